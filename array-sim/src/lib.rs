@@ -1,0 +1,1 @@
+//! Internal to mmap, with no stable API: the mesh's assembler and cycle-level simulator.

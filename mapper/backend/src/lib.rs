@@ -1,0 +1,1 @@
+//! Internal to mmap, with no stable API: loop nests, selection, scheduling and allocation.

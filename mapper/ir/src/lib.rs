@@ -1,0 +1,1 @@
+//! Internal to mmap, with no stable API: the image IR and its optimiser.

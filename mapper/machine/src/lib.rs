@@ -1,0 +1,1 @@
+//! Internal to mmap, with no stable API: machine descriptions and assembly syntax.

@@ -1,0 +1,1 @@
+//! Internal to mmap, with no stable API: mapping onto a mesh-connected SIMD array.

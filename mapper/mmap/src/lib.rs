@@ -1,0 +1,1 @@
+//! Maps image algorithms in the M language onto processor arrays, simulates and validates them.
