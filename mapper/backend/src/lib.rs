@@ -1,1 +1,3 @@
 //! Internal to mmap, with no stable API: loop nests, selection, scheduling and allocation.
+
+pub mod mir;

@@ -1,0 +1,133 @@
+//! Machine operations on virtual registers, in structured control, before scheduling and allocation.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use ir::Origin;
+use smallvec::SmallVec;
+
+/// A virtual register. It may be written many times; most are written once.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Reg(u32);
+entity_impl!(Reg, "%");
+
+/// One of the target's register files.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct File(u32);
+entity_impl!(File, "file");
+
+/// A row of the target's table of operations, which fixes the mnemonic, the slot and the latency.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Opcode(u32);
+entity_impl!(Opcode, "opcode");
+
+/// A stretch of memory. Objects do not overlap while they are live, and get their addresses last.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Object(u32);
+entity_impl!(Object, "m");
+
+/// The part of a machine that holds a value or an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Unit {
+    Scalar,
+    Vector,
+}
+
+#[derive(Clone, Debug)]
+pub struct ObjectInfo {
+    pub unit: Unit,
+    pub bytes: u64,
+    pub role: Role,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Filled before the run, and free after its last use.
+    Input,
+    /// A data section: filled with these bytes before the run.
+    Data(Vec<u8>),
+    /// Read after the run.
+    Output,
+    /// Live from its first use to its last. One that is used only inside a loop that holds other loops
+    /// carries nothing from one of that loop's iterations to the next.
+    Scratch,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub regs: PrimaryMap<Reg, File>,
+    /// Registers that hold one value between them and are allocated side by side, or spilled together.
+    pub groups: Vec<Vec<Reg>>,
+    pub objects: PrimaryMap<Object, ObjectInfo>,
+    pub body: Vec<Node>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Node {
+    Op(Op),
+    Repeat(Repeat),
+    /// Runs until a `Break`.
+    Loop {
+        body: Vec<Node>,
+        origin: Origin,
+    },
+    /// Leaves the innermost `Loop` or `Repeat`, if the scalar condition holds.
+    Break {
+        condition: Option<Guard>,
+        origin: Origin,
+    },
+    If {
+        condition: Guard,
+        then: Vec<Node>,
+        otherwise: Vec<Node>,
+        origin: Origin,
+    },
+}
+
+/// A counted loop.
+#[derive(Clone, Debug)]
+pub struct Repeat {
+    /// An immediate or a scalar register, unsigned and read once.
+    pub count: Operand,
+    /// Scalar registers that advance by a constant after each iteration. The body does not write them,
+    /// and nothing reads them after the loop.
+    pub steps: Vec<(Reg, i32)>,
+    /// No iteration touches memory that another one writes.
+    pub independent: bool,
+    pub body: Vec<Node>,
+    pub origin: Origin,
+}
+
+/// Operations read all their operands before they write. A guarded one keeps its destinations where the
+/// guard fails.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Op {
+    pub opcode: Opcode,
+    pub dests: SmallVec<[Reg; 2]>,
+    pub sources: SmallVec<[Operand; 3]>,
+    pub address: Option<Address>,
+    pub guard: Option<Guard>,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    Reg(Reg),
+    Int(i32),
+    /// The bits of an f32.
+    Float(u32),
+    /// A read-only register, by its name in assembly.
+    Fixed(&'static str),
+}
+
+/// `base + offset` bytes into an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub object: Object,
+    pub base: Option<Reg>,
+    pub offset: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Guard {
+    pub reg: Reg,
+    pub negated: bool,
+}

@@ -1,0 +1,165 @@
+//! The operations of the image IR.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::{Axis, Literal, Storage, Value};
+
+/// An element-by-element operation with M's rules. Operands have one kind, but for `Select`'s condition.
+/// Integer saturation is spelled with `Min` and `Max`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Elem {
+    Neg,
+    /// Logical on bools, bitwise on integers, as are `And`, `Or` and `Xor`.
+    Not,
+    Abs,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Shl,
+    Shr,
+    And,
+    Or,
+    Xor,
+    Min,
+    Max,
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Select,
+    Sqrt,
+    Floor,
+    Ceil,
+    Round,
+    BoolToInt,
+    IntToFloat,
+    /// Rounds, and saturates to an integer storage type.
+    FloatToInt(Storage),
+    /// The bits of an f32, in `0..2³²`.
+    ToBits,
+    /// The f32 that has the low 32 bits of an integer.
+    FromBits,
+}
+
+/// An associative and commutative way to combine elements. On bools, `Min` is and, and `Max` is or.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Combine {
+    Sum,
+    Min,
+    Max,
+}
+
+/// What an image holds outside its edges.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Border {
+    Nearest,
+    Mirror,
+    Reflect,
+    Wrap,
+    /// A scalar of the image's kind.
+    Constant(Value),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Filter {
+    Linear,
+    Min,
+    Max,
+    Median,
+}
+
+/// One non-zero entry of a template. Only a linear filter uses the weight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tap {
+    pub dx: i32,
+    pub dy: i32,
+    pub weight: Literal,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// A scalar; an array's elements are in reading order.
+    Const(Arc<[Literal]>),
+    /// The input with this index, whole or one element of each pixel.
+    Input {
+        index: usize,
+        element: Option<u32>,
+    },
+    Param {
+        index: usize,
+    },
+    /// `X` or `Y`.
+    Coordinate(Axis),
+    /// Scalars spread to images and single elements to arrays.
+    Elem(Elem, SmallVec<[Value; 3]>),
+    /// The operand, spread to the result's type.
+    Splat(Value),
+    /// An array of items of one shape.
+    Array(Vec<Value>),
+    /// An item of an array. The index is clamped, and may be an image.
+    Index {
+        array: Value,
+        index: Value,
+    },
+    /// The array with one item replaced, or unchanged if the scalar index is out of range.
+    Insert {
+        array: Value,
+        index: Value,
+        item: Value,
+    },
+    /// As many elements as the result has, from a scalar `start` that keeps them inside a flat table.
+    Slice {
+        table: Value,
+        start: Value,
+    },
+    /// `source@(dx, dy)`, with scalar offsets.
+    Shift {
+        source: Value,
+        dx: Value,
+        dy: Value,
+        border: Border,
+    },
+    /// Taps are in reading order.
+    Template {
+        filter: Filter,
+        source: Value,
+        taps: Arc<[Tap]>,
+        border: Border,
+    },
+    /// The pixel at clamped coordinates: a scalar if both are scalars, else a gather.
+    At {
+        source: Value,
+        x: Value,
+        y: Value,
+    },
+    /// Over an image's pixels, or a one-dimensional scalar array's elements.
+    Reduce {
+        combine: Combine,
+        source: Value,
+    },
+    /// Inclusive, toward higher coordinates unless `backward`. A table is scanned along `Axis::X`.
+    Scan {
+        combine: Combine,
+        source: Value,
+        axis: Axis,
+        backward: bool,
+    },
+    Histogram {
+        source: Value,
+        bins: u32,
+        weight: Option<Value>,
+    },
+    Grow {
+        seed: Value,
+        allowed: Value,
+        diagonal: bool,
+    },
+    Label {
+        mask: Value,
+        diagonal: bool,
+    },
+}

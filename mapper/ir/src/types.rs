@@ -1,0 +1,110 @@
+//! The types of values, and constants.
+
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Bool,
+    /// A 64-bit signed integer. Range analysis says how much of it is used.
+    Int,
+    Float,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Spread {
+    Scalar,
+    Image,
+}
+
+/// Array lengths, outermost first. One element has none.
+pub type Shape = SmallVec<[u32; 2]>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    pub kind: Kind,
+    pub shape: Shape,
+    pub spread: Spread,
+}
+
+impl Type {
+    pub fn elements(&self) -> usize {
+        self.shape.iter().map(|&length| length as usize).product()
+    }
+
+    pub fn is_image(&self) -> bool {
+        self.spread == Spread::Image
+    }
+}
+
+/// How an element lies in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Storage {
+    Bool,
+    U8,
+    I8,
+    U16,
+    I16,
+    U32,
+    I32,
+    I64,
+    F32,
+}
+
+impl Storage {
+    pub fn bytes(self) -> u32 {
+        match self {
+            Self::Bool | Self::U8 | Self::I8 => 1,
+            Self::U16 | Self::I16 => 2,
+            Self::U32 | Self::I32 | Self::F32 => 4,
+            Self::I64 => 8,
+        }
+    }
+
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Bool => Kind::Bool,
+            Self::F32 => Kind::Float,
+            _ => Kind::Int,
+        }
+    }
+}
+
+/// One constant element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Literal {
+    Bool(bool),
+    Int(i64),
+    /// The bits of an f32, so that literals can be compared and hashed.
+    Float(u32),
+}
+
+impl Literal {
+    pub fn float(value: f32) -> Self {
+        Self::Float(value.to_bits())
+    }
+
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Bool(_) => Kind::Bool,
+            Self::Int(_) => Kind::Int,
+            Self::Float(_) => Kind::Float,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Axis {
+    X,
+    Y,
+}
+
+impl Axis {
+    pub const BOTH: [Self; 2] = [Self::X, Self::Y];
+
+    pub fn other(self) -> Self {
+        match self {
+            Self::X => Self::Y,
+            Self::Y => Self::X,
+        }
+    }
+}
