@@ -163,3 +163,55 @@ pub enum Op {
         diagonal: bool,
     },
 }
+
+impl Border {
+    fn constant_mut(&mut self) -> Option<&mut Value> {
+        match self {
+            Self::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+}
+
+impl Op {
+    /// Every value that the operation reads, a constant border included.
+    pub fn operands(&self) -> SmallVec<[Value; 4]> {
+        let mut operands = SmallVec::new();
+        match self {
+            Self::Const(_) => {}
+            Self::Elem(_, values) => operands.extend_from_slice(values),
+            Self::Array(values) => operands.extend_from_slice(values),
+            _ => self.clone().map_operands(|value| {
+                operands.push(value);
+                value
+            }),
+        }
+        operands
+    }
+
+    pub fn map_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
+        let mut visit = |value: &mut Value| *value = map(*value);
+        match self {
+            Self::Const(_) | Self::Input { .. } | Self::Param { .. } | Self::Coordinate(_) => {}
+            Self::Elem(_, values) => values.iter_mut().for_each(visit),
+            Self::Array(values) => values.iter_mut().for_each(visit),
+            Self::Splat(source)
+            | Self::Reduce { source, .. }
+            | Self::Scan { source, .. }
+            | Self::Label { mask: source, .. } => visit(source),
+            Self::Index { array: a, index: b }
+            | Self::Slice { table: a, start: b }
+            | Self::Grow { seed: a, allowed: b, .. } => [a, b].into_iter().for_each(visit),
+            Self::Insert { array: a, index: b, item: c } | Self::At { source: a, x: b, y: c } => {
+                [a, b, c].into_iter().for_each(visit);
+            }
+            Self::Shift { source, dx, dy, border } => {
+                [source, dx, dy].into_iter().chain(border.constant_mut()).for_each(visit);
+            }
+            Self::Template { source, border, .. } => {
+                [source].into_iter().chain(border.constant_mut()).for_each(visit)
+            }
+            Self::Histogram { source, weight, .. } => [source].into_iter().chain(weight).for_each(visit),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The names of the optimisations, and which of them are switched on.
+
+use std::fmt;
+
+macro_rules! passes {
+    ($($pass:ident $name:literal $description:literal,)*) => {
+        /// An optimisation that can be switched off. The result is the same without it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Pass {
+            $(#[doc = $description] $pass,)*
+        }
+
+        impl Pass {
+            /// Every pass, roughly in the order in which they run.
+            pub const ALL: &[Self] = &[$(Self::$pass,)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$pass => $name,)*
+                }
+            }
+
+            pub fn description(self) -> &'static str {
+                match self {
+                    $(Self::$pass => $description,)*
+                }
+            }
+        }
+    };
+}
+
+passes! {
+    Fold "fold" "Compute operations on constants",
+    Algebra "algebra" "Apply algebraic rules",
+    ValueNumbering "value-numbering" "Compute each repeated expression once",
+    DeadCode "dead-code" "Drop values that a loop or a branch passes on and nothing needs",
+    CopyPropagation "copy-propagation" "Use the source of a copy, also under a mask",
+    Ranges "ranges" "Narrow values through loops and masks, and drop needless saturation",
+    ExpandLoops "expand-loops" "Write out short loops that have constant bounds",
+    Hoist "hoist" "Move what does not change out of loops",
+    RecoverTemplates "recover-templates" "Find templates in shifts and in chains of passes",
+    RecoverRegions "recover-regions" "Find region growing in while loops",
+    SparseTests "sparse-tests" "Run several steps of a cheap loop for each convergence test",
+    PlanTemplates "plan-templates" "Choose the cheapest form of each template",
+    Fuse "fuse" "Compute pixel operations in the loops of their producers and consumers",
+    BitPlanes "bit-planes" "Keep bool images as one bit for each pixel",
+    PackLanes "pack-lanes" "Work on several narrow pixels in one word",
+    Unroll "unroll" "Unroll the loops over pixels",
+    ReuseMemory "reuse-memory" "Reuse the memory of dead images",
+    Select "select" "Combine operations into single instructions",
+    Schedule "schedule" "Fill the slots of each instruction word",
+    Pipeline "pipeline" "Overlap the iterations of inner loops",
+}
+
+impl Pass {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|pass| pass.name() == name)
+    }
+}
+
+impl fmt::Display for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// The passes that are switched on. By default, all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Passes {
+    disabled: u64,
+}
+
+impl Passes {
+    pub fn all() -> Self {
+        Self::default()
+    }
+
+    /// No optimisation, as for `-O0`.
+    pub fn none() -> Self {
+        Pass::ALL.iter().fold(Self::all(), |passes, &pass| passes.without(pass))
+    }
+
+    #[must_use]
+    pub fn without(self, pass: Pass) -> Self {
+        Self { disabled: self.disabled | 1 << pass as u32 }
+    }
+
+    #[must_use]
+    pub fn with(self, pass: Pass) -> Self {
+        Self { disabled: self.disabled & !(1 << pass as u32) }
+    }
+
+    pub fn enabled(self, pass: Pass) -> bool {
+        self.disabled & 1 << pass as u32 == 0
+    }
+}
