@@ -1,1 +1,25 @@
-//! Internal to mmap, with no stable API: machine descriptions and assembly syntax.
+//! What a long-instruction-word machine is: its description, and the assembly syntax that all families share.
+//!
+//! This crate knows no instruction set. It turns text into [`assembly::Listing`]s, whose operations a simulator
+//! then gives a meaning.
+
+pub mod assembly;
+mod description;
+pub mod mesh;
+
+pub use description::{DESCRIPTION_FORMAT, DescriptionError, Machine};
+pub use mesh::MeshMachine;
+
+/// "; did you mean `x`?" for the candidate closest to a mistyped name, or nothing if none is close.
+pub fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    const LONGEST_NAME: usize = 100;
+    if name.len() > LONGEST_NAME {
+        return String::new();
+    }
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::osa_distance(name, candidate), candidate))
+        .filter(|&(distance, _)| distance <= 1 + name.len() / 3)
+        .min()
+        .map_or(String::new(), |(_, nearest)| format!("; did you mean `{nearest}`?"))
+}

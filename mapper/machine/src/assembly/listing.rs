@@ -1,0 +1,159 @@
+//! A listing after expansion: its words, with every name replaced by what it stands for.
+
+use std::fmt;
+
+use super::Header;
+
+/// A whole assembly file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listing {
+    /// The file's name, for messages.
+    pub file: String,
+    pub header: Header,
+    pub words: Vec<Word>,
+    /// The `endloop` markers, in program order.
+    pub loop_ends: Vec<LoopEnd>,
+}
+
+/// One long instruction word. A `nop` has no operations.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Word {
+    pub operations: Vec<Operation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Operation {
+    pub guard: Option<Guard>,
+    pub mnemonic: String,
+    pub operands: Vec<Operand>,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Guard {
+    pub register: Register,
+    pub negated: bool,
+}
+
+/// A register, such as `r3`: the letter of its file, and its number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Register {
+    pub file: char,
+    pub index: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Operand {
+    Register(Register),
+    /// The bits of an integer or an f32.
+    Immediate(u32),
+    /// The offset wraps, so it can be negative.
+    Address { base: Option<Register>, offset: u32 },
+    Target(Target),
+    /// A word that only the instruction set can give a meaning, such as `row`.
+    Name(String),
+}
+
+/// Where a jump goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Target {
+    /// The index of the next word.
+    pub word: usize,
+    /// How many of the listing's `endloop` markers come before the label.
+    pub loop_ends_before: usize,
+}
+
+/// An `endloop` marker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LoopEnd {
+    /// The index of the first word after the loop.
+    pub word: usize,
+    pub origin: Origin,
+}
+
+/// Where something was written. Lines count from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    pub line: u32,
+    /// For a line of a macro, the line of the outermost call.
+    pub called_from: Option<u32>,
+}
+
+/// A fault in a listing, found when it is assembled or run.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct AssemblyError {
+    pub file: String,
+    /// Absent when no one line is at fault.
+    pub origin: Option<Origin>,
+    pub message: String,
+}
+
+impl AssemblyError {
+    pub fn new(file: &str, origin: Origin, message: impl Into<String>) -> AssemblyError {
+        AssemblyError { file: file.into(), origin: Some(origin), message: message.into() }
+    }
+}
+
+/// `text` as a comment that stays on one line, whatever it holds.
+pub fn comment(text: &str) -> String {
+    let breaks_line = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
+    format!("; {}", text.replace(breaks_line, " "))
+}
+
+impl fmt::Display for AssemblyError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let AssemblyError { file, origin, message } = self;
+        match origin {
+            None => write!(f, "{file}: {message}"),
+            Some(Origin { line, called_from: None }) => write!(f, "{file}:{line}: {message}"),
+            Some(Origin { line, called_from: Some(call) }) => {
+                write!(f, "{file}:{line}: {message} (in a macro called from line {call})")
+            }
+        }
+    }
+}
+
+impl fmt::Display for Word {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Some((first, rest)) = self.operations.split_first() else { return f.write_str("nop") };
+        write!(f, "{first}")?;
+        rest.iter().try_for_each(|operation| write!(f, " | {operation}"))
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(Guard { register, negated }) = self.guard {
+            write!(f, "({}{register}) ", if negated { "!" } else { "" })?;
+        }
+        f.write_str(&self.mnemonic)?;
+        for (position, operand) in self.operands.iter().enumerate() {
+            write!(f, "{} {operand}", if position == 0 { "" } else { "," })?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Register {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{}", self.file, self.index)
+    }
+}
+
+impl fmt::Display for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Operand::Register(register) => write!(f, "{register}"),
+            Operand::Immediate(bits) if (bits as i32).unsigned_abs() > 0xFFFF => write!(f, "{bits:#x}"),
+            Operand::Immediate(bits) => write!(f, "{}", bits as i32),
+            Operand::Address { base: None, offset } => write!(f, "[{offset}]"),
+            Operand::Address { base: Some(base), offset } => match offset as i32 {
+                0 => write!(f, "[{base}]"),
+                ..0 => write!(f, "[{base} - {}]", offset.wrapping_neg()),
+                1.. => write!(f, "[{base} + {offset}]"),
+            },
+            Operand::Target(target) => write!(f, "word{}", target.word),
+            Operand::Name(ref name) => f.write_str(name),
+        }
+    }
+}
