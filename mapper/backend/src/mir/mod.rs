@@ -5,6 +5,8 @@ use ir::Origin;
 use smallvec::SmallVec;
 
 /// A virtual register. It may be written many times; most are written once.
+///
+/// Its life starts with its first write in the text, so a value that a loop carries is set before that loop.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Reg(u32);
 entity_impl!(Reg, "%");
@@ -13,6 +15,13 @@ entity_impl!(Reg, "%");
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct File(u32);
 entity_impl!(File, "file");
+
+impl File {
+    /// The file at this position in the target's table.
+    pub const fn numbered(position: u32) -> Self {
+        Self(position)
+    }
+}
 
 /// A row of the target's table of operations, which fixes the mnemonic, the slot and the latency.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -130,4 +139,61 @@ pub struct Address {
 pub struct Guard {
     pub reg: Reg,
     pub negated: bool,
+}
+
+impl Op {
+    /// An unguarded operation with no address.
+    pub fn new(opcode: Opcode, dests: &[Reg], sources: &[Operand], origin: Origin) -> Self {
+        Self { opcode, dests: dests.into(), sources: sources.into(), address: None, guard: None, origin }
+    }
+
+    /// The registers in the sources, the address and the guard.
+    pub fn reads(&self) -> impl Iterator<Item = Reg> + '_ {
+        let base = self.address.and_then(|address| address.base);
+        self.sources
+            .iter()
+            .filter_map(|source| source.reg())
+            .chain(base)
+            .chain(self.guard.map(|guard| guard.reg))
+    }
+
+    /// The registers read, then those written.
+    pub fn regs(&self) -> impl Iterator<Item = Reg> + '_ {
+        self.reads().chain(self.dests.iter().copied())
+    }
+
+    pub fn rename_reads(&mut self, mut rename: impl FnMut(Reg) -> Reg) {
+        for source in &mut self.sources {
+            if let Operand::Reg(reg) = source {
+                *reg = rename(*reg);
+            }
+        }
+        if let Some(Address { base: Some(base), .. }) = &mut self.address {
+            *base = rename(*base);
+        }
+        if let Some(guard) = &mut self.guard {
+            guard.reg = rename(guard.reg);
+        }
+    }
+
+    pub fn rename(&mut self, mut rename: impl FnMut(Reg) -> Reg) {
+        self.rename_reads(&mut rename);
+        self.dests.iter_mut().for_each(|dest| *dest = rename(*dest));
+    }
+}
+
+impl Operand {
+    pub fn reg(self) -> Option<Reg> {
+        match self {
+            Operand::Reg(reg) => Some(reg),
+            _ => None,
+        }
+    }
+}
+
+impl Guard {
+    #[must_use]
+    pub fn inverted(self) -> Self {
+        Self { negated: !self.negated, ..self }
+    }
 }

@@ -1,0 +1,148 @@
+//! What the scheduler and the allocator know of a machine: a few tables and a few hooks.
+
+use cranelift_entity::PrimaryMap;
+use ir::Origin;
+
+use crate::mir::{Address, File, Op, Opcode, Operand, Reg, Unit};
+
+/// A machine's facts.
+#[derive(Clone, Debug)]
+pub struct Tables {
+    /// The kinds of slot in a word, in the order of a listing's columns.
+    pub slots: Vec<SlotInfo>,
+    /// A file that spills into another comes before it, and one that holds addresses after those that use them.
+    pub files: PrimaryMap<File, FileInfo>,
+    pub opcodes: PrimaryMap<Opcode, OpcodeInfo>,
+    /// An operation with no operands that jumps where its guard holds.
+    pub jump: Opcode,
+    /// An operation whose one source is the count of the loop that follows it.
+    pub repeat: Opcode,
+    /// Extra cycles for a taken branch.
+    pub branch_penalty: u32,
+    pub instruction_words: Limit,
+    pub scalar_memory: Limit,
+    pub vector_memory: Limit,
+}
+
+impl Tables {
+    pub fn memory(&self, unit: Unit) -> Limit {
+        match unit {
+            Unit::Scalar => self.scalar_memory,
+            Unit::Vector => self.vector_memory,
+        }
+    }
+
+    pub fn effect(&self, op: &Op) -> Effect {
+        self.opcodes[op.opcode].effect
+    }
+
+    pub fn latency(&self, op: &Op) -> u32 {
+        self.opcodes[op.opcode].latency
+    }
+}
+
+/// How much of something the machine has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limit {
+    pub size: u64,
+    /// What is counted, as a plural for messages.
+    pub noun: &'static str,
+    /// The field of the machine's description that sets it.
+    pub key: &'static str,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SlotInfo {
+    pub name: &'static str,
+    /// How many operations of this kind a word holds.
+    pub count: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct FileInfo {
+    /// What stands before a register's number in assembly.
+    pub prefix: &'static str,
+    pub registers: Limit,
+    pub unit: Unit,
+    /// The width of a register in each lane.
+    pub bits: u32,
+    pub spill: Spill,
+}
+
+/// Where a file's values wait when it is full.
+#[derive(Clone, Copy, Debug)]
+pub enum Spill {
+    Memory { bytes: u32 },
+    Into(File),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct OpcodeInfo {
+    pub mnemonic: &'static str,
+    /// Bit `i` is set if the operation can issue in `slots[i]`.
+    pub slots: u32,
+    pub latency: u32,
+    /// The slot whose unpipelined unit the operation holds until its latency has passed.
+    pub holds: Option<usize>,
+    pub effect: Effect,
+}
+
+/// What the back end must know of an operation's meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Each lane's results depend on that lane's sources alone.
+    Compute,
+    /// The destination takes the one source.
+    Copy,
+    /// The wrapping sum of two sources.
+    Add,
+    Load {
+        bytes: u32,
+    },
+    Store {
+        bytes: u32,
+    },
+    /// Reads other lanes' sources, whatever their guard.
+    Exchange,
+    /// Combines the lanes that a vector guard enables, and so writes its destination whatever that guard holds.
+    Reduce,
+    /// A jump, or the start of a counted loop.
+    Control,
+}
+
+/// A place for a spilled value.
+#[derive(Clone, Copy, Debug)]
+pub enum Home {
+    Memory(Address),
+    Reg(Reg),
+}
+
+/// The arithmetic on a register and a constant that loops need for their pointers and counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    Add,
+    And,
+    ShiftRight,
+    /// Unsigned; the result can guard a jump.
+    AtLeast,
+}
+
+/// A machine, as the back end sees it. `file` is always the file of the register beside it.
+pub trait Target {
+    fn tables(&self) -> &Tables;
+
+    /// Whether the machine has `op` with these kinds of operand.
+    fn accepts(&self, op: &Op, files: &PrimaryMap<Reg, File>) -> bool;
+
+    fn copy(&self, dest: Reg, file: File, source: Operand, origin: Origin) -> Op;
+
+    fn save(&self, home: Home, source: Reg, file: File, origin: Origin) -> Op;
+
+    fn restore(&self, dest: Reg, file: File, home: Home, origin: Origin) -> Op;
+
+    /// The opcode of a scalar operation whose sources are a register and an immediate.
+    fn arithmetic(&self, operation: Arithmetic) -> Opcode;
+
+    /// `op` in assembly, without its guard, from its operands in assembly.
+    fn print(&self, op: &Op, dests: &[String], sources: &[String], address: Option<&str>) -> String;
+}
