@@ -2,6 +2,7 @@
 
 mod code;
 mod error;
+pub mod lir;
 pub mod mir;
 pub mod target;
 
