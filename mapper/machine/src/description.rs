@@ -150,7 +150,8 @@ impl Machine {
 fn check_value(key: &str, old: &Value, new: &Value) -> Result<(), DescriptionError> {
     let allowed = mesh::allowed_values(key);
     let (low, high) = (allowed.start(), allowed.end());
-    let is_plain = |text: &str| !text.is_empty() && !text.contains(|c: char| c.is_control() || "\"\\".contains(c));
+    let is_plain =
+        |text: &str| !text.is_empty() && !text.contains(|c: char| c.is_control() || "\"\\".contains(c));
     let expected = match key {
         _ if old == new => return Ok(()),
         "family" => old.to_string(),

@@ -36,7 +36,9 @@ pub struct Port {
 pub enum Role {
     Input,
     /// `default` holds the value's bytes, as they lie in memory.
-    Param { default: Vec<u8> },
+    Param {
+        default: Vec<u8>,
+    },
     Output,
 }
 
@@ -67,6 +69,79 @@ impl Header {
 
     pub fn outputs(&self) -> impl Iterator<Item = &Port> {
         self.ports.iter().filter(|port| port.role == Role::Output)
+    }
+}
+
+/// A port or piece of data that does not lie where it can.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LayoutError {
+    /// Counts the ports, and then the data.
+    pub item: usize,
+    pub message: String,
+}
+
+/// The bytes that a port or piece of data takes up.
+struct Extent {
+    name: String,
+    place: Place,
+    end: u64,
+    is_output: bool,
+}
+
+impl Header {
+    /// The bytes that a port takes up in the memory where it lies.
+    pub fn stored_bytes(&self, port: &Port) -> u64 {
+        let Machine::Mesh(mesh) = &self.machine;
+        let (width, height) = if port.ty.image { mesh.block_size(self.width, self.height) } else { (1, 1) };
+        u64::from(width) * u64::from(height) * port.ty.bytes() as u64
+    }
+
+    /// Checks that everything lies in the right memory, within the declared size, and clear of the rest.
+    pub fn check_layout(&self) -> Result<(), LayoutError> {
+        for (item, Port { name, ty, place, .. }) in self.ports.iter().enumerate() {
+            if ty.image != matches!(place, Place::Pe(_)) {
+                let message =
+                    format!("`{name}` is in the wrong memory: images, and only images, lie `at pe`");
+                return Err(LayoutError { item, message });
+            }
+        }
+        let mut extents: Vec<_> = self.extents().enumerate().collect();
+        for (item, Extent { name, place, end, .. }) in &extents {
+            let (directive, declared) = match place {
+                Place::Pe(_) => (".memory", self.memory),
+                Place::Controller(_) => (".controller_memory", self.controller_memory),
+            };
+            if *end > declared.into() {
+                let message = format!("{name} needs `{directive} {end}`, but the header declares {declared}");
+                return Err(LayoutError { item: *item, message });
+            }
+        }
+        let group = |extent: &Extent| (extent.is_output, matches!(extent.place, Place::Pe(_)));
+        extents.sort_by_key(|(_, extent)| (group(extent), extent.place.address()));
+        for ((_, first), (item, second)) in extents.iter().zip(extents.iter().skip(1)) {
+            if group(first) == group(second) && first.end > second.place.address().into() {
+                return Err(LayoutError {
+                    item: *item,
+                    message: format!("{} overlaps {}", second.name, first.name),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn extents(&self) -> impl Iterator<Item = Extent> {
+        let ports = self.ports.iter().map(|port| Extent {
+            name: format!("`{}`", port.name),
+            place: port.place,
+            end: u64::from(port.place.address()) + self.stored_bytes(port),
+            is_output: port.role == Role::Output,
+        });
+        ports.chain(self.data.iter().map(|data| Extent {
+            name: format!("the data at {}", data.address),
+            place: Place::Controller(data.address),
+            end: u64::from(data.address) + data.bytes.len() as u64,
+            is_output: false,
+        }))
     }
 }
 

@@ -48,7 +48,10 @@ pub enum Operand {
     /// The bits of an integer or an f32.
     Immediate(u32),
     /// The offset wraps, so it can be negative.
-    Address { base: Option<Register>, offset: u32 },
+    Address {
+        base: Option<Register>,
+        offset: u32,
+    },
     Target(Target),
     /// A word that only the instruction set can give a meaning, such as `row`.
     Name(String),

@@ -1,11 +1,35 @@
 //! The assembly syntax that all machine families share. `docs/mesh.md` is its manual.
+//!
+//! Text becomes a tree of blocks (`source`), which `expand` runs like a small program: it evaluates
+//! `expression`s in `scope`s, hands directives to `header_reader` and places operations through `layout`.
 
+mod expand;
+mod expression;
 mod header;
+mod header_reader;
+mod layout;
 mod listing;
+mod operation;
+mod scope;
+mod source;
 mod types;
+mod value;
 
-pub use header::{ASSEMBLY_FORMAT, Data, Header, Place, Port, Role};
+pub use header::{ASSEMBLY_FORMAT, Data, Header, LayoutError, Place, Port, Role};
 pub use listing::{
     AssemblyError, Guard, Listing, LoopEnd, Operand, Operation, Origin, Register, Target, Word, comment,
 };
 pub use types::{Storage, Type};
+
+/// How deep blocks, macro calls and brackets may nest.
+const MAX_NESTING: usize = 200;
+
+/// A result whose error does not know its line yet.
+type LineResult<T> = Result<T, String>;
+
+impl Listing {
+    /// Parses assembly text and expands its repeats and macros. `file` is the name that errors show.
+    pub fn parse(text: &str, file: &str) -> Result<Listing, AssemblyError> {
+        expand::expand(&source::parse(text, file)?, text.len(), file)
+    }
+}

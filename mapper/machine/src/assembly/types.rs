@@ -41,6 +41,15 @@ impl Storage {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 
+    /// Whether an element can be this integer, or for f32 have these bits.
+    pub(super) fn holds(self, number: i64) -> bool {
+        let unused = if self == Self::Bool { 63 } else { 64 - 8 * self.bytes() };
+        match self.is_signed() {
+            true => number << unused >> unused == number,
+            false => (number as u64) << unused >> unused == number as u64,
+        }
+    }
+
     /// The literal for the element that lies in `bytes`.
     pub(super) fn literal(self, bytes: &[u8]) -> String {
         let bits = bytes.iter().rev().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));

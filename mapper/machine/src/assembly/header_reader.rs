@@ -1,0 +1,237 @@
+//! Builds a [`Header`] from its directives.
+
+use nom::branch::alt;
+use nom::bytes::complete::tag;
+use nom::character::complete::{alphanumeric1, char, space0, usize as number};
+use nom::combinator::map_opt;
+use nom::multi::{count, many0_count};
+use nom::sequence::delimited;
+use nom::{IResult, Parser};
+
+use super::expression::{evaluate, evaluate_integer};
+use super::scope::Scopes;
+use super::source::{check_name, first_word, split_list};
+use super::{
+    ASSEMBLY_FORMAT, AssemblyError, Data, Header, LineResult, Origin, Place, Port, Role, Storage, Type,
+};
+use crate::{DescriptionError, Machine};
+
+pub const DIRECTIVES: [&str; 10] = [
+    ".format",
+    ".machine",
+    ".set",
+    ".size",
+    ".memory",
+    ".controller_memory",
+    ".input",
+    ".param",
+    ".output",
+    ".data",
+];
+
+const MAX_SIDE: u32 = 65_535;
+const MAX_PIXELS: u64 = 1 << 30;
+const MAX_ELEMENTS: usize = 1 << 24;
+
+#[derive(Default)]
+pub struct HeaderReader {
+    /// The directives met so far that may appear only once.
+    seen: Vec<String>,
+    header: Option<Header>,
+    port_origins: Vec<Origin>,
+    data_origins: Vec<Origin>,
+}
+
+impl HeaderReader {
+    /// Refuses a line that comes before the directives that must open the file.
+    pub fn check_opening(&self, directive: &str) -> LineResult<()> {
+        match self.seen.len() {
+            0 if directive != ".format" => Err(format!("a listing starts with `.format {ASSEMBLY_FORMAT}`")),
+            1 if directive != ".machine" => Err("`.machine` must follow `.format`".into()),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn read(
+        &mut self,
+        directive: &str,
+        text: &str,
+        origin: Origin,
+        scopes: &mut Scopes,
+    ) -> LineResult<()> {
+        if matches!(directive, ".format" | ".machine" | ".size" | ".memory" | ".controller_memory") {
+            if self.seen.iter().any(|seen| seen == directive) {
+                return Err(format!("`{directive}` appears twice"));
+            }
+            self.seen.push(directive.into());
+        }
+        let describe = |error: DescriptionError| error.to_string();
+        let Some(header) = &mut self.header else {
+            if directive == ".format" {
+                return check_format(text);
+            }
+            let header = empty_header(Machine::preset(text).map_err(describe)?);
+            predefine(self.header.insert(header), scopes);
+            return Ok(());
+        };
+        match directive {
+            ".set" => header.machine.set(text).map_err(describe)?,
+            ".size" => (header.width, header.height) = size(text)?,
+            ".memory" => header.memory = unsigned(text, scopes)?,
+            ".controller_memory" => header.controller_memory = unsigned(text, scopes)?,
+            ".data" => {
+                header.data.push(data(text, scopes)?);
+                self.data_origins.push(origin);
+            }
+            _ => {
+                header.ports.push(port(directive, text, scopes)?);
+                self.port_origins.push(origin);
+            }
+        }
+        predefine(header, scopes);
+        Ok(())
+    }
+
+    pub fn finish(self, file: &str) -> Result<Header, AssemblyError> {
+        let error = |origin, message| AssemblyError { file: file.into(), origin, message };
+        self.check_opening("").map_err(|message| error(None, message))?;
+        let header = self.header.filter(|header| header.width > 0);
+        let header = header.ok_or_else(|| error(None, "the header has no `.size WIDTHxHEIGHT`".into()))?;
+        let mut origins = self.port_origins.into_iter().chain(self.data_origins);
+        header.check_layout().map_err(|fault| error(origins.nth(fault.item), fault.message))?;
+        Ok(header)
+    }
+}
+
+fn empty_header(machine: Machine) -> Header {
+    Header { machine, width: 0, height: 0, memory: 0, controller_memory: 0, ports: vec![], data: vec![] }
+}
+
+fn check_format(text: &str) -> LineResult<()> {
+    match text.parse() {
+        Ok(ASSEMBLY_FORMAT) => Ok(()),
+        Ok(newer) if newer > ASSEMBLY_FORMAT => {
+            Err(format!("the listing has format {newer}, but this mmap reads up to format {ASSEMBLY_FORMAT}"))
+        }
+        _ => Err(format!("`.format` must be {ASSEMBLY_FORMAT}, not `{text}`")),
+    }
+}
+
+fn predefine(header: &Header, scopes: &mut Scopes) {
+    let Machine::Mesh(mesh) = &header.machine;
+    scopes.register_files = header.machine.register_files();
+    scopes.predefine("ROWS", mesh.rows.into());
+    scopes.predefine("COLUMNS", mesh.columns.into());
+    if header.width > 0 {
+        let (block_width, block_height) = mesh.block_size(header.width, header.height);
+        scopes.predefine("WIDTH", header.width.into());
+        scopes.predefine("HEIGHT", header.height.into());
+        scopes.predefine("BLOCK_WIDTH", block_width.into());
+        scopes.predefine("BLOCK_HEIGHT", block_height.into());
+    }
+}
+
+fn size(text: &str) -> LineResult<(u32, u32)> {
+    let side = |text: &str| text.trim().parse().ok().filter(|side| (1..=MAX_SIDE).contains(side));
+    text.split_once('x')
+        .and_then(|(width, height)| side(width).zip(side(height)))
+        .filter(|&(width, height)| u64::from(width) * u64::from(height) <= MAX_PIXELS)
+        .ok_or_else(|| {
+            format!(
+                "expected WIDTHxHEIGHT, from 1 to {MAX_SIDE} a side and up to 2^30 pixels, found `{text}`"
+            )
+        })
+}
+
+fn unsigned(text: &str, scopes: &Scopes) -> LineResult<u32> {
+    let number = evaluate_integer(text, scopes)?;
+    number.try_into().map_err(|_| format!("{number} is no size or address: those go from 0 to {}", u32::MAX))
+}
+
+fn port(directive: &str, text: &str, scopes: &mut Scopes) -> LineResult<Port> {
+    let form = || format!("expected `{directive} NAME: TYPE at pe ADDRESS`, or `at controller ADDRESS`");
+    let (name, text) = text.split_once(':').ok_or_else(form)?;
+    let name = check_name(name.trim())?;
+    let (text, ty) = port_type(text).map_err(|_| {
+        format!("`{name}` needs a type such as `u8`, `[i32; 256]` or `image<u8>`, of up to {MAX_ELEMENTS} elements")
+    })?;
+    let ("at", text) = first_word(text.trim_start()) else { return Err(form()) };
+    let (memory, text) = first_word(text);
+    let (address, role) = match directive {
+        ".input" => (text, Role::Input),
+        ".output" => (text, Role::Output),
+        _ => {
+            let (address, values) =
+                text.split_once('=').ok_or("a parameter needs `= DEFAULT` after its place")?;
+            (address, Role::Param { default: default(values, &ty, scopes)? })
+        }
+    };
+    let place = match memory {
+        "pe" => Place::Pe(unsigned(address, scopes)?),
+        "controller" => Place::Controller(unsigned(address, scopes)?),
+        _ => return Err(form()),
+    };
+    if !scopes.add_port(name, place.address()) {
+        return Err(format!("`{name}` is declared twice"));
+    }
+    Ok(Port { role, name: name.into(), ty, place })
+}
+
+fn token<'a>(
+    text: &'static str,
+) -> impl Parser<&'a str, Output = &'a str, Error = nom::error::Error<&'a str>> {
+    delimited(space0, tag(text), space0)
+}
+
+fn port_type(text: &str) -> IResult<&str, Type> {
+    let image = delimited((token("image"), char('<')), value_type, token(">"));
+    alt((image.map(|ty| Type { image: true, ..ty }), value_type)).parse(text)
+}
+
+fn value_type(text: &str) -> IResult<&str, Type> {
+    let (text, (dimensions, _)) = (many0_count(token("[")), space0).parse(text)?;
+    let (text, storage) = map_opt(alphanumeric1, Storage::from_name).parse(text)?;
+    let lengths = count(delimited(token(";"), number, token("]")), dimensions);
+    let checked = |mut shape: Vec<usize>| {
+        shape.reverse();
+        let elements = shape.iter().try_fold(1usize, |elements, &length| elements.checked_mul(length))?;
+        (1..=MAX_ELEMENTS).contains(&elements).then_some(Type { storage, shape, image: false })
+    };
+    map_opt(lengths, checked).parse(text)
+}
+
+fn default(text: &str, ty: &Type, scopes: &Scopes) -> LineResult<Vec<u8>> {
+    if ty.image {
+        return Err("a parameter cannot be an image".into());
+    }
+    let bytes = elements(split_list(text.trim(), ','), ty.storage, scopes)?;
+    match bytes.len() / ty.storage.bytes() {
+        given if given == ty.elements() => Ok(bytes),
+        given => Err(format!("the default has {given} values, but `{ty}` has {}", ty.elements())),
+    }
+}
+
+fn data(text: &str, scopes: &Scopes) -> LineResult<Data> {
+    let form = "expected `.data ADDRESS, TYPE, VALUE, …`, as in `.data 16, i32, 1, -2, 3`";
+    let mut parts = split_list(text, ',');
+    let address = parts.next().ok_or(form)?;
+    let storage = parts.next().and_then(Storage::from_name).ok_or(form)?;
+    Ok(Data { address: unsigned(address, scopes)?, storage, bytes: elements(parts, storage, scopes)? })
+}
+
+fn elements<'a>(
+    values: impl Iterator<Item = &'a str>,
+    storage: Storage,
+    scopes: &Scopes,
+) -> LineResult<Vec<u8>> {
+    let mut bytes = Vec::new();
+    for text in values {
+        let value = evaluate(text, scopes)?;
+        let bits = if storage == Storage::F32 { value.float()?.to_bits().into() } else { value.integer()? };
+        if !storage.holds(bits) {
+            return Err(format!("{} cannot hold {value}", storage.name()));
+        }
+        bytes.extend(&bits.to_le_bytes()[..storage.bytes()]);
+    }
+    Ok(bytes)
+}

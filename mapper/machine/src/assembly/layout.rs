@@ -1,0 +1,151 @@
+//! Collects operations into words at a movable cursor, and resolves labels once all are placed.
+
+use std::collections::HashMap;
+
+use super::scope::{LabelScope, Scopes};
+use super::{AssemblyError, LineResult, LoopEnd, Operand, Operation, Origin, Target, Word};
+use crate::suggestion;
+
+const MAX_WORDS: usize = 1 << 22;
+
+/// A label's name, and the scope in which it is defined or from which it is looked for.
+pub type Label = (String, LabelScope);
+
+/// A position between two words. `order` separates the labels and markers that share one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Mark {
+    word: usize,
+    order: usize,
+}
+
+struct Jump {
+    word: usize,
+    operation: usize,
+    label: Label,
+}
+
+/// The words from `start` that an overlay has filled so far.
+#[derive(Clone, Copy, Default)]
+pub struct Overlay {
+    start: usize,
+    end: usize,
+}
+
+#[derive(Default)]
+pub struct Layout {
+    /// The word that the next line fills.
+    pub cursor: usize,
+    words: Vec<Word>,
+    operations: usize,
+    overlay: Option<Overlay>,
+    labels: HashMap<Label, Mark>,
+    loop_ends: Vec<(Mark, Origin)>,
+    jumps: Vec<Jump>,
+}
+
+impl Layout {
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    /// The cursor, counted from the start of the innermost overlay.
+    pub fn here(&self) -> i64 {
+        self.cursor as i64 - self.overlay.unwrap_or_default().start as i64
+    }
+
+    /// Makes sure that the word at the cursor exists, and moves past it.
+    pub fn fill_word(&mut self) -> LineResult<&mut Word> {
+        self.reach(self.cursor + 1)?;
+        self.cursor += 1;
+        Ok(&mut self.words[self.cursor - 1])
+    }
+
+    /// Adds an operation at the cursor. A `label` becomes its last operand.
+    pub fn place(&mut self, operation: Operation, label: Option<Label>) -> LineResult<()> {
+        self.operations += 1;
+        if self.operations > MAX_WORDS {
+            return Err(format!("the listing expands to more than {MAX_WORDS} operations"));
+        }
+        let word = self.cursor;
+        let operations = &mut self.fill_word()?.operations;
+        let jump = label.map(|label| Jump { word, operation: operations.len(), label });
+        operations.push(operation);
+        self.jumps.extend(jump);
+        Ok(())
+    }
+
+    pub fn define_label(&mut self, label: Label) -> LineResult<()> {
+        if self.labels.contains_key(&label) {
+            return Err(format!("the label `{}` is already defined", label.0));
+        }
+        let mark = self.mark()?;
+        self.labels.insert(label, mark);
+        Ok(())
+    }
+
+    pub fn end_loop(&mut self, origin: Origin) -> LineResult<()> {
+        let mark = self.mark()?;
+        self.loop_ends.push((mark, origin));
+        Ok(())
+    }
+
+    /// Returns what `close_overlay` needs to go back to the enclosing overlay.
+    pub fn open_overlay(&mut self) -> Option<Overlay> {
+        self.overlay.replace(Overlay { start: self.cursor, end: self.cursor })
+    }
+
+    pub fn close_overlay(&mut self, outer: Option<Overlay>) {
+        self.cursor = self.overlay.unwrap_or_default().end;
+        self.overlay = outer.map(|outer| Overlay { end: outer.end.max(self.cursor), ..outer });
+    }
+
+    pub fn move_to(&mut self, word: i64) -> LineResult<()> {
+        let overlay = self.overlay.ok_or("`.at` is only allowed between `.overlay` and `.end`")?;
+        let word = usize::try_from(word)
+            .ok()
+            .filter(|&word| word < MAX_WORDS)
+            .ok_or_else(|| format!("`.at` needs a word number from 0 to {}, not {word}", MAX_WORDS - 1))?;
+        self.cursor = overlay.start + word;
+        Ok(())
+    }
+
+    pub fn finish(mut self, scopes: &Scopes, file: &str) -> Result<(Vec<Word>, Vec<LoopEnd>), AssemblyError> {
+        self.loop_ends.sort_by_key(|(mark, _)| *mark);
+        for Jump { word, operation, label: (name, scope) } in self.jumps {
+            let operation = &mut self.words[word].operations[operation];
+            let found = scopes.outwards_from(scope).find_map(|scope| self.labels.get(&(name.clone(), scope)));
+            let mark = found.ok_or_else(|| {
+                AssemblyError::new(file, operation.origin, unknown_label(&name, &self.labels))
+            })?;
+            let loop_ends_before = self.loop_ends.partition_point(|(end, _)| end < mark);
+            operation.operands.push(Operand::Target(Target { word: mark.word, loop_ends_before }));
+        }
+        let loop_ends = self.loop_ends.iter().map(|&(mark, origin)| LoopEnd { word: mark.word, origin });
+        Ok((self.words, loop_ends.collect()))
+    }
+
+    fn mark(&mut self) -> LineResult<Mark> {
+        self.reach(self.cursor)?;
+        Ok(Mark { word: self.cursor, order: self.labels.len() + self.loop_ends.len() })
+    }
+
+    fn reach(&mut self, end: usize) -> LineResult<()> {
+        if end > MAX_WORDS {
+            return Err(format!("the listing expands to more than {MAX_WORDS} words"));
+        }
+        self.words.resize(end.max(self.words.len()), Word::default());
+        if let Some(overlay) = &mut self.overlay {
+            overlay.end = overlay.end.max(end);
+        }
+        Ok(())
+    }
+}
+
+fn unknown_label(name: &str, labels: &HashMap<Label, Mark>) -> String {
+    let names = || labels.keys().map(|(name, _)| name.as_str());
+    if names().any(|defined| defined == name) {
+        format!("the label `{name}` is local to a macro or repeat that this line is not in")
+    } else {
+        format!("unknown label `{name}`{}", suggestion(name, names()))
+    }
+}
