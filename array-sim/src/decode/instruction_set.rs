@@ -1,0 +1,155 @@
+//! The mnemonics of the mesh, and what each one is.
+
+use machine::mesh::Latency;
+
+use crate::access::Access;
+use crate::code::Direction;
+use crate::function::Function::{self, *};
+
+#[derive(Clone, Copy)]
+pub enum Instruction {
+    Arithmetic(Function, Form, Unit),
+    Memory(Access),
+    Get(Direction),
+    GlobalOr,
+    Jump,
+    Loop,
+}
+
+/// Where an arithmetic instruction takes or gives predicates.
+#[derive(Clone, Copy)]
+pub enum Form {
+    Plain,
+    /// Also works on predicates alone, as this function.
+    Logic(Function),
+    /// The destination may be a predicate.
+    Compare,
+    /// The source at this position is a condition.
+    Conditional(usize),
+    /// A second destination gets this function of the same sources.
+    CarryOut(Function),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unit {
+    Integer,
+    Multiplier,
+    Float,
+    Divider,
+}
+
+impl Unit {
+    pub fn latency(self, latency: &Latency) -> u32 {
+        match self {
+            Unit::Integer => latency.integer,
+            Unit::Multiplier => latency.multiply,
+            Unit::Float => latency.f32,
+            Unit::Divider => latency.divide,
+        }
+    }
+}
+
+const fn plain(function: Function, unit: Unit) -> Instruction {
+    Instruction::Arithmetic(function, Form::Plain, unit)
+}
+
+const fn integer(function: Function, form: Form) -> Instruction {
+    Instruction::Arithmetic(function, form, Unit::Integer)
+}
+
+const fn float_compare(function: Function) -> Instruction {
+    Instruction::Arithmetic(function, Form::Compare, Unit::Float)
+}
+
+pub const INSTRUCTIONS: &[(&str, Instruction)] = &[
+    ("mov", integer(Move, Form::Logic(Move))),
+    ("add", plain(Add, Unit::Integer)),
+    ("sub", plain(Subtract, Unit::Integer)),
+    ("adds", plain(AddSaturating, Unit::Integer)),
+    ("subs", plain(SubtractSaturating, Unit::Integer)),
+    ("addus", plain(AddSaturatingUnsigned, Unit::Integer)),
+    ("subus", plain(SubtractSaturatingUnsigned, Unit::Integer)),
+    ("addco", integer(Add, Form::CarryOut(Carry))),
+    ("subbo", integer(Subtract, Form::CarryOut(LessUnsigned))),
+    ("addci", integer(AddWithCarry, Form::Conditional(2))),
+    ("subbi", integer(SubtractWithBorrow, Form::Conditional(2))),
+    ("abs", plain(Abs, Unit::Integer)),
+    ("absdiff", plain(AbsDifference, Unit::Integer)),
+    ("absdiffu", plain(AbsDifferenceUnsigned, Unit::Integer)),
+    ("min", plain(Min, Unit::Integer)),
+    ("max", plain(Max, Unit::Integer)),
+    ("minu", plain(MinUnsigned, Unit::Integer)),
+    ("maxu", plain(MaxUnsigned, Unit::Integer)),
+    ("and", integer(And, Form::Logic(And))),
+    ("or", integer(Or, Form::Logic(Or))),
+    ("xor", integer(Xor, Form::Logic(Xor))),
+    ("andn", integer(AndNot, Form::Logic(AndNot))),
+    ("orn", integer(OrNot, Form::Logic(PredicateOrNot))),
+    ("not", integer(Not, Form::Logic(PredicateNot))),
+    ("shl", plain(ShiftLeft, Unit::Integer)),
+    ("shr", plain(ShiftRight, Unit::Integer)),
+    ("sar", plain(ShiftRightSigned, Unit::Integer)),
+    ("clz", plain(LeadingZeros, Unit::Integer)),
+    ("sel", integer(Select, Form::Conditional(0))),
+    ("eq", integer(Equal, Form::Compare)),
+    ("ne", integer(NotEqual, Form::Compare)),
+    ("lt", integer(Less, Form::Compare)),
+    ("le", integer(LessOrEqual, Form::Compare)),
+    ("gt", integer(Greater, Form::Compare)),
+    ("ge", integer(GreaterOrEqual, Form::Compare)),
+    ("ltu", integer(LessUnsigned, Form::Compare)),
+    ("leu", integer(LessOrEqualUnsigned, Form::Compare)),
+    ("gtu", integer(GreaterUnsigned, Form::Compare)),
+    ("geu", integer(GreaterOrEqualUnsigned, Form::Compare)),
+    ("mul", plain(Multiply, Unit::Multiplier)),
+    ("mulh", plain(MultiplyHigh, Unit::Multiplier)),
+    ("mulhu", plain(MultiplyHighUnsigned, Unit::Multiplier)),
+    ("mad", plain(MultiplyAdd, Unit::Multiplier)),
+    ("div", plain(Divide, Unit::Divider)),
+    ("divu", plain(DivideUnsigned, Unit::Divider)),
+    ("fadd", plain(FloatAdd, Unit::Float)),
+    ("fsub", plain(FloatSubtract, Unit::Float)),
+    ("fmul", plain(FloatMultiply, Unit::Float)),
+    ("fdiv", plain(FloatDivide, Unit::Divider)),
+    ("fsqrt", plain(SquareRoot, Unit::Divider)),
+    ("fmin", plain(FloatMin, Unit::Float)),
+    ("fmax", plain(FloatMax, Unit::Float)),
+    ("fabs", plain(FloatAbs, Unit::Float)),
+    ("fneg", plain(FloatNegate, Unit::Float)),
+    ("ffloor", plain(Floor, Unit::Float)),
+    ("fceil", plain(Ceiling, Unit::Float)),
+    ("fround", plain(Round, Unit::Float)),
+    ("feq", float_compare(FloatEqual)),
+    ("fne", float_compare(FloatNotEqual)),
+    ("flt", float_compare(FloatLess)),
+    ("fle", float_compare(FloatLessOrEqual)),
+    ("fgt", float_compare(FloatGreater)),
+    ("fge", float_compare(FloatGreaterOrEqual)),
+    ("itof", plain(SignedToFloat, Unit::Float)),
+    ("utof", plain(UnsignedToFloat, Unit::Float)),
+    ("ftoi", plain(FloatToSigned, Unit::Float)),
+    ("ftou", plain(FloatToUnsigned, Unit::Float)),
+    ("ld.u8", Instruction::Memory(Access::load(1, ExtractU8))),
+    ("ld.i8", Instruction::Memory(Access::load(1, ExtractI8))),
+    ("ld.u16", Instruction::Memory(Access::load(2, ExtractU16))),
+    ("ld.i16", Instruction::Memory(Access::load(2, ExtractI16))),
+    ("ld.32", Instruction::Memory(Access::load(4, Move))),
+    ("st.8", Instruction::Memory(Access::store(1, Insert8))),
+    ("st.16", Instruction::Memory(Access::store(2, Insert16))),
+    ("st.32", Instruction::Memory(Access::store(4, Insert32))),
+    ("get.north", Instruction::Get(Direction::North)),
+    ("get.south", Instruction::Get(Direction::South)),
+    ("get.east", Instruction::Get(Direction::East)),
+    ("get.west", Instruction::Get(Direction::West)),
+    ("gor", Instruction::GlobalOr),
+    ("jump", Instruction::Jump),
+    ("loop", Instruction::Loop),
+];
+
+pub fn look_up(mnemonic: &str) -> Result<Instruction, String> {
+    let found = INSTRUCTIONS.iter().find(|(name, _)| *name == mnemonic);
+    found.map(|&(_, instruction)| instruction).ok_or_else(|| {
+        let advice = machine::suggestion(mnemonic, INSTRUCTIONS.iter().map(|(name, _)| *name));
+        format!("unknown operation or macro `{mnemonic}`{advice}")
+    })
+}

@@ -1,0 +1,94 @@
+//! Numbers the registers and immediates that a listing uses, so that only those are simulated.
+
+use std::collections::{BTreeMap, HashMap};
+
+use machine::MeshMachine;
+use machine::assembly::Register;
+
+use super::Checked;
+use crate::code::{Code, Plane, Scalar, Timer, Word};
+use crate::junk::controller_junk;
+
+pub const ARRAY_DIVIDER: Timer = Timer(0);
+pub const CONTROLLER_DIVIDER: Timer = Timer(1);
+const DIVIDERS: usize = 2;
+
+pub struct Registers<'a> {
+    machine: &'a MeshMachine,
+    timers: BTreeMap<Register, Timer>,
+    planes: BTreeMap<Register, Plane>,
+    temporaries: Vec<Plane>,
+    scalars: Vec<u32>,
+    immediates: HashMap<u32, Scalar>,
+}
+
+impl<'a> Registers<'a> {
+    pub fn new(machine: &'a MeshMachine) -> Registers<'a> {
+        Registers {
+            machine,
+            timers: BTreeMap::new(),
+            planes: BTreeMap::new(),
+            temporaries: Vec::new(),
+            scalars: controller_junk().take(machine.controller.registers as usize).collect(),
+            immediates: HashMap::new(),
+        }
+    }
+
+    /// Refuses a register that the machine lacks.
+    pub fn timer(&mut self, register: Register) -> Checked<Timer> {
+        let (available, key) = match register.file {
+            'r' => (self.machine.registers, "registers"),
+            'p' => (self.machine.predicates, "predicates"),
+            _ => (self.machine.controller.registers, "controller.registers"),
+        };
+        if register.index >= available {
+            let (last, needed) =
+                (Register { index: available - 1, ..register }, u64::from(register.index) + 1);
+            return Err(format!(
+                "the machine has no `{register}`: its last is `{last}`; `--set {key}={needed}` lifts that"
+            ));
+        }
+        let next = Timer((DIVIDERS + self.timers.len()) as u32);
+        Ok(*self.timers.entry(register).or_insert(next))
+    }
+
+    pub fn plane(&mut self, register: Register) -> Plane {
+        let next = self.next_plane();
+        *self.planes.entry(register).or_insert(next)
+    }
+
+    /// A plane that holds a value within one word. All words share the same ones.
+    pub fn temporary(&mut self, index: usize) -> Plane {
+        while self.temporaries.len() <= index {
+            self.temporaries.push(self.next_plane());
+        }
+        self.temporaries[index]
+    }
+
+    pub fn immediate(&mut self, value: u32) -> Scalar {
+        *self.immediates.entry(value).or_insert_with(|| {
+            self.scalars.push(value);
+            Scalar(self.scalars.len() as u32 - 1)
+        })
+    }
+
+    pub fn used_in(&self, file: char) -> usize {
+        self.timers.keys().filter(|register| register.file == file).count()
+    }
+
+    pub fn into_code(self, words: Vec<Word>, loop_ends: Vec<usize>) -> Code {
+        let predicates = self.planes.iter().filter(|(register, _)| register.file == 'p');
+        Code {
+            words,
+            loop_ends,
+            planes: self.next_plane().0,
+            predicates: predicates.map(|(_, &plane)| plane).collect(),
+            timers: DIVIDERS + self.timers.len(),
+            scalars: self.scalars,
+        }
+    }
+
+    fn next_plane(&self) -> Plane {
+        Plane(Plane::RESERVED + (self.planes.len() + self.temporaries.len()) as u32)
+    }
+}

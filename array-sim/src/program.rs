@@ -1,0 +1,161 @@
+//! An assembled program, and running it from input bytes to output bytes.
+
+use std::time::Instant;
+
+use machine::assembly::{AssemblyError, Header, Listing, Place, Port, Role};
+use machine::{Machine, MeshMachine};
+
+use crate::Statistics;
+use crate::array::{Array, ImageLayout};
+use crate::clock::Clock;
+use crate::code::Code;
+use crate::controller::{Controller, Stop};
+use crate::decode::decode;
+
+/// The most host memory that the PEs' registers and memory may take.
+const MAX_STATE_BYTES: u64 = 16 << 30;
+
+/// A checked and decoded listing, which can be run any number of times.
+pub struct Program {
+    file: String,
+    header: Header,
+    code: Code,
+    /// The figures that need no run.
+    statistics: Statistics,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RunOptions {
+    /// When to give up.
+    pub deadline: Option<Instant>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Run {
+    /// The bytes of each of [`Header::outputs`].
+    pub outputs: Vec<Vec<u8>>,
+    pub statistics: Statistics,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RunError {
+    /// A misaligned or out-of-range address.
+    #[error(transparent)]
+    Fault(AssemblyError),
+    #[error("the timeout was reached after {cycles} simulated cycles")]
+    Timeout { cycles: u64 },
+    #[error("the input `{0}` has no value")]
+    MissingInput(String),
+    #[error("the listing has no input or parameter called `{0}`")]
+    UnknownInput(String),
+    #[error("`{name}` needs {expected} bytes, but {given} were given")]
+    WrongSize { name: String, expected: usize, given: usize },
+    #[error(
+        "simulating {elements} PEs with {memory} bytes each needs {} GiB of host memory, and the limit is {} GiB; \
+         use a smaller array or less memory",
+        host_bytes.div_ceil(1 << 30), MAX_STATE_BYTES >> 30
+    )]
+    TooLarge { elements: usize, memory: u32, host_bytes: u64 },
+}
+
+impl Program {
+    /// Assembles text. `file` is the name that errors show.
+    pub fn assemble(text: &str, file: &str) -> Result<Program, AssemblyError> {
+        Program::new(&Listing::parse(text, file)?)
+    }
+
+    /// Checks a listing against the instruction set and the machine in its header.
+    pub fn new(listing: &Listing) -> Result<Program, AssemblyError> {
+        let (code, statistics) = decode(listing)?;
+        Ok(Program { file: listing.file.clone(), header: listing.header.clone(), code, statistics })
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// The figures that are known without a run: words, registers and `io_cycles`. The others are 0.
+    pub fn static_statistics(&self) -> Statistics {
+        self.statistics
+    }
+
+    /// Runs on the current rayon pool. `values` names every input, and any parameter that is not to keep its
+    /// default. Values and outputs are little-endian elements of their storage type, in reading order.
+    pub fn run(&self, values: &[(&str, &[u8])], options: &RunOptions) -> Result<Run, RunError> {
+        let (header, machine) = (&self.header, self.machine());
+        let initial = self.initial_values(values)?;
+        let host_bytes = Array::host_bytes(machine, &self.code, header.memory);
+        if host_bytes > MAX_STATE_BYTES {
+            return Err(RunError::TooLarge {
+                elements: machine.elements(),
+                memory: header.memory,
+                host_bytes,
+            });
+        }
+        let mut array = Array::new(machine, &self.code, header.memory);
+        let mut controller = Controller::new(&self.code, machine, header.controller_memory);
+        let mut preset = |address: u32, bytes: &[u8]| {
+            controller.memory[address as usize..][..bytes.len()].copy_from_slice(bytes);
+        };
+        header.data.iter().for_each(|data| preset(data.address, &data.bytes));
+        for (port, bytes) in initial {
+            match port.place {
+                Place::Pe(_) => array.load_image(&ImageLayout::new(header, port), bytes),
+                Place::Controller(address) => preset(address, bytes),
+            }
+        }
+        controller.run(&mut array, options.deadline).map_err(|stop| match stop {
+            Stop::Fault(fault) => {
+                RunError::Fault(AssemblyError::new(&self.file, fault.origin, fault.message))
+            }
+            Stop::Deadline => RunError::Timeout { cycles: controller.clock.cycles },
+        })?;
+        let outputs = header.outputs().map(|port| match port.place {
+            Place::Pe(_) => array.unload_image(&ImageLayout::new(header, port)),
+            Place::Controller(address) => controller.memory[address as usize..][..port.ty.bytes()].to_vec(),
+        });
+        Ok(Run { outputs: outputs.collect(), statistics: self.statistics_of(&controller.clock) })
+    }
+
+    fn machine(&self) -> &MeshMachine {
+        let Machine::Mesh(mesh) = &self.header.machine;
+        mesh
+    }
+
+    fn initial_values<'a>(
+        &'a self,
+        values: &[(&str, &'a [u8])],
+    ) -> Result<Vec<(&'a Port, &'a [u8])>, RunError> {
+        let ports = || self.header.ports.iter().filter(|port| port.role != Role::Output);
+        if let Some((name, _)) = values.iter().find(|(name, _)| ports().all(|port| port.name != *name)) {
+            return Err(RunError::UnknownInput(name.to_string()));
+        }
+        let with_value = |port: &'a Port| {
+            let bytes = match (values.iter().find(|(name, _)| *name == port.name), &port.role) {
+                (Some(&(_, bytes)), _) => bytes,
+                (None, Role::Param { default }) => default,
+                (None, _) => return Err(RunError::MissingInput(port.name.clone())),
+            };
+            let pixels =
+                if port.ty.image { self.header.width as usize * self.header.height as usize } else { 1 };
+            let (expected, given) = (pixels * port.ty.bytes(), bytes.len());
+            if given != expected {
+                return Err(RunError::WrongSize { name: port.name.clone(), expected, given });
+            }
+            Ok((port, bytes))
+        };
+        ports().map(with_value).collect()
+    }
+
+    fn statistics_of(&self, clock: &Clock) -> Statistics {
+        let work =
+            clock.issued.against(&self.machine().slots).map(|(_, issued, slots)| issued.div_ceil(slots));
+        Statistics {
+            cycles: clock.cycles,
+            stall_cycles: clock.stall_cycles,
+            bound_cycles: work.into_iter().fold(0, u64::max),
+            issued: clock.issued,
+            ..self.statistics
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What a run measures.
+
+use machine::mesh::Slots;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Statistics {
+    /// The issue cycle of the last word, plus 1.
+    pub cycles: u64,
+    /// Cycles spent waiting for a register or a divider.
+    pub stall_cycles: u64,
+    /// Cycles to load and unload the images. They are not part of `cycles`.
+    pub io_cycles: u64,
+    /// The work of the busiest kind of slot: a lower bound on `cycles` for these operations.
+    pub bound_cycles: u64,
+    /// Words in the listing.
+    pub instructions: usize,
+    /// Distinct PE registers that the listing names.
+    pub registers: usize,
+    pub predicates: usize,
+    pub controller_registers: usize,
+    /// Operations issued, whether or not a guard disabled them.
+    pub issued: SlotCounts,
+}
+
+/// A number of operations for each kind of slot.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SlotCounts {
+    pub control: u64,
+    pub alu: u64,
+    pub net: u64,
+    pub mem: u64,
+}
+
+impl SlotCounts {
+    pub(crate) fn add(&mut self, other: &SlotCounts) {
+        self.control += other.control;
+        self.alu += other.alu;
+        self.net += other.net;
+        self.mem += other.mem;
+    }
+
+    /// Each kind of slot: its name, its count here, and how many of them a word has.
+    pub(crate) fn against(&self, slots: &Slots) -> [(&'static str, u64, u64); 4] {
+        [
+            ("control", self.control, slots.control.into()),
+            ("alu", self.alu, slots.alu.into()),
+            ("net", self.net, slots.net.into()),
+            ("mem", self.mem, slots.mem.into()),
+        ]
+    }
+}
