@@ -1,0 +1,113 @@
+//! `mmap compare`: generated code beside a hand-written listing.
+
+use mmap_compiler::{Array, Interface, Port};
+use serde_json::json;
+
+use crate::align::Alignment;
+use crate::command_line::CompareFlags;
+use crate::failure::Failure;
+use crate::job::{self, AgreedSize, Code, Measurement, Source};
+use crate::{Outcome, binding, report};
+
+pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
+    let CompareFlags { program, listing, job, .. } = flags;
+    if job::is_listing(program) {
+        return Err(Failure::user("`mmap compare` takes the M program first, and then the listing"));
+    }
+    let (source, hand) = (Source::load(program)?, job.assemble(listing)?);
+    let (interface, size, target) =
+        (source.program.interface(), hand.executable.size(), hand.executable.target());
+    check_interfaces(interface, hand.executable.interface())?;
+    let arguments = job.arguments(interface, &mut AgreedSize::new(Some((listing, size)), job)?)?;
+    let generated = source.compile(&job.options(target.clone(), size)?)?;
+
+    let mut ours = generated.measure(&arguments, job.repeat)?;
+    let mut theirs = hand.measure(&arguments, job.repeat)?;
+    let (ports, hand_ports) = (&interface.outputs, &hand.executable.interface().outputs);
+    let mut in_program_order = theirs.run.clone();
+    in_program_order.outputs = reorder(&theirs.run.outputs, hand_ports, ports);
+    let mut mismatches =
+        job::mismatches(ports, &in_program_order, &ours.run, "hand-written against generated");
+    let same_output = mismatches.is_empty();
+    if job.validates(&target) {
+        let mut reference = source.interpret(size, &arguments)?;
+        mismatches.extend(ours.validate(ports, &reference, "generated"));
+        reference.outputs = reorder(&reference.outputs, ports, hand_ports);
+        mismatches.extend(theirs.validate(hand_ports, &reference, "hand-written"));
+    }
+    let stdout = describe(flags, [(&generated, &ours), (&hand, &theirs)], same_output)?;
+    Ok(Outcome { stdout, mismatches, ..Outcome::default() })
+}
+
+/// The two must have the same inputs and outputs, in any order. The listing may fix a parameter.
+fn check_interfaces(program: &Interface, listing: &Interface) -> Result<(), Failure> {
+    for (role, ours, theirs) in
+        [("input", &program.inputs, &listing.inputs), ("output", &program.outputs, &listing.outputs)]
+    {
+        if let Some(missing) = ours.iter().find(|port| !theirs.contains(port)) {
+            return Err(Failure::user(format!("the listing lacks the program's {role} `{missing}`")));
+        }
+        if let Some(extra) = theirs.iter().find(|port| !ours.contains(port)) {
+            return Err(Failure::user(format!(
+                "the listing has the {role} `{extra}`, but {}",
+                binding::declared(role, ours)
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn reorder(values: &[Array], from: &[Port], to: &[Port]) -> Vec<Array> {
+    to.iter().filter_map(|port| Some(values[from.iter().position(|other| other == port)?].clone())).collect()
+}
+
+type Side<'a> = (&'a Code, &'a Measurement);
+
+fn describe(flags: &CompareFlags, sides: [Side; 2], same_output: bool) -> Result<String, Failure> {
+    let alignment = Alignment::new(sides.map(|(code, _)| code.executable.assembly().unwrap_or_default()))?;
+    let same_code = alignment.is_same_up_to_register_names();
+    if flags.job.json {
+        let [generated, hand_written] =
+            sides.map(|(code, measurement)| report::json(code, Some(measurement)));
+        let mut object = json!({
+            "generated": generated, "hand_written": hand_written, "same_output": same_output, "same_code": same_code,
+        });
+        if flags.align {
+            object["alignment"] = json!(alignment.rows());
+        }
+        return Ok(report::json_line(object));
+    }
+    let mut text = if flags.align { alignment.to_text() + "\n" } else { String::new() };
+    text += &table(sides);
+    text += if same_output { "The outputs are the same.\n" } else { "The outputs differ.\n" };
+    if same_code {
+        text += "The listings are the same up to register names.\n";
+    }
+    Ok(text)
+}
+
+fn table(sides: [Side; 2]) -> String {
+    let row = |label: &str, left: &str, right: &str| format!("{label:<24}{left:>16}{right:>16}\n");
+    let [left, right] = sides.map(figures);
+    let rows = left.iter().zip(&right).map(|((label, left), (_, right))| row(label, left, right));
+    row(&report::heading(&sides[0].0.executable), "generated", "hand-written") + &rows.collect::<String>()
+}
+
+fn figures((code, measurement): Side) -> Vec<(String, String)> {
+    let Some(counted) = &measurement.run.statistics else { return Vec::new() };
+    let totals = [
+        ("cycles", counted.cycles),
+        ("stall cycles", counted.stall_cycles),
+        ("lower bound", counted.bound_cycles),
+        ("I/O cycles", counted.io_cycles),
+        ("instruction words", code.executable.instructions().unwrap_or(0) as u64),
+    ];
+    let totals = totals.into_iter().map(|(label, count)| (label.into(), count.to_string()));
+    let registers =
+        counted.registers.iter().map(|(file, count)| (format!("{file} registers"), count.to_string()));
+    let slots = counted.issued.iter().map(|(slot, count)| {
+        (format!("{slot} slot"), format!("{count} ({}%)", count * 100 / counted.cycles.max(1)))
+    });
+    let validated = ("validated".into(), if measurement.validated { "yes" } else { "no" }.into());
+    totals.chain(registers).chain(slots).chain([validated]).collect()
+}

@@ -1,0 +1,53 @@
+//! Why the command stopped, and its exit status.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use mmap_compiler::{Error, ErrorKind};
+
+use crate::console;
+
+const USERS_FAULT: i32 = 2;
+const OUR_FAULT: i32 = 3;
+
+#[derive(Debug)]
+pub struct Failure {
+    status: i32,
+    message: String,
+}
+
+impl Failure {
+    /// The program, a file or the command line is at fault, or a limit was reached.
+    pub fn user(message: impl Display) -> Failure {
+        Failure { status: USERS_FAULT, message: format!("error: {message}") }
+    }
+
+    pub fn unwritable(path: &Path, cause: impl Display) -> Failure {
+        Failure::user(format!("cannot write {}: {cause}", path.display()))
+    }
+
+    pub fn internal(cause: impl Display) -> Failure {
+        let version = env!("CARGO_PKG_VERSION");
+        let message = format!(
+            "internal error: {cause}\n\
+             This is a fault in mmap {version}. Please report it on the project's issue tracker, with this message,\n\
+             the program and the command line. Meanwhile, -O0 or --target ref may avoid it."
+        );
+        Failure { status: OUR_FAULT, message }
+    }
+
+    pub fn exit(self) -> ! {
+        console::eprint(self.message + "\n");
+        std::process::exit(self.status)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        match error.kind() {
+            ErrorKind::Internal => Failure::internal(error),
+            ErrorKind::Program => Failure { status: USERS_FAULT, message: error.to_string() },
+            _ => Failure::user(error),
+        }
+    }
+}

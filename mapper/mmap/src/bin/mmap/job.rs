@@ -1,0 +1,179 @@
+//! The steps that running and comparing share: loading, compiling, timing and validating.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use mmap_compiler::{
+    Arguments, Array, Difference, Executable, Interface, Options, Passes, Port, Program, Run, Size, Target,
+    Tolerance,
+};
+
+use crate::command_line::JobFlags;
+use crate::failure::Failure;
+use crate::{binding, files, targets};
+
+pub fn is_listing(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| ["s", "asm"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
+pub fn timed<T, E>(work: impl FnOnce() -> Result<T, E>) -> Result<(T, Duration), E> {
+    let start = Instant::now();
+    Ok((work()?, start.elapsed()))
+}
+
+/// The image size, once something has set it, and what set it.
+#[derive(Default)]
+pub struct AgreedSize(Option<(Size, String)>);
+
+impl AgreedSize {
+    /// Starts from the size of a listing, if there is one, and from `--size`.
+    pub fn new(listing: Option<(&Path, Size)>, flags: &JobFlags) -> Result<AgreedSize, Failure> {
+        let mut agreed = AgreedSize::default();
+        if let Some((path, size)) = listing {
+            agreed.require(size, format!("the listing {} is for the image size", path.display()))?;
+        }
+        if let Some(size) = flags.size {
+            agreed.require(size, "--size is".into())?;
+        }
+        Ok(agreed)
+    }
+
+    pub fn get(&self) -> Option<Size> {
+        self.0.as_ref().map(|(size, _)| *size)
+    }
+
+    /// Requires the size of `value`, which came from `path`, if it is an image.
+    pub fn require_of(&mut self, port: &Port, value: &Array, path: &Path) -> Result<(), Failure> {
+        if !port.is_image {
+            return Ok(());
+        }
+        self.require(Size::new(value.shape()[1], value.shape()[0])?, format!("{} is", path.display()))
+    }
+
+    fn require(&mut self, size: Size, subject: String) -> Result<(), Failure> {
+        match self.0.get_or_insert((size, subject.clone())) {
+            (agreed, _) if *agreed == size => Ok(()),
+            (agreed, first) => {
+                Err(Failure::user(format!("sizes differ: {subject} {size}, but {first} {agreed}")))
+            }
+        }
+    }
+}
+
+impl JobFlags {
+    pub fn target(&self) -> Result<Target, Failure> {
+        targets::resolve(self.target.as_deref().unwrap_or(targets::DEFAULT), &self.overrides)
+    }
+
+    pub fn options(&self, target: Target, size: Size) -> Result<Options, Failure> {
+        let mut options = Options::new(target, size);
+        let passes = if self.unoptimised.is_some() { Passes::none() } else { Passes::all() };
+        options.passes = self.disable.iter().try_fold(passes, |passes, name| passes.without(name))?;
+        Ok(options)
+    }
+
+    pub fn validates(&self, target: &Target) -> bool {
+        self.validate || !self.no_validate && target.is_simulated()
+    }
+
+    /// Assembles a listing for its own machine, with `--set` applied. `--target` can only agree with it.
+    pub fn assemble(&self, path: &Path) -> Result<Code, Failure> {
+        let overrides: Vec<_> = self.overrides.iter().map(String::as_str).collect();
+        let (executable, compile_time) = timed(|| Executable::load(path, &overrides))?;
+        let own = executable.target();
+        if let Some(name) = self.target.as_deref().filter(|&name| name != own.name())
+            && targets::resolve(name, &[])?.name() != own.name()
+        {
+            let (path, own) = (path.display(), own.name());
+            let remedy = "leave out --target, and change single fields with --set";
+            return Err(Failure::user(format!("the listing {path} is for {own}, not {name}; {remedy}")));
+        }
+        Ok(Code { executable, compile_time })
+    }
+
+    pub fn params(&self, interface: &Interface) -> Result<Arguments, Failure> {
+        let mut arguments = Arguments::default();
+        for word in &self.params {
+            let (name, value) = binding::param(word, &interface.params)?;
+            arguments.set(name, value);
+        }
+        Ok(arguments)
+    }
+
+    /// The parameters and the inputs.
+    pub fn arguments(&self, interface: &Interface, size: &mut AgreedSize) -> Result<Arguments, Failure> {
+        let mut arguments = self.params(interface)?;
+        for (port, path) in interface.inputs.iter().zip(binding::inputs(&self.inputs, &interface.inputs)?) {
+            let value = files::read_input(&path, port)?;
+            size.require_of(port, &value, &path)?;
+            arguments.set(&port.name, value);
+        }
+        Ok(arguments)
+    }
+}
+
+/// A checked program, and how long checking took.
+pub struct Source {
+    pub program: Program,
+    check_time: Duration,
+}
+
+impl Source {
+    pub fn load(path: &Path) -> Result<Source, Failure> {
+        let (program, check_time) = timed(|| Program::load(path))?;
+        Ok(Source { program, check_time })
+    }
+
+    pub fn compile(&self, options: &Options) -> Result<Code, Failure> {
+        let (executable, map_time) = timed(|| self.program.compile(options))?;
+        Ok(Code { executable, compile_time: self.check_time + map_time })
+    }
+
+    /// What the reference interpreter gives.
+    pub fn interpret(&self, size: Size, arguments: &Arguments) -> Result<Run, Failure> {
+        Ok(self.program.compile(&Options::new(Target::reference(), size))?.run(arguments)?)
+    }
+}
+
+pub struct Code {
+    pub executable: Executable,
+    pub compile_time: Duration,
+}
+
+pub struct Measurement {
+    pub run: Run,
+    /// The best of the repeats.
+    pub run_time: Duration,
+    /// Whether every output was compared with the reference interpreter's, and was the same.
+    pub validated: bool,
+}
+
+impl Code {
+    pub fn measure(&self, arguments: &Arguments, repeats: u32) -> Result<Measurement, Failure> {
+        let mut best = Duration::MAX;
+        for _ in 1..repeats {
+            best = best.min(timed(|| self.executable.run(arguments))?.1);
+        }
+        let (run, last) = timed(|| self.executable.run(arguments))?;
+        Ok(Measurement { run, run_time: best.min(last), validated: false })
+    }
+}
+
+impl Measurement {
+    /// Gives a sentence for each output that is not the reference interpreter's.
+    pub fn validate(&mut self, ports: &[Port], reference: &Run, subject: &str) -> Vec<String> {
+        let context = format!("{subject} against the reference interpreter");
+        let mismatches = mismatches(ports, &self.run, reference, &context);
+        self.validated = mismatches.is_empty();
+        mismatches
+    }
+}
+
+pub fn mismatches(ports: &[Port], found: &Run, expected: &Run, context: &str) -> Vec<String> {
+    let pairs = ports.iter().zip(found.outputs.iter().zip(&expected.outputs));
+    let differences = pairs.filter_map(|(port, (found, expected))| {
+        Difference::between(port, found, expected, Tolerance::SameBits)
+    });
+    differences.map(|difference| format!("{context}: {difference}")).collect()
+}

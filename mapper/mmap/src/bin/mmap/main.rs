@@ -1,0 +1,95 @@
+//! The `mmap` command.
+
+mod align;
+mod binding;
+mod command_line;
+mod compare;
+mod console;
+mod expect;
+mod failure;
+mod files;
+mod job;
+mod report;
+mod run;
+mod targets;
+
+use std::process::ExitCode;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{panic, thread};
+
+use clap::Parser;
+use mmap_compiler::{Executable, Program};
+
+use command_line::{Command, CommandLine};
+use failure::Failure;
+use files::NewFile;
+
+/// The compiler recurses over a program's nesting. Only the pages that it touches cost memory.
+const STACK_BYTES: usize = 256 << 20;
+
+/// What a command has to show and to write. It takes effect only once the command has ended in time.
+#[derive(Default)]
+struct Outcome {
+    stdout: String,
+    stderr: String,
+    files: Vec<NewFile>,
+    /// Sentences about outputs that differ. Any makes the exit status 1.
+    mismatches: Vec<String>,
+}
+
+fn main() -> ExitCode {
+    let command = CommandLine::parse().into_command();
+    panic::set_hook(Box::new(|panic| Failure::internal(panic).exit()));
+    execute_in_time(command).and_then(deliver).unwrap_or_else(|failure| failure.exit())
+}
+
+/// The work runs on a thread of its own, so that the timeout covers every part of it.
+fn execute_in_time(command: Command) -> Result<Outcome, Failure> {
+    let timeout = command.job_flags().and_then(|flags| flags.timeout).unwrap_or(Duration::MAX);
+    if let Some(threads) = command.job_flags().and_then(|flags| flags.threads) {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into());
+        pool.build_global()
+            .map_err(|cause| Failure::user(format!("cannot start {threads} threads: {cause}")))?;
+    }
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(move || sender.send(execute(&command)).ok())
+        .map_err(|cause| Failure::user(format!("cannot start a thread: {cause}")))?;
+    receiver.recv_timeout(timeout).map_err(|error| match error {
+        RecvTimeoutError::Timeout => {
+            Failure::user(format!("out of time: the timeout of {} s was reached", timeout.as_secs_f64()))
+        }
+        RecvTimeoutError::Disconnected => Failure::internal(error),
+    })?
+}
+
+fn execute(command: &Command) -> Result<Outcome, Failure> {
+    match command {
+        Command::Run(flags) => run::run(flags),
+        Command::Compare(flags) => compare::compare(flags),
+        Command::Targets { name, overrides } => targets::show(name.as_deref(), overrides),
+        Command::Check { files } => {
+            for file in files {
+                if job::is_listing(file) {
+                    Executable::load(file, &[])?;
+                } else {
+                    Program::load(file)?;
+                }
+            }
+            Ok(Outcome::default())
+        }
+    }
+}
+
+fn deliver(outcome: Outcome) -> Result<ExitCode, Failure> {
+    // Printing comes first: once the files are in place, nothing may fail.
+    console::print(&outcome.stdout)?;
+    files::commit(&outcome.files)?;
+    console::eprint(&outcome.stderr);
+    for mismatch in &outcome.mismatches {
+        console::eprint(format_args!("mismatch: {mismatch}\n"));
+    }
+    Ok(ExitCode::from(u8::from(!outcome.mismatches.is_empty())))
+}

@@ -1,0 +1,127 @@
+//! Results as text and as JSON.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use mmap_compiler::{Array, Executable, Location, Loop, Number, Port};
+use serde_json::{Map, Value, json};
+
+use crate::job::{Code, Measurement};
+
+pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
+    let executable = &code.executable;
+    let outputs = measured.into_iter().flat_map(|measurement| printed_outputs(executable, measurement));
+    let outputs = outputs.map(|(port, array)| (port.name.clone(), nest(array, json_number, Value::Array)));
+    let mut fields = vec![
+        ("target", json!(executable.target().name())),
+        ("size", json!([executable.size().width(), executable.size().height()])),
+        ("compile_seconds", json!(code.compile_time.as_secs_f64())),
+        ("run_seconds", json!(measured.map(|measurement| measurement.run_time.as_secs_f64()))),
+        ("validated", json!(measured.is_some_and(|measurement| measurement.validated))),
+        ("outputs", outputs.collect()),
+    ];
+    if let Some(statistics) = measured.and_then(|measurement| measurement.run.statistics.as_ref()) {
+        fields.extend([
+            ("cycles", json!(statistics.cycles)),
+            ("stall_cycles", json!(statistics.stall_cycles)),
+            ("io_cycles", json!(statistics.io_cycles)),
+            ("bound_cycles", json!(statistics.bound_cycles)),
+            ("registers", statistics.registers.iter().cloned().collect()),
+            ("issued", statistics.issued.iter().cloned().collect()),
+        ]);
+    }
+    if let Some(instructions) = executable.instructions() {
+        let loops = executable.loops().iter().map(json_loop).collect();
+        fields.extend([("instructions", json!(instructions)), ("loops", loops)]);
+    }
+    fields.into_iter().map(|(key, value)| (key.into(), value)).collect()
+}
+
+pub fn json_line(object: Value) -> String {
+    object.to_string() + "\n"
+}
+
+fn json_loop(Loop { location, ii, min_ii, limit, .. }: &Loop) -> Value {
+    json!({"file": location.file, "line": location.line, "ii": ii, "min_ii": min_ii, "limit": limit})
+}
+
+fn json_number(number: Number) -> Value {
+    match number {
+        Number::Bool(value) => value.into(),
+        Number::Integer(value) => value.into(),
+        _ => match number.to_f64() {
+            f64::INFINITY => "Infinity".into(),
+            f64::NEG_INFINITY => "-Infinity".into(),
+            value if value.is_nan() => "NaN".into(),
+            value => value.into(),
+        },
+    }
+}
+
+/// Builds an array's nested lists, from the innermost axis outwards.
+fn nest<T: Clone>(array: &Array, element: impl Fn(Number) -> T, list: impl Fn(Vec<T>) -> T) -> T {
+    let mut items: Vec<T> = array.numbers().map(element).collect();
+    for &length in array.shape().iter().rev() {
+        items = items.chunks(length).map(|row| list(row.to_vec())).collect();
+    }
+    items.remove(0)
+}
+
+/// The scalars and tables.
+fn printed_outputs<'a>(
+    executable: &'a Executable,
+    measurement: &'a Measurement,
+) -> impl Iterator<Item = (&'a Port, &'a Array)> {
+    executable.interface().outputs.iter().zip(&measurement.run.outputs).filter(|(port, _)| !port.is_image)
+}
+
+pub fn milliseconds(time: Duration) -> String {
+    format!("{:.1} ms", time.as_secs_f64() * 1e3)
+}
+
+/// Such as `mesh64 at 512x512`.
+pub fn heading(executable: &Executable) -> String {
+    format!("{} at {}", executable.target().name(), executable.size())
+}
+
+pub fn mapping_summary(code: &Code) -> String {
+    let (heading, time) = (heading(&code.executable), milliseconds(code.compile_time));
+    match code.executable.instructions() {
+        Some(words) => format!("{heading}: {words} instruction words, compiled in {time}\n"),
+        None => format!("{heading}: checked in {time}; -i, -o, --expect or --run runs the program\n"),
+    }
+}
+
+pub fn run_summary(code: &Code, measurement: &Measurement) -> String {
+    let mut text = String::new();
+    for (port, array) in printed_outputs(&code.executable, measurement) {
+        let value = nest(array, |number| number.to_string(), |items| format!("[{}]", items.join(", ")));
+        text += &format!("{} = {value}\n", port.name);
+    }
+    text += &format!("{}: ", heading(&code.executable));
+    if let Some((counted, words)) = measurement.run.statistics.as_ref().zip(code.executable.instructions()) {
+        text += &format!(
+            "{} cycles ({} stalled, lower bound {}), {} I/O cycles, {words} instruction words\n",
+            counted.cycles, counted.stall_cycles, counted.bound_cycles, counted.io_cycles
+        );
+    }
+    let (compile_time, run_time) = (milliseconds(code.compile_time), milliseconds(measurement.run_time));
+    let verdict = if measurement.validated { ", validated against the reference interpreter" } else { "" };
+    text + &format!("compiled in {compile_time}, ran in {run_time}{verdict}\n")
+}
+
+/// The mapper's notes and loops, under the source lines that they belong to.
+pub fn explanation(executable: &Executable) -> String {
+    let notes = executable.notes().iter().map(|note| (&note.location, note.text.clone()));
+    let loops = executable.loops().iter().map(|Loop { location, ii, min_ii, limit, .. }| {
+        (location, format!("loop: {ii} cycles an iteration (at least {min_ii}), limited by {limit}"))
+    });
+    let mut lines = BTreeMap::<_, Vec<_>>::new();
+    for (Location { file, line, .. }, text) in notes.chain(loops) {
+        lines.entry((file, line)).or_default().push(text);
+    }
+    lines
+        .iter()
+        .map(|((file, line), texts)| format!("{file}:{line}:\n    {}\n", texts.join("\n    ")))
+        .collect()
+}

@@ -1,0 +1,177 @@
+//! `mmap PROGRAM`: maps a program or assembles a listing, and runs it if asked to.
+
+use std::path::Path;
+
+use mmap_compiler::{Arguments, Interface, Options, Port};
+
+use crate::binding::{self, Binding};
+use crate::command_line::{ResultFlags, RunFlags};
+use crate::expect::Expectations;
+use crate::failure::Failure;
+use crate::files::{self, Format, NewFile};
+use crate::job::{self, AgreedSize, Code, Measurement, Source};
+use crate::{Outcome, report};
+
+pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
+    if job::is_listing(&flags.program) { run_listing(flags) } else { run_program(flags) }
+}
+
+fn run_program(flags: &RunFlags) -> Result<Outcome, Failure> {
+    let target = flags.job.target()?;
+    if !target.is_simulated() {
+        let given = [("--asm", flags.results.asm.is_some()), ("--explain", flags.results.explain)];
+        refuse_flags(&given, &format!("the target `{}` has no assembly", target.name()))?;
+    }
+    let source = Source::load(&flags.program)?;
+    let mut size = AgreedSize::new(None, &flags.job)?;
+    let plan = Plan::new(flags, source.program.interface(), &mut size)?;
+    let options = flags.job.options(target.clone(), size.get().unwrap_or(target.default_size()))?;
+    let emitted = flags.results.emit.map(|stage| source.program.emit(&options, stage)).transpose()?;
+    if let Some(stdout) = emitted.clone().filter(|_| only_emits(flags)) {
+        return Ok(Outcome { stdout, ..Outcome::default() });
+    }
+    plan.carry_out(&source.compile(&options)?, Some((&source, &options)), emitted)
+}
+
+/// An early stage is worth seeing even when a later one refuses the program.
+fn only_emits(flags: &RunFlags) -> bool {
+    !(runs(flags) || flags.job.json || flags.results.explain || flags.results.asm.is_some())
+}
+
+fn run_listing(flags: &RunFlags) -> Result<Outcome, Failure> {
+    let RunFlags { program: path, job, results } = flags;
+    let given = [
+        ("-O0", job.unoptimised.is_some()),
+        ("--disable", !job.disable.is_empty()),
+        ("--emit", results.emit.is_some()),
+        ("--explain", results.explain),
+        ("--validate", job.validate),
+    ];
+    refuse_flags(&given, "it needs an M program; `mmap compare` takes a program and a listing")?;
+    let code = job.assemble(path)?;
+    let mut size = AgreedSize::new(Some((path, code.executable.size())), job)?;
+    Plan::new(flags, code.executable.interface(), &mut size)?.carry_out(&code, None, None)
+}
+
+fn refuse_flags(flags: &[(&str, bool)], reason: &str) -> Result<(), Failure> {
+    match flags.iter().find(|(_, is_given)| *is_given) {
+        Some((flag, _)) => Err(Failure::user(format!("{flag} does not apply here: {reason}"))),
+        None => Ok(()),
+    }
+}
+
+fn runs(RunFlags { job, results, .. }: &RunFlags) -> bool {
+    results.run || !(job.inputs.is_empty() && results.outputs.is_empty() && results.expect.is_empty())
+}
+
+/// Everything that the command line names, read and checked before the long work starts.
+struct Plan<'a> {
+    flags: &'a RunFlags,
+    ports: &'a [Port],
+    arguments: Arguments,
+    destinations: Vec<(Binding, Format)>,
+    expectations: Expectations<'a>,
+}
+
+impl<'a> Plan<'a> {
+    fn new(
+        flags: &'a RunFlags,
+        interface: &'a Interface,
+        size: &mut AgreedSize,
+    ) -> Result<Plan<'a>, Failure> {
+        let (ports, ResultFlags { outputs, asm, diff, .. }) = (interface.outputs.as_slice(), &flags.results);
+        let bindings = binding::outputs(outputs, ports)?;
+        let paths = bindings.iter().map(|binding| &binding.path).chain(asm).chain(diff);
+        files::check_destinations(paths.map(Path::new), &flags.program)?;
+        let with_format = |binding: Binding| {
+            Format::of(&binding.path, &ports[binding.index]).map(|format| (binding, format))
+        };
+        let destinations = bindings.into_iter().map(with_format).collect::<Result<_, _>>()?;
+        let arguments =
+            if runs(flags) { flags.job.arguments(interface, size) } else { flags.job.params(interface) }?;
+        let expectations = Expectations::load(&flags.results, ports, size)?;
+        Ok(Plan { flags, ports, arguments, destinations, expectations })
+    }
+
+    fn carry_out(
+        &self,
+        code: &Code,
+        source: Option<(&Source, &Options)>,
+        emitted: Option<String>,
+    ) -> Result<Outcome, Failure> {
+        let mut outcome = Outcome::default();
+        let measurement = runs(self.flags).then(|| self.execute(code, source, &mut outcome)).transpose()?;
+        if outcome.mismatches.is_empty() {
+            self.add_files(code, measurement.as_ref(), &mut outcome)?;
+        } else if !self.destinations.is_empty() || self.flags.results.asm.is_some() {
+            outcome.stderr += "note: outputs differ, so the files of -o and --asm were not written\n";
+        }
+        self.describe(code, measurement.as_ref(), emitted, &mut outcome);
+        Ok(outcome)
+    }
+
+    fn execute(
+        &self,
+        code: &Code,
+        source: Option<(&Source, &Options)>,
+        outcome: &mut Outcome,
+    ) -> Result<Measurement, Failure> {
+        let mut measurement = code.measure(&self.arguments, self.flags.job.repeat)?;
+        if let Some((source, options)) =
+            source.filter(|(_, options)| self.flags.job.validates(&options.target))
+        {
+            let reference = source.interpret(options.size, &self.arguments)?;
+            outcome.mismatches = measurement.validate(self.ports, &reference, options.target.name());
+            if !measurement.validated {
+                outcome.stderr +=
+                    "note: every target should give the interpreter's bits; please report this\n";
+            }
+        }
+        self.expectations.check(&measurement.run, code.executable.size(), outcome)?;
+        Ok(measurement)
+    }
+
+    fn add_files(
+        &self,
+        code: &Code,
+        measured: Option<&Measurement>,
+        outcome: &mut Outcome,
+    ) -> Result<(), Failure> {
+        let results = &self.flags.results;
+        if let Some((path, assembly)) = results.asm.clone().zip(code.executable.assembly()) {
+            outcome.files.push(NewFile { path, bytes: assembly.into() });
+        }
+        let Some(Measurement { run, .. }) = measured else { return Ok(()) };
+        for (Binding { index, path }, format) in &self.destinations {
+            let bytes = format.encode(path, &run.outputs[*index], results.normalise)?;
+            outcome.files.push(NewFile { path: path.clone(), bytes });
+        }
+        Ok(())
+    }
+
+    fn describe(
+        &self,
+        code: &Code,
+        measured: Option<&Measurement>,
+        emitted: Option<String>,
+        outcome: &mut Outcome,
+    ) {
+        let results = &self.flags.results;
+        let explanation = results.explain.then(|| report::explanation(&code.executable));
+        let is_shown = measured.is_none() && results.asm.is_none() && emitted.is_none() && !results.explain;
+        let assembly = code.executable.assembly().filter(|_| is_shown).map(String::from);
+        let texts = [("emitted", emitted), ("explanation", explanation), ("assembly", assembly)];
+        let texts = texts.into_iter().filter_map(|(key, text)| Some((key, text?)));
+        if self.flags.job.json {
+            let mut object = report::json(code, measured);
+            object.extend(texts.map(|(key, text)| (key.into(), text.into())));
+            outcome.stdout = report::json_line(object.into());
+            return;
+        }
+        outcome.stdout.extend(texts.map(|(_, text)| text));
+        match measured {
+            Some(measurement) => outcome.stdout += &report::run_summary(code, measurement),
+            None => outcome.stderr += &report::mapping_summary(code),
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! `mmap targets`, and the meaning of `--target` and `--set`.
+
+use std::path::Path;
+
+use mmap_compiler::Target;
+
+use crate::Outcome;
+use crate::failure::Failure;
+
+pub const DEFAULT: &str = "mesh64";
+
+const LIST: &str = "\
+mesh64     A simulated mesh of 64 x 64 PEs (the default)
+meshN      The same with N x N PEs
+meshWxH    The same with W columns and H rows, such as mesh32x17
+ref        The reference interpreter
+FILE.toml  A machine of your own; `mmap targets mesh64` prints a description to start from
+";
+
+pub fn show(name: Option<&str>, overrides: &[String]) -> Result<Outcome, Failure> {
+    let stdout = match name {
+        None => LIST.into(),
+        Some(name) => resolve(name, overrides)?
+            .to_toml()
+            .unwrap_or_else(|| format!("# `{name}` is the reference interpreter: it has no description.\n")),
+    };
+    Ok(Outcome { stdout, ..Outcome::default() })
+}
+
+/// A preset wins over a file of the same name, which `./NAME` reaches.
+pub fn resolve(name: &str, overrides: &[String]) -> Result<Target, Failure> {
+    let is_path = name.contains(['.', '/', '\\']) || Path::new(name).is_file();
+    let mut target =
+        Target::named(name).or_else(|unknown| if is_path { Target::load(name) } else { Err(unknown) })?;
+    overrides.iter().try_for_each(|assignment| target.set(assignment))?;
+    Ok(target)
+}

@@ -1,0 +1,67 @@
+//! The one error type of the library.
+
+/// What was at fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A source, listing or description could not be read as text.
+    File,
+    /// The M program is mistaken, or passes a limit of the language.
+    Program,
+    /// A listing is mistaken, or did something illegal when it ran.
+    Assembly,
+    /// The target, a machine description, or another option.
+    Options,
+    /// An input, a parameter or an image size.
+    Input,
+    /// The program does not fit the machine.
+    TooBig,
+    /// The run passed its deadline.
+    Timeout,
+    /// A fault in mmap itself.
+    Internal,
+}
+
+/// A place in a source file or a listing. Lines and columns count from 1.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Location {
+    pub file: String,
+    pub line: usize,
+    pub column: Option<usize>,
+}
+
+/// Displays as a complete message: the place, the cause and, where there is one, the remedy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    location: Option<Location>,
+}
+
+impl Error {
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub fn location(&self) -> Option<&Location> {
+        self.location.as_ref()
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl ToString) -> Error {
+        Error { kind, message: message.to_string(), location: None }
+    }
+
+    pub(crate) fn input(message: impl ToString) -> Error {
+        Error::new(ErrorKind::Input, message)
+    }
+
+    pub(crate) fn options(message: impl ToString) -> Error {
+        Error::new(ErrorKind::Options, message)
+    }
+
+    pub(crate) fn at(self, file: &str, line: usize, column: Option<usize>) -> Error {
+        Error { location: Some(Location { file: file.into(), line, column }), ..self }
+    }
+}

@@ -1,0 +1,147 @@
+//! A program that is ready to run at one image size.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Instant;
+
+use crate::mapping::{Loop, Mapping, Note};
+use crate::simulator::{Simulator, Statistics};
+use crate::{Array, Error, Interface, Program, Size, Target, interpreter, source};
+
+const LISTING_BYTES: usize = 256 << 20;
+
+/// The inputs and parameters of a run, by name. A parameter that is left out has its default.
+#[derive(Clone, Debug, Default)]
+pub struct Arguments {
+    values: BTreeMap<String, Array>,
+    /// When the run is to give up.
+    pub deadline: Option<Instant>,
+}
+
+impl Arguments {
+    /// `value` must have the declared element type and shape.
+    pub fn set(&mut self, name: impl Into<String>, value: Array) {
+        self.values.insert(name.into(), value);
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Array> {
+        self.values.get(name)
+    }
+
+    fn check(&self, interface: &Interface, size: Size) -> Result<(), Error> {
+        for (name, value) in &self.values {
+            let port = interface.inputs.iter().chain(&interface.params).find(|port| &port.name == name);
+            port.ok_or_else(|| Error::input(format!("there is no input or parameter `{name}`")))?
+                .check(value, size)?;
+        }
+        match interface.inputs.iter().find(|input| self.get(&input.name).is_none()) {
+            Some(missing) => Err(Error::input(format!("the input `{missing}` has no value"))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The results of a run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Run {
+    /// One for each of [`Interface::outputs`], with its declared element type.
+    pub outputs: Vec<Array>,
+    /// What a simulated machine counted.
+    pub statistics: Option<Statistics>,
+}
+
+/// A compiled program or an assembled listing.
+pub struct Executable {
+    size: Size,
+    engine: Engine,
+    loops: Vec<Loop>,
+    notes: Vec<Note>,
+}
+
+enum Engine {
+    Interpreter(Program),
+    Simulator(Box<Simulator>),
+}
+
+impl Executable {
+    /// Assembles `text`, which names its own machine. Messages call it `name`.
+    ///
+    /// Each of `overrides` changes one field of that machine, as [`Target::set`] does.
+    pub fn assemble(name: &str, text: &str, overrides: &[&str]) -> Result<Executable, Error> {
+        Executable::simulated(Simulator::assemble(name, text.into(), overrides)?)
+    }
+
+    /// Reads a listing and [assembles](Executable::assemble) it.
+    pub fn load(path: impl AsRef<Path>, overrides: &[&str]) -> Result<Executable, Error> {
+        let path = path.as_ref();
+        Executable::assemble(&path.display().to_string(), &source::read_text(path, LISTING_BYTES)?, overrides)
+    }
+
+    pub(crate) fn interpreted(program: Program, size: Size) -> Executable {
+        Executable { size, engine: Engine::Interpreter(program), loops: Vec::new(), notes: Vec::new() }
+    }
+
+    pub(crate) fn generated(Mapping { assembly, loops, notes }: Mapping) -> Result<Executable, Error> {
+        Ok(Executable { loops, notes, ..Executable::simulated(Simulator::generated(assembly)?)? })
+    }
+
+    fn simulated(simulator: Simulator) -> Result<Executable, Error> {
+        let (size, engine) = (simulator.size()?, Engine::Simulator(Box::new(simulator)));
+        Ok(Executable { size, engine, loops: Vec::new(), notes: Vec::new() })
+    }
+
+    fn simulator(&self) -> Option<&Simulator> {
+        match &self.engine {
+            Engine::Interpreter(_) => None,
+            Engine::Simulator(simulator) => Some(simulator),
+        }
+    }
+
+    pub fn target(&self) -> Target {
+        Target { machine: self.simulator().map(|simulator| simulator.machine().clone()) }
+    }
+
+    /// The one image size that it runs at.
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
+    pub fn interface(&self) -> &Interface {
+        match &self.engine {
+            Engine::Interpreter(program) => program.interface(),
+            Engine::Simulator(simulator) => &simulator.interface,
+        }
+    }
+
+    /// The listing, for a simulated target.
+    pub fn assembly(&self) -> Option<&str> {
+        self.simulator().map(|simulator| simulator.text.as_str())
+    }
+
+    /// The long instruction words in the listing, for a simulated target.
+    pub fn instructions(&self) -> Option<usize> {
+        self.simulator().map(|simulator| simulator.words)
+    }
+
+    /// The innermost loops that the mapper scheduled. An assembled listing has none.
+    pub fn loops(&self) -> &[Loop] {
+        &self.loops
+    }
+
+    /// What the mapper chose for each source line, and why.
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+
+    /// Runs on the threads of the current `rayon` pool. The results do not depend on their number.
+    pub fn run(&self, arguments: &Arguments) -> Result<Run, Error> {
+        arguments.check(self.interface(), self.size)?;
+        match &self.engine {
+            Engine::Interpreter(program) => {
+                Ok(Run { outputs: interpreter::run(&program.typed, self.size, arguments)?, statistics: None })
+            }
+            Engine::Simulator(simulator) => simulator.run(self.size, arguments),
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! What a program is compiled for.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use machine::{DescriptionError, Machine};
+use mlang::limits;
+
+use crate::{Error, source};
+
+/// The target, the image size and the optimisations.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    pub target: Target,
+    pub size: Size,
+    pub passes: Passes,
+}
+
+impl Options {
+    /// With every optimisation.
+    pub fn new(target: Target, size: Size) -> Options {
+        Options { target, size, passes: Passes::all() }
+    }
+}
+
+/// An image size within M's limits. It is written, and parsed, as `WIDTHxHEIGHT`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Size {
+    width: usize,
+    height: usize,
+}
+
+impl Size {
+    pub fn new(width: usize, height: usize) -> Result<Size, Error> {
+        if !limits::allows_image(width, height) {
+            let (side, pixels) = (limits::IMAGE_SIDE, limits::IMAGE_PIXELS);
+            return Err(Error::input(format!(
+                "the size {width}x{height} is outside the limit of 1 to {side} a side and {pixels} pixels"
+            )));
+        }
+        Ok(Size { width, height })
+    }
+
+    pub fn width(self) -> usize {
+        self.width
+    }
+
+    pub fn height(self) -> usize {
+        self.height
+    }
+}
+
+impl FromStr for Size {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Size, Error> {
+        let sides = text.split_once(['x', 'X', '×']);
+        match sides.map(|(width, height)| (width.trim().parse(), height.trim().parse())) {
+            Some((Ok(width), Ok(height))) => Size::new(width, height),
+            _ => Err(Error::input(format!("`{text}` is not a size such as 640x480"))),
+        }
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}x{}", self.width, self.height)
+    }
+}
+
+/// A simulated machine, or the reference interpreter.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    pub(crate) machine: Option<Machine>,
+}
+
+const REFERENCE: &str = "ref";
+const DESCRIPTION_BYTES: usize = 1 << 20;
+
+impl Target {
+    /// The reference interpreter, which defines the language.
+    pub fn reference() -> Target {
+        Target { machine: None }
+    }
+
+    /// `ref`, `meshN` or `meshWxH`.
+    pub fn named(name: &str) -> Result<Target, Error> {
+        match Machine::preset(name) {
+            _ if name == REFERENCE => Ok(Target::reference()),
+            Ok(machine) => Ok(Target { machine: Some(machine) }),
+            Err(DescriptionError::UnknownPreset(_)) => Err(Error::options(format!(
+                "unknown target `{name}`; use ref, meshN, meshWxH (such as mesh64 or mesh32x17) or a .toml file"
+            ))),
+            Err(cause) => Err(Error::options(format!("target `{name}`: {cause}"))),
+        }
+    }
+
+    /// The machine that a TOML text describes.
+    pub fn from_toml(text: &str) -> Result<Target, Error> {
+        Ok(Target { machine: Some(Machine::from_toml(text).map_err(Error::options)?) })
+    }
+
+    /// The machine that a TOML file describes.
+    pub fn load(path: impl AsRef<Path>) -> Result<Target, Error> {
+        let path = path.as_ref();
+        Target::from_toml(&source::read_text(path, DESCRIPTION_BYTES)?)
+            .map_err(|cause| Error::options(format!("{}: {cause}", path.display())))
+    }
+
+    /// Overrides one field of the machine's description, given as `KEY=VALUE`.
+    pub fn set(&mut self, assignment: &str) -> Result<(), Error> {
+        let refusal =
+            |cause: &dyn fmt::Display| Error::options(format!("cannot set `{assignment}`: {cause}"));
+        let machine = self.machine.as_mut().ok_or_else(|| refusal(&"`ref` has no machine description"))?;
+        machine.set(assignment).map_err(|cause| refusal(&cause))
+    }
+
+    pub fn name(&self) -> &str {
+        self.machine.as_ref().map_or(REFERENCE, Machine::name)
+    }
+
+    /// Whether programs for this target are assembly, and their runs count cycles.
+    pub fn is_simulated(&self) -> bool {
+        self.machine.is_some()
+    }
+
+    /// The machine's description, if it has one.
+    pub fn to_toml(&self) -> Option<String> {
+        self.machine.as_ref().map(Machine::to_toml)
+    }
+
+    /// One pixel for each PE on a mesh, and 512x512 elsewhere.
+    pub fn default_size(&self) -> Size {
+        match &self.machine {
+            Some(Machine::Mesh(mesh)) => Size { width: mesh.columns as usize, height: mesh.rows as usize },
+            None => Size { width: 512, height: 512 },
+        }
+    }
+}
+
+/// The optimisations that are switched on. They change a program's speed, never its results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Passes(pub(crate) ir::Passes);
+
+impl Passes {
+    pub fn all() -> Passes {
+        Passes(ir::Passes::all())
+    }
+
+    /// No optimisation, as with `-O0`.
+    pub fn none() -> Passes {
+        Passes(ir::Passes::none())
+    }
+
+    /// The name of every pass.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        ir::Pass::ALL.iter().map(|pass| pass.name())
+    }
+
+    pub fn with(self, name: &str) -> Result<Passes, Error> {
+        Ok(Passes(self.0.with(pass_named(name)?)))
+    }
+
+    pub fn without(self, name: &str) -> Result<Passes, Error> {
+        Ok(Passes(self.0.without(pass_named(name)?)))
+    }
+}
+
+fn pass_named(name: &str) -> Result<ir::Pass, Error> {
+    let names = || Passes::names().collect::<Vec<_>>().join(", ");
+    ir::Pass::named(name)
+        .ok_or_else(|| Error::options(format!("unknown pass `{name}`; the passes are {}", names())))
+}

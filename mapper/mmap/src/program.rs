@@ -1,0 +1,51 @@
+//! A checked M program.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::mapping::{self, Stage};
+use crate::{Error, ErrorKind, Executable, Interface, Options, interpreter, source};
+
+/// A program that has been parsed and checked, for any target and image size.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub(crate) typed: Arc<mlang::Program>,
+    interface: Interface,
+}
+
+impl Program {
+    /// Checks `text`, which can import nothing. Messages and listings call it `name`.
+    pub fn parse(name: &str, text: &str) -> Result<Program, Error> {
+        Program::check(mlang::SourceFile::new(name, text), &mut mlang::NoImports)
+    }
+
+    /// Reads and checks a file with its imports.
+    pub fn load(path: impl AsRef<Path>) -> Result<Program, Error> {
+        Program::check(source::read_program(path.as_ref())?, &mut source::FileLoader)
+    }
+
+    fn check(main: mlang::SourceFile, loader: &mut dyn mlang::Loader) -> Result<Program, Error> {
+        let typed = mlang::compile(main, loader).map_err(|mistake| {
+            let place = &mistake.place;
+            Error::new(ErrorKind::Program, &mistake).at(&place.file, place.line, Some(place.column))
+        })?;
+        Ok(Program { interface: interpreter::interface(&typed), typed: Arc::new(typed) })
+    }
+
+    pub fn interface(&self) -> &Interface {
+        &self.interface
+    }
+
+    /// Maps the program onto the target, and assembles the result.
+    pub fn compile(&self, options: &Options) -> Result<Executable, Error> {
+        match &options.target.machine {
+            None => Ok(Executable::interpreted(self.clone(), options.size)),
+            Some(machine) => Executable::generated(mapping::map(&self.typed, machine, options)?),
+        }
+    }
+
+    /// The program as it stands after `stage`, for people to read.
+    pub fn emit(&self, options: &Options, stage: Stage) -> Result<String, Error> {
+        mapping::emit(&self.typed, options, stage)
+    }
+}
