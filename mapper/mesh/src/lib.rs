@@ -1,3 +1,4 @@
 //! Internal to mmap, with no stable API: mapping onto a mesh-connected SIMD array.
 
 pub mod isa;
+mod rules;

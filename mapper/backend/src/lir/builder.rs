@@ -229,6 +229,10 @@ impl Builder {
             let enabled = self.any_lane(guard, None);
             return self.select(enabled, value, zero);
         }
+        if let Some(guard) = guard.filter(|&guard| self.unit(guard) == Unit::Scalar) {
+            let all = self.any_lane(value, None);
+            return self.select(guard, all, zero);
+        }
         let top = Range::new(0, range.max.max(0));
         let range = Range::new(range.min.min(0), Elem::Or.range(&[top, top]).max);
         self.pure(Op::AnyLane, [Some(value), guard, None], Type { kind, unit: Unit::Scalar, range })
@@ -263,7 +267,15 @@ impl Builder {
         if step == 0 {
             return self.assume(start, range);
         }
-        self.push(Op::Induction(step), pack(&[start]), Type { kind: Kind::Int, unit: Unit::Scalar, range })
+        let ty = Type { kind: Kind::Int, unit: Unit::Scalar, range };
+        if !ty.is_wide() {
+            return self.push(Op::Induction(step), pack(&[start]), ty);
+        }
+        let zero = self.int(0);
+        let iteration = self.induction(zero, 1, Range::of(Storage::U32));
+        let distance = self.mul(iteration, i64::from(step));
+        let position = self.add(start, distance);
+        self.assume(position, range)
     }
 
     /// Opens a loop that runs until a `break_if`.
@@ -296,6 +308,10 @@ impl Builder {
 
     pub(crate) fn with_objects(passes: &Passes, objects: PrimaryMap<Object, ObjectInfo>) -> Self {
         Self { function: Function { objects, ..Function::default() }, ..Self::new(passes) }
+    }
+
+    pub(crate) fn pair_variables(&mut self, low: Var, high: Var) {
+        self.function.pairs.push([low, high]);
     }
 
     pub(crate) fn ty(&self, value: Val) -> Type {

@@ -26,8 +26,7 @@ impl Display for Function {
 
 impl Function {
     fn write_inst(&self, f: &mut Formatter, value: Val, inst: &Inst) -> fmt::Result {
-        use Op::*;
-        if !matches!(inst.op, Store(_) | Set(_) | Repeat { .. } | Loop | BreakIf | If | Else | End) {
+        if inst.op.gives_value() {
             write!(f, "{value}: {} = ", inst.ty)?;
         }
         write!(f, "{}", inst.op)?;

@@ -41,6 +41,13 @@ pub struct Type {
     pub range: Range,
 }
 
+impl Type {
+    /// Whether it takes two words.
+    pub fn is_wide(self) -> bool {
+        self.kind == Kind::Int && Sign::holding(self.range).is_none()
+    }
+}
+
 /// The constant part of a load or a store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Access {
@@ -92,6 +99,13 @@ pub enum Op {
     End,
 }
 
+impl Op {
+    pub fn gives_value(self) -> bool {
+        use Op::*;
+        !matches!(self, Store(_) | Set(_) | Repeat { .. } | Loop | BreakIf | If | Else | End)
+    }
+}
+
 pub type Args = [Option<Val>; 3];
 
 #[derive(Clone, Copy, Debug)]
@@ -117,6 +131,8 @@ impl Inst {
 pub struct Function {
     pub insts: PrimaryMap<Val, Inst>,
     pub variables: PrimaryMap<Var, Type>,
+    /// After legalisation, the low and the high half of each 64-bit variable.
+    pub pairs: Vec<[Var; 2]>,
     pub objects: PrimaryMap<Object, ObjectInfo>,
 }
 
@@ -131,6 +147,14 @@ impl Function {
     /// The value of an integer or bool constant.
     pub fn integer(&self, value: Val) -> Option<i64> {
         self.literal(value)?.integer()
+    }
+
+    /// The bits of a constant, after legalisation.
+    pub(crate) fn word(&self, value: Val) -> Option<i32> {
+        match self.literal(value)? {
+            Literal::Float(bits) => Some(bits as i32),
+            literal => literal.integer().map(|integer| integer as i32),
+        }
     }
 
     /// The value behind an `Assume`. The builder never stacks two.

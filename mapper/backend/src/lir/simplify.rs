@@ -40,6 +40,11 @@ impl Builder {
         Some(match (elem, self.kind(a)) {
             (Elem::Neg, Kind::Int) => self.sub(0, a),
             (Elem::Not, Kind::Int) => self.xor(a, -1),
+            (Elem::Rem, _) => self.remainder(a, b),
+            (Elem::Shl | Elem::Shr, _) => {
+                let count = self.shift_count(b)?;
+                self.elem(elem, &[a, count])
+            }
             (Elem::Min, Kind::Bool) => self.and(a, b),
             (Elem::Max, Kind::Bool) => self.or(a, b),
             (Elem::Ne, Kind::Bool) => self.xor(a, b),
@@ -54,6 +59,28 @@ impl Builder {
             }
             _ => return None,
         })
+    }
+
+    fn remainder(&mut self, a: Val, b: Val) -> Val {
+        if let Some(modulus @ 1..) = self.function.integer(b)
+            && modulus.count_ones() == 1
+        {
+            return self.and(a, modulus - 1);
+        }
+        let quotient = self.div(a, b);
+        let product = self.mul(quotient, b);
+        let (rest, is_undefined) = (self.sub(a, product), self.eq(b, 0));
+        self.select(is_undefined, 0, rest)
+    }
+
+    /// The count brought into the range that a machine's shift can take, if it is not in it.
+    fn shift_count(&mut self, count: Val) -> Option<Val> {
+        let range = self.range(count);
+        if range.min < 0 {
+            Some(self.max(count, 0))
+        } else {
+            (range.max > i32::MAX.into() || range.min > 63).then(|| self.min(count, 63))
+        }
     }
 
     fn simplify_select(&mut self, condition: Val, a: Val, b: Val) -> Option<Val> {
@@ -105,7 +132,6 @@ impl Builder {
             Max if right.min >= left.max => b,
             Abs if left.min >= 0 => a,
             Abs if left.max <= 0 => self.sub(0, a),
-            Rem if left.min >= 0 && left.max < right.min => a,
             FromBits => self.function.operands_of(ToBits, a)?.0,
             Add | Sub => match (self.negated(a), self.negated(b)) {
                 (_, Some(b)) => self.elem(if elem == Add { Sub } else { Add }, &[a, b]),
@@ -135,12 +161,6 @@ impl Builder {
             (Div, ..=-2) if range.min > i64::MIN && constant > i64::MIN => {
                 let negated = self.sub(0, a);
                 self.div(negated, -constant)
-            }
-            (Rem, _) if log.is_some() => self.and(a, constant - 1),
-            (Rem, _) => {
-                let quotient = self.div(a, constant);
-                let product = self.mul(quotient, constant);
-                self.sub(a, product)
             }
             (Eq | Ne, 0 | 1) => {
                 let (truth, _) = self.function.operands_of(BoolToInt, a)?;

@@ -1,11 +1,31 @@
 //! The operations that remain after legalisation.
 
-use ir::Elem;
+use ir::{Elem, Range, Storage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sign {
     Signed,
     Unsigned,
+}
+
+impl Sign {
+    pub(crate) fn range(self) -> Range {
+        Range::of(if self == Self::Signed { Storage::I32 } else { Storage::U32 })
+    }
+
+    /// A reading of one word that covers the range, if there is one.
+    pub(crate) fn holding(range: Range) -> Option<Self> {
+        [Self::Signed, Self::Unsigned].into_iter().find(|sign| sign.range().contains(range))
+    }
+
+    /// The right shift that keeps values of this range.
+    pub(crate) fn extending(range: Range) -> Self {
+        if range.min < 0 { Self::Signed } else { Self::Unsigned }
+    }
+
+    fn read(self, word: i32) -> i64 {
+        if self == Self::Signed { word.into() } else { word.cast_unsigned().into() }
+    }
 }
 
 /// How a comparison reads its operands.
@@ -33,8 +53,8 @@ pub enum Word {
     Sub,
     Mul,
     MulHigh(Sign),
-    /// Truncates, and gives 0 for a zero divisor.
-    Div(Sign),
+    /// Unsigned, and 0 for a zero divisor.
+    Div,
     SaturatingAdd(Sign),
     SaturatingSub(Sign),
     /// The flag that `a + b` carries.
@@ -78,6 +98,38 @@ impl Word {
             Float(elem) => elem.is_commutative(),
             _ => false,
         }
+    }
+
+    /// The result on constants, for the operations that the software routines give constants to.
+    pub(crate) fn fold(self, a: i32, b: i32) -> Option<i32> {
+        use Word::*;
+        let unsigned = |word| Sign::Unsigned.read(word);
+        let result = match self {
+            Add => a.wrapping_add(b).into(),
+            Sub => a.wrapping_sub(b).into(),
+            Mul => a.wrapping_mul(b).into(),
+            MulHigh(sign) => sign.read(a).wrapping_mul(sign.read(b)) >> 32,
+            Div => unsigned(a).checked_div(unsigned(b)).unwrap_or(0),
+            Carry => (unsigned(a) + unsigned(b)) >> 32,
+            Borrow => (unsigned(a) < unsigned(b)).into(),
+            Abs => i64::from(a).abs(),
+            Min(sign) => sign.read(a).min(sign.read(b)),
+            Max(sign) => sign.read(a).max(sign.read(b)),
+            And | FlagAnd => (a & b).into(),
+            Or | FlagOr => (a | b).into(),
+            Xor | FlagXor => (a ^ b).into(),
+            Shl => i64::from(a) << unsigned(b).min(32),
+            Shr(sign) => sign.read(a) >> unsigned(b).min(32),
+            LeadingZeros => a.leading_zeros().into(),
+            Compare(Relation::Eq, Domain::Int(_)) => (a == b).into(),
+            Compare(Relation::Ne, Domain::Int(_)) => (a != b).into(),
+            Compare(Relation::Lt, Domain::Int(sign)) => (sign.read(a) < sign.read(b)).into(),
+            Compare(Relation::Le, Domain::Int(sign)) => (sign.read(a) <= sign.read(b)).into(),
+            FlagNot => (a == 0).into(),
+            FromFlag => a.into(),
+            _ => return None,
+        };
+        Some(result as i32)
     }
 
     pub fn gives_flag(self) -> bool {

@@ -1,0 +1,158 @@
+//! M's integer arithmetic, in as few words as the ranges allow.
+
+use ir::{Elem, Range};
+
+use super::pairs::Pair;
+use super::{Legaliser, Parts};
+use crate::lir::{Sign, Val, Word};
+
+impl Legaliser<'_> {
+    /// `b` is `a` again for an operation with one operand.
+    pub(super) fn arithmetic(&self, value: Val, elem: Elem, a: Val, b: Val) -> Parts<Val> {
+        let idiom = self.absolute_difference(elem, a, b).or_else(|| self.saturating(value));
+        if let Some(word) = idiom {
+            return word.into();
+        }
+        let (words, wide) = (&self.words, self.needs_high(value));
+        let word_by_word = |word| self.each_word(value, |half| words.binary(word, half(a), half(b)));
+        match elem {
+            Elem::Add if wide => words.add_pairs(self.pair(a), self.pair(b)).into(),
+            Elem::Sub if wide => words.sub_pairs(self.pair(a), self.pair(b)).into(),
+            Elem::Mul if wide => self.wide_product(a, b).into(),
+            Elem::Add => word_by_word(Word::Add),
+            Elem::Sub => word_by_word(Word::Sub),
+            Elem::Mul => word_by_word(Word::Mul),
+            Elem::And => match self.source.integer(b) {
+                Some(mask) if self.demand.mask_is_needless(value, a, mask) => {
+                    self.each_word(value, |half| half(a))
+                }
+                _ => word_by_word(Word::And),
+            },
+            // A sum can become a multiply-add.
+            Elem::Or if self.demand.are_disjoint(a, b) => word_by_word(Word::Add),
+            Elem::Or => word_by_word(Word::Or),
+            Elem::Xor => word_by_word(Word::Xor),
+            Elem::Shl if wide => self.wide_shl(a, b).into(),
+            Elem::Shl => words.shl(self.low(a), self.low(b)).into(),
+            Elem::Shr => self.shr(value, a, b),
+            Elem::Min | Elem::Max => self.extreme(value, elem, a, b),
+            Elem::Abs => self.magnitude(a).into(),
+            Elem::Div => self.quotient(a, b),
+            _ => unreachable!("the builder spells {elem} with other operations"),
+        }
+    }
+
+    /// `|value|`, unsigned.
+    pub(super) fn magnitude(&self, value: Val) -> Pair {
+        let (words, range) = (&self.words, self.range(value));
+        if range.min >= 0 {
+            return self.pair(value);
+        }
+        if Sign::holding(range).is_some() {
+            return words.unsigned_pair(words.apply(Word::Abs, &[self.low(value)]));
+        }
+        let magnitude = words.negate_if(self.is_negative(value), self.pair(value));
+        let largest = range.min.unsigned_abs().max(range.max.unsigned_abs());
+        if largest >> 32 == 0 { words.unsigned_pair(magnitude.low) } else { magnitude }
+    }
+
+    /// `abs(x - y)` and `max(x, y) - min(x, y)`.
+    fn absolute_difference(&self, elem: Elem, a: Val, b: Val) -> Option<Val> {
+        let operands_of = |elem, value| self.source.operands_of(elem, value);
+        let (x, y) = match elem {
+            Elem::Abs => operands_of(Elem::Sub, a)?,
+            Elem::Sub => operands_of(Elem::Max, a).filter(|&pair| Some(pair) == operands_of(Elem::Min, b))?,
+            _ => return None,
+        };
+        let word = Word::AbsDiff(self.common_sign(x, y)?);
+        (self.optional)(word).then(|| self.words.binary(word, self.low(x), self.low(y)))
+    }
+
+    /// A sum or a difference that leaves the range of a word, and is clamped back into it.
+    fn saturating(&self, value: Val) -> Option<Val> {
+        let unclamp = |value| {
+            let bounded = |elem| self.source.with_constant(elem, value);
+            bounded(Elem::Min).or_else(|| bounded(Elem::Max)).map(|(inner, _)| inner)
+        };
+        let inner = unclamp(value)?;
+        let sum = unclamp(inner).unwrap_or(inner);
+        let (mut is_sum, (a, b)) = match self.source.operands_of(Elem::Add, sum) {
+            Some(operands) => (true, operands),
+            None => (false, self.source.operands_of(Elem::Sub, sum)?),
+        };
+        let (exact, clamped) = (self.range(sum), self.range(value));
+        let mut right = self.range(b);
+        if is_sum && right.max < 0 && right.min == right.max {
+            (is_sum, right) = (false, Elem::Neg.range(&[right]));
+        }
+        let operands = self.range(a).union(right).union(clamped);
+        let sign = [Sign::Signed, Sign::Unsigned]
+            .into_iter()
+            .find(|sign| sign.range().contains(operands) && !sign.range().contains(exact))?;
+        let word = if is_sum { Word::SaturatingAdd(sign) } else { Word::SaturatingSub(sign) };
+        let saturated = exact.intersect(sign.range());
+        let saves_work = Sign::holding(exact).is_none() || clamped.min == saturated.min;
+        if !saves_work || !(self.optional)(word) {
+            return None;
+        }
+        let words = &self.words;
+        let right = right.single().map_or_else(|| self.low(b), |constant| words.int(constant));
+        Some(self.clamp(words.binary(word, self.low(a), right), sign, saturated, clamped))
+    }
+
+    /// Brings a word that lies in `from` into `to`.
+    pub(super) fn clamp(&self, mut word: Val, sign: Sign, from: Range, to: Range) -> Val {
+        if from.min < to.min {
+            word = self.words.binary(Word::Max(sign), word, to.min);
+        }
+        if from.max > to.max {
+            word = self.words.binary(Word::Min(sign), word, to.max);
+        }
+        word
+    }
+
+    fn extreme(&self, value: Val, elem: Elem, a: Val, b: Val) -> Parts<Val> {
+        if let Some(sign) = self.common_sign(a, b) {
+            let word = if elem == Elem::Min { Word::Min(sign) } else { Word::Max(sign) };
+            return self.words.binary(word, self.low(a), self.low(b)).into();
+        }
+        let less = self.wide_less(a, b);
+        let (if_less, otherwise) = if elem == Elem::Min { (a, b) } else { (b, a) };
+        self.each_word(value, |half| self.words.select(less, half(if_less), half(otherwise)))
+    }
+
+    fn wide_product(&self, a: Val, b: Val) -> Pair {
+        let (words, x, y) = (&self.words, self.low(a), self.low(b));
+        match self.common_sign(a, b) {
+            Some(sign) => Pair { low: words.mul(x, y), high: words.binary(Word::MulHigh(sign), x, y) },
+            None => words.mul_pairs(self.pair(a), self.pair(b)),
+        }
+    }
+
+    /// A count in `0..=63`, and its greatest value. The builder has clamped it to an i32 that is not negative.
+    fn shift_count(&self, count: Val) -> (Val, i64) {
+        let (range, allowed) = (self.range(count), Range::new(0, 63));
+        (self.clamp(self.low(count), Sign::Signed, range, allowed), range.max.min(63))
+    }
+
+    fn wide_shl(&self, a: Val, count: Val) -> Pair {
+        let (words, range) = (&self.words, self.range(a));
+        let (count, most) = self.shift_count(count);
+        if Sign::holding(range).is_some() && most <= 32 {
+            let high = words.binary(Word::Shr(Sign::extending(range)), self.low(a), words.sub(32, count));
+            return Pair { low: words.shl(self.low(a), count), high };
+        }
+        words.shl_pair(self.pair(a), count, most)
+    }
+
+    fn shr(&self, value: Val, a: Val, count: Val) -> Parts<Val> {
+        let (words, range) = (&self.words, self.range(a));
+        let sign = Sign::extending(range);
+        if Sign::holding(range).is_some() || i64::from(self.demand.bits(value)) + self.range(count).max <= 32
+        {
+            return words.binary(Word::Shr(sign), self.low(a), self.low(count)).into();
+        }
+        let (count, most) = self.shift_count(count);
+        words.shr_pair(sign, self.pair(a), count, most).into()
+    }
+}

@@ -1,0 +1,226 @@
+//! Covers a legalised function with instructions, greedily from its end to its start.
+
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
+use smallvec::SmallVec;
+
+use super::Instructions;
+use super::matcher::{Match, Matcher};
+use super::rule::Table;
+use super::usage::Usage;
+use crate::Error;
+use crate::lir::{Domain, Function, Inst, Op, Relation, Val, Word};
+use crate::mir::{Opcode, Unit};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Source {
+    Value(Val),
+    Int(i32),
+}
+
+/// A flag as a guard or a branch tests it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Condition {
+    pub value: Val,
+    pub negated: bool,
+}
+
+impl Condition {
+    /// Looks through what the test does itself: negation, and a scalar's comparison with zero.
+    pub fn of(function: &Function, mut value: Val) -> Self {
+        let mut negated = false;
+        loop {
+            let inst = &function.insts[value];
+            match inst.op {
+                Op::Word(Word::FlagNot) => negated = !negated,
+                Op::Word(Word::Compare(relation @ (Relation::Eq | Relation::Ne), Domain::Int(_)))
+                    if inst.ty.unit == Unit::Scalar && function.word(inst.arg(1)) == Some(0) =>
+                {
+                    negated ^= relation == Relation::Eq;
+                }
+                _ => return Self { value, negated },
+            }
+            value = inst.arg(0);
+        }
+    }
+}
+
+/// The instruction that computes a value or has an effect. Markers and copies have no opcode.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Tile {
+    pub opcode: Option<Opcode>,
+    pub sources: SmallVec<[Source; 3]>,
+    pub index: Option<Val>,
+    pub guard: Option<Condition>,
+    /// The result where the guard fails.
+    pub otherwise: Option<Val>,
+    /// The instruction has a result before this one's,
+    pub has_twin: bool,
+    /// which is this value.
+    pub twin: Option<Val>,
+}
+
+impl Tile {
+    pub fn new(opcode: Opcode, sources: SmallVec<[Source; 3]>) -> Self {
+        Self { opcode: Some(opcode), sources, ..Self::default() }
+    }
+
+    pub fn leaves(&self) -> impl Iterator<Item = Val> + '_ {
+        let sources = self.sources.iter().filter_map(|source| match *source {
+            Source::Value(value) => Some(value),
+            Source::Int(_) => None,
+        });
+        sources.chain(self.index).chain(self.guard.map(|guard| guard.value)).chain(self.otherwise)
+    }
+}
+
+pub(super) struct Tiles {
+    /// In program order.
+    pub tiles: Vec<(Val, Tile)>,
+    /// How often the tiles read each value.
+    pub reads: SecondaryMap<Val, u32>,
+}
+
+pub(super) fn cover(
+    function: &Function,
+    usage: &Usage,
+    table: &Table,
+    target: &dyn Instructions,
+    combine: bool,
+) -> Result<Tiles, Error> {
+    let (reads, kept) = (SecondaryMap::new(), EntitySet::new());
+    let mut cover = Cover { function, usage, table, target, combine, reads, kept, absorbed: Vec::new() };
+    // An operation with several users vanishes only if each absorbs it. Where the first try finds that it
+    // must be computed anyway, the second lets all its users read it.
+    let mut tiles = cover.run()?;
+    for value in std::mem::take(&mut cover.absorbed) {
+        if cover.reads[value] > 0 {
+            cover.kept.insert(value);
+        }
+    }
+    if !cover.kept.is_empty() {
+        cover.reads.clear();
+        tiles = cover.run()?;
+    }
+    Ok(Tiles { tiles, reads: cover.reads })
+}
+
+struct Cover<'a> {
+    function: &'a Function,
+    usage: &'a Usage,
+    table: &'a Table,
+    target: &'a dyn Instructions,
+    combine: bool,
+    /// By the tiles chosen so far, which are the later ones.
+    reads: SecondaryMap<Val, u32>,
+    absorbed: Vec<Val>,
+    kept: EntitySet<Val>,
+}
+
+impl Cover<'_> {
+    fn run(&mut self) -> Result<Vec<(Val, Tile)>, Error> {
+        let mut tiles: Vec<(Val, Tile)> = Vec::new();
+        for (value, inst) in self.function.insts.iter().rev() {
+            let is_wanted = match inst.op {
+                Op::Const(_) | Op::LaneIndex(_) => false,
+                Op::Else | Op::End => {
+                    self.usage.parent[value].is_some_and(|marker| self.usage.is_live(marker))
+                }
+                op if op.gives_value() => self.reads[value] > 0,
+                _ => self.usage.is_live(value),
+            };
+            if is_wanted && tiles.last().is_none_or(|(_, last)| last.twin != Some(value)) {
+                let tile = self.tile(value, inst)?;
+                tile.leaves().for_each(|leaf| self.reads[leaf] += 1);
+                tiles.push((value, tile));
+            }
+        }
+        tiles.reverse();
+        Ok(tiles)
+    }
+
+    fn tile(&mut self, value: Val, inst: &Inst) -> Result<Tile, Error> {
+        let values =
+            |operands: &[Option<Val>]| operands.iter().flatten().copied().map(Source::Value).collect();
+        let condition = |flag: Option<Val>| flag.map(|flag| Condition::of(self.function, flag));
+        let transfer =
+            |unit, sources| Tile::new(self.target.instruction(self.target.transfer(inst.op), unit), sources);
+        let [first, second, third] = inst.args;
+        Ok(match inst.op {
+            Op::Word(word) => {
+                return self.select_as_guard(value, inst)?.map_or_else(|| self.by_rule(value, word), Ok);
+            }
+            Op::Load(access) | Op::Store(access) => {
+                let tile = transfer(self.function.objects[access.object].unit, values(&[second]));
+                Tile { index: first, guard: condition(third), ..tile }
+            }
+            Op::Neighbour { .. } => transfer(Unit::Vector, values(&inst.args)),
+            Op::AnyLane => Tile { guard: condition(second), ..transfer(Unit::Vector, values(&[first])) },
+            Op::If | Op::BreakIf => Tile { guard: condition(first), ..Tile::default() },
+            _ => Tile { sources: values(&inst.args), ..Tile::default() },
+        })
+    }
+
+    /// `select(c, f(…), old)` as `f` under a guard, if nothing later needs `old`, so that `f` can overwrite it.
+    fn select_as_guard(&mut self, root: Val, select: &Inst) -> Result<Option<Tile>, Error> {
+        if !self.combine || select.op != Op::Word(Word::Select) {
+            return Ok(None);
+        }
+        let mut guard = Condition::of(self.function, select.arg(0));
+        for (new, old) in [(select.arg(1), select.arg(2)), (select.arg(2), select.arg(1))] {
+            let inst = &self.function.insts[new];
+            let can_be_guarded = matches!(inst.op, Op::Word(_) | Op::Neighbour { .. })
+                && inst.op != Op::Word(Word::Select)
+                && self.usage.uses[new] == 1
+                && self.is_beside(new, root);
+            if can_be_guarded && self.dies_at(old, root) {
+                let tile = self.tile(new, inst)?;
+                if tile.guard.is_none() {
+                    return Ok(Some(Tile { guard: Some(guard), otherwise: Some(old), ..tile }));
+                }
+            }
+            guard.negated = !guard.negated;
+        }
+        Ok(None)
+    }
+
+    fn by_rule(&mut self, root: Val, word: Word) -> Result<Tile, Error> {
+        let inst = &self.function.insts[root];
+        let rules = self.table.rules(word, inst.ty.unit);
+        let is_shared = |value: Val| self.usage.uses[value] > 1;
+        let first_match = |may_share: bool| {
+            let may_absorb = |value| {
+                self.is_beside(value, root) && !self.kept.contains(value) && (may_share || !is_shared(value))
+            };
+            let matcher = Matcher { function: self.function, root, may_absorb: &may_absorb };
+            rules.iter().find_map(|(rule, opcode)| Some((matcher.apply(rule, *opcode)?, rule.twin)))
+        };
+        let is_alone = |found: &((Tile, Match), _)| found.0.1.inner.is_empty();
+        let found = match first_match(true) {
+            Some(found) if found.0.1.inner.iter().copied().any(is_shared) => {
+                first_match(false).filter(|other| !is_alone(other)).or(Some(found))
+            }
+            found => found,
+        };
+        let ((mut tile, found), twin) =
+            found.ok_or_else(|| Error::Internal(format!("the target has no rule for {word:?}")))?;
+        self.absorbed.extend(found.inner);
+        // Legalisation puts a sum just before its carry.
+        tile.twin = twin.and_then(|twin| {
+            let before = Val::new(root.index() - 1);
+            let other = &self.function.insts[before];
+            (other.op == Op::Word(twin) && other.args == inst.args).then_some(before)
+        });
+        Ok(tile)
+    }
+
+    /// Whether the two are computed by the same unit in the same construct.
+    fn is_beside(&self, value: Val, root: Val) -> bool {
+        let unit = |value: Val| self.function.insts[value].ty.unit;
+        self.usage.parent[value] == self.usage.parent[root] && unit(value) == unit(root)
+    }
+
+    fn dies_at(&self, value: Val, root: Val) -> bool {
+        let is_in_register = !matches!(self.function.insts[value].op, Op::Const(_) | Op::LaneIndex(_));
+        is_in_register && self.reads[value] == 0 && self.is_beside(value, root)
+    }
+}

@@ -1,0 +1,120 @@
+//! Which instructions matter, how often each value is used, and which construct holds it.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::lir::{Function, Op, Val, Var};
+use crate::mir::{Object, Role};
+
+/// Something that one instruction writes and another reads.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Location {
+    Variable(Var),
+    Object(Object),
+    /// Whether this loop goes on, which its breaks write.
+    Progress(Val),
+}
+
+impl Location {
+    fn read_by(value: Val, op: Op) -> Option<Self> {
+        match op {
+            Op::Get(variable) => Some(Self::Variable(variable)),
+            Op::Load(access) => Some(Self::Object(access.object)),
+            Op::Loop | Op::Repeat { .. } => Some(Self::Progress(value)),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Usage {
+    /// The marker that opens the construct around an instruction: for an `Else` or an `End`, their own.
+    pub parent: SecondaryMap<Val, Option<Val>>,
+    /// By live instructions.
+    pub uses: SecondaryMap<Val, u32>,
+    live: EntitySet<Val>,
+    /// In program order.
+    writers: FxHashMap<Location, Vec<Val>>,
+    /// The loops that hold no other, each with its `End`.
+    innermost: FxHashMap<Val, Val>,
+}
+
+impl Usage {
+    pub fn of(function: &Function) -> Self {
+        let mut usage = Self::default();
+        usage.find_structure(function);
+        usage.mark_live(function);
+        usage
+    }
+
+    pub fn is_live(&self, value: Val) -> bool {
+        self.live.contains(value)
+    }
+
+    pub fn is_innermost_loop(&self, marker: Val) -> bool {
+        self.innermost.contains_key(&marker)
+    }
+
+    /// Whether an innermost loop writes what the `Get` or `Load` in it reads.
+    pub fn changes_in(&self, marker: Val, reader: Val, op: Op) -> bool {
+        let writers = Location::read_by(reader, op).and_then(|location| self.writers.get(&location));
+        writers.is_some_and(|writers| {
+            let first = writers.partition_point(|&writer| writer < marker);
+            writers.get(first).is_some_and(|&writer| writer < self.innermost[&marker])
+        })
+    }
+
+    fn find_structure(&mut self, function: &Function) {
+        let (mut open, mut loops, mut last_loop) = (Vec::new(), Vec::new(), None);
+        for (value, inst) in &function.insts {
+            self.parent[value] = open.last().copied();
+            let mut writes = |location| self.writers.entry(location).or_default().push(value);
+            match inst.op {
+                Op::Set(variable) => writes(Location::Variable(variable)),
+                Op::Store(access) => writes(Location::Object(access.object)),
+                Op::BreakIf => writes(Location::Progress(*loops.last().expect("a break is in a loop"))),
+                Op::If => open.push(value),
+                Op::Loop | Op::Repeat { .. } => {
+                    open.push(value);
+                    loops.push(value);
+                    last_loop = Some(value);
+                }
+                Op::End => {
+                    let marker = open.pop();
+                    if let Some(ended) = loops.pop_if(|&mut innermost| Some(innermost) == marker)
+                        && last_loop == marker
+                    {
+                        self.innermost.insert(ended, value);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Stores to anything but scratch memory matter, and so does whatever they depend on.
+    fn mark_live(&mut self, function: &Function) {
+        let is_result = |op| matches!(op, Op::Store(at) if function.objects[at.object].role != Role::Scratch);
+        let mut pending: Vec<Val> =
+            function.insts.iter().filter(|(_, inst)| is_result(inst.op)).map(|(value, _)| value).collect();
+        let mut read = FxHashSet::default();
+        while let Some(value) = pending.pop() {
+            if !self.live.insert(value) {
+                continue;
+            }
+            let inst = &function.insts[value];
+            for operand in inst.operands() {
+                self.uses[operand] += 1;
+                pending.push(operand);
+            }
+            if !matches!(inst.op, Op::Const(_)) {
+                pending.extend(self.parent[value]);
+            }
+            if let Some(location) =
+                Location::read_by(value, inst.op).filter(|&location| read.insert(location))
+            {
+                pending.extend(self.writers.get(&location).into_iter().flatten());
+            }
+        }
+    }
+}
