@@ -2,7 +2,7 @@
 
 use ndarray::{ArcArray, IxDyn};
 
-use crate::Kind;
+use crate::{Kind, Storage};
 
 /// A shared array with any number of axes. Cloning one copies no elements.
 pub type Array<T> = ArcArray<T, IxDyn>;
@@ -30,6 +30,18 @@ impl Data {
             Self::Bool(array) => array.shape(),
             Self::Int(array) => array.shape(),
             Self::F32(array) => array.shape(),
+        }
+    }
+
+    /// Whether `storage` holds every element exactly. Any number counts as an f32.
+    pub fn fits(&self, storage: Storage) -> bool {
+        match (self, storage.range()) {
+            (Self::Bool(_), _) => true,
+            (_, None) => storage == Storage::F32,
+            (Self::Int(array), Some((low, high))) => array.iter().all(|number| (low..=high).contains(number)),
+            (Self::F32(array), Some((low, high))) => array.iter().all(|&number| {
+                number.fract() == 0.0 && (i128::from(low)..=high.into()).contains(&(number as i128))
+            }),
         }
     }
 }

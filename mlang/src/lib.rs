@@ -1,54 +1,70 @@
 //! The M language: source to typed program, diagnostics, and the reference interpreter.
+//!
+//! ```
+//! use mmap_mlang::{Data, NoImports, Run, SourceFile, compile, interpret};
+//!
+//! let source = SourceFile::new("count.m", "output total: i64; total = sum(X + 1);");
+//! let program = compile(source, &mut NoImports)?;
+//! let run = Run { width: 4, height: 2, inputs: vec![], params: vec![], deadline: None };
+//! assert_eq!(interpret(&program, run)?, [Data::from(20)]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod check;
 mod data;
 mod diagnostic;
+mod interpreter;
 pub mod limits;
+mod modules;
 pub mod program;
 mod source;
+mod syntax;
 mod types;
 
 pub use data::{Array, Data};
 pub use diagnostic::{Diagnostic, Place};
+pub use interpreter::{Run, RunError, interpret};
 pub use program::Program;
 pub use source::{Loader, NoImports, SourceFile, SourceLine, Sources, Span};
 pub use types::{Kind, Shape, Spread, Storage, StorageType, Type};
 
+use modules::{MAIN, Modules};
+
 /// Parses and checks `main` with its imports.
-pub fn compile(main: SourceFile, _loader: &mut dyn Loader) -> Result<Program, Diagnostic> {
-    let mut sources = Sources::default();
-    sources.add(main);
-    Err(diagnostic::Fault::new(Span::default(), "the checker is not written yet").locate(&sources))
+pub fn compile(main: SourceFile, loader: &mut dyn Loader) -> Result<Program, Diagnostic> {
+    let (program, sources) = front_end(|sources| check::program(&Modules::load(main, loader, sources)?))?;
+    Ok(Program { sources, ..program })
 }
 
 /// Evaluates `text`, the VALUE of `-p NAME=VALUE`, as a constant that `param` can hold.
 pub fn evaluate_param(param: &program::Param, text: &str) -> Result<Data, Diagnostic> {
-    compile(SourceFile::new(format!("-p {}", param.name), text), &mut NoImports)
-        .map(|_| param.default.clone())
+    let (data, _) = front_end(|sources| {
+        sources.add(SourceFile::new(format!("-p {}", param.name), text));
+        let expression = syntax::parse_expression(MAIN, &sources.file(MAIN).text)?;
+        let mut modules = Modules::default();
+        modules.push(sources, Vec::new());
+        modules.add_prelude(sources)?;
+        check::param_value(&modules, param, &expression)
+    })?;
+    Ok(data)
 }
 
-/// What one run of a program is given.
-#[derive(Clone, Debug)]
-pub struct Run {
-    pub width: usize,
-    pub height: usize,
-    /// One for each of [`Program::inputs`], with its kind and axes and within its range.
-    pub inputs: Vec<Data>,
-    /// One for each of [`Program::params`], likewise.
-    pub params: Vec<Data>,
-    pub deadline: Option<std::time::Instant>,
-}
-
-/// Why a run gave no results.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum RunError {
-    #[error("the reference interpreter ran out of time")]
-    Timeout,
-    /// The size, the inputs or the parameters do not suit the program.
-    #[error("{0}")]
-    BadArguments(String),
-}
-
-/// Runs `program` on the reference interpreter, and gives one result for each of [`Program::outputs`].
-pub fn interpret(_program: &Program, _run: Run) -> Result<Vec<Data>, RunError> {
-    Err(RunError::BadArguments("the interpreter is not written yet".into()))
+/// Runs `work` on a stack with room for the deepest nesting, whatever stack the caller has.
+fn front_end<T: Send>(
+    work: impl FnOnce(&mut Sources) -> diagnostic::Checked<T> + Send,
+) -> Result<(T, Sources), Diagnostic> {
+    const STACK_BYTES: usize = 64 << 20;
+    let mut sources = Sources::default();
+    let outcome = std::thread::scope(|scope| {
+        let thread =
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || work(&mut sources));
+        thread
+            .expect("the system can start a thread")
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    });
+    match outcome {
+        Ok(result) => Ok((result, sources)),
+        Err(fault) => Err(fault.locate(&sources)),
+    }
 }

@@ -1,0 +1,81 @@
+//! Walks the steps of an expression.
+
+use super::{Checker, Operand, Term};
+use crate::Span;
+use crate::diagnostic::Checked;
+use crate::syntax::tree::{Expression, Part, Step};
+
+fn pop(stack: &mut Vec<Term>) -> Term {
+    stack.pop().expect("the parser puts operands before their operator")
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn operand(&mut self, expression: &'a Expression) -> Checked<Operand> {
+        self.term(expression)?.operand()
+    }
+
+    pub(super) fn term(&mut self, expression: &'a Expression) -> Checked<Term> {
+        self.spend(expression.steps.len(), expression.span)?;
+        let mut stack = Vec::new();
+        for (step, span) in &expression.steps {
+            let term = self.step(step, *span, &mut stack)?;
+            stack.push(term);
+        }
+        Ok(pop(&mut stack).at(expression.span))
+    }
+
+    /// The items between the brackets at `span`.
+    pub(super) fn terms(&mut self, expressions: &'a [Expression], span: Span) -> Checked<Vec<Term>> {
+        self.nested(span, |checker| expressions.iter().map(|expression| checker.term(expression)).collect())
+    }
+
+    /// An operation is emitted with the span of its operator, so that each line of a long expression
+    /// is credited with its own work. The result then covers its operands too, for messages.
+    fn step(&mut self, step: &'a Step, span: Span, stack: &mut Vec<Term>) -> Checked<Term> {
+        let mut whole = span;
+        let mut take = || {
+            let operand = pop(stack).operand()?;
+            whole = Span {
+                start: whole.start.min(operand.span.start),
+                end: whole.end.max(operand.span.end),
+                ..span
+            };
+            Ok(operand)
+        };
+        let result = match step {
+            Step::Name(name) => return self.read_name(name, span),
+            Step::Call(name, arguments) => return Ok(self.call(name, arguments, span)?.at(span)),
+            Step::Group(inner) => return Ok(self.nested(span, |checker| checker.term(inner))?.at(span)),
+            Step::Bool(truth) => Operand::constant(*truth, span),
+            Step::Int(number) => Operand::constant(*number, span),
+            Step::F32(number) => Operand::constant(*number, span),
+            Step::Array(items) => {
+                let items =
+                    self.terms(items, span)?.into_iter().map(Term::operand).collect::<Checked<_>>()?;
+                self.array(items, span)?
+            }
+            Step::Comprehension(parts) => {
+                self.nested(span, |checker| checker.comprehension(&parts.0, &parts.1, span))?
+            }
+            Step::Prefix(prefix) => self.prefix(*prefix, take()?)?,
+            Step::Part(Part::Index(index)) => {
+                let index = self.nested(span, |checker| checker.operand(index))?;
+                self.index(&take()?, index, span)?
+            }
+            Step::Part(Part::Swizzle(letters)) => self.swizzle(&take()?, letters)?,
+            Step::Shift(arguments) => {
+                let arguments = self.terms(arguments, span)?;
+                self.shift(take()?, arguments, span)?
+            }
+            Step::Binary(op) => {
+                let right = take()?;
+                self.binary(*op, take()?, right, span)?
+            }
+            Step::Logical(op) => {
+                let right = take()?;
+                self.logical(*op, take()?, right, span)?
+            }
+        };
+        Ok(Term::Operand(result).at(whole))
+    }
+}

@@ -1,0 +1,230 @@
+//! The checker. It walks the syntax tree once per call, so that each function is checked with the
+//! types of its arguments, and it evaluates constants and emits the typed program as it goes.
+
+mod arrays;
+mod builtins;
+mod calls;
+mod control;
+mod conversions;
+mod declarations;
+mod emit;
+mod expressions;
+mod globals;
+mod names;
+mod operators;
+mod stores;
+mod templates;
+mod whole_image;
+
+use std::collections::{HashMap, HashSet};
+
+use crate::diagnostic::{Checked, Fault};
+use crate::modules::{FileId, MAIN, Modules};
+use crate::program::{Block, Border, Direction, Param, Program, ValueId};
+use crate::syntax::tree::{Expression, Function};
+use crate::{Data, Span, Type, limits};
+use globals::Globals;
+use names::Binding;
+
+pub fn program(modules: &Modules) -> Checked<Program> {
+    let mut checker = Checker::new(modules)?;
+    for item in &modules.files[MAIN as usize].items {
+        checker.item(item)?;
+    }
+    Ok(Program { body: checker.block, ..checker.program })
+}
+
+pub fn param_value(modules: &Modules, param: &Param, expression: &Expression) -> Checked<Data> {
+    Checker::new(modules)?.param_value(&param.name, &param.ty, expression)
+}
+
+/// A checked expression.
+#[derive(Clone, Debug)]
+struct Operand {
+    ty: Type,
+    content: Content,
+    /// Where errors about it point.
+    span: Span,
+}
+
+#[derive(Clone, Debug)]
+enum Content {
+    Constant(Data),
+    Value(ValueId),
+}
+
+/// What an expression can stand for. Border rules and directions pass through `let` and arguments,
+/// but nothing computes with them.
+#[derive(Clone, Debug)]
+enum Term {
+    Operand(Operand),
+    Border(Border, Span),
+    Direction(Direction, Span),
+}
+
+/// What the code of one call, or of the top level, can see and do.
+struct Frame<'a> {
+    file: FileId,
+    scopes: Vec<HashMap<&'a str, Binding>>,
+    /// How many `where` blocks and image loops are open.
+    masks: usize,
+    /// The value of `masks` just outside the innermost loop.
+    masks_outside_loop: Option<usize>,
+}
+
+impl Frame<'_> {
+    fn new(file: FileId) -> Self {
+        Self { file, scopes: vec![HashMap::new()], masks: 0, masks_outside_loop: None }
+    }
+}
+
+struct Checker<'a> {
+    globals: Globals<'a>,
+    /// The names of the inputs, parameters, outputs and constants so far.
+    declared: HashSet<&'a str>,
+    program: Program,
+    /// The block that statements are being added to.
+    block: Block,
+    frame: Frame<'a>,
+    /// The functions being inlined, outermost first.
+    calls: Vec<&'a Function>,
+    /// While prelude code is being inlined, the user's call.
+    prelude_call: Option<Span>,
+    /// Open blocks, brackets and calls of the source.
+    nesting: usize,
+    /// Open blocks of the typed program.
+    open_blocks: usize,
+    operations: usize,
+    steps: usize,
+}
+
+impl<'a> Checker<'a> {
+    fn new(modules: &'a Modules) -> Checked<Self> {
+        let mut checker = Self {
+            globals: Globals::new(modules)?,
+            declared: HashSet::new(),
+            program: Program::default(),
+            block: Block::new(),
+            frame: Frame::new(MAIN),
+            calls: Vec::new(),
+            prelude_call: None,
+            nesting: 0,
+            open_blocks: 0,
+            operations: 0,
+            steps: 0,
+        };
+        checker.imported_constants(modules)?;
+        Ok(checker)
+    }
+
+    /// Runs `inner` inside a block, a bracket or a call. The prelude's depth is not the user's.
+    fn nested<T>(&mut self, span: Span, inner: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
+        if self.nesting >= limits::NESTING && self.prelude_call.is_none() {
+            return Err(Fault::too_deep(span));
+        }
+        self.nesting += 1;
+        let result = inner(self);
+        self.nesting -= 1;
+        result
+    }
+
+    fn in_frame<T>(&mut self, frame: Frame<'a>, inner: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
+        let outer = std::mem::replace(&mut self.frame, frame);
+        let result = inner(self);
+        self.frame = outer;
+        result
+    }
+
+    fn scoped<T>(&mut self, inner: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
+        self.frame.scopes.push(HashMap::new());
+        let result = inner(self);
+        self.frame.scopes.pop();
+        result
+    }
+
+    fn spend(&mut self, steps: usize, span: Span) -> Checked<()> {
+        self.steps += steps;
+        if self.steps > limits::EVALUATION_STEPS {
+            let limit = limits::EVALUATION_STEPS;
+            let message =
+                format!("inlining and evaluating constants take more than the limit of {limit} steps");
+            return Err(Fault::new(span, message).remedy("use a `for` loop, which is not unrolled"));
+        }
+        Ok(())
+    }
+}
+
+impl Term {
+    fn span(&self) -> Span {
+        match self {
+            Term::Operand(Operand { span, .. }) | Term::Border(_, span) | Term::Direction(_, span) => *span,
+        }
+    }
+
+    fn at(mut self, place: Span) -> Self {
+        let (Term::Operand(Operand { span, .. }) | Term::Border(_, span) | Term::Direction(_, span)) =
+            &mut self;
+        *span = place;
+        self
+    }
+
+    fn operand(self) -> Checked<Operand> {
+        match self {
+            Term::Operand(operand) => Ok(operand),
+            Term::Border(_, span) => Err(Fault::new(span, "expected a value, found a border rule")),
+            Term::Direction(_, span) => Err(Fault::new(span, "expected a value, found a direction")),
+        }
+    }
+}
+
+impl Operand {
+    fn constant(data: impl Into<Data>, span: Span) -> Self {
+        let data = data.into();
+        let ty = Type::new(data.kind(), data.axes(), crate::Spread::Scalar);
+        Self { ty, content: Content::Constant(data), span }
+    }
+
+    /// The error for an operand of the wrong type: `role` must be `wanted`.
+    fn mismatch(&self, role: &str, wanted: &str) -> Fault {
+        Fault::new(self.span, format!("{role} must be {wanted}, but this is `{}`", self.ty))
+    }
+
+    fn require(&self, holds: bool, role: &str, wanted: &str) -> Checked<()> {
+        if holds { Ok(()) } else { Err(self.mismatch(role, wanted)) }
+    }
+
+    fn require_bool(&self, role: &str) -> Checked<()> {
+        self.require(self.ty.kind == crate::Kind::Bool, role, "bool")
+            .map_err(|fault| fault.remedy("compare it, as in `v != 0`, or convert it with `bool(v)`"))
+    }
+
+    fn data(&self, role: &str) -> Checked<&Data> {
+        match &self.content {
+            Content::Constant(data) => Ok(data),
+            Content::Value(_) => Err(Fault::new(self.span, format!("{role} must be a constant")).remedy(
+                "a constant cannot depend on an input, a `param`, a `var`, a loop's index or the image size",
+            )),
+        }
+    }
+
+    fn constant_integer(&self, role: &str) -> Checked<i64> {
+        match self.data(role)? {
+            Data::Int(array) if array.ndim() == 0 => Ok(array.sum()),
+            Data::Bool(array) if array.ndim() == 0 => Ok(array.mapv(i64::from).sum()),
+            _ => Err(self.mismatch(role, "one integer")),
+        }
+    }
+
+    /// A constant count from 1 to `limit`.
+    fn count(&self, role: &str, limit: usize) -> Checked<usize> {
+        match self.constant_integer(role)? {
+            count if count < 1 => {
+                Err(Fault::new(self.span, format!("{role} must be at least 1, but is {count}")))
+            }
+            count if count > limit as i64 => {
+                Err(Fault::new(self.span, format!("{role} is {count}, past the limit of {limit}")))
+            }
+            count => Ok(count as usize),
+        }
+    }
+}

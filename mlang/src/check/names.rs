@@ -1,0 +1,149 @@
+//! What the names of values mean.
+
+use super::{Checker, Content, Frame, Operand, Term};
+use crate::diagnostic::{Checked, Fault};
+use crate::modules::{MAIN, Modules};
+use crate::program::{Border, Direction, Op, VariableId};
+use crate::syntax::tree::{Definition, Item, Name};
+use crate::{Kind, Span, Type};
+
+pub const BORDERS: [(&str, Border); 4] = [
+    ("nearest", Border::Nearest),
+    ("mirror", Border::Mirror),
+    ("reflect", Border::Reflect),
+    ("wrap", Border::Wrap),
+];
+
+pub const DIRECTIONS: [(&str, Direction); 4] = [
+    ("east", Direction::East),
+    ("west", Direction::West),
+    ("south", Direction::South),
+    ("north", Direction::North),
+];
+
+const GEOMETRY: [&str; 4] = ["X", "Y", "WIDTH", "HEIGHT"];
+
+#[derive(Clone)]
+pub enum Binding {
+    /// With what it is, such as "an input", to explain why it cannot be stored to.
+    Fixed(Term, &'static str),
+    Variable(Assignable),
+}
+
+#[derive(Clone, Copy)]
+pub struct Assignable {
+    pub variable: VariableId,
+    pub is_typed: bool,
+    /// How many masks were open at the declaration.
+    pub masks: usize,
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn bind(&mut self, name: &'a Name, binding: Binding) {
+        if let Binding::Fixed(Term::Operand(Operand { content: Content::Value(value), .. }), _) = &binding
+            && self.prelude_call.is_none()
+        {
+            self.program.values[value.index()].name.get_or_insert_with(|| name.text.clone());
+        }
+        if let Some(scope) = self.frame.scopes.last_mut() {
+            scope.insert(&name.text, binding);
+        }
+    }
+
+    pub(super) fn resolve(&mut self, name: &str, span: Span) -> Checked<Binding> {
+        if let Some(binding) = self.frame.scopes.iter().rev().find_map(|scope| scope.get(name)) {
+            return Ok(binding.clone());
+        }
+        if let Some(definition) = self.globals.constant(name, span)? {
+            return Ok(Binding::Fixed(Term::Operand(self.global_constant(definition, span)?), "a constant"));
+        }
+        match self.predefined(name, span)? {
+            Some(term) => Ok(Binding::Fixed(term, "predefined")),
+            None => Err(self.unknown_name(name, span)),
+        }
+    }
+
+    pub(super) fn read_name(&mut self, name: &str, span: Span) -> Checked<Term> {
+        match self.resolve(name, span)? {
+            Binding::Fixed(term, _) => Ok(term.at(span)),
+            Binding::Variable(target) => self.read(target.variable, span).map(Term::Operand),
+        }
+    }
+
+    pub(super) fn read(&mut self, variable: VariableId, span: Span) -> Checked<Operand> {
+        self.define(Op::Read(variable), self.program.variable(variable).ty.value_type(), span)
+    }
+
+    fn predefined(&mut self, name: &str, span: Span) -> Checked<Option<Term>> {
+        let (op, ty) = match name {
+            "X" => (Op::X, Type::image(Kind::Int)),
+            "Y" => (Op::Y, Type::image(Kind::Int)),
+            "WIDTH" => (Op::Width, Type::scalar(Kind::Int)),
+            "HEIGHT" => (Op::Height, Type::scalar(Kind::Int)),
+            _ => {
+                let border =
+                    BORDERS.iter().find(|rule| rule.0 == name).map(|rule| Term::Border(rule.1, span));
+                let direction =
+                    DIRECTIONS.iter().find(|way| way.0 == name).map(|way| Term::Direction(way.1, span));
+                return Ok(border.or(direction));
+            }
+        };
+        Ok(Some(Term::Operand(self.define(op, ty, span)?)))
+    }
+
+    fn unknown_name(&mut self, name: &str, span: Span) -> Fault {
+        let fault = Fault::new(span, format!("unknown name `{name}`"));
+        let fault = if self.function_names().contains(&name) {
+            fault.remedy(format!("`{name}` is a function: call it as `{name}(...)`"))
+        } else if self.calls.is_empty() {
+            fault
+        } else {
+            fault.remedy("a function sees only its parameters and `const` items, so pass this as an argument")
+        };
+        let local = self.frame.scopes.iter().flat_map(|scope| scope.keys().copied());
+        let words = BORDERS.map(|rule| rule.0).into_iter().chain(DIRECTIONS.map(|way| way.0));
+        let constants = self.globals.constant_names(self.frame.file);
+        fault.suggest(name, local.chain(constants).chain(GEOMETRY).chain(words).chain(["true", "false"]))
+    }
+
+    /// Evaluates the other files' constants in order, so that a long run of them is not deep.
+    pub(super) fn imported_constants(&mut self, modules: &'a Modules) -> Checked<()> {
+        let files = modules.order.iter().filter(|&&file| file != MAIN);
+        for item in files.flat_map(|&file| &modules.files[file as usize].items) {
+            if let Item::Const(definition) = item {
+                self.global_constant(definition, definition.name.span)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A constant, seen from anywhere. One that is needed before its place sees no `let`.
+    fn global_constant(&mut self, definition: &'a Definition, used_at: Span) -> Checked<Operand> {
+        if let Some(Some(known)) = self.globals.evaluated.get(&definition.name.span) {
+            return Ok(known.clone());
+        }
+        let calls = std::mem::take(&mut self.calls);
+        let constant = self.in_frame(Frame::new(definition.name.span.file), |checker| {
+            checker.nested(used_at, |checker| checker.constant(definition, used_at))
+        });
+        self.calls = calls;
+        constant
+    }
+
+    /// Evaluates a `const` item in the current frame, unless that is already done.
+    pub(super) fn constant(&mut self, definition: &'a Definition, used_at: Span) -> Checked<Operand> {
+        let name = &definition.name;
+        match self.globals.evaluated.get(&name.span) {
+            Some(Some(known)) => return Ok(known.clone()),
+            Some(None) => {
+                return Err(Fault::new(used_at, format!("the constant `{}` depends on itself", name.text)));
+            }
+            None => self.globals.evaluated.insert(name.span, None),
+        };
+        let (_, term) = self.capture(|checker| checker.defined_value(definition))?;
+        let constant = term.operand()?;
+        constant.data(&format!("`{}`", name.text))?;
+        self.globals.evaluated.insert(name.span, Some(constant.clone()));
+        Ok(constant)
+    }
+}

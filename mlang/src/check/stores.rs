@@ -1,0 +1,146 @@
+//! Assignments, to whole variables and to parts.
+
+use super::arrays::swizzle_items;
+use super::names::{Assignable, Binding};
+use super::{Checker, Operand};
+use crate::diagnostic::{Checked, Fault};
+use crate::program::{BinaryOp, StatementKind, VariableId};
+use crate::syntax::tree::{Assignment, Expression, Name, Part};
+use crate::{Kind, Span, Spread, StorageType};
+
+/// The part of a variable that an assignment changes.
+struct Place {
+    variable: VariableId,
+    indices: Vec<Operand>,
+    /// What a last swizzle of several letters picks from the array at `indices`.
+    items: Option<Vec<usize>>,
+    ty: StorageType,
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn assign(&mut self, assignment: &'a Assignment) -> Checked<()> {
+        let Assignment { target: name, parts, op, value } = assignment;
+        let target = self.assignable(name)?;
+        let place = self.place(target.variable, parts)?;
+        let mut value = self.operand(value)?;
+        if let Some(op) = op {
+            let (old, span) = (self.read_place(&place, name.span)?, name.span.to(value.span));
+            value = self.binary(*op, old, value, span)?;
+        }
+        if !target.is_typed && place.ty.storage.kind() == Kind::Int && value.ty.kind == Kind::F32 {
+            return Err(Fault::new(
+                value.span,
+                format!("cannot store an f32 into `{}`, which holds integers", name.text),
+            )
+            .remedy("start the variable from an f32 such as `0.0`, or round the value with `i64(v)`"));
+        }
+        let value = self.convert_for_store(value, &place.ty, &name.text)?;
+        let Some(items) = &place.items else {
+            return self.store(place.variable, &place.indices, &value, name.span);
+        };
+        for (position, &item) in items.iter().enumerate() {
+            let indices = [&place.indices[..], &[Operand::constant(item as i64, name.span)]].concat();
+            let part = self.item_at(&value, position)?;
+            self.store(place.variable, &indices, &part, name.span)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn store(
+        &mut self,
+        variable: VariableId,
+        indices: &[Operand],
+        value: &Operand,
+        span: Span,
+    ) -> Checked<()> {
+        let indices = indices.iter().map(|index| self.value_of(index)).collect::<Checked<_>>()?;
+        let value = self.value_of(value)?;
+        self.emit(StatementKind::Store { variable, indices, value }, span)
+    }
+
+    fn assignable(&mut self, name: &Name) -> Checked<Assignable> {
+        let Name { text, span } = name;
+        let target = match self.resolve(text, *span)? {
+            Binding::Variable(target) => target,
+            Binding::Fixed(_, what) => {
+                return Err(Fault::new(*span, format!("cannot store to `{text}`, which is {what}"))
+                    .remedy("only a `var` or an `output` can change"));
+            }
+        };
+        if self.program.variable(target.variable).ty.spread == Spread::Scalar
+            && target.masks < self.frame.masks
+        {
+            return Err(Fault::new(*span, format!("cannot store to the scalar `{text}` under a mask"))
+                .remedy(
+                    "make it an image, or store outside the mask with a reduction such as `sum` or `any`",
+                ));
+        }
+        Ok(target)
+    }
+
+    fn place(&mut self, variable: VariableId, parts: &'a [Part]) -> Checked<Place> {
+        let ty = self.program.variable(variable).ty.clone();
+        let mut place = Place { variable, indices: Vec::new(), items: None, ty };
+        for part in parts {
+            match part {
+                Part::Index(index) => self.narrow_by_index(&mut place, index)?,
+                Part::Swizzle(letters) => narrow_by_swizzle(&mut place, letters)?,
+            }
+        }
+        Ok(place)
+    }
+
+    fn narrow_by_index(&mut self, place: &mut Place, index: &'a Expression) -> Checked<()> {
+        let span = index.span;
+        if place.ty.shape.is_empty() {
+            return Err(Fault::new(
+                span,
+                format!("what is indexed must be an array, but this is `{}`", place.ty),
+            ));
+        }
+        let index = self.nested(span, |checker| checker.operand(index))?;
+        let mut index = self.scalar_integer(index, "the index of a store")?;
+        if let Some(items) = place.items.take() {
+            // A look-up clamps, so -1 at both ends keeps an index that is out of range out of range.
+            let padded = [-1].into_iter().chain(items.into_iter().map(|item| item as i64)).chain([-1]);
+            let table = self.array(padded.map(|item| Operand::constant(item, span)).collect(), span)?;
+            let position = self.binary(BinaryOp::Add, index, Operand::constant(1, span), span)?;
+            index = self.index(&table, position, span)?;
+        }
+        place.indices.push(index);
+        place.ty.shape.remove(0);
+        Ok(())
+    }
+
+    fn read_place(&mut self, place: &Place, span: Span) -> Checked<Operand> {
+        let mut part = self.read(place.variable, span)?;
+        for index in &place.indices {
+            part = self.index(&part, index.clone(), span)?;
+        }
+        match &place.items {
+            Some(items) => self.pick(&part, items.clone()),
+            None => Ok(part),
+        }
+    }
+}
+
+fn narrow_by_swizzle(place: &mut Place, letters: &Name) -> Checked<()> {
+    let mut items = swizzle_items(letters, &place.ty.value_type())?;
+    if (1..items.len()).any(|position| items[..position].contains(&items[position])) {
+        return Err(Fault::new(
+            letters.span,
+            format!("a store to `.{}` names an element twice", letters.text),
+        ));
+    }
+    if let Some(outer) = place.items.take() {
+        items = items.into_iter().map(|item| outer[item]).collect();
+    }
+    if let [item] = items[..] {
+        place.indices.push(Operand::constant(item as i64, letters.span));
+        place.ty.shape.remove(0);
+    } else {
+        place.ty.shape[0] = items.len();
+        place.items = Some(items);
+    }
+    Ok(())
+}

@@ -1,0 +1,210 @@
+//! The reference interpreter, which is the definition of the language.
+
+mod arrays;
+mod elementwise;
+mod lifetimes;
+mod neighbours;
+mod operations;
+mod regions;
+mod sums;
+mod tensor;
+
+use std::time::Instant;
+
+use crate::program::{Block, Op, Program, Statement, StatementKind, ValueId, VariableId};
+use crate::{Data, StorageType, limits};
+use lifetimes::{Lifetimes, Slot};
+pub(crate) use operations::evaluate;
+pub(crate) use tensor::{Grid, Tensor};
+
+/// What one run of a program is given.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub width: usize,
+    pub height: usize,
+    /// One for each of [`Program::inputs`], with its kind and axes and within its range.
+    pub inputs: Vec<Data>,
+    /// One for each of [`Program::params`], likewise.
+    pub params: Vec<Data>,
+    pub deadline: Option<Instant>,
+}
+
+/// Why a run gave no results.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RunError {
+    #[error("the reference interpreter ran out of time")]
+    Timeout,
+    /// The size, the inputs or the parameters do not suit the program.
+    #[error("{0}")]
+    BadArguments(String),
+}
+
+/// Runs `program` on the reference interpreter, and gives one result for each of [`Program::outputs`].
+pub fn interpret(program: &Program, run: Run) -> Result<Vec<Data>, RunError> {
+    let Run { width, height, inputs, params, deadline } = run;
+    if !limits::allows_image(width, height) {
+        let message =
+            format!("a size of {width}x{height} is past the limit of 1 to 65,535 a side and 2^30 pixels");
+        return Err(RunError::BadArguments(message));
+    }
+    let grid = Grid { width, height, deadline };
+    let mut interpreter = Interpreter {
+        program,
+        lifetimes: &Lifetimes::of(program),
+        inputs: admit(inputs, program.inputs.iter().map(|input| (&input.name, &input.ty)), grid)?,
+        params: admit(params, program.params.iter().map(|param| (&param.name, &param.ty)), grid)?,
+        values: vec![None; program.values.len()],
+        variables: vec![None; program.variables.len()],
+        grid,
+    };
+    interpreter.block(&program.body, None)?;
+    Ok(program.outputs.iter().map(|output| interpreter.variable(output.variable).clone()).collect())
+}
+
+/// Checks what the caller gave against the declarations.
+fn admit<'a>(
+    given: Vec<Data>,
+    declared: impl ExactSizeIterator<Item = (&'a String, &'a StorageType)>,
+    grid: Grid,
+) -> Result<Vec<Option<Data>>, RunError> {
+    if given.len() != declared.len() {
+        let message =
+            format!("{} inputs or parameters were given for {} declared", given.len(), declared.len());
+        return Err(RunError::BadArguments(message));
+    }
+    let admit_one = |(data, (name, ty)): (Data, (&String, &StorageType))| {
+        let axes = ty.value_type().axes(grid.width, grid.height);
+        if data.kind() == ty.storage.kind() && data.axes() == axes && data.fits(ty.storage) {
+            Ok(Some(tensor::in_reading_order(data)))
+        } else {
+            Err(RunError::BadArguments(format!("the data for `{name}` is no {ty} with axes {axes:?}")))
+        }
+    };
+    given.into_iter().zip(declared).map(admit_one).collect()
+}
+
+/// The pixels that stores change, in reading order. `None` is all of them.
+type Mask<'a> = Option<&'a [bool]>;
+
+#[derive(PartialEq, Eq)]
+enum Flow {
+    Next,
+    Break,
+}
+
+struct Interpreter<'a> {
+    program: &'a Program,
+    lifetimes: &'a Lifetimes,
+    grid: Grid,
+    inputs: Vec<Option<Data>>,
+    params: Vec<Option<Data>>,
+    values: Vec<Option<Data>>,
+    variables: Vec<Option<Data>>,
+}
+
+impl Interpreter<'_> {
+    fn value(&self, id: ValueId) -> Tensor<'_> {
+        let data =
+            self.values[id.index()].as_ref().expect("a value is live from its definition to its last use");
+        Tensor { data, ty: &self.program.value(id).ty }
+    }
+
+    fn variable(&self, id: VariableId) -> &Data {
+        self.variables[id.index()].as_ref().expect("a variable is live from its declaration to its last use")
+    }
+
+    fn block(&mut self, block: &Block, mask: Mask) -> Result<Flow, RunError> {
+        self.grid.check_deadline()?;
+        for statement in block {
+            let flow = self.statement(statement, mask)?;
+            for slot in self.lifetimes.ending_at(statement) {
+                match slot {
+                    Slot::Value(id) => self.values[id.index()] = None,
+                    Slot::Variable(id) => self.variables[id.index()] = None,
+                }
+            }
+            if flow == Flow::Break {
+                return Ok(flow);
+            }
+        }
+        Ok(Flow::Next)
+    }
+
+    fn statement(&mut self, statement: &Statement, mask: Mask) -> Result<Flow, RunError> {
+        match &statement.kind {
+            StatementKind::Define { result, op } => self.values[result.index()] = self.define(*result, op)?,
+            StatementKind::Declare { variable, value } => {
+                self.variables[variable.index()] = Some(self.value(*value).data.clone());
+            }
+            StatementKind::Store { variable, indices, value } => self.store(*variable, indices, *value, mask),
+            StatementKind::If { condition, then, otherwise } => {
+                return self.block(if self.value(*condition).single() { then } else { otherwise }, mask);
+            }
+            StatementKind::Where { condition, then, otherwise } => {
+                let (taken, others) =
+                    (self.narrow(mask, *condition, true), self.narrow(mask, *condition, false));
+                self.block(then, Some(&taken))?;
+                self.block(otherwise, Some(&others))?;
+            }
+            StatementKind::While { head, condition, body } => self.repeat(head, *condition, body, mask)?,
+            StatementKind::For { index, start, end, inclusive, body } => {
+                let (start, end): (i64, i64) = (self.value(*start).single(), self.value(*end).single());
+                for round in (start..=end).take_while(|&round| *inclusive || round < end) {
+                    self.values[index.index()] = Some(round.into());
+                    if self.block(body, mask)? == Flow::Break {
+                        break;
+                    }
+                }
+            }
+            StatementKind::Break => return Ok(Flow::Break),
+            StatementKind::Call { body, .. } => return self.block(body, None),
+        }
+        Ok(Flow::Next)
+    }
+
+    fn define(&mut self, result: ValueId, op: &Op) -> Result<Option<Data>, RunError> {
+        self.grid.check_deadline()?;
+        Ok(match op {
+            // Each is read once, at the top level, so it can move into the value and die with it.
+            Op::Input(index) => self.inputs[*index].take(),
+            Op::Param(index) => self.params[*index].take(),
+            Op::Read(variable) => Some(self.variable(*variable).clone()),
+            _ => Some(evaluate(op, &self.program.value(result).ty, &|id| self.value(id), self.grid)?),
+        })
+    }
+
+    /// The pixels of `mask` at which `condition` equals `wanted`.
+    fn narrow(&self, mask: Mask, condition: ValueId, wanted: bool) -> Vec<bool> {
+        let pixels = self.value(condition).elements::<bool>().iter().enumerate();
+        pixels.map(|(pixel, &holds)| holds == wanted && mask.is_none_or(|mask| mask[pixel])).collect()
+    }
+
+    fn repeat(&mut self, head: &Block, condition: ValueId, body: &Block, mask: Mask) -> Result<(), RunError> {
+        let mut active: Option<Vec<bool>> = None;
+        loop {
+            self.block(head, None)?;
+            let goes_on = if self.value(condition).ty.is_image() {
+                let remaining = self.narrow(active.as_deref().or(mask), condition, true);
+                active.insert(remaining).contains(&true)
+            } else {
+                self.value(condition).single()
+            };
+            if !goes_on || self.block(body, active.as_deref().or(mask))? == Flow::Break {
+                return Ok(());
+            }
+        }
+    }
+
+    fn store(&mut self, variable: VariableId, indices: &[ValueId], value: ValueId, mask: Mask) {
+        let ty = self.program.variable(variable).ty.value_type();
+        let mask = mask.filter(|_| ty.is_image());
+        let part = self.value(value).data.clone();
+        let indices: Vec<i64> = indices.iter().map(|&index| self.value(index).single()).collect();
+        match &mut self.variables[variable.index()] {
+            Some(whole) if mask.is_some() || !indices.is_empty() => {
+                arrays::store(whole, &ty, &indices, &part, mask)
+            }
+            slot => *slot = Some(part),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Reductions, scans and histograms.
+
+use ndarray::{ArrayView1, ArrayViewMut1, Axis};
+
+use super::elementwise::to_integer;
+use super::tensor::{Element, by_kind};
+use super::{Grid, Tensor};
+use crate::program::{Direction, Reduction};
+use crate::{Data, Kind, Type};
+
+/// The fixed point in which f32 terms are added, so that their order does not matter.
+struct FixedPoint {
+    /// The language's `p`. It is NaN if a term is not finite, which makes every total NaN.
+    unit: f32,
+}
+
+impl FixedPoint {
+    const SCALE: f32 = (1 << 30) as f32;
+
+    fn for_terms(terms: ArrayView1<f32>) -> Self {
+        const EXPONENT_BITS: u32 = 0x7f80_0000;
+        let greatest = terms.fold(f32::MIN_POSITIVE, |greatest, term| greatest.max(term.abs()));
+        let all_finite = terms.iter().all(|term| term.is_finite());
+        Self { unit: if all_finite { f32::from_bits(greatest.to_bits() & EXPONENT_BITS) } else { f32::NAN } }
+    }
+
+    fn encode(&self, term: f32) -> i64 {
+        to_integer(term / self.unit * Self::SCALE)
+    }
+
+    fn decode(&self, total: i64) -> f32 {
+        total as f32 / Self::SCALE * self.unit
+    }
+}
+
+pub fn reduce(op: Reduction, operand: Tensor, ty: &Type, grid: Grid) -> Data {
+    fn each<T: Element>(operand: Tensor, ty: &Type, grid: Grid, total: impl Fn(ArrayView1<T>) -> T) -> Data {
+        let (rows, along) = (operand.rows::<T>(), Axis(if operand.ty.is_image() { 0 } else { 1 }));
+        grid.data(ty, rows.lanes(along).into_iter().map(total).collect())
+    }
+    fn extreme<T: Element>(op: Reduction, operand: Tensor, ty: &Type, grid: Grid) -> Data {
+        each(operand, ty, grid, |terms: ArrayView1<T>| {
+            terms.fold(terms[0], |best, &term| pick(op, best, term))
+        })
+    }
+    match (op, ty.kind) {
+        (Reduction::Sum, Kind::F32) => each(operand, ty, grid, |terms| {
+            let fixed = FixedPoint::for_terms(terms);
+            fixed.decode(terms.fold(0, |total, &term| total + fixed.encode(term)))
+        }),
+        (Reduction::Sum, _) => {
+            each(operand, ty, grid, |terms| terms.fold(0, |total: i64, &term| total.wrapping_add(term)))
+        }
+        (_, kind) => by_kind!(kind, extreme(op, operand, ty, grid)),
+    }
+}
+
+fn pick<T: Element>(op: Reduction, left: T, right: T) -> T {
+    if op == Reduction::Min { left.least(right) } else { left.greatest(right) }
+}
+
+pub fn scan(op: Reduction, operand: Tensor, direction: Option<Direction>) -> Data {
+    fn extreme<T: Element>(op: Reduction, operand: Tensor, direction: Option<Direction>) -> Data {
+        each_line::<T>(operand, direction, |mut line| {
+            line.accumulate_axis_inplace(Axis(0), |&best, term| *term = pick(op, best, *term));
+        })
+    }
+    match (op, operand.ty.kind) {
+        (Reduction::Sum, Kind::F32) => each_line(operand, direction, |line| {
+            let (fixed, mut total) = (FixedPoint::for_terms(line.view()), 0);
+            for term in line {
+                total += fixed.encode(*term);
+                *term = fixed.decode(total);
+            }
+        }),
+        (Reduction::Sum, _) => each_line::<i64>(operand, direction, |mut line| {
+            line.accumulate_axis_inplace(Axis(0), |total, term| *term = total.wrapping_add(*term));
+        }),
+        (_, kind) => by_kind!(kind, extreme(op, operand, direction)),
+    }
+}
+
+/// A copy of `operand` in which `rewrite` has had each line, in the order of travel.
+fn each_line<T: Element>(
+    operand: Tensor,
+    direction: Option<Direction>,
+    rewrite: impl Fn(ArrayViewMut1<T>),
+) -> Data {
+    let along = Axis(usize::from(matches!(direction, Some(Direction::East | Direction::West))));
+    let mut result = T::array(operand.data).to_owned();
+    for mut line in result.lanes_mut(along) {
+        if matches!(direction, Some(Direction::West | Direction::North)) {
+            line.invert_axis(Axis(0));
+        }
+        rewrite(line);
+    }
+    T::wrap(result.into_shared())
+}
+
+pub fn histogram(image: Tensor, bins: usize, weights: Option<Tensor>) -> Vec<i64> {
+    let weights = weights.map(Tensor::elements::<i64>);
+    let mut totals = vec![0_i64; bins];
+    for (pixel, &bin) in image.elements::<i64>().iter().enumerate() {
+        if let Some(total) = usize::try_from(bin).ok().and_then(|bin| totals.get_mut(bin)) {
+            *total = total.wrapping_add(weights.map_or(1, |weights| weights[pixel]));
+        }
+    }
+    totals
+}
