@@ -13,3 +13,19 @@ fn the_manuals_listing_thresholds() {
     assert_eq!((run.statistics.cycles, run.statistics.stall_cycles), (1 + 130, 0));
     assert_eq!((run.statistics.bound_cycles, run.statistics.io_cycles), (128, 2 * 64 * 16));
 }
+
+#[test]
+fn a_listing_of_format_1_runs() {
+    let listing = include_str!("../fixtures/format1.s");
+    let image = [1, 2, 3, 4, 5, 6, 10, 0, 30, 0, 50, 0];
+    let run = run_listing(listing, &[("ảnh", &image)]).unwrap();
+    let expected: [i16; 12] = [100, 101, 102, 103, 104, 112, 120, 70, 160, 50, 200, 100];
+    assert_eq!(run.outputs, [expected.map(i16::to_le_bytes).concat(), vec![1]]);
+    assert_eq!(
+        (run.statistics.cycles, run.statistics.stall_cycles, run.statistics.instructions),
+        (24, 7, 15)
+    );
+
+    let run = run_listing(listing, &[("ảnh", &image), ("gain", &[0, 0, 0, 0])]).unwrap();
+    assert_eq!(run.outputs[0], [100, 0].repeat(12));
+}

@@ -139,7 +139,8 @@ impl Machine {
     fn unknown_field(&self, key: &str) -> DescriptionError {
         let fields = flatten(self.table());
         let keys = || fields.iter().map(|(key, _)| key.as_str());
-        let mut advice = suggestion(key, keys());
+        let in_a_group = keys().find(|known| known.split_once('.').is_some_and(|(_, name)| name == key));
+        let mut advice = suggestion(in_a_group.unwrap_or(key), keys());
         if advice.is_empty() {
             advice = format!("; the fields are {}", keys().collect::<Vec<_>>().join(", "));
         }

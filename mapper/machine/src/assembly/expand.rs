@@ -16,6 +16,8 @@ const MAX_EXPANSION_BYTES: usize = 64 << 20;
 /// What a line or an iteration counts for at least, so that short and empty ones are bounded too.
 const LEAST_LINE_BYTES: usize = 16;
 
+const MISSING_OPERATION: &str = "an operation is missing beside `|`";
+
 const DIRECTIVES: [&str; 12] = [
     ".const", ".var", ".alias", ".assert", ".at", ".repeat", ".macro", ".overlay", ".if", ".elif", ".else",
     ".end",
@@ -134,6 +136,7 @@ impl<'a> Expander<'a> {
         let text = paste(text, &self.scopes)?;
         let (word, rest) = evaluate_prefix(&text, &self.scopes)?;
         self.layout.move_to(word.integer()?)?;
+        self.scopes.predefine("HERE", self.layout.here());
         match rest.strip_prefix(':') {
             Some(statement) => self.statement(statement.trim_start()),
             None if rest.is_empty() => Ok(()),
@@ -162,6 +165,9 @@ impl<'a> Expander<'a> {
             Some(rest) => (end.checked_sub(1).ok_or("`|` has no word before it to add to")?, rest),
             None => (end, text),
         };
+        if text.is_empty() {
+            return Err(MISSING_OPERATION.into());
+        }
         for part in split_list(text, '|') {
             self.layout.cursor = start;
             self.part(part)?;
@@ -177,7 +183,7 @@ impl<'a> Expander<'a> {
         match self.macros.get(name) {
             Some(_) if guard.is_some() => Err(format!("the macro `{name}` cannot take a guard")),
             Some(definition) => self.call(definition, arguments),
-            None if text.is_empty() => Err("an operation is missing beside `|`".into()),
+            None if text.is_empty() => Err(MISSING_OPERATION.into()),
             None if unguarded == "nop" => self.layout.fill_word().map(|_| ()),
             None if name == "endloop" => Err("`endloop` stands on a line of its own".into()),
             None => {

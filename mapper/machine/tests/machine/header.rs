@@ -1,0 +1,69 @@
+//! Headers print, parse back, and are checked.
+
+use mmap_machine::Machine;
+use mmap_machine::assembly::{Data, Header, Listing, Place, Port, Role, Storage, Type, comment};
+
+#[test]
+fn a_header_parses_back_to_itself() {
+    let port = |role, name: &str, storage, shape: &[usize], place| {
+        let ty = Type { storage, shape: shape.into(), image: matches!(place, Place::Pe(_)) };
+        Port { role, name: name.into(), ty, place }
+    };
+    let floats = [0.1, -0.0, 1e-45, f32::MAX, f32::NEG_INFINITY, f32::NAN].map(f32::to_le_bytes).concat();
+    let extremes = [i64::MIN, i64::MAX].map(i64::to_le_bytes).concat();
+    let header = Header {
+        machine: Machine::from_toml(crate::description::FORMAT_1).unwrap(),
+        width: 33,
+        height: 17,
+        memory: 8,
+        controller_memory: 200,
+        ports: vec![
+            port(Role::Input, "छवि", Storage::U8, &[3], Place::Pe(1)),
+            port(Role::Param { default: floats }, "r0", Storage::F32, &[2, 3], Place::Controller(0)),
+            port(Role::Param { default: extremes }, "at", Storage::I64, &[2], Place::Controller(24)),
+            port(Role::Param { default: vec![1] }, "image", Storage::Bool, &[], Place::Controller(40)),
+            port(Role::Output, "输出", Storage::U32, &[], Place::Pe(0)),
+        ],
+        data: vec![Data { address: 44, storage: Storage::I16, bytes: vec![0, 0x80, 0xFF, 0x7F] }],
+    };
+    let text = format!("{header}{}", comment("one\nline\r.size 1x1"));
+    assert!(text.contains(".param r0: [[f32; 3]; 2] at controller 0 = 0.1, -0.0, 1e-45,"), "{text}");
+    for text in [format!("\u{FEFF}{}", text.replace('\n', "\t\r\n")), text] {
+        assert_eq!(Listing::parse(&text, "test.s").unwrap().header, header);
+    }
+}
+
+#[test]
+fn bad_headers_name_their_line() {
+    let opening = ".format 1\n.machine mesh2\n.size 4x4\n.memory 8\n.controller_memory 4\n";
+    let after_opening = [
+        (".size 4x4", "test.s:6: `.size` appears twice"),
+        (".set row=3", "test.s:6: unknown field `row`; did you mean `rows`?"),
+        (".imput a: u8 at controller 0", "did you mean `.input`?"),
+        (".input a: image<u7> at pe 0", "test.s:6: `a` needs a type"),
+        (".input a: [u8; 0] at controller 0", "needs a type"),
+        (".input a: image<u8> at controller 0", "test.s:6: `a` is in the wrong memory"),
+        (".input a: image<u16> at pe 2", "test.s:6: `a` needs `.memory 10`"),
+        (".input a: image<u8> at pe 0\n.input b: image<u8> at pe 3", "test.s:7: `b` overlaps `a`"),
+        (".input a: image<u8> at pe 0\n.output a: image<u8> at pe 4", "test.s:7: `a` is declared twice"),
+        (".param a: u8 at controller 0", "needs `= DEFAULT`"),
+        (".param a: u8 at controller 0 = 256", "u8 cannot hold 256"),
+        (".param a: [i8; 2] at controller 0 = 1", "has 1 values"),
+        (".param a: i16 at controller 0 = 1\n.data 1, u8, 5", "test.s:7: the data at 1 overlaps `a`"),
+        (".data 0, i8, -129", "i8 cannot hold -129"),
+        ("nop\n.data 0, u8, 1", "test.s:7: `.data` belongs in the header"),
+    ];
+    let whole = [
+        ("", "test.s: a listing starts with `.format 1`"),
+        ("nop", "test.s:1: a listing starts with `.format 1`"),
+        (".format 2\n.novelty", "test.s:1: the listing has format 2"),
+        (".format 1\n.size 1x1", "test.s:2: `.machine` must follow"),
+        (".format 1\n.machine mesh2", "no `.size"),
+        (".format 1\n.machine mesh2\n.size 0x4", "test.s:3: expected WIDTHxHEIGHT"),
+    ];
+    let after_opening = after_opening.map(|(rest, cause)| (format!("{opening}{rest}"), cause));
+    for (text, cause) in after_opening.into_iter().chain(whole.map(|(text, cause)| (text.into(), cause))) {
+        let message = Listing::parse(&text, "test.s").unwrap_err().to_string();
+        assert!(message.contains(cause), "{text}: {message}");
+    }
+}
