@@ -2,6 +2,7 @@
 
 mod code;
 mod error;
+mod finish;
 mod legalise;
 pub mod lir;
 pub mod mir;
@@ -10,4 +11,5 @@ pub mod target;
 
 pub use code::{Code, LoopLimit, LoopReport, Spills};
 pub use error::{Error, Resource};
+pub use finish::finish;
 pub use select::select;

@@ -1,0 +1,141 @@
+//! The checker's view of memory: what each object holds, and whether it still has its addresses to itself.
+
+use std::collections::BTreeMap;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashMap;
+
+use super::{Symbol, symbol};
+use crate::finish::program::Program;
+use crate::mir::{Object, Role, Unit};
+
+/// One object's contents. Stores from one base can be told apart by offset; those from another may hit anything.
+#[derive(Default)]
+pub struct Memory {
+    /// Stands for all the stores before those from `base`.
+    earlier: u64,
+    base: u64,
+    bytes: FxHashMap<i64, u64>,
+    /// Stands for all of `bytes`, in whatever order they came.
+    digest: u64,
+    is_unknown: bool,
+    pub last_stored: Symbol,
+}
+
+impl Memory {
+    pub fn store(&mut self, base: Symbol, offset: i32, bytes: u32, value: Symbol, is_guarded: bool) {
+        self.last_stored = value;
+        let (Some(base), Some(value)) = (base, value) else {
+            self.is_unknown = true;
+            return;
+        };
+        if base != self.base {
+            self.earlier = symbol((self.earlier, self.digest));
+            (self.base, self.digest, self.bytes) = (base, 0, FxHashMap::default());
+        }
+        for place in (i64::from(offset)..).take(bytes as usize) {
+            let byte = self.bytes.entry(place).or_default();
+            let new = symbol((base, place, offset, value, is_guarded.then_some(*byte)));
+            self.digest = self.digest.wrapping_sub(*byte).wrapping_add(new);
+            *byte = new;
+        }
+    }
+
+    pub fn load(&self, base: u64, offset: i32, bytes: u32) -> Symbol {
+        let places = (i64::from(offset)..).take(bytes as usize);
+        let seen = match base == self.base {
+            true => (
+                self.earlier,
+                places.filter_map(|place| self.bytes.get(&place)).fold(0, |all, byte| all ^ byte),
+            ),
+            // As if a store from this base had come first, which it may if it is to another offset.
+            false => (symbol((self.earlier, self.digest)), 0),
+        };
+        (!self.is_unknown).then(|| symbol((base, offset, seen)))
+    }
+
+    /// Stands for the whole contents.
+    pub fn summary(&self) -> Symbol {
+        (!self.is_unknown).then(|| symbol((self.earlier, self.digest)))
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    #[default]
+    Unwritten,
+    /// Read before any write, so its user does not mind junk.
+    Junk,
+    Intact,
+    Overwritten,
+}
+
+/// Follows which objects overwrite which.
+pub struct Tenancy<'a> {
+    program: &'a Program<'a>,
+    addresses: &'a SecondaryMap<Object, u64>,
+    states: SecondaryMap<Object, State>,
+    /// The objects that were written last at their addresses.
+    tenants: BTreeMap<(Unit, u64), Object>,
+}
+
+impl<'a> Tenancy<'a> {
+    pub fn new(program: &'a Program, addresses: &'a SecondaryMap<Object, u64>) -> Result<Self, String> {
+        let mut tenancy = Self { program, addresses, states: SecondaryMap::new(), tenants: BTreeMap::new() };
+        let given =
+            || program.objects.iter().filter(|(_, info)| matches!(info.role, Role::Input | Role::Data(_)));
+        given().for_each(|(object, _)| tenancy.write(object));
+        given().try_for_each(|(object, _)| tenancy.read(object))?;
+        Ok(tenancy)
+    }
+
+    pub fn visit(&mut self, block: usize) -> Result<(), String> {
+        let block = &self.program.blocks[block];
+        for word in block.words().map(|word| &block.ops[word]) {
+            let objects = |stores| {
+                word.iter().filter(move |op| op.dests.is_empty() == stores).filter_map(|op| op.address)
+            };
+            objects(false).try_for_each(|address| self.read(address.object))?;
+            objects(true).for_each(|address| self.write(address.object));
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> Result<(), String> {
+        let mut outputs = self.program.objects.iter().filter(|(_, info)| info.role == Role::Output);
+        outputs.try_for_each(|(object, _)| self.read(object))
+    }
+
+    fn read(&mut self, object: Object) -> Result<(), String> {
+        match self.states[object] {
+            State::Overwritten => {
+                return Err(format!("{object} is read after another object took its place"));
+            }
+            State::Unwritten if object.index() < self.program.first_spill_slot => {
+                self.states[object] = State::Junk
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, object: Object) {
+        let (info, start) = (&self.program.objects[object], self.addresses[object]);
+        if self.states[object] == State::Intact || info.bytes == 0 {
+            return;
+        }
+        while let Some((&key, &other)) =
+            self.tenants.range((info.unit, 0)..(info.unit, start + info.bytes)).next_back()
+            && key.1 + self.program.objects[other].bytes > start
+        {
+            self.tenants.remove(&key);
+            if self.states[other] == State::Intact {
+                self.states[other] = State::Overwritten;
+            }
+        }
+        self.tenants.insert((info.unit, start), object);
+        if self.states[object] != State::Junk {
+            self.states[object] = State::Intact;
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The dependences between a loop's iterations, and the least interval at which they can start.
+
+use rustc_hash::FxHashMap;
+
+use super::body::Body;
+use crate::LoopLimit;
+use crate::finish::program::Program;
+use crate::finish::schedule::{Direction, Edge, Graph, dependences};
+use crate::mir::{Op, Reg};
+use crate::target::Tables;
+
+/// Paths that still grow after passing through this many iterations are taken to grow for ever.
+const MOST_ROUNDS: usize = 24;
+
+#[derive(Clone, Copy)]
+pub struct Bound {
+    pub cycles: u32,
+    pub limit: LoopLimit,
+}
+
+/// An edge whose end lies `distance` iterations later.
+#[derive(Clone, Copy)]
+pub struct Carried {
+    pub edge: Edge,
+    pub distance: u32,
+}
+
+impl Carried {
+    /// The least number of cycles between the two operations of one iteration.
+    pub fn gap(&self, interval: u32) -> i64 {
+        i64::from(self.edge.latency) - i64::from(self.distance) * i64::from(interval)
+    }
+}
+
+pub struct Dependences<'t> {
+    /// Those within one iteration.
+    pub graph: Graph<'t>,
+    pub carried: Vec<Carried>,
+}
+
+/// The cycles that the busiest slots or unpipelined unit need for `ops`.
+pub fn of_resources<'a>(tables: &Tables, ops: impl Iterator<Item = &'a Op>) -> Bound {
+    let mut demands: Vec<(u32, u32)> = Vec::new();
+    let mut held = vec![0; tables.slots.len()];
+    for info in ops.map(|op| &tables.opcodes[op.opcode]) {
+        match demands.iter_mut().find(|(slots, _)| *slots == info.slots) {
+            Some((_, count)) => *count += 1,
+            None => demands.push((info.slots, 1)),
+        }
+        info.holds.into_iter().for_each(|unit| held[unit] += info.latency);
+    }
+    let of_slots = demands.iter().map(|&(slots, _)| {
+        let confined: u32 =
+            demands.iter().filter(|(others, _)| others & !slots == 0).map(|(_, count)| count).sum();
+        let offered = tables.slots.iter().enumerate().filter(|(slot, _)| slots >> slot & 1 == 1);
+        let cycles = confined.div_ceil(offered.map(|(_, info)| info.count).sum());
+        Bound { cycles, limit: LoopLimit::Slot(tables.slots[slots.trailing_zeros() as usize].name) }
+    });
+    let of_units = held
+        .iter()
+        .zip(&tables.slots)
+        .map(|(&cycles, slot)| Bound { cycles, limit: LoopLimit::Unit(slot.name) });
+    of_units.chain(of_slots).max_by_key(|bound| bound.cycles).expect("a machine has a slot")
+}
+
+impl<'t> Dependences<'t> {
+    pub fn new(program: &mut Program<'t>, body: &Body, independent: bool) -> Self {
+        let count = body.ops.len() as u32;
+        let all = match independent && !body.updates_in_place {
+            true => dependences(program, &body.ops),
+            false => {
+                let twice = two_iterations(program, body, independent);
+                dependences(program, &twice)
+            }
+        };
+        let (within, across): (Vec<Edge>, _) =
+            all.iter().filter(|edge| edge.from < count).partition(|edge| edge.to < count);
+        let mut carried: Vec<Carried> = across
+            .iter()
+            .map(|&edge| Carried { edge: Edge { to: edge.to - count, ..edge }, distance: 1 })
+            .collect();
+        for (to, op) in (0..).zip(&body.ops) {
+            for instance in body.reads(op).filter(|instance| instance.distance > 0) {
+                let from = body.values[instance.value].last_write;
+                let edge = Edge { from: from as u32, to, latency: program.tables.latency(&body.ops[from]) };
+                carried.push(Carried { edge, distance: instance.distance });
+            }
+        }
+        Self { graph: Graph::new(program.tables, &body.ops, &within), carried }
+    }
+
+    /// A kernel that `unrolls` shares its pointers' steps among its iterations.
+    pub fn bound(&self, body: &Body, unrolls: bool) -> Bound {
+        let steps =
+            body.pointers.iter().map(|pointer| &pointer.add).take(if unrolls { 1 } else { usize::MAX });
+        let resources = of_resources(self.graph.tables, body.ops.iter().chain(steps));
+        let Err(mut culprit) = self.paths(&self.carried, resources.cycles, Direction::Forward) else {
+            return resources;
+        };
+        let longest_edge = self.carried.iter().map(|carried| carried.edge.latency).max().unwrap_or(0);
+        let longest_path = self.graph.longest_paths(Direction::Backward).into_iter().max().unwrap_or(0);
+        let (mut too_short, mut enough) = (resources.cycles, longest_path + longest_edge);
+        while too_short + 1 < enough {
+            let middle = too_short.midpoint(enough);
+            match self.paths(&self.carried, middle, Direction::Forward) {
+                Ok(_) => enough = middle,
+                Err(node) => (too_short, culprit) = (middle, node),
+            }
+        }
+        Bound { cycles: enough, limit: LoopLimit::Recurrence(body.ops[culprit].origin) }
+    }
+
+    /// The longest paths through all iterations, or an operation whose path has no end at this interval.
+    pub fn paths(&self, carried: &[Carried], interval: u32, direction: Direction) -> Result<Vec<u32>, usize> {
+        let mut paths = self.graph.longest_paths(direction);
+        let mut grown = None;
+        for _ in 0..MOST_ROUNDS.min(carried.len() + 1) {
+            grown = None;
+            for each in carried {
+                let (from, to) = (each.edge.from as usize, each.edge.to as usize);
+                let (from, to) = if direction == Direction::Forward { (from, to) } else { (to, from) };
+                let length = i64::from(paths[from]) + each.gap(interval);
+                if length > paths[to].into() {
+                    paths[to] = length as u32;
+                    grown = grown.or(Some(to));
+                }
+            }
+            if grown.is_none() {
+                break;
+            }
+            self.graph.lengthen(&mut paths, direction);
+        }
+        grown.map_or(Ok(paths), Err)
+    }
+}
+
+/// The body, then the body again with other values and pointers. The second touches no memory if `independent`.
+fn two_iterations(program: &mut Program, body: &Body, independent: bool) -> Vec<Op> {
+    let mut names: FxHashMap<Reg, Reg> = FxHashMap::default();
+    let mut ops = body.ops.clone();
+    for mut op in body.ops.iter().cloned() {
+        let pointer = body.pointer(&op).map(|pointer| body.pointers[pointer].reg);
+        op.rename(|reg| match body.instances.contains_key(&reg) || pointer == Some(reg) {
+            true => *names.entry(reg).or_insert_with(|| program.another(reg)),
+            false => reg,
+        });
+        if independent {
+            op.sources
+                .extend(op.address.take().and_then(|address| address.base).map(crate::mir::Operand::Reg));
+        }
+        ops.push(op);
+    }
+    ops
+}

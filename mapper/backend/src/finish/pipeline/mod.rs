@@ -1,0 +1,166 @@
+//! Modulo scheduling of innermost counted loops.
+//!
+//! A loop becomes a scheduled kernel, with a prologue and an epilogue that are ordinary operations of the blocks
+//! around it, so that the list scheduler overlaps them with their neighbours.
+
+mod body;
+mod bounds;
+mod expand;
+mod kernel;
+mod modulo;
+
+use self::body::Body;
+use self::bounds::{Bound, Dependences};
+use self::expand::Expansion;
+use self::kernel::Kernel;
+use super::lives::Lives;
+use super::program::{Block, LoopFacts, Program};
+use crate::LoopReport;
+use crate::mir::{Guard, Op, Operand, Reg};
+use crate::target::Arithmetic;
+
+/// How far the iterations of a loop may overlap.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Overlap {
+    None,
+    /// The kernel holds one iteration.
+    Compact,
+    /// The kernel holds as many iterations as its values need, and a short loop is written out.
+    Unrolled,
+}
+
+/// Rebuilds the program, with a report on each innermost loop. Also returns whether any loop was rewritten.
+pub fn pipeline<'t>(old: &Program<'t>, overlap: Overlap) -> (Program<'t>, bool) {
+    if old.loops.is_empty() {
+        return (old.clone(), false);
+    }
+    let lives = Lives::new(old);
+    let mut new = Program {
+        regs: old.regs.clone(),
+        groups: old.groups.clone(),
+        objects: old.objects.clone(),
+        labels: old.labels.clone(),
+        blocks: vec![Block::default()],
+        loops: Vec::new(),
+        ..*old
+    };
+    let mut changed = false;
+    for (index, block) in old.blocks.iter().enumerate() {
+        if let Some(starting) = old.loop_starting(index) {
+            let this = &old.loops[starting];
+            let count =
+                this.facts.counted.then(|| new.current().ops.pop()).flatten().map(|repeat| repeat.sources[0]);
+            let mut facts = this.facts.clone();
+            if this.first == this.last {
+                let is_read_later = |reg: Reg| lives.of[reg].last_block() > index;
+                let candidate = count.filter(|_| block.jump.is_none());
+                if rewrite(&mut new, &block.ops, candidate, &mut facts, &is_read_later, overlap) {
+                    changed = true;
+                    continue;
+                }
+            } else if old.is_innermost(starting) {
+                let ops = old.blocks[this.first..=this.last].iter().flat_map(|block| &block.ops);
+                facts.report = Some(report(&facts, bounds::of_resources(old.tables, ops)));
+            }
+            new.enter(count, facts);
+            block.label.into_iter().for_each(|label| new.name_current(label));
+        } else if let Some(label) = block.label {
+            new.place(label);
+        }
+        new.current().ops.extend_from_slice(&block.ops);
+        new.current().jump = block.jump;
+        if block.within.is_some_and(|within| old.loops[within].last == index) {
+            new.leave();
+        } else if block.jump.is_some() {
+            new.continue_in_new_block();
+        }
+    }
+    (new, changed)
+}
+
+fn report(facts: &LoopFacts, Bound { cycles, limit }: Bound) -> LoopReport {
+    LoopReport { origin: facts.origin, ii: 0, min_ii: cycles.into(), limit, unroll: 1, stages: 1 }
+}
+
+/// Builds a better form of a loop of one block, if there is one, and else only fills in its report.
+fn rewrite(
+    program: &mut Program,
+    ops: &[Op],
+    count: Option<Operand>,
+    facts: &mut LoopFacts,
+    is_read_later: &dyn Fn(Reg) -> bool,
+    overlap: Overlap,
+) -> bool {
+    if ops.is_empty() {
+        return count.is_some();
+    }
+    let trips = if let Some(Operand::Int(trips)) = count { Some(trips as u32) } else { None };
+    let unrolls = overlap == Overlap::Unrolled;
+    // What is left over of a count known only at run time goes through the loop as it was.
+    let body = Body::new(program, ops, is_read_later, trips.is_none(), unrolls && count.is_some());
+    let dependences = Dependences::new(program, &body, facts.independent);
+    let bound = dependences.bound(&body, unrolls);
+    facts.report = Some(report(facts, bound));
+    let Some(count) = count.filter(|_| overlap != Overlap::None && !body.ops.is_empty()) else {
+        return false;
+    };
+    if let Some(trips @ ..=2) = trips.filter(|_| unrolls) {
+        Expansion::written_out(program, &body, trips);
+        return true;
+    }
+    let goal = modulo::Goal { least: bound.cycles, unrolls, power_of_two: trips.is_none() };
+    let Some(kernel) = modulo::schedule(program, ops, &body, &dependences, goal) else { return false };
+    let mut facts = facts.clone();
+    facts.report =
+        facts.report.map(|report| LoopReport { unroll: kernel.unroll, stages: kernel.stages, ..report });
+    match (trips, count) {
+        (Some(trips), _) if trips < kernel.stages - 1 + 2 * kernel.unroll => {
+            if !unrolls {
+                return false;
+            }
+            Expansion::written_out(program, &body, trips);
+        }
+        (Some(trips), _) => {
+            let (repeats, left_over) =
+                (trips - (kernel.stages - 1), (trips - (kernel.stages - 1)) % kernel.unroll);
+            let count = Operand::Int((repeats / kernel.unroll) as i32);
+            Expansion::pipelined(program, &body, &kernel, count, left_over, facts);
+        }
+        (None, Operand::Reg(count)) => with_variable_count(program, ops, &body, &kernel, count, facts),
+        (None, _) => return false,
+    }
+    true
+}
+
+/// The pipelined loop if `count` reaches one pass of its kernel, then the plain loop for the rest.
+fn with_variable_count(
+    program: &mut Program,
+    ops: &[Op],
+    body: &Body,
+    kernel: &Kernel,
+    count: Reg,
+    facts: LoopFacts,
+) {
+    let origin = facts.origin;
+    let compute = |program: &mut Program, operation, dest: Option<Reg>, source: Reg, constant: i64| {
+        let dest = dest.unwrap_or_else(|| program.another(count));
+        let sources = [Operand::Reg(source), Operand::Int(constant as i32)];
+        program.push(Op::new(program.target.arithmetic(operation), &[dest], &sources, origin));
+        dest
+    };
+    let (filling, unroll) = (i64::from(kernel.stages - 1), i64::from(kernel.unroll));
+    let (rest, plain) = (program.another(count), program.new_label());
+    let is_enough = compute(program, Arithmetic::AtLeast, None, count, filling + unroll);
+    program.push(program.copy(rest, Operand::Reg(count), origin));
+    program.jump(plain, Some(Guard { reg: is_enough, negated: true }), origin);
+    let mut repeats = compute(program, Arithmetic::Add, None, count, -filling);
+    compute(program, Arithmetic::And, Some(rest), repeats, unroll - 1);
+    if unroll > 1 {
+        repeats = compute(program, Arithmetic::ShiftRight, None, repeats, unroll.ilog2().into());
+    }
+    Expansion::pipelined(program, body, kernel, Operand::Reg(repeats), 0, facts.clone());
+    program.place(plain);
+    program.enter(Some(Operand::Reg(rest)), LoopFacts { report: None, ..facts });
+    program.current().ops.extend_from_slice(ops);
+    program.leave();
+}

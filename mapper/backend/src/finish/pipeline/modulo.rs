@@ -1,0 +1,196 @@
+//! Finds a schedule for one iteration that can start again every `interval` cycles.
+//!
+//! It is the list scheduler on a table of slots that wraps round. Where the result breaks a dependence on an earlier
+//! iteration, the later operation is held back and the pass is repeated.
+
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashSet;
+
+use super::body::Body;
+use super::bounds::{Carried, Dependences};
+use super::kernel::Kernel;
+use crate::finish::program::{Issue, Program};
+use crate::finish::schedule::{
+    Direction, Edge, Graph, Pressure, Reservations, Run, Usage, dependences, priorities,
+};
+use crate::mir::{Op, Reg};
+
+/// How many operations all passes for one loop may place: this many, and as many again for each operation.
+const WORK: (usize, usize) = (4000, 16);
+/// How often one pass is repeated to mend broken dependences.
+const MOST_REPAIRS: usize = 4;
+
+#[derive(Clone, Copy)]
+pub struct Goal {
+    /// No shorter interval is possible.
+    pub least: u32,
+    pub unrolls: bool,
+    /// Whether the number of iterations in the kernel must be a power of two.
+    pub power_of_two: bool,
+}
+
+struct Search<'a> {
+    body: &'a Body,
+    dependences: &'a Dependences<'a>,
+    carried: Vec<Carried>,
+    work_left: usize,
+}
+
+/// A kernel that is faster than `plain`, the same loop's operations scheduled as a block.
+pub fn schedule(
+    program: &mut Program,
+    plain: &[Op],
+    body: &Body,
+    dependences: &Dependences,
+    goal: Goal,
+) -> Option<Kernel> {
+    let sizes: Vec<i32> = program.tables.files.values().map(|file| file.registers.size as i32).collect();
+    let fixed = fixed_registers(program, body);
+    let leaving: FxHashSet<Reg> = body
+        .inputs
+        .iter()
+        .chain(&body.outputs)
+        .map(|(_, instance)| body.values[instance.value].name)
+        .collect();
+    let ends = |reg| {
+        body.instances
+            .get(&reg)
+            .map_or((true, true), |instance| (instance.distance > 0, leaving.contains(&reg)))
+    };
+    let usage = Usage::new(program, &body.ops, fixed.clone(), ends);
+    if usage.peaks().iter().zip(&sizes).any(|(peak, size)| peak > size) {
+        return None;
+    }
+    let budgets: Vec<i32> = sizes.iter().zip(&fixed).map(|(size, fixed)| size - fixed).collect();
+    let mut carried = dependences.carried.clone();
+    if !goal.unrolls {
+        carried.extend(overwrites(body));
+    }
+    let count = body.ops.len();
+    let mut search = Search { body, dependences, carried, work_left: WORK.0 + WORK.1 * count };
+    let rounds = if count > 64 { 2 } else { 6 };
+    let plain_interval = plain_interval(program, plain);
+    let mut interval = goal.least;
+    while interval < plain_interval && search.work_left > 0 {
+        let paths = |direction| dependences.paths(&search.carried, interval, direction);
+        if let (Ok(releases), Ok(heights)) = (paths(Direction::Forward), paths(Direction::Backward)) {
+            for round in 0..rounds {
+                // Overlapping iterations need more registers than one, so later rounds leave more of them free.
+                let limits = sizes.iter().map(|size| size - size * (1 + round as i32) / 8);
+                let pressure = Pressure::within(&usage, limits);
+                let order = priorities(&heights, if count > 64 { 1 - round } else { round });
+                let kernel = search.place(interval, &order, releases.clone(), &pressure).and_then(
+                    |(issues, taken)| Kernel::new(program, body, issues, interval, &taken, &budgets, goal),
+                );
+                if kernel.is_some() {
+                    return kernel;
+                }
+            }
+        }
+        interval += 1 + (interval - goal.least) / 2 + interval / 256;
+    }
+    None
+}
+
+/// By file, how many registers are the same in every iteration.
+fn fixed_registers(program: &Program, body: &Body) -> Vec<i32> {
+    let regs = body.ops.iter().flat_map(Op::regs).filter(|reg| !body.instances.contains_key(reg));
+    let regs: FxHashSet<Reg> = regs.chain(body.pointers.iter().map(|pointer| pointer.reg)).collect();
+    let mut counts = vec![0; program.tables.files.len()];
+    regs.iter().for_each(|&reg| counts[program.regs[reg].index()] += 1);
+    counts
+}
+
+/// The dependences that let each value do with one register: it is done with before it is computed again.
+fn overwrites(body: &Body) -> impl Iterator<Item = Carried> + '_ {
+    (0..).zip(&body.ops).flat_map(move |(from, op)| {
+        let reads = body.reads(op).map(|instance| (instance, 0));
+        let writes =
+            op.dests.iter().filter_map(|dest| body.instances.get(dest)).map(|&instance| (instance, 1));
+        reads.chain(writes).map(move |(instance, latency)| Carried {
+            edge: Edge { from, to: body.values[instance.value].first_write as u32, latency },
+            distance: 1 - instance.distance,
+        })
+    })
+}
+
+/// The cycles for each iteration if they do not overlap, waits for the one before included.
+fn plain_interval(program: &Program, ops: &[Op]) -> u32 {
+    let mut graph = Graph::new(program.tables, ops, &dependences(program, ops));
+    let mut read = FxHashSet::default();
+    for (op, tail) in ops.iter().zip(&mut graph.tails) {
+        read.extend(op.reads());
+        let info = &program.tables.opcodes[op.opcode];
+        if info.holds.is_some() || op.dests.iter().any(|dest| read.contains(dest)) {
+            *tail = info.latency;
+        }
+    }
+    let order = priorities(&graph.longest_paths(Direction::Backward), 0);
+    Run::new(&graph, &order).schedule().map_or(0, |issues| graph.length(&issues))
+}
+
+impl<'a> Search<'a> {
+    fn place(
+        &mut self,
+        interval: u32,
+        order: &[u32],
+        mut releases: Vec<u32>,
+        pressure: &Pressure,
+    ) -> Option<(Vec<Issue>, Reservations<'a>)> {
+        let graph = &self.dependences.graph;
+        for _ in 0..=MOST_REPAIRS {
+            self.work_left = self.work_left.checked_sub(1)?.saturating_sub(graph.len());
+            let run = Run {
+                releases: &releases,
+                pressure: Some(pressure),
+                period: Some(interval),
+                ..Run::new(graph, order)
+            };
+            let mut issues = run.schedule()?;
+            let mut is_sound = true;
+            for each in &self.carried {
+                let (from, to) = (each.edge.from as usize, each.edge.to as usize);
+                let earliest = i64::from(issues[from].cycle) + each.gap(interval);
+                if earliest > issues[to].cycle.into() {
+                    releases[to] = releases[to].max(earliest as u32);
+                    is_sound = false;
+                }
+            }
+            if is_sound {
+                let taken = self.sink(&mut issues, interval);
+                return Some((issues, taken));
+            }
+        }
+        None
+    }
+
+    /// Moves the operations that read no value as late as free slots allow, which shortens their results' lives.
+    fn sink(&self, issues: &mut [Issue], interval: u32) -> Reservations<'a> {
+        let graph = &self.dependences.graph;
+        let mut taken = Reservations::new(graph.tables, Some(interval));
+        issues.iter().enumerate().for_each(|(node, &issue)| taken.take(graph.info(node), issue));
+        let mut deadlines = vec![i64::MAX; issues.len()];
+        for each in &self.carried {
+            let deadline = &mut deadlines[each.edge.from as usize];
+            *deadline = (*deadline).min(i64::from(issues[each.edge.to as usize].cycle) - each.gap(interval));
+        }
+        for (node, op) in self.body.ops.iter().enumerate().rev() {
+            let info = graph.info(node);
+            let after = graph.after(node, Direction::Forward).iter();
+            let Some(latest) = after.map(|&(next, latency)| issues[next as usize].cycle - latency).min()
+            else {
+                continue;
+            };
+            if op.dests.is_empty() || info.holds.is_some() || self.body.reads(op).next().is_some() {
+                continue;
+            }
+            taken.give_back(issues[node]);
+            let cycles = (issues[node].cycle..=deadlines[node].min(latest.into()) as u32).rev();
+            let mut free =
+                cycles.filter_map(|cycle| Some(Issue { cycle, slot: taken.free_slot(info, cycle)? }));
+            issues[node] = free.next().unwrap_or(issues[node]);
+            taken.take(info, issues[node]);
+        }
+        taken
+    }
+}

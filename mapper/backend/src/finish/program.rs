@@ -1,0 +1,217 @@
+//! A function as a row of straight-line blocks, with its loops carried beside them.
+
+use std::ops::Range;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use ir::Origin;
+
+use crate::mir::{File, Guard, Object, ObjectInfo, Op, Operand, Reg, Unit};
+use crate::target::{Effect, Tables, Target};
+use crate::{Code, LoopReport};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Label(u32);
+entity_impl!(Label, "label");
+
+#[derive(Clone)]
+pub struct Program<'t> {
+    pub target: &'t dyn Target,
+    pub tables: &'t Tables,
+    pub regs: PrimaryMap<Reg, File>,
+    pub groups: Vec<Vec<Reg>>,
+    pub objects: PrimaryMap<Object, ObjectInfo>,
+    /// Objects from this index on are spill slots.
+    pub first_spill_slot: usize,
+    pub blocks: Vec<Block>,
+    /// In the order of their first blocks.
+    pub loops: Vec<Loop>,
+    /// The block that each label stands before.
+    pub labels: PrimaryMap<Label, usize>,
+}
+
+#[derive(Clone, Default)]
+pub struct Block {
+    pub label: Option<Label>,
+    /// A jump or the start of a counted loop can only come last.
+    pub ops: Vec<Op>,
+    /// Once the block is scheduled, when each operation issues, in rising order. Operations of one cycle
+    /// then read before any of them writes.
+    pub issues: Vec<Issue>,
+    /// Where the last operation jumps.
+    pub jump: Option<Label>,
+    /// The innermost loop around the block.
+    pub within: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Issue {
+    pub cycle: u32,
+    pub slot: usize,
+}
+
+/// The blocks `first..=last`. The block before and the block after lie in the parent loop.
+#[derive(Clone)]
+pub struct Loop {
+    pub first: usize,
+    pub last: usize,
+    pub parent: Option<usize>,
+    pub facts: LoopFacts,
+}
+
+#[derive(Clone)]
+pub struct LoopFacts {
+    pub origin: Origin,
+    /// Whether the block before ends with the count. Otherwise the loop jumps back.
+    pub counted: bool,
+    /// No iteration touches memory that another one writes.
+    pub independent: bool,
+    pub report: Option<LoopReport>,
+}
+
+impl Block {
+    pub fn is_scheduled(&self) -> bool {
+        !self.issues.is_empty()
+    }
+
+    /// The positions of each word's operations. A cycle with none needs no word, as the machine waits by itself.
+    pub fn words(&self) -> impl Iterator<Item = Range<usize>> + '_ {
+        self.issues.chunk_by(|a, b| a.cycle == b.cycle).scan(0, |end, word| {
+            *end += word.len();
+            Some(*end - word.len()..*end)
+        })
+    }
+
+    pub fn set_schedule(&mut self, mut timed: Vec<(Issue, Op)>) {
+        timed.sort_by_cached_key(|(issue, _)| issue.cycle);
+        (self.issues, self.ops) = timed.into_iter().unzip();
+    }
+}
+
+impl Loop {
+    pub fn contains(&self, block: usize) -> bool {
+        (self.first..=self.last).contains(&block)
+    }
+}
+
+/// Questions about a program.
+impl Program<'_> {
+    /// The loops around a block, from the inside out.
+    pub fn loops_around(&self, block: usize) -> impl Iterator<Item = &Loop> {
+        let innermost = self.blocks[block].within.map(|index| &self.loops[index]);
+        std::iter::successors(innermost, |inner| inner.parent.map(|index| &self.loops[index]))
+    }
+
+    /// The loop that starts with this block.
+    pub fn loop_starting(&self, block: usize) -> Option<usize> {
+        self.blocks[block].within.filter(|&index| self.loops[index].first == block)
+    }
+
+    pub fn is_innermost(&self, index: usize) -> bool {
+        self.loops.get(index + 1).is_none_or(|next| next.parent != Some(index))
+    }
+
+    /// The loop's count, if it is a constant.
+    pub fn trips(&self, of: &Loop) -> Option<u64> {
+        match self.blocks[of.first - 1].ops.last().filter(|_| of.facts.counted)?.sources[0] {
+            Operand::Int(count) => Some((count as u32).into()),
+            _ => None,
+        }
+    }
+
+    /// About how often a block runs.
+    pub fn frequency(&self, block: usize) -> u64 {
+        let trips = |around| self.trips(around).unwrap_or(Code::ASSUMED_ITERATIONS);
+        self.loops_around(block).map(trips).fold(1, u64::saturating_mul)
+    }
+
+    /// Whether `op` may leave some of its destinations' old contents.
+    pub fn keeps_dests(&self, op: &Op) -> bool {
+        let unit = |reg| self.tables.files[self.regs[reg]].unit;
+        op.guard
+            .is_some_and(|guard| self.tables.effect(op) != Effect::Reduce || unit(guard.reg) == Unit::Scalar)
+    }
+
+    /// The destination and the source of an unguarded copy within one file.
+    pub fn plain_copy(&self, op: &Op) -> Option<(Reg, Reg)> {
+        if self.tables.effect(op) != Effect::Copy || op.guard.is_some() {
+            return None;
+        }
+        let (dest, source) = (op.dests[0], op.sources[0].reg()?);
+        (self.regs[dest] == self.regs[source]).then_some((dest, source))
+    }
+
+    pub fn copy(&self, dest: Reg, source: Operand, origin: Origin) -> Op {
+        self.target.copy(dest, self.regs[dest], source, origin)
+    }
+
+    /// A new register in the same file.
+    pub fn another(&mut self, like: Reg) -> Reg {
+        self.regs.push(self.regs[like])
+    }
+}
+
+/// Building a program, from its start to its end.
+impl Program<'_> {
+    pub fn current(&mut self) -> &mut Block {
+        self.blocks.last_mut().expect("a program has a block")
+    }
+
+    pub fn push(&mut self, op: Op) {
+        self.current().ops.push(op);
+    }
+
+    /// Adds `op` at the end of a block, but before the operation that leaves it.
+    pub fn append(&mut self, block: usize, op: Op) {
+        let ops = &mut self.blocks[block].ops;
+        let leaves = ops.last().is_some_and(|last| self.tables.effect(last) == Effect::Control);
+        ops.insert(ops.len() - usize::from(leaves), op);
+    }
+
+    fn start_block(&mut self, within: Option<usize>) {
+        self.blocks.push(Block { within, ..Block::default() });
+    }
+
+    pub fn continue_in_new_block(&mut self) {
+        let within = self.current().within;
+        self.start_block(within);
+    }
+
+    pub fn new_label(&mut self) -> Label {
+        self.labels.push(0)
+    }
+
+    pub fn place(&mut self, label: Label) {
+        self.continue_in_new_block();
+        self.name_current(label);
+    }
+
+    pub fn name_current(&mut self, label: Label) {
+        self.labels[label] = self.blocks.len() - 1;
+        self.current().label = Some(label);
+    }
+
+    pub fn push_jump(&mut self, label: Label, guard: Option<Guard>, origin: Origin) {
+        self.push(Op { guard, ..Op::new(self.tables.jump, &[], &[], origin) });
+        self.current().jump = Some(label);
+    }
+
+    pub fn jump(&mut self, label: Label, guard: Option<Guard>, origin: Origin) {
+        self.push_jump(label, guard, origin);
+        self.continue_in_new_block();
+    }
+
+    pub fn enter(&mut self, count: Option<Operand>, facts: LoopFacts) {
+        if let Some(count) = count {
+            self.push(Op::new(self.tables.repeat, &[], &[count], facts.origin));
+        }
+        let (first, parent) = (self.blocks.len(), self.current().within);
+        self.loops.push(Loop { first, last: first, parent, facts });
+        self.start_block(Some(self.loops.len() - 1));
+    }
+
+    pub fn leave(&mut self) {
+        let index = self.current().within.expect("a loop is open");
+        self.loops[index].last = self.blocks.len() - 1;
+        self.start_block(self.loops[index].parent);
+    }
+}

@@ -1,0 +1,99 @@
+//! Which loads and stores must keep their order.
+//!
+//! Accesses to different objects are independent, and so are those at disjoint offsets from one base.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Edge;
+use crate::mir::{Object, Op, Reg};
+use crate::target::{Effect, Tables};
+
+/// A base register's value, as the register and the operation that last wrote it.
+pub type Base = Option<(Reg, Option<u32>)>;
+
+/// An access that would have to be compared with more than this many others becomes a barrier, which keeps
+/// the edges linear in number.
+const MOST_COMPARED: usize = 128;
+const CELL_BYTES: i64 = 4;
+
+#[derive(Clone)]
+struct Access {
+    node: u32,
+    base: Base,
+    bytes: Range<i64>,
+    is_store: bool,
+}
+
+/// One object's accesses since its last barrier.
+#[derive(Default)]
+struct Accesses {
+    barrier: Option<Access>,
+    loads: Vec<Access>,
+    stores: Vec<Access>,
+    /// How many of the loads and of the stores each base has.
+    counts: FxHashMap<Base, [usize; 2]>,
+    /// The accesses that touch each cell and that no later store covers.
+    cells: FxHashMap<(Base, i64), SmallVec<[Access; 2]>>,
+}
+
+pub struct MemoryOrder<'t> {
+    tables: &'t Tables,
+    /// Only the objects that the block stores to.
+    objects: FxHashMap<Object, Accesses>,
+}
+
+impl<'t> MemoryOrder<'t> {
+    pub fn new(tables: &'t Tables, ops: &[Op]) -> Self {
+        let stores = ops.iter().filter(|op| matches!(tables.effect(op), Effect::Store { .. }));
+        let mut objects = FxHashMap::default();
+        for address in stores.filter_map(|op| op.address) {
+            objects.entry(address.object).or_default();
+        }
+        Self { tables, objects }
+    }
+
+    pub fn access(&mut self, node: u32, op: &Op, base: Base, edges: &mut Vec<Edge>) {
+        let effect = self.tables.effect(op);
+        let (Some(address), Effect::Load { bytes } | Effect::Store { bytes }) = (op.address, effect) else {
+            return;
+        };
+        if let Some(accesses) = self.objects.get_mut(&address.object) {
+            let bytes = i64::from(address.offset)..i64::from(address.offset) + i64::from(bytes);
+            accesses
+                .add(Access { node, base, bytes, is_store: matches!(effect, Effect::Store { .. }) }, edges);
+        }
+    }
+}
+
+impl Accesses {
+    fn add(&mut self, new: Access, edges: &mut Vec<Edge>) {
+        let after = |old: &Access| Edge { from: old.node, to: new.node, latency: old.is_store.into() };
+        edges.extend(self.barrier.iter().map(after));
+        let [own_loads, own_stores] = self.counts.get(&new.base).copied().unwrap_or_default();
+        let loads = if new.is_store && own_loads < self.loads.len() { &self.loads[..] } else { &[] };
+        let stores = if own_stores < self.stores.len() { &self.stores[..] } else { &[] };
+        if loads.len() + stores.len() > MOST_COMPARED {
+            edges.extend(self.loads.iter().chain(&self.stores).map(after));
+            *self = Self { barrier: Some(new), ..Self::default() };
+            return;
+        }
+        edges.extend(loads.iter().chain(stores).filter(|old| old.base != new.base).map(after));
+        for cell in new.bytes.start.div_euclid(CELL_BYTES)..=(new.bytes.end - 1).div_euclid(CELL_BYTES) {
+            let olds = self.cells.entry((new.base, cell)).or_default();
+            let overlaps = |old: &&Access| old.bytes.start < new.bytes.end && new.bytes.start < old.bytes.end;
+            if new.is_store {
+                edges.extend(olds.iter().filter(overlaps).map(after));
+                olds.retain(|old| old.bytes.start < new.bytes.start || new.bytes.end < old.bytes.end);
+                olds.insert(0, new.clone());
+            } else {
+                edges.extend(olds.iter().take_while(|old| old.is_store).filter(overlaps).map(after));
+                olds.push(new.clone());
+            }
+        }
+        self.counts.entry(new.base).or_default()[usize::from(new.is_store)] += 1;
+        if new.is_store { &mut self.stores } else { &mut self.loads }.push(new);
+    }
+}

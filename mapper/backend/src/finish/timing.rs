@@ -1,0 +1,139 @@
+//! Counts the cycles of a finished program, waits included, without running its loops to the end.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+use super::program::Program;
+use crate::mir::{File, Reg};
+use crate::{Code, LoopReport};
+
+/// A loop that has not settled after this many iterations is taken to go on as the last one did.
+const MOST_ITERATIONS: usize = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Awaited {
+    Register(File, u32),
+    Unit(usize),
+}
+
+/// What is not ready yet, and in how many cycles it will be.
+type Pending = Vec<(Awaited, u32)>;
+
+struct Clock<'a> {
+    program: &'a Program<'a>,
+    numbers: &'a SecondaryMap<Reg, u32>,
+    /// What each loop takes and leaves pending, by what is pending at its start.
+    known: FxHashMap<(usize, Pending), (u64, Pending)>,
+    /// Each loop's cycles for one pass through its body, once it has settled.
+    settled: Vec<u64>,
+}
+
+pub fn estimate(program: &Program, numbers: &SecondaryMap<Reg, u32>) -> (u64, Vec<LoopReport>) {
+    let mut clock =
+        Clock { program, numbers, known: FxHashMap::default(), settled: vec![0; program.loops.len()] };
+    let cycles = clock.blocks(0, program.blocks.len() - 1, &mut Vec::new());
+    let reports = program.loops.iter().zip(clock.settled).filter_map(|(each, cycles)| {
+        let report = each.facts.report.clone()?;
+        Some(LoopReport { ii: cycles.div_ceil(report.unroll.into()), ..report })
+    });
+    (cycles, reports.collect())
+}
+
+fn pass(pending: &mut Pending, cycles: u32) {
+    pending.retain_mut(|(_, left)| {
+        *left = left.saturating_sub(cycles);
+        *left > 0
+    });
+}
+
+impl Clock<'_> {
+    /// The blocks `first..=last`, which make up the program or the body of one loop.
+    fn blocks(&mut self, first: usize, last: usize, pending: &mut Pending) -> u64 {
+        let (mut cycles, mut index) = (0u64, first);
+        while index <= last {
+            let inner = self.program.loop_starting(index).filter(|_| index != first);
+            cycles = cycles.saturating_add(match inner {
+                Some(inner) => self.whole_loop(inner, pending),
+                None => self.block(index, pending),
+            });
+            index = inner.map_or(index, |inner| self.program.loops[inner].last) + 1;
+        }
+        cycles
+    }
+
+    fn block(&self, index: usize, pending: &mut Pending) -> u64 {
+        let Program { tables, regs, labels, .. } = self.program;
+        let block = &self.program.blocks[index];
+        let register = |reg| Awaited::Register(regs[reg], self.numbers[reg]);
+        let mut cycles = 0;
+        for word in block.words().map(|word| &block.ops[word]) {
+            let is_needed = |awaited: Awaited| {
+                word.iter().any(|op| {
+                    tables.opcodes[op.opcode].holds.map(Awaited::Unit) == Some(awaited)
+                        || op.reads().any(|reg| register(reg) == awaited)
+                })
+            };
+            let wait = pending
+                .iter()
+                .filter(|(awaited, _)| is_needed(*awaited))
+                .map(|&(_, left)| left)
+                .max()
+                .unwrap_or(0);
+            pass(pending, wait + 1);
+            cycles += u64::from(wait + 1);
+            for op in word.iter().filter(|op| tables.latency(op) > 1) {
+                let unit = tables.opcodes[op.opcode].holds.map(Awaited::Unit);
+                let results = op.dests.iter().map(|&dest| register(dest)).chain(unit);
+                pending.extend(results.map(|awaited| (awaited, tables.latency(op) - 1)));
+            }
+        }
+        let is_taken =
+            |label| labels[label] <= index || block.ops.last().is_some_and(|jump| jump.guard.is_none());
+        if block.jump.is_some_and(is_taken) {
+            cycles += self.take_branch(pending);
+        }
+        cycles
+    }
+
+    fn take_branch(&self, pending: &mut Pending) -> u64 {
+        pass(pending, self.program.tables.branch_penalty);
+        self.program.tables.branch_penalty.into()
+    }
+
+    fn whole_loop(&mut self, index: usize, pending: &mut Pending) -> u64 {
+        pending.sort_unstable();
+        let key = (index, pending.clone());
+        if !self.known.contains_key(&key) {
+            let cycles = self.iterate(index, pending);
+            self.known.insert(key.clone(), (cycles, pending.clone()));
+        }
+        pending.clone_from(&self.known[&key].1);
+        self.known[&key].0
+    }
+
+    fn iterate(&mut self, index: usize, pending: &mut Pending) -> u64 {
+        let this = &self.program.loops[index];
+        let trips = self.program.trips(this).unwrap_or(Code::ASSUMED_ITERATIONS);
+        if trips == 0 {
+            return self.take_branch(pending);
+        }
+        // What is pending before each iteration, and the cycles until then. From `start` on, these repeat.
+        let mut history: Vec<(Pending, u64)> = Vec::new();
+        let mut cycles = 0u64;
+        let start = loop {
+            let repeated = history.iter().position(|(earlier, _)| earlier == pending);
+            if let Some(start) = repeated.or((history.len() == MOST_ITERATIONS).then(|| history.len() - 1)) {
+                break start;
+            }
+            history.push((pending.clone(), cycles));
+            cycles = cycles.saturating_add(self.blocks(this.first, this.last, pending));
+            pending.sort_unstable();
+        };
+        let (period, each) = ((history.len() - start) as u64, cycles - history[start].1);
+        self.settled[index] = each.div_ceil(period);
+        let periods = trips.saturating_sub(start as u64) / period;
+        let (last, rest) = history.swap_remove((trips - periods * period) as usize);
+        *pending = last;
+        periods.saturating_mul(each).saturating_add(rest)
+    }
+}
