@@ -25,6 +25,7 @@ struct Piece {
     lane: usize,
     /// Counted from the start of the block's line.
     offset: usize,
+    block_line_bytes: usize,
     in_word: usize,
     length: usize,
 }
@@ -46,11 +47,18 @@ impl ImageLayout {
     fn pieces(&self, line: usize, geometry: Geometry) -> impl Iterator<Item = Piece> {
         let lane = line / self.block_height * geometry.columns;
         let start = self.address + line % self.block_height * self.block_line_bytes;
-        let end = start + self.block_line_bytes;
+        let (block_line_bytes, end) = (self.block_line_bytes, start + self.block_line_bytes);
         (start / 4..end.div_ceil(4)).map(move |word| {
             let (first, last) = (start.max(4 * word), end.min(4 * word + 4));
             let plane = geometry.memory_plane(word as u32);
-            Piece { plane, lane, offset: first - start, in_word: first % 4, length: last - first }
+            Piece {
+                plane,
+                lane,
+                offset: first - start,
+                block_line_bytes,
+                in_word: first % 4,
+                length: last - first,
+            }
         })
     }
 
@@ -73,9 +81,7 @@ impl Array {
             for (index, line) in band.outer_iter().enumerate() {
                 let line = line.to_slice().expect(IN_READING_ORDER);
                 for piece in layout.pieces(index, geometry) {
-                    let blocks = line[piece.offset..].chunks(layout.block_line_bytes);
-                    let words = &mut tile.plane_mut(piece.plane)[piece.lane..];
-                    words.iter_mut().zip(blocks).for_each(|(word, bytes)| piece.pack(word, bytes));
+                    piece.pack(line, &mut tile.plane_mut(piece.plane)[piece.lane..]);
                 }
             }
         });
@@ -93,9 +99,7 @@ impl Array {
             for (index, line) in band.outer_iter_mut().enumerate() {
                 let line = line.into_slice().expect(IN_READING_ORDER);
                 for piece in layout.pieces(index, geometry) {
-                    let blocks = line[piece.offset..].chunks_mut(layout.block_line_bytes);
-                    let words = &tile.plane(piece.plane)[piece.lane..];
-                    words.iter().zip(blocks).for_each(|(&word, bytes)| piece.unpack(word, bytes));
+                    piece.unpack(line, &tile.plane(piece.plane)[piece.lane..]);
                 }
             }
         });
@@ -103,27 +107,41 @@ impl Array {
     }
 }
 
-// `bytes` start with the piece, and end early where the image does.
 impl Piece {
-    #[inline(always)]
-    fn pack(&self, word: &mut u32, bytes: &[u8]) {
-        if let (4, Some(whole)) = (self.length, bytes.first_chunk()) {
-            *word = u32::from_le_bytes(*whole);
-            return;
-        }
-        for (position, &byte) in (self.in_word..self.in_word + self.length).zip(bytes) {
-            *word = *word & !(0xFF << (8 * position)) | u32::from(byte) << (8 * position);
-        }
+    /// How many of a line's blocks move this piece as a whole word. The others move it byte by byte.
+    fn whole_words(&self, line: &[u8]) -> usize {
+        if self.length == 4 { line.len() / self.block_line_bytes } else { 0 }
     }
 
-    #[inline(always)]
-    fn unpack(&self, word: u32, bytes: &mut [u8]) {
-        if let (4, Some(whole)) = (self.length, bytes.first_chunk_mut()) {
-            *whole = word.to_le_bytes();
-            return;
+    /// For each of the other blocks' bytes that is in the image: its PE, its first bit there, and its place in the line.
+    fn single_bytes(
+        &self,
+        first_block: usize,
+        line_bytes: usize,
+    ) -> impl Iterator<Item = (usize, usize, usize)> {
+        (0..self.length).flat_map(move |byte| {
+            let first = first_block * self.block_line_bytes + self.offset + byte;
+            let places = (first..line_bytes).step_by(self.block_line_bytes).zip(first_block..);
+            places.map(move |(place, block)| (block, 8 * (self.in_word + byte), place))
+        })
+    }
+
+    fn pack(&self, line: &[u8], words: &mut [u32]) {
+        let whole = self.whole_words(line);
+        for (word, block) in words[..whole].iter_mut().zip(line.chunks_exact(self.block_line_bytes)) {
+            *word = u32::from_le_bytes(block[self.offset..].as_chunks().0[0]);
         }
-        for (position, byte) in (self.in_word..self.in_word + self.length).zip(bytes) {
-            *byte = (word >> (8 * position)) as u8;
+        self.single_bytes(whole, line.len()).for_each(|(block, bit, place)| {
+            words[block] = words[block] & !(0xFF << bit) | u32::from(line[place]) << bit;
+        });
+    }
+
+    fn unpack(&self, line: &mut [u8], words: &[u32]) {
+        let whole = self.whole_words(line);
+        for (word, block) in words[..whole].iter().zip(line.chunks_exact_mut(self.block_line_bytes)) {
+            block[self.offset..].as_chunks_mut().0[0] = word.to_le_bytes();
         }
+        self.single_bytes(whole, line.len())
+            .for_each(|(block, bit, place)| line[place] = (words[block] >> bit) as u8);
     }
 }

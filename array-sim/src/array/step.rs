@@ -115,19 +115,20 @@ impl Evaluator for Planewise<'_> {
 
 #[inline(always)]
 fn hop_along_rows(tile: &mut Tile, step: &Step, hop: Hop) {
-    let (columns, elements) = (tile.geometry.columns, tile.elements);
+    let (rows, columns, elements) = (tile.rows, tile.geometry.columns, tile.elements);
     let (source, destination) = (tile.range(hop.source).start, tile.range(step.destination).start);
     let last = columns - 1;
     let (from, to, edge_column) = if hop.from == Direction::East { (1, 0, last) } else { (0, 1, 0) };
     let edges = hop.edge.map_or(source + last - edge_column, |edge| tile.range(edge).start + edge_column);
     let words = tile.words_mut();
     // The broadcast's plane is free to hold what the edge PEs take, while the shift overwrites it.
-    for row in (0..elements).step_by(columns) {
-        words[row] = if hop.edge == Some(Plane::BROADCAST) { step.broadcast } else { words[edges + row] };
+    for row in 0..rows {
+        words[row] =
+            if hop.edge == Some(Plane::BROADCAST) { step.broadcast } else { words[edges + row * columns] };
     }
     words.copy_within(source + from..source + from + elements - 1, destination + to);
-    for row in (0..elements).step_by(columns) {
-        words[destination + row + edge_column] = words[row];
+    for row in 0..rows {
+        words[destination + row * columns + edge_column] = words[row];
     }
 }
 
@@ -138,7 +139,7 @@ fn hop_across_rows(tile: &mut Tile, step: &Step, hop: Hop, crossing_rows: &[u32]
     let inner = tile.elements - columns;
     let (from, to, outer_row, at_edge) = match hop.from {
         Direction::North => (0, columns, 0, index == 0),
-        _ => (columns, 0, inner, index + 1 == tile.geometry.tiles()),
+        _ => (columns, 0, inner, index * tile.geometry.tile_rows + tile.rows == tile.geometry.rows),
     };
     let edge = hop.edge.filter(|_| at_edge).map(|edge| (edge, tile.range(edge).start + outer_row));
     let words = tile.words_mut();

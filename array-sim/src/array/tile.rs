@@ -11,8 +11,8 @@ use crate::junk::junk;
 
 /// The PEs that arithmetic takes at once: a few of the host's vectors. Planes are padded to a multiple.
 pub const GROUP: usize = 32;
-/// The PEs in a tile, if rows are short enough. At this size 32 registers take 32 KiB.
-const TILE_ELEMENTS: usize = 256;
+/// The PEs in a tile, if rows are short enough. Fewer spend more time between steps; more spill the cache.
+const TILE_ELEMENTS: usize = 512;
 const CACHE_LINE_BYTES: usize = 64;
 
 /// How the array is cut into tiles, and what each holds.
@@ -64,6 +64,7 @@ impl Geometry {
 pub struct Tile {
     pub geometry: Geometry,
     pub index: usize,
+    pub rows: usize,
     /// The PEs in this tile. The rest of each plane is padding.
     pub elements: usize,
     storage: Vec<u32>,
@@ -76,8 +77,9 @@ impl Tile {
         let Geometry { rows, columns, tile_rows, stride, .. } = geometry;
         let storage = vec![0u32; geometry.tile_words() + CACHE_LINE_BYTES / 4];
         let start = storage.as_ptr().addr().wrapping_neg() % CACHE_LINE_BYTES / 4;
-        let elements = tile_rows.min(rows - index * tile_rows) * columns;
-        let mut tile = Tile { geometry, index, elements, storage, start };
+        let rows = tile_rows.min(rows - index * tile_rows);
+        let elements = rows * columns;
+        let mut tile = Tile { geometry, index, rows, elements, storage, start };
         let first = tile.first_element();
         fill_with_junk(tile.words_mut(), stride, first as u32);
         for &predicate in predicates {

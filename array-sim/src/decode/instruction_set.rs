@@ -1,6 +1,9 @@
 //! The mnemonics of the mesh, and what each one is.
 
+use std::sync::LazyLock;
+
 use machine::mesh::Latency;
+use rustc_hash::FxHashMap;
 
 use crate::access::Access;
 use crate::code::Direction;
@@ -61,7 +64,7 @@ const fn float_compare(function: Function) -> Instruction {
     Instruction::Arithmetic(function, Form::Compare, Unit::Float)
 }
 
-pub const INSTRUCTIONS: &[(&str, Instruction)] = &[
+const INSTRUCTIONS: &[(&str, Instruction)] = &[
     ("mov", integer(Move, Form::Logic(Move))),
     ("add", plain(Add, Unit::Integer)),
     ("sub", plain(Subtract, Unit::Integer)),
@@ -147,8 +150,9 @@ pub const INSTRUCTIONS: &[(&str, Instruction)] = &[
 ];
 
 pub fn look_up(mnemonic: &str) -> Result<Instruction, String> {
-    let found = INSTRUCTIONS.iter().find(|(name, _)| *name == mnemonic);
-    found.map(|&(_, instruction)| instruction).ok_or_else(|| {
+    static BY_NAME: LazyLock<FxHashMap<&str, Instruction>> =
+        LazyLock::new(|| INSTRUCTIONS.iter().copied().collect());
+    BY_NAME.get(mnemonic).copied().ok_or_else(|| {
         let advice = machine::suggestion(mnemonic, INSTRUCTIONS.iter().map(|(name, _)| *name));
         format!("unknown operation or macro `{mnemonic}`{advice}")
     })

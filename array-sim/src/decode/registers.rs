@@ -1,9 +1,8 @@
 //! Numbers the registers and immediates that a listing uses, so that only those are simulated.
 
-use std::collections::{BTreeMap, HashMap};
-
 use machine::MeshMachine;
 use machine::assembly::Register;
+use rustc_hash::FxHashMap;
 
 use super::Checked;
 use crate::code::{Code, Plane, Scalar, Timer, Word};
@@ -15,22 +14,22 @@ const DIVIDERS: usize = 2;
 
 pub struct Registers<'a> {
     machine: &'a MeshMachine,
-    timers: BTreeMap<Register, Timer>,
-    planes: BTreeMap<Register, Plane>,
+    timers: FxHashMap<Register, Timer>,
+    planes: FxHashMap<Register, Plane>,
     temporaries: Vec<Plane>,
     scalars: Vec<u32>,
-    immediates: HashMap<u32, Scalar>,
+    immediates: FxHashMap<u32, Scalar>,
 }
 
 impl<'a> Registers<'a> {
     pub fn new(machine: &'a MeshMachine) -> Registers<'a> {
         Registers {
             machine,
-            timers: BTreeMap::new(),
-            planes: BTreeMap::new(),
+            timers: FxHashMap::default(),
+            planes: FxHashMap::default(),
             temporaries: Vec::new(),
             scalars: controller_junk().take(machine.controller.registers as usize).collect(),
-            immediates: HashMap::new(),
+            immediates: FxHashMap::default(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Runs the directives of a listing: definitions, repeats, conditionals, macros and overlays.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::expression::{evaluate, evaluate_integer, evaluate_prefix, paste};
 use super::header_reader::{self, HeaderReader};
@@ -28,7 +28,7 @@ pub fn expand(nodes: &[Node], source_bytes: usize, file: &str) -> Result<Listing
         scopes: Scopes::new(),
         header: HeaderReader::default(),
         layout: Layout::default(),
-        macros: HashMap::new(),
+        macros: FxHashMap::default(),
         origin: Origin::default(),
         depth: 0,
         bytes_left: MAX_EXPANSION_BYTES + source_bytes,
@@ -43,7 +43,7 @@ struct Expander<'a> {
     scopes: Scopes,
     header: HeaderReader,
     layout: Layout,
-    macros: HashMap<&'a str, &'a Block<'a>>,
+    macros: FxHashMap<&'a str, &'a Block<'a>>,
     /// The line in hand. An error leaves it as it is, and so names its line.
     origin: Origin,
     depth: usize,
@@ -112,7 +112,9 @@ impl<'a> Expander<'a> {
         }
         // A machine's name is the user's text, braces included.
         let text = if directive == ".set" { text.into() } else { paste(text, &self.scopes)? };
-        self.header.read(directive, &text, self.origin, &mut self.scopes)
+        self.header.read(directive, &text, self.origin, &mut self.scopes)?;
+        self.layout.instruction_words = self.header.instruction_words();
+        Ok(())
     }
 
     fn integer(&self, text: &str) -> LineResult<i64> {

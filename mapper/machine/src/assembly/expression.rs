@@ -95,7 +95,11 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     fn next_operator(&self) -> Option<(&'static str, u8)> {
-        OPERATORS.into_iter().find(|(operator, _)| self.rest.starts_with(operator))
+        let first = *self.rest.as_bytes().first()?;
+        OPERATORS
+            .iter()
+            .copied()
+            .find(|(operator, _)| operator.as_bytes()[0] == first && self.rest.starts_with(operator))
     }
 
     fn unary(&mut self) -> LineResult<Value> {

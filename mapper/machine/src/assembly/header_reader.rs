@@ -92,6 +92,12 @@ impl HeaderReader {
         Ok(())
     }
 
+    pub fn instruction_words(&self) -> usize {
+        self.header
+            .as_ref()
+            .map_or(0, |Header { machine: Machine::Mesh(mesh), .. }| mesh.instruction_words as usize)
+    }
+
     pub fn finish(self, file: &str) -> Result<Header, AssemblyError> {
         let error = |origin, message| AssemblyError { file: file.into(), origin, message };
         self.check_opening("").map_err(|message| error(None, message))?;

@@ -1,12 +1,14 @@
 //! Collects operations into words at a movable cursor, and resolves labels once all are placed.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::scope::{LabelScope, Scopes};
 use super::{AssemblyError, LineResult, LoopEnd, Operand, Operation, Origin, Target, Word};
 use crate::suggestion;
 
-const MAX_WORDS: usize = 1 << 22;
+const MAX_OPERATIONS: usize = 1 << 22;
+/// Up to this length a listing is expanded even if its machine is too small, so that an override can still lift that.
+const ALWAYS_ALLOWED_WORDS: usize = 1 << 18;
 
 /// A label's name, and the scope in which it is defined or from which it is looked for.
 pub type Label = (String, LabelScope);
@@ -35,10 +37,12 @@ pub struct Overlay {
 pub struct Layout {
     /// The word that the next line fills.
     pub cursor: usize,
+    /// The words that the header's machine holds.
+    pub instruction_words: usize,
     words: Vec<Word>,
     operations: usize,
     overlay: Option<Overlay>,
-    labels: HashMap<Label, Mark>,
+    labels: FxHashMap<Label, Mark>,
     loop_ends: Vec<(Mark, Origin)>,
     jumps: Vec<Jump>,
 }
@@ -63,8 +67,8 @@ impl Layout {
     /// Adds an operation at the cursor. A `label` becomes its last operand.
     pub fn place(&mut self, operation: Operation, label: Option<Label>) -> LineResult<()> {
         self.operations += 1;
-        if self.operations > MAX_WORDS {
-            return Err(format!("the listing expands to more than {MAX_WORDS} operations"));
+        if self.operations > MAX_OPERATIONS {
+            return Err(format!("the listing expands to more than {MAX_OPERATIONS} operations"));
         }
         let word = self.cursor;
         let operations = &mut self.fill_word()?.operations;
@@ -101,11 +105,8 @@ impl Layout {
 
     pub fn move_to(&mut self, word: i64) -> LineResult<()> {
         let overlay = self.overlay.ok_or("`.at` is only allowed between `.overlay` and `.end`")?;
-        let word = usize::try_from(word)
-            .ok()
-            .filter(|&word| word < MAX_WORDS)
-            .ok_or_else(|| format!("`.at` needs a word number from 0 to {}, not {word}", MAX_WORDS - 1))?;
-        self.cursor = overlay.start + word;
+        let word = u32::try_from(word).map_err(|_| format!("`.at` needs a word number, not {word}"))?;
+        self.cursor = overlay.start + word as usize;
         Ok(())
     }
 
@@ -130,8 +131,12 @@ impl Layout {
     }
 
     fn reach(&mut self, end: usize) -> LineResult<()> {
-        if end > MAX_WORDS {
-            return Err(format!("the listing expands to more than {MAX_WORDS} words"));
+        let limit = self.instruction_words.max(ALWAYS_ALLOWED_WORDS);
+        if end > limit {
+            return Err(format!(
+                "the listing expands to more than {limit} words, and the machine's `instruction_words` is {}",
+                self.instruction_words
+            ));
         }
         self.words.resize(end.max(self.words.len()), Word::default());
         if let Some(overlay) = &mut self.overlay {
@@ -141,7 +146,7 @@ impl Layout {
     }
 }
 
-fn unknown_label(name: &str, labels: &HashMap<Label, Mark>) -> String {
+fn unknown_label(name: &str, labels: &FxHashMap<Label, Mark>) -> String {
     let names = || labels.keys().map(|(name, _)| name.as_str());
     if names().any(|defined| defined == name) {
         format!("the label `{name}` is local to a macro or repeat that this line is not in")

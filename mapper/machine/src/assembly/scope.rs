@@ -1,6 +1,6 @@
 //! The names that are visible at a point of the expansion.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::source::check_name;
 use super::value::Value;
@@ -26,7 +26,7 @@ struct Binding {
 struct Scope {
     kind: ScopeKind,
     labels: LabelScope,
-    bindings: HashMap<String, Binding>,
+    bindings: FxHashMap<String, Binding>,
 }
 
 pub struct Scopes {
@@ -34,8 +34,8 @@ pub struct Scopes {
     /// The scope around each one that was ever opened.
     parents: Vec<Option<LabelScope>>,
     /// What the header and the position define. Any other name hides these.
-    predefined: HashMap<&'static str, i64>,
-    port_addresses: HashMap<String, u32>,
+    predefined: FxHashMap<&'static str, i64>,
+    port_addresses: FxHashMap<String, u32>,
     pub register_files: &'static [char],
 }
 
@@ -51,7 +51,7 @@ impl Scopes {
     pub fn enter(&mut self, kind: ScopeKind) {
         let labels = LabelScope(self.parents.len());
         self.parents.push(self.open.last().map(|scope| scope.labels));
-        self.open.push(Scope { kind, labels, bindings: HashMap::new() });
+        self.open.push(Scope { kind, labels, bindings: FxHashMap::default() });
     }
 
     pub fn leave(&mut self) {

@@ -122,6 +122,7 @@ fn errors_name_the_line_and_the_cause() {
         (".macro m a\nop 1 / a\n.end\nm 1\nm 0", 2, "(in a macro called from line 8)"),
         (".macro m\nm\n.end\nm", 2, "nest more than 200"),
         (".macro m a\nm {a}{a}\n.end\nm x", 2, "longer than 256"),
+        (".repeat 1 << 20\nnop\n.end", 2, "more than 262144 words"),
         (".repeat 1 << 60\n.end", 1, "64 MiB"),
         (&deep, 1, "nests more than 200"),
         (&nested, 201, "nest more than 200"),
