@@ -1,4 +1,4 @@
-//! The PEs, as tiles of whole rows that are small enough for a core's first-level cache.
+//! The PEs, as tiles of whole rows that are small enough for a core's nearest caches.
 //!
 //! Operations are queued, and each tile then runs the whole queue while its registers stay in the cache. Hops east
 //! and west stay within a tile. Only a hop north or south, or a global OR, makes the tiles catch up.

@@ -57,7 +57,7 @@ fn signed_operations() {
     for (mnemonic, definition) in table {
         check(&operation(mnemonic), |a, b| definition((a as i32).into(), (b as i32).into()) as u32);
     }
-    check("abs r2, r0", |a, _| i64::from(a as i32).abs() as u32);
+    check("abs r2, r0", |a, _| i64::from(a as i32).unsigned_abs() as u32);
 }
 
 #[test]
