@@ -1,15 +1,33 @@
 //! Internal to mmap, with no stable API: the image IR and its optimiser.
+//!
+//! A program goes through [`lower`], [`optimise`] and [`legalise`], and a mapper then reads it with its [`Ranges`].
 
+mod algebra;
 mod arithmetic;
+mod build;
+mod graph;
+mod legalise;
+mod lower;
 mod module;
 mod names;
 mod op;
+mod optimise;
 mod passes;
+mod pipeline;
 mod range;
+mod ranges;
+pub mod taps;
+mod text;
 mod types;
+mod typing;
+mod verify;
 
+pub use lower::{literals, lower};
 pub use module::*;
 pub use op::*;
 pub use passes::*;
+pub use pipeline::*;
 pub use range::*;
+pub use ranges::Ranges;
 pub use types::*;
+pub use verify::*;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use smallvec::{SmallVec, smallvec};
 
-use crate::{Literal, Op, Storage, Type};
+use crate::{Literal, Op, Range, Storage, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
@@ -88,12 +89,12 @@ pub enum InstKind {
         otherwise: Block,
         results: Vec<Value>,
     },
-    /// The body runs on every pixel. Each result is its yield where `mask` holds, and `old` elsewhere.
+    /// What the source wrote under `mask`, and under the masks around it. The body runs on every pixel, since
+    /// neighbours and reductions see them all, and each store in it is a `Select`. It is no scope: it yields
+    /// nothing, and its values stay visible after it.
     Where {
         mask: Value,
         body: Block,
-        old: Vec<Value>,
-        results: Vec<Value>,
     },
     Loop(Loop),
     /// Leaves the innermost loop if the scalar `condition` holds, giving it `values` as its results.
@@ -129,4 +130,98 @@ pub struct Carried {
     pub current: Value,
     /// The value after the loop.
     pub result: Value,
+    /// Holds every value that `current` and `result` take: declared at first, and narrowed by analysis.
+    pub range: Range,
+}
+
+impl Block {
+    /// Visits every instruction, each before those that it holds.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Inst)) {
+        for inst in &self.insts {
+            visit(inst);
+            inst.kind.blocks().for_each(|block| block.walk(visit));
+        }
+    }
+
+    /// Visits every operation with its result.
+    pub fn walk_ops<'a>(&'a self, mut visit: impl FnMut(Value, &'a Op)) {
+        self.walk(&mut |inst| {
+            if let InstKind::Eval { dest, op } = &inst.kind {
+                visit(*dest, op);
+            }
+        });
+    }
+
+    /// Whether any instruction, at any depth, passes the test.
+    pub fn any(&self, test: &impl Fn(&InstKind) -> bool) -> bool {
+        self.insts.iter().any(|inst| test(&inst.kind) || inst.kind.blocks().any(|block| block.any(test)))
+    }
+
+    /// Whether a `Break` in this block leaves a loop around it.
+    pub fn breaks(&self) -> bool {
+        self.insts.iter().any(|inst| match &inst.kind {
+            InstKind::Break { .. } => true,
+            InstKind::Loop(_) => false,
+            other => other.blocks().any(Self::breaks),
+        })
+    }
+
+    /// The values of each `Break` in this block that leaves the loop around it.
+    pub fn break_values(&self) -> Vec<&[Value]> {
+        let mut found = Vec::new();
+        for inst in &self.insts {
+            match &inst.kind {
+                InstKind::Break { values, .. } => found.push(&values[..]),
+                InstKind::Loop(_) => {}
+                other => found.extend(other.blocks().flat_map(Self::break_values)),
+            }
+        }
+        found
+    }
+}
+
+impl InstKind {
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        let blocks = match self {
+            Self::If { then, otherwise, .. } => [Some(then), Some(otherwise)],
+            Self::Where { body, .. } | Self::Loop(Loop { body, .. }) => [Some(body), None],
+            Self::Eval { .. } | Self::Break { .. } => [None, None],
+        };
+        blocks.into_iter().flatten()
+    }
+
+    pub fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
+        let blocks = match self {
+            Self::If { then, otherwise, .. } => [Some(then), Some(otherwise)],
+            Self::Where { body, .. } | Self::Loop(Loop { body, .. }) => [Some(body), None],
+            Self::Eval { .. } | Self::Break { .. } => [None, None],
+        };
+        blocks.into_iter().flatten()
+    }
+
+    /// The values that the instruction reads, its blocks' yields included but not their instructions' operands.
+    pub fn operands(&self) -> SmallVec<[Value; 4]> {
+        let mut operands = match self {
+            Self::Eval { op, .. } => return op.operands(),
+            Self::If { condition, .. } | Self::Where { mask: condition, .. } => smallvec![*condition],
+            Self::Break { condition, values } => [*condition].iter().chain(values).copied().collect(),
+            Self::Loop(Loop { kind: LoopKind::Counted { start, end, .. }, .. }) => smallvec![*start, *end],
+            Self::Loop(_) => SmallVec::new(),
+        };
+        if let Self::Loop(looped) = self {
+            operands.extend(looped.carried.iter().map(|carried| carried.init));
+        }
+        operands.extend(self.blocks().flat_map(|block| block.yields.iter().copied()));
+        operands
+    }
+}
+
+impl Module {
+    /// How often each value is read.
+    pub fn use_counts(&self) -> SecondaryMap<Value, u32> {
+        let mut counts = SecondaryMap::with_capacity(self.values.len());
+        self.body.walk(&mut |inst| inst.kind.operands().into_iter().for_each(|value| counts[value] += 1));
+        self.body.yields.iter().for_each(|&value| counts[value] += 1);
+        counts
+    }
 }

@@ -60,7 +60,7 @@ pub enum Border {
     Mirror,
     Reflect,
     Wrap,
-    /// A scalar of the image's kind.
+    /// A scalar of the image's kind and shape.
     Constant(Value),
 }
 
@@ -116,6 +116,18 @@ pub enum Op {
         table: Value,
         start: Value,
     },
+    /// The items of an array at constant positions.
+    Swizzle {
+        array: Value,
+        items: Arc<[u32]>,
+    },
+    /// A matrix product, added in index order. A vector is a row on the left and a column on the right, so
+    /// that two vectors give their dot product.
+    Matmul {
+        left: Value,
+        right: Value,
+    },
+    Transpose(Value),
     /// `source@(dx, dy)`, with scalar offsets.
     Shift {
         source: Value,
@@ -164,7 +176,30 @@ pub enum Op {
     },
 }
 
+impl Tap {
+    /// A tap of weight 1.
+    pub fn unit(dx: i32, dy: i32) -> Self {
+        Self { dx, dy, weight: Literal::Int(1) }
+    }
+
+    pub fn offset(self, axis: Axis) -> i32 {
+        if axis == Axis::X { self.dx } else { self.dy }
+    }
+}
+
 impl Border {
+    pub fn constant(self) -> Option<Value> {
+        match self {
+            Self::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    #[must_use]
+    pub fn map(self, map: impl FnOnce(Value) -> Value) -> Self {
+        self.constant().map(map).map_or(self, Self::Constant)
+    }
+
     fn constant_mut(&mut self) -> Option<&mut Value> {
         match self {
             Self::Constant(value) => Some(value),
@@ -174,6 +209,22 @@ impl Border {
 }
 
 impl Op {
+    /// Whether each pixel of the result depends only on the same pixel of the operands.
+    pub fn is_pointwise(&self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Elem(..)
+                | Splat(_)
+                | Array(_)
+                | Index { .. }
+                | Insert { .. }
+                | Swizzle { .. }
+                | Matmul { .. }
+                | Transpose(_)
+        )
+    }
+
     /// Every value that the operation reads, a constant border included.
     pub fn operands(&self) -> SmallVec<[Value; 4]> {
         let mut operands = SmallVec::new();
@@ -196,10 +247,13 @@ impl Op {
             Self::Elem(_, values) => values.iter_mut().for_each(visit),
             Self::Array(values) => values.iter_mut().for_each(visit),
             Self::Splat(source)
+            | Self::Transpose(source)
+            | Self::Swizzle { array: source, .. }
             | Self::Reduce { source, .. }
             | Self::Scan { source, .. }
             | Self::Label { mask: source, .. } => visit(source),
             Self::Index { array: a, index: b }
+            | Self::Matmul { left: a, right: b }
             | Self::Slice { table: a, start: b }
             | Self::Grow { seed: a, allowed: b, .. } => [a, b].into_iter().for_each(visit),
             Self::Insert { array: a, index: b, item: c } | Self::At { source: a, x: b, y: c } => {

@@ -10,7 +10,7 @@ pub enum Kind {
     Float,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Spread {
     Scalar,
     Image,
@@ -27,6 +27,36 @@ pub struct Type {
 }
 
 impl Type {
+    pub fn scalar(kind: Kind) -> Self {
+        Self { kind, shape: Shape::new(), spread: Spread::Scalar }
+    }
+
+    pub fn image(kind: Kind) -> Self {
+        Self { kind, shape: Shape::new(), spread: Spread::Image }
+    }
+
+    /// A one-dimensional scalar array.
+    pub fn table(kind: Kind, length: usize) -> Self {
+        Self { kind, shape: Shape::from_slice(&[length as u32]), spread: Spread::Scalar }
+    }
+
+    /// The type of an array's items.
+    pub fn item(&self) -> Self {
+        Self { shape: self.shape.iter().skip(1).copied().collect(), ..*self }
+    }
+
+    #[must_use]
+    pub fn with_spread(&self, spread: Spread) -> Self {
+        Self { spread, ..self.clone() }
+    }
+
+    /// Whether a `Splat` can turn this type into `other`.
+    pub fn spreads_to(&self, other: &Self) -> bool {
+        self.kind == other.kind
+            && self.spread <= other.spread
+            && (self.shape.is_empty() || self.shape == other.shape)
+    }
+
     pub fn elements(&self) -> usize {
         self.shape.iter().map(|&length| length as usize).product()
     }

@@ -1,0 +1,197 @@
+//! Writes out the operations that no mapper takes whole: sums of f32, medians of bools, and templates that
+//! would not fit an instruction memory.
+
+use std::sync::Arc;
+
+use crate::build::{Builder, Rebuild, Rewrite, rebuild};
+use crate::taps::{has_row_runs, is_rank_one};
+use crate::{
+    Border, Combine, Elem, Filter, Kind, Literal, Module, Op, Passes, Range, Storage, Tap, Type, Value,
+};
+
+/// Templates with more taps become loops, unless they have a structure that makes their code short.
+const MOST_TAPS: usize = 400;
+const MOST_MEDIAN_TAPS: usize = 49;
+
+const EXPONENT_BITS: i64 = 0x7F80_0000;
+/// The bits of 2⁻¹²⁶.
+const LEAST_NORMAL: i64 = 0x0080_0000;
+const FIXED_POINT_ONE: f32 = (1u32 << 30) as f32;
+
+pub(crate) fn expand_operations(module: &mut Module, passes: &Passes) {
+    let mut needed = false;
+    module.body.walk_ops(|dest, op| needed |= must_expand(op, module.values[dest].ty.kind));
+    if needed {
+        rebuild(module, passes, &mut Expand);
+    }
+}
+
+fn must_expand(op: &Op, kind: Kind) -> bool {
+    match op {
+        Op::Reduce { combine: Combine::Sum, .. } | Op::Scan { combine: Combine::Sum, .. } => {
+            kind == Kind::Float
+        }
+        Op::Template { filter, taps, .. } => is_too_large(*filter, taps, kind),
+        _ => false,
+    }
+}
+
+fn is_too_large(filter: Filter, taps: &[Tap], kind: Kind) -> bool {
+    match filter {
+        Filter::Median => kind == Kind::Bool || taps.len() > MOST_MEDIAN_TAPS,
+        // The order of an f32 sum is fixed, so no structure shortens it.
+        Filter::Linear => taps.len() > MOST_TAPS && (kind == Kind::Float || !is_rank_one(taps)),
+        Filter::Min | Filter::Max => taps.len() > MOST_TAPS && !has_row_runs(taps),
+    }
+}
+
+struct Expand;
+
+impl Rewrite for Expand {
+    fn op(&mut self, rebuild: &mut Rebuild, dest: Value, op: &Op) -> Option<Value> {
+        let kind = rebuild.old.values[dest].ty.kind;
+        if !must_expand(op, kind) {
+            return None;
+        }
+        let (op, builder) = (rebuild.copy_of(op), &mut rebuild.new);
+        Some(match op {
+            Op::Template { filter, source, taps, border } => {
+                let window = Window { source, taps, border };
+                match (filter, kind) {
+                    (Filter::Median, Kind::Bool) => window.majority(builder),
+                    (Filter::Median, _) => window.median(builder),
+                    _ => window.filter(builder, filter),
+                }
+            }
+            _ => fixed_point_sum(builder, &op),
+        })
+    }
+}
+
+/// M's definition of a `Reduce` or a `Scan` that adds f32s.
+fn fixed_point_sum(builder: &mut Builder, op: &Op) -> Value {
+    let terms = op.operands()[0];
+    let integers = Type { kind: Kind::Int, ..builder.ty(terms).clone() };
+    let bits = builder.unary(Elem::ToBits, terms);
+    let exponents = builder.with_int(Elem::And, bits, EXPONENT_BITS);
+    let (combine, source) = (Combine::Max, builder.spread(exponents, &integers));
+    let greatest = match *op {
+        Op::Scan { axis, .. } if integers.is_image() => {
+            let ways = [false, true].map(|backward| builder.op(Op::Scan { combine, source, axis, backward }));
+            builder.elem(Elem::Max, &ways)
+        }
+        _ => builder.op(Op::Reduce { combine, source }),
+    };
+    let unit = builder.with_int(Elem::Max, greatest, LEAST_NORMAL);
+    let unit = builder.unary(Elem::FromBits, unit);
+    let fraction = if builder.ty(unit).is_image() {
+        builder.binary(Elem::Div, terms, unit)
+    } else {
+        // The unit is a power of two, so its reciprocal is exact.
+        let one = builder.float(1.0);
+        let reciprocal = builder.binary(Elem::Div, one, unit);
+        builder.binary(Elem::Mul, terms, reciprocal)
+    };
+    let (scale, not_a_number) = (builder.float(FIXED_POINT_ONE), builder.float(f32::NAN));
+    let scaled = builder.binary(Elem::Mul, fraction, scale);
+    // Each fraction is below 2, so 32 bits hold it.
+    let fixed = builder.unary(Elem::FloatToInt(Storage::I32), scaled);
+    let (mut sum, fixed) = (op.clone(), builder.spread(fixed, &integers));
+    sum.map_operands(|_| fixed);
+    let total = builder.op(sum);
+    let total = builder.unary(Elem::IntToFloat, total);
+    let fraction = builder.binary(Elem::Div, total, scale);
+    let result = builder.binary(Elem::Mul, fraction, unit);
+    let is_finite = builder.with_int(Elem::Lt, greatest, EXPONENT_BITS);
+    builder.select(is_finite, result, not_a_number)
+}
+
+struct Window {
+    source: Value,
+    taps: Arc<[Tap]>,
+    border: Border,
+}
+
+impl Window {
+    /// The entry at a run-time `index` in a table with one for each tap.
+    fn look_up(&self, builder: &mut Builder, index: Value, entry: impl Fn(&Tap) -> Literal) -> Value {
+        let table = builder.literals(self.taps.iter().map(entry).collect());
+        builder.index(table, index)
+    }
+
+    fn under_tap(&self, builder: &mut Builder, index: Value) -> Value {
+        let dx = self.look_up(builder, index, |tap| Literal::Int(tap.dx.into()));
+        let dy = self.look_up(builder, index, |tap| Literal::Int(tap.dy.into()));
+        builder.op(Op::Shift { source: self.source, dx, dy, border: self.border })
+    }
+
+    fn range(&self, builder: &Builder) -> Range {
+        builder.ranges[self.source].union(builder.ranges[self.border.constant().unwrap_or(self.source)])
+    }
+
+    /// A linear, least or greatest filter as a loop over the taps.
+    fn filter(&self, builder: &mut Builder, filter: Filter) -> Value {
+        let kind = builder.graph.kind(self.source);
+        let (combine, range) = match filter {
+            Filter::Linear => (Combine::Sum, Range::FULL),
+            Filter::Min => (Combine::Min, self.range(builder)),
+            _ => (Combine::Max, self.range(builder)),
+        };
+        let mut first = builder.shift(self.source, self.taps[0], self.border);
+        if filter == Filter::Linear {
+            let weight = builder.literal(self.taps[0].weight);
+            first = builder.binary(Elem::Mul, first, weight);
+        }
+        let first = builder.image(first);
+        builder.fold(1..self.taps.len(), (first, range), |builder, so_far, index| {
+            let mut term = self.under_tap(builder, index);
+            if filter == Filter::Linear {
+                let weight = self.look_up(builder, index, |tap| tap.weight);
+                term = builder.binary(Elem::Mul, term, weight);
+            }
+            builder.binary(combine.elem(kind), so_far, term)
+        })
+    }
+
+    /// The median is the greatest number that has at most half of the values below it: found bit by bit.
+    fn median(&self, builder: &mut Builder) -> Value {
+        let (range, count) = (self.range(builder), self.taps.len());
+        let (least, bits) = match range.bits() {
+            ..62 => (range.min, Range::exactly(range.max - range.min).bits()),
+            _ => (i64::MIN, 64),
+        };
+        let (start, zero) = (builder.int(least), builder.int(0));
+        let (start, zero) = (builder.image(start), builder.image(zero));
+        builder.fold(0..bits as usize, (start, Range::new(least, range.max)), |builder, median, round| {
+            let (top, one) = (builder.int(i64::from(bits) - 1), builder.int(1));
+            let bit = builder.binary(Elem::Sub, top, round);
+            let step = builder.binary(Elem::Shl, one, bit);
+            let candidate = builder.binary(Elem::Add, median, step);
+            let below =
+                builder.fold(0..count, (zero, Range::new(0, count as i64)), |builder, below, index| {
+                    let pixel = self.under_tap(builder, index);
+                    let is_below = builder.binary(Elem::Lt, pixel, candidate);
+                    let one_more = builder.unary(Elem::BoolToInt, is_below);
+                    builder.binary(Elem::Add, below, one_more)
+                });
+            let fits = builder.with_int(Elem::Le, below, count as i64 / 2);
+            builder.select(fits, candidate, median)
+        })
+    }
+
+    /// The median of bools.
+    fn majority(&self, builder: &mut Builder) -> Value {
+        let counting = Self {
+            source: builder.unary(Elem::BoolToInt, self.source),
+            taps: self.taps.iter().map(|tap| Tap::unit(tap.dx, tap.dy)).collect(),
+            border: self.border.map(|outside| builder.unary(Elem::BoolToInt, outside)),
+        };
+        let count = if is_too_large(Filter::Linear, &counting.taps, Kind::Int) {
+            counting.filter(builder, Filter::Linear)
+        } else {
+            builder.template(Filter::Linear, counting.source, counting.taps, counting.border)
+        };
+        let needed = builder.int(self.taps.len().div_ceil(2) as i64);
+        builder.binary(Elem::Le, needed, count)
+    }
+}

@@ -1,0 +1,356 @@
+//! From the typed program to the image IR: variables become SSA values, and masked stores become `Select`s.
+
+mod operations;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use cranelift_entity::PrimaryMap;
+use mlang::program::{self, StatementKind, ValueId, VariableId};
+use mlang::{Program, Span, StorageType};
+use rustc_hash::FxHashMap;
+
+use crate::build::{Builder, Header};
+use crate::{
+    Block, Combine, Elem, Kind, Literal, Module, Op, Origin, Passes, Port, Range, SourceLine, Task, Type,
+    Value,
+};
+pub use operations::literals;
+use operations::{storage, value_type};
+
+/// How much of a source line an origin keeps. A generated program can be one line of megabytes.
+const LINE_CHARACTERS: usize = 160;
+
+struct Lowering<'a> {
+    program: &'a Program,
+    module: Module,
+    builder: Builder,
+    values: Vec<Option<Value>>,
+    variables: Vec<Option<Value>>,
+    origins: FxHashMap<(u32, usize, Option<Task>), Origin>,
+    task: Option<Task>,
+    /// The pixels that a store changes, unless it is all of them.
+    mask: Option<Value>,
+    /// The variables that the innermost scalar loop carries.
+    carried: Vec<VariableId>,
+}
+
+/// The program as it runs on images of `size`, with nothing optimised.
+pub fn lower(program: &Program, size: [u32; 2]) -> Module {
+    let module = Module {
+        size,
+        inputs: Vec::new(),
+        params: Vec::new(),
+        outputs: Vec::new(),
+        values: PrimaryMap::new(),
+        origins: PrimaryMap::new(),
+        tasks: PrimaryMap::new(),
+        body: Block::default(),
+    };
+    let mut lowering = Lowering {
+        program,
+        builder: Builder::new(&module, &Passes::none()),
+        module,
+        values: vec![None; program.values.len()],
+        variables: vec![None; program.variables.len()],
+        origins: FxHashMap::default(),
+        task: None,
+        mask: None,
+        carried: Vec::new(),
+    };
+    lowering.ports();
+    lowering.block(&program.body);
+    let yields = program.outputs.iter().map(|output| lowering.variable(output.variable)).collect();
+    let mut module = lowering.module;
+    lowering.builder.finish(&mut module, yields);
+    module
+}
+
+/// The variables that are declared outside `blocks` and stored to inside them.
+fn stored_in(blocks: &[&program::Block]) -> Vec<VariableId> {
+    let (mut stored, mut declared) = (BTreeSet::new(), BTreeSet::new());
+    let mut pending = blocks.to_vec();
+    while let Some(block) = pending.pop() {
+        for statement in block {
+            match &statement.kind {
+                StatementKind::Store { variable, .. } => stored.extend([*variable]),
+                StatementKind::Declare { variable, .. } => declared.extend([*variable]),
+                StatementKind::If { then, otherwise, .. } | StatementKind::Where { then, otherwise, .. } => {
+                    pending.extend([then, otherwise]);
+                }
+                StatementKind::While { body, .. } | StatementKind::For { body, .. } => pending.push(body),
+                StatementKind::Define { .. } | StatementKind::Break | StatementKind::Call { .. } => {}
+            }
+        }
+    }
+    stored.difference(&declared).copied().collect()
+}
+
+impl Lowering<'_> {
+    fn ports(&mut self) {
+        let program = self.program;
+        self.module.inputs =
+            program.inputs.iter().map(|it| self.port(&it.name, &it.ty, it.span, vec![])).collect();
+        self.module.params = program
+            .params
+            .iter()
+            .map(|it| self.port(&it.name, &it.ty, it.span, literals(&it.default)))
+            .collect();
+        self.module.outputs =
+            program.outputs.iter().map(|it| self.port(&it.name, &it.ty, it.span, vec![])).collect();
+        self.builder = Builder::new(&self.module, &Passes::none());
+    }
+
+    fn port(&mut self, name: &str, ty: &StorageType, span: Span, default: Vec<Literal>) -> Port {
+        let origin = self.origin(span);
+        Port {
+            name: name.into(),
+            ty: value_type(&ty.value_type()),
+            storage: storage(ty.storage),
+            default,
+            origin,
+        }
+    }
+
+    fn origin(&mut self, span: Span) -> Origin {
+        let (line, task) = (self.program.sources.line(span), self.task);
+        *self.origins.entry((span.file, line.number, task)).or_insert_with(|| {
+            let text: String = line.text.trim().chars().take(LINE_CHARACTERS).collect();
+            let line =
+                SourceLine { file: line.file.into(), line: line.number as u32, text: text.into(), task };
+            self.module.origins.push(line)
+        })
+    }
+
+    fn value(&self, id: ValueId) -> Value {
+        self.values[id.index()].expect("a value is defined before its uses")
+    }
+
+    fn define(&mut self, id: ValueId, value: Value) {
+        let name = self.program.value(id).name.as_deref().map(Arc::from);
+        self.builder.name(value, name.as_ref());
+        self.values[id.index()] = Some(value);
+    }
+
+    fn variable(&self, id: VariableId) -> Value {
+        self.variables[id.index()].expect("a variable is declared before its uses")
+    }
+
+    fn assign(&mut self, id: VariableId, value: Value) {
+        let variable = self.program.variable(id);
+        let value = self.builder.spread(value, &value_type(&variable.ty.value_type()));
+        self.builder.name(value, Some(&variable.name.as_str().into()));
+        self.variables[id.index()] = Some(value);
+    }
+
+    fn state(&self, variables: &[VariableId]) -> Vec<Value> {
+        variables.iter().map(|&id| self.variable(id)).collect()
+    }
+
+    fn set_state(&mut self, variables: &[VariableId], values: &[Value]) {
+        variables.iter().zip(values).for_each(|(&id, &value)| self.assign(id, value));
+    }
+
+    fn block(&mut self, block: &program::Block) {
+        let outer = self.builder.origin;
+        for statement in block {
+            self.builder.origin = self.origin(statement.span);
+            self.statement(&statement.kind);
+        }
+        self.builder.origin = outer;
+    }
+
+    fn statement(&mut self, statement: &StatementKind) {
+        match statement {
+            StatementKind::Define { result, op } => {
+                let ty = value_type(&self.program.value(*result).ty);
+                let value = self.operation(op, &ty);
+                let value = self.builder.spread(value, &ty);
+                self.define(*result, value);
+            }
+            StatementKind::Declare { variable, value } => self.assign(*variable, self.value(*value)),
+            StatementKind::Store { variable, indices, value } => {
+                let stored = self.store(self.variable(*variable), indices, self.value(*value));
+                self.assign(*variable, stored);
+            }
+            StatementKind::If { condition, then, otherwise } => {
+                self.branch(self.value(*condition), then, otherwise)
+            }
+            StatementKind::Where { condition, then, otherwise } => {
+                self.masks(self.value(*condition), then, otherwise)
+            }
+            StatementKind::While { head, condition, body }
+                if self.program.value(*condition).ty.is_image() =>
+            {
+                self.per_pixel_loop(head, *condition, body);
+            }
+            StatementKind::While { head, condition, body } => {
+                self.scalar_loop(Header::Open, body, |this, _| {
+                    this.block(head);
+                    let finished = this.builder.not(this.value(*condition));
+                    if this.builder.graph.integer(this.value(*condition)) != Some(1) {
+                        this.break_if(finished);
+                    }
+                })
+            }
+            StatementKind::For { index, start, end, inclusive, body } => {
+                let (header, offset) = self.bounds(self.value(*start), self.value(*end), *inclusive);
+                self.scalar_loop(header, body, |this, counter| {
+                    let counter = counter.expect("the loop is counted");
+                    let value =
+                        offset.map_or(counter, |offset| this.builder.binary(Elem::Add, counter, offset));
+                    this.define(*index, value);
+                });
+            }
+            StatementKind::Break => {
+                let always = self.builder.bool(true);
+                self.break_if(always);
+            }
+            StatementKind::Call { name, is_kernel, body } => {
+                let outer = (self.mask.take(), self.task);
+                if *is_kernel {
+                    self.task = Some(self.module.tasks.push(name.as_str().into()));
+                }
+                self.block(body);
+                (self.mask, self.task) = outer;
+            }
+        }
+    }
+
+    /// `whole` after `value` is stored to its part at `indices`.
+    fn store(&mut self, whole: Value, indices: &[ValueId], value: Value) -> Value {
+        let ty = self.builder.ty(whole).clone();
+        let stored = match (indices, self.mask) {
+            ([index, inner @ ..], _) => {
+                let index = self.value(*index);
+                let part = self.builder.typed(Op::Index { array: whole, index }, &ty.item());
+                let item = self.store(part, inner, value);
+                self.builder.op(Op::Insert { array: whole, index, item })
+            }
+            ([], Some(mask)) if ty.is_image() => self.builder.select(mask, value, whole),
+            ([], _) => value,
+        };
+        self.builder.spread(stored, &ty)
+    }
+
+    fn break_if(&mut self, condition: Value) {
+        self.builder.break_if(condition, self.state(&self.carried));
+    }
+
+    fn branch(&mut self, condition: Value, then: &program::Block, otherwise: &program::Block) {
+        let only_breaks = |block: &program::Block| matches!(&block[..], [only] if matches!(only.kind, StatementKind::Break));
+        if only_breaks(then) {
+            self.break_if(condition);
+            return self.block(otherwise);
+        }
+        if only_breaks(otherwise) {
+            let finished = self.builder.not(condition);
+            self.break_if(finished);
+            return self.block(then);
+        }
+        let variables = stored_in(&[then, otherwise]);
+        let before = self.state(&variables);
+        let [then, otherwise] = [(then, true), (otherwise, false)].map(|(block, truth)| {
+            self.set_state(&variables, &before);
+            let scope = self.builder.open_arm(condition, truth);
+            self.block(block);
+            self.builder.close_arm(scope, self.state(&variables))
+        });
+        let results = self.builder.branch(condition, then, otherwise);
+        self.set_state(&variables, &results);
+    }
+
+    fn masks(&mut self, condition: Value, then: &program::Block, otherwise: &program::Block) {
+        let variables = stored_in(&[then, otherwise]);
+        let mut elsewhere = self.state(&variables);
+        self.masked(condition, self.mask, then);
+        let inside = self.state(&variables);
+        if !otherwise.is_empty() {
+            let opposite = self.builder.not(condition);
+            self.masked(opposite, self.mask, otherwise);
+            elsewhere = self.state(&variables);
+        }
+        self.merge(condition, &variables, &inside, &elsewhere);
+    }
+
+    fn masked(&mut self, condition: Value, within: Option<Value>, block: &program::Block) {
+        let mask = within.map_or(condition, |outer| self.builder.binary(Elem::And, outer, condition));
+        let (outer, condition) = (self.mask.replace(mask), self.builder.image(condition));
+        let scope = self.builder.open_where();
+        self.block(block);
+        self.builder.close_where(scope, condition);
+        self.mask = outer;
+    }
+
+    /// Changes no value, since the stores were masked. It records that later code needs each side only on its own
+    /// pixels, which lets copy propagation drop the stores' `Select`s and the masks that they combine.
+    fn merge(&mut self, condition: Value, variables: &[VariableId], inside: &[Value], elsewhere: &[Value]) {
+        for ((&variable, &inside), &elsewhere) in variables.iter().zip(inside).zip(elsewhere) {
+            let merged = self.builder.select(condition, inside, elsewhere);
+            self.assign(variable, merged);
+        }
+    }
+
+    fn initial_values(&self, variables: &[VariableId]) -> Vec<(Value, Range)> {
+        let declared = |id| Range::of(storage(self.program.variable(id).ty.storage));
+        variables.iter().map(|&id| (self.variable(id), declared(id))).collect()
+    }
+
+    /// `head` starts each iteration, and is given the index of a counted loop.
+    fn scalar_loop(
+        &mut self,
+        header: Header,
+        body: &program::Block,
+        head: impl FnOnce(&mut Self, Option<Value>),
+    ) {
+        let variables = stored_in(&[body]);
+        let open = self.builder.open_loop(header, self.initial_values(&variables));
+        self.set_state(&variables, &open.current);
+        let outer = std::mem::replace(&mut self.carried, variables.clone());
+        head(self, open.index());
+        self.block(body);
+        self.carried = outer;
+        let results = self.builder.close_loop(open, self.state(&variables));
+        self.set_state(&variables, &results);
+    }
+
+    /// The bounds of a `for` loop, and what to add to the counter to get the index.
+    fn bounds(&mut self, start: Value, end: Value, inclusive: bool) -> (Header, Option<Value>) {
+        let builder = &mut self.builder;
+        if !inclusive {
+            return (Header::Counted { start, end }, None);
+        }
+        if builder.ranges[end].max < i64::MAX {
+            return (Header::Counted { start, end: builder.with_int(Elem::Add, end, 1) }, None);
+        }
+        // There is no number after the greatest, so a loop that includes it counts from one lower.
+        let at_top = builder.with_int(Elem::Eq, end, i64::MAX);
+        let has_room = builder.with_int(Elem::Ne, start, i64::MIN);
+        let lowered = builder.binary(Elem::And, at_top, has_room);
+        let offset = builder.unary(Elem::BoolToInt, lowered);
+        let last = builder.with_int(Elem::Min, end, i64::MAX - 1);
+        let (start, end) = (builder.binary(Elem::Sub, start, offset), builder.with_int(Elem::Add, last, 1));
+        (Header::Counted { start, end }, Some(offset))
+    }
+
+    fn per_pixel_loop(&mut self, head: &program::Block, condition: ValueId, body: &program::Block) {
+        let variables = stored_in(&[body]);
+        let entering = self.mask.unwrap_or_else(|| self.builder.bool(true));
+        let mut inits = self.initial_values(&variables);
+        inits.push((self.builder.image(entering), Range::BOOL));
+        let open = self.builder.open_loop(Header::PerPixel { active: variables.len() }, inits);
+        self.set_state(&variables, &open.current);
+        self.block(head);
+        let active = self.builder.binary(Elem::And, open.current[variables.len()], self.value(condition));
+        let any = self
+            .builder
+            .typed(Op::Reduce { combine: Combine::Max, source: active }, &Type::scalar(Kind::Bool));
+        let finished = self.builder.not(any);
+        self.builder.break_if(finished, open.current.clone());
+        self.masked(active, None, body);
+        self.merge(active, &variables, &self.state(&variables), &open.current);
+        let next = [self.state(&variables), vec![active]].concat();
+        let results = self.builder.close_loop(open, next);
+        self.set_state(&variables, &results);
+    }
+}

@@ -1,0 +1,196 @@
+//! The IR's spelling of each of the typed program's operations, types and constants.
+
+use mlang::Data;
+use mlang::program::{
+    self, BinaryOp, Connectivity, Direction, Op as Source, Reduction, Template, TemplateOp, UnaryOp,
+};
+
+use super::Lowering;
+use crate::{
+    Axis, Border, Combine, Elem, Filter, Kind, Literal, Op, Range, Spread, Storage, Tap, Type, Value,
+};
+
+pub(super) fn storage(storage: mlang::Storage) -> Storage {
+    match storage {
+        mlang::Storage::Bool => Storage::Bool,
+        mlang::Storage::U8 => Storage::U8,
+        mlang::Storage::I8 => Storage::I8,
+        mlang::Storage::U16 => Storage::U16,
+        mlang::Storage::I16 => Storage::I16,
+        mlang::Storage::U32 => Storage::U32,
+        mlang::Storage::I32 => Storage::I32,
+        mlang::Storage::I64 => Storage::I64,
+        mlang::Storage::F32 => Storage::F32,
+    }
+}
+
+pub(super) fn value_type(ty: &mlang::Type) -> Type {
+    Type {
+        kind: storage(mlang::Storage::widest(ty.kind)).kind(),
+        shape: ty.shape.iter().map(|&length| length as u32).collect(),
+        spread: if ty.is_image() { Spread::Image } else { Spread::Scalar },
+    }
+}
+
+/// The elements of `data` in reading order.
+pub fn literals(data: &Data) -> Vec<Literal> {
+    match data {
+        Data::Bool(array) => array.iter().copied().map(Literal::Bool).collect(),
+        Data::Int(array) => array.iter().copied().map(Literal::Int).collect(),
+        Data::F32(array) => array.iter().copied().map(Literal::float).collect(),
+    }
+}
+
+fn taps(template: &Template) -> Vec<Tap> {
+    let tap = |dx: i64, dy: i64, weight| Tap { dx: dx as i32, dy: dy as i32, weight };
+    match template {
+        Template::Int(rows) => {
+            program::taps(rows).into_iter().map(|(x, y, it)| tap(x, y, Literal::Int(it))).collect()
+        }
+        Template::F32(rows) => {
+            program::taps(rows).into_iter().map(|(x, y, it)| tap(x, y, Literal::float(it))).collect()
+        }
+    }
+}
+
+fn combine(reduction: Reduction) -> Combine {
+    match reduction {
+        Reduction::Sum => Combine::Sum,
+        Reduction::Min => Combine::Min,
+        Reduction::Max => Combine::Max,
+    }
+}
+
+fn filter(op: TemplateOp) -> Filter {
+    match op {
+        TemplateOp::Correlate => Filter::Linear,
+        TemplateOp::Erode => Filter::Min,
+        TemplateOp::Dilate => Filter::Max,
+        TemplateOp::Median => Filter::Median,
+    }
+}
+
+impl Lowering<'_> {
+    /// Something that spreads to the operation's value, whose type is `ty`.
+    pub(super) fn operation(&mut self, op: &Source, ty: &Type) -> Value {
+        let value = |id| self.value(id);
+        let op = match *op {
+            Source::Read(variable) => return self.variable(variable),
+            Source::Unary(op, operand) => return self.unary(op, value(operand)),
+            Source::Binary(op, left, right) => return self.binary(op, value(left), value(right)),
+            Source::Constant(ref data) => Op::Const(literals(data).into()),
+            Source::Input(index) => Op::Input { index, element: None },
+            Source::Param(index) => Op::Param { index },
+            Source::Width => return self.builder.int(self.module.size[0].into()),
+            Source::Height => return self.builder.int(self.module.size[1].into()),
+            Source::X => Op::Coordinate(Axis::X),
+            Source::Y => Op::Coordinate(Axis::Y),
+            Source::Broadcast(operand) => Op::Splat(value(operand)),
+            Source::Select { condition, then, otherwise } => {
+                Op::Elem(Elem::Select, [condition, then, otherwise].map(value).into())
+            }
+            Source::Array(ref items) => Op::Array(items.iter().copied().map(value).collect()),
+            Source::Index { array, index } => Op::Index { array: value(array), index: value(index) },
+            Source::Swizzle { array, ref items } => {
+                Op::Swizzle { array: value(array), items: items.iter().map(|&item| item as u32).collect() }
+            }
+            Source::Dot(left, right) | Source::Matmul(left, right) => {
+                Op::Matmul { left: value(left), right: value(right) }
+            }
+            Source::Transpose(matrix) => Op::Transpose(value(matrix)),
+            Source::Shift { image, dx, dy, border } => {
+                Op::Shift { source: value(image), dx: value(dx), dy: value(dy), border: self.border(border) }
+            }
+            Source::Template { op, image, ref template, border } => Op::Template {
+                filter: filter(op),
+                source: value(image),
+                taps: taps(template).into(),
+                border: self.border(border),
+            },
+            Source::At { image, x, y } => Op::At { source: value(image), x: value(x), y: value(y) },
+            Source::Reduce(op, operand) => Op::Reduce { combine: combine(op), source: value(operand) },
+            Source::Scan { op, operand, direction } => Op::Scan {
+                combine: combine(op),
+                source: value(operand),
+                axis: if matches!(direction, Some(Direction::South | Direction::North)) {
+                    Axis::Y
+                } else {
+                    Axis::X
+                },
+                backward: matches!(direction, Some(Direction::West | Direction::North)),
+            },
+            Source::Histogram { image, bins, weights } => {
+                Op::Histogram { source: value(image), bins: bins as u32, weight: weights.map(value) }
+            }
+            Source::Grow { seed, allowed, connectivity } => Op::Grow {
+                seed: value(seed),
+                allowed: value(allowed),
+                diagonal: connectivity == Connectivity::Eight,
+            },
+            Source::Label { mask, connectivity } => {
+                Op::Label { mask: value(mask), diagonal: connectivity == Connectivity::Eight }
+            }
+        };
+        self.builder.typed(op, ty)
+    }
+
+    fn border(&self, border: program::Border) -> Border {
+        match border {
+            program::Border::Nearest => Border::Nearest,
+            program::Border::Mirror => Border::Mirror,
+            program::Border::Reflect => Border::Reflect,
+            program::Border::Wrap => Border::Wrap,
+            program::Border::Value(value) => Border::Constant(self.value(value)),
+        }
+    }
+
+    fn unary(&mut self, op: UnaryOp, operand: Value) -> Value {
+        let builder = &mut self.builder;
+        let elem = match op {
+            UnaryOp::Negate => Elem::Neg,
+            UnaryOp::Abs => Elem::Abs,
+            UnaryOp::Not => Elem::Not,
+            UnaryOp::Sqrt => Elem::Sqrt,
+            UnaryOp::Floor => Elem::Floor,
+            UnaryOp::Ceil => Elem::Ceil,
+            UnaryOp::Round => Elem::Round,
+            UnaryOp::BoolToInt => Elem::BoolToInt,
+            UnaryOp::IntToF32 => Elem::IntToFloat,
+            UnaryOp::BitsToF32 => Elem::FromBits,
+            UnaryOp::Saturate(to) if builder.graph.kind(operand) == Kind::Float => {
+                Elem::FloatToInt(storage(to))
+            }
+            UnaryOp::Saturate(to) => return builder.clamp(operand, Range::of(storage(to))),
+            UnaryOp::F32ToBits => {
+                let unsigned = builder.unary(Elem::ToBits, operand);
+                let flipped = builder.with_int(Elem::Xor, unsigned, 1 << 31);
+                return builder.with_int(Elem::Add, flipped, -(1 << 31));
+            }
+        };
+        builder.unary(elem, operand)
+    }
+
+    fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
+        let elem = match op {
+            BinaryOp::Add => Elem::Add,
+            BinaryOp::Subtract => Elem::Sub,
+            BinaryOp::Multiply => Elem::Mul,
+            BinaryOp::Divide => Elem::Div,
+            BinaryOp::Min => Elem::Min,
+            BinaryOp::Max => Elem::Max,
+            BinaryOp::Remainder => Elem::Rem,
+            BinaryOp::ShiftLeft => Elem::Shl,
+            BinaryOp::ShiftRight => Elem::Shr,
+            BinaryOp::And => Elem::And,
+            BinaryOp::Or => Elem::Or,
+            BinaryOp::Xor => Elem::Xor,
+            BinaryOp::Equal => Elem::Eq,
+            BinaryOp::NotEqual => Elem::Ne,
+            BinaryOp::Less => Elem::Lt,
+            BinaryOp::LessEqual => Elem::Le,
+            BinaryOp::Greater => return self.builder.binary(Elem::Lt, right, left),
+            BinaryOp::GreaterEqual => return self.builder.binary(Elem::Le, right, left),
+        };
+        self.builder.binary(elem, left, right)
+    }
+}

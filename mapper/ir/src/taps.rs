@@ -1,0 +1,36 @@
+//! The structure of a template's taps, which are in reading order.
+
+use crate::{Axis, Range, Tap};
+
+fn rows(taps: &[Tap]) -> impl Iterator<Item = &[Tap]> {
+    taps.chunk_by(|a, b| a.dy == b.dy)
+}
+
+/// The least and greatest offset along an axis.
+pub fn extent(taps: &[Tap], axis: Axis) -> Range {
+    let offsets = taps.iter().map(|tap| Range::exactly(tap.offset(axis).into()));
+    offsets.reduce(Range::union).unwrap_or(Range::exactly(0))
+}
+
+/// Whether the taps fill their bounding box.
+pub fn is_rectangle(taps: &[Tap]) -> bool {
+    let [width, height] = Axis::BOTH.map(|axis| extent(taps, axis)).map(|range| range.max - range.min + 1);
+    width * height == taps.len() as i64
+}
+
+/// Whether each row is one unbroken run, as in a disk.
+pub fn has_row_runs(taps: &[Tap]) -> bool {
+    rows(taps).all(is_rectangle)
+}
+
+/// Whether the integer weights are the products of those of a column and a row.
+pub fn is_rank_one(taps: &[Tap]) -> bool {
+    let weight = |tap: &Tap| i128::from(tap.weight.integer().unwrap_or(0));
+    let first = rows(taps).next().unwrap_or_default();
+    rows(taps).all(|row| {
+        let in_proportion = |(a, b): (&Tap, &Tap)| {
+            a.dx == b.dx && weight(a) * weight(&first[0]) == weight(b) * weight(&row[0])
+        };
+        row.len() == first.len() && row.iter().zip(first).all(in_proportion)
+    })
+}
