@@ -9,8 +9,7 @@ use crate::lir::{Sign, Val, Word};
 impl Legaliser<'_> {
     /// `b` is `a` again for an operation with one operand.
     pub(super) fn arithmetic(&self, value: Val, elem: Elem, a: Val, b: Val) -> Parts<Val> {
-        let idiom = self.absolute_difference(elem, a, b).or_else(|| self.saturating(value));
-        if let Some(word) = idiom {
+        if let Some(word) = self.idiom(value, elem, a, b) {
             return word.into();
         }
         let (words, wide) = (&self.words, self.needs_high(value));
@@ -54,61 +53,6 @@ impl Legaliser<'_> {
         let magnitude = words.negate_if(self.is_negative(value), self.pair(value));
         let largest = range.min.unsigned_abs().max(range.max.unsigned_abs());
         if largest >> 32 == 0 { words.unsigned_pair(magnitude.low) } else { magnitude }
-    }
-
-    /// `abs(x - y)` and `max(x, y) - min(x, y)`.
-    fn absolute_difference(&self, elem: Elem, a: Val, b: Val) -> Option<Val> {
-        let operands_of = |elem, value| self.source.operands_of(elem, value);
-        let (x, y) = match elem {
-            Elem::Abs => operands_of(Elem::Sub, a)?,
-            Elem::Sub => operands_of(Elem::Max, a).filter(|&pair| Some(pair) == operands_of(Elem::Min, b))?,
-            _ => return None,
-        };
-        let word = Word::AbsDiff(self.common_sign(x, y)?);
-        (self.optional)(word).then(|| self.words.binary(word, self.low(x), self.low(y)))
-    }
-
-    /// A sum or a difference that leaves the range of a word, and is clamped back into it.
-    fn saturating(&self, value: Val) -> Option<Val> {
-        let unclamp = |value| {
-            let bounded = |elem| self.source.with_constant(elem, value);
-            bounded(Elem::Min).or_else(|| bounded(Elem::Max)).map(|(inner, _)| inner)
-        };
-        let inner = unclamp(value)?;
-        let sum = unclamp(inner).unwrap_or(inner);
-        let (mut is_sum, (a, b)) = match self.source.operands_of(Elem::Add, sum) {
-            Some(operands) => (true, operands),
-            None => (false, self.source.operands_of(Elem::Sub, sum)?),
-        };
-        let (exact, clamped) = (self.range(sum), self.range(value));
-        let mut right = self.range(b);
-        if is_sum && right.max < 0 && right.min == right.max {
-            (is_sum, right) = (false, Elem::Neg.range(&[right]));
-        }
-        let operands = self.range(a).union(right).union(clamped);
-        let sign = [Sign::Signed, Sign::Unsigned]
-            .into_iter()
-            .find(|sign| sign.range().contains(operands) && !sign.range().contains(exact))?;
-        let word = if is_sum { Word::SaturatingAdd(sign) } else { Word::SaturatingSub(sign) };
-        let saturated = exact.intersect(sign.range());
-        let saves_work = Sign::holding(exact).is_none() || clamped.min == saturated.min;
-        if !saves_work || !(self.optional)(word) {
-            return None;
-        }
-        let words = &self.words;
-        let right = right.single().map_or_else(|| self.low(b), |constant| words.int(constant));
-        Some(self.clamp(words.binary(word, self.low(a), right), sign, saturated, clamped))
-    }
-
-    /// Brings a word that lies in `from` into `to`.
-    pub(super) fn clamp(&self, mut word: Val, sign: Sign, from: Range, to: Range) -> Val {
-        if from.min < to.min {
-            word = self.words.binary(Word::Max(sign), word, to.min);
-        }
-        if from.max > to.max {
-            word = self.words.binary(Word::Min(sign), word, to.max);
-        }
-        word
     }
 
     fn extreme(&self, value: Val, elem: Elem, a: Val, b: Val) -> Parts<Val> {

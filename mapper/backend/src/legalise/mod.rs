@@ -7,6 +7,7 @@ mod bools;
 mod convert;
 mod demand;
 mod divide;
+mod idioms;
 mod integers;
 mod pairs;
 mod words;
@@ -20,15 +21,16 @@ use self::words::Words;
 use crate::lir::{Access, Function, Inst, Op, Sign, Val, Var, Word};
 use crate::mir::Unit;
 
-/// `optional` says which of the operations that have longer spellings the result may use.
-pub(crate) fn legalise(source: &Function, passes: &Passes, optional: &dyn Fn(Word) -> bool) -> Function {
+/// The result uses an operation that others can spell only if it `is_available`.
+pub(crate) fn legalise(source: &Function, passes: &Passes, is_available: &dyn Fn(Word) -> bool) -> Function {
     let mut legaliser = Legaliser {
         source,
         demand: Demand::of(source),
         words: Words::new(passes, source.objects.clone()),
         values: SecondaryMap::with_capacity(source.insts.len()),
         variables: PrimaryMap::new(),
-        optional,
+        passes: *passes,
+        is_available,
     };
     legaliser.declare_variables();
     for (value, inst) in &source.insts {
@@ -64,7 +66,8 @@ struct Legaliser<'a> {
     /// A bool is a flag or a word, whichever came more cheaply.
     values: SecondaryMap<Val, Option<Parts<Val>>>,
     variables: PrimaryMap<Var, Parts<Var>>,
-    optional: &'a dyn Fn(Word) -> bool,
+    passes: Passes,
+    is_available: &'a dyn Fn(Word) -> bool,
 }
 
 impl Legaliser<'_> {

@@ -2,7 +2,7 @@
 
 use ir::{Elem, Kind, Pass, Range};
 
-use super::{Builder, Val};
+use super::{Builder, Op, Sign, Val};
 
 /// How many operations deep an index is searched for constant terms.
 const INDEX_DEPTH: u32 = 4;
@@ -133,6 +133,10 @@ impl Builder {
             Abs if left.min >= 0 => a,
             Abs if left.max <= 0 => self.sub(0, a),
             FromBits => self.function.operands_of(ToBits, a)?.0,
+            Sub if let Some((x, y)) = self.extremes_of_one_pair(a, b) => {
+                let difference = self.sub(x, y);
+                self.elem(Abs, &[difference])
+            }
             Add | Sub => match (self.negated(a), self.negated(b)) {
                 (_, Some(b)) => self.elem(if elem == Add { Sub } else { Add }, &[a, b]),
                 (Some(a), _) if elem == Add => self.sub(b, a),
@@ -193,6 +197,13 @@ impl Builder {
         Some(self.elem(elem, &[x, merged]))
     }
 
+    /// `x` and `y` of the values `max(x, y)` and `min(x, y)`, if one word holds them.
+    fn extremes_of_one_pair(&self, greater: Val, lesser: Val) -> Option<(Val, Val)> {
+        let (x, y) = self.function.operands_of(Elem::Max, greater)?;
+        Sign::holding(self.range(x).union(self.range(y)))?;
+        (self.function.operands_of(Elem::Min, lesser)? == (x, y)).then_some((x, y))
+    }
+
     fn same(&self, a: Val, b: Val) -> bool {
         self.function.unassumed(a) == self.function.unassumed(b)
     }
@@ -215,7 +226,7 @@ impl Builder {
     /// `rest` and `c * scale` such that `value = rest + c`, if `value` has a constant term.
     fn constant_term(&mut self, value: Val, scale: i64, depth: u32) -> Option<(Val, i64)> {
         let inst = self.function.insts[self.function.unassumed(value)];
-        let (super::Op::Elem(elem), [Some(a), Some(b), None], 1..) = (inst.op, inst.args, depth) else {
+        let (Op::Elem(elem), [Some(a), Some(b), None], 1..) = (inst.op, inst.args, depth) else {
             return None;
         };
         let scaled = |factor: i64| {

@@ -44,7 +44,7 @@ pub fn select(
 ) -> Result<mir::Function, Error> {
     let combine = passes.enabled(Pass::Select);
     let table = Table::new(target, combine);
-    let mut function = legalise(function, passes, &|word| combine && table.has(word));
+    let mut function = legalise(function, passes, &|word| table.has(word));
     let usage = Usage::of(&function);
     if combine {
         products::chain(&mut function, &usage);
