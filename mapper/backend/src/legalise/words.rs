@@ -198,6 +198,10 @@ impl Words {
             }
             (_, _, Some(constant)) => self.simplify_with_constant(word, a, constant),
             (Shl | Shr(_) | Div, Some(0), _) => Some(a),
+            (Sub, Some(0), _) => {
+                let (x, factor) = self.with_constant(Mul, b)?;
+                Some(self.mul(x, -i64::from(factor)))
+            }
             (FlagNot, ..) => Some(self.operands_of(FlagNot, a)?.0),
             (And | Or | FlagAnd | FlagOr | Min(_) | Max(_), ..) if a == b => Some(a),
             (Sub | Xor, ..) if a == b => Some(self.int(0)),
@@ -228,7 +232,7 @@ impl Words {
             (FlagXor, 1) => self.not(a),
             // One spelling for both, so that one rule finds every multiply-add.
             (Shl, 0..32) => self.mul(a, 1_i64 << constant),
-            (Mul | And | Or | Xor, _) => {
+            (Add | Mul | And | Or | Xor, _) => {
                 let (x, inner) = self.with_constant(word, a)?;
                 self.binary(word, x, i64::from(word.fold(inner, constant)?))
             }

@@ -53,9 +53,9 @@ pub(super) struct Tile {
     pub guard: Option<Condition>,
     /// The result where the guard fails.
     pub otherwise: Option<Val>,
-    /// The instruction has a result before this one's,
+    /// The instruction has another result before this one.
     pub has_twin: bool,
-    /// which is this value.
+    /// The value that the other result is, if the function has it.
     pub twin: Option<Val>,
 }
 
@@ -192,18 +192,18 @@ impl Cover<'_> {
                 self.is_beside(value, root) && !self.kept.contains(value) && (may_share || !is_shared(value))
             };
             let matcher = Matcher { function: self.function, root, may_absorb: &may_absorb };
-            rules.iter().find_map(|(rule, opcode)| Some((matcher.apply(rule, *opcode)?, rule.twin)))
+            rules.iter().find_map(|(rule, opcode)| matcher.apply(rule, *opcode))
         };
-        let is_alone = |found: &((Tile, Match), _)| found.0.1.inner.is_empty();
+        // Absorbing an operation that has no other user is a sure gain, so that comes first.
         let found = match first_match(true) {
-            Some(found) if found.0.1.inner.iter().copied().any(is_shared) => {
-                first_match(false).filter(|other| !is_alone(other)).or(Some(found))
+            Some(found) if found.inner.iter().copied().any(is_shared) => {
+                first_match(false).filter(|other| !other.inner.is_empty()).or(Some(found))
             }
             found => found,
         };
-        let ((mut tile, found), twin) =
+        let Match { mut tile, inner, twin } =
             found.ok_or_else(|| Error::Internal(format!("the target has no rule for {word:?}")))?;
-        self.absorbed.extend(found.inner);
+        self.absorbed.extend(inner);
         // Legalisation puts a sum just before its carry.
         tile.twin = twin.and_then(|twin| {
             let before = Val::new(root.index() - 1);
@@ -213,10 +213,8 @@ impl Cover<'_> {
         Ok(tile)
     }
 
-    /// Whether the two are computed by the same unit in the same construct.
     fn is_beside(&self, value: Val, root: Val) -> bool {
-        let unit = |value: Val| self.function.insts[value].ty.unit;
-        self.usage.parent[value] == self.usage.parent[root] && unit(value) == unit(root)
+        self.usage.are_side_by_side(self.function, value, root)
     }
 
     fn dies_at(&self, value: Val, root: Val) -> bool {

@@ -9,7 +9,8 @@ use crate::mir::{File, Operand, Reg};
 
 /// How many of a file's registers the loop's invariants may take. The rest are the scheduler's.
 pub(super) fn share_of(registers: u64) -> usize {
-    (registers * 3 / 8) as usize
+    // Four flags tell a lane which edges of the array it is on, so a small file gives up half.
+    (registers * 3 / 8).max(registers.min(8) / 2) as usize
 }
 
 /// What has moved out of one loop.

@@ -4,14 +4,21 @@ use smallvec::SmallVec;
 
 use super::cover::{Condition, Source, Tile};
 use super::rule::{CONSTANT_NAME, Rule, Term};
-use crate::lir::{Function, Op, Val};
+use crate::lir::{Function, Op, Val, Word};
 use crate::mir::Opcode;
 
 /// The values that a pattern's names stand for, and the operations inside it.
 #[derive(Clone, Default)]
-pub(super) struct Match {
+struct Bindings {
     names: [Option<Val>; 4],
+    inner: SmallVec<[Val; 2]>,
+}
+
+pub(super) struct Match {
+    pub tile: Tile,
+    /// The operations that the tile computes besides its root.
     pub inner: SmallVec<[Val; 2]>,
+    pub twin: Option<Word>,
 }
 
 pub(super) struct Matcher<'a> {
@@ -22,8 +29,8 @@ pub(super) struct Matcher<'a> {
 }
 
 impl Matcher<'_> {
-    pub fn apply(&self, rule: &Rule, opcode: Opcode) -> Option<(Tile, Match)> {
-        let found = self.matches(&rule.pattern, self.root, Match::default())?;
+    pub fn apply(&self, rule: &Rule, opcode: Opcode) -> Option<Match> {
+        let found = self.matches(&rule.pattern, self.root, Bindings::default())?;
         let [a, b, c, _] = found.names;
         if rule.needs_scalar_first && self.rank(a?) >= self.rank(b?) {
             return None;
@@ -41,7 +48,7 @@ impl Matcher<'_> {
         if rule.is_guarded {
             (tile.guard, tile.otherwise) = (Some(Condition::of(self.function, c?)), a);
         }
-        Some((tile, found))
+        Some(Match { tile, inner: found.inner, twin: rule.twin })
     }
 
     /// Constants, then other scalars, then vectors.
@@ -49,7 +56,7 @@ impl Matcher<'_> {
         (self.function.word(value).is_none(), self.function.insts[value].ty.unit)
     }
 
-    fn matches(&self, term: &Term, value: Val, mut found: Match) -> Option<Match> {
+    fn matches(&self, term: &Term, value: Val, mut found: Bindings) -> Option<Bindings> {
         match term {
             Term::Constant(_) if self.function.word(value).is_none() => None,
             &(Term::Value(name) | Term::Constant(name)) => {

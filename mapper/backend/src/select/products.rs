@@ -2,16 +2,18 @@
 //!
 //! `a * b + c * d + e` takes a multiply, a multiply-add and an add, but `e + a * b + c * d` two multiply-adds.
 
+use ir::{Literal, Range};
 use smallvec::SmallVec;
 
 use super::usage::Usage;
-use crate::lir::{Function, Op, Val, Word, pack};
+use crate::lir::{Function, Inst, Op, Type, Val, Word, pack};
 
 /// Longer chains are left alone, so that the work stays linear.
 const LONGEST_CHAIN: usize = 64;
 
 pub(super) fn chain(function: &mut Function, usage: &Usage) {
     for root in function.insts.keys() {
+        add_instead_of_subtracting(function, usage, root);
         let inst = function.insts[root];
         if inst.op != Op::Word(Word::Add) || !usage.is_live(root) {
             continue;
@@ -30,6 +32,29 @@ pub(super) fn chain(function: &mut Function, usage: &Usage) {
     }
 }
 
+/// `a - x * k` as `a + x * -k`, which can be a link of a chain.
+fn add_instead_of_subtracting(function: &mut Function, usage: &Usage, root: Val) {
+    let inst = function.insts[root];
+    if inst.op != Op::Word(Word::Sub) || !belongs_to(function, usage, root, Word::Mul, inst.arg(1)) {
+        return;
+    }
+    let (product, factor) = (inst.arg(1), function.insts[inst.arg(1)].arg(1));
+    if let (Some(constant), None) = (function.word(factor), function.word(inst.arg(0))) {
+        let negated = Literal::Int(constant.wrapping_neg().into());
+        let ty = Type { range: Range::of_literal(negated), ..function.insts[factor].ty };
+        let negated = function.insts.push(Inst { op: Op::Const(negated), ty, ..function.insts[factor] });
+        function.insts[product].args[1] = Some(negated);
+        function.insts[root].op = Op::Word(Word::Add);
+    }
+}
+
+/// Whether `value` is a `word` that is used once, beside `root`.
+fn belongs_to(function: &Function, usage: &Usage, root: Val, word: Word, value: Val) -> bool {
+    function.insts[value].op == Op::Word(word)
+        && usage.uses[value] == 1
+        && usage.are_side_by_side(function, value, root)
+}
+
 type Links = SmallVec<[(Val, Val); 8]>;
 
 /// The first product of `sum`, and from the last to the first, its additions and their other products.
@@ -40,13 +65,7 @@ fn sum_of_products(
     mut sum: Val,
     addend: Val,
 ) -> Option<(Val, Links)> {
-    let is_own = |word, value: Val| {
-        let inst = &function.insts[value];
-        inst.op == Op::Word(word)
-            && usage.uses[value] == 1
-            && usage.parent[value] == usage.parent[root]
-            && inst.ty.unit == function.insts[root].ty.unit
-    };
+    let is_own = |word, value| belongs_to(function, usage, root, word, value);
     // A flag would sooner join its addition as a carry.
     if is_own(Word::Mul, addend) || is_own(Word::FromFlag, addend) {
         return None;

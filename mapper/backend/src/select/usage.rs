@@ -51,6 +51,11 @@ impl Usage {
         self.live.contains(value)
     }
 
+    /// Whether the two are computed by the same unit in the same construct.
+    pub fn are_side_by_side(&self, function: &Function, a: Val, b: Val) -> bool {
+        self.parent[a] == self.parent[b] && function.insts[a].ty.unit == function.insts[b].ty.unit
+    }
+
     pub fn is_innermost_loop(&self, marker: Val) -> bool {
         self.innermost.contains_key(&marker)
     }
