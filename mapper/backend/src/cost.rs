@@ -1,0 +1,114 @@
+//! The one cost interface. Template plans, tilings and a target's own routines all ask it.
+
+use std::ops::{Add, AddAssign, Mul};
+
+use ir::{Elem, Kind, Range};
+
+/// Operations, by the kind of slot that issues them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Work {
+    pub arithmetic: f64,
+    pub memory: f64,
+    pub links: f64,
+}
+
+impl Work {
+    pub fn arithmetic(count: f64) -> Self {
+        Self { arithmetic: count, ..Self::default() }
+    }
+
+    pub fn memory(count: f64) -> Self {
+        Self { memory: count, ..Self::default() }
+    }
+
+    pub fn links(count: f64) -> Self {
+        Self { links: count, ..Self::default() }
+    }
+
+    pub fn operations(self) -> f64 {
+        self.arithmetic + self.memory + self.links
+    }
+}
+
+impl Add for Work {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            arithmetic: self.arithmetic + other.arithmetic,
+            memory: self.memory + other.memory,
+            links: self.links + other.links,
+        }
+    }
+}
+
+impl AddAssign for Work {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Mul<f64> for Work {
+    type Output = Self;
+
+    fn mul(self, times: f64) -> Self {
+        Self { arithmetic: self.arithmetic * times, memory: self.memory * times, links: self.links * times }
+    }
+}
+
+/// What a machine's vector unit can do, as far as choosing between plans needs to know.
+#[derive(Clone, Copy, Debug)]
+pub struct CostModel {
+    /// What one cycle can issue.
+    pub slots: Work,
+    pub registers: u32,
+    /// Whether `a * b + c` is one operation.
+    pub multiply_add: bool,
+    /// The cycles that it takes to fill and drain an inner loop.
+    pub loop_overhead: f64,
+    /// The bytes of memory that hold images.
+    pub memory: u64,
+    pub instruction_words: u64,
+}
+
+impl CostModel {
+    /// The cycles that the busiest slot takes. A little of the other slots' work counts too, because
+    /// schedules are not perfect.
+    pub fn cycles(&self, work: Work) -> f64 {
+        const IMPERFECTION: f64 = 0.05;
+        let busiest = (work.arithmetic / self.slots.arithmetic)
+            .max(work.memory / self.slots.memory)
+            .max(work.links / self.slots.links);
+        busiest + IMPERFECTION * work.operations()
+    }
+
+    /// The registers that a value takes.
+    pub fn words(&self, kind: Kind, range: Range) -> f64 {
+        if kind == Kind::Int && range.bits() > 32 { 2.0 } else { 1.0 }
+    }
+
+    /// The operations in one element-wise step whose widest operand or result takes `words` registers.
+    pub fn elem(&self, elem: Elem, kind: Kind, words: f64) -> f64 {
+        let wide = words > 1.0;
+        match elem {
+            Elem::BoolToInt | Elem::ToBits | Elem::FromBits => 0.0,
+            Elem::Div | Elem::Rem if kind == Kind::Int => [6.0, 60.0][usize::from(wide)],
+            Elem::IntToFloat | Elem::FloatToInt(_) if wide => 20.0,
+            Elem::Mul | Elem::Shl | Elem::Shr | Elem::Min | Elem::Max | Elem::Abs if wide => 5.0,
+            _ => words,
+        }
+    }
+
+    /// The operations in a sum with these weights.
+    pub fn weighted_sum(&self, weights: impl Iterator<Item = i64>) -> f64 {
+        let weights: Vec<i64> = weights.collect();
+        let mut scales: Vec<u64> = weights.iter().map(|weight| weight.unsigned_abs()).collect();
+        scales.sort_unstable();
+        scales.dedup();
+        let products = match self.multiply_add {
+            true => usize::from(!weights.contains(&1)),
+            false => scales.iter().filter(|&&scale| scale != 1).count(),
+        };
+        (weights.len() - 1 + products) as f64
+    }
+}

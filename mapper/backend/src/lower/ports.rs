@@ -1,0 +1,84 @@
+//! The memory of inputs, parameters and outputs.
+
+use ir::{Module, Port, Value};
+use rustc_hash::FxHashMap;
+
+use super::{Lowering, unpack};
+use crate::mir::{Object, Role};
+use crate::nest::{Grid, Layout, Nests, Node, Plane, Point};
+
+/// The object of each input, parameter and output, in the order declared.
+#[derive(Clone, Debug, Default)]
+pub struct Ports {
+    pub inputs: Vec<Object>,
+    pub params: Vec<Object>,
+    pub outputs: Vec<Object>,
+}
+
+#[derive(Default)]
+pub(super) struct Planes {
+    /// For an image, a plane for each element of a pixel.
+    pub inputs: Vec<Vec<Plane>>,
+    pub params: Vec<Plane>,
+    outputs: FxHashMap<Value, Vec<Plane>>,
+}
+
+impl Planes {
+    /// The planes that `value` must end in.
+    pub fn outputs_of(&self, value: Value) -> &[Plane] {
+        self.outputs.get(&value).map_or(&[], Vec::as_slice)
+    }
+}
+
+pub(super) fn declare(module: &Module, pixels: Grid, nests: &mut Nests) -> (Ports, Planes) {
+    let mut declare_all = |ports: &[Port], role: Role| -> (Vec<Object>, Vec<Vec<Plane>>) {
+        ports.iter().map(|port| declare_port(port, role.clone(), pixels, nests)).unzip()
+    };
+    let (inputs, input_planes) = declare_all(&module.inputs, Role::Input);
+    let (params, param_planes) = declare_all(&module.params, Role::Input);
+    let (outputs, output_planes) = declare_all(&module.outputs, Role::Output);
+    let mut planes = Planes { inputs: input_planes, params: param_planes.concat(), ..Planes::default() };
+    for (&value, plane) in module.body.yields.iter().zip(output_planes.concat()) {
+        planes.outputs.entry(value).or_default().push(plane);
+    }
+    (Ports { inputs, params, outputs }, planes)
+}
+
+/// An image lies row by row, with the elements of each pixel side by side.
+fn declare_port(port: &Port, role: Role, pixels: Grid, nests: &mut Nests) -> (Object, Vec<Plane>) {
+    let (bytes, elements) = (port.storage.bytes() as i32, port.ty.elements());
+    let (grid, channels) = if port.ty.is_image() { (pixels, elements as i32) } else { (Grid::table(elements), 1) };
+    let object = nests.lir.object(grid.unit, grid.extent.area() as u64 * (channels * bytes) as u64, role);
+    let layout = Layout::dense(object, grid.extent.x, channels * bytes);
+    let channel = |channel| nests.view(Layout { offset: channel * bytes, ..layout }, port.storage);
+    (object, (0..channels).map(channel).collect())
+}
+
+impl Lowering<'_, '_> {
+    pub(super) fn read_port(&mut self, dest: Value, plane: Plane) -> Node {
+        if self.is_single(dest) {
+            let value = self.nests.read_cell(plane, Point::ZERO, None);
+            return self.nests.uniform(value);
+        }
+        self.nests.load(self.grid(dest), plane, self.range(dest))
+    }
+
+    /// Outputs are written as soon as they are known, so that they share the nests of their other users.
+    pub(super) fn write_outputs(&mut self, value: Value) {
+        let (grid, node) = (self.grid(value), self.nodes[value].expect("the value is defined"));
+        for plane in self.ports.outputs_of(value).to_vec() {
+            if self.is_single(value) {
+                let scalar = self.scalar(value);
+                self.nests.write_cell(plane, Point::ZERO, None, scalar, None);
+            } else if grid.is_packed() {
+                unpack(self.nests, self.mapping.pixels(), grid, node, Some(plane));
+            } else if !self.nests.is_load_of(node, plane) {
+                self.nests.store_in(grid, node, plane);
+            }
+        }
+    }
+
+    pub(super) fn is_single(&self, value: Value) -> bool {
+        !self.module.values[value].ty.is_image() && !self.is_table(value)
+    }
+}

@@ -1,0 +1,31 @@
+//! What mapping a program gives, on any target.
+
+use ir::Origin;
+
+use crate::LoopReport;
+
+#[derive(Clone, Debug)]
+pub struct Mapped {
+    /// A complete listing.
+    pub assembly: String,
+    /// The innermost loops, in program order.
+    pub loops: Vec<LoopReport>,
+    /// What was chosen for each source line, in program order.
+    pub notes: Vec<Note>,
+    /// The text of the stage that was asked for.
+    pub dump: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub origin: Origin,
+    pub text: String,
+}
+
+/// A form that a program takes between the image IR and assembly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Nests,
+    Lir,
+    Mir,
+}

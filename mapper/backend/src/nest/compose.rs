@@ -1,0 +1,217 @@
+//! Makes the nodes of the graph, and infers their kinds and ranges.
+
+use ir::{Axis, Combine, Elem, Kind, Literal, Range};
+use smallvec::SmallVec;
+
+use super::{Expr, Grid, Nests, Node, NodeInfo, PerAxis, Pick, Plane, Point, Read, Sweep, Window, storage_for};
+use crate::lir::Val;
+
+/// A node, or an integer constant.
+#[derive(Clone, Copy, Debug)]
+pub enum Term {
+    Node(Node),
+    Int(i64),
+}
+
+impl From<Node> for Term {
+    fn from(node: Node) -> Self {
+        Self::Node(node)
+    }
+}
+
+impl From<i64> for Term {
+    fn from(value: i64) -> Self {
+        Self::Int(value)
+    }
+}
+
+macro_rules! binary_operations {
+    ($($name:ident $elem:ident),*) => {$(
+        pub fn $name(&mut self, a: impl Into<Term>, b: impl Into<Term>) -> Node {
+            let operands = [self.term(a), self.term(b)];
+            self.elem(Elem::$elem, &operands)
+        }
+    )*};
+}
+
+impl Nests<'_> {
+    pub fn uniform(&mut self, value: Val) -> Node {
+        self.node(Expr::Uniform(value), self.lir.kind(value), self.lir.range(value))
+    }
+
+    pub fn constant(&mut self, literal: Literal) -> Node {
+        let value = self.lir.constant(literal);
+        self.uniform(value)
+    }
+
+    /// The value of a node that is the same in every cell.
+    pub fn as_uniform(&self, node: Node) -> Option<Val> {
+        match self.graph[node].expr {
+            Expr::Uniform(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn position(&mut self, grid: Grid, axis: Axis) -> Node {
+        match grid.extent[axis] {
+            1 => self.term(0),
+            extent => self.node(Expr::Position(grid, axis), Kind::Int, Range::new(0, i64::from(extent) - 1)),
+        }
+    }
+
+    /// What `plane` holds, which lies in `range`.
+    pub fn load(&mut self, grid: Grid, plane: Plane, range: Range) -> Node {
+        self.access(Expr::Load(plane), grid, range)
+    }
+
+    /// The elements of `plane` that lie `bytes` on from each cell's.
+    pub fn lookup(&mut self, grid: Grid, plane: Plane, bytes: Node, range: Range) -> Node {
+        self.access(Expr::Lookup { plane, bytes }, grid, range)
+    }
+
+    pub fn elem(&mut self, elem: Elem, operands: &[Node]) -> Node {
+        let reads: SmallVec<[Read; 3]> = operands.iter().map(|&node| node.into()).collect();
+        self.elem_at(elem, &reads).node
+    }
+
+    binary_operations!(add Add, sub Sub, mul Mul, div Div, rem Rem, min Min, max Max, and And, or Or, xor Xor);
+    binary_operations!(shl Shl, shr Shr, eq Eq, ne Ne, lt Lt, le Le);
+
+    pub fn select(&mut self, condition: Node, a: impl Into<Term>, b: impl Into<Term>) -> Node {
+        let operands = [condition, self.term(a), self.term(b)];
+        self.elem(Elem::Select, &operands)
+    }
+
+    pub fn clamp(&mut self, value: Node, range: Range) -> Node {
+        let raised = self.max(value, range.min);
+        self.min(raised, range.max)
+    }
+
+    /// An operation on shifted operands. Shifted copies of one operation are one node.
+    pub fn elem_at(&mut self, elem: Elem, operands: &[Read]) -> Read {
+        let values: Option<SmallVec<[Val; 3]>> =
+            operands.iter().map(|read| self.as_uniform(read.node)).collect();
+        if let Some(values) = values {
+            let value = self.lir.elem(elem, &values);
+            return self.uniform(value).into();
+        }
+        let kinds: SmallVec<[Kind; 3]> = operands.iter().map(|read| self.graph[read.node].kind).collect();
+        let ranges: SmallVec<[Range; 3]> = operands.iter().map(|read| self.graph[read.node].range).collect();
+        let kind = elem.result_kind(&kinds);
+        let offset = self.first_offset(operands.iter().copied());
+        let operands = operands.iter().map(|&read| self.relative(read, offset)).collect();
+        Read { node: self.node(Expr::Elem(elem, operands), kind, elem.range_of_kind(kind, &ranges)), offset }
+    }
+
+    /// The operation that combines two cells. Packed bools combine bit by bit.
+    pub fn combiner(&self, combine: Combine, node: Node) -> Elem {
+        let info = &self.graph[node];
+        let is_packed = combine != Combine::Sum && info.grid.is_some_and(Grid::is_packed);
+        combine.elem(if is_packed { Kind::Bool } else { info.kind })
+    }
+
+    pub fn weighted_sum(&mut self, terms: &[(i64, Read)]) -> Read {
+        if let [(1, only)] = *terms {
+            return only;
+        }
+        let range = terms.iter().fold(Range::exactly(0), |total, &(weight, read)| {
+            let product = Elem::Mul.range(&[self.graph[read.node].range, Range::exactly(weight)]);
+            Elem::Add.range(&[total, product])
+        });
+        // Centred, so that a block's own cells are the ones that get computed and not fetched.
+        let offset = terms[terms.len() / 2].1.offset;
+        let terms = terms.iter().map(|&(weight, read)| (weight, self.relative(read, offset))).collect();
+        Read { node: self.node(Expr::Sum(terms), Kind::Int, range), offset }
+    }
+
+    pub fn window(&mut self, window: Window, source: Read) -> Read {
+        if window.length == 1 {
+            return source;
+        }
+        let NodeInfo { kind, range, .. } = self.graph[source.node];
+        let length = window.length as u64;
+        let range = if window.pick == Pick::Sum { range.sum_of(length, length) } else { range };
+        Read { node: self.node(Expr::Window(window, source.node), kind, range), ..source }
+    }
+
+    /// Ends a template, or narrows the range of any node.
+    pub fn crop(&mut self, source: impl Into<Read>, range: Range) -> Node {
+        let source = source.into();
+        let info = &self.graph[source.node];
+        let narrows = info.kind == Kind::Int && !range.contains(info.range);
+        if let Expr::Uniform(value) = info.expr {
+            let value = self.lir.assume(value, range);
+            return self.uniform(value);
+        }
+        if !narrows && !info.padded && source.offset == Point::ZERO {
+            return source.node;
+        }
+        let range = if narrows { info.range.intersect(range) } else { info.range };
+        self.node(Expr::Crop(source, range), info.kind, range)
+    }
+
+    /// `index`, held within `0..=last` even in cells that lie outside the image or a mask, where ranges
+    /// do not hold. Such cells must not fault.
+    pub fn confine(&mut self, index: Node, last: i64) -> Node {
+        let info = &self.graph[self.resolve(index)];
+        let certain = match info.expr {
+            Expr::Load(plane) => self.planes[plane].certain_range(),
+            Expr::Uniform(value) => {
+                let confined = confine(&mut self.lir, value, last);
+                return self.uniform(confined);
+            }
+            _ => Range::FULL,
+        };
+        let range = Range::new(0, last);
+        if range.contains(certain) { index } else { self.node(Expr::Confine(index, last), Kind::Int, range) }
+    }
+
+    /// Runs a sweep, whose results must lie in `range`, and gives a load of them.
+    pub fn sweep(&mut self, sweep: Sweep, grid: Grid, source: Node, range: Range) -> Node {
+        let plane = self.plane(grid, storage_for(self.graph[source].kind, range));
+        self.sweep_into(sweep, grid, source, range, plane)
+    }
+
+    /// A sweep sets the direction of its nest, so it runs at once and no other can join it.
+    pub fn sweep_into(&mut self, sweep: Sweep, grid: Grid, source: Node, range: Range, plane: Plane) -> Node {
+        let info = self.graph.describe(Expr::Sweep(sweep, source), self.graph[source].kind, range, self.lir.origin());
+        let node = self.graph.insert(NodeInfo { grid: Some(grid), ..info });
+        let load = self.copy(grid, node, plane);
+        self.flush();
+        load
+    }
+
+    pub fn term(&mut self, term: impl Into<Term>) -> Node {
+        match term.into() {
+            Term::Node(node) => node,
+            Term::Int(value) => self.constant(Literal::Int(value)),
+        }
+    }
+
+    pub(super) fn node(&mut self, expr: Expr, kind: Kind, range: Range) -> Node {
+        self.graph.insert(self.graph.describe(expr, kind, range, self.lir.origin()))
+    }
+
+    fn access(&mut self, expr: Expr, grid: Grid, range: Range) -> Node {
+        let plane = &self.planes[expr.plane().expect("an access names a plane")];
+        let range = Range::of(plane.storage).intersect(range);
+        let info = self.graph.describe(expr, plane.storage.kind(), range, self.lir.origin());
+        let varies = PerAxis::from_fn(|axis| info.varies[axis] || plane.varies(axis));
+        self.graph.insert(NodeInfo { grid: Some(grid), varies, batch: info.batch.max(plane.batch), ..info })
+    }
+
+    fn first_offset(&self, mut reads: impl Iterator<Item = Read>) -> Point {
+        reads.find(|read| self.as_uniform(read.node).is_none()).map_or(Point::ZERO, |read| read.offset)
+    }
+
+    fn relative(&self, read: Read, to: Point) -> Read {
+        if self.as_uniform(read.node).is_some() { read.node.into() } else { read.moved(-to) }
+    }
+}
+
+/// The unsigned minimum of `last` and the low word of `index`, whatever is assumed about it.
+pub fn confine(lir: &mut crate::lir::Builder, index: Val, last: i64) -> Val {
+    let word = lir.forget(index);
+    let unsigned = lir.and(word, i64::from(u32::MAX));
+    lir.min(unsigned, last)
+}

@@ -1,0 +1,235 @@
+//! The bodies of loop nests: a graph of images that are not computed yet.
+//!
+//! A node says how to compute one cell from cells of other nodes at constant offsets. So every access is
+//! affine, but for a `Lookup`.
+
+use std::ops::Index;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use ir::{Axis, Combine, Elem, Kind, Origin, Range};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::{Grid, PerAxis, Plane, Point, Reach, Span};
+use crate::lir::Val;
+
+/// Nodes are numbered after their operands.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Node(u32);
+entity_impl!(Node, "n");
+
+/// A node, read at an offset from the current cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Read {
+    pub node: Node,
+    pub offset: Point,
+}
+
+impl From<Node> for Read {
+    fn from(node: Node) -> Self {
+        Self { node, offset: Point::ZERO }
+    }
+}
+
+impl Read {
+    #[must_use]
+    pub fn moved(self, by: Point) -> Self {
+        Self { offset: self.offset + by, ..self }
+    }
+}
+
+/// What lies outside an image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Border {
+    Nearest,
+    Mirror,
+    Reflect,
+    Wrap,
+    Fill(Val),
+}
+
+impl Border {
+    /// The pixel that stands for `position` in a line of `length`, or the fill.
+    pub fn source(self, position: i32, length: i32) -> Result<i32, Val> {
+        let folded = |period: i32, turn: i32| {
+            let position = position.rem_euclid(period.max(1));
+            if position < length { position } else { turn - position }
+        };
+        match self {
+            _ if (0..length).contains(&position) => Ok(position),
+            Self::Nearest => Ok(position.clamp(0, length - 1)),
+            Self::Mirror => Ok(folded(2 * length - 2, 2 * length - 2)),
+            Self::Reflect => Ok(folded(2 * length, 2 * length - 1)),
+            Self::Wrap => Ok(position.rem_euclid(length)),
+            Self::Fill(fill) => Err(fill),
+        }
+    }
+}
+
+/// How an image goes on past its edges along one axis, and how far anything reads it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Padding {
+    pub axis: Axis,
+    pub border: Border,
+    pub span: Span,
+}
+
+/// What a window gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pick {
+    Sum,
+    /// The value with this many below it.
+    Rank(i32),
+}
+
+/// The `length` cells from the current one on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Window {
+    pub pick: Pick,
+    pub axis: Axis,
+    pub length: i32,
+}
+
+/// A recurrence through the block: each cell combines its source with the result for the cell before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Sweep {
+    pub combine: Combine,
+    pub axis: Axis,
+    pub backward: bool,
+    /// Applied to each result, with the operation that opposes `combine`.
+    pub gate: Option<Node>,
+    /// If set, a line goes on from the source in the block before it, or from this value at the image's edge.
+    pub inflow: Option<Val>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Expr {
+    /// The same in every cell of a block.
+    Uniform(Val),
+    /// A cell's position in its block.
+    Position(Grid, Axis),
+    /// What a plane holds now. Two loads of one plane are different nodes, since it may be written between.
+    Load(Plane),
+    /// A plane's element that lies `bytes` on from the current cell's.
+    Lookup { plane: Plane, bytes: Node },
+    Elem(Elem, SmallVec<[Read; 3]>),
+    /// A weighted sum of integers.
+    Sum(Vec<(i64, Read)>),
+    Window(Window, Node),
+    /// The source, which is stored, continued outside the block and the image.
+    Pad(Padding, Node),
+    /// The end of a template: a node that is read only at the current cell, and lies in the range.
+    Crop(Read, Range),
+    /// An index, held within zero and this bound whatever its range is thought to be.
+    Confine(Node, i64),
+    Sweep(Sweep, Node),
+}
+
+impl Expr {
+    /// Each operand, and the offsets at which it is read.
+    pub fn operands(&self) -> SmallVec<[(Node, Reach); 3]> {
+        let here = |node: &Node| (*node, Reach::default());
+        let read = |read: &Read| (read.node, Reach::at(read.offset));
+        match self {
+            Self::Uniform(_) | Self::Position(..) | Self::Load(_) => smallvec![],
+            Self::Lookup { bytes: source, .. } | Self::Pad(_, source) | Self::Confine(source, _) => smallvec![here(source)],
+            Self::Elem(_, reads) => reads.iter().map(read).collect(),
+            Self::Sum(terms) => terms.iter().map(|(_, term)| read(term)).collect(),
+            Self::Window(window, source) => {
+                let span = Span { low: 0, high: window.length - 1 };
+                smallvec![(*source, Reach::default().with(window.axis, span))]
+            }
+            Self::Crop(source, _) => smallvec![read(source)],
+            Self::Sweep(sweep, source) => std::iter::once(source).chain(&sweep.gate).map(here).collect(),
+        }
+    }
+
+    pub fn plane(&self) -> Option<Plane> {
+        match *self {
+            Self::Load(plane) | Self::Lookup { plane, .. } => Some(plane),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct NodeInfo {
+    pub expr: Expr,
+    pub kind: Kind,
+    pub range: Range,
+    pub origin: Origin,
+    /// `None` for a uniform node, which suits any grid.
+    pub grid: Option<Grid>,
+    /// Whether neighbouring cells can differ.
+    pub varies: PerAxis<bool>,
+    /// Set inside a template, where cells outside the block mean something.
+    pub padded: bool,
+    /// Set where the node follows the same border rule as its sources, so that a cell outside the block can
+    /// be fetched from a neighbour and need not be computed again.
+    pub continues: PerAxis<Option<Padding>>,
+    /// The longest chain of operands.
+    pub depth: u32,
+    /// The latest batch of stores that this node reads from.
+    pub batch: u32,
+}
+
+#[derive(Default)]
+pub struct Graph {
+    nodes: PrimaryMap<Node, NodeInfo>,
+    shared: FxHashMap<Expr, Node>,
+}
+
+impl Index<Node> for Graph {
+    type Output = NodeInfo;
+
+    fn index(&self, node: Node) -> &NodeInfo {
+        &self.nodes[node]
+    }
+}
+
+impl Graph {
+    /// Adds a node, unless there is one with the same expression.
+    pub(super) fn insert(&mut self, info: NodeInfo) -> Node {
+        if info.expr.plane().is_some() || matches!(info.expr, Expr::Sweep(..)) {
+            return self.nodes.push(info);
+        }
+        *self.shared.entry(info.expr.clone()).or_insert_with(|| self.nodes.push(info))
+    }
+
+    /// The facts about a new node that follow from its operands.
+    pub(super) fn describe(&self, expr: Expr, kind: Kind, range: Range, origin: Origin) -> NodeInfo {
+        let operands = expr.operands();
+        let infos = || operands.iter().map(|&(node, _)| &self[node]);
+        let continues = PerAxis::from_fn(|axis| {
+            let mut paddings = operands
+                .iter()
+                .filter(|&&(node, _)| self[node].grid.is_some())
+                .map(|&(node, reach)| self[node].continues[axis].filter(|_| reach[axis] == Span::default()));
+            let first = paddings.next()??;
+            paddings.all(|padding| padding == Some(first)).then_some(first)
+        });
+        let mut info = NodeInfo {
+            expr,
+            kind,
+            range,
+            origin,
+            grid: infos().find_map(|info| info.grid),
+            varies: PerAxis::from_fn(|axis| infos().any(|info| info.varies[axis])),
+            padded: infos().any(|info| info.padded),
+            continues,
+            depth: infos().map(|info| info.depth + 1).max().unwrap_or(0),
+            batch: infos().map(|info| info.batch).max().unwrap_or(0),
+        };
+        match info.expr {
+            Expr::Position(grid, axis) => (info.grid, info.varies[axis]) = (Some(grid), true),
+            Expr::Sweep(sweep, _) => info.varies[sweep.axis] = true,
+            Expr::Crop(..) => (info.padded, info.continues) = (false, PerAxis::default()),
+            Expr::Pad(padding, _) => {
+                (info.padded, info.varies) = (true, PerAxis::new(true, true));
+                info.continues[padding.axis] = Some(padding);
+            }
+            _ => {}
+        }
+        info
+    }
+}

@@ -1,0 +1,112 @@
+//! Continues images past their blocks. A nest that is written out takes such cells straight from the links;
+//! one that loops reads them from the margins of a plane, which are filled here, once.
+
+use ir::{Axis, Range};
+
+use super::survey::Outside;
+use super::tiling::Tiling;
+use super::{
+    Border, Derived, Expr, Grid, Nest, Nests, Node, Padding, Plane, Point, Reach, Read, Region, Sink, Span,
+    WORD_BYTES, storage_for,
+};
+
+/// A block of up to so many cells is likely to be written out, and then margins would be wasted.
+const SMALL_BLOCK: i64 = 64;
+
+impl Nests<'_> {
+    /// `source`, continued by `border` to every offset within `reach`.
+    pub fn pad(&mut self, grid: Grid, source: Node, border: Border, reach: Reach) -> Node {
+        let reach = reach.union(Reach::default());
+        self.derive(source, Derived::Padded(border, reach), |nests| {
+            let mut padded = match nests.stored(source) {
+                None if grid.extent.area() > SMALL_BLOCK => {
+                    let plane = nests.plane_with_margins(grid, source, border, reach);
+                    nests.store_in(grid, source, plane)
+                }
+                _ => nests.store(grid, source),
+            };
+            for axis in Axis::BOTH {
+                padded = nests.pad_along(padded, Padding { axis, border, span: reach[axis] });
+            }
+            padded
+        })
+    }
+
+    /// The plane that holds a padded image with its margins filled.
+    pub fn with_halo(&mut self, padded: Node) -> Plane {
+        if let Expr::Load(plane) = self.graph[self.resolve(padded)].expr {
+            return plane;
+        }
+        self.flush();
+        let Expr::Pad(vertical, inner) = self.graph[padded].expr else { unreachable!("`pad` made the node") };
+        let Expr::Pad(horizontal, source) = self.graph[inner].expr else { unreachable!("`pad` made the node") };
+        let (border, reach) = (vertical.border, Reach::new(horizontal.span, vertical.span));
+        let grid = self.graph[padded].grid.expect("a pad's source is stored");
+        let outer_origin = self.lir.origin();
+        self.lir.set_origin(self.graph[padded].origin);
+
+        let roomy = self.graph[source].expr.plane().filter(|&plane| self.planes[plane].margins == Some((border, reach)));
+        let plane = roomy.unwrap_or_else(|| {
+            let plane = self.plane_with_margins(grid, source, border, reach);
+            self.run(Nest { grid, domain: Region::of(grid.extent), sinks: vec![Sink::store(plane, source)] });
+            plane
+        });
+        let range = self.graph[padded].range;
+        self.fill_margins(grid, plane, range, horizontal, 0..grid.extent.y);
+        let columns = horizontal.span.low..grid.extent.x + horizontal.span.high;
+        let moves_bytes = !grid.is_packed() && !matches!(border, Border::Fill(_));
+        match moves_bytes.then(|| self.as_words(plane)).flatten() {
+            Some(words) => {
+                let cells = WORD_BYTES / self.planes[plane].storage.bytes() as i32;
+                let columns = columns.start.div_euclid(cells)..(columns.end + cells - 1) / cells;
+                self.fill_margins(grid, words, Range::FULL, vertical, columns);
+            }
+            None => self.fill_margins(grid, plane, range, vertical, columns),
+        }
+        let load = self.load(grid, plane, range);
+        self.remember(padded, Derived::Stored, load);
+        self.lir.set_origin(outer_origin);
+        plane
+    }
+
+    fn pad_along(&mut self, source: Node, padding: Padding) -> Node {
+        let range = self.range_with_border(source, padding.border);
+        self.node(Expr::Pad(padding, source), self.graph[source].kind, range)
+    }
+
+    fn range_with_border(&self, source: Node, border: Border) -> Range {
+        match border {
+            Border::Fill(fill) => self.graph[source].range.union(self.lir.range(fill)),
+            _ => self.graph[source].range,
+        }
+    }
+
+    fn plane_with_margins(&mut self, grid: Grid, source: Node, border: Border, reach: Reach) -> Plane {
+        let storage = storage_for(self.graph[source].kind, self.range_with_border(source, border));
+        let plane = self.plane_in_memory(grid, storage, reach);
+        self.planes[plane].margins = Some((border, reach));
+        plane
+    }
+
+    /// Writes the cells that continue each of `lines` along the padding's axis, in one loop over the lines.
+    fn fill_margins(&mut self, grid: Grid, plane: Plane, range: Range, padding: Padding, lines: std::ops::Range<i32>) {
+        let Padding { axis, span: Span { low, high }, .. } = padding;
+        let length = grid.extent[axis];
+        let load = self.load(grid, plane, range);
+        let node = self.pad_along(load, padding);
+        let overhanging = (0..length).filter(|&position| self.links.overhangs(grid, padding, position));
+        let store = |position| {
+            let offset = Point::along(axis, position);
+            Sink::Store { plane, offset, value: Read { node, offset }, guard: None }
+        };
+        let sinks: Vec<Sink> = overhanging.chain(length..length + high).chain((low..0).rev()).map(store).collect();
+        if sinks.is_empty() {
+            return;
+        }
+        let along = axis.other();
+        let domain = Region { start: Point::along(along, lines.start), extent: Point::ONE.with(along, lines.len() as i32) };
+        let nest = Nest { grid, domain, sinks };
+        let survey = self.survey(&nest, Outside::Linked);
+        self.emit(&nest, &survey, Tiling { along, backward: false, width: 1, step: 1, carries: false, unrolled: false });
+    }
+}

@@ -1,0 +1,159 @@
+//! Loop nests over blocks of pixels, packed words and tables.
+//!
+//! Images start as nodes of a [`Graph`], and no code is made for them until a [`Sink`] needs their cells.
+//! Then everything that the waiting sinks read becomes one fused [`Nest`]:
+//!
+//! | Step | Module |
+//! |---|---|
+//! | Collect sinks, and decide what else is worth storing | `fusion` |
+//! | Find which cells of each node the nest reads | `survey` |
+//! | Choose between writing the block out and strips of sliding windows | `tiling` |
+//! | Fill the margins of planes, if the nest loops | `halo` |
+//! | Open the loops and carry values between iterations | `emit` |
+//! | Compute each cell once, sharing partial results | `cell`, `window` |
+
+mod cell;
+mod compose;
+mod emit;
+mod fusion;
+mod graph;
+mod halo;
+mod plane;
+mod scope;
+mod space;
+mod survey;
+mod text;
+mod tiling;
+mod variable;
+mod window;
+
+pub use compose::{Term, confine};
+use cranelift_entity::PrimaryMap;
+pub use emit::identity;
+pub use graph::{Border, Expr, Graph, Node, NodeInfo, Padding, Pick, Read, Sweep, Window};
+use ir::{Combine, Origin, Passes};
+pub use plane::{Home, Layout, Plane, PlaneInfo, WORD_BYTES, storage_for};
+pub use scope::Derived;
+use smallvec::{SmallVec, smallvec};
+pub use space::{Grid, PerAxis, Point, Reach, Region, Span};
+pub use variable::Variable;
+pub(crate) use window::sorting_network;
+
+use crate::lir::{Builder, Val};
+use crate::{CostModel, Note, Style};
+
+/// What a nest does with each cell.
+#[derive(Clone, Copy, Debug)]
+pub enum Sink {
+    /// Writes the cell at `offset` from the current one.
+    Store { plane: Plane, offset: Point, value: Read, guard: Option<Node> },
+    /// Combines all the cells. The result lies in the nest's unit.
+    Fold { combine: Combine, value: Node },
+    /// Adds `amount` to the element that lies `bytes` into `table`.
+    Tally { table: Plane, bytes: Node, amount: Node },
+}
+
+impl Sink {
+    pub fn store(plane: Plane, value: impl Into<Read>) -> Self {
+        Self::Store { plane, offset: Point::ZERO, value: value.into(), guard: None }
+    }
+
+    fn reads(&self) -> SmallVec<[Read; 2]> {
+        match *self {
+            Self::Store { value, guard, .. } => std::iter::once(value).chain(guard.map(Read::from)).collect(),
+            Self::Fold { value, .. } => smallvec![value.into()],
+            Self::Tally { bytes, amount, .. } => smallvec![bytes.into(), amount.into()],
+        }
+    }
+
+    fn plane(&self) -> Option<Plane> {
+        match *self {
+            Self::Store { plane, .. } | Self::Tally { table: plane, .. } => Some(plane),
+            Self::Fold { .. } => None,
+        }
+    }
+}
+
+/// Sinks that run together over a rectangle of cells. Each cell is read before any sink writes it.
+#[derive(Clone, Debug)]
+pub struct Nest {
+    pub grid: Grid,
+    pub domain: Region,
+    pub sinks: Vec<Sink>,
+}
+
+/// One row or column of a node, in every block at once.
+pub trait Line {
+    fn lir(&mut self) -> &mut Builder;
+    /// A cell of the block as it is stored or computed, which is junk outside the image.
+    fn own(&mut self, position: i32) -> Val;
+    /// A cell in or out of the block, with the border rule applied.
+    fn continued(&mut self, position: i32) -> Val;
+    /// The line's value outside the image, given the constant that its sources have there.
+    fn filled(&mut self, fill: Val) -> Val;
+}
+
+/// How a target reaches the cells of other blocks.
+pub trait Links {
+    /// The cell at `position` of a line that goes on as `padding` says.
+    fn continue_line(&self, line: &mut dyn Line, grid: Grid, padding: Padding, position: i32) -> Val;
+    /// Whether, in some block, this cell lies outside the image and is read.
+    fn overhangs(&self, grid: Grid, padding: Padding, position: i32) -> bool;
+    /// Whether any block has cells outside the image. They hold junk.
+    fn has_junk(&self) -> bool;
+}
+
+/// Builds the loop nests of one program, in order.
+pub struct Nests<'a> {
+    pub lir: Builder,
+    pub graph: Graph,
+    pub planes: PrimaryMap<Plane, PlaneInfo>,
+    pub costs: CostModel,
+    pub style: Style,
+    pub passes: Passes,
+    links: &'a dyn Links,
+    derived: scope::Scopes,
+    waiting: fusion::Waiting,
+    /// The operations written out in loop-free nests so far.
+    unrolled: f64,
+    notes: Vec<Note>,
+    text: String,
+}
+
+impl<'a> Nests<'a> {
+    pub fn new(links: &'a dyn Links, costs: CostModel, style: Style, passes: &Passes) -> Self {
+        Self {
+            lir: Builder::new(passes),
+            graph: Graph::default(),
+            planes: PrimaryMap::new(),
+            costs,
+            style,
+            passes: *passes,
+            links,
+            derived: scope::Scopes::default(),
+            waiting: fusion::Waiting::default(),
+            unrolled: 0.0,
+            notes: Vec::new(),
+            text: String::new(),
+        }
+    }
+
+    pub fn has_junk(&self) -> bool {
+        self.links.has_junk()
+    }
+
+    /// Records a choice made for the current source line.
+    pub fn note(&mut self, text: impl Into<String>) {
+        self.note_at(self.lir.origin(), text.into());
+    }
+
+    /// The low-level program, the notes on it, and the nests as text.
+    pub fn finish(mut self) -> (crate::lir::Function, Vec<Note>, String) {
+        self.flush();
+        (self.lir.finish(), self.notes, self.text)
+    }
+
+    fn note_at(&mut self, origin: Origin, text: String) {
+        self.notes.push(Note { origin, text });
+    }
+}

@@ -1,0 +1,67 @@
+//! Remembers what has been made from each node, for as long as the code that made it is sure to have run.
+
+use rustc_hash::FxHashMap;
+
+use super::{Border, Nests, Node, Reach};
+
+/// Another form of a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Derived {
+    /// A load of its cells.
+    Stored,
+    Padded(Border, Reach),
+    /// A bool image as a bit plane.
+    Packed,
+    /// A bit plane as a bool image.
+    Unpacked,
+    /// A table, copied to the vector unit.
+    Broadcast,
+}
+
+#[derive(Default)]
+pub(super) struct Scopes {
+    known: FxHashMap<(Node, Derived), Node>,
+    /// Each change to `known`, with what it replaced.
+    changes: Vec<((Node, Derived), Option<Node>)>,
+}
+
+impl Nests<'_> {
+    pub fn derived(&self, node: Node, form: Derived) -> Option<Node> {
+        self.derived.known.get(&(node, form)).copied()
+    }
+
+    /// The given form of `node`, which `make` provides if it is not known.
+    pub fn derive(&mut self, node: Node, form: Derived, make: impl FnOnce(&mut Self) -> Node) -> Node {
+        self.derived(node, form).unwrap_or_else(|| {
+            let made = make(self);
+            self.remember(node, form, made);
+            made
+        })
+    }
+
+    pub fn remember(&mut self, node: Node, form: Derived, made: Node) {
+        let replaced = self.derived.known.insert((node, form), made);
+        self.derived.changes.push(((node, form), replaced));
+    }
+
+    /// The load that stands for a node whose cells are stored, or else the node.
+    pub fn resolve(&self, node: Node) -> Node {
+        self.derived(node, Derived::Stored).unwrap_or(node)
+    }
+
+    /// Starts a stretch of code that may not run, such as a branch or a loop's body.
+    pub fn enter_scope(&mut self) -> usize {
+        debug_assert!(self.waiting.is_empty(), "stores from outside would be made inside");
+        self.derived.changes.len()
+    }
+
+    pub fn leave_scope(&mut self, scope: usize) {
+        self.flush();
+        for (key, replaced) in self.derived.changes.drain(scope..).rev() {
+            match replaced {
+                Some(node) => self.derived.known.insert(key, node),
+                None => self.derived.known.remove(&key),
+            };
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Which cells of each node a nest reads, and what one cell of a node costs.
+
+use ir::Axis;
+use rustc_hash::FxHashMap;
+
+use super::{Expr, Nest, Nests, Node, PerAxis, Plane, Point, Reach, Sink, Span, Sweep};
+use crate::Work;
+
+/// How far a survey follows a node's operands.
+#[derive(Clone, Copy)]
+pub(super) enum Outside<'a> {
+    /// Cells outside the block come over the links.
+    Linked,
+    /// Pads, and the nodes listed, are loaded from planes with margins.
+    Loaded(&'a [Node]),
+}
+
+pub(super) struct Survey {
+    /// Users come before their operands.
+    pub uses: Vec<Use>,
+}
+
+pub(super) struct Use {
+    pub node: Node,
+    /// The offsets from a sink's cell at which the node is read.
+    pub reach: Reach,
+    /// The part of `reach` at which it is computed.
+    pub computed: Reach,
+    /// When a nest slides along an axis, how many earlier lines of the node its users still read.
+    pub history: Point,
+    /// How many places read it.
+    pub readers: i32,
+    pub loaded: bool,
+}
+
+impl Nests<'_> {
+    pub(super) fn survey(&self, nest: &Nest, outside: Outside) -> Survey {
+        let loaded = |node: Node| match (&self.graph[node].expr, outside) {
+            (Expr::Load(_), _) | (Expr::Pad(..), Outside::Loaded(_)) => true,
+            (_, Outside::Loaded(cuts)) => cuts.contains(&node),
+            (_, Outside::Linked) => false,
+        };
+        let reads = || nest.sinks.iter().flat_map(Sink::reads);
+        let mut demands = Demands::default();
+        for read in reads() {
+            demands.add(self.resolve(read.node), Reach::default(), Reach::at(read.offset));
+        }
+        let cone = self.cone(reads().map(|read| read.node), |node| !loaded(node));
+        let uses = cone.into_iter().map(|node| {
+            let Demand { reach, oldest, readers } = demands.0[&node];
+            let info = &self.graph[node];
+            let computed = Reach::from_fn(|axis| match (outside, info.continues[axis]) {
+                (Outside::Linked, Some(_)) => Span::default(),
+                _ => reach[axis],
+            });
+            if !loaded(node) {
+                for (operand, offsets) in info.expr.operands() {
+                    demands.add(self.resolve(operand), computed, offsets);
+                }
+            }
+            let history = Point::from_fn(|axis| reach[axis].high - oldest[axis]);
+            Use { node, reach, computed, history, readers, loaded: loaded(node) }
+        });
+        Survey { uses: uses.collect() }
+    }
+
+    /// The work of computing a rectangle of a node's cells from its operands.
+    pub(super) fn work(&self, node: Node, cells: PerAxis<f64>) -> Work {
+        let info = &self.graph[node];
+        let words = info.expr.operands().iter().fold(self.words(node), |most, &(operand, _)| most.max(self.words(operand)));
+        let each = match &info.expr {
+            Expr::Uniform(_) | Expr::Position(..) | Expr::Pad(..) | Expr::Crop(..) => Work::default(),
+            Expr::Load(_) | Expr::Lookup { .. } => Work::memory(words),
+            Expr::Elem(elem, _) => Work::arithmetic(self.costs.elem(*elem, info.kind, words)),
+            Expr::Sum(terms) => {
+                Work::arithmetic(words * self.costs.weighted_sum(terms.iter().map(|&(weight, _)| weight)))
+            }
+            Expr::Window(window, _) => {
+                let line = cells[window.axis];
+                Work::arithmetic(words * window.operations(line) / line)
+            }
+            Expr::Confine(..) => Work::arithmetic(1.0),
+            Expr::Sweep(sweep, _) => Work::arithmetic(words * (1.0 + f64::from(sweep.gate.is_some()))),
+        };
+        each * (cells.x * cells.y)
+    }
+
+    /// The work of all a nest's sinks for one cell.
+    pub(super) fn sink_work(&self, nest: &Nest) -> Work {
+        let work = |sink: &Sink| match *sink {
+            Sink::Store { value, .. } => Work::memory(self.words(value.node)),
+            Sink::Fold { value, .. } => Work::arithmetic(self.words(value)),
+            Sink::Tally { amount, .. } => (Work::memory(2.0) + Work::arithmetic(1.0)) * self.words(amount),
+        };
+        nest.sinks.iter().map(work).fold(Work::default(), |total, work| total + work)
+    }
+
+    /// How many distinct cells of a node there are in `extent` widened by `reach`.
+    pub(super) fn cells(&self, node: Node, extent: Point, reach: Reach) -> PerAxis<f64> {
+        let varies = self.graph[node].varies;
+        PerAxis::from_fn(|axis| if varies[axis] { f64::from(extent[axis] + reach[axis].growth()) } else { 1.0 })
+    }
+
+    pub(super) fn words(&self, node: Node) -> f64 {
+        self.costs.words(self.graph[node].kind, self.graph[node].range)
+    }
+}
+
+impl Survey {
+    pub fn exprs<'a>(&'a self, nests: &'a Nests) -> impl Iterator<Item = &'a Expr> {
+        self.uses.iter().map(|used| &nests.graph[used.node].expr)
+    }
+
+    pub fn sweep(&self, nests: &Nests) -> Option<Sweep> {
+        self.exprs(nests).find_map(|expr| match expr {
+            Expr::Sweep(sweep, _) => Some(*sweep),
+            _ => None,
+        })
+    }
+
+    /// The planes that the nest reads and writes.
+    pub fn planes<'a>(&'a self, nests: &'a Nests, nest: &'a Nest) -> impl Iterator<Item = Plane> {
+        self.exprs(nests).filter_map(Expr::plane).chain(nest.sinks.iter().filter_map(Sink::plane))
+    }
+
+    /// The longest step along `axis` after which a window shares its partial results in the same way again.
+    pub fn period(&self, nests: &Nests, axis: Axis) -> i32 {
+        let periods = self.uses.iter().filter(|used| !used.loaded).filter_map(|used| {
+            match nests.graph[used.node].expr {
+                Expr::Window(window, _) if window.axis == axis => Some(window.period()),
+                _ => None,
+            }
+        });
+        periods.max().unwrap_or(1)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Demand {
+    reach: Reach,
+    /// The lowest offset that a user reads when it computes its newest cell.
+    oldest: Point,
+    readers: i32,
+}
+
+#[derive(Default)]
+struct Demands(FxHashMap<Node, Demand>);
+
+impl Demands {
+    /// A user whose cells are computed over `user` reads `node` at `offsets` from each.
+    fn add(&mut self, node: Node, user: Reach, offsets: Reach) {
+        let reach = user.then(offsets);
+        let oldest = Point::from_fn(|axis| user[axis].high + offsets[axis].low);
+        let demand = self.0.entry(node).or_insert(Demand { reach, oldest, readers: 0 });
+        *demand = Demand {
+            reach: demand.reach.union(reach),
+            oldest: Point::from_fn(|axis| demand.oldest[axis].min(oldest[axis])),
+            readers: demand.readers + if offsets.growth() == Point::ZERO { 1 } else { 2 },
+        };
+    }
+}

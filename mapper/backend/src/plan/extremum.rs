@@ -1,0 +1,73 @@
+//! Plans minima and maxima. A cell may be counted twice, so runs of cells are built from overlapping ones.
+
+use std::collections::BTreeMap;
+
+use ir::{Axis, Combine, Elem};
+
+use crate::nest::{Nests, Node, Pick, Point, Read, Window};
+
+/// A footprint as runs along one axis: by their length, where they start.
+type Runs = BTreeMap<i32, Vec<Point>>;
+
+pub fn apply(nests: &mut Nests, combine: Combine, offsets: &[Point], padded: Node, planned: bool) -> (Read, String) {
+    let elem = nests.combiner(combine, padded);
+    if !planned {
+        let reads = offsets.iter().map(|&offset| Read { node: padded, offset }).collect();
+        return (combine_all(nests, elem, reads), "tap by tap".to_string());
+    }
+    let first = nests.style.first_axis;
+    let cheapest = [first, first.other()].into_iter().min_by_key(|&axis| steps(offsets, axis));
+    let axis = cheapest.expect("there are two axes");
+    let window = |axis, length| {
+        Window { pick: Pick::Rank(if combine == Combine::Min { 0 } else { length - 1 }), axis, length }
+    };
+
+    let (mut shorter, mut reads, mut methods) = ((1, Read::from(padded)), Vec::new(), Vec::new());
+    let runs = runs(offsets, axis);
+    for (&length, starts) in &runs {
+        let (known, run) = shorter;
+        let run = if known < length && length <= 2 * known {
+            nests.elem_at(elem, &[run, run.moved(Point::along(axis, length - known))])
+        } else {
+            methods.extend((length > 1).then(|| window(axis, length).method_name()));
+            nests.window(window(axis, length), padded.into())
+        };
+        shorter = (length, run);
+        for (height, corners) in self::runs(starts, axis.other()) {
+            methods.extend((height > 1).then(|| window(axis.other(), height).method_name()));
+            let rectangle = nests.window(window(axis.other(), height), run);
+            reads.extend(corners.into_iter().map(|corner| rectangle.moved(corner)));
+        }
+    }
+    methods.sort_unstable();
+    methods.dedup();
+    let shape = if reads.len() == 1 { "separable".to_string() } else { format!("{} rectangles", reads.len()) };
+    let how = if methods.is_empty() { "tap by tap".to_string() } else { format!("{shape}, by {}", methods.join(" and ")) };
+    (combine_all(nests, elem, reads), how)
+}
+
+/// Roughly how many steps the plan along `axis` has.
+fn steps(offsets: &[Point], axis: Axis) -> usize {
+    let rectangles = |starts| runs(starts, axis.other()).into_values().map(|corners| corners.len()).sum::<usize>();
+    runs(offsets, axis).values().map(|starts| 1 + rectangles(starts)).sum()
+}
+
+fn runs(offsets: &[Point], axis: Axis) -> Runs {
+    let mut sorted = offsets.to_vec();
+    sorted.sort_unstable_by_key(|offset| (offset[axis.other()], offset[axis]));
+    let mut runs = Runs::new();
+    for run in sorted.chunk_by(|&a, &b| b == a + Point::along(axis, 1)) {
+        runs.entry(run.len() as i32).or_default().push(run[0]);
+    }
+    runs
+}
+
+/// A tree, so that a long list does not make a deep graph.
+fn combine_all(nests: &mut Nests, elem: Elem, mut reads: Vec<Read>) -> Read {
+    const CHAIN: usize = 16;
+    while reads.len() > 1 {
+        let chain = |chain: &[Read]| chain[1..].iter().fold(chain[0], |all, &read| nests.elem_at(elem, &[all, read]));
+        reads = reads.chunks(CHAIN).map(chain).collect();
+    }
+    reads[0]
+}

@@ -1,0 +1,246 @@
+//! Plans integer weighted sums. The forms are exact in wrapping arithmetic, since they multiply out to the
+//! template.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use ir::{Axis, Tap};
+
+use super::polynomial::Polynomial;
+use crate::CostModel;
+use crate::nest::{Nests, Node, Pick, Point, Reach, Read, Window};
+
+/// The highest rank for which a template is taken apart by elimination.
+const HIGHEST_RANK: usize = 3;
+/// What a further stage costs for each cell besides its operations: registers, and cells at the edges.
+const STAGE_COST: f64 = 0.125;
+
+#[derive(Clone, Debug, PartialEq)]
+enum Plan {
+    Direct(Polynomial),
+    /// The sum of `length` cells from the current one on.
+    Run(Window),
+    /// The second, applied to the result of the first.
+    Chain(Box<Plan>, Box<Plan>),
+    Parts(Vec<Plan>),
+}
+
+pub fn apply(nests: &mut Nests, taps: &[Tap], padded: Node, planned: bool) -> (Read, String) {
+    let weights = taps.iter().map(|tap| (super::offset(tap), tap.weight.integer().expect("an integer weight")));
+    let planner =
+        Planner { costs: nests.costs, extent: super::costed_extent(nests, padded), first: nests.style.first_axis };
+    let plan = if planned { planner.plan(&weights.collect()) } else { Plan::Direct(weights.collect()) };
+    let cost = planner.cost(&plan, planner.extent) / planner.extent.area() as f64;
+    (plan.build(nests, padded.into()), format!("{plan}; about {cost:.1} operations a pixel"))
+}
+
+struct Planner {
+    costs: CostModel,
+    extent: Point,
+    first: Axis,
+}
+
+impl Planner {
+    fn plan(&self, template: &Polynomial) -> Plan {
+        let mut candidates = vec![self.factored(template)];
+        for axis in [self.first, self.first.other()] {
+            candidates.extend(self.by_equal_lines(template, axis));
+            candidates.extend(self.by_elimination(template, axis));
+        }
+        candidates.extend(self.box_and_rest(template));
+        self.cheapest(candidates)
+    }
+
+    fn cheapest(&self, candidates: Vec<Plan>) -> Plan {
+        let costed = candidates.into_iter().map(|plan| (self.cost(&plan, self.extent), plan));
+        costed.min_by(|a, b| a.0.total_cmp(&b.0)).expect("the direct sum is a candidate").1
+    }
+
+    /// The direct sum, or the longest run that divides the template followed by the best form of the rest.
+    fn factored(&self, template: &Polynomial) -> Plan {
+        let growth = template.reach().growth();
+        let lengths = |axis: Axis| (2..=growth[axis] + 1).rev().map(move |length| (axis, length));
+        let factored = lengths(self.first).chain(lengths(self.first.other())).find_map(|(axis, length)| {
+            let rest = template.divided_by_run(axis, length)?;
+            Some(Plan::Run(Window { pick: Pick::Sum, axis, length }).then(self.factored(&rest)))
+        });
+        self.cheapest(std::iter::once(Plan::Direct(template.clone())).chain(factored).collect())
+    }
+
+    /// Two lines applied in turn. A difference comes last, where an absolute value can absorb it.
+    fn separable(&self, first: &Polynomial, second: &Polynomial) -> Plan {
+        let (first, second) =
+            if first.is_difference() && !second.is_difference() { (second, first) } else { (first, second) };
+        self.factored(first).then(self.factored(second))
+    }
+
+    /// Lines that are multiples of one another are computed once. A separable template has one such group.
+    fn by_equal_lines(&self, template: &Polynomial, axis: Axis) -> Option<Plan> {
+        let mut groups = BTreeMap::<Polynomial, Vec<(Point, i64)>>::new();
+        for (place, line) in template.lines(axis) {
+            let (factor, shape) = line.primitive()?;
+            groups.entry(shape).or_default().push((Point::along(axis.other(), place), factor));
+        }
+        let parts = groups.into_iter().map(|(shape, factors)| self.separable(&shape, &factors.into_iter().collect()));
+        Some(Plan::sum(parts.collect()))
+    }
+
+    /// A sum of a few separable templates, found by clearing one line at a time.
+    fn by_elimination(&self, template: &Polynomial, axis: Axis) -> Option<Plan> {
+        let (mut rest, mut parts) = (template.clone(), Vec::new());
+        while rest.count() > 0 {
+            let shapes = rest.lines(axis).into_values().filter_map(|line| Some(line.primitive()?.1));
+            let shape = shapes.min_by_key(|shape| shape.terms().map(|(_, weight)| weight.unsigned_abs()).max())?;
+            let (pivot, weight) = shape.terms().min_by_key(|&(_, weight)| weight.unsigned_abs())?;
+            let multiples = rest.lines(axis.other()).remove(&pivot[axis])?;
+            let multiples: Option<Polynomial> =
+                multiples.terms().map(|(offset, entry)| Some((offset, entry.checked_div(weight)?))).collect();
+            let multiples = multiples.filter(|multiples| multiples.count() > 0 && parts.len() < HIGHEST_RANK)?;
+            rest = rest.minus(&shape.outer(&multiples)?)?;
+            parts.push(self.separable(&shape, &multiples));
+        }
+        Some(Plan::sum(parts))
+    }
+
+    /// A box of the commonest weight, corrected where the template differs from it.
+    fn box_and_rest(&self, template: &Polynomial) -> Option<Plan> {
+        let mut counts = BTreeMap::<i64, usize>::new();
+        template.terms().for_each(|(_, weight)| *counts.entry(weight).or_default() += 1);
+        let (weight, _) = counts.into_iter().max_by_key(|&(_, count)| count)?;
+        let reach = template.reach();
+        let line = |axis: Axis, weight: i64| -> Polynomial {
+            (reach[axis].low..=reach[axis].high).map(|position| (Point::along(axis, position), weight)).collect()
+        };
+        let (first, second) = (line(self.first, 1), line(self.first.other(), weight));
+        let rest = template.minus(&first.outer(&second)?).filter(|rest| rest.count() > 0)?;
+        Some(Plan::Parts(vec![self.separable(&first, &second), Plan::Direct(rest)]))
+    }
+
+    /// The operations that a plan takes for a rectangle of cells.
+    fn cost(&self, plan: &Plan, extent: Point) -> f64 {
+        let cells = extent.area() as f64;
+        match plan {
+            Plan::Direct(terms) => cells * self.costs.weighted_sum(terms.terms().map(|(_, weight)| weight)),
+            Plan::Run(window) => window.operations(extent[window.axis].into()) * f64::from(extent[window.axis.other()]),
+            Plan::Chain(first, second) => {
+                // Along an axis that the first stage does not span, other blocks have computed its edges.
+                let (own, later) = (first.reach().growth(), second.reach().growth());
+                let wider = Point::from_fn(|axis| extent[axis] + if own[axis] > 0 { later[axis] } else { 0 });
+                let stage = if own == Point::ZERO || later == Point::ZERO { 0.0 } else { STAGE_COST * cells };
+                self.cost(first, wider) + self.cost(second, extent) + stage
+            }
+            Plan::Parts(parts) => parts.iter().map(|part| self.cost(part, extent) + cells).sum::<f64>() - cells,
+        }
+    }
+}
+
+impl Plan {
+    fn then(self, second: Plan) -> Plan {
+        Plan::Chain(Box::new(self), Box::new(second))
+    }
+
+    fn sum(mut parts: Vec<Plan>) -> Plan {
+        if parts.len() == 1 { parts.remove(0) } else { Plan::Parts(parts) }
+    }
+
+    fn reach(&self) -> Reach {
+        match self {
+            Plan::Direct(terms) => terms.reach(),
+            Plan::Run(window) => Reach::around([Point::ZERO, Point::along(window.axis, window.length - 1)]),
+            Plan::Chain(first, second) => first.reach().then(second.reach()),
+            Plan::Parts(parts) => parts.iter().map(Plan::reach).reduce(Reach::union).expect("a sum has parts"),
+        }
+    }
+
+    fn build(&self, nests: &mut Nests, source: Read) -> Read {
+        match self {
+            Plan::Direct(terms) => {
+                let terms: Vec<_> = terms.terms().map(|(offset, weight)| (weight, source.moved(offset))).collect();
+                nests.weighted_sum(&terms)
+            }
+            Plan::Run(window) => nests.window(*window, source),
+            Plan::Chain(first, second) => {
+                let between = first.build(nests, source);
+                second.build(nests, between)
+            }
+            Plan::Parts(parts) => {
+                let parts: Vec<_> = parts.iter().map(|part| (1, part.build(nests, source))).collect();
+                nests.weighted_sum(&parts)
+            }
+        }
+    }
+
+    fn is_shift(&self) -> bool {
+        matches!(self, Plan::Direct(terms) if terms.terms().map(|(_, weight)| weight).eq([1]))
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let line = |axis| if axis == Axis::X { "row" } else { "column" };
+        match self {
+            Plan::Direct(terms) => match Axis::BOTH.into_iter().find(|&axis| terms.reach()[axis.other()].growth() == 0) {
+                Some(axis) => write!(f, "a {} of {} taps", line(axis), terms.count()),
+                None => write!(f, "{} taps summed directly", terms.count()),
+            },
+            Plan::Run(window) => write!(f, "a {} of {} by {}", line(window.axis), window.length, window.method_name()),
+            Plan::Chain(only, shift) | Plan::Chain(shift, only) if shift.is_shift() => only.fmt(f),
+            Plan::Chain(first, second) => write!(f, "{first}, then {second}"),
+            Plan::Parts(parts) if parts.len() > HIGHEST_RANK => write!(f, "a sum of {} separable parts", parts.len()),
+            Plan::Parts(parts) => {
+                let parts: Vec<String> = parts.iter().map(|part| format!("({part})")).collect();
+                f.write_str(&parts.join(" plus "))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Work;
+
+    fn plan(multiply_add: bool, rows: &[&[i64]]) -> String {
+        let slots = Work { arithmetic: 1.0, memory: 1.0, links: 1.0 };
+        let costs =
+            CostModel { slots, registers: 32, multiply_add, loop_overhead: 8.0, memory: 65536, instruction_words: 16384 };
+        let rows = rows.iter().zip(0..);
+        let terms = rows.flat_map(|(row, y)| row.iter().zip(0..).map(move |(&weight, x)| (Point::new(x, y), weight)));
+        Planner { costs, extent: Point::new(16, 16), first: Axis::X }.plan(&terms.collect()).to_string()
+    }
+
+    #[test]
+    fn a_separable_template_takes_two_passes() {
+        assert_eq!(plan(true, &[&[1, 2, 1], &[2, 4, 2], &[1, 2, 1]]), "a row of 3 taps, then a column of 3 taps");
+    }
+
+    #[test]
+    fn a_difference_comes_last() {
+        assert_eq!(plan(true, &[&[-1, 0, 1], &[-2, 0, 2], &[-1, 0, 1]]), "a column of 3 taps, then a row of 2 taps");
+    }
+
+    #[test]
+    fn binomials_are_repeated_pair_sums_without_multiply_add() {
+        assert_eq!(plan(false, &[&[1, 3, 3, 1]]), ["a row of 2 by pairs"; 3].join(", then "));
+    }
+
+    #[test]
+    fn boxes_are_running_sums() {
+        assert_eq!(plan(true, &[&[1; 9][..]; 9]), "a row of 9 by a running sum, then a column of 9 by a running sum");
+    }
+
+    #[test]
+    fn a_box_with_a_hole_is_a_box_less_the_hole() {
+        let mut rows = [&[1; 7][..]; 7];
+        rows[3] = &[1, 1, 1, 0, 1, 1, 1];
+        assert!(plan(true, &rows).ends_with("by a running sum) plus (a row of 1 taps)"));
+    }
+
+    #[test]
+    fn a_template_of_rank_two_is_two_separable_ones() {
+        let (a, b) = ([1, 2, 5, 3, 7, 2, 1], [0, 1, -3, 8, 2, 1, 1]);
+        let rows: Vec<Vec<i64>> = (0..7).map(|y| (0..7).map(|x| a[y] * a[x] + b[y] * b[x]).collect()).collect();
+        let rows: Vec<&[i64]> = rows.iter().map(Vec::as_slice).collect();
+        assert_eq!(plan(true, &rows).matches(" plus ").count(), 1);
+    }
+}

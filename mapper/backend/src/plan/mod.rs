@@ -1,0 +1,61 @@
+//! Template planning: turns a filter over a padded image into the cheapest network of small steps.
+
+mod extremum;
+mod linear;
+mod median;
+mod polynomial;
+
+use ir::{Elem, Filter, Kind, Literal, Pass, Tap};
+
+use crate::nest::{Nests, Node, Point, Reach, Read};
+
+/// The offsets that a template reads.
+pub fn reach(taps: &[Tap]) -> Reach {
+    Reach::around(taps.iter().map(offset))
+}
+
+/// Applies a template to `padded`, and notes the plan.
+pub fn template(nests: &mut Nests, filter: Filter, taps: &[Tap], padded: Node) -> Read {
+    let offsets: Vec<Point> = taps.iter().map(offset).collect();
+    let planned = nests.passes.enabled(Pass::PlanTemplates);
+    let (result, how) = match (filter, nests.graph[padded].kind) {
+        (Filter::Linear, Kind::Float) => (ordered_sum(nests, taps, padded), "in reading order".to_string()),
+        (Filter::Linear, _) => linear::apply(nests, taps, padded, planned),
+        (Filter::Min, _) => extremum::apply(nests, ir::Combine::Min, &offsets, padded, planned),
+        (Filter::Max, _) => extremum::apply(nests, ir::Combine::Max, &offsets, padded, planned),
+        (Filter::Median, _) => median::apply(nests, &offsets, padded, planned),
+    };
+    let name = format!("{filter:?}").to_lowercase();
+    nests.note(format!("{name} template of {} taps: {how}", taps.len()));
+    result
+}
+
+fn offset(tap: &Tap) -> Point {
+    Point::new(tap.dx, tap.dy)
+}
+
+/// The extent of the rectangle that the offsets fill, if they do.
+fn rectangle(offsets: &[Point]) -> Option<Point> {
+    let extent = Reach::around(offsets.iter().copied()).growth() + Point::ONE;
+    (extent.area() == offsets.len() as i64).then_some(extent)
+}
+
+/// The cells that a plan is costed for: large blocks are cut into strips, so their edges do not vanish.
+fn costed_extent(nests: &Nests, padded: Node) -> Point {
+    let extent = nests.graph[padded].grid.map_or(Point::ONE, |grid| grid.extent);
+    Point::from_fn(|axis| extent[axis].min(16))
+}
+
+/// f32 sums cannot be reordered, but neighbouring cells still share equal products.
+fn ordered_sum(nests: &mut Nests, taps: &[Tap], padded: Node) -> Read {
+    let mut total: Option<Read> = None;
+    for tap in taps {
+        let mut term = Read { node: padded, offset: offset(tap) };
+        if tap.weight != Literal::float(1.0) {
+            let weight = nests.constant(tap.weight);
+            term = nests.elem_at(Elem::Mul, &[term, weight.into()]);
+        }
+        total = Some(total.map_or(term, |total| nests.elem_at(Elem::Add, &[total, term])));
+    }
+    total.expect("a template has a tap")
+}

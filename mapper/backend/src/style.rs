@@ -1,0 +1,19 @@
+//! The choices that the cost model cannot settle. A target maps with several styles and keeps the best code.
+
+use ir::Axis;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Style {
+    /// Prefer short code to fast code.
+    pub compact: bool,
+    /// The axis along which a separable template is applied first.
+    pub first_axis: Axis,
+}
+
+impl Style {
+    pub const DEFAULT: Self = Self { compact: false, first_axis: Axis::X };
+    pub const COMPACT: Self = Self { compact: true, ..Self::DEFAULT };
+
+    /// The styles worth trying after the default one, for a program with templates.
+    pub const ALTERNATIVES: &[Self] = &[Self { first_axis: Axis::Y, ..Self::DEFAULT }];
+}

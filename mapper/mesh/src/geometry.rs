@@ -1,0 +1,136 @@
+//! How an image is cut into one block for each PE.
+
+use backend::lir::{Builder, Val};
+use backend::nest::{Grid, Nests, Node, PerAxis, Point};
+use ir::{Axis, Literal, Range};
+use machine::MeshMachine;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    /// The image, in pixels.
+    pub size: Point,
+    /// The array, in PEs.
+    pub array: Point,
+    pub block: Point,
+    word_bits: i32,
+}
+
+impl Geometry {
+    pub fn new(machine: &MeshMachine, [width, height]: [u32; 2]) -> Self {
+        let point = |(x, y): (u32, u32)| Point::new(x as i32, y as i32);
+        Self {
+            size: point((width, height)),
+            array: point((machine.columns, machine.rows)),
+            block: point(machine.block_size(width, height)),
+            word_bits: machine.register_bits as i32,
+        }
+    }
+
+    pub fn pixels(&self) -> Grid {
+        Grid::pixels(self.block)
+    }
+
+    /// The fewest words that hold a block of bools, in lanes that divide it exactly.
+    pub fn words(&self) -> Option<Grid> {
+        let candidates = Point::new(self.word_bits, self.word_bits).points().map(|lanes| lanes + Point::ONE);
+        let fits = |lanes: &Point| {
+            lanes.area() <= self.word_bits.into() && Axis::BOTH.iter().all(|&axis| self.block[axis] % lanes[axis] == 0)
+        };
+        let grid = |lanes: Point| Grid { extent: Point::from_fn(|axis| self.block[axis] / lanes[axis]), lanes, ..self.pixels() };
+        // Crossing to the next lane costs more along a row than along a column.
+        let crossings = |grid: &Grid| grid.extent.x + grid.extent.y * if grid.lanes.x > 1 && grid.lanes.y > 1 { 2 } else { 1 };
+        let best = candidates.filter(fits).map(grid).min_by_key(|grid| (grid.extent.area(), crossings(grid)));
+        best.filter(|grid| grid.is_packed())
+    }
+
+    /// How many PEs along an axis hold pixels.
+    pub fn used(&self, axis: Axis) -> i32 {
+        (self.size[axis] + self.block[axis] - 1) / self.block[axis]
+    }
+
+    pub fn is_ragged(&self, axis: Axis) -> bool {
+        self.size[axis] != self.array[axis] * self.block[axis]
+    }
+
+    /// Each PE's column or row.
+    pub fn index(&self, lir: &mut Builder, axis: Axis) -> Val {
+        lir.lane_index(axis, self.array[axis] as u32)
+    }
+
+    /// Whether each PE is the one at `place`.
+    pub fn is_at(&self, lir: &mut Builder, place: PerAxis<Val>) -> Val {
+        let own = PerAxis::from_fn(|axis| self.index(lir, axis));
+        let [own, wanted] = [own, place].map(|PerAxis { x, y }| {
+            let row_start = lir.mul(y, i64::from(self.array.x));
+            lir.add(row_start, x)
+        });
+        lir.eq(own, wanted)
+    }
+
+    /// The coordinate of each cell's pixel, or of the pixel in its first lane. It may lie outside the image.
+    pub fn coordinate(&self, nests: &mut Nests, grid: Grid, axis: Axis) -> Node {
+        let index = self.index(&mut nests.lir, axis);
+        let corner = nests.lir.mul(index, i64::from(self.block[axis]));
+        let (corner, position) = (nests.uniform(corner), nests.position(grid, axis));
+        nests.add(corner, position)
+    }
+
+    /// Which cells, or lanes, lie inside the image along `axis`.
+    pub fn inside_along(&self, nests: &mut Nests, grid: Grid, axis: Axis) -> Node {
+        if !self.is_ragged(axis) {
+            let all = if grid.is_packed() { Literal::Int(grid.all_lanes()) } else { Literal::Bool(true) };
+            return nests.constant(all);
+        }
+        if !grid.is_packed() && self.size[axis] % self.block[axis] == 0 {
+            let index = self.index(&mut nests.lir, axis);
+            let inside = nests.lir.lt(index, i64::from(self.used(axis)));
+            return nests.uniform(inside);
+        }
+        let (coordinate, size) = (self.coordinate(nests, grid, axis), i64::from(self.size[axis]));
+        if !grid.is_packed() {
+            return nests.lt(coordinate, size);
+        }
+        let (spacing, lanes) = (i64::from(grid.extent[axis]), i64::from(grid.lanes[axis]));
+        let room = nests.sub(size + spacing - 1, coordinate);
+        let room = nests.clamp(room, Range::new(0, lanes * spacing));
+        let count = nests.div(room, spacing);
+        let bits = nests.mul(count, lane_step(grid, axis));
+        let beyond = nests.shl(1, bits);
+        let run = nests.sub(beyond, 1);
+        if axis == Axis::X { nests.mul(run, lane_mask(grid, Axis::X, 0)) } else { run }
+    }
+
+    /// Which cells, or lanes, lie inside the image.
+    pub fn inside(&self, nests: &mut Nests, grid: Grid) -> Node {
+        let [x, y] = Axis::BOTH.map(|axis| self.inside_along(nests, grid, axis));
+        nests.and(x, y)
+    }
+}
+
+/// How many bits apart the lanes of a word lie along an axis.
+pub fn lane_step(grid: Grid, axis: Axis) -> i64 {
+    if axis == Axis::X { 1 } else { grid.lanes.x.into() }
+}
+
+/// The bits of the lanes that have this index along an axis.
+pub fn lane_mask(grid: Grid, axis: Axis, index: i32) -> i64 {
+    (0..).zip(grid.lanes.points()).filter(|(_, lane)| lane[axis] == index).map(|(bit, _)| 1i64 << bit).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(block: Point) -> Option<(Point, Point)> {
+        let geometry = Geometry { size: block, array: Point::ONE, block, word_bits: 32 };
+        geometry.words().map(|grid| (grid.extent, grid.lanes))
+    }
+
+    #[test]
+    fn bit_planes_use_the_most_lanes_that_divide_the_block() {
+        assert_eq!(words(Point::new(8, 8)), Some((Point::new(2, 1), Point::new(4, 8))));
+        assert_eq!(words(Point::new(37, 30)), Some((Point::new(37, 1), Point::new(1, 30))));
+        assert_eq!(words(Point::new(37, 41)), None);
+        assert_eq!(words(Point::ONE), None);
+    }
+}

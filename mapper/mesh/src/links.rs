@@ -1,0 +1,123 @@
+//! Halo exchange: how a line of cells goes on into the next PE, and past the image's edge.
+//!
+//! Each lane of a packed word acts as a PE of its own, so a *station* is a PE or such a lane. A cell outside a
+//! station's block is the next station's, one hop away. That leaves only the few cells just outside the
+//! image, each of which takes a pixel whose place is known when the program is mapped.
+
+use backend::lir::{Builder, Val};
+use backend::nest::{Border, Grid, Line, Links, Padding};
+use ir::{Axis, Range};
+
+use crate::geometry::{Geometry, lane_mask, lane_step};
+
+impl Links for Geometry {
+    fn continue_line(&self, line: &mut dyn Line, grid: Grid, padding: Padding, position: i32) -> Val {
+        let (axis, length) = (padding.axis, grid.extent[padding.axis]);
+        if (0..length).contains(&position) {
+            let own = line.own(position);
+            return self.overhanging(grid, padding, position).fold(own, |old, station| {
+                let new = self.stand_in(line, grid, padding, station, position);
+                self.patch(line.lir(), grid, axis, station, [new, old])
+            });
+        }
+        let higher = position >= length;
+        let nearer = line.continued(if higher { position - length } else { position + length });
+        let station = if higher { self.stations(grid, axis) - 1 } else { 0 };
+        let is_read = station * length + position < self.size[axis] + padding.span.high;
+        let wraps_itself = padding.border == Border::Wrap && !self.is_ragged(axis);
+        let edge = (is_read && !wraps_itself).then(|| self.stand_in(line, grid, padding, station, position));
+        next_station(line.lir(), grid, nearer, axis, higher, edge)
+    }
+
+    fn overhangs(&self, grid: Grid, padding: Padding, position: i32) -> bool {
+        !self.overhanging(grid, padding, position).is_empty()
+    }
+
+    fn has_junk(&self) -> bool {
+        Axis::BOTH.iter().any(|&axis| self.is_ragged(axis))
+    }
+}
+
+impl Geometry {
+    fn stations(&self, grid: Grid, axis: Axis) -> i32 {
+        self.array[axis] * grid.lanes[axis]
+    }
+
+    /// The stations in which this cell lies past the image's edge, but near enough to be read.
+    fn overhanging(&self, grid: Grid, Padding { axis, span, .. }: Padding, position: i32) -> std::ops::Range<i32> {
+        let length = grid.extent[axis];
+        let first_from = |coordinate: i32| (coordinate - position + length - 1).div_euclid(length);
+        first_from(self.size[axis])..first_from(self.size[axis] + span.high).min(self.stations(grid, axis))
+    }
+
+    /// What the border rule puts in one station's cell. Other stations get junk.
+    fn stand_in(&self, line: &mut dyn Line, grid: Grid, padding: Padding, station: i32, position: i32) -> Val {
+        let (axis, length) = (padding.axis, grid.extent[padding.axis]);
+        match padding.border.source(station * length + position, self.size[axis]) {
+            Ok(pixel) => {
+                let value = line.own(pixel % length);
+                self.transfer(line.lir(), grid, axis, value, [pixel / length, station])
+            }
+            Err(fill) => line.filled(fill),
+        }
+    }
+
+    /// Moves a value from one station to another, the short way round.
+    fn transfer(&self, lir: &mut Builder, grid: Grid, axis: Axis, value: Val, [from, to]: [i32; 2]) -> Val {
+        let (lanes, count) = (grid.lanes[axis], self.array[axis]);
+        let ahead = (from / lanes - to / lanes).rem_euclid(count);
+        let (hops, higher) = if 2 * ahead <= count { (ahead, true) } else { (count - ahead, false) };
+        let moved = (0..hops).fold(value, |value, _| lir.neighbour(value, axis, higher, None));
+        shift_lanes(lir, grid, moved, i64::from(to % lanes - from % lanes) * lane_step(grid, axis))
+    }
+
+    /// The new value in one station, and the old one in all others.
+    fn patch(&self, lir: &mut Builder, grid: Grid, axis: Axis, station: i32, [new, old]: [Val; 2]) -> Val {
+        let index = self.index(lir, axis);
+        let is_there = lir.eq(index, i64::from(station / grid.lanes[axis]));
+        if grid.lanes[axis] == 1 {
+            return lir.select(is_there, new, old);
+        }
+        let lane = lir.select(is_there, lane_mask(grid, axis, station % grid.lanes[axis]), 0);
+        let difference = lir.xor(new, old);
+        let change = lir.and(difference, lane);
+        lir.xor(old, change)
+    }
+}
+
+/// The value in the next higher or lower station. The last one takes its own lanes of `edge`, or wraps round.
+fn next_station(lir: &mut Builder, grid: Grid, value: Val, axis: Axis, higher: bool, edge: Option<Val>) -> Val {
+    let last = grid.lanes[axis] - 1;
+    if last == 0 {
+        return lir.neighbour(value, axis, higher, edge);
+    }
+    let step = if higher { -lane_step(grid, axis) } else { lane_step(grid, axis) };
+    let across = -step * i64::from(last);
+    // Shifts drop the other lanes of the word's outer axis. Along the inner one, they need a mask.
+    let is_inner = axis == Axis::X && grid.lanes.y > 1;
+    let leaving = if is_inner { lane_mask(grid, axis, if higher { 0 } else { last }) } else { grid.all_lanes() };
+    let sent = lir.and(value, leaving);
+    let kept = if is_inner { lir.xor(value, sent) } else { value };
+    let edge = edge.map(|edge| {
+        let placed = shift_lanes(lir, grid, edge, -across);
+        lir.and(placed, leaving)
+    });
+    let received = lir.neighbour(sent, axis, higher, edge);
+    let (falling, rising) = if higher { ((kept, step), (received, across)) } else { ((received, across), (kept, step)) };
+    let (low, high) = (lir.shr(falling.0, -falling.1), lir.shl(rising.0, rising.1));
+    let joined = lir.add(high, low);
+    let joined = lir.and(joined, if is_inner { i64::from(u32::MAX) } else { grid.all_lanes() });
+    lir.assume(joined, Range::new(0, grid.all_lanes()))
+}
+
+/// Moves every lane up by so many bits, or down.
+fn shift_lanes(lir: &mut Builder, grid: Grid, word: Val, bits: i64) -> Val {
+    match bits {
+        0 => word,
+        ..0 => lir.shr(word, -bits),
+        _ => {
+            let shifted = lir.shl(word, bits);
+            lir.and(shifted, grid.all_lanes())
+        }
+    }
+}
