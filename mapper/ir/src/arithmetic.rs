@@ -36,6 +36,15 @@ impl Literal {
 }
 
 impl Combine {
+    /// `Min` for `Max` and `Max` for `Min`. A sum is its own.
+    pub fn opposite(self) -> Self {
+        match self {
+            Self::Sum => Self::Sum,
+            Self::Min => Self::Max,
+            Self::Max => Self::Min,
+        }
+    }
+
     /// The operation that combines two elements of this kind.
     pub fn elem(self, kind: Kind) -> Elem {
         match (self, kind) {
