@@ -2,23 +2,23 @@
 
 mod code;
 mod cost;
-pub mod lower;
-mod mapped;
-pub mod nest;
-mod plan;
-mod style;
 mod error;
 mod finish;
 mod legalise;
 pub mod lir;
+pub mod lower;
+mod mapped;
 pub mod mir;
+pub mod nest;
+mod plan;
 pub mod select;
+mod style;
 pub mod target;
 
 pub use code::{Code, LoopLimit, LoopReport, Spills};
 pub use cost::{CostModel, Work};
-pub use mapped::{Mapped, Note, Stage};
-pub use style::Style;
 pub use error::{Error, Resource};
 pub use finish::finish;
+pub use mapped::{Mapped, Note, Stage};
 pub use select::select;
+pub use style::Style;

@@ -2,7 +2,9 @@
 //! blocks in four directions, so a value crosses a whole block in one round and not one pixel.
 
 use backend::lower::Scan;
-use backend::nest::{Border, Grid, Nest, Nests, Node, Pick, Point, Reach, Read, Region, Sink, Sweep, Window, identity};
+use backend::nest::{
+    Border, Grid, Nest, Nests, Node, Pick, Point, Reach, Read, Region, Sink, Sweep, Window, identity,
+};
 use ir::{Axis, Combine, Elem, Pass, Range};
 
 use crate::geometry::Geometry;
@@ -88,7 +90,8 @@ impl Flood {
         let difference = nests.xor(before, after);
         let changed = match variable.plane() {
             Some(plane) => {
-                let sinks = vec![Sink::Fold { combine: Combine::Max, value: difference }, Sink::store(plane, after)];
+                let sinks =
+                    vec![Sink::Fold { combine: Combine::Max, value: difference }, Sink::store(plane, after)];
                 nests.run(Nest { grid, domain: Region::of(grid.extent), sinks }).expect("a fold has a result")
             }
             None => {
@@ -109,10 +112,13 @@ impl Flood {
         let (grid, combine) = (self.grid, self.combine);
         let neutral = nests.lir.constant(identity(combine, nests.graph[values].kind, self.range));
         if self.diagonal {
-            let padded = nests.pad(grid, values, Border::Fill(neutral), Reach::around([-Point::ONE, Point::ONE]));
+            let padded =
+                nests.pad(grid, values, Border::Fill(neutral), Reach::around([-Point::ONE, Point::ONE]));
             let pick = Pick::Rank(if combine == Combine::Min { 0 } else { 2 });
             let corner = Read { node: padded, offset: -Point::ONE };
-            let square = Axis::BOTH.into_iter().fold(corner, |read, axis| nests.window(Window { pick, axis, length: 3 }, read));
+            let square = Axis::BOTH
+                .into_iter()
+                .fold(corner, |read, axis| nests.window(Window { pick, axis, length: 3 }, read));
             let spread = nests.crop(square, self.range);
             values = nests.elem(nests.combiner(combine.opposite(), spread), &[spread, self.gate]);
             values = nests.store(grid, values);

@@ -2,7 +2,9 @@
 //! want it, and each pixel helps itself when its block comes by.
 
 use backend::lir::{Place, Val};
-use backend::nest::{Grid, Layout, Nests, Node, PerAxis, Plane, Point, Sink, WORD_BYTES, confine, storage_for};
+use backend::nest::{
+    Grid, Layout, Nests, Node, PerAxis, Plane, Point, Sink, WORD_BYTES, confine, storage_for,
+};
 use ir::{Axis, Combine, Range, Storage};
 
 use crate::geometry::Geometry;
@@ -16,18 +18,19 @@ impl Geometry {
         let at = PerAxis::from_fn(|axis| confine(lir, at[axis], i64::from(self.size[axis]) - 1));
         let owner = PerAxis::from_fn(|axis| lir.div(at[axis], i64::from(self.block[axis])));
         let cell = PerAxis::from_fn(|axis| lir.rem(at[axis], i64::from(self.block[axis])));
-        let value = if let [Some(x), Some(y)] = [cell.x, cell.y].map(|position| lir.function().integer(position)) {
-            let stored = nests.store(grid, source);
-            nests.flush();
-            let plane = nests.graph[stored].expr.plane().expect("a stored node is a load");
-            nests.read_cell(plane, Point::new(x as i32, y as i32), None)
-        } else {
-            let plane = nests.in_memory(grid, source);
-            let strides = nests.layout(plane).strides;
-            let [x, y] = Axis::BOTH.map(|axis| nests.lir.mul(cell[axis], i64::from(strides[axis])));
-            let bytes = nests.lir.add(x, y);
-            nests.read_cell(plane, Point::ZERO, Some(bytes))
-        };
+        let value =
+            if let [Some(x), Some(y)] = [cell.x, cell.y].map(|position| lir.function().integer(position)) {
+                let stored = nests.store(grid, source);
+                nests.flush();
+                let plane = nests.graph[stored].expr.plane().expect("a stored node is a load");
+                nests.read_cell(plane, Point::new(x as i32, y as i32), None)
+            } else {
+                let plane = nests.in_memory(grid, source);
+                let strides = nests.layout(plane).strides;
+                let [x, y] = Axis::BOTH.map(|axis| nests.lir.mul(cell[axis], i64::from(strides[axis])));
+                let bytes = nests.lir.add(x, y);
+                nests.read_cell(plane, Point::ZERO, Some(bytes))
+            };
         let value = self.read(&mut nests.lir, value, owner);
         nests.lir.assume(value, range)
     }
@@ -35,7 +38,8 @@ impl Geometry {
     pub fn gather(&self, nests: &mut Nests, source: Node, at: PerAxis<Node>) -> Node {
         let (grid, range) = (self.pixels(), nests.graph[source].range);
         let storage = storage_for(nests.graph[source].kind, range);
-        let [row_start, visitor, result] = [(); 3].map(|()| nests.plane_in_memory(grid, storage, Default::default()));
+        let [row_start, visitor, result] =
+            [(); 3].map(|()| nests.plane_in_memory(grid, storage, Default::default()));
         nests.copy(grid, source, row_start);
         let layout = nests.layout(visitor);
         let block_bytes = i64::from(layout.strides.y) * i64::from(self.block.y);
@@ -67,7 +71,10 @@ impl Geometry {
         let bytes = nests.confine(offset, block_bytes - i64::from(storage.bytes()));
         let whole_block = nests.view(Layout { strides: Point::ZERO, ..layout }, storage);
         let (value, is_here) = (nests.lookup(grid, whole_block, bytes, range), nests.eq(bytes, offset));
-        nests.overwrite(grid, &[Sink::Store { plane: result, offset: Point::ZERO, value: value.into(), guard: Some(is_here) }]);
+        nests.overwrite(
+            grid,
+            &[Sink::Store { plane: result, offset: Point::ZERO, value: value.into(), guard: Some(is_here) }],
+        );
         move_block(nests, grid, visitor, Axis::X, true);
         nests.lir.end();
         move_block(nests, grid, row_start, Axis::Y, true);
@@ -115,7 +122,8 @@ fn move_block(nests: &mut Nests, grid: Grid, plane: Plane, axis: Axis, higher: b
     let bytes = layout.strides.y as u64 * grid.extent.y as u64;
     let (count, zero) = (lir.int(bytes.div_ceil(WORD_BYTES as u64) as i64), lir.int(0));
     lir.begin_repeat(count, true);
-    let place = Place { object: layout.object, index: Some(lir.induction(zero, WORD_BYTES, OFFSETS)), offset: 0 };
+    let place =
+        Place { object: layout.object, index: Some(lir.induction(zero, WORD_BYTES, OFFSETS)), offset: 0 };
     let word = lir.load(place, Storage::U32);
     let word = lir.neighbour(word, axis, higher, None);
     lir.store(place, Storage::U32, word, None);

@@ -34,11 +34,18 @@ impl Geometry {
     pub fn words(&self) -> Option<Grid> {
         let candidates = Point::new(self.word_bits, self.word_bits).points().map(|lanes| lanes + Point::ONE);
         let fits = |lanes: &Point| {
-            lanes.area() <= self.word_bits.into() && Axis::BOTH.iter().all(|&axis| self.block[axis] % lanes[axis] == 0)
+            lanes.area() <= self.word_bits.into()
+                && Axis::BOTH.iter().all(|&axis| self.block[axis] % lanes[axis] == 0)
         };
-        let grid = |lanes: Point| Grid { extent: Point::from_fn(|axis| self.block[axis] / lanes[axis]), lanes, ..self.pixels() };
+        let grid = |lanes: Point| Grid {
+            extent: Point::from_fn(|axis| self.block[axis] / lanes[axis]),
+            lanes,
+            ..self.pixels()
+        };
         // Crossing to the next lane costs more along a row than along a column.
-        let crossings = |grid: &Grid| grid.extent.x + grid.extent.y * if grid.lanes.x > 1 && grid.lanes.y > 1 { 2 } else { 1 };
+        let crossings = |grid: &Grid| {
+            grid.extent.x + grid.extent.y * if grid.lanes.x > 1 && grid.lanes.y > 1 { 2 } else { 1 }
+        };
         let best = candidates.filter(fits).map(grid).min_by_key(|grid| (grid.extent.area(), crossings(grid)));
         best.filter(|grid| grid.is_packed())
     }

@@ -24,12 +24,16 @@ pub fn header(
         Port { role, name: port.name.clone(), ty: Type { storage, shape, image }, place }
     };
     let inputs = module.inputs.iter().zip(&ports.inputs).map(|input| port(input, Role::Input));
-    let params = module.params.iter().zip(&ports.params).map(|param| {
-        port(param, Role::Param { default: bytes_of(&param.0.default, param.0.storage) })
-    });
+    let params = module
+        .params
+        .iter()
+        .zip(&ports.params)
+        .map(|param| port(param, Role::Param { default: bytes_of(&param.0.default, param.0.storage) }));
     let outputs = module.outputs.iter().zip(&ports.outputs).map(|output| port(output, Role::Output));
     let data = objects.iter().filter_map(|(object, info)| match &info.role {
-        Use::Data(bytes) => Some(Data { address: address(object), storage: Storage::U8, bytes: bytes.clone() }),
+        Use::Data(bytes) => {
+            Some(Data { address: address(object), storage: Storage::U8, bytes: bytes.clone() })
+        }
         _ => None,
     });
     Header {

@@ -23,7 +23,8 @@ impl Geometry {
         let padded = rounds * in_flight * self.array.x;
         let (counts, range) = self.count_block(nests, histogram, padded);
         let storage = nests.planes[histogram.table].storage;
-        let table = if padded == bins { histogram.table } else { nests.plane(Grid::table(padded as usize), storage) };
+        let table =
+            if padded == bins { histogram.table } else { nests.plane(Grid::table(padded as usize), storage) };
 
         let (count, zero) = (nests.lir.int(rounds.into()), nests.lir.int(0));
         nests.lir.begin_repeat(count, true);
@@ -32,7 +33,13 @@ impl Geometry {
             nests.lir.induction(zero, step, OFFSETS)
         });
         let totals = self.scatter_along_rows(nests, counts, from, in_flight, range);
-        let down = Chain { combine: Combine::Sum, axis: Axis::Y, higher: true, hops: self.used(Axis::Y) - 1, edge: None };
+        let down = Chain {
+            combine: Combine::Sum,
+            axis: Axis::Y,
+            higher: true,
+            hops: self.used(Axis::Y) - 1,
+            edge: None,
+        };
         let totals: Vec<Val> = totals.into_iter().map(|total| down.run(nests, total, total)).collect();
         self.read_top_row(nests, &totals, table, to);
         nests.lir.end();
@@ -60,7 +67,8 @@ impl Geometry {
 
         let (mut bin, last) = (histogram.source, i64::from(histogram.bins) - 1);
         if nests.has_junk() || !Range::new(0, last).contains(nests.graph[bin].range) {
-            let (from_first, to_last, inside) = (nests.le(0, bin), nests.le(bin, last), self.inside(nests, grid));
+            let (from_first, to_last, inside) =
+                (nests.le(0, bin), nests.le(bin, last), self.inside(nests, grid));
             let listed = nests.and(from_first, to_last);
             let counted = nests.and(listed, inside);
             let chosen = nests.select(counted, bin, i64::from(length));
@@ -73,11 +81,19 @@ impl Geometry {
 
     /// In step `t` the PE in column `c` adds its counts of share `c + 1 + t` to what its eastern neighbour had
     /// for that share. So it ends with its own share, summed over the whole row.
-    fn scatter_along_rows(&self, nests: &mut Nests, counts: Plane, start: Val, share: i32, range: Range) -> Vec<Val> {
+    fn scatter_along_rows(
+        &self,
+        nests: &mut Nests,
+        counts: Plane,
+        start: Val,
+        share: i32,
+        range: Range,
+    ) -> Vec<Val> {
         let (step, lir) = (i64::from(nests.layout(counts).strides.x * share), &mut nests.lir);
         let columns = i64::from(self.array.x);
-        let sums: Vec<_> =
-            (0..share).map(|_| lir.variable(Kind::Int, Unit::Vector, range.sum_of(0, columns as u64))).collect();
+        let sums: Vec<_> = (0..share)
+            .map(|_| lir.variable(Kind::Int, Unit::Vector, range.sum_of(0, columns as u64)))
+            .collect();
         let (pointer, zero) = (lir.variable(Kind::Int, Unit::Vector, OFFSETS), lir.int(0));
         sums.iter().for_each(|&sum| lir.set(sum, zero));
         let column = self.index(lir, Axis::X);

@@ -19,7 +19,7 @@ use backend::mir::Unit;
 use backend::nest::Nests;
 use backend::target::Target;
 use backend::{Code, CostModel, Error, Mapped, Resource, Stage, Style, Work};
-use ir::{Module, Op, Pass, Passes, Ranges};
+use ir::{InstKind, Module, Op, Pass, Passes, Ranges};
 use machine::MeshMachine;
 
 use crate::geometry::Geometry;
@@ -29,14 +29,23 @@ use crate::isa::Isa;
 const LARGEST_SEARCHED: u64 = 1500;
 
 /// Maps a legalised program, and keeps the text of `stage` if one is given.
-pub fn map(module: &Module, machine: &MeshMachine, passes: &Passes, stage: Option<Stage>) -> Result<Mapped, Error> {
-    let mapper = Mapper { module, machine, passes, stage, ranges: Ranges::of(module, passes), isa: Isa::new(machine) };
+pub fn map(
+    module: &Module,
+    machine: &MeshMachine,
+    passes: &Passes,
+    stage: Option<Stage>,
+) -> Result<Mapped, Error> {
+    let mapper =
+        Mapper { module, machine, passes, stage, ranges: Ranges::of(module, passes), isa: Isa::new(machine) };
     let (mut best, code) = match mapper.map(Style::DEFAULT) {
-        Err(Error::TooBig { resource: Resource::InstructionWords, .. }) => return Ok(mapper.map(Style::COMPACT)?.0),
+        Err(Error::TooBig { resource: Resource::InstructionWords, .. }) => {
+            return Ok(mapper.map(Style::COMPACT)?.0);
+        }
         first => first?,
     };
     let mut cycles = code.estimated_cycles;
-    let has_choices = module.any_op(|op| matches!(op, Op::Template { .. })) && passes.enabled(Pass::PlanTemplates);
+    let has_choices = module.body.any(&|inst| matches!(inst, InstKind::Eval { op: Op::Template { .. }, .. }))
+        && passes.enabled(Pass::PlanTemplates);
     if has_choices && code.words <= LARGEST_SEARCHED {
         for (mapped, code) in Style::ALTERNATIVES.iter().filter_map(|&style| mapper.map(style).ok()) {
             if code.estimated_cycles < cycles {
@@ -68,17 +77,19 @@ impl Mapper<'_> {
         let dump = self.stage.map(|stage| match stage {
             Stage::Nests => nest_text,
             Stage::Lir => lir.to_string(),
-            Stage::Mir => mir.display(isa).to_string(),
+            Stage::Mir => format!("{mir:?}"),
         });
-        let code = backend::finish(mir, isa, passes, &module.origins)?;
-        let assembly = format!("{}\n{}", header::header(module, machine, &ports, &lir.objects, &code), code.text);
+        let code = backend::finish(mir, isa, **passes, &module.origins)?;
+        let assembly =
+            format!("{}\n{}", header::header(module, machine, &ports, &lir.objects, &code), code.text);
         Ok((Mapped { assembly, loops: code.loops.clone(), notes, dump }, code))
     }
 
     /// Refuses an image that is far too big before any work is spent on it.
     fn check_ports_fit(&self, geometry: Geometry) -> Result<(), Error> {
         let images = self.module.inputs.iter().chain(&self.module.outputs).filter(|port| port.ty.is_image());
-        let pixel_bytes: u64 = images.map(|port| port.ty.elements() as u64 * u64::from(port.storage.bytes())).sum();
+        let pixel_bytes: u64 =
+            images.map(|port| port.ty.elements() as u64 * u64::from(port.storage.bytes())).sum();
         let needed = pixel_bytes.max(1) * geometry.block.area() as u64;
         if needed <= LARGEST_ADDRESSED {
             return Ok(());

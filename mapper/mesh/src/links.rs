@@ -44,14 +44,26 @@ impl Geometry {
     }
 
     /// The stations in which this cell lies past the image's edge, but near enough to be read.
-    fn overhanging(&self, grid: Grid, Padding { axis, span, .. }: Padding, position: i32) -> std::ops::Range<i32> {
+    fn overhanging(
+        &self,
+        grid: Grid,
+        Padding { axis, span, .. }: Padding,
+        position: i32,
+    ) -> std::ops::Range<i32> {
         let length = grid.extent[axis];
         let first_from = |coordinate: i32| (coordinate - position + length - 1).div_euclid(length);
         first_from(self.size[axis])..first_from(self.size[axis] + span.high).min(self.stations(grid, axis))
     }
 
     /// What the border rule puts in one station's cell. Other stations get junk.
-    fn stand_in(&self, line: &mut dyn Line, grid: Grid, padding: Padding, station: i32, position: i32) -> Val {
+    fn stand_in(
+        &self,
+        line: &mut dyn Line,
+        grid: Grid,
+        padding: Padding,
+        station: i32,
+        position: i32,
+    ) -> Val {
         let (axis, length) = (padding.axis, grid.extent[padding.axis]);
         match padding.border.source(station * length + position, self.size[axis]) {
             Ok(pixel) => {
@@ -86,7 +98,14 @@ impl Geometry {
 }
 
 /// The value in the next higher or lower station. The last one takes its own lanes of `edge`, or wraps round.
-fn next_station(lir: &mut Builder, grid: Grid, value: Val, axis: Axis, higher: bool, edge: Option<Val>) -> Val {
+fn next_station(
+    lir: &mut Builder,
+    grid: Grid,
+    value: Val,
+    axis: Axis,
+    higher: bool,
+    edge: Option<Val>,
+) -> Val {
     let last = grid.lanes[axis] - 1;
     if last == 0 {
         return lir.neighbour(value, axis, higher, edge);
@@ -95,7 +114,8 @@ fn next_station(lir: &mut Builder, grid: Grid, value: Val, axis: Axis, higher: b
     let across = -step * i64::from(last);
     // Shifts drop the other lanes of the word's outer axis. Along the inner one, they need a mask.
     let is_inner = axis == Axis::X && grid.lanes.y > 1;
-    let leaving = if is_inner { lane_mask(grid, axis, if higher { 0 } else { last }) } else { grid.all_lanes() };
+    let leaving =
+        if is_inner { lane_mask(grid, axis, if higher { 0 } else { last }) } else { grid.all_lanes() };
     let sent = lir.and(value, leaving);
     let kept = if is_inner { lir.xor(value, sent) } else { value };
     let edge = edge.map(|edge| {
@@ -103,7 +123,8 @@ fn next_station(lir: &mut Builder, grid: Grid, value: Val, axis: Axis, higher: b
         lir.and(placed, leaving)
     });
     let received = lir.neighbour(sent, axis, higher, edge);
-    let (falling, rising) = if higher { ((kept, step), (received, across)) } else { ((received, across), (kept, step)) };
+    let (falling, rising) =
+        if higher { ((kept, step), (received, across)) } else { ((received, across), (kept, step)) };
     let (low, high) = (lir.shr(falling.0, -falling.1), lir.shl(rising.0, rising.1));
     let joined = lir.add(high, low);
     let joined = lir.and(joined, if is_inner { i64::from(u32::MAX) } else { grid.all_lanes() });

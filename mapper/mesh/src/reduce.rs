@@ -43,7 +43,9 @@ impl Chain {
             _ => moving.union(lir.range(start)),
         };
         let variables = [total, moving].map(|range| lir.variable(kind, Unit::Vector, range));
-        let set = |lir: &mut Builder, state: [Val; 2]| (0..2).for_each(|index| lir.set(variables[index], state[index]));
+        let set = |lir: &mut Builder, state: [Val; 2]| {
+            (0..2).for_each(|index| lir.set(variables[index], state[index]))
+        };
         set(lir, [start, value]);
         let count = lir.int(self.hops.into());
         lir.begin_repeat(count, true);
@@ -64,7 +66,9 @@ impl Geometry {
                 let bits = nests.and(source, inside);
                 (grid, count_bits(nests, bits, grid))
             }
-            _ if grid.is_packed() || kind == Kind::Bool => return truth(nests, grid, combine, source, inside),
+            _ if grid.is_packed() || kind == Kind::Bool => {
+                return truth(nests, grid, combine, source, inside);
+            }
             _ if !nests.has_junk() => (grid, source),
             _ => {
                 let neutral = nests.constant(identity(combine, kind, range));
@@ -84,7 +88,8 @@ impl Geometry {
         for axis in Axis::BOTH {
             let neutral = identity(combine, kind, nests.lir.range(total));
             let edge = (groups[axis] * group[axis] > self.array[axis]).then(|| nests.lir.constant(neutral));
-            total = Chain { combine, axis, higher: true, hops: group[axis] - 1, edge }.run(nests, total, total);
+            total =
+                Chain { combine, axis, higher: true, hops: group[axis] - 1, edge }.run(nests, total, total);
         }
         nests.note(format!(
             "a reduction over groups of {} x {} PEs, then {} read by the global OR",

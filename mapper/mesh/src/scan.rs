@@ -5,7 +5,8 @@ use backend::lir::Val;
 use backend::lower::Scan;
 use backend::mir::Unit;
 use backend::nest::{
-    Grid, Layout, Nest, Nests, Node, Plane, Point, Reach, Read, Region, Sink, Span, Sweep, identity, storage_for,
+    Grid, Layout, Nest, Nests, Node, Plane, Point, Reach, Read, Region, Sink, Span, Sweep, identity,
+    storage_for,
 };
 use ir::{Axis, Combine, Kind, Range};
 
@@ -45,10 +46,13 @@ impl Geometry {
             return local;
         }
         let plane = nests.graph[local].expr.plane().expect("a sweep is stored");
-        let totals = Totals { scan, plane, kind, range: of(self.block[axis]), carried: of(self.size[axis]), neutral };
+        let totals =
+            Totals { scan, plane, kind, range: of(self.block[axis]), carried: of(self.size[axis]), neutral };
         let (lines, hops) = (self.block[axis.other()], self.used(axis) - 1);
         let carries = if !grid.fits_registers() && 2 * (lines + hops) < lines * hops {
-            nests.note("a scan of each block, then the lines' totals pass through the array one behind another");
+            nests.note(
+                "a scan of each block, then the lines' totals pass through the array one behind another",
+            );
             self.skewed_carries(nests, totals)
         } else {
             nests.note("a scan of each block, then each line's total passes through the array");
@@ -62,9 +66,11 @@ impl Geometry {
     /// For each line in turn, combines the totals of all the PEs before this one.
     fn carries(&self, nests: &mut Nests, totals: Totals) -> Plane {
         let (Scan { combine, axis, backward }, grid) = (totals.scan, self.pixels());
-        let chain = Chain { combine, axis, higher: backward, hops: self.used(axis) - 1, edge: Some(totals.neutral) };
+        let chain =
+            Chain { combine, axis, higher: backward, hops: self.used(axis) - 1, edge: Some(totals.neutral) };
         let carry = |nests: &mut Nests, line: i32, index: Option<Val>| {
-            let total = nests.read_cell(totals.plane, self.line_end(totals.scan).with(axis.other(), line), index);
+            let total =
+                nests.read_cell(totals.plane, self.line_end(totals.scan).with(axis.other(), line), index);
             let total = nests.lir.assume(total, totals.range);
             chain.run(nests, totals.neutral, total)
         };
@@ -93,7 +99,8 @@ impl Geometry {
         let (Scan { combine, axis, backward }, grid) = (totals.scan, self.pixels());
         let (lines, hops) = (self.block[axis.other()], self.used(axis) - 1);
         let plane = self.line_plane(nests, totals, hops);
-        let ends = Read { node: nests.load(grid, totals.plane, totals.range), offset: self.line_end(totals.scan) };
+        let ends =
+            Read { node: nests.load(grid, totals.plane, totals.range), offset: self.line_end(totals.scan) };
         let domain = Region::of(self.block.with(axis, 1));
         nests.run(Nest { grid, domain, sinks: vec![Sink::store(plane, ends)] });
 

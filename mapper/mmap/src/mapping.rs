@@ -59,12 +59,64 @@ pub struct Mapping {
     pub notes: Vec<Note>,
 }
 
-pub fn map(_program: &mlang::Program, machine: &Machine, _options: &Options) -> Result<Mapping, Error> {
-    Err(Error::new(ErrorKind::Internal, format!("there is no mapper for {}", machine.name())))
+pub fn map(program: &mlang::Program, machine: &Machine, options: &Options) -> Result<Mapping, Error> {
+    let module = optimised(program, options);
+    let (module, mapped) = map_module(module, machine, options, None)?;
+    let location = |origin: ir::Origin| {
+        let line = &module.origins[origin];
+        Location { file: line.file.to_string(), line: line.line as usize, column: None }
+    };
+    let report = |report: &backend::LoopReport| Loop {
+        location: location(report.origin),
+        ii: report.ii,
+        min_ii: report.min_ii,
+        limit: report.limit.to_string(),
+    };
+    let note = |note: backend::Note| Note { location: location(note.origin), text: note.text };
+    Ok(Mapping {
+        assembly: mapped.assembly,
+        loops: mapped.loops.iter().map(report).collect(),
+        notes: mapped.notes.into_iter().map(note).collect(),
+    })
 }
 
 pub fn emit(program: &mlang::Program, options: &Options, stage: Stage) -> Result<String, Error> {
+    let kept = match stage {
+        Stage::Lowered => return Ok(lowered(program, options).to_string()),
+        Stage::Ir => return Ok(optimised(program, options).to_string()),
+        Stage::Nests => Some(backend::Stage::Nests),
+        Stage::Lir => Some(backend::Stage::Lir),
+        Stage::Mir => Some(backend::Stage::Mir),
+        Stage::Asm => None,
+    };
     let no_stage =
         || Error::options(format!("the target `{}` has no stage `{}`", options.target.name(), stage.name()));
-    Ok(map(program, options.target.machine.as_ref().ok_or_else(no_stage)?, options)?.assembly)
+    let machine = options.target.machine.as_ref().ok_or_else(no_stage)?;
+    let (_, mapped) = map_module(optimised(program, options), machine, options, kept)?;
+    Ok(mapped.dump.unwrap_or(mapped.assembly))
+}
+
+fn lowered(program: &mlang::Program, options: &Options) -> ir::Module {
+    ir::lower(program, [options.size.width() as u32, options.size.height() as u32])
+}
+
+fn optimised(program: &mlang::Program, options: &Options) -> ir::Module {
+    let mut module = lowered(program, options);
+    ir::optimise(&mut module, &options.passes.0);
+    module
+}
+
+fn map_module(
+    mut module: ir::Module,
+    machine: &Machine,
+    options: &Options,
+    kept: Option<backend::Stage>,
+) -> Result<(ir::Module, backend::Mapped), Error> {
+    ir::legalise(&mut module, &options.passes.0);
+    let Machine::Mesh(mesh) = machine;
+    let mapped = mesh::map(&module, mesh, &options.passes.0, kept).map_err(|error| match error {
+        backend::Error::TooBig { .. } => Error::new(ErrorKind::TooBig, error),
+        backend::Error::Internal(_) => Error::new(ErrorKind::Internal, error),
+    })?;
+    Ok((module, mapped))
 }

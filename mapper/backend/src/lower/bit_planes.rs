@@ -31,7 +31,9 @@ impl Choice<'_> {
     fn block(&mut self, block: &Block, in_loop: bool) {
         for inst in &block.insts {
             match &inst.kind {
-                InstKind::Eval { dest, op } if self.is_bool_image(*dest) && self.suits(op, in_loop) => self.choose(*dest),
+                InstKind::Eval { dest, op } if self.is_bool_image(*dest) && self.suits(op, in_loop) => {
+                    self.choose(*dest)
+                }
                 InstKind::If { then, otherwise, results, .. } => {
                     self.block(then, in_loop);
                     self.block(otherwise, in_loop);
@@ -57,15 +59,15 @@ impl Choice<'_> {
 
     fn suits(&self, op: &Op, in_loop: bool) -> bool {
         const NEAR: Range = Range::new(-64, 64);
-        let is_near = |offset: Value| {
-            matches!(self.uses.op(offset), Some(Op::Const(value)) if NEAR.contains(Range::of_literal(value[0])))
-        };
+        let is_near = |offset: Value| matches!(self.uses.op(offset), Some(Op::Const(value)) if NEAR.contains(Range::of_literal(value[0])));
         match op {
             Op::Grow { .. } => true,
             Op::Template { filter: Filter::Min | Filter::Max, taps, source, .. } => {
                 in_loop || taps.len() > 3 || self.packed.contains(source)
             }
-            Op::Shift { source, dx, dy, .. } => is_near(*dx) && is_near(*dy) && (in_loop || self.packed.contains(source)),
+            Op::Shift { source, dx, dy, .. } => {
+                is_near(*dx) && is_near(*dy) && (in_loop || self.packed.contains(source))
+            }
             Op::Elem(_, operands) => {
                 operands.iter().all(|&operand| self.module.values[operand].ty.kind == Kind::Bool)
                     && operands.iter().any(|operand| self.packed.contains(operand))
@@ -103,7 +105,8 @@ pub fn pack(nests: &mut Nests, pixels: Grid, words: Grid, image: Node) -> Node {
             // Outside the image a byte may be junk, which must not spill into other lanes.
             bits = nests.confine(bits, 1);
         }
-        let terms: Vec<(i64, Read)> = lanes(words).map(|(bit, offset)| (1 << bit, Read { node: bits, offset })).collect();
+        let terms: Vec<(i64, Read)> =
+            lanes(words).map(|(bit, offset)| (1 << bit, Read { node: bits, offset })).collect();
         let word = nests.weighted_sum(&terms);
         let word = nests.crop(word, Range::FULL);
         nests.store(words, word)

@@ -96,7 +96,8 @@ impl<'m> Lowering<'m, '_> {
         let LoopKind::Counted { index, start, end } = kind else { return self.nests.lir.begin_loop() };
         let (start, end, range) = (self.scalar(start), self.scalar(end), self.range(index));
         let lir = &mut self.nests.lir;
-        let counter = if [start, end].iter().all(|&bound| Range::of(Storage::I32).contains(lir.range(bound))) {
+        let counter = if [start, end].iter().all(|&bound| Range::of(Storage::I32).contains(lir.range(bound)))
+        {
             let distance = lir.sub(end, start);
             let count = lir.max(distance, 0);
             lir.begin_repeat(count, false);
@@ -127,10 +128,12 @@ impl<'m> Lowering<'m, '_> {
         let [_, end] = self.uses.ends(self.now);
         for (_, dest, op) in self.uses.between(self.now, end).to_vec() {
             for operand in op.operands() {
-                let Some(node) = self.nodes[operand].filter(|&node| self.nests.graph[node].grid.is_some()) else {
+                let Some(node) = self.nodes[operand].filter(|&node| self.nests.graph[node].grid.is_some())
+                else {
                     continue;
                 };
-                let grid = if self.module.values[dest].ty.is_image() { self.grid(dest) } else { self.grid(operand) };
+                let grid =
+                    if self.module.values[dest].ty.is_image() { self.grid(dest) } else { self.grid(operand) };
                 if self.is_table(operand) {
                     self.prepare_table(dest, op, operand);
                 } else if self.grid(operand) != grid {
@@ -191,5 +194,7 @@ impl<'m> Lowering<'m, '_> {
 
 /// The `Break` that ends a loop's body, if it gives the same values as going round again.
 fn final_break(body: &Block) -> Option<&ir::Inst> {
-    body.insts.last().filter(|inst| matches!(&inst.kind, ir::InstKind::Break { values, .. } if *values == body.yields))
+    body.insts
+        .last()
+        .filter(|inst| matches!(&inst.kind, ir::InstKind::Break { values, .. } if *values == body.yields))
 }

@@ -12,8 +12,8 @@ pub use bit_planes::{pack, unpack};
 use cranelift_entity::SecondaryMap;
 use ir::{Axis, Block, Combine, InstKind, Kind, Module, Op, Pass, Range, Ranges, Value};
 pub use ports::Ports;
-pub use tables::bytes_of;
 use rustc_hash::{FxHashMap, FxHashSet};
+pub use tables::bytes_of;
 
 use crate::lir::Val;
 use crate::nest::{Grid, Nests, Node, PerAxis, Plane, Point, Reach, storage_for};
@@ -133,7 +133,9 @@ impl<'m> Lowering<'m, '_> {
         let grid = self.grid(dest);
         match *op {
             Op::Const(ref elements) => self.constant(dest, elements),
-            Op::Input { index, element } => self.read_port(dest, self.ports.inputs[index][element.unwrap_or(0) as usize]),
+            Op::Input { index, element } => {
+                self.read_port(dest, self.ports.inputs[index][element.unwrap_or(0) as usize])
+            }
             Op::Param { index } => self.read_port(dest, self.ports.params[index]),
             Op::Coordinate(axis) => self.mapping.coordinate(self.nests, axis),
             Op::Elem(elem, ref operands) if grid.is_packed() => self.packed_logic(elem, operands),
@@ -154,7 +156,9 @@ impl<'m> Lowering<'m, '_> {
             }
             Op::At { x, y, .. } => self.at(dest, op, PerAxis::new(x, y)),
             Op::Reduce { combine, source } => self.reduce(combine, source),
-            Op::Scan { combine, source, axis, backward } => self.scan(dest, Scan { combine, axis, backward }, source),
+            Op::Scan { combine, source, axis, backward } => {
+                self.scan(dest, Scan { combine, axis, backward }, source)
+            }
             Op::Histogram { source, bins, weight } => {
                 let (source, weight) = (self.node(source), weight.map(|weight| self.node(weight)));
                 let table = self.home(dest, self.range(dest));
@@ -274,7 +278,8 @@ impl<'m> Lowering<'m, '_> {
     /// A plane for `value` that holds `range`: that of its output if it can, so that no copy is needed.
     fn home(&mut self, value: Value, range: Range) -> Plane {
         let (grid, kind) = (self.grid(value), self.kind(value));
-        let output = self.ports.outputs_of(value).iter().find(|&&plane| self.nests.planes[plane].holds(kind, range));
+        let output =
+            self.ports.outputs_of(value).iter().find(|&&plane| self.nests.planes[plane].holds(kind, range));
         output.copied().unwrap_or_else(|| self.nests.plane(grid, storage_for(kind, range)))
     }
 }

@@ -15,7 +15,10 @@ impl Lowering<'_, '_> {
     pub(super) fn find_reaches(&mut self) {
         for (_, _, op) in self.uses.operations.clone() {
             if let Some((source, border, reach)) = self.halo_of(op) {
-                self.reaches.entry((source, border)).and_modify(|known| *known = known.union(reach)).or_insert(reach);
+                self.reaches
+                    .entry((source, border))
+                    .and_modify(|known| *known = known.union(reach))
+                    .or_insert(reach);
             }
         }
     }
@@ -63,7 +66,8 @@ impl Lowering<'_, '_> {
             return self.near_gather(padded, offsets, reach);
         }
         let (source, size) = (self.node(source), self.size());
-        let at = PerAxis::from_fn(|axis| self.nests.clamp(at[axis], Range::new(0, i64::from(size[axis]) - 1)));
+        let at =
+            PerAxis::from_fn(|axis| self.nests.clamp(at[axis], Range::new(0, i64::from(size[axis]) - 1)));
         match (self.nests.as_uniform(at.x), self.nests.as_uniform(at.y)) {
             _ if self.nests.as_uniform(source).is_some() => source,
             (Some(x), Some(y)) => {
@@ -77,8 +81,12 @@ impl Lowering<'_, '_> {
     /// The image whose halo an operation reads, under which rule, and how far.
     fn halo_of(&self, op: &Op) -> Option<(Value, ir::Border, Reach)> {
         let (source, border, offsets) = match *op {
-            Op::Template { source, ref taps, border, .. } => return Some((source, border, crate::plan::reach(taps))),
-            Op::Shift { source, dx, dy, border } => (source, border, PerAxis::new(self.range(dx), self.range(dy))),
+            Op::Template { source, ref taps, border, .. } => {
+                return Some((source, border, crate::plan::reach(taps)));
+            }
+            Op::Shift { source, dx, dy, border } => {
+                (source, border, PerAxis::new(self.range(dx), self.range(dy)))
+            }
             Op::At { source, x, y } => {
                 let (x, y) = (self.displacement(x, Axis::X, 0)?, self.displacement(y, Axis::Y, 0)?);
                 (source, ir::Border::Nearest, PerAxis::new(x, y))
@@ -88,21 +96,25 @@ impl Lowering<'_, '_> {
         if !Axis::BOTH.iter().all(|&axis| Range::new(-WIDEST_HALO, WIDEST_HALO).contains(offsets[axis])) {
             return None;
         }
-        let reach = Reach::from_fn(|axis| Span { low: offsets[axis].min as i32, high: offsets[axis].max as i32 });
+        let reach =
+            Reach::from_fn(|axis| Span { low: offsets[axis].min as i32, high: offsets[axis].max as i32 });
         let padded = self.mapping.pixels().extent + reach.union(Reach::default()).growth();
-        let bytes = padded.area() as u64 * u64::from(crate::nest::storage_for(self.kind(source), self.range(source)).bytes());
+        let bytes = padded.area() as u64
+            * u64::from(crate::nest::storage_for(self.kind(source), self.range(source)).bytes());
         let is_constant = matches!(op, Op::Shift { .. }) && reach.growth() == Point::ZERO;
         (is_constant || bytes <= self.nests.costs.memory / 2).then_some((source, border, reach))
     }
 
     /// How far a coordinate lies from the pixel's own.
     fn displacement(&self, coordinate: Value, axis: Axis, depth: u32) -> Option<Range> {
-        let of = |value: Value| (depth < COORDINATE_DEPTH).then(|| self.displacement(value, axis, depth + 1))?;
+        let of =
+            |value: Value| (depth < COORDINATE_DEPTH).then(|| self.displacement(value, axis, depth + 1))?;
         let moved = |elem: Elem, base: Value, by: Value| Some(elem.range(&[of(base)?, self.range(by)]));
         let flipped = |base: Value, bits: Value| {
             let most = Elem::Or.range(&[self.range(bits); 2]).max;
             let most = self.range(bits).single().unwrap_or(most);
-            (self.range(bits).min >= 0).then_some(Elem::Add.range(&[of(base)?, Range::new(-most.max(0), most.max(0))]))
+            (self.range(bits).min >= 0)
+                .then_some(Elem::Add.range(&[of(base)?, Range::new(-most.max(0), most.max(0))]))
         };
         match self.uses.op(coordinate)? {
             Op::Coordinate(own) => (*own == axis).then_some(Range::exactly(0)),

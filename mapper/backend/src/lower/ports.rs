@@ -47,7 +47,8 @@ pub(super) fn declare(module: &Module, pixels: Grid, nests: &mut Nests) -> (Port
 /// An image lies row by row, with the elements of each pixel side by side.
 fn declare_port(port: &Port, role: Role, pixels: Grid, nests: &mut Nests) -> (Object, Vec<Plane>) {
     let (bytes, elements) = (port.storage.bytes() as i32, port.ty.elements());
-    let (grid, channels) = if port.ty.is_image() { (pixels, elements as i32) } else { (Grid::table(elements), 1) };
+    let (grid, channels) =
+        if port.ty.is_image() { (pixels, elements as i32) } else { (Grid::table(elements), 1) };
     let object = nests.lir.object(grid.unit, grid.extent.area() as u64 * (channels * bytes) as u64, role);
     let layout = Layout::dense(object, grid.extent.x, channels * bytes);
     let channel = |channel| nests.view(Layout { offset: channel * bytes, ..layout }, port.storage);

@@ -36,7 +36,10 @@ pub fn bytes_of(elements: &[Literal], storage: ir::Storage) -> Vec<u8> {
         Literal::Int(integer) => integer,
         Literal::Float(bits) => i64::from(bits),
     };
-    elements.iter().flat_map(|element| bits(element).to_le_bytes().into_iter().take(storage.bytes() as usize)).collect()
+    elements
+        .iter()
+        .flat_map(|element| bits(element).to_le_bytes().into_iter().take(storage.bytes() as usize))
+        .collect()
 }
 
 impl Lowering<'_, '_> {
@@ -49,7 +52,8 @@ impl Lowering<'_, '_> {
         let storage = storage_for(self.kind(dest), range);
         let bytes = bytes_of(elements, storage);
         let object = self.nests.lir.object(Unit::Scalar, bytes.len() as u64, Role::Data(bytes));
-        let plane = self.nests.view(Layout::dense(object, elements.len() as i32, storage.bytes() as i32), storage);
+        let plane =
+            self.nests.view(Layout::dense(object, elements.len() as i32, storage.bytes() as i32), storage);
         self.nests.load(self.grid(dest), plane, range)
     }
 
@@ -78,7 +82,8 @@ impl Lowering<'_, '_> {
         };
         let plane = self.nests.in_memory(grid, table);
         // The range of a computed index may hold only under a mask.
-        let scalar = if self.uses.op(index).is_some() { confine(&mut self.nests.lir, scalar, last) } else { scalar };
+        let scalar =
+            if self.uses.op(index).is_some() { confine(&mut self.nests.lir, scalar, last) } else { scalar };
         let bytes = self.bytes_into(plane, scalar);
         let element = self.nests.read_cell(plane, Point::ZERO, Some(bytes));
         self.nests.uniform(element)
@@ -87,7 +92,9 @@ impl Lowering<'_, '_> {
     pub(super) fn insert(&mut self, dest: Value, array: Value, index: Value, item: Value) -> Node {
         let (grid, kind, range) = (self.grid(dest), self.kind(dest), self.range(dest));
         self.nests.flush();
-        let reusable = self.overwritable(array, self.now, &[]).filter(|&plane| self.nests.planes[plane].holds(kind, range));
+        let reusable = self
+            .overwritable(array, self.now, &[])
+            .filter(|&plane| self.nests.planes[plane].holds(kind, range));
         let plane = reusable.unwrap_or_else(|| {
             let (plane, old) = (self.home(dest, range), self.node(array));
             self.nests.copy(grid, old, plane);
@@ -123,11 +130,22 @@ impl Lowering<'_, '_> {
         stored
     }
 
-    pub(super) fn scan_table(&mut self, dest: Value, Scan { combine, axis, backward }: Scan, source: Node) -> Node {
+    pub(super) fn scan_table(
+        &mut self,
+        dest: Value,
+        Scan { combine, axis, backward }: Scan,
+        source: Node,
+    ) -> Node {
         let grid = self.grid(dest);
         let range = if combine == Combine::Sum { self.range(dest) } else { self.nests.graph[source].range };
         let plane = self.home(dest, range);
-        self.nests.sweep_into(Sweep { combine, axis, backward, gate: None, inflow: None }, grid, source, range, plane)
+        self.nests.sweep_into(
+            Sweep { combine, axis, backward, gate: None, inflow: None },
+            grid,
+            source,
+            range,
+            plane,
+        )
     }
 
     /// Before a loop that does not change `table`, puts it where `op` reads it.
@@ -144,7 +162,8 @@ impl Lowering<'_, '_> {
     pub(super) fn overwritable(&mut self, table: Value, point: u32, taken: &[Slot]) -> Option<Plane> {
         let node = self.nodes[table].filter(|_| self.is_table(table))?;
         let Expr::Load(plane) = self.nests.graph[node].expr else { return None };
-        let is_taken = taken.iter().any(|slot| matches!(slot, Slot::Cells(variable) if variable.plane() == Some(plane)));
+        let is_taken =
+            taken.iter().any(|slot| matches!(slot, Slot::Cells(variable) if variable.plane() == Some(plane)));
         if is_taken || !self.tables.overwritable.contains(&plane) {
             return None;
         }
@@ -153,12 +172,19 @@ impl Lowering<'_, '_> {
             let mut later = self.uses.points(other).iter().rev().take_while(|&&used| used > point);
             later.any(|used| !self.skipped.iter().any(|branch| branch.contains(used)))
         };
-        let still_read = |&other: &Value| is_needed(other) && self.nodes[other].is_some_and(|node| self.nests.reads(node, plane));
+        let still_read = |&other: &Value| {
+            is_needed(other) && self.nodes[other].is_some_and(|node| self.nests.reads(node, plane))
+        };
         (!self.tables.live.iter().any(still_read)).then_some(plane)
     }
 
     /// The same for the table, defined already, that `value` will be made from by changing elements.
-    pub(super) fn overwritable_source(&mut self, mut value: Value, point: u32, taken: &[Slot]) -> Option<Plane> {
+    pub(super) fn overwritable_source(
+        &mut self,
+        mut value: Value,
+        point: u32,
+        taken: &[Slot],
+    ) -> Option<Plane> {
         while self.is_table(value) && self.nodes[value].is_none() {
             value = match self.uses.definition(value) {
                 Definition::Op(&Op::Insert { array, .. }) | Definition::Merge(array) => array,
@@ -173,7 +199,8 @@ impl Lowering<'_, '_> {
         let (grid, node) = (self.grid(table), self.node(table));
         let storage = storage_for(self.kind(table), self.range(table));
         let copy = self.nests.derive(node, Derived::Broadcast, |nests| {
-            let plane = nests.plane_in_memory(Grid { unit: Unit::Vector, ..grid }, storage, Default::default());
+            let plane =
+                nests.plane_in_memory(Grid { unit: Unit::Vector, ..grid }, storage, Default::default());
             let copy = nests.copy(grid, node, plane);
             nests.flush();
             nests.note(format!("a table of {} elements is copied to the vector unit", grid.extent.x));

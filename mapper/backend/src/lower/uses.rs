@@ -101,7 +101,9 @@ impl<'m> Uses<'m> {
                     }
                 }
                 InstKind::Loop(body) => self.repeat(body, origin),
-                InstKind::Break { condition, values } => self.use_all(values.iter().copied().chain([*condition]), origin),
+                InstKind::Break { condition, values } => {
+                    self.use_all(values.iter().copied().chain([*condition]), origin)
+                }
                 InstKind::Where { .. } => unreachable!("legalisation flattens masks"),
             }
         }

@@ -5,7 +5,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::tiling::Tiling;
-use super::{Border, Expr, Grid, Line, Nests, Node, Padding, PerAxis, Plane, Point, Read, Span, Sweep, confine};
+use super::{
+    Border, Expr, Grid, Line, Nests, Node, Padding, PerAxis, Plane, Point, Read, Span, Sweep, confine,
+};
 use crate::lir::{Builder, Val, Var};
 
 /// A position that is outside the image in every block.
@@ -45,7 +47,10 @@ impl Cursor {
         strides.sort_unstable();
         strides.dedup();
         let zero = lir.int(0);
-        Self { position: PerAxis::new(zero, zero), pointers: strides.into_iter().map(|strides| (strides, zero)).collect() }
+        Self {
+            position: PerAxis::new(zero, zero),
+            pointers: strides.into_iter().map(|strides| (strides, zero)).collect(),
+        }
     }
 
     /// The cursor inside the loop that has just been opened.
@@ -56,7 +61,10 @@ impl Cursor {
             lir.induction(start, step, range)
         };
         let position = self.position.with(axis, advance(self.position[axis], step));
-        let pointers = self.pointers.iter().map(|&(strides, at)| (strides, advance(at, strides[axis].wrapping_mul(step))));
+        let pointers = self
+            .pointers
+            .iter()
+            .map(|&(strides, at)| (strides, advance(at, strides[axis].wrapping_mul(step))));
         Self { position, pointers: pointers.collect() }
     }
 }
@@ -199,7 +207,8 @@ impl<'n, 'a> Cells<'n, 'a> {
                 self.nests.read_cell(plane, cell, Some(index))
             }
             Expr::Elem(elem, operands) => {
-                let operands: SmallVec<[Val; 3]> = operands.iter().map(|&read| self.read(read, cell)).collect();
+                let operands: SmallVec<[Val; 3]> =
+                    operands.iter().map(|&read| self.read(read, cell)).collect();
                 self.nests.lir.elem(elem, &operands)
             }
             Expr::Sum(terms) => self.weighted_sum(&terms, cell),
@@ -222,7 +231,10 @@ impl<'n, 'a> Cells<'n, 'a> {
             return None;
         }
         let outside = |axis: Axis| !(0..self.grid.extent[axis]).contains(&cell[axis]);
-        Axis::BOTH.into_iter().filter(|&axis| outside(axis) && !is_beyond(cell)).find_map(|axis| info.continues[axis])
+        Axis::BOTH
+            .into_iter()
+            .filter(|&axis| outside(axis) && !is_beyond(cell))
+            .find_map(|axis| info.continues[axis])
     }
 
     fn continued(&mut self, node: Node, cell: Point, padding: Padding) -> Val {
@@ -274,7 +286,8 @@ impl<'n, 'a> Cells<'n, 'a> {
     fn inflow(&mut self, sweep: Sweep, source: Node, cell: Point, fill: Val) -> Val {
         let span = Span::at(0).union(Span::at(if sweep.backward { 1 } else { -1 }));
         let known = std::mem::take(&mut self.values);
-        let value = self.continued(source, cell, Padding { axis: sweep.axis, border: Border::Fill(fill), span });
+        let value =
+            self.continued(source, cell, Padding { axis: sweep.axis, border: Border::Fill(fill), span });
         self.values = known;
         value
     }

@@ -3,7 +3,9 @@
 use ir::{Axis, Combine, Elem, Kind, Literal, Range};
 use smallvec::SmallVec;
 
-use super::{Expr, Grid, Nests, Node, NodeInfo, PerAxis, Pick, Plane, Point, Read, Sweep, Window, storage_for};
+use super::{
+    Expr, Grid, Nests, Node, NodeInfo, PerAxis, Pick, Plane, Point, Read, Sweep, Window, storage_for,
+};
 use crate::lir::Val;
 
 /// A node, or an integer constant.
@@ -174,7 +176,12 @@ impl Nests<'_> {
 
     /// A sweep sets the direction of its nest, so it runs at once and no other can join it.
     pub fn sweep_into(&mut self, sweep: Sweep, grid: Grid, source: Node, range: Range, plane: Plane) -> Node {
-        let info = self.graph.describe(Expr::Sweep(sweep, source), self.graph[source].kind, range, self.lir.origin());
+        let info = self.graph.describe(
+            Expr::Sweep(sweep, source),
+            self.graph[source].kind,
+            range,
+            self.lir.origin(),
+        );
         let node = self.graph.insert(NodeInfo { grid: Some(grid), ..info });
         let load = self.copy(grid, node, plane);
         self.flush();

@@ -35,15 +35,20 @@ impl Nests<'_> {
     pub(super) fn emit(&mut self, nest: &Nest, survey: &Survey, tiling: Tiling) -> Option<Val> {
         let outer_origin = self.lir.origin();
         let last = nest.sinks.iter().flat_map(Sink::reads).map(|read| read.node).max();
-        let origin = last.filter(|&node| self.graph[node].depth > 0).map_or(outer_origin, |node| self.graph[node].origin);
+        let origin = last
+            .filter(|&node| self.graph[node].depth > 0)
+            .map_or(outer_origin, |node| self.graph[node].origin);
         self.lir.set_origin(origin);
         self.describe(nest, survey, tiling);
         let written = |plane| nest.sinks.iter().any(|sink| sink.plane() == Some(plane));
         let overwritten = survey.uses.iter().map(|used| used.node);
-        let overwritten =
-            overwritten.filter(|&node| matches!(self.graph[node].expr, Expr::Load(plane) if written(plane))).collect();
-        let strides: Vec<Point> =
-            survey.planes(self, nest).filter_map(|plane| Some(self.planes[plane].layout()?.strides)).collect();
+        let overwritten = overwritten
+            .filter(|&node| matches!(self.graph[node].expr, Expr::Load(plane) if written(plane)))
+            .collect();
+        let strides: Vec<Point> = survey
+            .planes(self, nest)
+            .filter_map(|plane| Some(self.planes[plane].layout()?.strides))
+            .collect();
         let band = survey.period(self, tiling.along).min(2);
         let cursor = Cursor::new(&mut self.lir, strides);
         let cells = Cells::new(self, nest.grid, cursor, tiling);
@@ -126,7 +131,8 @@ impl Emitter<'_, '_> {
     /// The cells of some lines of a strip, in the order that keeps the fewest values live.
     fn order(&self, strip: Region, lines: std::ops::Range<i32>) -> Vec<Point> {
         let Tiling { along, backward, .. } = self.tiling;
-        let lines: Vec<i32> = lines.map(|line| if backward { strip.extent[along] - 1 - line } else { line }).collect();
+        let lines: Vec<i32> =
+            lines.map(|line| if backward { strip.extent[along] - 1 - line } else { line }).collect();
         let mut cells = Vec::new();
         for band in lines.chunks(self.band as usize) {
             for across in 0..strip.extent[along.other()] {
@@ -168,7 +174,8 @@ impl Emitter<'_, '_> {
             }
             Sink::Fold { combine, value: node } => {
                 let (value, elem) = (cells.read(node.into(), cell), cells.nests.combiner(combine, node));
-                self.partial = Some(self.partial.map_or(value, |so_far| cells.nests.lir.elem(elem, &[so_far, value])));
+                self.partial =
+                    Some(self.partial.map_or(value, |so_far| cells.nests.lir.elem(elem, &[so_far, value])));
             }
             Sink::Tally { table, bytes, amount } => {
                 let [bytes, amount] = [bytes, amount].map(|node| cells.read(node.into(), cell));

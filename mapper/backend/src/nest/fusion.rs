@@ -159,7 +159,11 @@ impl Nests<'_> {
     }
 
     /// The nodes that `roots` are computed from, as far down as `descend` allows. Users come first.
-    pub(super) fn cone(&self, roots: impl IntoIterator<Item = Node>, descend: impl Fn(Node) -> bool) -> Vec<Node> {
+    pub(super) fn cone(
+        &self,
+        roots: impl IntoIterator<Item = Node>,
+        descend: impl Fn(Node) -> bool,
+    ) -> Vec<Node> {
         let mut pending: Vec<Node> = roots.into_iter().collect();
         let mut seen = FxHashSet::default();
         while let Some(node) = pending.pop() {
@@ -182,7 +186,8 @@ impl Nests<'_> {
 
     fn make_room(&mut self, grid: Grid, sinks: &[Sink]) {
         let waiting = &self.waiting;
-        let reads_batch = sinks.iter().flat_map(Sink::reads).any(|read| self.graph[read.node].batch > waiting.done);
+        let reads_batch =
+            sinks.iter().flat_map(Sink::reads).any(|read| self.graph[read.node].batch > waiting.done);
         let full = waiting.sinks.len() >= LARGEST_BATCH || !self.passes.enabled(Pass::Fuse);
         if reads_batch || full || waiting.grid != Some(grid) {
             self.flush_before(sinks);
@@ -213,14 +218,18 @@ impl Nests<'_> {
 
     /// The nodes of the batch that are worth keeping for the code after it.
     fn shared_with_later_code(&self, grid: Grid, next: &[Sink]) -> Vec<Node> {
-        let roots = |sinks: &[Sink]| sinks.iter().flat_map(Sink::reads).map(|read| read.node).collect::<Vec<_>>();
+        let roots =
+            |sinks: &[Sink]| sinks.iter().flat_map(Sink::reads).map(|read| read.node).collect::<Vec<_>>();
         let computed: FxHashSet<Node> = self.cone(roots(&self.waiting.sinks), |_| true).into_iter().collect();
         let storable = |node: Node| computed.contains(&node) && !self.graph[node].padded;
         let held = self.waiting.held.iter().filter(|&&(_, until)| until > self.waiting.now);
         let mut shared = self.cone(held.map(|&(node, _)| node).chain(roots(next)), |node| !storable(node));
         shared.retain(|&node| {
             let worthwhile = || grid.fits_registers() || self.is_costly(node);
-            storable(node) && self.graph[node].grid == Some(grid) && self.stored(node).is_none() && worthwhile()
+            storable(node)
+                && self.graph[node].grid == Some(grid)
+                && self.stored(node).is_none()
+                && worthwhile()
         });
         shared
     }

@@ -111,7 +111,10 @@ pub enum Expr {
     /// What a plane holds now. Two loads of one plane are different nodes, since it may be written between.
     Load(Plane),
     /// A plane's element that lies `bytes` on from the current cell's.
-    Lookup { plane: Plane, bytes: Node },
+    Lookup {
+        plane: Plane,
+        bytes: Node,
+    },
     Elem(Elem, SmallVec<[Read; 3]>),
     /// A weighted sum of integers.
     Sum(Vec<(i64, Read)>),
@@ -132,7 +135,9 @@ impl Expr {
         let read = |read: &Read| (read.node, Reach::at(read.offset));
         match self {
             Self::Uniform(_) | Self::Position(..) | Self::Load(_) => smallvec![],
-            Self::Lookup { bytes: source, .. } | Self::Pad(_, source) | Self::Confine(source, _) => smallvec![here(source)],
+            Self::Lookup { bytes: source, .. } | Self::Pad(_, source) | Self::Confine(source, _) => {
+                smallvec![here(source)]
+            }
             Self::Elem(_, reads) => reads.iter().map(read).collect(),
             Self::Sum(terms) => terms.iter().map(|(_, term)| read(term)).collect(),
             Self::Window(window, source) => {

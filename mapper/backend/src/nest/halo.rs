@@ -39,13 +39,18 @@ impl Nests<'_> {
         }
         self.flush();
         let Expr::Pad(vertical, inner) = self.graph[padded].expr else { unreachable!("`pad` made the node") };
-        let Expr::Pad(horizontal, source) = self.graph[inner].expr else { unreachable!("`pad` made the node") };
+        let Expr::Pad(horizontal, source) = self.graph[inner].expr else {
+            unreachable!("`pad` made the node")
+        };
         let (border, reach) = (vertical.border, Reach::new(horizontal.span, vertical.span));
         let grid = self.graph[padded].grid.expect("a pad's source is stored");
         let outer_origin = self.lir.origin();
         self.lir.set_origin(self.graph[padded].origin);
 
-        let roomy = self.graph[source].expr.plane().filter(|&plane| self.planes[plane].margins == Some((border, reach)));
+        let roomy = self.graph[source]
+            .expr
+            .plane()
+            .filter(|&plane| self.planes[plane].margins == Some((border, reach)));
         let plane = roomy.unwrap_or_else(|| {
             let plane = self.plane_with_margins(grid, source, border, reach);
             self.run(Nest { grid, domain: Region::of(grid.extent), sinks: vec![Sink::store(plane, source)] });
@@ -89,7 +94,14 @@ impl Nests<'_> {
     }
 
     /// Writes the cells that continue each of `lines` along the padding's axis, in one loop over the lines.
-    fn fill_margins(&mut self, grid: Grid, plane: Plane, range: Range, padding: Padding, lines: std::ops::Range<i32>) {
+    fn fill_margins(
+        &mut self,
+        grid: Grid,
+        plane: Plane,
+        range: Range,
+        padding: Padding,
+        lines: std::ops::Range<i32>,
+    ) {
         let Padding { axis, span: Span { low, high }, .. } = padding;
         let length = grid.extent[axis];
         let load = self.load(grid, plane, range);
@@ -99,14 +111,22 @@ impl Nests<'_> {
             let offset = Point::along(axis, position);
             Sink::Store { plane, offset, value: Read { node, offset }, guard: None }
         };
-        let sinks: Vec<Sink> = overhanging.chain(length..length + high).chain((low..0).rev()).map(store).collect();
+        let sinks: Vec<Sink> =
+            overhanging.chain(length..length + high).chain((low..0).rev()).map(store).collect();
         if sinks.is_empty() {
             return;
         }
         let along = axis.other();
-        let domain = Region { start: Point::along(along, lines.start), extent: Point::ONE.with(along, lines.len() as i32) };
+        let domain = Region {
+            start: Point::along(along, lines.start),
+            extent: Point::ONE.with(along, lines.len() as i32),
+        };
         let nest = Nest { grid, domain, sinks };
         let survey = self.survey(&nest, Outside::Linked);
-        self.emit(&nest, &survey, Tiling { along, backward: false, width: 1, step: 1, carries: false, unrolled: false });
+        self.emit(
+            &nest,
+            &survey,
+            Tiling { along, backward: false, width: 1, step: 1, carries: false, unrolled: false },
+        );
     }
 }

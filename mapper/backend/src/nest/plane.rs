@@ -27,7 +27,10 @@ pub struct PlaneInfo {
 pub enum Home {
     Memory(Layout),
     /// A value for each cell, in reading order.
-    Registers { width: i32, cells: Vec<Option<Val>> },
+    Registers {
+        width: i32,
+        cells: Vec<Option<Val>>,
+    },
 }
 
 /// Cell `(x, y)` lies `offset + x * strides.x + y * strides.y` bytes into the object.
@@ -125,8 +128,9 @@ impl Nests<'_> {
     pub fn as_words(&mut self, plane: Plane) -> Option<Plane> {
         let (layout, bytes) = (self.planes[plane].layout()?, self.planes[plane].storage.bytes() as i32);
         let aligned = layout.offset % WORD_BYTES == 0 && layout.strides.y % WORD_BYTES == 0;
-        (aligned && bytes < WORD_BYTES && layout.strides.x == bytes)
-            .then(|| self.view(Layout { strides: layout.strides.with(Axis::X, WORD_BYTES), ..layout }, Storage::U32))
+        (aligned && bytes < WORD_BYTES && layout.strides.x == bytes).then(|| {
+            self.view(Layout { strides: layout.strides.with(Axis::X, WORD_BYTES), ..layout }, Storage::U32)
+        })
     }
 
     /// One cell of a plane that is filled. `index` moves it on by so many bytes.
@@ -140,7 +144,14 @@ impl Nests<'_> {
         }
     }
 
-    pub fn write_cell(&mut self, plane: Plane, cell: Point, index: Option<Val>, value: Val, guard: Option<Val>) {
+    pub fn write_cell(
+        &mut self,
+        plane: Plane,
+        cell: Point,
+        index: Option<Val>,
+        value: Val,
+        guard: Option<Val>,
+    ) {
         let info = &mut self.planes[plane];
         match &mut info.home {
             Home::Memory(layout) => self.lir.store(layout.place(cell, index), info.storage, value, guard),

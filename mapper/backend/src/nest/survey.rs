@@ -67,7 +67,11 @@ impl Nests<'_> {
     /// The work of computing a rectangle of a node's cells from its operands.
     pub(super) fn work(&self, node: Node, cells: PerAxis<f64>) -> Work {
         let info = &self.graph[node];
-        let words = info.expr.operands().iter().fold(self.words(node), |most, &(operand, _)| most.max(self.words(operand)));
+        let words = info
+            .expr
+            .operands()
+            .iter()
+            .fold(self.words(node), |most, &(operand, _)| most.max(self.words(operand)));
         let each = match &info.expr {
             Expr::Uniform(_) | Expr::Position(..) | Expr::Pad(..) | Expr::Crop(..) => Work::default(),
             Expr::Load(_) | Expr::Lookup { .. } => Work::memory(words),
@@ -98,7 +102,9 @@ impl Nests<'_> {
     /// How many distinct cells of a node there are in `extent` widened by `reach`.
     pub(super) fn cells(&self, node: Node, extent: Point, reach: Reach) -> PerAxis<f64> {
         let varies = self.graph[node].varies;
-        PerAxis::from_fn(|axis| if varies[axis] { f64::from(extent[axis] + reach[axis].growth()) } else { 1.0 })
+        PerAxis::from_fn(
+            |axis| if varies[axis] { f64::from(extent[axis] + reach[axis].growth()) } else { 1.0 },
+        )
     }
 
     pub(super) fn words(&self, node: Node) -> f64 {

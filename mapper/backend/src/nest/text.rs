@@ -35,14 +35,20 @@ impl Nests<'_> {
             "written out".to_string()
         } else {
             let carried = if tiling.carries { ", carrying partial results" } else { "" };
-            format!("in strips {} wide, {} at a time along {}{carried}", tiling.width, tiling.step, name(tiling.along))
+            format!(
+                "in strips {} wide, {} at a time along {}{carried}",
+                tiling.width,
+                tiling.step,
+                name(tiling.along)
+            )
         };
         let cells = if nest.grid.is_packed() { "words" } else { "cells" };
         if extent != Point::ONE {
             self.note(format!("a nest over {} x {} {cells}, {how}", extent.x, extent.y));
         }
         let end = start + extent;
-        let mut text = format!("for y in {}..{}, x in {}..{} {{ // {cells}, {how}\n", start.y, end.y, start.x, end.x);
+        let mut text =
+            format!("for y in {}..{}, x in {}..{} {{ // {cells}, {how}\n", start.y, end.y, start.x, end.x);
         for used in survey.uses.iter().rev().filter(|used| self.as_uniform(used.node).is_none()) {
             _ = writeln!(text, "    {}[x, y] = {}", used.node, self.expr_text(used.node));
         }
@@ -56,7 +62,9 @@ impl Nests<'_> {
     fn read_text(&self, read: impl Into<Read>) -> String {
         let Read { node, offset } = read.into();
         match self.as_uniform(node) {
-            Some(value) => self.lir.literal(value).map_or_else(|| value.to_string(), |literal| literal.to_string()),
+            Some(value) => {
+                self.lir.literal(value).map_or_else(|| value.to_string(), |literal| literal.to_string())
+            }
             None => format!("{}{}", self.resolve(node), Subscript(offset)),
         }
     }
@@ -72,12 +80,14 @@ impl Nests<'_> {
                 format!("{elem} {}", reads.join(", "))
             }
             Expr::Sum(terms) => {
-                let terms = terms.iter().map(|&(weight, read)| format!("{weight} * {}", self.read_text(read)));
+                let terms =
+                    terms.iter().map(|&(weight, read)| format!("{weight} * {}", self.read_text(read)));
                 terms.collect::<Vec<_>>().join(" + ")
             }
             Expr::Window(window, source) => {
                 let last = Read { node: *source, offset: Point::along(window.axis, window.length - 1) };
-                format!("{:?} of {} to {}", window.pick, self.read_text(*source), self.read_text(last)).to_lowercase()
+                format!("{:?} of {} to {}", window.pick, self.read_text(*source), self.read_text(last))
+                    .to_lowercase()
             }
             Expr::Pad(padding, source) => {
                 let border = format!("{:?}", padding.border).to_lowercase();
@@ -86,8 +96,10 @@ impl Nests<'_> {
             Expr::Crop(source, range) => format!("{} in {range}", self.read_text(*source)),
             Expr::Confine(index, last) => format!("{} held within 0..={last}", self.read_text(*index)),
             Expr::Sweep(sweep, source) => {
-                let before = Read { node, offset: Point::along(sweep.axis, if sweep.backward { 1 } else { -1 }) };
-                let gate = sweep.gate.map_or(String::new(), |gate| format!(", gated by {}", self.read_text(gate)));
+                let before =
+                    Read { node, offset: Point::along(sweep.axis, if sweep.backward { 1 } else { -1 }) };
+                let gate =
+                    sweep.gate.map_or(String::new(), |gate| format!(", gated by {}", self.read_text(gate)));
                 let elem = self.combiner(sweep.combine, node);
                 format!("{elem} {}, {}{gate}", self.read_text(before), self.read_text(*source))
             }
@@ -100,7 +112,9 @@ impl Nests<'_> {
                 let guard = guard.map_or(String::new(), |guard| format!(" where {}", self.read_text(guard)));
                 format!("{plane}{} = {}{guard}", Subscript(offset), self.read_text(value))
             }
-            Sink::Fold { combine, value } => format!("fold {} {}", self.combiner(combine, value), self.read_text(value)),
+            Sink::Fold { combine, value } => {
+                format!("fold {} {}", self.combiner(combine, value), self.read_text(value))
+            }
             Sink::Tally { table, bytes, amount } => {
                 format!("{table} at byte {} += {}", self.read_text(bytes), self.read_text(amount))
             }

@@ -70,7 +70,8 @@ impl Nests<'_> {
         let extent = nest.domain.extent;
         let mut work = self.sink_work(nest) * extent.area() as f64;
         for used in &survey.uses {
-            let [read, computed] = [used.reach, used.computed].map(|reach| self.cells(used.node, extent, reach));
+            let [read, computed] =
+                [used.reach, used.computed].map(|reach| self.cells(used.node, extent, reach));
             work += self.work(used.node, computed) + Work::links(read.x * read.y - computed.x * computed.y);
         }
         let largest = match nest.grid.unit {
@@ -115,13 +116,15 @@ impl Nests<'_> {
     fn strips(&self, nest: &Nest, survey: &Survey, along: Axis, width: i32, unroll: bool) -> (Tiling, f64) {
         let (across, length) = (along.other(), nest.domain.extent[along]);
         let sweep = survey.sweep(self);
-        let computed = || survey.uses.iter().filter(|used| !used.loaded && self.graph[used.node].varies[along]);
+        let computed =
+            || survey.uses.iter().filter(|used| !used.loaded && self.graph[used.node].varies[along]);
         let own_history = |node: Node| match self.graph[node].expr {
             Expr::Window(window, _) if window.axis == along => window.history(),
             Expr::Sweep(..) => 1,
             _ => 0,
         };
-        let history = computed().map(|used| used.history[along].max(own_history(used.node))).max().unwrap_or(0);
+        let history =
+            computed().map(|used| used.history[along].max(own_history(used.node))).max().unwrap_or(0);
         let registers: f64 = computed()
             .map(|used| {
                 let lines = used.history[along] + own_history(used.node);
@@ -141,7 +144,9 @@ impl Nests<'_> {
             // Each iteration loads what it needs again.
             let cells = self.cells(used.node, Point::oriented(along, step, width), used.reach);
             let lines = cells[along].min(f64::from(step * used.readers));
-            work += Work::memory(self.words(used.node) * lines * cells[across] * f64::from(length) / f64::from(step));
+            work += Work::memory(
+                self.words(used.node) * lines * cells[across] * f64::from(length) / f64::from(step),
+            );
         }
         work += Work::memory(3.0 * spilled * f64::from(length));
         let bloat = (line * f64::from(step) / BODY_OPERATIONS).max(1.0);
@@ -156,14 +161,22 @@ impl Nests<'_> {
     fn split_if_faster(&mut self, nest: &Nest, survey: &Survey, fused_cycles: f64) -> bool {
         let is_stage = |node: Node| matches!(self.graph[node].expr, Expr::Window(..) | Expr::Sum(_));
         let spread = |reach: Reach| reach.growth() != Point::ZERO;
-        let stages: Vec<Node> =
-            survey.uses.iter().filter(|used| is_stage(used.node) && spread(used.reach)).map(|used| used.node).collect();
+        let stages: Vec<Node> = survey
+            .uses
+            .iter()
+            .filter(|used| is_stage(used.node) && spread(used.reach))
+            .map(|used| used.node)
+            .collect();
         if stages.is_empty() || !self.passes.enabled(Pass::PlanTemplates) {
             return false;
         }
         let rest = self.survey(nest, Outside::Loaded(&stages));
-        let cuts: Vec<(Node, Reach)> =
-            rest.uses.iter().filter(|used| stages.contains(&used.node)).map(|used| (used.node, used.reach)).collect();
+        let cuts: Vec<(Node, Reach)> = rest
+            .uses
+            .iter()
+            .filter(|used| stages.contains(&used.node))
+            .map(|used| (used.node, used.reach))
+            .collect();
         let first = |value: Node, reach: Reach, sink: Sink| {
             debug_assert_eq!(sink.reads()[0].node, value);
             Nest { grid: nest.grid, domain: nest.domain.widened(reach), sinks: vec![sink] }
@@ -225,7 +238,8 @@ impl Nests<'_> {
 /// their pattern, and that the body is not tiny.
 fn step_for(line_operations: f64, history: i32, period: i32, length: i32) -> i32 {
     let affordable = (BODY_OPERATIONS / line_operations) as i32;
-    let least = history.min(affordable).max((SHORT_BODY_OPERATIONS / line_operations).ceil().min(8.0) as i32).max(1);
+    let least =
+        history.min(affordable).max((SHORT_BODY_OPERATIONS / line_operations).ceil().min(8.0) as i32).max(1);
     let least = (least as u32).next_multiple_of(period as u32) as i32;
     let even = (least..=least + least / 2).step_by(period as usize).find(|step| length % step == 0);
     even.unwrap_or(least).min(length)

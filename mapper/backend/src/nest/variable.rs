@@ -56,9 +56,12 @@ impl Nests<'_> {
     /// Sets several variables at once: each node is computed from the old values.
     pub fn set(&mut self, assignments: &[(&Variable, Node)]) {
         let mut assignments = assignments.to_vec();
-        assignments.retain(|&(variable, node)| variable.plane().is_none_or(|plane| !self.is_load_of(node, plane)));
+        assignments
+            .retain(|&(variable, node)| variable.plane().is_none_or(|plane| !self.is_load_of(node, plane)));
         // Bit planes go first, because packing reads pixel planes and unpacking has run already.
-        assignments.sort_by_key(|(variable, _)| (!variable.grid.is_packed(), variable.grid.unit, variable.grid.extent));
+        assignments.sort_by_key(|(variable, _)| {
+            (!variable.grid.is_packed(), variable.grid.unit, variable.grid.extent)
+        });
         for group in assignments.chunk_by(|a, b| a.0.grid == b.0.grid) {
             let grid = group[0].0.grid;
             let mut target = |variable: &Variable| match &variable.home {
@@ -66,7 +69,8 @@ impl Nests<'_> {
                 VariableHome::Registers(kind, _) => self.plane(grid, storage_for(*kind, variable.range)),
             };
             let planes: Vec<Plane> = group.iter().map(|(variable, _)| target(variable)).collect();
-            let sinks: Vec<Sink> = planes.iter().zip(group).map(|(&plane, &(_, node))| Sink::store(plane, node)).collect();
+            let sinks: Vec<Sink> =
+                planes.iter().zip(group).map(|(&plane, &(_, node))| Sink::store(plane, node)).collect();
             self.overwrite(grid, &sinks);
             for (&plane, (variable, _)) in planes.iter().zip(group) {
                 let VariableHome::Registers(_, cells) = &variable.home else { continue };

@@ -44,7 +44,9 @@ impl Window {
         let length = f64::from(self.length);
         let inner_rank = matches!(self.pick, Pick::Rank(rank) if rank > 0 && rank < self.length - 1);
         match self.method() {
-            Method::Pairs if inner_rank => (count / 2.0).ceil() * (length - 2.0) * (length - 1.0) / 2.0 + 2.0 * count,
+            Method::Pairs if inner_rank => {
+                (count / 2.0).ceil() * (length - 2.0) * (length - 1.0) / 2.0 + 2.0 * count
+            }
             Method::Pairs => (count / 2.0).ceil() * (length - 2.0) + count,
             Method::Running => length - 1.0 + 2.0 * (count - 1.0),
             Method::Segments(_) => (count / (length - 1.0)).ceil() * (length - 3.0) + 2.0 * count,
@@ -102,7 +104,8 @@ impl Cells<'_, '_> {
         };
         let mut common: Vec<Val> = common.map(|step| self.source(key, window, source, step)).collect();
         let own = self.source(key, window, source, own);
-        let [lesser, greater] = [Combine::Min, Combine::Max].map(|combine| self.nests.combiner(combine, source));
+        let [lesser, greater] =
+            [Combine::Min, Combine::Max].map(|combine| self.nests.combiner(combine, source));
         let lir = &mut self.nests.lir;
         let Pick::Rank(rank) = window.pick else {
             let shared = common[1..].iter().fold(common[0], |sum, &cell| lir.add(sum, cell));
@@ -143,10 +146,15 @@ impl Cells<'_, '_> {
             Part::Suffix(count) if count == segment && self.is_known(part(Part::Prefix(count), 0)) => {
                 return self.value(part(Part::Prefix(count), 0));
             }
-            Part::Suffix(count) => [self.value(part(Part::Suffix(count - 1), 1)), self.source(key, window, source, 0)],
+            Part::Suffix(count) => {
+                [self.value(part(Part::Suffix(count - 1), 1)), self.source(key, window, source, 0)]
+            }
             Part::Whole => {
                 let rest = segment - self.phase(source, window.axis, key.cell, segment);
-                [self.value(part(Part::Suffix(rest), 0)), self.value(part(Part::Prefix(window.length - rest), rest))]
+                [
+                    self.value(part(Part::Suffix(rest), 0)),
+                    self.value(part(Part::Prefix(window.length - rest), rest)),
+                ]
             }
         };
         self.nests.lir.elem(self.nests.combiner(combine, source), &pair)

@@ -9,7 +9,13 @@ use crate::nest::{Nests, Node, Pick, Point, Read, Window};
 /// A footprint as runs along one axis: by their length, where they start.
 type Runs = BTreeMap<i32, Vec<Point>>;
 
-pub fn apply(nests: &mut Nests, combine: Combine, offsets: &[Point], padded: Node, planned: bool) -> (Read, String) {
+pub fn apply(
+    nests: &mut Nests,
+    combine: Combine,
+    offsets: &[Point],
+    padded: Node,
+    planned: bool,
+) -> (Read, String) {
     let elem = nests.combiner(combine, padded);
     if !planned {
         let reads = offsets.iter().map(|&offset| Read { node: padded, offset }).collect();
@@ -18,8 +24,10 @@ pub fn apply(nests: &mut Nests, combine: Combine, offsets: &[Point], padded: Nod
     let first = nests.style.first_axis;
     let cheapest = [first, first.other()].into_iter().min_by_key(|&axis| steps(offsets, axis));
     let axis = cheapest.expect("there are two axes");
-    let window = |axis, length| {
-        Window { pick: Pick::Rank(if combine == Combine::Min { 0 } else { length - 1 }), axis, length }
+    let window = |axis, length| Window {
+        pick: Pick::Rank(if combine == Combine::Min { 0 } else { length - 1 }),
+        axis,
+        length,
     };
 
     let (mut shorter, mut reads, mut methods) = ((1, Read::from(padded)), Vec::new(), Vec::new());
@@ -41,14 +49,20 @@ pub fn apply(nests: &mut Nests, combine: Combine, offsets: &[Point], padded: Nod
     }
     methods.sort_unstable();
     methods.dedup();
-    let shape = if reads.len() == 1 { "separable".to_string() } else { format!("{} rectangles", reads.len()) };
-    let how = if methods.is_empty() { "tap by tap".to_string() } else { format!("{shape}, by {}", methods.join(" and ")) };
+    let shape =
+        if reads.len() == 1 { "separable".to_string() } else { format!("{} rectangles", reads.len()) };
+    let how = if methods.is_empty() {
+        "tap by tap".to_string()
+    } else {
+        format!("{shape}, by {}", methods.join(" and "))
+    };
     (combine_all(nests, elem, reads), how)
 }
 
 /// Roughly how many steps the plan along `axis` has.
 fn steps(offsets: &[Point], axis: Axis) -> usize {
-    let rectangles = |starts| runs(starts, axis.other()).into_values().map(|corners| corners.len()).sum::<usize>();
+    let rectangles =
+        |starts| runs(starts, axis.other()).into_values().map(|corners| corners.len()).sum::<usize>();
     runs(offsets, axis).values().map(|starts| 1 + rectangles(starts)).sum()
 }
 
@@ -66,7 +80,8 @@ fn runs(offsets: &[Point], axis: Axis) -> Runs {
 fn combine_all(nests: &mut Nests, elem: Elem, mut reads: Vec<Read>) -> Read {
     const CHAIN: usize = 16;
     while reads.len() > 1 {
-        let chain = |chain: &[Read]| chain[1..].iter().fold(chain[0], |all, &read| nests.elem_at(elem, &[all, read]));
+        let chain =
+            |chain: &[Read]| chain[1..].iter().fold(chain[0], |all, &read| nests.elem_at(elem, &[all, read]));
         reads = reads.chunks(CHAIN).map(chain).collect();
     }
     reads[0]

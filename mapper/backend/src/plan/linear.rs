@@ -26,9 +26,13 @@ enum Plan {
 }
 
 pub fn apply(nests: &mut Nests, taps: &[Tap], padded: Node, planned: bool) -> (Read, String) {
-    let weights = taps.iter().map(|tap| (super::offset(tap), tap.weight.integer().expect("an integer weight")));
-    let planner =
-        Planner { costs: nests.costs, extent: super::costed_extent(nests, padded), first: nests.style.first_axis };
+    let weights =
+        taps.iter().map(|tap| (super::offset(tap), tap.weight.integer().expect("an integer weight")));
+    let planner = Planner {
+        costs: nests.costs,
+        extent: super::costed_extent(nests, padded),
+        first: nests.style.first_axis,
+    };
     let plan = if planned { planner.plan(&weights.collect()) } else { Plan::Direct(weights.collect()) };
     let cost = planner.cost(&plan, planner.extent) / planner.extent.area() as f64;
     (plan.build(nests, padded.into()), format!("{plan}; about {cost:.1} operations a pixel"))
@@ -81,7 +85,8 @@ impl Planner {
             let (factor, shape) = line.primitive()?;
             groups.entry(shape).or_default().push((Point::along(axis.other(), place), factor));
         }
-        let parts = groups.into_iter().map(|(shape, factors)| self.separable(&shape, &factors.into_iter().collect()));
+        let parts =
+            groups.into_iter().map(|(shape, factors)| self.separable(&shape, &factors.into_iter().collect()));
         Some(Plan::sum(parts.collect()))
     }
 
@@ -90,12 +95,14 @@ impl Planner {
         let (mut rest, mut parts) = (template.clone(), Vec::new());
         while rest.count() > 0 {
             let shapes = rest.lines(axis).into_values().filter_map(|line| Some(line.primitive()?.1));
-            let shape = shapes.min_by_key(|shape| shape.terms().map(|(_, weight)| weight.unsigned_abs()).max())?;
+            let shape =
+                shapes.min_by_key(|shape| shape.terms().map(|(_, weight)| weight.unsigned_abs()).max())?;
             let (pivot, weight) = shape.terms().min_by_key(|&(_, weight)| weight.unsigned_abs())?;
             let multiples = rest.lines(axis.other()).remove(&pivot[axis])?;
             let multiples: Option<Polynomial> =
                 multiples.terms().map(|(offset, entry)| Some((offset, entry.checked_div(weight)?))).collect();
-            let multiples = multiples.filter(|multiples| multiples.count() > 0 && parts.len() < HIGHEST_RANK)?;
+            let multiples =
+                multiples.filter(|multiples| multiples.count() > 0 && parts.len() < HIGHEST_RANK)?;
             rest = rest.minus(&shape.outer(&multiples)?)?;
             parts.push(self.separable(&shape, &multiples));
         }
@@ -109,7 +116,9 @@ impl Planner {
         let (weight, _) = counts.into_iter().max_by_key(|&(_, count)| count)?;
         let reach = template.reach();
         let line = |axis: Axis, weight: i64| -> Polynomial {
-            (reach[axis].low..=reach[axis].high).map(|position| (Point::along(axis, position), weight)).collect()
+            (reach[axis].low..=reach[axis].high)
+                .map(|position| (Point::along(axis, position), weight))
+                .collect()
         };
         let (first, second) = (line(self.first, 1), line(self.first.other(), weight));
         let rest = template.minus(&first.outer(&second)?).filter(|rest| rest.count() > 0)?;
@@ -121,7 +130,9 @@ impl Planner {
         let cells = extent.area() as f64;
         match plan {
             Plan::Direct(terms) => cells * self.costs.weighted_sum(terms.terms().map(|(_, weight)| weight)),
-            Plan::Run(window) => window.operations(extent[window.axis].into()) * f64::from(extent[window.axis.other()]),
+            Plan::Run(window) => {
+                window.operations(extent[window.axis].into()) * f64::from(extent[window.axis.other()])
+            }
             Plan::Chain(first, second) => {
                 // Along an axis that the first stage does not span, other blocks have computed its edges.
                 let (own, later) = (first.reach().growth(), second.reach().growth());
@@ -129,7 +140,9 @@ impl Planner {
                 let stage = if own == Point::ZERO || later == Point::ZERO { 0.0 } else { STAGE_COST * cells };
                 self.cost(first, wider) + self.cost(second, extent) + stage
             }
-            Plan::Parts(parts) => parts.iter().map(|part| self.cost(part, extent) + cells).sum::<f64>() - cells,
+            Plan::Parts(parts) => {
+                parts.iter().map(|part| self.cost(part, extent) + cells).sum::<f64>() - cells
+            }
         }
     }
 }
@@ -148,14 +161,17 @@ impl Plan {
             Plan::Direct(terms) => terms.reach(),
             Plan::Run(window) => Reach::around([Point::ZERO, Point::along(window.axis, window.length - 1)]),
             Plan::Chain(first, second) => first.reach().then(second.reach()),
-            Plan::Parts(parts) => parts.iter().map(Plan::reach).reduce(Reach::union).expect("a sum has parts"),
+            Plan::Parts(parts) => {
+                parts.iter().map(Plan::reach).reduce(Reach::union).expect("a sum has parts")
+            }
         }
     }
 
     fn build(&self, nests: &mut Nests, source: Read) -> Read {
         match self {
             Plan::Direct(terms) => {
-                let terms: Vec<_> = terms.terms().map(|(offset, weight)| (weight, source.moved(offset))).collect();
+                let terms: Vec<_> =
+                    terms.terms().map(|(offset, weight)| (weight, source.moved(offset))).collect();
                 nests.weighted_sum(&terms)
             }
             Plan::Run(window) => nests.window(*window, source),
@@ -179,14 +195,20 @@ impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let line = |axis| if axis == Axis::X { "row" } else { "column" };
         match self {
-            Plan::Direct(terms) => match Axis::BOTH.into_iter().find(|&axis| terms.reach()[axis.other()].growth() == 0) {
-                Some(axis) => write!(f, "a {} of {} taps", line(axis), terms.count()),
-                None => write!(f, "{} taps summed directly", terms.count()),
-            },
-            Plan::Run(window) => write!(f, "a {} of {} by {}", line(window.axis), window.length, window.method_name()),
+            Plan::Direct(terms) => {
+                match Axis::BOTH.into_iter().find(|&axis| terms.reach()[axis.other()].growth() == 0) {
+                    Some(axis) => write!(f, "a {} of {} taps", line(axis), terms.count()),
+                    None => write!(f, "{} taps summed directly", terms.count()),
+                }
+            }
+            Plan::Run(window) => {
+                write!(f, "a {} of {} by {}", line(window.axis), window.length, window.method_name())
+            }
             Plan::Chain(only, shift) | Plan::Chain(shift, only) if shift.is_shift() => only.fmt(f),
             Plan::Chain(first, second) => write!(f, "{first}, then {second}"),
-            Plan::Parts(parts) if parts.len() > HIGHEST_RANK => write!(f, "a sum of {} separable parts", parts.len()),
+            Plan::Parts(parts) if parts.len() > HIGHEST_RANK => {
+                write!(f, "a sum of {} separable parts", parts.len())
+            }
             Plan::Parts(parts) => {
                 let parts: Vec<String> = parts.iter().map(|part| format!("({part})")).collect();
                 f.write_str(&parts.join(" plus "))
@@ -202,21 +224,34 @@ mod tests {
 
     fn plan(multiply_add: bool, rows: &[&[i64]]) -> String {
         let slots = Work { arithmetic: 1.0, memory: 1.0, links: 1.0 };
-        let costs =
-            CostModel { slots, registers: 32, multiply_add, loop_overhead: 8.0, memory: 65536, instruction_words: 16384 };
+        let costs = CostModel {
+            slots,
+            registers: 32,
+            multiply_add,
+            loop_overhead: 8.0,
+            memory: 65536,
+            instruction_words: 16384,
+        };
         let rows = rows.iter().zip(0..);
-        let terms = rows.flat_map(|(row, y)| row.iter().zip(0..).map(move |(&weight, x)| (Point::new(x, y), weight)));
+        let terms =
+            rows.flat_map(|(row, y)| row.iter().zip(0..).map(move |(&weight, x)| (Point::new(x, y), weight)));
         Planner { costs, extent: Point::new(16, 16), first: Axis::X }.plan(&terms.collect()).to_string()
     }
 
     #[test]
     fn a_separable_template_takes_two_passes() {
-        assert_eq!(plan(true, &[&[1, 2, 1], &[2, 4, 2], &[1, 2, 1]]), "a row of 3 taps, then a column of 3 taps");
+        assert_eq!(
+            plan(true, &[&[1, 2, 1], &[2, 4, 2], &[1, 2, 1]]),
+            "a row of 3 taps, then a column of 3 taps"
+        );
     }
 
     #[test]
     fn a_difference_comes_last() {
-        assert_eq!(plan(true, &[&[-1, 0, 1], &[-2, 0, 2], &[-1, 0, 1]]), "a column of 3 taps, then a row of 2 taps");
+        assert_eq!(
+            plan(true, &[&[-1, 0, 1], &[-2, 0, 2], &[-1, 0, 1]]),
+            "a column of 3 taps, then a row of 2 taps"
+        );
     }
 
     #[test]
@@ -226,7 +261,10 @@ mod tests {
 
     #[test]
     fn boxes_are_running_sums() {
-        assert_eq!(plan(true, &[&[1; 9][..]; 9]), "a row of 9 by a running sum, then a column of 9 by a running sum");
+        assert_eq!(
+            plan(true, &[&[1; 9][..]; 9]),
+            "a row of 9 by a running sum, then a column of 9 by a running sum"
+        );
     }
 
     #[test]
@@ -239,7 +277,8 @@ mod tests {
     #[test]
     fn a_template_of_rank_two_is_two_separable_ones() {
         let (a, b) = ([1, 2, 5, 3, 7, 2, 1], [0, 1, -3, 8, 2, 1, 1]);
-        let rows: Vec<Vec<i64>> = (0..7).map(|y| (0..7).map(|x| a[y] * a[x] + b[y] * b[x]).collect()).collect();
+        let rows: Vec<Vec<i64>> =
+            (0..7).map(|y| (0..7).map(|x| a[y] * a[x] + b[y] * b[x]).collect()).collect();
         let rows: Vec<&[i64]> = rows.iter().map(Vec::as_slice).collect();
         assert_eq!(plan(true, &rows).matches(" plus ").count(), 1);
     }

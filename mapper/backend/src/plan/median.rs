@@ -9,7 +9,8 @@ const LONGEST_SORTED_LINE: i32 = 9;
 
 pub fn apply(nests: &mut Nests, offsets: &[Point], padded: Node, planned: bool) -> (Read, String) {
     let rank = offsets.len() / 2;
-    let extent = super::rectangle(offsets).filter(|extent| planned && extent.x.max(extent.y) <= LONGEST_SORTED_LINE);
+    let extent =
+        super::rectangle(offsets).filter(|extent| planned && extent.x.max(extent.y) <= LONGEST_SORTED_LINE);
     let Some(extent) = extent else {
         let reads = offsets.iter().map(|&offset| Read { node: padded, offset }).collect();
         return (select(nests, reads, rank), "a selection network".to_string());
@@ -30,7 +31,8 @@ pub fn apply(nests: &mut Nests, offsets: &[Point], padded: Node, planned: bool) 
             candidates.push(nests.window(ranked(second), line));
         }
     }
-    let how = format!("sorted lines that neighbours share, then a network over {} candidates", candidates.len());
+    let how =
+        format!("sorted lines that neighbours share, then a network over {} candidates", candidates.len());
     (select(nests, candidates, rank - lower), how)
 }
 

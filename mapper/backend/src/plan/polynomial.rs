@@ -66,7 +66,8 @@ impl Polynomial {
     pub fn primitive(&self) -> Option<(i64, Self)> {
         let divisor = self.terms().fold(0, |divisor, (_, weight)| gcd(divisor, weight.unsigned_abs()));
         let factor = i64::try_from(divisor).ok()? * self.0.last_key_value()?.1.signum();
-        let rest: Option<Self> = self.terms().map(|(offset, weight)| Some((offset, weight.checked_div(factor)?))).collect();
+        let rest: Option<Self> =
+            self.terms().map(|(offset, weight)| Some((offset, weight.checked_div(factor)?))).collect();
         Some((factor, rest?))
     }
 
