@@ -1,1 +1,4 @@
 //! End-to-end cases and the random-program tester.
+
+#[cfg(test)]
+mod cases;

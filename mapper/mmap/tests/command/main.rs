@@ -1,0 +1,10 @@
+//! Tests of the `mmap` command, as a user runs it.
+
+mod baselines;
+mod comparing;
+mod flags;
+mod listings;
+mod mapping;
+mod reading;
+mod scratch;
+mod writing;

@@ -1,0 +1,162 @@
+//! How files become inputs.
+
+use std::fmt::Debug;
+use std::fs::File;
+
+use image::codecs::gif::GifEncoder;
+use image::codecs::png::PngEncoder;
+use image::{ExtendedColorType, Frame, GrayImage, ImageBuffer, ImageEncoder, Luma, RgbImage, RgbaImage};
+use ndarray_npy::ReadableElement;
+use tiff::encoder::{TiffEncoder, colortype};
+
+use crate::scratch::{PIXELS, Scratch};
+
+/// Reading `file` as `pixel` must give `expected`, with a note that contains `note`, or none if that is empty.
+#[track_caller]
+fn reads<T: ReadableElement + PartialEq + Debug>(
+    scratch: &Scratch,
+    file: &str,
+    pixel: &str,
+    expected: &[T],
+    note: &str,
+) {
+    scratch.write_copy(pixel);
+    let stderr = scratch.succeeds(&format!("copy.m --target ref -i {file} -o out.npy")).stderr;
+    assert_eq!(scratch.open_npy::<T>("out.npy").1, expected, "{file} as {pixel}");
+    assert!(stderr.contains(note) && stderr.is_empty() == note.is_empty(), "{file} as {pixel}: {stderr}");
+}
+
+fn npy(descriptor: &str, is_fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
+    let order = if is_fortran { "True" } else { "False" };
+    let header = format!("{{'descr': '{descriptor}', 'fortran_order': {order}, 'shape': {shape}, }}\n");
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+}
+
+#[test]
+fn the_content_names_the_format() {
+    let scratch = Scratch::new();
+    for name in ["a.bmp", "a.tif", "a.pgm", "a.webp"] {
+        scratch.save(name, scratch.open("in.png"));
+        scratch.write("größe=1.jpg", scratch.read(name));
+        scratch.write_copy("u8");
+        scratch.succeeds("copy.m --target ref -i größe=1.jpg -o out.npy");
+        assert_eq!(scratch.open_npy("out.npy"), (vec![2, 3], PIXELS.to_vec()), "{name}");
+    }
+}
+
+#[test]
+fn channels_are_fitted_to_the_declaration() {
+    let scratch = Scratch::new();
+    scratch.save("grey.png", scratch.open("in.png").to_rgba8());
+    reads(&scratch, "grey.png", "u8", &PIXELS, "");
+    scratch.save("one.png", GrayImage::from_pixel(1, 1, [7].into()));
+    reads(&scratch, "one.png", "[u8; 3]", &[7_u8; 3], "");
+    reads(&scratch, "one.png", "[u8; 4]", &[7_u8, 7, 7, 255], "");
+    scratch.save("green.png", RgbImage::from_pixel(1, 1, [0, 255, 0].into()));
+    reads(&scratch, "green.png", "u8", &[(0.7152_f32 * 255.0).round() as u8], "grey");
+    scratch.save("clear.png", RgbaImage::from_pixel(1, 1, [1, 2, 3, 4].into()));
+    reads(&scratch, "clear.png", "[u8; 3]", &[1_u8, 2, 3], "alpha");
+    reads(&scratch, "clear.png", "[u8; 4]", &[1_u8, 2, 3, 4], "");
+}
+
+#[test]
+fn values_change_only_with_a_note() {
+    let scratch = Scratch::new();
+    let deep = [0, 128, 129, 40_000, 65_535_u16];
+    scratch.save("deep.png", ImageBuffer::<Luma<u16>, _>::from_raw(5, 1, deep.to_vec()).unwrap());
+    reads(&scratch, "deep.png", "u16", &deep, "");
+    reads(&scratch, "deep.png", "f32", &deep.map(f32::from), "");
+    reads(&scratch, "deep.png", "u8", &[0_u8, 0, 1, 156, 255], "16 bits");
+    reads(&scratch, "deep.png", "i16", &[0_i16, 128, 129, 32_767, 32_767], "2 of its values changed");
+    reads(&scratch, "in.png", "bool", &PIXELS.map(|pixel| pixel != 0), "");
+    scratch.write("low.pgm", "P2\r\n# a comment\r\n3 1\r\n15\r\n0 5 15\r\n");
+    reads(&scratch, "low.pgm", "u8", &[0_u8, 85, 255], "maximum of 15");
+    scratch.write("bits.pbm", "P1\n2 1\n1 0\n");
+    reads(&scratch, "bits.pbm", "u8", &[0_u8, 255], "");
+}
+
+#[test]
+fn the_first_page_or_frame_is_used() {
+    let scratch = Scratch::new();
+    let mut pages = TiffEncoder::new(File::create(scratch.path("pages.tif")).unwrap()).unwrap();
+    for page in [[-0.5, 1e9], [3.0, 4.0]] {
+        pages.write_image::<colortype::Gray32Float>(2, 1, &page).unwrap();
+    }
+    reads(&scratch, "pages.tif", "f32", &[-0.5_f32, 1e9], "first");
+    let frames = [9, 200].map(|grey| Frame::new(RgbaImage::from_pixel(1, 1, [grey, grey, grey, 255].into())));
+    GifEncoder::new(File::create(scratch.path("frames.gif")).unwrap()).encode_frames(frames).unwrap();
+    reads(&scratch, "frames.gif", "u8", &[9_u8], "first");
+}
+
+#[test]
+fn exif_orientation_is_applied() {
+    const TURN_CLOCKWISE: &[u8] = b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
+    let scratch = Scratch::new();
+    let mut encoder = PngEncoder::new(File::create(scratch.path("turned.png")).unwrap());
+    encoder.set_exif_metadata(TURN_CLOCKWISE.into()).unwrap();
+    encoder.write_image(&PIXELS, 3, 2, ExtendedColorType::L8).unwrap();
+    reads(&scratch, "turned.png", "u8", &[127_u8, 0, 128, 10, 255, 100], "");
+}
+
+#[test]
+fn npy_of_any_type_and_order() {
+    let scratch = Scratch::new();
+    scratch.write("a.npy", npy(">i2", true, "(2, 3)", &[0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 255, 250]));
+    reads(&scratch, "a.npy", "i32", &[1, 2, 3, 4, 5, -6], "");
+    scratch.write("a.npy", npy("<f2", false, "(1, 2, 1)", &[0x00, 0x3C, 0x00, 0xC1]));
+    reads(&scratch, "a.npy", "f32", &[1.0_f32, -2.5], "");
+    scratch.save_npy("a.npy", &[1, 4], &[0.5, 1.5, 300.0, 7.0_f64]);
+    reads(&scratch, "a.npy", "u8", &[0_u8, 2, 255, 7], "3 of its values changed");
+    scratch.save_npy("a.npy", &[1, 2], &[u64::MAX, (1 << 62) + 1]);
+    reads(&scratch, "a.npy", "i64", &[i64::MAX, (1 << 62) + 1], "1 of its values changed");
+}
+
+#[test]
+fn a_table_is_read_from_npy() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "look.m",
+        "input img: image<u8>; input table: [i16; 2]; output out: image<i16>; out = table[img];",
+    );
+    scratch.save_npy("table.npy", &[2], &[-1, 5_i64]);
+    scratch.succeeds("look.m --target ref -i table=table.npy -i in.png -o out.npy");
+    assert_eq!(scratch.open_npy::<i16>("out.npy").1, [-1, 5, 5, 5, 5, 5]);
+    scratch.refuses("look.m --target ref -i in.png", "`table: [i16; 2]` has no file");
+    scratch.refuses("look.m --target ref -i in.png -i out.npy", "shape is [2, 3]");
+}
+
+#[test]
+fn a_bad_file_is_named_with_its_cause() {
+    let scratch = Scratch::new();
+    scratch.save("photo.jpg", GrayImage::from_fn(64, 64, |x, y| [(x * y) as u8].into()));
+    let (png, jpeg) = (scratch.read("in.png"), scratch.read("photo.jpg"));
+    let files = [
+        (Vec::new(), "the file is empty"),
+        (b"some words".into(), "it is not a PNG"),
+        (png[..png.len() - 20].into(), ""),
+        (jpeg[..jpeg.len() - 200].into(), ""),
+        (b"P5 60000 60000 255 ".into(), "the size 60000x60000 is outside the limit"),
+        (npy("|u1", false, "(60000, 9000)", &[0]), "its 1 bytes of data do not match"),
+        (npy("|u1", false, "(0, 3)", &[]), "it is empty"),
+        (npy("<c8", false, "(1, 1)", &[0; 8]), "its NumPy type '<c8'"),
+        (npy("|u1", false, "(3,)", &[0; 3]), "its shape is [3]"),
+        (npy("|u1", false, "(1, 1, 3)", &[0; 3]), "its shape is [1, 1, 3]"),
+    ];
+    for (content, cause) in files {
+        scratch.write("bad", content);
+        scratch.refuses("add.m --target ref -i bad", &format!("cannot read bad: {cause}"));
+    }
+    scratch.refuses("add.m --target ref -i absent.png", "cannot read absent.png");
+}
+
+#[test]
+fn imports_are_relative_to_the_importing_file() {
+    let scratch = Scratch::new();
+    std::fs::create_dir(scratch.path("library")).unwrap();
+    scratch.write("library/a.m", "import \"b.m\"; fn twice(a) { return a * TWO; }");
+    scratch.write("library/b.m", "\u{feff}const TWO = 2;\r\n");
+    scratch.write("main.m", "import \"library/a.m\"; output answer: i32; answer = twice(21);");
+    assert_eq!(scratch.succeeds("main.m --target ref --run --json").json()["outputs"]["answer"], 42);
+    scratch.write("library/b.m", b"\n// \xe9");
+    scratch.refuses("check main.m", "line 2 is not UTF-8");
+}
