@@ -2,3 +2,4 @@
 
 #[cfg(test)]
 mod cases;
+pub mod random;

@@ -1,0 +1,225 @@
+//! The generator's types and names, and the top level of a program.
+
+use super::dice::Dice;
+use super::script::{Script, Statement};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Bool,
+    Int,
+    F32,
+}
+
+/// The type of a generated value. Matrices appear only as literals.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Type {
+    pub kind: Kind,
+    pub length: Option<usize>,
+    pub is_image: bool,
+}
+
+impl Type {
+    pub const fn scalar(kind: Kind) -> Self {
+        Self { kind, length: None, is_image: false }
+    }
+
+    pub const fn image(kind: Kind) -> Self {
+        Self { kind, length: None, is_image: true }
+    }
+
+    pub fn of(self, kind: Kind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub fn element(self) -> Self {
+        Self { length: None, ..self }
+    }
+
+    pub fn array(self, length: usize) -> Self {
+        Self { length: Some(length), ..self }
+    }
+
+    pub fn with_spread(self, is_image: bool) -> Self {
+        Self { is_image, ..self }
+    }
+
+    /// As a declaration writes it.
+    pub fn written(self, storage: &str) -> String {
+        let array = self.length.map_or(storage.into(), |length| format!("[{storage}; {length}]"));
+        if self.is_image { format!("image<{array}>") } else { array }
+    }
+}
+
+pub struct Named {
+    pub name: String,
+    pub ty: Type,
+    /// For a variable that may be stored to, how many masks were open at its declaration.
+    pub assignable: Option<usize>,
+    pub is_used: bool,
+}
+
+pub struct Function {
+    pub name: String,
+    pub parameters: Vec<Type>,
+    pub result: Type,
+}
+
+pub struct Generator {
+    pub dice: Dice,
+    /// The names in scope, oldest first.
+    pub names: Vec<Named>,
+    pub functions: Vec<Function>,
+    /// How many masks are open.
+    pub masks: usize,
+    pub may_break: bool,
+    pub in_function: bool,
+    /// Programs with no f32 are a class worth having, as they stay narrow and exact.
+    pub uses_f32: bool,
+    serial: usize,
+}
+
+/// The output that takes in what a block computes and nothing else uses.
+pub const TRACE: &str = "trace";
+
+/// The program for `seed`.
+pub fn generate(seed: u64) -> Script {
+    let mut dice = Dice::new(seed, "program");
+    let uses_f32 = dice.percent(40);
+    let (names, functions) = (Vec::new(), Vec::new());
+    Generator { dice, names, functions, masks: 0, may_break: false, in_function: false, uses_f32, serial: 0 }
+        .program()
+}
+
+/// `count` items, separated by commas.
+pub fn list(count: usize, item: impl FnMut(usize) -> String) -> String {
+    (0..count).map(item).collect::<Vec<_>>().join(", ")
+}
+
+impl Generator {
+    fn program(&mut self) -> Script {
+        let mut script: Vec<Statement> =
+            (0..self.dice.pick(&[0, 0, 1, 2])).map(|_| self.function()).collect();
+        script.push(self.input(Type::image(Kind::Int)));
+        for _ in 0..self.dice.below(3) {
+            let ty = self.any_type();
+            let is_read_from_file = ty.is_image || ty.length.is_some() && self.dice.percent(50);
+            script.push(if is_read_from_file { self.input(ty) } else { self.param(ty) });
+        }
+        if self.dice.percent(40) {
+            script.push(self.param(Type::scalar(Kind::Int)));
+        }
+        let mut body = Script((0..self.dice.between(1..=7)).map(|_| self.statement(2)).collect());
+        if body.to_string().contains(TRACE) {
+            script.push(Statement::Fixed(format!("output {TRACE}: image<i32>;")));
+        }
+        script.append(&mut body.0);
+        for named in std::mem::take(&mut self.names) {
+            if !named.is_used || named.assignable.is_some() {
+                script.push(self.output(named));
+            }
+        }
+        Script(script)
+    }
+
+    pub fn fresh(&mut self, prefix: &str) -> String {
+        self.serial += 1;
+        format!("{prefix}{}", self.serial)
+    }
+
+    /// Brings a new name into scope.
+    pub fn declare(&mut self, prefix: &str, ty: Type, is_assignable: bool) -> String {
+        let (name, assignable) = (self.fresh(prefix), is_assignable.then_some(self.masks));
+        self.names.push(Named { name: name.clone(), ty, assignable, is_used: false });
+        name
+    }
+
+    /// Uses a name whose type `suits`. One that nothing has used yet comes first, so that the outputs
+    /// depend on most of the program.
+    pub fn use_name(&mut self, suits: impl Fn(Type) -> bool) -> Option<(String, Type)> {
+        let suitable: Vec<usize> =
+            (0..self.names.len()).filter(|&index| suits(self.names[index].ty)).collect();
+        let unused = suitable.iter().copied().rfind(|&index| !self.names[index].is_used);
+        let index = unused.or_else(|| (!suitable.is_empty()).then(|| self.dice.pick(&suitable)))?;
+        let named = &mut self.names[index];
+        named.is_used = true;
+        Some((named.name.clone(), named.ty))
+    }
+
+    pub fn any_kind(&mut self) -> Kind {
+        if self.dice.percent(20) { Kind::Bool } else { self.number_kind() }
+    }
+
+    pub fn number_kind(&mut self) -> Kind {
+        if self.uses_f32 && self.dice.percent(45) { Kind::F32 } else { Kind::Int }
+    }
+
+    pub fn any_type(&mut self) -> Type {
+        let kind = self.any_kind();
+        match self.dice.below(20) {
+            0..=12 => Type::image(kind),
+            13..=14 => Type::image(kind).array(self.dice.pick(&[2, 3, 3, 4])),
+            15..=17 => Type::scalar(kind),
+            _ => Type::scalar(kind).array(self.dice.pick(&[1, 2, 3, 4, 7, 16, 256])),
+        }
+    }
+
+    pub fn storage(&mut self, kind: Kind) -> &'static str {
+        match kind {
+            Kind::Bool => "bool",
+            Kind::Int => self
+                .dice
+                .pick(&["u8", "u8", "u8", "u8", "i8", "u16", "i16", "i16", "u32", "i32", "i32", "i64"]),
+            Kind::F32 => "f32",
+        }
+    }
+
+    fn input(&mut self, ty: Type) -> Statement {
+        let storage = self.storage(ty.kind);
+        Statement::Fixed(format!("input {}: {};", self.declare("in", ty, false), ty.written(storage)))
+    }
+
+    /// Mapped code may assume nothing from a default, so random defaults test run-time values.
+    fn param(&mut self, ty: Type) -> Statement {
+        let (storage, default) = (self.storage(ty.kind), self.constant(ty));
+        Statement::Fixed(format!(
+            "param {}: {} = {storage}({default});",
+            self.declare("p", ty, false),
+            ty.written(storage)
+        ))
+    }
+
+    fn output(&mut self, named: Named) -> Statement {
+        let is_exact = named.ty.kind == Kind::Int && self.dice.percent(50);
+        let storage = if is_exact { "i64" } else { self.storage(named.ty.kind) };
+        let name = self.fresh("out");
+        Statement::Valued {
+            start: format!("output {name}: {}; {name} =", named.ty.written(storage)),
+            value: named.name,
+        }
+    }
+
+    /// Functions come first in a program, while no other name is in scope.
+    fn function(&mut self) -> Statement {
+        let mut parameters = vec![Type::image(self.number_kind())];
+        parameters.extend(self.dice.percent(50).then(|| self.any_type()));
+        let written = list(parameters.len(), |position| {
+            let (ty, storage) = (parameters[position], self.storage(parameters[position].kind));
+            let name = self.declare("a", ty, false);
+            if self.dice.percent(30) {
+                format!("{name}: {}", ty.with_spread(false).written(storage))
+            } else {
+                name
+            }
+        });
+        self.in_function = true;
+        let mut body: Vec<Statement> = (0..self.dice.below(3)).map(|_| self.statement(1)).collect();
+        let result = self.names.last().map_or(parameters[0], |last| last.ty);
+        body.push(Statement::Valued { start: "return".into(), value: self.expression(result, 2) });
+        self.in_function = false;
+        self.names.clear();
+        let name = self.fresh("task");
+        let open = format!("{} {name}({written}) {{", self.dice.pick(&["fn", "kernel"]));
+        self.functions.push(Function { name, parameters, result });
+        Statement::Block { arms: vec![(open, Script(body))], close: "}".into() }
+    }
+}

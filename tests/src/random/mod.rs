@@ -1,0 +1,18 @@
+//! The random-program tester: seeded, well-typed M programs, run on the interpreter and on a mesh.
+//!
+//! A seed fixes a [`Case`]: a program, its inputs, an image size and a mesh. [`Case::try_on_mesh`]
+//! compares the two under one [`Variant`] of the compiler's options, and [`Case::shrunk`] cuts a
+//! failure down. The `hunt` binary does this for as many seeds as wanted.
+
+mod case;
+mod dice;
+mod expressions;
+mod generator;
+mod inputs;
+mod neighbours;
+mod script;
+mod statements;
+#[cfg(test)]
+mod tests;
+
+pub use case::{Case, Outcome, Variant};

@@ -1,0 +1,100 @@
+//! A program as a tree of statements, which can be printed and cut down.
+
+use std::fmt;
+
+#[derive(Clone, Debug, Default)]
+pub struct Script(pub Vec<Statement>);
+
+#[derive(Clone, Debug)]
+pub enum Statement {
+    /// Stays or goes as a whole.
+    Fixed(String),
+    /// `{start} {value};`, where the value may be simplified.
+    Valued { start: String, value: String },
+    /// Each arm is an opening line and a body. What makes a loop end is in the opening and in
+    /// `close`, so no cut can make it endless.
+    Block { arms: Vec<(String, Script)>, close: String },
+}
+
+impl Script {
+    fn write(&self, out: &mut fmt::Formatter, indent: usize) -> fmt::Result {
+        for statement in &self.0 {
+            match statement {
+                Statement::Fixed(text) => writeln!(out, "{:indent$}{text}", "")?,
+                Statement::Valued { start, value } => writeln!(out, "{:indent$}{start} {value};", "")?,
+                Statement::Block { arms, close } => {
+                    for (open, body) in arms {
+                        writeln!(out, "{:indent$}{open}", "")?;
+                        body.write(out, indent + 4)?;
+                    }
+                    writeln!(out, "{:indent$}{close}", "")?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Every script that is one cut shorter, later statements first, as nothing depends on them. Many
+    /// are ill-typed; the compiler weeds those out.
+    pub fn cuts(&self) -> Vec<Script> {
+        let replaced = |position: usize, replacement: Vec<Statement>| {
+            Script([&self.0[..position], &replacement, &self.0[position + 1..]].concat())
+        };
+        let positions = || (0..self.0.len()).rev();
+        let removals = positions().map(|position| replaced(position, Vec::new()));
+        let simplifications = positions().flat_map(|position| {
+            self.0[position].simpler().into_iter().map(move |simpler| replaced(position, simpler))
+        });
+        removals.chain(simplifications).collect()
+    }
+}
+
+impl fmt::Display for Script {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.write(out, 0)
+    }
+}
+
+impl Statement {
+    fn simpler(&self) -> Vec<Vec<Statement>> {
+        match self {
+            Statement::Fixed(_) => Vec::new(),
+            Statement::Valued { start, value } => simpler_values(value)
+                .into_iter()
+                .map(|value| vec![Statement::Valued { start: start.clone(), value }])
+                .collect(),
+            Statement::Block { arms, close } => {
+                let mut simpler: Vec<_> = arms.iter().map(|(_, body)| body.0.clone()).collect();
+                for (position, (_, body)) in arms.iter().enumerate() {
+                    for cut in body.cuts() {
+                        let mut arms = arms.clone();
+                        arms[position].1 = cut;
+                        simpler.push(vec![Statement::Block { arms, close: close.clone() }]);
+                    }
+                }
+                simpler
+            }
+        }
+    }
+}
+
+/// Shorter expressions: plain values, the names in `value`, and its bracketed parts.
+fn simpler_values(value: &str) -> Vec<String> {
+    let words = value.split(|character: char| !character.is_alphanumeric());
+    let mut simpler: Vec<&str> = words.filter(|word| word.starts_with(char::is_alphabetic)).collect();
+    simpler.extend(["1", "X", "true", "X > Y"]);
+    let mut starts = Vec::new();
+    for (offset, character) in value.char_indices() {
+        match character {
+            '(' => starts.push(
+                value[..offset].trim_end_matches(|it: char| it.is_alphanumeric() || "_@".contains(it)).len(),
+            ),
+            ')' => simpler.extend(starts.pop().map(|start| &value[start..=offset])),
+            _ => {}
+        }
+    }
+    simpler.retain(|candidate| candidate.len() < value.len());
+    simpler.sort_by_key(|candidate| (candidate.len(), *candidate));
+    simpler.dedup();
+    simpler.into_iter().map(String::from).collect()
+}
