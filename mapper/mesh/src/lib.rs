@@ -77,7 +77,7 @@ impl Mapper<'_> {
         let dump = self.stage.map(|stage| match stage {
             Stage::Nests => nest_text,
             Stage::Lir => lir.to_string(),
-            Stage::Mir => format!("{mir:?}"),
+            Stage::Mir => mir.display(isa).to_string(),
         });
         let code = backend::finish(mir, isa, **passes, &module.origins)?;
         let assembly =

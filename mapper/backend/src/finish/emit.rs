@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::program::{Block, Program};
-use crate::mir::{Address, Object, Op, Operand, Reg};
+use crate::mir::{Address, Object, Op, Reg};
 
 /// A longer source line is cut in comments.
 const LONGEST_QUOTE: usize = 100;
@@ -97,32 +97,20 @@ impl Printer<'_> {
     fn op(&self, op: &Op, block: &Block) -> String {
         let dests: SmallVec<[String; 2]> = op.dests.iter().map(|&dest| self.reg(dest)).collect();
         let mut sources: SmallVec<[String; 3]> =
-            op.sources.iter().map(|&source| self.operand(source)).collect();
+            op.sources.iter().map(|&source| source.text(|reg| self.reg(reg))).collect();
         sources.extend(
             block.jump.filter(|_| op.opcode == self.program.tables.jump).map(|label| label.to_string()),
         );
         let address = op.address.map(|address| self.address(address));
         let text = self.program.target.print(op, &dests, &sources, address.as_deref());
         match op.guard {
-            Some(guard) => {
-                format!("({}{}) {text}", if guard.negated { "!" } else { "" }, self.reg(guard.reg))
-            }
+            Some(guard) => guard.text(&self.reg(guard.reg)) + &text,
             None => text,
         }
     }
 
     fn reg(&self, reg: Reg) -> String {
         format!("{}{}", self.program.tables.files[self.program.regs[reg]].prefix, self.numbers[reg])
-    }
-
-    fn operand(&self, operand: Operand) -> String {
-        match operand {
-            Operand::Reg(reg) => self.reg(reg),
-            Operand::Int(value) => machine::assembly::Operand::Immediate(value as u32).to_string(),
-            Operand::Float(bits) if f32::from_bits(bits).is_finite() => format!("{:?}", f32::from_bits(bits)),
-            Operand::Float(bits) => format!("{bits:#x}"),
-            Operand::Fixed(name) => name.into(),
-        }
     }
 
     fn address(&self, Address { object, base, offset }: Address) -> String {

@@ -3,6 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
+use super::pipeline::of_resources;
 use super::program::Program;
 use crate::mir::{File, Reg};
 use crate::{Code, LoopReport};
@@ -33,8 +34,15 @@ pub fn estimate(program: &Program, numbers: &SecondaryMap<Reg, u32>) -> (u64, Ve
         Clock { program, numbers, known: FxHashMap::default(), settled: vec![0; program.loops.len()] };
     let cycles = clock.blocks(0, program.blocks.len() - 1, &mut Vec::new());
     let reports = program.loops.iter().zip(clock.settled).filter_map(|(each, cycles)| {
-        let report = each.facts.report.clone()?;
-        Some(LoopReport { ii: cycles.div_ceil(report.unroll.into()), ..report })
+        let mut report = each.facts.report.clone()?;
+        report.ii = cycles.div_ceil(report.unroll.into());
+        // Writing out a later loop can show some of this one's operations to be dead, after its bound was found.
+        if report.ii < report.min_ii && report.unroll == 1 {
+            let ops = program.blocks[each.first..=each.last].iter().flat_map(|block| &block.ops);
+            let bound = of_resources(program.tables, ops);
+            (report.min_ii, report.limit) = (bound.cycles.into(), bound.limit);
+        }
+        Some(report)
     });
     (cycles, reports.collect())
 }

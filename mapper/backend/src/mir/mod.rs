@@ -1,5 +1,7 @@
 //! Machine operations on virtual registers, in structured control, before scheduling and allocation.
 
+mod display;
+
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ir::Origin;
 use smallvec::SmallVec;

@@ -10,6 +10,7 @@ mod kernel;
 mod modulo;
 
 use self::body::Body;
+pub use self::bounds::of_resources;
 use self::bounds::{Bound, Dependences};
 use self::expand::Expansion;
 use self::kernel::Kernel;
@@ -60,7 +61,7 @@ pub fn pipeline<'t>(old: &Program<'t>, overlap: Overlap) -> (Program<'t>, bool) 
                 }
             } else if old.is_innermost(starting) {
                 let ops = old.blocks[this.first..=this.last].iter().flat_map(|block| &block.ops);
-                facts.report = Some(report(&facts, bounds::of_resources(old.tables, ops)));
+                facts.report = Some(report(&facts, of_resources(old.tables, ops)));
             }
             new.enter(count, facts);
             block.label.into_iter().for_each(|label| new.name_current(label));

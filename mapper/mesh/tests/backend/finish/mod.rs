@@ -1,0 +1,6 @@
+//! The scheduler and the allocator, on machine operations for the mesh, run on its simulator.
+
+mod bench;
+mod evaluate;
+mod quality;
+mod random;
