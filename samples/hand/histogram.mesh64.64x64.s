@@ -1,63 +1,85 @@
 ; histogram.m at one pixel a PE. Written directly in assembly by a model.
 ;
-; There is no table in memory: clearing one would cost more than it saves. Column c owns the bins c, c + 64, c + 128
-; and c + 192, as the four bytes of a register. The 64 registers of a row go once round the torus, and each PE adds
-; its pixel when the right one passes. Then row r takes byte r % 4, so that one register a PE carries all 256 bins up
-; the columns. The first four rows end with a bin in each PE, and the controller reads them.
+; Sums that travel need a hop and an add for each PE, one after the other. Pixels that travel need only the hop, so
+; each column's pixels stream once round the torus, and every PE counts every second one in a table of bytes. Row r
+; answers for the bins in word r of the tables: it adds its own word and that of the row to the south, which counted
+; the other pixels. So a PE reads only two words of its table, and only those are cleared.
 ;
-; Cycles: 8 to prepare, 127 round the rows, 7 + 61 up the columns, 256 reads and 8 until the last is stored: 467.
+; Then column c takes byte c % 4, so that one register a PE carries all 256 bins along the rows. The first four
+; columns end with a bin in each PE, and the controller reads them.
+;
+; Cycles: 68 to count, 4 to join the rows, 7 + 61 along them, 256 reads and 8 until the last is stored: 404.
 
 .format 1
 .machine mesh64
 .size 64x64
-.memory 1
+.memory 260
 .controller_memory 1024
 .input  img: image<u8> at pe 0
 .output counts: [u32; 256] at controller 0
 
 .const BINS = 256
+.const TABLE = 4
+.const COUNTED = ROWS / 2                   ; pixels in each PE
 .const OR_LATENCY = 8
 
-.alias pixel = r0
-.alias distance = r1                        ; hops east to the column that owns the pixel's bin
-.alias one = r2                             ; 1 in the byte of that bin
+.repeat i in 0..COUNTED
+  .alias pixel{i} = r{16 + i % 8}           ; from 2*i rows to the south
+  .alias counter{i} = r{24 + i % 2}
+.end
+.alias own_at = r0                          ; offsets of the two words that matter
+.alias north_at = r1
+.alias zero = r2
 .alias bytes = r3
 .alias passing = r4
-.alias byte_shift = r5                      ; where the byte that this row takes starts
+.alias byte_shift = r5                      ; where the byte that this column takes starts
 .alias count = r6
 .alias place = r7                           ; the PE's number in reading order
-.alias mine = p0
+.alias same = p0
 .alias chosen = p1
 
-    ld.u8 pixel, [&img] | and byte_shift, row, 3
-    shl byte_shift, byte_shift, 3
-    sub distance, pixel, col
-    and distance, distance, COLUMNS - 1
-    shr one, pixel, 6 - 3
-    and one, one, 3 << 3
-    shl one, 1, one
+.overlay
+    ld.u8 pixel0, [&img] | shl own_at, row, 2
+    get.north north_at, own_at | mov zero, 0
+    st.32 [own_at + TABLE], zero | mov counter0, 1
+    st.32 [north_at + TABLE], zero
+    and byte_shift, col, 3
 
-; Round the rows. A byte counts 64 pixels at most.
-    eq mine, distance, COLUMNS - 1
-    sel bytes, mine, one, 0
-.repeat hops_left in COLUMNS - 2..=0 step -1
-    get.west bytes, bytes | eq mine, distance, hops_left
-    (mine) add bytes, bytes, one
+; A counter is loaded before the previous one is stored, and gains 2 if they are the same one. The first two are
+; known to start at 0, which leaves time to clear.
+  .repeat i in 0..COUNTED
+    .if i > 0
+      .at 2*i:     get.south passing, pixel{i - 1}
+      .at 2*i + 1: get.south pixel{i}, passing
+      .at 2*i + 3: eq same, pixel{i}, pixel{i - 1}
+      .at 2*i + 4: addci counter{i}, i > 1 ? counter{i} : zero, 1, same
+    .end
+    .if i > 1
+      .at 2*i + 2: ld.u8 counter{i}, [pixel{i} + TABLE]
+    .end
+    .at 2*i + 5: st.8 [pixel{i} + TABLE], counter{i}
+  .end
 .end
 
-; Sum four rows. Two still fit in a byte; then each row takes its own byte of both pairs.
-    get.south passing, bytes | mad place, row, COLUMNS, col
+; Join the rows. A byte then counts 64 pixels at most.
+    ld.32 passing, [north_at + TABLE] | shl byte_shift, byte_shift, 3
+    ld.32 bytes, [own_at + TABLE] | mad place, row, COLUMNS, col
+    get.south passing, passing
     add bytes, bytes, passing
-    get.south passing, bytes | shr count, bytes, byte_shift
-    get.south passing, passing | and count, count, 0xFF
+
+; Sum four columns. Two still fit in a byte; then each column takes its own byte of both pairs.
+    get.east passing, bytes
+    add bytes, bytes, passing
+    get.east passing, bytes | shr count, bytes, byte_shift
+    get.east passing, passing | and count, count, 0xFF
     shr passing, passing, byte_shift
     and passing, passing, 0xFF
     add count, count, passing
 
-; Rows 4 apart hold the same bins. Each add runs beside a hop.
-    get.south passing, count
-.repeat hop in 1..ROWS - 4
-    get.south passing, passing
+; Columns 4 apart hold the same bins. Each add runs beside a hop.
+    get.east passing, count
+.repeat hop in 1..COLUMNS - 4
+    get.east passing, passing
   .if hop % 4 == 0
     | add count, count, passing
   .elif hop == 1
@@ -70,7 +92,7 @@
 .overlay
   .repeat bin in 0..BINS
     .if bin > 0
-      .at bin - 1: eq chosen, place, bin
+      .at bin - 1: eq chosen, place, bin / 4 * COLUMNS + bin % 4
     .end
     .at bin: (chosen) gor s{bin % OR_LATENCY}, count
     .at bin + OR_LATENCY: st.32 [&counts + 4*bin], s{bin % OR_LATENCY}

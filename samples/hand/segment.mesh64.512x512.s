@@ -14,7 +14,7 @@
 ;
 ; Fills alone find any region; floods only save rounds. The photograph needs 5 fills with them and 37 without.
 ;
-; Cycles: 1,300 on the photograph.
+; Cycles: 636 if the first fill adds nothing, and 161 for each further round: 1,280 on the photograph.
 
 .format 1
 .machine mesh64
@@ -115,7 +115,8 @@
   .end
 .end
 
-; Keeps bit 15 of each half where the blur is in range. With the bias, it is set from the lower bound up.
+; With the bias, the top three bits of a half all flip at the lower bound, and again, less the span, at the upper.
+; Three columns each keep a different one, and so share a shift.
 .macro compare_row y
   .repeat i in 1..8 step 2
     add pair{i}, pair{i}, bias
@@ -124,9 +125,11 @@
     add above_low, pair{x}, pair{x + 1}
     sub above_high, above_low, span
     xor temp, above_low, above_high
-    and x == 0 ? bits{y} : temp, temp, 0x8000 * HALVES
+    and x == 0 ? bits{y} : temp, temp, HALVES << (13 + (x + 1) % 3)
+    .if x % 3 == 2
+      shr bits{y}, bits{y}, 3
+    .end
     .if x > 0
-      shr bits{y}, bits{y}, 1
       or bits{y}, bits{y}, temp
     .end
   .end

@@ -5,8 +5,7 @@
 ; touches it. In the first round only the seed's row can grow sideways, so two global ORs, which show every PE where
 ; that row is blocked, replace 63 hops. The area is summed as in total.m, and starts before the test has answered.
 ;
-; Cycles: 153 if one
-; round is enough, as in the photograph's corner. Each further round takes 144.
+; Cycles: 153 if one round is enough, as in the photograph's corner, and 146 for each further round.
 
 .format 1
 .machine mesh64
