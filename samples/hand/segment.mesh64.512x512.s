@@ -14,7 +14,7 @@
 ;
 ; Fills alone find any region; floods only save rounds. The photograph needs 5 fills with them and 37 without.
 ;
-; Cycles: 636 if the first fill adds nothing, and 161 for each further round: 1,280 on the photograph.
+; Cycles: 608 if the first fill adds nothing, and 161 for each further round: 1,252 on the photograph.
 
 .format 1
 .machine mesh64
@@ -327,57 +327,92 @@ next_round:
 ; ---- The region as bytes, and its area
 
 .alias sum = r2
+.alias odd_sum = r3
 .alias corner = p1
+.repeat i in 0..16
+  .alias word{i} = r{10 + i}                ; four pixels of the result
+.end
+.const SPREAD = 0x00204081                  ; multiplying by it moves each bit of a nibble to a byte of its own
 
-; Adds to `sum` the sums of the next TILE - 1 PEs.
-.macro add_along direction
-    get.{direction} passing, sum
-  .repeat TILE - 2
-    get.{direction} passing, passing | add sum, sum, passing
+; Adds each field of that width to its neighbour, which `mask` picks.
+.macro add_fields value, width, mask
+    shr temp, value, width
+    and temp, temp, mask
+    and value, value, mask
+    add value, value, temp
+.end
+
+; Leaves in each nibble the number of its set bits.
+.macro count_nibbles result, set
+    shr temp, set, 1
+    and temp, temp, 0x55 * BYTES
+    sub result, set, temp
+    add_fields result, 2, 0x33 * BYTES
+.end
+
+; Adds to `sum` those of the three PEs at multiples of that distance.
+.macro add_three direction, distance
+  .overlay
+    .repeat hop in 0..3 * distance
+      .at hop: get.{direction} passing, hop == 0 ? sum : passing
+      .if (hop + 1) % distance == 0
+        .at hop + 1: add sum, sum, passing
+      .end
+    .end
   .end
-    add sum, sum, passing
 .end
 
 .macro select_tile tile
     eq corner, place, TILE * (tile / 4 * COLUMNS + tile % 4)
 .end
 
-; Byte loads pick the 16 nibbles apart, and a multiply moves each bit of a nibble to a byte of its own.
+; Byte loads pick the 16 nibbles apart while the bits are counted.
 finished:
+.overlay
     and r4, reached_even, 0x0F * BYTES
     shr r5, reached_even, 4 | st.32 [NIBBLES], r4
     and r5, r5, 0x0F * BYTES
     and r6, reached_odd, 0x0F * BYTES | st.32 [NIBBLES + 4], r5
-.overlay
-    shr r7, reached_odd, 4
+    shr r7, reached_odd, 4 | st.32 [NIBBLES + 8], r6
     and r7, r7, 0x0F * BYTES
-  .at 2: st.32 [NIBBLES + 8], r6
-  .at 4: st.32 [NIBBLES + 12], r7
-  .repeat i in 0..16
-    .alias word = i == 0 ? sum : r{10 + i % 4}
-    .at 3*i:     ld.u8 word, [NIBBLES + i % 4 * 4 + i / 4]
-    .at 3*i + 2: mul word, word, 0x00204081
-    .at 3*i + 4: and word, word, BYTES
-    .at 3*i + 5: st.32 [&region + 4*i], word
-    .if i > 0
-      .at 3*i + 6: add sum, sum, word
-    .end
-  .end
-.end
+    count_nibbles sum, reached_even | st.32 [NIBBLES + 12], r7
+    count_nibbles odd_sum, reached_odd
+    add sum, sum, odd_sum
+    add_fields sum, 4, 0x0F * BYTES
     mul sum, sum, BYTES
+    mul word0, word0, SPREAD
     select_tile 0
     shr sum, sum, 24
+  .repeat i in 0..16
+    .at 7 + i: ld.u8 word{i}, [NIBBLES + i % 4 * 4 + i / 4]
+  .end
+.end
 
-; Tiles of 16 x 16 PEs, which the controller reads and adds, as in total.m.
-    add_along east
-    add_along south
+; Tiles of 16 x 16 PEs, which the controller reads and adds, as in total.m. Summing in two stages a side costs a
+; cycle, but leaves the ALU free for 11 of the 17.
 .overlay
+    add_three east, 1
+    add_three east, 4
+    add_three south, 1
+    add_three south, 4
+  .const READS = HERE
   .repeat tile in 0..16
-    .at tile: (corner) gor s{tile}, sum
+    .at READS + tile: (corner) gor s{tile}, sum
     .if tile > 0
-      .at tile - 1: select_tile tile
-      .at tile + OR_LATENCY: add s0, s0, s{tile}
+      .at READS + tile - 1: select_tile tile
+      .at READS + tile + OR_LATENCY: add s0, s0, s{tile}
+    .end
+  .end
+    st.32 [&area], s0
+
+; The other 15 multiplies and the 16 masks take the free cycles, and then the wait for the last read.
+  .repeat n in 0..31
+    .at n < 22 ? n / 11 * 17 + pick(n % 11, 0, 4, 5, 6, 7, 9, 10, 11, 13, 14, 15) : READS + 15 + n - 22
+    .if n < 15
+      mul word{n + 1}, word{n + 1}, SPREAD
+    .else
+      and word{n - 15}, word{n - 15}, BYTES
+      st.32 [&region + 4*(n - 15)], word{n - 15}
     .end
   .end
 .end
-    st.32 [&area], s0
