@@ -159,7 +159,7 @@ impl Graph {
     }
 
     /// Whether two comparisons always disagree.
-    fn are_opposite(&self, first: Value, second: Value) -> bool {
+    pub fn are_opposite(&self, first: Value, second: Value) -> bool {
         use Elem::*;
         let (Term::Binary(p, a, b), Term::Binary(q, c, d)) = (self.term(first), self.term(second)) else {
             return false;

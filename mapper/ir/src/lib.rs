@@ -7,6 +7,7 @@ mod arithmetic;
 mod build;
 mod graph;
 mod legalise;
+mod linear;
 mod lower;
 mod module;
 mod names;
@@ -22,6 +23,7 @@ mod types;
 mod typing;
 mod verify;
 
+pub use linear::*;
 pub use lower::{literals, lower};
 pub use module::*;
 pub use op::*;

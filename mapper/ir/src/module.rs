@@ -34,6 +34,8 @@ pub struct Module {
     pub tasks: PrimaryMap<Task, Arc<str>>,
     /// Yields the outputs' values in order: one each, or one for each element of a split image.
     pub body: Block,
+    /// Whether arrays have been split into single elements and flat tables.
+    pub is_split: bool,
 }
 
 /// An input, a parameter or an output as declared.

@@ -1,24 +1,83 @@
 //! The order of the passes.
+//!
+//! Folding, algebra and value numbering have no place in it: the builder applies them whenever a step rewrites
+//! the module. Dead code goes after each step.
 
 use crate::build::simplify;
 use crate::legalise::{expand_operations, split_arrays};
 use crate::optimise::*;
 use crate::ranges::narrow_carried;
-use crate::{Module, Passes, verify, verify_legal};
+use crate::{Module, Pass, Passes, verify, verify_legal};
 
-pub fn optimise(module: &mut Module, passes: &Passes) {
-    verify(module).unwrap();
-    simplify(module, passes);
-    remove_dead_code(module, passes);
-    narrow_carried(module, passes);
-    simplify(module, passes);
-    remove_dead_code(module, passes);
-    verify(module).unwrap();
+/// A step says whether it changed the module.
+type Run = fn(&mut Module, &Passes) -> bool;
+
+enum Step {
+    Always(&'static str, Run),
+    With(Pass, Run),
 }
 
+use Step::{Always, With};
+
+const OPTIMISE: &[Step] = &[
+    Always("simplify", simplify),
+    With(Pass::CopyPropagation, propagate_under_masks),
+    With(Pass::ExpandLoops, expand_loops),
+    With(Pass::Ranges, narrow_carried),
+    With(Pass::Hoist, hoist),
+    // Shifts of shifts first, so that a sum sees one source; then the passes that the sums have become.
+    With(Pass::RecoverTemplates, compose_templates),
+    With(Pass::RecoverTemplates, gather_templates),
+    With(Pass::RecoverTemplates, compose_templates),
+    With(Pass::RecoverRegions, recover_regions),
+];
+
+const LEGALISE: &[Step] = &[
+    Always("split-arrays", split_arrays),
+    // Each element now has a range and uses of its own.
+    With(Pass::CopyPropagation, propagate_under_masks),
+    With(Pass::Ranges, narrow_carried),
+    With(Pass::RecoverTemplates, gather_templates),
+    With(Pass::RecoverTemplates, compose_templates),
+    Always("expand-operations", expand_operations),
+    With(Pass::Hoist, hoist),
+    With(Pass::SparseTests, test_sparsely),
+];
+
+/// Runs the target-independent optimisations. Templates, masks, vectors and matrices stay whole.
+pub fn optimise(module: &mut Module, passes: &Passes) {
+    check(module, "lower");
+    run(OPTIMISE, module, passes);
+}
+
+/// Brings the module into the form that the mappers take, whichever passes are on:
+///
+/// - There is no `Where`, `Swizzle`, `Matmul` or `Transpose`.
+/// - An image has one element, and an image output yields a value for each of its elements.
+/// - A scalar array is a flat table, and so is what a scalar array output yields. Short ones are mostly split.
+/// - `Reduce` and `Scan` add only integers, and `Median` takes only integers.
+/// - A template has a few hundred taps at most, unless it is an integer one of rank one, or a least or greatest
+///   filter whose rows are unbroken runs. A median has 49 at most.
+/// - There is no dead code.
 pub fn legalise(module: &mut Module, passes: &Passes) {
-    split_arrays(module, passes);
-    expand_operations(module, passes);
-    remove_dead_code(module, passes);
-    verify_legal(module).unwrap();
+    run(LEGALISE, module, passes);
+    debug_assert_eq!(verify_legal(module), Ok(()), "after legalising");
+}
+
+fn run(steps: &[Step], module: &mut Module, passes: &Passes) {
+    for step in steps {
+        let (name, changed) = match *step {
+            Always(name, run) => (name, run(module, passes)),
+            With(pass, run) => (pass.name(), passes.enabled(pass) && run(module, passes)),
+        };
+        if changed {
+            check(module, name);
+            remove_dead_code(module, passes);
+            check(module, Pass::DeadCode.name());
+        }
+    }
+}
+
+fn check(module: &Module, step: &str) {
+    debug_assert_eq!(verify(module), Ok(()), "after `{step}`");
 }

@@ -57,7 +57,7 @@ impl<'a> Verifier<'a> {
     }
 
     fn output_types(&self, port: &Port) -> Vec<Type> {
-        match (self.legal && !port.ty.shape.is_empty(), port.ty.spread) {
+        match (self.module.is_split && !port.ty.shape.is_empty(), port.ty.spread) {
             (true, Spread::Image) => vec![Type::image(port.ty.kind); port.ty.elements()],
             (true, Spread::Scalar) => vec![Type::table(port.ty.kind, port.ty.elements())],
             (false, _) => vec![port.ty.clone()],

@@ -25,6 +25,12 @@ impl Builder {
             (_, Binary(Add, x, j), Int(k)) if self.is_exact(Add, x, j) => {
                 self.with_int(elem, x, k.checked_sub(self.graph.integer(j)?)?)
             }
+            // `x ^ k < k` tests the top bit of `x`, if that is the only bit of `k`.
+            (Lt, Binary(Xor, x, j), Int(k))
+                if j == b && self.known(x).min >= 0 && k as u64 == 1 << (self.known(x).bits() - 1) =>
+            {
+                self.above(k - 1, x)
+            }
             (Lt, Int(k), Binary(Add, x, j)) if self.is_exact(Add, x, j) => {
                 self.above(k.checked_sub(self.graph.integer(j)?)?, x)
             }

@@ -18,6 +18,10 @@ impl Builder {
             (Abs, _) if self.known(a).min >= 0 => a,
             (Abs, _) if self.known(a).max <= 0 => self.unary(Neg, a),
             (FromBits, Unary(ToBits, x)) => x,
+            (FromBits, Binary(And, x, mask)) if self.graph.integer(mask).is_some_and(|mask| mask < 0) => {
+                let low = self.with_int(And, x, self.graph.integer(mask)? & 0xFFFF_FFFF);
+                self.unary(FromBits, low)
+            }
             (FromBits, _) => {
                 let low = self.low_bits_of(a, 32)?;
                 self.unary(FromBits, low)

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
 use super::{Builder, Header};
-use crate::{Block, InstKind, Loop, LoopKind, Module, Op, Pass, Passes, Value};
+use crate::{Block, InstKind, Loop, LoopKind, Module, Op, Pass, Passes, Type, Value};
 
 /// The arguments are of the old module, and the results of the new one.
 pub(crate) trait Rewrite: Sized {
@@ -31,16 +31,18 @@ pub(crate) struct Rebuild<'a> {
     kept: Option<Vec<usize>>,
 }
 
-pub(crate) fn rebuild(module: &mut Module, passes: &Passes, pass: &mut impl Rewrite) {
+/// Always gives true, which is how a step of the pipeline says that the module has changed.
+pub(crate) fn rebuild(module: &mut Module, passes: &Passes, pass: &mut impl Rewrite) -> bool {
     let copies = SecondaryMap::with_capacity(module.values.len());
     let mut rebuild = Rebuild { old: module, new: Builder::new(module, passes), copies, kept: None };
     let yields = rebuild.block(pass, &module.body);
     rebuild.new.finish(module, yields);
+    true
 }
 
 /// Applies the builder's rules to everything.
-pub(crate) fn simplify(module: &mut Module, passes: &Passes) {
-    rebuild(module, passes, &mut ());
+pub(crate) fn simplify(module: &mut Module, passes: &Passes) -> bool {
+    rebuild(module, passes, &mut ())
 }
 
 impl Rebuild<'_> {
@@ -105,6 +107,10 @@ impl Rebuild<'_> {
         {
             return self.block(pass, arms[usize::from(truth == 0)]);
         }
+        if self.new.passes.enabled(Pass::Algebra) && arms.iter().all(|arm| self.only_picks_scalars(arm)) {
+            let [then, otherwise] = arms.map(|arm| self.block(pass, arm));
+            return then.into_iter().zip(otherwise).map(|(a, b)| self.new.select(condition, a, b)).collect();
+        }
         let [then, otherwise] = [(arms[0], true), (arms[1], false)].map(|(arm, truth)| {
             let scope = self.new.open_arm(condition, truth);
             let yields = self.block(pass, arm);
@@ -117,6 +123,12 @@ impl Rebuild<'_> {
             }
         }
         results
+    }
+
+    fn only_picks_scalars(&self, arm: &Block) -> bool {
+        let is_single = |ty: &Type| !ty.is_image() && ty.shape.is_empty();
+        arm.insts.iter().all(|inst| matches!(inst.kind, InstKind::Eval { op: Op::Const(_), .. }))
+            && arm.yields.iter().all(|&value| is_single(&self.old.values[value].ty))
     }
 
     pub fn initial_state(&self, looped: &Loop) -> Vec<Value> {

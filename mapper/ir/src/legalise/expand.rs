@@ -18,12 +18,10 @@ const EXPONENT_BITS: i64 = 0x7F80_0000;
 const LEAST_NORMAL: i64 = 0x0080_0000;
 const FIXED_POINT_ONE: f32 = (1u32 << 30) as f32;
 
-pub(crate) fn expand_operations(module: &mut Module, passes: &Passes) {
+pub(crate) fn expand_operations(module: &mut Module, passes: &Passes) -> bool {
     let mut needed = false;
     module.body.walk_ops(|dest, op| needed |= must_expand(op, module.values[dest].ty.kind));
-    if needed {
-        rebuild(module, passes, &mut Expand);
-    }
+    needed && rebuild(module, passes, &mut Expand)
 }
 
 fn must_expand(op: &Op, kind: Kind) -> bool {
@@ -36,7 +34,8 @@ fn must_expand(op: &Op, kind: Kind) -> bool {
     }
 }
 
-fn is_too_large(filter: Filter, taps: &[Tap], kind: Kind) -> bool {
+/// Whether a template has to become a loop.
+pub(crate) fn is_too_large(filter: Filter, taps: &[Tap], kind: Kind) -> bool {
     match filter {
         Filter::Median => kind == Kind::Bool || taps.len() > MOST_MEDIAN_TAPS,
         // The order of an f32 sum is fixed, so no structure shortens it.

@@ -4,5 +4,5 @@ mod expand;
 mod split;
 mod tables;
 
-pub(crate) use expand::expand_operations;
+pub(crate) use expand::{expand_operations, is_too_large};
 pub(crate) use split::split_arrays;

@@ -15,7 +15,7 @@ struct Splitter<'a> {
     parts: SecondaryMap<Value, Option<Parts>>,
 }
 
-pub(crate) fn split_arrays(module: &mut Module, passes: &Passes) {
+pub(crate) fn split_arrays(module: &mut Module, passes: &Passes) -> bool {
     let old = Graph::of(module);
     let mut splitter = Splitter { old: &old, new: Builder::new(module, passes), parts: SecondaryMap::new() };
     splitter.insts(&module.body);
@@ -29,6 +29,8 @@ pub(crate) fn split_arrays(module: &mut Module, passes: &Passes) {
         }
     }
     splitter.new.finish(module, yields);
+    module.is_split = true;
+    true
 }
 
 fn element_type(ty: &Type) -> Type {

@@ -46,6 +46,7 @@ pub fn lower(program: &Program, size: [u32; 2]) -> Module {
         origins: PrimaryMap::new(),
         tasks: PrimaryMap::new(),
         body: Block::default(),
+        is_split: false,
     };
     let mut lowering = Lowering {
         program,

@@ -1,5 +1,21 @@
 //! The optimiser's passes over whole modules.
 
+mod compose;
 mod dead_code;
+mod expand_loops;
+mod gather;
+mod hoist;
+mod masks;
+mod regions;
+mod sparse_tests;
+mod truth_table;
+mod window;
 
+pub(crate) use compose::compose_templates;
 pub(crate) use dead_code::remove_dead_code;
+pub(crate) use expand_loops::expand_loops;
+pub(crate) use gather::gather_templates;
+pub(crate) use hoist::hoist;
+pub(crate) use masks::propagate_under_masks;
+pub(crate) use regions::recover_regions;
+pub(crate) use sparse_tests::test_sparsely;

@@ -6,6 +6,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::Ranges;
+use crate::build::simplify;
 use crate::graph::{Graph, Term};
 use crate::{Block, Carried, Elem, InstKind, Kind, Loop, LoopKind, Module, Passes, Range, Value};
 
@@ -92,8 +93,8 @@ pub(super) fn analyse(module: &Module, passes: &Passes) -> Ranges {
     analysis.ranges
 }
 
-/// Records in each loop what the analysis proves of its carried values, for the next rebuild to use.
-pub(crate) fn narrow_carried(module: &mut Module, passes: &Passes) {
+/// Records in each loop what the analysis proves of its carried values, and simplifies with that.
+pub(crate) fn narrow_carried(module: &mut Module, passes: &Passes) -> bool {
     fn record(block: &mut Block, ranges: &Ranges) {
         for inst in &mut block.insts {
             if let InstKind::Loop(looped) = &mut inst.kind {
@@ -102,8 +103,12 @@ pub(crate) fn narrow_carried(module: &mut Module, passes: &Passes) {
             inst.kind.blocks_mut().for_each(|block| record(block, ranges));
         }
     }
+    if !module.body.any(&|inst| matches!(inst, InstKind::Loop(_))) {
+        return false;
+    }
     let ranges = analyse(module, passes);
     record(&mut module.body, &ranges);
+    simplify(module, passes)
 }
 
 impl<'a> Analysis<'a> {

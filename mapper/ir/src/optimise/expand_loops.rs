@@ -1,0 +1,101 @@
+//! Writes out short counted loops, so that their indices become constants: run-time shifts turn into taps, and
+//! the pixel operations of all iterations fuse.
+
+use crate::build::{Rebuild, Rewrite, rebuild};
+use crate::graph::Graph;
+use crate::{Block, InstKind, Loop, LoopKind, Module, Op, Passes, Value};
+
+const MOST_TRIPS: u64 = 64;
+/// Sizes are in pixel operations, about one instruction each.
+const MOST_SIZE: u64 = 800;
+/// A loop on scalars alone gains only its constant index.
+const MOST_SCALAR_SIZE: u64 = 96;
+const MOST_GROWTH: u64 = 3000;
+/// The size of an operation that needs pixel loops of its own.
+const WHOLE_IMAGE_SIZE: u64 = 150;
+
+struct Expander {
+    graph: Graph,
+    growth_left: u64,
+    /// Whether the size of the loop at hand was counted with a loop around it.
+    is_paid_for: bool,
+}
+
+pub(crate) fn expand_loops(module: &mut Module, passes: &Passes) -> bool {
+    module.body.any(&|inst| matches!(inst, InstKind::Loop(Loop { kind: LoopKind::Counted { .. }, .. })))
+        && rebuild(
+            module,
+            passes,
+            &mut Expander { graph: Graph::of(module), growth_left: MOST_GROWTH, is_paid_for: false },
+        )
+}
+
+/// The first index and the number of iterations, if the bounds are constants.
+fn trips(graph: &Graph, start: Value, end: Value) -> Option<(i64, u64)> {
+    let (start, end) = (graph.integer(start)?, graph.integer(end)?);
+    Some((start, if end > start { end.abs_diff(start) } else { 0 }))
+}
+
+impl Expander {
+    /// The size of a body with all its loops written out, if they can be. `first` is the loop's first own value.
+    fn size(&self, body: &Block, first: Value) -> Option<u64> {
+        body.insts.iter().try_fold(0, |so_far, inst| {
+            let size = match &inst.kind {
+                InstKind::Eval { dest, op } => self.size_of_op(*dest, op, first),
+                InstKind::Loop(Loop { kind: LoopKind::Counted { start, end, .. }, body, .. }) => {
+                    let trips = trips(&self.graph, *start, *end).filter(|it| it.1 <= MOST_TRIPS)?.1;
+                    trips * self.size(body, first)?
+                }
+                InstKind::Loop(_) | InstKind::Break { .. } => return None,
+                other => other.blocks().map(|block| self.size(block, first)).sum::<Option<u64>>()?,
+            };
+            Some(so_far + size).filter(|&size| size <= MOST_SIZE)
+        })
+    }
+
+    fn size_of_op(&self, dest: Value, op: &Op, first: Value) -> u64 {
+        let ty = self.graph.ty(dest);
+        let each = match *op {
+            Op::Const(_) | Op::Splat(_) | Op::Input { .. } | Op::Param { .. } | Op::Coordinate(_) => 0,
+            Op::Shift { source, .. }
+                if source < first || matches!(self.graph.op(source), Some(Op::Input { .. })) =>
+            {
+                1
+            }
+            Op::Matmul { left, .. } => self.graph.ty(left).elements() as u64,
+            _ if op.is_pointwise() => 1,
+            _ => WHOLE_IMAGE_SIZE,
+        };
+        each * if ty.is_image() { ty.elements() as u64 } else { 1 }
+    }
+
+    fn can_afford(&mut self, looped: &Loop, index: Value, trips: u64) -> Option<()> {
+        let first = looped.carried.first().map_or(index, |carried| carried.current);
+        let on_images = looped.carried.iter().any(|carried| self.graph.ty(carried.current).is_image());
+        let size = self.size(&looped.body, first).filter(|_| trips <= MOST_TRIPS)?.max(1) * trips;
+        let is_short = size <= if on_images { MOST_SIZE } else { MOST_SCALAR_SIZE };
+        self.growth_left = self.growth_left.checked_sub(size).filter(|_| is_short)?;
+        Some(())
+    }
+}
+
+impl Rewrite for Expander {
+    fn looped(&mut self, rebuild: &mut Rebuild, looped: &Loop) -> Option<Vec<Value>> {
+        let LoopKind::Counted { index, start, end } = looped.kind else { return None };
+        let (start, trips) = trips(&rebuild.new.graph, rebuild.get(start), rebuild.get(end))?;
+        let was_paid_for = self.is_paid_for;
+        if trips > 1 && !was_paid_for {
+            self.can_afford(looped, index, trips)?;
+            self.is_paid_for = true;
+        } else if trips == 1 && looped.body.breaks() {
+            return None;
+        }
+        let mut state = rebuild.initial_state(looped);
+        for trip in 0..trips {
+            let index = rebuild.new.int(start + trip as i64);
+            state = rebuild.iteration(self, looped, &state, Some(index));
+        }
+        self.is_paid_for = was_paid_for;
+        Some(state)
+    }
+}

@@ -1,0 +1,101 @@
+//! Runs several steps of a cheap loop for each test of whether any pixel still changes, where a step after the
+//! last one provably changes nothing. The test is a reduction over the whole image, which a step need not wait for.
+
+use crate::build::{Rebuild, Rewrite, rebuild};
+use crate::graph::{Graph, Term};
+use crate::{Combine, Elem, InstKind, Kind, Loop, LoopKind, Module, Op, Passes, Value};
+
+/// The steps for each test, for bodies of up to so many pixel operations. Half of them are wasted, once.
+const STEPS: [(usize, usize); 2] = [(8, 4), (32, 2)];
+const PROOF_DEPTH: u32 = 4;
+
+struct SparseTests(Graph);
+
+pub(crate) fn test_sparsely(module: &mut Module, passes: &Passes) -> bool {
+    let is_open = |looped: &Loop| !matches!(looped.kind, LoopKind::Counted { .. });
+    module.body.any(&|inst| matches!(inst, InstKind::Loop(looped) if is_open(looped)))
+        && rebuild(module, passes, &mut SparseTests(Graph::of(module)))
+}
+
+impl Rewrite for SparseTests {
+    fn looped(&mut self, rebuild: &mut Rebuild, looped: &Loop) -> Option<Vec<Value>> {
+        let (mut cost, mut exits) = (0, Vec::new());
+        for inst in &looped.body.insts {
+            match &inst.kind {
+                InstKind::Eval { dest, op } => cost += self.cost(*dest, op)?,
+                InstKind::Break { condition, values } => exits.push((*condition, values)),
+                _ => return None,
+            }
+        }
+        let &(_, steps) = STEPS.iter().find(|limit| cost <= limit.0)?;
+        let &[(condition, values)] = &exits[..] else { return None };
+        let is_safe = match looped.kind {
+            // Every store in the body is masked, and a pixel never comes back.
+            LoopKind::PerPixel { .. } => true,
+            LoopKind::Open => self.stops_at_fixed_point(looped, condition, values),
+            LoopKind::Counted { .. } => false,
+        };
+        is_safe.then(|| rebuild.copy_loop(self, looped, steps))
+    }
+}
+
+impl SparseTests {
+    fn cost(&self, dest: Value, op: &Op) -> Option<usize> {
+        match op {
+            Op::Const(_) | Op::Splat(_) | Op::Coordinate(_) | Op::Input { .. } | Op::Param { .. } => Some(0),
+            Op::Reduce { source, .. } if self.0.kind(*source) == Kind::Bool => Some(0),
+            Op::Elem(Elem::Div | Elem::Rem | Elem::Sqrt, _) => Some(8),
+            Op::Elem(..) => Some(self.0.ty(dest).is_image().into()),
+            Op::Shift { dx, dy, .. } => self.0.integer(*dx).and(self.0.integer(*dy)).and(Some(2)),
+            Op::Template { taps, .. } => Some(2 * taps.len()),
+            _ => None,
+        }
+    }
+
+    /// Whether the loop is left, with its state, only when the body would yield that state again.
+    fn stops_at_fixed_point(&self, looped: &Loop, condition: Value, values: &[Value]) -> bool {
+        let (reduction, combine) = match self.0.term(condition) {
+            Term::Unary(Elem::Not, any) => (any, Combine::Max),
+            _ => (condition, Combine::Min),
+        };
+        let mut facts = Vec::new();
+        match self.0.op(reduction) {
+            Some(&Op::Reduce { combine: found, source })
+                if found == combine && self.0.ty(source).is_image() =>
+            {
+                self.0.consequences(source, combine == Combine::Min, &mut |value, truth| {
+                    facts.push((value, truth))
+                });
+            }
+            _ => return false,
+        }
+        looped.carried.iter().zip(&looped.body.yields).zip(values).all(|((carried, &next), &given)| {
+            (given == carried.current || given == next)
+                && self.is_same(next, carried.current, &facts, PROOF_DEPTH)
+        })
+    }
+
+    /// Whether `value` is `current` on a pixel where `facts` hold.
+    fn is_same(&self, value: Value, current: Value, facts: &[(Value, bool)], depth: u32) -> bool {
+        let says_equal = |&(fact, truth): &(Value, bool)| match (self.0.term(fact), truth) {
+            // Equal f32s can still be zeros of different signs.
+            (Term::Binary(Elem::Ne | Elem::Xor, a, b), false) | (Term::Binary(Elem::Eq, a, b), true) => {
+                self.0.kind(a) != Kind::Float && ((a, b) == (value, current) || (b, a) == (value, current))
+            }
+            _ => false,
+        };
+        let is_same = |value| depth > 0 && self.is_same(value, current, facts, depth - 1);
+        let is =
+            |value, truth| self.0.kind(value) == Kind::Bool && self.0.decide(value, facts) == Some(truth);
+        let through_definition = match self.0.term(value) {
+            Term::Choice(condition, a, b) => {
+                (is(condition, false) || is_same(a)) && (is(condition, true) || is_same(b))
+            }
+            Term::Binary(elem @ (Elem::And | Elem::Or | Elem::Xor), a, b) => {
+                (is(a, elem == Elem::And) && is_same(b)) || (is(b, elem == Elem::And) && is_same(a))
+            }
+            _ => false,
+        };
+        value == current || through_definition || facts.iter().any(says_equal)
+    }
+}
