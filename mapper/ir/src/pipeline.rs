@@ -41,6 +41,7 @@ const LEGALISE: &[Step] = &[
     With(Pass::RecoverTemplates, compose_templates),
     Always("expand-operations", expand_operations),
     With(Pass::Hoist, hoist),
+    With(Pass::SparseTests, rotate_loops),
     With(Pass::SparseTests, test_sparsely),
 ];
 
@@ -79,5 +80,28 @@ fn run(steps: &[Step], module: &mut Module, passes: &Passes) {
 }
 
 fn check(module: &Module, step: &str) {
-    debug_assert_eq!(verify(module), Ok(()), "after `{step}`");
+    if cfg!(debug_assertions)
+        && let Err(fault) = verify(module)
+    {
+        panic!("the IR is malformed after `{step}`: {fault}");
+    }
+}
+
+#[cfg(all(test, debug_assertions))]
+mod tests {
+    use mlang::{NoImports, SourceFile, compile};
+
+    use super::*;
+
+    #[test]
+    #[should_panic(expected = "after `hoist`: line 1")]
+    fn the_pass_at_fault_is_named() {
+        let source = SourceFile::new("p.m", "output out: image<i64>; out = X + Y;");
+        let mut module = crate::lower(&compile(source, &mut NoImports).unwrap(), [4, 4]);
+        let reverse: Run = |module, _| {
+            module.body.insts.reverse();
+            true
+        };
+        run(&[Always("simplify", simplify), With(Pass::Hoist, reverse)], &mut module, &Passes::all());
+    }
 }

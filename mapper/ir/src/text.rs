@@ -1,50 +1,64 @@
 //! The text form of a module, for people to read.
+//!
+//! Values are numbered as they appear and single constants are written in place, so that the text does not depend
+//! on what the passes made and dropped along the way.
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::{Block, Filter, InstKind, Loop, LoopKind, Module, Op, Origin, Tap, Value};
+use cranelift_entity::SecondaryMap;
+
+use crate::{Block, Border, Filter, InstKind, Loop, LoopKind, Module, Op, Origin, Tap, Value};
 
 fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-impl Display for Op {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let operands = list(self.operands());
+impl Op {
+    fn text(&self, name: impl Fn(Value) -> String) -> String {
+        let operands = list(self.operands().into_iter().map(&name));
         let neighbours = |diagonal: bool| if diagonal { 8 } else { 4 };
-        match self {
-            Self::Const(literals) if literals.len() == 1 => write!(f, "const {}", literals[0]),
-            Self::Const(literals) => write!(f, "const [{}]", list(literals.iter())),
-            Self::Input { index, element: None } => write!(f, "input {index}"),
-            Self::Input { index, element: Some(element) } => write!(f, "input {index} element {element}"),
-            Self::Param { index } => write!(f, "param {index}"),
-            Self::Coordinate(axis) => write!(f, "coordinate {axis}"),
-            Self::Elem(elem, _) => write!(f, "{elem} {operands}"),
-            Self::Splat(_) => write!(f, "splat {operands}"),
-            Self::Array(_) => write!(f, "array {operands}"),
-            Self::Index { .. } => write!(f, "index {operands}"),
-            Self::Insert { .. } => write!(f, "insert {operands}"),
-            Self::Slice { .. } => write!(f, "slice {operands}"),
-            Self::Swizzle { items, .. } => write!(f, "swizzle {operands} [{}]", list(items.iter())),
-            Self::Matmul { .. } => write!(f, "matmul {operands}"),
-            Self::Transpose(_) => write!(f, "transpose {operands}"),
-            Self::Shift { source, dx, dy, border } => write!(f, "shift {source}, {dx}, {dy} border {border}"),
-            Self::Template { filter, source, taps, border } => {
+        let outside = |border: Border| border.constant().map_or_else(|| border.to_string(), &name);
+        match *self {
+            Self::Const(ref literals) => format!("const [{}]", list(literals.iter())),
+            Self::Input { index, element: None } => format!("input {index}"),
+            Self::Input { index, element: Some(element) } => format!("input {index} element {element}"),
+            Self::Param { index } => format!("param {index}"),
+            Self::Coordinate(axis) => format!("coordinate {axis}"),
+            Self::Elem(elem, _) => format!("{elem} {operands}"),
+            Self::Splat(_) => format!("splat {operands}"),
+            Self::Array(_) => format!("array {operands}"),
+            Self::Index { .. } => format!("index {operands}"),
+            Self::Insert { .. } => format!("insert {operands}"),
+            Self::Slice { .. } => format!("slice {operands}"),
+            Self::Swizzle { ref items, .. } => format!("swizzle {operands} [{}]", list(items.iter())),
+            Self::Matmul { .. } => format!("matmul {operands}"),
+            Self::Transpose(_) => format!("transpose {operands}"),
+            Self::Shift { source, dx, dy, border } => {
+                format!("shift {} border {}", list([source, dx, dy].map(&name)), outside(border))
+            }
+            Self::Template { filter, source, ref taps, border } => {
                 let tap = |Tap { dx, dy, weight }: &Tap| match filter {
                     Filter::Linear => format!("{weight}@({dx}, {dy})"),
                     _ => format!("({dx}, {dy})"),
                 };
-                write!(f, "template.{filter} {source} [{}] border {border}", list(taps.iter().map(tap)))
+                let taps = list(taps.iter().map(tap));
+                format!("template.{filter} {} [{taps}] border {}", name(source), outside(border))
             }
-            Self::At { .. } => write!(f, "at {operands}"),
-            Self::Reduce { combine, .. } => write!(f, "reduce.{combine} {operands}"),
+            Self::At { .. } => format!("at {operands}"),
+            Self::Reduce { combine, .. } => format!("reduce.{combine} {operands}"),
             Self::Scan { combine, axis, backward, .. } => {
-                write!(f, "scan.{combine} {operands} along {}{axis}", if *backward { '-' } else { '+' })
+                format!("scan.{combine} {operands} along {}{axis}", if backward { '-' } else { '+' })
             }
-            Self::Histogram { .. } => write!(f, "histogram {operands}"),
-            Self::Grow { diagonal, .. } => write!(f, "grow.{} {operands}", neighbours(*diagonal)),
-            Self::Label { diagonal, .. } => write!(f, "label.{} {operands}", neighbours(*diagonal)),
+            Self::Histogram { .. } => format!("histogram {operands}"),
+            Self::Grow { diagonal, .. } => format!("grow.{} {operands}", neighbours(diagonal)),
+            Self::Label { diagonal, .. } => format!("label.{} {operands}", neighbours(diagonal)),
         }
+    }
+}
+
+impl Display for Op {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        f.write_str(&self.text(|value| value.to_string()))
     }
 }
 
@@ -56,7 +70,8 @@ impl Display for Module {
                 writeln!(f, "{role} {index} {}: {} as {}", port.name, port.ty, port.storage)?;
             }
         }
-        Printer { module: self, out: f, depth: 0, origin: None }.block(&self.body)
+        let names = SecondaryMap::new();
+        Printer { module: self, out: f, depth: 0, origin: None, names, numbered: 0 }.block(&self.body)
     }
 }
 
@@ -66,6 +81,9 @@ struct Printer<'a, 'b> {
     depth: usize,
     /// The source line last shown.
     origin: Option<Origin>,
+    /// What stands for each value that has been defined.
+    names: SecondaryMap<Value, String>,
+    numbered: usize,
 }
 
 impl Printer<'_, '_> {
@@ -73,16 +91,25 @@ impl Printer<'_, '_> {
         writeln!(self.out, "{:indent$}{text}", "", indent = 4 * self.depth)
     }
 
-    fn definition(&self, value: Value) -> String {
-        let info = &self.module.values[value];
-        match &info.name {
-            Some(name) => format!("{value} {name}: {}", info.ty),
-            None => format!("{value}: {}", info.ty),
-        }
+    fn uses(&self, values: &[Value]) -> String {
+        list(values.iter().map(|&value| &self.names[value]))
     }
 
-    fn results(&self, values: impl Iterator<Item = Value>) -> String {
-        let results = list(values.map(|value| self.definition(value)));
+    fn number(&mut self, value: Value) -> String {
+        self.names[value] = format!("v{}", self.numbered);
+        self.numbered += 1;
+        self.names[value].clone()
+    }
+
+    /// The left side of an instruction.
+    fn results(&mut self, values: impl IntoIterator<Item = Value>) -> String {
+        let results = list(values.into_iter().map(|value| {
+            let (info, number) = (&self.module.values[value], self.number(value));
+            match &info.name {
+                Some(name) => format!("{number} {name}: {}", info.ty),
+                None => format!("{number}: {}", info.ty),
+            }
+        }));
         if results.is_empty() { results } else { results + " = " }
     }
 
@@ -96,6 +123,12 @@ impl Printer<'_, '_> {
 
     fn block(&mut self, block: &Block) -> fmt::Result {
         for inst in &block.insts {
+            if let InstKind::Eval { dest, op: Op::Const(ref literals) } = inst.kind
+                && self.module.values[dest].ty.shape.is_empty()
+            {
+                self.names[dest] = literals[0].to_string();
+                continue;
+            }
             if self.origin.replace(inst.origin) != Some(inst.origin) {
                 let source = &self.module.origins[inst.origin];
                 let task = source.task.map(|task| format!(" in {task} {}", self.module.tasks[task]));
@@ -107,38 +140,42 @@ impl Printer<'_, '_> {
         if block.yields.is_empty() {
             Ok(())
         } else {
-            self.line(format_args!("yield {}", list(&block.yields)))
+            self.line(format!("yield {}", self.uses(&block.yields)))
         }
     }
 
     fn inst(&mut self, inst: &InstKind) -> fmt::Result {
         match inst {
             InstKind::Eval { dest, op } => {
-                return self.line(format_args!("{} = {op}", self.definition(*dest)));
+                let line = self.results([*dest]) + &op.text(|value| self.names[value].clone());
+                return self.line(line);
             }
             InstKind::Break { condition, values } => {
-                return self.line(format_args!("break ({}) if {condition}", list(values)));
+                return self.line(format!("break ({}) if {}", self.uses(values), self.names[*condition]));
             }
             InstKind::If { condition, then, otherwise, results } => {
-                self.nested(
-                    format_args!("{}if {condition} {{", self.results(results.iter().copied())),
-                    then,
-                )?;
+                let results = self.results(results.iter().copied());
+                self.nested(format!("{results}if {} {{", self.names[*condition]), then)?;
                 self.nested("} else {", otherwise)?;
             }
-            InstKind::Where { mask, body } => self.nested(format_args!("where {mask} {{"), body)?,
-            InstKind::Loop(Loop { kind, carried, body }) => {
-                let header = match kind {
-                    LoopKind::Counted { index, start, end } => format!("for {index} in {start}..{end}"),
-                    LoopKind::Open => "loop".into(),
-                    LoopKind::PerPixel { active } => format!("loop over pixels {active}"),
-                };
-                let results = self.results(carried.iter().map(|carried| carried.result));
-                let state =
-                    list(carried.iter().map(|it| format!("{} = {} in {}", it.current, it.init, it.range)));
-                self.nested(format_args!("{results}{header} carrying ({state}) {{"), body)?;
-            }
+            InstKind::Where { mask, body } => self.nested(format!("where {} {{", self.names[*mask]), body)?,
+            InstKind::Loop(looped) => self.looped(looped)?,
         }
         self.line("}")
+    }
+
+    fn looped(&mut self, Loop { kind, carried, body }: &Loop) -> fmt::Result {
+        let results = self.results(carried.iter().map(|carried| carried.result));
+        let state = list(carried.iter().map(|carried| {
+            format!("{} = {} in {}", self.number(carried.current), self.names[carried.init], carried.range)
+        }));
+        let header = match *kind {
+            LoopKind::Counted { index, start, end } => {
+                format!("for {} in {}..{}", self.number(index), self.names[start], self.names[end])
+            }
+            LoopKind::Open => "loop".into(),
+            LoopKind::PerPixel { active } => format!("loop over pixels {}", self.names[active]),
+        };
+        self.nested(format_args!("{results}{header} carrying ({state}) {{"), body)
     }
 }

@@ -164,7 +164,8 @@ impl Rebuild<'_> {
         next
     }
 
-    /// Copies a loop and gives its results. Each new iteration is `steps` old ones, of which the first has `Break`s.
+    /// Copies a loop and gives its results. Each new iteration is `steps` old ones, and only one of those has
+    /// `Break`s: the last if the body ends with one, so that a test at the bottom stays there, and else the first.
     pub fn copy_loop(&mut self, pass: &mut impl Rewrite, looped: &Loop, steps: usize) -> Vec<Value> {
         let kept = self.changing(looped);
         let header = match looped.kind {
@@ -181,9 +182,18 @@ impl Rebuild<'_> {
         let inits = kept.iter().map(|&position| (state[position], looped.carried[position].range)).collect();
         let open = self.new.open_loop(header, inits);
         kept.iter().zip(&open.current).for_each(|(&position, &current)| state[position] = current);
-        let mut next = self.iteration_keeping(pass, looped, &state, open.index(), Some(kept.clone()));
-        for _ in 1..steps {
-            next = self.iteration(pass, looped, &next, None);
+        let tests_last =
+            looped.body.insts.last().is_some_and(|inst| matches!(inst.kind, InstKind::Break { .. }));
+        let tested = if tests_last { steps - 1 } else { 0 };
+        let mut next = state.clone();
+        for step in 0..steps {
+            next = self.iteration_keeping(
+                pass,
+                looped,
+                &next,
+                open.index(),
+                (step == tested).then(|| kept.clone()),
+            );
         }
         let results = self.new.close_loop(open, kept.iter().map(|&position| next[position]).collect());
         kept.iter().zip(results).for_each(|(&position, result)| state[position] = result);

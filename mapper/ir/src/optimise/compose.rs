@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
 
-use super::window::{MOST_OFFSET, Window, has_windows, merge_taps, weight};
+use super::window::{MOST_OFFSET, Tasks, Window, has_windows, merge_taps, weight};
 use crate::build::{Rebuild, Rewrite, rebuild};
 use crate::graph::Graph;
 use crate::legalise::is_too_large;
@@ -20,20 +20,22 @@ const MOST_PRODUCTS: usize = 1 << 14;
 
 struct Composer {
     uses: SecondaryMap<Value, u32>,
+    tasks: Tasks,
 }
 
 pub(crate) fn compose_templates(module: &mut Module, passes: &Passes) -> bool {
-    has_windows(module, 2) && rebuild(module, passes, &mut Composer { uses: module.use_counts() })
+    has_windows(module, 2)
+        && rebuild(module, passes, &mut Composer { uses: module.use_counts(), tasks: Tasks::of(module) })
 }
 
 impl Rewrite for Composer {
-    fn op(&mut self, rebuild: &mut Rebuild, _: Value, op: &Op) -> Option<Value> {
+    fn op(&mut self, rebuild: &mut Rebuild, dest: Value, op: &Op) -> Option<Value> {
         let (&Op::Shift { source, .. } | &Op::Template { source, .. }) = op else { return None };
         let graph = &rebuild.new.graph;
         let outer = Window::of(graph, &rebuild.copy_of(op))?;
         let inner = Window::defining(graph, outer.source)?;
         let would_be_repeated = inner.filter.is_some() && self.uses[source] > 1;
-        if would_be_repeated || !is_exact(graph, &outer, &inner) {
+        if would_be_repeated || !self.tasks.may_absorb(dest, source) || !is_exact(graph, &outer, &inner) {
             return None;
         }
         let taps = joined_taps(graph.kind(inner.source), &outer, &inner)?;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::window::{Window, has_windows, merge_taps, weight};
+use super::window::{Tasks, Window, has_windows, merge_taps, weight};
 use crate::build::{Builder, Rebuild, Rewrite, rebuild};
 use crate::graph::{Graph, Term};
 use crate::legalise::is_too_large;
@@ -19,6 +19,7 @@ const MOST_LOOSE_TAPS: usize = 9;
 struct Gatherer {
     graph: Graph,
     uses: SecondaryMap<Value, u32>,
+    tasks: Tasks,
     /// Whether a value is used only as part of a larger expression of its own sort.
     is_inner: SecondaryMap<Value, bool>,
 }
@@ -34,18 +35,18 @@ pub(crate) fn gather_templates(module: &mut Module, passes: &Passes) -> bool {
     if !has_windows(module, 1) {
         return false;
     }
-    let (graph, uses) = (Graph::of(module), module.use_counts());
+    let (graph, uses, tasks) = (Graph::of(module), module.use_counts(), Tasks::of(module));
     let mut is_inner = SecondaryMap::new();
     module.body.walk_ops(|dest, op| {
         if let Some(filter) = sort_of(&graph, dest) {
             for operand in op.operands() {
                 let is_alike =
                     sort_of(&graph, operand) == Some(filter) && graph.ty(operand) == graph.ty(dest);
-                is_inner[operand] = is_alike && uses[operand] == 1;
+                is_inner[operand] = is_alike && uses[operand] == 1 && tasks.may_absorb(dest, operand);
             }
         }
     });
-    rebuild(module, passes, &mut Gatherer { graph, uses, is_inner })
+    rebuild(module, passes, &mut Gatherer { graph, uses, tasks, is_inner })
 }
 
 /// The filter that an image's definition could be part of.
@@ -93,7 +94,7 @@ impl Rewrite for Gatherer {
             let window = window_of(&mut rebuild.new, value).filter(|window| {
                 let merges =
                     window.filter.is_none() || (window.filter == Some(filter) && self.uses[old] == 1);
-                merges && self.graph.ty(old) == self.graph.ty(dest)
+                merges && self.tasks.may_absorb(dest, old) && self.graph.ty(old) == self.graph.ty(dest)
             });
             Leaf { value, weight, window }
         };

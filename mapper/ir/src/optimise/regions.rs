@@ -62,6 +62,10 @@ enum Meaning {
     Pixels(TruthTable),
     /// Whether the function holds on some pixel, or with `false`, on none.
     Any(TruthTable, bool),
+    /// The function as 0 or 1 on each pixel.
+    Ones(TruthTable),
+    /// On how many pixels the function holds.
+    Count(TruthTable),
 }
 
 struct Reader<'a> {
@@ -78,8 +82,11 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn read(&mut self, body: &Straight) {
         for &(dest, op) in &body.ops {
-            let ty = self.graph.ty(dest);
-            let meaning = if ty.kind == Kind::Bool && ty.shape.is_empty() { self.op(op) } else { None };
+            let meaning = match self.graph.ty(dest) {
+                ty if !ty.shape.is_empty() => None,
+                ty if ty.kind == Kind::Bool => self.op(op),
+                _ => self.counting(op),
+            };
             self.meanings.insert(dest, meaning);
         }
     }
@@ -94,8 +101,27 @@ impl Reader<'_> {
     fn pixels(&mut self, value: Value) -> Option<TruthTable> {
         match self.meaning(value)? {
             Meaning::Pixels(table) => Some(table),
-            Meaning::Any(..) => None,
+            _ => None,
         }
+    }
+
+    fn counting(&mut self, op: &Op) -> Option<Meaning> {
+        match *op {
+            Op::Elem(Elem::BoolToInt, ref operands) => self.pixels(operands[0]).map(Meaning::Ones),
+            Op::Reduce { combine: Combine::Sum, source } => match self.meaning(source)? {
+                Meaning::Ones(table) => Some(Meaning::Count(table)),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// Of two sets of pixels, one inside the other, the counts differ just when the sets do.
+    fn counts_differ(&mut self, a: Value, b: Value) -> Option<TruthTable> {
+        let (Meaning::Count(a), Meaning::Count(b)) = (self.meaning(a)?, self.meaning(b)?) else {
+            return None;
+        };
+        [&a, &b].contains(&&a.and(&b)).then(|| a.xor(&b))
     }
 
     fn invariant(&mut self, value: Value, depth: u32) -> Option<TruthTable> {
@@ -128,7 +154,11 @@ impl Reader<'_> {
             Op::Elem(Elem::Not, ref operands) => match self.meaning(operands[0])? {
                 Meaning::Pixels(table) => Meaning::Pixels(table.not()),
                 Meaning::Any(table, truth) => Meaning::Any(table, !truth),
+                _ => return None,
             },
+            Op::Elem(elem @ (Elem::Eq | Elem::Ne), ref operands) => {
+                Meaning::Any(self.counts_differ(operands[0], operands[1])?, elem == Elem::Ne)
+            }
             Op::Elem(elem, ref operands) => {
                 let operands: Vec<_> =
                     operands.iter().map(|&value| self.pixels(value)).collect::<Option<_>>()?;

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use cranelift_entity::SecondaryMap;
+
 use crate::graph::Graph;
-use crate::{Border, Filter, InstKind, Literal, Module, Op, Tap, Value};
+use crate::{Border, Filter, InstKind, Literal, Module, Op, Tap, Task, Value};
 
 /// The greatest offset in a template that M allows. Recovery makes none that reaches further.
 pub(super) const MOST_OFFSET: i64 = mlang::limits::TEMPLATE_SIDE as i64 / 2;
@@ -49,6 +51,26 @@ pub(super) fn has_windows(module: &Module, least: usize) -> bool {
         ));
     });
     found >= least
+}
+
+/// Which kernel call computes each value. A template that swallowed another call's work would take it out of that
+/// call's task.
+pub(super) struct Tasks(SecondaryMap<Value, Option<Task>>);
+
+impl Tasks {
+    pub fn of(module: &Module) -> Self {
+        let mut tasks = SecondaryMap::new();
+        module.body.walk(&mut |inst| {
+            if let InstKind::Eval { dest, .. } = inst.kind {
+                tasks[dest] = module.origins[inst.origin].task;
+            }
+        });
+        Self(tasks)
+    }
+
+    pub fn may_absorb(&self, user: Value, operand: Value) -> bool {
+        self.0[operand].is_none() || self.0[operand] == self.0[user]
+    }
 }
 
 pub(super) fn weight(tap: &Tap) -> i64 {
