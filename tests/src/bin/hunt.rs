@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Instant;
 
 use clap::Parser;
 use mmap_compiler::{Array, Data, Number};
@@ -19,6 +20,9 @@ struct Hunt {
     /// How many seeds to try.
     #[arg(long, default_value_t = 1000)]
     count: u64,
+    /// Start no seed after this many seconds.
+    #[arg(long)]
+    seconds: Option<u64>,
     /// Try every choice of passes on each program, not three.
     #[arg(long)]
     every_variant: bool,
@@ -28,62 +32,58 @@ struct Hunt {
     /// Where to save the failures.
     #[arg(long, default_value = "target/hunt")]
     folder: PathBuf,
-    /// Print the programs, and run them only on the interpreter.
+    /// Print each case before it runs.
     #[arg(long)]
     show: bool,
 }
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let hunt = Hunt::parse();
-    let (mut agreed, mut too_big, mut failed) = (0, 0, 0);
-    for seed in (hunt.first..).take(hunt.count as usize) {
-        let case = Case::new(seed);
-        if hunt.show {
-            println!("// seed {seed}: {}\n{}", case.flags(Variant::Optimised), case.source());
-            case.interpret(&case.program()?)?;
-            continue;
-        }
-        for variant in if hunt.every_variant { Variant::all() } else { Variant::for_seed(seed) } {
-            match case.try_on_mesh(variant) {
+    let (mut next, mut agreed, mut failed) = (hunt.first, 0, 0);
+    let start = Instant::now();
+    let has_time = || hunt.seconds.is_none_or(|seconds| start.elapsed().as_secs() < seconds);
+    while next - hunt.first < hunt.count && failed < hunt.failures && has_time() {
+        let variants = if hunt.every_variant { Variant::all() } else { Variant::for_seed(next).into() };
+        for case in variants.into_iter().map(|variant| Case::new(next, variant)) {
+            if hunt.show {
+                println!("{case}");
+            }
+            match case.try_on_mesh() {
                 Outcome::Agrees => agreed += 1,
-                Outcome::TooBig => too_big += 1,
                 Outcome::Invalid(fault) => {
-                    return Err(format!("seed {seed} makes a bad program: {fault}").into());
+                    return Err(format!("seed {next} makes a bad program: {fault}").into());
                 }
                 _ => {
-                    report(seed, &case, variant, &hunt.folder.join(seed.to_string()))?;
+                    report(&case, &hunt.folder.join(next.to_string()))?;
                     failed += 1;
                     break;
                 }
             }
         }
-        if failed >= hunt.failures {
-            break;
-        }
+        next += 1;
     }
-    println!("{agreed} trials agreed, {too_big} did not fit the machine, {failed} failed");
+    println!("seeds {}..{next}: {agreed} trials agreed, {failed} failed", hunt.first);
     Ok(ExitCode::from(u8::from(failed > 0)))
 }
 
 /// Prints the shrunk program, and saves it with its inputs for the command that it prints.
-fn report(seed: u64, case: &Case, variant: Variant, folder: &Path) -> Result<(), Box<dyn Error>> {
+fn report(case: &Case, folder: &Path) -> Result<(), Box<dyn Error>> {
     // A panic has been shown once already, and shrinking would repeat it many times.
     let hook = std::panic::take_hook();
     std::panic::set_hook(Box::new(|_| {}));
-    let (case, outcome) = case.shrunk(|case| case.try_on_mesh(variant));
+    let (case, outcome) = case.shrunk(Case::try_on_mesh);
     std::panic::set_hook(hook);
 
     std::fs::create_dir_all(folder)?;
     let program = folder.join("random.m");
-    std::fs::write(&program, case.source())?;
-    let mut command = format!("mmap {} --run {}", program.display(), case.flags(variant));
+    std::fs::write(&program, case.to_string())?;
+    let mut command = format!("mmap {} --run {}", program.display(), case.setup);
     for (name, array) in case.inputs(&case.program()?)? {
         let file = folder.join(format!("{name}.npy"));
         save(&array, &file)?;
-        command += &format!(" -i {}", file.display());
+        command += &format!(" -i {name}={}", file.display());
     }
-    let fault = outcome.fault().unwrap_or("the fault did not come again");
-    println!("seed {seed}, {variant:?}: {fault}\n{}{command}\n", case.source());
+    println!("{}\n{case}{command}\n", outcome.fault().unwrap_or("the fault did not come again"));
     Ok(())
 }
 

@@ -266,7 +266,7 @@ impl Generator {
     fn small_array(&mut self, ty: Type, depth: usize) -> String {
         let (length, other_length) = (ty.length.unwrap_or(1), self.dice.pick(&[2, 3, 4]));
         let other = ty.array(other_length);
-        match self.dice.below(4) {
+        match self.dice.below(7) {
             0 if length > 1 => {
                 let letters = self.dice.pick(&[b"rgba", b"xyzw"]);
                 let swizzle: String =
@@ -277,6 +277,20 @@ impl Generator {
                 let column = ty.with_spread(ty.is_image && self.dice.percent(20));
                 let columns = list(other_length, |_| self.expression(column, 0));
                 format!("matmul(transpose([{columns}]), {})", self.expression(other, depth))
+            }
+            2 => {
+                let (table, entries) = self.table(ty.kind, depth);
+                format!("{table}[{} % {} - 1]", self.expression(ty.of(Kind::Int), depth), entries + 2)
+            }
+            3 => {
+                let rows = list(other_length, |_| self.expression(ty, 0));
+                let row_is_image = ty.is_image && self.dice.percent(50);
+                format!("[{rows}][{}]", self.index(other_length, row_is_image, 0))
+            }
+            4 if ty.kind != Kind::Bool => {
+                let left = list(2, |_| self.expression(other, 0));
+                let right = list(other_length, |_| self.expression(ty.with_spread(false), 0));
+                format!("matmul([{left}], [{right}])[{}]", self.dice.below(2))
             }
             _ => self.array_literal(ty, depth),
         }

@@ -84,10 +84,19 @@ pub const TRACE: &str = "trace";
 /// The program for `seed`.
 pub fn generate(seed: u64) -> Script {
     let mut dice = Dice::new(seed, "program");
-    let uses_f32 = dice.percent(40);
+    let (uses_f32, is_filter_chain) = (dice.percent(40), dice.percent(30));
     let (names, functions) = (Vec::new(), Vec::new());
-    Generator { dice, names, functions, masks: 0, may_break: false, in_function: false, uses_f32, serial: 0 }
-        .program()
+    let mut generator = Generator {
+        dice,
+        names,
+        functions,
+        masks: 0,
+        may_break: false,
+        in_function: false,
+        uses_f32,
+        serial: 0,
+    };
+    if is_filter_chain { generator.filter_chain() } else { generator.program() }
 }
 
 /// `count` items, separated by commas.
@@ -108,7 +117,8 @@ impl Generator {
         if self.dice.percent(40) {
             script.push(self.param(Type::scalar(Kind::Int)));
         }
-        let mut body = Script((0..self.dice.between(1..=7)).map(|_| self.statement(2)).collect());
+        let depth = self.dice.pick(&[2, 2, 3]);
+        let mut body = Script((0..self.dice.between(1..=7)).map(|_| self.statement(depth)).collect());
         if body.to_string().contains(TRACE) {
             script.push(Statement::Fixed(format!("output {TRACE}: image<i32>;")));
         }
@@ -212,7 +222,7 @@ impl Generator {
             }
         });
         self.in_function = true;
-        let mut body: Vec<Statement> = (0..self.dice.below(3)).map(|_| self.statement(1)).collect();
+        let mut body: Vec<Statement> = (0..self.dice.below(4)).map(|_| self.statement(2)).collect();
         let result = self.names.last().map_or(parameters[0], |last| last.ty);
         body.push(Statement::Valued { start: "return".into(), value: self.expression(result, 2) });
         self.in_function = false;

@@ -1,18 +1,21 @@
 //! The random-program tester: seeded, well-typed M programs, run on the interpreter and on a mesh.
 //!
-//! A seed fixes a [`Case`]: a program, its inputs, an image size and a mesh. [`Case::try_on_mesh`]
-//! compares the two under one [`Variant`] of the compiler's options, and [`Case::shrunk`] cuts a
-//! failure down. The `hunt` binary does this for as many seeds as wanted.
+//! A seed and a [`Variant`] of the compiler's options fix a [`Case`]: a program, its inputs, an image size and
+//! a mesh. [`Case::try_on_mesh`] compares the two, and [`Case::shrunk`] cuts a failure down. The `hunt` binary
+//! does this for as many seeds as wanted.
 
 mod case;
 mod dice;
 mod expressions;
+mod filters;
 mod generator;
 mod inputs;
 mod neighbours;
 mod script;
+mod setup;
 mod statements;
 #[cfg(test)]
 mod tests;
 
-pub use case::{Case, Outcome, Variant};
+pub use case::{Case, Outcome};
+pub use setup::{Setup, Variant};

@@ -70,7 +70,7 @@ impl Generator {
             (_, 8..) => {
                 let (x, y) = (
                     self.expression(INTEGER, 0),
-                    self.dice.pick(&["0", "3", "HEIGHT / 2", "HEIGHT - 1", "999"]),
+                    self.dice.pick(&["0", "3", "HEIGHT / 2", "HEIGHT - 1", "999", "-1"]),
                 );
                 format!("at({}, {x}, {y})", self.expression(image, depth))
             }

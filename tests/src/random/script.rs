@@ -65,6 +65,12 @@ impl Statement {
                 .collect(),
             Statement::Block { arms, close } => {
                 let mut simpler: Vec<_> = arms.iter().map(|(_, body)| body.0.clone()).collect();
+                if arms.len() > 1 {
+                    simpler.push(vec![Statement::Block {
+                        arms: arms[..arms.len() - 1].to_vec(),
+                        close: close.clone(),
+                    }]);
+                }
                 for (position, (_, body)) in arms.iter().enumerate() {
                     for cut in body.cuts() {
                         let mut arms = arms.clone();

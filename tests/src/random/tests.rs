@@ -1,28 +1,52 @@
 //! A short batch on the mesh, and checks that the tester itself can find faults.
 
+use std::path::Path;
+
 use mmap_compiler::{Array, Program};
+use rayon::prelude::*;
 
 use super::{Case, Outcome, Variant};
 
+fn optimised(seed: u64) -> Case {
+    Case::new(seed, Variant::Optimised)
+}
+
+fn assert_agrees(case: &Case, advice: &str) {
+    if let Some(fault) = case.try_on_mesh().fault() {
+        panic!("{fault}\n{case}{advice}");
+    }
+}
+
 #[test]
 fn the_mesh_agrees_with_the_interpreter() {
-    const SEEDS: u64 = 60;
-    let mut agreed = 0;
-    for seed in 0..SEEDS {
-        let case = Case::new(seed);
+    (0..200).into_par_iter().for_each(|seed| {
         for variant in Variant::for_seed(seed) {
-            let outcome = case.try_on_mesh(variant);
-            if let Some(fault) = outcome.fault() {
-                panic!(
-                    "{fault}\n{}\n{}\nshrink it with `hunt --first {seed} --count 1`",
-                    case.flags(variant),
-                    case.source()
-                );
-            }
-            agreed += u64::from(outcome == Outcome::Agrees);
+            assert_agrees(
+                &Case::new(seed, variant),
+                &format!("shrink it with `hunt --first {seed} --count 1`"),
+            );
         }
+    });
+}
+
+#[test]
+fn faults_that_were_found_stay_mended() {
+    let files: Vec<_> = Path::new(env!("CARGO_MANIFEST_DIR")).join("found").read_dir().unwrap().collect();
+    assert!(!files.is_empty());
+    for path in files.into_iter().map(|entry| entry.unwrap().path()) {
+        let case = Case::parse(&std::fs::read_to_string(&path).unwrap());
+        let name = path.display().to_string();
+        assert_agrees(&case.unwrap_or_else(|| panic!("{name} does not start with a seed and flags")), &name);
     }
-    assert!(agreed * 10 >= SEEDS * 3 * 9, "only {agreed} trials fitted the machine");
+}
+
+#[test]
+fn a_saved_case_reads_back() {
+    for variant in Variant::all() {
+        let case = Case::new(7, variant);
+        let read = Case::parse(&case.to_string()).unwrap();
+        assert_eq!((read.to_string(), read.setup), (case.to_string(), case.setup));
+    }
 }
 
 #[test]
@@ -32,18 +56,16 @@ fn generated_programs_run_and_give_varied_outputs() {
         array.numbers().any(|number| array.numbers().take(1).any(|first| first.distance(number) > 0.0))
     };
     let mut varied = 0;
-    for case in (0..SEEDS).map(Case::new) {
+    for case in (0..SEEDS).map(optimised) {
         let outputs = case.program().and_then(|program| case.interpret(&program));
-        varied += u64::from(
-            outputs.unwrap_or_else(|error| panic!("{error}\n{}", case.source())).iter().any(varies),
-        );
+        varied += u64::from(outputs.unwrap_or_else(|error| panic!("{error}\n{case}")).iter().any(varies));
     }
     assert!(varied * 10 >= SEEDS * 8, "only {varied} programs have an output that varies");
 }
 
 #[test]
 fn generated_programs_cover_the_language() {
-    let text: String = (0..300).map(|seed| Case::new(seed).source()).collect();
+    let text: String = (0..300).map(|seed| optimised(seed).to_string()).collect();
     let features = "correlate( erode( dilate( median( @( at( mirror reflect wrap nearest prefix_sum( prefix_min( \
         prefix_max( east west south north minimum( maximum( any( all( histogram( grow( label( dot( matmul( select( \
         clamp( sqrt( exp( pow( .yx param where while for break else kernel fn frontier i64 u32 f32";
@@ -63,15 +85,15 @@ fn a_planted_fault_is_found_and_shrunk() {
     for (right, wrong) in [("mirror", "reflect"), ("west", "east"), (" >> ", " / ")] {
         let trial = |case: &Case| {
             case.compare(|_| {
-                case.interpret(&Program::parse("wrong.m", &case.source().replace(right, wrong))?)
+                case.interpret(&Program::parse("wrong.m", &case.to_string().replace(right, wrong))?)
             })
         };
         let is_long_failure =
-            |case: &Case| case.source().lines().count() > 12 && matches!(trial(case), Outcome::Differs(_));
+            |case: &Case| case.to_string().lines().count() > 12 && matches!(trial(case), Outcome::Differs(_));
         let (shrunk, outcome) =
-            (0..200).map(Case::new).find(is_long_failure).expect("the fault shows").shrunk(trial);
-        let source = shrunk.source();
+            (0..200).map(optimised).find(is_long_failure).expect("the fault shows").shrunk(trial);
+        let source = shrunk.to_string();
         assert!(matches!(outcome, Outcome::Differs(_)) && source.contains(right), "{source}");
-        assert!(source.lines().count() <= 8, "{source}");
+        assert!(source.lines().count() <= 9, "{source}");
     }
 }

@@ -16,6 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use tables::bytes_of;
 
 use crate::lir::Val;
+use crate::mir::Unit;
 use crate::nest::{Grid, Nests, Node, PerAxis, Plane, Point, Reach, storage_for};
 
 /// A prefix scan over an image.
@@ -245,7 +246,12 @@ impl<'m> Lowering<'m, '_> {
 
     fn scalar(&mut self, value: Value) -> Val {
         let node = self.node(value);
-        self.nests.as_uniform(node).expect("a scalar is uniform")
+        self.as_scalar(node).expect("a scalar is uniform")
+    }
+
+    /// The value of a node that is the same in all blocks. One that is only uniform may differ between them.
+    fn as_scalar(&self, node: Node) -> Option<Val> {
+        self.nests.as_uniform(node).filter(|&value| self.nests.lir.unit(value) == Unit::Scalar)
     }
 
     /// The grid of an image or a table. A scalar has that of a table of one.

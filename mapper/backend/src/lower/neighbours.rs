@@ -68,8 +68,8 @@ impl Lowering<'_, '_> {
         let (source, size) = (self.node(source), self.size());
         let at =
             PerAxis::from_fn(|axis| self.nests.clamp(at[axis], Range::new(0, i64::from(size[axis]) - 1)));
-        match (self.nests.as_uniform(at.x), self.nests.as_uniform(at.y)) {
-            _ if self.nests.as_uniform(source).is_some() => source,
+        match (self.as_scalar(at.x), self.as_scalar(at.y)) {
+            _ if self.as_scalar(source).is_some() => source,
             (Some(x), Some(y)) => {
                 let pixel = self.mapping.pixel(self.nests, source, PerAxis::new(x, y));
                 self.nests.uniform(pixel)
@@ -196,7 +196,7 @@ impl Lowering<'_, '_> {
             ir::Border::Wrap => Border::Wrap,
             ir::Border::Constant(fill) => {
                 let fill = self.node_on(fill, grid);
-                Border::Fill(self.nests.as_uniform(fill).expect("a border is a scalar"))
+                Border::Fill(self.as_scalar(fill).expect("a border is a scalar"))
             }
         }
     }

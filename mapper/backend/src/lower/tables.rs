@@ -74,7 +74,7 @@ impl Lowering<'_, '_> {
         let last = i64::from(grid.extent.x) - 1;
         let position = self.node(index);
         let position = self.nests.clamp(position, Range::new(0, last));
-        let Some(scalar) = self.nests.as_uniform(position) else {
+        let Some(scalar) = self.as_scalar(position) else {
             let plane = self.broadcast(array);
             let position = self.nests.confine(position, last);
             let bytes = self.nests.mul(position, i64::from(self.nests.planes[plane].storage.bytes()));

@@ -1,0 +1,183 @@
+//! The image size, the machine and the passes of a trial. None but the size may change a result.
+
+use std::fmt;
+
+use mmap_compiler::{Error, Options, Passes, Size, Target};
+
+use super::dice::Dice;
+
+/// The settings from which an odd machine is drawn.
+const ODDITIES: [(&str, &[u32]); 17] = [
+    ("registers", &[8, 10, 16, 20, 64]),
+    ("predicates", &[1, 2, 3]),
+    ("memory", &[256, 2048]),
+    ("instruction_words", &[200, 1000]),
+    ("controller.registers", &[8, 12]),
+    ("controller.branch_penalty", &[0, 4]),
+    ("slots.control", &[2]),
+    ("slots.alu", &[2, 4]),
+    ("slots.net", &[2]),
+    ("slots.mem", &[2]),
+    ("latency.integer", &[2, 3]),
+    ("latency.hop", &[2, 5]),
+    ("latency.load", &[1, 7]),
+    ("latency.multiply", &[1, 4]),
+    ("latency.f32", &[1, 9]),
+    ("latency.global_or", &[1, 20]),
+    ("latency.divide", &[1, 40]),
+];
+
+/// A way of compiling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Variant {
+    Optimised,
+    Unoptimised,
+    FewRegisters,
+    /// Other latencies, slots and sizes, drawn from the seed.
+    OddMachine,
+    /// Some of the passes, drawn from the seed.
+    SomePasses,
+    Without(&'static str),
+    Only(&'static str),
+}
+
+impl Variant {
+    const GENERAL: [Variant; 4] =
+        [Variant::Unoptimised, Variant::FewRegisters, Variant::OddMachine, Variant::SomePasses];
+
+    fn by_pass() -> impl Iterator<Item = Variant> {
+        Passes::names().flat_map(|pass| [Variant::Without(pass), Variant::Only(pass)])
+    }
+
+    pub fn all() -> Vec<Variant> {
+        [Variant::Optimised].into_iter().chain(Self::GENERAL).chain(Self::by_pass()).collect()
+    }
+
+    /// Three variants, chosen so that consecutive seeds go through them all.
+    pub fn for_seed(seed: u64) -> [Variant; 3] {
+        let in_turn = |variants: &[Variant]| variants[seed as usize % variants.len()];
+        [Variant::Optimised, in_turn(&Self::GENERAL), in_turn(&Self::by_pass().collect::<Vec<_>>())]
+    }
+}
+
+/// Prints as the flags of the `mmap` command.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Setup {
+    /// Width and height, in pixels.
+    image: [usize; 2],
+    /// Width and height, in PEs.
+    mesh: [usize; 2],
+    pub settings: Vec<String>,
+    disabled: Vec<String>,
+}
+
+impl Setup {
+    pub fn new(seed: u64, variant: Variant) -> Setup {
+        let (image, mesh) = geometry(&mut Dice::new(seed, "geometry"));
+        let mut dice = Dice::new(seed, "variant");
+        let settings = match variant {
+            Variant::FewRegisters => vec!["registers=12".into()],
+            Variant::OddMachine => (ODDITIES.iter())
+                .filter_map(|(key, values)| dice.percent(25).then(|| format!("{key}={}", dice.pick(values))))
+                .collect(),
+            _ => Vec::new(),
+        };
+        let share = dice.pick(&[15, 50]);
+        let disabled = Passes::names().filter(|&pass| match variant {
+            Variant::Optimised | Variant::FewRegisters | Variant::OddMachine => false,
+            Variant::Unoptimised => true,
+            Variant::SomePasses => dice.percent(share),
+            Variant::Without(disabled) => pass == disabled,
+            Variant::Only(enabled) => pass != enabled,
+        });
+        Setup { image, mesh, settings, disabled: disabled.map(String::from).collect() }
+    }
+
+    /// Reads what `Display` wrote.
+    pub fn parse(flags: &str) -> Option<Setup> {
+        let pair = |text: &str| {
+            let (width, height) = text.split_once('x')?;
+            Some([width.parse().ok()?, height.parse().ok()?])
+        };
+        let (mut setup, mut words) = (Setup::default(), flags.split_whitespace());
+        while let Some(flag) = words.next() {
+            match flag {
+                "--target" => setup.mesh = pair(words.next()?.strip_prefix("mesh")?)?,
+                "--size" => setup.image = pair(words.next()?)?,
+                "--set" => setup.settings.push(words.next()?.into()),
+                "--disable" => setup.disabled.push(words.next()?.into()),
+                "-O0" => setup.disabled.extend(Passes::names().map(String::from)),
+                _ => return None,
+            }
+        }
+        Some(setup)
+    }
+
+    pub fn size(&self) -> Result<Size, Error> {
+        Size::new(self.image[0], self.image[1])
+    }
+
+    pub fn options(&self) -> Result<Options, Error> {
+        let [columns, rows] = self.mesh;
+        let mut options = Options::new(Target::named(&format!("mesh{columns}x{rows}"))?, self.size()?);
+        self.settings.iter().try_for_each(|setting| options.target.set(setting))?;
+        options.passes = self.disabled.iter().try_fold(Passes::all(), |passes, pass| passes.without(pass))?;
+        Ok(options)
+    }
+
+    /// Every setup that is one step smaller, or nearer to the defaults.
+    pub fn cuts(&self) -> Vec<Setup> {
+        let without = |all: &[String], position: usize| [&all[..position], &all[position + 1..]].concat();
+        let mut cuts = Vec::new();
+        if self.settings.len() + self.disabled.len() > 1 {
+            cuts.push(Setup { image: self.image, mesh: self.mesh, ..Setup::default() });
+        }
+        for position in 0..self.settings.len() {
+            cuts.push(Setup { settings: without(&self.settings, position), ..self.clone() });
+        }
+        for position in 0..self.disabled.len() {
+            cuts.push(Setup { disabled: without(&self.disabled, position), ..self.clone() });
+        }
+        for axis in 0..2 {
+            let (pixels, pes) = (self.image[axis], self.mesh[axis]);
+            for smaller in
+                [(pixels.div_ceil(pes), 1), (pixels / 2, pes), (pixels - 1, pes), (pixels, pes - 1)]
+            {
+                let mut setup = self.clone();
+                (setup.image[axis], setup.mesh[axis]) = smaller;
+                cuts.extend((smaller.0 > 0 && smaller.1 > 0 && setup != *self).then_some(setup));
+            }
+        }
+        cuts
+    }
+}
+
+impl fmt::Display for Setup {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let ([columns, rows], [width, height]) = (self.mesh, self.image);
+        write!(out, "--target mesh{columns}x{rows} --size {width}x{height}")?;
+        self.settings.iter().try_for_each(|setting| write!(out, " --set {setting}"))?;
+        if self.disabled.len() == Passes::names().count() {
+            return write!(out, " -O0");
+        }
+        self.disabled.iter().try_for_each(|pass| write!(out, " --disable {pass}"))
+    }
+}
+
+/// An image and a mesh. Blocks stay in registers, are written out, or loop, by their size; rows of whole words
+/// can be packed; and long arrays have their own reductions.
+fn geometry(dice: &mut Dice) -> ([usize; 2], [usize; 2]) {
+    let mut mesh = [(); 2].map(|()| dice.pick(&[1, 2, 2, 3, 3, 4, 5, 7]));
+    let mut largest_block = dice.pick(&[1, 2, 3, 5, 5, 9, 9, 17, 17, 40]);
+    if dice.percent(8) {
+        mesh[dice.below(2)] = dice.pick(&[8, 16, 33, 64, 70]);
+        largest_block = largest_block.min(5);
+    }
+    let (fits_exactly, in_words) = (dice.percent(45), dice.percent(35));
+    let image = mesh.map(|pes| {
+        let block = if dice.percent(30) { largest_block } else { 1 + dice.below(largest_block) };
+        let block = if in_words { block.next_multiple_of(4) } else { block };
+        pes * block - if fits_exactly { 0 } else { dice.below(pes) }
+    });
+    (image, mesh)
+}
