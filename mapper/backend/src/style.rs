@@ -8,11 +8,13 @@ pub struct Style {
     pub compact: bool,
     /// The axis along which a separable template is applied first.
     pub first_axis: Axis,
+    /// Whether narrow values may share a word.
+    pub lanes: bool,
 }
 
 impl Style {
-    pub const DEFAULT: Self = Self { compact: false, first_axis: Axis::X };
-    pub const COMPACT: Self = Self { compact: true, ..Self::DEFAULT };
+    pub const DEFAULT: Self = Self { compact: false, first_axis: Axis::X, lanes: true };
+    pub const COMPACT: Self = Self { compact: true, lanes: false, ..Self::DEFAULT };
 
     /// The styles worth trying after the default one, for a program with templates.
     pub const ALTERNATIVES: &[Self] = &[Self { first_axis: Axis::Y, ..Self::DEFAULT }];

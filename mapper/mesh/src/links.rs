@@ -33,8 +33,8 @@ impl Links for Geometry {
         !self.overhanging(grid, padding, position).is_empty()
     }
 
-    fn has_junk(&self) -> bool {
-        Axis::BOTH.iter().any(|&axis| self.is_ragged(axis))
+    fn is_ragged(&self, axis: Axis) -> bool {
+        Geometry::is_ragged(self, axis)
     }
 }
 

@@ -241,6 +241,11 @@ impl Words {
                 let count = i64::from(inner + constant);
                 self.binary(word, x, if word == Shr(Sign::Signed) { count.min(31) } else { count })
             }
+            // The sign of a difference of two unsigned words.
+            (Compare(Relation::Lt, SIGNED), 0) => {
+                let (minuend, borrow) = self.operands_of(Sub, a)?;
+                self.operands_of(FromFlag, borrow).filter(|_| self.constant(minuend) == Some(0))?.0
+            }
             (Compare(Relation::Eq | Relation::Ne, SIGNED), 0) => self.binary(word, self.bit_in_place(a)?, 0),
             _ => return None,
         })

@@ -10,7 +10,7 @@ mod uses;
 
 pub use bit_planes::{pack, unpack};
 use cranelift_entity::SecondaryMap;
-use ir::{Axis, Block, Combine, InstKind, Kind, Module, Op, Pass, Range, Ranges, Value};
+use ir::{Axis, Block, Combine, Elem, InstKind, Kind, Module, Op, Pass, Range, Ranges, Value};
 pub use ports::Ports;
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use tables::bytes_of;
@@ -140,6 +140,9 @@ impl<'m> Lowering<'m, '_> {
             Op::Param { index } => self.read_port(dest, self.ports.params[index]),
             Op::Coordinate(axis) => self.mapping.coordinate(self.nests, axis),
             Op::Elem(elem, ref operands) if grid.is_packed() => self.packed_logic(elem, operands),
+            Op::Elem(Elem::Add, ref operands) if let Some(magnitude) = self.magnitude(dest, operands) => {
+                magnitude
+            }
             Op::Elem(elem, ref operands) => {
                 let operands: Vec<Node> = operands.iter().map(|&operand| self.node(operand)).collect();
                 self.nests.elem(elem, &operands)

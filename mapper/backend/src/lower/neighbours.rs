@@ -1,6 +1,6 @@
 //! Shifts and gathers. Whatever is known to stay near its pixel reads a halo; the rest is a true gather.
 
-use ir::{Axis, Elem, Op, Range, Value};
+use ir::{Axis, Elem, Filter, Kind, Op, Range, Value};
 
 use super::Lowering;
 use crate::lir::Val;
@@ -28,6 +28,22 @@ impl Lowering<'_, '_> {
         let border = self.border(border, grid);
         let node = self.node_on(source, grid);
         self.nests.pad(grid, node, border, reach)
+    }
+
+    /// The sum of the absolute values of two linear templates of one image, if they are planned together.
+    pub(super) fn magnitude(&mut self, dest: Value, absolutes: &[Value]) -> Option<Node> {
+        let template = |absolute: Value| {
+            let Op::Elem(Elem::Abs, operands) = self.uses.op(absolute)? else { return None };
+            let Op::Template { filter: Filter::Linear, source, taps, border } = self.uses.op(operands[0])?
+            else {
+                return None;
+            };
+            let is_private = [absolute, operands[0]].iter().all(|&value| self.uses.points(value).len() == 1);
+            (is_private && self.kind(*source) == Kind::Int).then_some(((*source, *border), &taps[..]))
+        };
+        let ((image, a), (other, b)) = (template(absolutes[0])?, template(absolutes[1])?);
+        let padded = (image == other).then(|| self.padded(image.0, self.grid(dest), image.1))?;
+        crate::plan::magnitude(self.nests, [a, b], padded)
     }
 
     /// Before a loop, exchanges the halo that `op` reads at run-time offsets, if the loop does not change it.

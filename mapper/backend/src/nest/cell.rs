@@ -1,20 +1,26 @@
 //! Computes the cells of nodes, each once.
 
-use ir::{Axis, Elem, Range};
+use ir::{Axis, Elem, Range, Storage};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::lanes::HIGH_LANE;
+use super::survey::Survey;
 use super::tiling::Tiling;
 use super::{
-    Border, Expr, Grid, Line, Nests, Node, Padding, PerAxis, Plane, Point, Read, Span, Sweep, confine,
+    Border, Expr, Grid, Line, Nest, Nests, Node, Padding, PerAxis, Plane, Point, Read, Region, Span, Sweep,
+    confine,
 };
 use crate::lir::{Builder, Val, Var};
+use crate::mir::Object;
 
 /// A position that is outside the image in every block.
 const BEYOND: i32 = i32::MIN / 2;
 
-fn is_beyond(cell: Point) -> bool {
-    cell.x == BEYOND || cell.y == BEYOND
+impl Point {
+    pub(super) fn is_beyond(self) -> bool {
+        self.x == BEYOND || self.y == BEYOND
+    }
 }
 
 /// A value that a nest computes. Positions are those of the first strip and the first iteration.
@@ -22,7 +28,25 @@ fn is_beyond(cell: Point) -> bool {
 pub(super) struct Key {
     pub node: Node,
     pub part: Part,
+    pub form: Form,
     pub cell: Point,
+}
+
+/// How many cells a value holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Form {
+    Single,
+    /// The cell, and in the high 16 bits the one two further along the row.
+    Pair,
+    /// The cell and the next three, as bytes.
+    Quad,
+}
+
+impl Form {
+    /// A constant in every lane of a single cell or a pair.
+    pub fn spread(self, constant: i64) -> i64 {
+        if self == Self::Single { constant } else { (constant.wrapping_mul(HIGH_LANE + 1) as i32).into() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +56,11 @@ pub(super) enum Part {
     Prefix(i32),
     /// The same, combined from the last to the first.
     Suffix(i32),
+    /// The cell, scaled and with a constant added, for sums to start from.
+    Seed {
+        weight: i64,
+        bias: i64,
+    },
 }
 
 /// How far the open loops have come.
@@ -82,8 +111,14 @@ struct Earlier {
 pub(super) struct Cells<'n, 'a> {
     pub nests: &'n mut Nests<'a>,
     pub cursor: Cursor,
-    grid: Grid,
-    tiling: Tiling,
+    pub survey: &'n Survey,
+    pub grid: Grid,
+    pub tiling: Tiling,
+    pub strip: Region,
+    /// Whether the code in hand is dead, and so must have no effects.
+    pub is_trial: bool,
+    /// Where the pairs that are parted in memory lie.
+    pub parted: FxHashMap<Val, Object>,
     values: FxHashMap<Key, Val>,
     earlier: Earlier,
     /// Where the pattern of sharing starts, for the windows over a node along an axis.
@@ -93,27 +128,47 @@ pub(super) struct Cells<'n, 'a> {
 }
 
 impl<'n, 'a> Cells<'n, 'a> {
-    pub fn new(nests: &'n mut Nests<'a>, grid: Grid, cursor: Cursor, tiling: Tiling) -> Self {
-        let (values, earlier, phases) = Default::default();
-        Self { nests, cursor, grid, tiling, values, earlier, phases, remainder: 0 }
+    pub fn new(
+        nests: &'n mut Nests<'a>,
+        nest: &Nest,
+        survey: &'n Survey,
+        cursor: Cursor,
+        tiling: Tiling,
+    ) -> Self {
+        let (is_trial, parted, values, earlier, phases) = Default::default();
+        let (grid, strip) = (nest.grid, nest.domain);
+        Self {
+            nests,
+            cursor,
+            survey,
+            grid,
+            tiling,
+            strip,
+            is_trial,
+            parted,
+            values,
+            earlier,
+            phases,
+            remainder: 0,
+        }
     }
 
-    pub fn start_strip(&mut self, remainder: i32) {
-        (self.values, self.earlier, self.phases) = Default::default();
-        self.remainder = remainder;
+    pub fn start_strip(&mut self, strip: Region, remainder: i32) {
+        (self.parted, self.values, self.earlier, self.phases) = Default::default();
+        (self.strip, self.remainder) = (strip, remainder);
     }
 
     /// From here on, a value of the lines so far is one that the previous iteration left.
     pub fn start_trial(&mut self) {
-        self.earlier.values = std::mem::take(&mut self.values);
+        (self.earlier.values, self.is_trial) = (std::mem::take(&mut self.values), true);
     }
 
     /// Gives each carried value a variable, set for the first iteration.
     pub fn end_trial(&mut self) {
-        self.values.clear();
+        (self.parted, self.values, self.is_trial) = Default::default();
         for &key in &self.earlier.carried {
-            let info = &self.nests.graph[key.node];
-            let variable = self.nests.lir.variable(info.kind, self.grid.unit, info.range);
+            let (kind, range) = (self.nests.graph[key.node].kind, self.range(key));
+            let variable = self.nests.lir.variable(kind, self.grid.unit, range);
             self.nests.lir.set(variable, self.earlier.values[&key]);
             self.earlier.variables.insert(key, variable);
         }
@@ -133,11 +188,15 @@ impl<'n, 'a> Cells<'n, 'a> {
     }
 
     pub fn read(&mut self, read: Read, cell: Point) -> Val {
+        self.value(self.key(read, cell))
+    }
+
+    pub fn key(&self, read: Read, cell: Point) -> Key {
         // No plane holds the cells that are beyond every block.
-        let node = if is_beyond(cell) { read.node } else { self.nests.resolve(read.node) };
+        let node = if cell.is_beyond() { read.node } else { self.nests.resolve(read.node) };
         let varies = self.nests.graph[node].varies;
         let cell = Point::from_fn(|axis| if varies[axis] { cell[axis] + read.offset[axis] } else { 0 });
-        self.value(Key { node, part: Part::Whole, cell })
+        Key { node, part: Part::Whole, form: Form::Single, cell }
     }
 
     pub fn pointer(&self, plane: Plane) -> Option<Val> {
@@ -161,16 +220,29 @@ impl<'n, 'a> Cells<'n, 'a> {
         }
         let value = self.inherited(key).unwrap_or_else(|| {
             let (outer, info) = (self.nests.lir.origin(), &self.nests.graph[key.node]);
-            let range = info.range;
-            if info.depth > 0 {
-                self.nests.lir.set_origin(info.origin);
+            if info.depth > 0 && !matches!(key.part, Part::Seed { .. }) {
+                let sum = self.survey.find(key.node).and_then(|used| used.sum.as_ref());
+                self.nests.lir.set_origin(sum.map_or(info.origin, |sum| sum.origin));
             }
-            let value = self.compute(key);
-            self.nests.lir.set_origin(outer);
-            self.nests.lir.assume(value, range)
+            let (value, range) = (self.compute(key), self.range(key));
+            let lir = &mut self.nests.lir;
+            let value = if key.form == Form::Single { lir.assume(value, range) } else { lir.forget(value) };
+            lir.set_origin(outer);
+            value
         });
         self.values.insert(key, value);
         value
+    }
+
+    fn range(&self, key: Key) -> Range {
+        let range = self.nests.graph[key.node].range;
+        match (key.form, key.part) {
+            (Form::Single, Part::Seed { weight, bias }) => {
+                Elem::Add.range(&[Elem::Mul.range(&[range, Range::exactly(weight)]), Range::exactly(bias)])
+            }
+            (Form::Single, _) => range,
+            _ => Range::of(Storage::I32),
+        }
     }
 
     fn inherited(&mut self, key: Key) -> Option<Val> {
@@ -180,7 +252,7 @@ impl<'n, 'a> Cells<'n, 'a> {
             return Some(value);
         }
         // Loading again takes no register, and the memory slot is seldom the busiest.
-        if info.depth == 0 {
+        if info.depth == 0 && key.form != Form::Pair && key.part == Part::Whole {
             return None;
         }
         Some(match self.earlier.variables.get(&key) {
@@ -194,8 +266,26 @@ impl<'n, 'a> Cells<'n, 'a> {
 
     fn compute(&mut self, key: Key) -> Val {
         let Key { node, cell, .. } = key;
+        if let Part::Seed { weight, bias } = key.part {
+            let (value, lir) = (self.value(Key { part: Part::Whole, ..key }), &mut self.nests.lir);
+            let scaled = lir.mul(value, weight);
+            return lir.add(scaled, key.form.spread(bias));
+        }
         if let Some(padding) = self.fetched(key) {
-            return self.continued(node, cell, padding);
+            return self.continue_line(key, node, padding);
+        }
+        match (key.form, key.part) {
+            (Form::Quad, _) => return self.quad(key),
+            (Form::Pair, Part::Whole) if !self.is_computed_as_pair(key) => return self.pack(key),
+            (Form::Single, _) if let Some((pair, is_high)) = self.pair_of(key) => {
+                return self.lane(pair, is_high, false);
+            }
+            _ => {}
+        }
+        let slides = self.nests.slides(node) && (key.form == Form::Single || self.slides_down(node));
+        if let Some(sum) = self.survey.find(node).and_then(|used| used.sum.as_ref()).filter(|_| !slides) {
+            let borrowed = (!cell.is_beyond()).then(|| self.borrowed(key, sum));
+            return borrowed.flatten().unwrap_or_else(|| self.sum(sum, key.form, cell));
         }
         match self.nests.graph[node].expr.clone() {
             Expr::Uniform(value) => value,
@@ -211,10 +301,14 @@ impl<'n, 'a> Cells<'n, 'a> {
                     operands.iter().map(|&read| self.read(read, cell)).collect();
                 self.nests.lir.elem(elem, &operands)
             }
-            Expr::Sum(terms) => self.weighted_sum(&terms, cell),
+            Expr::Sum(terms) => {
+                let operands = terms.iter().map(|&(weight, read)| (weight, self.key(read, cell))).collect();
+                let zero = self.nests.lir.int(0);
+                self.add_up(zero, operands)
+            }
             Expr::Window(window, source) => self.window(key, window, source),
             Expr::Pad(Padding { axis, border: Border::Fill(fill), .. }, _) if cell[axis] == BEYOND => fill,
-            Expr::Pad(padding, source) => self.continue_line(node, source, cell, padding),
+            Expr::Pad(padding, source) => self.continue_line(key, source, padding),
             Expr::Crop(source, _) => self.read(source, cell),
             Expr::Confine(index, last) => {
                 let index = self.read(index.into(), cell);
@@ -225,45 +319,28 @@ impl<'n, 'a> Cells<'n, 'a> {
     }
 
     /// The padding by which a cell comes from the block that has computed it anyway.
-    fn fetched(&self, Key { node, part, cell }: Key) -> Option<Padding> {
+    fn fetched(&self, Key { node, part, form, cell }: Key) -> Option<Padding> {
         let info = &self.nests.graph[node];
-        if !self.tiling.unrolled || part != Part::Whole || matches!(info.expr, Expr::Pad(..)) {
+        let continues_itself = form == Form::Single && matches!(info.expr, Expr::Pad(..));
+        if !self.tiling.unrolled || part != Part::Whole || continues_itself {
             return None;
         }
         let outside = |axis: Axis| !(0..self.grid.extent[axis]).contains(&cell[axis]);
         Axis::BOTH
             .into_iter()
-            .filter(|&axis| outside(axis) && !is_beyond(cell))
+            .filter(|&axis| outside(axis) && !cell.is_beyond() && (form == Form::Single || axis == Axis::Y))
             .find_map(|axis| info.continues[axis])
     }
 
-    fn continued(&mut self, node: Node, cell: Point, padding: Padding) -> Val {
-        self.continue_line(node, node, cell, padding)
-    }
-
-    /// A cell of `node`, whose cells in the block are those of `own`.
-    fn continue_line(&mut self, node: Node, own: Node, cell: Point, padding: Padding) -> Val {
+    /// A cell of a node whose cells in the block are those of `own`.
+    fn continue_line(&mut self, key: Key, own: Node, padding: Padding) -> Val {
         let (links, grid) = (self.nests.links, self.grid);
-        let mut line = NodeLine { cells: self, node, own, axis: padding.axis, cell };
-        links.continue_line(&mut line, grid, padding, cell[padding.axis])
+        let mut line = NodeLine { cells: self, key, own, axis: padding.axis };
+        links.continue_line(&mut line, grid, padding, key.cell[padding.axis])
     }
 
-    /// Terms of one magnitude are added before they are scaled.
-    fn weighted_sum(&mut self, terms: &[(i64, Read)], cell: Point) -> Val {
-        let mut terms = SmallVec::<[(i64, Read); 8]>::from_slice(terms);
-        terms.sort_by_key(|&(weight, _)| (weight.unsigned_abs(), weight < 0));
-        let mut total = self.nests.lir.int(0);
-        for group in terms.chunk_by(|a, b| a.0.unsigned_abs() == b.0.unsigned_abs()) {
-            let (scale, first) = group[0];
-            let mut sum = self.read(first, cell);
-            for &(weight, term) in &group[1..] {
-                let term = self.read(term, cell);
-                sum = self.nests.lir.elem(if weight == scale { Elem::Add } else { Elem::Sub }, &[sum, term]);
-            }
-            let product = self.nests.lir.mul(sum, scale);
-            total = self.nests.lir.add(total, product);
-        }
-        total
+    fn slides_down(&self, node: Node) -> bool {
+        matches!(self.nests.graph[node].expr, Expr::Window(window, _) if window.axis == Axis::Y)
     }
 
     fn sweep(&mut self, node: Node, sweep: Sweep, source: Node, cell: Point) -> Val {
@@ -286,8 +363,9 @@ impl<'n, 'a> Cells<'n, 'a> {
     fn inflow(&mut self, sweep: Sweep, source: Node, cell: Point, fill: Val) -> Val {
         let span = Span::at(0).union(Span::at(if sweep.backward { 1 } else { -1 }));
         let known = std::mem::take(&mut self.values);
+        let key = Key { node: source, part: Part::Whole, form: Form::Single, cell };
         let value =
-            self.continued(source, cell, Padding { axis: sweep.axis, border: Border::Fill(fill), span });
+            self.continue_line(key, source, Padding { axis: sweep.axis, border: Border::Fill(fill), span });
         self.values = known;
         value
     }
@@ -295,10 +373,16 @@ impl<'n, 'a> Cells<'n, 'a> {
 
 struct NodeLine<'c, 'n, 'a> {
     cells: &'c mut Cells<'n, 'a>,
-    node: Node,
+    key: Key,
     own: Node,
     axis: Axis,
-    cell: Point,
+}
+
+impl NodeLine<'_, '_, '_> {
+    fn read(&mut self, node: Node, position: i32) -> Val {
+        let key = self.cells.key(node.into(), self.key.cell.with(self.axis, position));
+        self.cells.value(Key { form: self.key.form, ..key })
+    }
 }
 
 impl Line for NodeLine<'_, '_, '_> {
@@ -307,15 +391,15 @@ impl Line for NodeLine<'_, '_, '_> {
     }
 
     fn own(&mut self, position: i32) -> Val {
-        self.cells.read(self.own.into(), self.cell.with(self.axis, position))
+        self.read(self.own, position)
     }
 
     fn continued(&mut self, position: i32) -> Val {
-        self.cells.read(self.node.into(), self.cell.with(self.axis, position))
+        self.read(self.key.node, position)
     }
 
     fn filled(&mut self, fill: Val) -> Val {
-        let info = &self.cells.nests.graph[self.node];
-        if info.padded && self.node == self.own { self.continued(BEYOND) } else { fill }
+        let info = &self.cells.nests.graph[self.key.node];
+        if info.padded && self.key.node == self.own { self.continued(BEYOND) } else { fill }
     }
 }

@@ -4,7 +4,8 @@ use ir::{Axis, Combine, Elem, Kind, Literal, Range};
 use smallvec::SmallVec;
 
 use super::{
-    Expr, Grid, Nests, Node, NodeInfo, PerAxis, Pick, Plane, Point, Read, Sweep, Window, storage_for,
+    Border, Expr, Grid, Nests, Node, NodeInfo, Padding, PerAxis, Pick, Plane, Point, Read, Sweep, Window,
+    storage_for,
 };
 use crate::lir::Val;
 
@@ -196,7 +197,11 @@ impl Nests<'_> {
     }
 
     pub(super) fn node(&mut self, expr: Expr, kind: Kind, range: Range) -> Node {
-        self.graph.insert(self.graph.describe(expr, kind, range, self.lir.origin()))
+        let mut info = self.graph.describe(expr, kind, range, self.lir.origin());
+        if let Expr::Uniform(value) | Expr::Pad(Padding { border: Border::Fill(value), .. }, _) = info.expr {
+            info.is_certain &= self.lir.literal(value).is_some();
+        }
+        self.graph.insert(info)
     }
 
     fn access(&mut self, expr: Expr, grid: Grid, range: Range) -> Node {
@@ -204,7 +209,9 @@ impl Nests<'_> {
         let range = Range::of(plane.storage).intersect(range);
         let info = self.graph.describe(expr, plane.storage.kind(), range, self.lir.origin());
         let varies = PerAxis::from_fn(|axis| info.varies[axis] || plane.varies(axis));
-        self.graph.insert(NodeInfo { grid: Some(grid), varies, batch: info.batch.max(plane.batch), ..info })
+        let is_certain = plane.storage.kind() == Kind::Int && range.contains(plane.certain_range());
+        let batch = info.batch.max(plane.batch);
+        self.graph.insert(NodeInfo { grid: Some(grid), varies, is_certain, batch, ..info })
     }
 
     fn first_offset(&self, mut reads: impl Iterator<Item = Read>) -> Point {

@@ -51,7 +51,7 @@ impl Nests<'_> {
             .collect();
         let band = survey.period(self, tiling.along).min(2);
         let cursor = Cursor::new(&mut self.lir, strides);
-        let cells = Cells::new(self, nest.grid, cursor, tiling);
+        let cells = Cells::new(self, nest, survey, cursor, tiling);
         let mut emitter = Emitter { cells, nest, tiling, band, overwritten, partial: None, total: None };
         let folded = emitter.nest();
         self.lir.set_origin(outer_origin);
@@ -91,7 +91,7 @@ impl Emitter<'_, '_> {
         let length = strip.extent[along];
         let iterations = length / step - i32::from(carries);
         let first = if iterations > 1 { length - iterations * step } else { length };
-        self.cells.start_strip(first % step);
+        self.cells.start_strip(strip, first % step);
         self.lines(strip, 0..first);
         if first == length {
             return;
@@ -104,7 +104,7 @@ impl Emitter<'_, '_> {
         self.cells.start_trial();
         if first > 0 {
             for cell in self.order(strip, body.clone()) {
-                self.nest.sinks.iter().flat_map(Sink::reads).for_each(|read| _ = self.cells.read(read, cell));
+                self.read_sinks(cell);
             }
             self.cells.pass_on(stride);
         }
@@ -117,7 +117,8 @@ impl Emitter<'_, '_> {
     }
 
     fn repeat(&mut self, axis: Axis, step: i32, count: i32, body: impl FnOnce(&mut Self)) {
-        let independent = !self.nest.sinks.iter().any(|sink| matches!(sink, Sink::Tally { .. }));
+        let tallies = self.nest.sinks.iter().any(|sink| matches!(sink, Sink::Tally { .. }));
+        let independent = !tallies && self.tiling.rows_parted_in_memory == 0;
         let lir = &mut self.cells.nests.lir;
         let times = lir.int(count.into());
         lir.begin_repeat(times, independent);
@@ -144,9 +145,9 @@ impl Emitter<'_, '_> {
 
     fn lines(&mut self, strip: Region, lines: std::ops::Range<i32>) {
         for cell in self.order(strip, lines) {
-            let reads = self.nest.sinks.iter().flat_map(Sink::reads);
-            for read in reads.chain(self.overwritten.iter().map(|&load| load.into())) {
-                self.cells.read(read, cell);
+            self.read_sinks(cell);
+            for &load in &self.overwritten {
+                self.cells.read(load.into(), cell);
             }
             for &sink in &self.nest.sinks {
                 self.sink(sink, cell);
@@ -163,6 +164,16 @@ impl Emitter<'_, '_> {
         }
     }
 
+    fn read_sinks(&mut self, cell: Point) {
+        for sink in &self.nest.sinks {
+            for read in sink.reads() {
+                let key = self.cells.key(read, cell);
+                let pair = self.cells.pair_of(key).filter(|_| matches!(sink, Sink::HighBytes { .. }));
+                self.cells.value(pair.map_or(key, |(pair, _)| pair));
+            }
+        }
+    }
+
     fn sink(&mut self, sink: Sink, cell: Point) {
         let cells = &mut self.cells;
         match sink {
@@ -172,6 +183,7 @@ impl Emitter<'_, '_> {
                 let pointer = cells.pointer(plane);
                 cells.nests.write_cell(plane, cell + offset, pointer, value, guard);
             }
+            Sink::HighBytes { plane, value } => cells.store_high_byte(plane, value, cell),
             Sink::Fold { combine, value: node } => {
                 let (value, elem) = (cells.read(node.into(), cell), cells.nests.combiner(combine, node));
                 self.partial =

@@ -172,6 +172,8 @@ pub struct NodeInfo {
     /// Set where the node follows the same border rule as its sources, so that a cell outside the block can
     /// be fetched from a neighbour and need not be computed again.
     pub continues: PerAxis<Option<Padding>>,
+    /// Whether the range follows from the operations alone, so that it holds outside a mask too.
+    pub is_certain: bool,
     /// The longest chain of operands.
     pub depth: u32,
     /// The latest batch of stores that this node reads from.
@@ -222,13 +224,17 @@ impl Graph {
             varies: PerAxis::from_fn(|axis| infos().any(|info| info.varies[axis])),
             padded: infos().any(|info| info.padded),
             continues,
+            is_certain: infos().all(|info| info.is_certain),
             depth: infos().map(|info| info.depth + 1).max().unwrap_or(0),
             batch: infos().map(|info| info.batch).max().unwrap_or(0),
         };
         match info.expr {
             Expr::Position(grid, axis) => (info.grid, info.varies[axis]) = (Some(grid), true),
-            Expr::Sweep(sweep, _) => info.varies[sweep.axis] = true,
-            Expr::Crop(..) => (info.padded, info.continues) = (false, PerAxis::default()),
+            Expr::Sweep(sweep, _) => (info.varies[sweep.axis], info.is_certain) = (true, false),
+            Expr::Crop(source, _) => {
+                (info.padded, info.continues) = (false, PerAxis::default());
+                info.is_certain &= range.contains(self[source.node].range);
+            }
             Expr::Pad(padding, _) => {
                 (info.padded, info.varies) = (true, PerAxis::new(true, true));
                 info.continues[padding.axis] = Some(padding);

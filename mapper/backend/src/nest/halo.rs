@@ -123,10 +123,6 @@ impl Nests<'_> {
         };
         let nest = Nest { grid, domain, sinks };
         let survey = self.survey(&nest, Outside::Linked);
-        self.emit(
-            &nest,
-            &survey,
-            Tiling { along, backward: false, width: 1, step: 1, carries: false, unrolled: false },
-        );
+        self.emit(&nest, &survey, Tiling::line_by_line(along));
     }
 }

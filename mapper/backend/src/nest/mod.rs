@@ -8,21 +8,27 @@
 //! | Collect sinks, and decide what else is worth storing | `fusion` |
 //! | Find which cells of each node the nest reads | `survey` |
 //! | Choose between writing the block out and strips of sliding windows | `tiling` |
+//! | Put narrow values into the lanes of a word | `lanes`, `threshold` |
 //! | Fill the margins of planes, if the nest loops | `halo` |
 //! | Open the loops and carry values between iterations | `emit` |
-//! | Compute each cell once, sharing partial results | `cell`, `window` |
+//! | Compute each cell once, sharing partial results | `cell`, `sum`, `window`, `pair` |
 
+mod affine;
 mod cell;
 mod compose;
 mod emit;
 mod fusion;
 mod graph;
 mod halo;
+mod lanes;
+mod pair;
 mod plane;
 mod scope;
 mod space;
+mod sum;
 mod survey;
 mod text;
+mod threshold;
 mod tiling;
 mod variable;
 mod window;
@@ -31,7 +37,7 @@ pub use compose::{Term, confine};
 use cranelift_entity::PrimaryMap;
 pub use emit::identity;
 pub use graph::{Border, Expr, Graph, Node, NodeInfo, Padding, Pick, Read, Sweep, Window};
-use ir::{Combine, Origin, Passes};
+use ir::{Axis, Combine, Origin, Passes};
 pub use plane::{Home, Layout, Plane, PlaneInfo, WORD_BYTES, storage_for};
 pub use scope::Derived;
 use smallvec::{SmallVec, smallvec};
@@ -47,6 +53,8 @@ use crate::{CostModel, Note, Style};
 pub enum Sink {
     /// Writes the cell at `offset` from the current one.
     Store { plane: Plane, offset: Point, value: Read, guard: Option<Node> },
+    /// Writes the high byte of each 16-bit cell.
+    HighBytes { plane: Plane, value: Node },
     /// Combines all the cells. The result lies in the nest's unit.
     Fold { combine: Combine, value: Node },
     /// Adds `amount` to the element that lies `bytes` into `table`.
@@ -61,14 +69,16 @@ impl Sink {
     fn reads(&self) -> SmallVec<[Read; 2]> {
         match *self {
             Self::Store { value, guard, .. } => std::iter::once(value).chain(guard.map(Read::from)).collect(),
-            Self::Fold { value, .. } => smallvec![value.into()],
+            Self::HighBytes { value, .. } | Self::Fold { value, .. } => smallvec![value.into()],
             Self::Tally { bytes, amount, .. } => smallvec![bytes.into(), amount.into()],
         }
     }
 
     fn plane(&self) -> Option<Plane> {
         match *self {
-            Self::Store { plane, .. } | Self::Tally { table: plane, .. } => Some(plane),
+            Self::Store { plane, .. } | Self::HighBytes { plane, .. } | Self::Tally { table: plane, .. } => {
+                Some(plane)
+            }
             Self::Fold { .. } => None,
         }
     }
@@ -99,8 +109,8 @@ pub trait Links {
     fn continue_line(&self, line: &mut dyn Line, grid: Grid, padding: Padding, position: i32) -> Val;
     /// Whether, in some block, this cell lies outside the image and is read.
     fn overhangs(&self, grid: Grid, padding: Padding, position: i32) -> bool;
-    /// Whether any block has cells outside the image. They hold junk.
-    fn has_junk(&self) -> bool;
+    /// Whether the blocks reach past the image along an axis. The cells there hold junk.
+    fn is_ragged(&self, axis: Axis) -> bool;
 }
 
 /// Builds the loop nests of one program, in order.
@@ -139,7 +149,7 @@ impl<'a> Nests<'a> {
     }
 
     pub fn has_junk(&self) -> bool {
-        self.links.has_junk()
+        Axis::BOTH.into_iter().any(|axis| self.links.is_ragged(axis))
     }
 
     /// Records a choice made for the current source line.

@@ -70,6 +70,17 @@ impl PlaneInfo {
         self.layout().is_none_or(|layout| layout.strides[axis] != 0)
     }
 
+    /// Whether its rows are runs of narrower cells that start words.
+    pub(super) fn fills_words(&self) -> bool {
+        let bytes = self.storage.bytes() as i32;
+        self.layout().is_some_and(|Layout { offset, strides, .. }| {
+            offset % WORD_BYTES == 0
+                && strides.y % WORD_BYTES == 0
+                && bytes < WORD_BYTES
+                && strides.x == bytes
+        })
+    }
+
     /// What even a cell of junk lies in.
     pub(super) fn certain_range(&self) -> Range {
         if self.layout().is_some() { Range::of(self.storage) } else { Range::FULL }
@@ -124,13 +135,10 @@ impl Nests<'_> {
         self.planes[plane].layout().expect("the plane is in memory")
     }
 
-    /// The same memory as whole words, if the plane's rows are runs of narrower cells that start words.
+    /// The same memory as whole words, if the plane fills them.
     pub fn as_words(&mut self, plane: Plane) -> Option<Plane> {
-        let (layout, bytes) = (self.planes[plane].layout()?, self.planes[plane].storage.bytes() as i32);
-        let aligned = layout.offset % WORD_BYTES == 0 && layout.strides.y % WORD_BYTES == 0;
-        (aligned && bytes < WORD_BYTES && layout.strides.x == bytes).then(|| {
-            self.view(Layout { strides: layout.strides.with(Axis::X, WORD_BYTES), ..layout }, Storage::U32)
-        })
+        let layout = self.planes[plane].layout().filter(|_| self.planes[plane].fills_words())?;
+        Some(self.view(Layout { strides: layout.strides.with(Axis::X, WORD_BYTES), ..layout }, Storage::U32))
     }
 
     /// One cell of a plane that is filled. `index` moves it on by so many bytes.

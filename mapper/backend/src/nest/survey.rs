@@ -1,9 +1,10 @@
 //! Which cells of each node a nest reads, and what one cell of a node costs.
 
-use ir::Axis;
+use ir::{Axis, Pass};
 use rustc_hash::FxHashMap;
 
-use super::{Expr, Nest, Nests, Node, PerAxis, Plane, Point, Reach, Sink, Span, Sweep};
+use super::affine::Affine;
+use super::{Expr, Nest, Nests, Node, PerAxis, Plane, Point, Reach, Read, Sink, Span, Sweep};
 use crate::Work;
 
 /// How far a survey follows a node's operands.
@@ -18,6 +19,7 @@ pub(super) enum Outside<'a> {
 pub(super) struct Survey {
     /// Users come before their operands.
     pub uses: Vec<Use>,
+    places: FxHashMap<Node, usize>,
 }
 
 pub(super) struct Use {
@@ -31,6 +33,14 @@ pub(super) struct Use {
     /// How many places read it.
     pub readers: i32,
     pub loaded: bool,
+    /// The node as a sum, if it is a stage of a linear template or follows one.
+    pub sum: Option<Affine>,
+    /// Whether that sum has become part of its only reader's.
+    pub merged: bool,
+    /// Whether it is computed in lanes.
+    pub paired: bool,
+    /// Whether it is read in the other form too: alone if it is paired, and else in lanes.
+    pub converted: bool,
 }
 
 impl Nests<'_> {
@@ -59,13 +69,80 @@ impl Nests<'_> {
                 }
             }
             let history = Point::from_fn(|axis| reach[axis].high - oldest[axis]);
-            Use { node, reach, computed, history, readers, loaded: loaded(node) }
+            let (loaded, (sum, merged, paired, converted)) = (loaded(node), Default::default());
+            Use { node, reach, computed, history, readers, loaded, sum, merged, paired, converted }
         });
-        Survey { uses: uses.collect() }
+        let uses: Vec<Use> = uses.collect();
+        let mut survey = Survey { places: uses.iter().map(|used| used.node).zip(0..).collect(), uses };
+        self.find_sums(&mut survey);
+        survey
+    }
+
+    fn find_sums(&self, survey: &mut Survey) {
+        for index in (0..survey.uses.len()).rev() {
+            let Use { node, loaded, .. } = survey.uses[index];
+            let Some(mut sum) = self.affine(node).filter(|_| !loaded) else { continue };
+            let place = |read: Read| survey.places[&self.resolve(read.node)];
+            let is_stage = |node: Node| matches!(self.graph[node].expr, Expr::Sum(_) | Expr::Window(..));
+            if !is_stage(node) && sum.terms.iter().all(|&(_, read)| survey.uses[place(read)].sum.is_none()) {
+                continue;
+            }
+            if let [(_, only)] = sum.terms[..]
+                && self.passes.enabled(Pass::PlanTemplates)
+                && self.costs.multiply_add
+                && only.offset == Point::ZERO
+            {
+                let inner = &mut survey.uses[survey.places[&self.resolve(only.node)]];
+                let slides = self.slides(inner.node);
+                if let Some(inner_sum) = inner.sum.as_ref().filter(|_| inner.readers == 1 && !slides) {
+                    (sum, inner.merged) = (sum.after(inner_sum), true);
+                }
+            }
+            survey.uses[index].sum = Some(sum);
+        }
+    }
+
+    /// Whether a node is a window whose neighbouring cells share partial results.
+    pub(super) fn slides(&self, node: Node) -> bool {
+        matches!(self.graph[node].expr, Expr::Window(window, _) if window.length > 2)
+    }
+
+    /// The work of computing a rectangle of a node's cells as the survey plans to, but for parting lanes.
+    pub(super) fn planned_work(&self, used: &Use, cells: PerAxis<f64>) -> Work {
+        let count = cells.x * cells.y;
+        let work = match &used.sum {
+            _ if used.merged => Work::default(),
+            // About one operand for each tap, and some bytes are loaded both alone and in a word.
+            Some(sum) if used.paired && self.sums_bytes(used) => {
+                (Work::arithmetic(sum.terms.len() as f64) + Work::memory(0.5)) * count
+            }
+            Some(sum) if !self.slides(used.node) => {
+                let plain = self.costs.weighted_sum(sum.terms.iter().map(|&(weight, _)| weight));
+                let operations = match sum.seeds() {
+                    Some(_) => sum.terms.len() as f64 - 0.5,
+                    None => plain.max(f64::from(sum.bias != 0) * sum.terms.len() as f64),
+                };
+                Work::arithmetic(self.words(used.node) * operations * count)
+            }
+            _ => self.work(used.node, cells),
+        };
+        match (used.paired, used.converted) {
+            (true, _) => work * 0.5,
+            (false, true) => work + Work::arithmetic(0.5 * count),
+            (false, false) => work,
+        }
+    }
+
+    /// How many words have their lanes parted in a rectangle of the nest's cells.
+    pub(super) fn parted_words(&self, nest: &Nest, survey: &Survey, extent: Point) -> f64 {
+        let parted = survey.uses.iter().filter(|used| used.paired && used.converted);
+        let cells = parted.map(|used| (extent + used.reach.growth()).area() as f64 / 2.0);
+        let stored = nest.sinks.iter().filter(|sink| matches!(sink, Sink::HighBytes { .. })).count();
+        cells.sum::<f64>() + stored as f64 * extent.area() as f64 / 4.0
     }
 
     /// The work of computing a rectangle of a node's cells from its operands.
-    pub(super) fn work(&self, node: Node, cells: PerAxis<f64>) -> Work {
+    fn work(&self, node: Node, cells: PerAxis<f64>) -> Work {
         let info = &self.graph[node];
         let words = info
             .expr
@@ -93,6 +170,7 @@ impl Nests<'_> {
     pub(super) fn sink_work(&self, nest: &Nest) -> Work {
         let work = |sink: &Sink| match *sink {
             Sink::Store { value, .. } => Work::memory(self.words(value.node)),
+            Sink::HighBytes { .. } => Work::memory(0.75),
             Sink::Fold { value, .. } => Work::arithmetic(self.words(value)),
             Sink::Tally { amount, .. } => (Work::memory(2.0) + Work::arithmetic(1.0)) * self.words(amount),
         };
@@ -113,6 +191,18 @@ impl Nests<'_> {
 }
 
 impl Survey {
+    pub fn find(&self, node: Node) -> Option<&Use> {
+        self.places.get(&node).map(|&place| &self.uses[place])
+    }
+
+    pub fn is_paired(&self, node: Node) -> bool {
+        self.find(node).is_some_and(|used| used.paired)
+    }
+
+    pub fn has_pairs(&self) -> bool {
+        self.uses.iter().any(|used| used.paired)
+    }
+
     pub fn exprs<'a>(&'a self, nests: &'a Nests) -> impl Iterator<Item = &'a Expr> {
         self.uses.iter().map(|used| &nests.graph[used.node].expr)
     }
@@ -138,6 +228,13 @@ impl Survey {
             }
         });
         periods.max().unwrap_or(1)
+    }
+
+    /// The same for the seeds of sums, where they lie close enough to be worth a longer step.
+    pub fn seed_period(&self, axis: Axis) -> i32 {
+        let steps =
+            self.uses.iter().filter(|used| !used.merged).filter_map(|used| used.sum.as_ref()?.seed_step());
+        steps.map(|step| 2 * step[axis]).filter(|period| (2..=4).contains(period)).max().unwrap_or(1)
     }
 }
 

@@ -42,6 +42,7 @@ impl Nests<'_> {
                 name(tiling.along)
             )
         };
+        let how = if survey.has_pairs() { how + ", with sums in two 16-bit lanes" } else { how };
         let cells = if nest.grid.is_packed() { "words" } else { "cells" };
         if extent != Point::ONE {
             self.note(format!("a nest over {} x {} {cells}, {how}", extent.x, extent.y));
@@ -50,7 +51,8 @@ impl Nests<'_> {
         let mut text =
             format!("for y in {}..{}, x in {}..{} {{ // {cells}, {how}\n", start.y, end.y, start.x, end.x);
         for used in survey.uses.iter().rev().filter(|used| self.as_uniform(used.node).is_none()) {
-            _ = writeln!(text, "    {}[x, y] = {}", used.node, self.expr_text(used.node));
+            let lanes = if used.paired { " // in lanes" } else { "" };
+            _ = writeln!(text, "    {}[x, y] = {}{lanes}", used.node, self.expr_text(used.node));
         }
         for &sink in &nest.sinks {
             _ = writeln!(text, "    {}", self.sink_text(sink));
@@ -111,6 +113,9 @@ impl Nests<'_> {
             Sink::Store { plane, offset, value, guard } => {
                 let guard = guard.map_or(String::new(), |guard| format!(" where {}", self.read_text(guard)));
                 format!("{plane}{} = {}{guard}", Subscript(offset), self.read_text(value))
+            }
+            Sink::HighBytes { plane, value } => {
+                format!("{plane}[x, y] = high byte of {}", self.read_text(value))
             }
             Sink::Fold { combine, value } => {
                 format!("fold {} {}", self.combiner(combine, value), self.read_text(value))

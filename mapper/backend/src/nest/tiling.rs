@@ -2,6 +2,7 @@
 
 use ir::{Axis, Pass};
 
+use super::lanes::QUAD;
 use super::survey::{Outside, Survey};
 use super::{Derived, Expr, Nest, Nests, Node, Point, Reach, Region, Sink, WORD_BYTES, storage_for};
 use crate::Work;
@@ -31,15 +32,39 @@ pub(super) struct Tiling {
     pub carries: bool,
     /// Whether every cell is written out, and cells outside the block come over the links.
     pub unrolled: bool,
+    /// The pairs of so many of the first rows are parted in memory.
+    pub rows_parted_in_memory: i32,
+}
+
+impl Tiling {
+    pub fn line_by_line(along: Axis) -> Self {
+        let (backward, carries, unrolled, rows_parted_in_memory) = Default::default();
+        Self { along, backward, width: 1, step: 1, carries, unrolled, rows_parted_in_memory }
+    }
+
+    pub fn parts_in_memory(self, row: i32) -> bool {
+        row.max(0) < self.rows_parted_in_memory
+    }
+}
+
+/// One way to run a nest.
+struct Candidate {
+    nest: Nest,
+    survey: Survey,
+    tiling: Tiling,
+    cycles: f64,
 }
 
 impl Nests<'_> {
     /// Makes the code of a nest, and gives the result of its fold.
     pub fn run(&mut self, nest: Nest) -> Option<Val> {
+        if self.threshold_in_words(&nest) {
+            return None;
+        }
         let nest = self.copy_in_words(&nest).unwrap_or(nest);
-        let linked = self.survey(&nest, Outside::Linked);
-        if let Some(tiling) = self.unrolled(&nest, &linked) {
-            return self.emit(&nest, &linked, tiling);
+        if let Some(best) = self.best(&nest, Outside::Linked, Self::unrolled) {
+            self.unrolled += best.cycles;
+            return self.emit(&best.nest, &best.survey, best.tiling);
         }
         for used in self.survey(&nest, Outside::Loaded(&[])).uses {
             if matches!(self.graph[used.node].expr, Expr::Pad(..)) {
@@ -51,29 +76,49 @@ impl Nests<'_> {
 
     fn run_in_strips(&mut self, mut nest: Nest) -> Option<Val> {
         let scope = self.enter_scope();
-        let mut survey = self.survey(&nest, Outside::Loaded(&[]));
+        let survey = self.survey(&nest, Outside::Loaded(&[]));
         if self.is_one_run(&nest, &survey) {
             nest.domain.extent = Point::new(nest.domain.extent.area() as i32, 1);
         }
-        let (mut tiling, cycles) = self.best_strips(&nest, &survey);
-        if self.split_if_faster(&nest, &survey, cycles) {
-            survey = self.survey(&nest, Outside::Loaded(&[]));
-            tiling = self.best_strips(&nest, &survey).0;
+        let mut best = self.in_strips(&nest, &[]);
+        if self.split_if_faster(&nest, &survey, best.cycles) {
+            best = self.in_strips(&nest, &[]);
         }
-        let folded = self.emit(&nest, &survey, tiling);
+        let folded = self.emit(&best.nest, &best.survey, best.tiling);
         self.leave_scope(scope);
         folded
     }
 
+    fn in_strips(&mut self, nest: &Nest, cuts: &[Node]) -> Candidate {
+        self.best(nest, Outside::Loaded(cuts), Self::best_strips).expect("a strip can be one cell wide")
+    }
+
+    /// The faster of the nest as it is and in lanes.
+    fn best(
+        &mut self,
+        nest: &Nest,
+        outside: Outside,
+        tile: impl Fn(&Self, &Nest, &Survey) -> Option<(Tiling, f64)>,
+    ) -> Option<Candidate> {
+        let forms = [Some((nest.clone(), self.survey(nest, outside))), self.in_lanes(nest, outside)];
+        let candidates = forms.into_iter().flatten().filter_map(|(nest, survey)| {
+            let (tiling, cycles) = tile(self, &nest, &survey)?;
+            Some(Candidate { nest, survey, tiling, cycles })
+        });
+        candidates.min_by(|a, b| a.cycles.total_cmp(&b.cycles))
+    }
+
     /// The tiling that writes the whole nest out, if that is short enough.
-    fn unrolled(&mut self, nest: &Nest, survey: &Survey) -> Option<Tiling> {
+    fn unrolled(&self, nest: &Nest, survey: &Survey) -> Option<(Tiling, f64)> {
         let extent = nest.domain.extent;
         let mut work = self.sink_work(nest) * extent.area() as f64;
         for used in &survey.uses {
             let [read, computed] =
                 [used.reach, used.computed].map(|reach| self.cells(used.node, extent, reach));
-            work += self.work(used.node, computed) + Work::links(read.x * read.y - computed.x * computed.y);
+            work +=
+                self.planned_work(used, computed) + Work::links(read.x * read.y - computed.x * computed.y);
         }
+        let (work, in_memory) = self.with_parting(work, self.parted_words(nest, survey, extent));
         let largest = match nest.grid.unit {
             Unit::Vector => LARGEST_UNROLLED_BLOCK,
             Unit::Scalar => LARGEST_UNROLLED_TABLE,
@@ -85,20 +130,26 @@ impl Nests<'_> {
         if !short && !in_registers && !nest.grid.fits_registers() {
             return None;
         }
-        self.unrolled += self.costs.cycles(work);
         let sweep = survey.sweep(self);
-        let along = sweep.map_or(self.style.first_axis.other(), |sweep| sweep.axis);
-        Some(Tiling {
+        let along = if survey.has_pairs() { Axis::Y } else { self.style.first_axis.other() };
+        let along = sweep.map_or(along, |sweep| sweep.axis);
+        let tiling = Tiling {
             along,
             backward: sweep.is_some_and(|sweep| sweep.backward),
             width: extent[along.other()],
             step: extent[along],
             carries: false,
             unrolled: true,
-        })
+            rows_parted_in_memory: if in_memory < 1.0 {
+                (in_memory * f64::from(extent.y)) as i32
+            } else {
+                i32::MAX
+            },
+        };
+        Some((tiling, self.costs.cycles(work)))
     }
 
-    fn best_strips(&self, nest: &Nest, survey: &Survey) -> (Tiling, f64) {
+    fn best_strips(&self, nest: &Nest, survey: &Survey) -> Option<(Tiling, f64)> {
         let sweep = survey.sweep(self);
         let unroll = self.passes.enabled(Pass::Unroll) && !self.style.compact;
         let widths = if unroll { &STRIP_WIDTHS[..] } else { &[1] };
@@ -107,9 +158,9 @@ impl Nests<'_> {
             .filter(|&along| sweep.is_none_or(|sweep| sweep.axis == along))
             .flat_map(|along| widths.iter().map(move |&width| (along, width)))
             .filter(|&(along, width)| width <= nest.domain.extent[along.other()])
+            .filter(|&(along, width)| !survey.has_pairs() || along == Axis::Y && width % QUAD == 0)
             .map(|(along, width)| self.strips(nest, survey, along, width, unroll))
             .min_by(|a, b| a.1.total_cmp(&b.1))
-            .expect("a strip can be one cell wide")
     }
 
     /// Strips of the given direction and width, and the cycles that they take.
@@ -128,7 +179,8 @@ impl Nests<'_> {
         let registers: f64 = computed()
             .map(|used| {
                 let lines = used.history[along] + own_history(used.node);
-                f64::from(lines * (width + used.reach[across].growth())) * self.words(used.node)
+                let words = if used.paired && !used.converted { 0.5 } else { self.words(used.node) };
+                f64::from(lines * (width + used.reach[across].growth())) * words
             })
             .sum();
         let spilled = (registers + WORKING_REGISTERS - f64::from(self.costs.registers)).clamp(0.0, registers);
@@ -136,10 +188,14 @@ impl Nests<'_> {
         let strip = Point::oriented(along, length, width);
         let mut work = self.sink_work(nest) * strip.area() as f64;
         for used in survey.uses.iter().filter(|used| !used.loaded) {
-            work += self.work(used.node, self.cells(used.node, strip, used.reach));
+            work += self.planned_work(used, self.cells(used.node, strip, used.reach));
+        }
+        for used in survey.uses.iter().filter(|used| used.loaded && used.converted) {
+            work += Work::arithmetic(0.5 * (strip + used.reach.growth()).area() as f64);
         }
         let line = work.operations() / f64::from(length);
-        let step = if unroll { step_for(line, history, survey.period(self, along), length) } else { 1 };
+        let period = survey.period(self, along).max(survey.seed_period(along));
+        let step = if unroll { step_for(line, history, period, length) } else { 1 };
         for used in survey.uses.iter().filter(|used| used.loaded) {
             // Each iteration loads what it needs again.
             let cells = self.cells(used.node, Point::oriented(along, step, width), used.reach);
@@ -149,11 +205,24 @@ impl Nests<'_> {
             );
         }
         work += Work::memory(3.0 * spilled * f64::from(length));
+        let (work, in_memory) = self.with_parting(work, self.parted_words(nest, survey, strip));
+        let rows_parted_in_memory = if in_memory >= 0.5 { i32::MAX } else { 0 };
         let bloat = (line * f64::from(step) / BODY_OPERATIONS).max(1.0);
         let strips = (nest.domain.extent[across] as u32).div_ceil(width as u32);
         let cycles = (self.costs.cycles(work) + self.costs.loop_overhead) * f64::from(strips) * bloat;
         let backward = sweep.is_some_and(|sweep| sweep.backward);
-        (Tiling { along, backward, width, step, carries: history > 0, unrolled: false }, cycles)
+        (
+            Tiling {
+                along,
+                backward,
+                width,
+                step,
+                carries: history > 0,
+                unrolled: false,
+                rows_parted_in_memory,
+            },
+            cycles,
+        )
     }
 
     /// Stores the first stages of a nest's templates in planes of their own, if then each stage can slide
@@ -181,11 +250,11 @@ impl Nests<'_> {
             debug_assert_eq!(sink.reads()[0].node, value);
             Nest { grid: nest.grid, domain: nest.domain.widened(reach), sinks: vec![sink] }
         };
-        let mut cycles = self.best_strips(nest, &rest).1;
+        let mut cycles = self.in_strips(nest, &stages).cycles;
         let mut bytes = 0.0;
         for &(value, reach) in &cuts {
             let trial = first(value, reach, Sink::Fold { combine: ir::Combine::Sum, value });
-            cycles += self.best_strips(&trial, &self.survey(&trial, Outside::Loaded(&[]))).1;
+            cycles += self.in_strips(&trial, &[]).cycles;
             bytes += trial.domain.extent.area() as f64 * self.words(value) * f64::from(WORD_BYTES);
         }
         if cycles >= fused_cycles || bytes > self.costs.memory as f64 / 2.0 {

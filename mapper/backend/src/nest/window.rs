@@ -149,7 +149,7 @@ impl Cells<'_, '_> {
             Part::Suffix(count) => {
                 [self.value(part(Part::Suffix(count - 1), 1)), self.source(key, window, source, 0)]
             }
-            Part::Whole => {
+            _ => {
                 let rest = segment - self.phase(source, window.axis, key.cell, segment);
                 [
                     self.value(part(Part::Suffix(rest), 0)),
@@ -161,7 +161,8 @@ impl Cells<'_, '_> {
     }
 
     fn source(&mut self, key: Key, window: Window, source: Node, step: i32) -> Val {
-        self.read(source.into(), key.cell + Point::along(window.axis, step))
+        let source = self.key(source.into(), key.cell + Point::along(window.axis, step));
+        self.value(Key { form: key.form, ..source })
     }
 }
 

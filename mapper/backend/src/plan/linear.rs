@@ -16,7 +16,7 @@ const HIGHEST_RANK: usize = 3;
 const STAGE_COST: f64 = 0.125;
 
 #[derive(Clone, Debug, PartialEq)]
-enum Plan {
+pub(super) enum Plan {
     Direct(Polynomial),
     /// The sum of `length` cells from the current one on.
     Run(Window),
@@ -26,26 +26,28 @@ enum Plan {
 }
 
 pub fn apply(nests: &mut Nests, taps: &[Tap], padded: Node, planned: bool) -> (Read, String) {
-    let weights =
-        taps.iter().map(|tap| (super::offset(tap), tap.weight.integer().expect("an integer weight")));
-    let planner = Planner {
-        costs: nests.costs,
-        extent: super::costed_extent(nests, padded),
-        first: nests.style.first_axis,
-    };
-    let plan = if planned { planner.plan(&weights.collect()) } else { Plan::Direct(weights.collect()) };
+    let (planner, template) = (Planner::new(nests, padded), Polynomial::of(taps));
+    let plan = if planned { planner.plan(&template) } else { Plan::Direct(template) };
     let cost = planner.cost(&plan, planner.extent) / planner.extent.area() as f64;
     (plan.build(nests, padded.into()), format!("{plan}; about {cost:.1} operations a pixel"))
 }
 
-struct Planner {
+pub(super) struct Planner {
     costs: CostModel,
-    extent: Point,
-    first: Axis,
+    pub extent: Point,
+    pub first: Axis,
 }
 
 impl Planner {
-    fn plan(&self, template: &Polynomial) -> Plan {
+    pub fn new(nests: &Nests, padded: Node) -> Self {
+        Self {
+            costs: nests.costs,
+            extent: super::costed_extent(nests, padded),
+            first: nests.style.first_axis,
+        }
+    }
+
+    pub fn plan(&self, template: &Polynomial) -> Plan {
         let mut candidates = vec![self.factored(template)];
         for axis in [self.first, self.first.other()] {
             candidates.extend(self.by_equal_lines(template, axis));
@@ -126,7 +128,7 @@ impl Planner {
     }
 
     /// The operations that a plan takes for a rectangle of cells.
-    fn cost(&self, plan: &Plan, extent: Point) -> f64 {
+    pub fn cost(&self, plan: &Plan, extent: Point) -> f64 {
         let cells = extent.area() as f64;
         match plan {
             Plan::Direct(terms) => cells * self.costs.weighted_sum(terms.terms().map(|(_, weight)| weight)),
@@ -148,7 +150,7 @@ impl Planner {
 }
 
 impl Plan {
-    fn then(self, second: Plan) -> Plan {
+    pub fn then(self, second: Plan) -> Plan {
         Plan::Chain(Box::new(self), Box::new(second))
     }
 
@@ -167,7 +169,7 @@ impl Plan {
         }
     }
 
-    fn build(&self, nests: &mut Nests, source: Read) -> Read {
+    pub fn build(&self, nests: &mut Nests, source: Read) -> Read {
         match self {
             Plan::Direct(terms) => {
                 let terms: Vec<_> =

@@ -2,11 +2,13 @@
 
 mod extremum;
 mod linear;
+mod magnitude;
 mod median;
 mod polynomial;
 
 use ir::{Elem, Filter, Kind, Literal, Pass, Tap};
 
+pub use self::magnitude::magnitude;
 use crate::nest::{Nests, Node, Point, Reach, Read};
 
 /// The offsets that a template reads.

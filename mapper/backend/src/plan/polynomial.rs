@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ir::Axis;
+use ir::{Axis, Tap};
 
 use crate::nest::{Point, Reach};
 
@@ -17,6 +17,12 @@ impl FromIterator<(Point, i64)> for Polynomial {
 }
 
 impl Polynomial {
+    pub fn of(taps: &[Tap]) -> Self {
+        taps.iter()
+            .map(|tap| (super::offset(tap), tap.weight.integer().expect("an integer weight")))
+            .collect()
+    }
+
     pub fn terms(&self) -> impl Iterator<Item = (Point, i64)> {
         self.0.iter().map(|(&offset, &weight)| (offset, weight))
     }
@@ -94,7 +100,7 @@ impl Polynomial {
     }
 }
 
-fn gcd(a: u64, b: u64) -> u64 {
+pub fn gcd(a: u64, b: u64) -> u64 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
