@@ -52,10 +52,8 @@ impl Builder {
     }
 
     fn close(&mut self, scope: Scope, yields: Vec<Value>) -> Block {
-        for value in self.visible.drain(scope.visible..) {
-            if let Some(op) = self.graph.op(value) {
-                self.numbered.remove(&(op.clone(), self.graph.ty(value).clone()));
-            }
+        for hash in self.visible.drain(scope.visible..) {
+            self.numbered.remove(&hash);
         }
         self.ranges.restore(scope.assumptions);
         self.origin = scope.origin;

@@ -3,10 +3,11 @@
 mod control;
 mod rebuild;
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use cranelift_entity::EntityRef;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::graph::Graph;
@@ -28,9 +29,10 @@ pub(crate) struct Builder {
     /// Given to each new instruction.
     pub origin: Origin,
     insts: Vec<Inst>,
-    /// The visible values by their definitions, and the order in which they came into view.
-    numbered: FxHashMap<(Op, Type), Value>,
-    visible: Vec<Value>,
+    /// The visible values by the hashes of their definitions, and the order in which they came into view. Whole
+    /// definitions as keys would push a long program out of the cache.
+    numbered: FxHashMap<u64, Value>,
+    visible: Vec<u64>,
     rule_depth: u32,
 }
 
@@ -134,26 +136,28 @@ impl Builder {
     }
 
     fn append(&mut self, op: Op, ty: Type) -> Value {
-        let key = (op, ty);
-        if let Some(&value) = self.numbered.get(&key) {
+        let hash = FxBuildHasher.hash_one((&op, &ty));
+        if let Some(&value) = self.numbered.get(&hash)
+            && self.graph.op(value) == Some(&op)
+            && *self.ty(value) == ty
+        {
             return value;
         }
-        let (op, ty) = &key;
-        let range = self.ranges.of_op(&self.graph, op, ty);
+        let range = self.ranges.of_op(&self.graph, &op, &ty);
         if !matches!(op, Op::Const(_) | Op::Splat(_))
             && let Some(constant) = self.only_value(range, ty.kind)
         {
             return constant;
         }
-        let dest = self.declare(ty.clone(), range);
-        self.graph.ops[dest] = Some(op.clone());
-        self.push(InstKind::Eval { dest, op: op.clone() });
+        let dest = self.declare(ty, range);
         if self.passes.enabled(Pass::ValueNumbering)
             || matches!(op, Op::Const(_) | Op::Input { .. } | Op::Param { .. })
         {
-            self.numbered.insert(key, dest);
-            self.visible.push(dest);
+            self.numbered.insert(hash, dest);
+            self.visible.push(hash);
         }
+        self.graph.ops[dest] = Some(op.clone());
+        self.push(InstKind::Eval { dest, op });
         dest
     }
 

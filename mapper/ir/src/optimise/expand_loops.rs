@@ -22,12 +22,18 @@ struct Expander {
 }
 
 pub(crate) fn expand_loops(module: &mut Module, passes: &Passes) -> bool {
-    module.body.any(&|inst| matches!(inst, InstKind::Loop(Loop { kind: LoopKind::Counted { .. }, .. })))
-        && rebuild(
-            module,
-            passes,
-            &mut Expander { graph: Graph::of(module), growth_left: MOST_GROWTH, is_paid_for: false },
-        )
+    if !module.body.any(&|inst| matches!(inst, InstKind::Loop(_))) {
+        return false;
+    }
+    let graph = Graph::of(module);
+    let is_short = |inst: &InstKind| match *inst {
+        InstKind::Loop(Loop { kind: LoopKind::Counted { start, end, .. }, .. }) => {
+            trips(&graph, start, end).is_some_and(|(_, trips)| trips <= MOST_TRIPS)
+        }
+        _ => false,
+    };
+    module.body.any(&is_short)
+        && rebuild(module, passes, &mut Expander { graph, growth_left: MOST_GROWTH, is_paid_for: false })
 }
 
 /// The first index and the number of iterations, if the bounds are constants.

@@ -225,7 +225,9 @@ fn template_of(builder: &mut Builder, filter: Filter, group: &[&Leaf]) -> Option
     };
     let are_rows_of_one =
         windows.iter().all(|window| window.taps.len() == first.taps.len()) && is_rank_one(&taps);
-    let pays = (windows.iter().all(is_loose) || are_rows_of_one) && !is_too_large(filter, &taps, Kind::Int);
+    let are_shifts = windows.iter().all(|window| window.filter.is_none());
+    let keeps_structure = windows.iter().all(is_loose) || are_rows_of_one;
+    let pays = are_shifts || (keeps_structure && !is_too_large(filter, &taps, Kind::Int));
     pays.then(|| builder.template(filter, first.source, taps, first.border))
 }
 

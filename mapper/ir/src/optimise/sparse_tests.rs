@@ -7,18 +7,36 @@ use crate::{Combine, Elem, InstKind, Kind, Loop, LoopKind, Module, Op, Passes, V
 
 /// The steps for each test, for bodies of up to so many pixel operations. Half of them are wasted, once.
 const STEPS: [(usize, usize); 2] = [(8, 4), (32, 2)];
+/// An inner loop wastes its steps each time that it is entered.
+const MOST_INNER_STEPS: usize = 2;
 const PROOF_DEPTH: u32 = 4;
 
-struct SparseTests(Graph);
+struct SparseTests {
+    graph: Graph,
+    /// How many open loops lie around the place being copied.
+    depth: u32,
+}
 
 pub(crate) fn test_sparsely(module: &mut Module, passes: &Passes) -> bool {
     let is_open = |looped: &Loop| !matches!(looped.kind, LoopKind::Counted { .. });
     module.body.any(&|inst| matches!(inst, InstKind::Loop(looped) if is_open(looped)))
-        && rebuild(module, passes, &mut SparseTests(Graph::of(module)))
+        && rebuild(module, passes, &mut SparseTests { graph: Graph::of(module), depth: 0 })
 }
 
 impl Rewrite for SparseTests {
     fn looped(&mut self, rebuild: &mut Rebuild, looped: &Loop) -> Option<Vec<Value>> {
+        let steps = self.safe_steps(looped).unwrap_or(1);
+        let steps = if self.depth > 0 { steps.min(MOST_INNER_STEPS) } else { steps };
+        let is_open = u32::from(!matches!(looped.kind, LoopKind::Counted { .. }));
+        self.depth += is_open;
+        let results = rebuild.copy_loop(self, looped, steps);
+        self.depth -= is_open;
+        Some(results)
+    }
+}
+
+impl SparseTests {
+    fn safe_steps(&self, looped: &Loop) -> Option<usize> {
         let (mut cost, mut exits) = (0, Vec::new());
         for inst in &looped.body.insts {
             match &inst.kind {
@@ -35,18 +53,16 @@ impl Rewrite for SparseTests {
             LoopKind::Open => self.stops_at_fixed_point(looped, condition, values),
             LoopKind::Counted { .. } => false,
         };
-        is_safe.then(|| rebuild.copy_loop(self, looped, steps))
+        is_safe.then_some(steps)
     }
-}
 
-impl SparseTests {
     fn cost(&self, dest: Value, op: &Op) -> Option<usize> {
         match op {
             Op::Const(_) | Op::Splat(_) | Op::Coordinate(_) | Op::Input { .. } | Op::Param { .. } => Some(0),
-            Op::Reduce { source, .. } if self.0.kind(*source) == Kind::Bool => Some(0),
+            Op::Reduce { source, .. } if self.graph.kind(*source) == Kind::Bool => Some(0),
             Op::Elem(Elem::Div | Elem::Rem | Elem::Sqrt, _) => Some(8),
-            Op::Elem(..) => Some(self.0.ty(dest).is_image().into()),
-            Op::Shift { dx, dy, .. } => self.0.integer(*dx).and(self.0.integer(*dy)).and(Some(2)),
+            Op::Elem(..) => Some(self.graph.ty(dest).is_image().into()),
+            Op::Shift { dx, dy, .. } => self.graph.integer(*dx).and(self.graph.integer(*dy)).and(Some(2)),
             Op::Template { taps, .. } => Some(2 * taps.len()),
             _ => None,
         }
@@ -54,16 +70,16 @@ impl SparseTests {
 
     /// Whether the loop is left, with its state, only when the body would yield that state again.
     fn stops_at_fixed_point(&self, looped: &Loop, condition: Value, values: &[Value]) -> bool {
-        let (reduction, combine) = match self.0.term(condition) {
+        let (reduction, combine) = match self.graph.term(condition) {
             Term::Unary(Elem::Not, any) => (any, Combine::Max),
             _ => (condition, Combine::Min),
         };
         let mut facts = Vec::new();
-        match self.0.op(reduction) {
+        match self.graph.op(reduction) {
             Some(&Op::Reduce { combine: found, source })
-                if found == combine && self.0.ty(source).is_image() =>
+                if found == combine && self.graph.ty(source).is_image() =>
             {
-                self.0.consequences(source, combine == Combine::Min, &mut |value, truth| {
+                self.graph.consequences(source, combine == Combine::Min, &mut |value, truth| {
                     facts.push((value, truth))
                 });
             }
@@ -77,17 +93,19 @@ impl SparseTests {
 
     /// Whether `value` is `current` on a pixel where `facts` hold.
     fn is_same(&self, value: Value, current: Value, facts: &[(Value, bool)], depth: u32) -> bool {
-        let says_equal = |&(fact, truth): &(Value, bool)| match (self.0.term(fact), truth) {
+        let says_equal = |&(fact, truth): &(Value, bool)| match (self.graph.term(fact), truth) {
             // Equal f32s can still be zeros of different signs.
             (Term::Binary(Elem::Ne | Elem::Xor, a, b), false) | (Term::Binary(Elem::Eq, a, b), true) => {
-                self.0.kind(a) != Kind::Float && ((a, b) == (value, current) || (b, a) == (value, current))
+                self.graph.kind(a) != Kind::Float
+                    && ((a, b) == (value, current) || (b, a) == (value, current))
             }
             _ => false,
         };
         let is_same = |value| depth > 0 && self.is_same(value, current, facts, depth - 1);
-        let is =
-            |value, truth| self.0.kind(value) == Kind::Bool && self.0.decide(value, facts) == Some(truth);
-        let through_definition = match self.0.term(value) {
+        let is = |value, truth| {
+            self.graph.kind(value) == Kind::Bool && self.graph.decide(value, facts) == Some(truth)
+        };
+        let through_definition = match self.graph.term(value) {
             Term::Choice(condition, a, b) => {
                 (is(condition, false) || is_same(a)) && (is(condition, true) || is_same(b))
             }

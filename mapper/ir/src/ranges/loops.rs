@@ -95,20 +95,24 @@ pub(super) fn analyse(module: &Module, passes: &Passes) -> Ranges {
 
 /// Records in each loop what the analysis proves of its carried values, and simplifies with that.
 pub(crate) fn narrow_carried(module: &mut Module, passes: &Passes) -> bool {
-    fn record(block: &mut Block, ranges: &Ranges) {
-        for inst in &mut block.insts {
-            if let InstKind::Loop(looped) = &mut inst.kind {
-                looped.carried.iter_mut().for_each(|carried| carried.range = ranges[carried.current]);
+    module.body.any(&|inst| matches!(inst, InstKind::Loop(_)))
+        && record(&analyse(module, passes), &mut module.body)
+        && simplify(module, passes)
+}
+
+/// Whether any range is new.
+fn record(ranges: &Ranges, block: &mut Block) -> bool {
+    let mut changed = false;
+    for inst in &mut block.insts {
+        if let InstKind::Loop(looped) = &mut inst.kind {
+            for carried in &mut looped.carried {
+                changed |= carried.range != ranges[carried.current];
+                carried.range = ranges[carried.current];
             }
-            inst.kind.blocks_mut().for_each(|block| record(block, ranges));
         }
+        inst.kind.blocks_mut().for_each(|block| changed |= record(ranges, block));
     }
-    if !module.body.any(&|inst| matches!(inst, InstKind::Loop(_))) {
-        return false;
-    }
-    let ranges = analyse(module, passes);
-    record(&mut module.body, &ranges);
-    simplify(module, passes)
+    changed
 }
 
 impl<'a> Analysis<'a> {
