@@ -131,9 +131,11 @@ impl Emitter<'_, '_> {
 
     /// The cells of some lines of a strip, in the order that keeps the fewest values live.
     fn order(&self, strip: Region, lines: std::ops::Range<i32>) -> Vec<Point> {
-        let Tiling { along, backward, .. } = self.tiling;
-        let lines: Vec<i32> =
-            lines.map(|line| if backward { strip.extent[along] - 1 - line } else { line }).collect();
+        let (Tiling { along, backward, first_line, .. }, length) =
+            (self.tiling, strip.extent[self.tiling.along]);
+        let lines: Vec<i32> = lines
+            .map(|line| if backward { length - 1 - line } else { (first_line + line) % length })
+            .collect();
         let mut cells = Vec::new();
         for band in lines.chunks(self.band as usize) {
             for across in 0..strip.extent[along.other()] {

@@ -230,7 +230,19 @@ impl Survey {
         periods.max().unwrap_or(1)
     }
 
-    /// The same for the seeds of sums, where they lie close enough to be worth a longer step.
+    /// The first line that needs nothing from the block before. Starting there keeps the block's last lines,
+    /// which its neighbour wants, out of registers until the end. Windows that slide would have to start twice.
+    pub fn first_line(&self, nests: &Nests, axis: Axis) -> i32 {
+        let slides = |used: &Use| {
+            nests.slides(used.node)
+                && matches!(nests.graph[used.node].expr, Expr::Window(window, _) if window.axis == axis)
+        };
+        let padded = self.uses.iter().filter(|used| nests.graph[used.node].continues[axis].is_some());
+        let above = padded.map(|used| -used.reach[axis].low).max().unwrap_or(0).max(0);
+        if self.uses.iter().any(slides) { 0 } else { above }
+    }
+
+    /// The period of the seeds of sums, where they lie close enough to be worth a longer step.
     pub fn seed_period(&self, axis: Axis) -> i32 {
         let steps =
             self.uses.iter().filter(|used| !used.merged).filter_map(|used| used.sum.as_ref()?.seed_step());

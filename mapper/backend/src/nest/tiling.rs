@@ -32,18 +32,20 @@ pub(super) struct Tiling {
     pub carries: bool,
     /// Whether every cell is written out, and cells outside the block come over the links.
     pub unrolled: bool,
-    /// The pairs of so many of the first rows are parted in memory.
+    /// The line that comes first. Those before it come last.
+    pub first_line: i32,
+    /// The pairs of so many lines, from the first on, are parted in memory.
     pub rows_parted_in_memory: i32,
 }
 
 impl Tiling {
     pub fn line_by_line(along: Axis) -> Self {
-        let (backward, carries, unrolled, rows_parted_in_memory) = Default::default();
-        Self { along, backward, width: 1, step: 1, carries, unrolled, rows_parted_in_memory }
+        let (backward, carries, unrolled, first_line, rows_parted_in_memory) = Default::default();
+        Self { along, backward, width: 1, step: 1, carries, unrolled, first_line, rows_parted_in_memory }
     }
 
     pub fn parts_in_memory(self, row: i32) -> bool {
-        row.max(0) < self.rows_parted_in_memory
+        (row - self.first_line).rem_euclid(self.step) < self.rows_parted_in_memory
     }
 }
 
@@ -140,6 +142,7 @@ impl Nests<'_> {
             step: extent[along],
             carries: false,
             unrolled: true,
+            first_line: if sweep.is_some() { 0 } else { survey.first_line(self, along) % extent[along] },
             rows_parted_in_memory: if in_memory < 1.0 {
                 (in_memory * f64::from(extent.y)) as i32
             } else {
@@ -219,6 +222,7 @@ impl Nests<'_> {
                 step,
                 carries: history > 0,
                 unrolled: false,
+                first_line: 0,
                 rows_parted_in_memory,
             },
             cycles,

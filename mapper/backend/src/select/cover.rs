@@ -88,11 +88,12 @@ pub(super) fn cover(
     combine: bool,
 ) -> Result<Tiles, Error> {
     let (reads, kept) = (SecondaryMap::new(), EntitySet::new());
-    let mut cover = Cover { function, usage, table, target, combine, reads, kept, absorbed: Vec::new() };
+    let mut cover =
+        Cover { function, usage, table, target, combine, reads, kept, absorbed: EntitySet::new() };
     // An operation with several users vanishes only if each absorbs it. Where the first try finds that it
     // must be computed anyway, the second lets all its users read it.
     let mut tiles = cover.run()?;
-    for value in std::mem::take(&mut cover.absorbed) {
+    for value in std::mem::take(&mut cover.absorbed).iter() {
         if cover.reads[value] > 0 {
             cover.kept.insert(value);
         }
@@ -112,7 +113,7 @@ struct Cover<'a> {
     combine: bool,
     /// By the tiles chosen so far, which are the later ones.
     reads: SecondaryMap<Val, u32>,
-    absorbed: Vec<Val>,
+    absorbed: EntitySet<Val>,
     kept: EntitySet<Val>,
 }
 
@@ -187,23 +188,31 @@ impl Cover<'_> {
         let inst = &self.function.insts[root];
         let rules = self.table.rules(word, inst.ty.unit);
         let is_shared = |value: Val| self.usage.uses[value] > 1;
-        let first_match = |may_share: bool| {
+        let first_match = |may_share: &dyn Fn(Val) -> bool| {
             let may_absorb = |value| {
-                self.is_beside(value, root) && !self.kept.contains(value) && (may_share || !is_shared(value))
+                self.is_beside(value, root)
+                    && !self.kept.contains(value)
+                    && (!is_shared(value) || may_share(value))
             };
             let matcher = Matcher { function: self.function, root, may_absorb: &may_absorb };
             rules.iter().find_map(|(rule, opcode)| matcher.apply(rule, *opcode))
         };
-        // Absorbing an operation that has no other user is a sure gain, so that comes first.
-        let found = match first_match(true) {
-            Some(found) if found.inner.iter().copied().any(is_shared) => {
-                first_match(false).filter(|other| !other.inner.is_empty()).or(Some(found))
-            }
+        // Absorbing an operation that has no other user is a sure gain, so that comes first. Next come
+        // those that may still vanish, and of them the ones that other users have absorbed.
+        let may_vanish = |value: Val| self.reads[value] == 0;
+        let preferences: [&dyn Fn(Val) -> bool; 3] =
+            [&|_| false, &|value| may_vanish(value) && self.absorbed.contains(value), &may_vanish];
+        let found = match first_match(&|_| true) {
+            Some(found) if found.inner.iter().copied().any(is_shared) => preferences
+                .into_iter()
+                .filter_map(first_match)
+                .find(|other| !other.inner.is_empty())
+                .or(Some(found)),
             found => found,
         };
         let Match { mut tile, inner, twin } =
             found.ok_or_else(|| Error::Internal(format!("the target has no rule for {word:?}")))?;
-        self.absorbed.extend(inner);
+        inner.into_iter().for_each(|value| _ = self.absorbed.insert(value));
         // Legalisation puts a sum just before its carry.
         tile.twin = twin.and_then(|twin| {
             let before = Val::new(root.index() - 1);
