@@ -28,7 +28,7 @@ impl Tables {
     pub fn memory(&self, unit: Unit) -> Limit {
         match unit {
             Unit::Scalar => self.scalar_memory,
-            Unit::Vector => self.vector_memory,
+            Unit::Vector | Unit::External => self.vector_memory,
         }
     }
 

@@ -5,7 +5,7 @@ use ir::{Axis, Elem, Kind, Literal, Origin, Pass, Passes, Range, Storage};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Access, Args, Function, Inst, Op, Place, Type, Val, Var, pack};
+use super::{Access, Args, Function, Inst, Op, Pattern, Place, Type, Val, Var, pack};
 use crate::mir::{Object, ObjectInfo, Role, Unit};
 
 /// A value, or an integer constant.
@@ -35,6 +35,8 @@ pub struct Builder {
     pub(super) function: Function,
     pub(super) passes: Passes,
     origin: Origin,
+    pub(super) lanes: u32,
+    pub(super) patterns: FxHashMap<Vec<i64>, Pattern>,
     constants: FxHashMap<Literal, Val>,
     numbered: FxHashMap<(Op, Args), Val>,
     /// The keys of `numbered` that were added inside constructs, oldest first.
@@ -58,6 +60,8 @@ impl Builder {
             function: Function::default(),
             passes: *passes,
             origin: Origin::new(0),
+            lanes: 0,
+            patterns: FxHashMap::default(),
             constants: FxHashMap::default(),
             numbered: FxHashMap::default(),
             scoped: Vec::new(),
@@ -241,7 +245,9 @@ impl Builder {
     /// A variable whose values all lie in `range`.
     pub fn variable(&mut self, kind: Kind, unit: Unit, range: Range) -> Var {
         let range = if kind == Kind::Int { range } else { Range::of_kind(kind) };
-        self.function.variables.push(Type { kind, unit, range })
+        let variable = self.function.variables.push(Type { kind, unit, range });
+        self.function.variable_lanes[variable] = self.lanes;
+        variable
     }
 
     /// The variable's value now. A later `set` does not change it.
@@ -323,7 +329,7 @@ impl Builder {
     }
 
     pub(crate) fn push(&mut self, op: Op, args: Args, ty: Type) -> Val {
-        self.function.insts.push(Inst { op, args, ty, origin: self.origin })
+        self.function.insts.push(Inst { op, args, ty, lanes: self.lanes, origin: self.origin })
     }
 
     /// Appends an instruction, unless an enclosing scope has the same one.
@@ -372,7 +378,10 @@ impl Builder {
         let unit = self.function.objects[place.object].unit;
         assert!(place.index.is_none_or(|index| self.unit(index) <= unit), "a vector indexes a scalar object");
         let (index, constant) = place.index.map_or((None, 0), |index| self.split_index(index));
-        (index, Access { object: place.object, offset: place.offset.wrapping_add(constant), storage })
+        (
+            index,
+            Access { object: place.object, offset: place.offset.wrapping_add(constant), storage, stride: 1 },
+        )
     }
 
     /// An integer constant beside a value takes that value's kind.

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Function, Inst, Op, Type, Val};
+use super::{Function, Inst, Op, TransferInfo, Type, Val};
 use crate::mir::Unit;
 
 impl Display for Function {
@@ -12,6 +12,14 @@ impl Display for Function {
         }
         for (variable, ty) in &self.variables {
             writeln!(f, "{variable}: {ty}")?;
+        }
+        for (pattern, values) in &self.patterns {
+            writeln!(f, "{pattern}: {values:?}")?;
+        }
+        for (transfer, TransferInfo { from, to, row_bytes }) in &self.transfers {
+            let [from, to] =
+                [from, to].map(|end| format!("[{} + {}] every {}", end.object, end.offset, end.pitch));
+            writeln!(f, "{transfer}: rows of {row_bytes} bytes, from {from} to {to}")?;
         }
         let mut depth = 0;
         for (value, inst) in self.insts.iter().filter(|(_, inst)| !matches!(inst.op, Op::Const(_))) {
@@ -65,6 +73,15 @@ impl Display for Op {
             Self::AnyLane => write!(f, "any_lane"),
             Self::Load(at) => write!(f, "load.{} [{} + {}]", at.storage, at.object, at.offset),
             Self::Store(at) => write!(f, "store.{} [{} + {}]", at.storage, at.object, at.offset),
+            Self::EachLane(pattern) => write!(f, "each_lane {pattern}"),
+            Self::Shuffle(pattern) => write!(f, "shuffle by {pattern}"),
+            Self::Lane(lane) => write!(f, "lane {lane} of"),
+            Self::LaneBits => write!(f, "lane_bits"),
+            Self::Compress => write!(f, "compress"),
+            Self::Expand => write!(f, "expand"),
+            Self::Transfer(transfer) => write!(f, "start {transfer}"),
+            Self::Await(unfinished) => write!(f, "await all transfers but {unfinished}"),
+            Self::Keep(object) => write!(f, "keep {object}"),
             Self::Get(variable) => write!(f, "get {variable}"),
             Self::Set(variable) => write!(f, "set {variable}"),
             Self::Induction(step) => write!(f, "induction by {step} from"),

@@ -5,12 +5,14 @@
 
 mod builder;
 mod display;
+mod lanes;
 mod simplify;
 mod word;
 
 pub use builder::{Arg, Builder};
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use ir::{Axis, Elem, Kind, Literal, Origin, Range, Storage};
+pub use lanes::{Pattern, Rows, Transfer, TransferInfo};
 pub use word::{Domain, Relation, Sign, Word};
 
 use crate::mir::{Object, ObjectInfo, Unit};
@@ -54,6 +56,8 @@ pub struct Access {
     pub object: Object,
     pub offset: i32,
     pub storage: Storage,
+    /// Where lanes share a memory and the index is scalar, how many elements apart they lie.
+    pub stride: u32,
 }
 
 /// Each variant's comment lists its operands.
@@ -81,6 +85,21 @@ pub enum Op {
     Load(Access),
     /// `index?, value, guard?`
     Store(Access),
+    EachLane(Pattern),
+    /// `a, b`
+    Shuffle(Pattern),
+    /// `value`
+    Lane(u32),
+    /// `flags`
+    LaneBits,
+    /// `value, chosen`
+    Compress,
+    /// `value, chosen`
+    Expand,
+    /// `from, to, rows`
+    Transfer(Transfer),
+    Await(u32),
+    Keep(Object),
     Get(Var),
     /// `value`
     Set(Var),
@@ -102,7 +121,8 @@ pub enum Op {
 impl Op {
     pub fn gives_value(self) -> bool {
         use Op::*;
-        !matches!(self, Store(_) | Set(_) | Repeat { .. } | Loop | BreakIf | If | Else | End)
+        let is_marker = matches!(self, Repeat { .. } | Loop | BreakIf | If | Else | End);
+        !is_marker && !matches!(self, Store(_) | Set(_) | Transfer(_) | Await(_) | Keep(_))
     }
 }
 
@@ -113,6 +133,8 @@ pub struct Inst {
     pub op: Op,
     pub args: Args,
     pub ty: Type,
+    /// Zero on a machine whose lanes are fixed.
+    pub lanes: u32,
     pub origin: Origin,
 }
 
@@ -131,6 +153,9 @@ impl Inst {
 pub struct Function {
     pub insts: PrimaryMap<Val, Inst>,
     pub variables: PrimaryMap<Var, Type>,
+    pub variable_lanes: SecondaryMap<Var, u32>,
+    pub patterns: PrimaryMap<Pattern, Vec<i64>>,
+    pub transfers: PrimaryMap<Transfer, TransferInfo>,
     /// After legalisation, the low and the high half of each 64-bit variable.
     pub pairs: Vec<[Var; 2]>,
     pub objects: PrimaryMap<Object, ObjectInfo>,

@@ -40,6 +40,8 @@ entity_impl!(Object, "m");
 pub enum Unit {
     Scalar,
     Vector,
+    /// A memory that only transfers reach. It holds no values.
+    External,
 }
 
 #[derive(Clone, Debug)]

@@ -122,7 +122,7 @@ impl Nests<'_> {
         }
         let (work, in_memory) = self.with_parting(work, self.parted_words(nest, survey, extent));
         let largest = match nest.grid.unit {
-            Unit::Vector => LARGEST_UNROLLED_BLOCK,
+            Unit::Vector | Unit::External => LARGEST_UNROLLED_BLOCK,
             Unit::Scalar => LARGEST_UNROLLED_TABLE,
         };
         let room = UNROLLED_OPERATIONS.min(self.costs.instruction_words as f64 / 2.0 - self.unrolled);
