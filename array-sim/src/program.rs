@@ -100,8 +100,8 @@ impl Program {
         header.data.iter().for_each(|data| preset(data.address, &data.bytes));
         for (port, bytes) in initial {
             match port.place {
-                Place::Pe(_) => array.load_image(&ImageLayout::new(header, port), bytes),
-                Place::Controller(address) => preset(address, bytes),
+                Place::Pe(_) => array.load_image(&ImageLayout::new(header, machine, port), bytes),
+                place => preset(place.address(), bytes),
             }
         }
         controller.run(&mut array, options.deadline).map_err(|stop| match stop {
@@ -111,14 +111,16 @@ impl Program {
             Stop::Deadline => RunError::Timeout { cycles: controller.clock.cycles },
         })?;
         let outputs = header.outputs().map(|port| match port.place {
-            Place::Pe(_) => array.unload_image(&ImageLayout::new(header, port)),
-            Place::Controller(address) => controller.memory[address as usize..][..port.ty.bytes()].to_vec(),
+            Place::Pe(_) => array.unload_image(&ImageLayout::new(header, machine, port)),
+            place => controller.memory[place.address() as usize..][..port.ty.bytes()].to_vec(),
         });
         Ok(Run { outputs: outputs.collect(), statistics: self.statistics_of(&controller.clock) })
     }
 
     fn machine(&self) -> &MeshMachine {
-        let Machine::Mesh(mesh) = &self.header.machine;
+        let Machine::Mesh(mesh) = &self.header.machine else {
+            unreachable!("`decode` refuses other machines")
+        };
         mesh
     }
 

@@ -1,6 +1,6 @@
 //! Moves images between reading order and the blocks in the PEs' memories.
 
-use machine::Machine;
+use machine::MeshMachine;
 use machine::assembly::{Header, Port};
 use ndarray::{ArrayView2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
@@ -31,8 +31,7 @@ struct Piece {
 }
 
 impl ImageLayout {
-    pub fn new(header: &Header, port: &Port) -> ImageLayout {
-        let Machine::Mesh(mesh) = &header.machine;
+    pub fn new(header: &Header, mesh: &MeshMachine, port: &Port) -> ImageLayout {
         let (block_width, block_height) = mesh.block_size(header.width, header.height);
         ImageLayout {
             address: port.place.address() as usize,

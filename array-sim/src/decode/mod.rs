@@ -20,13 +20,12 @@ use crate::code::Code;
 type Checked<T> = Result<T, String>;
 
 pub fn decode(listing: &Listing) -> Result<(Code, Statistics), AssemblyError> {
-    let Machine::Mesh(machine) = &listing.header.machine;
     let file = &listing.file;
-    check_fit(listing, machine).map_err(|message| AssemblyError {
-        file: file.clone(),
-        origin: None,
-        message,
-    })?;
+    let refusal = |message| AssemblyError { file: file.clone(), origin: None, message };
+    let Machine::Mesh(machine) = &listing.header.machine else {
+        return Err(refusal("the listing is not for a mesh".into()));
+    };
+    check_fit(listing, machine).map_err(refusal)?;
     let loops = Loops::find(listing)?;
     let mut registers = Registers::new(machine);
     let mut words = Vec::with_capacity(listing.words.len());

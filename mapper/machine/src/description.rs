@@ -2,27 +2,31 @@
 //!
 //! Every description is a preset with some fields replaced, so one check serves files, `--set` and listings.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use crate::{MeshMachine, mesh, suggestion};
+use crate::{DspMachine, MeshMachine, dsp, mesh, suggestion};
 
 /// The newest version of the description format.
 pub const DESCRIPTION_FORMAT: i64 = 1;
 
 const MESH64: &str = include_str!("../presets/mesh64.toml");
+const DDMP: &str = include_str!("../presets/ddmp.toml");
 
 /// A machine of any family.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "family", rename_all = "lowercase")]
 pub enum Machine {
     Mesh(MeshMachine),
+    Dsp(DspMachine),
 }
 
 /// Why a description, a preset's name or an override was refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DescriptionError {
-    #[error("unknown machine `{0}`; the presets are meshN and meshWxH, such as mesh64 or mesh32x17")]
+    #[error("unknown machine `{0}`; the presets are ddmp, meshN and meshWxH, such as mesh64 or mesh32x17")]
     UnknownPreset(String),
     #[error("{0}")]
     Syntax(String),
@@ -40,10 +44,13 @@ pub enum DescriptionError {
 
 impl Machine {
     /// The presets to show in a list of targets.
-    pub const PRESETS: &[&str] = &["mesh64"];
+    pub const PRESETS: &[&str] = &["mesh64", "ddmp"];
 
-    /// The machine called `meshN` or `meshWxH`.
+    /// The machine called `ddmp`, `meshN` or `meshWxH`.
     pub fn preset(name: &str) -> Result<Machine, DescriptionError> {
+        if name == "ddmp" {
+            return Ok(toml::from_str(DDMP).expect("the embedded preset is valid"));
+        }
         let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
         let (columns, rows) = name
             .strip_prefix("mesh")
@@ -70,7 +77,8 @@ impl Machine {
         }
         let mut machine = match table.remove("family") {
             Some(family) if family.as_str() == Some("mesh") => Machine::preset("mesh64")?,
-            Some(other) => return Err(bad_value("family", "\"mesh\"", &other)),
+            Some(family) if family.as_str() == Some("dsp") => Machine::preset("ddmp")?,
+            Some(other) => return Err(bad_value("family", "\"mesh\" or \"dsp\"", &other)),
             None => return Err(DescriptionError::Missing { key: "family", example: "\"mesh\"" }),
         };
         machine.set_field("name", "custom")?;
@@ -87,8 +95,15 @@ impl Machine {
     }
 
     pub fn name(&self) -> &str {
-        let Machine::Mesh(mesh) = self;
-        &mesh.name
+        let (Machine::Mesh(MeshMachine { name, .. }) | Machine::Dsp(DspMachine { name, .. })) = self;
+        name
+    }
+
+    pub fn instruction_words(&self) -> u32 {
+        match self {
+            Machine::Mesh(mesh) => mesh.instruction_words,
+            Machine::Dsp(dsp) => dsp.instruction_words,
+        }
     }
 
     /// Applies one `KEY=VALUE` override.
@@ -105,9 +120,12 @@ impl Machine {
 
     /// A preset's name, and the `KEY=VALUE` overrides that turn it into this machine.
     pub fn as_preset_and_overrides(&self) -> (String, Vec<String>) {
-        let preset = Machine::preset(self.name())
-            .or_else(|_| Machine::preset("mesh64"))
-            .expect("the embedded preset is valid");
+        let preset = match (self, Machine::preset(self.name())) {
+            (Machine::Mesh(_), Ok(namesake @ Machine::Mesh(_))) => Ok(namesake),
+            (Machine::Mesh(_), _) => Machine::preset("mesh64"),
+            (Machine::Dsp(_), _) => Machine::preset("ddmp"),
+        };
+        let preset = preset.expect("the embedded preset is valid");
         let overrides = std::iter::zip(flatten(self.table()), flatten(preset.table()))
             .filter(|(ours, theirs)| ours != theirs)
             .map(|((key, value), _)| format!("{key}={value}"));
@@ -116,7 +134,10 @@ impl Machine {
 
     /// The letters that start the names of registers.
     pub(crate) fn register_files(&self) -> &'static [char] {
-        &['r', 'p', 's']
+        match self {
+            Machine::Mesh(_) => &['r', 'p', 's'],
+            Machine::Dsp(_) => &['v', 'm', 's', 'a', 'x'],
+        }
     }
 
     fn table(&self) -> Table {
@@ -130,7 +151,11 @@ impl Machine {
             None => table.get_mut(key).filter(|field| !field.is_table()),
         };
         let field = field.ok_or_else(|| self.unknown_field(key))?;
-        check_value(key, field, &value)?;
+        let allowed = match self {
+            Machine::Mesh(_) => mesh::allowed_values(key),
+            Machine::Dsp(_) => dsp::allowed_values(key),
+        };
+        check_value(key, field, &value, allowed)?;
         *field = value;
         *self = table.try_into().expect("the new value has the field's type");
         Ok(())
@@ -148,8 +173,12 @@ impl Machine {
     }
 }
 
-fn check_value(key: &str, old: &Value, new: &Value) -> Result<(), DescriptionError> {
-    let allowed = mesh::allowed_values(key);
+fn check_value(
+    key: &str,
+    old: &Value,
+    new: &Value,
+    allowed: RangeInclusive<i64>,
+) -> Result<(), DescriptionError> {
     let (low, high) = (allowed.start(), allowed.end());
     let is_plain =
         |text: &str| !text.is_empty() && !text.contains(|c: char| c.is_control() || "\"\\".contains(c));

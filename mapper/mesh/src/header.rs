@@ -42,6 +42,7 @@ pub fn header(
         height: module.size[1],
         memory: code.vector_memory as u32,
         controller_memory: code.scalar_memory as u32,
+        external_memory: 0,
         ports: inputs.chain(params).chain(outputs).collect(),
         data: data.collect(),
     }

@@ -113,7 +113,9 @@ fn map_module(
     kept: Option<backend::Stage>,
 ) -> Result<(ir::Module, backend::Mapped), Error> {
     ir::legalise(&mut module, &options.passes.0);
-    let Machine::Mesh(mesh) = machine;
+    let Machine::Mesh(mesh) = machine else {
+        return Err(Error::options("M programs cannot be mapped onto a DSP; only its assembly files run"));
+    };
     let mapped = mesh::map(&module, mesh, &options.passes.0, kept).map_err(|error| match error {
         backend::Error::TooBig { .. } => Error::new(ErrorKind::TooBig, error),
         backend::Error::Internal(_) => Error::new(ErrorKind::Internal, error),

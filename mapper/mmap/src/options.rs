@@ -85,13 +85,13 @@ impl Target {
         Target { machine: None }
     }
 
-    /// `ref`, `meshN` or `meshWxH`.
+    /// `ref`, `ddmp`, `meshN` or `meshWxH`.
     pub fn named(name: &str) -> Result<Target, Error> {
         match Machine::preset(name) {
             _ if name == REFERENCE => Ok(Target::reference()),
             Ok(machine) => Ok(Target { machine: Some(machine) }),
             Err(DescriptionError::UnknownPreset(_)) => Err(Error::options(format!(
-                "unknown target `{name}`; use ref, meshN, meshWxH (such as mesh64 or mesh32x17) or a .toml file"
+                "unknown target `{name}`; use ref, ddmp, meshN, meshWxH (such as mesh64 or mesh32x17) or a .toml file"
             ))),
             Err(cause) => Err(Error::options(format!("target `{name}`: {cause}"))),
         }
@@ -135,7 +135,7 @@ impl Target {
     pub fn default_size(&self) -> Size {
         match &self.machine {
             Some(Machine::Mesh(mesh)) => Size { width: mesh.columns as usize, height: mesh.rows as usize },
-            None => Size { width: 512, height: 512 },
+            Some(Machine::Dsp(_)) | None => Size { width: 512, height: 512 },
         }
     }
 }

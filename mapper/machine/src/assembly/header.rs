@@ -14,10 +14,12 @@ pub struct Header {
     pub machine: Machine,
     pub width: u32,
     pub height: u32,
-    /// Bytes used in each PE.
+    /// Bytes used in each PE, or of a DSP's vector memory.
     pub memory: u32,
-    /// Bytes used in the controller.
+    /// Bytes used in the controller, or of a DSP's scalar memory.
     pub controller_memory: u32,
+    /// Bytes used of a DSP's external memory.
+    pub external_memory: u32,
     /// Inputs, parameters and outputs, in the order declared.
     pub ports: Vec<Port>,
     pub data: Vec<Data>,
@@ -47,9 +49,10 @@ pub enum Role {
 pub enum Place {
     Pe(u32),
     Controller(u32),
+    External(u32),
 }
 
-/// Values that start in controller memory.
+/// Values that start in controller memory, or in a DSP's external memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Data {
     pub address: u32,
@@ -91,25 +94,32 @@ struct Extent {
 impl Header {
     /// The bytes that a port takes up in the memory where it lies.
     pub fn stored_bytes(&self, port: &Port) -> u64 {
-        let Machine::Mesh(mesh) = &self.machine;
-        let (width, height) = if port.ty.image { mesh.block_size(self.width, self.height) } else { (1, 1) };
+        let (width, height) = match &self.machine {
+            _ if !port.ty.image => (1, 1),
+            Machine::Mesh(mesh) => mesh.block_size(self.width, self.height),
+            Machine::Dsp(_) => (self.width, self.height),
+        };
         u64::from(width) * u64::from(height) * port.ty.bytes() as u64
     }
 
     /// Checks that everything lies in the right memory, within the declared size, and clear of the rest.
     pub fn check_layout(&self) -> Result<(), LayoutError> {
         for (item, Port { name, ty, place, .. }) in self.ports.iter().enumerate() {
-            if ty.image != matches!(place, Place::Pe(_)) {
-                let message =
-                    format!("`{name}` is in the wrong memory: images, and only images, lie `at pe`");
-                return Err(LayoutError { item, message });
-            }
+            let rule = match (&self.machine, place, ty.image) {
+                (Machine::Mesh(_), Place::Pe(_), true)
+                | (Machine::Mesh(_), Place::Controller(_), false)
+                | (Machine::Dsp(_), Place::External(_), _) => continue,
+                (Machine::Mesh(_), ..) => "images lie `at pe`, and everything else `at controller`",
+                (Machine::Dsp(_), ..) => "on a DSP everything lies `at external`",
+            };
+            return Err(LayoutError { item, message: format!("`{name}` is in the wrong memory: {rule}") });
         }
         let mut extents: Vec<_> = self.extents().enumerate().collect();
         for (item, Extent { name, place, end, .. }) in &extents {
             let (directive, declared) = match place {
                 Place::Pe(_) => (".memory", self.memory),
                 Place::Controller(_) => (".controller_memory", self.controller_memory),
+                Place::External(_) => (".external_memory", self.external_memory),
             };
             if *end > declared.into() {
                 let message = format!("{name} needs `{directive} {end}`, but the header declares {declared}");
@@ -138,7 +148,10 @@ impl Header {
         });
         ports.chain(self.data.iter().map(|data| Extent {
             name: format!("the data at {}", data.address),
-            place: Place::Controller(data.address),
+            place: match self.machine {
+                Machine::Mesh(_) => Place::Controller(data.address),
+                Machine::Dsp(_) => Place::External(data.address),
+            },
             end: u64::from(data.address) + data.bytes.len() as u64,
             is_output: false,
         }))
@@ -147,7 +160,7 @@ impl Header {
 
 impl Place {
     pub fn address(self) -> u32 {
-        let (Place::Pe(address) | Place::Controller(address)) = self;
+        let (Place::Pe(address) | Place::Controller(address) | Place::External(address)) = self;
         address
     }
 }
@@ -158,7 +171,14 @@ impl fmt::Display for Header {
         writeln!(f, ".format {ASSEMBLY_FORMAT}\n.machine {preset}")?;
         overrides.iter().try_for_each(|assignment| writeln!(f, ".set {assignment}"))?;
         writeln!(f, ".size {}x{}", self.width, self.height)?;
-        writeln!(f, ".memory {}\n.controller_memory {}", self.memory, self.controller_memory)?;
+        writeln!(f, ".memory {}", self.memory)?;
+        match self.machine {
+            Machine::Mesh(_) => writeln!(f, ".controller_memory {}", self.controller_memory)?,
+            Machine::Dsp(_) => {
+                writeln!(f, ".scalar_memory {}", self.controller_memory)?;
+                writeln!(f, ".external_memory {}", self.external_memory)?;
+            }
+        }
         self.ports.iter().try_for_each(|port| writeln!(f, "{port}"))?;
         self.data.iter().try_for_each(|data| write!(f, "{data}"))
     }
@@ -182,6 +202,7 @@ impl fmt::Display for Place {
         match self {
             Place::Pe(address) => write!(f, "pe {address}"),
             Place::Controller(address) => write!(f, "controller {address}"),
+            Place::External(address) => write!(f, "external {address}"),
         }
     }
 }

@@ -16,13 +16,15 @@ use super::{
 };
 use crate::{DescriptionError, Machine};
 
-pub const DIRECTIVES: [&str; 10] = [
+pub const DIRECTIVES: [&str; 12] = [
     ".format",
     ".machine",
     ".set",
     ".size",
     ".memory",
     ".controller_memory",
+    ".scalar_memory",
+    ".external_memory",
     ".input",
     ".param",
     ".output",
@@ -59,7 +61,7 @@ impl HeaderReader {
         origin: Origin,
         scopes: &mut Scopes,
     ) -> LineResult<()> {
-        if matches!(directive, ".format" | ".machine" | ".size" | ".memory" | ".controller_memory") {
+        if matches!(directive, ".format" | ".machine" | ".size") || directive.ends_with("memory") {
             if self.seen.iter().any(|seen| seen == directive) {
                 return Err(format!("`{directive}` appears twice"));
             }
@@ -74,17 +76,25 @@ impl HeaderReader {
             predefine(self.header.insert(header), scopes);
             return Ok(());
         };
+        let is_dsp = matches!(header.machine, Machine::Dsp(_));
         match directive {
+            ".controller_memory" if is_dsp => {
+                return Err("a DSP has no controller; use `.scalar_memory`".into());
+            }
+            ".scalar_memory" | ".external_memory" if !is_dsp => {
+                return Err(format!("a mesh has no `{directive}`; use `.controller_memory`"));
+            }
             ".set" => header.machine.set(text).map_err(describe)?,
             ".size" => (header.width, header.height) = size(text)?,
             ".memory" => header.memory = unsigned(text, scopes)?,
-            ".controller_memory" => header.controller_memory = unsigned(text, scopes)?,
+            ".controller_memory" | ".scalar_memory" => header.controller_memory = unsigned(text, scopes)?,
+            ".external_memory" => header.external_memory = unsigned(text, scopes)?,
             ".data" => {
                 header.data.push(data(text, scopes)?);
                 self.data_origins.push(origin);
             }
             _ => {
-                header.ports.push(port(directive, text, scopes)?);
+                header.ports.push(port(directive, text, is_dsp, scopes)?);
                 self.port_origins.push(origin);
             }
         }
@@ -93,9 +103,7 @@ impl HeaderReader {
     }
 
     pub fn instruction_words(&self) -> usize {
-        self.header
-            .as_ref()
-            .map_or(0, |Header { machine: Machine::Mesh(mesh), .. }| mesh.instruction_words as usize)
+        self.header.as_ref().map_or(0, |header| header.machine.instruction_words() as usize)
     }
 
     pub fn finish(self, file: &str) -> Result<Header, AssemblyError> {
@@ -110,7 +118,16 @@ impl HeaderReader {
 }
 
 fn empty_header(machine: Machine) -> Header {
-    Header { machine, width: 0, height: 0, memory: 0, controller_memory: 0, ports: vec![], data: vec![] }
+    Header {
+        machine,
+        width: 0,
+        height: 0,
+        memory: 0,
+        controller_memory: 0,
+        external_memory: 0,
+        ports: vec![],
+        data: vec![],
+    }
 }
 
 fn check_format(text: &str) -> LineResult<()> {
@@ -124,16 +141,22 @@ fn check_format(text: &str) -> LineResult<()> {
 }
 
 fn predefine(header: &Header, scopes: &mut Scopes) {
-    let Machine::Mesh(mesh) = &header.machine;
     scopes.register_files = header.machine.register_files();
-    scopes.predefine("ROWS", mesh.rows.into());
-    scopes.predefine("COLUMNS", mesh.columns.into());
     if header.width > 0 {
-        let (block_width, block_height) = mesh.block_size(header.width, header.height);
         scopes.predefine("WIDTH", header.width.into());
         scopes.predefine("HEIGHT", header.height.into());
-        scopes.predefine("BLOCK_WIDTH", block_width.into());
-        scopes.predefine("BLOCK_HEIGHT", block_height.into());
+    }
+    match &header.machine {
+        Machine::Dsp(dsp) => scopes.predefine("VECTOR_BYTES", dsp.vector_bytes().into()),
+        Machine::Mesh(mesh) => {
+            scopes.predefine("ROWS", mesh.rows.into());
+            scopes.predefine("COLUMNS", mesh.columns.into());
+            if header.width > 0 {
+                let (block_width, block_height) = mesh.block_size(header.width, header.height);
+                scopes.predefine("BLOCK_WIDTH", block_width.into());
+                scopes.predefine("BLOCK_HEIGHT", block_height.into());
+            }
+        }
     }
 }
 
@@ -154,8 +177,9 @@ fn unsigned(text: &str, scopes: &Scopes) -> LineResult<u32> {
     number.try_into().map_err(|_| format!("{number} is no size or address: those go from 0 to {}", u32::MAX))
 }
 
-fn port(directive: &str, text: &str, scopes: &mut Scopes) -> LineResult<Port> {
-    let form = || format!("expected `{directive} NAME: TYPE at pe ADDRESS`, or `at controller ADDRESS`");
+fn port(directive: &str, text: &str, is_dsp: bool, scopes: &mut Scopes) -> LineResult<Port> {
+    let places = if is_dsp { "at external ADDRESS" } else { "at pe ADDRESS`, or `at controller ADDRESS" };
+    let form = || format!("expected `{directive} NAME: TYPE {places}`");
     let (name, text) = text.split_once(':').ok_or_else(form)?;
     let name = check_name(name.trim())?;
     let (text, ty) = port_type(text).map_err(|_| {
@@ -175,6 +199,7 @@ fn port(directive: &str, text: &str, scopes: &mut Scopes) -> LineResult<Port> {
     let place = match memory {
         "pe" => Place::Pe(unsigned(address, scopes)?),
         "controller" => Place::Controller(unsigned(address, scopes)?),
+        "external" => Place::External(unsigned(address, scopes)?),
         _ => return Err(form()),
     };
     if !scopes.add_port(name, place.address()) {

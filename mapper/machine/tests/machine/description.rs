@@ -28,7 +28,7 @@ fn a_description_of_format_1_is_read() {
 
 #[test]
 fn presets_have_any_size() {
-    let Machine::Mesh(mesh) = Machine::preset("mesh32x17").unwrap();
+    let Machine::Mesh(mesh) = Machine::preset("mesh32x17").unwrap() else { panic!("not a mesh") };
     assert_eq!((mesh.name.as_str(), mesh.columns, mesh.rows, mesh.registers), ("mesh32x17", 32, 17, 32));
     assert_eq!(mesh.block_size(65, 17), (3, 1));
     for name in ["mesh", "mesh4x", "mesh-1", "mesh0", "mesh4097", "mesh99999999999999999999", "grid8"] {

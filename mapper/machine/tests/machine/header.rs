@@ -17,6 +17,7 @@ fn a_header_parses_back_to_itself() {
         height: 17,
         memory: 8,
         controller_memory: 200,
+        external_memory: 0,
         ports: vec![
             port(Role::Input, "छवि", Storage::U8, &[3], Place::Pe(1)),
             port(Role::Param { default: floats }, "r0", Storage::F32, &[2, 3], Place::Controller(0)),

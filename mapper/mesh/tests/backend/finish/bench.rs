@@ -26,7 +26,7 @@ impl Bench {
     pub fn new(bytes: u64, settings: &[&str]) -> Self {
         let mut machine = Machine::preset(&format!("mesh{LANES}x1")).unwrap();
         settings.iter().for_each(|setting| machine.set(setting).unwrap());
-        let Machine::Mesh(mesh) = &machine;
+        let Machine::Mesh(mesh) = &machine else { panic!("not a mesh") };
         let mut function = Function::default();
         let [input, output] = [Role::Input, Role::Output]
             .map(|role| function.objects.push(ObjectInfo { unit: Unit::Vector, bytes, role }));

@@ -126,7 +126,9 @@ impl Bench {
     pub fn run(mut self) {
         self.builder.end();
         let function = std::mem::replace(&mut self.builder, Builder::new(&self.passes)).finish();
-        let Machine::Mesh(machine) = Machine::preset(&format!("mesh{SIDE}")).unwrap();
+        let Machine::Mesh(machine) = Machine::preset(&format!("mesh{SIDE}")).unwrap() else {
+            panic!("not a mesh")
+        };
         let isa = Isa::new(&machine);
         let selected = backend::select(&function, &isa, &self.passes)
             .unwrap_or_else(|error| panic!("{error}\n{function}"));

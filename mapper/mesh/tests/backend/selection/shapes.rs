@@ -27,7 +27,7 @@ fn selected(passes: Passes, build: impl FnOnce(&mut Builder, Object)) -> String 
     let mut builder = Builder::new(&passes);
     let memory = builder.object(Unit::Vector, 1024, Role::Output);
     build(&mut builder, memory);
-    let Machine::Mesh(machine) = Machine::preset("mesh64").unwrap();
+    let Machine::Mesh(machine) = Machine::preset("mesh64").unwrap() else { panic!("not a mesh") };
     let isa = Isa::new(&machine);
     names(&backend::select(&builder.finish(), &isa, &passes).unwrap().body, &isa)
 }

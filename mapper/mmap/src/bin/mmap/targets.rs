@@ -13,8 +13,9 @@ const LIST: &str = "\
 mesh64     A simulated mesh of 64 x 64 PEs (the default)
 meshN      The same with N x N PEs
 meshWxH    The same with W columns and H rows, such as mesh32x17
+ddmp       A simulated DSP with a scalar unit, a 512-bit vector unit and DMA
 ref        The reference interpreter
-FILE.toml  A machine of your own; `mmap targets mesh64` prints a description to start from
+FILE.toml  A machine of your own; `mmap targets mesh64` or `ddmp` prints a description to start from
 ";
 
 pub fn show(name: Option<&str>, overrides: &[String]) -> Result<Outcome, Failure> {
