@@ -139,6 +139,11 @@ impl Builder {
         let (elem, inner, a, b) = match (self.graph.term(a), self.graph.term(b)) {
             (Choice(inner, x, y), _) if y == b => (And, inner, x, b),
             (_, Choice(inner, x, y)) if x == a => (Or, inner, a, y),
+            (_, Choice(inner, _, y))
+                if y == a && self.graph.decide_given(inner, condition, true) == Some(false) =>
+            {
+                return Some(b);
+            }
             _ => return None,
         };
         let both = self.binary(elem, condition, inner);

@@ -43,7 +43,7 @@ impl Builder {
                 } else {
                     self.integer_rules(elem, a, b)
                 };
-                direct.or_else(|| self.regroup(elem, a, b)).or_else(|| self.into_choice(elem, a, b))
+                direct.or_else(|| self.regroup(elem, a, b)).or_else(|| self.fold_in_choice(elem, a, b))
             }
             _ => None,
         }
@@ -109,7 +109,7 @@ impl Builder {
     }
 
     /// `select(c, j, k) · n = select(c, j · n, k · n)` for constants `j`, `k` and `n`.
-    fn into_choice(&mut self, elem: Elem, a: Value, b: Value) -> Option<Value> {
+    fn fold_in_choice(&mut self, elem: Elem, a: Value, b: Value) -> Option<Value> {
         let (condition, [then, otherwise]) = match (self.graph.term(a), self.graph.term(b)) {
             (Term::Choice(condition, j, k), Term::Int(_)) => (condition, [[j, b], [k, b]]),
             (Term::Int(_), Term::Choice(condition, j, k)) => (condition, [[a, j], [a, k]]),

@@ -5,7 +5,7 @@ use crate::build::{Rebuild, Rewrite, rebuild};
 use crate::graph::{Graph, Term};
 use crate::{Combine, Elem, InstKind, Kind, Loop, LoopKind, Module, Op, Passes, Value};
 
-/// The steps for each test, for bodies of up to so many pixel operations. Half of them are wasted, once.
+/// The steps for each test, for bodies of up to so many pixel operations. About half of one round is wasted.
 const STEPS: [(usize, usize); 2] = [(8, 4), (32, 2)];
 /// An inner loop wastes its steps each time that it is entered.
 const MOST_INNER_STEPS: usize = 2;
