@@ -1,5 +1,6 @@
 //! Internal to mmap, with no stable API: loop nests, selection, scheduling and allocation.
 
+mod balance;
 mod code;
 mod cost;
 mod error;
@@ -15,6 +16,7 @@ pub mod select;
 mod style;
 pub mod target;
 
+pub use balance::{Compiler, Version};
 pub use code::{Code, LoopLimit, LoopReport, Spills};
 pub use cost::{CostModel, Work};
 pub use error::{Error, Resource};

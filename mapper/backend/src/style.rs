@@ -8,14 +8,18 @@ pub struct Style {
     pub compact: bool,
     /// The axis along which a separable template is applied first.
     pub first_axis: Axis,
+    /// Every template starts along that axis whatever it costs, so that the templates of one image share their
+    /// hops. Nests that are written out advance along it too, so that few results of first stages are live.
+    pub keeps_to_axis: bool,
     /// Whether narrow values may share a word.
     pub lanes: bool,
 }
 
 impl Style {
-    pub const DEFAULT: Self = Self { compact: false, first_axis: Axis::X, lanes: true };
+    pub const DEFAULT: Self = Self { compact: false, first_axis: Axis::X, keeps_to_axis: false, lanes: true };
     pub const COMPACT: Self = Self { compact: true, lanes: false, ..Self::DEFAULT };
 
     /// The styles worth trying after the default one, for a program with templates.
-    pub const ALTERNATIVES: &[Self] = &[Self { first_axis: Axis::Y, ..Self::DEFAULT }];
+    pub const ALTERNATIVES: &[Self] =
+        &[Self { first_axis: Axis::Y, ..Self::DEFAULT }, Self { keeps_to_axis: true, ..Self::DEFAULT }];
 }

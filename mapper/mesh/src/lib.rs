@@ -15,10 +15,11 @@ mod reduce;
 mod rules;
 mod scan;
 
+use backend::lower::Ports;
 use backend::mir::Unit;
 use backend::nest::Nests;
 use backend::target::Target;
-use backend::{Code, CostModel, Error, Mapped, Resource, Stage, Style, Work};
+use backend::{Compiler, CostModel, Error, Mapped, Note, Resource, Stage, Style, Version, Work, lir};
 use ir::{InstKind, Module, Op, Pass, Passes, Ranges};
 use machine::MeshMachine;
 
@@ -35,25 +36,18 @@ pub fn map(
     passes: &Passes,
     stage: Option<Stage>,
 ) -> Result<Mapped, Error> {
-    let mapper =
-        Mapper { module, machine, passes, stage, ranges: Ranges::of(module, passes), isa: Isa::new(machine) };
-    let (mut best, code) = match mapper.map(Style::DEFAULT) {
-        Err(Error::TooBig { resource: Resource::InstructionWords, .. }) => {
-            return Ok(mapper.map(Style::COMPACT)?.0);
-        }
-        first => first?,
-    };
-    let mut cycles = code.estimated_cycles;
-    let has_choices = module.body.any(&|inst| matches!(inst, InstKind::Eval { op: Op::Template { .. }, .. }))
-        && passes.enabled(Pass::PlanTemplates);
-    if has_choices && code.words <= LARGEST_SEARCHED {
-        for (mapped, code) in Style::ALTERNATIVES.iter().filter_map(|&style| mapper.map(style).ok()) {
-            if code.estimated_cycles < cycles {
-                (best, cycles) = (mapped, code.estimated_cycles);
-            }
-        }
+    let (ranges, isa) = (Ranges::of(module, passes), Isa::new(machine));
+    let compiler = Compiler::new(&isa, passes, &module.origins);
+    let mut mapper = Mapper { module, machine, passes, stage, ranges, isa: &isa, compiler };
+    mapper.check_ports_fit()?;
+    let mut drafts = mapper.drafts()?;
+    // Balancing has a budget, so the most promising draft comes first.
+    drafts.sort_by_key(|draft| (draft.version.code.estimated_cycles, draft.version.code.spills.saves));
+    for draft in &mut drafts {
+        mapper.compiler.balance(&mut draft.version)?;
     }
-    Ok(best)
+    let best = drafts.into_iter().min_by_key(|draft| draft.version.code.estimated_cycles);
+    mapper.listing(best.expect("the first style gives a draft"))
 }
 
 struct Mapper<'a> {
@@ -62,35 +56,65 @@ struct Mapper<'a> {
     passes: &'a Passes,
     stage: Option<Stage>,
     ranges: Ranges,
-    isa: Isa,
+    isa: &'a Isa,
+    compiler: Compiler<'a>,
+}
+
+/// The program in one style.
+struct Draft {
+    ports: Ports,
+    notes: Vec<Note>,
+    nest_text: String,
+    lir: lir::Function,
+    version: Version,
 }
 
 impl Mapper<'_> {
-    fn map(&self, style: Style) -> Result<(Mapped, Code), Error> {
-        let Self { module, machine, passes, isa, .. } = self;
-        let geometry = Geometry::new(machine, module.size);
-        self.check_ports_fit(geometry)?;
-        let mut nests = Nests::new(&geometry, costs(machine), style, passes);
-        let ports = backend::lower::lower(module, &self.ranges, &mapping::Mesh(geometry), &mut nests);
+    fn drafts(&self) -> Result<Vec<Draft>, Error> {
+        let first = match self.draft(Style::DEFAULT) {
+            Err(Error::TooBig { resource: Resource::InstructionWords, .. }) => {
+                return Ok(vec![self.draft(Style::COMPACT)?]);
+            }
+            first => first?,
+        };
+        let is_template = |inst: &InstKind| matches!(inst, InstKind::Eval { op: Op::Template { .. }, .. });
+        let has_choices = self.module.body.any(&is_template) && self.passes.enabled(Pass::PlanTemplates);
+        let is_searched = has_choices && first.version.code.words <= LARGEST_SEARCHED;
+        let others =
+            Style::ALTERNATIVES.iter().filter(|_| is_searched).filter_map(|&style| self.draft(style).ok());
+        Ok(std::iter::once(first).chain(others).collect())
+    }
+
+    fn draft(&self, style: Style) -> Result<Draft, Error> {
+        let geometry = self.geometry();
+        let mut nests = Nests::new(&geometry, costs(self.machine), style, self.passes);
+        let ports = backend::lower::lower(self.module, &self.ranges, &mapping::Mesh(geometry), &mut nests);
         let (lir, notes, nest_text) = nests.finish();
-        let mir = backend::select(&lir, isa, passes)?;
-        let dump = self.stage.map(|stage| match stage {
-            Stage::Nests => nest_text,
-            Stage::Lir => lir.to_string(),
-            Stage::Mir => mir.display(isa).to_string(),
-        });
-        let code = backend::finish(mir, isa, **passes, &module.origins)?;
-        let assembly =
-            format!("{}\n{}", header::header(module, machine, &ports, &lir.objects, &code), code.text);
-        Ok((Mapped { assembly, loops: code.loops.clone(), notes, dump }, code))
+        Ok(Draft { ports, notes, nest_text, version: self.compiler.compile(&lir)?, lir })
+    }
+
+    fn listing(&self, Draft { ports, notes, nest_text, lir, version }: Draft) -> Result<Mapped, Error> {
+        let dump = match self.stage {
+            None => None,
+            Some(Stage::Nests) => Some(nest_text),
+            Some(Stage::Lir) => Some(lir.to_string()),
+            Some(Stage::Mir) => Some(self.compiler.operations(&version)?.display(self.isa).to_string()),
+        };
+        let code = version.code;
+        let header = header::header(self.module, self.machine, &ports, &lir.objects, &code);
+        Ok(Mapped { assembly: format!("{header}\n{}", code.text), loops: code.loops, notes, dump })
+    }
+
+    fn geometry(&self) -> Geometry {
+        Geometry::new(self.machine, self.module.size)
     }
 
     /// Refuses an image that is far too big before any work is spent on it.
-    fn check_ports_fit(&self, geometry: Geometry) -> Result<(), Error> {
+    fn check_ports_fit(&self) -> Result<(), Error> {
         let images = self.module.inputs.iter().chain(&self.module.outputs).filter(|port| port.ty.is_image());
         let pixel_bytes: u64 =
             images.map(|port| port.ty.elements() as u64 * u64::from(port.storage.bytes())).sum();
-        let needed = pixel_bytes.max(1) * geometry.block.area() as u64;
+        let needed = pixel_bytes.max(1) * self.geometry().block.area() as u64;
         if needed <= LARGEST_ADDRESSED {
             return Ok(());
         }

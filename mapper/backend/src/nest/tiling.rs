@@ -133,7 +133,11 @@ impl Nests<'_> {
             return None;
         }
         let sweep = survey.sweep(self);
-        let along = if survey.has_pairs() { Axis::Y } else { self.style.first_axis.other() };
+        let along = match self.style {
+            _ if survey.has_pairs() => Axis::Y,
+            style if style.keeps_to_axis => style.first_axis,
+            style => style.first_axis.other(),
+        };
         let along = sweep.map_or(along, |sweep| sweep.axis);
         let tiling = Tiling {
             along,

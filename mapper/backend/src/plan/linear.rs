@@ -36,6 +36,7 @@ pub(super) struct Planner {
     costs: CostModel,
     pub extent: Point,
     pub first: Axis,
+    keeps_to_axis: bool,
 }
 
 impl Planner {
@@ -44,6 +45,7 @@ impl Planner {
             costs: nests.costs,
             extent: super::costed_extent(nests, padded),
             first: nests.style.first_axis,
+            keeps_to_axis: nests.style.keeps_to_axis,
         }
     }
 
@@ -75,8 +77,11 @@ impl Planner {
 
     /// Two lines applied in turn. A difference comes last, where an absolute value can absorb it.
     fn separable(&self, first: &Polynomial, second: &Polynomial) -> Plan {
-        let (first, second) =
-            if first.is_difference() && !second.is_difference() { (second, first) } else { (first, second) };
+        let (first, second) = if !self.keeps_to_axis && first.is_difference() && !second.is_difference() {
+            (second, first)
+        } else {
+            (first, second)
+        };
         self.factored(first).then(self.factored(second))
     }
 
@@ -237,7 +242,9 @@ mod tests {
         let rows = rows.iter().zip(0..);
         let terms =
             rows.flat_map(|(row, y)| row.iter().zip(0..).map(move |(&weight, x)| (Point::new(x, y), weight)));
-        Planner { costs, extent: Point::new(16, 16), first: Axis::X }.plan(&terms.collect()).to_string()
+        Planner { costs, extent: Point::new(16, 16), first: Axis::X, keeps_to_axis: false }
+            .plan(&terms.collect())
+            .to_string()
     }
 
     #[test]

@@ -17,8 +17,8 @@ pub fn magnitude(nests: &mut Nests, templates: [&[Tap]; 2], padded: Node) -> Opt
     let (planner, [a, b]) = (Planner::new(nests, padded), templates.map(Polynomial::of));
     let is_narrow = |range: Range| range.bits() <= MOST_BITS;
     let narrow_weights = a.terms().chain(b.terms()).all(|(_, weight)| is_narrow(Range::exactly(weight)));
-    if !nests.passes.enabled(Pass::PlanTemplates) || !narrow_weights || !is_narrow(nests.graph[padded].range)
-    {
+    let is_planned = nests.passes.enabled(Pass::PlanTemplates) && !nests.style.keeps_to_axis;
+    if !is_planned || !narrow_weights || !is_narrow(nests.graph[padded].range) {
         return None;
     }
     let diagonals = [a.minus(&Polynomial::default().minus(&b)?)?, a.minus(&b)?];

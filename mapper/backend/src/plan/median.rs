@@ -20,7 +20,10 @@ pub fn apply(nests: &mut Nests, offsets: &[Point], padded: Node, planned: bool) 
     let (first, second) = (nests.style.first_axis, nests.style.first_axis.other());
     let corner = Read { node: padded, offset: Reach::around(offsets.iter().copied()).low() };
     let (mut candidates, mut lower) = (Vec::new(), 0);
-    for place in extent.points() {
+    // The entries in the middle of their lines take the longest, so they join the network last.
+    let mut places: Vec<Point> = extent.points().collect();
+    places.sort_by_key(|place| place[second].min(extent[second] - 1 - place[second]));
+    for place in places {
         let below = (place + Point::ONE).area() as usize - 1;
         let above = (extent - place).area() as usize - 1;
         if above > offsets.len() - 1 - rank {

@@ -8,7 +8,7 @@ use super::matcher::{Match, Matcher};
 use super::rule::Table;
 use super::usage::Usage;
 use crate::Error;
-use crate::lir::{Domain, Function, Inst, Op, Relation, Val, Word};
+use crate::lir::{Access, Domain, Function, Inst, Op, Relation, Val, Word};
 use crate::mir::{Opcode, Unit};
 
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +49,7 @@ impl Condition {
 pub(super) struct Tile {
     pub opcode: Option<Opcode>,
     pub sources: SmallVec<[Source; 3]>,
+    pub access: Option<Access>,
     pub index: Option<Val>,
     pub guard: Option<Condition>,
     /// The result where the guard fails.
@@ -152,7 +153,7 @@ impl Cover<'_> {
             }
             Op::Load(access) | Op::Store(access) => {
                 let tile = transfer(self.function.objects[access.object].unit, values(&[second]));
-                Tile { index: first, guard: condition(third), ..tile }
+                Tile { access: Some(access), index: first, guard: condition(third), ..tile }
             }
             Op::Neighbour { .. } => transfer(Unit::Vector, values(&inst.args)),
             Op::AnyLane => Tile { guard: condition(second), ..transfer(Unit::Vector, values(&[first])) },
@@ -169,10 +170,12 @@ impl Cover<'_> {
         let mut guard = Condition::of(self.function, select.arg(0));
         for (new, old) in [(select.arg(1), select.arg(2)), (select.arg(2), select.arg(1))] {
             let inst = &self.function.insts[new];
-            let can_be_guarded = matches!(inst.op, Op::Word(_) | Op::Neighbour { .. })
-                && inst.op != Op::Word(Word::Select)
-                && self.usage.uses[new] == 1
-                && self.is_beside(new, root);
+            let can_move = match inst.op {
+                Op::Word(word) => word != Word::Select,
+                Op::Load(_) => new.index() + 1 == root.index(),
+                op => matches!(op, Op::Neighbour { .. }),
+            };
+            let can_be_guarded = can_move && self.usage.uses[new] == 1 && self.is_beside(new, root);
             if can_be_guarded && self.dies_at(old, root) {
                 let tile = self.tile(new, inst)?;
                 if tile.guard.is_none() {

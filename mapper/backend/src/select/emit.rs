@@ -109,7 +109,9 @@ impl Emitter<'_> {
             return false;
         };
         let can_move = match inst.op {
-            lir::Op::Word(_) | lir::Op::Neighbour { .. } | lir::Op::AnyLane => !tile.has_twin,
+            lir::Op::Word(_) | lir::Op::Neighbour { .. } | lir::Op::AnyLane => {
+                !tile.has_twin && tile.access.is_none()
+            }
             // An indexed load might be out of bounds in a loop that never runs.
             lir::Op::Get(_) | lir::Op::Load(_) => {
                 tile.index.is_none() && !self.usage.changes_in(marker, value, inst.op)
@@ -138,7 +140,7 @@ impl Emitter<'_> {
         op.sources = tile.sources.iter().map(|&source| self.source(source)).collect();
         op.guard = tile.guard.map(|condition| self.guard(condition));
         let mut unit = if inst.op == lir::Op::AnyLane { Unit::Vector } else { inst.ty.unit };
-        if let lir::Op::Load(access) | lir::Op::Store(access) = inst.op {
+        if let Some(access) = tile.access {
             let base = tile.index.map(|index| self.register(index));
             op.address = Some(Address { object: access.object, base, offset: access.offset });
             unit = self.function.objects[access.object].unit;
@@ -263,8 +265,14 @@ impl Emitter<'_> {
         *self.variables[variable].get_or_insert_with(|| self.output.regs.push(file))
     }
 
-    fn source(&self, source: Source) -> Operand {
+    fn source(&mut self, source: Source) -> Operand {
         match source {
+            // A vector flag has no immediate form.
+            Source::Value(value)
+                if self.file(self.function.insts[value].ty) == self.target.vector_flag_file() =>
+            {
+                Operand::Reg(self.register(value))
+            }
             Source::Value(value) => self.operand(value),
             Source::Int(value) => Operand::Int(value),
         }

@@ -13,10 +13,10 @@ use ir::{Axis, Pass, Passes};
 pub use rule::{A, B, C, K, Rule, Term};
 
 use self::rule::Table;
-use self::usage::Usage;
+pub(crate) use self::usage::Usage;
 use crate::legalise::legalise;
 use crate::mir::{File, Opcode, Operand, Unit};
-use crate::target::Target;
+use crate::target::{OpcodeInfo, Target};
 use crate::{Error, lir, mir};
 
 /// What selection needs to know of a target. Scalar flags are words that hold 0 or 1.
@@ -42,13 +42,49 @@ pub fn select(
     target: &dyn Instructions,
     passes: &Passes,
 ) -> Result<mir::Function, Error> {
-    let combine = passes.enabled(Pass::Select);
-    let table = Table::new(target, combine);
-    let mut function = legalise(function, passes, &|word| table.has(word));
-    let usage = Usage::of(&function);
-    if combine {
-        products::chain(&mut function, &usage);
+    let selector = Selector::new(target, passes);
+    selector.select(selector.legalise(function))
+}
+
+/// The two halves of [`select`], for several functions.
+pub(crate) struct Selector<'t> {
+    pub target: &'t dyn Instructions,
+    pub passes: Passes,
+    table: Table,
+}
+
+impl<'t> Selector<'t> {
+    pub fn new(target: &'t dyn Instructions, passes: &Passes) -> Self {
+        Self { target, passes: *passes, table: Table::new(target, passes.enabled(Pass::Select)) }
     }
-    let tiles = cover::cover(&function, &usage, &table, target, combine)?;
-    emit::emit(function, &usage, &tiles, target, passes.enabled(Pass::Hoist))
+
+    pub fn has(&self, word: lir::Word) -> bool {
+        self.table.has(word)
+    }
+
+    /// The instruction that does an operation on its own.
+    pub fn info(&self, op: lir::Op, unit: Unit) -> Option<&'t OpcodeInfo> {
+        let opcode = match op {
+            lir::Op::Word(word) => self.table.rules(word, unit).last()?.1,
+            lir::Op::Load(_) | lir::Op::Neighbour { .. } => {
+                self.target.instruction(self.target.transfer(op), unit)
+            }
+            _ => return None,
+        };
+        Some(&self.target.tables().opcodes[opcode])
+    }
+
+    pub fn legalise(&self, function: &lir::Function) -> lir::Function {
+        legalise(function, &self.passes, &|word| self.has(word))
+    }
+
+    pub fn select(&self, mut function: lir::Function) -> Result<mir::Function, Error> {
+        let combine = self.passes.enabled(Pass::Select);
+        let usage = Usage::of(&function);
+        if combine {
+            products::chain(&mut function, &usage);
+        }
+        let tiles = cover::cover(&function, &usage, &self.table, self.target, combine)?;
+        emit::emit(function, &usage, &tiles, self.target, self.passes.enabled(Pass::Hoist))
+    }
 }

@@ -27,7 +27,7 @@ impl Location {
 }
 
 #[derive(Default)]
-pub(super) struct Usage {
+pub(crate) struct Usage {
     /// The marker that opens the construct around an instruction: for an `Else` or an `End`, their own.
     pub parent: SecondaryMap<Val, Option<Val>>,
     /// By live instructions.

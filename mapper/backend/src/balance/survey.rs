@@ -1,0 +1,102 @@
+//! What the rewrites know of a function, and how they write a new one.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use ir::{Kind, Literal, Origin, Range};
+
+use crate::lir::{Args, Function, Inst, Op, Type, Val, Word, pack};
+use crate::mir::Unit;
+use crate::select::Usage;
+
+pub(super) struct Survey<'f> {
+    pub function: &'f Function,
+    /// The instructions that matter, in program order.
+    pub live: Vec<Val>,
+    pub uses: SecondaryMap<Val, u32>,
+    pub last_user: SecondaryMap<Val, Option<Val>>,
+    /// The stretch of straight code that holds each instruction. A marker ends its stretch.
+    pub block: SecondaryMap<Val, u32>,
+}
+
+impl<'f> Survey<'f> {
+    pub fn of(function: &'f Function) -> Self {
+        let usage = Usage::of(function);
+        let is_live = |(value, inst): &(Val, &Inst)| match inst.op {
+            Op::Else | Op::End => usage.parent[*value].is_some_and(|marker| usage.is_live(marker)),
+            _ => usage.is_live(*value),
+        };
+        let (mut live, mut last_user, mut block) = (Vec::new(), SecondaryMap::new(), SecondaryMap::new());
+        let mut current = 0;
+        for (value, inst) in function.insts.iter().filter(is_live) {
+            live.push(value);
+            inst.operands().for_each(|operand| last_user[operand] = Some(value));
+            block[value] = current;
+            current += u32::from(is_marker(inst.op));
+        }
+        Self { function, live, uses: usage.uses, last_user, block }
+    }
+
+    pub fn size(&self) -> usize {
+        self.live.len()
+    }
+
+    pub fn inst(&self, value: Val) -> &'f Inst {
+        &self.function.insts[value]
+    }
+
+    /// The operation that computes a value on the vector unit.
+    pub fn word(&self, value: Val) -> Option<Word> {
+        match *self.inst(value) {
+            Inst { op: Op::Word(word), ty: Type { unit: Unit::Vector, .. }, .. } => Some(word),
+            _ => None,
+        }
+    }
+
+    /// Whether `value` is used just once, in the block of `user`.
+    pub fn is_private(&self, value: Val, user: Val) -> bool {
+        self.uses[value] == 1 && self.block[value] == self.block[user]
+    }
+}
+
+pub(super) fn is_marker(op: Op) -> bool {
+    matches!(op, Op::Repeat { .. } | Op::Loop | Op::BreakIf | Op::If | Op::Else | Op::End)
+}
+
+/// Appends instructions as they are given: a builder would fold and share what the rewrites take apart.
+pub(super) struct Writer {
+    pub function: Function,
+    pub origin: Origin,
+}
+
+impl Writer {
+    /// An empty function with the variables and the objects of `source`.
+    pub fn like(source: &Function) -> Self {
+        let (variables, pairs, objects) =
+            (source.variables.clone(), source.pairs.clone(), source.objects.clone());
+        Self {
+            function: Function { variables, pairs, objects, ..Function::default() },
+            origin: Origin::new(0),
+        }
+    }
+
+    pub fn copy(&mut self, inst: &Inst, args: Args) -> Val {
+        self.function.insts.push(Inst { args, ..*inst })
+    }
+
+    pub fn vector(&mut self, op: Op, args: Args, kind: Kind) -> Val {
+        self.push(op, args, Type { kind, unit: Unit::Vector, range: Range::FULL })
+    }
+
+    pub fn word(&mut self, word: Word, operands: &[Val]) -> Val {
+        self.vector(Op::Word(word), pack(operands), if word.gives_flag() { Kind::Bool } else { Kind::Int })
+    }
+
+    pub fn int(&mut self, value: i32) -> Val {
+        let literal = Literal::Int(value.into());
+        let ty = Type { kind: Kind::Int, unit: Unit::Scalar, range: Range::of_literal(literal) };
+        self.push(Op::Const(literal), [None; 3], ty)
+    }
+
+    fn push(&mut self, op: Op, args: Args, ty: Type) -> Val {
+        self.function.insts.push(Inst { op, args, ty, origin: self.origin })
+    }
+}
