@@ -1,5 +1,6 @@
 //! An assembled program, and running it from input bytes to output bytes.
 
+use std::hint::black_box;
 use std::time::Instant;
 
 use machine::assembly::{AssemblyError, Header, Listing, Place, Port, Role};
@@ -56,6 +57,8 @@ pub enum RunError {
         host_bytes.div_ceil(1 << 30), MAX_STATE_BYTES >> 30
     )]
     TooLarge { elements: usize, memory: u32, host_bytes: u64 },
+    #[error("this computer has no memory left for the simulated array's {} MiB", host_bytes >> 20)]
+    OutOfMemory { host_bytes: u64 },
 }
 
 impl Program {
@@ -91,6 +94,10 @@ impl Program {
                 memory: header.memory,
                 host_bytes,
             });
+        }
+        // A failed allocation would abort the process, so the whole is tried out first.
+        if black_box(&mut Vec::<u8>::new()).try_reserve_exact(host_bytes as usize).is_err() {
+            return Err(RunError::OutOfMemory { host_bytes });
         }
         let mut array = Array::new(machine, &self.code, header.memory);
         let mut controller = Controller::new(&self.code, machine, header.controller_memory);

@@ -39,7 +39,7 @@ def main() -> None:
     image, template = np.tile(photo("camera.png"), (4, 4)), np.outer(TAPS, TAPS)
     flags = ["--json", "--no-validate", f"--repeat={arguments.repeat}"]
     flags += [f"--threads={arguments.threads}"] if arguments.threads else []
-    simulated, mmap_seconds = simulate(arguments.mmap, image, flags)
+    simulated, mmap_seconds = simulate(arguments.mmap.resolve(), image, flags)
 
     def correlate() -> Image:
         return ndimage.correlate(image, template, output=np.uint16, mode="nearest")

@@ -27,7 +27,7 @@ def cycles(mmap: Path, program: str, side: int) -> list[int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mmap", type=Path, default=ROOT / "target/release/mmap")
-    mmap = parser.parse_args().mmap
+    mmap = parser.parse_args().mmap.resolve()
     print("| Program |", *(f"Generated, {side} × {side} | Hand-written |" for side in SIDES))
     print("|---|" + "---:|" * 2 * len(SIDES))
     for program in PROGRAMS:

@@ -47,7 +47,7 @@ def large_images(mmap: Path, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mmap", type=Path, default=ROOT / "target/release/mmap")
-    mmap = parser.parse_args().mmap
+    mmap = parser.parse_args().mmap.resolve()
     with tempfile.TemporaryDirectory() as folder:
         long_programs(mmap, Path(folder))
         large_images(mmap, Path(folder))

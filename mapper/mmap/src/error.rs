@@ -14,7 +14,7 @@ pub enum ErrorKind {
     Options,
     /// An input, a parameter or an image size.
     Input,
-    /// The program does not fit the machine.
+    /// The program does not fit the simulated machine, or the run does not fit this computer's memory.
     TooBig,
     /// The run passed its deadline.
     Timeout,

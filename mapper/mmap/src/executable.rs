@@ -69,7 +69,8 @@ impl Executable {
     ///
     /// Each of `overrides` changes one field of that machine, as [`Target::set`] does.
     pub fn assemble(name: &str, text: &str, overrides: &[&str]) -> Result<Executable, Error> {
-        Executable::simulated(Simulator::assemble(name, text.into(), overrides)?)
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        Executable::simulated(Simulator::assemble(name, text, overrides)?)
     }
 
     /// Reads a listing and [assembles](Executable::assemble) it.

@@ -52,7 +52,8 @@ pub fn run(program: &mlang::Program, size: Size, arguments: &Arguments) -> Resul
     };
     let results = mlang::interpret(program, run).map_err(|error| match error {
         mlang::RunError::Timeout => Error::new(ErrorKind::Timeout, error),
-        _ => Error::input(error),
+        mlang::RunError::OutOfMemory { .. } => Error::new(ErrorKind::TooBig, error),
+        mlang::RunError::BadArguments(_) => Error::input(error),
     })?;
     let elements = program.outputs.iter().map(|output| Element::named(output.ty.storage.name()));
     results.into_iter().zip(elements).map(|(value, element)| narrow(&value, element)).collect()

@@ -37,7 +37,7 @@ pub use difference::{Difference, Tolerance};
 pub use error::{Error, ErrorKind, Location};
 pub use executable::{Arguments, Executable, Run};
 pub use interface::{Interface, Port};
-pub use mapping::{Loop, Note, Stage};
+pub use mapping::{Loop, Note, SourceLine, Stage};
 pub use options::{Options, Passes, Size, Target};
 pub use program::Program;
 pub use simulator::Statistics;

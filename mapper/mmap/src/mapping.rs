@@ -1,8 +1,10 @@
 //! The bridge to the mapper: from a typed program to assembly text.
 
+use std::sync::Arc;
+
 use machine::Machine;
 
-use crate::{Error, ErrorKind, Location, Options};
+use crate::{Error, ErrorKind, Options};
 
 /// A form that a program takes on its way to assembly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,11 +34,22 @@ impl Stage {
     }
 }
 
+/// A line of an M program.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct SourceLine {
+    pub file: Arc<str>,
+    /// Counted from 1.
+    pub number: usize,
+    /// Shortened, if it is long.
+    pub text: Arc<str>,
+}
+
 /// An innermost loop of the generated code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Loop {
-    pub location: Location,
+    pub line: SourceLine,
     /// The initiation interval: cycles from the start of one iteration to the start of the next.
     pub ii: u64,
     /// The least interval that the loop's resources and recurrences allow.
@@ -49,7 +62,7 @@ pub struct Loop {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Note {
-    pub location: Location,
+    pub line: SourceLine,
     pub text: String,
 }
 
@@ -62,17 +75,17 @@ pub struct Mapping {
 pub fn map(program: &mlang::Program, machine: &Machine, options: &Options) -> Result<Mapping, Error> {
     let module = optimised(program, options);
     let (module, mapped) = map_module(module, machine, options, None)?;
-    let location = |origin: ir::Origin| {
+    let line = |origin: ir::Origin| {
         let line = &module.origins[origin];
-        Location { file: line.file.to_string(), line: line.line as usize, column: None }
+        SourceLine { file: line.file.clone(), number: line.line as usize, text: line.text.clone() }
     };
     let report = |report: &backend::LoopReport| Loop {
-        location: location(report.origin),
+        line: line(report.origin),
         ii: report.ii,
         min_ii: report.min_ii,
         limit: report.limit.to_string(),
     };
-    let note = |note: backend::Note| Note { location: location(note.origin), text: note.text };
+    let note = |note: backend::Note| Note { line: line(note.origin), text: note.text };
     Ok(Mapping {
         assembly: mapped.assembly,
         loops: mapped.loops.iter().map(report).collect(),

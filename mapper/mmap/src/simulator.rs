@@ -84,7 +84,9 @@ impl Simulator {
         match error {
             array_sim::RunError::Fault(fault) => located(self.blame, &fault, &self.text),
             array_sim::RunError::Timeout { .. } => Error::new(ErrorKind::Timeout, error),
-            array_sim::RunError::TooLarge { .. } => Error::new(ErrorKind::TooBig, error),
+            array_sim::RunError::TooLarge { .. } | array_sim::RunError::OutOfMemory { .. } => {
+                Error::new(ErrorKind::TooBig, error)
+            }
             _ => Error::input(error),
         }
     }

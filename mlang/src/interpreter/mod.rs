@@ -34,6 +34,10 @@ pub struct Run {
 pub enum RunError {
     #[error("the reference interpreter ran out of time")]
     Timeout,
+    #[error(
+        "this computer has no memory left for the reference interpreter's next image, of {mebibytes} MiB"
+    )]
+    OutOfMemory { mebibytes: usize },
     /// The size, the inputs or the parameters do not suit the program.
     #[error("{0}")]
     BadArguments(String),
@@ -169,7 +173,11 @@ impl Interpreter<'_> {
             Op::Input(index) => self.inputs[*index].take(),
             Op::Param(index) => self.params[*index].take(),
             Op::Read(variable) => Some(self.variable(*variable).clone()),
-            _ => Some(evaluate(op, &self.program.value(result).ty, &|id| self.value(id), self.grid)?),
+            _ => {
+                let ty = &self.program.value(result).ty;
+                self.grid.check_room(ty)?;
+                Some(evaluate(op, ty, &|id| self.value(id), self.grid)?)
+            }
         })
     }
 

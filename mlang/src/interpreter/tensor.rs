@@ -1,5 +1,6 @@
 //! Values as the operations see them: elements in reading order, with a type.
 
+use std::hint::black_box;
 use std::time::Instant;
 
 use ndarray::ArrayView2;
@@ -29,6 +30,18 @@ impl Grid {
             Some(deadline) if Instant::now() >= deadline => Err(RunError::Timeout),
             _ => Ok(()),
         }
+    }
+
+    /// A failed allocation would abort the process, so a large one is tried out first, with as much again to
+    /// work in.
+    pub fn check_room(self, ty: &Type) -> Result<(), RunError> {
+        const LARGE_BYTES: usize = 16 << 20;
+        let element_bytes = by_kind!(ty.kind, size_of());
+        let bytes = self.pixels(ty) * ty.elements() * element_bytes;
+        if bytes < LARGE_BYTES || black_box(&mut Vec::<u8>::new()).try_reserve_exact(2 * bytes).is_ok() {
+            return Ok(());
+        }
+        Err(RunError::OutOfMemory { mebibytes: bytes >> 20 })
     }
 
     /// A value of type `ty` from its elements in reading order.

@@ -1,39 +1,68 @@
-//! Generated code is at least as fast as each hand-written listing.
+//! The hand-written listings are right, and generated code is at least as fast as each.
 
 use std::fs;
 
-use mmap_compiler::Size;
+use image::GrayImage;
+use serde_json::Value;
 
 use crate::scratch::{Scratch, samples};
+
+const PROGRAMS: [&str; 8] =
+    ["threshold", "total", "integral", "histogram", "gauss3", "sobel", "median3", "segment"];
+const SIDES: [u32; 2] = [64, 512];
+
+/// Runs a program and its listing. Exit status 0 means that both give the interpreter's outputs.
+fn compare(scratch: &Scratch, program: &str, side: u32, flags: &str) -> Value {
+    let listing = format!("{program}.mesh64.{side}x{side}.s");
+    scratch.copy_sample(&format!("{program}.m"));
+    fs::copy(samples().join("hand").join(&listing), scratch.path(&listing)).expect(&listing);
+    let report =
+        scratch.succeeds(&format!("compare {program}.m {listing} --target mesh64 --json {flags}")).json();
+    assert_eq!(report["hand_written"]["validated"], true, "{listing}");
+    report
+}
 
 #[test]
 fn generated_code_needs_no_more_cycles_than_hand_written() {
     let scratch = Scratch::new();
-    let (mut compared, mut losses) = (0, Vec::new());
-    for entry in samples().join("hand").read_dir().unwrap() {
-        let path = entry.unwrap().path();
-        let name = path.file_name().unwrap().to_str().unwrap();
-        let Some(stem) = name.strip_suffix(".s") else { continue };
-        let [program, target, size] = stem.split('.').collect::<Vec<_>>()[..] else {
-            panic!("{name} is not named <program>.<target>.<WxH>.s");
-        };
-        let size: Size = size.parse().unwrap();
-        scratch.save_corner(size.width() as u32, size.height() as u32);
-        scratch.copy_sample(&format!("{program}.m"));
-        fs::copy(&path, scratch.path(name)).unwrap();
-
-        let report = scratch
-            .succeeds(&format!("compare {program}.m {name} --target {target} -i corner.png --json"))
-            .json();
-        assert_eq!(report["same_output"], true, "{name}");
-        let [generated, hand] =
-            ["generated", "hand_written"].map(|side| report[side]["cycles"].as_u64().unwrap());
-        if generated > hand {
-            losses.push(format!("{name}: {generated} cycles generated, {hand} hand-written"));
+    let mut losses = Vec::new();
+    for side in SIDES {
+        scratch.save_corner(side, side);
+        for program in PROGRAMS {
+            let report = compare(&scratch, program, side, "-i corner.png");
+            let [generated, hand] =
+                ["generated", "hand_written"].map(|code| report[code]["cycles"].as_u64().unwrap());
+            if generated > hand {
+                losses.push(format!(
+                    "{program} at {side}x{side}: {generated} cycles generated, {hand} hand-written"
+                ));
+            }
         }
-        compared += 1;
     }
-    losses.sort();
     assert!(losses.is_empty(), "\n{}", losses.join("\n"));
-    assert!(compared >= 16, "only {compared} baselines");
+}
+
+/// Tuned code packs several sums into a word, so the extremes are where it would go wrong.
+#[test]
+fn both_are_right_on_hard_inputs() {
+    fn noise(x: u32, y: u32) -> u8 {
+        (((x << 16 | y).wrapping_mul(0x9E37_79B9).rotate_left(13).wrapping_mul(0x85EB_CA6B)) >> 24) as u8
+    }
+    type Pattern = fn(u32, u32) -> u8;
+    let patterns: [(&str, Pattern); 3] =
+        [("white", |_, _| 255), ("noise", noise), ("specks", |x, y| if noise(x, y) < 128 { 0 } else { 255 })];
+    let scratch = Scratch::new();
+    for side in SIDES {
+        for (name, pattern) in patterns {
+            scratch
+                .save(&format!("{name}.png"), GrayImage::from_fn(side, side, |x, y| [pattern(x, y)].into()));
+            for program in PROGRAMS {
+                compare(&scratch, program, side, &format!("-i {name}.png"));
+            }
+        }
+        for value in [0, 40, 128, 255] {
+            compare(&scratch, "threshold", side, &format!("-i noise.png -p level={value}"));
+            compare(&scratch, "segment", side, &format!("-i noise.png -p tolerance={value}"));
+        }
+    }
 }

@@ -31,12 +31,14 @@ fn a_bad_flag_is_named_with_its_cause() {
         ("--threads 0", "--threads"),
         ("--timeout -1", "above 0"),
         ("--expect in.png --tolerance nan", "0 or more"),
+        ("in.png", "unexpected `in.png` after `add.m`; give an input with -i"),
         ("--diff d.png", "--expect"),
     ];
     for (flags, cause) in mistakes {
         scratch.refuses(&format!("add.m {flags}"), cause);
     }
     scratch.refuses("absent.m", "cannot read absent.m");
+    scratch.refuses("chek add.m", "the commands are compare, check and targets");
 }
 
 #[test]
@@ -45,8 +47,8 @@ fn check_shows_the_place_the_line_and_the_remedy() {
     let clean = scratch.succeeds("check add.m add.s");
     assert_eq!(clean.stdout + &clean.stderr, "");
     scratch.write("bad.m", "input img: image<u8>;\noutput out: image<u8>;\nout = imgg;\n");
-    for part in ["bad.m:3:7", "out = imgg;", "did you mean `img`"] {
-        scratch.refuses("check bad.m", part);
+    for part in ["bad.m:3:7", "out = imgg;", "did you mean `img`", "cannot read absent.s"] {
+        scratch.refuses("check bad.m add.m absent.s", part);
     }
 }
 
@@ -83,6 +85,24 @@ fn the_timeout_ends_an_endless_run() {
     let scratch = Scratch::new();
     scratch.write("endless.m", "output out: image<u8>; while true { out = 255 - out; }");
     scratch.refuses("endless.m --target ref -o out.png --timeout 0.2", "timeout");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_run_too_big_for_this_computer_is_refused() {
+    let scratch = Scratch::new();
+    scratch.write("ramp.m", "output out: image<u8>; out = X + Y;");
+    for (flags, cause) in [
+        ("--target ref --size 30000x30000", "the reference interpreter's next image, of 6866 MiB"),
+        ("--target mesh1024 --size 32768x32768", "no memory left for the simulated array"),
+    ] {
+        let script = format!("ulimit -d 900000 && exec \"$0\" ramp.m --run --threads 1 {flags}");
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_mmap")]).current_dir(scratch.path(""));
+        let output = shell.output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(2) && stderr.contains(cause), "{stderr}");
+    }
 }
 
 #[test]

@@ -31,6 +31,17 @@ fn a_listing_is_for_one_size_and_one_array() {
 }
 
 #[test]
+fn lines_may_end_in_any_way() {
+    let scratch = Scratch::new();
+    for ending in ["\r\n", "\r"] {
+        scratch.write("saved.s", format!("\u{feff}; a comment\n{ADD_LISTING}").replace('\n', ending));
+        assert_eq!(scratch.succeeds("saved.s -i in.png --json").json()["cycles"], 4);
+        scratch.write("bad.s", ADD_LISTING.replace("add r0", "ad r0").replace('\n', ending));
+        scratch.refuses("bad.s", "bad.s:10:");
+    }
+}
+
+#[test]
 fn a_bad_line_is_named_and_shown() {
     let scratch = Scratch::new();
     for (good, bad, line) in [

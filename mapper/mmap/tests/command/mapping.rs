@@ -78,7 +78,10 @@ fn every_stage_can_be_printed_and_the_choices_explained() {
         Stage::ALL.iter().map(|stage| show(&format!("--emit {}", stage.name()))).collect();
     assert_eq!(texts.pop().unwrap(), show(""));
     assert!(texts.iter().all(|text| !text.is_empty() && !text.contains(".machine")), "{texts:?}");
-    assert!(show("--explain").contains("gauss3.m:5:"));
+    let explanation = show("--explain");
+    for part in ["gauss3.m:5: out = ", "`out`: 8 bits", "template of 9 taps", "cycles an iteration"] {
+        assert!(explanation.contains(part), "no `{part}` in {explanation}");
+    }
 }
 
 #[test]

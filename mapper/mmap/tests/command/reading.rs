@@ -130,11 +130,15 @@ fn a_bad_file_is_named_with_its_cause() {
     let scratch = Scratch::new();
     scratch.save("photo.jpg", GrayImage::from_fn(64, 64, |x, y| [(x * y) as u8].into()));
     let (png, jpeg) = (scratch.read("in.png"), scratch.read("photo.jpg"));
+    scratch.write("padded.jpg", [&jpeg[..], b"more data"].concat());
+    scratch.succeeds("add.m --target ref -i padded.jpg");
+    let thumbnail_end = b"\xFF\xE1\x00\x04\xFF\xD9";
     let files = [
         (Vec::new(), "the file is empty"),
         (b"some words".into(), "it is not a PNG"),
         (png[..png.len() - 20].into(), ""),
-        (jpeg[..jpeg.len() - 200].into(), ""),
+        (jpeg[..jpeg.len() - 200].into(), "the JPEG file is cut short"),
+        ([&jpeg[..2], thumbnail_end, &jpeg[2..jpeg.len() - 200]].concat(), "the JPEG file is cut short"),
         (b"P5 60000 60000 255 ".into(), "the size 60000x60000 is outside the limit"),
         (npy("|u1", false, "(60000, 9000)", &[0]), "its 1 bytes of data do not match"),
         (npy("|u1", false, "(0, 3)", &[]), "it is empty"),

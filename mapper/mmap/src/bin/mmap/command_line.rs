@@ -8,6 +8,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, value_parser};
 use mmap_compiler::{Passes, Size, Stage};
 
+use crate::failure::Failure;
+
 const EXAMPLES: &str = "\
 Examples:
   mmap segment.m                                  Map: assembly on stdout, a summary on stderr
@@ -27,6 +29,9 @@ pub struct CommandLine {
     /// An M program, or a listing (.s)
     #[arg(required = true)]
     program: Option<PathBuf>,
+    /// Without this, clap would call a second file a misplaced subcommand.
+    #[arg(hide = true)]
+    strays: Vec<PathBuf>,
     #[command(flatten)]
     job: JobFlags,
     #[command(flatten)]
@@ -34,9 +39,22 @@ pub struct CommandLine {
 }
 
 impl CommandLine {
-    pub fn into_command(self) -> Command {
-        let CommandLine { command, program, job, results } = self;
-        command.unwrap_or(Command::Run(RunFlags { program: program.unwrap_or_default(), job, results }))
+    pub fn into_command(self) -> Result<Command, Failure> {
+        let CommandLine { command, program, strays, job, results } = self;
+        let program = program.unwrap_or_default();
+        let Some(stray) = strays.first() else {
+            return Ok(command.unwrap_or(Command::Run(RunFlags { program, job, results })));
+        };
+        let remedy = if program.extension().is_some() {
+            "give an input with -i and an output with -o"
+        } else {
+            "the commands are compare, check and targets, and they come before any flag"
+        };
+        Err(Failure::user(format!(
+            "unexpected `{}` after `{}`; {remedy}",
+            stray.display(),
+            program.display()
+        )))
     }
 }
 

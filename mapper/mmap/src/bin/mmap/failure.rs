@@ -36,6 +36,14 @@ impl Failure {
         Failure { status: OUR_FAULT, message }
     }
 
+    /// Both messages, with the graver status.
+    pub fn and(self, next: Failure) -> Failure {
+        Failure {
+            status: self.status.max(next.status),
+            message: format!("{}\n{}", self.message, next.message),
+        }
+    }
+
     pub fn exit(self) -> ! {
         console::eprint(self.message + "\n");
         std::process::exit(self.status)

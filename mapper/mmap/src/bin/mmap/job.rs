@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use mmap_compiler::{
-    Arguments, Array, Difference, Executable, Interface, Options, Passes, Port, Program, Run, Size, Target,
-    Tolerance,
+    Arguments, Array, Difference, ErrorKind, Executable, Interface, Options, Passes, Port, Program, Run,
+    Size, Target, Tolerance,
 };
 
 use crate::command_line::JobFlags;
@@ -132,7 +132,11 @@ impl Source {
 
     /// What the reference interpreter gives.
     pub fn interpret(&self, size: Size, arguments: &Arguments) -> Result<Run, Failure> {
-        Ok(self.program.compile(&Options::new(Target::reference(), size))?.run(arguments)?)
+        let interpreter = self.program.compile(&Options::new(Target::reference(), size))?;
+        interpreter.run(arguments).map_err(|error| match error.kind() {
+            ErrorKind::TooBig => Failure::user(format!("{error}; --no-validate leaves the interpreter out")),
+            _ => error.into(),
+        })
     }
 }
 

@@ -13,6 +13,7 @@ mod report;
 mod run;
 mod targets;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -39,9 +40,9 @@ struct Outcome {
 }
 
 fn main() -> ExitCode {
-    let command = CommandLine::parse().into_command();
     panic::set_hook(Box::new(|panic| Failure::internal(panic).exit()));
-    execute_in_time(command).and_then(deliver).unwrap_or_else(|failure| failure.exit())
+    let command = CommandLine::parse().into_command();
+    command.and_then(execute_in_time).and_then(deliver).unwrap_or_else(|failure| failure.exit())
 }
 
 /// The work runs on a thread of its own, so that the timeout covers every part of it.
@@ -70,17 +71,16 @@ fn execute(command: &Command) -> Result<Outcome, Failure> {
         Command::Run(flags) => run::run(flags),
         Command::Compare(flags) => compare::compare(flags),
         Command::Targets { name, overrides } => targets::show(name.as_deref(), overrides),
-        Command::Check { files } => {
-            for file in files {
-                if job::is_listing(file) {
-                    Executable::load(file, &[])?;
-                } else {
-                    Program::load(file)?;
-                }
-            }
-            Ok(Outcome::default())
-        }
+        Command::Check { files } => check(files),
     }
+}
+
+fn check(files: &[PathBuf]) -> Result<Outcome, Failure> {
+    let mistake = |file: &PathBuf| {
+        if job::is_listing(file) { Executable::load(file, &[]).err() } else { Program::load(file).err() }
+    };
+    let failure = files.iter().filter_map(mistake).map(Failure::from).reduce(Failure::and);
+    failure.map_or(Ok(Outcome::default()), Err)
 }
 
 fn deliver(outcome: Outcome) -> Result<ExitCode, Failure> {

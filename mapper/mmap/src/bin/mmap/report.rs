@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mmap_compiler::{Array, Executable, Location, Loop, Number, Port};
+use mmap_compiler::{Array, Executable, Loop, Number, Port, SourceLine};
 use serde_json::{Map, Value, json};
 
 use crate::job::{Code, Measurement};
@@ -41,8 +41,8 @@ pub fn json_line(object: Value) -> String {
     object.to_string() + "\n"
 }
 
-fn json_loop(Loop { location, ii, min_ii, limit, .. }: &Loop) -> Value {
-    json!({"file": location.file, "line": location.line, "ii": ii, "min_ii": min_ii, "limit": limit})
+fn json_loop(Loop { line, ii, min_ii, limit, .. }: &Loop) -> Value {
+    json!({"file": *line.file, "line": line.number, "ii": ii, "min_ii": min_ii, "limit": limit})
 }
 
 fn json_number(number: Number) -> Value {
@@ -110,18 +110,27 @@ pub fn run_summary(code: &Code, measurement: &Measurement) -> String {
     text + &format!("compiled in {compile_time}, ran in {run_time}{verdict}\n")
 }
 
-/// The mapper's notes and loops, under the source lines that they belong to.
+/// The mapper's notes and loops, under the source lines that they belong to. Equal ones are counted.
 pub fn explanation(executable: &Executable) -> String {
-    let notes = executable.notes().iter().map(|note| (&note.location, note.text.clone()));
-    let loops = executable.loops().iter().map(|Loop { location, ii, min_ii, limit, .. }| {
-        (location, format!("loop: {ii} cycles an iteration (at least {min_ii}), limited by {limit}"))
+    let notes = executable.notes().iter().map(|note| (&note.line, note.text.clone()));
+    let loops = executable.loops().iter().map(|Loop { line, ii, min_ii, limit, .. }| {
+        (line, format!("loop: {ii} cycles an iteration (at least {min_ii}), limited by {limit}"))
     });
-    let mut lines = BTreeMap::<_, Vec<_>>::new();
-    for (Location { file, line, .. }, text) in notes.chain(loops) {
-        lines.entry((file, line)).or_default().push(text);
+    let (mut lines, mut counts) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, usize>::new());
+    for (line, remark) in notes.chain(loops) {
+        if *counts.entry((line, remark.clone())).and_modify(|count| *count += 1).or_insert(1) == 1 {
+            lines.entry(line).or_default().push(remark);
+        }
     }
-    lines
-        .iter()
-        .map(|((file, line), texts)| format!("{file}:{line}:\n    {}\n", texts.join("\n    ")))
-        .collect()
+    let mut explanation = String::new();
+    for (line @ SourceLine { file, number, text, .. }, remarks) in lines {
+        explanation += &format!("{file}:{number}: {}\n", text.replace(char::is_control, " "));
+        for remark in remarks {
+            explanation += &match counts[&(line, remark.clone())] {
+                1 => format!("    {remark}\n"),
+                count => format!("    {remark} ({count} times)\n"),
+            };
+        }
+    }
+    explanation
 }

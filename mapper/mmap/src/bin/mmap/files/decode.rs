@@ -1,5 +1,6 @@
 //! Picture files to samples shaped `[height, width, channels]`, upright.
 
+use std::hint::black_box;
 use std::io::Cursor;
 
 use image::codecs::gif::GifDecoder;
@@ -26,6 +27,9 @@ pub fn picture(bytes: &[u8], as_grey: bool, notes: &mut Vec<String>) -> Fallible
         .ok()
         .filter(ImageFormat::reading_enabled)
         .ok_or("it is not a PNG, JPEG, TIFF, BMP, GIF, WebP, PNM or .npy file")?;
+    if format == ImageFormat::Jpeg && !has_jpeg_end(bytes) {
+        return Err("the JPEG file is cut short".into());
+    }
     let grey_tiff = if format == ImageFormat::Tiff { grey_tiff(bytes)? } else { None };
     let (mut samples, orientation) = match grey_tiff {
         Some(decoded) => decoded,
@@ -39,10 +43,25 @@ pub fn picture(bytes: &[u8], as_grey: bool, notes: &mut Vec<String>) -> Fallible
     Ok(samples)
 }
 
+/// The decoder would make up the missing pixels. Segments are skipped whole, as a thumbnail has its own end.
+fn has_jpeg_end(mut bytes: &[u8]) -> bool {
+    loop {
+        let skipped = match *bytes {
+            [] => return false,
+            [0xFF, 0xD9, ..] => return true,
+            [0xFF, 0xC0..=0xCF | 0xDA..=0xFE, high, low, ..] => {
+                2 + usize::from(u16::from_be_bytes([high, low]))
+            }
+            _ => 1,
+        };
+        bytes = bytes.get(skipped..).unwrap_or_default();
+    }
+}
+
 /// Refuses a picture from its header alone, before any memory is spent on it.
 fn check_room((width, height): (u32, u32), bytes: u64) -> Fallible<()> {
     Size::new(width as usize, height as usize)?;
-    let room = Vec::<u8>::new().try_reserve_exact(bytes.try_into()?);
+    let room = black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes.try_into()?);
     Ok(room.map_err(|_| format!("there is no memory for its {width}x{height} pixels"))?)
 }
 
