@@ -51,7 +51,7 @@ impl Nests<'_> {
         let (arithmetic, memory) = (PARTING_IN_ARITHMETIC * words, PARTING_IN_MEMORY * words);
         let room = (work.arithmetic + arithmetic) / slots.arithmetic
             - work.memory / slots.memory
-            - 1.5 * self.costs.loop_overhead;
+            - self.costs.loop_overhead;
         let share = (room / (arithmetic / slots.arithmetic + memory / slots.memory)).clamp(0.0, 1.0);
         (work + Work::arithmetic(arithmetic * (1.0 - share)) + Work::memory(memory * share), share)
     }

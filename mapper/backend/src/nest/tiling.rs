@@ -19,6 +19,8 @@ const BODY_OPERATIONS: f64 = 400.0;
 const SHORT_BODY_OPERATIONS: f64 = 12.0;
 /// Registers left for addresses, constants and the values of the cell in hand.
 const WORKING_REGISTERS: f64 = 9.0;
+/// What each register that is missing costs in an iteration: it crowds out others too.
+const ACCESSES_PER_SPILL: f64 = 8.0;
 const STRIP_WIDTHS: [i32; 7] = [1, 2, 3, 4, 6, 8, 16];
 
 /// The domain is cut into strips. A loop slides along each, `step` lines at a time.
@@ -211,7 +213,7 @@ impl Nests<'_> {
                 self.words(used.node) * lines * cells[across] * f64::from(length) / f64::from(step),
             );
         }
-        work += Work::memory(3.0 * spilled * f64::from(length));
+        work += Work::memory(ACCESSES_PER_SPILL * spilled * f64::from(length));
         let (work, in_memory) = self.with_parting(work, self.parted_words(nest, survey, strip));
         let rows_parted_in_memory = if in_memory >= 0.5 { i32::MAX } else { 0 };
         let bloat = (line * f64::from(step) / BODY_OPERATIONS).max(1.0);
