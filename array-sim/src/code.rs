@@ -1,6 +1,6 @@
 //! A program as it is run: checked, with registers numbered densely and each word's operations in a safe order.
 
-use machine::assembly::Origin;
+use machine::assembly::{Origin, Position};
 
 use crate::SlotCounts;
 use crate::access::Access;
@@ -135,13 +135,6 @@ pub enum FlowAction {
         count: Scalar,
         exit: Position,
     },
-}
-
-/// A point in the program: the next word, and the next `endloop`.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Position {
-    pub word: usize,
-    pub loop_end: usize,
 }
 
 /// A bad address, met while running.

@@ -3,10 +3,11 @@
 use std::time::Instant;
 
 use machine::MeshMachine;
+use machine::assembly::Position;
 
 use crate::array::Array;
 use crate::clock::Clock;
-use crate::code::{Action, Code, Condition, ControlAction, Fault, Flow, FlowAction, Position, Scalar, Word};
+use crate::code::{Action, Code, Condition, ControlAction, Fault, Flow, FlowAction, Scalar, Word};
 use crate::junk::controller_junk;
 
 /// How many operations of single PEs may pass between two looks at the deadline: a few milliseconds' worth.

@@ -1,16 +1,14 @@
 //! Checks a listing against the instruction set and its machine, and turns it into [`Code`].
 
 mod instruction_set;
-mod loops;
 mod operation;
 mod order;
 mod registers;
 mod word;
 
-use machine::assembly::{AssemblyError, Listing};
+use machine::assembly::{AssemblyError, Listing, Loops};
 use machine::{Machine, MeshMachine};
 
-use self::loops::Loops;
 use self::registers::Registers;
 use self::word::WordBuilder;
 use crate::Statistics;

@@ -1,11 +1,10 @@
 //! Gathers one word: what it reads and writes, and which slots it fills.
 
 use machine::MeshMachine;
-use machine::assembly::{Guard, Operand, Operation, Register};
+use machine::assembly::{Guard, Loops, Operand, Operation, Register};
 
 use super::Checked;
 use super::instruction_set::look_up;
-use super::loops::Loops;
 use super::order::reads_before_writes;
 use super::registers::Registers;
 use crate::code::{Action, ArrayOperation, Condition, ControlAction, ControlOperation, Plane, Scalar, Word};

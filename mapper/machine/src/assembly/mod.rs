@@ -9,6 +9,7 @@ mod header;
 mod header_reader;
 mod layout;
 mod listing;
+mod loops;
 mod operation;
 mod scope;
 mod source;
@@ -19,6 +20,7 @@ pub use header::{ASSEMBLY_FORMAT, Data, Header, LayoutError, Place, Port, Role};
 pub use listing::{
     AssemblyError, Guard, Listing, LoopEnd, Operand, Operation, Origin, Register, Target, Word, comment,
 };
+pub use loops::{Loops, Position};
 pub use types::{Storage, Type};
 
 /// How deep blocks, macro calls and brackets may nest.

@@ -1,9 +1,13 @@
 //! Pairs each `loop` with its `endloop`, and checks that no jump enters a loop.
 
-use machine::assembly::{AssemblyError, Listing, Target};
+use super::{AssemblyError, Listing, Target};
 
-use super::Checked;
-use crate::code::{FlowAction, Position};
+/// A point in the program: the next word, and the next `endloop`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Position {
+    pub word: usize,
+    pub loop_end: usize,
+}
 
 #[derive(Clone, Copy)]
 struct Loop {
@@ -15,6 +19,7 @@ struct Loop {
     depth: usize,
 }
 
+/// The counted loops of a listing.
 #[derive(Default)]
 pub struct Loops {
     /// In the order of their heads.
@@ -52,7 +57,13 @@ impl Loops {
         self.loops[self.loops.partition_point(|earlier| earlier.head < head)].exit
     }
 
-    pub fn jump(&self, from: usize, to: Target) -> Checked<FlowAction> {
+    /// How many loops lie around a word.
+    pub fn depth(&self, word: usize) -> usize {
+        self.around_word[word].map_or(0, |index| self.loops[index].depth)
+    }
+
+    /// Where a jump lands, and how many loops lie around that place.
+    pub fn jump(&self, from: usize, to: Target) -> Result<(Position, usize), String> {
         let about_to_end = self.closed_by.get(to.loop_ends_before).copied();
         let about_to_end = about_to_end.filter(|&index| self.loops[index].exit.word == to.word);
         let depth = match about_to_end.or(self.around_word[to.word]).map(|index| self.loops[index]) {
@@ -60,6 +71,6 @@ impl Loops {
             Some(around) if around.head < from && from < around.exit.word => around.depth,
             Some(_) => return Err("a jump cannot enter a loop".into()),
         };
-        Ok(FlowAction::Jump { target: Position { word: to.word, loop_end: to.loop_ends_before }, depth })
+        Ok((Position { word: to.word, loop_end: to.loop_ends_before }, depth))
     }
 }

@@ -1,0 +1,59 @@
+//! Loosely coupled mode: two streams, taken in the order of time.
+
+use machine::assembly::Position;
+
+use super::stream::Stream;
+use super::{Processor, Stop};
+use crate::code::{Fault, Flow, Request, Unit, Word};
+
+impl Processor<'_> {
+    /// Runs both units' streams from just after a `fork`, and leaves `tight` just after the second `join`.
+    pub(super) fn run_loosely(&mut self, tight: &mut Stream, vector_stream: usize) -> Result<(), Stop> {
+        let (code, switch) = (self.code, u64::from(self.machine.control.switch));
+        let loop_end = code.loop_ends.partition_point(|&end| end < vector_stream);
+        let mut streams = [
+            Stream::forked(Unit::Scalar, tight.position, tight.cycle + switch),
+            Stream::forked(Unit::Vector, Position { word: vector_stream, loop_end }, tight.cycle + switch),
+        ];
+        let mut running = [true; 2];
+        while running != [false; 2] {
+            let candidates = (0..2).filter(|&unit| running[unit]).filter_map(|unit| {
+                let word = &code.words[streams[unit].position.word];
+                Some((unit, word, self.issue_of(word, &streams[unit])?))
+            });
+            let Some((unit, word, issue)) = candidates.min_by_key(|(_, _, issue)| issue.cycle) else {
+                return Err(self.deadlock(&streams, running).into());
+            };
+            for request in word.requests.iter().filter(|request| self.datapath.is_enabled(request.enable)) {
+                match request.action {
+                    Request::Wait => drop(streams[unit].tokens.pop_front()),
+                    Request::Signal if running[1 - unit] => {
+                        streams[1 - unit].tokens.push_back(issue.cycle + u64::from(self.machine.latency.broadcast));
+                    }
+                    _ => {}
+                }
+            }
+            running[unit] = !word.flow.is_some_and(|flow| matches!(flow.action, Flow::Join));
+            self.execute(word, issue, &mut streams[unit])?;
+        }
+        let [scalar, vector] = streams;
+        self.stalls.other_unit += scalar.cycle.abs_diff(vector.cycle);
+        self.dma.forget_starters();
+        (tight.position, tight.cycle) = (vector.position, scalar.cycle.max(vector.cycle) + switch);
+        Ok(())
+    }
+
+    fn deadlock(&self, streams: &[Stream; 2], running: [bool; 2]) -> Fault {
+        let wait_in = |word: &Word| {
+            let wait = word.requests.iter().find(|request| matches!(request.action, Request::Wait));
+            wait.expect("only a `wait` blocks a stream").origin
+        };
+        let wait = |unit: usize| wait_in(&self.code.words[streams[unit].position.word]);
+        let (waiting, cause) = match running {
+            [true, true] => (0, format!("the SU waits for the VU, which waits for it on line {}", wait(1).line)),
+            [true, false] => (0, "the SU waits for a `signal`, but the VU's stream has ended".into()),
+            [false, _] => (1, "the VU waits for a `signal`, but the SU's stream has ended".into()),
+        };
+        Fault { origin: wait(waiting), message: format!("deadlock: {cause}") }
+    }
+}

@@ -1,0 +1,55 @@
+//! A stream of words: where it is in the program, and in time.
+
+use std::collections::VecDeque;
+
+use machine::assembly::Position;
+
+use crate::code::Unit;
+
+struct ActiveLoop {
+    body: Position,
+    iterations_left: u32,
+}
+
+#[derive(Default)]
+pub struct Stream {
+    /// The unit that follows it alone, if any.
+    pub unit: Option<Unit>,
+    pub position: Position,
+    /// The first cycle in which the next word can issue.
+    pub cycle: u64,
+    /// When each unused token from the other unit arrives.
+    pub tokens: VecDeque<u64>,
+    loops: Vec<ActiveLoop>,
+}
+
+impl Stream {
+    pub fn forked(unit: Unit, position: Position, cycle: u64) -> Stream {
+        Stream { unit: Some(unit), position, cycle, ..Stream::default() }
+    }
+
+    /// Goes to a place that `depth` of the stream's loops lie around.
+    pub fn jump(&mut self, target: Position, depth: usize) {
+        self.loops.truncate(depth);
+        self.position = target;
+    }
+
+    /// Starts a loop whose body is next.
+    pub fn enter_loop(&mut self, iterations: u32) {
+        self.loops.push(ActiveLoop { body: self.position, iterations_left: iterations - 1 });
+    }
+
+    /// Follows the `endloop`s, if any, that stand before the next word.
+    pub fn pass_loop_ends(&mut self, loop_ends: &[usize]) {
+        while loop_ends.get(self.position.loop_end) == Some(&self.position.word) {
+            let innermost = self.loops.last_mut().expect("no jump enters a loop");
+            if innermost.iterations_left > 0 {
+                innermost.iterations_left -= 1;
+                self.position = innermost.body;
+                return;
+            }
+            self.loops.pop();
+            self.position.loop_end += 1;
+        }
+    }
+}
