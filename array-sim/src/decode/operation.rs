@@ -38,7 +38,8 @@ impl WordBuilder<'_, '_> {
             }
             (Instruction::GlobalOr, [destination, source]) => self.global_or(destination, source),
             (Instruction::Jump, [Operand::Target(target)]) => {
-                self.flow(self.loops.jump(self.index, *target)?)
+                let (target, depth) = self.loops.jump(self.index, *target)?;
+                self.flow(FlowAction::Jump { target, depth })
             }
             (Instruction::Loop, [count]) => {
                 let count = self.scalar(count)?;

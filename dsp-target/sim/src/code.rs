@@ -110,9 +110,17 @@ pub enum Request {
 #[derive(Clone, Copy)]
 pub enum Flow {
     /// `depth` counts the loops around the target that its own stream has opened.
-    Jump { target: Position, depth: usize },
-    Loop { count: Scalar, exit: Position },
-    Fork { vector_stream: usize },
+    Jump {
+        target: Position,
+        depth: usize,
+    },
+    Loop {
+        count: Scalar,
+        exit: Position,
+    },
+    Fork {
+        vector_stream: usize,
+    },
     Join,
 }
 

@@ -75,10 +75,11 @@ impl Program {
         if let Some((name, _)) = values.iter().find(|(name, _)| given().all(|port| port.name != *name)) {
             return Err(RunError::UnknownInput(name.to_string()));
         }
-        let mut processor = Processor::new(&self.code, &self.machine, header, options.deadline).map_err(|_| {
-            let sizes = [header.memory, header.controller_memory, header.external_memory];
-            RunError::OutOfMemory { bytes: sizes.map(u64::from).iter().sum() }
-        })?;
+        let mut processor =
+            Processor::new(&self.code, &self.machine, header, options.deadline).map_err(|_| {
+                let sizes = [header.memory, header.controller_memory, header.external_memory];
+                RunError::OutOfMemory { bytes: sizes.map(u64::from).iter().sum() }
+            })?;
         let mut preset = |address: u32, bytes: &[u8]| {
             processor.external[address as usize..][..bytes.len()].copy_from_slice(bytes);
         };
@@ -87,7 +88,9 @@ impl Program {
             preset(port.place.address(), self.value_of(port, values)?);
         }
         let statistics = processor.run().map_err(|stop| match stop {
-            Stop::Fault(fault) => RunError::Fault(AssemblyError::new(&self.file, fault.origin, fault.message)),
+            Stop::Fault(fault) => {
+                RunError::Fault(AssemblyError::new(&self.file, fault.origin, fault.message))
+            }
             Stop::Deadline { cycles } => RunError::Timeout { cycles },
         })?;
         let output = |port: &Port| {

@@ -47,8 +47,16 @@ impl Demand {
     pub fn loads(&self, slots: &Slots) -> impl Iterator<Item = Load> {
         let [_, scalar_alu, scalar_mac, scalar, _, vector_alu, vector_mac, vector, _] = self.0;
         let shared = [
-            load("scalar_alu` and `scalar_mac", scalar_alu + scalar_mac + scalar, slots.scalar_alu + slots.scalar_mac),
-            load("vector_alu` and `vector_mac", vector_alu + vector_mac + vector, slots.vector_alu + slots.vector_mac),
+            load(
+                "scalar_alu` and `scalar_mac",
+                scalar_alu + scalar_mac + scalar,
+                slots.scalar_alu + slots.scalar_mac,
+            ),
+            load(
+                "vector_alu` and `vector_mac",
+                vector_alu + vector_mac + vector,
+                slots.vector_alu + slots.vector_mac,
+            ),
         ];
         self.without_choice(slots).into_iter().chain(shared)
     }

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use crate::mapping::{Loop, Mapping, Note};
-use crate::simulator::{Simulator, Statistics};
-use crate::{Array, Error, Interface, Program, Size, Target, interpreter, source};
+use crate::simulator::Simulator;
+use crate::{Array, Error, Interface, Program, Size, Statistics, Target, interpreter, source};
 
 const LISTING_BYTES: usize = 256 << 20;
 

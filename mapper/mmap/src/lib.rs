@@ -31,6 +31,7 @@ mod options;
 mod program;
 mod simulator;
 mod source;
+mod statistics;
 
 pub use array::{Array, Data, Element, Number};
 pub use difference::{Difference, Tolerance};
@@ -40,4 +41,4 @@ pub use interface::{Interface, Port};
 pub use mapping::{Loop, Note, SourceLine, Stage};
 pub use options::{Options, Passes, Size, Target};
 pub use program::Program;
-pub use simulator::Statistics;
+pub use statistics::{DspStatistics, Share, Statistics};

@@ -1,33 +1,22 @@
-//! The bridge to the simulator, which is handed the assembly text and the data, and nothing else.
+//! The bridge to the simulators, which are handed the assembly text and the data, and nothing else.
 
 use machine::Machine;
 use machine::assembly::{self, AssemblyError, Listing};
 
-use crate::{Arguments, Array, Data, Element, Error, ErrorKind, Interface, Port, Run, Size, Target};
+use crate::{
+    Arguments, Array, Data, Element, Error, ErrorKind, Interface, Port, Run, Size, Statistics, Target,
+};
 
-/// What a simulated machine counted in one run.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Statistics {
-    /// From the raw pixels lying in the machine to the results lying there.
-    pub cycles: u64,
-    /// The part of `cycles` spent waiting for an operand or a divider.
-    pub stall_cycles: u64,
-    /// For moving the images in and out. Not part of `cycles`.
-    pub io_cycles: u64,
-    /// A lower bound on `cycles` for this code: the work of its busiest slot.
-    pub bound_cycles: u64,
-    /// The registers that the code uses, by register file.
-    pub registers: Vec<(String, u64)>,
-    /// The operations issued, by kind of slot.
-    pub issued: Vec<(String, u64)>,
+enum Program {
+    Mesh(array_sim::Program),
+    Dsp(dsp_sim::Program),
 }
 
 pub struct Simulator {
     pub text: String,
     pub interface: Interface,
     pub words: usize,
-    program: array_sim::Program,
+    program: Program,
     /// Whose fault a mistake in the listing is.
     blame: ErrorKind,
 }
@@ -44,7 +33,11 @@ impl Simulator {
     fn new(name: &str, text: String, overrides: &[&str], blame: ErrorKind) -> Result<Simulator, Error> {
         let mut listing = Listing::parse(&text, name).map_err(|mistake| located(blame, &mistake, &text))?;
         listing.header.machine = overridden(listing.header.machine, overrides)?;
-        let program = array_sim::Program::new(&listing).map_err(|mistake| located(blame, &mistake, &text))?;
+        let program = match listing.header.machine {
+            Machine::Mesh(_) => array_sim::Program::new(&listing).map(Program::Mesh),
+            Machine::Dsp(_) => dsp_sim::Program::new(&listing).map(Program::Dsp),
+        };
+        let program = program.map_err(|mistake| located(blame, &mistake, &text))?;
         let interface = Interface {
             inputs: listing.header.inputs().map(port).collect(),
             params: listing.header.params().map(port).collect(),
@@ -53,12 +46,19 @@ impl Simulator {
         Ok(Simulator { text, interface, words: listing.words.len(), program, blame })
     }
 
+    fn header(&self) -> &assembly::Header {
+        match &self.program {
+            Program::Mesh(program) => program.header(),
+            Program::Dsp(program) => program.header(),
+        }
+    }
+
     pub fn machine(&self) -> &Machine {
-        &self.program.header().machine
+        &self.header().machine
     }
 
     pub fn size(&self) -> Result<Size, Error> {
-        Size::new(self.program.header().width as usize, self.program.header().height as usize)
+        Size::new(self.header().width as usize, self.header().height as usize)
     }
 
     /// Runs on arguments that have been checked against the interface.
@@ -68,19 +68,36 @@ impl Simulator {
             ports.filter_map(|port| Some((port.name.as_str(), arguments.get(&port.name)?.data().to_bytes())));
         let given: Vec<_> = given.collect();
         let borrowed: Vec<_> = given.iter().map(|(name, bytes)| (*name, &**bytes)).collect();
-        let options = array_sim::RunOptions { deadline: arguments.deadline };
-        let run = self.program.run(&borrowed, &options).map_err(|error| self.failure(error))?;
-        let outputs = self.interface.outputs.iter().zip(run.outputs);
+        let deadline = arguments.deadline;
+        let (outputs, statistics) = match &self.program {
+            Program::Mesh(program) => {
+                let run = program.run(&borrowed, &array_sim::RunOptions { deadline });
+                let run = run.map_err(|error| self.mesh_failure(error))?;
+                (run.outputs, Statistics::of_mesh(&run.statistics))
+            }
+            Program::Dsp(program) => {
+                let run = program.run(&borrowed, &dsp_sim::RunOptions { deadline });
+                let run = run.map_err(|error| self.dsp_failure(error))?;
+                (run.outputs, Statistics::of_dsp(&run.statistics))
+            }
+        };
+        let outputs = self.interface.outputs.iter().zip(outputs);
         let array = |(port, bytes): (&Port, _)| {
             Array::new(port.array_shape(size), Data::from_bytes(port.element, bytes))
         };
-        Ok(Run {
-            outputs: outputs.map(array).collect::<Result<_, _>>()?,
-            statistics: Some(statistics(&run.statistics)),
-        })
+        Ok(Run { outputs: outputs.map(array).collect::<Result<_, _>>()?, statistics: Some(statistics) })
     }
 
-    fn failure(&self, error: array_sim::RunError) -> Error {
+    fn dsp_failure(&self, error: dsp_sim::RunError) -> Error {
+        match error {
+            dsp_sim::RunError::Fault(fault) => located(self.blame, &fault, &self.text),
+            dsp_sim::RunError::Timeout { .. } => Error::new(ErrorKind::Timeout, error),
+            dsp_sim::RunError::OutOfMemory { .. } => Error::new(ErrorKind::TooBig, error),
+            _ => Error::input(error),
+        }
+    }
+
+    fn mesh_failure(&self, error: array_sim::RunError) -> Error {
         match error {
             array_sim::RunError::Fault(fault) => located(self.blame, &fault, &self.text),
             array_sim::RunError::Timeout { .. } => Error::new(ErrorKind::Timeout, error),
@@ -116,26 +133,4 @@ fn located(kind: ErrorKind, mistake: &AssemblyError, text: &str) -> Error {
     let shown: String = line.trim().chars().take(SHOWN_CHARACTERS).collect();
     let message = format!("{mistake}\n    {}", shown.replace(char::is_control, " "));
     Error::new(kind, message).at(&mistake.file, origin.line as usize, None)
-}
-
-fn statistics(counted: &array_sim::Statistics) -> Statistics {
-    let named = |counts: &[(&str, u64)]| counts.iter().map(|&(name, count)| (name.into(), count)).collect();
-    let issued = &counted.issued;
-    Statistics {
-        cycles: counted.cycles,
-        stall_cycles: counted.stall_cycles,
-        io_cycles: counted.io_cycles,
-        bound_cycles: counted.bound_cycles,
-        registers: named(&[
-            ("pe", counted.registers as u64),
-            ("predicate", counted.predicates as u64),
-            ("controller", counted.controller_registers as u64),
-        ]),
-        issued: named(&[
-            ("control", issued.control),
-            ("alu", issued.alu),
-            ("net", issued.net),
-            ("mem", issued.mem),
-        ]),
-    }
 }

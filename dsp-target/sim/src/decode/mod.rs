@@ -25,7 +25,11 @@ struct Outline<'a> {
 
 pub fn decode(listing: &Listing, machine: &DspMachine) -> Result<Code, AssemblyError> {
     let file = &listing.file;
-    check_fit(listing, machine).map_err(|message| AssemblyError { file: file.clone(), origin: None, message })?;
+    check_fit(listing, machine).map_err(|message| AssemblyError {
+        file: file.clone(),
+        origin: None,
+        message,
+    })?;
     let outline = Outline { machine, loops: Loops::find(listing)?, streams: Streams::find(listing)? };
     let mut registers = Registers::new(machine);
     let mut words = Vec::with_capacity(listing.words.len());
@@ -42,10 +46,25 @@ pub fn decode(listing: &Listing, machine: &DspMachine) -> Result<Code, AssemblyE
 fn check_fit(listing: &Listing, machine: &DspMachine) -> Checked<()> {
     let header = &listing.header;
     let needs: [(_, _, u64, u64); 4] = [
-        ("instruction words", "instruction_words", listing.words.len() as u64, machine.instruction_words.into()),
+        (
+            "instruction words",
+            "instruction_words",
+            listing.words.len() as u64,
+            machine.instruction_words.into(),
+        ),
         ("bytes of vector memory", "memory", header.memory.into(), machine.memory.into()),
-        ("bytes of scalar memory", "scalar.memory", header.controller_memory.into(), machine.scalar.memory.into()),
-        ("bytes of external memory", "external_memory", header.external_memory.into(), machine.external_memory),
+        (
+            "bytes of scalar memory",
+            "scalar.memory",
+            header.controller_memory.into(),
+            machine.scalar.memory.into(),
+        ),
+        (
+            "bytes of external memory",
+            "external_memory",
+            header.external_memory.into(),
+            machine.external_memory,
+        ),
     ];
     match needs.into_iter().find(|(_, _, needed, available)| needed > available) {
         Some((what, key, needed, available)) => Err(format!(

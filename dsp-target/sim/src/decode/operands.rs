@@ -16,7 +16,9 @@ fn choose(forms: &'static [Instruction], operands: &[Operand]) -> Checked<&'stat
     for form in forms.iter().filter(|form| written(form).count() == operands.len()) {
         match written(form).zip(operands).find(|&(field, operand)| !fits(field, operand)) {
             Some((field, operand)) => mismatch = mismatch.or(Some(unexpected(field, operand))),
-            None if operands.iter().filter(|operand| matches!(operand, Operand::Immediate(_))).count() > 1 => {
+            None if operands.iter().filter(|operand| matches!(operand, Operand::Immediate(_))).count()
+                > 1 =>
+            {
                 return Err("an operation has at most one immediate".into());
             }
             None => return Ok(form),
@@ -44,7 +46,9 @@ fn fits(field: Field, operand: &Operand) -> bool {
             files.contains(register.file)
         }
         (Field::Constant(most), &Operand::Immediate(value)) => value <= most,
-        (Field::Address(files), Operand::Address { base, .. }) => base.is_none_or(|base| files.contains(base.file)),
+        (Field::Address(files), Operand::Address { base, .. }) => {
+            base.is_none_or(|base| files.contains(base.file))
+        }
         (Field::Value(_), Operand::Immediate(_)) | (Field::Label, Operand::Target(_)) => true,
         _ => false,
     }

@@ -48,9 +48,11 @@ impl Registers {
 
     /// Refuses a register that the machine lacks.
     pub fn timer(&mut self, register: Register) -> Checked<Timer> {
-        let file = self.files.iter().find(|file| file.letter == register.file).expect("the parser knows the files");
+        let file =
+            self.files.iter().find(|file| file.letter == register.file).expect("the parser knows the files");
         if register.index >= file.size {
-            let (last, needed) = (Register { index: file.size - 1, ..register }, u64::from(register.index) + 1);
+            let (last, needed) =
+                (Register { index: file.size - 1, ..register }, u64::from(register.index) + 1);
             let remedy = file.key.map_or(String::new(), |key| format!("; `--set {key}={needed}` lifts that"));
             return Err(format!("the machine has no `{register}`: its last is `{last}`{remedy}"));
         }
@@ -88,7 +90,12 @@ impl Registers {
             words,
             loop_ends,
             timers: self.divider(Unit::Vector).0 as usize + 1,
-            registers_used: [("vector", used('v')), ("mask", used('m')), ("scalar", used('s')), ("address", used('a'))],
+            registers_used: [
+                ("vector", used('v')),
+                ("mask", used('m')),
+                ("scalar", used('s')),
+                ("address", used('a')),
+            ],
             scalars: self.scalars,
             vectors: self.vectors,
         }

@@ -26,7 +26,8 @@ impl Streams {
         for (index, word) in listing.words.iter().enumerate() {
             of_word.push(current);
             let mut operations = word.operations.iter();
-            let Some(switch) = operations.find(|operation| matches!(&*operation.mnemonic, "fork" | "join")) else {
+            let Some(switch) = operations.find(|operation| matches!(&*operation.mnemonic, "fork" | "join"))
+            else {
                 continue;
             };
             if word.operations.len() > 1 || switch.guard.is_some() {
@@ -37,7 +38,9 @@ impl Streams {
                 (true, None) => Some(Stream { unit: Unit::Scalar, fork: index }),
                 (true, Some(_)) => return Err(error(switch.origin, "the units are loosely coupled already")),
                 (false, None) => return Err(error(switch.origin, "`join` has no `fork`")),
-                (false, Some(Stream { unit: Unit::Scalar, fork })) => Some(Stream { unit: Unit::Vector, fork }),
+                (false, Some(Stream { unit: Unit::Scalar, fork })) => {
+                    Some(Stream { unit: Unit::Vector, fork })
+                }
                 (false, Some(_)) => None,
             };
         }

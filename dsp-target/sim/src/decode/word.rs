@@ -45,7 +45,8 @@ impl<'a> WordBuilder<'a> {
     }
 
     pub fn finish(mut self) -> Word {
-        let is_store = |effect| matches!(effect, Effect::Store(_) | Effect::VectorStore { .. } | Effect::Scatter(_));
+        let is_store =
+            |effect| matches!(effect, Effect::Store(_) | Effect::VectorStore { .. } | Effect::Scatter(_));
         self.word.operations.sort_by_key(|operation| is_store(operation.effect));
         self.word.reads.sort_unstable();
         self.word.reads.dedup();
@@ -90,8 +91,12 @@ impl<'a> WordBuilder<'a> {
     fn take_slot(&mut self, instruction: &Instruction) -> Checked<()> {
         let slot = match (self.unit, instruction.slot) {
             (Some(Unit::Vector), Slot::Branch) => Slot::VectorAlu,
-            (Some(Unit::Vector), slot) if !slot.is_vector() => return Err("the VU's stream has no scalar slots".into()),
-            (Some(Unit::Scalar), slot) if slot.is_vector() => return Err("the SU's stream has no vector slots".into()),
+            (Some(Unit::Vector), slot) if !slot.is_vector() => {
+                return Err("the VU's stream has no scalar slots".into());
+            }
+            (Some(Unit::Scalar), slot) if slot.is_vector() => {
+                return Err("the SU's stream has no vector slots".into());
+            }
             (_, slot) => slot,
         };
         self.word.demand.add(slot);
@@ -112,7 +117,9 @@ impl<'a> WordBuilder<'a> {
         for &field in &instruction.fields {
             let operand = if operands::is_written(field) { written.next() } else { None };
             match (field, operand.unwrap_or(&Operand::Register(SHARED))) {
-                (Field::Out(_), &Operand::Register(register)) => parts.destinations.push(self.write(register, latency)?),
+                (Field::Out(_), &Operand::Register(register)) => {
+                    parts.destinations.push(self.write(register, latency)?)
+                }
                 (Field::WritesShared, _) => {
                     parts.destinations.push(self.write(SHARED, latency)?);
                     parts.vectors.push((VectorId(self.registers.index(SHARED)), None));
@@ -123,7 +130,9 @@ impl<'a> WordBuilder<'a> {
                 }
                 (_, &Operand::Register(register)) => parts.scalars.push(Scalar(self.read(register)?)),
                 (Field::Half | Field::Value(VECTOR_FILES), &Operand::Immediate(bits)) => {
-                    parts.vectors.push((self.registers.vector_immediate(bits, instruction.source_width), None));
+                    parts
+                        .vectors
+                        .push((self.registers.vector_immediate(bits, instruction.source_width), None));
                 }
                 (_, &Operand::Immediate(bits)) => parts.scalars.push(self.registers.scalar_immediate(bits)),
                 (_, &Operand::Address { base, offset }) => {
@@ -140,14 +149,24 @@ impl<'a> WordBuilder<'a> {
         Ok(parts)
     }
 
-    fn guard(&mut self, Guard { register, negated }: Guard, instruction: &Instruction, parts: &mut Parts) -> Checked<()> {
+    fn guard(
+        &mut self,
+        Guard { register, negated }: Guard,
+        instruction: &Instruction,
+        parts: &mut Parts,
+    ) -> Checked<()> {
         let has_lanes = instruction.width > 0 || instruction.fields.first() == Some(&Field::Out("m"));
         let steers_vector_unit = self.unit == Some(Unit::Vector) && instruction.slot == Slot::Branch;
         let role = match register.file {
             's' => &mut parts.enable,
             'm' if has_lanes => &mut parts.mask,
             'm' if steers_vector_unit => &mut parts.enable,
-            'm' => return Err("it has no lanes for a mask to guard; bring the mask into an s register with `mread`".into()),
+            'm' => {
+                return Err(
+                    "it has no lanes for a mask to guard; bring the mask into an s register with `mread`"
+                        .into(),
+                );
+            }
             _ => return Err(format!("a guard is a mask or an s register, not `{register}`")),
         };
         *role = Some(Condition { on: Scalar(self.read(register)?), negated });
@@ -206,9 +225,9 @@ impl<'a> WordBuilder<'a> {
 
     fn timer(&mut self, register: Register) -> Checked<Timer> {
         match (self.unit, register.file) {
-            (Some(Unit::Scalar), 'v' | 'm' | 'a') | (Some(Unit::Vector), 's') => {
-                Err(format!("`{register}` is the other unit's; between `fork` and `join` they share only `x0`"))
-            }
+            (Some(Unit::Scalar), 'v' | 'm' | 'a') | (Some(Unit::Vector), 's') => Err(format!(
+                "`{register}` is the other unit's; between `fork` and `join` they share only `x0`"
+            )),
             _ => self.registers.timer(register),
         }
     }

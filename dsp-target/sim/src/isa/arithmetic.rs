@@ -51,7 +51,11 @@ macro_rules! by_width {
             ("vadd", AnyInteger, lanewise!(EITHER, $ty, |a, b| a.wrapping_add(b))),
             ("vsub", AnyInteger, lanewise!(EITHER, $ty, |a, b| a.wrapping_sub(b))),
             ("vmul", AnyInteger, lanewise!(multiplier(width), $ty, |a, b| a.wrapping_mul(b))),
-            ("vmad", AnyInteger, lanewise!(multiplier(width), $ty, |a, b, c| a.wrapping_mul(b).wrapping_add(c))),
+            (
+                "vmad",
+                AnyInteger,
+                lanewise!(multiplier(width), $ty, |a, b, c| a.wrapping_mul(b).wrapping_add(c)),
+            ),
             ("vabs", AnyInteger, lanewise!(ALU, $signed, |a| a.wrapping_abs())),
             ("vand", Any, lanewise!(ALU, $ty, |a, b| a & b)),
             ("vor", Any, lanewise!(ALU, $ty, |a, b| a | b)),

@@ -39,8 +39,13 @@ pub enum Effect {
     Load(Element),
     Store(Element),
     /// Elements lie `stride` apart, and only the lowest `lanes` move.
-    VectorLoad { stride: u8 },
-    VectorStore { stride: u8, lanes: u8 },
+    VectorLoad {
+        stride: u8,
+    },
+    VectorStore {
+        stride: u8,
+        lanes: u8,
+    },
     Gather(Element),
     Scatter(Element),
 }

@@ -38,7 +38,8 @@ fn define_shuffles<T: Lane + Into<u32>>(table: &mut Table) {
     let (width, lanes) = (size_of::<T>(), T::LANES as u32);
     let mut shuffle = |stem, sources: &[Field], function| {
         let fields = [&[VECTOR_OUT], sources].concat();
-        let instruction = Instruction::new(&fields, Slot::VectorMem, Delay::Shuffle, Effect::Vector(function));
+        let instruction =
+            Instruction::new(&fields, Slot::VectorMem, Delay::Shuffle, Effect::Vector(function));
         table.add_lanes(stem, Any, width, instruction);
     };
     shuffle("vshuffle", &[VECTOR; 3], |from| pick::<T>(from, |lane| from.c.lane::<T>(lane).into() as usize));
@@ -50,13 +51,20 @@ fn define_shuffles<T: Lane + Into<u32>>(table: &mut Table) {
     shuffle("veven", &[VECTOR; 2], |from| pick::<T>(from, |lane| 2 * lane));
     shuffle("vodd", &[VECTOR; 2], |from| pick::<T>(from, |lane| 2 * lane + 1));
     shuffle("vzip.lo", &[VECTOR; 2], |from| pick::<T>(from, |lane| lane / 2 + lane % 2 * T::LANES));
-    shuffle("vzip.hi", &[VECTOR; 2], |from| pick::<T>(from, |lane| (T::LANES + lane) / 2 + lane % 2 * T::LANES));
+    shuffle("vzip.hi", &[VECTOR; 2], |from| {
+        pick::<T>(from, |lane| (T::LANES + lane) / 2 + lane % 2 * T::LANES)
+    });
     shuffle("vcompress", &[MASK, VECTOR], |from| regroup::<T>(from, |packed, spread| (packed, spread)));
     shuffle("vexpand", &[MASK, VECTOR], |from| regroup::<T>(from, |packed, spread| (spread, packed)));
 
     let splat = Effect::Vector(|from| Vector::splat(from.k as u32, size_of::<T>()));
     table.add_lanes("vsplat", Any, width, exchange(&[VECTOR_OUT, SCALAR], splat));
-    table.add_typed("xwrite", Any, width, exchange(&[WritesShared, SCALAR, SCALAR], Effect::Vector(insert::<T>)));
+    table.add_typed(
+        "xwrite",
+        Any,
+        width,
+        exchange(&[WritesShared, SCALAR, SCALAR], Effect::Vector(insert::<T>)),
+    );
 }
 
 /// Each lane takes the one of `a` followed by `b` that `source` names.
@@ -67,7 +75,9 @@ fn pick<T: Lane>(from: &Sources, source: impl Fn(usize) -> usize) -> Vector {
 
 fn slide<T: Lane>(from: &Sources) -> Vector {
     let mut result = Vector::ZERO;
-    result.0.copy_from_slice(&[from.a.0, from.b.0].as_flattened()[from.k as usize * size_of::<T>()..][..VECTOR_BYTES]);
+    result.0.copy_from_slice(
+        &[from.a.0, from.b.0].as_flattened()[from.k as usize * size_of::<T>()..][..VECTOR_BYTES],
+    );
     result
 }
 
@@ -114,7 +124,8 @@ fn define_accesses(table: &mut Table, width: usize) {
         }
     }
     let element = Element { bytes: width as u8, signed: false };
-    let scatter = vector_access(&[VECTOR_ADDRESS, VECTOR_REGISTER, VECTOR_REGISTER], Effect::Scatter(element));
+    let scatter =
+        vector_access(&[VECTOR_ADDRESS, VECTOR_REGISTER, VECTOR_REGISTER], Effect::Scatter(element));
     table.add_typed("vscatter", Any, width, scatter.with_lanes(4));
     table.add_typed("st", Any, width, scalar_access(&[Address("s"), In("s")], Effect::Store(element)));
 }
@@ -123,7 +134,8 @@ fn define_accesses(table: &mut Table, width: usize) {
 fn define_extending(table: &mut Table, suffixes: Suffixes, element: Element, reader: fn(&Sources) -> u64) {
     let effects = Meaning::Effects(vec![Effect::Summary(reader), Effect::Vector(|from| *from.a)]);
     let fields = [SCALAR_OUT, VECTOR_REGISTER, SCALAR, WritesShared];
-    let extract = Instruction { delay: Delay::Extract, ..Instruction::meaning(&fields, Slot::VectorAlu, effects) };
+    let extract =
+        Instruction { delay: Delay::Extract, ..Instruction::meaning(&fields, Slot::VectorAlu, effects) };
     let gather = vector_access(&[VECTOR_OUT, VECTOR_ADDRESS, VECTOR_REGISTER], Effect::Gather(element));
     for (stem, instruction) in [
         ("ld", scalar_access(&[SCALAR_OUT, Address("s")], Effect::Load(element))),

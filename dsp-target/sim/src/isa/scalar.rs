@@ -121,5 +121,6 @@ pub(super) fn define(table: &mut Table) {
         table.add(format!("a{name}"), Instruction::new(fields, Slot::VectorEither, Delay::Integer, effect));
     }
     let from_scalar = [Field::Out("a"), Field::In("s")];
-    table.add("amov", Instruction::new(&from_scalar, Slot::ScalarAlu, Delay::Broadcast, Effect::Scalar(MOVE)));
+    table
+        .add("amov", Instruction::new(&from_scalar, Slot::ScalarAlu, Delay::Broadcast, Effect::Scalar(MOVE)));
 }

@@ -28,7 +28,9 @@ impl Processor<'_> {
                 match request.action {
                     Request::Wait => drop(streams[unit].tokens.pop_front()),
                     Request::Signal if running[1 - unit] => {
-                        streams[1 - unit].tokens.push_back(issue.cycle + u64::from(self.machine.latency.broadcast));
+                        streams[1 - unit]
+                            .tokens
+                            .push_back(issue.cycle + u64::from(self.machine.latency.broadcast));
                     }
                     _ => {}
                 }
@@ -50,7 +52,9 @@ impl Processor<'_> {
         };
         let wait = |unit: usize| wait_in(&self.code.words[streams[unit].position.word]);
         let (waiting, cause) = match running {
-            [true, true] => (0, format!("the SU waits for the VU, which waits for it on line {}", wait(1).line)),
+            [true, true] => {
+                (0, format!("the SU waits for the VU, which waits for it on line {}", wait(1).line))
+            }
             [true, false] => (0, "the SU waits for a `signal`, but the VU's stream has ended".into()),
             [false, _] => (1, "the VU waits for a `signal`, but the SU's stream has ended".into()),
         };

@@ -77,7 +77,8 @@ impl Datapath {
             Effect::Load(element) => {
                 let address = self.address(operation);
                 let loaded = self.memories[Unit::Scalar as usize].load(address, element);
-                let value = loaded.map_err(|obstacle| bad(Access::Read, None, address, element.bytes, obstacle))?;
+                let value =
+                    loaded.map_err(|obstacle| bad(Access::Read, None, address, element.bytes, obstacle))?;
                 self.scalar_results.push((operation.destination, value.into()));
             }
             Effect::Store(element) => {
@@ -85,7 +86,9 @@ impl Datapath {
                 let stored = self.memories[Unit::Scalar as usize].store(address, element, value);
                 stored.map_err(|obstacle| bad(Access::Write, None, address, element.bytes, obstacle))?;
             }
-            Effect::VectorLoad { stride } => self.give_vector(operation, self.load(operation, stride.into())?),
+            Effect::VectorLoad { stride } => {
+                self.give_vector(operation, self.load(operation, stride.into())?)
+            }
             Effect::VectorStore { stride, lanes } => self.store(operation, stride.into(), lanes.into())?,
             Effect::Gather(element) => {
                 let gathered = self.gather(operation, element)?;
@@ -115,7 +118,8 @@ impl Datapath {
     }
 
     fn count_idle(&mut self, operation: &Operation, enabled: u64) {
-        self.idle_lane_bytes += u64::from((all_lanes(operation) & !enabled).count_ones() * u32::from(operation.width));
+        self.idle_lane_bytes +=
+            u64::from((all_lanes(operation) & !enabled).count_ones() * u32::from(operation.width));
     }
 
     #[inline(always)]
@@ -134,7 +138,8 @@ impl Datapath {
     fn give_bits(&mut self, operation: &Operation, mut bits: u64) {
         if operation.mask.is_some() {
             let enabled = self.enabled_lanes(operation);
-            bits = bits & enabled | self.bits(Scalar(operation.destination)) & !enabled & all_lanes(operation);
+            bits =
+                bits & enabled | self.bits(Scalar(operation.destination)) & !enabled & all_lanes(operation);
             self.count_idle(operation, enabled);
         }
         self.scalar_results.push((operation.destination, bits));
@@ -144,7 +149,8 @@ impl Datapath {
     fn give_vector(&mut self, operation: &Operation, mut value: Vector) {
         if operation.mask.is_some() {
             let enabled = self.enabled_lanes(operation);
-            value = value.merged(enabled, self.vector(VectorId(operation.destination)), operation.width.into());
+            value =
+                value.merged(enabled, self.vector(VectorId(operation.destination)), operation.width.into());
             self.count_idle(operation, enabled);
         }
         self.vector_results.push((operation.destination, value));
@@ -152,7 +158,13 @@ impl Datapath {
 
     /// Checks the `enabled` elements of a contiguous or modulo access. Gives their start if all are free to use.
     #[inline(always)]
-    fn check_run(&self, operation: &Operation, stride: usize, enabled: u64, access: Access) -> Result<Option<usize>, BadAccess> {
+    fn check_run(
+        &self,
+        operation: &Operation,
+        stride: usize,
+        enabled: u64,
+        access: Access,
+    ) -> Result<Option<usize>, BadAccess> {
         let (memory, width) = (&self.memories[Unit::Vector as usize], usize::from(operation.width));
         let first = self.address(operation);
         if let Ok(start) = memory.check(first, (VECTOR_BYTES - width) * stride + width, access) {
@@ -184,7 +196,8 @@ impl Datapath {
     }
 
     fn store(&mut self, operation: &Operation, stride: usize, lanes: usize) -> Result<(), BadAccess> {
-        let (enabled, width) = (self.enabled_lanes(operation) & first_lanes(lanes), usize::from(operation.width));
+        let (enabled, width) =
+            (self.enabled_lanes(operation) & first_lanes(lanes), usize::from(operation.width));
         let (first, value) = (self.address(operation), *self.vector(operation.vectors[0]));
         let start = self.check_run(operation, stride, enabled, Access::Write)?;
         self.count_idle(operation, enabled);
@@ -216,7 +229,8 @@ impl Datapath {
                 *askers |= 1 << lane;
             }
         }
-        let busiest = askers[..self.banks as usize].iter().fold(1, |most, askers| askers.count_ones().max(most));
+        let busiest =
+            askers[..self.banks as usize].iter().fold(1, |most, askers| askers.count_ones().max(most));
         self.bank_cycles += u64::from(busiest);
         set_lanes(enabled).map(move |lane| (lane, addresses[lane]))
     }
@@ -225,7 +239,9 @@ impl Datapath {
         let mut value = Vector::ZERO;
         for (lane, address) in self.indexed(operation) {
             let loaded = self.memories[Unit::Vector as usize].load(address, element);
-            loaded.map_err(|obstacle| bad(Access::Read, Some(lane), address, element.bytes, obstacle))?.put(&mut value, lane);
+            loaded
+                .map_err(|obstacle| bad(Access::Read, Some(lane), address, element.bytes, obstacle))?
+                .put(&mut value, lane);
         }
         Ok(value)
     }

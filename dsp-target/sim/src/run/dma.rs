@@ -35,7 +35,9 @@ impl Rows {
     fn check(self, size: usize, directive: &str) -> Result<(), String> {
         let Range { start, end } = self.hull();
         if self.count > 0 && (start < 0 || end > size as i64) {
-            return Err(format!("the transfer reaches bytes {start}..{end}, but `{directive}` declares {size}"));
+            return Err(format!(
+                "the transfer reaches bytes {start}..{end}, but `{directive}` declares {size}"
+            ));
         }
         Ok(())
     }
@@ -53,10 +55,21 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    pub fn new(direction: Direction, memory: Unit, operands: [u32; 6], starter: Option<Unit>, origin: Origin) -> Transfer {
+    pub fn new(
+        direction: Direction,
+        memory: Unit,
+        operands: [u32; 6],
+        starter: Option<Unit>,
+        origin: Origin,
+    ) -> Transfer {
         let [to, from, bytes, count, to_stride, from_stride] = operands;
         let count = if bytes == 0 { 0 } else { count.into() };
-        let rows = |first: u32, stride| Rows { first: first.into(), stride: (stride as i32).into(), bytes: bytes.into(), count };
+        let rows = |first: u32, stride| Rows {
+            first: first.into(),
+            stride: (stride as i32).into(),
+            bytes: bytes.into(),
+            count,
+        };
         let (local, external) = match direction {
             Direction::Get => (rows(to, to_stride), rows(from, from_stride)),
             Direction::Put => (rows(from, from_stride), rows(to, to_stride)),
@@ -73,7 +86,9 @@ impl Transfer {
         };
         let Rows { stride, bytes, count, .. } = to_rows;
         if count > 1 && stride.abs() < bytes {
-            return Err(format!("the destination's rows overlap: they have {bytes} bytes and lie {stride} apart"));
+            return Err(format!(
+                "the destination's rows overlap: they have {bytes} bytes and lie {stride} apart"
+            ));
         }
         to_rows.iter().zip(from_rows.iter()).for_each(|(row, source)| to[row].copy_from_slice(&from[source]));
         Ok(())
@@ -169,7 +184,8 @@ impl Dma {
     }
 
     fn latest_awaited(&self, spared: usize, unit: Option<Unit>) -> Option<usize> {
-        let counts = |&index: &usize| self.unawaited[index].starter.is_none_or(|starter| Some(starter) == unit);
+        let counts =
+            |&index: &usize| self.unawaited[index].starter.is_none_or(|starter| Some(starter) == unit);
         (0..self.unawaited.len()).rev().filter(counts).nth(spared)
     }
 }

@@ -96,7 +96,9 @@ impl<'a> Processor<'a> {
         issue.count_stalls(&mut self.stalls);
         self.await_transfers(word, stream.unit);
         for operation in &word.operations {
-            self.datapath.operate(operation).map_err(|access| self.access_fault(&access, operation.origin))?;
+            self.datapath
+                .operate(operation)
+                .map_err(|access| self.access_fault(&access, operation.origin))?;
         }
         self.start_transfers(word, issue.cycle, stream.unit)?;
         stream.cycle = self.take_time(word, issue.cycle);
@@ -125,7 +127,11 @@ impl<'a> Processor<'a> {
             if let Request::AwaitTransfers(spared) = request.action
                 && self.datapath.is_enabled(request.enable)
             {
-                self.dma.release_all_but(self.datapath.word(spared) as usize, unit, &mut self.datapath.memories);
+                self.dma.release_all_but(
+                    self.datapath.word(spared) as usize,
+                    unit,
+                    &mut self.datapath.memories,
+                );
             }
         }
     }
@@ -137,7 +143,8 @@ impl<'a> Processor<'a> {
             {
                 let operands = operands.map(|operand| self.datapath.word(operand));
                 let transfer = Transfer::new(direction, memory, operands, unit, origin);
-                let started = self.dma.start(transfer, cycle, &mut self.datapath.memories, &mut self.external);
+                let started =
+                    self.dma.start(transfer, cycle, &mut self.datapath.memories, &mut self.external);
                 started.map_err(|message| Fault { origin, message })?;
                 // One transfer can be as much work for the host as thousands of words.
                 self.words_until_check = 0;
@@ -152,7 +159,9 @@ impl<'a> Processor<'a> {
         let conflicts = std::mem::take(&mut self.datapath.bank_cycles).saturating_sub(1);
         if conflicts > 0 {
             let loaded = cycle + conflicts + u64::from(self.machine.latency.vector_load);
-            for gather in word.operations.iter().filter(|operation| matches!(operation.effect, Effect::Gather(_))) {
+            for gather in
+                word.operations.iter().filter(|operation| matches!(operation.effect, Effect::Gather(_)))
+            {
                 self.occupy(VectorId(gather.destination).timer(), loaded);
             }
             self.stalls.bank += conflicts;
@@ -199,12 +208,18 @@ impl<'a> Processor<'a> {
             Obstacle::Locked(byte) => {
                 let holder = self.dma.holder(memory, byte, access);
                 let end = if holder.direction == Direction::Get { "destination" } else { "source" };
-                format!("in the {end} of the transfer on line {}, which has not been awaited", holder.origin.line)
+                format!(
+                    "in the {end} of the transfer on line {}, which has not been awaited",
+                    holder.origin.line
+                )
             }
         };
         let who = lane.map_or("the SU".into(), |lane| format!("lane {lane}"));
         let verb = if access == Access::Read { "reads" } else { "writes" };
-        Fault { origin, message: format!("{who} {verb} {} bits at address {}, {cause}", 8 * bytes, address as i32) }
+        Fault {
+            origin,
+            message: format!("{who} {verb} {} bits at address {}, {cause}", 8 * bytes, address as i32),
+        }
     }
 
     fn statistics(&self) -> Statistics {
@@ -223,7 +238,9 @@ impl<'a> Processor<'a> {
             stalls: self.stalls,
             bound_cycles: work.fold(transfer_cycles, u64::max),
             dma_bytes: self.dma.bytes_moved,
-            slots: used.map(|load| SlotUse { name: load.name, issued: load.operations, slots: load.slots }).into(),
+            slots: used
+                .map(|load| SlotUse { name: load.name, issued: load.operations, slots: load.slots })
+                .into(),
             lane_bytes,
             enabled_lane_bytes: lane_bytes - self.datapath.idle_lane_bytes,
             registers: self.code.registers_used,

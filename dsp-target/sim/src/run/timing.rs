@@ -31,8 +31,9 @@ impl Processor<'_> {
     /// `None` if the word needs a token that has not been sent.
     #[inline(always)]
     pub(super) fn issue_of(&self, word: &Word, stream: &Stream) -> Option<Issue> {
-        let when_ready =
-            |from, timers: &[Timer]| timers.iter().fold(from, |cycle, timer| self.ready[timer.0 as usize].max(cycle));
+        let when_ready = |from, timers: &[Timer]| {
+            timers.iter().fold(from, |cycle, timer| self.ready[timer.0 as usize].max(cycle))
+        };
         let operand = when_ready(stream.cycle, &word.reads);
         let divider = when_ready(operand, &word.dividers);
         let (mut token, mut finish, mut room) = (0, 0, 0);
@@ -42,7 +43,10 @@ impl Processor<'_> {
                 Request::Wait => token = *tokens.next()?,
                 Request::Signal => {}
                 Request::AwaitTransfers(spared) => {
-                    finish = self.dma.finish_of_all_but(self.datapath.word(spared) as usize, stream.unit).max(finish);
+                    finish = self
+                        .dma
+                        .finish_of_all_but(self.datapath.word(spared) as usize, stream.unit)
+                        .max(finish);
                 }
                 Request::Transfer(..) => {
                     starts += 1;
@@ -52,7 +56,14 @@ impl Processor<'_> {
         }
         let other_unit = divider.max(token);
         let dma_wait = other_unit.max(finish);
-        Some(Issue { earliest: stream.cycle, operand, divider, other_unit, dma_wait, cycle: dma_wait.max(room) })
+        Some(Issue {
+            earliest: stream.cycle,
+            operand,
+            divider,
+            other_unit,
+            dma_wait,
+            cycle: dma_wait.max(room),
+        })
     }
 
     pub(super) fn occupy(&mut self, timer: Timer, until: u64) {

@@ -5,6 +5,7 @@ mod binding;
 mod command_line;
 mod compare;
 mod console;
+mod dsp_report;
 mod expect;
 mod failure;
 mod files;

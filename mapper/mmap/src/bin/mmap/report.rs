@@ -6,6 +6,7 @@ use std::time::Duration;
 use mmap_compiler::{Array, Executable, Loop, Number, Port, SourceLine};
 use serde_json::{Map, Value, json};
 
+use crate::dsp_report;
 use crate::job::{Code, Measurement};
 
 pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
@@ -29,6 +30,7 @@ pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
             ("registers", statistics.registers.iter().cloned().collect()),
             ("issued", statistics.issued.iter().cloned().collect()),
         ]);
+        fields.extend(statistics.dsp.iter().flat_map(dsp_report::json_fields));
     }
     if let Some(instructions) = executable.instructions() {
         let loops = executable.loops().iter().map(json_loop).collect();
@@ -100,10 +102,15 @@ pub fn run_summary(code: &Code, measurement: &Measurement) -> String {
     }
     text += &format!("{}: ", heading(&code.executable));
     if let Some((counted, words)) = measurement.run.statistics.as_ref().zip(code.executable.instructions()) {
+        let traffic = match &counted.dsp {
+            Some(dsp) => format!("{} DMA bytes", dsp.dma_bytes),
+            None => format!("{} I/O cycles", counted.io_cycles),
+        };
         text += &format!(
-            "{} cycles ({} stalled, lower bound {}), {} I/O cycles, {words} instruction words\n",
-            counted.cycles, counted.stall_cycles, counted.bound_cycles, counted.io_cycles
+            "{} cycles ({} stalled, lower bound {}), {traffic}, {words} instruction words\n",
+            counted.cycles, counted.stall_cycles, counted.bound_cycles
         );
+        text.extend(counted.dsp.as_ref().map(dsp_report::summary));
     }
     let (compile_time, run_time) = (milliseconds(code.compile_time), milliseconds(measurement.run_time));
     let verdict = if measurement.validated { ", validated against the reference interpreter" } else { "" };

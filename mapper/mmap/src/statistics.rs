@@ -1,0 +1,95 @@
+//! What the simulators count, in one form.
+
+/// What a simulated machine counted in one run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// From the raw pixels lying in the machine to the results lying there.
+    pub cycles: u64,
+    /// The cycles spent waiting, as for an operand or a divider.
+    pub stall_cycles: u64,
+    /// For moving the images into and out of a mesh. Not part of `cycles`.
+    pub io_cycles: u64,
+    /// A lower bound on `cycles` for this code: the work of its busiest slot, or its DMA traffic.
+    pub bound_cycles: u64,
+    /// The registers that the code uses, by register file.
+    pub registers: Vec<(String, u64)>,
+    /// The operations issued, by kind of slot.
+    pub issued: Vec<(String, u64)>,
+    /// What only a DSP counts.
+    pub dsp: Option<DspStatistics>,
+}
+
+/// What a simulated DSP counted besides.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DspStatistics {
+    /// The bytes that all transfers moved.
+    pub dma_bytes: u64,
+    /// [`Statistics::stall_cycles`], by cause.
+    pub stalls: Vec<(String, u64)>,
+    /// By kind of slot: the operations issued, of those that the run had room for.
+    pub slot_use: Vec<(String, Share)>,
+    /// The lanes that were enabled, of those of all vector operations issued. Both count bytes.
+    pub lane_use: Share,
+}
+
+/// A part of a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Share {
+    pub part: u64,
+    pub whole: u64,
+}
+
+impl Share {
+    /// From 0 to 1; 0 for a share of nothing.
+    pub fn fraction(self) -> f64 {
+        self.part as f64 / self.whole.max(1) as f64
+    }
+}
+
+fn named<T>(items: impl IntoIterator<Item = (&'static str, T)>) -> Vec<(String, T)> {
+    items.into_iter().map(|(name, item)| (name.into(), item)).collect()
+}
+
+impl Statistics {
+    pub(crate) fn of_mesh(counted: &array_sim::Statistics) -> Statistics {
+        let issued = &counted.issued;
+        Statistics {
+            cycles: counted.cycles,
+            stall_cycles: counted.stall_cycles,
+            io_cycles: counted.io_cycles,
+            bound_cycles: counted.bound_cycles,
+            registers: named([
+                ("pe", counted.registers as u64),
+                ("predicate", counted.predicates as u64),
+                ("controller", counted.controller_registers as u64),
+            ]),
+            issued: named([
+                ("control", issued.control),
+                ("alu", issued.alu),
+                ("net", issued.net),
+                ("mem", issued.mem),
+            ]),
+            dsp: None,
+        }
+    }
+
+    pub(crate) fn of_dsp(counted: &dsp_sim::Statistics) -> Statistics {
+        let share = |slot: &dsp_sim::SlotUse| Share { part: slot.issued, whole: slot.slots * counted.cycles };
+        Statistics {
+            cycles: counted.cycles,
+            stall_cycles: counted.stalls.total(),
+            io_cycles: 0,
+            bound_cycles: counted.bound_cycles,
+            registers: named(counted.registers),
+            issued: named(counted.slots.iter().map(|slot| (slot.name, slot.issued))),
+            dsp: Some(DspStatistics {
+                dma_bytes: counted.dma_bytes,
+                stalls: named(counted.stalls.by_cause()),
+                slot_use: named(counted.slots.iter().map(|slot| (slot.name, share(slot)))),
+                lane_use: Share { part: counted.enabled_lane_bytes, whole: counted.lane_bytes },
+            }),
+        }
+    }
+}
