@@ -118,7 +118,9 @@ impl Builder {
                     && value_is.is_some()
                     && value_is == bound_is.and_then(|it| it.checked_add(step)))
         };
-        let sign_test = |value, step| matches!(self.graph.integer(value), Some(it) if it == 0 || (comparison == Lt && it == step));
+        let sign_test = |value, step| {
+            self.graph.integer(value).is_some_and(|it| it == 0 || (comparison == Lt && it == step))
+        };
         let difference =
             |value, p, q| self.graph.term(value) == Binary(Sub, p, q) && self.is_exact(Sub, p, q);
         Some(match comparison {

@@ -239,7 +239,8 @@ impl Lowering<'_> {
     }
 
     fn branch(&mut self, condition: Value, then: &program::Block, otherwise: &program::Block) {
-        let only_breaks = |block: &program::Block| matches!(&block[..], [only] if matches!(only.kind, StatementKind::Break));
+        let only_breaks =
+            |block: &program::Block| block.len() == 1 && matches!(block[0].kind, StatementKind::Break);
         if only_breaks(then) {
             self.break_if(condition);
             return self.block(otherwise);

@@ -72,7 +72,13 @@ fn each_name_stays_on_its_line_and_in_its_kernel_call() {
 
 #[test]
 fn the_text_form_shows_them() {
-    let source = "input img: image<u8>;\noutput out: image<i16>;\nkernel edge(a) {\n  let rise = a@(1, 0, 7) - a;\n  return rise;\n}\nout = edge(img);";
+    let source = "input img: image<u8>;
+output out: image<i16>;
+kernel edge(a) {
+  let rise = a@(1, 0, 7) - a;
+  return rise;
+}
+out = edge(img);";
     let expected = "size 4x2
 input 0 img: image<int> as u8
 output 0 out: image<int> as i16
