@@ -1,15 +1,19 @@
 //! Reading pixels anywhere in the image. There is no router, so a copy of every block tours the PEs that may
-//! want it, and each pixel helps itself when its block comes by.
+//! want it. They keep a batch of the blocks that come by, and then each pixel helps itself.
 
 use backend::lir::{Place, Val};
-use backend::nest::{
-    Grid, Layout, Nests, Node, PerAxis, Plane, Point, Sink, WORD_BYTES, confine, storage_for,
-};
+use backend::mir::{Role, Unit};
+use backend::nest::{Layout, Nests, Node, PerAxis, Point, Sink, WORD_BYTES, confine, storage_for};
 use ir::{Axis, Combine, Range, Storage};
 
+use crate::chain::Link;
 use crate::geometry::Geometry;
+use crate::repeat::Repeat;
 
-const OFFSETS: Range = Range::new(0, i32::MAX as i64);
+/// A batch of blocks takes at most one part in so many of a PE's memory.
+const SHARE_OF_MEMORY: u64 = 8;
+/// A gather copies blocks in many places, so only very short copies are written out.
+const WEIGHT_OF_A_WORD: i32 = 200;
 
 impl Geometry {
     pub fn pixel(&self, nests: &mut Nests, source: Node, at: PerAxis<Val>) -> Val {
@@ -38,48 +42,88 @@ impl Geometry {
     pub fn gather(&self, nests: &mut Nests, source: Node, at: PerAxis<Node>) -> Node {
         let (grid, range) = (self.pixels(), nests.graph[source].range);
         let storage = storage_for(nests.graph[source].kind, range);
-        let [row_start, visitor, result] =
-            [(); 3].map(|()| nests.plane_in_memory(grid, storage, Default::default()));
-        nests.copy(grid, source, row_start);
-        let layout = nests.layout(visitor);
-        let block_bytes = i64::from(layout.strides.y) * i64::from(self.block.y);
+        let [line_start, result] = [(); 2].map(|()| nests.plane_in_memory(grid, storage, Default::default()));
+        nests.copy(grid, source, line_start);
+        let layout = nests.layout(line_start);
+        let bytes =
+            (layout.strides.y as u32 * self.block.y as u32).next_multiple_of(WORD_BYTES as u32) as i32;
+        let start = Block { place: layout.place(Point::ZERO, None), bytes };
+
+        let moves = PerAxis::from_fn(|axis| at[axis] != self.coordinate(nests, grid, axis));
+        let (inner, outer) = if moves.x { (Axis::X, Axis::Y) } else { (Axis::Y, Axis::X) };
+        let room = nests.costs.memory / SHARE_OF_MEMORY / bytes as u64;
+        let batch = room.clamp(1, self.array[inner] as u64) as i64;
+        let store = nests.lir.object(Unit::Vector, (batch + 1) as u64 * bytes as u64, Role::Scratch);
+        let kept = |index: Option<Val>, slot: i64| Block {
+            place: Place { object: store, index, offset: slot as i32 * bytes },
+            bytes,
+        };
 
         // A pixel's key is its place in the tour: which block it wants, and which byte of that.
-        let wanted = PerAxis::from_fn(|axis| self.wanted(nests, at[axis], axis));
-        let visit = nests.weighted_sum(&[(1, wanted.x.0.into()), (self.array.x.into(), wanted.y.0.into())]);
-        let [x, y] = Axis::BOTH.map(|axis| (i64::from(layout.strides[axis]), wanted[axis].1.into()));
-        let key = nests.weighted_sum(&[x, y, (block_bytes, visit)]).node;
+        let visits = PerAxis::oriented(inner, 1, i64::from(self.array[inner]) + batch);
+        let wanted = PerAxis::from_fn(|axis| match moves[axis] {
+            true => self.wanted(nests, at[axis], axis),
+            false => (nests.term(i64::from(self.array[axis] / 2)), nests.position(grid, axis)),
+        });
+        let terms = Axis::BOTH.map(|axis| {
+            let (distance, cell) = wanted[axis];
+            [(visits[axis] * i64::from(bytes), distance.into()), (layout.strides[axis].into(), cell.into())]
+        });
+        let key = nests.weighted_sum(terms.as_flattened()).node;
         let key = nests.store(grid, key);
-        let bounds = PerAxis::from_fn(|axis| {
-            [Combine::Min, Combine::Max].map(|combine| self.reduce(nests, grid, combine, wanted[axis].0))
+        let distances = PerAxis::from_fn(|axis| match moves[axis] {
+            true => nests.store(grid, wanted[axis].0),
+            false => wanted[axis].0,
+        });
+        let bounds = PerAxis::from_fn(|axis| match moves[axis] {
+            true => {
+                [Combine::Min, Combine::Max].map(|combine| self.reduce(nests, grid, combine, distances[axis]))
+            }
+            false => [nests.lir.int((self.array[axis] / 2).into()); 2],
         });
         nests.flush();
-        for axis in Axis::BOTH {
+        for axis in Axis::BOTH.into_iter().filter(|&axis| moves[axis]) {
             let distance = nests.lir.sub(bounds[axis][0], i64::from(self.array[axis] / 2));
-            self.travel(nests, row_start, axis, distance);
+            start.travel(nests, axis, distance);
         }
 
-        let row = self.begin_leg(nests, Axis::Y, bounds.y);
-        let start = nests.load(grid, row_start, range);
-        nests.overwrite(grid, &[Sink::store(visitor, start)]);
-        let column = self.begin_leg(nests, Axis::X, bounds.x);
-        let visits = nests.lir.mul(row, i64::from(self.array.x));
-        let visits = nests.lir.add(visits, column);
-        let passed = nests.lir.mul(visits, block_bytes);
+        let line = self.begin_leg(nests, outer, bounds[outer], 1);
+        start.copy(nests, kept(None, 0), None);
+        let first = self.begin_leg(nests, inner, bounds[inner], batch);
+        let lir = &mut nests.lir;
+        let (further, zero) = (lir.sub(bounds[inner][1], first), lir.int(0));
+        let count = lir.add(further, 1);
+        let count = lir.min(count, batch);
+        lir.begin_repeat(count, false);
+        let slot = lir.induction(zero, bytes, Range::new(0, batch * i64::from(bytes)));
+        kept(Some(slot), 0).copy(nests, kept(Some(slot), 1), Some(Link::ring(inner)));
+        nests.lir.end();
+
+        let passed = nests.lir.mul(line, visits[outer]);
+        let passed = nests.lir.add(passed, first);
+        let passed = nests.lir.mul(passed, i64::from(bytes));
         let passed = nests.uniform(passed);
         let offset = nests.sub(key, passed);
-        let bytes = nests.confine(offset, block_bytes - i64::from(storage.bytes()));
-        let whole_block = nests.view(Layout { strides: Point::ZERO, ..layout }, storage);
-        let (value, is_here) = (nests.lookup(grid, whole_block, bytes, range), nests.eq(bytes, offset));
+        let near = nests.confine(offset, batch * i64::from(bytes) - i64::from(storage.bytes()));
+        let blocks = nests.view(Layout { object: store, offset: 0, strides: Point::ZERO }, storage);
+        let is_all = !moves[outer] && batch == i64::from(self.array[inner]);
+        let (value, guard) =
+            (nests.lookup(grid, blocks, near, range), (!is_all).then(|| nests.eq(near, offset)));
         nests.overwrite(
             grid,
-            &[Sink::Store { plane: result, offset: Point::ZERO, value: value.into(), guard: Some(is_here) }],
+            &[Sink::Store { plane: result, offset: Point::ZERO, value: value.into(), guard }],
         );
-        move_block(nests, grid, visitor, Axis::X, true);
+        if batch < i64::from(self.array[inner]) {
+            kept(None, batch).copy(nests, kept(None, 0), None);
+        }
         nests.lir.end();
-        move_block(nests, grid, row_start, Axis::Y, true);
+        if moves[outer] {
+            start.copy(nests, start, Some(Link::ring(outer)));
+        }
         nests.lir.end();
-        nests.note("a gather: blocks tour the PEs, as far as the largest displacement found at run time");
+        nests.note(format!(
+            "a gather: blocks tour the PEs, which keep {batch} at a time, as far as the displacements found at run time"
+        ));
         nests.load(grid, result, range)
     }
 
@@ -94,38 +138,48 @@ impl Geometry {
         (nests.rem(distance, count), nests.rem(coordinate, length))
     }
 
-    /// Opens a loop over the distances `first..=last`, and gives the distance.
-    fn begin_leg(&self, nests: &mut Nests, axis: Axis, [first, last]: [Val; 2]) -> Val {
-        let lir = &mut nests.lir;
+    /// Opens a loop over the distances `first..=last` in steps, and gives the distance.
+    fn begin_leg(&self, nests: &mut Nests, axis: Axis, [first, last]: [Val; 2], step: i64) -> Val {
+        let (lir, distances) = (&mut nests.lir, Range::new(0, i64::from(self.array[axis]) - 1));
         let further = lir.sub(last, first);
-        let count = lir.add(further, 1);
-        let count = lir.assume(count, Range::new(1, self.array[axis].into()));
+        let further = lir.assume(further, distances);
+        let steps = lir.div(further, step);
+        let count = lir.add(steps, 1);
         lir.begin_repeat(count, false);
-        lir.induction(first, 1, Range::new(0, i64::from(self.array[axis]) - 1))
+        lir.induction(first, step as i32, distances)
+    }
+}
+
+/// A block in memory, as whole words.
+#[derive(Clone, Copy)]
+struct Block {
+    place: Place,
+    bytes: i32,
+}
+
+impl Block {
+    /// Copies the block, or that of the next PE along `link`.
+    fn copy(self, nests: &mut Nests, to: Self, link: Option<Link>) {
+        Repeat::new(self.bytes / WORD_BYTES, WEIGHT_OF_A_WORD).step(WORD_BYTES).each(nests, |nests, word| {
+            let lir = &mut nests.lir;
+            let [from, to] = [self.place, to.place].map(|place| Place {
+                index: Some(place.index.map_or(word, |index| lir.add(index, word))),
+                ..place
+            });
+            let word = lir.load(from, Storage::U32);
+            let word = link.map_or(word, |link| link.hop(lir, word, 1));
+            lir.store(to, Storage::U32, word, None);
+        });
     }
 
     /// Replaces each block by the one `distance` PEs on, or back.
-    fn travel(&self, nests: &mut Nests, plane: Plane, axis: Axis, distance: Val) {
+    fn travel(self, nests: &mut Nests, axis: Axis, distance: Val) {
         for higher in [true, false] {
             let forward = nests.lir.mul(distance, if higher { 1 } else { -1 });
             let count = nests.lir.max(forward, 0);
             nests.lir.begin_repeat(count, false);
-            move_block(nests, self.pixels(), plane, axis, higher);
+            self.copy(nests, self, Some(Link { axis, higher, edge: None }));
             nests.lir.end();
         }
     }
-}
-
-/// Replaces a plane without margins by the next PE's, a word at a time.
-fn move_block(nests: &mut Nests, grid: Grid, plane: Plane, axis: Axis, higher: bool) {
-    let (layout, lir) = (nests.layout(plane), &mut nests.lir);
-    let bytes = layout.strides.y as u64 * grid.extent.y as u64;
-    let (count, zero) = (lir.int(bytes.div_ceil(WORD_BYTES as u64) as i64), lir.int(0));
-    lir.begin_repeat(count, true);
-    let place =
-        Place { object: layout.object, index: Some(lir.induction(zero, WORD_BYTES, OFFSETS)), offset: 0 };
-    let word = lir.load(place, Storage::U32);
-    let word = lir.neighbour(word, axis, higher, None);
-    lir.store(place, Storage::U32, word, None);
-    lir.end();
 }

@@ -1,132 +1,253 @@
-//! Histograms. Each PE counts its own pixels. Then the counts go once round each row of the array, so that
-//! every column ends with the row's total for a few bins, and the columns add theirs.
+//! Histograms. Each PE counts its own pixels. Sums then go round each row of the array, so that every column
+//! ends with the row's total for one word of the table. Those go up the columns, and the controller reads them.
+//!
+//! Counts travel several to a word, in the narrowest fields that cannot overflow.
 
-use backend::lir::Val;
+use backend::lir::{Builder, Val};
 use backend::lower::Histogram;
-use backend::mir::Unit;
-use backend::nest::{Grid, Nest, Nests, PerAxis, Plane, Point, Region, Sink, WORD_BYTES};
-use ir::{Axis, Combine, Kind, Range};
+use backend::nest::{Nests, PerAxis, Point, WORD_BYTES};
+use ir::{Axis, Combine, Elem, Range, Storage};
 
+use crate::chain::Link;
+use crate::counts::{Counts, field};
 use crate::geometry::Geometry;
-use crate::reduce::Chain;
+use crate::repeat::Repeat;
 
-/// How many bins travel together. Their hops and additions hide one another's latency.
-const BINS_IN_FLIGHT: i32 = 4;
-const OFFSETS: Range = Range::new(0, i32::MAX as i64);
+const WORD_BITS: i32 = 8 * WORD_BYTES;
+/// The steps of a segment are always written out.
+const LONGEST_SEGMENT: i32 = 32;
+
+/// Sums side by side in a word, or one sum in as many bits as it needs.
+#[derive(Clone, Copy)]
+struct Fields {
+    count: i32,
+    /// Of each sum.
+    range: Range,
+}
+
+impl Fields {
+    fn bits(self) -> i32 {
+        WORD_BITS / self.count
+    }
+
+    /// How many such words can be added before a field may overflow.
+    fn room(self) -> i64 {
+        if self.count == 1 { i64::MAX } else { ((1 << self.bits()) - 1) / self.range.max.max(1) }
+    }
+
+    fn sum_of(self, words: i32) -> Self {
+        Self { range: self.range.sum_of(0, words as u64), ..self }
+    }
+
+    fn word_range(self) -> Range {
+        if self.count == 1 { self.range } else { Range::of(Storage::U32) }
+    }
+
+    fn add(self, lir: &mut Builder, a: Val, b: Val) -> Val {
+        let sum = lir.add(a, b);
+        lir.assume(sum, self.word_range())
+    }
+}
+
+/// The totals of one word of the table over a row of the array.
+#[derive(Clone, Copy)]
+enum Row {
+    Together(Val),
+    /// The even bins and the odd ones, in fields that are twice as wide.
+    Parted([Val; 2]),
+}
 
 impl Geometry {
     pub fn histogram(&self, nests: &mut Nests, histogram: Histogram) {
-        let bins = histogram.bins as i32;
-        let share = (bins + self.array.x - 1) / self.array.x;
-        let in_flight = share.min(BINS_IN_FLIGHT);
-        let rounds = (share + in_flight - 1) / in_flight;
-        let padded = rounds * in_flight * self.array.x;
-        let (counts, range) = self.count_block(nests, histogram, padded);
-        let storage = nests.planes[histogram.table].storage;
-        let table =
-            if padded == bins { histogram.table } else { nests.plane(Grid::table(padded as usize), storage) };
+        let amount = histogram.weight.map_or(Range::exactly(1), |weight| nests.graph[weight].range);
+        let range = amount.sum_of(0, self.block.area() as u64);
+        let storage = self.counter_for(range);
+        let own = Fields { count: (WORD_BYTES / storage.bytes() as i32).max(1), range };
+        let (row, words) = (own.sum_of(self.array.x), histogram.bins.div_ceil(own.count as u32) as i32);
 
-        let (count, zero) = (nests.lir.int(rounds.into()), nests.lir.int(0));
-        nests.lir.begin_repeat(count, true);
-        let [from, to] = [counts, table].map(|plane| {
-            let step = nests.layout(plane).strides.x * in_flight * self.array.x;
-            nests.lir.induction(zero, step, OFFSETS)
+        let streams = self.block == Point::ONE
+            && histogram.weight.is_none()
+            && self.array.x % 2 == 0
+            && (i64::from(words)..=own.room()).contains(&self.array.x.into())
+            && !nests.style.compact;
+        let ring = if streams { self.array.x } else { self.ring_for(words) };
+        let rounds = (words + ring - 1) / ring;
+        let counts = Counts::new(nests, storage, rounds * ring);
+        let bins = self.bins(nests, histogram, rounds * ring * own.count);
+        if streams {
+            let (sums, zero) = (self.count_row(nests, counts, bins), nests.lir.int(0));
+            self.finish_words(nests, histogram, Row::Together(sums), row, (zero, words));
+            return nests.note("each row's pixels stream round it, and each column counts one word of bins");
+        }
+        self.count_block(nests, counts, rounds * ring, bins, histogram.weight);
+        // The last round goes first, since each overwrites the start of the next.
+        Repeat::new(rounds, 12 * ring + 3 * self.array.y).step(ring).in_order().each(nests, |nests, done| {
+            let first = nests.lir.sub(i64::from((rounds - 1) * ring), done);
+            let sums = self.round_the_rows(nests, counts, own, (first, ring));
+            self.finish_words(nests, histogram, sums, row, (first, ring.min(words)));
         });
-        let totals = self.scatter_along_rows(nests, counts, from, in_flight, range);
-        let down = Chain {
-            combine: Combine::Sum,
-            axis: Axis::Y,
-            higher: true,
-            hops: self.used(Axis::Y) - 1,
-            edge: None,
-        };
-        let totals: Vec<Val> = totals.into_iter().map(|total| down.run(nests, total, total)).collect();
-        self.read_top_row(nests, &totals, table, to);
-        nests.lir.end();
-
-        if table != histogram.table {
-            let grid = Grid::table(bins as usize);
-            let kept = nests.load(grid, table, Range::FULL);
-            nests.overwrite(grid, &[Sink::store(histogram.table, kept)]);
-        }
-        nests.note(format!("private counts, then a ring that leaves each column {share} of the {bins} bins"));
+        nests.note(format!("private counts, {} to a word, then sums round rings of {ring} PEs", own.count));
     }
 
-    /// Each PE's own table of `length` counts, and their range. One more entry takes what is left out.
-    fn count_block(&self, nests: &mut Nests, histogram: Histogram, length: i32) -> (Plane, Range) {
-        let (grid, amount) = (self.pixels(), histogram.weight.unwrap_or_else(|| nests.term(1)));
-        let range = nests.graph[amount].range.sum_of(0, self.block.area() as u64);
-        let bytes = range.storage().bytes() as i32;
-        let entries = Grid::pixels(Point::new((length + WORD_BYTES) / WORD_BYTES * WORD_BYTES, 1));
-        let counts = nests.plane_in_memory(entries, range.storage(), Default::default());
-        let cleared = nests.as_words(counts).unwrap_or(counts);
-        let zero = nests.term(0);
-        let domain = Region::of(Point::new(entries.extent.x * bytes / bytes.max(WORD_BYTES), 1));
-        nests.flush();
-        nests.run(Nest { grid: entries, domain, sinks: vec![Sink::store(cleared, zero)] });
-
-        let (mut bin, last) = (histogram.source, i64::from(histogram.bins) - 1);
-        if nests.has_junk() || !Range::new(0, last).contains(nests.graph[bin].range) {
-            let (from_first, to_last, inside) =
-                (nests.le(0, bin), nests.le(bin, last), self.inside(nests, grid));
-            let listed = nests.and(from_first, to_last);
-            let counted = nests.and(listed, inside);
-            let chosen = nests.select(counted, bin, i64::from(length));
-            bin = nests.crop(chosen, Range::new(0, length.into()));
-        }
-        let bytes = nests.mul(bin, i64::from(bytes));
-        nests.run_with_batch(grid, Sink::Tally { table: counts, bytes, amount });
-        (counts, range)
+    /// The narrowest counter for one PE, such that a row's total fits in one twice as wide.
+    fn counter_for(&self, range: Range) -> Storage {
+        let row = range.sum_of(0, self.array.x as u64);
+        let narrow = [(Storage::U8, Storage::U16), (Storage::U16, Storage::U32)];
+        let fitting = narrow
+            .into_iter()
+            .find(|&(own, wider)| Range::of(own).contains(range) && Range::of(wider).contains(row));
+        let wide = [Storage::I32, Storage::U32].into_iter().find(|&own| Range::of(own).contains(range));
+        fitting.map(|(own, _)| own).or(wide).unwrap_or(Storage::I64)
     }
 
-    /// In step `t` the PE in column `c` adds its counts of share `c + 1 + t` to what its eastern neighbour had
-    /// for that share. So it ends with its own share, summed over the whole row.
-    fn scatter_along_rows(
+    /// The shortest ring that divides a row and has a PE for each word, or else the whole row.
+    fn ring_for(&self, words: i32) -> i32 {
+        (words..self.array.x).find(|ring| self.array.x % ring == 0).unwrap_or(self.array.x)
+    }
+
+    /// In step `t` the PE in column `c` adds word `c + 1 + t` of the ring to what its eastern neighbour had for
+    /// that word. So it ends with word `c`.
+    ///
+    /// The ring is cut into segments. Each is summed as it lies in the table, and then joins the totals, which
+    /// have come the same way without waiting for additions.
+    fn round_the_rows(
         &self,
         nests: &mut Nests,
-        counts: Plane,
-        start: Val,
-        share: i32,
-        range: Range,
-    ) -> Vec<Val> {
-        let (step, lir) = (i64::from(nests.layout(counts).strides.x * share), &mut nests.lir);
-        let columns = i64::from(self.array.x);
-        let sums: Vec<_> = (0..share)
-            .map(|_| lir.variable(Kind::Int, Unit::Vector, range.sum_of(0, columns as u64)))
-            .collect();
-        let (pointer, zero) = (lir.variable(Kind::Int, Unit::Vector, OFFSETS), lir.int(0));
-        sums.iter().for_each(|&sum| lir.set(sum, zero));
-        let column = self.index(lir, Axis::X);
-        let own = lir.mul(column, step);
-        let own = lir.add(own, start);
-        lir.set(pointer, own);
-        let count = lir.int(columns);
-        lir.begin_repeat(count, true);
-        let previous = lir.get(pointer);
-        let at = lir.neighbour(previous, Axis::X, true, None);
-        lir.set(pointer, at);
-        for (&sum, bin) in sums.iter().zip(0..) {
-            let count = nests.read_cell(counts, Point::new(bin, 0), Some(at));
+        counts: Counts,
+        own: Fields,
+        (first, ring): (Val, i32),
+    ) -> Row {
+        let (link, is_parted) = (Link::ring(Axis::X), own.room() < self.array.x.into());
+        // These lengths balance the links against the ALU, and against the latency of hop and addition.
+        let best = if is_parted { own.room().min(2) as i32 } else { (ring / 2).clamp(1, LONGEST_SEGMENT) };
+        let length = (1..=best).rev().find(|length| ring % length == 0).unwrap_or(1);
+        let length = if nests.style.compact { 1 } else { length };
+
+        let segments = Repeat::new(ring / length, 6 * length).step(length);
+        let is_written_out = segments.is_written_out(nests);
+        let words = self.ring_of_words(&mut nests.lir, counts, (first, ring), is_written_out);
+        let zero = nests.lir.int(0);
+
+        // Parted words travel as their even fields, and as all but their lowest field.
+        let even =
+            (0..own.count).step_by(2).map(|index| ((1 << own.bits().min(16)) - 1) << (index * own.bits()));
+        let (even, row) = (even.sum::<i64>(), own.sum_of(self.array.x));
+        let (start, range) = (vec![zero; 1 + usize::from(is_parted)], row.word_range());
+        let totals = segments.fold(nests, start, range, |nests, step, totals| {
             let lir = &mut nests.lir;
-            let (count, sent) = (lir.assume(count, range), lir.get(sum));
-            let arrived = lir.neighbour(sent, Axis::X, true, None);
-            let total = lir.add(arrived, count);
-            lir.set(sum, total);
-        }
-        nests.lir.end();
-        sums.into_iter().map(|sum| nests.lir.get(sum)).collect()
+            let sum = (0..length).fold(zero, |sum, further| {
+                let step = lir.add(step, i64::from(further));
+                let word = words.load(lir, step);
+                let (word, arrived) = (lir.assume(word, own.word_range()), link.hop(lir, sum, 1));
+                row.add(lir, arrived, word)
+            });
+            let parts = if is_parted {
+                vec![lir.and(sum, even), lir.shr(sum, i64::from(own.bits()))]
+            } else {
+                vec![sum]
+            };
+            for (total, part) in totals.iter_mut().zip(parts) {
+                let arrived = link.hop(lir, *total, length);
+                *total = row.add(lir, arrived, part);
+            }
+        });
+        let rings = link.chain(self.array.x / ring - 1).every(ring);
+        let mut over_row = |total: Val| rings.fold(nests, Elem::Add, [total; 2], range, |_, total| total);
+        let [even, upper] = match totals[..] {
+            [even, upper] => [even, upper].map(over_row),
+            _ => return Row::Together(over_row(totals[0])),
+        };
+        let lir = &mut nests.lir;
+        let higher_even = lir.shr(even, i64::from(2 * own.bits()));
+        let excess = lir.mul(higher_even, -1 << own.bits());
+        Row::Parted([even, row.add(lir, upper, excess)])
     }
 
-    fn read_top_row(&self, nests: &mut Nests, totals: &[Val], table: Plane, start: Val) {
-        let (step, lir) = (nests.layout(table).strides.x * totals.len() as i32, &mut nests.lir);
-        let (count, zero) = (lir.int(self.array.x.into()), lir.int(0));
-        lir.begin_repeat(count, true);
-        let column = lir.induction(zero, 1, Range::new(0, (self.array.x - 1).into()));
-        let at = lir.induction(start, step, OFFSETS);
-        for (&total, bin) in totals.iter().zip(0..) {
-            let total = self.read(&mut nests.lir, total, PerAxis::new(column, zero));
-            nests.write_cell(table, Point::new(bin, 0), Some(at), total, None);
+    /// Sums `count` words from `first` on over the rows, and moves their bins to the controller.
+    fn finish_words(
+        &self,
+        nests: &mut Nests,
+        histogram: Histogram,
+        sums: Row,
+        fields: Fields,
+        (first, count): (Val, i32),
+    ) {
+        let totals = self.up_the_columns(nests, sums, fields);
+        let stride = i64::from(nests.layout(histogram.table).strides.x);
+        Repeat::new(count, 3 * fields.count).each(nests, |nests, column| {
+            for (&(total, row), index) in totals.iter().zip(0..) {
+                let lir = &mut nests.lir;
+                let (word, row) = (lir.add(first, column), lir.int(row.into()));
+                let start = lir.mul(word, i64::from(fields.count));
+                let exists = lir.lt(start, i64::from(histogram.bins) - i64::from(index));
+                let (total, bytes) =
+                    (self.read(lir, total, PerAxis::new(column, row)), lir.mul(start, stride));
+                nests.write_cell(histogram.table, Point::new(index, 0), Some(bytes), total, Some(exists));
+            }
+        });
+    }
+
+    /// For each bin of a word, its total and a row that has it. If the rows can take turns at the bins, one
+    /// register carries them all.
+    fn up_the_columns(&self, nests: &mut Nests, sums: Row, fields: Fields) -> Vec<(Val, i32)> {
+        let (bins, wider) = (0..fields.count, Fields { count: fields.count / 2, ..fields });
+        if self.array.y % fields.count != 0 || matches!(sums, Row::Parted(_)) && wider.room() < 2 {
+            let total = |bin: i32| {
+                let (word, fields, index) = match sums {
+                    Row::Together(word) => (word, fields, bin),
+                    Row::Parted(words) => (words[bin as usize % 2], wider, bin / 2),
+                };
+                let index = nests.lir.int(index.into());
+                (self.field_total(nests, word, fields, index, 1), 0)
+            };
+            return bins.map(total).collect();
         }
-        nests.lir.end();
+        let lir = &mut nests.lir;
+        let row = self.index(lir, Axis::Y);
+        let bin = lir.rem(row, i64::from(fields.count));
+        let total = match sums {
+            Row::Together(word) => self.field_total(nests, word, fields, bin, 1),
+            Row::Parted([even, odd]) => {
+                let (parity, index, pair) = (lir.rem(row, 2), lir.div(bin, 2), wider.sum_of(2));
+                let is_odd = lir.eq(parity, 1);
+                let (given, kept) = (lir.select(is_odd, even, odd), lir.select(is_odd, odd, even));
+                let received = Link::ring(Axis::Y).hop(lir, given, 1);
+                let word = pair.add(lir, kept, received);
+                self.field_total(nests, word, pair, index, 2)
+            }
+        };
+        bins.map(|bin| (total, bin)).collect()
+    }
+
+    /// The sum of one field of `word` over every `stride`th row.
+    fn field_total(&self, nests: &mut Nests, word: Val, fields: Fields, index: Val, stride: i32) -> Val {
+        /// Shift, mask and add.
+        const OPERATIONS_TO_TAKE_A_FIELD: i32 = 3;
+        let (link, rows) = (Link::ring(Axis::Y), self.array.y / stride);
+        if fields.count == 1 {
+            let word = nests.lir.assume(word, fields.range);
+            return link.chain(rows - 1).every(stride).combine(nests, Combine::Sum, word);
+        }
+        // Whole words are added first, so that taking the field does not hold up the hops.
+        let wanted = (OPERATIONS_TO_TAKE_A_FIELD + stride - 1) / stride;
+        let group = fields.room().min(wanted.min(rows).into()) as i32;
+        let lir = &mut nests.lir;
+        let (mut sums, mut moving) = (vec![word], word);
+        for size in 1..group as usize {
+            moving = link.hop(lir, moving, stride);
+            sums.push(fields.add(lir, sums[size - 1], moving));
+        }
+        let shift = lir.mul(index, i64::from(fields.bits()));
+        let take = |lir: &mut Builder, word: Val| field(lir, word, shift, fields.bits());
+        let nearest = (rows - 1) % group + 1;
+        let mut total = take(lir, sums[nearest as usize - 1]);
+        if nearest < rows {
+            let next = link.hop(lir, sums[group as usize - 1], nearest * stride);
+            let taken = take(lir, next);
+            let start = lir.add(total, taken);
+            let groups = link.chain((rows - nearest) / group - 1).every(group * stride);
+            total = groups.fold(nests, Elem::Add, [start, next], fields.word_range(), take);
+        }
+        nests.lir.assume(total, fields.sum_of(rows).range)
     }
 }

@@ -3,6 +3,8 @@
 //! [`map`] is the pipeline. The other modules hold what only a mesh needs: the cutting of an image into
 //! blocks, the use of the links, and the instruction set.
 
+mod chain;
+mod counts;
 mod flood;
 mod gather;
 mod geometry;
@@ -12,6 +14,7 @@ pub mod isa;
 mod links;
 mod mapping;
 mod reduce;
+mod repeat;
 mod rules;
 mod scan;
 

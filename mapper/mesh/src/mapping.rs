@@ -2,7 +2,7 @@
 
 use backend::lir::Val;
 use backend::lower::{Histogram, Mapping, Scan};
-use backend::nest::{Grid, Nests, Node, PerAxis};
+use backend::nest::{Grid, Nests, Node, PerAxis, Plane};
 use ir::{Axis, Combine};
 
 use crate::geometry::Geometry;
@@ -28,6 +28,10 @@ impl Mapping for Mesh {
 
     fn scan(&self, nests: &mut Nests, scan: Scan, source: Node) -> Node {
         self.0.scan(nests, scan, source)
+    }
+
+    fn scan_both_ways(&self, nests: &mut Nests, scans: [Scan; 2], source: Node, home: Plane) -> Node {
+        self.0.scan_both_ways(nests, scans, source, home)
     }
 
     fn histogram(&self, nests: &mut Nests, histogram: Histogram) {

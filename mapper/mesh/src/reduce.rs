@@ -2,80 +2,38 @@
 //! PE of each group through the global OR. The size of the groups balances the last two.
 
 use backend::lir::{Builder, Val};
-use backend::mir::Unit;
-use backend::nest::{Grid, Nests, Node, PerAxis, Point, identity};
-use ir::{Axis, Combine, Elem, Kind, Range};
+use backend::nest::{Grid, Nests, Node, PerAxis, Point, WORD_BYTES, identity};
+use ir::{Axis, Combine, Elem, Kind, Range, Storage};
 
+use crate::chain::Link;
 use crate::geometry::Geometry;
+use crate::repeat::Repeat;
 
 /// More groups than this would make long code for little gain.
 const MOST_GROUPS: i64 = 32;
-/// Longer chains of hops are loops.
-const LONGEST_UNROLLED_CHAIN: i32 = 64;
-
-/// Hops that carry each PE's value past others, which combine it with their own.
-#[derive(Clone, Copy)]
-pub struct Chain {
-    pub combine: Combine,
-    pub axis: Axis,
-    /// Whether values come from the higher PEs.
-    pub higher: bool,
-    pub hops: i32,
-    /// What comes in at the array's edge.
-    pub edge: Option<Val>,
-}
-
-impl Chain {
-    /// Combines `start` with the values of the next `hops` PEs.
-    pub fn run(self, nests: &mut Nests, start: Val, value: Val) -> Val {
-        let (compact, lir) = (nests.style.compact, &mut nests.lir);
-        let (kind, elem) = (lir.kind(value), self.combine.elem(lir.kind(value)));
-        let step = |lir: &mut Builder, [total, moving]: [Val; 2]| {
-            let moving = lir.neighbour(moving, self.axis, self.higher, self.edge);
-            [lir.elem(elem, &[total, moving]), moving]
-        };
-        if self.hops <= if compact { 2 } else { LONGEST_UNROLLED_CHAIN } {
-            return (0..self.hops).fold([start, value], |state, _| step(lir, state))[0];
-        }
-        let moving = self.edge.map_or(lir.range(value), |edge| lir.range(edge).union(lir.range(value)));
-        let total = match self.combine {
-            Combine::Sum => Elem::Add.range(&[lir.range(start), moving.sum_of(0, self.hops as u64)]),
-            _ => moving.union(lir.range(start)),
-        };
-        let variables = [total, moving].map(|range| lir.variable(kind, Unit::Vector, range));
-        let set = |lir: &mut Builder, state: [Val; 2]| {
-            (0..2).for_each(|index| lir.set(variables[index], state[index]))
-        };
-        set(lir, [start, value]);
-        let count = lir.int(self.hops.into());
-        lir.begin_repeat(count, true);
-        let state = variables.map(|variable| lir.get(variable));
-        let state = step(lir, state);
-        set(lir, state);
-        lir.end();
-        lir.get(variables[0])
-    }
-}
+/// The bytes of so many words add up to less than 2¹⁶.
+const MOST_WORDS_SUMMED: i32 = 64;
 
 impl Geometry {
     pub fn reduce(&self, nests: &mut Nests, grid: Grid, combine: Combine, source: Node) -> Val {
         let (kind, range) = (nests.graph[source].kind, nests.graph[source].range);
         let inside = self.inside(nests, grid);
-        let (grid, counted) = match combine {
+        let counted = match combine {
             Combine::Sum if grid.is_packed() => {
                 let bits = nests.and(source, inside);
-                (grid, count_bits(nests, bits, grid))
+                count_bits(nests, bits, grid)
             }
             _ if grid.is_packed() || kind == Kind::Bool => {
                 return truth(nests, grid, combine, source, inside);
             }
-            _ if !nests.has_junk() => (grid, source),
+            _ if !nests.has_junk() => source,
             _ => {
                 let neutral = nests.constant(identity(combine, kind, range));
-                (grid, nests.select(inside, source, neutral))
+                nests.select(inside, source, neutral)
             }
         };
-        let own = nests.fold(grid, combine, counted);
+        let in_words = (combine == Combine::Sum).then(|| sum_in_words(nests, grid, counted)).flatten();
+        let own = in_words.unwrap_or_else(|| nests.fold(grid, combine, counted));
         self.across_array(nests, combine, own)
     }
 
@@ -88,8 +46,7 @@ impl Geometry {
         for axis in Axis::BOTH {
             let neutral = identity(combine, kind, nests.lir.range(total));
             let edge = (groups[axis] * group[axis] > self.array[axis]).then(|| nests.lir.constant(neutral));
-            total =
-                Chain { combine, axis, higher: true, hops: group[axis] - 1, edge }.run(nests, total, total);
+            total = Link { axis, higher: true, edge }.chain(group[axis] - 1).combine(nests, combine, total);
         }
         nests.note(format!(
             "a reduction over groups of {} x {} PEs, then {} read by the global OR",
@@ -113,6 +70,41 @@ impl Geometry {
         let read = lir.any_lane(value, Some(is_there));
         lir.assume(read, lir.range(value))
     }
+}
+
+/// The sum of a block of stored bytes, in three loads and three additions for every four of them.
+///
+/// The words, and their bytes 1 and 3, are summed apart. Taking the last two sums out of the first leaves those
+/// of bytes 0 and 2, in 16 bits each. The factors do that, and add all four in the upper half of a word.
+fn sum_in_words(nests: &mut Nests, grid: Grid, source: Node) -> Option<Val> {
+    const BOTH_HALVES: i64 = (1 << 16) + 1;
+    const FIELDS: [(Storage, i32, i64); 3] = [
+        (Storage::U32, 0, BOTH_HALVES),
+        (Storage::U8, 1, (1 << 16) - (BOTH_HALVES << 8)),
+        (Storage::U8, 3, (1 << 16) - (1 << 24)),
+    ];
+    let (layout, bytes) = (nests.run_of_bytes(grid, source)?, grid.extent.area() as i32);
+    // With fewer words, the multiplications cost more than is saved.
+    let words = (3..=MOST_WORDS_SUMMED).rev().find(|words| bytes % (words * WORD_BYTES) == 0)?;
+    let parts = Repeat::new(bytes / (words * WORD_BYTES), 6 * words).step(words * WORD_BYTES);
+    let (zero, range) = (nests.lir.int(0), nests.graph[source].range.sum_of(0, bytes as u64));
+    let [total] = parts.fold(nests, [zero], range, |nests, start, [total]| {
+        let lir = &mut nests.lir;
+        let scaled = FIELDS.iter().fold(zero, |scaled, &(storage, offset, factor)| {
+            let sum = (0..words).fold(zero, |sum, word| {
+                let field =
+                    lir.load(layout.place(Point::new(word * WORD_BYTES + offset, 0), Some(start)), storage);
+                lir.add(sum, field)
+            });
+            let product = lir.mul(sum, factor);
+            lir.add(scaled, product)
+        });
+        let word = lir.and(scaled, i64::from(u32::MAX));
+        let part = lir.shr(word, 16);
+        *total = lir.add(*total, part);
+    });
+    nests.note("the bytes of a block are summed in words");
+    Some(total)
 }
 
 /// `any` or `all`, which need no hops.

@@ -1,143 +1,267 @@
-//! Prefix scans. Each PE scans its block, the totals of the lines cross the array, and what arrives is
-//! combined with the block's cells when they are next read.
+//! Prefix scans. The totals of a block's lines cross the array together, and what arrives from the PEs before
+//! one, its *carries*, starts or joins the scans of its own lines.
 
-use backend::lir::Val;
+use backend::lir::{Builder, Val};
 use backend::lower::Scan;
-use backend::mir::Unit;
-use backend::nest::{
-    Grid, Layout, Nest, Nests, Node, Plane, Point, Reach, Read, Region, Sink, Span, Sweep, identity,
-    storage_for,
-};
-use ir::{Axis, Combine, Kind, Range};
+use backend::nest::{Grid, Layout, Nests, Node, Plane, Point, Sweep, identity, storage_for};
+use ir::{Axis, Combine, Elem, Kind, Range};
 
+use crate::chain::Link;
 use crate::geometry::Geometry;
-use crate::reduce::Chain;
+use crate::repeat::Repeat;
 
-/// The totals of a block's lines, and what has to be known to carry them on.
+/// The registers that are not free for lines under way.
+const WORKING_REGISTERS: i32 = 8;
+/// More lines at once would save few hops, and make long code.
+const MOST_LINES: i32 = 16;
+
+/// A scan of values of one kind and range.
 #[derive(Clone, Copy)]
-struct Totals {
+struct Pass {
     scan: Scan,
-    /// The block, scanned.
-    plane: Plane,
     kind: Kind,
-    range: Range,
-    /// The range of what comes from all the PEs before one.
-    carried: Range,
+    elem: Elem,
     neutral: Val,
+    /// The ranges of the results within a block, and within the image.
+    local: Range,
+    whole: Range,
+}
+
+impl Pass {
+    fn link(self) -> Link {
+        Link { axis: self.scan.axis, higher: self.scan.backward, edge: Some(self.neutral) }
+    }
+
+    fn join(self, lir: &mut Builder, a: Val, b: Val) -> Val {
+        let joined = lir.elem(self.elem, &[a, b]);
+        lir.assume(joined, self.whole)
+    }
+
+    fn join_all(self, nests: &mut Nests, values: impl IntoIterator<Item = Val>) -> Val {
+        values.into_iter().reduce(|a, b| self.join(&mut nests.lir, a, b)).unwrap_or(self.neutral)
+    }
+
+    /// The positions in a line of `block`, in the order scanned.
+    fn positions(self, block: Point) -> impl Iterator<Item = i32> {
+        let Scan { axis, backward, .. } = self.scan;
+        (0..block[axis]).map(move |step| if backward { block[axis] - 1 - step } else { step })
+    }
 }
 
 impl Geometry {
-    pub fn scan(&self, nests: &mut Nests, scan: Scan, mut source: Node) -> Node {
+    pub fn scan(&self, nests: &mut Nests, scan: Scan, source: Node) -> Node {
         let (Scan { combine, axis, backward }, grid) = (scan, self.pixels());
-        let (kind, range) = (nests.graph[source].kind, nests.graph[source].range);
-        let neutral = nests.lir.constant(identity(combine, kind, range));
-        let of = |count: i32| if combine == Combine::Sum { range.sum_of(0, count as u64) } else { range };
-        // The cells past the image's edge come first in a backward scan, and last in a forward one.
-        if backward && self.is_ragged(axis) {
-            let (inside, neutral) = (self.inside_along(nests, grid, axis), nests.uniform(neutral));
-            source = nests.select(inside, source, neutral);
+        let pass = self.pass(nests, scan, nests.graph[source].kind, nests.graph[source].range);
+        let mut source = self.without_junk(nests, scan, source);
+        if self.block == Point::ONE {
+            let own = nests.fold(grid, combine, source);
+            let scanned = pass.link().chain(self.used(axis) - 1).combine(nests, combine, own);
+            let plane = nests.plane_of_values(grid, storage_for(pass.kind, pass.whole), vec![Some(scanned)]);
+            return nests.load(grid, plane, pass.whole);
         }
         if nests.has_template(source) {
             source = nests.store(grid, source);
         }
+        let plane = nests.plane_in_memory(grid, storage_for(pass.kind, pass.local), Default::default());
         let sweep = Sweep { combine, axis, backward, gate: None, inflow: None };
-        let local = nests.sweep(sweep, grid, source, of(self.block[axis]));
+        let local = nests.sweep_into(sweep, grid, source, pass.local, plane);
         if self.used(axis) == 1 {
             return local;
         }
-        let plane = nests.graph[local].expr.plane().expect("a sweep is stored");
-        let totals =
-            Totals { scan, plane, kind, range: of(self.block[axis]), carried: of(self.size[axis]), neutral };
-        let (lines, hops) = (self.block[axis.other()], self.used(axis) - 1);
-        let carries = if !grid.fits_registers() && 2 * (lines + hops) < lines * hops {
-            nests.note(
-                "a scan of each block, then the lines' totals pass through the array one behind another",
-            );
-            self.skewed_carries(nests, totals)
-        } else {
-            nests.note("a scan of each block, then each line's total passes through the array");
-            self.carries(nests, totals)
-        };
-        let carries = nests.load(grid, carries, totals.carried);
-        let scanned = nests.elem(combine.elem(kind), &[carries, local]);
-        nests.crop(scanned, totals.carried)
+
+        let (lines, stride) = (self.block[axis.other()], nests.layout(plane).strides[axis.other()]);
+        let end = Point::along(axis, if backward { 0 } else { self.block[axis] - 1 });
+        let carries = self.line_plane(nests, pass, axis.other());
+        let batches = (lines as u32).div_ceil(most_lines(nests, pass) as u32) as i32;
+        let batch = (lines as u32).div_ceil(batches as u32) as i32;
+        Repeat::new(batches, 8 * batch + self.used(axis)).step(batch).in_order().each(
+            nests,
+            |nests, first| {
+                // The last batch may take some lines again.
+                let first = nests.lir.min(first, i64::from(lines - batch));
+                self.carry(nests, pass, carries, (first, batch), stride, |nests, line| {
+                    let total = nests.read_cell(plane, end, Some(line));
+                    nests.lir.assume(total, pass.local)
+                });
+            },
+        );
+        nests.note(format!(
+            "a scan of each block, then its lines' totals cross the array, {batch} in a register"
+        ));
+        let carries = nests.load(grid, carries, pass.whole);
+        let scanned = nests.elem(pass.elem, &[carries, local]);
+        nests.crop(scanned, pass.whole)
     }
 
-    /// For each line in turn, combines the totals of all the PEs before this one.
-    fn carries(&self, nests: &mut Nests, totals: Totals) -> Plane {
-        let (Scan { combine, axis, backward }, grid) = (totals.scan, self.pixels());
-        let chain =
-            Chain { combine, axis, higher: backward, hops: self.used(axis) - 1, edge: Some(totals.neutral) };
-        let carry = |nests: &mut Nests, line: i32, index: Option<Val>| {
-            let total =
-                nests.read_cell(totals.plane, self.line_end(totals.scan).with(axis.other(), line), index);
-            let total = nests.lir.assume(total, totals.range);
-            chain.run(nests, totals.neutral, total)
-        };
-        let lines = self.block[axis.other()];
-        if grid.fits_registers() {
-            let carries: Vec<Val> = (0..lines).map(|line| carry(nests, line, None)).collect();
-            let cells = grid.extent.points().map(|cell| Some(carries[cell[axis.other()] as usize])).collect();
-            return nests.plane_of_values(grid, storage_for(totals.kind, totals.carried), cells);
+    /// A small block is read three times and written once: for the totals of its lines each way, and for the
+    /// result. The second reading runs beside the first scan's hops.
+    pub fn scan_both_ways(&self, nests: &mut Nests, scans: [Scan; 2], source: Node, home: Plane) -> Node {
+        let (grid, kind, range) = (self.pixels(), nests.graph[source].kind, nests.graph[source].range);
+        let first = self.pass(nests, scans[0], kind, range);
+        let second = self.pass(nests, scans[1], kind, first.whole);
+        let is_small = Repeat::new(grid.extent.area() as i32, 8).is_written_out(nests)
+            && self.block.x.max(self.block.y) <= most_lines(nests, second);
+        if !is_small || self.block == Point::ONE || self.used(Axis::X).min(self.used(Axis::Y)) == 1 {
+            return scans.into_iter().fold(source, |source, scan| self.scan(nests, scan, source));
         }
-        let plane = self.line_plane(nests, totals, 0);
-        let (count, zero) = (nests.lir.int(lines.into()), nests.lir.int(0));
-        nests.lir.begin_repeat(count, true);
-        let [from, to] = [totals.plane, plane].map(|plane| {
-            let step = nests.layout(plane).strides[axis.other()];
-            nests.lir.induction(zero, step, Range::new(0, i32::MAX.into()))
+        let source = scans.into_iter().fold(source, |source, scan| self.without_junk(nests, scan, source));
+        let (pixels, range) = (nests.in_memory(grid, source), nests.graph[source].range);
+        let pixel = |nests: &mut Nests, cell: Point, index: Option<Val>| {
+            let pixel = nests.read_cell(pixels, cell, index);
+            nests.lir.assume(pixel, range)
+        };
+        let [along, across] = scans.map(|scan| scan.axis);
+        let (lines, length, zero) = (self.block[across], self.block[along], nests.lir.int(0));
+
+        let (before, stride) = (self.line_plane(nests, first, across), nests.layout(pixels).strides[across]);
+        let carries = self.carry(nests, first, before, (zero, lines), stride, |nests, line| {
+            let cells: Vec<Val> =
+                (0..length).map(|at| pixel(nests, Point::along(along, at), Some(line))).collect();
+            first.join_all(nests, cells)
         });
-        let value = carry(nests, 0, Some(from));
-        nests.write_cell(plane, Point::ZERO, Some(to), value, None);
-        nests.lir.end();
-        plane
+        let beside = second.join_all(nests, carries);
+
+        // The last line of the result, if there were no other blocks.
+        let (last_line, mut total) = (self.line_plane(nests, second, along), None);
+        for at in first.positions(self.block) {
+            let cells: Vec<Val> =
+                (0..lines).map(|line| pixel(nests, Point::oriented(along, at, line), None)).collect();
+            let so_far = second.join_all(nests, cells.into_iter().chain(total));
+            nests.write_cell(last_line, Point::along(along, at), None, so_far, None);
+            total = Some(so_far);
+        }
+        // Each line's first pixel joins its carry now, while the hops leave the memory idle.
+        let start = first.positions(self.block).next().expect("a block has a pixel");
+        for cell in (0..lines).map(|line| Point::oriented(along, start, line)) {
+            let (carry, own) = (nests.read_cell(before, cell, None), pixel(nests, cell, None));
+            let prefix = first.join(&mut nests.lir, carry, own);
+            nests.write_cell(before, cell, None, prefix, None);
+        }
+        let (above, stride) = (self.line_plane(nests, second, along), nests.layout(last_line).strides[along]);
+        self.carry(nests, second, above, (zero, length), stride, |nests, at| {
+            let own = nests.read_cell(last_line, Point::ZERO, Some(at));
+            second.join(&mut nests.lir, own, beside)
+        });
+
+        let mut results = vec![None; length as usize];
+        for line in second.positions(self.block) {
+            let mut prefix = nests.read_cell(before, Point::along(across, line), None);
+            for (result, at) in results.iter_mut().zip(first.positions(self.block)) {
+                let cell = Point::oriented(along, at, line);
+                if at != start {
+                    let own = pixel(nests, cell, None);
+                    prefix = first.join(&mut nests.lir, prefix, own);
+                }
+                let previous = result.unwrap_or_else(|| nests.read_cell(above, cell, None));
+                let joined = second.join(&mut nests.lir, previous, prefix);
+                nests.write_cell(home, cell, None, *result.insert(joined), None);
+            }
+        }
+        nests.note(
+            "two scans as one: the totals of a block's lines cross the array each way, in one register",
+        );
+        nests.load(grid, home, second.whole)
     }
 
-    /// The same as a wavefront: in step `t`, the PE that is `d` hops downstream handles line `t - d`. So the
-    /// lines cross the array together. PEs that have not begun or have finished work on junk in the margins.
-    fn skewed_carries(&self, nests: &mut Nests, totals: Totals) -> Plane {
-        let (Scan { combine, axis, backward }, grid) = (totals.scan, self.pixels());
-        let (lines, hops) = (self.block[axis.other()], self.used(axis) - 1);
-        let plane = self.line_plane(nests, totals, hops);
-        let ends =
-            Read { node: nests.load(grid, totals.plane, totals.range), offset: self.line_end(totals.scan) };
-        let domain = Region::of(self.block.with(axis, 1));
-        nests.run(Nest { grid, domain, sinks: vec![Sink::store(plane, ends)] });
+    /// Writes the carries of `count` lines from `first` on, and gives them in no fixed order. `total` takes a
+    /// line's number times `stride`.
+    ///
+    /// The lines share one register, because neighbouring PEs work on different ones. First each total moves on
+    /// and takes in its line at `count` PEs. PEs that far apart then hold the same line, so a chain joins them.
+    /// The results move on once more, to meet the partial totals of the first stage.
+    fn carry(
+        &self,
+        nests: &mut Nests,
+        pass: Pass,
+        carries: Plane,
+        (first, count): (Val, i32),
+        stride: i32,
+        total: impl Fn(&mut Nests, Val) -> Val,
+    ) -> Vec<Val> {
+        let (axis, link) = (pass.scan.axis, pass.link());
+        let (mut partials, mut window) = (Vec::new(), None);
+        for line in self.rotating_lines(&mut nests.lir, pass.scan, (first, count), stride) {
+            let (own, arrived) =
+                (total(nests, line), window.map(|window| link.hop(&mut nests.lir, window, 1)));
+            window = Some(pass.join_all(nests, [own].into_iter().chain(arrived)));
+            partials.push(arrived);
+        }
+        let window = window.expect("there is a line");
+        let windows = link.chain((self.used(axis) - 2) / count).every(count);
+        let mut prefix = windows.fold(nests, pass.elem, [window; 2], pass.whole, |_, window| window);
 
-        let (stride, lir) = (i64::from(nests.layout(plane).strides[axis.other()]), &mut nests.lir);
+        let stride = nests.layout(carries).strides[axis.other()];
+        let lines = self.rotating_lines(&mut nests.lir, pass.scan, (first, count), stride);
+        let finish = |(line, partial): (Val, Option<Val>)| {
+            prefix = link.hop(&mut nests.lir, prefix, 1);
+            let carry = pass.join_all(nests, [prefix].into_iter().chain(partial));
+            nests.write_cell(carries, Point::ZERO, Some(line), carry, None);
+            carry
+        };
+        lines.into_iter().zip(partials).map(finish).collect()
+    }
+
+    /// The line that each PE has in each step, times `stride`. It is the one that the PE before had a step ago.
+    fn rotating_lines(
+        &self,
+        lir: &mut Builder,
+        scan: Scan,
+        (first, count): (Val, i32),
+        stride: i32,
+    ) -> Vec<Val> {
+        let Scan { axis, backward, .. } = scan;
         let index = self.index(lir, axis);
-        let index = lir.min(index, i64::from(hops));
-        let upstream = if backward { index } else { lir.sub(i64::from(hops), index) };
-        let first = lir.mul(upstream, stride);
-        let pointer = lir.variable(Kind::Int, Unit::Vector, Range::new(0, i32::MAX.into()));
-        let passed = lir.variable(totals.kind, Unit::Vector, totals.carried);
-        lir.set(pointer, first);
-        lir.set(passed, totals.neutral);
-        let steps = lir.int((lines + hops).into());
-        lir.begin_repeat(steps, true);
-        let (at, sent) = (lir.get(pointer), lir.get(passed));
-        let arrived = lir.neighbour(sent, axis, backward, Some(totals.neutral));
-        let margin = Point::along(axis.other(), -hops);
-        let total = nests.read_cell(plane, margin, Some(at));
-        nests.write_cell(plane, margin, Some(at), arrived, None);
-        let lir = &mut nests.lir;
-        let (sum, next) = (lir.elem(combine.elem(totals.kind), &[arrived, total]), lir.add(at, stride));
-        lir.set(passed, sum);
-        lir.set(pointer, next);
-        lir.end();
-        plane
+        let position = if backward { lir.sub(i64::from(self.array[axis] - 1), index) } else { index };
+        let offset = |lir: &mut Builder, position: Val| {
+            let rotation = lir.rem(position, i64::from(count));
+            let line = lir.add(rotation, first);
+            lir.mul(line, i64::from(stride))
+        };
+        let mut lines = vec![offset(lir, position)];
+        for step in 1..count {
+            let at_edge = lir.int((-step).into());
+            let edge = offset(lir, at_edge);
+            lines.push(lir.neighbour(lines[step as usize - 1], axis, backward, Some(edge)));
+        }
+        lines
     }
 
-    /// A plane with one element for each line of the block, and `margin` more at either end.
-    fn line_plane(&self, nests: &mut Nests, totals: Totals, margin: i32) -> Plane {
-        let (across, storage) = (totals.scan.axis.other(), storage_for(totals.kind, totals.carried));
-        let reach = Reach::default().with(Axis::X, Span { low: -margin, high: margin });
-        let row = nests.plane_in_memory(Grid::pixels(Point::new(self.block[across], 1)), storage, reach);
+    fn pass(&self, nests: &mut Nests, scan: Scan, kind: Kind, range: Range) -> Pass {
+        let Scan { combine, axis, .. } = scan;
+        let of = |count: i32| if combine == Combine::Sum { range.sum_of(0, count as u64) } else { range };
+        let neutral = nests.lir.constant(identity(combine, kind, range));
+        Pass {
+            scan,
+            kind,
+            elem: combine.elem(kind),
+            neutral,
+            local: of(self.block[axis]),
+            whole: of(self.size[axis]),
+        }
+    }
+
+    /// The cells past the image's edge come last in a forward scan, but first in a backward one.
+    fn without_junk(&self, nests: &mut Nests, scan: Scan, source: Node) -> Node {
+        if !scan.backward || !self.is_ragged(scan.axis) {
+            return source;
+        }
+        let neutral = identity(scan.combine, nests.graph[source].kind, nests.graph[source].range);
+        let (inside, neutral) = (self.inside_along(nests, self.pixels(), scan.axis), nests.constant(neutral));
+        nests.select(inside, source, neutral)
+    }
+
+    /// A plane that varies only along `axis`, for results of `pass`.
+    fn line_plane(&self, nests: &mut Nests, pass: Pass, axis: Axis) -> Plane {
+        let storage = storage_for(pass.kind, pass.whole);
+        let row =
+            nests.plane_in_memory(Grid::pixels(Point::new(self.block[axis], 1)), storage, Default::default());
         let layout = nests.layout(row);
-        nests.view(Layout { strides: Point::along(across, layout.strides.x), ..layout }, storage)
+        nests.view(Layout { strides: Point::along(axis, layout.strides.x), ..layout }, storage)
     }
+}
 
-    fn line_end(&self, scan: Scan) -> Point {
-        Point::along(scan.axis, if scan.backward { 0 } else { self.block[scan.axis] - 1 })
-    }
+/// How many lines can be under way at once. Each keeps a partial total and an address.
+fn most_lines(nests: &Nests, pass: Pass) -> i32 {
+    let each = nests.costs.words(pass.kind, pass.whole) as i32 + 1;
+    ((nests.costs.registers as i32 - WORKING_REGISTERS) / each).clamp(1, MOST_LINES)
 }

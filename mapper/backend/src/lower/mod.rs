@@ -46,6 +46,8 @@ pub trait Mapping {
     fn coordinate(&self, nests: &mut Nests, axis: Axis) -> Node;
     fn reduce(&self, nests: &mut Nests, grid: Grid, combine: Combine, source: Node) -> Val;
     fn scan(&self, nests: &mut Nests, scan: Scan, source: Node) -> Node;
+    /// Scans along both axes that combine alike. The result may be left in `home`.
+    fn scan_both_ways(&self, nests: &mut Nests, scans: [Scan; 2], source: Node, home: Plane) -> Node;
     fn histogram(&self, nests: &mut Nests, histogram: Histogram);
     /// One pixel, at coordinates inside the image.
     fn pixel(&self, nests: &mut Nests, source: Node, at: PerAxis<Val>) -> Val;
@@ -67,6 +69,7 @@ pub fn lower(module: &Module, ranges: &Ranges, mapping: &dyn Mapping, nests: &mu
         packed: words.map_or_else(FxHashSet::default, |_| bit_planes::packed_values(module, &uses)),
         words,
         reaches: FxHashMap::default(),
+        deferred_scans: FxHashMap::default(),
         nests,
         uses,
         ports: planes,
@@ -93,6 +96,8 @@ struct Lowering<'m, 'a> {
     packed: FxHashSet<Value>,
     /// How far each image is read under each border rule, so that its halo is exchanged once.
     reaches: FxHashMap<(Value, ir::Border), Reach>,
+    /// The scans that run with the one that reads them. Until then, their nodes are those of their sources.
+    deferred_scans: FxHashMap<Value, Scan>,
     /// Every value is a node; a scalar is a uniform one.
     nodes: SecondaryMap<Value, Option<Node>>,
     /// The point of the program, as `uses` counts them.
@@ -194,17 +199,33 @@ impl<'m> Lowering<'m, '_> {
 
     fn scan(&mut self, dest: Value, scan: Scan, source: Value) -> Node {
         let node = self.node(source);
-        if self.module.values[dest].ty.is_image() {
-            self.mapping.scan(self.nests, scan, node)
-        } else {
-            self.scan_table(dest, scan, node)
+        if !self.module.values[dest].ty.is_image() {
+            return self.scan_table(dest, scan, node);
         }
+        if let Some(first) = self.deferred_scans.remove(&source) {
+            let home = self.home(dest, self.range(dest));
+            return self.mapping.scan_both_ways(self.nests, [first, scan], node, home);
+        }
+        if !self.is_scanned_across(dest, scan) {
+            return self.mapping.scan(self.nests, scan, node);
+        }
+        self.deferred_scans.insert(dest, scan);
+        node
+    }
+
+    /// Whether the one use of a scan's result is the same scan along the other axis.
+    fn is_scanned_across(&self, result: Value, scan: Scan) -> bool {
+        let &[point] = self.uses.points(result) else { return false };
+        let goes_across = |op: &Op| matches!(*op, Op::Scan { combine, axis, .. } if combine == scan.combine && axis != scan.axis);
+        self.nests.passes.enabled(Pass::Fuse)
+            && self.uses.between(point, point + 1).iter().any(|&(_, _, op)| goes_across(op))
     }
 
     /// Binds a value to its node, and sends it to the outputs that it is.
     fn define(&mut self, value: Value, node: Node) {
         let (grid, is_table) = (self.grid(value), self.is_table(value));
-        let narrows = !(grid.is_packed() || is_table && self.nests.graph[node].depth == 0);
+        let is_deferred = self.deferred_scans.contains_key(&value);
+        let narrows = !(grid.is_packed() || is_deferred || is_table && self.nests.graph[node].depth == 0);
         let mut node = if narrows { self.nests.crop(node, self.range(value)) } else { node };
         self.nodes[value] = Some(node);
         self.write_outputs(value);

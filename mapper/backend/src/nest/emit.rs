@@ -117,8 +117,7 @@ impl Emitter<'_, '_> {
     }
 
     fn repeat(&mut self, axis: Axis, step: i32, count: i32, body: impl FnOnce(&mut Self)) {
-        let tallies = self.nest.sinks.iter().any(|sink| matches!(sink, Sink::Tally { .. }));
-        let independent = !tallies && self.tiling.rows_parted_in_memory == 0;
+        let independent = self.tiling.rows_parted_in_memory == 0;
         let lir = &mut self.cells.nests.lir;
         let times = lir.int(count.into());
         lir.begin_repeat(times, independent);
@@ -190,12 +189,6 @@ impl Emitter<'_, '_> {
                 let (value, elem) = (cells.read(node.into(), cell), cells.nests.combiner(combine, node));
                 self.partial =
                     Some(self.partial.map_or(value, |so_far| cells.nests.lir.elem(elem, &[so_far, value])));
-            }
-            Sink::Tally { table, bytes, amount } => {
-                let [bytes, amount] = [bytes, amount].map(|node| cells.read(node.into(), cell));
-                let count = cells.nests.read_cell(table, Point::ZERO, Some(bytes));
-                let count = cells.nests.lir.add(count, amount);
-                cells.nests.write_cell(table, Point::ZERO, Some(bytes), count, None);
             }
         }
     }

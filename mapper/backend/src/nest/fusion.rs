@@ -1,10 +1,12 @@
 //! Decides what shares a nest. Stores wait in a batch until something reads them, and a nest also stores
 //! the costly nodes that later code would otherwise compute again.
 
-use ir::{Combine, Pass};
+use ir::{Combine, Pass, Storage};
 use rustc_hash::FxHashSet;
 
-use super::{Derived, Expr, Grid, Nest, Nests, Node, Plane, Region, Sink, storage_for};
+use super::{
+    Derived, Expr, Grid, Layout, Nest, Nests, Node, Plane, Point, Region, Sink, WORD_BYTES, storage_for,
+};
 use crate::lir::Val;
 
 /// More stores than this in one nest gain nothing, and crowd the registers.
@@ -79,6 +81,16 @@ impl Nests<'_> {
         plane
     }
 
+    /// Where `node` lies, ready to be read in wider pieces, if it is stored as bytes in one run from a word.
+    pub fn run_of_bytes(&mut self, grid: Grid, node: Node) -> Option<Layout> {
+        let plane = &self.planes[self.graph[self.stored(node)?].expr.plane()?];
+        let layout = plane.layout().filter(|layout| {
+            layout.strides == Point::new(1, grid.extent.x) && layout.offset % WORD_BYTES == 0
+        })?;
+        let is_wanted = plane.storage == Storage::U8 && self.passes.enabled(Pass::PackLanes);
+        is_wanted.then(|| self.flush()).map(|()| layout)
+    }
+
     /// Stores `node` in a plane that never changes afterwards, so that later reads of it can come from there.
     pub fn store_in(&mut self, grid: Grid, node: Node, plane: Plane) -> Node {
         let load = self.copy(grid, node, plane);
@@ -112,16 +124,12 @@ impl Nests<'_> {
         self.flush();
     }
 
-    /// Combines the cells of a block.
+    /// Combines the cells of a block, in one nest with the stores that wait if it can.
     pub fn fold(&mut self, grid: Grid, combine: Combine, value: Node) -> Val {
-        self.run_with_batch(grid, Sink::Fold { combine, value }).expect("a fold has a result")
-    }
-
-    /// Runs a sink now, in one nest with the stores that wait if it can.
-    pub fn run_with_batch(&mut self, grid: Grid, sink: Sink) -> Option<Val> {
+        let sink = Sink::Fold { combine, value };
         self.make_room(grid, &[sink]);
         self.waiting.sinks.push(sink);
-        self.flush_before(&[])
+        self.flush_before(&[]).expect("a fold has a result")
     }
 
     pub fn flush(&mut self) {

@@ -57,8 +57,6 @@ pub enum Sink {
     HighBytes { plane: Plane, value: Node },
     /// Combines all the cells. The result lies in the nest's unit.
     Fold { combine: Combine, value: Node },
-    /// Adds `amount` to the element that lies `bytes` into `table`.
-    Tally { table: Plane, bytes: Node, amount: Node },
 }
 
 impl Sink {
@@ -70,15 +68,12 @@ impl Sink {
         match *self {
             Self::Store { value, guard, .. } => std::iter::once(value).chain(guard.map(Read::from)).collect(),
             Self::HighBytes { value, .. } | Self::Fold { value, .. } => smallvec![value.into()],
-            Self::Tally { bytes, amount, .. } => smallvec![bytes.into(), amount.into()],
         }
     }
 
     fn plane(&self) -> Option<Plane> {
         match *self {
-            Self::Store { plane, .. } | Self::HighBytes { plane, .. } | Self::Tally { table: plane, .. } => {
-                Some(plane)
-            }
+            Self::Store { plane, .. } | Self::HighBytes { plane, .. } => Some(plane),
             Self::Fold { .. } => None,
         }
     }

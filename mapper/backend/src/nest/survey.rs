@@ -172,7 +172,6 @@ impl Nests<'_> {
             Sink::Store { value, .. } => Work::memory(self.words(value.node)),
             Sink::HighBytes { .. } => Work::memory(0.75),
             Sink::Fold { value, .. } => Work::arithmetic(self.words(value)),
-            Sink::Tally { amount, .. } => (Work::memory(2.0) + Work::arithmetic(1.0)) * self.words(amount),
         };
         nest.sinks.iter().map(work).fold(Work::default(), |total, work| total + work)
     }

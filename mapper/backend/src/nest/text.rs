@@ -120,9 +120,6 @@ impl Nests<'_> {
             Sink::Fold { combine, value } => {
                 format!("fold {} {}", self.combiner(combine, value), self.read_text(value))
             }
-            Sink::Tally { table, bytes, amount } => {
-                format!("{table} at byte {} += {}", self.read_text(bytes), self.read_text(amount))
-            }
         }
     }
 }

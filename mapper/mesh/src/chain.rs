@@ -1,0 +1,71 @@
+//! Values that stream past a line of PEs, one hop a cycle, while each PE combines what goes by.
+
+use backend::lir::{Builder, Val};
+use backend::nest::Nests;
+use ir::{Axis, Combine, Elem, Range};
+
+use crate::repeat::Repeat;
+
+/// One of the four links.
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub axis: Axis,
+    /// Whether values come from the higher PEs.
+    pub higher: bool,
+    /// What comes in at the array's edge. Without it, the link wraps round.
+    pub edge: Option<Val>,
+}
+
+impl Link {
+    pub fn ring(axis: Axis) -> Self {
+        Self { axis, higher: true, edge: None }
+    }
+
+    /// The value in the PE that is `distance` away.
+    pub fn hop(self, lir: &mut Builder, value: Val, distance: i32) -> Val {
+        (0..distance).fold(value, |value, _| lir.neighbour(value, self.axis, self.higher, self.edge))
+    }
+
+    pub fn chain(self, count: i32) -> Chain {
+        Chain { link: self, count, stride: 1 }
+    }
+}
+
+/// The next `count` PEs along a link, `stride` apart.
+#[derive(Clone, Copy)]
+pub struct Chain {
+    link: Link,
+    count: i32,
+    stride: i32,
+}
+
+impl Chain {
+    pub fn every(self, stride: i32) -> Self {
+        Self { stride, ..self }
+    }
+
+    /// Combines each PE's value with theirs.
+    pub fn combine(self, nests: &mut Nests, combine: Combine, value: Val) -> Val {
+        let lir = &nests.lir;
+        let each = self.link.edge.map_or(lir.range(value), |edge| lir.range(edge).union(lir.range(value)));
+        let range = if combine == Combine::Sum { each.sum_of(1, self.count as u64 + 1) } else { each };
+        self.fold(nests, combine.elem(lir.kind(value)), [value; 2], range, |_, arrived| arrived)
+    }
+
+    /// Combines `start` with what `take` makes of their values. Those and all results lie in `range`.
+    pub fn fold(
+        self,
+        nests: &mut Nests,
+        elem: Elem,
+        [start, value]: [Val; 2],
+        range: Range,
+        take: impl Fn(&mut Builder, Val) -> Val,
+    ) -> Val {
+        let steps = Repeat::new(self.count, self.stride + 2);
+        steps.fold(nests, [start, value], range, |nests, _, [total, moving]| {
+            *moving = self.link.hop(&mut nests.lir, *moving, self.stride);
+            let taken = take(&mut nests.lir, *moving);
+            *total = nests.lir.elem(elem, &[*total, taken]);
+        })[0]
+    }
+}

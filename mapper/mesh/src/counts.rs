@@ -1,0 +1,263 @@
+//! The first half of a histogram: each PE counts pixels in a table of its own.
+
+use backend::lir::{Arg, Builder, Place, Val};
+use backend::lower::Histogram;
+use backend::mir::{Object, Role, Unit};
+use backend::nest::{Grid, Nests, Node, Plane, Point, WORD_BYTES};
+use ir::{Axis, Combine, Range, Storage};
+
+use crate::chain::Link;
+use crate::geometry::Geometry;
+use crate::repeat::Repeat;
+
+/// The registers that are not free for pixels that wait while the table is cleared.
+const WORKING_REGISTERS: i32 = 8;
+/// So many steps round a ring share an address. The table has this many spare words at its end.
+const STEPS_FOR_AN_ADDRESS: i32 = 4;
+
+/// A table of counters in each PE.
+#[derive(Clone, Copy)]
+pub struct Counts {
+    object: Object,
+    storage: Storage,
+}
+
+/// A pixel's counter, in bytes from the start of the table, and what it adds to that.
+type Vote = (Val, Val);
+
+impl Counts {
+    /// A table of so many words, and then a spare counter.
+    pub fn new(nests: &mut Nests, storage: Storage, words: i32) -> Self {
+        let bytes = (words + STEPS_FOR_AN_ADDRESS) as u64 * u64::from(Self::word_of(storage).bytes());
+        Self { object: nests.lir.object(Unit::Vector, bytes, Role::Scratch), storage }
+    }
+
+    /// What counters of this storage travel in: several to a word if they are narrow.
+    fn word_of(storage: Storage) -> Storage {
+        if storage.bytes() < WORD_BYTES as u32 { Storage::U32 } else { storage }
+    }
+
+    fn word_bytes(self) -> i32 {
+        Self::word_of(self.storage).bytes() as i32
+    }
+
+    fn load_word(self, lir: &mut Builder, bytes: Val) -> Val {
+        lir.load(self.place(bytes), Self::word_of(self.storage))
+    }
+
+    fn store_word(self, lir: &mut Builder, bytes: Val, word: Val) {
+        lir.store(self.place(bytes), Self::word_of(self.storage), word, None);
+    }
+
+    fn place(self, bytes: Val) -> Place {
+        Place { object: self.object, index: Some(bytes), offset: 0 }
+    }
+
+    /// Counts votes without waiting for loads: a counter is loaded before the one before it is stored, and
+    /// gains both amounts if they are the same. If the table `is_clear`, the first two need no load.
+    fn tally(
+        self,
+        lir: &mut Builder,
+        votes: usize,
+        is_clear: bool,
+        mut next: impl FnMut(&mut Builder, usize) -> Vote,
+    ) {
+        let mut pending: Option<(Vote, Val)> = None;
+        for index in 0..votes {
+            let (counter, amount) = next(lir, index);
+            let old =
+                if is_clear && index < 2 { lir.int(0) } else { lir.load(self.place(counter), self.storage) };
+            let mut new = lir.add(old, amount);
+            if let Some(((earlier, earlier_amount), earlier_count)) = pending {
+                lir.store(self.place(earlier), self.storage, earlier_count, None);
+                let is_same = lir.eq(counter, earlier);
+                let missed = lir.select(is_same, earlier_amount, 0);
+                new = lir.add(new, missed);
+            }
+            pending = Some(((counter, amount), new));
+        }
+        if let Some(((counter, _), count)) = pending {
+            lir.store(self.place(counter), self.storage, count, None);
+        }
+    }
+}
+
+/// Some words of the table, which each PE reads in turn, starting after the one that has its column's number.
+pub struct RingOfWords {
+    counts: Counts,
+    first: Val,
+    length: i32,
+    column: Val,
+    /// The address for each step, if the steps are written out.
+    addresses: Vec<Val>,
+}
+
+impl RingOfWords {
+    /// Steps must come in order. Later ones share addresses, and so read past the ring's end, where a copy of its
+    /// first words is put. The first steps do not wait for that.
+    pub fn load(&self, lir: &mut Builder, step: Val) -> Val {
+        let Some(step) =
+            lir.function().integer(step).filter(|_| !self.addresses.is_empty()).map(|step| step as i32)
+        else {
+            let address = self.own_address(lir, step);
+            return self.counts.load_word(lir, address);
+        };
+        if step == STEPS_FOR_AN_ADDRESS {
+            for word in 0..i64::from(STEPS_FOR_AN_ADDRESS) - 1 {
+                let [from, to] = [word, word + i64::from(self.length)].map(|word| self.address(lir, word));
+                let copied = self.counts.load_word(lir, from);
+                self.counts.store_word(lir, to, copied);
+            }
+        }
+        let further = if step < STEPS_FOR_AN_ADDRESS { 0 } else { step % STEPS_FOR_AN_ADDRESS };
+        let address =
+            lir.add(self.addresses[(step - further) as usize], i64::from(further * self.counts.word_bytes()));
+        self.counts.load_word(lir, address)
+    }
+
+    fn own_address(&self, lir: &mut Builder, step: impl Into<Arg>) -> Val {
+        let ahead = lir.add(step, 1);
+        let ahead = lir.add(self.column, ahead);
+        let word = lir.rem(ahead, i64::from(self.length));
+        self.address(lir, word)
+    }
+
+    fn address(&self, lir: &mut Builder, word: impl Into<Arg>) -> Val {
+        let word = lir.add(word, self.first);
+        lir.mul(word, i64::from(self.counts.word_bytes()))
+    }
+}
+
+impl Geometry {
+    /// Addresses come over the links, which are idle while pixels are counted.
+    pub fn ring_of_words(
+        &self,
+        lir: &mut Builder,
+        counts: Counts,
+        (first, length): (Val, i32),
+        is_written_out: bool,
+    ) -> RingOfWords {
+        let mut ring =
+            RingOfWords { counts, first, length, column: self.index(lir, Axis::X), addresses: Vec::new() };
+        if is_written_out {
+            let start = ring.own_address(lir, 0);
+            let hop = |&address: &Val| Some(Link::ring(Axis::X).hop(lir, address, 1));
+            ring.addresses = std::iter::successors(Some(start), hop).take(length as usize).collect();
+        }
+        ring
+    }
+
+    /// Each pixel's bin, or `spare` for one that is left out.
+    pub fn bins(&self, nests: &mut Nests, histogram: Histogram, spare: i32) -> Node {
+        let (bin, last) = (histogram.source, i64::from(histogram.bins) - 1);
+        if !nests.has_junk() && Range::new(0, last).contains(nests.graph[bin].range) {
+            return bin;
+        }
+        let (from_first, to_last, inside) =
+            (nests.le(0, bin), nests.le(bin, last), self.inside(nests, self.pixels()));
+        let listed = nests.and(from_first, to_last);
+        let counted = nests.and(listed, inside);
+        let chosen = nests.select(counted, bin, i64::from(spare));
+        nests.crop(chosen, Range::new(0, spare.into()))
+    }
+
+    /// Clears so many words of the table, and counts the block in it.
+    pub fn count_block(
+        &self,
+        nests: &mut Nests,
+        counts: Counts,
+        words: i32,
+        bins: Node,
+        weight: Option<Node>,
+    ) {
+        let (grid, pixels) = (self.pixels(), self.block.area() as i32);
+        let weights = weight.map(|weight| in_one_run(nests, grid, weight));
+        let bytes = nests.run_of_bytes(grid, bins);
+        let bins = in_one_run(nests, grid, bins);
+        let (zero, one) = (nests.lir.int(0), nests.lir.int(1));
+        // The votes of `count` pixels from `first + index` on. Bytes come in one load.
+        let fetch = |nests: &mut Nests, first: i32, index: Val, count: i32| -> Vec<Vote> {
+            let cell = |nests: &mut Nests, plane: Plane, pixel: i32| {
+                let index = nests.lir.mul(index, i64::from(nests.layout(plane).strides.x));
+                nests.read_cell(plane, Point::new(first + pixel, 0), Some(index))
+            };
+            let storage = Range::new(0, (1 << (8 * count)) - 1).storage();
+            let packed =
+                bytes.map(|bytes| nests.lir.load(bytes.place(Point::new(first, 0), Some(index)), storage));
+            let vote = |pixel: i32| {
+                let bin = match packed {
+                    Some(packed) => field(&mut nests.lir, packed, i64::from(8 * pixel), 8),
+                    None => cell(nests, bins, pixel),
+                };
+                let counter = nests.lir.mul(bin, i64::from(counts.storage.bytes()));
+                (counter, weights.map_or(one, |weights| cell(nests, weights, pixel)))
+            };
+            (0..count).map(vote).collect()
+        };
+
+        // Clearing leaves the ALU free to take the first words of pixels apart.
+        let clear = Repeat::new(words, 1).step(counts.word_bytes());
+        let has_time = bytes.is_some() && weights.is_none() && clear.is_written_out(nests);
+        let room =
+            if has_time { (nests.costs.registers as i32 - WORKING_REGISTERS).min(words / 2) } else { 0 };
+        let early: Vec<Vote> = (0..room.min(pixels) / WORD_BYTES)
+            .flat_map(|word| fetch(nests, word * WORD_BYTES, zero, WORD_BYTES))
+            .collect();
+        clear.each(nests, |nests, word| counts.store_word(&mut nests.lir, word, zero));
+        counts.tally(&mut nests.lir, early.len(), true, |_, index| early[index]);
+
+        let count = |nests: &mut Nests, first: i32, index: Val, count: i32| {
+            let votes = fetch(nests, first, index, count);
+            counts.tally(&mut nests.lir, votes.len(), false, |_, index| votes[index]);
+        };
+        let first = early.len() as i32;
+        Repeat::new((pixels - first) / 2, 10)
+            .step(2)
+            .in_order()
+            .each(nests, |nests, pair| count(nests, first, pair, 2));
+        if pixels % 2 == 1 {
+            count(nests, pixels - 1, zero, 1);
+        }
+    }
+
+    /// For blocks of one pixel: the word of counts that has each PE's column for its number, over its whole row.
+    ///
+    /// Pixels travel faster than sums, which wait for an addition at each PE. So the row's pixels stream round it
+    /// and each PE counts every second one. It then reads two words, for itself and for the neighbour that
+    /// counted the others, and only those need to be cleared.
+    pub fn count_row(&self, nests: &mut Nests, counts: Counts, bins: Node) -> Val {
+        let mut bin = nests.fold(self.pixels(), Combine::Max, bins);
+        let (lir, link) = (&mut nests.lir, Link::ring(Axis::X));
+        let (column, zero, one) = (self.index(lir, Axis::X), lir.int(0), lir.int(1));
+        let own = lir.mul(column, i64::from(WORD_BYTES));
+        let words = [Link { higher: false, ..link }.hop(lir, own, 1), own];
+        words.iter().rev().for_each(|&word| counts.store_word(lir, word, zero));
+        counts.tally(lir, self.array.x as usize / 2, true, |lir, index| {
+            bin = link.hop(lir, bin, if index == 0 { 0 } else { 2 });
+            (bin, one)
+        });
+        let [given, kept] = words.map(|word| counts.load_word(lir, word));
+        let received = link.hop(lir, given, 1);
+        let sum = lir.add(kept, received);
+        lir.assume(sum, Range::of(Storage::U32))
+    }
+}
+
+/// So many bits of a word, from `shift` up.
+pub fn field(lir: &mut Builder, word: Val, shift: impl Into<Arg>, bits: i32) -> Val {
+    let shifted = lir.shr(word, shift);
+    lir.and(shifted, (1i64 << bits) - 1)
+}
+
+/// A plane in memory that holds `node`, and whose rows follow one another.
+fn in_one_run(nests: &mut Nests, grid: Grid, node: Node) -> Plane {
+    let plane = nests.in_memory(grid, node);
+    let strides = nests.layout(plane).strides;
+    if strides.y == strides.x * grid.extent.x {
+        return plane;
+    }
+    let copy = nests.plane_in_memory(grid, nests.planes[plane].storage, Default::default());
+    nests.copy(grid, node, copy);
+    nests.flush();
+    copy
+}
