@@ -4,13 +4,14 @@
 mod bit_planes;
 mod control;
 mod neighbours;
+mod packing;
 mod ports;
 mod tables;
 mod uses;
 
-pub use bit_planes::{pack, unpack};
 use cranelift_entity::SecondaryMap;
 use ir::{Axis, Block, Combine, Elem, InstKind, Kind, Module, Op, Pass, Range, Ranges, Value};
+pub use packing::{pack, unpack};
 pub use ports::Ports;
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use tables::bytes_of;

@@ -1,0 +1,84 @@
+//! Regions. `grow` and `label` flood values through a mask until nothing changes, on two scales.
+//!
+//! | Scale | What moves | Module |
+//! |---|---|---|
+//! | Pixels | A fill carries the region straight across each block. Fills alone find any region. | `fill` |
+//! | Blocks | One value stands for a block's connected *core*, and crosses a block in a cycle. | `cores`, `network` |
+
+mod cores;
+mod fill;
+mod grow;
+mod label;
+mod network;
+
+use backend::lir::{Builder, Val};
+use backend::nest::{
+    Border, Grid, Nest, Nests, Node, Pick, Point, Reach, Read, Region, Sink, Variable, Window, identity,
+    storage_for,
+};
+use ir::{Axis, Combine, Range};
+
+/// The way that values travel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Direction {
+    axis: Axis,
+    backward: bool,
+}
+
+impl Direction {
+    const EAST: Self = Self { axis: Axis::X, backward: false };
+    const SOUTH: Self = Self { axis: Axis::Y, backward: false };
+    const WEST: Self = Self { axis: Axis::X, backward: true };
+    const NORTH: Self = Self { axis: Axis::Y, backward: true };
+    /// Turning after each, so that one round follows a path round a corner.
+    const ROUND: [Self; 4] = [Self::EAST, Self::SOUTH, Self::WEST, Self::NORTH];
+
+    /// The value of the PE upstream, or `edge` if there is none.
+    fn hop(self, lir: &mut Builder, value: Val, edge: Val) -> Val {
+        lir.neighbour(value, self.axis, self.backward, Some(edge))
+    }
+}
+
+/// Each cell combined with its eight neighbours.
+fn with_neighbours(nests: &mut Nests, grid: Grid, combine: Combine, values: Node, range: Range) -> Node {
+    let neutral = nests.lir.constant(identity(combine, nests.graph[values].kind, range));
+    let padded = nests.pad(grid, values, Border::Fill(neutral), Reach::around([-Point::ONE, Point::ONE]));
+    let pick = Pick::Rank(if combine == Combine::Min { 0 } else { 2 });
+    let corner = Read { node: padded, offset: -Point::ONE };
+    let square = Axis::BOTH
+        .into_iter()
+        .fold(corner, |read, axis| nests.window(Window { pick, axis, length: 3 }, read));
+    nests.crop(square, range)
+}
+
+/// Sets a variable that holds `before` to `after`, and tells whether any cell of any block changed.
+fn update(nests: &mut Nests, variable: &Variable, before: Node, after: Node) -> Val {
+    let (grid, difference) = (variable.grid, nests.xor(before, after));
+    let changed = match variable.plane() {
+        Some(plane) => {
+            nests.flush();
+            let sinks =
+                vec![Sink::Fold { combine: Combine::Max, value: difference }, Sink::store(plane, after)];
+            nests.run(Nest { grid, domain: Region::of(grid.extent), sinks }).expect("a fold has a result")
+        }
+        None => {
+            let changed = nests.fold(grid, Combine::Max, difference);
+            nests.set(&[(variable, after)]);
+            changed
+        }
+    };
+    is_any(&mut nests.lir, changed)
+}
+
+/// Whether a word is other than zero in some PE.
+fn is_any(lir: &mut Builder, word: Val) -> Val {
+    let all = lir.any_lane(word, None);
+    lir.ne(all, 0)
+}
+
+/// The image with one pixel in each PE.
+fn single_pixels(nests: &mut Nests, grid: Grid, value: Val) -> Node {
+    let (kind, range) = (nests.lir.kind(value), nests.lir.range(value));
+    let plane = nests.plane_of_values(grid, storage_for(kind, range), vec![Some(value)]);
+    nests.load(grid, plane, range)
+}

@@ -1,0 +1,180 @@
+//! Floods one value a PE through the array, at a hop a cycle.
+
+use backend::lir::{Builder, Val};
+use backend::mir::Unit;
+use backend::nest::Nests;
+use ir::{Axis, Elem, Kind, Pass, Range};
+
+use super::{Direction, is_any};
+use crate::geometry::Geometry;
+
+/// The cycles that each test for a change adds to the hops.
+const TEST_CYCLES: f64 = 4.0;
+/// The steps that follow a test, and hide the global OR.
+const STEPS_UNDER_TEST: u32 = 2;
+/// The steps that hide the search for open lines.
+const STEPS_UNDER_SEARCH: u32 = 2;
+/// A flood across fewer PEs is over before that search is.
+const SMALLEST_SEARCHED: i32 = 32;
+
+/// The PEs, and which of their links are open.
+pub(super) struct Network {
+    /// For each direction, whether a PE takes the value from upstream.
+    links: Vec<(Direction, Val)>,
+    /// If values move diagonally too, whether a PE takes them.
+    diagonal: Option<Val>,
+    /// The PEs along both sides.
+    span: i32,
+}
+
+/// How values meet.
+#[derive(Clone, Copy)]
+pub(super) struct Meet {
+    pub elem: Elem,
+    pub neutral: i64,
+    pub range: Range,
+}
+
+impl Meet {
+    pub const FLAGS: Self = Self { elem: Elem::Or, neutral: 0, range: Range::BOOL };
+
+    fn apply(self, lir: &mut Builder, own: Val, arrived: Val, link: Val) -> Val {
+        let met = lir.elem(self.elem, &[own, arrived]);
+        lir.select(link, met, own)
+    }
+}
+
+/// A flood in progress. Each hop leaves before the last one has met the value, so that no cycle is idle.
+struct Front<'n> {
+    network: &'n Network,
+    meet: Meet,
+    value: Val,
+    /// What the last hop brought, and by which link.
+    arriving: Option<(Val, Val)>,
+}
+
+impl Front<'_> {
+    /// Each step hops once in every direction.
+    fn advance(&mut self, lir: &mut Builder, steps: u32) {
+        let edge = lir.int(self.meet.neutral);
+        for _ in 0..steps {
+            match self.network.diagonal {
+                Some(is_open) => self.step_with_diagonals(lir, is_open, edge),
+                None => {
+                    for &(direction, link) in &self.network.links {
+                        let arrived = direction.hop(lir, self.value, edge);
+                        self.land(lir);
+                        self.arriving = Some((arrived, link));
+                    }
+                }
+            }
+        }
+    }
+
+    /// A closed PE passes on what it gets from its row, but does not keep it.
+    fn step_with_diagonals(&mut self, lir: &mut Builder, is_open: Val, edge: Val) {
+        let mut around = self.value;
+        for axis in Axis::BOTH {
+            let sides = [false, true].map(|backward| Direction { axis, backward }.hop(lir, around, edge));
+            around = sides.iter().fold(around, |all, &side| lir.elem(self.meet.elem, &[all, side]));
+        }
+        self.value = lir.select(is_open, around, self.value);
+    }
+
+    fn land(&mut self, lir: &mut Builder) -> Val {
+        if let Some((arrived, link)) = self.arriving.take() {
+            self.value = self.meet.apply(lir, self.value, arrived, link);
+        }
+        self.value
+    }
+}
+
+impl Network {
+    /// `link` tells whether each PE takes the values that travel one way.
+    pub fn new(geometry: &Geometry, mut link: impl FnMut(Direction) -> Val) -> Self {
+        let directions = [Direction::EAST, Direction::WEST, Direction::SOUTH, Direction::NORTH];
+        let directions = directions.into_iter().filter(|direction| geometry.used(direction.axis) > 1);
+        let links = directions.map(|direction| (direction, link(direction))).collect();
+        Self { links, diagonal: None, span: geometry.used(Axis::X) + geometry.used(Axis::Y) }
+    }
+
+    /// One pixel a PE. A closed one must hold the neutral value.
+    pub fn of_pixels(geometry: &Geometry, is_open: Val, diagonal: bool) -> Self {
+        Self { diagonal: diagonal.then_some(is_open), ..Self::new(geometry, |_| is_open) }
+    }
+
+    /// Floods until nothing changes.
+    pub fn settle(&self, nests: &mut Nests, meet: Meet, start: Val) -> Val {
+        let (before_test, after_test) = self.steps_round_test(nests);
+        let lir = &mut nests.lir;
+        let variable = lir.variable(Kind::Int, Unit::Vector, meet.range);
+        lir.set(variable, start);
+        lir.begin_loop();
+        let mut front = Front { network: self, meet, value: lir.get(variable), arriving: None };
+        front.advance(lir, before_test);
+        let before = front.value;
+        front.advance(lir, 1);
+        let after = front.land(lir);
+        let difference = lir.xor(before, after);
+        let changed = is_any(lir, difference);
+        front.advance(lir, after_test);
+        let value = front.land(lir);
+        lir.set(variable, value);
+        let settled = lir.not(changed);
+        lir.break_if(settled);
+        lir.end();
+        lir.get(variable)
+    }
+
+    /// Tests cost cycles, and so does going on after the end, by half their period. This balances the two
+    /// for a flood that takes a hop for each PE along both sides.
+    fn steps_round_test(&self, nests: &Nests) -> (u32, u32) {
+        if nests.style.compact || !nests.passes.enabled(Pass::SparseTests) {
+            return (0, 0);
+        }
+        let hops = (TEST_CYCLES * f64::from(self.span)).sqrt();
+        let steps = (hops / self.links.len().max(1) as f64).round() as u32;
+        (steps.saturating_sub(1 + STEPS_UNDER_TEST), STEPS_UNDER_TEST)
+    }
+
+    /// A head start for flags at one pixel a PE. Rows and columns that are open from edge to edge form a
+    /// connected lattice, as they do in a background. The global OR finds it, and floods all of it at once.
+    pub fn cross_open_lines(&self, nests: &mut Nests, geometry: &Geometry, is_open: Val, start: Val) -> Val {
+        if self.span < SMALLEST_SEARCHED || nests.style.compact || !nests.passes.enabled(Pass::SparseTests) {
+            return start;
+        }
+        let lir = &mut nests.lir;
+        let (mut is_blocker, mut is_connected, mut open_lines) =
+            (lir.not(is_open), lir.bool(true), lir.int(0));
+        for axis in Axis::BOTH {
+            let index = geometry.index(lir, axis);
+            let is_inside = lir.lt(index, i64::from(geometry.used(axis)));
+            is_blocker = lir.and(is_blocker, is_inside);
+        }
+        for axis in Axis::BOTH {
+            // Where a word has too few bits, neighbouring lines share one.
+            let last = i64::from(geometry.used(axis) - 1);
+            let sharing = i64::from((last as u32 / u32::BITS + 1).next_power_of_two());
+            let index = geometry.index(lir, axis);
+            let place = lir.div(index, sharing);
+            let place = lir.min(place, last / sharing);
+            let bit = lir.shl(1, place);
+            let blocked = lir.any_lane(bit, Some(is_blocker));
+            let open = lir.xor(blocked, (2 << (last / sharing)) - 1);
+            let (has_open_line, own) = (lir.ne(open, 0), lir.and(bit, open));
+            (is_connected, open_lines) = (lir.and(is_connected, has_open_line), lir.or(open_lines, own));
+        }
+        let mut is_on_lattice = lir.ne(open_lines, 0);
+        if Axis::BOTH.into_iter().any(|axis| geometry.is_ragged(axis)) {
+            is_on_lattice = lir.and(is_on_lattice, is_open);
+        }
+        let mut front = Front { network: self, meet: Meet::FLAGS, value: start, arriving: None };
+        front.advance(lir, STEPS_UNDER_SEARCH);
+        let value = front.land(lir);
+        let touched = lir.any_lane(value, Some(is_on_lattice));
+        let touched = lir.select(is_connected, touched, 0);
+        front.advance(lir, STEPS_UNDER_TEST);
+        let value = front.land(lir);
+        Meet::FLAGS.apply(lir, value, touched, is_on_lattice)
+    }
+}
