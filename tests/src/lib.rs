@@ -2,4 +2,8 @@
 
 #[cfg(test)]
 mod cases;
+#[cfg(test)]
+mod idioms;
 pub mod random;
+#[cfg(test)]
+mod scale;

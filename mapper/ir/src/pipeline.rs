@@ -65,6 +65,13 @@ pub fn legalise(module: &mut Module, passes: &Passes) {
     debug_assert_eq!(verify_legal(module), Ok(()), "after legalising");
 }
 
+/// Replaces functions in a legal module by look-ups, where that pays if `pixels` share each copy of a table.
+pub fn tabulate(module: &mut Module, passes: &Passes, pixels: u64) {
+    if passes.enabled(Pass::Tabulate) && tabulate_functions(module, passes, pixels) {
+        run(&[Always(Pass::Tabulate.name(), |_, _| true), With(Pass::Hoist, hoist)], module, passes);
+    }
+}
+
 fn run(steps: &[Step], module: &mut Module, passes: &Passes) {
     for step in steps {
         let (name, changed) = match *step {

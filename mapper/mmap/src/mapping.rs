@@ -127,6 +127,8 @@ fn map_module(
 ) -> Result<(ir::Module, backend::Mapped), Error> {
     ir::legalise(&mut module, &options.passes.0);
     let Machine::Mesh(mesh) = machine;
+    let (width, height) = mesh.block_size(module.size[0], module.size[1]);
+    ir::tabulate(&mut module, &options.passes.0, u64::from(width) * u64::from(height));
     let mapped = mesh::map(&module, mesh, &options.passes.0, kept).map_err(|error| match error {
         backend::Error::TooBig { .. } => Error::new(ErrorKind::TooBig, error),
         backend::Error::Internal(_) => Error::new(ErrorKind::Internal, error),

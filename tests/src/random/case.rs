@@ -5,7 +5,9 @@ use std::mem::discriminant;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use mmap_compiler::{Arguments, Array, Difference, Error, ErrorKind, Options, Program, Target, Tolerance};
+use mmap_compiler::{
+    Arguments, Array, Difference, Error, ErrorKind, Options, Program, Run, Target, Tolerance,
+};
 
 use super::generator::generate;
 use super::inputs::contents;
@@ -77,19 +79,19 @@ impl Case {
         ports.map(|port| Ok((port.name.clone(), contents(self.seed, port, self.setup.size()?)?))).collect()
     }
 
-    fn run(&self, program: &Program, options: &Options) -> Result<Vec<Array>, Error> {
+    pub fn run(&self, program: &Program, options: &Options) -> Result<Run, Error> {
         let executable = program.compile(options)?;
         let mut arguments = Arguments::default();
         for (name, array) in self.inputs(program)? {
             arguments.set(name, array);
         }
         arguments.deadline = Some(Instant::now() + PATIENCE);
-        Ok(executable.run(&arguments)?.outputs)
+        executable.run(&arguments)
     }
 
     /// Runs `program` on the interpreter, at this case's size and on its inputs.
     pub fn interpret(&self, program: &Program) -> Result<Vec<Array>, Error> {
-        self.run(program, &Options::new(Target::reference(), self.setup.size()?))
+        Ok(self.run(program, &Options::new(Target::reference(), self.setup.size()?))?.outputs)
     }
 
     /// A program that is too big is tried again with the `--set` that the error advises, which must help.
@@ -97,11 +99,11 @@ impl Case {
         self.compare(|program| {
             let mut options = self.setup.options()?;
             for _ in 0..MOST_LIFTED_LIMITS {
-                let result = self.run(program, &options);
+                let result = self.run(program, &options).map(|run| run.outputs);
                 let Some(setting) = result.as_ref().err().and_then(advised_setting) else { return result };
                 options.target.set(&setting)?;
             }
-            self.run(program, &options)
+            Ok(self.run(program, &options)?.outputs)
         })
     }
 

@@ -110,8 +110,22 @@ impl Generator {
                 let region = self.region();
                 format!("correlate({region}, {}{})", self.shape(), self.edge(&["false", "true"]))
             }
+            16 => self.tone_curve(&image),
             _ => self.blend(&image),
         }
+    }
+
+    /// A costly function of one image, which a table can replace.
+    fn tone_curve(&mut self, image: &str) -> String {
+        let curve = self.dice.pick(&[
+            "u8(255.0 * pow(A / 255.0, 0.45))",
+            "i16(100.0 * sin(A * 0.05) + level)",
+            "u8(255.0 * exp(-(A - A@(1, 0)) * (A - A@(1, 0)) / 200.0))",
+            "(A * 255 / (A % 7 + level))",
+            "select(sqrt(A >> 4) > 2.5, A % 5, 999 / A)",
+            "u8(log(A & 15) / log(level))",
+        ]);
+        curve.replace('A', image)
     }
 
     fn blend(&mut self, image: &str) -> String {

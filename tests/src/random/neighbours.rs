@@ -37,7 +37,11 @@ impl Generator {
             7..=13 => self.under_template(ty, depth),
             14..=15 => {
                 let (x, y) = (self.coordinate("X", "WIDTH"), self.coordinate("Y", "HEIGHT"));
-                format!("at({}, {x}, {y})", self.expression(ty, depth))
+                // Two scalar coordinates would give a scalar.
+                let is_image =
+                    |coordinate: &str| coordinate.contains(['X', 'Y']) && !coordinate.contains('%');
+                let spread = if is_image(&x) || is_image(&y) { "" } else { " + 0 * X" };
+                format!("at({}, ({x}){spread}, {y})", self.expression(ty, depth))
             }
             _ => {
                 let direction = self.dice.pick(&["east", "west", "south", "north"]);
@@ -93,7 +97,7 @@ impl Generator {
             4..=14 => self.dice.between(-2..=2).to_string(),
             15..=16 => self.dice.between(-9..=9).to_string(),
             17 => self.dice.between(-300..=300).to_string(),
-            18 => format!("{} % 11 - 5", self.expression(INTEGER, 0)),
+            18 => format!("{} % {} - 5", self.expression(INTEGER, 0), self.dice.pick(&[11, 11, 100])),
             _ => self.expression(INTEGER, 0),
         }
     }
@@ -108,8 +112,14 @@ impl Generator {
     }
 
     fn coordinate(&mut self, axis: &str, side: &str) -> String {
-        match self.dice.below(8) {
+        match self.dice.below(11) {
             0..=1 => axis.into(),
+            8 => format!("{} % {side}", self.expression(INTEGER, 0)),
+            9 => self.dice.pick(&["0", "2", "SIDE - 1", "SIDE / 2"]).replace("SIDE", side),
+            10 => self
+                .dice
+                .pick(&["_ / 3 * 3", "_ / 4 * 4 + 1", "_ & ~3", "(_ + 2) >> 1 << 1", "_ / 2 * 3"])
+                .replace('_', axis),
             2 => format!("{side} - 1 - {axis}"),
             3 => {
                 format!("{axis} {} {}", self.dice.pick(&["^", "/", "*", "+", "-"]), self.dice.between(1..=4))

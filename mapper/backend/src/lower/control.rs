@@ -5,7 +5,7 @@ use ir::{Block, Kind, Loop, LoopKind, Range, Storage, Value};
 use super::Lowering;
 use crate::lir::{Val, Var};
 use crate::mir::Unit;
-use crate::nest::{Plane, Variable};
+use crate::nest::{Node, Plane, Variable};
 
 /// Where a result of a branch, or a carried value, is kept.
 #[derive(Clone)]
@@ -41,6 +41,31 @@ impl<'m> Lowering<'m, '_> {
         self.block(block);
         self.nests.lir.set_origin(origin);
         self.assign(slots, &block.yields);
+        self.nests.leave_scope(scope);
+    }
+
+    /// The image `dest`, made in one of two ways that a scalar chooses between.
+    pub(super) fn either(
+        &mut self,
+        dest: Value,
+        condition: Val,
+        then: impl FnOnce(&mut Self) -> Node,
+        otherwise: impl FnOnce(&mut Self) -> Node,
+    ) -> Node {
+        let result = self.nests.variable(self.grid(dest), self.kind(dest), self.range(dest));
+        self.nests.flush();
+        self.nests.lir.begin_if(condition);
+        self.set_in_scope(&result, then);
+        self.nests.lir.begin_else();
+        self.set_in_scope(&result, otherwise);
+        self.nests.lir.end();
+        self.nests.get(&result)
+    }
+
+    fn set_in_scope(&mut self, variable: &Variable, make: impl FnOnce(&mut Self) -> Node) {
+        let scope = self.nests.enter_scope();
+        let node = make(self);
+        self.nests.set(&[(variable, node)]);
         self.nests.leave_scope(scope);
     }
 

@@ -3,6 +3,7 @@
 
 mod bit_planes;
 mod control;
+mod gathers;
 mod neighbours;
 mod packing;
 mod ports;

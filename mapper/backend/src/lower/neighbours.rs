@@ -1,13 +1,14 @@
-//! Shifts and gathers. Whatever is known to stay near its pixel reads a halo; the rest is a true gather.
+//! Shifts and gathers that stay near their pixel, and so can read a halo.
 
 use ir::{Axis, Elem, Filter, Kind, Op, Range, Value};
 
 use super::Lowering;
-use crate::lir::Val;
 use crate::nest::{Border, Grid, Node, PerAxis, Point, Reach, Read, Span};
 
 /// The furthest that a halo reaches: half of the widest template.
-const WIDEST_HALO: i64 = 64;
+const WIDEST_HALO: Range = Range::new(-64, 64);
+/// The halo for an offset that could be anything, such as a radius that is set at run time.
+const LIKELY_OFFSETS: Range = Range::new(-6, 6);
 /// How many operations deep a coordinate is searched for `X` or `Y`.
 const COORDINATE_DEPTH: u32 = 8;
 
@@ -61,37 +62,43 @@ impl Lowering<'_, '_> {
 
     pub(super) fn shift(&mut self, dest: Value, op: &Op, offsets: PerAxis<Value>) -> Node {
         let &Op::Shift { source, border, .. } = op else { unreachable!("the operation is a shift") };
-        let Some((_, _, reach)) = self.halo_of(op) else { return self.far_shift(source, offsets, border) };
-        let padded = self.padded(source, self.grid(dest), border);
-        if reach.growth() == Point::ZERO {
-            return self.nests.crop(Read { node: padded, offset: reach.low() }, Range::FULL);
+        let grid = self.grid(dest);
+        let beyond = self.border(border, grid);
+        let Some((_, _, reach)) = self.halo_of(op) else { return self.far_shift(source, offsets, beyond) };
+        let near = |this: &mut Self| {
+            let padded = this.padded(source, grid, border);
+            if reach.growth() == Point::ZERO {
+                return this.nests.crop(Read { node: padded, offset: reach.low() }, Range::FULL);
+            }
+            let offsets = PerAxis::from_fn(|axis| this.node(offsets[axis]));
+            this.near_gather(padded, offsets, reach)
+        };
+        let mut is_near = self.nests.lir.bool(true);
+        for axis in Axis::BOTH {
+            let Span { low, high } = reach[axis];
+            if !Range::new(low.into(), high.into()).contains(self.range(offsets[axis])) {
+                let (offset, lir) = (self.scalar(offsets[axis]), &mut self.nests.lir);
+                let (above, below) = (lir.le(i64::from(low), offset), lir.le(offset, i64::from(high)));
+                let within = lir.and(above, below);
+                is_near = lir.and(is_near, within);
+            }
         }
-        let offsets = PerAxis::from_fn(|axis| self.node(offsets[axis]));
-        self.near_gather(padded, offsets, reach)
+        if self.nests.lir.function().integer(is_near) == Some(1) {
+            return near(self);
+        }
+        self.nests.note("a shift reads a halo if its offsets turn out small, and else it gathers");
+        self.either(dest, is_near, near, |this| this.far_shift(source, offsets, beyond))
     }
 
     pub(super) fn at(&mut self, dest: Value, op: &Op, at: PerAxis<Value>) -> Node {
         let &Op::At { source, .. } = op else { unreachable!("the operation is `at`") };
-        let at = PerAxis::from_fn(|axis| self.node(at[axis]));
-        if let Some((_, border, reach)) = self.halo_of(op) {
-            let padded = self.padded(source, self.grid(dest), border);
-            let offsets = PerAxis::from_fn(|axis| {
-                let own = self.mapping.coordinate(self.nests, axis);
-                self.nests.sub(at[axis], own)
-            });
-            return self.near_gather(padded, offsets, reach);
-        }
-        let (source, size) = (self.node(source), self.size());
-        let at =
-            PerAxis::from_fn(|axis| self.nests.clamp(at[axis], Range::new(0, i64::from(size[axis]) - 1)));
-        match (self.as_scalar(at.x), self.as_scalar(at.y)) {
-            _ if self.as_scalar(source).is_some() => source,
-            (Some(x), Some(y)) => {
-                let pixel = self.mapping.pixel(self.nests, source, PerAxis::new(x, y));
-                self.nests.uniform(pixel)
-            }
-            _ => self.mapping.gather(self.nests, source, at),
-        }
+        let Some((_, border, reach)) = self.halo_of(op) else { return self.gather(source, at) };
+        let padded = self.padded(source, self.grid(dest), border);
+        let offsets = PerAxis::from_fn(|axis| {
+            let (wanted, own) = (self.node(at[axis]), self.mapping.coordinate(self.nests, axis));
+            self.nests.sub(wanted, own)
+        });
+        self.near_gather(padded, offsets, reach)
     }
 
     /// The image whose halo an operation reads, under which rule, and how far.
@@ -101,7 +108,7 @@ impl Lowering<'_, '_> {
                 return Some((source, border, crate::plan::reach(taps)));
             }
             Op::Shift { source, dx, dy, border } => {
-                (source, border, PerAxis::new(self.range(dx), self.range(dy)))
+                (source, border, PerAxis::new(likely(self.range(dx)), likely(self.range(dy))))
             }
             Op::At { source, x, y } => {
                 let (x, y) = (self.displacement(x, Axis::X, 0)?, self.displacement(y, Axis::Y, 0)?);
@@ -109,7 +116,7 @@ impl Lowering<'_, '_> {
             }
             _ => return None,
         };
-        if !Axis::BOTH.iter().all(|&axis| Range::new(-WIDEST_HALO, WIDEST_HALO).contains(offsets[axis])) {
+        if !Axis::BOTH.iter().all(|&axis| WIDEST_HALO.contains(offsets[axis])) {
             return None;
         }
         let reach =
@@ -132,17 +139,37 @@ impl Lowering<'_, '_> {
             (self.range(bits).min >= 0)
                 .then_some(Elem::Add.range(&[of(base)?, Range::new(-most.max(0), most.max(0))]))
         };
+        let rounded = |base: Value, most: i64| {
+            (most >= 0).then_some(Elem::Sub.range(&[of(base)?, Range::new(0, most.max(0))]))
+        };
         match self.uses.op(coordinate)? {
             Op::Coordinate(own) => (*own == axis).then_some(Range::exactly(0)),
             Op::Elem(elem, operands) => match (*elem, &operands[..]) {
                 (Elem::Add, &[a, b]) => moved(Elem::Add, a, b).or_else(|| moved(Elem::Add, b, a)),
                 (Elem::Sub, &[a, b]) => moved(Elem::Sub, a, b),
                 (Elem::Xor, &[a, b]) => flipped(a, b).or_else(|| flipped(b, a)),
+                (Elem::And, &[a, mask]) => rounded(a, !self.range(mask).single()?),
+                (Elem::Mul | Elem::Shl, &[quotient, _]) => {
+                    let (scale, _) = self.scale(coordinate, [Elem::Mul, Elem::Shl])?;
+                    let (divisor, a) = self.scale(quotient, [Elem::Div, Elem::Shr])?;
+                    rounded(a, scale - 1).filter(|_| scale == divisor)
+                }
                 (Elem::Min | Elem::Max, &[a, b]) | (Elem::Select, &[_, a, b]) => Some(of(a)?.union(of(b)?)),
                 _ => None,
             },
             _ => None,
         }
+    }
+
+    /// The positive constant by which `value` scales an operand, by either operation, and that operand.
+    fn scale(&self, value: Value, [plain, shift]: [Elem; 2]) -> Option<(i64, Value)> {
+        let Op::Elem(elem, operands) = self.uses.op(value)? else { return None };
+        let scale = match self.range(*operands.get(1)?).single()? {
+            scale @ 1.. if *elem == plain => scale,
+            bits @ 0..32 if *elem == shift => 1 << bits,
+            _ => return None,
+        };
+        Some((scale, operands[0]))
     }
 
     /// Each pixel's own offset into a plane with a halo.
@@ -165,45 +192,6 @@ impl Lowering<'_, '_> {
         nests.lookup(grid, plane, bytes, nests.graph[padded].range)
     }
 
-    fn far_shift(&mut self, source: Value, offsets: PerAxis<Value>, border: ir::Border) -> Node {
-        let (border, size) = (self.border(border, self.mapping.pixels()), self.size());
-        let source = self.node(source);
-        let mut inside = self.nests.constant(ir::Literal::Bool(true));
-        let at = PerAxis::from_fn(|axis| {
-            let offset = self.scalar(offsets[axis]);
-            let (position, within) = self.shifted_coordinate(axis, offset, border, size[axis].into());
-            inside = self.nests.and(inside, within);
-            position
-        });
-        let gathered = self.mapping.gather(self.nests, source, at);
-        let Border::Fill(fill) = border else { return gathered };
-        let fill = self.nests.uniform(fill);
-        self.nests.select(inside, gathered, fill)
-    }
-
-    /// The coordinate that stands for the pixel's own plus `offset`, and whether that sum is inside the image.
-    fn shifted_coordinate(&mut self, axis: Axis, offset: Val, border: Border, length: i64) -> (Node, Node) {
-        let own = self.mapping.coordinate(self.nests, axis);
-        let nests = &mut *self.nests;
-        let offset = nests.uniform(offset);
-        let (period, turn) = match border {
-            Border::Nearest | Border::Fill(_) => {
-                let offset = nests.clamp(offset, Range::new(-length, length));
-                let position = nests.add(own, offset);
-                let clamped = nests.clamp(position, Range::new(0, length - 1));
-                return (clamped, nests.eq(clamped, position));
-            }
-            Border::Wrap => (length, 2 * length),
-            Border::Reflect => (2 * length, 2 * length - 1),
-            Border::Mirror => ((2 * length - 2).max(1), 2 * length - 2),
-        };
-        let offset = nests.rem(offset, period);
-        let position = nests.add(own, offset);
-        let position = nests.rem(position, period);
-        let returning = nests.sub(turn, position);
-        (nests.min(position, returning), nests.constant(ir::Literal::Bool(true)))
-    }
-
     fn border(&mut self, border: ir::Border, grid: Grid) -> Border {
         match border {
             ir::Border::Nearest => Border::Nearest,
@@ -216,4 +204,11 @@ impl Lowering<'_, '_> {
             }
         }
     }
+}
+
+/// The offsets of a shift that a halo should serve.
+fn likely(offsets: Range) -> Range {
+    let is_open = !WIDEST_HALO.contains(offsets) && offsets.overlaps(LIKELY_OFFSETS);
+    let near = if is_open { offsets.intersect(LIKELY_OFFSETS) } else { offsets };
+    if near.single().is_some() { offsets } else { near }
 }

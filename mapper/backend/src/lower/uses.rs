@@ -3,9 +3,11 @@
 //! Each instruction is a point, as is the end of each block, and the end of each `If` and loop.
 
 use cranelift_entity::SecondaryMap;
-use ir::{Block, InstKind, LoopKind, Module, Op, Origin, Value};
+use ir::{Axis, Block, InstKind, LoopKind, Module, Op, Origin, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+
+use crate::nest::PerAxis;
 
 #[derive(Clone, Copy, Default)]
 pub enum Definition<'m> {
@@ -25,6 +27,8 @@ struct Facts<'m> {
     /// Ascending. A use in a loop that the value enters from outside counts at the loop's end too.
     points: SmallVec<[u32; 2]>,
     leaves_its_line: bool,
+    /// Whether it is sure to be the same all along an axis.
+    constant_along: PerAxis<bool>,
 }
 
 #[derive(Default)]
@@ -43,6 +47,7 @@ impl<'m> Uses<'m> {
     pub fn of(module: &'m Module) -> Self {
         let mut uses = Self::default();
         uses.block(&module.body, None);
+        uses.find_constant_axes(module);
         uses
     }
 
@@ -70,6 +75,11 @@ impl<'m> Uses<'m> {
         self.facts[value].leaves_its_line
     }
 
+    /// Whether a value can differ between pixels that lie along `axis`.
+    pub fn varies(&self, value: Value, axis: Axis) -> bool {
+        !self.facts[value].constant_along[axis]
+    }
+
     pub fn ends(&self, construct: u32) -> [u32; 2] {
         self.ends[&construct]
     }
@@ -78,6 +88,23 @@ impl<'m> Uses<'m> {
     pub fn between(&self, start: u32, end: u32) -> &[(u32, Value, &'m Op)] {
         let [start, end] = [start, end].map(|point| self.operations.partition_point(|&(at, ..)| at < point));
         &self.operations[start..end]
+    }
+
+    fn find_constant_axes(&mut self, module: &Module) {
+        for (value, _) in module.values.iter().filter(|(_, info)| !info.ty.is_image()) {
+            self.facts[value].constant_along = PerAxis::new(true, true);
+        }
+        for &(_, dest, op) in
+            self.operations.iter().filter(|&&(_, dest, _)| module.values[dest].ty.is_image())
+        {
+            self.facts[dest].constant_along = PerAxis::from_fn(|axis| match op {
+                Op::Coordinate(own) => *own != axis,
+                _ => {
+                    op.is_pointwise()
+                        && op.operands().iter().all(|&operand| self.facts[operand].constant_along[axis])
+                }
+            });
+        }
     }
 
     fn block(&mut self, block: &'m Block, origin: Option<Origin>) {

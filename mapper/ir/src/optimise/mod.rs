@@ -9,6 +9,7 @@ mod masks;
 mod regions;
 mod rotate;
 mod sparse_tests;
+mod tabulate;
 mod truth_table;
 mod window;
 
@@ -21,3 +22,4 @@ pub(crate) use masks::propagate_under_masks;
 pub(crate) use regions::recover_regions;
 pub(crate) use rotate::rotate_loops;
 pub(crate) use sparse_tests::test_sparsely;
+pub(crate) use tabulate::tabulate_functions;

@@ -1,0 +1,138 @@
+//! Turns a costly function of one narrow image into a look-up. The same operations run once on a table of all
+//! the values that the image can take, so the bits stay the same. A table of constants is folded.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::build::{Rebuild, Rewrite, rebuild};
+use crate::graph::Graph;
+use crate::{Elem, Kind, Literal, Module, Op, Passes, Range, Ranges, Type, Value};
+
+const MOST_ENTRIES: i128 = 1024;
+/// Bounds the work of searching and folding, in operations times entries.
+const MOST_WORK: u64 = 1 << 20;
+/// Costs are in cycles. That of a look-up is high, since a function that is barely dearer may pack or fuse better.
+const LOOK_UP_COST: u64 = 8;
+const DIVISION_COST: u64 = 16;
+/// Of moving an entry to where the pixels are.
+const ENTRY_COST: u64 = 2;
+
+/// Pixel operations, in order, whose last depends on no image but `argument`.
+struct Function {
+    argument: Value,
+    domain: Range,
+    steps: Vec<Value>,
+}
+
+struct Tabulator {
+    graph: Graph,
+    functions: FxHashMap<Value, Function>,
+}
+
+/// `pixels` is how many pixels share one copy of a table.
+pub(crate) fn tabulate_functions(module: &mut Module, passes: &Passes, pixels: u64) -> bool {
+    let (graph, ranges) = (Graph::of(module), Ranges::of(module, passes));
+    let mut functions = FxHashMap::default();
+    let mut work = 0;
+    for (result, argument) in results(module, &graph, &ranges) {
+        let function =
+            Function { argument, domain: ranges[argument], steps: steps(&graph, result, argument) };
+        work += function.steps.len() as u64 * function.entries();
+        if work > MOST_WORK {
+            break;
+        }
+        if function.pays(&graph, pixels) {
+            functions.insert(result, function);
+        }
+    }
+    !functions.is_empty() && rebuild(module, passes, &mut Tabulator { graph, functions })
+}
+
+/// Each function of one narrow image that something else reads, with that image.
+fn results(module: &Module, graph: &Graph, ranges: &Ranges) -> Vec<(Value, Value)> {
+    let is_narrow = |value: Value| {
+        let (least, greatest) = ranges[value].wide();
+        graph.kind(value) == Kind::Int && greatest - least < MOST_ENTRIES
+    };
+    let mut arguments: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
+    let (mut other_uses, mut found) = (module.use_counts(), Vec::new());
+    module.body.walk_ops(|dest, op| {
+        let Op::Elem(_, operands) = op else { return };
+        let images = || operands.iter().copied().filter(|&operand| graph.ty(operand).is_image());
+        let mut theirs = images().map(|image| arguments[image].or(is_narrow(image).then_some(image)));
+        if let Some(argument) =
+            theirs.next().flatten().filter(|&first| theirs.all(|other| other == Some(first)))
+        {
+            arguments[dest] = Some(argument);
+            images().for_each(|image| other_uses[image] -= 1);
+            found.push((dest, argument));
+        }
+    });
+    // A function of a coordinate is computed once for a row or a column anyway.
+    found.retain(|&(dest, argument)| {
+        other_uses[dest] > 0 && !matches!(graph.op(argument), Some(Op::Coordinate(_)))
+    });
+    found
+}
+
+fn steps(graph: &Graph, result: Value, argument: Value) -> Vec<Value> {
+    let (mut pending, mut seen) = (vec![result], FxHashSet::default());
+    while let Some(value) = pending.pop() {
+        if value != argument && graph.ty(value).is_image() && seen.insert(value) {
+            pending.extend(step(graph, value).1);
+        }
+    }
+    let mut steps: Vec<Value> = seen.into_iter().collect();
+    steps.sort_unstable();
+    steps
+}
+
+fn step(graph: &Graph, value: Value) -> (Elem, &[Value]) {
+    let Some(Op::Elem(elem, operands)) = graph.op(value) else {
+        unreachable!("a function has pixel operations")
+    };
+    (*elem, operands)
+}
+
+impl Function {
+    fn entries(&self) -> u64 {
+        self.domain.max.abs_diff(self.domain.min) + 1
+    }
+
+    fn pays(&self, graph: &Graph, pixels: u64) -> bool {
+        let (mut cost, mut is_constant) = (0, true);
+        for (elem, operands) in self.steps.iter().map(|&value| step(graph, value)) {
+            cost += match (elem, operands) {
+                (Elem::Div | Elem::Rem, &[_, divisor]) if graph.integer(divisor).is_some() => 3,
+                (Elem::Div | Elem::Rem | Elem::Sqrt, _) => DIVISION_COST,
+                _ => 1,
+            };
+            is_constant &=
+                operands.iter().all(|&value| graph.ty(value).is_image() || graph.literal(value).is_some());
+        }
+        let entry = ENTRY_COST + if is_constant { 0 } else { cost };
+        pixels * LOOK_UP_COST + self.entries() * entry < pixels * cost
+    }
+}
+
+impl Rewrite for Tabulator {
+    fn op(&mut self, rebuild: &mut Rebuild, dest: Value, _: &Op) -> Option<Value> {
+        let function = self.functions.get(&dest)?;
+        let Range { min, max } = function.domain;
+        let domain = rebuild.new.literals((min..=max).map(Literal::Int).collect());
+        let mut tables = FxHashMap::from_iter([(function.argument, domain)]);
+        for &value in &function.steps {
+            let (elem, operands) = step(&self.graph, value);
+            let copy =
+                |operand: &Value| tables.get(operand).copied().unwrap_or_else(|| rebuild.get(*operand));
+            let operands: Vec<Value> = operands.iter().map(copy).collect();
+            tables.insert(value, rebuild.new.elem(elem, &operands));
+        }
+        let argument = rebuild.get(function.argument);
+        let table = rebuild
+            .new
+            .spread(tables[&dest], &Type::table(self.graph.kind(dest), function.entries() as usize));
+        let index = rebuild.new.with_int(Elem::Sub, argument, min);
+        Some(rebuild.new.index(table, index))
+    }
+}

@@ -1,0 +1,48 @@
+//! Common idioms get the right bits, at a fraction of the cost of the general method.
+
+use crate::random::{Case, Outcome};
+
+fn cycles(statements: &str, flags: &str) -> u64 {
+    let text = format!(
+        "// seed 1: --target mesh32x32 --size 256x256 {flags}
+        input img: image<u8>; param radius: i32 = 2; output out: image<u8>; {statements}"
+    );
+    let case = Case::parse(&text).unwrap();
+    assert_eq!(case.try_on_mesh(), Outcome::Agrees, "{statements}");
+    let run = case.run(&case.program().unwrap(), &case.setup.options().unwrap()).unwrap();
+    run.statistics.unwrap().cycles
+}
+
+#[track_caller]
+fn assert_cheaper(times: u64, idiom: &str, general: &str) {
+    let [idiom, general] = [idiom, general].map(|statements| cycles(statements, ""));
+    assert!(idiom * times <= general, "{idiom} cycles against {general}");
+}
+
+#[test]
+fn a_separable_gather_goes_one_axis_at_a_time() {
+    assert_cheaper(4, "out = at(img, WIDTH - 1 - X, HEIGHT - 1 - Y);", "out = at(img, Y, X);");
+}
+
+#[test]
+fn one_row_is_spread_without_a_gather() {
+    assert_cheaper(3, "out = at(img, X, radius);", "out = at(img, X, radius + (img == 0));");
+}
+
+#[test]
+fn rounded_coordinates_read_a_halo() {
+    assert_cheaper(2, "out = at(img, X / 4 * 4, Y / 3 * 3);", "out = at(img, X / 4 * 3, Y / 3 * 2);");
+}
+
+#[test]
+fn small_shifts_by_parameters_read_a_halo() {
+    let sum =
+        |start| format!("for d in 0..8 * radius {{ out ^= img@({start} + d % radius, radius, wrap); }}");
+    assert_cheaper(3, &sum("radius"), &sum("8 * radius"));
+}
+
+#[test]
+fn a_costly_function_of_a_byte_is_looked_up() {
+    let gamma = "out = 255.0 * pow(img / 255.0, 0.45);";
+    assert!(10 * cycles(gamma, "") <= cycles(gamma, "--disable tabulate"));
+}
