@@ -126,10 +126,17 @@ fn map_module(
     kept: Option<backend::Stage>,
 ) -> Result<(ir::Module, backend::Mapped), Error> {
     ir::legalise(&mut module, &options.passes.0);
-    let Machine::Mesh(mesh) = machine else {
-        return Err(Error::options("M programs cannot be mapped onto a DSP; only its assembly files run"));
+    let ([width, height], passes) = (module.size, &options.passes.0);
+    let (across, down) = match machine {
+        Machine::Mesh(mesh) => mesh.block_size(width, height),
+        Machine::Dsp(dsp) => (width.div_ceil(dsp.elements), height),
     };
-    let mapped = mesh::map(&module, mesh, &options.passes.0, kept).map_err(|error| match error {
+    ir::tabulate(&mut module, passes, u64::from(across) * u64::from(down));
+    let mapped = match machine {
+        Machine::Mesh(mesh) => mesh::map(&module, mesh, passes, kept),
+        Machine::Dsp(dsp) => dsp_codegen::map(&module, dsp, passes, kept),
+    };
+    let mapped = mapped.map_err(|error| match error {
         backend::Error::TooBig { .. } => Error::new(ErrorKind::TooBig, error),
         backend::Error::Internal(_) => Error::new(ErrorKind::Internal, error),
     })?;
