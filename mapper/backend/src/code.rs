@@ -17,6 +17,7 @@ pub struct Code {
     /// Bytes used, spills included.
     pub scalar_memory: u64,
     pub vector_memory: u64,
+    pub external_memory: u64,
     /// How many registers of each file the code names.
     pub registers: SecondaryMap<File, u32>,
     pub spills: Spills,

@@ -69,6 +69,25 @@ pub struct CostModel {
     /// The bytes of memory that hold images.
     pub memory: u64,
     pub instruction_words: u64,
+    /// Set where images lie in external memory and lanes are neighbouring pixels.
+    pub streaming: Option<Streaming>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Streaming {
+    /// The bytes in a vector register, and so the most lanes that a vector has.
+    pub lanes: u32,
+    /// What transfers move together.
+    pub bytes_per_cycle: f64,
+    /// The cycles before a transfer's first byte.
+    pub latency: f64,
+}
+
+impl Streaming {
+    /// The lanes of a vector of words, which is what an indexed access moves.
+    pub fn indexed_lanes(self) -> u32 {
+        self.lanes / 4
+    }
 }
 
 impl CostModel {
@@ -85,6 +104,13 @@ impl CostModel {
     /// The registers that a value takes.
     pub fn words(&self, kind: Kind, range: Range) -> f64 {
         if kind == Kind::Int && range.bits() > 32 { 2.0 } else { 1.0 }
+    }
+
+    /// The registers that each word of a value takes in a vector of so many lanes.
+    pub fn registers_per_word(&self, kind: Kind, range: Range, lanes: u32) -> f64 {
+        let bytes = crate::nest::storage_for(kind, range).bytes().min(4);
+        self.streaming
+            .map_or(1.0, |streaming| (f64::from(lanes * bytes) / f64::from(streaming.lanes)).max(1.0))
     }
 
     /// The operations in one element-wise step whose widest operand or result takes `words` registers.

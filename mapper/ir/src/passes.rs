@@ -46,6 +46,7 @@ passes! {
     Fuse "fuse" "Compute pixel operations in the loops of their producers and consumers",
     BitPlanes "bit-planes" "Keep bool images as one bit for each pixel",
     PackLanes "pack-lanes" "Work on several narrow pixels in one word",
+    VectorFill "vector-fill" "Fill each vector from several short rows",
     Unroll "unroll" "Unroll the loops over pixels",
     ReuseMemory "reuse-memory" "Reuse the memory of dead images",
     Select "select" "Combine operations into single instructions",

@@ -124,7 +124,7 @@ fn operations(machine: &MeshMachine, unit: Unit) -> impl Iterator<Item = OpcodeI
     ];
     match unit {
         Unit::Scalar => rows.push(("jump loop", CONTROL, 1, Effect::Control)),
-        Unit::Vector => rows.extend([
+        Unit::Vector | Unit::External => rows.extend([
             (HOPS, NET, latency.hop, Effect::Exchange),
             ("gor", NET, latency.global_or, Effect::Reduce),
         ]),

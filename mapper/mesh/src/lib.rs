@@ -8,7 +8,6 @@ mod counts;
 mod flood;
 mod gather;
 mod geometry;
-mod header;
 mod histogram;
 pub mod isa;
 mod links;
@@ -24,7 +23,7 @@ use backend::nest::Nests;
 use backend::target::Target;
 use backend::{Compiler, CostModel, Error, Mapped, Note, Resource, Stage, Style, Version, Work, lir};
 use ir::{InstKind, Module, Op, Pass, Passes, Ranges};
-use machine::MeshMachine;
+use machine::{Machine, MeshMachine};
 
 use crate::geometry::Geometry;
 use crate::isa::Isa;
@@ -104,7 +103,8 @@ impl Mapper<'_> {
             Some(Stage::Mir) => Some(self.compiler.operations(&version)?.display(self.isa).to_string()),
         };
         let code = version.code;
-        let header = header::header(self.module, self.machine, &ports, &lir.objects, &code);
+        let header =
+            backend::header(self.module, Machine::Mesh(self.machine.clone()), &ports, &lir.objects, &code);
         Ok(Mapped { assembly: format!("{header}\n{}", code.text), loops: code.loops, notes, dump })
     }
 
@@ -137,5 +137,6 @@ fn costs(machine: &MeshMachine) -> CostModel {
         loop_overhead: f64::from(2 * (machine.latency.load + machine.latency.multiply)),
         memory: machine.memory.into(),
         instruction_words: machine.instruction_words.into(),
+        streaming: None,
     }
 }

@@ -127,7 +127,7 @@ pub(super) fn rewrite(survey: &Survey, selector: &Selector, sites: &[Site], plan
 }
 
 fn scratch(object: Object) -> Access {
-    Access { object, offset: 0, storage: Storage::I32 }
+    Access { object, offset: 0, storage: Storage::I32, stride: 1 }
 }
 
 impl Mover<'_> {

@@ -97,6 +97,6 @@ impl Writer {
     }
 
     fn push(&mut self, op: Op, args: Args, ty: Type) -> Val {
-        self.function.insts.push(Inst { op, args, ty, origin: self.origin })
+        self.function.insts.push(Inst { op, args, ty, lanes: 0, origin: self.origin })
     }
 }

@@ -80,6 +80,7 @@ fn complete(
         addresses: layout.addresses,
         scalar_memory: layout.scalar_memory,
         vector_memory: layout.vector_memory,
+        external_memory: 0,
         registers: registers.used,
         spills,
         estimated_cycles,

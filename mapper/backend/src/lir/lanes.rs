@@ -7,7 +7,7 @@ use cranelift_entity::entity_impl;
 use ir::{Kind, Range, Storage};
 
 use super::{Builder, Op, Place, Type, Val, pack};
-use crate::mir::{Object, Unit};
+use crate::mir::{Object, Role, Unit};
 
 /// A constant for each lane.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -116,6 +116,13 @@ impl Builder {
     pub fn transfer(&mut self, info: TransferInfo, from: Val, to: Val, rows: Val) {
         let transfer = self.function.transfers.push(info);
         self.effect(Op::Transfer(transfer), pack(&[from, to, rows]));
+    }
+
+    /// Gives a new external object the role of `object`, which becomes scratch memory.
+    pub fn move_to_external_memory(&mut self, object: Object) -> Object {
+        let info = &mut self.function.objects[object];
+        let (bytes, role) = (info.bytes, std::mem::replace(&mut info.role, Role::Scratch));
+        self.object(Unit::External, bytes, role)
     }
 
     /// Waits until no more than the latest `unfinished` transfers are under way.

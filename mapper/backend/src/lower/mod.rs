@@ -83,6 +83,7 @@ pub fn lower(module: &Module, ranges: &Ranges, mapping: &dyn Mapping, nests: &mu
     };
     lowering.find_reaches();
     lowering.block(&module.body);
+    lowering.deliver_results();
     ports
 }
 

@@ -3,6 +3,7 @@
 use ir::{Axis, Elem, Filter, Kind, Op, Range, Value};
 
 use super::Lowering;
+use crate::mir::Unit;
 use crate::nest::{Border, Grid, Node, PerAxis, Point, Reach, Read, Span};
 
 /// The furthest that a halo reaches: half of the widest template.
@@ -54,7 +55,10 @@ impl Lowering<'_, '_> {
         let fill_is_known = !matches!(border, ir::Border::Constant(fill) if !is_known(fill));
         if is_known(source) && fill_is_known {
             let padded = self.padded(source, self.grid(dest), border);
-            if !matches!(op, Op::Template { .. }) && reach.growth() != Point::ZERO {
+            if !matches!(op, Op::Template { .. })
+                && reach.growth() != Point::ZERO
+                && self.nests.costs.streaming.is_none()
+            {
                 self.nests.with_halo(padded);
             }
         }
@@ -125,7 +129,8 @@ impl Lowering<'_, '_> {
         let bytes = padded.area() as u64
             * u64::from(crate::nest::storage_for(self.kind(source), self.range(source)).bytes());
         let is_constant = matches!(op, Op::Shift { .. }) && reach.growth() == Point::ZERO;
-        (is_constant || bytes <= self.nests.costs.memory / 2).then_some((source, border, reach))
+        (is_constant || self.nests.costs.streaming.is_some() || bytes <= self.nests.costs.memory / 2)
+            .then_some((source, border, reach))
     }
 
     /// How far a coordinate lies from the pixel's own.
@@ -175,20 +180,22 @@ impl Lowering<'_, '_> {
     /// Each pixel's own offset into a plane with a halo.
     fn near_gather(&mut self, padded: Node, offsets: PerAxis<Node>, reach: Reach) -> Node {
         let (nests, grid) = (&mut *self.nests, self.mapping.pixels());
+        nests.note("offsets that vary at run time are near enough to read a halo");
+        let from_low = PerAxis::from_fn(|axis| {
+            let Span { low, high } = reach[axis];
+            let from_low = if low == high { nests.term(0) } else { nests.sub(offsets[axis], i64::from(low)) };
+            nests.confine(from_low, i64::from(high - low))
+        });
+        if grid.unit == Unit::External {
+            return nests.nearby(padded, from_low, reach);
+        }
         let plane = nests.with_halo(padded);
         let strides = nests.layout(plane).strides;
         let [x, y] = Axis::BOTH.map(|axis| {
-            let Span { low, high } = reach[axis];
-            if low == high {
-                return nests.term(i64::from(low * strides[axis]));
-            }
-            let from_low = nests.sub(offsets[axis], i64::from(low));
-            let from_low = nests.confine(from_low, i64::from(high - low));
-            let bytes = nests.mul(from_low, i64::from(strides[axis]));
-            nests.add(bytes, i64::from(low * strides[axis]))
+            let bytes = nests.mul(from_low[axis], i64::from(strides[axis]));
+            nests.add(bytes, i64::from(reach[axis].low * strides[axis]))
         });
         let bytes = nests.add(x, y);
-        nests.note("offsets that vary at run time are near enough to read a halo");
         nests.lookup(grid, plane, bytes, nests.graph[padded].range)
     }
 

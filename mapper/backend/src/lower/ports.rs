@@ -4,7 +4,7 @@ use ir::{Module, Port, Value};
 use rustc_hash::FxHashMap;
 
 use super::{Lowering, unpack};
-use crate::mir::{Object, Role};
+use crate::mir::{Object, Role, Unit};
 use crate::nest::{Grid, Layout, Nests, Node, Plane, Point};
 
 /// The object of each input, parameter and output, in the order declared.
@@ -21,6 +21,8 @@ pub(super) struct Planes {
     pub inputs: Vec<Vec<Plane>>,
     pub params: Vec<Plane>,
     outputs: FxHashMap<Value, Vec<Plane>>,
+    /// Where ports lie in external memory: the scalar unit's copy of each output that is no image, and the port.
+    results: Vec<[Object; 2]>,
 }
 
 impl Planes {
@@ -41,7 +43,24 @@ pub(super) fn declare(module: &Module, pixels: Grid, nests: &mut Nests) -> (Port
     for (&value, plane) in module.body.yields.iter().zip(output_planes.concat()) {
         planes.outputs.entry(value).or_default().push(plane);
     }
-    (Ports { inputs, params, outputs }, planes)
+    let mut ports = Ports { inputs, params, outputs };
+    if pixels.unit == Unit::External {
+        let given: Vec<[Object; 2]> = [&mut ports.inputs, &mut ports.params]
+            .into_iter()
+            .flatten()
+            .filter_map(|port| move_out(port, nests))
+            .collect();
+        nests.copy_objects(given.into_iter().map(|[copy, port]| [port, copy]));
+        planes.results = ports.outputs.iter_mut().filter_map(|port| move_out(port, nests)).collect();
+    }
+    (ports, planes)
+}
+
+/// Moves a port of the scalar unit to external memory, and gives the copy that is left and the port.
+fn move_out(port: &mut Object, nests: &mut Nests) -> Option<[Object; 2]> {
+    let copy = Some(*port).filter(|&object| nests.lir.function().objects[object].unit == Unit::Scalar)?;
+    *port = nests.lir.move_to_external_memory(copy);
+    Some([copy, *port])
 }
 
 /// An image lies row by row, with the elements of each pixel side by side.
@@ -77,6 +96,11 @@ impl Lowering<'_, '_> {
                 self.nests.store_in(grid, node, plane);
             }
         }
+    }
+
+    pub(super) fn deliver_results(&mut self) {
+        self.nests.flush();
+        self.nests.copy_objects(self.ports.results.clone());
     }
 
     pub(super) fn is_single(&self, value: Value) -> bool {

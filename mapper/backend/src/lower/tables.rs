@@ -52,6 +52,10 @@ impl Lowering<'_, '_> {
         let storage = storage_for(self.kind(dest), range);
         let bytes = bytes_of(elements, storage);
         let object = self.nests.lir.object(Unit::Scalar, bytes.len() as u64, Role::Data(bytes));
+        if self.nests.costs.streaming.is_some() {
+            let data = self.nests.lir.move_to_external_memory(object);
+            self.nests.copy_objects([[data, object]]);
+        }
         let plane =
             self.nests.view(Layout::dense(object, elements.len() as i32, storage.bytes() as i32), storage);
         self.nests.load(self.grid(dest), plane, range)
@@ -199,11 +203,14 @@ impl Lowering<'_, '_> {
         let (grid, node) = (self.grid(table), self.node(table));
         let storage = storage_for(self.kind(table), self.range(table));
         let copy = self.nests.derive(node, Derived::Broadcast, |nests| {
+            nests.note(format!("a table of {} elements is copied to the vector unit", grid.extent.x));
+            if nests.costs.streaming.is_some() {
+                return nests.send_to_vector_unit(grid, node);
+            }
             let plane =
                 nests.plane_in_memory(Grid { unit: Unit::Vector, ..grid }, storage, Default::default());
             let copy = nests.copy(grid, node, plane);
             nests.flush();
-            nests.note(format!("a table of {} elements is copied to the vector unit", grid.extent.x));
             copy
         });
         let plane = self.nests.graph[copy].expr.plane().expect("the copy is a load");

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::lanes::HIGH_LANE;
+use super::plane::Walk;
 use super::survey::Survey;
 use super::tiling::Tiling;
 use super::{
@@ -12,7 +13,7 @@ use super::{
     confine,
 };
 use crate::lir::{Builder, Val, Var};
-use crate::mir::Object;
+use crate::mir::{Object, Unit};
 
 /// A position that is outside the image in every block.
 const BEYOND: i32 = i32::MIN / 2;
@@ -67,18 +68,18 @@ pub(super) enum Part {
 #[derive(Clone)]
 pub(super) struct Cursor {
     position: PerAxis<Val>,
-    /// The same distance in bytes, for each pair of strides.
-    pointers: Vec<(Point, Val)>,
+    /// The same distance in bytes, for each way of walking through a plane.
+    pointers: Vec<(Walk, Val)>,
 }
 
 impl Cursor {
-    pub fn new(lir: &mut Builder, mut strides: Vec<Point>) -> Self {
-        strides.sort_unstable();
-        strides.dedup();
+    pub fn new(lir: &mut Builder, corner: Option<PerAxis<Val>>, mut walks: Vec<Walk>) -> Self {
+        walks.sort_unstable();
+        walks.dedup();
         let zero = lir.int(0);
         Self {
-            position: PerAxis::new(zero, zero),
-            pointers: strides.into_iter().map(|strides| (strides, zero)).collect(),
+            position: corner.unwrap_or(PerAxis::new(zero, zero)),
+            pointers: walks.into_iter().map(|walk| (walk, walk.base.unwrap_or(zero))).collect(),
         }
     }
 
@@ -93,7 +94,7 @@ impl Cursor {
         let pointers = self
             .pointers
             .iter()
-            .map(|&(strides, at)| (strides, advance(at, strides[axis].wrapping_mul(step))));
+            .map(|&(walk, at)| (walk, advance(at, walk.strides[axis].wrapping_mul(step))));
         Self { position, pointers: pointers.collect() }
     }
 }
@@ -200,8 +201,8 @@ impl<'n, 'a> Cells<'n, 'a> {
     }
 
     pub fn pointer(&self, plane: Plane) -> Option<Val> {
-        let strides = self.nests.planes[plane].layout()?.strides;
-        self.cursor.pointers.iter().find(|&&(known, _)| known == strides).map(|&(_, pointer)| pointer)
+        let walk = self.nests.planes[plane].walk()?;
+        self.cursor.pointers.iter().find(|&&(known, _)| known == walk).map(|&(_, pointer)| pointer)
     }
 
     pub fn is_known(&self, key: Key) -> bool {
@@ -289,7 +290,14 @@ impl<'n, 'a> Cells<'n, 'a> {
         }
         match self.nests.graph[node].expr.clone() {
             Expr::Uniform(value) => value,
-            Expr::Position(_, axis) => self.nests.lir.add(self.cursor.position[axis], i64::from(cell[axis])),
+            Expr::Position(_, axis) => {
+                let lir = &mut self.nests.lir;
+                let first = lir.add(self.cursor.position[axis], i64::from(cell[axis]));
+                let lane =
+                    if axis == Axis::X && lir.lanes() > 0 { lir.each_lane(|lane| lane) } else { lir.int(0) };
+                lir.add(first, lane)
+            }
+            Expr::Nearby { source, offsets, reach } => self.nearby(source, offsets, cell, reach.low()),
             Expr::Load(plane) => self.nests.read_cell(plane, cell, self.pointer(plane)),
             Expr::Lookup { plane, bytes } => {
                 let bytes = self.read(bytes.into(), cell);
@@ -337,6 +345,26 @@ impl<'n, 'a> Cells<'n, 'a> {
         let (links, grid) = (self.nests.links, self.grid);
         let mut line = NodeLine { cells: self, key, own, axis: padding.axis };
         links.continue_line(&mut line, grid, padding, key.cell[padding.axis])
+    }
+
+    /// A buffer's cells, each at its own offsets from `low`.
+    fn nearby(&mut self, source: Node, offsets: PerAxis<Node>, cell: Point, low: Point) -> Val {
+        let plane =
+            self.nests.graph[self.nests.resolve(source)].expr.plane().expect("the source is in a buffer");
+        let (strides, pointer) =
+            (self.nests.layout(plane).strides, self.pointer(plane).expect("it is in memory"));
+        let [x, y] = Axis::BOTH.map(|axis| {
+            let offset = self.read(offsets[axis].into(), cell);
+            self.nests.lir.mul(offset, i64::from(strides[axis]))
+        });
+        let lir = &mut self.nests.lir;
+        let mut bytes = lir.add(x, y);
+        if lir.unit(bytes) == Unit::Vector {
+            let lanes = lir.each_lane(|lane| lane * i64::from(strides.x));
+            bytes = lir.add(bytes, lanes);
+        }
+        let index = lir.add(pointer, bytes);
+        self.nests.read_cell(plane, cell + low, Some(index))
     }
 
     fn slides_down(&self, node: Node) -> bool {

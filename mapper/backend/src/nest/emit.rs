@@ -1,6 +1,6 @@
 //! Opens the loops of a nest, and carries values from each iteration to the next.
 
-use ir::{Axis, Combine, Kind, Literal, Range};
+use ir::{Axis, Combine, Kind, Literal, Origin, Range};
 
 use super::cell::{Cells, Cursor};
 use super::survey::Survey;
@@ -32,25 +32,31 @@ struct Emitter<'n, 'a> {
 }
 
 impl Nests<'_> {
+    /// The source line that a nest's loops belong to.
+    pub(super) fn origin_of(&self, nest: &Nest) -> Origin {
+        let last = nest.sinks.iter().flat_map(Sink::reads).map(|read| &self.graph[read.node]);
+        last.filter(|info| info.depth > 0)
+            .max_by_key(|info| info.depth)
+            .map_or(self.lir.origin(), |info| info.origin)
+    }
+
+    /// How many pixels a nest's cell spans: a vector's lanes lie along the row.
+    fn cell_span(&self) -> Point {
+        Point::new(self.lir.lanes().max(1) as i32, 1)
+    }
+
     pub(super) fn emit(&mut self, nest: &Nest, survey: &Survey, tiling: Tiling) -> Option<Val> {
         let outer_origin = self.lir.origin();
-        let last = nest.sinks.iter().flat_map(Sink::reads).map(|read| read.node).max();
-        let origin = last
-            .filter(|&node| self.graph[node].depth > 0)
-            .map_or(outer_origin, |node| self.graph[node].origin);
-        self.lir.set_origin(origin);
+        self.lir.set_origin(self.origin_of(nest));
         self.describe(nest, survey, tiling);
         let written = |plane| nest.sinks.iter().any(|sink| sink.plane() == Some(plane));
         let overwritten = survey.uses.iter().map(|used| used.node);
         let overwritten = overwritten
             .filter(|&node| matches!(self.graph[node].expr, Expr::Load(plane) if written(plane)))
             .collect();
-        let strides: Vec<Point> = survey
-            .planes(self, nest)
-            .filter_map(|plane| Some(self.planes[plane].layout()?.strides))
-            .collect();
+        let walks = survey.planes(self, nest).filter_map(|plane| self.planes[plane].walk()).collect();
         let band = survey.period(self, tiling.along).min(2);
-        let cursor = Cursor::new(&mut self.lir, strides);
+        let cursor = Cursor::new(&mut self.lir, self.corner, walks);
         let cells = Cells::new(self, nest, survey, cursor, tiling);
         let mut emitter = Emitter { cells, nest, tiling, band, overwritten, partial: None, total: None };
         let folded = emitter.nest();
@@ -97,7 +103,7 @@ impl Emitter<'_, '_> {
             return;
         }
         let distance = if self.tiling.backward { -step } else { step };
-        let stride = Point::along(along, distance);
+        let stride = Point::along(along, distance * self.cells.nests.cell_span()[along]);
         let body = first..first + step;
 
         // A trial iteration, which is dead code, shows which values of the first lines the loop goes on from.
@@ -118,6 +124,7 @@ impl Emitter<'_, '_> {
 
     fn repeat(&mut self, axis: Axis, step: i32, count: i32, body: impl FnOnce(&mut Self)) {
         let independent = self.tiling.rows_parted_in_memory == 0;
+        let step = step * self.cells.nests.cell_span()[axis];
         let lir = &mut self.cells.nests.lir;
         let times = lir.int(count.into());
         lir.begin_repeat(times, independent);
@@ -141,6 +148,7 @@ impl Emitter<'_, '_> {
                 cells.extend(band.iter().map(|&line| strip.start + Point::oriented(along, line, across)));
             }
         }
+        cells.iter_mut().for_each(|cell| cell.x *= self.cells.nests.cell_span().x);
         cells
     }
 
@@ -154,7 +162,7 @@ impl Emitter<'_, '_> {
                 self.sink(sink, cell);
             }
         }
-        if let (Some(total), Some((combine, value))) = (self.total, self.fold()) {
+        if let (Some(total), Some((combine, value))) = (self.total, self.nest.fold()) {
             let elem = self.cells.nests.combiner(combine, value);
             let lir = &mut self.cells.nests.lir;
             if let Some(partial) = self.partial.take() {
@@ -193,15 +201,8 @@ impl Emitter<'_, '_> {
         }
     }
 
-    fn fold(&self) -> Option<(Combine, Node)> {
-        self.nest.sinks.iter().find_map(|sink| match *sink {
-            Sink::Fold { combine, value } => Some((combine, value)),
-            _ => None,
-        })
-    }
-
     fn start_total(&mut self) -> Option<Var> {
-        let (combine, value) = self.fold()?;
+        let (combine, value) = self.nest.fold()?;
         let (grid, nests) = (self.nest.grid, &mut *self.cells.nests);
         let (kind, range) = (nests.graph[value].kind, nests.graph[value].range);
         let range = match combine {

@@ -206,6 +206,18 @@ impl Nests<'_> {
     /// Runs the batch, knowing that `next` follows it.
     fn flush_before(&mut self, next: &[Sink]) -> Option<Val> {
         let grid = self.waiting.grid.filter(|_| !self.waiting.is_empty())?;
+        self.run_batch(grid, next, Self::run)
+    }
+
+    /// Has `run` do the waiting stores together with other work, which reads `sources`.
+    pub(super) fn join_batch(&mut self, grid: Grid, sources: &[Node], run: impl FnOnce(&mut Self, Nest)) {
+        let reads: Vec<Sink> =
+            sources.iter().map(|&value| Sink::Fold { combine: Combine::Max, value }).collect();
+        self.make_room(grid, &reads);
+        self.run_batch(grid, &[], run);
+    }
+
+    fn run_batch<T>(&mut self, grid: Grid, next: &[Sink], run: impl FnOnce(&mut Self, Nest) -> T) -> T {
         for node in self.shared_with_later_code(grid, next) {
             let info = &self.graph[node];
             let (storage, range) = (storage_for(info.kind, info.range), info.range);
@@ -217,11 +229,11 @@ impl Nests<'_> {
         let sinks = std::mem::take(&mut self.waiting.sinks);
         let stored = std::mem::take(&mut self.waiting.stored);
         self.waiting.done += 1;
-        let folded = self.run(Nest { grid, domain: Region::of(grid.extent), sinks });
+        let result = run(self, Nest { grid, domain: Region::of(grid.extent), sinks });
         for (node, load) in stored {
             self.remember(node, Derived::Stored, load);
         }
-        folded
+        result
     }
 
     /// The nodes of the batch that are worth keeping for the code after it.

@@ -115,6 +115,12 @@ pub enum Expr {
         plane: Plane,
         bytes: Node,
     },
+    /// A padded image, read within `reach`. The offsets count from its lowest corner.
+    Nearby {
+        source: Node,
+        offsets: PerAxis<Node>,
+        reach: Reach,
+    },
     Elem(Elem, SmallVec<[Read; 3]>),
     /// A weighted sum of integers.
     Sum(Vec<(i64, Read)>),
@@ -137,6 +143,9 @@ impl Expr {
             Self::Uniform(_) | Self::Position(..) | Self::Load(_) => smallvec![],
             Self::Lookup { bytes: source, .. } | Self::Pad(_, source) | Self::Confine(source, _) => {
                 smallvec![here(source)]
+            }
+            Self::Nearby { source, offsets, reach } => {
+                smallvec![(*source, *reach), here(&offsets.x), here(&offsets.y)]
             }
             Self::Elem(_, reads) => reads.iter().map(read).collect(),
             Self::Sum(terms) => terms.iter().map(|(_, term)| read(term)).collect(),

@@ -1,17 +1,20 @@
 //! Continues images past their blocks. A nest that is written out takes such cells straight from the links;
 //! one that loops reads them from the margins of a plane, which are filled here, once.
 
-use ir::{Axis, Range};
+use ir::{Axis, Pass, Range};
 
 use super::survey::Outside;
 use super::tiling::Tiling;
 use super::{
-    Border, Derived, Expr, Grid, Nest, Nests, Node, Padding, Plane, Point, Reach, Read, Region, Sink, Span,
-    WORD_BYTES, storage_for,
+    Border, Derived, Expr, Grid, Nest, Nests, Node, Padding, PerAxis, Plane, Point, Reach, Read, Region,
+    Sink, Span, WORD_BYTES, storage_for,
 };
+use crate::mir::Unit;
 
 /// A block of up to so many cells is likely to be written out, and then margins would be wasted.
 const SMALL_BLOCK: i64 = 64;
+/// The most rows that the earlier templates of one pass may add to each tile.
+const MOST_RECOMPUTED_ROWS: i32 = 14;
 
 impl Nests<'_> {
     /// `source`, continued by `border` to every offset within `reach`.
@@ -19,6 +22,7 @@ impl Nests<'_> {
         let reach = reach.union(Reach::default());
         self.derive(source, Derived::Padded(border, reach), |nests| {
             let mut padded = match nests.stored(source) {
+                _ if grid.unit == Unit::External => nests.streamed_source(grid, source, border, reach),
                 None if grid.extent.area() > SMALL_BLOCK => {
                     let plane = nests.plane_with_margins(grid, source, border, reach);
                     nests.store_in(grid, source, plane)
@@ -28,8 +32,43 @@ impl Nests<'_> {
             for axis in Axis::BOTH {
                 padded = nests.pad_along(padded, Padding { axis, border, span: reach[axis] });
             }
+            if grid.unit == Unit::External && border == Border::Wrap {
+                nests.wrap_in_external_memory(grid, padded, reach);
+            }
             padded
         })
+    }
+
+    /// A padded image, read at offsets within `reach` that count from its lowest corner.
+    pub fn nearby(&mut self, source: Node, offsets: PerAxis<Node>, reach: Reach) -> Node {
+        let (kind, range) = (self.graph[source].kind, self.graph[source].range);
+        let cells = self.node(Expr::Nearby { source, offsets, reach }, kind, range);
+        self.crop(cells, range)
+    }
+
+    /// The source of a template in a pass. It is computed in the same pass, unless halos would pile up.
+    fn streamed_source(&mut self, grid: Grid, source: Node, border: Border, reach: Reach) -> Node {
+        if border == Border::Wrap {
+            let plane = self.plane_with_margins(grid, source, border, reach);
+            return self.copy(grid, source, plane);
+        }
+        let rows = |node: Node| match self.graph[node].expr {
+            Expr::Pad(Padding { axis: Axis::Y, span, .. }, _) => span.growth().max(1),
+            _ => 0,
+        };
+        let earlier_rows: i32 = self.cone([source], |_| true).into_iter().map(rows).sum();
+        let is_fused = self.passes.enabled(Pass::Fuse) && earlier_rows <= MOST_RECOMPUTED_ROWS;
+        if is_fused && self.graph[source].grid.is_some() { source } else { self.store(grid, source) }
+    }
+
+    /// No tile has the opposite edge at hand, so the margins are filled where the whole image lies.
+    fn wrap_in_external_memory(&mut self, grid: Grid, padded: Node, reach: Reach) {
+        self.flush();
+        let source = self.cone([padded], |_| true).into_iter().find_map(|node| self.graph[node].expr.plane());
+        let plane = source.expect("the source is stored");
+        self.wrap_margins(plane, grid.extent, reach);
+        let load = self.load(grid, plane, self.graph[padded].range);
+        self.remember(padded, Derived::Stored, load);
     }
 
     /// The plane that holds a padded image with its margins filled.

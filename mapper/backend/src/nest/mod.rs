@@ -9,6 +9,7 @@
 //! | Find which cells of each node the nest reads | `survey` |
 //! | Choose between writing the block out and strips of sliding windows | `tiling` |
 //! | Put narrow values into the lanes of a word | `lanes`, `threshold` |
+//! | Bring tiles of images in from external memory, where there is one | `stream` |
 //! | Fill the margins of planes, if the nest loops | `halo` |
 //! | Open the loops and carry values between iterations | `emit` |
 //! | Compute each cell once, sharing partial results | `cell`, `sum`, `window`, `pair` |
@@ -25,6 +26,7 @@ mod pair;
 mod plane;
 mod scope;
 mod space;
+mod stream;
 mod sum;
 mod survey;
 mod text;
@@ -42,11 +44,12 @@ pub use plane::{Home, Layout, Plane, PlaneInfo, WORD_BYTES, storage_for};
 pub use scope::Derived;
 use smallvec::{SmallVec, smallvec};
 pub use space::{Grid, PerAxis, Point, Reach, Region, Span};
+pub use stream::{Strip, StripWork};
 pub use variable::Variable;
 pub(crate) use window::sorting_network;
 
 use crate::lir::{Builder, Val};
-use crate::{CostModel, Note, Style};
+use crate::{CostModel, Note, Streaming, Style};
 
 /// What a nest does with each cell.
 #[derive(Clone, Copy, Debug)]
@@ -87,6 +90,15 @@ pub struct Nest {
     pub sinks: Vec<Sink>,
 }
 
+impl Nest {
+    fn fold(&self) -> Option<(Combine, Node)> {
+        self.sinks.iter().find_map(|sink| match *sink {
+            Sink::Fold { combine, value } => Some((combine, value)),
+            _ => None,
+        })
+    }
+}
+
 /// One row or column of a node, in every block at once.
 pub trait Line {
     fn lir(&mut self) -> &mut Builder;
@@ -121,6 +133,10 @@ pub struct Nests<'a> {
     waiting: fusion::Waiting,
     /// The operations written out in loop-free nests so far.
     unrolled: f64,
+    /// Where the tile in hand lies in the image.
+    corner: Option<PerAxis<Val>>,
+    /// The vector unit's memory that is not free for tiles.
+    resident_bytes: u64,
     notes: Vec<Note>,
     text: String,
 }
@@ -138,6 +154,8 @@ impl<'a> Nests<'a> {
             derived: scope::Scopes::default(),
             waiting: fusion::Waiting::default(),
             unrolled: 0.0,
+            corner: None,
+            resident_bytes: 0,
             notes: Vec::new(),
             text: String::new(),
         }
@@ -145,6 +163,11 @@ impl<'a> Nests<'a> {
 
     pub fn has_junk(&self) -> bool {
         Axis::BOTH.into_iter().any(|axis| self.links.is_ragged(axis))
+    }
+
+    /// The figures of a target that streams its images.
+    pub fn streaming(&self) -> Streaming {
+        self.costs.streaming.expect("the target has an external memory")
     }
 
     /// Records a choice made for the current source line.

@@ -17,6 +17,8 @@ entity_impl!(Plane, "plane");
 pub struct PlaneInfo {
     pub storage: Storage,
     pub home: Home,
+    /// Bytes that are added to every address, and known only at run time.
+    pub base: Option<Val>,
     /// The border that the plane has margins for, and their size.
     pub(super) margins: Option<(Border, Reach)>,
     /// The batch of stores that fills it.
@@ -54,7 +56,23 @@ impl Layout {
     }
 }
 
+/// Planes that are walked alike share a pointer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Walk {
+    pub strides: Point,
+    pub base: Option<Val>,
+}
+
 impl PlaneInfo {
+    pub(super) fn walk(&self) -> Option<Walk> {
+        Some(Walk { strides: self.layout()?.strides, base: self.base })
+    }
+
+    /// How many elements apart neighbouring lanes lie, where they share a memory.
+    fn lane_stride(&self, lanes: u32) -> u32 {
+        self.layout().filter(|_| lanes > 0).map_or(1, |layout| layout.strides.x as u32 / self.storage.bytes())
+    }
+
     pub fn layout(&self) -> Option<Layout> {
         match self.home {
             Home::Memory(layout) => Some(layout),
@@ -145,7 +163,11 @@ impl Nests<'_> {
     pub fn read_cell(&mut self, plane: Plane, cell: Point, index: Option<Val>) -> Val {
         let info = &self.planes[plane];
         match &info.home {
-            Home::Memory(layout) => self.lir.load(layout.place(cell, index), info.storage),
+            Home::Memory(layout) => self.lir.load_strided(
+                layout.place(cell, index),
+                info.storage,
+                info.lane_stride(self.lir.lanes()),
+            ),
             Home::Registers { width, cells } => {
                 cells[(cell.y * width + cell.x) as usize].expect("the cell is written before it is read")
             }
@@ -161,8 +183,11 @@ impl Nests<'_> {
         guard: Option<Val>,
     ) {
         let info = &mut self.planes[plane];
+        let stride = info.lane_stride(self.lir.lanes());
         match &mut info.home {
-            Home::Memory(layout) => self.lir.store(layout.place(cell, index), info.storage, value, guard),
+            Home::Memory(layout) => {
+                self.lir.store_strided(layout.place(cell, index), info.storage, stride, value, guard)
+            }
             Home::Registers { width, cells } => {
                 assert!(guard.is_none(), "a guarded store needs a plane in memory");
                 cells[(cell.y * *width + cell.x) as usize] = Some(value);
@@ -171,6 +196,6 @@ impl Nests<'_> {
     }
 
     fn add_plane(&mut self, storage: Storage, home: Home) -> Plane {
-        self.planes.push(PlaneInfo { storage, home, margins: None, batch: 0 })
+        self.planes.push(PlaneInfo { storage, home, base: None, margins: None, batch: 0 })
     }
 }

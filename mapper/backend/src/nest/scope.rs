@@ -46,7 +46,7 @@ impl Nests<'_> {
 
     /// The load that stands for a node whose cells are stored, or else the node.
     pub fn resolve(&self, node: Node) -> Node {
-        self.derived(node, Derived::Stored).unwrap_or(node)
+        self.derived(node, Derived::Stored).map_or(node, |load| self.resolve(load))
     }
 
     /// Starts a stretch of code that may not run, such as a branch or a loop's body.

@@ -142,22 +142,24 @@ impl Nests<'_> {
     }
 
     /// The work of computing a rectangle of a node's cells from its operands.
-    fn work(&self, node: Node, cells: PerAxis<f64>) -> Work {
+    pub(super) fn work(&self, node: Node, cells: PerAxis<f64>) -> Work {
         let info = &self.graph[node];
-        let words = info
-            .expr
-            .operands()
-            .iter()
-            .fold(self.words(node), |most, &(operand, _)| most.max(self.words(operand)));
+        let widest = info.expr.operands().iter().fold(node, |widest, &(operand, _)| {
+            if self.words(operand) > self.words(widest) { operand } else { widest }
+        });
+        let (words, widest) = (self.words(widest), &self.graph[widest]);
+        let in_a_lane = self.costs.words(widest.kind, widest.range);
         let each = match &info.expr {
             Expr::Uniform(_) | Expr::Position(..) | Expr::Pad(..) | Expr::Crop(..) => Work::default(),
-            Expr::Load(_) | Expr::Lookup { .. } => Work::memory(words),
-            Expr::Elem(elem, _) => Work::arithmetic(self.costs.elem(*elem, info.kind, words)),
+            Expr::Load(_) | Expr::Lookup { .. } | Expr::Nearby { .. } => Work::memory(words),
+            Expr::Elem(elem, _) => {
+                Work::arithmetic(self.costs.elem(*elem, info.kind, in_a_lane) * words / in_a_lane)
+            }
             Expr::Sum(terms) => {
                 Work::arithmetic(words * self.costs.weighted_sum(terms.iter().map(|&(weight, _)| weight)))
             }
             Expr::Window(window, _) => {
-                let line = cells[window.axis];
+                let line = if self.shares_along(window.axis) { cells[window.axis] } else { 1.0 };
                 Work::arithmetic(words * window.operations(line) / line)
             }
             Expr::Confine(..) => Work::arithmetic(1.0),
@@ -179,13 +181,21 @@ impl Nests<'_> {
     /// How many distinct cells of a node there are in `extent` widened by `reach`.
     pub(super) fn cells(&self, node: Node, extent: Point, reach: Reach) -> PerAxis<f64> {
         let varies = self.graph[node].varies;
-        PerAxis::from_fn(
-            |axis| if varies[axis] { f64::from(extent[axis] + reach[axis].growth()) } else { 1.0 },
-        )
+        PerAxis::from_fn(|axis| match (varies[axis], self.shares_along(axis)) {
+            (false, _) => 1.0,
+            (true, true) => f64::from(extent[axis] + reach[axis].growth()),
+            (true, false) => f64::from(extent[axis] * (1 + reach[axis].growth())),
+        })
+    }
+
+    /// Whether a nest's cells read the same values as their neighbours. Vectors along a row do not.
+    pub(super) fn shares_along(&self, axis: Axis) -> bool {
+        axis == Axis::Y || self.lir.lanes() == 0
     }
 
     pub(super) fn words(&self, node: Node) -> f64 {
-        self.costs.words(self.graph[node].kind, self.graph[node].range)
+        let (kind, range) = (self.graph[node].kind, self.graph[node].range);
+        self.costs.words(kind, range) * self.costs.registers_per_word(kind, range, self.lir.lanes())
     }
 }
 

@@ -43,7 +43,11 @@ impl Nests<'_> {
             )
         };
         let how = if survey.has_pairs() { how + ", with sums in two 16-bit lanes" } else { how };
-        let cells = if nest.grid.is_packed() { "words" } else { "cells" };
+        let cells = match self.lir.lanes() {
+            0 if nest.grid.is_packed() => "words".to_string(),
+            0 => "cells".to_string(),
+            lanes => format!("vectors of {lanes} lanes"),
+        };
         if extent != Point::ONE {
             self.note(format!("a nest over {} x {} {cells}, {how}", extent.x, extent.y));
         }
@@ -77,6 +81,10 @@ impl Nests<'_> {
             Expr::Position(_, axis) => name(*axis).to_string(),
             Expr::Load(plane) => format!("{plane}[x, y] as {}", self.planes[*plane].storage),
             Expr::Lookup { plane, bytes } => format!("{plane}[x, y] at byte {}", self.read_text(*bytes)),
+            Expr::Nearby { source, offsets, reach } => {
+                let corner = self.read_text(Read { node: *source, offset: reach.low() });
+                format!("{corner} moved by {}, {}", self.read_text(offsets.x), self.read_text(offsets.y))
+            }
             Expr::Elem(elem, reads) => {
                 let reads: Vec<String> = reads.iter().map(|&read| self.read_text(read)).collect();
                 format!("{elem} {}", reads.join(", "))

@@ -62,6 +62,9 @@ struct Candidate {
 impl Nests<'_> {
     /// Makes the code of a nest, and gives the result of its fold.
     pub fn run(&mut self, nest: Nest) -> Option<Val> {
+        if nest.grid.unit == Unit::External {
+            return self.stream(&nest, None);
+        }
         if self.threshold_in_words(&nest) {
             return None;
         }
@@ -158,7 +161,7 @@ impl Nests<'_> {
         Some((tiling, self.costs.cycles(work)))
     }
 
-    fn best_strips(&self, nest: &Nest, survey: &Survey) -> Option<(Tiling, f64)> {
+    pub(super) fn best_strips(&self, nest: &Nest, survey: &Survey) -> Option<(Tiling, f64)> {
         let sweep = survey.sweep(self);
         let unroll = self.passes.enabled(Pass::Unroll) && !self.style.compact;
         let widths = if unroll { &STRIP_WIDTHS[..] } else { &[1] };
@@ -176,8 +179,11 @@ impl Nests<'_> {
     fn strips(&self, nest: &Nest, survey: &Survey, along: Axis, width: i32, unroll: bool) -> (Tiling, f64) {
         let (across, length) = (along.other(), nest.domain.extent[along]);
         let sweep = survey.sweep(self);
-        let computed =
-            || survey.uses.iter().filter(|used| !used.loaded && self.graph[used.node].varies[along]);
+        let computed = || {
+            survey.uses.iter().filter(|used| {
+                !used.loaded && self.graph[used.node].varies[along] && self.shares_along(along)
+            })
+        };
         let own_history = |node: Node| match self.graph[node].expr {
             Expr::Window(window, _) if window.axis == along => window.history(),
             Expr::Sweep(..) => 1,
@@ -204,6 +210,7 @@ impl Nests<'_> {
         }
         let line = work.operations() / f64::from(length);
         let period = survey.period(self, along).max(survey.seed_period(along));
+        let period = if self.shares_along(along) { period } else { 1 };
         let step = if unroll { step_for(line, history, period, length) } else { 1 };
         for used in survey.uses.iter().filter(|used| used.loaded) {
             // Each iteration loads what it needs again.

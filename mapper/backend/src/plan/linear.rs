@@ -59,6 +59,11 @@ impl Planner {
         self.cheapest(candidates)
     }
 
+    /// Whether neighbouring cells along an axis are lanes of one vector, so that they cannot share values.
+    fn recomputes(&self, axis: Axis) -> bool {
+        axis == Axis::X && self.costs.streaming.is_some()
+    }
+
     fn cheapest(&self, candidates: Vec<Plan>) -> Plan {
         let costed = candidates.into_iter().map(|plan| (self.cost(&plan, self.extent), plan));
         costed.min_by(|a, b| a.0.total_cmp(&b.0)).expect("the direct sum is a candidate").1
@@ -77,7 +82,11 @@ impl Planner {
 
     /// Two lines applied in turn. A difference comes last, where an absolute value can absorb it.
     fn separable(&self, first: &Polynomial, second: &Polynomial) -> Plan {
-        let (first, second) = if !self.keeps_to_axis && first.is_difference() && !second.is_difference() {
+        let (first, second) = if !self.keeps_to_axis
+            && first.is_difference()
+            && !second.is_difference()
+            && !self.recomputes(Axis::X)
+        {
             (second, first)
         } else {
             (first, second)
@@ -143,7 +152,9 @@ impl Planner {
             Plan::Chain(first, second) => {
                 // Along an axis that the first stage does not span, other blocks have computed its edges.
                 let (own, later) = (first.reach().growth(), second.reach().growth());
-                let wider = Point::from_fn(|axis| extent[axis] + if own[axis] > 0 { later[axis] } else { 0 });
+                let wider = Point::from_fn(|axis| {
+                    extent[axis] + if own[axis] > 0 || self.recomputes(axis) { later[axis] } else { 0 }
+                });
                 let stage = if own == Point::ZERO || later == Point::ZERO { 0.0 } else { STAGE_COST * cells };
                 self.cost(first, wider) + self.cost(second, extent) + stage
             }
@@ -238,6 +249,7 @@ mod tests {
             loop_overhead: 8.0,
             memory: 65536,
             instruction_words: 16384,
+            streaming: None,
         };
         let rows = rows.iter().zip(0..);
         let terms =

@@ -45,7 +45,7 @@ fn rectangle(offsets: &[Point]) -> Option<Point> {
 /// The cells that a plan is costed for: large blocks are cut into strips, so their edges do not vanish.
 fn costed_extent(nests: &Nests, padded: Node) -> Point {
     let extent = nests.graph[padded].grid.map_or(Point::ONE, |grid| grid.extent);
-    Point::from_fn(|axis| extent[axis].min(16))
+    Point::new(if nests.costs.streaming.is_some() { 1 } else { extent.x.min(16) }, extent.y.min(16))
 }
 
 /// f32 sums cannot be reordered, but neighbouring cells still share equal products.

@@ -1,16 +1,17 @@
 //! The directives that open a generated listing.
 
-use backend::Code;
-use backend::lower::{Ports, bytes_of};
-use backend::mir::{Object, ObjectInfo, Role as Use};
 use cranelift_entity::PrimaryMap;
 use ir::Module;
+use machine::Machine;
 use machine::assembly::{Data, Header, Place, Port, Role, Storage, Type};
-use machine::{Machine, MeshMachine};
+
+use crate::Code;
+use crate::lower::{Ports, bytes_of};
+use crate::mir::{Object, ObjectInfo, Role as Use, Unit};
 
 pub fn header(
     module: &Module,
-    machine: &MeshMachine,
+    machine: Machine,
     ports: &Ports,
     objects: &PrimaryMap<Object, ObjectInfo>,
     code: &Code,
@@ -20,7 +21,11 @@ pub fn header(
         let image = port.ty.is_image();
         let storage = Storage::from_name(&port.storage.to_string()).expect("M's types have one set of names");
         let shape = port.ty.shape.iter().map(|&length| length as usize).collect();
-        let place = if image { Place::Pe(address(object)) } else { Place::Controller(address(object)) };
+        let place = match objects[object].unit {
+            Unit::Scalar => Place::Controller(address(object)),
+            Unit::Vector => Place::Pe(address(object)),
+            Unit::External => Place::External(address(object)),
+        };
         Port { role, name: port.name.clone(), ty: Type { storage, shape, image }, place }
     };
     let inputs = module.inputs.iter().zip(&ports.inputs).map(|input| port(input, Role::Input));
@@ -37,12 +42,12 @@ pub fn header(
         _ => None,
     });
     Header {
-        machine: Machine::Mesh(machine.clone()),
+        machine,
         width: module.size[0],
         height: module.size[1],
         memory: code.vector_memory as u32,
         controller_memory: code.scalar_memory as u32,
-        external_memory: 0,
+        external_memory: code.external_memory as u32,
         ports: inputs.chain(params).chain(outputs).collect(),
         data: data.collect(),
     }

@@ -1,0 +1,182 @@
+//! Applies a border rule to the cells of a buffer that lie outside the image: first the columns, then the rows.
+
+use ir::{Axis, Range, Storage};
+
+use super::buffers::Buffer;
+use super::{Pass, Tile};
+use crate::lir::{Builder, Place, Val};
+use crate::nest::{Border, Expr, Layout, Node, Plane, Point, Span};
+
+/// More columns than this are a loop.
+const MOST_UNROLLED: i32 = 4;
+
+/// A buffer, and the rule for it.
+#[derive(Clone, Copy)]
+struct Margins {
+    layout: Layout,
+    base: Val,
+    storage: Storage,
+    border: Border,
+}
+
+impl Pass<'_, '_, '_> {
+    pub(super) fn apply_borders(&mut self, tile: Tile, buffer: &Buffer, plane: Plane, padded: Node) {
+        let graph = &self.nests.graph;
+        let Expr::Pad(vertical, inner) = graph[padded].expr else { unreachable!("`pad` made the node") };
+        let Expr::Pad(horizontal, _) = graph[inner].expr else { unreachable!("`pad` made the node") };
+        let base = self.nests.planes[plane].base.expect("a buffer has a base");
+        let margins = Margins {
+            layout: self.nests.layout(plane),
+            base,
+            storage: buffer.storage,
+            border: vertical.border,
+        };
+        let (outer_origin, outer_lanes) = (self.nests.lir.origin(), self.nests.lir.lanes());
+        self.nests.lir.set_origin(graph[padded].origin);
+        let within = |span: Span, halo: i32| Span { low: span.low.max(-halo), high: span.high.min(halo) };
+        self.fill_columns(tile, margins, within(horizontal.span, buffer.halo.x), buffer.halo.y);
+        self.fill_rows(tile, margins, within(vertical.span, buffer.halo.y), buffer.halo);
+        self.nests.lir.set_origin(outer_origin);
+        self.nests.lir.set_lanes(outer_lanes);
+    }
+
+    fn fill_columns(&mut self, tile: Tile, margins: Margins, span: Span, halo: i32) {
+        let (band, width) = (tile.band, self.shape.image.x);
+        let sides =
+            [(span.low..0, band.start == 0), (width..width + span.high, band.start + band.width == width)];
+        let sides: Vec<_> =
+            sides.into_iter().filter(|(side, is_edge)| *is_edge && !side.is_empty()).collect();
+        if sides.is_empty() {
+            return;
+        }
+        let (lanes, rows) = (self.nests.streaming().indexed_lanes(), self.shape.tile.y + 2 * halo);
+        let (strides, lir) = (margins.layout.strides, &mut self.nests.lir);
+        lir.set_lanes(lanes);
+        let down = lir.each_lane(|lane| lane.min((rows - 1).into()) * i64::from(strides.y));
+        let (vectors, last_start) =
+            (lir.int((rows as u32).div_ceil(lanes).into()), (rows - lanes as i32).max(0));
+        let fill = |lir: &mut Builder, columns: &[Val]| {
+            for_each(lir, 0, vectors, lanes as i32, true, |lir, row| {
+                // The last vector overlaps the one before, and so stays inside the buffer.
+                let row = lir.min(row, i64::from(last_start));
+                let start = lir.mul(row, i64::from(strides.y));
+                let start = lir.add(start, margins.base);
+                let start = lir.add(down, start);
+                let place = |lir: &mut Builder, column: Val| {
+                    let along = lir.mul(column, i64::from(strides.x));
+                    margins.layout.place(Point::new(-band.start, -halo), Some(lir.add(start, along)))
+                };
+                let read = |&column: &Val| {
+                    let source = margins.source(lir, column, width).map(|source| place(lir, source));
+                    margins.read(lir, source)
+                };
+                for (&column, value) in columns.iter().zip(columns.iter().map(read).collect::<Vec<_>>()) {
+                    let place = place(lir, column);
+                    lir.store(place, margins.storage, value, None);
+                }
+            });
+        };
+        if span.growth() <= 2 * MOST_UNROLLED {
+            let columns: Vec<Val> =
+                sides.into_iter().flat_map(|(side, _)| side).map(|x| lir.int(x.into())).collect();
+            return fill(lir, &columns);
+        }
+        for (side, _) in sides {
+            let count = lir.int(side.len() as i64);
+            for_each(lir, side.start, count, 1, false, |lir, column| fill(lir, &[column]));
+        }
+    }
+
+    fn fill_rows(&mut self, tile: Tile, margins: Margins, span: Span, halo: Point) {
+        let (height, top) = (self.shape.image.y, tile.corner.y);
+        let columns = -halo.x..tile.band.width + halo.x;
+        let streaming = self.nests.streaming();
+        let lanes = (streaming.lanes / margins.storage.bytes()).max(streaming.indexed_lanes());
+        let (strides, lir) = (margins.layout.strides, &mut self.nests.lir);
+        lir.set_lanes(lanes);
+        let above = lir.sub(i64::from(halo.y), top);
+        let below = lir.add(top, i64::from(self.shape.tile.y + halo.y - height));
+        for (first, step, room, most) in [(-1, -1, above, -span.low), (height, 1, below, span.high)] {
+            let count = lir.max(room, 0);
+            let count = lir.min(count, i64::from(most));
+            for_each(lir, first, count, step, false, |lir, row| {
+                let start = |lir: &mut Builder, row: Val| {
+                    let row = lir.sub(row, top);
+                    let bytes = lir.mul(row, i64::from(strides.y));
+                    lir.add(bytes, margins.base)
+                };
+                let (from, to) =
+                    (margins.source(lir, row, height).map(|row| start(lir, row)), start(lir, row));
+                let vectors = lir.int((columns.len() as u32).div_ceil(lanes).into());
+                let last_start = (columns.len() as i64 - i64::from(lanes)).max(0);
+                let lane = lir.each_lane(|lane| lane);
+                let inside = lir.lt(lane, columns.len() as i64);
+                for_each(lir, 0, vectors, lanes as i32, true, |lir, column| {
+                    let column = lir.min(column, last_start);
+                    let along = lir.mul(column, i64::from(strides.x));
+                    let place = |lir: &mut Builder, start: Val| -> Place {
+                        margins
+                            .layout
+                            .place(Point::along(Axis::X, columns.start), Some(lir.add(start, along)))
+                    };
+                    let source = from.map(|from| place(lir, from));
+                    let value = margins.read(lir, source);
+                    let place = place(lir, to);
+                    lir.store(place, margins.storage, value, Some(inside));
+                });
+            });
+        }
+    }
+}
+
+impl Margins {
+    fn read(self, lir: &mut Builder, source: Result<Place, Val>) -> Val {
+        source.map_or_else(|fill| fill, |place| lir.load(place, self.storage))
+    }
+
+    /// The position inside a line that stands for one outside it, or the fill.
+    fn source(self, lir: &mut Builder, position: Val, length: i32) -> Result<Val, Val> {
+        let length = i64::from(length);
+        let (period, turn) = match self.border {
+            Border::Fill(fill) => return Err(fill),
+            Border::Nearest => {
+                let raised = lir.max(position, 0);
+                return Ok(lir.min(raised, length - 1));
+            }
+            Border::Mirror => ((2 * length - 2).max(1), 2 * length - 2),
+            Border::Reflect => (2 * length, 2 * length - 1),
+            Border::Wrap => unreachable!("a wrapped image gets its margins in external memory"),
+        };
+        let range = lir.range(position);
+        let position = match range {
+            _ if range.min >= 0 && range.max < period => position,
+            _ if range.max < 0 && range.min >= -period => lir.add(position, period),
+            _ => lir.rem(position, period),
+        };
+        let returning = lir.sub(turn, position);
+        Ok(lir.min(position, returning))
+    }
+}
+
+/// Runs `body` for `count` values from `first` on, without a loop if there is no more than one.
+fn for_each(
+    lir: &mut Builder,
+    first: i32,
+    count: Val,
+    step: i32,
+    independent: bool,
+    mut body: impl FnMut(&mut Builder, Val),
+) {
+    let (start, counts) = (lir.int(first.into()), lir.range(count));
+    match counts.single() {
+        Some(0) => {}
+        Some(1) => body(lir, start),
+        _ => {
+            let last = i64::from(first) + i64::from(step) * (counts.max - 1);
+            lir.begin_repeat(count, independent);
+            let value = lir.induction(start, step, Range::exactly(first.into()).union(Range::exactly(last)));
+            body(lir, value);
+            lir.end();
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! The buffers of a pass, and how far past its tile each one reaches.
+
+use ir::{Axis, Storage};
+use rustc_hash::FxHashMap;
+
+use super::shape::Shape;
+use super::{StripWork, wider};
+use crate::mir::{Object, Unit};
+use crate::nest::{Expr, Layout, Nest, Nests, Node, Plane, Point, Reach, Sink, storage_for};
+
+#[derive(Clone, Debug)]
+pub(super) enum Content {
+    /// Loads of one external image, or of its channels.
+    Input(Vec<Node>),
+    /// A stage's results.
+    Computed(Node),
+    /// The same for planes that are written. If they leave gaps, what lies there has to come in first.
+    Output { planes: Vec<Plane>, has_gaps: bool },
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Buffer {
+    pub content: Content,
+    pub storage: Storage,
+    pub pixel_bytes: i32,
+    /// The same on both sides, so that what a border rule reflects is always there.
+    pub halo: Point,
+    /// The padded image that the buffer holds once the border rule is applied.
+    pub padded: Option<Node>,
+    /// Where the whole pixels of an input or an output lie, and the cells that exist around the image.
+    external: Option<(Layout, Reach)>,
+    pub object: Option<Object>,
+}
+
+impl Buffer {
+    pub fn external(&self) -> Layout {
+        self.external.expect("the buffer is transferred").0
+    }
+
+    pub fn external_margins(&self) -> Reach {
+        self.external.expect("the buffer is transferred").1
+    }
+
+    pub fn object(&self) -> Object {
+        self.object.expect("the buffer has been given memory")
+    }
+
+    pub fn is_transferred(&self) -> bool {
+        self.external.is_some()
+    }
+
+    pub fn comes_in(&self) -> bool {
+        matches!(self.content, Content::Input(_) | Content::Output { has_gaps: true, .. })
+    }
+
+    pub fn goes_out(&self) -> bool {
+        matches!(self.content, Content::Output { .. })
+    }
+}
+
+pub(super) struct Buffers {
+    /// Each comes after those that it is computed from.
+    pub all: Vec<Buffer>,
+    /// The nodes that a target's own work reads.
+    pub sources: Vec<Node>,
+    /// Every node of the pass, and the halo over which it is computed.
+    pub nodes: Vec<(Node, Point)>,
+}
+
+impl Buffers {
+    pub fn halo(&self) -> Point {
+        self.all.iter().map(|buffer| buffer.halo).fold(Point::ZERO, wider)
+    }
+
+    /// A load whose halo lies in a tile that has gone out by the time that it comes in.
+    pub fn read_after_overwriting(&self, shape: Shape) -> Option<Node> {
+        let is_written =
+            |object| self.all.iter().any(|out| out.goes_out() && out.external().object == object);
+        self.all.iter().find_map(|buffer| {
+            let Content::Input(loads) = &buffer.content else { return None };
+            let reaches_back = (buffer.halo.y > shape.tile.y && shape.strips() > 2)
+                || (buffer.halo.x > 0 && shape.tile.x < shape.image.x);
+            (reaches_back && is_written(buffer.external().object)).then_some(loads[0])
+        })
+    }
+}
+
+impl Nests<'_> {
+    pub(super) fn buffers(&self, nest: &Nest, work: Option<&StripWork>) -> Buffers {
+        let sources: Vec<Node> =
+            work.iter().flat_map(|work| work.sources).map(|&node| self.resolve(node)).collect();
+        let roots =
+            nest.sinks.iter().flat_map(Sink::reads).map(|read| read.node).chain(sources.iter().copied());
+        let nodes = self.halos(roots);
+        let halos: FxHashMap<Node, Point> = nodes.iter().copied().collect();
+        let mut all = Vec::new();
+        for &(node, halo) in nodes.iter().rev() {
+            match self.graph[node].expr {
+                Expr::Load(plane) if self.is_external(plane) => self.add_input(&mut all, node, plane, halo),
+                Expr::Pad(padding, inner) if padding.axis == Axis::Y => {
+                    let source = self.resolve(self.graph[inner].expr.operands()[0].0);
+                    self.add_stage(&mut all, source, halos[&source], Some(node));
+                }
+                _ => {}
+            }
+        }
+        for &source in &sources {
+            self.add_stage(&mut all, source, Point::ZERO, None);
+        }
+        let is_guarded = |plane| {
+            nest.sinks
+                .iter()
+                .any(|sink| matches!(*sink, Sink::Store { plane: to, guard: Some(_), .. } if to == plane))
+        };
+        let written = nest.sinks.iter().filter_map(Sink::plane).filter(|&plane| self.is_external(plane));
+        for plane in written.chain(work.iter().flat_map(|work| work.targets).copied()) {
+            self.add_output(&mut all, plane, is_guarded(plane));
+        }
+        Buffers { all, sources, nodes }
+    }
+
+    fn is_external(&self, plane: Plane) -> bool {
+        self.lir.function().objects[self.layout(plane).object].unit == Unit::External
+    }
+
+    /// How far from a tile each node is read. Users come first.
+    fn halos(&self, roots: impl Iterator<Item = Node>) -> Vec<(Node, Point)> {
+        let furthest = |reach: Reach| Point::from_fn(|axis| reach[axis].high.max(-reach[axis].low).max(0));
+        let mut reaches = FxHashMap::<Node, Reach>::default();
+        let halo = |node: Node| {
+            let (mut reach, expr) = (reaches.get(&node).copied().unwrap_or_default(), &self.graph[node].expr);
+            let halo = furthest(reach);
+            if matches!(expr, Expr::Pad(..)) {
+                reach = Reach::around([-halo, halo]);
+            }
+            for (operand, offsets) in expr.operands() {
+                let read = reach.then(offsets);
+                reaches
+                    .entry(self.resolve(operand))
+                    .and_modify(|known| *known = known.union(read))
+                    .or_insert(read);
+            }
+            (node, halo)
+        };
+        self.cone(roots, |_| true).into_iter().map(halo).collect()
+    }
+
+    /// A buffer for all the channels of the image that `plane` belongs to.
+    fn transferred(&self, plane: Plane, content: Content) -> Buffer {
+        let (info, layout) = (&self.planes[plane], self.layout(plane));
+        let pixels = Layout { offset: layout.offset - layout.offset % layout.strides.x, ..layout };
+        let external = Some((pixels, info.margins.map_or_else(Reach::default, |(_, reach)| reach)));
+        let (storage, pixel_bytes) = (info.storage, layout.strides.x);
+        Buffer { content, storage, pixel_bytes, halo: Point::ZERO, padded: None, external, object: None }
+    }
+
+    fn add_input(&self, all: &mut Vec<Buffer>, load: Node, plane: Plane, halo: Point) {
+        let object = self.layout(plane).object;
+        let known =
+            all.iter().position(|buffer| buffer.is_transferred() && buffer.external().object == object);
+        let place = known.unwrap_or_else(|| {
+            all.push(self.transferred(plane, Content::Input(Vec::new())));
+            all.len() - 1
+        });
+        all[place].halo = wider(all[place].halo, halo);
+        if let Content::Input(loads) = &mut all[place].content {
+            loads.push(load);
+        }
+    }
+
+    /// Makes sure that a buffer holds `source` by itself, with room for the border rule of `padded`.
+    fn add_stage(&self, all: &mut Vec<Buffer>, source: Node, halo: Point, padded: Option<Node>) {
+        let info = &self.graph[padded.unwrap_or(source)];
+        let storage = storage_for(info.kind, info.range);
+        let suits = |buffer: &&mut Buffer| {
+            let holds = match &buffer.content {
+                Content::Input(loads) => {
+                    loads.contains(&source) && buffer.external_margins() == Reach::default()
+                }
+                Content::Computed(node) => *node == source,
+                Content::Output { .. } => false,
+            };
+            let fits = buffer.storage == storage || ir::Range::of(buffer.storage).contains(info.range);
+            let is_free = padded.is_none() || buffer.padded.is_none();
+            holds && fits && is_free && buffer.pixel_bytes == buffer.storage.bytes() as i32
+        };
+        match all.iter_mut().find(suits) {
+            Some(buffer) => buffer.padded = buffer.padded.or(padded),
+            None => {
+                let (content, pixel_bytes) = (Content::Computed(source), storage.bytes() as i32);
+                all.push(Buffer {
+                    content,
+                    storage,
+                    pixel_bytes,
+                    halo,
+                    padded,
+                    external: None,
+                    object: None,
+                });
+            }
+        }
+    }
+
+    fn add_output(&self, all: &mut Vec<Buffer>, plane: Plane, is_guarded: bool) {
+        let object = self.layout(plane).object;
+        let known = all.iter().position(|buffer| buffer.goes_out() && buffer.external().object == object);
+        let place = known.unwrap_or_else(|| {
+            all.push(self.transferred(plane, Content::Output { planes: Vec::new(), has_gaps: false }));
+            all.len() - 1
+        });
+        let Buffer { content: Content::Output { planes, has_gaps }, storage, pixel_bytes, .. } =
+            &mut all[place]
+        else {
+            return;
+        };
+        planes.push(plane);
+        *has_gaps = is_guarded || (planes.len() as i32 * storage.bytes() as i32) < *pixel_bytes;
+    }
+}

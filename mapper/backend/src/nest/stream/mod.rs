@@ -1,0 +1,254 @@
+//! Runs a nest over images that lie in external memory, as one pass of tiles through the vector unit.
+//!
+//! While one tile is computed, the next one comes in and the one before goes out. A template's source that is
+//! computed stays on the chip: each tile computes as much of it as the later stages read.
+//!
+//! | Step | Module |
+//! |---|---|
+//! | Find the buffers, and how far each reaches past the tile | `buffers` |
+//! | Choose the tile | `shape` |
+//! | Move tiles in and out | `transfers` |
+//! | Apply border rules | `borders` |
+//! | Choose the lanes and the loops of each stage | `stage` |
+//! | Move scalars, tables and rectangles | `copies` |
+
+mod borders;
+mod buffers;
+mod copies;
+mod shape;
+mod stage;
+mod transfers;
+
+use ir::{Axis, Range};
+
+use self::buffers::{Buffer, Buffers, Content};
+use self::shape::{Band, Shape};
+use self::stage::Total;
+use super::{Derived, Grid, Layout, Nest, Nests, Node, PerAxis, Plane, Point, Sink};
+use crate::lir::Val;
+use crate::mir::{Role, Unit};
+
+/// Work that a target does on each strip of whole rows, after the nest's own.
+pub struct StripWork<'w> {
+    /// Computed into buffers for it to read.
+    pub sources: &'w [Node],
+    /// External planes whose buffers it fills.
+    pub targets: &'w [Plane],
+    /// Whether the strips go from the bottom up.
+    pub backward: bool,
+    /// About how long it takes.
+    pub cycles_per_pixel: f64,
+    pub body: &'w mut dyn FnMut(&mut Nests, &Strip),
+}
+
+/// Whole rows of some images, on the chip. Each plane has room for whole vectors in every row.
+pub struct Strip {
+    pub first_row: Val,
+    /// The rows that the planes have. In the lowest strip only the first `rows` may lie in the image.
+    pub height: i32,
+    pub rows: Val,
+    pub sources: Vec<Plane>,
+    pub targets: Vec<Plane>,
+}
+
+/// One pass over the image.
+struct Pass<'p, 'a, 'w> {
+    nests: &'p mut Nests<'a>,
+    nest: &'p Nest,
+    work: Option<StripWork<'w>>,
+    buffers: Buffers,
+    shape: Shape,
+    total: Option<Total>,
+}
+
+/// A tile, and which half of the double buffers holds it.
+#[derive(Clone, Copy)]
+struct Tile {
+    corner: PerAxis<Val>,
+    band: Band,
+    half: Val,
+}
+
+impl Nests<'_> {
+    /// Runs `work` over an image, in one pass with the stores that wait if it can.
+    pub fn for_each_strip(&mut self, grid: Grid, work: StripWork) {
+        self.join_batch(grid, work.sources, |nests, nest| _ = nests.stream(&nest, Some(work)));
+    }
+
+    /// Gives the result of the nest's fold, as a scalar.
+    pub(super) fn stream(&mut self, nest: &Nest, work: Option<StripWork>) -> Option<Val> {
+        let buffers = self.buffers(nest, work.as_ref());
+        let shape = self.shape(nest, &buffers, work.as_ref());
+        if let Some(overwritten) = buffers.read_after_overwriting(shape) {
+            return self.stream_through_copy(nest, work, overwritten);
+        }
+        let outer_origin = self.lir.origin();
+        self.lir.set_origin(self.origin_of(nest));
+        self.note(shape.describe(&buffers));
+        let mut pass = Pass { nests: self, nest, work, buffers, shape, total: None };
+        for band in shape.bands() {
+            pass.bands(band);
+        }
+        let folded = pass.total.take().map(|total| total.across_lanes(self));
+        self.lir.set_origin(outer_origin);
+        folded
+    }
+
+    /// Reads a copy of a plane whose halos would be overwritten before they come in.
+    fn stream_through_copy(&mut self, nest: &Nest, work: Option<StripWork>, load: Node) -> Option<Val> {
+        let scope = self.enter_scope();
+        let (kind, range) = (self.graph[load].kind, self.graph[load].range);
+        let plane = self.plane(nest.grid, super::storage_for(kind, range));
+        self.stream(&Nest { sinks: vec![Sink::store(plane, load)], ..*nest }, None);
+        let copy = self.load(nest.grid, plane, range);
+        self.remember(load, Derived::Stored, copy);
+        let folded = self.stream(nest, work);
+        self.leave_scope(scope);
+        folded
+    }
+}
+
+impl Pass<'_, '_, '_> {
+    fn bands(&mut self, band: Band) {
+        if self.total.is_none() {
+            self.total = Total::start(self.nests, self.nest, self.shape);
+        }
+        for buffer in &mut self.buffers.all {
+            let bytes = self.shape.bytes(buffer) * self.shape.halves(buffer);
+            buffer.object = Some(self.nests.lir.object(Unit::Vector, bytes, Role::Scratch));
+        }
+        let (lir, last) = (&mut self.nests.lir, band.start + (band.count - 1) * band.width);
+        let (start, count) = (lir.int(band.start.into()), lir.int(band.count.into()));
+        if band.count == 1 {
+            return self.strips(band, start);
+        }
+        lir.begin_repeat(count, false);
+        let left = lir.induction(start, band.width, Range::new(band.start.into(), last.into()));
+        self.strips(band, left);
+        self.nests.lir.end();
+    }
+
+    fn strips(&mut self, band: Band, left: Val) {
+        let (count, zero) = (self.shape.strips(), self.nests.lir.int(0));
+        let first = self.tile(band, left, zero);
+        let inputs = self.start_inputs(first, None);
+        if count == 1 {
+            self.nests.lir.await_transfers(0);
+            self.compute(first);
+            self.start_outputs(first, true);
+        } else {
+            // Empty transfers stand for the tile before the first, so that every wait counts the same.
+            let outputs = self.start_outputs(first, false);
+            let lir = &mut self.nests.lir;
+            let times = lir.int(count.into());
+            lir.begin_repeat(times, false);
+            let number = lir.induction(zero, 1, Range::new(0, (count - 1).into()));
+            let following = lir.add(number, 1);
+            let has_next = lir.lt(following, i64::from(count));
+            let (tile, next) = (self.tile(band, left, number), self.tile(band, left, following));
+            self.start_inputs(next, Some(has_next));
+            self.nests.lir.await_transfers(inputs + outputs);
+            self.compute(tile);
+            self.start_outputs(tile, true);
+            self.nests.lir.end();
+        }
+        self.nests.lir.await_transfers(0);
+        for buffer in self.buffers.all.iter().filter(|buffer| buffer.is_transferred()) {
+            self.nests.lir.keep(buffer.object());
+        }
+    }
+
+    fn tile(&mut self, band: Band, left: Val, number: Val) -> Tile {
+        let lir = &mut self.nests.lir;
+        let backward = self.work.as_ref().is_some_and(|work| work.backward);
+        let place = if backward { lir.sub(i64::from(self.shape.strips() - 1), number) } else { number };
+        let top = lir.mul(place, i64::from(self.shape.tile.y));
+        Tile { corner: PerAxis::new(left, top), band, half: lir.and(number, 1) }
+    }
+
+    fn compute(&mut self, tile: Tile) {
+        let scope = self.nests.enter_scope();
+        let outer_corner = std::mem::replace(&mut self.nests.corner, Some(tile.corner));
+        let (mut sources, mut targets) = (Vec::new(), Vec::new());
+        for buffer in self.buffers.all.clone() {
+            match buffer.content {
+                Content::Input(ref loads) => {
+                    for &load in loads {
+                        let external = self.nests.graph[load].expr.plane().expect("an input is a load");
+                        let plane = self.channel(&buffer, tile, external);
+                        self.stand_for(load, plane);
+                        sources.push((load, plane));
+                    }
+                }
+                Content::Computed(node) => {
+                    let plane = self.view(&buffer, tile, 0);
+                    self.stage(tile, buffer.halo, vec![Sink::store(plane, node)]);
+                    self.stand_for(node, plane);
+                    sources.push((node, plane));
+                }
+                Content::Output { ref planes, .. } => {
+                    targets.extend(planes.iter().map(|&plane| (plane, self.channel(&buffer, tile, plane))));
+                }
+            }
+            if let Some(padded) = buffer.padded {
+                let plane = self.view(&buffer, tile, 0);
+                self.apply_borders(tile, &buffer, plane, padded);
+                self.stand_for(padded, plane);
+            }
+        }
+        let on_chip =
+            |plane: Plane| targets.iter().find(|target| target.0 == plane).expect("it has a buffer").1;
+        let sinks = self.nest.sinks.iter().map(|&sink| match sink {
+            Sink::Store { plane, offset, value, guard } => {
+                Sink::Store { plane: on_chip(plane), offset, value, guard }
+            }
+            other => other,
+        });
+        self.last_stage(tile, sinks.collect());
+        if let Some(work) = &mut self.work {
+            let holder =
+                |node: &Node| sources.iter().rfind(|source| source.0 == *node).expect("it has a buffer").1;
+            let strip = Strip {
+                first_row: tile.corner.y,
+                height: self.shape.tile.y,
+                rows: self.shape.rows_inside(&mut self.nests.lir, tile.corner.y),
+                sources: self.buffers.sources.iter().map(holder).collect(),
+                targets: work.targets.iter().map(|&plane| on_chip(plane)).collect(),
+            };
+            (work.body)(self.nests, &strip);
+        }
+        self.nests.corner = outer_corner;
+        self.nests.leave_scope(scope);
+    }
+
+    /// From here on, the tile reads `node` from `plane`.
+    fn stand_for(&mut self, node: Node, plane: Plane) {
+        let load = self.nests.load(self.shape.grid(), plane, self.nests.graph[node].range);
+        self.nests.remember(node, Derived::Stored, load);
+    }
+
+    /// The part of a buffer that stands for an external plane.
+    fn channel(&mut self, buffer: &Buffer, tile: Tile, external: Plane) -> Plane {
+        let offset = self.nests.layout(external).offset - buffer.external().offset;
+        self.view(buffer, tile, offset)
+    }
+
+    fn view(&mut self, buffer: &Buffer, tile: Tile, channel_offset: i32) -> Plane {
+        let layout = self.shape.layout(buffer);
+        let plane =
+            self.nests.view(Layout { offset: layout.offset + channel_offset, ..layout }, buffer.storage);
+        self.nests.planes[plane].base = Some(self.half(buffer, tile));
+        plane
+    }
+
+    /// How many bytes into its object the tile's half of a buffer starts.
+    fn half(&mut self, buffer: &Buffer, tile: Tile) -> Val {
+        let bytes = if self.shape.halves(buffer) > 1 { self.shape.bytes(buffer) } else { 0 };
+        self.nests.lir.mul(tile.half, bytes as i64)
+    }
+}
+
+/// The largest of the distances along each axis.
+fn wider(a: Point, b: Point) -> Point {
+    Point::from_fn(|axis: Axis| a[axis].max(b[axis]))
+}

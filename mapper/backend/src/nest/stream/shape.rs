@@ -1,0 +1,186 @@
+//! Chooses the tile of a pass: as wide as fits, and as high as makes the pass shortest.
+
+use ir::{Axis, Pass};
+
+use super::StripWork;
+use super::buffers::{Buffer, Buffers, Content};
+use crate::lir::{Builder, Val};
+use crate::mir::Unit;
+use crate::nest::{Expr, Grid, Layout, Nest, Nests, Point, Sink};
+
+/// The part of the vector memory that is left for spilled registers and constants.
+const SPARE_MEMORY: f64 = 1.0 / 32.0;
+/// A tile is narrowed until it can have so many rows besides its halos.
+const FEWEST_ROWS: i32 = 4;
+/// How many times fewer lanes a pass must idle, before rows are joined although neighbours are read: then no
+/// partial results can be carried from row to row.
+const FILL_GAIN_WITH_HALOS: i32 = 2;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Shape {
+    pub image: Point,
+    pub tile: Point,
+    /// The pixels before a tile's first in each row of every buffer.
+    margin: i32,
+    /// The pixels from one row of a buffer to the next.
+    pub pitch: i32,
+    /// Whether vectors run on from one row into the next.
+    pub joins_rows: bool,
+    /// The most lanes that a vector has.
+    lanes: i32,
+}
+
+/// Neighbouring columns of tiles that have the same code.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Band {
+    pub start: i32,
+    pub width: i32,
+    pub count: i32,
+}
+
+impl Shape {
+    pub fn strips(self) -> i32 {
+        divide_up(self.image.y, self.tile.y)
+    }
+
+    /// The first and the last band are apart, since only they have borders. The last takes the remainder.
+    pub fn bands(self) -> impl Iterator<Item = Band> {
+        let (width, count) = (self.tile.x, divide_up(self.image.x, self.tile.x));
+        let last = (count - 1) * width;
+        let bands = [(0, width, 1.min(count - 1)), (width, width, count - 2), (last, self.image.x - last, 1)];
+        bands.into_iter().filter(|band| band.2 > 0).map(|(start, width, count)| Band { start, width, count })
+    }
+
+    /// The columns of a band's tiles, with those of a halo as far as `limits`, counted from a tile's first.
+    pub fn columns(self, band: Band, halo: i32, limits: crate::nest::Span) -> std::ops::Range<i32> {
+        let last = band.start + (band.count - 1) * band.width;
+        (-halo).max(limits.low - band.start)..(band.width + halo).min(self.image.x + limits.high - last)
+    }
+
+    /// How many rows of the tile at `top` lie in the image.
+    pub fn rows_inside(self, lir: &mut Builder, top: Val) -> Val {
+        let left = lir.sub(i64::from(self.image.y), top);
+        lir.min(left, i64::from(self.tile.y))
+    }
+
+    pub fn grid(self) -> Grid {
+        Grid { unit: Unit::Vector, ..Grid::pixels(self.tile) }
+    }
+
+    pub fn layout(self, buffer: &Buffer) -> Layout {
+        let strides = Point::new(buffer.pixel_bytes, buffer.pixel_bytes * self.pitch);
+        Layout {
+            object: buffer.object(),
+            offset: self.margin * strides.x + buffer.halo.y * strides.y,
+            strides,
+        }
+    }
+
+    /// The size of one half of a buffer, with room for the vectors that run past its end.
+    pub fn bytes(self, buffer: &Buffer) -> u64 {
+        let rows = (self.tile.y + 2 * buffer.halo.y) as u64;
+        let pixels = rows * self.pitch as u64 + (3 * self.lanes + self.margin) as u64;
+        (pixels * buffer.pixel_bytes as u64).next_multiple_of(self.lanes as u64)
+    }
+
+    pub fn halves(self, buffer: &Buffer) -> u64 {
+        if buffer.is_transferred() && self.strips() > 1 { 2 } else { 1 }
+    }
+
+    pub fn describe(self, buffers: &Buffers) -> String {
+        let stages =
+            buffers.all.iter().filter(|buffer| matches!(buffer.content, Content::Computed(_))).count();
+        let tiles = self.strips() * divide_up(self.image.x, self.tile.x);
+        let mut text = format!("a pass of {tiles} tiles of {} x {}", self.tile.x, self.tile.y);
+        if stages > 0 {
+            text += &format!(", with {stages} earlier stages kept on the chip");
+        }
+        if self.joins_rows && self.image.x % self.lanes != 0 {
+            text += ", whose vectors are filled from several rows";
+        }
+        text
+    }
+
+    fn with_rows(self, rows: i32) -> Self {
+        Self { tile: self.tile.with(Axis::Y, rows), ..self }
+    }
+}
+
+impl Nests<'_> {
+    pub(super) fn shape(&self, nest: &Nest, buffers: &Buffers, work: Option<&StripWork>) -> Shape {
+        let (image, halo, lanes) = (nest.grid.extent, buffers.halo(), self.streaming().lanes as i32);
+        let room = (self.costs.memory as f64 * (1.0 - SPARE_MEMORY)) as u64;
+        let room = room.saturating_sub(self.resident_bytes);
+        let fits = |shape: Shape| {
+            buffers.all.iter().map(|each| shape.bytes(each) * shape.halves(each)).sum::<u64>() <= room
+        };
+        let is_positioned =
+            buffers.nodes.iter().any(|&(node, _)| matches!(self.graph[node].expr, Expr::Position(..)));
+        let only_stores = work.is_none() && nest.sinks.iter().all(|sink| matches!(sink, Sink::Store { .. }));
+        let of_width = |width: i32| {
+            let whole_vectors =
+                divide_up(width + if width < image.x { 2 * halo.x } else { 0 }, lanes) * lanes;
+            let gain = if halo == Point::ZERO { 1 } else { FILL_GAIN_WITH_HALOS };
+            let fills = only_stores
+                && self.passes.enabled(Pass::VectorFill)
+                && gain * (width + 2 * halo.x) <= whole_vectors;
+            let is_exact = halo == Point::ZERO && width % lanes == 0 && work.is_none();
+            let joins_rows =
+                width == image.x && !is_positioned && (fills || is_exact && (only_stores || image.y == 1));
+            let pitch = if joins_rows { width + 2 * halo.x } else { whole_vectors + 2 * halo.x };
+            // With an odd number of words in a row, a column of bytes lies in different banks.
+            let pitch = if halo.x > 0 && !joins_rows { (pitch + 3) / 8 * 8 + 4 } else { pitch };
+            Shape { image, tile: Point::new(width, 1), margin: halo.x, pitch, joins_rows, lanes }
+        };
+
+        // Each band needs its neighbours' halos to lie inside the image.
+        let narrowest = if work.is_some() { image.x } else { (2 * halo.x).max(lanes) };
+        let widths =
+            (1..=image.x / narrowest).map(|count| divide_up(divide_up(image.x, count), lanes) * lanes);
+        let mut widths = widths
+            .map(|width| width.min(image.x))
+            .filter(|&width| (image.x - 1) % width >= halo.x || width == image.x);
+        let wanted_rows = (2 * halo.y + FEWEST_ROWS).min(image.y);
+        let mut shape = of_width(image.x);
+        while !fits(shape.with_rows(wanted_rows))
+            && let Some(width) = widths.next()
+        {
+            shape = of_width(width);
+        }
+        let mut heights: Vec<i32> = (1..=image.y).map(|count| divide_up(image.y, count)).collect();
+        heights.dedup();
+        let per_pixel = work.map_or(0.0, |work| work.cycles_per_pixel);
+        let cycles = |shape: &Shape| self.pass_cycles(nest, buffers, *shape, per_pixel);
+        let fitting = heights.into_iter().map(|rows| shape.with_rows(rows)).filter(|&shape| fits(shape));
+        fitting
+            .map(|shape| (cycles(&shape), shape))
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .map_or(shape, |best| best.1)
+    }
+
+    /// Transfers and computation overlap, but for those of the first and the last tile.
+    fn pass_cycles(&self, nest: &Nest, buffers: &Buffers, shape: Shape, cycles_per_pixel: f64) -> f64 {
+        let streaming = self.streaming();
+        let pixels = |halo: Point| (shape.tile + halo + halo).area() as f64;
+        let moved = |buffer: &Buffer| {
+            let ways = u8::from(buffer.comes_in()) + u8::from(buffer.goes_out());
+            f64::from(ways) * f64::from(buffer.pixel_bytes) * pixels(buffer.halo.with(Axis::X, 0))
+        };
+        let transfers = buffers.all.iter().map(moved).sum::<f64>() / streaming.bytes_per_cycle;
+        let stages = buffers.all.iter().filter(|buffer| buffer.padded.is_some()).count() as f64;
+        let columns = if shape.joins_rows { 1.0 } else { f64::from(divide_up(shape.tile.x, shape.lanes)) };
+        let loops = 2.0 + 3.0 * stages + columns * stages.max(1.0);
+        let arithmetic = |&(node, halo): &(_, Point)| self.cycles_per_pixel(node) * pixels(halo);
+        let sinks = nest.sinks.len() as f64 / f64::from(shape.lanes) / self.costs.slots.memory;
+        let computing = buffers.nodes.iter().map(arithmetic).sum::<f64>()
+            + (cycles_per_pixel + sinks) * pixels(Point::ZERO)
+            + loops * self.costs.loop_overhead;
+        // A tile's computation and the latency of the next transfer must both fit behind the one under way.
+        let each = transfers.max(computing).max((transfers + computing + streaming.latency) / 2.0);
+        f64::from(shape.strips() - 1) * each + transfers + computing
+    }
+}
+
+fn divide_up(total: i32, part: i32) -> i32 {
+    (total as u32).div_ceil(part as u32) as i32
+}
