@@ -3,15 +3,17 @@
 //! [`map`] is the pipeline. The other modules hold what only a mesh needs: the cutting of an image into
 //! blocks, the use of the links, and the instruction set.
 
+mod chain;
+mod counts;
 mod flood;
 mod gather;
 mod geometry;
-mod header;
 mod histogram;
 pub mod isa;
 mod links;
 mod mapping;
 mod reduce;
+mod repeat;
 mod rules;
 mod scan;
 
@@ -21,7 +23,7 @@ use backend::nest::Nests;
 use backend::target::Target;
 use backend::{Compiler, CostModel, Error, Mapped, Note, Resource, Stage, Style, Version, Work, lir};
 use ir::{InstKind, Module, Op, Pass, Passes, Ranges};
-use machine::MeshMachine;
+use machine::{Machine, MeshMachine};
 
 use crate::geometry::Geometry;
 use crate::isa::Isa;
@@ -101,7 +103,8 @@ impl Mapper<'_> {
             Some(Stage::Mir) => Some(self.compiler.operations(&version)?.display(self.isa).to_string()),
         };
         let code = version.code;
-        let header = header::header(self.module, self.machine, &ports, &lir.objects, &code);
+        let header =
+            backend::header(self.module, Machine::Mesh(self.machine.clone()), &ports, &lir.objects, &code);
         Ok(Mapped { assembly: format!("{header}\n{}", code.text), loops: code.loops, notes, dump })
     }
 
@@ -134,5 +137,6 @@ fn costs(machine: &MeshMachine) -> CostModel {
         loop_overhead: f64::from(2 * (machine.latency.load + machine.latency.multiply)),
         memory: machine.memory.into(),
         instruction_words: machine.instruction_words.into(),
+        streaming: None,
     }
 }
