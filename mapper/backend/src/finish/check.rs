@@ -115,10 +115,7 @@ impl Walk<'_> {
             let is_taken = match self.jumps {
                 Jumps::None => false,
                 Jumps::All => true,
-                Jumps::Every(nth) => {
-                    self.jumps_met.is_multiple_of(nth)
-                        || block.ops.last().is_some_and(|op| op.guard.is_none())
-                }
+                Jumps::Every(nth) => self.jumps_met.is_multiple_of(nth) || block.always_jumps(),
             };
             index = target.filter(|_| is_taken).unwrap_or(index + 1);
         }
@@ -172,12 +169,8 @@ impl<'a> Runner<'a> {
     /// Returns what the block does that can be seen from outside.
     fn run(&mut self, block: usize) -> Vec<Symbol> {
         let block = &self.program.blocks[block];
-        let words: Vec<_> = match block.is_scheduled() {
-            true => block.words().collect(),
-            false => (0..block.ops.len()).map(|position| position..position + 1).collect(),
-        };
         let (mut effects, mut writes, mut stores) = (Vec::new(), Vec::new(), Vec::new());
-        for word in words {
+        for word in block.steps() {
             for op in &block.ops[word] {
                 let result = self.evaluate(op);
                 let is_spill =

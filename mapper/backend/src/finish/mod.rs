@@ -1,6 +1,7 @@
 //! From machine operations on virtual registers to finished assembly words.
 
 mod assign;
+mod branches;
 mod check;
 mod copies;
 mod emit;
@@ -10,6 +11,7 @@ mod lives;
 mod pipeline;
 mod program;
 mod schedule;
+mod speculate;
 mod spill;
 #[cfg(test)]
 mod testing;
@@ -33,6 +35,9 @@ pub fn finish(
 ) -> Result<Code, Error> {
     let mut program = flatten::flatten(function, target);
     copies::clean(&mut program, passes);
+    if passes.enabled(Pass::Schedule) && branches::simplify(&mut program) {
+        copies::clean(&mut program, passes);
+    }
     let mut overlap = match (
         passes.enabled(Pass::Pipeline) && passes.enabled(Pass::Schedule),
         passes.enabled(Pass::Unroll),
@@ -49,7 +54,7 @@ pub fn finish(
         }
         match complete(attempt, passes, origins) {
             Err(Error::TooBig { resource: Resource::InstructionWords | Resource::Registers(_), .. })
-                if changed =>
+                if changed && overlap != Overlap::None =>
             {
                 overlap = if overlap == Overlap::Unrolled { Overlap::Compact } else { Overlap::None };
             }
@@ -63,6 +68,9 @@ fn complete(
     passes: Passes,
     origins: &PrimaryMap<Origin, SourceLine>,
 ) -> Result<Code, Error> {
+    if passes.enabled(Pass::Schedule) {
+        speculate::speculate(&mut program);
+    }
     let before = cfg!(debug_assertions).then(|| program.clone());
     let (spills, lives) = spill::spill(&mut program)?;
     schedule::schedule(&mut program, &lives, passes.enabled(Pass::Schedule));

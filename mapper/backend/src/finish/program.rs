@@ -81,6 +81,15 @@ impl Block {
         })
     }
 
+    /// The words or, until there are any, each operation alone.
+    pub fn steps(&self) -> impl Iterator<Item = Range<usize>> + '_ {
+        self.words().chain((self.issues.len()..self.ops.len()).map(|position| position..position + 1))
+    }
+
+    pub fn always_jumps(&self) -> bool {
+        self.jump.is_some() && self.ops.last().is_some_and(|jump| jump.guard.is_none())
+    }
+
     pub fn set_schedule(&mut self, mut timed: Vec<(Issue, Op)>) {
         timed.sort_by_cached_key(|(issue, _)| issue.cycle);
         (self.issues, self.ops) = timed.into_iter().unzip();

@@ -95,9 +95,7 @@ impl Clock<'_> {
                 pending.extend(results.map(|awaited| (awaited, tables.latency(op) - 1)));
             }
         }
-        let is_taken =
-            |label| labels[label] <= index || block.ops.last().is_some_and(|jump| jump.guard.is_none());
-        if block.jump.is_some_and(is_taken) {
+        if block.always_jumps() || block.jump.is_some_and(|label| labels[label] <= index) {
             cycles += self.take_branch(pending);
         }
         cycles

@@ -7,6 +7,7 @@ mod matcher;
 mod operands;
 mod products;
 mod rule;
+mod stores;
 mod usage;
 
 use ir::{Axis, Pass, Passes};
@@ -84,7 +85,10 @@ impl<'t> Selector<'t> {
         if combine {
             products::chain(&mut function, &usage);
         }
-        let tiles = cover::cover(&function, &usage, &self.table, self.target, combine)?;
+        let mut tiles = cover::cover(&function, &usage, &self.table, self.target, combine)?;
+        if combine {
+            stores::split_selects(&function, self.target.tables(), &mut tiles);
+        }
         emit::emit(function, &usage, &tiles, self.target, self.passes.enabled(Pass::Hoist))
     }
 }

@@ -2,7 +2,6 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::mentions;
 use crate::finish::lives::Lives;
 use crate::finish::program::Program;
 use crate::mir::{Guard, Op, Operand, Reg, Unit};
@@ -26,7 +25,11 @@ struct Propagator {
 }
 
 pub fn propagate(program: &mut Program, lives: &Lives) {
-    let mentions = mentions(program);
+    // How often each register is written and where last, counting operations from 1.
+    let mut writes: SecondaryMap<Reg, (u32, u32)> = SecondaryMap::with_capacity(program.regs.len());
+    for (position, op) in (1..).zip(program.blocks.iter().flat_map(|block| &block.ops)) {
+        op.dests.iter().for_each(|&dest| writes[dest] = (writes[dest].0 + 1, position));
+    }
     let mut propagator = Propagator {
         copies: SecondaryMap::with_capacity(program.regs.len()),
         written_at: SecondaryMap::with_capacity(program.regs.len()),
@@ -49,9 +52,9 @@ pub fn propagate(program: &mut Program, lives: &Lives) {
             for &dest in &op.dests {
                 propagator.written_at[dest] = position;
                 propagator.copies[dest] = copied(program, op).filter(|_| !is_scheduled).map(|source| {
-                    let lasting = mentions[dest].second_write == 0
+                    let lasting = writes[dest].0 == 1
                         && lives.of[dest].starts_inside()
-                        && source.reg().is_none_or(|reg| mentions[reg].last_write < position);
+                        && source.reg().is_none_or(|reg| writes[reg].1 < position);
                     Copied { source, guard: op.guard, position, lasting }
                 });
             }
@@ -89,11 +92,14 @@ impl Propagator {
         let effect = program.tables.effect(op);
         let masked = effect != Effect::Exchange;
         let is_beside = |reg: Reg, other: Reg| program.regs[reg] == program.regs[other];
-        if let Some(guard) = op.guard
-            && let Some(Operand::Reg(reg)) = self.replacement(op, guard.reg, false)
-            && is_beside(reg, guard.reg)
-        {
-            op.guard = Some(Guard { reg, ..guard });
+        if let Some(guard) = op.guard {
+            match self.replacement(op, guard.reg, false) {
+                Some(Operand::Reg(reg)) if is_beside(reg, guard.reg) => {
+                    op.guard = Some(Guard { reg, ..guard })
+                }
+                Some(Operand::Int(flag)) if (flag != 0) != guard.negated => op.guard = None,
+                _ => {}
+            }
         }
         for index in 0..op.sources.len() {
             let old = op.sources[index];

@@ -99,7 +99,15 @@ fn a_variable_is_updated_where_it_lies() {
 }
 
 #[test]
+fn a_next_value_waits_until_the_old_one_is_done_with() {
+    assert_eq!(
+        cleaned("ld v1 m0+0; repeat 4; add v3 v1 5; st m1+0 v1; mov v1 v3; end"),
+        "ld v1 m0+0; loop 4; st m1+0 v1; add v1 v1 5"
+    );
+}
+
+#[test]
 fn a_swap_keeps_its_copies() {
     let swap = "ld v1 m0+0; ld v2 m0+4; repeat 3; mov v3 v1; mov v1 v2; mov v2 v3; end; st m1+0 v1";
-    assert_eq!(cleaned(swap).matches("mov").count(), 3);
+    assert_eq!(cleaned(swap).matches("mov").count(), 3, "{}", cleaned(swap));
 }

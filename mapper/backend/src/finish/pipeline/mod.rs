@@ -8,6 +8,7 @@ mod bounds;
 mod expand;
 mod kernel;
 mod modulo;
+mod rotate;
 
 use self::body::Body;
 pub use self::bounds::of_resources;

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 use super::body::Body;
 use super::bounds::{Carried, Dependences};
 use super::kernel::Kernel;
+use super::rotate::Rotation;
 use crate::finish::program::{Issue, Program};
 use crate::finish::schedule::{
     Direction, Edge, Graph, Pressure, Reservations, Run, Usage, dependences, priorities,
@@ -19,6 +20,8 @@ use crate::mir::{Op, Reg};
 const WORK: (usize, usize) = (4000, 16);
 /// How often one pass is repeated to mend broken dependences.
 const MOST_REPAIRS: usize = 4;
+/// Where a body is cut for rotation, in eighths.
+const CUTS: [usize; 5] = [4, 6, 2, 5, 7];
 
 #[derive(Clone, Copy)]
 pub struct Goal {
@@ -71,25 +74,38 @@ pub fn schedule(
     let rounds = if count > 64 { 2 } else { 6 };
     let plain_interval = plain_interval(program, plain);
     let mut interval = goal.least;
-    while interval < plain_interval && search.work_left > 0 {
+    let mut best = None;
+    while best.is_none() && interval < plain_interval && search.work_left > 0 {
         let paths = |direction| dependences.paths(&search.carried, interval, direction);
         if let (Ok(releases), Ok(heights)) = (paths(Direction::Forward), paths(Direction::Backward)) {
-            for round in 0..rounds {
+            best = (0..rounds).find_map(|round| {
                 // Overlapping iterations need more registers than one, so later rounds leave more of them free.
                 let limits = sizes.iter().map(|size| size - size * (1 + round as i32) / 8);
                 let pressure = Pressure::within(&usage, limits);
                 let order = priorities(&heights, if count > 64 { 1 - round } else { round });
-                let kernel = search.place(interval, &order, releases.clone(), &pressure).and_then(
-                    |(issues, taken)| Kernel::new(program, body, issues, interval, &taken, &budgets, goal),
-                );
-                if kernel.is_some() {
-                    return kernel;
-                }
-            }
+                let (issues, taken) = search.place(interval, &order, releases.clone(), &pressure)?;
+                Kernel::new(program, body, issues, interval, &taken, &budgets, goal)
+            });
         }
         interval += 1 + (interval - goal.least) / 2 + interval / 256;
     }
-    None
+    let to_beat = |best: &Option<Kernel>| best.as_ref().map_or(plain_interval, |kernel| kernel.interval);
+    for cut in CUTS.map(|eighths| count * eighths / 8) {
+        if cut == 0 || !goal.unrolls || to_beat(&best) <= goal.least + goal.least / 64 {
+            break;
+        }
+        let rotation = Rotation::new(program, body, dependences, &fixed, cut);
+        // Values that wrap round the kernel may take more registers than are live at once.
+        for spare in 0..3 {
+            let limits = sizes.iter().map(|size| size - spare * (size + 15) / 16);
+            let Some((issues, interval, taken)) = rotation.place(limits, to_beat(&best)) else { break };
+            if let Some(kernel) = Kernel::new(program, body, issues, interval, &taken, &budgets, goal) {
+                best = Some(kernel);
+                break;
+            }
+        }
+    }
+    best
 }
 
 /// By file, how many registers are the same in every iteration.

@@ -1,5 +1,7 @@
 //! Builds machine operations by hand, finishes them and runs the result.
 
+use std::time::{Duration, Instant};
+
 use array_sim::{Program, RunOptions};
 use backend::mir::{Address, File, Function, Node, Object, ObjectInfo, Op, Operand, Reg, Repeat, Role, Unit};
 use backend::{Code, Error};
@@ -131,9 +133,9 @@ impl Bench {
         let input: Vec<u8> =
             (1..=bytes as u32).map(|index| (index.wrapping_mul(0x9E37_79B9) >> 24) as u8).collect();
         let program = Program::assemble(&listing, "bench.s").map_err(|error| failure(error.to_string()))?;
-        let run = program
-            .run(&[("img", &input)], &RunOptions::default())
-            .map_err(|error| failure(error.to_string()))?;
+        // A wrong branch may make a loop endless.
+        let options = RunOptions { deadline: Some(Instant::now() + Duration::from_secs(10)) };
+        let run = program.run(&[("img", &input)], &options).map_err(|error| failure(error.to_string()))?;
         if run.outputs[0] != evaluate(self, &input) {
             return Err(failure("the output differs".into()));
         }

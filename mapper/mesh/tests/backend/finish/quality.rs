@@ -7,7 +7,7 @@ use mmap_mesh::isa::{PREDICATES, REGISTERS, SCALARS};
 
 use super::bench::Bench;
 
-fn run(bench: &Bench) -> (Code, u64) {
+pub fn run(bench: &Bench) -> (Code, u64) {
     bench.run(Passes::all()).unwrap_or_else(|failure| panic!("{failure}"))
 }
 
@@ -238,4 +238,24 @@ fn without_copy_propagation_the_copies_stay() {
     bench.store("st.8", bench.output, None, 0, copy);
     let copies = |passes| bench.run(passes).unwrap().0.text.matches("mov").count();
     assert_eq!([Passes::all(), Passes::all().without(Pass::CopyPropagation)].map(copies), [0, 3]);
+}
+
+#[test]
+fn a_long_body_that_is_short_of_registers_still_overlaps_the_next() {
+    let mut bench = Bench::new(400, &["registers=12"]);
+    bench.repeat(Operand::Int(100), 4, |bench, at| {
+        // Eight products at once fill the registers, and then a chain of them leaves half the slots empty.
+        let word = bench.load("ld.32", bench.input, at, 0);
+        let mut wide: Vec<Reg> =
+            (3..11).map(|k| bench.value(REGISTERS, "mul", &[Operand::Reg(word), Operand::Int(k)])).collect();
+        for _ in 0..6 {
+            wide = wide.iter().map(|&value| bench.compute("mad", &[value, value, word])).collect();
+        }
+        let sum = wide.into_iter().reduce(|sum, value| bench.compute("add", &[sum, value])).unwrap();
+        let power = (0..40).fold(sum, |power, _| bench.compute("mad", &[power, power, sum]));
+        bench.store("st.32", bench.output, at, 0, power);
+    });
+    let report = run(&bench).0.loops.remove(0);
+    // Without overlap, the chain adds 40 empty cycles.
+    assert!(report.min_ii == 8 * 7 + 7 + 40 && report.ii <= report.min_ii + 10, "{report:?}");
 }

@@ -262,7 +262,12 @@ fn check(seed: u64, branches: bool) {
     let fewer = PASSES.get(seed as usize % 7).map_or(Passes::none(), |&pass| Passes::all().without(pass));
     for passes in [Passes::all(), fewer] {
         let (code, cycles) = match bench.run(passes) {
-            Err(failure) if failure.contains("--set instruction_words") => continue,
+            // A guarded operation on predicates can name four of them.
+            Err(failure)
+                if failure.contains("--set instruction_words") || failure.contains("--set predicates") =>
+            {
+                continue;
+            }
             result => result.unwrap_or_else(|failure| panic!("seed {seed}, {passes:?}: {failure}")),
         };
         assert!(

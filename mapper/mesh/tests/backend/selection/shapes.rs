@@ -42,6 +42,9 @@ fn between(passes: Passes, (input, output): (Storage, Storage), build: Expressio
         let inputs = [0, 8, 16].map(|offset| builder.load(at(memory, offset), input));
         let result = build(builder, inputs);
         builder.store(at(memory, 0), output, result, None);
+        // A program's last store has rules of its own.
+        let other = builder.load(at(memory, 24), U8);
+        builder.store(at(memory, 32), U8, other, None);
     });
     all.split(' ')
         .filter(|name| !name.starts_with("ld.") && !name.starts_with("st."))
@@ -232,4 +235,20 @@ fn a_long_chain_needs_no_deep_stack() {
         (0..50_000).fold(a, |value, _| build!(builder, xor(add(value, b), c)))
     });
     assert_eq!(shape, ["add xor"; 50_000].join(" "));
+}
+
+#[test]
+fn a_choice_is_left_to_the_stores_where_they_have_time() {
+    let shape = |passes, pixels| {
+        selected(passes, |builder, memory| {
+            for offset in 0..pixels {
+                let pixel = builder.load(at(memory, offset), U8);
+                let result = build!(builder, select(lt(pixel, 100), 0, 255));
+                builder.store(at(memory, offset), U8, result, None);
+            }
+        })
+    };
+    assert_eq!(shape(Passes::all(), 1), "ld.u8 lt mov st.8 mov ?st.8");
+    assert_eq!(shape(Passes::all().without(Pass::Select), 1), "ld.u8 lt mov sel st.8");
+    assert!(shape(Passes::all(), 3).starts_with("ld.u8 lt mov sel st.8 ld.u8 lt sel st.8"));
 }

@@ -1,0 +1,82 @@
+//! Fills the wait for a branch's condition with work from after the branch, whose results the other way ignores.
+
+use cranelift_entity::EntityRef;
+
+use super::lives::Lives;
+use super::program::Program;
+use super::schedule::{Direction, Edge, Graph, Run, Usage, dependences};
+use crate::mir::Op;
+use crate::target::Effect;
+
+/// How many operations on each side of the branch are looked at.
+const WINDOW: usize = 128;
+
+pub fn speculate(program: &mut Program) {
+    if program.blocks.iter().all(|block| block.jump.is_none()) {
+        return;
+    }
+    let lives = Lives::new(program);
+    let peaks = |program: &Program, block| Usage::of_block(program, &lives, block).peaks();
+    // All are chosen before any moves, while the lives are still true.
+    let mut moves = Vec::new();
+    for (index, pair) in program.blocks.windows(2).enumerate() {
+        let [block, next] = pair else { continue };
+        if block.jump.is_some()
+            && !block.always_jumps()
+            && next.label.is_none()
+            && next.within == block.within
+        {
+            let needs = peaks(program, index).into_iter().zip(peaks(program, index + 1));
+            // A block may both give and take, so each move gets half of what is spare.
+            let spare = program.tables.files.values().zip(needs);
+            let spare = spare.map(|(file, (here, after))| (file.registers.size as i32 - here.max(after)) / 2);
+            moves.push((index, fillers(program, &lives, index, spare.collect())));
+        }
+    }
+    for (index, positions) in moves {
+        let mut ops: Vec<Option<Op>> = program.blocks[index + 1].ops.drain(..).map(Some).collect();
+        positions
+            .into_iter()
+            .filter_map(|position| ops[position].take())
+            .for_each(|op| program.append(index, op));
+        program.blocks[index + 1].ops = ops.into_iter().flatten().collect();
+    }
+}
+
+/// The positions in the next block of the operations that fit in the empty slots of this one, in their new order.
+fn fillers(program: &Program, lives: &Lives, index: usize, mut spare: Vec<i32>) -> Vec<usize> {
+    let (own, next) = (&program.blocks[index].ops, &program.blocks[index + 1].ops);
+    let ops = [&own[own.len().saturating_sub(WINDOW)..], &next[..next.len().min(WINDOW)]].concat();
+    let jump = own.len().min(WINDOW) - 1;
+    let mut edges = dependences(program, &ops);
+    edges.extend((0..jump as u32).map(|from| Edge { from, to: jump as u32, latency: 0 }));
+    let is_harmless = |op: &Op| {
+        let info = &program.tables.opcodes[op.opcode];
+        let starts_here = |&dest: &_| lives.of[dest].first_block() > index && lives.of[dest].starts_inside();
+        // An address that is computed may be out of range where the branch is taken.
+        !matches!(info.effect, Effect::Store { .. } | Effect::Control)
+            && info.holds.is_none()
+            && op.address.is_none_or(|address| address.base.is_none())
+            && op.dests.iter().all(starts_here)
+    };
+    let held_back = (jump + 1..ops.len()).filter(|&node| !is_harmless(&ops[node]));
+    edges.extend(held_back.map(|node| Edge { from: jump as u32, to: node as u32, latency: 1 }));
+    let graph = Graph::new(program.tables, &ops, &edges);
+    let heights = graph.longest_paths(Direction::Backward);
+    let priority =
+        |(node, height): (usize, u32)| (if node <= jump { u32::MAX / 2 } else { u32::MAX }) - height;
+    let priorities: Vec<u32> = heights.into_iter().enumerate().map(priority).collect();
+    let Some(issues) = Run::new(&graph, &priorities).schedule() else { return Vec::new() };
+
+    let mut early: Vec<usize> =
+        (jump + 1..ops.len()).filter(|&node| issues[node].cycle <= issues[jump].cycle).collect();
+    early.sort_by_key(|&node| issues[node].cycle);
+    let has_room = |&node: &usize| {
+        ops[node].dests.iter().all(|&dest| {
+            let left = &mut spare[program.regs[dest].index()];
+            *left -= 1;
+            *left >= 0
+        })
+    };
+    early.into_iter().take_while(has_room).map(|node| node - jump - 1).collect()
+}
