@@ -46,7 +46,10 @@ impl Geometry {
         let crossings = |grid: &Grid| {
             grid.extent.x + grid.extent.y * if grid.lanes.x > 1 && grid.lanes.y > 1 { 2 } else { 1 }
         };
-        let best = candidates.filter(fits).map(grid).min_by_key(|grid| (grid.extent.area(), crossings(grid)));
+        // Whole rows in a word are quickest to pack, to unpack and to fill, which decides for small blocks.
+        let splits_rows = |grid: &Grid| grid.fits_registers() && grid.extent.x > 1;
+        let cost = |grid: &Grid| (grid.extent.area(), splits_rows(grid), crossings(grid));
+        let best = candidates.filter(fits).map(grid).min_by_key(cost);
         best.filter(|grid| grid.is_packed())
     }
 
@@ -135,7 +138,7 @@ mod tests {
 
     #[test]
     fn bit_planes_use_the_most_lanes_that_divide_the_block() {
-        assert_eq!(words(Point::new(8, 8)), Some((Point::new(2, 1), Point::new(4, 8))));
+        assert_eq!(words(Point::new(8, 8)), Some((Point::new(1, 2), Point::new(8, 4))));
         assert_eq!(words(Point::new(37, 30)), Some((Point::new(37, 1), Point::new(1, 30))));
         assert_eq!(words(Point::new(37, 41)), None);
         assert_eq!(words(Point::ONE), None);

@@ -212,8 +212,12 @@ impl Quads {
     }
 
     fn unpack(&self, nests: &mut Nests, bits: Node) {
-        let (stored, mut sinks) = (nests.store(self.words, bits), Vec::new());
-        let plane = nests.graph[stored].expr.plane().expect("a stored node is a load");
+        let plane = if self.words.extent.x > self.cells {
+            nests.in_memory(self.words, bits)
+        } else {
+            let stored = nests.store(self.words, bits);
+            nests.graph[stored].expr.plane().expect("a stored node is a load")
+        };
         nests.flush();
         let load = |cell| {
             let (plane, offset) = self.cell_of(nests, plane, cell);
@@ -223,6 +227,7 @@ impl Quads {
         let cells: Vec<Node> = (0..self.cells).map(load).collect();
         let own_lanes = self.each_lane(|lane| 1 << lane) * (EACH_BYTE >> (8 * (WORD_BYTES - self.cells)));
         let spread = self.each_lane(|lane| 1 << (8 * self.cells * lane - lane));
+        let mut sinks = Vec::new();
         for (byte, quads) in (0..).zip(self.bytes(nests)) {
             let (source, first_lane) = match cells[..] {
                 [only] => (only, 8 * i64::from(byte)),

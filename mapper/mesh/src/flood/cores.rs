@@ -12,9 +12,8 @@ use crate::geometry::Geometry;
 /// Finding the cores takes longer than filling across so many PEs, counted along both sides.
 const FEWEST_PES: i32 = 8;
 
-/// Out from a pixel near the block's top left corner, back, and out again behind the obstacles.
-const FILLS: [Direction; 6] =
-    [Direction::EAST, Direction::SOUTH, Direction::WEST, Direction::NORTH, Direction::EAST, Direction::SOUTH];
+/// One round of fills goes out from the block's top left corner and back. A second gets behind obstacles.
+const ROUNDS: i64 = 2;
 
 pub(super) struct Cores {
     /// The cores' pixels, on the mask's grid.
@@ -39,8 +38,18 @@ impl Cores {
         let negated = nests.lir.sub(0, candidates);
         let first = nests.lir.and(candidates, negated);
         nests.write_cell(core, Point::ZERO, None, first, None);
-        for direction in FILLS {
-            mask.fill(nests, core, direction, false);
+        let fill = |nests: &mut Nests, directions: &[Direction]| {
+            directions.iter().for_each(|&direction| mask.fill(nests, core, direction, false));
+        };
+        if mask.is_in_memory(nests) {
+            let rounds = nests.lir.int(ROUNDS);
+            nests.lir.begin_repeat(rounds, false);
+            fill(nests, &Direction::ROUND);
+            nests.lir.end();
+        } else {
+            // In a small block, the second round gains little on its way back.
+            fill(nests, &Direction::ROUND);
+            fill(nests, &Direction::ROUND[..2]);
         }
         let network = Network::new(geometry, |direction| mask.touches_upstream(nests, core, direction));
         Self { pixels: mask.load(nests, core), network }

@@ -13,6 +13,8 @@ use crate::geometry::{lane_mask, lane_step};
 
 /// Longer runs of words are loops.
 const LONGEST_UNROLLED: i32 = 8;
+/// A set of up to so many words is kept in registers.
+const MOST_IN_REGISTERS: i64 = 8;
 
 /// The allowed pixels. Each cell is an integer with one bit for each lane, even if there is only one.
 #[derive(Clone, Copy)]
@@ -49,7 +51,11 @@ impl Mask {
 
     /// A copy of a set, for fills to change.
     pub fn plane(nests: &mut Nests, grid: Grid, set: Node) -> Plane {
-        let plane = nests.plane(grid, storage_for(Kind::Int, Range::new(0, grid.all_lanes())));
+        let (storage, words) = (storage_for(Kind::Int, Range::new(0, grid.all_lanes())), grid.extent.area());
+        let plane = match words <= MOST_IN_REGISTERS && !nests.style.compact {
+            true => nests.plane_of_values(grid, storage, vec![None; words as usize]),
+            false => nests.plane(grid, storage),
+        };
         nests.copy(grid, set, plane);
         nests.flush();
         plane
@@ -61,6 +67,10 @@ impl Mask {
 
     pub fn load(self, nests: &mut Nests, set: Plane) -> Node {
         nests.load(self.grid, set, self.range())
+    }
+
+    pub fn is_in_memory(self, nests: &Nests) -> bool {
+        nests.planes[self.allowed].layout().is_some()
     }
 
     /// Fills one way. If `from_upstream`, the set also comes in from the block before.
@@ -185,7 +195,7 @@ impl Mask {
             let high = low.moved(axis, length - 1);
             visit(nests, if backward { [high, low] } else { [low, high] }, state)
         };
-        if lines > 1 && self.grid.extent.area() > LONGEST_UNROLLED.into() {
+        if lines > 1 && self.is_in_memory(nests) {
             self.walk_in_loop(nests, corner, direction, lines, state, visit)
         } else {
             self.walk(nests, corner, direction, lines, state, visit)
@@ -202,7 +212,7 @@ impl Mask {
         state: [Val; N],
         mut visit: impl FnMut(&mut Nests, Cursor, [Val; N]) -> [Val; N],
     ) -> [Val; N] {
-        if !self.grid.fits_registers() && count > if nests.style.compact { 1 } else { LONGEST_UNROLLED } {
+        if self.is_in_memory(nests) && count > if nests.style.compact { 1 } else { LONGEST_UNROLLED } {
             return self.walk_in_loop(nests, first, direction, count, state, visit);
         }
         let step = if direction.backward { -1 } else { 1 };

@@ -118,7 +118,6 @@ impl Flood {
             let least = cores.network.settle(nests, self.meet, least);
             let least = nests.uniform(least);
             values = nests.select(cores.pixels, least, values);
-            values = nests.store(grid, values);
         }
         if blocks.diagonal {
             let spread = with_neighbours(nests, grid, Combine::Min, values, range);
