@@ -46,6 +46,7 @@ pub fn map(
     let mut drafts = mapper.drafts()?;
     // Balancing has a budget, so the most promising draft comes first.
     drafts.sort_by_key(|draft| (draft.version.code.estimated_cycles, draft.version.code.spills.saves));
+    drafts.dedup_by(|a, b| a.version.code.text == b.version.code.text);
     for draft in &mut drafts {
         mapper.compiler.balance(&mut draft.version)?;
     }

@@ -1,5 +1,6 @@
 //! Tests of the `mmap` command, as a user runs it.
 
+mod balancing;
 mod baselines;
 mod comparing;
 mod flags;
