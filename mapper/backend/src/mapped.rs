@@ -10,7 +10,7 @@ pub struct Mapped {
     pub assembly: String,
     /// The innermost loops, in program order.
     pub loops: Vec<LoopReport>,
-    /// What was chosen for each source line, in program order.
+    /// What was chosen for each source line, stage by stage.
     pub notes: Vec<Note>,
     /// The text of the stage that was asked for.
     pub dump: Option<String>,

@@ -20,6 +20,9 @@ impl Style {
     pub const COMPACT: Self = Self { compact: true, lanes: false, ..Self::DEFAULT };
 
     /// The styles worth trying after the default one, for a program with templates.
-    pub const ALTERNATIVES: &[Self] =
-        &[Self { first_axis: Axis::Y, ..Self::DEFAULT }, Self { keeps_to_axis: true, ..Self::DEFAULT }];
+    pub const ALTERNATIVES: &[Self] = &[
+        Self { first_axis: Axis::Y, ..Self::DEFAULT },
+        Self { keeps_to_axis: true, ..Self::DEFAULT },
+        Self { first_axis: Axis::Y, keeps_to_axis: true, lanes: false, ..Self::DEFAULT },
+    ];
 }

@@ -45,8 +45,7 @@ pub fn map(
     mapper.check_ports_fit()?;
     let mut drafts = mapper.drafts()?;
     // Balancing has a budget, so the most promising draft comes first.
-    drafts.sort_by_key(|draft| (draft.version.code.estimated_cycles, draft.version.code.spills.saves));
-    drafts.dedup_by(|a, b| a.version.code.text == b.version.code.text);
+    drafts.sort_by_key(|draft| draft.version.promise());
     for draft in &mut drafts {
         mapper.compiler.balance(&mut draft.version)?;
     }
@@ -65,39 +64,56 @@ struct Mapper<'a> {
 }
 
 /// The program in one style.
-struct Draft {
+struct Lowered {
     ports: Ports,
     notes: Vec<Note>,
     nest_text: String,
     lir: lir::Function,
+}
+
+struct Draft {
+    lowered: Lowered,
     version: Version,
 }
 
 impl Mapper<'_> {
     fn drafts(&self) -> Result<Vec<Draft>, Error> {
-        let first = match self.draft(Style::DEFAULT) {
+        let first = match self.draft(self.lower(Style::DEFAULT)) {
             Err(Error::TooBig { resource: Resource::InstructionWords, .. }) => {
-                return Ok(vec![self.draft(Style::COMPACT)?]);
+                return Ok(vec![self.draft(self.lower(Style::COMPACT))?]);
             }
             first => first?,
         };
         let is_template = |inst: &InstKind| matches!(inst, InstKind::Eval { op: Op::Template { .. }, .. });
         let has_choices = self.module.body.any(&is_template) && self.passes.enabled(Pass::PlanTemplates);
         let is_searched = has_choices && first.version.code.words <= LARGEST_SEARCHED;
-        let others =
-            Style::ALTERNATIVES.iter().filter(|_| is_searched).filter_map(|&style| self.draft(style).ok());
-        Ok(std::iter::once(first).chain(others).collect())
+        let mut drafts = vec![first];
+        for lowered in Style::ALTERNATIVES.iter().filter(|_| is_searched).map(|&style| self.lower(style)) {
+            if drafts.iter().all(|draft| draft.lowered.lir.insts != lowered.lir.insts) {
+                match self.draft(lowered) {
+                    Err(Error::TooBig { .. }) => {}
+                    draft => drafts.push(draft?),
+                }
+            }
+        }
+        Ok(drafts)
     }
 
-    fn draft(&self, style: Style) -> Result<Draft, Error> {
+    fn lower(&self, style: Style) -> Lowered {
         let geometry = self.geometry();
         let mut nests = Nests::new(&geometry, costs(self.machine), style, self.passes);
         let ports = backend::lower::lower(self.module, &self.ranges, &mapping::Mesh(geometry), &mut nests);
         let (lir, notes, nest_text) = nests.finish();
-        Ok(Draft { ports, notes, nest_text, version: self.compiler.compile(&lir)?, lir })
+        Lowered { ports, notes, nest_text, lir }
     }
 
-    fn listing(&self, Draft { ports, notes, nest_text, lir, version }: Draft) -> Result<Mapped, Error> {
+    fn draft(&self, lowered: Lowered) -> Result<Draft, Error> {
+        Ok(Draft { version: self.compiler.compile(&lowered.lir)?, lowered })
+    }
+
+    fn listing(&self, Draft { lowered, version }: Draft) -> Result<Mapped, Error> {
+        let Lowered { ports, mut notes, nest_text, lir } = lowered;
+        notes.extend_from_slice(version.notes());
         let dump = match self.stage {
             None => None,
             Some(Stage::Nests) => Some(nest_text),

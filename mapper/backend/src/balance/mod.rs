@@ -18,9 +18,9 @@ use ir::{Origin, Pass, Passes, SourceLine};
 
 use self::moves::{Plan, Route};
 use self::sums::Aim;
-use self::survey::Survey;
+use self::survey::{Survey, Words};
 use crate::select::{Instructions, Selector};
-use crate::{Code, Error, finish, lir, mir};
+use crate::{Code, Error, Note, finish, lir, mir};
 
 /// How many instructions the trials for one program may compile.
 const BUDGET: usize = 6000;
@@ -31,8 +31,20 @@ const FILLS: [f32; 2] = [0.9, 0.7];
 
 /// A legalised function and its code.
 pub struct Version {
-    words: lir::Function,
+    words: Words,
     pub code: Code,
+}
+
+impl Version {
+    /// What the rewrites did.
+    pub fn notes(&self) -> &[Note] {
+        &self.words.notes
+    }
+
+    /// Lower for the version that is likely to be faster once balanced. Spills take the slot that moves need.
+    pub fn promise(&self) -> u64 {
+        self.code.estimated_cycles.saturating_add(self.code.spills.saves / 2)
+    }
 }
 
 /// Compiles the versions of one program.
@@ -53,12 +65,12 @@ impl<'a> Compiler<'a> {
 
     /// Legalises, selects, schedules and allocates a function as it stands.
     pub fn compile(&self, function: &lir::Function) -> Result<Version, Error> {
-        self.version(self.selector.legalise(function))
+        self.version(Words { function: self.selector.legalise(function), notes: Vec::new() })
     }
 
     /// The machine operations from which a version's code was made.
     pub fn operations(&self, version: &Version) -> Result<mir::Function, Error> {
-        self.selector.select(version.words.clone())
+        self.selector.select(version.words.function.clone())
     }
 
     /// Replaces a version by the fastest that the rewrites lead to. All calls share one budget of work.
@@ -111,9 +123,9 @@ impl<'a> Compiler<'a> {
     }
 
     /// Whether `words` is faster than `best`, which it then replaces.
-    fn attempt(&mut self, best: &mut Version, words: Option<lir::Function>) -> Result<bool, Error> {
+    fn attempt(&mut self, best: &mut Version, words: Option<Words>) -> Result<bool, Error> {
         let Some(words) = words else { return Ok(false) };
-        self.spent += words.insts.len();
+        self.spent += words.function.insts.len();
         match self.version(words) {
             Ok(version) if version.code.estimated_cycles < best.code.estimated_cycles => {
                 *best = version;
@@ -124,9 +136,9 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn version(&self, words: lir::Function) -> Result<Version, Error> {
+    fn version(&self, words: Words) -> Result<Version, Error> {
         let Selector { target, passes, .. } = self.selector;
-        let code = finish(self.selector.select(words.clone())?, target, passes, self.origins)?;
+        let code = finish(self.selector.select(words.function.clone())?, target, passes, self.origins)?;
         Ok(Version { words, code })
     }
 }

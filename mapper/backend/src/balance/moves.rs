@@ -9,8 +9,8 @@ use ir::{Axis, Kind, Storage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sites::{Move, Site, Test};
-use super::survey::{Survey, Writer, is_marker};
-use crate::lir::{Access, Args, Domain, Function, Inst, Op, Relation, Val, Word, pack};
+use super::survey::{Survey, Words, Writer, is_marker};
+use crate::lir::{Access, Args, Domain, Inst, Op, Relation, Val, Word, pack};
 use crate::mir::{Object, ObjectInfo, Role, Unit};
 use crate::select::Selector;
 
@@ -85,11 +85,10 @@ struct Mover<'m> {
     constructs: Vec<Val>,
     arithmetic: f32,
     clocks: [Clock; 2],
-    taken: usize,
 }
 
 /// The function with the planned sites taken, if there are any.
-pub(super) fn rewrite(survey: &Survey, selector: &Selector, sites: &[Site], plan: Plan) -> Option<Function> {
+pub(super) fn rewrite(survey: &Survey, selector: &Selector, sites: &[Site], plan: Plan) -> Option<Words> {
     let position = sites.first()?.moves[0].result;
     let results = sites
         .iter()
@@ -106,7 +105,7 @@ pub(super) fn rewrite(survey: &Survey, selector: &Selector, sites: &[Site], plan
         plan,
         open: results.collect(),
         stored: stored.collect(),
-        writer: Writer::like(survey.function),
+        writer: Writer::like(survey),
         position,
         written: EntitySet::new(),
         held: SecondaryMap::new(),
@@ -115,7 +114,6 @@ pub(super) fn rewrite(survey: &Survey, selector: &Selector, sites: &[Site], plan
         constructs: Vec::new(),
         arithmetic: 0.0,
         clocks: Default::default(),
-        taken: 0,
     };
     mover.set_steps();
     for &value in &survey.live {
@@ -123,7 +121,7 @@ pub(super) fn rewrite(survey: &Survey, selector: &Selector, sites: &[Site], plan
         mover.writer.origin = survey.inst(value).origin;
         mover.visit(value);
     }
-    (mover.taken > 0).then_some(mover.writer.function)
+    mover.writer.finish()
 }
 
 fn scratch(object: Object) -> Access {
@@ -196,7 +194,7 @@ impl Mover<'_> {
     }
 
     fn take(&mut self, site: &Site, routes: [Route; 2]) {
-        self.taken += 1;
+        self.writer.note("guarded loads and hops choose between values, to spare the arithmetic");
         let flag = match site.test {
             Test::Set(flag) => self.operand(flag),
             Test::Clear(flag) => {

@@ -9,8 +9,8 @@ use ir::{Kind, Literal, Range};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::survey::{Survey, Writer};
-use crate::lir::{Function, Op, Sign, Val, Word};
+use super::survey::{Survey, Words, Writer};
+use crate::lir::{Op, Sign, Val, Word};
 use crate::select::Selector;
 
 /// A sum is written where its last addition was, so longer ones would hold too many registers.
@@ -47,12 +47,12 @@ struct Planner<'p> {
 }
 
 /// The function with its sums rebuilt, if any is.
-pub(super) fn rewrite(survey: &Survey, selector: &Selector, aim: Aim) -> Option<Function> {
+pub(super) fn rewrite(survey: &Survey, selector: &Selector, aim: Aim) -> Option<Words> {
     let sums = Planner::new(survey, selector, aim).plan(selector.has(Word::AbsDiff(Sign::Signed)));
     if sums.is_empty() {
         return None;
     }
-    let mut writer = Writer::like(survey.function);
+    let mut writer = Writer::like(survey);
     let mut values: SecondaryMap<Val, Option<Val>> = SecondaryMap::new();
     for &value in &survey.live {
         let inst = survey.inst(value);
@@ -63,7 +63,7 @@ pub(super) fn rewrite(survey: &Survey, selector: &Selector, aim: Aim) -> Option<
             None => writer.copy(inst, inst.args.map(|arg| arg.map(new))),
         });
     }
-    Some(writer.function)
+    writer.finish()
 }
 
 impl<'p> Planner<'p> {
@@ -233,6 +233,7 @@ impl Sum {
     }
 
     fn write(&self, writer: &mut Writer, new: impl Fn(Val) -> Val) -> Val {
+        writer.note("terms are added as they arrive, with small constants as carries");
         let mut carries = if self.carries_constant() { self.constant } else { 0 };
         let constant = self.constant - carries;
         let mut add = |writer: &mut Writer, a, b| {

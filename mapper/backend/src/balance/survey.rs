@@ -2,13 +2,23 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use ir::{Kind, Literal, Origin, Range};
+use rustc_hash::FxHashSet;
 
+use crate::Note;
 use crate::lir::{Args, Function, Inst, Op, Type, Val, Word, pack};
 use crate::mir::Unit;
 use crate::select::Usage;
 
+/// A legalised function, and what has been done to it.
+#[derive(Clone)]
+pub(super) struct Words {
+    pub function: Function,
+    pub notes: Vec<Note>,
+}
+
 pub(super) struct Survey<'f> {
     pub function: &'f Function,
+    notes: &'f [Note],
     /// The instructions that matter, in program order.
     pub live: Vec<Val>,
     pub uses: SecondaryMap<Val, u32>,
@@ -18,7 +28,7 @@ pub(super) struct Survey<'f> {
 }
 
 impl<'f> Survey<'f> {
-    pub fn of(function: &'f Function) -> Self {
+    pub fn of(Words { function, notes }: &'f Words) -> Self {
         let usage = Usage::of(function);
         let is_live = |(value, inst): &(Val, &Inst)| match inst.op {
             Op::Else | Op::End => usage.parent[*value].is_some_and(|marker| usage.is_live(marker)),
@@ -32,7 +42,7 @@ impl<'f> Survey<'f> {
             block[value] = current;
             current += u32::from(is_marker(inst.op));
         }
-        Self { function, live, uses: usage.uses, last_user, block }
+        Self { function, notes, live, uses: usage.uses, last_user, block }
     }
 
     pub fn size(&self) -> usize {
@@ -65,17 +75,34 @@ pub(super) fn is_marker(op: Op) -> bool {
 pub(super) struct Writer {
     pub function: Function,
     pub origin: Origin,
+    notes: Vec<Note>,
+    noted: FxHashSet<Origin>,
 }
 
 impl Writer {
-    /// An empty function with the variables and the objects of `source`.
-    pub fn like(source: &Function) -> Self {
+    /// An empty function with the variables and the objects of the surveyed one.
+    pub fn like(survey: &Survey) -> Self {
+        let source = survey.function;
         let (variables, pairs, objects) =
             (source.variables.clone(), source.pairs.clone(), source.objects.clone());
         Self {
             function: Function { variables, pairs, objects, ..Function::default() },
             origin: Origin::new(0),
+            notes: survey.notes.to_vec(),
+            noted: FxHashSet::default(),
         }
+    }
+
+    /// Records that the current source line is rewritten.
+    pub fn note(&mut self, text: &str) {
+        if self.noted.insert(self.origin) {
+            self.notes.push(Note { origin: self.origin, text: text.to_string() });
+        }
+    }
+
+    /// The new function, if anything in it is rewritten.
+    pub fn finish(self) -> Option<Words> {
+        (!self.noted.is_empty()).then_some(Words { function: self.function, notes: self.notes })
     }
 
     pub fn copy(&mut self, inst: &Inst, args: Args) -> Val {

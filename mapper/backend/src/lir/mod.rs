@@ -108,7 +108,7 @@ impl Op {
 
 pub type Args = [Option<Val>; 3];
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Inst {
     pub op: Op,
     pub args: Args,
