@@ -7,9 +7,19 @@ use serde_json::Value;
 
 use crate::scratch::{Scratch, samples};
 
-const PROGRAMS: [&str; 8] =
-    ["threshold", "total", "integral", "histogram", "gauss3", "sobel", "median3", "segment"];
 const SIDES: [u32; 2] = [64, 512];
+
+/// Each program, and the cycles of its listings on camera.png. A listing may get faster, but never slower.
+const BASELINES: [(&str, [u64; 2]); 8] = [
+    ("threshold", [4, 70]),
+    ("total", [59, 110]),
+    ("integral", [131, 359]),
+    ("histogram", [404, 722]),
+    ("gauss3", [10, 191]),
+    ("sobel", [13, 393]),
+    ("median3", [19, 764]),
+    ("segment", [153, 1252]),
+];
 
 /// Runs a program and its listing. Exit status 0 means that both give the interpreter's outputs.
 fn compare(scratch: &Scratch, program: &str, side: u32, flags: &str) -> Value {
@@ -26,12 +36,16 @@ fn compare(scratch: &Scratch, program: &str, side: u32, flags: &str) -> Value {
 fn generated_code_needs_no_more_cycles_than_hand_written() {
     let scratch = Scratch::new();
     let mut losses = Vec::new();
-    for side in SIDES {
+    for (column, side) in SIDES.into_iter().enumerate() {
         scratch.save_corner(side, side);
-        for program in PROGRAMS {
+        for (program, ceilings) in BASELINES {
             let report = compare(&scratch, program, side, "-i corner.png");
             let [generated, hand] =
                 ["generated", "hand_written"].map(|code| report[code]["cycles"].as_u64().unwrap());
+            assert!(
+                hand <= ceilings[column],
+                "{program}'s listing for {side}x{side} now takes {hand} cycles"
+            );
             if generated > hand {
                 losses.push(format!(
                     "{program} at {side}x{side}: {generated} cycles generated, {hand} hand-written"
@@ -56,7 +70,7 @@ fn both_are_right_on_hard_inputs() {
         for (name, pattern) in patterns {
             scratch
                 .save(&format!("{name}.png"), GrayImage::from_fn(side, side, |x, y| [pattern(x, y)].into()));
-            for program in PROGRAMS {
+            for (program, _) in BASELINES {
                 compare(&scratch, program, side, &format!("-i {name}.png"));
             }
         }

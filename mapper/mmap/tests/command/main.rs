@@ -3,6 +3,7 @@
 mod balancing;
 mod baselines;
 mod comparing;
+mod costs;
 mod flags;
 mod listings;
 mod mapping;
