@@ -30,7 +30,7 @@ pub fn pack(nests: &mut Nests, pixels: Grid, words: Grid, image: Node) -> Node {
                 return word;
             }
         }
-        if !(info.varies.x && info.varies.y) && !nests.has_template(image) {
+        if !(info.varies.x && info.varies.y || nests.has_template(image)) {
             return pack_by_lanes(nests, words, image);
         }
         let stored = nests.store(pixels, image);
