@@ -7,3 +7,5 @@ mod idioms;
 pub mod random;
 #[cfg(test)]
 mod scale;
+#[cfg(test)]
+mod whole_image;

@@ -1,19 +1,18 @@
-//! The first half of a histogram: each PE counts pixels in a table of its own.
+//! The first part of a histogram: each PE counts pixels in a table of its own.
 
-use backend::lir::{Arg, Builder, Place, Val};
+use backend::lir::{Builder, Place, Val};
 use backend::lower::Histogram;
 use backend::mir::{Object, Role, Unit};
 use backend::nest::{Grid, Nests, Node, Plane, Point, WORD_BYTES};
 use ir::{Axis, Combine, Range, Storage};
 
 use crate::chain::Link;
+use crate::fields::field;
 use crate::geometry::Geometry;
 use crate::repeat::Repeat;
 
 /// The registers that are not free for pixels that wait while the table is cleared.
 const WORKING_REGISTERS: i32 = 8;
-/// So many steps round a ring share an address. The table has this many spare words at its end.
-const STEPS_FOR_AN_ADDRESS: i32 = 4;
 
 /// A table of counters in each PE.
 #[derive(Clone, Copy)]
@@ -26,9 +25,8 @@ pub struct Counts {
 type Vote = (Val, Val);
 
 impl Counts {
-    /// A table of so many words, and then a spare counter.
     pub fn new(nests: &mut Nests, storage: Storage, words: i32) -> Self {
-        let bytes = (words + STEPS_FOR_AN_ADDRESS) as u64 * u64::from(Self::word_of(storage).bytes());
+        let bytes = words as u64 * u64::from(Self::word_of(storage).bytes());
         Self { object: nests.lir.object(Unit::Vector, bytes, Role::Scratch), storage }
     }
 
@@ -37,15 +35,15 @@ impl Counts {
         if storage.bytes() < WORD_BYTES as u32 { Storage::U32 } else { storage }
     }
 
-    fn word_bytes(self) -> i32 {
+    pub fn word_bytes(self) -> i32 {
         Self::word_of(self.storage).bytes() as i32
     }
 
-    fn load_word(self, lir: &mut Builder, bytes: Val) -> Val {
+    pub fn load_word(self, lir: &mut Builder, bytes: Val) -> Val {
         lir.load(self.place(bytes), Self::word_of(self.storage))
     }
 
-    fn store_word(self, lir: &mut Builder, bytes: Val, word: Val) {
+    pub fn store_word(self, lir: &mut Builder, bytes: Val, word: Val) {
         lir.store(self.place(bytes), Self::word_of(self.storage), word, None);
     }
 
@@ -82,71 +80,7 @@ impl Counts {
     }
 }
 
-/// Some words of the table, which each PE reads in turn, starting after the one that has its column's number.
-pub struct RingOfWords {
-    counts: Counts,
-    first: Val,
-    length: i32,
-    column: Val,
-    /// The address for each step, if the steps are written out.
-    addresses: Vec<Val>,
-}
-
-impl RingOfWords {
-    /// Steps must come in order. Later ones share addresses, and so read past the ring's end, where a copy of its
-    /// first words is put. The first steps do not wait for that.
-    pub fn load(&self, lir: &mut Builder, step: Val) -> Val {
-        let Some(step) =
-            lir.function().integer(step).filter(|_| !self.addresses.is_empty()).map(|step| step as i32)
-        else {
-            let address = self.own_address(lir, step);
-            return self.counts.load_word(lir, address);
-        };
-        if step == STEPS_FOR_AN_ADDRESS {
-            for word in 0..i64::from(STEPS_FOR_AN_ADDRESS) - 1 {
-                let [from, to] = [word, word + i64::from(self.length)].map(|word| self.address(lir, word));
-                let copied = self.counts.load_word(lir, from);
-                self.counts.store_word(lir, to, copied);
-            }
-        }
-        let further = if step < STEPS_FOR_AN_ADDRESS { 0 } else { step % STEPS_FOR_AN_ADDRESS };
-        let address =
-            lir.add(self.addresses[(step - further) as usize], i64::from(further * self.counts.word_bytes()));
-        self.counts.load_word(lir, address)
-    }
-
-    fn own_address(&self, lir: &mut Builder, step: impl Into<Arg>) -> Val {
-        let ahead = lir.add(step, 1);
-        let ahead = lir.add(self.column, ahead);
-        let word = lir.rem(ahead, i64::from(self.length));
-        self.address(lir, word)
-    }
-
-    fn address(&self, lir: &mut Builder, word: impl Into<Arg>) -> Val {
-        let word = lir.add(word, self.first);
-        lir.mul(word, i64::from(self.counts.word_bytes()))
-    }
-}
-
 impl Geometry {
-    /// Addresses come over the links, which are idle while pixels are counted.
-    pub fn ring_of_words(
-        &self,
-        lir: &mut Builder,
-        counts: Counts,
-        (first, length): (Val, i32),
-        is_written_out: bool,
-    ) -> RingOfWords {
-        let mut ring =
-            RingOfWords { counts, first, length, column: self.index(lir, Axis::X), addresses: Vec::new() };
-        if is_written_out {
-            let start = ring.own_address(lir, 0);
-            let hop = |&address: &Val| Some(Link::ring(Axis::X).hop(lir, address, 1));
-            ring.addresses = std::iter::successors(Some(start), hop).take(length as usize).collect();
-        }
-        ring
-    }
-
     /// Each pixel's bin, or `spare` for one that is left out.
     pub fn bins(&self, nests: &mut Nests, histogram: Histogram, spare: i32) -> Node {
         let (bin, last) = (histogram.source, i64::from(histogram.bins) - 1);
@@ -172,8 +106,7 @@ impl Geometry {
     ) {
         let (grid, pixels) = (self.pixels(), self.block.area() as i32);
         let weights = weight.map(|weight| in_one_run(nests, grid, weight));
-        let bytes = nests.run_of_bytes(grid, bins);
-        let bins = in_one_run(nests, grid, bins);
+        let (bins, bytes) = (in_one_run(nests, grid, bins), nests.run_of_bytes(grid, bins));
         let (zero, one) = (nests.lir.int(0), nests.lir.int(1));
         // The votes of `count` pixels from `first + index` on. Bytes come in one load.
         let fetch = |nests: &mut Nests, first: i32, index: Val, count: i32| -> Vec<Vote> {
@@ -241,12 +174,6 @@ impl Geometry {
         let sum = lir.add(kept, received);
         lir.assume(sum, Range::of(Storage::U32))
     }
-}
-
-/// So many bits of a word, from `shift` up.
-pub fn field(lir: &mut Builder, word: Val, shift: impl Into<Arg>, bits: i32) -> Val {
-    let shifted = lir.shr(word, shift);
-    lir.and(shifted, (1i64 << bits) - 1)
 }
 
 /// A plane in memory that holds `node`, and whose rows follow one another.

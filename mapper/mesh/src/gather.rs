@@ -11,7 +11,7 @@ use crate::geometry::Geometry;
 use crate::repeat::Repeat;
 
 /// A batch of blocks takes at most one part in so many of a PE's memory.
-const SHARE_OF_MEMORY: u64 = 8;
+const SHARE_OF_MEMORY: i64 = 8;
 /// A gather copies blocks in many places, so only very short copies are written out.
 const WEIGHT_OF_A_WORD: i32 = 200;
 
@@ -39,92 +39,76 @@ impl Geometry {
         nests.lir.assume(value, range)
     }
 
+    /// The tour has an outer and an inner leg, and none along an axis on which no pixel moves.
     pub fn gather(&self, nests: &mut Nests, source: Node, at: PerAxis<Node>) -> Node {
         let (grid, range) = (self.pixels(), nests.graph[source].range);
         let storage = storage_for(nests.graph[source].kind, range);
         let [line_start, result] = [(); 2].map(|()| nests.plane_in_memory(grid, storage, Default::default()));
         nests.copy(grid, source, line_start);
         let layout = nests.layout(line_start);
-        let bytes =
-            (layout.strides.y as u32 * self.block.y as u32).next_multiple_of(WORD_BYTES as u32) as i32;
+        let bytes = nests.lir.function().objects[layout.object].bytes as i64;
         let start = Block { place: layout.place(Point::ZERO, None), bytes };
 
         let moves = PerAxis::from_fn(|axis| at[axis] != self.coordinate(nests, grid, axis));
         let (inner, outer) = if moves.x { (Axis::X, Axis::Y) } else { (Axis::Y, Axis::X) };
-        let room = nests.costs.memory / SHARE_OF_MEMORY / bytes as u64;
-        let batch = room.clamp(1, self.array[inner] as u64) as i64;
-        let store = nests.lir.object(Unit::Vector, (batch + 1) as u64 * bytes as u64, Role::Scratch);
-        let kept = |index: Option<Val>, slot: i64| Block {
-            place: Place { object: store, index, offset: slot as i32 * bytes },
-            bytes,
-        };
+        let longest_leg = i64::from(self.array[inner]);
+        let batch = (nests.costs.memory as i64 / SHARE_OF_MEMORY / bytes).clamp(1, longest_leg);
+        let object = nests.lir.object(Unit::Vector, ((batch + 1) * bytes) as u64, Role::Scratch);
+        let kept = Block { place: Place { object, index: None, offset: 0 }, bytes };
 
         // A pixel's key is its place in the tour: which block it wants, and which byte of that.
-        let visits = PerAxis::oriented(inner, 1, i64::from(self.array[inner]) + batch);
+        let per_hop = PerAxis::oriented(inner, bytes, (longest_leg + batch) * bytes);
         let wanted = PerAxis::from_fn(|axis| match moves[axis] {
             true => self.wanted(nests, at[axis], axis),
             false => (nests.term(i64::from(self.array[axis] / 2)), nests.position(grid, axis)),
         });
         let terms = Axis::BOTH.map(|axis| {
-            let (distance, cell) = wanted[axis];
-            [(visits[axis] * i64::from(bytes), distance.into()), (layout.strides[axis].into(), cell.into())]
+            [(per_hop[axis], wanted[axis].0.into()), (layout.strides[axis].into(), wanted[axis].1.into())]
         });
         let key = nests.weighted_sum(terms.as_flattened()).node;
         let key = nests.store(grid, key);
-        let distances = PerAxis::from_fn(|axis| match moves[axis] {
-            true => nests.store(grid, wanted[axis].0),
-            false => wanted[axis].0,
-        });
-        let bounds = PerAxis::from_fn(|axis| match moves[axis] {
-            true => {
-                [Combine::Min, Combine::Max].map(|combine| self.reduce(nests, grid, combine, distances[axis]))
-            }
-            false => [nests.lir.int((self.array[axis] / 2).into()); 2],
-        });
+        let legs = PerAxis::from_fn(|axis| self.extremes(nests, wanted[axis].0));
         nests.flush();
         for axis in Axis::BOTH.into_iter().filter(|&axis| moves[axis]) {
-            let distance = nests.lir.sub(bounds[axis][0], i64::from(self.array[axis] / 2));
+            let distance = nests.lir.sub(legs[axis][0], i64::from(self.array[axis] / 2));
             start.travel(nests, axis, distance);
         }
 
-        let line = self.begin_leg(nests, outer, bounds[outer], 1);
-        start.copy(nests, kept(None, 0), None);
-        let first = self.begin_leg(nests, inner, bounds[inner], batch);
-        let lir = &mut nests.lir;
-        let (further, zero) = (lir.sub(bounds[inner][1], first), lir.int(0));
-        let count = lir.add(further, 1);
-        let count = lir.min(count, batch);
-        lir.begin_repeat(count, false);
-        let slot = lir.induction(zero, bytes, Range::new(0, batch * i64::from(bytes)));
-        kept(Some(slot), 0).copy(nests, kept(Some(slot), 1), Some(Link::ring(inner)));
-        nests.lir.end();
-
-        let passed = nests.lir.mul(line, visits[outer]);
-        let passed = nests.lir.add(passed, first);
-        let passed = nests.lir.mul(passed, i64::from(bytes));
+        let line = self.begin_leg(nests, outer, legs[outer], 1);
+        start.copy(nests, kept, None);
+        let first = self.begin_leg(nests, inner, legs[inner], batch);
+        let further = nests.lir.sub(legs[inner][1], first);
+        kept.collect(nests, inner, further, batch);
+        let [line, first] =
+            [(line, outer), (first, inner)].map(|(hops, axis)| nests.lir.mul(hops, per_hop[axis]));
+        let passed = nests.lir.add(line, first);
         let passed = nests.uniform(passed);
         let offset = nests.sub(key, passed);
-        let near = nests.confine(offset, batch * i64::from(bytes) - i64::from(storage.bytes()));
-        let blocks = nests.view(Layout { object: store, offset: 0, strides: Point::ZERO }, storage);
-        let is_all = !moves[outer] && batch == i64::from(self.array[inner]);
-        let (value, guard) =
-            (nests.lookup(grid, blocks, near, range), (!is_all).then(|| nests.eq(near, offset)));
-        nests.overwrite(
-            grid,
-            &[Sink::Store { plane: result, offset: Point::ZERO, value: value.into(), guard }],
-        );
-        if batch < i64::from(self.array[inner]) {
-            kept(None, batch).copy(nests, kept(None, 0), None);
+        let near = nests.confine(offset, batch * bytes - i64::from(storage.bytes()));
+        let blocks = nests.view(Layout { object, offset: 0, strides: Point::ZERO }, storage);
+        let value = nests.lookup(grid, blocks, near, range).into();
+        let guard = (moves[outer] || batch < longest_leg).then(|| nests.eq(near, offset));
+        nests.overwrite(grid, &[Sink::Store { plane: result, offset: Point::ZERO, value, guard }]);
+        if batch < longest_leg {
+            kept.after(batch).copy(nests, kept, None);
         }
         nests.lir.end();
         if moves[outer] {
             start.copy(nests, start, Some(Link::ring(outer)));
         }
         nests.lir.end();
-        nests.note(format!(
-            "a gather: blocks tour the PEs, which keep {batch} at a time, as far as the displacements found at run time"
-        ));
+        nests
+            .note(format!("a gather: blocks tour as far as the displacements reach, kept {batch} at a time"));
         nests.load(grid, result, range)
+    }
+
+    /// The least and the greatest value of an image, in the controller.
+    fn extremes(&self, nests: &mut Nests, image: Node) -> [Val; 2] {
+        if let Some(only) = nests.graph[image].range.single() {
+            return [nests.lir.int(only); 2];
+        }
+        let image = nests.store(self.pixels(), image);
+        [Combine::Min, Combine::Max].map(|combine| self.reduce(nests, self.pixels(), combine, image))
     }
 
     /// How far round the torus each pixel's source lies, counted from half-way back, and its place in the block.
@@ -154,22 +138,42 @@ impl Geometry {
 #[derive(Clone, Copy)]
 struct Block {
     place: Place,
-    bytes: i32,
+    bytes: i64,
 }
 
 impl Block {
+    /// The block that lies so many further on in memory.
+    fn after(self, blocks: i64) -> Self {
+        Self { place: Place { offset: (blocks * self.bytes) as i32, ..self.place }, ..self }
+    }
+
+    /// Fills the memory after this block with those of the next PEs: `further` and one more, but at most `batch`.
+    fn collect(self, nests: &mut Nests, axis: Axis, further: Val, batch: i64) {
+        let lir = &mut nests.lir;
+        let (count, zero) = (lir.add(further, 1), lir.int(0));
+        let count = lir.min(count, batch);
+        lir.begin_repeat(count, false);
+        let index = Some(lir.induction(zero, self.bytes as i32, Range::new(0, (batch - 1) * self.bytes)));
+        let last = Self { place: Place { index, ..self.place }, ..self };
+        last.copy(nests, last.after(1), Some(Link::ring(axis)));
+        nests.lir.end();
+    }
+
     /// Copies the block, or that of the next PE along `link`.
     fn copy(self, nests: &mut Nests, to: Self, link: Option<Link>) {
-        Repeat::new(self.bytes / WORD_BYTES, WEIGHT_OF_A_WORD).step(WORD_BYTES).each(nests, |nests, word| {
-            let lir = &mut nests.lir;
-            let [from, to] = [self.place, to.place].map(|place| Place {
-                index: Some(place.index.map_or(word, |index| lir.add(index, word))),
-                ..place
-            });
-            let word = lir.load(from, Storage::U32);
-            let word = link.map_or(word, |link| link.hop(lir, word, 1));
-            lir.store(to, Storage::U32, word, None);
-        });
+        Repeat::new((self.bytes / i64::from(WORD_BYTES)) as i32, WEIGHT_OF_A_WORD).step(WORD_BYTES).each(
+            nests,
+            |nests, word| {
+                let lir = &mut nests.lir;
+                let [from, to] = [self.place, to.place].map(|place| Place {
+                    index: Some(place.index.map_or(word, |index| lir.add(index, word))),
+                    ..place
+                });
+                let word = lir.load(from, Storage::U32);
+                let word = link.map_or(word, |link| link.hop(lir, word, 1));
+                lir.store(to, Storage::U32, word, None);
+            },
+        );
     }
 
     /// Replaces each block by the one `distance` PEs on, or back.

@@ -9,53 +9,11 @@ use backend::nest::{Nests, PerAxis, Point, WORD_BYTES};
 use ir::{Axis, Combine, Elem, Range, Storage};
 
 use crate::chain::Link;
-use crate::counts::{Counts, field};
+use crate::counts::Counts;
+use crate::fields::{Fields, field};
 use crate::geometry::Geometry;
 use crate::repeat::Repeat;
-
-const WORD_BITS: i32 = 8 * WORD_BYTES;
-/// The steps of a segment are always written out.
-const LONGEST_SEGMENT: i32 = 32;
-
-/// Sums side by side in a word, or one sum in as many bits as it needs.
-#[derive(Clone, Copy)]
-struct Fields {
-    count: i32,
-    /// Of each sum.
-    range: Range,
-}
-
-impl Fields {
-    fn bits(self) -> i32 {
-        WORD_BITS / self.count
-    }
-
-    /// How many such words can be added before a field may overflow.
-    fn room(self) -> i64 {
-        if self.count == 1 { i64::MAX } else { ((1 << self.bits()) - 1) / self.range.max.max(1) }
-    }
-
-    fn sum_of(self, words: i32) -> Self {
-        Self { range: self.range.sum_of(0, words as u64), ..self }
-    }
-
-    fn word_range(self) -> Range {
-        if self.count == 1 { self.range } else { Range::of(Storage::U32) }
-    }
-
-    fn add(self, lir: &mut Builder, a: Val, b: Val) -> Val {
-        let sum = lir.add(a, b);
-        lir.assume(sum, self.word_range())
-    }
-}
-
-/// The totals of one word of the table over a row of the array.
-#[derive(Clone, Copy)]
-enum Row {
-    Together(Val),
-    /// The even bins and the odd ones, in fields that are twice as wide.
-    Parted([Val; 2]),
-}
+use crate::ring::{Row, STEPS_FOR_AN_ADDRESS};
 
 impl Geometry {
     pub fn histogram(&self, nests: &mut Nests, histogram: Histogram) {
@@ -72,7 +30,7 @@ impl Geometry {
             && !nests.style.compact;
         let ring = if streams { self.array.x } else { self.ring_for(words) };
         let rounds = (words + ring - 1) / ring;
-        let counts = Counts::new(nests, storage, rounds * ring);
+        let counts = Counts::new(nests, storage, rounds * ring + STEPS_FOR_AN_ADDRESS);
         let bins = self.bins(nests, histogram, rounds * ring * own.count);
         if streams {
             let (sums, zero) = (self.count_row(nests, counts, bins), nests.lir.int(0));
@@ -98,69 +56,6 @@ impl Geometry {
             .find(|&(own, wider)| Range::of(own).contains(range) && Range::of(wider).contains(row));
         let wide = [Storage::I32, Storage::U32].into_iter().find(|&own| Range::of(own).contains(range));
         fitting.map(|(own, _)| own).or(wide).unwrap_or(Storage::I64)
-    }
-
-    /// The shortest ring that divides a row and has a PE for each word, or else the whole row.
-    fn ring_for(&self, words: i32) -> i32 {
-        (words..self.array.x).find(|ring| self.array.x % ring == 0).unwrap_or(self.array.x)
-    }
-
-    /// In step `t` the PE in column `c` adds word `c + 1 + t` of the ring to what its eastern neighbour had for
-    /// that word. So it ends with word `c`.
-    ///
-    /// The ring is cut into segments. Each is summed as it lies in the table, and then joins the totals, which
-    /// have come the same way without waiting for additions.
-    fn round_the_rows(
-        &self,
-        nests: &mut Nests,
-        counts: Counts,
-        own: Fields,
-        (first, ring): (Val, i32),
-    ) -> Row {
-        let (link, is_parted) = (Link::ring(Axis::X), own.room() < self.array.x.into());
-        // These lengths balance the links against the ALU, and against the latency of hop and addition.
-        let best = if is_parted { own.room().min(2) as i32 } else { (ring / 2).clamp(1, LONGEST_SEGMENT) };
-        let length = (1..=best).rev().find(|length| ring % length == 0).unwrap_or(1);
-        let length = if nests.style.compact { 1 } else { length };
-
-        let segments = Repeat::new(ring / length, 6 * length).step(length);
-        let is_written_out = segments.is_written_out(nests);
-        let words = self.ring_of_words(&mut nests.lir, counts, (first, ring), is_written_out);
-        let zero = nests.lir.int(0);
-
-        // Parted words travel as their even fields, and as all but their lowest field.
-        let even =
-            (0..own.count).step_by(2).map(|index| ((1 << own.bits().min(16)) - 1) << (index * own.bits()));
-        let (even, row) = (even.sum::<i64>(), own.sum_of(self.array.x));
-        let (start, range) = (vec![zero; 1 + usize::from(is_parted)], row.word_range());
-        let totals = segments.fold(nests, start, range, |nests, step, totals| {
-            let lir = &mut nests.lir;
-            let sum = (0..length).fold(zero, |sum, further| {
-                let step = lir.add(step, i64::from(further));
-                let word = words.load(lir, step);
-                let (word, arrived) = (lir.assume(word, own.word_range()), link.hop(lir, sum, 1));
-                row.add(lir, arrived, word)
-            });
-            let parts = if is_parted {
-                vec![lir.and(sum, even), lir.shr(sum, i64::from(own.bits()))]
-            } else {
-                vec![sum]
-            };
-            for (total, part) in totals.iter_mut().zip(parts) {
-                let arrived = link.hop(lir, *total, length);
-                *total = row.add(lir, arrived, part);
-            }
-        });
-        let rings = link.chain(self.array.x / ring - 1).every(ring);
-        let mut over_row = |total: Val| rings.fold(nests, Elem::Add, [total; 2], range, |_, total| total);
-        let [even, upper] = match totals[..] {
-            [even, upper] => [even, upper].map(over_row),
-            _ => return Row::Together(over_row(totals[0])),
-        };
-        let lir = &mut nests.lir;
-        let higher_even = lir.shr(even, i64::from(2 * own.bits()));
-        let excess = lir.mul(higher_even, -1 << own.bits());
-        Row::Parted([even, row.add(lir, upper, excess)])
     }
 
     /// Sums `count` words from `first` on over the rows, and moves their bins to the controller.

@@ -5,6 +5,7 @@
 
 mod chain;
 mod counts;
+mod fields;
 mod flood;
 mod gather;
 mod geometry;
@@ -15,6 +16,7 @@ mod links;
 mod mapping;
 mod reduce;
 mod repeat;
+mod ring;
 mod rules;
 mod scan;
 

@@ -1,0 +1,48 @@
+//! Counts that lie side by side in a word, so that one hop moves them all and one addition adds them.
+
+use backend::lir::{Arg, Builder, Val};
+use backend::nest::WORD_BYTES;
+use ir::{Range, Storage};
+
+/// Sums side by side in a word, or one sum in as many bits as it needs.
+#[derive(Clone, Copy)]
+pub struct Fields {
+    pub count: i32,
+    /// Of each sum.
+    pub range: Range,
+}
+
+impl Fields {
+    pub fn bits(self) -> i32 {
+        8 * WORD_BYTES / self.count
+    }
+
+    /// How many such words can be added before a field may overflow.
+    pub fn room(self) -> i64 {
+        if self.count == 1 { i64::MAX } else { ((1 << self.bits()) - 1) / self.range.max.max(1) }
+    }
+
+    /// The bits of fields 0, 2 and so on.
+    pub fn even_bits(self) -> i64 {
+        (0..self.count).step_by(2).map(|index| ((1 << self.bits()) - 1) << (index * self.bits())).sum()
+    }
+
+    pub fn sum_of(self, words: i32) -> Self {
+        Self { range: self.range.sum_of(0, words as u64), ..self }
+    }
+
+    pub fn word_range(self) -> Range {
+        if self.count == 1 { self.range } else { Range::of(Storage::U32) }
+    }
+
+    pub fn add(self, lir: &mut Builder, a: Val, b: Val) -> Val {
+        let sum = lir.add(a, b);
+        lir.assume(sum, self.word_range())
+    }
+}
+
+/// So many bits of a word, from `shift` up.
+pub fn field(lir: &mut Builder, word: Val, shift: impl Into<Arg>, bits: i32) -> Val {
+    let shifted = lir.shr(word, shift);
+    lir.and(shifted, (1i64 << bits) - 1)
+}

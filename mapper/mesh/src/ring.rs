@@ -1,0 +1,138 @@
+//! The second part of a histogram: sums go round each row of the array, and take in one word of every table.
+
+use backend::lir::{Arg, Builder, Val};
+use backend::nest::Nests;
+use ir::{Axis, Elem};
+
+use crate::chain::Link;
+use crate::counts::Counts;
+use crate::fields::Fields;
+use crate::geometry::Geometry;
+use crate::repeat::Repeat;
+
+/// The steps of a segment are always written out.
+const LONGEST_SEGMENT: i32 = 32;
+/// So many steps share an address. A table needs this many spare words at its end.
+pub const STEPS_FOR_AN_ADDRESS: i32 = 4;
+
+/// The totals of one word of the table over a row of the array.
+#[derive(Clone, Copy)]
+pub enum Row {
+    Together(Val),
+    /// The even bins and the odd ones, in fields that are twice as wide.
+    Parted([Val; 2]),
+}
+
+impl Geometry {
+    /// The shortest ring that divides a row and has a PE for each word, or else the whole row.
+    pub fn ring_for(&self, words: i32) -> i32 {
+        (words..self.array.x).find(|ring| self.array.x % ring == 0).unwrap_or(self.array.x)
+    }
+
+    /// In step `t` the PE in column `c` adds word `c + 1 + t` of the ring to what its eastern neighbour had for
+    /// that word. So it ends with word `c`.
+    ///
+    /// The ring is cut into segments. Each is summed as it lies in the table, and then joins the totals, which
+    /// have come the same way without waiting for additions.
+    pub fn round_the_rows(
+        &self,
+        nests: &mut Nests,
+        counts: Counts,
+        own: Fields,
+        (first, ring): (Val, i32),
+    ) -> Row {
+        let (link, is_parted) = (Link::ring(Axis::X), own.room() < self.array.x.into());
+        // These lengths balance the links against the ALU, and against the latency of hop and addition.
+        let best = if is_parted { own.room().min(2) as i32 } else { (ring / 2).clamp(1, LONGEST_SEGMENT) };
+        let length = (1..=best).rev().find(|length| ring % length == 0).unwrap_or(1);
+        let length = if nests.style.compact { 1 } else { length };
+
+        let segments = Repeat::new(ring / length, 6 * length).step(length);
+        let (column, zero) = (self.index(&mut nests.lir, Axis::X), nests.lir.int(0));
+        let mut words = Words { counts, first, length: ring, column, addresses: Vec::new() };
+        if segments.is_written_out(nests) {
+            // Addresses come over the links, which are idle while pixels are counted.
+            let start = words.own_address(&mut nests.lir, 0);
+            let next = |&address: &Val| Some(link.hop(&mut nests.lir, address, 1));
+            words.addresses = std::iter::successors(Some(start), next).take(ring as usize).collect();
+        }
+
+        // Parted words travel as their even fields, and as all but their lowest field.
+        let row = own.sum_of(self.array.x);
+        let (start, range) = (vec![zero; 1 + usize::from(is_parted)], row.word_range());
+        let totals = segments.fold(nests, start, range, |nests, step, totals| {
+            let lir = &mut nests.lir;
+            let sum = (0..length).fold(zero, |sum, further| {
+                let step = lir.add(step, i64::from(further));
+                let word = words.load(lir, step);
+                let (word, arrived) = (lir.assume(word, own.word_range()), link.hop(lir, sum, 1));
+                row.add(lir, arrived, word)
+            });
+            let parts = if is_parted {
+                vec![lir.and(sum, own.even_bits()), lir.shr(sum, i64::from(own.bits()))]
+            } else {
+                vec![sum]
+            };
+            for (total, part) in totals.iter_mut().zip(parts) {
+                let arrived = link.hop(lir, *total, length);
+                *total = row.add(lir, arrived, part);
+            }
+        });
+        let rings = link.chain(self.array.x / ring - 1).every(ring);
+        let mut over_row = |total: Val| rings.fold(nests, Elem::Add, [total; 2], range, |_, total| total);
+        let [even, upper] = match totals[..] {
+            [even, upper] => [even, upper].map(over_row),
+            _ => return Row::Together(over_row(totals[0])),
+        };
+        let lir = &mut nests.lir;
+        let higher_even = lir.shr(even, i64::from(2 * own.bits()));
+        let excess = lir.mul(higher_even, -1 << own.bits());
+        Row::Parted([even, row.add(lir, upper, excess)])
+    }
+}
+
+/// Some words of the table, which each PE reads in turn, starting after the one that has its column's number.
+struct Words {
+    counts: Counts,
+    first: Val,
+    length: i32,
+    column: Val,
+    /// The address for each step, if the steps are written out.
+    addresses: Vec<Val>,
+}
+
+impl Words {
+    /// Steps must come in order. Later ones share addresses, and so read past the ring's end, where a copy of its
+    /// first words is put. The first steps do not wait for that.
+    fn load(&self, lir: &mut Builder, step: Val) -> Val {
+        let Some(step) =
+            lir.function().integer(step).filter(|_| !self.addresses.is_empty()).map(|step| step as i32)
+        else {
+            let address = self.own_address(lir, step);
+            return self.counts.load_word(lir, address);
+        };
+        if step == STEPS_FOR_AN_ADDRESS {
+            for word in 0..i64::from(STEPS_FOR_AN_ADDRESS) - 1 {
+                let [from, to] = [word, word + i64::from(self.length)].map(|word| self.address(lir, word));
+                let copied = self.counts.load_word(lir, from);
+                self.counts.store_word(lir, to, copied);
+            }
+        }
+        let further = if step < STEPS_FOR_AN_ADDRESS { 0 } else { step % STEPS_FOR_AN_ADDRESS };
+        let address =
+            lir.add(self.addresses[(step - further) as usize], i64::from(further * self.counts.word_bytes()));
+        self.counts.load_word(lir, address)
+    }
+
+    fn own_address(&self, lir: &mut Builder, step: impl Into<Arg>) -> Val {
+        let ahead = lir.add(step, 1);
+        let ahead = lir.add(self.column, ahead);
+        let word = lir.rem(ahead, i64::from(self.length));
+        self.address(lir, word)
+    }
+
+    fn address(&self, lir: &mut Builder, word: impl Into<Arg>) -> Val {
+        let word = lir.add(word, self.first);
+        lir.mul(word, i64::from(self.counts.word_bytes()))
+    }
+}
