@@ -3,7 +3,11 @@
 //! [`map`] is the pipeline. The other modules hold what only the DSP needs: its instruction set, and the
 //! operations on whole images, which see them one strip at a time.
 
+mod gather;
+mod histogram;
 mod mapping;
+mod scan;
+mod walk;
 
 use backend::nest::{Nests, Point};
 use backend::{CostModel, Error, Mapped, Stage, Streaming, Style, Work};

@@ -12,9 +12,15 @@ pub struct Dsp {
     pub size: Point,
 }
 
+impl Dsp {
+    pub fn grid(self) -> Grid {
+        Grid { unit: Unit::External, ..Grid::pixels(self.size) }
+    }
+}
+
 impl Mapping for Dsp {
     fn pixels(&self) -> Grid {
-        Grid { unit: Unit::External, ..Grid::pixels(self.size) }
+        self.grid()
     }
 
     fn words(&self) -> Option<Grid> {
@@ -29,16 +35,16 @@ impl Mapping for Dsp {
         nests.fold(grid, combine, source)
     }
 
-    fn scan(&self, _: &mut Nests, _: Scan, _: Node) -> Node {
-        unimplemented!("scans")
+    fn scan(&self, nests: &mut Nests, scan: Scan, source: Node) -> Node {
+        self.scans(nests, &[scan], source, None)
     }
 
-    fn scan_both_ways(&self, nests: &mut Nests, scans: [Scan; 2], source: Node, _: Plane) -> Node {
-        scans.into_iter().fold(source, |source, scan| self.scan(nests, scan, source))
+    fn scan_both_ways(&self, nests: &mut Nests, scans: [Scan; 2], source: Node, home: Plane) -> Node {
+        self.scans(nests, &scans, source, Some(home))
     }
 
-    fn histogram(&self, _: &mut Nests, _: Histogram) {
-        unimplemented!("histograms")
+    fn histogram(&self, nests: &mut Nests, histogram: Histogram) {
+        self.count(nests, histogram);
     }
 
     fn pixel(&self, nests: &mut Nests, source: Node, at: PerAxis<Val>) -> Val {
@@ -48,8 +54,8 @@ impl Mapping for Dsp {
         nests.lir.assume(pixel, nests.graph[source].range)
     }
 
-    fn gather(&self, _: &mut Nests, _: Node, _: PerAxis<Node>) -> Node {
-        unimplemented!("gathers")
+    fn gather(&self, nests: &mut Nests, source: Node, at: PerAxis<Node>) -> Node {
+        self.gather_pixels(nests, source, at)
     }
 
     fn grow(&self, _: &mut Nests, _: Grid, _: Node, _: Node, _: bool) -> Node {

@@ -4,7 +4,7 @@
 //! built, and so must its vector operands and variables.
 
 use cranelift_entity::entity_impl;
-use ir::{Kind, Range, Storage};
+use ir::{Combine, Kind, Range, Storage};
 
 use super::{Builder, Op, Place, Type, Val, pack};
 use crate::mir::{Object, Role, Unit};
@@ -70,6 +70,27 @@ impl Builder {
         match self.ty(value) {
             Type { unit: Unit::Scalar, .. } => value,
             ty => self.pure(Op::Lane(lane), pack(&[value]), Type { unit: Unit::Scalar, ..ty }),
+        }
+    }
+
+    /// All the lanes combined into a scalar. Every partial result must lie in `range`.
+    pub fn across_lanes(&mut self, combine: Combine, mut value: Val, range: Range) -> Val {
+        let (kind, lanes) = (self.kind(value), i64::from(self.lanes));
+        match (kind, combine) {
+            (Kind::Bool, Combine::Min) => {
+                let missing = self.not(value);
+                let any_missing = self.any_lane(missing, None);
+                self.not(any_missing)
+            }
+            (Kind::Bool, _) => self.any_lane(value, None),
+            _ => {
+                for distance in (0..lanes.ilog2()).rev().map(|level| 1 << level) {
+                    let further = self.shuffle([value, value], |lane| lane + distance);
+                    value = self.elem(combine.elem(kind), &[value, further]);
+                    value = self.assume(value, range);
+                }
+                self.lane(value, 0)
+            }
         }
     }
 

@@ -136,7 +136,7 @@ pub struct Nests<'a> {
     /// Where the tile in hand lies in the image.
     corner: Option<PerAxis<Val>>,
     /// The vector unit's memory that is not free for tiles.
-    resident_bytes: u64,
+    pub resident_bytes: u64,
     notes: Vec<Note>,
     text: String,
 }

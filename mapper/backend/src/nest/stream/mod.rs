@@ -36,6 +36,8 @@ pub struct StripWork<'w> {
     pub targets: &'w [Plane],
     /// Whether the strips go from the bottom up.
     pub backward: bool,
+    /// Whether its vectors run down the columns of the targets, which should then lie in different banks.
+    pub by_columns: bool,
     /// About how long it takes.
     pub cycles_per_pixel: f64,
     pub body: &'w mut dyn FnMut(&mut Nests, &Strip),

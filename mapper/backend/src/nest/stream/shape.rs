@@ -117,6 +117,7 @@ impl Nests<'_> {
         let is_positioned =
             buffers.nodes.iter().any(|&(node, _)| matches!(self.graph[node].expr, Expr::Position(..)));
         let only_stores = work.is_none() && nest.sinks.iter().all(|sink| matches!(sink, Sink::Store { .. }));
+        let by_columns = work.is_some_and(|work| work.by_columns);
         let of_width = |width: i32| {
             let whole_vectors =
                 divide_up(width + if width < image.x { 2 * halo.x } else { 0 }, lanes) * lanes;
@@ -130,6 +131,7 @@ impl Nests<'_> {
             let pitch = if joins_rows { width + 2 * halo.x } else { whole_vectors + 2 * halo.x };
             // With an odd number of words in a row, a column of bytes lies in different banks.
             let pitch = if halo.x > 0 && !joins_rows { (pitch + 3) / 8 * 8 + 4 } else { pitch };
+            let pitch = if by_columns { pitch | 1 } else { pitch };
             Shape { image, tile: Point::new(width, 1), margin: halo.x, pitch, joins_rows, lanes }
         };
 
@@ -148,6 +150,12 @@ impl Nests<'_> {
             shape = of_width(width);
         }
         let mut heights: Vec<i32> = (1..=image.y).map(|count| divide_up(image.y, count)).collect();
+        let whole_vectors = self.streaming().indexed_lanes() as i32;
+        if by_columns && fits(shape.with_rows(whole_vectors)) {
+            heights
+                .iter_mut()
+                .for_each(|rows| *rows = (divide_up(*rows, whole_vectors) * whole_vectors).min(image.y));
+        }
         heights.dedup();
         let per_pixel = work.map_or(0.0, |work| work.cycles_per_pixel);
         let cycles = |shape: &Shape| self.pass_cycles(nest, buffers, *shape, per_pixel);

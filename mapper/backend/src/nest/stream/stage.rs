@@ -1,6 +1,6 @@
 //! The loops of one stage of a pass: how many lanes its vectors have, and how they run through the tile.
 
-use ir::{Axis, Combine, Elem, Kind, Literal};
+use ir::{Axis, Combine, Elem, Literal};
 
 use super::shape::Shape;
 use super::{Pass, Tile};
@@ -47,24 +47,8 @@ impl Total {
     pub fn across_lanes(self, nests: &mut Nests) -> Val {
         let lir = &mut nests.lir;
         let outer_lanes = lir.set_lanes(self.lanes);
-        let mut total = lir.get(self.variable);
-        let result = match (lir.kind(total), self.combine) {
-            (Kind::Bool, Combine::Min) => {
-                let missing = lir.not(total);
-                let any_missing = lir.any_lane(missing, None);
-                lir.not(any_missing)
-            }
-            (Kind::Bool, _) => lir.any_lane(total, None),
-            (kind, combine) => {
-                for distance in (0..self.lanes.ilog2()).rev().map(|level| 1 << level) {
-                    let further =
-                        lir.shuffle([total, total], |lane| (lane + distance) % i64::from(self.lanes));
-                    total = lir.elem(combine.elem(kind), &[total, further]);
-                    total = lir.assume(total, self.range);
-                }
-                lir.lane(total, 0)
-            }
-        };
+        let totals = lir.get(self.variable);
+        let result = lir.across_lanes(self.combine, totals, self.range);
         lir.set_lanes(outer_lanes);
         result
     }

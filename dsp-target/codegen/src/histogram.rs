@@ -1,0 +1,181 @@
+//! Histograms. Each lane counts in a table of its own, which lies in one bank, so that no accesses collide.
+//! Several sets of tables take turns, because a count must be stored before it can be loaded again.
+
+use backend::lir::{Arg, Val};
+use backend::lower::Histogram;
+use backend::mir::{Role, Unit};
+use backend::nest::{Layout, Nests, Node, Plane, Point, Strip, StripWork, confine};
+use ir::{Kind, Range, Storage};
+
+use crate::mapping::Dsp;
+use crate::walk::{Order, for_each_column, repeat};
+
+/// Enough to hide a load's latency.
+const MOST_SETS: u64 = 8;
+/// The part of the vector memory that the tables may take.
+const MEMORY_SHARE: u64 = 3;
+
+struct Counters {
+    sets: Vec<Plane>,
+    /// The bins of one pass. One more takes what is left out.
+    bins: i64,
+    lanes: i64,
+    bytes: i64,
+    range: Range,
+}
+
+impl Dsp {
+    pub fn count(self, nests: &mut Nests, histogram: Histogram) {
+        let Histogram { source, weight, bins, table } = histogram;
+        let range = weight
+            .map_or(Range::exactly(1), |weight| nests.graph[weight].range)
+            .sum_of(0, self.size.area() as u64);
+        let resident = nests.resident_bytes;
+        let counters = Counters::new(nests, bins.into(), range, self.size.x);
+        let passes = u64::from(bins).div_ceil(counters.bins as u64) as i64;
+        let storage = nests.planes[table].storage;
+        let object = nests.resident_object((passes * counters.bins) as u64 * u64::from(storage.bytes()));
+        let totals = nests.view(Layout::dense(object, 0, storage.bytes() as i32), storage);
+        nests.note(format!(
+            "{} sets of tables, with one for each lane, in {passes} passes",
+            counters.sets.len()
+        ));
+
+        let mut sources: Vec<Node> = std::iter::once(source).chain(weight).collect();
+        let scope = (passes > 1).then(|| {
+            sources.iter_mut().for_each(|node| *node = nests.store(self.grid(), *node));
+            nests.flush();
+            nests.lir.keep(object);
+            nests.enter_scope()
+        });
+        let count = nests.lir.int(passes);
+        repeat(nests, count, false, |nests, pass| {
+            let first = nests.lir.mul(pass, counters.bins);
+            counters.clear(nests);
+            let mut body =
+                |nests: &mut Nests, strip: &Strip| counters.count(nests, strip, first, self.size.x);
+            let cycles_per_pixel = 2.0 / counters.lanes as f64;
+            let work = StripWork {
+                sources: &sources,
+                targets: &[],
+                backward: false,
+                by_columns: false,
+                cycles_per_pixel,
+                body: &mut body,
+            };
+            nests.for_each_strip(self.grid(), work);
+            counters.merge(nests, totals, first);
+        });
+        scope.into_iter().for_each(|scope| nests.leave_scope(scope));
+        let table = nests.layout(table).object;
+        let between =
+            nests.lir.object(Unit::External, nests.lir.function().objects[table].bytes, Role::Scratch);
+        nests.copy_objects([[object, between], [between, table]]);
+        nests.resident_bytes = resident;
+    }
+}
+
+impl Counters {
+    fn new(nests: &mut Nests, bins: u64, range: Range, width: i32) -> Self {
+        let storage = if range.storage().bytes() > 4 {
+            Storage::I64
+        } else if range.min < 0 {
+            Storage::I32
+        } else {
+            Storage::U32
+        };
+        let (lanes, bytes) = (u64::from(nests.streaming().indexed_lanes()), u64::from(storage.bytes()));
+        let entries = nests.costs.memory / MEMORY_SHARE / (lanes * bytes);
+        let bins = bins.next_multiple_of(lanes).min((entries / lanes).max(1) * lanes);
+        let sets = (entries / (bins + 1)).min(MOST_SETS).min((width as u64).div_ceil(lanes)).max(1);
+        let set = |_| {
+            let object = nests.resident_object((bins + 1) * lanes * bytes);
+            nests.view(Layout::dense(object, lanes as i32, bytes as i32), storage)
+        };
+        Self {
+            sets: (0..sets).map(set).collect(),
+            bins: bins as i64,
+            lanes: lanes as i64,
+            bytes: bytes as i64,
+            range,
+        }
+    }
+
+    fn clear(&self, nests: &mut Nests) {
+        nests.lir.set_lanes(self.lanes as u32);
+        let (count, zero) = (nests.lir.int(self.bins), nests.lir.int(0));
+        repeat(nests, count, true, |nests, bin| {
+            let at = nests.lir.mul(bin, self.lanes * self.bytes);
+            self.sets.iter().for_each(|&set| nests.write_cell(set, Point::ZERO, Some(at), zero, None));
+        });
+        nests.lir.set_lanes(0);
+    }
+
+    /// Counts the pixels of a strip that fall in the bins from `first` on.
+    fn count(&self, nests: &mut Nests, strip: &Strip, first: Val, width: i32) {
+        let (source, weights) = (strip.sources[0], strip.sources.get(1).copied());
+        nests.lir.set_lanes(self.lanes as u32);
+        for_each_column(nests, width, self.sets.len() as i32, |nests, column| {
+            let planes = [source, weights.unwrap_or(source)];
+            column.for_each_row(nests, strip, planes, Order::Dependent, |nests, [at_source, at_weights]| {
+                for (vector, &set) in column.vectors.iter().zip(&self.sets) {
+                    let bin = nests.read_cell(source, vector.cell, at_source);
+                    let amount = weights.map(|weights| nests.read_cell(weights, vector.cell, at_weights));
+                    let at = Some(self.counter(nests, bin, first, vector.inside));
+                    let count = nests.read_cell(set, Point::ZERO, at);
+                    let count = nests.lir.add(count, amount.map_or(Arg::Int(1), Arg::Val));
+                    nests.write_cell(set, Point::ZERO, at, count, None);
+                }
+            });
+        });
+        nests.lir.set_lanes(0);
+    }
+
+    /// Where each lane's counter for its bin lies.
+    fn counter(&self, nests: &mut Nests, bin: Val, first: Val, inside: Option<Val>) -> Val {
+        let lir = &mut nests.lir;
+        let mut bin = bin;
+        if lir.range(bin).bits() > 31 {
+            bin = lir.max(bin, -1);
+            bin = lir.min(bin, i64::from(i32::MAX));
+        }
+        bin = lir.sub(bin, first);
+        if !Range::new(0, self.bins).contains(lir.range(bin)) {
+            bin = confine(lir, bin, self.bins);
+        }
+        let bin = inside.map_or(bin, |inside| lir.select(inside, bin, self.bins));
+        let (row, own) = (lir.mul(bin, self.lanes * self.bytes), lir.each_lane(|lane| lane * self.bytes));
+        lir.add(row, own)
+    }
+
+    /// Adds up the tables. Each lane takes a bin, and starts at another table so as to have a bank to itself.
+    fn merge(&self, nests: &mut Nests, totals: Plane, first: Val) {
+        nests.lir.set_lanes(self.lanes as u32);
+        let (groups, tables) = (nests.lir.int(self.bins / self.lanes), nests.lir.int(self.lanes));
+        repeat(nests, groups, false, |nests, group| {
+            let lir = &mut nests.lir;
+            let (lowest, lane, zero) = (lir.mul(group, self.lanes), lir.each_lane(|lane| lane), lir.int(0));
+            let bin = lir.add(lane, lowest);
+            let row = lir.mul(bin, self.lanes * self.bytes);
+            let total = lir.variable(Kind::Int, Unit::Vector, self.range);
+            lir.set(total, zero);
+            repeat(nests, tables, true, |nests, turn| {
+                let lir = &mut nests.lir;
+                let table = lir.add(lane, turn);
+                let table = lir.rem(table, self.lanes);
+                let own = lir.mul(table, self.bytes);
+                let (at, so_far) = (lir.add(row, own), lir.get(total));
+                let sum = self.sets.iter().fold(zero, |sum, &set| {
+                    let count = nests.read_cell(set, Point::ZERO, Some(at));
+                    nests.lir.add(sum, count)
+                });
+                let sum = nests.lir.add(so_far, sum);
+                nests.lir.set(total, sum);
+            });
+            let (bin, total) = (nests.lir.add(first, lowest), nests.lir.get(total));
+            let at = nests.lir.mul(bin, i64::from(nests.layout(totals).strides.x));
+            nests.write_cell(totals, Point::ZERO, Some(at), total, None);
+        });
+        nests.lir.set_lanes(0);
+    }
+}
