@@ -3,8 +3,11 @@
 //! [`map`] is the pipeline. The other modules hold what only the DSP needs: its instruction set, and the
 //! operations on whole images, which see them one strip at a time.
 
+mod bits;
 mod gather;
+mod grow;
 mod histogram;
+mod label;
 mod mapping;
 mod scan;
 mod walk;

@@ -6,6 +6,8 @@ use backend::mir::Unit;
 use backend::nest::{Grid, Line, Links, Nests, Node, Padding, PerAxis, Plane, Point, confine};
 use ir::{Axis, Combine};
 
+use crate::scan::Scans;
+
 /// The whole image is one block, in external memory.
 #[derive(Clone, Copy)]
 pub struct Dsp {
@@ -36,11 +38,11 @@ impl Mapping for Dsp {
     }
 
     fn scan(&self, nests: &mut Nests, scan: Scan, source: Node) -> Node {
-        self.scans(nests, &[scan], source, None)
+        self.scans(nests, Scans { scans: &[scan], source, home: None, stops_at_zero: false })
     }
 
     fn scan_both_ways(&self, nests: &mut Nests, scans: [Scan; 2], source: Node, home: Plane) -> Node {
-        self.scans(nests, &scans, source, Some(home))
+        self.scans(nests, Scans { scans: &scans, source, home: Some(home), stops_at_zero: false })
     }
 
     fn histogram(&self, nests: &mut Nests, histogram: Histogram) {
@@ -58,12 +60,12 @@ impl Mapping for Dsp {
         self.gather_pixels(nests, source, at)
     }
 
-    fn grow(&self, _: &mut Nests, _: Grid, _: Node, _: Node, _: bool) -> Node {
-        unimplemented!("regions")
+    fn grow(&self, nests: &mut Nests, _: Grid, seed: Node, allowed: Node, diagonal: bool) -> Node {
+        self.grow_region(nests, seed, allowed, diagonal)
     }
 
-    fn label(&self, _: &mut Nests, _: Node, _: bool) -> Node {
-        unimplemented!("labels")
+    fn label(&self, nests: &mut Nests, mask: Node, diagonal: bool) -> Node {
+        self.label_regions(nests, mask, diagonal)
     }
 }
 

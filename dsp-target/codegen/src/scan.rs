@@ -1,17 +1,27 @@
 //! Prefix scans. No lane ever needs another's value: down the image, the lanes are neighbouring columns, and
 //! across it they are neighbouring rows, reached by indexed accesses. One pass does both.
 
-use backend::lir::Val;
+use backend::lir::{Val, Var};
 use backend::lower::Scan;
 use backend::mir::Unit;
-use backend::nest::{Layout, Nests, Node, Plane, Point, Strip, StripWork, identity, storage_for};
+use backend::nest::{Nests, Node, Plane, Point, Strip, StripWork, identity, storage_for};
 use ir::{Axis, Combine, Kind, Range};
 
 use crate::mapping::Dsp;
-use crate::walk::{OFFSETS, Order, for_each_column, repeat};
+use crate::walk::{OFFSETS, Order, Vector, for_each_column, repeat, row_of};
 
 /// The vectors that go down a strip side by side.
 const GROUP: i32 = 2;
+
+/// Scans that combine alike, at most one along each axis.
+pub struct Scans<'s> {
+    pub scans: &'s [Scan],
+    pub source: Node,
+    /// Where the result may be left.
+    pub home: Option<Plane>,
+    /// Whether a pixel of zero stays so, and starts the scan afresh.
+    pub stops_at_zero: bool,
+}
 
 #[derive(Clone, Copy)]
 struct Scanner {
@@ -21,17 +31,18 @@ struct Scanner {
     range: Range,
     neutral: Val,
     width: i32,
+    stops_at_zero: bool,
 }
 
 impl Dsp {
-    /// Scans that combine alike, at most one along each axis. The result may be left in `home`.
-    pub fn scans(self, nests: &mut Nests, scans: &[Scan], source: Node, home: Option<Plane>) -> Node {
+    pub fn scans(self, nests: &mut Nests, Scans { scans, source, home, stops_at_zero }: Scans) -> Node {
+        let resident = nests.resident_bytes;
         let (grid, combine, kind) = (self.grid(), scans[0].combine, nests.graph[source].kind);
         let each = nests.graph[source].range;
         let pixels: u64 = scans.iter().map(|scan| self.size[scan.axis] as u64).product();
         let range = if combine == Combine::Sum { each.sum_of(0, pixels) } else { each };
         let neutral = nests.lir.constant(identity(combine, kind, range));
-        let scanner = Scanner { combine, kind, range, neutral, width: self.size.x };
+        let scanner = Scanner { combine, kind, range, neutral, width: self.size.x, stops_at_zero };
         let home = home.filter(|&home| nests.planes[home].holds(kind, range));
         let target = home.unwrap_or_else(|| nests.plane(grid, storage_for(kind, range)));
 
@@ -64,6 +75,7 @@ impl Dsp {
                 body: &mut body,
             },
         );
+        nests.resident_bytes = resident;
         nests.load(grid, target, range)
     }
 }
@@ -76,16 +88,8 @@ impl Scanner {
 
     /// A row of the results so far, which each strip hands to the next.
     fn start_carries(self, nests: &mut Nests) -> Plane {
-        let storage = storage_for(self.kind, self.range);
-        let object = nests.resident_object(
-            (self.width as u64 + u64::from(nests.streaming().lanes)) * u64::from(storage.bytes()),
-        );
-        let carries = nests.view(Layout::dense(object, 0, storage.bytes() as i32), storage);
         self.set_lanes(nests);
-        for_each_column(nests, self.width, 1, |nests, column| {
-            let at = column.start(nests, carries);
-            nests.write_cell(carries, Point::ZERO, Some(at), self.neutral, None);
-        });
+        let carries = row_of(nests, self.width, storage_for(self.kind, self.range), self.neutral);
         nests.lir.set_lanes(0);
         carries
     }
@@ -97,7 +101,7 @@ impl Scanner {
         self.set_lanes(nests);
         for_each_column(nests, self.width, GROUP, |nests, column| {
             let carries = carries.map(|(plane, _)| (plane, Some(column.start(nests, plane))));
-            let start = |vector: &crate::walk::Vector| {
+            let start = |vector: &Vector| {
                 let (plane, at) = carries?;
                 let (total, carry) = (
                     nests.lir.variable(self.kind, Unit::Vector, self.range),
@@ -160,10 +164,12 @@ impl Scanner {
         nests.lir.set_lanes(0);
     }
 
-    fn accumulate(self, nests: &mut Nests, total: backend::lir::Var, value: Val) -> Val {
+    fn accumulate(self, nests: &mut Nests, total: Var, value: Val) -> Val {
         let lir = &mut nests.lir;
         let so_far = lir.get(total);
         let combined = lir.elem(self.combine.elem(self.kind), &[so_far, value]);
+        let goes_on = if self.stops_at_zero { lir.ne(value, 0) } else { lir.bool(true) };
+        let combined = lir.select(goes_on, combined, self.neutral);
         let combined = lir.assume(combined, self.range);
         lir.set(total, combined);
         combined

@@ -1,8 +1,8 @@
 //! Loops over a strip on the chip: column by column, so that the inner loop is long however narrow the image.
 
 use backend::lir::{Builder, Val};
-use backend::nest::{Nests, Plane, Point, Strip};
-use ir::{Axis, Range};
+use backend::nest::{Layout, Nests, Plane, Point, Strip};
+use ir::{Axis, Range, Storage};
 
 /// What an offset into the vector memory lies in.
 pub const OFFSETS: Range = Range::new(0, i32::MAX as i64);
@@ -64,6 +64,18 @@ pub fn for_each_column(nests: &mut Nests, width: i32, group: i32, mut body: impl
         };
         body(nests, &column);
     }
+}
+
+/// A row on the chip that passes leave room for, filled with `value`. It has room for whole vectors.
+pub fn row_of(nests: &mut Nests, width: i32, storage: Storage, value: Val) -> Plane {
+    let object = nests
+        .resident_object((width as u64 + u64::from(nests.streaming().lanes)) * u64::from(storage.bytes()));
+    let row = nests.view(Layout::dense(object, 0, storage.bytes() as i32), storage);
+    for_each_column(nests, width, 1, |nests, column| {
+        let at = column.start(nests, row);
+        nests.write_cell(row, Point::ZERO, Some(at), value, None);
+    });
+    row
 }
 
 impl Column {

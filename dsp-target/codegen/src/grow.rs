@@ -1,0 +1,174 @@
+//! Region growing on rows of bits. Sweeps go down and up in turn until one changes nothing. Each row takes in
+//! the row before it and the ends of its neighbouring words, and then fills the runs of each word.
+
+use backend::lir::{Builder, Val, Var};
+use backend::mir::Unit;
+use backend::nest::{Border, Nests, Node, Plane, Point, Reach, Read, Strip, StripWork};
+use ir::{Kind, Range, Storage};
+
+use crate::bits::WORD_BITS;
+use crate::mapping::Dsp;
+use crate::walk::{Order, for_each_column, row_of};
+
+const WORD: i64 = u32::MAX as i64;
+const TOP_BIT: i64 = WORD_BITS as i64 - 1;
+/// About how long one vector of a row takes.
+const ROW_CYCLES: f64 = 32.0;
+
+#[derive(Clone, Copy)]
+struct Region {
+    dsp: Dsp,
+    set: Plane,
+    allowed: Plane,
+    diagonal: bool,
+}
+
+impl Dsp {
+    pub fn grow_region(self, nests: &mut Nests, seed: Node, allowed: Node, diagonal: bool) -> Node {
+        nests.note("a region grows by sweeps down and up its rows of bits");
+        let seed = nests.and(seed, allowed);
+        let [set, allowed] = self.pack(nests, [seed, allowed]);
+        let region = Region { dsp: self, set, allowed, diagonal };
+        let lir = &mut nests.lir;
+        // The first sweep proves nothing, since none has gone the other way before it.
+        let (has_turned, no, yes) =
+            (lir.variable(Kind::Bool, Unit::Scalar, Range::BOOL), lir.bool(false), lir.bool(true));
+        lir.set(has_turned, no);
+        let scope = nests.enter_scope();
+        nests.lir.begin_loop();
+        for backward in [false, true] {
+            let is_settled = region.sweep(nests, backward);
+            let lir = &mut nests.lir;
+            let counts = if backward { yes } else { lir.get(has_turned) };
+            let is_done = lir.and(is_settled, counts);
+            lir.break_if(is_done);
+        }
+        nests.lir.set(has_turned, yes);
+        nests.leave_scope(scope);
+        nests.lir.end();
+        self.unpack(nests, set)
+    }
+}
+
+impl Region {
+    /// Gives whether nothing has changed.
+    fn sweep(self, nests: &mut Nests, backward: bool) -> Val {
+        let (grid, lanes, words) =
+            (self.dsp.word_grid(), nests.streaming().indexed_lanes(), Range::of(Storage::U32));
+        let [set, allowed] = [self.set, self.allowed].map(|plane| nests.load(grid, plane, words));
+        let start = if grid.extent.x > lanes as i32 { self.with_neighbouring_words(nests, set) } else { set };
+        let (resident, zero) = (nests.resident_bytes, nests.lir.int(0));
+        nests.lir.set_lanes(lanes);
+        let carries = row_of(nests, grid.extent.x, Storage::U32, zero);
+        let changes = nests.lir.variable(Kind::Int, Unit::Vector, words);
+        nests.lir.set(changes, zero);
+        nests.lir.set_lanes(0);
+        let mut body =
+            |nests: &mut Nests, strip: &Strip| self.sweep_strip(nests, strip, carries, changes, backward);
+        let (sources, cycles_per_pixel) =
+            (&[set, allowed, start], ROW_CYCLES / f64::from(lanes.min(grid.extent.x as u32)));
+        nests.for_each_strip(
+            grid,
+            StripWork {
+                sources,
+                targets: &[self.set],
+                backward,
+                by_columns: false,
+                cycles_per_pixel,
+                body: &mut body,
+            },
+        );
+        nests.resident_bytes = resident;
+        let lir = &mut nests.lir;
+        lir.set_lanes(lanes);
+        let changes = lir.get(changes);
+        let has_changed = lir.ne(changes, 0);
+        let has_changed = lir.any_lane(has_changed, None);
+        lir.set_lanes(0);
+        lir.not(has_changed)
+    }
+
+    /// The set with what touches it from the words on either side, which carries it from one vector to the next.
+    fn with_neighbouring_words(self, nests: &mut Nests, set: Node) -> Node {
+        let (rows, zero) = (i32::from(self.diagonal), nests.lir.int(0));
+        let reach = Reach::around([Point::new(-1, -rows), Point::new(1, rows)]);
+        let padded = nests.pad(self.dsp.word_grid(), set, Border::Fill(zero), reach);
+        let [left, right] = [-1, 1].map(|x| {
+            let words: Vec<Node> = (-rows..=rows)
+                .map(|y| nests.crop(Read { node: padded, offset: Point::new(x, y) }, Range::FULL))
+                .collect();
+            words[1..].iter().fold(words[0], |all, &word| nests.or(all, word))
+        });
+        let (lowest, highest) = (nests.shr(left, TOP_BIT), nests.shl(right, TOP_BIT));
+        let highest = nests.and(highest, WORD);
+        let ends = nests.or(lowest, highest);
+        nests.or(set, ends)
+    }
+
+    fn sweep_strip(self, nests: &mut Nests, strip: &Strip, carries: Plane, changes: Var, backward: bool) {
+        let planes @ [set, allowed, start, target] =
+            [strip.sources[0], strip.sources[1], strip.sources[2], strip.targets[0]];
+        nests.lir.set_lanes(nests.streaming().indexed_lanes());
+        for_each_column(nests, self.dsp.word_grid().extent.x, 1, |nests, column| {
+            let (at_carry, inside) = (Some(column.start(nests, carries)), column.vectors[0].inside);
+            let carry = nests.read_cell(carries, Point::ZERO, at_carry);
+            let previous = nests.lir.variable(Kind::Int, Unit::Vector, Range::of(Storage::U32));
+            nests.lir.set(previous, carry);
+            let order = if backward { Order::Upward } else { Order::Downward };
+            column.for_each_row(nests, strip, planes, order, |nests, at| {
+                let mut read = |plane: Plane, at| {
+                    let words = nests.read_cell(plane, Point::ZERO, at);
+                    inside.map_or(words, |inside| nests.lir.select(inside, words, 0))
+                };
+                let (old, allowed) = (read(set, at[0]), read(allowed, at[1]));
+                let start = if start == set { old } else { read(start, at[2]) };
+                let lir = &mut nests.lir;
+                let before = lir.get(previous);
+                let new = self.row(lir, start, before, allowed);
+                let (so_far, change) = (lir.get(changes), lir.xor(new, old));
+                let so_far = lir.or(so_far, change);
+                lir.set(changes, so_far);
+                lir.set(previous, new);
+                nests.write_cell(target, Point::ZERO, at[3], new, None);
+            });
+            let carry = nests.lir.get(previous);
+            nests.write_cell(carries, Point::ZERO, at_carry, carry, None);
+        });
+        nests.lir.set_lanes(0);
+    }
+
+    fn row(self, lir: &mut Builder, start: Val, before: Val, allowed: Val) -> Val {
+        let reached = lir.or(start, before);
+        let own = lir.and(reached, allowed);
+        // A diagonal step needs no allowed pixel on its way.
+        let source = if self.diagonal { lir.or(own, before) } else { own };
+        let (zero, lanes) = (lir.int(0), i64::from(lir.lanes()));
+        let (left, right) = (
+            lir.shuffle([zero, source], |lane| lane + lanes - 1),
+            lir.shuffle([source, zero], |lane| lane + 1),
+        );
+        let mut beside = vec![lir.shr(left, TOP_BIT), lir.shl(right, TOP_BIT)];
+        if self.diagonal {
+            beside.extend([lir.shr(before, 1), lir.shl(before, 1)]);
+        }
+        let touched = beside.into_iter().fold(own, |all, bits| lir.or(all, bits));
+        let seeds = lir.and(touched, allowed);
+        fill_runs(lir, seeds, allowed)
+    }
+}
+
+/// The runs of `allowed` that hold a seed. Upward, an addition's carries do it; downward, doubling steps.
+fn fill_runs(lir: &mut Builder, seeds: Val, allowed: Val) -> Val {
+    let carried = lir.add(allowed, seeds);
+    let cleared = lir.xor(carried, -1);
+    let above = lir.and(allowed, cleared);
+    let (mut set, mut open) = (lir.or(seeds, above), allowed);
+    for distance in (0..WORD_BITS.ilog2()).map(|level| 1i64 << level) {
+        let moved = lir.shr(set, distance);
+        let arrived = lir.and(moved, open);
+        set = lir.or(set, arrived);
+        let further = lir.shr(open, distance);
+        open = lir.and(open, further);
+    }
+    lir.assume(set, Range::of(Storage::U32))
+}
