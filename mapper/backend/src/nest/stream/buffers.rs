@@ -3,6 +3,7 @@
 use ir::{Axis, Storage};
 use rustc_hash::FxHashMap;
 
+use super::branch::Branch;
 use super::shape::Shape;
 use super::{StripWork, wider};
 use crate::mir::{Object, Unit};
@@ -14,7 +15,11 @@ pub(super) enum Content {
     Input(Vec<Node>),
     /// A stage's results.
     Computed(Node),
-    /// The same for planes that are written. If they leave gaps, what lies there has to come in first.
+    /// The results of a regrouped branch, which are junk where it is not taken.
+    Regrouped(Node),
+    /// An operand or a result of that branch, for only the pixels that take it.
+    Queue(Node),
+    /// The same as `Input` for planes that are written. If they leave gaps, what lies there has to come in first.
     Output { planes: Vec<Plane>, has_gaps: bool },
 }
 
@@ -63,6 +68,7 @@ pub(super) struct Buffers {
     pub all: Vec<Buffer>,
     /// The nodes that a target's own work reads.
     pub sources: Vec<Node>,
+    pub branch: Option<Branch>,
     /// Every node of the pass, and the halo over which it is computed.
     pub nodes: Vec<(Node, Point)>,
 }
@@ -107,6 +113,14 @@ impl Nests<'_> {
         for &source in &sources {
             self.add_stage(&mut all, source, Point::ZERO, None);
         }
+        let branch = self.costliest_branch(nest);
+        if let Some(branch) = branch.as_ref().filter(|branch| branch.pays()) {
+            for &node in std::iter::once(&branch.condition).chain(&branch.operands) {
+                self.add_stage(&mut all, node, Point::ZERO, None);
+            }
+            all.extend(branch.operands.iter().chain(&branch.results).map(|&node| self.on_chip(Content::Queue(node), node)));
+            all.extend(branch.results.iter().map(|&node| self.on_chip(Content::Regrouped(node), node)));
+        }
         let is_guarded = |plane| {
             nest.sinks
                 .iter()
@@ -116,7 +130,7 @@ impl Nests<'_> {
         for plane in written.chain(work.iter().flat_map(|work| work.targets).copied()) {
             self.add_output(&mut all, plane, is_guarded(plane));
         }
-        Buffers { all, sources, nodes }
+        Buffers { all, sources, branch, nodes }
     }
 
     fn is_external(&self, plane: Plane) -> bool {
@@ -154,6 +168,13 @@ impl Nests<'_> {
         Buffer { content, storage, pixel_bytes, halo: Point::ZERO, padded: None, external, object: None }
     }
 
+    /// A buffer for the values of `node`.
+    fn on_chip(&self, content: Content, node: Node) -> Buffer {
+        let storage = storage_for(self.graph[node].kind, self.graph[node].range);
+        let (halo, padded, external, object) = Default::default();
+        Buffer { content, storage, pixel_bytes: storage.bytes() as i32, halo, padded, external, object }
+    }
+
     fn add_input(&self, all: &mut Vec<Buffer>, load: Node, plane: Plane, halo: Point) {
         let object = self.layout(plane).object;
         let known =
@@ -178,7 +199,7 @@ impl Nests<'_> {
                     loads.contains(&source) && buffer.external_margins() == Reach::default()
                 }
                 Content::Computed(node) => *node == source,
-                Content::Output { .. } => false,
+                _ => false,
             };
             let fits = buffer.storage == storage || ir::Range::of(buffer.storage).contains(info.range);
             let is_free = padded.is_none() || buffer.padded.is_none();
@@ -186,18 +207,7 @@ impl Nests<'_> {
         };
         match all.iter_mut().find(suits) {
             Some(buffer) => buffer.padded = buffer.padded.or(padded),
-            None => {
-                let (content, pixel_bytes) = (Content::Computed(source), storage.bytes() as i32);
-                all.push(Buffer {
-                    content,
-                    storage,
-                    pixel_bytes,
-                    halo,
-                    padded,
-                    external: None,
-                    object: None,
-                });
-            }
+            None => all.push(Buffer { halo, padded, ..self.on_chip(Content::Computed(source), padded.unwrap_or(source)) }),
         }
     }
 

@@ -10,11 +10,14 @@
 //! | Move tiles in and out | `transfers` |
 //! | Apply border rules | `borders` |
 //! | Choose the lanes and the loops of each stage | `stage` |
+//! | Compute a costly branch for only the pixels that take it | `branch`, `regroup` |
 //! | Move scalars, tables and rectangles | `copies` |
 
 mod borders;
+mod branch;
 mod buffers;
 mod copies;
+mod regroup;
 mod shape;
 mod stage;
 mod transfers;
@@ -22,6 +25,7 @@ mod transfers;
 use ir::{Axis, Range};
 
 use self::buffers::{Buffer, Buffers, Content};
+use self::regroup::Places;
 use self::shape::{Band, Shape};
 use self::stage::Total;
 use super::{Derived, Grid, Layout, Nest, Nests, Node, PerAxis, Plane, Point, Sink};
@@ -87,6 +91,7 @@ impl Nests<'_> {
         let outer_origin = self.lir.origin();
         self.lir.set_origin(self.origin_of(nest));
         self.note(shape.describe(&buffers));
+        buffers.branch.iter().for_each(|branch| self.note_at(self.graph[branch.results[0]].origin, branch.describe()));
         let mut pass = Pass { nests: self, nest, work, buffers, shape, total: None };
         for band in shape.bands() {
             pass.bands(band);
@@ -171,7 +176,7 @@ impl Pass<'_, '_, '_> {
     fn compute(&mut self, tile: Tile) {
         let scope = self.nests.enter_scope();
         let outer_corner = std::mem::replace(&mut self.nests.corner, Some(tile.corner));
-        let (mut sources, mut targets) = (Vec::new(), Vec::new());
+        let (mut sources, mut queues, mut targets) = (Vec::new(), Vec::new(), Vec::new());
         for buffer in self.buffers.all.clone() {
             match buffer.content {
                 Content::Input(ref loads) => {
@@ -188,6 +193,8 @@ impl Pass<'_, '_, '_> {
                     self.stand_for(node, plane);
                     sources.push((node, plane));
                 }
+                Content::Regrouped(node) => sources.push((node, self.view(&buffer, tile, 0))),
+                Content::Queue(node) => queues.push((node, self.view(&buffer, tile, 0))),
                 Content::Output { ref planes, .. } => {
                     targets.extend(planes.iter().map(|&plane| (plane, self.channel(&buffer, tile, plane))));
                 }
@@ -198,8 +205,15 @@ impl Pass<'_, '_, '_> {
                 self.stand_for(padded, plane);
             }
         }
-        let on_chip =
-            |plane: Plane| targets.iter().find(|target| target.0 == plane).expect("it has a buffer").1;
+        if let Some(branch) = self.buffers.branch.clone().filter(|branch| branch.pays()) {
+            let places = |nodes: &[Node]| -> Vec<Places> {
+                nodes.iter().map(|&node| Places { spread: latest(&sources, node), queue: latest(&queues, node) }).collect()
+            };
+            let (operands, results) = (places(&branch.operands), places(&branch.results));
+            self.regroup(tile, &branch, latest(&sources, branch.condition), &operands, &results);
+            branch.results.iter().zip(results).for_each(|(&node, places)| self.stand_for(node, places.spread));
+        }
+        let on_chip = |plane: Plane| latest(&targets, plane);
         let sinks = self.nest.sinks.iter().map(|&sink| match sink {
             Sink::Store { plane, offset, value, guard } => {
                 Sink::Store { plane: on_chip(plane), offset, value, guard }
@@ -208,13 +222,11 @@ impl Pass<'_, '_, '_> {
         });
         self.last_stage(tile, sinks.collect());
         if let Some(work) = &mut self.work {
-            let holder =
-                |node: &Node| sources.iter().rfind(|source| source.0 == *node).expect("it has a buffer").1;
             let strip = Strip {
                 first_row: tile.corner.y,
                 height: self.shape.tile.y,
                 rows: self.shape.rows_inside(&mut self.nests.lir, tile.corner.y),
-                sources: self.buffers.sources.iter().map(holder).collect(),
+                sources: self.buffers.sources.iter().map(|&node| latest(&sources, node)).collect(),
                 targets: work.targets.iter().map(|&plane| on_chip(plane)).collect(),
             };
             (work.body)(self.nests, &strip);
@@ -248,6 +260,11 @@ impl Pass<'_, '_, '_> {
         let bytes = if self.shape.halves(buffer) > 1 { self.shape.bytes(buffer) } else { 0 };
         self.nests.lir.mul(tile.half, bytes as i64)
     }
+}
+
+/// The buffer's plane that was last given to `key`.
+fn latest<K: PartialEq>(planes: &[(K, Plane)], key: K) -> Plane {
+    planes.iter().rfind(|(known, _)| *known == key).expect("it has a buffer").1
 }
 
 /// The largest of the distances along each axis.

@@ -116,7 +116,7 @@ impl Nests<'_> {
             / f64::from(lanes)
     }
 
-    fn lanes_for(&mut self, nest: &Nest) -> u32 {
+    pub(super) fn lanes_for(&mut self, nest: &Nest) -> u32 {
         let streaming = self.streaming();
         let mut cycles = |lanes: u32| {
             let outer_lanes = self.lir.set_lanes(lanes);
@@ -144,7 +144,7 @@ impl Nests<'_> {
         (nest, survey, tiling, cycles)
     }
 
-    fn run_in_vectors(
+    pub(super) fn run_in_vectors(
         &mut self,
         nest: &Nest,
         lanes: u32,

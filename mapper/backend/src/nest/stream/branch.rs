@@ -1,0 +1,104 @@
+//! Finds the branch of a pass that is worth computing for only the pixels that take it.
+
+use ir::{Elem, Pass};
+use rustc_hash::FxHashSet;
+
+use crate::nest::{Expr, Nest, Nests, Node, Point, Sink};
+
+/// How many times the cost of regrouping a branch must take. Then it pays unless nearly every pixel takes it.
+const LEAST_RATIO: f64 = 5.0;
+/// The accesses and shuffles that regrouping takes for each register of an operand or a result.
+const ACCESSES: f64 = 5.0;
+/// Bounds the work of the search.
+const MOST_CONDITIONS: usize = 16;
+
+/// Operations whose results matter only where a condition has one value.
+#[derive(Clone, Debug)]
+pub(super) struct Branch {
+    pub condition: Node,
+    pub is_taken_if: bool,
+    pub operands: Vec<Node>,
+    pub results: Vec<Node>,
+    /// The cycles for each pixel, of the operations and of regrouping.
+    pub cost: f64,
+    pub overhead: f64,
+}
+
+impl Branch {
+    pub fn pays(&self) -> bool {
+        self.cost >= LEAST_RATIO * self.overhead
+    }
+
+    pub fn describe(&self) -> String {
+        let verdict = if self.pays() { "only the pixels that take it are computed" } else { "every pixel is computed" };
+        format!("a branch takes {:.1} times as long as regrouping its lanes, so {verdict}", self.cost / self.overhead)
+    }
+}
+
+impl Nests<'_> {
+    /// The branch of a nest's last stage that has most to gain.
+    pub(super) fn costliest_branch(&self, nest: &Nest) -> Option<Branch> {
+        if !self.passes.enabled(Pass::BranchRegroup) {
+            return None;
+        }
+        let roots: Vec<Node> = nest.sinks.iter().flat_map(Sink::reads).map(|read| self.resolve(read.node)).collect();
+        let nodes = self.cone(roots.iter().copied(), |node| !self.graph[node].padded);
+        let mut seen = FxHashSet::default();
+        let conditions = nodes.iter().filter_map(|&node| Some(self.choice(node)?[0]));
+        let conditions = conditions.filter(|&condition| self.graph[condition].varies.x && seen.insert(condition));
+        let sides = conditions.take(MOST_CONDITIONS).flat_map(|condition| [(condition, true), (condition, false)]);
+        let branches = sides.filter_map(|(condition, is_taken_if)| self.branch(&roots, &nodes, condition, is_taken_if));
+        branches.max_by(|a, b| (a.cost / a.overhead).total_cmp(&(b.cost / b.overhead)))
+    }
+
+    /// The condition and the two values of a selection.
+    fn choice(&self, node: Node) -> Option<[Node; 3]> {
+        match &self.graph[node].expr {
+            Expr::Elem(Elem::Select, reads) if !self.graph[node].padded => Some([0, 1, 2].map(|place| self.resolve(reads[place].node))),
+            _ => None,
+        }
+    }
+
+    fn branch(&self, roots: &[Node], nodes: &[Node], condition: Node, is_taken_if: bool) -> Option<Branch> {
+        let arm = if is_taken_if { 1 } else { 2 };
+        let mut needed_elsewhere: FxHashSet<Node> = roots.iter().copied().collect();
+        let (mut chosen, mut read, mut inside) = (FxHashSet::default(), FxHashSet::default(), Vec::new());
+        for &node in nodes {
+            let operands = self.graph[node].expr.operands().into_iter().map(|(operand, _)| self.resolve(operand));
+            if !needed_elsewhere.contains(&node) && self.is_pointwise(node) {
+                inside.push(node);
+                read.extend(operands);
+            } else if let Some(choice) = self.choice(node).filter(|choice| choice[0] == condition) {
+                chosen.insert(choice[arm]);
+                needed_elsewhere.extend([choice[0], choice[3 - arm]]);
+            } else {
+                needed_elsewhere.extend(operands);
+            }
+        }
+        let members: FxHashSet<Node> = inside.iter().copied().collect();
+        let is_operand = |node: &Node| read.contains(node) && !members.contains(node) && self.as_uniform(*node).is_none();
+        let operands: Vec<Node> = nodes.iter().copied().filter(is_operand).collect();
+        let results: Vec<Node> = inside.iter().copied().filter(|node| chosen.contains(node)).collect();
+        let needs_itself = self.cone(operands.iter().copied(), |_| true).iter().any(|node| members.contains(node));
+        let lanes = self.streaming().lanes;
+        let registers = |&node: &Node| {
+            let (kind, range) = (self.graph[node].kind, self.graph[node].range);
+            self.costs.words(kind, range) * self.costs.registers_per_word(kind, range, lanes)
+        };
+        let moved: f64 = operands.iter().chain(&results).chain([&condition]).map(registers).sum();
+        let overhead = ACCESSES * moved / self.costs.slots.memory / f64::from(lanes);
+        let cost = inside.iter().map(|&node| self.cycles_per_pixel(node)).sum();
+        (!results.is_empty() && !needs_itself).then_some(Branch { condition, is_taken_if, operands, results, cost, overhead })
+    }
+
+    /// Whether a node can be computed for any pixels, once it has their operands.
+    fn is_pointwise(&self, node: Node) -> bool {
+        let info = &self.graph[node];
+        let is_local = match &info.expr {
+            Expr::Elem(..) | Expr::Confine(..) | Expr::Lookup { .. } => true,
+            Expr::Crop(source, _) => source.offset == Point::ZERO && !self.graph[source.node].padded,
+            _ => false,
+        };
+        is_local && !info.padded && info.varies.x && info.varies.y
+    }
+}
