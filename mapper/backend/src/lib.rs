@@ -12,6 +12,7 @@ pub mod lower;
 mod mapped;
 pub mod mir;
 pub mod nest;
+mod packing;
 mod plan;
 pub mod select;
 mod style;

@@ -10,6 +10,8 @@ use crate::mir::{Address, File, Op, Opcode, Operand, Reg, Unit};
 pub struct Tables {
     /// The kinds of slot in a word, in the order of a listing's columns.
     pub slots: Vec<SlotInfo>,
+    /// The sets of slots between which some operations can choose, as in [`OpcodeInfo::slots`]. They do not overlap.
+    pub pools: Vec<u32>,
     /// A file that spills into another comes before it, and one that holds addresses after those that use them.
     pub files: PrimaryMap<File, FileInfo>,
     pub opcodes: PrimaryMap<Opcode, OpcodeInfo>,
@@ -22,13 +24,15 @@ pub struct Tables {
     pub instruction_words: Limit,
     pub scalar_memory: Limit,
     pub vector_memory: Limit,
+    pub external_memory: Limit,
 }
 
 impl Tables {
     pub fn memory(&self, unit: Unit) -> Limit {
         match unit {
             Unit::Scalar => self.scalar_memory,
-            Unit::Vector | Unit::External => self.vector_memory,
+            Unit::Vector => self.vector_memory,
+            Unit::External => self.external_memory,
         }
     }
 
@@ -108,6 +112,37 @@ pub enum Effect {
     Reduce,
     /// A jump, or the start of a counted loop.
     Control,
+    /// A load whose lanes each add their part of the first source to the address.
+    Gather,
+    Scatter,
+    /// Gives the address itself, and touches no memory.
+    Address,
+    /// Starts or awaits transfers. No access to memory passes it, and no other fence.
+    Fence,
+    /// A fence that only marks its object as live, and is left out of the listing.
+    Keep,
+}
+
+impl Effect {
+    /// For a load or a store, how many bytes it spans from each address.
+    pub fn bytes(self) -> Option<u32> {
+        match self {
+            Self::Load { bytes } | Self::Store { bytes } => Some(bytes),
+            _ => self.is_indexed().then_some(4),
+        }
+    }
+
+    pub fn is_store(self) -> bool {
+        matches!(self, Self::Store { .. } | Self::Scatter)
+    }
+
+    pub fn is_indexed(self) -> bool {
+        matches!(self, Self::Gather | Self::Scatter)
+    }
+
+    pub fn is_fence(self) -> bool {
+        matches!(self, Self::Fence | Self::Keep)
+    }
 }
 
 /// A place for a spilled value.
@@ -142,6 +177,11 @@ pub trait Target {
 
     /// The opcode of a scalar operation whose sources are a register and an immediate.
     fn arithmetic(&self, operation: Arithmetic) -> Opcode;
+
+    /// The operation that does the work of `op` in a slot, where that is another one.
+    fn in_slot(&self, _op: &Op, _slot: usize) -> Option<Op> {
+        None
+    }
 
     /// `op` in assembly, without its guard, from its operands in assembly.
     fn print(&self, op: &Op, dests: &[String], sources: &[String], address: Option<&str>) -> String;

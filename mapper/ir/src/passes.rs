@@ -47,6 +47,7 @@ passes! {
     BitPlanes "bit-planes" "Keep bool images as one bit for each pixel",
     PackLanes "pack-lanes" "Work on several narrow pixels in one word",
     VectorFill "vector-fill" "Fill each vector from several short rows",
+    ModuloAccess "modulo-access" "Reach strided and interleaved elements by modulo accesses and shuffles",
     Unroll "unroll" "Unroll the loops over pixels",
     ReuseMemory "reuse-memory" "Reuse the memory of dead images",
     Select "select" "Combine operations into single instructions",

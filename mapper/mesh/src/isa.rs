@@ -52,6 +52,7 @@ impl Isa {
                 slot("net", machine.slots.net),
                 slot("control", machine.slots.control),
             ],
+            pools: Vec::new(),
             files: files(machine),
             opcodes,
             jump: by_mnemonic[&("jump", Unit::Scalar)],
@@ -64,6 +65,7 @@ impl Isa {
                 "controller.memory",
             ),
             vector_memory: limit(machine.memory, "bytes of memory in each PE", "memory"),
+            external_memory: limit(0, "bytes of external memory", "external_memory"),
         };
         Self { tables, by_mnemonic }
     }

@@ -35,6 +35,13 @@ pub struct Version {
     pub code: Code,
 }
 
+impl Version {
+    /// The function's objects, and after them those that legalisation has added.
+    pub fn objects(&self) -> &PrimaryMap<mir::Object, mir::ObjectInfo> {
+        &self.words.objects
+    }
+}
+
 /// Compiles the versions of one program.
 pub struct Compiler<'a> {
     selector: Selector<'a>,

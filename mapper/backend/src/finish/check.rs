@@ -189,8 +189,8 @@ impl<'a> Runner<'a> {
                             .map(|base| symbol((result, base, op.address.map(|at| (at.object, at.offset))))),
                     );
                 }
-                if let (Effect::Store { bytes }, Some(address)) = (self.program.tables.effect(op), op.address)
-                {
+                let effect = self.program.tables.effect(op);
+                if let (true, Some(bytes), Some(address)) = (effect.is_store(), effect.bytes(), op.address) {
                     let value = if is_spill { self.read(op.sources[0]) } else { result };
                     stores.push((address, self.base(op), bytes, value, op.guard.is_some()));
                 }
@@ -224,7 +224,11 @@ impl<'a> Runner<'a> {
     }
 
     fn base(&self, op: &Op) -> Symbol {
-        op.address.and_then(|address| address.base).map_or(Some(0), |base| self.read(Operand::Reg(base)))
+        let base = op.address.and_then(|at| at.base).map_or(Some(0), |base| self.read(Operand::Reg(base)))?;
+        match self.program.tables.effect(op).is_indexed() {
+            true => Some(symbol((base, self.read(op.sources[0])?))),
+            false => Some(base),
+        }
     }
 
     fn evaluate(&mut self, op: &Op) -> Symbol {
@@ -235,7 +239,11 @@ impl<'a> Runner<'a> {
         if let Some(guard) = op.guard {
             parts.extend([self.read(Operand::Reg(guard.reg))?, guard.negated.into()]);
         }
-        if let (Effect::Load { bytes }, Some(address)) = (self.program.tables.effect(op), op.address) {
+        let effect = self.program.tables.effect(op);
+        if let (Effect::Address, Some(address)) = (effect, op.address) {
+            parts.push(symbol((self.base(op)?, address.object, address.offset)));
+        }
+        if let (false, Some(bytes), Some(address)) = (effect.is_store(), effect.bytes(), op.address) {
             let base = self.base(op)?;
             let memory = self.memories.entry(address.object).or_default();
             if address.object.index() >= self.program.first_spill_slot {

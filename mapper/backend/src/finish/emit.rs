@@ -65,7 +65,9 @@ impl Printer<'_> {
                 let slot = block.issues[position].slot;
                 let before =
                     block.issues[word.start..position].iter().filter(|issue| issue.slot == slot).count();
-                let (column, text) = (first_column(slot) + before, self.op(&block.ops[position], block));
+                let seated = self.program.target.in_slot(&block.ops[position], slot);
+                let op = seated.as_ref().unwrap_or(&block.ops[position]);
+                let (column, text) = (first_column(slot) + before, self.op(op, block));
                 widths[column] = widths[column].max(text.len() + " | ".len());
                 cells.push((column, text));
             }

@@ -9,6 +9,7 @@ use super::assign::{Span, include, moments, widen};
 use super::lives::Life;
 use super::program::Program;
 use crate::mir::{Object, Role, Unit};
+use crate::target::Effect;
 use crate::{Error, Resource};
 
 const ALIGNMENT: u64 = 8;
@@ -19,6 +20,7 @@ pub struct Layout {
     pub addresses: SecondaryMap<Object, u64>,
     pub scalar_memory: u64,
     pub vector_memory: u64,
+    pub external_memory: u64,
 }
 
 struct Tenant {
@@ -49,14 +51,15 @@ pub fn lay_out(program: &Program, reuse: bool) -> Result<Layout, Error> {
         Error::check(Resource::Memory(unit), used, program.tables.memory(unit)).map(|()| used)
     };
     let (vector_memory, scalar_memory) = (place(Unit::Vector)?, place(Unit::Scalar)?);
-    Ok(Layout { addresses, scalar_memory, vector_memory })
+    let external_memory = place(Unit::External)?;
+    Ok(Layout { addresses, scalar_memory, vector_memory, external_memory })
 }
 
 fn spans(program: &Program, reuse: bool) -> SecondaryMap<Object, Option<Span>> {
     let mut spans: SecondaryMap<Object, Option<Span>> = SecondaryMap::new();
     let mut blocks: SecondaryMap<Object, Option<Span>> = SecondaryMap::new();
     let starts = moments(program, |op, block, moment| {
-        if let Some(address) = op.address {
+        if let Some(address) = op.address.filter(|_| program.tables.effect(op) != Effect::Address) {
             include(&mut spans[address.object], moment + u32::from(op.dests.is_empty()));
             include(&mut blocks[address.object], block as u32);
         }

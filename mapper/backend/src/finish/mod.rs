@@ -7,6 +7,7 @@ mod emit;
 mod flatten;
 mod layout;
 mod lives;
+mod marks;
 mod pipeline;
 mod program;
 mod schedule;
@@ -66,13 +67,14 @@ fn complete(
     let before = cfg!(debug_assertions).then(|| program.clone());
     let (spills, lives) = spill::spill(&mut program)?;
     schedule::schedule(&mut program, &lives, passes.enabled(Pass::Schedule));
-    let words = program.blocks.iter().map(|block| block.words().count() as u64).sum();
+    let words = program.blocks.iter().map(|block| marks::words_without(&program, block)).sum();
     Error::check(Resource::InstructionWords, words, program.tables.instruction_words)?;
     let registers = assign::assign(&program, &lives)?;
     let layout = layout::lay_out(&program, passes.enabled(Pass::ReuseMemory))?;
     if let Some(before) = before {
         check::check(&before, &program, &registers.numbers, &layout.addresses).map_err(Error::Internal)?;
     }
+    marks::remove(&mut program);
     let (estimated_cycles, loops) = timing::estimate(&program, &registers.numbers);
     Ok(Code {
         text: emit::emit(&program, &registers.numbers, &layout.addresses, origins),
@@ -80,7 +82,7 @@ fn complete(
         addresses: layout.addresses,
         scalar_memory: layout.scalar_memory,
         vector_memory: layout.vector_memory,
-        external_memory: 0,
+        external_memory: layout.external_memory,
         registers: registers.used,
         spills,
         estimated_cycles,

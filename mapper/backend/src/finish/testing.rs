@@ -53,6 +53,7 @@ static TOY: LazyLock<Toy> = LazyLock::new(|| {
     };
     Toy(Tables {
         slots: ["alu", "mem", "control"].map(|name| SlotInfo { name, count: 1 }).into(),
+        pools: Vec::new(),
         files: PrimaryMap::from_iter([
             file("p", Unit::Vector, 1, Spill::Into(WORDS)),
             file("v", Unit::Vector, 32, Spill::Memory { bytes: 4 }),
@@ -65,6 +66,7 @@ static TOY: LazyLock<Toy> = LazyLock::new(|| {
         instruction_words: limit(1000),
         scalar_memory: limit(1000),
         vector_memory: limit(1000),
+        external_memory: limit(0),
     })
 });
 

@@ -21,7 +21,7 @@ impl Legaliser<'_> {
             Elem::Or => (Word::Or, Word::FlagOr),
             _ => (Word::Xor, Word::FlagXor),
         };
-        if !has_word && !self.demand.is_only_used_as_word(value) {
+        if !has_word && (words.is_packed || !self.demand.is_only_used_as_word(value)) {
             return words.binary(on_flags, words.flag(a), words.flag(b));
         }
         let (a, b) = (words.word(a), words.word(b));

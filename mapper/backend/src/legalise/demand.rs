@@ -106,7 +106,7 @@ impl Demand {
         match (inst.op, position) {
             (Op::Elem(Elem::Not | Elem::And | Elem::Or | Elem::Xor), _) => self.forms[value],
             (Op::Set(_) | Op::AnyLane, 0) => Forms::default(),
-            (Op::Elem(Elem::Select) | Op::If | Op::BreakIf, 0) | (Op::AnyLane, 1) | (Op::Store(_), 2) => {
+            (Op::Elem(Elem::Select) | Op::If | Op::BreakIf, 0) | (Op::AnyLane | Op::Compress | Op::Expand, 1) | (Op::LaneBits, _) | (Op::Store(_), 2) => {
                 Forms { flag: true, word: false }
             }
             _ => Forms { flag: false, word: true },
@@ -121,7 +121,7 @@ impl Demand {
             (Op::Store(access), 1, _) => 8 * access.storage.bytes(),
             (Op::Set(variable), ..) if function.variables[variable].is_wide() => ALL,
             (Op::Elem(FromBits) | Op::Load(_) | Op::Store(_) | Op::Set(_) | Op::Repeat { .. }, ..) => 32,
-            (Op::Induction(_), ..) => 32,
+            (Op::Induction(_) | Op::Transfer(_), ..) => 32,
             _ if inst.ty.kind != Kind::Int => ALL,
             (Op::Elem(And), 0, Some(mask @ 1..)) if !self.mask_is_needless(value, inst.arg(0), mask) => {
                 bits.min(mask.ilog2() + 1)
@@ -130,6 +130,7 @@ impl Demand {
             (Op::Elem(Shr), 0, Some(count)) => ALL.min(bits + count.clamp(0, 63) as u32),
             (Op::Elem(Shl), 0, None) | (Op::Elem(Add | Sub | Mul | And | Or | Xor | Select), ..) => bits,
             (Op::Assume(_) | Op::Forget | Op::Neighbour { .. } | Op::AnyLane, ..) => bits,
+            (Op::Shuffle(_) | Op::Lane(_) | Op::Compress | Op::Expand, ..) => bits,
             _ => ALL,
         }
     }

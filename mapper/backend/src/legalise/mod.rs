@@ -9,6 +9,7 @@ mod demand;
 mod divide;
 mod idioms;
 mod integers;
+mod lanes;
 mod pairs;
 mod words;
 
@@ -21,12 +22,13 @@ use self::words::Words;
 use crate::lir::{Access, Function, Inst, Op, Sign, Val, Var, Word};
 use crate::mir::Unit;
 
-/// The result uses an operation that others can spell only if it `is_available`.
-pub(crate) fn legalise(source: &Function, passes: &Passes, is_available: &dyn Fn(Word) -> bool) -> Function {
+/// The result uses an operation that others can spell only if it `is_available`. One that `is_packed`
+/// afterwards keeps the ranges that cannot be found again from its words.
+pub(crate) fn legalise(source: &Function, passes: &Passes, is_packed: bool, is_available: &dyn Fn(Word) -> bool) -> Function {
     let mut legaliser = Legaliser {
         source,
         demand: Demand::of(source),
-        words: Words::new(passes, source.objects.clone()),
+        words: Words::new(passes, source.objects.clone(), is_packed),
         values: SecondaryMap::with_capacity(source.insts.len()),
         variables: PrimaryMap::new(),
         passes: *passes,
@@ -35,9 +37,10 @@ pub(crate) fn legalise(source: &Function, passes: &Passes, is_available: &dyn Fn
     legaliser.declare_variables();
     for (value, inst) in &source.insts {
         legaliser.words.builder().set_origin(inst.origin);
-        legaliser.values[value] = legaliser.lower(value, inst);
+        legaliser.words.builder().set_lanes(legaliser.lanes_of(inst));
+        legaliser.values[value] = legaliser.lower(value, inst).map(|parts| legaliser.with_range(value, parts));
     }
-    legaliser.words.finish()
+    Function { transfers: source.transfers.clone(), ..legaliser.words.finish() }
 }
 
 /// The low word of something, and its high word if that is not just the low one extended.
@@ -75,8 +78,10 @@ impl Legaliser<'_> {
         let mut builder = self.words.builder();
         for (variable, ty) in &self.source.variables {
             let is_flag = ty.kind == Kind::Bool && !self.demand.is_read_as_word(variable);
-            let mut declare =
-                || builder.variable(if is_flag { Kind::Bool } else { Kind::Int }, ty.unit, Range::FULL);
+            let keeps_range = self.words.is_packed && ty.kind != Kind::Float && !ty.is_wide();
+            let range = if keeps_range { ty.range } else { Range::FULL };
+            builder.set_lanes(self.source.variable_lanes[variable]);
+            let mut declare = || builder.variable(if is_flag { Kind::Bool } else { Kind::Int }, ty.unit, range);
             let (low, high) = (declare(), ty.is_wide().then(declare));
             if let Some(high) = high {
                 builder.pair_variables(low, high);
@@ -124,7 +129,7 @@ impl Legaliser<'_> {
             Op::Induction(_) => {
                 words.push(inst.op, [Some(self.low(inst.arg(0))), None, None], Unit::Scalar).into()
             }
-            _ => unreachable!("a function is legalised once"),
+            _ => self.across_lanes(value, inst),
         })
     }
 
@@ -154,6 +159,10 @@ impl Legaliser<'_> {
             Op::Set(variable) => self.set(variable, inst.arg(0)),
             Op::Repeat { independent } => {
                 self.words.builder().begin_repeat(self.low(inst.arg(0)), independent)
+            }
+            Op::Transfer(_) | Op::Await(_) | Op::Keep(_) => {
+                let operands = inst.args.map(|operand| operand.map(|operand| self.low(operand)));
+                self.words.builder().effect(inst.op, operands);
             }
             Op::Loop => self.words.builder().begin_loop(),
             Op::Else => self.words.builder().begin_else(),
@@ -248,6 +257,6 @@ fn word_accesses(access: Access) -> Parts<Access> {
     if access.storage != Storage::I64 {
         return Parts { low: access, high: None };
     }
-    let low = Access { storage: Storage::I32, ..access };
+    let low = Access { storage: Storage::I32, stride: 2 * access.stride, ..access };
     Parts { low, high: Some(Access { offset: low.offset + 4, ..low }) }
 }

@@ -10,7 +10,11 @@ use crate::lir::{Arg, Args, Builder, Domain, Function, Op, Relation, Sign, Type,
 use crate::mir::{Object, ObjectInfo, Unit};
 
 /// The cell lets calls nest, so that the software routines read as formulas.
-pub(super) struct Words(RefCell<Builder>);
+pub(super) struct Words {
+    builder: RefCell<Builder>,
+    /// Whether vectors are to be packed into registers afterwards.
+    pub is_packed: bool,
+}
 
 macro_rules! binary_operations {
     ($($name:ident $word:expr;)*) => {$(
@@ -21,16 +25,16 @@ macro_rules! binary_operations {
 }
 
 impl Words {
-    pub fn new(passes: &Passes, objects: PrimaryMap<Object, ObjectInfo>) -> Self {
-        Self(RefCell::new(Builder::with_objects(passes, objects)))
+    pub fn new(passes: &Passes, objects: PrimaryMap<Object, ObjectInfo>, is_packed: bool) -> Self {
+        Self { builder: RefCell::new(Builder::with_objects(passes, objects)), is_packed }
     }
 
     pub fn finish(self) -> Function {
-        self.0.into_inner().finish()
+        self.builder.into_inner().finish()
     }
 
     pub fn builder(&self) -> RefMut<'_, Builder> {
-        self.0.borrow_mut()
+        self.builder.borrow_mut()
     }
 
     /// The low 32 bits of `value`.
@@ -156,6 +160,12 @@ impl Words {
             return simpler;
         }
         let unit = self.builder().widest_unit(&operands);
+        if self.is_packed
+            && unit == Unit::Vector
+            && let Some(spelled) = self.spell_for_lanes(word, &operands)
+        {
+            return spelled;
+        }
         if matches!(word, Word::FlagAnd | Word::FlagOr | Word::FlagXor) {
             operands.iter_mut().for_each(|flag| *flag = self.flag_in(unit, *flag));
         }

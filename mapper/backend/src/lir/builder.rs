@@ -38,9 +38,9 @@ pub struct Builder {
     pub(super) lanes: u32,
     pub(super) patterns: FxHashMap<Vec<i64>, Pattern>,
     constants: FxHashMap<Literal, Val>,
-    numbered: FxHashMap<(Op, Args), Val>,
+    numbered: FxHashMap<(Op, Args, u32), Val>,
     /// The keys of `numbered` that were added inside constructs, oldest first.
-    scoped: Vec<(Op, Args)>,
+    scoped: Vec<(Op, Args, u32)>,
     /// For each open construct, the length of `scoped` at its start.
     open: Vec<usize>,
 }
@@ -316,6 +316,10 @@ impl Builder {
         Self { function: Function { objects, ..Function::default() }, ..Self::new(passes) }
     }
 
+    pub(crate) fn function_mut(&mut self) -> &mut Function {
+        &mut self.function
+    }
+
     pub(crate) fn pair_variables(&mut self, low: Var, high: Var) {
         self.function.pairs.push([low, high]);
     }
@@ -338,11 +342,12 @@ impl Builder {
             return self.push(op, args, ty);
         }
         let next = self.function.insts.next_key();
-        let value = *self.numbered.entry((op, args)).or_insert(next);
+        let key = (op, args, if ty.unit == Unit::Vector { self.lanes } else { 0 });
+        let value = *self.numbered.entry(key).or_insert(next);
         if value == next {
             self.push(op, args, ty);
             if !self.open.is_empty() {
-                self.scoped.push((op, args));
+                self.scoped.push(key);
             }
         }
         value

@@ -82,6 +82,8 @@ impl Display for Op {
             Self::Transfer(transfer) => write!(f, "start {transfer}"),
             Self::Await(unfinished) => write!(f, "await all transfers but {unfinished}"),
             Self::Keep(object) => write!(f, "keep {object}"),
+            Self::AddressOf(at) => write!(f, "address_of [{} + {}]", at.object, at.offset),
+            Self::Indexed => write!(f, "indexed"),
             Self::Get(variable) => write!(f, "get {variable}"),
             Self::Set(variable) => write!(f, "set {variable}"),
             Self::Induction(step) => write!(f, "induction by {step} from"),

@@ -6,6 +6,7 @@
 mod builder;
 mod display;
 mod lanes;
+mod packed;
 mod simplify;
 mod word;
 
@@ -13,6 +14,7 @@ pub use builder::{Arg, Builder};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use ir::{Axis, Elem, Kind, Literal, Origin, Range, Storage};
 pub use lanes::{Pattern, Rows, Transfer, TransferInfo};
+pub use packed::{Half, Packed, Widening, Width};
 pub use word::{Domain, Relation, Sign, Word};
 
 use crate::mir::{Object, ObjectInfo, Unit};
@@ -100,6 +102,10 @@ pub enum Op {
     Transfer(Transfer),
     Await(u32),
     Keep(Object),
+    /// `index?`: where an access would start, as an end of a transfer. Only after packing.
+    AddressOf(Access),
+    /// `base?, offsets`: the index of an access with a scalar and a vector part. Only after packing.
+    Indexed,
     Get(Var),
     /// `value`
     Set(Var),
@@ -133,7 +139,7 @@ pub struct Inst {
     pub op: Op,
     pub args: Args,
     pub ty: Type,
-    /// Zero on a machine whose lanes are fixed.
+    /// Zero on a machine whose lanes are fixed. After packing, only stores have them.
     pub lanes: u32,
     pub origin: Origin,
 }

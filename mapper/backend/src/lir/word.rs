@@ -2,6 +2,8 @@
 
 use ir::{Elem, Range, Storage};
 
+use super::{Packed, Width};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sign {
     Signed,
@@ -87,6 +89,8 @@ pub enum Word {
     ToFloat(Sign),
     /// Rounds to nearest and saturates. NaN gives 0.
     FromFloat(Sign),
+    /// Only after packing.
+    Packed(Packed, Width),
 }
 
 impl Word {
@@ -96,6 +100,7 @@ impl Word {
             Add | Mul | MulHigh(_) | SaturatingAdd(_) | Carry | AbsDiff(_) | Min(_) | Max(_) => true,
             And | Or | Xor | FlagAnd | FlagOr | FlagXor | Compare(Relation::Eq | Relation::Ne, _) => true,
             Float(elem) => elem.is_commutative(),
+            Packed(packed, _) => packed.is_commutative(),
             _ => false,
         }
     }
@@ -135,5 +140,11 @@ impl Word {
     pub fn gives_flag(self) -> bool {
         use Word::*;
         matches!(self, Carry | Borrow | Compare(..) | FlagNot | FlagAnd | FlagOr | FlagXor)
+            || matches!(self, Packed(packed, _) if packed.gives_mask())
+    }
+
+    /// Whether the operands are a flag and the two values that it chooses between.
+    pub(crate) fn is_choice(self) -> bool {
+        self == Self::Select || matches!(self, Self::Packed(packed, _) if packed.is_choice())
     }
 }

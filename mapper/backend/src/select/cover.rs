@@ -3,7 +3,7 @@
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::Instructions;
+use super::{Instructions, memory};
 use super::matcher::{Match, Matcher};
 use super::rule::Table;
 use super::usage::Usage;
@@ -146,6 +146,9 @@ impl Cover<'_> {
         let condition = |flag: Option<Val>| flag.map(|flag| Condition::of(self.function, flag));
         let transfer =
             |unit, sources| Tile::new(self.target.instruction(self.target.transfer(inst.op), unit), sources);
+        if let Some(tile) = self.target.packing().and_then(|_| memory::tile(self.function, self.target, inst)) {
+            return Ok(tile);
+        }
         let [first, second, third] = inst.args;
         Ok(match inst.op {
             Op::Word(word) => {
@@ -164,14 +167,14 @@ impl Cover<'_> {
 
     /// `select(c, f(…), old)` as `f` under a guard, if nothing later needs `old`, so that `f` can overwrite it.
     fn select_as_guard(&mut self, root: Val, select: &Inst) -> Result<Option<Tile>, Error> {
-        if !self.combine || select.op != Op::Word(Word::Select) {
+        if !self.combine || !matches!(select.op, Op::Word(word) if word.is_choice()) {
             return Ok(None);
         }
         let mut guard = Condition::of(self.function, select.arg(0));
         for (new, old) in [(select.arg(1), select.arg(2)), (select.arg(2), select.arg(1))] {
             let inst = &self.function.insts[new];
             let can_move = match inst.op {
-                Op::Word(word) => word != Word::Select,
+                Op::Word(word) => !word.is_choice(),
                 Op::Load(_) => new.index() + 1 == root.index(),
                 op => matches!(op, Op::Neighbour { .. }),
             };

@@ -143,7 +143,9 @@ impl Emitter<'_> {
         if let Some(access) = tile.access {
             let base = tile.index.map(|index| self.register(index));
             op.address = Some(Address { object: access.object, base, offset: access.offset });
-            unit = self.function.objects[access.object].unit;
+            if matches!(inst.op, lir::Op::Load(_) | lir::Op::Store(_)) {
+                unit = self.function.objects[access.object].unit;
+            }
         }
         if tile.has_twin {
             let file = self.target.word_file(unit);

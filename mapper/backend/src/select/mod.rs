@@ -4,6 +4,7 @@ mod cover;
 mod emit;
 mod invariants;
 mod matcher;
+mod memory;
 mod operands;
 mod products;
 mod rule;
@@ -16,6 +17,7 @@ use self::rule::Table;
 pub(crate) use self::usage::Usage;
 use crate::legalise::legalise;
 use crate::mir::{File, Opcode, Operand, Unit};
+use crate::packing::pack;
 use crate::target::{OpcodeInfo, Target};
 use crate::{Error, lir, mir};
 
@@ -24,7 +26,7 @@ pub trait Instructions: Target {
     /// For each operation, the first rule that matches is taken.
     fn rules(&self) -> Vec<Rule>;
 
-    /// The instruction for a `Load`, a `Store`, a `Neighbour` or an `AnyLane`.
+    /// The instruction for a `Load`, a `Store`, a `Neighbour`, an `AnyLane`, an `AddressOf`, an `Await` or a `Keep`.
     fn transfer(&self, op: lir::Op) -> &'static str;
 
     fn instruction(&self, mnemonic: &'static str, unit: Unit) -> Opcode;
@@ -34,6 +36,32 @@ pub trait Instructions: Target {
     fn vector_flag_file(&self) -> File;
 
     fn lane_index(&self, axis: Axis) -> Operand;
+
+    /// Present if the vector registers can be cut into lanes of several widths.
+    fn packing(&self) -> Option<&dyn Packing> {
+        None
+    }
+}
+
+/// What selection needs to know of a vector unit whose lanes share one memory.
+pub trait Packing {
+    fn register_bytes(&self) -> u32;
+
+    /// The instruction for a `Load` or a `Store` of a vector object.
+    fn access(&self, op: lir::Op, reach: Reach) -> Opcode;
+
+    /// The instruction that starts a transfer. Its sources are the two addresses, the destination first, and
+    /// the bytes of a row; for other than one row, also their number and the two pitches.
+    fn start(&self, from: Unit, to: Unit) -> Opcode;
+}
+
+/// Which elements an access touches.
+#[derive(Clone, Copy, Debug)]
+pub enum Reach {
+    /// Evenly spaced ones: for a store this many, and for a load a register's worth.
+    Lanes(u32),
+    /// One for each word of a vector of offsets, which is the first source.
+    Indexed,
 }
 
 /// Legalises a function and selects its instructions.
@@ -75,7 +103,15 @@ impl<'t> Selector<'t> {
     }
 
     pub fn legalise(&self, function: &lir::Function) -> lir::Function {
-        legalise(function, &self.passes, &|word| self.has(word))
+        let Some(packing) = self.target.packing() else {
+            return legalise(function, &self.passes, false, &|word| self.has(word));
+        };
+        let mut words = legalise(function, &self.passes, true, &|word| matches!(word, lir::Word::AbsDiff(_)));
+        let usage = Usage::of(&words);
+        if self.passes.enabled(Pass::Select) {
+            products::chain(&mut words, &usage);
+        }
+        pack(&words, &usage, &self.passes, packing.register_bytes())
     }
 
     pub fn select(&self, mut function: lir::Function) -> Result<mir::Function, Error> {

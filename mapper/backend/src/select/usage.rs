@@ -13,6 +13,8 @@ enum Location {
     Object(Object),
     /// Whether this loop goes on, which its breaks write.
     Progress(Val),
+    /// Which transfers have finished.
+    Arrivals,
 }
 
 impl Location {
@@ -62,8 +64,9 @@ impl Usage {
 
     /// Whether an innermost loop writes what the `Get` or `Load` in it reads.
     pub fn changes_in(&self, marker: Val, reader: Val, op: Op) -> bool {
-        let writers = Location::read_by(reader, op).and_then(|location| self.writers.get(&location));
-        writers.is_some_and(|writers| {
+        let arrivals = matches!(op, Op::Load(_)).then_some(Location::Arrivals);
+        let locations = Location::read_by(reader, op).into_iter().chain(arrivals);
+        locations.filter_map(|location| self.writers.get(&location)).any(|writers| {
             let first = writers.partition_point(|&writer| writer < marker);
             writers.get(first).is_some_and(|&writer| writer < self.innermost[&marker])
         })
@@ -77,6 +80,7 @@ impl Usage {
             match inst.op {
                 Op::Set(variable) => writes(Location::Variable(variable)),
                 Op::Store(access) => writes(Location::Object(access.object)),
+                Op::Await(_) => writes(Location::Arrivals),
                 Op::BreakIf => writes(Location::Progress(*loops.last().expect("a break is in a loop"))),
                 Op::If => open.push(value),
                 Op::Loop | Op::Repeat { .. } => {
@@ -97,9 +101,13 @@ impl Usage {
         }
     }
 
-    /// Stores to anything but scratch memory matter, and so does whatever they depend on.
+    /// Stores to anything but scratch memory matter, and all transfers, since awaits count them. So does
+    /// whatever these depend on.
     fn mark_live(&mut self, function: &Function) {
-        let is_result = |op| matches!(op, Op::Store(at) if function.objects[at.object].role != Role::Scratch);
+        let is_result = |op| match op {
+            Op::Store(at) => function.objects[at.object].role != Role::Scratch,
+            op => matches!(op, Op::Transfer(_) | Op::Await(_) | Op::Keep(_)),
+        };
         let mut pending: Vec<Val> =
             function.insts.iter().filter(|(_, inst)| is_result(inst.op)).map(|(value, _)| value).collect();
         let mut read = FxHashSet::default();
@@ -115,9 +123,11 @@ impl Usage {
             if !matches!(inst.op, Op::Const(_)) {
                 pending.extend(self.parent[value]);
             }
-            if let Some(location) =
-                Location::read_by(value, inst.op).filter(|&location| read.insert(location))
-            {
+            let location = match inst.op {
+                Op::Transfer(transfer) => Some(Location::Object(function.transfers[transfer].from.object)),
+                op => Location::read_by(value, op),
+            };
+            if let Some(location) = location.filter(|&location| read.insert(location)) {
                 pending.extend(self.writers.get(&location).into_iter().flatten());
             }
         }

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{Symbol, symbol};
 use crate::finish::program::Program;
 use crate::mir::{Object, Role, Unit};
+use crate::target::Effect;
 
 /// One object's contents. Stores from one base can be told apart by offset; those from another may hit anything.
 #[derive(Default)]
@@ -92,8 +93,10 @@ impl<'a> Tenancy<'a> {
     pub fn visit(&mut self, block: usize) -> Result<(), String> {
         let block = &self.program.blocks[block];
         for word in block.words().map(|word| &block.ops[word]) {
+            let tables = self.program.tables;
             let objects = |stores| {
-                word.iter().filter(move |op| op.dests.is_empty() == stores).filter_map(|op| op.address)
+                let uses = word.iter().filter(|op| tables.effect(op) != Effect::Address);
+                uses.filter(move |op| op.dests.is_empty() == stores).filter_map(|op| op.address)
             };
             objects(false).try_for_each(|address| self.read(address.object))?;
             objects(true).for_each(|address| self.write(address.object));

@@ -66,6 +66,7 @@ pub fn of_resources<'a>(tables: &Tables, ops: impl Iterator<Item = &'a Op>) -> B
 impl<'t> Dependences<'t> {
     pub fn new(program: &mut Program<'t>, body: &Body, independent: bool) -> Self {
         let count = body.ops.len() as u32;
+        let independent = independent && !body.ops.iter().any(|op| program.tables.effect(op).is_fence());
         let all = match independent && !body.updates_in_place {
             true => dependences(program, &body.ops),
             false => {

@@ -184,7 +184,7 @@ impl<'a> Search<'a> {
             if op.dests.is_empty() || info.holds.is_some() || self.body.reads(op).next().is_some() {
                 continue;
             }
-            taken.give_back(issues[node]);
+            taken.give_back(info, issues[node]);
             let cycles = (issues[node].cycle..=deadlines[node].min(latest.into()) as u32).rev();
             let mut free =
                 cycles.filter_map(|cycle| Some(Issue { cycle, slot: taken.free_slot(info, cycle)? }));

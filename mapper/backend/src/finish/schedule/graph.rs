@@ -124,6 +124,7 @@ pub fn dependences(program: &Program, ops: &[Op]) -> Vec<Edge> {
     let mut readers: Vec<(u32, Option<u32>)> = Vec::with_capacity(2 * ops.len());
     let mut memory = MemoryOrder::new(program.tables, ops);
     for (to, op) in (0..).zip(ops) {
+        memory.respect_fences(to, op, &mut edges);
         if let Some(address) = op.address {
             let base =
                 address.base.map(|base| (base, histories.get(&base).and_then(|history| history.writer)));

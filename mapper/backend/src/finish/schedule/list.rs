@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Graph, Pressure, Reservations};
 use crate::finish::program::Issue;
-use crate::target::{Effect, OpcodeInfo};
+use crate::target::OpcodeInfo;
 
 /// How many of a queue's most urgent operations are tried when registers are short.
 const CANDIDATES: usize = 2;
@@ -114,6 +114,7 @@ impl<'a> Run<'a> {
             reservations: Reservations::new(self.graph.tables, self.period),
             cycle: 0,
         };
+        state.reservations.expect((0..count).map(|node| self.graph.info(node)));
         for node in (0..count).filter(|&node| state.waits_for[node] == 0) {
             state.pending.push(self.releases[node], node);
         }
@@ -138,7 +139,7 @@ impl State<'_> {
     fn make_ready(&mut self, node: usize) {
         let info = self.run.graph.info(node);
         // Stores free registers, so they must not queue behind loads that wait for some.
-        let kind = |info: &OpcodeInfo| (info.slots, info.holds, matches!(info.effect, Effect::Store { .. }));
+        let kind = |info: &OpcodeInfo| (info.slots, info.holds, info.effect.is_store());
         let index =
             self.queues.iter().position(|queue| kind(queue.info) == kind(info)).unwrap_or_else(|| {
                 self.queues.push(Queue {

@@ -43,27 +43,45 @@ pub struct MemoryOrder<'t> {
     tables: &'t Tables,
     /// Only the objects that the block stores to.
     objects: FxHashMap<Object, Accesses>,
+    fence: Option<(u32, Effect)>,
+    since_fence: Vec<u32>,
 }
 
 impl<'t> MemoryOrder<'t> {
     pub fn new(tables: &'t Tables, ops: &[Op]) -> Self {
-        let stores = ops.iter().filter(|op| matches!(tables.effect(op), Effect::Store { .. }));
+        let stores = ops.iter().filter(|op| tables.effect(op).is_store());
         let mut objects = FxHashMap::default();
         for address in stores.filter_map(|op| op.address) {
             objects.entry(address.object).or_default();
         }
-        Self { tables, objects }
+        Self { tables, objects, fence: None, since_fence: Vec::new() }
+    }
+
+    /// A word's loads and stores come before the transfers that it starts, so a fence may share their word.
+    pub fn respect_fences(&mut self, to: u32, op: &Op, edges: &mut Vec<Edge>) {
+        let effect = self.tables.effect(op);
+        if !effect.is_fence() && effect.bytes().is_none() {
+            return;
+        }
+        let may_share = |before| (before, effect) == (Effect::Fence, Effect::Keep);
+        edges.extend(self.fence.map(|(from, before)| Edge { from, to, latency: (!may_share(before)).into() }));
+        if effect.is_fence() {
+            edges.extend(self.since_fence.drain(..).map(|from| Edge { from, to, latency: 0 }));
+            self.fence = Some((to, effect));
+        } else {
+            self.since_fence.push(to);
+        }
     }
 
     pub fn access(&mut self, node: u32, op: &Op, base: Base, edges: &mut Vec<Edge>) {
         let effect = self.tables.effect(op);
-        let (Some(address), Effect::Load { bytes } | Effect::Store { bytes }) = (op.address, effect) else {
-            return;
-        };
+        let (Some(address), Some(bytes)) = (op.address, effect.bytes()) else { return };
+        // An indexed access may meet any other, so it gets a base of its own.
+        let base = if effect.is_indexed() { op.sources[0].reg().map(|reg| (reg, Some(node))) } else { base };
         if let Some(accesses) = self.objects.get_mut(&address.object) {
             let bytes = i64::from(address.offset)..i64::from(address.offset) + i64::from(bytes);
             accesses
-                .add(Access { node, base, bytes, is_store: matches!(effect, Effect::Store { .. }) }, edges);
+                .add(Access { node, base, bytes, is_store: effect.is_store() }, edges);
         }
     }
 }

@@ -34,6 +34,7 @@ pub fn schedule(program: &mut Program, lives: &Lives, packed: bool) {
             block.set_schedule(issues.into_iter().zip(ops).collect());
         }
         if program.blocks[index].is_scheduled() {
+            slots::seat(program.tables, &mut program.blocks[index]);
             late = late_results(program.tables, &program.blocks[index]);
         }
     }

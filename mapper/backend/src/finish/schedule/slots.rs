@@ -1,6 +1,8 @@
 //! Which slots and unpipelined units are taken in each cycle.
+//!
+//! An operation that can choose its slot takes only a place in their pool. It is seated once its word is complete.
 
-use crate::finish::program::Issue;
+use crate::finish::program::{Block, Issue};
 use crate::target::{OpcodeInfo, Tables};
 
 /// With a period, cycles that differ by a multiple of it share their slots. Without one, cycles must be asked
@@ -8,22 +10,63 @@ use crate::target::{OpcodeInfo, Tables};
 pub struct Reservations<'t> {
     tables: &'t Tables,
     period: Option<u32>,
-    /// By row, then by slot.
-    taken: Vec<u32>,
+    /// By row, then by the first slot that the operations can take: those that have no choice, and those that have.
+    taken: Vec<[u32; 2]>,
+    /// For each slot, how many more of its places can go to the rest of its pool. Empty if there is no limit.
+    spare: Vec<u32>,
     /// The latest cycle in the one row of a table without a period.
     latest: u32,
     /// The unit, first cycle and length of each hold that can still matter.
     holds: Vec<(usize, u32, u32)>,
 }
 
+fn members(mut slots: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let slot = (slots != 0).then(|| slots.trailing_zeros() as usize);
+        slots &= slots.wrapping_sub(1);
+        slot
+    })
+}
+
+fn first_slot(info: &OpcodeInfo) -> usize {
+    info.slots.trailing_zeros() as usize
+}
+
+fn has_choice(info: &OpcodeInfo) -> bool {
+    !info.slots.is_power_of_two()
+}
+
 impl<'t> Reservations<'t> {
     pub fn new(tables: &'t Tables, period: Option<u32>) -> Self {
-        let taken = vec![0; period.unwrap_or(1) as usize * tables.slots.len()];
-        Self { tables, period, taken, latest: 0, holds: Vec::new() }
+        let taken = vec![[0; 2]; period.unwrap_or(1) as usize * tables.slots.len()];
+        Self { tables, period, taken, spare: Vec::new(), latest: 0, holds: Vec::new() }
+    }
+
+    /// Keeps places within the period for those of the coming operations that have no choice.
+    pub fn expect<'a>(&mut self, coming: impl Iterator<Item = &'a OpcodeInfo>) {
+        let Some(period) = self.period.filter(|_| !self.tables.pools.is_empty()) else { return };
+        self.spare = self.tables.slots.iter().map(|slot| slot.count * period).collect();
+        for slot in coming.filter(|info| !has_choice(info)).map(first_slot) {
+            self.spare[slot] = self.spare[slot].saturating_sub(1);
+        }
     }
 
     fn row(&self, cycle: u32) -> usize {
         self.period.map_or(0, |period| (cycle % period) as usize * self.tables.slots.len())
+    }
+
+    /// The places of a slot that no operation without a choice has taken.
+    fn unclaimed(&self, row: usize, slot: usize) -> u32 {
+        self.tables.slots[slot].count - self.taken[row + slot][0]
+    }
+
+    /// The other slots of its pool that lose a place if `info` issues in this row. `None` if the pool is full.
+    fn crowded_out(&self, info: &OpcodeInfo, row: usize) -> Option<u32> {
+        let Some(&pool) = self.tables.pools.iter().find(|&&pool| pool & info.slots != 0) else { return Some(0) };
+        let unclaimed: u32 = members(pool).map(|slot| self.unclaimed(row, slot)).sum();
+        let free = unclaimed - self.taken[row + pool.trailing_zeros() as usize][1];
+        let losers = members(pool).filter(|&slot| info.slots != 1 << slot && free <= self.unclaimed(row, slot));
+        (free > 0).then(|| losers.fold(0, |all, slot| all | 1 << slot))
     }
 
     pub fn free_slot(&self, info: &OpcodeInfo, cycle: u32) -> Option<usize> {
@@ -37,25 +80,26 @@ impl<'t> Reservations<'t> {
                 return None;
             }
         }
-        let is_fresh = self.period.is_none() && cycle != self.latest;
-        let mut slots = info.slots;
-        while slots != 0 {
-            let slot = slots.trailing_zeros() as usize;
-            if is_fresh || self.taken[self.row(cycle) + slot] < self.tables.slots[slot].count {
-                return Some(slot);
-            }
-            slots &= slots - 1;
+        let (row, slot) = (self.row(cycle), first_slot(info));
+        if self.period.is_none() && cycle != self.latest {
+            return Some(slot);
         }
-        None
+        let can_spare = |slot| self.spare.get(slot).is_none_or(|&spare| spare > 0);
+        let is_free = (has_choice(info) || self.unclaimed(row, slot) > 0)
+            && members(self.crowded_out(info, row)?).all(can_spare);
+        is_free.then_some(slot)
     }
 
     pub fn take(&mut self, info: &OpcodeInfo, Issue { cycle, slot }: Issue) {
         if self.period.is_none() && cycle != self.latest {
-            self.taken.fill(0);
+            self.taken.fill([0; 2]);
             self.latest = cycle;
         }
         let row = self.row(cycle);
-        self.taken[row + slot] += 1;
+        if !self.spare.is_empty() {
+            members(self.crowded_out(info, row).unwrap_or(0)).for_each(|loser| self.spare[loser] -= 1);
+        }
+        self.taken[row + slot][usize::from(has_choice(info))] += 1;
         if let Some(unit) = info.holds {
             self.holds.retain(|&(other, ..)| self.period.is_some() || other != unit);
             self.holds.push((unit, cycle, info.latency));
@@ -63,8 +107,29 @@ impl<'t> Reservations<'t> {
     }
 
     /// Gives back the slot of an operation that holds no unit.
-    pub fn give_back(&mut self, Issue { cycle, slot }: Issue) {
+    pub fn give_back(&mut self, info: &OpcodeInfo, Issue { cycle, slot }: Issue) {
         let row = self.row(cycle);
-        self.taken[row + slot] -= 1;
+        self.taken[row + slot][usize::from(has_choice(info))] -= 1;
+    }
+}
+
+/// Gives each operation that has a choice one of the slots that the others of its word leave.
+pub fn seat(tables: &Tables, block: &mut Block) {
+    if tables.pools.is_empty() {
+        return;
+    }
+    for word in block.words().collect::<Vec<_>>() {
+        let mut free: Vec<u32> = tables.slots.iter().map(|slot| slot.count).collect();
+        for chooses in [false, true] {
+            for position in word.clone() {
+                let info = &tables.opcodes[block.ops[position].opcode];
+                if has_choice(info) == chooses
+                    && let Some(slot) = members(info.slots).find(|&slot| free[slot] > 0)
+                {
+                    free[slot] -= 1;
+                    block.issues[position].slot = slot;
+                }
+            }
+        }
     }
 }

@@ -1,0 +1,112 @@
+//! The operations that work lane by lane.
+
+use ir::{Elem, Pass};
+
+use super::widths::Idiom;
+use super::{Form, Packer, Registers};
+use crate::lir::{Domain, Inst, Packed, Sign, Val, Width, Word};
+
+impl Packer<'_> {
+    pub(super) fn compute(&mut self, value: Val, word: Word, inst: &Inst) -> Form {
+        if let Some(idiom) = self.widths.idiom(value) {
+            return self.idiom(idiom, inst);
+        }
+        let width = self.width_for(value, inst);
+        let (a, b) = (inst.arg(0), inst.args[1].unwrap_or(inst.arg(0)));
+        let narrowed = |sign| Sign::extending(self.widths.joint(sign, a, b));
+        let packed = match word {
+            Word::Add | Word::Sub => return Form::Vector(width, self.sum(value, width)),
+            Word::Mul => return Form::Vector(width, self.product(a, b, width)),
+            Word::Select => return Form::Vector(width, self.select(inst, width)),
+            Word::AbsDiff(sign) => return Form::Vector(width, self.distance(sign, a, b, width)),
+            Word::FromFlag => {
+                let count = self.count(width);
+                let [one, zero] = [1, 0].map(|bit| Registers::from_elem(self.filled(bit, width), count));
+                let masks = self.masks(a, width);
+                return Form::Vector(width, self.each(Word::Packed(Packed::Select, width), &[&masks, &one, &zero]));
+            }
+            Word::FlagNot | Word::FlagAnd | Word::FlagOr | Word::FlagXor => {
+                let (x, y) = (self.masks(a, width), self.masks(b, width));
+                return Form::Vector(width, self.each(word, &[&x, &y][..inst.operands().count()]));
+            }
+            Word::And if self.source.word(b).is_some_and(|mask| width.repeated(mask) == -1) && self.home(a).is_some() => {
+                return Form::Vector(width, self.registers(a, width));
+            }
+            Word::Shr(_) if self.takes_upper_half(value, a, b, width) => {
+                let whole = self.registers(a, width);
+                return Form::Vector(width.half(), self.in_pairs(Packed::Odd, width.half(), &whole));
+            }
+            Word::Shr(sign) => Some(Packed::Shr(Sign::extending(self.widths.joint(sign, a, a)))),
+            Word::Min(sign) => Some(Packed::Min(narrowed(sign))),
+            Word::Max(sign) => Some(Packed::Max(narrowed(sign))),
+            Word::Compare(relation, Domain::Int(sign)) => Some(Packed::Compare(relation, narrowed(sign))),
+            Word::MulHigh(sign) => Some(Packed::MulHigh(sign)),
+            Word::Div => Some(Packed::Div),
+            Word::Abs => Some(Packed::Abs),
+            Word::And => Some(Packed::And),
+            Word::Or => Some(Packed::Or),
+            Word::Xor => Some(Packed::Xor),
+            Word::Shl => Some(Packed::Shl),
+            _ => None,
+        };
+        let (x, y) = (self.registers(a, width), self.registers(b, width));
+        let word = packed.map_or(word, |packed| Word::Packed(packed, width));
+        Form::Vector(width, self.each(word, &[&x, &y][..inst.operands().count()]))
+    }
+
+    /// Whether a right shift by half the width can be the narrowing that would follow it.
+    fn takes_upper_half(&self, value: Val, a: Val, count: Val, width: Width) -> bool {
+        self.passes.enabled(Pass::Select)
+            && self.widths.wanted(value) < width
+            && self.home(a).is_some()
+            && self.source.word(count) == Some(width.bits() as i32 / 2)
+    }
+
+    fn select(&mut self, inst: &Inst, width: Width) -> Registers {
+        let packed = if self.is_scalar(inst.arg(0)) { Packed::Overwrite } else { Packed::Select };
+        let guards = self.guards(inst.arg(0), width);
+        let (a, b) = (self.registers(inst.arg(1), width), self.registers(inst.arg(2), width));
+        self.each(Word::Packed(packed, width), &[&guards, &a, &b])
+    }
+
+    fn distance(&mut self, sign: Sign, a: Val, b: Val, width: Width) -> Registers {
+        let (x, y) = (self.registers(a, width), self.registers(b, width));
+        let at_width = |packed| Word::Packed(packed, width);
+        let range = |value| self.widths.joint(sign, value, value);
+        let difference = Elem::Sub.range(&[range(a), range(b)]);
+        if ir::Range::of(width.storage(Sign::Signed)).contains(difference) {
+            let difference = self.each(at_width(Packed::Sub), &[&x, &y]);
+            return self.each(at_width(Packed::Abs), &[&difference]);
+        }
+        let sign = Sign::extending(self.widths.joint(sign, a, b));
+        let [greater, lesser] = [Packed::Max(sign), Packed::Min(sign)].map(|packed| self.each(at_width(packed), &[&x, &y]));
+        self.each(at_width(Packed::Sub), &[&greater, &lesser])
+    }
+
+    fn idiom(&mut self, idiom: Idiom, inst: &Inst) -> Form {
+        match idiom {
+            Idiom::Saturated { source, width, sign } => {
+                let range = self.widths.range(source);
+                let mut from = Width::holding(range).max(self.home(source).unwrap_or(Width::W8));
+                let mut registers = self.registers(source, from);
+                let is_signed = ir::Range::of(from.storage(Sign::Signed)).contains(range);
+                let reading = if is_signed { Sign::Signed } else { Sign::Unsigned };
+                while from > width {
+                    from = from.half();
+                    let to = if from == width { sign } else { Sign::Signed };
+                    registers = self.in_pairs(Packed::Saturate { from: reading, to }, from, &registers);
+                }
+                Form::Vector(width, registers)
+            }
+            Idiom::Fraction { factor, shift, width, sign } => {
+                let mut registers = self.registers(inst.arg(0), width);
+                let stages = [(Packed::MulHigh(sign), factor), (Packed::Shr(sign), shift)];
+                for &(packed, constant) in &stages[..1 + usize::from(shift > 0)] {
+                    let constant = Registers::from_elem(self.filled(constant, width), registers.len());
+                    registers = self.each(Word::Packed(packed, width), &[&registers, &constant]);
+                }
+                Form::Vector(width, registers)
+            }
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! A value's registers or masks at the width that a user needs.
+
+use super::{Form, Packer, Registers};
+use crate::lir::{Half, Packed, Relation, Sign, Val, Widening, Width};
+
+/// How register `at` of a wide value is read from register `at / 2` of a narrow one.
+pub(super) fn widening(at: usize, sign: Sign) -> Widening {
+    Widening { half: [Half::Low, Half::High][at % 2], sign }
+}
+
+impl Packer<'_> {
+    /// A constant stays one.
+    pub(super) fn registers(&mut self, value: Val, width: Width) -> Registers {
+        match self.form(value) {
+            Form::Scalar(scalar) => Registers::from_elem(self.broadcast(scalar, width), self.count(width)),
+            Form::Pattern(pattern) => {
+                let values = &self.source.patterns[pattern];
+                values.chunks(self.capacity(width)).map(|values| self.pattern(values, width)).collect()
+            }
+            Form::Vector(from, registers) => self.resize(registers, from, width, self.widths.sign(value)),
+        }
+    }
+
+    pub(super) fn resize(&mut self, mut registers: Registers, mut from: Width, to: Width, sign: Sign) -> Registers {
+        while from < to {
+            let widen = |at| Packed::Widen(widening(at, sign));
+            registers = (0..self.count(from.double())).map(|at| self.packed(widen(at), from, &[registers[at / 2]])).collect();
+            from = from.double();
+        }
+        while from > to {
+            from = from.half();
+            registers = self.in_pairs(Packed::Even, from, &registers);
+        }
+        registers
+    }
+
+    /// One register from each two. A single one is paired with itself.
+    pub(super) fn in_pairs(&mut self, packed: Packed, width: Width, registers: &[Val]) -> Registers {
+        registers.chunks(2).map(|pair| self.packed(packed, width, &[pair[0], pair[pair.len() - 1]])).collect()
+    }
+
+    pub(super) fn masks(&mut self, flag: Val, width: Width) -> Registers {
+        let (mut from, mut masks) = match self.form(flag) {
+            Form::Vector(from, masks) => (from, masks),
+            _ => return Registers::from_elem(self.uniform_mask(flag), self.count(width)),
+        };
+        if from < width {
+            let (each, count) = (self.capacity(from) / self.capacity(width), self.count(width));
+            let part = |at: usize| match at % each {
+                0 => masks[at / each],
+                part => {
+                    let part = self.int(part as i32);
+                    self.packed(Packed::MaskPart, width, &[masks[at / each], part])
+                }
+            };
+            return (0..count).map(part).collect();
+        }
+        while from > width && masks.len() > 1 {
+            masks = self.in_pairs(Packed::MaskJoin, from, &masks);
+            from = from.half();
+        }
+        masks
+    }
+
+    fn uniform_mask(&mut self, flag: Val) -> Val {
+        if let Some(constant) = self.source.word(flag) {
+            let bits = self.int(-i32::from(constant != 0));
+            return self.packed(Packed::MaskFill, Width::W8, &[bits]);
+        }
+        let scalar = self.scalar(flag);
+        let operands = [self.broadcast(scalar, Width::W8), self.int(0)];
+        self.packed(Packed::Compare(Relation::Ne, Sign::Signed), Width::W8, &operands)
+    }
+
+    /// A guard for each register: a scalar one serves for all.
+    pub(super) fn guards(&mut self, flag: Val, width: Width) -> Registers {
+        match self.form(flag) {
+            Form::Scalar(scalar) => Registers::from_elem(scalar, self.count(width)),
+            _ => self.masks(flag, width),
+        }
+    }
+
+    fn broadcast(&mut self, scalar: Val, width: Width) -> Val {
+        match self.builder.function().word(scalar) {
+            Some(_) if width == Width::W32 => scalar,
+            Some(constant) => self.filled(constant, width),
+            None => self.packed(Packed::Splat, width, &[scalar]),
+        }
+    }
+
+    /// For an instruction that has no room for a constant.
+    pub(super) fn in_register(&mut self, operand: Val) -> Val {
+        match self.builder.literal(operand) {
+            Some(_) => self.packed(Packed::Move, Width::W32, &[operand]),
+            None => operand,
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Loads and stores of whole registers, and the ends of transfers.
+
+use ir::{Kind, Pass, Passes, Range, Storage};
+
+use super::{Form, Packer, Registers};
+use crate::lir::{Access, Function, Inst, Op, Packed, Rows, Transfer, Type, Val, Width, Word, pack};
+use crate::mir::Unit;
+
+/// The longest stride of a modulo access.
+const LONGEST_MODULO: u32 = 4;
+
+const VECTOR: Type = Type { kind: Kind::Int, unit: Unit::Vector, range: Range::FULL };
+
+/// Whether each lane needs an address of its own.
+pub(super) fn is_indexed(function: &Function, passes: &Passes, access: Access, inst: &Inst) -> bool {
+    let longest = if passes.enabled(Pass::ModuloAccess) { LONGEST_MODULO } else { 1 };
+    inst.args[0].is_some_and(|index| function.insts[index].ty.unit == Unit::Vector)
+        || access.stride > longest
+        || (access.stride == 0 && matches!(inst.op, Op::Store(_)))
+}
+
+impl Packer<'_> {
+    pub(super) fn load(&mut self, access: Access, inst: &Inst) -> Form {
+        let (width, places) = self.places(access, inst);
+        if access.stride == 0 && !is_indexed(self.source, &self.passes, access, inst) {
+            let first = self.builder.push(Op::Load(Access { stride: 1, ..access }), [places[0].0, None, None], VECTOR);
+            let operands = [first, self.int(0)];
+            let all = self.packed(Packed::Duplicate, width, &operands);
+            return Form::Vector(width, Registers::from_elem(all, places.len()));
+        }
+        let load = |(index, access)| self.builder.push(Op::Load(access), [index, None, None], VECTOR);
+        Form::Vector(width, places.into_iter().map(load).collect())
+    }
+
+    pub(super) fn store(&mut self, access: Access, inst: &Inst) {
+        let (width, places) = self.places(access, inst);
+        let values = self.registers(inst.arg(1), width);
+        let guards = inst.args[2].map(|guard| self.guards(guard, width));
+        self.builder.set_lanes(self.used(width) as u32);
+        for (at, (index, access)) in places.into_iter().enumerate() {
+            let guard = guards.as_ref().map(|guards| guards[at]);
+            self.builder.effect(Op::Store(access), [index, Some(values[at]), guard]);
+        }
+        self.builder.set_lanes(0);
+    }
+
+    /// The width of the registers that an access moves, and for each of them the index and the constant part.
+    fn places(&mut self, access: Access, inst: &Inst) -> (Width, Vec<(Option<Val>, Access)>) {
+        let is_indexed = is_indexed(self.source, &self.passes, access, inst);
+        let width = if is_indexed { Width::W32 } else { Width::of(access.storage) };
+        if let Some(index) = inst.args[0].filter(|&index| !self.is_scalar(index)) {
+            let (base, offsets) = self.base_and_offsets(index);
+            let offsets = self.registers(offsets, width);
+            return (width, offsets.into_iter().map(|offsets| (self.indexed(base, offsets), access)).collect());
+        }
+        let mut index = inst.args[0].map(|index| self.scalar(index));
+        let (pitch, capacity) = (i64::from(access.stride * access.storage.bytes()), self.capacity(width) as i64);
+        if is_indexed {
+            let offsets = self.pattern(&(0..capacity).map(|lane| lane * pitch).collect::<Vec<_>>(), width);
+            index = self.indexed(index, offsets);
+        }
+        let offset = |at: usize| access.offset.wrapping_add((at as i64 * capacity * pitch) as i32);
+        (width, (0..self.count(width)).map(|at| (index, Access { offset: offset(at), ..access })).collect())
+    }
+
+    /// A scalar term of an index needs no broadcast.
+    fn base_and_offsets(&mut self, index: Val) -> (Option<Val>, Val) {
+        let sum = &self.source.insts[self.source.unassumed(index)];
+        if sum.op == Op::Word(Word::Add) && self.passes.enabled(Pass::Select) {
+            for (base, offsets) in [(sum.arg(0), sum.arg(1)), (sum.arg(1), sum.arg(0))] {
+                if self.is_scalar(base) {
+                    return (Some(self.scalar(base)), offsets);
+                }
+            }
+        }
+        (None, index)
+    }
+
+    fn indexed(&mut self, base: Option<Val>, offsets: Val) -> Option<Val> {
+        let offsets = self.in_register(offsets);
+        Some(self.builder.push(Op::Indexed, [base, Some(offsets), None], VECTOR))
+    }
+
+    /// The instruction names its near object. The mark after it keeps the external one live.
+    pub(super) fn start(&mut self, transfer: Transfer, inst: &Inst) {
+        let info = self.source.transfers[transfer];
+        let operands = [self.address(info.from, inst.arg(0)), self.address(info.to, inst.arg(1)), self.scalar(inst.arg(2))];
+        self.builder.effect(inst.op, pack(&operands));
+        let is_incoming = self.source.objects[info.from.object].unit == Unit::External;
+        self.builder.keep(if is_incoming { info.from.object } else { info.to.object });
+    }
+
+    fn address(&mut self, Rows { object, offset, .. }: Rows, index: Val) -> Val {
+        let constant = self.source.word(index);
+        let index = constant.is_none().then(|| self.scalar(index));
+        let access = Access { object, offset: offset.wrapping_add(constant.unwrap_or(0)), storage: Storage::U8, stride: 1 };
+        self.builder.push(Op::AddressOf(access), [index, None, None], Type { unit: Unit::Scalar, ..VECTOR })
+    }
+}

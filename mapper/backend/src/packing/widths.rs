@@ -1,0 +1,174 @@
+//! How narrow the lanes of each value can be, and how wide its users would have them.
+
+use cranelift_entity::SecondaryMap;
+use ir::{Kind, Pass, Passes, Range};
+use rustc_hash::FxHashMap;
+
+use super::memory::is_indexed;
+use super::ranges::{self, read};
+use crate::lir::{Domain, Function, Inst, Op, Sign, Type, Val, Width, Word};
+use crate::select::Usage;
+
+/// A cheaper way to a value, which fixes its width.
+#[derive(Clone, Copy)]
+pub(super) enum Idiom {
+    /// `source`, clamped to the lanes of this width and sign.
+    Saturated { source: Val, width: Width, sign: Sign },
+    /// The high half of a narrow product of the first operand and `factor`, shifted right.
+    Fraction { factor: i32, shift: i32, width: Width, sign: Sign },
+}
+
+pub(super) struct Widths {
+    ranges: SecondaryMap<Val, Range>,
+    /// How many low bits are looked at.
+    demanded: SecondaryMap<Val, u32>,
+    least: SecondaryMap<Val, Width>,
+    wanted: SecondaryMap<Val, Width>,
+    idioms: FxHashMap<Val, Idiom>,
+}
+
+/// A flag takes the one mask that all its lanes fit.
+pub(super) fn of_variable(ty: Type) -> Width {
+    if ty.kind == Kind::Bool { Width::W8 } else { Width::holding(ty.range) }
+}
+
+impl Widths {
+    pub fn of(function: &Function, usage: &Usage, passes: &Passes) -> Self {
+        let mut widths = Self {
+            ranges: ranges::of(function),
+            demanded: SecondaryMap::new(),
+            least: SecondaryMap::with_default(Width::W32),
+            wanted: SecondaryMap::with_default(Width::W32),
+            idioms: FxHashMap::default(),
+        };
+        for (value, inst) in function.insts.iter().rev().filter(|&(value, _)| usage.is_live(value)) {
+            widths.least[value] = widths.find_least(function, value, inst);
+            if passes.enabled(Pass::Select) && inst.ty.unit == crate::mir::Unit::Vector {
+                let idiom = widths.saturation(function, value, inst).or_else(|| widths.fraction(function, inst));
+                widths.idioms.extend(idiom.map(|idiom| (value, idiom)));
+            }
+            for (position, operand) in inst.args.into_iter().enumerate() {
+                let Some(operand) = operand else { continue };
+                let bits = widths.bits_of_operand(function, value, inst, position);
+                widths.demanded[operand] = widths.demanded[operand].max(bits);
+                let width = widths.width_of_operand(function, passes, value, inst, position);
+                widths.wanted[operand] = widths.wanted[operand].min(width);
+            }
+        }
+        widths
+    }
+
+    pub fn range(&self, value: Val) -> Range {
+        self.ranges[value]
+    }
+
+    /// How a value in narrow lanes is extended.
+    pub fn sign(&self, value: Val) -> Sign {
+        Sign::extending(self.ranges[value])
+    }
+
+    pub fn least(&self, value: Val) -> Width {
+        self.least[value]
+    }
+
+    /// The narrowest width at which any user takes the value.
+    pub fn wanted(&self, value: Val) -> Width {
+        self.wanted[value]
+    }
+
+    pub fn idiom(&self, value: Val) -> Option<Idiom> {
+        self.idioms.get(&value).copied()
+    }
+
+    /// The range of both values, for an operation that reads words with this sign.
+    pub fn joint(&self, sign: Sign, a: Val, b: Val) -> Range {
+        read(sign, self.ranges[a].union(self.ranges[b]))
+    }
+
+    fn find_least(&self, function: &Function, value: Val, inst: &Inst) -> Width {
+        use Word::*;
+        let wrapping = Width::holding(self.ranges[value]).min(Width::of_bits(self.demanded[value]));
+        let joint = |sign| Width::holding(self.joint(sign, inst.arg(0), inst.arg(1)));
+        // A negative count is as much too large in narrow lanes as in wide ones.
+        let count = || Width::holding(self.ranges[inst.arg(1)]);
+        match inst.op {
+            Op::Word(Add | Sub | Mul | And | Or | Xor | Select | FromFlag) => wrapping,
+            Op::Shuffle(_) | Op::Compress | Op::Expand | Op::Assume(_) => wrapping,
+            Op::Word(FlagNot | FlagAnd | FlagOr | FlagXor) => Width::W8,
+            Op::Word(Min(sign) | Max(sign) | AbsDiff(sign) | Compare(_, Domain::Int(sign))) => joint(sign),
+            Op::Word(Div) => joint(Sign::Unsigned),
+            Op::Word(Abs) => Width::holding(self.ranges[inst.arg(0)].union(Range::exactly(-1))),
+            Op::Word(Shl) => wrapping.max(count()),
+            Op::Word(Shr(sign)) => {
+                let looked_at = Width::of_bits(self.bits_of_operand(function, value, inst, 0));
+                Width::holding(read(sign, self.ranges[inst.arg(0)])).min(looked_at).max(count())
+            }
+            _ => Width::W32,
+        }
+    }
+
+    fn bits_of_operand(&self, function: &Function, value: Val, inst: &Inst, position: usize) -> u32 {
+        use Word::*;
+        let bits = self.demanded[value];
+        match (inst.op, position, inst.args[1].and_then(|operand| function.word(operand))) {
+            (Op::Store(access), 1, _) => 8 * access.storage.bytes(),
+            (Op::Word(And), 0, Some(mask @ 1..)) => bits.min(mask.ilog2() + 1),
+            (Op::Word(Shr(_)), 0, Some(count @ 0..32)) => (bits + count as u32).min(32),
+            (Op::Word(Shl), 0, _) | (Op::Word(Add | Sub | Mul | And | Or | Xor), ..) => bits,
+            (Op::Word(Select), 1.., _) | (Op::Compress | Op::Expand, 0, _) => bits,
+            (Op::Assume(_) | Op::Shuffle(_), ..) => bits,
+            _ => 32,
+        }
+    }
+
+    fn width_of_operand(&self, function: &Function, passes: &Passes, value: Val, inst: &Inst, position: usize) -> Width {
+        match inst.op {
+            Op::Store(access) if position > 0 && !is_indexed(function, passes, access, inst) => {
+                Width::of(access.storage)
+            }
+            Op::Set(variable) => of_variable(function.variables[variable]),
+            Op::Assume(_) => self.wanted[value],
+            Op::LaneBits => Width::W8,
+            _ => self.least[value].max(self.wanted[value]),
+        }
+    }
+
+    /// One or two bounds that leave just the values of a narrower type.
+    fn saturation(&self, function: &Function, value: Val, inst: &Inst) -> Option<Idiom> {
+        let bounded = |inst: &Inst| match inst.op {
+            Op::Word(Word::Min(sign) | Word::Max(sign)) if function.word(inst.arg(1)).is_some() => {
+                let is_as_signed = sign == Sign::Signed || self.joint(sign, inst.arg(0), inst.arg(1)) != sign.range();
+                is_as_signed.then(|| inst.arg(0))
+            }
+            _ => None,
+        };
+        let inner = bounded(inst)?;
+        let types = [Width::W8, Width::W16].map(|width| [(width, Sign::Unsigned), (width, Sign::Signed)]);
+        bounded(&function.insts[inner]).into_iter().chain([inner]).find_map(|source| {
+            let from = self.ranges[source];
+            let (width, sign) = types.into_iter().flatten().find(|&(width, sign)| {
+                let to = Range::of(width.storage(sign));
+                let can_be_read = sign == Sign::Unsigned || from.max <= i16::MAX.into() || Width::holding(from) == Width::W32;
+                Width::holding(from) > width && can_be_read && from.overlaps(to) && from.intersect(to) == self.ranges[value]
+            })?;
+            Some(Idiom::Saturated { source, width, sign })
+        })
+    }
+
+    /// A narrow value has so few cases that each can be tried.
+    fn fraction(&self, function: &Function, inst: &Inst) -> Option<Idiom> {
+        let Op::Word(Word::MulHigh(sign)) = inst.op else { return None };
+        let (range, word) = (read(sign, self.ranges[inst.arg(0)]), function.word(inst.arg(1))?);
+        let exact = if sign == Sign::Signed { i64::from(word) } else { word.cast_unsigned().into() };
+        let sign = Sign::extending(range.union(Range::exactly(exact)));
+        let holds = |width: Width, range| Range::of(width.storage(sign)).contains(range);
+        let widths = [Width::W8, Width::W16].into_iter().filter(|&width| holds(width, range));
+        let mut shifts = widths.flat_map(|width| (0..width.bits()).map(move |shift| (width, shift)));
+        shifts.find_map(|(width, shift)| {
+            let (scale, below) = (width.bits() + shift, exact >> (32 - width.bits() - shift));
+            let is_exact = |factor: i64| (range.min..=range.max).rev().all(|x| (x * factor) >> scale == (x * exact) >> 32);
+            let factor = [below, below + 1].into_iter().find(|&factor| holds(width, Range::exactly(factor)) && is_exact(factor))?;
+            Some(Idiom::Fraction { factor: factor as i32, shift: shift as i32, width, sign })
+        })
+    }
+}
