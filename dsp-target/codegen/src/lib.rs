@@ -3,7 +3,10 @@
 //! [`map`] is the pipeline. The other modules hold what only the DSP needs: its instruction set, and the
 //! operations on whole images, which see them one strip at a time.
 
+pub mod isa;
 mod mapping;
+mod opcodes;
+mod rules;
 
 use backend::nest::{Nests, Point};
 use backend::{CostModel, Error, Mapped, Stage, Streaming, Style, Work};

@@ -106,9 +106,10 @@ impl Demand {
         match (inst.op, position) {
             (Op::Elem(Elem::Not | Elem::And | Elem::Or | Elem::Xor), _) => self.forms[value],
             (Op::Set(_) | Op::AnyLane, 0) => Forms::default(),
-            (Op::Elem(Elem::Select) | Op::If | Op::BreakIf, 0) | (Op::AnyLane | Op::Compress | Op::Expand, 1) | (Op::LaneBits, _) | (Op::Store(_), 2) => {
-                Forms { flag: true, word: false }
-            }
+            (Op::Elem(Elem::Select) | Op::If | Op::BreakIf, 0)
+            | (Op::AnyLane | Op::Compress | Op::Expand, 1)
+            | (Op::LaneBits, _)
+            | (Op::Store(_), 2) => Forms { flag: true, word: false },
             _ => Forms { flag: false, word: true },
         }
     }

@@ -49,7 +49,9 @@ impl Legaliser<'_> {
         match inst.op {
             Op::EachLane(pattern) => {
                 let values = &self.source.patterns[pattern];
-                let word = |shift: u32| words.builder().each_lane(|lane| ((values[lane as usize] >> shift) as i32).into());
+                let word = |shift: u32| {
+                    words.builder().each_lane(|lane| ((values[lane as usize] >> shift) as i32).into())
+                };
                 Parts { low: word(0), high: self.needs_high(value).then(|| word(32)) }
             }
             Op::Shuffle(pattern) => self.each_word(value, |half| {

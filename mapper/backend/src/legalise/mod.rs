@@ -24,7 +24,12 @@ use crate::mir::Unit;
 
 /// The result uses an operation that others can spell only if it `is_available`. One that `is_packed`
 /// afterwards keeps the ranges that cannot be found again from its words.
-pub(crate) fn legalise(source: &Function, passes: &Passes, is_packed: bool, is_available: &dyn Fn(Word) -> bool) -> Function {
+pub(crate) fn legalise(
+    source: &Function,
+    passes: &Passes,
+    is_packed: bool,
+    is_available: &dyn Fn(Word) -> bool,
+) -> Function {
     let mut legaliser = Legaliser {
         source,
         demand: Demand::of(source),
@@ -38,7 +43,8 @@ pub(crate) fn legalise(source: &Function, passes: &Passes, is_packed: bool, is_a
     for (value, inst) in &source.insts {
         legaliser.words.builder().set_origin(inst.origin);
         legaliser.words.builder().set_lanes(legaliser.lanes_of(inst));
-        legaliser.values[value] = legaliser.lower(value, inst).map(|parts| legaliser.with_range(value, parts));
+        legaliser.values[value] =
+            legaliser.lower(value, inst).map(|parts| legaliser.with_range(value, parts));
     }
     Function { transfers: source.transfers.clone(), ..legaliser.words.finish() }
 }
@@ -81,7 +87,8 @@ impl Legaliser<'_> {
             let keeps_range = self.words.is_packed && ty.kind != Kind::Float && !ty.is_wide();
             let range = if keeps_range { ty.range } else { Range::FULL };
             builder.set_lanes(self.source.variable_lanes[variable]);
-            let mut declare = || builder.variable(if is_flag { Kind::Bool } else { Kind::Int }, ty.unit, range);
+            let mut declare =
+                || builder.variable(if is_flag { Kind::Bool } else { Kind::Int }, ty.unit, range);
             let (low, high) = (declare(), ty.is_wide().then(declare));
             if let Some(high) = high {
                 builder.pair_variables(low, high);

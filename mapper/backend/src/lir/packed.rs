@@ -110,7 +110,10 @@ pub enum Packed {
     AddNarrow(Widening),
     SubNarrow(Widening),
     /// `ab` at half the width.
-    Saturate { from: Sign, to: Sign },
+    Saturate {
+        from: Sign,
+        to: Sign,
+    },
     /// A constant, in a register.
     Move,
     /// A scalar, in every lane.

@@ -23,13 +23,19 @@ impl Packer<'_> {
                 let count = self.count(width);
                 let [one, zero] = [1, 0].map(|bit| Registers::from_elem(self.filled(bit, width), count));
                 let masks = self.masks(a, width);
-                return Form::Vector(width, self.each(Word::Packed(Packed::Select, width), &[&masks, &one, &zero]));
+                return Form::Vector(
+                    width,
+                    self.each(Word::Packed(Packed::Select, width), &[&masks, &one, &zero]),
+                );
             }
             Word::FlagNot | Word::FlagAnd | Word::FlagOr | Word::FlagXor => {
                 let (x, y) = (self.masks(a, width), self.masks(b, width));
                 return Form::Vector(width, self.each(word, &[&x, &y][..inst.operands().count()]));
             }
-            Word::And if self.source.word(b).is_some_and(|mask| width.repeated(mask) == -1) && self.home(a).is_some() => {
+            Word::And
+                if self.source.word(b).is_some_and(|mask| width.repeated(mask) == -1)
+                    && self.home(a).is_some() =>
+            {
                 return Form::Vector(width, self.registers(a, width));
             }
             Word::Shr(_) if self.takes_upper_half(value, a, b, width) => {
@@ -79,7 +85,8 @@ impl Packer<'_> {
             return self.each(at_width(Packed::Abs), &[&difference]);
         }
         let sign = Sign::extending(self.widths.joint(sign, a, b));
-        let [greater, lesser] = [Packed::Max(sign), Packed::Min(sign)].map(|packed| self.each(at_width(packed), &[&x, &y]));
+        let [greater, lesser] =
+            [Packed::Max(sign), Packed::Min(sign)].map(|packed| self.each(at_width(packed), &[&x, &y]));
         self.each(at_width(Packed::Sub), &[&greater, &lesser])
     }
 

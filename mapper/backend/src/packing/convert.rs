@@ -21,10 +21,18 @@ impl Packer<'_> {
         }
     }
 
-    pub(super) fn resize(&mut self, mut registers: Registers, mut from: Width, to: Width, sign: Sign) -> Registers {
+    pub(super) fn resize(
+        &mut self,
+        mut registers: Registers,
+        mut from: Width,
+        to: Width,
+        sign: Sign,
+    ) -> Registers {
         while from < to {
             let widen = |at| Packed::Widen(widening(at, sign));
-            registers = (0..self.count(from.double())).map(|at| self.packed(widen(at), from, &[registers[at / 2]])).collect();
+            registers = (0..self.count(from.double()))
+                .map(|at| self.packed(widen(at), from, &[registers[at / 2]]))
+                .collect();
             from = from.double();
         }
         while from > to {

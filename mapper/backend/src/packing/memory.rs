@@ -23,7 +23,11 @@ impl Packer<'_> {
     pub(super) fn load(&mut self, access: Access, inst: &Inst) -> Form {
         let (width, places) = self.places(access, inst);
         if access.stride == 0 && !is_indexed(self.source, &self.passes, access, inst) {
-            let first = self.builder.push(Op::Load(Access { stride: 1, ..access }), [places[0].0, None, None], VECTOR);
+            let first = self.builder.push(
+                Op::Load(Access { stride: 1, ..access }),
+                [places[0].0, None, None],
+                VECTOR,
+            );
             let operands = [first, self.int(0)];
             let all = self.packed(Packed::Duplicate, width, &operands);
             return Form::Vector(width, Registers::from_elem(all, places.len()));
@@ -51,10 +55,14 @@ impl Packer<'_> {
         if let Some(index) = inst.args[0].filter(|&index| !self.is_scalar(index)) {
             let (base, offsets) = self.base_and_offsets(index);
             let offsets = self.registers(offsets, width);
-            return (width, offsets.into_iter().map(|offsets| (self.indexed(base, offsets), access)).collect());
+            return (
+                width,
+                offsets.into_iter().map(|offsets| (self.indexed(base, offsets), access)).collect(),
+            );
         }
         let mut index = inst.args[0].map(|index| self.scalar(index));
-        let (pitch, capacity) = (i64::from(access.stride * access.storage.bytes()), self.capacity(width) as i64);
+        let (pitch, capacity) =
+            (i64::from(access.stride * access.storage.bytes()), self.capacity(width) as i64);
         if is_indexed {
             let offsets = self.pattern(&(0..capacity).map(|lane| lane * pitch).collect::<Vec<_>>(), width);
             index = self.indexed(index, offsets);
@@ -84,7 +92,11 @@ impl Packer<'_> {
     /// The instruction names its near object. The mark after it keeps the external one live.
     pub(super) fn start(&mut self, transfer: Transfer, inst: &Inst) {
         let info = self.source.transfers[transfer];
-        let operands = [self.address(info.from, inst.arg(0)), self.address(info.to, inst.arg(1)), self.scalar(inst.arg(2))];
+        let operands = [
+            self.address(info.from, inst.arg(0)),
+            self.address(info.to, inst.arg(1)),
+            self.scalar(inst.arg(2)),
+        ];
         self.builder.effect(inst.op, pack(&operands));
         let is_incoming = self.source.objects[info.from.object].unit == Unit::External;
         self.builder.keep(if is_incoming { info.from.object } else { info.to.object });
@@ -93,7 +105,12 @@ impl Packer<'_> {
     fn address(&mut self, Rows { object, offset, .. }: Rows, index: Val) -> Val {
         let constant = self.source.word(index);
         let index = constant.is_none().then(|| self.scalar(index));
-        let access = Access { object, offset: offset.wrapping_add(constant.unwrap_or(0)), storage: Storage::U8, stride: 1 };
+        let access = Access {
+            object,
+            offset: offset.wrapping_add(constant.unwrap_or(0)),
+            storage: Storage::U8,
+            stride: 1,
+        };
         self.builder.push(Op::AddressOf(access), [index, None, None], Type { unit: Unit::Scalar, ..VECTOR })
     }
 }

@@ -225,7 +225,8 @@ impl Packer<'_> {
     fn emit(&mut self, word: Word, operands: &[Val], unit: Unit) -> Val {
         let mut args = lir::pack(operands);
         if word.is_commutative() {
-            let is_constant = |value: Option<Val>| value.and_then(|value| self.builder.literal(value)).is_some();
+            let is_constant =
+                |value: Option<Val>| value.and_then(|value| self.builder.literal(value)).is_some();
             args[..2].sort_by_key(|&value| (is_constant(value), value));
         }
         let kind = if word.gives_flag() { Kind::Bool } else { Kind::Int };

@@ -3,7 +3,9 @@
 use ir::{Kind, Literal, Range, Storage};
 
 use super::Packer;
-use crate::lir::{Access, Builder, Function, Inst, Op, Packed, Rows, Sign, TransferInfo, Type, Val, Width, pack};
+use crate::lir::{
+    Access, Builder, Function, Inst, Op, Packed, Rows, Sign, TransferInfo, Type, Val, Width, pack,
+};
 use crate::mir::{Object, ObjectInfo, Role, Unit};
 
 /// Addresses of both ends, the transfer, its mark of the external object, and its await.
@@ -31,7 +33,8 @@ impl Table {
         let Some(near) = self.object else { return };
         let (bytes, row_bytes) = (self.bytes.len() as u64, self.bytes.len() as i32);
         function.objects[near].bytes = bytes;
-        let far = function.objects.push(ObjectInfo { unit: Unit::External, bytes, role: Role::Data(self.bytes) });
+        let far =
+            function.objects.push(ObjectInfo { unit: Unit::External, bytes, role: Role::Data(self.bytes) });
         let rows = |object| Rows { object, offset: 0, pitch: row_bytes };
         let transfer = function.transfers.push(TransferInfo { from: rows(far), to: rows(near), row_bytes });
         let address = |object| Op::AddressOf(Access { object, offset: 0, storage: Storage::U8, stride: 1 });
@@ -90,7 +93,12 @@ impl Packer<'_> {
             table.bytes.extend(entry);
         }
         let object = *table.object.get_or_insert_with(|| builder.object(Unit::Vector, 0, Role::Scratch));
-        let access = Access { object, offset: offset as i32, storage: width.storage(Sign::Unsigned), stride: 1 };
-        builder.pure(Op::Load(access), [None; 3], Type { kind: Kind::Int, unit: Unit::Vector, range: Range::FULL })
+        let access =
+            Access { object, offset: offset as i32, storage: width.storage(Sign::Unsigned), stride: 1 };
+        builder.pure(
+            Op::Load(access),
+            [None; 3],
+            Type { kind: Kind::Int, unit: Unit::Vector, range: Range::FULL },
+        )
     }
 }

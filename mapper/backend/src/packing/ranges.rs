@@ -17,7 +17,8 @@ pub(super) fn of(function: &Function) -> SecondaryMap<Val, Range> {
     }
     for (value, inst) in function.insts.iter().filter(|(_, inst)| !matches!(inst.op, Op::Const(_))) {
         let operands = inst.args.map(|operand| operand.map_or(WORD, |operand| ranges[operand]));
-        ranges[value] = Some(infer(function, inst, operands)).filter(|&range| WORD.contains(range)).unwrap_or(WORD);
+        ranges[value] =
+            Some(infer(function, inst, operands)).filter(|&range| WORD.contains(range)).unwrap_or(WORD);
     }
     ranges
 }
@@ -61,7 +62,11 @@ fn of_word(word: Word, a: Range, b: Range, c: Range) -> Range {
         Word::MulHigh(sign) => {
             let ((a_min, a_max), (b_min, b_max)) = (read(sign, a).wide(), read(sign, b).wide());
             let corners = [a_min * b_min, a_min * b_max, a_max * b_min, a_max * b_max];
-            corners.map(|product| Range::exactly((product >> 32) as i64)).into_iter().reduce(Range::union).unwrap_or(WORD)
+            corners
+                .map(|product| Range::exactly((product >> 32) as i64))
+                .into_iter()
+                .reduce(Range::union)
+                .unwrap_or(WORD)
         }
         Word::Select => b.union(c),
         Word::FromFlag => Range::BOOL,

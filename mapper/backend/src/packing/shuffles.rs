@@ -15,7 +15,9 @@ fn source_of(packed: Packed, constant: usize, lane: usize, capacity: usize) -> u
         Packed::Slide => lane + constant,
         Packed::Even => 2 * lane,
         Packed::Odd => 2 * lane + 1,
-        Packed::Zip(half) => lane % 2 * capacity + lane / 2 + if half == Half::High { capacity / 2 } else { 0 },
+        Packed::Zip(half) => {
+            lane % 2 * capacity + lane / 2 + if half == Half::High { capacity / 2 } else { 0 }
+        }
         _ => constant,
     }
 }
@@ -41,7 +43,9 @@ impl Packer<'_> {
             let is_met = |pick: &Pick| pick.0 == a || pick.0 == b;
             let wanted: Vec<Option<Pick>> = picks.iter().map(|pick| Some(*pick).filter(is_met)).collect();
             let merged = self.fixed_shuffle([a, b], &wanted, width).unwrap_or_else(|| {
-                let source = |(register, lane): Pick| (lane + if register == a { 0 } else { self.capacity(width) }) as i64;
+                let source = |(register, lane): Pick| {
+                    (lane + if register == a { 0 } else { self.capacity(width) }) as i64
+                };
                 let sources: Vec<i64> = wanted.iter().map(|pick| pick.map_or(0, source)).collect();
                 let operands = [a, b, self.pattern(&sources, width)];
                 self.packed(Packed::Permute, width, &operands)
@@ -66,15 +70,19 @@ impl Packer<'_> {
             wanted.iter().enumerate().all(|(lane, pick)| {
                 let source = source_of(packed, constant, lane, capacity);
                 pick.is_none_or(|(register, lane)| {
-                    register == operands[source / capacity] && (lane == source % capacity || is_uniform(register))
+                    register == operands[source / capacity]
+                        && (lane == source % capacity || is_uniform(register))
                 })
             })
         };
         let plain = [Packed::Even, Packed::Odd, Packed::Zip(Half::Low), Packed::Zip(Half::High)];
         let with_constant = |packed| (0..capacity).map(move |constant| (packed, constant));
-        let shuffles = with_constant(Packed::Slide).chain(with_constant(Packed::Duplicate)).chain(plain.map(|packed| (packed, 0)));
+        let shuffles = with_constant(Packed::Slide)
+            .chain(with_constant(Packed::Duplicate))
+            .chain(plain.map(|packed| (packed, 0)));
         let mut choices = shuffles.flat_map(|shuffle| [([a, b], shuffle), ([b, a], shuffle)]);
-        let (operands, (packed, constant)) = choices.find(|&(operands, (packed, constant))| fits(operands, packed, constant))?;
+        let (operands, (packed, constant)) =
+            choices.find(|&(operands, (packed, constant))| fits(operands, packed, constant))?;
         let ([a, b], number) = (operands.map(|operand| self.in_register(operand)), self.int(constant as i32));
         Some(match packed {
             Packed::Slide if constant == 0 => a,
@@ -96,7 +104,10 @@ impl Packer<'_> {
         let operands = [mask, self.packed(Packed::Index, Width::W8, &[])];
         let sources = Registers::from_elem(self.packed(packed, Width::W8, &operands), 1);
         let sources = self.resize(sources, Width::W8, width, Sign::Unsigned);
-        Form::Vector(width, sources.into_iter().map(|sources| self.permute(&registers, sources, width)).collect())
+        Form::Vector(
+            width,
+            sources.into_iter().map(|sources| self.permute(&registers, sources, width)).collect(),
+        )
     }
 
     fn permute(&mut self, registers: &[Val], sources: Val, width: Width) -> Val {
@@ -104,7 +115,8 @@ impl Packer<'_> {
         for at in (2..registers.len()).step_by(2) {
             let later = self.packed(Packed::Permute, width, &[registers[at], registers[at + 1], sources]);
             let start = self.filled((at * self.capacity(width)) as i32, width);
-            let is_earlier = self.packed(Packed::Compare(Relation::Lt, Sign::Unsigned), width, &[sources, start]);
+            let is_earlier =
+                self.packed(Packed::Compare(Relation::Lt, Sign::Unsigned), width, &[sources, start]);
             result = self.packed(Packed::Select, width, &[is_earlier, result, later]);
         }
         result
@@ -113,7 +125,12 @@ impl Packer<'_> {
     pub(super) fn lane(&mut self, value: Val, lane: u32) -> Val {
         let width = self.home(value).unwrap_or(Width::W32);
         let (registers, capacity) = (self.registers(value, width), self.capacity(width));
-        self.extract(registers[lane as usize / capacity], lane as usize % capacity, width, self.widths.sign(value))
+        self.extract(
+            registers[lane as usize / capacity],
+            lane as usize % capacity,
+            width,
+            self.widths.sign(value),
+        )
     }
 
     fn extract(&mut self, register: Val, lane: usize, width: Width, sign: Sign) -> Val {
@@ -163,7 +180,8 @@ impl Packer<'_> {
             masks = self.each(Word::FlagAnd, &[&masks, &guards]);
         }
         let (mask, lanes) = (self.fold(Word::FlagOr, &masks, Unit::Vector), self.used(width));
-        let words: Registers = (0..lanes.div_ceil(32)).map(|which| self.mask_bits(mask, lanes, which as i32)).collect();
+        let words: Registers =
+            (0..lanes.div_ceil(32)).map(|which| self.mask_bits(mask, lanes, which as i32)).collect();
         let bits = self.fold(Word::Or, &words, Unit::Scalar);
         self.emit(Word::Compare(Relation::Ne, Domain::Int(Sign::Signed)), &[bits, zeros[0]], Unit::Scalar)
     }

@@ -41,13 +41,18 @@ impl Packer<'_> {
             total = if class == Class::Narrow {
                 let packed = if is_negative { Packed::SubNarrow } else { Packed::AddNarrow };
                 let (narrow, sign) = (self.registers(value, width.half()), self.widths.sign(value));
-                let add = |at| self.packed(packed(widening(at, sign)), width.half(), &[total[at], narrow[at / 2]]);
+                let add =
+                    |at| self.packed(packed(widening(at, sign)), width.half(), &[total[at], narrow[at / 2]]);
                 (0..total.len()).map(add).collect()
             } else {
-                let (packed, addend) = match self.scaled(value).filter(|_| is_negative && class == Class::Product) {
-                    Some((x, factor)) => (Packed::Add, self.scale(x, factor.wrapping_neg(), width)),
-                    None => (if is_negative { Packed::Sub } else { Packed::Add }, self.registers(value, width)),
-                };
+                let (packed, addend) =
+                    match self.scaled(value).filter(|_| is_negative && class == Class::Product) {
+                        Some((x, factor)) => (Packed::Add, self.scale(x, factor.wrapping_neg(), width)),
+                        None => (
+                            if is_negative { Packed::Sub } else { Packed::Add },
+                            self.registers(value, width),
+                        ),
+                    };
                 self.each(Word::Packed(packed, width), &[&total, &addend])
             };
         }
@@ -71,7 +76,8 @@ impl Packer<'_> {
             Term { value, is_negative, class, is_variable: matches!(op(value), Op::Get(_)) }
         };
         let is_sum = |term: &Term| {
-            matches!(op(term.value), Op::Word(Word::Add | Word::Sub)) && (term.value == root || is_own(term.value))
+            matches!(op(term.value), Op::Word(Word::Add | Word::Sub))
+                && (term.value == root || is_own(term.value))
         };
         let mut terms = Terms::from_elem(term(root, false), 1);
         while let Some(at) = terms.iter().position(is_sum).filter(|_| terms.len() < MOST_TERMS) {
@@ -86,9 +92,11 @@ impl Packer<'_> {
     fn first_of(&mut self, terms: &mut Terms, width: Width) -> Registers {
         let narrow = || (0..terms.len()).filter(|&at| terms[at].class == Class::Narrow);
         let pairs = narrow().flat_map(|first| narrow().map(move |second| (first, second)));
-        let pair = pairs.filter(|&(first, second)| first != second && !terms[first].is_negative).find_map(|(first, second)| {
-            Some((first, second, self.common_sign(terms[first].value, terms[second].value, width)?))
-        });
+        let pair = pairs.filter(|&(first, second)| first != second && !terms[first].is_negative).find_map(
+            |(first, second)| {
+                Some((first, second, self.common_sign(terms[first].value, terms[second].value, width)?))
+            },
+        );
         if let Some((first, second, sign)) = pair {
             let (a, b) = (terms[first], terms[second]);
             terms.remove(first.max(second));
@@ -123,9 +131,12 @@ impl Packer<'_> {
             let factor = Registers::from_elem(self.filled(factor, width), registers.len());
             return self.each(Word::Packed(Packed::Mul, width), &[&registers, &factor]);
         }
-        let (narrow, sign, factor) = (self.registers(value, width.half()), self.widths.sign(value), self.int(factor));
+        let (narrow, sign, factor) =
+            (self.registers(value, width.half()), self.widths.sign(value), self.int(factor));
         let scale = |at| Packed::WideScale(widening(at, sign));
-        (0..self.count(width)).map(|at| self.packed(scale(at), width.half(), &[narrow[at / 2], factor])).collect()
+        (0..self.count(width))
+            .map(|at| self.packed(scale(at), width.half(), &[narrow[at / 2], factor]))
+            .collect()
     }
 
     /// `x` and `k` of a product `x * k`.
@@ -134,10 +145,18 @@ impl Packer<'_> {
         Some((inst.args[0]?, self.source.word(inst.args[1]?)?))
     }
 
-    fn of_narrow(&mut self, packed: fn(Widening) -> Packed, sign: Sign, operands: [Val; 2], width: Width) -> Registers {
+    fn of_narrow(
+        &mut self,
+        packed: fn(Widening) -> Packed,
+        sign: Sign,
+        operands: [Val; 2],
+        width: Width,
+    ) -> Registers {
         let [a, b] = operands.map(|value| self.registers(value, width.half()));
         let each = |at| packed(widening(at, sign));
-        (0..self.count(width)).map(|at| self.packed(each(at), width.half(), &[a[at / 2], b[at / 2]])).collect()
+        (0..self.count(width))
+            .map(|at| self.packed(each(at), width.half(), &[a[at / 2], b[at / 2]]))
+            .collect()
     }
 
     fn is_narrow(&self, value: Val, width: Width) -> bool {

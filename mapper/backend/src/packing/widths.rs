@@ -44,7 +44,8 @@ impl Widths {
         for (value, inst) in function.insts.iter().rev().filter(|&(value, _)| usage.is_live(value)) {
             widths.least[value] = widths.find_least(function, value, inst);
             if passes.enabled(Pass::Select) && inst.ty.unit == crate::mir::Unit::Vector {
-                let idiom = widths.saturation(function, value, inst).or_else(|| widths.fraction(function, inst));
+                let idiom =
+                    widths.saturation(function, value, inst).or_else(|| widths.fraction(function, inst));
                 widths.idioms.extend(idiom.map(|idiom| (value, idiom)));
             }
             for (position, operand) in inst.args.into_iter().enumerate() {
@@ -121,7 +122,14 @@ impl Widths {
         }
     }
 
-    fn width_of_operand(&self, function: &Function, passes: &Passes, value: Val, inst: &Inst, position: usize) -> Width {
+    fn width_of_operand(
+        &self,
+        function: &Function,
+        passes: &Passes,
+        value: Val,
+        inst: &Inst,
+        position: usize,
+    ) -> Width {
         match inst.op {
             Op::Store(access) if position > 0 && !is_indexed(function, passes, access, inst) => {
                 Width::of(access.storage)
@@ -137,7 +145,8 @@ impl Widths {
     fn saturation(&self, function: &Function, value: Val, inst: &Inst) -> Option<Idiom> {
         let bounded = |inst: &Inst| match inst.op {
             Op::Word(Word::Min(sign) | Word::Max(sign)) if function.word(inst.arg(1)).is_some() => {
-                let is_as_signed = sign == Sign::Signed || self.joint(sign, inst.arg(0), inst.arg(1)) != sign.range();
+                let is_as_signed =
+                    sign == Sign::Signed || self.joint(sign, inst.arg(0), inst.arg(1)) != sign.range();
                 is_as_signed.then(|| inst.arg(0))
             }
             _ => None,
@@ -148,8 +157,13 @@ impl Widths {
             let from = self.ranges[source];
             let (width, sign) = types.into_iter().flatten().find(|&(width, sign)| {
                 let to = Range::of(width.storage(sign));
-                let can_be_read = sign == Sign::Unsigned || from.max <= i16::MAX.into() || Width::holding(from) == Width::W32;
-                Width::holding(from) > width && can_be_read && from.overlaps(to) && from.intersect(to) == self.ranges[value]
+                let can_be_read = sign == Sign::Unsigned
+                    || from.max <= i16::MAX.into()
+                    || Width::holding(from) == Width::W32;
+                Width::holding(from) > width
+                    && can_be_read
+                    && from.overlaps(to)
+                    && from.intersect(to) == self.ranges[value]
             })?;
             Some(Idiom::Saturated { source, width, sign })
         })
@@ -166,8 +180,12 @@ impl Widths {
         let mut shifts = widths.flat_map(|width| (0..width.bits()).map(move |shift| (width, shift)));
         shifts.find_map(|(width, shift)| {
             let (scale, below) = (width.bits() + shift, exact >> (32 - width.bits() - shift));
-            let is_exact = |factor: i64| (range.min..=range.max).rev().all(|x| (x * factor) >> scale == (x * exact) >> 32);
-            let factor = [below, below + 1].into_iter().find(|&factor| holds(width, Range::exactly(factor)) && is_exact(factor))?;
+            let is_exact = |factor: i64| {
+                (range.min..=range.max).rev().all(|x| (x * factor) >> scale == (x * exact) >> 32)
+            };
+            let factor = [below, below + 1]
+                .into_iter()
+                .find(|&factor| holds(width, Range::exactly(factor)) && is_exact(factor))?;
             Some(Idiom::Fraction { factor: factor as i32, shift: shift as i32, width, sign })
         })
     }

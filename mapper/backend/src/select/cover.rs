@@ -3,10 +3,10 @@
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::{Instructions, memory};
 use super::matcher::{Match, Matcher};
 use super::rule::Table;
 use super::usage::Usage;
+use super::{Instructions, memory};
 use crate::Error;
 use crate::lir::{Access, Domain, Function, Inst, Op, Relation, Val, Word};
 use crate::mir::{Opcode, Unit};
@@ -146,7 +146,8 @@ impl Cover<'_> {
         let condition = |flag: Option<Val>| flag.map(|flag| Condition::of(self.function, flag));
         let transfer =
             |unit, sources| Tile::new(self.target.instruction(self.target.transfer(inst.op), unit), sources);
-        if let Some(tile) = self.target.packing().and_then(|_| memory::tile(self.function, self.target, inst)) {
+        if let Some(tile) = self.target.packing().and_then(|_| memory::tile(self.function, self.target, inst))
+        {
             return Ok(tile);
         }
         let [first, second, third] = inst.args;

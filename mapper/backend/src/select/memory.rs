@@ -28,10 +28,17 @@ pub(super) fn tile(function: &Function, target: &dyn Instructions, inst: &Inst) 
         Op::AddressOf(access) => Tile { access: Some(access), index, ..plain(SmallVec::new()) },
         Op::Transfer(transfer) => {
             let (info, rows) = (function.transfers[transfer], inst.arg(2));
-            let mut sources: SmallVec<_> =
-                smallvec![Source::Value(inst.arg(1)), Source::Value(inst.arg(0)), Source::Int(info.row_bytes)];
+            let mut sources: SmallVec<_> = smallvec![
+                Source::Value(inst.arg(1)),
+                Source::Value(inst.arg(0)),
+                Source::Int(info.row_bytes)
+            ];
             if function.word(rows) != Some(1) {
-                sources.extend([Source::Value(rows), Source::Int(info.to.pitch), Source::Int(info.from.pitch)]);
+                sources.extend([
+                    Source::Value(rows),
+                    Source::Int(info.to.pitch),
+                    Source::Int(info.from.pitch),
+                ]);
             }
             let (from, to) = (info.from.object, info.to.object);
             let near = if unit(from) == Unit::External { to } else { from };

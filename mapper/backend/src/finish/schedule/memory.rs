@@ -64,7 +64,11 @@ impl<'t> MemoryOrder<'t> {
             return;
         }
         let may_share = |before| (before, effect) == (Effect::Fence, Effect::Keep);
-        edges.extend(self.fence.map(|(from, before)| Edge { from, to, latency: (!may_share(before)).into() }));
+        edges.extend(self.fence.map(|(from, before)| Edge {
+            from,
+            to,
+            latency: (!may_share(before)).into(),
+        }));
         if effect.is_fence() {
             edges.extend(self.since_fence.drain(..).map(|from| Edge { from, to, latency: 0 }));
             self.fence = Some((to, effect));
@@ -80,8 +84,7 @@ impl<'t> MemoryOrder<'t> {
         let base = if effect.is_indexed() { op.sources[0].reg().map(|reg| (reg, Some(node))) } else { base };
         if let Some(accesses) = self.objects.get_mut(&address.object) {
             let bytes = i64::from(address.offset)..i64::from(address.offset) + i64::from(bytes);
-            accesses
-                .add(Access { node, base, bytes, is_store: effect.is_store() }, edges);
+            accesses.add(Access { node, base, bytes, is_store: effect.is_store() }, edges);
         }
     }
 }

@@ -62,10 +62,13 @@ impl<'t> Reservations<'t> {
 
     /// The other slots of its pool that lose a place if `info` issues in this row. `None` if the pool is full.
     fn crowded_out(&self, info: &OpcodeInfo, row: usize) -> Option<u32> {
-        let Some(&pool) = self.tables.pools.iter().find(|&&pool| pool & info.slots != 0) else { return Some(0) };
+        let Some(&pool) = self.tables.pools.iter().find(|&&pool| pool & info.slots != 0) else {
+            return Some(0);
+        };
         let unclaimed: u32 = members(pool).map(|slot| self.unclaimed(row, slot)).sum();
         let free = unclaimed - self.taken[row + pool.trailing_zeros() as usize][1];
-        let losers = members(pool).filter(|&slot| info.slots != 1 << slot && free <= self.unclaimed(row, slot));
+        let losers =
+            members(pool).filter(|&slot| info.slots != 1 << slot && free <= self.unclaimed(row, slot));
         (free > 0).then(|| losers.fold(0, |all, slot| all | 1 << slot))
     }
 
