@@ -38,7 +38,7 @@ pub struct Version {
 impl Version {
     /// The function's objects, and after them those that legalisation has added.
     pub fn objects(&self) -> &PrimaryMap<mir::Object, mir::ObjectInfo> {
-        &self.words.objects
+        &self.words.function.objects
     }
 
     /// What the rewrites did.
