@@ -7,8 +7,11 @@ mod bits;
 mod gather;
 mod grow;
 mod histogram;
+pub mod isa;
 mod label;
 mod mapping;
+mod opcodes;
+mod rules;
 mod scan;
 mod walk;
 

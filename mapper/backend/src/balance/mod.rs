@@ -36,6 +36,11 @@ pub struct Version {
 }
 
 impl Version {
+    /// The function's objects, and after them those that legalisation has added.
+    pub fn objects(&self) -> &PrimaryMap<mir::Object, mir::ObjectInfo> {
+        &self.words.function.objects
+    }
+
     /// What the rewrites did.
     pub fn notes(&self) -> &[Note] {
         &self.words.notes
