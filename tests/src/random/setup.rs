@@ -172,6 +172,9 @@ fn geometry(dice: &mut Dice) -> ([usize; 2], [usize; 2]) {
     if dice.percent(8) {
         mesh[dice.below(2)] = dice.pick(&[8, 16, 33, 64, 70]);
         largest_block = largest_block.min(5);
+    } else if dice.percent(8) {
+        mesh = [(); 2].map(|()| dice.pick(&[8, 8, 11, 16, 16, 17]));
+        largest_block = largest_block.min(8);
     }
     let (fits_exactly, in_words) = (dice.percent(45), dice.percent(35));
     let image = mesh.map(|pes| {
