@@ -1,6 +1,6 @@
 //! Internal to mmap, with no stable API: mapping onto a DSP with a scalar and a wide vector unit.
 //!
-//! [`map`] is the pipeline. The other modules hold what only the DSP needs: its instruction set, and the
+//! [`map`] describes it to the back end. The modules hold what only the DSP needs: its instruction set, and the
 //! operations on whole images, which see them one strip at a time.
 
 mod bits;
@@ -15,10 +15,10 @@ mod rules;
 mod scan;
 mod walk;
 
-use backend::nest::{Nests, Point};
-use backend::{CostModel, Error, Mapped, Stage, Streaming, Style, Work};
-use ir::{Module, Passes, Ranges};
-use machine::DspMachine;
+use backend::nest::Point;
+use backend::{CostModel, Description, Error, Mapped, Stage, Streaming, Work};
+use ir::{Module, Passes};
+use machine::{DspMachine, Machine};
 
 use crate::mapping::Dsp;
 
@@ -30,15 +30,15 @@ pub fn map(
     stage: Option<Stage>,
 ) -> Result<Mapped, Error> {
     let dsp = Dsp { size: Point::new(module.size[0] as i32, module.size[1] as i32) };
-    let mut nests = Nests::new(&dsp, costs(machine), Style::DEFAULT, passes);
-    backend::lower::lower(module, &Ranges::of(module, passes), &dsp, &mut nests);
-    let (lir, notes, nest_text) = nests.finish();
-    let dump = match stage {
-        Some(Stage::Nests) => nest_text,
-        Some(Stage::Lir) => lir.to_string(),
-        _ => return Err(Error::Internal("the DSP has no selection rules".into())),
+    let target = Description {
+        machine: Machine::Dsp(machine.clone()),
+        costs: costs(machine),
+        mapping: &dsp,
+        links: &dsp,
+        instructions: &isa::Isa::new(machine),
+        styles: &[],
     };
-    Ok(Mapped { assembly: String::new(), loops: Vec::new(), notes, dump: Some(dump) })
+    backend::map(module, target, passes, stage)
 }
 
 fn costs(machine: &DspMachine) -> CostModel {

@@ -3,6 +3,7 @@
 mod balance;
 mod code;
 mod cost;
+mod driver;
 mod error;
 mod finish;
 mod header;
@@ -21,9 +22,9 @@ pub mod target;
 pub use balance::{Compiler, Version};
 pub use code::{Code, LoopLimit, LoopReport, Spills};
 pub use cost::{CostModel, Streaming, Work};
+pub use driver::{Description, map};
 pub use error::{Error, Resource};
 pub use finish::finish;
-pub use header::header;
 pub use mapped::{Mapped, Note, Stage};
 pub use select::select;
 pub use style::Style;

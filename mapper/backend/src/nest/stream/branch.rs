@@ -30,8 +30,12 @@ impl Branch {
     }
 
     pub fn describe(&self) -> String {
-        let verdict = if self.pays() { "only the pixels that take it are computed" } else { "every pixel is computed" };
-        format!("a branch takes {:.1} times as long as regrouping its lanes, so {verdict}", self.cost / self.overhead)
+        let verdict =
+            if self.pays() { "only the pixels that take it are computed" } else { "every pixel is computed" };
+        format!(
+            "a branch takes {:.1} times as long as regrouping its lanes, so {verdict}",
+            self.cost / self.overhead
+        )
     }
 }
 
@@ -41,20 +45,26 @@ impl Nests<'_> {
         if !self.passes.enabled(Pass::BranchRegroup) {
             return None;
         }
-        let roots: Vec<Node> = nest.sinks.iter().flat_map(Sink::reads).map(|read| self.resolve(read.node)).collect();
+        let roots: Vec<Node> =
+            nest.sinks.iter().flat_map(Sink::reads).map(|read| self.resolve(read.node)).collect();
         let nodes = self.cone(roots.iter().copied(), |node| !self.graph[node].padded);
         let mut seen = FxHashSet::default();
         let conditions = nodes.iter().filter_map(|&node| Some(self.choice(node)?[0]));
-        let conditions = conditions.filter(|&condition| self.graph[condition].varies.x && seen.insert(condition));
-        let sides = conditions.take(MOST_CONDITIONS).flat_map(|condition| [(condition, true), (condition, false)]);
-        let branches = sides.filter_map(|(condition, is_taken_if)| self.branch(&roots, &nodes, condition, is_taken_if));
+        let conditions =
+            conditions.filter(|&condition| self.graph[condition].varies.x && seen.insert(condition));
+        let sides =
+            conditions.take(MOST_CONDITIONS).flat_map(|condition| [(condition, true), (condition, false)]);
+        let branches =
+            sides.filter_map(|(condition, is_taken_if)| self.branch(&roots, &nodes, condition, is_taken_if));
         branches.max_by(|a, b| (a.cost / a.overhead).total_cmp(&(b.cost / b.overhead)))
     }
 
     /// The condition and the two values of a selection.
     fn choice(&self, node: Node) -> Option<[Node; 3]> {
         match &self.graph[node].expr {
-            Expr::Elem(Elem::Select, reads) if !self.graph[node].padded => Some([0, 1, 2].map(|place| self.resolve(reads[place].node))),
+            Expr::Elem(Elem::Select, reads) if !self.graph[node].padded => {
+                Some([0, 1, 2].map(|place| self.resolve(reads[place].node)))
+            }
             _ => None,
         }
     }
@@ -64,7 +74,8 @@ impl Nests<'_> {
         let mut needed_elsewhere: FxHashSet<Node> = roots.iter().copied().collect();
         let (mut chosen, mut read, mut inside) = (FxHashSet::default(), FxHashSet::default(), Vec::new());
         for &node in nodes {
-            let operands = self.graph[node].expr.operands().into_iter().map(|(operand, _)| self.resolve(operand));
+            let operands =
+                self.graph[node].expr.operands().into_iter().map(|(operand, _)| self.resolve(operand));
             if !needed_elsewhere.contains(&node) && self.is_pointwise(node) {
                 inside.push(node);
                 read.extend(operands);
@@ -76,10 +87,12 @@ impl Nests<'_> {
             }
         }
         let members: FxHashSet<Node> = inside.iter().copied().collect();
-        let is_operand = |node: &Node| read.contains(node) && !members.contains(node) && self.as_uniform(*node).is_none();
+        let is_operand =
+            |node: &Node| read.contains(node) && !members.contains(node) && self.as_uniform(*node).is_none();
         let operands: Vec<Node> = nodes.iter().copied().filter(is_operand).collect();
         let results: Vec<Node> = inside.iter().copied().filter(|node| chosen.contains(node)).collect();
-        let needs_itself = self.cone(operands.iter().copied(), |_| true).iter().any(|node| members.contains(node));
+        let needs_itself =
+            self.cone(operands.iter().copied(), |_| true).iter().any(|node| members.contains(node));
         let lanes = self.streaming().lanes;
         let registers = |&node: &Node| {
             let (kind, range) = (self.graph[node].kind, self.graph[node].range);
@@ -88,7 +101,14 @@ impl Nests<'_> {
         let moved: f64 = operands.iter().chain(&results).chain([&condition]).map(registers).sum();
         let overhead = ACCESSES * moved / self.costs.slots.memory / f64::from(lanes);
         let cost = inside.iter().map(|&node| self.cycles_per_pixel(node)).sum();
-        (!results.is_empty() && !needs_itself).then_some(Branch { condition, is_taken_if, operands, results, cost, overhead })
+        (!results.is_empty() && !needs_itself).then_some(Branch {
+            condition,
+            is_taken_if,
+            operands,
+            results,
+            cost,
+            overhead,
+        })
     }
 
     /// Whether a node can be computed for any pixels, once it has their operands.

@@ -118,7 +118,13 @@ impl Nests<'_> {
             for &node in std::iter::once(&branch.condition).chain(&branch.operands) {
                 self.add_stage(&mut all, node, Point::ZERO, None);
             }
-            all.extend(branch.operands.iter().chain(&branch.results).map(|&node| self.on_chip(Content::Queue(node), node)));
+            all.extend(
+                branch
+                    .operands
+                    .iter()
+                    .chain(&branch.results)
+                    .map(|&node| self.on_chip(Content::Queue(node), node)),
+            );
             all.extend(branch.results.iter().map(|&node| self.on_chip(Content::Regrouped(node), node)));
         }
         let is_guarded = |plane| {
@@ -207,7 +213,11 @@ impl Nests<'_> {
         };
         match all.iter_mut().find(suits) {
             Some(buffer) => buffer.padded = buffer.padded.or(padded),
-            None => all.push(Buffer { halo, padded, ..self.on_chip(Content::Computed(source), padded.unwrap_or(source)) }),
+            None => all.push(Buffer {
+                halo,
+                padded,
+                ..self.on_chip(Content::Computed(source), padded.unwrap_or(source))
+            }),
         }
     }
 

@@ -91,7 +91,10 @@ impl Nests<'_> {
         let outer_origin = self.lir.origin();
         self.lir.set_origin(self.origin_of(nest));
         self.note(shape.describe(&buffers));
-        buffers.branch.iter().for_each(|branch| self.note_at(self.graph[branch.results[0]].origin, branch.describe()));
+        buffers
+            .branch
+            .iter()
+            .for_each(|branch| self.note_at(self.graph[branch.results[0]].origin, branch.describe()));
         let mut pass = Pass { nests: self, nest, work, buffers, shape, total: None };
         for band in shape.bands() {
             pass.bands(band);
@@ -207,11 +210,18 @@ impl Pass<'_, '_, '_> {
         }
         if let Some(branch) = self.buffers.branch.clone().filter(|branch| branch.pays()) {
             let places = |nodes: &[Node]| -> Vec<Places> {
-                nodes.iter().map(|&node| Places { spread: latest(&sources, node), queue: latest(&queues, node) }).collect()
+                nodes
+                    .iter()
+                    .map(|&node| Places { spread: latest(&sources, node), queue: latest(&queues, node) })
+                    .collect()
             };
             let (operands, results) = (places(&branch.operands), places(&branch.results));
             self.regroup(tile, &branch, latest(&sources, branch.condition), &operands, &results);
-            branch.results.iter().zip(results).for_each(|(&node, places)| self.stand_for(node, places.spread));
+            branch
+                .results
+                .iter()
+                .zip(results)
+                .for_each(|(&node, places)| self.stand_for(node, places.spread));
         }
         let on_chip = |plane: Plane| latest(&targets, plane);
         let sinks = self.nest.sinks.iter().map(|&sink| match sink {

@@ -19,8 +19,18 @@ pub(super) struct Places {
 }
 
 impl Pass<'_, '_, '_> {
-    pub(super) fn regroup(&mut self, tile: Tile, branch: &Branch, flags: Plane, operands: &[Places], results: &[Places]) {
-        let bytes = operands.iter().chain(results).map(|places| self.nests.planes[places.queue].storage.bytes().min(4));
+    pub(super) fn regroup(
+        &mut self,
+        tile: Tile,
+        branch: &Branch,
+        flags: Plane,
+        operands: &[Places],
+        results: &[Places],
+    ) {
+        let bytes = operands
+            .iter()
+            .chain(results)
+            .map(|places| self.nests.planes[places.queue].storage.bytes().min(4));
         let outer_lanes = self.nests.lir.set_lanes(self.nests.streaming().lanes / bytes.max().unwrap_or(1));
         let count = self.move_lanes(tile, branch, flags, operands, true);
         self.compute_queued(branch, count, operands, results);
@@ -29,14 +39,26 @@ impl Pass<'_, '_, '_> {
     }
 
     /// Moves the lanes that take the branch into their queues or out of them, and gives their number.
-    fn move_lanes(&mut self, tile: Tile, branch: &Branch, flags: Plane, moved: &[Places], inward: bool) -> Val {
+    fn move_lanes(
+        &mut self,
+        tile: Tile,
+        branch: &Branch,
+        flags: Plane,
+        moved: &[Places],
+        inward: bool,
+    ) -> Val {
         let (nests, height) = (&mut *self.nests, self.shape.tile.y);
         let (lanes, zero) = (nests.lir.lanes(), nests.lir.int(0));
         let columns = (tile.band.width as u32).div_ceil(lanes);
-        let queued = nests.lir.variable(Kind::Int, Unit::Scalar, Range::new(0, i64::from(columns * lanes) * i64::from(height)));
+        let queued = nests.lir.variable(
+            Kind::Int,
+            Unit::Scalar,
+            Range::new(0, i64::from(columns * lanes) * i64::from(height)),
+        );
         nests.lir.set(queued, zero);
         let planes: Vec<Plane> = moved.iter().map(|places| places.spread).chain([flags]).collect();
-        let mut pointers: Vec<Val> = planes.iter().map(|&plane| nests.planes[plane].base.unwrap_or(zero)).collect();
+        let mut pointers: Vec<Val> =
+            planes.iter().map(|&plane| nests.planes[plane].base.unwrap_or(zero)).collect();
         for (count, step) in [(columns as i32, Point::new(lanes as i32, 0)), (height, Point::new(0, 1))] {
             let count = nests.lir.int(count.into());
             nests.lir.begin_repeat(count, !inward);
@@ -46,16 +68,22 @@ impl Pass<'_, '_, '_> {
             }
         }
         let holds = nests.read_cell(flags, Point::ZERO, pointers.last().copied());
-        let (taken, before) = (if branch.is_taken_if { holds } else { nests.lir.not(holds) }, nests.lir.get(queued));
+        let (taken, before) =
+            (if branch.is_taken_if { holds } else { nests.lir.not(holds) }, nests.lir.get(queued));
         for (&Places { spread, queue }, &pointer) in moved.iter().zip(&pointers) {
             let place = nests.lir.mul(before, i64::from(nests.planes[queue].storage.bytes()));
-            let [from, to] = if inward { [(spread, pointer), (queue, place)] } else { [(queue, place), (spread, pointer)] };
+            let [from, to] = if inward {
+                [(spread, pointer), (queue, place)]
+            } else {
+                [(queue, place), (spread, pointer)]
+            };
             let value = nests.read_cell(from.0, Point::ZERO, Some(from.1));
-            let value = if inward { nests.lir.compress(value, taken) } else { nests.lir.expand(value, taken) };
+            let value =
+                if inward { nests.lir.compress(value, taken) } else { nests.lir.expand(value, taken) };
             nests.write_cell(to.0, Point::ZERO, Some(to.1), value, None);
         }
         let lir = &mut nests.lir;
-        let added = lir.count_lanes(taken);
+        let added = count_lanes(lir, taken);
         let after = lir.add(before, added);
         lir.set(queued, after);
         lir.end();
@@ -65,8 +93,19 @@ impl Pass<'_, '_, '_> {
 
     fn compute_queued(&mut self, branch: &Branch, count: Val, operands: &[Places], results: &[Places]) {
         let scope = self.nests.enter_scope();
-        let nest = |sinks| Nest { grid: self.shape.grid(), domain: Region::of(Point::new(self.shape.tile.area() as i32, 1)), sinks };
-        let nest = nest(branch.results.iter().zip(results).map(|(&node, places)| Sink::store(places.queue, node)).collect());
+        let nest = |sinks| Nest {
+            grid: self.shape.grid(),
+            domain: Region::of(Point::new(self.shape.tile.area() as i32, 1)),
+            sinks,
+        };
+        let nest = nest(
+            branch
+                .results
+                .iter()
+                .zip(results)
+                .map(|(&node, places)| Sink::store(places.queue, node))
+                .collect(),
+        );
         for (&node, places) in branch.operands.iter().zip(operands) {
             self.stand_for(self.nests.resolve(node), places.queue);
         }
@@ -84,4 +123,9 @@ impl Pass<'_, '_, '_> {
         queues().for_each(|queue| self.nests.planes[queue].base = None);
         self.nests.leave_scope(scope);
     }
+}
+
+fn count_lanes(lir: &mut crate::lir::Builder, flags: Val) -> Val {
+    let ones = lir.elem(ir::Elem::BoolToInt, &[flags]);
+    lir.across_lanes(ir::Combine::Sum, ones, Range::new(0, lir.lanes().into()))
 }
