@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use mmap_compiler::{Arguments, Array, Options, Program, Size, Target};
+use mmap_compiler::{Arguments, Array, Executable, Options, Program, Size, Target};
 
 /// The side of the image that programs are mapped for.
 const SIDE: usize = 512;
@@ -95,6 +95,17 @@ fn simulate(criterion: &mut Criterion) {
     }
 }
 
+/// Its throughput counts simulated cycles.
+fn simulate_dsp(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("simulate_dsp");
+    let executable = Executable::load(in_repository("samples/hand/sobel.ddmp.512x512.s"), &[]).unwrap();
+    let photo = image::open(in_repository("samples/photos/camera.png")).unwrap().into_luma8();
+    let mut arguments = Arguments::default();
+    arguments.set("img", Array::new([SIDE, SIDE], photo.into_raw()).unwrap());
+    group.throughput(Throughput::Elements(executable.run(&arguments).unwrap().statistics.unwrap().cycles));
+    group.bench_function("sobel", |bencher| bencher.iter(|| executable.run(&arguments).unwrap()));
+}
+
 /// There are over a hundred benchmarks, so each gets less time than Criterion's default.
 fn brief() -> Criterion {
     Criterion::default()
@@ -103,5 +114,5 @@ fn brief() -> Criterion {
         .measurement_time(Duration::from_secs(1))
 }
 
-criterion_group!(name = stages; config = brief(); targets = parse, image_ir, map, scale, simulate);
+criterion_group!(name = stages; config = brief(); targets = parse, image_ir, map, scale, simulate, simulate_dsp);
 criterion_main!(stages);

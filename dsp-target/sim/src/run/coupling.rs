@@ -6,6 +6,9 @@ use super::stream::Stream;
 use super::{Processor, Stop};
 use crate::code::{Fault, Flow, Request, Unit, Word};
 
+/// Bounds the simulator's memory when one unit signals and the other never waits.
+const MOST_UNUSED_TOKENS: usize = 1 << 20;
+
 impl Processor<'_> {
     /// Runs both units' streams from just after a `fork`, and leaves `tight` just after the second `join`.
     pub(super) fn run_loosely(&mut self, tight: &mut Stream, vector_stream: usize) -> Result<(), Stop> {
@@ -27,6 +30,10 @@ impl Processor<'_> {
             for request in word.requests.iter().filter(|request| self.datapath.is_enabled(request.enable)) {
                 match request.action {
                     Request::Wait => drop(streams[unit].tokens.pop_front()),
+                    Request::Signal if streams[1 - unit].tokens.len() == MOST_UNUSED_TOKENS => {
+                        let message = format!("the other unit has left {MOST_UNUSED_TOKENS} tokens unused");
+                        return Err(Fault { origin: request.origin, message }.into());
+                    }
                     Request::Signal if running[1 - unit] => {
                         streams[1 - unit]
                             .tokens

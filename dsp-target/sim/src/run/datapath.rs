@@ -23,7 +23,9 @@ pub struct Datapath {
     banks: u32,
     /// Results of the word in hand, held back until all its operations have read.
     scalar_results: Vec<(u32, u64)>,
-    vector_results: Vec<(u32, Vector)>,
+    vector_destinations: Vec<u32>,
+    /// Apart from their destinations, so that the host copies them aligned.
+    vector_results: Vec<Vector>,
     /// The cycles that the indexed accesses of the word in hand take.
     pub bank_cycles: u64,
     /// The bytes of all lanes that guards and partial stores have left out.
@@ -38,7 +40,11 @@ impl Datapath {
             memories,
             banks,
             scalar_results: Vec::new(),
-            vector_results: Vec::new(),
+            vector_destinations: Vec::new(),
+            vector_results: vec![
+                Vector::ZERO;
+                code.words.iter().map(|word| word.operations.len()).max().unwrap_or(0)
+            ],
             bank_cycles: 0,
             idle_lane_bytes: 0,
         }
@@ -54,8 +60,9 @@ impl Datapath {
 
     pub fn write_results(&mut self) {
         self.scalar_results.drain(..).for_each(|(register, value)| self.scalars[register as usize] = value);
-        self.vector_results.iter().for_each(|(register, value)| self.vectors[*register as usize] = *value);
-        self.vector_results.clear();
+        for (register, value) in self.vector_destinations.drain(..).zip(&self.vector_results) {
+            self.vectors[register as usize] = *value;
+        }
     }
 
     #[inline(always)]
@@ -86,9 +93,7 @@ impl Datapath {
                 let stored = self.memories[Unit::Scalar as usize].store(address, element, value);
                 stored.map_err(|obstacle| bad(Access::Write, None, address, element.bytes, obstacle))?;
             }
-            Effect::VectorLoad { stride } => {
-                self.give_vector(operation, self.load(operation, stride.into())?)
-            }
+            Effect::VectorLoad { stride } => self.load(operation, stride.into())?,
             Effect::VectorStore { stride, lanes } => self.store(operation, stride.into(), lanes.into())?,
             Effect::Gather(element) => {
                 let gathered = self.gather(operation, element)?;
@@ -146,17 +151,20 @@ impl Datapath {
     }
 
     #[inline(always)]
-    fn give_vector(&mut self, operation: &Operation, mut value: Vector) {
+    fn give_vector(&mut self, operation: &Operation, value: Vector) {
+        let place = self.vector_destinations.len();
+        self.vector_results[place] = value;
+        self.vector_destinations.push(operation.destination);
         if operation.mask.is_some() {
-            let enabled = self.enabled_lanes(operation);
-            value =
-                value.merged(enabled, self.vector(VectorId(operation.destination)), operation.width.into());
+            let (enabled, old) =
+                (self.enabled_lanes(operation), self.vector(VectorId(operation.destination)));
+            self.vector_results[place] =
+                self.vector_results[place].merged(enabled, old, operation.width.into());
             self.count_idle(operation, enabled);
         }
-        self.vector_results.push((operation.destination, value));
     }
 
-    /// Checks the `enabled` elements of a contiguous or modulo access. Gives their start if all are free to use.
+    /// Checks the `enabled` elements of a contiguous or modulo access.
     #[inline(always)]
     fn check_run(
         &self,
@@ -164,45 +172,49 @@ impl Datapath {
         stride: usize,
         enabled: u64,
         access: Access,
-    ) -> Result<Option<usize>, BadAccess> {
+    ) -> Result<(), BadAccess> {
         let (memory, width) = (&self.memories[Unit::Vector as usize], usize::from(operation.width));
-        let first = self.address(operation);
-        if let Ok(start) = memory.check(first, (VECTOR_BYTES - width) * stride + width, access) {
-            return Ok(Some(start));
+        let address = |lane: usize| self.address(operation).wrapping_add((lane * stride * width) as u32);
+        let (lowest, highest) =
+            (enabled.trailing_zeros() as usize, enabled.checked_ilog2().unwrap_or(0) as usize);
+        if enabled == 0
+            || memory.check(address(lowest), (highest - lowest) * stride * width + width, access).is_ok()
+        {
+            return Ok(());
         }
-        for lane in set_lanes(enabled) {
-            let address = first.wrapping_add((lane * stride * width) as u32);
-            let checked = memory.check(address, width, access);
-            checked.map_err(|obstacle| bad(access, Some(lane), address, operation.width, obstacle))?;
-        }
-        Ok(None)
+        set_lanes(enabled).try_for_each(|lane| match memory.check(address(lane), width, access) {
+            Ok(_) => Ok(()),
+            Err(obstacle) => Err(bad(access, Some(lane), address(lane), operation.width, obstacle)),
+        })
     }
 
     #[inline(always)]
-    fn load(&self, operation: &Operation, stride: usize) -> Result<Vector, BadAccess> {
+    fn load(&mut self, operation: &Operation, stride: usize) -> Result<(), BadAccess> {
         let (enabled, width) = (self.enabled_lanes(operation), usize::from(operation.width));
-        let (bytes, mut value) = (&self.memories[Unit::Vector as usize].bytes, Vector::ZERO);
-        match self.check_run(operation, stride, enabled, Access::Read)? {
-            Some(start) if stride == 1 => value.0.copy_from_slice(&bytes[start..][..VECTOR_BYTES]),
+        self.check_run(operation, stride, enabled, Access::Read)?;
+        let (first, bytes) = (self.address(operation), &self.memories[Unit::Vector as usize].bytes);
+        match bytes.get(first as usize..).and_then(<[u8]>::first_chunk) {
+            Some(&place) if stride == 1 => self.give_vector(operation, Vector(place)),
             _ => {
-                let first = self.address(operation);
+                let mut value = Vector::ZERO;
                 for lane in set_lanes(enabled) {
                     let address = first.wrapping_add((lane * stride * width) as u32);
                     copy_element(&mut value.0[lane * width..], &bytes[address as usize..], width);
                 }
+                self.give_vector(operation, value);
             }
         }
-        Ok(value)
+        Ok(())
     }
 
     fn store(&mut self, operation: &Operation, stride: usize, lanes: usize) -> Result<(), BadAccess> {
         let (enabled, width) =
             (self.enabled_lanes(operation) & first_lanes(lanes), usize::from(operation.width));
-        let (first, value) = (self.address(operation), *self.vector(operation.vectors[0]));
-        let start = self.check_run(operation, stride, enabled, Access::Write)?;
+        self.check_run(operation, stride, enabled, Access::Write)?;
         self.count_idle(operation, enabled);
+        let (first, value) = (self.address(operation), &self.vectors[operation.vectors[0].0 as usize]);
         let bytes = &mut self.memories[Unit::Vector as usize].bytes;
-        match start.filter(|_| stride == 1).and_then(|start| bytes[start..].first_chunk_mut()) {
+        match bytes.get_mut(first as usize..).and_then(<[u8]>::first_chunk_mut).filter(|_| stride == 1) {
             Some(place) if enabled == all_lanes(operation) => *place = value.0,
             Some(place) => *place = value.merged(enabled, &Vector(*place), width).0,
             None => {

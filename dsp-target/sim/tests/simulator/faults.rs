@@ -70,6 +70,19 @@ fn registers_and_memory_start_as_junk() {
 }
 
 #[test]
+fn transfers_and_tokens_cannot_pile_up_for_ever() {
+    assert_refused(
+        "mov s0, 0 | loop -1 / dma.get.v s0, s0, s0 / endloop",
+        "test.s:10: more than 1048576 transfers",
+    );
+    let spin = "loop -1 / nop / endloop";
+    assert_refused(
+        &format!("fork / loop -1 / signal / endloop / join / {spin} / join"),
+        "test.s:11: the other unit has left",
+    );
+}
+
+#[test]
 fn an_endless_run_meets_its_deadline() {
     for body in ["again: jump again", "fork\nagain: signal\njump again\njoin\njoin"] {
         let program =

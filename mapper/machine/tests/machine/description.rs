@@ -27,6 +27,27 @@ fn a_description_of_format_1_is_read() {
 }
 
 #[test]
+fn a_dsp_has_its_own_fields() {
+    let file = "format = 1\nfamily = \"dsp\"\nregisters = 24\n[dma]\nbytes_per_cycle = 4";
+    let mut machine = Machine::from_toml(file).unwrap();
+    let Machine::Dsp(dsp) = &machine else { panic!("not a DSP") };
+    assert_eq!(
+        (dsp.registers, dsp.scalar.registers, dsp.dma.bytes_per_cycle, dsp.vector_bytes()),
+        (24, 64, 4, 64)
+    );
+    assert_eq!(Machine::from_toml(&machine.to_toml()).as_ref(), Ok(&machine));
+    for (assignment, cause) in [
+        ("rows=3", "unknown field `rows`"),
+        ("in_flight=2", "did you mean `dma.in_flight`?"),
+        ("elements=8", "`elements` must be 16"),
+        ("dma.bytes_per_cycle=0", "from 1 to 65536"),
+    ] {
+        let message = machine.set(assignment).unwrap_err().to_string();
+        assert!(message.contains(cause), "{assignment}: {message}");
+    }
+}
+
+#[test]
 fn presets_have_any_size() {
     let Machine::Mesh(mesh) = Machine::preset("mesh32x17").unwrap() else { panic!("not a mesh") };
     assert_eq!((mesh.name.as_str(), mesh.columns, mesh.rows, mesh.registers), ("mesh32x17", 32, 17, 32));

@@ -35,9 +35,17 @@ fn a_header_parses_back_to_itself() {
 }
 
 #[test]
+fn a_dsp_header_prints_as_it_was_written_whatever_its_name() {
+    let text = ".format 1\n.machine ddmp\n.set name=\"mesh4\"\n.size 5x3\n.memory 64\n.scalar_memory 8\n\
+                .external_memory 47\n.input img: image<[u8; 3]> at external 0\n.data 45, i16, -2\n";
+    assert_eq!(Listing::parse(text, "test.s").unwrap().header.to_string(), text);
+}
+
+#[test]
 fn bad_headers_name_their_line() {
     let opening = ".format 1\n.machine mesh2\n.size 4x4\n.memory 8\n.controller_memory 4\n";
     let after_opening = [
+        (".external_memory 4", "test.s:6: a mesh has no `.external_memory`"),
         (".size 4x4", "test.s:6: `.size` appears twice"),
         (".set row=3", "test.s:6: unknown field `row`; did you mean `rows`?"),
         (".imput a: u8 at controller 0", "did you mean `.input`?"),

@@ -19,6 +19,27 @@ fn a_listing_runs_on_its_own_machine() {
 }
 
 #[test]
+fn a_dsp_listing_reports_its_transfers_and_stalls() {
+    let scratch = Scratch::new();
+    let listing = ".format 1\n.machine ddmp\n.size 3x2\n.memory 64\n.external_memory 6\n\
+                   .input img: image<u8> at external 0\n.output out: image<u8> at external 0\n\
+                   mov s0, 0\ndma.get.v s0, s0, 6\ndma.wait 0 | vld.8 v0, [0]\nvnot.8 v0, v0\n\
+                   vst.quarter.8 [0], v0 | dma.put.v s0, s0, 6\n";
+    scratch.write("not.s", listing);
+    let report = scratch.succeeds("not.s -i in.png -o out.png --json").json();
+    assert_eq!(scratch.open("out.png").as_bytes(), PIXELS.map(|pixel| !pixel));
+    // The load issues in cycle 102 and the store in 111.
+    assert_eq!((&report["cycles"], &report["dma_bytes"]), (&212.into(), &12.into()));
+    assert_eq!((&report["stalls"]["dma_wait"], &report["lane_use"]), (&200.into(), &0.75.into()));
+    assert_eq!(
+        scratch.succeeds("not.s -i in.png --target ddmp --set dma.latency=0 --json").json()["cycles"],
+        12
+    );
+    scratch.write("early.s", listing.replace("dma.wait 0 | ", ""));
+    scratch.refuses("early.s -i in.png", "early.s:10: lane 0 reads 8 bits at address 0, in the destination");
+}
+
+#[test]
 fn a_listing_is_for_one_size_and_one_array() {
     let scratch = Scratch::new();
     scratch.save_corner(4, 4);
