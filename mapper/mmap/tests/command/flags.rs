@@ -8,7 +8,7 @@ use crate::scratch::{PIXELS, Scratch};
 fn a_bad_flag_is_named_with_its_cause() {
     let scratch = Scratch::new();
     let mistakes = [
-        ("--target ddmp", "unknown target `ddmp`"),
+        ("--target abacus", "unknown target `abacus`"),
         ("--target mesh0", "`columns` must be"),
         ("--target absent.toml", "cannot read absent.toml"),
         ("--set regsters=3", "did you mean `registers`"),
