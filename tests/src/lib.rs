@@ -6,6 +6,8 @@ mod cases;
 mod idioms;
 pub mod random;
 #[cfg(test)]
+mod regions;
+#[cfg(test)]
 mod scale;
 #[cfg(test)]
 mod whole_image;

@@ -4,9 +4,9 @@ use ir::{Block, Combine, Elem, Filter, InstKind, Kind, Module, Op, Range, Value}
 use rustc_hash::FxHashSet;
 
 use super::Lowering;
-use super::packing::word_logic;
+use super::packing::{store_for_packing, word_logic};
 use super::uses::Uses;
-use crate::nest::Node;
+use crate::nest::{Grid, Node};
 
 /// The bool images that are bit planes. Converting costs about as much as two operations on every pixel, so
 /// packing starts at regions, morphology and shifts that a loop repeats, and spreads to the logic on those.
@@ -90,8 +90,16 @@ impl Choice<'_> {
 impl Lowering<'_, '_> {
     pub(super) fn packed_logic(&mut self, elem: Elem, operands: &[Value]) -> Node {
         let words = self.words.expect("a value is packed");
-        let operands: Vec<Node> = operands.iter().map(|&operand| self.node_on(operand, words)).collect();
+        let operands = self.nodes_on(operands, words);
         word_logic(self.nests, words, elem, &operands)
+    }
+
+    /// The nodes of several values on one grid. Those that must be packed are computed together.
+    pub(super) fn nodes_on(&mut self, values: &[Value], grid: Grid) -> Vec<Node> {
+        let unpacked = values.iter().filter(|&&value| grid.is_packed() && !self.grid(value).is_packed());
+        let images: Vec<Node> = unpacked.filter_map(|&value| self.nodes[value]).collect();
+        store_for_packing(self.nests, self.mapping.pixels(), &images);
+        values.iter().map(|&value| self.node_on(value, grid)).collect()
     }
 
     /// The bit plane whose set pixels a sum counts, if that is what it does.

@@ -7,6 +7,7 @@ mod gathers;
 mod neighbours;
 mod packing;
 mod ports;
+mod quads;
 mod tables;
 mod uses;
 
@@ -177,8 +178,8 @@ impl<'m> Lowering<'m, '_> {
                 self.nests.load(grid, table, self.range(dest))
             }
             Op::Grow { seed, allowed, diagonal } => {
-                let [seed, allowed] = [seed, allowed].map(|operand| self.node_on(operand, grid));
-                self.mapping.grow(self.nests, grid, seed, allowed, diagonal)
+                let operands = self.nodes_on(&[seed, allowed], grid);
+                self.mapping.grow(self.nests, grid, operands[0], operands[1], diagonal)
             }
             Op::Label { mask, diagonal } => {
                 let mask = self.node(mask);

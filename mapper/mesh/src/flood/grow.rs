@@ -11,6 +11,9 @@ use super::network::{Meet, Network};
 use super::{Direction, is_any, single_pixels, update, with_neighbours};
 use crate::geometry::Geometry;
 
+/// Only dilations follow a thin diagonal line. So many take about as long as a round of fills.
+const DILATIONS: u32 = 4;
+
 impl Geometry {
     pub fn grow(&self, nests: &mut Nests, grid: Grid, seed: Node, allowed: Node, diagonal: bool) -> Node {
         let inside = self.inside(nests, grid);
@@ -56,7 +59,7 @@ impl Geometry {
             Shortcut::new(nests, cores, &region)
         });
         nests.note(match shortcut {
-            Some(_) => "a region grows by fills across each block, and by floods through the blocks' cores",
+            Some(_) => "a region grows within each block, and by floods through the blocks' connected cores",
             None => "a region grows by fills across each block",
         });
 
@@ -66,16 +69,20 @@ impl Geometry {
             shortcut.take(nests, &region);
         }
         let before = nests.get(&region);
-        let mut grown = before;
+        let mut after = before;
         if diagonal {
-            let spread = with_neighbours(nests, grid, Combine::Max, before, mask.range());
-            grown = nests.and(spread, allowed);
+            for _ in 0..if nests.style.compact { 1 } else { DILATIONS } {
+                let spread = with_neighbours(nests, grid, Combine::Max, after, mask.range());
+                after = nests.and(spread, allowed);
+            }
         }
-        let filled = Mask::plane(nests, grid, grown);
-        for direction in Direction::ROUND {
-            mask.fill(nests, filled, direction, true);
+        // Between the cores of small blocks, there is nothing that fills cross sooner than dilations do.
+        if !(diagonal && shortcut.is_some() && grid.fits_registers()) {
+            let filled = Mask::plane(nests, grid, after);
+            Direction::ROUND.into_iter().for_each(|direction| mask.fill(nests, filled, direction, true));
+            after = mask.load(nests, filled);
         }
-        let after = mask.load(nests, filled);
+        let after = nests.store(grid, after);
         let changed = update(nests, &region, before, after);
         if let Some(shortcut) = &shortcut {
             shortcut.notice(nests, after);
