@@ -22,7 +22,7 @@ use self::survey::{Survey, Words};
 use crate::select::{Instructions, Selector};
 use crate::{Code, Error, Note, finish, lir, mir};
 
-/// How many instructions the trials for one program may compile.
+/// How many instructions the trials for one program may compile. A longer function is left as it is.
 const BUDGET: usize = 6000;
 /// A function of up to so many instructions waits on latencies more than on slots, and is searched site by site.
 const SHORT: usize = 80;
@@ -81,6 +81,9 @@ impl<'a> Compiler<'a> {
         }
         let words = best.words.clone();
         let survey = Survey::of(&words);
+        if survey.size() > BUDGET {
+            return Ok(());
+        }
         let is_short = survey.size() <= SHORT;
         for &aim in if is_short { &[Aim::Operations, Aim::Latency][..] } else { &[Aim::Operations] } {
             self.attempt(best, sums::rewrite(&survey, &self.selector, aim))?;
