@@ -24,7 +24,7 @@ use self::pipeline::Overlap;
 use self::program::Program;
 use crate::mir::Function;
 use crate::target::Target;
-use crate::{Code, Error, Resource};
+use crate::{Code, Error, LoopReport, Resource, Spills};
 
 /// Schedules `function` for `target`, gives it registers and addresses, and prints it.
 pub fn finish(
@@ -52,45 +52,86 @@ pub fn finish(
         if changed {
             copies::clean(&mut attempt, passes);
         }
-        match complete(attempt, passes, origins) {
-            Err(Error::TooBig { resource: Resource::InstructionWords | Resource::Registers(_), .. })
-                if changed && overlap != Overlap::None =>
-            {
-                overlap = if overlap == Overlap::Unrolled { Overlap::Compact } else { Overlap::None };
+        let is_last = !changed || overlap == Overlap::None;
+        if is_last || may_fit(&attempt) {
+            match fastest(attempt, passes) {
+                Err(Error::TooBig {
+                    resource: Resource::InstructionWords | Resource::Registers(_), ..
+                }) if !is_last => {}
+                result => return Ok(result?.code(origins)),
             }
-            result => return result,
         }
+        overlap = if overlap == Overlap::Unrolled { Overlap::Compact } else { Overlap::None };
     }
 }
 
-fn complete(
-    mut program: Program,
-    passes: Passes,
-    origins: &PrimaryMap<Origin, SourceLine>,
-) -> Result<Code, Error> {
-    if passes.enabled(Pass::Schedule) {
-        speculate::speculate(&mut program);
+/// Whether the instruction memory holds each block's busiest slot.
+fn may_fit(program: &Program) -> bool {
+    let words =
+        program.blocks.iter().map(|block| pipeline::of_slots(program.tables, block.ops.iter()).cycles);
+    words.map(u64::from).sum::<u64>() <= program.tables.instruction_words.size
+}
+
+/// A program with its schedule, its registers and its addresses.
+struct Complete<'t> {
+    program: Program<'t>,
+    registers: assign::Registers,
+    layout: layout::Layout,
+    spills: Spills,
+    words: u64,
+    cycles: u64,
+    loops: Vec<LoopReport>,
+}
+
+/// Completes a program as it is written and, where it waits for want of registers, in looser orders too.
+fn fastest(mut program: Program, passes: Passes) -> Result<Complete, Error> {
+    /// How many operations the tries after the second may hold together.
+    const WORK: usize = 6000;
+    if !passes.enabled(Pass::Schedule) {
+        return complete(&program, 0, passes);
     }
-    let before = cfg!(debug_assertions).then(|| program.clone());
-    let (spills, lives) = spill::spill(&mut program)?;
+    speculate::speculate(&mut program);
+    let mut best = complete(&program, 0, passes)?;
+    let size: usize = program.blocks.iter().map(|block| block.ops.len()).sum();
+    for remedy in spill::REMEDIES.iter().take(1 + WORK / size.max(1)) {
+        let Some(looser) = remedy.apply(&program, &best.program, best.cycles) else { break };
+        match complete(&looser, remedy.headroom, passes) {
+            Ok(other) if other.cycles < best.cycles => best = other,
+            Ok(_) | Err(Error::TooBig { .. }) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(best)
+}
+
+fn complete<'t>(before: &Program<'t>, headroom: i32, passes: Passes) -> Result<Complete<'t>, Error> {
+    let mut program = before.clone();
+    let (spills, lives) = spill::spill(&mut program, headroom)?;
     schedule::schedule(&mut program, &lives, passes.enabled(Pass::Schedule));
     let words = program.blocks.iter().map(|block| block.words().count() as u64).sum();
     Error::check(Resource::InstructionWords, words, program.tables.instruction_words)?;
     let registers = assign::assign(&program, &lives)?;
     let layout = layout::lay_out(&program, passes.enabled(Pass::ReuseMemory))?;
-    if let Some(before) = before {
-        check::check(&before, &program, &registers.numbers, &layout.addresses).map_err(Error::Internal)?;
+    if cfg!(debug_assertions) {
+        check::check(before, &program, &registers.numbers, &layout.addresses).map_err(Error::Internal)?;
     }
-    let (estimated_cycles, loops) = timing::estimate(&program, &registers.numbers);
-    Ok(Code {
-        text: emit::emit(&program, &registers.numbers, &layout.addresses, origins),
-        words,
-        addresses: layout.addresses,
-        scalar_memory: layout.scalar_memory,
-        vector_memory: layout.vector_memory,
-        registers: registers.used,
-        spills,
-        estimated_cycles,
-        loops,
-    })
+    let (cycles, loops) = timing::estimate(&program, &registers.numbers);
+    Ok(Complete { program, registers, layout, spills, words, cycles, loops })
+}
+
+impl Complete<'_> {
+    fn code(self, origins: &PrimaryMap<Origin, SourceLine>) -> Code {
+        let Self { program, registers, layout, spills, words, cycles, loops } = self;
+        Code {
+            text: emit::emit(&program, &registers.numbers, &layout.addresses, origins),
+            words,
+            addresses: layout.addresses,
+            scalar_memory: layout.scalar_memory,
+            vector_memory: layout.vector_memory,
+            registers: registers.used,
+            spills,
+            estimated_cycles: cycles,
+            loops,
+        }
+    }
 }

@@ -4,6 +4,7 @@ use ir::{Elem, Kind, Range};
 
 use super::Legaliser;
 use crate::lir::{Domain, Relation, Sign, Val, Word};
+use crate::mir::Unit;
 
 impl Legaliser<'_> {
     pub(super) fn logic(&self, value: Val, elem: Elem, a: Val, b: Val) -> Val {
@@ -23,6 +24,15 @@ impl Legaliser<'_> {
         };
         if !has_word && !self.demand.is_only_used_as_word(value) {
             return words.binary(on_flags, words.flag(a), words.flag(b));
+        }
+        // A flag that no comparison gives would have to be converted, but it can choose as it is.
+        let chooses =
+            |flag| words.is_flag(flag) && words.unit(flag) == Unit::Vector && !words.is_comparison(flag);
+        match (elem, [(a, b), (b, a)].into_iter().find(|&(flag, word)| chooses(flag) && !words.is_flag(word)))
+        {
+            (Elem::And, Some((flag, word))) => return words.select(flag, word, 0),
+            (Elem::Or, Some((flag, word))) => return words.select(flag, 1, word),
+            _ => {}
         }
         let (a, b) = (words.word(a), words.word(b));
         // Beside a 0 or 1, the other operand of an `and` may be inverted whole, which many machines do for free.

@@ -54,6 +54,12 @@ impl Words {
         self.builder().kind(value) == Kind::Bool
     }
 
+    /// Whether a flag is a comparison's result, or the opposite of one.
+    pub fn is_comparison(&self, flag: Val) -> bool {
+        let flag = self.operands_of(Word::FlagNot, flag).map_or(flag, |(opposite, _)| opposite);
+        matches!(self.builder().function().insts[flag].op, Op::Word(Word::Compare(..)))
+    }
+
     pub fn unit(&self, value: Val) -> Unit {
         self.builder().unit(value)
     }

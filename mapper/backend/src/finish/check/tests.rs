@@ -27,7 +27,7 @@ struct Finished {
 impl Finished {
     fn new(text: &str) -> Self {
         let (before, mut after) = (parse(text), parse(text));
-        let (_, lives) = spill::spill(&mut after).unwrap();
+        let (_, lives) = spill::spill(&mut after, 0).unwrap();
         schedule::schedule(&mut after, &lives, true);
         let numbers = assign::assign(&after, &lives).unwrap().numbers;
         let addresses = layout::lay_out(&after, true).unwrap().addresses;

@@ -38,29 +38,38 @@ pub struct Dependences<'t> {
     pub carried: Vec<Carried>,
 }
 
-/// The cycles that the busiest slots or unpipelined unit need for `ops`.
-pub fn of_resources<'a>(tables: &Tables, ops: impl Iterator<Item = &'a Op>) -> Bound {
+/// The cycles that the busiest slots need for `ops`.
+pub fn of_slots<'a>(tables: &Tables, ops: impl Iterator<Item = &'a Op>) -> Bound {
     let mut demands: Vec<(u32, u32)> = Vec::new();
-    let mut held = vec![0; tables.slots.len()];
     for info in ops.map(|op| &tables.opcodes[op.opcode]) {
         match demands.iter_mut().find(|(slots, _)| *slots == info.slots) {
             Some((_, count)) => *count += 1,
             None => demands.push((info.slots, 1)),
         }
-        info.holds.into_iter().for_each(|unit| held[unit] += info.latency);
     }
-    let of_slots = demands.iter().map(|&(slots, _)| {
+    let bounds = demands.iter().map(|&(slots, _)| {
         let confined: u32 =
             demands.iter().filter(|(others, _)| others & !slots == 0).map(|(_, count)| count).sum();
         let offered = tables.slots.iter().enumerate().filter(|(slot, _)| slots >> slot & 1 == 1);
         let cycles = confined.div_ceil(offered.map(|(_, info)| info.count).sum());
         Bound { cycles, limit: LoopLimit::Slot(tables.slots[slots.trailing_zeros() as usize].name) }
     });
+    bounds
+        .max_by_key(|bound| bound.cycles)
+        .unwrap_or(Bound { cycles: 0, limit: LoopLimit::Slot(tables.slots[0].name) })
+}
+
+/// The cycles that the busiest slots or unpipelined unit need for `ops`.
+pub fn of_resources<'a>(tables: &Tables, ops: impl Iterator<Item = &'a Op> + Clone) -> Bound {
+    let mut held = vec![0; tables.slots.len()];
+    for info in ops.clone().map(|op| &tables.opcodes[op.opcode]) {
+        info.holds.into_iter().for_each(|unit| held[unit] += info.latency);
+    }
     let of_units = held
         .iter()
         .zip(&tables.slots)
         .map(|(&cycles, slot)| Bound { cycles, limit: LoopLimit::Unit(slot.name) });
-    of_units.chain(of_slots).max_by_key(|bound| bound.cycles).expect("a machine has a slot")
+    of_units.fold(of_slots(tables, ops), |most, unit| if unit.cycles > most.cycles { unit } else { most })
 }
 
 impl<'t> Dependences<'t> {

@@ -10,9 +10,11 @@ mod kernel;
 mod modulo;
 mod rotate;
 
+use std::cmp::Reverse;
+
 use self::body::Body;
-pub use self::bounds::of_resources;
 use self::bounds::{Bound, Dependences};
+pub use self::bounds::{of_resources, of_slots};
 use self::expand::Expansion;
 use self::kernel::Kernel;
 use super::lives::Lives;
@@ -46,7 +48,7 @@ pub fn pipeline<'t>(old: &Program<'t>, overlap: Overlap) -> (Program<'t>, bool) 
         loops: Vec::new(),
         ..*old
     };
-    let mut changed = false;
+    let (mut changed, affordable) = (false, affordable(old));
     for (index, block) in old.blocks.iter().enumerate() {
         if let Some(starting) = old.loop_starting(index) {
             let this = &old.loops[starting];
@@ -56,6 +58,7 @@ pub fn pipeline<'t>(old: &Program<'t>, overlap: Overlap) -> (Program<'t>, bool) 
             if this.first == this.last {
                 let is_read_later = |reg: Reg| lives.of[reg].last_block() > index;
                 let candidate = count.filter(|_| block.jump.is_none());
+                let overlap = if affordable[starting] { overlap } else { Overlap::None };
                 if rewrite(&mut new, &block.ops, candidate, &mut facts, &is_read_later, overlap) {
                     changed = true;
                     continue;
@@ -78,6 +81,28 @@ pub fn pipeline<'t>(old: &Program<'t>, overlap: Overlap) -> (Program<'t>, bool) 
         }
     }
     (new, changed)
+}
+
+/// Which loops the instruction memory has room to overlap, if those that gain most for their size come first.
+fn affordable(program: &Program) -> Vec<bool> {
+    /// A prologue, an epilogue and a longer kernel add about this many copies of a body.
+    const GROWTH: u64 = 2;
+    let words = |block: &Block| u64::from(of_slots(program.tables, block.ops.iter()).cycles);
+    let mut spare =
+        program.tables.instruction_words.size.saturating_sub(program.blocks.iter().map(words).sum());
+    let simple =
+        program.loops.iter().enumerate().filter(|(_, each)| each.first == each.last && each.facts.counted);
+    let mut costs: Vec<_> =
+        simple.map(|(index, each)| (index, GROWTH * words(&program.blocks[each.first]))).collect();
+    costs.sort_by_cached_key(|&(index, cost)| {
+        Reverse(program.frequency(program.loops[index].first).saturating_mul(1024) / cost.max(1))
+    });
+    let mut affordable = vec![false; program.loops.len()];
+    for (index, cost) in costs {
+        affordable[index] = cost <= spare;
+        spare -= if cost <= spare { cost } else { 0 };
+    }
+    affordable
 }
 
 fn report(facts: &LoopFacts, Bound { cycles, limit }: Bound) -> LoopReport {

@@ -82,18 +82,18 @@ impl<'a> Spiller<'a> {
         }
     }
 
-    /// `crossing` registers are taken all through the block.
+    /// `crossing` registers are taken all through the block. Only a block that is short of them has `headroom`.
     pub fn rewrite(
         &mut self,
         program: &mut Program,
         block: usize,
         crossing: i32,
-        tight: bool,
+        headroom: Option<i32>,
     ) -> Result<(), Error> {
         let ops = std::mem::take(&mut program.blocks[block].ops);
         let size = program.tables.files[self.file].registers.size as i32;
         (self.block, self.room) = (block, size - crossing);
-        self.headroom = if tight { size / HEADROOM_SHARE } else { 0 };
+        self.headroom = headroom.map_or(0, |more| size / HEADROOM_SHARE + more);
         let outlooks = self.look_ahead(program, &ops);
         for (position, (op, outlook)) in (0..).zip(ops.into_iter().zip(outlooks)) {
             self.position = position;

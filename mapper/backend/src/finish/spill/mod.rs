@@ -2,10 +2,12 @@
 
 mod block;
 mod demote;
+mod loosen;
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
 use self::block::Spiller;
+pub use self::loosen::REMEDIES;
 use super::copies::remove_dead;
 use super::lives::Lives;
 use super::program::Program;
@@ -14,7 +16,8 @@ use crate::mir::{File, Op, Reg};
 use crate::target::Effect;
 use crate::{Error, Resource, Spills};
 
-pub fn spill(program: &mut Program) -> Result<(Spills, Lives), Error> {
+/// A block that spills leaves `headroom` more registers free than usual.
+pub fn spill(program: &mut Program, headroom: i32) -> Result<(Spills, Lives), Error> {
     let mut spills = Spills::default();
     let mut lives = Lives::new(program);
     let mut peaks = peaks(program, &lives);
@@ -40,7 +43,12 @@ pub fn spill(program: &mut Program) -> Result<(Spills, Lives), Error> {
         for (index, &tight) in plan.tight.iter().enumerate() {
             absent += in_memory[index];
             if !program.blocks[index].is_scheduled() {
-                spiller.rewrite(program, index, lives.crossing_in(index, file) - absent, tight)?;
+                spiller.rewrite(
+                    program,
+                    index,
+                    lives.crossing_in(index, file) - absent,
+                    tight.then_some(headroom),
+                )?;
             }
         }
         remove_dead(program);

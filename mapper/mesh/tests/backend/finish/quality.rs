@@ -259,3 +259,48 @@ fn a_long_body_that_is_short_of_registers_still_overlaps_the_next() {
     // Without overlap, the chain adds 40 empty cycles.
     assert!(report.min_ii == 8 * 7 + 7 + 40 && report.ii <= report.min_ii + 10, "{report:?}");
 }
+
+#[test]
+fn where_words_are_short_the_busiest_loop_is_still_pipelined() {
+    let mut bench = Bench::new(1000, &["instruction_words=60"]);
+    for (trips, steps) in [(10, 40), (1000, 1)] {
+        bench.repeat(Operand::Int(trips), 1, |bench, at| {
+            let pixel = bench.load("ld.u8", bench.input, at, 0);
+            let result = (0..steps).fold(pixel, |sum, _| bench.compute("add", &[sum, pixel]));
+            bench.store("st.8", bench.output, at, 0, result);
+        });
+    }
+    let loops = run(&bench).0.loops;
+    assert_eq!((loops[0].stages, loops[1].ii), (1, 2));
+}
+
+#[test]
+fn values_are_spilled_so_that_slow_chains_can_overlap() {
+    let mut bench = Bench::new(64, &["registers=8"]);
+    let kept: Vec<Reg> = (0..7).map(|word| bench.load("ld.32", bench.input, None, 4 * word)).collect();
+    let kept: Vec<Reg> = kept.into_iter().map(|word| bench.compute("add", &[word, word])).collect();
+    for word in 7..16 {
+        let start = bench.load("ld.32", bench.input, None, 4 * word);
+        let end = (0..20).fold(start, |value, _| bench.compute("mul", &[value, value]));
+        bench.store("st.32", bench.output, None, 4 * word, end);
+    }
+    // These are live all along, which leaves one register for the chains, and so a wait after each product.
+    let last = bench.load("ld.32", bench.output, None, 60);
+    for (word, value) in (0..).zip(kept) {
+        let sum = bench.compute("add", &[value, last]);
+        bench.store("st.32", bench.output, None, 4 * word, sum);
+    }
+    let cycles = run(&bench).1;
+    assert!(cycles < 9 * 20 * 3 / 2, "{cycles} cycles");
+}
+
+#[test]
+fn the_words_of_a_pair_lie_side_by_side() {
+    let mut bench = Bench::new(12, &[]);
+    let [low, other, high] = [0, 4, 8].map(|offset| bench.load("ld.32", bench.input, None, offset));
+    bench.function.groups.push(vec![low, high]);
+    let sum = bench.compute("mad", &[low, high, other]);
+    [0, 4, 8].into_iter().for_each(|offset| _ = bench.store("st.32", bench.output, None, offset, sum));
+    let text = run(&bench).0.text;
+    assert!(text.contains(", r0, r1, r2"), "{text}");
+}

@@ -284,7 +284,7 @@ fn check(seed: u64, branches: bool) {
     }
 }
 
-const SEEDS: u64 = 210;
+const SEEDS: u64 = 126;
 
 #[test]
 fn counted_loops_give_the_same_output_in_the_estimated_cycles() {

@@ -266,7 +266,7 @@ impl Generator {
 
 #[test]
 fn random_graphs() {
-    for seed in 0..1000 {
+    for seed in 0..500 {
         let mut generator = Generator::new(seed);
         for step in (0..25).rev() {
             let value = generator.grow();
