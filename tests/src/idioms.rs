@@ -46,3 +46,13 @@ fn a_costly_function_of_a_byte_is_looked_up() {
     let gamma = "out = 255.0 * pow(img / 255.0, 0.45);";
     assert!(10 * cycles(gamma, "") <= cycles(gamma, "--disable tabulate"));
 }
+
+#[test]
+fn triangular_loops_are_written_out() {
+    let sort = "var v = [img@(i, 0) for i in 0..7];
+        for i in 0..7 {
+            for j in 0..6 - i { let low = min(v[j], v[j + 1]); v[j + 1] = max(v[j], v[j + 1]); v[j] = low; }
+        }
+        out = v[3];";
+    assert!(10 * cycles(sort, "") <= cycles(sort, "--disable expand-loops"));
+}

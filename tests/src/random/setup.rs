@@ -78,7 +78,10 @@ impl Setup {
         let settings = match variant {
             Variant::FewRegisters => vec!["registers=12".into()],
             Variant::OddMachine => (ODDITIES.iter())
-                .filter_map(|(key, values)| dice.percent(25).then(|| format!("{key}={}", dice.pick(values))))
+                .filter_map(|(key, values)| {
+                    let is_odd = dice.percent(25);
+                    is_odd.then(|| format!("{key}={}", dice.pick(values)))
+                })
                 .collect(),
             _ => Vec::new(),
         };

@@ -118,8 +118,11 @@ impl Generator {
     }
 
     fn for_loop(&mut self, depth: usize) -> Statement {
+        let is_index = |named: &&Named| named.name.starts_with('i') && named.ty == Type::scalar(Kind::Int);
+        let outer = self.names.iter().rfind(is_index).map(|named| named.name.clone()).unwrap_or_default();
         let end = match self.dice.below(10) {
             0..=2 => format!("{} % 5", self.expression(Type::scalar(Kind::Int), 0)),
+            4..=5 if !outer.is_empty() => format!("3 - {outer} % 5"),
             3 if depth == 0 => self.dice.between(9..=20).to_string(),
             _ => self.dice.between(0..=4).to_string(),
         };

@@ -1,9 +1,11 @@
 //! Writes out short counted loops, so that their indices become constants: run-time shifts turn into taps, and
 //! the pixel operations of all iterations fuse.
 
+use rustc_hash::FxHashMap;
+
 use crate::build::{Rebuild, Rewrite, rebuild};
 use crate::graph::Graph;
-use crate::{Block, InstKind, Loop, LoopKind, Module, Op, Passes, Value};
+use crate::{Block, InstKind, Kind, Loop, LoopKind, Module, Op, Passes, Range, Value};
 
 const MOST_TRIPS: u64 = 64;
 /// Sizes are in pixel operations, about one instruction each.
@@ -13,9 +15,13 @@ const MOST_SCALAR_SIZE: u64 = 96;
 const MOST_GROWTH: u64 = 3000;
 /// The size of an operation that needs pixel loops of its own.
 const WHOLE_IMAGE_SIZE: u64 = 150;
+/// How many steps may lie between constants and a bound or a position that is made from them.
+const INDEX_DEPTH: u32 = 6;
 
 struct Expander {
     graph: Graph,
+    /// The start and the end of each loop's index.
+    bounds: FxHashMap<Value, [Value; 2]>,
     growth_left: u64,
     /// Whether the size of the loop at hand was counted with a loop around it.
     is_paid_for: bool,
@@ -32,8 +38,18 @@ pub(crate) fn expand_loops(module: &mut Module, passes: &Passes) -> bool {
         }
         _ => false,
     };
+    let mut bounds = FxHashMap::default();
+    module.body.walk(&mut |inst| {
+        if let InstKind::Loop(Loop { kind: LoopKind::Counted { index, start, end }, .. }) = inst.kind {
+            bounds.insert(index, [start, end]);
+        }
+    });
     module.body.any(&is_short)
-        && rebuild(module, passes, &mut Expander { graph, growth_left: MOST_GROWTH, is_paid_for: false })
+        && rebuild(
+            module,
+            passes,
+            &mut Expander { graph, bounds, growth_left: MOST_GROWTH, is_paid_for: false },
+        )
 }
 
 /// The first index and the number of iterations, if the bounds are constants.
@@ -49,14 +65,31 @@ impl Expander {
             let size = match &inst.kind {
                 InstKind::Eval { dest, op } => self.size_of_op(*dest, op, first),
                 InstKind::Loop(Loop { kind: LoopKind::Counted { start, end, .. }, body, .. }) => {
-                    let trips = trips(&self.graph, *start, *end).filter(|it| it.1 <= MOST_TRIPS)?.1;
-                    trips * self.size(body, first)?
+                    let [start, end] = [*start, *end].map(|bound| self.constants(bound, first, INDEX_DEPTH));
+                    let trips = end?.max.saturating_sub(start?.min).max(0) as u64;
+                    (trips <= MOST_TRIPS).then_some(trips)? * self.size(body, first)?
                 }
                 InstKind::Loop(_) | InstKind::Break { .. } => return None,
                 other => other.blocks().map(|block| self.size(block, first)).sum::<Option<u64>>()?,
             };
             Some(so_far + size).filter(|&size| size <= MOST_SIZE)
         })
+    }
+
+    /// The constants that an integer becomes when the loops are written out, if it does.
+    fn constants(&self, value: Value, first: Value, depth: u32) -> Option<Range> {
+        let of = |operand: Value| self.constants(operand, first, depth.checked_sub(1)?);
+        match self.graph.op(value) {
+            _ if self.graph.kind(value) != Kind::Int => None,
+            Some(Op::Elem(elem, operands)) => {
+                Some(elem.range(&operands.iter().copied().map(of).collect::<Option<Vec<_>>>()?))
+            }
+            Some(_) => self.graph.integer(value).map(Range::exactly),
+            None => {
+                let [start, end] = self.bounds.get(&value).filter(|_| value >= first)?.map(of);
+                Some(Range::new(start?.min, end?.max.saturating_sub(1).max(start?.min)))
+            }
+        }
     }
 
     fn size_of_op(&self, dest: Value, op: &Op, first: Value) -> u64 {
@@ -67,6 +100,9 @@ impl Expander {
                 if source < first || matches!(self.graph.op(source), Some(Op::Input { .. })) =>
             {
                 1
+            }
+            Op::Insert { index, item, .. } if self.constants(index, first, INDEX_DEPTH).is_some() => {
+                return self.graph.ty(item).elements() as u64;
             }
             Op::Matmul { left, .. } => self.graph.ty(left).elements() as u64,
             _ if op.is_pointwise() => 1,
