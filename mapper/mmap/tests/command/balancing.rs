@@ -1,43 +1,14 @@
-//! The shapes that `balance-slots` gives. Every run is also compared with the interpreter.
+//! The shapes that `balance-slots` gives.
 
-use crate::scratch::Scratch;
+use crate::generated::{self, Mapped};
 
-struct Mapped {
-    cycles: u64,
-    listing: String,
-}
-
-impl Mapped {
-    /// The operations with this mnemonic. A `?` before it counts the guarded ones.
-    fn count(&self, mnemonic: &str) -> usize {
-        let words = self.listing.lines().filter(|line| !line.trim_start().starts_with([';', '.']));
-        let name = |operation: &str| match operation.split_whitespace().collect::<Vec<_>>()[..] {
-            [guard, name, ..] if guard.starts_with('(') => format!("?{name}"),
-            [name, ..] => name.to_string(),
-            [] => String::new(),
-        };
-        let names = words.flat_map(|word| word.split('|')).map(name);
-        names.filter(|name| name.split('.').next() == Some(mnemonic)).count()
-    }
-
-    fn guarded_moves(&self) -> usize {
-        self.count("?ld") + self.count("?get")
-    }
-}
-
-/// The code for `out = expression` without the pass and with it, on 8 x 8 PEs with blocks of this side.
 fn without_and_with(expression: &str, side: u32, flags: &str) -> [Mapped; 2] {
-    let scratch = Scratch::new();
-    scratch.write("p.m", format!("input img: image<u8>; output out: image<i32>; out = {expression};"));
-    let noise = |x: u32, y: u32| image::Luma([((x * 131 + y * 977).pow(2) / 7 % 256) as u8]);
-    scratch.save("noise.png", image::GrayImage::from_fn(8 * side, 8 * side, |x, y| noise(x % 59, y % 53)));
-    ["--disable balance-slots", ""].map(|pass| {
-        let line = format!("p.m --target mesh8 -i noise.png --asm p.s --json {flags} {pass}");
-        let report = scratch.succeeds(&line).json();
-        assert_eq!(report["validated"], true);
-        let listing = String::from_utf8(scratch.read("p.s")).unwrap();
-        Mapped { cycles: report["cycles"].as_u64().unwrap(), listing }
-    })
+    generated::without_and_with(
+        "balance-slots",
+        &format!("output out: image<i32>; out = {expression};"),
+        side,
+        flags,
+    )
 }
 
 /// The same, where the pass must gain.
