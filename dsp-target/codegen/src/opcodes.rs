@@ -182,6 +182,7 @@ impl Rows {
         self.compute("vitof vutof vftoi vftou", ".32", any, ALU, Delay::Float);
         self.add("mmov", "", &[Takes::MaskOrImmediate], ALU, Delay::Integer, Effect::Copy);
         self.compute("mand mor mxor mandn morn mnot mconcat.16 mconcat.32", "", masks, ALU, Delay::Integer);
+        self.compute("mcount.16 mcount.32 mcount.64", "", masks, ALU, Delay::Integer);
         self.compute("mextract.16 mextract.32", "", &[Takes::Mask, Takes::Immediate], ALU, Delay::Integer);
         self.compute("mread.16 mread.32", "", &[Takes::Mask, Takes::Immediate], SCALAR_ALU, Delay::Exchange);
         self.add("vexpand.8:save", "", &[Takes::Mask, Takes::Immediate], MEM, Delay::Shuffle, Effect::Copy);

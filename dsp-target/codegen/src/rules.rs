@@ -229,6 +229,7 @@ impl Rules<'_> {
                 self.plain(at(packed), 2, &format!("{name}.{letter}{bits}"));
             }
         }
+        self.plain(at(MaskCount), 1, &format!("mcount.{}", self.isa.vector_bytes / width.bytes()));
         self.plain(at(Div), 2, &format!("vdiv.u{bits}"));
         self.rules
             .push(self.rule(at(Overwrite).of([C, B, A]), &format!("vmov.{bits}:guarded"), [B]).guarded());

@@ -69,6 +69,7 @@ impl Legaliser<'_> {
                 let has_high = self.needs_high(value) && inst.ty.range == Range::FULL;
                 Parts { low: word(0), high: has_high.then(|| word(1)) }
             }
+            Op::CountLanes => words.push(inst.op, pack(&[mask(inst.arg(0))]), Unit::Scalar).into(),
             Op::Compress | Op::Expand => self.each_word(value, |half| match half(inst.arg(0)) {
                 word if words.unit(word) == Unit::Scalar => word,
                 word => words.pure(inst.op, pack(&[word, mask(inst.arg(1))]), Kind::Int, Unit::Vector),

@@ -342,7 +342,16 @@ impl Builder {
             return self.push(op, args, ty);
         }
         let next = self.function.insts.next_key();
-        let key = (op, args, if ty.unit == Unit::Vector { self.lanes } else { 0 });
+        let key = (
+            op,
+            args,
+            if ty.unit == Unit::Scalar && matches!(op, Op::Elem(_) | Op::Word(_) | Op::Assume(_) | Op::Forget)
+            {
+                0
+            } else {
+                self.lanes
+            },
+        );
         let value = *self.numbered.entry(key).or_insert(next);
         if value == next {
             self.push(op, args, ty);

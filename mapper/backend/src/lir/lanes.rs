@@ -100,6 +100,12 @@ impl Builder {
         self.pure(Op::LaneBits, pack(&[flags]), Type { kind: Kind::Int, unit: Unit::Scalar, range })
     }
 
+    /// In how many lanes a bool holds.
+    pub fn count_lanes(&mut self, flags: Val) -> Val {
+        let range = Range::new(0, self.lanes.into());
+        self.pure(Op::CountLanes, pack(&[flags]), Type { kind: Kind::Int, unit: Unit::Scalar, range })
+    }
+
     /// The chosen lanes, moved down to the first ones. The others are junk.
     pub fn compress(&mut self, value: Val, chosen: Val) -> Val {
         self.pure(Op::Compress, pack(&[value, chosen]), Type { unit: Unit::Vector, ..self.ty(value) })

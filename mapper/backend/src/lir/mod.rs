@@ -94,6 +94,8 @@ pub enum Op {
     Lane(u32),
     /// `flags`
     LaneBits,
+    /// `flags`
+    CountLanes,
     /// `value, chosen`
     Compress,
     /// `value, chosen`

@@ -145,6 +145,8 @@ pub enum Packed {
     MaskJoin,
     /// The same bits as `MaskPart`, as a scalar.
     MaskBits,
+    /// How many bits are set in a mask of lanes of this width, as the bits of another.
+    MaskCount,
 }
 
 impl Packed {
@@ -155,7 +157,7 @@ impl Packed {
     }
 
     pub fn gives_mask(self) -> bool {
-        matches!(self, Self::Compare(..) | Self::MaskFill | Self::MaskPart | Self::MaskJoin)
+        matches!(self, Self::Compare(..) | Self::MaskFill | Self::MaskPart | Self::MaskJoin | Self::MaskCount)
     }
 
     pub fn is_choice(self) -> bool {

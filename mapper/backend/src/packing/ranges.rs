@@ -36,6 +36,7 @@ fn infer(function: &Function, inst: &Inst, [a, b, c]: [Range; 3]) -> Range {
         Op::Load(access) if access.storage != Storage::F32 => Range::of(access.storage),
         Op::Get(variable) => function.variables[variable].range,
         Op::EachLane(_) => inst.ty.range,
+        Op::CountLanes => Range::new(0, inst.lanes.into()),
         Op::Shuffle(_) => a.union(b),
         Op::Assume(_) | Op::Lane(_) | Op::Compress | Op::Expand => a,
         Op::AnyLane if Range::BOOL.contains(a) => Range::BOOL,

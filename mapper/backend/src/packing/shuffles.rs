@@ -144,6 +144,13 @@ impl Packer<'_> {
         self.mask_bits(mask, self.lanes as usize, which)
     }
 
+    pub(super) fn count_lanes(&mut self, flags: Val) -> Val {
+        let width = Width::of_bits(8 * self.register_bytes / self.lanes);
+        let mask = self.masks(flags, width)[0];
+        let count = self.packed(Packed::MaskCount, width, &[mask]);
+        self.mask_bits(count, self.capacity(Width::W32), 0)
+    }
+
     /// One word of the bits of a mask that has so many lanes.
     fn mask_bits(&mut self, mask: Val, lanes: usize, which: i32) -> Val {
         let width = if lanes <= self.capacity(Width::W32) { Width::W32 } else { Width::W16 };
