@@ -56,6 +56,7 @@ fn costs(machine: &DspMachine) -> CostModel {
             lanes: machine.vector_bytes(),
             bytes_per_cycle: machine.dma.bytes_per_cycle.into(),
             latency: machine.dma.latency.into(),
+            in_flight: machine.dma.in_flight,
         }),
     }
 }

@@ -81,6 +81,8 @@ pub struct Streaming {
     pub bytes_per_cycle: f64,
     /// The cycles before a transfer's first byte.
     pub latency: f64,
+    /// How many transfers can be unfinished at once.
+    pub in_flight: u32,
 }
 
 impl Streaming {

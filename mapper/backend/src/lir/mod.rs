@@ -8,6 +8,7 @@ mod display;
 mod lanes;
 mod packed;
 mod simplify;
+mod transfers;
 mod word;
 
 pub use builder::{Arg, Builder};

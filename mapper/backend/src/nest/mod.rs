@@ -39,7 +39,7 @@ pub use compose::{Term, confine};
 use cranelift_entity::PrimaryMap;
 pub use emit::identity;
 pub use graph::{Border, Expr, Graph, Node, NodeInfo, Padding, Pick, Read, Sweep, Window};
-use ir::{Axis, Combine, Origin, Passes};
+use ir::{Axis, Combine, Origin, Pass, Passes};
 pub use plane::{Home, Layout, Plane, PlaneInfo, WORD_BYTES, storage_for};
 pub use scope::Derived;
 use smallvec::{SmallVec, smallvec};
@@ -178,7 +178,11 @@ impl<'a> Nests<'a> {
     /// The low-level program, the notes on it, and the nests as text.
     pub fn finish(mut self) -> (crate::lir::Function, Vec<Note>, String) {
         self.flush();
-        (self.lir.finish(), self.notes, self.text)
+        let mut function = self.lir.finish();
+        if self.costs.streaming.is_some() && self.passes.enabled(Pass::Schedule) {
+            function.overlap_transfers();
+        }
+        (function, self.notes, self.text)
     }
 
     fn note_at(&mut self, origin: Origin, text: String) {

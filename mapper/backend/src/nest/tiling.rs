@@ -170,6 +170,7 @@ impl Nests<'_> {
             .filter(|&along| sweep.is_none_or(|sweep| sweep.axis == along))
             .flat_map(|along| widths.iter().map(move |&width| (along, width)))
             .filter(|&(along, width)| width <= nest.domain.extent[along.other()])
+            .filter(|&(along, width)| width == 1 || self.shares_along(along))
             .filter(|&(along, width)| !survey.has_pairs() || along == Axis::Y && width % QUAD == 0)
             .map(|(along, width)| self.strips(nest, survey, along, width, unroll))
             .min_by(|a, b| a.1.total_cmp(&b.1))
@@ -225,7 +226,9 @@ impl Nests<'_> {
         let rows_parted_in_memory = if in_memory >= 0.5 { i32::MAX } else { 0 };
         let bloat = (line * f64::from(step) / BODY_OPERATIONS).max(1.0);
         let strips = (nest.domain.extent[across] as u32).div_ceil(width as u32);
-        let cycles = (self.costs.cycles(work) + self.costs.loop_overhead) * f64::from(strips) * bloat;
+        // With a vector unit's latencies, the lines that fill the windows take as long as starting the loop.
+        let starts = if history > 0 && self.lir.lanes() > 0 { 2.0 } else { 1.0 };
+        let cycles = (self.costs.cycles(work) + starts * self.costs.loop_overhead) * f64::from(strips) * bloat;
         let backward = sweep.is_some_and(|sweep| sweep.backward);
         (
             Tiling {

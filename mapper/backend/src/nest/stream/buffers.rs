@@ -78,14 +78,13 @@ impl Buffers {
         self.all.iter().map(|buffer| buffer.halo).fold(Point::ZERO, wider)
     }
 
-    /// A load whose halo lies in a tile that has gone out by the time that it comes in.
+    /// A load whose halo lies in a band that has gone out by the time that it comes in.
     pub fn read_after_overwriting(&self, shape: Shape) -> Option<Node> {
         let is_written =
             |object| self.all.iter().any(|out| out.goes_out() && out.external().object == object);
         self.all.iter().find_map(|buffer| {
             let Content::Input(loads) = &buffer.content else { return None };
-            let reaches_back = (buffer.halo.y > shape.tile.y && shape.strips() > 2)
-                || (buffer.halo.x > 0 && shape.tile.x < shape.image.x);
+            let reaches_back = buffer.halo.x > 0 && shape.tile.x < shape.image.x;
             (reaches_back && is_written(buffer.external().object)).then_some(loads[0])
         })
     }

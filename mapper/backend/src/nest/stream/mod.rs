@@ -1,6 +1,6 @@
 //! Runs a nest over images that lie in external memory, as one pass of tiles through the vector unit.
 //!
-//! While one tile is computed, the next one comes in and the one before goes out. A template's source that is
+//! While one tile is computed, the next ones come in and those before go out. A template's source that is
 //! computed stays on the chip: each tile computes as much of it as the later stages read.
 //!
 //! | Step | Module |
@@ -67,12 +67,12 @@ struct Pass<'p, 'a, 'w> {
     total: Option<Total>,
 }
 
-/// A tile, and which half of the double buffers holds it.
+/// A tile, and which slot of the buffers holds it.
 #[derive(Clone, Copy)]
 struct Tile {
     corner: PerAxis<Val>,
     band: Band,
-    half: Val,
+    slot: Val,
 }
 
 impl Nests<'_> {
@@ -124,7 +124,7 @@ impl Pass<'_, '_, '_> {
             self.total = Total::start(self.nests, self.nest, self.shape);
         }
         for buffer in &mut self.buffers.all {
-            let bytes = self.shape.bytes(buffer) * self.shape.halves(buffer);
+            let bytes = self.shape.bytes(buffer) * self.shape.slots(buffer);
             buffer.object = Some(self.nests.lir.object(Unit::Vector, bytes, Role::Scratch));
         }
         let (lir, last) = (&mut self.nests.lir, band.start + (band.count - 1) * band.width);
@@ -140,26 +140,31 @@ impl Pass<'_, '_, '_> {
 
     fn strips(&mut self, band: Band, left: Val) {
         let (count, zero) = (self.shape.strips(), self.nests.lir.int(0));
-        let first = self.tile(band, left, zero);
-        let inputs = self.start_inputs(first, None);
+        let (ahead, mut per_tile) = (self.shape.ahead, 0);
+        for number in 0..ahead.max(1) {
+            let place = self.nests.lir.int(number.into());
+            let tile = self.tile(band, left, place);
+            per_tile = self.start_inputs(tile, number == 0);
+            // Empty transfers stand for the tiles before the first, so that every wait counts the same.
+            per_tile += if ahead > 0 { self.start_outputs(tile, false) } else { 0 };
+        }
         if count == 1 {
+            let only = self.tile(band, left, zero);
             self.nests.lir.await_transfers(0);
-            self.compute(first);
-            self.start_outputs(first, true);
+            self.compute(only);
+            self.start_outputs(only, true);
         } else {
-            // Empty transfers stand for the tile before the first, so that every wait counts the same.
-            let outputs = self.start_outputs(first, false);
             let lir = &mut self.nests.lir;
             let times = lir.int(count.into());
             lir.begin_repeat(times, false);
             let number = lir.induction(zero, 1, Range::new(0, (count - 1).into()));
-            let following = lir.add(number, 1);
-            let has_next = lir.lt(following, i64::from(count));
-            let (tile, next) = (self.tile(band, left, number), self.tile(band, left, following));
-            self.start_inputs(next, Some(has_next));
-            self.nests.lir.await_transfers(inputs + outputs);
+            let numbers = [0, 1, ahead].map(|further| lir.add(number, i64::from(further)));
+            let [tile, next, furthest] = numbers.map(|number| self.tile(band, left, number));
+            self.start_inputs(furthest, false);
+            self.nests.lir.await_transfers(ahead as u32 * per_tile);
             self.compute(tile);
             self.start_outputs(tile, true);
+            self.hand_on_halos(tile, next);
             self.nests.lir.end();
         }
         self.nests.lir.await_transfers(0);
@@ -168,12 +173,15 @@ impl Pass<'_, '_, '_> {
         }
     }
 
+    fn is_backward(&self) -> bool {
+        self.work.as_ref().is_some_and(|work| work.backward)
+    }
+
     fn tile(&mut self, band: Band, left: Val, number: Val) -> Tile {
-        let lir = &mut self.nests.lir;
-        let backward = self.work.as_ref().is_some_and(|work| work.backward);
+        let (backward, lir) = (self.is_backward(), &mut self.nests.lir);
         let place = if backward { lir.sub(i64::from(self.shape.strips() - 1), number) } else { number };
         let top = lir.mul(place, i64::from(self.shape.tile.y));
-        Tile { corner: PerAxis::new(left, top), band, half: lir.and(number, 1) }
+        Tile { corner: PerAxis::new(left, top), band, slot: lir.rem(number, i64::from(self.shape.ahead) + 1) }
     }
 
     fn compute(&mut self, tile: Tile) {
@@ -261,14 +269,14 @@ impl Pass<'_, '_, '_> {
         let layout = self.shape.layout(buffer);
         let plane =
             self.nests.view(Layout { offset: layout.offset + channel_offset, ..layout }, buffer.storage);
-        self.nests.planes[plane].base = Some(self.half(buffer, tile));
+        self.nests.planes[plane].base = Some(self.slot_start(buffer, tile));
         plane
     }
 
-    /// How many bytes into its object the tile's half of a buffer starts.
-    fn half(&mut self, buffer: &Buffer, tile: Tile) -> Val {
-        let bytes = if self.shape.halves(buffer) > 1 { self.shape.bytes(buffer) } else { 0 };
-        self.nests.lir.mul(tile.half, bytes as i64)
+    /// How many bytes into its object the tile's slot of a buffer starts.
+    fn slot_start(&mut self, buffer: &Buffer, tile: Tile) -> Val {
+        let bytes = if self.shape.slots(buffer) > 1 { self.shape.bytes(buffer) } else { 0 };
+        self.nests.lir.mul(tile.slot, bytes as i64)
     }
 }
 

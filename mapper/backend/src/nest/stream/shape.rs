@@ -12,6 +12,10 @@ use crate::nest::{Expr, Grid, Layout, Nest, Nests, Point, Sink};
 const SPARE_MEMORY: f64 = 1.0 / 32.0;
 /// A tile is narrowed until it can have so many rows besides its halos.
 const FEWEST_ROWS: i32 = 4;
+/// Beyond so many tiles, asking earlier hides nothing more.
+const FURTHEST_AHEAD: i32 = 3;
+/// Tiles are sized for computation that takes this much longer than estimated, as it may.
+const CAUTION: f64 = 1.1;
 /// How many times fewer lanes a pass must idle, before rows are joined although neighbours are read: then no
 /// partial results can be carried from row to row.
 const FILL_GAIN_WITH_HALOS: i32 = 2;
@@ -20,6 +24,8 @@ const FILL_GAIN_WITH_HALOS: i32 = 2;
 pub(super) struct Shape {
     pub image: Point,
     pub tile: Point,
+    /// How many tiles are asked for ahead of the one that is computed.
+    pub ahead: i32,
     /// The pixels before a tile's first in each row of every buffer.
     margin: i32,
     /// The pixels from one row of a buffer to the next.
@@ -76,15 +82,16 @@ impl Shape {
         }
     }
 
-    /// The size of one half of a buffer, with room for the vectors that run past its end.
+    /// The size of one slot of a buffer, with room for the vectors that run past its end.
     pub fn bytes(self, buffer: &Buffer) -> u64 {
         let rows = (self.tile.y + 2 * buffer.halo.y) as u64;
         let pixels = rows * self.pitch as u64 + (3 * self.lanes + self.margin) as u64;
         (pixels * buffer.pixel_bytes as u64).next_multiple_of(self.lanes as u64)
     }
 
-    pub fn halves(self, buffer: &Buffer) -> u64 {
-        if buffer.is_transferred() && self.strips() > 1 { 2 } else { 1 }
+    /// How many tiles a buffer holds at once.
+    pub fn slots(self, buffer: &Buffer) -> u64 {
+        if buffer.is_transferred() { self.ahead as u64 + 1 } else { 1 }
     }
 
     pub fn describe(self, buffers: &Buffers) -> String {
@@ -101,8 +108,9 @@ impl Shape {
         text
     }
 
-    fn with_rows(self, rows: i32) -> Self {
-        Self { tile: self.tile.with(Axis::Y, rows), ..self }
+    fn with(self, rows: i32, ahead: i32) -> Self {
+        let ahead = ahead.min(divide_up(self.image.y, rows) - 1);
+        Self { tile: self.tile.with(Axis::Y, rows), ahead, ..self }
     }
 }
 
@@ -112,7 +120,7 @@ impl Nests<'_> {
         let room = (self.costs.memory as f64 * (1.0 - SPARE_MEMORY)) as u64;
         let room = room.saturating_sub(self.resident_bytes);
         let fits = |shape: Shape| {
-            buffers.all.iter().map(|each| shape.bytes(each) * shape.halves(each)).sum::<u64>() <= room
+            buffers.all.iter().map(|each| shape.bytes(each) * shape.slots(each)).sum::<u64>() <= room
         };
         let is_positioned =
             buffers.nodes.iter().any(|&(node, _)| matches!(self.graph[node].expr, Expr::Position(..)));
@@ -127,12 +135,12 @@ impl Nests<'_> {
                 && gain * (width + 2 * halo.x) <= whole_vectors;
             let is_exact = halo == Point::ZERO && width % lanes == 0 && work.is_none();
             let joins_rows =
-                width == image.x && !is_positioned && (fills || is_exact && (only_stores || image.y == 1));
+                width == image.x && !is_positioned && (fills || is_exact);
             let pitch = if joins_rows { width + 2 * halo.x } else { whole_vectors + 2 * halo.x };
             // With an odd number of words in a row, a column of bytes lies in different banks.
             let pitch = if halo.x > 0 && !joins_rows { (pitch + 3) / 8 * 8 + 4 } else { pitch };
             let pitch = if by_columns { pitch | 1 } else { pitch };
-            Shape { image, tile: Point::new(width, 1), margin: halo.x, pitch, joins_rows, lanes }
+            Shape { image, tile: Point::new(width, 1), ahead: 0, margin: halo.x, pitch, joins_rows, lanes }
         };
 
         // Each band needs its neighbours' halos to lie inside the image.
@@ -144,14 +152,14 @@ impl Nests<'_> {
             .filter(|&width| (image.x - 1) % width >= halo.x || width == image.x);
         let wanted_rows = (2 * halo.y + FEWEST_ROWS).min(image.y);
         let mut shape = of_width(image.x);
-        while !fits(shape.with_rows(wanted_rows))
+        while !fits(shape.with(wanted_rows, 1))
             && let Some(width) = widths.next()
         {
             shape = of_width(width);
         }
         let mut heights: Vec<i32> = (1..=image.y).map(|count| divide_up(image.y, count)).collect();
         let whole_vectors = self.streaming().indexed_lanes() as i32;
-        if by_columns && fits(shape.with_rows(whole_vectors)) {
+        if by_columns && fits(shape.with(whole_vectors, 1)) {
             heights
                 .iter_mut()
                 .for_each(|rows| *rows = (divide_up(*rows, whole_vectors) * whole_vectors).min(image.y));
@@ -159,22 +167,28 @@ impl Nests<'_> {
         heights.dedup();
         let per_pixel = work.map_or(0.0, |work| work.cycles_per_pixel);
         let cycles = |shape: &Shape| self.pass_cycles(nest, buffers, *shape, per_pixel);
-        let fitting = heights.into_iter().map(|rows| shape.with_rows(rows)).filter(|&shape| fits(shape));
+        let transfers = buffers.all.iter().filter(|buffer| buffer.is_transferred()).count().max(1) as u32;
+        let furthest = ((self.streaming().in_flight / transfers) as i32 - 1).clamp(1, FURTHEST_AHEAD);
+        let candidate = |(rows, ahead)| {
+            // A fold must tell the rows past the image's end from the others.
+            Shape { joins_rows: shape.joins_rows && (only_stores || image.y % rows == 0), ..shape.with(rows, ahead) }
+        };
+        let sizes = (1..=furthest).flat_map(|ahead| heights.iter().map(move |&rows| (rows, ahead)));
+        let fitting = sizes.map(candidate).filter(|&shape| fits(shape));
         fitting
             .map(|shape| (cycles(&shape), shape))
             .min_by(|a, b| a.0.total_cmp(&b.0))
-            .map_or(shape, |best| best.1)
+            .map_or(shape.with(1, 1), |best| best.1)
     }
 
     /// Transfers and computation overlap, but for those of the first and the last tile.
     fn pass_cycles(&self, nest: &Nest, buffers: &Buffers, shape: Shape, cycles_per_pixel: f64) -> f64 {
         let streaming = self.streaming();
         let pixels = |halo: Point| (shape.tile + halo + halo).area() as f64;
-        let moved = |buffer: &Buffer| {
-            let ways = u8::from(buffer.comes_in()) + u8::from(buffer.goes_out());
-            f64::from(ways) * f64::from(buffer.pixel_bytes) * pixels(buffer.halo.with(Axis::X, 0))
-        };
-        let transfers = buffers.all.iter().map(moved).sum::<f64>() / streaming.bytes_per_cycle;
+        let [inward, outward] = [Buffer::comes_in, Buffer::goes_out].map(|moves| {
+            let bytes: i32 = buffers.all.iter().filter(|buffer| moves(buffer)).map(|buffer| buffer.pixel_bytes).sum();
+            f64::from(bytes) * pixels(Point::ZERO) / streaming.bytes_per_cycle
+        });
         let stages = buffers.all.iter().filter(|buffer| buffer.padded.is_some()).count() as f64;
         let columns = if shape.joins_rows { 1.0 } else { f64::from(divide_up(shape.tile.x, shape.lanes)) };
         let loops = 2.0 + 3.0 * stages + columns * stages.max(1.0);
@@ -183,9 +197,13 @@ impl Nests<'_> {
         let computing = buffers.nodes.iter().map(arithmetic).sum::<f64>()
             + (cycles_per_pixel + sinks) * pixels(Point::ZERO)
             + loops * self.costs.loop_overhead;
-        // A tile's computation and the latency of the next transfer must both fit behind the one under way.
-        let each = transfers.max(computing).max((transfers + computing + streaming.latency) / 2.0);
-        f64::from(shape.strips() - 1) * each + transfers + computing
+        let (computing, strips, ahead) = (computing * CAUTION, f64::from(shape.strips()), f64::from(shape.ahead));
+        // From the end of a tile's arrival to the start of its departure, other transfers must fill the time.
+        let turnaround = computing + streaming.latency;
+        let each = (inward + outward).max((inward + outward + turnaround) / (ahead + 1.0));
+        let idle = |filler: f64| (turnaround - ahead * filler).max(0.0);
+        let gaps = if outward > 0.0 { idle(inward).max(idle(outward)) } else { computing };
+        (strips * each + gaps).max(inward + strips * computing + outward)
     }
 }
 
