@@ -16,7 +16,7 @@ mod scan;
 mod walk;
 
 use backend::nest::Point;
-use backend::{CostModel, Description, Error, Mapped, Stage, Streaming, Work};
+use backend::{CostModel, Description, Error, Mapped, Stage, Streaming, Style, Work};
 use ir::{Module, Passes};
 use machine::{DspMachine, Machine};
 
@@ -36,17 +36,16 @@ pub fn map(
         mapping: &dsp,
         links: &dsp,
         instructions: &isa::Isa::new(machine),
-        styles: &[],
+        styles: Style::FOR_VECTORS,
     };
     backend::map(module, target, passes, stage)
 }
 
 fn costs(machine: &DspMachine) -> CostModel {
     let (slots, latency) = (&machine.slots, &machine.latency);
-    // Only sums and products can use the multiply-add slots.
-    let arithmetic = f64::from(slots.vector_alu) + f64::from(slots.vector_mac) / 2.0;
+    let (arithmetic, sums, memory) = (slots.vector_alu.into(), slots.vector_mac.into(), slots.vector_mem.into());
     CostModel {
-        slots: Work { arithmetic, memory: slots.vector_mem.into(), links: slots.vector_mem.into() },
+        slots: Work { arithmetic, sums, memory, links: memory },
         registers: machine.registers,
         multiply_add: true,
         loop_overhead: f64::from(2 * (latency.vector_load + latency.multiply)),

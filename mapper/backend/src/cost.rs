@@ -8,6 +8,8 @@ use ir::{Elem, Kind, Range};
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Work {
     pub arithmetic: f64,
+    /// Additions and products, where further slots can do those too.
+    pub sums: f64,
     pub memory: f64,
     pub links: f64,
 }
@@ -26,7 +28,7 @@ impl Work {
     }
 
     pub fn operations(self) -> f64 {
-        self.arithmetic + self.memory + self.links
+        self.arithmetic + self.sums + self.memory + self.links
     }
 }
 
@@ -36,6 +38,7 @@ impl Add for Work {
     fn add(self, other: Self) -> Self {
         Self {
             arithmetic: self.arithmetic + other.arithmetic,
+            sums: self.sums + other.sums,
             memory: self.memory + other.memory,
             links: self.links + other.links,
         }
@@ -52,7 +55,7 @@ impl Mul<f64> for Work {
     type Output = Self;
 
     fn mul(self, times: f64) -> Self {
-        Self { arithmetic: self.arithmetic * times, memory: self.memory * times, links: self.links * times }
+        Self { arithmetic: self.arithmetic * times, sums: self.sums * times, memory: self.memory * times, links: self.links * times }
     }
 }
 
@@ -98,9 +101,15 @@ impl CostModel {
     pub fn cycles(&self, work: Work) -> f64 {
         const IMPERFECTION: f64 = 0.05;
         let busiest = (work.arithmetic / self.slots.arithmetic)
+            .max((work.arithmetic + work.sums) / (self.slots.arithmetic + self.slots.sums))
             .max(work.memory / self.slots.memory)
             .max(work.links / self.slots.links);
         busiest + IMPERFECTION * work.operations()
+    }
+
+    /// So many additions or products.
+    pub fn sums(&self, count: f64) -> Work {
+        if self.slots.sums > 0.0 { Work { sums: count, ..Work::default() } } else { Work::arithmetic(count) }
     }
 
     /// The registers that a value takes.

@@ -1,6 +1,6 @@
 //! The back end's pipeline: maps a program in each promising style, and keeps the fastest code.
 
-use ir::{InstKind, Module, Op, Pass, Passes, Ranges};
+use ir::{Module, Pass, Passes, Ranges};
 use machine::Machine;
 
 use crate::balance::{Compiler, Version};
@@ -22,7 +22,7 @@ pub struct Description<'a> {
     pub mapping: &'a dyn Mapping,
     pub links: &'a dyn Links,
     pub instructions: &'a dyn Instructions,
-    /// The styles worth trying after the default one, for a program with templates.
+    /// The styles worth trying after the default one. Those that give the same loops cost little.
     pub styles: &'a [Style],
 }
 
@@ -76,9 +76,7 @@ impl Mapper<'_> {
             }
             first => first?,
         };
-        let is_template = |inst: &InstKind| matches!(inst, InstKind::Eval { op: Op::Template { .. }, .. });
-        let has_choices = self.module.body.any(&is_template) && self.passes.enabled(Pass::PlanTemplates);
-        let is_searched = has_choices && first.version.code.words <= LARGEST_SEARCHED;
+        let is_searched = self.passes.enabled(Pass::PlanTemplates) && first.version.code.words <= LARGEST_SEARCHED;
         let mut drafts = vec![first];
         for lowered in self.target.styles.iter().filter(|_| is_searched).map(|&style| self.lower(style)) {
             if drafts.iter().all(|draft| draft.lowered.lir.insts != lowered.lir.insts) {

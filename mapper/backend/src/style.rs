@@ -13,13 +13,19 @@ pub struct Style {
     pub keeps_to_axis: bool,
     /// Whether narrow values may share a word.
     pub lanes: bool,
+    /// Where each loop has its own number of lanes: the element size that fills a register in all of them.
+    pub lane_bytes: Option<u32>,
 }
 
 impl Style {
-    pub const DEFAULT: Self = Self { compact: false, first_axis: Axis::X, keeps_to_axis: false, lanes: true };
+    pub const DEFAULT: Self = Self { compact: false, first_axis: Axis::X, keeps_to_axis: false, lanes: true, lane_bytes: None };
     pub const COMPACT: Self = Self { compact: true, lanes: false, ..Self::DEFAULT };
 
-    /// The styles worth trying after the default one, for a program with templates.
+    /// The styles worth trying after the default one, where lanes are neighbouring pixels.
+    pub const FOR_VECTORS: &[Self] =
+        &[Self { lane_bytes: Some(1), ..Self::DEFAULT }, Self { lane_bytes: Some(2), ..Self::DEFAULT }];
+
+    /// The same where each lane has a block.
     pub const ALTERNATIVES: &[Self] = &[
         Self { first_axis: Axis::Y, ..Self::DEFAULT },
         Self { keeps_to_axis: true, ..Self::DEFAULT },

@@ -1,10 +1,10 @@
 //! Which cells of each node a nest reads, and what one cell of a node costs.
 
-use ir::{Axis, Pass};
+use ir::{Axis, Elem, Pass};
 use rustc_hash::FxHashMap;
 
 use super::affine::Affine;
-use super::{Expr, Nest, Nests, Node, PerAxis, Plane, Point, Reach, Read, Sink, Span, Sweep};
+use super::{Expr, Nest, Nests, Node, PerAxis, Pick, Plane, Point, Reach, Read, Sink, Span, Sweep};
 use crate::Work;
 
 /// How far a survey follows a node's operands.
@@ -122,7 +122,7 @@ impl Nests<'_> {
                     Some(_) => sum.terms.len() as f64 - 0.5,
                     None => plain.max(f64::from(sum.bias != 0) * sum.terms.len() as f64),
                 };
-                Work::arithmetic(self.words(used.node) * operations * count)
+                self.costs.sums(self.words(used.node) * operations * count)
             }
             _ => self.work(used.node, cells),
         };
@@ -153,19 +153,29 @@ impl Nests<'_> {
             Expr::Uniform(_) | Expr::Position(..) | Expr::Pad(..) | Expr::Crop(..) => Work::default(),
             Expr::Load(_) | Expr::Lookup { .. } | Expr::Nearby { .. } => Work::memory(words),
             Expr::Elem(elem, _) => {
-                Work::arithmetic(self.costs.elem(*elem, info.kind, in_a_lane) * words / in_a_lane)
+                let count = self.costs.elem(*elem, info.kind, in_a_lane) * words / in_a_lane;
+                let is_sum = matches!(elem, Elem::Add | Elem::Sub | Elem::Mul);
+                self.conversions(node) + if is_sum { self.costs.sums(count) } else { Work::arithmetic(count) }
             }
             Expr::Sum(terms) => {
-                Work::arithmetic(words * self.costs.weighted_sum(terms.iter().map(|&(weight, _)| weight)))
+                self.costs.sums(words * self.costs.weighted_sum(terms.iter().map(|&(weight, _)| weight)))
             }
             Expr::Window(window, _) => {
                 let line = if self.shares_along(window.axis) { cells[window.axis] } else { 1.0 };
-                Work::arithmetic(words * window.operations(line) / line)
+                let count = words * window.operations(line) / line;
+                if window.pick == Pick::Sum { self.costs.sums(count) } else { Work::arithmetic(count) }
             }
             Expr::Confine(..) => Work::arithmetic(1.0),
             Expr::Sweep(sweep, _) => Work::arithmetic(words * (1.0 + f64::from(sweep.gate.is_some()))),
         };
         each * (cells.x * cells.y)
+    }
+
+    /// The work of narrowing a node's lanes from those of its operands. Widening mostly comes with a sum.
+    fn conversions(&self, node: Node) -> Work {
+        let is_narrower = |&(operand, _): &(Node, Reach)| self.words(operand) > self.words(node);
+        let narrows = self.lir.lanes() > 0 && self.graph[node].expr.operands().iter().any(is_narrower);
+        self.costs.sums(if narrows { self.words(node) } else { 0.0 })
     }
 
     /// The work of all a nest's sinks for one cell.

@@ -15,6 +15,9 @@ const LARGEST_UNROLLED_TABLE: i64 = 8;
 /// The most operations in a nest that is written out, and in the body of one that is not.
 const UNROLLED_OPERATIONS: f64 = 2600.0;
 const BODY_OPERATIONS: f64 = 400.0;
+/// The same for vectors, whose long latencies need a modulo schedule, and the registers that it takes.
+const VECTOR_BODY_OPERATIONS: f64 = 160.0;
+const PIPELINE_SHARE: f64 = 0.625;
 /// A shorter body is repeated, so that its slots can be filled evenly.
 const SHORT_BODY_OPERATIONS: f64 = 12.0;
 /// Registers left for addresses, constants and the values of the cell in hand.
@@ -199,7 +202,12 @@ impl Nests<'_> {
                 f64::from(lines * (width + used.reach[across].growth())) * words
             })
             .sum();
-        let spilled = (registers + WORKING_REGISTERS - f64::from(self.costs.registers)).clamp(0.0, registers);
+        let is_vector = self.lir.lanes() > 0;
+        let (working, longest) = match is_vector {
+            true => (f64::from(self.costs.registers) * PIPELINE_SHARE, VECTOR_BODY_OPERATIONS),
+            false => (WORKING_REGISTERS, BODY_OPERATIONS),
+        };
+        let spilled = (registers + working - f64::from(self.costs.registers)).clamp(0.0, registers);
 
         let strip = Point::oriented(along, length, width);
         let mut work = self.sink_work(nest) * strip.area() as f64;
@@ -224,10 +232,10 @@ impl Nests<'_> {
         work += Work::memory(ACCESSES_PER_SPILL * spilled * f64::from(length));
         let (work, in_memory) = self.with_parting(work, self.parted_words(nest, survey, strip));
         let rows_parted_in_memory = if in_memory >= 0.5 { i32::MAX } else { 0 };
-        let bloat = (line * f64::from(step) / BODY_OPERATIONS).max(1.0);
+        let bloat = (line * f64::from(step) / longest).max(1.0);
         let strips = (nest.domain.extent[across] as u32).div_ceil(width as u32);
         // With a vector unit's latencies, the lines that fill the windows take as long as starting the loop.
-        let starts = if history > 0 && self.lir.lanes() > 0 { 2.0 } else { 1.0 };
+        let starts = if history > 0 && is_vector { 2.0 } else { 1.0 };
         let cycles = (self.costs.cycles(work) + starts * self.costs.loop_overhead) * f64::from(strips) * bloat;
         let backward = sweep.is_some_and(|sweep| sweep.backward);
         (

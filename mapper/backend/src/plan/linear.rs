@@ -241,7 +241,7 @@ mod tests {
     use crate::Work;
 
     fn plan(multiply_add: bool, rows: &[&[i64]]) -> String {
-        let slots = Work { arithmetic: 1.0, memory: 1.0, links: 1.0 };
+        let slots = Work { arithmetic: 1.0, sums: 0.0, memory: 1.0, links: 1.0 };
         let costs = CostModel {
             slots,
             registers: 32,

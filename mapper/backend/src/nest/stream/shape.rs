@@ -4,6 +4,7 @@ use ir::{Axis, Pass};
 
 use super::StripWork;
 use super::buffers::{Buffer, Buffers, Content};
+use crate::Work;
 use crate::lir::{Builder, Val};
 use crate::mir::Unit;
 use crate::nest::{Expr, Grid, Layout, Nest, Nests, Point, Sink};
@@ -14,8 +15,7 @@ const SPARE_MEMORY: f64 = 1.0 / 32.0;
 const FEWEST_ROWS: i32 = 4;
 /// Beyond so many tiles, asking earlier hides nothing more.
 const FURTHEST_AHEAD: i32 = 3;
-/// Tiles are sized for computation that takes this much longer than estimated, as it may.
-const CAUTION: f64 = 1.1;
+const CAUTION: f64 = 0.05;
 /// How many times fewer lanes a pass must idle, before rows are joined although neighbours are read: then no
 /// partial results can be carried from row to row.
 const FILL_GAIN_WITH_HALOS: i32 = 2;
@@ -192,18 +192,17 @@ impl Nests<'_> {
         let stages = buffers.all.iter().filter(|buffer| buffer.padded.is_some()).count() as f64;
         let columns = if shape.joins_rows { 1.0 } else { f64::from(divide_up(shape.tile.x, shape.lanes)) };
         let loops = 2.0 + 3.0 * stages + columns * stages.max(1.0);
-        let arithmetic = |&(node, halo): &(_, Point)| self.cycles_per_pixel(node) * pixels(halo);
-        let sinks = nest.sinks.len() as f64 / f64::from(shape.lanes) / self.costs.slots.memory;
-        let computing = buffers.nodes.iter().map(arithmetic).sum::<f64>()
-            + (cycles_per_pixel + sinks) * pixels(Point::ZERO)
-            + loops * self.costs.loop_overhead;
-        let (computing, strips, ahead) = (computing * CAUTION, f64::from(shape.strips()), f64::from(shape.ahead));
+        let stores = Work::memory(nest.sinks.len() as f64 / f64::from(shape.lanes)) * pixels(Point::ZERO);
+        let work = buffers.nodes.iter().fold(stores, |work, &(node, halo)| work + self.work_per_pixel(node) * pixels(halo));
+        let computing = self.costs.cycles(work) + cycles_per_pixel * pixels(Point::ZERO) + loops * self.costs.loop_overhead;
+        let (strips, ahead) = (f64::from(shape.strips()), f64::from(shape.ahead));
         // From the end of a tile's arrival to the start of its departure, other transfers must fill the time.
         let turnaround = computing + streaming.latency;
         let each = (inward + outward).max((inward + outward + turnaround) / (ahead + 1.0));
         let idle = |filler: f64| (turnaround - ahead * filler).max(0.0);
         let gaps = if outward > 0.0 { idle(inward).max(idle(outward)) } else { computing };
-        (strips * each + gaps).max(inward + strips * computing + outward)
+        // Of two shapes that keep the transfers going, the smaller loses less if the estimate is low.
+        (strips * each + gaps).max(inward + strips * computing + outward) + CAUTION * (inward + outward) / ahead.max(1.0)
     }
 }
 

@@ -4,6 +4,7 @@ use ir::{Axis, Combine, Elem, Literal};
 
 use super::shape::Shape;
 use super::{Pass, Tile};
+use crate::Work;
 use crate::lir::{Val, Var};
 use crate::mir::Unit;
 use crate::nest::survey::{Outside, Survey};
@@ -110,14 +111,22 @@ impl Pass<'_, '_, '_> {
 impl Nests<'_> {
     /// About how long one pixel of a node takes.
     pub(super) fn cycles_per_pixel(&self, node: Node) -> f64 {
+        let Work { arithmetic, sums, .. } = self.work_per_pixel(node);
+        arithmetic / self.costs.slots.arithmetic + sums / (self.costs.slots.arithmetic + self.costs.slots.sums)
+    }
+
+    pub(super) fn work_per_pixel(&self, node: Node) -> Work {
         let (info, lanes) = (&self.graph[node], self.streaming().lanes);
-        let registers = self.costs.registers_per_word(info.kind, info.range, lanes);
-        self.work(node, PerAxis::new(1.0, 1.0)).arithmetic / self.costs.slots.arithmetic * registers
-            / f64::from(lanes)
+        let registers = |node: Node| self.costs.registers_per_word(self.graph[node].kind, self.graph[node].range, lanes);
+        let widest = info.expr.operands().iter().map(|&(operand, _)| registers(operand)).fold(registers(node), f64::max);
+        self.work(node, PerAxis::new(1.0, 1.0)) * (widest / f64::from(lanes))
     }
 
     pub(super) fn lanes_for(&mut self, nest: &Nest) -> u32 {
         let streaming = self.streaming();
+        if let Some(bytes) = self.style.lane_bytes {
+            return streaming.lanes / bytes;
+        }
         let mut cycles = |lanes: u32| {
             let outer_lanes = self.lir.set_lanes(lanes);
             let cycles = self.vector_loops(nest, 0..(nest.domain.extent.x as u32).div_ceil(lanes)).3;
