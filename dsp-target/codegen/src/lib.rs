@@ -43,7 +43,8 @@ pub fn map(
 
 fn costs(machine: &DspMachine) -> CostModel {
     let (slots, latency) = (&machine.slots, &machine.latency);
-    let (arithmetic, sums, memory) = (slots.vector_alu.into(), slots.vector_mac.into(), slots.vector_mem.into());
+    let (arithmetic, sums, memory) =
+        (slots.vector_alu.into(), slots.vector_mac.into(), slots.vector_mem.into());
     CostModel {
         slots: Work { arithmetic, sums, memory, links: memory },
         registers: machine.registers,

@@ -55,7 +55,12 @@ impl Mul<f64> for Work {
     type Output = Self;
 
     fn mul(self, times: f64) -> Self {
-        Self { arithmetic: self.arithmetic * times, sums: self.sums * times, memory: self.memory * times, links: self.links * times }
+        Self {
+            arithmetic: self.arithmetic * times,
+            sums: self.sums * times,
+            memory: self.memory * times,
+            links: self.links * times,
+        }
     }
 }
 

@@ -76,7 +76,8 @@ impl Mapper<'_> {
             }
             first => first?,
         };
-        let is_searched = self.passes.enabled(Pass::PlanTemplates) && first.version.code.words <= LARGEST_SEARCHED;
+        let is_searched =
+            self.passes.enabled(Pass::PlanTemplates) && first.version.code.words <= LARGEST_SEARCHED;
         let mut drafts = vec![first];
         for lowered in self.target.styles.iter().filter(|_| is_searched).map(|&style| self.lower(style)) {
             if drafts.iter().all(|draft| draft.lowered.lir.insts != lowered.lir.insts) {

@@ -18,7 +18,8 @@ pub struct Style {
 }
 
 impl Style {
-    pub const DEFAULT: Self = Self { compact: false, first_axis: Axis::X, keeps_to_axis: false, lanes: true, lane_bytes: None };
+    pub const DEFAULT: Self =
+        Self { compact: false, first_axis: Axis::X, keeps_to_axis: false, lanes: true, lane_bytes: None };
     pub const COMPACT: Self = Self { compact: true, lanes: false, ..Self::DEFAULT };
 
     /// The styles worth trying after the default one, where lanes are neighbouring pixels.

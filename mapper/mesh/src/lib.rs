@@ -48,7 +48,12 @@ pub fn map(
 fn costs(machine: &MeshMachine) -> CostModel {
     let slots = &machine.slots;
     CostModel {
-        slots: Work { arithmetic: slots.alu.into(), sums: 0.0, memory: slots.mem.into(), links: slots.net.into() },
+        slots: Work {
+            arithmetic: slots.alu.into(),
+            sums: 0.0,
+            memory: slots.mem.into(),
+            links: slots.net.into(),
+        },
         registers: machine.registers,
         multiply_add: true,
         loop_overhead: f64::from(2 * (machine.latency.load + machine.latency.multiply)),

@@ -30,9 +30,11 @@ impl Function {
     fn start_early(&mut self, order: &mut [Val]) {
         let may_pass = |inst: &Inst| inst.op.gives_value() || matches!(inst.op, Op::Set(_) | Op::Keep(_));
         let is_ready = |inst: &Inst| {
-            matches!(inst.op, Op::Transfer(_)) && inst.operands().all(|arg| matches!(self.literal(arg), Some(Literal::Int(_))))
+            matches!(inst.op, Op::Transfer(_))
+                && inst.operands().all(|arg| matches!(self.literal(arg), Some(Literal::Int(_))))
         };
-        let Some(mut wait) = order.iter().position(|&value| !may_pass(&self.insts[value]) && !is_ready(&self.insts[value]))
+        let Some(mut wait) =
+            order.iter().position(|&value| !may_pass(&self.insts[value]) && !is_ready(&self.insts[value]))
         else {
             return;
         };

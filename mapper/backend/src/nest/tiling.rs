@@ -236,7 +236,8 @@ impl Nests<'_> {
         let strips = (nest.domain.extent[across] as u32).div_ceil(width as u32);
         // With a vector unit's latencies, the lines that fill the windows take as long as starting the loop.
         let starts = if history > 0 && is_vector { 2.0 } else { 1.0 };
-        let cycles = (self.costs.cycles(work) + starts * self.costs.loop_overhead) * f64::from(strips) * bloat;
+        let cycles =
+            (self.costs.cycles(work) + starts * self.costs.loop_overhead) * f64::from(strips) * bloat;
         let backward = sweep.is_some_and(|sweep| sweep.backward);
         (
             Tiling {

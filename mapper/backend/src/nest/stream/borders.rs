@@ -5,7 +5,7 @@ use ir::{Axis, Range, Storage};
 use super::buffers::Buffer;
 use super::{Pass, Tile};
 use crate::lir::{Builder, Place, Val};
-use crate::nest::{Border, Expr, Layout, Node, Plane, Point, Span};
+use crate::nest::{Border, Expr, Layout, Node, Plane, Point, Span, WORD_BYTES};
 
 /// More columns than this are a loop.
 const MOST_UNROLLED: i32 = 4;
@@ -52,26 +52,35 @@ impl Pass<'_, '_, '_> {
         let (lanes, rows) = (self.nests.streaming().indexed_lanes(), self.shape.tile.y + 2 * halo);
         let (strides, lir) = (margins.layout.strides, &mut self.nests.lir);
         lir.set_lanes(lanes);
-        let down = lir.each_lane(|lane| lane.min((rows - 1).into()) * i64::from(strides.y));
+        // Rows that lie an odd number of words apart are in different banks.
+        let is_spread = |&spacing: &i32| {
+            spacing * strides.y % (2 * WORD_BYTES) == WORD_BYTES && spacing * lanes as i32 <= rows
+        };
+        let spacing = [1, 2, 4].into_iter().find(is_spread).unwrap_or(1);
+        let down =
+            lir.each_lane(|lane| (lane * i64::from(spacing)).min((rows - 1).into()) * i64::from(strides.y));
+        let together = spacing * lanes as i32;
         let (vectors, last_start) =
-            (lir.int((rows as u32).div_ceil(lanes).into()), (rows - lanes as i32).max(0));
+            (lir.int(((rows + together - 1) / together).into()), (rows - together).max(0));
         let fill = |lir: &mut Builder, columns: &[Val]| {
-            for_each(lir, 0, vectors, lanes as i32, true, |lir, row| {
+            let cells: Vec<(Val, i32)> =
+                columns.iter().flat_map(|&column| (0..spacing).map(move |row| (column, row))).collect();
+            for_each(lir, 0, vectors, together, true, |lir, row| {
                 // The last vector overlaps the one before, and so stays inside the buffer.
                 let row = lir.min(row, i64::from(last_start));
                 let start = lir.mul(row, i64::from(strides.y));
                 let start = lir.add(start, margins.base);
                 let start = lir.add(down, start);
-                let place = |lir: &mut Builder, column: Val| {
+                let place = |lir: &mut Builder, (column, row): (Val, i32)| {
                     let along = lir.mul(column, i64::from(strides.x));
-                    margins.layout.place(Point::new(-band.start, -halo), Some(lir.add(start, along)))
+                    margins.layout.place(Point::new(-band.start, row - halo), Some(lir.add(start, along)))
                 };
-                let read = |&column: &Val| {
-                    let source = margins.source(lir, column, width).map(|source| place(lir, source));
+                let read = |&(column, row): &(Val, i32)| {
+                    let source = margins.source(lir, column, width).map(|source| place(lir, (source, row)));
                     margins.read(lir, source)
                 };
-                for (&column, value) in columns.iter().zip(columns.iter().map(read).collect::<Vec<_>>()) {
-                    let place = place(lir, column);
+                for (&cell, value) in cells.iter().zip(cells.iter().map(read).collect::<Vec<_>>()) {
+                    let place = place(lir, cell);
                     lir.store(place, margins.storage, value, None);
                 }
             });

@@ -134,8 +134,7 @@ impl Nests<'_> {
                 && self.passes.enabled(Pass::VectorFill)
                 && gain * (width + 2 * halo.x) <= whole_vectors;
             let is_exact = halo == Point::ZERO && width % lanes == 0 && work.is_none();
-            let joins_rows =
-                width == image.x && !is_positioned && (fills || is_exact);
+            let joins_rows = width == image.x && !is_positioned && (fills || is_exact);
             let pitch = if joins_rows { width + 2 * halo.x } else { whole_vectors + 2 * halo.x };
             // With an odd number of words in a row, a column of bytes lies in different banks.
             let pitch = if halo.x > 0 && !joins_rows { (pitch + 3) / 8 * 8 + 4 } else { pitch };
@@ -171,7 +170,10 @@ impl Nests<'_> {
         let furthest = ((self.streaming().in_flight / transfers) as i32 - 1).clamp(1, FURTHEST_AHEAD);
         let candidate = |(rows, ahead)| {
             // A fold must tell the rows past the image's end from the others.
-            Shape { joins_rows: shape.joins_rows && (only_stores || image.y % rows == 0), ..shape.with(rows, ahead) }
+            Shape {
+                joins_rows: shape.joins_rows && (only_stores || image.y % rows == 0),
+                ..shape.with(rows, ahead)
+            }
         };
         let sizes = (1..=furthest).flat_map(|ahead| heights.iter().map(move |&rows| (rows, ahead)));
         let fitting = sizes.map(candidate).filter(|&shape| fits(shape));
@@ -186,15 +188,21 @@ impl Nests<'_> {
         let streaming = self.streaming();
         let pixels = |halo: Point| (shape.tile + halo + halo).area() as f64;
         let [inward, outward] = [Buffer::comes_in, Buffer::goes_out].map(|moves| {
-            let bytes: i32 = buffers.all.iter().filter(|buffer| moves(buffer)).map(|buffer| buffer.pixel_bytes).sum();
+            let bytes: i32 =
+                buffers.all.iter().filter(|buffer| moves(buffer)).map(|buffer| buffer.pixel_bytes).sum();
             f64::from(bytes) * pixels(Point::ZERO) / streaming.bytes_per_cycle
         });
         let stages = buffers.all.iter().filter(|buffer| buffer.padded.is_some()).count() as f64;
         let columns = if shape.joins_rows { 1.0 } else { f64::from(divide_up(shape.tile.x, shape.lanes)) };
-        let loops = 2.0 + 3.0 * stages + columns * stages.max(1.0);
+        let loops = 1.0 + 3.0 * stages + columns * stages.max(1.0);
         let stores = Work::memory(nest.sinks.len() as f64 / f64::from(shape.lanes)) * pixels(Point::ZERO);
-        let work = buffers.nodes.iter().fold(stores, |work, &(node, halo)| work + self.work_per_pixel(node) * pixels(halo));
-        let computing = self.costs.cycles(work) + cycles_per_pixel * pixels(Point::ZERO) + loops * self.costs.loop_overhead;
+        let work = buffers
+            .nodes
+            .iter()
+            .fold(stores, |work, &(node, halo)| work + self.work_per_pixel(node) * pixels(halo));
+        let computing = self.costs.cycles(work)
+            + cycles_per_pixel * pixels(Point::ZERO)
+            + loops * self.costs.loop_overhead;
         let (strips, ahead) = (f64::from(shape.strips()), f64::from(shape.ahead));
         // From the end of a tile's arrival to the start of its departure, other transfers must fill the time.
         let turnaround = computing + streaming.latency;
@@ -202,7 +210,8 @@ impl Nests<'_> {
         let idle = |filler: f64| (turnaround - ahead * filler).max(0.0);
         let gaps = if outward > 0.0 { idle(inward).max(idle(outward)) } else { computing };
         // Of two shapes that keep the transfers going, the smaller loses less if the estimate is low.
-        (strips * each + gaps).max(inward + strips * computing + outward) + CAUTION * (inward + outward) / ahead.max(1.0)
+        (strips * each + gaps).max(inward + strips * computing + outward)
+            + CAUTION * (inward + outward) / ahead.max(1.0)
     }
 }
 

@@ -112,13 +112,20 @@ impl Nests<'_> {
     /// About how long one pixel of a node takes.
     pub(super) fn cycles_per_pixel(&self, node: Node) -> f64 {
         let Work { arithmetic, sums, .. } = self.work_per_pixel(node);
-        arithmetic / self.costs.slots.arithmetic + sums / (self.costs.slots.arithmetic + self.costs.slots.sums)
+        arithmetic / self.costs.slots.arithmetic
+            + sums / (self.costs.slots.arithmetic + self.costs.slots.sums)
     }
 
     pub(super) fn work_per_pixel(&self, node: Node) -> Work {
         let (info, lanes) = (&self.graph[node], self.streaming().lanes);
-        let registers = |node: Node| self.costs.registers_per_word(self.graph[node].kind, self.graph[node].range, lanes);
-        let widest = info.expr.operands().iter().map(|&(operand, _)| registers(operand)).fold(registers(node), f64::max);
+        let registers =
+            |node: Node| self.costs.registers_per_word(self.graph[node].kind, self.graph[node].range, lanes);
+        let widest = info
+            .expr
+            .operands()
+            .iter()
+            .map(|&(operand, _)| registers(operand))
+            .fold(registers(node), f64::max);
         self.work(node, PerAxis::new(1.0, 1.0)) * (widest / f64::from(lanes))
     }
 

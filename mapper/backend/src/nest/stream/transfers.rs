@@ -11,11 +11,13 @@ impl Pass<'_, '_, '_> {
     /// Starts the transfers that bring a tile in, and gives their number. Only the first tile needs the rows that
     /// it shares with the one before.
     pub(super) fn start_inputs(&mut self, tile: Tile, is_first: bool) -> u32 {
-        let inputs: Vec<Buffer> = self.buffers.all.iter().filter(|buffer| buffer.comes_in()).cloned().collect();
+        let inputs: Vec<Buffer> =
+            self.buffers.all.iter().filter(|buffer| buffer.comes_in()).cloned().collect();
         for buffer in &inputs {
             let (halo, margins) = (buffer.halo.y, buffer.external_margins());
             let shared = if is_first { 0 } else { 2 * halo };
-            let (above, below) = if self.is_backward() { (halo, halo - shared) } else { (halo - shared, halo) };
+            let (above, below) =
+                if self.is_backward() { (halo, halo - shared) } else { (halo - shared, halo) };
             let lir = &mut self.nests.lir;
             let first = lir.sub(tile.corner.y, i64::from(above));
             let first = lir.max(first, i64::from(margins.y.low));
@@ -30,12 +32,24 @@ impl Pass<'_, '_, '_> {
                 to: inside,
                 row_bytes: columns.len() as i32 * buffer.pixel_bytes,
             };
-            self.nests.lir.transfer(info, from, to, rows);
+            self.start_promptly(info, [from, to], rows);
         }
         inputs.len() as u32
     }
 
-    /// The same for the transfers that take a tile out.
+    /// A program's first transfer starts with one row by itself, which needs fewer registers to be set.
+    fn start_promptly(&mut self, info: TransferInfo, mut ends: [Val; 2], mut rows: Val) {
+        let lir = &mut self.nests.lir;
+        if lir.function().transfers.is_empty() && lir.range(rows).min > 1 {
+            let one = lir.int(1);
+            lir.transfer(info, ends[0], ends[1], one);
+            ends = [lir.add(ends[0], i64::from(info.from.pitch)), lir.add(ends[1], i64::from(info.to.pitch))];
+            rows = lir.sub(rows, one);
+        }
+        lir.transfer(info, ends[0], ends[1], rows);
+    }
+
+    /// Starts the transfers that take a tile out, which are empty unless `wanted`. Gives their number.
     pub(super) fn start_outputs(&mut self, tile: Tile, wanted: bool) -> u32 {
         let outputs: Vec<Buffer> =
             self.buffers.all.iter().filter(|buffer| buffer.goes_out()).cloned().collect();
@@ -56,7 +70,8 @@ impl Pass<'_, '_, '_> {
 
     /// Copies the rows that two tiles share from one's slot to the other's, so that no row comes in twice.
     pub(super) fn hand_on_halos(&mut self, tile: Tile, next: Tile) {
-        for buffer in self.buffers.all.clone().iter().filter(|buffer| buffer.comes_in() && buffer.halo.y > 0) {
+        for buffer in self.buffers.all.clone().iter().filter(|buffer| buffer.comes_in() && buffer.halo.y > 0)
+        {
             let row = i64::from(self.shape.layout(buffer).strides.y);
             let (bytes, far) = (2 * i64::from(buffer.halo.y) * row, i64::from(self.shape.tile.y) * row);
             let (from, to) = if self.is_backward() { (0, far) } else { (far, 0) };
@@ -67,14 +82,19 @@ impl Pass<'_, '_, '_> {
             let (lanes, lir) = (self.nests.streaming().lanes, &mut self.nests.lir);
             let outer_lanes = lir.set_lanes(lanes);
             let copy = |lir: &mut Builder, [from, to]: [Val; 2], offset: i64, guard: Option<Val>| {
-                let [from, to] = [from, to].map(|start| Place { object: buffer.object(), index: Some(start), offset: offset as i32 });
+                let [from, to] = [from, to].map(|start| Place {
+                    object: buffer.object(),
+                    index: Some(start),
+                    offset: offset as i32,
+                });
                 let bytes = lir.load(from, Storage::U8);
                 lir.store(to, Storage::U8, bytes, guard);
             };
             let (whole, rest) = (bytes / i64::from(lanes), bytes % i64::from(lanes));
             let count = lir.int(whole);
             lir.begin_repeat(count, true);
-            let pointers = starts.map(|start| lir.induction(start, lanes as i32, Range::new(0, i32::MAX.into())));
+            let pointers =
+                starts.map(|start| lir.induction(start, lanes as i32, Range::new(0, i32::MAX.into())));
             copy(lir, pointers, 0, None);
             lir.end();
             let lane = lir.each_lane(|lane| lane);
