@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use mmap_compiler::{Arguments, Array, Executable, Options, Program, Size, Target};
+use mmap_compiler::{Arguments, Array, Options, Program, Size, Target};
 
 /// The side of the image that programs are mapped for.
 const SIDE: usize = 512;
@@ -24,8 +24,8 @@ fn samples() -> Vec<(String, String)> {
     samples
 }
 
-fn on_mesh64(side: usize) -> Options {
-    Options::new(Target::named("mesh64").unwrap(), Size::new(side, side).unwrap())
+fn on(target: &str, side: usize) -> Options {
+    Options::new(Target::named(target).unwrap(), Size::new(side, side).unwrap())
 }
 
 fn parse(criterion: &mut Criterion) {
@@ -54,17 +54,21 @@ fn image_ir(criterion: &mut Criterion) {
 
 fn map(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("map");
-    let options = on_mesh64(SIDE);
     for (name, text) in samples() {
         let program = Program::parse(&name, &text).unwrap();
-        group.bench_function(&name, |bencher| bencher.iter(|| program.compile(&options).unwrap()));
+        for target in ["mesh64", "ddmp"] {
+            let options = on(target, SIDE);
+            group.bench_function(BenchmarkId::new(target, &name), |bencher| {
+                bencher.iter(|| program.compile(&options).unwrap())
+            });
+        }
     }
 }
 
 /// From source to an executable, for a program and for one ten times as long.
 fn scale(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("scale");
-    let options = on_mesh64(SIDE);
+    let options = on("mesh64", SIDE);
     for (name, copies) in [("statements", 100), ("loops", 10)] {
         let text = fs::read_to_string(in_repository(&format!("tests/benches/programs/{name}.m"))).unwrap();
         let [head, part, tail] = text.split("// ---\n").collect::<Vec<_>>().try_into().unwrap();
@@ -83,7 +87,7 @@ fn simulate(criterion: &mut Criterion) {
     let photo = image::open(in_repository("samples/photos/camera.png")).unwrap().into_luma8();
     for (name, side) in [("gauss5", 2048), ("sobel", 2048), ("histogram", 512), ("segment", 512)] {
         let program = Program::load(in_repository(&format!("samples/{name}.m"))).unwrap();
-        let executable = program.compile(&on_mesh64(side)).unwrap();
+        let executable = program.compile(&on("mesh64", side)).unwrap();
         let mut tiled = image::GrayImage::new(side as u32, side as u32);
         image::imageops::tile(&mut tiled, &photo);
         let mut arguments = Arguments::default();
@@ -98,7 +102,8 @@ fn simulate(criterion: &mut Criterion) {
 /// Its throughput counts simulated cycles.
 fn simulate_dsp(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("simulate_dsp");
-    let executable = Executable::load(in_repository("samples/hand/sobel.ddmp.512x512.s"), &[]).unwrap();
+    let executable =
+        Program::load(in_repository("samples/sobel.m")).unwrap().compile(&on("ddmp", SIDE)).unwrap();
     let photo = image::open(in_repository("samples/photos/camera.png")).unwrap().into_luma8();
     let mut arguments = Arguments::default();
     arguments.set("img", Array::new([SIDE, SIDE], photo.into_raw()).unwrap());

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the README's table of generated against hand-written cycles, from `mmap compare`."""
+"""Prints the README's tables of generated against hand-written cycles, from `mmap compare`."""
 
 import argparse
 import json
@@ -11,29 +11,34 @@ import numpy as np
 from make_cases import ROOT, photo
 
 PROGRAMS = ["threshold", "total", "integral", "histogram", "gauss3", "sobel", "median3", "segment"]
-SIDES = [64, 512]
+DSP_PROGRAMS = ["threshold", "total", "gauss3", "sobel"]
 
 
-def cycles(mmap: Path, program: str, side: int) -> list[int]:
+def cycles(mmap: Path, program: str, target: str, side: int) -> list[int]:
     """Generated and hand-written, on the top left corner of camera.png."""
     with tempfile.TemporaryDirectory() as folder:
         corner = Path(folder, "corner.npy")
         np.save(corner, photo("camera.png")[:side, :side])
-        files = [ROOT / f"samples/{program}.m", ROOT / f"samples/hand/{program}.mesh64.{side}x{side}.s"]
+        files = [ROOT / f"samples/{program}.m", ROOT / f"samples/hand/{program}.{target}.{side}x{side}.s"]
         report = json.loads(subprocess.check_output([mmap, "compare", *files, "-i", corner, "--json"]))
     return [report["generated"]["cycles"], report["hand_written"]["cycles"]]
+
+
+def print_table(mmap: Path, programs: list[str], target: str, sides: list[int]) -> None:
+    print(f"| On `{target}` |", *(f"Generated, {side} × {side} | Hand-written |" for side in sides))
+    print("|---|" + "---:|" * 2 * len(sides))
+    for program in programs:
+        counts = [count for side in sides for count in cycles(mmap, program, target, side)]
+        print(f"| `{program}` |", *(f"{count:,} |" for count in counts))
+    print()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mmap", type=Path, default=ROOT / "target/release/mmap")
     mmap = parser.parse_args().mmap.resolve()
-    print("| Program |", *(f"Generated, {side} × {side} | Hand-written |" for side in SIDES))
-    print("|---|" + "---:|" * 2 * len(SIDES))
-    for program in PROGRAMS:
-        print(
-            f"| `{program}` |", *(f"{count:,} |" for side in SIDES for count in cycles(mmap, program, side))
-        )
+    print_table(mmap, PROGRAMS, "mesh64", [64, 512])
+    print_table(mmap, DSP_PROGRAMS, "ddmp", [512])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the wall time and the peak memory of whole runs of mmap on mesh64. It needs GNU time."""
+"""Measures the wall time and the peak memory of whole runs of mmap. It needs GNU time."""
 
 import argparse
 import subprocess
@@ -42,6 +42,9 @@ def large_images(mmap: Path, folder: Path) -> None:
     for title, image in images.items():
         np.save(file, image)
         measure(f"segment, camera.png {title}", [mmap, ROOT / "samples/segment.m", "-i", file], folder)
+    for name in ["gauss5", "sobel", "median3"]:
+        command: list[Path | str] = [mmap, ROOT / f"samples/{name}.m", "--target=ddmp", "-i", file]
+        measure(f"{name} on ddmp, at 4096", command, folder)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-//! The hand-written listings are right, and generated code is at least as fast as each.
+//! The hand-written listings are right, and generated code keeps up with them.
 
 use std::fs;
 
@@ -22,12 +22,12 @@ const BASELINES: [(&str, [u64; 2]); 8] = [
 ];
 
 /// Runs a program and its listing. Exit status 0 means that both give the interpreter's outputs.
-fn compare(scratch: &Scratch, program: &str, side: u32, flags: &str) -> Value {
-    let listing = format!("{program}.mesh64.{side}x{side}.s");
+fn compare(scratch: &Scratch, program: &str, target: &str, side: u32, flags: &str) -> Value {
+    let listing = format!("{program}.{target}.{side}x{side}.s");
     scratch.copy_sample(&format!("{program}.m"));
     fs::copy(samples().join("hand").join(&listing), scratch.path(&listing)).expect(&listing);
     let report =
-        scratch.succeeds(&format!("compare {program}.m {listing} --target mesh64 --json {flags}")).json();
+        scratch.succeeds(&format!("compare {program}.m {listing} --target {target} --json {flags}")).json();
     assert_eq!(report["hand_written"]["validated"], true, "{listing}");
     report
 }
@@ -39,7 +39,7 @@ fn generated_code_needs_no_more_cycles_than_hand_written() {
     for (column, side) in SIDES.into_iter().enumerate() {
         scratch.save_corner(side, side);
         for (program, ceilings) in BASELINES {
-            let report = compare(&scratch, program, side, "-i corner.png");
+            let report = compare(&scratch, program, "mesh64", side, "-i corner.png");
             let [generated, hand] =
                 ["generated", "hand_written"].map(|code| report[code]["cycles"].as_u64().unwrap());
             assert!(
@@ -54,6 +54,22 @@ fn generated_code_needs_no_more_cycles_than_hand_written() {
         }
     }
     assert!(losses.is_empty(), "\n{}", losses.join("\n"));
+}
+
+/// The listings' own cycles are pinned with the DSP's simulator.
+#[test]
+fn generated_code_for_the_dsp_loses_no_ground_to_hand_written() {
+    let scratch = Scratch::new();
+    scratch.save_corner(512, 512);
+    for (program, most_behind) in [("threshold", 0), ("gauss3", 0), ("total", 46), ("sobel", 4481)] {
+        let report = compare(&scratch, program, "ddmp", 512, "-i corner.png");
+        let [generated, hand] =
+            ["generated", "hand_written"].map(|code| report[code]["cycles"].as_u64().unwrap());
+        assert!(
+            generated <= hand + most_behind,
+            "{program}: {generated} cycles generated, {hand} hand-written"
+        );
+    }
 }
 
 /// Tuned code packs several sums into a word, so the extremes are where it would go wrong.
@@ -71,12 +87,12 @@ fn both_are_right_on_hard_inputs() {
             scratch
                 .save(&format!("{name}.png"), GrayImage::from_fn(side, side, |x, y| [pattern(x, y)].into()));
             for (program, _) in BASELINES {
-                compare(&scratch, program, side, &format!("-i {name}.png"));
+                compare(&scratch, program, "mesh64", side, &format!("-i {name}.png"));
             }
         }
         for value in [0, 40, 128, 255] {
-            compare(&scratch, "threshold", side, &format!("-i noise.png -p level={value}"));
-            compare(&scratch, "segment", side, &format!("-i noise.png -p tolerance={value}"));
+            compare(&scratch, "threshold", "mesh64", side, &format!("-i noise.png -p level={value}"));
+            compare(&scratch, "segment", "mesh64", side, &format!("-i noise.png -p tolerance={value}"));
         }
     }
 }

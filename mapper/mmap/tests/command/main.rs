@@ -11,4 +11,5 @@ mod mapping;
 mod nests;
 mod reading;
 mod scratch;
+mod streaming;
 mod writing;
