@@ -34,6 +34,15 @@ impl Legaliser<'_> {
             (Elem::Or, Some((flag, word))) => return words.select(flag, 1, word),
             _ => {}
         }
+        // Packed lanes turn a flag into a word by a selection, which can do the logic too.
+        let (flag, other) = if words.is_flag(a) { (a, b) } else { (b, a) };
+        if words.is_packed && unit == Unit::Vector && words.is_flag(flag) && elem != Elem::Xor {
+            return if elem == Elem::And {
+                words.select(flag, other, 0)
+            } else {
+                words.select(flag, 1, other)
+            };
+        }
         let (a, b) = (words.word(a), words.word(b));
         // Beside a 0 or 1, the other operand of an `and` may be inverted whole, which many machines do for free.
         match (elem, words.with_constant(Word::Xor, a), words.with_constant(Word::Xor, b)) {

@@ -92,15 +92,14 @@ impl Packer<'_> {
 
     fn idiom(&mut self, idiom: Idiom, inst: &Inst) -> Form {
         match idiom {
-            Idiom::Saturated { source, width, sign } => {
-                let range = self.widths.range(source);
+            Idiom::Saturated { source, from: range, width, sign } => {
                 let mut from = Width::holding(range).max(self.home(source).unwrap_or(Width::W8));
                 let mut registers = self.registers(source, from);
                 let is_signed = ir::Range::of(from.storage(Sign::Signed)).contains(range);
                 let reading = if is_signed { Sign::Signed } else { Sign::Unsigned };
                 while from > width {
                     from = from.half();
-                    let to = if from == width { sign } else { Sign::Signed };
+                    let to = if from == width { sign } else { reading };
                     registers = self.in_pairs(Packed::Saturate { from: reading, to }, from, &registers);
                 }
                 Form::Vector(width, registers)

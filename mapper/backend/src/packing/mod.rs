@@ -10,10 +10,12 @@
 //! | The least width of each value, and the one that its users want | `widths` |
 //! | A value at another width; scalars and patterns as vectors | `convert`, `patterns` |
 //! | The operations | `arithmetic`, `sums`, `memory`, `shuffles` |
+//! | Their order | `order` |
 
 mod arithmetic;
 mod convert;
 mod memory;
+mod order;
 mod patterns;
 mod ranges;
 mod shuffles;
@@ -62,7 +64,7 @@ pub(crate) fn pack(source: &Function, usage: &Usage, passes: &Passes, register_b
     let mut packer = Packer {
         source,
         usage,
-        widths: Widths::of(source, usage, passes),
+        widths: Widths::of(source, usage, passes, register_bytes),
         passes: *passes,
         register_bytes,
         table: Table::reserve(&mut builder),
@@ -86,6 +88,7 @@ pub(crate) fn pack(source: &Function, usage: &Usage, passes: &Passes, register_b
     }
     let mut function = packer.builder.finish();
     packer.table.fill(&mut function);
+    order::reorder(&mut function);
     function
 }
 

@@ -12,8 +12,8 @@ use crate::select::Usage;
 /// A cheaper way to a value, which fixes its width.
 #[derive(Clone, Copy)]
 pub(super) enum Idiom {
-    /// `source`, clamped to the lanes of this width and sign.
-    Saturated { source: Val, width: Width, sign: Sign },
+    /// `source`, which lies in `from`, clamped to the lanes of this width and sign.
+    Saturated { source: Val, from: Range, width: Width, sign: Sign },
     /// The high half of a narrow product of the first operand and `factor`, shifted right.
     Fraction { factor: i32, shift: i32, width: Width, sign: Sign },
 }
@@ -25,6 +25,7 @@ pub(super) struct Widths {
     least: SecondaryMap<Val, Width>,
     wanted: SecondaryMap<Val, Width>,
     idioms: FxHashMap<Val, Idiom>,
+    register_bytes: u32,
 }
 
 /// A flag takes the one mask that all its lanes fit.
@@ -33,13 +34,14 @@ pub(super) fn of_variable(ty: Type) -> Width {
 }
 
 impl Widths {
-    pub fn of(function: &Function, usage: &Usage, passes: &Passes) -> Self {
+    pub fn of(function: &Function, usage: &Usage, passes: &Passes, register_bytes: u32) -> Self {
         let mut widths = Self {
             ranges: ranges::of(function),
             demanded: SecondaryMap::new(),
             least: SecondaryMap::with_default(Width::W32),
             wanted: SecondaryMap::with_default(Width::W32),
             idioms: FxHashMap::default(),
+            register_bytes,
         };
         for (value, inst) in function.insts.iter().rev().filter(|&(value, _)| usage.is_live(value)) {
             widths.least[value] = widths.find_least(function, value, inst);
@@ -143,29 +145,28 @@ impl Widths {
 
     /// One or two bounds that leave just the values of a narrower type.
     fn saturation(&self, function: &Function, value: Val, inst: &Inst) -> Option<Idiom> {
-        let bounded = |inst: &Inst| match inst.op {
-            Op::Word(Word::Min(sign) | Word::Max(sign)) if function.word(inst.arg(1)).is_some() => {
-                let is_as_signed =
-                    sign == Sign::Signed || self.joint(sign, inst.arg(0), inst.arg(1)) != sign.range();
-                is_as_signed.then(|| inst.arg(0))
-            }
-            _ => None,
+        let Op::Word(Word::Min(reading) | Word::Max(reading)) = inst.op else { return None };
+        let bounded = |inst: &Inst| {
+            let is_bound = [Word::Min(reading), Word::Max(reading)].map(Op::Word).contains(&inst.op);
+            (is_bound && function.word(inst.arg(1)).is_some()).then(|| inst.arg(0))
         };
         let inner = bounded(inst)?;
         let types = [Width::W8, Width::W16].map(|width| [(width, Sign::Unsigned), (width, Sign::Signed)]);
         bounded(&function.insts[inner]).into_iter().chain([inner]).find_map(|source| {
-            let from = self.ranges[source];
+            let from = read(reading, self.ranges[source]);
+            let is_signed = Range::of(Width::holding(from).storage(Sign::Signed)).contains(from);
             let (width, sign) = types.into_iter().flatten().find(|&(width, sign)| {
                 let to = Range::of(width.storage(sign));
-                let can_be_read = sign == Sign::Unsigned
-                    || from.max <= i16::MAX.into()
-                    || Width::holding(from) == Width::W32;
                 Width::holding(from) > width
-                    && can_be_read
+                    && (is_signed || sign == Sign::Unsigned)
                     && from.overlaps(to)
                     && from.intersect(to) == self.ranges[value]
             })?;
-            Some(Idiom::Saturated { source, width, sign })
+            // In a single register, two narrowings are dearer than one bound and the shuffles after it.
+            let is_dearer = source == inner
+                && inst.lanes * Width::W32.bytes() <= self.register_bytes
+                && Width::holding(from) > width.double();
+            (!is_dearer).then_some(Idiom::Saturated { source, from, width, sign })
         })
     }
 

@@ -8,7 +8,7 @@ use super::rule::Table;
 use super::usage::Usage;
 use super::{Instructions, memory};
 use crate::Error;
-use crate::lir::{Access, Domain, Function, Inst, Op, Relation, Val, Word};
+use crate::lir::{Access, Domain, Function, Inst, Op, Packed, Relation, Val, Word};
 use crate::mir::{Opcode, Unit};
 
 #[derive(Clone, Copy, Debug)]
@@ -220,6 +220,13 @@ impl Cover<'_> {
         let Match { mut tile, inner, twin } =
             found.ok_or_else(|| Error::Internal(format!("the target has no rule for {word:?}")))?;
         inner.into_iter().for_each(|value| _ = self.absorbed.insert(value));
+        if let (Word::Packed(Packed::Overwrite, _), Some(guard)) = (word, &mut tile.guard)
+            && !self.dies_at(inst.arg(2), root)
+            && self.dies_at(inst.arg(1), root)
+        {
+            guard.negated = !guard.negated;
+            (tile.sources[0], tile.otherwise) = (Source::Value(inst.arg(2)), Some(inst.arg(1)));
+        }
         // Legalisation puts a sum just before its carry.
         tile.twin = twin.and_then(|twin| {
             let before = Val::new(root.index() - 1);

@@ -7,6 +7,7 @@ mod matcher;
 mod memory;
 mod operands;
 mod products;
+mod relief;
 mod rule;
 mod stores;
 mod usage;
@@ -122,6 +123,10 @@ impl<'t> Selector<'t> {
             products::chain(&mut function, &usage);
         }
         let mut tiles = cover::cover(&function, &usage, &self.table, self.target, combine)?;
+        let balances = self.target.packing().is_some() && self.passes.enabled(Pass::BalanceSlots);
+        if balances && relief::relieve(&mut function, &usage, &tiles, self) {
+            tiles = cover::cover(&function, &usage, &self.table, self.target, combine)?;
+        }
         if combine {
             stores::split_selects(&function, self.target.tables(), &mut tiles);
         }

@@ -8,6 +8,7 @@ mod bounds;
 mod expand;
 mod kernel;
 mod modulo;
+mod paced;
 mod rotate;
 
 use std::cmp::Reverse;

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 use super::body::Body;
 use super::bounds::{Carried, Dependences};
 use super::kernel::Kernel;
+use super::paced;
 use super::rotate::Rotation;
 use crate::finish::program::{Issue, Program};
 use crate::finish::schedule::{
@@ -78,13 +79,23 @@ pub fn schedule(
     while best.is_none() && interval < plain_interval && search.work_left > 0 {
         let paths = |direction| dependences.paths(&search.carried, interval, direction);
         if let (Ok(releases), Ok(heights)) = (paths(Direction::Forward), paths(Direction::Backward)) {
-            best = (0..rounds).find_map(|round| {
-                // Overlapping iterations need more registers than one, so later rounds leave more of them free.
-                let limits = sizes.iter().map(|size| size - size * (1 + round as i32) / 8);
-                let pressure = Pressure::within(&usage, limits);
-                let order = priorities(&heights, if count > 64 { 1 - round } else { round });
-                let (issues, taken) = search.place(interval, &order, releases.clone(), &pressure)?;
+            let paces = if program.tables.pools.is_empty() { &[][..] } else { &paced::PACES };
+            best = paces.iter().find_map(|&pace| {
+                let issues = paced::place(&dependences.graph, &search.carried, interval, &releases, pace)?;
+                let mut issues =
+                    paced::tighten(program, body, &dependences.graph, &search.carried, interval, issues);
+                let taken = search.sink(&mut issues, interval);
                 Kernel::new(program, body, issues, interval, &taken, &budgets, goal)
+            });
+            best = best.or_else(|| {
+                (0..rounds).find_map(|round| {
+                    // Overlapping iterations need more registers than one, so later rounds leave more of them free.
+                    let limits = sizes.iter().map(|size| size - size * (1 + round as i32) / 8);
+                    let pressure = Pressure::within(&usage, limits);
+                    let order = priorities(&heights, if count > 64 { 1 - round } else { round });
+                    let (issues, taken) = search.place(interval, &order, releases.clone(), &pressure)?;
+                    Kernel::new(program, body, issues, interval, &taken, &budgets, goal)
+                })
             });
         }
         interval += 1 + (interval - goal.least) / 2 + interval / 256;

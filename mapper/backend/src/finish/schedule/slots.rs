@@ -14,6 +14,8 @@ pub struct Reservations<'t> {
     taken: Vec<[u32; 2]>,
     /// For each slot, how many more of its places can go to the rest of its pool. Empty if there is no limit.
     spare: Vec<u32>,
+    /// For each unit, how many more holds would fit the period than are expected. Empty if there is no limit.
+    spare_holds: Vec<u32>,
     /// The latest cycle in the one row of a table without a period.
     latest: u32,
     /// The unit, first cycle and length of each hold that can still matter.
@@ -39,16 +41,37 @@ fn has_choice(info: &OpcodeInfo) -> bool {
 impl<'t> Reservations<'t> {
     pub fn new(tables: &'t Tables, period: Option<u32>) -> Self {
         let taken = vec![[0; 2]; period.unwrap_or(1) as usize * tables.slots.len()];
-        Self { tables, period, taken, spare: Vec::new(), latest: 0, holds: Vec::new() }
+        Self {
+            tables,
+            period,
+            taken,
+            spare: Vec::new(),
+            spare_holds: Vec::new(),
+            latest: 0,
+            holds: Vec::new(),
+        }
     }
 
     /// Keeps places within the period for those of the coming operations that have no choice.
     pub fn expect<'a>(&mut self, coming: impl Iterator<Item = &'a OpcodeInfo>) {
         let Some(period) = self.period.filter(|_| !self.tables.pools.is_empty()) else { return };
         self.spare = self.tables.slots.iter().map(|slot| slot.count * period).collect();
-        for slot in coming.filter(|info| !has_choice(info)).map(first_slot) {
-            self.spare[slot] = self.spare[slot].saturating_sub(1);
+        self.spare_holds = vec![u32::MAX; self.spare.len()];
+        for info in coming.filter(|info| !has_choice(info)) {
+            self.spare[first_slot(info)] = self.spare[first_slot(info)].saturating_sub(1);
+            if let Some(unit) = info.holds {
+                self.spare_holds[unit] = self.spare_holds[unit].min(period / info.latency).saturating_sub(1);
+            }
         }
+    }
+
+    /// Whether a hold from `cycle` on splits a gap between two others so that one fewer fits there.
+    fn wastes_hold(&self, info: &OpcodeInfo, cycle: u32) -> bool {
+        let (Some(period), false) = (self.period, self.spare_holds.is_empty()) else { return false };
+        let others = self.holds.iter().filter(|&&(unit, ..)| Some(unit) == info.holds);
+        let since = others.map(|&(_, start, _)| (cycle % period + period - start % period) % period);
+        let (Some(before), Some(furthest)) = (since.clone().min(), since.max()) else { return false };
+        before % info.latency + (period - furthest) % info.latency >= info.latency
     }
 
     fn row(&self, cycle: u32) -> usize {
@@ -79,7 +102,8 @@ impl<'t> Reservations<'t> {
                 let since = (i64::from(cycle) - i64::from(start)).rem_euclid(period);
                 other == unit && (since < length.into() || period - since < info.latency.into())
             };
-            if self.holds.iter().any(collides) {
+            let is_tight = self.spare_holds.get(unit) == Some(&0);
+            if self.holds.iter().any(collides) || (is_tight && self.wastes_hold(info, cycle)) {
                 return None;
             }
         }
@@ -104,6 +128,9 @@ impl<'t> Reservations<'t> {
         }
         self.taken[row + slot][usize::from(has_choice(info))] += 1;
         if let Some(unit) = info.holds {
+            if self.wastes_hold(info, cycle) {
+                self.spare_holds[unit] -= 1;
+            }
             self.holds.retain(|&(other, ..)| self.period.is_some() || other != unit);
             self.holds.push((unit, cycle, info.latency));
         }

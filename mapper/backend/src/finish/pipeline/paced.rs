@@ -1,0 +1,138 @@
+//! A modulo schedule for wide words, which keeps to the order of the text and so to its need for registers.
+//!
+//! With many slots, a list schedule runs far ahead in those that are not the busiest, and fills the registers. Here
+//! no operation starts before its share of the interval has passed, and each then moves to where it holds the least.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::body::{Body, Instance};
+use super::bounds::Carried;
+use crate::finish::program::{Issue, Program};
+use crate::finish::schedule::{Direction, Graph, Reservations};
+
+/// Over how much of the interval the starts of the operations are spread, in eighths.
+pub const PACES: [u32; 3] = [8, 7, 5];
+/// How often a pass is repeated to mend broken dependences.
+const MOST_REPAIRS: usize = 8;
+const SWEEPS: usize = 3;
+
+pub fn place(
+    graph: &Graph,
+    carried: &[Carried],
+    interval: u32,
+    releases: &[u32],
+    pace: u32,
+) -> Option<Vec<Issue>> {
+    let shares = shares(graph);
+    let start = |(&release, share): (&u32, f32)| release.max((share * (interval * pace) as f32) as u32 / 8);
+    let mut releases: Vec<u32> = releases.iter().zip(shares).map(start).collect();
+    for _ in 0..=MOST_REPAIRS {
+        let mut taken = Reservations::new(graph.tables, Some(interval));
+        taken.expect((0..graph.len()).map(|node| graph.info(node)));
+        let mut issues: Vec<Issue> = Vec::with_capacity(graph.len());
+        for (node, &release) in releases.iter().enumerate() {
+            let inputs = graph.after(node, Direction::Backward).iter();
+            let ready =
+                inputs.map(|&(from, latency)| issues[from as usize].cycle + latency).fold(release, u32::max);
+            let issue = first_free(&taken, graph, node, ready..ready + interval)?;
+            taken.take(graph.info(node), issue);
+            issues.push(issue);
+        }
+        let mut is_sound = true;
+        for each in carried {
+            let to = each.edge.to as usize;
+            let earliest = i64::from(issues[each.edge.from as usize].cycle) + each.gap(interval);
+            if earliest > issues[to].cycle.into() {
+                releases[to] = releases[to].max(earliest as u32);
+                is_sound = false;
+            }
+        }
+        if is_sound {
+            return Some(issues);
+        }
+    }
+    None
+}
+
+fn first_free(
+    taken: &Reservations,
+    graph: &Graph,
+    node: usize,
+    mut cycles: impl Iterator<Item = u32>,
+) -> Option<Issue> {
+    cycles.find_map(|cycle| Some(Issue { cycle, slot: taken.free_slot(graph.info(node), cycle)? }))
+}
+
+/// For each operation, how much of the busiest slots' work stands before it.
+fn shares(graph: &Graph) -> Vec<f32> {
+    let tables = graph.tables;
+    let groups = (0..tables.slots.len()).map(|slot| 1 << slot).chain(tables.pools.iter().copied());
+    let is_in = |slots: u32, node: usize| graph.info(node).slots & !slots == 0;
+    let count = |slots: u32| (0..graph.len()).filter(|&node| is_in(slots, node)).count() as u32;
+    let cycles = |&slots: &u32| {
+        let offered = tables.slots.iter().enumerate().filter(|(slot, _)| slots >> slot & 1 == 1);
+        64 * count(slots) / offered.map(|(_, info)| info.count).sum::<u32>().max(1)
+    };
+    let busiest = groups.max_by_key(cycles).expect("a machine has a slot");
+    let (total, mut before) = (count(busiest) as f32, 0);
+    let share = |node| {
+        let share = before as f32 / total;
+        before += u32::from(is_in(busiest, node));
+        share
+    };
+    (0..graph.len()).map(share).collect()
+}
+
+/// Delays each operation that frees no more registers than it takes, as far as its users and free slots allow.
+pub fn tighten(
+    program: &Program,
+    body: &Body,
+    graph: &Graph,
+    carried: &[Carried],
+    interval: u32,
+    mut issues: Vec<Issue>,
+) -> Vec<Issue> {
+    let mut taken = Reservations::new(graph.tables, Some(interval));
+    issues.iter().enumerate().for_each(|(node, &issue)| taken.take(graph.info(node), issue));
+    let mut leaving: FxHashMap<usize, SmallVec<[Carried; 2]>> = FxHashMap::default();
+    carried.iter().for_each(|&each| leaving.entry(each.edge.from as usize).or_default().push(each));
+    // In thousandths of its file.
+    let size = |value: usize| {
+        1000 / program.tables.files[program.regs[body.values[value].name]].registers.size.min(1000)
+    };
+    let mut born = vec![0; issues.len()];
+    body.values.iter().enumerate().for_each(|(index, value)| born[value.first_write] += size(index));
+    for _ in 0..SWEEPS {
+        let mut last_reads = vec![0; body.values.len()];
+        for (op, issue) in body.ops.iter().zip(&issues) {
+            for read in body.reads(op) {
+                last_reads[read.value] = last_reads[read.value].max(issue.cycle + read.distance * interval);
+            }
+        }
+        for (node, op) in body.ops.iter().enumerate().rev() {
+            let (info, now) = (graph.info(node), issues[node]);
+            if op.dests.is_empty() || info.holds.is_some() {
+                continue;
+            }
+            let users = graph.after(node, Direction::Forward).iter();
+            let users = users.map(|&(next, latency)| i64::from(issues[next as usize].cycle - latency));
+            let later = leaving.get(&node).into_iter().flatten();
+            let later = later.map(|each| i64::from(issues[each.edge.to as usize].cycle) - each.gap(interval));
+            let Some(latest) = users.chain(later).min() else { continue };
+            let held = |cycle: u32| -> u64 {
+                let longer = |read: Instance| {
+                    (cycle + read.distance * interval).saturating_sub(last_reads[read.value])
+                };
+                body.reads(op).map(|read| u64::from(longer(read)) * size(read.value)).sum()
+            };
+            taken.give_back(info, now);
+            let cycles = (now.cycle..=latest as u32)
+                .rev()
+                .filter(|&cycle| held(cycle) <= u64::from(cycle - now.cycle) * born[node]);
+            issues[node] = first_free(&taken, graph, node, cycles).unwrap_or(now);
+            taken.take(info, issues[node]);
+        }
+    }
+    issues
+}
