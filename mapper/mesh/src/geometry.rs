@@ -12,6 +12,8 @@ pub struct Geometry {
     /// The array, in PEs.
     pub array: Point,
     pub block: Point,
+    /// How many hops in a row take as long as a global OR.
+    pub hops_per_global_or: u32,
     word_bits: i32,
 }
 
@@ -22,6 +24,7 @@ impl Geometry {
             size: point((width, height)),
             array: point((machine.columns, machine.rows)),
             block: point(machine.block_size(width, height)),
+            hops_per_global_or: machine.latency.global_or.div_ceil(machine.latency.hop),
             word_bits: machine.register_bits as i32,
         }
     }
@@ -132,7 +135,8 @@ mod tests {
     use super::*;
 
     fn words(block: Point) -> Option<(Point, Point)> {
-        let geometry = Geometry { size: block, array: Point::ONE, block, word_bits: 32 };
+        let geometry =
+            Geometry { size: block, array: Point::ONE, block, hops_per_global_or: 8, word_bits: 32 };
         geometry.words().map(|grid| (grid.extent, grid.lanes))
     }
 

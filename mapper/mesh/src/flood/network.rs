@@ -10,12 +10,10 @@ use crate::geometry::Geometry;
 
 /// The cycles that each test for a change adds to the hops.
 const TEST_CYCLES: f64 = 4.0;
-/// The steps that follow a test, and hide the global OR.
-const STEPS_UNDER_TEST: u32 = 2;
-/// The steps that hide the search for open lines.
-const STEPS_UNDER_SEARCH: u32 = 2;
-/// A flood across fewer PEs is over before that search is.
-const SMALLEST_SEARCHED: i32 = 32;
+/// The search for open lines takes about this many global ORs' time. A flood across few PEs is over sooner.
+const SEARCH_LATENCIES: u32 = 4;
+/// Bounds the code of a machine with a very slow global OR.
+const MOST_HIDING_STEPS: u32 = 16;
 
 /// The PEs, and which of their links are open.
 pub(super) struct Network {
@@ -24,7 +22,8 @@ pub(super) struct Network {
     /// If values move diagonally too, whether a PE takes them.
     diagonal: Option<Val>,
     /// The PEs along both sides.
-    span: i32,
+    span: u32,
+    hops_per_global_or: u32,
 }
 
 /// How values meet.
@@ -95,7 +94,8 @@ impl Network {
         let directions = [Direction::EAST, Direction::WEST, Direction::SOUTH, Direction::NORTH];
         let directions = directions.into_iter().filter(|direction| geometry.used(direction.axis) > 1);
         let links = directions.map(|direction| (direction, link(direction))).collect();
-        Self { links, diagonal: None, span: geometry.used(Axis::X) + geometry.used(Axis::Y) }
+        let span = (geometry.used(Axis::X) + geometry.used(Axis::Y)) as u32;
+        Self { links, diagonal: None, span, hops_per_global_or: geometry.hops_per_global_or }
     }
 
     /// One pixel a PE. A closed one must hold the neutral value.
@@ -127,20 +127,30 @@ impl Network {
     }
 
     /// Tests cost cycles, and so does going on after the end, by half their period. This balances the two
-    /// for a flood that takes a hop for each PE along both sides.
+    /// for a flood from the middle of the array to its edges.
     fn steps_round_test(&self, nests: &Nests) -> (u32, u32) {
-        if nests.style.compact || !nests.passes.enabled(Pass::SparseTests) {
+        if !may_unroll(nests) {
             return (0, 0);
         }
-        let hops = (TEST_CYCLES * f64::from(self.span)).sqrt();
-        let steps = (hops / self.links.len().max(1) as f64).round() as u32;
-        (steps.saturating_sub(1 + STEPS_UNDER_TEST), STEPS_UNDER_TEST)
+        let expected_steps = f64::from(self.span) / 4.0;
+        let steps = (TEST_CYCLES * expected_steps / f64::from(self.step_hops())).sqrt().round() as u32;
+        (steps.saturating_sub(1 + self.hiding_steps()), self.hiding_steps())
+    }
+
+    /// The time of a step, in hops. With diagonals, the hops wait for the arithmetic between them.
+    fn step_hops(&self) -> u32 {
+        if self.diagonal.is_some() { 8 } else { self.links.len().max(1) as u32 }
+    }
+
+    /// The steps that run while a global OR is under way.
+    fn hiding_steps(&self) -> u32 {
+        self.hops_per_global_or.div_ceil(self.step_hops()).min(MOST_HIDING_STEPS)
     }
 
     /// A head start for flags at one pixel a PE. Rows and columns that are open from edge to edge form a
     /// connected lattice, as they do in a background. The global OR finds it, and floods all of it at once.
     pub fn cross_open_lines(&self, nests: &mut Nests, geometry: &Geometry, is_open: Val, start: Val) -> Val {
-        if self.span < SMALLEST_SEARCHED || nests.style.compact || !nests.passes.enabled(Pass::SparseTests) {
+        if self.span < SEARCH_LATENCIES * self.hops_per_global_or || !may_unroll(nests) {
             return start;
         }
         let lir = &mut nests.lir;
@@ -169,12 +179,16 @@ impl Network {
             is_on_lattice = lir.and(is_on_lattice, is_open);
         }
         let mut front = Front { network: self, meet: Meet::FLAGS, value: start, arriving: None };
-        front.advance(lir, STEPS_UNDER_SEARCH);
+        front.advance(lir, self.hiding_steps());
         let value = front.land(lir);
         let touched = lir.any_lane(value, Some(is_on_lattice));
         let touched = lir.select(is_connected, touched, 0);
-        front.advance(lir, STEPS_UNDER_TEST);
+        front.advance(lir, self.hiding_steps());
         let value = front.land(lir);
         Meet::FLAGS.apply(lir, value, touched, is_on_lattice)
     }
+}
+
+fn may_unroll(nests: &Nests) -> bool {
+    !nests.style.compact && nests.passes.enabled(Pass::SparseTests)
 }
