@@ -93,6 +93,13 @@ fn leaf(bench: &mut Bench, is_narrow: bool) -> Known {
 
 /// Each step takes recent values, so that expressions get deep and share their parts.
 fn random_expressions(mut bench: Bench, is_narrow: bool) -> Bench {
+    // Each trip does the same, but only in a loop are values hoisted and slots balanced.
+    let trips = bench.one_of(&[1, 2, 12]);
+    let (zero, trips) = (bench.builder.int(0), bench.builder.int(trips));
+    bench.builder.begin_repeat(trips, false);
+    let trip = bench.builder.induction(zero, 1, Range::new(0, 11));
+    let trip = bench.builder.forget(trip);
+    bench.index = Some(bench.builder.shr(trip, 4));
     let mut integers: Vec<Known> = (0..3).map(|_| leaf(&mut bench, is_narrow)).collect();
     let mut flags = vec![bench.scalar(Storage::Bool), bench.vector(Storage::Bool)];
     for step in 0..40 {
@@ -107,11 +114,19 @@ fn random_expressions(mut bench: Bench, is_narrow: bool) -> Bench {
         let (flag, other) = (recent(&mut bench, &flags), bench.one_of(&flags));
         let (common, any, logic) =
             (bench.one_of(&[Add, Add, Sub, Mul]), bench.one_of(&BINARY), bench.one_of(&[And, Or, Xor, Lt]));
-        let result = match bench.below(12) {
+        let result = match bench.below(14) {
             0 => bench.elem(Select, &[&flag, &a, &b]),
             1 => bench.elem(logic, &[&flag, &other]),
             2 => bench.elem(BoolToInt, &[&flag]),
             3 => bench.elem(Abs, &[&a]),
+            8 => {
+                let [lesser, greater] = [Min, Max].map(|elem| bench.elem(elem, &[&a, &b]));
+                bench.elem(Xor, &[&lesser, &greater])
+            }
+            9 => {
+                let (less, unequal) = (bench.elem(Lt, &[&a, &b]), bench.elem(Ne, &[&a, &integers[0]]));
+                bench.elem(logic, &[&less, &unequal])
+            }
             4..8 => bench.elem(common, &[&b, &a]),
             _ => bench.elem(any, &[&a, &b]),
         };
@@ -133,6 +148,7 @@ fn random_expressions(mut bench: Bench, is_narrow: bool) -> Bench {
     for all in [integers, flags] {
         bench.check(&all[all.len() - 1], "the last value");
     }
+    bench.builder.end();
     bench
 }
 

@@ -64,6 +64,8 @@ pub struct Bench {
     pub builder: Builder,
     pub vectors: Memory,
     pub scalars: Memory,
+    /// A scalar that is 0 unknown to the compiler, by which the inputs are indexed.
+    pub index: Option<Val>,
     sources: [Object; 2],
     passes: Passes,
     seed: u64,
@@ -93,7 +95,7 @@ impl Bench {
                 (Memory { object, before: filler.clone(), after: filler, parts: Vec::new(), used: 0 }, source)
             });
         builder.await_transfers(0);
-        Self { builder, vectors, scalars, sources: [first, second], passes, seed }
+        Self { builder, vectors, scalars, index: None, sources: [first, second], passes, seed }
     }
 
     pub fn lanes(&self) -> usize {
@@ -144,7 +146,7 @@ impl Bench {
             .iter()
             .enumerate()
             .for_each(|(lane, &value)| self.vectors.preset(at + lane * pitch, storage, value));
-        Known { val: self.builder.load_strided(self.vectors.place(at, None), storage, stride), lanes }
+        Known { val: self.builder.load_strided(self.vectors.place(at, self.index), storage, stride), lanes }
     }
 
     pub fn scalar(&mut self, storage: Storage) -> Known {

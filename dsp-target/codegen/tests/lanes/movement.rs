@@ -1,6 +1,6 @@
 //! Strided and indexed accesses, and the operations across lanes.
 
-use backend::lir::{Rows, TransferInfo};
+use backend::lir::{Place, Rows, TransferInfo};
 use backend::mir::{Role, Unit};
 use ir::{Elem, Kind, Literal, Pass, Passes, Range, Storage};
 
@@ -73,6 +73,30 @@ fn a_gather_sees_the_scatter_before_it() {
         let gathered = Known { val: bench.builder.load(read.0, storage), lanes };
         bench.check(&gathered, &format!("a gather of {storage}"));
     });
+}
+
+#[test]
+fn short_tables_are_looked_up_by_shuffles() {
+    for (storage, items) in [(Storage::U8, 256), (Storage::I8, 150), (Storage::I16, 100), (Storage::F32, 9)] {
+        for lanes in LANES {
+            let mut bench = Bench::new(lanes, Passes::all(), 6);
+            let table = bench.builder.object(Unit::Vector, 512, Role::Scratch);
+            let (size, mut values) = (storage.bytes() as usize, Vec::new());
+            while values.len() < items {
+                let part = bench.vector(storage);
+                let place = Place { object: table, index: None, offset: (values.len() * size) as i32 };
+                bench.builder.store(place, storage, part.val, None);
+                values.extend(part.lanes);
+            }
+            let (any, last) = (bench.vector(Storage::U8), bench.int(items as i64 - 1));
+            let chosen = bench.elem(Elem::Min, &[&any, &last]);
+            let index = Some(bench.builder.mul(chosen.val, size as i64));
+            let val = bench.builder.load(Place { object: table, index, offset: 0 }, storage);
+            let lanes = chosen.lanes.iter().map(|item| values[item.integer().unwrap() as usize]).collect();
+            bench.check(&Known { val, lanes }, &format!("a table of {storage}"));
+            assert!(!bench.run(&[]).text.contains("vgather"));
+        }
+    }
 }
 
 #[test]
@@ -208,12 +232,7 @@ fn a_buffer_lives_from_its_first_mark_to_its_last() {
         let (zero, four) = (builder.int(0), builder.int(4));
         let rows = |object, offset, pitch| Rows { object, offset, pitch };
         builder.keep(buffer);
-        builder.store(
-            backend::lir::Place { object: buffer, index: None, offset: 0 },
-            Storage::U8,
-            value.val,
-            None,
-        );
+        builder.store(Place { object: buffer, index: None, offset: 0 }, Storage::U8, value.val, None);
         builder.transfer(
             TransferInfo { from: rows(buffer, 0, 16), to: rows(far, 0, 16), row_bytes: 16 },
             zero,

@@ -67,7 +67,7 @@ impl Legaliser<'_> {
         let largest = most_negative.max(dividends.max.max(0) as u64);
         // With a zero divisor the dividend may pass this bound, but then the quotient is 0 anyway.
         if largest >> 32 == 0 {
-            dividend = words.unsigned_pair(dividend.low);
+            dividend = words.unsigned_pair(words.within(dividend.low, Range::new(0, largest as i64)));
         }
         let quotient = match divisors.single() {
             Some(divisor) => words.divide_by_constant(dividend, largest, divisor.unsigned_abs()),

@@ -30,17 +30,9 @@ impl Legaliser<'_> {
             matches!(inst.op, Op::Assume(_) | Op::Induction(_) | Op::Elem(Elem::Div))
                 || inst.operands().any(|operand| !Sign::Signed.range().contains(self.range(operand)))
         };
-        let is_marked = self.words.is_packed
-            && inst.ty.kind == Kind::Int
-            && self.demand.bits(value) >= 32
-            && Sign::Signed.range().contains(inst.ty.range)
-            && self.words.constant(parts.low).is_none()
-            && is_news();
-        if !is_marked {
-            return parts;
-        }
-        let unit = self.words.unit(parts.low);
-        self.words.pure(Op::Assume(inst.ty.range), pack(&[parts.low]), Kind::Int, unit).into()
+        let is_marked =
+            self.words.is_packed && inst.ty.kind == Kind::Int && self.demand.bits(value) >= 32 && is_news();
+        if is_marked { Parts { low: self.words.within(parts.low, inst.ty.range), ..parts } } else { parts }
     }
 
     pub(super) fn across_lanes(&self, value: Val, inst: &Inst) -> Parts<Val> {
@@ -80,6 +72,14 @@ impl Legaliser<'_> {
 }
 
 impl Words {
+    /// Tells packing the range of a word.
+    pub fn within(&self, word: Val, range: Range) -> Val {
+        if !self.is_packed || !Sign::Signed.range().contains(range) || self.constant(word).is_some() {
+            return word;
+        }
+        self.pure(Op::Assume(range), pack(&[word]), Kind::Int, self.unit(word))
+    }
+
     /// The operations that packed lanes lack, from those that they have.
     pub fn spell_for_lanes(&self, word: Word, operands: &[Val]) -> Option<Val> {
         let (a, b) = (operands[0], operands[operands.len() - 1]);

@@ -87,6 +87,7 @@ pub enum Packed {
     MulHigh(Sign),
     Div,
     Abs,
+    /// A third operand of a minimum or a maximum is the same value by other means, which selection may prefer.
     Min(Sign),
     Max(Sign),
     And,

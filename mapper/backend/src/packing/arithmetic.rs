@@ -4,7 +4,7 @@ use ir::{Elem, Pass};
 
 use super::widths::Idiom;
 use super::{Form, Packer, Registers};
-use crate::lir::{Domain, Inst, Packed, Sign, Val, Width, Word};
+use crate::lir::{Domain, Inst, Op, Packed, Sign, Val, Width, Word};
 
 impl Packer<'_> {
     pub(super) fn compute(&mut self, value: Val, word: Word, inst: &Inst) -> Form {
@@ -29,6 +29,7 @@ impl Packer<'_> {
                 );
             }
             Word::FlagNot | Word::FlagAnd | Word::FlagOr | Word::FlagXor => {
+                let width = self.width_of_comparisons(word, a, b).unwrap_or(width);
                 let (x, y) = (self.masks(a, width), self.masks(b, width));
                 return Form::Vector(width, self.each(word, &[&x, &y][..inst.operands().count()]));
             }
@@ -56,8 +57,40 @@ impl Packer<'_> {
             _ => None,
         };
         let (x, y) = (self.registers(a, width), self.registers(b, width));
+        let other_means = self.opposite_extreme(value, word, inst, width).map(|opposite| {
+            let sum = self.each(Word::Packed(Packed::Add, width), &[&x, &y]);
+            self.each(Word::Packed(Packed::Sub, width), &[&sum, &opposite])
+        });
         let word = packed.map_or(word, |packed| Word::Packed(packed, width));
+        if let Some(other_means) = other_means {
+            return Form::Vector(width, self.each(word, &[&x, &y, &other_means]));
+        }
         Form::Vector(width, self.each(word, &[&x, &y][..inst.operands().count()]))
+    }
+
+    /// Logic on masks of one width stays at it if it can become the guard of a comparison.
+    fn width_of_comparisons(&self, logic: Word, a: Val, b: Val) -> Option<Width> {
+        let is_own_comparison = |flag: Val| {
+            matches!(self.source.insts[flag].op, Op::Word(Word::Compare(_, Domain::Int(_))))
+                && self.usage.uses[flag] == 1
+        };
+        let can_guard =
+            matches!(logic, Word::FlagAnd | Word::FlagOr) && (is_own_comparison(a) || is_own_comparison(b));
+        self.home(a).filter(|_| can_guard && self.home(a) == self.home(b))
+    }
+
+    /// For a minimum or a maximum, the other of the two if it is at hand. They add up to the operands' sum.
+    fn opposite_extreme(&mut self, value: Val, word: Word, inst: &Inst, width: Width) -> Option<Registers> {
+        let opposite = match word {
+            Word::Min(sign) => Word::Max(sign),
+            Word::Max(sign) => Word::Min(sign),
+            _ => return None,
+        };
+        self.extremes.insert((word, inst.args), value);
+        let opposite = *self.extremes.get(&(opposite, inst.args))?;
+        let is_at_hand =
+            self.usage.are_side_by_side(self.source, opposite, value) && self.home(opposite) == Some(width);
+        (is_at_hand && self.passes.enabled(Pass::BalanceSlots)).then(|| self.registers(opposite, width))
     }
 
     /// Whether a right shift by half the width can be the narrowing that would follow it.

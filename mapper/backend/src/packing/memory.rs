@@ -9,6 +9,10 @@ use crate::mir::Unit;
 /// The longest stride of a modulo access.
 const LONGEST_MODULO: u32 = 4;
 
+const MOST_TABLE_REGISTERS: i64 = 4;
+/// A larger object may be a buffer, whose other parts must not be read while a transfer fills them.
+const LARGEST_TABLE_OBJECT: i64 = 1024;
+
 const VECTOR: Type = Type { kind: Kind::Int, unit: Unit::Vector, range: Range::FULL };
 
 /// Whether each lane needs an address of its own.
@@ -21,6 +25,9 @@ pub(super) fn is_indexed(function: &Function, passes: &Passes, access: Access, i
 
 impl Packer<'_> {
     pub(super) fn load(&mut self, access: Access, inst: &Inst) -> Form {
+        if let Some(found) = self.look_up_in_registers(access, inst) {
+            return found;
+        }
         let (width, places) = self.places(access, inst);
         if access.stride == 0 && !is_indexed(self.source, &self.passes, access, inst) {
             let first = self.builder.push(
@@ -34,6 +41,36 @@ impl Packer<'_> {
         }
         let load = |(index, access)| self.builder.push(Op::Load(access), [index, None, None], VECTOR);
         Form::Vector(width, places.into_iter().map(load).collect())
+    }
+
+    /// A short table is loaded whole, which a loop does only once, and shuffles pick from it.
+    fn look_up_in_registers(&mut self, access: Access, inst: &Inst) -> Option<Form> {
+        let index =
+            inst.args[0].filter(|&index| !self.is_scalar(index) && self.passes.enabled(Pass::Select))?;
+        let (range, width) = (self.widths.range(index), Width::of(access.storage));
+        let (bytes, room) = (i64::from(self.register_bytes), self.source.objects[access.object].bytes as i64);
+        let count = (range.max + i64::from(width.bytes()) + bytes - 1) / bytes;
+        let is_inside =
+            range.min >= 0 && access.offset >= 0 && i64::from(access.offset) + count * bytes <= room;
+        if !is_inside || count > MOST_TABLE_REGISTERS || room > LARGEST_TABLE_OBJECT {
+            return None;
+        }
+        let scaled = &self.source.insts[self.source.unassumed(index)];
+        let items = match width {
+            Width::W8 => index,
+            _ if scaled.op == Op::Word(Word::Mul)
+                && self.source.word(scaled.arg(1)) == Some(width.bytes() as i32) =>
+            {
+                scaled.arg(0)
+            }
+            _ => return None,
+        };
+        let part = |at: i64| Access { offset: access.offset + (at * bytes) as i32, stride: 1, ..access };
+        let mut table: Registers =
+            (0..count).map(|at| self.builder.push(Op::Load(part(at)), [None; 3], VECTOR)).collect();
+        table.resize(table.len().next_multiple_of(2), table[0]);
+        let items = self.registers(items, width);
+        Some(Form::Vector(width, items.into_iter().map(|items| self.permute(&table, items, width)).collect()))
     }
 
     pub(super) fn store(&mut self, access: Access, inst: &Inst) {

@@ -24,6 +24,7 @@ mod widths;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use ir::{Kind, Pass, Passes, Range};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::patterns::Table;
@@ -53,6 +54,8 @@ struct Packer<'a> {
     forms: SecondaryMap<Val, Option<Form>>,
     variables: PrimaryMap<Var, (Width, SmallVec<[Var; 4]>)>,
     table: Table,
+    /// The latest minimum or maximum of each two values.
+    extremes: FxHashMap<(Word, lir::Args), Val>,
     /// Those of the instruction in hand.
     lanes: u32,
 }
@@ -71,6 +74,7 @@ pub(crate) fn pack(source: &Function, usage: &Usage, passes: &Passes, register_b
         builder,
         forms: SecondaryMap::with_capacity(source.insts.len()),
         variables: PrimaryMap::new(),
+        extremes: FxHashMap::default(),
         lanes: 0,
     };
     packer.declare_variables();

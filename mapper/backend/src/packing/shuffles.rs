@@ -110,7 +110,8 @@ impl Packer<'_> {
         )
     }
 
-    fn permute(&mut self, registers: &[Val], sources: Val, width: Width) -> Val {
+    /// Each lane takes the one that `sources` names among those of an even number of registers.
+    pub(super) fn permute(&mut self, registers: &[Val], sources: Val, width: Width) -> Val {
         let mut result = self.packed(Packed::Permute, width, &[registers[0], registers[1], sources]);
         for at in (2..registers.len()).step_by(2) {
             let later = self.packed(Packed::Permute, width, &[registers[at], registers[at + 1], sources]);

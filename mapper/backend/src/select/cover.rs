@@ -153,7 +153,11 @@ impl Cover<'_> {
         let [first, second, third] = inst.args;
         Ok(match inst.op {
             Op::Word(word) => {
-                return self.select_as_guard(value, inst)?.map_or_else(|| self.by_rule(value, word), Ok);
+                let guarded = match word {
+                    Word::FlagAnd | Word::FlagOr => self.logic_as_guard(value, inst)?,
+                    _ => self.select_as_guard(value, inst)?,
+                };
+                return guarded.map_or_else(|| self.by_rule(value, word), Ok);
             }
             Op::Load(access) | Op::Store(access) => {
                 let tile = transfer(self.function.objects[access.object].unit, values(&[second]));
@@ -189,6 +193,25 @@ impl Cover<'_> {
             guard.negated = !guard.negated;
         }
         Ok(None)
+    }
+
+    /// Logic on a mask and a packed comparison, as that comparison in the lanes that the mask leaves open.
+    fn logic_as_guard(&mut self, root: Val, logic: &Inst) -> Result<Option<Tile>, Error> {
+        let op = |value: Val| self.function.insts[value].op;
+        let is_comparison = |value| matches!(op(value), Op::Word(Word::Packed(Packed::Compare(..), _)));
+        let pairs = [(logic.arg(1), logic.arg(0)), (logic.arg(0), logic.arg(1))];
+        let Some((new, old)) = pairs.into_iter().find(|&(new, old)| {
+            self.combine
+                && is_comparison(new)
+                && self.usage.uses[new] == 1
+                && self.is_beside(new, root)
+                && op(old) != Op::Word(Word::FlagNot)
+                && self.dies_at(old, root)
+        }) else {
+            return Ok(None);
+        };
+        let guard = Some(Condition { value: old, negated: logic.op == Op::Word(Word::FlagOr) });
+        Ok(Some(Tile { guard, otherwise: Some(old), ..self.tile(new, &self.function.insts[new])? }))
     }
 
     fn by_rule(&mut self, root: Val, word: Word) -> Result<Tile, Error> {

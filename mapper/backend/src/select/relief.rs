@@ -4,6 +4,7 @@
 //! |---|---|
 //! | A right shift by a constant | The high half of a product |
 //! | A product with a power of two | A left shift |
+//! | A maximum beside the minimum of the same values, or the reverse | Their sum less the other |
 //! | A selection | A guarded move, after a copy unless it can overwrite an operand |
 //! | A selection between a constant and zero | An expansion of the constant |
 
@@ -25,8 +26,8 @@ struct Rewrite {
     constant: Option<i32>,
     from: u32,
     to: u32,
-    /// Whether a copy comes with it.
-    copies: bool,
+    /// Whether a copy or an addition comes with it.
+    is_two: bool,
 }
 
 /// One loop's operations, counted by the slots that they can take.
@@ -62,20 +63,20 @@ pub(super) fn relieve(function: &mut Function, usage: &Usage, tiles: &Tiles, sel
         let ((load, rewrites), from) = (loops.entry(marker).or_default(), tables.opcodes[opcode].slots);
         load.add(from, 1);
         load.add(copy, tile.otherwise.is_some_and(|old| !survey.dies(old)).into());
-        for (word, constant, copies) in survey.other_forms(*value, tile) {
+        for (word, constant, is_two) in survey.other_forms(*value, tile) {
             let Some(info) = selector.info(Op::Word(word), Unit::Vector) else { continue };
             if info.latency <= tables.opcodes[opcode].latency || !survey.may_recur(*value) {
-                rewrites.push(Rewrite { value: *value, word, constant, from, to: info.slots, copies });
+                rewrites.push(Rewrite { value: *value, word, constant, from, to: info.slots, is_two });
             }
         }
     }
     let mut chosen: Vec<Rewrite> = Vec::new();
     let mut rewritten = EntitySet::new();
     for (mut load, mut rewrites) in loops.into_values() {
-        rewrites.sort_by_key(|rewrite| rewrite.copies);
+        rewrites.sort_by_key(|rewrite| rewrite.is_two);
         for rewrite in rewrites {
             let mut trial = load.clone();
-            for (slots, count) in [(rewrite.from, -1), (rewrite.to, 1), (copy, rewrite.copies.into())] {
+            for (slots, count) in [(rewrite.from, -1), (rewrite.to, 1), (copy, rewrite.is_two.into())] {
                 trial.add(slots, count);
             }
             if trial.cycles(tables) < load.cycles(tables) && rewritten.insert(rewrite.value) {
@@ -90,6 +91,9 @@ pub(super) fn relieve(function: &mut Function, usage: &Usage, tiles: &Tiles, sel
 
 fn apply(function: &mut Function, rewrite: &Rewrite) {
     let mut inst = Inst { op: Op::Word(rewrite.word), ..function.insts[rewrite.value] };
+    if let (Word::Packed(Packed::Sub, _), Some(other_means)) = (rewrite.word, inst.args[2]) {
+        inst.args = function.insts[other_means].args;
+    }
     if let Some(constant) = rewrite.constant {
         let literal = Literal::Int(constant.into());
         let ty = Type { unit: Unit::Scalar, range: Range::of_literal(literal), ..inst.ty };
@@ -137,7 +141,7 @@ impl<'a> Survey<'a> {
         self.varies.contains(value) && self.tiles.reads[value] == 1
     }
 
-    /// Each as its operation, its new second operand, and whether it needs a copy.
+    /// Each as its operation, its new second operand, and whether it needs a second operation.
     fn other_forms(&self, value: Val, tile: &Tile) -> Vec<(Word, Option<i32>, bool)> {
         let inst = &self.function.insts[value];
         let Op::Word(Word::Packed(packed, width)) = inst.op else { return Vec::new() };
@@ -156,13 +160,16 @@ impl<'a> Survey<'a> {
             (Packed::Mul, Some(factor @ 3..)) if factor.count_ones() == 1 => {
                 vec![with(Packed::Shl, factor.ilog2() as i32)]
             }
+            (Packed::Min(_) | Packed::Max(_), _) if inst.args[2].is_some() => {
+                vec![(Word::Packed(Packed::Sub, width), None, true)]
+            }
             (Packed::Select, constant) if tile.guard.is_none() => {
-                let copies = !self.dies(inst.arg(1)) && !self.dies(inst.arg(2));
+                let is_two = !self.dies(inst.arg(1)) && !self.dies(inst.arg(2));
                 let expansion =
                     constant.filter(|_| lane(2) == Some(0)).map(|constant| with(Packed::Expand, constant));
                 expansion
                     .into_iter()
-                    .chain([(Word::Packed(Packed::Overwrite, width), None, copies)])
+                    .chain([(Word::Packed(Packed::Overwrite, width), None, is_two)])
                     .collect()
             }
             _ => Vec::new(),
