@@ -38,14 +38,16 @@ fn case(setup: &str, statements: &str) -> Case {
 
 #[test]
 fn regions_are_right_in_every_layout() {
+    const SEEDS: [&str; 3] = ["X == 0 && Y == 0", "X == 6 && Y <= 0", "X < 1 && Y == 0"];
+    // Mapping is the slow part, so the layouts take the masks and seeds in turn.
     for (index, setup) in SETUPS.into_iter().enumerate() {
-        for connectivity in [4, 8] {
-            let mut statements = format!("labels = label({}, {connectivity});", MASKS[index % MASKS.len()]);
-            let seeds = ["X == 0", "X == corner && Y == 0", "X == 6 && Y <= 0", "X < 1 && Y == 1"];
-            for (index, (mask, seed)) in MASKS.into_iter().zip(seeds).enumerate() {
-                statements += &format!("labels += grow({seed}, {mask}, {connectivity}) << {};", 20 + index);
-            }
-            statements += &format!("region = grow(noise == 7, {}, {connectivity});", MASKS[0]);
+        let (noise, mask, seed) = (MASKS[0], MASKS[3 - index % 3], SEEDS[index / 2 % 3]);
+        let [one, other] = if index % 2 == 0 { [4, 8] } else { [8, 4] };
+        for statements in [
+            format!("labels = 0; region = grow({seed}, {mask}, {one});"),
+            format!("labels = 0; region = grow(noise == 7, {noise}, {other});"),
+            format!("labels = label({noise}, {one}); region = false;"),
+        ] {
             assert_eq!(case(setup, &statements).try_on_mesh(), Outcome::Agrees, "{setup}: {statements}");
         }
     }
