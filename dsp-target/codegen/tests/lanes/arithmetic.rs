@@ -76,6 +76,18 @@ fn float_operations_and_conversions() {
     }
 }
 
+/// The difference itself is dead here, and must leave the product as it is.
+#[test]
+fn the_distance_to_a_product() {
+    let mut bench = Bench::new(64, Passes::all(), 4);
+    let (a, b, factor) = (bench.vector(Storage::I16), bench.vector(Storage::U8), bench.int(3));
+    let product = bench.elem(Mul, &[&b, &factor]);
+    let difference = bench.elem(Sub, &[&a, &product]);
+    let distance = bench.elem(Abs, &[&difference]);
+    bench.check(&distance, "the distance");
+    bench.run(&[]);
+}
+
 fn leaf(bench: &mut Bench, is_narrow: bool) -> Known {
     let storage = bench.one_of(&INTEGERS[..if is_narrow { 4 } else { 7 }]);
     match bench.below(10) {

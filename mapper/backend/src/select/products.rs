@@ -12,10 +12,11 @@ use crate::lir::{Function, Inst, Op, Type, Val, Word, pack};
 const LONGEST_CHAIN: usize = 64;
 
 pub(super) fn chain(function: &mut Function, usage: &Usage) {
-    for root in function.insts.keys() {
+    // The one use of a product must be the operation that is rewritten, which a dead one is not.
+    for root in function.insts.keys().filter(|&root| usage.is_live(root)) {
         add_instead_of_subtracting(function, usage, root);
         let inst = function.insts[root];
-        if inst.op != Op::Word(Word::Add) || !usage.is_live(root) {
+        if inst.op != Op::Word(Word::Add) {
             continue;
         }
         for (sum, mut addend) in [(inst.arg(0), inst.arg(1)), (inst.arg(1), inst.arg(0))] {
