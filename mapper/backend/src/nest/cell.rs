@@ -4,100 +4,15 @@ use ir::{Axis, Elem, Range, Storage};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::lanes::HIGH_LANE;
-use super::plane::Walk;
+use super::cursor::Cursor;
+use super::key::{BEYOND, Form, Key, Part};
 use super::survey::Survey;
 use super::tiling::Tiling;
 use super::{
-    Border, Expr, Grid, Line, Nest, Nests, Node, Padding, PerAxis, Plane, Point, Read, Region, Span, Sweep,
-    confine,
+    Border, Expr, Grid, Nest, Nests, Node, Padding, PerAxis, Plane, Point, Read, Region, Span, Sweep, confine,
 };
-use crate::lir::{Builder, Val, Var};
+use crate::lir::{Val, Var};
 use crate::mir::{Object, Unit};
-
-/// A position that is outside the image in every block.
-const BEYOND: i32 = i32::MIN / 2;
-
-impl Point {
-    pub(super) fn is_beyond(self) -> bool {
-        self.x == BEYOND || self.y == BEYOND
-    }
-}
-
-/// A value that a nest computes. Positions are those of the first strip and the first iteration.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Key {
-    pub node: Node,
-    pub part: Part,
-    pub form: Form,
-    pub cell: Point,
-}
-
-/// How many cells a value holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Form {
-    Single,
-    /// The cell, and in the high 16 bits the one two further along the row.
-    Pair,
-    /// The cell and the next three, as bytes.
-    Quad,
-}
-
-impl Form {
-    /// A constant in every lane of a single cell or a pair.
-    pub fn spread(self, constant: i64) -> i64 {
-        if self == Self::Single { constant } else { (constant.wrapping_mul(HIGH_LANE + 1) as i32).into() }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Part {
-    Whole,
-    /// So many of a window's source cells, combined from the first to the last.
-    Prefix(i32),
-    /// The same, combined from the last to the first.
-    Suffix(i32),
-    /// The cell, scaled and with a constant added, for sums to start from.
-    Seed {
-        weight: i64,
-        bias: i64,
-    },
-}
-
-/// How far the open loops have come.
-#[derive(Clone)]
-pub(super) struct Cursor {
-    position: PerAxis<Val>,
-    /// The same distance in bytes, for each way of walking through a plane.
-    pointers: Vec<(Walk, Val)>,
-}
-
-impl Cursor {
-    pub fn new(lir: &mut Builder, corner: Option<PerAxis<Val>>, mut walks: Vec<Walk>) -> Self {
-        walks.sort_unstable();
-        walks.dedup();
-        let zero = lir.int(0);
-        Self {
-            position: corner.unwrap_or(PerAxis::new(zero, zero)),
-            pointers: walks.into_iter().map(|walk| (walk, walk.base.unwrap_or(zero))).collect(),
-        }
-    }
-
-    /// The cursor inside the loop that has just been opened.
-    pub fn advancing(&self, lir: &mut Builder, axis: Axis, step: i32, count: i32) -> Self {
-        let mut advance = |start: Val, step: i32| {
-            let last = i64::from(step) * i64::from(count - 1);
-            let range = Elem::Add.range(&[lir.range(start), Range::new(last.min(0), last.max(0))]);
-            lir.induction(start, step, range)
-        };
-        let position = self.position.with(axis, advance(self.position[axis], step));
-        let pointers = self
-            .pointers
-            .iter()
-            .map(|&(walk, at)| (walk, advance(at, walk.strides[axis].wrapping_mul(step))));
-        Self { position, pointers: pointers.collect() }
-    }
-}
 
 /// The values of the lines before a strip's loop.
 #[derive(Default)]
@@ -201,8 +116,7 @@ impl<'n, 'a> Cells<'n, 'a> {
     }
 
     pub fn pointer(&self, plane: Plane) -> Option<Val> {
-        let walk = self.nests.planes[plane].walk()?;
-        self.cursor.pointers.iter().find(|&&(known, _)| known == walk).map(|&(_, pointer)| pointer)
+        self.cursor.pointer(self.nests.planes[plane].walk()?)
     }
 
     pub fn is_known(&self, key: Key) -> bool {
@@ -326,27 +240,6 @@ impl<'n, 'a> Cells<'n, 'a> {
         }
     }
 
-    /// The padding by which a cell comes from the block that has computed it anyway.
-    fn fetched(&self, Key { node, part, form, cell }: Key) -> Option<Padding> {
-        let info = &self.nests.graph[node];
-        let continues_itself = form == Form::Single && matches!(info.expr, Expr::Pad(..));
-        if !self.tiling.unrolled || part != Part::Whole || continues_itself {
-            return None;
-        }
-        let outside = |axis: Axis| !(0..self.grid.extent[axis]).contains(&cell[axis]);
-        Axis::BOTH
-            .into_iter()
-            .filter(|&axis| outside(axis) && !cell.is_beyond() && (form == Form::Single || axis == Axis::Y))
-            .find_map(|axis| info.continues[axis])
-    }
-
-    /// A cell of a node whose cells in the block are those of `own`.
-    fn continue_line(&mut self, key: Key, own: Node, padding: Padding) -> Val {
-        let (links, grid) = (self.nests.links, self.grid);
-        let mut line = NodeLine { cells: self, key, own, axis: padding.axis };
-        links.continue_line(&mut line, grid, padding, key.cell[padding.axis])
-    }
-
     /// A buffer's cells, each at its own offsets from `low`.
     fn nearby(&mut self, source: Node, offsets: PerAxis<Node>, cell: Point, low: Point) -> Val {
         let plane =
@@ -396,38 +289,5 @@ impl<'n, 'a> Cells<'n, 'a> {
             self.continue_line(key, source, Padding { axis: sweep.axis, border: Border::Fill(fill), span });
         self.values = known;
         value
-    }
-}
-
-struct NodeLine<'c, 'n, 'a> {
-    cells: &'c mut Cells<'n, 'a>,
-    key: Key,
-    own: Node,
-    axis: Axis,
-}
-
-impl NodeLine<'_, '_, '_> {
-    fn read(&mut self, node: Node, position: i32) -> Val {
-        let key = self.cells.key(node.into(), self.key.cell.with(self.axis, position));
-        self.cells.value(Key { form: self.key.form, ..key })
-    }
-}
-
-impl Line for NodeLine<'_, '_, '_> {
-    fn lir(&mut self) -> &mut Builder {
-        &mut self.cells.nests.lir
-    }
-
-    fn own(&mut self, position: i32) -> Val {
-        self.read(self.own, position)
-    }
-
-    fn continued(&mut self, position: i32) -> Val {
-        self.read(self.key.node, position)
-    }
-
-    fn filled(&mut self, fill: Val) -> Val {
-        let info = &self.cells.nests.graph[self.key.node];
-        if info.padded && self.key.node == self.own { self.continued(BEYOND) } else { fill }
     }
 }

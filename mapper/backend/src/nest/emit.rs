@@ -2,7 +2,8 @@
 
 use ir::{Axis, Combine, Kind, Literal, Origin, Range};
 
-use super::cell::{Cells, Cursor};
+use super::cell::Cells;
+use super::cursor::Cursor;
 use super::survey::Survey;
 use super::tiling::Tiling;
 use super::{Expr, Nest, Nests, Node, Point, Region, Sink};

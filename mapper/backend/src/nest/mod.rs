@@ -6,27 +6,31 @@
 //! | Step | Module |
 //! |---|---|
 //! | Collect sinks, and decide what else is worth storing | `fusion` |
-//! | Find which cells of each node the nest reads | `survey` |
-//! | Choose between writing the block out and strips of sliding windows | `tiling` |
+//! | Find which cells of each node the nest reads, and their cost | `survey`, `affine`, `work` |
+//! | Choose between writing the block out and strips of sliding windows | `tiling`, `strips` |
 //! | Put narrow values into the lanes of a word | `lanes`, `threshold` |
 //! | Bring tiles of images in from external memory, where there is one | `stream` |
 //! | Fill the margins of planes, if the nest loops | `halo` |
-//! | Open the loops and carry values between iterations | `emit` |
-//! | Compute each cell once, sharing partial results | `cell`, `sum`, `window`, `pair` |
+//! | Open the loops and carry values between iterations | `emit`, `cursor` |
+//! | Compute each cell once, sharing partial results | `cell`, `line`, `sum`, `window`, `pair` |
 
 mod affine;
 mod cell;
 mod compose;
+mod cursor;
 mod emit;
 mod fusion;
 mod graph;
 mod halo;
+mod key;
 mod lanes;
+mod line;
 mod pair;
 mod plane;
 mod scope;
 mod space;
 mod stream;
+mod strips;
 mod sum;
 mod survey;
 mod text;
@@ -34,6 +38,7 @@ mod threshold;
 mod tiling;
 mod variable;
 mod window;
+mod work;
 
 pub use compose::{Term, confine};
 use cranelift_entity::PrimaryMap;

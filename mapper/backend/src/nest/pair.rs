@@ -5,7 +5,8 @@
 
 use ir::{Axis, Storage};
 
-use super::cell::{Cells, Form, Key, Part};
+use super::cell::Cells;
+use super::key::{Form, Key, Part};
 use super::lanes::{HIGH_LANE, QUAD};
 use super::sum::Operands;
 use super::{Expr, Node, Plane, Point, Read, WORD_BYTES};

@@ -4,7 +4,8 @@ use ir::{Axis, Elem};
 use smallvec::SmallVec;
 
 use super::affine::{Affine, Terms};
-use super::cell::{Cells, Form, Key, Part};
+use super::cell::Cells;
+use super::key::{Form, Key, Part};
 use super::{Border, Point, Read};
 use crate::lir::Val;
 

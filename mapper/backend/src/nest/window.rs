@@ -2,7 +2,8 @@
 
 use ir::Combine;
 
-use super::cell::{Cells, Key, Part};
+use super::cell::Cells;
+use super::key::{Key, Part};
 use super::{Node, Pick, Point, Window};
 use crate::lir::Val;
 

@@ -277,7 +277,7 @@ mod tests {
 
     #[test]
     fn binomials_are_repeated_pair_sums_without_multiply_add() {
-        assert_eq!(plan(false, &[&[1, 3, 3, 1]]), ["a row of 2 by pairs"; 3].join(", then "));
+        assert_eq!(plan(false, &[&[1, 3, 3, 1]]), "a row of 2 by pairs, then ".repeat(2) + "a row of 2 taps");
     }
 
     #[test]
