@@ -259,7 +259,7 @@ impl Generator {
         {
             return (name, length);
         }
-        let length = self.dice.pick(&[2, 5, 16, 256]);
+        let length = self.dice.pick(&[2, 5, 16, 37, 256]);
         (self.expression(Type::scalar(kind).array(length), depth), length)
     }
 

@@ -117,8 +117,8 @@ impl Generator {
         if self.dice.percent(40) {
             script.push(self.param(Type::scalar(Kind::Int)));
         }
-        let depth = self.dice.pick(&[2, 2, 3]);
-        let mut body = Script((0..self.dice.between(1..=7)).map(|_| self.statement(depth)).collect());
+        let (depth, most) = (self.dice.pick(&[2, 2, 3]), if self.dice.percent(5) { 25 } else { 7 });
+        let mut body = Script((0..self.dice.between(1..=most)).map(|_| self.statement(depth)).collect());
         if body.to_string().contains(TRACE) {
             script.push(Statement::Fixed(format!("output {TRACE}: image<i32>;")));
         }
@@ -169,7 +169,7 @@ impl Generator {
             0..=12 => Type::image(kind),
             13..=14 => Type::image(kind).array(self.dice.pick(&[2, 3, 3, 4])),
             15..=17 => Type::scalar(kind),
-            _ => Type::scalar(kind).array(self.dice.pick(&[1, 2, 3, 4, 7, 16, 256])),
+            _ => Type::scalar(kind).array(self.dice.pick(&[1, 2, 3, 4, 7, 9, 16, 33, 100, 256, 700])),
         }
     }
 

@@ -139,6 +139,11 @@ impl Generator {
         let sides: &[usize] = if function == "median" { &[1, 2, 3, 3] } else { &[1, 1, 2, 3, 3, 3, 4, 5, 9] };
         let (rows, columns) = (self.dice.pick(sides), self.dice.pick(sides));
         let template = match self.dice.below(10) {
+            // So many taps are computed by loops.
+            0 if self.dice.percent(25) && function == "median" => "box(7, 8)".into(),
+            0 if self.dice.percent(25) && function != "median" => {
+                "[[(x * x + 3 * y * y + x * y) % 5 for x in 0..25] for y in 0..21]".into()
+            }
             0..=2 => self.dice.pick(&REGULAR_TEMPLATES).into(),
             3..=4 => format!("box({columns}, {rows})"),
             5 => format!("matmul({}, {})", self.weights(rows, 1, ty.kind), self.weights(1, columns, ty.kind)),

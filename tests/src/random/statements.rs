@@ -13,6 +13,8 @@ impl Generator {
             4..=5 if depth > 0 && has_variable => self.for_loop(depth - 1),
             6..=7 if depth > 0 && has_variable => self.while_loop(depth - 1),
             8 if self.masks == 0 && self.dice.percent(30) => self.growth_loop(),
+            8 if self.masks == 0 && self.dice.percent(40) => self.settling_loop(),
+            9 if has_variable && self.dice.percent(30) => self.exchange(),
             9..=11 if has_variable => self.assignment(),
             0..=7 if !has_variable => self.definition(true),
             choice => self.definition(choice == 12),
@@ -143,6 +145,48 @@ impl Generator {
         let open =
             format!("var {counter}: {} = {first} & 3; while {counter} < {rounds}{also} {{", ty.written("u8"));
         self.counted_loop(open, format!("{counter} += 1; }}"), ty.is_image, depth)
+    }
+
+    /// Two variables, each of which takes a value made from the other's old one.
+    fn exchange(&mut self) -> Statement {
+        let ty = self.any_type();
+        let (first, second) = (self.expression(ty, 1), self.expression(ty, 0));
+        let moved = if ty.is_image { self.dice.pick(&["", "@(1, 0)", "@(0, -1, wrap)"]) } else { "" };
+        let rounds = format!("{} % 4", self.expression(Type::scalar(Kind::Int), 0));
+        let [a, b] = [(); 2].map(|()| self.declare("v", ty, true));
+        let next = self.dice.pick(&["old", "min(old, B)", "max(old, B)"]).replace('B', &b);
+        Statement::Fixed(format!(
+            "var {a} = {first}; var {b} = {second}; \
+             for round in 0..{rounds} {{ let old = {a}{moved}; {a} = {b}; {b} = {next}; }}"
+        ))
+    }
+
+    /// A loop that runs until nothing changes, which the optimiser may rotate and test less often. Values only
+    /// grow, up to a limit, so it ends.
+    fn settling_loop(&mut self) -> Statement {
+        let ty = Type::image(self.dice.pick(&[Kind::Bool, Kind::Int]));
+        let (limit, name) = (self.expression(ty, 1), self.fresh("limit"));
+        let storage = ty.written(if ty.kind == Kind::Bool { "bool" } else { "u8" });
+        let value = self.declare("v", ty, true);
+        let spread = self.dice.pick(&[
+            "dilate(V, box(3, 3))",
+            "dilate(V, disk(1), wrap)",
+            "max(V, V@(1, 0), V@(0, -1))",
+            "max(V, V@(-2, 1, mirror))",
+        ]);
+        let form = self.dice.pick(&[
+            "while true { let next = NEXT; if all(next == V) { break; } V = next; }",
+            "while true { let old = V; V = NEXT; if !any(old != V) { break; } }",
+            "var L_changed = true; while L_changed { let next = NEXT; L_changed = any(next != V); V = next; }",
+            "while any(NEXT != V) { V = NEXT; }",
+            "for step in 0..7 { let next = NEXT; if all(next == V) { break; } V = next; }",
+        ]);
+        let looped =
+            form.replace("NEXT", &format!("min({spread}, L)")).replace('V', &value).replace('L', &name);
+        let seeds = self.dice.pick(&["X == 0", "X % 7 + Y % 5 == 0"]);
+        Statement::Fixed(format!(
+            "let {name}: {storage} = {limit}; var {value}: {storage} = min({name}, select({seeds}, {name}, false)); {looped}"
+        ))
     }
 
     /// Region growing written as a loop, which the optimiser may turn into `grow`. It must not be under
