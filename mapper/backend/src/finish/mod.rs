@@ -53,6 +53,13 @@ pub fn finish(
         if changed {
             copies::clean(&mut attempt, passes);
         }
+        while pipeline::is_unfinished(&attempt) {
+            let changed;
+            (attempt, changed) = pipeline::pipeline(&attempt, overlap);
+            if changed {
+                copies::clean(&mut attempt, passes);
+            }
+        }
         let is_last = !changed || overlap == Overlap::None;
         if is_last || may_fit(&attempt) {
             match fastest(attempt, passes) {

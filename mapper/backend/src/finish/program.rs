@@ -66,6 +66,15 @@ pub struct LoopFacts {
     /// No iteration touches memory that another one writes.
     pub independent: bool,
     pub report: Option<LoopReport>,
+    /// It runs the few iterations that the pipelined form of the same loop leaves.
+    pub is_remainder: bool,
+}
+
+impl LoopFacts {
+    /// Whether the pipeliner has yet to see it.
+    pub fn is_new(&self) -> bool {
+        self.report.is_none() && !self.is_remainder
+    }
 }
 
 impl Block {

@@ -7,6 +7,7 @@ mod builder;
 mod display;
 mod lanes;
 mod packed;
+mod periodic;
 mod simplify;
 mod transfers;
 mod word;

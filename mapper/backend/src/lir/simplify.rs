@@ -16,6 +16,11 @@ impl Builder {
         if let Some(spelled) = self.respell(elem, a, b) {
             return Some(spelled);
         }
+        if self.passes.enabled(Pass::ModuloAccess)
+            && let Some(known) = self.fold_periodic(elem, operands)
+        {
+            return Some(known);
+        }
         if !self.passes.enabled(Pass::Algebra) {
             return None;
         }

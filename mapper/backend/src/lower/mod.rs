@@ -6,6 +6,7 @@ mod control;
 mod gathers;
 mod neighbours;
 mod packing;
+mod permutations;
 mod ports;
 mod quads;
 mod tables;

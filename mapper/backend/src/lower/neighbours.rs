@@ -96,6 +96,9 @@ impl Lowering<'_, '_> {
 
     pub(super) fn at(&mut self, dest: Value, op: &Op, at: PerAxis<Value>) -> Node {
         let &Op::At { source, .. } = op else { unreachable!("the operation is `at`") };
+        if let Some(permutation) = self.permutation(op) {
+            return self.permute(source, permutation);
+        }
         let Some((_, border, reach)) = self.halo_of(op) else { return self.gather(source, at) };
         let padded = self.padded(source, self.grid(dest), border);
         let offsets = PerAxis::from_fn(|axis| {
@@ -114,7 +117,7 @@ impl Lowering<'_, '_> {
             Op::Shift { source, dx, dy, border } => {
                 (source, border, PerAxis::new(likely(self.range(dx)), likely(self.range(dy))))
             }
-            Op::At { source, x, y } => {
+            Op::At { source, x, y } if self.permutation(op).is_none() => {
                 let (x, y) = (self.displacement(x, Axis::X, 0)?, self.displacement(y, Axis::Y, 0)?);
                 (source, ir::Border::Nearest, PerAxis::new(x, y))
             }

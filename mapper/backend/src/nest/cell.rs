@@ -212,11 +212,20 @@ impl<'n, 'a> Cells<'n, 'a> {
                 lir.add(first, lane)
             }
             Expr::Nearby { source, offsets, reach } => self.nearby(source, offsets, cell, reach.low()),
+            Expr::Permuted(source, order) => self.permuted(source, &order, cell),
             Expr::Load(plane) => self.nests.read_cell(plane, cell, self.pointer(plane)),
             Expr::Lookup { plane, bytes } => {
                 let bytes = self.read(bytes.into(), cell);
                 let index = self.pointer(plane).map_or(bytes, |pointer| self.nests.lir.add(pointer, bytes));
                 self.nests.read_cell(plane, cell, Some(index))
+            }
+            // In a loop, the trial iteration must read what every other one does.
+            Expr::Elem(Elem::Select, operands)
+                if self.tiling.unrolled
+                    && let condition = self.read(operands[0], cell)
+                    && let Some(holds) = self.nests.lir.function().integer(condition) =>
+            {
+                self.read(operands[if holds != 0 { 1 } else { 2 }], cell)
             }
             Expr::Elem(elem, operands) => {
                 let operands: SmallVec<[Val; 3]> =

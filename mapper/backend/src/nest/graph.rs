@@ -121,6 +121,8 @@ pub enum Expr {
         offsets: PerAxis<Node>,
         reach: Reach,
     },
+    /// The source, with each run of so many cells of a row in this order.
+    Permuted(Node, Vec<u8>),
     Elem(Elem, SmallVec<[Read; 3]>),
     /// A weighted sum of integers.
     Sum(Vec<(i64, Read)>),
@@ -144,6 +146,7 @@ impl Expr {
             Self::Lookup { bytes: source, .. } | Self::Pad(_, source) | Self::Confine(source, _) => {
                 smallvec![here(source)]
             }
+            Self::Permuted(source, _) => smallvec![here(source)],
             Self::Nearby { source, offsets, reach } => {
                 smallvec![(*source, *reach), here(&offsets.x), here(&offsets.y)]
             }

@@ -9,6 +9,7 @@
 //! | Find which cells of each node the nest reads, and their cost | `survey`, `affine`, `work` |
 //! | Choose between writing the block out and strips of sliding windows | `tiling`, `strips` |
 //! | Put narrow values into the lanes of a word | `lanes`, `threshold` |
+//! | Know the low bits of positions, and shuffle runs of pixels | `periodic` |
 //! | Bring tiles of images in from external memory, where there is one | `stream` |
 //! | Fill the margins of planes, if the nest loops | `halo` |
 //! | Open the loops and carry values between iterations | `emit`, `cursor` |
@@ -26,6 +27,7 @@ mod key;
 mod lanes;
 mod line;
 mod pair;
+mod periodic;
 mod plane;
 mod scope;
 mod space;

@@ -33,6 +33,7 @@ impl Nests<'_> {
             .filter(|&(along, width)| width <= nest.domain.extent[along.other()])
             .filter(|&(along, width)| width == 1 || self.shares_along(along))
             .filter(|&(along, width)| !survey.has_pairs() || along == Axis::Y && width % QUAD == 0)
+            .filter(|&(along, width)| !unroll || width % self.known_period(nest, survey, along.other()) == 0)
             .map(|(along, width)| self.strips(nest, survey, along, width, unroll))
             .min_by(|a, b| a.1.total_cmp(&b.1))
     }
@@ -78,6 +79,9 @@ impl Nests<'_> {
         let line = work.operations() / f64::from(length);
         let period = survey.period(self, along).max(survey.seed_period(along));
         let period = if self.shares_along(along) { period } else { 1 };
+        let known = self.known_period(nest, survey, along);
+        let period =
+            (1..known).map(|times| times * period).find(|lines| lines % known == 0).unwrap_or(known * period);
         let step = if unroll { step_for(line, history, period, length) } else { 1 };
         for used in survey.uses.iter().filter(|used| used.loaded) {
             // Each iteration loads what it needs again.

@@ -85,6 +85,7 @@ impl Nests<'_> {
                 let corner = self.read_text(Read { node: *source, offset: reach.low() });
                 format!("{corner} moved by {}, {}", self.read_text(offsets.x), self.read_text(offsets.y))
             }
+            Expr::Permuted(source, order) => format!("{} in runs ordered {order:?}", self.read_text(*source)),
             Expr::Elem(elem, reads) => {
                 let reads: Vec<String> = reads.iter().map(|&read| self.read_text(read)).collect();
                 format!("{elem} {}", reads.join(", "))

@@ -51,7 +51,9 @@ impl Nests<'_> {
         let in_a_lane = self.costs.words(widest.kind, widest.range);
         let each = match &info.expr {
             Expr::Uniform(_) | Expr::Position(..) | Expr::Pad(..) | Expr::Crop(..) => Work::default(),
-            Expr::Load(_) | Expr::Lookup { .. } | Expr::Nearby { .. } => Work::memory(words),
+            Expr::Load(_) | Expr::Lookup { .. } | Expr::Nearby { .. } | Expr::Permuted(..) => {
+                Work::memory(words)
+            }
             Expr::Elem(elem, _) => {
                 let count = self.costs.elem(*elem, info.kind, in_a_lane) * words / in_a_lane;
                 let is_sum = matches!(elem, Elem::Add | Elem::Sub | Elem::Mul);

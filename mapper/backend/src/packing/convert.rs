@@ -50,7 +50,8 @@ impl Packer<'_> {
     pub(super) fn masks(&mut self, flag: Val, width: Width) -> Registers {
         let (mut from, mut masks) = match self.form(flag) {
             Form::Vector(from, masks) => (from, masks),
-            _ => return Registers::from_elem(self.uniform_mask(flag), self.count(width)),
+            Form::Pattern(pattern) => return self.constant_masks(pattern, width),
+            Form::Scalar(_) => return Registers::from_elem(self.uniform_mask(flag), self.count(width)),
         };
         if from < width {
             let (each, count) = (self.capacity(from) / self.capacity(width), self.count(width));

@@ -8,12 +8,13 @@
 //! |---|---|
 //! | The range of each word | `ranges` |
 //! | The least width of each value, and the one that its users want | `widths` |
-//! | A value at another width; scalars and patterns as vectors | `convert`, `patterns` |
+//! | A value at another width; scalars and patterns as vectors | `convert`, `patterns`, `masks` |
 //! | The operations | `arithmetic`, `sums`, `memory`, `shuffles` |
 //! | Their order | `order` |
 
 mod arithmetic;
 mod convert;
+mod masks;
 mod memory;
 mod order;
 mod patterns;
@@ -112,6 +113,7 @@ impl Packer<'_> {
         Some(match inst.op {
             Op::Assume(_) => self.form(inst.arg(0)),
             Op::EachLane(pattern) => Form::Pattern(pattern),
+            Op::Word(word) if let Some(flag) = self.constant_flag(word, inst) => flag,
             Op::Word(word) if inst.ty.unit == Unit::Vector => self.compute(value, word, inst),
             Op::Load(access) if is_vector(access.object) => self.load(access, inst),
             Op::Store(access) if is_vector(access.object) => {

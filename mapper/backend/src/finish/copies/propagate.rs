@@ -93,11 +93,16 @@ impl Propagator {
         let masked = effect != Effect::Exchange;
         let is_beside = |reg: Reg, other: Reg| program.regs[reg] == program.regs[other];
         if let Some(guard) = op.guard {
+            // A mask has a bit for each lane, so most constants enable only some.
+            let file = &program.tables.files[program.regs[guard.reg]];
+            let is_uniform = |flag| file.unit == Unit::Scalar || file.bits == 1 || matches!(flag, 0 | -1);
             match self.replacement(op, guard.reg, false) {
                 Some(Operand::Reg(reg)) if is_beside(reg, guard.reg) => {
                     op.guard = Some(Guard { reg, ..guard })
                 }
-                Some(Operand::Int(flag)) if (flag != 0) != guard.negated => op.guard = None,
+                Some(Operand::Int(flag)) if is_uniform(flag) && (flag != 0) != guard.negated => {
+                    op.guard = None
+                }
                 _ => {}
             }
         }

@@ -19,7 +19,7 @@ pub use self::bounds::{of_resources, of_slots};
 use self::expand::Expansion;
 use self::kernel::Kernel;
 use super::lives::Lives;
-use super::program::{Block, LoopFacts, Program};
+use super::program::{Block, Loop, LoopFacts, Program};
 use crate::LoopReport;
 use crate::mir::{Guard, Op, Operand, Reg};
 use crate::target::Arithmetic;
@@ -32,6 +32,11 @@ pub enum Overlap {
     Compact,
     /// The kernel holds as many iterations as its values need, and a short loop is written out.
     Unrolled,
+}
+
+/// Whether an innermost loop has no report yet, as when the loops inside it have been written out.
+pub fn is_unfinished(program: &Program) -> bool {
+    (0..program.loops.len()).any(|index| program.is_innermost(index) && program.loops[index].facts.is_new())
 }
 
 /// Rebuilds the program, with a report on each innermost loop. Also returns whether any loop was rewritten.
@@ -56,7 +61,7 @@ pub fn pipeline<'t>(old: &Program<'t>, overlap: Overlap) -> (Program<'t>, bool) 
             let count =
                 this.facts.counted.then(|| new.current().ops.pop()).flatten().map(|repeat| repeat.sources[0]);
             let mut facts = this.facts.clone();
-            if this.first == this.last {
+            if this.first == this.last && facts.is_new() {
                 let is_read_later = |reg: Reg| lives.of[reg].last_block() > index;
                 let candidate = count.filter(|_| block.jump.is_none());
                 let overlap = if affordable[starting] { overlap } else { Overlap::None };
@@ -64,7 +69,7 @@ pub fn pipeline<'t>(old: &Program<'t>, overlap: Overlap) -> (Program<'t>, bool) 
                     changed = true;
                     continue;
                 }
-            } else if old.is_innermost(starting) {
+            } else if old.is_innermost(starting) && facts.is_new() {
                 let ops = old.blocks[this.first..=this.last].iter().flat_map(|block| &block.ops);
                 facts.report = Some(report(&facts, of_resources(old.tables, ops)));
             }
@@ -74,6 +79,7 @@ pub fn pipeline<'t>(old: &Program<'t>, overlap: Overlap) -> (Program<'t>, bool) 
             new.place(label);
         }
         new.current().ops.extend_from_slice(&block.ops);
+        new.current().issues.extend_from_slice(&block.issues);
         new.current().jump = block.jump;
         if block.within.is_some_and(|within| old.loops[within].last == index) {
             new.leave();
@@ -91,8 +97,8 @@ fn affordable(program: &Program) -> Vec<bool> {
     let words = |block: &Block| u64::from(of_slots(program.tables, block.ops.iter()).cycles);
     let mut spare =
         program.tables.instruction_words.size.saturating_sub(program.blocks.iter().map(words).sum());
-    let simple =
-        program.loops.iter().enumerate().filter(|(_, each)| each.first == each.last && each.facts.counted);
+    let is_simple = |each: &Loop| each.first == each.last && each.facts.counted && each.facts.is_new();
+    let simple = program.loops.iter().enumerate().filter(|(_, each)| is_simple(each));
     let mut costs: Vec<_> =
         simple.map(|(index, each)| (index, GROWTH * words(&program.blocks[each.first]))).collect();
     costs.sort_by_cached_key(|&(index, cost)| {
@@ -188,7 +194,7 @@ fn with_variable_count(
     }
     Expansion::pipelined(program, body, kernel, Operand::Reg(repeats), 0, facts.clone());
     program.place(plain);
-    program.enter(Some(Operand::Reg(rest)), LoopFacts { report: None, ..facts });
+    program.enter(Some(Operand::Reg(rest)), LoopFacts { report: None, is_remainder: true, ..facts });
     program.current().ops.extend_from_slice(ops);
     program.leave();
 }

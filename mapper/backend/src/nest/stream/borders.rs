@@ -59,6 +59,11 @@ impl Pass<'_, '_, '_> {
         let spacing = [1, 2, 4].into_iter().find(is_spread).unwrap_or(1);
         let down =
             lir.each_lane(|lane| (lane * i64::from(spacing)).min((rows - 1).into()) * i64::from(strides.y));
+        // With one row the index is a scalar, whose lanes would run along that row.
+        let first_lane = (rows == 1).then(|| {
+            let lane = lir.each_lane(|lane| lane);
+            lir.eq(lane, 0)
+        });
         let together = spacing * lanes as i32;
         let (vectors, last_start) =
             (lir.int(((rows + together - 1) / together).into()), (rows - together).max(0));
@@ -81,7 +86,7 @@ impl Pass<'_, '_, '_> {
                 };
                 for (&cell, value) in cells.iter().zip(cells.iter().map(read).collect::<Vec<_>>()) {
                     let place = place(lir, cell);
-                    lir.store(place, margins.storage, value, None);
+                    lir.store(place, margins.storage, value, first_lane);
                 }
             });
         };
@@ -180,6 +185,12 @@ fn for_each(
     match counts.single() {
         Some(0) => {}
         Some(1) => body(lir, start),
+        None if counts.max == 1 => {
+            let is_wanted = lir.ne(count, 0);
+            lir.begin_if(is_wanted);
+            body(lir, start);
+            lir.end();
+        }
         _ => {
             let last = i64::from(first) + i64::from(step) * (counts.max - 1);
             lir.begin_repeat(count, independent);

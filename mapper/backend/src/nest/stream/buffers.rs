@@ -7,7 +7,7 @@ use super::branch::Branch;
 use super::shape::Shape;
 use super::{StripWork, wider};
 use crate::mir::{Object, Unit};
-use crate::nest::{Expr, Layout, Nest, Nests, Node, Plane, Point, Reach, Sink, storage_for};
+use crate::nest::{Expr, Layout, Nest, Nests, Node, Plane, Point, Reach, Sink, Span, storage_for};
 
 #[derive(Clone, Debug)]
 pub(super) enum Content {
@@ -151,6 +151,10 @@ impl Nests<'_> {
             let halo = furthest(reach);
             if matches!(expr, Expr::Pad(..)) {
                 reach = Reach::around([-halo, halo]);
+            }
+            if expr.run() > 1 {
+                let whole_runs = (halo.x as u32).next_multiple_of(expr.run() as u32) as i32;
+                reach.x = Span { low: -whole_runs, high: whole_runs };
             }
             for (operand, offsets) in expr.operands() {
                 let read = reach.then(offsets);

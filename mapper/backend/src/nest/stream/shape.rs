@@ -122,8 +122,10 @@ impl Nests<'_> {
         let fits = |shape: Shape| {
             buffers.all.iter().map(|each| shape.bytes(each) * shape.slots(each)).sum::<u64>() <= room
         };
-        let is_positioned =
-            buffers.nodes.iter().any(|&(node, _)| matches!(self.graph[node].expr, Expr::Position(..)));
+        let is_positioned = buffers
+            .nodes
+            .iter()
+            .any(|&(node, _)| matches!(self.graph[node].expr, Expr::Position(..) | Expr::Permuted(..)));
         let only_stores = work.is_none() && nest.sinks.iter().all(|sink| matches!(sink, Sink::Store { .. }));
         let by_columns = work.is_some_and(|work| work.by_columns);
         let of_width = |width: i32| {
@@ -163,6 +165,8 @@ impl Nests<'_> {
                 .iter_mut()
                 .for_each(|rows| *rows = (divide_up(*rows, whole_vectors) * whole_vectors).min(image.y));
         }
+        let period = self.selection_period(buffers.nodes.iter().map(|&(node, _)| node), Axis::Y);
+        heights.iter_mut().for_each(|rows| *rows = (divide_up(*rows, period) * period).min(image.y));
         heights.dedup();
         let per_pixel = work.map_or(0.0, |work| work.cycles_per_pixel);
         let cycles = |shape: &Shape| self.pass_cycles(nest, buffers, *shape, per_pixel);

@@ -130,6 +130,10 @@ impl Nests<'_> {
     }
 
     pub(super) fn lanes_for(&mut self, nest: &Nest) -> u32 {
+        self.fastest_lanes(nest).max(self.fewest_lanes(nest))
+    }
+
+    fn fastest_lanes(&mut self, nest: &Nest) -> u32 {
         let streaming = self.streaming();
         if let Some(bytes) = self.style.lane_bytes {
             return streaming.lanes / bytes;
