@@ -173,11 +173,15 @@ fn random_narrow_expressions() {
 }
 
 #[test]
-fn random_expressions_without_optimisation_or_with_few_registers() {
-    for seed in 0..24 {
+fn random_expressions_without_optimisation_and_on_other_machines() {
+    for seed in 0..36 {
         println!("seed {seed}");
-        let (passes, overrides) = match seed % 2 {
+        let (passes, overrides) = match seed / 3 % 3 {
             0 => (Passes::none(), &[][..]),
+            1 => (
+                Passes::all(),
+                &["slots.vector_mem=1", "slots.vector_alu=2", "slots.scalar_mem=2", "latency.integer=2"][..],
+            ),
             _ => (Passes::all(), &["registers=8", "masks=2", "scalar.registers=8"][..]),
         };
         random_expressions(Bench::new(LANES[seed % 3], passes, seed as u64), seed % 4 < 2).run(overrides);

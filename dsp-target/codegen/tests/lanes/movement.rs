@@ -215,6 +215,40 @@ fn variables_carry_their_lanes_round_a_loop() {
     });
 }
 
+/// The condition comes late, so there are idle words before the branch that its arm could fill.
+#[test]
+fn an_arm_that_is_not_taken_scatters_and_transfers_nothing() {
+    for scatters in [false, true] {
+        let mut bench = Bench::new(16, Passes::all(), 7);
+        let (offsets, at) =
+            (bench.vector(Storage::U8), bench.vectors.reserve(256, "what the arm would write"));
+        let unknown = bench.scalars.reserve(8, "an input");
+        bench.scalars.preset(unknown, Storage::U32, Literal::Int(7));
+        let Bench { builder, vectors, scalars, .. } = &mut bench;
+        let far = builder.object(Unit::External, 64, Role::Data(vec![1; 64]));
+        let seven = builder.load(scalars.place(unknown, None), Storage::U32);
+        let quotient = builder.div(1000, seven);
+        let never = builder.eq(quotient, 0);
+        builder.begin_if(never);
+        for part in 0..4 {
+            if scatters {
+                builder.store(vectors.place(at, Some(offsets.val)), Storage::U8, offsets.val, None);
+                builder.store(vectors.place(at + part, None), Storage::U8, offsets.val, None);
+            } else {
+                let (zero, one) = (builder.int(0), builder.int(1));
+                let [from, to] = [(far, 0), (vectors.object, at + 64 * part)].map(|(object, offset)| Rows {
+                    object,
+                    offset: offset as i32,
+                    pitch: 0,
+                });
+                builder.transfer(TransferInfo { from, to, row_bytes: 64 }, zero, zero, one);
+            }
+        }
+        builder.end();
+        bench.run(&[]);
+    }
+}
+
 /// Each buffer is more than half of what the bench leaves, so the second must take the place of the first.
 #[test]
 fn a_buffer_lives_from_its_first_mark_to_its_last() {

@@ -1,12 +1,11 @@
 //! Fills the wait for a branch's condition with work from after the branch, whose results the other way ignores.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet};
 
 use super::lives::Lives;
 use super::program::Program;
 use super::schedule::{Direction, Edge, Graph, Run, Usage, dependences};
-use crate::mir::Op;
-use crate::target::Effect;
+use crate::mir::{Object, Op};
 
 /// How many operations on each side of the branch are looked at.
 const WINDOW: usize = 128;
@@ -17,6 +16,10 @@ pub fn speculate(program: &mut Program) {
     }
     let lives = Lives::new(program);
     let peaks = |program: &Program, block| Usage::of_block(program, &lives, block).peaks();
+    let fences =
+        program.blocks.iter().flat_map(|block| &block.ops).filter(|op| program.tables.effect(op).is_fence());
+    let mut transferred = EntitySet::new();
+    transferred.extend(fences.filter_map(|op| Some(op.address?.object)));
     // All are chosen before any moves, while the lives are still true.
     let mut moves = Vec::new();
     for (index, pair) in program.blocks.windows(2).enumerate() {
@@ -30,7 +33,7 @@ pub fn speculate(program: &mut Program) {
             // A block may both give and take, so each move gets half of what is spare.
             let spare = program.tables.files.values().zip(needs);
             let spare = spare.map(|(file, (here, after))| (file.registers.size as i32 - here.max(after)) / 2);
-            moves.push((index, fillers(program, &lives, index, spare.collect())));
+            moves.push((index, fillers(program, &lives, &transferred, index, spare.collect())));
         }
     }
     for (index, positions) in moves {
@@ -44,7 +47,13 @@ pub fn speculate(program: &mut Program) {
 }
 
 /// The positions in the next block of the operations that fit in the empty slots of this one, in their new order.
-fn fillers(program: &Program, lives: &Lives, index: usize, mut spare: Vec<i32>) -> Vec<usize> {
+fn fillers(
+    program: &Program,
+    lives: &Lives,
+    transferred: &EntitySet<Object>,
+    index: usize,
+    mut spare: Vec<i32>,
+) -> Vec<usize> {
     let (own, next) = (&program.blocks[index].ops, &program.blocks[index + 1].ops);
     let ops = [&own[own.len().saturating_sub(WINDOW)..], &next[..next.len().min(WINDOW)]].concat();
     let jump = own.len().min(WINDOW) - 1;
@@ -53,10 +62,13 @@ fn fillers(program: &Program, lives: &Lives, index: usize, mut spare: Vec<i32>) 
     let is_harmless = |op: &Op| {
         let info = &program.tables.opcodes[op.opcode];
         let starts_here = |&dest: &_| lives.of[dest].first_block() > index && lives.of[dest].starts_inside();
-        // An address that is computed may be out of range where the branch is taken.
-        !matches!(info.effect, Effect::Store { .. } | Effect::Control)
+        // Where the branch is taken, a computed address may be out of range and a transfer still under way.
+        !op.dests.is_empty()
+            && !info.effect.is_indexed()
             && info.holds.is_none()
-            && op.address.is_none_or(|address| address.base.is_none())
+            && op
+                .address
+                .is_none_or(|address| address.base.is_none() && !transferred.contains(address.object))
             && op.dests.iter().all(starts_here)
     };
     let held_back = (jump + 1..ops.len()).filter(|&node| !is_harmless(&ops[node]));
