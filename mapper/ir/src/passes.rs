@@ -44,6 +44,7 @@ passes! {
     Tabulate "tabulate" "Look up costly functions of one narrow image in a table",
     PlanTemplates "plan-templates" "Choose the cheapest form of each template",
     Fuse "fuse" "Compute pixel operations in the loops of their producers and consumers",
+    FuseLoops "fuse-loops" "Run loops of pixel operations on registers, where images are streamed",
     BitPlanes "bit-planes" "Keep bool images as one bit for each pixel",
     PackLanes "pack-lanes" "Work on several narrow pixels in one word",
     VectorFill "vector-fill" "Fill each vector from several short rows",

@@ -4,9 +4,11 @@
 mod bit_planes;
 mod control;
 mod gathers;
+mod idle_lanes;
 mod neighbours;
 mod packing;
 mod permutations;
+mod pointwise;
 mod ports;
 mod quads;
 mod tables;
@@ -127,6 +129,7 @@ impl<'m> Lowering<'m, '_> {
                 InstKind::If { condition, then, otherwise, results } => {
                     self.branch(*condition, [then, otherwise], results);
                 }
+                InstKind::Loop(body) if self.runs_on_registers(body) => self.repeat_on_registers(body),
                 InstKind::Loop(body) => self.repeat(body),
                 InstKind::Break { condition, values } => self.leave(inst, *condition, values),
                 InstKind::Where { .. } => unreachable!("legalisation flattens masks"),

@@ -199,7 +199,7 @@ impl Lowering<'_, '_> {
     }
 
     /// A copy of a table for every lane, as a plane whose cells all lie at its start.
-    fn broadcast(&mut self, table: Value) -> Plane {
+    pub(super) fn broadcast(&mut self, table: Value) -> Plane {
         let (grid, node) = (self.grid(table), self.node(table));
         let storage = storage_for(self.kind(table), self.range(table));
         let copy = self.nests.derive(node, Derived::Broadcast, |nests| {

@@ -245,6 +245,7 @@ impl<'n, 'a> Cells<'n, 'a> {
                 let index = self.read(index.into(), cell);
                 confine(&mut self.nests.lir, index, last)
             }
+            Expr::Loop(..) | Expr::Outcome(..) => unreachable!("a loop is a stage of its own"),
             Expr::Sweep(sweep, source) => self.sweep(node, sweep, source, cell),
         }
     }

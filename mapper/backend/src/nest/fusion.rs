@@ -241,7 +241,10 @@ impl Nests<'_> {
         let roots =
             |sinks: &[Sink]| sinks.iter().flat_map(Sink::reads).map(|read| read.node).collect::<Vec<_>>();
         let computed: FxHashSet<Node> = self.cone(roots(&self.waiting.sinks), |_| true).into_iter().collect();
-        let storable = |node: Node| computed.contains(&node) && !self.graph[node].padded;
+        let storable = |node: Node| match self.graph[node].expr {
+            Expr::Outcome(looped, _) => computed.contains(&looped),
+            _ => computed.contains(&node) && !self.graph[node].padded,
+        };
         let held = self.waiting.held.iter().filter(|&&(_, until)| until > self.waiting.now);
         let mut shared = self.cone(held.map(|&(node, _)| node).chain(roots(next)), |node| !storable(node));
         shared.retain(|&node| {

@@ -4,13 +4,14 @@
 //! affine, but for a `Lookup`.
 
 use std::ops::Index;
+use std::rc::Rc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use ir::{Axis, Combine, Elem, Kind, Origin, Range};
+use ir::{Axis, Combine, Elem, Kind, Origin, Range, Value};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Grid, PerAxis, Plane, Point, Reach, Span};
+use super::{Grid, PerAxis, Plane, Point, PointwiseLoop, Reach, Span};
 use crate::lir::Val;
 
 /// Nodes are numbered after their operands.
@@ -134,6 +135,10 @@ pub enum Expr {
     /// An index, held within zero and this bound whatever its range is thought to be.
     Confine(Node, i64),
     Sweep(Sweep, Node),
+    /// One of the graph's loops, and its inputs. Only its outcomes read it.
+    Loop(usize, Vec<Node>),
+    /// One result of a loop.
+    Outcome(Node, Value),
 }
 
 impl Expr {
@@ -156,6 +161,8 @@ impl Expr {
                 let span = Span { low: 0, high: window.length - 1 };
                 smallvec![(*source, Reach::default().with(window.axis, span))]
             }
+            Self::Loop(_, inputs) => inputs.iter().map(here).collect(),
+            Self::Outcome(looped, _) => smallvec![here(looped)],
             Self::Crop(source, _) => smallvec![read(source)],
             Self::Sweep(sweep, source) => std::iter::once(source).chain(&sweep.gate).map(here).collect(),
         }
@@ -196,6 +203,7 @@ pub struct NodeInfo {
 pub struct Graph {
     nodes: PrimaryMap<Node, NodeInfo>,
     shared: FxHashMap<Expr, Node>,
+    loops: Vec<Rc<PointwiseLoop>>,
 }
 
 impl Index<Node> for Graph {
@@ -213,6 +221,17 @@ impl Graph {
             return self.nodes.push(info);
         }
         *self.shared.entry(info.expr.clone()).or_insert_with(|| self.nodes.push(info))
+    }
+
+    pub(super) fn add_loop(&mut self, looped: PointwiseLoop) -> usize {
+        self.loops.push(Rc::new(looped));
+        self.loops.len() - 1
+    }
+
+    /// The loop that a node is, and its inputs.
+    pub(super) fn looped(&self, node: Node) -> (Rc<PointwiseLoop>, Vec<Node>) {
+        let Expr::Loop(index, inputs) = &self[node].expr else { unreachable!("{node} is no loop") };
+        (self.loops[*index].clone(), inputs.clone())
     }
 
     /// The facts about a new node that follow from its operands.

@@ -11,6 +11,7 @@
 //! | Put narrow values into the lanes of a word | `lanes`, `threshold` |
 //! | Know the low bits of positions, and shuffle runs of pixels | `periodic` |
 //! | Bring tiles of images in from external memory, where there is one | `stream` |
+//! | Keep the state of a loop of pixel operations in registers | `pointwise` |
 //! | Fill the margins of planes, if the nest loops | `halo` |
 //! | Open the loops and carry values between iterations | `emit`, `cursor` |
 //! | Compute each cell once, sharing partial results | `cell`, `line`, `sum`, `window`, `pair` |
@@ -29,6 +30,7 @@ mod line;
 mod pair;
 mod periodic;
 mod plane;
+mod pointwise;
 mod scope;
 mod space;
 mod stream;
@@ -48,6 +50,7 @@ pub use emit::identity;
 pub use graph::{Border, Expr, Graph, Node, NodeInfo, Padding, Pick, Read, Sweep, Window};
 use ir::{Axis, Combine, Origin, Pass, Passes};
 pub use plane::{Home, Layout, Plane, PlaneInfo, WORD_BYTES, storage_for};
+pub use pointwise::{PointwiseLoop, Table};
 pub use scope::Derived;
 use smallvec::{SmallVec, smallvec};
 pub use space::{Grid, PerAxis, Point, Reach, Region, Span};

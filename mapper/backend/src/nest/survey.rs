@@ -45,7 +45,7 @@ pub(super) struct Use {
 impl Nests<'_> {
     pub(super) fn survey(&self, nest: &Nest, outside: Outside) -> Survey {
         let loaded = |node: Node| match (&self.graph[node].expr, outside) {
-            (Expr::Load(_), _) | (Expr::Pad(..), Outside::Loaded(_)) => true,
+            (Expr::Load(_) | Expr::Outcome(..), _) | (Expr::Pad(..), Outside::Loaded(_)) => true,
             (_, Outside::Loaded(cuts)) => cuts.contains(&node),
             (_, Outside::Linked) => false,
         };

@@ -106,6 +106,7 @@ impl Nests<'_> {
             }
             Expr::Crop(source, range) => format!("{} in {range}", self.read_text(*source)),
             Expr::Confine(index, last) => format!("{} held within 0..={last}", self.read_text(*index)),
+            Expr::Loop(..) | Expr::Outcome(..) => unreachable!("a loop is a stage of its own"),
             Expr::Sweep(sweep, source) => {
                 let before =
                     Read { node, offset: Point::along(sweep.axis, if sweep.backward { 1 } else { -1 }) };

@@ -67,6 +67,8 @@ impl Nests<'_> {
                 let count = words * window.operations(line) / line;
                 if window.pick == Pick::Sum { self.costs.sums(count) } else { Work::arithmetic(count) }
             }
+            Expr::Outcome(..) => Work::memory(words),
+            Expr::Loop(..) => self.loop_work(&self.graph.looped(node).0, self.streaming().indexed_lanes()),
             Expr::Confine(..) => Work::arithmetic(1.0),
             Expr::Sweep(sweep, _) => Work::arithmetic(words * (1.0 + f64::from(sweep.gate.is_some()))),
         };

@@ -11,6 +11,7 @@ mod listings;
 mod mapping;
 mod nests;
 mod periodic;
+mod pixel_loops;
 mod reading;
 mod scratch;
 mod streaming;

@@ -8,9 +8,11 @@ use crate::nest::{Expr, Nest, Nests, Node, Point, Sink};
 /// How many times the cost of regrouping a branch must take. Then it pays unless nearly every pixel takes it.
 const LEAST_RATIO: f64 = 5.0;
 /// The accesses and shuffles that regrouping takes for each register of an operand or a result.
-const ACCESSES: f64 = 5.0;
+pub(super) const ACCESSES: f64 = 5.0;
 /// Bounds the work of the search.
 const MOST_CONDITIONS: usize = 16;
+/// So many of a branch's first operations may be computed for every pixel, if fewer operands are then moved.
+const MOST_LEFT_OUT: usize = 8;
 
 /// Operations whose results matter only where a condition has one value.
 #[derive(Clone, Debug)]
@@ -47,7 +49,9 @@ impl Nests<'_> {
         }
         let roots: Vec<Node> =
             nest.sinks.iter().flat_map(Sink::reads).map(|read| self.resolve(read.node)).collect();
-        let nodes = self.cone(roots.iter().copied(), |node| !self.graph[node].padded);
+        let is_earlier =
+            |node: Node| self.graph[node].padded || matches!(self.graph[node].expr, Expr::Outcome(..));
+        let nodes = self.cone(roots.iter().copied(), |node| !is_earlier(node));
         let mut seen = FxHashSet::default();
         let conditions = nodes.iter().filter_map(|&node| Some(self.choice(node)?[0]));
         let conditions =
@@ -72,13 +76,12 @@ impl Nests<'_> {
     fn branch(&self, roots: &[Node], nodes: &[Node], condition: Node, is_taken_if: bool) -> Option<Branch> {
         let arm = if is_taken_if { 1 } else { 2 };
         let mut needed_elsewhere: FxHashSet<Node> = roots.iter().copied().collect();
-        let (mut chosen, mut read, mut inside) = (FxHashSet::default(), FxHashSet::default(), Vec::new());
+        let (mut chosen, mut inside) = (FxHashSet::default(), Vec::new());
         for &node in nodes {
             let operands =
                 self.graph[node].expr.operands().into_iter().map(|(operand, _)| self.resolve(operand));
             if !needed_elsewhere.contains(&node) && self.is_pointwise(node) {
                 inside.push(node);
-                read.extend(operands);
             } else if let Some(choice) = self.choice(node).filter(|choice| choice[0] == condition) {
                 chosen.insert(choice[arm]);
                 needed_elsewhere.extend([choice[0], choice[3 - arm]]);
@@ -86,13 +89,39 @@ impl Nests<'_> {
                 needed_elsewhere.extend(operands);
             }
         }
-        let members: FxHashSet<Node> = inside.iter().copied().collect();
-        let is_operand =
-            |node: &Node| read.contains(node) && !members.contains(node) && self.as_uniform(*node).is_none();
-        let operands: Vec<Node> = nodes.iter().copied().filter(is_operand).collect();
-        let results: Vec<Node> = inside.iter().copied().filter(|node| chosen.contains(node)).collect();
+        let is_inner = |node: &&Node| !chosen.contains(*node);
+        let movable = inside.iter().rev().take_while(is_inner).count().min(MOST_LEFT_OUT);
+        let cuts = (0..=movable).map(|left_out| {
+            let (members, early) = inside.split_at(inside.len() - left_out);
+            let branch = self.branch_of(members, &chosen, condition, is_taken_if);
+            (
+                branch.overhead + early.iter().map(|&node| self.cycles_per_pixel(node)).sum::<f64>(),
+                branch,
+                members,
+            )
+        });
+        let (_, branch, members) = cuts.min_by(|a, b| a.0.total_cmp(&b.0))?;
+        let members: FxHashSet<&Node> = members.iter().collect();
         let needs_itself =
-            self.cone(operands.iter().copied(), |_| true).iter().any(|node| members.contains(node));
+            self.cone(branch.operands.iter().copied(), |_| true).iter().any(|node| members.contains(node));
+        (!branch.results.is_empty() && !needs_itself).then_some(branch)
+    }
+
+    /// The branch that computes `members`, which come before their operands.
+    fn branch_of(
+        &self,
+        members: &[Node],
+        chosen: &FxHashSet<Node>,
+        condition: Node,
+        is_taken_if: bool,
+    ) -> Branch {
+        let read = members.iter().flat_map(|&node| self.graph[node].expr.operands());
+        let is_outside = |node: &Node| members.binary_search_by(|member| node.cmp(member)).is_err();
+        let mut operands: Vec<Node> = read.map(|(node, _)| self.resolve(node)).filter(is_outside).collect();
+        operands.retain(|&node| self.as_uniform(node).is_none());
+        operands.sort_unstable();
+        operands.dedup();
+        let results: Vec<Node> = members.iter().copied().filter(|node| chosen.contains(node)).collect();
         let lanes = self.streaming().lanes;
         let registers = |&node: &Node| {
             let (kind, range) = (self.graph[node].kind, self.graph[node].range);
@@ -100,15 +129,8 @@ impl Nests<'_> {
         };
         let moved: f64 = operands.iter().chain(&results).chain([&condition]).map(registers).sum();
         let overhead = ACCESSES * moved / self.costs.slots.memory / f64::from(lanes);
-        let cost = inside.iter().map(|&node| self.cycles_per_pixel(node)).sum();
-        (!results.is_empty() && !needs_itself).then_some(Branch {
-            condition,
-            is_taken_if,
-            operands,
-            results,
-            cost,
-            overhead,
-        })
+        let cost = members.iter().map(|&node| self.cycles_per_pixel(node)).sum();
+        Branch { condition, is_taken_if, operands, results, cost, overhead }
     }
 
     /// Whether a node can be computed for any pixels, once it has their operands.

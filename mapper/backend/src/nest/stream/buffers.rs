@@ -4,6 +4,7 @@ use ir::{Axis, Storage};
 use rustc_hash::FxHashMap;
 
 use super::branch::Branch;
+use super::rounds::Rounds;
 use super::shape::Shape;
 use super::{StripWork, wider};
 use crate::mir::{Object, Unit};
@@ -15,6 +16,10 @@ pub(super) enum Content {
     Input(Vec<Node>),
     /// A stage's results.
     Computed(Node),
+    /// A result of a loop.
+    Outcome(Node),
+    /// Some state of the pixels that are still in a loop.
+    Waiting(Node),
     /// The results of a regrouped branch, which are junk where it is not taken.
     Regrouped(Node),
     /// An operand or a result of that branch, for only the pixels that take it.
@@ -106,6 +111,7 @@ impl Nests<'_> {
                     let source = self.resolve(self.graph[inner].expr.operands()[0].0);
                     self.add_stage(&mut all, source, halos[&source], Some(node));
                 }
+                Expr::Loop(..) => self.add_loop(&mut all, node, &nodes),
                 _ => {}
             }
         }
@@ -149,7 +155,7 @@ impl Nests<'_> {
         let halo = |node: Node| {
             let (mut reach, expr) = (reaches.get(&node).copied().unwrap_or_default(), &self.graph[node].expr);
             let halo = furthest(reach);
-            if matches!(expr, Expr::Pad(..)) {
+            if matches!(expr, Expr::Pad(..) | Expr::Loop(..)) {
                 reach = Reach::around([-halo, halo]);
             }
             if expr.run() > 1 {
@@ -221,6 +227,26 @@ impl Nests<'_> {
                 padded,
                 ..self.on_chip(Content::Computed(source), padded.unwrap_or(source))
             }),
+        }
+    }
+
+    /// Makes sure that buffers hold the inputs of a loop, and adds one for each outcome among `nodes`.
+    fn add_loop(&self, all: &mut Vec<Buffer>, looped: Node, nodes: &[(Node, Point)]) {
+        let halo_of = |node: Node| nodes.iter().find(|found| found.0 == node).expect("the pass has it").1;
+        for (input, _) in self.graph[looped].expr.operands() {
+            let input = self.resolve(input);
+            if !matches!(self.graph[input].expr, Expr::Uniform(_) | Expr::Load(_) | Expr::Outcome(..)) {
+                self.add_stage(all, input, halo_of(input), None);
+            }
+        }
+        for &(node, _) in nodes {
+            if matches!(self.graph[node].expr, Expr::Outcome(of, _) if of == looped) {
+                all.push(Buffer { halo: halo_of(looped), ..self.on_chip(Content::Outcome(node), node) });
+            }
+        }
+        for storage in self.rounds(looped).iter().filter(|rounds| rounds.pays()).flat_map(Rounds::queues) {
+            let (pixel_bytes, halo) = (storage.bytes() as i32, halo_of(looped));
+            all.push(Buffer { storage, pixel_bytes, halo, ..self.on_chip(Content::Waiting(looped), looped) });
         }
     }
 

@@ -11,13 +11,16 @@
 //! | Apply border rules | `borders` |
 //! | Choose the lanes and the loops of each stage | `stage` |
 //! | Compute a costly branch for only the pixels that take it | `branch`, `regroup` |
+//! | Run a loop of pixel operations on registers, or for only the pixels still in it | `loops`, `rounds` |
 //! | Move scalars, tables and rectangles | `copies` |
 
 mod borders;
 mod branch;
 mod buffers;
 mod copies;
+mod loops;
 mod regroup;
+mod rounds;
 mod shape;
 mod stage;
 mod transfers;
@@ -95,6 +98,7 @@ impl Nests<'_> {
             .branch
             .iter()
             .for_each(|branch| self.note_at(self.graph[branch.results[0]].origin, branch.describe()));
+        self.explain_loops(&buffers.nodes, shape.tile.x);
         let mut pass = Pass { nests: self, nest, work, buffers, shape, total: None };
         for band in shape.bands() {
             pass.bands(band);
@@ -205,6 +209,8 @@ impl Pass<'_, '_, '_> {
                     sources.push((node, plane));
                 }
                 Content::Regrouped(node) => sources.push((node, self.view(&buffer, tile, 0))),
+                Content::Outcome(node) => self.run_loop(tile, node),
+                Content::Waiting(_) => {}
                 Content::Queue(node) => queues.push((node, self.view(&buffer, tile, 0))),
                 Content::Output { ref planes, .. } => {
                     targets.extend(planes.iter().map(|&plane| (plane, self.channel(&buffer, tile, plane))));

@@ -83,7 +83,7 @@ impl Pass<'_, '_, '_> {
             nests.write_cell(to.0, Point::ZERO, Some(to.1), value, None);
         }
         let lir = &mut nests.lir;
-        let added = count_lanes(lir, taken);
+        let added = lir.count_lanes(taken);
         let after = lir.add(before, added);
         lir.set(queued, after);
         lir.end();
@@ -123,9 +123,4 @@ impl Pass<'_, '_, '_> {
         queues().for_each(|queue| self.nests.planes[queue].base = None);
         self.nests.leave_scope(scope);
     }
-}
-
-fn count_lanes(lir: &mut crate::lir::Builder, flags: Val) -> Val {
-    let ones = lir.elem(ir::Elem::BoolToInt, &[flags]);
-    lir.across_lanes(ir::Combine::Sum, ones, Range::new(0, lir.lanes().into()))
 }

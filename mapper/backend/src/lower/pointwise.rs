@@ -1,0 +1,189 @@
+//! Finds the loops in which no pixel depends on another, and makes each of them one node.
+
+use ir::{Block, Combine, Elem, Inst, InstKind, Loop, LoopKind, Op, Pass, Range, Storage, Value};
+use rustc_hash::FxHashMap;
+
+use super::Lowering;
+use super::idle_lanes::drop_needless_selections;
+use crate::lir::Type;
+use crate::mir::Unit;
+use crate::nest::{Node, PointwiseLoop, Table, storage_for};
+
+/// About how many cycles a branch takes, with its condition.
+const BRANCH_CYCLES: f64 = 12.0;
+
+impl<'m> Lowering<'m, '_> {
+    /// Whether a loop can run for some pixels at a time, and should. Where images are streamed, its state then stays
+    /// on the chip, but its scalar work is repeated for every few vectors.
+    pub(super) fn runs_on_registers(&self, looped: &Loop) -> bool {
+        let Some(streaming) = self.nests.costs.streaming else { return false };
+        if !self.nests.passes.enabled(Pass::FuseLoops) || !self.is_pointwise(looped) {
+            return false;
+        }
+        let (lanes, mut vector_cycles) = (f64::from(streaming.lanes), 0.0);
+        looped.body.walk_ops(|dest, _| vector_cycles += f64::from(self.is_image(dest)));
+        let images =
+            looped.carried.iter().map(|carried| carried.current).filter(|&value| self.is_image(value));
+        let bytes: u32 = images.map(|value| storage_for(self.kind(value), self.range(value)).bytes()).sum();
+        let transfers = 2.0 * f64::from(bytes) * lanes / streaming.bytes_per_cycle;
+        let waits = 2.0 * streaming.latency * lanes / self.size().area() as f64;
+        self.scalar_cycles(looped) <= transfers.max(vector_cycles) + waits
+    }
+
+    /// About how long an iteration's scalar work takes. Its latencies are hidden unless something carries or tests it.
+    fn scalar_cycles(&self, looped: &Loop) -> f64 {
+        let carries_scalars =
+            |looped: &Loop| looped.carried.iter().any(|carried| !self.is_image(carried.current));
+        let (mut operations, mut latencies, mut is_serial) = (0.0, 0.0, carries_scalars(looped));
+        looped.body.walk(&mut |inst| match &inst.kind {
+            InstKind::Eval { dest, op } if !self.is_image(*dest) && !op.operands().is_empty() => {
+                operations += 1.0;
+                latencies += match op {
+                    Op::Elem(Elem::Div | Elem::Rem | Elem::Sqrt, _) | Op::Index { .. } => BRANCH_CYCLES,
+                    _ => 2.0,
+                };
+            }
+            InstKind::Eval { .. } => {}
+            InstKind::Loop(inner) => is_serial |= carries_scalars(inner),
+            InstKind::Break { condition, .. } if self.tested_by(*condition).is_some() => {}
+            _ => (latencies, is_serial) = (latencies + BRANCH_CYCLES, true),
+        });
+        if is_serial { latencies } else { operations / 2.0 }
+    }
+
+    pub(super) fn repeat_on_registers(&mut self, looped: &'m Loop) {
+        let [_, end] = self.uses.ends(self.now);
+        let (mut types, mut tables, mut read) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
+        let whole = Inst { kind: InstKind::Loop(looped.clone()), origin: self.nests.lir.origin() };
+        let mut whole = Block { insts: vec![whole], yields: Vec::new() };
+        whole.walk(&mut |inst| {
+            if let InstKind::Eval { dest, op } = &inst.kind {
+                if self.is_invariant(op) {
+                    self.nodes[*dest] = Some(self.eval(*dest, op));
+                    return;
+                }
+                if let Op::Index { array, .. } = *op {
+                    tables.insert(*dest, self.table_for(*dest, array));
+                }
+            }
+            types.extend(defined_by(&inst.kind).into_iter().map(|value| (value, self.type_of(value))));
+            read.extend(inst.kind.operands());
+        });
+        read.retain(|&value| !types.contains_key(&value) && !self.is_table(value));
+        read.sort_unstable();
+        read.dedup();
+        let operands: Vec<Node> = read.iter().map(|&value| self.node(value)).collect();
+        let is_used = |value: Value| !self.uses.points(value).is_empty();
+        drop_needless_selections(&mut whole, &is_used);
+        let Some(Inst { kind: InstKind::Loop(body), .. }) = whole.insts.pop() else { unreachable!() };
+        let used = looped.carried.iter().map(|carried| carried.result).filter(|&result| is_used(result));
+        let (images, scalars): (Vec<Value>, Vec<Value>) = used.partition(|&result| self.is_image(result));
+
+        // A table in the scalar unit's memory may be changed in place after the loop.
+        let runs_now = tables.keys().any(|&dest| !self.is_image(dest));
+        let looped = PointwiseLoop { body, inputs: read, types, tables };
+        let scalar_results = self.nests.scalar_results(&looped, &operands, &scalars);
+        let grid = self.mapping.pixels();
+        let mut results = self.nests.looped(looped, grid, &operands, &images);
+        self.now = end - 1;
+        self.step();
+        // All are held before any is stored, so that one run of the loop gives them all.
+        for (&value, node) in images.iter().zip(&mut results) {
+            *node = self.nests.hold(*node, self.uses.last(value));
+        }
+        for (&value, &node) in images.iter().zip(&results).chain(scalars.iter().zip(&scalar_results)) {
+            self.define(value, node);
+        }
+        if runs_now {
+            results.iter().for_each(|&node| _ = self.nests.store(grid, node));
+            self.nests.flush();
+        }
+    }
+
+    fn is_pointwise(&self, looped: &Loop) -> bool {
+        let carries = || looped.carried.iter().map(|carried| carried.current);
+        let fits_a_word = |bound: Value| Range::of(Storage::I32).contains(self.range(bound));
+        let has_plain_header = match looped.kind {
+            LoopKind::Counted { start, end, .. } => fits_a_word(start) && fits_a_word(end),
+            LoopKind::Open => true,
+            // Only its mask, or a scalar, could tell how long the other pixels went on.
+            LoopKind::PerPixel { active } => looped.carried.iter().all(|carried| {
+                self.is_image(carried.current)
+                    && (carried.current != active || self.uses.points(carried.result).is_empty())
+            }),
+        };
+        has_plain_header
+            && carries().any(|value| self.is_image(value))
+            && !carries().any(|value| self.is_table(value))
+            && self.has_only_pointwise_work(&looped.body, self.test_of(looped))
+    }
+
+    /// The reduction that says whether any pixel is still in a per-pixel loop, if nothing else depends on it.
+    fn test_of(&self, looped: &Loop) -> Option<Value> {
+        let LoopKind::PerPixel { .. } = looped.kind else { return None };
+        looped.body.insts.iter().find_map(|inst| match inst.kind {
+            InstKind::Break { condition, .. } => self.tested_by(condition),
+            _ => None,
+        })
+    }
+
+    fn tested_by(&self, condition: Value) -> Option<Value> {
+        let only_used_once =
+            |value: Value| self.uses.op(value).filter(|_| self.uses.points(value).len() == 1);
+        let Op::Elem(Elem::Not, any) = only_used_once(condition)? else { return None };
+        matches!(only_used_once(any[0])?, Op::Reduce { combine: Combine::Max, .. }).then_some(any[0])
+    }
+
+    fn has_only_pointwise_work(&self, block: &Block, test: Option<Value>) -> bool {
+        block.insts.iter().all(|inst| match &inst.kind {
+            InstKind::Eval { dest, op } => match *op {
+                Op::Elem(..) | Op::Splat(_) => !self.is_table(*dest),
+                Op::Index { array, .. } => self.is_table(array) && !self.is_table(*dest),
+                _ => op.operands().is_empty() || test == Some(*dest),
+            },
+            InstKind::If { then, otherwise, results, .. } => {
+                !results.iter().any(|&result| self.is_table(result))
+                    && [then, otherwise].into_iter().all(|arm| self.has_only_pointwise_work(arm, None))
+            }
+            InstKind::Loop(inner) => self.is_pointwise(inner),
+            InstKind::Break { .. } => true,
+            InstKind::Where { .. } => false,
+        })
+    }
+
+    /// Whether an operation of a pointwise loop is sure to give the same in every iteration.
+    fn is_invariant(&mut self, op: &Op) -> bool {
+        let Op::Index { array, .. } = *op else { return op.operands().is_empty() };
+        let table = self.node(array);
+        self.nests.as_uniform(table).is_some()
+    }
+
+    /// Puts a table where the unit that computes `dest` can read it.
+    fn table_for(&mut self, dest: Value, array: Value) -> Table {
+        let (grid, node) = (self.grid(array), self.node(array));
+        let plane =
+            if self.is_image(dest) { self.broadcast(array) } else { self.nests.in_memory(grid, node) };
+        Table { plane, last: i64::from(grid.extent.x) - 1 }
+    }
+
+    fn type_of(&self, value: Value) -> Type {
+        let unit = if self.is_image(value) { Unit::Vector } else { Unit::Scalar };
+        Type { kind: self.kind(value), unit, range: self.range(value) }
+    }
+
+    fn is_image(&self, value: Value) -> bool {
+        self.module.values[value].ty.is_image()
+    }
+}
+
+fn defined_by(inst: &InstKind) -> Vec<Value> {
+    match inst {
+        InstKind::Eval { dest, .. } => vec![*dest],
+        InstKind::If { results, .. } => results.clone(),
+        InstKind::Loop(Loop { kind, carried, .. }) => {
+            let index = if let LoopKind::Counted { index, .. } = *kind { Some(index) } else { None };
+            carried.iter().flat_map(|carried| [carried.current, carried.result]).chain(index).collect()
+        }
+        InstKind::Break { .. } | InstKind::Where { .. } => Vec::new(),
+    }
+}
