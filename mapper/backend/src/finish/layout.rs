@@ -76,8 +76,10 @@ fn spans(program: &Program, reuse: bool) -> SecondaryMap<Object, Option<Span>> {
             }
         });
         let outermost = |block: u32| program.loops_around(block as usize).last();
+        // Where images lie in external memory, the other memories hold only buffers, which take turns in any case.
+        let is_buffer = info.unit != Unit::External && program.tables.external_memory.size > 0;
         match (&info.role, blocks[object]) {
-            _ if !reuse && !is_spill_slot && (span.is_some() || info.role != Role::Scratch) => {
+            _ if !reuse && !is_spill_slot && !is_buffer && (span.is_some() || info.role != Role::Scratch) => {
                 span = Some((0, u32::MAX))
             }
             (Role::Input | Role::Data(_), blocks) => {
