@@ -8,7 +8,7 @@ fn cycles(statements: &str, flags: &str) -> u64 {
         input img: image<u8>; param radius: i32 = 2; output out: image<u8>; {statements}"
     );
     let case = Case::parse(&text).unwrap();
-    assert_eq!(case.try_on_mesh(), Outcome::Agrees, "{statements}");
+    assert_eq!(case.try_on_target(), Outcome::Agrees, "{statements}");
     let run = case.run(&case.program().unwrap(), &case.setup.options().unwrap()).unwrap();
     run.statistics.unwrap().cycles
 }

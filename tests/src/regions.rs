@@ -48,7 +48,7 @@ fn regions_are_right_in_every_layout() {
             format!("labels = 0; region = grow(noise == 7, {noise}, {other});"),
             format!("labels = label({noise}, {one}); region = false;"),
         ] {
-            assert_eq!(case(setup, &statements).try_on_mesh(), Outcome::Agrees, "{setup}: {statements}");
+            assert_eq!(case(setup, &statements).try_on_target(), Outcome::Agrees, "{setup}: {statements}");
         }
     }
 }
@@ -57,7 +57,7 @@ fn regions_are_right_in_every_layout() {
 fn a_wide_region_crosses_each_block_in_a_few_cycles() {
     let cycles = |setup: &str| {
         let case = case(setup, "labels = 0; region = grow(X == corner && Y == 0, X != 5 || Y != 5, 4);");
-        assert_eq!(case.try_on_mesh(), Outcome::Agrees, "{setup}");
+        assert_eq!(case.try_on_target(), Outcome::Agrees, "{setup}");
         let run = case.run(&case.program().unwrap(), &case.setup.options().unwrap()).unwrap();
         run.statistics.unwrap().cycles
     };

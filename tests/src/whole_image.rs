@@ -11,7 +11,7 @@ const IMAGES: &str = "input img: image<u8>; param full: u8 = 255; output flat: i
 fn assert_agrees(program: &str, setups: &[&str]) {
     setups.par_iter().for_each(|flags| {
         let case = Case::parse(&format!("// seed 1: {flags}\n{IMAGES}\n{program}")).unwrap();
-        if let Some(fault) = case.try_on_mesh().fault() {
+        if let Some(fault) = case.try_on_target().fault() {
             panic!("{fault}\n{case}");
         }
     });

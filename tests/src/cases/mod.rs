@@ -124,6 +124,22 @@ fn without_optimisation() {
 }
 
 #[test]
+fn on_the_dsp() {
+    check_cases(|_| vec![Configuration::on("ddmp")]);
+}
+
+#[test]
+fn on_the_dsp_with_few_registers_and_little_memory() {
+    let set = ["registers=24", "masks=4", "memory=65536"].map(String::from).into();
+    check_cases(|_| vec![Configuration { set, ..Configuration::on("ddmp") }]);
+}
+
+#[test]
+fn on_the_dsp_without_optimisation() {
+    check_cases(|_| vec![Configuration { unoptimised: true, ..Configuration::on("ddmp") }]);
+}
+
+#[test]
 fn in_the_configurations_that_they_ask_for() {
     check_cases(|case| case.also.clone());
 }

@@ -12,7 +12,7 @@ use mmap_compiler::{
 use super::generator::generate;
 use super::inputs::contents;
 use super::script::{Script, Statement};
-use super::setup::{Setup, Variant};
+use super::setup::{Family, Setup, Variant};
 
 /// Every generated program ends long before this, so only miscompiled code reaches it.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -57,8 +57,8 @@ impl fmt::Display for Case {
 }
 
 impl Case {
-    pub fn new(seed: u64, variant: Variant) -> Case {
-        Case { seed, script: generate(seed), setup: Setup::new(seed, variant) }
+    pub fn new(seed: u64, family: Family, variant: Variant) -> Case {
+        Case { seed, script: generate(seed), setup: Setup::new(seed, family, variant) }
     }
 
     /// Reads what `Display` wrote.
@@ -95,7 +95,7 @@ impl Case {
     }
 
     /// A program that is too big is tried again with the `--set` that the error advises, which must help.
-    pub fn try_on_mesh(&self) -> Outcome {
+    pub fn try_on_target(&self) -> Outcome {
         self.compare(|program| {
             let mut options = self.setup.options()?;
             for _ in 0..MOST_LIFTED_LIMITS {

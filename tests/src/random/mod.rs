@@ -1,7 +1,7 @@
-//! The random-program tester: seeded, well-typed M programs, run on the interpreter and on a mesh.
+//! The random-program tester: seeded, well-typed M programs, run on the interpreter and on a simulator.
 //!
 //! A seed and a [`Variant`] of the compiler's options fix a [`Case`]: a program, its inputs, an image size and
-//! a mesh. [`Case::try_on_mesh`] compares the two, and [`Case::shrunk`] cuts a failure down. The `hunt` binary
+//! a machine. [`Case::try_on_target`] compares the two, and [`Case::shrunk`] cuts a failure down. The `hunt` binary
 //! does this for as many seeds as wanted.
 
 mod case;
@@ -18,4 +18,4 @@ mod statements;
 mod tests;
 
 pub use case::{Case, Outcome};
-pub use setup::{Setup, Variant};
+pub use setup::{Family, Setup, Variant};

@@ -7,7 +7,31 @@ use mmap_compiler::{Error, Options, Passes, Size, Target};
 use super::dice::Dice;
 
 /// The settings from which an odd machine is drawn.
-const ODDITIES: [(&str, &[u32]); 17] = [
+type Oddities = &'static [(&'static str, &'static [u32])];
+
+const ODD_DSPS: Oddities = &[
+    ("registers", &[12, 16, 32]),
+    ("masks", &[2, 3, 4]),
+    ("banks", &[1, 5]),
+    ("instruction_words", &[300, 1500]),
+    ("scalar.registers", &[12, 20]),
+    ("scalar.memory", &[256, 4096]),
+    ("control.branch_penalty", &[0]),
+    ("slots.scalar_alu", &[2]),
+    ("slots.scalar_mac", &[1]),
+    ("slots.vector_alu", &[2]),
+    ("slots.vector_mac", &[1]),
+    ("slots.vector_mem", &[1, 4]),
+    ("latency.integer", &[2]),
+    ("latency.shuffle", &[1, 6]),
+    ("latency.broadcast", &[1, 9]),
+    ("latency.vector_load", &[1, 13]),
+    ("dma.in_flight", &[1, 2]),
+    ("dma.latency", &[0, 3000]),
+    ("dma.bytes_per_cycle", &[1, 1024]),
+];
+
+const ODD_MESHES: Oddities = &[
     ("registers", &[8, 10, 16, 20, 64]),
     ("predicates", &[1, 2, 3]),
     ("memory", &[256, 2048]),
@@ -26,6 +50,12 @@ const ODDITIES: [(&str, &[u32]); 17] = [
     ("latency.global_or", &[1, 20]),
     ("latency.divide", &[1, 40]),
 ];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Family {
+    Mesh,
+    Dsp,
+}
 
 /// A way of compiling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,26 +95,26 @@ impl Variant {
 pub struct Setup {
     /// Width and height, in pixels.
     image: [usize; 2],
-    /// Width and height, in PEs.
-    mesh: [usize; 2],
+    /// Width and height, in PEs. The DSP has none.
+    mesh: Option<[usize; 2]>,
     pub settings: Vec<String>,
     disabled: Vec<String>,
 }
 
 impl Setup {
-    pub fn new(seed: u64, variant: Variant) -> Setup {
-        let (image, mesh) = geometry(&mut Dice::new(seed, "geometry"));
-        let mut dice = Dice::new(seed, "variant");
-        let settings = match variant {
-            Variant::FewRegisters => vec!["registers=12".into()],
-            Variant::OddMachine => (ODDITIES.iter())
-                .filter_map(|(key, values)| {
-                    let is_odd = dice.percent(25);
-                    is_odd.then(|| format!("{key}={}", dice.pick(values)))
-                })
-                .collect(),
-            _ => Vec::new(),
+    pub fn new(seed: u64, family: Family, variant: Variant) -> Setup {
+        let mut dice = Dice::new(seed, "geometry");
+        let (mut setup, few_registers, oddities) = match family {
+            Family::Mesh => (on_a_mesh(&mut dice), "registers=12", ODD_MESHES),
+            Family::Dsp => (on_the_dsp(&mut dice), "registers=24", ODD_DSPS),
         };
+        let mut dice = Dice::new(seed, "variant");
+        setup.settings.extend((variant == Variant::FewRegisters).then(|| few_registers.into()));
+        for (key, values) in oddities.iter().filter(|_| variant == Variant::OddMachine) {
+            if dice.percent(25) {
+                setup.settings.push(format!("{key}={}", dice.pick(values)));
+            }
+        }
         let share = dice.pick(&[15, 50]);
         let disabled = Passes::names().filter(|&pass| match variant {
             Variant::Optimised | Variant::FewRegisters | Variant::OddMachine => false,
@@ -93,7 +123,7 @@ impl Setup {
             Variant::Without(disabled) => pass == disabled,
             Variant::Only(enabled) => pass != enabled,
         });
-        Setup { image, mesh, settings, disabled: disabled.map(String::from).collect() }
+        Setup { disabled: disabled.map(String::from).collect(), ..setup }
     }
 
     /// Reads what `Display` wrote.
@@ -105,7 +135,10 @@ impl Setup {
         let (mut setup, mut words) = (Setup::default(), flags.split_whitespace());
         while let Some(flag) = words.next() {
             match flag {
-                "--target" => setup.mesh = pair(words.next()?.strip_prefix("mesh")?)?,
+                "--target" => match words.next()? {
+                    "ddmp" => setup.mesh = None,
+                    mesh => setup.mesh = Some(pair(mesh.strip_prefix("mesh")?)?),
+                },
                 "--size" => setup.image = pair(words.next()?)?,
                 "--set" => setup.settings.push(words.next()?.into()),
                 "--disable" => setup.disabled.push(words.next()?.into()),
@@ -116,13 +149,16 @@ impl Setup {
         Some(setup)
     }
 
+    fn target(&self) -> String {
+        self.mesh.map_or("ddmp".into(), |[columns, rows]| format!("mesh{columns}x{rows}"))
+    }
+
     pub fn size(&self) -> Result<Size, Error> {
         Size::new(self.image[0], self.image[1])
     }
 
     pub fn options(&self) -> Result<Options, Error> {
-        let [columns, rows] = self.mesh;
-        let mut options = Options::new(Target::named(&format!("mesh{columns}x{rows}"))?, self.size()?);
+        let mut options = Options::new(Target::named(&self.target())?, self.size()?);
         self.settings.iter().try_for_each(|setting| options.target.set(setting))?;
         options.passes = self.disabled.iter().try_fold(Passes::all(), |passes, pass| passes.without(pass))?;
         Ok(options)
@@ -142,12 +178,13 @@ impl Setup {
             cuts.push(Setup { disabled: without(&self.disabled, position), ..self.clone() });
         }
         for axis in 0..2 {
-            let (pixels, pes) = (self.image[axis], self.mesh[axis]);
+            let (pixels, pes) = (self.image[axis], self.mesh.map_or(1, |mesh| mesh[axis]));
             for smaller in
                 [(pixels.div_ceil(pes), 1), (pixels / 2, pes), (pixels - 1, pes), (pixels, pes - 1)]
             {
                 let mut setup = self.clone();
-                (setup.image[axis], setup.mesh[axis]) = smaller;
+                setup.image[axis] = smaller.0;
+                setup.mesh.iter_mut().for_each(|mesh| mesh[axis] = smaller.1);
                 cuts.extend((smaller.0 > 0 && smaller.1 > 0 && setup != *self).then_some(setup));
             }
         }
@@ -157,8 +194,8 @@ impl Setup {
 
 impl fmt::Display for Setup {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let ([columns, rows], [width, height]) = (self.mesh, self.image);
-        write!(out, "--target mesh{columns}x{rows} --size {width}x{height}")?;
+        let [width, height] = self.image;
+        write!(out, "--target {} --size {width}x{height}", self.target())?;
         self.settings.iter().try_for_each(|setting| write!(out, " --set {setting}"))?;
         if self.disabled.len() == Passes::names().count() {
             return write!(out, " -O0");
@@ -169,7 +206,7 @@ impl fmt::Display for Setup {
 
 /// An image and a mesh. Blocks stay in registers, are written out, or loop, by their size; rows of whole words
 /// can be packed; and long arrays have their own reductions.
-fn geometry(dice: &mut Dice) -> ([usize; 2], [usize; 2]) {
+fn on_a_mesh(dice: &mut Dice) -> Setup {
     let mut mesh = [(); 2].map(|()| dice.pick(&[1, 2, 2, 3, 3, 4, 5, 7]));
     let mut largest_block = dice.pick(&[1, 2, 3, 5, 5, 9, 9, 17, 17, 40]);
     if dice.percent(8) {
@@ -185,5 +222,15 @@ fn geometry(dice: &mut Dice) -> ([usize; 2], [usize; 2]) {
         let block = if in_words { block.next_multiple_of(4) } else { block };
         pes * block - if fits_exactly { 0 } else { dice.below(pes) }
     });
-    (image, mesh)
+    Setup { image, mesh: Some(mesh), ..Setup::default() }
+}
+
+/// Rows that end before, at and after the end of a vector. A small memory cuts the image into tiles and bands.
+fn on_the_dsp(dice: &mut Dice) -> Setup {
+    let width =
+        dice.pick(&[1, 2, 3, 7, 15, 16, 17, 32, 33, 50, 63, 64, 64, 65, 100, 128, 128, 131, 192, 300, 600]);
+    let height = dice.pick(&[1, 2, 3, 4, 5, 8, 11, 16, 17, 30, 67]).min(1 + 8000 / width);
+    let memory = dice.pick(&[0, 0, 0, 2048, 4096, 8192, 8192, 32_768]);
+    let settings = (memory > 0).then(|| format!("memory={memory}")).into_iter().collect();
+    Setup { image: [width, height], settings, ..Setup::default() }
 }

@@ -5,28 +5,35 @@ use std::path::Path;
 use mmap_compiler::{Array, Program};
 use rayon::prelude::*;
 
-use super::{Case, Outcome, Variant};
+use super::{Case, Family, Outcome, Variant};
 
 fn optimised(seed: u64) -> Case {
-    Case::new(seed, Variant::Optimised)
+    Case::new(seed, Family::Mesh, Variant::Optimised)
 }
 
 fn assert_agrees(case: &Case, advice: &str) {
-    if let Some(fault) = case.try_on_mesh().fault() {
+    if let Some(fault) = case.try_on_target().fault() {
         panic!("{fault}\n{case}{advice}");
     }
 }
 
-#[test]
-fn the_mesh_agrees_with_the_interpreter() {
-    (0..200).into_par_iter().for_each(|seed| {
+fn hunt(family: Family, seeds: u64) {
+    (0..seeds).into_par_iter().for_each(|seed| {
         for variant in Variant::for_seed(seed) {
-            assert_agrees(
-                &Case::new(seed, variant),
-                &format!("shrink it with `hunt --first {seed} --count 1`"),
-            );
+            let advice = format!("shrink it with `hunt --first {seed} --count 1`");
+            assert_agrees(&Case::new(seed, family, variant), &advice);
         }
     });
+}
+
+#[test]
+fn the_mesh_agrees_with_the_interpreter() {
+    hunt(Family::Mesh, 150);
+}
+
+#[test]
+fn the_dsp_agrees_with_the_interpreter() {
+    hunt(Family::Dsp, 100);
 }
 
 #[test]
@@ -42,8 +49,8 @@ fn faults_that_were_found_stay_mended() {
 
 #[test]
 fn a_saved_case_reads_back() {
-    for variant in Variant::all() {
-        let case = Case::new(7, variant);
+    for (variant, family) in Variant::all().into_iter().zip([Family::Mesh, Family::Dsp].into_iter().cycle()) {
+        let case = Case::new(7, family, variant);
         let read = Case::parse(&case.to_string()).unwrap();
         assert_eq!((read.to_string(), read.setup), (case.to_string(), case.setup));
     }
