@@ -116,7 +116,7 @@ impl Dsp {
         // One more lane stands for the ragged end, which so becomes the column that is left over.
         let span = 8 * lanes as i32;
         let (whole, rest) = (self.size.x / span, self.size.x % span);
-        for_each_column(nests, whole * lanes as i32 + i32::from(rest > 0), 1, |nests, column| {
+        for_each_column(nests, whole * lanes as i32 + i32::from(rest > 0), 1, false, |nests, column| {
             column.for_each_row(
                 nests,
                 strip,

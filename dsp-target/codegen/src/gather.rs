@@ -98,7 +98,7 @@ impl Window {
                 lir.set(extreme, start);
                 (combine, extreme, start)
             });
-        for_each_column(nests, self.size.x, 1, |nests, column| {
+        for_each_column(nests, self.size.x, 1, false, |nests, column| {
             column.for_each_row(nests, strip, [keys], Order::Downward, |nests, [at]| {
                 let key = nests.read_cell(keys, Point::ZERO, at);
                 let lir = &mut nests.lir;
@@ -121,7 +121,7 @@ impl Window {
     fn pick(self, nests: &mut Nests, strip: &Strip, lowest_key: Val) {
         let planes @ [keys, target] = [strip.sources[0], strip.targets[0]];
         let last = self.rows * self.pitch - i64::from(nests.planes[self.plane].storage.bytes());
-        for_each_column(nests, self.size.x, 1, |nests, column| {
+        for_each_column(nests, self.size.x, 1, false, |nests, column| {
             column.for_each_row(nests, strip, planes, Order::Downward, |nests, [from, to]| {
                 let key = nests.read_cell(keys, Point::ZERO, from);
                 let offset = nests.lir.sub(key, lowest_key);

@@ -109,7 +109,7 @@ impl Region {
         let planes @ [set, allowed, start, target] =
             [strip.sources[0], strip.sources[1], strip.sources[2], strip.targets[0]];
         nests.lir.set_lanes(nests.streaming().indexed_lanes());
-        for_each_column(nests, self.dsp.word_grid().extent.x, 1, |nests, column| {
+        for_each_column(nests, self.dsp.word_grid().extent.x, 1, false, |nests, column| {
             let (at_carry, inside) = (Some(column.start(nests, carries)), column.vectors[0].inside);
             let carry = nests.read_cell(carries, Point::ZERO, at_carry);
             let previous = nests.lir.variable(Kind::Int, Unit::Vector, Range::of(Storage::U32));

@@ -115,7 +115,7 @@ impl Counters {
     fn count(&self, nests: &mut Nests, strip: &Strip, first: Val, width: i32) {
         let (source, weights) = (strip.sources[0], strip.sources.get(1).copied());
         nests.lir.set_lanes(self.lanes as u32);
-        for_each_column(nests, width, self.sets.len() as i32, |nests, column| {
+        for_each_column(nests, width, self.sets.len() as i32, false, |nests, column| {
             let planes = [source, weights.unwrap_or(source)];
             column.for_each_row(nests, strip, planes, Order::Dependent, |nests, [at_source, at_weights]| {
                 for (vector, &set) in column.vectors.iter().zip(&self.sets) {

@@ -99,7 +99,7 @@ impl Scanner {
         let planes @ [source, target] = [strip.sources[0], strip.targets[0]];
         let order = if matches!(carries, Some((_, true))) { Order::Upward } else { Order::Downward };
         self.set_lanes(nests);
-        for_each_column(nests, self.width, GROUP, |nests, column| {
+        for_each_column(nests, self.width, GROUP, true, |nests, column| {
             let carries = carries.map(|(plane, _)| (plane, Some(column.start(nests, plane))));
             let start = |vector: &Vector| {
                 let (plane, at) = carries?;

@@ -38,7 +38,14 @@ pub fn repeat(nests: &mut Nests, count: Val, independent: bool, body: impl FnOnc
 }
 
 /// Runs `body` for the columns of `group` vectors that cover `width`. What is left over has code of its own.
-pub fn for_each_column(nests: &mut Nests, width: i32, group: i32, mut body: impl FnMut(&mut Nests, &Column)) {
+/// They are `independent` if none touches memory that another writes.
+pub fn for_each_column(
+    nests: &mut Nests,
+    width: i32,
+    group: i32,
+    independent: bool,
+    mut body: impl FnMut(&mut Nests, &Column),
+) {
     let lanes = nests.lir.lanes() as i32;
     let vectors = |lir: &mut Builder, pixels: i32| -> Vec<Vector> {
         let vector = |x: i32| {
@@ -52,7 +59,7 @@ pub fn for_each_column(nests: &mut Nests, width: i32, group: i32, mut body: impl
     };
     let (span, whole) = (lanes * group, width / (lanes * group));
     let count = nests.lir.int(whole.into());
-    repeat(nests, count, false, |nests, number| {
+    repeat(nests, count, independent, |nests, number| {
         let column =
             Column { x: nests.lir.mul(number, i64::from(span)), vectors: vectors(&mut nests.lir, span) };
         body(nests, &column);
@@ -71,7 +78,7 @@ pub fn row_of(nests: &mut Nests, width: i32, storage: Storage, value: Val) -> Pl
     let object = nests
         .resident_object((width as u64 + u64::from(nests.streaming().lanes)) * u64::from(storage.bytes()));
     let row = nests.view(Layout::dense(object, 0, storage.bytes() as i32), storage);
-    for_each_column(nests, width, 1, |nests, column| {
+    for_each_column(nests, width, 1, true, |nests, column| {
         let at = column.start(nests, row);
         nests.write_cell(row, Point::ZERO, Some(at), value, None);
     });

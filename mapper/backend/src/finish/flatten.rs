@@ -119,10 +119,7 @@ impl Flattener<'_> {
             body.pop();
         }
         let top = self.program.new_label();
-        self.program.enter(
-            None,
-            LoopFacts { origin, counted: false, independent: false, report: None, is_remainder: false },
-        );
+        self.program.enter(None, LoopFacts::new(origin, false, false));
         self.program.name_current(top);
         self.nodes(body);
         self.define(again.map(|guard| guard.reg), origin);
@@ -138,10 +135,7 @@ impl Flattener<'_> {
                 self.define(count.reg().into_iter().chain(steps.iter().map(|&(pointer, _)| pointer)), origin)
             }
         }
-        self.program.enter(
-            Some(count),
-            LoopFacts { origin, counted: true, independent, report: None, is_remainder: false },
-        );
+        self.program.enter(Some(count), LoopFacts::new(origin, true, independent));
         let first = self.program.blocks.len() - 1;
         self.nodes(body);
         for (pointer, step) in steps {

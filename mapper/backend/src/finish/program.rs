@@ -68,9 +68,15 @@ pub struct LoopFacts {
     pub report: Option<LoopReport>,
     /// It runs the few iterations that the pipelined form of the same loop leaves.
     pub is_remainder: bool,
+    /// Its body holds several iterations of the loop that was given.
+    pub is_unrolled: bool,
 }
 
 impl LoopFacts {
+    pub fn new(origin: Origin, counted: bool, independent: bool) -> Self {
+        Self { origin, counted, independent, report: None, is_remainder: false, is_unrolled: false }
+    }
+
     /// Whether the pipeliner has yet to see it.
     pub fn is_new(&self) -> bool {
         self.report.is_none() && !self.is_remainder

@@ -34,3 +34,24 @@ fn filters_run_at_their_least_intervals() {
         );
     }
 }
+
+#[test]
+fn a_tight_recurrence_leaves_its_gaps_to_other_operations() {
+    let code = on_dsp("output out: image<bool>; out = grow(img > 250, img > 100, 4);", [512, 64], "");
+    assert!(code.loops.iter().any(|&[_, least]| least > 20), "{:?}", code.loops);
+    assert!(code.loops.iter().all(|[ii, least]| ii == least), "{:?}", code.loops);
+}
+
+#[test]
+fn a_fractional_interval_is_met_by_unrolling() {
+    // Slow transfers ask for large tiles, and so for long loops. Five slots do not divide the accesses of the body.
+    let flags = "--set slots.vector_mem=5 --set slots.vector_alu=4 --set dma.latency=20000";
+    let code = on_dsp("output out: image<u8>; out = img ^ 1;", [512, 256], flags);
+    let (before, _) = code.listing.split_once("endloop").unwrap();
+    let (_, body) = before.rsplit_once("loop ").unwrap();
+    let words = body.lines().skip(1).filter(|line| !line.trim().is_empty() && !line.trim().starts_with(';'));
+    let accesses =
+        body.lines().skip(1).map(|word| word.matches("vld.").count() + word.matches("vst.").count());
+    assert!(10 * accesses.sum::<usize>() >= 9 * 5 * words.count(), "{}", code.listing);
+    assert!(code.loops.iter().all(|[ii, least]| ii == least), "{:?}", code.loops);
+}

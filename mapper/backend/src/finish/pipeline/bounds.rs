@@ -120,6 +120,11 @@ impl<'t> Dependences<'t> {
         Bound { cycles: enough, limit: LoopLimit::Recurrence(body.ops[culprit].origin) }
     }
 
+    /// Whether a recurrence would allow no shorter interval, whatever the slots.
+    pub fn is_tight(&self, bound: Bound) -> bool {
+        self.paths(&self.carried, bound.cycles.saturating_sub(1), Direction::Forward).is_err()
+    }
+
     /// The longest paths through all iterations, or an operation whose path has no end at this interval.
     pub fn paths(&self, carried: &[Carried], interval: u32, direction: Direction) -> Result<Vec<u32>, usize> {
         let mut paths = self.graph.longest_paths(direction);

@@ -6,6 +6,8 @@
 mod body;
 mod bounds;
 mod expand;
+mod fraction;
+mod iterative;
 mod kernel;
 mod modulo;
 mod paced;
@@ -140,6 +142,13 @@ fn rewrite(
     };
     if let Some(trips @ ..=2) = trips.filter(|_| unrolls) {
         Expansion::written_out(program, &body, trips);
+        return true;
+    }
+    if let Some(trips) = trips.filter(|_| unrolls && !facts.is_unrolled && !dependences.is_tight(bound))
+        && let copies @ 2.. = fraction::copies(program, &body, bound.cycles, trips)
+    {
+        let body = Body::new(program, ops, is_read_later, true, true);
+        fraction::unroll(program, &body, copies, trips, facts);
         return true;
     }
     let goal = modulo::Goal { least: bound.cycles, unrolls, power_of_two: trips.is_none() };

@@ -9,8 +9,8 @@ use rustc_hash::FxHashSet;
 use super::body::Body;
 use super::bounds::{Carried, Dependences};
 use super::kernel::Kernel;
-use super::paced;
 use super::rotate::Rotation;
+use super::{iterative, paced};
 use crate::finish::program::{Issue, Program};
 use crate::finish::schedule::{
     Direction, Edge, Graph, Pressure, Reservations, Run, Usage, dependences, priorities,
@@ -97,6 +97,15 @@ pub fn schedule(
                     Kernel::new(program, body, issues, interval, &taken, &budgets, goal)
                 })
             });
+            if best.is_none() && interval == goal.least && !paces.is_empty() {
+                let graph = &dependences.graph;
+                let mut tries = iterative::schedules(graph, &search.carried, interval, &releases, &heights);
+                best = tries.find_map(|issues| {
+                    let mut issues = paced::tighten(program, body, graph, &search.carried, interval, issues);
+                    let taken = search.sink(&mut issues, interval);
+                    Kernel::new(program, body, issues, interval, &taken, &budgets, goal)
+                });
+            }
         }
         interval += 1 + (interval - goal.least) / 2 + interval / 256;
     }

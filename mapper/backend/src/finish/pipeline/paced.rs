@@ -17,6 +17,12 @@ pub const PACES: [u32; 3] = [8, 7, 5];
 const MOST_REPAIRS: usize = 8;
 const SWEEPS: usize = 3;
 
+/// The first cycle that this pace allows each operation.
+pub fn starts(graph: &Graph, interval: u32, releases: &[u32], pace: u32) -> Vec<u32> {
+    let start = |(&release, share): (&u32, f32)| release.max((share * (interval * pace) as f32) as u32 / 8);
+    releases.iter().zip(shares(graph)).map(start).collect()
+}
+
 pub fn place(
     graph: &Graph,
     carried: &[Carried],
@@ -24,9 +30,7 @@ pub fn place(
     releases: &[u32],
     pace: u32,
 ) -> Option<Vec<Issue>> {
-    let shares = shares(graph);
-    let start = |(&release, share): (&u32, f32)| release.max((share * (interval * pace) as f32) as u32 / 8);
-    let mut releases: Vec<u32> = releases.iter().zip(shares).map(start).collect();
+    let mut releases = starts(graph, interval, releases, pace);
     for _ in 0..=MOST_REPAIRS {
         let mut taken = Reservations::new(graph.tables, Some(interval));
         taken.expect((0..graph.len()).map(|node| graph.info(node)));

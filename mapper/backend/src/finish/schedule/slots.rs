@@ -136,10 +136,11 @@ impl<'t> Reservations<'t> {
         }
     }
 
-    /// Gives back the slot of an operation that holds no unit.
+    /// Gives back an operation's slot and unit, in a table that expects nothing.
     pub fn give_back(&mut self, info: &OpcodeInfo, Issue { cycle, slot }: Issue) {
         let row = self.row(cycle);
         self.taken[row + slot][usize::from(has_choice(info))] -= 1;
+        self.holds.retain(|&(unit, start, _)| (Some(unit), start) != (info.holds, cycle));
     }
 }
 
