@@ -26,7 +26,7 @@ impl Style {
     pub const FOR_VECTORS: &[Self] =
         &[Self { lane_bytes: Some(1), ..Self::DEFAULT }, Self { lane_bytes: Some(2), ..Self::DEFAULT }];
 
-    /// The same where each lane has a block.
+    /// The same for a program with templates, where each lane has a block.
     pub const ALTERNATIVES: &[Self] = &[
         Self { first_axis: Axis::Y, ..Self::DEFAULT },
         Self { keeps_to_axis: true, ..Self::DEFAULT },

@@ -20,7 +20,7 @@ mod rules;
 mod scan;
 
 use backend::{CostModel, Description, Error, Mapped, Stage, Style, Work};
-use ir::{Module, Passes};
+use ir::{InstKind, Module, Op, Passes};
 use machine::{Machine, MeshMachine};
 
 use crate::geometry::Geometry;
@@ -34,13 +34,14 @@ pub fn map(
     stage: Option<Stage>,
 ) -> Result<Mapped, Error> {
     let geometry = Geometry::new(machine, module.size);
+    let is_template = |inst: &InstKind| matches!(inst, InstKind::Eval { op: Op::Template { .. }, .. });
     let target = Description {
         machine: Machine::Mesh(machine.clone()),
         costs: costs(machine),
         mapping: &mapping::Mesh(geometry),
         links: &geometry,
         instructions: &Isa::new(machine),
-        styles: Style::ALTERNATIVES,
+        styles: if module.body.any(&is_template) { Style::ALTERNATIVES } else { &[] },
     };
     backend::map(module, target, passes, stage)
 }
