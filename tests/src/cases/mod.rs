@@ -130,8 +130,8 @@ fn on_the_dsp() {
 
 #[test]
 fn on_the_dsp_with_few_registers_and_little_memory() {
-    let set = ["registers=24", "masks=4", "memory=65536"].map(String::from).into();
-    check_cases(|_| vec![Configuration { set, ..Configuration::on("ddmp") }]);
+    let set = || ["registers=24", "masks=4", "memory=65536"].map(String::from).into();
+    check_cases(|_| vec![Configuration { set: set(), ..Configuration::on("ddmp") }]);
 }
 
 #[test]

@@ -190,7 +190,7 @@ impl Pass<'_, '_, '_> {
 
     fn compute(&mut self, tile: Tile) {
         let scope = self.nests.enter_scope();
-        let outer_corner = std::mem::replace(&mut self.nests.corner, Some(tile.corner));
+        let outer_corner = self.nests.corner.replace(tile.corner);
         let (mut sources, mut queues, mut targets) = (Vec::new(), Vec::new(), Vec::new());
         for buffer in self.buffers.all.clone() {
             match buffer.content {

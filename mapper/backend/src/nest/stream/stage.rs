@@ -72,9 +72,10 @@ impl Pass<'_, '_, '_> {
 
     /// Runs the nest's own sinks. Only a fold minds the lanes and rows that lie outside the image.
     pub(super) fn last_stage(&mut self, tile: Tile, sinks: Vec<Sink>) {
-        let Some(total) = self.total.take() else {
-            return if sinks.is_empty() { () } else { self.stage(tile, Point::ZERO, sinks) };
-        };
+        if sinks.is_empty() {
+            return;
+        }
+        let Some(total) = self.total.take() else { return self.stage(tile, Point::ZERO, sinks) };
         let nest = self.over(Region::of(Point::new(tile.band.width, self.shape.tile.y)), sinks);
         let (whole, all) =
             (nest.domain.extent.x as u32 / total.lanes, (nest.domain.extent.x as u32).div_ceil(total.lanes));
