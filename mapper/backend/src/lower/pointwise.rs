@@ -1,6 +1,6 @@
 //! Finds the loops in which no pixel depends on another, and makes each of them one node.
 
-use ir::{Block, Combine, Elem, Inst, InstKind, Loop, LoopKind, Op, Pass, Range, Storage, Value};
+use ir::{Block, Carried, Combine, Elem, Inst, InstKind, Loop, LoopKind, Op, Pass, Range, Storage, Value};
 use rustc_hash::FxHashMap;
 
 use super::Lowering;
@@ -11,6 +11,8 @@ use crate::nest::{Node, PointwiseLoop, Table, storage_for};
 
 /// About how many cycles a branch takes, with its condition.
 const BRANCH_CYCLES: f64 = 12.0;
+/// Bounds the search for the mask under which a result is read.
+const MOST_FOLLOWED: u32 = 32;
 
 impl<'m> Lowering<'m, '_> {
     /// Whether a loop can run for some pixels at a time, and should. Where images are streamed, its state then stays
@@ -54,6 +56,8 @@ impl<'m> Lowering<'m, '_> {
     pub(super) fn repeat_on_registers(&mut self, looped: &'m Loop) {
         let [_, end] = self.uses.ends(self.now);
         let (mut types, mut tables, mut read) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
+        let gate = self.gate_of(looped);
+        read.extend(gate);
         let whole = Inst { kind: InstKind::Loop(looped.clone()), origin: self.nests.lir.origin() };
         let mut whole = Block { insts: vec![whole], yields: Vec::new() };
         whole.walk(&mut |inst| {
@@ -81,7 +85,7 @@ impl<'m> Lowering<'m, '_> {
 
         // A table in the scalar unit's memory may be changed in place after the loop.
         let runs_now = tables.keys().any(|&dest| !self.is_image(dest));
-        let looped = PointwiseLoop { body, inputs: read, types, tables };
+        let looped = PointwiseLoop { body, inputs: read, gate, types, tables };
         let scalar_results = self.nests.scalar_results(&looped, &operands, &scalars);
         let grid = self.mapping.pixels();
         let mut results = self.nests.looped(looped, grid, &operands, &images);
@@ -98,6 +102,42 @@ impl<'m> Lowering<'m, '_> {
             results.iter().for_each(|&node| _ = self.nests.store(grid, node));
             self.nests.flush();
         }
+    }
+
+    /// A mask from before a loop that all pixels go through, outside which its images stay as they are or are not read.
+    fn gate_of(&self, looped: &Loop) -> Option<Value> {
+        let images = looped.carried.iter().zip(&looped.body.yields).filter(|(carried, _)| {
+            self.is_image(carried.result) && !self.uses.points(carried.result).is_empty()
+        });
+        let gate = |(carried, &next): (&Carried, &Value)| match self.uses.op(next) {
+            Some(Op::Elem(Elem::Select, operands))
+                if operands[2] == carried.current
+                    && self.is_known_mask(operands[0])
+                    && !looped.body.breaks() =>
+            {
+                Some(operands[0])
+            }
+            _ => self.only_read_under(carried.result, &mut { MOST_FOLLOWED }),
+        };
+        common(images.map(gate)).filter(|_| !matches!(looped.kind, LoopKind::PerPixel { .. }))
+    }
+
+    /// The mask of the selections that `value` reaches through element-wise operations, if it reaches nothing else.
+    fn only_read_under(&self, value: Value, steps_left: &mut u32) -> Option<Value> {
+        *steps_left = steps_left.checked_sub(1)?;
+        common(self.uses.points(value).iter().map(|&point| match self.uses.between(point, point + 1) {
+            [(_, _, Op::Elem(Elem::Select, operands))]
+                if operands[2] != value && self.is_known_mask(operands[0]) =>
+            {
+                Some(operands[0])
+            }
+            &[(_, dest, Op::Elem(..))] => self.only_read_under(dest, steps_left),
+            _ => None,
+        }))
+    }
+
+    fn is_known_mask(&self, value: Value) -> bool {
+        self.is_image(value) && self.nodes[value].is_some()
     }
 
     fn is_pointwise(&self, looped: &Loop) -> bool {
@@ -174,6 +214,12 @@ impl<'m> Lowering<'m, '_> {
     fn is_image(&self, value: Value) -> bool {
         self.module.values[value].ty.is_image()
     }
+}
+
+/// The value that all of them are.
+fn common(mut values: impl Iterator<Item = Option<Value>>) -> Option<Value> {
+    let first = values.next()??;
+    values.all(|value| value == Some(first)).then_some(first)
 }
 
 fn defined_by(inst: &InstKind) -> Vec<Value> {

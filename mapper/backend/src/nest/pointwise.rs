@@ -21,8 +21,10 @@ const LONGEST_TESTED_LAST: f64 = 160.0;
 #[derive(Debug)]
 pub struct PointwiseLoop {
     pub body: Loop,
-    /// What it reads from outside. An operation that defines one of them is skipped.
+    /// What it reads from outside, in ascending order. An operation that defines one of them is skipped.
     pub inputs: Vec<Value>,
+    /// An input outside which the first values will do as its results, if it is no per-pixel loop.
+    pub gate: Option<Value>,
     /// Of every value that it computes.
     pub types: FxHashMap<Value, Type>,
     /// What each look-up reads, by its result.

@@ -101,6 +101,21 @@ fn only_costly_iterations_are_regrouped() {
 }
 
 #[test]
+fn a_counted_loop_under_a_rare_mask_is_regrouped() {
+    let step = "for round in 0..n { h = ((h * 181 ^ h >> 7) + round) & 0xFFFF; }";
+    let declared = "var h: image<u16> = img + X;";
+    for body in [
+        format!("where img % 16 == 9 && X % 2 == 0 {{ {declared} {step} out = h >> 8; }}"),
+        format!("{declared} where img % 16 == 9 && X % 2 == 0 {{ {step} }} out = h >> 8;"),
+    ] {
+        let program = format!("param n: u8 = 100; output out: image<u8>; {body}");
+        let [plain, regrouped] =
+            ["--disable branch-regroup", ""].map(|flags| run(&program, [150, 64], flags).cycles);
+        assert!(2 * regrouped < plain, "{regrouped} against {plain}");
+    }
+}
+
+#[test]
 fn a_rare_costly_branch_is_regrouped() {
     let program = "output out: image<u8>; out = img;
         where img % 16 == 0 {

@@ -89,7 +89,7 @@ impl Nests<'_> {
     }
 
     /// As many pixels as the registers hold, in as many rows as the masks allow: near pixels tend to leave together.
-    fn patch(&self, node: Node, width: i32) -> Patch {
+    pub(super) fn patch(&self, node: Node, width: i32) -> Patch {
         let ((looped, operands), streaming) = (self.graph.looped(node), self.streaming());
         let images = looped.types.keys().filter_map(|&value| looped.image(value));
         let bytes = images.map(|ty| storage_for(ty.kind, ty.range).bytes().min(4)).max().unwrap_or(1);
@@ -143,9 +143,10 @@ impl TilePass<'_, '_, '_> {
         }
         let outer_origin = self.nests.lir.origin();
         self.nests.lir.set_origin(self.nests.graph[whole].origin);
+        let patch = self.nests.patch(whole, self.shape.tile.x);
         match self.nests.rounds(whole).filter(Rounds::pays) {
-            Some(rounds) => self.run_in_rounds(tile, &stage, &rounds, &queues),
-            None => self.run_in_patches(tile, &stage, self.nests.patch(whole, self.shape.tile.x)),
+            Some(rounds) => self.run_in_rounds(tile, &stage, &rounds, &queues, patch),
+            None => self.run_in_patches(tile, &stage, patch),
         }
         self.nests.lir.set_origin(outer_origin);
     }

@@ -11,7 +11,7 @@
 //! | Apply border rules | `borders` |
 //! | Choose the lanes and the loops of each stage | `stage` |
 //! | Compute a costly branch for only the pixels that take it | `branch`, `regroup` |
-//! | Run a loop of pixel operations on registers, or for only the pixels still in it | `loops`, `rounds` |
+//! | Run a loop of pixel operations on registers, or for only the pixels still in it | `loops`, `rounds`, `queues` |
 //! | Move scalars, tables and rectangles | `copies` |
 
 mod borders;
@@ -19,6 +19,7 @@ mod branch;
 mod buffers;
 mod copies;
 mod loops;
+mod queues;
 mod regroup;
 mod rounds;
 mod shape;
