@@ -1,9 +1,9 @@
 //! Bool images as rows of bits in external memory, 32 pixels to a word and the first in the lowest bit.
 
-use backend::lir::{Place, Rows, TransferInfo};
+use backend::lir::{Place, Rows, TransferInfo, Val};
 use backend::mir::{Role, Unit};
 use backend::nest::{Grid, Layout, Nests, Node, Plane, Point, Strip, StripWork, WORD_BYTES};
-use ir::{Range, Storage};
+use ir::{Pass, Range, Storage};
 
 use crate::mapping::Dsp;
 use crate::walk::{Order, for_each_column};
@@ -30,9 +30,9 @@ impl Dsp {
             for (&bools, &plane) in strip.sources.iter().zip(&planes) {
                 let bits = self.bit_buffer(nests, strip);
                 self.for_each_byte(nests, strip, [bools, bits], |nests, quads, place, valid| {
-                    let lir = &mut nests.lir;
+                    let (quads, lir) = (load_quads(nests, quads), &mut nests.lir);
                     let [low, high] = [0, 1].map(|half| {
-                        let quad = lir.load_strided(quads[half], Storage::U32, 2);
+                        let quad = quads[half];
                         let Some(valid) = valid else { return lir.assume(quad, Range::new(0, EACH_BYTE)) };
                         let bytes = |lane: i64| (valid - 8 * lane - 4 * half as i64).clamp(0, 4);
                         let inside = lir.each_lane(|lane| EACH_BYTE & ((1 << (8 * bytes(lane))) - 1));
@@ -60,13 +60,12 @@ impl Dsp {
             nests.lir.await_transfers(0);
             self.for_each_byte(nests, strip, [strip.targets[0], bits], |nests, quads, place, valid| {
                 let lir = &mut nests.lir;
-                let (byte, lane) = (lir.load(place, Storage::U8), lir.each_lane(|lane| lane));
-                let inside = valid.map(|valid| lir.lt(lane, (valid + 7) / 8));
-                for (quad, nibble) in quads.into_iter().zip([lir.and(byte, 15), lir.shr(byte, 4)]) {
+                let byte = lir.load(place, Storage::U8);
+                let bools = [lir.and(byte, 15), lir.shr(byte, 4)].map(|nibble| {
                     let copies = lir.mul(nibble, SPREAD_BITS);
-                    let bools = lir.and(copies, EACH_BYTE);
-                    lir.store_strided(quad, Storage::U32, 2, bools, inside);
-                }
+                    lir.and(copies, EACH_BYTE)
+                });
+                store_quads(nests, quads, bools, valid.map(|valid| (valid + 7) / 8));
             });
         });
         nests.load(self.grid(), image, Range::BOOL)
@@ -146,4 +145,36 @@ impl Dsp {
         let [(from, at_from), (to, at_to)] = ends;
         nests.lir.transfer(TransferInfo { from, to, row_bytes: external.pitch }, at_from, at_to, strip.rows);
     }
+}
+
+/// Alternate words of bools. They may start at any byte, so an indexed access cannot stand in for a modulo one.
+fn load_quads(nests: &mut Nests, places: [Place; 2]) -> [Val; 2] {
+    let lir = &mut nests.lir;
+    if nests.passes.enabled(Pass::ModuloAccess) {
+        return places.map(|place| lir.load_strided(place, Storage::U32, 2));
+    }
+    let words = in_a_row(places[0], lir.lanes()).map(|place| lir.load(place, Storage::U32));
+    [0, 1].map(|half| lir.shuffle(words, |lane| 2 * lane + half))
+}
+
+/// The reverse, for only the first `count` lanes if that is given.
+fn store_quads(nests: &mut Nests, places: [Place; 2], quads: [Val; 2], count: Option<i64>) {
+    let (is_modulo, lir) = (nests.passes.enabled(Pass::ModuloAccess), &mut nests.lir);
+    let (lanes, lane) = (i64::from(lir.lanes()), lir.each_lane(|lane| lane));
+    for (half, place) in in_a_row(places[0], lir.lanes()).into_iter().enumerate() {
+        if is_modulo {
+            let inside = count.map(|count| lir.lt(lane, count));
+            lir.store_strided(places[half], Storage::U32, 2, quads[half], inside);
+        } else {
+            let first = half as i64 * lanes;
+            let words = lir.shuffle(quads, |lane| lane % 2 * lanes + (first + lane) / 2);
+            let inside = count.map(|count| lir.lt(lane, 2 * count - first));
+            lir.store(place, Storage::U32, words, inside);
+        }
+    }
+}
+
+/// Two vectors of words, one after the other.
+fn in_a_row(start: Place, lanes: u32) -> [Place; 2] {
+    [start, Place { offset: start.offset + WORD_BYTES * lanes as i32, ..start }]
 }

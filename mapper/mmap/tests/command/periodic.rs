@@ -86,3 +86,11 @@ fn a_block_of_the_mesh_knows_its_parity() {
         assert!(folded.cycles <= plain.cycles && (folded.cycles < plain.cycles || side % 2 == 1), "{side}");
     }
 }
+
+#[test]
+fn bools_that_start_inside_a_word_are_packed_without_modulo_accesses() {
+    let program = "output out: image<bool>; out = grow(img@(1, 0) > 250, img@(-1, 1) > 60, 4);";
+    for width in [128, 77] {
+        on_dsp(program, [width, 9], "--disable modulo-access");
+    }
+}
