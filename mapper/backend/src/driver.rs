@@ -1,6 +1,6 @@
 //! The back end's pipeline: maps a program in each promising style, and keeps the fastest code.
 
-use ir::{Module, Pass, Passes, Ranges};
+use ir::{InstKind, Module, Op, Pass, Passes, Ranges};
 use machine::Machine;
 
 use crate::balance::{Compiler, Version};
@@ -76,8 +76,12 @@ impl Mapper<'_> {
             }
             first => first?,
         };
-        let is_searched =
-            self.passes.enabled(Pass::PlanTemplates) && first.version.code.words <= LARGEST_SEARCHED;
+        // Without templates or vectors, styles differ only in branches, which the estimate counts twice.
+        let is_template = |inst: &InstKind| matches!(inst, InstKind::Eval { op: Op::Template { .. }, .. });
+        let has_choices = self.target.costs.streaming.is_some() || self.module.body.any(&is_template);
+        let is_searched = has_choices
+            && self.passes.enabled(Pass::PlanTemplates)
+            && first.version.code.words <= LARGEST_SEARCHED;
         let mut drafts = vec![first];
         for lowered in self.target.styles.iter().filter(|_| is_searched).map(|&style| self.lower(style)) {
             if drafts.iter().all(|draft| draft.lowered.lir.insts != lowered.lir.insts) {
