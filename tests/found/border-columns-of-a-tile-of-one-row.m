@@ -1,6 +1,6 @@
-// seed 20: --target ddmp --size 1x1
-input in1: image<u8>;
-let v3 = ((correlate(in1, box(3, 1)) + 1) / 3);
-let v4: u8 = v3;
-let v5 = v4;
-output out7: image<u8>; out7 = v5;
+// seed 20: --target ddmp --size 8x16 --set memory=2048
+// With one row in a tile, the index of a column's cells is a scalar, and its lanes must not run along the row.
+input  img: image<f32>;
+output out: image<f32>;
+
+out = correlate(floor(img) < round(img), [1, 4, 6, 4, 1]);

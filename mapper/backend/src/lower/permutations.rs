@@ -38,6 +38,10 @@ impl Lowering<'_, '_> {
         let &Op::At { x, y, .. } = op else { return None };
         let lanes =
             self.nests.costs.streaming.filter(|_| self.nests.passes.enabled(Pass::ModuloAccess))?.lanes;
+        // In an image of one row, two scalars could pass for coordinates, but they read a single pixel.
+        if self.is_single(x) && self.is_single(y) {
+            return None;
+        }
         if self.size().y > 1 && self.uses.op(y) != Some(&Op::Coordinate(Axis::Y)) {
             return None;
         }
