@@ -24,7 +24,7 @@ pub struct Isa {
 
 impl Isa {
     pub fn new(machine: &DspMachine) -> Self {
-        let opcodes: PrimaryMap<Opcode, _> = ROWS.iter().map(|row| row.info(&machine.latency)).collect();
+        let opcodes: PrimaryMap<Opcode, _> = ROWS.iter().map(|row| row.info(machine)).collect();
         let by_name: FxHashMap<_, _> = opcodes.iter().map(|(opcode, info)| (info.mnemonic, opcode)).collect();
         let tables = Tables {
             slots: opcodes::slots(machine),

@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 use backend::lir::Width;
 use backend::target::{Effect, OpcodeInfo, SlotInfo};
 use machine::DspMachine;
-use machine::dsp::Latency;
 
 const BRANCH: u32 = 1 << 0;
 const SCALAR_ALU: u32 = 1 << 1;
@@ -77,7 +76,8 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn info(&'static self, latency: &Latency) -> OpcodeInfo {
+    pub fn info(&'static self, machine: &DspMachine) -> OpcodeInfo {
+        let latency = &machine.latency;
         let cycles = match self.delay {
             Delay::Integer => latency.integer,
             Delay::ShortMultiply => latency.short_multiply,
@@ -91,7 +91,10 @@ impl Row {
             Delay::Divide => latency.divide,
             Delay::None => 1,
         };
-        let holds = (self.delay == Delay::Divide).then(|| self.slots.trailing_zeros() as usize);
+        // An extraction goes through `x0`, so even a word with room for two can have only one.
+        let takes_turns = self.delay == Delay::Extract && machine.slots.vector_alu > 1;
+        let holds =
+            (self.delay == Delay::Divide || takes_turns).then(|| self.slots.trailing_zeros() as usize);
         OpcodeInfo { mnemonic: &self.name, slots: self.slots, latency: cycles, holds, effect: self.effect }
     }
 }
