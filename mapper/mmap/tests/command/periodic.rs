@@ -94,3 +94,11 @@ fn bools_that_start_inside_a_word_are_packed_without_modulo_accesses() {
         on_dsp(program, [width, 9], "--disable modulo-access");
     }
 }
+
+#[test]
+fn one_pixel_of_a_single_row_stays_a_scalar() {
+    let program = "output out: image<u8>; output pixel: u8; out = at(img, X ^ 1, Y); pixel = at(img, 3, 0);";
+    for width in [1, 9] {
+        on_dsp(program, [width, 1], "");
+    }
+}

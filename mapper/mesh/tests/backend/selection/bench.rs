@@ -162,7 +162,7 @@ impl Bench {
         let [cases, uniforms, results] = self.objects.map(|object| code.addresses[object]);
         let (ty, memory) = match self.unit {
             Unit::Vector => ("image<i64>".to_string(), "pe"),
-            Unit::Scalar => (format!("[i64; {}]", CASES * SLOTS), "controller"),
+            Unit::Scalar | Unit::External => (format!("[i64; {}]", CASES * SLOTS), "controller"),
         };
         let lines = [
             format!(".format 1\n.machine mesh{SIDE}\n.size {}x{SIDE}", CASES * SLOTS / SIDE),
