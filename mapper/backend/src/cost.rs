@@ -135,6 +135,8 @@ impl CostModel {
         match elem {
             Elem::BoolToInt | Elem::ToBits | Elem::FromBits => 0.0,
             Elem::Div | Elem::Rem if kind == Kind::Int => [6.0, 60.0][usize::from(wide)],
+            // A vector unit's divider takes one register at a time.
+            Elem::Div | Elem::Sqrt if self.streaming.is_some() => 16.0,
             Elem::IntToFloat | Elem::FloatToInt(_) if wide => 20.0,
             Elem::Mul | Elem::Shl | Elem::Shr | Elem::Min | Elem::Max | Elem::Abs if wide => 5.0,
             _ => words,

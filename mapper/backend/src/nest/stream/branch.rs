@@ -100,11 +100,23 @@ impl Nests<'_> {
                 members,
             )
         });
-        let (_, branch, members) = cuts.min_by(|a, b| a.0.total_cmp(&b.0))?;
+        let (_, mut branch, members) = cuts.min_by(|a, b| a.0.total_cmp(&b.0))?;
         let members: FxHashSet<&Node> = members.iter().collect();
         let needs_itself =
             self.cone(branch.operands.iter().copied(), |_| true).iter().any(|node| members.contains(node));
+        branch.overhead += self.repeated_work(roots, &branch);
         (!branch.results.is_empty() && !needs_itself).then_some(branch)
+    }
+
+    /// The condition and each operand are stages of their own, and compute again what they share with others.
+    fn repeated_work(&self, roots: &[Node], branch: &Branch) -> f64 {
+        let staged: Vec<Node> = branch.operands.iter().copied().chain([branch.condition]).collect();
+        let cycles = |roots: &[Node], is_stored: &dyn Fn(Node) -> bool| -> f64 {
+            let cone = self.cone(roots.iter().copied(), |node| !is_stored(node));
+            cone.into_iter().filter(|&node| !is_stored(node)).map(|node| self.cycles_per_pixel(node)).sum()
+        };
+        let stages: f64 = staged.iter().map(|&node| cycles(&[node], &|_| false)).sum();
+        (stages + cycles(roots, &|node| staged.contains(&node)) - cycles(roots, &|_| false)).max(0.0)
     }
 
     /// The branch that computes `members`, which come before their operands.
