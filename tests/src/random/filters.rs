@@ -38,6 +38,7 @@ impl Generator {
         let (ty, value) = match self.dice.below(10) {
             0..=1 => (REGION, self.region_filter()),
             2 => return self.repeated_filter(),
+            3 if self.dice.percent(60) => return self.costly_branch(),
             _ => (BYTES, self.byte_filter()),
         };
         let annotation = if ty == BYTES && self.dice.percent(30) { ": u8" } else { "" };
@@ -54,6 +55,19 @@ impl Generator {
         self.names.last_mut().expect("the variable is declared").is_used = false;
         let open = format!("var {name}: image<{storage}> = {first}; for round in 0..{end} {{");
         Statement::Block { arms: vec![(open, body)], close: "}".into() }
+    }
+
+    /// Work on some of the pixels, so costly that it pays to gather those into full vectors.
+    fn costly_branch(&mut self) -> Statement {
+        let (region, image) = (self.region(), self.bytes());
+        let form = self.dice.pick(&[
+            "where R { V = 9.0 * pow(A + A@(1, 1) * 0.37, 0.6) + 20.0 * sin(A * 0.1 + A@(-1, 0)); }",
+            "where R { for k in 0..20 + level % 9 { V = (V * 181 ^ V >> 3) + k & 255; } }",
+            "var V_n = select(R, A & 31, 0); while V_n > 0 { V = (V * 77 + V_n) / (V_n % 5 + 1) & 255; V_n -= 1; }",
+        ]);
+        let name = self.declare("v", BYTES, true);
+        let body = form.replace('V', &name).replace('A', &image).replace('R', &region);
+        Statement::Fixed(format!("var {name}: image<u8> = {image}; {body}"))
     }
 
     fn bytes(&mut self) -> String {

@@ -129,7 +129,7 @@ impl Setup {
     /// Reads what `Display` wrote.
     pub fn parse(flags: &str) -> Option<Setup> {
         let pair = |text: &str| {
-            let (width, height) = text.split_once('x')?;
+            let (width, height) = text.split_once('x').unwrap_or((text, text));
             Some([width.parse().ok()?, height.parse().ok()?])
         };
         let (mut setup, mut words) = (Setup::default(), flags.split_whitespace());

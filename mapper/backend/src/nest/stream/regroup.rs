@@ -47,9 +47,11 @@ impl Pass<'_, '_, '_> {
         moved: &[Places],
         inward: bool,
     ) -> Val {
-        let (nests, height) = (&mut *self.nests, self.shape.tile.y);
+        // Joined rows are walked as one, or a vector that passes a row's end would queue the next row twice.
+        let Point { x: width, y: height } = self.shape.joined(Point::new(tile.band.width, self.shape.tile.y));
+        let nests = &mut *self.nests;
         let (lanes, zero) = (nests.lir.lanes(), nests.lir.int(0));
-        let columns = (tile.band.width as u32).div_ceil(lanes);
+        let columns = (width as u32).div_ceil(lanes);
         let queued = nests.lir.variable(
             Kind::Int,
             Unit::Scalar,

@@ -69,6 +69,11 @@ impl Shape {
         lir.min(left, i64::from(self.tile.y))
     }
 
+    /// The cells that vectors run through to cover a rectangle: one long row, if rows are joined.
+    pub fn joined(self, extent: Point) -> Point {
+        if self.joins_rows { Point::new((extent.y - 1) * self.pitch + extent.x, 1) } else { extent }
+    }
+
     pub fn grid(self) -> Grid {
         Grid { unit: Unit::Vector, ..Grid::pixels(self.tile) }
     }

@@ -103,8 +103,7 @@ impl Pass<'_, '_, '_> {
     }
 
     fn over(&self, region: Region, sinks: Vec<Sink>) -> Nest {
-        let joined = Point::new((region.extent.y - 1) * self.shape.pitch + region.extent.x, 1);
-        let extent = if self.shape.joins_rows { joined } else { region.extent };
+        let extent = self.shape.joined(region.extent);
         Nest { grid: self.shape.grid(), domain: Region { extent, ..region }, sinks }
     }
 }
