@@ -1,4 +1,4 @@
-// seed 1: --target mesh2 --size 6x4
+// seed 1: --target mesh2x2 --size 6x4
 // The subtraction becomes part of an absolute difference, so the product must keep its sign.
 input  a: image<u8>;
 input  b: image<u8>;
