@@ -8,6 +8,7 @@ use super::{
     Derived, Expr, Grid, Layout, Nest, Nests, Node, Plane, Point, Region, Sink, WORD_BYTES, storage_for,
 };
 use crate::lir::Val;
+use crate::mir::Unit;
 
 /// More stores than this in one nest gain nothing, and crowd the registers.
 const LARGEST_BATCH: usize = 8;
@@ -15,6 +16,8 @@ const LARGEST_BATCH: usize = 8;
 const DEEPEST_NODE: u32 = 160;
 /// Bounds the work of looking for shared nodes at each nest.
 const MOST_HELD: usize = 96;
+/// The most operations between a confined index and the address that is made from it.
+const ADDRESS_DEPTH: u32 = 3;
 
 #[derive(Default)]
 pub(super) struct Waiting {
@@ -236,6 +239,18 @@ impl Nests<'_> {
         result
     }
 
+    /// Whether a node is made from a confined index. External memory keeps no lanes outside the image, so those
+    /// would come back unconfined.
+    fn is_address(&self, node: Node, depth: u32) -> bool {
+        match &self.graph[node].expr {
+            Expr::Confine(..) => true,
+            expr @ (Expr::Elem(..) | Expr::Sum(_)) if depth > 0 => {
+                expr.operands().iter().any(|&(operand, _)| self.is_address(operand, depth - 1))
+            }
+            _ => false,
+        }
+    }
+
     /// The nodes of the batch that are worth keeping for the code after it.
     fn shared_with_later_code(&self, grid: Grid, next: &[Sink]) -> Vec<Node> {
         let roots =
@@ -243,6 +258,7 @@ impl Nests<'_> {
         let computed: FxHashSet<Node> = self.cone(roots(&self.waiting.sinks), |_| true).into_iter().collect();
         let storable = |node: Node| match self.graph[node].expr {
             Expr::Outcome(looped, _) => computed.contains(&looped),
+            _ if grid.unit == Unit::External && self.is_address(node, ADDRESS_DEPTH) => false,
             _ => computed.contains(&node) && !self.graph[node].padded,
         };
         let held = self.waiting.held.iter().filter(|&&(_, until)| until > self.waiting.now);
