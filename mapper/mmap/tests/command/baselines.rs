@@ -61,7 +61,7 @@ fn generated_code_needs_no_more_cycles_than_hand_written() {
 fn generated_code_for_the_dsp_loses_no_ground_to_hand_written() {
     let scratch = Scratch::new();
     scratch.save_corner(512, 512);
-    for (program, most_behind) in [("threshold", 0), ("gauss3", 0), ("total", 46), ("sobel", 4481)] {
+    for (program, most_behind) in [("threshold", 0), ("gauss3", 0), ("total", 46), ("sobel", 4474)] {
         let report = compare(&scratch, program, "ddmp", 512, "-i corner.png");
         let [generated, hand] =
             ["generated", "hand_written"].map(|code| report[code]["cycles"].as_u64().unwrap());

@@ -110,7 +110,7 @@ pub struct CompareFlags {
 /// What to compile for and what to run on.
 #[derive(Args)]
 pub struct JobFlags {
-    /// ref, meshN, meshWxH or a TOML file [default: mesh64]
+    /// ref, meshN, meshWxH, ddmp or a TOML file [default: mesh64]
     #[arg(long)]
     pub target: Option<String>,
     /// Override a field of the machine description
