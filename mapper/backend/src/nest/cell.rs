@@ -110,7 +110,9 @@ impl<'n, 'a> Cells<'n, 'a> {
     pub fn key(&self, read: Read, cell: Point) -> Key {
         // No plane holds the cells that are beyond every block.
         let node = if cell.is_beyond() { read.node } else { self.nests.resolve(read.node) };
-        let varies = self.nests.graph[node].varies;
+        // One cell stands for all that are alike, but not in a pass: its buffers are filled only where they are read.
+        let is_in_pass = self.nests.lir.lanes() > 0;
+        let varies = PerAxis::from_fn(|axis| self.nests.graph[node].varies[axis] || is_in_pass);
         let cell = Point::from_fn(|axis| if varies[axis] { cell[axis] + read.offset[axis] } else { 0 });
         Key { node, part: Part::Whole, form: Form::Single, cell }
     }
