@@ -46,8 +46,7 @@ impl Widths {
         for (value, inst) in function.insts.iter().rev().filter(|&(value, _)| usage.is_live(value)) {
             widths.least[value] = widths.find_least(function, value, inst);
             if passes.enabled(Pass::Select) && inst.ty.unit == crate::mir::Unit::Vector {
-                let idiom =
-                    widths.saturation(function, value, inst).or_else(|| widths.fraction(function, inst));
+                let idiom = widths.saturation(function, inst).or_else(|| widths.fraction(function, inst));
                 widths.idioms.extend(idiom.map(|idiom| (value, idiom)));
             }
             for (position, operand) in inst.args.into_iter().enumerate() {
@@ -144,23 +143,32 @@ impl Widths {
     }
 
     /// One or two bounds that leave just the values of a narrower type.
-    fn saturation(&self, function: &Function, value: Val, inst: &Inst) -> Option<Idiom> {
+    fn saturation(&self, function: &Function, inst: &Inst) -> Option<Idiom> {
         let Op::Word(Word::Min(reading) | Word::Max(reading)) = inst.op else { return None };
         let bounded = |inst: &Inst| {
             let is_bound = [Word::Min(reading), Word::Max(reading)].map(Op::Word).contains(&inst.op);
             (is_bound && function.word(inst.arg(1)).is_some()).then(|| inst.arg(0))
         };
+        // The ranges of words may be too wide, so the bounds are applied again, exactly.
+        let apply = |range: Range, inst: &Inst| {
+            let word = function.word(inst.arg(1)).expect("a bound is a constant");
+            let bound = if reading == Sign::Signed { word.into() } else { word.cast_unsigned().into() };
+            let pick = if inst.op == Op::Word(Word::Min(reading)) { i64::min } else { i64::max };
+            Range::new(pick(range.min, bound), pick(range.max, bound))
+        };
         let inner = bounded(inst)?;
         let types = [Width::W8, Width::W16].map(|width| [(width, Sign::Unsigned), (width, Sign::Signed)]);
         bounded(&function.insts[inner]).into_iter().chain([inner]).find_map(|source| {
             let from = read(reading, self.ranges[source]);
+            let clamped =
+                apply(if source == inner { from } else { apply(from, &function.insts[inner]) }, inst);
             let is_signed = Range::of(Width::holding(from).storage(Sign::Signed)).contains(from);
             let (width, sign) = types.into_iter().flatten().find(|&(width, sign)| {
                 let to = Range::of(width.storage(sign));
                 Width::holding(from) > width
                     && (is_signed || sign == Sign::Unsigned)
                     && from.overlaps(to)
-                    && from.intersect(to) == self.ranges[value]
+                    && from.intersect(to) == clamped
             })?;
             // In a single register, two narrowings are dearer than one bound and the shuffles after it.
             let is_dearer = source == inner

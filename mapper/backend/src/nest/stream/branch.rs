@@ -42,13 +42,18 @@ impl Branch {
 }
 
 impl Nests<'_> {
-    /// The branch of a nest's last stage that has most to gain.
-    pub(super) fn costliest_branch(&self, nest: &Nest) -> Option<Branch> {
+    /// The branch of a nest's last stage that has most to gain. Earlier stages compute `staged` for every pixel.
+    pub(super) fn costliest_branch(&self, nest: &Nest, staged: impl Iterator<Item = Node>) -> Option<Branch> {
         if !self.passes.enabled(Pass::BranchRegroup) {
             return None;
         }
-        let roots: Vec<Node> =
-            nest.sinks.iter().flat_map(Sink::reads).map(|read| self.resolve(read.node)).collect();
+        let roots: Vec<Node> = nest
+            .sinks
+            .iter()
+            .flat_map(Sink::reads)
+            .map(|read| self.resolve(read.node))
+            .chain(staged)
+            .collect();
         let is_earlier =
             |node: Node| self.graph[node].padded || matches!(self.graph[node].expr, Expr::Outcome(..));
         let nodes = self.cone(roots.iter().copied(), |node| !is_earlier(node));

@@ -118,7 +118,11 @@ impl Nests<'_> {
         for &source in &sources {
             self.add_stage(&mut all, source, Point::ZERO, None);
         }
-        let branch = self.costliest_branch(nest);
+        let staged = all.iter().filter_map(|buffer| match buffer.content {
+            Content::Computed(node) => Some(node),
+            _ => None,
+        });
+        let branch = self.costliest_branch(nest, staged);
         if let Some(branch) = branch.as_ref().filter(|branch| branch.pays()) {
             for &node in std::iter::once(&branch.condition).chain(&branch.operands) {
                 self.add_stage(&mut all, node, Point::ZERO, None);
