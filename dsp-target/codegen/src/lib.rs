@@ -16,18 +16,18 @@ mod scan;
 mod walk;
 
 use backend::nest::Point;
-use backend::{CostModel, Description, Error, Mapped, Stage, Streaming, Style, Work};
+use backend::{CostModel, Description, Error, Mapped, Request, Streaming, Style, Work};
 use ir::{Module, Passes};
 use machine::{DspMachine, Machine};
 
 use crate::mapping::Dsp;
 
-/// Maps a legalised program, and keeps the text of `stage` if one is given.
+/// Maps a legalised program.
 pub fn map(
     module: &Module,
     machine: &DspMachine,
     passes: &Passes,
-    stage: Option<Stage>,
+    request: Request,
 ) -> Result<Mapped, Error> {
     let dsp = Dsp { size: Point::new(module.size[0] as i32, module.size[1] as i32) };
     let target = Description {
@@ -38,7 +38,7 @@ pub fn map(
         instructions: &isa::Isa::new(machine),
         styles: Style::FOR_VECTORS,
     };
-    backend::map(module, target, passes, stage)
+    backend::map(module, target, passes, request)
 }
 
 fn costs(machine: &DspMachine) -> CostModel {

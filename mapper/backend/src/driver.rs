@@ -1,12 +1,13 @@
-//! The back end's pipeline: maps a program in each promising style, and keeps the fastest code.
+//! The back end's pipeline: plans a program in each promising style, and maps the plan that is predicted fastest.
 
-use ir::{InstKind, Module, Op, Pass, Passes, Ranges};
+use ir::{Module, Pass, Passes, Ranges};
 use machine::Machine;
 
-use crate::balance::{Compiler, Version};
+use crate::balance::{Compiler, Selected, Version};
 use crate::header::header;
-use crate::lower::{Mapping, Ports, lower};
+use crate::lower::{Mapping, Ports, bytes_of, lower};
 use crate::nest::{Links, Nests};
+use crate::predict::{Assumption, Prediction, Predictor};
 use crate::select::Instructions;
 use crate::{CostModel, Error, Mapped, Note, Resource, Stage, Style, lir};
 
@@ -26,32 +27,39 @@ pub struct Description<'a> {
     pub styles: &'a [Style],
 }
 
-/// Maps a legalised program, and keeps the text of `stage` if one is given.
-pub fn map(
-    module: &Module,
-    target: Description,
-    passes: &Passes,
-    stage: Option<Stage>,
-) -> Result<Mapped, Error> {
+/// What is asked of the back end.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Request {
+    /// A stage whose text is to be kept.
+    pub stage: Option<Stage>,
+    /// A style to map in, in place of the one that the cost model would choose.
+    pub style: Option<Style>,
+}
+
+/// Maps a legalised program.
+pub fn map(module: &Module, target: Description, passes: &Passes, request: Request) -> Result<Mapped, Error> {
     let compiler = Compiler::new(target.instructions, passes, &module.origins);
-    let mut mapper = Mapper { module, target, passes, stage, ranges: Ranges::of(module, passes), compiler };
+    let (ranges, predictor) =
+        (Ranges::of(module, passes), Predictor::new(target.costs, target.instructions, passes));
+    let mut mapper = Mapper { module, target, passes, request, ranges, predictor, compiler };
     mapper.check_ports_fit()?;
-    let mut drafts = mapper.drafts()?;
-    // Balancing has a budget, so the most promising draft comes first. It works on single words.
-    drafts.sort_by_key(|draft| draft.version.promise());
-    for draft in drafts.iter_mut().filter(|_| mapper.target.costs.streaming.is_none()) {
-        mapper.compiler.balance(&mut draft.version)?;
-    }
-    let best = drafts.into_iter().min_by_key(|draft| draft.version.code.estimated_cycles);
-    mapper.listing(best.expect("the first style gives a draft"))
+    let drafts = match mapper.plans().and_then(|plans| mapper.drafts(plans)) {
+        Err(Error::TooBig { resource: Resource::InstructionWords, .. }) => {
+            mapper.drafts(vec![mapper.plan(mapper.lower(Style::COMPACT))?])
+        }
+        drafts => drafts,
+    };
+    let best = mapper.settle(drafts?)?;
+    mapper.listing(best)
 }
 
 struct Mapper<'a> {
     module: &'a Module,
     target: Description<'a>,
     passes: &'a Passes,
-    stage: Option<Stage>,
+    request: Request,
     ranges: Ranges,
+    predictor: Predictor<'a>,
     compiler: Compiler<'a>,
 }
 
@@ -63,35 +71,80 @@ struct Lowered {
     lir: lir::Function,
 }
 
+/// A style's operations, and what the cost model expects of them.
+struct Plan<'a> {
+    lowered: Lowered,
+    selected: Selected<'a>,
+    prediction: Prediction,
+}
+
+/// A plan that has been scheduled.
 struct Draft {
     lowered: Lowered,
     version: Version,
+    prediction: Prediction,
 }
 
-impl Mapper<'_> {
-    fn drafts(&self) -> Result<Vec<Draft>, Error> {
-        let first = match self.draft(self.lower(Style::DEFAULT)) {
-            Err(Error::TooBig { resource: Resource::InstructionWords, .. }) => {
-                return Ok(vec![self.draft(self.lower(Style::COMPACT))?]);
-            }
-            first => first?,
-        };
-        // Without templates or vectors, styles differ only in branches, which the estimate counts twice.
-        let is_template = |inst: &InstKind| matches!(inst, InstKind::Eval { op: Op::Template { .. }, .. });
-        let has_choices = self.target.costs.streaming.is_some() || self.module.body.any(&is_template);
-        let is_searched = has_choices
+impl<'a> Mapper<'a> {
+    /// One for each style that gives different loops.
+    fn plans(&self) -> Result<Vec<Plan<'a>>, Error> {
+        let first = self.plan(self.lower(self.request.style.unwrap_or(Style::DEFAULT)))?;
+        let is_searched = self.request.style.is_none()
             && self.passes.enabled(Pass::PlanTemplates)
-            && first.version.code.words <= LARGEST_SEARCHED;
-        let mut drafts = vec![first];
+            && first.prediction.words <= LARGEST_SEARCHED;
+        let mut plans = vec![first];
         for lowered in self.target.styles.iter().filter(|_| is_searched).map(|&style| self.lower(style)) {
-            if drafts.iter().all(|draft| draft.lowered.lir.insts != lowered.lir.insts) {
-                match self.draft(lowered) {
+            if plans.iter().all(|plan| plan.lowered.lir.insts != lowered.lir.insts) {
+                match self.plan(lowered) {
                     Err(Error::TooBig { .. }) => {}
-                    draft => drafts.push(draft?),
+                    plan => plans.push(plan?),
                 }
             }
         }
-        Ok(drafts)
+        Ok(plans)
+    }
+
+    fn plan(&self, lowered: Lowered) -> Result<Plan<'a>, Error> {
+        let selected = self.compiler.select(&lowered.lir)?;
+        Ok(Plan { prediction: self.predict(&selected, &lowered.ports)?, lowered, selected })
+    }
+
+    fn predict(&self, selected: &Selected, ports: &Ports) -> Result<Prediction, Error> {
+        let defaults = self.module.params.iter().map(|param| bytes_of(&param.default, param.storage));
+        let defaults: Vec<_> = ports.params.iter().copied().zip(defaults).collect();
+        self.predictor.of_program(&selected.program, &defaults)
+    }
+
+    /// Schedules the best plan that fits the machine, and those that the model cannot tell from it.
+    fn drafts(&self, mut plans: Vec<Plan>) -> Result<Vec<Draft>, Error> {
+        plans.sort_by_key(|plan| plan.prediction.cycles);
+        let (mut drafts, mut refusal) = (Vec::<Draft>::new(), None);
+        for Plan { lowered, selected, prediction } in plans {
+            if drafts.first().is_some_and(|best| !self.predictor.may_beat(&prediction, &best.prediction)) {
+                break;
+            }
+            match self.compiler.schedule(selected) {
+                Err(error @ Error::TooBig { .. }) => refusal = refusal.or(Some(error)),
+                version => drafts.push(Draft { lowered, version: version?, prediction }),
+            }
+        }
+        refusal.filter(|_| drafts.is_empty()).map_or(Ok(drafts), Err)
+    }
+
+    /// Of plans that are too close to call, the one with the shortest schedule.
+    fn settle(&mut self, mut drafts: Vec<Draft>) -> Result<Draft, Error> {
+        // Balancing has a budget, so the most promising draft comes first. It works on single words.
+        drafts.sort_by_key(|draft| draft.version.promise());
+        for draft in drafts.iter_mut().filter(|_| self.target.costs.streaming.is_none()) {
+            self.compiler.balance(&mut draft.version)?;
+        }
+        let best = drafts.into_iter().min_by_key(|draft| draft.version.code.estimated_cycles);
+        let mut best = best.expect("there is a draft");
+        if !best.version.notes().is_empty() {
+            best.prediction =
+                self.predict(&self.compiler.unscheduled(&best.version)?, &best.lowered.ports)?;
+        }
+        Ok(best)
     }
 
     fn lower(&self, style: Style) -> Lowered {
@@ -101,14 +154,11 @@ impl Mapper<'_> {
         Lowered { ports, notes, nest_text, lir }
     }
 
-    fn draft(&self, lowered: Lowered) -> Result<Draft, Error> {
-        Ok(Draft { version: self.compiler.compile(&lowered.lir)?, lowered })
-    }
-
-    fn listing(self, Draft { lowered, version }: Draft) -> Result<Mapped, Error> {
+    fn listing(self, Draft { lowered, version, prediction }: Draft) -> Result<Mapped, Error> {
         let Lowered { ports, mut notes, nest_text, lir } = lowered;
         notes.extend_from_slice(version.notes());
-        let dump = match self.stage {
+        notes.extend(prediction.assumptions.iter().map(Assumption::note));
+        let dump = match self.request.stage {
             None => None,
             Some(Stage::Nests) => Some(nest_text),
             Some(Stage::Lir) => Some(lir.to_string()),
@@ -118,7 +168,13 @@ impl Mapper<'_> {
         };
         let header = header(self.module, self.target.machine, &ports, version.objects(), &version.code);
         let code = version.code;
-        Ok(Mapped { assembly: format!("{header}\n{}", code.text), loops: code.loops, notes, dump })
+        Ok(Mapped {
+            assembly: format!("{header}\n{}", code.text),
+            loops: code.loops,
+            notes,
+            dump,
+            predicted_cycles: prediction.cycles,
+        })
     }
 
     /// Refuses an image that is far too big before any work is spent on it.

@@ -8,6 +8,8 @@ use crate::LoopReport;
 pub struct Mapped {
     /// A complete listing.
     pub assembly: String,
+    /// What the cost model expected of the chosen plan, before it was scheduled.
+    pub predicted_cycles: u64,
     /// The innermost loops, in program order.
     pub loops: Vec<LoopReport>,
     /// What was chosen for each source line, stage by stage.

@@ -19,31 +19,30 @@ mod ring;
 mod rules;
 mod scan;
 
-use backend::{CostModel, Description, Error, Mapped, Stage, Style, Work};
-use ir::{InstKind, Module, Op, Passes};
+use backend::{CostModel, Description, Error, Mapped, Request, Style, Work};
+use ir::{Module, Passes};
 use machine::{Machine, MeshMachine};
 
 use crate::geometry::Geometry;
 use crate::isa::Isa;
 
-/// Maps a legalised program, and keeps the text of `stage` if one is given.
+/// Maps a legalised program.
 pub fn map(
     module: &Module,
     machine: &MeshMachine,
     passes: &Passes,
-    stage: Option<Stage>,
+    request: Request,
 ) -> Result<Mapped, Error> {
     let geometry = Geometry::new(machine, module.size);
-    let is_template = |inst: &InstKind| matches!(inst, InstKind::Eval { op: Op::Template { .. }, .. });
     let target = Description {
         machine: Machine::Mesh(machine.clone()),
         costs: costs(machine),
         mapping: &mapping::Mesh(geometry),
         links: &geometry,
         instructions: &Isa::new(machine),
-        styles: if module.body.any(&is_template) { Style::ALTERNATIVES } else { &[] },
+        styles: Style::ALTERNATIVES,
     };
-    backend::map(module, target, passes, stage)
+    backend::map(module, target, passes, request)
 }
 
 fn costs(machine: &MeshMachine) -> CostModel {

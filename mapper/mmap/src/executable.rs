@@ -57,6 +57,7 @@ pub struct Executable {
     engine: Engine,
     loops: Vec<Loop>,
     notes: Vec<Note>,
+    predicted_cycles: Option<u64>,
 }
 
 enum Engine {
@@ -80,16 +81,29 @@ impl Executable {
     }
 
     pub(crate) fn interpreted(program: Program, size: Size) -> Executable {
-        Executable { size, engine: Engine::Interpreter(program), loops: Vec::new(), notes: Vec::new() }
+        Executable {
+            size,
+            engine: Engine::Interpreter(program),
+            loops: Vec::new(),
+            notes: Vec::new(),
+            predicted_cycles: None,
+        }
     }
 
-    pub(crate) fn generated(Mapping { assembly, loops, notes }: Mapping) -> Result<Executable, Error> {
-        Ok(Executable { loops, notes, ..Executable::simulated(Simulator::generated(assembly)?)? })
+    pub(crate) fn generated(
+        Mapping { assembly, loops, notes, predicted_cycles }: Mapping,
+    ) -> Result<Executable, Error> {
+        Ok(Executable {
+            loops,
+            notes,
+            predicted_cycles: Some(predicted_cycles),
+            ..Executable::simulated(Simulator::generated(assembly)?)?
+        })
     }
 
     fn simulated(simulator: Simulator) -> Result<Executable, Error> {
         let (size, engine) = (simulator.size()?, Engine::Simulator(Box::new(simulator)));
-        Ok(Executable { size, engine, loops: Vec::new(), notes: Vec::new() })
+        Ok(Executable { size, engine, loops: Vec::new(), notes: Vec::new(), predicted_cycles: None })
     }
 
     fn simulator(&self) -> Option<&Simulator> {
@@ -123,6 +137,11 @@ impl Executable {
     /// The long instruction words in the listing, for a simulated target.
     pub fn instructions(&self) -> Option<usize> {
         self.simulator().map(|simulator| simulator.words)
+    }
+
+    /// The cycles that the cost model expected of the plan that it chose. An assembled listing has none.
+    pub fn predicted_cycles(&self) -> Option<u64> {
+        self.predicted_cycles
     }
 
     /// The innermost loops that the mapper scheduled. An assembled listing has none.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use backend::{Request, Style};
 use machine::Machine;
 
 use crate::{Error, ErrorKind, Options};
@@ -68,13 +69,23 @@ pub struct Note {
 
 pub struct Mapping {
     pub assembly: String,
+    pub predicted_cycles: u64,
     pub loops: Vec<Loop>,
     pub notes: Vec<Note>,
 }
 
 pub fn map(program: &mlang::Program, machine: &Machine, options: &Options) -> Result<Mapping, Error> {
+    map_in_style(program, machine, options, None)
+}
+
+pub fn map_in_style(
+    program: &mlang::Program,
+    machine: &Machine,
+    options: &Options,
+    style: Option<Style>,
+) -> Result<Mapping, Error> {
     let module = optimised(program, options);
-    let (module, mapped) = map_module(module, machine, options, None)?;
+    let (module, mapped) = map_module(module, machine, options, Request { stage: None, style })?;
     let line = |origin: ir::Origin| {
         let line = &module.origins[origin];
         SourceLine { file: line.file.clone(), number: line.line as usize, text: line.text.clone() }
@@ -88,6 +99,7 @@ pub fn map(program: &mlang::Program, machine: &Machine, options: &Options) -> Re
     let note = |note: backend::Note| Note { line: line(note.origin), text: note.text };
     Ok(Mapping {
         assembly: mapped.assembly,
+        predicted_cycles: mapped.predicted_cycles,
         loops: mapped.loops.iter().map(report).collect(),
         notes: mapped.notes.into_iter().map(note).collect(),
     })
@@ -105,7 +117,8 @@ pub fn emit(program: &mlang::Program, options: &Options, stage: Stage) -> Result
     let no_stage =
         || Error::options(format!("the target `{}` has no stage `{}`", options.target.name(), stage.name()));
     let machine = options.target.machine.as_ref().ok_or_else(no_stage)?;
-    let (_, mapped) = map_module(optimised(program, options), machine, options, kept)?;
+    let (_, mapped) =
+        map_module(optimised(program, options), machine, options, Request { stage: kept, style: None })?;
     Ok(mapped.dump.unwrap_or(mapped.assembly))
 }
 
@@ -123,7 +136,7 @@ fn map_module(
     mut module: ir::Module,
     machine: &Machine,
     options: &Options,
-    kept: Option<backend::Stage>,
+    request: Request,
 ) -> Result<(ir::Module, backend::Mapped), Error> {
     ir::legalise(&mut module, &options.passes.0);
     let ([width, height], passes) = (module.size, &options.passes.0);
@@ -133,8 +146,8 @@ fn map_module(
     };
     ir::tabulate(&mut module, passes, u64::from(across) * u64::from(down));
     let mapped = match machine {
-        Machine::Mesh(mesh) => mesh::map(&module, mesh, passes, kept),
-        Machine::Dsp(dsp) => dsp_codegen::map(&module, dsp, passes, kept),
+        Machine::Mesh(mesh) => mesh::map(&module, mesh, passes, request),
+        Machine::Dsp(dsp) => dsp_codegen::map(&module, dsp, passes, request),
     };
     let mapped = mapped.map_err(|error| match error {
         backend::Error::TooBig { .. } => Error::new(ErrorKind::TooBig, error),

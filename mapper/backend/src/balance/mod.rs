@@ -19,8 +19,9 @@ use ir::{Origin, Pass, Passes, SourceLine};
 use self::moves::{Plan, Route};
 use self::sums::Aim;
 use self::survey::{Survey, Words};
+use crate::finish::{Program, finish_prepared, prepare};
 use crate::select::{Instructions, Selector};
-use crate::{Code, Error, Note, finish, lir, mir};
+use crate::{Code, Error, Note, lir, mir};
 
 /// How many instructions the trials for one program may compile. A longer function is left as it is.
 const BUDGET: usize = 6000;
@@ -28,6 +29,12 @@ const BUDGET: usize = 6000;
 const SHORT: usize = 80;
 /// The shares of the other slots' cycles that moves may fill in longer functions.
 const FILLS: [f32; 2] = [0.9, 0.7];
+
+/// A legalised function, and its operations before they are scheduled.
+pub(crate) struct Selected<'a> {
+    words: Words,
+    pub program: Program<'a>,
+}
 
 /// A legalised function and its code.
 pub struct Version {
@@ -70,7 +77,20 @@ impl<'a> Compiler<'a> {
 
     /// Legalises, selects, schedules and allocates a function as it stands.
     pub fn compile(&self, function: &lir::Function) -> Result<Version, Error> {
-        self.version(Words { function: self.selector.legalise(function), notes: Vec::new() })
+        self.schedule(self.select(function)?)
+    }
+
+    pub(crate) fn select(&self, function: &lir::Function) -> Result<Selected<'a>, Error> {
+        self.select_words(Words { function: self.selector.legalise(function), notes: Vec::new() })
+    }
+
+    /// What a version was before it was scheduled.
+    pub(crate) fn unscheduled(&self, version: &Version) -> Result<Selected<'a>, Error> {
+        self.select_words(version.words.clone())
+    }
+
+    pub(crate) fn schedule(&self, Selected { words, program }: Selected) -> Result<Version, Error> {
+        Ok(Version { words, code: finish_prepared(&program, self.selector.passes, self.origins)? })
     }
 
     /// The machine operations from which a version's code was made.
@@ -134,7 +154,7 @@ impl<'a> Compiler<'a> {
     fn attempt(&mut self, best: &mut Version, words: Option<Words>) -> Result<bool, Error> {
         let Some(words) = words else { return Ok(false) };
         self.spent += words.function.insts.len();
-        match self.version(words) {
+        match self.select_words(words).and_then(|selected| self.schedule(selected)) {
             Ok(version) if version.code.estimated_cycles < best.code.estimated_cycles => {
                 *best = version;
                 Ok(true)
@@ -144,9 +164,9 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn version(&self, words: Words) -> Result<Version, Error> {
+    fn select_words(&self, words: Words) -> Result<Selected<'a>, Error> {
         let Selector { target, passes, .. } = self.selector;
-        let code = finish(self.selector.select(words.function.clone())?, target, passes, self.origins)?;
-        Ok(Version { words, code })
+        let program = prepare(self.selector.select(words.function.clone())?, target, passes);
+        Ok(Selected { words, program })
     }
 }

@@ -22,10 +22,20 @@ use cranelift_entity::PrimaryMap;
 use ir::{Origin, Pass, Passes, SourceLine};
 
 use self::pipeline::Overlap;
-use self::program::Program;
+pub(crate) use self::program::Program;
 use crate::mir::Function;
 use crate::target::Target;
 use crate::{Code, Error, LoopReport, Resource, Spills};
+
+/// What can be known of a program before it is scheduled.
+pub(crate) mod analysis {
+    pub use super::lives::Lives;
+    pub use super::pipeline::{Outlook, Pace, of_resources};
+    pub use super::schedule::{
+        Direction, Edge, Graph, Pressure, Run, Usage, dependences, lower_bound, priorities,
+    };
+    pub use super::spill::{can_be_loosened, spill};
+}
 
 /// Schedules `function` for `target`, gives it registers and addresses, and prints it.
 pub fn finish(
@@ -34,11 +44,24 @@ pub fn finish(
     passes: Passes,
     origins: &PrimaryMap<Origin, SourceLine>,
 ) -> Result<Code, Error> {
+    finish_prepared(&prepare(function, target, passes), passes, origins)
+}
+
+/// The operations that will be scheduled, in blocks.
+pub(crate) fn prepare(function: Function, target: &dyn Target, passes: Passes) -> Program<'_> {
     let mut program = flatten::flatten(function, target);
     copies::clean(&mut program, passes);
     if passes.enabled(Pass::Schedule) && branches::simplify(&mut program) {
         copies::clean(&mut program, passes);
     }
+    program
+}
+
+pub(crate) fn finish_prepared(
+    program: &Program,
+    passes: Passes,
+    origins: &PrimaryMap<Origin, SourceLine>,
+) -> Result<Code, Error> {
     let mut overlap = match (
         passes.enabled(Pass::Pipeline) && passes.enabled(Pass::Schedule),
         passes.enabled(Pass::Unroll),
@@ -49,17 +72,7 @@ pub fn finish(
     };
     // Overlapped loops take words and registers, so a program that does not fit tries again with less.
     loop {
-        let (mut attempt, changed) = pipeline::pipeline(&program, overlap);
-        if changed {
-            copies::clean(&mut attempt, passes);
-        }
-        while pipeline::is_unfinished(&attempt) {
-            let changed;
-            (attempt, changed) = pipeline::pipeline(&attempt, overlap);
-            if changed {
-                copies::clean(&mut attempt, passes);
-            }
-        }
+        let (attempt, changed) = overlapped(program, overlap, passes);
         let is_last = !changed || overlap == Overlap::None;
         if is_last || may_fit(&attempt) {
             match fastest(attempt, passes) {
@@ -71,6 +84,29 @@ pub fn finish(
         }
         overlap = if overlap == Overlap::Unrolled { Overlap::Compact } else { Overlap::None };
     }
+}
+
+/// Also returns whether any loop was rewritten. A loop whose inner loops are written out is innermost in its turn.
+fn overlapped<'t>(program: &Program<'t>, overlap: Overlap, passes: Passes) -> (Program<'t>, bool) {
+    let step = |program: &Program<'t>| {
+        let (mut next, changed) = pipeline::pipeline(program, overlap);
+        if changed {
+            copies::clean(&mut next, passes);
+        }
+        (next, changed)
+    };
+    let (mut attempt, changed) = step(program);
+    while pipeline::is_unfinished(&attempt) {
+        attempt = step(&attempt).0;
+    }
+    (attempt, changed)
+}
+
+/// The program as the scheduler would meet it, but for its kernels.
+pub(crate) fn with_short_loops_written_out<'t>(program: &Program<'t>, passes: Passes) -> Program<'t> {
+    let writes_out =
+        [Pass::Pipeline, Pass::Schedule, Pass::Unroll].into_iter().all(|pass| passes.enabled(pass));
+    if writes_out { overlapped(program, Overlap::Foreseen, passes).0 } else { program.clone() }
 }
 
 /// Whether the instruction memory holds each block's busiest slot.

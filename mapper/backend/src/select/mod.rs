@@ -4,6 +4,7 @@ mod cover;
 mod emit;
 mod invariants;
 mod matcher;
+mod meanings;
 mod memory;
 mod operands;
 mod products;
@@ -15,6 +16,7 @@ mod usage;
 use ir::{Axis, Pass, Passes};
 pub use rule::{A, B, C, K, Rule, Term};
 
+pub use self::meanings::Meanings;
 use self::rule::Table;
 pub(crate) use self::usage::Usage;
 use crate::legalise::legalise;

@@ -60,7 +60,7 @@ impl ops::Not for Term {
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub(super) pattern: Term,
-    mnemonic: &'static str,
+    pub(super) mnemonic: &'static str,
     pub(super) sources: Vec<Term>,
     unit: Option<Unit>,
     pub(super) twin: Option<Word>,
@@ -105,7 +105,19 @@ impl Rule {
         Self { needs_scalar_first: true, ..self }
     }
 
-    fn is_one_to_one(&self) -> bool {
+    /// Whether the pattern is all that a scalar instruction computes, for any sources.
+    pub(super) fn defines_scalar_instruction(&self) -> bool {
+        let is_new_name = |(position, source): (usize, &Term)| {
+            let is_same =
+                |earlier: &Term| matches!((earlier, source), (Term::Value(a), Term::Value(b)) if a == b);
+            matches!(source, Term::Value(_)) && !self.sources[..position].iter().any(is_same)
+        };
+        self.unit != Some(Unit::Vector)
+            && !self.is_guarded
+            && self.sources.iter().enumerate().all(is_new_name)
+    }
+
+    pub(super) fn is_one_to_one(&self) -> bool {
         matches!(&self.pattern, Term::Apply(_, operands) if operands.iter().all(|term| matches!(term, Term::Value(_))))
     }
 }

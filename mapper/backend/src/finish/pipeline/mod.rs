@@ -10,6 +10,7 @@ mod fraction;
 mod iterative;
 mod kernel;
 mod modulo;
+mod outlook;
 mod paced;
 mod rotate;
 
@@ -20,6 +21,7 @@ use self::bounds::{Bound, Dependences};
 pub use self::bounds::{of_resources, of_slots};
 use self::expand::Expansion;
 use self::kernel::Kernel;
+pub use self::outlook::{Outlook, Pace};
 use super::lives::Lives;
 use super::program::{Block, Loop, LoopFacts, Program};
 use crate::LoopReport;
@@ -34,6 +36,8 @@ pub enum Overlap {
     Compact,
     /// The kernel holds as many iterations as its values need, and a short loop is written out.
     Unrolled,
+    /// Short loops are written out as they would be, and no loop is scheduled. For the cost model.
+    Foreseen,
 }
 
 /// Whether an innermost loop has no report yet, as when the loops inside it have been written out.
@@ -131,7 +135,7 @@ fn rewrite(
         return count.is_some();
     }
     let trips = if let Some(Operand::Int(trips)) = count { Some(trips as u32) } else { None };
-    let unrolls = overlap == Overlap::Unrolled;
+    let unrolls = matches!(overlap, Overlap::Unrolled | Overlap::Foreseen);
     // What is left over of a count known only at run time goes through the loop as it was.
     let body = Body::new(program, ops, is_read_later, trips.is_none(), unrolls && count.is_some());
     let dependences = Dependences::new(program, &body, facts.independent);
@@ -143,6 +147,11 @@ fn rewrite(
     if let Some(trips @ ..=2) = trips.filter(|_| unrolls) {
         Expansion::written_out(program, &body, trips);
         return true;
+    }
+    if overlap == Overlap::Foreseen {
+        let pace = Pace::unhindered(&dependences, bound.cycles);
+        let short = trips.filter(|&trips| is_too_short(trips, pace.stages, pace.unroll));
+        return short.map(|trips| Expansion::written_out(program, &body, trips)).is_some();
     }
     if let Some(trips) = trips.filter(|_| unrolls && !facts.is_unrolled && !dependences.is_tight(bound))
         && let copies @ 2.. = fraction::copies(program, &body, bound.cycles, trips)
@@ -157,7 +166,7 @@ fn rewrite(
     facts.report =
         facts.report.map(|report| LoopReport { unroll: kernel.unroll, stages: kernel.stages, ..report });
     match (trips, count) {
-        (Some(trips), _) if trips < kernel.stages - 1 + 2 * kernel.unroll => {
+        (Some(trips), _) if is_too_short(trips, kernel.stages, kernel.unroll) => {
             if !unrolls {
                 return false;
             }
@@ -173,6 +182,11 @@ fn rewrite(
         (None, _) => return false,
     }
     true
+}
+
+/// Whether a kernel would run less than twice.
+fn is_too_short(trips: u32, stages: u32, unroll: u32) -> bool {
+    trips < stages - 1 + 2 * unroll
 }
 
 /// The pipelined loop if `count` reaches one pass of its kernel, then the plain loop for the rest.

@@ -146,7 +146,7 @@ fn latest_starts(graph: &Graph, issues: &[Issue]) -> Vec<u32> {
 }
 
 /// The longest that any one kind of slot takes, if its operations wait only for their critical paths.
-fn lower_bound(graph: &Graph, heights: &[u32]) -> u32 {
+pub fn lower_bound(graph: &Graph, heights: &[u32]) -> u32 {
     let depths = graph.longest_paths(Direction::Forward);
     let mut bound = depths.iter().zip(heights).map(|(depth, height)| depth + height).max().unwrap_or(0);
     for (slot, info) in graph.tables.slots.iter().enumerate() {

@@ -4,7 +4,7 @@ use crate::finish::lives::Lives;
 use crate::finish::pipeline::of_resources;
 use crate::finish::program::Program;
 use crate::finish::schedule::{Direction, Graph, Pressure, Run, Usage, dependences, priorities};
-use crate::target::{Effect, FileInfo, Spill};
+use crate::target::{Effect, FileInfo, Spill, Tables};
 
 /// A shorter block has too little to reorder.
 const FEWEST_OPERATIONS: usize = 24;
@@ -44,9 +44,8 @@ impl Remedy {
             (0..program.blocks.len()).filter(is_open).filter(|index| waste(index) > 0).collect();
         let lives = is_worth_it(&blocks).then(|| Lives::new(program))?;
         blocks.retain(|&index| {
-            let mut files =
-                program.tables.files.values().zip(Usage::of_block(program, &lives, index).peaks());
-            files.any(|(file, peak)| spills_to_memory(file) && 4 * peak as u64 > 3 * file.registers.size)
+            let usage = Usage::of_block(program, &lives, index);
+            can_be_loosened(program.tables, &usage, program.blocks[index].ops.len())
         });
         let mut looser = is_worth_it(&blocks).then(|| program.clone())?;
         if let Some(round) = self.round {
@@ -54,6 +53,13 @@ impl Remedy {
         }
         Some(looser)
     }
+}
+
+/// Whether a block is long enough, and near enough to the end of its registers, for spills to shorten it.
+pub fn can_be_loosened(tables: &Tables, usage: &Usage, operations: usize) -> bool {
+    let mut files = tables.files.values().zip(usage.peaks());
+    operations >= FEWEST_OPERATIONS
+        && files.any(|(file, peak)| spills_to_memory(file) && 4 * peak as u64 > 3 * file.registers.size)
 }
 
 fn spills_to_memory(file: &FileInfo) -> bool {

@@ -7,7 +7,7 @@ mod loosen;
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
 use self::block::Spiller;
-pub use self::loosen::REMEDIES;
+pub use self::loosen::{REMEDIES, can_be_loosened};
 use super::copies::remove_dead;
 use super::lives::Lives;
 use super::program::Program;

@@ -35,6 +35,7 @@ pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
     if let Some(instructions) = executable.instructions() {
         let loops = executable.loops().iter().map(json_loop).collect();
         fields.extend([("instructions", json!(instructions)), ("loops", loops)]);
+        fields.push(("predicted_cycles", json!(executable.predicted_cycles())));
     }
     fields.into_iter().map(|(key, value)| (key.into(), value)).collect()
 }

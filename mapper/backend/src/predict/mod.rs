@@ -1,0 +1,98 @@
+//! Predicts a program's cycles from its operations and the machine's description, before anything is scheduled.
+//!
+//! | Part | Module |
+//! |---|---|
+//! | What each block and each innermost loop should take, from slots, latencies and registers | `stretches` |
+//! | How much waiting the registers leave room to hide | `sketch` |
+//! | The scalars that steer the program, as far as constants and the parameters' defaults give them | `steering` |
+//! | When each transfer ends | `transfers` |
+//! | The sum over loops and branches | `timeline` |
+
+mod sketch;
+mod steering;
+mod stretches;
+mod timeline;
+mod transfers;
+
+use ir::{Origin, Passes};
+
+use self::steering::Steering;
+use self::transfers::Transfers;
+use crate::finish::{Program, prepare, with_short_loops_written_out};
+use crate::mir::{Function, Object};
+use crate::select::{Instructions, Meanings};
+use crate::{CostModel, Error, Note};
+
+#[derive(Clone, Debug, Default)]
+pub struct Prediction {
+    pub cycles: u64,
+    /// The cycles in which transfers move bytes.
+    pub transfer_cycles: u64,
+    /// About how long the code is, before its loops are overlapped.
+    pub words: u64,
+    /// The loops whose counts the image size does not settle.
+    pub assumptions: Vec<Assumption>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Assumption {
+    pub origin: Origin,
+    pub basis: Basis,
+    /// The mean, over the times that the loop is entered.
+    pub iterations: f64,
+    pub cycles_each: f64,
+}
+
+/// What a value or a count depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Basis {
+    #[default]
+    Constants,
+    Parameters,
+    Data,
+}
+
+/// Each parameter's object, and the bytes of its default.
+pub type Defaults = [(Object, Vec<u8>)];
+
+/// The cost model, applied to whole functions.
+pub struct Predictor<'a> {
+    costs: CostModel,
+    target: &'a dyn Instructions,
+    meanings: Meanings,
+    passes: Passes,
+}
+
+impl<'a> Predictor<'a> {
+    pub fn new(costs: CostModel, target: &'a dyn Instructions, passes: &Passes) -> Self {
+        Self { costs, target, meanings: Meanings::new(target), passes: *passes }
+    }
+
+    pub fn of_function(&self, function: Function, defaults: &Defaults) -> Result<Prediction, Error> {
+        self.of_program(&prepare(function, self.target, self.passes), defaults)
+    }
+
+    pub(crate) fn of_program(&self, program: &Program, defaults: &Defaults) -> Result<Prediction, Error> {
+        let (program, stretches) =
+            stretches::estimate(with_short_loops_written_out(program, self.passes), self.passes)?;
+        let steering = Steering::new(&program, &self.meanings, defaults);
+        Ok(timeline::follow(&program, &stretches, steering, Transfers::new(self.costs.streaming)))
+    }
+
+    /// Whether a plan that is predicted to be no faster than `best` might be, once both are scheduled.
+    pub(crate) fn may_beat(&self, plan: &Prediction, best: &Prediction) -> bool {
+        let margin = if self.costs.streaming.is_some() { 0.0 } else { 0.25 };
+        (plan.cycles as f64) < best.cycles as f64 * (1.0 + margin)
+    }
+}
+
+impl Assumption {
+    pub fn note(&self) -> Note {
+        let (each, count) = (self.cycles_each, (self.iterations * 10.0).round() / 10.0);
+        let reason = match self.basis {
+            Basis::Data => format!("the count depends on the data, and {count} is assumed"),
+            _ => format!("the parameters' defaults give a count of {count}"),
+        };
+        Note { origin: self.origin, text: format!("predicted: {each:.0} cycles an iteration; {reason}") }
+    }
+}
