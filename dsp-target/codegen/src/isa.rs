@@ -1,7 +1,7 @@
 //! The DSP's instruction set, as tables and hooks for the shared back end.
 
 use backend::lir::Width;
-use backend::mir::{File, Op, Opcode, Operand, Reg, Unit};
+use backend::mir::{Coupling, File, Op, Opcode, Operand, Reg, Unit};
 use backend::target::{Arithmetic, Effect, FileInfo, Home, Limit, Spill, Tables, Target};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::Origin;
@@ -11,15 +11,19 @@ use rustc_hash::FxHashMap;
 use crate::opcodes::{self, MAC, POOLS, ROWS, Takes};
 
 pub const MASKS: File = File::numbered(0);
-pub const VECTORS: File = File::numbered(1);
-pub const SCALARS: File = File::numbered(2);
+pub const ADDRESSES: File = File::numbered(1);
+pub const VECTORS: File = File::numbered(2);
+pub const SCALARS: File = File::numbered(3);
 
-/// One DSP's instruction set, in tightly coupled mode.
+/// One DSP's instruction set.
 #[derive(Clone, Debug)]
 pub struct Isa {
     tables: Tables,
     by_name: FxHashMap<&'static str, Opcode>,
     pub(crate) vector_bytes: u32,
+    /// `fork` and `join`.
+    pub(crate) switches: [Opcode; 2],
+    pub(crate) switch_cycles: u32,
 }
 
 impl Isa {
@@ -39,11 +43,27 @@ impl Isa {
             vector_memory: limit(machine.memory, "bytes of vector memory", "memory"),
             external_memory: limit(machine.external_memory, "bytes of external memory", "external_memory"),
         };
-        Self { tables, by_name, vector_bytes: machine.vector_bytes() }
+        let switches = ["fork", "join"].map(|name| by_name[name]);
+        Self {
+            tables,
+            by_name,
+            switches,
+            vector_bytes: machine.vector_bytes(),
+            switch_cycles: machine.control.switch,
+        }
     }
 
     pub(crate) fn opcode(&self, name: &str) -> Opcode {
         *self.by_name.get(name).unwrap_or_else(|| panic!("the DSP has no `{name}`"))
+    }
+
+    pub(crate) fn mnemonic(&self, op: &Op) -> &'static str {
+        self.tables.opcodes[op.opcode].mnemonic
+    }
+
+    /// An unguarded operation with no address.
+    pub(crate) fn op(&self, name: &str, dests: &[Reg], sources: &[Operand], origin: Origin) -> Op {
+        Op::new(self.opcode(name), dests, sources, origin)
     }
 
     /// The table's own copy of a name.
@@ -64,8 +84,10 @@ fn files(machine: &DspMachine) -> PrimaryMap<File, FileInfo> {
         limit(machine.registers, "vector registers", "registers"),
     );
     let scalars = limit(machine.scalar.registers, "scalar registers", "scalar.registers");
+    let addresses = limit(machine.address_registers, "address registers", "address_registers");
     PrimaryMap::from_iter([
         file("m", masks, Unit::Vector, bytes, Spill::Into(VECTORS)),
+        file("a", addresses, Unit::Vector, 32, Spill::Into(VECTORS)),
         file("v", vectors, Unit::Vector, 8 * bytes, Spill::Memory { bytes }),
         file("s", scalars, Unit::Scalar, 32, Spill::Memory { bytes: 4 }),
     ])
@@ -79,11 +101,12 @@ impl Target for Isa {
     fn accepts(&self, op: &Op, files: &PrimaryMap<Reg, File>) -> bool {
         let fits = |(source, takes): (&Operand, &Takes)| match (*source, *takes) {
             (Operand::Reg(reg), Takes::Scalar | Takes::ScalarOrImmediate) => files[reg] == SCALARS,
+            (Operand::Reg(reg), Takes::Address | Takes::AddressOrImmediate) => files[reg] == ADDRESSES,
             (Operand::Reg(reg), Takes::Vector | Takes::Lanes(_)) => files[reg] == VECTORS,
             (Operand::Reg(reg), Takes::Mask | Takes::MaskOrImmediate) => files[reg] == MASKS,
             (Operand::Int(value), Takes::Lanes(width)) => width.repeated(value) == value,
             (Operand::Float(_), Takes::Lanes(width)) => width == Width::W32,
-            (Operand::Int(_), Takes::Immediate | Takes::MaskOrImmediate) => true,
+            (Operand::Int(_), Takes::Immediate | Takes::MaskOrImmediate | Takes::AddressOrImmediate) => true,
             (Operand::Int(_) | Operand::Float(_), Takes::ScalarOrImmediate) => true,
             _ => false,
         };
@@ -94,6 +117,7 @@ impl Target for Isa {
     fn copy(&self, dest: Reg, file: File, source: Operand, origin: Origin) -> Op {
         let name = match file {
             MASKS => "mmov",
+            ADDRESSES => "amov",
             VECTORS => "vmov.32",
             _ => "mov",
         };
@@ -103,6 +127,7 @@ impl Target for Isa {
     fn save(&self, home: Home, source: Reg, file: File, origin: Origin) -> Op {
         let source = Operand::Reg(source);
         match home {
+            Home::Reg(dest) if file == ADDRESSES => self.op("asplat", &[dest], &[source], origin),
             // A selection between 1 and 0 would take two immediates.
             Home::Reg(dest) => {
                 Op::new(self.opcode("vexpand.8:save"), &[dest], &[source, Operand::Int(1)], origin)
@@ -116,6 +141,9 @@ impl Target for Isa {
 
     fn restore(&self, dest: Reg, file: File, home: Home, origin: Origin) -> Op {
         match home {
+            Home::Reg(source) if file == ADDRESSES => {
+                self.op("aextract", &[dest], &[Operand::Reg(source)], origin)
+            }
             Home::Reg(source) => {
                 Op::new(self.opcode("vne.8"), &[dest], &[Operand::Reg(source), Operand::Int(0)], origin)
             }
@@ -142,6 +170,10 @@ impl Target for Isa {
         Some(Op { opcode: self.opcode(&format!("vaddx{suffix}")), sources, ..op.clone() })
     }
 
+    fn coupling(&self) -> Option<&dyn Coupling> {
+        Some(self)
+    }
+
     fn print(&self, op: &Op, dests: &[String], sources: &[String], address: Option<&str>) -> String {
         let info = &self.tables.opcodes[op.opcode];
         let mut mnemonic = info.mnemonic.split(':').next().unwrap_or_default();
@@ -151,7 +183,9 @@ impl Target for Isa {
                 let terms =
                     address.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(address);
                 operands.push(terms.replace(" + ", ", ").replace(" - ", ", -"));
-                mnemonic = if terms.contains(' ') { mnemonic } else { "mov" };
+                if !terms.contains(' ') {
+                    mnemonic = if mnemonic == "add" { "mov" } else { "amov" };
+                }
             }
             (effect, Some(address)) if !effect.is_fence() => operands.push(address.into()),
             _ => {}

@@ -4,6 +4,7 @@
 //! operations on whole images, which see them one strip at a time.
 
 mod bits;
+mod dual;
 mod gather;
 mod grow;
 mod histogram;

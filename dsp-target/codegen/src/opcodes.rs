@@ -18,6 +18,8 @@ const MEM: u32 = 1 << 6 | INDEXED;
 /// For marks, which the listing leaves out.
 const NOWHERE: u32 = 1 << 8;
 
+pub const SCALAR_SLOTS: u32 = BRANCH | SCALAR_ALU | SCALAR_MAC | SCALAR_MEM;
+
 pub const POOLS: [u32; 3] = [SCALAR_ALU | SCALAR_MAC, ALU | MAC, MEM];
 /// The description allows no other size.
 const REGISTER_BYTES: u32 = 64;
@@ -43,6 +45,8 @@ pub fn slots(machine: &DspMachine) -> Vec<SlotInfo> {
 pub enum Takes {
     Scalar,
     ScalarOrImmediate,
+    Address,
+    AddressOrImmediate,
     Vector,
     /// A vector, or an immediate that fills lanes of this width.
     Lanes(Width),
@@ -92,7 +96,7 @@ impl Row {
             Delay::None => 1,
         };
         // An extraction goes through `x0`, so even a word with room for two can have only one.
-        let takes_turns = self.delay == Delay::Extract && machine.slots.vector_alu > 1;
+        let takes_turns = self.name.starts_with("vextract") && machine.slots.vector_alu > 1;
         let holds =
             (self.delay == Delay::Divide || takes_turns).then(|| self.slots.trailing_zeros() as usize);
         OpcodeInfo { mnemonic: &self.name, slots: self.slots, latency: cycles, holds, effect: self.effect }
@@ -110,6 +114,7 @@ pub static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
     }
     rows.widening(Width::W8);
     rows.widening(Width::W16);
+    rows.loosely_coupled();
     rows.0
 });
 
@@ -173,6 +178,30 @@ impl Rows {
             Effect::Fence,
         );
         self.add("nop:keep", "", &[], NOWHERE, Delay::None, Effect::Keep);
+    }
+
+    /// The switches and meetings of the two streams, and what the VU does without the SU.
+    fn loosely_coupled(&mut self) {
+        let (any, either) = (&[Takes::AddressOrImmediate; 6], ALU | MAC);
+        self.add("fork join", "", &[], BRANCH, Delay::None, Effect::Control);
+        self.add("wait", "", &[], BRANCH, Delay::None, Effect::Fence);
+        self.add("signal", "", &[], ALU, Delay::None, Effect::Fence);
+        self.add("jump loop", ":vector", any, ALU, Delay::None, Effect::Control);
+        self.add("amov", "", any, either, Delay::Integer, Effect::Copy);
+        self.add("aadd", "", any, either, Delay::Integer, Effect::Add);
+        self.add("aadd:address", "", &[], either, Delay::Integer, Effect::Address);
+        self.compute("asub", "", any, either, Delay::Integer);
+        self.compute("amov:scalar", "", &[Takes::Scalar], SCALAR_ALU, Delay::Exchange);
+        self.compute("aextract", "", &[Takes::Vector], ALU, Delay::Extract);
+        self.add("asplat", "", &[Takes::Address], ALU, Delay::Exchange, Effect::Copy);
+        self.add(
+            "vdma.get.v vdma.get.s vdma.put.v vdma.put.s vdma.wait",
+            "",
+            any,
+            MEM,
+            Delay::None,
+            Effect::Fence,
+        );
     }
 
     fn floats_and_masks(&mut self) {

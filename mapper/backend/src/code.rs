@@ -21,6 +21,8 @@ pub struct Code {
     /// How many registers of each file the code names.
     pub registers: SecondaryMap<File, u32>,
     pub spills: Spills,
+    /// Whether the units are loosely coupled anywhere.
+    pub has_forks: bool,
     /// Exact if every loop has a constant count and nothing branches. Otherwise each other loop counts as
     /// [`Code::ASSUMED_ITERATIONS`] iterations, and both sides of each branch count.
     pub estimated_cycles: u64,

@@ -4,7 +4,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::lives::Lives;
 use super::program::{Block, Program};
-use crate::mir::{Guard, Op};
+use crate::mir::{Guard, Op, Unit};
 use crate::target::Effect;
 
 /// Returns whether anything changed.
@@ -31,7 +31,7 @@ pub fn simplify(program: &mut Program) -> bool {
                 _ => None,
             };
             if let Some(skipped) = skipped {
-                let jumps_on = skipped.last().is_some_and(|op| op.opcode == program.tables.jump);
+                let jumps_on = skipped.last().is_some_and(|op| program.tables.effect(op) == Effect::Control);
                 program.blocks[index].jump = program.blocks[index + 1].jump.take_if(|_| jumps_on);
                 program.blocks[index].ops.pop();
                 program.blocks[index].ops.extend(skipped);
@@ -54,8 +54,11 @@ fn guarded(program: &Program, lives: &Lives, index: usize, guard: Guard) -> Opti
     let ops = &program.blocks[index].ops;
     let time: u32 = ops.iter().map(|op| program.tables.latency(op)).sum();
     let leaves = ops.iter().any(|op| program.tables.effect(op) == Effect::Control);
+    // A jump on a mask asks for any lane, where a guard would enable each lane by itself.
+    let is_scalar = program.tables.files[program.regs[guard.reg]].unit == Unit::Scalar;
     if time > 1 + program.tables.branch_penalty
-        || (leaves && (ops.len() > 1 || ops[0].opcode != program.tables.jump))
+        || !is_scalar
+        || (leaves && (ops.len() > 1 || program.blocks[index].jump.is_none()))
     {
         return None;
     }
@@ -85,8 +88,9 @@ fn join_blocks(program: &mut Program) -> bool {
     let (mut joined, mut positions): (Vec<Block>, _) = (Vec::new(), Vec::new());
     for mut block in std::mem::take(&mut program.blocks) {
         block.label = block.label.filter(|&label| used.contains(label));
-        match joined.last_mut() {
-            Some(last) if block.label.is_none() && last.jump.is_none() && last.within == block.within => {
+        let falls_through = |last: &&mut Block| last.jump.is_none() && !program.switches(last);
+        match joined.last_mut().filter(falls_through) {
+            Some(last) if block.label.is_none() && last.within == block.within => {
                 last.ops.append(&mut block.ops);
                 last.jump = block.jump;
             }

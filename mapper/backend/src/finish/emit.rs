@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::program::{Block, Program};
 use crate::mir::{Address, Object, Op, Reg};
+use crate::target::Effect;
 
 /// A longer source line is cut in comments.
 const LONGEST_QUOTE: usize = 100;
@@ -100,9 +101,8 @@ impl Printer<'_> {
         let dests: SmallVec<[String; 2]> = op.dests.iter().map(|&dest| self.reg(dest)).collect();
         let mut sources: SmallVec<[String; 3]> =
             op.sources.iter().map(|&source| source.text(|reg| self.reg(reg))).collect();
-        sources.extend(
-            block.jump.filter(|_| op.opcode == self.program.tables.jump).map(|label| label.to_string()),
-        );
+        let is_last = self.program.tables.effect(op) == Effect::Control;
+        sources.extend(block.jump.filter(|_| is_last).map(|label| label.to_string()));
         let address = op.address.map(|address| self.address(address));
         let text = self.program.target.print(op, &dests, &sources, address.as_deref());
         match op.guard {

@@ -4,7 +4,7 @@ use cranelift_entity::{EntitySet, PrimaryMap};
 use ir::Origin;
 
 use super::program::{Block, Label, LoopFacts, Program};
-use crate::mir::{Function, Guard, Node, Op, Operand, Reg, Repeat};
+use crate::mir::{Fork, Function, Guard, Node, Op, Operand, Reg, Repeat};
 use crate::target::{Arithmetic, Effect, Target};
 
 pub fn flatten(function: Function, target: &dyn Target) -> Program<'_> {
@@ -43,7 +43,19 @@ impl Flattener<'_> {
                 Node::If { condition, then, otherwise, origin } => {
                     self.branch(condition, then, otherwise, origin)
                 }
+                Node::Fork(fork) => self.fork(fork),
             }
+        }
+    }
+
+    fn fork(&mut self, Fork { scalar, vector, origin, .. }: Fork) {
+        let coupling = self.program.target.coupling().expect("only units that can uncouple fork");
+        for (before, switch) in
+            [(Vec::new(), coupling.fork()), (scalar, coupling.join()), (vector, coupling.join())]
+        {
+            self.nodes(before);
+            self.program.push(Op::new(switch, &[], &[], origin));
+            self.program.continue_in_new_block();
         }
     }
 
@@ -156,7 +168,8 @@ impl Flattener<'_> {
         for index in (first..last).rev() {
             let (block, next) = (&program.blocks[index], &program.blocks[index + 1]);
             let counts_by_pointer = block.ops.last().is_some_and(needs_value);
-            if next.label.is_some() || next.ops.iter().any(needs_value) || block.jump.is_some() {
+            let leaves = block.jump.is_some() || program.switches(block);
+            if leaves || next.label.is_some() || next.ops.iter().any(needs_value) {
                 break;
             }
             let is_own = block.within == program.blocks[last].within;

@@ -14,6 +14,7 @@ mod program;
 mod schedule;
 mod speculate;
 mod spill;
+mod streams;
 #[cfg(test)]
 mod testing;
 mod timing;
@@ -25,7 +26,29 @@ use self::pipeline::Overlap;
 use self::program::Program;
 use crate::mir::Function;
 use crate::target::Target;
-use crate::{Code, Error, LoopReport, Resource, Spills};
+use crate::{Code, Error, LoopReport, Note, Resource, Spills};
+
+/// As [`finish`], but with the units loosely coupled wherever that pays and fits the machine.
+pub(crate) fn finish_in_best_mode(
+    function: Function,
+    target: &dyn Target,
+    passes: Passes,
+    origins: &PrimaryMap<Origin, SourceLine>,
+    notes: &mut Vec<Note>,
+) -> Result<Code, Error> {
+    let (coupling, first_note) = (target.coupling().filter(|_| passes.enabled(Pass::DualMode)), notes.len());
+    if let Some(forked) = coupling.and_then(|coupling| coupling.uncouple(&function, notes)) {
+        match finish(forked, target, passes, origins) {
+            Err(error @ Error::TooBig { .. }) => {
+                let text = format!("the units stay tightly coupled, since otherwise {error}");
+                let origin = notes.drain(first_note..).next().map(|note| note.origin);
+                notes.extend(origin.map(|origin| Note { origin, text }));
+            }
+            result => return result,
+        }
+    }
+    finish(function, target, passes, origins)
+}
 
 /// Schedules `function` for `target`, gives it registers and addresses, and prints it.
 pub fn finish(
@@ -35,6 +58,7 @@ pub fn finish(
     origins: &PrimaryMap<Origin, SourceLine>,
 ) -> Result<Code, Error> {
     let mut program = flatten::flatten(function, target);
+    streams::adapt(&mut program);
     copies::clean(&mut program, passes);
     if passes.enabled(Pass::Schedule) && branches::simplify(&mut program) {
         copies::clean(&mut program, passes);
@@ -140,6 +164,7 @@ impl Complete<'_> {
             external_memory: layout.external_memory,
             registers: registers.used,
             spills,
+            has_forks: program.blocks.iter().any(|block| program.switches(block)),
             estimated_cycles: cycles,
             loops,
         }

@@ -58,12 +58,23 @@ impl Clock<'_> {
     /// The blocks `first..=last`, which make up the program or the body of one loop.
     fn blocks(&mut self, first: usize, last: usize, pending: &mut Pending) -> u64 {
         let (mut cycles, mut index) = (0u64, first);
+        // The cycles until each switch of the fork in hand.
+        let mut switches = Vec::new();
         while index <= last {
             let inner = self.program.loop_starting(index).filter(|_| index != first);
             cycles = cycles.saturating_add(match inner {
                 Some(inner) => self.whole_loop(inner, pending),
                 None => self.block(index, pending),
             });
+            if inner.is_none() && self.program.switches(&self.program.blocks[index]) {
+                switches.push(cycles);
+            }
+            if let (&[fork, scalar_end, _], Some(coupling)) = (&switches[..], self.program.target.coupling())
+            {
+                let hidden = (scalar_end - fork).min(cycles - scalar_end);
+                cycles = (cycles - hidden).saturating_add(2 * u64::from(coupling.switch_cycles()));
+                switches.clear();
+            }
             index = inner.map_or(index, |inner| self.program.loops[inner].last) + 1;
         }
         cycles

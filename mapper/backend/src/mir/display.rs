@@ -53,6 +53,10 @@ impl Text<'_> {
                 nest(f, format!("if {}", self.guard(Some(*condition))).trim_end(), then)?;
                 if otherwise.is_empty() { Ok(()) } else { nest(f, "else", otherwise) }
             }
+            Node::Fork(fork) => {
+                nest(f, "scalar stream", &fork.scalar)?;
+                nest(f, "vector stream", &fork.vector)
+            }
             Node::Repeat(repeat) => {
                 let steps: String = repeat
                     .steps

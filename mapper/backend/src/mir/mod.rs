@@ -1,7 +1,9 @@
 //! Machine operations on virtual registers, in structured control, before scheduling and allocation.
 
+mod coupling;
 mod display;
 
+pub use coupling::{Coupling, Fork};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ir::Origin;
 use smallvec::SmallVec;
@@ -93,6 +95,7 @@ pub enum Node {
         otherwise: Vec<Node>,
         origin: Origin,
     },
+    Fork(Fork),
 }
 
 /// A counted loop.
@@ -143,6 +146,46 @@ pub struct Address {
 pub struct Guard {
     pub reg: Reg,
     pub negated: bool,
+}
+
+impl Node {
+    /// The lists of nodes that it holds.
+    pub fn bodies(&self) -> impl Iterator<Item = &Vec<Node>> {
+        let bodies = match self {
+            Self::Op(_) | Self::Break { .. } => [None, None],
+            Self::Repeat(Repeat { body, .. }) | Self::Loop { body, .. } => [Some(body), None],
+            Self::If { then, otherwise, .. } => [Some(then), Some(otherwise)],
+            Self::Fork(Fork { scalar, vector, .. }) => [Some(scalar), Some(vector)],
+        };
+        bodies.into_iter().flatten()
+    }
+
+    pub fn bodies_mut(&mut self) -> impl Iterator<Item = &mut Vec<Node>> {
+        let bodies = match self {
+            Self::Op(_) | Self::Break { .. } => [None, None],
+            Self::Repeat(Repeat { body, .. }) | Self::Loop { body, .. } => [Some(body), None],
+            Self::If { then, otherwise, .. } => [Some(then), Some(otherwise)],
+            Self::Fork(Fork { scalar, vector, .. }) => [Some(scalar), Some(vector)],
+        };
+        bodies.into_iter().flatten()
+    }
+
+    /// Visits it and every node inside it, each before those that it holds.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Node)) {
+        visit(self);
+        self.bodies().flatten().for_each(|node| node.walk(visit));
+    }
+
+    pub fn origin(&self) -> Origin {
+        match *self {
+            Self::Op(Op { origin, .. })
+            | Self::Repeat(Repeat { origin, .. })
+            | Self::Loop { origin, .. }
+            | Self::Break { origin, .. }
+            | Self::If { origin, .. }
+            | Self::Fork(Fork { origin, .. }) => origin,
+        }
+    }
 }
 
 impl Op {

@@ -22,6 +22,7 @@ use self::expand::Expansion;
 use self::kernel::Kernel;
 use super::lives::Lives;
 use super::program::{Block, Loop, LoopFacts, Program};
+use super::streams;
 use crate::LoopReport;
 use crate::mir::{Guard, Op, Operand, Reg};
 use crate::target::Arithmetic;
@@ -85,10 +86,11 @@ pub fn pipeline<'t>(old: &Program<'t>, overlap: Overlap) -> (Program<'t>, bool) 
         new.current().jump = block.jump;
         if block.within.is_some_and(|within| old.loops[within].last == index) {
             new.leave();
-        } else if block.jump.is_some() {
+        } else if block.jump.is_some() || old.switches(block) {
             new.continue_in_new_block();
         }
     }
+    streams::adapt(&mut new);
     (new, changed)
 }
 

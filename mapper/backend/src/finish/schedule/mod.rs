@@ -58,8 +58,9 @@ fn pack(program: &Program, lives: &Lives, index: usize, late: &FxHashMap<Reg, u3
     let ops = &program.blocks[index].ops;
     let mut edges = dependences(program, ops);
     if ops.last().is_some_and(|op| program.tables.effect(op) == Effect::Control) {
-        let exit = ops.len() as u32 - 1;
-        edges.extend((0..exit).map(|from| Edge { from, to: exit, latency: 0 }));
+        // A switch stands alone in its word.
+        let (exit, latency) = (ops.len() as u32 - 1, program.switches(&program.blocks[index]).into());
+        edges.extend((0..exit).map(|from| Edge { from, to: exit, latency }));
     }
     let mut graph = Graph::new(program.tables, ops, &edges);
     let mut first_reads = FxHashMap::default();

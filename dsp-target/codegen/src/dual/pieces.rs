@@ -1,0 +1,148 @@
+//! Cuts a list of nodes into the pieces that can change places, each with no transfer under way at either end.
+//!
+//! A piece with a loop is a task. The others are glue, which goes wherever the tasks need it.
+
+use backend::mir::{Node, Op, Operand, Unit};
+use backend::target::{Effect, Target};
+use ir::Origin;
+
+use super::Planner;
+use super::uses::{Dma, Mentions, Place, Uses};
+use super::vector_stream::{Obstacle, translate};
+use crate::isa::SCALARS;
+
+#[derive(Clone)]
+pub struct Piece {
+    pub nodes: Vec<Node>,
+    pub uses: Uses,
+    /// Whether the SU can run it alone.
+    pub is_serial: bool,
+}
+
+pub fn has_loop(node: &Node) -> bool {
+    matches!(node, Node::Repeat(_) | Node::Loop { .. }) || node.bodies().flatten().any(has_loop)
+}
+
+impl Piece {
+    pub fn is_task(&self) -> bool {
+        self.nodes.iter().any(has_loop)
+    }
+
+    /// Where its last loop comes from.
+    pub fn origin(&self) -> Origin {
+        self.nodes.iter().rfind(|node| has_loop(node)).unwrap_or(&self.nodes[0]).origin()
+    }
+}
+
+impl Planner<'_> {
+    /// No transfer may be under way before the first node.
+    pub(super) fn pieces(&self, nodes: &[Node]) -> Vec<Piece> {
+        let (mut groups, mut is_idle): (Vec<Vec<Node>>, _) = (Vec::new(), true);
+        for node in self.with_whole_waits(nodes) {
+            // The marks after a wait keep the buffers of the transfers that it ends.
+            let is_mark = self.isa.dma_of(&node) == Some(Dma::Mark);
+            let is_open = |group: &&mut Vec<Node>| !is_idle || (is_mark && group.len() > 1);
+            let was_open = groups.last_mut().filter(is_open);
+            is_idle = self.isa.is_idle_after(&node, is_idle);
+            match was_open {
+                Some(group) => group.push(node),
+                None => groups.push(vec![node]),
+            }
+        }
+        // A run ends only when its transfers have, so a program's last wait is left out.
+        if let Some(last) = groups.last_mut().filter(|_| !is_idle) {
+            let first_mark =
+                last.iter().rposition(|node| self.isa.dma_of(node) != Some(Dma::Mark)).map_or(0, |at| at + 1);
+            let (marks, origin) = (last[first_mark..].to_vec(), last[0].origin());
+            last.push(self.wait_for_all(origin));
+            last.extend(marks);
+        }
+        groups
+            .into_iter()
+            .flat_map(|group| self.with_shared_work_apart(group))
+            .map(|nodes| self.piece(nodes))
+            .collect()
+    }
+
+    pub(super) fn piece(&self, nodes: Vec<Node>) -> Piece {
+        let uses = Uses::of(self.isa, &self.function, &nodes);
+        let is_serial = uses.all().all(|place| match place {
+            Place::Reg(reg) => self.function.regs[reg] == SCALARS,
+            Place::Object(object) => self.function.objects[object].unit != Unit::Vector,
+        });
+        Piece { nodes, uses, is_serial }
+    }
+
+    /// What keeps the VU from running a piece alone.
+    pub(super) fn obstacle(&self, piece: &Piece) -> Option<Obstacle> {
+        translate(self.isa, &self.function.regs, &self.mentions, &piece.nodes, piece.origin()).err()
+    }
+
+    pub(super) fn can_run(&self, unit: Unit, piece: &Piece) -> bool {
+        match unit {
+            Unit::Scalar => piece.is_serial,
+            _ => !(piece.is_serial && piece.is_task()) && self.obstacle(piece).is_none(),
+        }
+    }
+
+    fn wait_for_all(&self, origin: Origin) -> Node {
+        Node::Op(self.isa.op("dma.wait", &[], &[Operand::Int(0)], origin))
+    }
+
+    /// Moves each wait that spares the latest transfers up before those, with its marks, so that it spares none.
+    fn with_whole_waits(&self, nodes: &[Node]) -> Vec<Node> {
+        let (mut nodes, mut starts) = (nodes.to_vec(), Vec::new());
+        for position in 0..nodes.len() {
+            match self.isa.dma_of(&nodes[position]) {
+                Some(Dma::Get | Dma::Put) => starts.push(position),
+                Some(Dma::Await(spared)) => {
+                    if let Some(&first) =
+                        starts.len().checked_sub(spared as usize).and_then(|at| starts.get(at))
+                    {
+                        let is_mark = |node: &&Node| self.isa.dma_of(node) == Some(Dma::Mark);
+                        let marks = nodes[position + 1..].iter().take_while(is_mark).count();
+                        nodes[position] = self.wait_for_all(nodes[position].origin());
+                        nodes[first..=position + marks].rotate_right(marks + 1);
+                    }
+                    starts.clear();
+                }
+                None if !matches!(nodes[position], Node::Op(_)) => starts.clear(),
+                _ => {}
+            }
+        }
+        nodes
+    }
+
+    /// Takes out of a group the scalar loads, and what other code uses too, as far as these can go before it.
+    fn with_shared_work_apart(&self, group: Vec<Node>) -> Vec<Vec<Node>> {
+        if group.len() == 1 {
+            return vec![group];
+        }
+        let (part, mut wanted) = (Mentions::of(&group), Uses::default());
+        let mut is_wanted = |op: &Op| {
+            let is_scalar_access =
+                op.address.is_some_and(|at| self.function.objects[at.object].unit == Unit::Scalar)
+                    && matches!(self.isa.tables().effect(op), Effect::Load { .. } | Effect::Store { .. });
+            let is_shared = |&dest| {
+                self.mentions.is_mentioned_outside(&part, dest) || wanted.reads.contains(&Place::Reg(dest))
+            };
+            let found = is_scalar_access || op.dests.iter().any(is_shared);
+            wanted.reads.extend(op.reads().filter(|_| found).map(Place::Reg));
+            found
+        };
+        let mut verdicts: Vec<bool> =
+            group.iter().rev().map(|node| matches!(node, Node::Op(op) if is_wanted(op))).collect();
+        let (mut apart, mut staying, mut passed) = (Vec::new(), Vec::new(), Uses::default());
+        for node in group {
+            let uses = Uses::of(self.isa, &self.function, [&node]);
+            if verdicts.pop() == Some(true) && uses.conflicts(&passed).next().is_none() {
+                apart.push(vec![node]);
+            } else {
+                passed.extend(&uses);
+                staying.push(node);
+            }
+        }
+        apart.push(staying);
+        apart
+    }
+}

@@ -1,0 +1,191 @@
+//! Switch scheduling: cuts a task graph into phases, each tightly or loosely coupled, so that their sum is least.
+//!
+//! Up to [`MOST_EXACT`] tasks the choice is exact, by dynamic programming over the sets of finished tasks. Beyond that
+//! it is greedy.
+
+#[cfg(test)]
+mod tests;
+
+use backend::mir::Unit;
+
+/// The exact search takes up to 3ⁿ steps.
+pub const MOST_EXACT: usize = 10;
+
+/// Tasks by their numbers, a bit for each.
+pub type Set = u64;
+
+pub fn members(set: Set) -> impl Iterator<Item = usize> {
+    let rests = std::iter::successors(Some(set), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
+}
+
+/// Tasks are numbered so that each comes after those that it needs.
+#[derive(Clone, Debug)]
+pub struct Task {
+    /// Its cycles when the units are tightly coupled.
+    pub tight: f64,
+    /// The unit that can run it alone, if any.
+    pub unit: Option<Unit>,
+    /// Its cycles in that unit's stream.
+    pub loose: f64,
+    /// The cycles for which it keeps the DMA busy.
+    pub transfers: f64,
+    pub needs: Set,
+    /// Those of `needs` whose results it cannot get without a switch.
+    pub parted_from: Set,
+    /// The vector task whose strips it can read as they come.
+    pub feed: Option<Feed>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Feed {
+    pub producer: usize,
+    /// The share of the producer that runs before the consumer can start.
+    pub lead: f64,
+    /// The share of the consumer that runs after the producer has ended.
+    pub lag: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Tight(usize),
+    /// Each unit runs its tasks in the order of their numbers.
+    Loose(Set),
+}
+
+/// How a loosely coupled phase goes.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    /// Both switches included.
+    pub cycles: f64,
+    /// How long the SU waits for strips.
+    pub waiting: f64,
+}
+
+pub struct Graph<'a> {
+    pub tasks: &'a [Task],
+    /// The cycles of one change of mode.
+    pub switch: f64,
+}
+
+impl Phase {
+    pub fn tasks(self) -> Set {
+        match self {
+            Self::Tight(task) => 1 << task,
+            Self::Loose(tasks) => tasks,
+        }
+    }
+}
+
+impl Graph<'_> {
+    pub fn schedule(&self) -> Vec<Phase> {
+        if self.tasks.len() <= MOST_EXACT { self.exact() } else { self.greedy() }
+    }
+
+    pub fn on(&self, unit: Option<Unit>) -> Set {
+        self.tasks
+            .iter()
+            .enumerate()
+            .filter(|(_, task)| task.unit == unit)
+            .map(|(number, _)| 1 << number)
+            .sum()
+    }
+
+    /// The feed of a task, if its producer is in `phase`.
+    pub fn feed(&self, task: usize, phase: Set) -> Option<Feed> {
+        self.tasks[task].feed.filter(|feed| phase >> feed.producer & 1 == 1)
+    }
+
+    pub fn timing(&self, phase: Set) -> Timing {
+        let on = |unit| members(phase).filter(move |&task| self.tasks[task].unit == Some(unit));
+        let vector_until =
+            |end| on(Unit::Vector).filter(|&task| task < end).map(|task| self.tasks[task].loose).sum();
+        let (mut scalar, mut waiting) = (0.0, 0.0);
+        for task in on(Unit::Scalar) {
+            let own = self.tasks[task].loose;
+            let end = self.feed(task, phase).map_or(0.0, |Feed { producer, lead, lag }| {
+                let (start, length): (f64, f64) = (vector_until(producer), self.tasks[producer].loose);
+                start + (lead * length + own).max(length + lag * own)
+            });
+            waiting += (end - scalar - own).max(0.0);
+            scalar = end.max(scalar + own);
+        }
+        let transfers: f64 = members(phase).map(|task| self.tasks[task].transfers).sum();
+        Timing { cycles: scalar.max(vector_until(usize::MAX)).max(transfers) + 2.0 * self.switch, waiting }
+    }
+
+    pub fn tight_cycles(&self, tasks: Set) -> f64 {
+        members(tasks).map(|task| self.tasks[task].tight).sum()
+    }
+
+    fn is_ready(&self, task: usize, done: Set) -> bool {
+        done >> task & 1 == 0 && self.tasks[task].needs & !done == 0
+    }
+
+    /// Whether these tasks can share one loosely coupled phase once `done` are.
+    fn can_share(&self, phase: Set, done: Set) -> bool {
+        let fits = |task: &Task| {
+            task.unit.is_some() && task.needs & !(done | phase) == 0 && task.parted_from & phase == 0
+        };
+        // Tokens are all alike, so only one task may send them.
+        let producers =
+            members(phase).filter_map(|task| self.feed(task, phase)).map(|feed| 1 << feed.producer);
+        members(phase).all(|task| fits(&self.tasks[task]))
+            && producers.fold(0, |all: Set, one| all | one).count_ones() <= 1
+    }
+
+    fn exact(&self) -> Vec<Phase> {
+        let all: Set = (1 << self.tasks.len()) - 1;
+        let [scalar, vector] = [Unit::Scalar, Unit::Vector].map(|unit| self.on(Some(unit)));
+        // For each set of finished tasks, the least cycles for the rest and the phase to go on with.
+        let mut best: Vec<(f64, Option<Phase>)> = vec![(0.0, None); all as usize + 1];
+        for done in
+            (0..all).rev().filter(|&done| members(done).all(|task| self.tasks[task].needs & !done == 0))
+        {
+            let tight = members(all).filter(|&task| self.is_ready(task, done));
+            let tight = tight.map(|task| (self.tasks[task].tight, Phase::Tight(task)));
+            let free = (scalar | vector) & !done;
+            let subsets = std::iter::successors(Some(free), |&subset| Some(subset.checked_sub(1)? & free));
+            let loose = subsets
+                .filter(|&phase| phase & scalar != 0 && phase & vector != 0 && self.can_share(phase, done));
+            let loose = loose.map(|phase| (self.timing(phase).cycles, Phase::Loose(phase)));
+            let totals = tight
+                .chain(loose)
+                .map(|(cycles, phase)| (cycles + best[(done | phase.tasks()) as usize].0, Some(phase)));
+            // Sums in another order differ by rounding, which is no reason to leave the program's own.
+            let least = totals.reduce(|best, other| if other.0 + 0.5 < best.0 { other } else { best });
+            best[done as usize] = least.expect("the first task that is left is ready");
+        }
+        let mut done = 0;
+        std::iter::from_fn(|| best[done as usize].1.inspect(|phase| done |= phase.tasks())).collect()
+    }
+
+    /// Runs what needs both units as soon as it is ready, since that only frees others. Then takes the phase that
+    /// saves most, of those that hold the first few tasks that each unit could run.
+    fn greedy(&self) -> Vec<Phase> {
+        let (mut phases, mut done, mixed) = (Vec::new(), 0, self.on(None));
+        while let Some(first) = (0..self.tasks.len()).find(|&task| self.is_ready(task, done)) {
+            let phase = match members(mixed).find(|&task| self.is_ready(task, done)) {
+                Some(task) => Phase::Tight(task),
+                None => self.most_saving(done).map_or(Phase::Tight(first), Phase::Loose),
+            };
+            done |= phase.tasks();
+            phases.push(phase);
+        }
+        phases
+    }
+
+    fn most_saving(&self, done: Set) -> Option<Set> {
+        let growing = |start: Set, unit| {
+            let mut phase = start;
+            members(self.on(Some(unit)) & !done).filter_map(move |task| {
+                let larger = Some(phase | 1 << task).filter(|&larger| self.can_share(larger, done))?;
+                phase = larger;
+                Some(larger)
+            })
+        };
+        let phases = growing(0, Unit::Vector).flat_map(|vector| growing(vector, Unit::Scalar));
+        let savings = phases.map(|phase| (self.tight_cycles(phase) - self.timing(phase).cycles, phase));
+        savings.filter(|&(saving, _)| saving > 0.0).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, phase)| phase)
+    }
+}
