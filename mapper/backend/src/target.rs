@@ -3,7 +3,7 @@
 use cranelift_entity::PrimaryMap;
 use ir::Origin;
 
-use crate::mir::{Address, File, Op, Opcode, Operand, Reg, Unit};
+use crate::mir::{Address, Coupling, File, Op, Opcode, Operand, Reg, Unit};
 
 /// A machine's facts.
 #[derive(Clone, Debug)]
@@ -180,6 +180,11 @@ pub trait Target {
 
     /// The operation that does the work of `op` in a slot, where that is another one.
     fn in_slot(&self, _op: &Op, _slot: usize) -> Option<Op> {
+        None
+    }
+
+    /// Present if the units can each follow a stream of their own.
+    fn coupling(&self) -> Option<&dyn Coupling> {
         None
     }
 

@@ -51,6 +51,7 @@ impl Evaluator<'_> {
                 Node::Loop { body, .. } => while self.nodes(body).is_ok() {},
                 Node::Break { condition, .. } if self.holds(*condition, 0) => return Err(Broke),
                 Node::Break { .. } => {}
+                Node::Fork(_) => unreachable!("a mesh has one stream"),
                 Node::If { condition, then, otherwise, .. } => {
                     self.nodes(if self.holds(Some(*condition), 0) { then } else { otherwise })?;
                 }

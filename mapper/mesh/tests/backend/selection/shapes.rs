@@ -21,6 +21,7 @@ fn selected(passes: Passes, build: impl FnOnce(&mut Builder, Object)) -> String 
             Node::Loop { body, .. } => format!("[{}]", names(body, isa)),
             Node::Break { .. } => "break".into(),
             Node::If { .. } => "if".into(),
+            Node::Fork(_) => "fork".into(),
         };
         nodes.iter().map(name).collect::<Vec<_>>().join(" ")
     }
