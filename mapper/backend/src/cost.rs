@@ -93,7 +93,34 @@ pub struct Streaming {
     pub in_flight: u32,
 }
 
+/// A pass over an image, in equal tiles.
+#[derive(Clone, Copy, Debug)]
+pub struct Tiles {
+    pub count: f64,
+    /// How many are asked for ahead of the one that is computed.
+    pub ahead: f64,
+    /// The bytes that come in for each, and that go out.
+    pub inward: f64,
+    pub outward: f64,
+    /// The cycles that each takes to compute.
+    pub computing: f64,
+}
+
 impl Streaming {
+    /// Transfers and computation overlap, but for those of the first and the last tile.
+    pub fn pass_cycles(self, Tiles { count, ahead, inward, outward, computing }: Tiles) -> f64 {
+        /// Of two shapes that keep the transfers going, the smaller loses less if `computing` is too low.
+        const CAUTION: f64 = 0.05;
+        let (inward, outward) = (inward / self.bytes_per_cycle, outward / self.bytes_per_cycle);
+        // From the end of a tile's arrival to the start of its departure, other transfers must fill the time.
+        let turnaround = computing + self.latency;
+        let each = (inward + outward).max((inward + outward + turnaround) / (ahead + 1.0));
+        let idle = |filler: f64| (turnaround - ahead * filler).max(0.0);
+        let gaps = if outward > 0.0 { idle(inward).max(idle(outward)) } else { computing };
+        (count * each + gaps).max(inward + count * computing + outward)
+            + CAUTION * (inward + outward) / ahead.max(1.0)
+    }
+
     /// The lanes of a vector of words, which is what an indexed access moves.
     pub fn indexed_lanes(self) -> u32 {
         self.lanes / 4

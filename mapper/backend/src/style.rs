@@ -1,4 +1,6 @@
-//! The choices that the cost model cannot settle. A target maps with several styles and keeps the best code.
+//! The choices that only the whole program's operations can settle. Each style is planned, and its cycles predicted.
+
+use std::fmt;
 
 use ir::Axis;
 
@@ -15,11 +17,19 @@ pub struct Style {
     pub lanes: bool,
     /// Where each loop has its own number of lanes: the element size that fills a register in all of them.
     pub lane_bytes: Option<u32>,
+    /// Where images are streamed: tiles are two to this power times as high as the cost model would have them.
+    pub tile_scale: i32,
 }
 
 impl Style {
-    pub const DEFAULT: Self =
-        Self { compact: false, first_axis: Axis::X, keeps_to_axis: false, lanes: true, lane_bytes: None };
+    pub const DEFAULT: Self = Self {
+        compact: false,
+        first_axis: Axis::X,
+        keeps_to_axis: false,
+        lanes: true,
+        lane_bytes: None,
+        tile_scale: 0,
+    };
     pub const COMPACT: Self = Self { compact: true, lanes: false, ..Self::DEFAULT };
 
     /// The styles worth trying after the default one, where lanes are neighbouring pixels.
@@ -32,4 +42,45 @@ impl Style {
         Self { keeps_to_axis: true, ..Self::DEFAULT },
         Self { first_axis: Axis::Y, keeps_to_axis: true, lanes: false, ..Self::DEFAULT },
     ];
+
+    /// Every style that tuning tries, those nearest the default first.
+    pub fn all(is_streamed: bool) -> Vec<Self> {
+        let mut styles = vec![Self::DEFAULT];
+        let mut vary = |changes: &[&dyn Fn(Self) -> Self]| {
+            let changed: Vec<Self> =
+                changes.iter().flat_map(|change| styles.iter().copied().map(change)).collect();
+            styles.extend(changed);
+        };
+        if is_streamed {
+            let [bytes, halves, words] =
+                [1, 2, 4].map(|bytes| move |style| Self { lane_bytes: Some(bytes), ..style });
+            vary(&[&bytes, &halves, &words]);
+            let [half, twice, quarter, four_times] =
+                [-1, 1, -2, 2].map(|tile_scale| move |style| Self { tile_scale, ..style });
+            vary(&[&half, &twice, &quarter, &four_times]);
+        } else {
+            vary(&[&|style| Self { keeps_to_axis: true, ..style }]);
+            vary(&[&|style| Self { lanes: false, ..style }]);
+        }
+        vary(&[&|style| Self { first_axis: Axis::Y, ..style }]);
+        styles.push(Self::COMPACT);
+        styles
+    }
+}
+
+/// How it differs from the default style.
+impl fmt::Display for Style {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let height = if self.tile_scale < 0 { "1/" } else { "" };
+        let traits = [
+            self.compact.then(|| "short code".into()),
+            (self.first_axis == Axis::Y).then(|| "columns first".into()),
+            self.keeps_to_axis.then(|| "one axis for all templates".into()),
+            (!self.lanes).then(|| "one pixel in each word".into()),
+            self.lane_bytes.map(|bytes| format!("{}-bit lanes", 8 * bytes)),
+            (self.tile_scale != 0).then(|| format!("tile height x {height}{}", 1 << self.tile_scale.abs())),
+        ];
+        let traits: Vec<String> = traits.into_iter().flatten().collect();
+        f.write_str(&if traits.is_empty() { "the plain style".into() } else { traits.join(", ") })
+    }
 }

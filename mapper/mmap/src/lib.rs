@@ -32,6 +32,7 @@ mod program;
 mod simulator;
 mod source;
 mod statistics;
+mod tune;
 
 pub use array::{Array, Data, Element, Number};
 pub use difference::{Difference, Tolerance};
@@ -42,3 +43,4 @@ pub use mapping::{Loop, Note, SourceLine, Stage};
 pub use options::{Options, Passes, Size, Target};
 pub use program::Program;
 pub use statistics::{DspStatistics, Share, Statistics};
+pub use tune::{Progress, Trial, Tuning};

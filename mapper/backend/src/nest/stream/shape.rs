@@ -5,6 +5,7 @@ use ir::{Axis, Pass};
 use super::StripWork;
 use super::buffers::{Buffer, Buffers, Content};
 use crate::Work;
+use crate::cost::Tiles;
 use crate::lir::{Builder, Val};
 use crate::mir::Unit;
 use crate::nest::{Expr, Grid, Layout, Nest, Nests, Point, Sink};
@@ -15,7 +16,6 @@ const SPARE_MEMORY: f64 = 1.0 / 32.0;
 const FEWEST_ROWS: i32 = 4;
 /// Beyond so many tiles, asking earlier hides nothing more.
 const FURTHEST_AHEAD: i32 = 3;
-const CAUTION: f64 = 0.05;
 /// How many times fewer lanes a pass must idle, before rows are joined although neighbours are read: then no
 /// partial results can be carried from row to row.
 const FILL_GAIN_WITH_HALOS: i32 = 2;
@@ -185,21 +185,25 @@ impl Nests<'_> {
             }
         };
         let sizes = (1..=furthest).flat_map(|ahead| heights.iter().map(move |&rows| (rows, ahead)));
-        let fitting = sizes.map(candidate).filter(|&shape| fits(shape));
-        fitting
-            .map(|shape| (cycles(&shape), shape))
-            .min_by(|a, b| a.0.total_cmp(&b.0))
-            .map_or(shape.with(1, 1), |best| best.1)
+        let fitting: Vec<(f64, Shape)> =
+            sizes.map(candidate).filter(|&shape| fits(shape)).map(|shape| (cycles(&shape), shape)).collect();
+        let Some(&(_, best)) = fitting.iter().min_by(|a, b| a.0.total_cmp(&b.0)) else {
+            return shape.with(1, 1);
+        };
+        let wanted = f64::from(best.tile.y).log2() + f64::from(self.style.tile_scale);
+        let rank =
+            |&(cycles, shape): &(f64, Shape)| [(f64::from(shape.tile.y).log2() - wanted).abs(), cycles];
+        let nearest =
+            fitting.iter().min_by(|a, b| rank(a).partial_cmp(&rank(b)).expect("cycles are numbers"));
+        nearest.map_or(best, |&(_, shape)| shape)
     }
 
-    /// Transfers and computation overlap, but for those of the first and the last tile.
     fn pass_cycles(&self, nest: &Nest, buffers: &Buffers, shape: Shape, cycles_per_pixel: f64) -> f64 {
-        let streaming = self.streaming();
         let pixels = |halo: Point| (shape.tile + halo + halo).area() as f64;
         let [inward, outward] = [Buffer::comes_in, Buffer::goes_out].map(|moves| {
             let bytes: i32 =
                 buffers.all.iter().filter(|buffer| moves(buffer)).map(|buffer| buffer.pixel_bytes).sum();
-            f64::from(bytes) * pixels(Point::ZERO) / streaming.bytes_per_cycle
+            f64::from(bytes) * pixels(Point::ZERO)
         });
         let stages = buffers.all.iter().filter(|buffer| buffer.padded.is_some()).count() as f64;
         let columns = if shape.joins_rows { 1.0 } else { f64::from(divide_up(shape.tile.x, shape.lanes)) };
@@ -212,15 +216,8 @@ impl Nests<'_> {
         let computing = self.costs.cycles(work)
             + cycles_per_pixel * pixels(Point::ZERO)
             + loops * self.costs.loop_overhead;
-        let (strips, ahead) = (f64::from(shape.strips()), f64::from(shape.ahead));
-        // From the end of a tile's arrival to the start of its departure, other transfers must fill the time.
-        let turnaround = computing + streaming.latency;
-        let each = (inward + outward).max((inward + outward + turnaround) / (ahead + 1.0));
-        let idle = |filler: f64| (turnaround - ahead * filler).max(0.0);
-        let gaps = if outward > 0.0 { idle(inward).max(idle(outward)) } else { computing };
-        // Of two shapes that keep the transfers going, the smaller loses less if the estimate is low.
-        (strips * each + gaps).max(inward + strips * computing + outward)
-            + CAUTION * (inward + outward) / ahead.max(1.0)
+        let (count, ahead) = (f64::from(shape.strips()), f64::from(shape.ahead));
+        self.streaming().pass_cycles(Tiles { count, ahead, inward, outward, computing })
     }
 }
 

@@ -181,6 +181,9 @@ pub struct ResultFlags {
     /// Say what the mapper chose, why, and what limits each loop
     #[arg(long)]
     pub explain: bool,
+    /// Simulate the most promising listings on the input, and keep the fastest
+    #[arg(long, conflicts_with = "emit")]
+    pub tune: bool,
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

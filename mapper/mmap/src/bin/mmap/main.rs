@@ -10,9 +10,11 @@ mod expect;
 mod failure;
 mod files;
 mod job;
+mod progress;
 mod report;
 mod run;
 mod targets;
+mod tuning;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mmap_compiler::{Arguments, Interface, Options, Port};
+use mmap_compiler::{Arguments, Interface, Options, Port, Trial};
 
 use crate::binding::{self, Binding};
 use crate::command_line::{ResultFlags, RunFlags};
@@ -10,7 +10,7 @@ use crate::expect::Expectations;
 use crate::failure::Failure;
 use crate::files::{self, Format, NewFile};
 use crate::job::{self, AgreedSize, Code, Measurement, Source};
-use crate::{Outcome, report};
+use crate::{Outcome, report, tuning};
 
 pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
     if job::is_listing(&flags.program) { run_listing(flags) } else { run_program(flags) }
@@ -24,13 +24,18 @@ fn run_program(flags: &RunFlags) -> Result<Outcome, Failure> {
     }
     let source = Source::load(&flags.program)?;
     let mut size = AgreedSize::new(None, &flags.job)?;
-    let plan = Plan::new(flags, source.program.interface(), &mut size)?;
+    let mut plan = Plan::new(flags, source.program.interface(), &mut size)?;
     let options = flags.job.options(target.clone(), size.get().unwrap_or(target.default_size()))?;
     let emitted = flags.results.emit.map(|stage| source.program.emit(&options, stage)).transpose()?;
     if let Some(stdout) = emitted.clone().filter(|_| only_emits(flags)) {
         return Ok(Outcome { stdout, ..Outcome::default() });
     }
-    plan.carry_out(&source.compile(&options)?, Some((&source, &options)), emitted)
+    let code;
+    (code, plan.trials) = match flags.results.tune {
+        true => tuning::tune(&source, &options, &plan.arguments)?,
+        false => (source.compile(&options)?, Vec::new()),
+    };
+    plan.carry_out(&code, Some((&source, &options)), emitted)
 }
 
 /// An early stage is worth seeing even when a later one refuses the program.
@@ -45,6 +50,7 @@ fn run_listing(flags: &RunFlags) -> Result<Outcome, Failure> {
         ("--disable", !job.disable.is_empty()),
         ("--emit", results.emit.is_some()),
         ("--explain", results.explain),
+        ("--tune", results.tune),
         ("--validate", job.validate),
     ];
     refuse_flags(&given, "it needs an M program; `mmap compare` takes a program and a listing")?;
@@ -61,7 +67,9 @@ fn refuse_flags(flags: &[(&str, bool)], reason: &str) -> Result<(), Failure> {
 }
 
 fn runs(RunFlags { job, results, .. }: &RunFlags) -> bool {
-    results.run || !(job.inputs.is_empty() && results.outputs.is_empty() && results.expect.is_empty())
+    results.run
+        || results.tune
+        || !(job.inputs.is_empty() && results.outputs.is_empty() && results.expect.is_empty())
 }
 
 /// Everything that the command line names, read and checked before the long work starts.
@@ -71,6 +79,8 @@ struct Plan<'a> {
     arguments: Arguments,
     destinations: Vec<(Binding, Format)>,
     expectations: Expectations<'a>,
+    /// What `--tune` tried.
+    trials: Vec<Trial>,
 }
 
 impl<'a> Plan<'a> {
@@ -90,7 +100,7 @@ impl<'a> Plan<'a> {
         let arguments =
             if runs(flags) { flags.job.arguments(interface, size) } else { flags.job.params(interface) }?;
         let expectations = Expectations::load(&flags.results, ports, size)?;
-        Ok(Plan { flags, ports, arguments, destinations, expectations })
+        Ok(Plan { flags, ports, arguments, destinations, expectations, trials: Vec::new() })
     }
 
     fn carry_out(
@@ -165,10 +175,12 @@ impl<'a> Plan<'a> {
         if self.flags.job.json {
             let mut object = report::json(code, measured);
             object.extend(texts.map(|(key, text)| (key.into(), text.into())));
+            object.extend(results.tune.then(|| ("tuning".into(), tuning::json(&self.trials))));
             outcome.stdout = report::json_line(object.into());
             return;
         }
         outcome.stdout.extend(texts.map(|(_, text)| text));
+        outcome.stdout.extend(results.tune.then(|| tuning::table(&self.trials)));
         match measured {
             Some(measurement) => outcome.stdout += &report::run_summary(code, measurement),
             None => outcome.stderr += &report::mapping_summary(code),
