@@ -127,10 +127,15 @@ fn overlapped<'t>(program: &Program<'t>, overlap: Overlap, passes: Passes) -> (P
 }
 
 /// The program as the scheduler would meet it, but for its kernels.
-pub(crate) fn with_short_loops_written_out<'t>(program: &Program<'t>, passes: Passes) -> Program<'t> {
+pub(crate) fn foreseen<'t>(program: &Program<'t>, passes: Passes) -> Program<'t> {
     let writes_out =
         [Pass::Pipeline, Pass::Schedule, Pass::Unroll].into_iter().all(|pass| passes.enabled(pass));
-    if writes_out { overlapped(program, Overlap::Foreseen, passes).0 } else { program.clone() }
+    let mut program =
+        if writes_out { overlapped(program, Overlap::Foreseen, passes).0 } else { program.clone() };
+    if passes.enabled(Pass::Schedule) {
+        speculate::speculate(&mut program);
+    }
+    program
 }
 
 /// Whether the instruction memory holds each block's busiest slot.

@@ -18,7 +18,7 @@ use ir::{Origin, Passes};
 
 use self::steering::Steering;
 use self::transfers::Transfers;
-use crate::finish::{Program, prepare, with_short_loops_written_out};
+use crate::finish::{Program, foreseen, prepare};
 use crate::mir::{Function, Object};
 use crate::select::{Instructions, Meanings};
 use crate::{CostModel, Error, Note};
@@ -73,8 +73,7 @@ impl<'a> Predictor<'a> {
     }
 
     pub(crate) fn of_program(&self, program: &Program, defaults: &Defaults) -> Result<Prediction, Error> {
-        let (program, stretches) =
-            stretches::estimate(with_short_loops_written_out(program, self.passes), self.passes)?;
+        let (program, stretches) = stretches::estimate(foreseen(program, self.passes), self.passes)?;
         let steering = Steering::new(&program, &self.meanings, defaults);
         Ok(timeline::follow(&program, &stretches, steering, Transfers::new(self.costs.streaming)))
     }

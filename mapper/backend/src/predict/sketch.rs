@@ -2,18 +2,20 @@
 
 use crate::finish::analysis::{Graph, Pressure, Run, Usage, priorities};
 
-/// Rough times for the operations: each as soon as operands, slots and registers allow, with no search.
-pub fn times(graph: &Graph, heights: &[u32], usage: &Usage, least: f64) -> Vec<u32> {
+/// Orders of priority, as `priorities` numbers them, and the registers that an operation far ahead of its turn leaves.
+const MANNERS: [(u32, i16); 3] = [(1, 2), (0, 0), (1, 0)];
+
+/// The length if each operation goes as soon as operands, slots and registers allow. Nothing of it is kept.
+pub fn length(graph: &Graph, heights: &[u32], usage: &Usage, least: f64) -> f64 {
     let pressure = Pressure::new(graph.tables, usage);
-    let in_order = |order: u32| {
+    let mut shortest = f64::INFINITY;
+    for (order, margin) in MANNERS.into_iter().take(if pressure.is_limiting() { MANNERS.len() } else { 2 }) {
         let priorities = priorities(heights, order);
-        let run = Run { pressure: Some(&pressure), margin: 2, ..Run::new(graph, &priorities) };
-        run.schedule().into_iter().flatten().map(|issue| issue.cycle).collect::<Vec<_>>()
-    };
-    let end = |times: &Vec<u32>| times.iter().max().map_or(0, |last| last + 1);
-    let by_position = in_order(1);
-    if f64::from(end(&by_position)) <= least {
-        return by_position;
+        let issues = Run { pressure: Some(&pressure), margin, ..Run::new(graph, &priorities) }.schedule();
+        shortest = shortest.min(issues.map_or(least, |issues| graph.length(&issues).into()));
+        if shortest <= least {
+            break;
+        }
     }
-    std::cmp::min_by_key(by_position, in_order(0), end)
+    shortest
 }

@@ -63,8 +63,7 @@ fn stretch(program: &Program, lives: &Lives, index: usize, is_packed: bool) -> S
     let busy = busy(tables, ops.iter());
     let least = f64::from(lower_bound(&graph, &heights)).max(busy);
     let usage = Usage::of_block(program, lives, index);
-    let times = sketch::times(&graph, &heights, &usage, least);
-    let sketched = times.iter().max().map_or(0.0, |&last| f64::from(last + 1));
+    let sketched = sketch::length(&graph, &heights, &usage, least);
     let share = if can_be_loosened(tables, &usage, ops.len()) { LOOSENED_WAITS } else { SEARCHED_WAITS };
     let length = least + share * (sketched - least).max(0.0);
     let latest = |position: usize| length - f64::from(heights[position]);

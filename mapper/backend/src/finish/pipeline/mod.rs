@@ -37,7 +37,7 @@ pub enum Overlap {
     Compact,
     /// The kernel holds as many iterations as its values need, and a short loop is written out.
     Unrolled,
-    /// Short loops are written out as they would be, and no loop is scheduled. For the cost model.
+    /// Short loops are written out as they would be, and the others are left as they are. For the cost model.
     Foreseen,
 }
 
@@ -150,10 +150,14 @@ fn rewrite(
         Expansion::written_out(program, &body, trips);
         return true;
     }
-    if overlap == Overlap::Foreseen {
-        let pace = Pace::unhindered(&dependences, bound.cycles);
-        let short = trips.filter(|&trips| is_too_short(trips, pace.stages, pace.unroll));
-        return short.map(|trips| Expansion::written_out(program, &body, trips)).is_some();
+    let only_foresees = overlap == Overlap::Foreseen;
+    let may_be_short = |trips| {
+        // Waiting for slots adds stages, and so lengthens lives.
+        let Pace { stages, unroll, .. } = Pace::unhindered(&dependences, bound.cycles);
+        is_too_short(trips, stages + 1, unroll + 2)
+    };
+    if only_foresees && !trips.is_some_and(may_be_short) {
+        return false;
     }
     if let Some(trips) = trips.filter(|_| unrolls && !facts.is_unrolled && !dependences.is_tight(bound))
         && let copies @ 2.. = fraction::copies(program, &body, bound.cycles, trips)
@@ -174,6 +178,7 @@ fn rewrite(
             }
             Expansion::written_out(program, &body, trips);
         }
+        _ if only_foresees => return false,
         (Some(trips), _) => {
             let (repeats, left_over) =
                 (trips - (kernel.stages - 1), (trips - (kernel.stages - 1)) % kernel.unroll);
