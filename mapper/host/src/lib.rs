@@ -1,0 +1,1 @@
+//! The host target: runs a program natively, on the computer that compiles it.
