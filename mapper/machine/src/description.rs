@@ -66,23 +66,14 @@ impl Machine {
 
     /// Reads a description file. Fields that it leaves out keep the values of the family's preset.
     pub fn from_toml(text: &str) -> Result<Machine, DescriptionError> {
-        let mut table: Table = text.parse().map_err(|error| DescriptionError::Syntax(format!("{error}")))?;
-        match table.remove("format") {
-            Some(Value::Integer(DESCRIPTION_FORMAT)) => {}
-            Some(Value::Integer(newer)) if newer > DESCRIPTION_FORMAT => {
-                return Err(DescriptionError::NewerFormat(newer));
-            }
-            Some(other) => return Err(bad_value("format", DESCRIPTION_FORMAT, &other)),
-            None => return Err(DescriptionError::Missing { key: "format", example: "1" }),
-        }
-        let mut machine = match table.remove("family") {
-            Some(family) if family.as_str() == Some("mesh") => Machine::preset("mesh64")?,
-            Some(family) if family.as_str() == Some("dsp") => Machine::preset("ddmp")?,
-            Some(other) => return Err(bad_value("family", "\"mesh\" or \"dsp\"", &other)),
-            None => return Err(DescriptionError::Missing { key: "family", example: "\"mesh\"" }),
+        let (family, fields) = fields_of(text)?;
+        let mut machine = match family.as_str() {
+            Some("mesh") => Machine::preset("mesh64")?,
+            Some("dsp") => Machine::preset("ddmp")?,
+            _ => return Err(bad_value("family", "\"mesh\", \"dsp\" or \"host\"", &family)),
         };
         machine.set_field("name", "custom")?;
-        for (key, value) in flatten(table) {
+        for (key, value) in fields {
             machine.replace(&key, value)?;
         }
         Ok(machine)
@@ -108,9 +99,8 @@ impl Machine {
 
     /// Applies one `KEY=VALUE` override.
     pub fn set(&mut self, assignment: &str) -> Result<(), DescriptionError> {
-        let (key, value) =
-            assignment.split_once('=').ok_or_else(|| DescriptionError::NotAnAssignment(assignment.into()))?;
-        self.set_field(key.trim(), value.trim())
+        let (key, value) = split_assignment(assignment)?;
+        self.set_field(key, value)
     }
 
     /// Overrides the field with a dotted `key`. The value is TOML, except that text needs no quotes.
@@ -173,6 +163,28 @@ impl Machine {
     }
 }
 
+/// The family that a description file names, and its other fields.
+pub(crate) fn fields_of(text: &str) -> Result<(Value, Vec<(String, Value)>), DescriptionError> {
+    let mut table: Table = text.parse().map_err(|error| DescriptionError::Syntax(format!("{error}")))?;
+    match table.remove("format") {
+        Some(Value::Integer(DESCRIPTION_FORMAT)) => {}
+        Some(Value::Integer(newer)) if newer > DESCRIPTION_FORMAT => {
+            return Err(DescriptionError::NewerFormat(newer));
+        }
+        Some(other) => return Err(bad_value("format", DESCRIPTION_FORMAT, &other)),
+        None => return Err(DescriptionError::Missing { key: "format", example: "1" }),
+    }
+    let family =
+        table.remove("family").ok_or(DescriptionError::Missing { key: "family", example: "\"mesh\"" })?;
+    Ok((family, flatten(table)))
+}
+
+pub(crate) fn split_assignment(assignment: &str) -> Result<(&str, &str), DescriptionError> {
+    let (key, value) =
+        assignment.split_once('=').ok_or_else(|| DescriptionError::NotAnAssignment(assignment.into()))?;
+    Ok((key.trim(), value.trim()))
+}
+
 fn check_value(
     key: &str,
     old: &Value,
@@ -194,7 +206,7 @@ fn check_value(
     Err(bad_value(key, expected, new))
 }
 
-fn bad_value(key: &str, expected: impl ToString, found: &Value) -> DescriptionError {
+pub(crate) fn bad_value(key: &str, expected: impl ToString, found: &Value) -> DescriptionError {
     DescriptionError::BadValue { key: key.into(), expected: expected.to_string(), found: found.to_string() }
 }
 

@@ -6,10 +6,12 @@
 pub mod assembly;
 mod description;
 pub mod dsp;
+pub mod host;
 pub mod mesh;
 
 pub use description::{DESCRIPTION_FORMAT, DescriptionError, Machine};
 pub use dsp::DspMachine;
+pub use host::HostMachine;
 pub use mesh::MeshMachine;
 
 /// "; did you mean `x`?" for the candidate closest to a mistyped name, or nothing if none is close.

@@ -1,0 +1,69 @@
+//! Memory for images and line buffers. It is kept once it is dead, for later passes and later runs.
+
+use std::sync::Mutex;
+
+use memmap2::MmapMut;
+
+use crate::Error;
+
+/// The size of a huge page.
+const HUGE: usize = 2 << 20;
+/// Spare bytes after every buffer, since a gather reads a whole word for a narrow element.
+const SLACK: usize = 64;
+
+/// Asks for huge pages under memory that has not been touched yet. Large images then miss the TLB far less.
+#[allow(unsafe_code)]
+pub fn prefer_huge_pages<T>(values: &[T]) {
+    let (start, end) = (values.as_ptr_range().start.addr(), values.as_ptr_range().end.addr());
+    let inside = start.next_multiple_of(HUGE)..end / HUGE * HUGE;
+    if !inside.is_empty() {
+        // SAFETY: the pages lie inside `values`, and this advice changes none of their contents.
+        #[cfg(target_os = "linux")]
+        unsafe {
+            let first = values.as_ptr().with_addr(inside.start).cast_mut();
+            libc::madvise(first.cast(), inside.len(), libc::MADV_HUGEPAGE);
+        }
+    }
+}
+
+/// The buffers that nothing uses at the moment.
+#[derive(Default)]
+pub(crate) struct Pool(Mutex<Vec<MmapMut>>);
+
+/// Page-aligned memory that holds junk at first, and goes back to its pool.
+pub(crate) struct Buffer<'a> {
+    pages: Option<MmapMut>,
+    start: *mut u8,
+    pool: &'a Pool,
+}
+
+impl Pool {
+    pub fn take(&self, bytes: usize) -> Result<Buffer<'_>, Error> {
+        let wanted = bytes + SLACK;
+        let mut idle = self.0.lock().expect("no thread panics with the lock");
+        // The latest comes first, as it is the most likely to be in a cache.
+        let mut pages = match idle.iter().rposition(|pages| (wanted..=2 * wanted).contains(&pages.len())) {
+            Some(position) => idle.remove(position),
+            None => {
+                let pages = MmapMut::map_anon(wanted).map_err(|_| Error::OutOfMemory { bytes })?;
+                prefer_huge_pages(&pages);
+                pages
+            }
+        };
+        Ok(Buffer { start: pages.as_mut_ptr(), pages: Some(pages), pool: self })
+    }
+}
+
+impl Buffer<'_> {
+    pub fn start(&self) -> *mut u8 {
+        self.start
+    }
+}
+
+impl Drop for Buffer<'_> {
+    fn drop(&mut self) {
+        if let Ok(mut idle) = self.pool.0.lock() {
+            idle.extend(self.pages.take());
+        }
+    }
+}
