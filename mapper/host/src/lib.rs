@@ -1,7 +1,117 @@
-//! The host target: runs a program natively, on the computer that compiles it.
+//! Internal to mmap, with no stable API: runs a program natively, on the computer that compiles it.
+//!
+//! | Step | Module |
+//! |---|---|
+//! | Cut the image IR into passes, routines and scalar steps | `plan` |
+//! | Compile each stage of a pass, with the shared back end | `kernel` |
+//! | Carry out the steps, on the threads of the current `rayon` pool | `run` |
+//! | Scans, reductions, histograms and regions | `routines` |
 
+mod data;
 mod error;
+mod kernel;
+mod listing;
 mod memory;
+mod plan;
+mod routines;
+mod run;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::Mutex;
+use std::time::Instant;
+
+use backend::{Note, Stage};
+pub use data::{Element, Input, Output};
 pub use error::Error;
+use ir::{Module, Passes, Port, Storage};
+use machine::host::{HostMachine, Isa};
 pub use memory::prefer_huge_pages;
+
+use crate::kernel::{Compiler, Texts, VectorUnit};
+use crate::memory::Pool;
+use crate::plan::{Facts, Plan};
+use crate::routines::{Scratch, Vectors};
+
+/// A compiled program. It keeps the memory of one run for the next.
+pub struct Program {
+    pub module: Module,
+    /// What was chosen for each source line.
+    pub notes: Vec<Note>,
+    /// The text of the stage that was asked for.
+    pub dump: Option<String>,
+    isa: Isa,
+    plan: Plan,
+    /// Each coordinate, as far as a vector can reach past the image.
+    ramp: Vec<u16>,
+    vectors: Vectors,
+    pool: Pool,
+    scratch: Mutex<Scratch>,
+}
+
+/// The paths that this processor and this build can run, the fastest first.
+pub fn available() -> impl Iterator<Item = Isa> {
+    Isa::ALL.into_iter().filter(|&isa| kernel::lack(isa).is_none())
+}
+
+impl Program {
+    /// Compiles a legalised module, and keeps the text of `stage` if one is given.
+    pub fn compile(module: Module, machine: &HostMachine, passes: Passes, stage: Option<Stage>) -> Result<Self, Error> {
+        let best = available().next().unwrap_or(Isa::Portable);
+        let isa = machine.isa.unwrap_or(best);
+        if let Some(lack) = kernel::lack(isa) {
+            return Err(Error::MissingIsa { isa, lack, best });
+        }
+        let unit = VectorUnit::new(isa);
+        let mut compiler = Compiler::new(&unit, passes);
+        compiler.texts = stage.map(|_| Texts::default());
+        let plan = plan::plan(&Facts::of(&module, &passes), &mut compiler, passes)?;
+        let dump = compiler.texts.zip(stage).map(|(texts, stage)| match stage {
+            Stage::Nests => texts.nests,
+            Stage::Lir => texts.lir,
+            Stage::Mir => texts.mir,
+        });
+        let coordinates = 0..module.size[0].max(module.size[1]) + unit.register_bytes;
+        let vectors = match isa {
+            Isa::Avx512 => Vectors::best(),
+            Isa::Avx2 => Vectors::up_to_avx2(),
+            Isa::Portable => Vectors::BASELINE,
+        };
+        let (ramp, (pool, scratch)) = (coordinates.map(|at| at.min(u16::MAX.into()) as u16).collect(), Default::default());
+        Ok(Self { module, notes: compiler.notes, dump, isa, plan, ramp, vectors, pool, scratch })
+    }
+
+    pub fn listing(&self) -> String {
+        listing::listing(self)
+    }
+
+    /// Takes an array for each input, parameter and output, in the order declared. A parameter without one has its
+    /// default. It panics if an array has the wrong type or length.
+    pub fn run(&self, inputs: &[Input], params: &[Option<Input>], outputs: &mut [Output], deadline: Option<Instant>) -> Result<(), Error> {
+        let given = |input: &Input| (input.storage, input.bytes.len());
+        self.check(&self.module.inputs, inputs.iter().map(|input| Some(given(input))));
+        self.check(&self.module.params, params.iter().map(|param| param.as_ref().map(given)));
+        self.check(&self.module.outputs, outputs.iter().map(|output| Some((output.storage, output.bytes))));
+        let stop = AtomicBool::new(deadline.is_some_and(|deadline| deadline <= Instant::now()));
+        let Some(deadline) = deadline else { return run::run(self, inputs, params, outputs, &stop) };
+        // Generated code cannot look at a clock, so a thread that sleeps until the deadline tells it.
+        std::thread::scope(|scope| {
+            let ((_running, ended), stop) = (mpsc::channel::<()>(), &stop);
+            scope.spawn(move || {
+                let left = deadline.saturating_duration_since(Instant::now());
+                stop.fetch_or(ended.recv_timeout(left) == Err(RecvTimeoutError::Timeout), Ordering::Relaxed);
+            });
+            run::run(self, inputs, params, outputs, stop)
+        })
+    }
+
+    /// The kernels trust these sizes.
+    fn check(&self, ports: &[Port], arrays: impl ExactSizeIterator<Item = Option<(Storage, usize)>>) {
+        assert_eq!(arrays.len(), ports.len(), "each port has an array");
+        for (port, array) in ports.iter().zip(arrays) {
+            let pixels = if port.ty.is_image() { self.module.size.map(|side| side as usize).into_iter().product() } else { 1 };
+            let expected = (port.storage, pixels * port.ty.elements() * port.storage.bytes() as usize);
+            assert_eq!(array.unwrap_or(expected), expected, "the array of `{}`", port.name);
+        }
+    }
+}

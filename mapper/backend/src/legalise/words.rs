@@ -3,7 +3,7 @@
 use std::cell::{RefCell, RefMut};
 
 use cranelift_entity::PrimaryMap;
-use ir::{Kind, Literal, Passes, Range};
+use ir::{Elem, Kind, Literal, Passes, Range, Storage};
 use smallvec::SmallVec;
 
 use crate::lir::{Arg, Args, Builder, Domain, Function, Op, Relation, Sign, Type, Val, Word, pack};
@@ -209,7 +209,7 @@ impl Words {
         }
         match (word, self.constant(a), self.constant(b)) {
             (_, Some(a), Some(b)) => {
-                let result = word.fold(a, b)?;
+                let result = word.fold(a, b).or_else(|| fold_by_language(word, a, b))?;
                 Some(if word.gives_flag() { self.bool(result != 0) } else { self.int(result.into()) })
             }
             (_, _, Some(constant)) => self.simplify_with_constant(word, a, constant),
@@ -274,4 +274,22 @@ impl Words {
         let (x, count @ 0..32) = shift(Sign::Unsigned).or_else(|| shift(Sign::Signed))? else { return None };
         Some(self.and(x, 1_i64 << count))
     }
+}
+
+/// The result on constants of a word operation that is one of M's own. A vector unit may have no scalar one.
+fn fold_by_language(word: Word, a: i32, b: i32) -> Option<i32> {
+    let floats = [a, b].map(|bits| Literal::Float(bits as u32));
+    let integer = |sign, word: i32| if sign == Sign::Signed { word.into() } else { i64::from(word as u32) };
+    let result = match word {
+        Word::Float(elem) => elem.fold(&floats[..elem.arity()]),
+        Word::Compare(relation, Domain::Float) => {
+            [Elem::Eq, Elem::Ne, Elem::Lt, Elem::Le][relation as usize].fold(&floats)
+        }
+        Word::FromFloat(Sign::Signed) => Elem::FloatToInt(Storage::I32).fold(&floats[..1]),
+        Word::FromFloat(Sign::Unsigned) => Elem::FloatToInt(Storage::U32).fold(&floats[..1]),
+        Word::ToFloat(sign) => Elem::IntToFloat.fold(&[Literal::Int(integer(sign, a))]),
+        Word::AbsDiff(sign) => Literal::Int((integer(sign, a) - integer(sign, b)).abs()),
+        _ => return None,
+    };
+    Some(if let Literal::Float(bits) = result { bits as i32 } else { result.integer()? as i32 })
 }

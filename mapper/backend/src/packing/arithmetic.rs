@@ -76,7 +76,8 @@ impl Packer<'_> {
         };
         let can_guard =
             matches!(logic, Word::FlagAnd | Word::FlagOr) && (is_own_comparison(a) || is_own_comparison(b));
-        self.home(a).filter(|_| can_guard && self.home(a) == self.home(b))
+        self.home(a)
+            .filter(|_| can_guard && self.abilities.has_mask_registers && self.home(a) == self.home(b))
     }
 
     /// For a minimum or a maximum, the other of the two if it is at hand. They add up to the operands' sum.

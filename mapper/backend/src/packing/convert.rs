@@ -28,6 +28,11 @@ impl Packer<'_> {
         to: Width,
         sign: Sign,
     ) -> Registers {
+        if from < to
+            && let Some(loaded) = self.load_widened(registers[0], from.storage(sign), to)
+        {
+            return loaded;
+        }
         while from < to {
             let widen = |at| Packed::Widen(widening(at, sign));
             registers = (0..self.count(from.double()))
@@ -53,6 +58,9 @@ impl Packer<'_> {
             Form::Pattern(pattern) => return self.constant_masks(pattern, width),
             Form::Scalar(_) => return Registers::from_elem(self.uniform_mask(flag), self.count(width)),
         };
+        if !self.abilities.has_mask_registers {
+            return self.resize(masks, from, width, Sign::Signed);
+        }
         if from < width {
             let (each, count) = (self.capacity(from) / self.capacity(width), self.count(width));
             let part = |at: usize| match at % each {

@@ -5,22 +5,35 @@ use ir::{Kind, Pass, Passes, Range, Storage};
 use super::{Form, Packer, Registers};
 use crate::lir::{Access, Function, Inst, Op, Packed, Rows, Transfer, Type, Val, Width, Word, pack};
 use crate::mir::Unit;
+use crate::select::Abilities;
 
 /// The longest stride of a modulo access.
 const LONGEST_MODULO: u32 = 4;
 
-const MOST_TABLE_REGISTERS: i64 = 4;
 /// A larger object may be a buffer, whose other parts must not be read while a transfer fills them.
 const LARGEST_TABLE_OBJECT: i64 = 1024;
 
 const VECTOR: Type = Type { kind: Kind::Int, unit: Unit::Vector, range: Range::FULL };
 
-/// Whether each lane needs an address of its own.
-pub(super) fn is_indexed(function: &Function, passes: &Passes, access: Access, inst: &Inst) -> bool {
-    let longest = if passes.enabled(Pass::ModuloAccess) { LONGEST_MODULO } else { 1 };
-    inst.args[0].is_some_and(|index| function.insts[index].ty.unit == Unit::Vector)
-        || access.stride > longest
-        || (access.stride == 0 && matches!(inst.op, Op::Store(_)))
+/// The longest stride that needs no address for each lane.
+#[derive(Clone, Copy)]
+pub(super) struct Strides(u32);
+
+impl Strides {
+    pub fn of(abilities: Abilities, passes: &Passes) -> Self {
+        match (abilities.has_flexible_accesses, passes.enabled(Pass::ModuloAccess)) {
+            (true, _) => Self(u32::MAX),
+            (_, true) => Self(LONGEST_MODULO),
+            _ => Self(1),
+        }
+    }
+
+    /// Whether each lane needs an address of its own.
+    pub fn is_indexed(self, function: &Function, access: Access, inst: &Inst) -> bool {
+        inst.args[0].is_some_and(|index| function.insts[index].ty.unit == Unit::Vector)
+            || access.stride > self.0
+            || (access.stride == 0 && matches!(inst.op, Op::Store(_)))
+    }
 }
 
 impl Packer<'_> {
@@ -29,7 +42,11 @@ impl Packer<'_> {
             return found;
         }
         let (width, places) = self.places(access, inst);
-        if access.stride == 0 && !is_indexed(self.source, &self.passes, access, inst) {
+        if access.stride == 0 && !self.widths.strides.is_indexed(self.source, access, inst) {
+            if self.abilities.has_flexible_accesses {
+                let all = self.builder.push(Op::Load(access), [places[0].0, None, None], VECTOR);
+                return Form::Vector(width, Registers::from_elem(all, places.len()));
+            }
             let first = self.builder.push(
                 Op::Load(Access { stride: 1, ..access }),
                 [places[0].0, None, None],
@@ -43,6 +60,27 @@ impl Packer<'_> {
         Form::Vector(width, places.into_iter().map(load).collect())
     }
 
+    /// If `first` is the first register of a load, the same elements loaded again into wider lanes.
+    pub(super) fn load_widened(&mut self, first: Val, storage: Storage, width: Width) -> Option<Registers> {
+        let Inst { op: Op::Load(access @ Access { stride: 1, .. }), args, lanes: 0, .. } =
+            self.builder.function().insts[first]
+        else {
+            return None;
+        };
+        let is_gather = args[0].is_some_and(|index| self.builder.unit(index) == Unit::Vector);
+        if is_gather || !self.abilities.has_flexible_accesses || !self.passes.enabled(Pass::Select) {
+            return None;
+        }
+        let each = self.capacity(width) as u32;
+        self.builder.set_lanes(each);
+        let part =
+            |at| Access { offset: access.offset + (at * each * storage.bytes()) as i32, storage, ..access };
+        let parts = 0..self.count(width) as u32;
+        let registers = parts.map(|at| self.builder.pure(Op::Load(part(at)), args, VECTOR)).collect();
+        self.builder.set_lanes(0);
+        Some(registers)
+    }
+
     /// A short table is loaded whole, which a loop does only once, and shuffles pick from it.
     fn look_up_in_registers(&mut self, access: Access, inst: &Inst) -> Option<Form> {
         let index =
@@ -52,7 +90,7 @@ impl Packer<'_> {
         let count = (range.max + i64::from(width.bytes()) + bytes - 1) / bytes;
         let is_inside =
             range.min >= 0 && access.offset >= 0 && i64::from(access.offset) + count * bytes <= room;
-        if !is_inside || count > MOST_TABLE_REGISTERS || room > LARGEST_TABLE_OBJECT {
+        if !is_inside || count > self.abilities.table_registers.into() || room > LARGEST_TABLE_OBJECT {
             return None;
         }
         let scaled = &self.source.insts[self.source.unassumed(index)];
@@ -87,7 +125,7 @@ impl Packer<'_> {
 
     /// The width of the registers that an access moves, and for each of them the index and the constant part.
     fn places(&mut self, access: Access, inst: &Inst) -> (Width, Vec<(Option<Val>, Access)>) {
-        let is_indexed = is_indexed(self.source, &self.passes, access, inst);
+        let is_indexed = self.widths.strides.is_indexed(self.source, access, inst);
         let width = if is_indexed { Width::W32 } else { Width::of(access.storage) };
         if let Some(index) = inst.args[0].filter(|&index| !self.is_scalar(index)) {
             let (base, offsets) = self.base_and_offsets(index);

@@ -32,7 +32,7 @@ use self::patterns::Table;
 use self::widths::Widths;
 use crate::lir::{self, Builder, Function, Inst, Op, Packed, Pattern, Type, Val, Var, Width, Word};
 use crate::mir::Unit;
-use crate::select::Usage;
+use crate::select::{Abilities, Packing, Usage};
 
 /// The registers of one value, from its first lanes to its last. Lanes and mask bits past the last are junk.
 type Registers = SmallVec<[Val; 4]>;
@@ -51,6 +51,7 @@ struct Packer<'a> {
     widths: Widths,
     passes: Passes,
     register_bytes: u32,
+    abilities: Abilities,
     builder: Builder,
     forms: SecondaryMap<Val, Option<Form>>,
     variables: PrimaryMap<Var, (Width, SmallVec<[Var; 4]>)>,
@@ -61,16 +62,18 @@ struct Packer<'a> {
     lanes: u32,
 }
 
-pub(crate) fn pack(source: &Function, usage: &Usage, passes: &Passes, register_bytes: u32) -> Function {
+pub(crate) fn pack(source: &Function, usage: &Usage, passes: &Passes, packing: &dyn Packing) -> Function {
+    let (register_bytes, abilities) = (packing.register_bytes(), packing.abilities());
     // Each use of a value asks for its conversions anew, and relies on their being shared.
     let mut builder = Builder::with_objects(&passes.with(Pass::ValueNumbering), source.objects.clone());
     builder.function_mut().transfers = source.transfers.clone();
     let mut packer = Packer {
         source,
         usage,
-        widths: Widths::of(source, usage, passes, register_bytes),
+        widths: Widths::of(source, usage, passes, packing),
         passes: *passes,
         register_bytes,
+        abilities,
         table: Table::reserve(&mut builder),
         builder,
         forms: SecondaryMap::with_capacity(source.insts.len()),

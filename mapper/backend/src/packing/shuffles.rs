@@ -188,8 +188,13 @@ impl Packer<'_> {
             masks = self.each(Word::FlagAnd, &[&masks, &guards]);
         }
         let (mask, lanes) = (self.fold(Word::FlagOr, &masks, Unit::Vector), self.used(width));
-        let words: Registers =
-            (0..lanes.div_ceil(32)).map(|which| self.mask_bits(mask, lanes, which as i32)).collect();
+        let words: Registers = match self.abilities.has_mask_registers {
+            true => (0..lanes.div_ceil(32)).map(|which| self.mask_bits(mask, lanes, which as i32)).collect(),
+            false => Registers::from_elem(
+                self.emit(Word::Packed(Packed::MaskBits, width), &[mask], Unit::Scalar),
+                1,
+            ),
+        };
         let bits = self.fold(Word::Or, &words, Unit::Scalar);
         self.emit(Word::Compare(Relation::Ne, Domain::Int(Sign::Signed)), &[bits, zeros[0]], Unit::Scalar)
     }

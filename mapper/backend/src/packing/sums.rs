@@ -160,7 +160,9 @@ impl Packer<'_> {
     }
 
     fn is_narrow(&self, value: Val, width: Width) -> bool {
-        self.passes.enabled(Pass::Select) && self.home(value).is_some_and(|home| home < width)
+        self.abilities.widens_in_arithmetic
+            && self.passes.enabled(Pass::Select)
+            && self.home(value).is_some_and(|home| home < width)
     }
 
     /// A reading of lanes of half this width that covers both values.

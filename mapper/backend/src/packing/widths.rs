@@ -4,10 +4,10 @@ use cranelift_entity::SecondaryMap;
 use ir::{Kind, Pass, Passes, Range};
 use rustc_hash::FxHashMap;
 
-use super::memory::is_indexed;
+use super::memory::Strides;
 use super::ranges::{self, read};
 use crate::lir::{Domain, Function, Inst, Op, Sign, Type, Val, Width, Word};
-use crate::select::Usage;
+use crate::select::{Abilities, Packing, Usage};
 
 /// A cheaper way to a value, which fixes its width.
 #[derive(Clone, Copy)]
@@ -26,6 +26,8 @@ pub(super) struct Widths {
     wanted: SecondaryMap<Val, Width>,
     idioms: FxHashMap<Val, Idiom>,
     register_bytes: u32,
+    abilities: Abilities,
+    pub strides: Strides,
 }
 
 /// A flag takes the one mask that all its lanes fit.
@@ -34,14 +36,16 @@ pub(super) fn of_variable(ty: Type) -> Width {
 }
 
 impl Widths {
-    pub fn of(function: &Function, usage: &Usage, passes: &Passes, register_bytes: u32) -> Self {
+    pub fn of(function: &Function, usage: &Usage, passes: &Passes, packing: &dyn Packing) -> Self {
         let mut widths = Self {
             ranges: ranges::of(function),
             demanded: SecondaryMap::new(),
             least: SecondaryMap::with_default(Width::W32),
             wanted: SecondaryMap::with_default(Width::W32),
             idioms: FxHashMap::default(),
-            register_bytes,
+            register_bytes: packing.register_bytes(),
+            abilities: packing.abilities(),
+            strides: Strides::of(packing.abilities(), passes),
         };
         for (value, inst) in function.insts.iter().rev().filter(|&(value, _)| usage.is_live(value)) {
             widths.least[value] = widths.find_least(function, value, inst);
@@ -53,7 +57,7 @@ impl Widths {
                 let Some(operand) = operand else { continue };
                 let bits = widths.bits_of_operand(function, value, inst, position);
                 widths.demanded[operand] = widths.demanded[operand].max(bits);
-                let width = widths.width_of_operand(function, passes, value, inst, position);
+                let width = widths.width_of_operand(function, value, inst, position);
                 widths.wanted[operand] = widths.wanted[operand].min(width);
             }
         }
@@ -93,7 +97,10 @@ impl Widths {
         let joint = |sign| Width::holding(self.joint(sign, inst.arg(0), inst.arg(1)));
         // A negative count is as much too large in narrow lanes as in wide ones.
         let count = || Width::holding(self.ranges[inst.arg(1)]);
+        let is_rare =
+            |word| word == Div || matches!(word, Shl | Shr(_)) && function.word(inst.arg(1)).is_none();
         match inst.op {
+            Op::Word(word) if !self.abilities.is_orthogonal && is_rare(word) => Width::W32,
             Op::Word(Add | Sub | Mul | And | Or | Xor | Select | FromFlag) => wrapping,
             Op::Shuffle(_) | Op::Compress | Op::Expand | Op::Assume(_) => wrapping,
             Op::Word(FlagNot | FlagAnd | FlagOr | FlagXor) => Width::W8,
@@ -123,16 +130,9 @@ impl Widths {
         }
     }
 
-    fn width_of_operand(
-        &self,
-        function: &Function,
-        passes: &Passes,
-        value: Val,
-        inst: &Inst,
-        position: usize,
-    ) -> Width {
+    fn width_of_operand(&self, function: &Function, value: Val, inst: &Inst, position: usize) -> Width {
         match inst.op {
-            Op::Store(access) if position > 0 && !is_indexed(function, passes, access, inst) => {
+            Op::Store(access) if position > 0 && !self.strides.is_indexed(function, access, inst) => {
                 Width::of(access.storage)
             }
             Op::Set(variable) => of_variable(function.variables[variable]),
@@ -185,7 +185,10 @@ impl Widths {
         let exact = if sign == Sign::Signed { i64::from(word) } else { word.cast_unsigned().into() };
         let sign = Sign::extending(range.union(Range::exactly(exact)));
         let holds = |width: Width, range| Range::of(width.storage(sign)).contains(range);
-        let widths = [Width::W8, Width::W16].into_iter().filter(|&width| holds(width, range));
+        let widths = [Width::W8, Width::W16]
+            .into_iter()
+            .skip((!self.abilities.is_orthogonal).into())
+            .filter(|&width| holds(width, range));
         let mut shifts = widths.flat_map(|width| (0..width.bits()).map(move |shift| (width, shift)));
         shifts.find_map(|(width, shift)| {
             let (scale, below) = (width.bits() + shift, exact >> (32 - width.bits() - shift));

@@ -154,6 +154,13 @@ impl Cover<'_> {
         Ok(match inst.op {
             Op::Word(word) => {
                 let guarded = match word {
+                    _ if self
+                        .target
+                        .packing()
+                        .is_some_and(|packing| !packing.abilities().has_mask_registers) =>
+                    {
+                        None
+                    }
                     Word::FlagAnd | Word::FlagOr => self.logic_as_guard(value, inst)?,
                     _ => self.select_as_guard(value, inst)?,
                 };

@@ -49,6 +49,10 @@ pub trait Instructions: Target {
 pub trait Packing {
     fn register_bytes(&self) -> u32;
 
+    fn abilities(&self) -> Abilities {
+        Abilities::default()
+    }
+
     /// The instruction for a `Load` or a `Store` of a vector object.
     fn access(&self, op: lir::Op, reach: Reach) -> Opcode;
 
@@ -57,10 +61,38 @@ pub trait Packing {
     fn start(&self, from: Unit, to: Unit) -> Opcode;
 }
 
+/// How vector units differ, where that decides which packed operations are made.
+#[derive(Clone, Copy, Debug)]
+pub struct Abilities {
+    /// Whether masks are bits in registers of their own, which can guard any operation. If not, a mask is a
+    /// vector whose lanes are all ones or all zeros.
+    pub has_mask_registers: bool,
+    /// Whether sums and products take narrow operands.
+    pub widens_in_arithmetic: bool,
+    /// Whether a load can widen its elements, and an access can have any stride, a load also that of zero.
+    pub has_flexible_accesses: bool,
+    /// Whether narrow lanes can be divided and shifted by varying counts, and bytes have a high product.
+    pub is_orthogonal: bool,
+    /// The most registers of a table from which shuffles pick.
+    pub table_registers: u32,
+}
+
+impl Default for Abilities {
+    fn default() -> Self {
+        Self {
+            has_mask_registers: true,
+            widens_in_arithmetic: true,
+            has_flexible_accesses: false,
+            is_orthogonal: true,
+            table_registers: 4,
+        }
+    }
+}
+
 /// Which elements an access touches.
 #[derive(Clone, Copy, Debug)]
 pub enum Reach {
-    /// Evenly spaced ones: for a store this many, and for a load a register's worth.
+    /// Evenly spaced ones: this many. A load widens them to fill a register, and for none takes a register's worth.
     Lanes(u32),
     /// One for each word of a vector of offsets, which is the first source.
     Indexed,
@@ -77,7 +109,7 @@ pub fn select(
 }
 
 /// The two halves of [`select`], for several functions.
-pub(crate) struct Selector<'t> {
+pub struct Selector<'t> {
     pub target: &'t dyn Instructions,
     pub passes: Passes,
     table: Table,
@@ -113,7 +145,7 @@ impl<'t> Selector<'t> {
         if self.passes.enabled(Pass::Select) {
             products::chain(&mut words, &usage);
         }
-        pack(&words, &usage, &self.passes, packing.register_bytes())
+        pack(&words, &usage, &self.passes, packing)
     }
 
     pub fn select(&self, mut function: lir::Function) -> Result<mir::Function, Error> {

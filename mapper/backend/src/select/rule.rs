@@ -105,6 +105,12 @@ impl Rule {
         Self { needs_scalar_first: true, ..self }
     }
 
+    /// The operation at the root of the pattern.
+    pub fn word(&self) -> Word {
+        let Term::Apply(word, _) = self.pattern else { panic!("a pattern starts with an operation") };
+        word
+    }
+
     fn is_one_to_one(&self) -> bool {
         matches!(&self.pattern, Term::Apply(_, operands) if operands.iter().all(|term| matches!(term, Term::Value(_))))
     }
@@ -118,11 +124,10 @@ impl Table {
     pub fn new(target: &dyn Instructions, combine: bool) -> Self {
         let mut table: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for rule in target.rules().into_iter().filter(|rule| combine || rule.is_one_to_one()) {
-            let Term::Apply(word, _) = rule.pattern else { panic!("a pattern starts with an operation") };
             for unit in [Unit::Scalar, Unit::Vector] {
                 if rule.unit.is_none_or(|only| only == unit) {
                     let opcode = target.instruction(rule.mnemonic, unit);
-                    table.entry((word, unit)).or_default().push((rule.clone(), opcode));
+                    table.entry((rule.word(), unit)).or_default().push((rule.clone(), opcode));
                 }
             }
         }

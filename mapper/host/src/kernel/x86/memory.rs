@@ -1,0 +1,209 @@
+//! Loads and stores. None touches a byte outside the pixels of its lanes, but a gather, which reads whole words.
+
+use backend::lir::{Packed, Sign, Width};
+use iced_x86::Mnemonic::*;
+use iced_x86::{Code as Form, Register};
+
+use super::assembler::Arg::{self, Byte, Mem, Reg};
+use super::integers::extension;
+use super::{Emitter, SCALARS, scalar};
+use crate::kernel::code::{Op, Place};
+use crate::kernel::isa::{Instruction, sign_of};
+use crate::kernel::{Operand, Rows};
+
+/// The registers that take turns to hold rows' pointers.
+const POINTERS: [Register; 3] = [Register::RAX, Register::R9, Register::R10];
+const CACHE_LINE: usize = 64;
+/// Byte shuffles work within so many bytes.
+const CHUNK: usize = 16;
+
+/// What is fetched while a row is worked on, for the next call to find it in the cache.
+#[derive(Clone, Copy)]
+pub struct Ahead {
+    distance: usize,
+    bytes: usize,
+    form: Form,
+}
+
+/// For each pointer. The processor foresees a single row, but not the jump from some rows to the next few.
+pub fn rows_ahead(operands: &[Operand], rows: usize, width: usize, lanes: usize, streams: bool) -> Vec<Option<Ahead>> {
+    let tune = |name: &str| std::env::var(name).ok().and_then(|v| v.parse::<usize>().ok());
+    let forms = [None, Some(Form::Prefetcht0_m8), Some(Form::Prefetcht1_m8), Some(Form::Prefetchw_m8)];
+    let mut ahead = Vec::new();
+    for operand in operands {
+        let form = match operand.rows {
+            _ if rows == 1 || operand.layout.channel > 0 => None,
+            Rows::Image(_) => forms[tune("PF_IN").unwrap_or(2)],
+            Rows::Target(_) if !streams => forms[tune("PF_OUT").unwrap_or(0)],
+            _ => None,
+        };
+        let (pointers, pixel) = (operand.pointers(rows), operand.layout.pixel_bytes());
+        let of = |form| Ahead { distance: tune("PF_DIST").unwrap_or(rows * width * pixel), bytes: lanes * pixel, form };
+        ahead.extend(pointers.clone().map(|pointer| form.filter(|_| pointer + rows >= pointers.end).map(of)));
+    }
+    ahead
+}
+
+pub struct State {
+    /// The pointer in each register, the least recently used first.
+    held: [(Register, Option<usize>); 3],
+    ahead: Vec<Option<Ahead>>,
+    streams: bool,
+}
+
+impl State {
+    pub fn new(ahead: Vec<Option<Ahead>>, streams: bool) -> Self {
+        Self { held: POINTERS.map(|register| (register, None)), ahead, streams }
+    }
+
+    pub fn forget_pointers(&mut self) {
+        self.held = POINTERS.map(|register| (register, None));
+    }
+}
+
+impl Emitter {
+    /// The bytes of a register that hold pixels.
+    pub fn used_bytes(&self, width: Width) -> usize {
+        self.asm.register_bytes.min(self.lanes * width.bytes() as usize)
+    }
+
+    pub fn access(&mut self, op: &Op, dest: Arg, source: Arg) {
+        let (place, address) = (op.place, self.address(op.place));
+        let bytes = |width| if place.index.is_some() { self.used_bytes(width) } else { self.asm.register_bytes };
+        let is_strided = |width: Width| place.index.is_some() && place.pitch > width.bytes() as usize;
+        match op.instruction {
+            Instruction::Load(width) if is_strided(width) => self.load_strided(width, place, dest, address),
+            Instruction::Load(width) => self.asm.op(Vmovdqu, &[dest.sized(bytes(width)), address]),
+            Instruction::LoadWidened(storage, width) => {
+                self.asm.op(extension(sign_of(storage), Width::of(storage), width), &[dest.sized(bytes(width)), address]);
+            }
+            Instruction::Broadcast(width) => self.asm.op([Vpbroadcastb, Vpbroadcastw, Vpbroadcastd][width as usize], &[dest, address]),
+            Instruction::Gather(storage) => self.gather(sign_of(storage), Width::of(storage), dest, address, source),
+            Instruction::Store(width) if is_strided(width) => self.store_strided(width, place, address, source),
+            Instruction::Store(width) => {
+                let store = if self.memory.streams && place.pointer.is_some() { Vmovntdq } else { Vmovdqu };
+                self.asm.op(store, &[address, source.sized(bytes(width))]);
+            }
+            Instruction::ScalarLoad => self.asm.exact(Form::Mov_r32_rm32, &[scalar(op.dest), address]),
+            Instruction::ScalarStore => self.asm.exact(Form::Mov_rm32_r32, &[address, scalar(op.register(0))]),
+            other => unreachable!("{other:?} is no access"),
+        }
+    }
+
+    fn address(&mut self, Place { pointer, index, offset, .. }: Place) -> Arg {
+        let index = index.map_or(Register::None, |index| SCALARS[index as usize]);
+        let Some(pointer) = pointer else { return Mem(Register::RDX, index, offset) };
+        let held = &mut self.memory.held;
+        let position = held.iter().position(|&(_, known)| known == Some(pointer));
+        held[position.unwrap_or(0)..].rotate_left(1);
+        held[2].1 = Some(pointer);
+        let base = held[2].0;
+        if position.is_none() {
+            self.asm.exact(Form::Mov_r64_rm64, &[Reg(base), Mem(Register::RDI, Register::None, 8 * pointer as i32)]);
+        }
+        if let Some(Ahead { distance, bytes, form }) = self.memory.ahead[pointer].take() {
+            for line in (0..bytes).step_by(CACHE_LINE) {
+                self.asm.exact(form, &[Mem(base, index, 0).further(distance + line)]);
+            }
+        }
+        Mem(base, index, offset)
+    }
+
+    fn gather(&mut self, sign: Sign, width: Width, dest: Arg, address: Arg, offsets: Arg) {
+        let (Mem(mut base, index, offset), Reg(offsets)) = (address, offsets) else { unreachable!("offsets are in a register") };
+        if index != Register::None {
+            self.asm.exact(Form::Movsxd_r64_rm32, &[Reg(Register::R11), Reg(Register::EAX + (index as u32 - Register::RAX as u32))]);
+            self.asm.exact(Form::Add_r64_rm64, &[Reg(Register::R11), Reg(base)]);
+            base = Register::R11;
+        }
+        let ([words, all, _], address) = (self.temporaries, Mem(base, offsets, offset));
+        self.copy(words, Arg::Word(0));
+        if self.asm.is_avx512() {
+            self.asm.op(Kxnorw, &[Reg(Register::K1), Reg(Register::K0), Reg(Register::K0)]);
+            self.asm.masked(Vpgatherdd, Register::K1, &[words, address]);
+        } else {
+            self.asm.op(Vpcmpeqd, &[all; 3]);
+            self.asm.op(Vpgatherdd, &[words, address, all]);
+        }
+        match (32 - width.bits(), sign) {
+            (0, _) => self.copy(dest, words),
+            (above, Sign::Unsigned) => self.with_words(Vpand, dest, words, u32::MAX >> above),
+            (above, Sign::Signed) => {
+                self.shift(Packed::Shl, Width::W32, dest, words, above);
+                self.shift(Packed::Shr(sign), Width::W32, dest, dest, above);
+            }
+        }
+    }
+
+    /// Each chunk of a register has its elements spread over several chunks of memory. The same one of those is
+    /// taken for all the register's chunks at once, and a shuffle picks from it.
+    fn load_strided(&mut self, width: Width, place: Place, dest: Arg, address: Arg) {
+        let (part, chunks) = (self.temporaries[0], Chunks::new(width, place, self.used_bytes(width)));
+        for (count, turn) in chunks.turns().into_iter().enumerate() {
+            self.load_chunks(part, address.further(turn * CHUNK), chunks);
+            let picked = |at: usize| Some(chunks.in_memory(at % CHUNK)).filter(|byte| byte / CHUNK == turn);
+            let order = self.asm.bytes(|at| picked(at).map_or(0x80, |byte| (byte % CHUNK) as u8));
+            self.asm.op(Vpshufb, &[if count == 0 { dest } else { part }, part, order]);
+            if count > 0 {
+                self.asm.op(Vpor, &[dest, dest, part]);
+            }
+        }
+    }
+
+    /// The other elements of the pixels are written back as they were.
+    fn store_strided(&mut self, width: Width, place: Place, address: Arg, source: Arg) {
+        let ([old, new, _], chunks) = (self.temporaries, Chunks::new(width, place, self.used_bytes(width)));
+        for turn in chunks.turns() {
+            let address = address.further(turn * CHUNK);
+            let placed = |at: usize| (0..CHUNK).find(|&byte| chunks.in_memory(byte) == turn * CHUNK + at % CHUNK);
+            let order = self.asm.bytes(|at| placed(at).map_or(0x80, |byte| byte as u8));
+            let kept = self.asm.bytes(|at| if placed(at).is_some() { 0 } else { 0xFF });
+            self.load_chunks(old, address, chunks);
+            self.asm.op(Vpand, &[old, old, kept]);
+            self.asm.op(Vpshufb, &[new, source, order]);
+            self.asm.op(Vpor, &[new, new, old]);
+            self.asm.op(Vmovdqu, &[address, new.sized(CHUNK)]);
+            for chunk in 1..chunks.count {
+                self.asm.op(Vextracti128, &[address.further(chunk * chunks.span()), new, Byte(chunk as u8)]);
+            }
+        }
+    }
+
+    fn load_chunks(&mut self, dest: Arg, address: Arg, chunks: Chunks) {
+        self.asm.op(Vmovdqu, &[dest.sized(CHUNK), address]);
+        for chunk in 1..chunks.count {
+            self.asm.op(Vinserti128, &[dest, dest, address.further(chunk * chunks.span()), Byte(chunk as u8)]);
+        }
+    }
+}
+
+/// How the chunks of a register lie in memory, where a pixel has other elements too.
+#[derive(Clone, Copy)]
+struct Chunks {
+    count: usize,
+    element_bytes: usize,
+    place: Place,
+}
+
+impl Chunks {
+    fn new(width: Width, place: Place, used_bytes: usize) -> Self {
+        Self { count: used_bytes / CHUNK, element_bytes: width.bytes() as usize, place }
+    }
+
+    /// The bytes of the pixels of one chunk.
+    fn span(self) -> usize {
+        CHUNK / self.element_bytes * self.place.pitch
+    }
+
+    /// Where a byte of a chunk lies in that span.
+    fn in_memory(self, byte: usize) -> usize {
+        byte / self.element_bytes * self.place.pitch + self.place.within + byte % self.element_bytes
+    }
+
+    /// The chunks of the span that hold any such byte.
+    fn turns(self) -> Vec<usize> {
+        let mut turns: Vec<usize> = (0..CHUNK).map(|byte| self.in_memory(byte) / CHUNK).collect();
+        turns.dedup();
+        turns
+    }
+}

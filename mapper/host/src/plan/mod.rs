@@ -1,0 +1,263 @@
+//! Plans a legalised module: which images are stored, and which are computed where they are needed.
+//!
+//! An image that a kernel can compute waits until an output, a routine or the control flow needs it. Then all that it
+//! waits for becomes one pass.
+//!
+//! | Step | Module |
+//! |---|---|
+//! | Operations, and where images are stored | this one |
+//! | Branches and loops | `control` |
+//! | The stages and line buffers of a pass | `stages` |
+//! | When memory is free again | `release` |
+
+mod control;
+mod facts;
+mod release;
+mod stages;
+mod steps;
+
+use backend::Note;
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
+use ir::{Axis, Block, Border, Combine, Elem, InstKind, Op, Origin, Passes, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use self::facts::{Facts, loop_inputs, neighbours};
+pub use self::steps::*;
+use crate::Error;
+use crate::kernel::{Compiler, Layout};
+use crate::routines::{Scan, Way};
+
+/// A table's memory is a multiple of this, so that a short one can be loaded into registers whole.
+pub const TABLE_PADDING: usize = 256;
+/// A longer chain of operations is cut by a store, which bounds each kernel and the recursion over it.
+const LONGEST_CHAIN: u32 = 250;
+/// The most rows that a pass computes again above and below each strip.
+const LONGEST_LEAD: u32 = 96;
+
+/// Of an image that waits, counted back to those in memory.
+#[derive(Clone, Copy, Default)]
+struct Waiting {
+    chain: u32,
+    lead: u32,
+}
+
+struct Planner<'a, 'c> {
+    facts: &'a Facts<'a>,
+    compiler: &'a mut Compiler<'c>,
+    passes: Passes,
+    steps: Vec<Step>,
+    images: PrimaryMap<Image, ImageInfo>,
+    stored: FxHashMap<Value, Image>,
+    waiting: SecondaryMap<Value, Waiting>,
+    /// The outputs that values can be stored in for good, as long as the planner is outside all control flow.
+    homes: FxHashMap<Value, Image>,
+    filled: EntitySet<Image>,
+    /// The slots of the carried values of each open loop, and nothing for an open branch.
+    open: Vec<Option<Vec<Slot>>>,
+    /// How many uses by routines and by the control flow are still to come.
+    demands: SecondaryMap<Value, u32>,
+    /// The values that some step has computed, whether or not it stored them.
+    computed: EntitySet<Value>,
+    /// The scans that run with the one that reads them, and their sources.
+    deferred_scans: FxHashMap<Value, (Scan, Value)>,
+}
+
+pub fn plan(facts: &Facts, compiler: &mut Compiler, passes: Passes) -> Result<Plan, Error> {
+    let (steps, images, stored, waiting, homes, filled, open, demands, computed, deferred_scans) = Default::default();
+    let mut planner = Planner { facts, compiler, passes, steps, images, stored, waiting, homes, filled, open, demands, computed, deferred_scans };
+    let module = facts.module;
+    module.body.walk(&mut |inst| planner.demanded_by(&inst.kind).into_iter().for_each(|value| planner.demands[value] += 1));
+    let (mut yields, mut results, mut scalar_outputs) = (module.body.yields.iter().copied(), Vec::new(), Vec::new());
+    for (position, port) in module.outputs.iter().enumerate() {
+        let channels = if port.ty.is_image() { port.ty.elements() } else { 0 };
+        scalar_outputs.extend(yields.by_ref().take((channels == 0).into()).map(|value| (position, value)));
+        for (channel, value) in yields.by_ref().take(channels).enumerate() {
+            let layout = Layout { storage: port.storage, channel, channels };
+            let image = planner.images.push(ImageInfo { layout, home: Home::Output(position) });
+            planner.demands[value] += 1;
+            planner.homes.extend((channels == 1).then_some((value, image)));
+            results.push((value, image));
+        }
+    }
+    planner.block(&module.body)?;
+    results.retain(|&(_, image)| !planner.filled.contains(image));
+    planner.demands.clear();
+    planner.write(results)?;
+    let mut live = scalar_outputs.iter().map(|&(_, value)| Slot::Scalar(value)).collect();
+    release::release_dead(&mut planner.steps, &mut live, &FxHashSet::default());
+    Ok(Plan { steps: planner.steps, images: planner.images, scalar_outputs })
+}
+
+impl<'a> Planner<'a, '_> {
+    /// What an instruction needs all of. One pixel of an image can be computed without the others.
+    fn demanded_by(&self, inst: &InstKind) -> Vec<Value> {
+        match inst {
+            InstKind::Eval { dest, op } if self.facts.is_fusable(*dest, op) || matches!(op, Op::At { .. }) => Vec::new(),
+            other => other.operands().into_vec(),
+        }
+    }
+
+    fn block(&mut self, block: &'a Block) -> Result<(), Error> {
+        for inst in &block.insts {
+            self.demanded_by(&inst.kind).into_iter().for_each(|value| self.demands[value] -= 1);
+            match &inst.kind {
+                InstKind::Eval { dest, op } => self.eval(*dest, op)?,
+                InstKind::If { condition, then, otherwise, results } => self.branch(*condition, [then, otherwise], results)?,
+                InstKind::Loop(looped) => self.repeat(looped)?,
+                InstKind::Break { condition, values } => self.leave(*condition, values)?,
+                InstKind::Where { .. } => unreachable!("legalisation flattens masks"),
+            }
+        }
+        Ok(())
+    }
+
+    fn eval(&mut self, dest: Value, op: &Op) -> Result<(), Error> {
+        let facts = self.facts;
+        match *op {
+            _ if facts.is_fusable(dest, op) => self.wait(dest, op),
+            _ if self.computed.contains(dest) => Ok(()),
+            Op::Input { index, element } if facts.is_image(dest) => {
+                let port = &facts.module.inputs[index];
+                let layout = Layout { storage: port.storage, channel: element.unwrap_or(0) as usize, channels: port.ty.elements() };
+                self.stored.insert(dest, self.images.push(ImageInfo { layout, home: Home::Input(index) }));
+                Ok(())
+            }
+            Op::Reduce { combine, source } if facts.is_image(source) => self.whole(dest, Routine::Reduce(combine), &[source]),
+            Op::Scan { combine, source, axis, backward } if facts.is_image(source) => self.scan(dest, combine, source, axis, backward),
+            Op::Histogram { source, bins, weight } => {
+                let routine = Routine::Histogram { bins: bins as usize, storage: facts.storage(dest, Border::Nearest) };
+                self.whole(dest, routine, &[source].into_iter().chain(weight).collect::<Vec<_>>())
+            }
+            Op::Grow { seed, allowed, diagonal } => self.whole(dest, Routine::Grow { diagonal }, &[seed, allowed]),
+            Op::Label { mask, diagonal } => self.whole(dest, Routine::Label { diagonal }, &[mask]),
+            Op::At { source, x, y } => self.whole(dest, Routine::Pixel { x, y }, &[source]),
+            Op::Shift { source, dx, dy, border } => self.whole(dest, Routine::Shift { dx, dy, border }, &[source]),
+            _ => {
+                self.steps.push(Step::Scalar { dest, op: op.clone(), consumes: false });
+                Ok(())
+            }
+        }
+    }
+
+    /// Leaves an image to the pass that needs it, once its sources are where a pass can read them.
+    fn wait(&mut self, dest: Value, op: &Op) -> Result<(), Error> {
+        let mut rows = 0;
+        if let Op::At { source, .. } = *op {
+            self.make_gatherable(source)?;
+        }
+        if let Some((source, border, reach)) = neighbours(op, &self.facts.ranges) {
+            rows = reach.y.low.unsigned_abs().max(reach.y.high.unsigned_abs());
+            // No strip has the opposite edge at hand.
+            if rows > 0 && (border == Border::Wrap || self.waiting[source].lead + rows > LONGEST_LEAD) {
+                self.store(&[source])?;
+            }
+        }
+        let mut waiting = Waiting::default();
+        for source in self.facts.sources(dest).into_iter().filter(|source| !self.stored.contains_key(source)) {
+            let Waiting { chain, lead } = self.waiting[source];
+            waiting = Waiting { chain: waiting.chain.max(chain + 1), lead: waiting.lead.max(lead + rows) };
+        }
+        self.waiting[dest] = waiting;
+        let origin = |value: Value| &self.facts.module.origins[self.facts.origin(value)];
+        let leaves_its_line = || self.facts.users[dest].iter().any(|&user| origin(user) != origin(dest));
+        let is_cut = !self.passes.enabled(ir::Pass::Fuse) && self.facts.work(dest) > 0 && leaves_its_line();
+        if is_cut || waiting.chain > LONGEST_CHAIN { self.store(&[dest]) } else { Ok(()) }
+    }
+
+    /// A gather reads whole words at offsets of 31 bits, so its source needs a buffer with room after it.
+    fn make_gatherable(&mut self, source: Value) -> Result<(), Error> {
+        let storage = self.facts.storage(source, Border::Nearest);
+        let bytes = self.facts.module.size.map(u64::from).into_iter().product::<u64>() * u64::from(storage.bytes());
+        if bytes > 1 << 31 {
+            return Err(Error::GatherTooBig { bytes });
+        }
+        let image = self.in_temporaries(&[(source, Layout::planar(storage))])?[0];
+        self.stored.insert(source, image);
+        Ok(())
+    }
+
+    fn scan(&mut self, dest: Value, combine: Combine, source: Value, axis: Axis, backward: bool) -> Result<(), Error> {
+        let earlier = self.deferred_scans.remove(&source);
+        let (mut scan, source) = earlier.unwrap_or((Scan { combine, x: None, y: None }, source));
+        *(if axis == Axis::X { &mut scan.x } else { &mut scan.y }) = Some(if backward { Way::Backward } else { Way::Forward });
+        let goes_across = |&user: &Value| {
+            matches!(self.facts.op(user), Some(&Op::Scan { combine: next, axis: along, .. }) if next == combine && along != axis)
+        };
+        let is_private = self.facts.uses[dest] == 1 && self.passes.enabled(ir::Pass::Fuse);
+        if earlier.is_none() && is_private && self.facts.users[dest].iter().any(goes_across) {
+            self.deferred_scans.insert(dest, (scan, source));
+            return Ok(());
+        }
+        self.whole(dest, Routine::Scan(scan), &[source])
+    }
+
+    fn whole(&mut self, dest: Value, routine: Routine, operands: &[Value]) -> Result<(), Error> {
+        let layout = Layout::planar(self.facts.storage(dest, Border::Nearest));
+        let (source, image) = match routine {
+            Routine::Shift { .. } => {
+                let source = self.stored.get(&operands[0]).copied().filter(|&image| self.images[image].layout == layout);
+                let source = source.map_or_else(|| self.in_temporaries(&[(operands[0], layout)]), |image| Ok(vec![image]))?;
+                (Source::Stored(source), Some(self.temporary(layout)))
+            }
+            _ => {
+                let source = self.source(operands, !matches!(routine, Routine::Pixel { .. }))?;
+                (source, self.facts.is_image(dest).then(|| self.place_for(dest)))
+            }
+        };
+        self.stored.extend(image.map(|image| (dest, image)));
+        let scalar = if image.is_some() { self.by_product(dest, routine) } else { Some(dest) };
+        self.computed.extend(scalar);
+        let origin = self.facts.origin(dest);
+        let fused = if matches!(source, Source::Computed(_)) { ", on strips that are computed as it asks for them" } else { "" };
+        self.note(origin, format!("{}{fused}", routine.description()));
+        self.steps.push(Step::Whole { routine, source, scalar, image, origin });
+        Ok(())
+    }
+
+    /// The reduction of a routine's result that the routine knows anyway.
+    fn by_product(&self, result: Value, routine: Routine) -> Option<Value> {
+        let user = |value: Value, test: fn(&Op) -> bool| {
+            self.facts.users[value].iter().copied().find(|&user| self.facts.op(user).is_some_and(test))
+        };
+        match routine {
+            _ if !self.passes.enabled(ir::Pass::Fuse) => None,
+            Routine::Grow { .. } => user(user(result, |op| matches!(op, Op::Elem(Elem::BoolToInt, _)))?, |op| matches!(op, Op::Reduce { combine: Combine::Sum, .. })),
+            Routine::Label { .. } => user(result, |op| matches!(op, Op::Reduce { combine: Combine::Max, .. })),
+            _ => None,
+        }
+    }
+
+    fn temporary(&mut self, layout: Layout) -> Image {
+        self.images.push(ImageInfo { layout, home: Home::Temporary })
+    }
+
+    fn home(&self, value: Value) -> Option<Image> {
+        self.homes.get(&value).copied().filter(|_| self.open.is_empty())
+    }
+
+    /// The image that a value is about to be written to: its output if it can be, so that no copy is needed.
+    fn place_for(&mut self, value: Value) -> Image {
+        let image = self.home(value).unwrap_or_else(|| self.temporary(Layout::planar(self.facts.storage(value, Border::Nearest))));
+        self.filled.insert(image);
+        image
+    }
+
+    fn note(&mut self, origin: Origin, text: String) {
+        self.compiler.notes.push(Note { origin, text });
+    }
+}
+
+impl Routine {
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Reduce(_) => "a reduction",
+            Self::Scan(Scan { x: Some(_), y: Some(_), .. }) => "scans along both axes at once",
+            Self::Scan(_) => "a scan",
+            Self::Histogram { .. } => "a histogram",
+            Self::Grow { .. } => "a region",
+            Self::Label { .. } => "the labels of regions",
+            Self::Pixel { .. } => "one pixel",
+            Self::Shift { .. } => "a shifted copy",
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Border rules at run time: which pixel stands for one outside the image, and the copying of such pixels.
+
+#![allow(unsafe_code)]
+
+use backend::nest::{self, Span};
+use ir::Border;
+
+/// The position that stands for `position` in a line of `length`, unless the border's constant does.
+#[inline]
+pub fn source(border: Border, position: i32, length: usize) -> Option<usize> {
+    let rule = match border {
+        _ if (0..length as i32).contains(&position) => return Some(position as usize),
+        Border::Nearest => nest::Border::Nearest,
+        Border::Mirror => nest::Border::Mirror,
+        Border::Reflect => nest::Border::Reflect,
+        Border::Wrap => nest::Border::Wrap,
+        Border::Constant(_) => return None,
+    };
+    rule.source(position, length as i32).ok().map(|source| source as usize)
+}
+
+/// An offset of at most twice `length` that reads the same pixels.
+pub fn reduced(border: Border, offset: i64, length: usize) -> i32 {
+    let length = length as i64;
+    (match border {
+        Border::Nearest | Border::Constant(_) => offset.clamp(-length, length),
+        Border::Mirror => offset % (2 * length - 2).max(1),
+        Border::Reflect => offset % (2 * length),
+        Border::Wrap => offset % length,
+    }) as i32
+}
+
+/// The pixels beside a row that are read, and what each holds.
+#[derive(Default)]
+pub struct Margins {
+    /// Each as a column, and the column that it copies.
+    columns: Vec<(isize, Option<usize>)>,
+    /// One pixel of the border's constant.
+    pub fill: Vec<u8>,
+}
+
+impl Margins {
+    pub fn new(border: Border, span: Span, width: usize, fill: Vec<u8>) -> Self {
+        let outside = (span.low..0).chain(width as i32..width as i32 + span.high);
+        Self { columns: outside.map(|column| (column as isize, source(border, column, width))).collect(), fill }
+    }
+
+    /// Writes those within `columns` into the row whose column 0 is at `to`.
+    ///
+    /// # Safety
+    ///
+    /// `from` must be a whole row, and `to` must have room for `columns`.
+    #[inline]
+    pub unsafe fn copy(&self, from: *const u8, to: *mut u8, columns: std::ops::Range<isize>) {
+        let bytes = self.fill.len();
+        for &(column, source) in self.columns.iter().filter(|(column, _)| columns.contains(column)) {
+            let from = source.map_or(self.fill.as_ptr(), |source| from.wrapping_add(source * bytes));
+            // SAFETY: the caller's promise.
+            unsafe { copy_pixel(from, to.wrapping_offset(column * bytes as isize), bytes) }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `to` must have room for `count` pixels.
+    pub unsafe fn fill_row(&self, to: *mut u8, count: usize) {
+        // SAFETY: the caller's promise.
+        let row = unsafe { std::slice::from_raw_parts_mut(to, count * self.fill.len()) };
+        row[..self.fill.len()].copy_from_slice(&self.fill);
+        let mut done = self.fill.len();
+        while done < row.len() {
+            row.copy_within(..done.min(row.len() - done), done);
+            done *= 2;
+        }
+    }
+}
+
+/// A call of `memcpy` would take longer than the copy of a common pixel.
+///
+/// # Safety
+///
+/// As for `copy_nonoverlapping`.
+#[inline]
+pub unsafe fn copy_pixel(from: *const u8, to: *mut u8, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            1 => to.write(from.read()),
+            2 => to.cast::<u16>().write_unaligned(from.cast::<u16>().read_unaligned()),
+            4 => to.cast::<u32>().write_unaligned(from.cast::<u32>().read_unaligned()),
+            _ => to.copy_from_nonoverlapping(from, bytes),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Binds a pass to the memory of a run, and shares its strips out among the threads.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use backend::nest::Span;
+use ir::Border;
+
+use super::Run;
+use super::borders::Margins;
+use crate::data::encode;
+use crate::kernel::{Layout, Operand, Rows};
+use crate::memory::Pool;
+use crate::plan::{Pass, TABLE_PADDING};
+use crate::Error;
+
+/// A smaller image is done before another thread would be awake.
+const SHARED_PIXELS: usize = 1 << 15;
+/// With several strips each, threads that start late or run slowly still finish together.
+const STRIPS_FOR_A_THREAD: usize = 8;
+
+/// Rows in memory.
+#[derive(Clone, Copy)]
+pub struct View {
+    /// Where row 0 starts, or would.
+    pub start: *mut u8,
+    pub pitch: usize,
+}
+
+// SAFETY: threads write only the rows of their own strips, and nothing that a pass reads is written during it.
+#[allow(unsafe_code)]
+unsafe impl Sync for View {}
+
+impl View {
+    pub fn row(self, row: usize) -> *mut u8 {
+        self.start.wrapping_add(row * self.pitch)
+    }
+}
+
+/// Where a kernel's operand lies. Offsets are into each thread's scratch memory.
+pub struct Binding {
+    /// Unless it is a line buffer or a target.
+    pub view: View,
+    pub margins: Margins,
+    /// Column 0 of the row of a constant border, or of one that takes what is written outside the strip.
+    pub spare_row: usize,
+    /// Copies of the ends of its rows, for the calls that reach past the image.
+    pub staging: usize,
+    pub staging_pitch: usize,
+}
+
+/// A line buffer in the scratch memory.
+pub struct Ring {
+    /// Column 0 of its first row.
+    pub offset: usize,
+    pub pitch: usize,
+    pub margins: Margins,
+}
+
+pub struct Bound<'a> {
+    pub pass: &'a Pass,
+    pub size: [usize; 2],
+    /// For each operand of each stage.
+    pub bindings: Vec<Vec<Binding>>,
+    pub rings: Vec<Ring>,
+    pub scratch_bytes: usize,
+    pub pool: &'a Pool,
+    pub stop: &'a AtomicBool,
+    /// The scalars and tables that the bindings point into.
+    uniforms: Vec<Vec<u64>>,
+}
+
+impl<'a> Bound<'a> {
+    pub fn new(run: &Run<'a>, pass: &'a Pass) -> Self {
+        let kernels = || pass.stages.iter().map(|stage| &stage.kernel);
+        let scratch_bytes = kernels().map(|kernel| kernel.scratch_bytes()).max().unwrap_or(0).next_multiple_of(64);
+        let (bindings, rings, uniforms) = Default::default();
+        let mut bound = Self { pass, size: run.size(), bindings, rings, scratch_bytes, pool: &run.program.pool, stop: run.stop, uniforms };
+        let lanes = kernels().map(|kernel| kernel.lanes()).max().unwrap_or(0);
+        for line in &pass.lines {
+            let (layout, margin) = (Layout::planar(line.storage), line.margin as i32);
+            let (offset, pitch) = bound.reserve_rows(line.rows, layout, line.margin + lanes);
+            let margins = bound.margins(run, layout, line.border, Span { low: -margin, high: margin });
+            bound.rings.push(Ring { offset, pitch, margins });
+        }
+        for kernel in kernels() {
+            let bindings = kernel.operands.iter().map(|operand| bound.bind(run, operand, kernel.rows, kernel.lanes())).collect();
+            bound.bindings.push(bindings);
+        }
+        bound
+    }
+
+    fn bind(&mut self, run: &Run, operand: &Operand, rows: usize, lanes: usize) -> Binding {
+        let Operand { layout, reach, border, .. } = *operand;
+        let view = match operand.rows {
+            Rows::Image(image) | Rows::Whole(image) => run.view(image),
+            Rows::X | Rows::Y => View { start: run.program.ramp.as_ptr().cast_mut().cast(), pitch: size_of::<u16>() },
+            Rows::Uniform(value) => {
+                // A gather reads a whole word for the last element too.
+                let bytes = (run.cells(value).len() * layout.element_bytes()).next_multiple_of(TABLE_PADDING);
+                let mut words = vec![0_u64; bytes / 8 + 1];
+                encode(run.cells(value), layout.storage, bytemuck::cast_slice_mut(&mut words));
+                let start = words.as_mut_ptr().cast();
+                self.uniforms.push(words);
+                View { start, pitch: 0 }
+            }
+            Rows::Line(_) | Rows::Target(_) => View { start: std::ptr::null_mut(), pitch: 0 },
+        };
+        let has_spare_row = border.constant().is_some() || matches!(operand.rows, Rows::Target(_)) && rows > 1;
+        let spare_row = if has_spare_row { self.reserve_rows(1, layout, reach.x.growth() as usize + lanes).0 } else { 0 };
+        let (staging, mut staging_pitch) = (self.scratch_bytes, 0);
+        if matches!(operand.rows, Rows::Image(_) | Rows::Target(_)) {
+            staging_pitch = ((super::strip::longest_staged(lanes) + reach.x.growth() as usize) * layout.pixel_bytes()).next_multiple_of(64);
+            self.scratch_bytes += staging_pitch * operand.pointers(rows).len();
+        }
+        Binding { view, margins: self.margins(run, layout, border, reach.x), spare_row, staging, staging_pitch }
+    }
+
+    /// The offset of column 0 of some rows with room on both sides, and their pitch. A strip may move them on by
+    /// less than 64 pixels, to align them with its target.
+    fn reserve_rows(&mut self, rows: usize, layout: Layout, room: usize) -> (usize, usize) {
+        let side = ((room + 64) * layout.pixel_bytes()).next_multiple_of(64);
+        // An odd number of cache lines keeps the rows out of one another's sets.
+        let pitch = (2 * side + self.size[0] * layout.pixel_bytes()).next_multiple_of(64) | 64;
+        let offset = self.scratch_bytes + side;
+        self.scratch_bytes += rows * pitch;
+        (offset, pitch)
+    }
+
+    fn margins(&self, run: &Run, layout: Layout, border: Border, span: Span) -> Margins {
+        let mut fill = vec![0; layout.pixel_bytes()];
+        if let Some(constant) = border.constant() {
+            encode(&vec![run.cells(constant)[0]; layout.channels], layout.storage, &mut fill);
+        }
+        Margins::new(border, span, self.size[0], fill)
+    }
+
+    pub fn run(&self, targets: &[View]) -> Result<(), Error> {
+        // Each strip computes the rows that its neighbours have too, which should be few beside its own.
+        let least_rows = 16 * self.pass.stages[0].lead.max(1);
+        for_each_strip(self.size, least_rows, |rows| self.strip(rows, targets))
+    }
+}
+
+/// Runs `work` on strips of rows. The calling thread takes its share, and `rayon`'s threads the rest.
+pub fn for_each_strip([width, height]: [usize; 2], least_rows: usize, work: impl Fn(Range<usize>) -> Result<(), Error> + Sync) -> Result<(), Error> {
+    let threads = if width * height < SHARED_PIXELS { 1 } else { rayon::current_num_threads().min(height) };
+    let turns = if threads == 1 { 1 } else { (height / (threads * least_rows)).clamp(1, STRIPS_FOR_A_THREAD) };
+    let rows = height.div_ceil(threads * turns).next_multiple_of(4);
+    let (next, failure) = (AtomicUsize::new(0), OnceLock::new());
+    let take_turns = || {
+        let tops = std::iter::repeat_with(|| next.fetch_add(rows, Ordering::Relaxed)).take_while(|&top| top < height);
+        let failed = tops.map(|top| work(top..height.min(top + rows))).find_map(Result::err);
+        failed.into_iter().for_each(|error| _ = failure.set(error));
+    };
+    if threads == 1 {
+        take_turns();
+    } else {
+        rayon::in_place_scope(|scope| {
+            (1..threads).for_each(|_| scope.spawn(|_| take_turns()));
+            take_turns();
+        });
+    }
+    failure.into_inner().map_or(Ok(()), Err)
+}
