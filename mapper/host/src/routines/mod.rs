@@ -1,0 +1,45 @@
+//! Tuned routines for the operations that need the whole image.
+//!
+//! Each cuts the image into strips of rows that fit the cache, and shares them among the threads of the current
+//! rayon pool. A strip's operands lie in memory or are produced on demand, which saves a pass over the image.
+//! No result depends on where the strips are cut, or on the number of threads.
+
+mod bits;
+mod element;
+mod grow;
+mod histogram;
+mod label;
+mod plane;
+mod reduce;
+mod scan;
+mod strips;
+#[cfg(test)]
+mod tests;
+mod vectors;
+mod writer;
+
+pub use plane::{Plane, PlaneMut, Source};
+pub use scan::{Scan, Way};
+pub use vectors::Vectors;
+
+/// The routines, for images of one size. An output's storage must hold the result.
+pub struct Routines<'a> {
+    pub width: usize,
+    pub height: usize,
+    pub vectors: Vectors,
+    pub scratch: &'a mut Scratch,
+    /// Asked between strips.
+    pub must_stop: &'a (dyn Fn() -> bool + Sync),
+}
+
+/// Working memory. Keeping it between calls saves allocating it, and faulting its pages in.
+#[derive(Default)]
+pub struct Scratch {
+    workers: Vec<strips::Worker>,
+    bit_planes: [Vec<u64>; 2],
+    regions: Vec<label::Regions>,
+}
+
+/// A routine was told to stop, and its output is incomplete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stopped;

@@ -1,0 +1,111 @@
+//! The inner loops for AVX2.
+
+use std::arch::x86_64::*;
+
+use bytemuck::cast;
+use ir::Combine;
+
+use super::BOOLS_OF_BITS;
+use crate::routines::bits::{WORD, is_plain, run_starts};
+use crate::routines::element::{Total, with_combine};
+
+pub fn is_detected() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("popcnt")
+}
+
+#[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+pub fn run<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+#[target_feature(enable = "avx2")]
+#[inline]
+pub fn stream(from: &[u8], to: &mut [u8]) -> usize {
+    if to.is_empty() {
+        return 0;
+    }
+    for (vector, &bytes) in
+        bytemuck::cast_slice_mut::<u8, __m256i>(to).iter_mut().zip(from.as_chunks::<32>().0)
+    {
+        // SAFETY: the address is that of a vector, and the caller fences before anything else touches it.
+        unsafe { _mm256_stream_si256(vector, cast(bytes)) };
+    }
+    to.len()
+}
+
+#[target_feature(enable = "avx2")]
+pub fn pack(bools: &[u8], words: &mut [u64]) -> usize {
+    let (whole, _) = bools.as_chunks::<WORD>();
+    for (word, &bools) in words.iter_mut().zip(whole) {
+        let [low, high]: [__m256i; 2] = cast(bools);
+        let zeros =
+            |half| u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(half, _mm256_setzero_si256())) as u32);
+        *word = !(zeros(low) | zeros(high) << 32);
+    }
+    whole.len() * WORD
+}
+
+#[target_feature(enable = "avx2")]
+pub fn unpack(words: &[u64], bools: &mut [u8]) -> usize {
+    let own_byte = cast([[0u8; 8], [1; 8], [2; 8], [3; 8]]);
+    let own_bit = cast([[1u8, 2, 4, 8, 16, 32, 64, 128]; 4]);
+    let (vectors, _) = bools.as_chunks_mut::<32>();
+    for (bools, &bits) in vectors.iter_mut().zip(bytemuck::cast_slice::<u64, i32>(words)) {
+        let bit = _mm256_and_si256(_mm256_shuffle_epi8(_mm256_set1_epi32(bits), own_byte), own_bit);
+        *bools = cast(_mm256_min_epu8(bit, _mm256_set1_epi8(1)));
+    }
+    vectors.len() * 32
+}
+
+/// Eight pixels hold at most five runs, so one permutation of the next labels paints them, whatever the pattern.
+#[target_feature(enable = "avx2,popcnt")]
+pub fn paint(words: &[u64], labels: &[i32], out: &mut [i32]) -> (usize, usize) {
+    let widened = |bytes: u64| _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bytes as i64));
+    let bools = |bits: u8| u64::from_le_bytes(BOOLS_OF_BITS[usize::from(bits)]);
+    let (whole, _) = out.as_chunks_mut::<WORD>();
+    let mut started = 0;
+    for (pixels, &[before, word]) in whole.iter_mut().zip(words.array_windows()) {
+        if is_plain(before, word) {
+            *pixels = [labels[started] & word as i32; WORD];
+            continue;
+        }
+        let eights = word.to_le_bytes().into_iter().zip(run_starts(before, word).to_le_bytes());
+        for (pixels, (inside, starts)) in pixels.as_chunks_mut::<8>().0.iter_mut().zip(eights) {
+            let next: [i32; 8] = *labels[started..].first_chunk().expect("the labels have slack");
+            let starts_so_far = bools(starts).wrapping_mul(0x0101_0101_0101_0101);
+            let painted = _mm256_permutevar8x32_epi32(cast(next), widened(starts_so_far));
+            *pixels = cast(_mm256_sign_epi32(painted, widened(bools(inside))));
+            started += starts.count_ones() as usize;
+        }
+    }
+    (whole.len() * WORD, started)
+}
+
+#[target_feature(enable = "avx2")]
+pub fn scan(combine: Combine, terms: &[i32], carry: i32, out: &mut [i32]) -> usize {
+    let (vectors, _) = terms.as_chunks::<8>();
+    let mut carry = _mm256_set1_epi32(carry);
+    with_combine!(combine, C => {
+        let combined = |a, b| match C {
+            Combine::Sum => _mm256_add_epi32(a, b),
+            Combine::Min => _mm256_min_epi32(a, b),
+            Combine::Max => _mm256_max_epi32(a, b),
+        };
+        let identity = _mm256_set1_epi32(i32::identity(C));
+        for (results, &terms) in out.as_chunks_mut::<8>().0.iter_mut().zip(vectors) {
+            let ones: __m256i = cast(terms);
+            let twos = combined(ones, _mm256_alignr_epi8::<12>(ones, identity));
+            let fours = combined(twos, _mm256_alignr_epi8::<8>(twos, identity));
+            let halves = _mm256_shuffle_epi32::<0xFF>(fours);
+            let swapped = _mm256_permute2x128_si256::<1>(halves, halves);
+            let eights = combined(fours, _mm256_blend_epi32::<0x0F>(swapped, identity));
+            *results = cast(combined(eights, carry));
+            // Only this one operation waits for the vector before.
+            carry = combined(carry, combined(halves, swapped));
+        }
+    });
+    vectors.len() * 8
+}

@@ -1,0 +1,195 @@
+//! The inner loops that depend on the instruction set.
+//!
+//! A wide version does a prefix of the work, in whole vectors, and says how long it is. Plain Rust does the rest,
+//! which on other CPUs is all of it.
+
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+
+use ir::Combine;
+
+use super::bits::{WORD, is_plain, run_starts};
+
+/// `paint` may read this many labels after the last that it uses.
+pub(super) const PAINT_SLACK: usize = 8;
+
+/// Vector instructions that this CPU is known to have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Vectors(Level);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Level {
+    Baseline,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+/// Calls the widest of the versions listed that the CPU has. With none, the result is the type's default.
+macro_rules! widest {
+    ($vectors:expr, $($level:ident => $call:expr),+) => {
+        match $vectors.0 {
+            // SAFETY: a level is only made once its features have been detected, and they include those below.
+            $(#[cfg(target_arch = "x86_64")]
+            level if level >= Level::$level => unsafe { $call },)+
+            _ => Default::default(),
+        }
+    };
+}
+
+impl Vectors {
+    /// What every CPU of this architecture has.
+    pub const BASELINE: Self = Self(Level::Baseline);
+
+    pub fn best() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if avx2::is_detected() && avx512::is_detected() {
+            return Self(Level::Avx512);
+        }
+        Self::up_to_avx2()
+    }
+
+    pub fn up_to_avx2() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if avx2::is_detected() {
+            return Self(Level::Avx2);
+        }
+        Self::BASELINE
+    }
+
+    /// Runs `work` compiled for these instructions, as far as it is inlined. Such loops wait for memory, so
+    /// AVX-512 would add code and no speed.
+    #[inline(always)]
+    pub(super) fn run<R>(self, work: impl FnOnce() -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        if self.0 >= Level::Avx2 {
+            // SAFETY: as in `widest`.
+            return unsafe { avx2::run(work) };
+        }
+        work()
+    }
+
+    /// Sets a bit for each byte that is not 0.
+    pub(super) fn pack(self, bools: &[u8], words: &mut [u64]) {
+        let done: usize =
+            widest!(self, Avx512 => avx512::pack(bools, words), Avx2 => avx2::pack(bools, words));
+        let (whole, rest) = bools[done..].as_chunks::<WORD>();
+        for (word, bools) in words[done / WORD..].iter_mut().zip(whole) {
+            *word = pack_word(bools);
+        }
+        if !rest.is_empty() {
+            let mut padded = [0; WORD];
+            padded[..rest.len()].copy_from_slice(rest);
+            words[bools.len() / WORD] = pack_word(&padded);
+        }
+    }
+
+    /// Sets each of `bools` to its bit.
+    pub(super) fn unpack(self, words: &[u64], bools: &mut [u8]) {
+        let done: usize =
+            widest!(self, Avx512 => avx512::unpack(words, bools), Avx2 => avx2::unpack(words, bools));
+        let (whole, rest) = bools[done..].as_chunks_mut::<8>();
+        let eight_at = |x: usize| BOOLS_OF_BITS[usize::from((words[x / WORD] >> (x % WORD)) as u8)];
+        for (index, bools) in whole.iter_mut().enumerate() {
+            *bools = eight_at(done + 8 * index);
+        }
+        if !rest.is_empty() {
+            rest.copy_from_slice(&eight_at(done + 8 * whole.len())[..rest.len()]);
+        }
+    }
+
+    /// Gives each pixel of a run its label, and the others 0, and says how many runs started. The first of `words`
+    /// is that before the pixels, and the first of `labels` is that of the last run to start before them.
+    pub(super) fn paint(self, words: &[u64], labels: &[i32], out: &mut [i32]) -> usize {
+        let (done, mut started): (usize, usize) = widest!(self, Avx2 => avx2::paint(words, labels, out));
+        for (pixels, &[before, word]) in
+            out[done..].chunks_mut(WORD).zip(words[done / WORD..].array_windows())
+        {
+            let starts = run_starts(before, word);
+            if is_plain(before, word) {
+                pixels.fill(labels[started] & word as i32);
+                continue;
+            }
+            for (x, pixel) in pixels.iter_mut().enumerate() {
+                started += (starts >> x & 1) as usize;
+                *pixel = labels[started] & -((word >> x & 1) as i32);
+            }
+        }
+        started
+    }
+
+    /// Scans on from `carry`, as far as vectors go, and says how far that is.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub(super) fn scan_words(self, combine: Combine, terms: &[i32], carry: i32, out: &mut [i32]) -> usize {
+        widest!(self, Avx2 => avx2::scan(combine, terms, carry, out))
+    }
+
+    /// Adds the number of times that each value occurs in `rows` to its count.
+    pub(super) fn count_bytes<'a>(self, rows: impl Iterator<Item = &'a [u8]>, counts: &mut [u64]) {
+        let mut turns = [[0u32; 256 + 8]; 8];
+        for row in rows {
+            let (eights, rest) = row.as_chunks::<8>();
+            for eight in eights {
+                for (turn, &value) in turns.iter_mut().zip(eight) {
+                    turn[usize::from(value)] += 1;
+                }
+            }
+            rest.iter().for_each(|&value| counts[usize::from(value)] += 1);
+        }
+        for turn in &turns {
+            counts.iter_mut().zip(turn).for_each(|(count, &more)| *count += u64::from(more));
+        }
+    }
+
+    pub(super) fn streamer(self) -> Streamer {
+        Streamer(self)
+    }
+}
+
+/// Copies past the caches. Nothing may touch what it has written until it is dropped.
+pub(super) struct Streamer(Vectors);
+
+impl Streamer {
+    /// `to` is whole cache lines.
+    #[inline(always)]
+    pub fn copy(&mut self, from: &[u8], to: &mut [u8]) {
+        let done: usize = widest!(self.0, Avx2 => avx2::stream(from, to));
+        if done < to.len() {
+            to.copy_from_slice(from);
+        }
+    }
+}
+
+impl Drop for Streamer {
+    fn drop(&mut self) {
+        widest!(self.0, Avx2 => std::arch::x86_64::_mm_sfence())
+    }
+}
+
+/// The bits of each byte, from the lowest.
+static BOOLS_OF_BITS: [[u8; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut index = 0;
+    while index < 256 * 8 {
+        table[index / 8][index % 8] = ((index / 8) >> (index % 8) & 1) as u8;
+        index += 1;
+    }
+    table
+};
+
+#[inline(always)]
+fn pack_word(bools: &[u8; WORD]) -> u64 {
+    /// A product with this has the lowest bit of each byte of the other factor in its top byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+
+    let ones = bools.map(|byte| byte.min(1));
+    let eights = ones.as_chunks::<8>().0;
+    u64::from_le_bytes(std::array::from_fn(|index| {
+        (u64::from_le_bytes(eights[index]).wrapping_mul(GATHER) >> 56) as u8
+    }))
+}
