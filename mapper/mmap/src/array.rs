@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::Error;
+use bytemuck::Zeroable;
+
+use crate::{Error, ErrorKind};
 
 /// The storage type of one element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -152,6 +154,13 @@ macro_rules! stored_integers {
 
 stored_integers!(u8, i8, u16, i16, u32, i32, i64);
 
+/// No page is touched, so none costs memory until it is written.
+fn zeroed<T: Zeroable>(count: usize) -> Option<Vec<T>> {
+    let values = bytemuck::allocation::try_zeroed_vec(count).ok()?;
+    host::prefer_huge_pages(&values);
+    Some(values)
+}
+
 macro_rules! data_methods {
     ($($variant:ident: $stored:ty),*) => {
         impl Data {
@@ -160,6 +169,12 @@ macro_rules! data_methods {
                 let numbers = numbers.into_iter();
                 match element {
                     $(Element::$variant => Data::$variant(numbers.map(Stored::from_number).collect()),)*
+                }
+            }
+
+            fn zeroed(element: Element, count: usize) -> Option<Data> {
+                match element {
+                    $(Element::$variant => zeroed(count).map(Data::$variant),)*
                 }
             }
 
@@ -232,10 +247,22 @@ impl Array {
     /// Fails unless `data` has exactly as many elements as `shape` calls for.
     pub fn new(shape: impl Into<Vec<usize>>, data: impl Into<Data>) -> Result<Array, Error> {
         let (shape, data) = (shape.into(), data.into());
-        if shape.iter().try_fold(1_usize, |count, &side| count.checked_mul(side)) != Some(data.count()) {
+        if count_of(&shape) != Some(data.count()) {
             return Err(Error::input(format!("{} elements do not fill the shape {shape:?}", data.count())));
         }
         Ok(Array { shape, data })
+    }
+
+    /// An array of zeros, in memory that suits the target `host`. Fails if there is not enough.
+    pub fn zeroed(shape: impl Into<Vec<usize>>, element: Element) -> Result<Array, Error> {
+        let shape = shape.into();
+        match count_of(&shape).and_then(|count| Data::zeroed(element, count)) {
+            Some(data) => Ok(Array { shape, data }),
+            None => Err(Error::new(
+                ErrorKind::TooBig,
+                format!("out of memory for an array of {element} with the shape {shape:?}"),
+            )),
+        }
     }
 
     pub fn shape(&self) -> &[usize] {
@@ -250,10 +277,23 @@ impl Array {
         &self.data
     }
 
+    /// The elements, to be overwritten. Their number must not change.
+    pub(crate) fn data_mut(&mut self) -> &mut Data {
+        &mut self.data
+    }
+
+    pub fn into_data(self) -> Data {
+        self.data
+    }
+
     /// The elements in row-major order.
     pub fn numbers(&self) -> impl ExactSizeIterator<Item = Number> + Clone + '_ {
         (0..self.data.count()).map(|index| self.data.number(index))
     }
+}
+
+fn count_of(shape: &[usize]) -> Option<usize> {
+    shape.iter().try_fold(1_usize, |count, &side| count.checked_mul(side))
 }
 
 #[cfg(test)]
