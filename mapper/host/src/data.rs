@@ -45,7 +45,12 @@ impl<'a> Input<'a> {
 
 impl<'a> Output<'a> {
     pub fn new<T: Element>(elements: &'a mut [T]) -> Self {
-        Self { bytes: size_of_val(elements), start: elements.as_mut_ptr().cast(), storage: T::STORAGE, borrowed: PhantomData }
+        Self {
+            bytes: size_of_val(elements),
+            start: elements.as_mut_ptr().cast(),
+            storage: T::STORAGE,
+            borrowed: PhantomData,
+        }
     }
 
     /// Writes a scalar or a table.

@@ -16,9 +16,9 @@ mod plan;
 mod routines;
 mod run;
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::Mutex;
 use std::time::Instant;
 
 use backend::{Note, Stage};
@@ -56,7 +56,12 @@ pub fn available() -> impl Iterator<Item = Isa> {
 
 impl Program {
     /// Compiles a legalised module, and keeps the text of `stage` if one is given.
-    pub fn compile(module: Module, machine: &HostMachine, passes: Passes, stage: Option<Stage>) -> Result<Self, Error> {
+    pub fn compile(
+        module: Module,
+        machine: &HostMachine,
+        passes: Passes,
+        stage: Option<Stage>,
+    ) -> Result<Self, Error> {
         let best = available().next().unwrap_or(Isa::Portable);
         let isa = machine.isa.unwrap_or(best);
         if let Some(lack) = kernel::lack(isa) {
@@ -77,7 +82,8 @@ impl Program {
             Isa::Avx2 => Vectors::up_to_avx2(),
             Isa::Portable => Vectors::BASELINE,
         };
-        let (ramp, (pool, scratch)) = (coordinates.map(|at| at.min(u16::MAX.into()) as u16).collect(), Default::default());
+        let (ramp, (pool, scratch)) =
+            (coordinates.map(|at| at.min(u16::MAX.into()) as u16).collect(), Default::default());
         Ok(Self { module, notes: compiler.notes, dump, isa, plan, ramp, vectors, pool, scratch })
     }
 
@@ -87,7 +93,13 @@ impl Program {
 
     /// Takes an array for each input, parameter and output, in the order declared. A parameter without one has its
     /// default. It panics if an array has the wrong type or length.
-    pub fn run(&self, inputs: &[Input], params: &[Option<Input>], outputs: &mut [Output], deadline: Option<Instant>) -> Result<(), Error> {
+    pub fn run(
+        &self,
+        inputs: &[Input],
+        params: &[Option<Input>],
+        outputs: &mut [Output],
+        deadline: Option<Instant>,
+    ) -> Result<(), Error> {
         let given = |input: &Input| (input.storage, input.bytes.len());
         self.check(&self.module.inputs, inputs.iter().map(|input| Some(given(input))));
         self.check(&self.module.params, params.iter().map(|param| param.as_ref().map(given)));
@@ -109,7 +121,11 @@ impl Program {
     fn check(&self, ports: &[Port], arrays: impl ExactSizeIterator<Item = Option<(Storage, usize)>>) {
         assert_eq!(arrays.len(), ports.len(), "each port has an array");
         for (port, array) in ports.iter().zip(arrays) {
-            let pixels = if port.ty.is_image() { self.module.size.map(|side| side as usize).into_iter().product() } else { 1 };
+            let pixels = if port.ty.is_image() {
+                self.module.size.map(|side| side as usize).into_iter().product()
+            } else {
+                1
+            };
             let expected = (port.storage, pixels * port.ty.elements() * port.storage.bytes() as usize);
             assert_eq!(array.unwrap_or(expected), expected, "the array of `{}`", port.name);
         }

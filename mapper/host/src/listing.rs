@@ -18,7 +18,8 @@ struct Listing<'a> {
 
 pub fn listing(program: &Program) -> String {
     let [width, height] = program.module.size;
-    let text = format!("; host, isa={}, {width}x{height}. For reading: mmap does not assemble it.\n", program.isa);
+    let text =
+        format!("; host, isa={}, {width}x{height}. For reading: mmap does not assemble it.\n", program.isa);
     let mut listing = Listing { module: &program.module, plan: &program.plan, kernels: 0, text };
     listing.steps(&program.plan.steps);
     listing.text
@@ -33,14 +34,27 @@ impl Listing<'_> {
         for step in steps {
             match step {
                 Step::Pass { pass, targets } => {
-                    self.pass(pass, &targets.iter().map(|&image| self.name(Rows::Image(image), &[])).collect::<Vec<_>>());
+                    self.pass(
+                        pass,
+                        &targets.iter().map(|&image| self.name(Rows::Image(image), &[])).collect::<Vec<_>>(),
+                    );
                 }
                 Step::Whole { routine, source, origin, .. } => {
                     let line = &self.module.origins[*origin];
                     self.text.push('\n');
-                    self.remark(&format!("{}:{}: {}, by a precompiled routine", line.file, line.line, routine.description()));
+                    self.remark(&format!(
+                        "{}:{}: {}, by a precompiled routine",
+                        line.file,
+                        line.line,
+                        routine.description()
+                    ));
                     if let Source::Computed(pass) = source {
-                        self.pass(pass, &(0..pass.targets.len()).map(|operand| format!("the routine's operand {operand}")).collect::<Vec<_>>());
+                        self.pass(
+                            pass,
+                            &(0..pass.targets.len())
+                                .map(|operand| format!("the routine's operand {operand}"))
+                                .collect::<Vec<_>>(),
+                        );
                     }
                 }
                 Step::If { then, otherwise, .. } => {
@@ -62,11 +76,21 @@ impl Listing<'_> {
 
     fn pass(&mut self, pass: &Pass, targets: &[String]) {
         for kernel in pass.stages.iter().map(|stage| &stage.kernel) {
-            _ = writeln!(self.text, "\nkernel{}: ; {} x {} pixels at a time", self.kernels, kernel.lanes(), kernel.rows);
+            _ = writeln!(
+                self.text,
+                "\nkernel{}: ; {} x {} pixels at a time",
+                self.kernels,
+                kernel.lanes(),
+                kernel.rows
+            );
             self.kernels += 1;
             for operand @ Operand { rows, layout, .. } in &kernel.operands {
                 let (pointers, name) = (operand.pointers(kernel.rows), self.name(*rows, targets));
-                let pointers = if pointers.len() > 1 { format!("pointers {} to {}", pointers.start, pointers.end - 1) } else { format!("pointer {}", pointers.start) };
+                let pointers = if pointers.len() > 1 {
+                    format!("pointers {} to {}", pointers.start, pointers.end - 1)
+                } else {
+                    format!("pointer {}", pointers.start)
+                };
                 self.text += "    ";
                 self.remark(&format!("{pointers}: {name}, as {}", layout.storage));
             }
@@ -85,7 +109,9 @@ impl Listing<'_> {
             Rows::Target(target) => targets[target].clone(),
             Rows::X => format!("{:?}", Axis::X),
             Rows::Y => format!("{:?}", Axis::Y),
-            Rows::Uniform(value) => self.module.values[value].name.as_ref().map_or("a scalar".into(), |name| format!("`{name}`")),
+            Rows::Uniform(value) => {
+                self.module.values[value].name.as_ref().map_or("a scalar".into(), |name| format!("`{name}`"))
+            }
         }
     }
 }

@@ -5,6 +5,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use crate::mapping::{Loop, Mapping, Note};
+use crate::native::Native;
+use crate::options::Family;
 use crate::simulator::Simulator;
 use crate::{Array, Error, Interface, Program, Size, Statistics, Target, interpreter, source};
 
@@ -42,7 +44,7 @@ impl Arguments {
 }
 
 /// The results of a run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Run {
     /// One for each of [`Interface::outputs`], with its declared element type.
@@ -63,6 +65,7 @@ pub struct Executable {
 enum Engine {
     Interpreter(Program),
     Simulator(Box<Simulator>),
+    Native(Box<Native>),
 }
 
 impl Executable {
@@ -81,13 +84,11 @@ impl Executable {
     }
 
     pub(crate) fn interpreted(program: Program, size: Size) -> Executable {
-        Executable {
-            size,
-            engine: Engine::Interpreter(program),
-            loops: Vec::new(),
-            notes: Vec::new(),
-            predicted_cycles: None,
-        }
+        Executable::of(Engine::Interpreter(program), size)
+    }
+
+    pub(crate) fn native(native: Native, size: Size) -> Executable {
+        Executable { notes: native.notes(), ..Executable::of(Engine::Native(Box::new(native)), size) }
     }
 
     pub(crate) fn generated(
@@ -102,19 +103,28 @@ impl Executable {
     }
 
     fn simulated(simulator: Simulator) -> Result<Executable, Error> {
-        let (size, engine) = (simulator.size()?, Engine::Simulator(Box::new(simulator)));
-        Ok(Executable { size, engine, loops: Vec::new(), notes: Vec::new(), predicted_cycles: None })
+        let size = simulator.size()?;
+        Ok(Executable::of(Engine::Simulator(Box::new(simulator)), size))
+    }
+
+    fn of(engine: Engine, size: Size) -> Executable {
+        Executable { size, engine, loops: Vec::new(), notes: Vec::new(), predicted_cycles: None }
     }
 
     fn simulator(&self) -> Option<&Simulator> {
         match &self.engine {
-            Engine::Interpreter(_) => None,
+            Engine::Interpreter(_) | Engine::Native(_) => None,
             Engine::Simulator(simulator) => Some(simulator),
         }
     }
 
     pub fn target(&self) -> Target {
-        Target { machine: self.simulator().map(|simulator| simulator.machine().clone()) }
+        let family = match &self.engine {
+            Engine::Interpreter(_) => Family::Reference,
+            Engine::Simulator(simulator) => Family::Simulated(simulator.machine().clone()),
+            Engine::Native(native) => Family::Host(native.machine.clone()),
+        };
+        Target { family }
     }
 
     /// The one image size that it runs at.
@@ -126,12 +136,16 @@ impl Executable {
         match &self.engine {
             Engine::Interpreter(program) => program.interface(),
             Engine::Simulator(simulator) => &simulator.interface,
+            Engine::Native(native) => &native.interface,
         }
     }
 
-    /// The listing, for a simulated target.
+    /// The listing, for any target but the interpreter. That of the host is only for reading.
     pub fn assembly(&self) -> Option<&str> {
-        self.simulator().map(|simulator| simulator.text.as_str())
+        match &self.engine {
+            Engine::Native(native) => Some(native.text()),
+            _ => self.simulator().map(|simulator| simulator.text.as_str()),
+        }
     }
 
     /// The long instruction words in the listing, for a simulated target.
@@ -156,12 +170,23 @@ impl Executable {
 
     /// Runs on the threads of the current `rayon` pool. The results do not depend on their number.
     pub fn run(&self, arguments: &Arguments) -> Result<Run, Error> {
+        let mut run = Run::default();
+        self.run_into(arguments, &mut run)?;
+        Ok(run)
+    }
+
+    /// As [`run`](Executable::run), but the host writes into the outputs that `run` has from an earlier call, and
+    /// so allocates nothing. After an error, they hold anything.
+    pub fn run_into(&self, arguments: &Arguments, run: &mut Run) -> Result<(), Error> {
         arguments.check(self.interface(), self.size)?;
+        run.statistics = None;
         match &self.engine {
             Engine::Interpreter(program) => {
-                Ok(Run { outputs: interpreter::run(&program.typed, self.size, arguments)?, statistics: None })
+                run.outputs = interpreter::run(&program.typed, self.size, arguments)?
             }
-            Engine::Simulator(simulator) => simulator.run(self.size, arguments),
+            Engine::Simulator(simulator) => *run = simulator.run(self.size, arguments)?,
+            Engine::Native(native) => native.run(self.size, arguments, &mut run.outputs)?,
         }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Maps image algorithms in the M language onto processor arrays, and runs them.
+//! Maps image algorithms in the M language onto processor arrays or this computer, and runs them.
 //!
 //! A [`Program`] is checked source. Compiling it for a [`Target`] and an image [`Size`] gives an
 //! [`Executable`], which runs on [`Arguments`] in memory. Nothing here prints or writes a file.
@@ -27,6 +27,7 @@ mod executable;
 mod interface;
 mod interpreter;
 mod mapping;
+mod native;
 mod options;
 mod program;
 mod simulator;

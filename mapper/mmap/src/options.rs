@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use machine::{DescriptionError, Machine};
+use machine::host::HOST;
+use machine::{DescriptionError, HostMachine, Machine};
 use mlang::limits;
 
 use crate::{Error, source};
@@ -70,10 +71,17 @@ impl fmt::Display for Size {
     }
 }
 
-/// A simulated machine, or the reference interpreter.
+/// A simulated machine, this computer, or the reference interpreter.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
-    pub(crate) machine: Option<Machine>,
+    pub(crate) family: Family,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Family {
+    Reference,
+    Simulated(Machine),
+    Host(HostMachine),
 }
 
 const REFERENCE: &str = "ref";
@@ -82,24 +90,34 @@ const DESCRIPTION_BYTES: usize = 1 << 20;
 impl Target {
     /// The reference interpreter, which defines the language.
     pub fn reference() -> Target {
-        Target { machine: None }
+        Target { family: Family::Reference }
     }
 
-    /// `ref`, `ddmp`, `meshN` or `meshWxH`.
+    /// `ref`, `host`, `ddmp`, `meshN` or `meshWxH`.
     pub fn named(name: &str) -> Result<Target, Error> {
         match Machine::preset(name) {
             _ if name == REFERENCE => Ok(Target::reference()),
-            Ok(machine) => Ok(Target { machine: Some(machine) }),
+            _ if name == HOST => Ok(Target { family: Family::Host(HostMachine::default()) }),
+            Ok(machine) => Ok(Target { family: Family::Simulated(machine) }),
             Err(DescriptionError::UnknownPreset(_)) => Err(Error::options(format!(
-                "unknown target `{name}`; use ref, ddmp, meshN, meshWxH (such as mesh64 or mesh32x17) or a .toml file"
+                "unknown target `{name}`; use ref, host, ddmp, meshN, meshWxH (such as mesh64 or mesh32x17) or a .toml file"
             ))),
             Err(cause) => Err(Error::options(format!("target `{name}`: {cause}"))),
         }
     }
 
+    /// The values of the host's `isa` that this computer can run, the fastest first.
+    pub fn host_isas() -> Vec<String> {
+        host::available().map(|isa| isa.to_string()).collect()
+    }
+
     /// The machine that a TOML text describes.
     pub fn from_toml(text: &str) -> Result<Target, Error> {
-        Ok(Target { machine: Some(Machine::from_toml(text).map_err(Error::options)?) })
+        let family = match HostMachine::from_toml(text).map_err(Error::options)? {
+            Some(machine) => Family::Host(machine),
+            None => Family::Simulated(Machine::from_toml(text).map_err(Error::options)?),
+        };
+        Ok(Target { family })
     }
 
     /// The machine that a TOML file describes.
@@ -113,27 +131,42 @@ impl Target {
     pub fn set(&mut self, assignment: &str) -> Result<(), Error> {
         let refusal =
             |cause: &dyn fmt::Display| Error::options(format!("cannot set `{assignment}`: {cause}"));
-        let machine = self.machine.as_mut().ok_or_else(|| refusal(&"`ref` has no machine description"))?;
-        machine.set(assignment).map_err(|cause| refusal(&cause))
+        let outcome = match &mut self.family {
+            Family::Reference => return Err(refusal(&"`ref` has no machine description")),
+            Family::Simulated(machine) => machine.set(assignment),
+            Family::Host(machine) => machine.set(assignment),
+        };
+        outcome.map_err(|cause| refusal(&cause))
     }
 
     pub fn name(&self) -> &str {
-        self.machine.as_ref().map_or(REFERENCE, Machine::name)
+        match &self.family {
+            Family::Reference => REFERENCE,
+            Family::Simulated(machine) => machine.name(),
+            Family::Host(_) => HOST,
+        }
+    }
+
+    pub(crate) fn machine(&self) -> Option<&Machine> {
+        if let Family::Simulated(machine) = &self.family { Some(machine) } else { None }
     }
 
     /// Whether programs for this target are assembly, and their runs count cycles.
     pub fn is_simulated(&self) -> bool {
-        self.machine.is_some()
+        self.machine().is_some()
     }
 
     /// The machine's description, if it has one.
     pub fn to_toml(&self) -> Option<String> {
-        self.machine.as_ref().map(Machine::to_toml)
+        match &self.family {
+            Family::Host(machine) => Some(machine.to_toml()),
+            _ => self.machine().map(Machine::to_toml),
+        }
     }
 
     /// One pixel for each PE on a mesh, and 512x512 elsewhere.
     pub fn default_size(&self) -> Size {
-        match &self.machine {
+        match self.machine() {
             Some(Machine::Mesh(mesh)) => Size { width: mesh.columns as usize, height: mesh.rows as usize },
             Some(Machine::Dsp(_)) | None => Size { width: 512, height: 512 },
         }

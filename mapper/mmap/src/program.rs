@@ -4,6 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::mapping::{self, Stage};
+use crate::native::Native;
+use crate::options::Family;
 use crate::{Error, ErrorKind, Executable, Interface, Options, interpreter, source};
 
 /// A program that has been parsed and checked, for any target and image size.
@@ -38,14 +40,17 @@ impl Program {
 
     /// Maps the program onto the target, and assembles the result.
     pub fn compile(&self, options: &Options) -> Result<Executable, Error> {
-        match &options.target.machine {
-            None => Ok(Executable::interpreted(self.clone(), options.size)),
-            Some(machine) => Executable::generated(mapping::map(&self.typed, machine, options)?),
+        match &options.target.family {
+            Family::Reference => Ok(Executable::interpreted(self.clone(), options.size)),
+            Family::Simulated(machine) => Executable::generated(mapping::map(&self.typed, machine, options)?),
+            Family::Host(machine) => {
+                Ok(Executable::native(Native::compile(self, machine, options, None)?, options.size))
+            }
         }
     }
 
     /// The program as it stands after `stage`, for people to read.
     pub fn emit(&self, options: &Options, stage: Stage) -> Result<String, Error> {
-        mapping::emit(&self.typed, options, stage)
+        mapping::emit(self, options, stage)
     }
 }

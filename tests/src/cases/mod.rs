@@ -5,7 +5,7 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
-use mmap_compiler::{Arguments, Difference, Executable, Program, Tolerance};
+use mmap_compiler::{Arguments, Difference, Executable, Program, Target, Tolerance};
 use rayon::prelude::*;
 
 use format::{Case, Configuration, Trial};
@@ -137,6 +137,17 @@ fn on_the_dsp_with_few_registers_and_little_memory() {
 #[test]
 fn on_the_dsp_without_optimisation() {
     check_cases(|_| vec![Configuration { unoptimised: true, ..Configuration::on("ddmp") }]);
+}
+
+#[test]
+fn on_each_path_of_the_host() {
+    let on = |isa| Configuration { set: vec![format!("isa={isa}")], ..Configuration::on("host") };
+    check_cases(|_| Target::host_isas().into_iter().map(on).collect());
+}
+
+#[test]
+fn on_the_host_without_optimisation() {
+    check_cases(|_| vec![Configuration { unoptimised: true, ..Configuration::on("host") }]);
 }
 
 #[test]

@@ -55,6 +55,7 @@ const ODD_MESHES: Oddities = &[
 pub enum Family {
     Mesh,
     Dsp,
+    Host,
 }
 
 /// A way of compiling.
@@ -95,8 +96,9 @@ impl Variant {
 pub struct Setup {
     /// Width and height, in pixels.
     image: [usize; 2],
-    /// Width and height, in PEs. The DSP has none.
+    /// Width and height, in PEs. The DSP and the host have none.
     mesh: Option<[usize; 2]>,
+    is_host: bool,
     pub settings: Vec<String>,
     disabled: Vec<String>,
 }
@@ -105,11 +107,12 @@ impl Setup {
     pub fn new(seed: u64, family: Family, variant: Variant) -> Setup {
         let mut dice = Dice::new(seed, "geometry");
         let (mut setup, few_registers, oddities) = match family {
-            Family::Mesh => (on_a_mesh(&mut dice), "registers=12", ODD_MESHES),
-            Family::Dsp => (on_the_dsp(&mut dice), "registers=24", ODD_DSPS),
+            Family::Mesh => (on_a_mesh(&mut dice), Some("registers=12"), ODD_MESHES),
+            Family::Dsp => (on_the_dsp(&mut dice), Some("registers=24"), ODD_DSPS),
+            Family::Host => (on_the_host(&mut dice, seed, variant), None, &[][..]),
         };
         let mut dice = Dice::new(seed, "variant");
-        setup.settings.extend((variant == Variant::FewRegisters).then(|| few_registers.into()));
+        setup.settings.extend(few_registers.filter(|_| variant == Variant::FewRegisters).map(String::from));
         for (key, values) in oddities.iter().filter(|_| variant == Variant::OddMachine) {
             if dice.percent(25) {
                 setup.settings.push(format!("{key}={}", dice.pick(values)));
@@ -136,7 +139,7 @@ impl Setup {
         while let Some(flag) = words.next() {
             match flag {
                 "--target" => match words.next()? {
-                    "ddmp" => setup.mesh = None,
+                    name @ ("ddmp" | "host") => (setup.mesh, setup.is_host) = (None, name == "host"),
                     mesh => setup.mesh = Some(pair(mesh.strip_prefix("mesh")?)?),
                 },
                 "--size" => setup.image = pair(words.next()?)?,
@@ -150,7 +153,8 @@ impl Setup {
     }
 
     fn target(&self) -> String {
-        self.mesh.map_or("ddmp".into(), |[columns, rows]| format!("mesh{columns}x{rows}"))
+        let other = if self.is_host { "host" } else { "ddmp" };
+        self.mesh.map_or(other.into(), |[columns, rows]| format!("mesh{columns}x{rows}"))
     }
 
     pub fn size(&self) -> Result<Size, Error> {
@@ -169,7 +173,7 @@ impl Setup {
         let without = |all: &[String], position: usize| [&all[..position], &all[position + 1..]].concat();
         let mut cuts = Vec::new();
         if self.settings.len() + self.disabled.len() > 1 {
-            cuts.push(Setup { image: self.image, mesh: self.mesh, ..Setup::default() });
+            cuts.push(Setup { settings: Vec::new(), disabled: Vec::new(), ..self.clone() });
         }
         for position in 0..self.settings.len() {
             cuts.push(Setup { settings: without(&self.settings, position), ..self.clone() });
@@ -233,4 +237,23 @@ fn on_the_dsp(dice: &mut Dice) -> Setup {
     let memory = dice.pick(&[0, 0, 0, 2048, 4096, 8192, 8192, 32_768]);
     let settings = (memory > 0).then(|| format!("memory={memory}")).into_iter().collect();
     Setup { image: [width, height], settings, ..Setup::default() }
+}
+
+/// Rows shorter than a vector, rows with an aligned middle, and images that threads share. The paths that this
+/// computer has take turns, and the variants that would change a machine's description move the turn on.
+fn on_the_host(dice: &mut Dice, seed: u64, variant: Variant) -> Setup {
+    let width =
+        dice.pick(&[1, 2, 3, 7, 15, 16, 17, 32, 33, 63, 64, 65, 100, 128, 131, 192, 256, 300, 1100, 1600]);
+    let height = dice.pick(&[1, 2, 3, 4, 5, 8, 11, 16, 17, 30, 67]).min(1 + 8000 / width);
+    let image = if dice.percent(3) { [dice.pick(&[192, 203]), 175] } else { [width, height] };
+    let isas = Target::host_isas();
+    let turn = seed as usize
+        + usize::from(variant == Variant::FewRegisters)
+        + 2 * usize::from(variant == Variant::OddMachine);
+    Setup {
+        image,
+        is_host: true,
+        settings: vec![format!("isa={}", isas[turn % isas.len()])],
+        ..Setup::default()
+    }
 }

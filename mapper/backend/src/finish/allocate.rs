@@ -3,7 +3,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use ir::{Pass, Passes};
 
-use super::{Complete, complete, copies, flatten};
+use super::{Complete, complete, prepare};
 use crate::mir::{Function, Object, Op, Reg};
 use crate::target::Target;
 use crate::{Error, Spills};
@@ -31,10 +31,9 @@ pub enum Line {
 
 /// Does what [`finish`](super::finish) does, but for scheduling and printing.
 pub fn allocate(function: Function, target: &dyn Target, passes: Passes) -> Result<Allocated, Error> {
-    let mut program = flatten::flatten(function, target);
-    copies::clean(&mut program, passes);
+    let passes = passes.without(Pass::Schedule);
     let Complete { program, registers, layout, spills, .. } =
-        complete(&program, 0, passes.without(Pass::Schedule))?;
+        complete(&prepare(function, target, passes), 0, passes)?;
     let mut lines = Vec::new();
     for (index, mut block) in program.blocks.into_iter().enumerate() {
         lines.extend(block.label.map(|label| Line::Label(label.index())));

@@ -100,7 +100,12 @@ fn costs(unit: &VectorUnit) -> CostModel {
         loop_overhead: 0.0,
         memory: u64::MAX,
         instruction_words: u64::MAX,
-        streaming: Some(Streaming { lanes: unit.register_bytes, bytes_per_cycle: 8.0, latency: 0.0, in_flight: 0 }),
+        streaming: Some(Streaming {
+            lanes: unit.register_bytes,
+            bytes_per_cycle: 8.0,
+            latency: 0.0,
+            in_flight: 0,
+        }),
     }
 }
 
@@ -164,7 +169,9 @@ impl Builder<'_> {
                 self.look_up(plane, index, self.length(array), array)
             }
             Op::At { source, x, y } => {
-                let (Rows::Image(image), layout, border) = (self.task.find)(source, None).expect("it is stored") else {
+                let (Rows::Image(image), layout, border) =
+                    (self.task.find)(source, None).expect("it is stored")
+                else {
                     unreachable!("a gather reads a whole image")
                 };
                 let operand = self.operand(Rows::Whole(image), layout, border, false);
@@ -223,7 +230,9 @@ impl Builder<'_> {
             return position;
         }
         let table_bytes = match rows {
-            Rows::Uniform(table) => (self.length(table) as usize * layout.element_bytes()).next_multiple_of(TABLE_PADDING),
+            Rows::Uniform(table) => {
+                (self.length(table) as usize * layout.element_bytes()).next_multiple_of(TABLE_PADDING)
+            }
             _ => 0,
         };
         // Only a table that fits registers needs its size known.
@@ -231,7 +240,10 @@ impl Builder<'_> {
         let role = if is_written { Role::Output } else { Role::Input };
         let object = self.nests.lir.object(Unit::Vector, bytes as u64, role);
         let pixel_bytes = layout.pixel_bytes() as i32;
-        let strides = Point::new(if rows.is_walked() { pixel_bytes } else { 0 }, if rows.moves() { ROW_STRIDE } else { 0 });
+        let strides = Point::new(
+            if rows.is_walked() { pixel_bytes } else { 0 },
+            if rows.moves() { ROW_STRIDE } else { 0 },
+        );
         let offset = (layout.channel * layout.element_bytes()) as i32;
         let plane = self.nests.view(nest::Layout { object, offset, strides }, layout.storage);
         if rows.is_walked() {

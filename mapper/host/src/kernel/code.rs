@@ -25,7 +25,10 @@ pub enum Step {
     Do(Op),
     Label(usize),
     /// Taken if there is no test, or if its scalar register is zero just when its bool says so.
-    Jump { label: usize, test: Option<(u8, bool)> },
+    Jump {
+        label: usize,
+        test: Option<(u8, bool)>,
+    },
     /// Starts the one counted loop, over the vectors of a row. The call gives their number, which is not zero.
     BeginRow,
     EndRow,
@@ -77,7 +80,11 @@ impl fmt::Display for Op {
         let file = |is_scalar| if is_scalar { 's' } else { 'v' };
         let mut operands = Vec::new();
         if !matches!(self.instruction, Store(_) | ScalarStore) {
-            operands.push(format!("{}{}", file(reads_scalars || matches!(self.instruction, AnyLane(_))), self.dest));
+            operands.push(format!(
+                "{}{}",
+                file(reads_scalars || matches!(self.instruction, AnyLane(_))),
+                self.dest
+            ));
         }
         if !matches!(self.instruction, Lanes(_) | AndNot | Copy | AnyLane(_) | ScalarCopy | ScalarAdd) {
             let Place { pointer, index, offset, within, .. } = self.place;
@@ -104,7 +111,12 @@ impl Code {
                 let start = allocated.addresses[object] + if is_scalar { scalar_spills } else { 0 };
                 return Place { offset: start as i32 + offset, ..Place::default() };
             };
-            let place = Place { pointer: Some(operand.first_pointer), index: base.map(number), offset, ..Place::default() };
+            let place = Place {
+                pointer: Some(operand.first_pointer),
+                index: base.map(number),
+                offset,
+                ..Place::default()
+            };
             if !operand.rows.moves() {
                 return place;
             }
@@ -135,7 +147,9 @@ impl Code {
             Line::Op(repeat) if Instruction::of(repeat.opcode) == Instruction::Repeat => Step::BeginRow,
             Line::Op(other) => Step::Do(op(other)),
             &Line::Label(label) => Step::Label(label),
-            &Line::Jump(ref jump, label) => Step::Jump { label, test: jump.guard.map(|guard| (number(guard.reg), guard.negated)) },
+            &Line::Jump(ref jump, label) => {
+                Step::Jump { label, test: jump.guard.map(|guard| (number(guard.reg), guard.negated)) }
+            }
             Line::EndRepeat => Step::EndRow,
         };
         let spill_bytes = (scalar_spills + allocated.scalar_memory) as usize;

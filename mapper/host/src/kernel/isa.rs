@@ -7,7 +7,9 @@ use std::sync::LazyLock;
 
 use backend::lir::{Domain, Half, Packed, Relation, Sign, Widening, Width, Word};
 use backend::mir::{File, Op, Opcode, Operand, Reg, Unit};
-use backend::target::{Arithmetic, Effect, FileInfo, Home, Limit, OpcodeInfo, SlotInfo, Spill, Tables, Target};
+use backend::target::{
+    Arithmetic, Effect, FileInfo, Home, Limit, OpcodeInfo, SlotInfo, Spill, Tables, Target,
+};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::{Elem, Origin, Range, Storage};
 use machine::host::Isa;
@@ -54,7 +56,8 @@ impl Instruction {
     /// The operations of the packed low-level IR that are instructions as they stand, with their operand counts.
     pub fn words() -> Vec<(Word, usize)> {
         use Packed::*;
-        let mut packed = vec![(And, Width::W32, 2), (Or, Width::W32, 2), (Xor, Width::W32, 2), (Div, Width::W32, 2)];
+        let mut packed =
+            vec![(And, Width::W32, 2), (Or, Width::W32, 2), (Xor, Width::W32, 2), (Div, Width::W32, 2)];
         let relations = [Relation::Eq, Relation::Ne, Relation::Lt, Relation::Le];
         for width in Width::ALL {
             let mut add = |operands, operations: &[Packed]| {
@@ -99,7 +102,9 @@ impl Instruction {
             all.extend([Load(width), Broadcast(width), Store(width), AnyLane(width)]);
             for storage in SIGNS.map(|sign| width.storage(sign)) {
                 all.push(Gather(storage));
-                all.extend(Width::ALL.into_iter().filter(|&to| to > width).map(|to| LoadWidened(storage, to)));
+                all.extend(
+                    Width::ALL.into_iter().filter(|&to| to > width).map(|to| LoadWidened(storage, to)),
+                );
             }
         }
         all
@@ -116,7 +121,9 @@ impl Instruction {
         match self {
             Self::Lanes(_) | Self::AndNot | Self::AnyLane(_) => Effect::Compute,
             Self::Copy | Self::ScalarCopy => Effect::Copy,
-            Self::Load(_) | Self::LoadWidened(..) | Self::Broadcast(_) => Effect::Load { bytes: register_bytes },
+            Self::Load(_) | Self::LoadWidened(..) | Self::Broadcast(_) => {
+                Effect::Load { bytes: register_bytes }
+            }
             Self::Gather(_) => Effect::Gather,
             Self::Store(_) => Effect::Store { bytes: register_bytes },
             Self::ScalarAdd => Effect::Add,
@@ -151,13 +158,22 @@ impl VectorUnit {
             Isa::Portable => (super::portable::REGISTER_BYTES as u32, super::portable::REGISTERS as u32),
         };
         let rows = || INSTRUCTIONS.iter().zip((0..).map(Opcode::new));
-        let opcodes: FxHashMap<_, _> = rows().map(|((instruction, _), opcode)| (*instruction, opcode)).collect();
-        let info = |(instruction, name): &'static (Instruction, String)| {
-            OpcodeInfo { mnemonic: name, slots: 1, latency: 1, holds: None, effect: instruction.effect(register_bytes) }
+        let opcodes: FxHashMap<_, _> =
+            rows().map(|((instruction, _), opcode)| (*instruction, opcode)).collect();
+        let info = |(instruction, name): &'static (Instruction, String)| OpcodeInfo {
+            mnemonic: name,
+            slots: 1,
+            latency: 1,
+            holds: None,
+            effect: instruction.effect(register_bytes),
         };
         let limit = |size: u32| Limit { size: size.into(), noun: "registers or bytes", key: "isa" };
-        let file = |prefix, registers, unit, bytes: u32| {
-            FileInfo { prefix, registers: limit(registers), unit, bits: 8 * bytes, spill: Spill::Memory { bytes } }
+        let file = |prefix, registers, unit, bytes: u32| FileInfo {
+            prefix,
+            registers: limit(registers),
+            unit,
+            bits: 8 * bytes,
+            spill: Spill::Memory { bytes },
         };
         let tables = Tables {
             slots: vec![SlotInfo { name: "core", count: 1 }],
@@ -228,7 +244,8 @@ impl Target for VectorUnit {
     }
 
     fn print(&self, op: &Op, dests: &[String], sources: &[String], address: Option<&str>) -> String {
-        let operands = dests.iter().map(String::as_str).chain(address).chain(sources.iter().map(String::as_str));
+        let operands =
+            dests.iter().map(String::as_str).chain(address).chain(sources.iter().map(String::as_str));
         format!("{} {}", self.tables.opcodes[op.opcode].mnemonic, operands.collect::<Vec<_>>().join(", "))
     }
 }

@@ -30,10 +30,20 @@ impl Builder<'_> {
             self.nests.plane_of_values(self.grid, storage_for(info.kind, info.range), vec![None])
         };
         let planes: Vec<_> = nodes.iter().map(in_registers).collect();
-        self.nests.run_rows(self.grid, 1, planes.iter().zip(nodes).map(|(&plane, node)| Sink::store(plane, node)).collect());
-        let loaded: Vec<Val> = planes.into_iter().map(|plane| self.nests.read_cell(plane, Point::ZERO, None)).collect();
+        self.nests.run_rows(
+            self.grid,
+            1,
+            planes.iter().zip(nodes).map(|(&plane, node)| Sink::store(plane, node)).collect(),
+        );
+        let loaded: Vec<Val> =
+            planes.into_iter().map(|plane| self.nests.read_cell(plane, Point::ZERO, None)).collect();
         let occupied = loaded.get(inputs.len()).copied();
-        let mut run = Run { builder: self, values: inputs.into_iter().zip(loaded).collect(), occupied, open: Vec::new() };
+        let mut run = Run {
+            builder: self,
+            values: inputs.into_iter().zip(loaded).collect(),
+            occupied,
+            open: Vec::new(),
+        };
         run.repeat(looped);
         let values = run.values;
         for carried in &looped.carried {
@@ -101,7 +111,8 @@ impl Run<'_, '_> {
                     self.values.insert(*dest, value);
                 }
                 InstKind::If { condition, then, otherwise, results } => {
-                    let (variables, condition) = (self.variables(results.iter().copied()), self.test(*condition));
+                    let (variables, condition) =
+                        (self.variables(results.iter().copied()), self.test(*condition));
                     self.lir().begin_if(condition);
                     self.block(then, &variables);
                     self.lir().begin_else();
@@ -111,7 +122,8 @@ impl Run<'_, '_> {
                 }
                 InstKind::Loop(inner) => self.repeat(inner),
                 InstKind::Break { condition, values } => {
-                    let (variables, condition) = (self.open[self.open.len() - 1].clone(), self.test(*condition));
+                    let (variables, condition) =
+                        (self.open[self.open.len() - 1].clone(), self.test(*condition));
                     self.lir().begin_if(condition);
                     self.set(&variables, values);
                     let always = self.lir().bool(true);
@@ -132,7 +144,8 @@ impl Run<'_, '_> {
             }
             Op::Splat(source) => self.values[&source],
             Op::Index { array, index } => {
-                let (plane, last, index) = (self.builder.uniform(array), self.builder.length(array) - 1, self.values[&index]);
+                let (plane, last, index) =
+                    (self.builder.uniform(array), self.builder.length(array) - 1, self.values[&index]);
                 let element_bytes = i64::from(self.builder.nests.planes[plane].storage.bytes());
                 let lir = self.lir();
                 let raised = lir.max(index, 0);
@@ -159,7 +172,9 @@ impl Run<'_, '_> {
 
     fn variables(&mut self, values: impl Iterator<Item = Value>) -> Vec<Var> {
         let Builder { nests, module, ranges, .. } = self.builder;
-        values.map(|value| nests.lir.variable(module.values[value].ty.kind, Unit::Vector, ranges[value])).collect()
+        values
+            .map(|value| nests.lir.variable(module.values[value].ty.kind, Unit::Vector, ranges[value]))
+            .collect()
     }
 
     fn get(&mut self, variables: &[Var], values: impl Iterator<Item = Value>) {

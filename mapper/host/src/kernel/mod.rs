@@ -143,10 +143,18 @@ pub fn finish_streaming() {
 
 impl Kernel {
     #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(unused_variables))]
-    fn new(code: Code, operands: Vec<Operand>, rows: usize, unit: &VectorUnit, task: &Task) -> Result<Self, Error> {
+    fn new(
+        code: Code,
+        operands: Vec<Operand>,
+        rows: usize,
+        unit: &VectorUnit,
+        task: &Task,
+    ) -> Result<Self, Error> {
         Ok(Self {
             #[cfg(all(feature = "jit", target_arch = "x86_64"))]
-            native: (unit.isa != Isa::Portable).then(|| x86::Native::new(&code, &operands, rows, unit, task)).transpose()?,
+            native: (unit.isa != Isa::Portable)
+                .then(|| x86::Native::new(&code, &operands, rows, unit, task))
+                .transpose()?,
             operands,
             rows,
             code,

@@ -39,8 +39,8 @@ impl Instructions for VectorUnit {
             let count = || at(Select).of([B, Int(width.repeated(1)), Int(0)]);
             rule(at(Add).of([A, count()]), lanes(Sub, width), &[A, B]);
             for sign in SIGNS {
-                let [eq, ne, lt, le] =
-                    [Relation::Eq, Relation::Ne, Relation::Lt, Relation::Le].map(|relation| Compare(relation, sign));
+                let [eq, ne, lt, le] = [Relation::Eq, Relation::Ne, Relation::Lt, Relation::Le]
+                    .map(|relation| Compare(relation, sign));
                 for (comparison, opposite) in [(eq, ne), (ne, eq), (lt, le), (le, lt)] {
                     rule(not(at(comparison).of([A, B])), lanes(opposite, width), &[B, A]);
                 }
@@ -119,7 +119,9 @@ impl Packing for VectorUnit {
             (_, Reach::Indexed) => Instruction::Gather(storage),
             _ if access.stride == 0 => Instruction::Broadcast(width),
             (_, Reach::Lanes(0)) => Instruction::Load(width),
-            (_, Reach::Lanes(lanes)) => Instruction::LoadWidened(storage, Width::of_bits(8 * self.register_bytes / lanes)),
+            (_, Reach::Lanes(lanes)) => {
+                Instruction::LoadWidened(storage, Width::of_bits(8 * self.register_bytes / lanes))
+            }
         })
     }
 

@@ -62,7 +62,8 @@ impl<'a> Compiler<'a> {
         for (lanes, rows) in changes {
             let (rows, first_axis) = rows.unwrap_or((best.shape.rows, best.shape.first_axis));
             let shape = Shape { lanes: lanes.unwrap_or(best.shape.lanes), rows, first_axis };
-            let expected = best.code.steps.len() * shape.lanes as usize * rows / (best.code.lanes * best.shape.rows);
+            let expected =
+                best.code.steps.len() * shape.lanes as usize * rows / (best.code.lanes * best.shape.rows);
             if work + expected / 2 > WORK || (lanes.is_some() && best.code.spill_bytes == 0) {
                 continue;
             }
@@ -78,7 +79,8 @@ impl<'a> Compiler<'a> {
     fn draft(&self, task: &Task, shape: Shape) -> Result<Draft, Error> {
         let built = build(task, shape, self.unit, &self.passes);
         let selected = self.selector.select(self.selector.legalise(&built.function))?;
-        let code = Code::new(&allocate(selected, self.unit, self.passes)?, &built.operands, shape.lanes as usize);
+        let code =
+            Code::new(&allocate(selected, self.unit, self.passes)?, &built.operands, shape.lanes as usize);
         let body = code.steps.iter().skip_while(|step| !matches!(step, Step::BeginRow));
         let cycles_per_pixel = body.map(cycles).sum::<f64>() / (code.lanes * shape.rows) as f64;
         Ok(Draft { shape, built, code, cycles_per_pixel })
@@ -88,7 +90,11 @@ impl<'a> Compiler<'a> {
         if let Some(texts) = &mut self.texts {
             texts.nests += &built.nests;
             texts.lir += &built.function.to_string();
-            texts.mir += &self.selector.select(self.selector.legalise(&built.function))?.display(self.unit).to_string();
+            texts.mir += &self
+                .selector
+                .select(self.selector.legalise(&built.function))?
+                .display(self.unit)
+                .to_string();
         }
         let operations = code.steps.iter().skip_while(|step| !matches!(step, Step::BeginRow)).count();
         let rows = if shape.rows > 1 { format!(" of {} rows", shape.rows) } else { String::new() };

@@ -10,8 +10,19 @@ use crate::kernel::Layout;
 const MOST_REPEATED_WORK: u32 = 2;
 
 impl<'a> Planner<'a, '_> {
-    pub(super) fn branch(&mut self, condition: Value, arms: [&'a Block; 2], results: &[Value]) -> Result<(), Error> {
-        let slot = |&result: &Value| if self.facts.is_image(result) { Slot::Image(self.place_for(result)) } else { Slot::Scalar(result) };
+    pub(super) fn branch(
+        &mut self,
+        condition: Value,
+        arms: [&'a Block; 2],
+        results: &[Value],
+    ) -> Result<(), Error> {
+        let slot = |&result: &Value| {
+            if self.facts.is_image(result) {
+                Slot::Image(self.place_for(result))
+            } else {
+                Slot::Scalar(result)
+            }
+        };
         let slots: Vec<Slot> = results.iter().map(slot).collect();
         let [then, otherwise] = arms.map(|arm| {
             self.inside(None, |this| {
@@ -37,12 +48,20 @@ impl<'a> Planner<'a, '_> {
             this.block(body)?;
             this.hand_over(&currents, &body.yields)
         })?;
-        let counted = if let LoopKind::Counted { index, start, end } = *kind { Some([index, start, end]) } else { None };
+        let counted = if let LoopKind::Counted { index, start, end } = *kind {
+            Some([index, start, end])
+        } else {
+            None
+        };
         self.steps.push(Step::Loop { counted, body });
-        let results: Vec<Slot> = carried.iter().zip(&currents).map(|(carried, current)| match *current {
-            Slot::Image(image) => Slot::Image(self.temporary(self.images[image].layout)),
-            Slot::Scalar(_) => Slot::Scalar(carried.result),
-        }).collect();
+        let results: Vec<Slot> = carried
+            .iter()
+            .zip(&currents)
+            .map(|(carried, current)| match *current {
+                Slot::Image(image) => Slot::Image(self.temporary(self.images[image].layout)),
+                Slot::Scalar(_) => Slot::Scalar(carried.result),
+            })
+            .collect();
         self.steps.push(Step::Move(results.iter().copied().zip(currents).collect()));
         self.bind(carried.iter().map(|carried| carried.result), &results);
         Ok(())
@@ -67,8 +86,16 @@ impl<'a> Planner<'a, '_> {
                 _ => {}
             }
         }
-        let results: Vec<Value> = looped.carried.iter().map(|carried| carried.result).filter(|&result| self.facts.uses[result] > 0).collect();
-        self.note(self.facts.origin(results[0]), "the loop runs for a few vectors at a time, on registers".into());
+        let results: Vec<Value> = looped
+            .carried
+            .iter()
+            .map(|carried| carried.result)
+            .filter(|&result| self.facts.uses[result] > 0)
+            .collect();
+        self.note(
+            self.facts.origin(results[0]),
+            "the loop runs for a few vectors at a time, on registers".into(),
+        );
         self.store(&results)
     }
 
@@ -86,14 +113,22 @@ impl<'a> Planner<'a, '_> {
         for source in gathered.into_iter().filter(|source| inputs.contains(source)) {
             self.make_gatherable(source)?;
         }
-        let is_read_again = |value: &Value| looped.body.yields.contains(value) || looped.body.any(&|inst| inst.operands().contains(value));
+        let is_read_again = |value: &Value| {
+            looped.body.yields.contains(value) || looped.body.any(&|inst| inst.operands().contains(value))
+        };
         let work = self.work(&self.cone(&inputs));
-        inputs.retain(|value| work.get(value).is_some_and(|&work| work > MOST_REPEATED_WORK) && is_read_again(value));
+        inputs.retain(|value| {
+            work.get(value).is_some_and(|&work| work > MOST_REPEATED_WORK) && is_read_again(value)
+        });
         self.store(&inputs)
     }
 
     /// Plans steps that may not run, and forgets what they store.
-    fn inside(&mut self, carried: Option<Vec<Slot>>, plan: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<Vec<Step>, Error> {
+    fn inside(
+        &mut self,
+        carried: Option<Vec<Slot>>,
+        plan: impl FnOnce(&mut Self) -> Result<(), Error>,
+    ) -> Result<Vec<Step>, Error> {
         let (outer, stored) = (std::mem::take(&mut self.steps), self.stored.clone());
         self.open.push(carried);
         plan(self)?;
@@ -118,11 +153,14 @@ impl<'a> Planner<'a, '_> {
     }
 
     fn hand_over(&mut self, slots: &[Slot], values: &[Value]) -> Result<(), Error> {
-        let (mut moves, mut outputs, mut buffers, mut wanted) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut moves, mut outputs, mut buffers, mut wanted) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (&slot, &value) in slots.iter().zip(values) {
             match slot {
                 Slot::Scalar(_) => moves.push((slot, Slot::Scalar(value))),
-                Slot::Image(image) if self.images[image].home != Home::Temporary => outputs.push((value, image)),
+                Slot::Image(image) if self.images[image].home != Home::Temporary => {
+                    outputs.push((value, image))
+                }
                 Slot::Image(image) => {
                     buffers.push(slot);
                     wanted.push((value, self.images[image].layout));

@@ -2,7 +2,10 @@
 
 use backend::nest::{Point, Reach, storage_for};
 use cranelift_entity::SecondaryMap;
-use ir::{Block, Border, Combine, Elem, InstKind, Literal, Loop, LoopKind, Module, Op, Origin, Passes, Range, Ranges, Storage, Value};
+use ir::{
+    Block, Border, Combine, Elem, InstKind, Literal, Loop, LoopKind, Module, Op, Origin, Passes, Range,
+    Ranges, Storage, Value,
+};
 use rustc_hash::FxHashSet;
 
 use crate::kernel::Definition;
@@ -27,7 +30,9 @@ pub fn neighbours(op: &Op, ranges: &Ranges) -> Option<(Value, Border, Reach)> {
             Some((source, border, Reach::around(taps.iter().map(|tap| Point::new(tap.dx, tap.dy)))))
         }
         Op::Shift { source, dx, dy, border } => {
-            let near = |offset: Value| Some(ranges[offset].single().filter(|_| NEAR.contains(ranges[offset]))? as i32);
+            let near = |offset: Value| {
+                Some(ranges[offset].single().filter(|_| NEAR.contains(ranges[offset]))? as i32)
+            };
             Some((source, border, Reach::at(Point::new(near(dx)?, near(dy)?))))
         }
         _ => None,
@@ -61,19 +66,30 @@ pub fn loop_inputs(looped: &Loop) -> Vec<Value> {
 impl<'m> Facts<'m> {
     pub fn of(module: &'m Module, passes: &Passes) -> Self {
         let (definitions, origins, users) = Default::default();
-        let mut facts = Self { module, ranges: Ranges::of(module, passes), definitions, origins, users, uses: module.use_counts() };
+        let mut facts = Self {
+            module,
+            ranges: Ranges::of(module, passes),
+            definitions,
+            origins,
+            users,
+            uses: module.use_counts(),
+        };
         module.body.walk(&mut |inst| match &inst.kind {
             InstKind::Eval { dest, op } => {
-                (facts.definitions[*dest], facts.origins[*dest]) = (Some(Definition::Op(op)), Some(inst.origin));
+                (facts.definitions[*dest], facts.origins[*dest]) =
+                    (Some(Definition::Op(op)), Some(inst.origin));
                 op.operands().into_iter().for_each(|operand| facts.users[operand].push(*dest));
             }
             InstKind::Loop(looped) => {
                 for carried in &looped.carried {
                     facts.definitions[carried.result] = Some(Definition::Loop(looped));
-                    (facts.origins[carried.result], facts.origins[carried.current]) = (Some(inst.origin), Some(inst.origin));
+                    (facts.origins[carried.result], facts.origins[carried.current]) =
+                        (Some(inst.origin), Some(inst.origin));
                 }
             }
-            InstKind::If { results, .. } => results.iter().for_each(|&result| facts.origins[result] = Some(inst.origin)),
+            InstKind::If { results, .. } => {
+                results.iter().for_each(|&result| facts.origins[result] = Some(inst.origin))
+            }
             InstKind::Break { .. } | InstKind::Where { .. } => {}
         });
         facts
@@ -118,7 +134,8 @@ impl<'m> Facts<'m> {
 
     /// Whether a kernel can compute an operation's image wherever it is needed.
     pub fn is_fusable(&self, dest: Value, op: &Op) -> bool {
-        let is_local = matches!(op, Op::Elem(..) | Op::Splat(_) | Op::Index { .. } | Op::At { .. } | Op::Coordinate(_));
+        let is_local =
+            matches!(op, Op::Elem(..) | Op::Splat(_) | Op::Index { .. } | Op::At { .. } | Op::Coordinate(_));
         self.is_image(dest) && (is_local || neighbours(op, &self.ranges).is_some())
     }
 
@@ -146,7 +163,8 @@ impl<'m> Facts<'m> {
 
     /// Whether no pixel of a loop depends on another, and nothing but images comes out of it.
     pub fn is_pointwise(&self, looped: &Loop) -> bool {
-        let used = || looped.carried.iter().map(|carried| carried.result).filter(|&result| self.uses[result] > 0);
+        let used =
+            || looped.carried.iter().map(|carried| carried.result).filter(|&result| self.uses[result] > 0);
         used().next().is_some() && used().all(|result| self.is_image(result)) && self.stays_in_lanes(looped)
     }
 
@@ -154,7 +172,8 @@ impl<'m> Facts<'m> {
         // Only its mask, or a scalar, could tell how long the other pixels of a per-pixel loop went on.
         let is_private = |carried: &ir::Carried| match looped.kind {
             LoopKind::PerPixel { active } => {
-                self.is_image(carried.current) && (carried.current != active || self.uses[carried.result] == 0)
+                self.is_image(carried.current)
+                    && (carried.current != active || self.uses[carried.result] == 0)
             }
             _ => !self.is_table(carried.current),
         };

@@ -16,6 +16,8 @@ mod release;
 mod stages;
 mod steps;
 
+use std::cell::RefCell;
+
 use backend::Note;
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use ir::{Axis, Block, Border, Combine, Elem, InstKind, Op, Origin, Passes, Value};
@@ -43,7 +45,7 @@ struct Waiting {
 
 struct Planner<'a, 'c> {
     facts: &'a Facts<'a>,
-    compiler: &'a mut Compiler<'c>,
+    compiler: RefCell<&'a mut Compiler<'c>>,
     passes: Passes,
     steps: Vec<Step>,
     images: PrimaryMap<Image, ImageInfo>,
@@ -63,11 +65,29 @@ struct Planner<'a, 'c> {
 }
 
 pub fn plan(facts: &Facts, compiler: &mut Compiler, passes: Passes) -> Result<Plan, Error> {
-    let (steps, images, stored, waiting, homes, filled, open, demands, computed, deferred_scans) = Default::default();
-    let mut planner = Planner { facts, compiler, passes, steps, images, stored, waiting, homes, filled, open, demands, computed, deferred_scans };
+    let (steps, images, stored, waiting, homes, filled, open, demands, computed, deferred_scans) =
+        Default::default();
+    let mut planner = Planner {
+        facts,
+        compiler: RefCell::new(compiler),
+        passes,
+        steps,
+        images,
+        stored,
+        waiting,
+        homes,
+        filled,
+        open,
+        demands,
+        computed,
+        deferred_scans,
+    };
     let module = facts.module;
-    module.body.walk(&mut |inst| planner.demanded_by(&inst.kind).into_iter().for_each(|value| planner.demands[value] += 1));
-    let (mut yields, mut results, mut scalar_outputs) = (module.body.yields.iter().copied(), Vec::new(), Vec::new());
+    module.body.walk(&mut |inst| {
+        planner.demanded_by(&inst.kind).into_iter().for_each(|value| planner.demands[value] += 1)
+    });
+    let (mut yields, mut results, mut scalar_outputs) =
+        (module.body.yields.iter().copied(), Vec::new(), Vec::new());
     for (position, port) in module.outputs.iter().enumerate() {
         let channels = if port.ty.is_image() { port.ty.elements() } else { 0 };
         scalar_outputs.extend(yields.by_ref().take((channels == 0).into()).map(|value| (position, value)));
@@ -92,7 +112,11 @@ impl<'a> Planner<'a, '_> {
     /// What an instruction needs all of. One pixel of an image can be computed without the others.
     fn demanded_by(&self, inst: &InstKind) -> Vec<Value> {
         match inst {
-            InstKind::Eval { dest, op } if self.facts.is_fusable(*dest, op) || matches!(op, Op::At { .. }) => Vec::new(),
+            InstKind::Eval { dest, op }
+                if self.facts.is_fusable(*dest, op) || matches!(op, Op::At { .. }) =>
+            {
+                Vec::new()
+            }
             other => other.operands().into_vec(),
         }
     }
@@ -102,7 +126,9 @@ impl<'a> Planner<'a, '_> {
             self.demanded_by(&inst.kind).into_iter().for_each(|value| self.demands[value] -= 1);
             match &inst.kind {
                 InstKind::Eval { dest, op } => self.eval(*dest, op)?,
-                InstKind::If { condition, then, otherwise, results } => self.branch(*condition, [then, otherwise], results)?,
+                InstKind::If { condition, then, otherwise, results } => {
+                    self.branch(*condition, [then, otherwise], results)?
+                }
                 InstKind::Loop(looped) => self.repeat(looped)?,
                 InstKind::Break { condition, values } => self.leave(*condition, values)?,
                 InstKind::Where { .. } => unreachable!("legalisation flattens masks"),
@@ -118,20 +144,33 @@ impl<'a> Planner<'a, '_> {
             _ if self.computed.contains(dest) => Ok(()),
             Op::Input { index, element } if facts.is_image(dest) => {
                 let port = &facts.module.inputs[index];
-                let layout = Layout { storage: port.storage, channel: element.unwrap_or(0) as usize, channels: port.ty.elements() };
+                let layout = Layout {
+                    storage: port.storage,
+                    channel: element.unwrap_or(0) as usize,
+                    channels: port.ty.elements(),
+                };
                 self.stored.insert(dest, self.images.push(ImageInfo { layout, home: Home::Input(index) }));
                 Ok(())
             }
-            Op::Reduce { combine, source } if facts.is_image(source) => self.whole(dest, Routine::Reduce(combine), &[source]),
-            Op::Scan { combine, source, axis, backward } if facts.is_image(source) => self.scan(dest, combine, source, axis, backward),
+            Op::Reduce { combine, source } if facts.is_image(source) => {
+                self.whole(dest, Routine::Reduce(combine), &[source])
+            }
+            Op::Scan { combine, source, axis, backward } if facts.is_image(source) => {
+                self.scan(dest, combine, source, axis, backward)
+            }
             Op::Histogram { source, bins, weight } => {
-                let routine = Routine::Histogram { bins: bins as usize, storage: facts.storage(dest, Border::Nearest) };
+                let routine =
+                    Routine::Histogram { bins: bins as usize, storage: facts.storage(dest, Border::Nearest) };
                 self.whole(dest, routine, &[source].into_iter().chain(weight).collect::<Vec<_>>())
             }
-            Op::Grow { seed, allowed, diagonal } => self.whole(dest, Routine::Grow { diagonal }, &[seed, allowed]),
+            Op::Grow { seed, allowed, diagonal } => {
+                self.whole(dest, Routine::Grow { diagonal }, &[seed, allowed])
+            }
             Op::Label { mask, diagonal } => self.whole(dest, Routine::Label { diagonal }, &[mask]),
             Op::At { source, x, y } => self.whole(dest, Routine::Pixel { x, y }, &[source]),
-            Op::Shift { source, dx, dy, border } => self.whole(dest, Routine::Shift { dx, dy, border }, &[source]),
+            Op::Shift { source, dx, dy, border } => {
+                self.whole(dest, Routine::Shift { dx, dy, border }, &[source])
+            }
             _ => {
                 self.steps.push(Step::Scalar { dest, op: op.clone(), consumes: false });
                 Ok(())
@@ -153,7 +192,8 @@ impl<'a> Planner<'a, '_> {
             }
         }
         let mut waiting = Waiting::default();
-        for source in self.facts.sources(dest).into_iter().filter(|source| !self.stored.contains_key(source)) {
+        for source in self.facts.sources(dest).into_iter().filter(|source| !self.stored.contains_key(source))
+        {
             let Waiting { chain, lead } = self.waiting[source];
             waiting = Waiting { chain: waiting.chain.max(chain + 1), lead: waiting.lead.max(lead + rows) };
         }
@@ -167,7 +207,8 @@ impl<'a> Planner<'a, '_> {
     /// A gather reads whole words at offsets of 31 bits, so its source needs a buffer with room after it.
     fn make_gatherable(&mut self, source: Value) -> Result<(), Error> {
         let storage = self.facts.storage(source, Border::Nearest);
-        let bytes = self.facts.module.size.map(u64::from).into_iter().product::<u64>() * u64::from(storage.bytes());
+        let bytes =
+            self.facts.module.size.map(u64::from).into_iter().product::<u64>() * u64::from(storage.bytes());
         if bytes > 1 << 31 {
             return Err(Error::GatherTooBig { bytes });
         }
@@ -176,13 +217,19 @@ impl<'a> Planner<'a, '_> {
         Ok(())
     }
 
-    fn scan(&mut self, dest: Value, combine: Combine, source: Value, axis: Axis, backward: bool) -> Result<(), Error> {
+    fn scan(
+        &mut self,
+        dest: Value,
+        combine: Combine,
+        source: Value,
+        axis: Axis,
+        backward: bool,
+    ) -> Result<(), Error> {
         let earlier = self.deferred_scans.remove(&source);
         let (mut scan, source) = earlier.unwrap_or((Scan { combine, x: None, y: None }, source));
-        *(if axis == Axis::X { &mut scan.x } else { &mut scan.y }) = Some(if backward { Way::Backward } else { Way::Forward });
-        let goes_across = |&user: &Value| {
-            matches!(self.facts.op(user), Some(&Op::Scan { combine: next, axis: along, .. }) if next == combine && along != axis)
-        };
+        *(if axis == Axis::X { &mut scan.x } else { &mut scan.y }) =
+            Some(if backward { Way::Backward } else { Way::Forward });
+        let goes_across = |&user: &Value| matches!(self.facts.op(user), Some(&Op::Scan { combine: next, axis: along, .. }) if next == combine && along != axis);
         let is_private = self.facts.uses[dest] == 1 && self.passes.enabled(ir::Pass::Fuse);
         if earlier.is_none() && is_private && self.facts.users[dest].iter().any(goes_across) {
             self.deferred_scans.insert(dest, (scan, source));
@@ -195,8 +242,13 @@ impl<'a> Planner<'a, '_> {
         let layout = Layout::planar(self.facts.storage(dest, Border::Nearest));
         let (source, image) = match routine {
             Routine::Shift { .. } => {
-                let source = self.stored.get(&operands[0]).copied().filter(|&image| self.images[image].layout == layout);
-                let source = source.map_or_else(|| self.in_temporaries(&[(operands[0], layout)]), |image| Ok(vec![image]))?;
+                let source = self
+                    .stored
+                    .get(&operands[0])
+                    .copied()
+                    .filter(|&image| self.images[image].layout == layout);
+                let source = source
+                    .map_or_else(|| self.in_temporaries(&[(operands[0], layout)]), |image| Ok(vec![image]))?;
                 (Source::Stored(source), Some(self.temporary(layout)))
             }
             _ => {
@@ -208,7 +260,11 @@ impl<'a> Planner<'a, '_> {
         let scalar = if image.is_some() { self.by_product(dest, routine) } else { Some(dest) };
         self.computed.extend(scalar);
         let origin = self.facts.origin(dest);
-        let fused = if matches!(source, Source::Computed(_)) { ", on strips that are computed as it asks for them" } else { "" };
+        let fused = if matches!(source, Source::Computed(_)) {
+            ", on strips that are computed as it asks for them"
+        } else {
+            ""
+        };
         self.note(origin, format!("{}{fused}", routine.description()));
         self.steps.push(Step::Whole { routine, source, scalar, image, origin });
         Ok(())
@@ -221,8 +277,14 @@ impl<'a> Planner<'a, '_> {
         };
         match routine {
             _ if !self.passes.enabled(ir::Pass::Fuse) => None,
-            Routine::Grow { .. } => user(user(result, |op| matches!(op, Op::Elem(Elem::BoolToInt, _)))?, |op| matches!(op, Op::Reduce { combine: Combine::Sum, .. })),
-            Routine::Label { .. } => user(result, |op| matches!(op, Op::Reduce { combine: Combine::Max, .. })),
+            Routine::Grow { .. } => {
+                user(user(result, |op| matches!(op, Op::Elem(Elem::BoolToInt, _)))?, |op| {
+                    matches!(op, Op::Reduce { combine: Combine::Sum, .. })
+                })
+            }
+            Routine::Label { .. } => {
+                user(result, |op| matches!(op, Op::Reduce { combine: Combine::Max, .. }))
+            }
             _ => None,
         }
     }
@@ -237,13 +299,15 @@ impl<'a> Planner<'a, '_> {
 
     /// The image that a value is about to be written to: its output if it can be, so that no copy is needed.
     fn place_for(&mut self, value: Value) -> Image {
-        let image = self.home(value).unwrap_or_else(|| self.temporary(Layout::planar(self.facts.storage(value, Border::Nearest))));
+        let image = self
+            .home(value)
+            .unwrap_or_else(|| self.temporary(Layout::planar(self.facts.storage(value, Border::Nearest))));
         self.filled.insert(image);
         image
     }
 
     fn note(&mut self, origin: Origin, text: String) {
-        self.compiler.notes.push(Note { origin, text });
+        self.compiler.get_mut().notes.push(Note { origin, text });
     }
 }
 

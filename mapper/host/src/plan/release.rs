@@ -14,7 +14,12 @@ pub fn release_dead(steps: &mut Vec<Step>, live: &mut Live, at_break: &Live) {
         let (mut read, mut written) = (Vec::new(), Vec::new());
         mentions(&step, &mut read, &mut written);
         let mut seen = Live::default();
-        let dead: Vec<Slot> = read.iter().chain(&written).copied().filter(|slot| !live.contains(slot) && seen.insert(*slot)).collect();
+        let dead: Vec<Slot> = read
+            .iter()
+            .chain(&written)
+            .copied()
+            .filter(|slot| !live.contains(slot) && seen.insert(*slot))
+            .collect();
         match &mut step {
             Step::If { condition, then, otherwise } => {
                 let mut other = live.clone();
@@ -31,7 +36,8 @@ pub fn release_dead(steps: &mut Vec<Step>, live: &mut Live, at_break: &Live) {
             Step::Break => live.clone_from(at_break),
             other => {
                 if let Step::Scalar { op, consumes, .. } = other {
-                    *consumes = op.operands().first().is_some_and(|&first| dead.contains(&Slot::Scalar(first)));
+                    *consumes =
+                        op.operands().first().is_some_and(|&first| dead.contains(&Slot::Scalar(first)));
                 }
                 written.iter().for_each(|slot| _ = live.remove(slot));
                 live.extend(read);

@@ -62,12 +62,14 @@ impl Planner<'_, '_> {
         for value in self.worth_storing(&values, &values) {
             stores.push((value, self.place_for(value)));
         }
-        let targets: Vec<_> = stores.iter().map(|&(value, image)| (value, self.images[image].layout)).collect();
+        let targets: Vec<_> =
+            stores.iter().map(|&(value, image)| (value, self.images[image].layout)).collect();
         let pixel_bytes: usize = targets.iter().map(|(_, layout)| layout.element_bytes()).sum();
         let bytes = self.facts.module.size.map(u64::from).into_iter().product::<u64>() * pixel_bytes as u64;
         let pass = self.pass(&targets, bytes > STREAMED_BYTES)?;
         self.steps.push(Step::Pass { pass, targets: stores.iter().map(|&(_, image)| image).collect() });
-        for (value, image) in stores.into_iter().filter(|&(_, image)| self.images[image].layout.channels == 1) {
+        for (value, image) in stores.into_iter().filter(|&(_, image)| self.images[image].layout.channels == 1)
+        {
             self.stored.entry(value).or_insert(image);
         }
         Ok(())
@@ -80,7 +82,8 @@ impl Planner<'_, '_> {
         } else if all {
             self.store(&self.worth_storing(operands, &[]))?;
         }
-        let planar = |value| self.stored.get(value).copied().filter(|&image| self.images[image].layout.channels == 1);
+        let planar =
+            |value| self.stored.get(value).copied().filter(|&image| self.images[image].layout.channels == 1);
         if let Some(images) = operands.iter().map(planar).collect() {
             return Ok(Source::Stored(images));
         }
@@ -110,7 +113,8 @@ impl Planner<'_, '_> {
     pub(super) fn work(&self, cone: &[Value]) -> FxHashMap<Value, u32> {
         let mut work = FxHashMap::default();
         for &value in cone {
-            let sources = self.facts.sources(value).into_iter().filter_map(|source| work.get(&source).copied());
+            let sources =
+                self.facts.sources(value).into_iter().filter_map(|source| work.get(&source).copied());
             work.insert(value, sources.fold(self.facts.work(value), u32::saturating_add));
         }
         work
@@ -123,7 +127,11 @@ impl Planner<'_, '_> {
         for &value in cone.iter().rev().filter(|value| !stored.contains(value)) {
             let reads_later = |user: &Value| match work.contains_key(user) {
                 true => left_for_later.contains(user),
-                false => self.facts.is_image(*user) && !self.computed.contains(*user) && !self.stored.contains_key(user),
+                false => {
+                    self.facts.is_image(*user)
+                        && !self.computed.contains(*user)
+                        && !self.stored.contains_key(user)
+                }
             };
             if self.demands[value] > 0 || self.facts.users[value].iter().any(reads_later) {
                 match work[&value] > WORTH_AN_IMAGE || self.home(value).is_some() {
@@ -143,25 +151,53 @@ impl Planner<'_, '_> {
         let mut stages = Vec::new();
         for stage in 0..=last {
             let find = |value: Value, border: Option<Border>| {
-                let is_it = |line: &Buffered| line.value == value && line.stage < stage && border.is_none_or(|border| border == line.border);
-                let line = buffered.iter().position(is_it).map(|line| (Rows::Line(line), layout(&buffered[line]), buffered[line].border));
+                let is_it = |line: &Buffered| {
+                    line.value == value
+                        && line.stage < stage
+                        && border.is_none_or(|border| border == line.border)
+                };
+                let line = buffered
+                    .iter()
+                    .position(is_it)
+                    .map(|line| (Rows::Line(line), layout(&buffered[line]), buffered[line].border));
                 let border = border.or(borders.get(&value).copied()).unwrap_or(Border::Nearest);
-                let image = self.stored.get(&value).map(|&image| (Rows::Image(image), self.images[image].layout, border));
+                let image = self
+                    .stored
+                    .get(&value)
+                    .map(|&image| (Rows::Image(image), self.images[image].layout, border));
                 if image.is_some() && self.holds(value, border) { image } else { line.or(image) }
             };
             let lines = buffered.iter().enumerate().filter(|(_, line)| line.stage == stage);
-            let mut stores: Vec<_> = lines.map(|(position, line)| (line.value, Rows::Line(position), layout(line))).collect();
+            let mut stores: Vec<_> =
+                lines.map(|(position, line)| (line.value, Rows::Line(position), layout(line))).collect();
             let results = targets.iter().enumerate().filter(|_| stage == last);
-            stores.extend(results.map(|(position, &(value, layout))| (value, Rows::Target(position), layout)));
-            let has_loop = stores.iter().any(|&(value, ..)| !self.stored.contains_key(&value) && matches!(self.facts.definition(value), Definition::Loop(_)));
-            let task = Task { facts: self.facts, stores, find: &find, streams: streams && stage == last, has_loop };
-            stages.push(Stage { kernel: self.compiler.compile(&task)?, lead: 0 });
+            stores
+                .extend(results.map(|(position, &(value, layout))| (value, Rows::Target(position), layout)));
+            let has_loop = stores.iter().any(|&(value, ..)| {
+                !self.stored.contains_key(&value)
+                    && matches!(self.facts.definition(value), Definition::Loop(_))
+            });
+            let task =
+                Task { facts: self.facts, stores, find: &find, streams: streams && stage == last, has_loop };
+            stages.push(Stage { kernel: self.compiler.borrow_mut().compile(&task)?, lead: 0 });
         }
-        let lines = buffered.iter().map(|line| Line { storage: layout(line).storage, border: line.border, rows: 0, margin: 0 });
-        let mut pass = Pass { stages, lines: lines.collect(), targets: targets.iter().map(|&(_, layout)| layout).collect() };
+        let lines = buffered.iter().map(|line| Line {
+            storage: layout(line).storage,
+            border: line.border,
+            rows: 0,
+            margin: 0,
+        });
+        let mut pass = Pass {
+            stages,
+            lines: lines.collect(),
+            targets: targets.iter().map(|&(_, layout)| layout).collect(),
+        };
         measure(&mut pass, &buffered);
         for (line, buffered) in pass.lines.iter().zip(buffered) {
-            self.note(self.facts.origin(buffered.value), format!("a rolling buffer of {} rows of {}", line.rows, line.storage));
+            self.note(
+                self.facts.origin(buffered.value),
+                format!("a rolling buffer of {} rows of {}", line.rows, line.storage),
+            );
         }
         self.computed.extend(cone);
         Ok(pass)
@@ -170,18 +206,28 @@ impl Planner<'_, '_> {
     /// Whether a value is stored in a type that holds the constant of a border too.
     fn holds(&self, value: Value, border: Border) -> bool {
         let Some(&image) = self.stored.get(&value) else { return false };
-        border.constant().is_none_or(|fill| Range::of(self.images[image].layout.storage).contains(self.facts.ranges[fill]))
+        border
+            .constant()
+            .is_none_or(|fill| Range::of(self.images[image].layout.storage).contains(self.facts.ranges[fill]))
     }
 
     /// The line buffers of a pass, a border under which it reads each stored image, and its last stage.
-    fn line_buffers(&self, cone: &[Value], targets: &[Value]) -> (Vec<Buffered>, FxHashMap<Value, Border>, usize) {
-        let (mut lines, mut borders, mut earliest) = (Vec::<Buffered>::new(), FxHashMap::default(), FxHashMap::default());
+    fn line_buffers(
+        &self,
+        cone: &[Value],
+        targets: &[Value],
+    ) -> (Vec<Buffered>, FxHashMap<Value, Border>, usize) {
+        let (mut lines, mut borders, mut earliest) =
+            (Vec::<Buffered>::new(), FxHashMap::default(), FxHashMap::default());
         let around = |value: Value| neighbours(self.facts.op(value)?, &self.facts.ranges);
         for &value in cone {
-            let sources = self.facts.sources(value).into_iter().filter_map(|source| earliest.get(&source).copied());
+            let sources =
+                self.facts.sources(value).into_iter().filter_map(|source| earliest.get(&source).copied());
             let mut stage: usize = sources.max().unwrap_or(0);
             match around(value) {
-                Some((source, border, _)) if self.holds(source, border) => _ = borders.entry(source).or_insert(border),
+                Some((source, border, _)) if self.holds(source, border) => {
+                    _ = borders.entry(source).or_insert(border)
+                }
                 Some((source, border, _)) => {
                     if lines.iter().all(|line| (line.value, line.border) != (source, border)) {
                         lines.push(Buffered { value: source, border, stage });
@@ -195,7 +241,8 @@ impl Planner<'_, '_> {
         let last = earliest.values().copied().max().unwrap_or(0);
 
         // The first and the last stage that would compute each value.
-        let mut needed: FxHashMap<Value, [usize; 2]> = targets.iter().map(|&value| (value, [last; 2])).collect();
+        let mut needed: FxHashMap<Value, [usize; 2]> =
+            targets.iter().map(|&value| (value, [last; 2])).collect();
         let work = self.work(cone);
         for &value in cone.iter().rev() {
             let [first, last] = match (lines.iter().find(|line| line.value == value), needed.get(&value)) {
@@ -225,7 +272,8 @@ fn measure(pass: &mut Pass, buffered: &[Buffered]) {
         pass.stages[stage].lead = lead;
         for operand in pass.stages[stage].kernel.operands.iter().filter(|operand| !operand.is_written) {
             if let Rows::Line(line) = operand.rows {
-                let [margin, rows] = [operand.reach.x, operand.reach.y].map(|span| span.high.max(-span.low) as usize);
+                let [margin, rows] =
+                    [operand.reach.x, operand.reach.y].map(|span| span.high.max(-span.low) as usize);
                 pass.lines[line].margin = pass.lines[line].margin.max(margin);
                 reads.push((line, lead, rows));
             }
@@ -233,7 +281,10 @@ fn measure(pass: &mut Pass, buffered: &[Buffered]) {
     }
     let step = pass.step();
     for (position, line) in pass.lines.iter_mut().enumerate() {
-        let behind = reads.iter().filter(|read| read.0 == position).map(|&(_, lead, rows)| pass.stages[buffered[position].stage].lead + rows - lead);
+        let behind = reads
+            .iter()
+            .filter(|read| read.0 == position)
+            .map(|&(_, lead, rows)| pass.stages[buffered[position].stage].lead + rows - lead);
         line.rows = step + behind.max().unwrap_or(0);
     }
 }

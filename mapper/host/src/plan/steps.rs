@@ -42,14 +42,34 @@ pub enum Slot {
 
 pub enum Step {
     /// If it `consumes` its first operand, nothing reads that afterwards.
-    Scalar { dest: Value, op: Op, consumes: bool },
-    Pass { pass: Pass, targets: Vec<Image> },
-    Whole { routine: Routine, source: Source, scalar: Option<Value>, image: Option<Image>, origin: Origin },
+    Scalar {
+        dest: Value,
+        op: Op,
+        consumes: bool,
+    },
+    Pass {
+        pass: Pass,
+        targets: Vec<Image>,
+    },
+    Whole {
+        routine: Routine,
+        source: Source,
+        scalar: Option<Value>,
+        image: Option<Image>,
+        origin: Origin,
+    },
     /// Each first slot takes what its second one held before any of them changed.
     Move(Vec<(Slot, Slot)>),
-    If { condition: Value, then: Vec<Step>, otherwise: Vec<Step> },
+    If {
+        condition: Value,
+        then: Vec<Step>,
+        otherwise: Vec<Step>,
+    },
     /// A counted loop has its index, its start and its end.
-    Loop { counted: Option<[Value; 3]>, body: Vec<Step> },
+    Loop {
+        counted: Option<[Value; 3]>,
+        body: Vec<Step>,
+    },
     Break,
     Release(Vec<Slot>),
 }

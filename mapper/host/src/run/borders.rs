@@ -42,7 +42,10 @@ pub struct Margins {
 impl Margins {
     pub fn new(border: Border, span: Span, width: usize, fill: Vec<u8>) -> Self {
         let outside = (span.low..0).chain(width as i32..width as i32 + span.high);
-        Self { columns: outside.map(|column| (column as isize, source(border, column, width))).collect(), fill }
+        Self {
+            columns: outside.map(|column| (column as isize, source(border, column, width))).collect(),
+            fill,
+        }
     }
 
     /// Writes those within `columns` into the row whose column 0 is at `to`.

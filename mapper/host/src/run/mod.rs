@@ -41,8 +41,22 @@ enum Flow {
     Break,
 }
 
-pub fn run(program: &Program, inputs: &[Input], params: &[Option<Input>], outputs: &[Output], stop: &AtomicBool) -> Result<(), Error> {
-    let mut run = Run { program, inputs, params, outputs, stop, scalars: SecondaryMap::new(), buffers: SecondaryMap::new() };
+pub fn run(
+    program: &Program,
+    inputs: &[Input],
+    params: &[Option<Input>],
+    outputs: &[Output],
+    stop: &AtomicBool,
+) -> Result<(), Error> {
+    let mut run = Run {
+        program,
+        inputs,
+        params,
+        outputs,
+        stop,
+        scalars: SecondaryMap::new(),
+        buffers: SecondaryMap::new(),
+    };
     run.steps(&program.plan.steps)?;
     for &(position, value) in &program.plan.scalar_outputs {
         outputs[position].fill(run.cells(value));
@@ -55,20 +69,29 @@ impl<'a> Run<'a> {
         for step in steps {
             self.check_time()?;
             match step {
-                Step::Scalar { dest, op, consumes } => self.scalars[*dest] = Some(self.scalar(*dest, op, *consumes)),
+                Step::Scalar { dest, op, consumes } => {
+                    self.scalars[*dest] = Some(self.scalar(*dest, op, *consumes))
+                }
                 Step::Pass { pass, targets } => {
-                    let targets: Vec<View> = targets.iter().map(|&image| self.allocate(image)).collect::<Result<_, _>>()?;
+                    let targets: Vec<View> =
+                        targets.iter().map(|&image| self.allocate(image)).collect::<Result<_, _>>()?;
                     Bound::new(self, pass).run(&targets)?;
                 }
-                Step::Whole { routine, source, scalar, image, .. } => self.whole(*routine, source, *scalar, *image)?,
+                Step::Whole { routine, source, scalar, image, .. } => {
+                    self.whole(*routine, source, *scalar, *image)?
+                }
                 Step::Move(moves) => self.hand_over(moves),
                 Step::If { condition, then, otherwise } => {
-                    if let Flow::Break = self.steps(if self.integer(*condition) != 0 { then } else { otherwise })? {
+                    if let Flow::Break =
+                        self.steps(if self.integer(*condition) != 0 { then } else { otherwise })?
+                    {
                         return Ok(Flow::Break);
                     }
                 }
                 Step::Loop { counted, body } => {
-                    for trip in counted.map_or(0..i64::MAX, |[_, start, end]| self.integer(start)..self.integer(end)) {
+                    for trip in
+                        counted.map_or(0..i64::MAX, |[_, start, end]| self.integer(start)..self.integer(end))
+                    {
                         if let Some([index, ..]) = *counted {
                             self.scalars[index] = Some(Literal::Int(trip).into());
                         }
@@ -113,7 +136,8 @@ impl<'a> Run<'a> {
         let (info, [width, height]) = (self.program.plan.images[image], self.size());
         if info.home == Home::Temporary {
             self.buffers[image] = None;
-            self.buffers[image] = Some(Rc::new(self.program.pool.take(width * height * info.layout.pixel_bytes())?));
+            self.buffers[image] =
+                Some(Rc::new(self.program.pool.take(width * height * info.layout.pixel_bytes())?));
         }
         Ok(self.view(image))
     }
@@ -123,7 +147,9 @@ impl<'a> Run<'a> {
         let start = match info.home {
             Home::Input(position) => self.inputs[position].bytes.as_ptr().cast_mut(),
             Home::Output(position) => self.outputs[position].start,
-            Home::Temporary => self.buffers[image].as_ref().expect("an image is written before it is read").start(),
+            Home::Temporary => {
+                self.buffers[image].as_ref().expect("an image is written before it is read").start()
+            }
         };
         View { start, pitch: self.size()[0] * info.layout.pixel_bytes() }
     }

@@ -9,11 +9,11 @@ use ir::Border;
 
 use super::Run;
 use super::borders::Margins;
+use crate::Error;
 use crate::data::encode;
 use crate::kernel::{Layout, Operand, Rows};
 use crate::memory::Pool;
 use crate::plan::{Pass, TABLE_PADDING};
-use crate::Error;
 
 /// A smaller image is done before another thread would be awake.
 const SHARED_PIXELS: usize = 1 << 15;
@@ -74,9 +74,19 @@ pub struct Bound<'a> {
 impl<'a> Bound<'a> {
     pub fn new(run: &Run<'a>, pass: &'a Pass) -> Self {
         let kernels = || pass.stages.iter().map(|stage| &stage.kernel);
-        let scratch_bytes = kernels().map(|kernel| kernel.scratch_bytes()).max().unwrap_or(0).next_multiple_of(64);
+        let scratch_bytes =
+            kernels().map(|kernel| kernel.scratch_bytes()).max().unwrap_or(0).next_multiple_of(64);
         let (bindings, rings, uniforms) = Default::default();
-        let mut bound = Self { pass, size: run.size(), bindings, rings, scratch_bytes, pool: &run.program.pool, stop: run.stop, uniforms };
+        let mut bound = Self {
+            pass,
+            size: run.size(),
+            bindings,
+            rings,
+            scratch_bytes,
+            pool: &run.program.pool,
+            stop: run.stop,
+            uniforms,
+        };
         let lanes = kernels().map(|kernel| kernel.lanes()).max().unwrap_or(0);
         for line in &pass.lines {
             let (layout, margin) = (Layout::planar(line.storage), line.margin as i32);
@@ -85,7 +95,11 @@ impl<'a> Bound<'a> {
             bound.rings.push(Ring { offset, pitch, margins });
         }
         for kernel in kernels() {
-            let bindings = kernel.operands.iter().map(|operand| bound.bind(run, operand, kernel.rows, kernel.lanes())).collect();
+            let bindings = kernel
+                .operands
+                .iter()
+                .map(|operand| bound.bind(run, operand, kernel.rows, kernel.lanes()))
+                .collect();
             bound.bindings.push(bindings);
         }
         bound
@@ -95,7 +109,9 @@ impl<'a> Bound<'a> {
         let Operand { layout, reach, border, .. } = *operand;
         let view = match operand.rows {
             Rows::Image(image) | Rows::Whole(image) => run.view(image),
-            Rows::X | Rows::Y => View { start: run.program.ramp.as_ptr().cast_mut().cast(), pitch: size_of::<u16>() },
+            Rows::X | Rows::Y => {
+                View { start: run.program.ramp.as_ptr().cast_mut().cast(), pitch: size_of::<u16>() }
+            }
             Rows::Uniform(value) => {
                 // A gather reads a whole word for the last element too.
                 let bytes = (run.cells(value).len() * layout.element_bytes()).next_multiple_of(TABLE_PADDING);
@@ -107,14 +123,24 @@ impl<'a> Bound<'a> {
             }
             Rows::Line(_) | Rows::Target(_) => View { start: std::ptr::null_mut(), pitch: 0 },
         };
-        let has_spare_row = border.constant().is_some() || matches!(operand.rows, Rows::Target(_)) && rows > 1;
-        let spare_row = if has_spare_row { self.reserve_rows(1, layout, reach.x.growth() as usize + lanes).0 } else { 0 };
+        let has_spare_row =
+            border.constant().is_some() || matches!(operand.rows, Rows::Target(_)) && rows > 1;
+        let spare_row =
+            if has_spare_row { self.reserve_rows(1, layout, reach.x.growth() as usize + lanes).0 } else { 0 };
         let (staging, mut staging_pitch) = (self.scratch_bytes, 0);
         if matches!(operand.rows, Rows::Image(_) | Rows::Target(_)) {
-            staging_pitch = ((super::strip::longest_staged(lanes) + reach.x.growth() as usize) * layout.pixel_bytes()).next_multiple_of(64);
+            staging_pitch = ((super::strip::longest_staged(lanes) + reach.x.growth() as usize)
+                * layout.pixel_bytes())
+            .next_multiple_of(64);
             self.scratch_bytes += staging_pitch * operand.pointers(rows).len();
         }
-        Binding { view, margins: self.margins(run, layout, border, reach.x), spare_row, staging, staging_pitch }
+        Binding {
+            view,
+            margins: self.margins(run, layout, border, reach.x),
+            spare_row,
+            staging,
+            staging_pitch,
+        }
     }
 
     /// The offset of column 0 of some rows with room on both sides, and their pitch. A strip may move them on by
@@ -144,13 +170,19 @@ impl<'a> Bound<'a> {
 }
 
 /// Runs `work` on strips of rows. The calling thread takes its share, and `rayon`'s threads the rest.
-pub fn for_each_strip([width, height]: [usize; 2], least_rows: usize, work: impl Fn(Range<usize>) -> Result<(), Error> + Sync) -> Result<(), Error> {
+pub fn for_each_strip(
+    [width, height]: [usize; 2],
+    least_rows: usize,
+    work: impl Fn(Range<usize>) -> Result<(), Error> + Sync,
+) -> Result<(), Error> {
     let threads = if width * height < SHARED_PIXELS { 1 } else { rayon::current_num_threads().min(height) };
-    let turns = if threads == 1 { 1 } else { (height / (threads * least_rows)).clamp(1, STRIPS_FOR_A_THREAD) };
+    let turns =
+        if threads == 1 { 1 } else { (height / (threads * least_rows)).clamp(1, STRIPS_FOR_A_THREAD) };
     let rows = height.div_ceil(threads * turns).next_multiple_of(4);
     let (next, failure) = (AtomicUsize::new(0), OnceLock::new());
     let take_turns = || {
-        let tops = std::iter::repeat_with(|| next.fetch_add(rows, Ordering::Relaxed)).take_while(|&top| top < height);
+        let tops = std::iter::repeat_with(|| next.fetch_add(rows, Ordering::Relaxed))
+            .take_while(|&top| top < height);
         let failed = tops.map(|top| work(top..height.min(top + rows))).find_map(Result::err);
         failed.into_iter().for_each(|error| _ = failure.set(error));
     };

@@ -46,12 +46,31 @@ impl Bound<'_> {
     /// Writes some rows of the targets.
     pub fn strip(&self, rows: Range<usize>, targets: &[View]) -> Result<(), Error> {
         let (scratch, stages) = (self.pool.take(self.scratch_bytes)?, &self.pass.stages);
-        let pointers = vec![std::ptr::null_mut(); stages.iter().map(|stage| stage.kernel.pointer_count()).max().unwrap_or(0)];
-        let mut strip = Strip { bound: self, targets, rows, scratch: scratch.start(), phase: 0, row_pointers: pointers.clone(), pointers };
-        let is_dense = |(view, layout): (&View, &crate::kernel::Layout)| view.pitch == self.size[0] * layout.pixel_bytes();
-        let is_local = |operand: &Operand| operand.reach == Default::default() && !matches!(operand.rows, Rows::X | Rows::Y);
+        let pointers = vec![
+            std::ptr::null_mut();
+            stages.iter().map(|stage| stage.kernel.pointer_count()).max().unwrap_or(0)
+        ];
+        let mut strip = Strip {
+            bound: self,
+            targets,
+            rows,
+            scratch: scratch.start(),
+            phase: 0,
+            row_pointers: pointers.clone(),
+            pointers,
+        };
+        let is_dense = |(view, layout): (&View, &crate::kernel::Layout)| {
+            view.pitch == self.size[0] * layout.pixel_bytes()
+        };
+        let is_local = |operand: &Operand| {
+            operand.reach == Default::default() && !matches!(operand.rows, Rows::X | Rows::Y)
+        };
         match &stages[..] {
-            [only] if only.kernel.operands.iter().all(is_local) && only.kernel.rows == 1 && targets.iter().zip(&self.pass.targets).all(is_dense) => {
+            [only]
+                if only.kernel.operands.iter().all(is_local)
+                    && only.kernel.rows == 1
+                    && targets.iter().zip(&self.pass.targets).all(is_dense) =>
+            {
                 strip.as_one_row(&only.kernel);
             }
             _ => strip.row_by_row(),
@@ -74,9 +93,11 @@ impl Strip<'_> {
 
     fn row_by_row(&mut self) {
         let (pass, [width, height]) = (self.bound.pass, self.bound.size);
-        self.phase = if self.targets[0].pitch.is_multiple_of(64) { self.phase_at(self.rows.start) } else { 0 };
+        self.phase =
+            if self.targets[0].pitch.is_multiple_of(64) { self.phase_at(self.rows.start) } else { 0 };
         self.fill_constant_rows();
-        let segments: Vec<_> = pass.stages.iter().map(|stage| segments(&stage.kernel, width, self.phase)).collect();
+        let segments: Vec<_> =
+            pass.stages.iter().map(|stage| segments(&stage.kernel, width, self.phase)).collect();
         let (top, bottom, step) = (self.rows.start as i32, self.rows.end as i32, pass.step());
         let longest_lead = pass.stages.iter().map(|stage| stage.lead).max().unwrap_or(0);
         for turn in (top - (2 * longest_lead).next_multiple_of(step) as i32..bottom).step_by(step) {
@@ -98,7 +119,8 @@ impl Strip<'_> {
     }
 
     fn phase_at(&self, row: usize) -> usize {
-        let (to_boundary, bytes) = (self.targets[0].row(row).addr().wrapping_neg() % 64, self.bound.pass.targets[0].pixel_bytes());
+        let (to_boundary, bytes) =
+            (self.targets[0].row(row).addr().wrapping_neg() % 64, self.bound.pass.targets[0].pixel_bytes());
         if bytes.is_power_of_two() { to_boundary / bytes } else { 0 }
     }
 
@@ -114,7 +136,9 @@ impl Strip<'_> {
                 let left = operand.reach.x.low as isize * operand.layout.pixel_bytes() as isize;
                 let start = self.in_scratch(binding.spare_row, operand).wrapping_offset(left);
                 // SAFETY: the spare row has room for the operand's reach.
-                unsafe { binding.margins.fill_row(start, self.bound.size[0] + operand.reach.x.growth() as usize) }
+                unsafe {
+                    binding.margins.fill_row(start, self.bound.size[0] + operand.reach.x.growth() as usize)
+                }
             }
         }
     }
@@ -134,7 +158,9 @@ impl Strip<'_> {
                     (Rows::X | Rows::Uniform(_) | Rows::Whole(_), _) => binding.view.start,
                     (Rows::Line(line), _) if operand.is_written => in_ring(line, row),
                     (Rows::Line(line), Some(source)) => in_ring(line, source as i32),
-                    (Rows::Target(target), _) if self.rows.contains(&(row as usize)) => self.targets[target].row(row as usize),
+                    (Rows::Target(target), _) if self.rows.contains(&(row as usize)) => {
+                        self.targets[target].row(row as usize)
+                    }
                     (Rows::Target(_), _) | (_, None) => self.in_scratch(binding.spare_row, operand),
                     (Rows::Image(_) | Rows::Y, Some(source)) => binding.view.row(source),
                 };
@@ -144,7 +170,9 @@ impl Strip<'_> {
 
     fn run_row(&mut self, stage: usize, segments: &[Segment; 3], width: usize) {
         let (kernel, bindings) = (&self.bound.pass.stages[stage].kernel, &self.bound.bindings[stage]);
-        for (position, &Segment { start, vectors }) in segments.iter().enumerate().filter(|(_, segment)| segment.vectors > 0) {
+        for (position, &Segment { start, vectors }) in
+            segments.iter().enumerate().filter(|(_, segment)| segment.vectors > 0)
+        {
             let columns = start as isize..(start + vectors * kernel.lanes()) as isize;
             let (mut is_aligned, is_ragged) = (true, columns.end > width as isize);
             for (operand, binding) in kernel.operands.iter().zip(bindings) {
@@ -153,7 +181,13 @@ impl Strip<'_> {
                 is_aligned &= !operand.is_written || !operand.pointers(kernel.rows).any(is_off);
             }
             let streams = position == 0 && is_aligned && !is_ragged;
-            let call = Call { pointers: &self.pointers, vectors, scratch: self.scratch, streams, stop: self.bound.stop };
+            let call = Call {
+                pointers: &self.pointers,
+                vectors,
+                scratch: self.scratch,
+                streams,
+                stop: self.bound.stop,
+            };
             // SAFETY: the rows of images were staged if the call passes their ends, and all others have room for that.
             unsafe { kernel.call(&call) };
             if is_ragged && !self.bound.stop.load(Ordering::Relaxed) {
@@ -164,15 +198,26 @@ impl Strip<'_> {
 
     /// Points to the first of `columns` in each of an operand's rows, or in a copy if they reach past an image's.
     #[inline]
-    fn move_pointers(&mut self, operand: &Operand, binding: &Binding, rows: usize, columns: Range<isize>, width: usize) {
+    fn move_pointers(
+        &mut self,
+        operand: &Operand,
+        binding: &Binding,
+        rows: usize,
+        columns: Range<isize>,
+        width: usize,
+    ) {
         let bytes = if operand.rows.is_walked() { operand.layout.pixel_bytes() as isize } else { 0 };
-        let reached = columns.start + operand.reach.x.low as isize..columns.end + operand.reach.x.high as isize;
+        let reached =
+            columns.start + operand.reach.x.low as isize..columns.end + operand.reach.x.high as isize;
         let inside = reached.start.max(0)..reached.end.min(width as isize);
         let is_staged = binding.staging_pitch > 0 && inside != reached;
         for (count, pointer) in operand.pointers(rows).enumerate() {
             let mut row = self.row_pointers[pointer];
             if is_staged {
-                let copy = self.scratch.wrapping_add(binding.staging + count * binding.staging_pitch).wrapping_offset(-reached.start * bytes);
+                let copy = self
+                    .scratch
+                    .wrapping_add(binding.staging + count * binding.staging_pitch)
+                    .wrapping_offset(-reached.start * bytes);
                 if !operand.is_written {
                     // SAFETY: `inside` lies in the row, and the copy has room for the longest call that is staged.
                     unsafe {
@@ -191,7 +236,10 @@ impl Strip<'_> {
     fn write_back(&self, kernel: &Kernel, width: usize) {
         for operand in kernel.operands.iter().filter(|operand| matches!(operand.rows, Rows::Target(_))) {
             let (layout, bytes) = (operand.layout, operand.layout.element_bytes());
-            for (from, to) in operand.pointers(kernel.rows).map(|pointer| (self.pointers[pointer], self.row_pointers[pointer])) {
+            for (from, to) in operand
+                .pointers(kernel.rows)
+                .map(|pointer| (self.pointers[pointer], self.row_pointers[pointer]))
+            {
                 let elements = (0..width).map(|column| (column * layout.channels + layout.channel) * bytes);
                 // SAFETY: such a call starts at column 0, so both rows have these elements.
                 unsafe {
@@ -226,8 +274,16 @@ fn segments(kernel: &Kernel, width: usize, phase: usize) -> [Segment; 3] {
     let start = phase + left.saturating_sub(phase).next_multiple_of(lanes);
     let vectors = width.saturating_sub(start + right) / lanes;
     if vectors == 0 {
-        return [Segment::default(), Segment { start: 0, vectors: width.div_ceil(lanes) }, Segment::default()];
+        return [
+            Segment::default(),
+            Segment { start: 0, vectors: width.div_ceil(lanes) },
+            Segment::default(),
+        ];
     }
     let (head, tail) = (start.div_ceil(lanes), (width - start - vectors * lanes).div_ceil(lanes));
-    [Segment { start, vectors }, Segment { start: 0, vectors: head }, Segment { start: width - tail * lanes, vectors: tail }]
+    [
+        Segment { start, vectors },
+        Segment { start: 0, vectors: head },
+        Segment { start: width - tail * lanes, vectors: tail },
+    ]
 }

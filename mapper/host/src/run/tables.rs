@@ -46,7 +46,9 @@ impl Run<'_> {
         let module = &self.program.module;
         let length = module.values[dest].ty.elements();
         let combined = |combine: Combine, a: Literal, b: Literal| combine.elem(a.kind()).fold(&[a, b]);
-        let each = |cell: &dyn Fn(usize) -> Literal| if length == 1 { cell(0).into() } else { (0..length).map(cell).collect() };
+        let each = |cell: &dyn Fn(usize) -> Literal| {
+            if length == 1 { cell(0).into() } else { (0..length).map(cell).collect() }
+        };
         match *op {
             Op::Const(ref literals) => each(&|position| literals[position]),
             Op::Input { index, .. } => self.inputs[index].literals().collect(),
@@ -55,18 +57,28 @@ impl Run<'_> {
                 None => each(&|position| module.params[index].default[position]),
             },
             Op::Elem(elem, ref operands) => each(&|position| {
-                let cells: [Literal; 3] = std::array::from_fn(|at| self.cell(operands[at.min(operands.len() - 1)], position));
+                let cells: [Literal; 3] =
+                    std::array::from_fn(|at| self.cell(operands[at.min(operands.len() - 1)], position));
                 elem.fold(&cells[..operands.len()])
             }),
             Op::Splat(source) => each(&|position| self.cell(source, position)),
             Op::Array(ref items) => each(&|position| self.cell(items[position], 0)),
             Op::Index { array, index } => each(&|position| {
-                self.cell(array, self.cell(index, position).integer().map_or(0, |index| index.clamp(0, i32::MAX.into()) as usize))
+                self.cell(
+                    array,
+                    self.cell(index, position)
+                        .integer()
+                        .map_or(0, |index| index.clamp(0, i32::MAX.into()) as usize),
+                )
             }),
-            Op::Slice { table, start } => each(&|position| self.cell(table, self.integer(start) as usize + position)),
+            Op::Slice { table, start } => {
+                each(&|position| self.cell(table, self.integer(start) as usize + position))
+            }
             Op::Insert { array, index, item } => {
                 let (index, item) = (usize::try_from(self.integer(index)), self.cell(item, 0));
-                let mut table = if consumes { self.scalars[array].take() } else { self.scalars[array].clone() }.expect("it is live");
+                let mut table =
+                    if consumes { self.scalars[array].take() } else { self.scalars[array].clone() }
+                        .expect("it is live");
                 let cells = match &mut table {
                     Cells::One(literal) => std::slice::from_mut(literal),
                     Cells::Many(literals) => Rc::make_mut(literals),
@@ -74,13 +86,18 @@ impl Run<'_> {
                 index.ok().and_then(|index| cells.get_mut(index)).into_iter().for_each(|cell| *cell = item);
                 table
             }
-            Op::Reduce { combine, source } => {
-                self.cells(source).iter().copied().reduce(|a, b| combined(combine, a, b)).expect("a table has a cell").into()
-            }
+            Op::Reduce { combine, source } => self
+                .cells(source)
+                .iter()
+                .copied()
+                .reduce(|a, b| combined(combine, a, b))
+                .expect("a table has a cell")
+                .into(),
             Op::Scan { combine, source, backward, .. } => {
                 let mut cells = self.cells(source).to_vec();
                 for step in 1..length {
-                    let (before, at) = if backward { (length - step, length - step - 1) } else { (step - 1, step) };
+                    let (before, at) =
+                        if backward { (length - step, length - step - 1) } else { (step - 1, step) };
                     cells[at] = combined(combine, cells[before], cells[at]);
                 }
                 cells.into_iter().collect()

@@ -19,8 +19,15 @@ use crate::plan::{Image, Routine, Source};
 use crate::routines::{self, Plane, PlaneMut, Routines};
 
 impl Run<'_> {
-    pub(super) fn whole(&mut self, routine: Routine, source: &Source, scalar: Option<Value>, image: Option<Image>) -> Result<(), Error> {
-        let target = image.map(|image| self.allocate(image).map(|view| (view, self.storage(image)))).transpose()?;
+    pub(super) fn whole(
+        &mut self,
+        routine: Routine,
+        source: &Source,
+        scalar: Option<Value>,
+        image: Option<Image>,
+    ) -> Result<(), Error> {
+        let target =
+            image.map(|image| self.allocate(image).map(|view| (view, self.storage(image)))).transpose()?;
         let result = match (routine, source, target) {
             (Routine::Pixel { x, y }, ..) => Some(self.pixel(source, [x, y])?.into()),
             (Routine::Shift { dx, dy, border }, Source::Stored(images), Some(target)) => {
@@ -31,19 +38,36 @@ impl Run<'_> {
                 let plane = |&image: &Image| {
                     let View { start, pitch } = self.view(image);
                     // SAFETY: the image has so many rows, and is not the one that is written.
-                    Plane { bytes: unsafe { from_raw_parts(start, pitch * self.size()[1]) }, stride: pitch, storage: self.storage(image) }
+                    Plane {
+                        bytes: unsafe { from_raw_parts(start, pitch * self.size()[1]) },
+                        stride: pitch,
+                        storage: self.storage(image),
+                    }
                 };
-                self.call(routine, routines::Source::Planes(&images.iter().map(plane).collect::<Vec<_>>()), scalar, target)?
+                self.call(
+                    routine,
+                    routines::Source::Planes(&images.iter().map(plane).collect::<Vec<_>>()),
+                    scalar,
+                    target,
+                )?
             }
             (_, Source::Computed(pass), _) => {
                 let (bound, failure) = (Bound::new(self, pass), OnceLock::new());
                 let fill = |rows: Range<usize>, planes: &mut [PlaneMut]| {
-                    let view = |plane: &mut PlaneMut| View { start: plane.bytes.as_mut_ptr().wrapping_sub(rows.start * plane.stride), pitch: plane.stride };
+                    let view = |plane: &mut PlaneMut| View {
+                        start: plane.bytes.as_mut_ptr().wrapping_sub(rows.start * plane.stride),
+                        pitch: plane.stride,
+                    };
                     let targets: Vec<View> = planes.iter_mut().map(view).collect();
                     bound.strip(rows, &targets).unwrap_or_else(|error| _ = failure.set(error));
                 };
                 let storages: Vec<Storage> = pass.targets.iter().map(|layout| layout.storage).collect();
-                let result = self.call(routine, routines::Source::Producer { storages: &storages, fill: &fill }, scalar, target);
+                let result = self.call(
+                    routine,
+                    routines::Source::Producer { storages: &storages, fill: &fill },
+                    scalar,
+                    target,
+                );
                 failure.into_inner().map_or(result, Err)?
             }
         };
@@ -55,13 +79,20 @@ impl Run<'_> {
         self.program.plan.images[image].layout.storage
     }
 
-    fn call(&self, routine: Routine, source: routines::Source, scalar: Option<Value>, target: Option<(View, Storage)>) -> Result<Option<Cells>, Error> {
+    fn call(
+        &self,
+        routine: Routine,
+        source: routines::Source,
+        scalar: Option<Value>,
+        target: Option<(View, Storage)>,
+    ) -> Result<Option<Cells>, Error> {
         let ([width, height], stop) = (self.size(), self.stop);
         // Another run of the same program may have the memory that is kept.
         let (mut kept, mut own) = (self.program.scratch.try_lock().ok(), Default::default());
         let scratch = kept.as_deref_mut().unwrap_or(&mut own);
         let must_stop = || stop.load(Ordering::Relaxed);
-        let mut routines = Routines { width, height, vectors: self.program.vectors, scratch, must_stop: &must_stop };
+        let mut routines =
+            Routines { width, height, vectors: self.program.vectors, scratch, must_stop: &must_stop };
         let out = || {
             let (View { start, pitch }, storage) = target.expect("the routine gives an image");
             // SAFETY: the image has so many rows, nothing else touches it now, and a routine writes a bool as 0 or 1.
@@ -76,11 +107,19 @@ impl Run<'_> {
             Routine::Histogram { bins, storage } => {
                 let (mut words, bytes) = (vec![0_u64; bins], storage.bytes() as usize);
                 let table = &mut bytemuck::cast_slice_mut(&mut words)[..bins * bytes];
-                let counted = routines.histogram(source, bins, PlaneMut { bytes: table, stride: bins * bytes, storage });
+                let counted = routines.histogram(
+                    source,
+                    bins,
+                    PlaneMut { bytes: table, stride: bins * bytes, storage },
+                );
                 counted.map(|()| Some(table.chunks(bytes).map(|count| decode(count, storage)).collect()))
             }
-            Routine::Grow { diagonal } => routines.grow(source, diagonal, out()).map(|area| Some(Literal::Int(area as i64).into())),
-            Routine::Label { diagonal } => routines.label(source, diagonal, out()).map(|count| Some(Literal::Int(count.into()).into())),
+            Routine::Grow { diagonal } => {
+                routines.grow(source, diagonal, out()).map(|area| Some(Literal::Int(area as i64).into()))
+            }
+            Routine::Label { diagonal } => {
+                routines.label(source, diagonal, out()).map(|count| Some(Literal::Int(count.into()).into()))
+            }
             Routine::Pixel { .. } | Routine::Shift { .. } => unreachable!("they need no routine"),
         };
         result.map_err(|_| Error::Timeout)
@@ -88,7 +127,8 @@ impl Run<'_> {
 
     /// Of an image that is not stored, only the pixel's row is computed.
     fn pixel(&self, source: &Source, at: [Value; 2]) -> Result<Literal, Error> {
-        let [x, y] = [0, 1].map(|axis| self.integer(at[axis]).clamp(0, self.size()[axis] as i64 - 1) as usize);
+        let [x, y] =
+            [0, 1].map(|axis| self.integer(at[axis]).clamp(0, self.size()[axis] as i64 - 1) as usize);
         let buffer;
         let (view, storage) = match source {
             Source::Stored(images) => (self.view(images[0]), self.storage(images[0])),
@@ -105,26 +145,44 @@ impl Run<'_> {
         Ok(decode(unsafe { from_raw_parts(view.row(y).add(x * bytes), bytes) }, storage))
     }
 
-    fn shift(&self, source: View, offsets: [Value; 2], border: Border, (target, storage): (View, Storage)) -> Result<(), Error> {
+    fn shift(
+        &self,
+        source: View,
+        offsets: [Value; 2],
+        border: Border,
+        (target, storage): (View, Storage),
+    ) -> Result<(), Error> {
         let ([width, height], bytes, mut fill) = (self.size(), storage.bytes() as usize, [0; 8]);
-        let [dx, dy] = [0, 1].map(|axis| borders::reduced(border, self.integer(offsets[axis]), self.size()[axis]));
+        let [dx, dy] =
+            [0, 1].map(|axis| borders::reduced(border, self.integer(offsets[axis]), self.size()[axis]));
         border.constant().into_iter().for_each(|constant| encode(self.cells(constant), storage, &mut fill));
         let column = |x: i32| x.clamp(0, width as i32) as usize;
         let moved = column(-dx)..column(width as i32 - dx);
-        let outside: Vec<_> = (0..moved.start).chain(moved.end..width).map(|x| (x, borders::source(border, x as i32 + dx, width))).collect();
+        let outside: Vec<_> = (0..moved.start)
+            .chain(moved.end..width)
+            .map(|x| (x, borders::source(border, x as i32 + dx, width)))
+            .collect();
         let (source, target) = (&source, &target);
         for_each_strip([width, height], 16, |rows| {
             for y in rows {
-                let (from, to) = (borders::source(border, y as i32 + dy, height).map(|row| source.row(row)), target.row(y));
+                let (from, to) = (
+                    borders::source(border, y as i32 + dy, height).map(|row| source.row(row)),
+                    target.row(y),
+                );
                 // SAFETY: both images have this size and this storage, and each column lies inside them.
                 unsafe {
                     let Some(from) = from else {
                         (0..width).for_each(|x| copy_pixel(fill.as_ptr(), to.add(x * bytes), bytes));
                         continue;
                     };
-                    to.add(moved.start * bytes).copy_from_nonoverlapping(from.add(column(dx) * bytes), moved.len() * bytes);
+                    to.add(moved.start * bytes)
+                        .copy_from_nonoverlapping(from.add(column(dx) * bytes), moved.len() * bytes);
                     for &(x, column) in &outside {
-                        copy_pixel(column.map_or(fill.as_ptr(), |column| from.add(column * bytes)), to.add(x * bytes), bytes);
+                        copy_pixel(
+                            column.map_or(fill.as_ptr(), |column| from.add(column * bytes)),
+                            to.add(x * bytes),
+                            bytes,
+                        );
                     }
                 }
             }

@@ -51,7 +51,13 @@ fn narrow<T: Pod, U: Pod>(out: &mut Register, a: &Register, b: &Register, each: 
     }
 }
 
-fn compare<T: Pod + PartialOrd, U: Pod>(out: &mut Register, a: &Register, b: &Register, relation: Relation, mask: impl Fn(bool) -> U) {
+fn compare<T: Pod + PartialOrd, U: Pod>(
+    out: &mut Register,
+    a: &Register,
+    b: &Register,
+    relation: Relation,
+    mask: impl Fn(bool) -> U,
+) {
     match relation {
         Relation::Eq => zip(out, a, b, |a: T, b| mask(a == b)),
         Relation::Ne => zip(out, a, b, |a: T, b| mask(a != b)),
@@ -66,7 +72,9 @@ pub fn compute(word: Word, out: &mut Register, sources: [&Register; 3], count: O
     match word {
         Word::Packed(packed, width) => integers(packed, width, out, sources, count),
         Word::Float(elem) => floats(elem, out, a, b),
-        Word::Compare(relation, Domain::Float) => compare::<f32, _>(out, a, b, relation, |holds| -i32::from(holds)),
+        Word::Compare(relation, Domain::Float) => {
+            compare::<f32, _>(out, a, b, relation, |holds| -i32::from(holds))
+        }
         Word::ToFloat(Sign::Signed) => map(out, a, |a: i32| a as f32),
         Word::ToFloat(Sign::Unsigned) => map(out, a, |a: u32| a as f32),
         Word::FromFloat(Sign::Signed) => map(out, a, |a| round(a) as i32),
@@ -85,7 +93,9 @@ fn integers(packed: Packed, width: Width, out: &mut Register, [a, b, c]: [&Regis
             zip(out, a, b, |a: Lane, b| (i64::from(a).wrapping_mul(b.into()) >> Lane::BITS) as Lane);
         }),
         (Packed::Div, _) => zip(out, a, b, |a: u32, b| a.checked_div(b).unwrap_or(0)),
-        (Packed::Abs, _) => with_lanes!(@ width, Lane, map(out, a, Lane::wrapping_abs), Width::W8 => i8, Width::W16 => i16, Width::W32 => i32),
+        (Packed::Abs, _) => {
+            with_lanes!(@ width, Lane, map(out, a, Lane::wrapping_abs), Width::W8 => i8, Width::W16 => i16, Width::W32 => i32)
+        }
         (Packed::Min(sign), _) => with_lanes!(width, sign, Lane => zip(out, a, b, Lane::min)),
         (Packed::Max(sign), _) => with_lanes!(width, sign, Lane => zip(out, a, b, Lane::max)),
         (Packed::And, _) => zip(out, a, b, |a: u32, b| a & b),
@@ -93,9 +103,15 @@ fn integers(packed: Packed, width: Width, out: &mut Register, [a, b, c]: [&Regis
         (Packed::Xor, _) => zip(out, a, b, |a: u32, b| a ^ b),
         (Packed::Shl | Packed::Shr(Sign::Unsigned), Some(count)) if count >= width.bits() => out.fill(0),
         (Packed::Shl, Some(count)) => with_lanes!(width, Lane => map(out, a, |a: Lane| a << count)),
-        (Packed::Shr(sign), Some(count)) => with_lanes!(width, sign, Lane => map(out, a, |a: Lane| a >> count.min(Lane::BITS - 1))),
-        (Packed::Shl, None) => with_lanes!(width, Lane => zip(out, a, b, |a: Lane, b| a.unbounded_shl(b as u32))),
-        (Packed::Shr(sign), None) => with_lanes!(width, sign, Lane => zip(out, a, b, |a: Lane, b| a.unbounded_shr(b as u32))),
+        (Packed::Shr(sign), Some(count)) => {
+            with_lanes!(width, sign, Lane => map(out, a, |a: Lane| a >> count.min(Lane::BITS - 1)))
+        }
+        (Packed::Shl, None) => {
+            with_lanes!(width, Lane => zip(out, a, b, |a: Lane, b| a.unbounded_shl(b as u32)))
+        }
+        (Packed::Shr(sign), None) => {
+            with_lanes!(width, sign, Lane => zip(out, a, b, |a: Lane, b| a.unbounded_shr(b as u32)))
+        }
         (Packed::Compare(relation, sign), _) => with_lanes!(width, sign, Lane => {
             compare::<Lane, _>(out, a, b, relation, |holds| Lane::from(holds).wrapping_neg());
         }),

@@ -37,8 +37,9 @@ struct State<'a> {
 /// As for [`Kernel::call`](super::Kernel::call).
 pub unsafe fn run(code: &Code, call: &Call) {
     // SAFETY: the scratch memory is aligned, and has room for the registers after the spilled values.
-    let file: &mut [Register] =
-        unsafe { from_raw_parts_mut(call.scratch.add(code.spill_bytes.next_multiple_of(64)).cast(), REGISTERS + 1) };
+    let file: &mut [Register] = unsafe {
+        from_raw_parts_mut(call.scratch.add(code.spill_bytes.next_multiple_of(64)).cast(), REGISTERS + 1)
+    };
     let mut file = file.iter_mut();
     let mut next = || file.next().expect("the file has a register to spare");
     let (vectors, spare) = (std::array::from_fn(|_| next()), next());
@@ -48,7 +49,9 @@ pub unsafe fn run(code: &Code, call: &Call) {
         match *step {
             // SAFETY: the caller's promise.
             Step::Do(ref op) => unsafe { state.execute(op) },
-            Step::Jump { label, test } if test.is_none_or(|(scalar, on_zero)| (state.scalars[scalar as usize] == 0) == on_zero) => {
+            Step::Jump { label, test }
+                if test.is_none_or(|(scalar, on_zero)| (state.scalars[scalar as usize] == 0) == on_zero) =>
+            {
                 if call.stop.load(Ordering::Relaxed) {
                     return;
                 }
@@ -95,11 +98,15 @@ impl State<'_> {
         // SAFETY, for each access below: the caller's promise.
         match op.instruction {
             Instruction::Lanes(word) => {
-                let source = |source| &*self.vectors[if let Source::Register(number) = source { number as usize } else { 0 }];
+                let source = |source| {
+                    &*self.vectors[if let Source::Register(number) = source { number as usize } else { 0 }]
+                };
                 let count = if let Source::Word(count) = op.sources[1] { Some(count) } else { None };
                 lanes::compute(word, self.spare, op.sources.map(source), count);
             }
-            Instruction::AndNot => lanes::zip(self.spare, self.vectors[operand(0)], self.vectors[operand(1)], |a: u32, b| !a & b),
+            Instruction::AndNot => {
+                lanes::zip(self.spare, self.vectors[operand(0)], self.vectors[operand(1)], |a: u32, b| !a & b)
+            }
             Instruction::Copy => match op.sources[0] {
                 Source::Register(number) => *self.spare = *self.vectors[number as usize],
                 Source::Word(word) => self.spare.fill(word as u32),
@@ -112,10 +119,12 @@ impl State<'_> {
                     _ => (0..count).for_each(|lane| lanes[lane] = unsafe { *address.cast::<Lane>().add(lane * stride) }),
                 }
             }),
-            Instruction::LoadWidened(storage, width) => with_lanes!(Width::of(storage), sign_of(storage), Narrow => {
-                let narrow: &[Narrow] = unsafe { from_raw_parts(address.cast(), self.used(width)) };
-                with_lanes!(width, Lane => lanes::convert(self.spare, narrow, |element| element as Lane))
-            }),
+            Instruction::LoadWidened(storage, width) => {
+                with_lanes!(Width::of(storage), sign_of(storage), Narrow => {
+                    let narrow: &[Narrow] = unsafe { from_raw_parts(address.cast(), self.used(width)) };
+                    with_lanes!(width, Lane => lanes::convert(self.spare, narrow, |element| element as Lane))
+                })
+            }
             Instruction::Broadcast(width) => {
                 with_lanes!(width, Lane => cast_slice_mut(self.spare).fill(unsafe { *address.cast::<Lane>() }));
             }
@@ -124,20 +133,25 @@ impl State<'_> {
                 let element = |offset: u32| unsafe { *address.wrapping_offset(offset as i32 as isize).cast::<Lane>() };
                 lanes::convert(self.spare, offsets, |offset| element(offset) as u32);
             }),
-            Instruction::Store(width) => return with_lanes!(width, Lane => {
-                let (count, stride) = span(width);
-                let lanes = &cast_slice::<_, Lane>(self.vectors[operand(0)])[..count];
-                match stride {
-                    1 => unsafe { from_raw_parts_mut(address.cast(), count) }.copy_from_slice(lanes),
-                    _ => (0..count).for_each(|lane| unsafe { *address.cast::<Lane>().add(lane * stride) = lanes[lane] }),
-                }
-            }),
+            Instruction::Store(width) => {
+                return with_lanes!(width, Lane => {
+                    let (count, stride) = span(width);
+                    let lanes = &cast_slice::<_, Lane>(self.vectors[operand(0)])[..count];
+                    match stride {
+                        1 => unsafe { from_raw_parts_mut(address.cast(), count) }.copy_from_slice(lanes),
+                        _ => (0..count).for_each(|lane| unsafe { *address.cast::<Lane>().add(lane * stride) = lanes[lane] }),
+                    }
+                });
+            }
             Instruction::AnyLane(width) => {
                 let words = &self.vectors[operand(0)][..self.used(width) * width.bytes() as usize / 4];
                 return self.scalars[dest] = words.iter().fold(0, |any, word| any | word) as i32;
             }
             Instruction::ScalarCopy => return self.scalars[dest] = self.scalar(op.sources[0]),
-            Instruction::ScalarAdd => return self.scalars[dest] = self.scalar(op.sources[0]).wrapping_add(self.scalar(op.sources[1])),
+            Instruction::ScalarAdd => {
+                return self.scalars[dest] =
+                    self.scalar(op.sources[0]).wrapping_add(self.scalar(op.sources[1]));
+            }
             Instruction::ScalarLoad => return self.scalars[dest] = unsafe { *address.cast() },
             Instruction::ScalarStore => return unsafe { *address.cast() = self.scalar(op.sources[0]) },
             Instruction::Jump | Instruction::Repeat => unreachable!("control has steps of its own"),

@@ -43,7 +43,9 @@ impl Arg {
     /// One operand that stands for all that take the same form of an instruction.
     fn class(self) -> Self {
         let class = |register: Register| match register {
-            _ if (Register::XMM0..=Register::ZMM31).contains(&register) => register - number_of(register) % 16,
+            _ if (Register::XMM0..=Register::ZMM31).contains(&register) => {
+                register - number_of(register) % 16
+            }
             _ => register,
         };
         match self {
@@ -103,7 +105,8 @@ impl Assembler {
         };
         let code = *self.forms.entry(key).or_insert_with(|| {
             let mut forms = FORMS[&mnemonic].iter().map(|&code| with(code));
-            let fitting = forms.find(|form| form.op_count() as usize == args.len() && self.encoder.encode(form, 0).is_ok());
+            let fitting = forms
+                .find(|form| form.op_count() as usize == args.len() && self.encoder.encode(form, 0).is_ok());
             fitting.unwrap_or_else(|| panic!("{mnemonic:?} does not take {args:?}")).code()
         });
         self.lines.push(Line::Instruction(with(code), self.origin));

@@ -89,7 +89,8 @@ impl Emitter {
             return self.asm.op(Vcvtps2udq, &[dest, dest]);
         }
         // What is too high for a signed word converts to 2³¹, and the rest of it is converted apart.
-        let ([rest, is_too_high, is_high], limit) = (self.temporaries, self.asm.words(2f32.powi(32).to_bits()));
+        let ([rest, is_too_high, is_high], limit) =
+            (self.temporaries, self.asm.words(2f32.powi(32).to_bits()));
         self.compare_floats(is_too_high, dest, limit, AT_LEAST);
         self.with_words(Vsubps, rest, dest, 2f32.powi(31).to_bits());
         [dest, rest].into_iter().for_each(|part| self.asm.op(Vcvtps2dq, &[part, part]));

@@ -23,7 +23,8 @@ fn maximum(sign: Sign, width: Width) -> Mnemonic {
 }
 
 pub fn extension(sign: Sign, from: Width, to: Width) -> Mnemonic {
-    by_sign(sign, [Vpmovsxbw, Vpmovsxbd, Vpmovsxwd], [Vpmovzxbw, Vpmovzxbd, Vpmovzxwd])[from as usize + to as usize - 1]
+    by_sign(sign, [Vpmovsxbw, Vpmovsxbd, Vpmovsxwd], [Vpmovzxbw, Vpmovzxbd, Vpmovzxwd])
+        [from as usize + to as usize - 1]
 }
 
 /// A word with this in each lane.
@@ -58,7 +59,9 @@ impl Emitter {
             }
             (Packed::Shl, Width::W32, _) => Vpsllvd,
             (Packed::Shr(sign), Width::W32, _) => by_sign(sign, Vpsravd, Vpsrlvd),
-            (Packed::Compare(relation, sign), ..) => return self.compare(relation, sign, width, dest, [a, b]),
+            (Packed::Compare(relation, sign), ..) => {
+                return self.compare(relation, sign, width, dest, [a, b]);
+            }
             (Packed::Select, ..) => return self.select(dest, a, b, c),
             (Packed::Widen(Widening { half, sign }), ..) => {
                 let low = a.sized(self.asm.register_bytes / 2);
@@ -66,7 +69,9 @@ impl Emitter {
                 return self.asm.op(extension(sign, width, width.double()), &[dest, narrow]);
             }
             (Packed::Saturate { from, to }, ..) => return self.saturate([from, to], width, dest, [a, b]),
-            (Packed::Even | Packed::Odd, ..) => return self.every_other(packed == Packed::Odd, width, dest, [a, b]),
+            (Packed::Even | Packed::Odd, ..) => {
+                return self.every_other(packed == Packed::Odd, width, dest, [a, b]);
+            }
             (Packed::Permute, ..) => return self.permute(width, dest, [a, b], c),
             _ => unreachable!("x86 has no {packed:?} of {width:?}"),
         };
@@ -130,7 +135,12 @@ impl Emitter {
         let count = count.min(width.bits() - u32::from(is_signed));
         self.asm.op(by_width(width, mnemonics), &[dest, a, Byte(count as u8)]);
         if width == Width::W8 {
-            self.with_words(Vpand, dest, dest, each(width, if packed == Packed::Shl { 0xFF << count } else { 0xFF >> count }));
+            self.with_words(
+                Vpand,
+                dest,
+                dest,
+                each(width, if packed == Packed::Shl { 0xFF << count } else { 0xFF >> count }),
+            );
             for mnemonic in [Vpxor, Vpsubb].into_iter().filter(|_| is_signed) {
                 self.with_words(mnemonic, dest, dest, each(width, 0x80 >> count));
             }
@@ -139,12 +149,15 @@ impl Emitter {
 
     fn compare(&mut self, relation: Relation, sign: Sign, width: Width, dest: Arg, [a, b]: [Arg; 2]) {
         if self.asm.is_avx512() {
-            let comparison = by_width(width, by_sign(sign, [Vpcmpb, Vpcmpw, Vpcmpd], [Vpcmpub, Vpcmpuw, Vpcmpud]));
+            let comparison =
+                by_width(width, by_sign(sign, [Vpcmpb, Vpcmpw, Vpcmpd], [Vpcmpub, Vpcmpuw, Vpcmpud]));
             self.asm.op(comparison, &[MASK, a, b, Byte([0, 4, 1, 2][relation as usize])]);
             return self.asm.op(by_width(width, [Vpmovm2b, Vpmovm2w, Vpmovm2d]), &[dest, MASK]);
         }
         let other = match (relation, sign) {
-            (Relation::Lt, Sign::Signed) => return self.asm.op(by_width(width, [Vpcmpgtb, Vpcmpgtw, Vpcmpgtd]), &[dest, b, a]),
+            (Relation::Lt, Sign::Signed) => {
+                return self.asm.op(by_width(width, [Vpcmpgtb, Vpcmpgtw, Vpcmpgtd]), &[dest, b, a]);
+            }
             (Relation::Eq | Relation::Ne, _) => b,
             _ => {
                 let extreme = if relation == Relation::Le { minimum } else { maximum };
@@ -161,7 +174,12 @@ impl Emitter {
     fn saturate(&mut self, [from, to]: [Sign; 2], width: Width, dest: Arg, mut sources: [Arg; 2]) {
         if from == Sign::Unsigned {
             for (source, bounded) in sources.iter_mut().zip(self.temporaries) {
-                self.with_words(minimum(from, width.double()), bounded, *source, each(width.double(), ones(width)));
+                self.with_words(
+                    minimum(from, width.double()),
+                    bounded,
+                    *source,
+                    each(width.double(), ones(width)),
+                );
                 *source = bounded;
             }
         }
@@ -170,7 +188,8 @@ impl Emitter {
 
     /// Packing works within each 16 bytes, so a permutation puts the lanes in order.
     fn pack(&mut self, to: Sign, width: Width, dest: Arg, [a, b]: [Arg; 2]) {
-        self.asm.op(by_sign(to, [Vpacksswb, Vpackssdw], [Vpackuswb, Vpackusdw])[width as usize], &[dest, a, b]);
+        self.asm
+            .op(by_sign(to, [Vpacksswb, Vpackssdw], [Vpackuswb, Vpackusdw])[width as usize], &[dest, a, b]);
         if !self.asm.is_avx512() {
             return self.asm.op(Vpermq, &[dest, dest, Byte(0b11_01_10_00)]);
         }
@@ -182,7 +201,8 @@ impl Emitter {
     fn every_other(&mut self, is_odd: bool, width: Width, dest: Arg, sources: [Arg; 2]) {
         if self.asm.is_avx512() {
             let bytes = width.bytes() as usize;
-            let order = self.asm.bytes(|at| (2 * (at - at % bytes) + at % bytes + usize::from(is_odd) * bytes) as u8);
+            let order =
+                self.asm.bytes(|at| (2 * (at - at % bytes) + at % bytes + usize::from(is_odd) * bytes) as u8);
             return self.permute(Width::W8, dest, sources, order);
         }
         let [first, second, _] = self.temporaries;

@@ -26,7 +26,13 @@ pub struct Ahead {
 }
 
 /// For each pointer. The processor foresees a single row, but not the jump from some rows to the next few.
-pub fn rows_ahead(operands: &[Operand], rows: usize, width: usize, lanes: usize, streams: bool) -> Vec<Option<Ahead>> {
+pub fn rows_ahead(
+    operands: &[Operand],
+    rows: usize,
+    width: usize,
+    lanes: usize,
+    streams: bool,
+) -> Vec<Option<Ahead>> {
     let tune = |name: &str| std::env::var(name).ok().and_then(|v| v.parse::<usize>().ok());
     let forms = [None, Some(Form::Prefetcht0_m8), Some(Form::Prefetcht1_m8), Some(Form::Prefetchw_m8)];
     let mut ahead = Vec::new();
@@ -38,7 +44,11 @@ pub fn rows_ahead(operands: &[Operand], rows: usize, width: usize, lanes: usize,
             _ => None,
         };
         let (pointers, pixel) = (operand.pointers(rows), operand.layout.pixel_bytes());
-        let of = |form| Ahead { distance: tune("PF_DIST").unwrap_or(rows * width * pixel), bytes: lanes * pixel, form };
+        let of = |form| Ahead {
+            distance: tune("PF_DIST").unwrap_or(rows * width * pixel),
+            bytes: lanes * pixel,
+            form,
+        };
         ahead.extend(pointers.clone().map(|pointer| form.filter(|_| pointer + rows >= pointers.end).map(of)));
     }
     ahead
@@ -69,23 +79,35 @@ impl Emitter {
 
     pub fn access(&mut self, op: &Op, dest: Arg, source: Arg) {
         let (place, address) = (op.place, self.address(op.place));
-        let bytes = |width| if place.index.is_some() { self.used_bytes(width) } else { self.asm.register_bytes };
+        let bytes =
+            |width| if place.index.is_some() { self.used_bytes(width) } else { self.asm.register_bytes };
         let is_strided = |width: Width| place.index.is_some() && place.pitch > width.bytes() as usize;
         match op.instruction {
             Instruction::Load(width) if is_strided(width) => self.load_strided(width, place, dest, address),
             Instruction::Load(width) => self.asm.op(Vmovdqu, &[dest.sized(bytes(width)), address]),
             Instruction::LoadWidened(storage, width) => {
-                self.asm.op(extension(sign_of(storage), Width::of(storage), width), &[dest.sized(bytes(width)), address]);
+                self.asm.op(
+                    extension(sign_of(storage), Width::of(storage), width),
+                    &[dest.sized(bytes(width)), address],
+                );
             }
-            Instruction::Broadcast(width) => self.asm.op([Vpbroadcastb, Vpbroadcastw, Vpbroadcastd][width as usize], &[dest, address]),
-            Instruction::Gather(storage) => self.gather(sign_of(storage), Width::of(storage), dest, address, source),
-            Instruction::Store(width) if is_strided(width) => self.store_strided(width, place, address, source),
+            Instruction::Broadcast(width) => {
+                self.asm.op([Vpbroadcastb, Vpbroadcastw, Vpbroadcastd][width as usize], &[dest, address])
+            }
+            Instruction::Gather(storage) => {
+                self.gather(sign_of(storage), Width::of(storage), dest, address, source)
+            }
+            Instruction::Store(width) if is_strided(width) => {
+                self.store_strided(width, place, address, source)
+            }
             Instruction::Store(width) => {
                 let store = if self.memory.streams && place.pointer.is_some() { Vmovntdq } else { Vmovdqu };
                 self.asm.op(store, &[address, source.sized(bytes(width))]);
             }
             Instruction::ScalarLoad => self.asm.exact(Form::Mov_r32_rm32, &[scalar(op.dest), address]),
-            Instruction::ScalarStore => self.asm.exact(Form::Mov_rm32_r32, &[address, scalar(op.register(0))]),
+            Instruction::ScalarStore => {
+                self.asm.exact(Form::Mov_rm32_r32, &[address, scalar(op.register(0))])
+            }
             other => unreachable!("{other:?} is no access"),
         }
     }
@@ -99,7 +121,10 @@ impl Emitter {
         held[2].1 = Some(pointer);
         let base = held[2].0;
         if position.is_none() {
-            self.asm.exact(Form::Mov_r64_rm64, &[Reg(base), Mem(Register::RDI, Register::None, 8 * pointer as i32)]);
+            self.asm.exact(
+                Form::Mov_r64_rm64,
+                &[Reg(base), Mem(Register::RDI, Register::None, 8 * pointer as i32)],
+            );
         }
         if let Some(Ahead { distance, bytes, form }) = self.memory.ahead[pointer].take() {
             for line in (0..bytes).step_by(CACHE_LINE) {
@@ -110,9 +135,14 @@ impl Emitter {
     }
 
     fn gather(&mut self, sign: Sign, width: Width, dest: Arg, address: Arg, offsets: Arg) {
-        let (Mem(mut base, index, offset), Reg(offsets)) = (address, offsets) else { unreachable!("offsets are in a register") };
+        let (Mem(mut base, index, offset), Reg(offsets)) = (address, offsets) else {
+            unreachable!("offsets are in a register")
+        };
         if index != Register::None {
-            self.asm.exact(Form::Movsxd_r64_rm32, &[Reg(Register::R11), Reg(Register::EAX + (index as u32 - Register::RAX as u32))]);
+            self.asm.exact(
+                Form::Movsxd_r64_rm32,
+                &[Reg(Register::R11), Reg(Register::EAX + (index as u32 - Register::RAX as u32))],
+            );
             self.asm.exact(Form::Add_r64_rm64, &[Reg(Register::R11), Reg(base)]);
             base = Register::R11;
         }
@@ -155,7 +185,8 @@ impl Emitter {
         let ([old, new, _], chunks) = (self.temporaries, Chunks::new(width, place, self.used_bytes(width)));
         for turn in chunks.turns() {
             let address = address.further(turn * CHUNK);
-            let placed = |at: usize| (0..CHUNK).find(|&byte| chunks.in_memory(byte) == turn * CHUNK + at % CHUNK);
+            let placed =
+                |at: usize| (0..CHUNK).find(|&byte| chunks.in_memory(byte) == turn * CHUNK + at % CHUNK);
             let order = self.asm.bytes(|at| placed(at).map_or(0x80, |byte| byte as u8));
             let kept = self.asm.bytes(|at| if placed(at).is_some() { 0 } else { 0xFF });
             self.load_chunks(old, address, chunks);
@@ -172,7 +203,8 @@ impl Emitter {
     fn load_chunks(&mut self, dest: Arg, address: Arg, chunks: Chunks) {
         self.asm.op(Vmovdqu, &[dest.sized(CHUNK), address]);
         for chunk in 1..chunks.count {
-            self.asm.op(Vinserti128, &[dest, dest, address.further(chunk * chunks.span()), Byte(chunk as u8)]);
+            self.asm
+                .op(Vinserti128, &[dest, dest, address.further(chunk * chunks.span()), Byte(chunk as u8)]);
         }
     }
 }

@@ -45,14 +45,28 @@ pub struct Native {
 }
 
 impl Native {
-    pub fn new(code: &Code, operands: &[Operand], rows: usize, unit: &VectorUnit, task: &Task) -> Result<Self, Error> {
+    pub fn new(
+        code: &Code,
+        operands: &[Operand],
+        rows: usize,
+        unit: &VectorUnit,
+        task: &Task,
+    ) -> Result<Self, Error> {
         let encoded = |streams| {
-            let ahead = memory::rows_ahead(operands, rows, task.facts.module.size[0] as usize, code.lanes, streams);
+            let ahead =
+                memory::rows_ahead(operands, rows, task.facts.module.size[0] as usize, code.lanes, streams);
             let mut emitter = Emitter::new(unit, code.lanes, ahead, streams);
             emitter.function(code);
-            Ok::<_, Error>((Function::new(&emitter.asm.constants.clone(), &emitter.asm.encode())?, emitter.asm))
+            Ok::<_, Error>((
+                Function::new(&emitter.asm.constants.clone(), &emitter.asm.encode())?,
+                emitter.asm,
+            ))
         };
-        let fills_lines = |operand: &Operand| operand.layout.channels == 1 && operand.layout.element_bytes() <= 4 && code.lanes * operand.layout.element_bytes() >= 32;
+        let fills_lines = |operand: &Operand| {
+            operand.layout.channels == 1
+                && operand.layout.element_bytes() <= 4
+                && code.lanes * operand.layout.element_bytes() >= 32
+        };
         let streams = task.streams && operands.iter().filter(|operand| operand.is_written).all(fills_lines);
         let ((cached, plain), streaming) = (encoded(false)?, streams.then(|| encoded(true)).transpose()?);
         let (streaming, shown) = streaming.unzip();
@@ -86,11 +100,20 @@ impl Native {
             }
         };
         let constant = |(position, bytes): (usize, &[u8])| {
-            let words: Vec<_> = bytes.as_chunks().0.iter().map(|&word| format!("{:08x}", u32::from_le_bytes(word))).collect();
-            let shown = if words.iter().all(|word| *word == words[0]) { format!("each word {}", words[0]) } else { words.join(" ") };
+            let words: Vec<_> =
+                bytes.as_chunks().0.iter().map(|&word| format!("{:08x}", u32::from_le_bytes(word))).collect();
+            let shown = if words.iter().all(|word| *word == words[0]) {
+                format!("each word {}", words[0])
+            } else {
+                words.join(" ")
+            };
             (None, format!("; [rsi+{:#x}] holds {shown}", position * bytes.len()))
         };
-        self.lines.iter().map(line).chain(self.constants.chunks(self.register_bytes).enumerate().map(constant)).collect()
+        self.lines
+            .iter()
+            .map(line)
+            .chain(self.constants.chunks(self.register_bytes).enumerate().map(constant))
+            .collect()
     }
 }
 
@@ -113,7 +136,15 @@ impl Emitter {
         use Arg::{Byte, Label, Mem, Reg};
         let (row, exit) = (code.labels.len(), code.labels.len() + 1);
         let written = |step: &Step| match *step {
-            Step::Do(Op { instruction: Instruction::ScalarCopy | Instruction::ScalarAdd | Instruction::ScalarLoad | Instruction::AnyLane(_), dest, .. }) => usize::from(dest) + 1,
+            Step::Do(Op {
+                instruction:
+                    Instruction::ScalarCopy
+                    | Instruction::ScalarAdd
+                    | Instruction::ScalarLoad
+                    | Instruction::AnyLane(_),
+                dest,
+                ..
+            }) => usize::from(dest) + 1,
             _ => 0,
         };
         let saved = &SCALARS[..code.steps.iter().map(written).max().unwrap_or(0)];
@@ -176,7 +207,8 @@ impl Emitter {
         match op.sources {
             [Source::Word(word), ..] => self.asm.exact(Form::Mov_r32_imm32, &[dest, Arg::Word(word)]),
             [Source::Register(base), Source::Word(step), _] => {
-                self.asm.exact(Form::Lea_r32_m, &[dest, Arg::Mem(SCALARS[base as usize], Register::None, step)]);
+                self.asm
+                    .exact(Form::Lea_r32_m, &[dest, Arg::Mem(SCALARS[base as usize], Register::None, step)]);
             }
             _ => unreachable!("only constants are added to scalars"),
         }

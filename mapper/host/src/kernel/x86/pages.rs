@@ -32,7 +32,13 @@ impl Function {
         // SAFETY: the emitter made a function of this signature, from instructions that the processor was found to have.
         unsafe {
             let entry: Entry = std::mem::transmute(self.pages[self.entry..].as_ptr());
-            entry(call.pointers.as_ptr(), self.pages.as_ptr(), call.scratch, call.vectors, call.stop.as_ptr());
+            entry(
+                call.pointers.as_ptr(),
+                self.pages.as_ptr(),
+                call.scratch,
+                call.vectors,
+                call.stop.as_ptr(),
+            );
         }
     }
 }

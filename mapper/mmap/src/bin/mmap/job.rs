@@ -155,12 +155,11 @@ pub struct Measurement {
 
 impl Code {
     pub fn measure(&self, arguments: &Arguments, repeats: u32) -> Result<Measurement, Failure> {
-        let mut best = Duration::MAX;
-        for _ in 1..repeats {
-            best = best.min(timed(|| self.executable.run(arguments))?.1);
+        let (mut run, mut run_time) = (Run::default(), Duration::MAX);
+        for _ in 0..repeats {
+            run_time = run_time.min(timed(|| self.executable.run_into(arguments, &mut run))?.1);
         }
-        let (run, last) = timed(|| self.executable.run(arguments))?;
-        Ok(Measurement { run, run_time: best.min(last), validated: false })
+        Ok(Measurement { run, run_time, validated: false })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mmap_compiler::{Arguments, Interface, Options, Port};
+use mmap_compiler::{Arguments, Interface, Options, Port, Target};
 
 use crate::binding::{self, Binding};
 use crate::command_line::{ResultFlags, RunFlags};
@@ -18,7 +18,7 @@ pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
 
 fn run_program(flags: &RunFlags) -> Result<Outcome, Failure> {
     let target = flags.job.target()?;
-    if !target.is_simulated() {
+    if target == Target::reference() {
         let given = [("--asm", flags.results.asm.is_some()), ("--explain", flags.results.explain)];
         refuse_flags(&given, &format!("the target `{}` has no assembly", target.name()))?;
     }
@@ -159,7 +159,7 @@ impl<'a> Plan<'a> {
         let results = &self.flags.results;
         let explanation = results.explain.then(|| report::explanation(&code.executable));
         let is_shown = measured.is_none() && results.asm.is_none() && emitted.is_none() && !results.explain;
-        let assembly = code.executable.assembly().filter(|_| is_shown).map(String::from);
+        let assembly = is_shown.then(|| code.executable.assembly()).flatten().map(String::from);
         let texts = [("emitted", emitted), ("explanation", explanation), ("assembly", assembly)];
         let texts = texts.into_iter().filter_map(|(key, text)| Some((key, text?)));
         if self.flags.job.json {
