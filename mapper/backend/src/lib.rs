@@ -25,7 +25,7 @@ pub use code::{Code, LoopLimit, LoopReport, Spills};
 pub use cost::{CostModel, Streaming, Work};
 pub use driver::{Description, Request, map};
 pub use error::{Error, Resource};
-pub use finish::finish;
+pub use finish::{Allocated, Line, allocate, finish};
 pub use mapped::{Mapped, Note, Stage};
 pub use predict::{Defaults, Prediction, Predictor};
 pub use select::select;

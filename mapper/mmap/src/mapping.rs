@@ -5,7 +5,9 @@ use std::sync::Arc;
 use backend::{Request, Style};
 use machine::Machine;
 
-use crate::{Error, ErrorKind, Options};
+use crate::native::Native;
+use crate::options::Family;
+use crate::{Error, ErrorKind, Options, Program};
 
 /// A form that a program takes on its way to assembly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +46,13 @@ pub struct SourceLine {
     pub number: usize,
     /// Shortened, if it is long.
     pub text: Arc<str>,
+}
+
+impl SourceLine {
+    pub(crate) fn of(module: &ir::Module, origin: ir::Origin) -> SourceLine {
+        let line = &module.origins[origin];
+        SourceLine { file: line.file.clone(), number: line.line as usize, text: line.text.clone() }
+    }
 }
 
 /// An innermost loop of the generated code.
@@ -86,10 +95,7 @@ pub fn map_in_style(
 ) -> Result<Mapping, Error> {
     let module = optimised(program, options);
     let (module, mapped) = map_module(module, machine, options, Request { stage: None, style })?;
-    let line = |origin: ir::Origin| {
-        let line = &module.origins[origin];
-        SourceLine { file: line.file.clone(), number: line.line as usize, text: line.text.clone() }
-    };
+    let line = |origin| SourceLine::of(&module, origin);
     let report = |report: &backend::LoopReport| Loop {
         line: line(report.origin),
         ii: report.ii,
@@ -105,7 +111,8 @@ pub fn map_in_style(
     })
 }
 
-pub fn emit(program: &mlang::Program, options: &Options, stage: Stage) -> Result<String, Error> {
+pub fn emit(whole: &Program, options: &Options, stage: Stage) -> Result<String, Error> {
+    let program = &whole.typed;
     let kept = match stage {
         Stage::Lowered => return Ok(lowered(program, options).to_string()),
         Stage::Ir => return Ok(optimised(program, options).to_string()),
@@ -114,9 +121,12 @@ pub fn emit(program: &mlang::Program, options: &Options, stage: Stage) -> Result
         Stage::Mir => Some(backend::Stage::Mir),
         Stage::Asm => None,
     };
+    if let Family::Host(machine) = &options.target.family {
+        return Ok(Native::compile(whole, machine, options, kept)?.text().into());
+    }
     let no_stage =
         || Error::options(format!("the target `{}` has no stage `{}`", options.target.name(), stage.name()));
-    let machine = options.target.machine.as_ref().ok_or_else(no_stage)?;
+    let machine = options.target.machine().ok_or_else(no_stage)?;
     let (_, mapped) =
         map_module(optimised(program, options), machine, options, Request { stage: kept, style: None })?;
     Ok(mapped.dump.unwrap_or(mapped.assembly))
@@ -126,7 +136,7 @@ fn lowered(program: &mlang::Program, options: &Options) -> ir::Module {
     ir::lower(program, [options.size.width() as u32, options.size.height() as u32])
 }
 
-fn optimised(program: &mlang::Program, options: &Options) -> ir::Module {
+pub fn optimised(program: &mlang::Program, options: &Options) -> ir::Module {
     let mut module = lowered(program, options);
     ir::optimise(&mut module, &options.passes.0);
     module

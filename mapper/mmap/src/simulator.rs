@@ -111,10 +111,10 @@ impl Simulator {
 
 /// A listing's addresses depend on how the image is cut into blocks, so the array's size must stay.
 fn overridden(machine: Machine, overrides: &[&str]) -> Result<Machine, Error> {
-    let mut target = Target { machine: Some(machine) };
+    let mut target = Target { family: crate::options::Family::Simulated(machine) };
     let array = target.default_size();
     overrides.iter().try_for_each(|assignment| target.set(assignment))?;
-    target.machine.clone().filter(|_| target.default_size() == array).ok_or_else(|| {
+    target.machine().cloned().filter(|_| target.default_size() == array).ok_or_else(|| {
         Error::options(format!(
             "the listing is laid out for {array} PEs, so `rows` and `columns` cannot change"
         ))

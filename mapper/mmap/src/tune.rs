@@ -87,7 +87,7 @@ impl Program {
     ) -> Result<Tuning, Error> {
         let no_cycles =
             || Error::options(format!("the target `{}` counts no cycles to tune", options.target.name()));
-        let machine = options.target.machine.as_ref().filter(|_| options.target.is_simulated());
+        let machine = options.target.machine();
         let candidates =
             shortlist(self.candidates(machine.ok_or_else(no_cycles)?, options, &mut progress)?);
         let (total, mut trials) = (candidates.len(), Vec::<Trial>::new());

@@ -37,6 +37,11 @@ fn the_dsp_agrees_with_the_interpreter() {
 }
 
 #[test]
+fn the_host_agrees_with_the_interpreter() {
+    hunt(Family::Host, 90);
+}
+
+#[test]
 fn faults_that_were_found_stay_mended() {
     let files: Vec<_> = Path::new(env!("CARGO_MANIFEST_DIR")).join("found").read_dir().unwrap().collect();
     assert!(!files.is_empty());

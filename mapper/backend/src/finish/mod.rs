@@ -1,5 +1,6 @@
 //! From machine operations on virtual registers to finished assembly words.
 
+mod allocate;
 mod assign;
 mod branches;
 mod check;
@@ -22,6 +23,7 @@ mod timing;
 use cranelift_entity::PrimaryMap;
 use ir::{Origin, Pass, Passes, SourceLine};
 
+pub use self::allocate::{Allocated, Line, allocate};
 use self::pipeline::Overlap;
 pub(crate) use self::program::Program;
 use crate::mir::Function;

@@ -31,6 +31,7 @@ mod pair;
 mod periodic;
 mod plane;
 mod pointwise;
+mod rows;
 mod scope;
 mod space;
 mod stream;
