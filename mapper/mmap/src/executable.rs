@@ -51,6 +51,15 @@ pub struct Run {
     pub outputs: Vec<Array>,
     /// What a simulated machine counted.
     pub statistics: Option<Statistics>,
+    pub(crate) names: Vec<String>,
+}
+
+impl Run {
+    /// The output that the program declares as `name`.
+    pub fn output(&self, name: &str) -> Result<&Array, Error> {
+        let found = self.names.iter().zip(&self.outputs).find(|(declared, _)| *declared == name);
+        found.map(|(_, array)| array).ok_or_else(|| Error::input(format!("there is no output `{name}`")))
+    }
 }
 
 /// A compiled program or an assembled listing.
@@ -187,6 +196,7 @@ impl Executable {
             Engine::Simulator(simulator) => *run = simulator.run(self.size, arguments)?,
             Engine::Native(native) => native.run(self.size, arguments, &mut run.outputs)?,
         }
+        run.names = self.interface().outputs.iter().map(|port| port.name.clone()).collect();
         Ok(())
     }
 }

@@ -3,21 +3,37 @@
 //! A [`Program`] is checked source. Compiling it for a [`Target`] and an image [`Size`] gives an
 //! [`Executable`], which runs on [`Arguments`] in memory. Nothing here prints or writes a file.
 //!
+//! Compile once, and run as often as you like:
+//!
 //! ```
-//! use mmap_compiler::{Arguments, Array, Data, Options, Program, Size, Target};
+//! use mmap_compiler::ndarray::{arr0, array, s};
+//! use mmap_compiler::{Arguments, Options, Program, Size, Target};
 //!
-//! let source = "input img: image<u8>; param gain: u8 = 1; output total: i64; total = sum(img * gain);";
-//! let program = Program::parse("total.m", source)?;
-//! let executable = program.compile(&Options::new(Target::named("mesh4")?, Size::new(3, 2)?))?;
+//! let source = "input img: image<u8>; param gain: u8 = 1; output out: image<u16>; out = img * gain;";
+//! let program = Program::parse("gain.m", source)?;
+//! let executable = program.compile(&Options::new(Target::named("mesh4")?, Size::new(2, 2)?))?;
 //!
+//! let photo = array![[1_u8, 2, 3], [4, 5, 6]];
 //! let mut arguments = Arguments::default();
-//! arguments.set("img", Array::new([2, 3], vec![1_u8, 2, 3, 4, 5, 6])?);
-//! arguments.set("gain", Array::new([], vec![10_u8])?);
-//! let run = executable.run(&arguments)?;
-//!
-//! assert_eq!(run.outputs[0].data(), &Data::I64(vec![210]));
-//! assert!(run.statistics.is_some_and(|statistics| statistics.cycles > 0));
+//! arguments.set("gain", arr0(100_u8).into());
+//! for left in 0..2 {
+//!     let window = photo.slice(s![.., left..left + 2]);
+//!     arguments.set("img", window.into());
+//!     let run = executable.run(&arguments)?;
+//!     assert_eq!(run.output("out")?.view::<u16>()?, window.mapv(|pixel| u16::from(pixel) * 100).into_dyn());
+//!     assert!(run.statistics.is_some_and(|statistics| statistics.cycles > 0));
+//! }
 //! # Ok::<(), mmap_compiler::Error>(())
+//! ```
+//!
+//! An [`Error`] displays as a complete message, and has a kind and, in a program or a listing, a place:
+//!
+//! ```
+//! use mmap_compiler::{ErrorKind, Program};
+//!
+//! let error = Program::parse("typo.m", "input img: image<u8>;\noutput n: i64;\nn = sum(imh);").unwrap_err();
+//! assert_eq!(error.kind(), ErrorKind::Program);
+//! assert_eq!(error.location().map(|place| place.line), Some(3));
 //! ```
 
 mod array;
@@ -34,6 +50,7 @@ mod simulator;
 mod source;
 mod statistics;
 mod tune;
+mod views;
 
 pub use array::{Array, Data, Element, Number};
 pub use difference::{Difference, Tolerance};
@@ -41,7 +58,10 @@ pub use error::{Error, ErrorKind, Location};
 pub use executable::{Arguments, Executable, Run};
 pub use interface::{Interface, Port};
 pub use mapping::{Loop, Note, SourceLine, Stage};
+/// The version of `ndarray` that [`Array`] converts to and from.
+pub use ndarray;
 pub use options::{Options, Passes, Size, Target};
 pub use program::Program;
 pub use statistics::{DspStatistics, Share, Statistics};
 pub use tune::{Progress, Trial, Tuning};
+pub use views::Sample;

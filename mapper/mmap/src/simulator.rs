@@ -85,7 +85,11 @@ impl Simulator {
         let array = |(port, bytes): (&Port, _)| {
             Array::new(port.array_shape(size), Data::from_bytes(port.element, bytes))
         };
-        Ok(Run { outputs: outputs.map(array).collect::<Result<_, _>>()?, statistics: Some(statistics) })
+        Ok(Run {
+            outputs: outputs.map(array).collect::<Result<_, _>>()?,
+            statistics: Some(statistics),
+            ..Run::default()
+        })
     }
 
     fn dsp_failure(&self, error: dsp_sim::RunError) -> Error {

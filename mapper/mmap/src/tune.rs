@@ -11,6 +11,8 @@ use crate::{Arguments, Error, ErrorKind, Executable, Options, Passes, Program};
 const FEWEST_TRIALS: usize = 8;
 /// More are, up to this many, while they are predicted to take less than twice the cycles of the best.
 const MOST_TRIALS: usize = 16;
+/// They stop once so many cycles have been simulated.
+const CYCLES: u64 = 50_000_000;
 /// Once there are enough listings, mapping stops when so many lines of assembly have been made.
 const LINES: usize = 60_000;
 
@@ -93,6 +95,9 @@ impl Program {
         let (total, mut trials) = (candidates.len(), Vec::<Trial>::new());
         let mut best: Option<(usize, Executable)> = None;
         for (done, Candidate { plan, mapping }) in candidates.into_iter().enumerate() {
+            if done >= FEWEST_TRIALS && trials.iter().map(|trial| trial.cycles).sum::<u64>() > CYCLES {
+                break;
+            }
             progress(Progress { step: "simulating", done, total });
             let (predicted_cycles, executable) = (mapping.predicted_cycles, Executable::generated(mapping)?);
             let cycles = executable.run(arguments)?.statistics.map_or(0, |counted| counted.cycles);

@@ -2,6 +2,7 @@
 
 mod balancing;
 mod baselines;
+mod batches;
 mod comparing;
 mod costs;
 mod flags;
@@ -12,7 +13,9 @@ mod mapping;
 mod nests;
 mod periodic;
 mod pixel_loops;
+mod predictions;
 mod reading;
 mod scratch;
 mod streaming;
+mod sweeps;
 mod writing;

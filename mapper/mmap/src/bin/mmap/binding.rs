@@ -1,7 +1,7 @@
 //! Matches `[NAME=]FILE` and `NAME=VALUE` with what a program declares.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap_lex::OsStrExt;
 use mmap_compiler::{Array, Port};
@@ -22,13 +22,27 @@ pub fn inputs(words: &[OsString], ports: &[Port]) -> Result<Vec<PathBuf>, Failur
         let mut files = bindings.iter().filter(|binding| binding.index == index);
         match (files.next(), files.next()) {
             (Some(only), None) => Ok(only.path.clone()),
-            (None, _) => {
-                Err(Failure::user(format!("the input `{port}` has no file; add -i {}=FILE", port.name)))
-            }
+            (None, _) => Err(no_file(port)),
             _ => Err(Failure::user(format!("the input `{}` is given more than one file", port.name))),
         }
     };
     ports.iter().enumerate().map(file).collect()
+}
+
+pub fn no_file(input: &Port) -> Failure {
+    Failure::user(format!("the input `{input}` has no file; add -i {}=FILE", input.name))
+}
+
+/// The files that name their ports, and the others.
+pub fn part(words: &[OsString], ports: &[Port]) -> (Vec<Binding>, Vec<PathBuf>) {
+    let unnamed = words.iter().filter(|word| named(word, ports).is_none()).map(PathBuf::from);
+    (words.iter().filter_map(|word| named(word, ports)).collect(), unnamed.collect())
+}
+
+/// What the file of `[NAME=]FILE` may be, before the program's names are known.
+pub fn possible_paths(word: &OsStr) -> impl Iterator<Item = &Path> {
+    let file = word.split_once("=").filter(|&(name, _)| is_name(name)).map(|(_, file)| file);
+    [word].into_iter().chain(file).map(Path::new)
 }
 
 /// Unnamed files go to the images, or to the scalars and tables of a program that has no image output.

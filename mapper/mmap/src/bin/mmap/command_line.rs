@@ -5,19 +5,34 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand, value_parser};
+use clap::{Args, CommandFactory, Parser, Subcommand, value_parser};
+use clap_complete::Shell;
 use mmap_compiler::{Passes, Size, Stage};
 
+use crate::batch;
 use crate::failure::Failure;
+use crate::sweep::SweepFlags;
 
 const EXAMPLES: &str = "\
 Examples:
   mmap segment.m                                  Map: assembly on stdout, a summary on stderr
   mmap segment.m -i photo.png -o region.png       Map, simulate, validate and write
+  mmap sobel.m --target host -i photos/ -o edges/ Run natively, on a folder of images
+  mmap sobel.m --target ddmp -i photo.png --tune  Try several listings, and keep the fastest
   mmap sobel.s -i photo.png -o edges.png          Assemble and run a listing
   mmap compare sobel.m sobel.s -i photo.png       Generated code beside hand-written
+  mmap sweep sobel.m -i photo.png --vary rows=16,32,64
+                                                  The cycles on arrays of several sizes
 
 Exit status: 0 success; 1 outputs differ; 2 a bad program, file or flag, or a limit; 3 a fault in mmap.";
+
+const SWEEP_EXAMPLES: &str = "\
+Examples:
+  mmap sweep sobel.m -i photo.png --vary rows,columns=16,32,64,128
+  mmap sweep sobel.m -i photo.png --target ddmp --vary dma.bytes_per_cycle=8,32 --vary registers=32,64 --csv
+  mmap sweep sobel.m -i photo.png --vary size=256x256,1024x1024 --vary target=mesh64,ddmp
+
+`mmap targets NAME` shows a machine's fields. For `size`, the input is cut or repeated.";
 
 /// Maps an image algorithm in the M language onto a processor array, simulates it and validates the result.
 #[derive(Parser)]
@@ -29,7 +44,7 @@ pub struct CommandLine {
     /// An M program, or a listing (.s)
     #[arg(required = true)]
     program: Option<PathBuf>,
-    /// Without this, clap would call a second file a misplaced subcommand.
+    /// Further inputs of a batch. Without this, clap would also call a stray file a misplaced subcommand.
     #[arg(hide = true)]
     strays: Vec<PathBuf>,
     #[command(flatten)]
@@ -42,13 +57,21 @@ impl CommandLine {
     pub fn into_command(self) -> Result<Command, Failure> {
         let CommandLine { command, program, strays, job, results } = self;
         let program = program.unwrap_or_default();
+        if command.is_none() && batch::names_a_folder(&job.inputs, &results.outputs, !strays.is_empty()) {
+            return Ok(Command::Batch(RunFlags { program, more_files: strays, job, results }));
+        }
         let Some(stray) = strays.first() else {
-            return Ok(command.unwrap_or(Command::Run(RunFlags { program, job, results })));
+            return Ok(command.unwrap_or(Command::Run(RunFlags {
+                program,
+                more_files: strays,
+                job,
+                results,
+            })));
         };
         let remedy = if program.extension().is_some() {
-            "give an input with -i and an output with -o"
+            "give an input with -i and an output with -o; for many inputs, -o names a folder, as in -o results/"
         } else {
-            "the commands are compare, check and targets, and they come before any flag"
+            "the commands are compare, sweep, check, targets and completions, and they come before any flag"
         };
         Err(Failure::user(format!(
             "unexpected `{}` after `{}`; {remedy}",
@@ -56,14 +79,25 @@ impl CommandLine {
             program.display()
         )))
     }
+
+    pub fn completions(shell: Shell) -> String {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut CommandLine::command(), "mmap", &mut script);
+        String::from_utf8_lossy(&script).into()
+    }
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     #[command(skip)]
     Run(RunFlags),
+    #[command(skip)]
+    Batch(RunFlags),
     /// Run a program and a hand-written listing on the same input, and show them side by side
     Compare(CompareFlags),
+    /// Map and run a program for each of several machines or image sizes
+    #[command(after_help = SWEEP_EXAMPLES)]
+    Sweep(SweepFlags),
     /// Report the mistakes in programs or listings, and nothing else
     Check {
         #[arg(required = true, value_name = "FILE")]
@@ -77,19 +111,25 @@ pub enum Command {
         #[arg(long = "set", value_name = "KEY=VALUE", requires = "name")]
         overrides: Vec<String>,
     },
+    /// Print the script that completes mmap's flags in a shell
+    #[command(after_help = "Example:\n  source <(mmap completions bash)")]
+    Completions { shell: Shell },
 }
 
 impl Command {
     pub fn job_flags(&self) -> Option<&JobFlags> {
         match self {
-            Command::Run(RunFlags { job, .. }) | Command::Compare(CompareFlags { job, .. }) => Some(job),
-            Command::Check { .. } | Command::Targets { .. } => None,
+            Command::Run(flags) | Command::Batch(flags) => Some(&flags.job),
+            Command::Compare(CompareFlags { job, .. }) | Command::Sweep(SweepFlags { job, .. }) => Some(job),
+            Command::Check { .. } | Command::Targets { .. } | Command::Completions { .. } => None,
         }
     }
 }
 
 pub struct RunFlags {
     pub program: PathBuf,
+    /// In a batch, the inputs that follow the one after `-i`.
+    pub more_files: Vec<PathBuf>,
     pub job: JobFlags,
     pub results: ResultFlags,
 }
@@ -116,7 +156,7 @@ pub struct JobFlags {
     /// Override a field of the machine description
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub overrides: Vec<String>,
-    /// An input. Unnamed files go to the inputs in order
+    /// An input, or a folder of them. Unnamed files go to the inputs in order
     #[arg(short, long = "input", value_name = "[NAME=]FILE")]
     pub inputs: Vec<OsString>,
     /// A parameter, written as an M constant
@@ -154,7 +194,7 @@ pub struct JobFlags {
 /// What to do with the code and its outputs.
 #[derive(Args)]
 pub struct ResultFlags {
-    /// An output. Unnamed files go to the image outputs in order
+    /// An output, or a folder for many. Unnamed files go to the image outputs in order
     #[arg(short, long = "output", value_name = "[NAME=]FILE")]
     pub outputs: Vec<OsString>,
     /// Run, even with no -i, -o or --expect
@@ -172,6 +212,9 @@ pub struct ResultFlags {
     /// Stretch each output that goes to a picture format over 0..=255
     #[arg(long, alias = "normalize")]
     pub normalise: bool,
+    /// In a batch, the extension of the results [default: png where it holds them, else npy]
+    #[arg(long, value_name = "EXTENSION")]
+    pub format: Option<String>,
     /// Save the assembly
     #[arg(long, value_name = "FILE")]
     pub asm: Option<PathBuf>,
@@ -184,6 +227,19 @@ pub struct ResultFlags {
     /// Simulate the most promising listings on the input, and keep the fastest
     #[arg(long, conflicts_with = "emit")]
     pub tune: bool,
+}
+
+impl ResultFlags {
+    /// The flags that a batch cannot take, and whether each is given.
+    pub fn for_one_run(&self) -> Vec<(&'static str, bool)> {
+        vec![
+            ("--expect", !self.expect.is_empty()),
+            ("--asm", self.asm.is_some()),
+            ("--emit", self.emit.is_some()),
+            ("--explain", self.explain),
+            ("--tune", self.tune),
+        ]
+    }
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -10,7 +10,7 @@ use crate::console;
 const USERS_FAULT: i32 = 2;
 const OUR_FAULT: i32 = 3;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Failure {
     status: i32,
     message: String,
@@ -42,6 +42,24 @@ impl Failure {
             status: self.status.max(next.status),
             message: format!("{}\n{}", self.message, next.message),
         }
+    }
+
+    pub fn status(&self) -> i32 {
+        self.status
+    }
+
+    pub fn is_ours(&self) -> bool {
+        self.status == OUR_FAULT
+    }
+
+    /// The message, for use inside another.
+    pub fn cause(&self) -> &str {
+        self.message.strip_prefix("error: ").unwrap_or(&self.message)
+    }
+
+    /// Another message with the same status.
+    pub fn reworded(self, message: impl Display) -> Failure {
+        Failure { status: self.status, ..Failure::user(message) }
     }
 
     pub fn exit(self) -> ! {

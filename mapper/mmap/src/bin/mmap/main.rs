@@ -1,6 +1,7 @@
 //! The `mmap` command.
 
 mod align;
+mod batch;
 mod binding;
 mod command_line;
 mod compare;
@@ -13,6 +14,7 @@ mod job;
 mod progress;
 mod report;
 mod run;
+mod sweep;
 mod targets;
 mod tuning;
 
@@ -72,6 +74,11 @@ fn execute_in_time(command: Command) -> Result<Outcome, Failure> {
 fn execute(command: &Command) -> Result<Outcome, Failure> {
     match command {
         Command::Run(flags) => run::run(flags),
+        Command::Batch(flags) => batch::run(flags),
+        Command::Sweep(flags) => sweep::sweep(flags),
+        Command::Completions { shell } => {
+            Ok(Outcome { stdout: CommandLine::completions(*shell), ..Outcome::default() })
+        }
         Command::Compare(flags) => compare::compare(flags),
         Command::Targets { name, overrides } => targets::show(name.as_deref(), overrides),
         Command::Check { files } => check(files),

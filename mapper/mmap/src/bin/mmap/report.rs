@@ -95,12 +95,24 @@ pub fn mapping_summary(code: &Code) -> String {
     }
 }
 
+fn assignment((port, array): (&Port, &Array)) -> String {
+    let value = nest(array, |number| number.to_string(), |items| format!("[{}]", items.join(", ")));
+    format!("{} = {value}", port.name)
+}
+
+/// One run of a batch.
+pub fn one_line(code: &Code, measurement: &Measurement) -> String {
+    let cycles = measurement.run.statistics.as_ref().map(|counted| format!("{} cycles", counted.cycles));
+    let mut parts =
+        vec![code.executable.size().to_string(), cycles.unwrap_or(milliseconds(measurement.run_time))];
+    parts.extend(measurement.validated.then(|| "validated".into()));
+    parts.extend(printed_outputs(&code.executable, measurement).map(assignment));
+    parts.join(", ")
+}
+
 pub fn run_summary(code: &Code, measurement: &Measurement) -> String {
-    let mut text = String::new();
-    for (port, array) in printed_outputs(&code.executable, measurement) {
-        let value = nest(array, |number| number.to_string(), |items| format!("[{}]", items.join(", ")));
-        text += &format!("{} = {value}\n", port.name);
-    }
+    let outputs = printed_outputs(&code.executable, measurement);
+    let mut text: String = outputs.map(|output| assignment(output) + "\n").collect();
     text += &format!("{}: ", heading(&code.executable));
     if let Some((counted, words)) = measurement.run.statistics.as_ref().zip(code.executable.instructions()) {
         let traffic = match &counted.dsp {

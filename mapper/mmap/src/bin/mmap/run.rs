@@ -13,6 +13,10 @@ use crate::job::{self, AgreedSize, Code, Measurement, Source};
 use crate::{Outcome, report, tuning};
 
 pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
+    refuse_flags(
+        &[("--format", flags.results.format.is_some())],
+        "a single output's format follows its name",
+    )?;
     if job::is_listing(&flags.program) { run_listing(flags) } else { run_program(flags) }
 }
 
@@ -44,7 +48,7 @@ fn only_emits(flags: &RunFlags) -> bool {
 }
 
 fn run_listing(flags: &RunFlags) -> Result<Outcome, Failure> {
-    let RunFlags { program: path, job, results } = flags;
+    let RunFlags { program: path, job, results, .. } = flags;
     let given = [
         ("-O0", job.unoptimised.is_some()),
         ("--disable", !job.disable.is_empty()),
@@ -59,7 +63,7 @@ fn run_listing(flags: &RunFlags) -> Result<Outcome, Failure> {
     Plan::new(flags, code.executable.interface(), &mut size)?.carry_out(&code, None, None)
 }
 
-fn refuse_flags(flags: &[(&str, bool)], reason: &str) -> Result<(), Failure> {
+pub fn refuse_flags(flags: &[(&str, bool)], reason: &str) -> Result<(), Failure> {
     match flags.iter().find(|(_, is_given)| *is_given) {
         Some((flag, _)) => Err(Failure::user(format!("{flag} does not apply here: {reason}"))),
         None => Ok(()),

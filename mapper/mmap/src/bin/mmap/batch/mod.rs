@@ -1,0 +1,207 @@
+//! One program on many files. Each file's results are written before the next is read.
+
+mod files;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use files::names_a_folder;
+use mmap_compiler::{Arguments, Interface, Size, Target};
+use serde_json::{Map, Value, json};
+
+use self::files::{Destinations, Sources};
+use crate::command_line::RunFlags;
+use crate::failure::Failure;
+use crate::files::{commit, read_input};
+use crate::job::{self, AgreedSize, Code, Source};
+use crate::progress::Bar;
+use crate::{Outcome, console, report, run};
+
+/// The code for so many image sizes is kept. Files of further sizes wait, and then go in the order of their sizes.
+const SIZES_KEPT: usize = 16;
+
+enum Subject {
+    Program(Source, Target),
+    Listing(Code),
+}
+
+struct Batch<'a> {
+    flags: &'a RunFlags,
+    subject: &'a Subject,
+    interface: &'a Interface,
+    sources: &'a Sources,
+    destinations: Destinations,
+    /// The parameters, the inputs that all runs share, and the others of the run in hand.
+    arguments: Arguments,
+    codes: HashMap<Size, Result<Code, Failure>>,
+    mappings: usize,
+}
+
+/// What became of one file.
+struct Finished {
+    line: String,
+    json: Map<String, Value>,
+    mismatches: Vec<String>,
+}
+
+pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
+    run::refuse_flags(&flags.results.for_one_run(), "it is for a single run, and this is a batch")?;
+    let subject = match job::is_listing(&flags.program) {
+        true => Subject::Listing(flags.job.assemble(&flags.program)?),
+        false => Subject::Program(Source::load(&flags.program)?, flags.job.target()?),
+    };
+    let interface = match &subject {
+        Subject::Program(source, _) => source.program.interface(),
+        Subject::Listing(code) => code.executable.interface(),
+    };
+    let (sources, mut arguments) = (Sources::of(flags, &interface.inputs)?, flags.job.params(interface)?);
+    for shared in sources.others.iter().filter(|other| !other.path.is_dir()) {
+        let port = &interface.inputs[shared.index];
+        arguments.set(&port.name, read_input(&shared.path, port)?);
+    }
+    let destinations = Destinations::new(flags, interface, &sources)?;
+    let (subject, sources, codes) = (&subject, &sources, HashMap::new());
+    Batch { flags, subject, interface, sources, destinations, arguments, codes, mappings: 0 }.run_all()
+}
+
+impl Batch<'_> {
+    fn run_all(mut self) -> Result<Outcome, Failure> {
+        let mut tally = Tally::new(self.flags.job.json, self.sources.paths.len())?;
+        let mut waiting = Vec::new();
+        for path in &self.sources.paths {
+            match self.read(path) {
+                Ok(size) if self.codes.len() == SIZES_KEPT && !self.codes.contains_key(&size) => {
+                    waiting.push((size.width(), size.height(), path));
+                }
+                size => tally.add(path, size.and_then(|size| self.run_one(path, size)))?,
+            }
+        }
+        waiting.sort();
+        for of_one_size in waiting.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+            self.codes.clear();
+            for (_, _, path) in of_one_size {
+                tally.add(path, self.read(path).and_then(|size| self.run_one(path, size)))?;
+            }
+        }
+        tally.close(self.mappings)
+    }
+
+    /// Reads one run's inputs, and gives their size.
+    fn read(&mut self, path: &Path) -> Result<Size, Failure> {
+        let listing = match self.subject {
+            Subject::Listing(code) => Some((self.flags.program.as_path(), code.executable.size())),
+            Subject::Program(..) => None,
+        };
+        let (mut size, ports) = (AgreedSize::new(listing, &self.flags.job)?, &self.interface.inputs);
+        let others = self.sources.others.iter().map(|other| match other.path.is_dir() {
+            true => (other.index, other.path.join(path.file_name().unwrap_or_default()), true),
+            false => (other.index, other.path.clone(), false),
+        });
+        for (index, path, changes) in [(self.sources.index, path.into(), true)].into_iter().chain(others) {
+            let port = &ports[index];
+            if changes {
+                self.arguments.set(&port.name, read_input(&path, port)?);
+            }
+            size.require_of(port, self.arguments.get(&port.name).expect("it has been read"), &path)?;
+        }
+        size.get().ok_or_else(|| Failure::user("no input gives the image size; add --size"))
+    }
+
+    fn run_one(&mut self, path: &Path, size: Size) -> Result<Finished, Failure> {
+        self.destinations.claim(path)?;
+        let job = &self.flags.job;
+        let code = match self.subject {
+            Subject::Listing(code) => code,
+            Subject::Program(source, target) => {
+                let compile = || {
+                    self.mappings += 1;
+                    source.compile(&job.options(target.clone(), size)?)
+                };
+                self.codes.entry(size).or_insert_with(compile).as_ref().map_err(Failure::clone)?
+            }
+        };
+        let (mut measurement, mut mismatches) = (code.measure(&self.arguments, job.repeat)?, Vec::new());
+        if let Subject::Program(source, target) = self.subject
+            && job.validates(target)
+        {
+            let reference = source.interpret(size, &self.arguments)?;
+            mismatches = measurement.validate(&self.interface.outputs, &reference, target.name());
+        }
+        let (line, json) = (report::one_line(code, &measurement), report::json(code, Some(&measurement)));
+        if mismatches.is_empty() {
+            let outputs: Vec<_> = measurement.run.outputs.into_iter().map(Arc::new).collect();
+            let files = self.destinations.all.iter().map(|destination| {
+                let (output, normalise) = (&outputs[destination.index], self.flags.results.normalise);
+                destination.format.encode(&destination.path_for(path), output, normalise)
+            });
+            commit(&files.collect::<Result<Vec<_>, _>>()?)?;
+        }
+        Ok(Finished { line, json, mismatches })
+    }
+}
+
+/// Reports each file as it ends, and the whole batch at last.
+struct Tally {
+    as_json: bool,
+    bar: Bar,
+    total: usize,
+    done: usize,
+    failed: usize,
+    differing: usize,
+    gravest: Option<Failure>,
+}
+
+impl Tally {
+    fn new(as_json: bool, total: usize) -> Result<Tally, Failure> {
+        console::print(if as_json { "{\"files\":[" } else { "" })?;
+        Ok(Tally { as_json, bar: Bar::new(), total, done: 0, failed: 0, differing: 0, gravest: None })
+    }
+
+    fn add(&mut self, path: &Path, result: Result<Finished, Failure>) -> Result<(), Failure> {
+        let (name, mut object) =
+            (path.display(), Map::from_iter([("file".into(), json!(path.to_string_lossy()))]));
+        let (stdout, stderr) = match result {
+            Ok(Finished { line, json, mismatches }) => {
+                object.extend(json);
+                self.differing += usize::from(!mismatches.is_empty());
+                (
+                    format!("{name}: {line}\n"),
+                    mismatches.iter().map(|text| format!("mismatch: {name}: {text}\n")).collect(),
+                )
+            }
+            Err(failure) => {
+                object.insert("error".into(), failure.cause().into());
+                self.failed += 1;
+                let stderr = format!("error: {name}: {}\n", failure.cause());
+                self.gravest = self.gravest.take().into_iter().chain([failure]).max_by_key(Failure::status);
+                (String::new(), stderr)
+            }
+        };
+        let separator = if self.done == 0 { "" } else { "," };
+        let stdout = if self.as_json { format!("{separator}{}", Value::from(object)) } else { stdout };
+        self.done += 1;
+        self.bar.show("files", self.done, self.total);
+        self.bar.aside(|| {
+            console::eprint(stderr);
+            console::print(&stdout)
+        })
+    }
+
+    fn close(self, mappings: usize) -> Result<Outcome, Failure> {
+        let Tally { as_json, total, failed, differing, gravest, bar, .. } = self;
+        drop(bar);
+        console::print(&match as_json {
+            true => format!("],\"failed\":{failed},\"mappings\":{mappings}}}\n"),
+            false => {
+                format!("{} of {total} files done; sizes mapped: {mappings}\n", total - failed - differing)
+            }
+        })?;
+        if let Some(failure) = gravest {
+            return Err(failure.reworded(format!("{failed} of {total} files failed")));
+        }
+        let mismatches =
+            (differing > 0).then(|| format!("the outputs differ for {differing} of {total} files"));
+        Ok(Outcome { mismatches: mismatches.into_iter().collect(), ..Outcome::default() })
+    }
+}
