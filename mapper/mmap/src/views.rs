@@ -82,7 +82,7 @@ impl<T: Sample, D: Dimension> From<ndarray::Array<T, D>> for Array {
 }
 
 fn tiled<T: Sample>(image: ArrayViewD<T>, size: Size) -> Result<Array, Error> {
-    let &[height @ 1.., width @ 1.., ..] = image.shape() else {
+    let &[height @ (1..), width @ (1..), ..] = image.shape() else {
         return Err(Error::input(format!("an array of the shape {:?} is no image", image.shape())));
     };
     let cycle = |length: usize, period: usize| (0..length).map(|index| index % period).collect::<Vec<_>>();
