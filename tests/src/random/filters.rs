@@ -4,8 +4,8 @@
 use super::generator::{Generator, Kind, Type, list};
 use super::script::{Script, Statement};
 
-const BYTES: Type = Type::image(Kind::Int);
-const REGION: Type = Type::image(Kind::Bool);
+pub const BYTES: Type = Type::image(Kind::Int);
+pub const REGION: Type = Type::image(Kind::Bool);
 
 const SMOOTHING_ROWS: [&[i64]; 8] =
     [&[1], &[1, 1], &[1, 2, 1], &[1, 2, 1], &[1, 1, 1], &[1, 3, 3, 1], &[1, 4, 6, 4, 1], &[3, 10, 3]];
@@ -13,6 +13,15 @@ const DIFFERENCE_ROWS: [&[i64]; 4] = [&[-1, 0, 1], &[1, -1], &[1, -2, 1], &[-1, 
 
 impl Generator {
     pub fn filter_chain(&mut self) -> Script {
+        let mut script = self.byte_inputs();
+        for _ in 0..self.dice.pick(&[1, 1, 1, 2, 2, 3, 4, 6]) {
+            script.push(self.stage());
+        }
+        self.with_outputs(script)
+    }
+
+    /// One or two images, and the parameter `level`.
+    pub fn byte_inputs(&mut self) -> Vec<Statement> {
         let mut script = Vec::new();
         for _ in 0..self.dice.pick(&[1, 1, 2]) {
             let storage = self.dice.pick(&["u8", "u8", "u8", "u8", "u8", "u8", "i8", "u16"]);
@@ -22,9 +31,11 @@ impl Generator {
             )));
         }
         script.push(Statement::Fixed(format!("param level: u8 = {};", self.dice.below(256))));
-        for _ in 0..self.dice.pick(&[1, 1, 1, 2, 2, 3, 4, 6]) {
-            script.push(self.stage());
-        }
+        script
+    }
+
+    /// Ends a script with an output for each image that nothing has used.
+    pub fn with_outputs(&mut self, mut script: Vec<Statement>) -> Script {
         for named in std::mem::take(&mut self.names).into_iter().filter(|named| !named.is_used) {
             let wide = self.dice.pick(&["u8", "u8", "u8", "u8", "i16", "i32"]);
             let (name, storage) = (self.fresh("out"), if named.ty == REGION { "bool" } else { wide });
@@ -34,7 +45,7 @@ impl Generator {
         Script(script)
     }
 
-    fn stage(&mut self) -> Statement {
+    pub fn stage(&mut self) -> Statement {
         let (ty, value) = match self.dice.below(10) {
             0..=1 => (REGION, self.region_filter()),
             2 => return self.repeated_filter(),
@@ -70,7 +81,7 @@ impl Generator {
         Statement::Fixed(format!("var {name}: image<u8> = {image}; {body}"))
     }
 
-    fn bytes(&mut self) -> String {
+    pub fn bytes(&mut self) -> String {
         self.use_name(|ty| ty == BYTES).expect("there is an input").0
     }
 
@@ -84,7 +95,7 @@ impl Generator {
         format!("({} {} {level})", self.bytes(), self.dice.pick(&["<", "<=", ">", ">="]))
     }
 
-    fn byte_filter(&mut self) -> String {
+    pub fn byte_filter(&mut self) -> String {
         let (image, edge) = (self.bytes(), self.edge(&["0", "255", "7", "level"]));
         match self.dice.below(20) {
             0..=3 => {
@@ -164,7 +175,7 @@ impl Generator {
         form.replace('A', image).replace('B', &other)
     }
 
-    fn region_filter(&mut self) -> String {
+    pub fn region_filter(&mut self) -> String {
         let (region, edge) = (self.region(), self.edge(&["false", "true"]));
         match self.dice.below(10) {
             0..=3 => format!("{}({region}, {}{edge})", self.dice.pick(&["erode", "dilate"]), self.shape()),
@@ -226,7 +237,7 @@ impl Generator {
         self.dice.pick(&[1, 1, 2, 3, 3, 3, 4, 5, 5, 6, 7, 9, 15, 23])
     }
 
-    fn edge(&mut self, constants: &[&str]) -> String {
+    pub fn edge(&mut self, constants: &[&str]) -> String {
         match self.dice.below(10) {
             0..=3 => String::new(),
             4..=7 => format!(", {}", self.dice.pick(&["mirror", "reflect", "wrap"])),

@@ -35,7 +35,7 @@ impl Type {
         Self { length: None, ..self }
     }
 
-    pub fn array(self, length: usize) -> Self {
+    pub const fn array(self, length: usize) -> Self {
         Self { length: Some(length), ..self }
     }
 
@@ -96,7 +96,12 @@ pub fn generate(seed: u64) -> Script {
         uses_f32,
         serial: 0,
     };
-    if is_filter_chain { generator.filter_chain() } else { generator.program() }
+    match Dice::new(seed, "form").below(100) {
+        ..12 => generator.time_loops(),
+        12..22 => generator.kernels(),
+        _ if is_filter_chain => generator.filter_chain(),
+        _ => generator.program(),
+    }
 }
 
 /// `count` items, separated by commas.

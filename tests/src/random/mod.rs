@@ -10,12 +10,14 @@ mod expressions;
 mod filters;
 mod generator;
 mod inputs;
+mod kernels;
 mod neighbours;
 mod script;
 mod setup;
 mod statements;
 #[cfg(test)]
 mod tests;
+mod time_loops;
 
 pub use case::{Case, Outcome};
 pub use setup::{Family, Setup, Variant};
