@@ -70,6 +70,12 @@ impl<'m> Lowering<'m, '_> {
     }
 
     pub(super) fn repeat(&mut self, body: &'m Loop) {
+        let slots = self.repeat_in_time_tiles(body).unwrap_or_else(|| self.repeat_step_by_step(body));
+        self.step();
+        self.define_from(body.carried.iter().map(|carried| carried.result), &slots);
+    }
+
+    fn repeat_step_by_step(&mut self, body: &'m Loop) -> Vec<Slot> {
         let origin = self.nests.lir.origin();
         let mut slots = Vec::new();
         for carried in &body.carried {
@@ -77,7 +83,7 @@ impl<'m> Lowering<'m, '_> {
             let reusable = self.overwritable(carried.init, self.now, &slots);
             slots.push(self.slot(carried.result, range, reusable));
         }
-        self.prepare_invariants();
+        self.prepare_invariants(true);
         let inits: Vec<Value> = body.carried.iter().map(|carried| carried.init).collect();
         self.assign(&slots, &inits);
 
@@ -93,8 +99,7 @@ impl<'m> Lowering<'m, '_> {
         }
         self.nests.leave_scope(scope);
         self.nests.lir.end();
-        self.step();
-        self.define_from(body.carried.iter().map(|carried| carried.result), &slots);
+        slots
     }
 
     pub(super) fn leave(&mut self, inst: &ir::Inst, condition: Value, values: &[Value]) {
@@ -149,7 +154,7 @@ impl<'m> Lowering<'m, '_> {
     }
 
     /// Does once, before a loop, what its body would otherwise do to the same images in every iteration.
-    fn prepare_invariants(&mut self) {
+    pub(super) fn prepare_invariants(&mut self, with_halos: bool) {
         let [_, end] = self.uses.ends(self.now);
         for (_, dest, op) in self.uses.between(self.now, end).to_vec() {
             for operand in op.operands() {
@@ -168,11 +173,13 @@ impl<'m> Lowering<'m, '_> {
                     self.nests.store(grid, node);
                 }
             }
-            self.prepare_halo(dest, op);
+            if with_halos {
+                self.prepare_halo(dest, op);
+            }
         }
     }
 
-    fn slot(&mut self, value: Value, range: Range, reusable: Option<Plane>) -> Slot {
+    pub(super) fn slot(&mut self, value: Value, range: Range, reusable: Option<Plane>) -> Slot {
         let (grid, kind) = (self.grid(value), self.kind(value));
         if self.is_single(value) {
             return Slot::Scalar(self.nests.lir.variable(kind, Unit::Scalar, range));
@@ -189,7 +196,7 @@ impl<'m> Lowering<'m, '_> {
         Slot::Cells(Variable::in_plane(grid, plane, range))
     }
 
-    fn define_from(&mut self, values: impl Iterator<Item = Value>, slots: &[Slot]) {
+    pub(super) fn define_from(&mut self, values: impl Iterator<Item = Value>, slots: &[Slot]) {
         for (value, slot) in values.zip(slots) {
             let node = match slot {
                 Slot::Scalar(variable) => {
@@ -202,7 +209,7 @@ impl<'m> Lowering<'m, '_> {
         }
     }
 
-    fn assign(&mut self, slots: &[Slot], values: &[Value]) {
+    pub(super) fn assign(&mut self, slots: &[Slot], values: &[Value]) {
         let mut cells = Vec::new();
         for (slot, &value) in slots.iter().zip(values) {
             match slot {

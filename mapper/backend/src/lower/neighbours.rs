@@ -80,7 +80,7 @@ impl Lowering<'_, '_> {
         let mut is_near = self.nests.lir.bool(true);
         for axis in Axis::BOTH {
             let Span { low, high } = reach[axis];
-            if !Range::new(low.into(), high.into()).contains(self.range(offsets[axis])) {
+            if !self.serves(reach[axis], offsets[axis]) {
                 let (offset, lir) = (self.scalar(offsets[axis]), &mut self.nests.lir);
                 let (above, below) = (lir.le(i64::from(low), offset), lir.le(offset, i64::from(high)));
                 let within = lir.and(above, below);
@@ -92,6 +92,16 @@ impl Lowering<'_, '_> {
         }
         self.nests.note("a shift reads a halo if its offsets turn out small, and else it gathers");
         self.either(dest, is_near, near, |this| this.far_shift(source, offsets, beyond))
+    }
+
+    /// Whether a shift's halo serves all the offsets that it can have.
+    pub(super) fn is_always_near(&self, op: &Op) -> bool {
+        let &Op::Shift { dx, dy, .. } = op else { unreachable!("the operation is a shift") };
+        self.halo_of(op).is_some_and(|(_, _, reach)| self.serves(reach.x, dx) && self.serves(reach.y, dy))
+    }
+
+    fn serves(&self, Span { low, high }: Span, offset: Value) -> bool {
+        Range::new(low.into(), high.into()).contains(self.range(offset))
     }
 
     pub(super) fn at(&mut self, dest: Value, op: &Op, at: PerAxis<Value>) -> Node {

@@ -211,7 +211,7 @@ impl<'m> Lowering<'m, '_> {
         Type { kind: self.kind(value), unit, range: self.range(value) }
     }
 
-    fn is_image(&self, value: Value) -> bool {
+    pub(super) fn is_image(&self, value: Value) -> bool {
         self.module.values[value].ty.is_image()
     }
 }

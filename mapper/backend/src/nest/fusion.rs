@@ -13,7 +13,7 @@ use crate::mir::Unit;
 /// More stores than this in one nest gain nothing, and crowd the registers.
 const LARGEST_BATCH: usize = 8;
 /// Bounds the size of a nest's body, and the recursion that computes it.
-const DEEPEST_NODE: u32 = 160;
+pub(super) const DEEPEST_NODE: u32 = 160;
 /// Bounds the work of looking for shared nodes at each nest.
 const MOST_HELD: usize = 96;
 /// The most operations between a confined index and the address that is made from it.
@@ -51,7 +51,7 @@ impl Nests<'_> {
     /// Says that `node` is read until the given point, and gives the node to read.
     pub fn hold(&mut self, node: Node, until: u32) -> Node {
         let info = &self.graph[node];
-        let Some(grid) = info.grid.filter(|_| info.depth > 0) else { return node };
+        let Some(grid) = info.grid.filter(|_| info.depth > 0 && !self.stays_on_chip) else { return node };
         let too_deep = info.depth > DEEPEST_NODE;
         let now = self.waiting.now;
         self.waiting.held.retain(|&(_, until)| until >= now);
@@ -69,6 +69,15 @@ impl Nests<'_> {
             let plane = self.plane(grid, storage_for(info.kind, info.range));
             self.store_in(grid, node, plane)
         })
+    }
+
+    /// The plane that holds `node`'s cells, if they are stored or about to be.
+    pub fn plane_of(&self, node: Node) -> Option<Plane> {
+        match (self.stored(node), &self.graph[node].expr) {
+            (Some(load), _) => self.graph[load].expr.plane(),
+            (None, &Expr::Crop(source, _)) if source.offset == Point::ZERO => self.plane_of(source.node),
+            _ => None,
+        }
     }
 
     /// The plane in memory that holds `node`'s cells, ready to be read.

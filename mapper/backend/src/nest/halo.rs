@@ -20,8 +20,15 @@ impl Nests<'_> {
     /// `source`, continued by `border` to every offset within `reach`.
     pub fn pad(&mut self, grid: Grid, source: Node, border: Border, reach: Reach) -> Node {
         let reach = reach.union(Reach::default());
+        let along_both = |nests: &mut Self, source: Node| {
+            let pad = |padded, axis| nests.pad_along(padded, Padding { axis, border, span: reach[axis] });
+            Axis::BOTH.into_iter().fold(source, pad)
+        };
+        if self.stays_on_chip {
+            return along_both(self, source);
+        }
         self.derive(source, Derived::Padded(border, reach), |nests| {
-            let mut padded = match nests.stored(source) {
+            let stored = match nests.stored(source) {
                 _ if grid.unit == Unit::External => nests.streamed_source(grid, source, border, reach),
                 None if grid.extent.area() > SMALL_BLOCK => {
                     let plane = nests.plane_with_margins(grid, source, border, reach);
@@ -29,9 +36,7 @@ impl Nests<'_> {
                 }
                 _ => nests.store(grid, source),
             };
-            for axis in Axis::BOTH {
-                padded = nests.pad_along(padded, Padding { axis, border, span: reach[axis] });
-            }
+            let padded = along_both(nests, stored);
             if grid.unit == Unit::External && border == Border::Wrap {
                 nests.wrap_in_external_memory(grid, padded, reach);
             }

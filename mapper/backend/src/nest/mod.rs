@@ -6,6 +6,7 @@
 //! | Step | Module |
 //! |---|---|
 //! | Collect sinks, and decide what else is worth storing | `fusion` |
+//! | Prove that another order of the iterations keeps their meaning | `dependence` |
 //! | Find which cells of each node the nest reads, and their cost | `survey`, `affine`, `work` |
 //! | Choose between writing the block out and strips of sliding windows | `tiling`, `strips` |
 //! | Put narrow values into the lanes of a word | `lanes`, `threshold` |
@@ -19,7 +20,9 @@
 mod affine;
 mod cell;
 mod compose;
+mod control;
 mod cursor;
+mod dependence;
 mod emit;
 mod fusion;
 mod graph;
@@ -45,6 +48,7 @@ mod window;
 mod work;
 
 pub use compose::{Term, confine};
+pub use control::{Counted, OFFSETS, either, when};
 use cranelift_entity::PrimaryMap;
 pub use emit::identity;
 pub use graph::{Border, Expr, Graph, Node, NodeInfo, Padding, Pick, Read, Sweep, Window};
@@ -54,7 +58,7 @@ pub use pointwise::{PointwiseLoop, Table};
 pub use scope::Derived;
 use smallvec::{SmallVec, smallvec};
 pub use space::{Grid, PerAxis, Point, Reach, Region, Span};
-pub use stream::{Strip, StripWork};
+pub use stream::{Refusal, Step, Strip, StripWork, TimeLoop, TimeTiles};
 pub use variable::Variable;
 pub(crate) use window::sorting_network;
 
@@ -141,14 +145,23 @@ pub struct Nests<'a> {
     links: &'a dyn Links,
     derived: scope::Scopes,
     waiting: fusion::Waiting,
-    /// The operations written out in loop-free nests so far.
+    /// The words of code that could have been shorter: nests that are written out, and time tiles.
     unrolled: f64,
     /// Where the tile in hand lies in the image.
     corner: Option<PerAxis<Val>>,
     /// The vector unit's memory that is not free for tiles.
     pub resident_bytes: u64,
+    /// Set while a step of a time tile is lowered. No part of it may be stored, since no whole image is at hand.
+    pub stays_on_chip: bool,
     notes: Vec<Note>,
     text: String,
+}
+
+/// How much has been noted so far.
+#[derive(Clone, Copy)]
+pub struct Remarks {
+    notes: usize,
+    text: usize,
 }
 
 impl<'a> Nests<'a> {
@@ -166,6 +179,7 @@ impl<'a> Nests<'a> {
             unrolled: 0.0,
             corner: None,
             resident_bytes: 0,
+            stays_on_chip: false,
             notes: Vec::new(),
             text: String::new(),
         }
@@ -183,6 +197,16 @@ impl<'a> Nests<'a> {
     /// Records a choice made for the current source line.
     pub fn note(&mut self, text: impl Into<String>) {
         self.note_at(self.lir.origin(), text.into());
+    }
+
+    pub fn remarks(&self) -> Remarks {
+        Remarks { notes: self.notes.len(), text: self.text.len() }
+    }
+
+    /// Drops what has been noted since, because that code is dead or a copy.
+    pub fn forget(&mut self, since: Remarks) {
+        self.notes.truncate(since.notes);
+        self.text.truncate(since.text);
     }
 
     /// The low-level program, the notes on it, and the nests as text.

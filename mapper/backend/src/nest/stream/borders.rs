@@ -1,11 +1,11 @@
 //! Applies a border rule to the cells of a buffer that lie outside the image: first the columns, then the rows.
 
-use ir::{Axis, Range, Storage};
+use ir::{Axis, Storage};
 
 use super::buffers::Buffer;
 use super::{Pass, Tile};
 use crate::lir::{Builder, Place, Val};
-use crate::nest::{Border, Expr, Layout, Node, Plane, Point, Span, WORD_BYTES};
+use crate::nest::{Border, Counted, Expr, Layout, Node, Plane, Point, Span, WORD_BYTES};
 
 /// More columns than this are a loop.
 const MOST_UNROLLED: i32 = 4;
@@ -35,7 +35,10 @@ impl Pass<'_, '_, '_> {
         self.nests.lir.set_origin(graph[padded].origin);
         let within = |span: Span, halo: i32| Span { low: span.low.max(-halo), high: span.high.min(halo) };
         self.fill_columns(tile, margins, within(horizontal.span, buffer.halo.x), buffer.halo.y);
-        self.fill_rows(tile, margins, within(vertical.span, buffer.halo.y), buffer.halo);
+        // An image that wraps round and is cut into strips comes in with the rows of the other edge.
+        if margins.border != Border::Wrap || self.shape.strips() == 1 {
+            self.fill_rows(tile, margins, within(vertical.span, buffer.halo.y), buffer.halo);
+        }
         self.nests.lir.set_origin(outer_origin);
         self.nests.lir.set_lanes(outer_lanes);
     }
@@ -70,7 +73,7 @@ impl Pass<'_, '_, '_> {
         let fill = |lir: &mut Builder, columns: &[Val]| {
             let cells: Vec<(Val, i32)> =
                 columns.iter().flat_map(|&column| (0..spacing).map(move |row| (column, row))).collect();
-            for_each(lir, 0, vectors, together, true, |lir, row| {
+            Counted::new(vectors).from(0, together).independent(true).each(lir, |lir, row| {
                 // The last vector overlaps the one before, and so stays inside the buffer.
                 let row = lir.min(row, i64::from(last_start));
                 let start = lir.mul(row, i64::from(strides.y));
@@ -97,7 +100,7 @@ impl Pass<'_, '_, '_> {
         }
         for (side, _) in sides {
             let count = lir.int(side.len() as i64);
-            for_each(lir, side.start, count, 1, false, |lir, column| fill(lir, &[column]));
+            Counted::new(count).from(side.start, 1).each(lir, |lir, column| fill(lir, &[column]));
         }
     }
 
@@ -113,7 +116,7 @@ impl Pass<'_, '_, '_> {
         for (first, step, room, most) in [(-1, -1, above, -span.low), (height, 1, below, span.high)] {
             let count = lir.max(room, 0);
             let count = lir.min(count, i64::from(most));
-            for_each(lir, first, count, step, false, |lir, row| {
+            Counted::new(count).from(first, step).each(lir, |lir, row| {
                 let start = |lir: &mut Builder, row: Val| {
                     let row = lir.sub(row, top);
                     let bytes = lir.mul(row, i64::from(strides.y));
@@ -125,7 +128,7 @@ impl Pass<'_, '_, '_> {
                 let last_start = (columns.len() as i64 - i64::from(lanes)).max(0);
                 let lane = lir.each_lane(|lane| lane);
                 let inside = lir.lt(lane, columns.len() as i64);
-                for_each(lir, 0, vectors, lanes as i32, true, |lir, column| {
+                Counted::new(vectors).from(0, lanes as i32).independent(true).each(lir, |lir, column| {
                     let column = lir.min(column, last_start);
                     let along = lir.mul(column, i64::from(strides.x));
                     let place = |lir: &mut Builder, start: Val| -> Place {
@@ -159,7 +162,7 @@ impl Margins {
             }
             Border::Mirror => ((2 * length - 2).max(1), 2 * length - 2),
             Border::Reflect => (2 * length, 2 * length - 1),
-            Border::Wrap => unreachable!("a wrapped image gets its margins in external memory"),
+            Border::Wrap => return Ok(lir.rem(position, length)),
         };
         let range = lir.range(position);
         let position = match range {
@@ -169,34 +172,5 @@ impl Margins {
         };
         let returning = lir.sub(turn, position);
         Ok(lir.min(position, returning))
-    }
-}
-
-/// Runs `body` for `count` values from `first` on, without a loop if there is no more than one.
-fn for_each(
-    lir: &mut Builder,
-    first: i32,
-    count: Val,
-    step: i32,
-    independent: bool,
-    mut body: impl FnMut(&mut Builder, Val),
-) {
-    let (start, counts) = (lir.int(first.into()), lir.range(count));
-    match counts.single() {
-        Some(0) => {}
-        Some(1) => body(lir, start),
-        None if counts.max == 1 => {
-            let is_wanted = lir.ne(count, 0);
-            lir.begin_if(is_wanted);
-            body(lir, start);
-            lir.end();
-        }
-        _ => {
-            let last = i64::from(first) + i64::from(step) * (counts.max - 1);
-            lir.begin_repeat(count, independent);
-            let value = lir.induction(start, step, Range::exactly(first.into()).union(Range::exactly(last)));
-            body(lir, value);
-            lir.end();
-        }
     }
 }

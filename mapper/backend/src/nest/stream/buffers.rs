@@ -7,7 +7,9 @@ use super::branch::Branch;
 use super::rounds::Rounds;
 use super::shape::Shape;
 use super::{StripWork, wider};
+use crate::lir::Val;
 use crate::mir::{Object, Unit};
+use crate::nest::dependence::Model;
 use crate::nest::{Expr, Layout, Nest, Nests, Node, Plane, Point, Reach, Sink, Span, storage_for};
 
 #[derive(Clone, Debug)]
@@ -38,8 +40,10 @@ pub(super) struct Buffer {
     /// The padded image that the buffer holds once the border rule is applied.
     pub padded: Option<Node>,
     /// Where the whole pixels of an input or an output lie, and the cells that exist around the image.
-    external: Option<(Layout, Reach)>,
+    pub external: Option<(Layout, Reach)>,
     pub object: Option<Object>,
+    /// How many bytes into the object it starts, if it is not in the tile's slot.
+    pub start: Option<Val>,
 }
 
 impl Buffer {
@@ -89,8 +93,8 @@ impl Buffers {
             |object| self.all.iter().any(|out| out.goes_out() && out.external().object == object);
         self.all.iter().find_map(|buffer| {
             let Content::Input(loads) = &buffer.content else { return None };
-            let reaches_back = buffer.halo.x > 0 && shape.tile.x < shape.image.x;
-            (reaches_back && is_written(buffer.external().object)).then_some(loads[0])
+            let is_safe = || Model::streams_in_place(shape.image, buffer.halo, None, shape.tile.x);
+            (is_written(buffer.external().object) && !is_safe()).then_some(loads[0])
         })
     }
 }
@@ -184,14 +188,24 @@ impl Nests<'_> {
         let pixels = Layout { offset: layout.offset - layout.offset % layout.strides.x, ..layout };
         let external = Some((pixels, info.margins.map_or_else(Reach::default, |(_, reach)| reach)));
         let (storage, pixel_bytes) = (info.storage, layout.strides.x);
-        Buffer { content, storage, pixel_bytes, halo: Point::ZERO, padded: None, external, object: None }
+        let (halo, padded, object, start) = Default::default();
+        Buffer { content, storage, pixel_bytes, halo, padded, external, object, start }
     }
 
     /// A buffer for the values of `node`.
     fn on_chip(&self, content: Content, node: Node) -> Buffer {
         let storage = storage_for(self.graph[node].kind, self.graph[node].range);
-        let (halo, padded, external, object) = Default::default();
-        Buffer { content, storage, pixel_bytes: storage.bytes() as i32, halo, padded, external, object }
+        let (halo, padded, external, object, start) = Default::default();
+        Buffer {
+            content,
+            storage,
+            pixel_bytes: storage.bytes() as i32,
+            halo,
+            padded,
+            external,
+            object,
+            start,
+        }
     }
 
     fn add_input(&self, all: &mut Vec<Buffer>, load: Node, plane: Plane, halo: Point) {

@@ -12,6 +12,7 @@
 //! | Choose the lanes and the loops of each stage | `stage` |
 //! | Compute a costly branch for only the pixels that take it | `branch`, `regroup` |
 //! | Run a loop of pixel operations on registers, or for only the pixels still in it | `loops`, `rounds`, `queues` |
+//! | Take each tile through several steps of a loop | `time` |
 //! | Move scalars, tables and rectangles | `copies` |
 
 mod borders;
@@ -24,6 +25,7 @@ mod regroup;
 mod rounds;
 mod shape;
 mod stage;
+mod time;
 mod transfers;
 
 use ir::{Axis, Range};
@@ -32,6 +34,7 @@ use self::buffers::{Buffer, Buffers, Content};
 use self::regroup::Places;
 use self::shape::{Band, Shape};
 use self::stage::Total;
+pub use self::time::{Refusal, Step, TimeLoop, TimeTiles};
 use super::{Derived, Grid, Layout, Nest, Nests, Node, PerAxis, Plane, Point, Sink};
 use crate::lir::Val;
 use crate::mir::{Role, Unit};
@@ -283,7 +286,7 @@ impl Pass<'_, '_, '_> {
     /// How many bytes into its object the tile's slot of a buffer starts.
     fn slot_start(&mut self, buffer: &Buffer, tile: Tile) -> Val {
         let bytes = if self.shape.slots(buffer) > 1 { self.shape.bytes(buffer) } else { 0 };
-        self.nests.lir.mul(tile.slot, bytes as i64)
+        buffer.start.unwrap_or_else(|| self.nests.lir.mul(tile.slot, bytes as i64))
     }
 }
 

@@ -6,9 +6,7 @@ use super::loops::{Patch, Stage};
 use super::rounds::{Item, POSITIONS, Rounds};
 use crate::lir::{Val, Var};
 use crate::nest::pointwise::{Run, Vals};
-use crate::nest::{Nests, Node, Plane, Point};
-
-const OFFSETS: Range = Range::new(0, i32::MAX as i64);
+use crate::nest::{Nests, Node, OFFSETS, Plane, Point};
 
 pub(super) struct Queues<'q> {
     pub stage: &'q Stage,

@@ -7,9 +7,7 @@ use super::branch::Branch;
 use super::{Pass, Tile};
 use crate::lir::Val;
 use crate::mir::Unit;
-use crate::nest::{Nest, Plane, Point, Region, Sink};
-
-const OFFSETS: Range = Range::new(0, i32::MAX as i64);
+use crate::nest::{Nest, OFFSETS, Plane, Point, Region, Sink};
 
 /// Where the values of one node lie: pixel by pixel, and queued.
 #[derive(Clone, Copy)]

@@ -129,6 +129,19 @@ impl Nests<'_> {
         self.work(node, PerAxis::new(1.0, 1.0)) * (widest / f64::from(lanes))
     }
 
+    /// The cycles of a stage, with the lanes that it would get.
+    pub(super) fn stage_cycles(&mut self, nest: &Nest) -> f64 {
+        let lanes = self.lanes_for(nest);
+        self.cycles_with(nest, lanes)
+    }
+
+    fn cycles_with(&mut self, nest: &Nest, lanes: u32) -> f64 {
+        let outer_lanes = self.lir.set_lanes(lanes);
+        let cycles = self.vector_loops(nest, 0..(nest.domain.extent.x as u32).div_ceil(lanes)).3;
+        self.lir.set_lanes(outer_lanes);
+        cycles
+    }
+
     pub(super) fn lanes_for(&mut self, nest: &Nest) -> u32 {
         self.fastest_lanes(nest).max(self.fewest_lanes(nest))
     }
@@ -138,13 +151,9 @@ impl Nests<'_> {
         if let Some(bytes) = self.style.lane_bytes {
             return streaming.lanes / bytes;
         }
-        let mut cycles = |lanes: u32| {
-            let outer_lanes = self.lir.set_lanes(lanes);
-            let cycles = self.vector_loops(nest, 0..(nest.domain.extent.x as u32).div_ceil(lanes)).3;
-            self.lir.set_lanes(outer_lanes);
-            (lanes, cycles)
-        };
-        let choices = [4, 2, 1].map(|bytes| cycles(streaming.lanes / bytes));
+        let choices = [4, 2, 1]
+            .map(|bytes| streaming.lanes / bytes)
+            .map(|lanes| (lanes, self.cycles_with(nest, lanes)));
         let better = |best: (u32, f64), more: (u32, f64)| {
             if more.1 * GAIN_FOR_MORE_LANES < best.1 { more } else { best }
         };

@@ -1,11 +1,11 @@
 //! Moves tiles between external memory and their buffers.
 
-use ir::{Axis, Range, Storage};
+use ir::{Axis, Storage};
 
 use super::buffers::Buffer;
 use super::{Pass, Tile};
 use crate::lir::{Builder, Place, Rows, TransferInfo, Val};
-use crate::nest::{Layout, Point, Span};
+use crate::nest::{Layout, OFFSETS, Point, Span};
 
 impl Pass<'_, '_, '_> {
     /// Starts the transfers that bring a tile in, and gives their number. Only the first tile needs the rows that
@@ -93,8 +93,7 @@ impl Pass<'_, '_, '_> {
             let (whole, rest) = (bytes / i64::from(lanes), bytes % i64::from(lanes));
             let count = lir.int(whole);
             lir.begin_repeat(count, true);
-            let pointers =
-                starts.map(|start| lir.induction(start, lanes as i32, Range::new(0, i32::MAX.into())));
+            let pointers = starts.map(|start| lir.induction(start, lanes as i32, OFFSETS));
             copy(lir, pointers, 0, None);
             lir.end();
             let lane = lir.each_lane(|lane| lane);

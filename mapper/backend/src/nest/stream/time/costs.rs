@@ -1,0 +1,160 @@
+//! What the steps of a time loop cost, with time tiles and without.
+
+use super::TimeLoop;
+use super::plan::TimeTiles;
+use crate::nest::stream::buffers::{Buffer, Buffers, Content};
+use crate::nest::stream::shape::divide_up;
+use crate::nest::{Border, Expr, Nest, Nests, Point, Region, Sink};
+use crate::{CostModel, Streaming, Work};
+
+/// A step is costed for tiles of these heights and up to so many vectors across, and others follow from them.
+const SAMPLE_HEIGHTS: [i32; 2] = [12, 60];
+const SAMPLE_VECTORS: i32 = 12;
+/// A count that is set at run time may well be larger than the likely one, so the plan must suit this too.
+const LONG_RUN: i64 = 100;
+
+pub(super) struct StepCosts {
+    costs: CostModel,
+    streaming: Streaming,
+    /// The counts for which the cycles of a step are averaged.
+    counts: [i64; 2],
+    /// For a vector's width of a tile: the cycles that its loops take to start, and those of each row.
+    start: f64,
+    row: f64,
+    /// The cycles that the border rules take in a tile.
+    borders: f64,
+    /// The cycles saved before and after the loop.
+    saved: f64,
+    /// The cycles of a step that is a pass of its own.
+    pub untiled: f64,
+    /// About how many instruction words the two copies of the step take.
+    pub words: f64,
+}
+
+impl StepCosts {
+    pub fn of(nests: &mut Nests, looped: &TimeLoop, nest: &Nest, buffers: &Buffers) -> Self {
+        let (costs, streaming, image) = (nests.costs, nests.streaming(), looped.grid.extent);
+        let width = image.x.min(SAMPLE_VECTORS * streaming.lanes as i32);
+        let (vectors, shape) =
+            (divide_up(width, streaming.lanes as i32), nests.one_row(nest, buffers, width));
+        let stages: Vec<(Point, Vec<Sink>)> = (buffers.all.iter())
+            .filter_map(|buffer| match buffer.content {
+                Content::Computed(node) => Some((buffer.halo, vec![Sink::store(looped.homes[0], node)])),
+                _ => None,
+            })
+            .chain([(Point::ZERO, nest.sinks.clone())])
+            .collect();
+        let [low, high] = SAMPLE_HEIGHTS.map(|rows| {
+            let cycles = stages.iter().map(|(halo, sinks)| {
+                let extent = Point::new(width, rows + 2 * halo.y);
+                let domain = Region::of(shape.map_or(extent, |shape| shape.joined(extent)));
+                nests.stage_cycles(&Nest { grid: nest.grid, domain, sinks: sinks.clone() })
+            });
+            cycles.sum::<f64>() / f64::from(vectors)
+        });
+        let row = ((high - low) / f64::from(SAMPLE_HEIGHTS[1] - SAMPLE_HEIGHTS[0])).max(0.0);
+        let padded = buffers.all.iter().filter(|buffer| buffer.padded.is_some()).count() as f64;
+        let counts = nests.lir.range(looped.count);
+        let mut this = Self {
+            costs,
+            streaming,
+            counts: [looped.likely_count, looped.likely_count.max(LONG_RUN).min(counts.max)]
+                .map(|count| count.max(1)),
+            start: (low - row * f64::from(SAMPLE_HEIGHTS[0])).max(0.0),
+            row,
+            borders: padded * costs.border_cycles(),
+            saved: looped.bytes_saved * image.area() as f64 / streaming.bytes_per_cycle,
+            untiled: 0.0,
+            words: 2.0 * costs.stage_words(stages.len(), row),
+        };
+        this.untiled = this.pass(nests, nest, buffers);
+        this
+    }
+
+    fn tile(&self, tile: Point) -> f64 {
+        let vectors = divide_up(tile.x, self.streaming.lanes as i32);
+        f64::from(vectors) * (self.start + self.row * f64::from(tile.y)) + self.borders
+    }
+
+    fn transfer(&self, pixel_bytes: i32, width: i32, rows: f64) -> f64 {
+        f64::from(pixel_bytes) * f64::from(width) * rows / self.streaming.bytes_per_cycle
+    }
+
+    /// An image that wraps round is first copied to a plane with margins, as is one that is overwritten in bands.
+    fn pass(&self, nests: &Nests, nest: &Nest, buffers: &Buffers) -> f64 {
+        let (shape, image) = (nests.shape(nest, buffers, None), nest.grid.extent);
+        let wraps = |buffer: &&Buffer| {
+            let pad = buffer.padded.map(|padded| &nests.graph[padded].expr);
+            matches!(pad, Some(Expr::Pad(padding, _)) if padding.border == Border::Wrap)
+        };
+        let moving =
+            |bytes: i32| self.transfer(bytes, image.x, image.y.into()) + 2.0 * self.streaming.latency;
+        let overwritten =
+            buffers.read_after_overwriting(shape).and(buffers.all.iter().find(|buffer| buffer.goes_out()));
+        let copies =
+            buffers.all.iter().filter(wraps).chain(overwritten).map(|buffer| moving(2 * buffer.pixel_bytes));
+        let bytes =
+            buffers.all.iter().filter(|buffer| buffer.is_transferred()).map(|buffer| buffer.pixel_bytes);
+        let tiles = f64::from(shape.strips()) * f64::from(divide_up(image.x, shape.tile.x));
+        copies.sum::<f64>() + self.costs.overlapped(tiles * self.tile(shape.tile), moving(bytes.sum()), tiles)
+    }
+
+    /// The cycles of a step in time tiles.
+    pub fn tiled(&self, plan: &TimeTiles) -> f64 {
+        let each = self.counts.map(|count| {
+            let (whole, rest) = (count / i64::from(plan.depth), (count % i64::from(plan.depth)) as i32);
+            let last = if rest > 0 { self.trip(plan, rest) } else { 0.0 };
+            (whole as f64 * self.trip(plan, plan.depth) + last - self.saved) / count as f64
+        });
+        (each[0] + each[1]) / 2.0
+    }
+
+    fn trip(&self, plan: &TimeTiles, steps: i32) -> f64 {
+        let (tile, height, lag) = (plan.shape.tile, plan.image.y, steps * plan.skew);
+        let beyond = if plan.unrolled.y { lag } else { 0 };
+        let tiles = f64::from(divide_up(height + lag + beyond, tile.y));
+        // A skewed step starts and ends in the middle of a tile.
+        let computed =
+            if plan.skew > 0 { f64::from(height + beyond + tile.y - 1) / f64::from(tile.y) } else { tiles };
+        let kept = plan.carried.iter().map(|buffer| plan.history_bytes(buffer)).filter(|&bytes| bytes > 0);
+        let history = kept.map(|bytes| {
+            let accesses = 4.0 * bytes as f64 / f64::from(self.streaming.lanes);
+            self.costs.cycles(Work::memory(accesses)) + self.costs.loop_overhead
+        });
+        let between = history.sum::<f64>() + self.costs.loop_overhead;
+        let computing = f64::from(steps) * (computed * self.tile(tile) + tiles * between);
+        let carried = plan.carried.iter().map(|buffer| {
+            self.transfer(buffer.pixel_bytes, tile.x, f64::from(height + 2 * beyond))
+                + self.transfer(buffer.pixel_bytes, plan.useful, height.into())
+        });
+        let invariants = plan.invariants.iter().map(|buffer| {
+            let rows = (tile.y + lag + 2 * buffer.halo.y).min(height + 2 * beyond);
+            self.transfer(buffer.pixel_bytes, tile.x, tiles * f64::from(rows))
+        });
+        let moving = carried.chain(invariants).sum::<f64>() + (tiles + 1.0) * self.streaming.latency;
+        f64::from(plan.bands()) * self.costs.overlapped(computing, moving, tiles)
+    }
+}
+
+impl CostModel {
+    /// Computation beside the transfers of so many tiles. One tile's worth of those has nothing to hide behind, and a
+    /// little of the rest counts too, so that of two plans that hide them the one that moves less wins.
+    fn overlapped(&self, computing: f64, moving: f64, tiles: f64) -> f64 {
+        let exposed = moving / tiles;
+        let slack = self.cycles(Work::memory(1.0)) - 1.0 / self.slots.memory;
+        exposed + computing.max(moving - exposed) + slack * moving
+    }
+
+    /// A border rule has a loop for the columns, and a test for the rows at each end.
+    fn border_cycles(&self) -> f64 {
+        3.0 * self.loop_overhead
+    }
+
+    /// The words of some stages whose vectors take so many cycles together. A loop's body is at least as long as
+    /// its latencies, and stands several times: to start it, to end it, and for a narrower last strip.
+    fn stage_words(&self, stages: usize, cycles_per_vector: f64) -> f64 {
+        const COPIES: f64 = 12.0;
+        COPIES * (cycles_per_vector + stages as f64 * self.loop_overhead)
+            + stages as f64 * self.border_cycles()
+    }
+}

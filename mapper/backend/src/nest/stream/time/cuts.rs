@@ -1,0 +1,79 @@
+//! How the steps of a time loop allow the image to be cut.
+
+use ir::Axis;
+
+use super::TimeLoop;
+use crate::nest::dependence::{Access, Index, Model, Schedule, Version};
+use crate::nest::stream::buffers::Buffers;
+use crate::nest::stream::wider;
+use crate::nest::{Border, Expr, Nests, PerAxis, Point, Reach, Span};
+
+/// What crosses the cuts along one axis.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Edges {
+    /// Nothing near one edge depends on the other.
+    Apart,
+    /// Everything wraps round, so the image can be unrolled: continued by copies of itself, with no edge.
+    Joined,
+    /// Only a tile that has both edges will do.
+    Mixed,
+}
+
+pub(super) struct Cuts {
+    pub edges: PerAxis<Edges>,
+    /// How far one step reads the images of the step before.
+    pub radius: Point,
+    /// How many rows each step must lag, if the image can be cut into strips.
+    pub skew: Option<i32>,
+}
+
+impl Nests<'_> {
+    pub(super) fn cuts(&self, looped: &TimeLoop, buffers: &Buffers) -> Cuts {
+        let exprs = || buffers.nodes.iter().map(|&(node, _)| &self.graph[node].expr);
+        let borders = PerAxis::from_fn(|axis| {
+            let border = |expr: &Expr| match *expr {
+                Expr::Pad(padding, _) if padding.axis == axis && padding.span != Span::default() => {
+                    Some(padding.border)
+                }
+                _ => None,
+            };
+            exprs().filter_map(border).collect::<Vec<_>>()
+        });
+        let edges = PerAxis::from_fn(|axis| {
+            let is_position = |expr: &Expr| matches!(*expr, Expr::Position(_, own) if own == axis);
+            match borders[axis].iter().filter(|&&border| border == Border::Wrap).count() {
+                0 => Edges::Apart,
+                all if all == borders[axis].len() && !exprs().any(is_position) => Edges::Joined,
+                _ => Edges::Mixed,
+            }
+        });
+        let carried = buffers.all.iter().filter(|buffer| self.carried_by(looped, buffer).is_some());
+        let radius = carried.map(|buffer| buffer.halo).fold(Point::ZERO, wider);
+
+        // A tile holds all the images alike, so they count as one. Rows are never parted along their length.
+        let reach = Reach::around([-1, 1].map(|sign| Point::new(0, sign * radius.y)));
+        let mut rules = vec![None];
+        for &border in borders.y.iter().filter(|_| edges.y != Edges::Joined) {
+            rules.extend((!rules.contains(&Some(border))).then_some(Some(border)));
+        }
+        let reads = rules.into_iter().map(|border| Access {
+            writer: 0,
+            version: Version::StepsAgo(1),
+            reach,
+            border,
+        });
+        let extent = Point::new(1, looped.grid.extent.y + 2 * radius.y);
+        let model =
+            Model { steps: self.lir.range(looped.count).max, extent, statements: vec![reads.collect()] };
+        // If the rows can be the outer loop, then strips of any height are legal.
+        let in_strips = |&skew: &i32| {
+            model.allows(
+                &Schedule::as_written()
+                    .skewed(Axis::Y, skew)
+                    .interchanged(Index::Step, Index::Along(Axis::Y)),
+            )
+        };
+        let skew = [0, radius.y].into_iter().find(in_strips).filter(|_| edges.y != Edges::Mixed);
+        Cuts { edges, radius, skew }
+    }
+}
