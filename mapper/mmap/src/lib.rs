@@ -1,4 +1,4 @@
-//! Maps image algorithms in the M language onto processor arrays, and runs them.
+//! Maps image algorithms in the M language onto processor arrays or this computer, and runs them.
 //!
 //! A [`Program`] is checked source. Compiling it for a [`Target`] and an image [`Size`] gives an
 //! [`Executable`], which runs on [`Arguments`] in memory. Nothing here prints or writes a file.
@@ -27,11 +27,13 @@ mod executable;
 mod interface;
 mod interpreter;
 mod mapping;
+mod native;
 mod options;
 mod program;
 mod simulator;
 mod source;
 mod statistics;
+mod tune;
 
 pub use array::{Array, Data, Element, Number};
 pub use difference::{Difference, Tolerance};
@@ -42,3 +44,4 @@ pub use mapping::{Loop, Note, SourceLine, Stage};
 pub use options::{Options, Passes, Size, Target};
 pub use program::Program;
 pub use statistics::{DspStatistics, Share, Statistics};
+pub use tune::{Progress, Trial, Tuning};

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use backend::{Request, Style};
 use machine::Machine;
 
-use crate::{Error, ErrorKind, Options};
+use crate::native::Native;
+use crate::options::Family;
+use crate::{Error, ErrorKind, Options, Program};
 
 /// A form that a program takes on its way to assembly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,6 +48,13 @@ pub struct SourceLine {
     pub text: Arc<str>,
 }
 
+impl SourceLine {
+    pub(crate) fn of(module: &ir::Module, origin: ir::Origin) -> SourceLine {
+        let line = &module.origins[origin];
+        SourceLine { file: line.file.clone(), number: line.line as usize, text: line.text.clone() }
+    }
+}
+
 /// An innermost loop of the generated code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -68,17 +78,24 @@ pub struct Note {
 
 pub struct Mapping {
     pub assembly: String,
+    pub predicted_cycles: u64,
     pub loops: Vec<Loop>,
     pub notes: Vec<Note>,
 }
 
 pub fn map(program: &mlang::Program, machine: &Machine, options: &Options) -> Result<Mapping, Error> {
+    map_in_style(program, machine, options, None)
+}
+
+pub fn map_in_style(
+    program: &mlang::Program,
+    machine: &Machine,
+    options: &Options,
+    style: Option<Style>,
+) -> Result<Mapping, Error> {
     let module = optimised(program, options);
-    let (module, mapped) = map_module(module, machine, options, None)?;
-    let line = |origin: ir::Origin| {
-        let line = &module.origins[origin];
-        SourceLine { file: line.file.clone(), number: line.line as usize, text: line.text.clone() }
-    };
+    let (module, mapped) = map_module(module, machine, options, Request { stage: None, style })?;
+    let line = |origin| SourceLine::of(&module, origin);
     let report = |report: &backend::LoopReport| Loop {
         line: line(report.origin),
         ii: report.ii,
@@ -88,12 +105,14 @@ pub fn map(program: &mlang::Program, machine: &Machine, options: &Options) -> Re
     let note = |note: backend::Note| Note { line: line(note.origin), text: note.text };
     Ok(Mapping {
         assembly: mapped.assembly,
+        predicted_cycles: mapped.predicted_cycles,
         loops: mapped.loops.iter().map(report).collect(),
         notes: mapped.notes.into_iter().map(note).collect(),
     })
 }
 
-pub fn emit(program: &mlang::Program, options: &Options, stage: Stage) -> Result<String, Error> {
+pub fn emit(whole: &Program, options: &Options, stage: Stage) -> Result<String, Error> {
+    let program = &whole.typed;
     let kept = match stage {
         Stage::Lowered => return Ok(lowered(program, options).to_string()),
         Stage::Ir => return Ok(optimised(program, options).to_string()),
@@ -102,10 +121,14 @@ pub fn emit(program: &mlang::Program, options: &Options, stage: Stage) -> Result
         Stage::Mir => Some(backend::Stage::Mir),
         Stage::Asm => None,
     };
+    if let Family::Host(machine) = &options.target.family {
+        return Ok(Native::compile(whole, machine, options, kept)?.text().into());
+    }
     let no_stage =
         || Error::options(format!("the target `{}` has no stage `{}`", options.target.name(), stage.name()));
-    let machine = options.target.machine.as_ref().ok_or_else(no_stage)?;
-    let (_, mapped) = map_module(optimised(program, options), machine, options, kept)?;
+    let machine = options.target.machine().ok_or_else(no_stage)?;
+    let (_, mapped) =
+        map_module(optimised(program, options), machine, options, Request { stage: kept, style: None })?;
     Ok(mapped.dump.unwrap_or(mapped.assembly))
 }
 
@@ -113,7 +136,7 @@ fn lowered(program: &mlang::Program, options: &Options) -> ir::Module {
     ir::lower(program, [options.size.width() as u32, options.size.height() as u32])
 }
 
-fn optimised(program: &mlang::Program, options: &Options) -> ir::Module {
+pub fn optimised(program: &mlang::Program, options: &Options) -> ir::Module {
     let mut module = lowered(program, options);
     ir::optimise(&mut module, &options.passes.0);
     module
@@ -123,7 +146,7 @@ fn map_module(
     mut module: ir::Module,
     machine: &Machine,
     options: &Options,
-    kept: Option<backend::Stage>,
+    request: Request,
 ) -> Result<(ir::Module, backend::Mapped), Error> {
     ir::legalise(&mut module, &options.passes.0);
     let ([width, height], passes) = (module.size, &options.passes.0);
@@ -133,8 +156,8 @@ fn map_module(
     };
     ir::tabulate(&mut module, passes, u64::from(across) * u64::from(down));
     let mapped = match machine {
-        Machine::Mesh(mesh) => mesh::map(&module, mesh, passes, kept),
-        Machine::Dsp(dsp) => dsp_codegen::map(&module, dsp, passes, kept),
+        Machine::Mesh(mesh) => mesh::map(&module, mesh, passes, request),
+        Machine::Dsp(dsp) => dsp_codegen::map(&module, dsp, passes, request),
     };
     let mapped = mapped.map_err(|error| match error {
         backend::Error::TooBig { .. } => Error::new(ErrorKind::TooBig, error),

@@ -60,7 +60,7 @@ impl ops::Not for Term {
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub(super) pattern: Term,
-    mnemonic: &'static str,
+    pub(super) mnemonic: &'static str,
     pub(super) sources: Vec<Term>,
     unit: Option<Unit>,
     pub(super) twin: Option<Word>,
@@ -105,7 +105,25 @@ impl Rule {
         Self { needs_scalar_first: true, ..self }
     }
 
-    fn is_one_to_one(&self) -> bool {
+    /// The operation at the root of the pattern.
+    pub fn word(&self) -> Word {
+        let Term::Apply(word, _) = self.pattern else { panic!("a pattern starts with an operation") };
+        word
+    }
+
+    /// Whether the pattern is all that a scalar instruction computes, for any sources.
+    pub(super) fn defines_scalar_instruction(&self) -> bool {
+        let is_new_name = |(position, source): (usize, &Term)| {
+            let is_same =
+                |earlier: &Term| matches!((earlier, source), (Term::Value(a), Term::Value(b)) if a == b);
+            matches!(source, Term::Value(_)) && !self.sources[..position].iter().any(is_same)
+        };
+        self.unit != Some(Unit::Vector)
+            && !self.is_guarded
+            && self.sources.iter().enumerate().all(is_new_name)
+    }
+
+    pub(super) fn is_one_to_one(&self) -> bool {
         matches!(&self.pattern, Term::Apply(_, operands) if operands.iter().all(|term| matches!(term, Term::Value(_))))
     }
 }
@@ -118,11 +136,10 @@ impl Table {
     pub fn new(target: &dyn Instructions, combine: bool) -> Self {
         let mut table: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for rule in target.rules().into_iter().filter(|rule| combine || rule.is_one_to_one()) {
-            let Term::Apply(word, _) = rule.pattern else { panic!("a pattern starts with an operation") };
             for unit in [Unit::Scalar, Unit::Vector] {
                 if rule.unit.is_none_or(|only| only == unit) {
                     let opcode = target.instruction(rule.mnemonic, unit);
-                    table.entry((word, unit)).or_default().push((rule.clone(), opcode));
+                    table.entry((rule.word(), unit)).or_default().push((rule.clone(), opcode));
                 }
             }
         }

@@ -10,6 +10,7 @@ mod fraction;
 mod iterative;
 mod kernel;
 mod modulo;
+mod outlook;
 mod paced;
 mod rotate;
 
@@ -20,8 +21,10 @@ use self::bounds::{Bound, Dependences};
 pub use self::bounds::{of_resources, of_slots};
 use self::expand::Expansion;
 use self::kernel::Kernel;
+pub use self::outlook::{Outlook, Pace};
 use super::lives::Lives;
 use super::program::{Block, Loop, LoopFacts, Program};
+use super::streams;
 use crate::LoopReport;
 use crate::mir::{Guard, Op, Operand, Reg};
 use crate::target::Arithmetic;
@@ -34,6 +37,8 @@ pub enum Overlap {
     Compact,
     /// The kernel holds as many iterations as its values need, and a short loop is written out.
     Unrolled,
+    /// Short loops are written out as they would be, and the others are left as they are. For the cost model.
+    Foreseen,
 }
 
 /// Whether an innermost loop has no report yet, as when the loops inside it have been written out.
@@ -85,10 +90,11 @@ pub fn pipeline<'t>(old: &Program<'t>, overlap: Overlap) -> (Program<'t>, bool) 
         new.current().jump = block.jump;
         if block.within.is_some_and(|within| old.loops[within].last == index) {
             new.leave();
-        } else if block.jump.is_some() {
+        } else if block.jump.is_some() || old.switches(block) {
             new.continue_in_new_block();
         }
     }
+    streams::adapt(&mut new);
     (new, changed)
 }
 
@@ -131,7 +137,7 @@ fn rewrite(
         return count.is_some();
     }
     let trips = if let Some(Operand::Int(trips)) = count { Some(trips as u32) } else { None };
-    let unrolls = overlap == Overlap::Unrolled;
+    let unrolls = matches!(overlap, Overlap::Unrolled | Overlap::Foreseen);
     // What is left over of a count known only at run time goes through the loop as it was.
     let body = Body::new(program, ops, is_read_later, trips.is_none(), unrolls && count.is_some());
     let dependences = Dependences::new(program, &body, facts.independent);
@@ -143,6 +149,15 @@ fn rewrite(
     if let Some(trips @ ..=2) = trips.filter(|_| unrolls) {
         Expansion::written_out(program, &body, trips);
         return true;
+    }
+    let only_foresees = overlap == Overlap::Foreseen;
+    let may_be_short = |trips| {
+        // Waiting for slots adds stages, and so lengthens lives.
+        let Pace { stages, unroll, .. } = Pace::unhindered(&dependences, bound.cycles);
+        is_too_short(trips, stages + 1, unroll + 2)
+    };
+    if only_foresees && !trips.is_some_and(may_be_short) {
+        return false;
     }
     if let Some(trips) = trips.filter(|_| unrolls && !facts.is_unrolled && !dependences.is_tight(bound))
         && let copies @ 2.. = fraction::copies(program, &body, bound.cycles, trips)
@@ -157,12 +172,13 @@ fn rewrite(
     facts.report =
         facts.report.map(|report| LoopReport { unroll: kernel.unroll, stages: kernel.stages, ..report });
     match (trips, count) {
-        (Some(trips), _) if trips < kernel.stages - 1 + 2 * kernel.unroll => {
+        (Some(trips), _) if is_too_short(trips, kernel.stages, kernel.unroll) => {
             if !unrolls {
                 return false;
             }
             Expansion::written_out(program, &body, trips);
         }
+        _ if only_foresees => return false,
         (Some(trips), _) => {
             let (repeats, left_over) =
                 (trips - (kernel.stages - 1), (trips - (kernel.stages - 1)) % kernel.unroll);
@@ -173,6 +189,11 @@ fn rewrite(
         (None, _) => return false,
     }
     true
+}
+
+/// Whether a kernel would run less than twice.
+fn is_too_short(trips: u32, stages: u32, unroll: u32) -> bool {
+    trips < stages - 1 + 2 * unroll
 }
 
 /// The pipelined loop if `count` reaches one pass of its kernel, then the plain loop for the rest.
