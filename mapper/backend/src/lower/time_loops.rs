@@ -112,14 +112,15 @@ impl<'m> Lowering<'m, '_> {
         let (plan, note) = Body { lowering: self, looped, index, start, slots: &slots }.plan(&time_loop)?;
         self.nests.note(note);
 
-        let mut firsts = Vec::new();
+        // What is stored on the way is forgotten, so that each step reads the planes that were planned for.
+        let (mut firsts, scope) = (Vec::new(), self.nests.enter_scope());
         for (slot, carried) in slots.iter().zip(&looped.carried) {
             match slot {
                 Slot::Scalar(_) => self.assign(std::slice::from_ref(slot), &[carried.init]),
                 Slot::Cells(variable) => firsts.push(self.first_plane(carried.init, variable)),
             }
         }
-        self.nests.flush();
+        self.nests.leave_scope(scope);
         plan.run(&time_loop, &firsts, &mut Body { lowering: self, looped, index, start, slots: &slots });
         self.now = self.uses.ends(self.now)[1] - 1;
         Ok(slots)

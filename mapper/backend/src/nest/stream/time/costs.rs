@@ -141,7 +141,7 @@ impl CostModel {
     /// little of the rest counts too, so that of two plans that hide them the one that moves less wins.
     fn overlapped(&self, computing: f64, moving: f64, tiles: f64) -> f64 {
         let exposed = moving / tiles;
-        let slack = self.cycles(Work::memory(1.0)) - 1.0 / self.slots.memory;
+        let slack = self.cycles(Work::memory(1.0)) - self.interval(Work::memory(1.0));
         exposed + computing.max(moving - exposed) + slack * moving
     }
 
