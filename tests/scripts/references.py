@@ -287,6 +287,12 @@ def rare_branch(img: Image) -> Outputs:
     return {"out": np.where(img % 16 == 0, state >> 8, img)}
 
 
+def repeated_blur(img: Image) -> Outputs:
+    for _ in range(16):
+        img = gauss3(img)["out"]
+    return {"out": img}
+
+
 def regions(img: Image) -> Outputs:
     labels, index = ndimage.label(img > 127)[0], np.arange(1, 33)
     y, x = coordinates(img)

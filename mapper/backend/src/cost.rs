@@ -132,11 +132,15 @@ impl CostModel {
     /// schedules are not perfect.
     pub fn cycles(&self, work: Work) -> f64 {
         const IMPERFECTION: f64 = 0.05;
-        let busiest = (work.arithmetic / self.slots.arithmetic)
+        self.interval(work) + IMPERFECTION * work.operations()
+    }
+
+    /// The cycles that the busiest slot takes, and so the least initiation interval of a loop that does the work.
+    pub fn interval(&self, work: Work) -> f64 {
+        (work.arithmetic / self.slots.arithmetic)
             .max((work.arithmetic + work.sums) / (self.slots.arithmetic + self.slots.sums))
             .max(work.memory / self.slots.memory)
-            .max(work.links / self.slots.links);
-        busiest + IMPERFECTION * work.operations()
+            .max(work.links / self.slots.links)
     }
 
     /// So many additions or products.

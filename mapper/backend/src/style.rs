@@ -19,6 +19,8 @@ pub struct Style {
     pub lane_bytes: Option<u32>,
     /// Where images are streamed: tiles are two to this power times as high as the cost model would have them.
     pub tile_scale: i32,
+    /// The most steps of a time loop that share a trip, if the cost model is not to choose. One means no time tiles.
+    pub time_depth: Option<u32>,
 }
 
 impl Style {
@@ -29,6 +31,7 @@ impl Style {
         lanes: true,
         lane_bytes: None,
         tile_scale: 0,
+        time_depth: None,
     };
     pub const COMPACT: Self = Self { compact: true, lanes: false, ..Self::DEFAULT };
 
@@ -63,6 +66,8 @@ impl Style {
             vary(&[&|style| Self { lanes: false, ..style }]);
         }
         vary(&[&|style| Self { first_axis: Axis::Y, ..style }]);
+        let depths = [4, 16, 64].map(|steps| Self { time_depth: Some(steps), ..Self::DEFAULT });
+        styles.extend(depths.into_iter().filter(|_| is_streamed));
         styles.push(Self::COMPACT);
         styles
     }
@@ -79,6 +84,7 @@ impl fmt::Display for Style {
             (!self.lanes).then(|| "one pixel in each word".into()),
             self.lane_bytes.map(|bytes| format!("{}-bit lanes", 8 * bytes)),
             (self.tile_scale != 0).then(|| format!("tile height x {height}{}", 1 << self.tile_scale.abs())),
+            self.time_depth.map(|steps| format!("time tiles of {steps} steps")),
         ];
         let traits: Vec<String> = traits.into_iter().flatten().collect();
         f.write_str(&if traits.is_empty() { "the plain style".into() } else { traits.join(", ") })

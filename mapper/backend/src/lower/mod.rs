@@ -12,6 +12,7 @@ mod pointwise;
 mod ports;
 mod quads;
 mod tables;
+mod time_loops;
 mod uses;
 
 use cranelift_entity::SecondaryMap;

@@ -18,4 +18,5 @@ mod reading;
 mod scratch;
 mod streaming;
 mod sweeps;
+mod time_tiles;
 mod writing;

@@ -120,10 +120,13 @@ impl Shape {
 }
 
 impl Nests<'_> {
+    pub(super) fn room_for_tiles(&self) -> u64 {
+        ((self.costs.memory as f64 * (1.0 - SPARE_MEMORY)) as u64).saturating_sub(self.resident_bytes)
+    }
+
     pub(super) fn shape(&self, nest: &Nest, buffers: &Buffers, work: Option<&StripWork>) -> Shape {
         let (image, halo, lanes) = (nest.grid.extent, buffers.halo(), self.streaming().lanes as i32);
-        let room = (self.costs.memory as f64 * (1.0 - SPARE_MEMORY)) as u64;
-        let room = room.saturating_sub(self.resident_bytes);
+        let room = self.room_for_tiles();
         let fits = |shape: Shape| {
             buffers.all.iter().map(|each| shape.bytes(each) * shape.slots(each)).sum::<u64>() <= room
         };
@@ -221,6 +224,6 @@ impl Nests<'_> {
     }
 }
 
-fn divide_up(total: i32, part: i32) -> i32 {
+pub(super) fn divide_up(total: i32, part: i32) -> i32 {
     (total as u32).div_ceil(part as u32) as i32
 }
