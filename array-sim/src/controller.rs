@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use machine::MeshMachine;
 use machine::assembly::Position;
+use machine::simulation::Stopwatch;
 
 use crate::array::Array;
 use crate::clock::Clock;
@@ -58,13 +59,20 @@ impl<'a> Controller<'a> {
         }
     }
 
-    pub fn run(&mut self, array: &mut Array, deadline: Option<Instant>) -> Result<(), Stop> {
+    pub fn run(
+        &mut self,
+        array: &mut Array,
+        stopwatch: &mut Stopwatch,
+        deadline: Option<Instant>,
+    ) -> Result<(), Stop> {
         let words_between_checks = (WORK_BETWEEN_CHECKS / self.machine.elements()).clamp(1, 4096);
         let mut position = Position::default();
         while deadline.is_none_or(|deadline| Instant::now() < deadline) {
             for _ in 0..words_between_checks {
                 let Some(word) = self.code.words.get(position.word) else { return Ok(array.flush()?) };
+                let (index, start) = (position.word, self.clock.cycles);
                 position = self.execute(word, position, array)?;
+                stopwatch.record(index, start..self.clock.cycles, false);
             }
         }
         array.flush()?;

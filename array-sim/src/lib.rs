@@ -16,5 +16,6 @@ mod program;
 mod statistics;
 
 pub use machine::assembly::AssemblyError;
-pub use program::{Program, Run, RunError, RunOptions};
+pub use machine::simulation::{RunError, RunOptions};
+pub use program::{Program, Run};
 pub use statistics::{SlotCounts, Statistics};

@@ -1,9 +1,9 @@
 //! An assembled program, and running it from input bytes to output bytes.
 
 use std::hint::black_box;
-use std::time::Instant;
 
-use machine::assembly::{AssemblyError, Header, Listing, Place, Port, Role};
+use machine::assembly::{AssemblyError, Header, Kernels, Listing, Place};
+use machine::simulation::{RunError, RunOptions, Stopwatch, initial_values};
 use machine::{Machine, MeshMachine};
 
 use crate::Statistics;
@@ -21,45 +21,12 @@ pub struct Program {
     file: String,
     header: Header,
     code: Code,
+    kernels: Kernels,
     /// The figures that need no run.
     statistics: Statistics,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct RunOptions {
-    /// When to give up.
-    pub deadline: Option<Instant>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Run {
-    /// The bytes of each of [`Header::outputs`].
-    pub outputs: Vec<Vec<u8>>,
-    pub statistics: Statistics,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum RunError {
-    /// A misaligned or out-of-range address.
-    #[error(transparent)]
-    Fault(AssemblyError),
-    #[error("the timeout was reached after {cycles} simulated cycles")]
-    Timeout { cycles: u64 },
-    #[error("the input `{0}` has no value")]
-    MissingInput(String),
-    #[error("the listing has no input or parameter called `{0}`")]
-    UnknownInput(String),
-    #[error("`{name}` needs {expected} bytes, but {given} were given")]
-    WrongSize { name: String, expected: usize, given: usize },
-    #[error(
-        "simulating {elements} PEs with {memory} bytes each needs {} GiB of host memory, and the limit is {} GiB; \
-         use a smaller array or less memory",
-        host_bytes.div_ceil(1 << 30), MAX_STATE_BYTES >> 30
-    )]
-    TooLarge { elements: usize, memory: u32, host_bytes: u64 },
-    #[error("this computer has no memory left for the simulated array's {} MiB", host_bytes >> 20)]
-    OutOfMemory { host_bytes: u64 },
-}
+pub type Run = machine::simulation::Run<Statistics>;
 
 impl Program {
     /// Assembles text. `file` is the name that errors show.
@@ -70,7 +37,8 @@ impl Program {
     /// Checks a listing against the instruction set and the machine in its header.
     pub fn new(listing: &Listing) -> Result<Program, AssemblyError> {
         let (code, statistics) = decode(listing)?;
-        Ok(Program { file: listing.file.clone(), header: listing.header.clone(), code, statistics })
+        let (file, header, kernels) = (listing.file.clone(), listing.header.clone(), listing.kernels.clone());
+        Ok(Program { file, header, code, kernels, statistics })
     }
 
     pub fn header(&self) -> &Header {
@@ -86,18 +54,25 @@ impl Program {
     /// default. Values and outputs are little-endian elements of their storage type, in reading order.
     pub fn run(&self, values: &[(&str, &[u8])], options: &RunOptions) -> Result<Run, RunError> {
         let (header, machine) = (&self.header, self.machine());
-        let initial = self.initial_values(values)?;
+        let initial = initial_values(header, values)?;
         let host_bytes = Array::host_bytes(machine, &self.code, header.memory);
         if host_bytes > MAX_STATE_BYTES {
-            return Err(RunError::TooLarge {
-                elements: machine.elements(),
-                memory: header.memory,
-                host_bytes,
-            });
+            return Err(RunError::OutOfMemory(format!(
+                "simulating {} PEs with {} bytes each needs {} GiB of host memory, and the limit is {} GiB; \
+                 use a smaller array or less memory",
+                machine.elements(),
+                header.memory,
+                host_bytes.div_ceil(1 << 30),
+                MAX_STATE_BYTES >> 30
+            )));
         }
         // A failed allocation would abort the process, so the whole is tried out first.
         if black_box(&mut Vec::<u8>::new()).try_reserve_exact(host_bytes as usize).is_err() {
-            return Err(RunError::OutOfMemory { host_bytes });
+            let message = format!(
+                "this computer has no memory left for the simulated array's {} MiB",
+                host_bytes >> 20
+            );
+            return Err(RunError::OutOfMemory(message));
         }
         let mut array = Array::new(machine, &self.code, header.memory);
         let mut controller = Controller::new(&self.code, machine, header.controller_memory);
@@ -111,7 +86,8 @@ impl Program {
                 place => preset(place.address(), bytes),
             }
         }
-        controller.run(&mut array, options.deadline).map_err(|stop| match stop {
+        let mut stopwatch = Stopwatch::new(&self.kernels, self.code.words.len());
+        controller.run(&mut array, &mut stopwatch, options.deadline).map_err(|stop| match stop {
             Stop::Fault(fault) => {
                 RunError::Fault(AssemblyError::new(&self.file, fault.origin, fault.message))
             }
@@ -121,7 +97,11 @@ impl Program {
             Place::Pe(_) => array.unload_image(&ImageLayout::new(header, machine, port)),
             place => controller.memory[place.address() as usize..][..port.ty.bytes()].to_vec(),
         });
-        Ok(Run { outputs: outputs.collect(), statistics: self.statistics_of(&controller.clock) })
+        Ok(Run {
+            outputs: outputs.collect(),
+            statistics: self.statistics_of(&controller.clock),
+            kernels: stopwatch.times(),
+        })
     }
 
     fn machine(&self) -> &MeshMachine {
@@ -129,31 +109,6 @@ impl Program {
             unreachable!("`decode` refuses other machines")
         };
         mesh
-    }
-
-    fn initial_values<'a>(
-        &'a self,
-        values: &[(&str, &'a [u8])],
-    ) -> Result<Vec<(&'a Port, &'a [u8])>, RunError> {
-        let ports = || self.header.ports.iter().filter(|port| port.role != Role::Output);
-        if let Some((name, _)) = values.iter().find(|(name, _)| ports().all(|port| port.name != *name)) {
-            return Err(RunError::UnknownInput(name.to_string()));
-        }
-        let with_value = |port: &'a Port| {
-            let bytes = match (values.iter().find(|(name, _)| *name == port.name), &port.role) {
-                (Some(&(_, bytes)), _) => bytes,
-                (None, Role::Param { default }) => default,
-                (None, _) => return Err(RunError::MissingInput(port.name.clone())),
-            };
-            let pixels =
-                if port.ty.image { self.header.width as usize * self.header.height as usize } else { 1 };
-            let (expected, given) = (pixels * port.ty.bytes(), bytes.len());
-            if given != expected {
-                return Err(RunError::WrongSize { name: port.name.clone(), expected, given });
-            }
-            Ok((port, bytes))
-        };
-        ports().map(with_value).collect()
     }
 
     fn statistics_of(&self, clock: &Clock) -> Statistics {

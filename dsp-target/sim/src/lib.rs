@@ -15,5 +15,6 @@ mod slots;
 mod statistics;
 
 pub use machine::assembly::AssemblyError;
-pub use program::{Program, Run, RunError, RunOptions};
+pub use machine::simulation::{RunError, RunOptions};
+pub use program::{Program, Run};
 pub use statistics::{SlotUse, Stalls, Statistics};

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use cranelift_entity::SecondaryMap;
-use ir::Origin;
+use cranelift_entity::{EntitySet, SecondaryMap};
+use ir::{Origin, Task};
 
 use crate::mir::{File, Object};
 
@@ -23,6 +23,8 @@ pub struct Code {
     pub spills: Spills,
     /// Whether the units are loosely coupled anywhere.
     pub has_forks: bool,
+    /// The kernel calls that have operations on the vector unit.
+    pub vector_tasks: EntitySet<Task>,
     /// Exact if every loop has a constant count and nothing branches. Otherwise each other loop counts as
     /// [`Code::ASSUMED_ITERATIONS`] iterations, and both sides of each branch count.
     pub estimated_cycles: u64,

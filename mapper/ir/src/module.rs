@@ -22,6 +22,13 @@ pub struct Task(u32);
 entity_impl!(Task, "task");
 
 #[derive(Clone, Debug)]
+pub struct KernelCall {
+    pub name: Arc<str>,
+    /// The call in whose kernel it stands.
+    pub caller: Option<Task>,
+}
+
+#[derive(Clone, Debug)]
 pub struct Module {
     /// Width and height.
     pub size: [u32; 2],
@@ -30,8 +37,8 @@ pub struct Module {
     pub outputs: Vec<Output>,
     pub values: PrimaryMap<Value, ValueInfo>,
     pub origins: PrimaryMap<Origin, SourceLine>,
-    /// The kernel that each task calls.
-    pub tasks: PrimaryMap<Task, Arc<str>>,
+    /// Each comes after its caller.
+    pub tasks: PrimaryMap<Task, KernelCall>,
     /// Yields the outputs' values in order: one each, or one for each element of a split image.
     pub body: Block,
     /// Whether arrays have been split into single elements and flat tables.

@@ -131,7 +131,7 @@ impl Printer<'_, '_> {
             }
             if self.origin.replace(inst.origin) != Some(inst.origin) {
                 let source = &self.module.origins[inst.origin];
-                let task = source.task.map(|task| format!(" in {task} {}", self.module.tasks[task]));
+                let task = source.task.map(|task| format!(" in {task} {}", self.module.tasks[task].name));
                 let task = task.unwrap_or_default();
                 self.line(format_args!("// {}:{}{task}: {}", source.file, source.line, source.text))?;
             }

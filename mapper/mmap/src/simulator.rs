@@ -2,6 +2,7 @@
 
 use machine::Machine;
 use machine::assembly::{self, AssemblyError, Listing};
+use machine::simulation::{RunError, RunOptions};
 
 use crate::{
     Arguments, Array, Data, Element, Error, ErrorKind, Interface, Port, Run, Size, Statistics, Target,
@@ -68,19 +69,16 @@ impl Simulator {
             ports.filter_map(|port| Some((port.name.as_str(), arguments.get(&port.name)?.data().to_bytes())));
         let given: Vec<_> = given.collect();
         let borrowed: Vec<_> = given.iter().map(|(name, bytes)| (*name, &**bytes)).collect();
-        let deadline = arguments.deadline;
-        let (outputs, statistics) = match &self.program {
+        let options = RunOptions { deadline: arguments.deadline };
+        let run = match &self.program {
             Program::Mesh(program) => {
-                let run = program.run(&borrowed, &array_sim::RunOptions { deadline });
-                let run = run.map_err(|error| self.mesh_failure(error))?;
-                (run.outputs, Statistics::of_mesh(&run.statistics))
+                program.run(&borrowed, &options).map(|run| (Statistics::of_mesh(&run), run.outputs))
             }
             Program::Dsp(program) => {
-                let run = program.run(&borrowed, &dsp_sim::RunOptions { deadline });
-                let run = run.map_err(|error| self.dsp_failure(error))?;
-                (run.outputs, Statistics::of_dsp(&run.statistics))
+                program.run(&borrowed, &options).map(|run| (Statistics::of_dsp(&run), run.outputs))
             }
         };
+        let (statistics, outputs) = run.map_err(|error| self.failure(error))?;
         let outputs = self.interface.outputs.iter().zip(outputs);
         let array = |(port, bytes): (&Port, _)| {
             Array::new(port.array_shape(size), Data::from_bytes(port.element, bytes))
@@ -88,22 +86,11 @@ impl Simulator {
         Ok(Run { outputs: outputs.map(array).collect::<Result<_, _>>()?, statistics: Some(statistics) })
     }
 
-    fn dsp_failure(&self, error: dsp_sim::RunError) -> Error {
+    fn failure(&self, error: RunError) -> Error {
         match error {
-            dsp_sim::RunError::Fault(fault) => located(self.blame, &fault, &self.text),
-            dsp_sim::RunError::Timeout { .. } => Error::new(ErrorKind::Timeout, error),
-            dsp_sim::RunError::OutOfMemory { .. } => Error::new(ErrorKind::TooBig, error),
-            _ => Error::input(error),
-        }
-    }
-
-    fn mesh_failure(&self, error: array_sim::RunError) -> Error {
-        match error {
-            array_sim::RunError::Fault(fault) => located(self.blame, &fault, &self.text),
-            array_sim::RunError::Timeout { .. } => Error::new(ErrorKind::Timeout, error),
-            array_sim::RunError::TooLarge { .. } | array_sim::RunError::OutOfMemory { .. } => {
-                Error::new(ErrorKind::TooBig, error)
-            }
+            RunError::Fault(fault) => located(self.blame, &fault, &self.text),
+            RunError::Timeout { .. } => Error::new(ErrorKind::Timeout, error),
+            RunError::OutOfMemory(_) => Error::new(ErrorKind::TooBig, error),
             _ => Error::input(error),
         }
     }

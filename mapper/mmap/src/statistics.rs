@@ -1,5 +1,8 @@
 //! What the simulators count, in one form.
 
+use machine::assembly::KernelUnit;
+use machine::simulation::KernelTime;
+
 /// What a simulated machine counted in one run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -18,6 +21,54 @@ pub struct Statistics {
     pub issued: Vec<(String, u64)>,
     /// What only a DSP counts.
     pub dsp: Option<DspStatistics>,
+    /// Each call of a `kernel`, in the order of the program.
+    pub kernels: Vec<KernelStatistics>,
+}
+
+/// Where and when one call of a `kernel` ran. Calls that are fused share their cycles.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelStatistics {
+    pub name: String,
+    pub unit: Unit,
+    /// The mode of most of its cycles.
+    pub mode: Mode,
+    /// Its first cycle, unless none of its code ran.
+    pub start: Option<u64>,
+    /// The cycles in which one of its instruction words issued or waited to, those of the kernels that it calls included.
+    pub cycles: u64,
+}
+
+/// The part of a machine that a kernel needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Unit {
+    /// Only a DSP's scalar unit, or a mesh's controller.
+    Scalar,
+    /// A DSP's vector unit, or a mesh's PEs.
+    Vector,
+}
+
+/// How a machine's two units are coupled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// One stream of instruction words drives both.
+    Tight,
+    /// Each follows a stream of its own.
+    Loose,
+}
+
+impl Unit {
+    pub fn name(self) -> &'static str {
+        ["scalar", "vector"][self as usize]
+    }
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        ["tight", "loose"][self as usize]
+    }
 }
 
 /// What a simulated DSP counted besides.
@@ -52,9 +103,19 @@ fn named<T>(items: impl IntoIterator<Item = (&'static str, T)>) -> Vec<(String, 
     items.into_iter().map(|(name, item)| (name.into(), item)).collect()
 }
 
+fn kernel(time: &KernelTime) -> KernelStatistics {
+    KernelStatistics {
+        name: time.kernel.name.clone(),
+        unit: if time.kernel.unit == KernelUnit::Scalar { Unit::Scalar } else { Unit::Vector },
+        mode: if time.loose_cycles > time.cycles / 2 { Mode::Loose } else { Mode::Tight },
+        start: time.start,
+        cycles: time.cycles,
+    }
+}
+
 impl Statistics {
-    pub(crate) fn of_mesh(counted: &array_sim::Statistics) -> Statistics {
-        let issued = &counted.issued;
+    pub(crate) fn of_mesh(run: &array_sim::Run) -> Statistics {
+        let (counted, issued) = (&run.statistics, &run.statistics.issued);
         Statistics {
             cycles: counted.cycles,
             stall_cycles: counted.stall_cycles,
@@ -72,10 +133,12 @@ impl Statistics {
                 ("mem", issued.mem),
             ]),
             dsp: None,
+            kernels: run.kernels.iter().map(kernel).collect(),
         }
     }
 
-    pub(crate) fn of_dsp(counted: &dsp_sim::Statistics) -> Statistics {
+    pub(crate) fn of_dsp(run: &dsp_sim::Run) -> Statistics {
+        let counted = &run.statistics;
         let share = |slot: &dsp_sim::SlotUse| Share { part: slot.issued, whole: slot.slots * counted.cycles };
         Statistics {
             cycles: counted.cycles,
@@ -90,6 +153,7 @@ impl Statistics {
                 slot_use: named(counted.slots.iter().map(|slot| (slot.name, share(slot)))),
                 lane_use: Share { part: counted.enabled_lane_bytes, whole: counted.lane_bytes },
             }),
+            kernels: run.kernels.iter().map(kernel).collect(),
         }
     }
 }

@@ -49,6 +49,7 @@ impl Processor<'_> {
         self.stalls.other_unit += scalar.cycle.abs_diff(vector.cycle);
         self.dma.forget_starters();
         (tight.position, tight.cycle) = (vector.position, scalar.cycle.max(vector.cycle) + switch);
+        tight.busy_until = tight.cycle;
         Ok(())
     }
 

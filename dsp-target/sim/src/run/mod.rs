@@ -12,6 +12,7 @@ use std::time::Instant;
 
 use machine::DspMachine;
 use machine::assembly::{Header, Origin};
+use machine::simulation::Stopwatch;
 
 use self::datapath::{BadAccess, Datapath};
 use self::dma::{Dma, Transfer};
@@ -52,6 +53,7 @@ pub struct Processor<'a> {
     stalls: Stalls,
     /// How often each word has issued.
     issues: Vec<u64>,
+    pub stopwatch: Stopwatch<'a>,
     deadline: Option<Instant>,
     words_until_check: u32,
 }
@@ -61,6 +63,7 @@ impl<'a> Processor<'a> {
         code: &'a Code,
         machine: &'a DspMachine,
         header: &Header,
+        stopwatch: Stopwatch<'a>,
         deadline: Option<Instant>,
     ) -> Result<Processor<'a>, TryReserveError> {
         let memories = [LocalMemory::new(header.controller_memory, 3)?, LocalMemory::new(header.memory, 4)?];
@@ -74,17 +77,20 @@ impl<'a> Processor<'a> {
             cycles: 0,
             stalls: Stalls::default(),
             issues: vec![0; code.words.len()],
+            stopwatch,
             deadline,
             words_until_check: 0,
         })
     }
 
     pub fn run(&mut self) -> Result<Statistics, Stop> {
-        let mut stream = Stream::default();
+        let (mut stream, mut last_word) = (Stream::default(), 0);
         while let Some(word) = self.code.words.get(stream.position.word) {
+            last_word = stream.position.word;
             let issue = self.issue_of(word, &stream).expect("tightly coupled words need no tokens");
             self.execute(word, issue, &mut stream)?;
         }
+        self.stopwatch.record(last_word, self.cycles..self.dma.idle(), false);
         self.stalls.dma_wait += self.dma.idle().saturating_sub(self.cycles);
         self.cycles = self.cycles.max(self.dma.idle());
         Ok(self.statistics())
@@ -102,6 +108,8 @@ impl<'a> Processor<'a> {
         }
         self.start_transfers(word, issue.cycle, stream.unit)?;
         stream.cycle = self.take_time(word, issue.cycle);
+        let start = std::mem::replace(&mut stream.busy_until, stream.cycle);
+        self.stopwatch.record(stream.position.word, start..stream.cycle, stream.unit.is_some());
         stream.position.word += 1;
         if let Some(flow) = &word.flow {
             self.follow(flow, stream)?;

@@ -18,6 +18,8 @@ pub struct Stream {
     pub position: Position,
     /// The first cycle in which the next word can issue.
     pub cycle: u64,
+    /// The same without the penalty of a branch, which counts as the next word's time.
+    pub busy_until: u64,
     /// When each unused token from the other unit arrives.
     pub tokens: VecDeque<u64>,
     loops: Vec<ActiveLoop>,
@@ -25,7 +27,7 @@ pub struct Stream {
 
 impl Stream {
     pub fn forked(unit: Unit, position: Position, cycle: u64) -> Stream {
-        Stream { unit: Some(unit), position, cycle, ..Stream::default() }
+        Stream { unit: Some(unit), position, cycle, busy_until: cycle, ..Stream::default() }
     }
 
     /// Goes to a place that `depth` of the stream's loops lie around.

@@ -1,11 +1,12 @@
 //! Prints a finished program: one word a line, with a column for each slot.
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use ir::{Origin, SourceLine};
+use ir::{Origin, SourceLine, Task};
 use machine::assembly::comment;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::kernels::served;
 use super::program::{Block, Program};
 use crate::mir::{Address, Object, Op, Reg};
 use crate::target::Effect;
@@ -20,6 +21,8 @@ struct Printer<'a> {
     addresses: &'a SecondaryMap<Object, u64>,
     origins: &'a PrimaryMap<Origin, SourceLine>,
     last_quoted: Option<(&'a str, u32)>,
+    /// The kernel calls that the latest word serves.
+    served: Vec<Task>,
     depth: usize,
     text: String,
 }
@@ -30,8 +33,16 @@ pub fn emit(
     addresses: &SecondaryMap<Object, u64>,
     origins: &PrimaryMap<Origin, SourceLine>,
 ) -> String {
-    let mut printer =
-        Printer { program, numbers, addresses, origins, last_quoted: None, depth: 1, text: String::new() };
+    let mut printer = Printer {
+        program,
+        numbers,
+        addresses,
+        origins,
+        last_quoted: None,
+        served: Vec::new(),
+        depth: 1,
+        text: String::new(),
+    };
     for (index, block) in program.blocks.iter().enumerate() {
         let around = block.within.map(|within| &program.loops[within]);
         printer.depth += usize::from(around.is_some_and(|around| around.first == index));
@@ -75,7 +86,12 @@ impl Printer<'_> {
         }
         let mut quoted = FxHashSet::default();
         let mut line = String::new();
-        for word in block.words() {
+        for (word, served) in block.words().zip(served(self.program, block, self.origins)) {
+            if served != self.served {
+                let numbers: Vec<String> = served.iter().map(|task| task.as_u32().to_string()).collect();
+                self.line(format!(".serves {}", numbers.join(", ")).trim_end());
+                self.served = served;
+            }
             for op in &block.ops[word.clone()] {
                 let Some(source) = self.origins.get(op.origin) else { continue };
                 let place = (&*source.file, source.line);

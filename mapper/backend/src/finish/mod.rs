@@ -6,6 +6,7 @@ mod check;
 mod copies;
 mod emit;
 mod flatten;
+mod kernels;
 mod layout;
 mod lives;
 mod marks;
@@ -164,6 +165,7 @@ impl Complete<'_> {
             external_memory: layout.external_memory,
             registers: registers.used,
             spills,
+            vector_tasks: kernels::on_vector_unit(&program, origins),
             has_forks: program.blocks.iter().any(|block| program.switches(block)),
             estimated_cycles: cycles,
             loops,

@@ -100,6 +100,9 @@ impl Lowering<'_, '_> {
 
     pub(super) fn deliver_results(&mut self) {
         self.nests.flush();
+        if let Some(port) = self.module.outputs.iter().find(|port| !port.ty.is_image()) {
+            self.nests.lir.set_origin(port.origin);
+        }
         self.nests.copy_objects(self.ports.results.clone());
     }
 

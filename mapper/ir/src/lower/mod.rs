@@ -12,8 +12,8 @@ use rustc_hash::FxHashMap;
 
 use crate::build::{Builder, Header};
 use crate::{
-    Block, Combine, Elem, Kind, Literal, Module, Op, Origin, Passes, Port, Range, SourceLine, Task, Type,
-    Value,
+    Block, Combine, Elem, KernelCall, Kind, Literal, Module, Op, Origin, Passes, Port, Range, SourceLine,
+    Task, Type, Value,
 };
 pub use operations::literals;
 use operations::{storage, value_type};
@@ -103,7 +103,7 @@ impl Lowering<'_> {
     }
 
     fn port(&mut self, name: &str, ty: &StorageType, span: Span, default: Vec<Literal>) -> Port {
-        let origin = self.origin(span);
+        let origin = self.origin(span, None);
         Port {
             name: name.into(),
             ty: value_type(&ty.value_type()),
@@ -113,8 +113,8 @@ impl Lowering<'_> {
         }
     }
 
-    fn origin(&mut self, span: Span) -> Origin {
-        let (line, task) = (self.program.sources.line(span), self.task);
+    fn origin(&mut self, span: Span, task: Option<Task>) -> Origin {
+        let line = self.program.sources.line(span);
         *self.origins.entry((span.file, line.number, task)).or_insert_with(|| {
             let text: String = line.text.trim().chars().take(LINE_CHARACTERS).collect();
             let line =
@@ -153,9 +153,16 @@ impl Lowering<'_> {
     }
 
     fn block(&mut self, block: &program::Block) {
-        let outer = self.builder.origin;
+        let (outer, mut called) = (self.builder.origin, None);
         for statement in block {
-            self.builder.origin = self.origin(statement.span);
+            // The conversion of a kernel's result counts as its work, and so does the loop that stores it.
+            let converts = matches!(
+                statement.kind,
+                StatementKind::Define { op: program::Op::Unary(program::UnaryOp::Saturate(_), _), .. }
+            );
+            self.builder.origin = self.origin(statement.span, called.filter(|_| converts).or(self.task));
+            let is_kernel = matches!(statement.kind, StatementKind::Call { is_kernel: true, .. });
+            called = is_kernel.then(|| self.module.tasks.next_key());
             self.statement(&statement.kind);
         }
         self.builder.origin = outer;
@@ -210,7 +217,8 @@ impl Lowering<'_> {
             StatementKind::Call { name, is_kernel, body } => {
                 let outer = (self.mask.take(), self.task);
                 if *is_kernel {
-                    self.task = Some(self.module.tasks.push(name.as_str().into()));
+                    let call = KernelCall { name: name.as_str().into(), caller: self.task };
+                    self.task = Some(self.module.tasks.push(call));
                 }
                 self.block(body);
                 (self.mask, self.task) = outer;

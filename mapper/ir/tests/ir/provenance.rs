@@ -41,7 +41,7 @@ fn places(module: &Module, name: &str) -> Vec<(u32, Option<String>)> {
         };
         if results.iter().any(|&result| module.values[result].name.as_deref() == Some(name)) {
             let source = &module.origins[inst.origin];
-            places.push((source.line, source.task.map(|task| format!("{task} {}", module.tasks[task]))));
+            places.push((source.line, source.task.map(|task| format!("{task} {}", module.tasks[task].name))));
         }
     });
     places

@@ -6,8 +6,8 @@ use std::time::Duration;
 use mmap_compiler::{Array, Executable, Loop, Number, Port, SourceLine};
 use serde_json::{Map, Value, json};
 
-use crate::dsp_report;
 use crate::job::{Code, Measurement};
+use crate::{dsp_report, kernel_report};
 
 pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
     let executable = &code.executable;
@@ -29,6 +29,7 @@ pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
             ("bound_cycles", json!(statistics.bound_cycles)),
             ("registers", statistics.registers.iter().cloned().collect()),
             ("issued", statistics.issued.iter().cloned().collect()),
+            ("kernels", kernel_report::json(&statistics.kernels)),
         ]);
         fields.extend(statistics.dsp.iter().flat_map(dsp_report::json_fields));
     }
@@ -111,6 +112,7 @@ pub fn run_summary(code: &Code, measurement: &Measurement) -> String {
             counted.cycles, counted.stall_cycles, counted.bound_cycles
         );
         text.extend(counted.dsp.as_ref().map(dsp_report::summary));
+        text += &kernel_report::summary(&counted.kernels);
     }
     let (compile_time, run_time) = (milliseconds(code.compile_time), milliseconds(measurement.run_time));
     let verdict = if measurement.validated { ", validated against the reference interpreter" } else { "" };

@@ -1,0 +1,30 @@
+//! The time of each kernel call, as text and as JSON.
+
+use mmap_compiler::KernelStatistics;
+use serde_json::{Value, json};
+
+/// A longer list is cut short in the text.
+const MOST_ROWS: usize = 64;
+
+pub fn json(kernels: &[KernelStatistics]) -> Value {
+    let row = |KernelStatistics { name, unit, mode, start, cycles, .. }: &KernelStatistics| json!({"name": name, "unit": unit.name(), "mode": mode.name(), "start": start, "cycles": cycles});
+    kernels.iter().map(row).collect()
+}
+
+pub fn summary(kernels: &[KernelStatistics]) -> String {
+    let row = |KernelStatistics { name, unit, mode, start, cycles, .. }: &KernelStatistics| match start {
+        Some(start) => {
+            format!(
+                "    kernel {name}: {} unit, {}ly coupled, start {start}, {cycles} cycles\n",
+                unit.name(),
+                mode.name()
+            )
+        }
+        None => format!("    kernel {name}: 0 cycles, since none of its code ran\n"),
+    };
+    let rest = kernels
+        .len()
+        .checked_sub(MOST_ROWS + 1)
+        .map(|_| format!("    and {} more kernel calls, which --json lists\n", kernels.len() - MOST_ROWS));
+    kernels.iter().take(MOST_ROWS).map(row).chain(rest).collect()
+}
