@@ -81,6 +81,8 @@ impl Planner<'_> {
     pub(super) fn can_run(&self, unit: Unit, piece: &Piece) -> bool {
         match unit {
             Unit::Scalar => piece.is_serial,
+            // An address has one reader, which it follows into either stream.
+            _ if matches!(&piece.nodes[..], [Node::Op(op)] if self.isa.tables().effect(op) == Effect::Address) => true,
             _ => !(piece.is_serial && piece.is_task()) && self.obstacle(piece).is_none(),
         }
     }
