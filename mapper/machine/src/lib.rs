@@ -7,6 +7,7 @@ pub mod assembly;
 mod description;
 pub mod dsp;
 pub mod mesh;
+pub mod simulation;
 
 pub use description::{DESCRIPTION_FORMAT, DescriptionError, Machine};
 pub use dsp::DspMachine;

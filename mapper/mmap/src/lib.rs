@@ -41,4 +41,4 @@ pub use interface::{Interface, Port};
 pub use mapping::{Loop, Note, SourceLine, Stage};
 pub use options::{Options, Passes, Size, Target};
 pub use program::Program;
-pub use statistics::{DspStatistics, Share, Statistics};
+pub use statistics::{DspStatistics, KernelStatistics, Mode, Share, Statistics, Unit};

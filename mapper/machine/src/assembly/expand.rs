@@ -8,7 +8,7 @@ use super::layout::Layout;
 use super::scope::{ScopeKind, Scopes};
 use super::source::{Block, Line, Node, check_name, first_word, split_label, split_list};
 use super::value::Value;
-use super::{AssemblyError, LineResult, Listing, MAX_NESTING, Origin, operation};
+use super::{AssemblyError, Kernels, LineResult, Listing, MAX_NESTING, Origin, operation};
 use crate::suggestion;
 
 /// The text that repeats and macros may add to a file's own.
@@ -18,9 +18,9 @@ const LEAST_LINE_BYTES: usize = 16;
 
 const MISSING_OPERATION: &str = "an operation is missing beside `|`";
 
-const DIRECTIVES: [&str; 12] = [
+const DIRECTIVES: [&str; 14] = [
     ".const", ".var", ".alias", ".assert", ".at", ".repeat", ".macro", ".overlay", ".if", ".elif", ".else",
-    ".end",
+    ".end", ".kernel", ".serves",
 ];
 
 pub fn expand(nodes: &[Node], source_bytes: usize, file: &str) -> Result<Listing, AssemblyError> {
@@ -28,6 +28,7 @@ pub fn expand(nodes: &[Node], source_bytes: usize, file: &str) -> Result<Listing
         scopes: Scopes::new(),
         header: HeaderReader::default(),
         layout: Layout::default(),
+        kernels: Kernels::default(),
         macros: FxHashMap::default(),
         origin: Origin::default(),
         depth: 0,
@@ -36,13 +37,14 @@ pub fn expand(nodes: &[Node], source_bytes: usize, file: &str) -> Result<Listing
     expander.nodes(nodes).map_err(|message| AssemblyError::new(file, expander.origin, message))?;
     let header = expander.header.finish(file)?;
     let (words, loop_ends) = expander.layout.finish(&expander.scopes, file)?;
-    Ok(Listing { file: file.into(), header, words, loop_ends })
+    Ok(Listing { file: file.into(), header, words, loop_ends, kernels: expander.kernels })
 }
 
 struct Expander<'a> {
     scopes: Scopes,
     header: HeaderReader,
     layout: Layout,
+    kernels: Kernels,
     macros: FxHashMap<&'a str, &'a Block<'a>>,
     /// The line in hand. An error leaves it as it is, and so names its line.
     origin: Origin,
@@ -98,6 +100,8 @@ impl<'a> Expander<'a> {
             (".assert", text) if self.integer(text)? == 0 => Err(format!("the assertion `{text}` fails")),
             (".assert", _) => Ok(()),
             (".at", text) => self.at(text),
+            (".kernel", text) => self.kernels.declare(text),
+            (".serves", text) => self.kernels.serve(text, self.layout.cursor),
             (directive, text) => self.header_directive(directive, text),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Header;
+use super::{Header, Kernels};
 
 /// A whole assembly file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,6 +13,7 @@ pub struct Listing {
     pub words: Vec<Word>,
     /// The `endloop` markers, in program order.
     pub loop_ends: Vec<LoopEnd>,
+    pub kernels: Kernels,
 }
 
 /// One long instruction word. A `nop` has no operations.

@@ -7,6 +7,7 @@ mod expand;
 mod expression;
 mod header;
 mod header_reader;
+mod kernels;
 mod layout;
 mod listing;
 mod loops;
@@ -17,6 +18,7 @@ mod types;
 mod value;
 
 pub use header::{ASSEMBLY_FORMAT, Data, Header, LayoutError, Place, Port, Role};
+pub use kernels::{Kernel, KernelUnit, Kernels};
 pub use listing::{
     AssemblyError, Guard, Listing, LoopEnd, Operand, Operation, Origin, Register, Target, Word, comment,
 };

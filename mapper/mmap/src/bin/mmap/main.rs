@@ -10,6 +10,7 @@ mod expect;
 mod failure;
 mod files;
 mod job;
+mod kernel_report;
 mod report;
 mod run;
 mod targets;
