@@ -8,6 +8,7 @@ mod description;
 pub mod dsp;
 pub mod host;
 pub mod mesh;
+pub mod simulation;
 
 pub use description::{DESCRIPTION_FORMAT, DescriptionError, Machine};
 pub use dsp::DspMachine;

@@ -62,6 +62,6 @@ pub use mapping::{Loop, Note, SourceLine, Stage};
 pub use ndarray;
 pub use options::{Options, Passes, Size, Target};
 pub use program::Program;
-pub use statistics::{DspStatistics, Share, Statistics};
 pub use tune::{Progress, Trial, Tuning};
 pub use views::Sample;
+pub use statistics::{DspStatistics, KernelStatistics, Mode, Share, Statistics, Unit};

@@ -12,6 +12,7 @@ mod failure;
 mod files;
 mod job;
 mod progress;
+mod kernel_report;
 mod report;
 mod run;
 mod sweep;
