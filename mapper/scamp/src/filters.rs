@@ -62,6 +62,9 @@ impl Filters {
                 format!("`{}` is not an `image<f32>`; {RULE}", port.name),
             ));
         }
+        if let (true, Some(output)) = (module.inputs.is_empty(), module.outputs.first()) {
+            return Err(refusal(&module, output.origin, format!("the program has no input; {RULE}")));
+        }
         if let [_, second, ..] = &module.inputs[..] {
             return Err(refusal(
                 &module,

@@ -26,7 +26,7 @@ use ndarray::{Array2, ArrayView2};
 pub use check::Counts;
 pub use error::Error;
 pub use filters::{Filters, Rounding};
-pub use search::Effort;
+pub use search::Budget;
 
 /// A listing that has been proved to compute its filters.
 pub struct Kernel {
@@ -41,8 +41,8 @@ pub struct Kernel {
 }
 
 /// Finds a short listing for `filters` on a chip with this many analogue `registers`.
-pub fn map(filters: Filters, registers: usize, effort: Effort) -> Result<Kernel, Error> {
-    let (macros, method) = planner::shortest(&filters.weights, registers, effort)?;
+pub fn map(filters: Filters, registers: usize, budget: Budget) -> Result<Kernel, Error> {
+    let (macros, method) = planner::shortest(&filters.weights, registers, budget)?;
     let body = listing::body(&macros);
     let listing = check::Listing::parse(&body, registers).map_err(Error::Internal)?;
     let proof = listing.prove(&filters.weights.real()).map_err(Error::Internal)?;

@@ -5,7 +5,7 @@ use crate::filters::Weights;
 use crate::offset::Offset;
 use crate::plan::{Operation, Plan};
 use crate::polynomial::{Polynomial, Term};
-use crate::search::{Budget, Effort, Found, Problem};
+use crate::search::{Budget, Found, Problem};
 use crate::{Error, direct};
 
 /// The longest kernel. It bounds the work of the check, and is far beyond what the chip's noise allows.
@@ -14,7 +14,7 @@ const MOST_MACROS: usize = 16_384;
 const LARGE: usize = 9;
 
 /// The macros, and a sentence on how they were found.
-pub fn shortest(weights: &Weights, registers: usize, effort: Effort) -> Result<(Vec<Macro>, String), Error> {
+pub fn shortest(weights: &Weights, registers: usize, mut budget: Budget) -> Result<(Vec<Macro>, String), Error> {
     let outputs = weights.outputs.len();
     let too_many = |cause: &str, needed: usize| {
         Error::TooBig(format!(
@@ -25,10 +25,10 @@ pub fn shortest(weights: &Weights, registers: usize, effort: Effort) -> Result<(
     if outputs > registers {
         return Err(too_many("", outputs + 2));
     }
-    let mut budget = Budget::new(effort);
     let in_two_passes = separated(weights).and_then(|[rows, columns]| {
-        let (mut macros, _) = in_one_pass(&rows, registers, MOST_MACROS, &mut budget.share(8))?;
-        macros.extend(in_one_pass(&columns, registers, MOST_MACROS - macros.len(), &mut budget.share(7))?.0);
+        let (mut macros, _) = budget.with_share(8, |share| in_one_pass(&rows, registers, MOST_MACROS, share))?;
+let longest = MOST_MACROS - macros.len();
+        macros.extend(budget.with_share(7, |share| in_one_pass(&columns, registers, longest, share))?.0);
         Some((macros, "planned as a row and then a column".into()))
     });
     let longest = in_two_passes.as_ref().map_or(MOST_MACROS, |(macros, _)| macros.len());

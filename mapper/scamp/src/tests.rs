@@ -7,7 +7,7 @@ use crate::check::Listing;
 use crate::filters::Weights;
 use crate::offset::Offset;
 use crate::polynomial::{Polynomial, Term};
-use crate::{Effort, Error, listing, planner};
+use crate::{Budget, Error, listing, planner};
 
 /// A square filter, in reading order.
 fn filter(weights: &[i32]) -> Polynomial {
@@ -19,17 +19,17 @@ fn filter(weights: &[i32]) -> Polynomial {
     weights.iter().zip(0_i16..).map(term).collect()
 }
 
-fn proved(weights: &Weights, registers: usize, factor: f64) -> Result<String, Error> {
-    let (macros, _) = planner::shortest(weights, registers, Effort { factor, progress: None })?;
+fn proved(weights: &Weights, registers: usize, effort: f64) -> Result<String, Error> {
+    let (macros, _) = planner::shortest(weights, registers, Budget::new(effort, &mut |_| ()))?;
     let text = listing::body(&macros);
     let proof = Listing::parse(&text, registers).and_then(|listing| listing.prove(&weights.real()));
     assert!(proof.is_ok(), "{proof:?} for {weights:?} on {registers} registers:\n{text}");
     Ok(text)
 }
 
-fn length(filters: &[&[i32]], halvings: u32, factor: f64) -> usize {
+fn length(filters: &[&[i32]], halvings: u32, effort: f64) -> usize {
     let weights = Weights { outputs: filters.iter().map(|weights| filter(weights)).collect(), halvings };
-    proved(&weights, 6, factor).unwrap().lines().count() - 2
+    proved(&weights, 6, effort).unwrap().lines().count() - 2
 }
 
 /// Sparse and dense filters of either sign, among them zeros, copies of the input and repeats.
@@ -57,7 +57,7 @@ fn every_set_that_leaves_a_register_gets_a_listing_and_search_never_lengthens_it
         let count = random.random_range(1..registers.min(6));
         let weights = random_set(&mut random, count);
         let [direct, searched] =
-            [0.0, 0.001].map(|factor| proved(&weights, registers, factor).unwrap().lines().count());
+            [0.0, 0.001].map(|effort| proved(&weights, registers, effort).unwrap().lines().count());
         assert!(searched <= direct, "{weights:?}");
     }
 }

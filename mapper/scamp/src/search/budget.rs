@@ -1,8 +1,5 @@
 //! How much the search may do. Work is counted, never timed, so every computer finds the same listing.
 
-use std::cell::Cell;
-use std::rc::Rc;
-
 /// The work at an effort of 1, in pairs of terms compared.
 const WORK: f64 = 3e8;
 /// The widest beam at an effort of 1. Small filters gain nothing from more, so they end early.
@@ -10,44 +7,39 @@ const WIDTH: f64 = 4096.0;
 /// The widest beam at any effort, which bounds the memory.
 const MOST_WIDTH: usize = 1 << 17;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Effort {
-    /// The work, as a multiple of the default.
-    pub factor: f64,
-    /// Is told, now and then, what fraction of the work is done.
-    pub progress: Option<fn(f64)>,
-}
-
-pub struct Budget {
-    effort: Effort,
-    /// By this budget and all its shares.
-    spent: Rc<Cell<u64>>,
-    /// The value of `spent` at which this one ends.
+pub struct Budget<'a> {
+    effort: f64,
+    progress: &'a mut dyn FnMut(f64),
+    spent: u64,
+    /// The value of `spent` at which the search at hand ends.
     end: u64,
 }
 
-impl Budget {
-    pub fn new(effort: Effort) -> Budget {
-        Budget { effort, spent: Rc::default(), end: (effort.factor * WORK) as u64 }
+impl Budget<'_> {
+    /// `effort` is a multiple of the default work. `progress` is told, now and then, what fraction is done.
+    pub fn new(effort: f64, progress: &mut dyn FnMut(f64)) -> Budget<'_> {
+        Budget { effort, progress, spent: 0, end: (effort * WORK) as u64 }
     }
 
-    /// One of this many equal parts of what is left.
-    pub fn share(&self, parts: u64) -> Budget {
-        Budget { effort: self.effort, spent: self.spent.clone(), end: self.spent.get() + self.left() / parts }
+    /// Lets `search` spend one of this many equal parts of what is left.
+    pub(crate) fn with_share<T>(&mut self, parts: u64, search: impl FnOnce(&mut Self) -> T) -> T {
+        let end = self.end;
+        self.end = self.spent + self.left() / parts;
+        let result = search(self);
+        self.end = end;
+        result
     }
 
-    pub fn left(&self) -> u64 {
-        self.end.saturating_sub(self.spent.get())
+    pub(crate) fn left(&self) -> u64 {
+        self.end.saturating_sub(self.spent)
     }
 
-    pub fn widest(&self) -> usize {
-        ((self.effort.factor * WIDTH) as usize).min(MOST_WIDTH)
+    pub(crate) fn widest(&self) -> usize {
+        ((self.effort * WIDTH) as usize).min(MOST_WIDTH)
     }
 
-    pub fn spend(&mut self, work: u64) {
-        self.spent.set(self.spent.get() + work);
-        if let Some(report) = self.effort.progress {
-            report((self.spent.get() as f64 / (self.effort.factor * WORK)).min(1.0));
-        }
+    pub(crate) fn spend(&mut self, work: u64) {
+        self.spent += work;
+        (self.progress)((self.spent as f64 / (self.effort * WORK)).min(1.0));
     }
 }

@@ -18,7 +18,7 @@ mod survey;
 
 use std::sync::Arc;
 
-pub use budget::{Budget, Effort};
+pub use budget::Budget;
 use estimate::Rated;
 use goal::Goal;
 use overlap::Overlap;
@@ -101,7 +101,7 @@ impl Problem {
             return;
         }
         let mut width = 2;
-        loop {
+        while budget.left() > 0 {
             let before = budget.left();
             for plan in beam::search(self, width, longest, budget) {
                 longest = offer(Found { plan, width }).unwrap_or(longest);
