@@ -34,7 +34,16 @@ pub struct InputPixel {
 
 /// The form of each value that an optimised module yields, where it has one.
 pub fn linear_forms(module: &Module) -> Vec<Option<LinearForm>> {
-    let (graph, mut uses_left) = (Graph::of(module), module.use_counts());
+    read_forms(module).0
+}
+
+/// The result of the first operation that has no form.
+pub fn first_nonlinear(module: &Module) -> Option<Value> {
+    read_forms(module).1
+}
+
+fn read_forms(module: &Module) -> (Vec<Option<LinearForm>>, Option<Value>) {
+    let (graph, mut uses_left, mut first) = (Graph::of(module), module.use_counts(), None);
     let mut forms = SecondaryMap::<Value, Option<Rc<LinearForm>>>::new();
     module.body.walk_ops(|dest, op| {
         // The last use takes the form over, so that a long sum grows in place.
@@ -47,8 +56,9 @@ pub fn linear_forms(module: &Module) -> Vec<Option<LinearForm>> {
             let form = form_of(&graph, op, graph.kind(dest), operands);
             forms[dest] = form.filter(|form| form.weights.len() <= MOST_WEIGHTS).map(Rc::new);
         }
+        first = first.or(forms[dest].is_none().then_some(dest));
     });
-    module.body.yields.iter().map(|&value| forms[value].as_deref().cloned()).collect()
+    (module.body.yields.iter().map(|&value| forms[value].as_deref().cloned()).collect(), first)
 }
 
 impl LinearForm {

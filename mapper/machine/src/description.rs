@@ -70,7 +70,7 @@ impl Machine {
         let mut machine = match family.as_str() {
             Some("mesh") => Machine::preset("mesh64")?,
             Some("dsp") => Machine::preset("ddmp")?,
-            _ => return Err(bad_value("family", "\"mesh\", \"dsp\" or \"host\"", &family)),
+            _ => return Err(bad_value("family", "\"mesh\", \"dsp\", \"host\" or \"scamp\"", &family)),
         };
         machine.set_field("name", "custom")?;
         for (key, value) in fields {

@@ -8,11 +8,13 @@ mod description;
 pub mod dsp;
 pub mod host;
 pub mod mesh;
+pub mod scamp;
 
 pub use description::{DESCRIPTION_FORMAT, DescriptionError, Machine};
 pub use dsp::DspMachine;
 pub use host::HostMachine;
 pub use mesh::MeshMachine;
+pub use scamp::ScampMachine;
 
 /// "; did you mean `x`?" for the candidate closest to a mistyped name, or nothing if none is close.
 pub fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {

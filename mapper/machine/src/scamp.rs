@@ -33,7 +33,9 @@ impl ScampMachine {
     pub fn from_toml(text: &str) -> Result<Option<ScampMachine>, DescriptionError> {
         let (family, fields) = fields_of(text)?;
         let replace = |machine: ScampMachine, (key, value): &(String, Value)| machine.with(key, value);
-        (family.as_str() == Some(FAMILY)).then(|| fields.iter().try_fold(Self::default(), replace)).transpose()
+        (family.as_str() == Some(FAMILY))
+            .then(|| fields.iter().try_fold(Self::default(), replace))
+            .transpose()
     }
 
     pub fn to_toml(&self) -> String {

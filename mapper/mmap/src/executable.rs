@@ -8,7 +8,7 @@ use crate::mapping::{Loop, Mapping, Note};
 use crate::native::Native;
 use crate::options::Family;
 use crate::simulator::Simulator;
-use crate::{Array, Error, Interface, Program, Size, Statistics, Target, interpreter, source};
+use crate::{Array, Error, Interface, Program, ScampKernel, Size, Statistics, Target, interpreter, source};
 
 const LISTING_BYTES: usize = 256 << 20;
 
@@ -66,6 +66,7 @@ enum Engine {
     Interpreter(Program),
     Simulator(Box<Simulator>),
     Native(Box<Native>),
+    Scamp(Box<ScampKernel>),
 }
 
 impl Executable {
@@ -91,6 +92,10 @@ impl Executable {
         Executable { notes: native.notes(), ..Executable::of(Engine::Native(Box::new(native)), size) }
     }
 
+    pub(crate) fn analogue(kernel: ScampKernel, size: Size) -> Executable {
+        Executable { notes: kernel.notes(), ..Executable::of(Engine::Scamp(Box::new(kernel)), size) }
+    }
+
     pub(crate) fn generated(
         Mapping { assembly, loops, notes, predicted_cycles }: Mapping,
     ) -> Result<Executable, Error> {
@@ -113,9 +118,14 @@ impl Executable {
 
     fn simulator(&self) -> Option<&Simulator> {
         match &self.engine {
-            Engine::Interpreter(_) | Engine::Native(_) => None,
+            Engine::Interpreter(_) | Engine::Native(_) | Engine::Scamp(_) => None,
             Engine::Simulator(simulator) => Some(simulator),
         }
+    }
+
+    /// The kernel, if the target is SCAMP-5.
+    pub fn scamp_kernel(&self) -> Option<&ScampKernel> {
+        if let Engine::Scamp(kernel) = &self.engine { Some(kernel) } else { None }
     }
 
     pub fn target(&self) -> Target {
@@ -123,6 +133,7 @@ impl Executable {
             Engine::Interpreter(_) => Family::Reference,
             Engine::Simulator(simulator) => Family::Simulated(simulator.machine().clone()),
             Engine::Native(native) => Family::Host(native.machine.clone()),
+            Engine::Scamp(kernel) => Family::Scamp(kernel.machine.clone()),
         };
         Target { family }
     }
@@ -137,6 +148,7 @@ impl Executable {
             Engine::Interpreter(program) => program.interface(),
             Engine::Simulator(simulator) => &simulator.interface,
             Engine::Native(native) => &native.interface,
+            Engine::Scamp(kernel) => &kernel.interface,
         }
     }
 
@@ -144,6 +156,7 @@ impl Executable {
     pub fn assembly(&self) -> Option<&str> {
         match &self.engine {
             Engine::Native(native) => Some(native.text()),
+            Engine::Scamp(kernel) => Some(kernel.text()),
             _ => self.simulator().map(|simulator| simulator.text.as_str()),
         }
     }
@@ -186,6 +199,7 @@ impl Executable {
             }
             Engine::Simulator(simulator) => *run = simulator.run(self.size, arguments)?,
             Engine::Native(native) => native.run(self.size, arguments, &mut run.outputs)?,
+            Engine::Scamp(kernel) => run.outputs = kernel.run(arguments)?,
         }
         Ok(())
     }

@@ -124,6 +124,9 @@ pub fn emit(whole: &Program, options: &Options, stage: Stage) -> Result<String, 
     if let Family::Host(machine) = &options.target.family {
         return Ok(Native::compile(whole, machine, options, kept)?.text().into());
     }
+    if options.target.is_analogue() && stage == Stage::Asm {
+        return Ok(whole.compile(options)?.assembly().unwrap_or_default().into());
+    }
     let no_stage =
         || Error::options(format!("the target `{}` has no stage `{}`", options.target.name(), stage.name()));
     let machine = options.target.machine().ok_or_else(no_stage)?;

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::str::FromStr;
 
 use machine::host::HOST;
-use machine::{DescriptionError, HostMachine, Machine};
+use machine::scamp::{SCAMP5, SIDE};
+use machine::{DescriptionError, HostMachine, Machine, ScampMachine};
 use mlang::limits;
 
-use crate::{Error, source};
+use crate::{Error, ScampOptions, source};
 
 /// The target, the image size and the optimisations.
 #[derive(Clone, Debug)]
@@ -17,12 +18,13 @@ pub struct Options {
     pub target: Target,
     pub size: Size,
     pub passes: Passes,
+    pub scamp: ScampOptions,
 }
 
 impl Options {
     /// With every optimisation.
     pub fn new(target: Target, size: Size) -> Options {
-        Options { target, size, passes: Passes::all() }
+        Options { target, size, passes: Passes::all(), scamp: ScampOptions::default() }
     }
 }
 
@@ -82,6 +84,7 @@ pub(crate) enum Family {
     Reference,
     Simulated(Machine),
     Host(HostMachine),
+    Scamp(ScampMachine),
 }
 
 const REFERENCE: &str = "ref";
@@ -93,14 +96,15 @@ impl Target {
         Target { family: Family::Reference }
     }
 
-    /// `ref`, `host`, `ddmp`, `meshN` or `meshWxH`.
+    /// `ref`, `host`, `scamp5`, `ddmp`, `meshN` or `meshWxH`.
     pub fn named(name: &str) -> Result<Target, Error> {
         match Machine::preset(name) {
             _ if name == REFERENCE => Ok(Target::reference()),
             _ if name == HOST => Ok(Target { family: Family::Host(HostMachine::default()) }),
+            _ if name == SCAMP5 => Ok(Target { family: Family::Scamp(ScampMachine::default()) }),
             Ok(machine) => Ok(Target { family: Family::Simulated(machine) }),
             Err(DescriptionError::UnknownPreset(_)) => Err(Error::options(format!(
-                "unknown target `{name}`; use ref, host, ddmp, meshN, meshWxH (such as mesh64 or mesh32x17) or a .toml file"
+                "unknown target `{name}`; use ref, host, scamp5, ddmp, meshN, meshWxH (such as mesh64 or mesh32x17) or a .toml file"
             ))),
             Err(cause) => Err(Error::options(format!("target `{name}`: {cause}"))),
         }
@@ -113,6 +117,9 @@ impl Target {
 
     /// The machine that a TOML text describes.
     pub fn from_toml(text: &str) -> Result<Target, Error> {
+        if let Some(machine) = ScampMachine::from_toml(text).map_err(Error::options)? {
+            return Ok(Target { family: Family::Scamp(machine) });
+        }
         let family = match HostMachine::from_toml(text).map_err(Error::options)? {
             Some(machine) => Family::Host(machine),
             None => Family::Simulated(Machine::from_toml(text).map_err(Error::options)?),
@@ -135,6 +142,7 @@ impl Target {
             Family::Reference => return Err(refusal(&"`ref` has no machine description")),
             Family::Simulated(machine) => machine.set(assignment),
             Family::Host(machine) => machine.set(assignment),
+            Family::Scamp(machine) => machine.set(assignment),
         };
         outcome.map_err(|cause| refusal(&cause))
     }
@@ -144,6 +152,7 @@ impl Target {
             Family::Reference => REFERENCE,
             Family::Simulated(machine) => machine.name(),
             Family::Host(_) => HOST,
+            Family::Scamp(_) => SCAMP5,
         }
     }
 
@@ -156,10 +165,16 @@ impl Target {
         self.machine().is_some()
     }
 
+    /// Whether it is SCAMP-5, which takes linear filters and is exact in real arithmetic, not to the bit.
+    pub fn is_analogue(&self) -> bool {
+        matches!(self.family, Family::Scamp(_))
+    }
+
     /// The machine's description, if it has one.
     pub fn to_toml(&self) -> Option<String> {
         match &self.family {
             Family::Host(machine) => Some(machine.to_toml()),
+            Family::Scamp(machine) => Some(machine.to_toml()),
             _ => self.machine().map(Machine::to_toml),
         }
     }
@@ -168,6 +183,7 @@ impl Target {
     pub fn default_size(&self) -> Size {
         match self.machine() {
             Some(Machine::Mesh(mesh)) => Size { width: mesh.columns as usize, height: mesh.rows as usize },
+            None if self.is_analogue() => Size { width: SIDE, height: SIDE },
             Some(Machine::Dsp(_)) | None => Size { width: 512, height: 512 },
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::mapping::{self, Stage};
 use crate::native::Native;
 use crate::options::Family;
-use crate::{Error, ErrorKind, Executable, Interface, Options, interpreter, source};
+use crate::{Error, ErrorKind, Executable, Interface, Options, Progress, ScampKernel, interpreter, source};
 
 /// A program that has been parsed and checked, for any target and image size.
 #[derive(Clone, Debug)]
@@ -40,7 +40,20 @@ impl Program {
 
     /// Maps the program onto the target, and assembles the result.
     pub fn compile(&self, options: &Options) -> Result<Executable, Error> {
+        self.compile_with_progress(options, |_| ())
+    }
+
+    /// As [`compile`](Program::compile). A target that searches for long reports to `progress`.
+    pub fn compile_with_progress(
+        &self,
+        options: &Options,
+        progress: impl FnMut(Progress),
+    ) -> Result<Executable, Error> {
         match &options.target.family {
+            Family::Scamp(machine) => Ok(Executable::analogue(
+                ScampKernel::compile(self, machine, options, progress)?,
+                options.size,
+            )),
             Family::Reference => Ok(Executable::interpreted(self.clone(), options.size)),
             Family::Simulated(machine) => Executable::generated(mapping::map(&self.typed, machine, options)?),
             Family::Host(machine) => {

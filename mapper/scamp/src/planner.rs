@@ -14,7 +14,11 @@ const MOST_MACROS: usize = 16_384;
 const LARGE: usize = 9;
 
 /// The macros, and a sentence on how they were found.
-pub fn shortest(weights: &Weights, registers: usize, mut budget: Budget) -> Result<(Vec<Macro>, String), Error> {
+pub fn shortest(
+    weights: &Weights,
+    registers: usize,
+    mut budget: Budget,
+) -> Result<(Vec<Macro>, String), Error> {
     let outputs = weights.outputs.len();
     let too_many = |cause: &str, needed: usize| {
         Error::TooBig(format!(
@@ -26,8 +30,9 @@ pub fn shortest(weights: &Weights, registers: usize, mut budget: Budget) -> Resu
         return Err(too_many("", outputs + 2));
     }
     let in_two_passes = separated(weights).and_then(|[rows, columns]| {
-        let (mut macros, _) = budget.with_share(8, |share| in_one_pass(&rows, registers, MOST_MACROS, share))?;
-let longest = MOST_MACROS - macros.len();
+        let (mut macros, _) =
+            budget.with_share(8, |share| in_one_pass(&rows, registers, MOST_MACROS, share))?;
+        let longest = MOST_MACROS - macros.len();
         macros.extend(budget.with_share(7, |share| in_one_pass(&columns, registers, longest, share))?.0);
         Some((macros, "planned as a row and then a column".into()))
     });

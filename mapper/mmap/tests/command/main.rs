@@ -13,6 +13,7 @@ mod nests;
 mod periodic;
 mod pixel_loops;
 mod reading;
+mod scamp;
 mod scratch;
 mod streaming;
 mod writing;

@@ -9,6 +9,7 @@ use clap::{Args, Parser, Subcommand, value_parser};
 use mmap_compiler::{Passes, Size, Stage};
 
 use crate::failure::Failure;
+use crate::scamp::ScampFlags;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -110,7 +111,7 @@ pub struct CompareFlags {
 /// What to compile for and what to run on.
 #[derive(Args)]
 pub struct JobFlags {
-    /// ref, meshN, meshWxH, ddmp or a TOML file [default: mesh64]
+    /// ref, host, scamp5, meshN, meshWxH, ddmp or a TOML file [default: mesh64]
     #[arg(long)]
     pub target: Option<String>,
     /// Override a field of the machine description
@@ -149,6 +150,8 @@ pub struct JobFlags {
     /// Print one JSON object in place of the text
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub scamp: ScampFlags,
 }
 
 /// What to do with the code and its outputs.

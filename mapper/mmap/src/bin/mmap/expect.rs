@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use mmap_compiler::{Array, Difference, Element, Port, Run, Size, Tolerance};
+use mmap_compiler::{Array, Difference, Element, Executable, Port, Run, Size, Tolerance};
 
-use crate::Outcome;
 use crate::binding::{self, Binding};
 use crate::command_line::ResultFlags;
 use crate::failure::Failure;
 use crate::files::{self, Format, NewFile};
 use crate::job::AgreedSize;
+use crate::{Outcome, scamp};
 
 pub struct Expectations<'a> {
     ports: &'a [Port],
@@ -42,7 +42,8 @@ impl<'a> Expectations<'a> {
     }
 
     /// Adds the mismatches and the drawing of them to `outcome`.
-    pub fn check(&self, run: &Run, size: Size, outcome: &mut Outcome) -> Result<(), Failure> {
+    pub fn check(&self, run: &Run, executable: &Executable, outcome: &mut Outcome) -> Result<(), Failure> {
+        let (run, size) = (&*scamp::excusing_edge(executable, run, &self.references), executable.size());
         for (Binding { index, path }, reference) in &self.references {
             let difference =
                 Difference::between(&self.ports[*index], &run.outputs[*index], reference, self.tolerance);

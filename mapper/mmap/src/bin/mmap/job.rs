@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use mmap_compiler::{
     Arguments, Array, Difference, ErrorKind, Executable, Interface, Options, Passes, Port, Program, Run,
-    Size, Target, Tolerance,
+    ScampValidation, Size, Target, Tolerance,
 };
 
 use crate::command_line::JobFlags;
 use crate::failure::Failure;
-use crate::{binding, files, targets};
+use crate::{binding, files, progress, targets};
 
 pub fn is_listing(path: &Path) -> bool {
     path.extension()
@@ -70,11 +70,12 @@ impl JobFlags {
         let mut options = Options::new(target, size);
         let passes = if self.unoptimised.is_some() { Passes::none() } else { Passes::all() };
         options.passes = self.disable.iter().try_fold(passes, |passes, name| passes.without(name))?;
+        options.scamp = self.scamp.options(&options.target)?;
         Ok(options)
     }
 
     pub fn validates(&self, target: &Target) -> bool {
-        self.validate || !self.no_validate && target.is_simulated()
+        self.validate || !self.no_validate && (target.is_simulated() || target.is_analogue())
     }
 
     /// Assembles a listing for its own machine, with `--set` applied. `--target` can only agree with it.
@@ -126,7 +127,7 @@ impl Source {
     }
 
     pub fn compile(&self, options: &Options) -> Result<Code, Failure> {
-        let (executable, map_time) = timed(|| self.program.compile(options))?;
+        let (executable, map_time) = timed(|| self.program.compile_with_progress(options, progress::bar()))?;
         Ok(Code { executable, compile_time: self.check_time + map_time })
     }
 
@@ -151,6 +152,8 @@ pub struct Measurement {
     pub run_time: Duration,
     /// Whether every output was compared with the reference interpreter's, and was the same.
     pub validated: bool,
+    /// How that comparison went on SCAMP-5, which has a tolerance.
+    pub scamp: Option<ScampValidation>,
 }
 
 impl Code {
@@ -159,7 +162,7 @@ impl Code {
         for _ in 0..repeats {
             run_time = run_time.min(timed(|| self.executable.run_into(arguments, &mut run))?.1);
         }
-        Ok(Measurement { run, run_time, validated: false })
+        Ok(Measurement { run, run_time, validated: false, scamp: None })
     }
 }
 

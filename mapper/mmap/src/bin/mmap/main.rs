@@ -13,6 +13,7 @@ mod job;
 mod progress;
 mod report;
 mod run;
+mod scamp;
 mod targets;
 mod tuning;
 

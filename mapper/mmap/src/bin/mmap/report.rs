@@ -6,8 +6,8 @@ use std::time::Duration;
 use mmap_compiler::{Array, Executable, Loop, Number, Port, SourceLine};
 use serde_json::{Map, Value, json};
 
-use crate::dsp_report;
 use crate::job::{Code, Measurement};
+use crate::{dsp_report, scamp};
 
 pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
     let executable = &code.executable;
@@ -37,6 +37,9 @@ pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
         fields.extend([("instructions", json!(instructions)), ("loops", loops)]);
         fields.push(("predicted_cycles", json!(executable.predicted_cycles())));
     }
+    fields.extend(
+        executable.scamp_kernel().into_iter().flat_map(|kernel| scamp::json_fields(kernel, measured)),
+    );
     fields.into_iter().map(|(key, value)| (key.into(), value)).collect()
 }
 
@@ -88,6 +91,9 @@ pub fn heading(executable: &Executable) -> String {
 }
 
 pub fn mapping_summary(code: &Code) -> String {
+    if let Some(kernel) = code.executable.scamp_kernel() {
+        return scamp::summary(code, kernel, None);
+    }
     let (heading, time) = (heading(&code.executable), milliseconds(code.compile_time));
     match code.executable.instructions() {
         Some(words) => format!("{heading}: {words} instruction words, compiled in {time}\n"),
@@ -96,6 +102,9 @@ pub fn mapping_summary(code: &Code) -> String {
 }
 
 pub fn run_summary(code: &Code, measurement: &Measurement) -> String {
+    if let Some(kernel) = code.executable.scamp_kernel() {
+        return scamp::summary(code, kernel, Some(measurement));
+    }
     let mut text = String::new();
     for (port, array) in printed_outputs(&code.executable, measurement) {
         let value = nest(array, |number| number.to_string(), |items| format!("[{}]", items.join(", ")));

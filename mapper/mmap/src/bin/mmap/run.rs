@@ -55,6 +55,7 @@ fn run_listing(flags: &RunFlags) -> Result<Outcome, Failure> {
     ];
     refuse_flags(&given, "it needs an M program; `mmap compare` takes a program and a listing")?;
     let code = job.assemble(path)?;
+    job.scamp.options(&code.executable.target())?;
     let mut size = AgreedSize::new(Some((path, code.executable.size())), job)?;
     Plan::new(flags, code.executable.interface(), &mut size)?.carry_out(&code, None, None)
 }
@@ -131,13 +132,16 @@ impl<'a> Plan<'a> {
             source.filter(|(_, options)| self.flags.job.validates(&options.target))
         {
             let reference = source.interpret(options.size, &self.arguments)?;
-            outcome.mismatches = measurement.validate(self.ports, &reference, options.target.name());
-            if !measurement.validated {
+            outcome.mismatches = match code.executable.scamp_kernel() {
+                Some(kernel) => measurement.validate_away_from_edge(kernel, &self.arguments, &reference),
+                None => measurement.validate(self.ports, &reference, options.target.name()),
+            };
+            if !outcome.mismatches.is_empty() {
                 outcome.stderr +=
                     "note: every target should give the interpreter's bits; please report this\n";
             }
         }
-        self.expectations.check(&measurement.run, code.executable.size(), outcome)?;
+        self.expectations.check(&measurement.run, &code.executable, outcome)?;
         Ok(measurement)
     }
 
