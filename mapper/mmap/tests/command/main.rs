@@ -15,6 +15,7 @@ mod periodic;
 mod pixel_loops;
 mod predictions;
 mod reading;
+mod scamp;
 mod scratch;
 mod streaming;
 mod sweeps;

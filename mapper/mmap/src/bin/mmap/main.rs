@@ -16,6 +16,7 @@ mod kernel_report;
 mod report;
 mod run;
 mod sweep;
+mod scamp;
 mod targets;
 mod tuning;
 
