@@ -149,7 +149,10 @@ impl Packer<'_> {
     /// A scalar term of an index needs no broadcast.
     fn base_and_offsets(&mut self, index: Val) -> (Option<Val>, Val) {
         let sum = &self.source.insts[self.source.unassumed(index)];
-        if sum.op == Op::Word(Word::Add) && self.passes.enabled(Pass::Select) {
+        if sum.op == Op::Word(Word::Add)
+            && self.passes.enabled(Pass::Select)
+            && !self.abilities.has_flexible_accesses
+        {
             for (base, offsets) in [(sum.arg(0), sum.arg(1)), (sum.arg(1), sum.arg(0))] {
                 if self.is_scalar(base) {
                     return (Some(self.scalar(base)), offsets);

@@ -24,8 +24,8 @@ pub struct Task<'a> {
     pub stores: Vec<(Value, Rows, Layout)>,
     /// Where an image lies, if it is in memory. With a border, it lies where its neighbours can be read under that.
     pub find: &'a dyn Fn(Value, Option<Border>) -> Option<(Rows, Layout, Border)>,
-    /// Whether the images that it writes are too large for the caches.
-    pub streams: bool,
+    /// The bytes of all the images that it writes. Line buffers do not count.
+    pub written_bytes: u64,
     pub has_loop: bool,
 }
 

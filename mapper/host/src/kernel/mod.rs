@@ -112,14 +112,23 @@ pub struct Kernel {
     native: Option<x86::Native>,
 }
 
+/// The part of a row that a call computes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    /// A few vectors, which may lie in a copy of the row.
+    End,
+    Middle,
+    /// Every written row starts at a multiple of 64 bytes, so the stores may bypass the caches.
+    AlignedMiddle,
+}
+
 /// What one call works on.
 pub struct Call<'a> {
     pub pointers: &'a [*mut u8],
     pub vectors: usize,
     /// Aligned to 64 bytes, with room for [`Kernel::scratch_bytes`].
     pub scratch: *mut u8,
-    /// Whether the stores may bypass the caches, for which every written row must be aligned to 64 bytes.
-    pub streams: bool,
+    pub part: Part,
     /// Once it is set, a loop of the program ends the call.
     pub stop: &'a AtomicBool,
 }
@@ -169,6 +178,7 @@ impl Kernel {
         self.operands.last().map_or(0, |last| last.pointers(self.rows).end)
     }
 
+    /// For its spilled values and, after those, the portable path's registers or the results that x86 code delays.
     pub fn scratch_bytes(&self) -> usize {
         self.code.spill_bytes + portable::REGISTER_FILE_BYTES
     }
@@ -181,8 +191,9 @@ impl Kernel {
     pub unsafe fn call(&self, call: &Call) {
         #[cfg(all(feature = "jit", target_arch = "x86_64"))]
         if let Some(native) = &self.native {
+            let (pages, entry) = native.version(call.part);
             // SAFETY: the caller's promise.
-            return unsafe { native.function(call).call(call) };
+            return unsafe { pages.call(entry, call) };
         }
         // SAFETY: the caller's promise.
         unsafe { portable::run(&self.code, call) }

@@ -14,8 +14,6 @@ use crate::kernel::{Definition, Layout, Rows, Task};
 const WORTH_AN_IMAGE: u32 = 24;
 /// The same for a line buffer and a later stage.
 const WORTH_A_LINE: u32 = 6;
-/// Stores bypass the caches in a pass that writes more than this, since they would only evict its input.
-const STREAMED_BYTES: u64 = 24 << 20;
 
 /// A line buffer's image and border rule, and the stage that fills it.
 #[derive(Clone, Copy)]
@@ -66,7 +64,7 @@ impl Planner<'_, '_> {
             stores.iter().map(|&(value, image)| (value, self.images[image].layout)).collect();
         let pixel_bytes: usize = targets.iter().map(|(_, layout)| layout.element_bytes()).sum();
         let bytes = self.facts.module.size.map(u64::from).into_iter().product::<u64>() * pixel_bytes as u64;
-        let pass = self.pass(&targets, bytes > STREAMED_BYTES)?;
+        let pass = self.pass(&targets, bytes)?;
         self.steps.push(Step::Pass { pass, targets: stores.iter().map(|&(_, image)| image).collect() });
         for (value, image) in stores.into_iter().filter(|&(_, image)| self.images[image].layout.channels == 1)
         {
@@ -89,7 +87,7 @@ impl Planner<'_, '_> {
         }
         let target = |&value: &Value| (value, Layout::planar(self.facts.storage(value, Border::Nearest)));
         let computed = (!all).then(|| self.computed.clone());
-        let pass = self.pass(&operands.iter().map(target).collect::<Vec<_>>(), false)?;
+        let pass = self.pass(&operands.iter().map(target).collect::<Vec<_>>(), 0)?;
         computed.into_iter().for_each(|computed| self.computed = computed);
         Ok(Source::Computed(pass))
     }
@@ -143,7 +141,7 @@ impl Planner<'_, '_> {
         worth
     }
 
-    fn pass(&mut self, targets: &[(Value, Layout)], streams: bool) -> Result<Pass, Error> {
+    fn pass(&mut self, targets: &[(Value, Layout)], written_bytes: u64) -> Result<Pass, Error> {
         let values: Vec<Value> = targets.iter().map(|&(value, _)| value).collect();
         let cone = self.cone(&values);
         let (buffered, borders, last) = self.line_buffers(&cone, &values);
@@ -177,8 +175,13 @@ impl Planner<'_, '_> {
                 !self.stored.contains_key(&value)
                     && matches!(self.facts.definition(value), Definition::Loop(_))
             });
-            let task =
-                Task { facts: self.facts, stores, find: &find, streams: streams && stage == last, has_loop };
+            let task = Task {
+                facts: self.facts,
+                stores,
+                find: &find,
+                written_bytes: if stage == last { written_bytes } else { 0 },
+                has_loop,
+            };
             stages.push(Stage { kernel: self.compiler.borrow_mut().compile(&task)?, lead: 0 });
         }
         let lines = buffered.iter().map(|line| Line {

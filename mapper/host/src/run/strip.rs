@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering;
 use super::borders::{self, copy_pixel};
 use super::pass::{Binding, Bound, View};
 use crate::Error;
-use crate::kernel::{Call, Kernel, Operand, Rows, finish_streaming};
+use crate::kernel::{Call, Kernel, Operand, Part, Rows, finish_streaming};
 
 /// No operand is read further than this to either side.
 const WIDEST_REACH: usize = 64;
@@ -180,12 +180,16 @@ impl Strip<'_> {
                 let is_off = |pointer: usize| !self.pointers[pointer].addr().is_multiple_of(64);
                 is_aligned &= !operand.is_written || !operand.pointers(kernel.rows).any(is_off);
             }
-            let streams = position == 0 && is_aligned && !is_ragged;
+            let part = match position {
+                0 if is_aligned => Part::AlignedMiddle,
+                0 => Part::Middle,
+                _ => Part::End,
+            };
             let call = Call {
                 pointers: &self.pointers,
                 vectors,
                 scratch: self.scratch,
-                streams,
+                part,
                 stop: self.bound.stop,
             };
             // SAFETY: the rows of images were staged if the call passes their ends, and all others have room for that.

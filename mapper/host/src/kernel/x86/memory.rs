@@ -9,7 +9,7 @@ use super::integers::extension;
 use super::{Emitter, SCALARS, scalar};
 use crate::kernel::code::{Op, Place};
 use crate::kernel::isa::{Instruction, sign_of};
-use crate::kernel::{Operand, Rows};
+use crate::kernel::{Operand, Part, Rows};
 
 /// The registers that take turns to hold rows' pointers.
 const POINTERS: [Register; 3] = [Register::RAX, Register::R9, Register::R10];
@@ -19,51 +19,39 @@ const CHUNK: usize = 16;
 
 /// What is fetched while a row is worked on, for the next call to find it in the cache.
 #[derive(Clone, Copy)]
-pub struct Ahead {
+struct Ahead {
     distance: usize,
     bytes: usize,
-    form: Form,
 }
 
-/// For each pointer. The processor foresees a single row, but not the jump from some rows to the next few.
-pub fn rows_ahead(
-    operands: &[Operand],
-    rows: usize,
-    width: usize,
-    lanes: usize,
-    streams: bool,
-) -> Vec<Option<Ahead>> {
-    let tune = |name: &str| std::env::var(name).ok().and_then(|v| v.parse::<usize>().ok());
-    let forms = [None, Some(Form::Prefetcht0_m8), Some(Form::Prefetcht1_m8), Some(Form::Prefetchw_m8)];
-    let mut ahead = Vec::new();
-    for operand in operands {
-        let form = match operand.rows {
-            _ if rows == 1 || operand.layout.channel > 0 => None,
-            Rows::Image(_) => forms[tune("PF_IN").unwrap_or(2)],
-            Rows::Target(_) if !streams => forms[tune("PF_OUT").unwrap_or(0)],
-            _ => None,
-        };
-        let (pointers, pixel) = (operand.pointers(rows), operand.layout.pixel_bytes());
-        let of = |form| Ahead {
-            distance: tune("PF_DIST").unwrap_or(rows * width * pixel),
-            bytes: lanes * pixel,
-            form,
-        };
-        ahead.extend(pointers.clone().map(|pointer| form.filter(|_| pointer + rows >= pointers.end).map(of)));
-    }
-    ahead
-}
-
+#[derive(Default)]
 pub struct State {
     /// The pointer in each register, the least recently used first.
     held: [(Register, Option<usize>); 3],
+    /// For each pointer.
     ahead: Vec<Option<Ahead>>,
     streams: bool,
 }
 
 impl State {
-    pub fn new(ahead: Vec<Option<Ahead>>, streams: bool) -> Self {
-        Self { held: POINTERS.map(|register| (register, None)), ahead, streams }
+    /// The processor foresees a single row, but not the jump from some rows to the next few.
+    pub fn new(operands: &[Operand], rows: usize, width: usize, lanes: usize, part: Part) -> Self {
+        let mut state = Self { streams: part == Part::AlignedMiddle, ..Self::default() };
+        for operand in operands {
+            let is_fetched = match operand.rows {
+                _ if part == Part::End || operand.layout.channel > 0 => false,
+                Rows::Image(_) => rows > 1 || std::env::var("PF1").is_ok(),
+                Rows::Target(_) => rows > 1 && !state.streams,
+                _ => false,
+            };
+            let (pointers, pixel) = (operand.pointers(rows), operand.layout.pixel_bytes());
+            let ahead = is_fetched.then_some(Ahead { distance: rows * width * pixel, bytes: lanes * pixel });
+            state
+                .ahead
+                .extend(pointers.clone().map(|pointer| ahead.filter(|_| pointer + rows >= pointers.end)));
+        }
+        state.forget_pointers();
+        state
     }
 
     pub fn forget_pointers(&mut self) {
@@ -100,10 +88,7 @@ impl Emitter {
             Instruction::Store(width) if is_strided(width) => {
                 self.store_strided(width, place, address, source)
             }
-            Instruction::Store(width) => {
-                let store = if self.memory.streams && place.pointer.is_some() { Vmovntdq } else { Vmovdqu };
-                self.asm.op(store, &[address, source.sized(bytes(width))]);
-            }
+            Instruction::Store(width) => self.store(place, address, source.sized(bytes(width))),
             Instruction::ScalarLoad => self.asm.exact(Form::Mov_r32_rm32, &[scalar(op.dest), address]),
             Instruction::ScalarStore => {
                 self.asm.exact(Form::Mov_rm32_r32, &[address, scalar(op.register(0))])
@@ -112,7 +97,14 @@ impl Emitter {
         }
     }
 
-    fn address(&mut self, Place { pointer, index, offset, .. }: Place) -> Arg {
+    pub fn store(&mut self, place: Place, address: Arg, source: Arg) {
+        self.asm.op(
+            if self.memory.streams && place.pointer.is_some() { Vmovntdq } else { Vmovdqu },
+            &[address, source],
+        );
+    }
+
+    pub fn address(&mut self, Place { pointer, index, offset, .. }: Place) -> Arg {
         let index = index.map_or(Register::None, |index| SCALARS[index as usize]);
         let Some(pointer) = pointer else { return Mem(Register::RDX, index, offset) };
         let held = &mut self.memory.held;
@@ -126,26 +118,19 @@ impl Emitter {
                 &[Reg(base), Mem(Register::RDI, Register::None, 8 * pointer as i32)],
             );
         }
-        if let Some(Ahead { distance, bytes, form }) = self.memory.ahead[pointer].take() {
+        if let Some(Ahead { distance, bytes }) = self.memory.ahead[pointer].take() {
             for line in (0..bytes).step_by(CACHE_LINE) {
-                self.asm.exact(form, &[Mem(base, index, 0).further(distance + line)]);
+                self.asm.exact(Form::Prefetcht1_m8, &[Mem(base, index, 0).further(distance + line)]);
             }
         }
         Mem(base, index, offset)
     }
 
     fn gather(&mut self, sign: Sign, width: Width, dest: Arg, address: Arg, offsets: Arg) {
-        let (Mem(mut base, index, offset), Reg(offsets)) = (address, offsets) else {
+        let (Mem(base, index, offset), Reg(offsets)) = (address, offsets) else {
             unreachable!("offsets are in a register")
         };
-        if index != Register::None {
-            self.asm.exact(
-                Form::Movsxd_r64_rm32,
-                &[Reg(Register::R11), Reg(Register::EAX + (index as u32 - Register::RAX as u32))],
-            );
-            self.asm.exact(Form::Add_r64_rm64, &[Reg(Register::R11), Reg(base)]);
-            base = Register::R11;
-        }
+        assert_eq!(index, Register::None, "a kernel adds no scalar to its offsets");
         let ([words, all, _], address) = (self.temporaries, Mem(base, offsets, offset));
         self.copy(words, Arg::Word(0));
         if self.asm.is_avx512() {

@@ -4,6 +4,7 @@
 //! `rdx` to the spilled values and `r8` to the flag that stops it, and `rcx` counts the vectors.
 
 mod assembler;
+mod delay;
 mod floats;
 mod integers;
 mod memory;
@@ -15,16 +16,22 @@ use ir::Origin;
 use machine::host::Isa;
 
 use self::assembler::{Arg, Assembler, Line, label_of, vector};
-use self::pages::Function;
+use self::pages::Pages;
 pub use self::pages::fence;
 use super::code::{Code, Op, Source, Step};
 use super::isa::{Instruction, SCALAR_REGISTERS};
-use super::{Call, Operand, Task, VectorUnit};
+use super::{Operand, Part, Task, VectorUnit};
 use crate::Error;
 
 /// The allocator's scalar registers, which a function must preserve.
 const SCALARS: [Register; SCALAR_REGISTERS] =
     [Register::RBX, Register::RBP, Register::R12, Register::R13, Register::R14, Register::R15];
+
+const TRAP: u8 = 0xCC;
+
+/// From how many bytes on a kernel's stores bypass the caches: where it works on one row at a time, and on several.
+/// One row's ordinary stores are the faster as long as the last cache holds them.
+const STREAMED_BYTES: [u64; 2] = [24 << 20, 6 << 20];
 
 pub fn missing_feature(isa: Isa) -> Option<&'static str> {
     macro_rules! features {
@@ -35,10 +42,12 @@ pub fn missing_feature(isa: Isa) -> Option<&'static str> {
     features.into_iter().take(needed).find(|(_, is_present)| !is_present).map(|(name, _)| name)
 }
 
+/// A kernel's code, in a version for each [`Part`] of a row that has its own.
 pub struct Native {
-    cached: Function,
-    /// The same with stores that bypass the caches.
-    streaming: Option<Function>,
+    pages: Pages,
+    /// Where each version starts, in the order of the parts.
+    entries: Vec<usize>,
+    /// Those of the last version, which does most of the work.
     lines: Vec<Line>,
     constants: Vec<u8>,
     register_bytes: usize,
@@ -52,30 +61,35 @@ impl Native {
         unit: &VectorUnit,
         task: &Task,
     ) -> Result<Self, Error> {
-        let encoded = |streams| {
-            let ahead =
-                memory::rows_ahead(operands, rows, task.facts.module.size[0] as usize, code.lanes, streams);
-            let mut emitter = Emitter::new(unit, code.lanes, ahead, streams);
-            emitter.function(code);
-            Ok::<_, Error>((
-                Function::new(&emitter.asm.constants.clone(), &emitter.asm.encode())?,
-                emitter.asm,
-            ))
-        };
+        let mut emitter = Emitter::new(unit, code.lanes);
+        let (mut bytes, mut entries) = (Vec::new(), Vec::new());
         let fills_lines = |operand: &Operand| {
-            operand.layout.channels == 1
-                && operand.layout.element_bytes() <= 4
-                && code.lanes * operand.layout.element_bytes() >= 32
+            let bytes = operand.layout.pixel_bytes();
+            operand.layout.channels == 1 && bytes <= 4 && code.lanes * bytes >= 32
         };
-        let streams = task.streams && operands.iter().filter(|operand| operand.is_written).all(fills_lines);
-        let ((cached, plain), streaming) = (encoded(false)?, streams.then(|| encoded(true)).transpose()?);
-        let (streaming, shown) = streaming.unzip();
-        let Assembler { lines, constants, register_bytes, .. } = shown.unwrap_or(plain);
-        Ok(Self { cached, streaming, lines, constants, register_bytes })
+        let streams = task.written_bytes
+            >= std::env::var("NT").map_or(STREAMED_BYTES[usize::from(rows > 1)], |v| v.parse().unwrap())
+            && operands.iter().filter(|operand| operand.is_written).all(fills_lines);
+        for part in [Part::End, Part::Middle, Part::AlignedMiddle].into_iter().take(2 + usize::from(streams))
+        {
+            emitter.asm.lines.clear();
+            emitter.memory =
+                memory::State::new(operands, rows, task.facts.module.size[0] as usize, code.lanes, part);
+            if part != Part::End {
+                emitter.plan_delays(code, operands, rows, unit.registers);
+            }
+            emitter.function(code);
+            bytes.resize(bytes.len().next_multiple_of(64), TRAP);
+            entries.push(bytes.len());
+            bytes.extend(emitter.asm.encode());
+        }
+        let Assembler { lines, constants, register_bytes, .. } = emitter.asm;
+        Ok(Self { pages: Pages::new(&constants, &bytes)?, entries, lines, constants, register_bytes })
     }
 
-    pub fn function(&self, call: &Call) -> &Function {
-        self.streaming.as_ref().filter(|_| call.streams).unwrap_or(&self.cached)
+    /// The pages, and where in their code a call starts.
+    pub fn version(&self, part: Part) -> (&Pages, usize) {
+        (&self.pages, self.entries[(part as usize).min(self.entries.len() - 1)])
     }
 
     pub fn listing(&self) -> Vec<(Option<Origin>, String)> {
@@ -123,13 +137,20 @@ struct Emitter {
     /// The registers that hold the steps of one instruction. A destination may be a source, so it is written last.
     temporaries: [Arg; 3],
     memory: memory::State,
+    delayed: Vec<delay::Delayed>,
 }
 
 impl Emitter {
-    fn new(unit: &VectorUnit, lanes: usize, ahead: Vec<Option<memory::Ahead>>, streams: bool) -> Self {
+    fn new(unit: &VectorUnit, lanes: usize) -> Self {
         let bytes = unit.register_bytes as usize;
         let temporaries = [0, 1, 2].map(|number| vector(unit.registers + number, bytes));
-        Self { asm: Assembler::new(bytes), lanes, temporaries, memory: memory::State::new(ahead, streams) }
+        Self {
+            asm: Assembler::new(bytes),
+            lanes,
+            temporaries,
+            memory: memory::State::default(),
+            delayed: Vec::new(),
+        }
     }
 
     fn function(&mut self, code: &Code) {
@@ -153,7 +174,9 @@ impl Emitter {
             match *step {
                 Step::Do(ref op) => {
                     self.asm.origin = Some(op.origin);
-                    self.instruction(op);
+                    if !self.delay(position, op) {
+                        self.instruction(op);
+                    }
                 }
                 Step::Label(label) => self.label(label),
                 Step::Jump { label, test } => {
@@ -174,6 +197,7 @@ impl Emitter {
                 }
             }
         }
+        self.store_last_results();
         self.label(exit);
         saved.iter().rev().for_each(|&register| self.asm.exact(Form::Pop_r64, &[Reg(register)]));
         self.asm.exact(Form::VEX_Vzeroupper, &[]);

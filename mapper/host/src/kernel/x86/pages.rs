@@ -9,29 +9,29 @@ use crate::kernel::Call;
 
 type Entry = unsafe extern "sysv64" fn(*const *mut u8, *const u8, *mut u8, usize, *const bool);
 
-pub struct Function {
+pub struct Pages {
     /// The constants, and then the code.
     pages: Mmap,
-    entry: usize,
+    code_start: usize,
 }
 
-impl Function {
+impl Pages {
     pub fn new(constants: &[u8], code: &[u8]) -> Result<Self, Error> {
         let refusal = |cause: std::io::Error| Error::NoCodePages(cause.to_string());
-        let entry = constants.len().next_multiple_of(64);
-        let mut pages = MmapMut::map_anon(entry + code.len()).map_err(refusal)?;
+        let code_start = constants.len().next_multiple_of(64);
+        let mut pages = MmapMut::map_anon(code_start + code.len()).map_err(refusal)?;
         pages[..constants.len()].copy_from_slice(constants);
-        pages[entry..].copy_from_slice(code);
-        Ok(Self { pages: pages.make_exec().map_err(refusal)?, entry })
+        pages[code_start..].copy_from_slice(code);
+        Ok(Self { pages: pages.make_exec().map_err(refusal)?, code_start })
     }
 
     /// # Safety
     ///
-    /// As for [`Kernel::call`](crate::kernel::Kernel::call).
-    pub unsafe fn call(&self, call: &Call) {
+    /// As for [`Kernel::call`](crate::kernel::Kernel::call). A function must start at `entry`.
+    pub unsafe fn call(&self, entry: usize, call: &Call) {
         // SAFETY: the emitter made a function of this signature, from instructions that the processor was found to have.
         unsafe {
-            let entry: Entry = std::mem::transmute(self.pages[self.entry..].as_ptr());
+            let entry: Entry = std::mem::transmute(self.pages[self.code_start + entry..].as_ptr());
             entry(
                 call.pointers.as_ptr(),
                 self.pages.as_ptr(),
