@@ -8,6 +8,7 @@ mod bits;
 mod element;
 mod grow;
 mod histogram;
+mod integral;
 mod label;
 mod plane;
 mod reduce;

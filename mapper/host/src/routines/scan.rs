@@ -10,9 +10,9 @@ use std::sync::mpsc;
 use ir::{Combine, Storage};
 
 use super::element::{Total, load, store, with_combine, with_element};
-use super::strips::{Worker, share};
+use super::strips::{CACHE_LINE, Worker, share, to_cache_line};
 use super::writer::{PIECE_BYTES, Writer};
-use super::{Plane, PlaneMut, Routines, Source, Stopped, Vectors};
+use super::{Plane, PlaneMut, Routines, Source, Stopped, Vectors, integral};
 
 /// Forward is east or south.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +41,12 @@ impl Routines<'_> {
     }
 
     fn scan_in<K: Total>(&mut self, scan: Scan, source: Source, out: PlaneMut) -> Result<(), Stopped> {
-        let scanner = Scanner { scan, width: self.width, vectors: self.vectors, writer: self.writer(&out) };
+        let is_integral = matches!(scan, Scan { combine: Combine::Sum, x: Some(Way::Forward), y: Some(Way::Forward) })
+            && matches!(source.storages()[0], Storage::Bool | Storage::U8)
+            && matches!(out.storage, Storage::U32 | Storage::I32);
+        let scanner = Scanner { scan, is_integral, width: self.width, vectors: self.vectors, writer: self.writer(&out) };
+        // The totals take the result's place in a cache line, so that one vector aligns with both.
+        let phase = out.bytes.as_ptr().addr() % CACHE_LINE / size_of::<K>();
         let mut strips: Vec<_> = self.prepare(source).of(out).collect();
         if scan.y == Some(Way::Backward) {
             strips.reverse();
@@ -56,13 +61,15 @@ impl Routines<'_> {
             let Worker { reader, words } = worker;
             let plane = reader.read(source, scanner.width, rows.clone())[0];
             let is_first_strip = words.is_empty();
-            words.resize(scanner.width, 0);
-            let columns: &mut [K] = &mut bytemuck::cast_slice_mut(words)[..scanner.width];
+            words.resize(scanner.width + CACHE_LINE, 0);
+            let columns: &mut [K] = bytemuck::cast_slice_mut(words);
+            let start = to_cache_line(columns) + phase;
+            let columns = &mut columns[start..][..scanner.width];
             if is_first_strip || !is_alone {
                 columns.fill(K::identity(scan.combine));
             }
             if scan.y.is_some() && !is_alone {
-                (0..rows.len()).for_each(|y| scanner.accumulate(&plane, y, 0..scanner.width, columns));
+                scanner.add_rows(&plane, rows.len(), columns);
                 let mut totals = match previous {
                     Some(previous) => previous.recv().expect("the previous strip has been started"),
                     None => vec![K::identity(scan.combine); scanner.width],
@@ -78,12 +85,20 @@ impl Routines<'_> {
 
 struct Scanner {
     scan: Scan,
+    is_integral: bool,
     width: usize,
     vectors: Vectors,
     writer: Writer,
 }
 
 impl Scanner {
+    fn add_rows<K: Total>(&self, plane: &Plane, rows: usize, columns: &mut [K]) {
+        if self.is_integral {
+            return integral::add_rows(self.vectors, plane, rows, bytemuck::cast_slice_mut(columns));
+        }
+        (0..rows).for_each(|y| self.accumulate(plane, y, 0..self.width, columns));
+    }
+
     /// Takes the totals before a strip for its own, and leaves those after it.
     fn exchange<K: Total>(&self, own: &mut [K], totals: &mut [K]) {
         with_combine!(self.scan.combine, C => {
@@ -95,6 +110,9 @@ impl Scanner {
 
     /// Writes a strip, given the totals of the columns before it.
     fn write<K: Total>(&self, plane: &Plane, rows: usize, columns: &mut [K], out: PlaneMut) {
+        if self.is_integral {
+            return integral::write(self.vectors, self.writer.streams, plane, rows, bytemuck::cast_slice_mut(columns), out);
+        }
         let Scan { combine, x: along_row, y: along_column } = self.scan;
         let order = (0..rows).map(|y| if along_column == Some(Way::Backward) { rows - 1 - y } else { y });
         let storage = out.storage;

@@ -15,6 +15,11 @@ const LEAST_ROWS: usize = 16;
 /// Enough that a thread which starts late does not hold the others up.
 const STRIPS_PER_THREAD: usize = 4;
 
+/// How many of `elements` come before the first that starts a cache line.
+pub(super) fn to_cache_line<T>(elements: &[T]) -> usize {
+    (elements.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<T>()).min(elements.len())
+}
+
 /// What one thread keeps from strip to strip.
 #[derive(Default)]
 pub(super) struct Worker {
@@ -42,7 +47,7 @@ impl Reader {
             storages.iter().map(|storage| (width * storage.bytes() as usize).next_multiple_of(CACHE_LINE));
         let length = strides.clone().sum::<usize>() * rows.len() + CACHE_LINE;
         self.0.resize(self.0.len().max(length), 0);
-        let start = self.0.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        let start = to_cache_line(&self.0);
         let mut free = &mut self.0[start..];
         let mut planes = Vec::with_capacity(storages.len());
         for (stride, &storage) in strides.zip(storages) {

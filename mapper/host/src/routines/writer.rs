@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::strips::CACHE_LINE;
+use super::strips::{CACHE_LINE, to_cache_line};
 use super::{PlaneMut, Routines, Vectors};
 
 /// The size from which a result is streamed.
-const STREAMED_BYTES: usize = if cfg!(test) { 16 << 10 } else { 12 << 20 };
+const STREAMED_BYTES: usize = if cfg!(test) { 16 << 10 } else { 24 << 20 };
 /// A row is computed in pieces of at most this size, so that the stores of one drain during the next.
 pub(super) const PIECE_BYTES: usize = 1024;
 
@@ -18,7 +18,7 @@ struct Stage([u8; CACHE_LINE + PIECE_BYTES]);
 pub(super) struct Writer {
     width: usize,
     vectors: Vectors,
-    streams: bool,
+    pub streams: bool,
 }
 
 impl Routines<'_> {
@@ -42,7 +42,7 @@ impl Writer {
         let mut streamer = self.vectors.streamer();
         for y in rows {
             let row = &mut out.bytes[y * out.stride..][..self.width * size];
-            let head = (row.as_ptr().addr().wrapping_neg() % CACHE_LINE).min(row.len());
+            let head = to_cache_line(row);
             let mut written = head;
             for start in (0..row.len()).step_by(PIECE_BYTES) {
                 let end = row.len().min(start + PIECE_BYTES);

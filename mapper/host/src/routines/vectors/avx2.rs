@@ -109,3 +109,34 @@ pub fn scan(combine: Combine, terms: &[i32], carry: i32, out: &mut [i32]) -> usi
     });
     vectors.len() * 8
 }
+
+/// With `STREAMS`, `sums` starts on a cache line.
+#[target_feature(enable = "avx2")]
+pub fn integrate<const STREAMS: bool>(terms: &[u8], carry: &mut i32, above: &mut [i32], sums: &mut [i32]) -> usize {
+    let (lines, _) = terms.as_chunks::<16>();
+    let (above, sums) = (above.as_chunks_mut::<16>().0, sums.as_chunks_mut::<16>().0);
+    let mut before = _mm256_set1_epi32(*carry);
+    for ((sums, above), &terms) in sums.iter_mut().zip(above).zip(lines) {
+        // The running sums of 16 bytes fit 16 bits, so they share one vector.
+        let ones = _mm256_cvtepu8_epi16(cast(terms));
+        let fours = _mm256_add_epi16(ones, _mm256_slli_epi64::<16>(ones));
+        let fours = _mm256_add_epi16(fours, _mm256_slli_epi64::<32>(fours));
+        let eights = _mm256_add_epi16(fours, _mm256_shuffle_epi8(fours, cast([[[0x8080u16; 4], [0x0706; 4]]; 2])));
+        let totals = _mm256_shuffle_epi8(eights, _mm256_set1_epi32(0x8080_0F0E_u32 as i32));
+        let swapped = _mm256_permute2x128_si256::<1>(totals, totals);
+        let halfway = _mm256_add_epi32(before, _mm256_blend_epi32::<0xF0>(totals, swapped));
+        let low = _mm256_add_epi32(before, _mm256_cvtepu16_epi32(_mm256_castsi256_si128(eights)));
+        let high = _mm256_add_epi32(halfway, _mm256_cvtepu16_epi32(_mm256_extracti128_si256::<1>(eights)));
+        before = _mm256_add_epi32(before, _mm256_add_epi32(totals, swapped));
+        let [above_low, above_high]: [__m256i; 2] = cast(*above);
+        let results = [_mm256_add_epi32(low, above_low), _mm256_add_epi32(high, above_high)];
+        *above = cast(results);
+        if STREAMS {
+            stream(bytemuck::cast_slice(&results), bytemuck::cast_slice_mut(sums));
+        } else {
+            *sums = cast(results);
+        }
+    }
+    *carry = _mm256_cvtsi256_si32(before);
+    lines.len() * 16
+}

@@ -4,11 +4,14 @@
 //! which on other CPUs is all of it.
 
 #![allow(unsafe_code)]
+#![cfg_attr(not(target_arch = "x86_64"), allow(unused))]
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg(target_arch = "x86_64")]
+mod counting;
 
 use ir::Combine;
 
@@ -124,13 +127,14 @@ impl Vectors {
     }
 
     /// Scans on from `carry`, as far as vectors go, and says how far that is.
-    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
     pub(super) fn scan_words(self, combine: Combine, terms: &[i32], carry: i32, out: &mut [i32]) -> usize {
         widest!(self, Avx2 => avx2::scan(combine, terms, carry, out))
     }
 
     /// Adds the number of times that each value occurs in `rows` to its count.
-    pub(super) fn count_bytes<'a>(self, rows: impl Iterator<Item = &'a [u8]>, counts: &mut [u64]) {
+    pub(super) fn count_bytes<'a>(self, mut rows: impl Iterator<Item = &'a [u8]>, counts: &mut [u64; 256]) {
+        let () = widest!(self, Avx512 => counting::count(&mut rows, counts));
+        // Neighbours are often equal, so they take turns. The padding keeps equal counts in different cache sets.
         let mut turns = [[0u32; 256 + 8]; 8];
         for row in rows {
             let (eights, rest) = row.as_chunks::<8>();
@@ -161,6 +165,15 @@ impl Streamer {
         let done: usize = widest!(self.0, Avx2 => avx2::stream(from, to));
         if done < to.len() {
             to.copy_from_slice(from);
+        }
+    }
+
+    /// Adds the running sum of `terms`, from `carry`, to `above`, and copies that to `sums`, which starts on a cache
+    /// line. Goes as far as vectors do, and says how far that is.
+    pub fn integrate(&mut self, streams: bool, terms: &[u8], carry: &mut i32, above: &mut [i32], sums: &mut [i32]) -> usize {
+        match streams {
+            true => widest!(self.0, Avx2 => avx2::integrate::<true>(terms, carry, above, sums)),
+            false => widest!(self.0, Avx2 => avx2::integrate::<false>(terms, carry, above, sums)),
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::Outcome;
 use crate::binding::{self, Binding};
 use crate::command_line::ResultFlags;
 use crate::failure::Failure;
-use crate::files::{self, Format, NewFile};
+use crate::files::{self, Format};
 use crate::job::AgreedSize;
 
 pub struct Expectations<'a> {
@@ -52,7 +52,7 @@ impl<'a> Expectations<'a> {
         }
         if let Some((path, format)) = &self.drawing {
             let picture = Array::new([size.height(), size.width()], self.draw(run, size))?;
-            outcome.files.push(NewFile { path: path.clone(), bytes: format.encode(path, &picture, false)? });
+            outcome.files.push(format.encode(path, &picture.into(), false)?);
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! `mmap PROGRAM`: maps a program or assembles a listing, and runs it if asked to.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use mmap_compiler::{Arguments, Interface, Options, Port};
 
@@ -8,7 +9,7 @@ use crate::binding::{self, Binding};
 use crate::command_line::{ResultFlags, RunFlags};
 use crate::expect::Expectations;
 use crate::failure::Failure;
-use crate::files::{self, Format, NewFile};
+use crate::files::{self, Content, Format, NewFile};
 use crate::job::{self, AgreedSize, Code, Measurement, Source};
 use crate::{Outcome, report};
 
@@ -101,12 +102,12 @@ impl<'a> Plan<'a> {
     ) -> Result<Outcome, Failure> {
         let mut outcome = Outcome::default();
         let measurement = runs(self.flags).then(|| self.execute(code, source, &mut outcome)).transpose()?;
+        self.describe(code, measurement.as_ref(), emitted, &mut outcome);
         if outcome.mismatches.is_empty() {
-            self.add_files(code, measurement.as_ref(), &mut outcome)?;
+            self.add_files(code, measurement, &mut outcome)?;
         } else if !self.destinations.is_empty() || self.flags.results.asm.is_some() {
             outcome.stderr += "note: outputs differ, so the files of -o and --asm were not written\n";
         }
-        self.describe(code, measurement.as_ref(), emitted, &mut outcome);
         Ok(outcome)
     }
 
@@ -134,17 +135,17 @@ impl<'a> Plan<'a> {
     fn add_files(
         &self,
         code: &Code,
-        measured: Option<&Measurement>,
+        measured: Option<Measurement>,
         outcome: &mut Outcome,
     ) -> Result<(), Failure> {
         let results = &self.flags.results;
         if let Some((path, assembly)) = results.asm.clone().zip(code.executable.assembly()) {
-            outcome.files.push(NewFile { path, bytes: assembly.into() });
+            outcome.files.push(NewFile { path, content: Content::Bytes(assembly.into()) });
         }
         let Some(Measurement { run, .. }) = measured else { return Ok(()) };
+        let outputs: Vec<_> = run.outputs.into_iter().map(Arc::new).collect();
         for (Binding { index, path }, format) in &self.destinations {
-            let bytes = format.encode(path, &run.outputs[*index], results.normalise)?;
-            outcome.files.push(NewFile { path: path.clone(), bytes });
+            outcome.files.push(format.encode(path, &outputs[*index], results.normalise)?);
         }
         Ok(())
     }

@@ -1,17 +1,35 @@
 //! Writes all of a run's files, or none of them.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use tempfile::{Builder, TempPath};
+use mmap_compiler::Array;
+use tempfile::TempPath;
 
+use super::{npy, temporaries};
 use crate::failure::Failure;
 
 /// A file's name and its complete new content.
 pub struct NewFile {
     pub path: PathBuf,
-    pub bytes: Vec<u8>,
+    pub content: Content,
+}
+
+pub enum Content {
+    Bytes(Vec<u8>),
+    /// Encoded as it is written, so that a large image is in memory only once.
+    Npy(Arc<Array>),
+}
+
+impl Content {
+    fn write(&self, mut file: &File) -> io::Result<()> {
+        match self {
+            Content::Bytes(bytes) => file.write_all(bytes),
+            Content::Npy(array) => npy::write(array, file),
+        }
+    }
 }
 
 /// Refuses, before any work is done, paths that cannot all be written or that would replace the program.
@@ -36,13 +54,14 @@ pub fn commit(files: &[NewFile]) -> Result<(), Failure> {
     let stage = |file: &&NewFile| Staged::new(file).map_err(|cause| Failure::unwritable(&file.path, cause));
     let staged = files.iter().map(stage).collect::<Result<Vec<_>, _>>()?;
     for stream in streams {
-        match fs::write(&stream.path, &stream.bytes) {
+        match File::create(&stream.path).and_then(|file| stream.content.write(&file)) {
             Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
                 return Err(Failure::unwritable(&stream.path, cause));
             }
             _ => {}
         }
     }
+    let _all_or_none = temporaries::hold_interruptions();
     let mut replaced = Vec::new();
     for (file, Staged { new, destination }) in files.iter().zip(staged) {
         if let Err(cause) = new.persist(&destination.place) {
@@ -93,15 +112,13 @@ impl Staged {
         let place = resolve(&file.path)?;
         let folder = place.parent().unwrap_or(&place);
         let old = place.metadata().ok();
-        let mut names = Builder::new();
-        names.prefix(".mmap-");
-        let mut new = names.make_in(folder, |path| fs::File::create_new(path))?;
+        let new = temporaries::create(folder, |path| File::create_new(path))?;
         if let Some(permissions) = old.as_ref().map(Metadata::permissions) {
             new.as_file().set_permissions(permissions)?;
         }
-        new.write_all(&file.bytes)?;
+        file.content.write(new.as_file())?;
         let backup =
-            names.make_in(folder, |path| fs::hard_link(&place, path)).map(|link| link.into_temp_path());
+            temporaries::create(folder, |path| fs::hard_link(&place, path)).map(|link| link.into_temp_path());
         let destination = Destination { existed: old.is_some(), backup: backup.ok(), place };
         Ok(Staged { new: new.into_temp_path(), destination })
     }

@@ -2,13 +2,14 @@
 
 use std::io::Cursor;
 use std::path::Path;
+use std::sync::Arc;
 
 use image::codecs::pnm::{GraymapHeader, PixmapHeader, PnmEncoder, PnmSubtype, SampleEncoding};
 use image::{DynamicImage, ExtendedColorType, ImageBuffer, ImageFormat, Pixel};
 use mmap_compiler::{Array, Data, Element, Number, Port};
 use tiff::encoder::{TiffEncoder, colortype};
 
-use super::{Fallible, npy};
+use super::{Content, Fallible, NewFile};
 use crate::console;
 use crate::failure::Failure;
 
@@ -60,10 +61,12 @@ impl Format {
         Ok(format)
     }
 
-    /// The file's content. With `normalise`, a picture is stretched over 0..=255.
-    pub fn encode(self, path: &Path, array: &Array, normalise: bool) -> Result<Vec<u8>, Failure> {
+    /// With `normalise`, a picture is stretched over 0..=255.
+    pub fn encode(self, path: &Path, array: &Arc<Array>, normalise: bool) -> Result<NewFile, Failure> {
         let bytes = match (self, array.data()) {
-            (Format::Npy, _) => npy::encode(array),
+            (Format::Npy, _) => {
+                return Ok(NewFile { path: path.into(), content: Content::Npy(array.clone()) });
+            }
             (Format::Picture(ImageFormat::Tiff), Data::F32(values)) if !normalise => {
                 float_tiff(array, values)
             }
@@ -75,7 +78,8 @@ impl Format {
         {
             console::note(format_args!("{}: this format may change values; PNG keeps them", path.display()));
         }
-        bytes.map_err(|cause| Failure::unwritable(path, cause))
+        let bytes = bytes.map_err(|cause| Failure::unwritable(path, cause))?;
+        Ok(NewFile { path: path.into(), content: Content::Bytes(bytes) })
     }
 
     fn has_16_bits(self) -> bool {

@@ -6,8 +6,9 @@ mod encode;
 mod npy;
 mod read;
 mod samples;
+mod temporaries;
 
-pub use commit::{NewFile, check_destinations, commit};
+pub use commit::{Content, NewFile, check_destinations, commit};
 pub use encode::Format;
 pub use read::{read_input, read_reference};
 

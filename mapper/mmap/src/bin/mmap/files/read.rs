@@ -1,5 +1,7 @@
 //! Fits a file to the type that the program declares for it.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use mmap_compiler::{Array, Data, Element, Number, Port, Size};
@@ -43,13 +45,21 @@ fn read(
     convert: impl FnOnce(&Fitted, &mut Vec<String>) -> Fallible<Array>,
 ) -> Result<Array, Failure> {
     let mut notes = Vec::new();
-    let array = fit(path, port, &mut notes)
-        .and_then(|file| convert(&file, &mut notes))
+    let array = open(path, port, &mut notes)
+        .and_then(|contents| match contents {
+            Contents::AsDeclared(array) => Ok(array),
+            Contents::ToConvert(file) => convert(&file, &mut notes),
+        })
         .map_err(|cause| Failure::user(format!("cannot read {}: {cause}", path.display())))?;
     for note in notes {
         console::note(format_args!("{}: {note}", path.display()));
     }
     Ok(array)
+}
+
+enum Contents {
+    AsDeclared(Array),
+    ToConvert(Fitted),
 }
 
 /// A file's samples in the declared shape, but not yet of the declared element type.
@@ -63,35 +73,42 @@ impl Fitted {
         (0..self.samples.count()).map(|index| self.samples.get(index))
     }
 
-    fn is_stored_as(&self, element: Element) -> bool {
-        element == Element::U8
-            && (self.samples.encoding.kind, self.samples.encoding.bytes) == (Kind::Unsigned, 1)
-    }
-
     fn convert(&self, element: Element) -> Fallible<Array> {
-        let data = if self.is_stored_as(element) {
-            Data::U8(self.samples.bytes.clone())
-        } else {
-            Data::convert(element, self.numbers())
-        };
-        Ok(Array::new(self.samples.shape.as_slice(), data)?)
+        Ok(Array::new(self.samples.shape.as_slice(), Data::convert(element, self.numbers()))?)
     }
 
     fn count_changed(&self, array: &Array) -> usize {
         let is_mask = self.is_picture && array.element() == Element::Bool;
-        if is_mask || self.is_stored_as(array.element()) {
+        if is_mask {
             return 0;
         }
         self.numbers().zip(array.numbers()).filter(|&(before, after)| before.distance(after) != 0.0).count()
     }
 }
 
-fn fit(path: &Path, port: &Port, notes: &mut Vec<String>) -> Fallible<Fitted> {
-    let bytes = std::fs::read(path)?;
-    let is_picture = !bytes.starts_with(npy::MAGIC);
-    let mut samples = if is_picture { fit_picture(&bytes, port, notes)? } else { npy::decode(bytes)? };
+/// The file is read once from start to end, so it may be a pipe.
+fn open(path: &Path, port: &Port, notes: &mut Vec<String>) -> Fallible<Contents> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    (&mut file).take(npy::MAGIC.len() as u64).read_to_end(&mut bytes)?;
+    let is_picture = bytes != npy::MAGIC;
+    let mut samples = if is_picture {
+        file.read_to_end(&mut bytes)?;
+        fit_picture(&bytes, port, notes)?
+    } else {
+        let file = npy::Opened::new(npy::MAGIC.chain(file))?;
+        let shape = declared_shape(file.shape(), port)?;
+        if file.is_array_of(port.element) {
+            return Ok(Contents::AsDeclared(file.into_array(shape, port.element)?));
+        }
+        file.into_samples()?
+    };
     samples.shape = declared_shape(&samples.shape, port)?;
-    Ok(Fitted { samples, is_picture })
+    Ok(match port.element {
+        Element::U8 if samples.encoding.spells(Element::U8) => {
+            Contents::AsDeclared(Array::new(samples.shape, samples.bytes)?)
+        }
+        _ => Contents::ToConvert(Fitted { samples, is_picture }),
+    })
 }
 
 /// The shape of `port` at the file's size. Axes of length 1 do not count, and a pixel's matrix may be flat.

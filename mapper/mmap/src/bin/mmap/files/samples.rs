@@ -1,7 +1,7 @@
 //! Numbers as a file stores them, before they are fitted to a declared type.
 
 use half::f16;
-use mmap_compiler::Number;
+use mmap_compiler::{Element, Number};
 use ndarray::ArrayViewD;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,23 @@ pub struct Encoding {
 impl Encoding {
     pub const fn native(kind: Kind, bytes: usize) -> Encoding {
         Encoding { kind, bytes, big_endian: cfg!(target_endian = "big") }
+    }
+
+    /// Whether a sample has the bytes that `element` has in memory.
+    pub fn spells(self, element: Element) -> bool {
+        let (kind, bytes) = match element {
+            Element::Bool => (Kind::Bool, 1),
+            Element::U8 => (Kind::Unsigned, 1),
+            Element::I8 => (Kind::Signed, 1),
+            Element::U16 => (Kind::Unsigned, 2),
+            Element::I16 => (Kind::Signed, 2),
+            Element::U32 => (Kind::Unsigned, 4),
+            Element::I32 => (Kind::Signed, 4),
+            Element::I64 => (Kind::Signed, 8),
+            Element::F32 => (Kind::Float, 4),
+            _ => return false,
+        };
+        self == Encoding::native(kind, bytes)
     }
 
     fn decode(self, bytes: &[u8]) -> Number {
