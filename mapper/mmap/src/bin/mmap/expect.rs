@@ -7,7 +7,7 @@ use mmap_compiler::{Array, Difference, Element, Executable, Port, Run, Size, Tol
 use crate::binding::{self, Binding};
 use crate::command_line::ResultFlags;
 use crate::failure::Failure;
-use crate::files::{self, Format, NewFile};
+use crate::files::{self, Format};
 use crate::job::AgreedSize;
 use crate::{Outcome, scamp};
 
@@ -53,7 +53,7 @@ impl<'a> Expectations<'a> {
         }
         if let Some((path, format)) = &self.drawing {
             let picture = Array::new([size.height(), size.width()], self.draw(run, size))?;
-            outcome.files.push(NewFile { path: path.clone(), bytes: format.encode(path, &picture, false)? });
+            outcome.files.push(format.encode(path, &picture.into(), false)?);
         }
         Ok(())
     }
