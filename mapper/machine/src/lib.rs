@@ -8,8 +8,8 @@ mod description;
 pub mod dsp;
 pub mod host;
 pub mod mesh;
-pub mod simulation;
 pub mod scamp;
+pub mod simulation;
 
 pub use description::{DESCRIPTION_FORMAT, DescriptionError, Machine};
 pub use dsp::DspMachine;

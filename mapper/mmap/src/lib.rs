@@ -64,6 +64,6 @@ pub use ndarray;
 pub use options::{Options, Passes, Size, Target};
 pub use program::Program;
 pub use scamp_kernel::{ScampKernel, ScampOptions, ScampSummary, ScampValidation};
+pub use statistics::{DspStatistics, KernelStatistics, Mode, Share, Statistics, Unit};
 pub use tune::{Progress, Trial, Tuning};
 pub use views::Sample;
-pub use statistics::{DspStatistics, KernelStatistics, Mode, Share, Statistics, Unit};

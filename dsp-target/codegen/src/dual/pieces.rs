@@ -82,7 +82,9 @@ impl Planner<'_> {
         match unit {
             Unit::Scalar => piece.is_serial,
             // An address has one reader, which it follows into either stream.
-            _ if matches!(&piece.nodes[..], [Node::Op(op)] if self.isa.tables().effect(op) == Effect::Address) => true,
+            _ if matches!(&piece.nodes[..], [Node::Op(op)] if self.isa.tables().effect(op) == Effect::Address) => {
+                true
+            }
             _ => !(piece.is_serial && piece.is_task()) && self.obstacle(piece).is_none(),
         }
     }

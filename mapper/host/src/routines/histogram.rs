@@ -26,7 +26,10 @@ impl Routines<'_> {
             let operands = reader.read(source, width, rows.clone());
             words.resize(if counts_bytes { BYTE_VALUES } else { (bins + 1) * turns }, 0);
             if counts_bytes {
-                vectors.count_bytes((0..rows.len()).map(|y| operands[0].row(y, 0..width)), words.first_chunk_mut().expect("each byte has a count"));
+                vectors.count_bytes(
+                    (0..rows.len()).map(|y| operands[0].row(y, 0..width)),
+                    words.first_chunk_mut().expect("each byte has a count"),
+                );
             } else {
                 add_weights(vectors, &operands, [width, rows.len()], turns, words);
             }

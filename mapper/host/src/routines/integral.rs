@@ -30,7 +30,14 @@ pub(super) fn add_rows(vectors: Vectors, bytes: &Plane, rows: usize, columns: &m
 }
 
 /// Writes a strip of 32-bit sums, given the totals of the columns above it.
-pub(super) fn write(vectors: Vectors, streams: bool, bytes: &Plane, rows: usize, columns: &mut [i32], out: PlaneMut) {
+pub(super) fn write(
+    vectors: Vectors,
+    streams: bool,
+    bytes: &Plane,
+    rows: usize,
+    columns: &mut [i32],
+    out: PlaneMut,
+) {
     let (width, mut streamer) = (columns.len(), vectors.streamer());
     // From here on each holds the result above it, to which a row adds only its own running sum.
     for x in 1..width {
@@ -40,7 +47,9 @@ pub(super) fn write(vectors: Vectors, streams: bool, bytes: &Plane, rows: usize,
         let terms: &[u8] = bytes.row(y, 0..width);
         let sums: &mut [i32] = bytemuck::cast_slice_mut(&mut out.bytes[y * out.stride..][..4 * width]);
         let one_by_one = |part: Range<usize>, mut carry: i32, above: &mut [i32], sums: &mut [i32]| {
-            for ((sum, above), &term) in sums[part.clone()].iter_mut().zip(&mut above[part.clone()]).zip(&terms[part]) {
+            for ((sum, above), &term) in
+                sums[part.clone()].iter_mut().zip(&mut above[part.clone()]).zip(&terms[part])
+            {
                 carry += i32::from(term);
                 *above = above.wrapping_add(carry);
                 *sum = *above;
@@ -49,7 +58,8 @@ pub(super) fn write(vectors: Vectors, streams: bool, bytes: &Plane, rows: usize,
         };
         let head = to_cache_line(sums);
         let mut carry = one_by_one(0..head, 0, columns, sums);
-        let done = streamer.integrate(streams, &terms[head..], &mut carry, &mut columns[head..], &mut sums[head..]);
+        let done =
+            streamer.integrate(streams, &terms[head..], &mut carry, &mut columns[head..], &mut sums[head..]);
         one_by_one(head + done..width, carry, columns, sums);
     }
     // The next strip may start from these.

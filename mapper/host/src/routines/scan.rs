@@ -41,10 +41,17 @@ impl Routines<'_> {
     }
 
     fn scan_in<K: Total>(&mut self, scan: Scan, source: Source, out: PlaneMut) -> Result<(), Stopped> {
-        let is_integral = matches!(scan, Scan { combine: Combine::Sum, x: Some(Way::Forward), y: Some(Way::Forward) })
-            && matches!(source.storages()[0], Storage::Bool | Storage::U8)
-            && matches!(out.storage, Storage::U32 | Storage::I32);
-        let scanner = Scanner { scan, is_integral, width: self.width, vectors: self.vectors, writer: self.writer(&out) };
+        let is_integral =
+            matches!(scan, Scan { combine: Combine::Sum, x: Some(Way::Forward), y: Some(Way::Forward) })
+                && matches!(source.storages()[0], Storage::Bool | Storage::U8)
+                && matches!(out.storage, Storage::U32 | Storage::I32);
+        let scanner = Scanner {
+            scan,
+            is_integral,
+            width: self.width,
+            vectors: self.vectors,
+            writer: self.writer(&out),
+        };
         // The totals take the result's place in a cache line, so that one vector aligns with both.
         let phase = out.bytes.as_ptr().addr() % CACHE_LINE / size_of::<K>();
         let mut strips: Vec<_> = self.prepare(source).of(out).collect();
@@ -111,7 +118,14 @@ impl Scanner {
     /// Writes a strip, given the totals of the columns before it.
     fn write<K: Total>(&self, plane: &Plane, rows: usize, columns: &mut [K], out: PlaneMut) {
         if self.is_integral {
-            return integral::write(self.vectors, self.writer.streams, plane, rows, bytemuck::cast_slice_mut(columns), out);
+            return integral::write(
+                self.vectors,
+                self.writer.streams,
+                plane,
+                rows,
+                bytemuck::cast_slice_mut(columns),
+                out,
+            );
         }
         let Scan { combine, x: along_row, y: along_column } = self.scan;
         let order = (0..rows).map(|y| if along_column == Some(Way::Backward) { rows - 1 - y } else { y });

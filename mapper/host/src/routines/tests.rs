@@ -246,7 +246,8 @@ fn integral_images_match_running_totals() {
     let (mut rng, mut scratch) = (ChaCha8Rng::seed_from_u64(4), Scratch::default());
     let scan = Scan { combine: Combine::Sum, x: Some(Way::Forward), y: Some(Way::Forward) };
     let tall_and_white = Image::new([20, 3300], Storage::U8, |_, _| 255);
-    for image in SIZES.map(|size| Image::random(size, Storage::U8, &mut rng)).iter().chain([&tall_and_white]) {
+    for image in SIZES.map(|size| Image::random(size, Storage::U8, &mut rng)).iter().chain([&tall_and_white])
+    {
         check(&mut scratch, &[image], &((), naive_scan(image, scan)), |routines, source| {
             written(image.size, Storage::U32, |out| routines.scan(scan, source, out))
         });

@@ -112,7 +112,12 @@ pub fn scan(combine: Combine, terms: &[i32], carry: i32, out: &mut [i32]) -> usi
 
 /// With `STREAMS`, `sums` starts on a cache line.
 #[target_feature(enable = "avx2")]
-pub fn integrate<const STREAMS: bool>(terms: &[u8], carry: &mut i32, above: &mut [i32], sums: &mut [i32]) -> usize {
+pub fn integrate<const STREAMS: bool>(
+    terms: &[u8],
+    carry: &mut i32,
+    above: &mut [i32],
+    sums: &mut [i32],
+) -> usize {
     let (lines, _) = terms.as_chunks::<16>();
     let (above, sums) = (above.as_chunks_mut::<16>().0, sums.as_chunks_mut::<16>().0);
     let mut before = _mm256_set1_epi32(*carry);
@@ -121,7 +126,8 @@ pub fn integrate<const STREAMS: bool>(terms: &[u8], carry: &mut i32, above: &mut
         let ones = _mm256_cvtepu8_epi16(cast(terms));
         let fours = _mm256_add_epi16(ones, _mm256_slli_epi64::<16>(ones));
         let fours = _mm256_add_epi16(fours, _mm256_slli_epi64::<32>(fours));
-        let eights = _mm256_add_epi16(fours, _mm256_shuffle_epi8(fours, cast([[[0x8080u16; 4], [0x0706; 4]]; 2])));
+        let eights =
+            _mm256_add_epi16(fours, _mm256_shuffle_epi8(fours, cast([[[0x8080u16; 4], [0x0706; 4]]; 2])));
         let totals = _mm256_shuffle_epi8(eights, _mm256_set1_epi32(0x8080_0F0E_u32 as i32));
         let swapped = _mm256_permute2x128_si256::<1>(totals, totals);
         let halfway = _mm256_add_epi32(before, _mm256_blend_epi32::<0xF0>(totals, swapped));

@@ -28,7 +28,8 @@ pub fn count(rows: &mut dyn Iterator<Item = &[u8]>, counts: &mut [u64; 256]) {
         rest.iter().for_each(|&value| counts[usize::from(value)] += 1);
         for &vector in vectors {
             let values: __m512i = cast(vector);
-            let (top, next) = (_mm512_movepi8_mask(values), _mm512_movepi8_mask(_mm512_add_epi8(values, values)));
+            let (top, next) =
+                (_mm512_movepi8_mask(values), _mm512_movepi8_mask(_mm512_add_epi8(values, values)));
             let members = [!top & !next, !top & next, top & !next, top & next];
             for index in 0..4 {
                 let sorted: [u8; 64] = cast(_mm512_maskz_compress_epi8(members[index], values));
@@ -62,7 +63,8 @@ impl Bucket {
             let group = &self.bytes[start..][..GROUP + 8];
             // A rotation heeds only a lane's lowest six bits, so eight overlapping loads bring 64 bytes there.
             let selected = |index: usize| {
-                let bytes: [u8; 64] = *group[index / 8 * 64 + index % 8..].first_chunk().expect("there is room");
+                let bytes: [u8; 64] =
+                    *group[index / 8 * 64 + index % 8..].first_chunk().expect("there is room");
                 _mm512_rolv_epi64(_mm512_set1_epi64(1), cast(bytes))
             };
             let mut add = |weight: usize, a, b| {

@@ -170,7 +170,14 @@ impl Streamer {
 
     /// Adds the running sum of `terms`, from `carry`, to `above`, and copies that to `sums`, which starts on a cache
     /// line. Goes as far as vectors do, and says how far that is.
-    pub fn integrate(&mut self, streams: bool, terms: &[u8], carry: &mut i32, above: &mut [i32], sums: &mut [i32]) -> usize {
+    pub fn integrate(
+        &mut self,
+        streams: bool,
+        terms: &[u8],
+        carry: &mut i32,
+        above: &mut [i32],
+        sums: &mut [i32],
+    ) -> usize {
         match streams {
             true => widest!(self.0, Avx2 => avx2::integrate::<true>(terms, carry, above, sums)),
             false => widest!(self.0, Avx2 => avx2::integrate::<false>(terms, carry, above, sums)),

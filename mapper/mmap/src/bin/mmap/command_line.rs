@@ -11,8 +11,8 @@ use mmap_compiler::{Passes, Size, Stage};
 
 use crate::batch;
 use crate::failure::Failure;
-use crate::sweep::SweepFlags;
 use crate::scamp::ScampFlags;
+use crate::sweep::SweepFlags;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -11,12 +11,12 @@ mod expect;
 mod failure;
 mod files;
 mod job;
-mod progress;
 mod kernel_report;
+mod progress;
 mod report;
 mod run;
-mod sweep;
 mod scamp;
+mod sweep;
 mod targets;
 mod tuning;
 

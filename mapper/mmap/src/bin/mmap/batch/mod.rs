@@ -4,6 +4,7 @@ mod files;
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 pub use files::names_a_folder;
 use mmap_compiler::{Arguments, Interface, Size, Target};
@@ -12,7 +13,7 @@ use serde_json::{Map, Value, json};
 use self::files::{Destinations, Sources};
 use crate::command_line::RunFlags;
 use crate::failure::Failure;
-use crate::files::{NewFile, commit, read_input};
+use crate::files::{commit, read_input};
 use crate::job::{self, AgreedSize, Code, Source};
 use crate::progress::Bar;
 use crate::{Outcome, console, report, run};
@@ -129,11 +130,10 @@ impl Batch<'_> {
         }
         let (line, json) = (report::one_line(code, &measurement), report::json(code, Some(&measurement)));
         if mismatches.is_empty() {
+            let outputs: Vec<_> = measurement.run.outputs.into_iter().map(Arc::new).collect();
             let files = self.destinations.all.iter().map(|destination| {
-                let (output, path) =
-                    (&measurement.run.outputs[destination.index], destination.path_for(path));
-                let bytes = destination.format.encode(&path, output, self.flags.results.normalise);
-                bytes.map(|bytes| NewFile { path, bytes })
+                let (output, normalise) = (&outputs[destination.index], self.flags.results.normalise);
+                destination.format.encode(&destination.path_for(path), output, normalise)
             });
             commit(&files.collect::<Result<Vec<_>, _>>()?)?;
         }
