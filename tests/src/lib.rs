@@ -4,6 +4,8 @@
 mod cases;
 #[cfg(test)]
 mod idioms;
+#[cfg(test)]
+mod operators;
 pub mod random;
 #[cfg(test)]
 mod regions;

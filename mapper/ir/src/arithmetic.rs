@@ -1,6 +1,6 @@
 //! M's arithmetic on constants. The reference interpreter has its own, so that neither can confirm the other.
 
-use crate::{Combine, Elem, Kind, Literal, Range};
+use crate::{Combine, Elem, Kind, Literal, Range, Storage};
 
 impl Literal {
     pub fn zero(kind: Kind) -> Self {
@@ -58,6 +58,14 @@ impl Combine {
 }
 
 impl Elem {
+    pub fn all() -> impl Iterator<Item = Self> {
+        use Elem::*;
+        let plain =
+            [Neg, Not, Abs, Add, Sub, Mul, Div, Rem, Shl, Shr, And, Or, Xor, Min, Max, Eq, Ne, Lt, Le];
+        let others = [Select, Sqrt, Floor, Ceil, Round, BoolToInt, IntToFloat, ToBits, FromBits];
+        plain.into_iter().chain(others).chain(Storage::ALL.map(FloatToInt))
+    }
+
     pub fn arity(self) -> usize {
         use Elem::*;
         match self {

@@ -81,6 +81,9 @@ pub enum Storage {
 }
 
 impl Storage {
+    pub const ALL: [Self; 9] =
+        [Self::Bool, Self::U8, Self::I8, Self::U16, Self::I16, Self::U32, Self::I32, Self::I64, Self::F32];
+
     pub fn bytes(self) -> u32 {
         match self {
             Self::Bool | Self::U8 | Self::I8 => 1,

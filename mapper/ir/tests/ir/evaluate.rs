@@ -165,7 +165,8 @@ impl Evaluator<'_> {
             Op::Param { index } => self.params[index][cell],
             Op::Coordinate(axis) => Literal::Int([cell % width, cell / width][axis as usize] as i64),
             Op::Elem(elem, ref operands) => {
-                elem.fold(&operands.iter().map(|&it| self.cell(it, cell)).collect::<Vec<_>>())
+                let operand = |position: usize| self.cell(operands[position.min(operands.len() - 1)], cell);
+                elem.fold(&[0, 1, 2].map(operand)[..operands.len()])
             }
             Op::Splat(value) => self.cell(value, cell),
             Op::Array(ref items) => self.cell(items[cell], 0),

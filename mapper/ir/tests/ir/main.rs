@@ -6,11 +6,13 @@ mod linear;
 mod programs;
 mod provenance;
 mod random;
+mod range_rules;
+mod rules;
 mod shapes;
 mod verifier;
 
 use mlang::{Array, Data, NoImports, Program, Run, SourceFile, Storage, StorageType, compile, interpret};
-use mmap_ir::{Literal, Module, Pass, Passes, legalise, literals, lower, optimise};
+use mmap_ir::{Literal, Module, Pass, Passes, legalise, literals, lower, optimise, verify};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -65,29 +67,44 @@ fn noise(ty: &StorageType, [width, height]: [usize; 2], random: &mut ChaCha8Rng)
     }
 }
 
-/// Checks the legalised module against the reference interpreter, and each of its values against its range.
+/// The module that its own text describes, which must print as that text.
+fn read_back(module: &Module) -> Module {
+    let text = module.to_string();
+    let read: Module = text.parse().unwrap_or_else(|error| panic!("{error}\n{text}"));
+    assert_eq!((verify(&read), read.to_string()), (Ok(()), text));
+    read
+}
+
 fn check_results(source: &str, sizes: &[[u32; 2]], settings: &[Passes]) {
     let (program, mut random) = (program(source), ChaCha8Rng::seed_from_u64(1));
+    read_back(&optimised(&program, sizes[0], &settings[0]));
+    for &size in sizes {
+        let inputs =
+            program.inputs.iter().map(|it| noise(&it.ty, size.map(|side| side as usize), &mut random));
+        check_on(&program, size, inputs.collect(), settings, source);
+    }
+}
+
+/// Checks the legalised module against the reference interpreter, and each of its values against its range.
+/// The module of the first setting goes through its text on the way.
+fn check_on(program: &Program, size: [u32; 2], inputs: Vec<Data>, settings: &[Passes], title: &str) {
     let flat = |data: &[Data]| data.iter().map(literals).collect::<Vec<_>>();
     let one_nan = |outputs: Vec<Vec<Literal>>| -> Vec<_> {
         outputs.concat().into_iter().map(|it| (!it.real().is_nan()).then_some(it)).collect()
     };
-    for &size in sizes {
-        let [width, height] = size.map(|side| side as usize);
-        let inputs: Vec<_> =
-            program.inputs.iter().map(|it| noise(&it.ty, [width, height], &mut random)).collect();
-        let params: Vec<_> = program.params.iter().map(|param| param.default.clone()).collect();
-        let (given_inputs, given_params) = (flat(&inputs), flat(&params));
-        let expected = interpret(&program, Run { width, height, inputs, params, deadline: None }).unwrap();
-        let expected = one_nan(flat(&expected));
-        for passes in settings {
-            let module = legalised(&program, size, passes);
-            let found = evaluate::run(&module, passes, &given_inputs, &given_params).map(one_nan);
-            if found.as_ref() != Ok(&expected) {
-                let off: Vec<_> = own_passes().filter(|&pass| !passes.enabled(pass)).collect();
-                let fault = found.err().unwrap_or("the results differ".into());
-                panic!("{fault} without {off:?}\n{source}\n{module}");
-            }
+    let [width, height] = size.map(|side| side as usize);
+    let params: Vec<_> = program.params.iter().map(|param| param.default.clone()).collect();
+    let (given_inputs, given_params) = (flat(&inputs), flat(&params));
+    let expected = interpret(program, Run { width, height, inputs, params, deadline: None }).unwrap();
+    let expected = one_nan(flat(&expected));
+    for (index, passes) in settings.iter().enumerate() {
+        let module = legalised(program, size, passes);
+        let module = if index == 0 { read_back(&module) } else { module };
+        let found = evaluate::run(&module, passes, &given_inputs, &given_params).map(one_nan);
+        if found.as_ref() != Ok(&expected) {
+            let off: Vec<_> = own_passes().filter(|&pass| !passes.enabled(pass)).collect();
+            let fault = found.err().unwrap_or("the results differ".into());
+            panic!("{fault} without {off:?}\n{title}\n{module}");
         }
     }
 }

@@ -82,6 +82,7 @@ out = edge(img);";
     let expected = "size 4x2
 input 0 img: image<int> as u8
 output 0 out: image<int> as i16
+task0 edge
 // p.m:1: input img: image<u8>;
 v0 img: image<int> = input 0
 // p.m:4 in task0 edge: let rise = a@(1, 0, 7) - a;

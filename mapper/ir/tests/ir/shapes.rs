@@ -26,7 +26,7 @@ fn with_ports(source: &str) -> String {
 /// The instructions' text, without names and source lines.
 pub fn bare_lines(mut module: Module) -> Vec<String> {
     module.values.values_mut().for_each(|info| info.name = None);
-    let header = 1 + module.inputs.len() + module.params.len() + module.outputs.len();
+    let header = 1 + module.inputs.len() + module.params.len() + module.outputs.len() + module.tasks.len();
     let text = module.to_string();
     text.lines().skip(header).filter(|line| !line.trim_start().starts_with("//")).map(String::from).collect()
 }

@@ -98,12 +98,6 @@ impl AssemblyError {
     }
 }
 
-/// `text` as a comment that stays on one line, whatever it holds.
-pub fn comment(text: &str) -> String {
-    let breaks_line = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
-    format!("; {}", text.replace(breaks_line, " "))
-}
-
 impl fmt::Display for AssemblyError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let AssemblyError { file, origin, message } = self;
@@ -113,51 +107,6 @@ impl fmt::Display for AssemblyError {
             Some(Origin { line, called_from: Some(call) }) => {
                 write!(f, "{file}:{line}: {message} (in a macro called from line {call})")
             }
-        }
-    }
-}
-
-impl fmt::Display for Word {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Some((first, rest)) = self.operations.split_first() else { return f.write_str("nop") };
-        write!(f, "{first}")?;
-        rest.iter().try_for_each(|operation| write!(f, " | {operation}"))
-    }
-}
-
-impl fmt::Display for Operation {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if let Some(Guard { register, negated }) = self.guard {
-            write!(f, "({}{register}) ", if negated { "!" } else { "" })?;
-        }
-        f.write_str(&self.mnemonic)?;
-        for (position, operand) in self.operands.iter().enumerate() {
-            write!(f, "{} {operand}", if position == 0 { "" } else { "," })?;
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Display for Register {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}{}", self.file, self.index)
-    }
-}
-
-impl fmt::Display for Operand {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match *self {
-            Operand::Register(register) => write!(f, "{register}"),
-            Operand::Immediate(bits) if (bits as i32).unsigned_abs() > 0xFFFF => write!(f, "{bits:#x}"),
-            Operand::Immediate(bits) => write!(f, "{}", bits as i32),
-            Operand::Address { base: None, offset } => write!(f, "[{offset}]"),
-            Operand::Address { base: Some(base), offset } => match offset as i32 {
-                0 => write!(f, "[{base}]"),
-                ..0 => write!(f, "[{base} - {}]", offset.wrapping_neg()),
-                1.. => write!(f, "[{base} + {offset}]"),
-            },
-            Operand::Target(target) => write!(f, "word{}", target.word),
-            Operand::Name(ref name) => f.write_str(name),
         }
     }
 }

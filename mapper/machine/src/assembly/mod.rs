@@ -12,6 +12,7 @@ mod layout;
 mod listing;
 mod loops;
 mod operation;
+mod print;
 mod scope;
 mod source;
 mod types;
@@ -20,9 +21,10 @@ mod value;
 pub use header::{ASSEMBLY_FORMAT, Data, Header, LayoutError, Place, Port, Role};
 pub use kernels::{Kernel, KernelUnit, Kernels};
 pub use listing::{
-    AssemblyError, Guard, Listing, LoopEnd, Operand, Operation, Origin, Register, Target, Word, comment,
+    AssemblyError, Guard, Listing, LoopEnd, Operand, Operation, Origin, Register, Target, Word,
 };
 pub use loops::{Loops, Position};
+pub use print::comment;
 pub use types::{Storage, Type};
 
 /// How deep blocks, macro calls and brackets may nest.

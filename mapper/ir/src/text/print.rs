@@ -1,4 +1,4 @@
-//! The text form of a module, for people to read.
+//! Prints a module.
 //!
 //! Values are numbered as they appear and single constants are written in place, so that the text does not depend
 //! on what the passes made and dropped along the way.
@@ -7,7 +7,9 @@ use std::fmt::{self, Display, Formatter};
 
 use cranelift_entity::SecondaryMap;
 
-use crate::{Block, Border, Filter, InstKind, Loop, LoopKind, Module, Op, Origin, Tap, Value};
+use crate::{
+    Block, Border, Filter, InstKind, KernelCall, Loop, LoopKind, Module, Op, Origin, Port, Tap, Value,
+};
 
 fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
@@ -64,11 +66,16 @@ impl Display for Op {
 
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        writeln!(f, "size {}x{}", self.size[0], self.size[1])?;
+        writeln!(f, "size {}x{}{}", self.size[0], self.size[1], if self.is_split { " split" } else { "" })?;
         for (role, ports) in [("input", &self.inputs), ("param", &self.params), ("output", &self.outputs)] {
             for (index, port) in ports.iter().enumerate() {
-                writeln!(f, "{role} {index} {}: {} as {}", port.name, port.ty, port.storage)?;
+                let default = (!port.default.is_empty()).then(|| format!(" = [{}]", list(&port.default)));
+                let Port { name, ty, storage, .. } = port;
+                writeln!(f, "{role} {index} {name}: {ty} as {storage}{}", default.unwrap_or_default())?;
             }
+        }
+        for (task, KernelCall { name, caller }) in &self.tasks {
+            writeln!(f, "{task} {name}{}", caller.map(|caller| format!(" in {caller}")).unwrap_or_default())?;
         }
         let names = SecondaryMap::new();
         Printer { module: self, out: f, depth: 0, origin: None, names, numbered: 0 }.block(&self.body)
@@ -133,7 +140,8 @@ impl Printer<'_, '_> {
                 let source = &self.module.origins[inst.origin];
                 let task = source.task.map(|task| format!(" in {task} {}", self.module.tasks[task].name));
                 let task = task.unwrap_or_default();
-                self.line(format_args!("// {}:{}{task}: {}", source.file, source.line, source.text))?;
+                let comment = format!("// {}:{}{task}: {}", source.file, source.line, source.text);
+                self.line(comment.replace(char::is_control, " "))?;
             }
             self.inst(&inst.kind)?;
         }
