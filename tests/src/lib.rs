@@ -5,6 +5,8 @@ mod cases;
 #[cfg(test)]
 mod idioms;
 #[cfg(test)]
+mod listings;
+#[cfg(test)]
 mod operators;
 pub mod random;
 #[cfg(test)]

@@ -51,7 +51,7 @@ fn divisions(storage: Element, divisors: &[i64]) -> Vec<String> {
     let holding = |divisor| {
         if divisor > 0 {
             storage
-        } else if storage.bytes() == 1 {
+        } else if matches!(storage, Element::U8 | Element::I8) {
             Element::I16
         } else {
             Element::I64

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Mutex;
 use std::time::Instant;
 
 use clap::Parser;
 use mmap_compiler::{Array, Data, Number};
-use mmap_tests::random::{Case, Family, Outcome, Variant};
+use mmap_tests::random::{Case, Family, Outcome, Variant, for_each_seed};
 use ndarray::ArrayD;
 use ndarray_npy::write_npy;
 
@@ -30,6 +31,12 @@ struct Hunt {
     /// Try every choice of passes on each program, not three.
     #[arg(long)]
     every_variant: bool,
+    /// Give each program one trial. The machines take turns, and one that is named twice has two.
+    #[arg(long, conflicts_with = "every_variant")]
+    once: bool,
+    /// How many seeds to try at a time [default: one for each core].
+    #[arg(long)]
+    jobs: Option<usize>,
     /// Stop after this many failures.
     #[arg(long, default_value_t = 5)]
     failures: usize,
@@ -41,39 +48,78 @@ struct Hunt {
     show: bool,
 }
 
-fn main() -> Result<ExitCode, Box<dyn Error>> {
-    let hunt = Hunt::parse();
-    let (mut next, mut agreed, mut failed) = (hunt.first, 0, 0);
-    let (start, mut seen, mut repeated) = (Instant::now(), HashSet::new(), 0);
-    let has_time = || hunt.seconds.is_none_or(|seconds| start.elapsed().as_secs() < seconds);
-    while next - hunt.first < hunt.count && failed < hunt.failures && has_time() {
-        let variants = if hunt.every_variant { Variant::all() } else { Variant::for_seed(next).into() };
-        let cases_on = |&family| variants.iter().map(move |&variant| Case::new(next, family, variant));
-        for case in hunt.family.iter().flat_map(cases_on) {
-            if hunt.show {
+#[derive(Default)]
+struct Tally {
+    programs: u64,
+    agreed: u64,
+    failed: u64,
+    /// The failures that have been reported, without their numbers.
+    kinds: HashSet<String>,
+}
+
+impl Hunt {
+    fn cases(&self, seed: u64) -> Vec<Case> {
+        if self.once {
+            return vec![Case::new(
+                seed,
+                self.family[seed as usize % self.family.len()],
+                Variant::drawn(seed),
+            )];
+        }
+        let variants = if self.every_variant { Variant::all() } else { Variant::for_seed(seed).into() };
+        let cases_on = |&family| variants.iter().map(move |&variant| Case::new(seed, family, variant));
+        self.family.iter().flat_map(cases_on).collect()
+    }
+
+    fn try_seed(&self, seed: u64, tally: &Mutex<Tally>) {
+        let tally = || tally.lock().expect("no thread panics while it counts");
+        tally().programs += 1;
+        for case in self.cases(seed) {
+            if self.show {
                 println!("{case}");
             }
-            match case.try_on_target() {
-                Outcome::Agrees => agreed += 1,
-                Outcome::Invalid(fault) => {
-                    return Err(format!("seed {next} makes a bad program: {fault}").into());
-                }
-                Outcome::Fails(fault) | Outcome::Panics(fault) if !seen.insert(without_numbers(&fault)) => {
-                    println!("seed {next} fails as an earlier one did: {fault}\n");
-                    repeated += 1;
-                    break;
-                }
-                _ => {
-                    report(&case, &hunt.folder.join(next.to_string()))?;
-                    failed += 1;
-                    break;
-                }
+            let outcome = case.try_on_target();
+            let Some(fault) = outcome.fault() else {
+                tally().agreed += 1;
+                continue;
+            };
+            tally().failed += 1;
+            let kind = if matches!(outcome, Outcome::Differs(_)) {
+                seed.to_string()
+            } else {
+                without_numbers(fault)
+            };
+            if !tally().kinds.insert(kind) {
+                return println!("seed {seed} fails as an earlier one did: {fault}\n");
             }
+            let saved = report(&case, &self.folder.join(seed.to_string()));
+            return saved.unwrap_or_else(|cause| println!("seed {seed} fails, and was not saved: {cause}"));
         }
-        next += 1;
     }
-    println!("seeds {}..{next}: {agreed} trials agreed, {} failed", hunt.first, failed + repeated);
-    Ok(ExitCode::from(u8::from(failed > 0)))
+}
+
+fn main() -> ExitCode {
+    let (hunt, start, tally) = (Hunt::parse(), Instant::now(), Mutex::<Tally>::default());
+    // Shrinking repeats a panic many times.
+    let (show, places) = (std::panic::take_hook(), Mutex::new(HashSet::new()));
+    std::panic::set_hook(Box::new(move |panic| {
+        if places.lock().is_ok_and(|mut places| places.insert(panic.location().map(ToString::to_string))) {
+            show(panic);
+        }
+    }));
+    for_each_seed(
+        hunt.first..hunt.first + hunt.count,
+        hunt.jobs.unwrap_or_else(rayon::current_num_threads),
+        |seed| {
+            hunt.try_seed(seed, &tally);
+            let has_time = hunt.seconds.is_none_or(|seconds| start.elapsed().as_secs() < seconds);
+            has_time && tally.lock().is_ok_and(|tally| tally.kinds.len() < hunt.failures)
+        },
+    );
+    let Tally { programs, agreed, failed, .. } =
+        tally.into_inner().expect("no thread panics while it counts");
+    println!("seeds {}..{}: {agreed} trials agreed, {failed} failed", hunt.first, hunt.first + programs);
+    ExitCode::from(u8::from(failed > 0))
 }
 
 fn without_numbers(message: &str) -> String {
@@ -82,12 +128,7 @@ fn without_numbers(message: &str) -> String {
 
 /// Prints the shrunk program, and saves it with its inputs for the command that it prints.
 fn report(case: &Case, folder: &Path) -> Result<(), Box<dyn Error>> {
-    // A panic has been shown once already, and shrinking would repeat it many times.
-    let hook = std::panic::take_hook();
-    std::panic::set_hook(Box::new(|_| {}));
     let (case, outcome) = case.shrunk(Case::try_on_target);
-    std::panic::set_hook(hook);
-
     std::fs::create_dir_all(folder)?;
     let program = folder.join("random.m");
     std::fs::write(&program, case.to_string())?;

@@ -11,6 +11,7 @@ use mmap_compiler::{
 
 use super::generator::generate;
 use super::inputs::contents;
+use super::parallel::with_threads;
 use super::script::{Script, Statement};
 use super::setup::{Family, Setup, Variant};
 
@@ -86,7 +87,7 @@ impl Case {
             arguments.set(name, array);
         }
         arguments.deadline = Some(Instant::now() + PATIENCE);
-        executable.run(&arguments)
+        with_threads(self.setup.threads.unwrap_or(1), || executable.run(&arguments))
     }
 
     /// Runs `program` on the interpreter, at this case's size and on its inputs.

@@ -12,6 +12,7 @@ mod generator;
 mod inputs;
 mod kernels;
 mod neighbours;
+mod parallel;
 mod script;
 mod setup;
 mod statements;
@@ -20,4 +21,5 @@ mod tests;
 mod time_loops;
 
 pub use case::{Case, Outcome};
+pub use parallel::for_each_seed;
 pub use setup::{Family, Setup, Variant};

@@ -1,10 +1,11 @@
-//! The image size, the machine and the passes of a trial. None but the size may change a result.
+//! The image size, the machine, the passes and the threads of a trial. None but the size may change a result.
 
 use std::fmt;
 
 use mmap_compiler::{Error, Options, Passes, Size, Target};
 
 use super::dice::Dice;
+use super::parallel::THREADS;
 
 /// The settings from which an odd machine is drawn.
 type Oddities = &'static [(&'static str, &'static [u32])];
@@ -84,6 +85,12 @@ impl Variant {
         [Variant::Optimised].into_iter().chain(Self::GENERAL).chain(Self::by_pass()).collect()
     }
 
+    /// One of those of [`Variant::for_seed`], most often the first two.
+    pub fn drawn(seed: u64) -> Variant {
+        let mut dice = Dice::new(seed, "drawn variant");
+        Self::for_seed(dice.below(1 << 20) as u64)[dice.pick(&[0, 0, 1, 1, 2])]
+    }
+
     /// Three variants, chosen so that consecutive seeds go through them all.
     pub fn for_seed(seed: u64) -> [Variant; 3] {
         let in_turn = |variants: &[Variant]| variants[seed as usize % variants.len()];
@@ -99,6 +106,7 @@ pub struct Setup {
     /// Width and height, in PEs. The DSP and the host have none.
     mesh: Option<[usize; 2]>,
     is_host: bool,
+    pub threads: Option<usize>,
     pub settings: Vec<String>,
     disabled: Vec<String>,
 }
@@ -126,7 +134,9 @@ impl Setup {
             Variant::Without(disabled) => pass == disabled,
             Variant::Only(enabled) => pass != enabled,
         });
-        Setup { disabled: disabled.map(String::from).collect(), ..setup }
+        let disabled = disabled.map(String::from).collect();
+        // The DSP's simulator has one thread.
+        Setup { disabled, threads: (family != Family::Dsp).then(|| dice.pick(&THREADS)), ..setup }
     }
 
     /// Reads what `Display` wrote.
@@ -143,6 +153,9 @@ impl Setup {
                     mesh => setup.mesh = Some(pair(mesh.strip_prefix("mesh")?)?),
                 },
                 "--size" => setup.image = pair(words.next()?)?,
+                "--threads" => {
+                    setup.threads = Some(words.next()?.parse().ok().filter(|it| THREADS.contains(it))?)
+                }
                 "--set" => setup.settings.push(words.next()?.into()),
                 "--disable" => setup.disabled.push(words.next()?.into()),
                 "-O0" => setup.disabled.extend(Passes::names().map(String::from)),
@@ -175,6 +188,7 @@ impl Setup {
         if self.settings.len() + self.disabled.len() > 1 {
             cuts.push(Setup { settings: Vec::new(), disabled: Vec::new(), ..self.clone() });
         }
+        cuts.extend(self.threads.map(|_| Setup { threads: None, ..self.clone() }));
         for position in 0..self.settings.len() {
             cuts.push(Setup { settings: without(&self.settings, position), ..self.clone() });
         }
@@ -200,6 +214,7 @@ impl fmt::Display for Setup {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let [width, height] = self.image;
         write!(out, "--target {} --size {width}x{height}", self.target())?;
+        self.threads.map_or(Ok(()), |threads| write!(out, " --threads {threads}"))?;
         self.settings.iter().try_for_each(|setting| write!(out, " --set {setting}"))?;
         if self.disabled.len() == Passes::names().count() {
             return write!(out, " -O0");

@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use mmap_compiler::{Array, Program};
-use rayon::prelude::*;
 
-use super::{Case, Family, Outcome, Variant};
+use super::{Case, Family, Outcome, Variant, for_each_seed};
 
 fn optimised(seed: u64) -> Case {
     Case::new(seed, Family::Mesh, Variant::Optimised)
@@ -18,11 +17,12 @@ fn assert_agrees(case: &Case, advice: &str) {
 }
 
 fn hunt(family: Family, seeds: u64) {
-    (0..seeds).into_par_iter().for_each(|seed| {
+    for_each_seed(0..seeds, rayon::current_num_threads(), |seed| {
         for variant in Variant::for_seed(seed) {
             let advice = format!("shrink it with `hunt --first {seed} --count 1`");
             assert_agrees(&Case::new(seed, family, variant), &advice);
         }
+        true
     });
 }
 

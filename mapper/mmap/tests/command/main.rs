@@ -6,8 +6,13 @@ mod batches;
 mod comparing;
 mod costs;
 mod flags;
+mod formats;
 mod generated;
+#[cfg(target_os = "linux")]
+mod interruptions;
 mod intervals;
+#[cfg(target_os = "linux")]
+mod limits;
 mod listings;
 mod mapping;
 mod nests;

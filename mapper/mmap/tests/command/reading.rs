@@ -75,6 +75,64 @@ fn values_change_only_with_a_note() {
     reads(&scratch, "bits.pbm", "u8", &[0_u8, 255], "");
 }
 
+/// An uncompressed TIFF file of one row. Each tag has one short value, but for a palette.
+fn tiff(width: u16, bits: u16, row: &[u8], tags: &[(u16, u16)], palette: &[u16]) -> Vec<u8> {
+    let colours: Vec<u8> = palette.iter().flat_map(|value| value.to_le_bytes()).collect();
+    let fixed = [(256, width), (257, 1), (258, bits), (273, 8), (279, row.len() as u16)];
+    let mut entries: Vec<_> =
+        fixed.iter().chain(tags).map(|&(tag, value)| [tag, 3, 1, 0, value, 0]).collect();
+    entries.extend((!palette.is_empty()).then(|| [320, 3, palette.len() as u16, 0, 8 + row.len() as u16, 0]));
+    entries.sort();
+    let directory = [entries.len() as u16].into_iter().chain(entries.concat()).chain([0, 0]);
+    let start = (8 + row.len() + colours.len()) as u32;
+    [
+        b"II*\0",
+        &start.to_le_bytes()[..],
+        row,
+        &colours,
+        &directory.flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    ]
+    .concat()
+}
+
+#[test]
+fn tiff_files_of_scanners_and_microscopes() {
+    let scratch = Scratch::new();
+    scratch.write("white-is-zero.tif", tiff(3, 1, &[0b1000_0000], &[(262, 0)], &[]));
+    reads(&scratch, "white-is-zero.tif", "u8", &[0_u8, 255, 255], "");
+    scratch.write("backward.tif", tiff(3, 1, &[1], &[(262, 0), (266, 2)], &[]));
+    scratch.refuses("add.m -i backward.tif", "FillOrder 2");
+    let greys = [9, 200, 0, 77].map(|grey| grey * 257).repeat(3);
+    scratch.write("greys.tif", tiff(4, 2, &[0b11_00_01_10], &[(262, 3)], &greys));
+    reads(&scratch, "greys.tif", "u8", &[77_u8, 9, 200, 0], "");
+    let colours: Vec<u16> = (0..768).map(|entry| (entry % 256 + entry / 256) % 256 * 256).collect();
+    scratch.write("colours.tif", tiff(2, 8, &[5, 254], &[(262, 3)], &colours));
+    reads(&scratch, "colours.tif", "[u8; 3]", &[5_u8, 6, 7, 254, 255, 0], "");
+    let mut big = TiffEncoder::new_big(File::create(scratch.path("big.tif")).unwrap()).unwrap();
+    big.write_image::<colortype::Gray8>(3, 2, &PIXELS).unwrap();
+    reads(&scratch, "big.tif", "u8", &PIXELS, "");
+}
+
+#[test]
+fn ten_bit_grey_and_colour_under_no_alpha() {
+    let scratch = Scratch::new();
+    scratch.write("ten.pgm", b"P5 3 1 1023\n\x00\x00\x01\x55\x03\xFF");
+    reads(&scratch, "ten.pgm", "u16", &[0_u16, 21_845, 65_535], "maximum of 1023");
+    scratch.save("hidden.png", RgbaImage::from_pixel(1, 1, [10, 20, 30, 0].into()));
+    reads(&scratch, "hidden.png", "[u8; 3]", &[10_u8, 20, 30], "alpha");
+}
+
+/// Pillow wrote each file from 8 x 8 pixels of one colour, and reads that colour back.
+#[test]
+fn progressive_and_cmyk_jpeg() {
+    let scratch = Scratch::new();
+    scratch.write("progressive.jpg", include_bytes!("../files/progressive.jpg"));
+    scratch.write("cmyk.jpg", include_bytes!("../files/cmyk.jpg"));
+    for name in ["progressive.jpg", "cmyk.jpg"] {
+        reads(&scratch, name, "[u8; 3]", &[200_u8, 100, 50].repeat(64), "");
+    }
+}
+
 #[test]
 fn the_first_page_or_frame_is_used() {
     let scratch = Scratch::new();

@@ -35,7 +35,11 @@ pub fn samples() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../samples")
 }
 
-pub struct Scratch(TempDir);
+pub struct Scratch {
+    folder: TempDir,
+    /// The arguments of the shell's `ulimit`, for every command.
+    pub limit: Option<&'static str>,
+}
 
 #[derive(Debug)]
 pub struct Finished {
@@ -53,7 +57,7 @@ impl Finished {
 impl Scratch {
     /// Starts with `in.png`, `add.m` and `add.s`.
     pub fn new() -> Scratch {
-        let scratch = Scratch(TempDir::new().unwrap());
+        let scratch = Scratch { folder: TempDir::new().unwrap(), limit: None };
         scratch.save("in.png", image::GrayImage::from_raw(3, 2, PIXELS.into()).unwrap());
         scratch.write("add.m", ADD_PROGRAM);
         scratch.write("add.s", ADD_LISTING);
@@ -61,7 +65,7 @@ impl Scratch {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
@@ -107,7 +111,7 @@ impl Scratch {
     }
 
     pub fn names(&self) -> Vec<String> {
-        let entries = self.0.path().read_dir().unwrap();
+        let entries = self.folder.path().read_dir().unwrap();
         let mut names: Vec<_> =
             entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
@@ -117,7 +121,11 @@ impl Scratch {
     /// `line` is split at white space.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mmap"));
-        command.args(line.split_whitespace()).current_dir(self.0.path());
+        if let Some(limit) = self.limit {
+            command = Command::new("sh");
+            command.args(["-c", &format!("ulimit {limit}; exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_mmap")]);
+        }
+        command.args(line.split_whitespace()).current_dir(self.folder.path());
         command
     }
 

@@ -77,3 +77,10 @@ impl From<Error> for Failure {
         }
     }
 }
+
+#[test]
+fn a_fault_of_ours_exits_3_and_says_how_to_report_it() {
+    let failure = Failure::user("a bad file").and(Failure::internal("a broken rule"));
+    assert_eq!(failure.status(), 3);
+    assert!(failure.message.contains("a broken rule") && failure.message.contains("report it"));
+}

@@ -67,6 +67,7 @@ fn execute_in_time(command: Command) -> Result<Outcome, Failure> {
         .map_err(|cause| Failure::user(format!("cannot start a thread: {cause}")))?;
     receiver.recv_timeout(timeout).map_err(|error| match error {
         RecvTimeoutError::Timeout => {
+            files::abandon();
             Failure::user(format!("out of time: the timeout of {} s was reached", timeout.as_secs_f64()))
         }
         RecvTimeoutError::Disconnected => Failure::internal(error),

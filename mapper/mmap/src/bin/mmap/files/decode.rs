@@ -11,12 +11,16 @@ use image::metadata::Orientation;
 use image::{AnimationDecoder, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 use mmap_compiler::Size;
 use ndarray::Axis;
-use tiff::ColorType;
-use tiff::decoder::{Decoder, DecodingResult, Limits};
-use tiff::tags::{SampleFormat, Tag};
+use tiff::decoder::Decoder;
 
 use super::Fallible;
 use super::samples::{Encoding, Kind, Samples};
+
+pub enum Decoded {
+    Image(DynamicImage),
+    /// Grey, of a type that may be beyond the `image` crate.
+    Samples(Samples),
+}
 
 /// Decodes the first page or frame. With `as_grey`, true colour becomes its luma.
 pub fn picture(bytes: &[u8], as_grey: bool, notes: &mut Vec<String>) -> Fallible<Samples> {
@@ -25,18 +29,17 @@ pub fn picture(bytes: &[u8], as_grey: bool, notes: &mut Vec<String>) -> Fallible
     }
     let format = image::guess_format(bytes)
         .ok()
+        .or(super::tiff::is_big(bytes).then_some(ImageFormat::Tiff))
         .filter(ImageFormat::reading_enabled)
         .ok_or("it is not a PNG, JPEG, TIFF, BMP, GIF, WebP, PNM or .npy file")?;
     if format == ImageFormat::Jpeg && !has_jpeg_end(bytes) {
         return Err("the JPEG file is cut short".into());
     }
-    let grey_tiff = if format == ImageFormat::Tiff { grey_tiff(bytes)? } else { None };
-    let (mut samples, orientation) = match grey_tiff {
-        Some(decoded) => decoded,
-        None => {
-            let (image, orientation) = common_picture(bytes, format)?;
-            (to_samples(if as_grey { to_grey(image, notes) } else { image }), orientation)
-        }
+    let special = if format == ImageFormat::Tiff { super::tiff::picture(bytes)? } else { None };
+    let (decoded, orientation) = special.map_or_else(|| common_picture(bytes, format), Ok)?;
+    let mut samples = match decoded {
+        Decoded::Image(image) => to_samples(if as_grey { to_grey(image, notes) } else { image }),
+        Decoded::Samples(samples) => samples,
     };
     notes.extend(format_note(bytes, format)?);
     turn_upright(&mut samples, orientation);
@@ -59,19 +62,19 @@ fn has_jpeg_end(mut bytes: &[u8]) -> bool {
 }
 
 /// Refuses a picture from its header alone, before any memory is spent on it.
-fn check_room((width, height): (u32, u32), bytes: u64) -> Fallible<()> {
+pub fn check_room((width, height): (u32, u32), bytes: u64) -> Fallible<()> {
     Size::new(width as usize, height as usize)?;
     let room = black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes.try_into()?);
     Ok(room.map_err(|_| format!("there is no memory for its {width}x{height} pixels"))?)
 }
 
-fn common_picture(bytes: &[u8], format: ImageFormat) -> Fallible<(DynamicImage, Orientation)> {
+fn common_picture(bytes: &[u8], format: ImageFormat) -> Fallible<(Decoded, Orientation)> {
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     reader.no_limits();
     let mut decoder = reader.into_decoder()?;
     check_room(decoder.dimensions(), decoder.total_bytes())?;
     let orientation = decoder.orientation()?;
-    Ok((DynamicImage::from_decoder(decoder)?, orientation))
+    Ok((Decoded::Image(DynamicImage::from_decoder(decoder)?), orientation))
 }
 
 fn to_samples(image: DynamicImage) -> Samples {
@@ -98,44 +101,6 @@ fn to_grey(image: DynamicImage, notes: &mut Vec<String>) -> DynamicImage {
         2 => image.to_luma_alpha16().into(),
         _ => image.to_luma_alpha32f().into(),
     }
-}
-
-/// Reads grey TIFF files, of which the `image` crate knows only a few kinds. Gives `None` for colour.
-fn grey_tiff(bytes: &[u8]) -> Fallible<Option<(Samples, Orientation)>> {
-    let mut decoder = Decoder::new(Cursor::new(bytes))?.with_limits(Limits::unlimited());
-    let (bits, channels) = match decoder.colortype()? {
-        ColorType::Gray(bits @ (1 | 2 | 4 | 8 | 16 | 32 | 64)) => (usize::from(bits), 1),
-        ColorType::Multiband { bit_depth: bits @ (8 | 16 | 32), num_samples: 2 } => (usize::from(bits), 2),
-        _ => return Ok(None),
-    };
-    let (width, height) = decoder.dimensions()?;
-    let layout = decoder.image_buffer_layout()?;
-    check_room((width, height), layout.complete_len as u64)?;
-    let kind = match layout.sample_format {
-        SampleFormat::Int => Kind::Signed,
-        SampleFormat::IEEEFP => Kind::Float,
-        _ => Kind::Unsigned,
-    };
-    let mut buffer = DecodingResult::U8(Vec::new());
-    decoder.read_image_to_buffer(&mut buffer)?;
-    let (width, height, buffer) = (width as usize, height as usize, buffer.as_buffer(0));
-    let mut samples = Samples {
-        shape: vec![layout.planes, height, width, channels / layout.planes],
-        encoding: Encoding::native(kind, bits.div_ceil(8)),
-        bytes: if bits < 8 { unpack(buffer.as_bytes(), width, bits) } else { buffer.as_bytes().to_vec() },
-    };
-    samples.rearrange(|view| view.permute_axes(vec![1, 2, 0, 3, 4]));
-    samples.shape = vec![height, width, channels];
-    let orientation = decoder.find_tag_unsigned(Tag::Orientation)?.and_then(Orientation::from_exif);
-    Ok(Some((samples, orientation.unwrap_or(Orientation::NoTransforms))))
-}
-
-/// Scales samples of 1, 2 or 4 bits to 0..=255. Each row starts on a byte.
-fn unpack(packed: &[u8], width: usize, bits: usize) -> Vec<u8> {
-    let largest = (1 << bits) - 1;
-    let sample = |row: &[u8], bit: usize| (row[bit / 8] >> (8 - bits - bit % 8) & largest) * (255 / largest);
-    let rows = packed.chunks((width * bits).div_ceil(8));
-    rows.flat_map(|row| (0..width).map(move |x| sample(row, x * bits))).collect()
 }
 
 /// What the decoder left out or rescaled without saying so.
@@ -195,10 +160,5 @@ mod tests {
             let theirs = to_samples(theirs);
             assert_eq!((ours.shape, ours.bytes), (theirs.shape, theirs.bytes), "{orientation:?}");
         }
-    }
-
-    #[test]
-    fn packed_rows_start_on_a_byte() {
-        assert_eq!(unpack(&[0b0001_1000, 0b1110_0100], 3, 2), [0, 85, 170, 255, 170, 85]);
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use tempfile::{Builder, NamedTempFile};
 
-/// Every temporary name so far. An interruption waits for the lock, and never gives it back.
+/// The temporary names. An interruption waits for the lock, and never gives it back.
 static PATHS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// Has `make` create a file under an unused name in `folder`.
@@ -16,6 +16,7 @@ pub fn create<T>(folder: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io:
     WATCH.call_once(|| drop(watch_signals()));
     let mut paths = hold_interruptions();
     let file = Builder::new().prefix(".mmap-").make_in(folder, make)?;
+    paths.retain(|path| path.exists());
     paths.push(file.path().to_owned());
     Ok(file)
 }
@@ -23,6 +24,13 @@ pub fn create<T>(folder: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io:
 /// An interruption takes effect only once the guard is dropped.
 pub fn hold_interruptions() -> MutexGuard<'static, Vec<PathBuf>> {
     PATHS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For a process that is about to end, while other threads may still be writing.
+pub fn abandon() {
+    let paths = hold_interruptions();
+    paths.iter().for_each(|path| drop(std::fs::remove_file(path)));
+    std::mem::forget(paths);
 }
 
 #[cfg(unix)]
@@ -33,8 +41,7 @@ fn watch_signals() -> io::Result<()> {
     let watch = move || {
         // Once SIGXFSZ is caught, a write past the limit on file sizes fails as on a full disk.
         for signal in signals.forever().filter(|&signal| signal != SIGXFSZ) {
-            let paths = hold_interruptions();
-            paths.iter().for_each(|path| drop(std::fs::remove_file(path)));
+            abandon();
             signal_hook::low_level::emulate_default_handler(signal).ok();
         }
     };
