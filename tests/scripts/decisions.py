@@ -27,6 +27,7 @@ DATA_DEPENDENT = {"canny", "distance", "divergence", "grow_loop", "label", "mand
     "warp",
 }
 SIZES = [(200, 130), (512, 512), (1024, 768)]
+GAIN_SIZES = {"mesh64": (512, 512), "ddmp": (512, 128)}
 CHANGES = {
     "mesh64": ["rows=32", "columns=48", "registers=24", "latency.load=4", "latency.hop=2"],
     "ddmp": ["dma.bytes_per_cycle=8", "dma.latency=300", "slots.vector_alu=2", "registers=48"],
@@ -79,11 +80,11 @@ def gain_cells(ratios: dict[str, float]) -> str:
 def gains(runner: Runner) -> None:
     print("| Pass |", *(f"`{target}`, mean | Most; any loss |" for target in TARGETS))
     print("|---|" + "---:|---|" * len(TARGETS))
-    full = {target: runner.run(SAMPLES, target, []) for target in TARGETS}
+    full = {target: runner.run(SAMPLES, target, [], GAIN_SIZES[target]) for target in TARGETS}
     for name in pass_names(runner.mmap):
         cells = []
         for target in TARGETS:
-            without = runner.run(SAMPLES, target, ["--disable", name])
+            without = runner.run(SAMPLES, target, ["--disable", name], GAIN_SIZES[target])
             cells.append(gain_cells({key: report["cycles"] / full[target][key]["cycles"] for key, report in without.items()}))
         print(f"| `{name}` |", *cells, flush=True)
 
