@@ -1,14 +1,14 @@
 //! The DSP's instruction set, as tables and hooks for the shared back end.
 
 use backend::lir::Width;
-use backend::mir::{Coupling, File, Op, Opcode, Operand, Reg, Unit};
+use backend::mir::{Coupling, File, Meetings, Op, Opcode, Operand, Reg, Unit};
 use backend::target::{Arithmetic, Effect, FileInfo, Home, Limit, Spill, Tables, Target};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::Origin;
 use machine::DspMachine;
 use rustc_hash::FxHashMap;
 
-use crate::opcodes::{self, MAC, POOLS, ROWS, Takes};
+use crate::opcodes::{self, MAC, POOLS, ROWS, SCALAR_SLOTS, Takes};
 
 pub const MASKS: File = File::numbered(0);
 pub const ADDRESSES: File = File::numbered(1);
@@ -21,9 +21,7 @@ pub struct Isa {
     tables: Tables,
     by_name: FxHashMap<&'static str, Opcode>,
     pub(crate) vector_bytes: u32,
-    /// `fork` and `join`.
-    pub(crate) switches: [Opcode; 2],
-    pub(crate) switch_cycles: u32,
+    pub(crate) meetings: Meetings,
 }
 
 impl Isa {
@@ -43,14 +41,10 @@ impl Isa {
             vector_memory: limit(machine.memory, "bytes of vector memory", "memory"),
             external_memory: limit(machine.external_memory, "bytes of external memory", "external_memory"),
         };
-        let switches = ["fork", "join"].map(|name| by_name[name]);
-        Self {
-            tables,
-            by_name,
-            switches,
-            vector_bytes: machine.vector_bytes(),
-            switch_cycles: machine.control.switch,
-        }
+        let [fork, join, signal, wait] = ["fork", "join", "signal", "wait"].map(|name| by_name[name]);
+        let (switch_cycles, token_cycles) = (machine.control.switch, machine.latency.broadcast);
+        let meetings = Meetings { fork, join, signal, wait, switch_cycles, token_cycles };
+        Self { tables, by_name, meetings, vector_bytes: machine.vector_bytes() }
     }
 
     pub(crate) fn opcode(&self, name: &str) -> Opcode {
@@ -59,6 +53,11 @@ impl Isa {
 
     pub(crate) fn mnemonic(&self, op: &Op) -> &'static str {
         self.tables.opcodes[op.opcode].mnemonic
+    }
+
+    /// Whether it takes a slot of the SU.
+    pub(crate) fn is_scalar(&self, op: &Op) -> bool {
+        self.tables.opcodes[op.opcode].slots & SCALAR_SLOTS != 0
     }
 
     /// An unguarded operation with no address.
@@ -87,7 +86,7 @@ fn files(machine: &DspMachine) -> PrimaryMap<File, FileInfo> {
     let addresses = limit(machine.address_registers, "address registers", "address_registers");
     PrimaryMap::from_iter([
         file("m", masks, Unit::Vector, bytes, Spill::Into(VECTORS)),
-        file("a", addresses, Unit::Vector, 32, Spill::Into(VECTORS)),
+        file("a", addresses, Unit::Vector, 32, Spill::Nowhere),
         file("v", vectors, Unit::Vector, 8 * bytes, Spill::Memory { bytes }),
         file("s", scalars, Unit::Scalar, 32, Spill::Memory { bytes: 4 }),
     ])
@@ -101,7 +100,7 @@ impl Target for Isa {
     fn accepts(&self, op: &Op, files: &PrimaryMap<Reg, File>) -> bool {
         let fits = |(source, takes): (&Operand, &Takes)| match (*source, *takes) {
             (Operand::Reg(reg), Takes::Scalar | Takes::ScalarOrImmediate) => files[reg] == SCALARS,
-            (Operand::Reg(reg), Takes::Address | Takes::AddressOrImmediate) => files[reg] == ADDRESSES,
+            (Operand::Reg(reg), Takes::AddressOrImmediate) => files[reg] == ADDRESSES,
             (Operand::Reg(reg), Takes::Vector | Takes::Lanes(_)) => files[reg] == VECTORS,
             (Operand::Reg(reg), Takes::Mask | Takes::MaskOrImmediate) => files[reg] == MASKS,
             (Operand::Int(value), Takes::Lanes(width)) => width.repeated(value) == value,
@@ -127,7 +126,6 @@ impl Target for Isa {
     fn save(&self, home: Home, source: Reg, file: File, origin: Origin) -> Op {
         let source = Operand::Reg(source);
         match home {
-            Home::Reg(dest) if file == ADDRESSES => self.op("asplat", &[dest], &[source], origin),
             // A selection between 1 and 0 would take two immediates.
             Home::Reg(dest) => {
                 Op::new(self.opcode("vexpand.8:save"), &[dest], &[source, Operand::Int(1)], origin)
@@ -141,9 +139,6 @@ impl Target for Isa {
 
     fn restore(&self, dest: Reg, file: File, home: Home, origin: Origin) -> Op {
         match home {
-            Home::Reg(source) if file == ADDRESSES => {
-                self.op("aextract", &[dest], &[Operand::Reg(source)], origin)
-            }
             Home::Reg(source) => {
                 Op::new(self.opcode("vne.8"), &[dest], &[Operand::Reg(source), Operand::Int(0)], origin)
             }

@@ -45,7 +45,6 @@ pub fn slots(machine: &DspMachine) -> Vec<SlotInfo> {
 pub enum Takes {
     Scalar,
     ScalarOrImmediate,
-    Address,
     AddressOrImmediate,
     Vector,
     /// A vector, or an immediate that fills lanes of this width.
@@ -96,7 +95,7 @@ impl Row {
             Delay::None => 1,
         };
         // An extraction goes through `x0`, so even a word with room for two can have only one.
-        let takes_turns = self.name.starts_with("vextract") && machine.slots.vector_alu > 1;
+        let takes_turns = self.delay == Delay::Extract && machine.slots.vector_alu > 1;
         let holds =
             (self.delay == Delay::Divide || takes_turns).then(|| self.slots.trailing_zeros() as usize);
         OpcodeInfo { mnemonic: &self.name, slots: self.slots, latency: cycles, holds, effect: self.effect }
@@ -192,8 +191,6 @@ impl Rows {
         self.add("aadd:address", "", &[], either, Delay::Integer, Effect::Address);
         self.compute("asub", "", any, either, Delay::Integer);
         self.compute("amov:scalar", "", &[Takes::Scalar], SCALAR_ALU, Delay::Exchange);
-        self.compute("aextract", "", &[Takes::Vector], ALU, Delay::Extract);
-        self.add("asplat", "", &[Takes::Address], ALU, Delay::Exchange, Effect::Copy);
         self.add(
             "vdma.get.v vdma.get.s vdma.put.v vdma.put.s vdma.wait",
             "",

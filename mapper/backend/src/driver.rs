@@ -6,6 +6,7 @@ use machine::Machine;
 use crate::balance::{Compiler, Selected, Version};
 use crate::header::header;
 use crate::lower::{Mapping, Ports, bytes_of, lower};
+use crate::mir::Object;
 use crate::nest::{Links, Nests};
 use crate::predict::{Assumption, Prediction, Predictor};
 use crate::select::Instructions;
@@ -64,6 +65,7 @@ struct Mapper<'a> {
 }
 
 /// The program in one style.
+#[derive(Clone)]
 struct Lowered {
     ports: Ports,
     notes: Vec<Note>,
@@ -110,25 +112,73 @@ impl<'a> Mapper<'a> {
     }
 
     fn predict(&self, selected: &Selected, ports: &Ports) -> Result<Prediction, Error> {
+        self.predictor.of_program(&selected.program, &self.defaults(ports))
+    }
+
+    fn defaults(&self, ports: &Ports) -> Vec<(Object, Vec<u8>)> {
         let defaults = self.module.params.iter().map(|param| bytes_of(&param.default, param.storage));
-        let defaults: Vec<_> = ports.params.iter().copied().zip(defaults).collect();
-        self.predictor.of_program(&selected.program, &defaults)
+        ports.params.iter().copied().zip(defaults).collect()
     }
 
     /// Schedules the best plan that fits the machine, and those that the model cannot tell from it.
     fn drafts(&self, mut plans: Vec<Plan>) -> Result<Vec<Draft>, Error> {
         plans.sort_by_key(|plan| plan.prediction.cycles);
-        let (mut drafts, mut refusal) = (Vec::<Draft>::new(), None);
-        for Plan { lowered, selected, prediction } in plans {
-            if drafts.first().is_some_and(|best| !self.predictor.may_beat(&prediction, &best.prediction)) {
+        let (mut drafts, mut best, mut refusal) = (Vec::new(), None, None);
+        for plan in plans {
+            if best.as_ref().is_some_and(|best| !self.predictor.may_beat(&plan.prediction, best)) {
                 break;
             }
-            match self.compiler.schedule(selected) {
+            let prediction = plan.prediction.clone();
+            match self.draft_in_best_mode(plan) {
                 Err(error @ Error::TooBig { .. }) => refusal = refusal.or(Some(error)),
-                version => drafts.push(Draft { lowered, version: version?, prediction }),
+                draft => {
+                    drafts.push(draft?);
+                    best.get_or_insert(prediction);
+                }
             }
         }
         refusal.filter(|_| drafts.is_empty()).map_or(Ok(drafts), Err)
+    }
+
+    fn draft(&self, Plan { lowered, selected, prediction }: Plan) -> Result<Draft, Error> {
+        Ok(Draft { version: self.compiler.schedule(selected)?, lowered, prediction })
+    }
+
+    /// Schedules a plan with the units loosely coupled, if that is predicted faster and fits the machine.
+    fn draft_in_best_mode(&self, mut tight: Plan) -> Result<Draft, Error> {
+        let mut notes = Vec::new();
+        let reason = match self.forked(&tight, &mut notes).transpose() {
+            None => {
+                tight.lowered.notes.extend(notes);
+                return self.draft(tight);
+            }
+            Some(Ok(plan)) if plan.prediction.cycles >= tight.prediction.cycles => {
+                format!(
+                    "it would take about {} cycles in place of {}",
+                    plan.prediction.cycles, tight.prediction.cycles
+                )
+            }
+            Some(plan) => match plan.and_then(|plan| self.draft(plan)) {
+                Err(error @ Error::TooBig { .. }) => error.to_string(),
+                draft => return draft,
+            },
+        };
+        let text = format!("the units stay tightly coupled, since otherwise {reason}");
+        tight.lowered.notes.extend(notes.first().map(|first| Note { origin: first.origin, text }));
+        self.draft(tight)
+    }
+
+    /// The same plan with serial and vector tasks side by side, if that pays for any. `notes` gets the reasons.
+    fn forked(&self, tight: &Plan, notes: &mut Vec<Note>) -> Result<Option<Plan<'a>>, Error> {
+        let coupling = self.target.instructions.coupling().filter(|_| self.passes.enabled(Pass::DualMode));
+        let forked = coupling.zip(tight.selected.operations.as_ref()).and_then(|(coupling, operations)| {
+            coupling.uncouple(operations, &self.predictor, &self.defaults(&tight.lowered.ports), notes)
+        });
+        let Some(operations) = forked else { return Ok(None) };
+        let (selected, mut lowered) =
+            (self.compiler.rewritten(&tight.selected, operations), tight.lowered.clone());
+        lowered.notes.extend_from_slice(notes);
+        Ok(Some(Plan { prediction: self.predict(&selected, &lowered.ports)?, lowered, selected }))
     }
 
     /// Of plans that are too close to call, the one with the shortest schedule.
@@ -169,7 +219,7 @@ impl<'a> Mapper<'a> {
         let header = header(self.module, self.target.machine, &ports, version.objects(), &version.code);
         let code = version.code;
         Ok(Mapped {
-            assembly: format!("{header}\n{}", code.text),
+            assembly: format!("{header}{}", code.with_kernels(self.module)),
             loops: code.loops,
             notes,
             dump,

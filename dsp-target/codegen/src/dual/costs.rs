@@ -1,50 +1,93 @@
-//! The one place where dual-mode scheduling asks what code costs. A rough count stands in for the cost model.
+//! Asks the cost model what a part of the function takes, by making a whole function of that part.
 
-use backend::mir::{Node, Op, Operand};
+use backend::mir::{Function, Node, Object, Op, Operand, Reg, Role};
+use backend::{Defaults, Error, Prediction};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Planner;
+use super::strips::start_at;
+use super::uses::{Dma, Mentions, registers};
 use crate::isa::Isa;
 
-#[derive(Clone, Copy)]
-pub struct Cost {
-    pub cycles: f64,
-    pub transfers: f64,
+/// A scalar that takes more operations than this to compute counts as unknown.
+const LONGEST_CHAIN: u32 = 24;
+
+/// What the rest of the function gives to a part of it.
+pub struct Setting {
+    /// The first operation that writes each scalar.
+    first_writes: FxHashMap<Reg, Op>,
+    /// The scalar unit's copies of the parameters and the tables, and what they hold.
+    contents: Vec<(Object, Vec<u8>)>,
 }
 
-pub fn evaluate(isa: &Isa, op: &Op, s: &[i32]) -> Option<i32> {
-    Some(match isa.mnemonic(op) {
-        "mov" => s[0],
-        "add" => s[0].wrapping_add(s[1]),
-        "sub" => s[0].wrapping_sub(s[1]),
-        "mul" => s[0].wrapping_mul(s[1]),
-        "mad" => s[0].wrapping_mul(s[1]).wrapping_add(s[2]),
-        "shl" => s[0] << s[1],
-        "and" => s[0] & s[1],
-        "min" => s[0].min(s[1]),
-        "max" => s[0].max(s[1]),
-        _ => return None,
-    })
+impl Setting {
+    pub fn of(isa: &Isa, function: &Function, defaults: &Defaults) -> Self {
+        let (body, mut first_writes) = (&function.body, FxHashMap::default());
+        let mut visit = |node: &Node| {
+            if let Node::Op(op) = node
+                && let (&[dest], None, true) = (&op.dests[..], op.guard, isa.is_scalar(op))
+            {
+                first_writes.entry(dest).or_insert_with(|| op.clone());
+            }
+        };
+        body.iter().for_each(|node| node.walk(&mut visit));
+        let copy = |position| {
+            let (get, far) = start_at(isa, body, position, Dma::Get)?;
+            let bytes = match &function.objects[far].role {
+                Role::Data(bytes) => bytes,
+                _ => &defaults.iter().find(|&&(port, _)| port == far)?.1,
+            };
+            Some((get.address?.object, bytes.clone()))
+        };
+        Self { first_writes, contents: (0..body.len()).filter_map(copy).collect() }
+    }
 }
 
 impl Planner<'_> {
-    pub(super) fn cost(&self, nodes: &[Node]) -> Cost {
-        let c = |n: &[Node]| self.cost(n).cycles;
-        let cycles = nodes
-            .iter()
-            .map(|node| match node {
-                Node::Op(op) => {
-                    if self.isa.mnemonic(op).starts_with(['v', 'a']) {
-                        0.2
-                    } else {
-                        1.5
-                    }
-                }
-                Node::Repeat(r) => c(&r.body) * if let Operand::Int(n) = r.count { n as f64 } else { 16.0 },
-                Node::Loop { body, .. } => 16.0 * c(body),
-                Node::Fork(f) => 20.0 + (c(&f.scalar) + f.waiting).max(c(&f.vector)),
-                other => other.bodies().map(|b| c(b)).sum(),
-            })
-            .sum();
-        Cost { cycles, transfers: 0.0 }
+    /// The prediction for `form`, which does the work of `original`.
+    pub(super) fn cost(&mut self, original: &[Node], form: &[Node]) -> Result<Prediction, Error> {
+        let (part, mut defined, mut body) = (Mentions::of(original), FxHashSet::default(), Vec::new());
+        let mut visit = |node: &Node| {
+            let is_own = |reg| self.mentions.writes(reg) <= part.writes(reg);
+            registers(node, |reg, is_written| match node {
+                Node::Op(op) if is_written && (op.guard.is_none() || is_own(reg)) => _ = defined.insert(reg),
+                _ => self.define(reg, &part, LONGEST_CHAIN, &mut defined, &mut body),
+            });
+        };
+        form.iter().for_each(|node| node.walk(&mut visit));
+        body.extend_from_slice(form);
+        let results = part.written().filter(|&reg| self.mentions.is_mentioned_outside(&part, reg));
+        let mut results: Vec<Reg> = results.collect();
+        results.sort_unstable();
+        body.extend(results.into_iter().map(|reg| self.opaque(&[], &[Operand::Reg(reg)])));
+        self.work += self.function.regs.len() + self.function.objects.len();
+        self.predictor.of_function(Function { body, ..self.function.clone() }, &self.setting.contents)
+    }
+
+    /// Gives a register the value that it has when `part` starts, as far as one chain of operations does.
+    fn define(
+        &self,
+        reg: Reg,
+        part: &Mentions,
+        room: u32,
+        defined: &mut FxHashSet<Reg>,
+        body: &mut Vec<Node>,
+    ) {
+        if !defined.insert(reg) {
+            return;
+        }
+        let is_set_once = self.mentions.writes(reg) == part.writes(reg) + 1;
+        match self.setting.first_writes.get(&reg).filter(|_| is_set_once && room > 0) {
+            Some(op) => {
+                op.reads().for_each(|source| self.define(source, part, room - 1, defined, body));
+                body.push(Node::Op(op.clone()));
+            }
+            None => body.push(self.opaque(&[reg], &[])),
+        }
+    }
+
+    /// An operation of which the model knows nothing: its results are unknown, and its sources are needed.
+    fn opaque(&self, dests: &[Reg], sources: &[Operand]) -> Node {
+        Node::Op(self.isa.op("nop:keep", dests, sources, self.origin))
     }
 }

@@ -1,57 +1,80 @@
 //! Says where each task runs, and why.
 
 use backend::Note;
-use backend::mir::Unit;
 
-use super::Planner;
 use super::graph::TaskGraph;
-use super::switches::{Graph, MOST_EXACT, Phase, Set, members};
+use super::switches::{MOST_EXACT, Phase, Set, members};
 
-impl Planner<'_> {
-    /// Notes on the tasks, each under the line of its loop. Their numbers go on from `first`.
-    pub(super) fn explain(&self, graph: &TaskGraph, phases: &[Phase], first: usize) -> Vec<Note> {
-        let schedule = Graph { tasks: &graph.tasks, switch: self.isa.switch_cycles.into() };
-        let list = |tasks: Set| {
-            let numbers: Vec<String> = members(tasks).map(|task| (first + task).to_string()).collect();
-            format!("task{} {}", if numbers.len() > 1 { "s" } else { "" }, numbers.join(", "))
-        };
-        let note = |number: usize, phase: Phase| {
-            let (task, piece) = (&graph.tasks[number], &graph.pieces[graph.details[number].piece]);
-            let kind = if piece.is_serial { "serial" } else { "vector" };
-            let indirect = members(task.needs).fold(0, |all, other| all | graph.tasks[other].needs);
-            let needs = Some(task.needs & !indirect).filter(|&direct| direct != 0);
-            let needs = needs.map_or(String::new(), |direct| format!(", after {}", list(direct)));
-            let rivals = task.unit.map_or(0, |unit| {
-                schedule.on(Some(if unit == Unit::Scalar { Unit::Vector } else { Unit::Scalar }))
-            });
-            let is_free = |&other: &usize| {
-                (task.parted_from >> other | graph.tasks[other].parted_from >> number) & 1 == 0
-            };
-            let free: Set = members(rivals).filter(is_free).map(|other| 1 << other).sum();
-            let verdict = match phase {
-                Phase::Loose(tasks) => {
-                    let fed = schedule.feed(number, tasks).map_or(String::new(), |feed| {
-                        format!(", reading the strips of {} as they come", list(1 << feed.producer))
-                    });
-                    format!(
-                        "loosely coupled beside {}{fed}; with both switches about {:.0} cycles in place of {:.0}{}",
-                        list(tasks & rivals),
-                        schedule.timing(tasks).cycles,
-                        schedule.tight_cycles(tasks),
-                        if graph.tasks.len() > MOST_EXACT { ", by a greedy search" } else { "" }
-                    )
-                }
-                _ if graph.details[number].forked.is_some() => "it uncouples the units inside".into(),
-                _ if let Some(mnemonic) = self.obstacle(piece).filter(|_| task.unit.is_none()) => {
-                    format!("tightly coupled, since it needs the scalar unit too, for `{mnemonic}`")
-                }
-                _ if free == 0 => "tightly coupled, since no task of the other unit can run beside it".into(),
-                _ => format!("tightly coupled, since a place beside {} saves less than it costs", list(free)),
-            };
-            let text =
-                format!("{}: {kind}, about {:.0} cycles{needs}; {verdict}", list(1 << number), task.tight);
-            Note { origin: piece.origin(), text }
-        };
-        phases.iter().flat_map(|&phase| members(phase.tasks()).map(move |task| note(task, phase))).collect()
+/// How the tasks of a graph are numbered. Those inside task 2 are 2.1, 2.2 and so on.
+#[derive(Clone, Default)]
+pub struct Numbering {
+    prefix: String,
+    /// How many tasks of the same level come before the graph's.
+    pub earlier: usize,
+}
+
+impl Numbering {
+    fn name(&self, task: usize) -> String {
+        format!("{}{}", self.prefix, self.earlier + task + 1)
+    }
+
+    pub fn inside(&self, task: usize) -> Self {
+        Self { prefix: self.name(task) + ".", earlier: 0 }
+    }
+
+    fn list(&self, tasks: Set) -> String {
+        let names: Vec<String> = members(tasks).map(|task| self.name(task)).collect();
+        format!("task{} {}", if names.len() > 1 { "s" } else { "" }, names.join(", "))
+    }
+}
+
+impl TaskGraph {
+    /// Notes on the tasks, each under the line of its loop.
+    pub fn explain(&self, phases: &[Phase], numbering: &Numbering) -> Vec<Note> {
+        let mut notes = Vec::new();
+        for (number, phase) in
+            phases.iter().flat_map(|&phase| members(phase.tasks()).map(move |task| (task, phase)))
+        {
+            let (task, piece) = (&self.tasks[number], self.piece_of(number));
+            let mut text =
+                numbering.list(1 << number) + if piece.is_serial { ": serial" } else { ": vector" };
+            if task.tight > 0.0 {
+                text += &format!(", about {:.0} cycles", task.tight);
+            }
+            let indirect = members(task.needs).fold(0, |all, other| all | self.tasks[other].needs);
+            if task.needs != 0 {
+                text += &format!(", after {}", numbering.list(task.needs & !indirect));
+            }
+            text += &format!("; {}", self.verdict(number, phase, numbering));
+            notes.push(Note { origin: piece.origin(), text });
+            if phase == Phase::Tight(number) {
+                notes.extend_from_slice(&self.details[number].inside.notes);
+            }
+        }
+        notes
+    }
+
+    fn verdict(&self, number: usize, phase: Phase, numbering: &Numbering) -> String {
+        let (schedule, detail, partners) = (self.schedule(), &self.details[number], self.partners(number));
+        match (phase, &detail.obstacle) {
+            (Phase::Loose(tasks), _) => {
+                let fed = schedule.feed(number, tasks).map_or(String::new(), |feed| {
+                    format!(", reading the strips of {} as they come", numbering.list(1 << feed.producer))
+                });
+                format!(
+                    "loosely coupled beside {}{fed}; with both switches about {:.0} cycles in place of {:.0}{}",
+                    numbering.list(tasks & !schedule.on(self.tasks[number].unit)),
+                    schedule.loose_cycles(tasks),
+                    schedule.tight_cycles(tasks),
+                    if self.tasks.len() > MOST_EXACT { ", by a greedy search" } else { "" }
+                )
+            }
+            _ if detail.inside.nodes.is_some() => "it uncouples the units inside".into(),
+            (_, Some(obstacle)) => format!("tightly coupled, since the vector unit alone {obstacle}"),
+            _ if partners & !schedule.on(None) == 0 => {
+                "tightly coupled, since no task of the other unit can run beside it".into()
+            }
+            _ => format!("tightly coupled, since a place beside {} would not pay", numbering.list(partners)),
+        }
     }
 }

@@ -3,33 +3,38 @@
 use backend::mir::{Node, Unit};
 use rustc_hash::FxHashMap;
 
-use super::Planner;
 use super::pieces::Piece;
 use super::strips::Strips;
-use super::switches::{Feed, Set, Task};
+use super::switches::{Feed, Graph, Set, Task, members};
 use super::uses::Place;
-use super::vector_stream::translate;
+use super::{Planned, Planner};
 
 /// The VU's stream is taken to be this much slower than predicted, so that no fork rests on the model's error.
 const CAUTION: f64 = 0.02;
 
+#[derive(Default)]
 pub struct TaskGraph {
     pub pieces: Vec<Piece>,
     /// For each piece, the earlier ones that it must follow.
     pub follows: Vec<Vec<usize>>,
-    /// For each piece, all the tasks that must end before it starts.
+    /// For each piece, all the tasks that must end before it does.
     pub needs: Vec<Set>,
+    /// For each piece, the tasks whose strips it, or glue that it follows, can read as they come.
+    fed_by: Vec<Set>,
     pub tasks: Vec<Task>,
     /// The rest of what is known of each task.
     pub details: Vec<Detail>,
+    /// The cycles of one change of mode.
+    switch: f64,
 }
 
 pub struct Detail {
     pub piece: usize,
     /// A faster form of it for tightly coupled mode, with forks of its own.
-    pub forked: Option<Vec<Node>>,
-    /// How its producer's results arrive, if it has a feed.
+    pub inside: Planned,
     pub strips: Option<Strips>,
+    /// Why the VU cannot run it.
+    pub obstacle: Option<String>,
 }
 
 /// The latest piece that wrote a place, and those that have read it since.
@@ -61,110 +66,166 @@ fn dependences(pieces: &[Piece]) -> Vec<Vec<usize>> {
 }
 
 impl TaskGraph {
-    /// A task's nodes, after the single operations that make its constants.
-    fn with_constants(&self, piece: usize, nodes: &[Node]) -> Vec<Node> {
-        let is_constant = |&index: &usize| {
-            let Piece { nodes, uses, .. } = &self.pieces[index];
-            matches!(nodes[..], [Node::Op(_)])
-                && self.needs[index] == 0
-                && uses.all().all(|place| matches!(place, Place::Reg(_)))
-        };
-        let (mut found, mut pending) = (std::collections::BTreeSet::new(), vec![piece]);
-        while let Some(index) = pending.pop() {
-            pending.extend(
-                self.follows[index].iter().copied().filter(is_constant).filter(|&other| found.insert(other)),
-            );
-        }
-        found.into_iter().flat_map(|index| &self.pieces[index].nodes).chain(nodes).cloned().collect()
+    pub fn schedule(&self) -> Graph<'_> {
+        Graph { tasks: &self.tasks, switch: self.switch }
     }
 
     pub fn task_at(&self, piece: usize) -> Option<usize> {
         self.details.binary_search_by_key(&piece, |detail| detail.piece).ok()
     }
+
+    pub fn piece_of(&self, task: usize) -> &Piece {
+        &self.pieces[self.details[task].piece]
+    }
+
+    /// The task of a piece, or none for glue.
+    fn own(&self, piece: usize) -> Set {
+        self.task_at(piece).map_or(0, |task| 1 << task)
+    }
+
+    /// The tasks of the other kind that the flow of data may let run beside a task.
+    pub fn partners(&self, task: usize) -> Set {
+        let awaited = |task: usize| self.tasks[task].needs & !self.fed_by[self.details[task].piece];
+        let is_partner = |&other: &usize| {
+            self.piece_of(task).is_serial != self.piece_of(other).is_serial
+                && (awaited(task) >> other | awaited(other) >> task) & 1 == 0
+        };
+        (0..self.tasks.len()).filter(is_partner).map(|other| 1 << other).sum()
+    }
+
+    /// A piece's nodes, after those of the glue through which it reads strips.
+    fn with_fed_glue(&self, piece: usize) -> Vec<Node> {
+        let mut marked = vec![false; piece + 1];
+        marked[piece] = true;
+        let passed_over: Vec<bool> =
+            (0..piece).map(|other| self.own(other) != 0 || self.fed_by[other] == 0).collect();
+        self.close(&mut marked, &passed_over);
+        (0..=piece)
+            .filter(|&index| marked[index])
+            .flat_map(|index| self.pieces[index].nodes.clone())
+            .collect()
+    }
+
+    /// Marks what the marked pieces must follow, but for what is `passed_over`.
+    pub fn close(&self, marked: &mut [bool], passed_over: &[bool]) {
+        for index in (0..marked.len()).rev() {
+            if marked[index] {
+                self.follows[index].iter().for_each(|&other| marked[other] = !passed_over[other]);
+            }
+        }
+    }
 }
 
 impl Planner<'_> {
-    /// The pieces hold at most as many tasks as a [`Set`] does. `forked` has each task's faster form.
-    pub(super) fn task_graph(&mut self, pieces: Vec<Piece>, mut forked: Vec<Option<Vec<Node>>>) -> TaskGraph {
-        let follows = dependences(&pieces);
-        let mut graph =
-            TaskGraph { pieces, follows, needs: Vec::new(), tasks: Vec::new(), details: Vec::new() };
-        // For each piece and each unit, the tasks from which no path leads past the piece within that unit's stream.
-        let mut cut_off: Vec<[Set; 2]> = Vec::new();
-        for (index, forked) in forked.iter_mut().enumerate() {
-            let bit = |graph: &TaskGraph, piece| graph.task_at(piece).map_or(0, |task| 1 << task);
-            let needs = graph.follows[index]
-                .iter()
-                .fold(0, |all, &other| all | graph.needs[other] | bit(&graph, other));
-            graph.needs.push(needs);
-            if graph.pieces[index].is_task() {
-                self.add_task(&mut graph, index, forked.take());
-            }
-            let task = graph.task_at(index);
-            let producer =
-                task.and_then(|task| graph.tasks[task].feed).map(|feed| graph.details[feed.producer].piece);
-            let blocked = [Unit::Scalar, Unit::Vector].map(|unit| {
-                let can_run = match task {
-                    Some(task) => graph.tasks[task].unit == Some(unit),
-                    None => needs == 0 || self.can_run(unit, &graph.pieces[index]),
-                };
-                let others = graph.follows[index].iter().filter(|&&other| Some(other) != producer);
-                let inherited = others.fold(0, |all, &other| all | cut_off[other][unit as usize]);
-                if can_run { inherited } else { needs | bit(&graph, index) }
+    /// The pieces hold at most as many tasks as a [`Set`] does. `insides` has what was planned inside each task.
+    pub(super) fn task_graph(&mut self, pieces: Vec<Piece>, insides: Vec<Planned>) -> TaskGraph {
+        let (follows, mut insides) = (dependences(&pieces), insides.into_iter());
+        let switch = self.isa.meetings.switch_cycles.into();
+        let mut graph = TaskGraph { pieces, follows, switch, ..TaskGraph::default() };
+        for index in 0..graph.pieces.len() {
+            let (piece, earlier) = (&graph.pieces[index], graph.follows[index].iter());
+            let needs = earlier.clone().fold(0, |all, &other| all | graph.needs[other] | graph.own(other));
+            let fed_by = earlier.fold(0, |all, &other| match graph.task_at(other) {
+                Some(task) => all | Set::from(self.is_fed(&graph, index, task)) << task,
+                None => all | graph.fed_by[other],
             });
-            if let Some(task) = task {
-                graph.tasks[task].parted_from =
-                    graph.tasks[task].unit.map_or(0, |unit| blocked[unit as usize]);
+            graph.needs.push(needs);
+            graph.fed_by.push(if piece.is_serial { fed_by } else { 0 });
+            if piece.is_task() {
+                let strips = self.strips(&piece.nodes).filter(|_| !piece.is_serial);
+                let inside = insides.next().unwrap_or_default();
+                graph.details.push(Detail { piece: index, inside, strips, obstacle: None });
+                graph.tasks.push(Task { needs, ..Task::default() });
             }
-            cut_off.push(blocked);
+        }
+        for task in 0..graph.tasks.len() {
+            if graph.partners(task) != 0 && self.has_time() {
+                self.estimate(&mut graph, task);
+            }
+        }
+        if graph.tasks.iter().any(|task| task.unit.is_some()) {
+            self.find_partings(&mut graph);
         }
         graph
     }
 
-    fn add_task(&mut self, graph: &mut TaskGraph, index: usize, forked: Option<Vec<Node>>) {
-        let piece = &graph.pieces[index];
-        let nodes = graph.with_constants(index, &piece.nodes);
-        let plain = self.cost(&nodes);
-        let tight =
-            forked.as_ref().map_or(plain, |forked| self.cost(&graph.with_constants(index, forked))).cycles;
-        let (needs, transfers) = (graph.needs[index], plain.transfers);
-        let mut task =
-            Task { tight, unit: None, loose: plain.cycles, transfers, needs, parted_from: 0, feed: None };
-        let mut strips = None;
-        if piece.is_serial {
-            task.unit = Some(Unit::Scalar);
-            (task.feed, strips) = self.feed(graph, index, &nodes).unzip();
-        } else if self.obstacle(piece).is_none() {
-            // Constants that the VU cannot make are made before the fork.
-            let streams = [&nodes, &piece.nodes].into_iter();
-            let mut streams = streams
-                .map(|nodes| translate(self.isa, &self.function.regs, &self.mentions, nodes, piece.origin()));
-            if let Some(stream) = streams.find_map(Result::ok) {
-                self.add_registers(stream.added);
-                task.unit = Some(Unit::Vector);
-                task.loose = self.cost(&stream.nodes).cycles.max(plain.cycles) * (1.0 + CAUTION);
-            }
-        }
-        graph.tasks.push(task);
-        graph.details.push(Detail { piece: index, forked, strips });
+    fn is_fed(&self, graph: &TaskGraph, piece: usize, producer: usize) -> bool {
+        let strips = graph.details[producer].strips.as_ref();
+        strips.is_some_and(|strips| self.can_follow(&graph.pieces[piece], graph.piece_of(producer), strips))
     }
 
-    /// The latest vector task whose strips a serial piece can read as they come. `nodes` are its own, with constants.
-    fn feed(&self, graph: &TaskGraph, index: usize, nodes: &[Node]) -> Option<(Feed, Strips)> {
-        graph.follows[index].iter().rev().find_map(|&other| {
-            let producer =
-                graph.task_at(other).filter(|&task| graph.tasks[task].unit == Some(Unit::Vector))?;
-            let (from, to) = (&graph.pieces[other], &graph.pieces[index]);
-            let shared = |place| match place {
-                Place::Object(object) if !to.uses.writes.contains(&place) => Some(object),
-                _ => None,
-            };
-            let objects: Vec<_> = to.uses.conflicts(&from.uses).map(shared).collect::<Option<_>>()?;
-            let strips = self.strips(&graph.with_constants(other, &from.nodes), &objects)?;
-            let share = |count: u32| f64::from(count) / f64::from(strips.count);
-            let feed =
-                Feed { producer, lead: share(self.strips_needed_first(nodes, &strips)?), lag: share(1) };
-            Some((feed, strips))
-        })
+    /// Gives a task its unit and its costs.
+    fn estimate(&mut self, graph: &mut TaskGraph, number: usize) -> Option<()> {
+        let Detail { piece: index, ref inside, .. } = graph.details[number];
+        let Piece { nodes, is_serial, .. } = &graph.pieces[index];
+        let plain = self.cost(nodes, nodes).ok()?;
+        let tight = inside.nodes.as_ref().map_or(Some(plain.cycles), |forked| {
+            self.cost(nodes, forked).ok().map(|prediction| prediction.cycles)
+        })?;
+        let mut task = graph.tasks[number].clone();
+        (task.tight, task.loose, task.transfers) =
+            (tight as f64, plain.cycles as f64, plain.transfer_cycles as f64);
+        if *is_serial {
+            (task.unit, task.feed) = (Some(Unit::Scalar), self.feed(graph, index));
+        } else {
+            match self.loose_cycles(graph, nodes, Vec::new(), nodes) {
+                Ok(cycles) => {
+                    (task.unit, task.loose) = (Some(Unit::Vector), cycles.max(task.loose) * (1.0 + CAUTION))
+                }
+                Err(obstacle) => graph.details[number].obstacle = Some(obstacle),
+            }
+        }
+        graph.tasks[number] = task;
+        Some(())
+    }
+
+    /// How long two streams that do the work of `original` take, without the switches.
+    fn loose_cycles(
+        &mut self,
+        graph: &TaskGraph,
+        original: &[Node],
+        scalar: Vec<Node>,
+        vector: &[Node],
+    ) -> Result<f64, String> {
+        let fork =
+            self.fork(scalar, vector).map_err(|mnemonic| format!("cannot do the work of `{mnemonic}`"))?;
+        let prediction = self.cost(original, &fork).map_err(|error| format!("is too small: {error}"))?;
+        Ok(prediction.cycles as f64 - 2.0 * graph.switch)
+    }
+
+    /// The latest task whose strips a serial piece can read as they come.
+    fn feed(&mut self, graph: &TaskGraph, piece: usize) -> Option<Feed> {
+        let producer = members(graph.fed_by[piece] & graph.schedule().on(Some(Unit::Vector))).last()?;
+        let (pass, strips) = (&graph.piece_of(producer).nodes, graph.details[producer].strips.as_ref()?);
+        let reader = graph.with_fed_glue(piece);
+        let (original, vector) = ([&pass[..], &reader].concat(), self.with_signals(pass, strips));
+        let scalar = self.with_waits(reader, strips);
+        Some(Feed { producer, cycles: self.loose_cycles(graph, &original, scalar, &vector).ok()? })
+    }
+
+    /// Finds the tasks whose results each task cannot get without a switch.
+    fn find_partings(&self, graph: &mut TaskGraph) {
+        for unit in [Unit::Scalar, Unit::Vector] {
+            // For each piece, the tasks from which a path leads to it that the unit's stream cannot hold.
+            let mut cut_off: Vec<Set> = Vec::new();
+            for index in 0..graph.pieces.len() {
+                let task = graph.task_at(index);
+                let can_run = match task {
+                    Some(task) => graph.tasks[task].unit == Some(unit),
+                    None => graph.needs[index] == 0 || self.can_run(unit, &graph.pieces[index]),
+                };
+                let is_streamed = |other| {
+                    unit == Unit::Scalar
+                        && graph.task_at(other).is_some_and(|from| self.is_fed(graph, index, from))
+                };
+                let others = graph.follows[index].iter().filter(|&&other| !is_streamed(other));
+                let mut parted = others.fold(0, |all, &other| all | cut_off[other]);
+                if let Some(task) = task.filter(|_| can_run).map(|task| &mut graph.tasks[task]) {
+                    parted |= graph.fed_by[index] & !task.feed.map_or(0, |feed| 1 << feed.producer);
+                    task.parted_from = parted;
+                }
+                cut_off.push(if can_run { parted } else { graph.needs[index] | graph.own(index) });
+            }
+        }
     }
 }

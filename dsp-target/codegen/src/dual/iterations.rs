@@ -92,7 +92,7 @@ impl Planner<'_> {
 
         // The last tail has registers of its own, where the loop's need not outlive the loop.
         let (mut last, mut names) = (late.clone(), FxHashMap::default());
-        let is_local = |reg: Reg| own.mentions(reg) && !self.mentions.is_mentioned_outside(&own, reg);
+        let is_local = |reg: Reg| self.mentions.is_local(&own, reg);
         rename(&mut last, &mut |reg| {
             if is_local(reg) { *names.entry(reg).or_insert_with(|| regs.push(regs[reg])) } else { reg }
         });

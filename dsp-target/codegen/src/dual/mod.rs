@@ -5,69 +5,89 @@
 //! | Step | Module |
 //! |---|---|
 //! | Cut the code into tasks and glue | `pieces`, `uses` |
+//! | Find the scalars that are known before the run | `values` |
 //! | Find what each task needs, and ask the cost model | `graph`, `costs` |
 //! | Let a dependent pair overlap | `strips`, `iterations` |
 //! | Choose the modes and the switches | `switches` |
-//! | Write the forks out, with a stream that the VU can follow alone | `phases`, `vector_stream`, `lanes` |
+//! | Write the forks out, with a stream that the VU can follow alone | `phases`, `vector_stream` |
 
 mod costs;
 mod explain;
 mod graph;
 mod iterations;
-mod lanes;
 mod phases;
 mod pieces;
 mod strips;
 mod switches;
 mod uses;
+mod values;
 mod vector_stream;
 
-use backend::Note;
-use backend::mir::{Coupling, File, Function, Node, Op, Opcode, Reg, Repeat, Unit};
+use backend::mir::{Coupling, File, Function, Meetings, Node, Op, Opcode, Reg, Repeat, Unit};
+use backend::{Defaults, Note, Predictor};
 use cranelift_entity::PrimaryMap;
+use ir::Origin;
 
+use self::costs::Setting;
+use self::explain::Numbering;
 use self::iterations::Staggered;
 use self::pieces::Piece;
-use self::switches::{Graph, Phase, Set};
+use self::switches::{Phase, Set};
 use self::uses::{Mentions, breaks};
-use crate::isa::{Isa, SCALARS};
+use self::values::Values;
+use crate::isa::{ADDRESSES, Isa, SCALARS};
+
+/// Bounds the search: each question to the cost model counts the function's registers, and each piece its nodes.
+const MOST_WORK: usize = 1 << 21;
 
 impl Coupling for Isa {
-    fn uncouple(&self, function: &Function, notes: &mut Vec<Note>) -> Option<Function> {
-        if !has_both_kinds(function, &function.body) {
+    fn meetings(&self) -> Meetings {
+        self.meetings
+    }
+
+    fn uncouple(
+        &self,
+        function: &Function,
+        predictor: &Predictor,
+        defaults: &Defaults,
+        notes: &mut Vec<Note>,
+    ) -> Option<Function> {
+        let Function { regs, groups, objects, body } = function;
+        if !has_both_kinds(function, body) {
             return None;
         }
-        let outline = Function {
-            regs: function.regs.clone(),
-            groups: function.groups.clone(),
-            objects: function.objects.clone(),
-            body: Vec::new(),
-        };
+        let mentions = Mentions::of(body);
         let mut planner = Planner {
             isa: self,
-            function: outline,
-            mentions: Mentions::of(&function.body),
-            notes: Vec::new(),
+            predictor,
+            function: Function {
+                regs: regs.clone(),
+                groups: groups.clone(),
+                objects: objects.clone(),
+                body: Vec::new(),
+            },
+            values: Values::of(self, predictor.meanings(), &mentions, body),
+            setting: Setting::of(self, function, defaults),
+            mentions,
+            origin: body[0].origin(),
+            work: 0,
         };
-        let body = planner.plan(&function.body);
-        notes.append(&mut planner.notes);
-        Some(Function { body: body?, ..planner.function })
+        let planned = planner.plan(body, &mut Numbering::default());
+        notes.extend(planned.notes);
+        Some(Function { body: planned.nodes?, ..planner.function })
     }
 
-    fn switch_cycles(&self) -> u32 {
-        self.switch_cycles
+    fn in_vector_stream(&self, op: &Op, regs: &PrimaryMap<Reg, File>) -> Opcode {
+        match self.mnemonic(op) {
+            "jump" => self.opcode("jump:vector"),
+            "loop" => self.opcode("loop:vector"),
+            "add" => self.opcode(if regs[op.dests[0]] == ADDRESSES { "aadd" } else { "vadd.32" }),
+            _ => op.opcode,
+        }
     }
 
-    fn fork(&self) -> Opcode {
-        self.switches[0]
-    }
-
-    fn join(&self) -> Opcode {
-        self.switches[1]
-    }
-
-    fn in_vector_stream(&self, op: Op, regs: &mut PrimaryMap<Reg, File>, output: &mut Vec<Op>) {
-        lanes::own_form(self, op, regs, output);
+    fn stand_ins(&self) -> Vec<(Opcode, Opcode)> {
+        vector_stream::stand_ins().map(|(scalar, own)| (self.opcode(own), self.opcode(scalar))).collect()
     }
 }
 
@@ -89,24 +109,49 @@ fn has_both_kinds(function: &Function, nodes: &[Node]) -> bool {
 
 struct Planner<'a> {
     isa: &'a Isa,
+    predictor: &'a Predictor<'a>,
     /// The registers and the objects, without a body.
     function: Function,
     mentions: Mentions,
-    /// One for each task that has been planned.
+    values: Values,
+    setting: Setting,
+    /// For operations that serve no line of the program.
+    origin: Origin,
+    work: usize,
+}
+
+/// What has become of some nodes.
+#[derive(Default)]
+struct Planned {
+    /// A faster form, if there is one.
+    nodes: Option<Vec<Node>>,
     notes: Vec<Note>,
 }
 
-impl Planner<'_> {
-    fn add_registers(&mut self, files: Vec<File>) {
-        files.into_iter().for_each(|file| _ = self.function.regs.push(file));
+impl Planned {
+    /// Takes the notes on a part, and gives the part's faster form. Without one anywhere, there is none of the whole.
+    fn absorb(&mut self, part: Planned) -> Option<Vec<Node>> {
+        self.notes.extend(part.notes);
+        part.nodes.inspect(|_| _ = self.nodes.get_or_insert_default())
     }
 
-    /// A faster form of some nodes, before which no transfer is under way.
-    fn plan(&mut self, nodes: &[Node]) -> Option<Vec<Node>> {
-        if !has_both_kinds(&self.function, nodes) {
-            return None;
+    fn with_form(self, nodes: Vec<Node>) -> Self {
+        Self { nodes: self.nodes.map(|_| nodes), ..self }
+    }
+}
+
+impl Planner<'_> {
+    fn has_time(&self) -> bool {
+        self.work < MOST_WORK
+    }
+
+    /// No transfer may be under way before the nodes.
+    fn plan(&mut self, nodes: &[Node], numbering: &mut Numbering) -> Planned {
+        let (mut whole, mut output) = (Planned::default(), Vec::new());
+        if !self.has_time() || !has_both_kinds(&self.function, nodes) {
+            return whole;
         }
-        let (mut output, mut is_changed) = (Vec::new(), false);
+        nodes.iter().for_each(|node| node.walk(&mut |_| self.work += 1));
         let mut pieces = self.pieces(nodes).into_iter().peekable();
         while let Some(first) = pieces.next() {
             // Nothing passes a break.
@@ -117,72 +162,72 @@ impl Planner<'_> {
                 run.push(next);
             }
             let plain: Vec<Node> = run.iter().flat_map(|piece| piece.nodes.clone()).collect();
-            let planned = self.plan_run(run);
-            is_changed |= planned.is_some();
-            output.extend(planned.unwrap_or(plain));
+            output.extend(whole.absorb(self.plan_run(run, numbering)).unwrap_or(plain));
         }
-        is_changed.then_some(output)
+        whole.with_form(output)
     }
 
-    fn plan_run(&mut self, pieces: Vec<Piece>) -> Option<Vec<Node>> {
-        let forked: Vec<Option<Vec<Node>>> = pieces.iter().map(|piece| self.plan_inside(piece)).collect();
-        let has_task = |is_serial| pieces.iter().any(|piece| piece.is_task() && piece.is_serial == is_serial);
-        if !(has_task(true) && has_task(false)) && forked.iter().all(Option::is_none) {
-            return None;
+    fn plan_run(&mut self, pieces: Vec<Piece>, numbering: &mut Numbering) -> Planned {
+        let tasks = pieces.iter().filter(|piece| piece.is_task()).enumerate();
+        let insides =
+            tasks.map(|(task, piece)| self.plan_inside(piece, &mut numbering.inside(task))).collect();
+        let graph = self.task_graph(pieces, insides);
+        let phases = graph.schedule().phases();
+        let notes = graph.explain(&phases, numbering);
+        numbering.earlier += graph.tasks.len();
+        let is_changed = |phase: &Phase| !matches!(*phase, Phase::Tight(task) if graph.details[task].inside.nodes.is_none());
+        match phases.iter().any(is_changed).then(|| self.write_out(&graph, &phases)) {
+            Some(None) => Planned::default(),
+            nodes => Planned { nodes: nodes.flatten(), notes },
         }
-        let graph = self.task_graph(pieces, forked);
-        let phases = Graph { tasks: &graph.tasks, switch: self.isa.switch_cycles.into() }.schedule();
-        self.notes.extend(self.explain(&graph, &phases, self.notes.len() + 1));
-        let is_changed =
-            |phase: &Phase| !matches!(*phase, Phase::Tight(task) if graph.details[task].forked.is_none());
-        phases.iter().any(is_changed).then(|| self.write_out(&graph, &phases))?
     }
 
-    /// A faster form of a loop or a branch, with forks inside it.
-    fn plan_inside(&mut self, piece: &Piece) -> Option<Vec<Node>> {
+    /// Looks for forks inside a loop or a branch.
+    fn plan_inside(&mut self, piece: &Piece, numbering: &mut Numbering) -> Planned {
         match &piece.nodes[..] {
-            _ if piece.is_serial => None,
-            [Node::Repeat(repeat)] => self.plan_repeat(repeat),
+            _ if piece.is_serial => Planned::default(),
+            [Node::Repeat(repeat)] => self.plan_repeat(repeat, numbering),
             [node] => {
-                let (mut node, mut is_changed) = (node.clone(), false);
+                let (mut node, mut whole) = (node.clone(), Planned::default());
                 for body in node.bodies_mut() {
-                    if let Some(planned) = self.plan(body) {
-                        (*body, is_changed) = (planned, true);
+                    if let Some(faster) = whole.absorb(self.plan(body, numbering)) {
+                        *body = faster;
                     }
                 }
-                is_changed.then(|| vec![node])
+                whole.with_form(vec![node])
             }
-            _ => None,
+            _ => Planned::default(),
         }
     }
 
     /// The fastest of the loop as it is, and with either unit's part an iteration late.
-    fn plan_repeat(&mut self, repeat: &Repeat) -> Option<Vec<Node>> {
+    fn plan_repeat(&mut self, repeat: &Repeat, numbering: &Numbering) -> Planned {
         if !has_both_kinds(&self.function, &repeat.body) {
-            return None;
+            return Planned::default();
         }
-        let (pieces, first_note) = (self.pieces(&repeat.body), self.notes.len());
+        let (pieces, original) = (self.pieces(&repeat.body), [Node::Repeat(repeat.clone())]);
         let plain = Staggered { before: Vec::new(), repeat: repeat.clone(), after: Vec::new() };
-        let mut best = (self.cost(&[Node::Repeat(repeat.clone())]).cycles, None, Vec::new());
+        let (mut best, mut least) = (Planned::default(), None);
         for late in [None, Some(Unit::Scalar), Some(Unit::Vector)] {
             let form = late.map_or_else(|| Some(plain.clone()), |unit| self.stagger(repeat, &pieces, unit));
             let Some(Staggered { before, repeat, after }) = form else { continue };
-            let body = self.plan(&repeat.body);
-            let mut notes = self.notes.split_off(first_note);
+            let Planned { nodes, mut notes } = self.plan(&repeat.body, &mut numbering.clone());
+            let Some(body) = nodes else {
+                best.notes.extend(notes.into_iter().filter(|_| late.is_none()));
+                continue;
+            };
             if let Some(note) =
                 notes.iter_mut().find(|note| Some(note.origin) == after.first().map(Node::origin))
             {
                 note.text += "; it runs an iteration late, beside the next one's work";
             }
-            let nodes =
-                body.map(|body| [before, vec![Node::Repeat(Repeat { body, ..repeat })], after].concat());
-            match nodes.map(|nodes| (self.cost(&nodes).cycles, nodes)) {
-                Some((cycles, nodes)) if cycles < best.0 => best = (cycles, Some(nodes), notes),
-                None if late.is_none() => best.2 = notes,
-                _ => {}
+            let nodes = [before, vec![Node::Repeat(Repeat { body, ..repeat })], after].concat();
+            let mut cycles = |form: &[Node]| self.cost(&original, form).map_or(u64::MAX, |cost| cost.cycles);
+            let (to_beat, own) = (*least.get_or_insert_with(|| cycles(&original)), cycles(&nodes));
+            if own < to_beat {
+                (best, least) = (Planned { nodes: Some(nodes), notes }, Some(own));
             }
         }
-        self.notes.extend(best.2);
-        best.1
+        best
     }
 }

@@ -1,13 +1,12 @@
 //! Writes a task graph out phase by phase, with the glue where the tasks need it.
 
-use backend::mir::{Address, Fork, Node, Op, Operand, Unit};
+use backend::mir::{Address, Fork, Node, Op, Unit};
 
 use super::Planner;
 use super::graph::TaskGraph;
-use super::switches::{Graph, Phase, Set, members};
+use super::switches::{Phase, Set, members};
 use super::uses::{Place, Uses};
-use super::vector_stream::translate;
-use crate::isa::SCALARS;
+use super::vector_stream::Obstacle;
 
 impl TaskGraph {
     /// For each piece, the tasks that read it with nothing but glue between.
@@ -18,15 +17,6 @@ impl TaskGraph {
             earlier.iter().for_each(|&other| users[other] |= own);
         }
         users
-    }
-
-    /// Marks what the marked pieces must follow, as far as it is still to be placed.
-    fn close(&self, marked: &mut [bool], placed: &[bool]) {
-        for index in (0..marked.len()).rev() {
-            if marked[index] {
-                self.follows[index].iter().for_each(|&other| marked[other] = !placed[other]);
-            }
-        }
     }
 }
 
@@ -45,10 +35,11 @@ impl Planner<'_> {
             graph.close(&mut due, &placed);
             let due: Vec<usize> = (0..count).filter(|&index| due[index]).collect();
             if let Some(Phase::Loose(tasks)) = phase {
-                self.fork(graph, tasks, &due, &users, &mut nodes)?;
+                nodes.extend(self.loose_phase(graph, tasks, &due, &users)?);
             } else {
                 for &index in &due {
-                    let forked = graph.task_at(index).and_then(|task| graph.details[task].forked.as_ref());
+                    let forked =
+                        graph.task_at(index).and_then(|task| graph.details[task].inside.nodes.as_ref());
                     nodes.extend_from_slice(forked.unwrap_or(&graph.pieces[index].nodes));
                 }
             }
@@ -66,9 +57,12 @@ impl Planner<'_> {
             let first_user = members(users[index] & phase).next().and_then(|task| graph.tasks[task].unit);
             let has_to_itself = |&unit: &Unit| {
                 let is_own = |task: usize| phase >> task & 1 == 1 && graph.tasks[task].unit == Some(unit);
+                // The SU computes scalars faster than the VU can.
+                let piece = &graph.pieces[index];
                 members(users[index]).all(is_own)
                     && !is_needed_before[index]
-                    && self.can_run(unit, &graph.pieces[index])
+                    && piece.is_serial == (unit == Unit::Scalar)
+                    && self.can_run(unit, piece)
             };
             units[index] = match graph.task_at(index) {
                 Some(task) => graph.tasks[task].unit,
@@ -82,46 +76,42 @@ impl Planner<'_> {
         units
     }
 
-    fn fork(
+    fn loose_phase(
         &mut self,
         graph: &TaskGraph,
         phase: Set,
         due: &[usize],
         users: &[Set],
-        output: &mut Vec<Node>,
-    ) -> Option<()> {
-        let schedule = Graph { tasks: &graph.tasks, switch: self.isa.switch_cycles.into() };
-        let origin = graph.pieces[graph.details[members(phase).next()?].piece].origin();
-        let (units, arrived) = (self.streams(graph, phase, due, users), self.function.regs.push(SCALARS));
-        let feeds = || {
-            members(phase).filter_map(|task| {
-                Some((task, schedule.feed(task, phase)?.producer, graph.details[task].strips.as_ref()?))
-            })
-        };
-        let mut scalar: Vec<Node> = feeds()
-            .take(1)
-            .map(|_| Node::Op(self.isa.op("mov", &[arrived], &[Operand::Int(0)], origin)))
-            .collect();
-        let mut vector = Vec::new();
+    ) -> Option<Vec<Node>> {
+        let units = self.streams(graph, phase, due, users);
+        let feed = members(phase).find_map(|task| graph.schedule().feed(task, phase));
+        let producer = feed.map(|feed| &graph.details[feed.producer]);
+        let strips = producer.and_then(|producer| producer.strips.as_ref());
+        let [mut before, mut scalar, mut vector] = [Vec::new(), Vec::new(), Vec::new()];
         for &index in due {
-            let (mut nodes, task) = (graph.pieces[index].nodes.clone(), graph.task_at(index));
-            if let Some((.., strips)) = feeds().find(|&(consumer, ..)| Some(consumer) == task) {
-                self.add_waits(&mut nodes, strips, arrived);
-            } else if let Some((.., strips)) = feeds().find(|&(_, producer, _)| Some(producer) == task) {
-                self.add_signals(&mut nodes, strips);
-            }
-            match units[index] {
-                None => output.extend(nodes),
-                Some(Unit::Scalar) => scalar.extend(nodes),
-                Some(_) => vector.extend(nodes),
+            let nodes = &graph.pieces[index].nodes;
+            match (units[index], strips.filter(|_| producer.is_some_and(|producer| producer.piece == index)))
+            {
+                (None, _) => before.extend_from_slice(nodes),
+                (Some(Unit::Scalar), _) => scalar.extend_from_slice(nodes),
+                (_, Some(strips)) => vector.extend(self.with_signals(nodes, strips)),
+                _ => vector.extend_from_slice(nodes),
             }
         }
-        let marks = self.marks(&scalar, &vector, origin);
-        let stream = translate(self.isa, &self.function.regs, &self.mentions, &vector, origin).ok()?;
-        self.add_registers(stream.added);
-        let fork = Fork { scalar, vector: stream.nodes, waiting: schedule.timing(phase).waiting, origin };
-        output.extend([stream.before, marks.clone(), vec![Node::Fork(fork)], marks, stream.after].concat());
-        Some(())
+        if let Some(strips) = strips {
+            scalar = self.with_waits(scalar, strips);
+        }
+        before.extend(self.fork(scalar, &vector).ok()?);
+        Some(before)
+    }
+
+    /// Runs serial code on the SU, beside tightly coupled code that is rewritten for the VU.
+    pub(super) fn fork(&mut self, scalar: Vec<Node>, vector: &[Node]) -> Result<Vec<Node>, Obstacle> {
+        let (stream, origin) = (self.translate(vector)?, vector[0].origin());
+        let marks = self.marks(&scalar, vector, origin);
+        stream.added.into_iter().for_each(|file| _ = self.function.regs.push(file));
+        let fork = Node::Fork(Fork { scalar, vector: stream.nodes, origin });
+        Ok([stream.before, marks.clone(), vec![fork], marks, stream.after].concat())
     }
 
     /// Marks that keep the objects apart in the memories that both streams reach. The streams lie one after the

@@ -8,7 +8,6 @@ use ir::Origin;
 
 use super::Planner;
 use super::uses::{Dma, Mentions, Place, Uses};
-use super::vector_stream::{Obstacle, translate};
 use crate::isa::SCALARS;
 
 #[derive(Clone)]
@@ -64,18 +63,13 @@ impl Planner<'_> {
             .collect()
     }
 
-    pub(super) fn piece(&self, nodes: Vec<Node>) -> Piece {
+    fn piece(&self, nodes: Vec<Node>) -> Piece {
         let uses = Uses::of(self.isa, &self.function, &nodes);
         let is_serial = uses.all().all(|place| match place {
             Place::Reg(reg) => self.function.regs[reg] == SCALARS,
             Place::Object(object) => self.function.objects[object].unit != Unit::Vector,
         });
         Piece { nodes, uses, is_serial }
-    }
-
-    /// What keeps the VU from running a piece alone.
-    pub(super) fn obstacle(&self, piece: &Piece) -> Option<Obstacle> {
-        translate(self.isa, &self.function.regs, &self.mentions, &piece.nodes, piece.origin()).err()
     }
 
     pub(super) fn can_run(&self, unit: Unit, piece: &Piece) -> bool {
@@ -85,7 +79,7 @@ impl Planner<'_> {
             _ if matches!(&piece.nodes[..], [Node::Op(op)] if self.isa.tables().effect(op) == Effect::Address) => {
                 true
             }
-            _ => !(piece.is_serial && piece.is_task()) && self.obstacle(piece).is_none(),
+            _ => !(piece.is_serial && piece.is_task()) && self.translate(&piece.nodes).is_ok(),
         }
     }
 

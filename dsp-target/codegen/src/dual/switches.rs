@@ -20,7 +20,7 @@ pub fn members(set: Set) -> impl Iterator<Item = usize> {
 }
 
 /// Tasks are numbered so that each comes after those that it needs.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Task {
     /// Its cycles when the units are tightly coupled.
     pub tight: f64,
@@ -40,10 +40,8 @@ pub struct Task {
 #[derive(Clone, Copy, Debug)]
 pub struct Feed {
     pub producer: usize,
-    /// The share of the producer that runs before the consumer can start.
-    pub lead: f64,
-    /// The share of the consumer that runs after the producer has ended.
-    pub lag: f64,
+    /// How long the two take, if they start together.
+    pub cycles: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,15 +49,6 @@ pub enum Phase {
     Tight(usize),
     /// Each unit runs its tasks in the order of their numbers.
     Loose(Set),
-}
-
-/// How a loosely coupled phase goes.
-#[derive(Clone, Copy)]
-pub struct Timing {
-    /// Both switches included.
-    pub cycles: f64,
-    /// How long the SU waits for strips.
-    pub waiting: f64,
 }
 
 pub struct Graph<'a> {
@@ -78,7 +67,7 @@ impl Phase {
 }
 
 impl Graph<'_> {
-    pub fn schedule(&self) -> Vec<Phase> {
+    pub fn phases(&self) -> Vec<Phase> {
         if self.tasks.len() <= MOST_EXACT { self.exact() } else { self.greedy() }
     }
 
@@ -96,22 +85,17 @@ impl Graph<'_> {
         self.tasks[task].feed.filter(|feed| phase >> feed.producer & 1 == 1)
     }
 
-    pub fn timing(&self, phase: Set) -> Timing {
+    /// Both switches included.
+    pub fn loose_cycles(&self, phase: Set) -> f64 {
         let on = |unit| members(phase).filter(move |&task| self.tasks[task].unit == Some(unit));
         let vector_until =
-            |end| on(Unit::Vector).filter(|&task| task < end).map(|task| self.tasks[task].loose).sum();
-        let (mut scalar, mut waiting) = (0.0, 0.0);
-        for task in on(Unit::Scalar) {
-            let own = self.tasks[task].loose;
-            let end = self.feed(task, phase).map_or(0.0, |Feed { producer, lead, lag }| {
-                let (start, length): (f64, f64) = (vector_until(producer), self.tasks[producer].loose);
-                start + (lead * length + own).max(length + lag * own)
-            });
-            waiting += (end - scalar - own).max(0.0);
-            scalar = end.max(scalar + own);
-        }
+            |end| on(Unit::Vector).filter(|&task| task < end).map(|task| self.tasks[task].loose).sum::<f64>();
+        let scalar = on(Unit::Scalar).fold(0.0, |start: f64, task| {
+            let fed = self.feed(task, phase).map_or(0.0, |feed| vector_until(feed.producer) + feed.cycles);
+            fed.max(start + self.tasks[task].loose)
+        });
         let transfers: f64 = members(phase).map(|task| self.tasks[task].transfers).sum();
-        Timing { cycles: scalar.max(vector_until(usize::MAX)).max(transfers) + 2.0 * self.switch, waiting }
+        scalar.max(vector_until(usize::MAX)).max(transfers) + 2.0 * self.switch
     }
 
     pub fn tight_cycles(&self, tasks: Set) -> f64 {
@@ -148,7 +132,7 @@ impl Graph<'_> {
             let subsets = std::iter::successors(Some(free), |&subset| Some(subset.checked_sub(1)? & free));
             let loose = subsets
                 .filter(|&phase| phase & scalar != 0 && phase & vector != 0 && self.can_share(phase, done));
-            let loose = loose.map(|phase| (self.timing(phase).cycles, Phase::Loose(phase)));
+            let loose = loose.map(|phase| (self.loose_cycles(phase), Phase::Loose(phase)));
             let totals = tight
                 .chain(loose)
                 .map(|(cycles, phase)| (cycles + best[(done | phase.tasks()) as usize].0, Some(phase)));
@@ -185,7 +169,7 @@ impl Graph<'_> {
             })
         };
         let phases = growing(0, Unit::Vector).flat_map(|vector| growing(vector, Unit::Scalar));
-        let savings = phases.map(|phase| (self.tight_cycles(phase) - self.timing(phase).cycles, phase));
+        let savings = phases.map(|phase| (self.tight_cycles(phase) - self.loose_cycles(phase), phase));
         savings.filter(|&(saving, _)| saving > 0.0).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, phase)| phase)
     }
 }

@@ -181,16 +181,23 @@ impl Mentions {
         }
     }
 
-    pub fn mentions(&self, reg: Reg) -> bool {
-        self.is_mentioned_outside(&Self::default(), reg)
+    pub fn writes(&self, reg: Reg) -> u32 {
+        self.0.get(&(reg, true)).copied().unwrap_or(0)
+    }
+
+    pub fn written(&self) -> impl Iterator<Item = Reg> {
+        self.0.keys().filter(|&&(_, is_written)| is_written).map(|&(reg, _)| reg)
     }
 
     /// Whether the code mentions a register anywhere but in `part` of it.
     pub fn is_mentioned_outside(&self, part: &Self, reg: Reg) -> bool {
-        self.0.get(&(reg, false)) > part.0.get(&(reg, false)) || self.is_written_outside(part, reg)
+        [false, true]
+            .into_iter()
+            .any(|is_written| self.0.get(&(reg, is_written)) > part.0.get(&(reg, is_written)))
     }
 
-    pub fn is_written_outside(&self, part: &Self, reg: Reg) -> bool {
-        self.0.get(&(reg, true)) > part.0.get(&(reg, true))
+    /// Whether `part` of the code writes a register, and nothing else mentions it.
+    pub fn is_local(&self, part: &Self, reg: Reg) -> bool {
+        part.writes(reg) > 0 && !self.is_mentioned_outside(part, reg)
     }
 }

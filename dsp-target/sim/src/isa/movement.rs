@@ -32,19 +32,6 @@ pub(super) fn define(table: &mut Table) {
     for ((suffixes, element), reader) in EXTENDED.into_iter().zip(readers) {
         define_extending(table, suffixes, element, reader);
     }
-    define_address_moves(table);
-}
-
-/// The VU's own ways between its address registers and its lanes. They are as slow as those to and from the SU.
-fn define_address_moves(table: &mut Table) {
-    let (fields, first) =
-        ([Field::Out("a"), VECTOR_REGISTER], Effect::Summary(|from| from.a.lane::<u32>(0).into()));
-    table.add("aextract", Instruction::new(&fields, Slot::VectorAlu, Delay::Extract, first));
-    let splat = Effect::Vector(|from| Vector::splat(from.k as u32, 4));
-    table.add(
-        "asplat",
-        Instruction::new(&[VECTOR_OUT, In("a")], Slot::VectorAlu, Delay::Broadcast, splat).with_lanes(4),
-    );
 }
 
 fn define_shuffles<T: Lane + Into<u32>>(table: &mut Table) {

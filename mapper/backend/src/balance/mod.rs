@@ -33,12 +33,15 @@ const FILLS: [f32; 2] = [0.9, 0.7];
 /// A legalised function, and its operations before they are scheduled.
 pub(crate) struct Selected<'a> {
     words: Words,
+    /// In structured control, where the units can uncouple.
+    pub operations: Option<mir::Function>,
     pub program: Program<'a>,
 }
 
 /// A legalised function and its code.
 pub struct Version {
     words: Words,
+    operations: Option<mir::Function>,
     pub code: Code,
 }
 
@@ -84,18 +87,30 @@ impl<'a> Compiler<'a> {
         self.select_words(Words { function: self.selector.legalise(function), notes: Vec::new() })
     }
 
+    /// The same function, by other operations.
+    pub(crate) fn rewritten(&self, selected: &Selected, operations: mir::Function) -> Selected<'a> {
+        self.prepare(selected.words.clone(), operations)
+    }
+
     /// What a version was before it was scheduled.
     pub(crate) fn unscheduled(&self, version: &Version) -> Result<Selected<'a>, Error> {
         self.select_words(version.words.clone())
     }
 
-    pub(crate) fn schedule(&self, Selected { words, program }: Selected) -> Result<Version, Error> {
-        Ok(Version { words, code: finish_prepared(&program, self.selector.passes, self.origins)? })
+    pub(crate) fn schedule(
+        &self,
+        Selected { words, operations, program }: Selected,
+    ) -> Result<Version, Error> {
+        Ok(Version {
+            words,
+            operations,
+            code: finish_prepared(&program, self.selector.passes, self.origins)?,
+        })
     }
 
     /// The machine operations from which a version's code was made.
     pub fn operations(&self, version: &Version) -> Result<mir::Function, Error> {
-        self.selector.select(version.words.function.clone())
+        version.operations.clone().map_or_else(|| self.selector.select(version.words.function.clone()), Ok)
     }
 
     /// Replaces a version by the fastest that the rewrites lead to. All calls share one budget of work.
@@ -165,8 +180,13 @@ impl<'a> Compiler<'a> {
     }
 
     fn select_words(&self, words: Words) -> Result<Selected<'a>, Error> {
+        let operations = self.selector.select(words.function.clone())?;
+        Ok(self.prepare(words, operations))
+    }
+
+    fn prepare(&self, words: Words, operations: mir::Function) -> Selected<'a> {
         let Selector { target, passes, .. } = self.selector;
-        let program = prepare(self.selector.select(words.function.clone())?, target, passes);
-        Ok(Selected { words, program })
+        let kept = target.coupling().map(|_| operations.clone());
+        Selected { words, operations: kept, program: prepare(operations, target, passes) }
     }
 }

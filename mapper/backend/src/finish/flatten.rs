@@ -48,10 +48,10 @@ impl Flattener<'_> {
         }
     }
 
-    fn fork(&mut self, Fork { scalar, vector, origin, .. }: Fork) {
-        let coupling = self.program.target.coupling().expect("only units that can uncouple fork");
+    fn fork(&mut self, Fork { scalar, vector, origin }: Fork) {
+        let meetings = self.program.target.coupling().expect("only units that can uncouple fork").meetings();
         for (before, switch) in
-            [(Vec::new(), coupling.fork()), (scalar, coupling.join()), (vector, coupling.join())]
+            [(Vec::new(), meetings.fork), (scalar, meetings.join), (vector, meetings.join)]
         {
             self.nodes(before);
             self.program.push(Op::new(switch, &[], &[], origin));
@@ -71,7 +71,7 @@ impl Flattener<'_> {
     fn op(&mut self, mut op: Op) {
         let effect = self.program.tables.effect(&op);
         let has_nothing_to_keep = !op.dests.iter().any(|&dest| self.written.contains(dest));
-        if has_nothing_to_keep && op.address.is_none() && effect != Effect::Reduce {
+        if has_nothing_to_keep && op.address.is_none() && !matches!(effect, Effect::Reduce | Effect::Fence) {
             op.guard = None;
         }
         self.define(op.reads(), op.origin);

@@ -35,8 +35,7 @@ pub fn served(program: &Program, block: &Block, origins: &Origins) -> Vec<Vec<Ta
 
 /// The calls that have an operation of their own on the vector unit.
 pub fn on_vector_unit(program: &Program, origins: &Origins) -> EntitySet<Task> {
-    let has_vectors =
-        |op: &&Op| op.regs().any(|reg| program.tables.files[program.regs[reg]].unit == Unit::Vector);
+    let has_vectors = |op: &&Op| op.regs().any(|reg| program.unit(reg) == Unit::Vector);
     let ops = program.blocks.iter().flat_map(|block| &block.ops).filter(has_vectors);
     let mut tasks = EntitySet::new();
     tasks.extend(ops.filter_map(|op| task(origins, op)));

@@ -29,29 +29,7 @@ use self::pipeline::Overlap;
 pub(crate) use self::program::Program;
 use crate::mir::Function;
 use crate::target::Target;
-use crate::{Code, Error, LoopReport, Note, Resource, Spills};
-
-/// As [`finish`], but with the units loosely coupled wherever that pays and fits the machine.
-pub(crate) fn finish_in_best_mode(
-    function: Function,
-    target: &dyn Target,
-    passes: Passes,
-    origins: &PrimaryMap<Origin, SourceLine>,
-    notes: &mut Vec<Note>,
-) -> Result<Code, Error> {
-    let (coupling, first_note) = (target.coupling().filter(|_| passes.enabled(Pass::DualMode)), notes.len());
-    if let Some(forked) = coupling.and_then(|coupling| coupling.uncouple(&function, notes)) {
-        match finish(forked, target, passes, origins) {
-            Err(error @ Error::TooBig { .. }) => {
-                let text = format!("the units stay tightly coupled, since otherwise {error}");
-                let origin = notes.drain(first_note..).next().map(|note| note.origin);
-                notes.extend(origin.map(|origin| Note { origin, text }));
-            }
-            result => return result,
-        }
-    }
-    finish(function, target, passes, origins)
-}
+use crate::{Code, Error, LoopReport, Resource, Spills};
 
 /// What can be known of a program before it is scheduled.
 pub(crate) mod analysis {
@@ -209,7 +187,6 @@ impl Complete<'_> {
             registers: registers.used,
             spills,
             vector_tasks: kernels::on_vector_unit(&program, origins),
-            has_forks: program.blocks.iter().any(|block| program.switches(block)),
             estimated_cycles: cycles,
             loops,
         }

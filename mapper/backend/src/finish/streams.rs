@@ -2,19 +2,30 @@
 //!
 //! The two share no register file, so the allocator may take them in that order although they run at once.
 
-use super::program::{Block, Program};
-use crate::mir::Unit;
+use super::program::{Block, Loop, Program};
+use crate::mir::{Reg, Unit};
 
 impl Program<'_> {
     /// Whether a block ends in a change of mode or of stream.
     pub fn switches(&self, block: &Block) -> bool {
-        let last = self.target.coupling().zip(block.ops.last());
-        last.is_some_and(|(coupling, op)| [coupling.fork(), coupling.join()].contains(&op.opcode))
+        let last = self.target.coupling().map(|coupling| coupling.meetings()).zip(block.ops.last());
+        last.is_some_and(|(meetings, op)| [meetings.fork, meetings.join].contains(&op.opcode))
+    }
+
+    pub fn unit(&self, reg: Reg) -> Unit {
+        self.tables.files[self.regs[reg]].unit
+    }
+
+    /// Whether a loop has a count that can be shared out between a kernel and what is left over. The vector unit
+    /// cannot compare or divide its own counts.
+    pub fn can_split_count(&self, of: &Loop) -> bool {
+        let opening = self.blocks[of.first - 1].ops.last().filter(|_| of.facts.counted);
+        opening.is_some_and(|repeat| repeat.reads().all(|count| self.unit(count) == Unit::Scalar))
     }
 }
 
 /// The unit that alone runs what follows a switch, given the one that ran what came before.
-pub fn after_switch(unit: Option<Unit>) -> Option<Unit> {
+fn after_switch(unit: Option<Unit>) -> Option<Unit> {
     match unit {
         None => Some(Unit::Scalar),
         Some(Unit::Scalar) => Some(Unit::Vector),
@@ -22,16 +33,14 @@ pub fn after_switch(unit: Option<Unit>) -> Option<Unit> {
     }
 }
 
-/// Gives the vector streams their own forms of the jumps, the loops and the arithmetic on pointers and counts.
+/// Gives the vector streams their own forms of the jumps, the loops and the steps of pointers.
 pub fn adapt(program: &mut Program) {
     let Some(coupling) = program.target.coupling() else { return };
     let mut unit = None;
     for index in 0..program.blocks.len() {
         let block = &mut program.blocks[index];
-        if unit == Some(Unit::Vector) && !block.is_scheduled() {
-            for op in std::mem::take(&mut block.ops) {
-                coupling.in_vector_stream(op, &mut program.regs, &mut block.ops);
-            }
+        if unit == Some(Unit::Vector) {
+            block.ops.iter_mut().for_each(|op| op.opcode = coupling.in_vector_stream(op, &program.regs));
         }
         if program.switches(&program.blocks[index]) {
             unit = after_switch(unit);

@@ -4,7 +4,7 @@ use cranelift_entity::PrimaryMap;
 use ir::Origin;
 
 use super::{File, Function, Node, Op, Opcode, Reg};
-use crate::Note;
+use crate::{Defaults, Note, Predictor};
 
 /// Two streams that start together. What follows starts when both have ended.
 ///
@@ -13,26 +13,43 @@ use crate::Note;
 pub struct Fork {
     pub scalar: Vec<Node>,
     pub vector: Vec<Node>,
-    /// The cycles for which the scalar stream is expected to wait for results of the vector stream.
-    pub waiting: f64,
     pub origin: Origin,
+}
+
+/// How two streams part and meet.
+#[derive(Clone, Copy, Debug)]
+pub struct Meetings {
+    /// Starts the scalar stream. It stands alone in its word.
+    pub fork: Opcode,
+    /// Ends either stream, likewise.
+    pub join: Opcode,
+    /// A fence that sends the other stream a token.
+    pub signal: Opcode,
+    /// A fence that waits for a token, and uses it up.
+    pub wait: Opcode,
+    /// The extra cycles of a change of mode, either way.
+    pub switch_cycles: u32,
+    /// How long a token is under way.
+    pub token_cycles: u32,
 }
 
 /// What the back end knows of a machine whose units can uncouple.
 pub trait Coupling {
-    /// The same function with forks, if any pay. `notes` gets the reasons either way.
-    fn uncouple(&self, function: &Function, notes: &mut Vec<Note>) -> Option<Function>;
+    fn meetings(&self) -> Meetings;
 
-    /// The extra cycles of a change of mode, either way.
-    fn switch_cycles(&self) -> u32;
+    /// The same function with forks, if any are predicted to pay. `notes` gets the reasons either way.
+    fn uncouple(
+        &self,
+        function: &Function,
+        predictor: &Predictor,
+        defaults: &Defaults,
+        notes: &mut Vec<Note>,
+    ) -> Option<Function>;
 
-    /// The operation that starts the scalar stream. It stands alone in its word.
-    fn fork(&self) -> Opcode;
+    /// The vector stream's opcode for `op`. It differs for the jumps, the loops and the steps of pointers that the
+    /// back end makes by itself.
+    fn in_vector_stream(&self, op: &Op, regs: &PrimaryMap<Reg, File>) -> Opcode;
 
-    /// The operation that ends either stream, likewise.
-    fn join(&self) -> Opcode;
-
-    /// Appends what the vector stream does in place of `op`. That differs from `op` for the jumps, the loops and
-    /// the arithmetic that the back end makes by itself.
-    fn in_vector_stream(&self, op: Op, regs: &mut PrimaryMap<Reg, File>, output: &mut Vec<Op>);
+    /// The operations by which the vector unit computes scalars, each with the scalar operation that it stands for.
+    fn stand_ins(&self) -> Vec<(Opcode, Opcode)>;
 }

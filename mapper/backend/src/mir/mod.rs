@@ -3,7 +3,7 @@
 mod coupling;
 mod display;
 
-pub use coupling::{Coupling, Fork};
+pub use coupling::{Coupling, Fork, Meetings};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ir::Origin;
 use smallvec::SmallVec;

@@ -6,7 +6,7 @@
 //! | How much waiting the registers leave room to hide | `sketch` |
 //! | The scalars that steer the program, as far as constants and the parameters' defaults give them | `steering` |
 //! | When each transfer ends | `transfers` |
-//! | The sum over loops and branches | `timeline` |
+//! | The sum over loops, branches and loosely coupled streams | `timeline` |
 
 mod sketch;
 mod steering;
@@ -16,7 +16,7 @@ mod transfers;
 
 use ir::{Origin, Passes};
 
-use self::steering::Steering;
+use self::steering::{StandIns, Steering};
 use self::transfers::Transfers;
 use crate::finish::{Program, foreseen, prepare};
 use crate::mir::{Function, Object};
@@ -60,12 +60,21 @@ pub struct Predictor<'a> {
     costs: CostModel,
     target: &'a dyn Instructions,
     meanings: Meanings,
+    stand_ins: StandIns,
     passes: Passes,
 }
 
 impl<'a> Predictor<'a> {
     pub fn new(costs: CostModel, target: &'a dyn Instructions, passes: &Passes) -> Self {
-        Self { costs, target, meanings: Meanings::new(target), passes: *passes }
+        let mut stand_ins = StandIns::new();
+        for (own, scalar) in target.coupling().into_iter().flat_map(|coupling| coupling.stand_ins()) {
+            stand_ins[own] = Some(scalar);
+        }
+        Self { costs, target, meanings: Meanings::new(target), stand_ins, passes: *passes }
+    }
+
+    pub fn meanings(&self) -> &Meanings {
+        &self.meanings
     }
 
     pub fn of_function(&self, function: Function, defaults: &Defaults) -> Result<Prediction, Error> {
@@ -74,7 +83,7 @@ impl<'a> Predictor<'a> {
 
     pub(crate) fn of_program(&self, program: &Program, defaults: &Defaults) -> Result<Prediction, Error> {
         let (program, stretches) = stretches::estimate(foreseen(program, self.passes), self.passes)?;
-        let steering = Steering::new(&program, &self.meanings, defaults);
+        let steering = Steering::new(&program, self, defaults);
         Ok(timeline::follow(&program, &stretches, steering, Transfers::new(self.costs.streaming)))
     }
 

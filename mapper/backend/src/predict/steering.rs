@@ -1,14 +1,15 @@
 //! The scalars that steer a program: its counts, its conditions and the sizes of its transfers.
 //!
-//! Only the operations that lead to one of those are evaluated, and no pixel is known.
+//! Only the operations that lead to one of those are evaluated, and no pixel is known. What depends on the data
+//! gets a guess: the value that it would have if every unknown byte were [`GUESS`].
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Basis, Defaults};
+use super::{Basis, Defaults, Predictor};
 use crate::finish::Program;
-use crate::mir::{Guard, Object, Op, Operand, Reg, Role, Unit};
+use crate::mir::{Guard, Object, Op, Opcode, Operand, Reg, Role, Unit};
 use crate::select::Meanings;
 use crate::target::Effect;
 
@@ -16,28 +17,36 @@ use crate::target::Effect;
 const FROM: usize = 1;
 const SIZE: std::ops::Range<usize> = 2..4;
 
+const GUESS: u8 = 0x7F;
+const UNKNOWN: Known = Known { word: i32::from_le_bytes([GUESS; 4]), basis: Basis::Data };
+
 #[derive(Clone, Copy)]
 pub struct Known {
     pub word: i32,
     pub basis: Basis,
 }
 
-type Bytes = Vec<Option<(u8, Basis)>>;
+type Bytes = Vec<(u8, Basis)>;
+
+/// For an operation by which the vector unit can compute scalars, the scalar one.
+pub type StandIns = SecondaryMap<Opcode, Option<Opcode>>;
 
 pub struct Steering<'a> {
     program: &'a Program<'a>,
     meanings: &'a Meanings,
+    stand_ins: &'a StandIns,
     /// By block, the positions of the operations that matter.
     slices: Vec<Vec<usize>>,
     /// The object that each end of a transfer points into.
     pointees: SecondaryMap<Reg, Option<Object>>,
-    values: SecondaryMap<Reg, Option<Known>>,
+    values: SecondaryMap<Reg, Known>,
     memory: FxHashMap<Object, Bytes>,
 }
 
 impl<'a> Steering<'a> {
-    pub fn new(program: &'a Program<'a>, meanings: &'a Meanings, defaults: &Defaults) -> Self {
-        let known = |bytes: &[u8], basis| bytes.iter().map(|&byte| Some((byte, basis))).collect();
+    pub fn new(program: &'a Program<'a>, predictor: &'a Predictor, defaults: &Defaults) -> Self {
+        let Predictor { meanings, stand_ins, .. } = predictor;
+        let known = |bytes: &[u8], basis| bytes.iter().map(|&byte| (byte, basis)).collect();
         let data = program.objects.iter().filter_map(|(object, info)| match &info.role {
             Role::Data(bytes) => Some((object, known(bytes, Basis::Constants))),
             _ => None,
@@ -49,8 +58,16 @@ impl<'a> Steering<'a> {
                 pointees[op.dests[0]] = op.address.map(|address| address.object);
             }
         }
-        let (slices, memory) = (slices(program), data.chain(params).collect());
-        Self { program, meanings, slices, pointees, values: SecondaryMap::new(), memory }
+        let (slices, memory) = (slices(program, stand_ins), data.chain(params).collect());
+        Self {
+            program,
+            meanings,
+            stand_ins,
+            slices,
+            pointees,
+            values: SecondaryMap::with_default(UNKNOWN),
+            memory,
+        }
     }
 
     /// How many operations of a block matter.
@@ -59,17 +76,26 @@ impl<'a> Steering<'a> {
     }
 
     pub fn value(&self, operand: Operand) -> Option<Known> {
+        Some(self.value_or_guess(operand)).filter(|known| known.basis != Basis::Data)
+    }
+
+    fn value_or_guess(&self, operand: Operand) -> Known {
         match operand {
             Operand::Reg(reg) => self.values[reg],
-            Operand::Int(word) => Some(Known { word, basis: Basis::Constants }),
-            Operand::Float(_) | Operand::Fixed(_) => None,
+            Operand::Int(word) => Known { word, basis: Basis::Constants },
+            Operand::Float(_) | Operand::Fixed(_) => UNKNOWN,
         }
     }
 
     /// Whether a guard holds, as 0 or 1.
     pub fn condition(&self, guard: Option<Guard>) -> Option<Known> {
-        let Some(Guard { reg, negated }) = guard else { return self.value(Operand::Int(1)) };
-        self.values[reg].map(|flag| Known { word: ((flag.word != 0) != negated).into(), ..flag })
+        Some(self.guess(guard)).filter(|known| known.basis != Basis::Data)
+    }
+
+    /// The same, whatever it depends on.
+    pub fn guess(&self, guard: Option<Guard>) -> Known {
+        let Some(Guard { reg, negated }) = guard else { return self.value_or_guess(Operand::Int(1)) };
+        Known { word: ((self.values[reg].word != 0) != negated).into(), ..self.values[reg] }
     }
 
     /// A number of rows that depends on the data counts as one.
@@ -97,17 +123,16 @@ impl<'a> Steering<'a> {
     }
 
     fn forget_results(&mut self, op: &Op) {
-        op.dests.iter().for_each(|&dest| self.values[dest] = None);
+        op.dests.iter().for_each(|&dest| self.values[dest].basis = Basis::Data);
         if let Some(object) = written_object(self.program, op) {
             self.memory.remove(&object);
         }
     }
 
     fn evaluate(&mut self, op: &Op) {
-        let outcome = match self.condition(op.guard) {
-            Some(Known { word: 0, .. }) => Some(()),
-            Some(guard) => self.carry_out(op, guard.basis),
-            None => None,
+        let outcome = match self.guess(op.guard) {
+            Known { word: 0, basis } => (basis != Basis::Data).then_some(()),
+            guard => self.carry_out(op, guard.basis),
         };
         if outcome.is_none() {
             self.forget_results(op);
@@ -115,42 +140,47 @@ impl<'a> Steering<'a> {
     }
 
     fn carry_out(&mut self, op: &Op, mut basis: Basis) -> Option<()> {
-        let effect = self.program.tables.effect(op);
+        let is_scalar = op.dests.iter().all(|&dest| self.program.unit(dest) == Unit::Scalar);
+        let opcode = self.stand_ins[op.opcode].or(is_scalar.then_some(op.opcode))?;
+        let effect = self.program.tables.opcodes[opcode].effect;
         if effect == Effect::Fence {
             return self.transfer(op);
         }
-        let mut word = |operand| self.value(operand).inspect(|known| basis = basis.max(known.basis));
         let base = op.address.and_then(|address| address.base).map_or(Operand::Int(0), Operand::Reg);
-        let start = word(base)?.word.wrapping_add(op.address.map_or(0, |address| address.offset)) as usize;
-        let sources: Option<SmallVec<[i32; 3]>> =
-            op.sources.iter().map(|&source| Some(word(source)?.word)).collect();
+        let mut word = |operand| {
+            let known = self.value_or_guess(operand);
+            basis = basis.max(known.basis);
+            known.word
+        };
+        let start = word(base).wrapping_add(op.address.map_or(0, |address| address.offset));
+        let sources: SmallVec<[i32; 3]> = op.sources.iter().map(|&source| word(source)).collect();
         match effect {
             Effect::Store { bytes } => {
-                let object = op.address?.object;
+                let object = self.value(base).and(op.address)?.object;
                 let size = self.program.objects[object].bytes as usize;
-                let memory = self.memory.entry(object).or_insert_with(|| vec![None; size]);
-                let cells = memory.get_mut(start..)?.get_mut(..bytes as usize)?;
-                for (index, cell) in cells.iter_mut().enumerate() {
-                    *cell = sources.as_ref().map(|sources| (sources[0].to_le_bytes()[index], basis));
-                }
+                let memory = self.memory.entry(object).or_insert_with(|| vec![(GUESS, Basis::Data); size]);
+                let cells = memory.get_mut(start as usize..)?.get_mut(..bytes as usize)?;
+                cells.iter_mut().zip(sources[0].to_le_bytes()).for_each(|(cell, byte)| *cell = (byte, basis));
             }
             Effect::Load { bytes } => {
-                let cells = self.memory.get(&op.address?.object)?.get(start..)?.get(..bytes as usize)?;
+                let memory =
+                    self.memory.get(&op.address?.object).and_then(|memory| memory.get(start as usize..));
                 let mut word = 0_u32;
-                for &cell in cells {
-                    (word, basis) = ((word | u32::from(cell?.0)).rotate_right(8), basis.max(cell?.1));
+                for index in 0..bytes as usize {
+                    let cell = memory.and_then(|cells| cells.get(index)).unwrap_or(&(GUESS, Basis::Data));
+                    (word, basis) = ((word | u32::from(cell.0)).rotate_right(8), basis.max(cell.1));
                 }
-                let (unused, is_signed) = (32 - 8 * bytes, self.meanings.is_signed_load(op.opcode));
+                let (unused, is_signed) = (32 - 8 * bytes, self.meanings.is_signed_load(opcode));
                 let word =
                     if is_signed { word.cast_signed() >> unused } else { (word >> unused).cast_signed() };
-                self.values[op.dests[0]] = Some(Known { word, basis });
+                self.values[op.dests[0]] = Known { word, basis };
             }
-            Effect::Copy => self.values[op.dests[0]] = Some(Known { word: sources?[0], basis }),
+            Effect::Copy => self.values[op.dests[0]] = Known { word: sources[0], basis },
+            Effect::Address => self.values[op.dests[0]] = Known { word: start, basis },
             _ => {
-                let sources = sources?;
                 for (from_last, &dest) in op.dests.iter().rev().enumerate() {
-                    let result = self.meanings.result(op.opcode, from_last, &sources);
-                    self.values[dest] = result.map(|word| Known { word, basis });
+                    let result = self.meanings.result(opcode, from_last, &sources);
+                    self.values[dest] = result.map_or(UNKNOWN, |word| Known { word, basis });
                 }
             }
         }
@@ -183,12 +213,13 @@ enum Holder {
 }
 
 /// By block, the operations that a count, a condition or the size of a transfer may depend on.
-fn slices(program: &Program) -> Vec<Vec<usize>> {
-    let is_scalar = |reg: &Reg| program.tables.files[program.regs[*reg]].unit == Unit::Scalar;
+fn slices(program: &Program, stand_ins: &StandIns) -> Vec<Vec<usize>> {
+    let is_scalar = |reg: &Reg| program.unit(*reg) == Unit::Scalar;
+    let has_forks = program.blocks.iter().any(|block| program.switches(block));
     let (mut writers, mut wanted) = (FxHashMap::<Holder, SmallVec<[_; 2]>>::default(), Vec::new());
     for (index, block) in program.blocks.iter().enumerate() {
         for (position, op) in block.ops.iter().enumerate() {
-            let regs = op.dests.iter().copied().filter(is_scalar).map(Holder::Reg);
+            let regs = op.dests.iter().copied().filter(|dest| has_forks || is_scalar(dest)).map(Holder::Reg);
             for holder in regs.chain(written_object(program, op).map(Holder::Object)) {
                 writers.entry(holder).or_default().push((index, position));
             }
@@ -208,9 +239,15 @@ fn slices(program: &Program) -> Vec<Vec<usize>> {
         for (index, position) in writers.remove(&holder).unwrap_or_default() {
             let op = &program.blocks[index].ops[position];
             slices[index].push(position);
-            if program.tables.effect(op) != Effect::Fence {
-                wanted.extend(op.reads().map(Holder::Reg));
-                wanted.extend(op.address.map(|address| Holder::Object(address.object)));
+            match program.tables.effect(op) {
+                Effect::Fence => {}
+                _ if stand_ins[op.opcode].is_some() => wanted.extend(op.reads().map(Holder::Reg)),
+                _ if !op.dests.iter().all(is_scalar) => {}
+                effect => {
+                    wanted.extend(op.reads().filter(is_scalar).map(Holder::Reg));
+                    let read = op.address.filter(|_| effect != Effect::Address);
+                    wanted.extend(read.map(|address| Holder::Object(address.object)));
+                }
             }
         }
     }

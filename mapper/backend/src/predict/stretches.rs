@@ -56,7 +56,8 @@ fn stretch(program: &Program, lives: &Lives, index: usize, is_packed: bool) -> S
     if !is_packed {
         edges.extend((0..last).map(|from| Edge { from, to: from + 1, latency: 1 }));
     } else if ops.last().is_some_and(|op| tables.effect(op) == Effect::Control) {
-        edges.extend((0..last).map(|from| Edge { from, to: last, latency: 0 }));
+        let latency = program.switches(&program.blocks[index]).into();
+        edges.extend((0..last).map(|from| Edge { from, to: last, latency }));
     }
     let graph = Graph::new(tables, ops, &edges);
     let [depths, heights] = [Direction::Forward, Direction::Backward].map(|way| graph.longest_paths(way));
@@ -109,7 +110,7 @@ fn overlap(
     let is_spill =
         |op: &Op| op.address.is_some_and(|at| at.object.as_u32() as usize >= program.first_spill_slot);
     let ops = &program.blocks[block].ops;
-    if block != this.last || !this.facts.counted || program.blocks[block].jump.is_some() {
+    if block != this.last || !program.can_split_count(this) || program.blocks[block].jump.is_some() {
         return None;
     }
     if ops.is_empty() || ops.iter().any(|op| is_spill(op) || program.tables.effect(op) == Effect::Fence) {

@@ -40,7 +40,8 @@ impl Transfers {
         self.ends.iter_mut().for_each(|end| *end += cycles);
     }
 
-    fn end_before(&self, latest: usize) -> f64 {
+    /// When the last transfer but the `latest` ends.
+    pub fn end_before(&self, latest: usize) -> f64 {
         self.ends.iter().rev().nth(latest).copied().unwrap_or(0.0)
     }
 }

@@ -1,23 +1,20 @@
 //! Adds up the stretches of a program along its loops and branches, beside its transfers.
-//!
-//! A loop is followed only while its iterations can differ and its allowance of work lasts. The rest of it is taken
-//! to go on at the same pace.
+
+mod forks;
+mod loops;
 
 use std::ops::Range;
 
-use super::steering::Steering;
+use self::forks::{Action, Event};
+use super::steering::{Known, Steering};
 use super::stretches::Stretch;
 use super::transfers::Transfers;
 use super::{Assumption, Basis, Prediction};
-use crate::Code;
 use crate::finish::Program;
-use crate::finish::analysis::Pace;
-use crate::mir::Reg;
+use crate::mir::{Meetings, Op, Reg};
 
 /// How many blocks and scalar operations each outermost loop may visit.
 const ALLOWANCE: u64 = 1 << 16;
-/// So many iterations show a loop's pace, and share its allowance.
-const SAMPLE: u64 = 8;
 
 #[derive(Clone)]
 struct Clock {
@@ -27,6 +24,8 @@ struct Clock {
     /// The idle cycles of the stretch before, if the next one may overlap it.
     idle: f64,
     transfers: Transfers,
+    /// In a loosely coupled stream, when its latest event took place.
+    last_event: f64,
 }
 
 #[derive(Clone, Default)]
@@ -64,6 +63,9 @@ struct Timeline<'a> {
     clock: Clock,
     tallies: Vec<Tally>,
     work: u64,
+    meetings: Option<Meetings>,
+    /// The events of the loosely coupled stream in hand.
+    trace: Option<Vec<Event>>,
 }
 
 pub fn follow(
@@ -72,9 +74,11 @@ pub fn follow(
     steering: Steering,
     transfers: Transfers,
 ) -> Prediction {
-    let clock = Clock { now: 0.0, late: Vec::new(), idle: 0.0, transfers };
+    let clock = Clock { now: 0.0, late: Vec::new(), idle: 0.0, transfers, last_event: 0.0 };
     let tallies = vec![Tally::default(); program.loops.len()];
-    let mut timeline = Timeline { program, stretches, steering, clock, tallies, work: 0 };
+    let meetings = program.target.coupling().map(|coupling| coupling.meetings());
+    let mut timeline =
+        Timeline { program, stretches, steering, clock, tallies, work: 0, meetings, trace: None };
     let blocks = 0..program.blocks.len();
     let mut round = Round {
         is_last_assumed: false,
@@ -124,19 +128,37 @@ impl Timeline<'_> {
         let mut evaluated = 0;
         for &(position, time) in &stretch.fences {
             self.steering.advance(index, std::mem::replace(&mut evaluated, position)..position);
-            let (op, transfers) = (&ops[position], &mut self.clock.transfers);
-            let issued = match (op.address, self.steering.value(op.sources[0])) {
-                _ if self.steering.condition(op.guard).is_some_and(|holds| holds.word == 0) => continue,
-                (Some(_), _) => transfers.start(start + time, self.steering.bytes_moved(op)),
-                (None, latest) => {
-                    transfers.wait(start + time, latest.map_or(0, |latest| latest.word as usize))
-                }
+            let Some(action) = self.action(&ops[position]) else { continue };
+            let (ready, transfers) = (start + time, &mut self.clock.transfers);
+            let issued = match action {
+                Action::Start(bytes) => transfers.start(ready, bytes),
+                Action::Await(latest) => transfers.wait(ready, latest),
+                _ => ready,
             };
+            self.record(action, ready, issued);
             start = issued - time;
         }
         self.steering.advance(index, evaluated..ops.len());
         self.end(stretch, start + stretch.length);
         self.work += 1 + (self.steering.size(index) + stretch.fences.len()) as u64;
+    }
+
+    /// What a fence does, unless its guard fails.
+    fn action(&self, fence: &Op) -> Option<Action> {
+        match self.meetings {
+            _ if self.is_wait(fence) => (self.steering.guess(fence.guard).word != 0).then_some(Action::Wait),
+            _ if self.steering.condition(fence.guard).is_some_and(|holds| holds.word == 0) => None,
+            Some(meetings) if fence.opcode == meetings.signal => Some(Action::Signal),
+            _ if fence.address.is_some() => Some(Action::Start(self.steering.bytes_moved(fence))),
+            _ => Some(Action::Await(
+                self.steering.value(fence.sources[0]).map_or(0, |latest| latest.word as usize),
+            )),
+        }
+    }
+
+    /// How many tokens a stream needs depends on where it reads, which is guessed if the data decide it.
+    fn is_wait(&self, op: &Op) -> bool {
+        self.meetings.is_some_and(|meetings| op.opcode == meetings.wait)
     }
 
     /// When a stretch can start, so that no operand is late.
@@ -155,8 +177,20 @@ impl Timeline<'_> {
 
     fn leave(&mut self, index: usize, round: &mut Round) -> Flow {
         let block = &self.program.blocks[index];
-        let (Some(label), Some(jump)) = (block.jump, block.ops.last()) else { return Flow::To(index + 1) };
-        let (target, condition) = (self.program.labels[label], self.steering.condition(jump.guard));
+        let (label, jump) = match (block.jump, block.ops.last(), self.meetings) {
+            (Some(label), Some(jump), _) => (label, jump),
+            (_, Some(last), Some(meetings)) if last.opcode == meetings.fork => {
+                return Flow::To(self.fork(index, meetings, round));
+            }
+            _ => return Flow::To(index + 1),
+        };
+        let waits =
+            self.stretches[index].fences.iter().any(|&(position, _)| self.is_wait(&block.ops[position]));
+        let condition = match waits {
+            true => Some(Known { basis: Basis::Constants, ..self.steering.guess(jump.guard) }),
+            false => self.steering.condition(jump.guard),
+        };
+        let target = self.program.labels[label];
         let (repeats, exits) = (target <= index, target >= round.blocks.end);
         if repeats || exits {
             round.basis = round.basis.max(condition.map_or(Basis::Data, |known| known.basis));
@@ -186,8 +220,8 @@ impl Timeline<'_> {
         let before = &self.program.blocks[otherwise - 1];
         let rejoins = before.jump.filter(|_| before.always_jumps()).map(|label| self.program.labels[label]);
         let end = rejoins.filter(|end| (otherwise..round.blocks.end).contains(end)).unwrap_or(otherwise);
-        let start = self.clock.clone();
-        let mut ends: Vec<(Clock, Flow)> = Vec::new();
+        let (start, traced) = (self.clock.clone(), self.trace_length());
+        let mut ends: Vec<(Clock, Flow, Option<Vec<Event>>)> = Vec::new();
         for arm in [otherwise..end, then..otherwise] {
             self.clock = start.clone();
             if arm.start == otherwise {
@@ -195,109 +229,18 @@ impl Timeline<'_> {
             }
             let next = self.blocks(arm.clone(), round);
             self.steering.forget(arm);
-            ends.push((self.clock.clone(), next));
+            ends.push((self.clock.clone(), next, self.trace.as_mut().map(|trace| trace.split_off(traced))));
         }
-        let chosen = match ends.iter().position(|&(_, next)| next != Flow::To(end)) {
+        let chosen = match ends.iter().position(|&(_, next, _)| next != Flow::To(end)) {
             Some(leaving) => {
                 round.basis = Basis::Data;
                 if round.is_last_assumed { leaving } else { 1 - leaving }
             }
             None => usize::from(ends[1].0.now >= ends[0].0.now),
         };
-        let next;
-        (self.clock, next) = ends.swap_remove(chosen);
+        let (clock, next, events) = ends.swap_remove(chosen);
+        self.clock = clock;
+        self.trace.iter_mut().zip(events).for_each(|(trace, events)| trace.extend(events));
         next
-    }
-
-    /// Gives the block after the loop.
-    fn whole_loop(&mut self, index: usize, allowance: u64) -> usize {
-        let this = &self.program.loops[index];
-        let opening = self.program.blocks[this.first - 1].ops.last().filter(|_| this.facts.counted);
-        let count = opening.map(|repeat| self.steering.value(repeat.sources[0]));
-        let (trips, basis) = match count {
-            Some(Some(known)) => (Some(known.word.cast_unsigned().into()), known.basis),
-            Some(None) => (Some(Code::ASSUMED_ITERATIONS), Basis::Data),
-            None => (None, Basis::Constants),
-        };
-        let (start, blocks) = (self.clock.now, this.first..this.last + 1);
-        let mut round = Round { is_last_assumed: false, allowance, basis, blocks: blocks.clone() };
-        let (iterations, next) = match (trips, self.stretches[this.first].overlap) {
-            (Some(0), _) => {
-                self.take_branch();
-                (0, blocks.end)
-            }
-            (Some(trips), Some(pace)) => {
-                self.overlapped(this.first, trips, pace, self.program.trips(this).is_some(), allowance);
-                (trips, blocks.end)
-            }
-            _ => self.iterate(trips, &mut round),
-        };
-        let tally = &mut self.tallies[index];
-        tally.basis = tally.basis.max(round.basis);
-        tally.entries += 1.0;
-        tally.iterations += iterations as f64;
-        tally.cycles += self.clock.now - start;
-        next
-    }
-
-    /// The start and the end of a loop with a constant count share the words of the blocks around it.
-    fn overlapped(&mut self, block: usize, trips: u64, pace: Pace, is_constant: bool, allowance: u64) {
-        let stretch = &self.stretches[block];
-        if is_constant {
-            self.clock.idle = self.stretches[block - 1].idle;
-        }
-        // Of a count that only the run knows, what does not fill the kernel goes through a plain loop.
-        let (filling, unroll) = (u64::from(pace.stages - 1), u64::from(pace.unroll));
-        let plain = match trips.checked_sub(filling + unroll) {
-            _ if is_constant => 0,
-            Some(spare) => spare % unroll,
-            None => trips,
-        };
-        let (interval, alone) = (f64::from(pace.interval), stretch.length.max(pace.interval.into()));
-        let overlapping = (trips - plain).checked_sub(1).map_or(0.0, |later| later as f64 * interval + alone);
-        self.end(stretch, self.start(stretch) + overlapping + plain as f64 * alone);
-        if is_constant {
-            self.clock.idle = stretch.idle;
-        }
-        let work = trips * self.steering.size(block) as u64;
-        if work > allowance {
-            self.steering.forget(block..block + 1);
-        } else if work > 0 {
-            (0..trips).for_each(|_| self.steering.advance(block, 0..usize::MAX));
-            self.work += work;
-        }
-    }
-
-    /// Gives the number of iterations, and the block that follows.
-    fn iterate(&mut self, trips: Option<u64>, round: &mut Round) -> (u64, usize) {
-        let (blocks, limit) = (round.blocks.clone(), self.work + round.allowance);
-        round.allowance /= trips.unwrap_or(SAMPLE).min(SAMPLE);
-        let transfers = blocks.clone().any(|block| !self.stretches[block].fences.is_empty());
-        let is_steady = !transfers && blocks.clone().all(|block| self.steering.size(block) == 0);
-        let assumed = trips.unwrap_or(Code::ASSUMED_ITERATIONS);
-        let mut starts = vec![(self.clock.now, self.clock.transfers.busy)];
-        loop {
-            let done = starts.len() as u64;
-            round.is_last_assumed = done >= assumed;
-            match self.blocks(blocks.clone(), round) {
-                Flow::Out(next) => return (done, next),
-                Flow::To(next) if trips.is_none_or(|trips| trips == done) => return (done, next),
-                _ => {}
-            }
-            starts.push((self.clock.now, self.clock.transfers.busy));
-            if self.work > limit || (is_steady && done > 1) {
-                let (total, settled) = (assumed.max(done), done as usize / 2);
-                let times = (total - done) as f64 / (done as usize - settled) as f64;
-                let rest = times * (self.clock.now - starts[settled].0);
-                self.clock.now += rest;
-                if transfers {
-                    self.clock.transfers.busy += times * (self.clock.transfers.busy - starts[settled].1);
-                    self.clock.transfers.delay(rest);
-                }
-                self.steering.forget(blocks.clone());
-                round.basis = if trips.is_none() { Basis::Data } else { round.basis };
-                return (total, blocks.end);
-            }
-        }
     }
 }

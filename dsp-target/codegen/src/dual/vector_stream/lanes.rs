@@ -2,10 +2,9 @@
 
 use backend::mir::Operand::{self, Int};
 use backend::mir::{File, Op, Reg};
-use cranelift_entity::PrimaryMap;
 
-use super::vector_stream::{Form, Translator};
-use crate::isa::{ADDRESSES, Isa, MASKS, VECTORS};
+use super::{Form, Translator};
+use crate::isa::{MASKS, VECTORS};
 
 const LANES: i32 = 16;
 
@@ -19,6 +18,18 @@ const ARITHMETIC: &str = "mov=vmov.32 add=vadd.32 sub=vsub.32 mul=vmul.32 mad=vm
 /// The same where the vector operation gives a mask.
 const COMPARISONS: &str = "eq=veq.32 ne=vne.32 lt=vlt.i32 le=vle.i32 gt=vgt.i32 ge=vge.i32 ltu=vlt.u32 leu=vle.u32 \
     gtu=vgt.u32 geu=vge.u32 feq=veq.f32 fne=vne.f32 flt=vlt.f32 fle=vle.f32";
+
+/// The other operations whose results stand for scalars: on address registers, masks and lanes.
+const OTHERS: &str = "mov=amov add=aadd sub=asub mov=amov:scalar mov=vsplat.32 mov=vmov.32:guarded sel=vsel.32 \
+    mov=mmov or=mor or=mconcat.16 or=mconcat.32";
+
+/// Each scalar operation, with one of the VU that can stand for it.
+pub fn stand_ins() -> impl Iterator<Item = (&'static str, &'static str)> {
+    [ARITHMETIC, COMPARISONS, OTHERS]
+        .into_iter()
+        .flat_map(|table| table.split(' '))
+        .filter_map(|row| row.split_once('='))
+}
 
 fn look_up(table: &'static str, scalar: &str) -> Option<&'static str> {
     table.split(' ').find_map(|row| row.strip_prefix(scalar)?.strip_prefix('='))
@@ -75,29 +86,4 @@ fn mask_bits(
         let further = compute("vslide.32", VECTORS, &[bits, bits, Int(1 << level)]);
         compute("vor.32", VECTORS, &[bits, further])
     })
-}
-
-/// The VU's form of a jump, a loop, or the back end's own arithmetic on a register of the VU and a constant.
-pub(super) fn own_form(isa: &Isa, op: Op, regs: &mut PrimaryMap<Reg, File>, output: &mut Vec<Op>) {
-    let (mnemonic, origin) = (isa.mnemonic(&op), op.origin);
-    let renamed = |name: &str| Op { opcode: isa.opcode(name), ..op.clone() };
-    match mnemonic {
-        "jump" | "loop" => output.push(renamed(&format!("{mnemonic}:vector"))),
-        "add" => output.push(renamed(if regs[op.dests[0]] == ADDRESSES { "aadd" } else { "vadd.32" })),
-        "and" | "shr" | "geu" => {
-            let (dest, lanes) = (op.dests[0], regs.push(VECTORS));
-            let sources = [Operand::Reg(lanes), op.sources[1]];
-            output.push(isa.op("asplat", &[lanes], &op.sources[..1], origin));
-            if let Some(arithmetic) = look_up(ARITHMETIC, mnemonic) {
-                let result = regs.push(VECTORS);
-                output.push(isa.op(arithmetic, &[result], &sources, origin));
-                output.push(isa.op("aextract", &[dest], &[Operand::Reg(result)], origin));
-            } else {
-                // Its result only guards a jump.
-                regs[dest] = MASKS;
-                output.push(isa.op("vge.u32", &[dest], &sources, origin));
-            }
-        }
-        _ => output.push(op),
-    }
 }

@@ -1,0 +1,115 @@
+//! Loosely coupled streams. Each is followed alone, and what it asks of the other and of the transfers is noted. The
+//! two traces are then replayed together.
+
+use std::collections::VecDeque;
+
+use super::{Round, Timeline};
+use crate::mir::Meetings;
+use crate::predict::transfers::Transfers;
+
+/// A longer trace leaves out the iterations that were not followed.
+const MOST_EVENTS: usize = 1 << 16;
+
+#[derive(Clone, Copy)]
+pub(super) enum Action {
+    /// A transfer of so many bytes.
+    Start(f64),
+    /// For all of the stream's transfers but so many of the latest.
+    Await(usize),
+    Signal,
+    Wait,
+    Join,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Event {
+    /// The cycles of work since the event before.
+    gap: f64,
+    action: Action,
+}
+
+/// A stream, as its trace is replayed.
+struct Stream {
+    events: VecDeque<Event>,
+    /// When its latest event took place.
+    now: f64,
+    /// When each of its transfers ends.
+    ends: Vec<f64>,
+    /// When each token that it has yet to use arrives.
+    tokens: VecDeque<f64>,
+}
+
+impl Timeline<'_> {
+    /// Follows the two streams that start after a block, and gives the block after them.
+    pub(super) fn fork(&mut self, block: usize, meetings: Meetings, round: &mut Round) -> usize {
+        let switch = f64::from(meetings.switch_cycles);
+        self.clock.now += switch;
+        self.clock.last_event = self.clock.now;
+        let (start, mut next) = (self.clock.clone(), block + 1);
+        let streams = [(); 2].map(|()| {
+            let joins = |&index: &usize| self.program.switches(&self.program.blocks[index]);
+            let blocks = next..(next..).find(joins).expect("a stream ends in a join") + 1;
+            (self.clock, self.trace, next) = (start.clone(), Some(Vec::new()), blocks.end);
+            self.blocks(blocks, round);
+            self.record(Action::Join, self.clock.now, self.clock.now);
+            let events = self.trace.take().unwrap_or_default().into();
+            Stream { events, now: start.now, ends: Vec::new(), tokens: VecDeque::new() }
+        });
+        self.work += streams.iter().map(|stream| stream.events.len() as u64).sum::<u64>();
+        self.clock = start;
+        self.clock.now = replay(streams, &mut self.clock.transfers, meetings.token_cycles.into()) + switch;
+        next
+    }
+
+    /// Notes what a stream did at `issued`, and could have done at `ready`.
+    pub(super) fn record(&mut self, action: Action, ready: f64, issued: f64) {
+        if let Some(trace) = &mut self.trace {
+            trace.push(Event { gap: ready - self.clock.last_event, action });
+            self.clock.last_event = issued;
+        }
+    }
+
+    pub(super) fn trace_length(&self) -> usize {
+        self.trace.as_ref().map_or(0, Vec::len)
+    }
+
+    /// Repeats the events from `first` on, for iterations that take `cycles` in all.
+    pub(super) fn repeat_events(&mut self, first: usize, times: f64, cycles: f64) {
+        let Some(trace) = self.trace.as_mut().filter(|trace| trace.len() > first) else { return };
+        let pattern = trace[first..].to_vec();
+        let wanted = times * pattern.len() as f64;
+        let count = (wanted as usize).min(MOST_EVENTS.saturating_sub(trace.len()));
+        trace.extend(pattern.into_iter().cycle().take(count));
+        self.clock.last_event += cycles * count as f64 / wanted.max(1.0);
+    }
+}
+
+/// Takes the events of both streams in the order of time, and gives the time at which both have ended.
+fn replay(mut streams: [Stream; 2], transfers: &mut Transfers, token_cycles: f64) -> f64 {
+    loop {
+        let ready = |unit: usize| {
+            let (Stream { events, now, tokens, .. }, other) = (&streams[unit], &streams[1 - unit]);
+            let Event { gap, action } = events.front()?;
+            // The pace that was assumed for a loop may ask for more tokens than are ever sent.
+            let token = || tokens.front().copied().or(other.events.is_empty().then_some(other.now));
+            Some((unit, if let Action::Wait = action { token()?.max(now + gap) } else { now + gap }))
+        };
+        let Some((unit, time)) = (0..2).filter_map(ready).min_by(|a, b| a.1.total_cmp(&b.1)) else {
+            return transfers.wait(streams[0].now.max(streams[1].now), 0);
+        };
+        let stream = &mut streams[unit];
+        stream.now = time;
+        match stream.events.pop_front().map(|event| event.action) {
+            Some(Action::Start(bytes)) => {
+                stream.now = transfers.start(time, bytes);
+                stream.ends.push(transfers.end_before(0));
+            }
+            Some(Action::Await(latest)) => {
+                stream.now = stream.ends.iter().rev().nth(latest).map_or(time, |end| end.max(time));
+            }
+            Some(Action::Signal) => streams[1 - unit].tokens.push_back(time + token_cycles),
+            Some(Action::Wait) => _ = stream.tokens.pop_front(),
+            Some(Action::Join) | None => {}
+        }
+    }
+}

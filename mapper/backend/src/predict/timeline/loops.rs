@@ -1,0 +1,106 @@
+//! A loop is followed only while its iterations can differ and its allowance of work lasts. The rest of it is taken
+//! to go on at the same pace.
+
+use super::{Flow, Round, Timeline};
+use crate::Code;
+use crate::finish::analysis::Pace;
+use crate::predict::Basis;
+
+/// So many iterations show a loop's pace, and share its allowance.
+const SAMPLE: u64 = 8;
+
+impl Timeline<'_> {
+    /// Gives the block after the loop.
+    pub(super) fn whole_loop(&mut self, index: usize, allowance: u64) -> usize {
+        let this = &self.program.loops[index];
+        let opening = self.program.blocks[this.first - 1].ops.last().filter(|_| this.facts.counted);
+        let count = opening.map(|repeat| self.steering.value(repeat.sources[0]));
+        let (trips, basis) = match count {
+            Some(Some(known)) => (Some(known.word.cast_unsigned().into()), known.basis),
+            Some(None) => (Some(Code::ASSUMED_ITERATIONS), Basis::Data),
+            None => (None, Basis::Constants),
+        };
+        let (start, blocks) = (self.clock.now, this.first..this.last + 1);
+        let mut round = Round { is_last_assumed: false, allowance, basis, blocks: blocks.clone() };
+        let (iterations, next) = match (trips, self.stretches[this.first].overlap) {
+            (Some(0), _) => {
+                self.take_branch();
+                (0, blocks.end)
+            }
+            (Some(trips), Some(pace)) => {
+                self.overlapped(this.first, trips, pace, self.program.trips(this).is_some(), allowance);
+                (trips, blocks.end)
+            }
+            _ => self.iterate(trips, &mut round),
+        };
+        let tally = &mut self.tallies[index];
+        tally.basis = tally.basis.max(round.basis);
+        tally.entries += 1.0;
+        tally.iterations += iterations as f64;
+        tally.cycles += self.clock.now - start;
+        next
+    }
+
+    /// The start and the end of a loop with a constant count share the words of the blocks around it.
+    fn overlapped(&mut self, block: usize, trips: u64, pace: Pace, is_constant: bool, allowance: u64) {
+        let stretch = &self.stretches[block];
+        if is_constant {
+            self.clock.idle = self.stretches[block - 1].idle;
+        }
+        // Of a count that only the run knows, what does not fill the kernel goes through a plain loop.
+        let (filling, unroll) = (u64::from(pace.stages - 1), u64::from(pace.unroll));
+        let plain = match trips.checked_sub(filling + unroll) {
+            _ if is_constant => 0,
+            Some(spare) => spare % unroll,
+            None => trips,
+        };
+        let (interval, alone) = (f64::from(pace.interval), stretch.length.max(pace.interval.into()));
+        let overlapping = (trips - plain).checked_sub(1).map_or(0.0, |later| later as f64 * interval + alone);
+        self.end(stretch, self.start(stretch) + overlapping + plain as f64 * alone);
+        if is_constant {
+            self.clock.idle = stretch.idle;
+        }
+        let work = trips * self.steering.size(block) as u64;
+        if work > allowance {
+            self.steering.forget(block..block + 1);
+        } else if work > 0 {
+            (0..trips).for_each(|_| self.steering.advance(block, 0..usize::MAX));
+            self.work += work;
+        }
+    }
+
+    /// Gives the number of iterations, and the block that follows.
+    fn iterate(&mut self, trips: Option<u64>, round: &mut Round) -> (u64, usize) {
+        let (blocks, limit) = (round.blocks.clone(), self.work + round.allowance);
+        round.allowance /= trips.unwrap_or(SAMPLE).min(SAMPLE);
+        let transfers = blocks.clone().any(|block| !self.stretches[block].fences.is_empty());
+        let is_steady = !transfers && blocks.clone().all(|block| self.steering.size(block) == 0);
+        let assumed = trips.unwrap_or(Code::ASSUMED_ITERATIONS);
+        let progress = |this: &Self| (this.clock.now, this.clock.transfers.busy, this.trace_length());
+        let mut starts = vec![progress(self)];
+        loop {
+            let done = starts.len() as u64;
+            round.is_last_assumed = done >= assumed;
+            match self.blocks(blocks.clone(), round) {
+                Flow::Out(next) => return (done, next),
+                Flow::To(next) if trips.is_none_or(|trips| trips == done) => return (done, next),
+                _ => {}
+            }
+            starts.push(progress(self));
+            if self.work > limit || (is_steady && done > 1) {
+                let (total, settled) = (assumed.max(done), done as usize / 2);
+                let times = (total - done) as f64 / (done as usize - settled) as f64;
+                let rest = times * (self.clock.now - starts[settled].0);
+                self.clock.now += rest;
+                if transfers {
+                    self.clock.transfers.busy += times * (self.clock.transfers.busy - starts[settled].1);
+                    self.clock.transfers.delay(rest);
+                    self.repeat_events(starts[settled].2, times, rest);
+                }
+                self.steering.forget(blocks.clone());
+                round.basis = if trips.is_none() { Basis::Data } else { round.basis };
+                return (total, blocks.end);
+            }
+        }
+    }
+}
