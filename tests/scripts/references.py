@@ -279,6 +279,18 @@ def two_tasks(img: Image) -> Outputs:
     return gauss5(img) | {"curve": np.array([math.isqrt(i * 255) for i in range(256)])}
 
 
+def follow_line(img: Image) -> Outputs:
+    slope = np.clip(correlate(cv2.medianBlur(img, 3), [-1, 0, 1]), -128, 127)
+    width = img.shape[1]
+    x, speed, travelled = width // 2, 0, 0
+    for row in slope:
+        speed = (3 * speed + 4 * int(row[x])) >> 2
+        step = min(max(speed >> 4, -2), 2)
+        x = min(max(x + step, 0), width - 1)
+        travelled += abs(step)
+    return {"end": x, "wander": travelled}
+
+
 def rare_branch(img: Image) -> Outputs:
     y, x = coordinates(img)
     state = (img + x * 31 + y * 57) & 0xFFFF

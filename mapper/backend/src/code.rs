@@ -21,8 +21,6 @@ pub struct Code {
     /// How many registers of each file the code names.
     pub registers: SecondaryMap<File, u32>,
     pub spills: Spills,
-    /// Whether the units are loosely coupled anywhere.
-    pub has_forks: bool,
     /// The kernel calls that have operations on the vector unit.
     pub vector_tasks: EntitySet<Task>,
     /// Exact if every loop has a constant count and nothing branches. Otherwise each other loop counts as

@@ -76,8 +76,12 @@ pub struct FileInfo {
 /// Where a file's values wait when it is full.
 #[derive(Clone, Copy, Debug)]
 pub enum Spill {
-    Memory { bytes: u32 },
+    Memory {
+        bytes: u32,
+    },
     Into(File),
+    /// The machine has no way out of the file.
+    Nowhere,
 }
 
 #[derive(Clone, Copy, Debug)]

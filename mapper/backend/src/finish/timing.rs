@@ -72,7 +72,7 @@ impl Clock<'_> {
             if let (&[fork, scalar_end, _], Some(coupling)) = (&switches[..], self.program.target.coupling())
             {
                 let hidden = (scalar_end - fork).min(cycles - scalar_end);
-                cycles = (cycles - hidden).saturating_add(2 * u64::from(coupling.switch_cycles()));
+                cycles = (cycles - hidden).saturating_add(2 * u64::from(coupling.meetings().switch_cycles));
                 switches.clear();
             }
             index = inner.map_or(index, |inner| self.program.loops[inner].last) + 1;

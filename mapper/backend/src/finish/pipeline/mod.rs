@@ -105,7 +105,8 @@ fn affordable(program: &Program) -> Vec<bool> {
     let words = |block: &Block| u64::from(of_slots(program.tables, block.ops.iter()).cycles);
     let mut spare =
         program.tables.instruction_words.size.saturating_sub(program.blocks.iter().map(words).sum());
-    let is_simple = |each: &Loop| each.first == each.last && each.facts.counted && each.facts.is_new();
+    let is_simple =
+        |each: &Loop| each.first == each.last && program.can_split_count(each) && each.facts.is_new();
     let simple = program.loops.iter().enumerate().filter(|(_, each)| is_simple(each));
     let mut costs: Vec<_> =
         simple.map(|(index, each)| (index, GROWTH * words(&program.blocks[each.first]))).collect();

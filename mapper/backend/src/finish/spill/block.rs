@@ -262,6 +262,7 @@ impl<'a> Spiller<'a> {
         let file = program.tables.files[self.file];
         *self.values[reg].home.get_or_insert_with(|| match file.spill {
             Spill::Into(other) => Home::Reg(program.regs.push(other)),
+            Spill::Nowhere => unreachable!("such a file has been refused if it is full"),
             Spill::Memory { bytes } => {
                 let slot = ObjectInfo { unit: file.unit, bytes: bytes.into(), role: Role::Scratch };
                 Home::Memory(Address { object: program.objects.push(slot), base: None, offset: 0 })

@@ -13,7 +13,7 @@ use super::lives::Lives;
 use super::program::Program;
 use super::schedule::Usage;
 use crate::mir::{File, Op, Reg};
-use crate::target::Effect;
+use crate::target::{Effect, Spill};
 use crate::{Error, Resource, Spills};
 
 /// A block that spills leaves `headroom` more registers free than usual.
@@ -26,9 +26,11 @@ pub fn spill(program: &mut Program, headroom: i32) -> Result<(Spills, Lives), Er
         if peaks_in_file.iter().all(|&peak| peak as u64 <= info.registers.size) {
             continue;
         }
-        let widest =
-            program.blocks.iter().map(|block| operands(program, &block.ops, file)).max().unwrap_or(0);
-        Error::check(Resource::Registers(file), widest as u64, info.registers)?;
+        let widest = match info.spill {
+            Spill::Nowhere => peaks_in_file.iter().map(|&peak| peak as usize).max(),
+            _ => program.blocks.iter().map(|block| operands(program, &block.ops, file)).max(),
+        };
+        Error::check(Resource::Registers(file), widest.unwrap_or(0) as u64, info.registers)?;
         let constants = constants(program, file);
         let plan = demote::demote(program, &lives, file, &peaks_in_file, &constants);
         lives = Lives::new(program);
