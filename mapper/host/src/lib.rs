@@ -13,8 +13,10 @@ mod kernel;
 mod listing;
 mod memory;
 mod plan;
+mod processor;
 mod routines;
 mod run;
+mod threads;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};

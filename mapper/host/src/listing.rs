@@ -69,7 +69,7 @@ impl Listing<'_> {
                     self.remark("end loop");
                 }
                 Step::Break => self.remark("break"),
-                Step::Scalar { .. } | Step::Move(_) | Step::Release(_) => {}
+                Step::Scalar { .. } | Step::FromCounts { .. } | Step::Move(_) | Step::Release(_) => {}
             }
         }
     }

@@ -8,6 +8,8 @@ use crate::Error;
 
 /// The size of a huge page.
 const HUGE: usize = 2 << 20;
+/// No system has larger ordinary pages.
+const PAGE: usize = 64 << 10;
 /// Spare bytes after every buffer, since a gather reads a whole word for a narrow element.
 const SLACK: usize = 64;
 
@@ -26,11 +28,22 @@ pub fn prefer_huge_pages<T>(values: &[T]) {
     }
 }
 
+/// Makes any access to a page fault, so that a stray one cannot go unnoticed.
+#[allow(unsafe_code)]
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+fn guard(page: *mut u8) {
+    // SAFETY: the page is the last of a mapping of the pool, and no buffer includes it.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::mprotect(page.cast(), PAGE, libc::PROT_NONE);
+    }
+}
+
 /// The buffers that nothing uses at the moment.
 #[derive(Default)]
 pub(crate) struct Pool(Mutex<Vec<MmapMut>>);
 
-/// Page-aligned memory that holds junk at first, and goes back to its pool.
+/// Memory that starts on a cache line, holds junk at first, and goes back to its pool. It ends at a guard page.
 pub(crate) struct Buffer<'a> {
     pages: Option<MmapMut>,
     start: *mut u8,
@@ -39,18 +52,21 @@ pub(crate) struct Buffer<'a> {
 
 impl Pool {
     pub fn take(&self, bytes: usize) -> Result<Buffer<'_>, Error> {
-        let wanted = bytes + SLACK;
+        let used = (bytes + SLACK).next_multiple_of(64);
+        let wanted = used.next_multiple_of(PAGE) + PAGE;
         let mut idle = self.0.lock().expect("no thread panics with the lock");
         // The latest comes first, as it is the most likely to be in a cache.
         let mut pages = match idle.iter().rposition(|pages| (wanted..=2 * wanted).contains(&pages.len())) {
             Some(position) => idle.remove(position),
             None => {
-                let pages = MmapMut::map_anon(wanted).map_err(|_| Error::OutOfMemory { bytes })?;
+                let mut pages = MmapMut::map_anon(wanted).map_err(|_| Error::OutOfMemory { bytes })?;
                 prefer_huge_pages(&pages);
+                guard(pages.as_mut_ptr().wrapping_add(wanted - PAGE));
                 pages
             }
         };
-        Ok(Buffer { start: pages.as_mut_ptr(), pages: Some(pages), pool: self })
+        let before = pages.len() - PAGE - used;
+        Ok(Buffer { start: pages.as_mut_ptr().wrapping_add(before), pages: Some(pages), pool: self })
     }
 }
 

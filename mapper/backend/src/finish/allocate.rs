@@ -4,9 +4,9 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use ir::{Pass, Passes};
 
 use super::{Complete, complete, prepare};
+use crate::Error;
 use crate::mir::{Function, Object, Op, Reg};
 use crate::target::Target;
-use crate::{Error, Spills};
 
 /// A function as one row of operations on the machine's registers.
 pub struct Allocated {
@@ -17,7 +17,6 @@ pub struct Allocated {
     pub addresses: SecondaryMap<Object, u64>,
     pub scalar_memory: u64,
     pub vector_memory: u64,
-    pub spills: Spills,
 }
 
 pub enum Line {
@@ -32,7 +31,7 @@ pub enum Line {
 /// Does what [`finish`](super::finish) does, but for scheduling and printing.
 pub fn allocate(function: Function, target: &dyn Target, passes: Passes) -> Result<Allocated, Error> {
     let passes = passes.without(Pass::Schedule);
-    let Complete { program, registers, layout, spills, .. } =
+    let Complete { program, registers, layout, .. } =
         complete(&prepare(function, target, passes), 0, passes)?;
     let mut lines = Vec::new();
     for (index, mut block) in program.blocks.into_iter().enumerate() {
@@ -50,6 +49,5 @@ pub fn allocate(function: Function, target: &dyn Target, passes: Passes) -> Resu
         addresses: layout.addresses,
         scalar_memory: layout.scalar_memory,
         vector_memory: layout.vector_memory,
-        spills,
     })
 }

@@ -11,6 +11,9 @@ impl Packer<'_> {
         if let Some(idiom) = self.widths.idiom(value) {
             return self.idiom(idiom, inst);
         }
+        if let Some(registers) = self.sum_of_pairs(value) {
+            return Form::Vector(Width::W16, registers);
+        }
         let width = self.width_for(value, inst);
         let (a, b) = (inst.arg(0), inst.args[1].unwrap_or(inst.arg(0)));
         let narrowed = |sign| Sign::extending(self.widths.joint(sign, a, b));
@@ -46,7 +49,12 @@ impl Packer<'_> {
             Word::Shr(sign) => Some(Packed::Shr(Sign::extending(self.widths.joint(sign, a, a)))),
             Word::Min(sign) => Some(Packed::Min(narrowed(sign))),
             Word::Max(sign) => Some(Packed::Max(narrowed(sign))),
-            Word::Compare(relation, Domain::Int(sign)) => Some(Packed::Compare(relation, narrowed(sign))),
+            Word::Compare(relation, Domain::Int(sign)) => {
+                let may_be_signed =
+                    ir::Range::of(width.storage(Sign::Signed)).contains(self.widths.joint(sign, a, b));
+                let is_signed = may_be_signed && !self.abilities.is_orthogonal;
+                Some(Packed::Compare(relation, if is_signed { Sign::Signed } else { narrowed(sign) }))
+            }
             Word::MulHigh(sign) => Some(Packed::MulHigh(sign)),
             Word::Div => Some(Packed::Div),
             Word::Abs => Some(Packed::Abs),
@@ -127,16 +135,11 @@ impl Packer<'_> {
     fn idiom(&mut self, idiom: Idiom, inst: &Inst) -> Form {
         match idiom {
             Idiom::Saturated { source, from: range, width, sign } => {
-                let mut from = Width::holding(range).max(self.home(source).unwrap_or(Width::W8));
-                let mut registers = self.registers(source, from);
+                let from = Width::holding(range).max(self.home(source).unwrap_or(Width::W8));
+                let registers = self.registers(source, from);
                 let is_signed = ir::Range::of(from.storage(Sign::Signed)).contains(range);
                 let reading = if is_signed { Sign::Signed } else { Sign::Unsigned };
-                while from > width {
-                    from = from.half();
-                    let to = if from == width { sign } else { reading };
-                    registers = self.in_pairs(Packed::Saturate { from: reading, to }, from, &registers);
-                }
-                Form::Vector(width, registers)
+                Form::Vector(width, self.saturate(registers, [(from, reading), (width, sign)]))
             }
             Idiom::Fraction { factor, shift, width, sign } => {
                 let mut registers = self.registers(inst.arg(0), width);

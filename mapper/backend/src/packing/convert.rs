@@ -1,7 +1,7 @@
 //! A value's registers or masks at the width that a user needs.
 
 use super::{Form, Packer, Registers};
-use crate::lir::{Half, Packed, Relation, Sign, Val, Widening, Width};
+use crate::lir::{Half, Inst, Op, Packed, Relation, Sign, Val, Widening, Width};
 
 /// How register `at` of a wide value is read from register `at / 2` of a narrow one.
 pub(super) fn widening(at: usize, sign: Sign) -> Widening {
@@ -17,8 +17,48 @@ impl Packer<'_> {
                 let values = &self.source.patterns[pattern];
                 values.chunks(self.capacity(width)).map(|values| self.pattern(values, width)).collect()
             }
+            Form::Vector(from, registers)
+                if from > width && self.exact.contains(value) && self.fits(value, width) =>
+            {
+                self.saturate(registers, [(from, Sign::Signed), (width, self.widths.sign(value))])
+            }
             Form::Vector(from, registers) => self.resize(registers, from, width, self.widths.sign(value)),
         }
+    }
+
+    pub(super) fn is_whole(&self, value: Val, width: Width) -> bool {
+        (self.is_scalar(value) || self.exact.contains(value)) && self.fits(value, width)
+    }
+
+    pub(super) fn fits(&self, value: Val, width: Width) -> bool {
+        Width::holding(self.widths.range(value)) <= width
+    }
+
+    /// Whether no bit of a value, which has just been made, was lost on its way.
+    pub(super) fn is_exact(&self, value: Val, inst: &Inst) -> bool {
+        let Some(width) = self.home(value) else { return false };
+        match inst.op {
+            _ if self.widths.is_all_looked_at(value) => true,
+            Op::Load(_) => true,
+            Op::Word(_) | Op::Assume(_) => {
+                self.fits(value, width) && inst.operands().all(|operand| self.is_whole(operand, width))
+            }
+            _ => false,
+        }
+    }
+
+    /// Narrows from one type of lanes to another.
+    pub(super) fn saturate(
+        &mut self,
+        mut registers: Registers,
+        [(mut from, reading), (width, sign)]: [(Width, Sign); 2],
+    ) -> Registers {
+        while from > width {
+            from = from.half();
+            let to = if from == width { sign } else { reading };
+            registers = self.in_pairs(Packed::Saturate { from: reading, to }, from, &registers);
+        }
+        registers
     }
 
     pub(super) fn resize(
@@ -29,15 +69,18 @@ impl Packer<'_> {
         sign: Sign,
     ) -> Registers {
         if from < to
+            && !self.pairs.alternates()
             && let Some(loaded) = self.load_widened(registers[0], from.storage(sign), to)
         {
             return loaded;
         }
         while from < to {
-            let widen = |at| Packed::Widen(widening(at, sign));
-            registers = (0..self.count(from.double()))
-                .map(|at| self.packed(widen(at), from, &[registers[at / 2]]))
-                .collect();
+            let count = self.count(from.double());
+            let widen = |at: usize| match self.pairs.alternates() {
+                true => self.widen_by_turns(registers[at / 2], from, widening(at, sign)),
+                false => self.packed(Packed::Widen(widening(at, sign)), from, &[registers[at / 2]]),
+            };
+            registers = (0..count).map(widen).collect();
             from = from.double();
         }
         while from > to {
@@ -49,7 +92,11 @@ impl Packer<'_> {
 
     /// One register from each two. A single one is paired with itself.
     pub(super) fn in_pairs(&mut self, packed: Packed, width: Width, registers: &[Val]) -> Registers {
-        registers.chunks(2).map(|pair| self.packed(packed, width, &[pair[0], pair[pair.len() - 1]])).collect()
+        let join = |pair: [Val; 2]| match self.pairs.alternates() {
+            true => self.narrow_by_turns(packed, width, pair),
+            false => self.packed(packed, width, &pair),
+        };
+        registers.chunks(2).map(|pair| [pair[0], pair[pair.len() - 1]]).map(join).collect()
     }
 
     pub(super) fn masks(&mut self, flag: Val, width: Width) -> Registers {
@@ -59,7 +106,10 @@ impl Packer<'_> {
             Form::Scalar(_) => return Registers::from_elem(self.uniform_mask(flag), self.count(width)),
         };
         if !self.abilities.has_mask_registers {
-            return self.resize(masks, from, width, Sign::Signed);
+            return match self.abilities.prefers_saturation && from > width {
+                true => self.saturate(masks, [(from, Sign::Signed), (width, Sign::Signed)]),
+                false => self.resize(masks, from, width, Sign::Signed),
+            };
         }
         if from < width {
             let (each, count) = (self.capacity(from) / self.capacity(width), self.count(width));

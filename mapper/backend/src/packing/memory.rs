@@ -38,7 +38,9 @@ impl Strides {
 
 impl Packer<'_> {
     pub(super) fn load(&mut self, access: Access, inst: &Inst) -> Form {
-        if let Some(found) = self.look_up_in_registers(access, inst) {
+        if let Some(found) =
+            self.look_up_bytes(access, inst).or_else(|| self.look_up_in_registers(access, inst))
+        {
             return found;
         }
         let (width, places) = self.places(access, inst);
@@ -57,7 +59,14 @@ impl Packer<'_> {
             return Form::Vector(width, Registers::from_elem(all, places.len()));
         }
         let load = |(index, access)| self.builder.push(Op::Load(access), [index, None, None], VECTOR);
-        Form::Vector(width, places.into_iter().map(load).collect())
+        let mut registers: Registers = places.into_iter().map(load).collect();
+        if self.pairs.alternates() && width == Width::W16 {
+            registers = [Packed::Even, Packed::Odd]
+                .into_iter()
+                .map(|part| self.packed(part, width, &registers))
+                .collect();
+        }
+        Form::Vector(width, registers)
     }
 
     /// If `first` is the first register of a load, the same elements loaded again into wider lanes.
@@ -79,6 +88,24 @@ impl Packer<'_> {
         let registers = parts.map(|at| self.builder.pure(Op::Load(part(at)), args, VECTOR)).collect();
         self.builder.set_lanes(0);
         Some(registers)
+    }
+
+    /// A table of bytes that bytes index, for a target that has an instruction for it.
+    fn look_up_bytes(&mut self, access: Access, inst: &Inst) -> Option<Form> {
+        let index =
+            inst.args[0].filter(|&index| !self.is_scalar(index) && self.passes.enabled(Pass::Select))?;
+        let (range, room) = (self.widths.range(index), self.source.objects[access.object].bytes as i64);
+        let is_inside = Range::of(Storage::U8).contains(range) && access.offset == 0 && range.max < room;
+        if !self.looks_up_bytes || !is_inside || access.storage.bytes() > 1 {
+            return None;
+        }
+        let (length, items) = (self.int(range.max as i32 + 1), self.registers(index, Width::W8));
+        let look_up = |items| {
+            let items = self.in_register(items);
+            let index = self.builder.push(Op::Indexed, [None, Some(items), Some(length)], VECTOR);
+            self.builder.push(Op::Load(access), [Some(index), None, None], VECTOR)
+        };
+        Some(Form::Vector(Width::W8, items.into_iter().map(look_up).collect()))
     }
 
     /// A short table is loaded whole, which a loop does only once, and shuffles pick from it.

@@ -9,7 +9,7 @@
 //! | The range of each word | `ranges` |
 //! | The least width of each value, and the one that its users want | `widths` |
 //! | A value at another width; scalars and patterns as vectors | `convert`, `patterns`, `masks` |
-//! | The operations | `arithmetic`, `sums`, `memory`, `shuffles` |
+//! | The operations | `arithmetic`, `sums`, `pairs`, `memory`, `shuffles` |
 //! | Their order | `order` |
 
 mod arithmetic;
@@ -17,17 +17,19 @@ mod convert;
 mod masks;
 mod memory;
 mod order;
+mod pairs;
 mod patterns;
 mod ranges;
 mod shuffles;
 mod sums;
 mod widths;
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use ir::{Kind, Pass, Passes, Range};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use self::pairs::Pairs;
 use self::patterns::Table;
 use self::widths::Widths;
 use crate::lir::{self, Builder, Function, Inst, Op, Packed, Pattern, Type, Val, Var, Width, Word};
@@ -49,11 +51,15 @@ struct Packer<'a> {
     source: &'a Function,
     usage: &'a Usage,
     widths: Widths,
+    pairs: Pairs,
     passes: Passes,
     register_bytes: u32,
     abilities: Abilities,
+    looks_up_bytes: bool,
     builder: Builder,
     forms: SecondaryMap<Val, Option<Form>>,
+    /// The vectors whose lanes are known to hold their whole values, and not only the bits that are looked at.
+    exact: EntitySet<Val>,
     variables: PrimaryMap<Var, (Width, SmallVec<[Var; 4]>)>,
     table: Table,
     /// The latest minimum or maximum of each two values.
@@ -67,16 +73,20 @@ pub(crate) fn pack(source: &Function, usage: &Usage, passes: &Passes, packing: &
     // Each use of a value asks for its conversions anew, and relies on their being shared.
     let mut builder = Builder::with_objects(&passes.with(Pass::ValueNumbering), source.objects.clone());
     builder.function_mut().transfers = source.transfers.clone();
+    let widths = Widths::of(source, usage, passes, packing);
     let mut packer = Packer {
         source,
         usage,
-        widths: Widths::of(source, usage, passes, packing),
+        pairs: Pairs::of(source, usage, &widths, passes, packing),
+        widths,
         passes: *passes,
         register_bytes,
         abilities,
+        looks_up_bytes: packing.look_up().is_some(),
         table: Table::reserve(&mut builder),
         builder,
         forms: SecondaryMap::with_capacity(source.insts.len()),
+        exact: EntitySet::new(),
         variables: PrimaryMap::new(),
         extremes: FxHashMap::default(),
         lanes: 0,
@@ -86,12 +96,15 @@ pub(crate) fn pack(source: &Function, usage: &Usage, passes: &Passes, packing: &
         let is_live = match inst.op {
             Op::Const(_) => false,
             Op::Else | Op::End => usage.parent[value].is_some_and(|marker| usage.is_live(marker)),
-            _ => usage.is_live(value),
+            _ => usage.is_live(value) && !packer.pairs.absorbs(value),
         };
         if is_live {
             packer.builder.set_origin(inst.origin);
             packer.lanes = inst.lanes;
             packer.forms[value] = packer.lower(value, inst);
+            if abilities.prefers_saturation && packer.is_exact(value, inst) {
+                packer.exact.insert(value);
+            }
         }
     }
     let mut function = packer.builder.finish();
@@ -205,9 +218,13 @@ impl Packer<'_> {
     }
 
     /// The least width, unless both the operands and the users are wider: then narrowing would gain nothing.
+    /// Where it is dear, one result is narrowed rather than several operands.
     fn width_for(&self, value: Val, inst: &Inst) -> Width {
-        let given = inst.operands().filter_map(|operand| self.home(operand)).max().unwrap_or(Width::W32);
-        self.widths.least(value).max(given.min(self.widths.wanted(value)))
+        let homes = || inst.operands().filter_map(|operand| self.home(operand));
+        let width =
+            self.widths.least(value).max(homes().max().unwrap_or(Width::W32).min(self.widths.wanted(value)));
+        let shared = homes().min().filter(|_| self.abilities.prefers_saturation && homes().count() > 1);
+        width.max(shared.unwrap_or(width))
     }
 
     /// The lanes of a whole register.

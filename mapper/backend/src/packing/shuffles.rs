@@ -199,7 +199,7 @@ impl Packer<'_> {
         self.emit(Word::Compare(Relation::Ne, Domain::Int(Sign::Signed)), &[bits, zeros[0]], Unit::Scalar)
     }
 
-    fn fold(&mut self, word: Word, values: &[Val], unit: Unit) -> Val {
+    pub(super) fn fold(&mut self, word: Word, values: &[Val], unit: Unit) -> Val {
         values[1..].iter().fold(values[0], |all, &next| self.emit(word, &[all, next], unit))
     }
 }

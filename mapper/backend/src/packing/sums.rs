@@ -3,7 +3,7 @@
 //! A sum of n terms takes n - 1 instructions if it starts from a wide term or from two narrow ones, as each
 //! product then joins an addition. So a few terms at a time are put into such an order.
 
-use ir::{Pass, Range};
+use ir::{Pass, Range, Storage};
 use smallvec::SmallVec;
 
 use super::convert::widening;
@@ -111,6 +111,9 @@ impl Packer<'_> {
     }
 
     pub(super) fn product(&mut self, a: Val, b: Val, width: Width) -> Registers {
+        if let Some(product) = self.product_of_halves(a, b, width) {
+            return product;
+        }
         if let Some(factor) = self.source.word(b) {
             return self.scale(a, factor, width);
         }
@@ -123,6 +126,21 @@ impl Packer<'_> {
         }
         let (x, y) = (self.registers(a, width), self.registers(b, width));
         self.each(Word::Packed(Packed::Mul, width), &[&x, &y])
+    }
+
+    /// Words whose values fit their lower halves, of which one has an upper half of zero.
+    fn product_of_halves(&mut self, a: Val, b: Val, width: Width) -> Option<Registers> {
+        let is_short = |value| Range::of(Storage::I16).contains(self.widths.range(value));
+        let has_zeros = |value| self.widths.range(value).min >= 0 && self.is_whole(value, Width::W16);
+        let is_shift = self.source.word(b).is_some_and(|factor| factor.count_ones() == 1);
+        let is_possible =
+            self.abilities.multiplies_pairs && self.passes.enabled(Pass::Select) && width == Width::W32;
+        (is_possible && is_short(a) && is_short(b) && (has_zeros(a) || has_zeros(b)) && !is_shift).then(
+            || {
+                let (x, y) = (self.registers(a, width), self.registers(b, width));
+                self.each(Word::Packed(Packed::DotPairs, Width::W16), &[&x, &y])
+            },
+        )
     }
 
     fn scale(&mut self, value: Val, factor: i32, width: Width) -> Registers {

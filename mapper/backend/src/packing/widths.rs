@@ -73,6 +73,10 @@ impl Widths {
         Sign::extending(self.ranges[value])
     }
 
+    pub fn is_all_looked_at(&self, value: Val) -> bool {
+        self.demanded[value] == Width::W32.bits()
+    }
+
     pub fn least(&self, value: Val) -> Width {
         self.least[value]
     }

@@ -4,7 +4,7 @@ use backend::lir::{self, Val};
 use backend::mir::{Role, Unit};
 use backend::nest::{self, Grid, Nests, Node, Plane, Point, Reach, Read, Sink, storage_for};
 use backend::{CostModel, Note, Streaming, Style, Work};
-use ir::{Axis, Border, Loop, Module, Op, Origin, Passes, Range, Ranges, Storage, Value};
+use ir::{Axis, Border, Elem, Kind, Loop, Module, Op, Origin, Passes, Range, Ranges, Storage, Value};
 use rustc_hash::FxHashMap;
 
 use super::{Layout, Operand, ROW_STRIDE, Rows, VectorUnit};
@@ -34,7 +34,6 @@ pub struct Task<'a> {
 pub struct Shape {
     pub lanes: u32,
     pub rows: usize,
-    pub first_axis: Axis,
 }
 
 pub struct Built {
@@ -58,7 +57,7 @@ pub(super) struct Builder<'a> {
 
 pub fn build(task: &Task, shape: Shape, unit: &VectorUnit, passes: &Passes) -> Built {
     let Facts { module, ranges, .. } = task.facts;
-    let style = Style { first_axis: shape.first_axis, lanes: false, ..Style::DEFAULT };
+    let style = Style { first_axis: Axis::X, lanes: false, ..Style::DEFAULT };
     let mut builder = Builder {
         nests: Nests::for_rows(costs(unit), style, passes),
         module,
@@ -160,6 +159,13 @@ impl Builder<'_> {
         match *op {
             Op::Coordinate(axis) => self.coordinate(axis, self.module.size[axis as usize] - 1),
             Op::Splat(source) => self.node(source),
+            // As logic, a choice between tests stays in masks. Selection makes it one instruction again.
+            Op::Elem(Elem::Select, ref operands) if operands[1..].iter().all(|&arm| self.is_test(arm)) => {
+                let [holds, then, otherwise] = [0, 1, 2].map(|at| self.node(operands[at]));
+                let differ = self.nests.elem(Elem::Xor, &[then, otherwise]);
+                let changes = self.nests.elem(Elem::And, &[holds, differ]);
+                self.nests.elem(Elem::Xor, &[otherwise, changes])
+            }
             Op::Elem(elem, ref operands) => {
                 let operands: Vec<Node> = operands.iter().map(|&operand| self.node(operand)).collect();
                 self.nests.elem(elem, &operands)
@@ -183,6 +189,13 @@ impl Builder<'_> {
             }
             _ => unreachable!("`{op}` needs the whole image"),
         }
+    }
+
+    /// Whether this kernel computes a bool from other values.
+    fn is_test(&self, value: Value) -> bool {
+        self.module.values[value].ty.kind == Kind::Bool
+            && matches!(self.task.facts.op(value), Some(Op::Elem(..)))
+            && (self.task.find)(value, None).is_none()
     }
 
     /// `X` or `Y`, which goes up to `last`.

@@ -80,13 +80,9 @@ impl fmt::Display for Op {
         let file = |is_scalar| if is_scalar { 's' } else { 'v' };
         let mut operands = Vec::new();
         if !matches!(self.instruction, Store(_) | ScalarStore) {
-            operands.push(format!(
-                "{}{}",
-                file(reads_scalars || matches!(self.instruction, AnyLane(_))),
-                self.dest
-            ));
+            operands.push(format!("{}{}", file(self.instruction.gives_scalar()), self.dest));
         }
-        if !matches!(self.instruction, Lanes(_) | AndNot | Copy | AnyLane(_) | ScalarCopy | ScalarAdd) {
+        if self.instruction.is_access() {
             let Place { pointer, index, offset, within, .. } = self.place;
             let start = pointer.map_or("spills".into(), |pointer| format!("p{pointer}"));
             let index = index.map_or(String::new(), |index| format!("+s{index}"));
@@ -97,6 +93,19 @@ impl fmt::Display for Op {
             Source::Word(word) => format!("{word:#x}"),
         }));
         write!(f, "{} {}", self.instruction.spelling(), operands.join(", "))
+    }
+}
+
+#[cfg(all(feature = "jit", target_arch = "x86_64"))]
+impl Code {
+    pub fn ops(&self) -> impl Iterator<Item = &Op> {
+        self.steps.iter().filter_map(|step| if let Step::Do(op) = step { Some(op) } else { None })
+    }
+
+    /// The number of the first scalar or vector register from which on none is used.
+    pub fn first_unused(&self, is_scalar: bool) -> usize {
+        let writers = self.ops().filter(|op| op.instruction.gives_scalar() == is_scalar);
+        writers.map(|op| usize::from(op.dest) + 1).max().unwrap_or(0)
     }
 }
 

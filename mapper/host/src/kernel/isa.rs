@@ -13,7 +13,9 @@ use backend::target::{
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::{Elem, Origin, Range, Storage};
 use machine::host::Isa;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::processor;
 
 pub const VECTORS: File = File::numbered(0);
 pub const SCALARS: File = File::numbered(1);
@@ -26,6 +28,8 @@ pub enum Instruction {
     Lanes(Word),
     /// `!a & b`
     AndNot,
+    /// Any function of three bits, by its truth table. The first source's bit is the highest of the index.
+    Logic(u8),
     /// Of a register, or of a word into every word of one.
     Copy,
     Load(Width),
@@ -33,6 +37,8 @@ pub enum Instruction {
     Broadcast(Width),
     /// Into words, from a word of bytes for each.
     Gather(Storage),
+    /// A byte for each byte, from a table whose length is the second source.
+    LookUp,
     Store(Width),
     /// A scalar that is not zero if a mask holds in any lane.
     AnyLane(Width),
@@ -80,7 +86,8 @@ impl Instruction {
                 let [signed, unsigned] = SIGNS;
                 let narrowings = [(signed, signed), (signed, unsigned), (unsigned, unsigned)];
                 add(2, &narrowings.map(|(from, to)| Saturate { from, to }));
-                add(2, &[Even, Odd]);
+                add(2, &narrowings.map(|(from, to)| SaturateByTurns { from, to }));
+                add(2, &[Even, Odd, DotPairs]);
             }
         }
         let floats = {
@@ -96,7 +103,9 @@ impl Instruction {
 
     fn all() -> Vec<Self> {
         use Instruction::*;
-        let mut all = vec![AndNot, Copy, ScalarCopy, ScalarAdd, ScalarLoad, ScalarStore, Jump, Repeat];
+        let mut all =
+            vec![AndNot, Copy, LookUp, ScalarCopy, ScalarAdd, ScalarLoad, ScalarStore, Jump, Repeat];
+        all.extend(super::logic::triples().map(|triple| Logic(triple.table)).collect::<FxHashSet<_>>());
         all.extend(Self::words().into_iter().map(|(word, _)| Lanes(word)));
         for width in Width::ALL {
             all.extend([Load(width), Broadcast(width), Store(width), AnyLane(width)]);
@@ -117,14 +126,22 @@ impl Instruction {
         text.split(|c: char| !c.is_alphanumeric()).filter(is_telling).collect::<Vec<_>>().join(".")
     }
 
+    pub fn gives_scalar(self) -> bool {
+        matches!(self, Self::ScalarCopy | Self::ScalarAdd | Self::ScalarLoad | Self::AnyLane(_))
+    }
+
+    pub fn is_access(self) -> bool {
+        self.effect(0).bytes().is_some()
+    }
+
     fn effect(self, register_bytes: u32) -> Effect {
         match self {
-            Self::Lanes(_) | Self::AndNot | Self::AnyLane(_) => Effect::Compute,
+            Self::Lanes(_) | Self::AndNot | Self::Logic(_) | Self::AnyLane(_) => Effect::Compute,
             Self::Copy | Self::ScalarCopy => Effect::Copy,
             Self::Load(_) | Self::LoadWidened(..) | Self::Broadcast(_) => {
                 Effect::Load { bytes: register_bytes }
             }
-            Self::Gather(_) => Effect::Gather,
+            Self::Gather(_) | Self::LookUp => Effect::Gather,
             Self::Store(_) => Effect::Store { bytes: register_bytes },
             Self::ScalarAdd => Effect::Add,
             Self::ScalarLoad => Effect::Load { bytes: 4 },
@@ -132,6 +149,18 @@ impl Instruction {
             Self::Jump | Self::Repeat => Effect::Control,
         }
     }
+}
+
+/// Whether an operation is one instruction of x86, whose last operand may be in memory.
+pub fn takes_memory(word: Word) -> bool {
+    use Packed::*;
+    matches!(
+        word,
+        Word::Packed(Add | Sub | And | Or | Xor | Min(_) | Max(_) | DotPairs, _)
+            | Word::Packed(Mul | MulHigh(_), Width::W16)
+            | Word::Packed(Mul, Width::W32)
+            | Word::Float(Elem::Add | Elem::Sub | Elem::Mul | Elem::Div)
+    )
 }
 
 /// How an element is extended.
@@ -145,6 +174,7 @@ pub struct VectorUnit {
     pub register_bytes: u32,
     /// Those that the allocator may use. The encoder keeps three more for the steps of an instruction.
     pub registers: u32,
+    pub permutes_bytes: bool,
     tables: Tables,
     opcodes: FxHashMap<Instruction, Opcode>,
     pub(super) by_name: FxHashMap<&'static str, Opcode>,
@@ -192,7 +222,8 @@ impl VectorUnit {
             external_memory: limit(0),
         };
         let by_name = rows().map(|((_, name), opcode)| (name.as_str(), opcode)).collect();
-        Self { isa, register_bytes, registers, tables, opcodes, by_name }
+        let permutes_bytes = isa == Isa::Avx512 && processor::permutes_bytes();
+        Self { isa, register_bytes, registers, permutes_bytes, tables, opcodes, by_name }
     }
 
     pub(super) fn opcode(&self, instruction: Instruction) -> Opcode {
@@ -216,7 +247,11 @@ impl Target for VectorUnit {
     fn accepts(&self, op: &Op, _: &PrimaryMap<Reg, File>) -> bool {
         let in_registers = match Instruction::of(op.opcode) {
             Instruction::Copy | Instruction::ScalarCopy | Instruction::Repeat => 0,
-            Instruction::ScalarAdd | Instruction::Lanes(Word::Packed(Packed::Shl | Packed::Shr(_), _)) => 1,
+            Instruction::ScalarAdd
+            | Instruction::LookUp
+            | Instruction::Lanes(Word::Packed(Packed::Shl | Packed::Shr(_), _)) => 1,
+            // With few registers, a constant is better read from memory each time.
+            Instruction::Lanes(word) if self.isa == Isa::Avx2 && takes_memory(word) => 1,
             _ => op.sources.len(),
         };
         op.sources[..in_registers].iter().all(|source| source.reg().is_some())

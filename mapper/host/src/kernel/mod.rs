@@ -3,7 +3,7 @@
 //! | Step | Module |
 //! |---|---|
 //! | Image operations to the shared back end's nests, which plan the templates | `build`, `loops` |
-//! | The description and the rules for its widths, selector and allocator | `isa`, `rules` |
+//! | The description and the rules for its widths, selector and allocator | `isa`, `rules`, `logic` |
 //! | The choice of lanes and rows | `search` |
 //! | The allocated operations | `code` |
 //! | Those as x86-64, or as calls of precompiled routines | `x86`, `portable` |
@@ -11,6 +11,7 @@
 mod build;
 mod code;
 mod isa;
+mod logic;
 mod loops;
 mod portable;
 mod rules;

@@ -1,6 +1,6 @@
 //! The host's selection rules.
 
-use backend::lir::{Op, Packed, Relation, Width, Word};
+use backend::lir::{Op, Packed, Relation, Sign, Width, Word};
 use backend::mir::{File, Opcode, Operand, Unit};
 use backend::select::Term::{Int, OfConstant};
 use backend::select::{A, Abilities, B, C, Instructions, K, Packing, Reach, Rule, Term};
@@ -8,6 +8,7 @@ use ir::Axis;
 use machine::host::Isa;
 
 use super::isa::{Instruction, SCALARS, SIGNS, VECTORS, VectorUnit, sign_of};
+use super::logic::{self, Formula};
 
 /// The shift that a product with each lane of a constant is, as a constant of the same lanes.
 fn log2<const WIDTH: usize>(factor: i32) -> Option<i32> {
@@ -23,6 +24,11 @@ impl Instructions for VectorUnit {
         let mut rule = |pattern: Term, instruction, sources: &[Term]| {
             rules.push(Rule::new(pattern, self.name(instruction), sources));
         };
+        let choice = Word::FlagXor.of([C, Word::FlagAnd.of([A, Word::FlagXor.of([B, C])])]);
+        rule(choice, Instruction::Lanes(Word::Packed(Select, Width::W32)), &[A, B, C]);
+        for Formula { pattern, table } in logic::triples().filter(|_| self.isa == Isa::Avx512) {
+            rule(pattern, Instruction::Logic(table), &[A, B, C]);
+        }
         let lanes = |packed, width| Instruction::Lanes(Word::Packed(packed, width));
         let [and, or, xor] = [And, Or, Xor].map(|logic| lanes(logic, Width::W32));
         let not = |mask| Word::FlagNot.of([mask]);
@@ -35,6 +41,11 @@ impl Instructions for VectorUnit {
             rule(at(Select).of([A, Int(0), B]), Instruction::AndNot, &[A, B]);
             rule(at(Select).of([A, Int(-1), B]), or, &[A, B]);
             rule(at(And).of([B, at(Xor).of([A, Int(-1)])]), Instruction::AndNot, &[A, B]);
+            if width > Width::W8 {
+                let (is_negative, sign) =
+                    (Compare(Relation::Lt, Sign::Signed), width.repeated(width.bits() as i32 - 1));
+                rule(at(is_negative).of([A, Int(0)]), lanes(Shr(Sign::Signed), width), &[A, Int(sign)]);
+            }
             // A mask is minus one where it holds.
             let count = || at(Select).of([B, Int(width.repeated(1)), Int(0)]);
             rule(at(Add).of([A, count()]), lanes(Sub, width), &[A, B]);
@@ -106,6 +117,8 @@ impl Packing for VectorUnit {
             widens_in_arithmetic: false,
             has_flexible_accesses: true,
             is_orthogonal: false,
+            prefers_saturation: self.isa != Isa::Portable,
+            multiplies_pairs: self.isa != Isa::Portable,
             table_registers: if self.isa == Isa::Avx512 { 4 } else { 0 },
         }
     }
@@ -123,6 +136,10 @@ impl Packing for VectorUnit {
                 Instruction::LoadWidened(storage, Width::of_bits(8 * self.register_bytes / lanes))
             }
         })
+    }
+
+    fn look_up(&self) -> Option<Opcode> {
+        (!self.permutes_bytes).then(|| self.opcode(Instruction::LookUp))
     }
 
     fn start(&self, _: Unit, _: Unit) -> Opcode {

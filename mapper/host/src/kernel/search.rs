@@ -3,7 +3,7 @@
 use backend::lir::{Packed, Width, Word};
 use backend::select::Selector;
 use backend::{Note, allocate};
-use ir::{Axis, Pass, Passes};
+use ir::{Pass, Passes};
 
 use super::build::{Built, Shape, Task, build};
 use super::code::{Code, Step};
@@ -50,21 +50,17 @@ impl<'a> Compiler<'a> {
 
     pub fn compile(&mut self, task: &Task) -> Result<Kernel, Error> {
         let widest = self.unit.register_bytes;
-        let mut best = self.draft(task, Shape { lanes: widest, rows: 1, first_axis: Axis::X })?;
+        let mut best = self.draft(task, Shape { lanes: widest, rows: 1 })?;
         let reaches_down = best.built.operands.iter().any(|operand| operand.reach.y.growth() > 0);
-        let mut changes: Vec<(Option<u32>, Option<(usize, Axis)>)> = Vec::new();
-        if reaches_down && !task.has_loop && self.passes.enabled(Pass::Unroll) {
-            changes.push((None, Some((MOST_ROWS, Axis::X))));
-        }
-        let fewer = [widest / 2, widest / 4].into_iter().filter(|&lanes| lanes >= FEWEST_LANES);
-        changes.extend(fewer.map(|lanes| (Some(lanes), None)));
+        let shares_rows = reaches_down && !task.has_loop && self.passes.enabled(Pass::Unroll);
         let mut work = best.code.steps.len();
-        for (lanes, rows) in changes {
-            let (rows, first_axis) = rows.unwrap_or((best.shape.rows, best.shape.first_axis));
-            let shape = Shape { lanes: lanes.unwrap_or(best.shape.lanes), rows, first_axis };
+        // More rows come first, and then fewer lanes for as long as values are spilled.
+        for lanes in [widest, widest / 2, widest / 4].into_iter().filter(|&lanes| lanes >= FEWEST_LANES) {
+            let is_tried = if lanes == widest { shares_rows } else { best.code.spill_bytes > 0 };
+            let shape = Shape { lanes, rows: if lanes == widest { MOST_ROWS } else { best.shape.rows } };
             let expected =
-                best.code.steps.len() * shape.lanes as usize * rows / (best.code.lanes * best.shape.rows);
-            if work + expected / 2 > WORK || (lanes.is_some() && best.code.spill_bytes == 0) {
+                best.code.steps.len() * lanes as usize * shape.rows / (best.code.lanes * best.shape.rows);
+            if !is_tried || work + expected / 2 > WORK {
                 continue;
             }
             let draft = self.draft(task, shape)?;
@@ -110,7 +106,9 @@ fn cycles(step: &Step) -> f64 {
     let Step::Do(op) = step else { return 0.5 };
     match op.instruction {
         Instruction::Store(_) => 1.5,
-        Instruction::Gather(_) | Instruction::Lanes(Word::Packed(Packed::Div, _)) => 16.0,
+        Instruction::Gather(_) | Instruction::LookUp | Instruction::Lanes(Word::Packed(Packed::Div, _)) => {
+            16.0
+        }
         Instruction::Lanes(Word::Packed(Packed::Mul, Width::W8)) => 3.0,
         Instruction::Load(_) | Instruction::LoadWidened(..) => 0.75,
         _ => 0.5,

@@ -129,11 +129,12 @@ impl<'a> Planner<'a, '_> {
         carried: Option<Vec<Slot>>,
         plan: impl FnOnce(&mut Self) -> Result<(), Error>,
     ) -> Result<Vec<Step>, Error> {
-        let (outer, stored) = (std::mem::take(&mut self.steps), self.stored.clone());
+        let (outer, known) =
+            (std::mem::take(&mut self.steps), (self.stored.clone(), self.histograms.clone()));
         self.open.push(carried);
         plan(self)?;
         self.open.pop();
-        self.stored = stored;
+        (self.stored, self.histograms) = known;
         Ok(std::mem::replace(&mut self.steps, outer))
     }
 

@@ -7,27 +7,30 @@
 //! |---|---|
 //! | Operations, and where images are stored | this one |
 //! | Branches and loops | `control` |
-//! | The stages and line buffers of a pass | `stages` |
+//! | Calls of the routines | `whole` |
+//! | The stages and line buffers of a pass | `stages`, `lines` |
 //! | When memory is free again | `release` |
 
 mod control;
 mod facts;
+mod lines;
 mod release;
 mod stages;
 mod steps;
+mod whole;
 
 use std::cell::RefCell;
 
 use backend::Note;
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
-use ir::{Axis, Block, Border, Combine, Elem, InstKind, Op, Origin, Passes, Value};
+use ir::{Block, Border, InstKind, Op, Origin, Passes, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::facts::{Facts, loop_inputs, neighbours};
 pub use self::steps::*;
 use crate::Error;
 use crate::kernel::{Compiler, Layout};
-use crate::routines::{Scan, Way};
+use crate::routines::Scan;
 
 /// A table's memory is a multiple of this, so that a short one can be loaded into registers whole.
 pub const TABLE_PADDING: usize = 256;
@@ -62,25 +65,26 @@ struct Planner<'a, 'c> {
     computed: EntitySet<Value>,
     /// The scans that run with the one that reads them, and their sources.
     deferred_scans: FxHashMap<Value, (Scan, Value)>,
+    /// The histograms that have counted every pixel of an image.
+    histograms: FxHashMap<Value, Value>,
 }
 
 pub fn plan(facts: &Facts, compiler: &mut Compiler, passes: Passes) -> Result<Plan, Error> {
-    let (steps, images, stored, waiting, homes, filled, open, demands, computed, deferred_scans) =
-        Default::default();
     let mut planner = Planner {
         facts,
         compiler: RefCell::new(compiler),
         passes,
-        steps,
-        images,
-        stored,
-        waiting,
-        homes,
-        filled,
-        open,
-        demands,
-        computed,
-        deferred_scans,
+        steps: Default::default(),
+        images: Default::default(),
+        stored: Default::default(),
+        waiting: Default::default(),
+        homes: Default::default(),
+        filled: Default::default(),
+        open: Default::default(),
+        demands: Default::default(),
+        computed: Default::default(),
+        deferred_scans: Default::default(),
+        histograms: Default::default(),
     };
     let module = facts.module;
     module.body.walk(&mut |inst| {
@@ -152,17 +156,11 @@ impl<'a> Planner<'a, '_> {
                 self.stored.insert(dest, self.images.push(ImageInfo { layout, home: Home::Input(index) }));
                 Ok(())
             }
-            Op::Reduce { combine, source } if facts.is_image(source) => {
-                self.whole(dest, Routine::Reduce(combine), &[source])
-            }
+            Op::Reduce { combine, source } if facts.is_image(source) => self.reduce(dest, combine, source),
             Op::Scan { combine, source, axis, backward } if facts.is_image(source) => {
                 self.scan(dest, combine, source, axis, backward)
             }
-            Op::Histogram { source, bins, weight } => {
-                let routine =
-                    Routine::Histogram { bins: bins as usize, storage: facts.storage(dest, Border::Nearest) };
-                self.whole(dest, routine, &[source].into_iter().chain(weight).collect::<Vec<_>>())
-            }
+            Op::Histogram { source, bins, weight } => self.histogram(dest, source, bins as usize, weight),
             Op::Grow { seed, allowed, diagonal } => {
                 self.whole(dest, Routine::Grow { diagonal }, &[seed, allowed])
             }
@@ -217,78 +215,6 @@ impl<'a> Planner<'a, '_> {
         Ok(())
     }
 
-    fn scan(
-        &mut self,
-        dest: Value,
-        combine: Combine,
-        source: Value,
-        axis: Axis,
-        backward: bool,
-    ) -> Result<(), Error> {
-        let earlier = self.deferred_scans.remove(&source);
-        let (mut scan, source) = earlier.unwrap_or((Scan { combine, x: None, y: None }, source));
-        *(if axis == Axis::X { &mut scan.x } else { &mut scan.y }) =
-            Some(if backward { Way::Backward } else { Way::Forward });
-        let goes_across = |&user: &Value| matches!(self.facts.op(user), Some(&Op::Scan { combine: next, axis: along, .. }) if next == combine && along != axis);
-        let is_private = self.facts.uses[dest] == 1 && self.passes.enabled(ir::Pass::Fuse);
-        if earlier.is_none() && is_private && self.facts.users[dest].iter().any(goes_across) {
-            self.deferred_scans.insert(dest, (scan, source));
-            return Ok(());
-        }
-        self.whole(dest, Routine::Scan(scan), &[source])
-    }
-
-    fn whole(&mut self, dest: Value, routine: Routine, operands: &[Value]) -> Result<(), Error> {
-        let layout = Layout::planar(self.facts.storage(dest, Border::Nearest));
-        let (source, image) = match routine {
-            Routine::Shift { .. } => {
-                let source = self
-                    .stored
-                    .get(&operands[0])
-                    .copied()
-                    .filter(|&image| self.images[image].layout == layout);
-                let source = source
-                    .map_or_else(|| self.in_temporaries(&[(operands[0], layout)]), |image| Ok(vec![image]))?;
-                (Source::Stored(source), Some(self.temporary(layout)))
-            }
-            _ => {
-                let source = self.source(operands, !matches!(routine, Routine::Pixel { .. }))?;
-                (source, self.facts.is_image(dest).then(|| self.place_for(dest)))
-            }
-        };
-        self.stored.extend(image.map(|image| (dest, image)));
-        let scalar = if image.is_some() { self.by_product(dest, routine) } else { Some(dest) };
-        self.computed.extend(scalar);
-        let origin = self.facts.origin(dest);
-        let fused = if matches!(source, Source::Computed(_)) {
-            ", on strips that are computed as it asks for them"
-        } else {
-            ""
-        };
-        self.note(origin, format!("{}{fused}", routine.description()));
-        self.steps.push(Step::Whole { routine, source, scalar, image, origin });
-        Ok(())
-    }
-
-    /// The reduction of a routine's result that the routine knows anyway.
-    fn by_product(&self, result: Value, routine: Routine) -> Option<Value> {
-        let user = |value: Value, test: fn(&Op) -> bool| {
-            self.facts.users[value].iter().copied().find(|&user| self.facts.op(user).is_some_and(test))
-        };
-        match routine {
-            _ if !self.passes.enabled(ir::Pass::Fuse) => None,
-            Routine::Grow { .. } => {
-                user(user(result, |op| matches!(op, Op::Elem(Elem::BoolToInt, _)))?, |op| {
-                    matches!(op, Op::Reduce { combine: Combine::Sum, .. })
-                })
-            }
-            Routine::Label { .. } => {
-                user(result, |op| matches!(op, Op::Reduce { combine: Combine::Max, .. }))
-            }
-            _ => None,
-        }
-    }
-
     fn temporary(&mut self, layout: Layout) -> Image {
         self.images.push(ImageInfo { layout, home: Home::Temporary })
     }
@@ -308,20 +234,5 @@ impl<'a> Planner<'a, '_> {
 
     fn note(&mut self, origin: Origin, text: String) {
         self.compiler.get_mut().notes.push(Note { origin, text });
-    }
-}
-
-impl Routine {
-    pub fn description(self) -> &'static str {
-        match self {
-            Self::Reduce(_) => "a reduction",
-            Self::Scan(Scan { x: Some(_), y: Some(_), .. }) => "scans along both axes at once",
-            Self::Scan(_) => "a scan",
-            Self::Histogram { .. } => "a histogram",
-            Self::Grow { .. } => "a region",
-            Self::Label { .. } => "the labels of regions",
-            Self::Pixel { .. } => "one pixel",
-            Self::Shift { .. } => "a shifted copy",
-        }
     }
 }

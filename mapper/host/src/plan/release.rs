@@ -56,6 +56,10 @@ fn mentions(step: &Step, read: &mut Vec<Slot>, written: &mut Vec<Slot>) {
             read.extend(op.operands().into_iter().map(Slot::Scalar));
             written.push(Slot::Scalar(*dest));
         }
+        Step::FromCounts { dest, counts, .. } => {
+            read.push(Slot::Scalar(*counts));
+            written.push(Slot::Scalar(*dest));
+        }
         Step::Pass { pass, targets } => {
             read.extend(pass.reads());
             written.extend(targets.iter().copied().map(Slot::Image));

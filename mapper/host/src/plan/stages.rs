@@ -1,27 +1,15 @@
 //! Makes a pass of all the images that wait for some others.
-//!
-//! An image whose neighbours are read is computed a stage earlier, into a line buffer that holds only the rows in
-//! reach. All else is computed in registers, by the stage that needs it.
 
-use ir::{Border, Range, Value};
+use ir::{Border, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Home, Image, ImageInfo, Line, Pass, Planner, Source, Stage, Step, neighbours};
+use super::lines::{Buffered, measure};
+use super::{Home, Image, ImageInfo, Line, Pass, Planner, Source, Stage, Step};
 use crate::Error;
 use crate::kernel::{Definition, Layout, Rows, Task};
 
 /// An image of more operations than this is stored, if a later pass would compute it again.
 const WORTH_AN_IMAGE: u32 = 24;
-/// The same for a line buffer and a later stage.
-const WORTH_A_LINE: u32 = 6;
-
-/// A line buffer's image and border rule, and the stage that fills it.
-#[derive(Clone, Copy)]
-struct Buffered {
-    value: Value,
-    border: Border,
-    stage: usize,
-}
 
 impl Planner<'_, '_> {
     /// Brings values into memory.
@@ -204,90 +192,5 @@ impl Planner<'_, '_> {
         }
         self.computed.extend(cone);
         Ok(pass)
-    }
-
-    /// Whether a value is stored in a type that holds the constant of a border too.
-    fn holds(&self, value: Value, border: Border) -> bool {
-        let Some(&image) = self.stored.get(&value) else { return false };
-        border
-            .constant()
-            .is_none_or(|fill| Range::of(self.images[image].layout.storage).contains(self.facts.ranges[fill]))
-    }
-
-    /// The line buffers of a pass, a border under which it reads each stored image, and its last stage.
-    fn line_buffers(
-        &self,
-        cone: &[Value],
-        targets: &[Value],
-    ) -> (Vec<Buffered>, FxHashMap<Value, Border>, usize) {
-        let (mut lines, mut borders, mut earliest) =
-            (Vec::<Buffered>::new(), FxHashMap::default(), FxHashMap::default());
-        let around = |value: Value| neighbours(self.facts.op(value)?, &self.facts.ranges);
-        for &value in cone {
-            let sources =
-                self.facts.sources(value).into_iter().filter_map(|source| earliest.get(&source).copied());
-            let mut stage: usize = sources.max().unwrap_or(0);
-            match around(value) {
-                Some((source, border, _)) if self.holds(source, border) => {
-                    _ = borders.entry(source).or_insert(border)
-                }
-                Some((source, border, _)) => {
-                    if lines.iter().all(|line| (line.value, line.border) != (source, border)) {
-                        lines.push(Buffered { value: source, border, stage });
-                    }
-                    stage += 1;
-                }
-                None => {}
-            }
-            earliest.insert(value, stage);
-        }
-        let last = earliest.values().copied().max().unwrap_or(0);
-
-        // The first and the last stage that would compute each value.
-        let mut needed: FxHashMap<Value, [usize; 2]> =
-            targets.iter().map(|&value| (value, [last; 2])).collect();
-        let work = self.work(cone);
-        for &value in cone.iter().rev() {
-            let [first, last] = match (lines.iter().find(|line| line.value == value), needed.get(&value)) {
-                (Some(line), _) => [line.stage; 2],
-                (_, Some(&[first, last])) if first < last && work[&value] > WORTH_A_LINE => {
-                    lines.push(Buffered { value, border: Border::Nearest, stage: first });
-                    [first; 2]
-                }
-                (_, stages) => *stages.expect("some stage needs it"),
-            };
-            for source in self.facts.sources(value).into_iter().filter(|_| around(value).is_none()) {
-                let stages = needed.entry(source).or_insert([first, last]);
-                *stages = [stages[0].min(first), stages[1].max(last)];
-            }
-        }
-        (lines, borders, last)
-    }
-}
-
-/// Finds how far ahead each stage runs, and so how many rows each line buffer holds.
-fn measure(pass: &mut Pass, buffered: &[Buffered]) {
-    // Each read of a line: the lead of its reader, and how many rows it reaches up or down.
-    let mut reads = Vec::new();
-    for stage in (0..pass.stages.len()).rev() {
-        let own = reads.iter().filter(|&&(line, ..): &&(usize, usize, usize)| buffered[line].stage == stage);
-        let lead = own.map(|&(_, lead, rows)| lead + rows).max().unwrap_or(0);
-        pass.stages[stage].lead = lead;
-        for operand in pass.stages[stage].kernel.operands.iter().filter(|operand| !operand.is_written) {
-            if let Rows::Line(line) = operand.rows {
-                let [margin, rows] =
-                    [operand.reach.x, operand.reach.y].map(|span| span.high.max(-span.low) as usize);
-                pass.lines[line].margin = pass.lines[line].margin.max(margin);
-                reads.push((line, lead, rows));
-            }
-        }
-    }
-    let step = pass.step();
-    for (position, line) in pass.lines.iter_mut().enumerate() {
-        let behind = reads
-            .iter()
-            .filter(|read| read.0 == position)
-            .map(|&(_, lead, rows)| pass.stages[buffered[position].stage].lead + rows - lead);
-        line.rows = step + behind.max().unwrap_or(0);
     }
 }

@@ -47,6 +47,12 @@ pub enum Step {
         op: Op,
         consumes: bool,
     },
+    /// The reduction of an image, from a histogram that leaves none of its pixels out.
+    FromCounts {
+        dest: Value,
+        combine: Combine,
+        counts: Value,
+    },
     Pass {
         pass: Pass,
         targets: Vec<Image>,

@@ -12,6 +12,8 @@ const TURNS: usize = 4;
 /// With more bins than this, the turns would cost more in cache misses than they save.
 const MOST_BINS_WITH_TURNS: usize = 4096;
 const BYTE_VALUES: usize = 256;
+/// A smaller image does not repay the tables of pairs.
+const LEAST_PIXELS_FOR_PAIRS: usize = 1 << 14;
 /// So many pixels are widened at a time.
 const PIECE: usize = 512;
 
@@ -19,23 +21,27 @@ impl Routines<'_> {
     /// The operands are the values and, if there is a second, their weights. `table` is one row of `bins`.
     pub fn histogram(&mut self, source: Source, bins: usize, table: PlaneMut) -> Result<(), Stopped> {
         let strips = self.prepare(source);
-        let Self { width, vectors, .. } = *self;
-        let counts_bytes = matches!(source.storages()[..], [Storage::Bool | Storage::U8]);
+        let Self { width, height, vectors, .. } = *self;
+        let counts_bytes = matches!(source.storages()[..], [Storage::Bool | Storage::U8])
+            && width * height >= LEAST_PIXELS_FOR_PAIRS;
         let turns = if counts_bytes || bins > MOST_BINS_WITH_TURNS { 1 } else { TURNS };
         share(&mut self.scratch.workers, self.must_stop, strips.iter(), |Worker { reader, words }, rows| {
             let operands = reader.read(source, width, rows.clone());
-            words.resize(if counts_bytes { BYTE_VALUES } else { (bins + 1) * turns }, 0);
             if counts_bytes {
-                vectors.count_bytes(
-                    (0..rows.len()).map(|y| operands[0].row(y, 0..width)),
-                    words.first_chunk_mut().expect("each byte has a count"),
-                );
+                count_bytes(vectors, &mut (0..rows.len()).map(|y| operands[0].row(y, 0..width)), words);
             } else {
+                words.resize((bins + 1) * turns, 0);
                 add_weights(vectors, &operands, [width, rows.len()], turns, words);
             }
         })?;
         let mut totals = vec![0i64; bins];
-        for worker in &self.scratch.workers {
+        for worker in &mut self.scratch.workers {
+            if counts_bytes {
+                vectors.run(
+                    #[inline(always)]
+                    || add_pairs(&mut worker.words),
+                );
+            }
             for (total, counts) in totals.iter_mut().zip(worker.words.chunks(turns)) {
                 *total = counts.iter().fold(*total, |total, &count| total.wrapping_add_unsigned(count));
             }
@@ -43,6 +49,56 @@ impl Routines<'_> {
         store(&totals, table.storage, &mut table.bytes[..bins * table.storage.bytes() as usize]);
         Ok(())
     }
+}
+
+/// For each pair of bytes, the low 8 bits of its count. Two tables take turns, and lie in different cache sets.
+type PairCounts = [[u8; BYTE_VALUES * BYTE_VALUES + 64]; 2];
+
+/// `words` has the count of each byte, and then what is still counted in pairs, which halves the increments.
+fn count_bytes(vectors: Vectors, rows: &mut dyn Iterator<Item = &[u8]>, words: &mut Vec<u64>) {
+    words.resize(words.len().max(BYTE_VALUES), 0);
+    vectors.count_bytes(rows, words.first_chunk_mut().expect("each byte has a count"));
+    for row in rows {
+        words.resize(BYTE_VALUES + size_of::<PairCounts>() / size_of::<u64>(), 0);
+        let (counts, pairs) = words.split_first_chunk_mut::<BYTE_VALUES>().expect("each byte has a count");
+        let tables: &mut PairCounts = tables_in(pairs);
+        let (pieces, rest) = row.as_chunks::<16>();
+        for piece in pieces {
+            for (turn, &pair) in piece.as_chunks::<2>().0.iter().enumerate() {
+                let pair = u16::from_le_bytes(pair);
+                let count = &mut tables[turn % 2][usize::from(pair)];
+                *count = count.wrapping_add(1);
+                if *count == 0 {
+                    carry(pair, counts);
+                }
+            }
+        }
+        rest.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
+    }
+}
+
+#[cold]
+fn carry(pair: u16, counts: &mut [u64; BYTE_VALUES]) {
+    pair.to_le_bytes().into_iter().for_each(|byte| counts[usize::from(byte)] += 1 << u8::BITS);
+}
+
+fn tables_in(words: &mut [u64]) -> &mut PairCounts {
+    bytemuck::cast_slice_mut(words).as_chunks_mut().0.first_chunk_mut().expect("the words are the two tables")
+}
+
+/// Leaves only the count of each byte.
+#[inline(always)]
+fn add_pairs(words: &mut Vec<u64>) {
+    let Some((counts, pairs @ [_, ..])) = words.split_first_chunk_mut::<BYTE_VALUES>() else { return };
+    for table in tables_in(pairs) {
+        let mut columns = [0_u16; BYTE_VALUES];
+        for (count, row) in counts.iter_mut().zip(table.as_chunks::<BYTE_VALUES>().0) {
+            *count += u64::from(row.iter().map(|&pairs| u16::from(pairs)).sum::<u16>());
+            columns.iter_mut().zip(row).for_each(|(sum, &pairs)| *sum += u16::from(pairs));
+        }
+        counts.iter_mut().zip(columns).for_each(|(count, sum)| *count += u64::from(sum));
+    }
+    words.truncate(BYTE_VALUES);
 }
 
 /// The last bin of `sums` takes the values that are out of range.

@@ -10,9 +10,10 @@ use std::sync::mpsc;
 use ir::{Combine, Storage};
 
 use super::element::{Total, load, store, with_combine, with_element};
-use super::strips::{CACHE_LINE, Worker, share, to_cache_line};
+use super::strips::{Worker, share, to_cache_line};
 use super::writer::{PIECE_BYTES, Writer};
 use super::{Plane, PlaneMut, Routines, Source, Stopped, Vectors, integral};
+use crate::processor::CACHE_LINE;
 
 /// Forward is east or south.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

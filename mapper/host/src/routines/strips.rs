@@ -3,11 +3,10 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use rayon::prelude::*;
-
 use super::{Plane, PlaneMut, Routines, Source, Stopped};
+use crate::processor::CACHE_LINE;
+use crate::threads;
 
-pub(super) const CACHE_LINE: usize = 64;
 /// A strip's operands take about this much, so that they stay in the second-level cache.
 const STRIP_BYTES: usize = 256 << 10;
 /// A producer computes the rows around a strip again, which thinner strips would not repay.
@@ -85,7 +84,9 @@ impl Strips {
 impl Routines<'_> {
     /// Cuts the image for `source`, and readies a worker for each thread that will have a strip.
     pub(super) fn prepare(&mut self, source: Source) -> Strips {
-        let threads = rayon::current_num_threads();
+        // The tests share even their smallest images.
+        let threads =
+            if cfg!(test) { rayon::current_num_threads() } else { threads::count([self.width, self.height]) };
         let pixel_bytes: u32 = source.storages().iter().map(|storage| storage.bytes()).sum();
         let cached = STRIP_BYTES / (self.width * pixel_bytes as usize);
         let rows = cached.min(self.height.div_ceil(threads * STRIPS_PER_THREAD)).max(LEAST_ROWS);
@@ -104,11 +105,12 @@ pub(super) fn share<T>(
 ) -> Result<(), Stopped> {
     let items = Mutex::new(items.fuse());
     let next = || items.lock().unwrap_or_else(PoisonError::into_inner).next();
-    workers.par_iter_mut().try_for_each(|worker| {
-        while !must_stop() {
-            let Some(item) = next() else { return Ok(()) };
+    threads::side_by_side(workers, |worker| {
+        while !must_stop()
+            && let Some(item) = next()
+        {
             work(worker, item);
         }
-        Err(Stopped)
-    })
+    });
+    next().map_or(Ok(()), |_| Err(Stopped))
 }

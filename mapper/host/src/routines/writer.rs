@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::strips::{CACHE_LINE, to_cache_line};
+use super::strips::to_cache_line;
+use super::vectors::fetch_after;
 use super::{PlaneMut, Routines, Vectors};
+use crate::processor::{CACHE_LINE, gains_by_streaming};
 
-/// The size from which a result is streamed.
-const STREAMED_BYTES: usize = if cfg!(test) { 16 << 10 } else { 24 << 20 };
 /// A row is computed in pieces of at most this size, so that the stores of one drain during the next.
 pub(super) const PIECE_BYTES: usize = 1024;
 
@@ -24,7 +24,8 @@ pub(super) struct Writer {
 impl Routines<'_> {
     pub(super) fn writer(&self, out: &PlaneMut) -> Writer {
         let bytes = self.width * self.height * out.storage.bytes() as usize;
-        Writer { width: self.width, vectors: self.vectors, streams: bytes >= STREAMED_BYTES }
+        let streams = if cfg!(test) { bytes >= 16 << 10 } else { gains_by_streaming(bytes as u64) };
+        Writer { width: self.width, vectors: self.vectors, streams }
     }
 }
 
@@ -49,6 +50,7 @@ impl Writer {
                 let piece = if self.streams {
                     &mut stage.0[CACHE_LINE..][..end - start]
                 } else {
+                    fetch_after(&row[start..end]);
                     &mut row[start..end]
                 };
                 compute(y, start >> size.ilog2()..end >> size.ilog2(), piece);

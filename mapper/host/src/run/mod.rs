@@ -5,10 +5,11 @@
 //! | Control, and who holds which buffer | this one |
 //! | Scalars and tables | `tables` |
 //! | A pass: its memory and its threads | `pass` |
-//! | One strip of it, and the ends of its rows | `strip`, `borders` |
+//! | One strip of it, and the ends of its rows | `strip`, `calls`, `borders` |
 //! | What needs the whole image | `whole` |
 
 mod borders;
+mod calls;
 mod pass;
 mod strip;
 mod tables;
@@ -71,6 +72,9 @@ impl<'a> Run<'a> {
             match step {
                 Step::Scalar { dest, op, consumes } => {
                     self.scalars[*dest] = Some(self.scalar(*dest, op, *consumes))
+                }
+                &Step::FromCounts { dest, combine, counts } => {
+                    self.scalars[dest] = Some(self.reduce_counted(dest, combine, counts).into())
                 }
                 Step::Pass { pass, targets } => {
                     let targets: Vec<View> =

@@ -9,14 +9,13 @@ use ir::Border;
 
 use super::Run;
 use super::borders::Margins;
-use crate::Error;
+use super::calls::longest_staged;
 use crate::data::encode;
 use crate::kernel::{Layout, Operand, Rows};
 use crate::memory::Pool;
 use crate::plan::{Pass, TABLE_PADDING};
+use crate::{Error, threads};
 
-/// A smaller image is done before another thread would be awake.
-const SHARED_PIXELS: usize = 1 << 15;
 /// With several strips each, threads that start late or run slowly still finish together.
 const STRIPS_FOR_A_THREAD: usize = 8;
 
@@ -45,7 +44,7 @@ pub struct Binding {
     pub margins: Margins,
     /// Column 0 of the row of a constant border, or of one that takes what is written outside the strip.
     pub spare_row: usize,
-    /// Copies of the ends of its rows, for the calls that reach past the image.
+    /// Copies of both ends of its rows, for the calls that reach past the image.
     pub staging: usize,
     pub staging_pitch: usize,
 }
@@ -129,10 +128,9 @@ impl<'a> Bound<'a> {
             if has_spare_row { self.reserve_rows(1, layout, reach.x.growth() as usize + lanes).0 } else { 0 };
         let (staging, mut staging_pitch) = (self.scratch_bytes, 0);
         if matches!(operand.rows, Rows::Image(_) | Rows::Target(_)) {
-            staging_pitch = ((super::strip::longest_staged(lanes) + reach.x.growth() as usize)
-                * layout.pixel_bytes())
-            .next_multiple_of(64);
-            self.scratch_bytes += staging_pitch * operand.pointers(rows).len();
+            staging_pitch = ((longest_staged(lanes) + reach.x.growth() as usize) * layout.pixel_bytes())
+                .next_multiple_of(64);
+            self.scratch_bytes += 2 * staging_pitch * operand.pointers(rows).len();
         }
         Binding {
             view,
@@ -169,30 +167,22 @@ impl<'a> Bound<'a> {
     }
 }
 
-/// Runs `work` on strips of rows. The calling thread takes its share, and `rayon`'s threads the rest.
+/// Runs `work` on strips of rows. Each thread takes the next when it has finished one.
 pub fn for_each_strip(
     [width, height]: [usize; 2],
     least_rows: usize,
     work: impl Fn(Range<usize>) -> Result<(), Error> + Sync,
 ) -> Result<(), Error> {
-    let threads = if width * height < SHARED_PIXELS { 1 } else { rayon::current_num_threads().min(height) };
+    let threads = threads::count([width, height]);
     let turns =
         if threads == 1 { 1 } else { (height / (threads * least_rows)).clamp(1, STRIPS_FOR_A_THREAD) };
     let rows = height.div_ceil(threads * turns).next_multiple_of(4);
     let (next, failure) = (AtomicUsize::new(0), OnceLock::new());
-    let take_turns = || {
+    threads::side_by_side(&mut vec![(); threads], |()| {
         let tops = std::iter::repeat_with(|| next.fetch_add(rows, Ordering::Relaxed))
             .take_while(|&top| top < height);
         let failed = tops.map(|top| work(top..height.min(top + rows))).find_map(Result::err);
         failed.into_iter().for_each(|error| _ = failure.set(error));
-    };
-    if threads == 1 {
-        take_turns();
-    } else {
-        rayon::in_place_scope(|scope| {
-            (1..threads).for_each(|_| scope.spawn(|_| take_turns()));
-            take_turns();
-        });
-    }
+    });
     failure.into_inner().map_or(Ok(()), Err)
 }

@@ -42,6 +42,17 @@ impl Run<'_> {
         cells[position.min(cells.len() - 1)]
     }
 
+    pub(super) fn reduce_counted(&self, dest: Value, combine: Combine, counts: Value) -> Literal {
+        let bins = (0..).zip(self.cells(counts)).filter_map(|(bin, count)| Some((bin, count.integer()?)));
+        let terms = bins.filter(|&(_, count)| count > 0);
+        let result = match combine {
+            Combine::Sum => Some(terms.map(|(bin, count)| bin * count).sum()),
+            Combine::Min => terms.map(|(bin, _)| bin).min(),
+            Combine::Max => terms.map(|(bin, _)| bin).max(),
+        };
+        Literal::of_kind(self.program.module.values[dest].ty.kind, result.expect("an image has a pixel"))
+    }
+
     pub(super) fn scalar(&mut self, dest: Value, op: &Op, consumes: bool) -> Cells {
         let module = &self.program.module;
         let length = module.values[dest].ty.elements();

@@ -2,6 +2,8 @@
 //! the Rust compiler has vectorised for this processor.
 
 #![allow(unsafe_code)]
+// One cast serves lanes of every type.
+#![allow(clippy::unnecessary_cast)]
 
 #[macro_use]
 mod lanes;
@@ -16,6 +18,7 @@ use ir::Origin;
 use super::Call;
 use super::code::{Code, Op, Place, Source, Step};
 use super::isa::{Instruction, SCALAR_REGISTERS, sign_of};
+use crate::plan::TABLE_PADDING;
 
 pub const REGISTER_BYTES: usize = 512;
 pub const REGISTERS: usize = 32;
@@ -133,6 +136,11 @@ impl State<'_> {
                 let element = |offset: u32| unsafe { *address.wrapping_offset(offset as i32 as isize).cast::<Lane>() };
                 lanes::convert(self.spare, offsets, |offset| element(offset) as u32);
             }),
+            Instruction::LookUp => {
+                let table: &[u8; TABLE_PADDING] = unsafe { &*address.cast() };
+                let items = &cast_slice(self.vectors[operand(0)])[..self.used(Width::W8)];
+                lanes::convert(self.spare, items, |item: u8| table[usize::from(item)]);
+            }
             Instruction::Store(width) => {
                 return with_lanes!(width, Lane => {
                     let (count, stride) = span(width);
@@ -154,6 +162,7 @@ impl State<'_> {
             }
             Instruction::ScalarLoad => return self.scalars[dest] = unsafe { *address.cast() },
             Instruction::ScalarStore => return unsafe { *address.cast() = self.scalar(op.sources[0]) },
+            Instruction::Logic(_) => unreachable!("only AVX-512 selects it"),
             Instruction::Jump | Instruction::Repeat => unreachable!("control has steps of its own"),
         }
         std::mem::swap(&mut self.spare, &mut self.vectors[dest]);

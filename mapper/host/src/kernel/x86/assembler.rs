@@ -76,7 +76,7 @@ pub struct Assembler {
     pub lines: Vec<Line>,
     /// A whole register for each.
     pub constants: Vec<u8>,
-    forms: FxHashMap<(Mnemonic, [Option<Arg>; 4]), Code>,
+    forms: FxHashMap<(Mnemonic, Register, [Option<Arg>; 4]), Code>,
     encoder: Encoder,
 }
 
@@ -97,13 +97,13 @@ impl Assembler {
 
     pub fn masked(&mut self, mnemonic: Mnemonic, mask: Register, args: &[Arg]) {
         let mnemonic = if self.is_avx512() { with_evex(mnemonic) } else { mnemonic };
-        let key = (mnemonic, std::array::from_fn(|position| args.get(position).map(|arg| arg.class())));
+        let classes = std::array::from_fn(|position| args.get(position).map(|arg| arg.class()));
         let with = |code| {
             let mut instruction = instruction(code, args);
             instruction.set_op_mask(mask);
             instruction
         };
-        let code = *self.forms.entry(key).or_insert_with(|| {
+        let code = *self.forms.entry((mnemonic, mask, classes)).or_insert_with(|| {
             let mut forms = FORMS[&mnemonic].iter().map(|&code| with(code));
             let fitting = forms
                 .find(|form| form.op_count() as usize == args.len() && self.encoder.encode(form, 0).is_ok());

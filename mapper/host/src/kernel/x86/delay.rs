@@ -14,7 +14,7 @@ use crate::kernel::isa::Instruction;
 use crate::kernel::{Operand, Rows};
 
 /// How many bytes along the row the iteration before had come.
-const BEHIND: Register = Register::R11;
+pub const BEHIND: Register = Register::R11;
 /// Each result that finds no register waits in memory, where a vector costs another load and another store.
 const MOST_DELAYED: usize = 16;
 
@@ -24,7 +24,7 @@ pub struct Delayed {
     position: usize,
     place: Place,
     width: Width,
-    held: Arg,
+    pub held: Arg,
 }
 
 impl Emitter {
@@ -47,7 +47,7 @@ impl Emitter {
                 if let Step::Do(op) = step { Some((position, op)) } else { None }
             })
         };
-        let mut free = ops().map(|(_, op)| u32::from(op.dest) + 1).max().unwrap_or(0)..registers;
+        let mut free = code.first_unused(false) as u32..registers;
         for (position, &Op { instruction, place, .. }) in ops() {
             let is_target = targets()
                 .any(|target| place.pointer.is_some_and(|pointer| target.pointers(rows).contains(&pointer)));

@@ -68,7 +68,18 @@ impl Emitter {
                 let narrow = if half == Half::Low { low } else { self.upper_half(dest, a) };
                 return self.asm.op(extension(sign, width, width.double()), &[dest, narrow]);
             }
-            (Packed::Saturate { from, to }, ..) => return self.saturate([from, to], width, dest, [a, b]),
+            (Packed::DotPairs, ..) => [Vpmaddubsw, Vpmaddwd][width as usize],
+            (Packed::Saturate { from, to }, ..) => {
+                self.saturate([from, to], width, dest, [a, b]);
+                return self.put_in_order(dest);
+            }
+            (Packed::SaturateByTurns { from, to }, ..) => {
+                self.saturate([from, to], width, dest, [a, b]);
+                let size = width.bytes() as usize;
+                let order =
+                    self.asm.bytes(|at| (at / size % 2 * 8 + at % 16 / (2 * size) * size + at % size) as u8);
+                return self.asm.op(Vpshufb, &[dest, dest, order]);
+            }
             (Packed::Even | Packed::Odd, ..) => {
                 return self.every_other(packed == Packed::Odd, width, dest, [a, b]);
             }
@@ -171,6 +182,7 @@ impl Emitter {
         }
     }
 
+    /// Each 16 bytes of the result have 8 from the same 16 of either source.
     fn saturate(&mut self, [from, to]: [Sign; 2], width: Width, dest: Arg, mut sources: [Arg; 2]) {
         if from == Sign::Unsigned {
             for (source, bounded) in sources.iter_mut().zip(self.temporaries) {
@@ -183,13 +195,12 @@ impl Emitter {
                 *source = bounded;
             }
         }
-        self.pack(to, width, dest, sources);
+        let pack = by_sign(to, [Vpacksswb, Vpackssdw], [Vpackuswb, Vpackusdw])[width as usize];
+        self.asm.op(pack, &[dest, sources[0], sources[1]]);
     }
 
-    /// Packing works within each 16 bytes, so a permutation puts the lanes in order.
-    fn pack(&mut self, to: Sign, width: Width, dest: Arg, [a, b]: [Arg; 2]) {
-        self.asm
-            .op(by_sign(to, [Vpacksswb, Vpackssdw], [Vpackuswb, Vpackusdw])[width as usize], &[dest, a, b]);
+    /// Gathers the lanes from the first source of a saturation before those from its second.
+    fn put_in_order(&mut self, dest: Arg) {
         if !self.asm.is_avx512() {
             return self.asm.op(Vpermq, &[dest, dest, Byte(0b11_01_10_00)]);
         }
@@ -199,7 +210,7 @@ impl Emitter {
     }
 
     fn every_other(&mut self, is_odd: bool, width: Width, dest: Arg, sources: [Arg; 2]) {
-        if self.asm.is_avx512() {
+        if self.permutes_bytes {
             let bytes = width.bytes() as usize;
             let order =
                 self.asm.bytes(|at| (2 * (at - at % bytes) + at % bytes + usize::from(is_odd) * bytes) as u8);
@@ -212,7 +223,8 @@ impl Emitter {
                 false => self.with_words(Vpand, part, source, each(width.double(), ones(width))),
             }
         }
-        self.pack(Sign::Unsigned, width, dest, [first, second]);
+        self.saturate([Sign::Signed, Sign::Unsigned], width, dest, [first, second]);
+        self.put_in_order(dest);
     }
 
     fn permute(&mut self, width: Width, dest: Arg, [a, b]: [Arg; 2], order: Arg) {

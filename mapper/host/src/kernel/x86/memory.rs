@@ -6,58 +6,14 @@ use iced_x86::{Code as Form, Register};
 
 use super::assembler::Arg::{self, Byte, Mem, Reg};
 use super::integers::extension;
-use super::{Emitter, SCALARS, scalar};
-use crate::kernel::code::{Op, Place};
+use super::{Emitter, MASK, scalar};
+use crate::kernel::code::{Op, Place, Source};
 use crate::kernel::isa::{Instruction, sign_of};
-use crate::kernel::{Operand, Part, Rows};
 
-/// The registers that take turns to hold rows' pointers.
-const POINTERS: [Register; 3] = [Register::RAX, Register::R9, Register::R10];
-const CACHE_LINE: usize = 64;
 /// Byte shuffles work within so many bytes.
 const CHUNK: usize = 16;
-
-/// What is fetched while a row is worked on, for the next call to find it in the cache.
-#[derive(Clone, Copy)]
-struct Ahead {
-    distance: usize,
-    bytes: usize,
-}
-
-#[derive(Default)]
-pub struct State {
-    /// The pointer in each register, the least recently used first.
-    held: [(Register, Option<usize>); 3],
-    /// For each pointer.
-    ahead: Vec<Option<Ahead>>,
-    streams: bool,
-}
-
-impl State {
-    /// The processor foresees a single row, but not the jump from some rows to the next few.
-    pub fn new(operands: &[Operand], rows: usize, width: usize, lanes: usize, part: Part) -> Self {
-        let mut state = Self { streams: part == Part::AlignedMiddle, ..Self::default() };
-        for operand in operands {
-            let is_fetched = match operand.rows {
-                _ if part == Part::End || operand.layout.channel > 0 => false,
-                Rows::Image(_) => rows > 1 || std::env::var("PF1").is_ok(),
-                Rows::Target(_) => rows > 1 && !state.streams,
-                _ => false,
-            };
-            let (pointers, pixel) = (operand.pointers(rows), operand.layout.pixel_bytes());
-            let ahead = is_fetched.then_some(Ahead { distance: rows * width * pixel, bytes: lanes * pixel });
-            state
-                .ahead
-                .extend(pointers.clone().map(|pointer| ahead.filter(|_| pointer + rows >= pointers.end)));
-        }
-        state.forget_pointers();
-        state
-    }
-
-    pub fn forget_pointers(&mut self) {
-        self.held = POINTERS.map(|register| (register, None));
-    }
-}
+/// With AVX-512, a table of more chunks is looked up faster by permutations.
+const MOST_SHUFFLES: usize = 6;
 
 impl Emitter {
     /// The bytes of a register that hold pixels.
@@ -85,6 +41,12 @@ impl Emitter {
             Instruction::Gather(storage) => {
                 self.gather(sign_of(storage), Width::of(storage), dest, address, source)
             }
+            Instruction::LookUp => {
+                let Source::Word(length) = op.sources[1] else {
+                    unreachable!("a table's length is a constant")
+                };
+                self.look_up(dest, address, length as usize, source);
+            }
             Instruction::Store(width) if is_strided(width) => {
                 self.store_strided(width, place, address, source)
             }
@@ -98,32 +60,8 @@ impl Emitter {
     }
 
     pub fn store(&mut self, place: Place, address: Arg, source: Arg) {
-        self.asm.op(
-            if self.memory.streams && place.pointer.is_some() { Vmovntdq } else { Vmovdqu },
-            &[address, source],
-        );
-    }
-
-    pub fn address(&mut self, Place { pointer, index, offset, .. }: Place) -> Arg {
-        let index = index.map_or(Register::None, |index| SCALARS[index as usize]);
-        let Some(pointer) = pointer else { return Mem(Register::RDX, index, offset) };
-        let held = &mut self.memory.held;
-        let position = held.iter().position(|&(_, known)| known == Some(pointer));
-        held[position.unwrap_or(0)..].rotate_left(1);
-        held[2].1 = Some(pointer);
-        let base = held[2].0;
-        if position.is_none() {
-            self.asm.exact(
-                Form::Mov_r64_rm64,
-                &[Reg(base), Mem(Register::RDI, Register::None, 8 * pointer as i32)],
-            );
-        }
-        if let Some(Ahead { distance, bytes }) = self.memory.ahead[pointer].take() {
-            for line in (0..bytes).step_by(CACHE_LINE) {
-                self.asm.exact(Form::Prefetcht1_m8, &[Mem(base, index, 0).further(distance + line)]);
-            }
-        }
-        Mem(base, index, offset)
+        self.asm
+            .op(if self.streams && place.pointer.is_some() { Vmovntdq } else { Vmovdqu }, &[address, source]);
     }
 
     fn gather(&mut self, sign: Sign, width: Width, dest: Arg, address: Arg, offsets: Arg) {
@@ -148,6 +86,48 @@ impl Emitter {
                 self.shift(Packed::Shr(sign), Width::W32, dest, dest, above);
             }
         }
+    }
+
+    /// A shuffle picks from each chunk of the table in turn, and gives 0 for an item whose top bit is set.
+    fn look_up(&mut self, dest: Arg, table: Arg, length: usize, items: Arg) {
+        let ([found, within, picked], chunks) = (self.temporaries, length.div_ceil(CHUNK));
+        if self.asm.is_avx512() && chunks > MOST_SHUFFLES {
+            return self.look_up_pairs(dest, table, items);
+        }
+        let broadcast = if self.asm.is_avx512() { Vbroadcasti32x4 } else { Vbroadcasti128 };
+        for chunk in 0..chunks {
+            self.asm.op(broadcast, &[picked, table.further(chunk * CHUNK)]);
+            if chunks == 1 {
+                return self.asm.op(Vpshufb, &[dest, picked, items]);
+            }
+            self.with_words(Vpxor, within, items, 0x1010_1010 * chunk as u32);
+            self.with_words(Vpaddusb, within, within, 0x7070_7070);
+            self.asm.op(Vpshufb, &[if chunk == 0 { found } else { picked }, picked, within]);
+            if chunk > 0 {
+                self.asm.op(Vpor, &[if chunk + 1 == chunks { dest } else { found }, found, picked]);
+            }
+        }
+    }
+
+    /// Takes the table as pairs of bytes, for the even items and then for the odd ones.
+    fn look_up_pairs(&mut self, dest: Arg, table: Arg, items: Arg) {
+        let [even, odd, part] = self.temporaries;
+        // A lane that a mask leaves out keeps its index, for the other half of the table.
+        for (found, place, to_own_byte, is_misplaced) in
+            [(even, 0, Vpsrlw, Vptestmw), (odd, 8, Vpsllw, Vptestnmw)]
+        {
+            let [top, lowest] = [0x80, 1].map(|bit| self.asm.words(0x0001_0001 * (bit << place)));
+            self.asm.op(Vpsrlw, &[found, items, Byte(place as u8 + 1)]);
+            for (start, is_in_half) in [(0, Vptestnmw), (128, Vptestmw)] {
+                self.asm.op(is_in_half, &[MASK, items, top]);
+                self.copy(part, table.further(start));
+                self.asm.masked(Vpermi2w, Register::K1, &[found, part, table.further(start + 64)]);
+            }
+            self.asm.op(is_misplaced, &[MASK, items, lowest]);
+            self.asm.masked(to_own_byte, Register::K1, &[found, found, Byte(8)]);
+        }
+        self.copy(part, Arg::Word(0x00FF_00FF));
+        self.select(dest, part, even, odd);
     }
 
     /// Each chunk of a register has its elements spread over several chunks of memory. The same one of those is

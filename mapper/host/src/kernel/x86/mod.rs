@@ -7,21 +7,24 @@ mod assembler;
 mod delay;
 mod floats;
 mod integers;
+mod listing;
 mod memory;
 mod pages;
+mod pointers;
 
 use backend::lir::Word;
-use iced_x86::{Code as Form, Formatter, IntelFormatter, Mnemonic, Register};
-use ir::Origin;
+use iced_x86::{Code as Form, Mnemonic, Register};
 use machine::host::Isa;
 
-use self::assembler::{Arg, Assembler, Line, label_of, vector};
+use self::assembler::{Arg, Assembler, Line, vector};
 use self::pages::Pages;
 pub use self::pages::fence;
+use self::pointers::Pointers;
 use super::code::{Code, Op, Source, Step};
-use super::isa::{Instruction, SCALAR_REGISTERS};
+use super::isa::{Instruction, SCALAR_REGISTERS, takes_memory};
+use super::logic::OPERANDS;
 use super::{Operand, Part, Task, VectorUnit};
-use crate::Error;
+use crate::{Error, processor};
 
 /// The allocator's scalar registers, which a function must preserve.
 const SCALARS: [Register; SCALAR_REGISTERS] =
@@ -29,15 +32,11 @@ const SCALARS: [Register; SCALAR_REGISTERS] =
 
 const TRAP: u8 = 0xCC;
 
-/// From how many bytes on a kernel's stores bypass the caches: where it works on one row at a time, and on several.
-/// One row's ordinary stores are the faster as long as the last cache holds them.
-const STREAMED_BYTES: [u64; 2] = [24 << 20, 6 << 20];
-
 pub fn missing_feature(isa: Isa) -> Option<&'static str> {
     macro_rules! features {
         ($($name:tt)*) => { [$(($name, is_x86_feature_detected!($name))),*] };
     }
-    let features = features!("avx2" "avx512f" "avx512bw" "avx512dq" "avx512vl" "avx512vbmi");
+    let features = features!("avx2" "avx512f" "avx512bw" "avx512dq" "avx512vl");
     let needed = if isa == Isa::Avx512 { features.len() } else { 1 };
     features.into_iter().take(needed).find(|(_, is_present)| !is_present).map(|(name, _)| name)
 }
@@ -67,17 +66,23 @@ impl Native {
             let bytes = operand.layout.pixel_bytes();
             operand.layout.channels == 1 && bytes <= 4 && code.lanes * bytes >= 32
         };
-        let streams = task.written_bytes
-            >= std::env::var("NT").map_or(STREAMED_BYTES[usize::from(rows > 1)], |v| v.parse().unwrap())
+        // Several rows of ordinary stores outrun the last cache so many times sooner.
+        let streams = processor::gains_by_streaming(task.written_bytes * rows as u64)
             && operands.iter().filter(|operand| operand.is_written).all(fills_lines);
         for part in [Part::End, Part::Middle, Part::AlignedMiddle].into_iter().take(2 + usize::from(streams))
         {
-            emitter.asm.lines.clear();
-            emitter.memory =
-                memory::State::new(operands, rows, task.facts.module.size[0] as usize, code.lanes, part);
+            (emitter.asm.lines, emitter.asm.origin) = Default::default();
+            emitter.streams = part == Part::AlignedMiddle;
             if part != Part::End {
                 emitter.plan_delays(code, operands, rows, unit.registers);
             }
+            emitter.pointers = Pointers::new(code, emitter.free_registers(code));
+            emitter.pointers.fetch_ahead(
+                operands,
+                rows,
+                [task.facts.module.size[0] as usize, code.lanes],
+                part,
+            );
             emitter.function(code);
             bytes.resize(bytes.len().next_multiple_of(64), TRAP);
             entries.push(bytes.len());
@@ -91,52 +96,17 @@ impl Native {
     pub fn version(&self, part: Part) -> (&Pages, usize) {
         (&self.pages, self.entries[(part as usize).min(self.entries.len() - 1)])
     }
-
-    pub fn listing(&self) -> Vec<(Option<Origin>, String)> {
-        let mut formatter = IntelFormatter::new();
-        let options = formatter.options_mut();
-        options.set_space_after_operand_separator(true);
-        options.set_hex_prefix("0x");
-        options.set_hex_suffix("");
-        options.set_uppercase_hex(false);
-        let line = |line: &Line| match line {
-            Line::Label(label) => (None, format!(".L{label}:")),
-            Line::Instruction(instruction, origin) => {
-                let mut text = String::new();
-                match label_of(instruction) {
-                    Some(label) => {
-                        formatter.format_mnemonic(instruction, &mut text);
-                        text += &format!(" .L{label}");
-                    }
-                    None => formatter.format(instruction, &mut text),
-                }
-                (*origin, text)
-            }
-        };
-        let constant = |(position, bytes): (usize, &[u8])| {
-            let words: Vec<_> =
-                bytes.as_chunks().0.iter().map(|&word| format!("{:08x}", u32::from_le_bytes(word))).collect();
-            let shown = if words.iter().all(|word| *word == words[0]) {
-                format!("each word {}", words[0])
-            } else {
-                words.join(" ")
-            };
-            (None, format!("; [rsi+{:#x}] holds {shown}", position * bytes.len()))
-        };
-        self.lines
-            .iter()
-            .map(line)
-            .chain(self.constants.chunks(self.register_bytes).enumerate().map(constant))
-            .collect()
-    }
 }
 
 struct Emitter {
     asm: Assembler,
     lanes: usize,
+    permutes_bytes: bool,
     /// The registers that hold the steps of one instruction. A destination may be a source, so it is written last.
     temporaries: [Arg; 3],
-    memory: memory::State,
+    pointers: Pointers,
+    /// Whether its stores bypass the caches.
+    streams: bool,
     delayed: Vec<delay::Delayed>,
 }
 
@@ -147,29 +117,35 @@ impl Emitter {
         Self {
             asm: Assembler::new(bytes),
             lanes,
+            permutes_bytes: unit.permutes_bytes,
             temporaries,
-            memory: memory::State::default(),
+            pointers: Pointers::default(),
+            streams: false,
             delayed: Vec::new(),
         }
+    }
+
+    /// The general registers that neither the allocator nor the call needs.
+    fn free_registers(&self, code: &Code) -> Vec<Register> {
+        let mut free = vec![Register::RAX, Register::R9, Register::R10];
+        free.extend(code.labels.is_empty().then_some(Register::R8));
+        free.extend(self.delayed.is_empty().then_some(delay::BEHIND));
+        let waits_in_memory = self.delayed.iter().any(|delayed| matches!(delayed.held, Arg::Mem(..)));
+        let spills = code.ops().any(|op| op.instruction.is_access() && op.place.pointer.is_none());
+        free.extend((!spills && !waits_in_memory).then_some(Register::RDX));
+        free.extend(&SCALARS[code.first_unused(true)..]);
+        free
     }
 
     fn function(&mut self, code: &Code) {
         use Arg::{Byte, Label, Mem, Reg};
         let (row, exit) = (code.labels.len(), code.labels.len() + 1);
-        let written = |step: &Step| match *step {
-            Step::Do(Op {
-                instruction:
-                    Instruction::ScalarCopy
-                    | Instruction::ScalarAdd
-                    | Instruction::ScalarLoad
-                    | Instruction::AnyLane(_),
-                dest,
-                ..
-            }) => usize::from(dest) + 1,
-            _ => 0,
-        };
-        let saved = &SCALARS[..code.steps.iter().map(written).max().unwrap_or(0)];
+        let saved = SCALARS.into_iter().enumerate();
+        let saved = saved
+            .filter(|&(number, register)| number < code.first_unused(true) || self.pointers.uses(register));
+        let saved: Vec<Register> = saved.map(|(_, register)| register).collect();
         saved.iter().for_each(|&register| self.asm.exact(Form::Push_r64, &[Reg(register)]));
+        self.load_pinned_pointers();
         for (position, step) in code.steps.iter().enumerate() {
             match *step {
                 Step::Do(ref op) => {
@@ -205,7 +181,7 @@ impl Emitter {
     }
 
     fn label(&mut self, label: usize) {
-        self.memory.forget_pointers();
+        self.pointers.forget_rotating();
         self.asm.lines.push(Line::Label(label));
     }
 
@@ -215,10 +191,17 @@ impl Emitter {
             Source::Register(number) => self.vector(number),
             Source::Word(word) => Arg::Word(word),
         });
+        let b = match (op.instruction, b) {
+            (Instruction::Lanes(word), Arg::Word(constant)) if takes_memory(word) => {
+                self.asm.words(constant as u32)
+            }
+            _ => b,
+        };
         match op.instruction {
             Instruction::Lanes(Word::Packed(packed, width)) => self.integers(packed, width, dest, [a, b, c]),
             Instruction::Lanes(word) => self.floats(word, dest, a, b),
             Instruction::AndNot => self.asm.op(Mnemonic::Vpandn, &[dest, a, b]),
+            Instruction::Logic(table) => self.logic(table, dest, [a, b, c]),
             Instruction::Copy => self.copy(dest, a),
             Instruction::AnyLane(width) => self.any_lane(scalar(op.dest), a.sized(self.used_bytes(width))),
             Instruction::ScalarCopy | Instruction::ScalarAdd => self.scalar_arithmetic(op),
@@ -280,12 +263,18 @@ impl Emitter {
         if !self.asm.is_avx512() {
             return self.asm.op(Mnemonic::Vpblendvb, &[dest, b, a, mask]);
         }
-        // The instruction overwrites its first operand, and a truth table says which is which.
-        let (operands, table) = match dest {
-            _ if dest == a => ([a, mask, b], 0xE2),
-            _ if dest == b => ([b, mask, a], 0xB8),
-            _ => ([mask, a, b], 0xCA),
-        };
+        let [holds, then, otherwise] = OPERANDS;
+        self.logic(holds & then | !holds & otherwise, dest, [mask, a, b]);
+    }
+
+    /// The instruction overwrites its first operand, so the one that is the destination changes places with that.
+    fn logic(&mut self, table: u8, dest: Arg, mut operands: [Arg; 3]) {
+        let (first, mut columns) =
+            (operands.iter().position(|&operand| operand == dest).unwrap_or(0), OPERANDS);
+        operands.swap(0, first);
+        columns.swap(0, first);
+        let row = |bit: u8| columns.iter().fold(0, |row, column| row << 1 | column >> bit & 1);
+        let table = (0..8).fold(0, |moved, bit| moved | (table >> row(bit) & 1) << bit);
         self.copy(dest, operands[0]);
         self.asm.op(Mnemonic::Vpternlogd, &[dest, operands[1], operands[2], Arg::Byte(table)]);
     }

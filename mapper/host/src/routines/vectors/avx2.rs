@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 use ir::Combine;
 
-use super::BOOLS_OF_BITS;
+use super::{BOOLS_OF_BITS, fetch_after};
 use crate::routines::bits::{WORD, is_plain, run_starts};
 use crate::routines::element::{Total, with_combine};
 
@@ -140,6 +140,7 @@ pub fn integrate<const STREAMS: bool>(
         if STREAMS {
             stream(bytemuck::cast_slice(&results), bytemuck::cast_slice_mut(sums));
         } else {
+            fetch_after(sums);
             *sums = cast(results);
         }
     }

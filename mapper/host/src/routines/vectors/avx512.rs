@@ -1,4 +1,4 @@
-//! The inner loops for AVX-512 with its byte permutations, which Intel has had since Ice Lake and AMD since Zen 4.
+//! The inner loops for AVX-512.
 
 use std::arch::x86_64::*;
 
@@ -7,12 +7,7 @@ use bytemuck::cast;
 use crate::routines::bits::WORD;
 
 pub fn is_detected() -> bool {
-    is_x86_feature_detected!("avx512f")
-        && is_x86_feature_detected!("avx512bw")
-        && is_x86_feature_detected!("avx512vbmi")
-        && is_x86_feature_detected!("avx512vbmi2")
-        && is_x86_feature_detected!("avx512bitalg")
-        && is_x86_feature_detected!("gfni")
+    is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw")
 }
 
 #[target_feature(enable = "avx512f,avx512bw")]

@@ -19,6 +19,14 @@ struct Bucket {
     digits: [__m512i; 4],
 }
 
+/// Intel has had these since Ice Lake, and AMD since Zen 4.
+pub fn is_detected() -> bool {
+    is_x86_feature_detected!("avx512vbmi")
+        && is_x86_feature_detected!("avx512vbmi2")
+        && is_x86_feature_detected!("avx512bitalg")
+        && is_x86_feature_detected!("gfni")
+}
+
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi,avx512vbmi2,avx512bitalg,gfni,popcnt")]
 pub fn count(rows: &mut dyn Iterator<Item = &[u8]>, counts: &mut [u64; 256]) {
     let mut buckets = [(); 4].map(|()| Bucket { bytes: [0; _], digits: [_mm512_setzero_si512(); 4] });

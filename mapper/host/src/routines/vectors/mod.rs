@@ -16,6 +16,7 @@ mod counting;
 use ir::Combine;
 
 use super::bits::{WORD, is_plain, run_starts};
+use crate::processor::{CACHE_LINE, FETCHED_AHEAD};
 
 /// `paint` may read this many labels after the last that it uses.
 pub(super) const PAINT_SLACK: usize = 8;
@@ -31,6 +32,8 @@ enum Level {
     Avx2,
     #[cfg(target_arch = "x86_64")]
     Avx512,
+    #[cfg(target_arch = "x86_64")]
+    Counting,
 }
 
 /// Calls the widest of the versions listed that the CPU has. With none, the result is the type's default.
@@ -52,7 +55,7 @@ impl Vectors {
     pub fn best() -> Self {
         #[cfg(target_arch = "x86_64")]
         if avx2::is_detected() && avx512::is_detected() {
-            return Self(Level::Avx512);
+            return Self(if counting::is_detected() { Level::Counting } else { Level::Avx512 });
         }
         Self::up_to_avx2()
     }
@@ -131,27 +134,26 @@ impl Vectors {
         widest!(self, Avx2 => avx2::scan(combine, terms, carry, out))
     }
 
-    /// Adds the number of times that each value occurs in `rows` to its count.
-    pub(super) fn count_bytes<'a>(self, mut rows: impl Iterator<Item = &'a [u8]>, counts: &mut [u64; 256]) {
-        let () = widest!(self, Avx512 => counting::count(&mut rows, counts));
-        // Neighbours are often equal, so they take turns. The padding keeps equal counts in different cache sets.
-        let mut turns = [[0u32; 256 + 8]; 8];
-        for row in rows {
-            let (eights, rest) = row.as_chunks::<8>();
-            for eight in eights {
-                for (turn, &value) in turns.iter_mut().zip(eight) {
-                    turn[usize::from(value)] += 1;
-                }
-            }
-            rest.iter().for_each(|&value| counts[usize::from(value)] += 1);
-        }
-        for turn in &turns {
-            counts.iter_mut().zip(turn).for_each(|(count, &more)| *count += u64::from(more));
-        }
+    /// Adds the number of times that each value occurs in `rows` to its count, or else leaves the rows as they are.
+    pub(super) fn count_bytes(self, rows: &mut dyn Iterator<Item = &[u8]>, counts: &mut [u64; 256]) {
+        widest!(self, Counting => counting::count(rows, counts))
     }
 
     pub(super) fn streamer(self) -> Streamer {
         Streamer(self)
+    }
+}
+
+/// Starts to fetch the memory that lies a little after `elements`, and is as long.
+#[inline(always)]
+pub(super) fn fetch_after<T>(elements: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in (0..size_of_val(elements)).step_by(CACHE_LINE) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 processor has SSE, and a prefetch of any address is harmless.
+        unsafe {
+            _mm_prefetch::<_MM_HINT_T1>(elements.as_ptr().cast::<i8>().wrapping_add(FETCHED_AHEAD + line))
+        }
     }
 }
 

@@ -1,0 +1,26 @@
+//! What is known of the processor besides its instruction set.
+
+pub const CACHE_LINE: usize = 64;
+/// How many bytes ahead a stream of accesses asks for its memory.
+pub const FETCHED_AHEAD: usize = 2048;
+
+/// Whether AVX-512 can permute the bytes of two registers, as it can since Ice Lake and Zen 4.
+pub fn permutes_bytes() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx512vbmi");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+/// Whether a result of so many bytes is written faster past the caches. If not, its memory is fetched ahead instead.
+pub fn gains_by_streaming(bytes: u64) -> bool {
+    /// Below this, the last cache takes ordinary stores faster.
+    const STREAMED_BYTES: u64 = 24 << 20;
+
+    // The Xeons that lack those permutations keep so few streamed lines in flight that ordinary stores beat them.
+    #[cfg(target_arch = "x86_64")]
+    let has_fast_streams = permutes_bytes() || !is_x86_feature_detected!("avx512f");
+    #[cfg(not(target_arch = "x86_64"))]
+    let has_fast_streams = false;
+    has_fast_streams && bytes >= STREAMED_BYTES
+}

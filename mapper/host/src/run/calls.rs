@@ -1,0 +1,192 @@
+//! The calls of a kernel along a row: one for its aligned middle, and one for each end, which overlaps that.
+//!
+//! The few vectors that would reach past an image's row work on a copy of its end. All that is the same for each row
+//! is worked out once.
+
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use backend::nest::Span;
+
+use super::borders::{Margins, copy_pixel};
+use super::pass::Binding;
+use crate::kernel::{Call, Kernel, Layout, Part, Rows};
+
+/// No operand is read further than this to either side.
+const WIDEST_REACH: usize = 64;
+
+/// The most pixels of a call that reaches past the image.
+pub fn longest_staged(lanes: usize) -> usize {
+    2 * WIDEST_REACH + 3 * lanes
+}
+
+pub struct Calls<'a> {
+    kernel: &'a Kernel,
+    width: usize,
+    scratch: *mut u8,
+    /// The pointers of the rows that it writes.
+    written: Vec<usize>,
+    segments: Vec<Segment<'a>>,
+}
+
+/// Some vectors of a row.
+struct Segment<'a> {
+    vectors: usize,
+    is_middle: bool,
+    /// For each pointer, the bytes from column 0 to the first vector.
+    offsets: Vec<usize>,
+    pointers: Vec<*mut u8>,
+    reads: Vec<Staged<'a>>,
+    writes: Vec<Staged<'a>>,
+}
+
+/// A copy of the end of a row.
+struct Staged<'a> {
+    pointer: usize,
+    /// Where its column 0 lies, or would.
+    row: *mut u8,
+    layout: Layout,
+    /// The columns that the call reaches, and the bytes of those that are inside the image.
+    columns: Range<isize>,
+    inside: Range<usize>,
+    margins: &'a Margins,
+}
+
+impl<'a> Calls<'a> {
+    /// `phase` is the first column at which the first target is aligned. A row with no middle that reads inside the
+    /// images is one call, which alone may pass its end.
+    pub fn new(
+        kernel: &'a Kernel,
+        bindings: &'a [Binding],
+        [width, phase]: [usize; 2],
+        scratch: *mut u8,
+    ) -> Self {
+        let images = kernel.operands.iter().filter(|operand| matches!(operand.rows, Rows::Image(_)));
+        let reach = images.map(|operand| operand.reach.x).fold(Span::default(), Span::union);
+        let (lanes, left, right) = (kernel.lanes(), -reach.low as usize, reach.high as usize);
+        // Longer vectors gain less from alignment than one more of them costs.
+        let phase = if lanes <= 64 { phase % lanes } else { 0 };
+        let start = phase + left.saturating_sub(phase).next_multiple_of(lanes);
+        let end = start + width.saturating_sub(start + right) / lanes * lanes;
+
+        let written = kernel.operands.iter().filter(|operand| operand.is_written);
+        let written = written.flat_map(|operand| operand.pointers(kernel.rows)).collect();
+        let mut calls = Self { kernel, width, scratch, written, segments: Vec::new() };
+        if start == end {
+            calls.add(bindings, 0..width.next_multiple_of(lanes), Some(0));
+        } else {
+            calls.add(bindings, start..end, None);
+            calls.add(bindings, 0..start.next_multiple_of(lanes), Some(0));
+            calls.add(bindings, width - (width - end).next_multiple_of(lanes)..width, Some(1));
+        }
+        calls
+    }
+
+    /// Each `end` has its own room for copies.
+    fn add(&mut self, bindings: &'a [Binding], columns: Range<usize>, end: Option<usize>) {
+        if columns.is_empty() {
+            return;
+        }
+        let (mut offsets, mut reads, mut writes) = (Vec::new(), Vec::new(), Vec::new());
+        for (operand, binding) in self.kernel.operands.iter().zip(bindings) {
+            let (layout, reach, pointers) =
+                (operand.layout, operand.reach.x, operand.pointers(self.kernel.rows));
+            let bytes = if operand.rows.is_walked() { layout.pixel_bytes() } else { 0 };
+            offsets.resize(pointers.end, columns.start * bytes);
+            let reached =
+                columns.start as isize + reach.low as isize..columns.end as isize + reach.high as isize;
+            let inside = reached.start.max(0) as usize..self.width.min(reached.end as usize);
+            let Some(end) = end.filter(|_| binding.staging_pitch > 0 && inside.len() < reached.len()) else {
+                continue;
+            };
+            let staged = pointers.enumerate().map(|(count, pointer)| {
+                let copy =
+                    self.scratch.wrapping_add(binding.staging + (2 * count + end) * binding.staging_pitch);
+                Staged {
+                    pointer,
+                    row: copy.wrapping_offset(-reached.start * bytes as isize),
+                    layout,
+                    columns: reached.clone(),
+                    inside: inside.start * bytes..inside.end * bytes,
+                    margins: &binding.margins,
+                }
+            });
+            if operand.is_written { writes.extend(staged) } else { reads.extend(staged) }
+        }
+        let (vectors, pointers) =
+            (columns.len() / self.kernel.lanes(), vec![std::ptr::null_mut(); offsets.len()]);
+        self.segments.push(Segment { vectors, is_middle: end.is_none(), offsets, pointers, reads, writes });
+    }
+
+    /// # Safety
+    ///
+    /// `rows` must point to column 0 of the kernel's rows. Those of images need no more than their pixels, and all
+    /// others room for the kernel's reach and for a vector more.
+    pub unsafe fn run(&mut self, rows: &[*mut u8], stop: &AtomicBool) {
+        // The copies are made first, since a load that spans several recent stores has to wait for them.
+        for segment in &mut self.segments {
+            // SAFETY: the caller's promise.
+            unsafe { segment.aim(rows) }
+        }
+        for Segment { vectors, is_middle, pointers, writes, .. } in &self.segments {
+            let part = match is_middle {
+                true if self.written.iter().all(|&row| pointers[row].addr().is_multiple_of(64)) => {
+                    Part::AlignedMiddle
+                }
+                true => Part::Middle,
+                false => Part::End,
+            };
+            // SAFETY: the rows of images were staged if the call passes their ends.
+            unsafe {
+                self.kernel.call(&Call { pointers, vectors: *vectors, scratch: self.scratch, part, stop })
+            };
+            for staged in writes.iter().filter(|_| !stop.load(Ordering::Relaxed)) {
+                // SAFETY: the caller's promise.
+                unsafe { staged.write_back(rows[staged.pointer]) }
+            }
+        }
+    }
+}
+
+impl Segment<'_> {
+    /// # Safety
+    ///
+    /// As for [`Calls::run`].
+    unsafe fn aim(&mut self, rows: &[*mut u8]) {
+        for ((pointer, row), &offset) in self.pointers.iter_mut().zip(rows).zip(&self.offsets) {
+            *pointer = row.wrapping_add(offset);
+        }
+        for staged in self.reads.iter().chain(&self.writes) {
+            self.pointers[staged.pointer] = staged.row.wrapping_add(self.offsets[staged.pointer]);
+        }
+        for Staged { pointer, row, columns, inside, margins, .. } in &self.reads {
+            // SAFETY: `inside` lies in the image's row, and the copy has room for the longest call that is staged.
+            unsafe {
+                row.wrapping_add(inside.start)
+                    .copy_from_nonoverlapping(rows[*pointer].add(inside.start), inside.len());
+                margins.copy(rows[*pointer], *row, columns.clone());
+            }
+        }
+    }
+}
+
+impl Staged<'_> {
+    /// # Safety
+    ///
+    /// `to` must be the row that this stands for.
+    unsafe fn write_back(&self, to: *mut u8) {
+        let Self { row, layout, ref inside, .. } = *self;
+        let bytes = layout.element_bytes();
+        let elements =
+            inside.clone().step_by(layout.pixel_bytes()).map(|pixel| pixel + layout.channel * bytes);
+        // SAFETY: only a call from column 0 on passes the end of a written row, so both rows have these elements.
+        unsafe {
+            match layout.channels {
+                1 => to.copy_from_nonoverlapping(row, inside.end),
+                _ => elements.for_each(|offset| copy_pixel(row.add(offset), to.add(offset), bytes)),
+            }
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Shares work between the calling thread and those of the current `rayon` pool.
+
+/// A smaller image is done before another thread would be awake.
+const SHARED_PIXELS: usize = 1 << 15;
+
+/// How many threads an image is worth.
+pub fn count([width, height]: [usize; 2]) -> usize {
+    if width * height < SHARED_PIXELS { 1 } else { rayon::current_num_threads().min(height) }
+}
+
+/// Runs `work` for each of `workers` at once. The calling thread takes the first, since it is awake.
+pub fn side_by_side<W: Send>(workers: &mut [W], work: impl Fn(&mut W) + Sync) {
+    match workers {
+        [] => {}
+        [only] => work(only),
+        [first, others @ ..] => rayon::in_place_scope(|scope| {
+            others.iter_mut().for_each(|worker| scope.spawn(|_| work(worker)));
+            work(first);
+        }),
+    }
+}
