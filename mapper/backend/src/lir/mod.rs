@@ -108,7 +108,8 @@ pub enum Op {
     Keep(Object),
     /// `index?`: where an access would start, as an end of a transfer. Only after packing.
     AddressOf(Access),
-    /// `base?, offsets`: the index of an access with a scalar and a vector part. Only after packing.
+    /// `base?, offsets, length?`: the index of an access with a scalar and a vector part. With the length of a table,
+    /// the offsets are bytes. Only after packing.
     Indexed,
     Get(Var),
     /// `value`

@@ -115,6 +115,13 @@ pub enum Packed {
         from: Sign,
         to: Sign,
     },
+    /// The same, with the lanes of `a` and of `b` taking turns.
+    SaturateByTurns {
+        from: Sign,
+        to: Sign,
+    },
+    /// `a[2i] * b[2i] + a[2i + 1] * b[2i + 1]`, which must fit a signed lane. Only bytes of `a` are unsigned.
+    DotPairs,
     /// A constant, in a register.
     Move,
     /// A scalar, in every lane.

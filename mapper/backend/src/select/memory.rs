@@ -21,9 +21,11 @@ pub(super) fn tile(function: &Function, target: &dyn Instructions, inst: &Inst) 
                 Some(indexed) => (Reach::Indexed, indexed.args[0], indexed.args[1]),
                 None => (Reach::Lanes(inst.lanes), index, None),
             };
-            let sources = offsets.into_iter().chain(value).map(Source::Value).collect();
+            let length = indexed.and_then(|indexed| indexed.args[2]);
+            let opcode = length.and(packing.look_up()).unwrap_or_else(|| packing.access(inst.op, reach));
+            let sources = offsets.into_iter().chain(value).chain(length).map(Source::Value).collect();
             let guard = guard.map(|guard| Condition::of(function, guard));
-            Tile { access: Some(access), index, guard, ..Tile::new(packing.access(inst.op, reach), sources) }
+            Tile { access: Some(access), index, guard, ..Tile::new(opcode, sources) }
         }
         Op::AddressOf(access) => Tile { access: Some(access), index, ..plain(SmallVec::new()) },
         Op::Transfer(transfer) => {

@@ -58,6 +58,12 @@ pub trait Packing {
     /// The instruction for a `Load` or a `Store` of a vector object.
     fn access(&self, op: lir::Op, reach: Reach) -> Opcode;
 
+    /// The instruction, if any, that looks up a byte for each byte of a vector, in a table in memory. Its sources are
+    /// that vector and the table's length.
+    fn look_up(&self) -> Option<Opcode> {
+        None
+    }
+
     /// The instruction that starts a transfer. Its sources are the two addresses, the destination first, and
     /// the bytes of a row; for other than one row, also their number and the two pitches.
     fn start(&self, from: Unit, to: Unit) -> Opcode;
@@ -73,8 +79,13 @@ pub struct Abilities {
     pub widens_in_arithmetic: bool,
     /// Whether a load can widen its elements, and an access can have any stride, a load also that of zero.
     pub has_flexible_accesses: bool,
-    /// Whether narrow lanes can be divided and shifted by varying counts, and bytes have a high product.
+    /// Whether narrow lanes can be divided and shifted by varying counts, bytes have a high product, and an
+    /// unsigned comparison is as cheap as a signed one.
     pub is_orthogonal: bool,
+    /// Whether lanes are narrowed faster by saturation than by picking every other one.
+    pub prefers_saturation: bool,
+    /// Whether it has `DotPairs` and `SaturateByTurns`.
+    pub multiplies_pairs: bool,
     /// The most registers of a table from which shuffles pick.
     pub table_registers: u32,
 }
@@ -86,6 +97,8 @@ impl Default for Abilities {
             widens_in_arithmetic: true,
             has_flexible_accesses: false,
             is_orthogonal: true,
+            prefers_saturation: false,
+            multiplies_pairs: false,
             table_registers: 4,
         }
     }

@@ -7,6 +7,7 @@ mod comparing;
 mod costs;
 mod flags;
 mod generated;
+mod host;
 mod intervals;
 mod listings;
 mod mapping;
