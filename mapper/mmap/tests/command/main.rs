@@ -10,6 +10,7 @@ mod formats;
 mod generated;
 #[cfg(target_os = "linux")]
 mod interruptions;
+mod host;
 mod intervals;
 #[cfg(target_os = "linux")]
 mod limits;
