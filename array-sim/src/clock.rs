@@ -8,7 +8,7 @@ pub struct Clock {
     /// The first cycle in which each register or divider can be used.
     ready: Vec<u64>,
     /// Cycles that a taken branch adds before the next word.
-    pending_penalty: u64,
+    pub pending_penalty: u64,
     /// The issue cycle of the last word, plus 1.
     pub cycles: u64,
     pub stall_cycles: u64,

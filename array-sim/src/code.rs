@@ -1,6 +1,7 @@
 //! A program as it is run: checked, with registers numbered densely and each word's operations in a safe order.
 
-use machine::assembly::{Origin, Position};
+use machine::assembly::{Origin, Position, Register};
+use rustc_hash::FxHashMap;
 
 use crate::SlotCounts;
 use crate::access::Access;
@@ -40,6 +41,8 @@ pub struct Code {
     /// Planes other than memory.
     pub planes: u32,
     pub predicates: Vec<Plane>,
+    /// Where the PEs' registers and predicates lie.
+    pub registers: FxHashMap<Register, Plane>,
     /// How many [`Timer`]s the words use.
     pub timers: usize,
 }
@@ -58,6 +61,8 @@ pub struct Word {
     pub control: Vec<ControlOperation>,
     pub flow: Option<Flow>,
     pub slots: SlotCounts,
+    /// The slot of each operation, in the order written.
+    pub seats: Vec<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -4,12 +4,13 @@ use std::time::Instant;
 
 use machine::MeshMachine;
 use machine::assembly::Position;
-use machine::simulation::Stopwatch;
+use machine::simulation::{Issued, Observer, Stopwatch};
 
 use crate::array::Array;
 use crate::clock::Clock;
 use crate::code::{Action, Code, Condition, ControlAction, Fault, Flow, FlowAction, Scalar, Word};
 use crate::junk::controller_junk;
+use crate::view::View;
 
 /// How many operations of single PEs may pass between two looks at the deadline: a few milliseconds' worth.
 const WORK_BETWEEN_CHECKS: usize = 1 << 22;
@@ -64,14 +65,23 @@ impl<'a> Controller<'a> {
         array: &mut Array,
         stopwatch: &mut Stopwatch,
         deadline: Option<Instant>,
+        mut observer: Option<&mut dyn Observer>,
     ) -> Result<(), Stop> {
         let words_between_checks = (WORK_BETWEEN_CHECKS / self.machine.elements()).clamp(1, 4096);
         let mut position = Position::default();
         while deadline.is_none_or(|deadline| Instant::now() < deadline) {
             for _ in 0..words_between_checks {
-                let Some(word) = self.code.words.get(position.word) else { return Ok(array.flush()?) };
+                let Some(word) = self.code.words.get(position.word) else {
+                    if let Some(observer) = observer {
+                        View::show(self.code, &self.scalars, array, |state| observer.finish(state))?;
+                    }
+                    return Ok(array.flush()?);
+                };
                 let (index, start) = (position.word, self.clock.cycles);
-                position = self.execute(word, position, array)?;
+                position = match &mut observer {
+                    None => self.execute(word, position, array)?,
+                    Some(observer) => self.execute_observed(position, array, *observer)?,
+                };
                 stopwatch.record(index, start..self.clock.cycles, false);
             }
         }
@@ -79,6 +89,23 @@ impl<'a> Controller<'a> {
         Err(Stop::Deadline)
     }
 
+    #[inline(never)]
+    fn execute_observed(
+        &mut self,
+        position: Position,
+        array: &mut Array,
+        observer: &mut dyn Observer,
+    ) -> Result<Position, Stop> {
+        let (word, earliest) = (position.word, self.clock.cycles + self.clock.pending_penalty);
+        View::show(self.code, &self.scalars, array, |state| observer.before(word, state))?;
+        let next = self.execute(&self.code.words[word], position, array)?;
+        let Clock { cycles: end, pending_penalty: penalty, .. } = self.clock;
+        let issued = Issued { word, earliest, cycle: end - 1, end, penalty };
+        let verdict = View::show(self.code, &self.scalars, array, |state| observer.after(&issued, state))?;
+        if verdict.is_break() { Err(Stop::Deadline) } else { Ok(next) }
+    }
+
+    #[inline(always)]
     fn execute(&mut self, word: &Word, position: Position, array: &mut Array) -> Result<Position, Fault> {
         self.clock.issue(word);
         for operation in &word.array {

@@ -14,6 +14,7 @@ mod function;
 mod junk;
 mod program;
 mod statistics;
+mod view;
 
 pub use machine::assembly::AssemblyError;
 pub use machine::simulation::{RunError, RunOptions};

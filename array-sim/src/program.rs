@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use machine::assembly::{AssemblyError, Header, Kernels, Listing, Place};
-use machine::simulation::{RunError, RunOptions, Stopwatch, initial_values};
+use machine::simulation::{Observer, RunError, RunOptions, Stopwatch, initial_values};
 use machine::{Machine, MeshMachine};
 
 use crate::Statistics;
@@ -45,6 +45,11 @@ impl Program {
         &self.header
     }
 
+    /// The slot of each of a word's operations, in the order written.
+    pub fn slots(&self, word: usize) -> Vec<&'static str> {
+        self.code.words[word].seats.clone()
+    }
+
     /// The figures that are known without a run: words, registers and `io_cycles`. The others are 0.
     pub fn static_statistics(&self) -> Statistics {
         self.statistics
@@ -53,6 +58,16 @@ impl Program {
     /// Runs on the current rayon pool. `values` names every input, and any parameter that is not to keep its
     /// default. Values and outputs are little-endian elements of their storage type, in reading order.
     pub fn run(&self, values: &[(&str, &[u8])], options: &RunOptions) -> Result<Run, RunError> {
+        self.observe(values, options, None)
+    }
+
+    /// As [`run`](Program::run), to the same bits and cycles, with `observer` looking on.
+    pub fn observe(
+        &self,
+        values: &[(&str, &[u8])],
+        options: &RunOptions,
+        observer: Option<&mut dyn Observer>,
+    ) -> Result<Run, RunError> {
         let (header, machine) = (&self.header, self.machine());
         let initial = initial_values(header, values)?;
         let host_bytes = Array::host_bytes(machine, &self.code, header.memory);
@@ -74,7 +89,8 @@ impl Program {
             );
             return Err(RunError::OutOfMemory(message));
         }
-        let mut array = Array::new(machine, &self.code, header.memory);
+        let counts_activity = observer.as_ref().is_some_and(|observer| observer.wants_activity());
+        let mut array = Array::new(machine, &self.code, header.memory, counts_activity);
         let mut controller = Controller::new(&self.code, machine, header.controller_memory);
         let mut preset = |address: u32, bytes: &[u8]| {
             controller.memory[address as usize..][..bytes.len()].copy_from_slice(bytes);
@@ -87,12 +103,14 @@ impl Program {
             }
         }
         let mut stopwatch = Stopwatch::new(&self.kernels, self.code.words.len());
-        controller.run(&mut array, &mut stopwatch, options.deadline).map_err(|stop| match stop {
-            Stop::Fault(fault) => {
-                RunError::Fault(AssemblyError::new(&self.file, fault.origin, fault.message))
-            }
-            Stop::Deadline => RunError::Timeout { cycles: controller.clock.cycles },
-        })?;
+        controller.run(&mut array, &mut stopwatch, options.deadline, observer).map_err(
+            |stop| match stop {
+                Stop::Fault(fault) => {
+                    RunError::Fault(AssemblyError::new(&self.file, fault.origin, fault.message))
+                }
+                Stop::Deadline => RunError::Timeout { cycles: controller.clock.cycles },
+            },
+        )?;
         let outputs = header.outputs().map(|port| match port.place {
             Place::Pe(_) => array.unload_image(&ImageLayout::new(header, machine, port)),
             place => controller.memory[place.address() as usize..][..port.ty.bytes()].to_vec(),
@@ -112,12 +130,17 @@ impl Program {
     }
 
     fn statistics_of(&self, clock: &Clock) -> Statistics {
-        let work =
-            clock.issued.against(&self.machine().slots).map(|(_, issued, slots)| issued.div_ceil(slots));
+        let work = clock
+            .issued
+            .against(&self.machine().slots)
+            .map(|(name, issued, slots)| (name, issued.div_ceil(slots)));
+        let (bottleneck, bound_cycles) =
+            work.into_iter().max_by_key(|&(_, cycles)| cycles).unwrap_or_default();
         Statistics {
             cycles: clock.cycles,
             stall_cycles: clock.stall_cycles,
-            bound_cycles: work.into_iter().fold(0, u64::max),
+            bound_cycles,
+            bottleneck,
             issued: clock.issued,
             ..self.statistics
         }

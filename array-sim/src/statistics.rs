@@ -12,6 +12,8 @@ pub struct Statistics {
     pub io_cycles: u64,
     /// The work of the busiest kind of slot: a lower bound on `cycles` for these operations.
     pub bound_cycles: u64,
+    /// That kind of slot.
+    pub bottleneck: &'static str,
     /// Words in the listing.
     pub instructions: usize,
     /// Distinct PE registers that the listing names.

@@ -3,6 +3,7 @@
 //! Operations are queued, and each tile then runs the whole queue while its registers stay in the cache. Hops east
 //! and west stay within a tile. Only a hop north or south, or a global OR, makes the tiles catch up.
 
+mod activity;
 mod image;
 mod step;
 mod tile;
@@ -27,6 +28,8 @@ pub struct Array {
     tiles: Vec<Tile>,
     batch: Batch,
     batch_steps: usize,
+    /// If the activity of each PE is counted.
+    tally: Option<activity::Tally>,
 }
 
 impl Array {
@@ -35,20 +38,40 @@ impl Array {
         geometry.tiles() as u64 * geometry.tile_words() as u64 * 4
     }
 
-    pub fn new(machine: &MeshMachine, code: &Code, memory_bytes: u32) -> Array {
-        let geometry = Geometry::new(machine, code, memory_bytes);
+    pub fn new(machine: &MeshMachine, code: &Code, memory_bytes: u32, counts_activity: bool) -> Array {
+        let mut geometry = Geometry::new(machine, code, memory_bytes);
+        geometry.planes += if counts_activity { activity::PLANES } else { 0 };
         let tiles =
             (0..geometry.tiles()).into_par_iter().with_min_len(geometry.tiles_for_a_thread(geometry.planes));
-        Array {
+        let mut array = Array {
             geometry,
             tiles: tiles.map(|index| Tile::new(geometry, index, &code.predicates)).collect(),
             batch: Batch::default(),
             batch_steps: (BATCH_WORK / machine.elements()).min(MAX_BATCH_STEPS),
+            tally: None,
+        };
+        if counts_activity {
+            array.start_counting();
         }
+        array
     }
 
     /// Queues an operation. A global OR only gets ready for [`Array::global_or`].
+    #[inline]
     pub fn issue(&mut self, operation: &ArrayOperation, broadcast: u32) -> Result<(), Fault> {
+        match self.tally {
+            None => self.queue(operation, broadcast),
+            Some(_) => self.queue_counted(operation, broadcast),
+        }
+    }
+
+    /// What a PE, numbered in reading order, holds in a plane. The queue must be empty.
+    pub fn read(&self, plane: Plane, element: usize) -> Option<u32> {
+        let in_tile = self.geometry.tile_rows * self.geometry.columns;
+        self.tiles.get(element / in_tile)?.plane(plane).get(element % in_tile).copied()
+    }
+
+    fn queue(&mut self, operation: &ArrayOperation, broadcast: u32) -> Result<(), Fault> {
         if self.batch.steps.len() >= self.batch_steps {
             self.flush()?;
         }

@@ -84,6 +84,7 @@ impl<'a> Registers<'a> {
             predicates: predicates.map(|(_, &plane)| plane).collect(),
             timers: DIVIDERS + self.timers.len(),
             scalars: self.scalars,
+            registers: self.planes,
         }
     }
 

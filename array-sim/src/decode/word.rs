@@ -40,8 +40,11 @@ impl<'a, 'm> WordBuilder<'a, 'm> {
         if let Some(guard) = operation.guard {
             self.guard(guard)?;
         }
+        let before = self.word.slots.against(&self.machine.slots);
         self.instruction(instruction, operation).map_err(|cause| format!("in `{operation}`: {cause}"))?;
-        match self.word.slots.against(&self.machine.slots).into_iter().find(|(_, used, slots)| used > slots) {
+        let after = self.word.slots.against(&self.machine.slots);
+        self.word.seats.extend(after.iter().find(|slot| !before.contains(slot)).map(|(name, ..)| name));
+        match after.into_iter().find(|(_, used, slots)| used > slots) {
             Some((slot, used, slots)) => Err(format!(
                 "`{operation}` makes {used} operations for the `{slot}` slot in one word, but the machine has {slots}"
             )),

@@ -1,10 +1,11 @@
 //! A decoded program. Registers and immediates have become indices, and mnemonics functions.
 
-use machine::assembly::{Origin, Position};
+use machine::assembly::{Origin, Position, Register};
+use rustc_hash::FxHashMap;
 
 use crate::isa::{Effect, Widen};
 use crate::lanes::Vector;
-use crate::slots::Demand;
+use crate::slots::{Demand, Slot};
 
 /// An `s` or `a` register, a mask or an immediate.
 #[derive(Clone, Copy, Default)]
@@ -33,6 +34,8 @@ pub struct Code {
     pub scalars: Vec<u64>,
     pub vectors: Vec<Vector>,
     pub timers: usize,
+    /// The [`Scalar`] or [`VectorId`] of each register named.
+    pub registers: FxHashMap<Register, u32>,
     /// The distinct registers named, by file.
     pub registers_used: [(&'static str, u64); 4],
 }
@@ -49,6 +52,8 @@ pub struct Word {
     pub requests: Vec<Guarded<Request>>,
     pub flow: Option<Guarded<Flow>>,
     pub demand: Demand,
+    /// Where each operation can go, in the order written.
+    pub slots: Vec<Slot>,
     /// How many of its operations have lanes.
     pub lane_operations: u64,
 }

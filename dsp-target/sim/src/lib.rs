@@ -14,6 +14,7 @@ mod run;
 mod slots;
 mod statistics;
 
+pub use decode::lane_bytes;
 pub use machine::assembly::AssemblyError;
 pub use machine::simulation::{RunError, RunOptions};
 pub use program::{Program, Run};

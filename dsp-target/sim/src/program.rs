@@ -1,7 +1,7 @@
 //! An assembled program, and running it from input bytes to output bytes.
 
 use machine::assembly::{AssemblyError, Header, Kernels, Listing, Port};
-use machine::simulation::{RunError, RunOptions, Stopwatch, initial_values};
+use machine::simulation::{Observer, RunError, RunOptions, Stopwatch, initial_values};
 use machine::{DspMachine, Machine};
 
 use crate::Statistics;
@@ -40,9 +40,25 @@ impl Program {
         &self.header
     }
 
+    /// The slot of each of a word's operations, in the order written.
+    pub fn slots(&self, word: usize) -> Vec<&'static str> {
+        let word = &self.code.words[word];
+        word.demand.seats(&word.slots, &self.machine.slots)
+    }
+
     /// `values` names every input, and any parameter that is not to keep its default. Values and outputs are
     /// little-endian elements of their storage type, in reading order.
     pub fn run(&self, values: &[(&str, &[u8])], options: &RunOptions) -> Result<Run, RunError> {
+        self.observe(values, options, None)
+    }
+
+    /// As [`run`](Program::run), to the same bits and cycles, with `observer` looking on.
+    pub fn observe(
+        &self,
+        values: &[(&str, &[u8])],
+        options: &RunOptions,
+        observer: Option<&mut dyn Observer>,
+    ) -> Result<Run, RunError> {
         let header = &self.header;
         let initial = initial_values(header, values)?;
         let stopwatch = Stopwatch::new(&self.kernels, self.code.words.len());
@@ -54,6 +70,7 @@ impl Program {
                     "this computer has no memory left for the simulated DSP's {mebibytes} MiB"
                 ))
             })?;
+        processor.observer = observer.map(|observer| observer as _);
         let mut preset = |address: u32, bytes: &[u8]| {
             processor.external[address as usize..][..bytes.len()].copy_from_slice(bytes);
         };

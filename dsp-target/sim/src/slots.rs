@@ -2,6 +2,17 @@
 
 use machine::dsp::Slots;
 
+/// The kinds of slot that a word has.
+const KINDS: [(&str, Slot); 7] = [
+    ("branch", Slot::Branch),
+    ("scalar_alu", Slot::ScalarAlu),
+    ("scalar_mac", Slot::ScalarMac),
+    ("scalar_mem", Slot::ScalarMem),
+    ("vector_alu", Slot::VectorAlu),
+    ("vector_mac", Slot::VectorMac),
+    ("vector_mem", Slot::VectorMem),
+];
+
 /// Where an operation can go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slot {
@@ -74,18 +85,27 @@ impl Demand {
         self
     }
 
+    /// The name of the slot that each of one word's `operations`, which make this demand, is [placed](Self::placed) in.
+    pub fn seats(mut self, operations: &[Slot], slots: &Slots) -> Vec<&'static str> {
+        let placed = self.placed(slots);
+        let mut either = |mac: Slot, alu: Slot| {
+            let slot = if self.0[mac as usize] < placed.0[mac as usize] { mac } else { alu };
+            self.add(slot);
+            slot
+        };
+        let seats = operations.iter().map(|&slot| match slot {
+            Slot::ScalarEither => either(Slot::ScalarMac, Slot::ScalarAlu),
+            Slot::VectorEither => either(Slot::VectorMac, Slot::VectorAlu),
+            _ => slot,
+        });
+        seats.filter_map(|seat| Some(KINDS.iter().find(|(_, slot)| *slot == seat)?.0)).collect()
+    }
+
     /// Each kind of slot, with the operations that can go nowhere else.
     pub fn without_choice(&self, slots: &Slots) -> [Load; 7] {
-        [
-            ("branch", Slot::Branch, slots.branch),
-            ("scalar_alu", Slot::ScalarAlu, slots.scalar_alu),
-            ("scalar_mac", Slot::ScalarMac, slots.scalar_mac),
-            ("scalar_mem", Slot::ScalarMem, slots.scalar_mem),
-            ("vector_alu", Slot::VectorAlu, slots.vector_alu),
-            ("vector_mac", Slot::VectorMac, slots.vector_mac),
-            ("vector_mem", Slot::VectorMem, slots.vector_mem),
-        ]
-        .map(|(name, slot, slots)| load(name, self.0[slot as usize], slots))
+        let &Slots { branch, scalar_alu, scalar_mac, scalar_mem, vector_alu, vector_mac, vector_mem } = slots;
+        let counts = [branch, scalar_alu, scalar_mac, scalar_mem, vector_alu, vector_mac, vector_mem];
+        std::array::from_fn(|kind| load(KINDS[kind].0, self.0[KINDS[kind].1 as usize], counts[kind]))
     }
 }
 

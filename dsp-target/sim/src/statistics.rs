@@ -7,6 +7,8 @@ pub struct Statistics {
     pub stalls: Stalls,
     /// The work of the busiest slots or of the DMA: a lower bound on `cycles` for these operations.
     pub bound_cycles: u64,
+    /// What sets it: `dma`, a kind of slot, or two kinds that share the work.
+    pub bottleneck: String,
     pub dma_bytes: u64,
     pub slots: Vec<SlotUse>,
     /// The bytes of all lanes of the vector operations issued.

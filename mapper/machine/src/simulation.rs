@@ -1,8 +1,11 @@
 //! What the simulators share: the arguments of a run, its failures, and the time that each kernel takes.
 
+mod observer;
+
 use std::ops::Range;
 use std::time::Instant;
 
+pub use self::observer::{Activity, Event, Issued, Observer, State};
 use crate::assembly::{AssemblyError, Header, Kernel, Kernels, Port, Role};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -97,7 +100,7 @@ impl<'a> Stopwatch<'a> {
 
     #[inline]
     pub fn record(&mut self, word: usize, cycles: Range<u64>, is_loose: bool) {
-        for &kernel in self.served.get(word).copied().unwrap_or_default() {
+        for &kernel in self.served_by(word) {
             let (time, until) = (&mut self.times[kernel], &mut self.counted_until[kernel]);
             let new = cycles.end.saturating_sub(cycles.start.max(*until));
             *until = cycles.end.max(*until);
@@ -105,6 +108,12 @@ impl<'a> Stopwatch<'a> {
             time.cycles += new;
             time.loose_cycles += if is_loose { new } else { 0 };
         }
+    }
+
+    /// The kernels that a word serves.
+    #[inline]
+    pub fn served_by(&self, word: usize) -> &'a [usize] {
+        self.served.get(word).copied().unwrap_or_default()
     }
 
     pub fn times(&self) -> Vec<KernelTime> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Instant;
 
+use crate::inspection::Provenance;
 use crate::mapping::{Loop, Mapping, Note};
 use crate::native::Native;
 use crate::options::Family;
@@ -30,7 +31,7 @@ impl Arguments {
         self.values.get(name)
     }
 
-    fn check(&self, interface: &Interface, size: Size) -> Result<(), Error> {
+    pub(crate) fn check(&self, interface: &Interface, size: Size) -> Result<(), Error> {
         for (name, value) in &self.values {
             let port = interface.inputs.iter().chain(&interface.params).find(|port| &port.name == name);
             port.ok_or_else(|| Error::input(format!("there is no input or parameter `{name}`")))?
@@ -69,6 +70,8 @@ pub struct Executable {
     loops: Vec<Loop>,
     notes: Vec<Note>,
     predicted_cycles: Option<u64>,
+    /// Of generated code for a simulated machine.
+    pub(crate) provenance: Option<Provenance>,
 }
 
 enum Engine {
@@ -106,12 +109,13 @@ impl Executable {
     }
 
     pub(crate) fn generated(
-        Mapping { assembly, loops, notes, predicted_cycles }: Mapping,
+        Mapping { assembly, loops, notes, predicted_cycles, provenance }: Mapping,
     ) -> Result<Executable, Error> {
         Ok(Executable {
             loops,
             notes,
             predicted_cycles: Some(predicted_cycles),
+            provenance: Some(provenance),
             ..Executable::simulated(Simulator::generated(assembly)?)?
         })
     }
@@ -122,10 +126,17 @@ impl Executable {
     }
 
     fn of(engine: Engine, size: Size) -> Executable {
-        Executable { size, engine, loops: Vec::new(), notes: Vec::new(), predicted_cycles: None }
+        Executable {
+            size,
+            engine,
+            loops: Vec::new(),
+            notes: Vec::new(),
+            predicted_cycles: None,
+            provenance: None,
+        }
     }
 
-    fn simulator(&self) -> Option<&Simulator> {
+    pub(crate) fn simulator(&self) -> Option<&Simulator> {
         match &self.engine {
             Engine::Interpreter(_) | Engine::Native(_) | Engine::Scamp(_) => None,
             Engine::Simulator(simulator) => Some(simulator),
@@ -206,7 +217,7 @@ impl Executable {
             Engine::Interpreter(program) => {
                 run.outputs = interpreter::run(&program.typed, self.size, arguments)?
             }
-            Engine::Simulator(simulator) => *run = simulator.run(self.size, arguments)?,
+            Engine::Simulator(simulator) => *run = simulator.run(self.size, arguments, None)?,
             Engine::Native(native) => native.run(self.size, arguments, &mut run.outputs)?,
             Engine::Scamp(kernel) => run.outputs = kernel.run(arguments)?,
         }

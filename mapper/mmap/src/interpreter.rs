@@ -40,6 +40,16 @@ pub fn evaluate_constant(port: &Port, text: &str) -> Result<Array, Error> {
 
 /// Runs `program` on arguments that have been checked against its interface.
 pub fn run(program: &mlang::Program, size: Size, arguments: &Arguments) -> Result<Vec<Array>, Error> {
+    narrow_outputs(program, observe(program, size, arguments, &mut ())?)
+}
+
+/// As [`run`], with `observer` looking on. The outputs are as the interpreter holds them.
+pub fn observe(
+    program: &mlang::Program,
+    size: Size,
+    arguments: &Arguments,
+    observer: &mut dyn mlang::Observer,
+) -> Result<Vec<mlang::Data>, Error> {
     let given = |name: &str| arguments.get(name).map(widen);
     let params =
         program.params.iter().map(|param| given(&param.name).unwrap_or_else(|| param.default.clone()));
@@ -50,11 +60,14 @@ pub fn run(program: &mlang::Program, size: Size, arguments: &Arguments) -> Resul
         params: params.collect(),
         deadline: arguments.deadline,
     };
-    let results = mlang::interpret(program, run).map_err(|error| match error {
+    mlang::observe(program, run, observer).map_err(|error| match error {
         mlang::RunError::Timeout => Error::new(ErrorKind::Timeout, error),
         mlang::RunError::OutOfMemory { .. } => Error::new(ErrorKind::TooBig, error),
         mlang::RunError::BadArguments(_) => Error::input(error),
-    })?;
+    })
+}
+
+pub fn narrow_outputs(program: &mlang::Program, results: Vec<mlang::Data>) -> Result<Vec<Array>, Error> {
     let elements = program.outputs.iter().map(|output| Element::named(output.ty.storage.name()));
     results.into_iter().zip(elements).map(|(value, element)| narrow(&value, element)).collect()
 }
@@ -70,7 +83,7 @@ fn widen(array: &Array) -> mlang::Data {
     }
 }
 
-fn narrow(value: &mlang::Data, element: Element) -> Result<Array, Error> {
+pub fn narrow(value: &mlang::Data, element: Element) -> Result<Array, Error> {
     let data = match value {
         mlang::Data::Bool(values) => Data::Bool(values.iter().copied().collect()),
         mlang::Data::F32(values) => Data::F32(values.iter().copied().collect()),

@@ -2,7 +2,7 @@
 
 use machine::Machine;
 use machine::assembly::{self, AssemblyError, Listing};
-use machine::simulation::{RunError, RunOptions};
+use machine::simulation::{Observer, RunError, RunOptions};
 
 use crate::{
     Arguments, Array, Data, Element, Error, ErrorKind, Interface, Port, Run, Size, Statistics, Target,
@@ -14,6 +14,7 @@ enum Program {
 }
 
 pub struct Simulator {
+    name: String,
     pub text: String,
     pub interface: Interface,
     pub words: usize,
@@ -44,7 +45,7 @@ impl Simulator {
             params: listing.header.params().map(port).collect(),
             outputs: listing.header.outputs().map(port).collect(),
         };
-        Ok(Simulator { text, interface, words: listing.words.len(), program, blame })
+        Ok(Simulator { name: name.into(), text, interface, words: listing.words.len(), program, blame })
     }
 
     fn header(&self) -> &assembly::Header {
@@ -62,8 +63,26 @@ impl Simulator {
         Size::new(self.header().width as usize, self.header().height as usize)
     }
 
+    /// The listing once more, after expansion.
+    pub fn listing(&self) -> Listing {
+        Listing::parse(&self.text, &self.name).expect("it has been assembled before")
+    }
+
+    /// The slot of each of a word's operations, in the order written.
+    pub fn slots(&self, word: usize) -> Vec<&'static str> {
+        match &self.program {
+            Program::Mesh(program) => program.slots(word),
+            Program::Dsp(program) => program.slots(word),
+        }
+    }
+
     /// Runs on arguments that have been checked against the interface.
-    pub fn run(&self, size: Size, arguments: &Arguments) -> Result<Run, Error> {
+    pub fn run(
+        &self,
+        size: Size,
+        arguments: &Arguments,
+        observer: Option<&mut dyn Observer>,
+    ) -> Result<Run, Error> {
         let ports = self.interface.inputs.iter().chain(&self.interface.params);
         let given =
             ports.filter_map(|port| Some((port.name.as_str(), arguments.get(&port.name)?.data().to_bytes())));
@@ -71,12 +90,12 @@ impl Simulator {
         let borrowed: Vec<_> = given.iter().map(|(name, bytes)| (*name, &**bytes)).collect();
         let options = RunOptions { deadline: arguments.deadline };
         let run = match &self.program {
-            Program::Mesh(program) => {
-                program.run(&borrowed, &options).map(|run| (Statistics::of_mesh(&run), run.outputs))
-            }
-            Program::Dsp(program) => {
-                program.run(&borrowed, &options).map(|run| (Statistics::of_dsp(&run), run.outputs))
-            }
+            Program::Mesh(program) => program
+                .observe(&borrowed, &options, observer)
+                .map(|run| (Statistics::of_mesh(&run), run.outputs)),
+            Program::Dsp(program) => program
+                .observe(&borrowed, &options, observer)
+                .map(|run| (Statistics::of_dsp(&run), run.outputs)),
         };
         let (statistics, outputs) = run.map_err(|error| self.failure(error))?;
         let outputs = self.interface.outputs.iter().zip(outputs);

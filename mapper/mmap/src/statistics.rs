@@ -15,6 +15,8 @@ pub struct Statistics {
     pub io_cycles: u64,
     /// A lower bound on `cycles` for this code: the work of its busiest slot, or its DMA traffic.
     pub bound_cycles: u64,
+    /// What sets that bound: `dma`, or the name of a kind of slot, or those of two joined by `and`.
+    pub bottleneck: String,
     /// The registers that the code uses, by register file.
     pub registers: Vec<(String, u64)>,
     /// The operations issued, by kind of slot.
@@ -121,6 +123,7 @@ impl Statistics {
             stall_cycles: counted.stall_cycles,
             io_cycles: counted.io_cycles,
             bound_cycles: counted.bound_cycles,
+            bottleneck: counted.bottleneck.into(),
             registers: named([
                 ("pe", counted.registers as u64),
                 ("predicate", counted.predicates as u64),
@@ -145,6 +148,7 @@ impl Statistics {
             stall_cycles: counted.stalls.total(),
             io_cycles: 0,
             bound_cycles: counted.bound_cycles,
+            bottleneck: counted.bottleneck.clone(),
             registers: named(counted.registers),
             issued: named(counted.slots.iter().map(|slot| (slot.name, slot.issued))),
             dsp: Some(DspStatistics {

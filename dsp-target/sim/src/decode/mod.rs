@@ -8,6 +8,7 @@ mod word;
 use machine::DspMachine;
 use machine::assembly::{AssemblyError, Listing, Loops};
 
+pub use self::operands::lane_bytes;
 use self::registers::Registers;
 use self::streams::Streams;
 use self::word::WordBuilder;

@@ -11,6 +11,16 @@ pub fn instruction(operation: &Operation) -> Checked<&'static Instruction> {
     choose(forms, &operation.operands).map_err(|cause| format!("in `{operation}`: {cause}"))
 }
 
+/// The bytes in each lane of a vector register, as the operand at `position` of a legal operation.
+pub fn lane_bytes(operation: &Operation, position: usize) -> usize {
+    let bytes = instruction(operation).map_or(0, |form| match written(form).nth(position) {
+        Some(Field::Out(_)) => form.width,
+        Some(Field::Half) => form.source_width / 2,
+        _ => form.source_width,
+    });
+    if bytes == 0 { size_of::<u32>() } else { bytes }
+}
+
 fn choose(forms: &'static [Instruction], operands: &[Operand]) -> Checked<&'static Instruction> {
     let mut mismatch = None;
     for form in forms.iter().filter(|form| written(form).count() == operands.len()) {

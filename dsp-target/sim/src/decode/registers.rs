@@ -90,6 +90,7 @@ impl Registers {
             words,
             loop_ends,
             timers: self.divider(Unit::Vector).0 as usize + 1,
+            registers: self.used.iter().map(|&register| (register, self.index(register))).collect(),
             registers_used: [
                 ("vector", used('v')),
                 ("mask", used('m')),

@@ -100,6 +100,7 @@ impl<'a> WordBuilder<'a> {
             (_, slot) => slot,
         };
         self.word.demand.add(slot);
+        self.word.slots.push(slot);
         if instruction.delay == Delay::Divide {
             let divider = self.registers.divider(if slot.is_vector() { Unit::Vector } else { Unit::Scalar });
             if self.word.dividers.contains(&divider) {

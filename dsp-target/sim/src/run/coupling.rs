@@ -1,6 +1,7 @@
 //! Loosely coupled mode: two streams, taken in the order of time.
 
 use machine::assembly::Position;
+use machine::simulation::Event;
 
 use super::stream::Stream;
 use super::{Processor, Stop};
@@ -46,9 +47,14 @@ impl Processor<'_> {
             self.execute(word, issue, &mut streams[unit])?;
         }
         let [scalar, vector] = streams;
+        let (first, end) =
+            (if scalar.cycle < vector.cycle { &scalar } else { &vector }, scalar.cycle.max(vector.cycle));
+        let (fork, join) = (tight.position.word - 1, vector.position.word - 1);
+        self.tell(Event::Wait { word: first.position.word - 1, cycles: first.cycle..end });
+        self.tell(Event::Loose { fork, join, switch, cycles: tight.cycle + switch..end });
         self.stalls.other_unit += scalar.cycle.abs_diff(vector.cycle);
         self.dma.forget_starters();
-        (tight.position, tight.cycle) = (vector.position, scalar.cycle.max(vector.cycle) + switch);
+        (tight.position, tight.cycle) = (vector.position, end + switch);
         tight.busy_until = tight.cycle;
         Ok(())
     }

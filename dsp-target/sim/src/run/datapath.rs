@@ -104,11 +104,11 @@ impl Datapath {
         Ok(())
     }
 
-    fn bits(&self, scalar: Scalar) -> u64 {
+    pub fn bits(&self, scalar: Scalar) -> u64 {
         self.scalars[scalar.0 as usize]
     }
 
-    fn vector(&self, vector: VectorId) -> &Vector {
+    pub fn vector(&self, vector: VectorId) -> &Vector {
         &self.vectors[vector.0 as usize]
     }
 

@@ -130,13 +130,14 @@ impl Dma {
         self.room_for(usize::MAX)
     }
 
+    /// Gives the cycles in which its bytes move.
     pub fn start(
         &mut self,
         mut transfer: Transfer,
         cycle: u64,
         memories: &mut [LocalMemory; 2],
         external: &mut [u8],
-    ) -> Result<(), String> {
+    ) -> Result<Range<u64>, String> {
         if self.unawaited.len() == MOST_UNAWAITED {
             return Err(format!("more than {MOST_UNAWAITED} transfers have started without being awaited"));
         }
@@ -150,7 +151,7 @@ impl Dma {
         self.finishes.pop_front();
         self.finishes.push_back(transfer.finish);
         self.unawaited.push_back(transfer);
-        Ok(())
+        Ok(first_byte..self.idle())
     }
 
     /// When all transfers have finished but the latest `spared` of those that `unit` counts.

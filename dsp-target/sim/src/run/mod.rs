@@ -6,13 +6,14 @@ mod dma;
 mod memory;
 mod stream;
 mod timing;
+mod view;
 
 use std::collections::TryReserveError;
 use std::time::Instant;
 
 use machine::DspMachine;
 use machine::assembly::{Header, Origin};
-use machine::simulation::Stopwatch;
+use machine::simulation::{Event, Issued, Observer, Stopwatch};
 
 use self::datapath::{BadAccess, Datapath};
 use self::dma::{Dma, Transfer};
@@ -54,6 +55,7 @@ pub struct Processor<'a> {
     /// How often each word has issued.
     issues: Vec<u64>,
     pub stopwatch: Stopwatch<'a>,
+    pub observer: Option<&'a mut dyn Observer>,
     deadline: Option<Instant>,
     words_until_check: u32,
 }
@@ -78,6 +80,7 @@ impl<'a> Processor<'a> {
             stalls: Stalls::default(),
             issues: vec![0; code.words.len()],
             stopwatch,
+            observer: None,
             deadline,
             words_until_check: 0,
         })
@@ -91,6 +94,8 @@ impl<'a> Processor<'a> {
             self.execute(word, issue, &mut stream)?;
         }
         self.stopwatch.record(last_word, self.cycles..self.dma.idle(), false);
+        self.tell(Event::Wait { word: last_word, cycles: self.cycles..self.dma.idle().max(self.cycles) });
+        self.show(|observer, state| observer.finish(state));
         self.stalls.dma_wait += self.dma.idle().saturating_sub(self.cycles);
         self.cycles = self.cycles.max(self.dma.idle());
         Ok(self.statistics())
@@ -98,7 +103,9 @@ impl<'a> Processor<'a> {
 
     fn execute(&mut self, word: &Word, issue: Issue, stream: &mut Stream) -> Result<(), Stop> {
         self.check_deadline()?;
-        self.issues[stream.position.word] += 1;
+        let index = stream.position.word;
+        self.show(|observer, state| observer.before(index, state));
+        self.issues[index] += 1;
         issue.count_stalls(&mut self.stalls);
         self.await_transfers(word, stream.unit);
         for operation in &word.operations {
@@ -109,12 +116,21 @@ impl<'a> Processor<'a> {
         self.start_transfers(word, issue.cycle, stream.unit)?;
         stream.cycle = self.take_time(word, issue.cycle);
         let start = std::mem::replace(&mut stream.busy_until, stream.cycle);
-        self.stopwatch.record(stream.position.word, start..stream.cycle, stream.unit.is_some());
+        self.stopwatch.record(index, start..stream.cycle, stream.unit.is_some());
         stream.position.word += 1;
-        if let Some(flow) = &word.flow {
-            self.follow(flow, stream)?;
-        }
+        let fork = word.flow.as_ref().and_then(|flow| self.follow(flow, stream));
         self.datapath.write_results();
+        let verdict = self.show(|observer, state| {
+            let (Issue { earliest, cycle, .. }, end) = (issue, stream.busy_until);
+            let issued = Issued { word: index, earliest, cycle, end, penalty: stream.cycle - end };
+            observer.after(&issued, state)
+        });
+        if verdict.is_some_and(|verdict| verdict.is_break()) {
+            return Err(Stop::Deadline { cycles: self.cycles });
+        }
+        if let Some(vector_stream) = fork {
+            self.run_loosely(stream, vector_stream)?;
+        }
         self.pass_loop_ends(word, stream);
         Ok(())
     }
@@ -153,7 +169,8 @@ impl<'a> Processor<'a> {
                 let transfer = Transfer::new(direction, memory, operands, unit, origin);
                 let started =
                     self.dma.start(transfer, cycle, &mut self.datapath.memories, &mut self.external);
-                started.map_err(|message| Fault { origin, message })?;
+                let moving = started.map_err(|message| Fault { origin, message })?;
+                self.tell(Event::Transfer { start: cycle, moving });
                 // One transfer can be as much work for the host as thousands of words.
                 self.words_until_check = 0;
             }
@@ -178,7 +195,8 @@ impl<'a> Processor<'a> {
         cycle + conflicts + 1
     }
 
-    fn follow(&mut self, flow: &Guarded<Flow>, stream: &mut Stream) -> Result<(), Stop> {
+    /// For a `fork`, only gives the first word of the VU's stream.
+    fn follow(&self, flow: &Guarded<Flow>, stream: &mut Stream) -> Option<usize> {
         let (enabled, penalty) = (self.datapath.is_enabled(flow.enable), self.machine.control.branch_penalty);
         match flow.action {
             Flow::Jump { target, depth } if enabled => {
@@ -191,10 +209,10 @@ impl<'a> Processor<'a> {
             }
             Flow::Loop { exit, .. } if exit.word == stream.position.word => stream.position = exit,
             Flow::Loop { count, .. } => stream.enter_loop(self.datapath.word(count)),
-            Flow::Fork { vector_stream } => self.run_loosely(stream, vector_stream)?,
+            Flow::Fork { vector_stream } => return Some(vector_stream),
             Flow::Jump { .. } | Flow::Join => {}
         }
-        Ok(())
+        None
     }
 
     /// The `endloop`s after a `join` are those of the tightly coupled stream.
@@ -239,12 +257,15 @@ impl<'a> Processor<'a> {
             lane_bytes += word.lane_operations * issues * VECTOR_BYTES as u64;
         }
         let transfer_cycles = self.dma.bytes_moved.div_ceil(self.machine.dma.bytes_per_cycle.into());
-        let work = demand.loads(slots).map(|load| load.operations.div_ceil(load.slots));
+        let work = demand.loads(slots).map(|load| (load.name, load.operations.div_ceil(load.slots)));
+        let (bottleneck, bound_cycles) =
+            work.fold(("dma", transfer_cycles), |most, next| if next.1 > most.1 { next } else { most });
         let used = placed.without_choice(slots);
         Statistics {
             cycles: self.cycles,
             stalls: self.stalls,
-            bound_cycles: work.fold(transfer_cycles, u64::max),
+            bound_cycles,
+            bottleneck: bottleneck.replace('`', ""),
             dma_bytes: self.dma.bytes_moved,
             slots: used
                 .map(|load| SlotUse { name: load.name, issued: load.operations, slots: load.slots })

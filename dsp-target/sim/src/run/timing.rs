@@ -8,7 +8,7 @@ use crate::statistics::Stalls;
 /// The cycles up to which a word has waited for each cause in turn.
 #[derive(Clone, Copy)]
 pub struct Issue {
-    earliest: u64,
+    pub earliest: u64,
     operand: u64,
     divider: u64,
     other_unit: u64,

@@ -6,7 +6,9 @@ use serde_json::json;
 use crate::align::Alignment;
 use crate::command_line::CompareFlags;
 use crate::failure::Failure;
+use crate::inspect::{InspectFlags, Inspection};
 use crate::job::{self, AgreedSize, Code, Measurement, Source};
+use crate::page::{self, Check, Comparison, RunPage};
 use crate::{Outcome, binding, report};
 
 pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
@@ -14,6 +16,7 @@ pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
     if job::is_listing(program) {
         return Err(Failure::user("`mmap compare` takes the M program first, and then the listing"));
     }
+    flags.page.check_destination(&[program, listing])?;
     let (source, hand) = (Source::load(program)?, job.assemble(listing)?);
     let (interface, size, target) =
         (source.program.interface(), hand.executable.size(), hand.executable.target());
@@ -29,14 +32,47 @@ pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
     let mut mismatches =
         job::mismatches(ports, &in_program_order, &ours.run, "hand-written against generated");
     let same_output = mismatches.is_empty();
-    if job.validates(&target) {
-        let mut reference = source.interpret(size, &arguments)?;
-        mismatches.extend(ours.validate(ports, &reference, "generated"));
-        reference.outputs = reorder(&reference.outputs, ports, hand_ports);
-        mismatches.extend(theirs.validate(hand_ports, &reference, "hand-written"));
+    let inspect = InspectFlags::of_page(&flags.page);
+    let mut our_inspection =
+        Inspection::new(&inspect, &generated.executable, Some(&source.program), job.json)?;
+    let mut their_inspection = Inspection::new(&inspect, &hand.executable, None, job.json)?;
+    our_inspection.watch(&arguments, job.validates(&target))?;
+    let reference = match &our_inspection.watched {
+        Some(watched) => Some(watched.run.clone()),
+        None => job.validates(&target).then(|| source.interpret(size, &arguments)).transpose()?,
+    };
+    // Without the interpreter, the generated code is the standard for the hand-written.
+    let mut standard = reference.as_ref().unwrap_or(&ours.run).clone();
+    standard.outputs = reorder(&standard.outputs, ports, hand_ports);
+    if let Some(reference) = &reference {
+        mismatches.extend(ours.validate(ports, reference, "generated"));
+        mismatches.extend(theirs.validate(hand_ports, &standard, "hand-written"));
     }
-    let stdout = describe(flags, [(&generated, &ours), (&hand, &theirs)], same_output)?;
-    Ok(Outcome { stdout, mismatches, ..Outcome::default() })
+    let alignment =
+        Alignment::new([&generated, &hand].map(|code| code.executable.assembly().unwrap_or_default()))?;
+    let stdout = describe(flags, [(&generated, &ours), (&hand, &theirs)], &alignment, same_output);
+    let mut outcome = Outcome { stdout, mismatches, ..Outcome::default() };
+    let Some(path) = &flags.page.report else { return Ok(outcome) };
+
+    our_inspection.profile(&arguments)?;
+    their_inspection.profile(&arguments)?;
+    let sides = vec![
+        page::Side::new("generated", &generated, &ours, &our_inspection),
+        page::Side::new("hand-written", &hand, &theirs, &their_inspection),
+    ];
+    let mut checks =
+        reference.as_ref().map(|run| sides[0].checks(Check::INTERPRETER, run)).unwrap_or_default();
+    checks.extend(
+        sides[1]
+            .checks(if reference.is_some() { Check::INTERPRETER } else { "the generated code" }, &standard),
+    );
+    let comparison =
+        Some(Comparison { pairs: alignment.pairs(), is_same_code: alignment.is_same_up_to_register_names() });
+    let watched = our_inspection.watched.as_ref();
+    let page =
+        RunPage { program: Some(&source.program), arguments: &arguments, sides, checks, watched, comparison };
+    outcome.files.push(page::file(path, program, page.data()));
+    Ok(outcome)
 }
 
 /// The two must have the same inputs and outputs, in any order. The listing may fix a parameter.
@@ -63,8 +99,7 @@ fn reorder(values: &[Array], from: &[Port], to: &[Port]) -> Vec<Array> {
 
 type Side<'a> = (&'a Code, &'a Measurement);
 
-fn describe(flags: &CompareFlags, sides: [Side; 2], same_output: bool) -> Result<String, Failure> {
-    let alignment = Alignment::new(sides.map(|(code, _)| code.executable.assembly().unwrap_or_default()))?;
+fn describe(flags: &CompareFlags, sides: [Side; 2], alignment: &Alignment, same_output: bool) -> String {
     let same_code = alignment.is_same_up_to_register_names();
     if flags.job.json {
         let [generated, hand_written] =
@@ -75,7 +110,7 @@ fn describe(flags: &CompareFlags, sides: [Side; 2], same_output: bool) -> Result
         if flags.align {
             object["alignment"] = json!(alignment.rows());
         }
-        return Ok(report::json_line(object));
+        return report::json_line(object);
     }
     let mut text = if flags.align { alignment.to_text() + "\n" } else { String::new() };
     text += &table(sides);
@@ -83,7 +118,7 @@ fn describe(flags: &CompareFlags, sides: [Side; 2], same_output: bool) -> Result
     if same_code {
         text += "The listings are the same up to register names.\n";
     }
-    Ok(text)
+    text
 }
 
 fn table(sides: [Side; 2]) -> String {

@@ -27,6 +27,7 @@ pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
             ("stall_cycles", json!(statistics.stall_cycles)),
             ("io_cycles", json!(statistics.io_cycles)),
             ("bound_cycles", json!(statistics.bound_cycles)),
+            ("bottleneck", json!(statistics.bottleneck)),
             ("registers", statistics.registers.iter().cloned().collect()),
             ("issued", statistics.issued.iter().cloned().collect()),
             ("kernels", kernel_report::json(&statistics.kernels)),
@@ -141,27 +142,33 @@ pub fn run_summary(code: &Code, measurement: &Measurement) -> String {
     text + &format!("compiled in {compile_time}, ran in {run_time}{verdict}\n")
 }
 
-/// The mapper's notes and loops, under the source lines that they belong to. Equal ones are counted.
-pub fn explanation(executable: &Executable) -> String {
+/// The mapper's notes and loops, by the source lines that they belong to. Equal ones are counted.
+pub fn remarks(executable: &Executable) -> BTreeMap<&SourceLine, Vec<String>> {
     let notes = executable.notes().iter().map(|note| (&note.line, note.text.clone()));
     let loops = executable.loops().iter().map(|Loop { line, ii, min_ii, limit, .. }| {
         (line, format!("loop: {ii} cycles an iteration (at least {min_ii}), limited by {limit}"))
     });
-    let (mut lines, mut counts) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, usize>::new());
+    let (mut lines, mut counts) = (BTreeMap::<_, Vec<String>>::new(), BTreeMap::<_, usize>::new());
     for (line, remark) in notes.chain(loops) {
         if *counts.entry((line, remark.clone())).and_modify(|count| *count += 1).or_insert(1) == 1 {
             lines.entry(line).or_default().push(remark);
         }
     }
-    let mut explanation = String::new();
-    for (line @ SourceLine { file, number, text, .. }, remarks) in lines {
-        explanation += &format!("{file}:{number}: {}\n", text.replace(char::is_control, " "));
+    for (&line, remarks) in &mut lines {
         for remark in remarks {
-            explanation += &match counts[&(line, remark.clone())] {
-                1 => format!("    {remark}\n"),
-                count => format!("    {remark} ({count} times)\n"),
-            };
+            if let count @ 2.. = counts[&(line, remark.clone())] {
+                *remark += &format!(" ({count} times)");
+            }
         }
+    }
+    lines
+}
+
+pub fn explanation(executable: &Executable) -> String {
+    let mut explanation = String::new();
+    for (SourceLine { file, number, text, .. }, remarks) in remarks(executable) {
+        explanation += &format!("{file}:{number}: {}\n", text.replace(char::is_control, " "));
+        explanation.extend(remarks.iter().map(|remark| format!("    {remark}\n")));
     }
     explanation
 }

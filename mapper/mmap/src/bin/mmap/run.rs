@@ -1,16 +1,19 @@
 //! `mmap PROGRAM`: maps a program or assembles a listing, and runs it if asked to.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-use mmap_compiler::{Arguments, Interface, Options, Port, Target, Trial};
+use mmap_compiler::{Arguments, Interface, Run, Target, Trial};
 
 use crate::binding::{self, Binding};
 use crate::command_line::{ResultFlags, RunFlags};
 use crate::expect::Expectations;
 use crate::failure::Failure;
 use crate::files::{self, Content, Format, NewFile};
+use crate::inspect::Inspection;
 use crate::job::{self, AgreedSize, Code, Measurement, Source};
+use crate::page::{self, Check, RunPage, Side};
 use crate::{Outcome, report, tuning};
 
 pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
@@ -40,7 +43,7 @@ fn run_program(flags: &RunFlags) -> Result<Outcome, Failure> {
         true => tuning::tune(&source, &options, &plan.arguments)?,
         false => (source.compile(&options)?, Vec::new()),
     };
-    plan.carry_out(&code, Some((&source, &options)), emitted)
+    plan.carry_out(&code, Some(&source), emitted)
 }
 
 /// An early stage is worth seeing even when a later one refuses the program.
@@ -75,13 +78,29 @@ pub fn refuse_flags(flags: &[(&str, bool)], reason: &str) -> Result<(), Failure>
 fn runs(RunFlags { job, results, .. }: &RunFlags) -> bool {
     results.run
         || results.tune
+        || results.inspect.given().iter().any(|(_, is_given)| *is_given)
         || !(job.inputs.is_empty() && results.outputs.is_empty() && results.expect.is_empty())
+}
+
+impl Measurement {
+    /// Validates `code`'s outputs as its target promises them, and gives a sentence for each that differs.
+    pub fn check(
+        &mut self,
+        code: &Code,
+        arguments: &Arguments,
+        reference: &Run,
+        subject: &str,
+    ) -> Vec<String> {
+        match code.executable.scamp_kernel() {
+            Some(kernel) => self.validate_away_from_edge(kernel, arguments, reference),
+            None => self.validate(&code.executable.interface().outputs, reference, subject),
+        }
+    }
 }
 
 /// Everything that the command line names, read and checked before the long work starts.
 struct Plan<'a> {
     flags: &'a RunFlags,
-    ports: &'a [Port],
     arguments: Arguments,
     destinations: Vec<(Binding, Format)>,
     expectations: Expectations<'a>,
@@ -95,9 +114,11 @@ impl<'a> Plan<'a> {
         interface: &'a Interface,
         size: &mut AgreedSize,
     ) -> Result<Plan<'a>, Failure> {
-        let (ports, ResultFlags { outputs, asm, diff, .. }) = (interface.outputs.as_slice(), &flags.results);
+        let (ports, ResultFlags { outputs, asm, diff, inspect, .. }) =
+            (interface.outputs.as_slice(), &flags.results);
         let bindings = binding::outputs(outputs, ports)?;
-        let paths = bindings.iter().map(|binding| &binding.path).chain(asm).chain(diff);
+        let paths =
+            bindings.iter().map(|binding| &binding.path).chain(asm).chain(diff).chain(inspect.destinations());
         files::check_destinations(paths.map(Path::new), &flags.program)?;
         let with_format = |binding: Binding| {
             Format::of(&binding.path, &ports[binding.index]).map(|format| (binding, format))
@@ -106,18 +127,22 @@ impl<'a> Plan<'a> {
         let arguments =
             if runs(flags) { flags.job.arguments(interface, size) } else { flags.job.params(interface) }?;
         let expectations = Expectations::load(&flags.results, ports, size)?;
-        Ok(Plan { flags, ports, arguments, destinations, expectations, trials: Vec::new() })
+        Ok(Plan { flags, arguments, destinations, expectations, trials: Vec::new() })
     }
 
     fn carry_out(
         &self,
         code: &Code,
-        source: Option<(&Source, &Options)>,
+        source: Option<&Source>,
         emitted: Option<String>,
     ) -> Result<Outcome, Failure> {
         let mut outcome = Outcome::default();
-        let measurement = runs(self.flags).then(|| self.execute(code, source, &mut outcome)).transpose()?;
-        self.describe(code, measurement.as_ref(), emitted, &mut outcome);
+        let (program, flags) = (source.map(|source| &source.program), self.flags);
+        let mut inspection =
+            Inspection::new(&flags.results.inspect, &code.executable, program, flags.job.json)?;
+        let measurement =
+            runs(flags).then(|| self.execute(code, source, &mut inspection, &mut outcome)).transpose()?;
+        self.describe(code, measurement.as_ref(), emitted, inspection, &mut outcome);
         if outcome.mismatches.is_empty() {
             self.add_files(code, measurement, &mut outcome)?;
         } else if !self.destinations.is_empty() || self.flags.results.asm.is_some() {
@@ -129,25 +154,58 @@ impl<'a> Plan<'a> {
     fn execute(
         &self,
         code: &Code,
-        source: Option<(&Source, &Options)>,
+        source: Option<&Source>,
+        inspection: &mut Inspection,
         outcome: &mut Outcome,
     ) -> Result<Measurement, Failure> {
-        let mut measurement = code.measure(&self.arguments, self.flags.job.repeat)?;
-        if let Some((source, options)) =
-            source.filter(|(_, options)| self.flags.job.validates(&options.target))
-        {
-            let reference = source.interpret(options.size, &self.arguments)?;
-            outcome.mismatches = match code.executable.scamp_kernel() {
-                Some(kernel) => measurement.validate_away_from_edge(kernel, &self.arguments, &reference),
-                None => measurement.validate(self.ports, &reference, options.target.name()),
+        let (RunFlags { program, job, results, .. }, target) = (self.flags, code.executable.target());
+        inspection.trace(&self.arguments)?;
+        let mut measurement = code.measure(&self.arguments, job.repeat)?;
+        inspection.profile(&self.arguments)?;
+        inspection.watch(&self.arguments, !job.no_validate)?;
+        // A page needs the interpreter for its named values, so it may as well validate.
+        let page_validates =
+            results.inspect.page.report.is_some() && !job.no_validate && target != Target::reference();
+        let reference =
+            match (source.filter(|_| job.validates(&target) || page_validates), &inspection.watched) {
+                (None, _) => None,
+                (Some(_), Some(watched)) => Some(Cow::Borrowed(&watched.run)),
+                (Some(source), None) => {
+                    Some(Cow::Owned(source.interpret(code.executable.size(), &self.arguments)?))
+                }
             };
+        if let Some(reference) = &reference {
+            outcome.mismatches = measurement.check(code, &self.arguments, reference, target.name());
             if !outcome.mismatches.is_empty() {
                 outcome.stderr +=
                     "note: every target should give the interpreter's bits; please report this\n";
             }
         }
         self.expectations.check(&measurement.run, &code.executable, outcome)?;
+        if let Some(path) = &results.inspect.page.report {
+            let page = self.page(code, &measurement, source, inspection, reference.as_deref());
+            outcome.files.push(page::file(path, program, page.data()));
+        }
+        outcome.files.extend(inspection.dumped_files(results.normalise)?);
         Ok(measurement)
+    }
+
+    fn page(
+        &'a self,
+        code: &'a Code,
+        measurement: &'a Measurement,
+        source: Option<&'a Source>,
+        inspection: &'a Inspection,
+        reference: Option<&'a Run>,
+    ) -> RunPage<'a> {
+        let side = Side::new("", code, measurement, inspection);
+        let mut checks =
+            reference.map(|reference| side.checks(Check::INTERPRETER, reference)).unwrap_or_default();
+        checks.extend(self.expectations.references.iter().map(|(Binding { index, path }, expected)| {
+            side.check(*index, (&path.to_string_lossy(), expected), self.expectations.tolerance)
+        }));
+        let (program, watched) = (source.map(|source| &source.program), inspection.watched.as_ref());
+        RunPage { program, arguments: &self.arguments, sides: vec![side], checks, watched, comparison: None }
     }
 
     fn add_files(
@@ -173,6 +231,7 @@ impl<'a> Plan<'a> {
         code: &Code,
         measured: Option<&Measurement>,
         emitted: Option<String>,
+        inspection: Inspection,
         outcome: &mut Outcome,
     ) {
         let results = &self.flags.results;
@@ -185,6 +244,7 @@ impl<'a> Plan<'a> {
             let mut object = report::json(code, measured);
             object.extend(texts.map(|(key, text)| (key.into(), text.into())));
             object.extend(results.tune.then(|| ("tuning".into(), tuning::json(&self.trials))));
+            object.extend(inspection.json);
             outcome.stdout = report::json_line(object.into());
             return;
         }
@@ -194,5 +254,6 @@ impl<'a> Plan<'a> {
             Some(measurement) => outcome.stdout += &report::run_summary(code, measurement),
             None => outcome.stderr += &report::mapping_summary(code),
         }
+        outcome.stdout += &inspection.text;
     }
 }

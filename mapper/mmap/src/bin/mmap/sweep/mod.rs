@@ -1,5 +1,6 @@
 //! `mmap sweep`: maps and runs one program on many machines or image sizes.
 
+mod page;
 mod points;
 mod table;
 
@@ -17,6 +18,7 @@ use self::points::{Axis, Point};
 use crate::command_line::JobFlags;
 use crate::failure::Failure;
 use crate::job::{self, AgreedSize, Source};
+use crate::page::PageFlags;
 use crate::progress::Bar;
 use crate::{Outcome, STACK_BYTES, report};
 
@@ -30,6 +32,8 @@ pub struct SweepFlags {
     /// Print CSV in place of the table
     #[arg(long, conflicts_with = "json")]
     csv: bool,
+    #[command(flatten)]
+    page: PageFlags,
     #[command(flatten)]
     pub job: JobFlags,
 }
@@ -54,6 +58,7 @@ pub fn sweep(flags: &SweepFlags) -> Result<Outcome, Failure> {
     if job::is_listing(&flags.program) {
         return Err(Failure::user("a sweep maps again for each point, so it needs an M program"));
     }
+    flags.page.check_destination(&[&flags.program])?;
     let (points, source) = (points::points(&flags.axes, &flags.job)?, Source::load(&flags.program)?);
     let (interface, mut given) = (source.program.interface(), AgreedSize::new(None, &flags.job)?);
     let runs = !flags.job.inputs.is_empty() || interface.inputs.is_empty();
@@ -87,8 +92,10 @@ pub fn sweep(flags: &SweepFlags) -> Result<Outcome, Failure> {
     };
     let stderr =
         if runs { "" } else { "note: with no -i the points are only mapped, and their cycles predicted\n" };
+    let page = |path: &PathBuf| crate::page::file(path, &flags.program, page::data(&names, &rows, runs));
+    let files = flags.page.report.iter().map(page).collect();
     let mismatches = rows.into_iter().flat_map(|row| row.mismatches).collect();
-    Ok(Outcome { stdout, stderr: stderr.into(), mismatches, ..Outcome::default() })
+    Ok(Outcome { stdout, stderr: stderr.into(), files, mismatches })
 }
 
 impl Sweep<'_> {
@@ -122,7 +129,7 @@ impl Sweep<'_> {
             }
             let reference = cell.get().expect("it has been set").as_ref().map_err(Failure::clone)?;
             let subject = format!("the point {}", point.values.join(", "));
-            *mismatches = measurement.validate(&interface.outputs, reference, &subject);
+            *mismatches = measurement.check(&code, &arguments, reference, &subject);
         }
         Ok(report::json(&code, Some(&measurement)))
     }

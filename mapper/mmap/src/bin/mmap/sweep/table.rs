@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::Row;
 
 /// The figures that tables show, where any point has them.
-const FIGURES: [&str; 8] = [
+pub const FIGURES: [&str; 8] = [
     "cycles",
     "predicted_cycles",
     "bound_cycles",
@@ -17,7 +17,7 @@ const FIGURES: [&str; 8] = [
 ];
 
 impl Row {
-    fn figure(&self, name: &str) -> Option<&Value> {
+    pub fn figure(&self, name: &str) -> Option<&Value> {
         let figures = self.figures.as_ref().ok()?;
         // The simulator's own time says nothing of the machine.
         let is_beside_the_point = match name {
@@ -34,17 +34,22 @@ impl Row {
             .into_iter()
             .find_map(|name| Some((name, self.figure(name)?.as_f64()?)))
     }
+
+    /// Over the [cost](Row::cost) of the `first` point that has one, if the two are of one kind.
+    pub fn speed_up(&self, first: Option<(&str, f64)>) -> Option<f64> {
+        let (first, own) = first.zip(self.cost()).filter(|(first, own)| first.0 == own.0 && own.1 > 0.0)?;
+        Some(first.1 / own.1)
+    }
 }
 
 /// The headings, and then each row's cells. The last column says why a point has no figures.
-pub fn cells(names: &[String], rows: &[Row]) -> Vec<Vec<String>> {
+fn cells(names: &[String], rows: &[Row]) -> Vec<Vec<String>> {
     let shown: Vec<&str> =
         FIGURES.into_iter().filter(|name| rows.iter().any(|row| row.figure(name).is_some())).collect();
     let first = rows.iter().find_map(Row::cost);
     let cells = |row: &Row| {
         let figures = shown.iter().map(|name| row.figure(name).map(Value::to_string));
-        let comparable = first.zip(row.cost()).filter(|(first, own)| first.0 == own.0 && own.1 > 0.0);
-        let speed_up = comparable.map(|(first, own)| format!("{:.2}", first.1 / own.1));
+        let speed_up = row.speed_up(first).map(|ratio| format!("{ratio:.2}"));
         let rest =
             figures.chain([speed_up, row.figures.as_ref().err().cloned()]).map(Option::unwrap_or_default);
         row.values.iter().cloned().chain(rest).collect()

@@ -1,0 +1,92 @@
+// Unpacks the exact values that `picture.rs` packed, and paints them.
+
+async function inflate(base64) {
+  const packed = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+  const stream = new Response(packed).body.pipeThrough(new DecompressionStream("deflate"));
+  return new Uint8Array(await new Response(stream).arrayBuffer());
+}
+
+class Picture {
+  static async load(description) {
+    return new Picture(description, await inflate(description.packed));
+  }
+
+  constructor({ size, step, channels, element, least, bytes }, planes) {
+    Object.assign(this, { size, step, channels, element, bytes, planes, least: BigInt(least) });
+    [this.columns, this.rows] = size.map((side) => Math.ceil(side / step));
+    this.count = planes.length / bytes;
+    const codes = element === "f32" ? new Uint32Array(this.count) : new Float64Array(this.count).fill(Number(least));
+    for (let byte = 0; byte < bytes; byte++) {
+      const [plane, weight] = [planes.subarray(byte * this.count), 256 ** byte];
+      for (let index = 0; index < this.count; index++) {
+        if (index >= channels) plane[index] += plane[index - channels];
+        codes[index] += plane[index] * weight;
+      }
+    }
+    this.values = element === "f32" ? new Float32Array(codes.buffer) : codes;
+  }
+
+  /** The least and the greatest finite value, from a frame on. */
+  range(firstFrame = 0) {
+    let [least, most] = [Infinity, -Infinity];
+    for (const value of this.values.subarray(this.index(0, 0, firstFrame))) {
+      if (Number.isFinite(value)) [least, most] = [Math.min(least, value), Math.max(most, value)];
+    }
+    return [least, most];
+  }
+
+  /** Of the first element of the pixel that stands for x and y. */
+  index(x, y, frame = 0) {
+    return ((frame * this.rows + Math.floor(y / this.step)) * this.columns + Math.floor(x / this.step)) * this.channels;
+  }
+
+  /** One element, exactly. */
+  text(index) {
+    const value = this.values[index];
+    if (this.element === "bool") return String(value !== 0);
+    if (this.element === "f32") {
+      const digits = [1, 2, 3, 4, 5, 6, 7, 8].find((digits) => Math.fround(value.toPrecision(digits)) === value) ?? 9;
+      return Object.is(value, -0) ? "-0" : String(Number(value.toPrecision(digits)));
+    }
+    let code = 0n;
+    for (let byte = this.bytes - 1; byte >= 0; byte--) code = 256n * code + BigInt(this.planes[byte * this.count + index]);
+    return String(this.least + code);
+  }
+
+  pixelText(x, y, frame = 0) {
+    const first = this.index(x, y, frame);
+    const shown = Array.from({ length: Math.min(this.channels, 9) }, (_, channel) => this.text(first + channel));
+    return shown.join(", ") + (this.channels > shown.length ? ", …" : "");
+  }
+
+  /** `colour` gives red, green and blue for the index of a pixel's first element. */
+  paint(colour, frame = 0, canvas = html("canvas")) {
+    const [image, first] = [new ImageData(this.columns, this.rows), this.index(0, 0, frame)];
+    for (let pixel = 0, bytes = image.data; pixel < this.columns * this.rows; pixel++) {
+      [bytes[4 * pixel], bytes[4 * pixel + 1], bytes[4 * pixel + 2]] = colour(first + pixel * this.channels);
+      bytes[4 * pixel + 3] = 255;
+    }
+    Object.assign(canvas, { width: this.columns, height: this.rows });
+    canvas.getContext("2d", { willReadFrequently: true }).putImageData(image, 0, 0);
+    return canvas;
+  }
+
+  /** Stretches `range` from black to white. With no `channel`, three or four channels are a colour. NaN is magenta. */
+  shading(range = this.element === "bool" ? [0, 1] : this.range(), channel = null) {
+    const [least, most] = range;
+    const level = (index) => (most > least ? (255 * (this.values[index] - least)) / (most - least) : 128);
+    if (channel === null && this.isColour()) return (index) => [level(index), level(index + 1), level(index + 2)];
+    return (index) => {
+      const grey = level(index + channel);
+      return Number.isNaN(this.values[index + channel]) ? [255, 0, 255] : [grey, grey, grey];
+    };
+  }
+
+  isColour() {
+    return this.channels === 3 || this.channels === 4;
+  }
+}
+
+const pictures = await Promise.all((data.pictures ?? []).map(Picture.load));
+
+const sampling = ({ step }) => (step > 1 ? `To stay small, the page keeps one pixel of each ${step} × ${step}. ` : "");

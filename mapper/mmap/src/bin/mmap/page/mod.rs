@@ -1,0 +1,86 @@
+//! `--report`: one page that needs no network. `docs/reports.md` says what it shows.
+//!
+//! A page is the files in `assets` and one JSON object, from which their script builds everything. Users' text is
+//! only ever in that object, and from there it only ever becomes text nodes.
+
+mod code;
+mod gallery;
+mod machine;
+mod picture;
+mod run;
+mod values;
+mod verdict;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::Value;
+
+pub use self::run::{Comparison, RunPage, Side};
+pub use self::verdict::{Check, grouped};
+use crate::failure::Failure;
+use crate::files::{self, Content, NewFile};
+
+const STYLE: &str = include_str!("assets/page.css");
+const SCRIPT: &str = concat!(
+    include_str!("assets/elements.js"),
+    include_str!("assets/picture.js"),
+    include_str!("assets/verdict.js"),
+    include_str!("assets/viewer.js"),
+    include_str!("assets/values.js"),
+    include_str!("assets/code.js"),
+    include_str!("assets/timeline.js"),
+    include_str!("assets/players.js"),
+    include_str!("assets/comparison.js"),
+    include_str!("assets/sweep.js"),
+    include_str!("assets/main.js"),
+);
+
+#[derive(Args, Clone, Default)]
+pub struct PageFlags {
+    /// Write a page that shows the run, even if outputs differ
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
+}
+
+impl PageFlags {
+    /// Refuses, before any work is done, a page that cannot be written or would replace one of `sources`.
+    pub fn check_destination(&self, sources: &[&Path]) -> Result<(), Failure> {
+        sources
+            .iter()
+            .try_for_each(|source| files::check_destinations(self.report.as_deref().into_iter(), source))
+    }
+}
+
+/// The page of `program` that shows `data`, an object.
+pub fn file(path: &Path, program: &Path, mut data: Value) -> NewFile {
+    data["title"] = program.to_string_lossy().into();
+    data["version"] = env!("CARGO_PKG_VERSION").into();
+    let page =
+        format!(include_str!("assets/page.html"), style = STYLE, data = embedded(&data), script = SCRIPT);
+    NewFile { path: path.into(), content: Content::Bytes(page.into_bytes()) }
+}
+
+/// JSON with no `<`, so that nothing in it can end its element or open a comment.
+fn embedded(value: &Value) -> String {
+    value.to_string().replace('<', "\\u003c")
+}
+
+/// Of `count` items, those that fit in so many bytes of the page, by index. Those of the greatest weight come first.
+fn heaviest(
+    count: usize,
+    mut bytes: usize,
+    weight: impl Fn(usize) -> u64,
+    item: impl Fn(usize) -> Value,
+) -> BTreeMap<usize, Value> {
+    let mut order: Vec<usize> = (0..count).collect();
+    order.sort_by_key(|&index| Reverse(weight(index)));
+    let fitting = order.into_iter().map_while(|index| {
+        let item = item(index);
+        bytes = bytes.checked_sub(embedded(&item).len())?;
+        Some((index, item))
+    });
+    fitting.collect()
+}

@@ -1,0 +1,157 @@
+//! The page of one run, or of the two that `compare` makes.
+
+use std::borrow::Cow;
+
+use mmap_compiler::inspection::{Inspector, Profile, Watched};
+use mmap_compiler::{Arguments, Array, Difference, Program, Run, Tolerance};
+use serde_json::{Value, json};
+
+use super::code::{self, Lines};
+use super::gallery::Gallery;
+use super::verdict::{self, Check};
+use super::{machine, values};
+use crate::inspect::{Inspection, Sources};
+use crate::job::{Code, Measurement};
+use crate::report;
+
+/// Of the inputs and parameters, of the outputs, and of the checks that failed.
+const MOST_CARDS: usize = 32;
+const MOST_PAIRS: usize = 16_384;
+
+/// One run.
+pub struct Side<'a> {
+    /// Empty unless the page has two.
+    pub label: &'static str,
+    pub code: &'a Code,
+    pub measurement: &'a Measurement,
+    /// On a simulated machine.
+    pub profiled: Option<(&'a Inspector<'a>, &'a Profile)>,
+}
+
+/// The words of two listings, lined up.
+pub struct Comparison {
+    pub pairs: Vec<(Option<usize>, Option<usize>)>,
+    pub is_same_code: bool,
+}
+
+pub struct RunPage<'a> {
+    pub program: Option<&'a Program>,
+    pub arguments: &'a Arguments,
+    /// The first one's outputs are shown.
+    pub sides: Vec<Side<'a>>,
+    pub checks: Vec<Check<'a>>,
+    pub watched: Option<&'a Watched>,
+    pub comparison: Option<Comparison>,
+}
+
+impl<'a> Side<'a> {
+    pub fn new(
+        label: &'static str,
+        code: &'a Code,
+        measurement: &'a Measurement,
+        inspection: &'a Inspection,
+    ) -> Side<'a> {
+        Side {
+            label,
+            code,
+            measurement,
+            profiled: inspection.inspector.as_ref().zip(inspection.profile.as_ref()),
+        }
+    }
+
+    /// Each output against that of `reference`, whose outputs are in the same order, as validation compares them.
+    pub fn checks(&self, against: &str, reference: &'a Run) -> Vec<Check<'a>> {
+        let tolerance = |index: usize| match &self.measurement.scamp {
+            None => Some(Tolerance::SameBits),
+            Some(validation) => {
+                (validation.pixels > 0).then(|| Tolerance::Within(validation.tolerances[index]))
+            }
+        };
+        let outputs = reference.outputs.iter().enumerate();
+        outputs
+            .filter_map(|(index, expected)| Some(self.check(index, (against, expected), tolerance(index)?)))
+            .collect()
+    }
+
+    /// The output at `index` against a value, and what to call that. SCAMP-5 owes it nothing in its margin.
+    pub fn check(
+        &self,
+        index: usize,
+        (against, expected): (&str, &'a Array),
+        tolerance: Tolerance,
+    ) -> Check<'a> {
+        let (executable, found) = (&self.code.executable, &self.measurement.run.outputs[index]);
+        let found = executable
+            .scamp_kernel()
+            .map_or(Cow::Borrowed(found), |kernel| Cow::Owned(kernel.with_edge_of(found, expected)));
+        let port = &executable.interface().outputs[index];
+        let difference = Difference::between(port, &found, expected, tolerance);
+        let author = Some(self.label).filter(|label| !label.is_empty());
+        Check { port, author, found, against: against.into(), expected, tolerance, difference }
+    }
+}
+
+impl RunPage<'_> {
+    pub fn data(&self) -> Value {
+        let executable = &self.sides[0].code.executable;
+        let interface = executable.interface();
+        let failures: Vec<_> =
+            self.checks.iter().filter(|check| check.difference.is_some()).take(MOST_CARDS).collect();
+        let given = [("input", &interface.inputs), ("parameter", &interface.params)].into_iter().flat_map(
+            |(role, ports)| {
+                ports.iter().filter_map(move |port| Some((port, self.arguments.get(&port.name)?, role)))
+            },
+        );
+        let outputs = interface
+            .outputs
+            .iter()
+            .zip(&self.sides[0].measurement.run.outputs)
+            .map(|(port, value)| (port, value, "output"));
+        let left_out = [given.clone().count(), outputs.len()].map(|count| count.saturating_sub(MOST_CARDS));
+        let ports: Vec<_> = given.take(MOST_CARDS).chain(outputs.take(MOST_CARDS)).collect();
+
+        let images = ports.iter().filter(|(port, ..)| port.is_image).count() + 3 * failures.len();
+        let mut gallery = Gallery::new(executable.size(), images);
+        let mut cards: Vec<_> = ports
+            .iter()
+            .map(|(port, value, role)| values::of_port(&mut gallery, port, value, role))
+            .collect();
+        cards.extend(failures.iter().flat_map(|check| values::of_failure(&mut gallery, check)));
+        let locals = self.watched.iter().flat_map(|watched| &watched.locals);
+        cards.extend(locals.map(|local| values::of_local(&mut gallery, local)));
+        let films = self.watched.map(|watched| values::films(&mut gallery, watched));
+        let sides: Vec<_> = self.sides.iter().map(|side| self.side(side, &mut gallery)).collect();
+        let comparison = self.comparison.as_ref().map(|Comparison { pairs, is_same_code }| {
+            json!({"pairs": pairs[..pairs.len().min(MOST_PAIRS)], "count": pairs.len(), "is_same_code": is_same_code})
+        });
+        json!({
+            "subtitle": Sources::tidy(&report::heading(executable)),
+            "verdict": verdict::verdict(&self.sides, &self.checks, self.program.is_some()),
+            "cards": cards, "omitted": left_out.iter().sum::<usize>() + self.watched.map_or(0, |watched| watched.omitted),
+            "films": films.unwrap_or_default(), "sides": sides, "comparison": comparison, "pictures": gallery.into_json(),
+        })
+    }
+
+    fn side(&self, side: &Side, gallery: &mut Gallery) -> Value {
+        let (executable, (inspector, profile)) = (&side.code.executable, side.profiled.unzip());
+        let (sources, shares) = (Sources::of(self.program, inspector), self.sides.len());
+        let lines = Lines::new(&sources, executable, profile);
+        let mut data = json!({"label": side.label, "source": lines.json(executable, profile, shares)});
+        match side.profiled.zip(side.measurement.run.statistics.as_ref()) {
+            None => data["listing"] = json!(executable.assembly().map(code::listing)),
+            Some(((inspector, profile), counted)) => {
+                let slots: Vec<&str> = counted.issued.iter().map(|(slot, _)| slot.as_str()).collect();
+                let activity = profile
+                    .activity
+                    .as_ref()
+                    .and_then(|activity| machine::activity(gallery, activity, executable.size()));
+                data["is_listing"] = inspector.own_source().is_some().into();
+                data["loose_cycles"] = profile.loose_cycles.into();
+                data["assembly"] = code::words(inspector, profile, &slots, &lines, shares);
+                data["timeline"] = machine::timeline(&profile.timeline, counted, inspector, &lines);
+                data["activity"] = json!(activity);
+            }
+        }
+        data
+    }
+}

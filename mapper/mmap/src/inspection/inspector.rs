@@ -1,0 +1,116 @@
+//! The words of a simulated machine's listing, with the slot and the source line of each operation.
+
+use std::fmt;
+use std::sync::Arc;
+
+use machine::Machine;
+use machine::assembly::Listing;
+use machine::simulation::Observer;
+
+use crate::simulator::Simulator;
+use crate::{Arguments, Error, ErrorKind, Executable, Run};
+
+/// A line of an M program or, if there is none, of the listing.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub file: Arc<str>,
+    pub line: usize,
+}
+
+impl Place {
+    pub(super) fn of(program: &mlang::Program, span: mlang::Span) -> Place {
+        let line = program.sources.line(span);
+        Place { file: line.file.into(), line: line.number }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}", self.file, self.line)
+    }
+}
+
+/// Where each operation of each generated word comes from.
+pub(crate) struct Provenance {
+    words: Vec<Vec<ir::Origin>>,
+    places: Vec<Place>,
+}
+
+impl Provenance {
+    pub fn new(words: Vec<Vec<ir::Origin>>, module: &ir::Module) -> Provenance {
+        let place = |source: &ir::SourceLine| Place { file: source.file.clone(), line: source.line as usize };
+        Provenance { words, places: module.origins.values().map(place).collect() }
+    }
+
+    fn place(&self, word: usize, operation: usize) -> Option<Place> {
+        self.places.get(self.words[word][operation].as_u32() as usize).cloned()
+    }
+
+    fn fits(&self, listing: &Listing) -> bool {
+        self.words.iter().map(Vec::len).eq(listing.words.iter().map(|word| word.operations.len()))
+    }
+}
+
+pub struct Operation {
+    pub text: String,
+    pub slot: &'static str,
+    pub place: Option<Place>,
+    /// In a listing, the line of the outermost macro call that it comes from.
+    pub called_from: Option<usize>,
+}
+
+/// Profiles and traces the runs of one listing.
+pub struct Inspector<'a> {
+    executable: &'a Executable,
+    simulator: &'a Simulator,
+    pub(super) listing: Listing,
+    /// A `nop` has no operations.
+    pub words: Vec<Vec<Operation>>,
+}
+
+impl<'a> Inspector<'a> {
+    /// `None` unless the target is a simulated machine.
+    pub fn of(executable: &'a Executable) -> Result<Option<Inspector<'a>>, Error> {
+        let Some(simulator) = executable.simulator() else { return Ok(None) };
+        let (listing, provenance) = (simulator.listing(), executable.provenance.as_ref());
+        if provenance.is_some_and(|provenance| !provenance.fits(&listing)) {
+            return Err(Error::new(
+                ErrorKind::Internal,
+                "the listing's operations and their source lines disagree",
+            ));
+        }
+        let file: Arc<str> = listing.file.as_str().into();
+        let word = |(index, word): (usize, &machine::assembly::Word)| {
+            let operations = word.operations.iter().zip(simulator.slots(index)).enumerate();
+            let operations = operations.map(|(position, (operation, slot))| {
+                let place = match provenance {
+                    Some(provenance) => provenance.place(index, position),
+                    None => Some(Place { file: file.clone(), line: operation.origin.line as usize }),
+                };
+                let called_from = operation.origin.called_from.map(|line| line as usize);
+                Operation { text: operation.to_string(), slot, place, called_from }
+            });
+            operations.collect()
+        };
+        let words = listing.words.iter().enumerate().map(word).collect();
+        Ok(Some(Inspector { executable, simulator, listing, words }))
+    }
+
+    /// The columns and rows of PEs, unless the machine is a DSP.
+    pub fn mesh(&self) -> Option<[usize; 2]> {
+        match self.simulator.machine() {
+            Machine::Mesh(mesh) => Some([mesh.columns as usize, mesh.rows as usize]),
+            Machine::Dsp(_) => None,
+        }
+    }
+
+    /// The name and the text of a listing that has no program behind it.
+    pub fn own_source(&self) -> Option<(&str, &str)> {
+        self.executable.provenance.is_none().then_some((&self.listing.file, &self.simulator.text))
+    }
+
+    pub(super) fn observe(&self, arguments: &Arguments, observer: &mut dyn Observer) -> Result<Run, Error> {
+        arguments.check(self.executable.interface(), self.executable.size())?;
+        self.simulator.run(self.executable.size(), arguments, Some(observer))
+    }
+}

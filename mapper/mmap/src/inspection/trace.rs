@@ -1,0 +1,110 @@
+//! Chosen words as they issue, with the registers that they name.
+
+use std::ops::ControlFlow;
+
+use machine::assembly::{Operand, Operation, Register};
+use machine::simulation::{Issued, Observer, State};
+
+use super::Inspector;
+use crate::{Arguments, Error};
+
+/// One issue of a word.
+pub struct Step {
+    pub word: usize,
+    /// `None` if the word faulted.
+    pub cycle: Option<u64>,
+    pub stall_cycles: u64,
+    pub readings: Vec<Reading>,
+}
+
+/// A register's bits around a word. A lane that a vector does not have at some width has none.
+pub struct Reading {
+    pub register: Register,
+    /// Of the register or, in a vector, of the lane.
+    pub bytes: usize,
+    /// Whether the operation works on f32, so that the bits may be one.
+    pub may_be_float: bool,
+    pub before: Option<u64>,
+    pub after: Option<u64>,
+}
+
+impl Inspector<'_> {
+    /// Runs until the end, or until `take` breaks, and gives it each issue of the words that are `chosen`.
+    /// `element` is a PE's number in reading order, or a lane.
+    pub fn trace(
+        &self,
+        arguments: &Arguments,
+        chosen: &[bool],
+        element: usize,
+        take: &mut dyn FnMut(Step) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        let mut tracer = Tracer { inspector: self, chosen, element, take, step: None, has_enough: false };
+        let outcome = self.observe(arguments, &mut tracer).map(drop);
+        if let Some(faulted) = tracer.step {
+            _ = (tracer.take)(faulted);
+        }
+        if tracer.has_enough { Ok(()) } else { outcome }
+    }
+}
+
+struct Tracer<'a> {
+    inspector: &'a Inspector<'a>,
+    chosen: &'a [bool],
+    element: usize,
+    take: &'a mut dyn FnMut(Step) -> ControlFlow<()>,
+    /// The word in hand.
+    step: Option<Step>,
+    has_enough: bool,
+}
+
+impl Observer for Tracer<'_> {
+    fn before(&mut self, word: usize, state: &mut dyn State) {
+        if !self.chosen[word] || state.has_faulted() {
+            return;
+        }
+        let mut readings = Vec::<Reading>::new();
+        for operation in &self.inspector.listing.words[word].operations {
+            for (register, bytes) in registers(operation) {
+                if readings.iter().all(|known| (known.register, known.bytes) != (register, bytes)) {
+                    let may_be_float = bytes == size_of::<f32>() && works_on_floats(&operation.mnemonic);
+                    let before = state.read(register, self.element, bytes);
+                    readings.push(Reading { register, bytes, may_be_float, before, after: None });
+                }
+            }
+        }
+        self.step = Some(Step { word, cycle: None, stall_cycles: 0, readings });
+    }
+
+    fn after(&mut self, issued: &Issued, state: &mut dyn State) -> ControlFlow<()> {
+        let Some(mut step) = self.step.take_if(|_| !state.has_faulted()) else {
+            return ControlFlow::Continue(());
+        };
+        for reading in &mut step.readings {
+            reading.after = state.read(reading.register, self.element, reading.bytes);
+        }
+        let stall_cycles = issued.end - issued.earliest - 1;
+        let verdict = (self.take)(Step { cycle: Some(issued.cycle), stall_cycles, ..step });
+        self.has_enough = verdict.is_break();
+        verdict
+    }
+}
+
+/// The registers that an operation names, each with its bytes or those of its lanes.
+fn registers(operation: &Operation) -> impl Iterator<Item = (Register, usize)> {
+    let operands = operation.operands.iter().enumerate().filter_map(|(position, operand)| match *operand {
+        Operand::Register(register) | Operand::Address { base: Some(register), .. } => {
+            Some((register, position))
+        }
+        _ => None,
+    });
+    let guard = operation.guard.map(|guard| (guard.register, 0));
+    guard.into_iter().chain(operands).map(|(register, position)| match register.file {
+        'v' | 'x' => (register, dsp_sim::lane_bytes(operation, position)),
+        'm' => (register, size_of::<u64>()),
+        _ => (register, size_of::<u32>()),
+    })
+}
+
+fn works_on_floats(mnemonic: &str) -> bool {
+    mnemonic.starts_with('f') || ["f32", "tof", "fto"].iter().any(|part| mnemonic.contains(part))
+}

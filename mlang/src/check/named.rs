@@ -1,0 +1,33 @@
+//! Lists the names of a program's values, for the tools that show them.
+
+use super::names::Binding;
+use super::{Checker, Content, Term};
+use crate::syntax::tree::Name;
+use crate::{Holder, Named};
+
+impl Checker<'_> {
+    /// Leaves out indices, arguments and the constants inside functions, of which evaluation can make millions.
+    pub(super) fn list_name(&mut self, name: &Name, binding: &Binding) {
+        let (holder, is_local) = match binding {
+            _ if self.prelude_call.is_some() => return,
+            Binding::Variable(target) => {
+                let is_output =
+                    self.program.outputs.last().is_some_and(|last| last.variable == target.variable);
+                (Holder::Variable(target.variable), !is_output)
+            }
+            Binding::Fixed(
+                Term::Operand(operand),
+                role @ ("a `let`" | "an input" | "a `param`" | "a constant"),
+            ) => {
+                let holder = match &operand.content {
+                    Content::Constant(_) if !self.calls.is_empty() => return,
+                    Content::Constant(data) => Holder::Constant(data.clone()),
+                    Content::Value(value) => Holder::Value(*value),
+                };
+                (holder, *role == "a `let`")
+            }
+            Binding::Fixed(..) => return,
+        };
+        self.program.names.push(Named { name: name.text.clone(), span: name.span, is_local, holder });
+    }
+}
