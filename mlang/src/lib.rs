@@ -16,6 +16,7 @@ mod diagnostic;
 mod interpreter;
 pub mod limits;
 mod modules;
+mod observer;
 pub mod program;
 mod source;
 mod syntax;
@@ -23,7 +24,8 @@ mod types;
 
 pub use data::{Array, Data};
 pub use diagnostic::{Diagnostic, Place};
-pub use interpreter::{Run, RunError, interpret};
+pub use interpreter::{Run, RunError, interpret, observe};
+pub use observer::{Holder, Live, Named, Observer};
 pub use program::Program;
 pub use source::{Loader, NoImports, SourceFile, SourceLine, Sources, Span};
 pub use types::{Kind, Shape, Spread, Storage, StorageType, Type};

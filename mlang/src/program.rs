@@ -12,7 +12,7 @@
 
 use ndarray::Array2;
 
-use crate::{Data, Sources, Span, Storage, StorageType, Type};
+use crate::{Data, Named, Sources, Span, Storage, StorageType, Type};
 
 /// A checked M program.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,7 @@ pub struct Program {
     pub outputs: Vec<Output>,
     pub values: Vec<Value>,
     pub variables: Vec<Variable>,
+    pub names: Vec<Named>,
     pub body: Block,
 }
 

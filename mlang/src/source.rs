@@ -85,6 +85,10 @@ impl Sources {
         &self.files[file as usize]
     }
 
+    pub fn files(&self) -> &[SourceFile] {
+        &self.files
+    }
+
     /// The line on which `span` starts, found in logarithmic time.
     pub fn line(&self, span: Span) -> SourceLine<'_> {
         let (file, starts) = (self.file(span.file), &self.line_starts[span.file as usize]);

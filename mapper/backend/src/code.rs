@@ -30,6 +30,8 @@ pub struct Code {
     pub estimated_cycles: u64,
     /// The innermost loops, in program order.
     pub loops: Vec<LoopReport>,
+    /// Where each operation of each word comes from.
+    pub origins: Vec<Vec<Origin>>,
 }
 
 impl Code {

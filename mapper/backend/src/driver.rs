@@ -174,6 +174,7 @@ impl<'a> Mapper<'a> {
             notes,
             dump,
             predicted_cycles: prediction.cycles,
+            origins: code.origins,
         })
     }
 

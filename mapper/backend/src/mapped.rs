@@ -16,6 +16,8 @@ pub struct Mapped {
     pub notes: Vec<Note>,
     /// The text of the stage that was asked for.
     pub dump: Option<String>,
+    /// Where each operation of each word comes from.
+    pub origins: Vec<Vec<Origin>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

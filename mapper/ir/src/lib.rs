@@ -24,7 +24,7 @@ mod typing;
 mod verify;
 
 pub use linear::*;
-pub use lower::{literals, lower};
+pub use lower::{literals, lower, lower_values, stored_in};
 pub use module::*;
 pub use op::*;
 pub use passes::*;

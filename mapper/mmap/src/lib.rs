@@ -40,6 +40,8 @@ mod array;
 mod difference;
 mod error;
 mod executable;
+#[doc(hidden)]
+pub mod inspection;
 mod interface;
 mod interpreter;
 mod mapping;

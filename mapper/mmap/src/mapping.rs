@@ -5,6 +5,7 @@ use std::sync::Arc;
 use backend::{Request, Style};
 use machine::Machine;
 
+use crate::inspection::Provenance;
 use crate::native::Native;
 use crate::options::Family;
 use crate::{Error, ErrorKind, Options, Program};
@@ -81,6 +82,7 @@ pub struct Mapping {
     pub predicted_cycles: u64,
     pub loops: Vec<Loop>,
     pub notes: Vec<Note>,
+    pub provenance: Provenance,
 }
 
 pub fn map(program: &mlang::Program, machine: &Machine, options: &Options) -> Result<Mapping, Error> {
@@ -108,6 +110,7 @@ pub fn map_in_style(
         predicted_cycles: mapped.predicted_cycles,
         loops: mapped.loops.iter().map(report).collect(),
         notes: mapped.notes.into_iter().map(note).collect(),
+        provenance: Provenance::new(mapped.origins, &module),
     })
 }
 

@@ -10,6 +10,7 @@ mod declarations;
 mod emit;
 mod expressions;
 mod globals;
+mod named;
 mod names;
 mod operators;
 mod stores;

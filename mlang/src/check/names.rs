@@ -45,6 +45,7 @@ impl<'a> Checker<'a> {
         {
             self.program.values[value.index()].name.get_or_insert_with(|| name.text.clone());
         }
+        self.list_name(name, &binding);
         if let Some(scope) = self.frame.scopes.last_mut() {
             scope.insert(&name.text, binding);
         }

@@ -12,7 +12,7 @@ mod tensor;
 use std::time::Instant;
 
 use crate::program::{Block, Op, Program, Statement, StatementKind, ValueId, VariableId};
-use crate::{Data, StorageType, limits};
+use crate::{Data, Live, Observer, StorageType, limits};
 use lifetimes::{Lifetimes, Slot};
 pub(crate) use operations::evaluate;
 pub(crate) use tensor::{Grid, Tensor};
@@ -45,6 +45,11 @@ pub enum RunError {
 
 /// Runs `program` on the reference interpreter, and gives one result for each of [`Program::outputs`].
 pub fn interpret(program: &Program, run: Run) -> Result<Vec<Data>, RunError> {
+    observe(program, run, &mut ())
+}
+
+/// As [`interpret`], with `observer` looking on.
+pub fn observe(program: &Program, run: Run, observer: &mut dyn Observer) -> Result<Vec<Data>, RunError> {
     let Run { width, height, inputs, params, deadline } = run;
     if !limits::allows_image(width, height) {
         let message =
@@ -60,6 +65,7 @@ pub fn interpret(program: &Program, run: Run) -> Result<Vec<Data>, RunError> {
         values: vec![None; program.values.len()],
         variables: vec![None; program.variables.len()],
         grid,
+        observer,
     };
     interpreter.block(&program.body, None)?;
     Ok(program.outputs.iter().map(|output| interpreter.variable(output.variable).clone()).collect())
@@ -104,6 +110,7 @@ struct Interpreter<'a> {
     params: Vec<Option<Data>>,
     values: Vec<Option<Data>>,
     variables: Vec<Option<Data>>,
+    observer: &'a mut dyn Observer,
 }
 
 impl Interpreter<'_> {
@@ -121,10 +128,15 @@ impl Interpreter<'_> {
         self.grid.check_deadline()?;
         for statement in block {
             let flow = self.statement(statement, mask)?;
+            self.observer.executed(statement, Live { values: &self.values, variables: &self.variables });
             for slot in self.lifetimes.ending_at(statement) {
                 match slot {
                     Slot::Value(id) => self.values[id.index()] = None,
-                    Slot::Variable(id) => self.variables[id.index()] = None,
+                    Slot::Variable(id) => {
+                        if let Some(data) = self.variables[id.index()].take() {
+                            self.observer.ended(*id, data);
+                        }
+                    }
                 }
             }
             if flow == Flow::Break {
@@ -132,6 +144,11 @@ impl Interpreter<'_> {
             }
         }
         Ok(Flow::Next)
+    }
+
+    fn round(&mut self, body: &Block, mask: Mask) -> Result<Flow, RunError> {
+        self.observer.round(body, Live { values: &self.values, variables: &self.variables });
+        self.block(body, mask)
     }
 
     fn statement(&mut self, statement: &Statement, mask: Mask) -> Result<Flow, RunError> {
@@ -155,7 +172,7 @@ impl Interpreter<'_> {
                 let (start, end): (i64, i64) = (self.value(*start).single(), self.value(*end).single());
                 for round in (start..=end).take_while(|&round| *inclusive || round < end) {
                     self.values[index.index()] = Some(round.into());
-                    if self.block(body, mask)? == Flow::Break {
+                    if self.round(body, mask)? == Flow::Break {
                         break;
                     }
                 }
@@ -197,7 +214,7 @@ impl Interpreter<'_> {
             } else {
                 self.value(condition).single()
             };
-            if !goes_on || self.block(body, active.as_deref().or(mask))? == Flow::Break {
+            if !goes_on || self.round(body, active.as_deref().or(mask))? == Flow::Break {
                 return Ok(());
             }
         }

@@ -13,6 +13,7 @@ mod lives;
 mod marks;
 mod pipeline;
 mod program;
+mod provenance;
 mod schedule;
 mod speculate;
 mod spill;
@@ -202,6 +203,7 @@ impl Complete<'_> {
         Code {
             text: emit::emit(&program, &registers.numbers, &layout.addresses, origins),
             words,
+            origins: provenance::word_origins(&program),
             addresses: layout.addresses,
             scalar_memory: layout.scalar_memory,
             vector_memory: layout.vector_memory,

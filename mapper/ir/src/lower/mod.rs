@@ -37,6 +37,11 @@ struct Lowering<'a> {
 
 /// The program as it runs on images of `size`, with nothing optimised.
 pub fn lower(program: &Program, size: [u32; 2]) -> Module {
+    lower_values(program, size).0
+}
+
+/// Also gives what each of the program's values has become.
+pub fn lower_values(program: &Program, size: [u32; 2]) -> (Module, Vec<Option<Value>>) {
     let module = Module {
         size,
         inputs: Vec::new(),
@@ -64,11 +69,11 @@ pub fn lower(program: &Program, size: [u32; 2]) -> Module {
     let yields = program.outputs.iter().map(|output| lowering.variable(output.variable)).collect();
     let mut module = lowering.module;
     lowering.builder.finish(&mut module, yields);
-    module
+    (module, lowering.values)
 }
 
 /// The variables that are declared outside `blocks` and stored to inside them.
-fn stored_in(blocks: &[&program::Block]) -> Vec<VariableId> {
+pub fn stored_in(blocks: &[&program::Block]) -> Vec<VariableId> {
     let (mut stored, mut declared) = (BTreeSet::new(), BTreeSet::new());
     let mut pending = blocks.to_vec();
     while let Some(block) = pending.pop() {

@@ -55,7 +55,7 @@ impl Alignment {
         row("       generated", ' ', "       hand-written") + &rows.collect::<String>()
     }
 
-    fn pairs(&self) -> Vec<Pair> {
+    pub fn pairs(&self) -> Vec<Pair> {
         let [left, right] =
             self.listings.each_ref().map(|listing| listing.words.iter().map(mnemonics).collect::<Vec<_>>());
         let stretches = left.len().max(right.len()).div_ceil(STRETCH_WORDS);

@@ -11,6 +11,8 @@ use mmap_compiler::{Passes, Size, Stage};
 
 use crate::batch;
 use crate::failure::Failure;
+use crate::inspect::InspectFlags;
+use crate::page::PageFlags;
 use crate::scamp::ScampFlags;
 use crate::sweep::SweepFlags;
 
@@ -20,6 +22,7 @@ Examples:
   mmap segment.m -i photo.png -o region.png       Map, simulate, validate and write
   mmap sobel.m --target host -i photos/ -o edges/ Run natively, on a folder of images
   mmap sobel.m --target ddmp -i photo.png --tune  Try several listings, and keep the fastest
+  mmap segment.m -i photo.png --report run.html   A page with pictures, and the cycles of each line
   mmap sobel.s -i photo.png -o edges.png          Assemble and run a listing
   mmap compare sobel.m sobel.s -i photo.png       Generated code beside hand-written
   mmap sweep sobel.m -i photo.png --vary rows=16,32,64
@@ -145,6 +148,8 @@ pub struct CompareFlags {
     #[arg(long)]
     pub align: bool,
     #[command(flatten)]
+    pub page: PageFlags,
+    #[command(flatten)]
     pub job: JobFlags,
 }
 
@@ -230,18 +235,21 @@ pub struct ResultFlags {
     /// Simulate the most promising listings on the input, and keep the fastest
     #[arg(long, conflicts_with = "emit")]
     pub tune: bool,
+    #[command(flatten)]
+    pub inspect: InspectFlags,
 }
 
 impl ResultFlags {
     /// The flags that a batch cannot take, and whether each is given.
     pub fn for_one_run(&self) -> Vec<(&'static str, bool)> {
-        vec![
+        let own = [
             ("--expect", !self.expect.is_empty()),
             ("--asm", self.asm.is_some()),
             ("--emit", self.emit.is_some()),
             ("--explain", self.explain),
             ("--tune", self.tune),
-        ]
+        ];
+        own.into_iter().chain(self.inspect.given()).collect()
     }
 }
 

@@ -13,8 +13,8 @@ use crate::{Outcome, scamp};
 
 pub struct Expectations<'a> {
     ports: &'a [Port],
-    references: Vec<(Binding, Array)>,
-    tolerance: Tolerance,
+    pub references: Vec<(Binding, Array)>,
+    pub tolerance: Tolerance,
     drawing: Option<(PathBuf, Format)>,
 }
 
