@@ -3,20 +3,24 @@
 mod balancing;
 mod baselines;
 mod batches;
+mod browser;
+mod chromium;
 mod comparing;
 mod costs;
 mod flags;
 mod formats;
 mod generated;
+mod host;
+mod inspecting;
 #[cfg(target_os = "linux")]
 mod interruptions;
-mod host;
 mod intervals;
 #[cfg(target_os = "linux")]
 mod limits;
 mod listings;
 mod mapping;
 mod nests;
+mod pages;
 mod periodic;
 mod pixel_loops;
 mod predictions;
