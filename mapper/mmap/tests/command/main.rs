@@ -18,6 +18,8 @@ mod intervals;
 #[cfg(target_os = "linux")]
 mod limits;
 mod listings;
+#[cfg(unix)]
+mod manual;
 mod mapping;
 mod nests;
 mod pages;
