@@ -6,10 +6,7 @@ use machine::ScampMachine;
 use ndarray::ArrayView2;
 
 use crate::mapping::{self, Note, SourceLine};
-use crate::{
-    Arguments, Array, Data, Difference, Error, ErrorKind, Interface, Options, Passes, Program, Progress, Run,
-    Tolerance,
-};
+use crate::{Arguments, Array, Data, Error, ErrorKind, Interface, Options, Passes, Program, Progress};
 
 const EFFORTS: RangeInclusive<f64> = 0.0..=10_000.0;
 const MOST_BITS: u32 = 30;
@@ -25,16 +22,8 @@ pub struct ScampOptions {
 }
 
 /// A listing for SCAMP-5, which has been proved in exact arithmetic to compute its filters.
-pub struct ScampKernel {
-    kernel: scamp::Kernel,
-    pub(crate) machine: ScampMachine,
-    pub(crate) interface: Interface,
-}
-
-/// What a [`ScampKernel`] costs, and how close it comes.
-#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct ScampSummary {
+pub struct ScampKernel {
     pub instructions: usize,
     pub bus_steps: usize,
     pub registers: usize,
@@ -44,17 +33,9 @@ pub struct ScampSummary {
     pub largest_weight_errors: Vec<f64>,
     /// For each output, the sum of those changes: the most that a pixel changes for inputs within ±1.
     pub total_weight_errors: Vec<f64>,
-}
-
-/// A kernel's outputs against the reference interpreter's, away from the edge.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct ScampValidation {
-    /// The pixels that were compared in each output. An image can be too small to have any.
-    pub pixels: usize,
-    /// For each output, a bound on the program's own f32 rounding plus the effect of rounded weights.
-    pub tolerances: Vec<f64>,
-    pub differences: Vec<Difference>,
+    kernel: scamp::Kernel,
+    pub(crate) machine: ScampMachine,
+    pub(crate) interface: Interface,
 }
 
 impl ScampKernel {
@@ -89,19 +70,24 @@ impl ScampKernel {
         };
         let kernel = scamp::map(filters, machine.registers, scamp::Budget::new(effort, &mut report))
             .map_err(explain)?;
-        Ok(ScampKernel { kernel, machine: machine.clone(), interface: program.interface().clone() })
+        let rounding = &kernel.filters.rounding;
+        Ok(ScampKernel {
+            instructions: kernel.counts.instructions,
+            bus_steps: kernel.counts.bus_steps,
+            registers: kernel.counts.registers,
+            margin: kernel.margin,
+            largest_weight_errors: rounding.iter().map(|rounding| rounding.largest).collect(),
+            total_weight_errors: rounding.iter().map(|rounding| rounding.total).collect(),
+            kernel,
+            machine: machine.clone(),
+            interface: program.interface().clone(),
+        })
     }
 
-    pub fn summary(&self) -> ScampSummary {
-        let scamp::Kernel { counts, margin, filters, .. } = &self.kernel;
-        ScampSummary {
-            instructions: counts.instructions,
-            bus_steps: counts.bus_steps,
-            registers: counts.registers,
-            margin: *margin,
-            largest_weight_errors: filters.rounding.iter().map(|rounding| rounding.largest).collect(),
-            total_weight_errors: filters.rounding.iter().map(|rounding| rounding.total).collect(),
-        }
+    /// How far each output can be from the interpreter's inside the margin, if no input pixel is beyond ±`peak`.
+    /// That is a bound on the program's own f32 rounding, plus the effect of rounded weights.
+    pub fn tolerances(&self, peak: f64) -> Vec<f64> {
+        self.kernel.tolerances(peak)
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -117,15 +103,13 @@ impl ScampKernel {
         (0..self.interface.outputs.len()).map(note).collect()
     }
 
-    fn input<'a>(&self, arguments: &'a Arguments) -> Option<&'a Array> {
-        arguments.get(&self.interface.inputs.first()?.name)
-    }
-
     /// Takes arguments that have been checked.
     pub(crate) fn run(&self, arguments: &Arguments) -> Result<Vec<Array>, Error> {
-        let pixels = self.input(arguments).and_then(|image| match (image.shape(), image.data()) {
-            (&[height, width], Data::F32(pixels)) => ArrayView2::from_shape((height, width), pixels).ok(),
-            _ => None,
+        let pixels = arguments.get(&self.interface.inputs[0].name).and_then(|image| {
+            match (image.shape(), image.data()) {
+                (&[height, width], Data::F32(pixels)) => ArrayView2::from_shape((height, width), pixels).ok(),
+                _ => None,
+            }
         });
         let pixels = pixels.expect("a kernel has one input, an f32 image");
         if let Some(((y, x), value)) = pixels.indexed_iter().find(|(_, value)| !value.is_finite()) {
@@ -139,36 +123,6 @@ impl ScampKernel {
             .iter()
             .map(|output| Array::new(output.shape(), output.iter().copied().collect::<Vec<_>>()))
             .collect()
-    }
-
-    /// Compares the results that this kernel and the interpreter gave for `arguments`.
-    ///
-    /// # Panics
-    /// If they are not of one program and size.
-    pub fn validate(&self, arguments: &Arguments, found: &Run, reference: &Run) -> ScampValidation {
-        let input = self.input(arguments).expect("the arguments hold the input");
-        let peak = input.numbers().map(|pixel| pixel.to_f64().abs()).fold(0.0, f64::max);
-        let pixels = input.shape().iter().map(|side| side.saturating_sub(2 * self.kernel.margin)).product();
-        let tolerances = self.kernel.tolerances(peak);
-        let differences = self.interface.outputs.iter().enumerate().filter_map(|(index, port)| {
-            let expected = &reference.outputs[index];
-            let found = self.with_edge_of(&found.outputs[index], expected);
-            let difference =
-                Difference::between(port, &found, expected, Tolerance::Within(tolerances[index]))?;
-            Some(Difference { total: pixels, ..difference })
-        });
-        ScampValidation { pixels, differences: differences.collect(), tolerances }
-    }
-
-    /// An output of this kernel, with the pixels in its margin taken from `other`, an image of the same size.
-    pub fn with_edge_of(&self, output: &Array, other: &Array) -> Array {
-        let (margin, shape) = (self.kernel.margin, output.shape());
-        let is_inside = |position: usize, side: usize| position >= margin && side - position > margin;
-        let pixels = output.numbers().zip(other.numbers()).enumerate().map(|(index, (ours, theirs))| {
-            let is_ours = is_inside(index / shape[1], shape[0]) && is_inside(index % shape[1], shape[1]);
-            if is_ours { ours } else { theirs }
-        });
-        Array::new(shape, Data::convert(output.element(), pixels)).expect("the images have one size")
     }
 }
 

@@ -110,8 +110,12 @@ impl Filters {
     pub fn describe(&self, output: usize) -> String {
         let terms = self.weights.outputs[output].terms();
         let reach = terms.iter().map(|term| term.at.x.abs().max(term.at.y.abs())).max().unwrap_or(0);
-        let (count, side, unit) = (terms.len(), 2 * reach + 1, 1 << self.weights.halvings);
-        format!("a filter of {count} non-zero weights within {side} x {side}, in steps of 1/{unit}")
+        let (count, side) = (terms.len(), 2 * reach + 1);
+        let steps = match self.weights.halvings {
+            0 => "whole numbers".into(),
+            halvings => format!("multiples of 1/{}", 1 << halvings),
+        };
+        format!("a filter within {side} x {side} with {count} of its weights non-zero, all {steps}")
     }
 }
 

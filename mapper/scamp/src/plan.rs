@@ -50,6 +50,10 @@ impl Operation {
 }
 
 impl Plan {
+    pub fn identity() -> Plan {
+        Plan { instructions: Vec::new(), outputs: vec![INPUT] }
+    }
+
     pub fn push(&mut self, operation: Operation, operands: &[Value], shift: Offset) -> Value {
         self.instructions.push(Instruction { operation, operands: operands.into(), shift });
         self.instructions.len()

@@ -44,9 +44,9 @@ impl Polynomial {
         self
     }
 
-    /// Every weight is even.
-    pub fn halved(mut self) -> Polynomial {
-        self.0.iter_mut().for_each(|term| term.weight /= 2);
+    /// `divisor` divides every weight.
+    pub fn over(mut self, divisor: i32) -> Polynomial {
+        self.0.iter_mut().for_each(|term| term.weight /= divisor);
         self
     }
 

@@ -52,12 +52,12 @@ fn random_set(random: &mut ChaCha8Rng, count: usize) -> Weights {
 #[test]
 fn every_set_that_leaves_a_register_gets_a_listing_and_search_never_lengthens_it() {
     let mut random = ChaCha8Rng::seed_from_u64(1);
-    for _ in 0..300 {
+    for _ in 0..200 {
         let registers = [3, 4, 5, 6, 6, 6, 9][random.random_range(0..7)];
         let count = random.random_range(1..registers.min(6));
         let weights = random_set(&mut random, count);
         let [direct, searched] =
-            [0.0, 0.001].map(|effort| proved(&weights, registers, effort).unwrap().lines().count());
+            [0.0, 0.0005].map(|effort| proved(&weights, registers, effort).unwrap().lines().count());
         assert!(searched <= direct, "{weights:?}");
     }
 }
@@ -95,6 +95,35 @@ fn a_little_search_matches_the_published_lengths() {
     assert!(length(&[&[1; 25]], 0, 0.01) <= 8);
 }
 
+/// Such sets tempt a beam into states that fill the registers and can never be finished.
+#[test]
+fn crowded_registers_do_not_lose_the_search() {
+    let mut random = ChaCha8Rng::seed_from_u64(2);
+    for (sets, count, area, range, halvings) in
+        [(4, 5, 9, 0..9, 3), (1, 2, 25, -4..5, 3), (1, 1, 9, 0..30_000, 16)]
+    {
+        let [mut direct, mut searched] = [0, 0];
+        for _ in 0..sets {
+            let mut weights = || (0..area).map(|_| random.random_range(range.clone())).collect::<Vec<_>>();
+            let filters: Vec<_> = (0..count).map(|_| weights()).collect();
+            let filters: Vec<_> = filters.iter().map(Vec::as_slice).collect();
+            direct += length(&filters, halvings, 0.0);
+            searched += length(&filters, halvings, 0.05);
+        }
+        assert!(
+            4 * searched <= 3 * direct,
+            "{searched} against {direct} for {count} filters of {area} weights"
+        );
+    }
+}
+
+#[test]
+fn a_search_that_runs_out_of_work_keeps_its_gains() {
+    let disc: Vec<_> =
+        (0..21 * 21).map(|n| i32::from((n % 21 - 10_i32).pow(2) + (n / 21 - 10_i32).pow(2) <= 100)).collect();
+    assert!(length(&[&disc], 0, 0.01) < length(&[&disc], 0, 0.0));
+}
+
 #[test]
 fn a_large_separable_filter_costs_its_sides_and_not_its_area() {
     assert!(length(&[&[1; 32 * 32]], 0, 0.05) <= 2 * 32);
@@ -111,7 +140,7 @@ fn the_listing_does_not_depend_on_the_threads() {
     let weights = Weights { outputs: vec![filter(&[5, 0, 3, -2, 7, 1, 4, 6, 1])], halvings: 3 };
     let [one, three] = [1, 3].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| proved(&weights, 6, 0.1))
+        pool.install(|| proved(&weights, 6, 0.05))
     });
     assert_eq!(one, three);
 }

@@ -1,105 +1,130 @@
 //! One beam search, from the outputs back to the input, a macro at a time.
 
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::expand::{Child, expand};
 use super::overlap::Overlap;
 use super::state::{State, Step, replay};
-use super::{Budget, Problem};
+use super::{Budget, DEBTS, Problem};
 use crate::plan::Plan;
 
-/// The states that are expanded between two updates of the cutoff. Threads share nothing else, so their number
+/// The states that are expanded between two updates of the cutoffs. Threads share nothing else, so their number
 /// cannot change the result.
 const BATCH: usize = 128;
-/// The most states in a beam whose goals differ only by shifts and signs.
-const FAMILY: usize = 2;
-/// A beam is lost once this many steps have not lowered its best estimate.
+/// For each debt, the percentage of the width that is kept for states with no more than that debt. Estimates flatter
+/// crowded states, some of which can never be finished, so those must not drive out the rest.
+const QUOTAS: [usize; DEBTS] = [20, 35, 55, 100];
+/// A beam is lost once this many steps have not lowered the best estimate of any debt.
 const PATIENCE: usize = 12;
 /// A beam that has spent the budget goes on, this many times narrower, so that its work is not wasted.
 const OVERTIME: usize = 16;
 
-/// For each state of a beam, the position of its parent and the step from there.
-type Level = Vec<(usize, Step)>;
-
-/// The shortest plans that a beam of `width` states finds with at most `longest` macros.
-pub fn search(problem: &Problem, width: usize, longest: usize, budget: &mut Budget) -> Vec<Plan> {
-    let (mut states, mut levels) = (vec![problem.outputs.clone()], Vec::<Level>::new());
-    let mut visited = FxHashSet::default();
-    let (mut lowest, mut lowest_level) = (f32::MAX, 0);
-    while levels.len() < longest.min(lowest_level + PATIENCE) {
-        if budget.left() == 0 {
-            states.truncate(width / OVERTIME);
-        }
-        let children = best_children(problem, &states, width, &mut visited, budget);
-        let is_end = |child: &&Child| child.hash == problem.input.hash;
-        let plans: Vec<_> = children.iter().filter(is_end).map(|end| trace(problem, &levels, end)).collect();
-        let Some(best) = children.first().filter(|_| plans.is_empty()) else { return plans };
-        if best.estimate < lowest {
-            (lowest, lowest_level) = (best.estimate, levels.len());
-        }
-        let undo = |Child { parent, step, fresh, .. }| (step.undo(&states[parent], fresh), (parent, step));
-        let (next, level) = children.into_iter().map(undo).unzip();
-        states = next;
-        levels.push(level);
-    }
-    Vec::new()
+struct Beam<'a> {
+    problem: &'a Problem,
+    width: usize,
+    states: Vec<State>,
+    /// For each state of each level so far, the position of its parent and the step from there.
+    levels: Vec<Vec<(usize, Step)>>,
+    visited: FxHashSet<u64>,
 }
 
-/// The next beam, best first; or all the steps that reach the input, if there are any.
-fn best_children(
-    problem: &Problem,
-    states: &[State],
-    width: usize,
-    visited: &mut FxHashSet<u64>,
-    budget: &mut Budget,
-) -> Vec<Child> {
-    let (mut children, mut cutoff, mut ends) = (Vec::new(), f32::MAX, Vec::new());
-    for (batch, first) in states.chunks(BATCH).zip((0..).step_by(BATCH)) {
-        let expand = |overlap: &mut Overlap, (index, state)| {
-            let children = expand(problem, (first + index, state), visited, cutoff, overlap);
-            (children, std::mem::take(&mut overlap.work))
-        };
-        let expanded: Vec<_> = batch.par_iter().enumerate().map_init(Overlap::default, expand).collect();
-        budget.spend(expanded.iter().map(|(_, work)| work).sum());
-        for child in expanded.into_iter().flat_map(|(children, _)| children) {
-            if child.hash == problem.input.hash {
-                ends.push(child);
-            } else if visited.insert(child.hash) {
-                children.push(child);
+/// The shortest plans that a beam of about `width` states finds with at most `longest` macros.
+pub fn search(problem: &Problem, width: usize, mut longest: usize, budget: &mut Budget) -> Vec<Plan> {
+    let states = vec![problem.outputs.clone()];
+    let mut beam = Beam { problem, width, states, levels: Vec::new(), visited: FxHashSet::default() };
+    let (mut lowest, mut last_progress, mut fallback) = ([f32::MAX; DEBTS], 0, None);
+    while !beam.states.is_empty() && beam.levels.len() < longest.min(last_progress + PATIENCE) {
+        if budget.left() == 0 {
+            beam.width = width / OVERTIME;
+            beam.states.truncate(beam.width);
+        }
+        let (children, ends) = beam.children(budget);
+        if !ends.is_empty() {
+            return ends.iter().map(|end| beam.trace(end, &Plan::identity())).collect();
+        }
+        let depth = beam.levels.len() + 1;
+        for leader in (0..DEBTS).filter_map(|debt| children.iter().find(|child| child.debt == debt)) {
+            if leader.estimate < lowest[leader.debt] {
+                (lowest[leader.debt], last_progress) = (leader.estimate, depth);
+            }
+            // The beam may yet get lost or run out of work, and then its gains so far should count.
+            let state = leader.step.undo(&beam.states[leader.parent], leader.fresh.clone());
+            if let Some(opening) = problem.direct_plan(&state, longest - depth) {
+                longest = depth + opening.instructions.len();
+                fallback = Some(beam.trace(leader, &opening));
             }
         }
-        if children.len() >= 2 * width {
-            select(&mut children, width, visited);
-            cutoff = children.get(width - 1).map_or(cutoff, |last| last.estimate);
-        }
+        beam.advance(children);
     }
-    select(&mut children, width, visited);
-    if ends.is_empty() { children } else { ends }
+    fallback.into_iter().collect()
 }
 
-/// Keeps the best children, but few of one family. The others may be visited later.
-fn select(children: &mut Vec<Child>, width: usize, visited: &mut FxHashSet<u64>) {
+impl Beam<'_> {
+    /// The next level, best first, and the steps that reach the input.
+    fn children(&mut self, budget: &mut Budget) -> (Vec<Child>, Vec<Child>) {
+        let (mut children, mut ends, mut cutoffs) = (Vec::new(), Vec::new(), [f32::MAX; DEBTS]);
+        for (batch, first) in self.states.chunks(BATCH).zip((0..).step_by(BATCH)) {
+            let expand = |overlap: &mut Overlap, (index, state)| {
+                let children = expand(self.problem, (first + index, state), &self.visited, cutoffs, overlap);
+                (children, std::mem::take(&mut overlap.work))
+            };
+            let expanded: Vec<_> = batch.par_iter().enumerate().map_init(Overlap::default, expand).collect();
+            budget.spend(expanded.iter().map(|(_, work)| work).sum());
+            for child in expanded.into_iter().flat_map(|(children, _)| children) {
+                if child.hash == self.problem.input.hash {
+                    ends.push(child);
+                } else if self.visited.insert(child.hash) {
+                    children.push(child);
+                }
+            }
+            if children.len() >= 3 * self.width {
+                cutoffs = select(&mut children, self.width, &mut self.visited);
+            }
+        }
+        select(&mut children, self.width, &mut self.visited);
+        (children, ends)
+    }
+
+    fn advance(&mut self, children: Vec<Child>) {
+        let undo =
+            |Child { parent, step, fresh, .. }| (step.undo(&self.states[parent], fresh), (parent, step));
+        let (states, level) = children.into_iter().map(undo).unzip();
+        self.states = states;
+        self.levels.push(level);
+    }
+
+    /// The plan that makes the goals of `child` by `opening`, and goes on from there to the outputs.
+    fn trace(&self, child: &Child, opening: &Plan) -> Plan {
+        let (mut steps, mut parent) = (vec![&child.step], child.parent);
+        for level in self.levels.iter().rev() {
+            steps.push(&level[parent].1);
+            parent = level[parent].0;
+        }
+        steps.reverse();
+        replay(self.problem.outputs.len(), &steps, opening)
+    }
+}
+
+/// Keeps the best child of each family while the quotas last. The others may be visited later.
+///
+/// Gives, for each debt, the estimate that a further child would have to beat.
+fn select(children: &mut Vec<Child>, width: usize, visited: &mut FxHashSet<u64>) -> [f32; DEBTS] {
     children.sort_by_cached_key(|child| ((child.estimate * 1024.0) as i32, child.hash));
-    let (mut families, mut kept) = (FxHashMap::<u64, usize>::default(), 0);
+    let mut quotas = QUOTAS.map(|percent| (percent * width).div_ceil(100));
+    let (mut families, mut cutoffs) = (FxHashSet::default(), [f32::MAX; DEBTS]);
     children.retain(|child| {
-        let members = families.entry(child.family).or_default();
-        *members += 1;
-        let keep = kept < width && *members <= FAMILY;
-        kept += usize::from(keep);
-        if !keep {
-            visited.remove(&child.hash);
+        let quotas = &mut quotas[child.debt..];
+        let has_room = quotas.iter().any(|&left| left > 0);
+        if has_room && families.insert(child.family) {
+            quotas.iter_mut().for_each(|left| *left = left.saturating_sub(1));
+            return true;
         }
-        keep
+        if !has_room {
+            cutoffs[child.debt] = cutoffs[child.debt].min(child.estimate);
+        }
+        visited.remove(&child.hash);
+        false
     });
-}
-
-fn trace(problem: &Problem, levels: &[Level], end: &Child) -> Plan {
-    let (mut steps, mut parent) = (vec![&end.step], end.parent);
-    for level in levels.iter().rev() {
-        steps.push(&level[parent].1);
-        parent = level[parent].0;
-    }
-    steps.reverse();
-    replay(problem.outputs.len(), &steps)
+    cutoffs
 }

@@ -1,11 +1,12 @@
 //! How much the search may do. Work is counted, never timed, so every computer finds the same listing.
 
-/// The work at an effort of 1, in pairs of terms compared.
-const WORK: f64 = 3e8;
+/// The work at an effort of 1, in units of one pair of small weights compared.
+const WORK: f64 = 2e9;
 /// The widest beam at an effort of 1. Small filters gain nothing from more, so they end early.
 const WIDTH: f64 = 4096.0;
-/// The widest beam at any effort, which bounds the memory.
+/// The widest beam at any effort, and the most that its width times its depth can be. They bound the memory.
 const MOST_WIDTH: usize = 1 << 17;
+const MOST_STATES: usize = 1 << 23;
 
 pub struct Budget<'a> {
     effort: f64,
@@ -34,8 +35,8 @@ impl Budget<'_> {
         self.end.saturating_sub(self.spent)
     }
 
-    pub(crate) fn widest(&self) -> usize {
-        ((self.effort * WIDTH) as usize).min(MOST_WIDTH)
+    pub(crate) fn widest(&self, depth: usize) -> usize {
+        ((self.effort * WIDTH) as usize).min(MOST_WIDTH).min(MOST_STATES / depth.max(1))
     }
 
     pub(crate) fn spend(&mut self, work: u64) {

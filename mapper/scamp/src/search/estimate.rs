@@ -5,10 +5,10 @@
 
 use smallvec::SmallVec;
 
-use super::Problem;
 use super::goal::Goal;
 use super::mass::{TERM, total_mass};
 use super::overlap::{Likeness, Overlap};
+use super::{DEBTS, Problem};
 use crate::offset::Offset;
 use crate::polynomial::Polynomial;
 
@@ -18,6 +18,8 @@ const DIFFERENCE_FACTOR: f32 = 1.1;
 const SUM_FACTOR: f32 = 1.9;
 /// With no register spare, and with one.
 const CROWDING: [f32; 2] = [0.65, 0.3];
+/// For each debt, the share by which the cheapest goal grows dearer. It draws the beam to free a register.
+const INTEREST: [f32; DEBTS] = [0.0, 0.08, 0.25, 0.9];
 
 /// The share of a saving that is counted on, for the best and the second best, which may overlap it.
 const TRUST: [f32; 2] = [0.7, 0.28];
@@ -60,7 +62,7 @@ impl Rated {
                     low.weight < 0 && high.weight > 0 && low.at == Offset::ZERO && high.at.is_in_reach();
                 if is_one_subtraction { 1.0 } else { 2.0 }
             }
-            _ => factored(&goal.value),
+            _ => factored(&goal.value, &mut overlap.work),
         };
         let repeats = match goal.value.terms().len() {
             ..4 => 0.0,
@@ -84,14 +86,17 @@ fn moves(offset: Offset) -> f32 {
     ((offset.hops() + Offset::REACH - 1) / Offset::REACH).into()
 }
 
-fn factored(value: &Polynomial) -> f32 {
+fn factored(value: &Polynomial, work: &mut u64) -> f32 {
+    /// For each term of a value that has a factor.
+    const DIVISION_WORK: u64 = 100;
     let whole = chain(terms(total_mass(value)));
     if value.terms().len() == 1 {
         return whole - 1.0;
     }
     let factor = value.binomial_factors().min_by_key(|(_, _, quotient)| quotient.terms().len());
     factor.map_or(whole, |(sign, _, quotient)| {
-        whole.min(factored(&quotient) + if sign < 0 { DIFFERENCE_FACTOR } else { SUM_FACTOR })
+        *work += DIVISION_WORK * value.terms().len() as u64;
+        whole.min(factored(&quotient, work) + if sign < 0 { DIFFERENCE_FACTOR } else { SUM_FACTOR })
     })
 }
 
@@ -102,6 +107,15 @@ fn conversion(goal: &Goal, from: &Goal) -> f32 {
     (scaling as f32 + moves(goal.low - from.low) + f32::from(is_negated)).max(1.0)
 }
 
+/// What it adds to a sum of `macros` to cross the goal, as it must however few terms it has.
+fn travel(goal: &Goal, macros: f32) -> f32 {
+    /// For each leg, and for each that no macro of the sum can make.
+    const LEG: f32 = 0.06;
+    const BARE_LEG: f32 = 0.7;
+    let legs = f32::from((goal.high - goal.low).hops()) / f32::from(Offset::REACH) + 1.0;
+    LEG * legs + BARE_LEG * (legs - macros).max(0.0)
+}
+
 /// What a sum costs beyond its terms.
 fn awkwardness(goal: &Goal, is_loose: bool) -> f32 {
     /// For each power of two after the first, which needs a register of its own.
@@ -110,7 +124,7 @@ fn awkwardness(goal: &Goal, is_loose: bool) -> f32 {
     const MIXED_SIGNS: f32 = 0.4;
     const ALL_NEGATIVE: f32 = 1.8;
     const LOOSE: f32 = -0.1;
-    /// For each hop between the goal and the pixel itself.
+    /// For each hop from the pixel itself to the goal's box, and for each beyond reach to its nearest term.
     const DISTANCE: f32 = 0.1;
     let signs = match (goal.has_positive, goal.has_negative) {
         (false, _) => ALL_NEGATIVE,
@@ -118,7 +132,9 @@ fn awkwardness(goal: &Goal, is_loose: bool) -> f32 {
         (true, false) => 0.0,
     };
     let gap = |low: i16, high: i16| low.max(-high).max(0);
-    let distance = gap(goal.low.x, goal.high.x) + gap(goal.low.y, goal.high.y);
+    let distance = gap(goal.low.x, goal.high.x)
+        + gap(goal.low.y, goal.high.y)
+        + (goal.nearest.hops() - Offset::REACH).max(0);
     SCALES * (goal.top - goal.twos) as f32
         + signs
         + LOOSE * f32::from(is_loose)
@@ -132,6 +148,7 @@ pub type Member<'a> = (&'a Rated, bool);
 pub fn estimate(
     problem: &Problem,
     goals: &[Member],
+    debt: usize,
     mut likeness: impl FnMut(usize, usize) -> Likeness,
 ) -> f32 {
     /// For each power of two above the input's own.
@@ -143,6 +160,7 @@ pub fn estimate(
         ((goal.alone * 64.0) as i32, !goal.twos, goal.hash)
     });
     let (mut total, mut finest) = (0.0, problem.input.twos);
+    let mut cheapest = None::<f32>;
     for (rank, &index) in order.iter().enumerate() {
         let (goal, is_loose) = goals[index];
         let (mut cost, mut as_twin, mut savings) = (goal.alone, f32::MAX, [goal.repeats, 0.0]);
@@ -168,15 +186,20 @@ pub fn estimate(
             if saved > 0.0 {
                 cost = cost.min(chain((terms(goal.mass) - saved).max(1.0)));
             }
-            cost += awkwardness(goal, is_loose);
+            cost += awkwardness(goal, is_loose) + travel(goal, cost);
         }
         cost += DOUBLING * goal.top.saturating_sub(problem.input.twos) as f32;
         // One chain of halvings serves all goals, but a twin's are in its conversion.
         if cost < as_twin {
             finest = finest.min(goal.twos);
         }
-        total += cost.min(as_twin);
+        let cost = cost.min(as_twin);
+        total += cost;
+        if !goal.is_atom() && cheapest.is_none_or(|cheapest| cost < cheapest) {
+            cheapest = Some(cost);
+        }
     }
     let crowding = CROWDING.get(problem.registers - goals.len()).unwrap_or(&0.0);
-    total + HALVING * (problem.input.twos - finest) as f32 + crowding
+    let interest = INTEREST[debt] * cheapest.unwrap_or(DOUBLING);
+    total + HALVING * (problem.input.twos - finest) as f32 + crowding + interest
 }

@@ -5,17 +5,19 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::Problem;
 use super::estimate::{Member, Rated, estimate};
 use super::goal::{Goal, scramble};
 use super::overlap::{Likeness, Overlap};
 use super::state::{Live, State, Step};
+use super::{DEBTS, Problem};
 use crate::offset::Offset;
 use crate::plan::Operation;
 use crate::polynomial::Polynomial;
 
-/// The work that one attempt is counted as, beside the pairs of terms that it visits.
-const ATTEMPT_WORK: u64 = 100;
+/// The work of one attempt, and of rating its state: for each goal, and for each new term.
+const ATTEMPT_WORK: u64 = 250;
+const GOAL_WORK: usize = 200;
+const TERM_WORK: usize = 30;
 
 pub enum Operand {
     Live(usize),
@@ -30,6 +32,8 @@ pub struct Child {
     pub step: Step,
     pub fresh: SmallVec<[Live; 2]>,
     pub estimate: f32,
+    /// See [`Problem::debt`].
+    pub debt: usize,
     pub hash: u64,
     /// The same for states whose goals differ only by shifts and signs.
     pub family: u64,
@@ -41,18 +45,18 @@ pub struct Expansion<'a> {
     pub overlap: &'a mut Overlap,
     parent: usize,
     seen: &'a FxHashSet<u64>,
-    cutoff: f32,
+    cutoffs: [f32; DEBTS],
     likeness: Vec<Option<Likeness>>,
     tried: Vec<u64>,
     children: Vec<Child>,
 }
 
-/// The children of a state that are not `seen` and are estimated below `cutoff`.
+/// The children of a state that are not `seen` and are estimated below the cutoff for their debt.
 pub fn expand(
     problem: &Problem,
     (parent, state): (usize, &State),
     seen: &FxHashSet<u64>,
-    cutoff: f32,
+    cutoffs: [f32; DEBTS],
     overlap: &mut Overlap,
 ) -> Vec<Child> {
     let likeness = vec![None; state.len() * state.len()];
@@ -62,7 +66,7 @@ pub fn expand(
         overlap,
         parent,
         seen,
-        cutoff,
+        cutoffs,
         likeness,
         tried: Vec::new(),
         children: Vec::new(),
@@ -160,11 +164,14 @@ impl Expansion<'_> {
             return;
         }
         self.tried.push(hash);
+        let terms: usize = fresh.iter().map(|(goal, _)| goal.value.terms().len()).sum();
+        self.overlap.work += (GOAL_WORK * state.len() + TERM_WORK * terms) as u64;
         let fresh: SmallVec<[(Rated, bool); 2]> =
             fresh.into_iter().map(|(goal, is_loose)| (Rated::new(goal, self.overlap), is_loose)).collect();
         let goals: SmallVec<[Member; 8]> =
             kept.chain(fresh.iter().map(|(goal, is_loose)| (goal, *is_loose))).collect();
-        let estimate = estimate(self.problem, &goals, |a, b| {
+        let debt = self.problem.debt(goals.iter().map(|(rated, _)| &rated.goal));
+        let estimate = estimate(self.problem, &goals, debt, |a, b| {
             let mut measure = || self.overlap.lay(goals[a].0, goals[b].0).likeness();
             // Two goals of the parent are compared once for all its children.
             let [row, column] = [a.max(b), a.min(b)].map(|index| index + usize::from(index >= target));
@@ -174,10 +181,10 @@ impl Expansion<'_> {
             }
         });
         drop(goals);
-        if estimate < self.cutoff {
+        if estimate < self.cutoffs[debt] {
             let fresh =
                 fresh.into_iter().map(|(goal, is_loose)| Live { goal: Arc::new(goal), is_loose }).collect();
-            self.children.push(Child { parent: self.parent, step, fresh, estimate, hash, family });
+            self.children.push(Child { parent: self.parent, step, fresh, estimate, debt, hash, family });
         }
     }
 }

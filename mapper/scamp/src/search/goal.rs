@@ -11,6 +11,8 @@ pub struct Goal {
     /// The corners of the bounding box.
     pub low: Offset,
     pub high: Offset,
+    /// The place of the term that is nearest to the pixel itself.
+    pub nearest: Offset,
     /// The exponent of the greatest power of two that divides every weight.
     pub twos: u32,
     /// The exponent of the greatest power of two that some weight reaches.
@@ -27,13 +29,13 @@ impl Goal {
     pub fn new(value: Polynomial) -> Goal {
         let first = value.terms()[0];
         let (mut low, mut high, mut bits, mut total) = (first.at, first.at, 0, 0);
-        let (mut has_positive, mut has_negative) = (false, false);
+        let (mut negatives, mut nearest) = (0, first.at);
         for &Term { at, weight } in value.terms() {
             (low.x, high.x, high.y) = (low.x.min(at.x), high.x.max(at.x), at.y);
             bits |= weight.unsigned_abs();
             total += mass(weight);
-            has_positive |= weight > 0;
-            has_negative |= weight < 0;
+            negatives += usize::from(weight < 0);
+            nearest = std::cmp::min_by_key(nearest, at, |at| at.hops());
         }
         let twos = bits.trailing_zeros();
         let shape = value.terms().iter().fold(0, |hash, term| {
@@ -44,14 +46,15 @@ impl Goal {
         });
         let hash = hash_with(shape, first);
         Goal {
+            has_positive: negatives < value.terms().len(),
+            has_negative: negatives > 0,
+            nearest,
             value,
             mass: total,
             low,
             high,
             twos,
             top: bits.ilog2(),
-            has_positive,
-            has_negative,
             shape,
             hash,
         }

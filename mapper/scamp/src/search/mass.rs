@@ -5,6 +5,8 @@ use crate::polynomial::Polynomial;
 pub const TERM: i32 = 32;
 /// Further signed digits count for less than a term, since other goals often supply them.
 const DIGIT: u32 = 12;
+/// In addition, for each digit after the second.
+const LATE_DIGIT: u32 = 10;
 /// For each bit from the lowest digit to the highest.
 const SPAN: u32 = 5;
 
@@ -30,5 +32,5 @@ pub fn total_mass(value: &Polynomial) -> i32 {
 const fn of_nonzero(size: u32) -> i32 {
     let odd = (size >> size.trailing_zeros()) as u64;
     let digits = (odd ^ (3 * odd)).count_ones();
-    TERM + ((digits - 1) * DIGIT + odd.ilog2() * SPAN) as i32
+    TERM + ((digits - 1) * DIGIT + digits.saturating_sub(2) * LATE_DIGIT + odd.ilog2() * SPAN) as i32
 }

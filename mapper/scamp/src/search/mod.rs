@@ -3,6 +3,8 @@
 //! A state is the set of values that are live at one point of the program: its goals. A step undoes one macro, and
 //! puts its operands in place of its result. The search ends at the state that holds the input alone. States never
 //! hold more goals than the registers allow, so every plan can be allocated.
+//!
+//! An atom is the input times a power of two.
 
 mod beam;
 mod budget;
@@ -24,20 +26,23 @@ use goal::Goal;
 use overlap::Overlap;
 use state::{Live, State};
 
+use crate::direct;
 use crate::filters::Weights;
 use crate::offset::Offset;
-use crate::plan::{INPUT, Plan};
+use crate::plan::{Operation, Plan};
 use crate::polynomial::Polynomial;
 
 /// Weights stay below two to this power, so that no sum or quotient of them overflows.
 const WEIGHT_BITS: u32 = 22;
 /// One step costs the square of a goal's terms and of its side, so larger filters are not searched.
-const MOST_TERMS: usize = 400;
+const MOST_TERMS: usize = 1024;
 const MOST_SIDE: i16 = 64;
 /// How far a goal may lie outside the outputs' bounding box.
 const ROOM: i16 = 4;
 /// Each beam is this many times as wide as the one before.
 const GROWTH: usize = 4;
+/// The values that [`Problem::debt`] can take.
+const DEBTS: usize = 4;
 
 pub struct Problem {
     registers: usize,
@@ -78,6 +83,19 @@ impl Problem {
         })
     }
 
+    /// The registers that must be freed before the goals can be made from the input by halving and adding.
+    fn debt<'a>(&self, goals: impl ExactSizeIterator<Item = &'a Goal> + Clone) -> usize {
+        let needed = goals.len() + usize::from(!goals.clone().any(Goal::is_atom));
+        (needed + Operation::Halve.spare_registers(true)).saturating_sub(self.registers)
+    }
+
+    /// Makes the goals without search.
+    fn direct_plan(&self, state: &State, longest: usize) -> Option<Plan> {
+        let twos = state.iter().map(|live| live.goal.twos).fold(self.input.twos, u32::min);
+        let outputs = state.iter().map(|live| live.goal.value.clone().over(1 << twos)).collect();
+        direct::plan(&Weights { outputs, halvings: self.input.twos - twos }, self.registers, longest)
+    }
+
     fn admits(&self, goal: &Goal) -> bool {
         let [low, high] = self.bounds;
         goal.top < WEIGHT_BITS
@@ -97,7 +115,7 @@ impl Problem {
         mut offer: impl FnMut(Found) -> Option<usize>,
     ) {
         if matches!(&self.outputs[..], [only] if only.goal.hash == self.input.hash) {
-            offer(Found { plan: Plan { instructions: Vec::new(), outputs: vec![INPUT] }, width: 1 });
+            offer(Found { plan: Plan::identity(), width: 1 });
             return;
         }
         let mut width = 2;
@@ -108,7 +126,7 @@ impl Problem {
             }
             // The last beam takes all that is left.
             let work_per_state = (before - budget.left()) / width as u64 + 1;
-            let affordable = ((budget.left() / work_per_state) as usize).min(budget.widest());
+            let affordable = ((budget.left() / work_per_state) as usize).min(budget.widest(longest));
             if affordable <= width {
                 return;
             }

@@ -42,8 +42,8 @@ impl Step {
     }
 }
 
-/// The plan whose last macro is the first of `steps`.
-pub fn replay(outputs: usize, steps: &[&Step]) -> Plan {
+/// The plan whose last macro is the first of `steps`. It begins with `opening`, which makes the goals that they leave.
+pub fn replay(outputs: usize, steps: &[&Step], opening: &Plan) -> Plan {
     // Goals are numbered as they appear. Each has its value in the plan, and the step that brought it in.
     let mut goals = vec![(0, 0); outputs];
     let mut live: Vec<usize> = (0..outputs).collect();
@@ -56,11 +56,13 @@ pub fn replay(outputs: usize, steps: &[&Step]) -> Plan {
         let operands = step.operands.iter().map(|&operand| live[usize::from(operand)]).collect();
         instructions.push(Instruction { operation: step.operation, operands, shift: step.shift });
         let (value, reader) = &mut goals[live.remove(step.target.into())];
-        *value = steps.len() - index;
+        *value = opening.instructions.len() + steps.len() - index;
         instructions[*reader].shift = instructions[*reader].shift + step.deferred;
     }
+    live.iter().zip(&opening.outputs).for_each(|(&goal, &value)| goals[goal].0 = value);
     instructions.reverse();
     let operands = instructions.iter_mut().flat_map(|instruction| &mut instruction.operands);
     operands.for_each(|operand| *operand = goals[*operand].0);
+    let instructions = opening.instructions.iter().cloned().chain(instructions).collect();
     Plan { instructions, outputs: goals[..outputs].iter().map(|&(value, _)| value).collect() }
 }

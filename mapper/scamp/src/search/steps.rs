@@ -51,6 +51,7 @@ impl Expansion<'_> {
             .filter(|&(index, live)| index != target && live.goal.shape == goal.shape);
         let centre = Offset { x: (goal.low.x + goal.high.x) / 2, y: (goal.low.y + goal.high.y) / 2 };
         let homeward = (goal.low == goal.high || !centre.is_in_reach()).then_some(centre);
+        let homeward = homeward.into_iter().chain((!goal.nearest.is_in_reach()).then_some(goal.nearest));
         for shift in twins.map(|(_, twin)| goal.low - twin.goal.low).chain(homeward).map(Offset::first_leg) {
             self.attempt(target, Move, [Fixed(goal.value.clone().moved(-shift))], shift, STILL);
         }
@@ -68,7 +69,7 @@ impl Expansion<'_> {
         }
         // Doubling takes a copy too, so it pays only where halving is no use or has no room.
         if goal.twos > 0 && (goal.is_monomial() || goal.top > input.twos || self.spare() < 2) {
-            self.attempt(target, Add, [Fixed(times(1).halved()), Fixed(times(1).halved())], STILL, STILL);
+            self.attempt(target, Add, [(); 2].map(|_| Fixed(times(1).over(2))), STILL, STILL);
         }
     }
 

@@ -10,8 +10,8 @@ use super::overlap::{Overlap, SIGNS};
 use crate::offset::Offset;
 
 /// How many of each kind are tried from one state.
-const REMOVALS: usize = 24;
-const SPLITS: usize = 6;
+const REMOVALS: usize = 10;
+const SPLITS: usize = 5;
 
 /// A goal that holds `sign` times a source, shifted: the whole of it, or a part.
 #[derive(Clone, Copy)]

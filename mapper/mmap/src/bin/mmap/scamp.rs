@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use clap::Args;
 use mmap_compiler::{
-    Arguments, Array, Executable, Run, ScampKernel, ScampOptions, ScampSummary, ScampValidation, Target,
+    Arguments, Array, Data, Difference, Executable, Interface, Run, ScampKernel, ScampOptions, Target,
+    Tolerance,
 };
 use serde_json::{Value, json};
 
@@ -35,21 +36,38 @@ impl ScampFlags {
     }
 }
 
+/// How a kernel's outputs compared with the reference interpreter's.
+pub struct Validation {
+    /// The pixels inside the margin. An image can be too small to have any.
+    pixels: usize,
+    tolerances: Vec<f64>,
+}
+
 impl Measurement {
     /// Gives a sentence for each output that is not the reference interpreter's, within the kernel's tolerance.
     pub fn validate_away_from_edge(
         &mut self,
         kernel: &ScampKernel,
+        interface: &Interface,
         arguments: &Arguments,
         reference: &Run,
     ) -> Vec<String> {
-        let ScampValidation { pixels, differences, .. } =
-            self.scamp.insert(kernel.validate(arguments, &self.run, reference));
-        self.validated = *pixels > 0 && differences.is_empty();
-        differences
-            .iter()
-            .map(|difference| format!("scamp5 against the reference interpreter: {difference}"))
-            .collect()
+        let input = arguments.get(&interface.inputs[0].name).expect("the kernel has run on its input");
+        let peak = input.numbers().map(|pixel| pixel.to_f64().abs()).fold(0.0, f64::max);
+        let pixels = input.shape().iter().map(|side| side.saturating_sub(2 * kernel.margin)).product();
+        let tolerances = kernel.tolerances(peak);
+        let mismatches = interface.outputs.iter().enumerate().filter_map(|(index, port)| {
+            let expected = &reference.outputs[index];
+            let found = with_edge_of(&self.run.outputs[index], expected, kernel.margin);
+            let mut difference =
+                Difference::between(port, &found, expected, Tolerance::Within(tolerances[index]))?;
+            difference.total = pixels;
+            Some(format!("scamp5 against the reference interpreter: {difference}"))
+        });
+        let mismatches: Vec<_> = mismatches.collect();
+        self.validated = pixels > 0 && mismatches.is_empty();
+        self.scamp = Some(Validation { pixels, tolerances });
+        mismatches
     }
 }
 
@@ -62,42 +80,44 @@ pub fn excusing_edge<'a>(
     let mut run = Cow::Borrowed(run);
     if let Some(kernel) = executable.scamp_kernel() {
         for (Binding { index, .. }, reference) in references {
-            run.to_mut().outputs[*index] = kernel.with_edge_of(&run.outputs[*index], reference);
+            run.to_mut().outputs[*index] = with_edge_of(&run.outputs[*index], reference, kernel.margin);
         }
     }
     run
 }
 
+/// `output`, with the pixels in its margin taken from `other`, an image of the same size.
+fn with_edge_of(output: &Array, other: &Array, margin: usize) -> Array {
+    let shape = output.shape();
+    let is_inside = |position: usize, side: usize| position >= margin && side - position > margin;
+    let pixels = output.numbers().zip(other.numbers()).enumerate().map(|(index, (ours, theirs))| {
+        let is_ours = is_inside(index / shape[1], shape[0]) && is_inside(index % shape[1], shape[1]);
+        if is_ours { ours } else { theirs }
+    });
+    Array::new(shape, Data::convert(output.element(), pixels)).expect("the images have one size")
+}
+
 pub fn json_fields(kernel: &ScampKernel, measured: Option<&Measurement>) -> [(&'static str, Value); 7] {
-    let summary = kernel.summary();
     let validation = measured.and_then(|measurement| measurement.scamp.as_ref());
     [
-        ("instructions", json!(summary.instructions)),
-        ("bus_steps", json!(summary.bus_steps)),
-        ("registers", json!({"analogue": summary.registers})),
-        ("margin", json!(summary.margin)),
-        ("largest_weight_errors", json!(summary.largest_weight_errors)),
-        ("total_weight_errors", json!(summary.total_weight_errors)),
+        ("instructions", json!(kernel.instructions)),
+        ("bus_steps", json!(kernel.bus_steps)),
+        ("registers", json!({"analogue": kernel.registers})),
+        ("margin", json!(kernel.margin)),
+        ("largest_weight_errors", json!(kernel.largest_weight_errors)),
+        ("total_weight_errors", json!(kernel.total_weight_errors)),
         ("tolerances", json!(validation.map(|validation| &validation.tolerances))),
     ]
 }
 
 pub fn summary(code: &Code, kernel: &ScampKernel, measured: Option<&Measurement>) -> String {
-    let ScampSummary {
-        instructions,
-        bus_steps,
-        registers,
-        margin,
-        largest_weight_errors,
-        total_weight_errors,
-        ..
-    } = kernel.summary();
+    let ScampKernel { instructions, bus_steps, registers, margin, .. } = *kernel;
     let (target, time) = (code.executable.target(), milliseconds(code.compile_time));
     let mut text = format!(
         "{}: {instructions} instructions, {bus_steps} bus steps, {registers} registers, compiled and proved in {time}\n",
         target.name()
     );
-    let errors = largest_weight_errors.iter().zip(&total_weight_errors);
+    let errors = kernel.largest_weight_errors.iter().zip(&kernel.total_weight_errors);
     for (port, (largest, total)) in code.executable.interface().outputs.iter().zip(errors) {
         if *total > 0.0 {
             text += &format!(
@@ -108,24 +128,22 @@ pub fn summary(code: &Code, kernel: &ScampKernel, measured: Option<&Measurement>
             );
         }
     }
-    if let Some(Measurement { run_time, scamp, .. }) = measured {
-        let verdict = scamp.as_ref().map_or(String::new(), |validation| verdict(validation, margin));
+    if let Some(Measurement { run_time, validated, scamp, .. }) = measured {
+        let verdict =
+            scamp.as_ref().map_or(String::new(), |validation| verdict(validation, *validated, margin));
         text += &format!("ran at {} in {}{verdict}\n", code.executable.size(), milliseconds(*run_time));
     }
     text
 }
 
-fn verdict(
-    ScampValidation { pixels, tolerances, differences, .. }: &ScampValidation,
-    margin: usize,
-) -> String {
+fn verdict(Validation { pixels, tolerances }: &Validation, validated: bool, margin: usize) -> String {
     if *pixels == 0 {
         return format!(", not validated: no pixel lies inside the margin of {margin} at the edge");
     }
     let tolerances: Vec<_> = tolerances.iter().copied().map(figure).collect();
     format!(
         ", {} against the reference interpreter inside a margin of {margin} at the edge, with a tolerance of {}",
-        if differences.is_empty() { "validated" } else { "failed" },
+        if validated { "validated" } else { "failed" },
         tolerances.join(", ")
     )
 }
