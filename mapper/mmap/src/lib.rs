@@ -63,7 +63,7 @@ pub use mapping::{Loop, Note, SourceLine, Stage};
 pub use ndarray;
 pub use options::{Options, Passes, Size, Target};
 pub use program::Program;
-pub use scamp_kernel::{ScampKernel, ScampOptions, ScampSummary, ScampValidation};
+pub use scamp_kernel::{ScampKernel, ScampOptions};
 pub use statistics::{DspStatistics, KernelStatistics, Mode, Share, Statistics, Unit};
 pub use tune::{Progress, Trial, Tuning};
 pub use views::Sample;

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use mmap_compiler::{
     Arguments, Array, Difference, ErrorKind, Executable, Interface, Options, Passes, Port, Program, Run,
-    ScampValidation, Size, Target, Tolerance,
+    Size, Target, Tolerance,
 };
 
 use crate::command_line::JobFlags;
 use crate::failure::Failure;
-use crate::{binding, files, progress, targets};
+use crate::{binding, files, progress, scamp, targets};
 
 pub fn is_listing(path: &Path) -> bool {
     path.extension()
@@ -153,7 +153,7 @@ pub struct Measurement {
     /// Whether every output was compared with the reference interpreter's, and was the same.
     pub validated: bool,
     /// How that comparison went on SCAMP-5, which has a tolerance.
-    pub scamp: Option<ScampValidation>,
+    pub scamp: Option<scamp::Validation>,
 }
 
 impl Code {

@@ -138,7 +138,12 @@ impl<'a> Plan<'a> {
         {
             let reference = source.interpret(options.size, &self.arguments)?;
             outcome.mismatches = match code.executable.scamp_kernel() {
-                Some(kernel) => measurement.validate_away_from_edge(kernel, &self.arguments, &reference),
+                Some(kernel) => measurement.validate_away_from_edge(
+                    kernel,
+                    code.executable.interface(),
+                    &self.arguments,
+                    &reference,
+                ),
                 None => measurement.validate(self.ports, &reference, options.target.name()),
             };
             if !outcome.mismatches.is_empty() {
