@@ -1,11 +1,8 @@
 //! Loops over a strip on the chip: column by column, so that the inner loop is long however narrow the image.
 
 use backend::lir::{Builder, Val};
-use backend::nest::{Layout, Nests, Plane, Point, Strip};
-use ir::{Axis, Range, Storage};
-
-/// What an offset into the vector memory lies in.
-pub const OFFSETS: Range = Range::new(0, i32::MAX as i64);
+use backend::nest::{Counted, Layout, Nests, OFFSETS, Plane, Point, Strip};
+use ir::{Axis, Storage};
 
 /// Some vectors side by side.
 pub struct Column {
@@ -20,21 +17,6 @@ pub struct Vector {
     pub cell: Point,
     /// Its lanes that lie in the image, unless all do.
     pub inside: Option<Val>,
-}
-
-/// Runs `body` with the numbers `0..count`.
-pub fn repeat(nests: &mut Nests, count: Val, independent: bool, body: impl FnOnce(&mut Nests, Val)) {
-    let (zero, counts) = (nests.lir.int(0), nests.lir.range(count));
-    match counts.single() {
-        Some(0) => {}
-        Some(1) => body(nests, zero),
-        _ => {
-            nests.lir.begin_repeat(count, independent);
-            let number = nests.lir.induction(zero, 1, Range::new(0, (counts.max - 1).max(1)));
-            body(nests, number);
-            nests.lir.end();
-        }
-    }
 }
 
 /// Runs `body` for the columns of `group` vectors that cover `width`. What is left over has code of its own.
@@ -59,7 +41,7 @@ pub fn for_each_column(
     };
     let (span, whole) = (lanes * group, width / (lanes * group));
     let count = nests.lir.int(whole.into());
-    repeat(nests, count, independent, |nests, number| {
+    Counted::new(count).independent(independent).each(nests, |nests, number| {
         let column =
             Column { x: nests.lir.mul(number, i64::from(span)), vectors: vectors(&mut nests.lir, span) };
         body(nests, &column);

@@ -4,6 +4,14 @@ use std::ops::{Add, AddAssign, Mul};
 
 use ir::{Elem, Kind, Range};
 
+use crate::nest::{Grid, WORD_BYTES, storage_for};
+
+/// The part of any overlapped work that shows all the same, because no schedule is perfect. Of two plans that hide
+/// their work equally well, it makes the one with less to hide win.
+const IMPERFECTION: f64 = 0.05;
+/// A larger instruction memory gets no more loops written out, since mapping them would take too long.
+const LARGEST_PLANNED_CODE: u64 = 1 << 14;
+
 /// Operations, by the kind of slot that issues them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Work {
@@ -109,16 +117,15 @@ pub struct Tiles {
 impl Streaming {
     /// Transfers and computation overlap, but for those of the first and the last tile.
     pub fn pass_cycles(self, Tiles { count, ahead, inward, outward, computing }: Tiles) -> f64 {
-        /// Of two shapes that keep the transfers going, the smaller loses less if `computing` is too low.
-        const CAUTION: f64 = 0.05;
         let (inward, outward) = (inward / self.bytes_per_cycle, outward / self.bytes_per_cycle);
         // From the end of a tile's arrival to the start of its departure, other transfers must fill the time.
         let turnaround = computing + self.latency;
         let each = (inward + outward).max((inward + outward + turnaround) / (ahead + 1.0));
         let idle = |filler: f64| (turnaround - ahead * filler).max(0.0);
         let gaps = if outward > 0.0 { idle(inward).max(idle(outward)) } else { computing };
-        (count * each + gaps).max(inward + count * computing + outward)
-            + CAUTION * (inward + outward) / ahead.max(1.0)
+        // Whenever a tile is late, the transfers stall for part of a tile, and less the further ahead they are.
+        let stalls = IMPERFECTION * (inward + outward) / ahead.max(1.0);
+        (count * each + gaps).max(inward + count * computing + outward) + stalls
     }
 
     /// The lanes of a vector of words, which is what an indexed access moves.
@@ -128,10 +135,8 @@ impl Streaming {
 }
 
 impl CostModel {
-    /// The cycles that the busiest slot takes. A little of the other slots' work counts too, because
-    /// schedules are not perfect.
+    /// The cycles that the busiest slot takes, and what shows of the other slots' work.
     pub fn cycles(&self, work: Work) -> f64 {
-        const IMPERFECTION: f64 = 0.05;
         self.interval(work) + IMPERFECTION * work.operations()
     }
 
@@ -141,6 +146,12 @@ impl CostModel {
             .max((work.arithmetic + work.sums) / (self.slots.arithmetic + self.slots.sums))
             .max(work.memory / self.slots.memory)
             .max(work.links / self.slots.links)
+    }
+
+    /// Computation beside the transfers of so many tiles. One tile's worth of those has nothing to hide behind.
+    pub fn overlapped(&self, computing: f64, moving: f64, tiles: f64) -> f64 {
+        let exposed = moving / tiles;
+        exposed + computing.max(moving - exposed) + IMPERFECTION * moving
     }
 
     /// So many additions or products.
@@ -155,22 +166,52 @@ impl CostModel {
 
     /// The registers that each word of a value takes in a vector of so many lanes.
     pub fn registers_per_word(&self, kind: Kind, range: Range, lanes: u32) -> f64 {
-        let bytes = crate::nest::storage_for(kind, range).bytes().min(4);
+        let bytes = storage_for(kind, range).bytes().min(4);
         self.streaming
             .map_or(1.0, |streaming| (f64::from(lanes * bytes) / f64::from(streaming.lanes)).max(1.0))
     }
 
     /// The operations in one element-wise step whose widest operand or result takes `words` registers.
     pub fn elem(&self, elem: Elem, kind: Kind, words: f64) -> f64 {
-        let wide = words > 1.0;
         match elem {
             Elem::BoolToInt | Elem::ToBits | Elem::FromBits => 0.0,
-            Elem::Div | Elem::Rem if kind == Kind::Int => [6.0, 60.0][usize::from(wide)],
+            _ if words > 1.0 => elem.operations_on_two_words(),
+            Elem::Div | Elem::Rem if kind == Kind::Int => 6.0,
             // A vector unit's divider takes one register at a time.
             Elem::Div | Elem::Sqrt if self.streaming.is_some() => 16.0,
-            Elem::IntToFloat | Elem::FloatToInt(_) if wide => 20.0,
-            Elem::Mul | Elem::Shl | Elem::Shr | Elem::Min | Elem::Max | Elem::Abs if wide => 5.0,
             _ => words,
+        }
+    }
+
+    /// Whether hops of this latency can take longer than the loops that each step of a time tile adds: two for the
+    /// border rule, and two for the strips of a frame.
+    pub fn may_share_halos(&self, hop_latency: u32) -> bool {
+        f64::from(hop_latency) >= 4.0 * self.loop_overhead
+    }
+
+    /// The same figures for the optimiser, given an image's grid and the latencies of a division and of a test.
+    pub fn for_optimiser(&self, grid: Grid, division: u32, test: u32) -> ir::Costs {
+        /// Other code needs the instruction memory too, and a loop's body stands in it several times.
+        const SHARE_OF_WORDS: u64 = 5;
+        let (operation, access) = (self.interval(Work::arithmetic(1.0)), self.interval(Work::memory(1.0)));
+        let lanes = self.streaming.map_or(1, Streaming::indexed_lanes);
+        let kept_byte = match self.streaming {
+            Some(streaming) => 2.0 * f64::from(lanes) / streaming.bytes_per_cycle,
+            None if grid.fits_registers() => 0.0,
+            None => 2.0 * access / f64::from(WORD_BYTES),
+        };
+        ir::Costs {
+            pixels: f64::from((grid.extent.x as u32).div_ceil(lanes)) * f64::from(grid.extent.y),
+            operation,
+            narrowest_bytes: if self.streaming.is_some() { 1 } else { WORD_BYTES as u32 },
+            division: division.into(),
+            // The index is clamped and scaled. Lanes that share a memory then take turns in its banks.
+            look_up: self
+                .streaming
+                .map_or(3.0 * operation + access, |_| operation + f64::from(lanes).log2() - 1.0),
+            kept_byte,
+            test: test.into(),
+            room: self.instruction_words.min(LARGEST_PLANNED_CODE) / SHARE_OF_WORDS,
         }
     }
 

@@ -19,7 +19,8 @@ pub struct Style {
     pub lane_bytes: Option<u32>,
     /// Where images are streamed: tiles are two to this power times as high as the cost model would have them.
     pub tile_scale: i32,
-    /// The most steps of a time loop that share a trip, if the cost model is not to choose. One means no time tiles.
+    /// The most steps of a time loop that share a trip or a halo exchange. Where images are streamed, the cost
+    /// model chooses if it is not given.
     pub time_depth: Option<u32>,
 }
 
@@ -46,6 +47,13 @@ impl Style {
         Self { first_axis: Axis::Y, keeps_to_axis: true, lanes: false, ..Self::DEFAULT },
     ];
 
+    /// The same where hops are slow.
+    pub const WIDE_HALOS: [Self; 3] = [Self::of_depth(2), Self::of_depth(4), Self::of_depth(8)];
+
+    const fn of_depth(steps: u32) -> Self {
+        Self { time_depth: Some(steps), ..Self::DEFAULT }
+    }
+
     /// Every style that tuning tries, those nearest the default first.
     pub fn all(is_streamed: bool) -> Vec<Self> {
         let mut styles = vec![Self::DEFAULT];
@@ -66,8 +74,7 @@ impl Style {
             vary(&[&|style| Self { lanes: false, ..style }]);
         }
         vary(&[&|style| Self { first_axis: Axis::Y, ..style }]);
-        let depths = [4, 16, 64].map(|steps| Self { time_depth: Some(steps), ..Self::DEFAULT });
-        styles.extend(depths.into_iter().filter(|_| is_streamed));
+        styles.extend(if is_streamed { [4, 16, 64].map(Self::of_depth) } else { Self::WIDE_HALOS });
         styles.push(Self::COMPACT);
         styles
     }

@@ -4,6 +4,7 @@
 //! blocks, the use of the links, and the instruction set.
 
 mod chain;
+pub mod costs;
 mod counts;
 mod fields;
 mod flood;
@@ -19,7 +20,7 @@ mod ring;
 mod rules;
 mod scan;
 
-use backend::{CostModel, Description, Error, Mapped, Request, Style, Work};
+use backend::{Description, Error, Mapped, Request, Style};
 use ir::{Module, Passes};
 use machine::{Machine, MeshMachine};
 
@@ -34,31 +35,17 @@ pub fn map(
     request: Request,
 ) -> Result<Mapped, Error> {
     let geometry = Geometry::new(machine, module.size);
+    let (costs, mut styles) = (costs::model(machine), Style::ALTERNATIVES.to_vec());
+    if costs.may_share_halos(machine.latency.hop) {
+        styles.extend(Style::WIDE_HALOS);
+    }
     let target = Description {
         machine: Machine::Mesh(machine.clone()),
-        costs: costs(machine),
+        costs,
         mapping: &mapping::Mesh(geometry),
         links: &geometry,
         instructions: &Isa::new(machine),
-        styles: Style::ALTERNATIVES,
+        styles: &styles,
     };
     backend::map(module, target, passes, request)
-}
-
-fn costs(machine: &MeshMachine) -> CostModel {
-    let slots = &machine.slots;
-    CostModel {
-        slots: Work {
-            arithmetic: slots.alu.into(),
-            sums: 0.0,
-            memory: slots.mem.into(),
-            links: slots.net.into(),
-        },
-        registers: machine.registers,
-        multiply_add: true,
-        loop_overhead: f64::from(2 * (machine.latency.load + machine.latency.multiply)),
-        memory: machine.memory.into(),
-        instruction_words: machine.instruction_words.into(),
-        streaming: None,
-    }
 }

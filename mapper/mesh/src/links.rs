@@ -36,6 +36,10 @@ impl Links for Geometry {
     fn is_ragged(&self, axis: Axis) -> bool {
         Geometry::is_ragged(self, axis)
     }
+
+    fn blocks(&self, axis: Axis) -> u32 {
+        self.array[axis] as u32
+    }
 }
 
 impl Geometry {

@@ -3,7 +3,7 @@
 
 use backend::lir::Val;
 use backend::mir::Unit;
-use backend::nest::Nests;
+use backend::nest::{Counted, Nests};
 use ir::{Pass, Range};
 
 /// The most operations that a loop may have, in all its iterations, and be written out.
@@ -69,14 +69,12 @@ impl Repeat {
             std::iter::zip(state.as_mut(), &variables).for_each(|(value, &to)| nests.lir.set(to, *value));
         };
         set(nests, &mut state);
-        let (count, zero) = (nests.lir.int(self.count.into()), nests.lir.int(0));
-        nests.lir.begin_repeat(count, self.independent);
-        let last = i64::from(self.count - 1) * i64::from(self.step);
-        let index = nests.lir.induction(zero, self.step, Range::new(0, last));
-        get(nests, &mut state);
-        body(nests, index, &mut state);
-        set(nests, &mut state);
-        nests.lir.end();
+        let count = nests.lir.int(self.count.into());
+        Counted::new(count).from(0, self.step).independent(self.independent).each(nests, |nests, index| {
+            get(nests, &mut state);
+            body(nests, index, &mut state);
+            set(nests, &mut state);
+        });
         get(nests, &mut state);
         state
     }

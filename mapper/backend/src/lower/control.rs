@@ -86,9 +86,10 @@ impl<'m> Lowering<'m, '_> {
         self.prepare_invariants(true);
         let inits: Vec<Value> = body.carried.iter().map(|carried| carried.init).collect();
         self.assign(&slots, &inits);
+        let left = self.steps_in_wide_halos(body, &slots);
 
         let scope = self.nests.enter_scope();
-        self.open_loop(body.kind);
+        self.open_loop(body.kind, left);
         self.define_from(body.carried.iter().map(|carried| carried.current), &slots);
         self.loops.push((body, slots));
         self.block(&body.body);
@@ -122,14 +123,17 @@ impl<'m> Lowering<'m, '_> {
         self.nests.lir.end();
     }
 
-    fn open_loop(&mut self, kind: LoopKind) {
+    /// If some steps of a counted loop have run already, `left` has the next index and the number of the others.
+    fn open_loop(&mut self, kind: LoopKind, left: Option<[Val; 2]>) {
         let LoopKind::Counted { index, start, end } = kind else { return self.nests.lir.begin_loop() };
         let (start, end, range) = (self.scalar(start), self.scalar(end), self.range(index));
         let lir = &mut self.nests.lir;
         let counter = if [start, end].iter().all(|&bound| Range::of(Storage::I32).contains(lir.range(bound)))
         {
-            let distance = lir.sub(end, start);
-            let count = lir.max(distance, 0);
+            let [start, count] = left.unwrap_or_else(|| {
+                let distance = lir.sub(end, start);
+                [start, lir.max(distance, 0)]
+            });
             lir.begin_repeat(count, false);
             lir.induction(start, 1, range)
         } else {

@@ -14,6 +14,9 @@ mod quads;
 mod tables;
 mod time_loops;
 mod uses;
+mod wide_halos;
+
+use std::cell::OnceCell;
 
 use cranelift_entity::SecondaryMap;
 use ir::{Axis, Block, Combine, Elem, InstKind, Kind, Module, Op, Pass, Range, Ranges, Value};
@@ -85,6 +88,7 @@ pub fn lower(module: &Module, ranges: &Ranges, mapping: &dyn Mapping, nests: &mu
         loops: Vec::new(),
         skipped: Vec::new(),
         tables: tables::Tables::default(),
+        defaults: OnceCell::new(),
     };
     lowering.find_reaches();
     lowering.block(&module.body);
@@ -115,6 +119,7 @@ struct Lowering<'m, 'a> {
     /// The points of the branches that cannot follow the current one.
     skipped: Vec<std::ops::Range<u32>>,
     tables: tables::Tables,
+    defaults: OnceCell<ir::Defaults>,
 }
 
 impl<'m> Lowering<'m, '_> {

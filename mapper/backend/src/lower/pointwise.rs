@@ -70,7 +70,7 @@ impl<'m> Lowering<'m, '_> {
                     tables.insert(*dest, self.table_for(*dest, array));
                 }
             }
-            types.extend(defined_by(&inst.kind).into_iter().map(|value| (value, self.type_of(value))));
+            types.extend(inst.kind.defined().into_iter().map(|value| (value, self.type_of(value))));
             read.extend(inst.kind.operands());
         });
         read.retain(|&value| !types.contains_key(&value) && !self.is_table(value));
@@ -220,16 +220,4 @@ impl<'m> Lowering<'m, '_> {
 fn common(mut values: impl Iterator<Item = Option<Value>>) -> Option<Value> {
     let first = values.next()??;
     values.all(|value| value == Some(first)).then_some(first)
-}
-
-fn defined_by(inst: &InstKind) -> Vec<Value> {
-    match inst {
-        InstKind::Eval { dest, .. } => vec![*dest],
-        InstKind::If { results, .. } => results.clone(),
-        InstKind::Loop(Loop { kind, carried, .. }) => {
-            let index = if let LoopKind::Counted { index, .. } = *kind { Some(index) } else { None };
-            carried.iter().flat_map(|carried| [carried.current, carried.result]).chain(index).collect()
-        }
-        InstKind::Break { .. } | InstKind::Where { .. } => Vec::new(),
-    }
 }

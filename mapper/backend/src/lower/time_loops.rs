@@ -1,25 +1,26 @@
 //! Finds the counted loops whose steps read only the neighbours of each pixel, and runs them in time tiles.
 
-use ir::{Elem, InstKind, Kind, Literal, Loop, LoopKind, Op, Pass, Value};
+use ir::{Costs, InstKind, Kind, Loop, LoopKind, Op, Pass, Value};
 
 use super::Lowering;
 use super::control::Slot;
-use crate::lir::Val;
+use crate::lir::{Builder, Val};
 use crate::mir::Unit;
-use crate::nest::{Nests, Node, Plane, Refusal, Step, TimeLoop, TimeTiles, Variable};
-
-/// How many operations deep a bound is searched for the defaults of parameters.
-const BOUND_DEPTH: u32 = 8;
-/// The steps that a loop is taken to have where nothing says more.
-const ASSUMED_STEPS: i64 = 16;
+use crate::nest::{Nests, Node, Plane, Refusal, Step, TimeLoop, Variable};
 
 /// The body of a loop, which is lowered once for the plan and once for each copy of the step.
-struct Body<'l, 'm, 'a> {
-    lowering: &'l mut Lowering<'m, 'a>,
-    looped: &'m Loop,
-    index: Value,
-    start: Val,
-    slots: &'l [Slot],
+pub(super) struct Body<'l, 'm, 'a> {
+    pub lowering: &'l mut Lowering<'m, 'a>,
+    pub looped: &'m Loop,
+    pub index: Value,
+    pub start: Val,
+    pub slots: &'l [Slot],
+}
+
+impl AsMut<Builder> for Body<'_, '_, '_> {
+    fn as_mut(&mut self) -> &mut Builder {
+        &mut self.lowering.nests.lir
+    }
 }
 
 impl<'a> Step<'a> for Body<'_, '_, 'a> {
@@ -28,22 +29,22 @@ impl<'a> Step<'a> for Body<'_, '_, 'a> {
     }
 
     fn lower(&mut self, number: Val) -> Vec<Node> {
-        self.walk(Some(number))
+        self.walk(Some(number), &[])
     }
 }
 
 impl Body<'_, '_, '_> {
-    /// Lowers a step that never runs, to see what it reads and costs.
-    fn plan(&mut self, looped: &TimeLoop) -> Result<(TimeTiles, String), Refusal> {
+    /// Lowers steps that never run, to see what they read and cost.
+    pub fn trial<T>(&mut self, look: impl FnOnce(&mut Self) -> T) -> T {
         let (scope, remarks) = (self.nests().enter_scope(), self.nests().remarks());
-        let (next, nests) = (self.walk(None), self.nests());
-        let plan = nests.time_tiles(looped, &next);
-        nests.leave_scope(scope);
-        nests.forget(remarks);
-        plan
+        let seen = look(self);
+        self.nests().leave_scope(scope);
+        self.nests().forget(remarks);
+        seen
     }
 
-    fn walk(&mut self, number: Option<Val>) -> Vec<Node> {
+    /// Gives the images after a step, which has no number in a trial. It starts from `images`, or else from the slots.
+    pub fn walk(&mut self, number: Option<Val>, images: &[Node]) -> Vec<Node> {
         let (this, Loop { carried, body, .. }) = (&mut *self.lowering, self.looped);
         let (now, origin) = (this.now, this.nests.lir.origin());
         this.nests.stays_on_chip = true;
@@ -59,6 +60,8 @@ impl Body<'_, '_, '_> {
         let index = this.nests.uniform(index);
         this.define(self.index, index);
         this.define_from(carried.iter().map(|carried| carried.current), self.slots);
+        let holders = carried.iter().zip(self.slots).filter(|(_, slot)| matches!(slot, Slot::Cells(_)));
+        holders.zip(images).for_each(|((carried, _), &image)| this.define(carried.current, image));
         this.block(body);
         this.nests.lir.set_origin(origin);
         let mut next = Vec::new();
@@ -85,31 +88,39 @@ impl Body<'_, '_, '_> {
 impl<'m> Lowering<'m, '_> {
     /// Runs a loop in time tiles and gives where its results are, or else notes why not.
     pub(super) fn repeat_in_time_tiles(&mut self, looped: &'m Loop) -> Option<Vec<Slot>> {
+        let is_wanted = self.nests.costs.streaming.is_some() && self.wants_time_tiles(looped);
+        let outcome = is_wanted.then(|| self.try_time_tiles(looped))?;
+        outcome.inspect_err(|refusal| self.nests.note(refusal.to_string())).ok()
+    }
+
+    pub(super) fn wants_time_tiles(&self, looped: &Loop) -> bool {
         let reads_neighbours = |inst: &InstKind| {
             matches!(inst, InstKind::Eval { op: Op::Template { .. } | Op::Shift { .. }, .. })
         };
-        let is_wanted = self.nests.passes.enabled(Pass::TimeTile) && !self.nests.style.compact;
-        let carries_images = looped.carried.iter().any(|carried| self.is_image(carried.current));
-        if !is_wanted
-            || self.nests.costs.streaming.is_none()
-            || !carries_images
-            || !looped.body.any(&reads_neighbours)
-        {
-            return None;
-        }
-        self.try_time_tiles(looped).inspect_err(|refusal| self.nests.note(refusal.to_string())).ok()
+        self.nests.passes.enabled(Pass::TimeTile)
+            && !self.nests.style.compact
+            && looped.carried.iter().any(|carried| self.is_image(carried.current))
+            && looped.body.any(&reads_neighbours)
+    }
+
+    /// The index and the bounds of a loop whose steps read only the neighbours of each pixel.
+    pub(super) fn check_time_loop(&self, looped: &Loop) -> Result<(Value, [Value; 2]), &'static str> {
+        let LoopKind::Counted { index, start, end } = looped.kind else {
+            return Err("the number of steps is not known when the loop starts");
+        };
+        self.check_body(looped).map(|()| (index, [start, end]))
     }
 
     fn try_time_tiles(&mut self, looped: &'m Loop) -> Result<Vec<Slot>, Refusal> {
-        let LoopKind::Counted { index, start, end } = looped.kind else {
-            return Err(Refusal::Step("the number of steps is not known when the loop starts"));
-        };
-        self.check_body(looped).map_err(Refusal::Step)?;
+        let (index, [start, end]) = self.check_time_loop(looped).map_err(Refusal::Step)?;
         self.prepare_invariants(false);
         self.nests.flush();
         let (slots, time_loop) = self.time_loop(looped, [start, end]);
         let start = self.scalar(start);
-        let (plan, note) = Body { lowering: self, looped, index, start, slots: &slots }.plan(&time_loop)?;
+        let (plan, note) = Body { lowering: self, looped, index, start, slots: &slots }.trial(|body| {
+            let next = body.walk(None, &[]);
+            body.nests().time_tiles(&time_loop, &next)
+        })?;
         self.nests.note(note);
 
         // What is stored on the way is forgotten, so that each step reads the planes that were planned for.
@@ -147,14 +158,17 @@ impl<'m> Lowering<'m, '_> {
     }
 
     fn time_loop(&mut self, looped: &Loop, [start, end]: [Value; 2]) -> (Vec<Slot>, TimeLoop) {
-        let likely = self.likely(start, BOUND_DEPTH).zip(self.likely(end, BOUND_DEPTH));
+        let defaults = self.defaults.get_or_init(|| self.module.defaults());
+        let likely = defaults[start].zip(defaults[end]);
         let likely = likely.and_then(|(start, end)| end.integer()?.checked_sub(start.integer()?));
         let (start, end, grid) = (self.scalar(start), self.scalar(end), self.mapping.pixels());
         let lir = &mut self.nests.lir;
         let end = lir.max(end, start);
         let count = lir.sub(end, start);
         let count = lir.assume(count, ir::Range::NATURAL);
-        let likely_count = likely.unwrap_or(ASSUMED_STEPS).clamp(lir.range(count).min, lir.range(count).max);
+        let likely_count = likely
+            .unwrap_or(Costs::ASSUMED_ITERATIONS as i64)
+            .clamp(lir.range(count).min, lir.range(count).max);
         let (homes, scalars) = Default::default();
         let mut time_loop = TimeLoop { grid, count, likely_count, homes, scalars, bytes_saved: 0.0 };
         let mut slots = Vec::new();
@@ -181,19 +195,6 @@ impl<'m> Lowering<'m, '_> {
             slots.push(slot);
         }
         (slots, time_loop)
-    }
-
-    /// What a scalar is if the parameters have their defaults.
-    fn likely(&self, value: Value, depth: u32) -> Option<Literal> {
-        match self.uses.op(value)? {
-            Op::Const(literals) => literals.first().copied(),
-            Op::Param { index } => self.module.params[*index].default.first().copied(),
-            Op::Elem(elem, operands) => {
-                let operands = operands.iter().map(|&operand| self.likely(operand, depth.checked_sub(1)?));
-                Some(Elem::fold(*elem, &operands.collect::<Option<Vec<_>>>()?))
-            }
-            _ => None,
-        }
     }
 
     fn is_dense(&self, plane: Plane) -> bool {

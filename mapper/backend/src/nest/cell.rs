@@ -207,10 +207,9 @@ impl<'n, 'a> Cells<'n, 'a> {
         match self.nests.graph[node].expr.clone() {
             Expr::Uniform(value) => value,
             Expr::Position(_, axis) => {
-                let lir = &mut self.nests.lir;
+                let (is_shared, lir) = (self.nests.shares_along(axis), &mut self.nests.lir);
                 let first = lir.add(self.cursor.position[axis], i64::from(cell[axis]));
-                let lane =
-                    if axis == Axis::X && lir.lanes() > 0 { lir.each_lane(|lane| lane) } else { lir.int(0) };
+                let lane = if is_shared { lir.int(0) } else { lir.each_lane(|lane| lane) };
                 lir.add(first, lane)
             }
             Expr::Nearby { source, offsets, reach } => self.nearby(source, offsets, cell, reach.low()),

@@ -41,9 +41,9 @@ impl Nests<'_> {
             .map_or(self.lir.origin(), |info| info.origin)
     }
 
-    /// How many pixels a nest's cell spans: a vector's lanes lie along the row.
+    /// How many pixels a nest's cell spans.
     fn cell_span(&self) -> Point {
-        Point::new(self.lir.lanes().max(1) as i32, 1)
+        Point::ONE.with(self.direction.axis, self.lir.lanes().max(1) as i32)
     }
 
     pub(super) fn emit(&mut self, nest: &Nest, survey: &Survey, tiling: Tiling) -> Option<Val> {
@@ -149,7 +149,8 @@ impl Emitter<'_, '_> {
                 cells.extend(band.iter().map(|&line| strip.start + Point::oriented(along, line, across)));
             }
         }
-        cells.iter_mut().for_each(|cell| cell.x *= self.cells.nests.cell_span().x);
+        let span = self.cells.nests.cell_span();
+        cells.iter_mut().for_each(|cell| *cell = Point::from_fn(|axis| cell[axis] * span[axis]));
         cells
     }
 

@@ -2,6 +2,7 @@
 //! one that loops reads them from the margins of a plane, which are filled here, once.
 
 use ir::{Axis, Pass, Range};
+use rustc_hash::FxHashMap;
 
 use super::survey::Outside;
 use super::tiling::Tiling;
@@ -118,6 +119,32 @@ impl Nests<'_> {
         plane
     }
 
+    /// How far from a tile or a block each node is read. Users come first.
+    pub(super) fn halos(&self, roots: impl Iterator<Item = Node>) -> Vec<(Node, Point)> {
+        let furthest = |reach: Reach| Point::from_fn(|axis| reach[axis].high.max(-reach[axis].low).max(0));
+        let mut reaches = FxHashMap::<Node, Reach>::default();
+        let halo = |node: Node| {
+            let (mut reach, expr) = (reaches.get(&node).copied().unwrap_or_default(), &self.graph[node].expr);
+            let halo = furthest(reach);
+            if matches!(expr, Expr::Pad(..) | Expr::Loop(..)) {
+                reach = Reach::of_halo(halo);
+            }
+            if expr.run() > 1 {
+                let whole_runs = (halo.x as u32).next_multiple_of(expr.run() as u32) as i32;
+                reach.x = Span::of_halo(whole_runs);
+            }
+            for (operand, offsets) in expr.operands() {
+                let read = reach.then(offsets);
+                reaches
+                    .entry(self.resolve(operand))
+                    .and_modify(|known| *known = known.union(read))
+                    .or_insert(read);
+            }
+            (node, halo)
+        };
+        self.cone(roots, |_| true).into_iter().map(halo).collect()
+    }
+
     fn pad_along(&mut self, source: Node, padding: Padding) -> Node {
         let range = self.range_with_border(source, padding.border);
         self.node(Expr::Pad(padding, source), self.graph[source].kind, range)
@@ -138,7 +165,7 @@ impl Nests<'_> {
     }
 
     /// Writes the cells that continue each of `lines` along the padding's axis, in one loop over the lines.
-    fn fill_margins(
+    pub(super) fn fill_margins(
         &mut self,
         grid: Grid,
         plane: Plane,
@@ -157,10 +184,20 @@ impl Nests<'_> {
         };
         let sinks: Vec<Sink> =
             overhanging.chain(length..length + high).chain((low..0).rev()).map(store).collect();
+        self.run_line_by_line(grid, sinks, axis.other(), lines);
+    }
+
+    /// Runs sinks once for each of some lines, which follow one another along an axis.
+    pub(super) fn run_line_by_line(
+        &mut self,
+        grid: Grid,
+        sinks: Vec<Sink>,
+        along: Axis,
+        lines: std::ops::Range<i32>,
+    ) {
         if sinks.is_empty() {
             return;
         }
-        let along = axis.other();
         let domain = Region {
             start: Point::along(along, lines.start),
             extent: Point::ONE.with(along, lines.len() as i32),

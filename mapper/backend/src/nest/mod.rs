@@ -9,11 +9,13 @@
 //! | Prove that another order of the iterations keeps their meaning | `dependence` |
 //! | Find which cells of each node the nest reads, and their cost | `survey`, `affine`, `work` |
 //! | Choose between writing the block out and strips of sliding windows | `tiling`, `strips` |
+//! | Part a nest that is too long to be written out | `distribution` |
 //! | Put narrow values into the lanes of a word | `lanes`, `threshold` |
 //! | Know the low bits of positions, and shuffle runs of pixels | `periodic` |
 //! | Bring tiles of images in from external memory, where there is one | `stream` |
 //! | Keep the state of a loop of pixel operations in registers | `pointwise` |
 //! | Fill the margins of planes, if the nest loops | `halo` |
+//! | Let several steps of a loop share one exchange | `wide_halos` |
 //! | Open the loops and carry values between iterations | `emit`, `cursor` |
 //! | Compute each cell once, sharing partial results | `cell`, `line`, `sum`, `window`, `pair` |
 
@@ -23,6 +25,7 @@ mod compose;
 mod control;
 mod cursor;
 mod dependence;
+mod distribution;
 mod emit;
 mod fusion;
 mod graph;
@@ -45,6 +48,7 @@ mod text;
 mod threshold;
 mod tiling;
 mod variable;
+mod wide_halos;
 mod window;
 mod work;
 
@@ -59,7 +63,7 @@ pub use pointwise::{PointwiseLoop, Table};
 pub use scope::Derived;
 use smallvec::{SmallVec, smallvec};
 pub use space::{Grid, PerAxis, Point, Reach, Region, Span};
-pub use stream::{Refusal, Step, Strip, StripWork, TimeLoop, TimeTiles};
+pub use stream::{Refusal, Step, Strip, StripWork, TimeLoop};
 pub use variable::Variable;
 pub(crate) use window::sorting_network;
 
@@ -133,6 +137,22 @@ pub trait Links {
     fn overhangs(&self, grid: Grid, padding: Padding, position: i32) -> bool;
     /// Whether the blocks reach past the image along an axis. The cells there hold junk.
     fn is_ragged(&self, axis: Axis) -> bool;
+    /// How many blocks there are along an axis.
+    fn blocks(&self, _: Axis) -> u32 {
+        1
+    }
+}
+
+/// Which way the lanes of a vector run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Direction {
+    axis: Axis,
+    /// How many contiguous accesses take as long as one of these.
+    access_cost: f64,
+}
+
+impl Direction {
+    const ACROSS: Self = Self { axis: Axis::X, access_cost: 1.0 };
 }
 
 /// Builds the loop nests of one program, in order.
@@ -150,6 +170,7 @@ pub struct Nests<'a> {
     unrolled: f64,
     /// Where the tile in hand lies in the image.
     corner: Option<PerAxis<Val>>,
+    direction: Direction,
     /// The vector unit's memory that is not free for tiles.
     pub resident_bytes: u64,
     /// Set while a step of a time tile is lowered. No part of it may be stored, since no whole image is at hand.
@@ -179,6 +200,7 @@ impl<'a> Nests<'a> {
             waiting: fusion::Waiting::default(),
             unrolled: 0.0,
             corner: None,
+            direction: Direction::ACROSS,
             resident_bytes: 0,
             stays_on_chip: false,
             notes: Vec::new(),

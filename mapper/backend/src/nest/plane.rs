@@ -69,8 +69,10 @@ impl PlaneInfo {
     }
 
     /// How many elements apart neighbouring lanes lie, where they share a memory.
-    fn lane_stride(&self, lanes: u32) -> u32 {
-        self.layout().filter(|_| lanes > 0).map_or(1, |layout| layout.strides.x as u32 / self.storage.bytes())
+    fn lane_stride(&self, lanes: u32, axis: Axis) -> u32 {
+        self.layout()
+            .filter(|_| lanes > 0)
+            .map_or(1, |layout| layout.strides[axis] as u32 / self.storage.bytes())
     }
 
     pub fn layout(&self) -> Option<Layout> {
@@ -166,7 +168,7 @@ impl Nests<'_> {
             Home::Memory(layout) => self.lir.load_strided(
                 layout.place(cell, index),
                 info.storage,
-                info.lane_stride(self.lir.lanes()),
+                info.lane_stride(self.lir.lanes(), self.direction.axis),
             ),
             Home::Registers { width, cells } => {
                 cells[(cell.y * width + cell.x) as usize].expect("the cell is written before it is read")
@@ -183,7 +185,7 @@ impl Nests<'_> {
         guard: Option<Val>,
     ) {
         let info = &mut self.planes[plane];
-        let stride = info.lane_stride(self.lir.lanes());
+        let stride = info.lane_stride(self.lir.lanes(), self.direction.axis);
         match &mut info.home {
             Home::Memory(layout) => {
                 self.lir.store_strided(layout.place(cell, index), info.storage, stride, value, guard)

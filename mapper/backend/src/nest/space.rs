@@ -67,6 +67,12 @@ impl Point {
         Self::oriented(axis, distance, 0)
     }
 
+    /// The larger of the distances along each axis.
+    #[must_use]
+    pub fn wider(self, other: Self) -> Self {
+        Self::from_fn(|axis| self[axis].max(other[axis]))
+    }
+
     pub fn area(self) -> i64 {
         i64::from(self.x) * i64::from(self.y)
     }
@@ -113,6 +119,10 @@ impl Span {
         Self { low: offset, high: offset }
     }
 
+    pub fn of_halo(cells: i32) -> Self {
+        Self { low: -cells, high: cells }
+    }
+
     pub fn union(self, other: Self) -> Self {
         Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
@@ -129,6 +139,11 @@ pub type Reach = PerAxis<Span>;
 impl Reach {
     pub fn at(offset: Point) -> Self {
         Self::from_fn(|axis| Span::at(offset[axis]))
+    }
+
+    /// Equally far on both sides.
+    pub fn of_halo(halo: Point) -> Self {
+        Self::from_fn(|axis| Span::of_halo(halo[axis]))
     }
 
     /// The smallest reach that has all the offsets. There must be one.

@@ -29,6 +29,8 @@ impl Nests<'_> {
         [Axis::X, Axis::Y]
             .into_iter()
             .filter(|&along| sweep.is_none_or(|sweep| sweep.axis == along))
+            // Lanes run down only where the rows are too short for a loop.
+            .filter(|&along| along == Axis::Y || self.direction.axis == Axis::X)
             .flat_map(|along| widths.iter().map(move |&width| (along, width)))
             .filter(|&(along, width)| width <= nest.domain.extent[along.other()])
             .filter(|&(along, width)| width == 1 || self.shares_along(along))
@@ -92,6 +94,7 @@ impl Nests<'_> {
             );
         }
         work += Work::memory(ACCESSES_PER_SPILL * spilled * f64::from(length));
+        work.memory *= self.direction.access_cost;
         let (work, in_memory) = self.with_parting(work, self.parted_words(nest, survey, strip));
         let rows_parted_in_memory = if in_memory >= 0.5 { i32::MAX } else { 0 };
         let bloat = (line * f64::from(step) / longest).max(1.0);
@@ -111,6 +114,7 @@ impl Nests<'_> {
                 unrolled: false,
                 first_line: 0,
                 rows_parted_in_memory,
+                interval: self.costs.interval(work) * f64::from(step) / f64::from(length),
             },
             cycles,
         )

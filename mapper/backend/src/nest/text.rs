@@ -8,7 +8,7 @@ use super::survey::Survey;
 use super::tiling::Tiling;
 use super::{Expr, Nest, Nests, Node, Point, Read, Sink};
 
-fn name(axis: Axis) -> char {
+pub(super) fn name(axis: Axis) -> char {
     match axis {
         Axis::X => 'x',
         Axis::Y => 'y',

@@ -9,7 +9,7 @@ use crate::lir::Val;
 use crate::mir::Unit;
 
 /// Larger blocks and tables always loop, so that code does not grow with the image.
-const LARGEST_UNROLLED_BLOCK: i64 = 100;
+pub(super) const LARGEST_UNROLLED_BLOCK: i64 = 100;
 const LARGEST_UNROLLED_TABLE: i64 = 8;
 /// The most operations in a nest that is written out.
 const UNROLLED_OPERATIONS: f64 = 2600.0;
@@ -29,12 +29,24 @@ pub(super) struct Tiling {
     pub first_line: i32,
     /// The pairs of so many lines, from the first on, are parted in memory.
     pub rows_parted_in_memory: i32,
+    /// The least initiation interval that the slots allow a strip's loop.
+    pub interval: f64,
 }
 
 impl Tiling {
     pub fn line_by_line(along: Axis) -> Self {
-        let (backward, carries, unrolled, first_line, rows_parted_in_memory) = Default::default();
-        Self { along, backward, width: 1, step: 1, carries, unrolled, first_line, rows_parted_in_memory }
+        let (backward, carries, unrolled, first_line, rows_parted_in_memory, interval) = Default::default();
+        Self {
+            along,
+            backward,
+            width: 1,
+            step: 1,
+            carries,
+            unrolled,
+            first_line,
+            rows_parted_in_memory,
+            interval,
+        }
     }
 
     pub fn parts_in_memory(self, row: i32) -> bool {
@@ -64,6 +76,13 @@ impl Nests<'_> {
             self.unrolled += best.cycles;
             return self.emit(&best.nest, &best.survey, best.tiling);
         }
+        if let Some(parts) = self.distributed(&nest) {
+            self.note_at(
+                self.origin_of(&nest),
+                format!("a nest is faster as {} that are written out", parts.len()),
+            );
+            return parts.into_iter().fold(None, |folded, part| self.run(part).or(folded));
+        }
         for used in self.survey(&nest, Outside::Loaded(&[])).uses {
             if matches!(self.graph[used.node].expr, Expr::Pad(..)) {
                 self.with_halo(used.node);
@@ -72,7 +91,7 @@ impl Nests<'_> {
         self.run_in_strips(nest)
     }
 
-    fn run_in_strips(&mut self, mut nest: Nest) -> Option<Val> {
+    pub(super) fn run_in_strips(&mut self, mut nest: Nest) -> Option<Val> {
         let scope = self.enter_scope();
         let survey = self.survey(&nest, Outside::Loaded(&[]));
         if self.is_one_run(&nest, &survey) {
@@ -85,6 +104,19 @@ impl Nests<'_> {
         let folded = self.emit(&best.nest, &best.survey, best.tiling);
         self.leave_scope(scope);
         folded
+    }
+
+    pub(super) fn written_out_cycles(&mut self, nest: &Nest) -> Option<f64> {
+        Some(self.best(nest, Outside::Linked, Self::unrolled)?.cycles)
+    }
+
+    pub(super) fn strip_cycles(&mut self, nest: &Nest) -> f64 {
+        self.in_strips(nest, &[]).cycles
+    }
+
+    /// The words that code which could be shorter may still take.
+    pub(super) fn room_to_write_out(&self) -> f64 {
+        self.costs.instruction_words as f64 / 2.0 - self.unrolled
     }
 
     fn in_strips(&mut self, nest: &Nest, cuts: &[Node]) -> Candidate {
@@ -121,7 +153,7 @@ impl Nests<'_> {
             Unit::Vector | Unit::External => LARGEST_UNROLLED_BLOCK,
             Unit::Scalar => LARGEST_UNROLLED_TABLE,
         };
-        let room = UNROLLED_OPERATIONS.min(self.costs.instruction_words as f64 / 2.0 - self.unrolled);
+        let room = UNROLLED_OPERATIONS.min(self.room_to_write_out());
         let wanted = self.passes.enabled(Pass::Unroll) && !self.style.compact;
         let short = wanted && extent.area() <= largest && work.operations() <= room;
         let in_registers = survey.planes(self, nest).any(|plane| self.planes[plane].layout().is_none());
@@ -142,6 +174,7 @@ impl Nests<'_> {
             step: extent[along],
             carries: false,
             unrolled: true,
+            interval: self.costs.interval(work),
             first_line: if sweep.is_some() { 0 } else { survey.first_line(self, along) % extent[along] },
             rows_parted_in_memory: if in_memory < 1.0 {
                 (in_memory * f64::from(extent.y)) as i32

@@ -102,9 +102,9 @@ impl Nests<'_> {
         })
     }
 
-    /// Whether a nest's cells read the same values as their neighbours. Vectors along a row do not.
+    /// Whether a nest's cells read the same values as their neighbours. Vectors do not, along their lanes.
     pub(super) fn shares_along(&self, axis: Axis) -> bool {
-        axis == Axis::Y || self.lir.lanes() == 0
+        axis != self.direction.axis || self.lir.lanes() == 0
     }
 
     pub(super) fn words(&self, node: Node) -> f64 {

@@ -4,15 +4,14 @@
 use rustc_hash::FxHashMap;
 
 use crate::build::{Rebuild, Rewrite, rebuild};
-use crate::graph::Graph;
-use crate::{Block, InstKind, Kind, Loop, LoopKind, Module, Op, Passes, Range, Value};
+use crate::graph::{Graph, Term};
+use crate::{Block, Costs, Elem, InstKind, Kind, Loop, LoopKind, Module, Op, Passes, Range, Value};
 
 const MOST_TRIPS: u64 = 64;
-/// Sizes are in pixel operations, about one instruction each.
-const MOST_SIZE: u64 = 800;
+/// Sizes are in pixel operations, about one instruction each. One loop may take this part of the machine's room.
+const LOOPS_IN_ROOM: u64 = 4;
 /// A loop on scalars alone gains only its constant index.
 const MOST_SCALAR_SIZE: u64 = 96;
-const MOST_GROWTH: u64 = 3000;
 /// The size of an operation that needs pixel loops of its own.
 const WHOLE_IMAGE_SIZE: u64 = 150;
 /// How many steps may lie between constants and a bound or a position that is made from them.
@@ -20,6 +19,7 @@ const INDEX_DEPTH: u32 = 6;
 
 struct Expander {
     graph: Graph,
+    costs: Costs,
     /// The start and the end of each loop's index.
     bounds: FxHashMap<Value, [Value; 2]>,
     growth_left: u64,
@@ -44,11 +44,12 @@ pub(crate) fn expand_loops(module: &mut Module, passes: &Passes) -> bool {
             bounds.insert(index, [start, end]);
         }
     });
+    let costs = module.costs;
     module.body.any(&is_short)
         && rebuild(
             module,
             passes,
-            &mut Expander { graph, bounds, growth_left: MOST_GROWTH, is_paid_for: false },
+            &mut Expander { graph, costs, bounds, growth_left: costs.room, is_paid_for: false },
         )
 }
 
@@ -59,6 +60,35 @@ fn trips(graph: &Graph, start: Value, end: Value) -> Option<(i64, u64)> {
 }
 
 impl Expander {
+    fn most_size(&self) -> u64 {
+        self.costs.room / LOOPS_IN_ROOM
+    }
+
+    /// Whether a loop of plain pixel operations is faster as it is. Its state then goes through memory beside the
+    /// arithmetic, and where lanes are words, a narrow store takes the place of a mask.
+    fn gains_by_storing(&self, looped: &Loop, trips: u64) -> bool {
+        let (mut arithmetic, mut keeping, mut saved) = (0.0, 0.0, 0.0);
+        for inst in &looped.body.insts {
+            match inst.kind {
+                InstKind::Eval { op: Op::Const(_), .. } => {}
+                InstKind::Eval { dest, op: Op::Elem(..) } if self.graph.ty(dest).is_image() => {
+                    arithmetic += self.costs.operation;
+                }
+                _ => return false,
+            }
+        }
+        for (carried, &next) in looped.carried.iter().zip(&looped.body.yields) {
+            keeping += self.costs.of_keeping(self.graph.kind(next), carried.range);
+            if let Term::Binary(Elem::And, _, mask) = self.graph.term(next)
+                && let Some(mask @ (0xFF | 0xFFFF)) = self.graph.integer(mask)
+                && Range::exactly(mask).storage().bytes() < self.costs.narrowest_bytes
+            {
+                saved += self.costs.operation;
+            }
+        }
+        keeping > 0.0 && keeping <= arithmetic - saved && trips as f64 * saved > 2.0 * keeping
+    }
+
     /// The size of a body with all its loops written out, if they can be. `first` is the loop's first own value.
     fn size(&self, body: &Block, first: Value) -> Option<u64> {
         body.insts.iter().try_fold(0, |so_far, inst| {
@@ -72,7 +102,7 @@ impl Expander {
                 InstKind::Loop(_) | InstKind::Break { .. } => return None,
                 other => other.blocks().map(|block| self.size(block, first)).sum::<Option<u64>>()?,
             };
-            Some(so_far + size).filter(|&size| size <= MOST_SIZE)
+            Some(so_far + size).filter(|&size| size <= self.most_size())
         })
     }
 
@@ -115,8 +145,11 @@ impl Expander {
         let first = looped.carried.first().map_or(index, |carried| carried.current);
         let on_images = looped.carried.iter().any(|carried| self.graph.ty(carried.current).is_image());
         let size = self.size(&looped.body, first).filter(|_| trips <= MOST_TRIPS)?.max(1) * trips;
-        let is_short = size <= if on_images { MOST_SIZE } else { MOST_SCALAR_SIZE };
-        self.growth_left = self.growth_left.checked_sub(size).filter(|_| is_short)?;
+        let is_short = size <= if on_images { self.most_size() } else { MOST_SCALAR_SIZE };
+        self.growth_left = self
+            .growth_left
+            .checked_sub(size)
+            .filter(|_| is_short && !self.gains_by_storing(looped, trips))?;
         Some(())
     }
 }

@@ -3,16 +3,20 @@
 
 use crate::build::{Rebuild, Rewrite, rebuild};
 use crate::graph::{Graph, Term};
-use crate::{Combine, Elem, InstKind, Kind, Loop, LoopKind, Module, Op, Passes, Value};
+use crate::{Combine, Costs, Elem, InstKind, Kind, Loop, LoopKind, Module, Op, Passes, Value};
 
-/// The steps for each test, for bodies of up to so many pixel operations. About half of one round is wasted.
-const STEPS: [(usize, usize); 2] = [(8, 4), (32, 2)];
+const STEPS: [usize; 3] = [1, 2, 4];
 /// An inner loop wastes its steps each time that it is entered.
 const MOST_INNER_STEPS: usize = 2;
+/// The operations on each pixel that a round has besides its steps: the reduction, and the moves of the state.
+const ROUND_OPERATIONS: f64 = 2.0;
+/// The most operations in the steps of one round. More would crowd the registers.
+const LONGEST_ROUND: f64 = 64.0;
 const PROOF_DEPTH: u32 = 4;
 
 struct SparseTests {
     graph: Graph,
+    costs: Costs,
     /// How many open loops lie around the place being copied.
     depth: u32,
 }
@@ -20,7 +24,11 @@ struct SparseTests {
 pub(crate) fn test_sparsely(module: &mut Module, passes: &Passes) -> bool {
     let is_open = |looped: &Loop| !matches!(looped.kind, LoopKind::Counted { .. });
     module.body.any(&|inst| matches!(inst, InstKind::Loop(looped) if is_open(looped)))
-        && rebuild(module, passes, &mut SparseTests { graph: Graph::of(module), depth: 0 })
+        && rebuild(
+            module,
+            passes,
+            &mut SparseTests { graph: Graph::of(module), costs: module.costs, depth: 0 },
+        )
 }
 
 impl Rewrite for SparseTests {
@@ -37,7 +45,7 @@ impl Rewrite for SparseTests {
 
 impl SparseTests {
     fn safe_steps(&self, looped: &Loop) -> Option<usize> {
-        let (mut cost, mut exits) = (0, Vec::new());
+        let (mut cost, mut exits) = (0.0, Vec::new());
         for inst in &looped.body.insts {
             match &inst.kind {
                 InstKind::Eval { dest, op } => cost += self.cost(*dest, op)?,
@@ -45,7 +53,6 @@ impl SparseTests {
                 _ => return None,
             }
         }
-        let &(_, steps) = STEPS.iter().find(|limit| cost <= limit.0)?;
         let &[(condition, values)] = &exits[..] else { return None };
         let is_safe = match looped.kind {
             // Every store in the body is masked, and a pixel never comes back.
@@ -53,17 +60,31 @@ impl SparseTests {
             LoopKind::Open => self.stops_at_fixed_point(looped, condition, values),
             LoopKind::Counted { .. } => false,
         };
-        is_safe.then_some(steps)
+        is_safe.then(|| self.fastest_steps(cost))
     }
 
-    fn cost(&self, dest: Value, op: &Op) -> Option<usize> {
+    /// For a step of so many operations. On average, half of the last round's further steps are wasted.
+    fn fastest_steps(&self, operations: f64) -> usize {
+        let Costs { pixels, operation, test, .. } = self.costs;
+        let needed = Costs::ASSUMED_ITERATIONS;
+        let (step, round) = (pixels * operation * operations, pixels * operation * ROUND_OPERATIONS + test);
+        let cycles = |steps: usize| (needed + (steps - 1) as f64 / 2.0) * (step + round / steps as f64);
+        let short = STEPS.into_iter().filter(|&steps| steps as f64 * operations <= LONGEST_ROUND);
+        short.min_by(|&a, &b| cycles(a).total_cmp(&cycles(b))).unwrap_or(1)
+    }
+
+    fn cost(&self, dest: Value, op: &Op) -> Option<f64> {
         match op {
-            Op::Const(_) | Op::Splat(_) | Op::Coordinate(_) | Op::Input { .. } | Op::Param { .. } => Some(0),
-            Op::Reduce { source, .. } if self.graph.kind(*source) == Kind::Bool => Some(0),
-            Op::Elem(Elem::Div | Elem::Rem | Elem::Sqrt, _) => Some(8),
+            Op::Const(_) | Op::Splat(_) | Op::Coordinate(_) | Op::Input { .. } | Op::Param { .. } => {
+                Some(0.0)
+            }
+            Op::Reduce { source, .. } if self.graph.kind(*source) == Kind::Bool => Some(0.0),
+            Op::Elem(Elem::Div | Elem::Rem | Elem::Sqrt, _) => {
+                Some(self.costs.division / self.costs.operation)
+            }
             Op::Elem(..) => Some(self.graph.ty(dest).is_image().into()),
-            Op::Shift { dx, dy, .. } => self.graph.integer(*dx).and(self.graph.integer(*dy)).and(Some(2)),
-            Op::Template { taps, .. } => Some(2 * taps.len()),
+            Op::Shift { dx, dy, .. } => self.graph.integer(*dx).and(self.graph.integer(*dy)).and(Some(2.0)),
+            Op::Template { taps, .. } => Some(2.0 * taps.len() as f64),
             _ => None,
         }
     }

@@ -6,16 +6,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::build::{Rebuild, Rewrite, rebuild};
 use crate::graph::Graph;
-use crate::{Elem, Kind, Literal, Module, Op, Passes, Range, Ranges, Type, Value};
+use crate::{Costs, Elem, Kind, Literal, Module, Op, Passes, Range, Ranges, Type, Value};
 
 const MOST_ENTRIES: i128 = 1024;
 /// Bounds the work of searching and folding, in operations times entries.
 const MOST_WORK: u64 = 1 << 20;
-/// Costs are in cycles. That of a look-up is high, since a function that is barely dearer may pack or fuse better.
-const LOOK_UP_COST: u64 = 8;
-const DIVISION_COST: u64 = 16;
-/// Of moving an entry to where the pixels are.
-const ENTRY_COST: u64 = 2;
+/// A function that is barely dearer than a look-up may pack or fuse better, so it must cost this many times as much.
+const LEAST_RATIO: f64 = 2.0;
 
 /// Pixel operations, in order, whose last depends on no image but `argument`.
 struct Function {
@@ -29,8 +26,7 @@ struct Tabulator {
     functions: FxHashMap<Value, Function>,
 }
 
-/// `pixels` is how many pixels share one copy of a table.
-pub(crate) fn tabulate_functions(module: &mut Module, passes: &Passes, pixels: u64) -> bool {
+pub(crate) fn tabulate_functions(module: &mut Module, passes: &Passes) -> bool {
     let (graph, ranges) = (Graph::of(module), Ranges::of(module, passes));
     let mut functions = FxHashMap::default();
     let mut work = 0;
@@ -41,7 +37,7 @@ pub(crate) fn tabulate_functions(module: &mut Module, passes: &Passes, pixels: u
         if work > MOST_WORK {
             break;
         }
-        if function.pays(&graph, pixels) {
+        if function.pays(&graph, &ranges, module.costs) {
             functions.insert(result, function);
         }
     }
@@ -99,19 +95,21 @@ impl Function {
         self.domain.max.abs_diff(self.domain.min) + 1
     }
 
-    fn pays(&self, graph: &Graph, pixels: u64) -> bool {
-        let (mut cost, mut is_constant) = (0, true);
-        for (elem, operands) in self.steps.iter().map(|&value| step(graph, value)) {
-            cost += match (elem, operands) {
-                (Elem::Div | Elem::Rem, &[_, divisor]) if graph.integer(divisor).is_some() => 3,
-                (Elem::Div | Elem::Rem | Elem::Sqrt, _) => DIVISION_COST,
-                _ => 1,
-            };
+    /// Each lane has a copy of the table, and the scalar unit computes its entries unless they are constants.
+    fn pays(&self, graph: &Graph, ranges: &Ranges, costs: Costs) -> bool {
+        let (mut cost, mut is_constant) = (0.0, true);
+        for &value in &self.steps {
+            let (elem, operands) = step(graph, value);
+            cost += costs.of_elem(elem, graph, ranges, value, operands);
             is_constant &=
                 operands.iter().all(|&value| graph.ty(value).is_image() || graph.literal(value).is_some());
         }
-        let entry = ENTRY_COST + if is_constant { 0 } else { cost };
-        pixels * LOOK_UP_COST + self.entries() * entry < pixels * cost
+        let result = self.steps[self.steps.len() - 1];
+        let words = if graph.kind(result) == Kind::Int && ranges[result].bits() > 32 { 2.0 } else { 1.0 };
+        // An entry is loaded, and stored where the pixels are.
+        let entry = 2.0 * words + if is_constant { 0.0 } else { cost };
+        LEAST_RATIO * costs.pixels * words * costs.look_up + self.entries() as f64 * entry
+            < costs.pixels * cost
     }
 }
 

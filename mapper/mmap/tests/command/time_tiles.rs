@@ -83,3 +83,13 @@ fn a_refusal_gives_its_reason() {
         assert!(text.lines().any(|line| line.contains("no time tiles") && line.contains(reason)), "{text}");
     }
 }
+
+#[test]
+fn slow_hops_are_shared_by_several_steps() {
+    for (border, size) in [("mirror", [13, 14]), ("300", [16, 16]), ("wrap", [16, 16])] {
+        let body =
+            format!("for s in 0..steps {{ out = out@(1, -1, {border}) + out@(-1, 1, {border}) + s & 255; }}");
+        let note = checked(&body, size, "--target mesh4 --set latency.hop=1000");
+        assert!(note.contains("steps share one exchange"), "{border}: {note}");
+    }
+}

@@ -83,8 +83,7 @@ impl Model {
     /// Whether a pass may overwrite the image that it reads, if it goes down one band after the other. That fuses
     /// the loop that reads each `halo` with the loop that writes, which lags behind it.
     pub fn streams_in_place(extent: Point, halo: Point, border: Option<Border>, band: i32) -> bool {
-        let read =
-            Access { writer: 1, version: Version::InPlace, reach: Reach::around([-halo, halo]), border };
+        let read = Access { writer: 1, version: Version::InPlace, reach: Reach::of_halo(halo), border };
         let model = Self { steps: 1, extent, statements: vec![vec![read], vec![]] };
         // The cells of a row are all read before any is written.
         let by_rows = Schedule::as_written().fused(Axis::Y, halo.y);

@@ -3,14 +3,14 @@
 use ir::{Axis, Storage};
 use rustc_hash::FxHashMap;
 
+use super::StripWork;
 use super::branch::Branch;
 use super::rounds::Rounds;
 use super::shape::Shape;
-use super::{StripWork, wider};
 use crate::lir::Val;
 use crate::mir::{Object, Unit};
 use crate::nest::dependence::Model;
-use crate::nest::{Expr, Layout, Nest, Nests, Node, Plane, Point, Reach, Sink, Span, storage_for};
+use crate::nest::{Expr, Layout, Nest, Nests, Node, Plane, Point, Reach, Sink, storage_for};
 
 #[derive(Clone, Debug)]
 pub(super) enum Content {
@@ -84,7 +84,7 @@ pub(super) struct Buffers {
 
 impl Buffers {
     pub fn halo(&self) -> Point {
-        self.all.iter().map(|buffer| buffer.halo).fold(Point::ZERO, wider)
+        self.all.iter().map(|buffer| buffer.halo).fold(Point::ZERO, Point::wider)
     }
 
     /// A load whose halo lies in a band that has gone out by the time that it comes in.
@@ -156,32 +156,6 @@ impl Nests<'_> {
         self.lir.function().objects[self.layout(plane).object].unit == Unit::External
     }
 
-    /// How far from a tile each node is read. Users come first.
-    fn halos(&self, roots: impl Iterator<Item = Node>) -> Vec<(Node, Point)> {
-        let furthest = |reach: Reach| Point::from_fn(|axis| reach[axis].high.max(-reach[axis].low).max(0));
-        let mut reaches = FxHashMap::<Node, Reach>::default();
-        let halo = |node: Node| {
-            let (mut reach, expr) = (reaches.get(&node).copied().unwrap_or_default(), &self.graph[node].expr);
-            let halo = furthest(reach);
-            if matches!(expr, Expr::Pad(..) | Expr::Loop(..)) {
-                reach = Reach::around([-halo, halo]);
-            }
-            if expr.run() > 1 {
-                let whole_runs = (halo.x as u32).next_multiple_of(expr.run() as u32) as i32;
-                reach.x = Span { low: -whole_runs, high: whole_runs };
-            }
-            for (operand, offsets) in expr.operands() {
-                let read = reach.then(offsets);
-                reaches
-                    .entry(self.resolve(operand))
-                    .and_modify(|known| *known = known.union(read))
-                    .or_insert(read);
-            }
-            (node, halo)
-        };
-        self.cone(roots, |_| true).into_iter().map(halo).collect()
-    }
-
     /// A buffer for all the channels of the image that `plane` belongs to.
     fn transferred(&self, plane: Plane, content: Content) -> Buffer {
         let (info, layout) = (&self.planes[plane], self.layout(plane));
@@ -216,7 +190,7 @@ impl Nests<'_> {
             all.push(self.transferred(plane, Content::Input(Vec::new())));
             all.len() - 1
         });
-        all[place].halo = wider(all[place].halo, halo);
+        all[place].halo = all[place].halo.wider(halo);
         if let Content::Input(loads) = &mut all[place].content {
             loads.push(load);
         }

@@ -9,7 +9,8 @@
 //! | Choose the tile | `shape` |
 //! | Move tiles in and out | `transfers` |
 //! | Apply border rules | `borders` |
-//! | Choose the lanes and the loops of each stage | `stage` |
+//! | Run each stage | `stage` |
+//! | Choose its lanes, together with its loops | `vectors` |
 //! | Compute a costly branch for only the pixels that take it | `branch`, `regroup` |
 //! | Run a loop of pixel operations on registers, or for only the pixels still in it | `loops`, `rounds`, `queues` |
 //! | Take each tile through several steps of a loop | `time` |
@@ -27,6 +28,7 @@ mod shape;
 mod stage;
 mod time;
 mod transfers;
+mod vectors;
 
 use ir::{Axis, Range};
 
@@ -34,8 +36,8 @@ use self::buffers::{Buffer, Buffers, Content};
 use self::regroup::Places;
 use self::shape::{Band, Shape};
 use self::stage::Total;
-pub use self::time::{Refusal, Step, TimeLoop, TimeTiles};
-use super::{Derived, Grid, Layout, Nest, Nests, Node, PerAxis, Plane, Point, Sink};
+pub use self::time::{Refusal, Step, TimeLoop};
+use super::{Derived, Grid, Layout, Nest, Nests, Node, PerAxis, Plane, Sink};
 use crate::lir::Val;
 use crate::mir::{Role, Unit};
 
@@ -91,7 +93,9 @@ impl Nests<'_> {
     /// Gives the result of the nest's fold, as a scalar.
     pub(super) fn stream(&mut self, nest: &Nest, work: Option<StripWork>) -> Option<Val> {
         let buffers = self.buffers(nest, work.as_ref());
-        let shape = self.shape(nest, &buffers, work.as_ref());
+        let shape = self.shape(nest, &buffers, work.as_ref(), Axis::X);
+        let turned = work.is_none().then(|| self.shape_for_columns(nest, &buffers, shape));
+        let shape = turned.flatten().unwrap_or(shape);
         if let Some(overwritten) = buffers.read_after_overwriting(shape) {
             return self.stream_through_copy(nest, work, overwritten);
         }
@@ -293,9 +297,4 @@ impl Pass<'_, '_, '_> {
 /// The buffer's plane that was last given to `key`.
 fn latest<K: PartialEq>(planes: &[(K, Plane)], key: K) -> Plane {
     planes.iter().rfind(|(known, _)| *known == key).expect("it has a buffer").1
-}
-
-/// The largest of the distances along each axis.
-fn wider(a: Point, b: Point) -> Point {
-    Point::from_fn(|axis: Axis| a[axis].max(b[axis]))
 }

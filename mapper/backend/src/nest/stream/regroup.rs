@@ -109,13 +109,13 @@ impl Pass<'_, '_, '_> {
         for (&node, places) in branch.operands.iter().zip(operands) {
             self.stand_for(self.nests.resolve(node), places.queue);
         }
-        let (lanes, lir) = (self.nests.lanes_for(&nest), &mut self.nests.lir);
-        let (rounded_up, zero) = (lir.add(count, i64::from(lanes) - 1), lir.int(0));
-        let vectors = lir.div(rounded_up, i64::from(lanes));
+        let (lanes, lir) = (self.nests.choose_lanes(&nest, None), &mut self.nests.lir);
+        let (rounded_up, zero) = (lir.add(count, i64::from(lanes.count) - 1), lir.int(0));
+        let vectors = lir.div(rounded_up, i64::from(lanes.count));
         lir.begin_repeat(vectors, true);
         let queues = || operands.iter().chain(results).map(|places| places.queue);
         for queue in queues() {
-            let step = lanes * self.nests.planes[queue].storage.bytes();
+            let step = lanes.count * self.nests.planes[queue].storage.bytes();
             self.nests.planes[queue].base = Some(self.nests.lir.induction(zero, step as i32, OFFSETS));
         }
         self.nests.run_in_vectors(&nest, lanes, 0..1, None);

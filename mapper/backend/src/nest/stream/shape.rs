@@ -8,7 +8,7 @@ use crate::Work;
 use crate::cost::Tiles;
 use crate::lir::{Builder, Val};
 use crate::mir::Unit;
-use crate::nest::{Expr, Grid, Layout, Nest, Nests, Point, Sink};
+use crate::nest::{Direction, Expr, Grid, Layout, Nest, Nests, Point, Sink, WORD_BYTES};
 
 /// The part of the vector memory that is left for spilled registers and constants.
 const SPARE_MEMORY: f64 = 1.0 / 32.0;
@@ -19,6 +19,8 @@ const FURTHEST_AHEAD: i32 = 3;
 /// How many times fewer lanes a pass must idle, before rows are joined although neighbours are read: then no
 /// partial results can be carried from row to row.
 const FILL_GAIN_WITH_HALOS: i32 = 2;
+/// Selection joins about so many operations of a nest into one, but no indexed accesses, which so count for more.
+const SELECTION_GAIN: f64 = 2.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Shape {
@@ -27,13 +29,15 @@ pub(super) struct Shape {
     /// How many tiles are asked for ahead of the one that is computed.
     pub ahead: i32,
     /// The pixels before a tile's first in each row of every buffer.
-    margin: i32,
+    pub margin: i32,
     /// The pixels from one row of a buffer to the next.
     pub pitch: i32,
     /// Whether vectors run on from one row into the next.
     pub joins_rows: bool,
+    /// Given if the buffers suit lanes that run down the columns.
+    pub down: Option<Direction>,
     /// The most lanes that a vector has.
-    lanes: i32,
+    pub lanes: i32,
 }
 
 /// Neighbouring columns of tiles that have the same code.
@@ -89,7 +93,8 @@ impl Shape {
 
     /// The size of one slot of a buffer, with room for the vectors that run past its end.
     pub fn bytes(self, buffer: &Buffer) -> u64 {
-        let rows = (self.tile.y + 2 * buffer.halo.y) as u64;
+        let overrun = self.down.map_or(0, |_| self.lanes / WORD_BYTES - 1);
+        let rows = (self.tile.y + 2 * buffer.halo.y + overrun) as u64;
         let pixels = rows * self.pitch as u64 + (3 * self.lanes + self.margin) as u64;
         (pixels * buffer.pixel_bytes as u64).next_multiple_of(self.lanes as u64)
     }
@@ -124,18 +129,49 @@ impl Nests<'_> {
         ((self.costs.memory as f64 * (1.0 - SPARE_MEMORY)) as u64).saturating_sub(self.resident_bytes)
     }
 
-    pub(super) fn shape(&self, nest: &Nest, buffers: &Buffers, work: Option<&StripWork>) -> Shape {
-        let (image, halo, lanes) = (nest.grid.extent, buffers.halo(), self.streaming().lanes as i32);
-        let room = self.room_for_tiles();
-        let fits = |shape: Shape| {
-            buffers.all.iter().map(|each| shape.bytes(each) * shape.slots(each)).sum::<u64>() <= room
+    pub(super) fn fits(&self, shape: Shape, buffers: &Buffers) -> bool {
+        buffers.all.iter().map(|each| shape.bytes(each) * shape.slots(each)).sum::<u64>()
+            <= self.room_for_tiles()
+    }
+
+    /// The pitch, from `least` on, at which the lanes of a column take the fewest turns in the banks of the memory.
+    fn spread_columns(&self, buffers: &Buffers, least: i32) -> (i32, Direction) {
+        let banks = self.streaming().indexed_lanes() as i32;
+        let turns = |pitch: i32, buffer: &Buffer| {
+            let mut visits = vec![0; banks as usize];
+            for lane in 0..banks {
+                visits[(lane * pitch * buffer.pixel_bytes / WORD_BYTES % banks) as usize] += 1;
+            }
+            visits.into_iter().fold(1, i32::max)
         };
+        let total = |pitch: i32| buffers.all.iter().map(|buffer| turns(pitch, buffer)).sum::<i32>();
+        let pitch = (least..least + banks * WORD_BYTES).min_by_key(|&pitch| total(pitch)).unwrap_or(least);
+        let most = buffers.all.iter().map(|buffer| turns(pitch, buffer)).fold(1, i32::max);
+        (
+            pitch,
+            Direction {
+                axis: Axis::Y,
+                access_cost: SELECTION_GAIN * f64::from(most) * self.costs.slots.memory,
+            },
+        )
+    }
+
+    /// The best shape whose stages can have their lanes along `axis`, and along x in any case.
+    pub(super) fn shape(
+        &self,
+        nest: &Nest,
+        buffers: &Buffers,
+        work: Option<&StripWork>,
+        axis: Axis,
+    ) -> Shape {
+        let (image, halo, lanes) = (nest.grid.extent, buffers.halo(), self.streaming().lanes as i32);
+        let fits = |shape: Shape| self.fits(shape, buffers);
         let is_positioned = buffers
             .nodes
             .iter()
             .any(|&(node, _)| matches!(self.graph[node].expr, Expr::Position(..) | Expr::Permuted(..)));
         let only_stores = work.is_none() && nest.sinks.iter().all(|sink| matches!(sink, Sink::Store { .. }));
-        let by_columns = work.is_some_and(|work| work.by_columns);
+        let by_columns = axis == Axis::Y || work.is_some_and(|work| work.by_columns);
         let of_width = |width: i32| {
             let whole_vectors =
                 divide_up(width + if width < image.x { 2 * halo.x } else { 0 }, lanes) * lanes;
@@ -149,7 +185,18 @@ impl Nests<'_> {
             // With an odd number of words in a row, a column of bytes lies in different banks.
             let pitch = if halo.x > 0 && !joins_rows { (pitch + 3) / 8 * 8 + 4 } else { pitch };
             let pitch = if by_columns { pitch | 1 } else { pitch };
-            Shape { image, tile: Point::new(width, 1), ahead: 0, margin: halo.x, pitch, joins_rows, lanes }
+            let spread = (axis == Axis::Y).then(|| self.spread_columns(buffers, pitch));
+            let (pitch, down) = (spread.map_or(pitch, |spread| spread.0), spread.map(|spread| spread.1));
+            Shape {
+                image,
+                tile: Point::new(width, 1),
+                ahead: 0,
+                margin: halo.x,
+                pitch,
+                joins_rows,
+                down,
+                lanes,
+            }
         };
 
         // Each band needs its neighbours' halos to lie inside the image.

@@ -3,8 +3,8 @@
 use super::TimeLoop;
 use super::plan::TimeTiles;
 use crate::nest::stream::buffers::{Buffer, Buffers, Content};
-use crate::nest::stream::shape::divide_up;
-use crate::nest::{Border, Expr, Nest, Nests, Point, Region, Sink};
+use crate::nest::stream::shape::{Shape, divide_up};
+use crate::nest::{Border, Expr, Nest, Nests, Point};
 use crate::{CostModel, Streaming, Work};
 
 /// A step is costed for tiles of these heights and up to so many vectors across, and others follow from them.
@@ -35,22 +35,15 @@ impl StepCosts {
     pub fn of(nests: &mut Nests, looped: &TimeLoop, nest: &Nest, buffers: &Buffers) -> Self {
         let (costs, streaming, image) = (nests.costs, nests.streaming(), looped.grid.extent);
         let width = image.x.min(SAMPLE_VECTORS * streaming.lanes as i32);
-        let (vectors, shape) =
+        let (vectors, narrow) =
             (divide_up(width, streaming.lanes as i32), nests.one_row(nest, buffers, width));
-        let stages: Vec<(Point, Vec<Sink>)> = (buffers.all.iter())
-            .filter_map(|buffer| match buffer.content {
-                Content::Computed(node) => Some((buffer.halo, vec![Sink::store(looped.homes[0], node)])),
-                _ => None,
-            })
-            .chain([(Point::ZERO, nest.sinks.clone())])
-            .collect();
+        let shape = narrow.unwrap_or_else(|| nests.shape(nest, buffers, None, ir::Axis::X));
+        let stages =
+            1 + buffers.all.iter().filter(|buffer| matches!(buffer.content, Content::Computed(_))).count();
         let [low, high] = SAMPLE_HEIGHTS.map(|rows| {
-            let cycles = stages.iter().map(|(halo, sinks)| {
-                let extent = Point::new(width, rows + 2 * halo.y);
-                let domain = Region::of(shape.map_or(extent, |shape| shape.joined(extent)));
-                nests.stage_cycles(&Nest { grid: nest.grid, domain, sinks: sinks.clone() })
-            });
-            cycles.sum::<f64>() / f64::from(vectors)
+            let joins_rows = narrow.is_some_and(|narrow| narrow.joins_rows);
+            let sample = Shape { tile: Point::new(width, rows), joins_rows, ..shape };
+            nests.tile_cycles(nest, buffers, sample) / f64::from(vectors)
         });
         let row = ((high - low) / f64::from(SAMPLE_HEIGHTS[1] - SAMPLE_HEIGHTS[0])).max(0.0);
         let padded = buffers.all.iter().filter(|buffer| buffer.padded.is_some()).count() as f64;
@@ -65,7 +58,7 @@ impl StepCosts {
             borders: padded * costs.border_cycles(),
             saved: looped.bytes_saved * image.area() as f64 / streaming.bytes_per_cycle,
             untiled: 0.0,
-            words: 2.0 * costs.stage_words(stages.len(), row),
+            words: 2.0 * costs.stage_words(stages, row),
         };
         this.untiled = this.pass(nests, nest, buffers);
         this
@@ -82,7 +75,7 @@ impl StepCosts {
 
     /// An image that wraps round is first copied to a plane with margins, as is one that is overwritten in bands.
     fn pass(&self, nests: &Nests, nest: &Nest, buffers: &Buffers) -> f64 {
-        let (shape, image) = (nests.shape(nest, buffers, None), nest.grid.extent);
+        let (shape, image) = (nests.shape(nest, buffers, None, ir::Axis::X), nest.grid.extent);
         let wraps = |buffer: &&Buffer| {
             let pad = buffer.padded.map(|padded| &nests.graph[padded].expr);
             matches!(pad, Some(Expr::Pad(padding, _)) if padding.border == Border::Wrap)
@@ -137,14 +130,6 @@ impl StepCosts {
 }
 
 impl CostModel {
-    /// Computation beside the transfers of so many tiles. One tile's worth of those has nothing to hide behind, and a
-    /// little of the rest counts too, so that of two plans that hide them the one that moves less wins.
-    fn overlapped(&self, computing: f64, moving: f64, tiles: f64) -> f64 {
-        let exposed = moving / tiles;
-        let slack = self.cycles(Work::memory(1.0)) - self.interval(Work::memory(1.0));
-        exposed + computing.max(moving - exposed) + slack * moving
-    }
-
     /// A border rule has a loop for the columns, and a test for the rows at each end.
     fn border_cycles(&self) -> f64 {
         3.0 * self.loop_overhead

@@ -5,7 +5,6 @@ use ir::Axis;
 use super::TimeLoop;
 use crate::nest::dependence::{Access, Index, Model, Schedule, Version};
 use crate::nest::stream::buffers::Buffers;
-use crate::nest::stream::wider;
 use crate::nest::{Border, Expr, Nests, PerAxis, Point, Reach, Span};
 
 /// What crosses the cuts along one axis.
@@ -48,10 +47,10 @@ impl Nests<'_> {
             }
         });
         let carried = buffers.all.iter().filter(|buffer| self.carried_by(looped, buffer).is_some());
-        let radius = carried.map(|buffer| buffer.halo).fold(Point::ZERO, wider);
+        let radius = carried.map(|buffer| buffer.halo).fold(Point::ZERO, Point::wider);
 
         // A tile holds all the images alike, so they count as one. Rows are never parted along their length.
-        let reach = Reach::around([-1, 1].map(|sign| Point::new(0, sign * radius.y)));
+        let reach = Reach::of_halo(Point::new(0, radius.y));
         let mut rules = vec![None];
         for &border in borders.y.iter().filter(|_| edges.y != Edges::Joined) {
             rules.extend((!rules.contains(&Some(border))).then_some(Some(border)));

@@ -24,7 +24,8 @@ mod cuts;
 mod moves;
 mod plan;
 
-pub use self::plan::{Refusal, TimeTiles};
+pub use self::plan::Refusal;
+use self::plan::TimeTiles;
 use super::buffers::{Buffer, Buffers, Content};
 use super::shape::Band;
 use super::{Pass, Tile};

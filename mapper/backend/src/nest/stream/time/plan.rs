@@ -160,13 +160,12 @@ impl Nests<'_> {
                 }
             }
         }
-        let words = self.unrolled + costs.words;
-        let fits = words <= self.costs.instruction_words as f64 / 2.0;
+        let fits = costs.words <= self.room_to_write_out();
         let (cycles, mut plan) = best.filter(|_| fits).ok_or(Refusal::NoRoom)?;
         if cycles >= costs.untiled && self.style.time_depth.is_none() {
             return Err(Refusal::Slower(cycles, costs.untiled));
         }
-        self.unrolled = words;
+        self.unrolled += costs.words;
         plan.in_place = counts.max <= plan.depth.into() || plan.may_overwrite();
         let note = format!(
             "{}: about {cycles:.0} cycles a step against {:.0} without, if there are {} steps",
@@ -236,7 +235,8 @@ impl Nests<'_> {
     /// The shape of a pass over an image with one row of this width, if that fits whole.
     pub(super) fn one_row(&self, nest: &Nest, buffers: &Buffers, width: i32) -> Option<Shape> {
         let grid = Grid { extent: Point::new(width, 1), ..nest.grid };
-        Some(self.shape(&Nest { grid, ..nest.clone() }, buffers, None)).filter(|shape| shape.tile.x == width)
+        Some(self.shape(&Nest { grid, ..nest.clone() }, buffers, None, ir::Axis::X))
+            .filter(|shape| shape.tile.x == width)
     }
 
     /// The heights that are legal and fit.
