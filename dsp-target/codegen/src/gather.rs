@@ -3,11 +3,13 @@
 
 use backend::lir::{Rows, TransferInfo, Val};
 use backend::mir::Unit;
-use backend::nest::{Layout, Nests, Node, PerAxis, Plane, Point, Strip, StripWork, confine, storage_for};
+use backend::nest::{
+    Counted, Layout, Nests, Node, PerAxis, Plane, Point, Strip, StripWork, confine, storage_for,
+};
 use ir::{Axis, Combine, Kind, Range};
 
 use crate::mapping::Dsp;
-use crate::walk::{Order, for_each_column, repeat};
+use crate::walk::{Order, for_each_column};
 
 /// The part of the vector memory that rows of the source may take.
 const MEMORY_SHARE: u64 = 2;
@@ -71,7 +73,7 @@ impl Window {
         let further = nests.lir.assume(further, Range::new(0, i64::from(self.size.y) - 1));
         let refills = nests.lir.div(further, self.rows);
         let turns = nests.lir.add(refills, 1);
-        repeat(nests, turns, false, |nests, turn| {
+        Counted::new(turns).each(nests, |nests, turn| {
             let object = nests.layout(self.plane).object;
             let lir = &mut nests.lir;
             let passed = lir.mul(turn, self.rows);

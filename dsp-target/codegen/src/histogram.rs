@@ -4,11 +4,11 @@
 use backend::lir::{Arg, Val};
 use backend::lower::Histogram;
 use backend::mir::{Role, Unit};
-use backend::nest::{Layout, Nests, Node, Plane, Point, Strip, StripWork, confine};
+use backend::nest::{Counted, Layout, Nests, Node, Plane, Point, Strip, StripWork, confine};
 use ir::{Kind, Range, Storage};
 
 use crate::mapping::Dsp;
-use crate::walk::{Order, for_each_column, repeat};
+use crate::walk::{Order, for_each_column};
 
 /// Enough to hide a load's latency.
 const MOST_SETS: u64 = 8;
@@ -49,7 +49,7 @@ impl Dsp {
             nests.enter_scope()
         });
         let count = nests.lir.int(passes);
-        repeat(nests, count, false, |nests, pass| {
+        Counted::new(count).each(nests, |nests, pass| {
             let first = nests.lir.mul(pass, counters.bins);
             counters.clear(nests);
             let mut body =
@@ -104,7 +104,7 @@ impl Counters {
     fn clear(&self, nests: &mut Nests) {
         nests.lir.set_lanes(self.lanes as u32);
         let (count, zero) = (nests.lir.int(self.bins), nests.lir.int(0));
-        repeat(nests, count, true, |nests, bin| {
+        Counted::new(count).independent(true).each(nests, |nests, bin| {
             let at = nests.lir.mul(bin, self.lanes * self.bytes);
             self.sets.iter().for_each(|&set| nests.write_cell(set, Point::ZERO, Some(at), zero, None));
         });
@@ -152,14 +152,14 @@ impl Counters {
     fn merge(&self, nests: &mut Nests, totals: Plane, first: Val) {
         nests.lir.set_lanes(self.lanes as u32);
         let (groups, tables) = (nests.lir.int(self.bins / self.lanes), nests.lir.int(self.lanes));
-        repeat(nests, groups, false, |nests, group| {
+        Counted::new(groups).each(nests, |nests, group| {
             let lir = &mut nests.lir;
             let (lowest, lane, zero) = (lir.mul(group, self.lanes), lir.each_lane(|lane| lane), lir.int(0));
             let bin = lir.add(lane, lowest);
             let row = lir.mul(bin, self.lanes * self.bytes);
             let total = lir.variable(Kind::Int, Unit::Vector, self.range);
             lir.set(total, zero);
-            repeat(nests, tables, true, |nests, turn| {
+            Counted::new(tables).independent(true).each(nests, |nests, turn| {
                 let lir = &mut nests.lir;
                 let table = lir.add(lane, turn);
                 let table = lir.rem(table, self.lanes);

@@ -4,11 +4,11 @@
 use backend::lir::{Val, Var};
 use backend::lower::Scan;
 use backend::mir::Unit;
-use backend::nest::{Nests, Node, Plane, Point, Strip, StripWork, identity, storage_for};
+use backend::nest::{Counted, Nests, Node, OFFSETS, Plane, Point, Strip, StripWork, identity, storage_for};
 use ir::{Axis, Combine, Kind, Range};
 
 use crate::mapping::Dsp;
-use crate::walk::{OFFSETS, Order, Vector, for_each_column, repeat, row_of};
+use crate::walk::{Order, Vector, for_each_column, row_of};
 
 /// The vectors that go down a strip side by side.
 const GROUP: i32 = 2;
@@ -137,7 +137,7 @@ impl Scanner {
         nests.lir.set_lanes(lanes);
         let rows = nests.lir.add(strip.rows, i64::from(lanes) - 1);
         let groups = nests.lir.div(rows, i64::from(lanes));
-        repeat(nests, groups, false, |nests, group| {
+        Counted::new(groups).each(nests, |nests, group| {
             let lir = &mut nests.lir;
             let (first, lane) = (lir.mul(group, i64::from(lanes)), lir.each_lane(|lane| lane));
             let row = lir.add(lane, first);
@@ -152,7 +152,7 @@ impl Scanner {
             lir.set(pointer, start);
             lir.set(total, self.neutral);
             let count = lir.int(self.width.into());
-            repeat(nests, count, true, |nests, _| {
+            Counted::new(count).independent(true).each(nests, |nests, _| {
                 let at = nests.lir.get(pointer);
                 let value = nests.read_cell(target, Point::ZERO, Some(at));
                 let value = self.accumulate(nests, total, value);

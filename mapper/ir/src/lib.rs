@@ -5,6 +5,8 @@
 mod algebra;
 mod arithmetic;
 mod build;
+mod costs;
+mod defaults;
 mod graph;
 mod legalise;
 mod linear;
@@ -22,7 +24,10 @@ mod text;
 mod types;
 mod typing;
 mod verify;
+mod versions;
 
+pub use costs::Costs;
+pub use defaults::Defaults;
 pub use linear::*;
 pub use lower::{literals, lower};
 pub use module::*;
@@ -33,3 +38,4 @@ pub use range::*;
 pub use ranges::Ranges;
 pub use types::*;
 pub use verify::*;
+pub use versions::{Versions, versions};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::{SmallVec, smallvec};
 
-use crate::{Literal, Op, Range, Storage, Type};
+use crate::{Costs, Literal, Op, Range, Storage, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
@@ -32,6 +32,7 @@ pub struct KernelCall {
 pub struct Module {
     /// Width and height.
     pub size: [u32; 2],
+    pub costs: Costs,
     pub inputs: Vec<Port>,
     pub params: Vec<Port>,
     pub outputs: Vec<Output>,
@@ -206,6 +207,19 @@ impl InstKind {
             Self::Eval { .. } | Self::Break { .. } => [None, None],
         };
         blocks.into_iter().flatten()
+    }
+
+    /// The values that the instruction itself defines.
+    pub fn defined(&self) -> Vec<Value> {
+        match self {
+            Self::Eval { dest, .. } => vec![*dest],
+            Self::If { results, .. } => results.clone(),
+            Self::Loop(Loop { kind, carried, .. }) => {
+                let index = if let LoopKind::Counted { index, .. } = *kind { Some(index) } else { None };
+                carried.iter().flat_map(|carried| [carried.current, carried.result]).chain(index).collect()
+            }
+            Self::Break { .. } | Self::Where { .. } => Vec::new(),
+        }
     }
 
     /// The values that the instruction reads, its blocks' yields included but not their instructions' operands.

@@ -40,6 +40,7 @@ const LEGALISE: &[Step] = &[
     With(Pass::RecoverTemplates, gather_templates),
     With(Pass::RecoverTemplates, compose_templates),
     Always("expand-operations", expand_operations),
+    With(Pass::Algebra, divide_by_reciprocals),
     With(Pass::Hoist, hoist),
     With(Pass::SparseTests, rotate_loops),
     With(Pass::SparseTests, test_sparsely),
@@ -65,9 +66,9 @@ pub fn legalise(module: &mut Module, passes: &Passes) {
     debug_assert_eq!(verify_legal(module), Ok(()), "after legalising");
 }
 
-/// Replaces functions in a legal module by look-ups, where that pays if `pixels` share each copy of a table.
-pub fn tabulate(module: &mut Module, passes: &Passes, pixels: u64) {
-    if passes.enabled(Pass::Tabulate) && tabulate_functions(module, passes, pixels) {
+/// Replaces functions in a legal module by look-ups, where that pays.
+pub fn tabulate(module: &mut Module, passes: &Passes) {
+    if passes.enabled(Pass::Tabulate) && tabulate_functions(module, passes) {
         run(&[Always(Pass::Tabulate.name(), |_, _| true), With(Pass::Hoist, hoist)], module, passes);
     }
 }

@@ -51,6 +51,7 @@ mod simulator;
 mod source;
 mod statistics;
 mod tune;
+mod versions;
 mod views;
 
 pub use array::{Array, Data, Element, Number};

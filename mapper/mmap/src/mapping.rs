@@ -136,7 +136,13 @@ pub fn emit(whole: &Program, options: &Options, stage: Stage) -> Result<String, 
 }
 
 fn lowered(program: &mlang::Program, options: &Options) -> ir::Module {
-    ir::lower(program, [options.size.width() as u32, options.size.height() as u32])
+    let mut module = ir::lower(program, [options.size.width() as u32, options.size.height() as u32]);
+    match options.target.machine() {
+        Some(Machine::Mesh(mesh)) => module.costs = mesh::costs::for_optimiser(mesh, module.size),
+        Some(Machine::Dsp(dsp)) => module.costs = dsp_codegen::costs::for_optimiser(dsp, module.size),
+        None => {}
+    }
+    module
 }
 
 pub fn optimised(program: &mlang::Program, options: &Options) -> ir::Module {
@@ -146,18 +152,25 @@ pub fn optimised(program: &mlang::Program, options: &Options) -> ir::Module {
 }
 
 fn map_module(
+    module: ir::Module,
+    machine: &Machine,
+    options: &Options,
+    request: Request,
+) -> Result<(ir::Module, backend::Mapped), Error> {
+    crate::versions::map_best(module, &options.passes.0, |module| {
+        map_as_it_is(module, machine, options, request)
+    })
+}
+
+fn map_as_it_is(
     mut module: ir::Module,
     machine: &Machine,
     options: &Options,
     request: Request,
 ) -> Result<(ir::Module, backend::Mapped), Error> {
-    ir::legalise(&mut module, &options.passes.0);
-    let ([width, height], passes) = (module.size, &options.passes.0);
-    let (across, down) = match machine {
-        Machine::Mesh(mesh) => mesh.block_size(width, height),
-        Machine::Dsp(dsp) => (width.div_ceil(dsp.elements), height),
-    };
-    ir::tabulate(&mut module, passes, u64::from(across) * u64::from(down));
+    let passes = &options.passes.0;
+    ir::legalise(&mut module, passes);
+    ir::tabulate(&mut module, passes);
     let mapped = match machine {
         Machine::Mesh(mesh) => mesh::map(&module, mesh, passes, request),
         Machine::Dsp(dsp) => dsp_codegen::map(&module, dsp, passes, request),

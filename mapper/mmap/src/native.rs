@@ -40,11 +40,9 @@ impl Native {
     ) -> Result<Native, Error> {
         let (mut module, passes) = (mapping::optimised(&program.typed, options), options.passes.0);
         ir::legalise(&mut module, &passes);
-        ir::tabulate(
-            &mut module,
-            &passes,
-            (options.size.width() * options.size.height()) as u64 / PIXELS_OF_A_VECTOR,
-        );
+        module.costs.pixels =
+            ((options.size.width() * options.size.height()) as u64 / PIXELS_OF_A_VECTOR) as f64;
+        ir::tabulate(&mut module, &passes);
         let compiled = host::Program::compile(module, machine, passes, kept).map_err(explain)?;
         Ok(Native {
             program: compiled,

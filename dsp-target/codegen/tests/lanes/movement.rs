@@ -166,11 +166,9 @@ fn lanes_and_masks_as_scalars() {
             let scalar = bench.builder.lane(value.val, lane as u32);
             bench.check_scalar(scalar, value.lanes[lane], &format!("lane {lane} of {storage}"));
         }
-        let bits = (0..count).filter(|&lane| is_set(&guard, lane)).fold(0_i64, |bits, lane| bits | 1 << lane);
-        let scalar = bench.builder.lane_bits(guard.val);
-        bench.check_scalar(scalar, Literal::Int(bits), "the bits of a flag");
+        let set = (0..count).filter(|&lane| is_set(&guard, lane)).count();
         let scalar = bench.builder.count_lanes(guard.val);
-        bench.check_scalar(scalar, Literal::Int(bits.count_ones().into()), "the count of a flag");
+        bench.check_scalar(scalar, Literal::Int(set as i64), "the count of a flag");
         for lane in [0, count - 1, count].into_iter().filter(|_| storage != Storage::F32) {
             let numbers = bench.builder.each_lane(|lane| lane);
             let only = bench.builder.eq(numbers, lane as i64);

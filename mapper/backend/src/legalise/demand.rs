@@ -108,7 +108,7 @@ impl Demand {
             (Op::Set(_) | Op::AnyLane, 0) => Forms::default(),
             (Op::Elem(Elem::Select) | Op::If | Op::BreakIf, 0)
             | (Op::AnyLane | Op::Compress | Op::Expand, 1)
-            | (Op::LaneBits | Op::CountLanes, _)
+            | (Op::CountLanes, _)
             | (Op::Store(_), 2) => Forms { flag: true, word: false },
             _ => Forms { flag: false, word: true },
         }

@@ -54,13 +54,6 @@ impl Legaliser<'_> {
                 word if words.unit(word) == Unit::Scalar => word,
                 word => words.pure(inst.op, pack(&[word]), Kind::Int, Unit::Scalar),
             }),
-            // The second operand says which word of the bits it is.
-            Op::LaneBits => {
-                let flags = mask(inst.arg(0));
-                let word = |which| words.push(inst.op, pack(&[flags, words.int(which)]), Unit::Scalar);
-                let has_high = self.needs_high(value) && inst.ty.range == Range::FULL;
-                Parts { low: word(0), high: has_high.then(|| word(1)) }
-            }
             Op::CountLanes => words.push(inst.op, pack(&[mask(inst.arg(0))]), Unit::Scalar).into(),
             Op::Compress | Op::Expand => self.each_word(value, |half| match half(inst.arg(0)) {
                 word if words.unit(word) == Unit::Scalar => word,

@@ -76,7 +76,6 @@ impl Display for Op {
             Self::EachLane(pattern) => write!(f, "each_lane {pattern}"),
             Self::Shuffle(pattern) => write!(f, "shuffle by {pattern}"),
             Self::Lane(lane) => write!(f, "lane {lane} of"),
-            Self::LaneBits => write!(f, "lane_bits"),
             Self::CountLanes => write!(f, "count_lanes"),
             Self::Compress => write!(f, "compress"),
             Self::Expand => write!(f, "expand"),

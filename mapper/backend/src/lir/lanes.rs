@@ -94,12 +94,6 @@ impl Builder {
         }
     }
 
-    /// A scalar with a bit for each lane of a bool, the first lane's lowest.
-    pub fn lane_bits(&mut self, flags: Val) -> Val {
-        let range = if self.lanes < 63 { Range::new(0, (1 << self.lanes) - 1) } else { Range::FULL };
-        self.pure(Op::LaneBits, pack(&[flags]), Type { kind: Kind::Int, unit: Unit::Scalar, range })
-    }
-
     /// In how many lanes a bool holds.
     pub fn count_lanes(&mut self, flags: Val) -> Val {
         let range = Range::new(0, self.lanes.into());

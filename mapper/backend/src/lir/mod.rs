@@ -95,8 +95,6 @@ pub enum Op {
     /// `value`
     Lane(u32),
     /// `flags`
-    LaneBits,
-    /// `flags`
     CountLanes,
     /// `value, chosen`
     Compress,

@@ -130,7 +130,6 @@ impl Packer<'_> {
             Op::Shuffle(pattern) => self.shuffle(value, pattern, inst),
             Op::Compress | Op::Expand => self.regroup(value, inst),
             Op::Lane(lane) => Form::Scalar(self.lane(inst.arg(0), lane)),
-            Op::LaneBits => Form::Scalar(self.lane_bits(inst)),
             Op::CountLanes => Form::Scalar(self.count_lanes(inst.arg(0))),
             Op::AnyLane => Form::Scalar(self.any_lane(inst)),
             Op::Get(variable) => {

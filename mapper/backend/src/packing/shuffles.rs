@@ -139,12 +139,6 @@ impl Packer<'_> {
         self.emit(Word::Packed(Packed::Extract(sign), width), &operands, Unit::Scalar)
     }
 
-    pub(super) fn lane_bits(&mut self, inst: &Inst) -> Val {
-        let which = self.source.word(inst.arg(1)).expect("the word of the bits is a constant");
-        let mask = self.masks(inst.arg(0), Width::W8)[0];
-        self.mask_bits(mask, self.lanes as usize, which)
-    }
-
     pub(super) fn count_lanes(&mut self, flags: Val) -> Val {
         let width = Width::of_bits(8 * self.register_bytes / self.lanes);
         let mask = self.masks(flags, width)[0];

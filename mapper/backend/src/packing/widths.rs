@@ -137,7 +137,7 @@ impl Widths {
             }
             Op::Set(variable) => of_variable(function.variables[variable]),
             Op::Assume(_) => self.wanted[value],
-            Op::LaneBits | Op::CountLanes => Width::W8,
+            Op::CountLanes => Width::W8,
             _ => self.least[value].max(self.wanted[value]),
         }
     }

@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub(crate) use control::Header;
-pub(crate) use rebuild::{Rebuild, Rewrite, rebuild, simplify};
+pub(crate) use rebuild::{Rebuild, Rewrite, rebuild, rebuild_by, simplify};
 
 /// How deep rules may call on further rules. It bounds the work on each operation.
 const RULE_DEPTH: u32 = 12;

@@ -33,11 +33,20 @@ pub(crate) struct Rebuild<'a> {
 
 /// Always gives true, which is how a step of the pipeline says that the module has changed.
 pub(crate) fn rebuild(module: &mut Module, passes: &Passes, pass: &mut impl Rewrite) -> bool {
+    rebuild_by(module, passes, |rebuild| rebuild.block(pass, &rebuild.old.body));
+    true
+}
+
+/// Replaces the body by what `write` adds, and gives as the outputs' values.
+pub(crate) fn rebuild_by(
+    module: &mut Module,
+    passes: &Passes,
+    write: impl FnOnce(&mut Rebuild) -> Vec<Value>,
+) {
     let copies = SecondaryMap::with_capacity(module.values.len());
     let mut rebuild = Rebuild { old: module, new: Builder::new(module, passes), copies, kept: None };
-    let yields = rebuild.block(pass, &module.body);
+    let yields = write(&mut rebuild);
     rebuild.new.finish(module, yields);
-    true
 }
 
 /// Applies the builder's rules to everything.
@@ -68,7 +77,7 @@ impl Rebuild<'_> {
     }
 
     /// Copies the instructions of `block` into the open block, and gives its yields.
-    fn block(&mut self, pass: &mut impl Rewrite, block: &Block) -> Vec<Value> {
+    pub fn block(&mut self, pass: &mut impl Rewrite, block: &Block) -> Vec<Value> {
         for inst in &block.insts {
             self.new.origin = inst.origin;
             match &inst.kind {

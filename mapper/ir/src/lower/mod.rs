@@ -39,6 +39,7 @@ struct Lowering<'a> {
 pub fn lower(program: &Program, size: [u32; 2]) -> Module {
     let module = Module {
         size,
+        costs: Default::default(),
         inputs: Vec::new(),
         params: Vec::new(),
         outputs: Vec::new(),
