@@ -44,6 +44,7 @@ pub fn lower(program: &Program, size: [u32; 2]) -> Module {
 pub fn lower_values(program: &Program, size: [u32; 2]) -> (Module, Vec<Option<Value>>) {
     let module = Module {
         size,
+        costs: Default::default(),
         inputs: Vec::new(),
         params: Vec::new(),
         outputs: Vec::new(),

@@ -25,6 +25,7 @@ impl FromStr for Module {
         let origin = origins.push(SourceLine { file: "".into(), line: 0, text: "".into(), task: None });
         let module = Module {
             size: [0; 2],
+            costs: Costs::default(),
             inputs: Vec::new(),
             params: Vec::new(),
             outputs: Vec::new(),

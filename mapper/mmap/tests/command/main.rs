@@ -18,6 +18,7 @@ mod intervals;
 #[cfg(target_os = "linux")]
 mod limits;
 mod listings;
+mod loop_choices;
 #[cfg(unix)]
 mod manual;
 mod mapping;
@@ -32,4 +33,5 @@ mod scratch;
 mod streaming;
 mod sweeps;
 mod time_tiles;
+mod versions;
 mod writing;

@@ -92,7 +92,9 @@ impl Measurement {
         subject: &str,
     ) -> Vec<String> {
         match code.executable.scamp_kernel() {
-            Some(kernel) => self.validate_away_from_edge(kernel, code.executable.interface(), arguments, reference),
+            Some(kernel) => {
+                self.validate_away_from_edge(kernel, code.executable.interface(), arguments, reference)
+            }
             None => self.validate(&code.executable.interface().outputs, reference, subject),
         }
     }
