@@ -130,6 +130,7 @@ impl<'a> Controller<'a> {
         Ok(self.pass_loop_ends(next))
     }
 
+    #[inline(always)]
     fn operate(&mut self, action: ControlAction) -> Result<(), Fault> {
         match action {
             ControlAction::Compute { function, destination, sources } => {
@@ -153,6 +154,7 @@ impl<'a> Controller<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     fn follow(&mut self, flow: Flow, next: Position) -> Position {
         let enabled = self.is_enabled(flow.enable);
         let target = match flow.action {
@@ -172,6 +174,7 @@ impl<'a> Controller<'a> {
         target
     }
 
+    #[inline(always)]
     fn pass_loop_ends(&mut self, mut position: Position) -> Position {
         while self.code.loop_ends.get(position.loop_end) == Some(&position.word) {
             let innermost = self.loops.last_mut().expect("no jump enters a loop");

@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use machine::DspMachine;
 use machine::assembly::{Header, Origin};
-use machine::simulation::{Event, Issued, Observer, Stopwatch};
+use machine::simulation::{Event, Observer, Stopwatch};
 
 use self::datapath::{BadAccess, Datapath};
 use self::dma::{Dma, Transfer};
@@ -104,7 +104,9 @@ impl<'a> Processor<'a> {
     fn execute(&mut self, word: &Word, issue: Issue, stream: &mut Stream) -> Result<(), Stop> {
         self.check_deadline()?;
         let index = stream.position.word;
-        self.show(|observer, state| observer.before(index, state));
+        if self.observer.is_some() {
+            self.show(|observer, state| observer.before(index, state));
+        }
         self.issues[index] += 1;
         issue.count_stalls(&mut self.stalls);
         self.await_transfers(word, stream.unit);
@@ -120,13 +122,8 @@ impl<'a> Processor<'a> {
         stream.position.word += 1;
         let fork = word.flow.as_ref().and_then(|flow| self.follow(flow, stream));
         self.datapath.write_results();
-        let verdict = self.show(|observer, state| {
-            let (Issue { earliest, cycle, .. }, end) = (issue, stream.busy_until);
-            let issued = Issued { word: index, earliest, cycle, end, penalty: stream.cycle - end };
-            observer.after(&issued, state)
-        });
-        if verdict.is_some_and(|verdict| verdict.is_break()) {
-            return Err(Stop::Deadline { cycles: self.cycles });
+        if self.observer.is_some() {
+            self.show_after(index, &issue, stream)?;
         }
         if let Some(vector_stream) = fork {
             self.run_loosely(stream, vector_stream)?;

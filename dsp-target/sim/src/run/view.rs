@@ -1,10 +1,14 @@
 //! The DSP as an observer sees it.
 
-use machine::assembly::Register;
-use machine::simulation::{Event, Observer, State};
+use std::ops::ControlFlow;
 
-use super::Processor;
+use machine::assembly::Register;
+use machine::simulation::{Event, Issued, Observer, State};
+
 use super::datapath::Datapath;
+use super::stream::Stream;
+use super::timing::Issue;
+use super::{Processor, Stop};
 use crate::code::{Code, Scalar, VectorId};
 use crate::isa::VECTOR_FILES;
 
@@ -26,10 +30,22 @@ impl State for View<'_> {
 
 impl Processor<'_> {
     /// Lets the observer, if there is one, see the machine.
-    #[inline(always)]
+    #[cold]
+    #[inline(never)]
     pub(super) fn show<T>(&mut self, look: impl FnOnce(&mut dyn Observer, &mut dyn State) -> T) -> Option<T> {
         let observer = self.observer.as_deref_mut()?;
         Some(look(observer, &mut View { code: self.code, datapath: &self.datapath }))
+    }
+
+    /// After `word` has taken effect in `stream`.
+    #[cold]
+    pub(super) fn show_after(&mut self, word: usize, issue: &Issue, stream: &Stream) -> Result<(), Stop> {
+        let (&Issue { earliest, cycle, .. }, end) = (issue, stream.busy_until);
+        let issued = Issued { word, earliest, cycle, end, penalty: stream.cycle - end };
+        match self.show(|observer, state| observer.after(&issued, state)) {
+            Some(ControlFlow::Break(())) => Err(Stop::Deadline { cycles: self.cycles }),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn tell(&mut self, event: Event) {

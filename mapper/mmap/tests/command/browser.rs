@@ -54,18 +54,18 @@ fn a_run_on_the_mesh(browser: &mut Chromium, scratch: &Scratch) {
     browser.tab_to(".viewer canvas", &["+", "ArrowRight", "ArrowRight"]);
     let pixels = browser.evaluate("[...document.querySelectorAll('.pixel')].map((cell) => cell.innerText)");
     let huge = (255_i64.wrapping_mul(0x0100_0000_0000_0001).div_euclid(2) - 7).to_string();
-    assert_eq!(pixels, json!(["255", "false", huge, "25.5", "255, 0, 127"]));
+    assert_eq!(pixels, json!(["255", "true", huge, "25.5", "255, 0, 127"]));
     browser.tab_to(".cards input", &["ArrowUp"]);
     assert_eq!(browser.text(".viewer [aria-live]"), "x = 2, y = 1: 255");
 
     browser.tab_to("[role=grid]", &["Home", "ArrowDown", "ArrowDown", "ArrowDown"]);
     let words = browser.text(".words");
-    assert!(words.starts_with("Line 4") && words.contains("Stalled") && words.contains("itof"), "{words}");
+    assert!(words.starts_with("Line 4") && words.contains("Stalled") && words.contains("fdiv"), "{words}");
 
     browser.tab_to("[aria-label='Processing elements']", &["ArrowRight"]);
     assert!(browser.text(".player").contains("Cycle"));
-    browser.tab_to("[aria-label=Iterations]", &["End"]);
-    assert!(browser.text(".pair > .player").contains("Step 2 of 2"));
+    browser.tab_to("[aria-label='Step by step']", &["End"]);
+    assert!(browser.text(".player + .player").contains("Step 3 of 3"));
 
     let lightness = ["light", "dark"].map(|scheme| {
         browser.call(

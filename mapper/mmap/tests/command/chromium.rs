@@ -35,11 +35,8 @@ impl Chromium {
         else {
             assert!(env::var_os("CI").is_none(), "the browser test needs `chromium` on PATH");
             // The test harness would hide `eprintln!`.
-            writeln!(
-                std::io::stderr(),
-                "SKIPPED: the browser test of --report, as there is no `chromium` on PATH"
-            )
-            .unwrap();
+            let note = b"SKIPPED: the browser test of --report, as there is no `chromium` on PATH\n";
+            std::io::stderr().write_all(note).unwrap();
             return None;
         };
         let profile = TempDir::new().unwrap();

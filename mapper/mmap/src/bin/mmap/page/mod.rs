@@ -4,6 +4,7 @@
 //! only ever in that object, and from there it only ever becomes text nodes.
 
 mod code;
+mod figures;
 mod gallery;
 mod machine;
 mod picture;
@@ -18,8 +19,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::Value;
 
+pub use self::figures::{figure, grouped};
 pub use self::run::{Comparison, RunPage, Side};
-pub use self::verdict::{Check, grouped};
+pub use self::verdict::Check;
 use crate::failure::Failure;
 use crate::files::{self, Content, NewFile};
 

@@ -8,6 +8,9 @@ use flate2::write::ZlibEncoder;
 use mmap_compiler::{Element, Number};
 use serde_json::{Value, json};
 
+/// Further elements of a pixel are left out.
+const MOST_CHANNELS: usize = 64;
+
 /// Where a picture's elements lie, in the order of frames, rows, columns and channels.
 #[derive(Clone, Copy)]
 pub struct Layout {
@@ -48,7 +51,10 @@ impl Picture {
             Element::F32 => i64::from((number.to_f64() as f32).to_bits()),
             _ => number.to_i64(),
         };
-        let values: Vec<i64> = numbers.map(code).collect();
+        let numbers =
+            numbers.zip((0..layout.channels).cycle()).filter(|&(_, channel)| channel < MOST_CHANNELS);
+        let values: Vec<i64> = numbers.map(|(number, _)| code(number)).collect();
+        let layout = Layout { channels: layout.channels.min(MOST_CHANNELS), ..layout };
         let least = values.iter().copied().min().filter(|_| element != Element::F32).unwrap_or(0);
         let codes = values.into_iter().map(|value| value.abs_diff(least)).collect();
         let mut picture = Picture {

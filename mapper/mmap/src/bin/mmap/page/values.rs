@@ -1,7 +1,7 @@
 //! The cards of a page: inputs, outputs, differences and named values, and the films of loops.
 
 use mmap_compiler::inspection::{Film, Growth, Local, Place, Watched};
-use mmap_compiler::{Array, Element, Number, Port};
+use mmap_compiler::{Array, Number, Port};
 use serde_json::{Value, json};
 
 use super::gallery::Gallery;
@@ -19,7 +19,6 @@ pub fn of_port(gallery: &mut Gallery, port: &Port, value: &Array, role: &str) ->
         true => card["picture"] = gallery.add_whole(port, value).into(),
         false => tabulate(&mut card, value),
     }
-    card["is_photo"] = (value.element() == Element::U8).into();
     card
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Row;
 use super::table::FIGURES;
 use crate::inspect::Sources;
-use crate::page::grouped;
+use crate::page::{figure, grouped};
 
 const MOST_FINDINGS: usize = 12;
 
@@ -48,7 +48,7 @@ fn verdict(names: &[String], rows: &[Row], has_run: bool) -> Value {
     };
     let unfit =
         if fitting < rows.len() { format!("{} did not fit", rows.len() - fitting) } else { "all fit".into() };
-    let mut figures = vec![json!({"label": "Points", "value": grouped(rows.len() as u64), "note": unfit})];
+    let mut figures = vec![figure("Points", grouped(rows.len() as u64), &unfit)];
     // Cycles and seconds do not compare, so the first point says which count.
     let measure = rows.iter().find_map(Row::cost).map(|(name, _)| name);
     let costs =
@@ -64,7 +64,7 @@ fn verdict(names: &[String], rows: &[Row], has_run: bool) -> Value {
         };
         let settings: Vec<_> =
             names.iter().zip(&row.values).map(|(name, value)| format!("{name} = {value}")).collect();
-        figures.push(json!({"label": label, "value": value, "note": Sources::tidy(&settings.join("; "))}));
+        figures.push(figure(&label, value, &Sources::tidy(&settings.join("; "))));
     }
     json!({"tone": tone, "headline": headline, "reason": reason, "findings": findings, "sides": [{"figures": figures}]})
 }

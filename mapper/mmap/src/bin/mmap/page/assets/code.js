@@ -34,14 +34,14 @@ function sourceView(side, number) {
     const start = line.text.indexOf(side.is_listing ? ";" : "//");
     const text = start < 0 ? line.text : [line.text.slice(0, start), html("span.muted", {}, line.text.slice(start))];
     const cells = [side.assembly && costCells(line), html("td.number.tight.muted", {}, line.number), html("td.wrap", {}, text)];
-    return html("tr", { id: `line-${number}-${line.id}`, "aria-selected": "false", click: () => choose(index) }, cells);
+    return html("tr", detail ? { id: `line-${number}-${line.id}`, "aria-selected": "false", click: () => choose(index) } : {}, cells);
   });
   const withFiles = rows.map((row, index) => {
     const isNew = index > 0 && lines[index].file !== lines[index - 1].file;
     return [isNew && html("tr.gap", {}, html("td", { colspan: 5 }, lines[index].file)), row];
   });
   const headings = [...(side.assembly ? [["Cycles", "number"], ["Share", "number"], [""]] : []), ["Line", "number"], [lines[0]?.file]];
-  const list = scroller("Source. The arrow keys choose a line.", table("listing.source.mono", headings, withFiles));
+  const list = scroller("Source", table(detail ? "listing.source.mono" : "listing.mono", headings, withFiles));
   let chosen = 0;
   const choose = (index) => {
     rows[chosen].setAttribute("aria-selected", "false");
@@ -49,7 +49,7 @@ function sourceView(side, number) {
     rows[chosen].setAttribute("aria-selected", "true");
     list.setAttribute("aria-activedescendant", rows[chosen].id);
     reveal(list, rows[chosen]);
-    detail?.show(lines[chosen]);
+    detail.show(lines[chosen]);
   };
   const keydown = (event) => {
     const move = { ArrowUp: -1, ArrowDown: 1, PageUp: -15, PageDown: 15, Home: -Infinity, End: Infinity }[event.key];
@@ -57,7 +57,7 @@ function sourceView(side, number) {
     event.preventDefault();
     choose(chosen + move);
   };
-  if (rows.length > 0) {
+  if (detail && rows.length > 0) {
     fill(list, { role: "grid", keydown }, []);
     choose(lines.indexOf(costliest));
     new ResizeObserver(() => choose(chosen)).observe(list);
@@ -80,7 +80,8 @@ function reveal(box, row) {
 
 function caption(line, figures, control) {
   const title = html("h3.grow", {}, line.name.replace(/^line /, "Line "), html("span.muted", {}, figures));
-  return [html("div.row", {}, title, control), html("ul.muted", {}, line.remarks.map((remark) => html("li", {}, remark)))];
+  const withCode = (remark) => remark.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
+  return [html("div.row", {}, title, control), html("ul.muted.small", {}, line.remarks.map((remark) => html("li", {}, withCode(remark))))];
 }
 
 function wordsPanel({ assembly: { words, slots, omitted } }) {
@@ -111,7 +112,9 @@ function wordsPanel({ assembly: { words, slots, omitted } }) {
     if (hadFocus) everything.focus();
     const headings = [["Word", "number"], ["Issued", "number"], ["Stalled", "number"], ...used.map((slot) => [slots[slot]])];
     refill(body, listed.length > 0 && table("listing.mono", headings, rows)).hidden = listed.length === 0;
-    body.scrollTop = (body.querySelector(".marked")?.offsetTop ?? 0) - 64;
+    // The line's innermost loop matters most.
+    const issues = greatest(own.map((word) => word[1]));
+    body.scrollTop = (rows[listed.indexOf(own.find((word) => word[1] === issues))]?.[1].offsetTop ?? 0) - 56;
   };
   const footnote = note("Grey operations come from other lines. ", omitted > 0 && `The page leaves out ${counted(omitted, "cheaper word")}; --asm saves all.`);
   return { show, element: [html("div.panel.words", {}, heading, body), footnote] };

@@ -26,10 +26,10 @@ class Picture {
     this.values = element === "f32" ? new Float32Array(codes.buffer) : codes;
   }
 
-  /** The least and the greatest finite value, from a frame on. */
-  range(firstFrame = 0) {
+  /** The least and the greatest finite value, in the first so many frames. */
+  range(frames = Infinity) {
     let [least, most] = [Infinity, -Infinity];
-    for (const value of this.values.subarray(this.index(0, 0, firstFrame))) {
+    for (const value of this.values.subarray(0, this.index(0, 0, frames))) {
       if (Number.isFinite(value)) [least, most] = [Math.min(least, value), Math.max(most, value)];
     }
     return [least, most];

@@ -13,15 +13,14 @@ function ramp(share) {
 }
 
 function playersSection() {
-  const hasMesh = data.sides[0].activity;
-  if (!hasMesh && data.films.length === 0) return null;
-  const players = [hasMesh && html("div.stack", {}, bySide(activityPlayer)), data.films.length > 0 && filmPlayer(data.films)];
-  return section(hasMesh ? "Activity on the mesh" : "Iterations", null, html("div.pair", {}, players));
+  const maps = data.sides.filter((side) => side.activity).map(activityPlayer);
+  const players = data.films.length > 0 ? [...maps, filmPlayer(data.films)] : maps;
+  return players.length > 0 && section(maps.length > 0 ? "Activity on the mesh" : "Iterations", null, html("div.pair", {}, players));
 }
 
 /**
- * A canvas with a slider. Its `load` takes a film: its `picture`, `first` and `last` positions, `legend`, and the
- * functions `frame`, `colour` and `label` of a position. `value` describes the pixel under the pointer.
+ * A canvas with a slider. Its `load` takes a film: its `picture`, `first` and `last` positions, and the functions
+ * `frame`, `colour`, `label` and `legend` of a position. `value` describes the pixel under the pointer.
  */
 function player(title, controls) {
   const [canvas, label, pointed, legend] = [html("canvas.screen.blocky", { role: "img" }), html("span.grow"), html("span.mono.muted"), html("div.stack.muted.small")];
@@ -30,6 +29,7 @@ function player(title, controls) {
     const position = slider.valueAsNumber;
     film.picture.paint(film.colour(position), film.frame(position), canvas);
     label.textContent = film.label(position);
+    refill(legend, film.legend(position));
     slider.setAttribute("aria-valuetext", label.textContent);
     canvas.setAttribute("aria-label", `${title}: ${label.textContent}`);
   };
@@ -61,7 +61,6 @@ function player(title, controls) {
     film = next;
     stop();
     Object.assign(slider, { max: film.last, value: film.first });
-    refill(legend, film.legend);
     draw();
   };
   const heading = html("div.row", {}, html("h3.grow", {}, title), controls);
@@ -70,11 +69,10 @@ function player(title, controls) {
 }
 
 function activityPlayer(side) {
-  if (!side.activity) return note("No word ran.");
   const { mesh, block, periods } = side.activity;
   const measures = [
-    [side.activity.changed, "The share of operations that left a new value in a PE's register."],
-    [side.activity.enabled, "The share of operations that a PE's predicates left enabled."],
+    [pictures[side.activity.changed], "The share of operations that left a new value in a PE's register."],
+    [pictures[side.activity.enabled], "The share of operations that a PE's predicates left enabled."],
   ];
   const lineOf = ([first, end]) => {
     const { lines, bin_cycles: width } = side.timeline;
@@ -84,8 +82,11 @@ function activityPlayer(side) {
     return line ? `, mostly ${line.name}` : "";
   };
   const film = (measure, first) => {
-    const [picture, meaning] = [pictures[measures[measure][0]], measures[measure][1]];
-    const most = picture.range()[1] || 100;
+    const [picture, meaning] = measures[measure];
+    // The whole run evens the PEs out, so it has a scale of its own.
+    const [least, most] = picture.range(1);
+    const [whole, period] = [least < most ? [least, most] : [0, 100], [0, picture.range()[1] || 100]];
+    const ends = (position) => (position === 0 ? whole : period);
     const scale = html("span.ramp", { style: `background: linear-gradient(90deg, ${RAMP.map(rgb)})` });
     const cells = picture.step > 1 ? ` A cell stands for ${picture.step} × ${picture.step} of them.` : "";
     return {
@@ -93,13 +94,19 @@ function activityPlayer(side) {
       first,
       last: periods.length,
       frame: (position) => position,
-      colour: () => (index) => ramp(picture.values[index] / most),
+      colour(position) {
+        const [low, high] = ends(position);
+        return (index) => ramp((picture.values[index] - low) / (high - low));
+      },
       label: (position) => (position === 0 ? "The whole run" : cycleSpan(...periods[position - 1]) + lineOf(periods[position - 1])),
       value: (x, y, position) => `row ${y}, column ${x}: ${picture.pixelText(x, y, position)}%`,
-      legend: [html("div", {}, "0%", scale, `${most}%`), html("p", {}, `${meaning} Each of the ${mesh.join(" × ")} PEs holds ${block.join(" × ")} pixels.${cells}`)],
+      legend: (position) => [
+        html("div", {}, `${ends(position)[0]}%`, scale, `${ends(position)[1]}%`),
+        html("p", {}, `${meaning} Each of the ${mesh.join(" × ")} PEs holds ${block.join(" × ")} pixels.${cells}`),
+      ],
     };
   };
-  const view = player("Processing elements", segments("Measure", ["Changed", "Enabled"], (measure) => view.load(film(measure, view.position()))));
+  const view = player(side.label ? `PEs, ${side.label} code` : "Processing elements", segments("Measure", ["Changed", "Enabled"], (measure) => view.load(film(measure, view.position()))));
   view.load(film(0, 0));
   return view.element;
 }
@@ -107,7 +114,7 @@ function activityPlayer(side) {
 function filmPlayer(films) {
   const name = ({ name, place }) => `${name}, line ${place.split(":").at(-1)}`;
   const load = (index) => view.load((films[index].codes ? growthFilm : loopFilm)(films[index], pictures[films[index].picture]));
-  const view = player("Iterations", films.length > 1 ? menu("What to show", films.map(name), load) : html("code.muted", {}, name(films[0])));
+  const view = player("Step by step", films.length > 1 ? menu("What to show", films.map(name), load) : html("code.muted", {}, name(films[0])));
   load(0);
   return view.element;
 }
@@ -124,7 +131,7 @@ function growthFilm({ steps, codes: { barred, unreached, seed } }, picture) {
     return `x = ${x}, y = ${y}: ${code === barred ? "not allowed" : code === unreached ? "never reached" : `step ${grouped(code - seed)}`}`;
   };
   const keys = html("div.row", {}, key(rgb(GROWTH.front), "Front"), key(rgb(GROWTH.region), "Region"), key(rgb(GROWTH.allowed), "Allowed"));
-  const legend = [keys, html("p", {}, "As the language defines it: a pixel a step. A target may take longer strides to the same region. ", sampling(picture))];
+  const legend = () => [keys, html("p", {}, "As the language defines it: a pixel a step. A target may take longer strides to the same region. ", sampling(picture))];
   const label = (step) => `Step ${grouped(step)} of ${grouped(steps)}`;
   return { picture, first: Math.ceil(steps / 2), last: steps, frame: () => 0, colour, label, value, legend };
 }
@@ -133,6 +140,6 @@ function loopFilm({ rounds }, picture) {
   const [shading, last] = [picture.shading(), rounds.length - 1];
   const label = (frame) => (frame === 0 ? "Before the loop" : `After ${grouped(rounds[frame])} of ${counted(rounds[last], "iteration")}`);
   const value = (x, y, frame) => `x = ${x}, y = ${y}: ${picture.pixelText(x, y, frame)}`;
-  const legend = html("p", {}, "The first time that the reference interpreter ran this loop. ", sampling(picture));
+  const legend = () => html("p", {}, "The first time that the reference interpreter ran this loop. ", sampling(picture));
   return { picture, first: Math.ceil(last / 2), last, frame: (frame) => frame, colour: () => shading, label, value, legend };
 }

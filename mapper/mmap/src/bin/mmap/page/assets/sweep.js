@@ -10,7 +10,7 @@ const FIGURE_NAMES = {
   instructions: "Instruction words",
 };
 const MOST_SERIES = 8;
-const PLOT = { width: 1100, height: 400, left: 84, right: 16, top: 24, bottom: 52 };
+const PLOT = { width: 1100, height: 400, left: 84, right: 16, top: 24, bottom: 68 };
 
 const figureText = (value) => (Number.isInteger(value) ? grouped(value) : String(Number(value.toPrecision(3))));
 
@@ -70,12 +70,14 @@ function plot(axes, points, figure, axis, labels, isLogarithmic) {
   };
   const mark = (point) => {
     const [across, value] = [x(point.values[axis]), point.figures[figure]];
-    if (point.error) return text(["×", svg("title", {}, point.error)], across, height - bottom - 8, { style: "fill: currentColor; font-size: 18px" });
+    if (point.error) return text(["×", svg("title", {}, point.error)], across, height - bottom + 40, { style: "fill: currentColor; font-size: 18px" });
     if (value === undefined) return null;
     const dot = svg("circle", { cx: across, cy: y(value), r: labels.length > 40 ? 3 : 5 }, svg("title", {}, `${point.values.join(", ")}: ${figureText(value)}`));
     return [dot, series.length === 1 && labels.length <= 12 && text(figureText(value), across + 8, y(value) - 10, { class: "label", "text-anchor": "start" })];
   };
   const colour = (index) => `var(--series-${index})`;
+  // Lines that coincide would hide each other.
+  const nudge = (index) => (index - (series.length - 1) / 2) * Math.min(8, 60 / labels.length);
   const rule = (value) => svg("line", { class: "grid", x1: left, x2: width - right, y1: value, y2: value });
   const image = svg(
     "svg",
@@ -84,7 +86,7 @@ function plot(axes, points, figure, axis, labels, isLogarithmic) {
     marks.map((value) => [rule(y(value)), text(figureText(value), left - 10, y(value) + 4, { "text-anchor": "end" })]),
     labels.map((label, index) => index % Math.ceil(labels.length / 12) === 0 && text(label.length > 16 ? `…${label.slice(-15)}` : label, x(label), height - bottom + 20)),
     text(axes[axis], (left + width - right) / 2, height - 6),
-    series.map((line, index) => svg("g", { style: `color: ${colour(index)}` }, drawn.map((name) => path(line, name)), line.map(mark))),
+    series.map((line, index) => svg("g", { style: `color: ${colour(index)}`, transform: `translate(${nudge(index)})` }, drawn.map((name) => path(line, name)), line.map(mark))),
   );
   const legend = [
     series.length > 1 && series.map((_, index) => key(colour(index), names[index])),

@@ -1,6 +1,5 @@
 // Inputs, outputs, differences and named values: the images beside a viewer, and the others in a table.
 
-const MOST_CHANNELS = 64;
 /** What a difference of no distance, such as that of the two zeros, is stored as. */
 const FAINTEST_DIFFERENCE = 2 ** -126;
 
@@ -16,7 +15,7 @@ function valuesSection() {
   );
 }
 
-const span = ([least, most]) => (least === most ? least : `${least} to ${most}`);
+const span = ([least, most]) => (least === most ? least : `${least} ${least === "false" ? "or" : "to"} ${most}`);
 
 /** Such as `0 to 200, 8 bits`. */
 function extent({ range, bits, role, count }) {
@@ -24,13 +23,16 @@ function extent({ range, bits, role, count }) {
   return span(range) + (bits ? `, ${counted(bits, "bit")}` : "");
 }
 
+/** Bytes are shown as they are, unless that would be too dark to see. */
+const isPhoto = (card) => pictures[card.picture].element === "u8" && !card.place && Number(card.range[1]) >= 128;
+
 const proof = ({ proved }) => (proved ? `For any input: ${extent(proved)}. ` : "");
 
 function imageBrowser(cards) {
   const entries = cards.map((card) => {
     const picture = pictures[card.picture];
     const isDifference = card.role === "difference";
-    const shading = (channel) => (isDifference ? differenceShading(picture) : picture.shading(card.is_photo ? [0, 255] : undefined, channel));
+    const shading = (channel) => (isDifference ? differenceShading(picture) : picture.shading(isPhoto(card) ? [0, 255] : undefined, channel));
     const text = (x, y) => (isDifference && picture.values[picture.index(x, y)] === FAINTEST_DIFFERENCE ? "±0" : picture.pixelText(x, y));
     return { card, picture, shading, text, painted: picture.paint(shading(null)), pixel: html("span.pixel.mono") };
   });
@@ -44,7 +46,7 @@ function imageBrowser(cards) {
   });
   const choose = (index) => {
     const { card, picture, shading, painted, text } = (chosen = entries[index]);
-    const names = Array.from({ length: Math.min(picture.channels, MOST_CHANNELS) }, (_, channel) => `Element ${channel}`);
+    const names = Array.from({ length: picture.channels }, (_, channel) => `Element ${channel}`);
     const offset = Number(picture.isColour());
     const showChannel = (item) => viewer.show(picture, picture.paint(shading(item < offset ? null : item - offset)), text);
     refill(title, html("code", {}, card.name), html("span.muted", {}, ` ${card.place ?? card.role}`));
@@ -54,10 +56,10 @@ function imageBrowser(cards) {
     if (card.first) viewer.moveTo(card.first, true);
   };
   const label = ({ card, picture, painted, pixel }) => {
-    const thumbnail = html(picture.columns < 64 ? "canvas.blocky" : "canvas", { width: picture.columns, height: picture.rows });
+    const thumbnail = html(picture.columns < 128 ? "canvas.blocky" : "canvas", { width: picture.columns, height: picture.rows });
     thumbnail.getContext("2d").drawImage(painted, 0, 0);
-    const facts = card.type ? html("span.muted.small", {}, `${card.type} · ${extent(card)}`) : html("span.bad.small", {}, extent(card));
-    return [thumbnail, html("span", {}, html("span", {}, html("code", {}, card.name), html("span.muted", {}, ` ${card.role}`)), facts), pixel];
+    const facts = [card.type, extent(card)].map((fact) => fact && html(card.type ? "span.muted.small" : "span.bad.small", {}, fact));
+    return [thumbnail, html("span", {}, html("code", {}, card.name), html("span.muted", {}, ` ${card.role}`)), facts, pixel];
   };
   const first = ["difference", "output"].map((role) => cards.findIndex((card) => card.role === role)).find((index) => index >= 0) ?? 0;
   choose(first);
@@ -70,7 +72,7 @@ function description(card, picture) {
     const pooling = picture.step > 1 ? `Each cell is the greatest of ${picture.step} × ${picture.step} pixels. ` : "";
     return `Red is where it differs from ${card.against}, and a value is by how much. ${pooling}`;
   }
-  const isStretched = !card.is_photo && picture.element !== "bool";
+  const isStretched = !isPhoto(card) && picture.element !== "bool";
   return proof(card) + (isStretched ? "The least value is black, and the greatest white. " : "") + sampling(picture);
 }
 
@@ -95,7 +97,7 @@ function scalarTable(cards) {
       html("td", {}, html("code", {}, html("strong", {}, name)), html("span.muted", {}, ` ${role}`)),
       html("td.mono.muted", {}, type),
       html("td.mono", {}, type.startsWith("[") ? `[${written}]` : written, chart),
-      html("td.muted.small", {}, (count > 1 || card.bits) && html("div", {}, extent(card)), proof(card)),
+      html("td.muted.small", {}, (count > 1 || card.bits > 0) && html("div", {}, extent(card)), proof(card)),
     );
   };
   return table("ruled", [["Name"], ["Type"], ["Value"], ["Range"]], cards.map(row));

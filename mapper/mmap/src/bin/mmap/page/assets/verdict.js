@@ -27,5 +27,5 @@ function summary({ label, figures, limit }, index) {
 
 function costliest(side) {
   const { lines, total, costliest } = sourceOf(side);
-  return lines.length > 0 && ` The most costly is ${costliest.name}, with ${percent(costliest.cycles, total)}.`;
+  return lines.length > 0 && ` The costliest is ${costliest.name}: ${percent(costliest.cycles, total)}.`;
 }
