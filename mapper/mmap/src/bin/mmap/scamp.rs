@@ -39,8 +39,8 @@ impl ScampFlags {
 /// How a kernel's outputs compared with the reference interpreter's.
 pub struct Validation {
     /// The pixels inside the margin. An image can be too small to have any.
-    pixels: usize,
-    tolerances: Vec<f64>,
+    pub pixels: usize,
+    pub tolerances: Vec<f64>,
 }
 
 impl Measurement {
@@ -87,7 +87,7 @@ pub fn excusing_edge<'a>(
 }
 
 /// `output`, with the pixels in its margin taken from `other`, an image of the same size.
-fn with_edge_of(output: &Array, other: &Array, margin: usize) -> Array {
+pub fn with_edge_of(output: &Array, other: &Array, margin: usize) -> Array {
     let shape = output.shape();
     let is_inside = |position: usize, side: usize| position >= margin && side - position > margin;
     let pixels = output.numbers().zip(other.numbers()).enumerate().map(|(index, (ours, theirs))| {

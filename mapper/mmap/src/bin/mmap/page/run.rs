@@ -81,9 +81,9 @@ impl<'a> Side<'a> {
         tolerance: Tolerance,
     ) -> Check<'a> {
         let (executable, found) = (&self.code.executable, &self.measurement.run.outputs[index]);
-        let found = executable
-            .scamp_kernel()
-            .map_or(Cow::Borrowed(found), |kernel| Cow::Owned(kernel.with_edge_of(found, expected)));
+        let found = executable.scamp_kernel().map_or(Cow::Borrowed(found), |kernel| {
+            Cow::Owned(crate::scamp::with_edge_of(found, expected, kernel.margin))
+        });
         let port = &executable.interface().outputs[index];
         let difference = Difference::between(port, &found, expected, tolerance);
         let author = Some(self.label).filter(|label| !label.is_empty());
