@@ -23,7 +23,7 @@ pub fn summary(side: &Side) -> Value {
     let compiled = format!("compiled in {}", milliseconds(side.code.compile_time));
     let pixels = (executable.size().width() * executable.size().height()) as f64;
     let Some(counted) = &measurement.run.statistics else {
-        let figures = match executable.scamp_kernel().map(|kernel| kernel.summary()) {
+        let figures = match executable.scamp_kernel() {
             Some(kernel) => vec![
                 figure("Instructions", kernel.instructions, &compiled),
                 figure("Bus steps", kernel.bus_steps, "for any image"),
