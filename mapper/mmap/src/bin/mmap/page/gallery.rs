@@ -11,7 +11,7 @@ const MOST_BYTES: usize = 2_800_000;
 /// For the inputs and outputs together, and for any one.
 const MOST_ELEMENTS: [usize; 2] = [8 << 20, 2 << 20];
 /// Inputs, outputs and differences lose their resolution last.
-const PORT_IMPORTANCE: usize = 4;
+const PORT_IMPORTANCE: usize = 16;
 
 pub struct Gallery {
     size: Size,

@@ -93,6 +93,8 @@ function wordsPanel({ assembly: { words, slots, omitted } }) {
     shown = line;
     const isOwn = (word) => word[4].some((operation) => operation[1] === line.id);
     const [own, hadFocus] = [words.filter(isOwn), document.activeElement === everything];
+    // The line opens at its innermost loop.
+    const hottest = greatest(own.map((word) => word[1]));
     const listed = everything.checked ? words : own;
     const used = slots.map((_, slot) => slot).filter((slot) => listed.some((word) => word[4].some((operation) => operation[0] === slot)));
     const rows = listed.map(([index, issues, , stalls, operations], position) => {
@@ -104,7 +106,7 @@ function wordsPanel({ assembly: { words, slots, omitted } }) {
       const figures = [html("td.number.tight.muted", {}, index), html("td.number.tight", {}, grouped(issues)), html("td.number.tight.stalled", {}, stalls > 0 && grouped(stalls))];
       return [
         skipped > 0 && html("tr.gap", {}, html("td", { colspan: 3 + used.length }, counted(skipped, "other word"))),
-        html(everything.checked && isOwn(listed[position]) ? "tr.marked" : "tr", {}, figures, used.map(cell)),
+        html(`tr${everything.checked && isOwn(listed[position]) ? ".marked" : ""}${issues === hottest ? ".hot" : ""}`, {}, figures, used.map(cell)),
       ];
     });
     const figures = ` · ${counted(line.cycles, "cycle")}, ${grouped(line.stalls)} stalled, in ${counted(own.length, "word")}`;
@@ -112,9 +114,7 @@ function wordsPanel({ assembly: { words, slots, omitted } }) {
     if (hadFocus) everything.focus();
     const headings = [["Word", "number"], ["Issued", "number"], ["Stalled", "number"], ...used.map((slot) => [slots[slot]])];
     refill(body, listed.length > 0 && table("listing.mono", headings, rows)).hidden = listed.length === 0;
-    // The line's innermost loop matters most.
-    const issues = greatest(own.map((word) => word[1]));
-    body.scrollTop = (rows[listed.indexOf(own.find((word) => word[1] === issues))]?.[1].offsetTop ?? 0) - 56;
+    body.scrollTop = (rows[listed.indexOf(own.find((word) => word[1] === hottest))]?.[1].offsetTop ?? 0) - 56;
   };
   const footnote = note("Grey operations come from other lines. ", omitted > 0 && `The page leaves out ${counted(omitted, "cheaper word")}; --asm saves all.`);
   return { show, element: [html("div.panel.words", {}, heading, body), footnote] };

@@ -26,10 +26,11 @@ class Picture {
     this.values = element === "f32" ? new Float32Array(codes.buffer) : codes;
   }
 
-  /** The least and the greatest finite value, in the first so many frames. */
-  range(frames = Infinity) {
+  /** The least and the greatest finite value, in one frame or in all. */
+  range(frame) {
+    const values = frame === undefined ? this.values : this.values.subarray(this.index(0, 0, frame), this.index(0, 0, frame + 1));
     let [least, most] = [Infinity, -Infinity];
-    for (const value of this.values.subarray(0, this.index(0, 0, frames))) {
+    for (const value of values) {
       if (Number.isFinite(value)) [least, most] = [Math.min(least, value), Math.max(most, value)];
     }
     return [least, most];
@@ -46,7 +47,8 @@ class Picture {
     if (this.element === "bool") return String(value !== 0);
     if (this.element === "f32") {
       const digits = [1, 2, 3, 4, 5, 6, 7, 8].find((digits) => Math.fround(value.toPrecision(digits)) === value) ?? 9;
-      return Object.is(value, -0) ? "-0" : String(Number(value.toPrecision(digits)));
+      const shortest = Number(value.toPrecision(digits));
+      return Object.is(value, -0) ? "-0" : Math.abs(value) < 1e9 ? String(shortest) : shortest.toExponential();
     }
     let code = 0n;
     for (let byte = this.bytes - 1; byte >= 0; byte--) code = 256n * code + BigInt(this.planes[byte * this.count + index]);

@@ -83,10 +83,11 @@ function activityPlayer(side) {
   };
   const film = (measure, first) => {
     const [picture, meaning] = measures[measure];
-    // The whole run evens the PEs out, so it has a scale of its own.
-    const [least, most] = picture.range(1);
-    const [whole, period] = [least < most ? [least, most] : [0, 100], [0, picture.range()[1] || 100]];
-    const ends = (position) => (position === 0 ? whole : period);
+    // Each frame has a scale of its own. The whole run evens the PEs out, so its scale does not start at 0.
+    const ends = (position) => {
+      const [least, most] = picture.range(position);
+      return least === most ? [0, 100] : [position === 0 ? least : 0, most];
+    };
     const scale = html("span.ramp", { style: `background: linear-gradient(90deg, ${RAMP.map(rgb)})` });
     const cells = picture.step > 1 ? ` A cell stands for ${picture.step} × ${picture.step} of them.` : "";
     return {

@@ -64,7 +64,8 @@ function imageBrowser(cards) {
   const first = ["difference", "output"].map((role) => cards.findIndex((card) => card.role === role)).find((index) => index >= 0) ?? 0;
   choose(first);
   const screen = html("div.panel.padded.stack.viewer", {}, html("div.row", {}, title, channels, viewer.controls), viewer.canvas, html("div", {}, position, remark));
-  return html("div.images", {}, screen, choices(["div.cards", "label.panel.card"], "Images", entries.map(label), choose, first));
+  const style = `--aspect: ${clamp(viewer.size[0] / viewer.size[1], 1, 2)}`;
+  return html("div.images", { style }, screen, choices(["div.cards", "label.panel.card"], "Images", entries.map(label), choose, first));
 }
 
 function description(card, picture) {
@@ -73,7 +74,8 @@ function description(card, picture) {
     return `Red is where it differs from ${card.against}, and a value is by how much. ${pooling}`;
   }
   const isStretched = !isPhoto(card) && picture.element !== "bool";
-  return proof(card) + (isStretched ? "The least value is black, and the greatest white. " : "") + sampling(picture);
+  const nan = picture.values.some(Number.isNaN) ? "NaN is magenta. " : "";
+  return proof(card) + (isStretched ? "The least value is black, and the greatest white. " : "") + nan + sampling(picture);
 }
 
 /** Each wrong pixel has a dim halo, so that a single one can be found. */
@@ -97,7 +99,7 @@ function scalarTable(cards) {
       html("td", {}, html("code", {}, html("strong", {}, name)), html("span.muted", {}, ` ${role}`)),
       html("td.mono.muted", {}, type),
       html("td.mono", {}, type.startsWith("[") ? `[${written}]` : written, chart),
-      html("td.muted.small", {}, (count > 1 || card.bits > 0) && html("div", {}, extent(card)), proof(card)),
+      html("td.muted.small", {}, (card.range[0] !== card.range[1] || card.bits > 0) && html("div", {}, extent(card)), proof(card)),
     );
   };
   return table("ruled", [["Name"], ["Type"], ["Value"], ["Range"]], cards.map(row));
