@@ -1,5 +1,7 @@
 //! The back end's pipeline: plans a program in each promising style, and maps the plan that is predicted fastest.
 
+mod modes;
+
 use ir::{Module, Pass, Passes, Ranges};
 use machine::Machine;
 
@@ -67,6 +69,7 @@ struct Mapper<'a> {
 /// The program in one style.
 #[derive(Clone)]
 struct Lowered {
+    style: Style,
     ports: Ports,
     notes: Vec<Note>,
     nest_text: String,
@@ -144,43 +147,6 @@ impl<'a> Mapper<'a> {
         Ok(Draft { version: self.compiler.schedule(selected)?, lowered, prediction })
     }
 
-    /// Schedules a plan with the units loosely coupled, if that is predicted faster and fits the machine.
-    fn draft_in_best_mode(&self, mut tight: Plan) -> Result<Draft, Error> {
-        let mut notes = Vec::new();
-        let reason = match self.forked(&tight, &mut notes).transpose() {
-            None => {
-                tight.lowered.notes.extend(notes);
-                return self.draft(tight);
-            }
-            Some(Ok(plan)) if plan.prediction.cycles >= tight.prediction.cycles => {
-                format!(
-                    "it would take about {} cycles in place of {}",
-                    plan.prediction.cycles, tight.prediction.cycles
-                )
-            }
-            Some(plan) => match plan.and_then(|plan| self.draft(plan)) {
-                Err(error @ Error::TooBig { .. }) => error.to_string(),
-                draft => return draft,
-            },
-        };
-        let text = format!("the units stay tightly coupled, since otherwise {reason}");
-        tight.lowered.notes.extend(notes.first().map(|first| Note { origin: first.origin, text }));
-        self.draft(tight)
-    }
-
-    /// The same plan with serial and vector tasks side by side, if that pays for any. `notes` gets the reasons.
-    fn forked(&self, tight: &Plan, notes: &mut Vec<Note>) -> Result<Option<Plan<'a>>, Error> {
-        let coupling = self.target.instructions.coupling().filter(|_| self.passes.enabled(Pass::DualMode));
-        let forked = coupling.zip(tight.selected.operations.as_ref()).and_then(|(coupling, operations)| {
-            coupling.uncouple(operations, &self.predictor, &self.defaults(&tight.lowered.ports), notes)
-        });
-        let Some(operations) = forked else { return Ok(None) };
-        let (selected, mut lowered) =
-            (self.compiler.rewritten(&tight.selected, operations), tight.lowered.clone());
-        lowered.notes.extend_from_slice(notes);
-        Ok(Some(Plan { prediction: self.predict(&selected, &lowered.ports)?, lowered, selected }))
-    }
-
     /// Of plans that are too close to call, the one with the shortest schedule.
     fn settle(&mut self, mut drafts: Vec<Draft>) -> Result<Draft, Error> {
         // Balancing has a budget, so the most promising draft comes first. It works on single words.
@@ -201,11 +167,11 @@ impl<'a> Mapper<'a> {
         let mut nests = Nests::new(self.target.links, self.target.costs, style, self.passes);
         let ports = lower(self.module, &self.ranges, self.target.mapping, &mut nests);
         let (lir, notes, nest_text) = nests.finish();
-        Lowered { ports, notes, nest_text, lir }
+        Lowered { style, ports, notes, nest_text, lir }
     }
 
     fn listing(self, Draft { lowered, version, prediction }: Draft) -> Result<Mapped, Error> {
-        let Lowered { ports, mut notes, nest_text, lir } = lowered;
+        let Lowered { ports, mut notes, nest_text, lir, .. } = lowered;
         notes.extend_from_slice(version.notes());
         notes.extend(prediction.assumptions.iter().map(Assumption::note));
         let dump = match self.request.stage {

@@ -9,7 +9,7 @@ const NUMBER: Type = Type::scalar(Kind::Int);
 const TABLE: Type = NUMBER.array(64);
 
 /// The result and the body of a kernel whose arguments are an image `a`, a number `n` and a table `t`.
-const BODIES: [(Type, &str); 14] = [
+const BODIES: [(Type, &str); 15] = [
     (NUMBER, "var s = n & 0xFFFF; for i in 0..ROUNDS { s = (s * 181 ^ s >> 7) + i & 0xFFFF; } return s;"),
     (NUMBER, "var s = 0; for i in 0..ROUNDS { s = (s * 3 + t[s + i & 63]) % 1009; } return s;"),
     (
@@ -23,6 +23,10 @@ const BODIES: [(Type, &str); 14] = [
     (
         TABLE,
         "var u: [i32; 64] = t; for i in 1..64 { u[i] = (u[i - 1] * 3 + t[i] + n) >> 2 & 255; } return u;",
+    ),
+    (
+        NUMBER,
+        "var x: i32 = at(a, 0, 0); for y in 0..HEIGHT { x = clamp(x + (at(a, x, y) & 7) - 3, 0, WIDTH - 1); } return x;",
     ),
     (TABLE, "return prefix_sum(t & 3);"),
     (NUMBER, "return sum(a > (n & 255));"),
@@ -38,8 +42,25 @@ const BODIES: [(Type, &str); 14] = [
     (BYTES, "var b: image<u8> = a; for i in 0..n & 3 { b = dilate(b, disk(1)) - 1; } return b;"),
 ];
 
+/// Adds a long serial task, so that it pays to run whatever the script does on the vector unit alone.
+fn beside_serial_work(mut script: Script) -> Script {
+    let task =
+        "output chain: i32; for link in 0..9000 { chain = (chain * 181 ^ chain >> 7) + link & 0xFFFF; }";
+    script.0.push(Statement::Fixed(task.into()));
+    script
+}
+
 impl Generator {
     pub fn kernels(&mut self) -> Script {
+        match self.dice.below(8) {
+            0 => beside_serial_work(self.program()),
+            1 => beside_serial_work(self.filter_chain()),
+            2 => beside_serial_work(self.time_loops()),
+            _ => self.calls(),
+        }
+    }
+
+    fn calls(&mut self) -> Script {
         let mut script = self.byte_inputs();
         script.push(Statement::Fixed("input table: [u8; 64];".into()));
         let (mut numbers, mut tables) = (vec!["level".to_string()], vec!["table".to_string()]);

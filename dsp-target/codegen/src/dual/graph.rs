@@ -7,6 +7,7 @@ use super::pieces::Piece;
 use super::strips::Strips;
 use super::switches::{Feed, Graph, Set, Task, members};
 use super::uses::Place;
+use super::vector_stream::Thrift;
 use super::{Planned, Planner};
 
 /// The VU's stream is taken to be this much slower than predicted, so that no fork rests on the model's error.
@@ -33,6 +34,7 @@ pub struct Detail {
     /// A faster form of it for tightly coupled mode, with forks of its own.
     pub inside: Planned,
     pub strips: Option<Strips>,
+    pub thrift: Thrift,
     /// Why the VU cannot run it.
     pub obstacle: Option<String>,
 }
@@ -134,7 +136,13 @@ impl Planner<'_> {
             if piece.is_task() {
                 let strips = self.strips(&piece.nodes).filter(|_| !piece.is_serial);
                 let inside = insides.next().unwrap_or_default();
-                graph.details.push(Detail { piece: index, inside, strips, obstacle: None });
+                graph.details.push(Detail {
+                    piece: index,
+                    inside,
+                    strips,
+                    thrift: Thrift::Cycles,
+                    obstacle: None,
+                });
                 graph.tasks.push(Task { needs, ..Task::default() });
             }
         }
@@ -168,8 +176,11 @@ impl Planner<'_> {
         if *is_serial {
             (task.unit, task.feed) = (Some(Unit::Scalar), self.feed(graph, index));
         } else {
-            match self.loose_cycles(graph, nodes, Vec::new(), nodes) {
-                Ok(cycles) => {
+            let mut attempt =
+                |thrift| self.loose_cycles(nodes, Vec::new(), nodes, thrift).map(|cycles| (cycles, thrift));
+            match attempt(Thrift::Cycles).or_else(|_| attempt(Thrift::AddressRegisters)) {
+                Ok((cycles, thrift)) => {
+                    graph.details[number].thrift = thrift;
                     (task.unit, task.loose) = (Some(Unit::Vector), cycles.max(task.loose) * (1.0 + CAUTION))
                 }
                 Err(obstacle) => graph.details[number].obstacle = Some(obstacle),
@@ -182,15 +193,16 @@ impl Planner<'_> {
     /// How long two streams that do the work of `original` take, without the switches.
     fn loose_cycles(
         &mut self,
-        graph: &TaskGraph,
         original: &[Node],
         scalar: Vec<Node>,
         vector: &[Node],
+        thrift: Thrift,
     ) -> Result<f64, String> {
-        let fork =
-            self.fork(scalar, vector).map_err(|mnemonic| format!("cannot do the work of `{mnemonic}`"))?;
+        let fork = self
+            .fork(scalar, vector, thrift)
+            .map_err(|mnemonic| format!("cannot do the work of `{mnemonic}`"))?;
         let prediction = self.cost(original, &fork).map_err(|error| format!("is too small: {error}"))?;
-        Ok(prediction.cycles as f64 - 2.0 * graph.switch)
+        Ok(prediction.cycles as f64 - 2.0 * f64::from(self.isa.meetings.switch_cycles))
     }
 
     /// The latest task whose strips a serial piece can read as they come.
@@ -200,7 +212,10 @@ impl Planner<'_> {
         let reader = graph.with_fed_glue(piece);
         let (original, vector) = ([&pass[..], &reader].concat(), self.with_signals(pass, strips));
         let scalar = self.with_waits(reader, strips);
-        Some(Feed { producer, cycles: self.loose_cycles(graph, &original, scalar, &vector).ok()? })
+        Some(Feed {
+            producer,
+            cycles: self.loose_cycles(&original, scalar, &vector, graph.details[producer].thrift).ok()?,
+        })
     }
 
     /// Finds the tasks whose results each task cannot get without a switch.

@@ -6,7 +6,7 @@ use super::Planner;
 use super::graph::TaskGraph;
 use super::switches::{Phase, Set, members};
 use super::uses::{Place, Uses};
-use super::vector_stream::Obstacle;
+use super::vector_stream::{Obstacle, Thrift};
 
 impl TaskGraph {
     /// For each piece, the tasks that read it with nothing but glue between.
@@ -101,13 +101,19 @@ impl Planner<'_> {
         if let Some(strips) = strips {
             scalar = self.with_waits(scalar, strips);
         }
-        before.extend(self.fork(scalar, &vector).ok()?);
+        let thrift = members(phase).map(|task| graph.details[task].thrift).max()?;
+        before.extend(self.fork(scalar, &vector, thrift).ok()?);
         Some(before)
     }
 
     /// Runs serial code on the SU, beside tightly coupled code that is rewritten for the VU.
-    pub(super) fn fork(&mut self, scalar: Vec<Node>, vector: &[Node]) -> Result<Vec<Node>, Obstacle> {
-        let (stream, origin) = (self.translate(vector)?, vector[0].origin());
+    pub(super) fn fork(
+        &mut self,
+        scalar: Vec<Node>,
+        vector: &[Node],
+        thrift: Thrift,
+    ) -> Result<Vec<Node>, Obstacle> {
+        let (stream, origin) = (self.translate(vector, thrift)?, vector[0].origin());
         let marks = self.marks(&scalar, vector, origin);
         stream.added.into_iter().for_each(|file| _ = self.function.regs.push(file));
         let fork = Node::Fork(Fork { scalar, vector: stream.nodes, origin });

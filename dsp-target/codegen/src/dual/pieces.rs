@@ -8,6 +8,7 @@ use ir::Origin;
 
 use super::Planner;
 use super::uses::{Dma, Mentions, Place, Uses};
+use super::vector_stream::Thrift;
 use crate::isa::SCALARS;
 
 #[derive(Clone)]
@@ -79,7 +80,9 @@ impl Planner<'_> {
             _ if matches!(&piece.nodes[..], [Node::Op(op)] if self.isa.tables().effect(op) == Effect::Address) => {
                 true
             }
-            _ => !(piece.is_serial && piece.is_task()) && self.translate(&piece.nodes).is_ok(),
+            _ => {
+                !(piece.is_serial && piece.is_task()) && self.translate(&piece.nodes, Thrift::Cycles).is_ok()
+            }
         }
     }
 

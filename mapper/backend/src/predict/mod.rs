@@ -23,6 +23,9 @@ use crate::mir::{Function, Object};
 use crate::select::{Instructions, Meanings};
 use crate::{CostModel, Error, Note};
 
+/// Less doubt than this is not worth another schedule.
+const LEAST_DOUBT: f64 = 0.1;
+
 #[derive(Clone, Debug, Default)]
 pub struct Prediction {
     pub cycles: u64,
@@ -30,6 +33,10 @@ pub struct Prediction {
     pub transfer_cycles: u64,
     /// About how long the code is, before its loops are overlapped.
     pub words: u64,
+    /// The share by which `cycles` grows if the scheduler finds no remedy for a want of registers.
+    pub doubt: f64,
+    /// Whether one loosely coupled stream waits for results of the other.
+    pub has_flow: bool,
     /// The loops whose counts the image size does not settle.
     pub assumptions: Vec<Assumption>,
 }
@@ -90,7 +97,8 @@ impl<'a> Predictor<'a> {
     /// Whether a plan that is predicted to be no faster than `best` might be, once both are scheduled.
     pub(crate) fn may_beat(&self, plan: &Prediction, best: &Prediction) -> bool {
         let margin = if self.costs.streaming.is_some() { 0.0 } else { 0.25 };
-        (plan.cycles as f64) < best.cycles as f64 * (1.0 + margin)
+        let doubt = if best.doubt > LEAST_DOUBT { best.doubt } else { 0.0 };
+        (plan.cycles as f64) < best.cycles as f64 * (1.0 + doubt.max(margin))
     }
 }
 

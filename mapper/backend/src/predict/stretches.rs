@@ -15,8 +15,9 @@ use crate::target::{Effect, Tables};
 
 /// The share of a sketch's waits, beyond the bound, that the scheduler's search leaves. Measured on the samples.
 const SEARCHED_WAITS: f64 = 0.7;
-/// The same where it may also spill to make room.
-const LOOSENED_WAITS: f64 = 0.4;
+/// The same where it may also spill to make room, and what each cycle of a load's latency adds to that.
+const LOOSENED_WAITS: f64 = 0.35;
+const WAITS_PER_LATENCY: f64 = 0.025;
 /// Values live this much longer in a kernel than in the order of the text.
 const CROWDING: f64 = 1.5;
 
@@ -26,6 +27,8 @@ pub struct Stretch {
     pub length: f64,
     /// The part of the length in which the busiest slot idles, and that a neighbour could fill.
     pub idle: f64,
+    /// How much longer it is if spills make no room.
+    pub doubt: f64,
     /// The latest time at which each operand from an earlier block may arrive.
     pub needs: FxHashMap<Reg, f64>,
     /// The results that arrive after the block's end, and how long after.
@@ -49,6 +52,17 @@ pub fn estimate(mut program: Program, passes: Passes) -> Result<(Program, Vec<St
     Ok((program, stretches))
 }
 
+/// The doubtful cycles of all blocks, as a share of the others.
+pub fn doubt(program: &Program, stretches: &[Stretch]) -> f64 {
+    let (mut doubtful, mut expected) = (0.0, 1.0);
+    for (index, Stretch { length, doubt, overlap, .. }) in stretches.iter().enumerate() {
+        let times = program.frequency(index) as f64;
+        doubtful += times * overlap.map_or(*doubt, |_| 0.0);
+        expected += times * overlap.map_or(*length, |pace| pace.interval.into());
+    }
+    doubtful / expected
+}
+
 fn stretch(program: &Program, lives: &Lives, index: usize, is_packed: bool) -> Stretch {
     let (ops, tables) = (&program.blocks[index].ops, program.tables);
     let mut edges = dependences(program, ops);
@@ -65,14 +79,15 @@ fn stretch(program: &Program, lives: &Lives, index: usize, is_packed: bool) -> S
     let least = f64::from(lower_bound(&graph, &heights)).max(busy);
     let usage = Usage::of_block(program, lives, index);
     let sketched = sketch::length(&graph, &heights, &usage, least);
-    let share = if can_be_loosened(tables, &usage, ops.len()) { LOOSENED_WAITS } else { SEARCHED_WAITS };
-    let length = least + share * (sketched - least).max(0.0);
+    let (is_cramped, waits) = (can_be_loosened(tables, &usage, ops.len()), (sketched - least).max(0.0));
+    let share = if is_cramped { loosened_waits(tables) } else { SEARCHED_WAITS };
+    let (length, doubt) = (least + waits * share, if is_cramped { waits * (1.0 - share) } else { 0.0 });
     let latest = |position: usize| length - f64::from(heights[position]);
     // An operation issues about as far into the block as it stands in the text.
     let likely = |position: usize| {
         (length * position as f64 / ops.len() as f64).min(latest(position)).max(depths[position].into())
     };
-    let mut stretch = Stretch { length, idle: least - busy, ..Stretch::default() };
+    let mut stretch = Stretch { length, doubt, idle: least - busy, ..Stretch::default() };
     for (position, op) in ops.iter().enumerate() {
         for reg in op.reads().filter(|&reg| lives.of[reg].enters(index)) {
             let need = stretch.needs.entry(reg).or_insert(length);
@@ -86,6 +101,13 @@ fn stretch(program: &Program, lives: &Lives, index: usize, is_packed: bool) -> S
         }
     }
     stretch
+}
+
+/// Spills help less the longer it takes to load them back.
+fn loosened_waits(tables: &Tables) -> f64 {
+    let loads = tables.opcodes.values().filter(|info| matches!(info.effect, Effect::Load { .. }));
+    let latency = loads.map(|info| info.latency).max().unwrap_or(0);
+    (LOOSENED_WAITS + WAITS_PER_LATENCY * f64::from(latency)).min(SEARCHED_WAITS)
 }
 
 /// The cycles of the busiest slots or unit. Indexed accesses take turns, whichever slots they are in.

@@ -7,11 +7,14 @@ use backend::mir::Operand::{self, Int};
 use backend::mir::{Guard, Node, Op, Reg};
 
 use super::lanes::in_lanes;
-use super::{Form, Obstacle, Translator};
+use super::{Form, Obstacle, Thrift, Translator};
 use crate::isa::{ADDRESSES, MASKS, VECTORS};
 
 /// A minimum or a selection with more values than this takes an operand, and not a value from a list.
 const MOST_LISTED_CHOICES: usize = 3;
+
+/// A scalar with more values than this is looked up only once.
+const MOST_REPEATED: usize = 4;
 
 /// Address registers, each with the multiple of a scalar that it is to hold.
 type Multiples = [(Reg, i32)];
@@ -43,6 +46,15 @@ impl Translator<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A new register with a multiple of a scalar, if the stream is to hold none for long.
+    pub(super) fn look_up_again(&mut self, reg: Reg, factor: i32) -> Option<Reg> {
+        let is_due = self.thrift == Thrift::AddressRegisters && !self.is_in_innermost_loop;
+        let few = is_due.then(|| self.planner.values.few(reg))?.filter(|few| few.len() <= MOST_REPEATED)?;
+        let (lanes, dest) = (self.name(reg, Form::Lanes), self.add(ADDRESSES));
+        self.look_up(Operand::Reg(lanes), &few, &[(dest, factor)]);
+        Some(dest)
     }
 
     /// The result as a sum of operands, each times a constant.

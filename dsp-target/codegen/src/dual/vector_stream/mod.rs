@@ -5,34 +5,33 @@
 
 mod addresses;
 mod counts;
+mod forms;
 mod lanes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use backend::mir::{Address, File, Guard, Node, Op, Operand, Reg, Repeat};
-use cranelift_entity::EntityRef;
 use ir::Origin;
 use rustc_hash::FxHashMap;
 
+use self::forms::Form;
 pub use self::lanes::stand_ins;
 use self::lanes::{comparison, in_lanes};
 use super::Planner;
+use super::pieces::has_loop;
 use super::uses::{Dma, Mentions};
 use crate::isa::{ADDRESSES, Isa, MASKS, SCALARS, VECTORS};
 
 /// A variable that a loop multiplies would need ever more multiples.
 const MOST_FORMS: usize = 16;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Form {
-    /// So many times the value, in an address register.
-    Address(i32),
-    /// In every lane of 32 bits.
-    Lanes,
-    /// A mask that is empty if the value is 0, for a jump.
-    Test,
-    /// A mask that is empty or else full, for a guard.
-    Enable,
+/// What a stream is to save.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Thrift {
+    #[default]
+    Cycles,
+    /// Outside innermost loops, a scalar with few values is looked up wherever it is needed as an address.
+    AddressRegisters,
 }
 
 pub struct VectorStream {
@@ -51,6 +50,8 @@ pub type Obstacle = &'static str;
 struct Translator<'a> {
     isa: &'a Isa,
     planner: &'a Planner<'a>,
+    thrift: Thrift,
+    is_in_innermost_loop: bool,
     added: Vec<File>,
     needs: &'a mut BTreeMap<Reg, BTreeSet<Form>>,
     names: FxHashMap<(Reg, Form), Reg>,
@@ -62,7 +63,7 @@ struct Translator<'a> {
 }
 
 impl Planner<'_> {
-    pub(super) fn translate(&self, nodes: &[Node]) -> Result<VectorStream, Obstacle> {
+    pub(super) fn translate(&self, nodes: &[Node], thrift: Thrift) -> Result<VectorStream, Obstacle> {
         let (part, origin) = (Mentions::of(nodes), nodes.first().map_or(self.origin, Node::origin));
         let (mut nodes, mut added, mut needs) = (nodes.to_vec(), Vec::new(), BTreeMap::new());
         self.fix_counts(&mut nodes, &mut added);
@@ -73,6 +74,8 @@ impl Planner<'_> {
             let mut translator = Translator {
                 isa: self.isa,
                 planner: self,
+                thrift,
+                is_in_innermost_loop: false,
                 added,
                 needs: &mut needs,
                 names,
@@ -135,7 +138,7 @@ impl Translator<'_> {
         let translated = match node {
             Node::Op(op) => return self.op(op),
             Node::Repeat(repeat) => Node::Repeat(self.repeat(repeat)?),
-            Node::Loop { body, .. } => Node::Loop { body: self.nodes(body)?, origin },
+            Node::Loop { body, .. } => Node::Loop { body: self.loop_body(body)?, origin },
             Node::Break { condition, .. } => {
                 Node::Break { condition: condition.map(|guard| self.guard(guard, Form::Test)), origin }
             }
@@ -151,8 +154,15 @@ impl Translator<'_> {
         Ok(())
     }
 
+    fn loop_body(&mut self, body: &[Node]) -> Result<Vec<Node>, Obstacle> {
+        self.is_in_innermost_loop = !body.iter().any(has_loop);
+        let body = self.nodes(body);
+        self.is_in_innermost_loop = false;
+        body
+    }
+
     fn repeat(&mut self, repeat: &Repeat) -> Result<Repeat, Obstacle> {
-        let (mut body, mut steps) = (self.nodes(&repeat.body)?, Vec::new());
+        let (mut body, mut steps) = (self.loop_body(&repeat.body)?, Vec::new());
         self.origin = repeat.origin;
         for &(reg, step) in &repeat.steps {
             let (factors, mut forms) = self.forms(reg);
@@ -275,67 +285,6 @@ impl Translator<'_> {
                 }
             }
         }
-    }
-
-    /// The factors of the multiples of a scalar that are needed, and the other forms that are.
-    fn forms(&self, reg: Reg) -> (Vec<i32>, Vec<Form>) {
-        let (mut factors, mut others) = (Vec::new(), Vec::new());
-        for &form in self.needs.get(&reg).into_iter().flatten() {
-            if let Form::Address(factor) = form { factors.push(factor) } else { others.push(form) }
-        }
-        (factors, others)
-    }
-
-    fn is_scalar(&self, reg: Reg) -> bool {
-        let regs = &self.planner.function.regs;
-        *regs.get(reg).unwrap_or_else(|| &self.added[reg.index() - regs.len()]) == SCALARS
-    }
-
-    /// The register that holds one form of a scalar, which is needed from now on. Any other register stays.
-    fn name(&mut self, reg: Reg, form: Form) -> Reg {
-        if !self.is_scalar(reg) {
-            return reg;
-        }
-        self.needs.entry(reg).or_default().insert(form);
-        let file = match form {
-            Form::Address(_) => ADDRESSES,
-            Form::Lanes => VECTORS,
-            Form::Test | Form::Enable => MASKS,
-        };
-        self.names.get(&(reg, form)).copied().unwrap_or_else(|| {
-            let name = self.add(file);
-            self.names.insert((reg, form), name);
-            name
-        })
-    }
-
-    fn add(&mut self, file: File) -> Reg {
-        self.added.push(file);
-        Reg::new(self.planner.function.regs.len() + self.added.len() - 1)
-    }
-
-    /// A constant is made where it is needed, since no address register can be spilled.
-    fn operand(&mut self, operand: Operand, form: Form) -> Operand {
-        let (Some(reg), values) = (operand.reg(), &self.planner.values) else { return operand };
-        Operand::Reg(match (form, values.constant(operand), values.address(operand)) {
-            (Form::Address(1), Some(value), _) => self.compute("amov", ADDRESSES, &[Operand::Int(value)]),
-            (Form::Lanes, Some(value), _) => self.compute("vmov.32", VECTORS, &[Operand::Int(value)]),
-            (Form::Address(1), _, Some(&(object, ref offsets))) if let Some(offset) = offsets.constant() => {
-                let dest = self.add(ADDRESSES);
-                self.point(dest, Address { object, base: None, offset });
-                dest
-            }
-            _ => self.name(reg, form),
-        })
-    }
-
-    fn guard(&mut self, guard: Guard, form: Form) -> Guard {
-        Guard { reg: self.name(guard.reg, form), ..guard }
-    }
-
-    fn address(&mut self, address: Address) -> Address {
-        let base = address.base.and_then(|base| self.operand(Operand::Reg(base), Form::Address(1)).reg());
-        Address { base, ..address }
     }
 
     fn point(&mut self, dest: Reg, address: Address) {

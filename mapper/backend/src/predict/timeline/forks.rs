@@ -66,6 +66,7 @@ impl Timeline<'_> {
         if let Some(trace) = &mut self.trace {
             trace.push(Event { gap: ready - self.clock.last_event, action });
             self.clock.last_event = issued;
+            self.has_flow |= matches!(action, Action::Wait);
         }
     }
 

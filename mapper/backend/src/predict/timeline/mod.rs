@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use self::forks::{Action, Event};
 use super::steering::{Known, Steering};
-use super::stretches::Stretch;
+use super::stretches::{Stretch, doubt};
 use super::transfers::Transfers;
 use super::{Assumption, Basis, Prediction};
 use crate::finish::Program;
@@ -66,6 +66,7 @@ struct Timeline<'a> {
     meetings: Option<Meetings>,
     /// The events of the loosely coupled stream in hand.
     trace: Option<Vec<Event>>,
+    has_flow: bool,
 }
 
 pub fn follow(
@@ -77,8 +78,17 @@ pub fn follow(
     let clock = Clock { now: 0.0, late: Vec::new(), idle: 0.0, transfers, last_event: 0.0 };
     let tallies = vec![Tally::default(); program.loops.len()];
     let meetings = program.target.coupling().map(|coupling| coupling.meetings());
-    let mut timeline =
-        Timeline { program, stretches, steering, clock, tallies, work: 0, meetings, trace: None };
+    let mut timeline = Timeline {
+        program,
+        stretches,
+        steering,
+        clock,
+        tallies,
+        work: 0,
+        meetings,
+        trace: None,
+        has_flow: false,
+    };
     let blocks = 0..program.blocks.len();
     let mut round = Round {
         is_last_assumed: false,
@@ -87,7 +97,7 @@ pub fn follow(
         blocks: blocks.clone(),
     };
     timeline.blocks(blocks, &mut round);
-    let Timeline { mut clock, tallies, .. } = timeline;
+    let Timeline { mut clock, tallies, has_flow, .. } = timeline;
     let assumed = program.loops.iter().zip(tallies).filter(|(_, tally)| tally.basis != Basis::Constants);
     let assumptions = assumed.filter(|(_, tally)| tally.iterations > 0.0).map(|(each, tally)| Assumption {
         origin: each.facts.origin,
@@ -99,6 +109,8 @@ pub fn follow(
         transfer_cycles: clock.transfers.busy as u64,
         cycles: clock.transfers.wait(clock.now, 0).round() as u64,
         words: stretches.iter().map(|stretch| (stretch.length - stretch.idle) as u64).sum(),
+        doubt: doubt(program, stretches),
+        has_flow,
         assumptions: assumptions.collect(),
     }
 }
