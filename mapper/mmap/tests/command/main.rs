@@ -19,5 +19,6 @@ mod scamp;
 mod scratch;
 mod streaming;
 mod sweeps;
+mod tasks;
 mod time_tiles;
 mod writing;
