@@ -110,7 +110,7 @@ pub fn list(count: usize, item: impl FnMut(usize) -> String) -> String {
 }
 
 impl Generator {
-    fn program(&mut self) -> Script {
+    pub fn program(&mut self) -> Script {
         let mut script: Vec<Statement> =
             (0..self.dice.pick(&[0, 0, 1, 2])).map(|_| self.function()).collect();
         script.push(self.input(Type::image(Kind::Int)));

@@ -32,6 +32,7 @@ mod scamp;
 mod scratch;
 mod streaming;
 mod sweeps;
+mod tasks;
 mod time_tiles;
 mod versions;
 mod writing;
