@@ -45,8 +45,8 @@ pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
     let mut standard = reference.as_ref().unwrap_or(&ours.run).clone();
     standard.outputs = reorder(&standard.outputs, ports, hand_ports);
     if let Some(reference) = &reference {
-        mismatches.extend(ours.validate(ports, reference, "generated"));
-        mismatches.extend(theirs.validate(hand_ports, &standard, "hand-written"));
+        mismatches.extend(ours.validate(&generated, &arguments, reference, "generated"));
+        mismatches.extend(theirs.validate(&hand, &arguments, &standard, "hand-written"));
     }
     let alignment =
         Alignment::new([&generated, &hand].map(|code| code.executable.assembly().unwrap_or_default()))?;

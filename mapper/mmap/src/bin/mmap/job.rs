@@ -167,10 +167,20 @@ impl Code {
 }
 
 impl Measurement {
-    /// Gives a sentence for each output that is not the reference interpreter's.
-    pub fn validate(&mut self, ports: &[Port], reference: &Run, subject: &str) -> Vec<String> {
+    /// Gives a sentence for each of `code`'s outputs that is not the reference interpreter's, as its target promises.
+    pub fn validate(
+        &mut self,
+        code: &Code,
+        arguments: &Arguments,
+        reference: &Run,
+        subject: &str,
+    ) -> Vec<String> {
+        let interface = code.executable.interface();
+        if let Some(kernel) = code.executable.scamp_kernel() {
+            return self.validate_away_from_edge(kernel, interface, arguments, reference);
+        }
         let context = format!("{subject} against the reference interpreter");
-        let mismatches = mismatches(ports, &self.run, reference, &context);
+        let mismatches = mismatches(&interface.outputs, &self.run, reference, &context);
         self.validated = mismatches.is_empty();
         mismatches
     }

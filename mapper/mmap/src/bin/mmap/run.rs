@@ -82,24 +82,6 @@ fn runs(RunFlags { job, results, .. }: &RunFlags) -> bool {
         || !(job.inputs.is_empty() && results.outputs.is_empty() && results.expect.is_empty())
 }
 
-impl Measurement {
-    /// Validates `code`'s outputs as its target promises them, and gives a sentence for each that differs.
-    pub fn check(
-        &mut self,
-        code: &Code,
-        arguments: &Arguments,
-        reference: &Run,
-        subject: &str,
-    ) -> Vec<String> {
-        match code.executable.scamp_kernel() {
-            Some(kernel) => {
-                self.validate_away_from_edge(kernel, code.executable.interface(), arguments, reference)
-            }
-            None => self.validate(&code.executable.interface().outputs, reference, subject),
-        }
-    }
-}
-
 /// Everything that the command line names, read and checked before the long work starts.
 struct Plan<'a> {
     flags: &'a RunFlags,
@@ -177,7 +159,7 @@ impl<'a> Plan<'a> {
                 }
             };
         if let Some(reference) = &reference {
-            outcome.mismatches = measurement.check(code, &self.arguments, reference, target.name());
+            outcome.mismatches = measurement.validate(code, &self.arguments, reference, target.name());
             if !outcome.mismatches.is_empty() {
                 outcome.stderr +=
                     "note: every target should give the interpreter's bits; please report this\n";

@@ -126,7 +126,7 @@ impl Batch<'_> {
             && job.validates(target)
         {
             let reference = source.interpret(size, &self.arguments)?;
-            mismatches = measurement.check(code, &self.arguments, &reference, target.name());
+            mismatches = measurement.validate(code, &self.arguments, &reference, target.name());
         }
         let (line, json) = (report::one_line(code, &measurement), report::json(code, Some(&measurement)));
         if mismatches.is_empty() {

@@ -129,7 +129,7 @@ impl Sweep<'_> {
             }
             let reference = cell.get().expect("it has been set").as_ref().map_err(Failure::clone)?;
             let subject = format!("the point {}", point.values.join(", "));
-            *mismatches = measurement.check(&code, &arguments, reference, &subject);
+            *mismatches = measurement.validate(&code, &arguments, reference, &subject);
         }
         Ok(report::json(&code, Some(&measurement)))
     }
