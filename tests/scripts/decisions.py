@@ -21,7 +21,16 @@ Report = dict[str, Any]
 TARGETS = ["mesh64", "ddmp"]
 SAMPLES = sorted(path.stem for path in (ROOT / "samples").glob("*.m"))
 #: Their loops, branches or gathers depend on the pixels.
-DATA_DEPENDENT = {"canny", "distance", "divergence", "grow_loop", "label", "mandelbrot", "otsu", "rare_branch"} | {
+DATA_DEPENDENT = {
+    "canny",
+    "distance",
+    "divergence",
+    "grow_loop",
+    "label",
+    "mandelbrot",
+    "otsu",
+    "rare_branch",
+} | {
     "regions",
     "segment",
     "warp",
@@ -52,21 +61,37 @@ class Runner:
             np.save(path, picture[rows][:, columns])
         return ["-i", str(path)]
 
-    def run(self, samples: list[str], target: str, flags: list[str], size: tuple[int, int] = (512, 512)) -> dict[str, Report]:
+    def run(
+        self, samples: list[str], target: str, flags: list[str], size: tuple[int, int] = (512, 512)
+    ) -> dict[str, Report]:
         """The report of each sample that fits the machine."""
         common = ["--target", target, "--json", "--no-validate", "--threads", "1", *flags]
-        commands = [[str(self.mmap), str(ROOT / f"samples/{name}.m"), *self.source(name, size), *common] for name in samples]
+        commands = [
+            [str(self.mmap), str(ROOT / f"samples/{name}.m"), *self.source(name, size), *common]
+            for name in samples
+        ]
         with ThreadPoolExecutor(cpu_count()) as pool:
-            results = list(pool.map(lambda command: subprocess.run(command, capture_output=True, text=True, check=False), commands))
+            results = list(
+                pool.map(
+                    lambda command: subprocess.run(command, capture_output=True, text=True, check=False),
+                    commands,
+                )
+            )
         for name, result in zip(samples, results):
             if result.returncode and "--set" not in result.stderr:
                 raise RuntimeError(f"{name} on {target} with {flags}: {result.stderr}")
-        return {name: json.loads(result.stdout) for name, result in zip(samples, results) if not result.returncode}
+        return {
+            name: json.loads(result.stdout) for name, result in zip(samples, results) if not result.returncode
+        }
 
 
 def pass_names(mmap: Path) -> list[str]:
     usage = subprocess.check_output([mmap, "--help"], text=True)
-    return re.findall(r"--disable <PASS>.*?\[possible values: (.*?)\]", usage, re.DOTALL)[0].replace(",", " ").split()
+    return (
+        re.findall(r"--disable <PASS>.*?\[possible values: (.*?)\]", usage, re.DOTALL)[0]
+        .replace(",", " ")
+        .split()
+    )
 
 
 def gain_cells(ratios: dict[str, float]) -> str:
@@ -85,7 +110,11 @@ def gains(runner: Runner) -> None:
         cells = []
         for target in TARGETS:
             without = runner.run(SAMPLES, target, ["--disable", name], GAIN_SIZES[target])
-            cells.append(gain_cells({key: report["cycles"] / full[target][key]["cycles"] for key, report in without.items()}))
+            cells.append(
+                gain_cells(
+                    {key: report["cycles"] / full[target][key]["cycles"] for key, report in without.items()}
+                )
+            )
         print(f"| `{name}` |", *cells, flush=True)
 
 
@@ -96,10 +125,15 @@ def predictions(runner: Runner) -> None:
         changed = [word for change in CHANGES[target] for word in ("--set", change)]
         for size, flags in [*((size, []) for size in SIZES), (SIZES[1], changed)]:
             reports = runner.run(samples, target, flags, size)
-            errors = {name: report["predicted_cycles"] / report["cycles"] - 1 for name, report in reports.items()}
+            errors = {
+                name: report["predicted_cycles"] / report["cycles"] - 1 for name, report in reports.items()
+            }
             worst = max(errors, key=lambda name: abs(errors[name]))
             machine = f"`{target}`" + (", changed" if flags else "")
-            print(f"| {machine} | {size[0]} × {size[1]} | {mean(map(abs, errors.values())):.1%} | {errors[worst]:+.1%} `{worst}` |", flush=True)
+            print(
+                f"| {machine} | {size[0]} × {size[1]} | {mean(map(abs, errors.values())):.1%} | {errors[worst]:+.1%} `{worst}` |",
+                flush=True,
+            )
 
 
 def tuning(runner: Runner) -> None:
@@ -107,7 +141,10 @@ def tuning(runner: Runner) -> None:
     for target in TARGETS:
         reports = runner.run(SAMPLES, target, ["--tune"])
         ratios = {name: report["tuning"][0]["cycles"] / report["cycles"] for name, report in reports.items()}
-        kept = {name: next(trial["plan"] for trial in report["tuning"] if trial["kept"]) for name, report in reports.items()}
+        kept = {
+            name: next(trial["plan"] for trial in report["tuning"] if trial["kept"])
+            for name, report in reports.items()
+        }
         best = sorted(ratios, key=ratios.__getitem__, reverse=True)[:3]
         cells = "; ".join(f"{ratios[name]:.2f} `{name}` ({kept[name]})" for name in best)
         print(f"| `{target}` | {geometric_mean(ratios.values()):.3f} | {cells} |", flush=True)

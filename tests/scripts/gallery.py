@@ -41,7 +41,11 @@ def draw(mmap: Path, sample: Path) -> bool:
     if photo:
         flags = ["-i", str(IMAGES / ("chelsea.png" if ";" in photo[1] else "camera.png"))]
     result = IMAGES / f"{sample.stem}.png"
-    subprocess.run([mmap, sample, "--target", "host", "--normalise", "-o", result, *flags], check=True, capture_output=True)
+    subprocess.run(
+        [mmap, sample, "--target", "host", "--normalise", "-o", result, *flags],
+        check=True,
+        capture_output=True,
+    )
     return True
 
 
@@ -52,7 +56,9 @@ def caption(sample: Path) -> str:
 
 def readme_picture(mmap: Path) -> None:
     photo, result = ROOT / "samples/photos/camera.png", IMAGES / "readme.png"
-    subprocess.run([mmap, ROOT / "samples/segment.m", "-i", photo, "-o", result], check=True, capture_output=True)
+    subprocess.run(
+        [mmap, ROOT / "samples/segment.m", "-i", photo, "-o", result], check=True, capture_output=True
+    )
     pair = np.hstack([np.asarray(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)) for path in (photo, result)])
     cv2.imwrite(str(result), cv2.resize(pair, (448, 224), interpolation=cv2.INTER_AREA))
 
@@ -69,8 +75,13 @@ def main() -> None:
     drawn = [sample for sample in samples if draw(mmap, sample)]
     cells = [f"![The result](images/{sample.stem}.png)<br>{caption(sample)}" for sample in drawn]
     lines = [INTRODUCTION, "| " * COLUMNS + "|", "|---" * COLUMNS + "|"]
-    lines += ["| " + " | ".join(cells[first : first + COLUMNS]) + " |" for first in range(0, len(cells), COLUMNS)]
-    lines += ["\nThese give numbers:\n", *(f"- {caption(sample)}" for sample in samples if sample not in drawn)]
+    lines += [
+        "| " + " | ".join(cells[first : first + COLUMNS]) + " |" for first in range(0, len(cells), COLUMNS)
+    ]
+    lines += [
+        "\nThese give numbers:\n",
+        *(f"- {caption(sample)}" for sample in samples if sample not in drawn),
+    ]
     lines.append("\n[`samples/scamp`](../samples/scamp) has filters for [SCAMP-5](scamp.md).")
     (ROOT / "docs/gallery.md").write_text("\n".join(lines) + "\n")
 

@@ -45,7 +45,9 @@ def with_faults(faults: list[Fault]) -> dict[Path, str]:
         text = texts.get(path) or path.read_text() + SWITCH
         if text.count(fault.right) != 1:
             sys.exit(f"`{fault.right}` does not stand exactly once in {fault.file}")
-        texts[path] = text.replace(fault.right, f"(if planted({number}) {{ {fault.wrong} }} else {{ {fault.right} }})")
+        texts[path] = text.replace(
+            fault.right, f"(if planted({number}) {{ {fault.wrong} }} else {{ {fault.right} }})"
+        )
     return texts
 
 
@@ -70,7 +72,9 @@ def build(faults: list[Fault]) -> dict[Path, list[str]]:
 
 def first_failure(program: str, folder: Path, number: int) -> str | None:
     environment = {**os.environ, "MMAP_PLANTED": str(number)}
-    with subprocess.Popen(program, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True, process_group=0) as run:
+    with subprocess.Popen(
+        program, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True, process_group=0
+    ) as run:
         assert run.stdout
         for line in run.stdout:
             if line.endswith("... FAILED\n"):
@@ -87,10 +91,14 @@ def main() -> None:
     for number in numbers or range(len(faults)):
         fault = faults[number]
         folders = [ROOT / package for package in fault.packages]
-        failures = (first_failure(program, folder, number) for folder in folders for program in programs[folder])
+        failures = (
+            first_failure(program, folder, number) for folder in folders for program in programs[folder]
+        )
         noticed = next(filter(None, failures), None)
         missed += noticed is None
-        print(f"{number} {fault.part}: `{fault.wrong}` for `{fault.right}`: {noticed or 'MISSED'}", flush=True)
+        print(
+            f"{number} {fault.part}: `{fault.wrong}` for `{fault.right}`: {noticed or 'MISSED'}", flush=True
+        )
     sys.exit(missed > 0)
 
 
