@@ -1,7 +1,7 @@
 //! One beam search, from the outputs back to the input, a macro at a time.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::expand::{Child, expand};
 use super::overlap::Overlap;
@@ -15,6 +15,10 @@ const BATCH: usize = 128;
 /// For each debt, the percentage of the width that is kept for states with no more than that debt. Estimates flatter
 /// crowded states, some of which can never be finished, so those must not drive out the rest.
 const QUOTAS: [usize; DEBTS] = [20, 35, 55, 100];
+/// A beam holds one state of each family, unless the plan is this short. There variety gains less than the exact
+/// shifts do, so it holds several.
+const SHORT: usize = 14;
+const FAMILY_IF_SHORT: usize = 3;
 /// A beam is lost once this many steps have not lowered the best estimate of any debt.
 const PATIENCE: usize = 12;
 /// A beam that has spent the budget goes on, this many times narrower, so that its work is not wasted.
@@ -23,6 +27,7 @@ const OVERTIME: usize = 16;
 struct Beam<'a> {
     problem: &'a Problem,
     width: usize,
+    family: usize,
     states: Vec<State>,
     /// For each state of each level so far, the position of its parent and the step from there.
     levels: Vec<Vec<(usize, Step)>>,
@@ -32,7 +37,8 @@ struct Beam<'a> {
 /// The shortest plans that a beam of about `width` states finds with at most `longest` macros.
 pub fn search(problem: &Problem, width: usize, mut longest: usize, budget: &mut Budget) -> Vec<Plan> {
     let states = vec![problem.outputs.clone()];
-    let mut beam = Beam { problem, width, states, levels: Vec::new(), visited: FxHashSet::default() };
+    let family = if longest <= SHORT { FAMILY_IF_SHORT } else { 1 };
+    let mut beam = Beam { problem, width, family, states, levels: Vec::new(), visited: FxHashSet::default() };
     let (mut lowest, mut last_progress, mut fallback) = ([f32::MAX; DEBTS], 0, None);
     while !beam.states.is_empty() && beam.levels.len() < longest.min(last_progress + PATIENCE) {
         if budget.left() == 0 {
@@ -79,10 +85,10 @@ impl Beam<'_> {
                 }
             }
             if children.len() >= 3 * self.width {
-                cutoffs = select(&mut children, self.width, &mut self.visited);
+                cutoffs = select(&mut children, self.width, self.family, &mut self.visited);
             }
         }
-        select(&mut children, self.width, &mut self.visited);
+        select(&mut children, self.width, self.family, &mut self.visited);
         (children, ends)
     }
 
@@ -106,17 +112,24 @@ impl Beam<'_> {
     }
 }
 
-/// Keeps the best child of each family while the quotas last. The others may be visited later.
+/// Keeps the best children, at most `family` of each family, while the quotas last. The others may be visited later.
 ///
 /// Gives, for each debt, the estimate that a further child would have to beat.
-fn select(children: &mut Vec<Child>, width: usize, visited: &mut FxHashSet<u64>) -> [f32; DEBTS] {
+fn select(
+    children: &mut Vec<Child>,
+    width: usize,
+    family: usize,
+    visited: &mut FxHashSet<u64>,
+) -> [f32; DEBTS] {
     children.sort_by_cached_key(|child| ((child.estimate * 1024.0) as i32, child.hash));
     let mut quotas = QUOTAS.map(|percent| (percent * width).div_ceil(100));
-    let (mut families, mut cutoffs) = (FxHashSet::default(), [f32::MAX; DEBTS]);
+    let (mut families, mut cutoffs) = (FxHashMap::<u64, usize>::default(), [f32::MAX; DEBTS]);
     children.retain(|child| {
         let quotas = &mut quotas[child.debt..];
         let has_room = quotas.iter().any(|&left| left > 0);
-        if has_room && families.insert(child.family) {
+        let members = families.entry(child.family).or_default();
+        if has_room && *members < family {
+            *members += 1;
             quotas.iter_mut().for_each(|left| *left = left.saturating_sub(1));
             return true;
         }
