@@ -22,13 +22,13 @@ pub struct Costs {
     pub room: u64,
 }
 
-/// A machine that works on one word at a time.
+/// A plain vector machine.
 impl Default for Costs {
     fn default() -> Self {
         Self {
             pixels: 64.0,
             operation: 1.0,
-            narrowest_bytes: 4,
+            narrowest_bytes: 1,
             division: 16.0,
             look_up: 4.0,
             kept_byte: 0.5,

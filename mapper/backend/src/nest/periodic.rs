@@ -42,11 +42,13 @@ impl Nests<'_> {
         periods.filter(|period| (1..=LONGEST_PERIOD).contains(period)).fold(1, i32::max)
     }
 
-    /// That period in a nest's cells, if its blocks or tiles all start at the same point of it.
+    /// That period in a nest's cells, if its blocks or tiles all start at the same point of it. Where lanes run
+    /// down, a strip has one column, and so no room for a period.
     pub(super) fn known_period(&self, nest: &Nest, survey: &Survey, axis: Axis) -> i32 {
         let period = self.selection_period(survey.uses.iter().map(|used| used.node), axis);
         let is_aligned = nest.grid.extent[axis] % period == 0 && nest.domain.extent[axis] >= period;
-        if is_aligned && self.shares_along(axis) { period } else { 1 }
+        let has_lines = self.direction.axis == Axis::X && self.shares_along(axis);
+        if is_aligned && has_lines { period } else { 1 }
     }
 
     /// How many low bits of the position decide the lowest `bits` of a node, if it reads no image.

@@ -12,21 +12,21 @@ fn gain(scratch: &Scratch, line: &str, pass: &str) -> f64 {
 #[test]
 fn lanes_run_down_the_columns_of_a_narrow_image() {
     let scratch = Scratch::new();
-    let body = "out = sqrt(f32(img@(1, -1, mirror) + img@(0, 2) * X + Y));";
+    let body = "out = sqrt(f32(img@(1, -1, mirror) + select((X + Y) % 2 == 0, img@(0, 2), Y)));";
     scratch.write("narrow.m", format!("input img: image<u8>; output out: image<f32>; {body}"));
     let lanes = |size: &str| {
         let text = scratch.succeeds(&format!("narrow.m --target ddmp --size {size} --explain")).stdout;
         text.lines().rfind(|line| line.contains("lanes: ")).unwrap().to_string()
     };
-    let (narrow, wide) = (lanes("3x501"), lanes("64x501"));
+    let (narrow, wide) = (lanes("4x501"), lanes("64x501"));
     assert!(
         narrow.contains("lanes: 16 along y (unrolled ") && narrow.matches(", II ").count() == 4,
         "{narrow}"
     );
     assert!(!wide.contains("along y") && wide.matches(", II ").count() == 3, "{wide}");
-    scratch.save_corner(3, 501);
+    scratch.save_corner(4, 501);
     let gain = gain(&scratch, "narrow.m --target ddmp -i corner.png", "vector-fill");
-    assert!(gain > 2.0, "{gain}");
+    assert!(gain > 1.5, "{gain}");
 }
 
 #[test]

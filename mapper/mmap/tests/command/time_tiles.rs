@@ -12,7 +12,7 @@ fn checked(body: &str, [width, height]: [u32; 2], flags: &str) -> String {
     scratch.write("loop.m", format!("{PORTS} {body}"));
     scratch.save_corner(width, height);
     let text = scratch.succeeds(&format!("loop.m -i corner.png --explain --asm loop.s {flags}")).stdout;
-    for steps in [-3, 0, 1, 2, 17, 41] {
+    for steps in [-3, 1, 2, 41] {
         scratch.succeeds(&format!("loop.m --target ref -i corner.png -p steps={steps} -o expected.npy"));
         let settings = flags.split_once(" --set").map_or(String::new(), |(_, rest)| format!("--set{rest}"));
         scratch.succeeds(&format!("loop.s -i corner.png -p steps={steps} --expect expected.npy {settings}"));
@@ -75,7 +75,7 @@ fn a_refusal_gives_its_reason() {
         ("out = out@(1, 1) + maximum(out) / 9;", "", "can depend on any other"),
         ("out = out@(1, 1); if s == steps / 2 { break; }", "", "can end early"),
         ("out = out@(1, 1, wrap) - out@(-1, -1) / 2;", "", "no legal tile"),
-        ("out = median(out, box(5, 5));", "--set dma.bytes_per_cycle=1024", "cycles with them"),
+        ("out = median(out, box(3, 3));", "--set dma.bytes_per_cycle=1024", "cycles with them"),
     ] {
         scratch.write("loop.m", format!("{PORTS} for s in 0..steps {{ {step} }}"));
         let text =

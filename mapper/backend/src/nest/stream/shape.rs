@@ -138,11 +138,14 @@ impl Nests<'_> {
     fn spread_columns(&self, buffers: &Buffers, least: i32) -> (i32, Direction) {
         let banks = self.streaming().indexed_lanes() as i32;
         let turns = |pitch: i32, buffer: &Buffer| {
-            let mut visits = vec![0; banks as usize];
-            for lane in 0..banks {
-                visits[(lane * pitch * buffer.pixel_bytes / WORD_BYTES % banks) as usize] += 1;
-            }
-            visits.into_iter().fold(1, i32::max)
+            let from = |start: i32| {
+                let mut visits = vec![0; banks as usize];
+                for lane in 0..banks {
+                    visits[((start + lane * pitch * buffer.pixel_bytes) / WORD_BYTES % banks) as usize] += 1;
+                }
+                visits.into_iter().fold(1, i32::max)
+            };
+            (0..WORD_BYTES).step_by(buffer.storage.bytes() as usize).map(from).fold(1, i32::max)
         };
         let total = |pitch: i32| buffers.all.iter().map(|buffer| turns(pitch, buffer)).sum::<i32>();
         let pitch = (least..least + banks * WORD_BYTES).min_by_key(|&pitch| total(pitch)).unwrap_or(least);

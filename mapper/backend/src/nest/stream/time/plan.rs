@@ -142,6 +142,9 @@ impl Nests<'_> {
         }
         let cuts = self.cuts(looped, &buffers);
         let costs = StepCosts::of(self, looped, &nest, &buffers);
+        if costs.words > self.room_to_write_out() {
+            return Err(Refusal::Step("two copies of the step would crowd the instruction memory"));
+        }
         let depths = DEPTHS.into_iter().chain([looped.likely_count, counts.max]);
         let mut depths: Vec<i64> = match self.style.time_depth {
             Some(depth) => vec![counts.max.min(depth.into())],
@@ -160,8 +163,7 @@ impl Nests<'_> {
                 }
             }
         }
-        let fits = costs.words <= self.room_to_write_out();
-        let (cycles, mut plan) = best.filter(|_| fits).ok_or(Refusal::NoRoom)?;
+        let (cycles, mut plan) = best.ok_or(Refusal::NoRoom)?;
         if cycles >= costs.untiled && self.style.time_depth.is_none() {
             return Err(Refusal::Slower(cycles, costs.untiled));
         }
