@@ -200,11 +200,10 @@ impl Nests<'_> {
             return false;
         }
         let rest = self.survey(nest, Outside::Loaded(&stages));
-        let cuts: Vec<(Node, Reach)> = rest
-            .uses
-            .iter()
+        // A stage that another one reads too must cover that one's cells, which only the whole survey sees.
+        let cuts: Vec<(Node, Reach)> = (rest.uses.iter())
             .filter(|used| stages.contains(&used.node))
-            .map(|used| (used.node, used.reach))
+            .map(|used| (used.node, survey.find(used.node).map_or(used.reach, |whole| whole.reach)))
             .collect();
         let first = |value: Node, reach: Reach, sink: Sink| {
             debug_assert_eq!(sink.reads()[0].node, value);
