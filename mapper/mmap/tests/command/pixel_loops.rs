@@ -36,7 +36,8 @@ fn the_state_of_a_loop_stays_on_the_chip() {
     let counted =
         "param n: u8 = 20; output out: image<u8>; out = img; for i in 0..n { out = out * 5 + i & 255; }";
     for program in [COUNTDOWN, counted] {
-        let [plain, fused] = ["--disable fuse-loops", ""].map(|flags| run(program, [128, 64], flags));
+        let [plain, fused] = ["--disable fuse-loops", ""]
+            .map(|flags| run(program, [128, 64], &format!("--disable versions {flags}")));
         // One byte in and one out for each pixel, and the parameter.
         assert!(fused.dma_bytes <= 2 * 128 * 64 + 4, "{}", fused.dma_bytes);
         assert!(3 * fused.cycles < 2 * plain.cycles, "{} against {}", fused.cycles, plain.cycles);
