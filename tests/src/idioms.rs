@@ -15,7 +15,7 @@ fn cycles(statements: &str, flags: &str) -> u64 {
 
 #[track_caller]
 fn assert_cheaper(times: u64, idiom: &str, general: &str) {
-    let [idiom, general] = [idiom, general].map(|statements| cycles(statements, ""));
+    let [idiom, general] = [idiom, general].map(|statements| cycles(statements, "--disable versions"));
     assert!(idiom * times <= general, "{idiom} cycles against {general}");
 }
 
