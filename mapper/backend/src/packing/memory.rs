@@ -58,15 +58,14 @@ impl Packer<'_> {
             let all = self.packed(Packed::Duplicate, width, &operands);
             return Form::Vector(width, Registers::from_elem(all, places.len()));
         }
-        let load = |(index, access)| self.builder.push(Op::Load(access), [index, None, None], VECTOR);
-        let mut registers: Registers = places.into_iter().map(load).collect();
         if self.pairs.alternates() && width == Width::W16 {
-            registers = [Packed::Even, Packed::Odd]
-                .into_iter()
-                .map(|part| self.packed(part, width, &registers))
-                .collect();
+            let load = |(index, access)| self.builder.pure(Op::Load(access), [index, None, None], VECTOR);
+            let halves: Registers = places.into_iter().map(load).collect();
+            let parts = [Packed::Even, Packed::Odd].map(|part| self.packed(part, width, &halves));
+            return Form::Vector(width, parts.into_iter().collect());
         }
-        Form::Vector(width, registers)
+        let load = |(index, access)| self.builder.push(Op::Load(access), [index, None, None], VECTOR);
+        Form::Vector(width, places.into_iter().map(load).collect())
     }
 
     /// If `first` is the first register of a load, the same elements loaded again into wider lanes.

@@ -6,7 +6,7 @@
 
 use cranelift_entity::EntitySet;
 use ir::{Pass, Passes, Storage};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::widths::Widths;
 use super::{Packer, Registers};
@@ -161,7 +161,8 @@ impl Pairs {
         }
         let wide_loads =
             live().filter(|(_, inst)| matches!(inst.op, Op::Load(access) if is_wide(access, inst)));
-        pairs.alternates = count > PAIRS_FOR_A_WIDE_LOAD * wide_loads.count();
+        let wide_loads: FxHashSet<_> = wide_loads.map(|(_, inst)| (inst.op, inst.args)).collect();
+        pairs.alternates = count > PAIRS_FOR_A_WIDE_LOAD * wide_loads.len();
         if pairs.alternates { pairs } else { Self::default() }
     }
 

@@ -147,12 +147,12 @@ impl Vectors {
 /// Starts to fetch the memory that lies a little after `elements`, and is as long.
 #[inline(always)]
 pub(super) fn fetch_after<T>(elements: &[T]) {
-    #[cfg(target_arch = "x86_64")]
     for line in (0..size_of_val(elements)).step_by(CACHE_LINE) {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        let address = elements.as_ptr().cast::<i8>().wrapping_add(FETCHED_AHEAD + line);
         // SAFETY: every x86-64 processor has SSE, and a prefetch of any address is harmless.
+        #[cfg(target_arch = "x86_64")]
         unsafe {
-            _mm_prefetch::<_MM_HINT_T1>(elements.as_ptr().cast::<i8>().wrapping_add(FETCHED_AHEAD + line))
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address);
         }
     }
 }
