@@ -25,6 +25,7 @@ pub struct Task<'a> {
     /// Where an image lies, if it is in memory. With a border, it lies where its neighbours can be read under that.
     pub find: &'a dyn Fn(Value, Option<Border>) -> Option<(Rows, Layout, Border)>,
     /// The bytes of all the images that it writes. Line buffers do not count.
+    #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(dead_code))]
     pub written_bytes: u64,
     pub has_loop: bool,
 }

@@ -129,6 +129,7 @@ pub struct Call<'a> {
     pub vectors: usize,
     /// Aligned to 64 bytes, with room for [`Kernel::scratch_bytes`].
     pub scratch: *mut u8,
+    #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(dead_code))]
     pub part: Part,
     /// Once it is set, a loop of the program ends the call.
     pub stop: &'a AtomicBool,
