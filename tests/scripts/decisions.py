@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the tables of docs/decisions.md: what each pass gains, how well cycles are predicted, and what tuning finds."""
+"""Prints the tables of docs/decisions.md: each pass's gain, the error of predictions, and tuning's gain."""
 
 import argparse
 import json
@@ -57,7 +57,9 @@ class Runner:
         path = self.folder / "{}-{}x{}.npy".format(name, *size)
         if not path.exists():
             picture = photo(name)
-            rows, columns = (np.arange(length) % side for length, side in zip(size[::-1], picture.shape))
+            rows, columns = (
+                np.arange(length) % side for length, side in zip(size[::-1], picture.shape, strict=False)
+            )
             np.save(path, picture[rows][:, columns])
         return ["-i", str(path)]
 
@@ -77,11 +79,13 @@ class Runner:
                     commands,
                 )
             )
-        for name, result in zip(samples, results):
+        for name, result in zip(samples, results, strict=True):
             if result.returncode and "--set" not in result.stderr:
                 raise RuntimeError(f"{name} on {target} with {flags}: {result.stderr}")
         return {
-            name: json.loads(result.stdout) for name, result in zip(samples, results) if not result.returncode
+            name: json.loads(result.stdout)
+            for name, result in zip(samples, results, strict=True)
+            if not result.returncode
         }
 
 
@@ -130,10 +134,8 @@ def predictions(runner: Runner) -> None:
             }
             worst = max(errors, key=lambda name: abs(errors[name]))
             machine = f"`{target}`" + (", changed" if flags else "")
-            print(
-                f"| {machine} | {size[0]} × {size[1]} | {mean(map(abs, errors.values())):.1%} | {errors[worst]:+.1%} `{worst}` |",
-                flush=True,
-            )
+            average, greatest = mean(map(abs, errors.values())), f"{errors[worst]:+.1%} `{worst}`"
+            print(f"| {machine} | {size[0]} × {size[1]} | {average:.1%} | {greatest} |", flush=True)
 
 
 def tuning(runner: Runner) -> None:

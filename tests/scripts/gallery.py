@@ -16,7 +16,7 @@ COLUMNS = 4
 INTRODUCTION = f"""# Gallery
 
 The programs in [`samples/`](../samples), each with one of its results. They ran on these two
-[photographs](../samples/photos/CREDITS.md) at {SIDE} × {SIDE}, and the results are stretched by `--normalise`.
+[photographs](../samples/photos/CREDITS.md) at {SIDE} × {SIDE}, with `--normalise`.
 `python tests/scripts/gallery.py` makes this page.
 
 ![A man with a camera](images/camera.png) ![A cat](images/chelsea.png)

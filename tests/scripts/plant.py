@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Tests the tests: switches on each fault of tests/planted.toml in turn, and says which test notices.
 
-All the faults are compiled at once, each behind a test of an environment variable. The sources are changed only for
-as long as that one build takes.
+All the faults are compiled at once, each behind a test of an environment variable. The sources are changed
+only for as long as that one build takes.
 """
 
 import argparse

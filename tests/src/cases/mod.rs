@@ -157,7 +157,9 @@ fn in_the_configurations_that_they_ask_for() {
 
 #[test]
 fn every_sample_has_a_case() {
-    for sample in files_under(&root().join("samples"), "m") {
+    // The command's tests prove and run the filters in `samples/scamp`.
+    let samples = root().join("samples");
+    for sample in files_under(&samples, "m").into_iter().filter(|path| path.parent() == Some(&samples)) {
         let case =
             root().join("tests/cases/samples").join(sample.with_extension("toml").file_name().unwrap());
         assert!(case.exists(), "{} has no case", sample.display());

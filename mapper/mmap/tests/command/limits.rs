@@ -61,7 +61,7 @@ fn an_image_past_the_limit_or_past_the_memory_is_refused() {
 fn a_listing_or_a_description_past_a_limit_is_refused() {
     let scratch = capped();
     for (lines, cause) in [
-        (".repeat i in 0..1000000000000\nnop\n.end".into(), "instruction_words"),
+        (".repeat i in 0..300000\nnop\n.end".into(), "instruction_words"),
         (".repeat i in 0..1000000000000\n.end".into(), "64 MiB"),
         (".macro again\nagain\n.end\nagain".into(), "200"),
         (".if 1\n".repeat(100_000), "200"),
