@@ -199,7 +199,9 @@ impl<'a> Plan<'a> {
         outcome: &mut Outcome,
     ) -> Result<(), Failure> {
         let results = &self.flags.results;
-        if let Some((path, assembly)) = results.asm.clone().zip(code.executable.assembly()) {
+        if let Some(path) = results.asm.clone()
+            && let Some(assembly) = code.executable.assembly()
+        {
             outcome.files.push(NewFile { path, content: Content::Bytes(assembly.into()) });
         }
         let Some(Measurement { run, .. }) = measured else { return Ok(()) };
