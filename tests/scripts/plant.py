@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
 """Tests the tests: switches on each fault of tests/planted.toml in turn, and says which test notices.
 
-All the faults are compiled at once, each behind a test of an environment variable. The sources are changed
-only for as long as that one build takes.
+All the faults are compiled at once, in a copy of the tree, each behind a test of an environment variable.
 """
 
 import argparse
@@ -13,9 +12,11 @@ import subprocess
 import sys
 import tomllib
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+COPY = ROOT / "target/planted"
 SWITCH = """
 fn planted(number: usize) -> bool {
     static CHOSEN: std::sync::OnceLock<Option<usize>> = std::sync::OnceLock::new();
@@ -51,23 +52,22 @@ def with_faults(faults: list[Fault]) -> dict[Path, str]:
     return texts
 
 
-def build(faults: list[Fault]) -> dict[Path, list[str]]:
-    """The test programs of each package's folder."""
+def copy_tree(faults: list[Fault]) -> None:
+    """A file that is as it was keeps its time, so that a second run builds only what changed."""
     changed = with_faults(faults)
-    originals = {path: path.read_text() for path in changed}
-    try:
-        for path, text in changed.items():
-            path.write_text(text)
-        command = ["cargo", "test", "--no-run", "--message-format=json-render-diagnostics"]
-        messages = subprocess.check_output(command, cwd=ROOT, text=True)
-    finally:
-        for path, text in originals.items():
-            path.write_text(text)
-    programs: dict[Path, list[str]] = {}
-    for message in map(json.loads, messages.splitlines()):
-        if message.get("executable") and message["profile"]["test"]:
-            programs.setdefault(Path(message["manifest_path"]).parent, []).append(message["executable"])
-    return programs
+    for name in subprocess.check_output(["git", "ls-files", "-z"], cwd=ROOT, text=True).split("\0")[:-1]:
+        source, copy = ROOT / name, COPY / name
+        content = changed[source].encode() if source in changed else source.read_bytes()
+        if not copy.exists() or copy.read_bytes() != content:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(content)
+
+
+@cache
+def test_programs(folder: Path) -> list[str]:
+    command = ["cargo", "test", "--no-run", "--quiet", "--message-format=json-render-diagnostics"]
+    messages = map(json.loads, subprocess.check_output(command, cwd=folder, text=True).splitlines())
+    return [each["executable"] for each in messages if each.get("executable") and each["profile"]["test"]]
 
 
 def first_failure(program: str, folder: Path, number: int) -> str | None:
@@ -87,12 +87,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("numbers", type=int, nargs="*", help="only these faults")
     numbers, faults = parser.parse_args().numbers, read_faults()
-    programs, missed = build(faults), 0
+    copy_tree(faults)
+    missed = 0
     for number in numbers or range(len(faults)):
         fault = faults[number]
-        folders = [ROOT / package for package in fault.packages]
+        folders = [COPY / package for package in fault.packages]
         failures = (
-            first_failure(program, folder, number) for folder in folders for program in programs[folder]
+            first_failure(program, folder, number) for folder in folders for program in test_programs(folder)
         )
         noticed = next(filter(None, failures), None)
         missed += noticed is None

@@ -83,6 +83,6 @@ fn a_listing_or_a_description_past_a_limit_is_refused() {
         scratch.write("past.toml", description(&fields));
         scratch.refuses("add.m --target past.toml", cause);
     }
-    scratch
-        .refuses("add.m --target mesh4096 --set registers=1024 -i in.png --size 3x2 --threads 2", "memory");
+    scratch.write("vast.s", ADD_LISTING.replace("mesh3x2", "mesh4096").replace(".memory 1", ".memory 65536"));
+    scratch.refuses("vast.s -i in.png", "the limit is 16 GiB");
 }
