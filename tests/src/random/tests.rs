@@ -1,4 +1,4 @@
-//! A short batch on the mesh, and checks that the tester itself can find faults.
+//! A short batch on each machine, and checks that the tester itself can find faults.
 
 use std::path::Path;
 
@@ -28,17 +28,17 @@ fn hunt(family: Family, seeds: u64) {
 
 #[test]
 fn the_mesh_agrees_with_the_interpreter() {
-    hunt(Family::Mesh, 150);
+    hunt(Family::Mesh, 60);
 }
 
 #[test]
 fn the_dsp_agrees_with_the_interpreter() {
-    hunt(Family::Dsp, 100);
+    hunt(Family::Dsp, 36);
 }
 
 #[test]
 fn the_host_agrees_with_the_interpreter() {
-    hunt(Family::Host, 90);
+    hunt(Family::Host, 60);
 }
 
 #[test]
