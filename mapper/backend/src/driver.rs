@@ -4,6 +4,7 @@ mod modes;
 
 use ir::{Module, Pass, Passes, Ranges};
 use machine::Machine;
+use rayon::prelude::*;
 
 use crate::balance::{Compiler, Selected, Version};
 use crate::header::header;
@@ -97,13 +98,17 @@ impl<'a> Mapper<'a> {
         let is_searched = self.request.style.is_none()
             && self.passes.enabled(Pass::PlanTemplates)
             && first.prediction.words <= LARGEST_SEARCHED;
-        let mut plans = vec![first];
+        let mut others: Vec<Lowered> = Vec::new();
         for lowered in self.target.styles.iter().filter(|_| is_searched).map(|&style| self.lower(style)) {
-            if plans.iter().all(|plan| plan.lowered.lir.insts != lowered.lir.insts) {
-                match self.plan(lowered) {
-                    Err(Error::TooBig { .. }) => {}
-                    plan => plans.push(plan?),
-                }
+            if others.iter().chain([&first.lowered]).all(|other| other.lir.insts != lowered.lir.insts) {
+                others.push(lowered);
+            }
+        }
+        let mut plans = vec![first];
+        for plan in others.into_par_iter().map(|lowered| self.plan(lowered)).collect::<Vec<_>>() {
+            match plan {
+                Err(Error::TooBig { .. }) => {}
+                plan => plans.push(plan?),
             }
         }
         Ok(plans)
@@ -126,17 +131,16 @@ impl<'a> Mapper<'a> {
     /// Schedules the best plan that fits the machine, and those that the model cannot tell from it.
     fn drafts(&self, mut plans: Vec<Plan>) -> Result<Vec<Draft>, Error> {
         plans.sort_by_key(|plan| plan.prediction.cycles);
-        let (mut drafts, mut best, mut refusal) = (Vec::new(), None, None);
-        for plan in plans {
-            if best.as_ref().is_some_and(|best| !self.predictor.may_beat(&plan.prediction, best)) {
-                break;
-            }
-            let prediction = plan.prediction.clone();
-            match self.draft_in_best_mode(plan) {
-                Err(error @ Error::TooBig { .. }) => refusal = refusal.or(Some(error)),
-                draft => {
-                    drafts.push(draft?);
-                    best.get_or_insert(prediction);
+        let (mut drafts, mut refusal) = (Vec::new(), None);
+        while let Some((best, rest)) = plans.split_first().filter(|_| drafts.is_empty()) {
+            let is_rival = |plan: &&Plan| self.predictor.may_beat(&plan.prediction, &best.prediction);
+            let rivals = rest.iter().take_while(is_rival).count();
+            for draft in
+                plans.par_drain(..=rivals).map(|plan| self.draft_in_best_mode(plan)).collect::<Vec<_>>()
+            {
+                match draft {
+                    Err(error @ Error::TooBig { .. }) => refusal = refusal.or(Some(error)),
+                    draft => drafts.push(draft?),
                 }
             }
         }

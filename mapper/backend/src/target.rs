@@ -167,7 +167,7 @@ pub enum Arithmetic {
 }
 
 /// A machine, as the back end sees it. `file` is always the file of the register beside it.
-pub trait Target {
+pub trait Target: Sync {
     fn tables(&self) -> &Tables;
 
     /// Whether the machine has `op` with these kinds of operand.

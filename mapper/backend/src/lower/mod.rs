@@ -49,7 +49,7 @@ pub struct Histogram {
 /// How a target lays an image out, and computes what no single block can.
 ///
 /// A bool operand is a bit plane wherever a grid is passed beside it and that grid is packed.
-pub trait Mapping {
+pub trait Mapping: Sync {
     fn pixels(&self) -> Grid;
     /// The grid of a bit plane, if the block can be packed.
     fn words(&self) -> Option<Grid>;

@@ -130,7 +130,7 @@ pub trait Line {
 }
 
 /// How a target reaches the cells of other blocks.
-pub trait Links {
+pub trait Links: Sync {
     /// The cell at `position` of a line that goes on as `padding` says.
     fn continue_line(&self, line: &mut dyn Line, grid: Grid, padding: Padding, position: i32) -> Val;
     /// Whether, in some block, this cell lies outside the image and is read.
