@@ -1,6 +1,7 @@
 //! A program as it is run: checked, with registers numbered densely and each word's operations in a safe order.
 
 use machine::assembly::{Origin, Position, Register};
+pub use machine::simulation::Fault;
 use rustc_hash::FxHashMap;
 
 use crate::SlotCounts;
@@ -140,12 +141,6 @@ pub enum FlowAction {
         count: Scalar,
         exit: Position,
     },
-}
-
-/// A bad address, met while running.
-pub struct Fault {
-    pub origin: Origin,
-    pub message: String,
 }
 
 impl ArrayOperation {

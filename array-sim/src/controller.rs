@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use machine::MeshMachine;
-use machine::assembly::Position;
-use machine::simulation::{Issued, Observer, Stopwatch};
+use machine::assembly::{OpenLoops, Position};
+use machine::simulation::{Issued, Observer, Stop, Stopwatch};
 
 use crate::array::Array;
 use crate::clock::Clock;
@@ -15,23 +15,6 @@ use crate::view::View;
 /// How many operations of single PEs may pass between two looks at the deadline: a few milliseconds' worth.
 const WORK_BETWEEN_CHECKS: usize = 1 << 22;
 
-/// Why a run ended early.
-pub enum Stop {
-    Fault(Fault),
-    Deadline,
-}
-
-impl From<Fault> for Stop {
-    fn from(fault: Fault) -> Stop {
-        Stop::Fault(fault)
-    }
-}
-
-struct ActiveLoop {
-    body: Position,
-    iterations_left: u32,
-}
-
 pub struct Controller<'a> {
     code: &'a Code,
     machine: &'a MeshMachine,
@@ -39,7 +22,7 @@ pub struct Controller<'a> {
     /// Whole words, so up to three bytes more than `memory_bytes`.
     pub memory: Vec<u8>,
     memory_bytes: u32,
-    loops: Vec<ActiveLoop>,
+    loops: OpenLoops,
     /// Results of the word in hand, held back until all its operations have read.
     results: Vec<(Scalar, u32)>,
     pub clock: Clock,
@@ -54,7 +37,7 @@ impl<'a> Controller<'a> {
             scalars: code.scalars.clone(),
             memory: controller_junk().take(words).flat_map(u32::to_be_bytes).collect(),
             memory_bytes,
-            loops: Vec::new(),
+            loops: OpenLoops::default(),
             results: Vec::new(),
             clock: Clock::new(code.timers),
         }
@@ -86,7 +69,7 @@ impl<'a> Controller<'a> {
             }
         }
         array.flush()?;
-        Err(Stop::Deadline)
+        Err(Stop::Deadline { cycles: self.clock.cycles })
     }
 
     #[inline(never)]
@@ -102,7 +85,7 @@ impl<'a> Controller<'a> {
         let Clock { cycles: end, pending_penalty: penalty, .. } = self.clock;
         let issued = Issued { word, earliest, cycle: end - 1, end, penalty };
         let verdict = View::show(self.code, &self.scalars, array, |state| observer.after(&issued, state))?;
-        if verdict.is_break() { Err(Stop::Deadline) } else { Ok(next) }
+        if verdict.is_break() { Err(Stop::Deadline { cycles: end }) } else { Ok(next) }
     }
 
     #[inline(always)]
@@ -127,7 +110,7 @@ impl<'a> Controller<'a> {
         for (register, value) in self.results.drain(..) {
             self.scalars[register.0 as usize] = value;
         }
-        Ok(self.pass_loop_ends(next))
+        Ok(self.loops.pass_ends(next, &self.code.loop_ends))
     }
 
     #[inline(always)]
@@ -160,32 +143,18 @@ impl<'a> Controller<'a> {
         let target = match flow.action {
             FlowAction::Jump { .. } if !enabled => return next,
             FlowAction::Jump { target, depth } => {
-                self.loops.truncate(depth);
+                self.loops.keep(depth);
                 target
             }
             FlowAction::Loop { count, exit } if !enabled || self.value(count) == 0 => exit,
             FlowAction::Loop { exit, .. } if exit.word == next.word => return exit,
             FlowAction::Loop { count, .. } => {
-                self.loops.push(ActiveLoop { body: next, iterations_left: self.value(count) - 1 });
+                self.loops.enter(next, self.value(count));
                 return next;
             }
         };
         self.clock.take_branch(self.machine.controller.branch_penalty);
         target
-    }
-
-    #[inline(always)]
-    fn pass_loop_ends(&mut self, mut position: Position) -> Position {
-        while self.code.loop_ends.get(position.loop_end) == Some(&position.word) {
-            let innermost = self.loops.last_mut().expect("no jump enters a loop");
-            if innermost.iterations_left > 0 {
-                innermost.iterations_left -= 1;
-                return innermost.body;
-            }
-            self.loops.pop();
-            position.loop_end += 1;
-        }
-        position
     }
 
     fn value(&self, scalar: Scalar) -> u32 {

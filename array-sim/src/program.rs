@@ -10,7 +10,7 @@ use crate::Statistics;
 use crate::array::{Array, ImageLayout};
 use crate::clock::Clock;
 use crate::code::Code;
-use crate::controller::{Controller, Stop};
+use crate::controller::Controller;
 use crate::decode::decode;
 
 /// The most host memory that the PEs' registers and memory may take.
@@ -50,11 +50,6 @@ impl Program {
         self.code.words[word].seats.clone()
     }
 
-    /// The figures that are known without a run: words, registers and `io_cycles`. The others are 0.
-    pub fn static_statistics(&self) -> Statistics {
-        self.statistics
-    }
-
     /// Runs on the current rayon pool. `values` names every input, and any parameter that is not to keep its
     /// default. Values and outputs are little-endian elements of their storage type, in reading order.
     pub fn run(&self, values: &[(&str, &[u8])], options: &RunOptions) -> Result<Run, RunError> {
@@ -82,6 +77,7 @@ impl Program {
             )));
         }
         // A failed allocation would abort the process, so the whole is tried out first.
+        let host_bytes = host_bytes + u64::from(header.controller_memory);
         if black_box(&mut Vec::<u8>::new()).try_reserve_exact(host_bytes as usize).is_err() {
             let message = format!(
                 "this computer has no memory left for the simulated array's {} MiB",
@@ -103,14 +99,9 @@ impl Program {
             }
         }
         let mut stopwatch = Stopwatch::new(&self.kernels, self.code.words.len());
-        controller.run(&mut array, &mut stopwatch, options.deadline, observer).map_err(
-            |stop| match stop {
-                Stop::Fault(fault) => {
-                    RunError::Fault(AssemblyError::new(&self.file, fault.origin, fault.message))
-                }
-                Stop::Deadline => RunError::Timeout { cycles: controller.clock.cycles },
-            },
-        )?;
+        controller
+            .run(&mut array, &mut stopwatch, options.deadline, observer)
+            .map_err(|stop| stop.into_error(&self.file))?;
         let outputs = header.outputs().map(|port| match port.place {
             Place::Pe(_) => array.unload_image(&ImageLayout::new(header, machine, port)),
             place => controller.memory[place.address() as usize..][..port.ty.bytes()].to_vec(),
@@ -122,7 +113,7 @@ impl Program {
         })
     }
 
-    fn machine(&self) -> &MeshMachine {
+    pub fn machine(&self) -> &MeshMachine {
         let Machine::Mesh(mesh) = &self.header.machine else {
             unreachable!("`decode` refuses other machines")
         };

@@ -34,6 +34,8 @@ pub struct SlotCounts {
 }
 
 impl SlotCounts {
+    pub const NAMES: [&str; 4] = ["control", "alu", "net", "mem"];
+
     pub(crate) fn add(&mut self, other: &SlotCounts) {
         self.control += other.control;
         self.alu += other.alu;
@@ -42,12 +44,9 @@ impl SlotCounts {
     }
 
     /// Each kind of slot: its name, its count here, and how many of them a word has.
-    pub(crate) fn against(&self, slots: &Slots) -> [(&'static str, u64, u64); 4] {
-        [
-            ("control", self.control, slots.control.into()),
-            ("alu", self.alu, slots.alu.into()),
-            ("net", self.net, slots.net.into()),
-            ("mem", self.mem, slots.mem.into()),
-        ]
+    pub fn against(&self, slots: &Slots) -> [(&'static str, u64, u64); 4] {
+        let (counts, slots) =
+            ([self.control, self.alu, self.net, self.mem], [slots.control, slots.alu, slots.net, slots.mem]);
+        std::array::from_fn(|kind| (SlotCounts::NAMES[kind], counts[kind], slots[kind].into()))
     }
 }

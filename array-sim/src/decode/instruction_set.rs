@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use machine::assembly::unknown_operation;
 use machine::mesh::Latency;
 use rustc_hash::FxHashMap;
 
@@ -152,8 +153,8 @@ const INSTRUCTIONS: &[(&str, Instruction)] = &[
 pub fn look_up(mnemonic: &str) -> Result<Instruction, String> {
     static BY_NAME: LazyLock<FxHashMap<&str, Instruction>> =
         LazyLock::new(|| INSTRUCTIONS.iter().copied().collect());
-    BY_NAME.get(mnemonic).copied().ok_or_else(|| {
-        let advice = machine::suggestion(mnemonic, INSTRUCTIONS.iter().map(|(name, _)| *name));
-        format!("unknown operation or macro `{mnemonic}`{advice}")
-    })
+    BY_NAME
+        .get(mnemonic)
+        .copied()
+        .ok_or_else(|| unknown_operation(mnemonic, INSTRUCTIONS.iter().map(|(name, _)| *name)))
 }

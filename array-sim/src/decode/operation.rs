@@ -21,7 +21,7 @@ struct Arithmetic<'a> {
     sources: &'a [Operand],
 }
 
-impl WordBuilder<'_, '_> {
+impl WordBuilder<'_> {
     pub fn instruction(&mut self, instruction: Instruction, operation: &Operation) -> Checked<()> {
         let origin = operation.origin;
         match (instruction, operation.operands.as_slice()) {

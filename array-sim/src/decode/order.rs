@@ -32,14 +32,14 @@ fn overwrites_a_source(writers: &[ArrayOperation], index: usize) -> bool {
     writers[index].destination.is_some_and(|plane| others.into_iter().any(|other| other.reads(plane)))
 }
 
-struct Order<'a, 'm> {
+struct Order<'a> {
     early: Vec<ArrayOperation>,
     /// Moves from temporaries to their destinations.
     late: Vec<ArrayOperation>,
-    registers: &'a mut Registers<'m>,
+    registers: &'a mut Registers,
 }
 
-impl Order<'_, '_> {
+impl Order<'_> {
     fn delay_write(&mut self, operation: ArrayOperation) {
         let destination = operation.destination.expect("only writers are delayed");
         let temporary = self.registers.temporary(self.late.len());

@@ -1,7 +1,7 @@
 //! Numbers the registers and immediates that a listing uses, so that only those are simulated.
 
-use machine::MeshMachine;
 use machine::assembly::Register;
+use machine::{Limits, MeshMachine};
 use rustc_hash::FxHashMap;
 
 use super::Checked;
@@ -12,8 +12,8 @@ pub const ARRAY_DIVIDER: Timer = Timer(0);
 pub const CONTROLLER_DIVIDER: Timer = Timer(1);
 const DIVIDERS: usize = 2;
 
-pub struct Registers<'a> {
-    machine: &'a MeshMachine,
+pub struct Registers {
+    limits: Limits,
     timers: FxHashMap<Register, Timer>,
     planes: FxHashMap<Register, Plane>,
     temporaries: Vec<Plane>,
@@ -21,10 +21,10 @@ pub struct Registers<'a> {
     immediates: FxHashMap<u32, Scalar>,
 }
 
-impl<'a> Registers<'a> {
-    pub fn new(machine: &'a MeshMachine) -> Registers<'a> {
+impl Registers {
+    pub fn new(machine: &MeshMachine) -> Registers {
         Registers {
-            machine,
+            limits: machine.limits(),
             timers: FxHashMap::default(),
             planes: FxHashMap::default(),
             temporaries: Vec::new(),
@@ -35,18 +35,7 @@ impl<'a> Registers<'a> {
 
     /// Refuses a register that the machine lacks.
     pub fn timer(&mut self, register: Register) -> Checked<Timer> {
-        let (available, key) = match register.file {
-            'r' => (self.machine.registers, "registers"),
-            'p' => (self.machine.predicates, "predicates"),
-            _ => (self.machine.controller.registers, "controller.registers"),
-        };
-        if register.index >= available {
-            let (last, needed) =
-                (Register { index: available - 1, ..register }, u64::from(register.index) + 1);
-            return Err(format!(
-                "the machine has no `{register}`: its last is `{last}`; `--set {key}={needed}` lifts that"
-            ));
-        }
+        self.limits.check_register(register)?;
         let next = Timer((DIVIDERS + self.timers.len()) as u32);
         Ok(*self.timers.entry(register).or_insert(next))
     }

@@ -9,9 +9,9 @@ use super::order::reads_before_writes;
 use super::registers::Registers;
 use crate::code::{Action, ArrayOperation, Condition, ControlAction, ControlOperation, Plane, Scalar, Word};
 
-pub struct WordBuilder<'a, 'm> {
-    pub machine: &'m MeshMachine,
-    pub registers: &'a mut Registers<'m>,
+pub struct WordBuilder<'a> {
+    pub machine: &'a MeshMachine,
+    pub registers: &'a mut Registers,
     pub loops: &'a Loops,
     pub index: usize,
     pub word: Word,
@@ -23,10 +23,10 @@ pub struct WordBuilder<'a, 'm> {
     broadcast: Option<Scalar>,
 }
 
-impl<'a, 'm> WordBuilder<'a, 'm> {
+impl<'a> WordBuilder<'a> {
     pub fn new(
-        machine: &'m MeshMachine,
-        registers: &'a mut Registers<'m>,
+        machine: &'a MeshMachine,
+        registers: &'a mut Registers,
         loops: &'a Loops,
         index: usize,
     ) -> Self {

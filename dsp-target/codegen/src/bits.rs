@@ -2,14 +2,13 @@
 
 use backend::lir::{Place, Rows, TransferInfo, Val};
 use backend::mir::{Role, Unit};
-use backend::nest::{Grid, Layout, Nests, Node, Plane, Point, Strip, StripWork, WORD_BYTES};
+use backend::nest::{EACH_BYTE, Grid, Layout, Nests, Node, Plane, Point, Strip, StripWork, WORD_BYTES};
 use ir::{Pass, Range, Storage};
 
 use crate::mapping::Dsp;
 use crate::walk::{Order, for_each_column};
 
 pub const WORD_BITS: i32 = 32;
-const EACH_BYTE: i64 = 0x0101_0101;
 /// Moves bit 0 of each byte of a word to the low half of the top byte.
 const GATHER_BITS: i64 = 0x0102_0408;
 /// Moves each of the four lowest bits to bit 0 of a byte.

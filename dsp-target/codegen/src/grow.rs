@@ -92,7 +92,7 @@ impl Region {
     fn with_neighbouring_words(self, nests: &mut Nests, set: Node) -> Node {
         let (rows, zero) = (i32::from(self.diagonal), nests.lir.int(0));
         let reach = Reach::around([Point::new(-1, -rows), Point::new(1, rows)]);
-        let padded = nests.pad(self.dsp.word_grid(), set, Border::Fill(zero), reach);
+        let padded = nests.pad(self.dsp.word_grid(), set, Border::Constant(zero), reach);
         let [left, right] = [-1, 1].map(|x| {
             let words: Vec<Node> = (-rows..=rows)
                 .map(|y| nests.crop(Read { node: padded, offset: Point::new(x, y) }, Range::FULL))

@@ -2,7 +2,7 @@
 
 use backend::lir::Width;
 use backend::mir::{Coupling, File, Meetings, Op, Opcode, Operand, Reg, Unit};
-use backend::target::{Arithmetic, Effect, FileInfo, Home, Limit, Spill, Tables, Target};
+use backend::target::{Arithmetic, Effect, FileInfo, Home, Spill, Tables, Target};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::Origin;
 use machine::DspMachine;
@@ -28,6 +28,7 @@ impl Isa {
     pub fn new(machine: &DspMachine) -> Self {
         let opcodes: PrimaryMap<Opcode, _> = ROWS.iter().map(|row| row.info(machine)).collect();
         let by_name: FxHashMap<_, _> = opcodes.iter().map(|(opcode, info)| (info.mnemonic, opcode)).collect();
+        let limits = machine.limits();
         let tables = Tables {
             slots: opcodes::slots(machine),
             pools: POOLS.into(),
@@ -36,10 +37,10 @@ impl Isa {
             jump: by_name["jump"],
             repeat: by_name["loop"],
             branch_penalty: machine.control.branch_penalty,
-            instruction_words: limit(machine.instruction_words, "instruction words", "instruction_words"),
-            scalar_memory: limit(machine.scalar.memory, "bytes of scalar memory", "scalar.memory"),
-            vector_memory: limit(machine.memory, "bytes of vector memory", "memory"),
-            external_memory: limit(machine.external_memory, "bytes of external memory", "external_memory"),
+            instruction_words: limits.instruction_words,
+            scalar_memory: limits.scalar_memory,
+            vector_memory: limits.vector_memory,
+            external_memory: limits.external_memory,
         };
         let [fork, join, signal, wait] = ["fork", "join", "signal", "wait"].map(|name| by_name[name]);
         let (switch_cycles, token_cycles) = (machine.control.switch, machine.latency.broadcast);
@@ -71,19 +72,10 @@ impl Isa {
     }
 }
 
-fn limit(size: impl Into<u64>, noun: &'static str, key: &'static str) -> Limit {
-    Limit { size: size.into(), noun, key }
-}
-
 fn files(machine: &DspMachine) -> PrimaryMap<File, FileInfo> {
-    let bytes = machine.vector_bytes();
+    let (bytes, limits) = (machine.vector_bytes(), machine.limits());
     let file = |prefix, registers, unit, bits, spill| FileInfo { prefix, registers, unit, bits, spill };
-    let (masks, vectors) = (
-        limit(machine.masks, "lane masks", "masks"),
-        limit(machine.registers, "vector registers", "registers"),
-    );
-    let scalars = limit(machine.scalar.registers, "scalar registers", "scalar.registers");
-    let addresses = limit(machine.address_registers, "address registers", "address_registers");
+    let [masks, addresses, vectors, scalars] = ['m', 'a', 'v', 's'].map(|letter| limits.registers(letter));
     PrimaryMap::from_iter([
         file("m", masks, Unit::Vector, bytes, Spill::Into(VECTORS)),
         file("a", addresses, Unit::Vector, 32, Spill::Nowhere),
@@ -132,7 +124,7 @@ impl Target for Isa {
             }
             Home::Memory(address) => {
                 let store = self.opcode(if file == VECTORS { "vst.32" } else { "st.32" });
-                Op { address: Some(address), ..Op::new(store, &[], &[source], origin) }
+                Op::new(store, &[], &[source], origin).at(address)
             }
         }
     }
@@ -144,7 +136,7 @@ impl Target for Isa {
             }
             Home::Memory(address) => {
                 let load = self.opcode(if file == VECTORS { "vld.32" } else { "ld.32" });
-                Op { address: Some(address), ..Op::new(load, &[dest], &[], origin) }
+                Op::new(load, &[dest], &[], origin).at(address)
             }
         }
     }

@@ -1,10 +1,10 @@
 //! Connected components. Each region's first pixel floods it, by scans that stop where the mask does. Those
 //! pixels are counted in reading order, and every pixel gathers the count at its region's.
 
-use backend::lower::Scan;
+use backend::lower::{Scan, count_in_reading_order, with_neighbours};
 use backend::mir::Unit;
-use backend::nest::{Border, Nests, Node, PerAxis, Pick, Point, Reach, Read, Window};
-use ir::{Axis, Combine, Elem, Kind, Range};
+use backend::nest::{Nests, Node, PerAxis};
+use ir::{Axis, Combine, Kind, Range};
 
 use crate::mapping::Dsp;
 use crate::scan::Scans;
@@ -22,7 +22,7 @@ impl Dsp {
         let highest = self.flood(nests, start, diagonal);
 
         let (is_inside, is_first) = (nests.ne(highest, 0), nests.eq(highest, own));
-        let counts = self.count_in_reading_order(nests, is_first);
+        let counts = count_in_reading_order(nests, &self, self.size, is_first);
         let first = nests.sub(area, highest);
         let first = nests.select(is_inside, first, place);
         let at = PerAxis::new(nests.rem(first, width), nests.div(first, width));
@@ -58,30 +58,8 @@ impl Dsp {
     }
 
     fn step_diagonally(self, nests: &mut Nests, values: Node) -> Node {
-        let (zero, range) = (nests.lir.int(0), nests.graph[values].range);
-        let padded =
-            nests.pad(self.grid(), values, Border::Fill(zero), Reach::around([-Point::ONE, Point::ONE]));
-        let corner = Read { node: padded, offset: -Point::ONE };
-        let square = Axis::BOTH
-            .into_iter()
-            .fold(corner, |read, axis| nests.window(Window { pick: Pick::Rank(2), axis, length: 3 }, read));
-        let (highest, is_inside) = (nests.crop(square, range), nests.ne(values, 0));
+        let highest = with_neighbours(nests, self.grid(), Combine::Max, values, nests.graph[values].range);
+        let is_inside = nests.ne(values, 0);
         nests.select(is_inside, highest, 0)
-    }
-
-    /// How many pixels of a bool image are set, up to and including each one.
-    fn count_in_reading_order(self, nests: &mut Nests, marks: Node) -> Node {
-        let sum = |nests: &mut Nests, axis, backward, source| {
-            let scans = &[Scan { combine: Combine::Sum, axis, backward }];
-            self.scans(nests, Scans { scans, source, home: None, stops_at_zero: false })
-        };
-        let marks = nests.elem(Elem::BoolToInt, &[marks]);
-        let [so_far, to_come] = [false, true].map(|backward| sum(nests, Axis::X, backward, marks));
-        let later = nests.sub(to_come, marks);
-        let row = nests.add(so_far, later);
-        let row = nests.crop(row, Range::new(0, self.size.x.into()));
-        let rows = sum(nests, Axis::Y, false, row);
-        let count = nests.sub(rows, later);
-        nests.crop(count, Range::new(0, self.size.area()))
     }
 }

@@ -17,7 +17,7 @@ mod rules;
 mod scan;
 mod walk;
 
-use backend::nest::Point;
+use backend::nest::{Point, Unlinked};
 use backend::{Description, Error, Mapped, Request, Style};
 use ir::{Module, Passes};
 use machine::{DspMachine, Machine};
@@ -36,7 +36,7 @@ pub fn map(
         machine: Machine::Dsp(machine.clone()),
         costs: costs::model(machine),
         mapping: &dsp,
-        links: &dsp,
+        links: &Unlinked,
         instructions: &isa::Isa::new(machine),
         styles: Style::FOR_VECTORS,
     };

@@ -3,7 +3,7 @@
 use backend::lir::Val;
 use backend::lower::{Histogram, Mapping, Scan};
 use backend::mir::Unit;
-use backend::nest::{Grid, Line, Links, Nests, Node, Padding, PerAxis, Plane, Point, confine};
+use backend::nest::{Grid, Nests, Node, PerAxis, Plane, Point, confine};
 use ir::{Axis, Combine};
 
 use crate::scan::Scans;
@@ -66,19 +66,5 @@ impl Mapping for Dsp {
 
     fn label(&self, nests: &mut Nests, mask: Node, diagonal: bool) -> Node {
         self.label_regions(nests, mask, diagonal)
-    }
-}
-
-impl Links for Dsp {
-    fn continue_line(&self, _: &mut dyn Line, _: Grid, _: Padding, _: i32) -> Val {
-        unreachable!("a pass reads padded images from its buffers")
-    }
-
-    fn overhangs(&self, _: Grid, _: Padding, _: i32) -> bool {
-        false
-    }
-
-    fn is_ragged(&self, _: Axis) -> bool {
-        false
     }
 }

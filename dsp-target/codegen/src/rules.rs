@@ -3,7 +3,7 @@
 use backend::lir::{Domain, Half, Op, Packed, Relation, Sign, Widening, Width, Word};
 use backend::mir::{File, Opcode, Operand, Unit};
 use backend::select::Term::{Int, OfConstant};
-use backend::select::{A, B, C, Instructions, K, Packing, Reach, Rule, Term};
+use backend::select::{A, Abilities, B, C, Instructions, K, Packing, Reach, Rule, Term, not};
 use ir::{Axis, Elem, Storage};
 
 use crate::isa::{Isa, MASKS, SCALARS, VECTORS};
@@ -35,10 +35,6 @@ const FLOATS: [(Elem, &str); 12] = [
     (Elem::Min, "min"),
     (Elem::Max, "max"),
 ];
-
-fn not(flag: Term) -> Term {
-    Word::FlagNot.of([flag])
-}
 
 struct Rules<'a> {
     isa: &'a Isa,
@@ -321,6 +317,18 @@ impl Instructions for Isa {
 impl Packing for Isa {
     fn register_bytes(&self) -> u32 {
         self.vector_bytes
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            has_mask_registers: true,
+            widens_in_arithmetic: true,
+            has_flexible_accesses: false,
+            is_orthogonal: true,
+            prefers_saturation: false,
+            multiplies_pairs: false,
+            table_registers: 4,
+        }
     }
 
     fn access(&self, op: Op, reach: Reach) -> Opcode {

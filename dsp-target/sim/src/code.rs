@@ -1,6 +1,7 @@
 //! A decoded program. Registers and immediates have become indices, and mnemonics functions.
 
 use machine::assembly::{Origin, Position, Register};
+pub use machine::simulation::Fault;
 use rustc_hash::FxHashMap;
 
 use crate::isa::{Effect, Widen};
@@ -127,10 +128,4 @@ pub enum Flow {
         vector_stream: usize,
     },
     Join,
-}
-
-/// Something that went wrong while running.
-pub struct Fault {
-    pub origin: Origin,
-    pub message: String,
 }

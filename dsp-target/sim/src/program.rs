@@ -7,7 +7,7 @@ use machine::{DspMachine, Machine};
 use crate::Statistics;
 use crate::code::Code;
 use crate::decode::decode;
-use crate::run::{Processor, Stop};
+use crate::run::Processor;
 
 /// A checked and decoded listing, which can be run any number of times.
 pub struct Program {
@@ -30,7 +30,7 @@ impl Program {
     pub fn new(listing: &Listing) -> Result<Program, AssemblyError> {
         let (file, header) = (listing.file.clone(), listing.header.clone());
         let Machine::Dsp(machine) = &listing.header.machine else {
-            return Err(AssemblyError { file, origin: None, message: "the listing is not for a DSP".into() });
+            return Err(listing.refusal("the listing is not for a DSP"));
         };
         let (code, kernels) = (decode(listing, machine)?, listing.kernels.clone());
         Ok(Program { file, header, machine: machine.clone(), code, kernels })
@@ -64,8 +64,8 @@ impl Program {
         let stopwatch = Stopwatch::new(&self.kernels, self.code.words.len());
         let mut processor = Processor::new(&self.code, &self.machine, header, stopwatch, options.deadline)
             .map_err(|_| {
-                let sizes = [header.memory, header.controller_memory, header.external_memory];
-                let mebibytes = sizes.map(u64::from).iter().sum::<u64>() >> 20;
+                let sizes = [header.memory.into(), header.controller_memory.into(), header.external_memory];
+                let mebibytes = sizes.iter().sum::<u64>() >> 20;
                 RunError::OutOfMemory(format!(
                     "this computer has no memory left for the simulated DSP's {mebibytes} MiB"
                 ))
@@ -76,12 +76,7 @@ impl Program {
         };
         header.data.iter().for_each(|data| preset(data.address, &data.bytes));
         initial.into_iter().for_each(|(port, bytes)| preset(port.place.address(), bytes));
-        let statistics = processor.run().map_err(|stop| match stop {
-            Stop::Fault(fault) => {
-                RunError::Fault(AssemblyError::new(&self.file, fault.origin, fault.message))
-            }
-            Stop::Deadline { cycles } => RunError::Timeout { cycles },
-        })?;
+        let statistics = processor.run().map_err(|stop| stop.into_error(&self.file))?;
         let output = |port: &Port| {
             processor.external[port.place.address() as usize..][..header.stored_bytes(port) as usize].to_vec()
         };

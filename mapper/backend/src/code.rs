@@ -5,7 +5,7 @@ use std::fmt;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use ir::{Origin, Task};
 
-use crate::mir::{File, Object};
+use crate::mir::Object;
 
 #[derive(Clone, Debug, Default)]
 pub struct Code {
@@ -18,8 +18,6 @@ pub struct Code {
     pub scalar_memory: u64,
     pub vector_memory: u64,
     pub external_memory: u64,
-    /// How many registers of each file the code names.
-    pub registers: SecondaryMap<File, u32>,
     pub spills: Spills,
     /// The kernel calls that have operations on the vector unit.
     pub vector_tasks: EntitySet<Task>,
@@ -33,7 +31,7 @@ pub struct Code {
 }
 
 impl Code {
-    pub const ASSUMED_ITERATIONS: u64 = 16;
+    pub const ASSUMED_ITERATIONS: u64 = ir::Costs::ASSUMED_ITERATIONS as u64;
 }
 
 /// The operations in the listing that are there for want of registers.

@@ -6,7 +6,7 @@ use ir::{Module, Pass, Passes, Ranges};
 use machine::Machine;
 use rayon::prelude::*;
 
-use crate::balance::{Compiler, Selected, Version};
+use crate::compiler::{Compiler, Selected, Version};
 use crate::header::header;
 use crate::lower::{Mapping, Ports, bytes_of, lower};
 use crate::mir::Object;
@@ -169,6 +169,7 @@ impl<'a> Mapper<'a> {
 
     fn lower(&self, style: Style) -> Lowered {
         let mut nests = Nests::new(self.target.links, self.target.costs, style, self.passes);
+        nests.keeps_text = self.request.stage == Some(Stage::Nests);
         let ports = lower(self.module, &self.ranges, self.target.mapping, &mut nests);
         let (lir, notes, nest_text) = nests.finish();
         Lowered { style, ports, notes, nest_text, lir }

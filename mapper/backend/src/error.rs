@@ -6,10 +6,7 @@ use crate::target::Limit;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The program is at fault, or the machine is too small.
-    #[error(
-        "the program needs {needed} {} but the machine has {}, which is {} too few; `--set {}={needed}` lifts the limit",
-        limit.noun, limit.size, needed - limit.size, limit.key
-    )]
+    #[error("the program {}", limit.shortage(*needed))]
     TooBig { resource: Resource, needed: u64, limit: Limit },
     /// A fault in the compiler.
     #[error("internal error: {0}")]
@@ -28,13 +25,5 @@ impl Error {
     /// Fails unless `needed` is within `limit`.
     pub fn check(resource: Resource, needed: u64, limit: Limit) -> Result<(), Error> {
         if needed <= limit.size { Ok(()) } else { Err(Error::TooBig { resource, needed, limit }) }
-    }
-
-    /// What is short, if that is the trouble.
-    pub fn resource(&self) -> Option<Resource> {
-        match self {
-            Error::TooBig { resource, .. } => Some(*resource),
-            Error::Internal(_) => None,
-        }
     }
 }

@@ -47,7 +47,7 @@ pub fn header(
         height: module.size[1],
         memory: code.vector_memory as u32,
         controller_memory: code.scalar_memory as u32,
-        external_memory: code.external_memory as u32,
+        external_memory: code.external_memory,
         ports: inputs.chain(params).chain(outputs).collect(),
         data: data.collect(),
     }

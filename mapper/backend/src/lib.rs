@@ -2,6 +2,7 @@
 
 mod balance;
 mod code;
+mod compiler;
 mod cost;
 mod driver;
 mod error;
@@ -20,8 +21,8 @@ pub mod select;
 mod style;
 pub mod target;
 
-pub use balance::{Compiler, Version};
 pub use code::{Code, LoopLimit, LoopReport, Spills};
+pub use compiler::{Compiler, Version};
 pub use cost::{CostModel, Streaming, Work};
 pub use driver::{Description, Request, map};
 pub use error::{Error, Resource};

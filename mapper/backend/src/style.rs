@@ -40,14 +40,14 @@ impl Style {
     pub const FOR_VECTORS: &[Self] =
         &[Self { lane_bytes: Some(1), ..Self::DEFAULT }, Self { lane_bytes: Some(2), ..Self::DEFAULT }];
 
-    /// The same for a program with templates, where each lane has a block.
-    pub const ALTERNATIVES: &[Self] = &[
+    /// The same where each lane has a block.
+    pub const FOR_BLOCKS: &[Self] = &[
         Self { first_axis: Axis::Y, ..Self::DEFAULT },
         Self { keeps_to_axis: true, ..Self::DEFAULT },
         Self { first_axis: Axis::Y, keeps_to_axis: true, lanes: false, ..Self::DEFAULT },
     ];
 
-    /// The same where hops are slow.
+    /// Further ones for blocks, where hops are slow.
     pub const WIDE_HALOS: [Self; 3] = [Self::of_depth(2), Self::of_depth(4), Self::of_depth(8)];
 
     const fn of_depth(steps: u32) -> Self {

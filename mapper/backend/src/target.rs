@@ -2,6 +2,7 @@
 
 use cranelift_entity::PrimaryMap;
 use ir::Origin;
+pub use machine::Limit;
 
 use crate::mir::{Address, Coupling, File, Op, Opcode, Operand, Reg, Unit};
 
@@ -36,6 +37,11 @@ impl Tables {
         }
     }
 
+    /// How many operations a word holds in a set of slots.
+    pub fn places(&self, slots: u32) -> u32 {
+        self.slots.iter().enumerate().map(|(slot, info)| (slots >> slot & 1) * info.count).sum()
+    }
+
     pub fn effect(&self, op: &Op) -> Effect {
         self.opcodes[op.opcode].effect
     }
@@ -43,16 +49,6 @@ impl Tables {
     pub fn latency(&self, op: &Op) -> u32 {
         self.opcodes[op.opcode].latency
     }
-}
-
-/// How much of something the machine has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limit {
-    pub size: u64,
-    /// What is counted, as a plural for messages.
-    pub noun: &'static str,
-    /// The field of the machine's description that sets it.
-    pub key: &'static str,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -193,5 +189,9 @@ pub trait Target: Sync {
     }
 
     /// `op` in assembly, without its guard, from its operands in assembly.
-    fn print(&self, op: &Op, dests: &[String], sources: &[String], address: Option<&str>) -> String;
+    fn print(&self, op: &Op, dests: &[String], sources: &[String], address: Option<&str>) -> String {
+        let operands =
+            dests.iter().map(String::as_str).chain(address).chain(sources.iter().map(String::as_str));
+        format!("{} {}", self.tables().opcodes[op.opcode].mnemonic, operands.collect::<Vec<_>>().join(", "))
+    }
 }

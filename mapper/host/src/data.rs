@@ -39,7 +39,7 @@ impl<'a> Input<'a> {
     }
 
     pub(crate) fn literals(&self) -> impl Iterator<Item = Literal> {
-        self.bytes.chunks(self.storage.bytes() as usize).map(|bytes| decode(bytes, self.storage))
+        self.bytes.chunks(self.storage.bytes() as usize).map(|bytes| self.storage.decode(bytes))
     }
 }
 
@@ -57,28 +57,6 @@ impl<'a> Output<'a> {
     #[allow(unsafe_code)]
     pub(crate) fn fill(&self, cells: &[Literal]) {
         // SAFETY: the memory is borrowed mutably, no kernel runs, and a bool is encoded as 0 or 1.
-        encode(cells, self.storage, unsafe { std::slice::from_raw_parts_mut(self.start, self.bytes) });
-    }
-}
-
-pub(crate) fn decode(bytes: &[u8], storage: Storage) -> Literal {
-    let (mut word, above) = ([0; 8], 64 - 8 * storage.bytes());
-    word[..bytes.len()].copy_from_slice(bytes);
-    let bits = i64::from_le_bytes(word);
-    match storage {
-        Storage::F32 => Literal::Float(bits as u32),
-        Storage::I8 | Storage::I16 | Storage::I32 => Literal::Int(bits << above >> above),
-        _ => Literal::of_kind(storage.kind(), bits),
-    }
-}
-
-pub(crate) fn encode(cells: &[Literal], storage: Storage, bytes: &mut [u8]) {
-    for (&cell, bytes) in cells.iter().zip(bytes.chunks_exact_mut(storage.bytes() as usize)) {
-        let bits = match cell {
-            Literal::Bool(holds) => holds.into(),
-            Literal::Int(integer) => integer,
-            Literal::Float(bits) => bits.into(),
-        };
-        bytes.copy_from_slice(&bits.to_le_bytes()[..bytes.len()]);
+        self.storage.encode(cells, unsafe { std::slice::from_raw_parts_mut(self.start, self.bytes) });
     }
 }

@@ -4,6 +4,7 @@
 
 mod algebra;
 mod arithmetic;
+mod border;
 mod build;
 mod costs;
 mod defaults;
@@ -16,8 +17,10 @@ mod op;
 mod optimise;
 mod passes;
 mod pipeline;
+mod pointwise;
 mod range;
 mod ranges;
+mod scoped;
 pub mod taps;
 mod text;
 mod types;
@@ -25,6 +28,7 @@ mod typing;
 mod verify;
 mod versions;
 
+pub use border::{Border, Folding};
 pub use costs::Costs;
 pub use defaults::Defaults;
 pub use linear::*;
@@ -33,8 +37,10 @@ pub use module::*;
 pub use op::*;
 pub use passes::*;
 pub use pipeline::*;
+pub use pointwise::{Definitions, tested_by};
 pub use range::*;
 pub use ranges::Ranges;
+pub use scoped::Scoped;
 pub use text::TextError;
 pub use types::*;
 pub use verify::*;

@@ -144,6 +144,14 @@ pub struct Carried {
     pub range: Range,
 }
 
+impl Loop {
+    /// Its carried values, their results and its index.
+    pub fn defined(&self) -> Vec<Value> {
+        let index = if let LoopKind::Counted { index, .. } = self.kind { Some(index) } else { None };
+        self.carried.iter().flat_map(|carried| [carried.current, carried.result]).chain(index).collect()
+    }
+}
+
 impl Block {
     /// Visits every instruction, each before those that it holds.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Inst)) {
@@ -214,10 +222,7 @@ impl InstKind {
         match self {
             Self::Eval { dest, .. } => vec![*dest],
             Self::If { results, .. } => results.clone(),
-            Self::Loop(Loop { kind, carried, .. }) => {
-                let index = if let LoopKind::Counted { index, .. } = *kind { Some(index) } else { None };
-                carried.iter().flat_map(|carried| [carried.current, carried.result]).chain(index).collect()
-            }
+            Self::Loop(looped) => looped.defined(),
             Self::Break { .. } | Self::Where { .. } => Vec::new(),
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::{Axis, Literal, Storage, Value};
+use crate::{Axis, Border, Literal, Storage, Value};
 
 /// An element-by-element operation with M's rules. Operands have one kind, but for `Select`'s condition.
 /// Integer saturation is spelled with `Min` and `Max`.
@@ -51,17 +51,6 @@ pub enum Combine {
     Sum,
     Min,
     Max,
-}
-
-/// What an image holds outside its edges.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Border {
-    Nearest,
-    Mirror,
-    Reflect,
-    Wrap,
-    /// A scalar of the image's kind and shape.
-    Constant(Value),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -184,27 +173,6 @@ impl Tap {
 
     pub fn offset(self, axis: Axis) -> i32 {
         if axis == Axis::X { self.dx } else { self.dy }
-    }
-}
-
-impl Border {
-    pub fn constant(self) -> Option<Value> {
-        match self {
-            Self::Constant(value) => Some(value),
-            _ => None,
-        }
-    }
-
-    #[must_use]
-    pub fn map(self, map: impl FnOnce(Value) -> Value) -> Self {
-        self.constant().map(map).map_or(self, Self::Constant)
-    }
-
-    fn constant_mut(&mut self) -> Option<&mut Value> {
-        match self {
-            Self::Constant(value) => Some(value),
-            _ => None,
-        }
     }
 }
 

@@ -2,6 +2,9 @@
 
 use crate::{Axis, Range, Tap};
 
+/// The offsets at which a shift counts as a read of neighbours: those of the widest template, and one more.
+pub const NEAR: Range = Range::new(-64, 64);
+
 fn rows(taps: &[Tap]) -> impl Iterator<Item = &[Tap]> {
     taps.chunk_by(|a, b| a.dy == b.dy)
 }

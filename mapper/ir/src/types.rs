@@ -81,6 +81,30 @@ pub enum Storage {
 }
 
 impl Storage {
+    /// Writes elements as they lie in memory.
+    pub fn encode(self, elements: &[Literal], bytes: &mut [u8]) {
+        for (&element, bytes) in elements.iter().zip(bytes.chunks_exact_mut(self.bytes() as usize)) {
+            let bits = match element {
+                Literal::Bool(holds) => holds.into(),
+                Literal::Int(integer) => integer,
+                Literal::Float(bits) => bits.into(),
+            };
+            bytes.copy_from_slice(&bits.to_le_bytes()[..bytes.len()]);
+        }
+    }
+
+    /// Reads the bytes of one element.
+    pub fn decode(self, bytes: &[u8]) -> Literal {
+        let (mut word, above) = ([0; 8], 64 - 8 * self.bytes());
+        word[..bytes.len()].copy_from_slice(bytes);
+        let bits = i64::from_le_bytes(word);
+        match self {
+            Self::F32 => Literal::Float(bits as u32),
+            Self::I8 | Self::I16 | Self::I32 => Literal::Int(bits << above >> above),
+            _ => Literal::of_kind(self.kind(), bits),
+        }
+    }
+
     pub const ALL: [Self; 9] =
         [Self::Bool, Self::U8, Self::I8, Self::U16, Self::I16, Self::U32, Self::I32, Self::I64, Self::F32];
 

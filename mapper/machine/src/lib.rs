@@ -1,21 +1,26 @@
 //! What a long-instruction-word machine is: its description, and the assembly syntax that all families share.
 //!
-//! This crate knows no instruction set. It turns text into [`assembly::Listing`]s, whose operations a simulator
-//! then gives a meaning.
+//! Of any instruction set it knows only `jump`, `loop` and `nop`. It turns text into [`assembly::Listing`]s, whose
+//! operations a simulator then gives a meaning.
 
 pub mod assembly;
 mod description;
 pub mod dsp;
+mod fields;
 pub mod host;
+mod limits;
 pub mod mesh;
 pub mod scamp;
+mod simulated;
 pub mod simulation;
 
-pub use description::{DESCRIPTION_FORMAT, DescriptionError, Machine};
+pub use description::{Description, DescriptionError};
 pub use dsp::DspMachine;
 pub use host::HostMachine;
+pub use limits::{Limit, Limits};
 pub use mesh::MeshMachine;
 pub use scamp::ScampMachine;
+pub use simulated::Machine;
 
 /// "; did you mean `x`?" for the candidate closest to a mistyped name, or nothing if none is close.
 pub fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 pub use self::observer::{Activity, Event, Issued, Observer, State};
-use crate::assembly::{AssemblyError, Header, Kernel, Kernels, Port, Role};
+use crate::assembly::{AssemblyError, Header, Kernel, Kernels, Origin, Port, Role};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RunOptions {
@@ -39,6 +39,37 @@ pub enum RunError {
     /// The simulated machine takes more memory than the computer that simulates it can give.
     #[error("{0}")]
     OutOfMemory(String),
+}
+
+/// Something illegal that an operation did when it ran.
+#[derive(Debug)]
+pub struct Fault {
+    pub origin: Origin,
+    pub message: String,
+}
+
+/// Why a run ended early.
+pub enum Stop {
+    Fault(Fault),
+    Deadline { cycles: u64 },
+}
+
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Stop {
+        Stop::Fault(fault)
+    }
+}
+
+impl Stop {
+    /// `file` is the listing's name.
+    pub fn into_error(self, file: &str) -> RunError {
+        match self {
+            Stop::Fault(Fault { origin, message }) => {
+                RunError::Fault(AssemblyError::new(file, origin, message))
+            }
+            Stop::Deadline { cycles } => RunError::Timeout { cycles },
+        }
+    }
 }
 
 /// Each input and parameter with its bytes: those that `values` give it by name, or else its default.
@@ -89,7 +120,7 @@ impl<'a> Stopwatch<'a> {
     pub fn new(kernels: &'a Kernels, words: usize) -> Self {
         let (mut served, mut current) = (Vec::new(), &[][..]);
         for (word, next) in &kernels.served {
-            served.resize(*word, std::mem::replace(&mut current, next));
+            served.resize(words.min(*word), std::mem::replace(&mut current, next));
         }
         served.resize(if kernels.served.is_empty() { 0 } else { words }, current);
         let unstarted =

@@ -1,12 +1,10 @@
 //! The mesh's instruction set, as tables and hooks for the shared back end. `docs/mesh.md` is its manual.
 
-use backend::mir::{Address, File, Op, Opcode, Operand, Reg, Unit};
-use backend::target::{
-    Arithmetic, Effect, FileInfo, Home, Limit, OpcodeInfo, SlotInfo, Spill, Tables, Target,
-};
+use backend::mir::{File, Op, Opcode, Operand, Reg, Unit};
+use backend::target::{Arithmetic, Effect, FileInfo, Home, OpcodeInfo, SlotInfo, Spill, Tables, Target};
 use cranelift_entity::PrimaryMap;
 use ir::Origin;
-use machine::MeshMachine;
+use machine::{Limits, MeshMachine};
 use rustc_hash::FxHashMap;
 
 /// The PEs' predicates.
@@ -44,7 +42,7 @@ impl Isa {
             .flat_map(|unit| operations(machine, unit).map(move |info| (unit, info)))
             .map(|(unit, info)| ((info.mnemonic, unit), opcodes.push(info)))
             .collect();
-        let slot = |name, count| SlotInfo { name, count };
+        let (slot, limits) = (|name, count| SlotInfo { name, count }, machine.limits());
         let tables = Tables {
             slots: vec![
                 slot("alu", machine.slots.alu),
@@ -53,19 +51,15 @@ impl Isa {
                 slot("control", machine.slots.control),
             ],
             pools: Vec::new(),
-            files: files(machine),
+            files: files(&limits),
             opcodes,
             jump: by_mnemonic[&("jump", Unit::Scalar)],
             repeat: by_mnemonic[&("loop", Unit::Scalar)],
             branch_penalty: machine.controller.branch_penalty,
-            instruction_words: limit(machine.instruction_words, "instruction words", "instruction_words"),
-            scalar_memory: limit(
-                machine.controller.memory,
-                "bytes of controller memory",
-                "controller.memory",
-            ),
-            vector_memory: limit(machine.memory, "bytes of memory in each PE", "memory"),
-            external_memory: limit(0, "bytes of external memory", "external_memory"),
+            instruction_words: limits.instruction_words,
+            scalar_memory: limits.scalar_memory,
+            vector_memory: limits.vector_memory,
+            external_memory: limits.external_memory,
         };
         Self { tables, by_mnemonic }
     }
@@ -83,11 +77,7 @@ impl Isa {
     }
 }
 
-fn limit(size: u32, noun: &'static str, key: &'static str) -> Limit {
-    Limit { size: size.into(), noun, key }
-}
-
-fn files(machine: &MeshMachine) -> PrimaryMap<File, FileInfo> {
+fn files(limits: &Limits) -> PrimaryMap<File, FileInfo> {
     let words = |prefix, unit, registers| FileInfo {
         prefix,
         registers,
@@ -97,13 +87,12 @@ fn files(machine: &MeshMachine) -> PrimaryMap<File, FileInfo> {
     };
     let predicates = FileInfo {
         prefix: "p",
-        registers: limit(machine.predicates, "predicates in each PE", "predicates"),
+        registers: limits.registers('p'),
         unit: Unit::Vector,
         bits: 1,
         spill: Spill::Into(REGISTERS),
     };
-    let registers = limit(machine.registers, "registers in each PE", "registers");
-    let scalars = limit(machine.controller.registers, "controller registers", "controller.registers");
+    let [registers, scalars] = ['r', 's'].map(|letter| limits.registers(letter));
     [predicates, words("r", Unit::Vector, registers), words("s", Unit::Scalar, scalars)].into_iter().collect()
 }
 
@@ -189,9 +178,7 @@ impl Target for Isa {
     fn save(&self, home: Home, source: Reg, file: File, origin: Origin) -> Op {
         match home {
             Home::Reg(dest) => self.copy(dest, REGISTERS, Operand::Reg(source), origin),
-            Home::Memory(address) => {
-                at(address, self.op("st.32", file, &[], &[Operand::Reg(source)], origin))
-            }
+            Home::Memory(address) => self.op("st.32", file, &[], &[Operand::Reg(source)], origin).at(address),
         }
     }
 
@@ -200,7 +187,7 @@ impl Target for Isa {
             Home::Reg(source) => {
                 self.op("ne", file, &[dest], &[Operand::Reg(source), Operand::Int(0)], origin)
             }
-            Home::Memory(address) => at(address, self.op("ld.32", file, &[dest], &[], origin)),
+            Home::Memory(address) => self.op("ld.32", file, &[dest], &[], origin).at(address),
         }
     }
 
@@ -213,14 +200,4 @@ impl Target for Isa {
         };
         self.opcode(mnemonic, Unit::Scalar)
     }
-
-    fn print(&self, op: &Op, dests: &[String], sources: &[String], address: Option<&str>) -> String {
-        let operands =
-            dests.iter().map(String::as_str).chain(address).chain(sources.iter().map(String::as_str));
-        format!("{} {}", self.tables.opcodes[op.opcode].mnemonic, operands.collect::<Vec<_>>().join(", "))
-    }
-}
-
-fn at(address: Address, op: Op) -> Op {
-    Op { address: Some(address), ..op }
 }

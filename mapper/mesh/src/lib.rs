@@ -35,7 +35,7 @@ pub fn map(
     request: Request,
 ) -> Result<Mapped, Error> {
     let geometry = Geometry::new(machine, module.size);
-    let (costs, mut styles) = (costs::model(machine), Style::ALTERNATIVES.to_vec());
+    let (costs, mut styles) = (costs::model(machine), Style::FOR_BLOCKS.to_vec());
     if costs.may_share_halos(machine.latency.hop) {
         styles.extend(Style::WIDE_HALOS);
     }

@@ -38,7 +38,7 @@ impl Geometry {
     }
 
     /// Combines one value from each PE. Those that hold no pixels must have a neutral one.
-    pub fn across_array(&self, nests: &mut Nests, combine: Combine, own: Val) -> Val {
+    fn across_array(&self, nests: &mut Nests, combine: Combine, own: Val) -> Val {
         let (kind, used) = (nests.lir.kind(own), Point::from_fn(|axis| self.used(axis)));
         let group = if nests.style.compact { used } else { best_group(used) };
         let groups = Point::from_fn(|axis| (used[axis] + group[axis] - 1) / group[axis]);

@@ -3,7 +3,7 @@
 use backend::lir::{Domain, Op, Relation, Sign, Word};
 use backend::mir::{File, Opcode, Operand, Unit};
 use backend::select::Term::{Int, OfConstant};
-use backend::select::{A, B, C, Instructions, K, Rule, Term};
+use backend::select::{A, B, C, Instructions, K, Rule, Term, not};
 use ir::{Axis, Elem, Storage};
 
 use crate::isa::{Isa, PREDICATES, REGISTERS, SCALARS};
@@ -77,10 +77,6 @@ const COMPARISONS: [(Relation, Domain, &str, &str, Option<&str>); 10] = [
 
 fn bit(flag: Term) -> Term {
     Word::FromFlag.of([flag])
-}
-
-fn not(flag: Term) -> Term {
-    Word::FlagNot.of([flag])
 }
 
 fn log2(constant: i32) -> Option<i32> {

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Instant;
 
+use machine::Description;
+
 use crate::inspection::Provenance;
 use crate::mapping::{Loop, Mapping, Note};
 use crate::native::Native;
-use crate::options::Family;
 use crate::simulator::Simulator;
 use crate::{Array, Error, Interface, Program, ScampKernel, Size, Statistics, Target, interpreter, source};
 
@@ -149,13 +150,13 @@ impl Executable {
     }
 
     pub fn target(&self) -> Target {
-        let family = match &self.engine {
-            Engine::Interpreter(_) => Family::Reference,
-            Engine::Simulator(simulator) => Family::Simulated(simulator.machine().clone()),
-            Engine::Native(native) => Family::Host(native.machine.clone()),
-            Engine::Scamp(kernel) => Family::Scamp(kernel.machine.clone()),
+        let description = match &self.engine {
+            Engine::Interpreter(_) => None,
+            Engine::Simulator(simulator) => Some(Description::Simulated(simulator.machine().clone())),
+            Engine::Native(native) => Some(Description::Host(native.machine.clone())),
+            Engine::Scamp(kernel) => Some(Description::Scamp(kernel.machine.clone())),
         };
-        Target { family }
+        Target { description }
     }
 
     /// The one image size that it runs at.

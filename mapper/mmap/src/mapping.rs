@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use backend::{Request, Style};
-use machine::Machine;
+use machine::{Description, Machine};
 
 use crate::inspection::Provenance;
 use crate::native::Native;
-use crate::options::Family;
 use crate::{Error, ErrorKind, Options, Program};
 
 /// A form that a program takes on its way to assembly.
@@ -124,7 +123,7 @@ pub fn emit(whole: &Program, options: &Options, stage: Stage) -> Result<String, 
         Stage::Mir => Some(backend::Stage::Mir),
         Stage::Asm => None,
     };
-    if let Family::Host(machine) = &options.target.family {
+    if let Some(Description::Host(machine)) = &options.target.description {
         return Ok(Native::compile(whole, machine, options, kept)?.text().into());
     }
     if options.target.is_analogue() && stage == Stage::Asm {

@@ -4,9 +4,8 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use machine::host::HOST;
-use machine::scamp::{SCAMP5, SIDE};
-use machine::{DescriptionError, HostMachine, Machine, ScampMachine};
+use machine::scamp::SIDE;
+use machine::{Description, DescriptionError, Machine};
 use mlang::limits;
 
 use crate::{Error, ScampOptions, source};
@@ -76,15 +75,8 @@ impl fmt::Display for Size {
 /// A simulated machine, this computer, or the reference interpreter.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
-    pub(crate) family: Family,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Family {
-    Reference,
-    Simulated(Machine),
-    Host(HostMachine),
-    Scamp(ScampMachine),
+    /// The interpreter has none.
+    pub(crate) description: Option<Description>,
 }
 
 const REFERENCE: &str = "ref";
@@ -93,16 +85,14 @@ const DESCRIPTION_BYTES: usize = 1 << 20;
 impl Target {
     /// The reference interpreter, which defines the language.
     pub fn reference() -> Target {
-        Target { family: Family::Reference }
+        Target { description: None }
     }
 
     /// `ref`, `host`, `scamp5`, `ddmp`, `meshN` or `meshWxH`.
     pub fn named(name: &str) -> Result<Target, Error> {
-        match Machine::preset(name) {
+        match Description::preset(name) {
             _ if name == REFERENCE => Ok(Target::reference()),
-            _ if name == HOST => Ok(Target { family: Family::Host(HostMachine::default()) }),
-            _ if name == SCAMP5 => Ok(Target { family: Family::Scamp(ScampMachine::default()) }),
-            Ok(machine) => Ok(Target { family: Family::Simulated(machine) }),
+            Ok(description) => Ok(Target { description: Some(description) }),
             Err(DescriptionError::UnknownPreset(_)) => Err(Error::options(format!(
                 "unknown target `{name}`; use ref, host, scamp5, ddmp, meshN, meshWxH (such as mesh64 or mesh32x17) or a .toml file"
             ))),
@@ -117,14 +107,7 @@ impl Target {
 
     /// The machine that a TOML text describes.
     pub fn from_toml(text: &str) -> Result<Target, Error> {
-        if let Some(machine) = ScampMachine::from_toml(text).map_err(Error::options)? {
-            return Ok(Target { family: Family::Scamp(machine) });
-        }
-        let family = match HostMachine::from_toml(text).map_err(Error::options)? {
-            Some(machine) => Family::Host(machine),
-            None => Family::Simulated(Machine::from_toml(text).map_err(Error::options)?),
-        };
-        Ok(Target { family })
+        Ok(Target { description: Some(Description::from_toml(text).map_err(Error::options)?) })
     }
 
     /// The machine that a TOML file describes.
@@ -138,26 +121,17 @@ impl Target {
     pub fn set(&mut self, assignment: &str) -> Result<(), Error> {
         let refusal =
             |cause: &dyn fmt::Display| Error::options(format!("cannot set `{assignment}`: {cause}"));
-        let outcome = match &mut self.family {
-            Family::Reference => return Err(refusal(&"`ref` has no machine description")),
-            Family::Simulated(machine) => machine.set(assignment),
-            Family::Host(machine) => machine.set(assignment),
-            Family::Scamp(machine) => machine.set(assignment),
-        };
-        outcome.map_err(|cause| refusal(&cause))
+        let description =
+            self.description.as_mut().ok_or_else(|| refusal(&"`ref` has no machine description"))?;
+        description.set(assignment).map_err(|cause| refusal(&cause))
     }
 
     pub fn name(&self) -> &str {
-        match &self.family {
-            Family::Reference => REFERENCE,
-            Family::Simulated(machine) => machine.name(),
-            Family::Host(_) => HOST,
-            Family::Scamp(_) => SCAMP5,
-        }
+        self.description.as_ref().map_or(REFERENCE, Description::name)
     }
 
     pub(crate) fn machine(&self) -> Option<&Machine> {
-        if let Family::Simulated(machine) = &self.family { Some(machine) } else { None }
+        if let Some(Description::Simulated(machine)) = &self.description { Some(machine) } else { None }
     }
 
     /// Whether programs for this target are assembly, and their runs count cycles.
@@ -167,19 +141,15 @@ impl Target {
 
     /// Whether it is SCAMP-5, which takes linear filters and is exact in real arithmetic, not to the bit.
     pub fn is_analogue(&self) -> bool {
-        matches!(self.family, Family::Scamp(_))
+        matches!(self.description, Some(Description::Scamp(_)))
     }
 
     /// The machine's description, if it has one.
     pub fn to_toml(&self) -> Option<String> {
-        match &self.family {
-            Family::Host(machine) => Some(machine.to_toml()),
-            Family::Scamp(machine) => Some(machine.to_toml()),
-            _ => self.machine().map(Machine::to_toml),
-        }
+        self.description.as_ref().map(Description::to_toml)
     }
 
-    /// One pixel for each PE on a mesh, and 512x512 elsewhere.
+    /// One pixel for each PE on a mesh or SCAMP-5, and 512x512 elsewhere.
     pub fn default_size(&self) -> Size {
         match self.machine() {
             Some(Machine::Mesh(mesh)) => Size { width: mesh.columns as usize, height: mesh.rows as usize },

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use machine::Description;
+
 use crate::mapping::{self, Stage};
 use crate::native::Native;
-use crate::options::Family;
 use crate::{Error, ErrorKind, Executable, Interface, Options, Progress, ScampKernel, interpreter, source};
 
 /// A program that has been parsed and checked, for any target and image size.
@@ -49,14 +50,16 @@ impl Program {
         options: &Options,
         progress: impl FnMut(Progress),
     ) -> Result<Executable, Error> {
-        match &options.target.family {
-            Family::Scamp(machine) => Ok(Executable::analogue(
+        match &options.target.description {
+            Some(Description::Scamp(machine)) => Ok(Executable::analogue(
                 ScampKernel::compile(self, machine, options, progress)?,
                 options.size,
             )),
-            Family::Reference => Ok(Executable::interpreted(self.clone(), options.size)),
-            Family::Simulated(machine) => Executable::generated(mapping::map(&self.typed, machine, options)?),
-            Family::Host(machine) => {
+            None => Ok(Executable::interpreted(self.clone(), options.size)),
+            Some(Description::Simulated(machine)) => {
+                Executable::generated(mapping::map(&self.typed, machine, options)?)
+            }
+            Some(Description::Host(machine)) => {
                 Ok(Executable::native(Native::compile(self, machine, options, None)?, options.size))
             }
         }

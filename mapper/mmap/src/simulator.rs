@@ -1,8 +1,8 @@
 //! The bridge to the simulators, which are handed the assembly text and the data, and nothing else.
 
-use machine::Machine;
 use machine::assembly::{self, AssemblyError, Listing};
 use machine::simulation::{Observer, RunError, RunOptions};
+use machine::{Description, Machine};
 
 use crate::{
     Arguments, Array, Data, Element, Error, ErrorKind, Interface, Port, Run, Size, Statistics, Target,
@@ -92,7 +92,7 @@ impl Simulator {
         let run = match &self.program {
             Program::Mesh(program) => program
                 .observe(&borrowed, &options, observer)
-                .map(|run| (Statistics::of_mesh(&run), run.outputs)),
+                .map(|run| (Statistics::of_mesh(&run, program.machine()), run.outputs)),
             Program::Dsp(program) => program
                 .observe(&borrowed, &options, observer)
                 .map(|run| (Statistics::of_dsp(&run), run.outputs)),
@@ -121,7 +121,7 @@ impl Simulator {
 
 /// A listing's addresses depend on how the image is cut into blocks, so the array's size must stay.
 fn overridden(machine: Machine, overrides: &[&str]) -> Result<Machine, Error> {
-    let mut target = Target { family: crate::options::Family::Simulated(machine) };
+    let mut target = Target { description: Some(Description::Simulated(machine)) };
     let array = target.default_size();
     overrides.iter().try_for_each(|assignment| target.set(assignment))?;
     target.machine().cloned().filter(|_| target.default_size() == array).ok_or_else(|| {

@@ -1,5 +1,6 @@
 //! What the simulators count, in one form.
 
+use machine::MeshMachine;
 use machine::assembly::KernelUnit;
 use machine::simulation::KernelTime;
 
@@ -21,6 +22,8 @@ pub struct Statistics {
     pub registers: Vec<(String, u64)>,
     /// The operations issued, by kind of slot.
     pub issued: Vec<(String, u64)>,
+    /// By kind of slot: the operations issued, of those that the run had room for.
+    pub slot_use: Vec<(String, Share)>,
     /// What only a DSP counts.
     pub dsp: Option<DspStatistics>,
     /// Each call of a `kernel`, in the order of the program.
@@ -81,7 +84,7 @@ pub struct DspStatistics {
     pub dma_bytes: u64,
     /// [`Statistics::stall_cycles`], by cause.
     pub stalls: Vec<(String, u64)>,
-    /// By kind of slot: the operations issued, of those that the run had room for.
+    /// The same as [`Statistics::slot_use`].
     pub slot_use: Vec<(String, Share)>,
     /// The lanes that were enabled, of those of all vector operations issued. Both count bytes.
     pub lane_use: Share,
@@ -116,8 +119,8 @@ fn kernel(time: &KernelTime) -> KernelStatistics {
 }
 
 impl Statistics {
-    pub(crate) fn of_mesh(run: &array_sim::Run) -> Statistics {
-        let (counted, issued) = (&run.statistics, &run.statistics.issued);
+    pub(crate) fn of_mesh(run: &array_sim::Run, mesh: &MeshMachine) -> Statistics {
+        let (counted, slots) = (&run.statistics, run.statistics.issued.against(&mesh.slots));
         Statistics {
             cycles: counted.cycles,
             stall_cycles: counted.stall_cycles,
@@ -129,12 +132,12 @@ impl Statistics {
                 ("predicate", counted.predicates as u64),
                 ("controller", counted.controller_registers as u64),
             ]),
-            issued: named([
-                ("control", issued.control),
-                ("alu", issued.alu),
-                ("net", issued.net),
-                ("mem", issued.mem),
-            ]),
+            issued: named(slots.map(|(name, issued, _)| (name, issued))),
+            slot_use: named(
+                slots.map(|(name, issued, slots)| {
+                    (name, Share { part: issued, whole: slots * counted.cycles })
+                }),
+            ),
             dsp: None,
             kernels: run.kernels.iter().map(kernel).collect(),
         }
@@ -143,6 +146,7 @@ impl Statistics {
     pub(crate) fn of_dsp(run: &dsp_sim::Run) -> Statistics {
         let counted = &run.statistics;
         let share = |slot: &dsp_sim::SlotUse| Share { part: slot.issued, whole: slot.slots * counted.cycles };
+        let slot_use = named(counted.slots.iter().map(|slot| (slot.name, share(slot))));
         Statistics {
             cycles: counted.cycles,
             stall_cycles: counted.stalls.total(),
@@ -151,10 +155,11 @@ impl Statistics {
             bottleneck: counted.bottleneck.clone(),
             registers: named(counted.registers),
             issued: named(counted.slots.iter().map(|slot| (slot.name, slot.issued))),
+            slot_use: slot_use.clone(),
             dsp: Some(DspStatistics {
                 dma_bytes: counted.dma_bytes,
                 stalls: named(counted.stalls.by_cause()),
-                slot_use: named(counted.slots.iter().map(|slot| (slot.name, share(slot)))),
+                slot_use,
                 lane_use: Share { part: counted.enabled_lane_bytes, whole: counted.lane_bytes },
             }),
             kernels: run.kernels.iter().map(kernel).collect(),

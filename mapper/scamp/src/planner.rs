@@ -10,6 +10,8 @@ use crate::{Error, direct};
 
 /// The longest kernel. It bounds the work of the check, and is far beyond what the chip's noise allows.
 const MOST_MACROS: usize = 16_384;
+/// Their names are letters.
+const MOST_REGISTERS: usize = 26;
 /// A filter with more terms than this is also tried as a row and then a column.
 const LARGE: usize = 9;
 
@@ -21,9 +23,11 @@ pub fn shortest(
 ) -> Result<(Vec<Macro>, String), Error> {
     let outputs = weights.outputs.len();
     let too_many = |cause: &str, needed: usize| {
+        let larger = format!(", or model a larger chip with `--set registers={needed}`");
+        let larger = if needed <= MOST_REGISTERS { &larger } else { "" };
         Error::TooBig(format!(
             "the program has {outputs} outputs but the machine has {registers} registers{cause}; \
-             map fewer outputs at once, or model a larger chip with `--set registers={needed}`"
+             map fewer outputs at once{larger}"
         ))
     };
     if outputs > registers {
@@ -85,7 +89,7 @@ fn separated(weights: &Weights) -> Option<[Weights; 2]> {
     let [filter] = &weights.outputs[..] else { return None };
     let first = filter.terms().first().filter(|_| filter.terms().len() > LARGE)?;
     let row = || filter.terms().iter().filter(|term| term.at.y == first.at.y);
-    let common = row().fold(0, |common, term| gcd(common, term.weight.abs())) * first.weight.signum();
+    let common = row().fold(0, |common, term| num_integer::gcd(common, term.weight)) * first.weight.signum();
     let row: Polynomial =
         row().map(|term| Term { at: Offset { y: 0, ..term.at }, weight: term.weight / common }).collect();
     let column = filter.terms().iter().filter(|term| term.at.x == first.at.x);
@@ -104,8 +108,4 @@ fn separated(weights: &Weights) -> Option<[Weights; 2]> {
     let passes = [(row, halvings), (column, weights.halvings - halvings)];
     (is_product && is_proper)
         .then(|| passes.map(|(filter, halvings)| Weights { outputs: vec![filter], halvings }))
-}
-
-fn gcd(a: i32, b: i32) -> i32 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }

@@ -13,7 +13,7 @@ const MOST_BYTES: u64 = 1 << 21;
 
 fn is_small(header: &Header) -> bool {
     let copies = if let Machine::Mesh(mesh) = &header.machine { mesh.elements() as u64 } else { 1 };
-    let shared = u64::from(header.controller_memory) + u64::from(header.external_memory);
+    let shared = u64::from(header.controller_memory) + header.external_memory;
     copies * (u64::from(header.memory) + 128) + shared <= MOST_BYTES
 }
 

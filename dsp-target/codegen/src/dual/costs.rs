@@ -5,8 +5,9 @@ use backend::{Defaults, Error, Prediction};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Planner;
+use super::dma::Dma;
 use super::strips::start_at;
-use super::uses::{Dma, Mentions, registers};
+use super::uses::Mentions;
 use crate::isa::Isa;
 
 /// A scalar that takes more operations than this to compute counts as unknown.
@@ -49,7 +50,7 @@ impl Planner<'_> {
         let (part, mut defined, mut body) = (Mentions::of(original), FxHashSet::default(), Vec::new());
         let mut visit = |node: &Node| {
             let is_own = |reg| self.mentions.writes(reg) <= part.writes(reg);
-            registers(node, |reg, is_written| match node {
+            node.registers(|reg, is_written| match node {
                 Node::Op(op) if is_written && (op.guard.is_none() || is_own(reg)) => _ = defined.insert(reg),
                 _ => self.define(reg, &part, LONGEST_CHAIN, &mut defined, &mut body),
             });

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::Planner;
 use super::pieces::Piece;
-use super::uses::{Mentions, Place, Uses, breaks, rename};
+use super::uses::{Mentions, Place, Uses};
 use crate::isa::SCALARS;
 
 /// Finding the tail compares every two pieces.
@@ -46,7 +46,7 @@ impl Planner<'_> {
 
     /// `None` unless a task of `unit` can run late, beside one that is not of that unit.
     pub(super) fn stagger(&mut self, repeat: &Repeat, pieces: &[Piece], unit: Unit) -> Option<Staggered> {
-        if pieces.len() > MOST_PIECES || repeat.body.iter().any(breaks) {
+        if pieces.len() > MOST_PIECES || repeat.body.iter().any(Node::breaks) {
             return None;
         }
         let is_tail = self.tail(pieces, unit);
@@ -76,7 +76,7 @@ impl Planner<'_> {
                 .or_insert_with(|| handed.push_mut((regs.push(regs[reg]), Operand::Reg(reg))).0),
             false => reg,
         };
-        tail.iter_mut().for_each(|node| rename(node, &mut late_name));
+        tail.iter_mut().for_each(|node| node.rename(&mut late_name));
         let started = regs.push(SCALARS);
         handed.push((started, Operand::Int(1)));
         let copy = |dest: Reg, source| Node::Op(isa.copy(dest, regs[dest], source, origin));
@@ -93,7 +93,7 @@ impl Planner<'_> {
         // The last tail has registers of its own, where the loop's need not outlive the loop.
         let (mut last, mut names) = (late.clone(), FxHashMap::default());
         let is_local = |reg: Reg| self.mentions.is_local(&own, reg);
-        rename(&mut last, &mut |reg| {
+        last.rename(&mut |reg| {
             if is_local(reg) { *names.entry(reg).or_insert_with(|| regs.push(regs[reg])) } else { reg }
         });
         self.mentions.add(before.iter().chain(&copies).chain([&last]));

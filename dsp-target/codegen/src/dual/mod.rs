@@ -12,6 +12,7 @@
 //! | Write the forks out, with a stream that the VU can follow alone | `phases`, `vector_stream` |
 
 mod costs;
+mod dma;
 mod explain;
 mod graph;
 mod iterations;
@@ -33,7 +34,7 @@ use self::explain::Numbering;
 use self::iterations::Staggered;
 use self::pieces::Piece;
 use self::switches::{Phase, Set};
-use self::uses::{Mentions, breaks};
+use self::uses::Mentions;
 use self::values::Values;
 use crate::isa::{ADDRESSES, Isa, SCALARS};
 
@@ -97,9 +98,7 @@ fn has_both_kinds(function: &Function, nodes: &[Node]) -> bool {
     let mut visit = |node: &Node| {
         if matches!(node, Node::Repeat(_) | Node::Loop { .. }) {
             let mut has_vectors = false;
-            node.walk(&mut |node| {
-                uses::registers(node, |reg, _| has_vectors |= function.regs[reg] != SCALARS)
-            });
+            node.walk(&mut |node| node.registers(|reg, _| has_vectors |= function.regs[reg] != SCALARS));
             found[usize::from(has_vectors)] = true;
         }
     };
@@ -155,7 +154,7 @@ impl Planner<'_> {
         let mut pieces = self.pieces(nodes).into_iter().peekable();
         while let Some(first) = pieces.next() {
             // Nothing passes a break.
-            let stays = |piece: &Piece| piece.nodes.iter().any(breaks);
+            let stays = |piece: &Piece| piece.nodes.iter().any(Node::breaks);
             let (mut room, mut run) = (if stays(&first) { 0 } else { Set::BITS - 1 }, vec![first]);
             while let Some(next) = pieces.next_if(|next| room > 0 && !stays(next)) {
                 room -= u32::from(next.is_task());

@@ -7,7 +7,8 @@ use backend::target::{Effect, Target};
 use ir::Origin;
 
 use super::Planner;
-use super::uses::{Dma, Mentions, Place, Uses};
+use super::dma::Dma;
+use super::uses::{Mentions, Place, Uses};
 use super::vector_stream::Thrift;
 use crate::isa::SCALARS;
 

@@ -7,8 +7,9 @@ use backend::mir::Operand::{self, Int};
 use backend::mir::{Address, Guard, Node, Object, Op, Reg, Repeat};
 
 use super::Planner;
+use super::dma::Dma;
 use super::pieces::Piece;
-use super::uses::{Dma, Place, breaks};
+use super::uses::Place;
 use crate::isa::{Isa, SCALARS};
 
 /// The sources of a transfer: its two ends and the bytes of a row; then, unless there is one row, their number and
@@ -71,7 +72,7 @@ impl Planner<'_> {
             }
             _ => None,
         })?;
-        let count = self.values.constant(repeat.count).filter(|_| !repeat.body.iter().any(breaks))?;
+        let count = self.values.constant(repeat.count).filter(|_| !repeat.body.iter().any(Node::breaks))?;
         let constant = |put: &Op, source: usize| self.values.constant(*put.sources.get(source)?);
         let mut puts = all_starts(self.isa, nodes, Dma::Put);
         puts.retain(|(put, _)| constant(put, ROWS) != Some(0));

@@ -1,7 +1,7 @@
 //! Numbers the registers and immediates of a listing.
 
-use machine::DspMachine;
 use machine::assembly::Register;
+use machine::{DspMachine, Limits};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Checked;
@@ -11,16 +11,12 @@ use crate::lanes::Vector;
 
 pub const SHARED: Register = Register { file: 'x', index: 0 };
 
-struct File {
-    letter: char,
-    /// The field of the description that gives its size.
-    key: Option<&'static str>,
-    size: u32,
-}
+/// The letters of the register files.
+const FILES: [char; 5] = ['v', 'x', 's', 'a', 'm'];
 
 /// Timers count through the files in order, and then the dividers. Scalars count from the file `s` on.
 pub struct Registers {
-    files: [File; 5],
+    limits: Limits,
     used: FxHashSet<Register>,
     scalars: Vec<u64>,
     vectors: Vec<Vector>,
@@ -30,38 +26,26 @@ pub struct Registers {
 
 impl Registers {
     pub fn new(machine: &DspMachine) -> Registers {
-        let files = [
-            File { letter: 'v', key: Some("registers"), size: machine.registers },
-            File { letter: 'x', key: None, size: 1 },
-            File { letter: 's', key: Some("scalar.registers"), size: machine.scalar.registers },
-            File { letter: 'a', key: Some("address_registers"), size: machine.address_registers },
-            File { letter: 'm', key: Some("masks"), size: machine.masks },
-        ];
-        let words = junk(0).map(|bits| bits >> 32).take((files[2].size + files[3].size) as usize);
+        let words = junk(0)
+            .map(|bits| bits >> 32)
+            .take((machine.scalar.registers + machine.address_registers) as usize);
         let scalars = words.chain(junk(1).take(machine.masks as usize)).collect();
         let mut bytes = vec![Vector::ZERO.0; machine.registers as usize + 1];
         fill_with_junk(bytes.as_flattened_mut(), 2);
         let vectors = bytes.into_iter().map(Vector).collect();
         let (used, scalar_immediates, vector_immediates) = Default::default();
-        Registers { files, used, scalars, vectors, scalar_immediates, vector_immediates }
+        Registers { limits: machine.limits(), used, scalars, vectors, scalar_immediates, vector_immediates }
     }
 
     /// Refuses a register that the machine lacks.
     pub fn timer(&mut self, register: Register) -> Checked<Timer> {
-        let file =
-            self.files.iter().find(|file| file.letter == register.file).expect("the parser knows the files");
-        if register.index >= file.size {
-            let (last, needed) =
-                (Register { index: file.size - 1, ..register }, u64::from(register.index) + 1);
-            let remedy = file.key.map_or(String::new(), |key| format!("; `--set {key}={needed}` lifts that"));
-            return Err(format!("the machine has no `{register}`: its last is `{last}`{remedy}"));
-        }
+        self.limits.check_register(register)?;
         self.used.insert(register);
         Ok(Timer(self.before(register.file) + register.index))
     }
 
     pub fn divider(&self, unit: Unit) -> Timer {
-        Timer(self.files.iter().map(|file| file.size).sum::<u32>() + unit as u32)
+        Timer(self.sizes(FILES.into_iter()) + unit as u32)
     }
 
     /// The number of a register among the vectors or among the scalars, whichever it is.
@@ -103,6 +87,10 @@ impl Registers {
     }
 
     fn before(&self, letter: char) -> u32 {
-        self.files.iter().take_while(|file| file.letter != letter).map(|file| file.size).sum()
+        self.sizes(FILES.into_iter().take_while(|&file| file != letter))
+    }
+
+    fn sizes(&self, files: impl Iterator<Item = char>) -> u32 {
+        files.map(|letter| self.limits.registers(letter).size as u32).sum()
     }
 }

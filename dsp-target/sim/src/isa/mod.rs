@@ -9,6 +9,7 @@ mod scalar;
 
 use std::sync::LazyLock;
 
+use machine::assembly::unknown_operation;
 use machine::dsp::Latency;
 use rustc_hash::FxHashMap;
 
@@ -204,8 +205,9 @@ pub fn look_up(mnemonic: &str) -> Result<&'static [Instruction], String> {
         }
         table
     });
-    TABLE.0.get(mnemonic).map(Vec::as_slice).ok_or_else(|| {
-        let advice = machine::suggestion(mnemonic, TABLE.0.keys().map(String::as_str));
-        format!("unknown operation or macro `{mnemonic}`{advice}")
-    })
+    TABLE
+        .0
+        .get(mnemonic)
+        .map(Vec::as_slice)
+        .ok_or_else(|| unknown_operation(mnemonic, TABLE.0.keys().map(String::as_str)))
 }

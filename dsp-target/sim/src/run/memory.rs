@@ -29,7 +29,7 @@ pub struct LocalMemory {
     locks: [Vec<u64>; 2],
 }
 
-pub fn junk_memory(size: u32, seed: u8) -> Result<Vec<u8>, TryReserveError> {
+pub fn junk_memory(size: u64, seed: u8) -> Result<Vec<u8>, TryReserveError> {
     let mut bytes = filled(size as usize, 0)?;
     fill_with_junk(&mut bytes, seed);
     Ok(bytes)
@@ -45,7 +45,10 @@ fn filled<T: Clone>(length: usize, value: T) -> Result<Vec<T>, TryReserveError> 
 impl LocalMemory {
     pub fn new(size: u32, seed: u8) -> Result<LocalMemory, TryReserveError> {
         let words = size.div_ceil(64) as usize;
-        Ok(LocalMemory { bytes: junk_memory(size, seed)?, locks: [filled(words, 0)?, filled(words, 0)?] })
+        Ok(LocalMemory {
+            bytes: junk_memory(size.into(), seed)?,
+            locks: [filled(words, 0)?, filled(words, 0)?],
+        })
     }
 
     pub fn lock(&mut self, bytes: Range<usize>, access: Access) {

@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use machine::DspMachine;
 use machine::assembly::{Header, Origin};
-use machine::simulation::{Event, Observer, Stopwatch};
+use machine::simulation::{Event, Observer, Stop, Stopwatch};
 
 use self::datapath::{BadAccess, Datapath};
 use self::dma::{Dma, Transfer};
@@ -28,18 +28,6 @@ use crate::statistics::{SlotUse, Stalls, Statistics};
 
 /// A fraction of a millisecond's worth.
 const WORDS_BETWEEN_CHECKS: u32 = 4096;
-
-/// Why a run ended early.
-pub enum Stop {
-    Fault(Fault),
-    Deadline { cycles: u64 },
-}
-
-impl From<Fault> for Stop {
-    fn from(fault: Fault) -> Stop {
-        Stop::Fault(fault)
-    }
-}
 
 pub struct Processor<'a> {
     code: &'a Code,

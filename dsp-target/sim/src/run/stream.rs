@@ -2,14 +2,9 @@
 
 use std::collections::VecDeque;
 
-use machine::assembly::Position;
+use machine::assembly::{OpenLoops, Position};
 
 use crate::code::Unit;
-
-struct ActiveLoop {
-    body: Position,
-    iterations_left: u32,
-}
 
 #[derive(Default)]
 pub struct Stream {
@@ -22,7 +17,7 @@ pub struct Stream {
     pub busy_until: u64,
     /// When each unused token from the other unit arrives.
     pub tokens: VecDeque<u64>,
-    loops: Vec<ActiveLoop>,
+    loops: OpenLoops,
 }
 
 impl Stream {
@@ -32,26 +27,17 @@ impl Stream {
 
     /// Goes to a place that `depth` of the stream's loops lie around.
     pub fn jump(&mut self, target: Position, depth: usize) {
-        self.loops.truncate(depth);
+        self.loops.keep(depth);
         self.position = target;
     }
 
     /// Starts a loop whose body is next.
     pub fn enter_loop(&mut self, iterations: u32) {
-        self.loops.push(ActiveLoop { body: self.position, iterations_left: iterations - 1 });
+        self.loops.enter(self.position, iterations);
     }
 
     /// Follows the `endloop`s, if any, that stand before the next word.
     pub fn pass_loop_ends(&mut self, loop_ends: &[usize]) {
-        while loop_ends.get(self.position.loop_end) == Some(&self.position.word) {
-            let innermost = self.loops.last_mut().expect("no jump enters a loop");
-            if innermost.iterations_left > 0 {
-                innermost.iterations_left -= 1;
-                self.position = innermost.body;
-                return;
-            }
-            self.loops.pop();
-            self.position.loop_end += 1;
-        }
+        self.position = self.loops.pass_ends(self.position, loop_ends);
     }
 }

@@ -19,7 +19,10 @@ fn illegal_words_are_refused() {
         ("vst.8 [0], 1", "expected a vector register, found `1`"),
         ("vld.8 v0, [v1]", "whose base can be"),
         ("add s0, s1, pitch", "unknown name `pitch`"),
-        ("vmov.8 v64, 0", "the machine has no `v64`: its last is `v63`; `--set registers=65` lifts that"),
+        (
+            "vmov.8 v64, 0",
+            "the machine has no `v64`: its last is `v63`; `--set registers=65` lifts the limit",
+        ),
         ("vmov.8 x1, 0", "its last is `x0`"),
         ("vmov.8 v0, 0 | vld.8 v0, [0]", "`v0` is written twice"),
         ("vextract.32 s0, v0, 0 | xwrite.32 0, s1", "`x0` is written twice"),

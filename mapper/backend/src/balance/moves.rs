@@ -9,7 +9,7 @@ use ir::{Axis, Kind, Storage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sites::{Move, Site, Test};
-use super::survey::{Survey, Words, Writer, is_marker};
+use super::survey::{Survey, Words, Writer};
 use crate::lir::{Access, Args, Domain, Inst, Op, Relation, Val, Word, pack};
 use crate::mir::{Object, ObjectInfo, Role, Unit};
 use crate::select::Selector;
@@ -133,10 +133,7 @@ impl Mover<'_> {
     fn set_steps(&mut self) {
         let fill = if let Plan::Fill(fill) = self.plan { fill } else { 1.0 };
         let slots = |op| self.selector.info(op, Unit::Vector).map_or(0, |info| info.slots);
-        let count = |mask: u32| {
-            let kinds = self.selector.target.tables().slots.iter().enumerate();
-            kinds.filter(|(kind, _)| mask >> kind & 1 == 1).map(|(_, slot)| slot.count).sum::<u32>() as f32
-        };
+        let count = |slots| self.selector.target.tables().places(slots) as f32;
         let arithmetic = slots(Op::Word(Word::Select));
         let load = Op::Load(scratch(self.survey.function.objects.next_key()));
         for (clock, op) in self.clocks.iter_mut().zip([load, SEND]) {
@@ -170,7 +167,7 @@ impl Mover<'_> {
             Op::End => _ = self.constructs.pop(),
             _ => {}
         }
-        if is_marker(op) {
+        if op.is_marker() {
             self.spares.clear();
             self.clocks.iter_mut().for_each(|clock| clock.cycles = self.arithmetic);
         }

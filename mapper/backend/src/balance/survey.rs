@@ -5,16 +5,10 @@ use ir::{Kind, Literal, Origin, Range};
 use rustc_hash::FxHashSet;
 
 use crate::Note;
+pub(super) use crate::compiler::Words;
+use crate::lir::Usage;
 use crate::lir::{Args, Function, Inst, Op, Type, Val, Word, pack};
 use crate::mir::Unit;
-use crate::select::Usage;
-
-/// A legalised function, and what has been done to it.
-#[derive(Clone)]
-pub(super) struct Words {
-    pub function: Function,
-    pub notes: Vec<Note>,
-}
 
 pub(super) struct Survey<'f> {
     pub function: &'f Function,
@@ -30,17 +24,13 @@ pub(super) struct Survey<'f> {
 impl<'f> Survey<'f> {
     pub fn of(Words { function, notes }: &'f Words) -> Self {
         let usage = Usage::of(function);
-        let is_live = |(value, inst): &(Val, &Inst)| match inst.op {
-            Op::Else | Op::End => usage.parent[*value].is_some_and(|marker| usage.is_live(marker)),
-            _ => usage.is_live(*value),
-        };
         let (mut live, mut last_user, mut block) = (Vec::new(), SecondaryMap::new(), SecondaryMap::new());
         let mut current = 0;
-        for (value, inst) in function.insts.iter().filter(is_live) {
+        for (value, inst) in function.insts.iter().filter(|&(value, _)| usage.is_live(value)) {
             live.push(value);
             inst.operands().for_each(|operand| last_user[operand] = Some(value));
             block[value] = current;
-            current += u32::from(is_marker(inst.op));
+            current += u32::from(inst.op.is_marker());
         }
         Self { function, notes, live, uses: usage.uses, last_user, block }
     }
@@ -65,10 +55,6 @@ impl<'f> Survey<'f> {
     pub fn is_private(&self, value: Val, user: Val) -> bool {
         self.uses[value] == 1 && self.block[value] == self.block[user]
     }
-}
-
-pub(super) fn is_marker(op: Op) -> bool {
-    matches!(op, Op::Repeat { .. } | Op::Loop | Op::BreakIf | Op::If | Op::Else | Op::End)
 }
 
 /// Appends instructions as they are given: a builder would fold and share what the rewrites take apart.

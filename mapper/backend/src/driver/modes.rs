@@ -3,7 +3,7 @@
 use ir::Pass;
 
 use super::{Draft, Lowered, Mapper, Plan};
-use crate::balance::Selected;
+use crate::compiler::Selected;
 use crate::{Error, Note, Style};
 
 /// Tiles are halved in height at most so many times.

@@ -45,7 +45,7 @@ pub fn allocate(function: Function, target: &dyn Target, passes: Passes) -> Resu
     }
     Ok(Allocated {
         lines,
-        numbers: registers.numbers,
+        numbers: registers,
         addresses: layout.addresses,
         scalar_memory: layout.scalar_memory,
         vector_memory: layout.vector_memory,

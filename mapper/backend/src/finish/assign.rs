@@ -8,12 +8,7 @@ use cranelift_entity::SecondaryMap;
 use super::lives::{Life, Lives};
 use super::program::Program;
 use crate::Error;
-use crate::mir::{File, Op, Reg};
-
-pub struct Registers {
-    pub numbers: SecondaryMap<Reg, u32>,
-    pub used: SecondaryMap<File, u32>,
-}
+use crate::mir::{Op, Reg};
 
 /// The first and the last moment of a life. Word `w` reads at `2w` and writes at `2w + 1`.
 pub type Span = (u32, u32);
@@ -45,7 +40,7 @@ pub fn widen((first, last): Span, life: Life, starts: &[u32]) -> Span {
     )
 }
 
-pub fn assign(program: &Program, lives: &Lives) -> Result<Registers, Error> {
+pub fn assign(program: &Program, lives: &Lives) -> Result<SecondaryMap<Reg, u32>, Error> {
     let mut spans: SecondaryMap<Reg, Option<Span>> = SecondaryMap::with_capacity(program.regs.len());
     let starts = moments(program, |op, _, moment| {
         op.reads().for_each(|reg| include(&mut spans[reg], moment));
@@ -57,10 +52,9 @@ pub fn assign(program: &Program, lives: &Lives) -> Result<Registers, Error> {
     let mut group_of: SecondaryMap<Reg, &[Reg]> = SecondaryMap::new();
     program.groups.iter().for_each(|group| group.iter().for_each(|&member| group_of[member] = group));
 
-    let mut registers =
-        Registers { numbers: SecondaryMap::with_capacity(program.regs.len()), used: SecondaryMap::new() };
+    let mut numbers = SecondaryMap::with_capacity(program.regs.len());
     for (file, info) in &program.tables.files {
-        let mut bank = Bank { states: vec![State::Free; info.registers.size as usize], used: Vec::new() };
+        let mut bank = Bank { states: vec![State::Free; info.registers.size as usize] };
         let mut active: BinaryHeap<Reverse<(u32, usize)>> = BinaryHeap::new();
         for &((first, last), reg) in order.iter().filter(|&&(_, reg)| program.regs[reg] == file) {
             while let Some(&Reverse((_, number))) = active.peek().filter(|Reverse((end, _))| *end < first) {
@@ -71,11 +65,10 @@ pub fn assign(program: &Program, lives: &Lives) -> Result<Registers, Error> {
             let number = bank.take(reg, group_of[reg], is_to_come);
             let number = number.ok_or_else(|| Error::Internal(format!("no register is left for {reg}")))?;
             active.push(Reverse((last, number)));
-            registers.numbers[reg] = number as u32;
+            numbers[reg] = number as u32;
         }
-        registers.used[file] = bank.used.iter().filter(|&&used| used).count() as u32;
     }
-    Ok(registers)
+    Ok(numbers)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,7 +81,6 @@ enum State {
 
 struct Bank {
     states: Vec<State>,
-    used: Vec<bool>,
 }
 
 impl Bank {
@@ -110,8 +102,6 @@ impl Bank {
             .or_else(|| find(&self.states, State::Free))
             .or_else(|| self.states.iter().position(|&state| state != State::Taken))?;
         self.states[number] = State::Taken;
-        self.used.resize(self.used.len().max(number + 1), false);
-        self.used[number] = true;
         Some(number)
     }
 }

@@ -1,6 +1,7 @@
 //! Removes the jumps that cost more than they save.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
+use rustc_hash::FxHashSet;
 
 use super::lives::Lives;
 use super::program::{Block, Program};
@@ -62,10 +63,10 @@ fn guarded(program: &Program, lives: &Lives, index: usize, guard: Guard) -> Opti
     {
         return None;
     }
-    let mut written = EntitySet::new();
+    let mut written = FxHashSet::default();
     let under_guard = |op: &Op| {
         // The first write of a register must be a whole one, and has nothing to keep.
-        let is_first = |&dest: &_| lives.of[dest].first_block() == index && !written.contains(dest);
+        let is_first = |&dest: &_| lives.of[dest].first_block() == index && !written.contains(&dest);
         let guarded = Op { guard: Some(guard), ..op.clone() };
         let result = match op.dests[..] {
             _ if op.guard.is_some() || op.dests.contains(&guard.reg) => None,

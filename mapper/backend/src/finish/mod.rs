@@ -22,13 +22,13 @@ mod streams;
 mod testing;
 mod timing;
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use ir::{Origin, Pass, Passes, SourceLine};
 
 pub use self::allocate::{Allocated, Line, allocate};
 use self::pipeline::Overlap;
 pub(crate) use self::program::Program;
-use crate::mir::Function;
+use crate::mir::{Function, Reg};
 use crate::target::Target;
 use crate::{Code, Error, LoopReport, Resource, Spills};
 
@@ -130,7 +130,7 @@ fn may_fit(program: &Program) -> bool {
 /// A program with its schedule, its registers and its addresses.
 struct Complete<'t> {
     program: Program<'t>,
-    registers: assign::Registers,
+    registers: SecondaryMap<Reg, u32>,
     layout: layout::Layout,
     spills: Spills,
     words: u64,
@@ -168,10 +168,10 @@ fn complete<'t>(before: &Program<'t>, headroom: i32, passes: Passes) -> Result<C
     let registers = assign::assign(&program, &lives)?;
     let layout = layout::lay_out(&program, passes.enabled(Pass::ReuseMemory))?;
     if cfg!(debug_assertions) {
-        check::check(before, &program, &registers.numbers, &layout.addresses).map_err(Error::Internal)?;
+        check::check(before, &program, &registers, &layout.addresses).map_err(Error::Internal)?;
     }
     marks::remove(&mut program);
-    let (cycles, loops) = timing::estimate(&program, &registers.numbers);
+    let (cycles, loops) = timing::estimate(&program, &registers);
     Ok(Complete { program, registers, layout, spills, words, cycles, loops })
 }
 
@@ -179,14 +179,13 @@ impl Complete<'_> {
     fn code(self, origins: &PrimaryMap<Origin, SourceLine>) -> Code {
         let Self { program, registers, layout, spills, words, cycles, loops } = self;
         Code {
-            text: emit::emit(&program, &registers.numbers, &layout.addresses, origins),
+            text: emit::emit(&program, &registers, &layout.addresses, origins),
             words,
             origins: provenance::word_origins(&program),
             addresses: layout.addresses,
             scalar_memory: layout.scalar_memory,
             vector_memory: layout.vector_memory,
             external_memory: layout.external_memory,
-            registers: registers.used,
             spills,
             vector_tasks: kernels::on_vector_unit(&program, origins),
             estimated_cycles: cycles,

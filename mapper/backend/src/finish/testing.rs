@@ -23,7 +23,7 @@ const NAMED_REGISTERS: usize = 20;
 struct Toy(Tables);
 
 static TOY: LazyLock<Toy> = LazyLock::new(|| {
-    let limit = |size| Limit { size, noun: "things", key: "things" };
+    let limit = |size| Limit::fixed(size, "things");
     let file = |prefix, unit, bits, spill| FileInfo {
         prefix,
         registers: limit(REGISTERS_IN_A_FILE),

@@ -8,8 +8,6 @@ use super::Legaliser;
 use super::pairs::Pair;
 use crate::lir::{Sign, Val, Word};
 
-const SIGNS: [Sign; 2] = [Sign::Signed, Sign::Unsigned];
-
 impl Legaliser<'_> {
     pub(super) fn idiom(&self, value: Val, elem: Elem, a: Val, b: Val) -> Option<Val> {
         if !self.passes.enabled(Pass::Select) {
@@ -54,7 +52,7 @@ impl Legaliser<'_> {
             (is_sum, right) = (false, Elem::Neg.range(&[right]));
         }
         let operands = self.range(a).union(right).union(clamped);
-        let sign = SIGNS
+        let sign = Sign::BOTH
             .into_iter()
             .find(|sign| sign.range().contains(operands) && !sign.range().contains(exact))?;
         let word = if is_sum { Word::SaturatingAdd(sign) } else { Word::SaturatingSub(sign) };

@@ -10,6 +10,7 @@ mod packed;
 mod periodic;
 mod simplify;
 mod transfers;
+mod usage;
 mod word;
 
 pub use builder::{Arg, Builder};
@@ -17,6 +18,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use ir::{Axis, Elem, Kind, Literal, Origin, Range, Storage};
 pub use lanes::{Pattern, Rows, Transfer, TransferInfo};
 pub use packed::{Half, Packed, Widening, Width};
+pub(crate) use usage::Usage;
 pub use word::{Domain, Relation, Sign, Word};
 
 use crate::mir::{Object, ObjectInfo, Unit};
@@ -128,10 +130,14 @@ pub enum Op {
 }
 
 impl Op {
+    /// Whether it ends a stretch of straight code.
+    pub fn is_marker(self) -> bool {
+        matches!(self, Self::Repeat { .. } | Self::Loop | Self::BreakIf | Self::If | Self::Else | Self::End)
+    }
+
     pub fn gives_value(self) -> bool {
         use Op::*;
-        let is_marker = matches!(self, Repeat { .. } | Loop | BreakIf | If | Else | End);
-        !is_marker && !matches!(self, Store(_) | Set(_) | Transfer(_) | Await(_) | Keep(_))
+        !self.is_marker() && !matches!(self, Store(_) | Set(_) | Transfer(_) | Await(_) | Keep(_))
     }
 }
 
@@ -142,7 +148,7 @@ pub struct Inst {
     pub op: Op,
     pub args: Args,
     pub ty: Type,
-    /// Zero on a machine whose lanes are fixed. After packing, only stores have them.
+    /// Zero on a machine whose lanes are fixed.
     pub lanes: u32,
     pub origin: Origin,
 }

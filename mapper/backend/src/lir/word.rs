@@ -11,17 +11,19 @@ pub enum Sign {
 }
 
 impl Sign {
+    pub const BOTH: [Self; 2] = [Self::Signed, Self::Unsigned];
+
     pub(crate) fn range(self) -> Range {
         Range::of(if self == Self::Signed { Storage::I32 } else { Storage::U32 })
     }
 
     /// A reading of one word that covers the range, if there is one.
     pub(crate) fn holding(range: Range) -> Option<Self> {
-        [Self::Signed, Self::Unsigned].into_iter().find(|sign| sign.range().contains(range))
+        Self::BOTH.into_iter().find(|sign| sign.range().contains(range))
     }
 
     /// The right shift that keeps values of this range.
-    pub(crate) fn extending(range: Range) -> Self {
+    pub fn extending(range: Range) -> Self {
         if range.min < 0 { Self::Signed } else { Self::Unsigned }
     }
 

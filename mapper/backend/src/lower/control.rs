@@ -1,6 +1,6 @@
 //! Branches and loops, and the places where the values that pass through them are kept.
 
-use ir::{Block, Kind, Loop, LoopKind, Range, Storage, Value};
+use ir::{Block, Definitions, Kind, Loop, LoopKind, Range, Storage, Value};
 
 use super::Lowering;
 use crate::lir::{Val, Var};

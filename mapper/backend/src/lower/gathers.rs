@@ -1,7 +1,7 @@
 //! Reads of pixels that may lie far away. The cost of a gather is the product of its distances along the two
 //! axes, so wherever it can be, it is made one axis at a time.
 
-use ir::{Axis, Combine, Literal, Range, Value};
+use ir::{Axis, Combine, Folding, Literal, Range, Value};
 
 use super::{Lowering, Scan};
 use crate::lir::Val;
@@ -48,7 +48,7 @@ impl Lowering<'_, '_> {
                 image = self.gather_along(axis, image, position);
             }
         }
-        let Border::Fill(fill) = border else { return image };
+        let Border::Constant(fill) = border else { return image };
         let fill = self.nests.uniform(fill);
         self.nests.select(inside, image, fill)
     }
@@ -86,16 +86,11 @@ impl Lowering<'_, '_> {
         let (own, length) = (self.mapping.coordinate(self.nests, axis), i64::from(self.size()[axis]));
         let nests = &mut *self.nests;
         let offset = nests.uniform(offset);
-        let (period, turn) = match border {
-            Border::Nearest | Border::Fill(_) => {
-                let offset = nests.clamp(offset, Range::new(-length, length));
-                let position = nests.add(own, offset);
-                let clamped = nests.clamp(position, Range::new(0, length - 1));
-                return (clamped, nests.eq(clamped, position));
-            }
-            Border::Wrap => (length, 2 * length),
-            Border::Reflect => (2 * length, 2 * length - 1),
-            Border::Mirror => ((2 * length - 2).max(1), 2 * length - 2),
+        let Some(Folding { period, turn }) = border.folding(length) else {
+            let offset = nests.clamp(offset, Range::new(-length, length));
+            let position = nests.add(own, offset);
+            let clamped = nests.clamp(position, Range::new(0, length - 1));
+            return (clamped, nests.eq(clamped, position));
         };
         let offset = nests.rem(offset, period);
         let position = nests.add(own, offset);

@@ -11,6 +11,7 @@ mod permutations;
 mod pointwise;
 mod ports;
 mod quads;
+mod regions;
 mod tables;
 mod time_loops;
 mod uses;
@@ -19,9 +20,10 @@ mod wide_halos;
 use std::cell::OnceCell;
 
 use cranelift_entity::SecondaryMap;
-use ir::{Axis, Block, Combine, Elem, InstKind, Kind, Module, Op, Pass, Range, Ranges, Value};
+use ir::{Axis, Block, Combine, Definitions, Elem, InstKind, Kind, Module, Op, Pass, Range, Ranges, Value};
 pub use packing::{pack, unpack};
 pub use ports::Ports;
+pub use regions::{count_in_reading_order, with_neighbours};
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use tables::bytes_of;
 
@@ -122,6 +124,20 @@ struct Lowering<'m, 'a> {
     defaults: OnceCell<ir::Defaults>,
 }
 
+impl Definitions for Lowering<'_, '_> {
+    fn module(&self) -> &Module {
+        self.module
+    }
+
+    fn operation(&self, value: Value) -> Option<&Op> {
+        self.uses.op(value)
+    }
+
+    fn use_count(&self, value: Value) -> usize {
+        self.uses.points(value).len()
+    }
+}
+
 impl<'m> Lowering<'m, '_> {
     fn block(&mut self, block: &'m Block) {
         for inst in &block.insts {
@@ -174,8 +190,7 @@ impl<'m> Lowering<'m, '_> {
             Op::Shift { dx, dy, .. } => self.shift(dest, op, PerAxis::new(dx, dy)),
             Op::Template { filter, source, ref taps, border } => {
                 let padded = self.padded(source, grid, border);
-                let result = crate::plan::template(self.nests, filter, taps, padded);
-                self.nests.crop(result, Range::FULL)
+                self.nests.template(filter, taps, padded)
             }
             Op::At { x, y, .. } => self.at(dest, op, PerAxis::new(x, y)),
             Op::Reduce { combine, source } => self.reduce(combine, source),
@@ -308,11 +323,6 @@ impl<'m> Lowering<'m, '_> {
 
     fn range(&self, value: Value) -> Range {
         self.ranges[value]
-    }
-
-    fn is_table(&self, value: Value) -> bool {
-        let ty = &self.module.values[value].ty;
-        !ty.is_image() && !ty.shape.is_empty()
     }
 
     fn size(&self) -> Point {

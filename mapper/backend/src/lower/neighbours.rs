@@ -1,13 +1,12 @@
 //! Shifts and gathers that stay near their pixel, and so can read a halo.
 
+use ir::taps::NEAR;
 use ir::{Axis, Elem, Filter, Kind, Op, Range, Value};
 
 use super::Lowering;
 use crate::mir::Unit;
 use crate::nest::{Border, Grid, Node, PerAxis, Point, Reach, Read, Span};
 
-/// The furthest that a halo reaches: half of the widest template.
-const WIDEST_HALO: Range = Range::new(-64, 64);
 /// The halo for an offset that could be anything, such as a radius that is set at run time.
 const LIKELY_OFFSETS: Range = Range::new(-6, 6);
 /// How many operations deep a coordinate is searched for `X` or `Y`.
@@ -122,7 +121,7 @@ impl Lowering<'_, '_> {
     fn halo_of(&self, op: &Op) -> Option<(Value, ir::Border, Reach)> {
         let (source, border, offsets) = match *op {
             Op::Template { source, ref taps, border, .. } => {
-                return Some((source, border, crate::plan::reach(taps)));
+                return Some((source, border, Reach::of_taps(taps)));
             }
             Op::Shift { source, dx, dy, border } => {
                 (source, border, PerAxis::new(likely(self.range(dx)), likely(self.range(dy))))
@@ -133,7 +132,7 @@ impl Lowering<'_, '_> {
             }
             _ => return None,
         };
-        if !Axis::BOTH.iter().all(|&axis| WIDEST_HALO.contains(offsets[axis])) {
+        if !Axis::BOTH.iter().all(|&axis| NEAR.contains(offsets[axis])) {
             return None;
         }
         let reach =
@@ -213,22 +212,16 @@ impl Lowering<'_, '_> {
     }
 
     fn border(&mut self, border: ir::Border, grid: Grid) -> Border {
-        match border {
-            ir::Border::Nearest => Border::Nearest,
-            ir::Border::Mirror => Border::Mirror,
-            ir::Border::Reflect => Border::Reflect,
-            ir::Border::Wrap => Border::Wrap,
-            ir::Border::Constant(fill) => {
-                let fill = self.node_on(fill, grid);
-                Border::Fill(self.as_scalar(fill).expect("a border is a scalar"))
-            }
-        }
+        border.map(|fill| {
+            let fill = self.node_on(fill, grid);
+            self.as_scalar(fill).expect("a border is a scalar")
+        })
     }
 }
 
 /// The offsets of a shift that a halo should serve.
 fn likely(offsets: Range) -> Range {
-    let is_open = !WIDEST_HALO.contains(offsets) && offsets.overlaps(LIKELY_OFFSETS);
+    let is_open = !NEAR.contains(offsets) && offsets.overlaps(LIKELY_OFFSETS);
     let near = if is_open { offsets.intersect(LIKELY_OFFSETS) } else { offsets };
     if near.single().is_some() { offsets } else { near }
 }

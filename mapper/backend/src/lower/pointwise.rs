@@ -1,6 +1,8 @@
 //! Finds the loops in which no pixel depends on another, and makes each of them one node.
 
-use ir::{Block, Carried, Combine, Elem, Inst, InstKind, Loop, LoopKind, Op, Pass, Range, Storage, Value};
+use ir::{
+    Block, Carried, Definitions, Elem, Inst, InstKind, Loop, LoopKind, Op, Pass, Range, Storage, Value,
+};
 use rustc_hash::FxHashMap;
 
 use super::Lowering;
@@ -19,7 +21,11 @@ impl<'m> Lowering<'m, '_> {
     /// on the chip, but its scalar work is repeated for every few vectors.
     pub(super) fn runs_on_registers(&self, looped: &Loop) -> bool {
         let Some(streaming) = self.nests.costs.streaming else { return false };
-        if !self.nests.passes.enabled(Pass::FuseLoops) || !self.is_pointwise(looped) {
+        let is_unsuited =
+            |inst: &InstKind| matches!(inst, InstKind::Loop(inner) if !self.suits_registers(inner));
+        let suits =
+            || self.suits_registers(looped) && looped.is_pointwise(self) && !looped.body.any(&is_unsuited);
+        if !self.nests.passes.enabled(Pass::FuseLoops) || !suits() {
             return false;
         }
         let (lanes, mut vector_cycles) = (f64::from(streaming.lanes), 0.0);
@@ -47,7 +53,7 @@ impl<'m> Lowering<'m, '_> {
             }
             InstKind::Eval { .. } => {}
             InstKind::Loop(inner) => is_serial |= carries_scalars(inner),
-            InstKind::Break { condition, .. } if self.tested_by(*condition).is_some() => {}
+            InstKind::Break { condition, .. } if ir::tested_by(self, *condition).is_some() => {}
             _ => (latencies, is_serial) = (latencies + BRANCH_CYCLES, true),
         });
         if is_serial { latencies } else { operations / 2.0 }
@@ -140,55 +146,14 @@ impl<'m> Lowering<'m, '_> {
         self.is_image(value) && self.nodes[value].is_some()
     }
 
-    fn is_pointwise(&self, looped: &Loop) -> bool {
-        let carries = || looped.carried.iter().map(|carried| carried.current);
-        let fits_a_word = |bound: Value| Range::of(Storage::I32).contains(self.range(bound));
-        let has_plain_header = match looped.kind {
-            LoopKind::Counted { start, end, .. } => fits_a_word(start) && fits_a_word(end),
-            LoopKind::Open => true,
-            // Only its mask, or a scalar, could tell how long the other pixels went on.
-            LoopKind::PerPixel { active } => looped.carried.iter().all(|carried| {
-                self.is_image(carried.current)
-                    && (carried.current != active || self.uses.points(carried.result).is_empty())
-            }),
-        };
-        has_plain_header
-            && carries().any(|value| self.is_image(value))
-            && !carries().any(|value| self.is_table(value))
-            && self.has_only_pointwise_work(&looped.body, self.test_of(looped))
+    /// Whether it carries an image, and counts in a word if at all.
+    fn suits_registers(&self, looped: &Loop) -> bool {
+        self.counts_in_a_word(looped) && looped.carried.iter().any(|carried| self.is_image(carried.current))
     }
 
-    /// The reduction that says whether any pixel is still in a per-pixel loop, if nothing else depends on it.
-    fn test_of(&self, looped: &Loop) -> Option<Value> {
-        let LoopKind::PerPixel { .. } = looped.kind else { return None };
-        looped.body.insts.iter().find_map(|inst| match inst.kind {
-            InstKind::Break { condition, .. } => self.tested_by(condition),
-            _ => None,
-        })
-    }
-
-    fn tested_by(&self, condition: Value) -> Option<Value> {
-        let only_used_once =
-            |value: Value| self.uses.op(value).filter(|_| self.uses.points(value).len() == 1);
-        let Op::Elem(Elem::Not, any) = only_used_once(condition)? else { return None };
-        matches!(only_used_once(any[0])?, Op::Reduce { combine: Combine::Max, .. }).then_some(any[0])
-    }
-
-    fn has_only_pointwise_work(&self, block: &Block, test: Option<Value>) -> bool {
-        block.insts.iter().all(|inst| match &inst.kind {
-            InstKind::Eval { dest, op } => match *op {
-                Op::Elem(..) | Op::Splat(_) => !self.is_table(*dest),
-                Op::Index { array, .. } => self.is_table(array) && !self.is_table(*dest),
-                _ => op.operands().is_empty() || test == Some(*dest),
-            },
-            InstKind::If { then, otherwise, results, .. } => {
-                !results.iter().any(|&result| self.is_table(result))
-                    && [then, otherwise].into_iter().all(|arm| self.has_only_pointwise_work(arm, None))
-            }
-            InstKind::Loop(inner) => self.is_pointwise(inner),
-            InstKind::Break { .. } => true,
-            InstKind::Where { .. } => false,
-        })
+    pub(super) fn counts_in_a_word(&self, looped: &Loop) -> bool {
+        let LoopKind::Counted { start, end, .. } = looped.kind else { return true };
+        Range::of(Storage::I32).contains(self.range(start).union(self.range(end)))
     }
 
     /// Whether an operation of a pointwise loop is sure to give the same in every iteration.
@@ -209,10 +174,6 @@ impl<'m> Lowering<'m, '_> {
     fn type_of(&self, value: Value) -> Type {
         let unit = if self.is_image(value) { Unit::Vector } else { Unit::Scalar };
         Type { kind: self.kind(value), unit, range: self.range(value) }
-    }
-
-    pub(super) fn is_image(&self, value: Value) -> bool {
-        self.module.values[value].ty.is_image()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The memory of inputs, parameters and outputs.
 
-use ir::{Module, Port, Value};
+use ir::{Definitions, Module, Port, Value};
 use rustc_hash::FxHashMap;
 
 use super::{Lowering, unpack};

@@ -4,10 +4,9 @@ use ir::{Axis, Kind, Pass, Range, Storage};
 
 use super::packing::lanes;
 use crate::nest::{
-    Grid, Layout, Nest, Nests, Node, Plane, Point, Read, Region, Sink, WORD_BYTES, storage_for,
+    EACH_BYTE, Grid, Layout, Nest, Nests, Node, Plane, Point, Read, Region, Sink, WORD_BYTES, storage_for,
 };
 
-const EACH_BYTE: i64 = 0x0101_0101;
 const WORD: i64 = u32::MAX as i64;
 
 /// A plane of bools in memory, as words of four pixels.

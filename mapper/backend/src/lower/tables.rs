@@ -1,6 +1,6 @@
 //! Tables: arrays in the scalar unit's memory. Element-wise work on them fuses like that on images.
 
-use ir::{Combine, Literal, Op, Range, Value};
+use ir::{Combine, Definitions, Literal, Op, Range, Value};
 use rustc_hash::FxHashSet;
 
 use super::control::Slot;
@@ -31,15 +31,9 @@ impl Tables {
 
 /// The bytes of some elements as they lie in memory.
 pub fn bytes_of(elements: &[Literal], storage: ir::Storage) -> Vec<u8> {
-    let bits = |element: &Literal| match *element {
-        Literal::Bool(truth) => i64::from(truth),
-        Literal::Int(integer) => integer,
-        Literal::Float(bits) => i64::from(bits),
-    };
-    elements
-        .iter()
-        .flat_map(|element| bits(element).to_le_bytes().into_iter().take(storage.bytes() as usize))
-        .collect()
+    let mut bytes = vec![0; elements.len() * storage.bytes() as usize];
+    storage.encode(elements, &mut bytes);
+    bytes
 }
 
 impl Lowering<'_, '_> {

@@ -1,6 +1,6 @@
 //! Finds the counted loops whose steps read only the neighbours of each pixel, and runs them in time tiles.
 
-use ir::{Costs, InstKind, Kind, Loop, LoopKind, Op, Pass, Value};
+use ir::{Costs, Definitions, InstKind, Kind, Loop, LoopKind, Op, Pass, Value};
 
 use super::Lowering;
 use super::control::Slot;

@@ -1,6 +1,6 @@
 //! Runs the steps of a time loop several at a time, where each lane has a block and hops are slow.
 
-use ir::{InstKind, Loop, LoopKind, Op, Range, Storage};
+use ir::{InstKind, Loop, LoopKind, Op};
 
 use super::Lowering;
 use super::control::Slot;
@@ -66,15 +66,13 @@ impl<'m> Lowering<'m, '_> {
             }
             _ => false,
         };
-        let fits_a_word = |bound| Range::of(Storage::I32).contains(self.range(bound));
         if has_bit_planes || self.mapping.pixels().fits_registers() {
             return Err("an image is a bit plane, or stays in registers");
         }
         if looped.body.any(&is_variable_shift) {
             return Err("a shift's offsets are set at run time");
         }
-        if !matches!(looped.kind, LoopKind::Counted { start, end, .. } if fits_a_word(start) && fits_a_word(end))
-        {
+        if !matches!(looped.kind, LoopKind::Counted { .. }) || !self.counts_in_a_word(looped) {
             return Err("the count may not fit 32 bits");
         }
         let plane = |slot: &Slot| if let Slot::Cells(variable) = slot { variable.plane() } else { None };

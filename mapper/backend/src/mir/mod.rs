@@ -176,6 +176,48 @@ impl Node {
         self.bodies().flatten().for_each(|node| node.walk(visit));
     }
 
+    /// Whether it may leave the loop around it.
+    pub fn breaks(&self) -> bool {
+        matches!(self, Self::Break { .. })
+            || matches!(self, Self::If { .. }) && self.bodies().flatten().any(Self::breaks)
+    }
+
+    /// Calls `visit` with each register that it mentions itself, and whether it writes it there.
+    pub fn registers(&self, mut visit: impl FnMut(Reg, bool)) {
+        match self {
+            Self::Op(op) => {
+                op.reads().for_each(|reg| visit(reg, false));
+                op.dests.iter().for_each(|&reg| visit(reg, true));
+            }
+            Self::Repeat(repeat) => {
+                repeat.count.reg().into_iter().for_each(|reg| visit(reg, false));
+                repeat.steps.iter().for_each(|&(reg, _)| visit(reg, true));
+            }
+            Self::Break { condition: Some(condition), .. } | Self::If { condition, .. } => {
+                visit(condition.reg, false)
+            }
+            _ => {}
+        }
+    }
+
+    /// Renames every register in it and in the nodes that it holds.
+    pub fn rename(&mut self, name: &mut impl FnMut(Reg) -> Reg) {
+        match self {
+            Self::Op(op) => op.rename(&mut *name),
+            Self::Repeat(repeat) => {
+                if let Operand::Reg(count) = &mut repeat.count {
+                    *count = name(*count);
+                }
+                repeat.steps.iter_mut().for_each(|(reg, _)| *reg = name(*reg));
+            }
+            Self::Break { condition: Some(condition), .. } | Self::If { condition, .. } => {
+                condition.reg = name(condition.reg)
+            }
+            _ => {}
+        }
+        self.bodies_mut().flatten().for_each(|inner| inner.rename(name));
+    }
+
     pub fn origin(&self) -> Origin {
         match *self {
             Self::Op(Op { origin, .. })
@@ -192,6 +234,11 @@ impl Op {
     /// An unguarded operation with no address.
     pub fn new(opcode: Opcode, dests: &[Reg], sources: &[Operand], origin: Origin) -> Self {
         Self { opcode, dests: dests.into(), sources: sources.into(), address: None, guard: None, origin }
+    }
+
+    #[must_use]
+    pub fn at(self, address: Address) -> Self {
+        Self { address: Some(address), ..self }
     }
 
     /// The registers in the sources, the address and the guard.

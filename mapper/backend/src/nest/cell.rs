@@ -239,7 +239,9 @@ impl<'n, 'a> Cells<'n, 'a> {
                 self.add_up(zero, operands)
             }
             Expr::Window(window, source) => self.window(key, window, source),
-            Expr::Pad(Padding { axis, border: Border::Fill(fill), .. }, _) if cell[axis] == BEYOND => fill,
+            Expr::Pad(Padding { axis, border: Border::Constant(fill), .. }, _) if cell[axis] == BEYOND => {
+                fill
+            }
             Expr::Pad(padding, source) => self.continue_line(key, source, padding),
             Expr::Crop(source, _) => self.read(source, cell),
             Expr::Confine(index, last) => {
@@ -296,8 +298,11 @@ impl<'n, 'a> Cells<'n, 'a> {
         let span = Span::at(0).union(Span::at(if sweep.backward { 1 } else { -1 }));
         let known = std::mem::take(&mut self.values);
         let key = Key { node: source, part: Part::Whole, form: Form::Single, cell };
-        let value =
-            self.continue_line(key, source, Padding { axis: sweep.axis, border: Border::Fill(fill), span });
+        let value = self.continue_line(
+            key,
+            source,
+            Padding { axis: sweep.axis, border: Border::Constant(fill), span },
+        );
         self.values = known;
         value
     }

@@ -198,7 +198,9 @@ impl Nests<'_> {
 
     pub(super) fn node(&mut self, expr: Expr, kind: Kind, range: Range) -> Node {
         let mut info = self.graph.describe(expr, kind, range, self.lir.origin());
-        if let Expr::Uniform(value) | Expr::Pad(Padding { border: Border::Fill(value), .. }, _) = info.expr {
+        if let Expr::Uniform(value) | Expr::Pad(Padding { border: Border::Constant(value), .. }, _) =
+            info.expr
+        {
             info.is_certain &= self.lir.literal(value).is_some();
         }
         self.graph.insert(info)

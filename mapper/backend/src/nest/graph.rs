@@ -39,33 +39,7 @@ impl Read {
     }
 }
 
-/// What lies outside an image.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Border {
-    Nearest,
-    Mirror,
-    Reflect,
-    Wrap,
-    Fill(Val),
-}
-
-impl Border {
-    /// The pixel that stands for `position` in a line of `length`, or the fill.
-    pub fn source(self, position: i32, length: i32) -> Result<i32, Val> {
-        let folded = |period: i32, turn: i32| {
-            let position = position.rem_euclid(period.max(1));
-            if position < length { position } else { turn - position }
-        };
-        match self {
-            _ if (0..length).contains(&position) => Ok(position),
-            Self::Nearest => Ok(position.clamp(0, length - 1)),
-            Self::Mirror => Ok(folded(2 * length - 2, 2 * length - 2)),
-            Self::Reflect => Ok(folded(2 * length, 2 * length - 1)),
-            Self::Wrap => Ok(position.rem_euclid(length)),
-            Self::Fill(fill) => Err(fill),
-        }
-    }
-}
+pub type Border = ir::Border<Val>;
 
 /// How an image goes on past its edges along one axis, and how far anything reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -142,6 +116,12 @@ pub enum Expr {
 }
 
 impl Expr {
+    /// The border rule that it applies along an axis, if it reads past an edge there.
+    pub fn border_along(&self, axis: Axis) -> Option<Border> {
+        let Self::Pad(padding, _) = self else { return None };
+        (padding.axis == axis && padding.span != Span::default()).then_some(padding.border)
+    }
+
     /// Each operand, and the offsets at which it is read.
     pub fn operands(&self) -> SmallVec<[(Node, Reach); 3]> {
         let here = |node: &Node| (*node, Reach::default());
@@ -215,6 +195,13 @@ impl Index<Node> for Graph {
 }
 
 impl Graph {
+    /// The source, the rule and the reach of a node that `pad` has made.
+    pub fn unpadded(&self, padded: Node) -> (Node, Border, Reach) {
+        let Expr::Pad(vertical, inner) = self[padded].expr else { unreachable!("`pad` made the node") };
+        let Expr::Pad(horizontal, source) = self[inner].expr else { unreachable!("`pad` made the node") };
+        (source, vertical.border, Reach::new(horizontal.span, vertical.span))
+    }
+
     /// Adds a node, unless there is one with the same expression.
     pub(super) fn insert(&mut self, info: NodeInfo) -> Node {
         if info.expr.plane().is_some() || matches!(info.expr, Expr::Sweep(..)) {

@@ -83,11 +83,7 @@ impl Nests<'_> {
             return plane;
         }
         self.flush();
-        let Expr::Pad(vertical, inner) = self.graph[padded].expr else { unreachable!("`pad` made the node") };
-        let Expr::Pad(horizontal, source) = self.graph[inner].expr else {
-            unreachable!("`pad` made the node")
-        };
-        let (border, reach) = (vertical.border, Reach::new(horizontal.span, vertical.span));
+        let (source, border, reach) = self.graph.unpadded(padded);
         let grid = self.graph[padded].grid.expect("a pad's source is stored");
         let outer_origin = self.lir.origin();
         self.lir.set_origin(self.graph[padded].origin);
@@ -102,9 +98,11 @@ impl Nests<'_> {
             plane
         });
         let range = self.graph[padded].range;
+        let [horizontal, vertical] =
+            [Axis::X, Axis::Y].map(|axis| Padding { axis, border, span: reach[axis] });
         self.fill_margins(grid, plane, range, horizontal, 0..grid.extent.y);
         let columns = horizontal.span.low..grid.extent.x + horizontal.span.high;
-        let moves_bytes = !grid.is_packed() && !matches!(border, Border::Fill(_));
+        let moves_bytes = !grid.is_packed() && !matches!(border, Border::Constant(_));
         match moves_bytes.then(|| self.as_words(plane)).flatten() {
             Some(words) => {
                 let cells = WORD_BYTES / self.planes[plane].storage.bytes() as i32;
@@ -152,7 +150,7 @@ impl Nests<'_> {
 
     fn range_with_border(&self, source: Node, border: Border) -> Range {
         match border {
-            Border::Fill(fill) => self.graph[source].range.union(self.lir.range(fill)),
+            Border::Constant(fill) => self.graph[source].range.union(self.lir.range(fill)),
             _ => self.graph[source].range,
         }
     }

@@ -58,7 +58,7 @@ use cranelift_entity::PrimaryMap;
 pub use emit::identity;
 pub use graph::{Border, Expr, Graph, Node, NodeInfo, Padding, Pick, Read, Sweep, Window};
 use ir::{Axis, Combine, Origin, Pass, Passes};
-pub use plane::{Home, Layout, Plane, PlaneInfo, WORD_BYTES, storage_for};
+pub use plane::{EACH_BYTE, Home, Layout, Plane, PlaneInfo, WORD_BYTES, storage_for};
 pub use pointwise::{PointwiseLoop, Table};
 pub use scope::Derived;
 use smallvec::{SmallVec, smallvec};
@@ -134,12 +134,25 @@ pub trait Links: Sync {
     /// The cell at `position` of a line that goes on as `padding` says.
     fn continue_line(&self, line: &mut dyn Line, grid: Grid, padding: Padding, position: i32) -> Val;
     /// Whether, in some block, this cell lies outside the image and is read.
-    fn overhangs(&self, grid: Grid, padding: Padding, position: i32) -> bool;
+    fn overhangs(&self, _: Grid, _: Padding, _position: i32) -> bool {
+        false
+    }
     /// Whether the blocks reach past the image along an axis. The cells there hold junk.
-    fn is_ragged(&self, axis: Axis) -> bool;
+    fn is_ragged(&self, _: Axis) -> bool {
+        false
+    }
     /// How many blocks there are along an axis.
     fn blocks(&self, _: Axis) -> u32 {
         1
+    }
+}
+
+/// For a target with one block, whose nests read padded images from memory.
+pub struct Unlinked;
+
+impl Links for Unlinked {
+    fn continue_line(&self, _: &mut dyn Line, _: Grid, _: Padding, _: i32) -> Val {
+        unreachable!("every cell that a nest reads is in memory")
     }
 }
 
@@ -176,6 +189,8 @@ pub struct Nests<'a> {
     /// Set while a step of a time tile is lowered. No part of it may be stored, since no whole image is at hand.
     pub stays_on_chip: bool,
     notes: Vec<Note>,
+    /// Whether the nests are wanted as text.
+    pub keeps_text: bool,
     text: String,
 }
 
@@ -204,6 +219,7 @@ impl<'a> Nests<'a> {
             resident_bytes: 0,
             stays_on_chip: false,
             notes: Vec::new(),
+            keeps_text: false,
             text: String::new(),
         }
     }

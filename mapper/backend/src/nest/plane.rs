@@ -8,6 +8,8 @@ use crate::lir::{Place, Val};
 use crate::mir::{Object, Role};
 
 pub const WORD_BYTES: i32 = 4;
+/// A word with 1 in each byte.
+pub const EACH_BYTE: i64 = 0x0101_0101;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Plane(u32);

@@ -25,7 +25,7 @@ pub struct PointwiseLoop {
     pub inputs: Vec<Value>,
     /// An input outside which the first values will do as its results, if it is no per-pixel loop.
     pub gate: Option<Value>,
-    /// Of every value that it computes.
+    /// Of every value that it computes. A target with no scalar arithmetic keeps scalars in vectors, alike in all lanes.
     pub types: FxHashMap<Value, Type>,
     /// What each look-up reads, by its result.
     pub tables: FxHashMap<Value, Table>,
@@ -118,6 +118,19 @@ impl Nests<'_> {
         run.whole_loop();
         let values: Vec<Val> = results.iter().map(|&result| run.value(result, 0)).collect();
         values.into_iter().map(|value| self.uniform(value)).collect()
+    }
+
+    /// Runs a loop for one vector, and gives its results. `occupied` has the lanes that hold pixels, if not all do.
+    pub fn loop_on_vector(
+        &mut self,
+        looped: &PointwiseLoop,
+        inputs: &[Val],
+        occupied: Option<Val>,
+    ) -> Vec<Val> {
+        let inputs = inputs.iter().map(|&input| Vals::from_elem(input, 1)).collect();
+        let mut run = Run::new(self, looped, 1, inputs, occupied);
+        run.whole_loop();
+        looped.body.carried.iter().map(|carried| run.value(carried.result, 0)).collect()
     }
 
     /// About the work of a whole loop, for a vector of so many lanes.
@@ -247,6 +260,12 @@ impl<'r, 'a> Run<'r, 'a> {
         self.nests.lir.any_lane(any, self.occupied)
     }
 
+    /// A condition that all pixels share, as a scalar.
+    fn test(&mut self, condition: Value) -> Val {
+        let (condition, lir) = (self.value(condition, 0), &mut self.nests.lir);
+        if lir.unit(condition) == Unit::Scalar { condition } else { lir.any_lane(condition, None) }
+    }
+
     fn look_up(&mut self, Table { plane, last }: Table, index: Val) -> Val {
         let lir = &mut self.nests.lir;
         let raised = lir.max(index, 0);
@@ -259,7 +278,8 @@ impl<'r, 'a> Run<'r, 'a> {
 
     fn branch(&mut self, condition: Value, [then, otherwise]: [&'r Block; 2], results: &[Value]) {
         let variables: Vec<Vec<Var>> = results.iter().map(|&result| self.variables(result)).collect();
-        self.nests.lir.begin_if(self.value(condition, 0));
+        let condition = self.test(condition);
+        self.nests.lir.begin_if(condition);
         self.insts(&then.insts);
         self.set(&variables, &then.yields);
         self.nests.lir.begin_else();
@@ -278,12 +298,7 @@ impl<'r, 'a> Run<'r, 'a> {
             carried.iter().map(|carried| self.variables(carried.current)).collect();
         self.set(&variables, &carried.iter().map(|carried| carried.init).collect::<Vec<_>>());
         if let LoopKind::Counted { index, start, end } = *kind {
-            let (start, end, lir) = (self.value(start, 0), self.value(end, 0), &mut self.nests.lir);
-            let distance = lir.sub(end, start);
-            let count = lir.max(distance, 0);
-            lir.begin_repeat(count, true);
-            self.values
-                .insert(index, Vals::from_elem(lir.induction(start, 1, self.looped.types[&index].range), 1));
+            self.begin_counted(index, self.value(start, 0), self.value(end, 0));
         } else {
             self.nests.lir.begin_loop();
         }
@@ -305,9 +320,32 @@ impl<'r, 'a> Run<'r, 'a> {
         self.get(&variables, carried.iter().map(|carried| carried.result));
     }
 
+    fn begin_counted(&mut self, index: Value, start: Val, end: Val) {
+        let (Type { unit, range, .. }, lir) = (self.looped.types[&index], &mut self.nests.lir);
+        let now = if unit == Unit::Scalar {
+            let distance = lir.sub(end, start);
+            let count = lir.max(distance, 0);
+            lir.begin_repeat(count, true);
+            lir.induction(start, 1, range)
+        } else {
+            let counter = lir.variable(Kind::Int, unit, lir.range(start).union(lir.range(end)));
+            lir.set(counter, start);
+            lir.begin_loop();
+            let now = lir.get(counter);
+            let is_over = lir.le(end, now);
+            let is_over = lir.any_lane(is_over, None);
+            lir.break_if(is_over);
+            let now = lir.assume(now, range);
+            let next = lir.add(now, 1);
+            lir.set(counter, next);
+            now
+        };
+        self.values.insert(index, Vals::from_elem(now, 1));
+    }
+
     fn leave(&mut self, condition: Value, values: &[Value]) {
         let (looped, variables) = self.open.last().expect("a break is in a loop").clone();
-        let condition = self.value(condition, 0);
+        let condition = self.test(condition);
         if looped.carried.iter().map(|carried| &carried.current).eq(values) {
             return self.nests.lir.break_if(condition);
         }

@@ -1,7 +1,5 @@
 //! Remembers what has been made from each node, for as long as the code that made it is sure to have run.
 
-use rustc_hash::FxHashMap;
-
 use super::{Border, Nests, Node, Reach};
 
 /// Another form of a node.
@@ -18,16 +16,11 @@ pub enum Derived {
     Broadcast,
 }
 
-#[derive(Default)]
-pub(super) struct Scopes {
-    known: FxHashMap<(Node, Derived), Node>,
-    /// Each change to `known`, with what it replaced.
-    changes: Vec<((Node, Derived), Option<Node>)>,
-}
+pub(super) type Scopes = ir::Scoped<(Node, Derived), Node>;
 
 impl Nests<'_> {
     pub fn derived(&self, node: Node, form: Derived) -> Option<Node> {
-        self.derived.known.get(&(node, form)).copied()
+        self.derived.get(&(node, form)).copied()
     }
 
     /// The given form of `node`, which `make` provides if it is not known.
@@ -40,8 +33,7 @@ impl Nests<'_> {
     }
 
     pub fn remember(&mut self, node: Node, form: Derived, made: Node) {
-        let replaced = self.derived.known.insert((node, form), made);
-        self.derived.changes.push(((node, form), replaced));
+        self.derived.insert((node, form), made);
     }
 
     /// The load that stands for a node whose cells are stored, or else the node.
@@ -52,16 +44,11 @@ impl Nests<'_> {
     /// Starts a stretch of code that may not run, such as a branch or a loop's body.
     pub fn enter_scope(&mut self) -> usize {
         debug_assert!(self.waiting.is_empty(), "stores from outside would be made inside");
-        self.derived.changes.len()
+        self.derived.enter()
     }
 
     pub fn leave_scope(&mut self, scope: usize) {
         self.flush();
-        for (key, replaced) in self.derived.changes.drain(scope..).rev() {
-            match replaced {
-                Some(node) => self.derived.known.insert(key, node),
-                None => self.derived.known.remove(&key),
-            };
-        }
+        self.derived.leave(scope);
     }
 }

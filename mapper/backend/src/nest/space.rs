@@ -137,6 +137,11 @@ impl Span {
 pub type Reach = PerAxis<Span>;
 
 impl Reach {
+    /// The offsets that a template reads.
+    pub fn of_taps(taps: &[ir::Tap]) -> Self {
+        Self::around(taps.iter().map(|tap| Point::new(tap.dx, tap.dy)))
+    }
+
     pub fn at(offset: Point) -> Self {
         Self::from_fn(|axis| Span::at(offset[axis]))
     }

@@ -51,6 +51,9 @@ impl Nests<'_> {
         if extent != Point::ONE {
             self.note(format!("a nest over {} x {} {cells}, {how}", extent.x, extent.y));
         }
+        if !self.keeps_text {
+            return;
+        }
         let end = start + extent;
         let mut text =
             format!("for y in {}..{}, x in {}..{} {{ // {cells}, {how}\n", start.y, end.y, start.x, end.x);

@@ -6,10 +6,10 @@
 use ir::{Axis, Elem, Kind, Pass, Range, Storage};
 
 use super::lanes::QUAD;
-use super::{Expr, Layout, Nest, Nests, Node, Plane, Point, Read, Region, Sink};
+use super::{EACH_BYTE, Expr, Layout, Nest, Nests, Node, Plane, Point, Read, Region, Sink, either};
 use crate::lir::Val;
+use crate::mir::Unit;
 
-const EACH_BYTE: i64 = 0x0101_0101;
 /// Where the borrows of the low three bytes arrive.
 const INNER_BORROWS: i64 = 0x0101_0100;
 /// With fewer cells, preparing the level takes longer than the words save.
@@ -31,15 +31,11 @@ impl Nests<'_> {
         let lir = &mut self.lir;
         let low_bit = lir.and(threshold.level, 1);
         let is_odd = lir.ne(low_bit, 0);
-        if let Some(is_odd) = lir.function().integer(is_odd) {
-            self.compare_words(nest, threshold, is_odd != 0);
-        } else {
-            lir.begin_if(is_odd);
-            self.compare_words(nest, threshold, true);
-            self.lir.begin_else();
-            self.compare_words(nest, threshold, false);
-            self.lir.end();
+        // Each parity has its own code, and the PEs cannot branch apart.
+        if lir.unit(is_odd) == Unit::Vector {
+            return false;
         }
+        either(self, is_odd, |nests, is_odd| nests.compare_words(nest, threshold, is_odd));
         true
     }
 

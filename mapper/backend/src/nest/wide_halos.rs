@@ -31,14 +31,6 @@ impl Links for Torus {
         let nearer = line.continued(position - length * position.signum());
         line.lir().neighbour(nearer, padding.axis, position > 0, None)
     }
-
-    fn overhangs(&self, _: Grid, _: Padding, _: i32) -> bool {
-        false
-    }
-
-    fn is_ragged(&self, _: Axis) -> bool {
-        false
-    }
 }
 
 impl Nests<'_> {
@@ -53,12 +45,7 @@ impl Nests<'_> {
             _ => false,
         };
         let wraps_unevenly = |axis: Axis| {
-            let wraps = exprs().filter_map(|expr| match expr {
-                Expr::Pad(padding, _) if padding.axis == axis && padding.span != Span::default() => {
-                    Some(padding.border == Border::Wrap)
-                }
-                _ => None,
-            });
+            let wraps = exprs().filter_map(|expr| Some(expr.border_along(axis)? == Border::Wrap));
             wraps.clone().any(|wraps| wraps)
                 && (self.links.is_ragged(axis) || wraps.clone().any(|wraps| !wraps))
         };

@@ -32,9 +32,10 @@ use smallvec::SmallVec;
 use self::pairs::Pairs;
 use self::patterns::Table;
 use self::widths::Widths;
+use crate::lir::Usage;
 use crate::lir::{self, Builder, Function, Inst, Op, Packed, Pattern, Type, Val, Var, Width, Word};
 use crate::mir::Unit;
-use crate::select::{Abilities, Packing, Usage};
+use crate::select::{Abilities, Packing};
 
 /// The registers of one value, from its first lanes to its last. Lanes and mask bits past the last are junk.
 type Registers = SmallVec<[Val; 4]>;
@@ -93,12 +94,7 @@ pub(crate) fn pack(source: &Function, usage: &Usage, passes: &Passes, packing: &
     };
     packer.declare_variables();
     for (value, inst) in &source.insts {
-        let is_live = match inst.op {
-            Op::Const(_) => false,
-            Op::Else | Op::End => usage.parent[value].is_some_and(|marker| usage.is_live(marker)),
-            _ => usage.is_live(value) && !packer.pairs.absorbs(value),
-        };
-        if is_live {
+        if !matches!(inst.op, Op::Const(_)) && usage.is_live(value) && !packer.pairs.absorbs(value) {
             packer.builder.set_origin(inst.origin);
             packer.lanes = inst.lanes;
             packer.forms[value] = packer.lower(value, inst);

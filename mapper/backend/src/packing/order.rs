@@ -3,26 +3,25 @@
 //! Packing does each operation for all the registers of a value. Where it takes fewer, a stretch of straight code
 //! is instead done depth first from each store, and so for one register after another.
 
-use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use ir::Kind;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use crate::lir::Usage;
 use crate::lir::{Function, Inst, Op, Val};
 use crate::mir::{Object, Unit};
-use crate::select::Usage;
 
 /// A mask weighs as much as so many vectors, as there are fewer.
 const MASK_WEIGHT: u32 = 6;
 
 pub(super) fn reorder(function: &mut Function) {
     let usage = Usage::of(function);
-    let is_live = |&value: &Val| match function.insts[value].op {
-        Op::Else | Op::End => usage.parent[value].is_some_and(|marker| usage.is_live(marker)),
-        _ => usage.is_live(value),
-    };
-    let (mut order, live): (Vec<Val>, Vec<Val>) =
-        function.insts.keys().filter(is_live).partition(|&value| function.literal(value).is_some());
+    let (mut order, live): (Vec<Val>, Vec<Val>) = function
+        .insts
+        .keys()
+        .filter(|&value| usage.is_live(value))
+        .partition(|&value| function.literal(value).is_some());
     let is_straight = |op: Op| op.gives_value() || matches!(op, Op::Store(_) | Op::Set(_));
     for stretch in live.split_inclusive(|&value| !is_straight(function.insts[value].op)) {
         let deep = DepthFirst::order(function, &usage, stretch);
@@ -75,7 +74,7 @@ struct DepthFirst<'a> {
     function: &'a Function,
     start: Val,
     movable: FxHashMap<Val, Movable>,
-    placed: EntitySet<Val>,
+    placed: FxHashSet<Val>,
     order: Vec<Val>,
 }
 
@@ -92,7 +91,7 @@ impl<'a> DepthFirst<'a> {
             return stretch.into();
         }
         let mut this =
-            Self { function, start: stretch[0], movable, placed: EntitySet::new(), order: Vec::new() };
+            Self { function, start: stretch[0], movable, placed: FxHashSet::default(), order: Vec::new() };
         let mut loads: FxHashMap<Object, Vec<Val>> = FxHashMap::default();
         let (&last, rest) = stretch.split_last().expect("a stretch is not empty");
         for &value in rest {
@@ -114,7 +113,7 @@ impl<'a> DepthFirst<'a> {
     }
 
     fn is_there(&self, value: Val) -> bool {
-        value < self.start || self.placed.contains(value) || self.function.literal(value).is_some()
+        value < self.start || self.placed.contains(&value) || self.function.literal(value).is_some()
     }
 
     /// Places a value after all that it needs, the operands that were made first first.

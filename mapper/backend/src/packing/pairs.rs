@@ -10,9 +10,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::widths::Widths;
 use super::{Packer, Registers};
+use crate::lir::Usage;
 use crate::lir::{Access, Function, Half, Inst, Op, Packed, Sign, Val, Widening, Width, Word};
 use crate::mir::{Object, Unit};
-use crate::select::{Packing, Usage};
+use crate::select::Packing;
 
 /// Parting the even and the odd lanes of a wide load costs about what so many pairs save.
 const PAIRS_FOR_A_WIDE_LOAD: usize = 4;

@@ -6,8 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::memory::Strides;
 use super::ranges::{self, read};
+use crate::lir::Usage;
 use crate::lir::{Domain, Function, Inst, Op, Sign, Type, Val, Width, Word};
-use crate::select::{Abilities, Packing, Usage};
+use crate::select::{Abilities, Packing};
 
 /// A cheaper way to a value, which fixes its width.
 #[derive(Clone, Copy)]

@@ -4,9 +4,10 @@
 //! diagonal gradients, which can have fewer taps and more factors in common.
 
 use ir::{Elem, Pass, Range, Tap};
+use num_integer::gcd;
 
 use super::linear::{Plan, Planner};
-use super::polynomial::{Polynomial, gcd};
+use super::polynomial::Polynomial;
 use crate::nest::{Nests, Node, Pick, Point, Window};
 
 /// With no more bits than this in a pixel or a weight, no sum wraps, and so the identity holds.

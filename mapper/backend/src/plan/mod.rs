@@ -6,18 +6,20 @@ mod magnitude;
 mod median;
 mod polynomial;
 
-use ir::{Elem, Filter, Kind, Literal, Pass, Tap};
+use ir::{Elem, Filter, Kind, Literal, Pass, Range, Tap};
 
 pub use self::magnitude::magnitude;
 use crate::nest::{Nests, Node, Point, Reach, Read};
 
-/// The offsets that a template reads.
-pub fn reach(taps: &[Tap]) -> Reach {
-    Reach::around(taps.iter().map(offset))
+impl Nests<'_> {
+    /// Applies a template to an image that is padded or has margins, and notes the plan.
+    pub fn template(&mut self, filter: Filter, taps: &[Tap], padded: Node) -> Node {
+        let result = planned(self, filter, taps, padded);
+        self.crop(result, Range::FULL)
+    }
 }
 
-/// Applies a template to `padded`, and notes the plan.
-pub fn template(nests: &mut Nests, filter: Filter, taps: &[Tap], padded: Node) -> Read {
+fn planned(nests: &mut Nests, filter: Filter, taps: &[Tap], padded: Node) -> Read {
     let offsets: Vec<Point> = taps.iter().map(offset).collect();
     let planned = nests.passes.enabled(Pass::PlanTemplates);
     let (result, how) = match (filter, nests.graph[padded].kind) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use ir::{Axis, Tap};
+use num_integer::gcd;
 
 use crate::nest::{Point, Reach};
 
@@ -98,10 +99,6 @@ impl Polynomial {
         }
         Some(quotient.into_iter().collect())
     }
-}
-
-pub fn gcd(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 #[cfg(test)]

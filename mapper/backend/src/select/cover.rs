@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 
 use super::matcher::{Match, Matcher};
 use super::rule::Table;
-use super::usage::Usage;
 use super::{Instructions, memory};
 use crate::Error;
+use crate::lir::Usage;
 use crate::lir::{Access, Domain, Function, Inst, Op, Packed, Relation, Val, Word};
 use crate::mir::{Opcode, Unit};
 
@@ -124,9 +124,6 @@ impl Cover<'_> {
         for (value, inst) in self.function.insts.iter().rev() {
             let is_wanted = match inst.op {
                 Op::Const(_) | Op::LaneIndex(_) => false,
-                Op::Else | Op::End => {
-                    self.usage.parent[value].is_some_and(|marker| self.usage.is_live(marker))
-                }
                 op if op.gives_value() => self.reads[value] > 0,
                 _ => self.usage.is_live(value),
             };

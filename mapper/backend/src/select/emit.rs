@@ -7,8 +7,8 @@ use super::Instructions;
 use super::cover::{Condition, Source, Tile, Tiles};
 use super::invariants::{Invariants, share_of};
 use super::operands::Copied;
-use super::usage::Usage;
 use crate::Error;
+use crate::lir::Usage;
 use crate::lir::{self, Inst, Type, Val, Var};
 use crate::mir::{self, Address, File, Guard, Node, Op, Operand, Reg, Repeat, Unit};
 

@@ -11,15 +11,14 @@ mod products;
 mod relief;
 mod rule;
 mod stores;
-mod usage;
 
 use ir::{Axis, Pass, Passes};
-pub use rule::{A, B, C, K, Rule, Term};
+pub use rule::{A, B, C, K, Rule, Term, not};
 
 pub use self::meanings::Meanings;
 use self::rule::Table;
-pub(crate) use self::usage::Usage;
 use crate::legalise::legalise;
+use crate::lir::Usage;
 use crate::mir::{File, Opcode, Operand, Unit};
 use crate::packing::pack;
 use crate::target::{OpcodeInfo, Target};
@@ -51,9 +50,7 @@ pub trait Instructions: Target {
 pub trait Packing {
     fn register_bytes(&self) -> u32;
 
-    fn abilities(&self) -> Abilities {
-        Abilities::default()
-    }
+    fn abilities(&self) -> Abilities;
 
     /// The instruction for a `Load` or a `Store` of a vector object.
     fn access(&self, op: lir::Op, reach: Reach) -> Opcode;
@@ -88,20 +85,6 @@ pub struct Abilities {
     pub multiplies_pairs: bool,
     /// The most registers of a table from which shuffles pick.
     pub table_registers: u32,
-}
-
-impl Default for Abilities {
-    fn default() -> Self {
-        Self {
-            has_mask_registers: true,
-            widens_in_arithmetic: true,
-            has_flexible_accesses: false,
-            is_orthogonal: true,
-            prefers_saturation: false,
-            multiplies_pairs: false,
-            table_registers: 4,
-        }
-    }
 }
 
 /// Which elements an access touches.

@@ -5,7 +5,7 @@
 use ir::{Literal, Range};
 use smallvec::SmallVec;
 
-use super::usage::Usage;
+use crate::lir::Usage;
 use crate::lir::{Function, Inst, Op, Type, Val, Word, pack};
 
 /// Longer chains are left alone, so that the work stays linear.

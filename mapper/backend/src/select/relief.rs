@@ -12,8 +12,9 @@ use cranelift_entity::EntitySet;
 use ir::{Literal, Range};
 use rustc_hash::FxHashMap;
 
+use super::Selector;
 use super::cover::{Tile, Tiles};
-use super::{Selector, Usage};
+use crate::lir::Usage;
 use crate::lir::{Function, Inst, Op, Packed, Sign, Type, Val, Width, Word};
 use crate::mir::Unit;
 use crate::target::Tables;
@@ -43,8 +44,7 @@ impl Load {
         let of = |&slots: &u32| {
             let confined: i32 =
                 self.0.iter().filter(|(others, _)| *others & !slots == 0).map(|(_, count)| count).sum();
-            let offered = tables.slots.iter().enumerate().filter(|(slot, _)| slots >> slot & 1 == 1);
-            confined as f32 / offered.map(|(_, info)| info.count).sum::<u32>() as f32
+            confined as f32 / tables.places(slots) as f32
         };
         self.0.keys().chain(&tables.pools).map(of).fold(0.0, f32::max)
     }

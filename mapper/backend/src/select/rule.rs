@@ -56,6 +56,11 @@ impl ops::Not for Term {
     }
 }
 
+/// The opposite of a flag.
+pub fn not(flag: Term) -> Term {
+    Word::FlagNot.of([flag])
+}
+
 /// One instruction that computes a pattern.
 #[derive(Clone, Debug)]
 pub struct Rule {

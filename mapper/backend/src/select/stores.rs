@@ -8,20 +8,11 @@ use crate::lir::{Function, Op, Val, Word};
 use crate::target::Tables;
 
 pub(super) fn split_selects(function: &Function, tables: &Tables, tiles: &mut Tiles) {
-    let is_marker = |value: Val| {
-        matches!(
-            function.insts[value].op,
-            Op::Repeat { .. } | Op::Loop | Op::BreakIf | Op::If | Op::Else | Op::End
-        )
-    };
     let slots = |tile: &Tile| tile.opcode.map_or(0, |opcode| tables.opcodes[opcode].slots);
-    let width = |slots: u32| -> u32 {
-        tables.slots.iter().enumerate().map(|(slot, info)| (slots >> slot & 1) * info.count).sum()
-    };
     let last = tiles.tiles.last().map(|&(value, _)| value);
     // By store, the condition and the two values. The choices themselves go.
     let mut splits: FxHashMap<Val, Option<[Val; 3]>> = FxHashMap::default();
-    for stretch in tiles.tiles.split(|&(value, _)| is_marker(value)) {
+    for stretch in tiles.tiles.split(|&(value, _)| function.insts[value].op.is_marker()) {
         let mut work: FxHashMap<u32, u32> = FxHashMap::default();
         stretch.iter().for_each(|(_, tile)| *work.entry(slots(tile)).or_default() += 1);
         for (store, tile) in stretch {
@@ -36,7 +27,8 @@ pub(super) fn split_selects(function: &Function, tables: &Tables, tiles: &mut Ti
                 continue;
             }
             let (computing, storing) = (slots(chooser), slots(tile));
-            let (computed, stored) = (work[&computing] * width(storing), work[&storing] * width(computing));
+            let (computed, stored) =
+                (work[&computing] * tables.places(storing), work[&storing] * tables.places(computing));
             // Spills may want the free slots too. At the program's end nothing overlaps with the choice.
             let pays = if Some(*store) == last { stored <= computed } else { 3 * stored < 2 * computed };
             if pays && computing != storing {

@@ -56,7 +56,7 @@ pub(super) struct Builder<'a> {
     walked: FxHashMap<usize, Val>,
 }
 
-pub fn build(task: &Task, shape: Shape, unit: &VectorUnit, passes: &Passes) -> Built {
+pub fn build(task: &Task, shape: Shape, unit: &VectorUnit, passes: &Passes, keeps_text: bool) -> Built {
     let Facts { module, ranges, .. } = task.facts;
     let style = Style { first_axis: Axis::X, lanes: false, ..Style::DEFAULT };
     let mut builder = Builder {
@@ -69,6 +69,7 @@ pub fn build(task: &Task, shape: Shape, unit: &VectorUnit, passes: &Passes) -> B
         nodes: FxHashMap::default(),
         walked: FxHashMap::default(),
     };
+    builder.nests.keeps_text = keeps_text;
     let lir = &mut builder.nests.lir;
     lir.set_origin(task.facts.origin(task.stores[0].0));
     // The call gives the true count. This one only says that the loop is worth moving invariants out of.

@@ -1,6 +1,6 @@
 //! The host's vector unit, as tables and hooks for the shared back end.
 //!
-//! All three paths have the same instructions, and differ in the size and the number of their registers. An
+//! All three paths share these instructions, and differ in their registers and in which rules select them. An
 //! instruction becomes a few of x86's, or one routine of the portable path.
 
 use std::sync::LazyLock;
@@ -11,7 +11,7 @@ use backend::target::{
     Arithmetic, Effect, FileInfo, Home, Limit, OpcodeInfo, SlotInfo, Spill, Tables, Target,
 };
 use cranelift_entity::{EntityRef, PrimaryMap};
-use ir::{Elem, Origin, Range, Storage};
+use ir::{Elem, Origin, Storage};
 use machine::host::Isa;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -20,7 +20,6 @@ use crate::processor;
 pub const VECTORS: File = File::numbered(0);
 pub const SCALARS: File = File::numbered(1);
 pub const SCALAR_REGISTERS: usize = 6;
-pub const SIGNS: [Sign; 2] = [Sign::Signed, Sign::Unsigned];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Instruction {
@@ -72,7 +71,7 @@ impl Instruction {
             add(1, &[Abs]);
             add(2, &[Add, Sub, Mul, Shl]);
             add(3, &[Select, Permute]);
-            for sign in SIGNS {
+            for sign in Sign::BOTH {
                 add(2, &[Min(sign), Max(sign), Shr(sign)]);
                 add(2, &relations.map(|relation| Compare(relation, sign)));
                 if width > Width::W8 {
@@ -83,7 +82,7 @@ impl Instruction {
                 }
             }
             if width < Width::W32 {
-                let [signed, unsigned] = SIGNS;
+                let [signed, unsigned] = Sign::BOTH;
                 let narrowings = [(signed, signed), (signed, unsigned), (unsigned, unsigned)];
                 add(2, &narrowings.map(|(from, to)| Saturate { from, to }));
                 add(2, &narrowings.map(|(from, to)| SaturateByTurns { from, to }));
@@ -97,7 +96,11 @@ impl Instruction {
         (packed.into_iter().map(|(packed, width, operands)| (Word::Packed(packed, width), operands)))
             .chain(floats.map(|elem| (Word::Float(elem), elem.arity())))
             .chain(relations.map(|relation| (Word::Compare(relation, Domain::Float), 2)))
-            .chain(SIGNS.into_iter().flat_map(|sign| [(Word::ToFloat(sign), 1), (Word::FromFloat(sign), 1)]))
+            .chain(
+                Sign::BOTH
+                    .into_iter()
+                    .flat_map(|sign| [(Word::ToFloat(sign), 1), (Word::FromFloat(sign), 1)]),
+            )
             .collect()
     }
 
@@ -109,7 +112,7 @@ impl Instruction {
         all.extend(Self::words().into_iter().map(|(word, _)| Lanes(word)));
         for width in Width::ALL {
             all.extend([Load(width), Broadcast(width), Store(width), AnyLane(width)]);
-            for storage in SIGNS.map(|sign| width.storage(sign)) {
+            for storage in Sign::BOTH.map(|sign| width.storage(sign)) {
                 all.push(Gather(storage));
                 all.extend(
                     Width::ALL.into_iter().filter(|&to| to > width).map(|to| LoadWidened(storage, to)),
@@ -163,11 +166,6 @@ pub fn takes_memory(word: Word) -> bool {
     )
 }
 
-/// How an element is extended.
-pub fn sign_of(storage: Storage) -> Sign {
-    if Range::of(storage).min < 0 { Sign::Signed } else { Sign::Unsigned }
-}
-
 /// The vector unit of one path.
 pub struct VectorUnit {
     pub isa: Isa,
@@ -197,7 +195,7 @@ impl VectorUnit {
             holds: None,
             effect: instruction.effect(register_bytes),
         };
-        let limit = |size: u32| Limit { size: size.into(), noun: "registers or bytes", key: "isa" };
+        let limit = |size: u32| Limit::fixed(size.into(), "registers or bytes");
         let file = |prefix, registers, unit, bytes: u32| FileInfo {
             prefix,
             registers: limit(registers),
@@ -264,23 +262,17 @@ impl Target for VectorUnit {
     fn save(&self, home: Home, source: Reg, file: File, origin: Origin) -> Op {
         let Home::Memory(address) = home else { unreachable!("both files spill into memory") };
         let store = self.by_file(file, Instruction::Store(Width::W32), Instruction::ScalarStore);
-        Op { address: Some(address), ..Op::new(store, &[], &[Operand::Reg(source)], origin) }
+        Op::new(store, &[], &[Operand::Reg(source)], origin).at(address)
     }
 
     fn restore(&self, dest: Reg, file: File, home: Home, origin: Origin) -> Op {
         let Home::Memory(address) = home else { unreachable!("both files spill into memory") };
         let load = self.by_file(file, Instruction::Load(Width::W32), Instruction::ScalarLoad);
-        Op { address: Some(address), ..Op::new(load, &[dest], &[], origin) }
+        Op::new(load, &[dest], &[], origin).at(address)
     }
 
     fn arithmetic(&self, operation: Arithmetic) -> Opcode {
         assert_eq!(operation, Arithmetic::Add, "only pipelined loops need more");
         self.opcode(Instruction::ScalarAdd)
-    }
-
-    fn print(&self, op: &Op, dests: &[String], sources: &[String], address: Option<&str>) -> String {
-        let operands =
-            dests.iter().map(String::as_str).chain(address).chain(sources.iter().map(String::as_str));
-        format!("{} {}", self.tables.opcodes[op.opcode].mnemonic, operands.collect::<Vec<_>>().join(", "))
     }
 }

@@ -3,11 +3,11 @@
 use backend::lir::{Op, Packed, Relation, Sign, Width, Word};
 use backend::mir::{File, Opcode, Operand, Unit};
 use backend::select::Term::{Int, OfConstant};
-use backend::select::{A, Abilities, B, C, Instructions, K, Packing, Reach, Rule, Term};
+use backend::select::{A, Abilities, B, C, Instructions, K, Packing, Reach, Rule, Term, not};
 use ir::Axis;
 use machine::host::Isa;
 
-use super::isa::{Instruction, SCALARS, SIGNS, VECTORS, VectorUnit, sign_of};
+use super::isa::{Instruction, SCALARS, VECTORS, VectorUnit};
 use super::logic::{self, Formula};
 
 /// The shift that a product with each lane of a constant is, as a constant of the same lanes.
@@ -31,7 +31,6 @@ impl Instructions for VectorUnit {
         }
         let lanes = |packed, width| Instruction::Lanes(Word::Packed(packed, width));
         let [and, or, xor] = [And, Or, Xor].map(|logic| lanes(logic, Width::W32));
-        let not = |mask| Word::FlagNot.of([mask]);
         for (width, log2) in Width::ALL.into_iter().zip([log2::<0>, log2::<1>, log2::<2>]) {
             let at = |packed| Word::Packed(packed, width);
             rule(at(Mul).of([A, Int(width.repeated(2))]), lanes(Add, width), &[A, A]);
@@ -49,7 +48,7 @@ impl Instructions for VectorUnit {
             // A mask is minus one where it holds.
             let count = || at(Select).of([B, Int(width.repeated(1)), Int(0)]);
             rule(at(Add).of([A, count()]), lanes(Sub, width), &[A, B]);
-            for sign in SIGNS {
+            for sign in Sign::BOTH {
                 let [eq, ne, lt, le] = [Relation::Eq, Relation::Ne, Relation::Lt, Relation::Le]
                     .map(|relation| Compare(relation, sign));
                 for (comparison, opposite) in [(eq, ne), (ne, eq), (lt, le), (le, lt)] {
@@ -126,7 +125,7 @@ impl Packing for VectorUnit {
     fn access(&self, op: Op, reach: Reach) -> Opcode {
         let (Op::Load(access) | Op::Store(access)) = op else { unreachable!("`{op}` is no access") };
         let width = Width::of(access.storage);
-        let storage = width.storage(sign_of(access.storage));
+        let storage = width.storage(Sign::extending(ir::Range::of(access.storage)));
         self.opcode(match (op, reach) {
             (Op::Store(_), _) => Instruction::Store(width),
             (_, Reach::Indexed) => Instruction::Gather(storage),

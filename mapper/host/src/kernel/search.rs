@@ -27,7 +27,7 @@ pub struct Texts {
 }
 
 pub struct Compiler<'a> {
-    pub unit: &'a VectorUnit,
+    unit: &'a VectorUnit,
     selector: Selector<'a>,
     passes: Passes,
     pub notes: Vec<Note>,
@@ -73,7 +73,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn draft(&self, task: &Task, shape: Shape) -> Result<Draft, Error> {
-        let built = build(task, shape, self.unit, &self.passes);
+        let built = build(task, shape, self.unit, &self.passes, self.texts.is_some());
         let selected = self.selector.select(self.selector.legalise(&built.function))?;
         let code =
             Code::new(&allocate(selected, self.unit, self.passes)?, &built.operands, shape.lanes as usize);
@@ -95,7 +95,7 @@ impl<'a> Compiler<'a> {
         let operations = code.steps.iter().skip_while(|step| !matches!(step, Step::BeginRow)).count();
         let rows = if shape.rows > 1 { format!(" of {} rows", shape.rows) } else { String::new() };
         let text = format!("a loop along the row: {operations} operations for {} pixels{rows}", shape.lanes);
-        self.notes.extend(built.notes.into_iter().filter(|note| !note.text.starts_with("a nest over")));
+        self.notes.extend(built.notes);
         self.notes.push(Note { origin: task.facts.origin(task.stores[0].0), text });
         Kernel::new(code, built.operands, shape.rows, self.unit, task)
     }

@@ -1,6 +1,6 @@
 //! Plans branches and loops. The images that they pass on lie in buffers, which change hands without a copy.
 
-use ir::{Block, Border, InstKind, Loop, LoopKind, Op, Value};
+use ir::{Block, Border, Definitions, InstKind, Loop, LoopKind, Op, Value};
 
 use super::{Home, Planner, Slot, Step, loop_inputs};
 use crate::Error;
@@ -129,12 +129,13 @@ impl<'a> Planner<'a, '_> {
         carried: Option<Vec<Slot>>,
         plan: impl FnOnce(&mut Self) -> Result<(), Error>,
     ) -> Result<Vec<Step>, Error> {
-        let (outer, known) =
-            (std::mem::take(&mut self.steps), (self.stored.clone(), self.histograms.clone()));
+        let (outer, (stored, histograms)) =
+            (std::mem::take(&mut self.steps), (self.stored.enter(), self.histograms.enter()));
         self.open.push(carried);
         plan(self)?;
         self.open.pop();
-        (self.stored, self.histograms) = known;
+        self.stored.leave(stored);
+        self.histograms.leave(histograms);
         Ok(std::mem::replace(&mut self.steps, outer))
     }
 

@@ -2,16 +2,14 @@
 
 use backend::nest::{Point, Reach, storage_for};
 use cranelift_entity::SecondaryMap;
+use ir::taps::NEAR;
 use ir::{
-    Block, Border, Combine, Elem, InstKind, Literal, Loop, LoopKind, Module, Op, Origin, Passes, Range,
-    Ranges, Storage, Value,
+    Block, Border, Definitions, Elem, InstKind, Literal, Loop, Module, Op, Origin, Passes, Ranges, Storage,
+    Value,
 };
 use rustc_hash::FxHashSet;
 
 use crate::kernel::Definition;
-
-/// A shift by more than half the widest template copies the image instead.
-const NEAR: Range = Range::new(-64, 64);
 
 pub struct Facts<'m> {
     pub module: &'m Module,
@@ -26,9 +24,7 @@ pub struct Facts<'m> {
 /// The source, the border and the offsets of an operation that reads nearby pixels at constant offsets.
 pub fn neighbours(op: &Op, ranges: &Ranges) -> Option<(Value, Border, Reach)> {
     match *op {
-        Op::Template { source, ref taps, border, .. } => {
-            Some((source, border, Reach::around(taps.iter().map(|tap| Point::new(tap.dx, tap.dy)))))
-        }
+        Op::Template { source, ref taps, border, .. } => Some((source, border, Reach::of_taps(taps))),
         Op::Shift { source, dx, dy, border } => {
             let near = |offset: Value| {
                 Some(ranges[offset].single().filter(|_| NEAR.contains(ranges[offset]))? as i32)
@@ -44,14 +40,8 @@ pub fn loop_inputs(looped: &Loop) -> Vec<Value> {
     let (mut read, mut defined) = (Vec::new(), FxHashSet::default());
     let mut visit = |inst: &InstKind| {
         read.extend(inst.operands());
-        match inst {
-            InstKind::Eval { dest, op } => defined.extend((!op.operands().is_empty()).then_some(*dest)),
-            InstKind::If { results, .. } => defined.extend(results),
-            InstKind::Loop(Loop { kind, carried, .. }) => {
-                defined.extend(carried.iter().flat_map(|carried| [carried.current, carried.result]));
-                defined.extend(if let LoopKind::Counted { index, .. } = *kind { Some(index) } else { None });
-            }
-            InstKind::Break { .. } | InstKind::Where { .. } => {}
+        if !matches!(inst, InstKind::Eval { op, .. } if op.operands().is_empty()) {
+            defined.extend(inst.defined());
         }
     };
     let body = Block { insts: Vec::new(), yields: looped.body.yields.clone() };
@@ -61,6 +51,20 @@ pub fn loop_inputs(looped: &Loop) -> Vec<Value> {
     read.sort_unstable();
     read.dedup();
     read
+}
+
+impl Definitions for Facts<'_> {
+    fn module(&self) -> &Module {
+        self.module
+    }
+
+    fn operation(&self, value: Value) -> Option<&Op> {
+        self.op(value)
+    }
+
+    fn use_count(&self, value: Value) -> usize {
+        self.uses[value] as usize
+    }
 }
 
 impl<'m> Facts<'m> {
@@ -118,14 +122,6 @@ impl<'m> Facts<'m> {
         }
     }
 
-    pub fn is_image(&self, value: Value) -> bool {
-        self.module.values[value].ty.is_image()
-    }
-
-    pub fn is_table(&self, value: Value) -> bool {
-        !self.module.values[value].ty.shape.is_empty()
-    }
-
     /// The narrowest storage for a value, and for the constant of a border around it.
     pub fn storage(&self, value: Value, border: Border) -> Storage {
         let range = self.ranges[value].union(self.ranges[border.constant().unwrap_or(value)]);
@@ -165,46 +161,6 @@ impl<'m> Facts<'m> {
     pub fn is_pointwise(&self, looped: &Loop) -> bool {
         let used =
             || looped.carried.iter().map(|carried| carried.result).filter(|&result| self.uses[result] > 0);
-        used().next().is_some() && used().all(|result| self.is_image(result)) && self.stays_in_lanes(looped)
-    }
-
-    fn stays_in_lanes(&self, looped: &Loop) -> bool {
-        // Only its mask, or a scalar, could tell how long the other pixels of a per-pixel loop went on.
-        let is_private = |carried: &ir::Carried| match looped.kind {
-            LoopKind::PerPixel { active } => {
-                self.is_image(carried.current)
-                    && (carried.current != active || self.uses[carried.result] == 0)
-            }
-            _ => !self.is_table(carried.current),
-        };
-        let test = looped.body.insts.iter().find_map(|inst| match (&inst.kind, looped.kind) {
-            (&InstKind::Break { condition, .. }, LoopKind::PerPixel { .. }) => self.tested_by(condition),
-            _ => None,
-        });
-        looped.carried.iter().all(is_private) && self.has_only_pointwise_work(&looped.body, test)
-    }
-
-    /// The reduction that says whether any pixel is still in a loop, if nothing but `condition` depends on it.
-    fn tested_by(&self, condition: Value) -> Option<Value> {
-        let used_once = |value: Value| self.op(value).filter(|_| self.uses[value] == 1);
-        let Op::Elem(Elem::Not, any) = used_once(condition)? else { return None };
-        matches!(used_once(any[0])?, Op::Reduce { combine: Combine::Max, .. }).then_some(any[0])
-    }
-
-    fn has_only_pointwise_work(&self, block: &Block, test: Option<Value>) -> bool {
-        block.insts.iter().all(|inst| match &inst.kind {
-            InstKind::Eval { dest, op } => match *op {
-                Op::Elem(..) | Op::Splat(_) => !self.is_table(*dest),
-                Op::Index { array, .. } => self.is_table(array) && !self.is_table(*dest),
-                _ => op.operands().is_empty() || test == Some(*dest),
-            },
-            InstKind::If { results, .. } => {
-                !results.iter().any(|&result| self.is_table(result))
-                    && inst.kind.blocks().all(|arm| self.has_only_pointwise_work(arm, None))
-            }
-            InstKind::Loop(inner) => self.stays_in_lanes(inner),
-            InstKind::Break { .. } => true,
-            InstKind::Where { .. } => false,
-        })
+        used().next().is_some() && used().all(|result| self.is_image(result)) && looped.is_pointwise(self)
     }
 }

@@ -23,7 +23,7 @@ use std::cell::RefCell;
 
 use backend::Note;
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
-use ir::{Block, Border, InstKind, Op, Origin, Passes, Value};
+use ir::{Block, Border, Definitions, InstKind, Op, Origin, Passes, Scoped, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::facts::{Facts, loop_inputs, neighbours};
@@ -34,7 +34,7 @@ use crate::routines::Scan;
 
 /// A table's memory is a multiple of this, so that a short one can be loaded into registers whole.
 pub const TABLE_PADDING: usize = 256;
-/// A longer chain of operations is cut by a store, which bounds each kernel and the recursion over it.
+/// A longer chain of operations is cut by a store, which bounds the recursion over a kernel.
 const LONGEST_CHAIN: u32 = 250;
 /// The most rows that a pass computes again above and below each strip.
 const LONGEST_LEAD: u32 = 96;
@@ -52,7 +52,7 @@ struct Planner<'a, 'c> {
     passes: Passes,
     steps: Vec<Step>,
     images: PrimaryMap<Image, ImageInfo>,
-    stored: FxHashMap<Value, Image>,
+    stored: Scoped<Value, Image>,
     waiting: SecondaryMap<Value, Waiting>,
     /// The outputs that values can be stored in for good, as long as the planner is outside all control flow.
     homes: FxHashMap<Value, Image>,
@@ -66,7 +66,7 @@ struct Planner<'a, 'c> {
     /// The scans that run with the one that reads them, and their sources.
     deferred_scans: FxHashMap<Value, (Scan, Value)>,
     /// The histograms that have counted every pixel of an image.
-    histograms: FxHashMap<Value, Value>,
+    histograms: Scoped<Value, Value>,
 }
 
 pub fn plan(facts: &Facts, compiler: &mut Compiler, passes: Passes) -> Result<Plan, Error> {

@@ -20,18 +20,25 @@ pub fn release_dead(steps: &mut Vec<Step>, live: &mut Live, at_break: &Live) {
             .copied()
             .filter(|slot| !live.contains(slot) && seen.insert(*slot))
             .collect();
+        // A step's blocks see only what they mention, so that the work for each is bounded by its size.
+        let own = |live: &Live| -> Live {
+            read.iter().chain(&written).copied().filter(|slot| live.contains(slot)).collect()
+        };
         match &mut step {
             Step::If { condition, then, otherwise } => {
-                let mut other = live.clone();
-                release_dead(then, live, at_break);
-                release_dead(otherwise, &mut other, at_break);
-                live.extend(other.into_iter().chain([Slot::Scalar(*condition)]));
+                let after = own(live);
+                after.iter().for_each(|slot| _ = live.remove(slot));
+                for arm in [then, otherwise] {
+                    let mut before = after.clone();
+                    release_dead(arm, &mut before, at_break);
+                    live.extend(before);
+                }
+                live.insert(Slot::Scalar(*condition));
             }
             Step::Loop { body, .. } => {
-                let written: Live = written.into_iter().collect();
-                let after = live.clone();
-                live.extend(read.into_iter().filter(|slot| !written.contains(slot)));
-                release_dead(body, &mut live.clone(), &after);
+                let (after, changed): (Live, Live) = (own(live), written.iter().copied().collect());
+                live.extend(read.iter().filter(|slot| !changed.contains(slot)));
+                release_dead(body, &mut own(live), &after);
             }
             Step::Break => live.clone_from(at_break),
             other => {

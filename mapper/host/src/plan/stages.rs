@@ -1,6 +1,6 @@
 //! Makes a pass of all the images that wait for some others.
 
-use ir::{Border, Value};
+use ir::{Border, Definitions, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lines::{Buffered, measure};
@@ -56,7 +56,9 @@ impl Planner<'_, '_> {
         self.steps.push(Step::Pass { pass, targets: stores.iter().map(|&(_, image)| image).collect() });
         for (value, image) in stores.into_iter().filter(|&(_, image)| self.images[image].layout.channels == 1)
         {
-            self.stored.entry(value).or_insert(image);
+            if !self.stored.contains_key(&value) {
+                self.stored.insert(value, image);
+            }
         }
         Ok(())
     }

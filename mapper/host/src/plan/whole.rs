@@ -1,6 +1,6 @@
 //! Plans the operations that need the whole image, and joins those that one pass over it can answer together.
 
-use ir::{Axis, Border, Combine, Elem, Op, Pass, Range, Value};
+use ir::{Axis, Border, Combine, Definitions, Elem, Op, Pass, Range, Value};
 
 use super::{Planner, Routine, Source, Step};
 use crate::Error;
@@ -75,7 +75,7 @@ impl Planner<'_, '_> {
                 (source, self.facts.is_image(dest).then(|| self.place_for(dest)))
             }
         };
-        self.stored.extend(image.map(|image| (dest, image)));
+        image.into_iter().for_each(|image| self.stored.insert(dest, image));
         let scalar = if image.is_some() { self.by_product(dest, routine) } else { Some(dest) };
         self.computed.extend(scalar);
         let origin = self.facts.origin(dest);

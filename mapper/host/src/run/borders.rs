@@ -2,32 +2,19 @@
 
 #![allow(unsafe_code)]
 
-use backend::nest::{self, Span};
+use backend::nest::Span;
 use ir::Border;
 
 /// The position that stands for `position` in a line of `length`, unless the border's constant does.
 #[inline]
 pub fn source(border: Border, position: i32, length: usize) -> Option<usize> {
-    let rule = match border {
-        _ if (0..length as i32).contains(&position) => return Some(position as usize),
-        Border::Nearest => nest::Border::Nearest,
-        Border::Mirror => nest::Border::Mirror,
-        Border::Reflect => nest::Border::Reflect,
-        Border::Wrap => nest::Border::Wrap,
-        Border::Constant(_) => return None,
-    };
-    rule.source(position, length as i32).ok().map(|source| source as usize)
+    border.source(position, length as i32).ok().map(|source| source as usize)
 }
 
 /// An offset of at most twice `length` that reads the same pixels.
 pub fn reduced(border: Border, offset: i64, length: usize) -> i32 {
     let length = length as i64;
-    (match border {
-        Border::Nearest | Border::Constant(_) => offset.clamp(-length, length),
-        Border::Mirror => offset % (2 * length - 2).max(1),
-        Border::Reflect => offset % (2 * length),
-        Border::Wrap => offset % length,
-    }) as i32
+    border.folding(length).map_or(offset.clamp(-length, length), |folding| offset % folding.period) as i32
 }
 
 /// The pixels beside a row that are read, and what each holds.

@@ -15,7 +15,7 @@ use super::pass::Binding;
 use crate::kernel::{Call, Kernel, Layout, Part, Rows};
 
 /// No operand is read further than this to either side.
-const WIDEST_REACH: usize = 64;
+const WIDEST_REACH: usize = ir::taps::NEAR.max as usize;
 
 /// The most pixels of a call that reaches past the image.
 pub fn longest_staged(lanes: usize) -> usize {

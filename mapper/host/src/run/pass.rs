@@ -10,7 +10,6 @@ use ir::Border;
 use super::Run;
 use super::borders::Margins;
 use super::calls::longest_staged;
-use crate::data::encode;
 use crate::kernel::{Layout, Operand, Rows};
 use crate::memory::Pool;
 use crate::plan::{Pass, TABLE_PADDING};
@@ -115,7 +114,7 @@ impl<'a> Bound<'a> {
                 // A gather reads a whole word for the last element too.
                 let bytes = (run.cells(value).len() * layout.element_bytes()).next_multiple_of(TABLE_PADDING);
                 let mut words = vec![0_u64; bytes / 8 + 1];
-                encode(run.cells(value), layout.storage, bytemuck::cast_slice_mut(&mut words));
+                layout.storage.encode(run.cells(value), bytemuck::cast_slice_mut(&mut words));
                 let start = words.as_mut_ptr().cast();
                 self.uniforms.push(words);
                 View { start, pitch: 0 }
@@ -155,7 +154,7 @@ impl<'a> Bound<'a> {
     fn margins(&self, run: &Run, layout: Layout, border: Border, span: Span) -> Margins {
         let mut fill = vec![0; layout.pixel_bytes()];
         if let Some(constant) = border.constant() {
-            encode(&vec![run.cells(constant)[0]; layout.channels], layout.storage, &mut fill);
+            layout.storage.encode(&vec![run.cells(constant)[0]; layout.channels], &mut fill);
         }
         Margins::new(border, span, self.size[0], fill)
     }

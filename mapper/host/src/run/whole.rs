@@ -14,7 +14,6 @@ use super::borders::{self, copy_pixel};
 use super::pass::{Bound, View, for_each_strip};
 use super::tables::Cells;
 use crate::Error;
-use crate::data::{decode, encode};
 use crate::plan::{Image, Routine, Source};
 use crate::routines::{self, Plane, PlaneMut, Routines};
 
@@ -112,7 +111,7 @@ impl Run<'_> {
                     bins,
                     PlaneMut { bytes: table, stride: bins * bytes, storage },
                 );
-                counted.map(|()| Some(table.chunks(bytes).map(|count| decode(count, storage)).collect()))
+                counted.map(|()| Some(table.chunks(bytes).map(|count| storage.decode(count)).collect()))
             }
             Routine::Grow { diagonal } => {
                 routines.grow(source, diagonal, out()).map(|area| Some(Literal::Int(area as i64).into()))
@@ -142,7 +141,7 @@ impl Run<'_> {
         };
         let bytes = storage.bytes() as usize;
         // SAFETY: the pixel lies inside the image.
-        Ok(decode(unsafe { from_raw_parts(view.row(y).add(x * bytes), bytes) }, storage))
+        Ok(storage.decode(unsafe { from_raw_parts(view.row(y).add(x * bytes), bytes) }))
     }
 
     fn shift(
@@ -155,7 +154,7 @@ impl Run<'_> {
         let ([width, height], bytes, mut fill) = (self.size(), storage.bytes() as usize, [0; 8]);
         let [dx, dy] =
             [0, 1].map(|axis| borders::reduced(border, self.integer(offsets[axis]), self.size()[axis]));
-        border.constant().into_iter().for_each(|constant| encode(self.cells(constant), storage, &mut fill));
+        border.constant().into_iter().for_each(|constant| storage.encode(self.cells(constant), &mut fill));
         let column = |x: i32| x.clamp(0, width as i32) as usize;
         let moved = column(-dx)..column(width as i32 - dx);
         let outside: Vec<_> = (0..moved.start)

@@ -8,7 +8,7 @@ use super::layout::Layout;
 use super::scope::{ScopeKind, Scopes};
 use super::source::{Block, Line, Node, check_name, first_word, split_label, split_list};
 use super::value::Value;
-use super::{AssemblyError, Kernels, LineResult, Listing, MAX_NESTING, Origin, operation};
+use super::{AssemblyError, Checked, Kernels, Listing, MAX_NESTING, Origin, operation};
 use crate::suggestion;
 
 /// The text that repeats and macros may add to a file's own.
@@ -53,7 +53,7 @@ struct Expander<'a> {
 }
 
 impl<'a> Expander<'a> {
-    fn nodes(&mut self, nodes: &'a [Node]) -> LineResult<()> {
+    fn nodes(&mut self, nodes: &'a [Node]) -> Checked<()> {
         if self.depth > MAX_NESTING {
             return Err(format!("blocks and macro calls nest more than {MAX_NESTING} deep"));
         }
@@ -76,21 +76,21 @@ impl<'a> Expander<'a> {
         Ok(())
     }
 
-    fn start_line(&mut self, line: Line) -> LineResult<()> {
+    fn start_line(&mut self, line: Line) -> Checked<()> {
         self.origin.line = line.number;
         self.scopes.predefine("HERE", self.layout.here());
         self.header.check_opening(first_word(line.text).0)?;
         self.spend(line.text.len().max(LEAST_LINE_BYTES))
     }
 
-    fn spend(&mut self, bytes: usize) -> LineResult<()> {
+    fn spend(&mut self, bytes: usize) -> Checked<()> {
         self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or_else(|| {
             format!("repeats and macros expand to more than {} MiB of lines", MAX_EXPANSION_BYTES >> 20)
         })?;
         Ok(())
     }
 
-    fn line(&mut self, line: Line) -> LineResult<()> {
+    fn line(&mut self, line: Line) -> Checked<()> {
         self.start_line(line)?;
         if !line.text.starts_with('.') {
             return self.statement(line.text);
@@ -106,7 +106,7 @@ impl<'a> Expander<'a> {
         }
     }
 
-    fn header_directive(&mut self, directive: &str, text: &str) -> LineResult<()> {
+    fn header_directive(&mut self, directive: &str, text: &str) -> Checked<()> {
         if !header_reader::DIRECTIVES.contains(&directive) {
             let known = DIRECTIVES.into_iter().chain(header_reader::DIRECTIVES);
             return Err(format!("unknown directive `{directive}`{}", suggestion(directive, known)));
@@ -121,11 +121,11 @@ impl<'a> Expander<'a> {
         Ok(())
     }
 
-    fn integer(&self, text: &str) -> LineResult<i64> {
+    fn integer(&self, text: &str) -> Checked<i64> {
         evaluate_integer(&paste(text, &self.scopes)?, &self.scopes)
     }
 
-    fn definition(&mut self, directive: &str, text: &str) -> LineResult<()> {
+    fn definition(&mut self, directive: &str, text: &str) -> Checked<()> {
         let computed = first_word(text).0.split('=').next().is_some_and(|name| name.contains('{'));
         let text = paste(text, &self.scopes)?;
         let (name, value) =
@@ -138,7 +138,7 @@ impl<'a> Expander<'a> {
         }
     }
 
-    fn at(&mut self, text: &str) -> LineResult<()> {
+    fn at(&mut self, text: &str) -> Checked<()> {
         let text = paste(text, &self.scopes)?;
         let (word, rest) = evaluate_prefix(&text, &self.scopes)?;
         self.layout.move_to(word.integer()?)?;
@@ -151,7 +151,7 @@ impl<'a> Expander<'a> {
     }
 
     /// A line of labels, and then a marker or the parts of a word.
-    fn statement(&mut self, mut text: &str) -> LineResult<()> {
+    fn statement(&mut self, mut text: &str) -> Checked<()> {
         while let Some((label, rest)) = split_label(text) {
             let name = check_name(&paste(label, &self.scopes)?)?.to_string();
             self.layout.define_label((name, self.scopes.label_scope(label.contains('{'))))?;
@@ -165,7 +165,7 @@ impl<'a> Expander<'a> {
     }
 
     /// Starts every part at one word, and leaves the cursor after the longest.
-    fn word(&mut self, text: &str) -> LineResult<()> {
+    fn word(&mut self, text: &str) -> Checked<()> {
         let mut end = self.layout.cursor;
         let (start, text) = match text.strip_prefix('|') {
             Some(rest) => (end.checked_sub(1).ok_or("`|` has no word before it to add to")?, rest),
@@ -183,7 +183,7 @@ impl<'a> Expander<'a> {
         Ok(())
     }
 
-    fn part(&mut self, text: &str) -> LineResult<()> {
+    fn part(&mut self, text: &str) -> Checked<()> {
         let (guard, unguarded) = operation::guard(text, &self.scopes)?;
         let (name, arguments) = first_word(unguarded);
         match self.macros.get(name) {
@@ -199,7 +199,7 @@ impl<'a> Expander<'a> {
         }
     }
 
-    fn define_macro(&mut self, block: &'a Block) -> LineResult<()> {
+    fn define_macro(&mut self, block: &'a Block) -> Checked<()> {
         self.start_line(block.head)?;
         let (name, parameters) = first_word(block.head.text);
         split_list(parameters, ',').try_for_each(|parameter| check_name(parameter).map(|_| ()))?;
@@ -211,11 +211,11 @@ impl<'a> Expander<'a> {
         }
     }
 
-    fn call(&mut self, definition: &'a Block, arguments: &str) -> LineResult<()> {
+    fn call(&mut self, definition: &'a Block, arguments: &str) -> Checked<()> {
         let (name, parameters) = first_word(definition.head.text);
         let parameters: Vec<_> = split_list(parameters, ',').collect();
         let arguments = split_list(arguments, ',').map(|text| evaluate(text, &self.scopes));
-        let arguments = arguments.collect::<LineResult<Vec<_>>>()?;
+        let arguments = arguments.collect::<Checked<Vec<_>>>()?;
         if arguments.len() != parameters.len() {
             return Err(format!("`{name}` takes {} arguments, not {}", parameters.len(), arguments.len()));
         }
@@ -231,7 +231,7 @@ impl<'a> Expander<'a> {
         Ok(())
     }
 
-    fn conditional(&mut self, branches: &'a [Block]) -> LineResult<()> {
+    fn conditional(&mut self, branches: &'a [Block]) -> Checked<()> {
         for branch in branches {
             self.start_line(branch.head)?;
             if self.integer(branch.head.text)? != 0 {
@@ -241,7 +241,7 @@ impl<'a> Expander<'a> {
         Ok(())
     }
 
-    fn repeat(&mut self, block: &'a Block) -> LineResult<()> {
+    fn repeat(&mut self, block: &'a Block) -> Checked<()> {
         self.start_line(block.head)?;
         let (index, range) = match (first_word(block.head.text).0, first_word(first_word(block.head.text).1))
         {
@@ -262,7 +262,7 @@ impl<'a> Expander<'a> {
     }
 
     /// Reads `a..b` or `a..=b`, and an optional `step n`.
-    fn range(&self, text: &str) -> LineResult<Range> {
+    fn range(&self, text: &str) -> Checked<Range> {
         let text = paste(text, &self.scopes)?;
         let (first, rest) = text.split_once("..").ok_or("expected a range such as `0..8`")?;
         let first = self.integer(first)?;

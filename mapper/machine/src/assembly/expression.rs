@@ -10,7 +10,7 @@ use nom::{IResult, Parser};
 use super::scope::Scopes;
 use super::source::is_name_character;
 use super::value::Value;
-use super::{LineResult, MAX_NESTING};
+use super::{Checked, MAX_NESTING};
 
 /// Binary operators and how tightly they bind. Each comes before any operator that is its prefix.
 #[rustfmt::skip]
@@ -22,26 +22,26 @@ const OPERATORS: [(&str, u8); 18] = [
 /// Keeps a macro that pastes its argument into itself from doubling without bound.
 const LONGEST_PASTE: usize = 256;
 
-pub fn evaluate(text: &str, scopes: &Scopes) -> LineResult<Value> {
+pub fn evaluate(text: &str, scopes: &Scopes) -> Checked<Value> {
     match evaluate_prefix(text, scopes)? {
         (value, "") => Ok(value),
         (_, rest) => Err(format!("unexpected `{rest}`")),
     }
 }
 
-pub fn evaluate_integer(text: &str, scopes: &Scopes) -> LineResult<i64> {
+pub fn evaluate_integer(text: &str, scopes: &Scopes) -> Checked<i64> {
     evaluate(text, scopes)?.integer()
 }
 
 /// Evaluates the expression that starts `text`, and returns what follows it.
-pub fn evaluate_prefix<'a>(text: &'a str, scopes: &Scopes) -> LineResult<(Value, &'a str)> {
+pub fn evaluate_prefix<'a>(text: &'a str, scopes: &Scopes) -> Checked<(Value, &'a str)> {
     let mut evaluator = Evaluator { rest: text.trim_start(), scopes, depth: 0, skipping: false };
     let value = evaluator.conditional()?;
     Ok((value, evaluator.rest))
 }
 
 /// Replaces each `{expression}` by its value.
-pub fn paste<'a>(mut text: &'a str, scopes: &Scopes) -> LineResult<Cow<'a, str>> {
+pub fn paste<'a>(mut text: &'a str, scopes: &Scopes) -> Checked<Cow<'a, str>> {
     if !text.contains('{') {
         return Ok(text.into());
     }
@@ -67,7 +67,7 @@ struct Evaluator<'a, 's> {
 }
 
 impl<'a> Evaluator<'a, '_> {
-    fn conditional(&mut self) -> LineResult<Value> {
+    fn conditional(&mut self) -> Checked<Value> {
         let condition = self.binary(1)?;
         if !self.eat("?") {
             return Ok(condition);
@@ -79,7 +79,7 @@ impl<'a> Evaluator<'a, '_> {
         Ok(if holds { yes } else { no })
     }
 
-    fn binary(&mut self, loosest: u8) -> LineResult<Value> {
+    fn binary(&mut self, loosest: u8) -> Checked<Value> {
         let mut left = self.unary()?;
         while let Some((operator, binding)) = self.next_operator().filter(|&(_, binding)| binding >= loosest)
         {
@@ -102,7 +102,7 @@ impl<'a> Evaluator<'a, '_> {
             .find(|(operator, _)| operator.as_bytes()[0] == first && self.rest.starts_with(operator))
     }
 
-    fn unary(&mut self) -> LineResult<Value> {
+    fn unary(&mut self) -> Checked<Value> {
         let first = self.rest.chars().next().ok_or("a value is missing")?;
         if matches!(first, '-' | '!' | '~' | '(' | '[' | '&') {
             self.advance(1);
@@ -118,13 +118,13 @@ impl<'a> Evaluator<'a, '_> {
         self.unless_skipping(value)
     }
 
-    fn enclosed(&mut self, closing: &str) -> LineResult<Value> {
+    fn enclosed(&mut self, closing: &str) -> Checked<Value> {
         let value = self.nested(false, Self::conditional)?;
         self.expect(closing)?;
         Ok(value)
     }
 
-    fn name_or_call(&mut self) -> LineResult<Value> {
+    fn name_or_call(&mut self) -> Checked<Value> {
         let name = self.name()?;
         if !self.eat("(") {
             return Ok(self.scopes.value_of(name));
@@ -137,13 +137,13 @@ impl<'a> Evaluator<'a, '_> {
         self.unless_skipping(Value::call(name, &arguments))
     }
 
-    fn name(&mut self) -> LineResult<&'a str> {
+    fn name(&mut self) -> Checked<&'a str> {
         let (_, name) = name_characters(self.rest).map_err(|_| format!("unexpected `{}`", self.rest))?;
         self.advance(name.len());
         Ok(name)
     }
 
-    fn number(&mut self) -> LineResult<Value> {
+    fn number(&mut self) -> Checked<Value> {
         let text = match float_with_exponent(self.rest) {
             Ok((_, text)) => {
                 self.advance(text.len());
@@ -163,11 +163,7 @@ impl<'a> Evaluator<'a, '_> {
         value.ok_or_else(|| format!("`{text}` is not a number that fits 64 bits"))
     }
 
-    fn nested(
-        &mut self,
-        skip: bool,
-        parse: impl FnOnce(&mut Self) -> LineResult<Value>,
-    ) -> LineResult<Value> {
+    fn nested(&mut self, skip: bool, parse: impl FnOnce(&mut Self) -> Checked<Value>) -> Checked<Value> {
         if self.depth >= MAX_NESTING {
             return Err(format!("the expression nests more than {MAX_NESTING} deep"));
         }
@@ -178,11 +174,11 @@ impl<'a> Evaluator<'a, '_> {
         value
     }
 
-    fn is_true(&self, value: &Value) -> LineResult<bool> {
+    fn is_true(&self, value: &Value) -> Checked<bool> {
         Ok(self.skipping || value.integer()? != 0)
     }
 
-    fn unless_skipping(&self, value: LineResult<Value>) -> LineResult<Value> {
+    fn unless_skipping(&self, value: Checked<Value>) -> Checked<Value> {
         if self.skipping { Ok(Value::Integer(0)) } else { value }
     }
 
@@ -198,7 +194,7 @@ impl<'a> Evaluator<'a, '_> {
         found
     }
 
-    fn expect(&mut self, token: &str) -> LineResult<()> {
+    fn expect(&mut self, token: &str) -> Checked<()> {
         match (self.eat(token), self.rest) {
             (true, _) => Ok(()),
             (false, "") => Err(format!("`{token}` is missing")),

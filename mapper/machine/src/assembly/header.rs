@@ -6,7 +6,7 @@ use super::{Storage, Type};
 use crate::Machine;
 
 /// The newest version of the assembly format.
-pub const ASSEMBLY_FORMAT: i64 = 1;
+pub(super) const ASSEMBLY_FORMAT: i64 = 1;
 
 /// A listing's header. It prints as the directives that parse back to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub struct Header {
     /// Bytes used in the controller, or of a DSP's scalar memory.
     pub controller_memory: u32,
     /// Bytes used of a DSP's external memory.
-    pub external_memory: u32,
+    pub external_memory: u64,
     /// Inputs, parameters and outputs, in the order declared.
     pub ports: Vec<Port>,
     pub data: Vec<Data>,
@@ -77,7 +77,7 @@ impl Header {
 
 /// A port or piece of data that does not lie where it can.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LayoutError {
+pub(super) struct LayoutError {
     /// Counts the ports, and then the data.
     pub item: usize,
     pub message: String,
@@ -103,7 +103,7 @@ impl Header {
     }
 
     /// Checks that everything lies in the right memory, within the declared size, and clear of the rest.
-    pub fn check_layout(&self) -> Result<(), LayoutError> {
+    pub(super) fn check_layout(&self) -> Result<(), LayoutError> {
         for (item, Port { name, ty, place, .. }) in self.ports.iter().enumerate() {
             let rule = match (&self.machine, place, ty.image) {
                 (Machine::Mesh(_), Place::Pe(_), true)
@@ -117,11 +117,11 @@ impl Header {
         let mut extents: Vec<_> = self.extents().enumerate().collect();
         for (item, Extent { name, place, end, .. }) in &extents {
             let (directive, declared) = match place {
-                Place::Pe(_) => (".memory", self.memory),
-                Place::Controller(_) => (".controller_memory", self.controller_memory),
+                Place::Pe(_) => (".memory", self.memory.into()),
+                Place::Controller(_) => (".controller_memory", self.controller_memory.into()),
                 Place::External(_) => (".external_memory", self.external_memory),
             };
-            if *end > declared.into() {
+            if *end > declared {
                 let message = format!("{name} needs `{directive} {end}`, but the header declares {declared}");
                 return Err(LayoutError { item: *item, message });
             }

@@ -9,11 +9,10 @@ use nom::sequence::delimited;
 use nom::{IResult, Parser};
 
 use super::expression::{evaluate, evaluate_integer};
+use super::header::ASSEMBLY_FORMAT;
 use super::scope::Scopes;
 use super::source::{check_name, first_word, split_list};
-use super::{
-    ASSEMBLY_FORMAT, AssemblyError, Data, Header, LineResult, Origin, Place, Port, Role, Storage, Type,
-};
+use super::{AssemblyError, Checked, Data, Header, Origin, Place, Port, Role, Storage, Type};
 use crate::{DescriptionError, Machine};
 
 pub const DIRECTIVES: [&str; 12] = [
@@ -33,6 +32,7 @@ pub const DIRECTIVES: [&str; 12] = [
 
 const MAX_SIDE: u32 = 65_535;
 const MAX_PIXELS: u64 = 1 << 30;
+const ADDRESS_SPACE: u64 = 1 << 32;
 const MAX_ELEMENTS: usize = 1 << 24;
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ pub struct HeaderReader {
 
 impl HeaderReader {
     /// Refuses a line that comes before the directives that must open the file.
-    pub fn check_opening(&self, directive: &str) -> LineResult<()> {
+    pub fn check_opening(&self, directive: &str) -> Checked<()> {
         match self.seen.len() {
             0 if directive != ".format" => Err(format!("a listing starts with `.format {ASSEMBLY_FORMAT}`")),
             1 if directive != ".machine" => Err("`.machine` must follow `.format`".into()),
@@ -54,13 +54,7 @@ impl HeaderReader {
         }
     }
 
-    pub fn read(
-        &mut self,
-        directive: &str,
-        text: &str,
-        origin: Origin,
-        scopes: &mut Scopes,
-    ) -> LineResult<()> {
+    pub fn read(&mut self, directive: &str, text: &str, origin: Origin, scopes: &mut Scopes) -> Checked<()> {
         if matches!(directive, ".format" | ".machine" | ".size") || directive.ends_with("memory") {
             if self.seen.iter().any(|seen| seen == directive) {
                 return Err(format!("`{directive}` appears twice"));
@@ -88,7 +82,7 @@ impl HeaderReader {
             ".size" => (header.width, header.height) = size(text)?,
             ".memory" => header.memory = unsigned(text, scopes)?,
             ".controller_memory" | ".scalar_memory" => header.controller_memory = unsigned(text, scopes)?,
-            ".external_memory" => header.external_memory = unsigned(text, scopes)?,
+            ".external_memory" => header.external_memory = up_to(ADDRESS_SPACE, text, scopes)?,
             ".data" => {
                 header.data.push(data(text, scopes)?);
                 self.data_origins.push(origin);
@@ -130,7 +124,7 @@ fn empty_header(machine: Machine) -> Header {
     }
 }
 
-fn check_format(text: &str) -> LineResult<()> {
+fn check_format(text: &str) -> Checked<()> {
     match text.parse() {
         Ok(ASSEMBLY_FORMAT) => Ok(()),
         Ok(newer) if newer > ASSEMBLY_FORMAT => {
@@ -160,7 +154,7 @@ fn predefine(header: &Header, scopes: &mut Scopes) {
     }
 }
 
-fn size(text: &str) -> LineResult<(u32, u32)> {
+fn size(text: &str) -> Checked<(u32, u32)> {
     let side = |text: &str| text.trim().parse().ok().filter(|side| (1..=MAX_SIDE).contains(side));
     text.split_once('x')
         .and_then(|(width, height)| side(width).zip(side(height)))
@@ -172,12 +166,17 @@ fn size(text: &str) -> LineResult<(u32, u32)> {
         })
 }
 
-fn unsigned(text: &str, scopes: &Scopes) -> LineResult<u32> {
-    let number = evaluate_integer(text, scopes)?;
-    number.try_into().map_err(|_| format!("{number} is no size or address: those go from 0 to {}", u32::MAX))
+fn unsigned(text: &str, scopes: &Scopes) -> Checked<u32> {
+    Ok(up_to(ADDRESS_SPACE - 1, text, scopes)? as u32)
 }
 
-fn port(directive: &str, text: &str, is_dsp: bool, scopes: &mut Scopes) -> LineResult<Port> {
+fn up_to(most: u64, text: &str, scopes: &Scopes) -> Checked<u64> {
+    let number = evaluate_integer(text, scopes)?;
+    let allowed = u64::try_from(number).ok().filter(|&number| number <= most);
+    allowed.ok_or_else(|| format!("{number} is no size or address: those go from 0 to {most}"))
+}
+
+fn port(directive: &str, text: &str, is_dsp: bool, scopes: &mut Scopes) -> Checked<Port> {
     let places = if is_dsp { "at external ADDRESS" } else { "at pe ADDRESS`, or `at controller ADDRESS" };
     let form = || format!("expected `{directive} NAME: TYPE {places}`");
     let (name, text) = text.split_once(':').ok_or_else(form)?;
@@ -231,7 +230,7 @@ fn value_type(text: &str) -> IResult<&str, Type> {
     map_opt(lengths, checked).parse(text)
 }
 
-fn default(text: &str, ty: &Type, scopes: &Scopes) -> LineResult<Vec<u8>> {
+fn default(text: &str, ty: &Type, scopes: &Scopes) -> Checked<Vec<u8>> {
     if ty.image {
         return Err("a parameter cannot be an image".into());
     }
@@ -242,7 +241,7 @@ fn default(text: &str, ty: &Type, scopes: &Scopes) -> LineResult<Vec<u8>> {
     }
 }
 
-fn data(text: &str, scopes: &Scopes) -> LineResult<Data> {
+fn data(text: &str, scopes: &Scopes) -> Checked<Data> {
     let form = "expected `.data ADDRESS, TYPE, VALUE, …`, as in `.data 16, i32, 1, -2, 3`";
     let mut parts = split_list(text, ',');
     let address = parts.next().ok_or(form)?;
@@ -254,7 +253,7 @@ fn elements<'a>(
     values: impl Iterator<Item = &'a str>,
     storage: Storage,
     scopes: &Scopes,
-) -> LineResult<Vec<u8>> {
+) -> Checked<Vec<u8>> {
     let mut bytes = Vec::new();
     for text in values {
         let value = evaluate(text, scopes)?;

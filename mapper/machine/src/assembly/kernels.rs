@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::LineResult;
+use super::Checked;
 use super::source::{check_name, split_list};
 
 /// Bounds the work for each word that a run issues.
@@ -48,7 +48,7 @@ impl fmt::Display for Kernel {
 
 impl Kernels {
     /// Reads what follows `.kernel`.
-    pub(super) fn declare(&mut self, text: &str) -> LineResult<()> {
+    pub(super) fn declare(&mut self, text: &str) -> Checked<()> {
         let form =
             "expected `.kernel NUMBER, NAME, scalar` or `vector`, and perhaps the number of its caller";
         let parts: Vec<&str> = split_list(text, ',').collect();
@@ -71,7 +71,7 @@ impl Kernels {
     }
 
     /// Reads what follows `.serves`, which stands before `word`.
-    pub(super) fn serve(&mut self, text: &str, word: usize) -> LineResult<()> {
+    pub(super) fn serve(&mut self, text: &str, word: usize) -> Checked<()> {
         if self.served.last().is_some_and(|&(last, _)| last > word) {
             return Err("`.serves` cannot stand before the word of an earlier one".into());
         }
@@ -90,7 +90,7 @@ impl Kernels {
         Ok(())
     }
 
-    fn number(&self, text: &str) -> LineResult<usize> {
+    fn number(&self, text: &str) -> Checked<usize> {
         let number = text.parse().ok().filter(|&number| number < self.declared.len());
         number.ok_or_else(|| format!("no `.kernel` before this line has the number `{text}`"))
     }

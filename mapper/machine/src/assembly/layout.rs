@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::scope::{LabelScope, Scopes};
-use super::{AssemblyError, LineResult, LoopEnd, Operand, Operation, Origin, Target, Word};
+use super::{AssemblyError, Checked, LoopEnd, Operand, Operation, Origin, Target, Word};
 use crate::suggestion;
 
 const MAX_OPERATIONS: usize = 1 << 22;
@@ -58,14 +58,14 @@ impl Layout {
     }
 
     /// Makes sure that the word at the cursor exists, and moves past it.
-    pub fn fill_word(&mut self) -> LineResult<&mut Word> {
+    pub fn fill_word(&mut self) -> Checked<&mut Word> {
         self.reach(self.cursor + 1)?;
         self.cursor += 1;
         Ok(&mut self.words[self.cursor - 1])
     }
 
     /// Adds an operation at the cursor. A `label` becomes its last operand.
-    pub fn place(&mut self, operation: Operation, label: Option<Label>) -> LineResult<()> {
+    pub fn place(&mut self, operation: Operation, label: Option<Label>) -> Checked<()> {
         self.operations += 1;
         if self.operations > MAX_OPERATIONS {
             return Err(format!("the listing expands to more than {MAX_OPERATIONS} operations"));
@@ -78,7 +78,7 @@ impl Layout {
         Ok(())
     }
 
-    pub fn define_label(&mut self, label: Label) -> LineResult<()> {
+    pub fn define_label(&mut self, label: Label) -> Checked<()> {
         if self.labels.contains_key(&label) {
             return Err(format!("the label `{}` is already defined", label.0));
         }
@@ -87,7 +87,7 @@ impl Layout {
         Ok(())
     }
 
-    pub fn end_loop(&mut self, origin: Origin) -> LineResult<()> {
+    pub fn end_loop(&mut self, origin: Origin) -> Checked<()> {
         let mark = self.mark()?;
         self.loop_ends.push((mark, origin));
         Ok(())
@@ -103,7 +103,7 @@ impl Layout {
         self.overlay = outer.map(|outer| Overlay { end: outer.end.max(self.cursor), ..outer });
     }
 
-    pub fn move_to(&mut self, word: i64) -> LineResult<()> {
+    pub fn move_to(&mut self, word: i64) -> Checked<()> {
         let overlay = self.overlay.ok_or("`.at` is only allowed between `.overlay` and `.end`")?;
         let word = u32::try_from(word).map_err(|_| format!("`.at` needs a word number, not {word}"))?;
         self.cursor = overlay.start + word as usize;
@@ -125,16 +125,17 @@ impl Layout {
         Ok((self.words, loop_ends.collect()))
     }
 
-    fn mark(&mut self) -> LineResult<Mark> {
+    fn mark(&mut self) -> Checked<Mark> {
         self.reach(self.cursor)?;
         Ok(Mark { word: self.cursor, order: self.labels.len() + self.loop_ends.len() })
     }
 
-    fn reach(&mut self, end: usize) -> LineResult<()> {
+    fn reach(&mut self, end: usize) -> Checked<()> {
         let limit = self.instruction_words.max(ALWAYS_ALLOWED_WORDS);
         if end > limit {
             return Err(format!(
-                "the listing expands to more than {limit} words, and the machine's `instruction_words` is {}",
+                "the listing expands to more than {limit} words, and the machine's `instruction_words` is {}; \
+                 a line `.set instruction_words=N` in its header lifts the limit",
                 self.instruction_words
             ));
         }

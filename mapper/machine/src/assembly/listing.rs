@@ -16,6 +16,28 @@ pub struct Listing {
     pub kernels: Kernels,
 }
 
+impl Listing {
+    /// Checks that the header's machine, which overrides may have changed, has room for it.
+    pub fn check_fit(&self) -> Result<(), AssemblyError> {
+        let (header, limits) = (&self.header, self.header.machine.limits());
+        let needs = [
+            (self.words.len() as u64, limits.instruction_words),
+            (header.memory.into(), limits.vector_memory),
+            (header.controller_memory.into(), limits.scalar_memory),
+            (header.external_memory, limits.external_memory),
+        ];
+        match needs.into_iter().find(|(needed, limit)| *needed > limit.size) {
+            Some((needed, limit)) => Err(self.refusal(format!("the listing {}", limit.shortage(needed)))),
+            None => header.check_layout().map_err(|error| self.refusal(error.message)),
+        }
+    }
+
+    /// A fault of no one line.
+    pub fn refusal(&self, message: impl Into<String>) -> AssemblyError {
+        AssemblyError { file: self.file.clone(), origin: None, message: message.into() }
+    }
+}
+
 /// One long instruction word. A `nop` has no operations.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Word {

@@ -1,4 +1,4 @@
-//! Pairs each `loop` with its `endloop`, and checks that no jump enters a loop.
+//! Counted loops: pairs each `loop` with its `endloop`, checks that no jump enters one, and follows them in a run.
 
 use super::{AssemblyError, Listing, Target};
 
@@ -72,5 +72,37 @@ impl Loops {
             Some(_) => return Err("a jump cannot enter a loop".into()),
         };
         Ok((Position { word: to.word, loop_end: to.loop_ends_before }, depth))
+    }
+}
+
+/// The loops that a running stream of words is in: where each one's body starts, and how often it has yet to run again.
+#[derive(Default)]
+pub struct OpenLoops(Vec<(Position, u32)>);
+
+impl OpenLoops {
+    #[inline]
+    pub fn enter(&mut self, body: Position, iterations: u32) {
+        self.0.push((body, iterations - 1));
+    }
+
+    /// Leaves all but the outermost `depth`, as a jump does.
+    #[inline]
+    pub fn keep(&mut self, depth: usize) {
+        self.0.truncate(depth);
+    }
+
+    /// Follows the `endloop`s, if any, that stand at `position`. `ends` has the word after each of the listing's.
+    #[inline(always)]
+    pub fn pass_ends(&mut self, mut position: Position, ends: &[usize]) -> Position {
+        while ends.get(position.loop_end) == Some(&position.word) {
+            let (body, iterations_left) = self.0.last_mut().expect("no jump enters a loop");
+            if *iterations_left > 0 {
+                *iterations_left -= 1;
+                return *body;
+            }
+            self.0.pop();
+            position.loop_end += 1;
+        }
+        position
     }
 }

@@ -18,12 +18,12 @@ mod source;
 mod types;
 mod value;
 
-pub use header::{ASSEMBLY_FORMAT, Data, Header, LayoutError, Place, Port, Role};
+pub use header::{Data, Header, Place, Port, Role};
 pub use kernels::{Kernel, KernelUnit, Kernels};
 pub use listing::{
     AssemblyError, Guard, Listing, LoopEnd, Operand, Operation, Origin, Register, Target, Word,
 };
-pub use loops::{Loops, Position};
+pub use loops::{Loops, OpenLoops, Position};
 pub use print::comment;
 pub use types::{Storage, Type};
 
@@ -31,7 +31,12 @@ pub use types::{Storage, Type};
 const MAX_NESTING: usize = 200;
 
 /// A result whose error does not know its line yet.
-type LineResult<T> = Result<T, String>;
+pub type Checked<T> = Result<T, String>;
+
+/// What a simulator says of a mnemonic that is none of those that it knows.
+pub fn unknown_operation<'a>(mnemonic: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    format!("unknown operation or macro `{mnemonic}`{}", crate::suggestion(mnemonic, known))
+}
 
 impl Listing {
     /// Parses assembly text and expands its repeats and macros. `file` is the name that errors show.

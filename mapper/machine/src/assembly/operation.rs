@@ -5,7 +5,7 @@ use super::layout::Label;
 use super::scope::Scopes;
 use super::source::{check_name, first_word, split_list};
 use super::value::Value;
-use super::{Guard, LineResult, Operand, Operation, Origin};
+use super::{Checked, Guard, Operand, Operation, Origin};
 
 /// Also returns the label of a `jump`, which becomes its operand once all labels are known.
 pub fn parse(
@@ -13,7 +13,7 @@ pub fn parse(
     text: &str,
     origin: Origin,
     scopes: &Scopes,
-) -> LineResult<(Operation, Option<Label>)> {
+) -> Checked<(Operation, Option<Label>)> {
     let (mnemonic, operands) = first_word(text);
     check_name(mnemonic).map_err(|_| format!("expected an operation, found `{text}`"))?;
     let mut operation = Operation { guard, mnemonic: mnemonic.into(), operands: vec![], origin };
@@ -26,7 +26,7 @@ pub fn parse(
     Ok((operation, None))
 }
 
-pub fn guard<'a>(text: &'a str, scopes: &Scopes) -> LineResult<(Option<Guard>, &'a str)> {
+pub fn guard<'a>(text: &'a str, scopes: &Scopes) -> Checked<(Option<Guard>, &'a str)> {
     let Some(text) = text.strip_prefix('(').map(str::trim_start) else { return Ok((None, text)) };
     let (register, rest) = evaluate_prefix(text.strip_prefix('!').unwrap_or(text), scopes)?;
     let rest = rest.strip_prefix(')').ok_or("the guard has no `)`")?;
@@ -34,7 +34,7 @@ pub fn guard<'a>(text: &'a str, scopes: &Scopes) -> LineResult<(Option<Guard>, &
 }
 
 /// Labels have a name space of their own, but can also be passed to macros.
-fn label(text: &str, scopes: &Scopes) -> LineResult<Label> {
+fn label(text: &str, scopes: &Scopes) -> Checked<Label> {
     let name = check_name(text).map_err(|_| format!("`jump` needs a label, not `{text}`"))?;
     Ok(match scopes.value_of(name) {
         Value::Word(name, scope) => (name, scope),
@@ -42,7 +42,7 @@ fn label(text: &str, scopes: &Scopes) -> LineResult<Label> {
     })
 }
 
-fn operand(value: Value) -> LineResult<Operand> {
+fn operand(value: Value) -> Checked<Operand> {
     Ok(match value {
         Value::Integer(number) => Operand::Immediate(bits(number)?),
         Value::Float(number) => Operand::Immediate(number.to_bits()),
@@ -57,7 +57,7 @@ fn operand(value: Value) -> LineResult<Operand> {
     })
 }
 
-fn bits(number: i64) -> LineResult<u32> {
+fn bits(number: i64) -> Checked<u32> {
     let fits = (i32::MIN.into()..=u32::MAX.into()).contains(&number);
     if fits { Ok(number as u32) } else { Err(format!("{number} does not fit 32 bits")) }
 }

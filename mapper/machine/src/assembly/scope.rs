@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::source::check_name;
 use super::value::Value;
-use super::{LineResult, Register};
+use super::{Checked, Register};
 use crate::suggestion;
 
 /// Names one file, macro call or iteration of a repeat, for as long as its labels matter.
@@ -67,7 +67,7 @@ impl Scopes {
         self.port_addresses.insert(name.into(), address).is_none()
     }
 
-    pub fn port_address(&self, name: &str) -> LineResult<Value> {
+    pub fn port_address(&self, name: &str) -> Checked<Value> {
         let address = self.port_addresses.get(name).ok_or_else(|| {
             let advice = suggestion(name, self.port_addresses.keys().map(String::as_str));
             format!("no input, parameter or output is called `{name}`{advice}")
@@ -92,11 +92,11 @@ impl Scopes {
     }
 
     /// `computed` tells that the name was written with `{…}`, so that it outlives the repeats around it.
-    pub fn define_constant(&mut self, name: &str, computed: bool, value: Value) -> LineResult<()> {
+    pub fn define_constant(&mut self, name: &str, computed: bool, value: Value) -> Checked<()> {
         self.define(name, computed, Binding { value, changeable: false })
     }
 
-    pub fn assign(&mut self, name: &str, computed: bool, value: Value) -> LineResult<()> {
+    pub fn assign(&mut self, name: &str, computed: bool, value: Value) -> Checked<()> {
         match self.open.iter_mut().rev().find_map(|scope| scope.bindings.get_mut(name)) {
             Some(binding) if binding.changeable => binding.value = value,
             _ => self.define(name, computed, Binding { value, changeable: true })?,
@@ -114,7 +114,7 @@ impl Scopes {
         std::iter::successors(Some(scope), |scope| self.parents[scope.0])
     }
 
-    fn define(&mut self, name: &str, computed: bool, binding: Binding) -> LineResult<()> {
+    fn define(&mut self, name: &str, computed: bool, binding: Binding) -> Checked<()> {
         if self.register(check_name(name)?).is_some() {
             return Err(format!("`{name}` is a register, and cannot be given another meaning"));
         }

@@ -1,6 +1,6 @@
 //! Cuts assembly text into lines without comments, and nests them into blocks.
 
-use super::{AssemblyError, LineResult, MAX_NESTING, Origin};
+use super::{AssemblyError, Checked, MAX_NESTING, Origin};
 
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
@@ -136,7 +136,7 @@ pub fn is_name_character(c: char) -> bool {
         || !(c.is_ascii() || c.is_whitespace() || c.is_control())
 }
 
-pub fn check_name(text: &str) -> LineResult<&str> {
+pub fn check_name(text: &str) -> Checked<&str> {
     let starts_well = text.starts_with(|c: char| !c.is_ascii_digit() && c != '.');
     if starts_well && text.chars().all(is_name_character) {
         Ok(text)

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::scope::LabelScope;
-use super::{LineResult, Register};
+use super::{Checked, Register};
 use crate::suggestion;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,21 +19,21 @@ pub enum Value {
 }
 
 impl Value {
-    pub fn integer(&self) -> LineResult<i64> {
+    pub fn integer(&self) -> Checked<i64> {
         match self {
             Value::Integer(number) => Ok(*number),
             other => Err(other.is_not("an integer")),
         }
     }
 
-    pub fn register(&self) -> LineResult<Register> {
+    pub fn register(&self) -> Checked<Register> {
         match self {
             Value::Register(register) => Ok(*register),
             other => Err(other.is_not("a register")),
         }
     }
 
-    pub fn float(&self) -> LineResult<f32> {
+    pub fn float(&self) -> Checked<f32> {
         match self {
             Value::Float(number) => Ok(*number),
             other => Ok(other.integer()? as f32),
@@ -41,7 +41,7 @@ impl Value {
     }
 
     /// The value inside `[…]`, as an address.
-    pub fn address(&self) -> LineResult<Value> {
+    pub fn address(&self) -> Checked<Value> {
         Ok(match *self {
             Value::Register(base) => Value::Address(Some(base), 0),
             Value::Displaced(base, offset) => Value::Address(Some(base), offset),
@@ -56,7 +56,7 @@ impl Value {
         }
     }
 
-    pub fn unary(&self, operator: char) -> LineResult<Value> {
+    pub fn unary(&self, operator: char) -> Checked<Value> {
         Ok(match (operator, self) {
             ('-', Value::Float(number)) => Value::Float(-number),
             ('-', _) => Value::Integer(self.integer()?.wrapping_neg()),
@@ -65,7 +65,7 @@ impl Value {
         })
     }
 
-    pub fn binary(&self, operator: &str, right: &Value) -> LineResult<Value> {
+    pub fn binary(&self, operator: &str, right: &Value) -> Checked<Value> {
         use Value::{Displaced, Float, Integer, Register};
         Ok(match (self, operator, right) {
             (Integer(a), _, Integer(b)) => Integer(integer_binary(*a, operator, *b)?),
@@ -85,9 +85,9 @@ impl Value {
         })
     }
 
-    pub fn call(function: &str, arguments: &[Value]) -> LineResult<Value> {
+    pub fn call(function: &str, arguments: &[Value]) -> Checked<Value> {
         const FUNCTIONS: [&str; 5] = ["min", "max", "abs", "log2", "pick"];
-        let fold = |first: &Value, rest: &[Value], choose: fn(i64, i64) -> i64| -> LineResult<i64> {
+        let fold = |first: &Value, rest: &[Value], choose: fn(i64, i64) -> i64| -> Checked<i64> {
             rest.iter().try_fold(first.integer()?, |best, next| Ok(choose(best, next.integer()?)))
         };
         Ok(Value::Integer(match (function, arguments) {
@@ -107,7 +107,7 @@ impl Value {
     }
 }
 
-fn integer_binary(a: i64, operator: &str, b: i64) -> LineResult<i64> {
+fn integer_binary(a: i64, operator: &str, b: i64) -> Checked<i64> {
     let floor_quotient = || {
         let inexact_and_negative = a.wrapping_rem(b) != 0 && (a < 0) != (b < 0);
         a.wrapping_div(b) - i64::from(inexact_and_negative)

@@ -1,9 +1,16 @@
 //! Presets, files and overrides.
 
 use mmap_machine::mesh::{Controller, ImageIo, Latency, Slots};
-use mmap_machine::{Machine, MeshMachine};
+use mmap_machine::{Description, DescriptionError, Machine, MeshMachine};
 
 pub const FORMAT_1: &str = include_str!("../fixtures/format1.toml");
+
+pub fn read(text: &str) -> Result<Machine, DescriptionError> {
+    let Description::Simulated(machine) = Description::from_toml(text)? else {
+        panic!("it has no simulator")
+    };
+    Ok(machine)
+}
 
 #[test]
 fn a_description_of_format_1_is_read() {
@@ -22,20 +29,20 @@ fn a_description_of_format_1_is_read() {
         io: ImageIo { columns: 2, bits: 16 },
     });
     for text in [FORMAT_1.into(), format!("\u{FEFF}{}", FORMAT_1.replace('\n', "\r\n")), expected.to_toml()] {
-        assert_eq!(Machine::from_toml(&text).as_ref(), Ok(&expected));
+        assert_eq!(read(&text).as_ref(), Ok(&expected));
     }
 }
 
 #[test]
 fn a_dsp_has_its_own_fields() {
     let file = "format = 1\nfamily = \"dsp\"\nregisters = 24\n[dma]\nbytes_per_cycle = 4";
-    let mut machine = Machine::from_toml(file).unwrap();
+    let mut machine = read(file).unwrap();
     let Machine::Dsp(dsp) = &machine else { panic!("not a DSP") };
     assert_eq!(
         (dsp.registers, dsp.scalar.registers, dsp.dma.bytes_per_cycle, dsp.vector_bytes()),
         (24, 64, 4, 64)
     );
-    assert_eq!(Machine::from_toml(&machine.to_toml()).as_ref(), Ok(&machine));
+    assert_eq!(read(&machine.to_toml()).as_ref(), Ok(&machine));
     for (assignment, cause) in [
         ("rows=3", "unknown field `rows`"),
         ("in_flight=2", "did you mean `dma.in_flight`?"),
@@ -64,7 +71,7 @@ fn a_short_file_is_the_preset_with_overrides() {
         machine.set(assignment).unwrap();
     }
     let text = "format = 1\nfamily = \"mesh\"\nmemory = 256\nlatency.load = 3";
-    assert_eq!(Machine::from_toml(text), Ok(machine));
+    assert_eq!(read(text), Ok(machine));
 }
 
 #[test]
@@ -102,7 +109,14 @@ fn bad_files_name_the_cause() {
         ("format = 1\nrows = ", "line 2"),
     ];
     for (text, cause) in cases {
-        let message = Machine::from_toml(text).unwrap_err().to_string();
+        let message = read(text).unwrap_err().to_string();
         assert!(message.contains(cause), "{text}: {message}");
     }
+}
+
+#[test]
+fn a_shortage_advises_only_what_a_description_allows() {
+    let words = Machine::preset("ddmp").unwrap().limits().instruction_words;
+    assert!(words.shortage(1 << 22).ends_with("; `--set instruction_words=4194304` lifts the limit"));
+    assert!(words.shortage(1 << 23).ends_with("too few; `instruction_words` can be at most 4194304"));
 }

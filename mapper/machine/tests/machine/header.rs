@@ -1,6 +1,5 @@
 //! Headers print, parse back, and are checked.
 
-use mmap_machine::Machine;
 use mmap_machine::assembly::{Data, Header, Listing, Place, Port, Role, Storage, Type, comment};
 
 #[test]
@@ -12,7 +11,7 @@ fn a_header_parses_back_to_itself() {
     let floats = [0.1, -0.0, 1e-45, f32::MAX, f32::NEG_INFINITY, f32::NAN].map(f32::to_le_bytes).concat();
     let extremes = [i64::MIN, i64::MAX].map(i64::to_le_bytes).concat();
     let header = Header {
-        machine: Machine::from_toml(crate::description::FORMAT_1).unwrap(),
+        machine: crate::description::read(crate::description::FORMAT_1).unwrap(),
         width: 33,
         height: 17,
         memory: 8,

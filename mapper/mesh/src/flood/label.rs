@@ -1,7 +1,7 @@
 //! `label`: one flood of the least value finds each region's first pixel. Those are counted in reading order,
 //! and a second flood hands each one's number to its region.
 
-use backend::lower::{Scan, pack, unpack};
+use backend::lower::{count_in_reading_order, pack, unpack};
 use backend::nest::{Grid, Nests, Node, Point, Sweep};
 use ir::{Axis, Combine, Elem, Kind, Pass, Range};
 
@@ -10,6 +10,7 @@ use super::fill::Mask;
 use super::network::{Meet, Network};
 use super::{Direction, single_pixels, update, with_neighbours};
 use crate::geometry::Geometry;
+use crate::mapping::Mesh;
 
 /// Gives each pixel of a mask the least value in its region.
 struct Flood {
@@ -56,7 +57,7 @@ impl Geometry {
         let is_own = nests.eq(first_place, place);
         let is_first = nests.and(is_own, open);
         let is_first = nests.store(grid, is_first);
-        let number = self.count_in_reading_order(nests, is_first);
+        let number = count_in_reading_order(nests, &Mesh(*self), self.size, is_first);
         let start = nests.select(is_first, number, outside);
         let numbers = flood.run(nests, start);
         nests.note("two floods: the first pixel of each region, and then its number");
@@ -76,19 +77,6 @@ impl Geometry {
             None => nests.ne(cores.pixels, 0),
         };
         Cores { pixels: bools, ..cores }
-    }
-
-    /// How many pixels of a bool image are set, up to and including each one.
-    fn count_in_reading_order(&self, nests: &mut Nests, marks: Node) -> Node {
-        let sum = |axis, backward| Scan { combine: Combine::Sum, axis, backward };
-        let marks = nests.elem(Elem::BoolToInt, &[marks]);
-        let [so_far, to_come] = [false, true].map(|backward| self.scan(nests, sum(Axis::X, backward), marks));
-        let later = nests.sub(to_come, marks);
-        let row = nests.add(so_far, later);
-        let row = nests.crop(row, Range::new(0, self.size.x.into()));
-        let rows = self.scan(nests, sum(Axis::Y, false), row);
-        let count = nests.sub(rows, later);
-        nests.crop(count, Range::new(0, self.size.area()))
     }
 }
 

@@ -12,11 +12,9 @@ mod label;
 mod network;
 
 use backend::lir::{Builder, Val};
-use backend::nest::{
-    Border, Grid, Nest, Nests, Node, Pick, Point, Reach, Read, Region, Sink, Variable, Window, identity,
-    storage_for,
-};
-use ir::{Axis, Combine, Range};
+use backend::lower::with_neighbours;
+use backend::nest::{Grid, Nest, Nests, Node, Region, Sink, Variable, storage_for};
+use ir::{Axis, Combine};
 
 /// The way that values travel.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,18 +35,6 @@ impl Direction {
     fn hop(self, lir: &mut Builder, value: Val, edge: Val) -> Val {
         lir.neighbour(value, self.axis, self.backward, Some(edge))
     }
-}
-
-/// Each cell combined with its eight neighbours.
-fn with_neighbours(nests: &mut Nests, grid: Grid, combine: Combine, values: Node, range: Range) -> Node {
-    let neutral = nests.lir.constant(identity(combine, nests.graph[values].kind, range));
-    let padded = nests.pad(grid, values, Border::Fill(neutral), Reach::around([-Point::ONE, Point::ONE]));
-    let pick = Pick::Rank(if combine == Combine::Min { 0 } else { 2 });
-    let corner = Read { node: padded, offset: -Point::ONE };
-    let square = Axis::BOTH
-        .into_iter()
-        .fold(corner, |read, axis| nests.window(Window { pick, axis, length: 3 }, read));
-    nests.crop(square, range)
 }
 
 /// Sets a variable that holds `before` to `after`, and tells whether any cell of any block changed.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::dual::Planner;
 use crate::dual::pieces::has_loop;
-use crate::dual::uses::{Mentions, rename};
+use crate::dual::uses::Mentions;
 use crate::isa::SCALARS;
 
 const MOST_COPIES: usize = 3;
@@ -46,7 +46,7 @@ impl Planner<'_> {
         };
         let (own, mut names) = (Mentions::of(&repeat.body), FxHashMap::default());
         let mut copy = Node::Repeat(Repeat { count: Operand::Int(count), ..repeat.clone() });
-        rename(&mut copy, &mut |reg| match self.mentions.is_local(&own, reg) {
+        copy.rename(&mut |reg| match self.mentions.is_local(&own, reg) {
             true => *names.entry(reg).or_insert_with(|| add(regs[reg])),
             false => reg,
         });

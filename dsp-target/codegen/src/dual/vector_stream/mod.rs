@@ -18,8 +18,9 @@ use self::forms::Form;
 pub use self::lanes::stand_ins;
 use self::lanes::{comparison, in_lanes};
 use super::Planner;
+use super::dma::Dma;
 use super::pieces::has_loop;
-use super::uses::{Dma, Mentions};
+use super::uses::Mentions;
 use crate::isa::{ADDRESSES, Isa, MASKS, SCALARS, VECTORS};
 
 /// A variable that a loop multiplies would need ever more multiples.

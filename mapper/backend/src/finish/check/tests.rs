@@ -29,7 +29,7 @@ impl Finished {
         let (before, mut after) = (parse(text), parse(text));
         let (_, lives) = spill::spill(&mut after, 0).unwrap();
         schedule::schedule(&mut after, &lives, true);
-        let numbers = assign::assign(&after, &lives).unwrap().numbers;
+        let numbers = assign::assign(&after, &lives).unwrap();
         let addresses = layout::lay_out(&after, true).unwrap().addresses;
         let finished = Self { before, after, numbers, addresses };
         assert_eq!(finished.check(), Ok(()));

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::body::Body;
 use crate::LoopLimit;
-use crate::finish::program::Program;
+use crate::finish::program::{Issue, Program};
 use crate::finish::schedule::{Direction, Edge, Graph, dependences};
 use crate::mir::{Op, Reg};
 use crate::target::Tables;
@@ -38,6 +38,20 @@ pub struct Dependences<'t> {
     pub carried: Vec<Carried>,
 }
 
+/// Raises the release of each operation that comes too soon after an earlier iteration. Returns whether any did.
+pub fn hold_back(carried: &[Carried], issues: &[Issue], interval: u32, releases: &mut [u32]) -> bool {
+    let mut is_broken = false;
+    for each in carried {
+        let (from, to) = (each.edge.from as usize, each.edge.to as usize);
+        let earliest = i64::from(issues[from].cycle) + each.gap(interval);
+        if earliest > issues[to].cycle.into() {
+            releases[to] = releases[to].max(earliest as u32);
+            is_broken = true;
+        }
+    }
+    is_broken
+}
+
 /// The cycles that the busiest slots need for `ops`.
 pub fn of_slots<'a>(tables: &Tables, ops: impl Iterator<Item = &'a Op>) -> Bound {
     let mut demands: Vec<(u32, u32)> = Vec::new();
@@ -50,8 +64,7 @@ pub fn of_slots<'a>(tables: &Tables, ops: impl Iterator<Item = &'a Op>) -> Bound
     let bounds = demands.iter().map(|&(slots, _)| {
         let confined: u32 =
             demands.iter().filter(|(others, _)| others & !slots == 0).map(|(_, count)| count).sum();
-        let offered = tables.slots.iter().enumerate().filter(|(slot, _)| slots >> slot & 1 == 1);
-        let cycles = confined.div_ceil(offered.map(|(_, info)| info.count).sum());
+        let cycles = confined.div_ceil(tables.places(slots));
         Bound { cycles, limit: LoopLimit::Slot(tables.slots[slots.trailing_zeros() as usize].name) }
     });
     bounds

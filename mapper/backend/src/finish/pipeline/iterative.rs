@@ -125,7 +125,7 @@ impl Table<'_> {
     }
 
     fn free(&self, node: usize, cycle: u32) -> Option<Issue> {
-        Some(Issue { cycle, slot: self.taken.free_slot(self.graph.info(node), cycle)? })
+        self.taken.first_free(self.graph.info(node), [cycle])
     }
 
     /// Takes out the least urgent of the operations that are in the way, until there is room.

@@ -102,6 +102,8 @@ pub fn pipeline<'t>(old: &Program<'t>, overlap: Overlap) -> (Program<'t>, bool) 
 fn affordable(program: &Program) -> Vec<bool> {
     /// A prologue, an epilogue and a longer kernel add about this many copies of a body.
     const GROWTH: u64 = 2;
+    /// Short loops that are written out inside one another double the code each time, and soon gain nothing.
+    const MOST_WORDS: u64 = 1 << 13;
     let words = |block: &Block| u64::from(of_slots(program.tables, block.ops.iter()).cycles);
     let mut spare =
         program.tables.instruction_words.size.saturating_sub(program.blocks.iter().map(words).sum());
@@ -115,8 +117,8 @@ fn affordable(program: &Program) -> Vec<bool> {
     });
     let mut affordable = vec![false; program.loops.len()];
     for (index, cost) in costs {
-        affordable[index] = cost <= spare;
-        spare -= if cost <= spare { cost } else { 0 };
+        affordable[index] = cost <= spare.min(GROWTH * MOST_WORDS);
+        spare -= if affordable[index] { cost } else { 0 };
     }
     affordable
 }

@@ -7,7 +7,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashSet;
 
 use super::body::Body;
-use super::bounds::{Carried, Dependences};
+use super::bounds::{Carried, Dependences, hold_back};
 use super::kernel::Kernel;
 use super::rotate::Rotation;
 use super::{iterative, paced};
@@ -183,16 +183,7 @@ impl<'a> Search<'a> {
                 ..Run::new(graph, order)
             };
             let mut issues = run.schedule()?;
-            let mut is_sound = true;
-            for each in &self.carried {
-                let (from, to) = (each.edge.from as usize, each.edge.to as usize);
-                let earliest = i64::from(issues[from].cycle) + each.gap(interval);
-                if earliest > issues[to].cycle.into() {
-                    releases[to] = releases[to].max(earliest as u32);
-                    is_sound = false;
-                }
-            }
-            if is_sound {
+            if !hold_back(&self.carried, &issues, interval, &mut releases) {
                 let taken = self.sink(&mut issues, interval);
                 return Some((issues, taken));
             }
@@ -203,8 +194,7 @@ impl<'a> Search<'a> {
     /// Moves the operations that read no value as late as free slots allow, which shortens their results' lives.
     fn sink(&self, issues: &mut [Issue], interval: u32) -> Reservations<'a> {
         let graph = &self.dependences.graph;
-        let mut taken = Reservations::new(graph.tables, Some(interval));
-        issues.iter().enumerate().for_each(|(node, &issue)| taken.take(graph.info(node), issue));
+        let mut taken = Reservations::of(graph, issues, interval);
         let mut deadlines = vec![i64::MAX; issues.len()];
         for each in &self.carried {
             let deadline = &mut deadlines[each.edge.from as usize];
@@ -222,9 +212,7 @@ impl<'a> Search<'a> {
             }
             taken.give_back(info, issues[node]);
             let cycles = (issues[node].cycle..=deadlines[node].min(latest.into()) as u32).rev();
-            let mut free =
-                cycles.filter_map(|cycle| Some(Issue { cycle, slot: taken.free_slot(info, cycle)? }));
-            issues[node] = free.next().unwrap_or(issues[node]);
+            issues[node] = taken.first_free(info, cycles).unwrap_or(issues[node]);
             taken.take(info, issues[node]);
         }
         taken

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::body::{Body, Instance};
-use super::bounds::Carried;
+use super::bounds::{Carried, hold_back};
 use crate::finish::program::{Issue, Program};
 use crate::finish::schedule::{Direction, Graph, Reservations};
 
@@ -39,33 +39,15 @@ pub fn place(
             let inputs = graph.after(node, Direction::Backward).iter();
             let ready =
                 inputs.map(|&(from, latency)| issues[from as usize].cycle + latency).fold(release, u32::max);
-            let issue = first_free(&taken, graph, node, ready..ready + interval)?;
+            let issue = taken.first_free(graph.info(node), ready..ready + interval)?;
             taken.take(graph.info(node), issue);
             issues.push(issue);
         }
-        let mut is_sound = true;
-        for each in carried {
-            let to = each.edge.to as usize;
-            let earliest = i64::from(issues[each.edge.from as usize].cycle) + each.gap(interval);
-            if earliest > issues[to].cycle.into() {
-                releases[to] = releases[to].max(earliest as u32);
-                is_sound = false;
-            }
-        }
-        if is_sound {
+        if !hold_back(carried, &issues, interval, &mut releases) {
             return Some(issues);
         }
     }
     None
-}
-
-fn first_free(
-    taken: &Reservations,
-    graph: &Graph,
-    node: usize,
-    mut cycles: impl Iterator<Item = u32>,
-) -> Option<Issue> {
-    cycles.find_map(|cycle| Some(Issue { cycle, slot: taken.free_slot(graph.info(node), cycle)? }))
 }
 
 /// For each operation, how much of the busiest slots' work stands before it.
@@ -74,10 +56,7 @@ fn shares(graph: &Graph) -> Vec<f32> {
     let groups = (0..tables.slots.len()).map(|slot| 1 << slot).chain(tables.pools.iter().copied());
     let is_in = |slots: u32, node: usize| graph.info(node).slots & !slots == 0;
     let count = |slots: u32| (0..graph.len()).filter(|&node| is_in(slots, node)).count() as u32;
-    let cycles = |&slots: &u32| {
-        let offered = tables.slots.iter().enumerate().filter(|(slot, _)| slots >> slot & 1 == 1);
-        64 * count(slots) / offered.map(|(_, info)| info.count).sum::<u32>().max(1)
-    };
+    let cycles = |&slots: &u32| 64 * count(slots) / tables.places(slots).max(1);
     let busiest = groups.max_by_key(cycles).expect("a machine has a slot");
     let (total, mut before) = (count(busiest) as f32, 0);
     let share = |node| {
@@ -97,8 +76,7 @@ pub fn tighten(
     interval: u32,
     mut issues: Vec<Issue>,
 ) -> Vec<Issue> {
-    let mut taken = Reservations::new(graph.tables, Some(interval));
-    issues.iter().enumerate().for_each(|(node, &issue)| taken.take(graph.info(node), issue));
+    let mut taken = Reservations::of(graph, &issues, interval);
     let mut leaving: FxHashMap<usize, SmallVec<[Carried; 2]>> = FxHashMap::default();
     carried.iter().for_each(|&each| leaving.entry(each.edge.from as usize).or_default().push(each));
     // In thousandths of its file.
@@ -124,17 +102,19 @@ pub fn tighten(
             let later = leaving.get(&node).into_iter().flatten();
             let later = later.map(|each| i64::from(issues[each.edge.to as usize].cycle) - each.gap(interval));
             let Some(latest) = users.chain(later).min() else { continue };
+            let reads: SmallVec<[(Instance, u64); 4]> =
+                body.reads(op).map(|read| (read, size(read.value))).collect();
             let held = |cycle: u32| -> u64 {
                 let longer = |read: Instance| {
                     (cycle + read.distance * interval).saturating_sub(last_reads[read.value])
                 };
-                body.reads(op).map(|read| u64::from(longer(read)) * size(read.value)).sum()
+                reads.iter().map(|&(read, size)| u64::from(longer(read)) * size).sum()
             };
             taken.give_back(info, now);
             let cycles = (now.cycle..=latest as u32)
                 .rev()
                 .filter(|&cycle| held(cycle) <= u64::from(cycle - now.cycle) * born[node]);
-            issues[node] = first_free(&taken, graph, node, cycles).unwrap_or(now);
+            issues[node] = taken.first_free(info, cycles).unwrap_or(now);
             taken.take(info, issues[node]);
         }
     }

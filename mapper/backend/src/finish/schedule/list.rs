@@ -124,12 +124,15 @@ impl<'a> Run<'a> {
         while left > 0 {
             let issued = state.fill_word();
             left -= issued;
-            if issued > 0 || state.pending.peek().is_some() {
-                last_progress = state.cycle + 1;
-            } else if state.cycle > last_progress + patience {
-                return None;
+            if issued == 0 && state.pending.peek().is_none() {
+                if state.cycle > last_progress + patience {
+                    return None;
+                }
+                state.cycle += 1;
+            } else {
+                state.cycle = state.next_cycle();
+                last_progress = state.cycle;
             }
-            state.cycle += 1;
         }
         Some(state.issues)
     }
@@ -177,6 +180,12 @@ impl State<'_> {
             }
         }
         count
+    }
+
+    /// Passes over the cycles in which nothing is ready.
+    fn next_cycle(&self) -> u32 {
+        let is_idle = |_: &_| self.queues.iter().all(|queue| queue.by_priority.peek().is_none());
+        self.pending.peek().filter(is_idle).map_or(0, |(ready, _)| ready).max(self.cycle + 1)
     }
 
     fn most_urgent_queue(&mut self) -> Option<(usize, usize)> {

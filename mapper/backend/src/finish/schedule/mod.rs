@@ -94,7 +94,7 @@ pub fn search(graph: &Graph, pressure: &Pressure) -> Vec<Issue> {
     for round in 0..rounds as u32 {
         let mut priorities = priorities(&heights, round);
         let mut previous = u32::MAX;
-        for _ in 0..3 {
+        for passes_left in (0..3).rev() {
             let issues =
                 Run { pressure: Some(pressure), margin: margin(round), ..Run::new(graph, &priorities) }
                     .schedule()
@@ -104,7 +104,7 @@ pub fn search(graph: &Graph, pressure: &Pressure) -> Vec<Issue> {
                 return issues;
             }
             let improved = length < previous;
-            if improved {
+            if improved && passes_left > 0 {
                 priorities = latest_starts(graph, &issues);
             }
             if best.as_ref().is_none_or(|(shortest, _)| length < *shortest) {

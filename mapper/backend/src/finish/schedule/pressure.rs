@@ -22,13 +22,16 @@ const NEAR: usize = 12;
 struct Value {
     file: usize,
     enters: bool,
-    leaves: bool,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Mention {
     value: u32,
+    file: u8,
     writes: bool,
+    /// Whether the register is not live before it.
+    is_birth: bool,
+    leaves: bool,
 }
 
 /// Which operations mention which registers, apart from the registers that are live all through the block.
@@ -65,13 +68,15 @@ impl Usage {
                 if enters && leaves {
                     return;
                 }
+                let known = values.len() as u32;
                 let value = *numbers.entry(reg).or_insert_with(|| {
                     entering[file] += i32::from(enters);
-                    values.push(Value { file, enters, leaves });
+                    values.push(Value { file, enters });
                     values.len() as u32 - 1
                 });
                 if all[first..].iter().all(|(_, mention)| mention.value != value) {
-                    all.push((node, Mention { value, writes: op.dests.contains(&reg) }));
+                    let (writes, is_birth) = (op.dests.contains(&reg), !enters && value == known);
+                    all.push((node, Mention { value, file: file as u8, writes, is_birth, leaves }));
                 }
             });
         }
@@ -84,11 +89,10 @@ impl Usage {
         (0..self.ops).scan(self.entering[file], move |live, node| {
             let mut unread = 0;
             for mention in self.mentions.of(node) {
-                let value = self.values[mention.value as usize];
-                if value.file == file {
+                if usize::from(mention.file) == file {
                     let users = self.users.of(mention.value as usize);
-                    let dies = !value.leaves && users[users.len() - 1] == node as u32;
-                    *live += i32::from(!value.enters && users[0] == node as u32) - i32::from(dies);
+                    let dies = !mention.leaves && users[users.len() - 1] == node as u32;
+                    *live += i32::from(mention.is_birth) - i32::from(dies);
                     unread += i32::from(dies && mention.writes);
                 }
             }
@@ -176,16 +180,16 @@ impl<'u> Pressure<'u> {
         &users[..last.map_or(0, |last| last + 1)]
     }
 
+    fn mentions(&self, node: usize, file: usize) -> impl Iterator<Item = &Mention> {
+        self.usage.mentions.of(node).iter().filter(move |mention| usize::from(mention.file) == file)
+    }
+
     fn change(&self, node: usize, file: usize) -> Change {
         let mut change = Change::default();
-        for mention in self.usage.mentions.of(node) {
-            let (index, value) = (mention.value as usize, self.usage.values[mention.value as usize]);
-            if value.file != file {
-                continue;
-            }
-            change.born += i16::from(!value.enters && self.usage.users.of(index)[0] as usize == node);
-            match self.other_users(index, node).last() {
-                _ if value.leaves => {}
+        for mention in self.mentions(node, file) {
+            change.born += i16::from(mention.is_birth);
+            match self.other_users(mention.value as usize, node).last() {
+                _ if mention.leaves => {}
                 None if mention.writes => change.unread += 1,
                 None => change.freed += 1,
                 Some(&reader) if (reader as usize) < node => change.new_last_readers.push(reader as usize),
@@ -199,8 +203,11 @@ impl<'u> Pressure<'u> {
     pub fn admits(&self, node: usize, margin: i16) -> bool {
         let lead = node - self.first_waiting;
         let fits = |watched: &Watched| {
+            if !self.mentions(node, watched.file).any(|mention| mention.is_birth) {
+                return true;
+            }
             let mut change = self.change(node, watched.file);
-            if watched.live + watched.unread + change.born - change.freed > watched.limit && change.born > 0 {
+            if watched.live + watched.unread + change.born - change.freed > watched.limit {
                 return false;
             }
             let mut growth = change.born - change.freed - change.unread;

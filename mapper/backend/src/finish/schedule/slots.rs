@@ -2,6 +2,7 @@
 //!
 //! An operation that can choose its slot takes only a place in their pool. It is seated once its word is complete.
 
+use super::Graph;
 use crate::finish::program::{Block, Issue};
 use crate::target::{OpcodeInfo, Tables};
 
@@ -50,6 +51,13 @@ impl<'t> Reservations<'t> {
             latest: 0,
             holds: Vec::new(),
         }
+    }
+
+    /// The table that a loop's schedule fills.
+    pub fn of(graph: &Graph<'t>, issues: &[Issue], period: u32) -> Self {
+        let mut taken = Self::new(graph.tables, Some(period));
+        issues.iter().enumerate().for_each(|(node, &issue)| taken.take(graph.info(node), issue));
+        taken
     }
 
     /// Keeps places within the period for those of the coming operations that have no choice.
@@ -103,7 +111,7 @@ impl<'t> Reservations<'t> {
                 other == unit && (since < length.into() || period - since < info.latency.into())
             };
             let is_tight = self.spare_holds.get(unit) == Some(&0);
-            if self.holds.iter().any(collides) || (is_tight && self.wastes_hold(info, cycle)) {
+            if self.holds.iter().rev().any(collides) || (is_tight && self.wastes_hold(info, cycle)) {
                 return None;
             }
         }
@@ -115,6 +123,11 @@ impl<'t> Reservations<'t> {
         let is_free = (has_choice(info) || self.unclaimed(row, slot) > 0)
             && members(self.crowded_out(info, row)?).all(can_spare);
         is_free.then_some(slot)
+    }
+
+    /// The first of some cycles that has room.
+    pub fn first_free(&self, info: &OpcodeInfo, cycles: impl IntoIterator<Item = u32>) -> Option<Issue> {
+        cycles.into_iter().find_map(|cycle| Some(Issue { cycle, slot: self.free_slot(info, cycle)? }))
     }
 
     pub fn take(&mut self, info: &OpcodeInfo, Issue { cycle, slot }: Issue) {

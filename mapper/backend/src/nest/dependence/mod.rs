@@ -9,7 +9,7 @@ mod schedule;
 #[cfg(test)]
 mod tests;
 
-use ir::Axis;
+use ir::{Axis, Folding};
 
 use self::polyhedron::{Form, Polyhedron};
 use self::schedule::Level;
@@ -125,17 +125,17 @@ impl Model {
 fn pieces(cell: Form, position: Form, span: Span, border: Option<Border>, length: i64) -> Vec<Polyhedron> {
     let (low, high) = (i64::from(span.low), i64::from(span.high));
     let reaches = |image: Form| Polyhedron::default().within(image - position, low, high);
-    let (period, turn) = match border {
-        None | Some(Border::Fill(_)) => return vec![reaches(cell)],
-        Some(Border::Nearest) => {
+    let (period, turn) = match (border, border.and_then(|border| border.folding(length))) {
+        (Some(Border::Nearest), _) => {
             let edge = |at: i64| Polyhedron::default().within(cell, at, at);
             let (before, after) =
                 (edge(0).at_most(position + low, -1), edge(length - 1).at_most(length, position + high));
             return vec![reaches(cell), before, after];
         }
-        Some(Border::Wrap) => (length, None),
-        Some(Border::Mirror) => ((2 * length - 2).max(1), Some(0)),
-        Some(Border::Reflect) => (2 * length, Some(-1)),
+        (_, None) => return vec![reaches(cell)],
+        (_, Some(Folding { period, turn })) => {
+            (period, (border != Some(Border::Wrap)).then_some(turn - period))
+        }
     };
     if high - low + 1 >= period {
         return vec![Polyhedron::default()];

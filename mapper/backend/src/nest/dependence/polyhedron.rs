@@ -21,7 +21,8 @@ impl Form {
 
     /// The same test on integers, with the smallest weights. Rounding the constant down cuts off fractions.
     fn tightened(self) -> Self {
-        let divisor = self.weights.iter().fold(0, |divisor, weight| gcd(divisor, weight.abs())).max(1);
+        let divisor =
+            self.weights.iter().fold(0, |divisor, weight| num_integer::gcd(divisor, *weight)).max(1);
         Self {
             weights: self.weights.map(|weight| weight / divisor),
             constant: self.constant.div_euclid(divisor),
@@ -158,8 +159,4 @@ fn simplified(mut forms: Vec<Form>) -> Option<Vec<Form>> {
 
 fn mentioned(forms: &[Form]) -> impl Iterator<Item = usize> {
     (0..VARIABLES).filter(|&variable| forms.iter().any(|form| form.weights[variable] != 0))
-}
-
-fn gcd(a: i64, b: i64) -> i64 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }

@@ -1,11 +1,11 @@
 //! Applies a border rule to the cells of a buffer that lie outside the image: first the columns, then the rows.
 
-use ir::{Axis, Storage};
+use ir::{Axis, Folding, Storage};
 
 use super::buffers::Buffer;
 use super::{Pass, Tile};
 use crate::lir::{Builder, Place, Val};
-use crate::nest::{Border, Counted, Expr, Layout, Node, Plane, Point, Span, WORD_BYTES};
+use crate::nest::{Border, Counted, Layout, Node, Plane, Point, Span, WORD_BYTES};
 
 /// More columns than this are a loop.
 const MOST_UNROLLED: i32 = 4;
@@ -22,22 +22,16 @@ struct Margins {
 impl Pass<'_, '_, '_> {
     pub(super) fn apply_borders(&mut self, tile: Tile, buffer: &Buffer, plane: Plane, padded: Node) {
         let graph = &self.nests.graph;
-        let Expr::Pad(vertical, inner) = graph[padded].expr else { unreachable!("`pad` made the node") };
-        let Expr::Pad(horizontal, _) = graph[inner].expr else { unreachable!("`pad` made the node") };
+        let (_, border, reach) = graph.unpadded(padded);
         let base = self.nests.planes[plane].base.expect("a buffer has a base");
-        let margins = Margins {
-            layout: self.nests.layout(plane),
-            base,
-            storage: buffer.storage,
-            border: vertical.border,
-        };
+        let margins = Margins { layout: self.nests.layout(plane), base, storage: buffer.storage, border };
         let (outer_origin, outer_lanes) = (self.nests.lir.origin(), self.nests.lir.lanes());
         self.nests.lir.set_origin(graph[padded].origin);
         let within = |span: Span, halo: i32| Span { low: span.low.max(-halo), high: span.high.min(halo) };
-        self.fill_columns(tile, margins, within(horizontal.span, buffer.halo.x), buffer.halo.y);
+        self.fill_columns(tile, margins, within(reach.x, buffer.halo.x), buffer.halo.y);
         // An image that wraps round and is cut into strips comes in with the rows of the other edge.
         if margins.border != Border::Wrap || self.shape.strips() == 1 {
-            self.fill_rows(tile, margins, within(vertical.span, buffer.halo.y), buffer.halo);
+            self.fill_rows(tile, margins, within(reach.y, buffer.halo.y), buffer.halo);
         }
         self.nests.lir.set_origin(outer_origin);
         self.nests.lir.set_lanes(outer_lanes);
@@ -154,15 +148,14 @@ impl Margins {
     /// The position inside a line that stands for one outside it, or the fill.
     fn source(self, lir: &mut Builder, position: Val, length: i32) -> Result<Val, Val> {
         let length = i64::from(length);
-        let (period, turn) = match self.border {
-            Border::Fill(fill) => return Err(fill),
-            Border::Nearest => {
+        let Folding { period, turn } = match (self.border, self.border.folding(length)) {
+            (Border::Constant(fill), _) => return Err(fill),
+            (Border::Wrap, _) => return Ok(lir.rem(position, length)),
+            (_, Some(folding)) => folding,
+            (_, None) => {
                 let raised = lir.max(position, 0);
                 return Ok(lir.min(raised, length - 1));
             }
-            Border::Mirror => ((2 * length - 2).max(1), 2 * length - 2),
-            Border::Reflect => (2 * length, 2 * length - 1),
-            Border::Wrap => return Ok(lir.rem(position, length)),
         };
         let range = lir.range(position);
         let position = match range {

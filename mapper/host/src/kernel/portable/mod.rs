@@ -17,7 +17,7 @@ use ir::Origin;
 
 use super::Call;
 use super::code::{Code, Op, Place, Source, Step};
-use super::isa::{Instruction, SCALAR_REGISTERS, sign_of};
+use super::isa::{Instruction, SCALAR_REGISTERS};
 use crate::plan::TABLE_PADDING;
 
 pub const REGISTER_BYTES: usize = 512;
@@ -123,7 +123,7 @@ impl State<'_> {
                 }
             }),
             Instruction::LoadWidened(storage, width) => {
-                with_lanes!(Width::of(storage), sign_of(storage), Narrow => {
+                with_lanes!(Width::of(storage), Sign::extending(ir::Range::of(storage)), Narrow => {
                     let narrow: &[Narrow] = unsafe { from_raw_parts(address.cast(), self.used(width)) };
                     with_lanes!(width, Lane => lanes::convert(self.spare, narrow, |element| element as Lane))
                 })
@@ -131,11 +131,13 @@ impl State<'_> {
             Instruction::Broadcast(width) => {
                 with_lanes!(width, Lane => cast_slice_mut(self.spare).fill(unsafe { *address.cast::<Lane>() }));
             }
-            Instruction::Gather(storage) => with_lanes!(Width::of(storage), sign_of(storage), Lane => {
-                let offsets = &self.vectors[operand(0)][..self.used(Width::W32)];
-                let element = |offset: u32| unsafe { *address.wrapping_offset(offset as i32 as isize).cast::<Lane>() };
-                lanes::convert(self.spare, offsets, |offset| element(offset) as u32);
-            }),
+            Instruction::Gather(storage) => {
+                with_lanes!(Width::of(storage), Sign::extending(ir::Range::of(storage)), Lane => {
+                    let offsets = &self.vectors[operand(0)][..self.used(Width::W32)];
+                    let element = |offset: u32| unsafe { *address.wrapping_offset(offset as i32 as isize).cast::<Lane>() };
+                    lanes::convert(self.spare, offsets, |offset| element(offset) as u32);
+                })
+            }
             Instruction::LookUp => {
                 let table: &[u8; TABLE_PADDING] = unsafe { &*address.cast() };
                 let items = &cast_slice(self.vectors[operand(0)])[..self.used(Width::W8)];

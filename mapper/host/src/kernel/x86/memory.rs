@@ -8,7 +8,7 @@ use super::assembler::Arg::{self, Byte, Mem, Reg};
 use super::integers::extension;
 use super::{Emitter, MASK, scalar};
 use crate::kernel::code::{Op, Place, Source};
-use crate::kernel::isa::{Instruction, sign_of};
+use crate::kernel::isa::Instruction;
 
 /// Byte shuffles work within so many bytes.
 const CHUNK: usize = 16;
@@ -31,16 +31,20 @@ impl Emitter {
             Instruction::Load(width) => self.asm.op(Vmovdqu, &[dest.sized(bytes(width)), address]),
             Instruction::LoadWidened(storage, width) => {
                 self.asm.op(
-                    extension(sign_of(storage), Width::of(storage), width),
+                    extension(Sign::extending(ir::Range::of(storage)), Width::of(storage), width),
                     &[dest.sized(bytes(width)), address],
                 );
             }
             Instruction::Broadcast(width) => {
                 self.asm.op([Vpbroadcastb, Vpbroadcastw, Vpbroadcastd][width as usize], &[dest, address])
             }
-            Instruction::Gather(storage) => {
-                self.gather(sign_of(storage), Width::of(storage), dest, address, source)
-            }
+            Instruction::Gather(storage) => self.gather(
+                Sign::extending(ir::Range::of(storage)),
+                Width::of(storage),
+                dest,
+                address,
+                source,
+            ),
             Instruction::LookUp => {
                 let Source::Word(length) = op.sources[1] else {
                     unreachable!("a table's length is a constant")

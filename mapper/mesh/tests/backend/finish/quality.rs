@@ -1,7 +1,7 @@
 //! Cycle counts of typical code, against bounds worked out by hand.
 
 use backend::mir::{Guard, Node, Operand, Reg, Unit};
-use backend::{Code, LoopLimit, Resource};
+use backend::{Code, Error, LoopLimit, Resource};
 use ir::{Origin, Pass, Passes};
 use mmap_mesh::isa::{PREDICATES, REGISTERS, SCALARS};
 
@@ -142,7 +142,7 @@ fn a_small_instruction_memory_stops_unrolling() {
     let (code, _) = run(&sliding_window(&["instruction_words=24"], 5));
     assert_eq!(code.loops[0].unroll, 1);
     let error = sliding_window(&["instruction_words=4"], 5).finish(Passes::all()).unwrap_err();
-    assert_eq!(error.resource(), Some(Resource::InstructionWords));
+    assert!(matches!(error, Error::TooBig { resource: Resource::InstructionWords, .. }));
 }
 
 #[test]
@@ -198,7 +198,8 @@ fn a_machine_that_is_too_small_is_told_what_it_lacks() {
         let mut bench = Bench::new(64, &[setting]);
         blur(&mut bench);
         let error = bench.finish(Passes::all()).unwrap_err();
-        (error.resource().unwrap(), error.to_string())
+        let Error::TooBig { resource, .. } = error else { panic!("{error}") };
+        (resource, error.to_string())
     };
     let (resource, message) = refusal("registers=1");
     assert!(

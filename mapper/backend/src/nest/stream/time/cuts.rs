@@ -5,7 +5,7 @@ use ir::Axis;
 use super::TimeLoop;
 use crate::nest::dependence::{Access, Index, Model, Schedule, Version};
 use crate::nest::stream::buffers::Buffers;
-use crate::nest::{Border, Expr, Nests, PerAxis, Point, Reach, Span};
+use crate::nest::{Border, Expr, Nests, PerAxis, Point, Reach};
 
 /// What crosses the cuts along one axis.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,15 +29,8 @@ pub(super) struct Cuts {
 impl Nests<'_> {
     pub(super) fn cuts(&self, looped: &TimeLoop, buffers: &Buffers) -> Cuts {
         let exprs = || buffers.nodes.iter().map(|&(node, _)| &self.graph[node].expr);
-        let borders = PerAxis::from_fn(|axis| {
-            let border = |expr: &Expr| match *expr {
-                Expr::Pad(padding, _) if padding.axis == axis && padding.span != Span::default() => {
-                    Some(padding.border)
-                }
-                _ => None,
-            };
-            exprs().filter_map(border).collect::<Vec<_>>()
-        });
+        let borders =
+            PerAxis::from_fn(|axis| exprs().filter_map(|expr| expr.border_along(axis)).collect::<Vec<_>>());
         let edges = PerAxis::from_fn(|axis| {
             let is_position = |expr: &Expr| matches!(*expr, Expr::Position(_, own) if own == axis);
             match borders[axis].iter().filter(|&&border| border == Border::Wrap).count() {

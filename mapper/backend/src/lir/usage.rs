@@ -3,7 +3,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::lir::{Function, Op, Val, Var};
+use super::{Function, Op, Val, Var};
 use crate::mir::{Object, Role};
 
 /// Something that one instruction writes and another reads.
@@ -129,6 +129,11 @@ impl Usage {
             };
             if let Some(location) = location.filter(|&location| read.insert(location)) {
                 pending.extend(self.writers.get(&location).into_iter().flatten());
+            }
+        }
+        for (value, _) in function.insts.iter().filter(|(_, inst)| matches!(inst.op, Op::Else | Op::End)) {
+            if self.parent[value].is_some_and(|marker| self.is_live(marker)) {
+                self.live.insert(value);
             }
         }
     }
