@@ -64,10 +64,14 @@ def copy_tree(faults: list[Fault]) -> None:
 
 
 @cache
-def test_programs(folder: Path) -> list[str]:
+def test_programs() -> dict[Path, list[str]]:
+    """By the folder of their package. One build serves all, so that no crate is built with two sets of features."""
     command = ["cargo", "test", "--no-run", "--quiet", "--message-format=json-render-diagnostics"]
-    messages = map(json.loads, subprocess.check_output(command, cwd=folder, text=True).splitlines())
-    return [each["executable"] for each in messages if each.get("executable") and each["profile"]["test"]]
+    programs: dict[Path, list[str]] = {}
+    for message in map(json.loads, subprocess.check_output(command, cwd=COPY, text=True).splitlines()):
+        if message.get("executable") and message["profile"]["test"]:
+            programs.setdefault(Path(message["manifest_path"]).parent, []).append(message["executable"])
+    return programs
 
 
 def first_failure(program: str, folder: Path, number: int) -> str | None:
@@ -93,7 +97,7 @@ def main() -> None:
         fault = faults[number]
         folders = [COPY / package for package in fault.packages]
         failures = (
-            first_failure(program, folder, number) for folder in folders for program in test_programs(folder)
+            first_failure(program, folder, number) for folder in folders for program in test_programs()[folder]
         )
         noticed = next(filter(None, failures), None)
         missed += noticed is None

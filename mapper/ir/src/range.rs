@@ -128,7 +128,7 @@ impl Elem {
         let count = b.intersect(Range::new(0, 63));
         match self {
             Self::Neg => corners(a, a, |a, _| -a),
-            Self::Not => Range::new(!a.max, !a.min),
+            Self::Not => complement(a),
             Self::Abs => {
                 let (min, max) = a.wide();
                 Range::wrapping(min.max(-max).max(0), max.max(-min))

@@ -6,8 +6,11 @@ use backend::{Request, Style};
 use machine::{Description, Machine};
 
 use crate::inspection::Provenance;
-use crate::native::Native;
+use crate::native::{self, Native};
 use crate::{Error, ErrorKind, Options, Program};
+
+/// As many again as the language allows a program.
+const MOST_ADDED_BY_SPLITTING: u64 = 1_000_000;
 
 /// A form that a program takes on its way to assembly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -94,7 +97,7 @@ pub fn map_in_style(
     options: &Options,
     style: Option<Style>,
 ) -> Result<Mapping, Error> {
-    let module = optimised(program, options);
+    let module = optimised(program, options)?;
     let (module, mapped) = map_module(module, machine, options, Request { stage: None, style })?;
     let line = |origin| SourceLine::of(&module, origin);
     let report = |report: &backend::LoopReport| Loop {
@@ -117,7 +120,7 @@ pub fn emit(whole: &Program, options: &Options, stage: Stage) -> Result<String, 
     let program = &whole.typed;
     let kept = match stage {
         Stage::Lowered => return Ok(lowered(program, options).to_string()),
-        Stage::Ir => return Ok(optimised(program, options).to_string()),
+        Stage::Ir => return Ok(optimised(program, options)?.to_string()),
         Stage::Nests => Some(backend::Stage::Nests),
         Stage::Lir => Some(backend::Stage::Lir),
         Stage::Mir => Some(backend::Stage::Mir),
@@ -133,24 +136,35 @@ pub fn emit(whole: &Program, options: &Options, stage: Stage) -> Result<String, 
         || Error::options(format!("the target `{}` has no stage `{}`", options.target.name(), stage.name()));
     let machine = options.target.machine().ok_or_else(no_stage)?;
     let (_, mapped) =
-        map_module(optimised(program, options), machine, options, Request { stage: kept, style: None })?;
+        map_module(optimised(program, options)?, machine, options, Request { stage: kept, style: None })?;
     Ok(mapped.dump.unwrap_or(mapped.assembly))
 }
 
 fn lowered(program: &mlang::Program, options: &Options) -> ir::Module {
     let mut module = ir::lower(program, [options.size.width() as u32, options.size.height() as u32]);
-    match options.target.machine() {
-        Some(Machine::Mesh(mesh)) => module.costs = mesh::costs::for_optimiser(mesh, module.size),
-        Some(Machine::Dsp(dsp)) => module.costs = dsp_codegen::costs::for_optimiser(dsp, module.size),
-        None => {}
-    }
+    module.costs = match options.target.machine() {
+        Some(Machine::Mesh(mesh)) => mesh::costs::for_optimiser(mesh, module.size),
+        Some(Machine::Dsp(dsp)) => dsp_codegen::costs::for_optimiser(dsp, module.size),
+        None if matches!(options.target.description, Some(Description::Host(_))) => {
+            native::costs(module.size)
+        }
+        None => module.costs,
+    };
     module
 }
 
-pub fn optimised(program: &mlang::Program, options: &Options) -> ir::Module {
+pub fn optimised(program: &mlang::Program, options: &Options) -> Result<ir::Module, Error> {
     let mut module = lowered(program, options);
     ir::optimise(&mut module, &options.passes.0);
-    module
+    match ir::growth_by_splitting(&module) {
+        ..=MOST_ADDED_BY_SPLITTING => Ok(module),
+        added => Err(Error::new(
+            ErrorKind::TooBig,
+            format!(
+                "writing out the elements of arrays in images adds {added} operations; the limit is {MOST_ADDED_BY_SPLITTING}"
+            ),
+        )),
+    }
 }
 
 fn map_module(

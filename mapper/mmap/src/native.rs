@@ -11,6 +11,13 @@ use crate::{Arguments, Array, Data, Error, ErrorKind, Interface, Options, Port, 
 /// A look-up costs about as much as an operation on so many pixels.
 const PIXELS_OF_A_VECTOR: u64 = 16;
 
+pub fn costs([width, height]: [u32; 2]) -> ir::Costs {
+    ir::Costs {
+        pixels: (u64::from(width) * u64::from(height) / PIXELS_OF_A_VECTOR) as f64,
+        ..ir::Costs::default()
+    }
+}
+
 pub struct Native {
     program: host::Program,
     pub machine: HostMachine,
@@ -38,10 +45,8 @@ impl Native {
         options: &Options,
         kept: Option<backend::Stage>,
     ) -> Result<Native, Error> {
-        let (mut module, passes) = (mapping::optimised(&program.typed, options), options.passes.0);
+        let (mut module, passes) = (mapping::optimised(&program.typed, options)?, options.passes.0);
         ir::legalise(&mut module, &passes);
-        module.costs.pixels =
-            ((options.size.width() * options.size.height()) as u64 / PIXELS_OF_A_VECTOR) as f64;
         ir::tabulate(&mut module, &passes);
         let compiled = host::Program::compile(module, machine, passes, kept).map_err(explain)?;
         Ok(Native {

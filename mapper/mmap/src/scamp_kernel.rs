@@ -63,7 +63,7 @@ impl ScampKernel {
         }
         // The passes only reveal the filters here, so switching one off could only lead to a refusal.
         let module =
-            mapping::optimised(&program.typed, &Options { passes: Passes::all(), ..options.clone() });
+            mapping::optimised(&program.typed, &Options { passes: Passes::all(), ..options.clone() })?;
         let filters = scamp::Filters::of(module, approximate).map_err(explain)?;
         let mut report = |fraction: f64| {
             progress(Progress { step: "searching", done: (100.0 * fraction) as usize, total: 100 })

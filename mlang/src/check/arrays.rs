@@ -2,7 +2,7 @@
 
 use super::conversions::{common_kind, common_spread, shapes_differ};
 use super::emit::check_size;
-use super::names::Binding;
+use super::names::{Binding, Role};
 use super::{Checker, Operand, Term};
 use crate::diagnostic::{Checked, Fault};
 use crate::program::Op;
@@ -58,7 +58,7 @@ impl<'a> Checker<'a> {
         for offset in 0..length as i64 {
             let index = Term::Operand(Operand::constant(start + offset, range.index.span));
             let next = self.scoped(|checker| {
-                checker.bind(&range.index, Binding::Fixed(index, "an index"));
+                checker.bind(&range.index, Binding::Fixed(index, Role::Index));
                 checker.operand(item)
             })?;
             check_size(&array_of(length, &next.ty), span)?;

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::builtins::BUILTINS;
 use super::globals::{MATHS, defined_twice};
-use super::names::Binding;
+use super::names::{Binding, Role};
 use super::{Checker, Frame, Term};
 use crate::diagnostic::{Checked, Fault};
 use crate::program::StatementKind;
@@ -76,7 +76,7 @@ impl<'a> Checker<'a> {
                 return Err(defined_twice(name));
             }
             let value = self.annotate(argument.at(name.span), name, ty.as_ref())?;
-            self.bind(name, Binding::Fixed(value, "a function's parameter"));
+            self.bind(name, Binding::Fixed(value, Role::Argument));
         }
         self.statements(&function.body)?;
         self.term(&function.result)

@@ -1,6 +1,6 @@
 //! Blocks, choices and loops.
 
-use super::names::Binding;
+use super::names::{Binding, Role};
 use super::{Checker, Content, Operand, Term};
 use crate::diagnostic::{Checked, Fault};
 use crate::program::{BinaryOp, Block, StatementKind, UnaryOp, VariableId};
@@ -20,7 +20,7 @@ impl<'a> Checker<'a> {
         match statement {
             Statement::Let(definition) => {
                 let value = self.defined_value(definition)?;
-                self.bind(&definition.name, Binding::Fixed(value, "a `let`"));
+                self.bind(&definition.name, Binding::Fixed(value, Role::Let));
                 Ok(())
             }
             Statement::Var(definition) => self.var(definition),
@@ -162,7 +162,7 @@ impl<'a> Checker<'a> {
         let index = self.new_value(Type::scalar(Kind::Int));
         let body = self.scoped(|checker| {
             let counter = Operand { ty: Type::scalar(Kind::Int), content: Content::Value(index), span };
-            checker.bind(&range.index, Binding::Fixed(Term::Operand(counter), "a loop's index"));
+            checker.bind(&range.index, Binding::Fixed(Term::Operand(counter), Role::LoopIndex));
             checker.loop_body(statements, false, span)
         })?;
         self.emit(StatementKind::For { index, start, end, inclusive: range.inclusive, body }, span)

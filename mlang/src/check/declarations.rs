@@ -2,7 +2,7 @@
 
 use super::emit::check_size;
 use super::globals::defined_twice;
-use super::names::{Assignable, Binding};
+use super::names::{Assignable, Binding, Role};
 use super::{Checker, Operand, Term};
 use crate::diagnostic::{Checked, Fault};
 use crate::program::{Input, Op, Output, Param, StatementKind, Variable, VariableId};
@@ -25,7 +25,7 @@ impl<'a> Checker<'a> {
             Item::Output(name, ty) => self.output(name, ty),
             Item::Const(definition) => {
                 let constant = self.constant(definition, definition.name.span)?;
-                self.bind(&definition.name, Binding::Fixed(Term::Operand(constant), "a constant"));
+                self.bind(&definition.name, Binding::Fixed(Term::Operand(constant), Role::Constant));
                 Ok(())
             }
             Item::Function(_) | Item::Import(_) => Ok(()),
@@ -41,7 +41,7 @@ impl<'a> Checker<'a> {
         }
         let value = self.define(Op::Input(self.program.inputs.len()), ty.value_type(), name.span)?;
         self.program.inputs.push(Input { name: name.text.clone(), ty, span: name.span });
-        self.bind(name, Binding::Fixed(Term::Operand(value), "an input"));
+        self.bind(name, Binding::Fixed(Term::Operand(value), Role::Input));
         Ok(())
     }
 
@@ -55,7 +55,7 @@ impl<'a> Checker<'a> {
         let default = self.param_value(&name.text, &ty, default)?;
         let value = self.define(Op::Param(self.program.params.len()), ty.value_type(), name.span)?;
         self.program.params.push(Param { name: name.text.clone(), ty, default, span: name.span });
-        self.bind(name, Binding::Fixed(Term::Operand(value), "a `param`"));
+        self.bind(name, Binding::Fixed(Term::Operand(value), Role::Param));
         Ok(())
     }
 

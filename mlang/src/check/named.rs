@@ -1,6 +1,6 @@
 //! Lists the names of a program's values, for the tools that show them.
 
-use super::names::Binding;
+use super::names::{Binding, Role};
 use super::{Checker, Content, Term};
 use crate::syntax::tree::Name;
 use crate::{Holder, Named};
@@ -17,14 +17,14 @@ impl Checker<'_> {
             }
             Binding::Fixed(
                 Term::Operand(operand),
-                role @ ("a `let`" | "an input" | "a `param`" | "a constant"),
+                role @ (Role::Let | Role::Input | Role::Param | Role::Constant),
             ) => {
                 let holder = match &operand.content {
                     Content::Constant(_) if !self.calls.is_empty() => return,
                     Content::Constant(data) => Holder::Constant(data.clone()),
                     Content::Value(value) => Holder::Value(*value),
                 };
-                (holder, *role == "a `let`")
+                (holder, *role == Role::Let)
             }
             Binding::Fixed(..) => return,
         };

@@ -25,9 +25,36 @@ const GEOMETRY: [&str; 4] = ["X", "Y", "WIDTH", "HEIGHT"];
 
 #[derive(Clone)]
 pub enum Binding {
-    /// With what it is, such as "an input", to explain why it cannot be stored to.
-    Fixed(Term, &'static str),
+    Fixed(Term, Role),
     Variable(Assignable),
+}
+
+/// What a name that cannot be stored to stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Argument,
+    Let,
+    LoopIndex,
+    Index,
+    Constant,
+    Predefined,
+    Input,
+    Param,
+}
+
+impl Role {
+    pub fn description(self) -> &'static str {
+        match self {
+            Role::Argument => "a function's parameter",
+            Role::Let => "a `let`",
+            Role::LoopIndex => "a loop's index",
+            Role::Index => "an index",
+            Role::Constant => "a constant",
+            Role::Predefined => "predefined",
+            Role::Input => "an input",
+            Role::Param => "a `param`",
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -56,10 +83,13 @@ impl<'a> Checker<'a> {
             return Ok(binding.clone());
         }
         if let Some(definition) = self.globals.constant(name, span)? {
-            return Ok(Binding::Fixed(Term::Operand(self.global_constant(definition, span)?), "a constant"));
+            return Ok(Binding::Fixed(
+                Term::Operand(self.global_constant(definition, span)?),
+                Role::Constant,
+            ));
         }
         match self.predefined(name, span)? {
-            Some(term) => Ok(Binding::Fixed(term, "predefined")),
+            Some(term) => Ok(Binding::Fixed(term, Role::Predefined)),
             None => Err(self.unknown_name(name, span)),
         }
     }

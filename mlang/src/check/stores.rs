@@ -62,7 +62,8 @@ impl<'a> Checker<'a> {
         let Name { text, span } = name;
         let target = match self.resolve(text, *span)? {
             Binding::Variable(target) => target,
-            Binding::Fixed(_, what) => {
+            Binding::Fixed(_, role) => {
+                let what = role.description();
                 return Err(Fault::new(*span, format!("cannot store to `{text}`, which is {what}"))
                     .remedy("only a `var` or an `output` can change"));
             }

@@ -1,8 +1,10 @@
 //! Operations that read other pixels: shifts, templates and gathers.
 
+use ndarray::Array2;
+
 use super::tensor::{Element, Number, by_kind};
 use super::{Grid, RunError, Tensor};
-use crate::program::{Border, Template, TemplateOp, taps};
+use crate::program::{Border, Template, TemplateOp};
 use crate::{Data, Kind, Type};
 
 /// An image, and how it continues past its edges.
@@ -126,4 +128,16 @@ pub fn at<T: Element>(image: Tensor, x: Tensor, y: Tensor, ty: &Type, grid: Grid
     grid.tabulate(ty, |pixel, position| {
         image(clamp(y(pixel, 0), grid.height) * grid.width + clamp(x(pixel, 0), grid.width), position)
     })
+}
+
+/// The non-zero entries of a template in reading order, as `(dx, dy, weight)` from its centre.
+fn taps<T: Copy + Default + PartialEq>(weights: &Array2<T>) -> Vec<(i64, i64, T)> {
+    let from_centre = |position: usize, length: usize| position as i64 - (length / 2) as i64;
+    weights
+        .indexed_iter()
+        .filter(|(_, weight)| **weight != T::default())
+        .map(|((row, column), &weight)| {
+            (from_centre(column, weights.ncols()), from_centre(row, weights.nrows()), weight)
+        })
+        .collect()
 }

@@ -36,7 +36,10 @@ fn illegal_words_are_refused() {
         ("here: (m0) jump here", "no lanes for a mask to guard"),
         ("(v0) vmov.8 v0, 0", "a guard is a mask or an s register"),
         ("jump in / loop 2 / in: nop / endloop", "cannot enter a loop"),
-        (".set memory=4096", "8192 bytes of vector memory, but the machine has 4096; `--set memory=8192`"),
+        (
+            ".set memory=4096",
+            "8192 bytes of vector memory but the machine has 4096, which is 4096 too few; `--set memory=8192`",
+        ),
         (".set instruction_words=1 / nop / nop", "`--set instruction_words=2`"),
         (".controller_memory 4", "use `.scalar_memory`"),
         (".param p: u8 at controller 0 = 1", "on a DSP everything lies `at external`"),

@@ -4,6 +4,7 @@
 //! pass over it is a loop, whatever the depth of its expressions.
 
 mod builder;
+mod control;
 mod display;
 mod lanes;
 mod packed;

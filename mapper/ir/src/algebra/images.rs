@@ -104,8 +104,7 @@ impl Builder {
             // all(!a) = !any(a)
             Op::Reduce { combine, source } if self.graph.kind(source) == Kind::Bool => {
                 let Term::Unary(Elem::Not, source) = self.graph.term(source) else { return None };
-                let combine = if combine == Combine::Min { Combine::Max } else { Combine::Min };
-                let opposite = self.op(Op::Reduce { combine, source });
+                let opposite = self.op(Op::Reduce { combine: combine.opposite(), source });
                 self.not(opposite)
             }
             Op::Histogram { source, bins, weight: Some(weight) } if self.graph.integer(weight) == Some(1) => {

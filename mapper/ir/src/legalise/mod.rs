@@ -5,4 +5,5 @@ mod split;
 mod tables;
 
 pub(crate) use expand::{expand_operations, is_too_large};
+pub use split::growth_by_splitting;
 pub(crate) use split::split_arrays;

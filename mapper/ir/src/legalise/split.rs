@@ -33,6 +33,23 @@ pub(crate) fn split_arrays(module: &mut Module, passes: &Passes) -> bool {
     true
 }
 
+/// About how many operations splitting adds to the module.
+pub fn growth_by_splitting(module: &Module) -> u64 {
+    let (ty, mut added) = (|value: Value| &module.values[value].ty, 0);
+    module.body.walk_ops(|dest, op| {
+        let elements = if is_table(ty(dest)) { 1 } else { ty(dest).elements() };
+        let operations = match *op {
+            Op::Matmul { right, .. } if ty(dest).is_image() => 2 * elements * ty(right).shape[0] as usize,
+            Op::Index { array, index } if ty(array).is_image() && ty(index).is_image() => {
+                ty(array).elements()
+            }
+            _ => elements,
+        };
+        added += operations as u64 - 1;
+    });
+    added
+}
+
 fn element_type(ty: &Type) -> Type {
     Type { shape: Shape::new(), ..*ty }
 }

@@ -1,6 +1,7 @@
 //! From the typed program to the image IR: variables become SSA values, and masked stores become `Select`s.
 
 mod operations;
+mod tables;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use crate::{
 };
 pub use operations::literals;
 use operations::{storage, value_type};
+use tables::Tables;
 
 /// How much of a source line an origin keeps. A generated program can be one line of megabytes.
 const LINE_CHARACTERS: usize = 160;
@@ -28,6 +30,7 @@ struct Lowering<'a> {
     values: Vec<Option<Value>>,
     variables: Vec<Option<Value>>,
     origins: FxHashMap<(u32, usize, Option<Task>), Origin>,
+    tables: Tables,
     task: Option<Task>,
     /// The pixels that a store changes, unless it is all of them.
     mask: Option<Value>,
@@ -61,11 +64,13 @@ pub fn lower_values(program: &Program, size: [u32; 2]) -> (Module, Vec<Option<Va
         values: vec![None; program.values.len()],
         variables: vec![None; program.variables.len()],
         origins: FxHashMap::default(),
+        tables: Tables::default(),
         task: None,
         mask: None,
         carried: Vec::new(),
     };
     lowering.ports();
+    lowering.large_constants(&program.body);
     lowering.block(&program.body);
     let yields = program.outputs.iter().map(|output| lowering.variable(output.variable)).collect();
     let mut module = lowering.module;

@@ -41,16 +41,19 @@ pub fn literals(data: &Data) -> Vec<Literal> {
     }
 }
 
+/// The entries that are not zero, in reading order, by their offsets from the centre.
 fn taps(template: &Template) -> Vec<Tap> {
-    let tap = |dx: i64, dy: i64, weight| Tap { dx: dx as i32, dy: dy as i32, weight };
-    match template {
-        Template::Int(rows) => {
-            program::taps(rows).into_iter().map(|(x, y, it)| tap(x, y, Literal::Int(it))).collect()
+    let ((rows, columns), weights): (_, Vec<_>) = match template {
+        Template::Int(all) => {
+            (all.dim(), all.iter().map(|&it| (it != 0).then_some(Literal::Int(it))).collect())
         }
-        Template::F32(rows) => {
-            program::taps(rows).into_iter().map(|(x, y, it)| tap(x, y, Literal::float(it))).collect()
+        Template::F32(all) => {
+            (all.dim(), all.iter().map(|&it| (it != 0.0).then(|| Literal::float(it))).collect())
         }
-    }
+    };
+    let offsets = |length: usize| (0..length as i32).map(move |place| place - length as i32 / 2);
+    let places = offsets(rows).flat_map(|dy| offsets(columns).map(move |dx| (dx, dy)));
+    places.zip(weights).filter_map(|((dx, dy), weight)| Some(Tap { dx, dy, weight: weight? })).collect()
 }
 
 fn combine(reduction: Reduction) -> Combine {
@@ -78,7 +81,10 @@ impl Lowering<'_> {
             Source::Read(variable) => return self.variable(variable),
             Source::Unary(op, operand) => return self.unary(op, value(operand)),
             Source::Binary(op, left, right) => return self.binary(op, value(left), value(right)),
-            Source::Constant(ref data) => Op::Const(literals(data).into()),
+            Source::Constant(ref data) => match self.tables.get(data) {
+                Some(table) => return table,
+                None => Op::Const(literals(data).into()),
+            },
             Source::Input(index) => Op::Input { index, element: None },
             Source::Param(index) => Op::Param { index },
             Source::Width => return self.builder.int(self.module.size[0].into()),

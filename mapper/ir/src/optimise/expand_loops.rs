@@ -97,7 +97,7 @@ impl Expander {
                 InstKind::Loop(Loop { kind: LoopKind::Counted { start, end, .. }, body, .. }) => {
                     let [start, end] = [*start, *end].map(|bound| self.constants(bound, first, INDEX_DEPTH));
                     let trips = end?.max.saturating_sub(start?.min).max(0) as u64;
-                    (trips <= MOST_TRIPS).then_some(trips)? * self.size(body, first)?
+                    (trips <= MOST_TRIPS).then_some(trips)? * self.size(body, first)?.max(1)
                 }
                 InstKind::Loop(_) | InstKind::Break { .. } => return None,
                 other => other.blocks().map(|block| self.size(block, first)).sum::<Option<u64>>()?,

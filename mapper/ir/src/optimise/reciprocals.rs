@@ -44,7 +44,9 @@ fn quotient(new: &mut Builder, dividend: Value, divisor: Value) -> Option<Value>
     }
     let (least, most) = (dividends.min.min(0), i128::from(divisors.max));
     let highest = i128::from(dividends.max) + if least < 0 { most - 1 - i128::from(least) } else { 0 };
-    let shift = SHIFTS.into_iter().find(|&shift| (highest + 1).saturating_mul(most) <= 1 << shift)?;
+    // The product must also stay clear of the sign bit.
+    let fits = |shift: i64| (highest + 1).saturating_mul(most) <= 1 << shift && highest < 1 << (63 - shift);
+    let shift = SHIFTS.into_iter().find(|&shift| fits(shift))?;
 
     let (lowest, ones) = (new.int(least), new.int((1 << shift) - 1));
     let factor = new.binary(Elem::Div, ones, divisor);

@@ -138,12 +138,12 @@ impl Reader<'_> {
             _ => {}
         }
         let is_related = |&known: &Value| known == value || self.graph.are_opposite(known, value);
-        let position = self.invariants.iter().position(is_related).unwrap_or_else(|| {
-            self.invariants.push(value);
-            self.invariants.len() - 1
-        });
+        let position = self.invariants.iter().position(is_related).unwrap_or(self.invariants.len());
         let variable = (NEIGHBOURHOOD + position < TruthTable::VARIABLES)
             .then(|| TruthTable::variable(NEIGHBOURHOOD + position))?;
+        if position == self.invariants.len() {
+            self.invariants.push(value);
+        }
         Some(if self.invariants[position] == value { variable } else { variable.not() })
     }
 

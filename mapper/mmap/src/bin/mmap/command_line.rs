@@ -168,7 +168,7 @@ pub struct JobFlags {
     /// A parameter, written as an M constant
     #[arg(short, long = "param", value_name = "NAME=VALUE")]
     pub params: Vec<String>,
-    /// The image size, when no input gives one [default: the array's size; 512x512 on ref]
+    /// The image size, when no input gives one [default: the array's size on a mesh or scamp5; else 512x512]
     #[arg(long, value_name = "WxH")]
     pub size: Option<Size>,
     /// -O0 switches every optimisation off
@@ -177,7 +177,7 @@ pub struct JobFlags {
     /// Switch one optimisation off
     #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = PossibleValuesParser::new(Passes::names()))]
     pub disable: Vec<String>,
-    /// Compare every output with the reference interpreter [default: on for simulated targets]
+    /// Compare every output with the reference interpreter [default: on, but for host and ref]
     #[arg(long, overrides_with = "no_validate")]
     pub validate: bool,
     /// Do not run the reference interpreter
@@ -221,7 +221,7 @@ pub struct ResultFlags {
     #[arg(long, alias = "normalize")]
     pub normalise: bool,
     /// In a batch, the extension of the results [default: png where it holds them, else npy]
-    #[arg(long, value_name = "EXTENSION")]
+    #[arg(long, value_name = "EXTENSION", value_parser = extension)]
     pub format: Option<String>,
     /// Save the assembly
     #[arg(long, value_name = "FILE")]
@@ -261,6 +261,12 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&limit: &f64| limit >= 0.0).ok_or("it must be a number, 0 or more")
+}
+
+fn extension(text: &str) -> Result<String, &'static str> {
+    (!text.contains(std::path::is_separator))
+        .then(|| text.into())
+        .ok_or("it must be an extension, such as png")
 }
 
 fn stage_parser() -> impl TypedValueParser<Value = Stage> {

@@ -1,14 +1,15 @@
 //! `mmap compare`: generated code beside a hand-written listing.
 
-use mmap_compiler::{Array, Interface, Port};
+use mmap_compiler::{Array, Interface, Port, Run};
 use serde_json::json;
 
 use crate::align::Alignment;
+use crate::check::{self, Check};
 use crate::command_line::CompareFlags;
 use crate::failure::Failure;
 use crate::inspect::{InspectFlags, Inspection};
 use crate::job::{self, AgreedSize, Code, Measurement, Source};
-use crate::page::{self, Check, Comparison, RunPage};
+use crate::page::{self, Comparison, RunPage};
 use crate::{Outcome, binding, report};
 
 pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
@@ -22,15 +23,24 @@ pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
         (source.program.interface(), hand.executable.size(), hand.executable.target());
     check_interfaces(interface, hand.executable.interface())?;
     let arguments = job.arguments(interface, &mut AgreedSize::new(Some((listing, size)), job)?)?;
+    let settable = &hand.executable.interface().params;
+    if let Some(fixed) =
+        interface.params.iter().find(|port| arguments.get(&port.name).is_some() && !settable.contains(port))
+    {
+        return Err(Failure::user(format!("-p cannot set `{fixed}`: the listing has no such parameter")));
+    }
     let generated = source.compile(&job.options(target.clone(), size)?)?;
 
     let mut ours = generated.measure(&arguments, job.repeat)?;
     let mut theirs = hand.measure(&arguments, job.repeat)?;
     let (ports, hand_ports) = (&interface.outputs, &hand.executable.interface().outputs);
-    let mut in_program_order = theirs.run.clone();
-    in_program_order.outputs = reorder(&theirs.run.outputs, hand_ports, ports);
+    let in_listing_order = |run: &Run| {
+        let mut run = run.clone();
+        run.outputs = reorder(&run.outputs, ports, hand_ports);
+        run
+    };
     let mut mismatches =
-        job::mismatches(ports, &in_program_order, &ours.run, "hand-written against generated");
+        check::mismatches("hand-written", &theirs.checks(&hand, "generated", &in_listing_order(&ours.run)));
     let same_output = mismatches.is_empty();
     let inspect = InspectFlags::of_page(&flags.page);
     let mut our_inspection =
@@ -42,8 +52,7 @@ pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
         None => job.validates(&target).then(|| source.interpret(size, &arguments)).transpose()?,
     };
     // Without the interpreter, the generated code is the standard for the hand-written.
-    let mut standard = reference.as_ref().unwrap_or(&ours.run).clone();
-    standard.outputs = reorder(&standard.outputs, ports, hand_ports);
+    let standard = in_listing_order(reference.as_ref().unwrap_or(&ours.run));
     if let Some(reference) = &reference {
         mismatches.extend(ours.validate(&generated, &arguments, reference, "generated"));
         mismatches.extend(theirs.validate(&hand, &arguments, &standard, "hand-written"));
@@ -140,8 +149,8 @@ fn figures((code, measurement): Side) -> Vec<(String, String)> {
     let totals = totals.into_iter().map(|(label, count)| (label.into(), count.to_string()));
     let registers =
         counted.registers.iter().map(|(file, count)| (format!("{file} registers"), count.to_string()));
-    let slots = counted.issued.iter().map(|(slot, count)| {
-        (format!("{slot} slot"), format!("{count} ({}%)", count * 100 / counted.cycles.max(1)))
+    let slots = counted.slot_use.iter().map(|(slot, share)| {
+        (format!("{slot} slot"), format!("{} ({})", share.part, report::percent(share.part, share.whole)))
     });
     let validated = ("validated".into(), if measurement.validated { "yes" } else { "no" }.into());
     totals.chain(registers).chain(slots).chain([validated]).collect()

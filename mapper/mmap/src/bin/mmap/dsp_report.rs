@@ -1,7 +1,9 @@
 //! What only a DSP counts, as text and as JSON.
 
-use mmap_compiler::{DspStatistics, Share};
+use mmap_compiler::DspStatistics;
 use serde_json::{Value, json};
+
+use crate::report::percent;
 
 pub fn json_fields(counted: &DspStatistics) -> [(&'static str, Value); 4] {
     [
@@ -15,16 +17,15 @@ pub fn json_fields(counted: &DspStatistics) -> [(&'static str, Value); 4] {
 pub fn summary(counted: &DspStatistics) -> String {
     let stalls = counted.stalls.iter().filter(|(_, cycles)| *cycles > 0);
     let stalls: Vec<_> = stalls.map(|(cause, cycles)| format!("{cause} {cycles}")).collect();
-    let slots: Vec<_> =
-        counted.slot_use.iter().map(|(slot, share)| format!("{slot} {}", percent(*share))).collect();
+    let slots: Vec<_> = counted
+        .slot_use
+        .iter()
+        .map(|(slot, share)| format!("{slot} {}", percent(share.part, share.whole)))
+        .collect();
     format!(
         "    stalls: {}\n    slot use: {}\n    lane use: {}\n",
         if stalls.is_empty() { "none".into() } else { stalls.join(", ") },
         slots.join(", "),
-        percent(counted.lane_use)
+        percent(counted.lane_use.part, counted.lane_use.whole)
     )
-}
-
-fn percent(share: Share) -> String {
-    format!("{:.0}%", 100.0 * share.fraction())
 }

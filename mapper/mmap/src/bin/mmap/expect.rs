@@ -2,24 +2,24 @@
 
 use std::path::PathBuf;
 
-use mmap_compiler::{Array, Difference, Element, Executable, Port, Run, Size, Tolerance};
+use mmap_compiler::{Array, Element, Executable, Port, Run, Size, Tolerance};
 
+use crate::Outcome;
 use crate::binding::{self, Binding};
+use crate::check::Check;
 use crate::command_line::ResultFlags;
 use crate::failure::Failure;
 use crate::files::{self, Format};
 use crate::job::AgreedSize;
-use crate::{Outcome, scamp};
 
-pub struct Expectations<'a> {
-    ports: &'a [Port],
-    pub references: Vec<(Binding, Array)>,
-    pub tolerance: Tolerance,
+pub struct Expectations {
+    references: Vec<(Binding, Array)>,
+    tolerance: Tolerance,
     drawing: Option<(PathBuf, Format)>,
 }
 
-impl<'a> Expectations<'a> {
-    pub fn load(flags: &ResultFlags, ports: &'a [Port], size: &mut AgreedSize) -> Result<Self, Failure> {
+impl Expectations {
+    pub fn load(flags: &ResultFlags, ports: &[Port], size: &mut AgreedSize) -> Result<Self, Failure> {
         let mut references = Vec::new();
         for binding in binding::outputs(&flags.expect, ports)? {
             let reference = files::read_reference(&binding.path, &ports[binding.index])?;
@@ -33,48 +33,39 @@ impl<'a> Expectations<'a> {
             }
             Some(_) => return Err(Failure::user("--diff draws images, and --expect names none")),
         };
-        Ok(Expectations {
-            ports,
-            references,
-            tolerance: Tolerance::Within(flags.tolerance.unwrap_or(0.0)),
-            drawing,
-        })
+        Ok(Expectations { references, tolerance: Tolerance::Within(flags.tolerance.unwrap_or(0.0)), drawing })
+    }
+
+    pub fn checks<'a>(&'a self, executable: &'a Executable, run: &'a Run) -> Vec<Check<'a>> {
+        let check = |(Binding { index, path }, expected): &'a (Binding, Array)| {
+            Check::new((executable, run), *index, (&path.to_string_lossy(), expected), self.tolerance)
+        };
+        self.references.iter().map(check).collect()
     }
 
     /// Adds the mismatches and the drawing of them to `outcome`.
-    pub fn check(&self, run: &Run, executable: &Executable, outcome: &mut Outcome) -> Result<(), Failure> {
-        let (run, size) = (&*scamp::excusing_edge(executable, run, &self.references), executable.size());
-        for (Binding { index, path }, reference) in &self.references {
-            let difference =
-                Difference::between(&self.ports[*index], &run.outputs[*index], reference, self.tolerance);
-            outcome
-                .mismatches
-                .extend(difference.map(|difference| format!("against {}: {difference}", path.display())));
-        }
+    pub fn report(&self, checks: &[Check], size: Size, outcome: &mut Outcome) -> Result<(), Failure> {
+        outcome.mismatches.extend(checks.iter().filter_map(Check::mismatch));
         if let Some((path, format)) = &self.drawing {
-            let picture = Array::new([size.height(), size.width()], self.draw(run, size))?;
+            let picture = Array::new([size.height(), size.width()], draw(checks, size))?;
             outcome.files.push(format.encode(path, &picture.into(), false)?);
         }
         Ok(())
     }
+}
 
-    /// Black where every image agrees. A difference is bright enough to see, and brighter as it grows.
-    fn draw(&self, run: &Run, size: Size) -> Vec<u8> {
-        const FAINTEST: f64 = 128.0;
-        let mut picture = vec![0; size.width() * size.height()];
-        for (binding, reference) in
-            self.references.iter().filter(|(binding, _)| self.ports[binding.index].is_image)
-        {
-            let channels = reference.numbers().len() / picture.len();
-            for (index, (found, expected)) in
-                run.outputs[binding.index].numbers().zip(reference.numbers()).enumerate()
-            {
-                if !self.tolerance.accepts(found, expected) {
-                    let pixel = &mut picture[index / channels];
-                    *pixel = u8::max(*pixel, (FAINTEST + found.distance(expected)) as u8);
-                }
+/// Black where every image agrees. A difference is bright enough to see, and brighter as it grows.
+fn draw(checks: &[Check], size: Size) -> Vec<u8> {
+    const FAINTEST: f64 = 128.0;
+    let mut picture = vec![0; size.width() * size.height()];
+    for check in checks.iter().filter(|check| check.port.is_image) {
+        let channels = check.expected.numbers().len() / picture.len();
+        for (index, (found, expected)) in check.found.numbers().zip(check.expected.numbers()).enumerate() {
+            if !check.tolerance.accepts(found, expected) {
+                let pixel = &mut picture[index / channels];
+                *pixel = u8::max(*pixel, (FAINTEST + found.distance(expected)) as u8);
             }
         }
-        picture
     }
+    picture
 }

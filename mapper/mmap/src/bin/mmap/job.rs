@@ -4,13 +4,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use mmap_compiler::{
-    Arguments, Array, Difference, ErrorKind, Executable, Interface, Options, Passes, Port, Program, Run,
-    Size, Target, Tolerance,
+    Arguments, Array, ErrorKind, Executable, Interface, Options, Passes, Port, Program, Run, Size, Target,
 };
 
 use crate::command_line::JobFlags;
 use crate::failure::Failure;
-use crate::{binding, files, progress, scamp, targets};
+use crate::{binding, console, files, progress, scamp, targets};
 
 pub fn is_listing(path: &Path) -> bool {
     path.extension()
@@ -83,12 +82,17 @@ impl JobFlags {
         let overrides: Vec<_> = self.overrides.iter().map(String::as_str).collect();
         let (executable, compile_time) = timed(|| Executable::load(path, &overrides))?;
         let own = executable.target();
-        if let Some(name) = self.target.as_deref().filter(|&name| name != own.name())
-            && targets::resolve(name, &[])?.name() != own.name()
-        {
-            let (path, own) = (path.display(), own.name());
+        if let Some(name) = self.target.as_deref().filter(|&name| name != own.name()) {
+            let named = targets::resolve(name, &[])?;
+            let (path, own_name) = (path.display(), own.name());
+            let cause = format!("the listing {path} is for {own_name}, not {name}");
             let remedy = "leave out --target, and change single fields with --set";
-            return Err(Failure::user(format!("the listing {path} is for {own}, not {name}; {remedy}")));
+            if named.name() != own_name {
+                return Err(Failure::user(format!("{cause}; {remedy}")));
+            }
+            if self.target()? != own {
+                console::note(format_args!("{cause}, whose fields differ and are not used; {remedy}"));
+            }
         }
         Ok(Code { executable, compile_time })
     }
@@ -164,32 +168,4 @@ impl Code {
         }
         Ok(Measurement { run, run_time, validated: false, scamp: None })
     }
-}
-
-impl Measurement {
-    /// Gives a sentence for each of `code`'s outputs that is not the reference interpreter's, as its target promises.
-    pub fn validate(
-        &mut self,
-        code: &Code,
-        arguments: &Arguments,
-        reference: &Run,
-        subject: &str,
-    ) -> Vec<String> {
-        let interface = code.executable.interface();
-        if let Some(kernel) = code.executable.scamp_kernel() {
-            return self.validate_away_from_edge(kernel, interface, arguments, reference);
-        }
-        let context = format!("{subject} against the reference interpreter");
-        let mismatches = mismatches(&interface.outputs, &self.run, reference, &context);
-        self.validated = mismatches.is_empty();
-        mismatches
-    }
-}
-
-pub fn mismatches(ports: &[Port], found: &Run, expected: &Run, context: &str) -> Vec<String> {
-    let pairs = ports.iter().zip(found.outputs.iter().zip(&expected.outputs));
-    let differences = pairs.filter_map(|(port, (found, expected))| {
-        Difference::between(port, found, expected, Tolerance::SameBits)
-    });
-    differences.map(|difference| format!("{context}: {difference}")).collect()
 }

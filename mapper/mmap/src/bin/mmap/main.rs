@@ -3,6 +3,7 @@
 mod align;
 mod batch;
 mod binding;
+mod check;
 mod command_line;
 mod compare;
 mod console;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mmap_compiler::{Array, Executable, Loop, Number, Port, SourceLine};
+use mmap_compiler::{Array, Executable, Loop, Number, Port, SourceLine, Target};
 use serde_json::{Map, Value, json};
 
 use crate::job::{Code, Measurement};
@@ -83,6 +83,18 @@ fn printed_outputs<'a>(
     executable.interface().outputs.iter().zip(&measurement.run.outputs).filter(|(port, _)| !port.is_image)
 }
 
+/// A user's text, cut short and without control characters. Generated source can have lines of megabytes.
+pub fn tidy(text: &str) -> String {
+    const MOST_CHARACTERS: usize = 240;
+    let (kept, more) =
+        text.char_indices().nth(MOST_CHARACTERS).map_or((text, ""), |(end, _)| (&text[..end], "…"));
+    kept.replace('\t', "    ").replace(char::is_control, " ") + more
+}
+
+pub fn percent(part: u64, whole: u64) -> String {
+    format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64)
+}
+
 pub fn milliseconds(time: Duration) -> String {
     format!("{:.1} ms", time.as_secs_f64() * 1e3)
 }
@@ -99,7 +111,10 @@ pub fn mapping_summary(code: &Code) -> String {
     let (heading, time) = (heading(&code.executable), milliseconds(code.compile_time));
     match code.executable.instructions() {
         Some(words) => format!("{heading}: {words} instruction words, compiled in {time}\n"),
-        None => format!("{heading}: checked in {time}; -i, -o, --expect or --run runs the program\n"),
+        None => {
+            let done = if code.executable.target() == Target::reference() { "checked" } else { "compiled" };
+            format!("{heading}: {done} in {time}; -i, -o, --expect or --run runs the program\n")
+        }
     }
 }
 

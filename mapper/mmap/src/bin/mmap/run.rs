@@ -4,16 +4,17 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-use mmap_compiler::{Arguments, Interface, Run, Target, Trial};
+use mmap_compiler::{Arguments, Interface, Target, Trial};
 
 use crate::binding::{self, Binding};
+use crate::check::Check;
 use crate::command_line::{ResultFlags, RunFlags};
 use crate::expect::Expectations;
 use crate::failure::Failure;
 use crate::files::{self, Content, Format, NewFile};
 use crate::inspect::Inspection;
 use crate::job::{self, AgreedSize, Code, Measurement, Source};
-use crate::page::{self, Check, RunPage, Side};
+use crate::page::{self, RunPage, Side};
 use crate::{Outcome, report, tuning};
 
 pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
@@ -52,6 +53,13 @@ fn only_emits(flags: &RunFlags) -> bool {
 }
 
 fn run_listing(flags: &RunFlags) -> Result<Outcome, Failure> {
+    let code = assemble(flags)?;
+    let mut size = AgreedSize::new(Some((&flags.program, code.executable.size())), &flags.job)?;
+    Plan::new(flags, code.executable.interface(), &mut size)?.carry_out(&code, None, None)
+}
+
+/// Assembles the listing that stands in the place of a program, if the flags make sense without one.
+pub fn assemble(flags: &RunFlags) -> Result<Code, Failure> {
     let RunFlags { program: path, job, results, .. } = flags;
     let given = [
         ("-O0", job.unoptimised.is_some()),
@@ -64,8 +72,7 @@ fn run_listing(flags: &RunFlags) -> Result<Outcome, Failure> {
     refuse_flags(&given, "it needs an M program; `mmap compare` takes a program and a listing")?;
     let code = job.assemble(path)?;
     job.scamp.options(&code.executable.target())?;
-    let mut size = AgreedSize::new(Some((path, code.executable.size())), job)?;
-    Plan::new(flags, code.executable.interface(), &mut size)?.carry_out(&code, None, None)
+    Ok(code)
 }
 
 pub fn refuse_flags(flags: &[(&str, bool)], reason: &str) -> Result<(), Failure> {
@@ -87,17 +94,13 @@ struct Plan<'a> {
     flags: &'a RunFlags,
     arguments: Arguments,
     destinations: Vec<(Binding, Format)>,
-    expectations: Expectations<'a>,
+    expectations: Expectations,
     /// What `--tune` tried.
     trials: Vec<Trial>,
 }
 
 impl<'a> Plan<'a> {
-    fn new(
-        flags: &'a RunFlags,
-        interface: &'a Interface,
-        size: &mut AgreedSize,
-    ) -> Result<Plan<'a>, Failure> {
+    fn new(flags: &'a RunFlags, interface: &Interface, size: &mut AgreedSize) -> Result<Plan<'a>, Failure> {
         let (ports, ResultFlags { outputs, asm, diff, inspect, .. }) =
             (interface.outputs.as_slice(), &flags.results);
         let bindings = binding::outputs(outputs, ports)?;
@@ -165,31 +168,23 @@ impl<'a> Plan<'a> {
                     "note: every target should give the interpreter's bits; please report this\n";
             }
         }
-        self.expectations.check(&measurement.run, &code.executable, outcome)?;
+        let expected = self.expectations.checks(&code.executable, &measurement.run);
+        self.expectations.report(&expected, code.executable.size(), outcome)?;
         if let Some(path) = &results.inspect.page.report {
-            let page = self.page(code, &measurement, source, inspection, reference.as_deref());
+            let side = Side::new("", code, &measurement, inspection);
+            let validation = reference.iter().flat_map(|run| side.checks(Check::INTERPRETER, run));
+            let page = RunPage {
+                program: source.map(|source| &source.program),
+                arguments: &self.arguments,
+                checks: validation.chain(expected).collect(),
+                sides: vec![side],
+                watched: inspection.watched.as_ref(),
+                comparison: None,
+            };
             outcome.files.push(page::file(path, program, page.data()));
         }
         outcome.files.extend(inspection.dumped_files(results.normalise)?);
         Ok(measurement)
-    }
-
-    fn page(
-        &'a self,
-        code: &'a Code,
-        measurement: &'a Measurement,
-        source: Option<&'a Source>,
-        inspection: &'a Inspection,
-        reference: Option<&'a Run>,
-    ) -> RunPage<'a> {
-        let side = Side::new("", code, measurement, inspection);
-        let mut checks =
-            reference.map(|reference| side.checks(Check::INTERPRETER, reference)).unwrap_or_default();
-        checks.extend(self.expectations.references.iter().map(|(Binding { index, path }, expected)| {
-            side.check(*index, (&path.to_string_lossy(), expected), self.expectations.tolerance)
-        }));
-        let (program, watched) = (source.map(|source| &source.program), inspection.watched.as_ref());
-        RunPage { program, arguments: &self.arguments, sides: vec![side], checks, watched, comparison: None }
     }
 
     fn add_files(

@@ -1,15 +1,10 @@
 //! The flags of the target `scamp5`, and what is said about its kernels.
 
-use std::borrow::Cow;
-
 use clap::Args;
-use mmap_compiler::{
-    Arguments, Array, Data, Difference, Executable, Interface, Run, ScampKernel, ScampOptions, Target,
-    Tolerance,
-};
+use mmap_compiler::{Array, ScampKernel, ScampOptions, Target};
 use serde_json::{Value, json};
 
-use crate::binding::Binding;
+use crate::check::pixels_inside;
 use crate::failure::Failure;
 use crate::job::{Code, Measurement};
 use crate::report::milliseconds;
@@ -43,58 +38,11 @@ pub struct Validation {
     pub tolerances: Vec<f64>,
 }
 
-impl Measurement {
-    /// Gives a sentence for each output that is not the reference interpreter's, within the kernel's tolerance.
-    pub fn validate_away_from_edge(
-        &mut self,
-        kernel: &ScampKernel,
-        interface: &Interface,
-        arguments: &Arguments,
-        reference: &Run,
-    ) -> Vec<String> {
-        let input = arguments.get(&interface.inputs[0].name).expect("the kernel has run on its input");
+impl Validation {
+    pub fn new(kernel: &ScampKernel, input: &Array) -> Validation {
         let peak = input.numbers().map(|pixel| pixel.to_f64().abs()).fold(0.0, f64::max);
-        let pixels = input.shape().iter().map(|side| side.saturating_sub(2 * kernel.margin)).product();
-        let tolerances = kernel.tolerances(peak);
-        let mismatches = interface.outputs.iter().enumerate().filter_map(|(index, port)| {
-            let expected = &reference.outputs[index];
-            let found = with_edge_of(&self.run.outputs[index], expected, kernel.margin);
-            let mut difference =
-                Difference::between(port, &found, expected, Tolerance::Within(tolerances[index]))?;
-            difference.total = pixels;
-            Some(format!("scamp5 against the reference interpreter: {difference}"))
-        });
-        let mismatches: Vec<_> = mismatches.collect();
-        self.validated = pixels > 0 && mismatches.is_empty();
-        self.scamp = Some(Validation { pixels, tolerances });
-        mismatches
+        Validation { pixels: pixels_inside(input, kernel.margin), tolerances: kernel.tolerances(peak) }
     }
-}
-
-/// The outputs to compare with reference files. A kernel owes them nothing in its margin.
-pub fn excusing_edge<'a>(
-    executable: &Executable,
-    run: &'a Run,
-    references: &[(Binding, Array)],
-) -> Cow<'a, Run> {
-    let mut run = Cow::Borrowed(run);
-    if let Some(kernel) = executable.scamp_kernel() {
-        for (Binding { index, .. }, reference) in references {
-            run.to_mut().outputs[*index] = with_edge_of(&run.outputs[*index], reference, kernel.margin);
-        }
-    }
-    run
-}
-
-/// `output`, with the pixels in its margin taken from `other`, an image of the same size.
-pub fn with_edge_of(output: &Array, other: &Array, margin: usize) -> Array {
-    let shape = output.shape();
-    let is_inside = |position: usize, side: usize| position >= margin && side - position > margin;
-    let pixels = output.numbers().zip(other.numbers()).enumerate().map(|(index, (ours, theirs))| {
-        let is_ours = is_inside(index / shape[1], shape[0]) && is_inside(index % shape[1], shape[1]);
-        if is_ours { ours } else { theirs }
-    });
-    Array::new(shape, Data::convert(output.element(), pixels)).expect("the images have one size")
 }
 
 pub fn json_fields(kernel: &ScampKernel, measured: Option<&Measurement>) -> [(&'static str, Value); 7] {

@@ -23,15 +23,15 @@ pub fn names_a_folder(inputs: &[OsString], outputs: &[OsString], has_more_files:
 }
 
 /// The input that changes from run to run, and its files.
-pub struct Sources {
+pub struct Inputs {
     pub index: usize,
     pub paths: Vec<PathBuf>,
     /// The other inputs: each a file for all runs, or a folder with a file of the same name for each.
     pub others: Vec<Binding>,
 }
 
-impl Sources {
-    pub fn of(flags: &RunFlags, ports: &[Port]) -> Result<Sources, Failure> {
+impl Inputs {
+    pub fn of(flags: &RunFlags, ports: &[Port]) -> Result<Inputs, Failure> {
         let (named, unnamed) = binding::part(&flags.job.inputs, ports);
         let is_free = |index: &usize| named.iter().all(|binding| binding.index != *index);
         let free: Vec<usize> = (0..ports.len()).filter(is_free).collect();
@@ -62,7 +62,7 @@ impl Sources {
                 ));
             }
         }
-        Ok(Sources { index, paths, others })
+        Ok(Inputs { index, paths, others })
     }
 }
 
@@ -114,7 +114,7 @@ pub struct Destinations {
 
 impl Destinations {
     /// Makes the folders, once all are known to be usable.
-    pub fn new(flags: &RunFlags, interface: &Interface, sources: &Sources) -> Result<Destinations, Failure> {
+    pub fn new(flags: &RunFlags, interface: &Interface, inputs: &Inputs) -> Result<Destinations, Failure> {
         let folder_of = |path: &Path| {
             if path.is_dir() {
                 path.canonicalize().ok()
@@ -131,8 +131,8 @@ impl Destinations {
                 .clone()
                 .unwrap_or_else(|| usual_extension(port, flags.results.normalise).into());
             let format = Format::of(&folder.join("FILE").with_added_extension(&extension), port)?;
-            let paired = sources.others.iter().map(|other| &other.path).filter(|path| path.is_dir());
-            let mut read = sources.paths.iter().chain(paired);
+            let paired = inputs.others.iter().map(|other| &other.path).filter(|path| path.is_dir());
+            let mut read = inputs.paths.iter().chain(paired);
             if folder.is_dir() && read.any(|path| folder_of(path) == folder_of(&folder)) {
                 return Err(Failure::unwritable(
                     &folder,

@@ -10,7 +10,7 @@ pub use files::names_a_folder;
 use mmap_compiler::{Arguments, Interface, Size, Target};
 use serde_json::{Map, Value, json};
 
-use self::files::{Destinations, Sources};
+use self::files::{Destinations, Inputs};
 use crate::command_line::RunFlags;
 use crate::failure::Failure;
 use crate::files::{commit, read_input};
@@ -30,7 +30,7 @@ struct Batch<'a> {
     flags: &'a RunFlags,
     subject: &'a Subject,
     interface: &'a Interface,
-    sources: &'a Sources,
+    inputs: &'a Inputs,
     destinations: Destinations,
     /// The parameters, the inputs that all runs share, and the others of the run in hand.
     arguments: Arguments,
@@ -48,28 +48,28 @@ struct Finished {
 pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
     run::refuse_flags(&flags.results.for_one_run(), "it is for a single run, and this is a batch")?;
     let subject = match job::is_listing(&flags.program) {
-        true => Subject::Listing(flags.job.assemble(&flags.program)?),
+        true => Subject::Listing(run::assemble(flags)?),
         false => Subject::Program(Source::load(&flags.program)?, flags.job.target()?),
     };
     let interface = match &subject {
         Subject::Program(source, _) => source.program.interface(),
         Subject::Listing(code) => code.executable.interface(),
     };
-    let (sources, mut arguments) = (Sources::of(flags, &interface.inputs)?, flags.job.params(interface)?);
-    for shared in sources.others.iter().filter(|other| !other.path.is_dir()) {
+    let (inputs, mut arguments) = (Inputs::of(flags, &interface.inputs)?, flags.job.params(interface)?);
+    for shared in inputs.others.iter().filter(|other| !other.path.is_dir()) {
         let port = &interface.inputs[shared.index];
         arguments.set(&port.name, read_input(&shared.path, port)?);
     }
-    let destinations = Destinations::new(flags, interface, &sources)?;
-    let (subject, sources, codes) = (&subject, &sources, HashMap::new());
-    Batch { flags, subject, interface, sources, destinations, arguments, codes, mappings: 0 }.run_all()
+    let destinations = Destinations::new(flags, interface, &inputs)?;
+    let (subject, inputs, codes) = (&subject, &inputs, HashMap::new());
+    Batch { flags, subject, interface, inputs, destinations, arguments, codes, mappings: 0 }.run_all()
 }
 
 impl Batch<'_> {
     fn run_all(mut self) -> Result<Outcome, Failure> {
-        let mut tally = Tally::new(self.flags.job.json, self.sources.paths.len())?;
+        let mut tally = Tally::new(self.flags.job.json, self.inputs.paths.len())?;
         let mut waiting = Vec::new();
-        for path in &self.sources.paths {
+        for path in &self.inputs.paths {
             match self.read(path) {
                 Ok(size) if self.codes.len() == SIZES_KEPT && !self.codes.contains_key(&size) => {
                     waiting.push((size.width(), size.height(), path));
@@ -94,11 +94,11 @@ impl Batch<'_> {
             Subject::Program(..) => None,
         };
         let (mut size, ports) = (AgreedSize::new(listing, &self.flags.job)?, &self.interface.inputs);
-        let others = self.sources.others.iter().map(|other| match other.path.is_dir() {
+        let others = self.inputs.others.iter().map(|other| match other.path.is_dir() {
             true => (other.index, other.path.join(path.file_name().unwrap_or_default()), true),
             false => (other.index, other.path.clone(), false),
         });
-        for (index, path, changes) in [(self.sources.index, path.into(), true)].into_iter().chain(others) {
+        for (index, path, changes) in [(self.inputs.index, path.into(), true)].into_iter().chain(others) {
             let port = &ports[index];
             if changes {
                 self.arguments.set(&port.name, read_input(&path, port)?);

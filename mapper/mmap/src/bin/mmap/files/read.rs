@@ -129,7 +129,12 @@ fn declared_shape(found: &[usize], port: &Port) -> Fallible<Vec<usize>> {
 
 fn fit_picture(bytes: &[u8], port: &Port, notes: &mut Vec<String>) -> Fallible<Samples> {
     let channels = match (port.is_image, port.shape.as_slice()) {
-        (true, &[channels @ 1..=4]) | (false, &[.., _, channels @ 3..=4]) => channels,
+        (true, &[channels @ 1..=4]) | (false, &[.., _, _, channels @ 3..=4]) => channels,
+        // A row or a column of colours, unless it is a grey picture of this very shape.
+        (false, &[rows, channels @ 3..=4]) => {
+            let shape = decode::picture(bytes, false, &mut Vec::new())?.shape;
+            if shape[..2] == [rows, channels] { 1 } else { channels }
+        }
         (true, []) | (false, _) => 1,
         (true, _) => return Err(format!("a picture has at most 4 channels; give `{port}` as .npy").into()),
     };

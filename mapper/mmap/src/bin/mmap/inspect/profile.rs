@@ -6,6 +6,7 @@ use mmap_compiler::inspection::{Cost, Place, Profile};
 use serde_json::{Value, json};
 
 use super::Sources;
+use crate::report::tidy;
 
 /// The lines that took any time, the most costly first.
 fn ranked(profile: &Profile) -> Vec<&(Place, Cost)> {
@@ -17,12 +18,8 @@ fn ranked(profile: &Profile) -> Vec<&(Place, Cost)> {
 pub fn table(profile: &Profile, sources: &Sources) -> String {
     let total: u64 = profile.lines.iter().map(|(_, cost)| cost.cycles).sum();
     let row = |(place, Cost { cycles, stall_cycles }): &(Place, Cost)| {
-        let (share, text) =
-            (100.0 * *cycles as f64 / total as f64, Sources::tidy(sources.line(place).trim()));
-        format!(
-            "{cycles:>12} {share:>5.1}% {stall_cycles:>12}  {}: {text}\n",
-            Sources::tidy(&place.to_string())
-        )
+        let (share, text) = (100.0 * *cycles as f64 / total as f64, tidy(sources.line(place).trim()));
+        format!("{cycles:>12} {share:>5.1}% {stall_cycles:>12}  {}: {text}\n", tidy(&place.to_string()))
     };
     let mut text = format!("{:>12} {:>6} {:>12}  line\n", "cycles", "share", "stalled");
     text.extend(ranked(profile).into_iter().map(row));

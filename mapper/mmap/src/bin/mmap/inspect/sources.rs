@@ -3,9 +3,6 @@
 use mmap_compiler::Program;
 use mmap_compiler::inspection::{self, Inspector, Place};
 
-/// Generated source can have lines of megabytes.
-const MOST_CHARACTERS: usize = 240;
-
 pub struct Sources<'a> {
     /// Each one's name and lines, the main one first.
     pub files: Vec<(&'a str, Vec<&'a str>)>,
@@ -23,12 +20,5 @@ impl<'a> Sources<'a> {
     pub fn line(&self, place: &Place) -> &'a str {
         let lines = self.files.iter().find(|(name, _)| **name == *place.file).map(|(_, lines)| lines);
         lines.and_then(|lines| lines.get(place.line.checked_sub(1)?)).copied().unwrap_or_default()
-    }
-
-    /// A user's text, cut short and without control characters.
-    pub fn tidy(text: &str) -> String {
-        let (kept, more) =
-            text.char_indices().nth(MOST_CHARACTERS).map_or((text, ""), |(end, _)| (&text[..end], "…"));
-        kept.replace('\t', "    ").replace(char::is_control, " ") + more
     }
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::heaviest;
 use crate::inspect::Sources;
 use crate::report;
+use crate::report::tidy;
 
 /// For all the runs of a page together.
 const SOURCE_BYTES: usize = 400_000;
@@ -63,12 +64,12 @@ impl<'a> Lines<'a> {
         let line = |id: usize| {
             let ((file, number, text), Cost { cycles, stall_cycles }) = (self.all[id], cost(id));
             let remarks =
-                remarks.get(&id).into_iter().flatten().take(MOST_REMARKS).map(|remark| Sources::tidy(remark));
+                remarks.get(&id).into_iter().flatten().take(MOST_REMARKS).map(|remark| tidy(remark));
             json!([
                 id,
                 self.starts[file].0,
                 number,
-                Sources::tidy(text),
+                tidy(text),
                 cycles,
                 stall_cycles,
                 remarks.collect::<Value>()
@@ -76,7 +77,7 @@ impl<'a> Lines<'a> {
         };
         let kept = heaviest(self.all.len(), SOURCE_BYTES / shares, |id| cost(id).cycles, line);
         let files: BTreeMap<_, _> =
-            self.starts.iter().map(|(name, (start, _))| (start.to_string(), Sources::tidy(name))).collect();
+            self.starts.iter().map(|(name, (start, _))| (start.to_string(), tidy(name))).collect();
         json!({"files": files, "omitted": self.all.len() - kept.len(), "lines": kept.into_values().collect::<Value>()})
     }
 }
@@ -106,6 +107,6 @@ pub fn words(
 /// The start of a listing that is only for reading.
 pub fn listing(text: &str) -> Value {
     let lines: Vec<&str> = text.lines().collect();
-    let kept = heaviest(lines.len(), WORD_BYTES, |_| 0, |index| Sources::tidy(lines[index]).into());
+    let kept = heaviest(lines.len(), WORD_BYTES, |_| 0, |index| tidy(lines[index]).into());
     json!({"omitted": lines.len() - kept.len(), "lines": kept.into_values().collect::<Value>()})
 }

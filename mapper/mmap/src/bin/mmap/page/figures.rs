@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::Side;
 use crate::report::milliseconds;
+use crate::report::percent;
 
 /// Such as `12,345`.
 pub fn grouped(number: u64) -> String {
@@ -84,10 +85,6 @@ fn rough(number: f64) -> String {
         0.0 | 10.0.. => grouped(number.round() as u64),
         _ => format!("{number:.*}", (1.0 - number.log10().floor()) as usize),
     }
-}
-
-fn percent(part: u64, whole: u64) -> String {
-    format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
 /// A heading and its evidence. The limit is the largest of the bound, the stalls and the rest.

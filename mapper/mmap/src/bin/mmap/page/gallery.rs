@@ -5,7 +5,7 @@ use mmap_compiler::{Array, Element, Number, Port, Size};
 use serde_json::Value;
 
 use super::picture::{Layout, Picture};
-use super::verdict::Check;
+use crate::check::Check;
 
 const MOST_BYTES: usize = 2_800_000;
 /// For the inputs and outputs together, and for any one.

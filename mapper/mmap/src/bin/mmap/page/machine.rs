@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::code::Lines;
 use super::gallery::Gallery;
 use super::picture::{Layout, Picture};
-use crate::inspect::Sources;
+use crate::report::tidy;
 
 pub fn timeline(timeline: &Timeline, counted: &Statistics, inspector: &Inspector, lines: &Lines) -> Value {
     let width = timeline.bin_cycles;
@@ -19,11 +19,11 @@ pub fn timeline(timeline: &Timeline, counted: &Statistics, inspector: &Inspector
             Subject::Kernel(index) => {
                 let kernel = &counted.kernels[index];
                 let detail = format!("{} unit, {}ly coupled", kernel.unit.name(), kernel.mode.name());
-                ("kernel", Sources::tidy(&kernel.name), Some(detail))
+                ("kernel", tidy(&kernel.name), Some(detail))
             }
         };
         let [work, wait] = [0, 1].map(|kind| {
-            let shares = (0..).zip(bins).map(|(bin, cycles)| percent(cycles[kind], width.min(counted.cycles - bin * width)));
+            let shares = (0..).zip(bins).map(|(bin, cycles)| shade(cycles[kind], width.min(counted.cycles - bin * width)));
             json!({"cycles": bins.iter().map(|cycles| cycles[kind]).sum::<u64>(), "shares": shares.collect::<Value>()})
         });
         json!({"kind": kind, "name": name, "detail": detail, "work": work, "wait": wait})
@@ -50,7 +50,7 @@ pub fn activity(
     let mut film = |counts: fn(&Period) -> &Vec<u64>| {
         let cells =
             [&whole].into_iter().chain(periods).flat_map(|period| counts(period).iter().zip(&period.issued));
-        let shares = cells.map(|(&count, &issued)| Number::Integer(percent(count, issued) as i64));
+        let shares = cells.map(|(&count, &issued)| Number::Integer(shade(count, issued) as i64));
         gallery.add(Picture::new(Layout { size: *mesh, step: *group, channels: 1 }, Element::U8, shares))
     };
     Some(json!({
@@ -60,7 +60,7 @@ pub fn activity(
     }))
 }
 
-/// To the nearest, but only nothing is 0.
-fn percent(part: u64, whole: u64) -> u64 {
+/// A share in percent, to the nearest, but only nothing is 0.
+fn shade(part: u64, whole: u64) -> u64 {
     ((100.0 * part as f64 / whole.max(1) as f64).round() as u64).max(part.min(1))
 }

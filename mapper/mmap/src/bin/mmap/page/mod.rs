@@ -21,7 +21,6 @@ use serde_json::Value;
 
 pub use self::figures::{figure, grouped};
 pub use self::run::{Comparison, RunPage, Side};
-pub use self::verdict::Check;
 use crate::failure::Failure;
 use crate::files::{self, Content, NewFile};
 

@@ -1,18 +1,17 @@
 //! The page of one run, or of the two that `compare` makes.
 
-use std::borrow::Cow;
-
 use mmap_compiler::inspection::{Inspector, Profile, Watched};
-use mmap_compiler::{Arguments, Array, Difference, Program, Run, Tolerance};
+use mmap_compiler::{Arguments, Program, Run};
 use serde_json::{Value, json};
 
 use super::code::{self, Lines};
 use super::gallery::Gallery;
-use super::verdict::{self, Check};
-use super::{machine, values};
+use super::{machine, values, verdict};
+use crate::check::Check;
 use crate::inspect::{Inspection, Sources};
 use crate::job::{Code, Measurement};
 use crate::report;
+use crate::report::tidy;
 
 /// Of the inputs and parameters, of the outputs, and of the checks that failed.
 const MOST_CARDS: usize = 32;
@@ -59,35 +58,11 @@ impl<'a> Side<'a> {
         }
     }
 
-    /// Each output against that of `reference`, whose outputs are in the same order, as validation compares them.
+    /// As [`Measurement::checks`], with the run's label.
     pub fn checks(&self, against: &str, reference: &'a Run) -> Vec<Check<'a>> {
-        let tolerance = |index: usize| match &self.measurement.scamp {
-            None => Some(Tolerance::SameBits),
-            Some(validation) => {
-                (validation.pixels > 0).then(|| Tolerance::Within(validation.tolerances[index]))
-            }
-        };
-        let outputs = reference.outputs.iter().enumerate();
-        outputs
-            .filter_map(|(index, expected)| Some(self.check(index, (against, expected), tolerance(index)?)))
-            .collect()
-    }
-
-    /// The output at `index` against a value, and what to call that. SCAMP-5 owes it nothing in its margin.
-    pub fn check(
-        &self,
-        index: usize,
-        (against, expected): (&str, &'a Array),
-        tolerance: Tolerance,
-    ) -> Check<'a> {
-        let (executable, found) = (&self.code.executable, &self.measurement.run.outputs[index]);
-        let found = executable.scamp_kernel().map_or(Cow::Borrowed(found), |kernel| {
-            Cow::Owned(crate::scamp::with_edge_of(found, expected, kernel.margin))
-        });
-        let port = &executable.interface().outputs[index];
-        let difference = Difference::between(port, &found, expected, tolerance);
         let author = Some(self.label).filter(|label| !label.is_empty());
-        Check { port, author, found, against: against.into(), expected, tolerance, difference }
+        let checks = self.measurement.checks(self.code, against, reference);
+        checks.into_iter().map(|check| Check { author, ..check }).collect()
     }
 }
 
@@ -125,7 +100,7 @@ impl RunPage<'_> {
             json!({"pairs": pairs[..pairs.len().min(MOST_PAIRS)], "count": pairs.len(), "is_same_code": is_same_code})
         });
         json!({
-            "subtitle": Sources::tidy(&report::heading(executable)),
+            "subtitle": tidy(&report::heading(executable)),
             "verdict": verdict::verdict(&self.sides, &self.checks, self.program.is_some()),
             "cards": cards, "omitted": left_out.iter().sum::<usize>() + self.watched.map_or(0, |watched| watched.omitted),
             "films": films.unwrap_or_default(), "sides": sides, "comparison": comparison, "pictures": gallery.into_json(),

@@ -5,8 +5,8 @@ use mmap_compiler::{Array, Number, Port};
 use serde_json::{Value, json};
 
 use super::gallery::Gallery;
-use super::verdict::Check;
-use crate::inspect::Sources;
+use crate::check::Check;
+use crate::report::tidy;
 
 /// Of a table.
 const MOST_WRITTEN: usize = 24;
@@ -44,7 +44,7 @@ pub fn of_failure(gallery: &mut Gallery, check: &Check) -> Vec<Value> {
     cards.push(of_port(gallery, check.port, check.expected, "expected"));
     if check.port.is_image {
         cards.push(json!({
-            "name": Sources::tidy(&check.port.name), "role": "difference", "against": Sources::tidy(&check.against),
+            "name": tidy(&check.port.name), "role": "difference", "against": tidy(&check.against),
             "picture": gallery.add_difference(check), "count": difference.count, "first": [difference.first[1], difference.first[0]],
         }));
     }
@@ -61,19 +61,21 @@ pub fn films(gallery: &mut Gallery, watched: &Watched) -> Vec<Value> {
         let (rounds, previews): (Vec<u64>, Vec<_>) =
             frames.iter().map(|(rounds, preview)| (*rounds, preview)).unzip();
         let picture = gallery.add_previews(&previews);
-        films.push(json!({"name": Sources::tidy(&port.name), "place": place(at), "picture": picture, "rounds": rounds}));
+        films.push(
+            json!({"name": tidy(&port.name), "place": place(at), "picture": picture, "rounds": rounds}),
+        );
     }
     films
 }
 
 fn place(place: &Place) -> Value {
-    Sources::tidy(&place.to_string()).into()
+    tidy(&place.to_string()).into()
 }
 
 fn card(port: &Port, role: &str, range: [Number; 2]) -> Value {
     let declared = Port::new("", port.element, &port.shape, port.is_image).to_string();
     json!({
-        "name": Sources::tidy(&port.name), "role": role, "type": declared.trim_start_matches([':', ' ']),
+        "name": tidy(&port.name), "role": role, "type": declared.trim_start_matches([':', ' ']),
         "range": range.map(|end| end.to_string()),
     })
 }

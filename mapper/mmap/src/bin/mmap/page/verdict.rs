@@ -1,46 +1,27 @@
 //! What a page says first: whether the outputs are right.
 
-use std::borrow::Cow;
-
-use mmap_compiler::{Array, Difference, Port, Target, Tolerance};
+use mmap_compiler::{Target, Tolerance};
 use serde_json::{Value, json};
 
 use super::Side;
 use super::figures::summary;
-use crate::inspect::Sources;
+use crate::check::Check;
+use crate::report::tidy;
 
 const MOST_SENTENCES: usize = 12;
 
-/// One output against what it should be.
-pub struct Check<'a> {
-    pub port: &'a Port,
-    /// Whose output it is, if the page has two runs.
-    pub author: Option<&'static str>,
-    pub found: Cow<'a, Array>,
-    /// Such as `the reference interpreter`, or a file's name.
-    pub against: String,
-    pub expected: &'a Array,
-    pub tolerance: Tolerance,
-    pub difference: Option<Difference>,
-}
-
 impl Check<'_> {
-    pub const INTERPRETER: &'static str = "the reference interpreter";
-
     fn subject(&self) -> String {
-        let name = Sources::tidy(&self.port.name);
+        let name = tidy(&self.port.name);
         self.author.map_or(name.clone(), |author| format!("{name} ({author})"))
     }
 
     fn finding(&self) -> String {
-        let against = Sources::tidy(&self.against);
+        let against = tidy(&self.against);
         match (&self.difference, self.tolerance) {
             (Some(difference), _) => {
                 let sentence = difference.to_string();
-                format!(
-                    "against {against}, {}",
-                    Sources::tidy(sentence.rsplit("` ").next().unwrap_or_default())
-                )
+                format!("against {against}, {}", tidy(sentence.rsplit("` ").next().unwrap_or_default()))
             }
             (None, Tolerance::Within(0.0)) => format!("the same values as {against}"),
             (None, Tolerance::Within(limit)) => format!("within {} of {against}", limit as f32),

@@ -4,31 +4,30 @@ use serde_json::{Value, json};
 
 use super::Row;
 use super::table::FIGURES;
-use crate::inspect::Sources;
 use crate::page::{figure, grouped};
+use crate::report::tidy;
 
 const MOST_FINDINGS: usize = 12;
 
 pub fn data(names: &[String], rows: &[Row], has_run: bool) -> Value {
-    let tidy = |texts: &[String]| texts.iter().map(|text| Sources::tidy(text)).collect::<Value>();
+    let tidied = |texts: &[String]| texts.iter().map(|text| tidy(text)).collect::<Value>();
     let first = rows.iter().find_map(Row::cost);
     let point = |row: &Row| {
         let figures: Value =
             FIGURES.into_iter().filter_map(|name| Some((name, row.figure(name)?.clone()))).collect();
-        let error = row.figures.as_ref().err().map(|error| Sources::tidy(error));
-        json!({"values": tidy(&row.values), "figures": figures, "speed_up": row.speed_up(first), "error": error})
+        let error = row.figures.as_ref().err().map(|error| tidy(error));
+        json!({"values": tidied(&row.values), "figures": figures, "speed_up": row.speed_up(first), "error": error})
     };
-    let sweep = json!({"axes": tidy(names), "points": rows.iter().map(point).collect::<Value>()});
-    json!({"subtitle": format!("sweep of {}", Sources::tidy(&names.join(" and "))), "verdict": verdict(names, rows, has_run), "sweep": sweep})
+    let sweep = json!({"axes": tidied(names), "points": rows.iter().map(point).collect::<Value>()});
+    json!({"subtitle": format!("sweep of {}", tidy(&names.join(" and "))), "verdict": verdict(names, rows, has_run), "sweep": sweep})
 }
 
 fn verdict(names: &[String], rows: &[Row], has_run: bool) -> Value {
     let fitting = rows.iter().filter(|row| row.figures.is_ok()).count();
     let validated = rows.iter().filter(|row| row.figure("validated") == Some(&true.into())).count();
     let mismatches = rows.iter().flat_map(|row| &row.mismatches).take(MOST_FINDINGS);
-    let findings: Vec<_> = mismatches
-        .map(|text| json!({"passed": false, "subjects": [], "text": Sources::tidy(text)}))
-        .collect();
+    let findings: Vec<_> =
+        mismatches.map(|text| json!({"passed": false, "subjects": [], "text": tidy(text)})).collect();
     let (tone, headline, reason) = match () {
         () if !findings.is_empty() => ("bad", "Outputs differ", None),
         () if fitting == 0 => ("bad", "No point fits", Some("The table says why.")),
@@ -64,7 +63,7 @@ fn verdict(names: &[String], rows: &[Row], has_run: bool) -> Value {
         };
         let settings: Vec<_> =
             names.iter().zip(&row.values).map(|(name, value)| format!("{name} = {value}")).collect();
-        figures.push(figure(&label, value, &Sources::tidy(&settings.join("; "))));
+        figures.push(figure(&label, value, &tidy(&settings.join("; "))));
     }
     json!({"tone": tone, "headline": headline, "reason": reason, "findings": findings, "sides": [{"figures": figures}]})
 }

@@ -1,149 +1,11 @@
-//! The typed program: what the checker produces, and the interpreter and the mapper consume.
-//!
-//! It is three-address code inside structured statements. Functions are already inlined and
-//! constants evaluated. These rules hold throughout:
-//!
-//! - A value is defined once, before its uses, and is visible to the end of its block. A
-//!   [`Call`](StatementKind::Call) is no scope: what its body defines stays visible after it.
-//! - Kinds never change implicitly. The operands of an operation have the kinds that it lists.
-//! - Element-wise operations ([`Op::Unary`], [`Op::Binary`], [`Op::Select`]) broadcast a scalar to
-//!   an image and one element to an array. Any other operand has exactly the type described.
-//! - Blocks nest a few hundred deep at most: long `else if` chains arrive flattened.
+//! The operations of the typed program.
 
 use ndarray::Array2;
 
-use crate::{Data, Named, Sources, Span, Storage, StorageType, Type};
+use super::{ValueId, VariableId};
+use crate::{Data, Storage};
 
-/// A checked M program.
-#[derive(Clone, Debug, Default)]
-pub struct Program {
-    /// Gives the file, line number and text of a span.
-    pub sources: Sources,
-    pub inputs: Vec<Input>,
-    pub params: Vec<Param>,
-    pub outputs: Vec<Output>,
-    pub values: Vec<Value>,
-    pub variables: Vec<Variable>,
-    pub names: Vec<Named>,
-    pub body: Block,
-}
-
-impl Program {
-    pub fn value(&self, id: ValueId) -> &Value {
-        &self.values[id.index()]
-    }
-
-    pub fn variable(&self, id: VariableId) -> &Variable {
-        &self.variables[id.index()]
-    }
-}
-
-/// An image or a scalar array that is read from a file.
-#[derive(Clone, Debug)]
-pub struct Input {
-    pub name: String,
-    pub ty: StorageType,
-    pub span: Span,
-}
-
-/// A scalar that is set at run time.
-#[derive(Clone, Debug)]
-pub struct Param {
-    pub name: String,
-    pub ty: StorageType,
-    /// Has the kind and shape of `ty`, and is within its range.
-    pub default: Data,
-    pub span: Span,
-}
-
-/// A result: what `variable` holds when the program ends. The top level of the body declares that
-/// variable, with zeros.
-#[derive(Clone, Debug)]
-pub struct Output {
-    pub name: String,
-    pub ty: StorageType,
-    pub variable: VariableId,
-    pub span: Span,
-}
-
-/// An index into [`Program::values`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ValueId(pub u32);
-
-impl ValueId {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-/// An index into [`Program::variables`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct VariableId(pub u32);
-
-impl VariableId {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-/// An immutable value.
-#[derive(Clone, Debug)]
-pub struct Value {
-    pub ty: Type,
-    /// The first name that the program gave it.
-    pub name: Option<String>,
-}
-
-/// A `var` or an `output`. Whatever is stored has already been converted to its storage type.
-#[derive(Clone, Debug)]
-pub struct Variable {
-    pub name: String,
-    pub ty: StorageType,
-}
-
-pub type Block = Vec<Statement>;
-
-#[derive(Clone, Debug)]
-pub struct Statement {
-    pub kind: StatementKind,
-    /// Always in one of the user's files: prelude code carries the span of the user's call.
-    pub span: Span,
-}
-
-#[derive(Clone, Debug)]
-pub enum StatementKind {
-    /// Computes `result`. Masks have no effect on it.
-    Define { result: ValueId, op: Op },
-    /// Starts a variable's life with `value`, which has its type. Never masked. The variable lives
-    /// to the end of the block.
-    Declare { variable: VariableId, value: ValueId },
-    /// `variable[indices[0]][indices[1]]… = value`; with no indices, the whole variable.
-    ///
-    /// The indices are scalar integers, and the store does nothing if one is out of range. `value`
-    /// has exactly the type of the part. A store to an image changes only the pixels of the current
-    /// mask. A store to a scalar ignores the mask (it was declared under the same mask).
-    Store { variable: VariableId, indices: Vec<ValueId>, value: ValueId },
-    /// `condition` is a scalar bool.
-    If { condition: ValueId, then: Block, otherwise: Block },
-    /// `condition` is a bool image. Runs `then` under `mask && condition`, and after it `otherwise`
-    /// under `mask && !condition`.
-    Where { condition: ValueId, then: Block, otherwise: Block },
-    /// Each round runs `head`, which stores to no outer variable, and then tests `condition`.
-    ///
-    /// A scalar condition ends the loop when false. With an image condition, `active` starts as the
-    /// current mask and each round does `active &= condition`; the loop ends when no pixel is
-    /// active, and `body` runs under `active`. `body` uses no value that `head` defines.
-    While { head: Block, condition: ValueId, body: Block },
-    /// Defines the scalar integer `index` as `start`, `start + 1`, … up to `end`.
-    For { index: ValueId, start: ValueId, end: ValueId, inclusive: bool, body: Block },
-    /// Leaves the innermost loop, which is scalar. Only `If`s lie between the two.
-    Break,
-    /// An inlined function. `body` runs unmasked and touches no variable declared outside it. It
-    /// uses its arguments' values directly, and later statements use its result directly.
-    Call { name: String, is_kernel: bool, body: Block },
-}
-
-/// What computes a value. The result's type is in [`Program::values`].
+/// What computes a value. The result's type is in [`Program::values`](super::Program::values).
 #[derive(Clone, Debug)]
 pub enum Op {
     /// A scalar of any shape.
@@ -364,18 +226,6 @@ pub enum TemplateOp {
 pub enum Template {
     Int(Array2<i64>),
     F32(Array2<f32>),
-}
-
-/// The non-zero entries of a template in reading order, as `(dx, dy, weight)` from its centre.
-pub fn taps<T: Copy + Default + PartialEq>(weights: &Array2<T>) -> Vec<(i64, i64, T)> {
-    let from_centre = |position: usize, length: usize| position as i64 - (length / 2) as i64;
-    weights
-        .indexed_iter()
-        .filter(|(_, weight)| **weight != T::default())
-        .map(|((row, column), &weight)| {
-            (from_centre(column, weights.ncols()), from_centre(row, weights.nrows()), weight)
-        })
-        .collect()
 }
 
 /// How a reduction or a scan combines elements.

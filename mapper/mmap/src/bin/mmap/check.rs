@@ -1,0 +1,99 @@
+//! Compares outputs with what they should be, for validation, `--expect`, `compare` and the page alike.
+
+use std::borrow::Cow;
+
+use mmap_compiler::{Arguments, Array, Data, Difference, Executable, Port, Run, Tolerance};
+
+use crate::job::{Code, Measurement};
+use crate::scamp::Validation;
+
+/// One output against what it should be.
+pub struct Check<'a> {
+    pub port: &'a Port,
+    /// Whose output it is, where there are two runs.
+    pub author: Option<&'static str>,
+    pub found: Cow<'a, Array>,
+    /// Such as `the reference interpreter`, or a file's name.
+    pub against: String,
+    pub expected: &'a Array,
+    pub tolerance: Tolerance,
+    pub difference: Option<Difference>,
+}
+
+impl<'a> Check<'a> {
+    pub const INTERPRETER: &'static str = "the reference interpreter";
+
+    /// The output at `index` against a value, and what to call that. SCAMP-5 owes it nothing in its margin.
+    pub fn new(
+        (executable, run): (&'a Executable, &'a Run),
+        index: usize,
+        (against, expected): (&str, &'a Array),
+        tolerance: Tolerance,
+    ) -> Check<'a> {
+        let (port, found) = (&executable.interface().outputs[index], &run.outputs[index]);
+        let margin = executable.scamp_kernel().map(|kernel| kernel.margin);
+        let found =
+            margin.map_or(Cow::Borrowed(found), |margin| Cow::Owned(with_edge_of(found, expected, margin)));
+        let mut difference = Difference::between(port, &found, expected, tolerance);
+        if let Some((difference, margin)) = difference.as_mut().zip(margin) {
+            difference.total = pixels_inside(expected, margin);
+        }
+        Check { port, author: None, found, against: against.into(), expected, tolerance, difference }
+    }
+
+    /// A sentence, if the check failed.
+    pub fn mismatch(&self) -> Option<String> {
+        self.difference.as_ref().map(|difference| format!("against {}: {difference}", self.against))
+    }
+}
+
+/// A sentence about `subject` for each check that failed.
+pub fn mismatches(subject: &str, checks: &[Check]) -> Vec<String> {
+    checks.iter().filter_map(Check::mismatch).map(|mismatch| format!("{subject} {mismatch}")).collect()
+}
+
+impl Measurement {
+    /// Gives a sentence for each of `code`'s outputs that is not the reference interpreter's, as its target promises.
+    pub fn validate(
+        &mut self,
+        code: &Code,
+        arguments: &Arguments,
+        reference: &Run,
+        subject: &str,
+    ) -> Vec<String> {
+        self.scamp = code.executable.scamp_kernel().map(|kernel| {
+            let input = arguments.get(&code.executable.interface().inputs[0].name);
+            Validation::new(kernel, input.expect("the kernel has run on its input"))
+        });
+        let mismatches = mismatches(subject, &self.checks(code, Check::INTERPRETER, reference));
+        self.validated = mismatches.is_empty() && self.scamp.as_ref().is_none_or(|scamp| scamp.pixels > 0);
+        mismatches
+    }
+
+    /// Each output against that of `reference`, whose outputs are in the same order.
+    pub fn checks<'a>(&'a self, code: &'a Code, against: &str, reference: &'a Run) -> Vec<Check<'a>> {
+        let tolerance = |index: usize| match &self.scamp {
+            None => Some(Tolerance::SameBits),
+            Some(scamp) => (scamp.pixels > 0).then(|| Tolerance::Within(scamp.tolerances[index])),
+        };
+        let check = |(index, expected)| {
+            Some(Check::new((&code.executable, &self.run), index, (against, expected), tolerance(index)?))
+        };
+        reference.outputs.iter().enumerate().filter_map(check).collect()
+    }
+}
+
+pub fn pixels_inside(image: &Array, margin: usize) -> usize {
+    image.shape().iter().map(|side| side.saturating_sub(2 * margin)).product()
+}
+
+/// `output`, with the pixels in its margin taken from `other`, an image of the same size.
+fn with_edge_of(output: &Array, other: &Array, margin: usize) -> Array {
+    let shape = output.shape();
+    let is_inside = |position: usize, side: usize| position >= margin && side - position > margin;
+    let pixels = output.numbers().zip(other.numbers()).enumerate().map(|(index, (ours, theirs))| {
+        let is_ours = is_inside(index / shape[1], shape[0]) && is_inside(index % shape[1], shape[1]);
+        if is_ours { ours } else { theirs }
+    });
+    Array::new(shape, Data::convert(output.element(), pixels)).expect("the images have one size")
+}
