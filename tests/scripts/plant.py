@@ -65,7 +65,7 @@ def copy_tree(faults: list[Fault]) -> None:
 
 @cache
 def test_programs() -> dict[Path, list[str]]:
-    """By the folder of their package. One build serves all, so that no crate is built with two sets of features."""
+    """By their package's folder. One build serves all, so that no crate is built twice."""
     command = ["cargo", "test", "--no-run", "--quiet", "--message-format=json-render-diagnostics"]
     programs: dict[Path, list[str]] = {}
     for message in map(json.loads, subprocess.check_output(command, cwd=COPY, text=True).splitlines()):
@@ -83,7 +83,10 @@ def first_failure(program: str, folder: Path, number: int) -> str | None:
         for line in run.stdout:
             if line.endswith("... FAILED\n"):
                 os.killpg(run.pid, signal.SIGKILL)
-                return line.split()[1]
+                test = line.split()[1]
+                if subprocess.run([program, "--exact", test], cwd=folder, capture_output=True).returncode:
+                    sys.exit(f"{test} fails without a fault")
+                return test
     return "a crash" if run.returncode else None
 
 
@@ -97,7 +100,9 @@ def main() -> None:
         fault = faults[number]
         folders = [COPY / package for package in fault.packages]
         failures = (
-            first_failure(program, folder, number) for folder in folders for program in test_programs()[folder]
+            first_failure(program, folder, number)
+            for folder in folders
+            for program in test_programs()[folder]
         )
         noticed = next(filter(None, failures), None)
         missed += noticed is None

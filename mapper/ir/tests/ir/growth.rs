@@ -43,3 +43,17 @@ fn the_deepest_nesting_fits_the_stack() {
         assert!(nest(190) <= 15 * nest(19), "{opening}");
     }
 }
+
+#[test]
+fn nested_loops_that_cost_nothing_are_not_written_out() {
+    let nest = |depth| values(&("for i in 0..60 {".repeat(depth) + "v = v;" + &"}".repeat(depth)));
+    let [shallow, deep] = [19, 190].map(nest);
+    assert!(deep <= 15 * shallow, "{shallow} and {deep}");
+}
+
+#[test]
+fn a_large_constant_is_lowered_once() {
+    let uses = "v = TABLE[v];".repeat(50);
+    let program = program(&with_ports(&format!("const TABLE = [i ^ 5 for i in 0..1000]; {uses}")));
+    assert_eq!(mmap_ir::lower(&program, [8, 8]).to_string().matches("[5, 4, 7, 6").count(), 1);
+}

@@ -51,6 +51,7 @@ fn files_may_be_listed_and_a_listing_may_run_them() {
     let finished = scratch.exits(2, "add.s -i in/00.png in/01.png in/02.png -o out/");
     assert!(finished.stderr.contains("sizes differ"), "{finished:?}");
     assert_eq!(grey_of(&scratch, "out/01.png"), 11);
+    scratch.refuses("add.s -i in -o checked/ --validate", "needs an M program");
 }
 
 #[test]

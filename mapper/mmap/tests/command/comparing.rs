@@ -36,6 +36,8 @@ fn the_interfaces_must_agree() {
     scratch.write("other.s", ADD_LISTING.replace("out: image<u8>", "out: image<i8>"));
     scratch.refuses("compare add.m other.s -i in.png", "lacks the program's output `out: image<u8>`");
     scratch.refuses("compare add.s add.m -i in.png", "the M program first");
+    scratch.write("fixed.s", ADD_LISTING.replace("offset", "step"));
+    scratch.refuses("compare add.m fixed.s -i in.png -p offset=2", "the listing has no such parameter");
 }
 
 #[test]
@@ -49,4 +51,17 @@ fn renamed_registers_are_the_same_code() {
     );
     scratch.write("longer.s", generated + "\n    nop\n");
     assert_eq!(scratch.succeeds("compare add.m longer.s -i in.png --json").json()["same_code"], false);
+}
+
+#[test]
+fn a_slots_use_counts_every_unit_of_it() {
+    let scratch = Scratch::new();
+    let word = "add s0, s0, 1 | add s1, s1, 1\n";
+    scratch.write("idle.m", "");
+    scratch.write(
+        "busy.s",
+        format!(".format 1\n.machine ddmp\n.set slots.scalar_alu=2\n.size 3x2\n{}", word.repeat(4)),
+    );
+    let text = scratch.succeeds("compare idle.m busy.s").stdout;
+    assert!(text.contains("8 (100%)"), "{text}");
 }

@@ -33,6 +33,7 @@ fn a_bad_flag_is_named_with_its_cause() {
         ("--expect in.png --tolerance nan", "0 or more"),
         ("in.png", "unexpected `in.png` after `add.m`; give an input with -i"),
         ("--diff d.png", "--expect"),
+        ("-i . -o out/ --format a/b", "must be an extension"),
     ];
     for (flags, cause) in mistakes {
         scratch.refuses(&format!("add.m {flags}"), cause);

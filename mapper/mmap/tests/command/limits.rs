@@ -40,6 +40,29 @@ fn a_program_at_a_limit_runs_or_says_what_the_machine_lacks() {
 }
 
 #[test]
+fn arrays_that_would_be_split_into_too_many_operations_are_refused() {
+    let scratch = capped();
+    let products = "m = matmul(m, m);".repeat(130);
+    let matrix = "var m = [[img + i + j for i in 0..16] for j in 0..16];";
+    scratch.write("past.m", format!("{HEAD}{matrix}{products}out = m[0][0];"));
+    scratch.refuses("past.m --target host", "the limit is 1000000");
+}
+
+#[test]
+fn deep_loops_and_long_chains_of_branches_map() {
+    let scratch = capped();
+    let deep = "for i in 0..n { out = out@(1, 0) + img;".repeat(60) + &"}".repeat(60);
+    let beside = "kernel total(a) { return sum(a); } kernel top(a) { return sum(a * a); }";
+    let long = (0..2000).map(|i| format!("if n == {i} {{ out = out@(1, 0) + {i}; }}")).collect::<String>();
+    for (statements, target) in
+        [(format!("{beside}{deep} out += total(img) + top(img);"), "ddmp"), (long, "host")]
+    {
+        scratch.write("big.m", format!("{HEAD}param n: u16 = 1;{statements}"));
+        scratch.succeeds(&format!("big.m -i in.png --threads 2 --target {target} --validate"));
+    }
+}
+
+#[test]
 fn an_image_past_the_limit_or_past_the_memory_is_refused() {
     let scratch = capped();
     scratch.write("ramp.m", "output out: image<i64>; out = X * Y;");

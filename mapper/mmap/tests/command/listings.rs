@@ -52,6 +52,18 @@ fn a_listing_is_for_one_size_and_one_array() {
 }
 
 #[test]
+fn a_description_that_a_listing_does_not_use_is_noted() {
+    let scratch = Scratch::new();
+    let own = scratch.succeeds("targets mesh3x2").stdout;
+    scratch.write("own.toml", &own);
+    assert_eq!(scratch.succeeds("add.s -i in.png --target own.toml").stderr, "");
+    scratch.write("slow.toml", own.replace("load = 2", "load = 9"));
+    let finished = scratch.succeeds("add.s -i in.png --target slow.toml --json");
+    assert!(finished.stderr.contains("fields differ and are not used"), "{finished:?}");
+    assert_eq!(finished.json()["cycles"], 4);
+}
+
+#[test]
 fn lines_may_end_in_any_way() {
     let scratch = Scratch::new();
     for ending in ["\r\n", "\r"] {

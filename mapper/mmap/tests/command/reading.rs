@@ -184,6 +184,17 @@ fn a_table_is_read_from_npy() {
 }
 
 #[test]
+fn a_picture_fills_a_table_of_three_columns() {
+    let scratch = Scratch::new();
+    scratch.write("table.m", "input table: [[u8; 3]; 2]; output out: [[u8; 3]; 2]; out = table;");
+    scratch.save("colours.png", image::RgbImage::from_raw(2, 1, PIXELS.into()).unwrap());
+    for file in ["in.png", "colours.png"] {
+        scratch.succeeds(&format!("table.m --target ref -i {file} -o out.npy"));
+        assert_eq!(scratch.open_npy::<u8>("out.npy").1, PIXELS, "{file}");
+    }
+}
+
+#[test]
 fn a_bad_file_is_named_with_its_cause() {
     let scratch = Scratch::new();
     scratch.save("photo.jpg", GrayImage::from_fn(64, 64, |x, y| [(x * y) as u8].into()));
