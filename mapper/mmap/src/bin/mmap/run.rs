@@ -232,7 +232,10 @@ impl<'a> Plan<'a> {
         outcome.stdout.extend(texts.map(|(_, text)| text));
         outcome.stdout.extend(results.tune.then(|| tuning::table(&self.trials)));
         match measured {
-            Some(measurement) => outcome.stdout += &report::run_summary(code, measurement),
+            Some(measurement) => {
+                outcome.stdout += &report::run_summary(code, measurement);
+                outcome.stdout += &self.expectations.confirmations(&code.executable, &measurement.run);
+            }
             None => outcome.stderr += &report::mapping_summary(code),
         }
         outcome.stdout += &inspection.text;
