@@ -43,7 +43,7 @@ def with_faults(faults: list[Fault]) -> dict[Path, str]:
     texts: dict[Path, str] = {}
     for number, fault in enumerate(faults):
         path = ROOT / fault.file
-        text = texts.get(path) or path.read_text() + SWITCH
+        text = texts.get(path) or "#![allow(unused_parens)]\n" + path.read_text() + SWITCH
         if text.count(fault.right) != 1:
             sys.exit(f"`{fault.right}` does not stand exactly once in {fault.file}")
         texts[path] = text.replace(

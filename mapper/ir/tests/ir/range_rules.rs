@@ -1,6 +1,8 @@
 //! Each operation's range rule, on every pair of intervals of a domain.
 
-use mmap_ir::{Elem, Kind, Literal, Range};
+use mmap_ir::{Elem, Kind, Literal, Passes, Range};
+
+use crate::check_results;
 
 use crate::rules::integer_corners;
 
@@ -47,4 +49,18 @@ fn every_interval_of_narrow_integers() {
 #[test]
 fn every_interval_between_the_corners_of_wide_ones() {
     check_all(&integer_corners(&[0, 1, 6, 31, 32, 62, 63]));
+}
+
+#[test]
+fn operations_on_whole_images_at_their_extremes() {
+    let extremes = [
+        "label((X + Y) % 2 == 0, 4)",
+        "label(X % 2 == 0 && Y % 2 == 0, 8)",
+        "histogram(img / 256, 2)[0]",
+        "sum(max(img, 254))",
+    ];
+    for extreme in extremes {
+        let source = format!("input img: image<u8>; output out: image<i64>; out = {extreme};");
+        check_results(&source, &[[1, 1], [3, 5], [4, 3], [4, 4]], &[Passes::all()]);
+    }
 }

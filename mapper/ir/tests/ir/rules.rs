@@ -59,7 +59,7 @@ fn constants(rule: &str, storage: Storage) -> Vec<[i64; 2]> {
         (true, true, _) => (-128..256).collect(),
         (true, false, true) => vec![-4, -1, 0, 1, 2, 3, 12, 128, 255],
         (true, false, false) => vec![-1, 0, 4],
-        (false, _, true) => vec![i64::MIN, -2, 2, 3, 40, 1 << 32, 1 << 62, i64::MAX],
+        (false, _, true) => vec![i64::MIN, -2, 2, 3, 23, 40, 1 << 32, 1 << 62, i64::MAX],
         (false, _, false) => integer_corners(&[0, 1, 6, 8, 15, 16, 24, 31, 32, 62, 63]),
     };
     let [j, k] = ["J", "K"].map(|name| if has(name) { &values[..] } else { &[0] });
