@@ -5,7 +5,7 @@ use mlang::{Array, Data, Storage};
 use mmap_ir::{Pass, Passes};
 
 use crate::shapes::bare_lines;
-use crate::{check_on, optimised, program};
+use crate::{check_on, check_results, optimised, program};
 
 /// Variables, with `T` for each integer type in turn. A third integer has few values, to bound the work.
 const VARIABLES: [(&str, &str); 8] = [
@@ -156,4 +156,26 @@ fn every_rule_applies_and_keeps_every_result() {
         idle.extend((!has_applied).then_some(line));
     }
     assert!(idle.is_empty(), "these rules never apply:\n{}", idle.join("\n"));
+}
+
+/// The dividends end just inside and well outside what a reciprocal of 16 or of 32 bits divides exactly.
+#[test]
+fn division_by_each_value_of_a_scalar() {
+    for (first, width, divisors) in [
+        (0, 257, 0..255),
+        (0, 514, 0..255),
+        (-128, 256, 0..127),
+        (-300, 600, 0..255),
+        (-128, 256, -128..127),
+        (65_000, 537, 65_400..65_535),
+        (130_500, 572, 65_400..65_535),
+        (i64::from(i32::MAX) - 9, 20, 0..2),
+    ] {
+        let (start, end) = (divisors.start, divisors.end);
+        let source = format!(
+            "param n: i32 = {end}; output out: image<i64>; let a = X + {first};
+             for d in {start}..min(n, {end}) {{ out = out * 31 + a / d * 7 + a % d; }}"
+        );
+        check_results(&source, &[[width, 1]], &[Passes::all()]);
+    }
 }
