@@ -1,6 +1,6 @@
 //! Windows along a line, computed so that neighbouring cells share most of the work.
 
-use ir::Combine;
+use ir::{Axis, Combine};
 
 use super::cell::Cells;
 use super::key::{Key, Part};
@@ -38,6 +38,10 @@ impl Window {
             Method::Running => "a running sum",
             Method::Segments(_) => "van Herk segments",
         }
+    }
+
+    pub(super) fn runs_down(self) -> bool {
+        self.method() == Method::Running && self.axis == Axis::Y
     }
 
     /// The operations for so many neighbouring windows.
@@ -123,7 +127,8 @@ impl Cells<'_, '_> {
 
     fn running_sum(&mut self, key: Key, window: Window, source: Node) -> Val {
         let previous = Key { cell: key.cell - Point::along(window.axis, 1), ..key };
-        if !self.is_known(previous) {
+        // Along the lanes, the cell before may be junk from the end of another row.
+        if !self.is_known(previous) || !self.nests.shares_along(window.axis) {
             let zero = self.nests.lir.int(0);
             return (0..window.length).fold(zero, |sum, step| {
                 let cell = self.source(key, window, source, step);

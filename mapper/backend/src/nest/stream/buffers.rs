@@ -80,6 +80,8 @@ pub(super) struct Buffers {
     pub branch: Option<Branch>,
     /// Every node of the pass, and the halo over which it is computed.
     pub nodes: Vec<(Node, Point)>,
+    /// Those that running sums read.
+    pub summed: Vec<Node>,
 }
 
 impl Buffers {
@@ -149,7 +151,7 @@ impl Nests<'_> {
         for plane in written.chain(work.iter().flat_map(|work| work.targets).copied()) {
             self.add_output(&mut all, plane, is_guarded(plane));
         }
-        Buffers { all, sources, branch, nodes }
+        Buffers { all, sources, branch, summed: self.under_running_sums(&nodes), nodes }
     }
 
     fn is_external(&self, plane: Plane) -> bool {

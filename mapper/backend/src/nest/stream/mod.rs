@@ -8,7 +8,7 @@
 //! | Find the buffers, and how far each reaches past the tile | `buffers` |
 //! | Choose the tile | `shape` |
 //! | Move tiles in and out | `transfers` |
-//! | Apply border rules | `borders` |
+//! | Apply border rules, and keep junk from running sums | `borders`, `running` |
 //! | Run each stage | `stage` |
 //! | Choose its lanes, together with its loops | `vectors` |
 //! | Compute a costly branch for only the pixels that take it | `branch`, `regroup` |
@@ -24,6 +24,7 @@ mod loops;
 mod queues;
 mod regroup;
 mod rounds;
+mod running;
 mod shape;
 mod stage;
 mod time;
@@ -223,6 +224,9 @@ impl Pass<'_, '_, '_> {
                 Content::Output { ref planes, .. } => {
                     targets.extend(planes.iter().map(|&plane| (plane, self.channel(&buffer, tile, plane))));
                 }
+            }
+            if let Some(summed) = self.nests.narrowly_summed(&self.buffers, &buffer) {
+                self.clear_above(tile, &buffer, summed);
             }
             if let Some(padded) = buffer.padded {
                 let plane = self.view(&buffer, tile, 0);

@@ -190,6 +190,8 @@ impl Nests<'_> {
             || buffers.all.iter().any(has_margins)
         {
             Err("a step reads an image that needs a pass of its own")
+        } else if buffers.all.iter().any(|buffer| self.narrowly_summed(buffers, buffer).is_some()) {
+            Err("a running sum in narrow lanes cannot start above the image")
         } else {
             Ok(())
         }
