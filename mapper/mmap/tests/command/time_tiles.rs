@@ -93,3 +93,15 @@ fn slow_hops_are_shared_by_several_steps() {
         assert!(note.contains("steps share one exchange"), "{border}: {note}");
     }
 }
+
+#[test]
+fn junk_above_the_image_stays_out_of_running_sums() {
+    let flags = "--target ddmp --set memory=32768 --set dma.bytes_per_cycle=1";
+    let looped = |values: u32| {
+        format!(
+            "var v = img % {values}; for i in 0..steps {{ v = correlate(v, box(1, 7)) / 3 % {values}; }} out = v;"
+        )
+    };
+    assert!(checked(&looped(100), [60, 400], flags).contains("no time tiles: a running sum"));
+    assert!(checked(&looped(256), [60, 400], flags).contains("skewed by 3"));
+}
