@@ -35,8 +35,7 @@ impl Pass<'_, '_, '_> {
         // An image that wraps round and is cut into strips comes in with the rows of the other edge.
         if margins.border != Border::Wrap || self.shape.strips() == 1 {
             let (Span { low, high }, height) = (within(reach.y, buffer.halo.y), self.shape.image.y);
-            self.fill_rows(tile, margins, low..0, buffer.halo);
-            self.fill_rows(tile, margins, height..height + high, buffer.halo);
+            self.fill_rows(tile, margins, [low..0, height..height + high], buffer.halo);
         }
         self.nests.lir.set_origin(outer_origin);
         self.nests.lir.set_lanes(outer_lanes);
@@ -51,7 +50,7 @@ impl Pass<'_, '_, '_> {
         let (layout, base) = (self.shape.layout(buffer), self.slot_start(buffer, tile));
         let (border, outer_lanes) = (Border::Constant(self.nests.lir.int(range.min)), self.nests.lir.lanes());
         let margins = Margins { layout, base, storage: buffer.storage, border };
-        self.fill_rows(tile, margins, -buffer.halo.y..rows.low, buffer.halo);
+        self.fill_rows(tile, margins, std::iter::once(-buffer.halo.y..rows.low), buffer.halo);
         self.nests.lir.set_lanes(outer_lanes);
     }
 
@@ -116,44 +115,54 @@ impl Pass<'_, '_, '_> {
         }
     }
 
-    /// As many of some rows, all above the image or all below it, as the buffer holds.
-    fn fill_rows(&mut self, tile: Tile, margins: Margins, rows: Range<i32>, halo: Point) {
+    /// As much of each run of rows, above the image or below it, as the buffer holds.
+    fn fill_rows(
+        &mut self,
+        tile: Tile,
+        margins: Margins,
+        runs: impl IntoIterator<Item = Range<i32>>,
+        halo: Point,
+    ) {
         let (height, top) = (self.shape.image.y, tile.corner.y);
         let columns = -halo.x..tile.band.width + halo.x;
         let streaming = self.nests.streaming();
         let lanes = (streaming.lanes / margins.storage.bytes()).max(streaming.indexed_lanes());
         let (strides, lir) = (margins.layout.strides, &mut self.nests.lir);
         lir.set_lanes(lanes);
-        let (first, step, room) = if rows.start < 0 {
-            (rows.end - 1, -1, lir.sub(i64::from(halo.y + rows.end), top))
-        } else {
-            (rows.start, 1, lir.add(top, i64::from(self.shape.tile.y + halo.y - rows.start)))
+        let outwards = |rows: Range<i32>| match rows.start {
+            ..0 => (rows.end - 1, -1, lir.sub(i64::from(halo.y + rows.end), top), rows.len()),
+            start => (start, 1, lir.add(top, i64::from(self.shape.tile.y + halo.y - start)), rows.len()),
         };
-        let count = lir.max(room, 0);
-        let count = lir.min(count, rows.len() as i64);
-        Counted::new(count).from(first, step).each(lir, |lir, row| {
-            let start = |lir: &mut Builder, row: Val| {
-                let row = lir.sub(row, top);
-                let bytes = lir.mul(row, i64::from(strides.y));
-                lir.add(bytes, margins.base)
-            };
-            let (from, to) = (margins.source(lir, row, height).map(|row| start(lir, row)), start(lir, row));
-            let vectors = lir.int((columns.len() as u32).div_ceil(lanes).into());
-            let last_start = (columns.len() as i64 - i64::from(lanes)).max(0);
-            let lane = lir.each_lane(|lane| lane);
-            let inside = lir.lt(lane, columns.len() as i64);
-            Counted::new(vectors).from(0, lanes as i32).independent(true).each(lir, |lir, column| {
-                let column = lir.min(column, last_start);
-                let along = lir.mul(column, i64::from(strides.x));
-                let place = |lir: &mut Builder, start: Val| -> Place {
-                    margins.layout.place(Point::along(Axis::X, columns.start), Some(lir.add(start, along)))
+        for (first, step, room, most) in runs.into_iter().map(outwards).collect::<Vec<_>>() {
+            let count = lir.max(room, 0);
+            let count = lir.min(count, most as i64);
+            Counted::new(count).from(first, step).each(lir, |lir, row| {
+                let start = |lir: &mut Builder, row: Val| {
+                    let row = lir.sub(row, top);
+                    let bytes = lir.mul(row, i64::from(strides.y));
+                    lir.add(bytes, margins.base)
                 };
-                let source = from.map(|from| place(lir, from));
-                let value = margins.read(lir, source);
-                let place = place(lir, to);
-                lir.store(place, margins.storage, value, Some(inside));
+                let (from, to) =
+                    (margins.source(lir, row, height).map(|row| start(lir, row)), start(lir, row));
+                let vectors = lir.int((columns.len() as u32).div_ceil(lanes).into());
+                let last_start = (columns.len() as i64 - i64::from(lanes)).max(0);
+                let lane = lir.each_lane(|lane| lane);
+                let inside = lir.lt(lane, columns.len() as i64);
+                Counted::new(vectors).from(0, lanes as i32).independent(true).each(lir, |lir, column| {
+                    let column = lir.min(column, last_start);
+                    let along = lir.mul(column, i64::from(strides.x));
+                    let place = |lir: &mut Builder, start: Val| -> Place {
+                        margins
+                            .layout
+                            .place(Point::along(Axis::X, columns.start), Some(lir.add(start, along)))
+                    };
+                    let source = from.map(|from| place(lir, from));
+                    let value = margins.read(lir, source);
+                    let place = place(lir, to);
+                    lir.store(place, margins.storage, value, Some(inside));
+                });
             });
-        });
+        }
     }
 }
 
