@@ -41,6 +41,11 @@ impl<'a> Check<'a> {
         Check { port, author: None, found, against: against.into(), expected, tolerance, difference }
     }
 
+    /// A line, if the check passed.
+    pub fn confirmation(&self) -> Option<String> {
+        self.difference.is_none().then(|| format!("`{}` matches {}\n", self.port.name, self.against))
+    }
+
     /// A sentence, if the check failed.
     pub fn mismatch(&self) -> Option<String> {
         self.difference.as_ref().map(|difference| format!("against {}: {difference}", self.against))

@@ -43,12 +43,6 @@ impl Expectations {
         self.references.iter().map(check).collect()
     }
 
-    /// A line for each output that is as expected.
-    pub fn confirmations(&self, executable: &Executable, run: &Run) -> String {
-        let passed = self.checks(executable, run).into_iter().filter(|check| check.difference.is_none());
-        passed.map(|check| format!("`{}` matches {}\n", check.port.name, check.against)).collect()
-    }
-
     /// Adds the mismatches and the drawing of them to `outcome`.
     pub fn report(&self, checks: &[Check], size: Size, outcome: &mut Outcome) -> Result<(), Failure> {
         outcome.mismatches.extend(checks.iter().filter_map(Check::mismatch));

@@ -127,9 +127,11 @@ impl<'a> Plan<'a> {
         let (program, flags) = (source.map(|source| &source.program), self.flags);
         let mut inspection =
             Inspection::new(&flags.results.inspect, &code.executable, program, flags.job.json)?;
-        let measurement =
-            runs(flags).then(|| self.execute(code, source, &mut inspection, &mut outcome)).transpose()?;
-        self.describe(code, measurement.as_ref(), emitted, inspection, &mut outcome);
+        let (measurement, confirmations) = runs(flags)
+            .then(|| self.execute(code, source, &mut inspection, &mut outcome))
+            .transpose()?
+            .unzip();
+        self.describe(code, measurement.as_ref(), confirmations, emitted, inspection, &mut outcome);
         if outcome.mismatches.is_empty() {
             self.add_files(code, measurement, &mut outcome)?;
         } else if !self.destinations.is_empty() || self.flags.results.asm.is_some() {
@@ -138,13 +140,14 @@ impl<'a> Plan<'a> {
         Ok(outcome)
     }
 
+    /// Also gives a line for each output that matches its reference file.
     fn execute(
         &self,
         code: &Code,
         source: Option<&Source>,
         inspection: &mut Inspection,
         outcome: &mut Outcome,
-    ) -> Result<Measurement, Failure> {
+    ) -> Result<(Measurement, String), Failure> {
         let (RunFlags { program, job, results, .. }, target) = (self.flags, code.executable.target());
         inspection.trace(&self.arguments)?;
         let mut measurement = code.measure(&self.arguments, job.repeat)?;
@@ -170,6 +173,7 @@ impl<'a> Plan<'a> {
         }
         let expected = self.expectations.checks(&code.executable, &measurement.run);
         self.expectations.report(&expected, code.executable.size(), outcome)?;
+        let confirmations = expected.iter().filter_map(Check::confirmation).collect();
         if let Some(path) = &results.inspect.page.report {
             let side = Side::new("", code, &measurement, inspection);
             let validation = reference.iter().flat_map(|run| side.checks(Check::INTERPRETER, run));
@@ -184,7 +188,7 @@ impl<'a> Plan<'a> {
             outcome.files.push(page::file(path, program, page.data()));
         }
         outcome.files.extend(inspection.dumped_files(results.normalise)?);
-        Ok(measurement)
+        Ok((measurement, confirmations))
     }
 
     fn add_files(
@@ -211,6 +215,7 @@ impl<'a> Plan<'a> {
         &self,
         code: &Code,
         measured: Option<&Measurement>,
+        confirmations: Option<String>,
         emitted: Option<String>,
         inspection: Inspection,
         outcome: &mut Outcome,
@@ -232,12 +237,10 @@ impl<'a> Plan<'a> {
         outcome.stdout.extend(texts.map(|(_, text)| text));
         outcome.stdout.extend(results.tune.then(|| tuning::table(&self.trials)));
         match measured {
-            Some(measurement) => {
-                outcome.stdout += &report::run_summary(code, measurement);
-                outcome.stdout += &self.expectations.confirmations(&code.executable, &measurement.run);
-            }
+            Some(measurement) => outcome.stdout += &report::run_summary(code, measurement),
             None => outcome.stderr += &report::mapping_summary(code),
         }
+        outcome.stdout.extend(confirmations);
         outcome.stdout += &inspection.text;
     }
 }
