@@ -9,7 +9,7 @@ pub enum Error {
     #[error("the program {}", limit.shortage(*needed))]
     TooBig { resource: Resource, needed: u64, limit: Limit },
     /// A fault in the compiler.
-    #[error("internal error: {0}")]
+    #[error("code generation failed: {0}")]
     Internal(String),
 }
 

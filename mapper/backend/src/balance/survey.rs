@@ -99,8 +99,12 @@ impl Writer {
         self.push(op, args, Type { kind, unit: Unit::Vector, range: Range::FULL })
     }
 
+    /// As in legalisation, an operation on scalars is a scalar: a vector unit cannot combine a scalar's flag.
     pub fn word(&mut self, word: Word, operands: &[Val]) -> Val {
-        self.vector(Op::Word(word), pack(operands), if word.gives_flag() { Kind::Bool } else { Kind::Int })
+        let units = operands.iter().map(|&operand| self.function.insts[operand].ty.unit);
+        let unit = units.max().unwrap_or(Unit::Scalar);
+        let kind = if word.gives_flag() { Kind::Bool } else { Kind::Int };
+        self.push(Op::Word(word), pack(operands), Type { kind, unit, range: Range::FULL })
     }
 
     pub fn int(&mut self, value: i32) -> Val {
