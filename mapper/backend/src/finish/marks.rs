@@ -4,7 +4,7 @@ use super::program::{Block, Program};
 use crate::mir::Op;
 use crate::target::{Effect, Tables};
 
-fn is_mark(tables: &Tables, op: &Op) -> bool {
+pub fn is_mark(tables: &Tables, op: &Op) -> bool {
     tables.effect(op) == Effect::Keep
 }
 

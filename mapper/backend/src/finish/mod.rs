@@ -162,6 +162,7 @@ fn fastest(mut program: Program, passes: Passes) -> Result<Complete, Error> {
 fn complete<'t>(before: &Program<'t>, headroom: i32, passes: Passes) -> Result<Complete<'t>, Error> {
     let mut program = before.clone();
     let (spills, lives) = spill::spill(&mut program, headroom)?;
+    pipeline::revise_bounds(&mut program);
     schedule::schedule(&mut program, &lives, passes.enabled(Pass::Schedule));
     let words = program.blocks.iter().map(|block| marks::words_without(&program, block)).sum();
     Error::check(Resource::InstructionWords, words, program.tables.instruction_words)?;

@@ -3,7 +3,6 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::pipeline::of_resources;
 use super::program::Program;
 use crate::mir::{File, Reg};
 use crate::{Code, LoopReport};
@@ -36,12 +35,6 @@ pub fn estimate(program: &Program, numbers: &SecondaryMap<Reg, u32>) -> (u64, Ve
     let reports = program.loops.iter().zip(clock.settled).filter_map(|(each, cycles)| {
         let mut report = each.facts.report.clone()?;
         report.ii = cycles.div_ceil(report.unroll.into());
-        // Writing out a later loop can show some of this one's operations to be dead, after its bound was found.
-        if report.ii < report.min_ii && report.unroll == 1 {
-            let ops = program.blocks[each.first..=each.last].iter().flat_map(|block| &block.ops);
-            let bound = of_resources(program.tables, ops);
-            (report.min_ii, report.limit) = (bound.cycles.into(), bound.limit);
-        }
         Some(report)
     });
     (cycles, reports.collect())

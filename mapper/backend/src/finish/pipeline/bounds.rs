@@ -1,16 +1,14 @@
 //! The dependences between a loop's iterations, and the least interval at which they can start.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::body::Body;
 use crate::LoopLimit;
+use crate::finish::marks::is_mark;
 use crate::finish::program::{Issue, Program};
 use crate::finish::schedule::{Direction, Edge, Graph, dependences};
 use crate::mir::{Op, Reg};
 use crate::target::Tables;
-
-/// Paths that still grow after passing through this many iterations are taken to grow for ever.
-const MOST_ROUNDS: usize = 24;
 
 #[derive(Clone, Copy)]
 pub struct Bound {
@@ -96,8 +94,15 @@ impl<'t> Dependences<'t> {
                 dependences(program, &twice)
             }
         };
+        // Only a reader waits for a result. Without one, a later write need only keep its order.
+        let read: FxHashSet<Reg> = body.ops.iter().flat_map(Op::reads).collect();
+        let is_awaited = |op: &Op| op.dests.iter().any(|dest| read.contains(dest));
+        let relaxed = |edge: Edge| match is_awaited(&body.ops[edge.from as usize]) {
+            true => edge,
+            false => Edge { latency: edge.latency.min(1), ..edge },
+        };
         let (within, across): (Vec<Edge>, _) =
-            all.iter().filter(|edge| edge.from < count).partition(|edge| edge.to < count);
+            all.into_iter().filter(|edge| edge.from < count).map(relaxed).partition(|edge| edge.to < count);
         let mut carried: Vec<Carried> = across
             .iter()
             .map(|&edge| Carried { edge: Edge { to: edge.to - count, ..edge }, distance: 1 })
@@ -116,7 +121,8 @@ impl<'t> Dependences<'t> {
     pub fn bound(&self, body: &Body, unrolls: bool) -> Bound {
         let steps =
             body.pointers.iter().map(|pointer| &pointer.add).take(if unrolls { 1 } else { usize::MAX });
-        let resources = of_resources(self.graph.tables, body.ops.iter().chain(steps));
+        let issued = body.ops.iter().filter(|op| !is_mark(self.graph.tables, op));
+        let resources = of_resources(self.graph.tables, issued.chain(steps));
         let Err(mut culprit) = self.paths(&self.carried, resources.cycles, Direction::Forward) else {
             return resources;
         };
@@ -138,28 +144,46 @@ impl<'t> Dependences<'t> {
         self.paths(&self.carried, bound.cycles.saturating_sub(1), Direction::Forward).is_err()
     }
 
-    /// The longest paths through all iterations, or an operation whose path has no end at this interval.
+    /// The longest paths through all iterations, or an operation on a recurrence that is too long for this interval.
+    ///
+    /// This is Bellman and Ford's search. It ends as soon as the carried edges on the paths form a cycle.
     pub fn paths(&self, carried: &[Carried], interval: u32, direction: Direction) -> Result<Vec<u32>, usize> {
         let mut paths = self.graph.longest_paths(direction);
-        let mut grown = None;
-        for _ in 0..MOST_ROUNDS.min(carried.len() + 1) {
-            grown = None;
-            for each in carried {
+        // The last carried edge on each operation's path, and the one before each carried edge.
+        let (mut last, mut before) = (vec![None; paths.len()], vec![None; carried.len()]);
+        loop {
+            let mut has_grown = false;
+            for (index, each) in carried.iter().enumerate() {
                 let (from, to) = (each.edge.from as usize, each.edge.to as usize);
                 let (from, to) = if direction == Direction::Forward { (from, to) } else { (to, from) };
                 let length = i64::from(paths[from]) + each.gap(interval);
                 if length > paths[to].into() {
-                    paths[to] = length as u32;
-                    grown = grown.or(Some(to));
+                    (paths[to], before[index], last[to]) = (length as u32, last[from], Some(index));
+                    has_grown = true;
                 }
             }
-            if grown.is_none() {
-                break;
+            if !has_grown {
+                return Ok(paths);
             }
-            self.graph.lengthen(&mut paths, direction);
+            if let Some(index) = member_of_cycle(&before) {
+                return Err(carried[index].edge.to as usize);
+            }
+            self.graph.lengthen_with(&mut paths, direction, |from, to| last[to] = last[from]);
         }
-        grown.map_or(Ok(paths), Err)
     }
+}
+
+/// An index that leads back to itself, if each leads to the one `before` it.
+fn member_of_cycle(before: &[Option<usize>]) -> Option<usize> {
+    let mut reached_from = vec![None; before.len()];
+    (0..before.len()).find_map(|start| {
+        let mut index = start;
+        while reached_from[index].is_none() {
+            reached_from[index] = Some(start);
+            index = before[index]?;
+        }
+        (reached_from[index] == Some(start)).then_some(index)
+    })
 }
 
 /// The body, then the body again with other values and pointers. The second touches no memory if `independent`.

@@ -24,7 +24,7 @@ use self::kernel::Kernel;
 pub use self::outlook::{Outlook, Pace};
 use super::lives::Lives;
 use super::program::{Block, Loop, LoopFacts, Program};
-use super::streams;
+use super::{marks, streams};
 use crate::LoopReport;
 use crate::mir::{Guard, Op, Operand, Reg};
 use crate::target::Arithmetic;
@@ -96,6 +96,31 @@ pub fn pipeline<'t>(old: &Program<'t>, overlap: Overlap) -> (Program<'t>, bool) 
     }
     streams::adapt(&mut new);
     (new, changed)
+}
+
+/// A loop that got no kernel can lose operations after its bound is found: writing out another loop, or spilling,
+/// shows them to be dead. This lowers its bound to that of the operations left, just before they are scheduled.
+/// Spill code never raises a bound.
+pub fn revise_bounds(program: &mut Program) {
+    // The analysis makes registers of its own.
+    let mut scratch = None;
+    for index in 0..program.loops.len() {
+        let Loop { first, last, ref facts, .. } = program.loops[index];
+        let Some(old) = facts.report.as_ref().filter(|_| !program.blocks[first].is_scheduled()) else {
+            continue;
+        };
+        let ops = program.blocks[first..=last].iter().flat_map(|block| &block.ops);
+        let ops: Vec<Op> = ops.filter(|op| !marks::is_mark(program.tables, op)).cloned().collect();
+        let mut bound = of_resources(program.tables, ops.iter());
+        if first == last && !ops.is_empty() && u64::from(bound.cycles) < old.min_ii {
+            let scratch = scratch.get_or_insert_with(|| program.clone());
+            let body = Body::new(scratch, &ops, &|_| false, false, false);
+            bound = Dependences::new(scratch, &body, facts.independent).bound(&body, false);
+        }
+        if u64::from(bound.cycles) < old.min_ii {
+            program.loops[index].facts.report = Some(report(facts, bound));
+        }
+    }
 }
 
 /// Which loops the instruction memory has room to overlap, if those that gain most for their size come first.

@@ -95,10 +95,23 @@ impl<'t> Graph<'t> {
 
     /// Raises `paths` until they respect every edge.
     pub fn lengthen(&self, paths: &mut [u32], direction: Direction) {
+        self.lengthen_with(paths, direction, |_, _| ());
+    }
+
+    /// The same, and `raised` is told the two ends of each edge that raises a path.
+    pub fn lengthen_with(
+        &self,
+        paths: &mut [u32],
+        direction: Direction,
+        mut raised: impl FnMut(usize, usize),
+    ) {
         for step in 0..self.len() {
             let node = if direction == Direction::Forward { step } else { self.len() - 1 - step };
             for &(next, latency) in self.after(node, direction) {
-                paths[next as usize] = paths[next as usize].max(paths[node] + latency);
+                if paths[node] + latency > paths[next as usize] {
+                    paths[next as usize] = paths[node] + latency;
+                    raised(node, next as usize);
+                }
             }
         }
     }

@@ -159,6 +159,21 @@ fn a_recurrence_is_reported() {
 }
 
 #[test]
+fn a_long_chain_through_many_iterations_is_no_recurrence() {
+    let mut bench = Bench::new(4, &["registers=128", "slots.alu=16", "latency.multiply=8"]);
+    let links: Vec<Reg> = (0..30).map(|_| bench.load("ld.32", bench.input, None, 0)).collect();
+    bench.repeat(Operand::Int(100), 0, |bench, _| {
+        for pair in links.windows(2) {
+            bench.op("mul", &[pair[0]], &[Operand::Reg(pair[1]), Operand::Int(3)]);
+        }
+    });
+    bench.store("st.32", bench.output, None, 0, links[0]);
+    // Each product waits 8 cycles for one of the iteration before, but none depends on itself.
+    let report = run(&bench).0.loops.remove(0);
+    assert_eq!((report.min_ii, report.limit), (2, LoopLimit::Slot("alu")));
+}
+
+#[test]
 fn a_guarded_update_in_an_open_loop_stays_in_place() {
     let mut bench = Bench::new(4, &[]);
     let origin = Origin::from_u32(0);
