@@ -20,6 +20,7 @@ pub(crate) fn model(machine: &DspMachine) -> CostModel {
         streaming: Some(Streaming {
             lanes: machine.vector_bytes(),
             bytes_per_cycle: machine.dma.bytes_per_cycle.into(),
+            row_cycles: machine.dma.row_cycles.into(),
             latency: machine.dma.latency.into(),
             in_flight: machine.dma.in_flight,
         }),

@@ -5,7 +5,7 @@ pub struct Statistics {
     /// Until the last word has issued and all transfers have finished.
     pub cycles: u64,
     pub stalls: Stalls,
-    /// The work of the busiest slots or of the DMA: a lower bound on `cycles` for these operations.
+    /// The cycles of work in the busiest slots, or in the DMA if that is busier.
     pub bound_cycles: u64,
     /// What sets it: `dma`, a kind of slot, or two kinds that share the work.
     pub bottleneck: String,

@@ -95,6 +95,8 @@ pub struct Streaming {
     pub lanes: u32,
     /// What transfers move together.
     pub bytes_per_cycle: f64,
+    /// The least cycles that a row of a transfer takes.
+    pub row_cycles: f64,
     /// The cycles before a transfer's first byte.
     pub latency: f64,
     /// How many transfers can be unfinished at once.
@@ -107,7 +109,7 @@ pub struct Tiles {
     pub count: f64,
     /// How many are asked for ahead of the one that is computed.
     pub ahead: f64,
-    /// The bytes that come in for each, and that go out.
+    /// The cycles that each takes to come in, and to go out.
     pub inward: f64,
     pub outward: f64,
     /// The cycles that each takes to compute.
@@ -115,9 +117,19 @@ pub struct Tiles {
 }
 
 impl Streaming {
+    /// The cycles in which a transfer moves its rows.
+    pub fn transfer_cycles(self, row_bytes: f64, rows: f64) -> f64 {
+        let bytes = row_bytes * rows;
+        if bytes > 0.0 { (bytes / self.bytes_per_cycle).max(rows * self.row_cycles) } else { 0.0 }
+    }
+
+    /// A row of fewer bytes leaves bandwidth unused.
+    pub fn full_row_bytes(self) -> i32 {
+        (self.bytes_per_cycle * self.row_cycles) as i32
+    }
+
     /// Transfers and computation overlap, but for those of the first and the last tile.
     pub fn pass_cycles(self, Tiles { count, ahead, inward, outward, computing }: Tiles) -> f64 {
-        let (inward, outward) = (inward / self.bytes_per_cycle, outward / self.bytes_per_cycle);
         // From the end of a tile's arrival to the start of its departure, other transfers must fill the time.
         let turnaround = computing + self.latency;
         let each = (inward + outward).max((inward + outward + turnaround) / (ahead + 1.0));

@@ -83,6 +83,8 @@ pub struct Dma {
     pub latency: u32,
     /// For all transfers together.
     pub bytes_per_cycle: u32,
+    /// The least cycles that each row of a transfer takes, however short it is.
+    pub row_cycles: u32,
 }
 
 impl DspMachine {

@@ -112,12 +112,14 @@ pub struct Dma {
     /// When the latest transfers finish, as many as may be in flight.
     finishes: VecDeque<u64>,
     pub bytes_moved: u64,
+    /// The cycles in which rows have moved.
+    pub busy_cycles: u64,
 }
 
 impl Dma {
     pub fn new(figures: machine::dsp::Dma) -> Dma {
         let finishes = vec![0; figures.in_flight as usize].into();
-        Dma { figures, unawaited: VecDeque::new(), finishes, bytes_moved: 0 }
+        Dma { figures, unawaited: VecDeque::new(), finishes, bytes_moved: 0, busy_cycles: 0 }
     }
 
     /// The first cycle in which `count` more transfers, at least one, can start.
@@ -146,8 +148,11 @@ impl Dma {
         let bytes = (transfer.local.bytes * transfer.local.count) as u64;
         let latency = if bytes == 0 { 0 } else { self.figures.latency.into() };
         let first_byte = (cycle.max(self.room_for(1)) + latency).max(self.idle());
-        transfer.finish = first_byte + bytes.div_ceil(self.figures.bytes_per_cycle.into());
+        let row_cycles = transfer.local.count as u64 * u64::from(self.figures.row_cycles);
+        let duration = bytes.div_ceil(self.figures.bytes_per_cycle.into()).max(row_cycles);
+        transfer.finish = first_byte + duration;
         self.bytes_moved += bytes;
+        self.busy_cycles += duration;
         self.finishes.pop_front();
         self.finishes.push_back(transfer.finish);
         self.unawaited.push_back(transfer);

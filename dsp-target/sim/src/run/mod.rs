@@ -241,10 +241,9 @@ impl<'a> Processor<'a> {
             placed.add_times(&word.demand.placed(slots), issues);
             lane_bytes += word.lane_operations * issues * VECTOR_BYTES as u64;
         }
-        let transfer_cycles = self.dma.bytes_moved.div_ceil(self.machine.dma.bytes_per_cycle.into());
         let work = demand.loads(slots).map(|load| (load.name, load.operations.div_ceil(load.slots)));
         let (bottleneck, bound_cycles) =
-            work.fold(("dma", transfer_cycles), |most, next| if next.1 > most.1 { next } else { most });
+            work.fold(("dma", self.dma.busy_cycles), |most, next| if next.1 > most.1 { next } else { most });
         let used = placed.without_choice(slots);
         Statistics {
             cycles: self.cycles,

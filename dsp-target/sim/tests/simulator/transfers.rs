@@ -27,6 +27,24 @@ fn transfers_queue_and_their_latencies_overlap() {
 }
 
 #[test]
+fn each_row_takes_at_least_a_cycle() {
+    for (transfer, moving) in [
+        // 4,096 bytes as one row, as rows of 64 bytes, and as rows of one.
+        ("dma.get.v s0, s0, s1", 128),
+        ("dma.get.v s0, s0, s2, s2, s2, 64", 128),
+        ("dma.get.v s0, s0, s3, s1, s3, s3", 4096),
+        ("dma.put.v s0, s0, s3, s1, s3, s3", 4096),
+        // 64 rows on each side of the 32 bytes that a cycle moves.
+        ("dma.get.v s0, s0, 31, s2, s2, s2", 64),
+        ("dma.get.v s0, s0, 33, s2, s2, s2", 66),
+    ] {
+        // Started in cycle 2, and then 100 cycles pass before the first byte.
+        let counted = measure(&format!("{SETUP} / mov s3, 1 / {transfer}"));
+        assert_eq!((counted.cycles, counted.bound_cycles), (102 + moving, moving), "{transfer}");
+    }
+}
+
+#[test]
 fn a_ninth_transfer_waits_for_the_first() {
     let counted = measure(&format!("{SETUP} | loop 9 / dma.get.v s0, s0, s2 / endloop"));
     // The first finishes in cycle 103. The ninth, due in cycle 9, starts then.

@@ -34,6 +34,18 @@ pub struct TransferInfo {
     pub row_bytes: i32,
 }
 
+impl TransferInfo {
+    /// Whether each row starts where the one before ends, at both ends of the transfer.
+    pub fn is_contiguous(&self) -> bool {
+        self.from.pitch == self.row_bytes && self.to.pitch == self.row_bytes
+    }
+
+    /// Whether its rows are the bytes of one block, which the machine is to move as a single row.
+    pub fn is_block(&self) -> bool {
+        self.row_bytes == 1 && self.is_contiguous()
+    }
+}
+
 impl Builder {
     /// Sets the lanes of what is built from now on, and gives the number that was set before.
     pub fn set_lanes(&mut self, lanes: u32) -> u32 {
@@ -132,9 +144,19 @@ impl Builder {
         }
     }
 
+    /// Contiguous rows of fewer bytes than this are transferred as one block, since each row has a least cost.
+    pub fn joining_rows_below(mut self, full_row_bytes: i32) -> Self {
+        self.full_row_bytes = full_row_bytes;
+        self
+    }
+
     /// Starts copying `rows` rows. The scalars `from` and `to` move the two ends on by so many bytes.
     /// Transfers take place in the order in which they are started.
-    pub fn transfer(&mut self, info: TransferInfo, from: Val, to: Val, rows: Val) {
+    pub fn transfer(&mut self, mut info: TransferInfo, from: Val, to: Val, mut rows: Val) {
+        if info.row_bytes < self.full_row_bytes && info.is_contiguous() {
+            rows = self.mul(rows, i64::from(info.row_bytes));
+            (info.row_bytes, info.from.pitch, info.to.pitch) = (1, 1, 1);
+        }
         let transfer = self.function.transfers.push(info);
         self.effect(Op::Transfer(transfer), pack(&[from, to, rows]));
     }

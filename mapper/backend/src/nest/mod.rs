@@ -204,7 +204,8 @@ pub struct Remarks {
 impl<'a> Nests<'a> {
     pub fn new(links: &'a dyn Links, costs: CostModel, style: Style, passes: &Passes) -> Self {
         Self {
-            lir: Builder::new(passes),
+            lir: Builder::new(passes)
+                .joining_rows_below(costs.streaming.map_or(0, Streaming::full_row_bytes)),
             graph: Graph::default(),
             planes: PrimaryMap::new(),
             costs,

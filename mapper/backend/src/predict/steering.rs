@@ -7,6 +7,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::transfers::Extent;
 use super::{Basis, Defaults, Predictor};
 use crate::finish::Program;
 use crate::mir::{Guard, Object, Op, Opcode, Operand, Reg, Role, Unit};
@@ -99,9 +100,12 @@ impl<'a> Steering<'a> {
     }
 
     /// A number of rows that depends on the data counts as one.
-    pub fn bytes_moved(&self, transfer: &Op) -> f64 {
-        let factors = transfer.sources.iter().take(SIZE.end).skip(SIZE.start);
-        factors.map(|&factor| self.value(factor).map_or(1.0, |known| f64::from(known.word.max(0)))).product()
+    pub fn extent(&self, transfer: &Op) -> Extent {
+        let [row_bytes, rows] = [SIZE.start, SIZE.start + 1].map(|source| {
+            let known = transfer.sources.get(source).and_then(|&factor| self.value(factor));
+            known.map_or(1.0, |known| f64::from(known.word.max(0)))
+        });
+        Extent { row_bytes, rows }
     }
 
     /// Evaluates the operations of a block that lie in `positions`.
@@ -191,7 +195,8 @@ impl<'a> Steering<'a> {
     fn transfer(&mut self, op: &Op) -> Option<()> {
         let (near, from) = (op.address?.object, self.pointees[op.sources[FROM].reg()?]?);
         if from != near {
-            let is_whole = |bytes: &&Bytes| bytes.len() as f64 == self.bytes_moved(op);
+            let Extent { row_bytes, rows } = self.extent(op);
+            let is_whole = |bytes: &&Bytes| bytes.len() as f64 == row_bytes * rows;
             let bytes = self.memory.get(&from).filter(is_whole)?.clone();
             self.memory.insert(near, bytes);
         }

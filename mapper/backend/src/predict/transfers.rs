@@ -4,6 +4,13 @@ use std::collections::VecDeque;
 
 use crate::Streaming;
 
+/// What one transfer moves.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub row_bytes: f64,
+    pub rows: f64,
+}
+
 #[derive(Clone)]
 pub struct Transfers {
     engine: Option<Streaming>,
@@ -19,12 +26,12 @@ impl Transfers {
     }
 
     /// Gives the time at which the engine has room for the transfer, which is `now` or later.
-    pub fn start(&mut self, now: f64, bytes: f64) -> f64 {
+    pub fn start(&mut self, now: f64, Extent { row_bytes, rows }: Extent) -> f64 {
         let Some(engine) = self.engine else { return now };
         let now = self.end_before(engine.in_flight as usize - 1).max(now);
-        let duration = (bytes / engine.bytes_per_cycle).ceil();
+        let duration = engine.transfer_cycles(row_bytes, rows).ceil();
         self.busy += duration;
-        let first_byte = if bytes > 0.0 { now + engine.latency } else { now };
+        let first_byte = if duration > 0.0 { now + engine.latency } else { now };
         self.ends.push_back(self.end_before(0).max(first_byte) + duration);
         now
     }

@@ -30,12 +30,10 @@ pub(super) fn tile(function: &Function, target: &dyn Instructions, inst: &Inst) 
         Op::AddressOf(access) => Tile { access: Some(access), index, ..plain(SmallVec::new()) },
         Op::Transfer(transfer) => {
             let (info, rows) = (function.transfers[transfer], inst.arg(2));
-            let mut sources: SmallVec<_> = smallvec![
-                Source::Value(inst.arg(1)),
-                Source::Value(inst.arg(0)),
-                Source::Int(info.row_bytes)
-            ];
-            if function.word(rows) != Some(1) {
+            let bytes = if info.is_block() { Source::Value(rows) } else { Source::Int(info.row_bytes) };
+            let mut sources: SmallVec<_> =
+                smallvec![Source::Value(inst.arg(1)), Source::Value(inst.arg(0)), bytes];
+            if !info.is_block() && function.word(rows) != Some(1) {
                 sources.extend([
                     Source::Value(rows),
                     Source::Int(info.to.pitch),

@@ -104,6 +104,7 @@ fn costs(unit: &VectorUnit) -> CostModel {
         streaming: Some(Streaming {
             lanes: unit.register_bytes,
             bytes_per_cycle: 8.0,
+            row_cycles: 0.0,
             latency: 0.0,
             in_flight: 0,
         }),

@@ -33,6 +33,18 @@ fn cycles_are_predicted_within_a_tenth() {
 }
 
 #[test]
+fn the_cost_of_short_rows_is_predicted() {
+    let scratch = Scratch::new();
+    scratch.save_corner(5, 512);
+    scratch.write("f.m", "input img: image<u8>; output out: image<u8>; out = img@(1, 0, wrap);");
+    scratch.copy_sample("gauss3.m");
+    for (program, row_cycles) in [("f.m", 1), ("f.m", 20), ("gauss3.m", 20)] {
+        let line = format!("{program} -i corner.png --target ddmp --set dma.row_cycles={row_cycles}");
+        assert_predicted(&scratch, &line);
+    }
+}
+
+#[test]
 fn a_count_that_the_size_does_not_settle_is_explained() {
     let scratch = Scratch::new();
     let start = "input img: image<u8>; param n: u8 = 37; output out: image<u8>; out = img;\n";

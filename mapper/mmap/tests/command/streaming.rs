@@ -47,6 +47,16 @@ fn each_pixel_comes_in_once_and_fused_stages_stay_on_the_chip() {
 }
 
 #[test]
+fn short_rows_with_no_gaps_move_as_one_block() {
+    // Row by row, the image would take 512 cycles to come in and 512 to go out.
+    for (width, flags) in [(1, ""), (3, ""), (3, "--set memory=2048"), (64, "--set dma.bytes_per_cycle=1024")]
+    {
+        let report = run("threshold", [width, 512], flags);
+        assert!(figure(&report, "bound_cycles") < 1024, "{width}: {report}");
+    }
+}
+
+#[test]
 fn a_small_memory_takes_many_tiles_and_bands() {
     for sample in ["borders", "life", "harris"] {
         run(sample, [331, 47], "--set memory=65536");

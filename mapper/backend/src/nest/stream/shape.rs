@@ -4,11 +4,11 @@ use ir::{Axis, Pass};
 
 use super::StripWork;
 use super::buffers::{Buffer, Buffers, Content};
-use crate::Work;
 use crate::cost::Tiles;
 use crate::lir::{Builder, Val};
 use crate::mir::Unit;
 use crate::nest::{Direction, Expr, Grid, Layout, Nest, Nests, Point, Sink, WORD_BYTES};
+use crate::{Streaming, Work};
 
 /// The part of the vector memory that is left for spilled registers and constants.
 const SPARE_MEMORY: f64 = 1.0 / 32.0;
@@ -97,6 +97,15 @@ impl Shape {
         let rows = (self.tile.y + 2 * buffer.halo.y + overrun) as u64;
         let pixels = rows * self.pitch as u64 + (3 * self.lanes + self.margin) as u64;
         (pixels * buffer.pixel_bytes as u64).next_multiple_of(self.lanes as u64)
+    }
+
+    /// The cycles in which one tile of a buffer moves. Rows with no gaps between them move as one.
+    fn transfer_cycles(self, streaming: Streaming, buffer: &Buffer) -> f64 {
+        let (row_bytes, rows) = (f64::from(self.tile.x * buffer.pixel_bytes), f64::from(self.tile.y));
+        match self.tile.x == self.image.x && self.pitch == self.image.x {
+            true => streaming.transfer_cycles(row_bytes * rows, 1.0),
+            false => streaming.transfer_cycles(row_bytes, rows),
+        }
     }
 
     /// How many tiles a buffer holds at once.
@@ -254,9 +263,8 @@ impl Nests<'_> {
     fn pass_cycles(&self, nest: &Nest, buffers: &Buffers, shape: Shape, cycles_per_pixel: f64) -> f64 {
         let pixels = |halo: Point| (shape.tile + halo + halo).area() as f64;
         let [inward, outward] = [Buffer::comes_in, Buffer::goes_out].map(|moves| {
-            let bytes: i32 =
-                buffers.all.iter().filter(|buffer| moves(buffer)).map(|buffer| buffer.pixel_bytes).sum();
-            f64::from(bytes) * pixels(Point::ZERO)
+            let moved = buffers.all.iter().filter(|buffer| moves(buffer));
+            moved.map(|buffer| shape.transfer_cycles(self.streaming(), buffer)).sum()
         });
         let stages = buffers.all.iter().filter(|buffer| buffer.padded.is_some()).count() as f64;
         let columns = if shape.joins_rows { 1.0 } else { f64::from(divide_up(shape.tile.x, shape.lanes)) };

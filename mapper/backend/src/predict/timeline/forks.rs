@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use super::{Round, Timeline};
 use crate::mir::Meetings;
+use crate::predict::transfers::Extent;
 use crate::predict::transfers::Transfers;
 
 /// A longer trace leaves out the iterations that were not followed.
@@ -12,8 +13,7 @@ const MOST_EVENTS: usize = 1 << 16;
 
 #[derive(Clone, Copy)]
 pub(super) enum Action {
-    /// A transfer of so many bytes.
-    Start(f64),
+    Start(Extent),
     /// For all of the stream's transfers but so many of the latest.
     Await(usize),
     Signal,
@@ -101,8 +101,8 @@ fn replay(mut streams: [Stream; 2], transfers: &mut Transfers, token_cycles: f64
         let stream = &mut streams[unit];
         stream.now = time;
         match stream.events.pop_front().map(|event| event.action) {
-            Some(Action::Start(bytes)) => {
-                stream.now = transfers.start(time, bytes);
+            Some(Action::Start(extent)) => {
+                stream.now = transfers.start(time, extent);
                 stream.ends.push(transfers.end_before(0));
             }
             Some(Action::Await(latest)) => {

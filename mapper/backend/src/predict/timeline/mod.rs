@@ -143,7 +143,7 @@ impl Timeline<'_> {
             let Some(action) = self.action(&ops[position]) else { continue };
             let (ready, transfers) = (start + time, &mut self.clock.transfers);
             let issued = match action {
-                Action::Start(bytes) => transfers.start(ready, bytes),
+                Action::Start(extent) => transfers.start(ready, extent),
                 Action::Await(latest) => transfers.wait(ready, latest),
                 _ => ready,
             };
@@ -161,7 +161,7 @@ impl Timeline<'_> {
             _ if self.is_wait(fence) => (self.steering.guess(fence.guard).word != 0).then_some(Action::Wait),
             _ if self.steering.condition(fence.guard).is_some_and(|holds| holds.word == 0) => None,
             Some(meetings) if fence.opcode == meetings.signal => Some(Action::Signal),
-            _ if fence.address.is_some() => Some(Action::Start(self.steering.bytes_moved(fence))),
+            _ if fence.address.is_some() => Some(Action::Start(self.steering.extent(fence))),
             _ => Some(Action::Await(
                 self.steering.value(fence.sources[0]).map_or(0, |latest| latest.word as usize),
             )),

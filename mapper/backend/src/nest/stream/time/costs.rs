@@ -70,7 +70,7 @@ impl StepCosts {
     }
 
     fn transfer(&self, pixel_bytes: i32, width: i32, rows: f64) -> f64 {
-        f64::from(pixel_bytes) * f64::from(width) * rows / self.streaming.bytes_per_cycle
+        self.streaming.transfer_cycles(f64::from(pixel_bytes) * f64::from(width), rows)
     }
 
     /// An image that wraps round is first copied to a plane with margins, as is one that is overwritten in bands.
@@ -80,16 +80,15 @@ impl StepCosts {
             let pad = buffer.padded.map(|padded| &nests.graph[padded].expr);
             matches!(pad, Some(Expr::Pad(padding, _)) if padding.border == Border::Wrap)
         };
-        let moving =
-            |bytes: i32| self.transfer(bytes, image.x, image.y.into()) + 2.0 * self.streaming.latency;
+        let moving = |buffer: &Buffer| self.transfer(buffer.pixel_bytes, image.x, image.y.into());
+        let waiting = 2.0 * self.streaming.latency;
         let overwritten =
             buffers.read_after_overwriting(shape).and(buffers.all.iter().find(|buffer| buffer.goes_out()));
         let copies =
-            buffers.all.iter().filter(wraps).chain(overwritten).map(|buffer| moving(2 * buffer.pixel_bytes));
-        let bytes =
-            buffers.all.iter().filter(|buffer| buffer.is_transferred()).map(|buffer| buffer.pixel_bytes);
+            buffers.all.iter().filter(wraps).chain(overwritten).map(|buffer| 2.0 * moving(buffer) + waiting);
+        let transfers: f64 = buffers.all.iter().filter(|buffer| buffer.is_transferred()).map(moving).sum();
         let tiles = f64::from(shape.strips()) * f64::from(divide_up(image.x, shape.tile.x));
-        copies.sum::<f64>() + self.costs.overlapped(tiles * self.tile(shape.tile), moving(bytes.sum()), tiles)
+        copies.sum::<f64>() + self.costs.overlapped(tiles * self.tile(shape.tile), transfers + waiting, tiles)
     }
 
     /// The cycles of a step in time tiles.
