@@ -10,7 +10,7 @@ pub struct Statistics {
     pub stall_cycles: u64,
     /// Cycles to load and unload the images. They are not part of `cycles`.
     pub io_cycles: u64,
-    /// The work of the busiest kind of slot: a lower bound on `cycles` for these operations.
+    /// The cycles of work in the busiest kind of slot.
     pub bound_cycles: u64,
     /// That kind of slot.
     pub bottleneck: &'static str,

@@ -14,9 +14,9 @@ pub struct Statistics {
     pub stall_cycles: u64,
     /// For moving the images into and out of a mesh. Not part of `cycles`.
     pub io_cycles: u64,
-    /// A lower bound on `cycles` for this code: the work of its busiest slot, or its DMA traffic.
+    /// The cycles of work in this code's busiest slot, or in its DMA. Better code may need fewer.
     pub bound_cycles: u64,
-    /// What sets that bound: `dma`, or the name of a kind of slot, or those of two joined by `and`.
+    /// Which that is: `dma`, or the name of a kind of slot, or those of two joined by `and`.
     pub bottleneck: String,
     /// The registers that the code uses, by register file.
     pub registers: Vec<(String, u64)>,

@@ -142,7 +142,7 @@ fn figures((code, measurement): Side) -> Vec<(String, String)> {
     let totals = [
         ("cycles", counted.cycles),
         ("stall cycles", counted.stall_cycles),
-        ("lower bound", counted.bound_cycles),
+        ("busiest slot", counted.bound_cycles),
         counted.dsp.as_ref().map_or(("I/O cycles", counted.io_cycles), |dsp| ("DMA bytes", dsp.dma_bytes)),
         ("instruction words", code.executable.instructions().unwrap_or(0) as u64),
     ];

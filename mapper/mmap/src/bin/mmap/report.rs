@@ -146,7 +146,7 @@ pub fn run_summary(code: &Code, measurement: &Measurement) -> String {
             None => format!("{} I/O cycles", counted.io_cycles),
         };
         text += &format!(
-            "{} cycles ({} stalled, lower bound {}), {traffic}, {words} instruction words\n",
+            "{} cycles ({} stalled, busiest slot {}), {traffic}, {words} instruction words\n",
             counted.cycles, counted.stall_cycles, counted.bound_cycles
         );
         text.extend(counted.dsp.as_ref().map(dsp_report::summary));

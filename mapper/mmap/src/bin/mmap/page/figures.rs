@@ -54,7 +54,7 @@ pub fn summary(side: &Side) -> Value {
             &format!("{} pixels a cycle", rough(pixels / cycles.max(1) as f64)),
         ),
         figure(
-            "Lower bound",
+            "Busiest slot",
             grouped(bound_cycles),
             &format!("{} of the cycles", percent(bound_cycles, cycles)),
         ),
@@ -87,7 +87,7 @@ fn rough(number: f64) -> String {
     }
 }
 
-/// A heading and its evidence. The limit is the largest of the bound, the stalls and the rest.
+/// A heading and its evidence. The limit is the largest of the busiest slot, the stalls and the rest.
 fn limit(counted: &Statistics) -> [String; 2] {
     let &Statistics { cycles, bound_cycles, .. } = counted;
     let resource = match counted.bottleneck.as_str() {

@@ -4,7 +4,7 @@ const FIGURE_NAMES = {
   cycles: "Cycles",
   predicted_cycles: "Predicted cycles",
   run_seconds: "Run time, s",
-  bound_cycles: "Lower bound",
+  bound_cycles: "Busiest slot",
   stall_cycles: "Stall cycles",
   dma_bytes: "DMA bytes",
   instructions: "Instruction words",
@@ -90,7 +90,7 @@ function plot(axes, points, figure, axis, labels, isLogarithmic) {
   );
   const legend = [
     series.length > 1 && series.map((_, index) => key(colour(index), names[index])),
-    drawn.length > 1 && html("span", {}, "The dashed line is the lower bound."),
+    drawn.length > 1 && html("span", {}, "The dashed line is the work of the busiest slot."),
     points.some((point) => point.error) && html("span", {}, "× did not fit."),
     names.length > series.length && html("span", {}, `The table has ${counted(names.length - series.length, "more line")}.`),
   ];
