@@ -1,9 +1,9 @@
 //! Bool images as rows of bits in external memory, 32 pixels to a word and the first in the lowest bit.
 
-use backend::lir::{Place, Rows, TransferInfo, Val};
-use backend::mir::{Role, Unit};
-use backend::nest::{EACH_BYTE, Grid, Layout, Nests, Node, Plane, Point, Strip, StripWork, WORD_BYTES};
+use codegen::mir::{Role, Unit};
 use ir::{Pass, Range, Storage};
+use kernel::lir::{Place, Rows, TransferInfo, Val};
+use kernel::nest::{EACH_BYTE, Grid, Layout, Nests, Node, Plane, Point, Strip, StripWork, WORD_BYTES};
 
 use crate::mapping::Dsp;
 use crate::walk::{Order, for_each_column};

@@ -1,7 +1,7 @@
 //! The figures of a DSP, as the cost model and the optimiser take them.
 
-use backend::nest::Point;
-use backend::{CostModel, Streaming, Work};
+use kernel::nest::Point;
+use kernel::{CostModel, Streaming, Work};
 use machine::DspMachine;
 
 use crate::mapping::Dsp;

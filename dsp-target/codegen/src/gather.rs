@@ -1,12 +1,12 @@
 //! Reading pixels anywhere in the image. Each strip finds which rows of the source it wants, and has them
 //! brought in, as many at a time as fit.
 
-use backend::lir::{Rows, TransferInfo, Val};
-use backend::mir::Unit;
-use backend::nest::{
+use ir::{Axis, Combine, Kind, Range};
+use kernel::lir::Unit;
+use kernel::lir::{Rows, TransferInfo, Val};
+use kernel::nest::{
     Counted, Layout, Nests, Node, PerAxis, Plane, Point, Strip, StripWork, confine, storage_for,
 };
-use ir::{Axis, Combine, Kind, Range};
 
 use crate::mapping::Dsp;
 use crate::walk::{Order, for_each_column};

@@ -1,10 +1,10 @@
 //! Region growing on rows of bits. Sweeps go down and up in turn until one changes nothing. Each row takes in
 //! the row before it and the ends of its neighbouring words, and then fills the runs of each word.
 
-use backend::lir::{Builder, Val, Var};
-use backend::mir::Unit;
-use backend::nest::{Border, Nests, Node, Plane, Point, Reach, Read, Strip, StripWork};
 use ir::{Kind, Range, Storage};
+use kernel::lir::Unit;
+use kernel::lir::{Builder, Val, Var};
+use kernel::nest::{Border, Nests, Node, Plane, Point, Reach, Read, Strip, StripWork};
 
 use crate::bits::WORD_BITS;
 use crate::mapping::Dsp;

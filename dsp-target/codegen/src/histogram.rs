@@ -1,11 +1,11 @@
 //! Histograms. Each lane counts in a table of its own, which lies in one bank, so that no accesses collide.
 //! Several sets of tables take turns, because a count must be stored before it can be loaded again.
 
-use backend::lir::{Arg, Val};
-use backend::lower::Histogram;
-use backend::mir::{Role, Unit};
-use backend::nest::{Counted, Layout, Nests, Node, Plane, Point, Strip, StripWork, confine};
+use codegen::mir::{Role, Unit};
 use ir::{Kind, Range, Storage};
+use kernel::lir::{Arg, Val};
+use kernel::lower::Histogram;
+use kernel::nest::{Counted, Layout, Nests, Node, Plane, Point, Strip, StripWork, confine};
 
 use crate::mapping::Dsp;
 use crate::walk::{Order, for_each_column};

@@ -1,10 +1,10 @@
 //! The DSP's instruction set, as tables and hooks for the shared back end.
 
-use backend::lir::Width;
-use backend::mir::{Coupling, File, Meetings, Op, Opcode, Operand, Reg, Unit};
-use backend::target::{Arithmetic, Effect, FileInfo, Home, Spill, Tables, Target};
+use codegen::mir::{Coupling, File, Meetings, Op, Opcode, Operand, Reg, Unit};
+use codegen::target::{Arithmetic, Effect, FileInfo, Home, Spill, Tables, Target};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::Origin;
+use kernel::lir::Width;
 use machine::DspMachine;
 use rustc_hash::FxHashMap;
 

@@ -1,10 +1,10 @@
 //! Connected components. Each region's first pixel floods it, by scans that stop where the mask does. Those
 //! pixels are counted in reading order, and every pixel gathers the count at its region's.
 
-use backend::lower::{Scan, count_in_reading_order, with_neighbours};
-use backend::mir::Unit;
-use backend::nest::{Nests, Node, PerAxis};
 use ir::{Axis, Combine, Kind, Range};
+use kernel::lir::Unit;
+use kernel::lower::{Scan, count_in_reading_order, with_neighbours};
+use kernel::nest::{Nests, Node, PerAxis};
 
 use crate::mapping::Dsp;
 use crate::scan::Scans;

@@ -17,9 +17,10 @@ mod rules;
 mod scan;
 mod walk;
 
-use backend::nest::{Point, Unlinked};
-use backend::{Description, Error, Mapped, Request, Style};
+use codegen::{Description, Error, Mapped, Request};
 use ir::{Module, Passes};
+use kernel::Style;
+use kernel::nest::{Point, Unlinked};
 use machine::{DspMachine, Machine};
 
 use crate::mapping::Dsp;
@@ -40,5 +41,5 @@ pub fn map(
         instructions: &isa::Isa::new(machine),
         styles: Style::FOR_VECTORS,
     };
-    backend::map(module, target, passes, request)
+    codegen::map(module, target, passes, request)
 }

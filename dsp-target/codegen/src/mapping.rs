@@ -1,10 +1,10 @@
 //! The DSP's answer to each operation that needs the whole image.
 
-use backend::lir::Val;
-use backend::lower::{Histogram, Mapping, Scan};
-use backend::mir::Unit;
-use backend::nest::{Grid, Nests, Node, PerAxis, Plane, Point, confine};
 use ir::{Axis, Combine};
+use kernel::lir::Unit;
+use kernel::lir::Val;
+use kernel::lower::{Histogram, Mapping, Scan};
+use kernel::nest::{Grid, Nests, Node, PerAxis, Plane, Point, confine};
 
 use crate::scan::Scans;
 

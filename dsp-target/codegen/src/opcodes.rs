@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use backend::lir::Width;
-use backend::target::{Effect, OpcodeInfo, SlotInfo};
+use codegen::target::{Effect, OpcodeInfo, SlotInfo};
+use kernel::lir::Width;
 use machine::DspMachine;
 
 const BRANCH: u32 = 1 << 0;

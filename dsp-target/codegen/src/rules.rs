@@ -1,10 +1,11 @@
 //! The DSP's selection rules: on words for the SU, and on packed registers and masks for the VU.
 
-use backend::lir::{Domain, Half, Op, Packed, Relation, Sign, Widening, Width, Word};
-use backend::mir::{File, Opcode, Operand, Unit};
-use backend::select::Term::{Int, OfConstant};
-use backend::select::{A, Abilities, B, C, Instructions, K, Packing, Reach, Rule, Term, not};
+use codegen::mir::{File, Opcode, Operand, Unit};
+use codegen::select::Term::{Int, OfConstant};
+use codegen::select::{A, Apply, B, C, Instructions, K, Packing, Reach, Rule, Term, not};
 use ir::{Axis, Elem, Storage};
+use kernel::lir::{Domain, Half, Op, Packed, Relation, Sign, Widening, Width, Word};
+use kernel::packing::Abilities;
 
 use crate::isa::{Isa, MASKS, SCALARS, VECTORS};
 
@@ -315,12 +316,10 @@ impl Instructions for Isa {
 }
 
 impl Packing for Isa {
-    fn register_bytes(&self) -> u32 {
-        self.vector_bytes
-    }
-
     fn abilities(&self) -> Abilities {
         Abilities {
+            register_bytes: self.vector_bytes,
+            looks_up_bytes: false,
             has_mask_registers: true,
             widens_in_arithmetic: true,
             has_flexible_accesses: false,

@@ -1,11 +1,11 @@
 //! Prefix scans. No lane ever needs another's value: down the image, the lanes are neighbouring columns, and
 //! across it they are neighbouring rows, reached by indexed accesses. One pass does both.
 
-use backend::lir::{Val, Var};
-use backend::lower::Scan;
-use backend::mir::Unit;
-use backend::nest::{Counted, Nests, Node, OFFSETS, Plane, Point, Strip, StripWork, identity, storage_for};
 use ir::{Axis, Combine, Kind, Range};
+use kernel::lir::Unit;
+use kernel::lir::{Val, Var};
+use kernel::lower::Scan;
+use kernel::nest::{Counted, Nests, Node, OFFSETS, Plane, Point, Strip, StripWork, identity, storage_for};
 
 use crate::mapping::Dsp;
 use crate::walk::{Order, Vector, for_each_column, row_of};

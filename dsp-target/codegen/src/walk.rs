@@ -1,8 +1,8 @@
 //! Loops over a strip on the chip: column by column, so that the inner loop is long however narrow the image.
 
-use backend::lir::{Builder, Val};
-use backend::nest::{Counted, Layout, Nests, OFFSETS, Plane, Point, Strip};
 use ir::{Axis, Storage};
+use kernel::lir::{Builder, Val};
+use kernel::nest::{Counted, Layout, Nests, OFFSETS, Plane, Point, Strip};
 
 /// Some vectors side by side.
 pub struct Column {

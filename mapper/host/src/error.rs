@@ -15,5 +15,5 @@ pub enum Error {
     #[error("out of time: the run passed its deadline")]
     Timeout,
     #[error(transparent)]
-    Backend(#[from] backend::Error),
+    Backend(#[from] codegen::Error),
 }

@@ -9,12 +9,12 @@
 
 mod data;
 mod error;
-mod kernel;
 mod listing;
 mod memory;
 mod plan;
 mod processor;
 mod routines;
+mod rows;
 mod run;
 mod threads;
 
@@ -23,17 +23,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Instant;
 
-use backend::{Note, Stage};
+use codegen::Stage;
 pub use data::{Element, Input, Output};
 pub use error::Error;
+use ir::Note;
 use ir::{Module, Passes, Port, Storage};
 use machine::host::{HostMachine, Isa};
 pub use memory::prefer_huge_pages;
 
-use crate::kernel::{Compiler, Texts, VectorUnit};
 use crate::memory::Pool;
 use crate::plan::{Facts, Plan};
 use crate::routines::{Scratch, Vectors};
+use crate::rows::{Compiler, Texts, VectorUnit};
 
 /// A compiled program. It keeps the memory of one run for the next.
 pub struct Program {
@@ -53,7 +54,7 @@ pub struct Program {
 
 /// The paths that this processor and this build can run, the fastest first.
 pub fn available() -> impl Iterator<Item = Isa> {
-    Isa::ALL.into_iter().filter(|&isa| kernel::lack(isa).is_none())
+    Isa::ALL.into_iter().filter(|&isa| rows::lack(isa).is_none())
 }
 
 impl Program {
@@ -66,7 +67,7 @@ impl Program {
     ) -> Result<Self, Error> {
         let best = available().next().unwrap_or(Isa::Portable);
         let isa = machine.isa.unwrap_or(best);
-        if let Some(lack) = kernel::lack(isa) {
+        if let Some(lack) = rows::lack(isa) {
             return Err(Error::MissingIsa { isa, lack, best });
         }
         let unit = VectorUnit::new(isa);

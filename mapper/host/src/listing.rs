@@ -6,8 +6,8 @@ use ir::{Axis, Module};
 use machine::assembly::comment;
 
 use crate::Program;
-use crate::kernel::{Operand, Rows};
 use crate::plan::{Home, Pass, Plan, Source, Step};
+use crate::rows::{Operand, Rows};
 
 struct Listing<'a> {
     module: &'a Module,

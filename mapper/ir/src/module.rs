@@ -73,6 +73,13 @@ pub struct SourceLine {
     pub task: Option<Task>,
 }
 
+/// A choice that the compiler made for a source line, as `--explain` shows it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub origin: Origin,
+    pub text: String,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Block {
     pub insts: Vec<Inst>,

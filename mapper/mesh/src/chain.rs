@@ -1,8 +1,8 @@
 //! Values that stream past a line of PEs, one hop a cycle, while each PE combines what goes by.
 
-use backend::lir::{Builder, Val};
-use backend::nest::Nests;
 use ir::{Axis, Combine, Elem, Range};
+use kernel::lir::{Builder, Val};
+use kernel::nest::Nests;
 
 use crate::repeat::Repeat;
 

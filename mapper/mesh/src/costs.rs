@@ -1,7 +1,7 @@
 //! The figures of a mesh, as the cost model and the optimiser take them.
 
-use backend::nest::{Grid, Point};
-use backend::{CostModel, Work};
+use kernel::nest::{Grid, Point};
+use kernel::{CostModel, Work};
 use machine::MeshMachine;
 
 pub(crate) fn model(machine: &MeshMachine) -> CostModel {

@@ -1,10 +1,10 @@
 //! The first part of a histogram: each PE counts pixels in a table of its own.
 
-use backend::lir::{Builder, Place, Val};
-use backend::lower::Histogram;
-use backend::mir::{Object, Role, Unit};
-use backend::nest::{Grid, Nests, Node, Plane, Point, WORD_BYTES};
+use codegen::mir::{Object, Role, Unit};
 use ir::{Axis, Combine, Range, Storage};
+use kernel::lir::{Builder, Place, Val};
+use kernel::lower::Histogram;
+use kernel::nest::{Grid, Nests, Node, Plane, Point, WORD_BYTES};
 
 use crate::chain::Link;
 use crate::fields::field;

@@ -1,8 +1,8 @@
 //! Counts that lie side by side in a word, so that one hop moves them all and one addition adds them.
 
-use backend::lir::{Arg, Builder, Val};
-use backend::nest::WORD_BYTES;
 use ir::{Range, Storage};
+use kernel::lir::{Arg, Builder, Val};
+use kernel::nest::WORD_BYTES;
 
 /// Sums side by side in a word, or one sum in as many bits as it needs.
 #[derive(Clone, Copy)]

@@ -1,10 +1,10 @@
 //! Reading pixels anywhere in the image. There is no router, so a copy of every block tours the PEs that may
 //! want it. They keep a batch of the blocks that come by, and then each pixel helps itself.
 
-use backend::lir::{Place, Val};
-use backend::mir::{Role, Unit};
-use backend::nest::{Layout, Nests, Node, PerAxis, Point, Sink, WORD_BYTES, confine, storage_for};
+use codegen::mir::{Role, Unit};
 use ir::{Axis, Combine, Range, Storage};
+use kernel::lir::{Place, Val};
+use kernel::nest::{Layout, Nests, Node, PerAxis, Point, Sink, WORD_BYTES, confine, storage_for};
 
 use crate::chain::Link;
 use crate::geometry::Geometry;

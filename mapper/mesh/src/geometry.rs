@@ -1,8 +1,8 @@
 //! How an image is cut into one block for each PE.
 
-use backend::lir::{Builder, Val};
-use backend::nest::{Grid, Nests, Node, PerAxis, Point};
 use ir::{Axis, Literal, Range};
+use kernel::lir::{Builder, Val};
+use kernel::nest::{Grid, Nests, Node, PerAxis, Point};
 use machine::MeshMachine;
 
 #[derive(Clone, Copy, Debug)]

@@ -3,10 +3,10 @@
 //!
 //! Counts travel several to a word, in the narrowest fields that cannot overflow.
 
-use backend::lir::{Builder, Val};
-use backend::lower::Histogram;
-use backend::nest::{Nests, PerAxis, Point, WORD_BYTES};
 use ir::{Axis, Combine, Elem, Range, Storage};
+use kernel::lir::{Builder, Val};
+use kernel::lower::Histogram;
+use kernel::nest::{Nests, PerAxis, Point, WORD_BYTES};
 
 use crate::chain::Link;
 use crate::counts::Counts;

@@ -1,7 +1,7 @@
 //! The mesh's instruction set, as tables and hooks for the shared back end. `docs/mesh.md` is its manual.
 
-use backend::mir::{File, Op, Opcode, Operand, Reg, Unit};
-use backend::target::{Arithmetic, Effect, FileInfo, Home, OpcodeInfo, SlotInfo, Spill, Tables, Target};
+use codegen::mir::{File, Op, Opcode, Operand, Reg, Unit};
+use codegen::target::{Arithmetic, Effect, FileInfo, Home, OpcodeInfo, SlotInfo, Spill, Tables, Target};
 use cranelift_entity::PrimaryMap;
 use ir::Origin;
 use machine::{Limits, MeshMachine};

@@ -20,8 +20,9 @@ mod ring;
 mod rules;
 mod scan;
 
-use backend::{Description, Error, Mapped, Request, Style};
+use codegen::{Description, Error, Mapped, Request};
 use ir::{Module, Passes};
+use kernel::Style;
 use machine::{Machine, MeshMachine};
 
 use crate::geometry::Geometry;
@@ -47,5 +48,5 @@ pub fn map(
         instructions: &Isa::new(machine),
         styles: &styles,
     };
-    backend::map(module, target, passes, request)
+    codegen::map(module, target, passes, request)
 }

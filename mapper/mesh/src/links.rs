@@ -4,9 +4,9 @@
 //! station's block is the next station's, one hop away. That leaves only the few cells just outside the
 //! image, each of which takes a pixel whose place is known when the program is mapped.
 
-use backend::lir::{Builder, Val};
-use backend::nest::{Border, Grid, Line, Links, Padding};
 use ir::{Axis, Range};
+use kernel::lir::{Builder, Val};
+use kernel::nest::{Border, Grid, Line, Links, Padding};
 
 use crate::geometry::{Geometry, lane_mask, lane_step};
 

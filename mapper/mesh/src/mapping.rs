@@ -1,9 +1,9 @@
 //! The mesh's answer to each operation that needs the whole image.
 
-use backend::lir::Val;
-use backend::lower::{Histogram, Mapping, Scan};
-use backend::nest::{Grid, Nests, Node, PerAxis, Plane};
 use ir::{Axis, Combine};
+use kernel::lir::Val;
+use kernel::lower::{Histogram, Mapping, Scan};
+use kernel::nest::{Grid, Nests, Node, PerAxis, Plane};
 
 use crate::geometry::Geometry;
 

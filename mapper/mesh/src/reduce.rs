@@ -1,9 +1,9 @@
 //! Reductions. Each PE folds its block, groups of PEs combine over the links, and the controller reads one
 //! PE of each group through the global OR. The size of the groups balances the last two.
 
-use backend::lir::{Builder, Val};
-use backend::nest::{Grid, Nests, Node, PerAxis, Point, WORD_BYTES, identity};
 use ir::{Axis, Combine, Elem, Kind, Range, Storage};
+use kernel::lir::{Builder, Val};
+use kernel::nest::{Grid, Nests, Node, PerAxis, Point, WORD_BYTES, identity};
 
 use crate::chain::Link;
 use crate::geometry::Geometry;

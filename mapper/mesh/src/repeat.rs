@@ -1,10 +1,10 @@
 //! Counted loops for the mesh's own routines. A short one is written out, so that the scheduler can overlap
 //! it with the code around it.
 
-use backend::lir::Val;
-use backend::mir::Unit;
-use backend::nest::{Counted, Nests};
 use ir::{Pass, Range};
+use kernel::lir::Unit;
+use kernel::lir::Val;
+use kernel::nest::{Counted, Nests};
 
 /// The most operations that a loop may have, in all its iterations, and be written out.
 const LONGEST_WRITTEN_OUT: i64 = 800;

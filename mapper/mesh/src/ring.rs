@@ -1,8 +1,8 @@
 //! The second part of a histogram: sums go round each row of the array, and take in one word of every table.
 
-use backend::lir::{Arg, Builder, Val};
-use backend::nest::Nests;
 use ir::{Axis, Elem};
+use kernel::lir::{Arg, Builder, Val};
+use kernel::nest::Nests;
 
 use crate::chain::Link;
 use crate::counts::Counts;

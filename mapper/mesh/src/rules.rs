@@ -1,10 +1,10 @@
 //! The mesh's selection rules. The controller and the PEs share them, but for those on predicates.
 
-use backend::lir::{Domain, Op, Relation, Sign, Word};
-use backend::mir::{File, Opcode, Operand, Unit};
-use backend::select::Term::{Int, OfConstant};
-use backend::select::{A, B, C, Instructions, K, Rule, Term, not};
+use codegen::mir::{File, Opcode, Operand, Unit};
+use codegen::select::Term::{Int, OfConstant};
+use codegen::select::{A, Apply, B, C, Instructions, K, Rule, Term, not};
 use ir::{Axis, Elem, Storage};
+use kernel::lir::{Domain, Op, Relation, Sign, Word};
 
 use crate::isa::{Isa, PREDICATES, REGISTERS, SCALARS};
 

@@ -1,10 +1,10 @@
 //! Prefix scans. The totals of a block's lines cross the array together, and what arrives from the PEs before
 //! one, its *carries*, starts or joins the scans of its own lines.
 
-use backend::lir::{Builder, Val};
-use backend::lower::Scan;
-use backend::nest::{Grid, Layout, Nests, Node, Plane, Point, Sweep, identity, storage_for};
 use ir::{Axis, Combine, Elem, Kind, Range};
+use kernel::lir::{Builder, Val};
+use kernel::lower::Scan;
+use kernel::nest::{Grid, Layout, Nests, Node, Plane, Point, Sweep, identity, storage_for};
 
 use crate::chain::Link;
 use crate::geometry::Geometry;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use backend::{Request, Style};
+use codegen::Request;
+use kernel::Style;
 use machine::{Description, Machine};
 
 use crate::inspection::Provenance;
@@ -100,13 +101,13 @@ pub fn map_in_style(
     let module = optimised(program, options)?;
     let (module, mapped) = map_module(module, machine, options, Request { stage: None, style })?;
     let line = |origin| SourceLine::of(&module, origin);
-    let report = |report: &backend::LoopReport| Loop {
+    let report = |report: &codegen::LoopReport| Loop {
         line: line(report.origin),
         ii: report.ii,
         min_ii: report.min_ii,
         limit: report.limit.to_string(),
     };
-    let note = |note: backend::Note| Note { line: line(note.origin), text: note.text };
+    let note = |note: ir::Note| Note { line: line(note.origin), text: note.text };
     Ok(Mapping {
         assembly: mapped.assembly,
         predicted_cycles: mapped.predicted_cycles,
@@ -121,9 +122,9 @@ pub fn emit(whole: &Program, options: &Options, stage: Stage) -> Result<String, 
     let kept = match stage {
         Stage::Lowered => return Ok(lowered(program, options).to_string()),
         Stage::Ir => return Ok(optimised(program, options)?.to_string()),
-        Stage::Nests => Some(backend::Stage::Nests),
-        Stage::Lir => Some(backend::Stage::Lir),
-        Stage::Mir => Some(backend::Stage::Mir),
+        Stage::Nests => Some(codegen::Stage::Nests),
+        Stage::Lir => Some(codegen::Stage::Lir),
+        Stage::Mir => Some(codegen::Stage::Mir),
         Stage::Asm => None,
     };
     if let Some(Description::Host(machine)) = &options.target.description {
@@ -172,7 +173,7 @@ fn map_module(
     machine: &Machine,
     options: &Options,
     request: Request,
-) -> Result<(ir::Module, backend::Mapped), Error> {
+) -> Result<(ir::Module, codegen::Mapped), Error> {
     crate::versions::map_best(module, &options.passes.0, |module| {
         map_as_it_is(module, machine, options, request)
     })
@@ -183,7 +184,7 @@ fn map_as_it_is(
     machine: &Machine,
     options: &Options,
     request: Request,
-) -> Result<(ir::Module, backend::Mapped), Error> {
+) -> Result<(ir::Module, codegen::Mapped), Error> {
     let passes = &options.passes.0;
     ir::legalise(&mut module, passes);
     ir::tabulate(&mut module, passes);
@@ -192,8 +193,8 @@ fn map_as_it_is(
         Machine::Dsp(dsp) => dsp_codegen::map(&module, dsp, passes, request),
     };
     let mapped = mapped.map_err(|error| match error {
-        backend::Error::TooBig { .. } => Error::new(ErrorKind::TooBig, error),
-        backend::Error::Internal(_) => Error::new(ErrorKind::Internal, error),
+        codegen::Error::TooBig { .. } => Error::new(ErrorKind::TooBig, error),
+        codegen::Error::Internal(_) => Error::new(ErrorKind::Internal, error),
     })?;
     Ok((module, mapped))
 }

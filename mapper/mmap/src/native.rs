@@ -43,7 +43,7 @@ impl Native {
         program: &Program,
         machine: &HostMachine,
         options: &Options,
-        kept: Option<backend::Stage>,
+        kept: Option<codegen::Stage>,
     ) -> Result<Native, Error> {
         let (mut module, passes) = (mapping::optimised(&program.typed, options)?, options.passes.0);
         ir::legalise(&mut module, &passes);
@@ -63,7 +63,7 @@ impl Native {
     }
 
     pub fn notes(&self) -> Vec<Note> {
-        let note = |note: &backend::Note| Note {
+        let note = |note: &ir::Note| Note {
             line: SourceLine::of(&self.program.module, note.origin),
             text: note.text.clone(),
         };

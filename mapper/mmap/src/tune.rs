@@ -1,7 +1,7 @@
 //! Iterative compilation: maps a program in many ways, simulates the most promising, and keeps the fastest.
 
-use backend::Style;
 use ir::Pass;
+use kernel::Style;
 use machine::Machine;
 
 use crate::mapping::{self, Mapping};

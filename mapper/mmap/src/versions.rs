@@ -1,6 +1,7 @@
 //! Keeps the run-time versions of a program only if the cost model predicts that they pay.
 
-use backend::{Mapped, Note};
+use codegen::Mapped;
+use ir::Note;
 
 use crate::{Error, ErrorKind};
 

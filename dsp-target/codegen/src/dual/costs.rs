@@ -1,7 +1,7 @@
 //! Asks the cost model what a part of the function takes, by making a whole function of that part.
 
-use backend::mir::{Function, Node, Object, Op, Operand, Reg, Role};
-use backend::{Defaults, Error, Prediction};
+use codegen::mir::{Function, Node, Object, Op, Operand, Reg, Role};
+use codegen::{Defaults, Error, Prediction};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Planner;

@@ -1,6 +1,6 @@
 //! What operations do with the DMA, and whether code leaves transfers under way.
 
-use backend::mir::{Node, Op, Operand};
+use codegen::mir::{Node, Op, Operand};
 
 use crate::isa::Isa;
 

@@ -1,6 +1,6 @@
 //! Says where each task runs, and why.
 
-use backend::Note;
+use ir::Note;
 
 use super::graph::TaskGraph;
 use super::switches::{MOST_EXACT, Phase, Set, members};

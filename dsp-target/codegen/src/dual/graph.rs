@@ -1,6 +1,6 @@
 //! The task graph of some pieces: what each needs by the flow of data, where it can run, and what that costs.
 
-use backend::mir::{Node, Unit};
+use codegen::mir::{Node, Unit};
 use rustc_hash::FxHashMap;
 
 use super::pieces::Piece;

@@ -5,8 +5,8 @@
 //! repeat { head; tail }   becomes   repeat { if started { tail }; head; copy what tail reads }; if started { tail }
 //! ```
 
-use backend::mir::{Guard, Node, Operand, Reg, Repeat, Unit};
-use backend::target::Target;
+use codegen::mir::{Guard, Node, Operand, Reg, Repeat, Unit};
+use codegen::target::Target;
 use rustc_hash::FxHashMap;
 
 use super::Planner;

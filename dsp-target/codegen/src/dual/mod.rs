@@ -24,9 +24,10 @@ mod uses;
 mod values;
 mod vector_stream;
 
-use backend::mir::{Coupling, File, Function, Meetings, Node, Op, Opcode, Reg, Repeat, Unit};
-use backend::{Defaults, Note, Predictor};
+use codegen::mir::{Coupling, File, Function, Meetings, Node, Op, Opcode, Reg, Repeat, Unit};
+use codegen::{Defaults, Predictor};
 use cranelift_entity::PrimaryMap;
+use ir::Note;
 use ir::Origin;
 
 use self::costs::Setting;

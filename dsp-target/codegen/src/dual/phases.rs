@@ -1,6 +1,6 @@
 //! Writes a task graph out phase by phase, with the glue where the tasks need it.
 
-use backend::mir::{Address, Fork, Node, Op, Unit};
+use codegen::mir::{Address, Fork, Node, Op, Unit};
 
 use super::Planner;
 use super::graph::TaskGraph;

@@ -2,8 +2,8 @@
 //!
 //! A piece with a loop is a task. The others are glue, which goes wherever the tasks need it.
 
-use backend::mir::{Node, Op, Operand, Unit};
-use backend::target::{Effect, Target};
+use codegen::mir::{Node, Op, Operand, Unit};
+use codegen::target::{Effect, Target};
 use ir::Origin;
 
 use super::Planner;

@@ -3,8 +3,8 @@
 //! The VU signals once it has started to put a strip out. Before each transfer from that image, the SU waits until it
 //! has had the signal for the last byte that it wants. Transfers are served in order, so it then sees the strip whole.
 
-use backend::mir::Operand::{self, Int};
-use backend::mir::{Address, Guard, Node, Object, Op, Reg, Repeat};
+use codegen::mir::Operand::{self, Int};
+use codegen::mir::{Address, Guard, Node, Object, Op, Reg, Repeat};
 
 use super::Planner;
 use super::dma::Dma;

@@ -1,7 +1,7 @@
 //! Which registers and objects some code reads and writes.
 
-use backend::mir::{Function, Node, Object, Reg, Unit};
-use backend::target::{Effect, Target};
+use codegen::mir::{Function, Node, Object, Reg, Unit};
+use codegen::target::{Effect, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dma::Dma;

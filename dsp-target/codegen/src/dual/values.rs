@@ -1,8 +1,8 @@
 //! The scalars that are known before the run: constants, and what depends on one loop's iteration alone.
 
-use backend::mir::{Node, Object, Op, Operand, Reg, Repeat};
-use backend::select::Meanings;
-use backend::target::{Effect, Target};
+use codegen::mir::{Node, Object, Op, Operand, Reg, Repeat};
+use codegen::select::Meanings;
+use codegen::target::{Effect, Target};
 use rustc_hash::FxHashMap;
 
 use super::uses::Mentions;

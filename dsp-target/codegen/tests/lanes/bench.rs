@@ -1,11 +1,11 @@
 //! Builds a function together with the values that it must compute.
 
-use backend::lir::{Builder, Place, Rows, TransferInfo, Val};
-use backend::mir::{Object, Role, Unit};
-use backend::{Code, Compiler};
+use codegen::mir::{Object, Role, Unit};
+use codegen::{Code, Compiler};
 use cranelift_entity::PrimaryMap;
 use dsp_sim::{Program, RunOptions};
 use ir::{Elem, Kind, Literal, Passes, Range, Storage};
+use kernel::lir::{Builder, Place, Rows, TransferInfo, Val};
 use machine::Machine;
 use mmap_dsp_codegen::isa::Isa;
 

@@ -1,8 +1,8 @@
 //! Strided and indexed accesses, and the operations across lanes.
 
-use backend::lir::{Place, Rows, TransferInfo};
-use backend::mir::{Role, Unit};
+use codegen::mir::{Role, Unit};
 use ir::{Elem, Kind, Literal, Pass, Passes, Range, Storage};
+use kernel::lir::{Place, Rows, TransferInfo};
 
 use crate::bench::{Bench, Known, LANES};
 

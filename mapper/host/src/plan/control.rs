@@ -4,7 +4,7 @@ use ir::{Block, Border, Definitions, InstKind, Loop, LoopKind, Op, Value};
 
 use super::{Home, Planner, Slot, Step, loop_inputs};
 use crate::Error;
-use crate::kernel::Layout;
+use crate::rows::Layout;
 
 /// An image of more operations than this is stored before a loop that reads it.
 const MOST_REPEATED_WORK: u32 = 2;

@@ -1,15 +1,15 @@
 //! What the planner and the kernels know of a module's values.
 
-use backend::nest::{Point, Reach, storage_for};
 use cranelift_entity::SecondaryMap;
 use ir::taps::NEAR;
 use ir::{
     Block, Border, Definitions, Elem, InstKind, Literal, Loop, Module, Op, Origin, Passes, Ranges, Storage,
     Value,
 };
+use kernel::nest::{Point, Reach, storage_for};
 use rustc_hash::FxHashSet;
 
-use crate::kernel::Definition;
+use crate::rows::Definition;
 
 pub struct Facts<'m> {
     pub module: &'m Module,

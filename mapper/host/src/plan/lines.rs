@@ -7,7 +7,7 @@ use ir::{Border, Range, Value};
 use rustc_hash::FxHashMap;
 
 use super::{Pass, Planner, neighbours};
-use crate::kernel::Rows;
+use crate::rows::Rows;
 
 /// An image of more operations than this gets a line buffer, if a later stage would compute it again.
 const WORTH_A_LINE: u32 = 4;

@@ -21,16 +21,16 @@ mod whole;
 
 use std::cell::RefCell;
 
-use backend::Note;
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
+use ir::Note;
 use ir::{Block, Border, Definitions, InstKind, Op, Origin, Passes, Scoped, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::facts::{Facts, loop_inputs, neighbours};
 pub use self::steps::*;
 use crate::Error;
-use crate::kernel::{Compiler, Layout};
 use crate::routines::Scan;
+use crate::rows::{Compiler, Layout};
 
 /// A table's memory is a multiple of this, so that a short one can be loaded into registers whole.
 pub const TABLE_PADDING: usize = 256;

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::lines::{Buffered, measure};
 use super::{Home, Image, ImageInfo, Line, Pass, Planner, Source, Stage, Step};
 use crate::Error;
-use crate::kernel::{Definition, Layout, Rows, Task};
+use crate::rows::{Definition, Layout, Rows, Task};
 
 /// An image of more operations than this is stored, if a later pass would compute it again.
 const WORTH_AN_IMAGE: u32 = 24;

@@ -3,8 +3,8 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ir::{Border, Combine, Op, Origin, Storage, Value};
 
-use crate::kernel::{Kernel, Layout, Rows};
 use crate::routines::Scan;
+use crate::rows::{Kernel, Layout, Rows};
 
 /// An image in memory.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

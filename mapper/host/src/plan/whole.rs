@@ -4,8 +4,8 @@ use ir::{Axis, Border, Combine, Definitions, Elem, Op, Pass, Range, Value};
 
 use super::{Planner, Routine, Source, Step};
 use crate::Error;
-use crate::kernel::Layout;
 use crate::routines::{Scan, Way};
+use crate::rows::Layout;
 
 impl Planner<'_, '_> {
     pub(super) fn reduce(&mut self, dest: Value, combine: Combine, source: Value) -> Result<(), Error> {

@@ -2,8 +2,8 @@
 
 #![allow(unsafe_code)]
 
-use backend::nest::Span;
 use ir::Border;
+use kernel::nest::Span;
 
 /// The position that stands for `position` in a line of `length`, unless the border's constant does.
 #[inline]

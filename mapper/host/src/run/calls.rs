@@ -8,11 +8,11 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use backend::nest::Span;
+use kernel::nest::Span;
 
 use super::borders::{Margins, copy_pixel};
 use super::pass::Binding;
-use crate::kernel::{Call, Kernel, Layout, Part, Rows};
+use crate::rows::{Call, Kernel, Layout, Part, Rows};
 
 /// No operand is read further than this to either side.
 const WIDEST_REACH: usize = ir::taps::NEAR.max as usize;

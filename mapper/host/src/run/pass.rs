@@ -4,15 +4,15 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use backend::nest::Span;
 use ir::Border;
+use kernel::nest::Span;
 
 use super::Run;
 use super::borders::Margins;
 use super::calls::longest_staged;
-use crate::kernel::{Layout, Operand, Rows};
 use crate::memory::Pool;
 use crate::plan::{Pass, TABLE_PADDING};
+use crate::rows::{Layout, Operand, Rows};
 use crate::{Error, threads};
 
 /// With several strips each, threads that start late or run slowly still finish together.

@@ -12,7 +12,7 @@ use super::borders;
 use super::calls::Calls;
 use super::pass::{Bound, View};
 use crate::Error;
-use crate::kernel::{Kernel, Layout, Operand, Rows, finish_streaming};
+use crate::rows::{Kernel, Layout, Operand, Rows, finish_streaming};
 
 /// Rows that join into one make a call of at most so many pixels, so that its offsets fit a word.
 const LONGEST_CALL: usize = 1 << 19;

@@ -1,8 +1,8 @@
 //! A block's core is a connected set of its allowed pixels, found once. A region that has one pixel of a core
 //! has all of it, and every core that touches it. So a core's size matters to speed, but not to the result.
 
-use backend::nest::{Nests, Node, Point};
 use ir::Axis;
+use kernel::nest::{Nests, Node, Point};
 
 use super::Direction;
 use super::fill::Mask;

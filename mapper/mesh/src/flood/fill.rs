@@ -3,10 +3,10 @@
 //! Each lane of a bit plane's words is a strip of the block. So a fill runs along the words, then from lane
 //! to lane in the last one, and along the words again with what has entered each lane.
 
-use backend::lir::{Builder, Val};
-use backend::mir::Unit;
-use backend::nest::{Grid, Nests, Node, Plane, Point, storage_for};
 use ir::{Axis, Kind, Range, Storage};
+use kernel::lir::Unit;
+use kernel::lir::{Builder, Val};
+use kernel::nest::{Grid, Nests, Node, Plane, Point, storage_for};
 
 use super::Direction;
 use crate::geometry::{lane_mask, lane_step};

@@ -1,9 +1,9 @@
 //! `grow`: rounds of fills, and a flood through the cores whenever the region has touched a new one.
 
-use backend::lir::{Val, Var};
-use backend::mir::Unit;
-use backend::nest::{Grid, Nests, Node, Point, Variable};
 use ir::{Combine, Elem, Kind, Range};
+use kernel::lir::Unit;
+use kernel::lir::{Val, Var};
+use kernel::nest::{Grid, Nests, Node, Point, Variable};
 
 use super::cores::Cores;
 use super::fill::Mask;

@@ -1,9 +1,9 @@
 //! `label`: one flood of the least value finds each region's first pixel. Those are counted in reading order,
 //! and a second flood hands each one's number to its region.
 
-use backend::lower::{count_in_reading_order, pack, unpack};
-use backend::nest::{Grid, Nests, Node, Point, Sweep};
 use ir::{Axis, Combine, Elem, Kind, Pass, Range};
+use kernel::lower::{count_in_reading_order, pack, unpack};
+use kernel::nest::{Grid, Nests, Node, Point, Sweep};
 
 use super::cores::Cores;
 use super::fill::Mask;

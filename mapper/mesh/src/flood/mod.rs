@@ -11,10 +11,10 @@ mod grow;
 mod label;
 mod network;
 
-use backend::lir::{Builder, Val};
-use backend::lower::with_neighbours;
-use backend::nest::{Grid, Nest, Nests, Node, Region, Sink, Variable, storage_for};
 use ir::{Axis, Combine};
+use kernel::lir::{Builder, Val};
+use kernel::lower::with_neighbours;
+use kernel::nest::{Grid, Nest, Nests, Node, Region, Sink, Variable, storage_for};
 
 /// The way that values travel.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,9 +1,9 @@
 //! Floods one value a PE through the array, at a hop a cycle.
 
-use backend::lir::{Builder, Val};
-use backend::mir::Unit;
-use backend::nest::Nests;
 use ir::{Axis, Elem, Kind, Pass, Range};
+use kernel::lir::Unit;
+use kernel::lir::{Builder, Val};
+use kernel::nest::Nests;
 
 use super::{Direction, is_any};
 use crate::geometry::Geometry;

@@ -1,6 +1,6 @@
 //! The search against an enumeration of every way to give tasks to phases.
 
-use backend::mir::Unit;
+use kernel::lir::Unit;
 
 use super::{Feed, Graph, MOST_EXACT, Phase, Set, Task, members};
 

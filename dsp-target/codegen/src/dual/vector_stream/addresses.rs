@@ -3,8 +3,8 @@
 //! These only add and subtract, and no value passes to them from the lanes. So a product is a multiple of its factor,
 //! which is kept in a register of its own, and anything else is chosen by jumps on what the lanes compute.
 
-use backend::mir::Operand::{self, Int};
-use backend::mir::{Guard, Node, Op, Reg};
+use codegen::mir::Operand::{self, Int};
+use codegen::mir::{Guard, Node, Op, Reg};
 
 use super::lanes::in_lanes;
 use super::{Form, Obstacle, Thrift, Translator};

@@ -1,7 +1,7 @@
 //! The VU cannot overlap the iterations of a loop whose count it holds in a register. So an innermost loop with a
 //! choice of counts, such as the rows of a strip that may be the last, gets a copy for each.
 
-use backend::mir::{File, Guard, Node, Operand, Reg, Repeat};
+use codegen::mir::{File, Guard, Node, Operand, Reg, Repeat};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 

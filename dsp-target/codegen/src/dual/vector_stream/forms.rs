@@ -1,6 +1,6 @@
 //! The registers that hold each scalar, in the forms that its readers need.
 
-use backend::mir::{Address, File, Guard, Operand, Reg};
+use codegen::mir::{Address, File, Guard, Operand, Reg};
 use cranelift_entity::EntityRef;
 
 use super::Translator;

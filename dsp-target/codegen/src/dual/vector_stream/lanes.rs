@@ -1,7 +1,7 @@
 //! The SU's arithmetic as the VU does it: on vectors whose lanes of 32 bits are all alike.
 
-use backend::mir::Operand::{self, Int};
-use backend::mir::{File, Op, Reg};
+use codegen::mir::Operand::{self, Int};
+use codegen::mir::{File, Op, Reg};
 
 use super::{Form, Translator};
 use crate::isa::{MASKS, VECTORS};

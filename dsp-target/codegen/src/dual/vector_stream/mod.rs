@@ -10,7 +10,7 @@ mod lanes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use backend::mir::{Address, File, Guard, Node, Op, Operand, Reg, Repeat};
+use codegen::mir::{Address, File, Guard, Node, Op, Operand, Reg, Repeat};
 use ir::Origin;
 use rustc_hash::FxHashMap;
 

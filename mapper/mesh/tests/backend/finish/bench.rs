@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use array_sim::{Program, RunOptions};
-use backend::mir::{Address, File, Function, Node, Object, ObjectInfo, Op, Operand, Reg, Repeat, Role, Unit};
-use backend::{Code, Error};
+use codegen::mir::{Address, File, Function, Node, Object, ObjectInfo, Op, Operand, Reg, Repeat, Role, Unit};
+use codegen::{Code, Error};
 use cranelift_entity::PrimaryMap;
 use ir::{Origin, Passes, SourceLine};
 use machine::Machine;
@@ -111,7 +111,7 @@ impl Bench {
     pub fn finish(&self, passes: Passes) -> Result<Code, Error> {
         let line =
             SourceLine { file: "bench.m".into(), line: 1, text: "out = f(img);\n  nop".into(), task: None };
-        backend::finish(self.function.clone(), &self.isa, passes, &PrimaryMap::from_iter([line]))
+        codegen::finish(self.function.clone(), &self.isa, passes, &PrimaryMap::from_iter([line]))
     }
 
     /// Checks the simulated output, which the program must write whole, against a direct evaluation.

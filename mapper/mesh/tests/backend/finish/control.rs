@@ -1,6 +1,6 @@
 //! The shape of branches and open loops.
 
-use backend::mir::{Guard, Node, Operand, Reg};
+use codegen::mir::{Guard, Node, Operand, Reg};
 use ir::Origin;
 use mmap_mesh::isa::{PREDICATES, REGISTERS, SCALARS};
 

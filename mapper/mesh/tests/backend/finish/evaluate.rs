@@ -2,8 +2,8 @@
 
 use std::array::from_fn;
 
-use backend::mir::{Guard, Node, Object, Op, Operand, Reg};
-use backend::target::{Effect, Target};
+use codegen::mir::{Guard, Node, Object, Op, Operand, Reg};
+use codegen::target::{Effect, Target};
 use cranelift_entity::SecondaryMap;
 
 use super::bench::{Bench, LANES};

@@ -1,7 +1,7 @@
 //! Cycle counts of typical code, against bounds worked out by hand.
 
-use backend::mir::{Guard, Node, Operand, Reg, Unit};
-use backend::{Code, Error, LoopLimit, Resource};
+use codegen::mir::{Guard, Node, Operand, Reg, Unit};
+use codegen::{Code, Error, LoopLimit, Resource};
 use ir::{Origin, Pass, Passes};
 use mmap_mesh::isa::{PREDICATES, REGISTERS, SCALARS};
 

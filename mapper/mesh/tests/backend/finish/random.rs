@@ -1,6 +1,6 @@
 //! Random programs give the same output on the simulator as evaluated directly, in the estimated cycles.
 
-use backend::mir::{File, Guard, Node, Object, Operand, Reg, Repeat};
+use codegen::mir::{File, Guard, Node, Object, Operand, Reg, Repeat};
 use ir::{Origin, Pass, Passes};
 use mmap_mesh::isa::{PREDICATES, REGISTERS, SCALARS};
 use rand::{Rng, SeedableRng};

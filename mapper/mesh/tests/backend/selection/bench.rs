@@ -1,10 +1,10 @@
 //! Builds a function and, beside it, the values that it should compute. Then runs it on the simulator.
 
 use array_sim::{Program, RunOptions};
-use backend::lir::{Builder, Place, Val};
-use backend::mir::{Object, Role, Unit};
+use codegen::mir::{Object, Role, Unit};
 use cranelift_entity::PrimaryMap;
 use ir::{Axis, Elem, Kind, Literal, Passes, Range, Storage};
+use kernel::lir::{Builder, Place, Val};
 use machine::Machine;
 use mmap_mesh::isa::Isa;
 
@@ -130,9 +130,9 @@ impl Bench {
             panic!("not a mesh")
         };
         let isa = Isa::new(&machine);
-        let selected = backend::select(&function, &isa, &self.passes)
+        let selected = codegen::select(&function, &isa, &self.passes)
             .unwrap_or_else(|error| panic!("{error}\n{function}"));
-        let code = backend::finish(selected, &isa, self.passes, &PrimaryMap::new())
+        let code = codegen::finish(selected, &isa, self.passes, &PrimaryMap::new())
             .unwrap_or_else(|error| panic!("{error}\n{function}"));
         let listing = self.header(&code) + &code.text;
         let slots = |case: usize| (0..SLOTS).map(move |slot| (slot, case));
@@ -158,7 +158,7 @@ impl Bench {
         }
     }
 
-    fn header(&self, code: &backend::Code) -> String {
+    fn header(&self, code: &codegen::Code) -> String {
         let [cases, uniforms, results] = self.objects.map(|object| code.addresses[object]);
         let (ty, memory) = match self.unit {
             Unit::Vector => ("image<i64>".to_string(), "pe"),

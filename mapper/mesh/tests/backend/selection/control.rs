@@ -1,8 +1,8 @@
 //! Loops, variables, guards and addresses.
 
-use backend::lir::Place;
-use backend::mir::{Role, Unit};
+use codegen::mir::{Role, Unit};
 use ir::{Elem, Kind, Literal, Passes, Range, Storage};
+use kernel::lir::Place;
 use rand::SeedableRng;
 
 use super::bench::{Bench, Checked};

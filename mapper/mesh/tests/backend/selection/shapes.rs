@@ -1,10 +1,10 @@
 //! Selection picks the instructions that a person would.
 
-use backend::lir::{Builder, Place, Val};
-use backend::mir::{Node, Object, Role, Unit};
-use backend::target::Target;
+use codegen::mir::{Node, Object, Role, Unit};
+use codegen::target::Target;
 use ir::Storage::{Bool, I16, I32, I64, U8, U32};
 use ir::{Axis, Elem, Kind, Pass, Passes, Range, Storage};
+use kernel::lir::{Builder, Place, Val};
 use machine::Machine;
 use mmap_mesh::isa::Isa;
 
@@ -30,7 +30,7 @@ fn selected(passes: Passes, build: impl FnOnce(&mut Builder, Object)) -> String 
     build(&mut builder, memory);
     let Machine::Mesh(machine) = Machine::preset("mesh64").unwrap() else { panic!("not a mesh") };
     let isa = Isa::new(&machine);
-    names(&backend::select(&builder.finish(), &isa, &passes).unwrap().body, &isa)
+    names(&codegen::select(&builder.finish(), &isa, &passes).unwrap().body, &isa)
 }
 
 fn at(object: Object, offset: i32) -> Place {

@@ -1,8 +1,8 @@
 //! Selected code computes what `Elem::fold` does.
 
-use backend::mir::Unit;
 use ir::Elem::*;
 use ir::{Axis, Elem, Kind, Literal, Pass, Passes, Range, Storage};
+use kernel::lir::Unit;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 

@@ -1,0 +1,113 @@
+//! Takes one function of the low-level IR through selection, scheduling and allocation.
+
+use cranelift_entity::PrimaryMap;
+use ir::{Origin, Passes, SourceLine};
+
+use crate::finish::{Program, finish_prepared, prepare};
+use crate::select::{Instructions, Selector};
+use crate::{Code, Error, mir};
+use ir::Note;
+use kernel::lir;
+
+/// A legalised function, and the rewrites that have led to it.
+#[derive(Clone)]
+pub(crate) struct Words {
+    pub function: lir::Function,
+    pub notes: Vec<Note>,
+}
+
+/// A legalised function, and its operations before they are scheduled.
+pub(crate) struct Selected<'a> {
+    words: Words,
+    /// In structured control, where the units can uncouple.
+    pub operations: Option<mir::Function>,
+    pub program: Program<'a>,
+}
+
+/// A legalised function and its code.
+pub struct Version {
+    pub(crate) words: Words,
+    operations: Option<mir::Function>,
+    pub code: Code,
+}
+
+impl Version {
+    /// The function's objects, and after them those that legalisation has added.
+    pub fn objects(&self) -> &PrimaryMap<mir::Object, mir::ObjectInfo> {
+        &self.words.function.objects
+    }
+
+    /// What the rewrites did.
+    pub fn notes(&self) -> &[Note] {
+        &self.words.notes
+    }
+
+    /// Lower for the version that is likely to be faster once balanced. Spills take the slot that moves need.
+    pub fn promise(&self) -> u64 {
+        self.code.estimated_cycles.saturating_add(self.code.spills.saves / 2)
+    }
+}
+
+/// Compiles the versions of one program.
+pub struct Compiler<'a> {
+    pub(crate) selector: Selector<'a>,
+    origins: &'a PrimaryMap<Origin, SourceLine>,
+    /// How many instructions balancing has compiled.
+    pub(crate) spent: usize,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(
+        target: &'a dyn Instructions,
+        passes: &Passes,
+        origins: &'a PrimaryMap<Origin, SourceLine>,
+    ) -> Self {
+        Self { selector: Selector::new(target, passes), origins, spent: 0 }
+    }
+
+    /// Legalises, selects, schedules and allocates a function as it stands.
+    pub fn compile(&self, function: &lir::Function) -> Result<Version, Error> {
+        self.schedule(self.select(function)?)
+    }
+
+    pub(crate) fn select(&self, function: &lir::Function) -> Result<Selected<'a>, Error> {
+        self.select_words(Words { function: self.selector.legalise(function), notes: Vec::new() })
+    }
+
+    /// The same function, by other operations.
+    pub(crate) fn rewritten(&self, selected: &Selected, operations: mir::Function) -> Selected<'a> {
+        self.prepare(selected.words.clone(), operations)
+    }
+
+    /// What a version was before it was scheduled.
+    pub(crate) fn unscheduled(&self, version: &Version) -> Result<Selected<'a>, Error> {
+        self.select_words(version.words.clone())
+    }
+
+    pub(crate) fn schedule(
+        &self,
+        Selected { words, operations, program }: Selected,
+    ) -> Result<Version, Error> {
+        Ok(Version {
+            words,
+            operations,
+            code: finish_prepared(&program, self.selector.passes, self.origins)?,
+        })
+    }
+
+    /// The machine operations from which a version's code was made.
+    pub fn operations(&self, version: &Version) -> Result<mir::Function, Error> {
+        version.operations.clone().map_or_else(|| self.selector.select(version.words.function.clone()), Ok)
+    }
+
+    pub(crate) fn select_words(&self, words: Words) -> Result<Selected<'a>, Error> {
+        let operations = self.selector.select(words.function.clone())?;
+        Ok(self.prepare(words, operations))
+    }
+
+    fn prepare(&self, words: Words, operations: mir::Function) -> Selected<'a> {
+        let Selector { target, passes, .. } = self.selector;
+        let kept = target.coupling().map(|_| operations.clone());
+        Selected { words, operations: kept, program: prepare(operations, target, passes) }
+    }
+}

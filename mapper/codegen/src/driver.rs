@@ -1,0 +1,220 @@
+//! The back end's pipeline: plans a program in each promising style, and maps the plan that is predicted fastest.
+
+mod modes;
+
+use ir::{Module, Pass, Passes, Ranges};
+use machine::Machine;
+use rayon::prelude::*;
+
+use crate::compiler::{Compiler, Selected, Version};
+use crate::header::header;
+use crate::predict::{Assumption, Prediction, Predictor};
+use crate::select::Instructions;
+use crate::{Error, Mapped, Resource, Stage};
+use ir::Note;
+use kernel::lir::Object;
+use kernel::lower::{Mapping, Ports, bytes_of, lower};
+use kernel::nest::{Links, Nests};
+use kernel::{CostModel, Style, lir};
+
+/// Other styles are tried only for programs of up to so many words, so that mapping stays quick.
+const LARGEST_SEARCHED: u64 = 1500;
+/// Offsets into larger blocks would not fit an immediate.
+const LARGEST_ADDRESSED: u64 = 1 << 28;
+
+/// All that the back end knows of a target.
+pub struct Description<'a> {
+    pub machine: Machine,
+    pub costs: CostModel,
+    pub mapping: &'a dyn Mapping,
+    pub links: &'a dyn Links,
+    pub instructions: &'a dyn Instructions,
+    /// The styles worth trying after the default one. Those that give the same loops cost little.
+    pub styles: &'a [Style],
+}
+
+/// What is asked of the back end.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Request {
+    /// A stage whose text is to be kept.
+    pub stage: Option<Stage>,
+    /// A style to map in, in place of the one that the cost model would choose.
+    pub style: Option<Style>,
+}
+
+/// Maps a legalised program.
+pub fn map(module: &Module, target: Description, passes: &Passes, request: Request) -> Result<Mapped, Error> {
+    let compiler = Compiler::new(target.instructions, passes, &module.origins);
+    let (ranges, predictor) =
+        (Ranges::of(module, passes), Predictor::new(target.costs, target.instructions, passes));
+    let mut mapper = Mapper { module, target, passes, request, ranges, predictor, compiler };
+    mapper.check_ports_fit()?;
+    let drafts = match mapper.plans().and_then(|plans| mapper.drafts(plans)) {
+        Err(Error::TooBig { resource: Resource::InstructionWords, .. }) => {
+            mapper.drafts(vec![mapper.plan(mapper.lower(Style::COMPACT))?])
+        }
+        drafts => drafts,
+    };
+    let best = mapper.settle(drafts?)?;
+    mapper.listing(best)
+}
+
+struct Mapper<'a> {
+    module: &'a Module,
+    target: Description<'a>,
+    passes: &'a Passes,
+    request: Request,
+    ranges: Ranges,
+    predictor: Predictor<'a>,
+    compiler: Compiler<'a>,
+}
+
+/// The program in one style.
+#[derive(Clone)]
+struct Lowered {
+    style: Style,
+    ports: Ports,
+    notes: Vec<Note>,
+    nest_text: String,
+    lir: lir::Function,
+}
+
+/// A style's operations, and what the cost model expects of them.
+struct Plan<'a> {
+    lowered: Lowered,
+    selected: Selected<'a>,
+    prediction: Prediction,
+}
+
+/// A plan that has been scheduled.
+struct Draft {
+    lowered: Lowered,
+    version: Version,
+    prediction: Prediction,
+}
+
+impl<'a> Mapper<'a> {
+    /// One for each style that gives different loops.
+    fn plans(&self) -> Result<Vec<Plan<'a>>, Error> {
+        let first = self.plan(self.lower(self.request.style.unwrap_or(Style::DEFAULT)))?;
+        let is_searched = self.request.style.is_none()
+            && self.passes.enabled(Pass::PlanTemplates)
+            && first.prediction.words <= LARGEST_SEARCHED;
+        let mut others: Vec<Lowered> = Vec::new();
+        for lowered in self.target.styles.iter().filter(|_| is_searched).map(|&style| self.lower(style)) {
+            if others.iter().chain([&first.lowered]).all(|other| other.lir.insts != lowered.lir.insts) {
+                others.push(lowered);
+            }
+        }
+        let mut plans = vec![first];
+        for plan in others.into_par_iter().map(|lowered| self.plan(lowered)).collect::<Vec<_>>() {
+            match plan {
+                Err(Error::TooBig { .. }) => {}
+                plan => plans.push(plan?),
+            }
+        }
+        Ok(plans)
+    }
+
+    fn plan(&self, lowered: Lowered) -> Result<Plan<'a>, Error> {
+        let selected = self.compiler.select(&lowered.lir)?;
+        Ok(Plan { prediction: self.predict(&selected, &lowered.ports)?, lowered, selected })
+    }
+
+    fn predict(&self, selected: &Selected, ports: &Ports) -> Result<Prediction, Error> {
+        self.predictor.of_program(&selected.program, &self.defaults(ports))
+    }
+
+    fn defaults(&self, ports: &Ports) -> Vec<(Object, Vec<u8>)> {
+        let defaults = self.module.params.iter().map(|param| bytes_of(&param.default, param.storage));
+        ports.params.iter().copied().zip(defaults).collect()
+    }
+
+    /// Schedules the best plan that fits the machine, and those that the model cannot tell from it.
+    fn drafts(&self, mut plans: Vec<Plan>) -> Result<Vec<Draft>, Error> {
+        plans.sort_by_key(|plan| plan.prediction.cycles);
+        let (mut drafts, mut refusal) = (Vec::new(), None);
+        while let Some((best, rest)) = plans.split_first().filter(|_| drafts.is_empty()) {
+            let is_rival = |plan: &&Plan| self.predictor.may_beat(&plan.prediction, &best.prediction);
+            let rivals = rest.iter().take_while(is_rival).count();
+            for draft in
+                plans.par_drain(..=rivals).map(|plan| self.draft_in_best_mode(plan)).collect::<Vec<_>>()
+            {
+                match draft {
+                    Err(error @ Error::TooBig { .. }) => refusal = refusal.or(Some(error)),
+                    draft => drafts.push(draft?),
+                }
+            }
+        }
+        refusal.filter(|_| drafts.is_empty()).map_or(Ok(drafts), Err)
+    }
+
+    fn draft(&self, Plan { lowered, selected, prediction }: Plan) -> Result<Draft, Error> {
+        Ok(Draft { version: self.compiler.schedule(selected)?, lowered, prediction })
+    }
+
+    /// Of plans that are too close to call, the one with the shortest schedule.
+    fn settle(&mut self, mut drafts: Vec<Draft>) -> Result<Draft, Error> {
+        // Balancing has a budget, so the most promising draft comes first. It works on single words.
+        drafts.sort_by_key(|draft| draft.version.promise());
+        for draft in drafts.iter_mut().filter(|_| self.target.costs.streaming.is_none()) {
+            self.compiler.balance(&mut draft.version)?;
+        }
+        let best = drafts.into_iter().min_by_key(|draft| draft.version.code.estimated_cycles);
+        let mut best = best.expect("there is a draft");
+        if !best.version.notes().is_empty() {
+            best.prediction =
+                self.predict(&self.compiler.unscheduled(&best.version)?, &best.lowered.ports)?;
+        }
+        Ok(best)
+    }
+
+    fn lower(&self, style: Style) -> Lowered {
+        let mut nests = Nests::new(self.target.links, self.target.costs, style, self.passes);
+        nests.keeps_text = self.request.stage == Some(Stage::Nests);
+        let ports = lower(self.module, &self.ranges, self.target.mapping, &mut nests);
+        let (lir, notes, nest_text) = nests.finish();
+        Lowered { style, ports, notes, nest_text, lir }
+    }
+
+    fn listing(self, Draft { lowered, version, prediction }: Draft) -> Result<Mapped, Error> {
+        let Lowered { ports, mut notes, nest_text, lir, .. } = lowered;
+        notes.extend_from_slice(version.notes());
+        notes.extend(prediction.assumptions.iter().map(Assumption::note));
+        let dump = match self.request.stage {
+            None => None,
+            Some(Stage::Nests) => Some(nest_text),
+            Some(Stage::Lir) => Some(lir.to_string()),
+            Some(Stage::Mir) => {
+                Some(self.compiler.operations(&version)?.display(self.target.instructions).to_string())
+            }
+        };
+        let header = header(self.module, self.target.machine, &ports, version.objects(), &version.code);
+        let code = version.code;
+        Ok(Mapped {
+            assembly: format!("{header}{}", code.with_kernels(self.module)),
+            loops: code.loops,
+            notes,
+            dump,
+            predicted_cycles: prediction.cycles,
+            origins: code.origins,
+        })
+    }
+
+    /// Refuses an image that is far too big before any work is spent on it.
+    fn check_ports_fit(&self) -> Result<(), Error> {
+        let images = self.module.inputs.iter().chain(&self.module.outputs).filter(|port| port.ty.is_image());
+        let pixel_bytes: u64 =
+            images.map(|port| port.ty.elements() as u64 * u64::from(port.storage.bytes())).sum();
+        let pixels = self.target.mapping.pixels();
+        let needed = pixel_bytes.max(1) * pixels.extent.area() as u64;
+        if needed <= LARGEST_ADDRESSED {
+            return Ok(());
+        }
+        Error::check(
+            Resource::Memory(pixels.unit),
+            needed,
+            self.target.instructions.tables().memory(pixels.unit),
+        )
+    }
+}

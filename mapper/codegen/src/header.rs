@@ -1,0 +1,54 @@
+//! The directives that open a generated listing.
+
+use cranelift_entity::PrimaryMap;
+use ir::Module;
+use machine::Machine;
+use machine::assembly::{Data, Header, Place, Port, Role, Storage, Type};
+
+use crate::Code;
+use crate::mir::{Object, ObjectInfo, Role as Use, Unit};
+use kernel::lower::{Ports, bytes_of};
+
+pub fn header(
+    module: &Module,
+    machine: Machine,
+    ports: &Ports,
+    objects: &PrimaryMap<Object, ObjectInfo>,
+    code: &Code,
+) -> Header {
+    let address = |object: Object| code.addresses[object] as u32;
+    let port = |(port, &object): (&ir::Port, &Object), role: Role| {
+        let image = port.ty.is_image();
+        let storage = Storage::from_name(&port.storage.to_string()).expect("M's types have one set of names");
+        let shape = port.ty.shape.iter().map(|&length| length as usize).collect();
+        let place = match objects[object].unit {
+            Unit::Scalar => Place::Controller(address(object)),
+            Unit::Vector => Place::Pe(address(object)),
+            Unit::External => Place::External(address(object)),
+        };
+        Port { role, name: port.name.clone(), ty: Type { storage, shape, image }, place }
+    };
+    let inputs = module.inputs.iter().zip(&ports.inputs).map(|input| port(input, Role::Input));
+    let params = module
+        .params
+        .iter()
+        .zip(&ports.params)
+        .map(|param| port(param, Role::Param { default: bytes_of(&param.0.default, param.0.storage) }));
+    let outputs = module.outputs.iter().zip(&ports.outputs).map(|output| port(output, Role::Output));
+    let data = objects.iter().filter_map(|(object, info)| match &info.role {
+        Use::Data(bytes) => {
+            Some(Data { address: address(object), storage: Storage::U8, bytes: bytes.clone() })
+        }
+        _ => None,
+    });
+    Header {
+        machine,
+        width: module.size[0],
+        height: module.size[1],
+        memory: code.vector_memory as u32,
+        controller_memory: code.scalar_memory as u32,
+        external_memory: code.external_memory,
+        ports: inputs.chain(params).chain(outputs).collect(),
+        data: data.collect(),
+    }
+}

@@ -1,0 +1,116 @@
+//! Predicts a program's cycles from its operations and the machine's description, before anything is scheduled.
+//!
+//! | Part | Module |
+//! |---|---|
+//! | What each block and each innermost loop should take, from slots, latencies and registers | `stretches` |
+//! | How much waiting the registers leave room to hide | `sketch` |
+//! | The scalars that steer the program, as far as constants and the parameters' defaults give them | `steering` |
+//! | When each transfer ends | `transfers` |
+//! | The sum over loops, branches and loosely coupled streams | `timeline` |
+
+mod sketch;
+mod steering;
+mod stretches;
+mod timeline;
+mod transfers;
+
+use ir::{Origin, Passes};
+
+use self::steering::{StandIns, Steering};
+use self::transfers::Transfers;
+use crate::Error;
+use crate::finish::{Program, foreseen, prepare};
+use crate::mir::{Function, Object};
+use crate::select::{Instructions, Meanings};
+use ir::Note;
+use kernel::CostModel;
+
+/// Less doubt than this is not worth another schedule.
+const LEAST_DOUBT: f64 = 0.1;
+
+#[derive(Clone, Debug, Default)]
+pub struct Prediction {
+    pub cycles: u64,
+    /// The cycles in which transfers move bytes.
+    pub transfer_cycles: u64,
+    /// About how long the code is, before its loops are overlapped.
+    pub words: u64,
+    /// The share by which `cycles` grows if the scheduler finds no remedy for a want of registers.
+    pub doubt: f64,
+    /// Whether one loosely coupled stream waits for results of the other.
+    pub has_flow: bool,
+    /// The loops whose counts the image size does not settle.
+    pub assumptions: Vec<Assumption>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Assumption {
+    pub origin: Origin,
+    pub basis: Basis,
+    /// The mean, over the times that the loop is entered.
+    pub iterations: f64,
+    pub cycles_each: f64,
+}
+
+/// What a value or a count depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Basis {
+    #[default]
+    Constants,
+    Parameters,
+    Data,
+}
+
+/// Each parameter's object, and the bytes of its default.
+pub type Defaults = [(Object, Vec<u8>)];
+
+/// The cost model, applied to whole functions.
+pub struct Predictor<'a> {
+    costs: CostModel,
+    target: &'a dyn Instructions,
+    meanings: Meanings,
+    stand_ins: StandIns,
+    passes: Passes,
+}
+
+impl<'a> Predictor<'a> {
+    pub fn new(costs: CostModel, target: &'a dyn Instructions, passes: &Passes) -> Self {
+        let mut stand_ins = StandIns::new();
+        for (own, scalar) in target.coupling().into_iter().flat_map(|coupling| coupling.stand_ins()) {
+            stand_ins[own] = Some(scalar);
+        }
+        Self { costs, target, meanings: Meanings::new(target), stand_ins, passes: *passes }
+    }
+
+    pub fn meanings(&self) -> &Meanings {
+        &self.meanings
+    }
+
+    pub fn of_function(&self, function: Function, defaults: &Defaults) -> Result<Prediction, Error> {
+        self.of_program(&prepare(function, self.target, self.passes), defaults)
+    }
+
+    pub(crate) fn of_program(&self, program: &Program, defaults: &Defaults) -> Result<Prediction, Error> {
+        let (program, stretches) = stretches::estimate(foreseen(program, self.passes), self.passes)?;
+        let steering = Steering::new(&program, self, defaults);
+        Ok(timeline::follow(&program, &stretches, steering, Transfers::new(self.costs.streaming)))
+    }
+
+    /// Whether a plan that is predicted to be no faster than `best` might be, once both are scheduled.
+    pub(crate) fn may_beat(&self, plan: &Prediction, best: &Prediction) -> bool {
+        let margin = if self.costs.streaming.is_some() { 0.0 } else { 0.25 };
+        let doubt = if best.doubt > LEAST_DOUBT { best.doubt } else { 0.0 };
+        (plan.cycles as f64) < best.cycles as f64 * (1.0 + doubt.max(margin))
+    }
+}
+
+impl Assumption {
+    pub fn note(&self) -> Note {
+        let (each, count) = (self.cycles_each, (self.iterations * 10.0).round() / 10.0);
+        let reason = match self.basis {
+            Basis::Data => format!("the count depends on the data, and {count} is assumed"),
+            _ => format!("the parameters' defaults give a count of {count}"),
+        };
+        Note { origin: self.origin, text: format!("predicted: {each:.0} cycles an iteration; {reason}") }
+    }
+}

@@ -1,0 +1,63 @@
+//! Stores a choice between two values by storing one, and then the other under a guard, where the slot that
+//! computes is busier than the one that stores.
+
+use rustc_hash::FxHashMap;
+
+use super::cover::{Condition, Source, Tile, Tiles};
+use crate::target::Tables;
+use kernel::lir::{Function, Op, Val, Word};
+
+pub(super) fn split_selects(function: &Function, tables: &Tables, tiles: &mut Tiles) {
+    let slots = |tile: &Tile| tile.opcode.map_or(0, |opcode| tables.opcodes[opcode].slots);
+    let last = tiles.tiles.last().map(|&(value, _)| value);
+    // By store, the condition and the two values. The choices themselves go.
+    let mut splits: FxHashMap<Val, Option<[Val; 3]>> = FxHashMap::default();
+    for stretch in tiles.tiles.split(|&(value, _)| function.insts[value].op.is_marker()) {
+        let mut work: FxHashMap<u32, u32> = FxHashMap::default();
+        stretch.iter().for_each(|(_, tile)| *work.entry(slots(tile)).or_default() += 1);
+        for (store, tile) in stretch {
+            let (Op::Store(_), None, &[Source::Value(choice)]) =
+                (function.insts[*store].op, tile.guard, &tile.sources[..])
+            else {
+                continue;
+            };
+            let Ok(position) = stretch.binary_search_by_key(&choice, |&(value, _)| value) else { continue };
+            let (inst, chooser) = (&function.insts[choice], &stretch[position].1);
+            if inst.op != Op::Word(Word::Select) || chooser.guard.is_some() || tiles.reads[choice] > 1 {
+                continue;
+            }
+            let (computing, storing) = (slots(chooser), slots(tile));
+            let (computed, stored) =
+                (work[&computing] * tables.places(storing), work[&storing] * tables.places(computing));
+            // Spills may want the free slots too. At the program's end nothing overlaps with the choice.
+            let pays = if Some(*store) == last { stored <= computed } else { 3 * stored < 2 * computed };
+            if pays && computing != storing {
+                splits.extend([(*store, Some([0, 1, 2].map(|position| inst.arg(position)))), (choice, None)]);
+                work.extend([(computing, work[&computing] - 1), (storing, work[&storing] + 1)]);
+            }
+        }
+    }
+    if splits.is_empty() {
+        return;
+    }
+    for (value, tile) in std::mem::take(&mut tiles.tiles) {
+        match splits.get(&value) {
+            None => tiles.tiles.push((value, tile)),
+            Some(None) => {}
+            Some(&Some([flag, if_set, if_clear])) => {
+                let store = |source, guard| Tile {
+                    sources: [Source::Value(source)][..].into(),
+                    guard,
+                    ..tile.clone()
+                };
+                // The value that is ready first is stored first.
+                let rank = |value| (function.word(value).is_none(), value);
+                let negated = rank(if_set) < rank(if_clear);
+                let (first, second) = if negated { (if_set, if_clear) } else { (if_clear, if_set) };
+                let guard = Some(Condition { value: flag, negated });
+                tiles.tiles.extend([(value, store(first, None)), (value, store(second, guard))]);
+                tile.index.into_iter().for_each(|index| tiles.reads[index] += 1);
+            }
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! A kernel's allocated operations, in the form from which both the encoder and the portable path work.
+
+use std::fmt;
+
+use codegen::mir::{self, Address};
+use codegen::{Allocated, Line};
+use cranelift_entity::EntityRef;
+use ir::Origin;
+
+use super::isa::Instruction;
+use super::{Operand, ROW_STRIDE};
+
+#[derive(Clone, Debug)]
+pub struct Code {
+    pub steps: Vec<Step>,
+    /// The position of each label among the steps.
+    pub labels: Vec<usize>,
+    /// The pixels of a row that one iteration computes.
+    pub lanes: usize,
+    pub spill_bytes: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    Do(Op),
+    Label(usize),
+    /// Taken if there is no test, or if its scalar register is zero just when its bool says so.
+    Jump {
+        label: usize,
+        test: Option<(u8, bool)>,
+    },
+    /// Starts the one counted loop, over the vectors of a row. The call gives their number, which is not zero.
+    BeginRow,
+    EndRow,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Op {
+    pub instruction: Instruction,
+    pub dest: u8,
+    pub sources: [Source; 3],
+    pub source_count: usize,
+    pub place: Place,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Register(u8),
+    Word(i32),
+}
+
+/// Where an access goes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Place {
+    /// Which of a call's pointers it starts from, or else the spill area.
+    pub pointer: Option<usize>,
+    /// A scalar register of bytes. Without one, a load or a store moves a whole register.
+    pub index: Option<u8>,
+    pub offset: i32,
+    /// The bytes from one lane's element to the next one's, and how far into them the element lies.
+    pub pitch: usize,
+    pub within: usize,
+}
+
+impl Op {
+    /// A source that is always a register.
+    pub fn register(&self, position: usize) -> u8 {
+        match self.sources[position] {
+            Source::Register(number) => number,
+            Source::Word(_) => unreachable!("{:?} takes no constant there", self.instruction),
+        }
+    }
+}
+
+impl fmt::Display for Op {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        use Instruction::*;
+        let reads_scalars = matches!(self.instruction, ScalarCopy | ScalarAdd | ScalarLoad | ScalarStore);
+        let file = |is_scalar| if is_scalar { 's' } else { 'v' };
+        let mut operands = Vec::new();
+        if !matches!(self.instruction, Store(_) | ScalarStore) {
+            operands.push(format!("{}{}", file(self.instruction.gives_scalar()), self.dest));
+        }
+        if self.instruction.is_access() {
+            let Place { pointer, index, offset, within, .. } = self.place;
+            let start = pointer.map_or("spills".into(), |pointer| format!("p{pointer}"));
+            let index = index.map_or(String::new(), |index| format!("+s{index}"));
+            operands.push(format!("[{start}{index}{:+}]", offset + within as i32));
+        }
+        operands.extend(self.sources[..self.source_count].iter().map(|source| match source {
+            Source::Register(number) => format!("{}{number}", file(reads_scalars)),
+            Source::Word(word) => format!("{word:#x}"),
+        }));
+        write!(f, "{} {}", self.instruction.spelling(), operands.join(", "))
+    }
+}
+
+#[cfg(all(feature = "jit", target_arch = "x86_64"))]
+impl Code {
+    pub fn ops(&self) -> impl Iterator<Item = &Op> {
+        self.steps.iter().filter_map(|step| if let Step::Do(op) = step { Some(op) } else { None })
+    }
+
+    /// The number of the first scalar or vector register from which on none is used.
+    pub fn first_unused(&self, is_scalar: bool) -> usize {
+        let writers = self.ops().filter(|op| op.instruction.gives_scalar() == is_scalar);
+        writers.map(|op| usize::from(op.dest) + 1).max().unwrap_or(0)
+    }
+}
+
+impl Code {
+    /// The objects are the operands in their order, and then the places of spilled values.
+    pub fn new(allocated: &Allocated, operands: &[Operand], lanes: usize) -> Self {
+        let number = |reg| allocated.numbers[reg] as u8;
+        let scalar_spills = allocated.vector_memory.next_multiple_of(8);
+        let place = |Address { object, base, offset }: Address, instruction| {
+            let Some(operand) = operands.get(object.index()) else {
+                let is_scalar = matches!(instruction, Instruction::ScalarLoad | Instruction::ScalarStore);
+                let start = allocated.addresses[object] + if is_scalar { scalar_spills } else { 0 };
+                return Place { offset: start as i32 + offset, ..Place::default() };
+            };
+            let place = Place {
+                pointer: Some(operand.first_pointer),
+                index: base.map(number),
+                offset,
+                ..Place::default()
+            };
+            if !operand.rows.moves() {
+                return place;
+            }
+            let row = (offset + ROW_STRIDE / 2).div_euclid(ROW_STRIDE);
+            let (offset, pitch) = (offset - row * ROW_STRIDE, operand.layout.pixel_bytes());
+            let within = if base.is_some() { offset.rem_euclid(pitch as i32) } else { 0 };
+            let pointer = Some(operand.first_pointer + (row - operand.reach.y.low) as usize);
+            Place { pointer, offset: offset - within, pitch, within: within as usize, ..place }
+        };
+        let op = |op: &mir::Op| {
+            let instruction = Instruction::of(op.opcode);
+            let source = |position| match op.sources.get(position) {
+                Some(&mir::Operand::Reg(reg)) => Source::Register(number(reg)),
+                Some(&mir::Operand::Int(word)) => Source::Word(word),
+                Some(&mir::Operand::Float(bits)) => Source::Word(bits as i32),
+                _ => Source::Word(0),
+            };
+            Op {
+                instruction,
+                dest: op.dests.first().copied().map_or(0, number),
+                sources: std::array::from_fn(source),
+                source_count: op.sources.len(),
+                place: op.address.map(|address| place(address, instruction)).unwrap_or_default(),
+                origin: op.origin,
+            }
+        };
+        let step = |line: &Line| match line {
+            Line::Op(repeat) if Instruction::of(repeat.opcode) == Instruction::Repeat => Step::BeginRow,
+            Line::Op(other) => Step::Do(op(other)),
+            &Line::Label(label) => Step::Label(label),
+            &Line::Jump(ref jump, label) => {
+                Step::Jump { label, test: jump.guard.map(|guard| (number(guard.reg), guard.negated)) }
+            }
+            Line::EndRepeat => Step::EndRow,
+        };
+        let spill_bytes = (scalar_spills + allocated.scalar_memory) as usize;
+        let (steps, mut labels): (Vec<Step>, _) = (allocated.lines.iter().map(step).collect(), Vec::new());
+        for (position, step) in steps.iter().enumerate() {
+            if let Step::Label(label) = *step {
+                labels.resize(labels.len().max(label + 1), 0);
+                labels[label] = position;
+            }
+        }
+        Self { steps, labels, lanes, spill_bytes }
+    }
+}

@@ -1,0 +1,278 @@
+//! The host's vector unit, as tables and hooks for the shared back end.
+//!
+//! All three paths share these instructions, and differ in their registers and in which rules select them. An
+//! instruction becomes a few of x86's, or one routine of the portable path.
+
+use std::sync::LazyLock;
+
+use codegen::mir::{File, Op, Opcode, Operand, Reg, Unit};
+use codegen::target::{
+    Arithmetic, Effect, FileInfo, Home, Limit, OpcodeInfo, SlotInfo, Spill, Tables, Target,
+};
+use cranelift_entity::{EntityRef, PrimaryMap};
+use ir::{Elem, Origin, Storage};
+use kernel::lir::{Domain, Half, Packed, Relation, Sign, Widening, Width, Word};
+use machine::host::Isa;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::processor;
+
+pub const VECTORS: File = File::numbered(0);
+pub const SCALARS: File = File::numbered(1);
+pub const SCALAR_REGISTERS: usize = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Instruction {
+    /// A comparison gives all ones or all zeros in each lane, which is what a selection takes.
+    Lanes(Word),
+    /// `!a & b`
+    AndNot,
+    /// Any function of three bits, by its truth table. The first source's bit is the highest of the index.
+    Logic(u8),
+    /// Of a register, or of a word into every word of one.
+    Copy,
+    Load(Width),
+    LoadWidened(Storage, Width),
+    Broadcast(Width),
+    /// Into words, from a word of bytes for each.
+    Gather(Storage),
+    /// A byte for each byte, from a table whose length is the second source.
+    LookUp,
+    Store(Width),
+    /// A scalar that is not zero if a mask holds in any lane.
+    AnyLane(Width),
+    ScalarCopy,
+    ScalarAdd,
+    ScalarLoad,
+    ScalarStore,
+    Jump,
+    Repeat,
+}
+
+/// Each instruction and its name, by opcode.
+static INSTRUCTIONS: LazyLock<Vec<(Instruction, String)>> =
+    LazyLock::new(|| Instruction::all().into_iter().map(|each| (each, each.spelling())).collect());
+
+impl Instruction {
+    pub fn of(opcode: Opcode) -> Self {
+        INSTRUCTIONS[opcode.index()].0
+    }
+
+    /// The operations of the packed low-level IR that are instructions as they stand, with their operand counts.
+    pub fn words() -> Vec<(Word, usize)> {
+        use Packed::*;
+        let mut packed =
+            vec![(And, Width::W32, 2), (Or, Width::W32, 2), (Xor, Width::W32, 2), (Div, Width::W32, 2)];
+        let relations = [Relation::Eq, Relation::Ne, Relation::Lt, Relation::Le];
+        for width in Width::ALL {
+            let mut add = |operands, operations: &[Packed]| {
+                packed.extend(operations.iter().map(|&operation| (operation, width, operands)));
+            };
+            add(1, &[Abs]);
+            add(2, &[Add, Sub, Mul, Shl]);
+            add(3, &[Select, Permute]);
+            for sign in Sign::BOTH {
+                add(2, &[Min(sign), Max(sign), Shr(sign)]);
+                add(2, &relations.map(|relation| Compare(relation, sign)));
+                if width > Width::W8 {
+                    add(2, &[MulHigh(sign)]);
+                }
+                if width < Width::W32 {
+                    add(1, &[Half::Low, Half::High].map(|half| Widen(Widening { half, sign })));
+                }
+            }
+            if width < Width::W32 {
+                let [signed, unsigned] = Sign::BOTH;
+                let narrowings = [(signed, signed), (signed, unsigned), (unsigned, unsigned)];
+                add(2, &narrowings.map(|(from, to)| Saturate { from, to }));
+                add(2, &narrowings.map(|(from, to)| SaturateByTurns { from, to }));
+                add(2, &[Even, Odd, DotPairs]);
+            }
+        }
+        let floats = {
+            use Elem::*;
+            [Neg, Abs, Sqrt, Floor, Ceil, Round, Add, Sub, Mul, Div, Min, Max]
+        };
+        (packed.into_iter().map(|(packed, width, operands)| (Word::Packed(packed, width), operands)))
+            .chain(floats.map(|elem| (Word::Float(elem), elem.arity())))
+            .chain(relations.map(|relation| (Word::Compare(relation, Domain::Float), 2)))
+            .chain(
+                Sign::BOTH
+                    .into_iter()
+                    .flat_map(|sign| [(Word::ToFloat(sign), 1), (Word::FromFloat(sign), 1)]),
+            )
+            .collect()
+    }
+
+    fn all() -> Vec<Self> {
+        use Instruction::*;
+        let mut all =
+            vec![AndNot, Copy, LookUp, ScalarCopy, ScalarAdd, ScalarLoad, ScalarStore, Jump, Repeat];
+        all.extend(super::logic::triples().map(|triple| Logic(triple.table)).collect::<FxHashSet<_>>());
+        all.extend(Self::words().into_iter().map(|(word, _)| Lanes(word)));
+        for width in Width::ALL {
+            all.extend([Load(width), Broadcast(width), Store(width), AnyLane(width)]);
+            for storage in Sign::BOTH.map(|sign| width.storage(sign)) {
+                all.push(Gather(storage));
+                all.extend(
+                    Width::ALL.into_iter().filter(|&to| to > width).map(|to| LoadWidened(storage, to)),
+                );
+            }
+        }
+        all
+    }
+
+    /// Such as `min.unsigned.w8`.
+    pub fn spelling(self) -> String {
+        let text = format!("{self:?}").to_lowercase();
+        let is_telling = |word: &&str| !["", "lanes", "packed", "widening", "half", "sign"].contains(word);
+        text.split(|c: char| !c.is_alphanumeric()).filter(is_telling).collect::<Vec<_>>().join(".")
+    }
+
+    pub fn gives_scalar(self) -> bool {
+        matches!(self, Self::ScalarCopy | Self::ScalarAdd | Self::ScalarLoad | Self::AnyLane(_))
+    }
+
+    pub fn is_access(self) -> bool {
+        self.effect(0).bytes().is_some()
+    }
+
+    fn effect(self, register_bytes: u32) -> Effect {
+        match self {
+            Self::Lanes(_) | Self::AndNot | Self::Logic(_) | Self::AnyLane(_) => Effect::Compute,
+            Self::Copy | Self::ScalarCopy => Effect::Copy,
+            Self::Load(_) | Self::LoadWidened(..) | Self::Broadcast(_) => {
+                Effect::Load { bytes: register_bytes }
+            }
+            Self::Gather(_) | Self::LookUp => Effect::Gather,
+            Self::Store(_) => Effect::Store { bytes: register_bytes },
+            Self::ScalarAdd => Effect::Add,
+            Self::ScalarLoad => Effect::Load { bytes: 4 },
+            Self::ScalarStore => Effect::Store { bytes: 4 },
+            Self::Jump | Self::Repeat => Effect::Control,
+        }
+    }
+}
+
+/// Whether an operation is one instruction of x86, whose last operand may be in memory.
+pub fn takes_memory(word: Word) -> bool {
+    use Packed::*;
+    matches!(
+        word,
+        Word::Packed(Add | Sub | And | Or | Xor | Min(_) | Max(_) | DotPairs, _)
+            | Word::Packed(Mul | MulHigh(_), Width::W16)
+            | Word::Packed(Mul, Width::W32)
+            | Word::Float(Elem::Add | Elem::Sub | Elem::Mul | Elem::Div)
+    )
+}
+
+/// The vector unit of one path.
+pub struct VectorUnit {
+    pub isa: Isa,
+    pub register_bytes: u32,
+    /// Those that the allocator may use. The encoder keeps three more for the steps of an instruction.
+    pub registers: u32,
+    pub permutes_bytes: bool,
+    tables: Tables,
+    opcodes: FxHashMap<Instruction, Opcode>,
+    pub(super) by_name: FxHashMap<&'static str, Opcode>,
+}
+
+impl VectorUnit {
+    pub fn new(isa: Isa) -> Self {
+        let (register_bytes, registers) = match isa {
+            Isa::Avx512 => (64, 29),
+            Isa::Avx2 => (32, 13),
+            Isa::Portable => (super::portable::REGISTER_BYTES as u32, super::portable::REGISTERS as u32),
+        };
+        let rows = || INSTRUCTIONS.iter().zip((0..).map(Opcode::new));
+        let opcodes: FxHashMap<_, _> =
+            rows().map(|((instruction, _), opcode)| (*instruction, opcode)).collect();
+        let info = |(instruction, name): &'static (Instruction, String)| OpcodeInfo {
+            mnemonic: name,
+            slots: 1,
+            latency: 1,
+            holds: None,
+            effect: instruction.effect(register_bytes),
+        };
+        let limit = |size: u32| Limit::fixed(size.into(), "registers or bytes");
+        let file = |prefix, registers, unit, bytes: u32| FileInfo {
+            prefix,
+            registers: limit(registers),
+            unit,
+            bits: 8 * bytes,
+            spill: Spill::Memory { bytes },
+        };
+        let tables = Tables {
+            slots: vec![SlotInfo { name: "core", count: 1 }],
+            pools: Vec::new(),
+            files: PrimaryMap::from_iter([
+                file("v", registers, Unit::Vector, register_bytes),
+                file("s", SCALAR_REGISTERS as u32, Unit::Scalar, 4),
+            ]),
+            opcodes: INSTRUCTIONS.iter().map(info).collect(),
+            jump: opcodes[&Instruction::Jump],
+            repeat: opcodes[&Instruction::Repeat],
+            branch_penalty: 0,
+            instruction_words: limit(u32::MAX),
+            scalar_memory: limit(u32::MAX),
+            vector_memory: limit(u32::MAX),
+            external_memory: limit(0),
+        };
+        let by_name = rows().map(|((_, name), opcode)| (name.as_str(), opcode)).collect();
+        let permutes_bytes = isa == Isa::Avx512 && processor::permutes_bytes();
+        Self { isa, register_bytes, registers, permutes_bytes, tables, opcodes, by_name }
+    }
+
+    pub(super) fn opcode(&self, instruction: Instruction) -> Opcode {
+        self.opcodes[&instruction]
+    }
+
+    pub(super) fn name(&self, instruction: Instruction) -> &'static str {
+        self.tables.opcodes[self.opcode(instruction)].mnemonic
+    }
+
+    fn by_file(&self, file: File, vector: Instruction, scalar: Instruction) -> Opcode {
+        self.opcode(if file == VECTORS { vector } else { scalar })
+    }
+}
+
+impl Target for VectorUnit {
+    fn tables(&self) -> &Tables {
+        &self.tables
+    }
+
+    fn accepts(&self, op: &Op, _: &PrimaryMap<Reg, File>) -> bool {
+        let in_registers = match Instruction::of(op.opcode) {
+            Instruction::Copy | Instruction::ScalarCopy | Instruction::Repeat => 0,
+            Instruction::ScalarAdd
+            | Instruction::LookUp
+            | Instruction::Lanes(Word::Packed(Packed::Shl | Packed::Shr(_), _)) => 1,
+            // With few registers, a constant is better read from memory each time.
+            Instruction::Lanes(word) if self.isa == Isa::Avx2 && takes_memory(word) => 1,
+            _ => op.sources.len(),
+        };
+        op.sources[..in_registers].iter().all(|source| source.reg().is_some())
+    }
+
+    fn copy(&self, dest: Reg, file: File, source: Operand, origin: Origin) -> Op {
+        Op::new(self.by_file(file, Instruction::Copy, Instruction::ScalarCopy), &[dest], &[source], origin)
+    }
+
+    fn save(&self, home: Home, source: Reg, file: File, origin: Origin) -> Op {
+        let Home::Memory(address) = home else { unreachable!("both files spill into memory") };
+        let store = self.by_file(file, Instruction::Store(Width::W32), Instruction::ScalarStore);
+        Op::new(store, &[], &[Operand::Reg(source)], origin).at(address)
+    }
+
+    fn restore(&self, dest: Reg, file: File, home: Home, origin: Origin) -> Op {
+        let Home::Memory(address) = home else { unreachable!("both files spill into memory") };
+        let load = self.by_file(file, Instruction::Load(Width::W32), Instruction::ScalarLoad);
+        Op::new(load, &[dest], &[], origin).at(address)
+    }
+
+    fn arithmetic(&self, operation: Arithmetic) -> Opcode {
+        assert_eq!(operation, Arithmetic::Add, "only pipelined loops need more");
+        self.opcode(Instruction::ScalarAdd)
+    }
+}

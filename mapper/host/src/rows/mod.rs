@@ -1,0 +1,221 @@
+//! Kernels: the loops along a few rows that compute some images from others.
+//!
+//! | Step | Module |
+//! |---|---|
+//! | Image operations to the shared back end's nests, which plan the templates | `build`, `loops` |
+//! | The description and the rules for its widths, selector and allocator | `isa`, `rules`, `logic` |
+//! | The choice of lanes and rows | `search` |
+//! | The allocated operations | `code` |
+//! | Those as x86-64, or as calls of precompiled routines | `x86`, `portable` |
+
+mod build;
+mod code;
+mod isa;
+mod logic;
+mod loops;
+mod portable;
+mod rules;
+mod search;
+#[cfg(all(feature = "jit", target_arch = "x86_64"))]
+mod x86;
+
+use std::sync::atomic::AtomicBool;
+
+use ir::{Border, Module, Storage, Value};
+use kernel::nest::Reach;
+use machine::host::Isa;
+
+pub use self::build::{Definition, Task};
+use self::code::Code;
+pub use self::isa::VectorUnit;
+pub use self::search::{Compiler, Texts};
+use crate::Error;
+use crate::plan::Image;
+
+/// How far apart the back end takes rows to lie. Each row has a pointer of its own, which the offset then names.
+const ROW_STRIDE: i32 = 1 << 22;
+
+/// What a kernel reads or writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rows {
+    Image(Image),
+    /// One of the pass's rolling line buffers.
+    Line(usize),
+    /// One of the images that the pass gives.
+    Target(usize),
+    X,
+    Y,
+    /// A scalar or a table.
+    Uniform(Value),
+    /// An image that is gathered from.
+    Whole(Image),
+}
+
+impl Rows {
+    /// Whether each row of the image has its own.
+    pub fn moves(self) -> bool {
+        !matches!(self, Self::X | Self::Uniform(_) | Self::Whole(_))
+    }
+
+    /// Whether each column has its own element.
+    pub fn is_walked(self) -> bool {
+        !matches!(self, Self::Y | Self::Uniform(_) | Self::Whole(_))
+    }
+}
+
+/// Where one element of each pixel lies in a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub storage: Storage,
+    pub channel: usize,
+    pub channels: usize,
+}
+
+impl Layout {
+    pub fn planar(storage: Storage) -> Self {
+        Self { storage, channel: 0, channels: 1 }
+    }
+
+    pub fn element_bytes(self) -> usize {
+        self.storage.bytes() as usize
+    }
+
+    pub fn pixel_bytes(self) -> usize {
+        self.channels * self.element_bytes()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    pub rows: Rows,
+    pub layout: Layout,
+    /// The offsets at which it is read, zero among them.
+    pub reach: Reach,
+    pub border: Border,
+    pub is_written: bool,
+    /// It has a pointer for each row that is read or written, from the top down, to the first pixel of the call.
+    pub first_pointer: usize,
+}
+
+impl Operand {
+    pub fn pointers(&self, rows: usize) -> std::ops::Range<usize> {
+        let count = if self.rows.moves() { rows + self.reach.y.growth() as usize } else { 1 };
+        self.first_pointer..self.first_pointer + count
+    }
+}
+
+pub struct Kernel {
+    pub operands: Vec<Operand>,
+    /// How many rows one call computes.
+    pub rows: usize,
+    code: Code,
+    #[cfg(all(feature = "jit", target_arch = "x86_64"))]
+    native: Option<x86::Native>,
+}
+
+/// The part of a row that a call computes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    /// A few vectors, which may lie in a copy of the row.
+    End,
+    Middle,
+    /// Every written row starts at a multiple of 64 bytes, so the stores may bypass the caches.
+    AlignedMiddle,
+}
+
+/// What one call works on.
+pub struct Call<'a> {
+    pub pointers: &'a [*mut u8],
+    pub vectors: usize,
+    /// Aligned to 64 bytes, with room for [`Kernel::scratch_bytes`].
+    pub scratch: *mut u8,
+    #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(dead_code))]
+    pub part: Part,
+    /// Once it is set, a loop of the program ends the call.
+    pub stop: &'a AtomicBool,
+}
+
+/// What a processor, or this build, lacks for a path.
+pub fn lack(isa: Isa) -> Option<String> {
+    match isa {
+        Isa::Portable => None,
+        #[cfg(all(feature = "jit", target_arch = "x86_64"))]
+        _ => x86::missing_feature(isa).map(|feature| format!("this processor has no {feature}")),
+        #[cfg(not(all(feature = "jit", target_arch = "x86_64")))]
+        _ => Some("this build of mmap generates no x86-64 code".into()),
+    }
+}
+
+/// Waits for this thread's streaming stores, which no lock orders.
+pub fn finish_streaming() {
+    #[cfg(all(feature = "jit", target_arch = "x86_64"))]
+    x86::fence();
+}
+
+impl Kernel {
+    #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(unused_variables))]
+    fn new(
+        code: Code,
+        operands: Vec<Operand>,
+        rows: usize,
+        unit: &VectorUnit,
+        task: &Task,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            #[cfg(all(feature = "jit", target_arch = "x86_64"))]
+            native: (unit.isa != Isa::Portable)
+                .then(|| x86::Native::new(&code, &operands, rows, unit, task))
+                .transpose()?,
+            operands,
+            rows,
+            code,
+        })
+    }
+
+    pub fn lanes(&self) -> usize {
+        self.code.lanes
+    }
+
+    pub fn pointer_count(&self) -> usize {
+        self.operands.last().map_or(0, |last| last.pointers(self.rows).end)
+    }
+
+    /// For its spilled values and, after those, the portable path's registers or the results that x86 code delays.
+    pub fn scratch_bytes(&self) -> usize {
+        self.code.spill_bytes + portable::REGISTER_FILE_BYTES
+    }
+
+    /// # Safety
+    ///
+    /// Each pointer must be valid for the call's vectors and its operand's reach, that of a uniform for its padded
+    /// table, and that of a whole image for all of it and a word more. Nothing else may touch what is written.
+    #[allow(unsafe_code)]
+    pub unsafe fn call(&self, call: &Call) {
+        #[cfg(all(feature = "jit", target_arch = "x86_64"))]
+        if let Some(native) = &self.native {
+            let (pages, entry) = native.version(call.part);
+            // SAFETY: the caller's promise.
+            return unsafe { pages.call(entry, call) };
+        }
+        // SAFETY: the caller's promise.
+        unsafe { portable::run(&self.code, call) }
+    }
+
+    /// The instructions, under the source lines that they come from.
+    pub fn listing(&self, module: &Module) -> String {
+        let lines = portable::listing(&self.code);
+        #[cfg(all(feature = "jit", target_arch = "x86_64"))]
+        let lines = self.native.as_ref().map_or(lines, x86::Native::listing);
+        let (mut text, mut quoted) = (String::new(), None);
+        for (origin, line) in lines {
+            if let Some(source) = origin.and_then(|origin| module.origins.get(origin))
+                && quoted.replace((&source.file, source.line)) != Some((&source.file, source.line))
+            {
+                let quote = format!("{}:{}: {}", source.file, source.line, source.text.trim());
+                text += &format!("    {}\n", machine::assembly::comment(&quote));
+            }
+            text += &format!("{}{line}\n", if line.ends_with(':') { "" } else { "    " });
+        }
+        text
+    }
+}

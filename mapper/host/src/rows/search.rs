@@ -1,0 +1,117 @@
+//! Compiles a kernel in a few shapes, and keeps the one with the least work for a pixel.
+
+use codegen::allocate;
+use codegen::select::Selector;
+use ir::Note;
+use ir::{Pass, Passes};
+use kernel::lir::{Packed, Width, Word};
+
+use super::build::{Built, Shape, Task, build};
+use super::code::{Code, Step};
+use super::isa::Instruction;
+use super::{Kernel, VectorUnit};
+use crate::Error;
+
+/// No further shape is tried once those before have had so many operations together.
+const WORK: usize = 2500;
+/// A row must be at least one register of the narrowest kind, so that strided accesses move whole chunks.
+const FEWEST_LANES: u32 = 16;
+/// More rows than this would have their streams evict one another from the first cache.
+const MOST_ROWS: usize = 4;
+
+/// The forms that the kernels have taken on their way, if they are wanted.
+#[derive(Default)]
+pub struct Texts {
+    pub nests: String,
+    pub lir: String,
+    pub mir: String,
+}
+
+pub struct Compiler<'a> {
+    unit: &'a VectorUnit,
+    selector: Selector<'a>,
+    passes: Passes,
+    pub notes: Vec<Note>,
+    pub texts: Option<Texts>,
+}
+
+struct Draft {
+    shape: Shape,
+    built: Built,
+    code: Code,
+    cycles_per_pixel: f64,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(unit: &'a VectorUnit, passes: Passes) -> Self {
+        // The processor spreads operations over its units itself.
+        let passes = passes.without(Pass::BalanceSlots).without(Pass::Schedule);
+        Self { unit, selector: Selector::new(unit, &passes), passes, notes: Vec::new(), texts: None }
+    }
+
+    pub fn compile(&mut self, task: &Task) -> Result<Kernel, Error> {
+        let widest = self.unit.register_bytes;
+        let mut best = self.draft(task, Shape { lanes: widest, rows: 1 })?;
+        let reaches_down = best.built.operands.iter().any(|operand| operand.reach.y.growth() > 0);
+        let shares_rows = reaches_down && !task.has_loop && self.passes.enabled(Pass::Unroll);
+        let mut work = best.code.steps.len();
+        // More rows come first, and then fewer lanes for as long as values are spilled.
+        for lanes in [widest, widest / 2, widest / 4].into_iter().filter(|&lanes| lanes >= FEWEST_LANES) {
+            let is_tried = if lanes == widest { shares_rows } else { best.code.spill_bytes > 0 };
+            let shape = Shape { lanes, rows: if lanes == widest { MOST_ROWS } else { best.shape.rows } };
+            let expected =
+                best.code.steps.len() * lanes as usize * shape.rows / (best.code.lanes * best.shape.rows);
+            if !is_tried || work + expected / 2 > WORK {
+                continue;
+            }
+            let draft = self.draft(task, shape)?;
+            work += draft.code.steps.len();
+            if draft.cycles_per_pixel < best.cycles_per_pixel {
+                best = draft;
+            }
+        }
+        self.keep(task, best)
+    }
+
+    fn draft(&self, task: &Task, shape: Shape) -> Result<Draft, Error> {
+        let built = build(task, shape, self.unit, &self.passes, self.texts.is_some());
+        let selected = self.selector.select(self.selector.legalise(&built.function))?;
+        let code =
+            Code::new(&allocate(selected, self.unit, self.passes)?, &built.operands, shape.lanes as usize);
+        let body = code.steps.iter().skip_while(|step| !matches!(step, Step::BeginRow));
+        let cycles_per_pixel = body.map(cycles).sum::<f64>() / (code.lanes * shape.rows) as f64;
+        Ok(Draft { shape, built, code, cycles_per_pixel })
+    }
+
+    fn keep(&mut self, task: &Task, Draft { shape, built, code, .. }: Draft) -> Result<Kernel, Error> {
+        if let Some(texts) = &mut self.texts {
+            texts.nests += &built.nests;
+            texts.lir += &built.function.to_string();
+            texts.mir += &self
+                .selector
+                .select(self.selector.legalise(&built.function))?
+                .display(self.unit)
+                .to_string();
+        }
+        let operations = code.steps.iter().skip_while(|step| !matches!(step, Step::BeginRow)).count();
+        let rows = if shape.rows > 1 { format!(" of {} rows", shape.rows) } else { String::new() };
+        let text = format!("a loop along the row: {operations} operations for {} pixels{rows}", shape.lanes);
+        self.notes.extend(built.notes);
+        self.notes.push(Note { origin: task.facts.origin(task.stores[0].0), text });
+        Kernel::new(code, built.operands, shape.rows, self.unit, task)
+    }
+}
+
+/// About what a step takes on a core that does two operations on whole registers in a cycle.
+fn cycles(step: &Step) -> f64 {
+    let Step::Do(op) = step else { return 0.5 };
+    match op.instruction {
+        Instruction::Store(_) => 1.5,
+        Instruction::Gather(_) | Instruction::LookUp | Instruction::Lanes(Word::Packed(Packed::Div, _)) => {
+            16.0
+        }
+        Instruction::Lanes(Word::Packed(Packed::Mul, Width::W8)) => 3.0,
+        Instruction::Load(_) | Instruction::LoadWidened(..) => 0.75,
+        _ => 0.5,
+    }
+}

@@ -1,0 +1,210 @@
+//! Loads and stores. None touches a byte outside the pixels of its lanes, but a gather, which reads whole words.
+
+use iced_x86::Mnemonic::*;
+use iced_x86::{Code as Form, Register};
+use kernel::lir::{Packed, Sign, Width};
+
+use super::assembler::Arg::{self, Byte, Mem, Reg};
+use super::integers::extension;
+use super::{Emitter, MASK, scalar};
+use crate::rows::code::{Op, Place, Source};
+use crate::rows::isa::Instruction;
+
+/// Byte shuffles work within so many bytes.
+const CHUNK: usize = 16;
+/// With AVX-512, a table of more chunks is looked up faster by permutations.
+const MOST_SHUFFLES: usize = 6;
+
+impl Emitter {
+    /// The bytes of a register that hold pixels.
+    pub fn used_bytes(&self, width: Width) -> usize {
+        self.asm.register_bytes.min(self.lanes * width.bytes() as usize)
+    }
+
+    pub fn access(&mut self, op: &Op, dest: Arg, source: Arg) {
+        let (place, address) = (op.place, self.address(op.place));
+        let bytes =
+            |width| if place.index.is_some() { self.used_bytes(width) } else { self.asm.register_bytes };
+        let is_strided = |width: Width| place.index.is_some() && place.pitch > width.bytes() as usize;
+        match op.instruction {
+            Instruction::Load(width) if is_strided(width) => self.load_strided(width, place, dest, address),
+            Instruction::Load(width) => self.asm.op(Vmovdqu, &[dest.sized(bytes(width)), address]),
+            Instruction::LoadWidened(storage, width) => {
+                self.asm.op(
+                    extension(Sign::extending(ir::Range::of(storage)), Width::of(storage), width),
+                    &[dest.sized(bytes(width)), address],
+                );
+            }
+            Instruction::Broadcast(width) => {
+                self.asm.op([Vpbroadcastb, Vpbroadcastw, Vpbroadcastd][width as usize], &[dest, address])
+            }
+            Instruction::Gather(storage) => self.gather(
+                Sign::extending(ir::Range::of(storage)),
+                Width::of(storage),
+                dest,
+                address,
+                source,
+            ),
+            Instruction::LookUp => {
+                let Source::Word(length) = op.sources[1] else {
+                    unreachable!("a table's length is a constant")
+                };
+                self.look_up(dest, address, length as usize, source);
+            }
+            Instruction::Store(width) if is_strided(width) => {
+                self.store_strided(width, place, address, source)
+            }
+            Instruction::Store(width) => self.store(place, address, source.sized(bytes(width))),
+            Instruction::ScalarLoad => self.asm.exact(Form::Mov_r32_rm32, &[scalar(op.dest), address]),
+            Instruction::ScalarStore => {
+                self.asm.exact(Form::Mov_rm32_r32, &[address, scalar(op.register(0))])
+            }
+            other => unreachable!("{other:?} is no access"),
+        }
+    }
+
+    pub fn store(&mut self, place: Place, address: Arg, source: Arg) {
+        self.asm
+            .op(if self.streams && place.pointer.is_some() { Vmovntdq } else { Vmovdqu }, &[address, source]);
+    }
+
+    fn gather(&mut self, sign: Sign, width: Width, dest: Arg, address: Arg, offsets: Arg) {
+        let (Mem(base, index, offset), Reg(offsets)) = (address, offsets) else {
+            unreachable!("offsets are in a register")
+        };
+        assert_eq!(index, Register::None, "a kernel adds no scalar to its offsets");
+        let ([words, all, _], address) = (self.temporaries, Mem(base, offsets, offset));
+        self.copy(words, Arg::Word(0));
+        if self.asm.is_avx512() {
+            self.asm.op(Kxnorw, &[Reg(Register::K1), Reg(Register::K0), Reg(Register::K0)]);
+            self.asm.masked(Vpgatherdd, Register::K1, &[words, address]);
+        } else {
+            self.asm.op(Vpcmpeqd, &[all; 3]);
+            self.asm.op(Vpgatherdd, &[words, address, all]);
+        }
+        match (32 - width.bits(), sign) {
+            (0, _) => self.copy(dest, words),
+            (above, Sign::Unsigned) => self.with_words(Vpand, dest, words, u32::MAX >> above),
+            (above, Sign::Signed) => {
+                self.shift(Packed::Shl, Width::W32, dest, words, above);
+                self.shift(Packed::Shr(sign), Width::W32, dest, dest, above);
+            }
+        }
+    }
+
+    /// A shuffle picks from each chunk of the table in turn, and gives 0 for an item whose top bit is set.
+    fn look_up(&mut self, dest: Arg, table: Arg, length: usize, items: Arg) {
+        let ([found, within, picked], chunks) = (self.temporaries, length.div_ceil(CHUNK));
+        if self.asm.is_avx512() && chunks > MOST_SHUFFLES {
+            return self.look_up_pairs(dest, table, items);
+        }
+        let broadcast = if self.asm.is_avx512() { Vbroadcasti32x4 } else { Vbroadcasti128 };
+        for chunk in 0..chunks {
+            self.asm.op(broadcast, &[picked, table.further(chunk * CHUNK)]);
+            if chunks == 1 {
+                return self.asm.op(Vpshufb, &[dest, picked, items]);
+            }
+            self.with_words(Vpxor, within, items, 0x1010_1010 * chunk as u32);
+            self.with_words(Vpaddusb, within, within, 0x7070_7070);
+            self.asm.op(Vpshufb, &[if chunk == 0 { found } else { picked }, picked, within]);
+            if chunk > 0 {
+                self.asm.op(Vpor, &[if chunk + 1 == chunks { dest } else { found }, found, picked]);
+            }
+        }
+    }
+
+    /// Takes the table as pairs of bytes, for the even items and then for the odd ones.
+    fn look_up_pairs(&mut self, dest: Arg, table: Arg, items: Arg) {
+        let [even, odd, part] = self.temporaries;
+        // A lane that a mask leaves out keeps its index, for the other half of the table.
+        for (found, place, to_own_byte, is_misplaced) in
+            [(even, 0, Vpsrlw, Vptestmw), (odd, 8, Vpsllw, Vptestnmw)]
+        {
+            let [top, lowest] = [0x80, 1].map(|bit| self.asm.words(0x0001_0001 * (bit << place)));
+            self.asm.op(Vpsrlw, &[found, items, Byte(place as u8 + 1)]);
+            for (start, is_in_half) in [(0, Vptestnmw), (128, Vptestmw)] {
+                self.asm.op(is_in_half, &[MASK, items, top]);
+                self.copy(part, table.further(start));
+                self.asm.masked(Vpermi2w, Register::K1, &[found, part, table.further(start + 64)]);
+            }
+            self.asm.op(is_misplaced, &[MASK, items, lowest]);
+            self.asm.masked(to_own_byte, Register::K1, &[found, found, Byte(8)]);
+        }
+        self.copy(part, Arg::Word(0x00FF_00FF));
+        self.select(dest, part, even, odd);
+    }
+
+    /// Each chunk of a register has its elements spread over several chunks of memory. The same one of those is
+    /// taken for all the register's chunks at once, and a shuffle picks from it.
+    fn load_strided(&mut self, width: Width, place: Place, dest: Arg, address: Arg) {
+        let (part, chunks) = (self.temporaries[0], Chunks::new(width, place, self.used_bytes(width)));
+        for (count, turn) in chunks.turns().into_iter().enumerate() {
+            self.load_chunks(part, address.further(turn * CHUNK), chunks);
+            let picked = |at: usize| Some(chunks.in_memory(at % CHUNK)).filter(|byte| byte / CHUNK == turn);
+            let order = self.asm.bytes(|at| picked(at).map_or(0x80, |byte| (byte % CHUNK) as u8));
+            self.asm.op(Vpshufb, &[if count == 0 { dest } else { part }, part, order]);
+            if count > 0 {
+                self.asm.op(Vpor, &[dest, dest, part]);
+            }
+        }
+    }
+
+    /// The other elements of the pixels are written back as they were.
+    fn store_strided(&mut self, width: Width, place: Place, address: Arg, source: Arg) {
+        let ([old, new, _], chunks) = (self.temporaries, Chunks::new(width, place, self.used_bytes(width)));
+        for turn in chunks.turns() {
+            let address = address.further(turn * CHUNK);
+            let placed =
+                |at: usize| (0..CHUNK).find(|&byte| chunks.in_memory(byte) == turn * CHUNK + at % CHUNK);
+            let order = self.asm.bytes(|at| placed(at).map_or(0x80, |byte| byte as u8));
+            let kept = self.asm.bytes(|at| if placed(at).is_some() { 0 } else { 0xFF });
+            self.load_chunks(old, address, chunks);
+            self.asm.op(Vpand, &[old, old, kept]);
+            self.asm.op(Vpshufb, &[new, source, order]);
+            self.asm.op(Vpor, &[new, new, old]);
+            self.asm.op(Vmovdqu, &[address, new.sized(CHUNK)]);
+            for chunk in 1..chunks.count {
+                self.asm.op(Vextracti128, &[address.further(chunk * chunks.span()), new, Byte(chunk as u8)]);
+            }
+        }
+    }
+
+    fn load_chunks(&mut self, dest: Arg, address: Arg, chunks: Chunks) {
+        self.asm.op(Vmovdqu, &[dest.sized(CHUNK), address]);
+        for chunk in 1..chunks.count {
+            self.asm
+                .op(Vinserti128, &[dest, dest, address.further(chunk * chunks.span()), Byte(chunk as u8)]);
+        }
+    }
+}
+
+/// How the chunks of a register lie in memory, where a pixel has other elements too.
+#[derive(Clone, Copy)]
+struct Chunks {
+    count: usize,
+    element_bytes: usize,
+    place: Place,
+}
+
+impl Chunks {
+    fn new(width: Width, place: Place, used_bytes: usize) -> Self {
+        Self { count: used_bytes / CHUNK, element_bytes: width.bytes() as usize, place }
+    }
+
+    /// The bytes of the pixels of one chunk.
+    fn span(self) -> usize {
+        CHUNK / self.element_bytes * self.place.pitch
+    }
+
+    /// Where a byte of a chunk lies in that span.
+    fn in_memory(self, byte: usize) -> usize {
+        byte / self.element_bytes * self.place.pitch + self.place.within + byte % self.element_bytes
+    }
+
+    /// The chunks of the span that hold any such byte.
+    fn turns(self) -> Vec<usize> {
+        let mut turns: Vec<usize> = (0..CHUNK).map(|byte| self.in_memory(byte) / CHUNK).collect();
+        turns.dedup();
+        turns
+    }
+}

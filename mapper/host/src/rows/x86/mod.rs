@@ -1,0 +1,289 @@
+//! Turns a kernel's operations into x86-64, with AVX-512 or AVX2.
+//!
+//! The code is a function of the System V convention: `rdi` points to the rows' pointers, `rsi` to the constants,
+//! `rdx` to the spilled values and `r8` to the flag that stops it, and `rcx` counts the vectors.
+
+mod assembler;
+mod delay;
+mod floats;
+mod integers;
+mod listing;
+mod memory;
+mod pages;
+mod pointers;
+
+use iced_x86::{Code as Form, Mnemonic, Register};
+use kernel::lir::Word;
+use machine::host::Isa;
+
+use self::assembler::{Arg, Assembler, Line, vector};
+use self::pages::Pages;
+pub use self::pages::fence;
+use self::pointers::Pointers;
+use super::code::{Code, Op, Source, Step};
+use super::isa::{Instruction, SCALAR_REGISTERS, takes_memory};
+use super::logic::OPERANDS;
+use super::{Operand, Part, Task, VectorUnit};
+use crate::{Error, processor};
+
+/// The allocator's scalar registers, which a function must preserve.
+const SCALARS: [Register; SCALAR_REGISTERS] =
+    [Register::RBX, Register::RBP, Register::R12, Register::R13, Register::R14, Register::R15];
+
+const TRAP: u8 = 0xCC;
+
+pub fn missing_feature(isa: Isa) -> Option<&'static str> {
+    macro_rules! features {
+        ($($name:tt)*) => { [$(($name, is_x86_feature_detected!($name))),*] };
+    }
+    let features = features!("avx2" "avx512f" "avx512bw" "avx512dq" "avx512vl");
+    let needed = if isa == Isa::Avx512 { features.len() } else { 1 };
+    features.into_iter().take(needed).find(|(_, is_present)| !is_present).map(|(name, _)| name)
+}
+
+/// A kernel's code, in a version for each [`Part`] of a row that has its own.
+pub struct Native {
+    pages: Pages,
+    /// Where each version starts, in the order of the parts.
+    entries: Vec<usize>,
+    /// Those of the last version, which does most of the work.
+    lines: Vec<Line>,
+    constants: Vec<u8>,
+    register_bytes: usize,
+}
+
+impl Native {
+    pub fn new(
+        code: &Code,
+        operands: &[Operand],
+        rows: usize,
+        unit: &VectorUnit,
+        task: &Task,
+    ) -> Result<Self, Error> {
+        let mut emitter = Emitter::new(unit, code.lanes);
+        let (mut bytes, mut entries) = (Vec::new(), Vec::new());
+        let fills_lines = |operand: &Operand| {
+            let bytes = operand.layout.pixel_bytes();
+            operand.layout.channels == 1 && bytes <= 4 && code.lanes * bytes >= 32
+        };
+        // Several rows of ordinary stores outrun the last cache so many times sooner.
+        let streams = processor::gains_by_streaming(task.written_bytes * rows as u64)
+            && operands.iter().filter(|operand| operand.is_written).all(fills_lines);
+        for part in [Part::End, Part::Middle, Part::AlignedMiddle].into_iter().take(2 + usize::from(streams))
+        {
+            (emitter.asm.lines, emitter.asm.origin) = Default::default();
+            emitter.streams = part == Part::AlignedMiddle;
+            if part != Part::End {
+                emitter.plan_delays(code, operands, rows, unit.registers);
+            }
+            emitter.pointers = Pointers::new(code, emitter.free_registers(code));
+            emitter.pointers.fetch_ahead(
+                operands,
+                rows,
+                [task.facts.module.size[0] as usize, code.lanes],
+                part,
+            );
+            emitter.function(code);
+            bytes.resize(bytes.len().next_multiple_of(64), TRAP);
+            entries.push(bytes.len());
+            bytes.extend(emitter.asm.encode());
+        }
+        let Assembler { lines, constants, register_bytes, .. } = emitter.asm;
+        Ok(Self { pages: Pages::new(&constants, &bytes)?, entries, lines, constants, register_bytes })
+    }
+
+    /// The pages, and where in their code a call starts.
+    pub fn version(&self, part: Part) -> (&Pages, usize) {
+        (&self.pages, self.entries[(part as usize).min(self.entries.len() - 1)])
+    }
+}
+
+struct Emitter {
+    asm: Assembler,
+    lanes: usize,
+    permutes_bytes: bool,
+    /// The registers that hold the steps of one instruction. A destination may be a source, so it is written last.
+    temporaries: [Arg; 3],
+    pointers: Pointers,
+    /// Whether its stores bypass the caches.
+    streams: bool,
+    delayed: Vec<delay::Delayed>,
+}
+
+impl Emitter {
+    fn new(unit: &VectorUnit, lanes: usize) -> Self {
+        let bytes = unit.register_bytes as usize;
+        let temporaries = [0, 1, 2].map(|number| vector(unit.registers + number, bytes));
+        Self {
+            asm: Assembler::new(bytes),
+            lanes,
+            permutes_bytes: unit.permutes_bytes,
+            temporaries,
+            pointers: Pointers::default(),
+            streams: false,
+            delayed: Vec::new(),
+        }
+    }
+
+    /// The general registers that neither the allocator nor the call needs.
+    fn free_registers(&self, code: &Code) -> Vec<Register> {
+        let mut free = vec![Register::RAX, Register::R9, Register::R10];
+        free.extend(code.labels.is_empty().then_some(Register::R8));
+        free.extend(self.delayed.is_empty().then_some(delay::BEHIND));
+        let waits_in_memory = self.delayed.iter().any(|delayed| matches!(delayed.held, Arg::Mem(..)));
+        let spills = code.ops().any(|op| op.instruction.is_access() && op.place.pointer.is_none());
+        free.extend((!spills && !waits_in_memory).then_some(Register::RDX));
+        free.extend(&SCALARS[code.first_unused(true)..]);
+        free
+    }
+
+    fn function(&mut self, code: &Code) {
+        use Arg::{Byte, Label, Mem, Reg};
+        let (row, exit) = (code.labels.len(), code.labels.len() + 1);
+        let saved = SCALARS.into_iter().enumerate();
+        let saved = saved
+            .filter(|&(number, register)| number < code.first_unused(true) || self.pointers.uses(register));
+        let saved: Vec<Register> = saved.map(|(_, register)| register).collect();
+        saved.iter().for_each(|&register| self.asm.exact(Form::Push_r64, &[Reg(register)]));
+        self.load_pinned_pointers();
+        for (position, step) in code.steps.iter().enumerate() {
+            match *step {
+                Step::Do(ref op) => {
+                    self.asm.origin = Some(op.origin);
+                    if !self.delay(position, op) {
+                        self.instruction(op);
+                    }
+                }
+                Step::Label(label) => self.label(label),
+                Step::Jump { label, test } => {
+                    if code.labels[label] < position {
+                        self.asm.exact(Form::Cmp_rm8_imm8, &[Mem(Register::R8, Register::None, 0), Byte(0)]);
+                        self.asm.exact(Form::Jne_rel32_64, &[Label(exit)]);
+                    }
+                    let jump = test.map_or(Form::Jmp_rel32_64, |(tested, on_zero)| {
+                        self.asm.exact(Form::Test_rm32_r32, &[scalar(tested); 2]);
+                        if on_zero { Form::Je_rel32_64 } else { Form::Jne_rel32_64 }
+                    });
+                    self.asm.exact(jump, &[Label(label)]);
+                }
+                Step::BeginRow => self.label(row),
+                Step::EndRow => {
+                    self.asm.exact(Form::Dec_rm64, &[Reg(Register::RCX)]);
+                    self.asm.exact(Form::Jne_rel32_64, &[Label(row)]);
+                }
+            }
+        }
+        self.store_last_results();
+        self.label(exit);
+        saved.iter().rev().for_each(|&register| self.asm.exact(Form::Pop_r64, &[Reg(register)]));
+        self.asm.exact(Form::VEX_Vzeroupper, &[]);
+        self.asm.exact(Form::Retnq, &[]);
+    }
+
+    fn label(&mut self, label: usize) {
+        self.pointers.forget_rotating();
+        self.asm.lines.push(Line::Label(label));
+    }
+
+    fn instruction(&mut self, op: &Op) {
+        let dest = self.vector(op.dest);
+        let [a, b, c] = op.sources.map(|source| match source {
+            Source::Register(number) => self.vector(number),
+            Source::Word(word) => Arg::Word(word),
+        });
+        let b = match (op.instruction, b) {
+            (Instruction::Lanes(word), Arg::Word(constant)) if takes_memory(word) => {
+                self.asm.words(constant as u32)
+            }
+            _ => b,
+        };
+        match op.instruction {
+            Instruction::Lanes(Word::Packed(packed, width)) => self.integers(packed, width, dest, [a, b, c]),
+            Instruction::Lanes(word) => self.floats(word, dest, a, b),
+            Instruction::AndNot => self.asm.op(Mnemonic::Vpandn, &[dest, a, b]),
+            Instruction::Logic(table) => self.logic(table, dest, [a, b, c]),
+            Instruction::Copy => self.copy(dest, a),
+            Instruction::AnyLane(width) => self.any_lane(scalar(op.dest), a.sized(self.used_bytes(width))),
+            Instruction::ScalarCopy | Instruction::ScalarAdd => self.scalar_arithmetic(op),
+            _ => self.access(op, dest, a),
+        }
+    }
+
+    fn scalar_arithmetic(&mut self, op: &Op) {
+        let dest = scalar(op.dest);
+        match op.sources {
+            [Source::Word(word), ..] => self.asm.exact(Form::Mov_r32_imm32, &[dest, Arg::Word(word)]),
+            [Source::Register(base), Source::Word(step), _] => {
+                self.asm
+                    .exact(Form::Lea_r32_m, &[dest, Arg::Mem(SCALARS[base as usize], Register::None, step)]);
+            }
+            _ => unreachable!("only constants are added to scalars"),
+        }
+    }
+
+    fn any_lane(&mut self, dest: Arg, mask: Arg) {
+        if !self.asm.is_avx512() {
+            return self.asm.op(Mnemonic::Vpmovmskb, &[dest, mask]);
+        }
+        self.asm.op(Mnemonic::Vptestmd, &[MASK, mask, mask]);
+        self.asm.op(Mnemonic::Kmovw, &[dest, MASK]);
+    }
+
+    fn vector(&self, number: u8) -> Arg {
+        vector(number.into(), self.asm.register_bytes)
+    }
+
+    fn copy(&mut self, dest: Arg, source: Arg) {
+        match source {
+            Arg::Word(0) => self.asm.op(Mnemonic::Vpxor, &[dest.sized(16); 3]),
+            Arg::Word(word) => {
+                let constant = self.asm.words(word as u32);
+                self.copy(dest, constant);
+            }
+            _ if source == dest => {}
+            _ => self.asm.op(Mnemonic::Vmovdqu, &[dest, source]),
+        }
+    }
+
+    /// An instruction whose last operand has the same word all along.
+    fn with_words(&mut self, mnemonic: Mnemonic, dest: Arg, source: Arg, word: u32) {
+        let constant = self.asm.words(word);
+        self.asm.op(mnemonic, &[dest, source, constant]);
+    }
+
+    /// The upper half of `source`, in the lower half of `dest`.
+    fn upper_half(&mut self, dest: Arg, source: Arg) -> Arg {
+        let half = dest.sized(self.asm.register_bytes / 2);
+        let extract = if self.asm.is_avx512() { Mnemonic::Vextracti64x4 } else { Mnemonic::Vextracti128 };
+        self.asm.op(extract, &[half, source, Arg::Byte(1)]);
+        half
+    }
+
+    fn select(&mut self, dest: Arg, mask: Arg, a: Arg, b: Arg) {
+        if !self.asm.is_avx512() {
+            return self.asm.op(Mnemonic::Vpblendvb, &[dest, b, a, mask]);
+        }
+        let [holds, then, otherwise] = OPERANDS;
+        self.logic(holds & then | !holds & otherwise, dest, [mask, a, b]);
+    }
+
+    /// The instruction overwrites its first operand, so the one that is the destination changes places with that.
+    fn logic(&mut self, table: u8, dest: Arg, mut operands: [Arg; 3]) {
+        let (first, mut columns) =
+            (operands.iter().position(|&operand| operand == dest).unwrap_or(0), OPERANDS);
+        operands.swap(0, first);
+        columns.swap(0, first);
+        let row = |bit: u8| columns.iter().fold(0, |row, column| row << 1 | column >> bit & 1);
+        let table = (0..8).fold(0, |moved, bit| moved | (table >> row(bit) & 1) << bit);
+        self.copy(dest, operands[0]);
+        self.asm.op(Mnemonic::Vpternlogd, &[dest, operands[1], operands[2], Arg::Byte(table)]);
+    }
+}
+
+/// Holds the result of a comparison, with AVX-512, until it is a vector.
+const MASK: Arg = Arg::Reg(Register::K1);
+
+/// The low word of one of the allocator's scalar registers.
+fn scalar(number: u8) -> Arg {
+    Arg::Reg(Register::EAX + (SCALARS[number as usize] as u32 - Register::RAX as u32))
+}

@@ -1,0 +1,108 @@
+//! Keeps the rows' pointers in the general registers that a kernel leaves free, and fetches the next rows early.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use iced_x86::{Code as Form, Register};
+
+use super::assembler::Arg::{self, Mem, Reg};
+use super::{Emitter, SCALARS};
+use crate::processor::{CACHE_LINE, FETCHED_AHEAD};
+use crate::rows::code::{Code, Place};
+use crate::rows::isa::Instruction;
+use crate::rows::{Operand, Part, Rows};
+
+#[derive(Default)]
+pub struct Pointers {
+    /// Those that stay in a register all through a call.
+    pinned: Vec<(Register, usize)>,
+    /// The registers that take turns to hold the others, the least recently used first.
+    rotating: Vec<(Register, Option<usize>)>,
+    /// For each, the bytes further on to fetch in every iteration.
+    ahead: Vec<Range<usize>>,
+}
+
+impl Pointers {
+    /// The written rows get their registers first, since a load may have to wait for every earlier store's address.
+    pub fn new(code: &Code, mut free: Vec<Register>) -> Self {
+        let mut uses: Vec<(bool, usize)> = Vec::new();
+        for (pointer, op) in code.ops().filter_map(|op| Some((op.place.pointer?, op))) {
+            uses.resize(uses.len().max(pointer + 1), (false, 0));
+            uses[pointer] = (
+                matches!(op.instruction, Instruction::Store(_)),
+                uses[pointer].1 + usize::from(op.place.index.is_some()),
+            );
+        }
+        let mut wanted: Vec<usize> = code.ops().filter_map(|op| op.place.pointer).collect();
+        wanted.sort_unstable_by_key(|&pointer| (Reverse(uses[pointer]), pointer));
+        wanted.dedup();
+        let turns = if wanted.len() > free.len() { 2 } else { 0 };
+        let rotating = free.drain(..turns).map(|register| (register, None)).collect();
+        Self { pinned: free.into_iter().zip(wanted).collect(), rotating, ahead: Vec::new() }
+    }
+
+    /// Several rows fetch the next few, whose start the processor cannot foresee. A single one runs on into the next.
+    pub fn fetch_ahead(&mut self, operands: &[Operand], rows: usize, [width, lanes]: [usize; 2], part: Part) {
+        for operand in operands {
+            let is_fetched = match operand.rows {
+                _ if part == Part::End || operand.layout.channel > 0 => false,
+                Rows::Image(_) => true,
+                Rows::Target(_) => part != Part::AlignedMiddle,
+                _ => false,
+            };
+            let (pointers, pixel) = (operand.pointers(rows), operand.layout.pixel_bytes());
+            let distance = if rows > 1 { rows * width * pixel } else { FETCHED_AHEAD };
+            let is_new = |pointer: usize| is_fetched && pointer + rows >= pointers.end;
+            let ahead = |pointer| distance..distance + if is_new(pointer) { lanes * pixel } else { 0 };
+            self.ahead.extend(pointers.clone().map(ahead));
+        }
+    }
+
+    pub fn uses(&self, register: Register) -> bool {
+        self.pinned.iter().any(|&(known, _)| known == register)
+            || self.rotating.iter().any(|&(known, _)| known == register)
+    }
+
+    pub fn forget_rotating(&mut self) {
+        self.rotating.iter_mut().for_each(|(_, held)| *held = None);
+    }
+}
+
+impl Emitter {
+    pub fn load_pinned_pointers(&mut self) {
+        self.pointers
+            .pinned
+            .clone()
+            .into_iter()
+            .for_each(|(register, pointer)| self.load_pointer(register, pointer));
+    }
+
+    fn load_pointer(&mut self, register: Register, pointer: usize) {
+        self.asm.exact(
+            Form::Mov_r64_rm64,
+            &[Reg(register), Mem(Register::RDI, Register::None, 8 * pointer as i32)],
+        );
+    }
+
+    pub fn address(&mut self, Place { pointer, index, offset, .. }: Place) -> Arg {
+        let index = index.map_or(Register::None, |index| SCALARS[index as usize]);
+        let Some(pointer) = pointer else { return Mem(Register::RDX, index, offset) };
+        let pinned = self.pointers.pinned.iter().find(|&&(_, known)| known == pointer);
+        let base = pinned.map(|&(register, _)| register).unwrap_or_else(|| self.rotate_in(pointer));
+        for distance in std::mem::take(&mut self.pointers.ahead[pointer]).step_by(CACHE_LINE) {
+            self.asm.exact(Form::Prefetcht1_m8, &[Mem(base, index, 0).further(distance)]);
+        }
+        Mem(base, index, offset)
+    }
+
+    fn rotate_in(&mut self, pointer: usize) -> Register {
+        let rotating = &mut self.pointers.rotating;
+        let position = rotating.iter().position(|&(_, held)| held == Some(pointer));
+        let (register, _) = rotating.remove(position.unwrap_or(0));
+        rotating.push((register, Some(pointer)));
+        if position.is_none() {
+            self.load_pointer(register, pointer);
+        }
+        register
+    }
+}

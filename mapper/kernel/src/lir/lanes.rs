@@ -1,0 +1,190 @@
+//! Operations for a vector unit whose lanes share one memory, and for the transfers that fill it.
+//!
+//! There the number of lanes is chosen for each loop. An instruction has the number that was set when it was
+//! built, and so must its vector operands and variables.
+
+use cranelift_entity::entity_impl;
+use ir::{Combine, Kind, Range, Storage};
+
+use super::{Builder, Op, Place, Type, Val, pack};
+use super::{Object, Role, Unit};
+
+/// A constant for each lane.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Pattern(u32);
+entity_impl!(Pattern, "pattern");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Transfer(u32);
+entity_impl!(Transfer, "transfer");
+
+/// One end of a transfer: rows that start `offset` bytes into an object and lie `pitch` bytes apart.
+#[derive(Clone, Copy, Debug)]
+pub struct Rows {
+    pub object: Object,
+    pub offset: i32,
+    pub pitch: i32,
+}
+
+/// The constant part of a transfer. Exactly one end is external.
+#[derive(Clone, Copy, Debug)]
+pub struct TransferInfo {
+    pub from: Rows,
+    pub to: Rows,
+    pub row_bytes: i32,
+}
+
+impl TransferInfo {
+    /// Whether each row starts where the one before ends, at both ends of the transfer.
+    pub fn is_contiguous(&self) -> bool {
+        self.from.pitch == self.row_bytes && self.to.pitch == self.row_bytes
+    }
+
+    /// Whether its rows are the bytes of one block, which the machine is to move as a single row.
+    pub fn is_block(&self) -> bool {
+        self.row_bytes == 1 && self.is_contiguous()
+    }
+}
+
+impl Builder {
+    /// Sets the lanes of what is built from now on, and gives the number that was set before.
+    pub fn set_lanes(&mut self, lanes: u32) -> u32 {
+        std::mem::replace(&mut self.lanes, lanes)
+    }
+
+    pub fn lanes(&self) -> u32 {
+        self.lanes
+    }
+
+    /// An integer that `value` gives for each lane's number.
+    pub fn each_lane(&mut self, value: impl FnMut(i64) -> i64) -> Val {
+        let values: Vec<i64> = (0..self.lanes.into()).map(value).collect();
+        let range = values.iter().copied().map(Range::exactly).reduce(Range::union).expect("there are lanes");
+        if let Some(only) = range.single() {
+            return self.int(only);
+        }
+        let op = Op::EachLane(self.pattern(values));
+        self.pure(op, [None; 3], Type { kind: Kind::Int, unit: Unit::Vector, range })
+    }
+
+    /// Each lane takes the one that `source` names for it, among the lanes of `a` and then those of `b`.
+    pub fn shuffle(&mut self, [a, b]: [Val; 2], source: impl FnMut(i64) -> i64) -> Val {
+        if a == b && self.unit(a) == Unit::Scalar {
+            return a;
+        }
+        let op = Op::Shuffle(self.pattern((0..self.lanes.into()).map(source).collect()));
+        let ty = Type { kind: self.kind(a), unit: Unit::Vector, range: self.range(a).union(self.range(b)) };
+        self.pure(op, pack(&[a, b]), ty)
+    }
+
+    /// One lane, as a scalar.
+    pub fn lane(&mut self, value: Val, lane: u32) -> Val {
+        match self.ty(value) {
+            Type { unit: Unit::Scalar, .. } => value,
+            ty => self.pure(Op::Lane(lane), pack(&[value]), Type { unit: Unit::Scalar, ..ty }),
+        }
+    }
+
+    /// All the lanes combined into a scalar. Every partial result must lie in `range`.
+    pub fn across_lanes(&mut self, combine: Combine, mut value: Val, range: Range) -> Val {
+        let (kind, lanes) = (self.kind(value), i64::from(self.lanes));
+        match (kind, combine) {
+            (Kind::Bool, Combine::Min) => {
+                let missing = self.not(value);
+                let any_missing = self.any_lane(missing, None);
+                self.not(any_missing)
+            }
+            (Kind::Bool, _) => self.any_lane(value, None),
+            _ => {
+                for distance in (0..lanes.ilog2()).rev().map(|level| 1 << level) {
+                    let further = self.shuffle([value, value], |lane| lane + distance);
+                    value = self.elem(combine.elem(kind), &[value, further]);
+                    value = self.assume(value, range);
+                }
+                self.lane(value, 0)
+            }
+        }
+    }
+
+    /// In how many lanes a bool holds.
+    pub fn count_lanes(&mut self, flags: Val) -> Val {
+        let range = Range::new(0, self.lanes.into());
+        self.pure(Op::CountLanes, pack(&[flags]), Type { kind: Kind::Int, unit: Unit::Scalar, range })
+    }
+
+    /// The chosen lanes, moved down to the first ones. The others are junk.
+    pub fn compress(&mut self, value: Val, chosen: Val) -> Val {
+        self.pure(Op::Compress, pack(&[value, chosen]), Type { unit: Unit::Vector, ..self.ty(value) })
+    }
+
+    /// The first lanes, moved up to the chosen ones. The others are junk.
+    pub fn expand(&mut self, value: Val, chosen: Val) -> Val {
+        self.pure(Op::Expand, pack(&[value, chosen]), Type { unit: Unit::Vector, ..self.ty(value) })
+    }
+
+    /// A load whose lanes lie `stride` elements apart.
+    pub fn load_strided(&mut self, place: Place, storage: Storage, stride: u32) -> Val {
+        let value = self.load(place, storage);
+        self.set_stride(value, stride);
+        value
+    }
+
+    pub fn store_strided(
+        &mut self,
+        place: Place,
+        storage: Storage,
+        stride: u32,
+        value: Val,
+        guard: Option<Val>,
+    ) {
+        let before = self.function.insts.len();
+        self.store(place, storage, value, guard);
+        if let Some(store) = self.function.insts.keys().skip(before).last() {
+            self.set_stride(store, stride);
+        }
+    }
+
+    /// Contiguous rows of fewer bytes than this are transferred as one block, since each row has a least cost.
+    pub fn joining_rows_below(mut self, full_row_bytes: i32) -> Self {
+        self.full_row_bytes = full_row_bytes;
+        self
+    }
+
+    /// Starts copying `rows` rows. The scalars `from` and `to` move the two ends on by so many bytes.
+    /// Transfers take place in the order in which they are started.
+    pub fn transfer(&mut self, mut info: TransferInfo, from: Val, to: Val, mut rows: Val) {
+        if info.row_bytes < self.full_row_bytes && info.is_contiguous() {
+            rows = self.mul(rows, i64::from(info.row_bytes));
+            (info.row_bytes, info.from.pitch, info.to.pitch) = (1, 1, 1);
+        }
+        let transfer = self.function.transfers.push(info);
+        self.effect(Op::Transfer(transfer), pack(&[from, to, rows]));
+    }
+
+    /// Gives a new external object the role of `object`, which becomes scratch memory.
+    pub fn move_to_external_memory(&mut self, object: Object) -> Object {
+        let info = &mut self.function.objects[object];
+        let (bytes, role) = (info.bytes, std::mem::replace(&mut info.role, Role::Scratch));
+        self.object(Unit::External, bytes, role)
+    }
+
+    /// Waits until no more than the latest `unfinished` transfers are under way.
+    pub fn await_transfers(&mut self, unfinished: u32) {
+        self.effect(Op::Await(unfinished), [None; 3]);
+    }
+
+    /// Counts as a use of an object, which so keeps its memory from the first such mark to the last.
+    pub fn keep(&mut self, object: Object) {
+        self.effect(Op::Keep(object), [None; 3]);
+    }
+
+    fn set_stride(&mut self, inst: Val, stride: u32) {
+        if let Op::Load(access) | Op::Store(access) = &mut self.function.insts[inst].op {
+            access.stride = stride;
+        }
+    }
+
+    fn pattern(&mut self, values: Vec<i64>) -> Pattern {
+        *self.patterns.entry(values).or_insert_with_key(|values| self.function.patterns.push(values.clone()))
+    }
+}

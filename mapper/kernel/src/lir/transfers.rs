@@ -1,0 +1,53 @@
+//! Keeps the transfers going from a program's first cycle to its last.
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use ir::Literal;
+
+use super::{Function, Inst, Op, Val};
+
+impl Function {
+    /// Starts the first tiles before the wait for the parameters, and drops the last wait: a run ends only
+    /// when its transfers have.
+    pub fn overlap_transfers(&mut self) {
+        let mut order: Vec<Val> = self.insts.keys().collect();
+        order.sort_by_key(|&value| !matches!(self.insts[value].op, Op::Const(_)));
+        let is_mark = |value: &Val| matches!(self.insts[*value].op, Op::Keep(_));
+        if let Some(last) = order.iter().rposition(|value| !is_mark(value))
+            && matches!(self.insts[order[last]].op, Op::Await(_))
+        {
+            order.remove(last);
+        }
+        self.start_early(&mut order);
+        let (mut insts, mut renamed) = (PrimaryMap::new(), SecondaryMap::<Val, Option<Val>>::new());
+        for value in order {
+            let inst = self.insts[value];
+            renamed[value] = Some(insts.push(Inst { args: inst.args.map(|arg| renamed[arg?]), ..inst }));
+        }
+        self.insts = insts;
+    }
+
+    /// Moves transfers that need nothing computed or stored above the first wait, which then leaves them out.
+    fn start_early(&mut self, order: &mut [Val]) {
+        let may_pass = |inst: &Inst| inst.op.gives_value() || matches!(inst.op, Op::Set(_) | Op::Keep(_));
+        let is_ready = |inst: &Inst| {
+            matches!(inst.op, Op::Transfer(_))
+                && inst.operands().all(|arg| matches!(self.literal(arg), Some(Literal::Int(_))))
+        };
+        let Some(mut wait) =
+            order.iter().position(|&value| !may_pass(&self.insts[value]) && !is_ready(&self.insts[value]))
+        else {
+            return;
+        };
+        let (Op::Await(unfinished), first) = (self.insts[order[wait]].op, wait) else { return };
+        for next in wait + 1..order.len() {
+            let inst = &self.insts[order[next]];
+            if is_ready(inst) {
+                order[wait..=next].rotate_right(1);
+                wait += 1;
+            } else if !may_pass(inst) {
+                break;
+            }
+        }
+        self.insts[order[wait]].op = Op::Await(unfinished + (wait - first) as u32);
+    }
+}

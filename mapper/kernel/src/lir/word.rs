@@ -1,0 +1,152 @@
+//! The operations that remain after legalisation.
+
+use ir::{Elem, Range, Storage};
+
+use super::{Packed, Width};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sign {
+    Signed,
+    Unsigned,
+}
+
+impl Sign {
+    pub const BOTH: [Self; 2] = [Self::Signed, Self::Unsigned];
+
+    pub fn range(self) -> Range {
+        Range::of(if self == Self::Signed { Storage::I32 } else { Storage::U32 })
+    }
+
+    /// A reading of one word that covers the range, if there is one.
+    pub fn holding(range: Range) -> Option<Self> {
+        Self::BOTH.into_iter().find(|sign| sign.range().contains(range))
+    }
+
+    /// The right shift that keeps values of this range.
+    pub fn extending(range: Range) -> Self {
+        if range.min < 0 { Self::Signed } else { Self::Unsigned }
+    }
+
+    fn read(self, word: i32) -> i64 {
+        if self == Self::Signed { word.into() } else { word.cast_unsigned().into() }
+    }
+}
+
+/// How a comparison reads its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Domain {
+    Int(Sign),
+    Float,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Relation {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+}
+
+/// An operation on 32-bit words, or on flags. Integers wrap.
+///
+/// A flag is a value of kind `Bool`, and lives where the target keeps conditions. A bool in a word is an
+/// integer that is 0 or 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Word {
+    Add,
+    Sub,
+    Mul,
+    MulHigh(Sign),
+    /// Unsigned, and 0 for a zero divisor.
+    Div,
+    SaturatingAdd(Sign),
+    SaturatingSub(Sign),
+    /// The flag that `a + b` carries.
+    Carry,
+    /// The flag that `a - b` borrows.
+    Borrow,
+    Abs,
+    AbsDiff(Sign),
+    Min(Sign),
+    Max(Sign),
+    And,
+    Or,
+    Xor,
+    /// The count is unsigned, and one of 32 or more shifts every bit out, as for `Shr`.
+    Shl,
+    Shr(Sign),
+    LeadingZeros,
+    /// `flag, a, b`
+    Select,
+    /// Gives a flag. `Eq` and `Ne` of integers are always `Signed`.
+    Compare(Relation, Domain),
+    FlagNot,
+    FlagAnd,
+    FlagOr,
+    FlagXor,
+    /// 0 or 1.
+    FromFlag,
+    /// M's arithmetic on f32.
+    Float(Elem),
+    ToFloat(Sign),
+    /// Rounds to nearest and saturates. NaN gives 0.
+    FromFloat(Sign),
+    /// Only after packing.
+    Packed(Packed, Width),
+}
+
+impl Word {
+    pub fn is_commutative(self) -> bool {
+        use Word::*;
+        match self {
+            Add | Mul | MulHigh(_) | SaturatingAdd(_) | Carry | AbsDiff(_) | Min(_) | Max(_) => true,
+            And | Or | Xor | FlagAnd | FlagOr | FlagXor | Compare(Relation::Eq | Relation::Ne, _) => true,
+            Float(elem) => elem.is_commutative(),
+            Packed(packed, _) => packed.is_commutative(),
+            _ => false,
+        }
+    }
+
+    /// The result on constants, for the operations that the software routines give constants to.
+    pub fn fold(self, a: i32, b: i32) -> Option<i32> {
+        use Word::*;
+        let unsigned = |word| Sign::Unsigned.read(word);
+        let result = match self {
+            Add => a.wrapping_add(b).into(),
+            Sub => a.wrapping_sub(b).into(),
+            Mul => a.wrapping_mul(b).into(),
+            MulHigh(sign) => sign.read(a).wrapping_mul(sign.read(b)) >> 32,
+            Div => unsigned(a).checked_div(unsigned(b)).unwrap_or(0),
+            Carry => (unsigned(a) + unsigned(b)) >> 32,
+            Borrow => (unsigned(a) < unsigned(b)).into(),
+            Abs => i64::from(a).abs(),
+            Min(sign) => sign.read(a).min(sign.read(b)),
+            Max(sign) => sign.read(a).max(sign.read(b)),
+            And | FlagAnd => (a & b).into(),
+            Or | FlagOr => (a | b).into(),
+            Xor | FlagXor => (a ^ b).into(),
+            Shl => i64::from(a) << unsigned(b).min(32),
+            Shr(sign) => sign.read(a) >> unsigned(b).min(32),
+            LeadingZeros => a.leading_zeros().into(),
+            Compare(Relation::Eq, Domain::Int(_)) => (a == b).into(),
+            Compare(Relation::Ne, Domain::Int(_)) => (a != b).into(),
+            Compare(Relation::Lt, Domain::Int(sign)) => (sign.read(a) < sign.read(b)).into(),
+            Compare(Relation::Le, Domain::Int(sign)) => (sign.read(a) <= sign.read(b)).into(),
+            FlagNot => (a == 0).into(),
+            FromFlag => a.into(),
+            _ => return None,
+        };
+        Some(result as i32)
+    }
+
+    pub fn gives_flag(self) -> bool {
+        use Word::*;
+        matches!(self, Carry | Borrow | Compare(..) | FlagNot | FlagAnd | FlagOr | FlagXor)
+            || matches!(self, Packed(packed, _) if packed.gives_mask())
+    }
+
+    /// Whether the operands are a flag and the two values that it chooses between.
+    pub fn is_choice(self) -> bool {
+        self == Self::Select || matches!(self, Self::Packed(packed, _) if packed.is_choice())
+    }
+}

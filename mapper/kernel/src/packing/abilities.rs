@@ -1,0 +1,25 @@
+//! What packing needs to know of a vector unit.
+
+/// How vector units differ, where that decides which packed operations are made.
+#[derive(Clone, Copy, Debug)]
+pub struct Abilities {
+    pub register_bytes: u32,
+    /// Whether one instruction looks up a byte for each byte of a vector, in a table in memory.
+    pub looks_up_bytes: bool,
+    /// Whether masks are bits in registers of their own, which can guard any operation. If not, a mask is a
+    /// vector whose lanes are all ones or all zeros.
+    pub has_mask_registers: bool,
+    /// Whether sums and products take narrow operands.
+    pub widens_in_arithmetic: bool,
+    /// Whether a load can widen its elements, and an access can have any stride, a load also that of zero.
+    pub has_flexible_accesses: bool,
+    /// Whether narrow lanes can be divided and shifted by varying counts, bytes have a high product, and an
+    /// unsigned comparison is as cheap as a signed one.
+    pub is_orthogonal: bool,
+    /// Whether lanes are narrowed faster by saturation than by picking every other one.
+    pub prefers_saturation: bool,
+    /// Whether it has `DotPairs` and `SaturateByTurns`.
+    pub multiplies_pairs: bool,
+    /// The most registers of a table from which shuffles pick.
+    pub table_registers: u32,
+}
