@@ -1,7 +1,7 @@
 //! The DSP's instruction set, as tables and hooks for the shared back end.
 
 use codegen::mir::{Coupling, File, Meetings, Op, Opcode, Operand, Reg, Unit};
-use codegen::target::{Arithmetic, Effect, FileInfo, Home, Spill, Tables, Target};
+use codegen::target::{Arithmetic, DmaInfo, Effect, FileInfo, Home, Spill, Tables, Target};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::Origin;
 use kernel::lir::Width;
@@ -41,6 +41,12 @@ impl Isa {
             scalar_memory: limits.scalar_memory,
             vector_memory: limits.vector_memory,
             external_memory: limits.external_memory,
+            dma: Some(DmaInfo {
+                bytes_per_cycle: machine.dma.bytes_per_cycle.into(),
+                row_cycles: machine.dma.row_cycles.into(),
+                latency: machine.dma.latency.into(),
+                in_flight: machine.dma.in_flight,
+            }),
         };
         let [fork, join, signal, wait] = ["fork", "join", "signal", "wait"].map(|name| by_name[name]);
         let (switch_cycles, token_cycles) = (machine.control.switch, machine.latency.broadcast);

@@ -40,6 +40,8 @@ pub fn map(
         links: &Unlinked,
         instructions: &isa::Isa::new(machine),
         styles: Style::FOR_VECTORS,
+        tuner: None,
+        rival_margin: 0.0,
     };
     codegen::map(module, target, passes, request)
 }

@@ -11,7 +11,7 @@ use kernel::lir;
 
 /// A legalised function, and the rewrites that have led to it.
 #[derive(Clone)]
-pub(crate) struct Words {
+pub struct Words {
     pub function: lir::Function,
     pub notes: Vec<Note>,
 }
@@ -26,7 +26,7 @@ pub(crate) struct Selected<'a> {
 
 /// A legalised function and its code.
 pub struct Version {
-    pub(crate) words: Words,
+    pub words: Words,
     operations: Option<mir::Function>,
     pub code: Code,
 }
@@ -48,12 +48,14 @@ impl Version {
     }
 }
 
+/// A target's own search among rewrites of compiled versions. It gets the most promising version first, and replaces
+/// each by the fastest that it finds.
+pub type Tuner = fn(&Compiler, &mut [&mut Version]) -> Result<(), Error>;
+
 /// Compiles the versions of one program.
 pub struct Compiler<'a> {
-    pub(crate) selector: Selector<'a>,
+    pub selector: Selector<'a>,
     origins: &'a PrimaryMap<Origin, SourceLine>,
-    /// How many instructions balancing has compiled.
-    pub(crate) spent: usize,
 }
 
 impl<'a> Compiler<'a> {
@@ -62,12 +64,17 @@ impl<'a> Compiler<'a> {
         passes: &Passes,
         origins: &'a PrimaryMap<Origin, SourceLine>,
     ) -> Self {
-        Self { selector: Selector::new(target, passes), origins, spent: 0 }
+        Self { selector: Selector::new(target, passes), origins }
     }
 
     /// Legalises, selects, schedules and allocates a function as it stands.
     pub fn compile(&self, function: &lir::Function) -> Result<Version, Error> {
         self.schedule(self.select(function)?)
+    }
+
+    /// Selects, schedules and allocates a function that is already legal.
+    pub fn compile_legalised(&self, words: Words) -> Result<Version, Error> {
+        self.schedule(self.select_words(words)?)
     }
 
     pub(crate) fn select(&self, function: &lir::Function) -> Result<Selected<'a>, Error> {
@@ -100,7 +107,7 @@ impl<'a> Compiler<'a> {
         version.operations.clone().map_or_else(|| self.selector.select(version.words.function.clone()), Ok)
     }
 
-    pub(crate) fn select_words(&self, words: Words) -> Result<Selected<'a>, Error> {
+    fn select_words(&self, words: Words) -> Result<Selected<'a>, Error> {
         let operations = self.selector.select(words.function.clone())?;
         Ok(self.prepare(words, operations))
     }

@@ -6,7 +6,7 @@ use ir::{Module, Pass, Passes, Ranges};
 use machine::Machine;
 use rayon::prelude::*;
 
-use crate::compiler::{Compiler, Selected, Version};
+use crate::compiler::{Compiler, Selected, Tuner, Version};
 use crate::header::header;
 use crate::predict::{Assumption, Prediction, Predictor};
 use crate::select::Instructions;
@@ -31,6 +31,9 @@ pub struct Description<'a> {
     pub instructions: &'a dyn Instructions,
     /// The styles worth trying after the default one. Those that give the same loops cost little.
     pub styles: &'a [Style],
+    pub tuner: Option<Tuner>,
+    /// A plan is scheduled if it is predicted to be less than this share slower than the best one.
+    pub rival_margin: f64,
 }
 
 /// What is asked of the back end.
@@ -45,9 +48,8 @@ pub struct Request {
 /// Maps a legalised program.
 pub fn map(module: &Module, target: Description, passes: &Passes, request: Request) -> Result<Mapped, Error> {
     let compiler = Compiler::new(target.instructions, passes, &module.origins);
-    let (ranges, predictor) =
-        (Ranges::of(module, passes), Predictor::new(target.costs, target.instructions, passes));
-    let mut mapper = Mapper { module, target, passes, request, ranges, predictor, compiler };
+    let (ranges, predictor) = (Ranges::of(module, passes), Predictor::new(target.instructions, passes));
+    let mapper = Mapper { module, target, passes, request, ranges, predictor, compiler };
     mapper.check_ports_fit()?;
     let drafts = match mapper.plans().and_then(|plans| mapper.drafts(plans)) {
         Err(Error::TooBig { resource: Resource::InstructionWords, .. }) => {
@@ -135,7 +137,8 @@ impl<'a> Mapper<'a> {
         plans.sort_by_key(|plan| plan.prediction.cycles);
         let (mut drafts, mut refusal) = (Vec::new(), None);
         while let Some((best, rest)) = plans.split_first().filter(|_| drafts.is_empty()) {
-            let is_rival = |plan: &&Plan| self.predictor.may_beat(&plan.prediction, &best.prediction);
+            let is_rival =
+                |plan: &&Plan| plan.prediction.may_beat(&best.prediction, self.target.rival_margin);
             let rivals = rest.iter().take_while(is_rival).count();
             for draft in
                 plans.par_drain(..=rivals).map(|plan| self.draft_in_best_mode(plan)).collect::<Vec<_>>()
@@ -154,11 +157,11 @@ impl<'a> Mapper<'a> {
     }
 
     /// Of plans that are too close to call, the one with the shortest schedule.
-    fn settle(&mut self, mut drafts: Vec<Draft>) -> Result<Draft, Error> {
-        // Balancing has a budget, so the most promising draft comes first. It works on single words.
+    fn settle(&self, mut drafts: Vec<Draft>) -> Result<Draft, Error> {
+        // A tuner has a budget, so the most promising draft comes first.
         drafts.sort_by_key(|draft| draft.version.promise());
-        for draft in drafts.iter_mut().filter(|_| self.target.costs.streaming.is_none()) {
-            self.compiler.balance(&mut draft.version)?;
+        if let Some(tune) = self.target.tuner {
+            tune(&self.compiler, &mut drafts.iter_mut().map(|draft| &mut draft.version).collect::<Vec<_>>())?;
         }
         let best = drafts.into_iter().min_by_key(|draft| draft.version.code.estimated_cycles);
         let mut best = best.expect("there is a draft");

@@ -1,6 +1,5 @@
 //! Internal to mmap, with no stable API: selection, scheduling and allocation.
 
-mod balance;
 mod code;
 mod compiler;
 mod driver;
@@ -14,7 +13,7 @@ pub mod select;
 pub mod target;
 
 pub use code::{Code, LoopLimit, LoopReport, Spills};
-pub use compiler::{Compiler, Version};
+pub use compiler::{Compiler, Tuner, Version, Words};
 pub use driver::{Description, Request, map};
 pub use error::{Error, Resource};
 pub use finish::{Allocated, Line, allocate, finish};

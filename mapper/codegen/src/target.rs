@@ -26,6 +26,8 @@ pub struct Tables {
     pub scalar_memory: Limit,
     pub vector_memory: Limit,
     pub external_memory: Limit,
+    /// Present if transfers to and from external memory run beside the computation.
+    pub dma: Option<DmaInfo>,
 }
 
 impl Tables {
@@ -48,6 +50,26 @@ impl Tables {
 
     pub fn latency(&self, op: &Op) -> u32 {
         self.opcodes[op.opcode].latency
+    }
+}
+
+/// The timing of a DMA engine, which serves transfers in order.
+#[derive(Clone, Copy, Debug)]
+pub struct DmaInfo {
+    pub bytes_per_cycle: f64,
+    /// The least cycles that a row of a transfer takes.
+    pub row_cycles: f64,
+    /// The cycles before a transfer's first byte.
+    pub latency: f64,
+    /// How many transfers can be unfinished at once.
+    pub in_flight: u32,
+}
+
+impl DmaInfo {
+    /// The cycles in which a transfer moves its rows.
+    pub fn transfer_cycles(self, row_bytes: f64, rows: f64) -> f64 {
+        let bytes = row_bytes * rows;
+        if bytes > 0.0 { (bytes / self.bytes_per_cycle).max(rows * self.row_cycles) } else { 0.0 }
     }
 }
 

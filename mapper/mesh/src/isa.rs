@@ -60,6 +60,7 @@ impl Isa {
             scalar_memory: limits.scalar_memory,
             vector_memory: limits.vector_memory,
             external_memory: limits.external_memory,
+            dma: None,
         };
         Self { tables, by_mnemonic }
     }

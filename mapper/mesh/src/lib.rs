@@ -3,6 +3,7 @@
 //! [`map`] describes it to the back end. The modules hold what only a mesh needs: the cutting of an image into
 //! blocks, the use of the links, and the instruction set.
 
+mod balance;
 mod chain;
 pub mod costs;
 mod counts;
@@ -47,6 +48,8 @@ pub fn map(
         links: &geometry,
         instructions: &Isa::new(machine),
         styles: &styles,
+        tuner: Some(balance::balance),
+        rival_margin: balance::RIVAL_MARGIN,
     };
     codegen::map(module, target, passes, request)
 }

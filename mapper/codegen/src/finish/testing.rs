@@ -67,6 +67,7 @@ static TOY: LazyLock<Toy> = LazyLock::new(|| {
         scalar_memory: limit(1000),
         vector_memory: limit(1000),
         external_memory: limit(0),
+        dma: None,
     })
 });
 

@@ -23,7 +23,6 @@ use crate::finish::{Program, foreseen, prepare};
 use crate::mir::{Function, Object};
 use crate::select::{Instructions, Meanings};
 use ir::Note;
-use kernel::CostModel;
 
 /// Less doubt than this is not worth another schedule.
 const LEAST_DOUBT: f64 = 0.1;
@@ -66,7 +65,6 @@ pub type Defaults = [(Object, Vec<u8>)];
 
 /// The cost model, applied to whole functions.
 pub struct Predictor<'a> {
-    costs: CostModel,
     target: &'a dyn Instructions,
     meanings: Meanings,
     stand_ins: StandIns,
@@ -74,12 +72,12 @@ pub struct Predictor<'a> {
 }
 
 impl<'a> Predictor<'a> {
-    pub fn new(costs: CostModel, target: &'a dyn Instructions, passes: &Passes) -> Self {
+    pub fn new(target: &'a dyn Instructions, passes: &Passes) -> Self {
         let mut stand_ins = StandIns::new();
         for (own, scalar) in target.coupling().into_iter().flat_map(|coupling| coupling.stand_ins()) {
             stand_ins[own] = Some(scalar);
         }
-        Self { costs, target, meanings: Meanings::new(target), stand_ins, passes: *passes }
+        Self { target, meanings: Meanings::new(target), stand_ins, passes: *passes }
     }
 
     pub fn meanings(&self) -> &Meanings {
@@ -93,14 +91,16 @@ impl<'a> Predictor<'a> {
     pub(crate) fn of_program(&self, program: &Program, defaults: &Defaults) -> Result<Prediction, Error> {
         let (program, stretches) = stretches::estimate(foreseen(program, self.passes), self.passes)?;
         let steering = Steering::new(&program, self, defaults);
-        Ok(timeline::follow(&program, &stretches, steering, Transfers::new(self.costs.streaming)))
+        Ok(timeline::follow(&program, &stretches, steering, Transfers::new(self.target.tables().dma)))
     }
+}
 
-    /// Whether a plan that is predicted to be no faster than `best` might be, once both are scheduled.
-    pub(crate) fn may_beat(&self, plan: &Prediction, best: &Prediction) -> bool {
-        let margin = if self.costs.streaming.is_some() { 0.0 } else { 0.25 };
+impl Prediction {
+    /// Whether this program, predicted to be no faster than `best`, might be once both are scheduled.
+    /// `margin` is the share of the cycles that the target always treats as uncertain.
+    pub fn may_beat(&self, best: &Prediction, margin: f64) -> bool {
         let doubt = if best.doubt > LEAST_DOUBT { best.doubt } else { 0.0 };
-        (plan.cycles as f64) < best.cycles as f64 * (1.0 + doubt.max(margin))
+        (self.cycles as f64) < best.cycles as f64 * (1.0 + doubt.max(margin))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use kernel::Streaming;
+use crate::target::DmaInfo;
 
 /// What one transfer moves.
 #[derive(Clone, Copy)]
@@ -13,7 +13,7 @@ pub struct Extent {
 
 #[derive(Clone)]
 pub struct Transfers {
-    engine: Option<Streaming>,
+    engine: Option<DmaInfo>,
     /// The ends of those that have not been awaited, in rising order.
     ends: VecDeque<f64>,
     /// The cycles in which bytes have moved.
@@ -21,7 +21,7 @@ pub struct Transfers {
 }
 
 impl Transfers {
-    pub fn new(engine: Option<Streaming>) -> Self {
+    pub fn new(engine: Option<DmaInfo>) -> Self {
         Self { engine, ends: VecDeque::new(), busy: 0.0 }
     }
 

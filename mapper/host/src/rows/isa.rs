@@ -218,6 +218,7 @@ impl VectorUnit {
             scalar_memory: limit(u32::MAX),
             vector_memory: limit(u32::MAX),
             external_memory: limit(0),
+            dma: None,
         };
         let by_name = rows().map(|((_, name), opcode)| (name.as_str(), opcode)).collect();
         let permutes_bytes = isa == Isa::Avx512 && processor::permutes_bytes();

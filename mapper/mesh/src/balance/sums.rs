@@ -4,13 +4,13 @@
 //! - A small constant comes in through the carries, of this sum or of the one whose copies it adds up.
 //! - An absolute value takes the last term, as an absolute difference.
 
+use codegen::select::Selector;
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use ir::{Kind, Literal, Range};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::survey::{Survey, Words, Writer};
-use crate::select::Selector;
 use kernel::lir::{Op, Sign, Val, Word};
 
 /// A sum is written where its last addition was, so longer ones would hold too many registers.

@@ -4,7 +4,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use ir::{Kind, Literal, Origin, Range};
 use rustc_hash::FxHashSet;
 
-pub(super) use crate::compiler::Words;
+pub(super) use codegen::Words;
 use ir::Note;
 use kernel::lir::Unit;
 use kernel::lir::Usage;

@@ -4,14 +4,14 @@
 //! neighbour to which it was sent. It overwrites the register of the value that is kept, so later users of that
 //! value fetch it again.
 
+use codegen::mir::{Object, ObjectInfo, Role, Unit};
+use codegen::select::Selector;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use ir::{Axis, Kind, Storage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sites::{Move, Site, Test};
 use super::survey::{Survey, Words, Writer};
-use crate::mir::{Object, ObjectInfo, Role, Unit};
-use crate::select::Selector;
 use kernel::lir::{Access, Args, Domain, Inst, Op, Relation, Val, Word, pack};
 
 /// How many cycles a slot may run ahead of the arithmetic, or make up for.

@@ -13,12 +13,12 @@ mod sites;
 mod sums;
 mod survey;
 
+use codegen::{Compiler, Error, Version};
 use ir::Pass;
 
 use self::moves::{Plan, Route};
 use self::sums::Aim;
 use self::survey::{Survey, Words};
-use crate::{Compiler, Error, Version};
 
 /// How many instructions the trials for one program may compile. A longer function is left as it is.
 const BUDGET: usize = 6000;
@@ -27,10 +27,24 @@ const SHORT: usize = 80;
 /// The shares of the other slots' cycles that moves may fill in longer functions.
 const FILLS: [f32; 2] = [0.9, 0.7];
 
-impl Compiler<'_> {
-    /// Replaces a version by the fastest that the rewrites lead to. All calls share one budget of work.
-    pub fn balance(&mut self, best: &mut Version) -> Result<(), Error> {
-        let passes = self.selector.passes;
+/// The prediction does not see what balancing gains, so plans that are predicted up to this share slower compete too.
+pub(crate) const RIVAL_MARGIN: f64 = 0.25;
+
+/// Replaces each version by the fastest that the rewrites lead to. They share one budget of work.
+pub(crate) fn balance(compiler: &Compiler, versions: &mut [&mut Version]) -> Result<(), Error> {
+    let mut balancer = Balancer { compiler, spent: 0 };
+    versions.iter_mut().try_for_each(|version| balancer.balance(version))
+}
+
+struct Balancer<'a> {
+    compiler: &'a Compiler<'a>,
+    /// How many instructions the trials have compiled.
+    spent: usize,
+}
+
+impl Balancer<'_> {
+    fn balance(&mut self, best: &mut Version) -> Result<(), Error> {
+        let passes = self.compiler.selector.passes;
         if !passes.enabled(Pass::BalanceSlots) || !passes.enabled(Pass::Select) || self.spent >= BUDGET {
             return Ok(());
         }
@@ -41,7 +55,7 @@ impl Compiler<'_> {
         }
         let is_short = survey.size() <= SHORT;
         for &aim in if is_short { &[Aim::Operations, Aim::Latency][..] } else { &[Aim::Operations] } {
-            self.attempt(best, sums::rewrite(&survey, &self.selector, aim))?;
+            self.attempt(best, sums::rewrite(&survey, &self.compiler.selector, aim))?;
         }
 
         let words = best.words.clone();
@@ -51,7 +65,7 @@ impl Compiler<'_> {
             return self.search(best, &survey, &sites);
         }
         for fill in FILLS {
-            let moved = moves::rewrite(&survey, &self.selector, &sites, Plan::Fill(fill));
+            let moved = moves::rewrite(&survey, &self.compiler.selector, &sites, Plan::Fill(fill));
             if moved.is_none() || self.attempt(best, moved)? || self.spent >= BUDGET {
                 break;
             }
@@ -69,8 +83,10 @@ impl Compiler<'_> {
                 let mut trial = chosen.clone();
                 trial[site] = Some(routes);
                 if trial != chosen
-                    && self
-                        .attempt(best, moves::rewrite(survey, &self.selector, sites, Plan::Given(&trial)))?
+                    && self.attempt(
+                        best,
+                        moves::rewrite(survey, &self.compiler.selector, sites, Plan::Given(&trial)),
+                    )?
                 {
                     (chosen, settled) = (trial, 1);
                 }
@@ -84,7 +100,7 @@ impl Compiler<'_> {
     fn attempt(&mut self, best: &mut Version, words: Option<Words>) -> Result<bool, Error> {
         let Some(words) = words else { return Ok(false) };
         self.spent += words.function.insts.len();
-        match self.select_words(words).and_then(|selected| self.schedule(selected)) {
+        match self.compiler.compile_legalised(words) {
             Ok(version) if version.code.estimated_cycles < best.code.estimated_cycles => {
                 *best = version;
                 Ok(true)
