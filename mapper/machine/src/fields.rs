@@ -64,5 +64,11 @@ pub fn flatten(table: Table) -> Vec<(String, Value)> {
 fn syntax_error(text: &str, error: &toml::de::Error) -> DescriptionError {
     let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start.min(text.len()))];
     let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
-    DescriptionError::Syntax { line, cause: error.message().into() }
+    // Text from a web page may hold spaces that cannot be told from TOML's own by eye.
+    let is_odd_space =
+        |letter: &char| !letter.is_ascii() && (letter.is_whitespace() || *letter == '\u{200b}');
+    let odd_space = text.lines().nth(line - 1).and_then(|line| line.chars().find(is_odd_space));
+    let advice =
+        odd_space.map(|space| format!("; it holds U+{:04X}, which is no plain space", u32::from(space)));
+    DescriptionError::Syntax { line, cause: error.message().to_owned() + &advice.unwrap_or_default() }
 }

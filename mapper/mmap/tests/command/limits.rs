@@ -99,6 +99,7 @@ fn a_listing_or_a_description_past_a_limit_is_refused() {
     for (fields, cause) in [
         ("#".repeat(1 << 20), "limit of 1 MiB"),
         (format!("rows = {}", "[".repeat(100_000)), "recurs"),
+        ("rows\u{a0}= 4".into(), "U+00A0"),
         ("registers = 0".into(), "`registers` must be"),
         ("latency.hop = 0".into(), "`latency.hop` must be"),
         ("colums = 4".into(), "did you mean `columns`?"),
