@@ -1,6 +1,6 @@
 //! A checked M program.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use machine::Description;
@@ -14,6 +14,7 @@ use crate::{Error, ErrorKind, Executable, Interface, Options, Progress, ScampKer
 pub struct Program {
     pub(crate) typed: Arc<mlang::Program>,
     interface: Interface,
+    imports: Vec<PathBuf>,
 }
 
 impl Program {
@@ -24,7 +25,9 @@ impl Program {
 
     /// Reads and checks a file with its imports.
     pub fn load(path: impl AsRef<Path>) -> Result<Program, Error> {
-        Program::check(source::read_program(path.as_ref())?, &mut source::FileLoader)
+        let mut loader = source::FileLoader::default();
+        let program = Program::check(source::read_program(path.as_ref())?, &mut loader)?;
+        Ok(Program { imports: loader.loaded, ..program })
     }
 
     fn check(main: mlang::SourceFile, loader: &mut dyn mlang::Loader) -> Result<Program, Error> {
@@ -32,11 +35,16 @@ impl Program {
             let place = &mistake.place;
             Error::new(ErrorKind::Program, &mistake).at(&place.file, place.line, Some(place.column))
         })?;
-        Ok(Program { interface: interpreter::interface(&typed), typed: Arc::new(typed) })
+        Ok(Program { interface: interpreter::interface(&typed), typed: Arc::new(typed), imports: Vec::new() })
     }
 
     pub fn interface(&self) -> &Interface {
         &self.interface
+    }
+
+    /// The file of each `import`, those in imported files included.
+    pub fn imports(&self) -> &[PathBuf] {
+        &self.imports
     }
 
     /// Maps the program onto the target, and assembles the result.

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use mlang::SourceFile;
 
@@ -42,10 +42,14 @@ fn source_file(path: &Path) -> Result<SourceFile, String> {
 }
 
 /// Finds an import relative to the file that imports it.
-pub struct FileLoader;
+#[derive(Default)]
+pub struct FileLoader {
+    pub loaded: Vec<PathBuf>,
+}
 
 impl mlang::Loader for FileLoader {
     fn load(&mut self, importer: &SourceFile, path: &str) -> Result<SourceFile, String> {
-        source_file(&Path::new(&importer.name).parent().unwrap_or(Path::new("")).join(path))
+        let path = Path::new(&importer.name).parent().unwrap_or(Path::new("")).join(path);
+        source_file(&path).inspect(|_| self.loaded.push(path))
     }
 }

@@ -69,7 +69,7 @@ fn other_inputs_are_shared_or_paired_by_name() {
 #[test]
 fn no_result_replaces_an_input_or_another_result() {
     let scratch = with_images([3]);
-    scratch.refuses("add.m -i in -o in", "would replace the inputs");
+    scratch.refuses("add.m -i in -o in", "it holds the inputs");
     scratch.refuses("add.m -i in -o out.png", "need a folder");
     scratch.refuses("add.m -i in -o out --asm add.asm", "--asm does not apply");
     scratch.save("in/00.bmp", GrayImage::from_pixel(3, 2, Luma([70])));

@@ -52,15 +52,14 @@ fn a_listing_is_for_one_size_and_one_array() {
 }
 
 #[test]
-fn a_description_that_a_listing_does_not_use_is_noted() {
+fn a_description_that_a_listing_does_not_use_is_refused() {
     let scratch = Scratch::new();
     let own = scratch.succeeds("targets mesh3x2").stdout;
     scratch.write("own.toml", &own);
     assert_eq!(scratch.succeeds("add.s -i in.png --target own.toml").stderr, "");
     scratch.write("slow.toml", own.replace("load = 2", "load = 9"));
-    let finished = scratch.succeeds("add.s -i in.png --target slow.toml --json");
-    assert!(finished.stderr.contains("fields differ and are not used"), "{finished:?}");
-    assert_eq!(finished.json()["cycles"], 4);
+    scratch.refuses("add.s -i in.png --target slow.toml", "whose fields differ");
+    scratch.succeeds("add.s -i in.png --target slow.toml --set latency.load=9");
 }
 
 #[test]

@@ -23,6 +23,8 @@ mod loop_choices;
 mod manual;
 mod mapping;
 mod nests;
+#[cfg(unix)]
+mod overwriting;
 mod pages;
 mod periodic;
 mod pixel_loops;
@@ -33,6 +35,7 @@ mod scratch;
 mod streaming;
 mod sweeps;
 mod tasks;
+mod tiff_files;
 mod time_tiles;
 mod versions;
 mod writing;

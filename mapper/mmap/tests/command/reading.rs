@@ -12,8 +12,9 @@ use tiff::encoder::{TiffEncoder, colortype};
 use crate::scratch::{PIXELS, Scratch};
 
 /// Reading `file` as `pixel` must give `expected`, with a note that contains `note`, or none if that is empty.
+/// Flags may follow the name in `file`.
 #[track_caller]
-fn reads<T: ReadableElement + PartialEq + Debug>(
+pub fn reads<T: ReadableElement + PartialEq + Debug>(
     scratch: &Scratch,
     file: &str,
     pixel: &str,
@@ -26,6 +27,12 @@ fn reads<T: ReadableElement + PartialEq + Debug>(
     assert!(stderr.contains(note) && stderr.is_empty() == note.is_empty(), "{file} as {pixel}: {stderr}");
 }
 
+#[track_caller]
+fn refuses(scratch: &Scratch, words: &str, pixel: &str, cause: &str) {
+    scratch.write_copy(pixel);
+    scratch.refuses(&format!("copy.m --target ref -i {words}"), cause);
+}
+
 fn npy(descriptor: &str, is_fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let order = if is_fortran { "True" } else { "False" };
     let header = format!("{{'descr': '{descriptor}', 'fortran_order': {order}, 'shape': {shape}, }}\n");
@@ -35,8 +42,10 @@ fn npy(descriptor: &str, is_fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> 
 #[test]
 fn the_content_names_the_format() {
     let scratch = Scratch::new();
+    let mut big = TiffEncoder::new_big(File::create(scratch.path("a.tif")).unwrap()).unwrap();
+    big.write_image::<colortype::Gray8>(3, 2, &PIXELS).unwrap();
+    ["a.bmp", "a.pgm", "a.webp"].into_iter().for_each(|name| scratch.save(name, scratch.open("in.png")));
     for name in ["a.bmp", "a.tif", "a.pgm", "a.webp"] {
-        scratch.save(name, scratch.open("in.png"));
         scratch.write("größe=1.jpg", scratch.read(name));
         scratch.write_copy("u8");
         scratch.succeeds("copy.m --target ref -i größe=1.jpg -o out.npy");
@@ -56,70 +65,128 @@ fn channels_are_fitted_to_the_declaration() {
     reads(&scratch, "green.png", "u8", &[(0.7152_f32 * 255.0).round() as u8], "grey");
     scratch.save("clear.png", RgbaImage::from_pixel(1, 1, [1, 2, 3, 4].into()));
     reads(&scratch, "clear.png", "[u8; 3]", &[1_u8, 2, 3], "alpha");
+    scratch.save("hidden.png", RgbaImage::from_pixel(1, 1, [10, 20, 30, 0].into()));
+    reads(&scratch, "hidden.png", "[u8; 3]", &[10_u8, 20, 30], "alpha");
     reads(&scratch, "clear.png", "[u8; 4]", &[1_u8, 2, 3, 4], "");
 }
 
 #[test]
-fn values_change_only_with_a_note() {
+fn values_stay_as_they_are_or_the_file_is_refused() {
     let scratch = Scratch::new();
     let deep = [0, 128, 129, 40_000, 65_535_u16];
     scratch.save("deep.png", ImageBuffer::<Luma<u16>, _>::from_raw(5, 1, deep.to_vec()).unwrap());
     reads(&scratch, "deep.png", "u16", &deep, "");
     reads(&scratch, "deep.png", "f32", &deep.map(f32::from), "");
     reads(&scratch, "deep.png", "u8", &[0_u8, 0, 1, 156, 255], "16 bits");
-    reads(&scratch, "deep.png", "i16", &[0_i16, 128, 129, 32_767, 32_767], "2 of its values changed");
+    refuses(
+        &scratch,
+        "deep.png",
+        "i16",
+        "the value 40000, which i16 does not hold; declare `img: image<u16>`",
+    );
+    refuses(&scratch, "deep.png --stored", "u8", "declare `img: image<u16>`");
+    refuses(&scratch, "in.png", "i8", "the value 128");
     reads(&scratch, "in.png", "bool", &PIXELS.map(|pixel| pixel != 0), "");
-    scratch.write("low.pgm", "P2\r\n# a comment\r\n3 1\r\n15\r\n0 5 15\r\n");
-    reads(&scratch, "low.pgm", "u8", &[0_u8, 85, 255], "maximum of 15");
-    scratch.write("bits.pbm", "P1\n2 1\n1 0\n");
-    reads(&scratch, "bits.pbm", "u8", &[0_u8, 255], "");
-}
-
-/// An uncompressed TIFF file of one row. Each tag has one short value, but for a palette.
-fn tiff(width: u16, bits: u16, row: &[u8], tags: &[(u16, u16)], palette: &[u16]) -> Vec<u8> {
-    let colours: Vec<u8> = palette.iter().flat_map(|value| value.to_le_bytes()).collect();
-    let fixed = [(256, width), (257, 1), (258, bits), (273, 8), (279, row.len() as u16)];
-    let mut entries: Vec<_> =
-        fixed.iter().chain(tags).map(|&(tag, value)| [tag, 3, 1, 0, value, 0]).collect();
-    entries.extend((!palette.is_empty()).then(|| [320, 3, palette.len() as u16, 0, 8 + row.len() as u16, 0]));
-    entries.sort();
-    let directory = [entries.len() as u16].into_iter().chain(entries.concat()).chain([0, 0]);
-    let start = (8 + row.len() + colours.len()) as u32;
-    [
-        b"II*\0",
-        &start.to_le_bytes()[..],
-        row,
-        &colours,
-        &directory.flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
-    ]
-    .concat()
+    scratch.save_npy("a.npy", &[1, 2], &[7.0, 255.0_f64]);
+    reads(&scratch, "a.npy", "u8", &[7_u8, 255], "");
+    for value in [0.5, -1.0, 256.0, f32::NAN, f32::INFINITY] {
+        scratch.save_npy("a.npy", &[1, 2], &[7.0, value]);
+        refuses(&scratch, "a.npy", "u8", "declare `img: image<f32>`");
+    }
+    scratch.save_npy("a.npy", &[1, 2], &[1.0, 0.1_f64]);
+    reads(&scratch, "a.npy", "f32", &[1.0_f32, 0.1], "1 of its values were rounded");
+    refuses(&scratch, "a.npy", "bool", "the value 0.1");
+    scratch.save_npy("a.npy", &[1, 1], &[1e300_f64]);
+    refuses(&scratch, "a.npy", "f32", "scale its values down");
 }
 
 #[test]
-fn tiff_files_of_scanners_and_microscopes() {
-    let scratch = Scratch::new();
-    scratch.write("white-is-zero.tif", tiff(3, 1, &[0b1000_0000], &[(262, 0)], &[]));
-    reads(&scratch, "white-is-zero.tif", "u8", &[0_u8, 255, 255], "");
-    scratch.write("backward.tif", tiff(3, 1, &[1], &[(262, 0), (266, 2)], &[]));
-    scratch.refuses("add.m -i backward.tif", "FillOrder 2");
-    let greys = [9, 200, 0, 77].map(|grey| grey * 257).repeat(3);
-    scratch.write("greys.tif", tiff(4, 2, &[0b11_00_01_10], &[(262, 3)], &greys));
-    reads(&scratch, "greys.tif", "u8", &[77_u8, 9, 200, 0], "");
-    let colours: Vec<u16> = (0..768).map(|entry| (entry % 256 + entry / 256) % 256 * 256).collect();
-    scratch.write("colours.tif", tiff(2, 8, &[5, 254], &[(262, 3)], &colours));
-    reads(&scratch, "colours.tif", "[u8; 3]", &[5_u8, 6, 7, 254, 255, 0], "");
-    let mut big = TiffEncoder::new_big(File::create(scratch.path("big.tif")).unwrap()).unwrap();
-    big.write_image::<colortype::Gray8>(3, 2, &PIXELS).unwrap();
-    reads(&scratch, "big.tif", "u8", &PIXELS, "");
-}
-
-#[test]
-fn ten_bit_grey_and_colour_under_no_alpha() {
+fn pnm_gives_its_counts() {
     let scratch = Scratch::new();
     scratch.write("ten.pgm", b"P5 3 1 1023\n\x00\x00\x01\x55\x03\xFF");
-    reads(&scratch, "ten.pgm", "u16", &[0_u16, 21_845, 65_535], "maximum of 1023");
-    scratch.save("hidden.png", RgbaImage::from_pixel(1, 1, [10, 20, 30, 0].into()));
-    reads(&scratch, "hidden.png", "[u8; 3]", &[10_u8, 20, 30], "alpha");
+    reads(&scratch, "ten.pgm", "u16", &[0_u16, 341, 1023], "");
+    reads(&scratch, "ten.pgm", "[u16; 2]", &[0_u16, 1023, 341, 1023, 1023, 1023], "");
+    reads(&scratch, "ten.pgm", "u8", &[0_u8, 85, 255], "0..=1023");
+    let counts: [&[u8]; 5] = [
+        b"P2\r\n# a comment\r\n3 1\r\n15\r\n0 5 15\r\n",
+        b"\xEF\xBB\xBFP2 3 1 15 # three\r0\t5 # two\n15\n# end\n\x1A",
+        b"P5\n3 1\n15\n\x00\x05\x0F\n",
+        b"P5\r\n3 1\r\n15\r\n\x00\x05\x0F",
+        b"P7\nWIDTH 3\nHEIGHT 1\nDEPTH 1\nMAXVAL 15\nENDHDR\n\x00\x05\x0F",
+    ];
+    for content in counts {
+        scratch.write("low.pgm", content);
+        reads(&scratch, "low.pgm", "u8", &[0_u8, 5, 15], "");
+    }
+    for content in [&b"P1\n3 1\n10 0\n"[..], b"P4 3 1 \x80"] {
+        scratch.write("bits.pbm", content);
+        reads(&scratch, "bits.pbm", "u8", &[0_u8, 255, 255], "");
+        reads(&scratch, "bits.pbm --stored", "u8", &[1_u8, 0, 0], "");
+    }
+    for (content, cause) in [
+        ("P2 2 1 15\n1\n1.5", "`1.5` on line 3 is not a whole number from 0 to 15"),
+        ("P2 2 1 15 1 16", "`16` on line 1"),
+        ("P2 2 1 15 1", "it ends after 1 of its 2 samples"),
+        ("P2 2 1 15 1 2 3", "more data than the 2x1 pixels"),
+        ("P5 2 1 255 abcd", "more data than the 2x1 pixels"),
+        ("P5 2 1 255 a", "cut short"),
+        ("P5 1 1 15 a", "a sample of 97, above its maximum of 15"),
+        ("P2 two 1 15", "its PNM header is not valid"),
+    ] {
+        scratch.write("bad.pgm", content);
+        refuses(&scratch, "bad.pgm", "u8", cause);
+    }
+}
+
+/// Two indices share a colour, so they cannot be worked out from the colours.
+#[test]
+fn stored_gives_the_indices_of_a_palette() {
+    const INDICES: [u8; 3] = [2, 0, 1];
+    const PALETTE: [u8; 12] = [50, 50, 50, 50, 50, 50, 90, 90, 90, 0, 0, 0];
+    let scratch = Scratch::new();
+    let mut png = png::Encoder::new(File::create(scratch.path("a.png")).unwrap(), 3, 1);
+    png.set_color(png::ColorType::Indexed);
+    png.set_depth(png::BitDepth::Two);
+    png.set_palette(&PALETTE[..]);
+    png.write_header().unwrap().write_image_data(&[0b1000_0100]).unwrap();
+    let mut gif = gif::Encoder::new(Vec::new(), 3, 1, &PALETTE).unwrap();
+    gif.write_frame(&gif::Frame::from_indexed_pixels(3, 1, INDICES, None)).unwrap();
+    scratch.write("a.gif", gif.into_inner().unwrap());
+    // The two headers, for 4 bits a pixel and 4 colours.
+    let fields = [74, 0, 70, 40, 3, 1, 4 << 16 | 1, 0, 4, 0, 0, 4, 0].map(u32::to_le_bytes).concat();
+    let colours: Vec<u8> = PALETTE.chunks(3).flat_map(|colour| [colour, &[0]].concat()).collect();
+    scratch.write("a.bmp", [b"BM", &fields[..], &colours, &[0x20, 0x10, 0, 0]].concat());
+    for name in ["a.png", "a.gif", "a.bmp"] {
+        reads(&scratch, name, "u8", &[90_u8, 50, 50], "");
+        reads(&scratch, &format!("{name} --stored"), "u8", &INDICES, "");
+        scratch.succeeds(&format!("copy.m --target ref -i out.npy --expect {name} --stored"));
+        scratch.exits(1, &format!("copy.m --target ref -i out.npy --expect {name}"));
+    }
+    scratch.save("colour.png", RgbImage::from_pixel(1, 1, [1, 2, 3].into()));
+    reads(&scratch, "colour.png --stored", "[u8; 3]", &[1_u8, 2, 3], "");
+    refuses(&scratch, "colour.png --stored", "u8", "it has 3 bands");
+}
+
+#[test]
+fn a_reference_keeps_its_values() {
+    let scratch = Scratch::new();
+    scratch.write_copy("u8");
+    let command = "copy.m --target ref -i in.png --expect";
+    for (unit, status) in [(1, 0), (257, 1)] {
+        let deep = PIXELS.map(|pixel| u16::from(pixel) * unit);
+        scratch.save("deep.png", ImageBuffer::<Luma<u16>, _>::from_raw(3, 2, deep.to_vec()).unwrap());
+        scratch.exits(status, &format!("{command} deep.png"));
+    }
+    scratch.write("ten.pgm", "P2 3 2 1023 0 10 100 127 128 255");
+    scratch.succeeds(&format!("{command} ten.pgm"));
+    scratch.save("colour.png", RgbImage::from_pixel(3, 2, [1, 2, 3].into()));
+    scratch.refuses(&format!("{command} colour.png"), "it is in colour");
+
+    scratch.write_copy("bool");
+    for (values, status) in [("0 1 1 1 1 1", 0), ("0 255 255 255 255 255", 0), ("0 10 100 127 128 255", 1)] {
+        scratch.write("mask.pgm", format!("P2 3 2 255 {values}"));
+        scratch.exits(status, &format!("{command} mask.pgm"));
+    }
 }
 
 /// Pillow wrote each file from 8 x 8 pixels of one colour, and reads that colour back.
@@ -163,10 +230,10 @@ fn npy_of_any_type_and_order() {
     reads(&scratch, "a.npy", "i32", &[1, 2, 3, 4, 5, -6], "");
     scratch.write("a.npy", npy("<f2", false, "(1, 2, 1)", &[0x00, 0x3C, 0x00, 0xC1]));
     reads(&scratch, "a.npy", "f32", &[1.0_f32, -2.5], "");
-    scratch.save_npy("a.npy", &[1, 4], &[0.5, 1.5, 300.0, 7.0_f64]);
-    reads(&scratch, "a.npy", "u8", &[0_u8, 2, 255, 7], "3 of its values changed");
-    scratch.save_npy("a.npy", &[1, 2], &[u64::MAX, (1 << 62) + 1]);
-    reads(&scratch, "a.npy", "i64", &[i64::MAX, (1 << 62) + 1], "1 of its values changed");
+    scratch.save_npy("a.npy", &[1, 1], &[(1_u64 << 62) + 1]);
+    reads(&scratch, "a.npy", "i64", &[(1_i64 << 62) + 1], "");
+    scratch.save_npy("a.npy", &[1, 1], &[u64::MAX]);
+    refuses(&scratch, "a.npy", "i64", "declare `img: image<f32>`");
 }
 
 #[test]

@@ -99,6 +99,12 @@ impl Scratch {
         image::open(self.path(name)).unwrap()
     }
 
+    /// The samples, as another library than the command's reads them.
+    pub fn open_tiff<T: bytemuck::Pod>(&self, name: &str) -> Vec<T> {
+        let mut decoder = tiff::decoder::Decoder::new(fs::File::open(self.path(name)).unwrap()).unwrap();
+        bytemuck::pod_collect_to_vec(decoder.read_image().unwrap().as_buffer(0).as_bytes())
+    }
+
     pub fn save_npy<T: WritableElement + Clone>(&self, name: &str, shape: &[usize], values: &[T]) {
         let array = ArrayD::from_shape_vec(IxDyn(shape), values.to_vec()).unwrap();
         ndarray_npy::write_npy(self.path(name), &array).unwrap();

@@ -14,10 +14,12 @@ fn computing(scratch: &Scratch, pixel: &str, expression: &str) -> &'static str {
 fn lossless_formats_keep_the_values() {
     let scratch = Scratch::new();
     let command = computing(&scratch, "u8", "img");
-    for name in ["o.png", "o.TIF", "o.bmp", "o.pgm", "o.ppm", "o.pnm", "o.gif", "o.webp"] {
+    for name in ["o.png", "o.bmp", "o.pgm", "o.ppm", "o.pnm", "o.gif", "o.webp"] {
         scratch.succeeds(&format!("{command} -o {name}"));
         assert_eq!(scratch.open(name).to_rgb8().into_raw(), PIXELS.map(|grey| [grey; 3]).concat(), "{name}");
     }
+    scratch.succeeds(&format!("{command} -o o.TIF"));
+    assert_eq!(scratch.open_tiff::<u8>("o.TIF"), PIXELS);
     assert!(scratch.read("o.pgm").starts_with(b"P5") && scratch.read("o.ppm").starts_with(b"P6"));
     assert!(scratch.succeeds(&format!("{command} -o o.jpg")).stderr.contains("may change values"));
 }
@@ -37,10 +39,12 @@ fn a_bool_image_is_black_and_white() {
 fn wide_integers_take_16_bits_or_are_refused() {
     let scratch = Scratch::new();
     let command = computing(&scratch, "i32", "img * 3");
-    for name in ["o.png", "o.tif", "o.pgm"] {
-        scratch.succeeds(&format!("{command} -o {name}"));
-        assert_eq!(scratch.open(name).as_luma16().unwrap().as_raw(), &[0, 30, 300, 381, 384, 765], "{name}");
+    scratch.succeeds(&format!("{command} -o out=o.png -o out=o.tif -o out=o.pgm"));
+    let tripled = PIXELS.map(|pixel| 3 * u16::from(pixel));
+    for name in ["o.png", "o.pgm"] {
+        assert_eq!(scratch.open(name).as_luma16().unwrap().as_raw(), &tripled, "{name}");
     }
+    assert_eq!(scratch.open_tiff::<u16>("o.tif"), tripled);
     scratch.refuses(&format!("{command} -o o.bmp"), "write them as .png or .npy, or add --normalise");
     let command = computing(&scratch, "i32", "2 * img - 10");
     scratch.refuses(&format!("{command} -o o.png"), "from -10 to 500");
@@ -50,11 +54,59 @@ fn wide_integers_take_16_bits_or_are_refused() {
 }
 
 #[test]
+fn colour_of_16_bits_goes_to_ppm() {
+    let scratch = Scratch::new();
+    scratch.succeeds(&format!("{} -o o.ppm", computing(&scratch, "[u16; 3]", "[img, 258, 65535]")));
+    let pixels = PIXELS.map(|pixel| [0, pixel, 1, 2, 255, 255]).concat();
+    assert_eq!(scratch.read("o.ppm"), [&b"P6\n3 2\n65535\n"[..], &pixels].concat());
+}
+
+#[test]
+fn a_format_takes_every_channel_or_is_refused() {
+    let scratch = Scratch::new();
+    let formats = ["png", "webp", "tif", "bmp", "gif", "ppm", "jpg", "pgm"];
+    for (channels, holders) in [(2, &formats[..3]), (4, &formats[..4]), (5, &formats[2..3])] {
+        let pixel = format!("[u8; {channels}]");
+        scratch.write_copy(&pixel);
+        let command = computing(&scratch, &pixel, &format!("[img / (i + 1) for i in 0..{channels}]"));
+        for format in formats {
+            let line = format!("{command} -o out=o.{format} -o out=o.npy");
+            if holders.contains(&format) {
+                scratch.succeeds(&line);
+                scratch.succeeds(&format!("copy.m --target ref -i o.{format} --expect o.npy"));
+            } else {
+                scratch.refuses(&line, "this format does not hold");
+            }
+        }
+    }
+    scratch.write("many.m", "output out: image<[u8; 3]>; out = [X, X / 256, 0];");
+    scratch.succeeds("many.m --target ref --size 256x1 -o o.gif");
+    assert_eq!(
+        scratch.open("o.gif").to_rgb8().into_raw(),
+        (0..=255).flat_map(|x| [x, 0, 0]).collect::<Vec<u8>>()
+    );
+    scratch.refuses("many.m --target ref --size 257x1 -o o.gif", "more than GIF's 256 colours");
+}
+
+#[test]
+fn tiff_says_what_its_further_channels_are() {
+    let scratch = Scratch::new();
+    for (pixel, extra) in
+        [("[u8; 2]", &[2][..]), ("[u16; 4]", &[2]), ("[f32; 4]", &[2]), ("[u8; 5]", &[0; 4])]
+    {
+        scratch.succeeds(&format!("{} -o o.tif", computing(&scratch, pixel, "img")));
+        let mut decoder =
+            tiff::decoder::Decoder::new(std::fs::File::open(scratch.path("o.tif")).unwrap()).unwrap();
+        assert_eq!(decoder.get_tag_u16_vec(tiff::tags::Tag::ExtraSamples).unwrap(), extra, "{pixel}");
+    }
+}
+
+#[test]
 fn floats_go_to_tiff() {
     let scratch = Scratch::new();
     let command = computing(&scratch, "[f32; 3]", "[img * 0.5, -1, 1e9]");
     scratch.succeeds(&format!("{command} -o o.tif"));
-    assert_eq!(scratch.open("o.tif").as_rgb32f().unwrap().get_pixel(0, 1).0, [63.5, -1.0, 1e9]);
+    assert_eq!(scratch.open_tiff::<f32>("o.tif")[9..12], [63.5, -1.0, 1e9]);
     scratch.refuses(&format!("{command} -o o.png"), ".tif or .npy");
     scratch.refuses(&format!("{command} -o o.pgm"), "does not hold `out: image<[f32; 3]>`");
 }

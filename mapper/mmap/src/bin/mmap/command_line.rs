@@ -165,6 +165,9 @@ pub struct JobFlags {
     /// An input, or a folder of them. Unnamed files go to the inputs in order
     #[arg(short, long = "input", value_name = "[NAME=]FILE")]
     pub inputs: Vec<OsString>,
+    /// Read pictures as the numbers that they store, such as a palette's indices
+    #[arg(long)]
+    pub stored: bool,
     /// A parameter, written as an M constant
     #[arg(short, long = "param", value_name = "NAME=VALUE")]
     pub params: Vec<String>,

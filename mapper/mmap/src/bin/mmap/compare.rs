@@ -7,6 +7,7 @@ use crate::align::Alignment;
 use crate::check::{self, Check};
 use crate::command_line::CompareFlags;
 use crate::failure::Failure;
+use crate::files::Role;
 use crate::inspect::{InspectFlags, Inspection};
 use crate::job::{self, AgreedSize, Code, Measurement, Source};
 use crate::page::{self, Comparison, RunPage};
@@ -17,12 +18,14 @@ pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
     if job::is_listing(program) {
         return Err(Failure::user("`mmap compare` takes the M program first, and then the listing"));
     }
-    flags.page.check_destination(&[program, listing])?;
     let (source, hand) = (Source::load(program)?, job.assemble(listing)?);
     let (interface, size, target) =
         (source.program.interface(), hand.executable.size(), hand.executable.target());
     check_interfaces(interface, hand.executable.interface())?;
-    let arguments = job.arguments(interface, &mut AgreedSize::new(Some((listing, size)), job)?)?;
+    let mut read = job.texts_read(program, Some(&source));
+    read.add(listing, Role::Program);
+    let arguments = job.arguments(interface, &mut AgreedSize::new(Some((listing, size)), job)?, &mut read)?;
+    read.check_writes([], &flags.page.report)?;
     let settable = &hand.executable.interface().params;
     if let Some(fixed) =
         interface.params.iter().find(|port| arguments.get(&port.name).is_some() && !settable.contains(port))

@@ -7,9 +7,9 @@ use mmap_compiler::{Array, Element, Executable, Port, Run, Size, Tolerance};
 use crate::Outcome;
 use crate::binding::{self, Binding};
 use crate::check::Check;
-use crate::command_line::ResultFlags;
+use crate::command_line::RunFlags;
 use crate::failure::Failure;
-use crate::files::{self, Format};
+use crate::files::{self, Format, ReadFiles, Role};
 use crate::job::AgreedSize;
 
 pub struct Expectations {
@@ -19,10 +19,16 @@ pub struct Expectations {
 }
 
 impl Expectations {
-    pub fn load(flags: &ResultFlags, ports: &[Port], size: &mut AgreedSize) -> Result<Self, Failure> {
+    pub fn load(
+        RunFlags { job, results: flags, .. }: &RunFlags,
+        ports: &[Port],
+        size: &mut AgreedSize,
+        read: &mut ReadFiles,
+    ) -> Result<Self, Failure> {
         let mut references = Vec::new();
         for binding in binding::outputs(&flags.expect, ports)? {
-            let reference = files::read_reference(&binding.path, &ports[binding.index])?;
+            let reference = files::read_reference(&binding.path, &ports[binding.index], job.reading())?;
+            read.add(&binding.path, Role::Reference);
             size.require_of(&ports[binding.index], &reference, &binding.path)?;
             references.push((binding, reference));
         }

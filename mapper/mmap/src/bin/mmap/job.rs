@@ -9,7 +9,8 @@ use mmap_compiler::{
 
 use crate::command_line::JobFlags;
 use crate::failure::Failure;
-use crate::{binding, console, files, progress, scamp, targets};
+use crate::files::{ReadFiles, Reading, Role};
+use crate::{binding, files, progress, scamp, targets};
 
 pub fn is_listing(path: &Path) -> bool {
     path.extension()
@@ -73,6 +74,23 @@ impl JobFlags {
         Ok(options)
     }
 
+    pub fn reading(&self) -> Reading {
+        if self.stored { Reading::Stored } else { Reading::Interpreted }
+    }
+
+    /// The text files that a command reads: `path`, which is a listing if there is no `source`, and the description.
+    pub fn texts_read(&self, path: &Path, source: Option<&Source>) -> ReadFiles {
+        let mut read = ReadFiles::default();
+        read.add(path, Role::Program);
+        for import in source.iter().flat_map(|source| source.program.imports()) {
+            read.add(import, Role::Import);
+        }
+        if let Some(description) = self.target.as_deref().and_then(targets::file) {
+            read.add(description, Role::Description);
+        }
+        read
+    }
+
     pub fn validates(&self, target: &Target) -> bool {
         self.validate || !self.no_validate && (target.is_simulated() || target.is_analogue())
     }
@@ -83,15 +101,14 @@ impl JobFlags {
         let (executable, compile_time) = timed(|| Executable::load(path, &overrides))?;
         let own = executable.target();
         if let Some(name) = self.target.as_deref().filter(|&name| name != own.name()) {
-            let named = targets::resolve(name, &[])?;
-            let (path, own_name) = (path.display(), own.name());
-            let cause = format!("the listing {path} is for {own_name}, not {name}");
-            let remedy = "leave out --target, and change single fields with --set";
-            if named.name() != own_name {
-                return Err(Failure::user(format!("{cause}; {remedy}")));
-            }
-            if self.target()? != own {
-                console::note(format_args!("{cause}, whose fields differ and are not used; {remedy}"));
+            let named = self.target()?;
+            if named != own {
+                let (path, own_name) = (path.display(), own.name());
+                let difference = if named.name() == own_name { ", whose fields differ" } else { "" };
+                return Err(Failure::user(format!(
+                    "the listing {path} is for {own_name}, not {name}{difference}; \
+                     leave out --target, and change single fields with --set"
+                )));
             }
         }
         Ok(Code { executable, compile_time })
@@ -106,13 +123,19 @@ impl JobFlags {
         Ok(arguments)
     }
 
-    /// The parameters and the inputs.
-    pub fn arguments(&self, interface: &Interface, size: &mut AgreedSize) -> Result<Arguments, Failure> {
+    /// The parameters and the inputs, whose files join those that are `read`.
+    pub fn arguments(
+        &self,
+        interface: &Interface,
+        size: &mut AgreedSize,
+        read: &mut ReadFiles,
+    ) -> Result<Arguments, Failure> {
         let mut arguments = self.params(interface)?;
         for (port, path) in interface.inputs.iter().zip(binding::inputs(&self.inputs, &interface.inputs)?) {
-            let value = files::read_input(&path, port)?;
-            size.require_of(port, &value, &path)?;
-            arguments.set(&port.name, value);
+            let input = files::read_input(&path, port, self.reading())?;
+            read.add(&path, if input.has_more_pages { Role::InputWithMorePages } else { Role::Input });
+            size.require_of(port, &input.value, &path)?;
+            arguments.set(&port.name, input.value);
         }
         Ok(arguments)
     }

@@ -1,7 +1,6 @@
 //! `mmap PROGRAM`: maps a program or assembles a listing, and runs it if asked to.
 
 use std::borrow::Cow;
-use std::path::Path;
 use std::sync::Arc;
 
 use mmap_compiler::{Arguments, Interface, Target, Trial};
@@ -11,7 +10,7 @@ use crate::check::Check;
 use crate::command_line::{ResultFlags, RunFlags};
 use crate::expect::Expectations;
 use crate::failure::Failure;
-use crate::files::{self, Content, Format, NewFile};
+use crate::files::{Content, Format, NewFile};
 use crate::inspect::Inspection;
 use crate::job::{self, AgreedSize, Code, Measurement, Source};
 use crate::page::{self, RunPage, Side};
@@ -33,7 +32,7 @@ fn run_program(flags: &RunFlags) -> Result<Outcome, Failure> {
     }
     let source = Source::load(&flags.program)?;
     let mut size = AgreedSize::new(None, &flags.job)?;
-    let mut plan = Plan::new(flags, source.program.interface(), &mut size)?;
+    let mut plan = Plan::new(flags, source.program.interface(), Some(&source), &mut size)?;
     let options = flags.job.options(target.clone(), size.get().unwrap_or(target.default_size()))?;
     let emitted = flags.results.emit.map(|stage| source.program.emit(&options, stage)).transpose()?;
     if let Some(stdout) = emitted.clone().filter(|_| only_emits(flags)) {
@@ -55,7 +54,7 @@ fn only_emits(flags: &RunFlags) -> bool {
 fn run_listing(flags: &RunFlags) -> Result<Outcome, Failure> {
     let code = assemble(flags)?;
     let mut size = AgreedSize::new(Some((&flags.program, code.executable.size())), &flags.job)?;
-    Plan::new(flags, code.executable.interface(), &mut size)?.carry_out(&code, None, None)
+    Plan::new(flags, code.executable.interface(), None, &mut size)?.carry_out(&code, None, None)
 }
 
 /// Assembles the listing that stands in the place of a program, if the flags make sense without one.
@@ -100,20 +99,25 @@ struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    fn new(flags: &'a RunFlags, interface: &Interface, size: &mut AgreedSize) -> Result<Plan<'a>, Failure> {
+    fn new(
+        flags: &'a RunFlags,
+        interface: &Interface,
+        source: Option<&Source>,
+        size: &mut AgreedSize,
+    ) -> Result<Plan<'a>, Failure> {
         let (ports, ResultFlags { outputs, asm, diff, inspect, .. }) =
             (interface.outputs.as_slice(), &flags.results);
         let bindings = binding::outputs(outputs, ports)?;
-        let paths =
-            bindings.iter().map(|binding| &binding.path).chain(asm).chain(diff).chain(inspect.destinations());
-        files::check_destinations(paths.map(Path::new), &flags.program)?;
         let with_format = |binding: Binding| {
             Format::of(&binding.path, &ports[binding.index]).map(|format| (binding, format))
         };
-        let destinations = bindings.into_iter().map(with_format).collect::<Result<_, _>>()?;
+        let destinations: Vec<_> = bindings.into_iter().map(with_format).collect::<Result<_, _>>()?;
+        let (job, mut read) = (&flags.job, flags.job.texts_read(&flags.program, source));
         let arguments =
-            if runs(flags) { flags.job.arguments(interface, size) } else { flags.job.params(interface) }?;
-        let expectations = Expectations::load(&flags.results, ports, size)?;
+            if runs(flags) { job.arguments(interface, size, &mut read) } else { job.params(interface) }?;
+        let expectations = Expectations::load(flags, ports, size, &mut read)?;
+        let others = asm.iter().chain(diff).chain(inspect.destinations());
+        read.check_writes(destinations.iter().map(|(binding, _)| &binding.path), others)?;
         Ok(Plan { flags, arguments, destinations, expectations, trials: Vec::new() })
     }
 

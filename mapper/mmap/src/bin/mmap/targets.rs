@@ -30,11 +30,14 @@ pub fn show(name: Option<&str>, overrides: &[String]) -> Result<Outcome, Failure
     Ok(Outcome { stdout, ..Outcome::default() })
 }
 
-/// A preset wins over a file of the same name, which `./NAME` reaches.
-pub fn resolve(name: &str, overrides: &[String]) -> Result<Target, Failure> {
+/// The description that `name` stands for. A preset wins over a file of the same name, which `./NAME` reaches.
+pub fn file(name: &str) -> Option<&Path> {
     let is_path = name.contains(['.', '/', '\\']) || Path::new(name).is_file();
-    let mut target =
-        Target::named(name).or_else(|unknown| if is_path { Target::load(name) } else { Err(unknown) })?;
+    (is_path && Target::named(name).is_err()).then(|| Path::new(name))
+}
+
+pub fn resolve(name: &str, overrides: &[String]) -> Result<Target, Failure> {
+    let mut target = file(name).map_or_else(|| Target::named(name), Target::load)?;
     overrides.iter().try_for_each(|assignment| target.set(assignment))?;
     Ok(target)
 }

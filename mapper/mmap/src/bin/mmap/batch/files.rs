@@ -1,6 +1,6 @@
 //! Which files a batch reads, and where their results go.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf, is_separator};
@@ -63,6 +63,15 @@ impl Inputs {
             }
         }
         Ok(Inputs { index, paths, others })
+    }
+
+    /// For the run on `path`: each input's index, its file, and whether that changes from run to run.
+    pub fn of_run(&self, path: &Path) -> impl Iterator<Item = (usize, PathBuf, bool)> {
+        let others = self.others.iter().map(|other| match other.path.is_dir() {
+            true => (other.index, other.path.join(path.file_name().unwrap_or_default()), true),
+            false => (other.index, other.path.clone(), false),
+        });
+        [(self.index, path.into(), true)].into_iter().chain(others)
     }
 }
 
@@ -136,7 +145,7 @@ impl Destinations {
             if folder.is_dir() && read.any(|path| folder_of(path) == folder_of(&folder)) {
                 return Err(Failure::unwritable(
                     &folder,
-                    "results would replace the inputs in it; name another folder",
+                    "it holds the inputs, which results must not replace or join; name another folder",
                 ));
             }
             if !folder.is_dir() && ImageFormat::from_path(&folder).is_ok() || folder.is_file() {
@@ -153,6 +162,13 @@ impl Destinations {
             fs::create_dir_all(folder).map_err(|cause| Failure::unwritable(folder, cause))?;
         }
         Ok(Destinations { all, owners: HashMap::new() })
+    }
+
+    /// Every file that the batch may write. Of inputs with one name, only the first writes results.
+    pub fn paths(&self, inputs: &Inputs) -> Vec<PathBuf> {
+        let mut names = HashSet::new();
+        let inputs = inputs.paths.iter().filter(|input| names.insert(input.file_stem()));
+        inputs.flat_map(|input| self.all.iter().map(|destination| destination.path_for(input))).collect()
     }
 
     /// Fails if the results of another input have the same names.

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use self::files::{Destinations, Inputs};
 use crate::command_line::RunFlags;
 use crate::failure::Failure;
-use crate::files::{commit, read_input};
+use crate::files::{Role, commit, read_input};
 use crate::job::{self, AgreedSize, Code, Source};
 use crate::progress::Bar;
 use crate::{Outcome, console, report, run};
@@ -51,16 +51,20 @@ pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
         true => Subject::Listing(run::assemble(flags)?),
         false => Subject::Program(Source::load(&flags.program)?, flags.job.target()?),
     };
-    let interface = match &subject {
-        Subject::Program(source, _) => source.program.interface(),
-        Subject::Listing(code) => code.executable.interface(),
+    let (interface, source) = match &subject {
+        Subject::Program(source, _) => (source.program.interface(), Some(source)),
+        Subject::Listing(code) => (code.executable.interface(), None),
     };
     let (inputs, mut arguments) = (Inputs::of(flags, &interface.inputs)?, flags.job.params(interface)?);
     for shared in inputs.others.iter().filter(|other| !other.path.is_dir()) {
         let port = &interface.inputs[shared.index];
-        arguments.set(&port.name, read_input(&shared.path, port)?);
+        arguments.set(&port.name, read_input(&shared.path, port, flags.job.reading())?.value);
     }
     let destinations = Destinations::new(flags, interface, &inputs)?;
+    let mut read = flags.job.texts_read(&flags.program, source);
+    let files = inputs.paths.iter().flat_map(|path| inputs.of_run(path));
+    files.for_each(|(_, file, _)| read.add(&file, Role::BatchInput));
+    read.check_writes([], &destinations.paths(&inputs))?;
     let (subject, inputs, codes) = (&subject, &inputs, HashMap::new());
     Batch { flags, subject, interface, inputs, destinations, arguments, codes, mappings: 0 }.run_all()
 }
@@ -94,14 +98,10 @@ impl Batch<'_> {
             Subject::Program(..) => None,
         };
         let (mut size, ports) = (AgreedSize::new(listing, &self.flags.job)?, &self.interface.inputs);
-        let others = self.inputs.others.iter().map(|other| match other.path.is_dir() {
-            true => (other.index, other.path.join(path.file_name().unwrap_or_default()), true),
-            false => (other.index, other.path.clone(), false),
-        });
-        for (index, path, changes) in [(self.inputs.index, path.into(), true)].into_iter().chain(others) {
+        for (index, path, changes) in self.inputs.of_run(path) {
             let port = &ports[index];
             if changes {
-                self.arguments.set(&port.name, read_input(&path, port)?);
+                self.arguments.set(&port.name, read_input(&path, port, self.flags.job.reading())?.value);
             }
             size.require_of(port, self.arguments.get(&port.name).expect("it has been read"), &path)?;
         }

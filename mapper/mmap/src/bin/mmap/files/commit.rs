@@ -32,22 +32,6 @@ impl Content {
     }
 }
 
-/// Refuses, before any work is done, paths that cannot all be written or that would replace the program.
-pub fn check_destinations<'a>(paths: impl Iterator<Item = &'a Path>, program: &Path) -> Result<(), Failure> {
-    let mut taken = Vec::new();
-    for path in paths {
-        let place = resolve(path).map_err(|cause| Failure::unwritable(path, cause))?;
-        if program.canonicalize().is_ok_and(|program| program == place) {
-            return Err(Failure::unwritable(path, "it is the program's own file"));
-        }
-        if taken.contains(&place) && !is_stream(&place) {
-            return Err(Failure::unwritable(path, "it is named for two results"));
-        }
-        taken.push(place);
-    }
-    Ok(())
-}
-
 /// Each file is written in full beside its destination, and only then are they all renamed into place.
 pub fn commit(files: &[NewFile]) -> Result<(), Failure> {
     let (streams, files): (Vec<_>, Vec<_>) = files.iter().partition(|file| is_stream(&file.path));
@@ -74,12 +58,12 @@ pub fn commit(files: &[NewFile]) -> Result<(), Failure> {
 }
 
 /// A device or a pipe must be written to: a rename would replace it.
-fn is_stream(path: &Path) -> bool {
+pub fn is_stream(path: &Path) -> bool {
     path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 /// The file that `path` leads to through symbolic links. It need not exist, but its folder must.
-fn resolve(path: &Path) -> io::Result<PathBuf> {
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     match path.metadata() {
         Ok(metadata) if metadata.is_dir() => Err(io::Error::other("it is a folder")),
         Ok(metadata) if !metadata.is_file() => Ok(path.to_owned()),

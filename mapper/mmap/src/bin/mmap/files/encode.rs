@@ -1,27 +1,36 @@
 //! Outputs to the bytes of a file, in the format that its extension names.
 
+use std::collections::HashSet;
 use std::io::Cursor;
 use std::path::Path;
 use std::sync::Arc;
 
-use image::codecs::pnm::{GraymapHeader, PixmapHeader, PnmEncoder, PnmSubtype, SampleEncoding};
+use image::codecs::pnm::{PnmEncoder, PnmSubtype, SampleEncoding};
 use image::{DynamicImage, ExtendedColorType, ImageBuffer, ImageFormat, Pixel};
 use mmap_compiler::{Array, Data, Element, Number, Port};
-use tiff::encoder::{TiffEncoder, colortype};
 
-use super::{Content, Fallible, NewFile};
+use super::{Content, Fallible, NewFile, pnm, tiff};
 use crate::console;
 use crate::failure::Failure;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     Npy,
+    /// One that the `image` crate writes.
     Picture(ImageFormat),
+    Tiff,
     Pbm,
     Pgm,
     Ppm,
 }
 
+/// An output's elements as a picture format takes them.
+enum Levels {
+    Narrow(Vec<u8>),
+    Wide(Vec<u16>),
+}
+
+const GIF_COLOURS: usize = 256;
 const HOW_TO_VIEW: &str = "or add --normalise to stretch them over 0..=255";
 
 impl Format {
@@ -35,6 +44,7 @@ impl Format {
         let channels = port.shape.iter().product::<usize>();
         let format = match extension.to_str().unwrap_or_default() {
             "npy" => return Ok(Format::Npy),
+            "tif" | "tiff" => Format::Tiff,
             "pbm" => Format::Pbm,
             "pgm" => Format::Pgm,
             "ppm" => Format::Ppm,
@@ -45,18 +55,20 @@ impl Format {
                 .map(Format::Picture)
                 .ok_or("its extension is none of png, tif, npy, pgm, ppm, pbm, bmp, gif, webp and jpg")?,
         };
-        if !port.is_image || port.shape.len() > 1 || channels > 4 {
+        if !port.is_image || port.shape.len() > 1 {
             return Err(format!("no picture format holds `{port}`; write it as .npy").into());
         }
         let holds_channels = match format {
+            Format::Npy | Format::Tiff => true,
             Format::Pbm => channels == 1 && port.element == Element::Bool,
             Format::Pgm => channels == 1,
-            Format::Ppm | Format::Picture(ImageFormat::Jpeg) => channels == 1 || channels == 3,
-            Format::Picture(ImageFormat::Tiff) => channels != 2,
-            _ => true,
+            Format::Ppm | Format::Picture(ImageFormat::Jpeg | ImageFormat::Gif) => matches!(channels, 1 | 3),
+            Format::Picture(ImageFormat::Bmp) => matches!(channels, 1 | 3 | 4),
+            Format::Picture(_) => channels <= 4,
         };
         if !holds_channels {
-            return Err(format!("this format does not hold `{port}`; write it as .png or .npy").into());
+            let picture = if channels <= 4 && port.element != Element::F32 { ".png" } else { ".tif" };
+            return Err(format!("this format does not hold `{port}`; write it as {picture} or .npy").into());
         }
         Ok(format)
     }
@@ -67,15 +79,10 @@ impl Format {
             (Format::Npy, _) => {
                 return Ok(NewFile { path: path.into(), content: Content::Npy(array.clone()) });
             }
-            (Format::Picture(ImageFormat::Tiff), Data::F32(values)) if !normalise => {
-                float_tiff(array, values)
-            }
-            _ => self.to_picture(array, normalise).and_then(|picture| self.encode_picture(picture)),
+            (Format::Tiff, Data::F32(values)) if !normalise => tiff::write(dimensions(array), values),
+            _ => self.levels(array, normalise).and_then(|levels| self.encode_levels(array, levels)),
         };
-        let is_colour = dimensions(array).2 > 2;
-        if self == Format::Picture(ImageFormat::Jpeg)
-            || self == Format::Picture(ImageFormat::Gif) && is_colour
-        {
+        if self == Format::Picture(ImageFormat::Jpeg) {
             console::note(format_args!("{}: this format may change values; PNG keeps them", path.display()));
         }
         let bytes = bytes.map_err(|cause| Failure::unwritable(path, cause))?;
@@ -83,25 +90,25 @@ impl Format {
     }
 
     fn has_16_bits(self) -> bool {
-        use ImageFormat::{Png, Pnm, Tiff};
-        matches!(self, Format::Pgm | Format::Ppm | Format::Picture(Png | Pnm | Tiff))
+        matches!(
+            self,
+            Format::Tiff | Format::Pgm | Format::Ppm | Format::Picture(ImageFormat::Png | ImageFormat::Pnm)
+        )
     }
 
-    fn to_picture(self, array: &Array, normalise: bool) -> Fallible<DynamicImage> {
+    fn levels(self, array: &Array, normalise: bool) -> Fallible<Levels> {
         match array.data() {
-            Data::Bool(values) => {
-                Ok(picture_8(array, values.iter().map(|&set| 255 * u8::from(set)).collect()))
-            }
-            _ if normalise => Ok(picture_8(array, stretch(array))),
-            Data::U8(values) => Ok(picture_8(array, values.clone())),
+            Data::Bool(values) => Ok(Levels::Narrow(values.iter().map(|&set| 255 * u8::from(set)).collect())),
+            _ if normalise => Ok(Levels::Narrow(stretch(array))),
+            Data::U8(values) => Ok(Levels::Narrow(values.clone())),
             Data::F32(_) => {
                 Err(format!("its values are f32; write them as .tif or .npy, {HOW_TO_VIEW}").into())
             }
-            _ => self.integer_picture(array),
+            _ => self.integer_levels(array),
         }
     }
 
-    fn integer_picture(self, array: &Array) -> Fallible<DynamicImage> {
+    fn integer_levels(self, array: &Array) -> Fallible<Levels> {
         let values = array.numbers().map(Number::to_i64);
         let (least, greatest) = (values.clone().min().unwrap_or(0), values.clone().max().unwrap_or(0));
         let is_wide = self.has_16_bits() && array.element() != Element::I8;
@@ -113,38 +120,48 @@ impl Format {
             return Err(format!("{range}; write them as {formats}, {HOW_TO_VIEW}").into());
         }
         Ok(if is_wide {
-            picture_16(array, values.map(|value| value as u16).collect())
+            Levels::Wide(values.map(|value| value as u16).collect())
         } else {
-            picture_8(array, values.map(|value| value as u8).collect())
+            Levels::Narrow(values.map(|value| value as u8).collect())
         })
+    }
+
+    fn encode_levels(self, array: &Array, levels: Levels) -> Fallible<Vec<u8>> {
+        match (self, levels) {
+            (Format::Tiff, Levels::Narrow(samples)) => tiff::write(dimensions(array), &samples),
+            (Format::Tiff, Levels::Wide(samples)) => tiff::write(dimensions(array), &samples),
+            (_, Levels::Narrow(samples)) => self.encode_picture(picture_8(array, samples)),
+            (_, Levels::Wide(samples)) => self.encode_picture(picture_16(array, samples)),
+        }
     }
 
     fn encode_picture(self, picture: DynamicImage) -> Fallible<Vec<u8>> {
         let mut file = Cursor::new(Vec::new());
-        let (width, height, encoding) = (picture.width(), picture.height(), SampleEncoding::Binary);
         let is_wide = picture.color().bytes_per_pixel() > picture.color().channel_count();
-        let maxval = if is_wide { 65_535 } else { 255 };
         match self {
             Format::Pbm => {
                 let bits: Vec<u8> = picture.as_bytes().iter().map(|&value| value & 1).collect();
-                let mut encoder = PnmEncoder::new(&mut file).with_subtype(PnmSubtype::Bitmap(encoding));
-                encoder.encode(bits.as_slice(), width, height, ExtendedColorType::L8)?;
+                let mut encoder =
+                    PnmEncoder::new(&mut file).with_subtype(PnmSubtype::Bitmap(SampleEncoding::Binary));
+                encoder.encode(bits.as_slice(), picture.width(), picture.height(), ExtendedColorType::L8)?;
             }
-            Format::Pgm => {
-                let header = GraymapHeader { encoding, width, height, maxwhite: maxval };
-                picture.write_with_encoder(PnmEncoder::new(&mut file).with_header(header.into()))?;
-            }
+            Format::Pgm => return Ok(pnm::write(&picture.into())),
             Format::Ppm => {
-                let header = PixmapHeader { encoding, width, height, maxval };
                 let colour: DynamicImage =
                     if is_wide { picture.into_rgb16().into() } else { picture.into_rgb8().into() };
-                colour.write_with_encoder(PnmEncoder::new(&mut file).with_header(header.into()))?;
+                return Ok(pnm::write(&colour.into()));
             }
             Format::Picture(ImageFormat::Gif) => {
-                picture.into_rgba8().write_to(&mut file, ImageFormat::Gif)?
+                let (picture, mut colours) = (picture.into_rgba8(), HashSet::new());
+                if picture.pixels().any(|pixel| colours.insert(pixel.0) && colours.len() > GIF_COLOURS) {
+                    return Err(
+                        format!("it has more than GIF's {GIF_COLOURS} colours; write it as .png").into()
+                    );
+                }
+                picture.write_to(&mut file, ImageFormat::Gif)?
             }
             Format::Picture(format) => picture.write_to(&mut file, format)?,
-            Format::Npy => unreachable!("a .npy file is not a picture"),
+            Format::Npy | Format::Tiff => unreachable!("these have writers of their own"),
         }
         Ok(file.into_inner())
     }
@@ -177,17 +194,6 @@ fn picture_16(array: &Array, samples: Vec<u16>) -> DynamicImage {
         3 => DynamicImage::ImageRgb16(buffer(array, samples)),
         _ => DynamicImage::ImageRgba16(buffer(array, samples)),
     }
-}
-
-fn float_tiff(array: &Array, values: &[f32]) -> Fallible<Vec<u8>> {
-    let mut file = Cursor::new(Vec::new());
-    let mut encoder = TiffEncoder::new(&mut file)?;
-    match dimensions(array) {
-        (width, height, 1) => encoder.write_image::<colortype::Gray32Float>(width, height, values)?,
-        (width, height, 3) => encoder.write_image::<colortype::RGB32Float>(width, height, values)?,
-        (width, height, _) => encoder.write_image::<colortype::RGBA32Float>(width, height, values)?,
-    }
-    Ok(file.into_inner())
 }
 
 /// Maps the least finite value to 0 and the greatest to 255. NaN and a constant image give 0.

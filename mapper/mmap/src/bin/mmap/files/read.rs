@@ -4,111 +4,131 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use mmap_compiler::{Array, Data, Element, Number, Port, Size};
+use mmap_compiler::{Array, Element, Port, Size};
 
-use super::samples::{Encoding, Kind, Samples};
-use super::{Fallible, decode, npy};
+use super::picture::Picture;
+use super::samples::{Encoding, Samples};
+use super::{Fallible, channels, convert, decode, npy};
 use crate::console;
 use crate::failure::Failure;
 
+/// How a picture file's samples are taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reading {
+    /// As the picture that they stand for: upright, in its palette's colours, and with the declared channels.
+    Interpreted,
+    /// As the numbers that they are.
+    Stored,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Input,
+    /// Nothing may change its values, or a wrong output could match it.
+    Reference,
+}
+
+pub struct Loaded {
+    pub value: Array,
+    pub has_more_pages: bool,
+}
+
 /// Reads the value of the input `port`.
-pub fn read_input(path: &Path, port: &Port) -> Result<Array, Failure> {
-    read(path, port, |file, notes| {
-        let array = file.convert(port.element)?;
-        let changed = file.count_changed(&array);
-        if changed > 0 {
-            notes.push(format!("{changed} of its values changed in the conversion to {}", port.element));
-        }
-        Ok(array)
-    })
+pub fn read_input(path: &Path, port: &Port, reading: Reading) -> Result<Loaded, Failure> {
+    Reader { port, reading, purpose: Purpose::Input, notes: Vec::new() }.read(path)
 }
 
-/// Reads what the output `port` should be. Values that its type cannot hold are kept, so that they differ.
-pub fn read_reference(path: &Path, port: &Port) -> Result<Array, Failure> {
-    read(path, port, |file, _| {
-        if matches!(port.element, Element::Bool | Element::F32) {
-            return file.convert(port.element);
-        }
-        for element in [port.element, Element::I64] {
-            let array = file.convert(element)?;
-            if file.count_changed(&array) == 0 {
-                return Ok(array);
-            }
-        }
-        file.convert(Element::F32)
-    })
+/// Reads what the output `port` should be. The value has a wider type if it needs one.
+pub fn read_reference(path: &Path, port: &Port, reading: Reading) -> Result<Array, Failure> {
+    Ok(Reader { port, reading, purpose: Purpose::Reference, notes: Vec::new() }.read(path)?.value)
 }
 
-fn read(
-    path: &Path,
-    port: &Port,
-    convert: impl FnOnce(&Fitted, &mut Vec<String>) -> Fallible<Array>,
-) -> Result<Array, Failure> {
-    let mut notes = Vec::new();
-    let array = open(path, port, &mut notes)
-        .and_then(|contents| match contents {
-            Contents::AsDeclared(array) => Ok(array),
-            Contents::ToConvert(file) => convert(&file, &mut notes),
-        })
-        .map_err(|cause| Failure::user(format!("cannot read {}: {cause}", path.display())))?;
-    for note in notes {
-        console::note(format_args!("{}: {note}", path.display()));
-    }
-    Ok(array)
+struct Reader<'a> {
+    port: &'a Port,
+    reading: Reading,
+    purpose: Purpose,
+    notes: Vec<String>,
 }
 
-enum Contents {
-    AsDeclared(Array),
-    ToConvert(Fitted),
-}
-
-/// A file's samples in the declared shape, but not yet of the declared element type.
-struct Fitted {
-    samples: Samples,
-    is_picture: bool,
-}
-
-impl Fitted {
-    fn numbers(&self) -> impl Iterator<Item = Number> + '_ {
-        (0..self.samples.count()).map(|index| self.samples.get(index))
+impl Reader<'_> {
+    fn read(mut self, path: &Path) -> Result<Loaded, Failure> {
+        let name = path.display();
+        let loaded =
+            self.load(path).map_err(|cause| Failure::user(format!("cannot read {name}: {cause}")))?;
+        self.notes.iter().for_each(|note| console::note(format_args!("{name}: {note}")));
+        Ok(loaded)
     }
 
-    fn convert(&self, element: Element) -> Fallible<Array> {
-        Ok(Array::new(self.samples.shape.as_slice(), Data::convert(element, self.numbers()))?)
-    }
-
-    fn count_changed(&self, array: &Array) -> usize {
-        let is_mask = self.is_picture && array.element() == Element::Bool;
-        if is_mask {
-            return 0;
+    /// The file is read once from start to end, so it may be a pipe.
+    fn load(&mut self, path: &Path) -> Fallible<Loaded> {
+        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+        (&mut file).take(npy::MAGIC.len() as u64).read_to_end(&mut bytes)?;
+        if bytes == npy::MAGIC {
+            return Ok(Loaded { value: self.array(npy::MAGIC.chain(file))?, has_more_pages: false });
         }
-        self.numbers().zip(array.numbers()).filter(|&(before, after)| before.distance(after) != 0.0).count()
-    }
-}
-
-/// The file is read once from start to end, so it may be a pipe.
-fn open(path: &Path, port: &Port, notes: &mut Vec<String>) -> Fallible<Contents> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    (&mut file).take(npy::MAGIC.len() as u64).read_to_end(&mut bytes)?;
-    let is_picture = bytes != npy::MAGIC;
-    let mut samples = if is_picture {
         file.read_to_end(&mut bytes)?;
-        fit_picture(&bytes, port, notes)?
-    } else {
-        let file = npy::Opened::new(npy::MAGIC.chain(file))?;
-        let shape = declared_shape(file.shape(), port)?;
-        if file.is_array_of(port.element) {
-            return Ok(Contents::AsDeclared(file.into_array(shape, port.element)?));
+        let picture = decode::picture(bytes, self.reading)?;
+        let has_more_pages = picture.has_more_pages;
+        if has_more_pages {
+            self.notes.push("has several pages or frames; the first is used".into());
         }
-        file.into_samples()?
-    };
-    samples.shape = declared_shape(&samples.shape, port)?;
-    Ok(match port.element {
-        Element::U8 if samples.encoding.spells(Element::U8) => {
-            Contents::AsDeclared(Array::new(samples.shape, samples.bytes)?)
+        let samples = self.fit(picture)?;
+        Ok(Loaded { value: self.convert(samples)?, has_more_pages })
+    }
+
+    fn array(&mut self, file: impl Read) -> Fallible<Array> {
+        let file = npy::Opened::new(file)?;
+        let shape = declared_shape(file.shape(), self.port)?;
+        match file.is_array_of(self.port.element) {
+            true => file.into_array(shape, self.port.element),
+            false => self.convert(file.into_samples()?),
         }
-        _ => Contents::ToConvert(Fitted { samples, is_picture }),
-    })
+    }
+
+    fn fit(&mut self, picture: Picture) -> Fallible<Samples> {
+        let is_interpreted = self.reading == Reading::Interpreted;
+        let maximum = picture.maximum.unwrap_or(u16::MAX);
+        let samples = self.fit_channels(picture)?;
+        let is_scaled = is_interpreted && self.purpose == Purpose::Input && self.port.element == Element::U8;
+        if is_scaled && samples.encoding == Encoding::WORD {
+            let note =
+                format!("scaled from 16 bits (0..={maximum}) to 8; declare it as u16 to keep every bit");
+            self.notes.push(note);
+            return Ok(convert::to_bytes(&samples, maximum));
+        }
+        Ok(samples)
+    }
+
+    fn fit_channels(&mut self, picture: Picture) -> Fallible<Samples> {
+        let (port, bands) = (self.port, picture.bands());
+        let wanted = channels::wanted(port, &picture.samples.shape);
+        if bands == wanted {
+            return Ok(picture.samples);
+        }
+        let meanings = channels::meanings(&picture, port, wanted);
+        let Some(meanings) = meanings.filter(|_| self.reading == Reading::Interpreted) else {
+            let (shape, plural) = if bands == 1 { (&[][..], "") } else { (&[bands][..], "s") };
+            let whole = Port::new(&port.name, picture.samples.encoding.element(), shape, true);
+            return Err(
+                format!("it has {bands} band{plural}, and `{port}` has {wanted}; it fits `{whole}`").into()
+            );
+        };
+        if self.purpose == Purpose::Reference && wanted < 3 && channels::has_true_colour(&picture) {
+            return Err(format!(
+                "it is in colour, and `{port}` is not; --stored compares a palette's indices"
+            )
+            .into());
+        }
+        Ok(channels::fit(picture, meanings, &mut self.notes))
+    }
+
+    fn convert(&mut self, mut samples: Samples) -> Fallible<Array> {
+        samples.shape = declared_shape(&samples.shape, self.port)?;
+        match self.purpose {
+            Purpose::Input => convert::input(samples, self.port, &mut self.notes),
+            Purpose::Reference => convert::reference(&samples, self.port.element),
+        }
+    }
 }
 
 /// The shape of `port` at the file's size. Axes of length 1 do not count, and a pixel's matrix may be flat.
@@ -125,68 +145,4 @@ fn declared_shape(found: &[usize], port: &Port) -> Fallible<Vec<usize>> {
         Size::new(width, height)?;
     }
     Ok([size, &port.shape].concat())
-}
-
-fn fit_picture(bytes: &[u8], port: &Port, notes: &mut Vec<String>) -> Fallible<Samples> {
-    let channels = match (port.is_image, port.shape.as_slice()) {
-        (true, &[channels @ 1..=4]) | (false, &[.., _, _, channels @ 3..=4]) => channels,
-        // A row or a column of colours, unless it is a grey picture of this very shape.
-        (false, &[rows, channels @ 3..=4]) => {
-            let shape = decode::picture(bytes, false, &mut Vec::new())?.shape;
-            if shape[..2] == [rows, channels] { 1 } else { channels }
-        }
-        (true, []) | (false, _) => 1,
-        (true, _) => return Err(format!("a picture has at most 4 channels; give `{port}` as .npy").into()),
-    };
-    let mut samples = decode::picture(bytes, channels < 3, notes)?;
-    if samples.shape[2] != channels {
-        samples = select_channels(&samples, channels, notes);
-    }
-    if port.element == Element::U8 && samples.encoding == Encoding::native(Kind::Unsigned, 2) {
-        notes.push("scaled from 16 bits to 8; declare it as u16 to keep every bit".into());
-        let scaled = (0..samples.count()).map(|index| ((samples.get(index).to_i64() + 128) / 257) as u8);
-        (samples.bytes, samples.encoding) = (scaled.collect(), Encoding::native(Kind::Unsigned, 1));
-    }
-    Ok(samples)
-}
-
-/// Repeats grey or keeps the first of equal colours, and adds or drops alpha.
-fn select_channels(samples: &Samples, wanted: usize, notes: &mut Vec<String>) -> Samples {
-    let has_alpha = |channels: usize| channels.is_multiple_of(2);
-    let colours = |channels: usize| channels - usize::from(has_alpha(channels));
-    let (found, width) = (samples.shape[2], samples.encoding.bytes);
-    let opaque = opaque(samples.encoding);
-    let mut bytes = Vec::with_capacity(samples.bytes.len() / found * wanted);
-    let mut lost_alpha = false;
-    for pixel in samples.bytes.chunks(found * width) {
-        for colour in 0..colours(wanted) {
-            bytes.extend(&pixel[colour % colours(found) * width..][..width]);
-        }
-        let alpha = if has_alpha(found) { &pixel[colours(found) * width..] } else { &opaque };
-        if has_alpha(wanted) {
-            bytes.extend(alpha);
-        } else {
-            lost_alpha |= alpha != opaque;
-        }
-    }
-    if lost_alpha {
-        notes.push("its alpha channel is not opaque, and was dropped".into());
-    }
-    Samples { shape: vec![samples.shape[0], samples.shape[1], wanted], encoding: samples.encoding, bytes }
-}
-
-/// The bytes of an alpha sample that hides nothing: 1.0, or the largest integer.
-fn opaque(encoding: Encoding) -> Vec<u8> {
-    let bits = match (encoding.kind, encoding.bytes) {
-        (Kind::Float, 2) => half::f16::ONE.to_bits().into(),
-        (Kind::Float, 4) => 1_f32.to_bits().into(),
-        (Kind::Float, _) => 1_f64.to_bits(),
-        (Kind::Signed, bytes) => u64::MAX >> (65 - 8 * bytes),
-        _ => u64::MAX,
-    };
-    let mut bytes = bits.to_le_bytes()[..encoding.bytes].to_vec();
-    if encoding.big_endian {
-        bytes.reverse();
-    }
-    bytes
 }

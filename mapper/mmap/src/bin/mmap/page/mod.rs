@@ -21,8 +21,7 @@ use serde_json::Value;
 
 pub use self::figures::{figure, grouped};
 pub use self::run::{Comparison, RunPage, Side};
-use crate::failure::Failure;
-use crate::files::{self, Content, NewFile};
+use crate::files::{Content, NewFile};
 
 const STYLE: &str = include_str!("assets/page.css");
 const SCRIPT: &str = concat!(
@@ -44,15 +43,6 @@ pub struct PageFlags {
     /// Write a page that shows the run, even if outputs differ
     #[arg(long, value_name = "FILE.html")]
     pub report: Option<PathBuf>,
-}
-
-impl PageFlags {
-    /// Refuses, before any work is done, a page that cannot be written or would replace one of `sources`.
-    pub fn check_destination(&self, sources: &[&Path]) -> Result<(), Failure> {
-        sources
-            .iter()
-            .try_for_each(|source| files::check_destinations(self.report.as_deref().into_iter(), source))
-    }
 }
 
 /// The page of `program` that shows `data`, an object.

@@ -17,6 +17,7 @@ use serde_json::{Map, Value};
 use self::points::{Axis, Point};
 use crate::command_line::JobFlags;
 use crate::failure::Failure;
+use crate::files::Role;
 use crate::job::{self, AgreedSize, Source};
 use crate::page::PageFlags;
 use crate::progress::Bar;
@@ -58,12 +59,14 @@ pub fn sweep(flags: &SweepFlags) -> Result<Outcome, Failure> {
     if job::is_listing(&flags.program) {
         return Err(Failure::user("a sweep maps again for each point, so it needs an M program"));
     }
-    flags.page.check_destination(&[&flags.program])?;
     let (points, source) = (points::points(&flags.axes, &flags.job)?, Source::load(&flags.program)?);
     let (interface, mut given) = (source.program.interface(), AgreedSize::new(None, &flags.job)?);
     let runs = !flags.job.inputs.is_empty() || interface.inputs.is_empty();
     flags.job.params(interface)?;
-    let arguments = runs.then(|| flags.job.arguments(interface, &mut given)).transpose()?;
+    let mut read = flags.job.texts_read(&flags.program, Some(&source));
+    flags.axes.iter().flat_map(Axis::descriptions).for_each(|path| read.add(path, Role::Description));
+    let arguments = runs.then(|| flags.job.arguments(interface, &mut given, &mut read)).transpose()?;
+    read.check_writes([], &flags.page.report)?;
     // All points have one size unless it is varied, or their cycles could not be compared.
     let usual = given.get().unwrap_or(Size::new(512, 512)?);
     let size_of = |point: &Point| point.size.unwrap_or(usual);

@@ -1,5 +1,6 @@
 //! `--vary`, and the points that it spans.
 
+use std::path::Path;
 use std::str::FromStr;
 
 use mmap_compiler::{Size, Target};
@@ -22,6 +23,12 @@ pub struct Axis {
 impl Axis {
     pub fn name(&self) -> String {
         self.keys.join(",")
+    }
+
+    /// The files of the machines that it names.
+    pub fn descriptions(&self) -> impl Iterator<Item = &Path> {
+        let names = self.values.iter().filter(|_| self.keys.iter().any(|key| key == TARGET));
+        names.filter_map(|name| targets::file(name))
     }
 }
 

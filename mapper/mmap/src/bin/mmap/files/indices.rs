@@ -1,0 +1,56 @@
+//! For `--stored`: a palette's indices and samples of a few bits, both of which the `image` crate expands.
+
+use std::io::Cursor;
+
+use image::codecs::bmp::BmpDecoder;
+
+use super::Fallible;
+use super::picture::check_room;
+use super::samples::{Encoding, Kind, Samples};
+
+pub fn of_png(bytes: &[u8]) -> Fallible<Samples> {
+    let mut reader = png::Decoder::new_with_limits(Cursor::new(bytes), png::Limits { bytes: usize::MAX });
+    reader.set_transformations(png::Transformations::IDENTITY);
+    let mut reader = reader.read_info()?;
+    let info = reader.info();
+    let (bands, bits) = (info.color_type.samples(), info.bit_depth as usize);
+    let mut packed = vec![0; check_room(info.size(), bands * bits.div_ceil(8))?];
+    let frame = reader.next_frame(&mut packed)?;
+    let shape = [frame.height as usize, frame.width as usize, bands];
+    Ok(Samples::unpack(&packed, shape, Kind::Unsigned, bits))
+}
+
+/// A first frame that is smaller than the picture lies on its transparent or background colour.
+pub fn of_gif(bytes: &[u8]) -> Fallible<Samples> {
+    let mut options = gif::DecodeOptions::new();
+    options.set_color_output(gif::ColorOutput::Indexed);
+    options.set_memory_limit(gif::MemoryLimit::Unlimited);
+    options.check_frame_consistency(true);
+    let mut decoder = options.read_info(bytes)?;
+    let (width, height, background) = (decoder.width(), decoder.height(), decoder.bg_color());
+    let count = check_room((width.into(), height.into()), 1)?;
+    let frame = decoder.read_next_frame()?.ok_or("the GIF file has no frame")?;
+    let mut indices = vec![frame.transparent.unwrap_or(background.unwrap_or(0) as u8); count];
+    let rows = indices.chunks_mut(width.into()).skip(frame.top.into());
+    for (row, part) in rows.zip(frame.buffer.chunks(frame.width.max(1).into())) {
+        row[frame.left.into()..][..part.len()].copy_from_slice(part);
+    }
+    Ok(Samples { shape: vec![height.into(), width.into(), 1], encoding: Encoding::BYTE, bytes: indices })
+}
+
+/// Makes each colour of a BMP file's palette the grey of its own index, and says whether there is a palette.
+/// The decoder gives indices only where they have 8 bits and no compression.
+pub fn number_bmp_palette(bytes: &mut [u8]) -> Fallible<bool> {
+    const FILE_HEADER: usize = 14;
+    const OS2_HEADER: usize = 12;
+    if BmpDecoder::new(Cursor::new(&*bytes))?.get_palette().is_none() {
+        return Ok(false);
+    }
+    let field = |at: usize| u32::from_le_bytes(std::array::from_fn(|byte| bytes[at + byte])) as usize;
+    let (pixels, header) = (field(10), field(FILE_HEADER));
+    let palette = bytes.get_mut(FILE_HEADER + header..pixels).ok_or("its pixels overlap its header")?;
+    for (colour, index) in palette.chunks_mut(if header == OS2_HEADER { 3 } else { 4 }).zip(0..=255) {
+        colour.fill(index);
+    }
+    Ok(true)
+}
