@@ -286,6 +286,14 @@ impl Array {
         self.data
     }
 
+    /// The element at `index` in row-major order.
+    ///
+    /// # Panics
+    /// If there is none.
+    pub fn number(&self, index: usize) -> Number {
+        self.data.number(index)
+    }
+
     /// The elements in row-major order.
     pub fn numbers(&self) -> impl ExactSizeIterator<Item = Number> + Clone + '_ {
         (0..self.data.count()).map(|index| self.data.number(index))

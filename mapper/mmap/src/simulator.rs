@@ -48,7 +48,7 @@ impl Simulator {
         Ok(Simulator { name: name.into(), text, interface, words: listing.words.len(), program, blame })
     }
 
-    fn header(&self) -> &assembly::Header {
+    pub fn header(&self) -> &assembly::Header {
         match &self.program {
             Program::Mesh(program) => program.header(),
             Program::Dsp(program) => program.header(),

@@ -4,6 +4,7 @@
 //! of its own, and what it keeps is bounded however large the image and however long the run.
 
 mod activity;
+mod defaults;
 mod films;
 mod inspector;
 mod names;
@@ -14,6 +15,7 @@ mod trace;
 mod watch;
 
 pub use activity::{Activity, Period};
+pub use defaults::defaults;
 pub use films::{Film, Growth};
 pub(crate) use inspector::Provenance;
 pub use inspector::{Inspector, Operation, Place};

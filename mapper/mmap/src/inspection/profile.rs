@@ -86,7 +86,8 @@ struct Profiler<'a> {
 impl<'a> Profiler<'a> {
     fn new(inspector: &'a Inspector, with_activity: bool) -> Profiler<'a> {
         let (mesh, words) = (inspector.mesh(), &inspector.words);
-        let units: &[&str] = if mesh.is_some() { &array_sim::SlotCounts::NAMES } else { &["SU", "VU"] };
+        let units: &[&str] =
+            if mesh.is_some() { &array_sim::SlotCounts::NAMES } else { &["Scalar unit", "Vector unit"] };
         let unit_of = |slot: &str| match mesh {
             Some(_) => units.iter().position(|&unit| unit == slot).unwrap_or(0),
             None => usize::from(slot.starts_with("vector")),

@@ -1,4 +1,4 @@
-//! The pages of `--report` in Chromium, used from the keyboard. One test, as the browser is slow to start.
+//! The pages of `--report` in Chromium, used from the keyboard and with the mouse. One test, as the browser is slow to start.
 #![cfg(unix)]
 
 use std::fs;
@@ -26,6 +26,9 @@ fn pages_work_in_a_browser() {
     let scratch = Scratch::new();
     a_run_on_the_mesh(&mut browser, &scratch);
     a_difference(&mut browser, &scratch);
+    a_pinned_pixel(&mut browser, &scratch);
+    a_wrong_pixel_of_a_large_image(&mut browser, &scratch);
+    a_table_that_differs(&mut browser, &scratch);
     a_timeline(&mut browser, &scratch);
     a_comparison(&mut browser, &scratch);
     a_sweep(&mut browser, &scratch);
@@ -64,6 +67,10 @@ fn a_run_on_the_mesh(browser: &mut Chromium, scratch: &Scratch) {
 
     browser.tab_to("[aria-label='Processing elements']", &["ArrowRight"]);
     assert!(browser.text(".player").contains("Cycle"));
+    assert!(browser.text(".player + .player").contains("Step 2 of 3"));
+    let play_and_pause = "{ const player = document.querySelector('.player + .player');
+        [0, 1].forEach(() => player.querySelector('button').click()); player.innerText }";
+    assert!(browser.evaluate(play_and_pause).as_str().unwrap().contains("Step 0 of 3"));
     browser.tab_to("[aria-label='Step by step']", &["End"]);
     assert!(browser.text(".player + .player").contains("Step 3 of 3"));
 
@@ -85,13 +92,67 @@ fn a_difference(browser: &mut Chromium, scratch: &Scratch) {
     assert_eq!(browser.text(".viewer [aria-live]"), "x = 1, y = 1: 9");
 }
 
+const SCREEN: &str = ".viewer canvas";
+const READOUT: &str = ".viewer [aria-live]";
+const MIDDLE: [f64; 2] = [0.5, 0.5];
+
+fn a_pinned_pixel(browser: &mut Chromium, scratch: &Scratch) {
+    scratch.write("ramp.m", "output out: image<i32>; out = 100 * Y + X;");
+    open(browser, scratch, 0, "ramp.m --target ref --size 50x50");
+    browser.point(SCREEN, [0.11, 0.11]);
+    assert_eq!(browser.text(READOUT), "x = 5, y = 5: 505");
+    browser.click(SCREEN, [0.31, 0.71]);
+    browser.point(SCREEN, [0.9, 0.05]);
+    (0..3).for_each(|_| browser.click("[aria-label='Zoom in']", MIDDLE));
+    assert_eq!(browser.text(READOUT), "x = 15, y = 35: 3515");
+    // Once unpinned, the cursor shows what lies in the middle of the screen, and what beside it.
+    browser.tab_to(SCREEN, &["Escape"]);
+    browser.point(SCREEN, [0.66, 0.5]);
+    assert_eq!(browser.text(READOUT), "x = 16, y = 35: 3516");
+    browser.point(SCREEN, MIDDLE);
+    assert_eq!(browser.text(READOUT), "x = 15, y = 35: 3515");
+}
+
+/// The page keeps only every second pixel, and neither coordinate is even.
+fn a_wrong_pixel_of_a_large_image(browser: &mut Chromium, scratch: &Scratch) {
+    let mut image = image::GrayImage::from_fn(1500, 1400, |x, _| [(x % 100) as u8].into());
+    scratch.save("large.pgm", image.clone());
+    image[(1011, 333)].0 = [200];
+    scratch.save("spoilt.pgm", image);
+    scratch.write_copy("u8");
+    open(browser, scratch, 1, "copy.m --target ref --no-validate -i large.pgm --expect spoilt.pgm");
+    let pixels = "[...document.querySelectorAll('.pixel')].map((cell) => cell.innerText)";
+    assert_eq!(browser.evaluate(pixels), json!(["11", "11", "200", "189"]));
+    browser.click(SCREEN, [0.2, 0.8]);
+    browser.click(".card", MIDDLE);
+    browser.click("[aria-label='First difference']", MIDDLE);
+    assert_eq!(browser.text(READOUT), "x = 1011, y = 333: 11");
+    browser.tab_to(SCREEN, &["ArrowRight"]);
+    assert_eq!(browser.evaluate(pixels), json!(["12", "12", "12", "0"]));
+}
+
+fn a_table_that_differs(browser: &mut Chromium, scratch: &Scratch) {
+    scratch.write("table.m", "output t: [[i32; 100]; 2]; t = [[100 * j + i for i in 0..100] for j in 0..2];");
+    scratch.save_npy(
+        "t.npy",
+        &[2, 100],
+        &(0..200).map(|at| if at % 70 == 69 { -1 } else { at }).collect::<Vec<i32>>(),
+    );
+    open(browser, scratch, 1, "table.m --target ref --expect t.npy");
+    let row = browser.text(".differs");
+    let parts = ["[0][69] is 69, expected -1", "[1][39] is 139, expected -1", "2 elements differ from t.npy"];
+    assert!(parts.iter().all(|part| row.contains(part)), "{row}");
+}
+
 fn a_timeline(browser: &mut Chromium, scratch: &Scratch) {
     scratch.write("loose.s", LOOSE_LISTING);
     open(browser, scratch, 0, "loose.s");
     browser.tab_to("[aria-label=Time]", &["ArrowRight"; 5]);
     let timeline = browser.text("#timeline");
     assert!(
-        ["Cycle 5,", "100% switching", "kernel serial"].iter().all(|part| timeline.contains(part)),
+        ["Scalar unit", "Vector unit", "Cycle 5,", "100% switching", "kernel serial"]
+            .iter()
+            .all(|part| timeline.contains(part)),
         "{timeline}"
     );
 }

@@ -139,6 +139,27 @@ impl Chromium {
         }
     }
 
+    /// Moves the pointer onto what a selector finds, to so many parts of its width and height, and gives that place.
+    pub fn point(&mut self, selector: &str, [across, down]: [f64; 2]) -> Value {
+        let place = self.evaluate(&format!(
+            "{{ const element = document.querySelector({selector:?});
+                element.scrollIntoView({{block: 'center'}});
+                const {{left, top, width, height}} = element.getBoundingClientRect();
+                [left + {across} * width, top + {down} * height] }}"
+        ));
+        self.call("Input.dispatchMouseEvent", json!({"type": "mouseMoved", "x": place[0], "y": place[1]}));
+        place
+    }
+
+    pub fn click(&mut self, selector: &str, parts: [f64; 2]) {
+        let place = self.point(selector, parts);
+        for kind in ["mousePressed", "mouseReleased"] {
+            let event =
+                json!({"type": kind, "x": place[0], "y": place[1], "button": "left", "clickCount": 1});
+            self.call("Input.dispatchMouseEvent", event);
+        }
+    }
+
     /// Presses Tab until the focus is on what a selector finds, and then each of `keys`.
     pub fn tab_to(&mut self, selector: &str, keys: &[&str]) {
         let is_there = format!("document.activeElement.matches({selector:?})");

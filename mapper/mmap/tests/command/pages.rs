@@ -140,6 +140,22 @@ fn a_large_image_gives_a_small_page_that_still_shows_one_wrong_pixel() {
 }
 
 #[test]
+fn parameters_are_listed_at_their_defaults_too() {
+    let scratch = Scratch::new();
+    for (line, role, value) in [
+        ("add.m --target host", "parameter, at its default", "1"),
+        ("add.s", "parameter, at its default", "1"),
+        ("add.s -p offset=7", "parameter", "7"),
+    ] {
+        let page = Page::of(&scratch, 0, &format!("{line} -i in.png"));
+        assert_eq!(
+            (&page.card("offset")["role"], &page.card("offset")["elements"]),
+            (&json!(role), &json!([value]))
+        );
+    }
+}
+
+#[test]
 fn a_million_iterations_give_a_small_page() {
     let scratch = Scratch::new();
     scratch.write("long.s", ".format 1\n.machine mesh2\n.size 2x2\nloop 1000000\nadd r0, r0, 1\nendloop\n");
@@ -196,8 +212,8 @@ fn the_timeline_has_the_units_the_modes_and_the_kernels() {
     assert_eq!(
         totals,
         json!([
-            ["SU", 36, 47],
-            ["VU", 3, 29],
+            ["Scalar unit", 36, 47],
+            ["Vector unit", 3, 29],
             ["DMA", 2, 100],
             ["Mode", 32, 20],
             ["serial", 31, 0],

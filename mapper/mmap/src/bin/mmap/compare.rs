@@ -83,7 +83,7 @@ pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
     let watched = our_inspection.watched.as_ref();
     let page =
         RunPage { program: Some(&source.program), arguments: &arguments, sides, checks, watched, comparison };
-    outcome.files.push(page::file(path, program, page.data()));
+    outcome.files.push(page::file(path, program, page.data()?));
     Ok(outcome)
 }
 

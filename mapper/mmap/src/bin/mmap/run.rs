@@ -189,7 +189,7 @@ impl<'a> Plan<'a> {
                 watched: inspection.watched.as_ref(),
                 comparison: None,
             };
-            outcome.files.push(page::file(path, program, page.data()));
+            outcome.files.push(page::file(path, program, page.data()?));
         }
         outcome.files.extend(inspection.dumped_files(results.normalise)?);
         Ok((measurement, confirmations))

@@ -124,7 +124,7 @@ impl TraceFlags {
         let Some([columns, rows]) = inspector.mesh() else {
             refuse_flags(&[("--pe", self.pe.is_some())], "a DSP has lanes; use --lane")?;
             let lane = self.lane.unwrap_or(0);
-            return Ok((lane.into(), format!("the SU and lane {lane}")));
+            return Ok((lane.into(), format!("the scalar unit and lane {lane}")));
         };
         refuse_flags(&[("--lane", self.lane.is_some())], "a mesh has PEs; use --pe")?;
         let [row, column] = self.pe.unwrap_or_default();

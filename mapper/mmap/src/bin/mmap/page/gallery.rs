@@ -1,7 +1,7 @@
 //! All the pictures of a page, within one limit on their bytes.
 
 use mmap_compiler::inspection::{Preview, sampling_step};
-use mmap_compiler::{Array, Element, Number, Port, Size};
+use mmap_compiler::{Array, Difference, Element, Number, Port, Size};
 use serde_json::Value;
 
 use super::picture::{Layout, Picture};
@@ -12,18 +12,32 @@ const MOST_BYTES: usize = 2_800_000;
 const MOST_ELEMENTS: [usize; 2] = [8 << 20, 2 << 20];
 /// Inputs, outputs and differences lose their resolution last.
 const PORT_IMPORTANCE: usize = 16;
+/// For the windows round the first wrong pixels: their elements together, their side, and how many a picture has.
+const MOST_DETAIL_ELEMENTS: usize = 1 << 15;
+const MOST_DETAIL_SIDE: usize = 33;
+const MOST_DETAILS: usize = 4;
 
 pub struct Gallery {
     size: Size,
     port_elements: usize,
+    detail_elements: usize,
+    /// For each image that differs, its name and the x and y of its first wrong pixel.
+    first_wrong: Vec<(String, [usize; 2])>,
     pictures: Vec<Picture>,
 }
 
 /// Each method that adds a picture gives its index in the page's list.
 impl Gallery {
-    pub fn new(size: Size, ports: usize) -> Gallery {
+    pub fn new(size: Size, ports: usize, failures: &[&Check]) -> Gallery {
+        let differences = failures.iter().filter_map(|check| check.difference.as_ref());
+        let first_wrong: Vec<_> = differences
+            .filter(|difference| difference.port.is_image)
+            .map(|Difference { port, first, .. }| (port.name.clone(), [first[1], first[0]]))
+            .collect();
         Gallery {
             size,
+            detail_elements: MOST_DETAIL_ELEMENTS / (ports * first_wrong.len().min(MOST_DETAILS)).max(1),
+            first_wrong,
             port_elements: (MOST_ELEMENTS[0] / ports.max(1)).min(MOST_ELEMENTS[1]),
             pictures: Vec::new(),
         }
@@ -40,6 +54,8 @@ impl Gallery {
         let kept = image.numbers().zip(self.positions(layout.channels));
         let kept = kept.filter(|(_, [x, y])| x % layout.step == 0 && y % layout.step == 0);
         let mut picture = Picture::new(layout, image.element(), kept.map(|(number, _)| number));
+        picture.details =
+            self.details(port, layout.channels, image.element(), |pixel| elements(image, pixel));
         picture.importance = PORT_IMPORTANCE;
         self.add(picture)
     }
@@ -54,17 +70,23 @@ impl Gallery {
     /// Each pixel is the greatest difference among those that it stands for, so that a single one shows in any image.
     pub fn add_difference(&mut self, check: &Check) -> usize {
         let layout = self.layout(sampling_step(check.port, self.size, self.port_elements), 1);
+        // The two zeros differ in their bits, and by no distance.
+        let error = |(found, expected): (Number, Number)| match check.tolerance.accepts(found, expected) {
+            true => 0.0,
+            false => found.distance(expected).max(f32::MIN_POSITIVE.into()),
+        };
         let mut peaks = vec![0.0_f64; layout.columns() * layout.rows()];
-        let pairs = check.found.numbers().zip(check.expected.numbers());
-        for ((found, expected), [x, y]) in pairs.zip(self.positions(check.port.shape.iter().product())) {
-            if !check.tolerance.accepts(found, expected) {
-                // The two zeros differ in their bits, and by no distance.
-                let peak = &mut peaks[y / layout.step * layout.columns() + x / layout.step];
-                *peak = peak.max(found.distance(expected)).max(f32::MIN_POSITIVE.into());
-            }
+        let errors = check.found.numbers().zip(check.expected.numbers()).map(error);
+        for (error, [x, y]) in errors.zip(self.positions(check.port.shape.iter().product())) {
+            let peak = &mut peaks[y / layout.step * layout.columns() + x / layout.step];
+            *peak = peak.max(error);
         }
         let mut picture =
             Picture::new(layout, Element::F32, peaks.into_iter().map(Number::Float)).keeping_peaks();
+        picture.details = self.details(check.port, 1, Element::F32, |pixel| {
+            let pairs = elements(&check.found, pixel).zip(elements(check.expected, pixel));
+            [Number::Float(pairs.map(error).fold(0.0, f64::max))]
+        });
         picture.importance = PORT_IMPORTANCE;
         self.add(picture)
     }
@@ -81,6 +103,28 @@ impl Gallery {
         self.pictures.iter().map(Picture::json).collect()
     }
 
+    /// Windows round the first wrong pixels, those of `port` first, which no sampling takes away.
+    fn details<I: IntoIterator<Item = Number>>(
+        &self,
+        port: &Port,
+        channels: usize,
+        element: Element,
+        pixel: impl Fn([usize; 2]) -> I,
+    ) -> Vec<([usize; 2], Picture)> {
+        let side = (self.detail_elements / channels).isqrt().clamp(1, MOST_DETAIL_SIDE);
+        let whole = [self.size.width(), self.size.height()];
+        let size = whole.map(|length| length.min(side));
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.first_wrong.iter().partition(|(name, _)| *name == port.name);
+        let window = |(_, centre): &(String, [usize; 2])| {
+            let [left, top] =
+                [0, 1].map(|axis| centre[axis].saturating_sub(side / 2).min(whole[axis] - size[axis]));
+            let pixels = (top..top + size[1]).flat_map(|y| (left..left + size[0]).map(move |x| [x, y]));
+            ([left, top], Picture::new(Layout { size, step: 1, channels }, element, pixels.flat_map(&pixel)))
+        };
+        own.into_iter().chain(others).take(MOST_DETAILS).map(window).collect()
+    }
+
     fn layout(&self, step: usize, channels: usize) -> Layout {
         Layout { size: [self.size.width(), self.size.height()], step, channels }
     }
@@ -91,4 +135,11 @@ impl Gallery {
         (0..self.size.height())
             .flat_map(move |y| (0..width).flat_map(move |x| std::iter::repeat_n([x, y], channels)))
     }
+}
+
+/// Those of the pixel at x and y.
+fn elements(image: &Array, [x, y]: [usize; 2]) -> impl Iterator<Item = Number> {
+    let (channels, width) = (image.shape()[2..].iter().product::<usize>(), image.shape()[1]);
+    let first = (y * width + x) * channels;
+    (first..first + channels).map(|index| image.number(index))
 }

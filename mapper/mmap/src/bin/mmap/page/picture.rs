@@ -43,6 +43,8 @@ pub struct Picture {
     pub importance: usize,
     /// `codes`, compressed.
     pub packed: String,
+    /// Windows at full resolution, each with the x and y of its top left pixel.
+    pub details: Vec<([usize; 2], Picture)>,
 }
 
 impl Picture {
@@ -65,6 +67,7 @@ impl Picture {
             keeps_peaks: false,
             importance: 1,
             packed: String::new(),
+            details: Vec::new(),
         };
         picture.pack();
         picture
@@ -117,7 +120,13 @@ impl Picture {
 
     pub fn json(&self) -> Value {
         let Layout { size, step, channels } = self.layout;
+        let details = self.details.iter().filter(|_| step > 1).map(|(origin, window)| {
+            let mut window = window.json();
+            window["origin"] = json!(origin);
+            window
+        });
         json!({
+            "details": details.collect::<Value>(),
             "size": size, "step": step, "channels": channels, "element": self.element.to_string(),
             // JavaScript's numbers do not hold every i64.
             "least": self.least.to_string(), "bytes": self.bytes(), "packed": self.packed,

@@ -1,6 +1,6 @@
 //! The page of one run, or of the two that `compare` makes.
 
-use mmap_compiler::inspection::{Inspector, Profile, Watched};
+use mmap_compiler::inspection::{self, Inspector, Profile, Watched};
 use mmap_compiler::{Arguments, Program, Run};
 use serde_json::{Value, json};
 
@@ -8,6 +8,7 @@ use super::code::{self, Lines};
 use super::gallery::Gallery;
 use super::{machine, values, verdict};
 use crate::check::Check;
+use crate::failure::Failure;
 use crate::inspect::{Inspection, Sources};
 use crate::job::{Code, Measurement};
 use crate::report;
@@ -67,16 +68,21 @@ impl<'a> Side<'a> {
 }
 
 impl RunPage<'_> {
-    pub fn data(&self) -> Value {
+    pub fn data(&self) -> Result<Value, Failure> {
         let executable = &self.sides[0].code.executable;
         let interface = executable.interface();
         let failures: Vec<_> =
             self.checks.iter().filter(|check| check.difference.is_some()).take(MOST_CARDS).collect();
-        let given = [("input", &interface.inputs), ("parameter", &interface.params)].into_iter().flat_map(
-            |(role, ports)| {
-                ports.iter().filter_map(move |port| Some((port, self.arguments.get(&port.name)?, role)))
-            },
-        );
+        let defaults = inspection::defaults(self.program, executable)?;
+        let inputs =
+            interface.inputs.iter().filter_map(|port| Some((port, self.arguments.get(&port.name)?, "input")));
+        let params = interface.params.iter().zip(&defaults).map(|(port, default)| {
+            match self.arguments.get(&port.name) {
+                Some(value) => (port, value, "parameter"),
+                None => (port, default, "parameter, at its default"),
+            }
+        });
+        let given = inputs.chain(params);
         let outputs = interface
             .outputs
             .iter()
@@ -86,7 +92,7 @@ impl RunPage<'_> {
         let ports: Vec<_> = given.take(MOST_CARDS).chain(outputs.take(MOST_CARDS)).collect();
 
         let images = ports.iter().filter(|(port, ..)| port.is_image).count() + 3 * failures.len();
-        let mut gallery = Gallery::new(executable.size(), images);
+        let mut gallery = Gallery::new(executable.size(), images, &failures);
         let mut cards: Vec<_> = ports
             .iter()
             .map(|(port, value, role)| values::of_port(&mut gallery, port, value, role))
@@ -99,12 +105,12 @@ impl RunPage<'_> {
         let comparison = self.comparison.as_ref().map(|Comparison { pairs, is_same_code }| {
             json!({"pairs": pairs[..pairs.len().min(MOST_PAIRS)], "count": pairs.len(), "is_same_code": is_same_code})
         });
-        json!({
+        Ok(json!({
             "subtitle": tidy(&report::heading(executable)),
             "verdict": verdict::verdict(&self.sides, &self.checks, self.program.is_some()),
             "cards": cards, "omitted": left_out.iter().sum::<usize>() + self.watched.map_or(0, |watched| watched.omitted),
             "films": films.unwrap_or_default(), "sides": sides, "comparison": comparison, "pictures": gallery.into_json(),
-        })
+        }))
     }
 
     fn side(&self, side: &Side, gallery: &mut Gallery) -> Value {

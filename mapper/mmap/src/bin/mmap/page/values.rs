@@ -47,8 +47,33 @@ pub fn of_failure(gallery: &mut Gallery, check: &Check) -> Vec<Value> {
             "name": tidy(&check.port.name), "role": "difference", "against": tidy(&check.against),
             "picture": gallery.add_difference(check), "count": difference.count, "first": [difference.first[1], difference.first[0]],
         }));
+    } else if !check.port.shape.is_empty() {
+        cards.push(table_difference(check, difference.count));
     }
     cards
+}
+
+/// The first elements that differ, and for a long table which of its bars hold any.
+fn table_difference(check: &Check, count: usize) -> Value {
+    let (shape, length) = (&check.port.shape, check.expected.numbers().len());
+    let pairs = check.found.numbers().zip(check.expected.numbers()).enumerate();
+    let wrong = pairs.filter(|&(_, (found, expected))| !check.tolerance.accepts(found, expected));
+    let entry = |(index, (found, expected)): (usize, (Number, Number))| {
+        let along = |axis: usize| index / shape[axis + 1..].iter().product::<usize>() % shape[axis];
+        let place: String = (0..shape.len()).map(|axis| format!("[{}]", along(axis))).collect();
+        json!([place, found.to_string(), expected.to_string()])
+    };
+    let mut card = json!({
+        "name": tidy(&check.port.name), "role": "difference", "against": tidy(&check.against), "count": count,
+        "entries": wrong.clone().take(MOST_WRITTEN).map(entry).collect::<Value>(),
+    });
+    if length > MOST_WRITTEN {
+        let group = length.div_ceil(MOST_BARS);
+        let mut bars = vec![0; length.div_ceil(group)];
+        wrong.for_each(|(index, _)| bars[index / group] = 100);
+        card["bars"] = bars.into();
+    }
+    card
 }
 
 pub fn films(gallery: &mut Gallery, watched: &Watched) -> Vec<Value> {

@@ -8,11 +8,13 @@ async function inflate(base64) {
 
 class Picture {
   static async load(description) {
-    return new Picture(description, await inflate(description.packed));
+    const details = await Promise.all(description.details.map(Picture.load));
+    return new Picture({ ...description, details }, await inflate(description.packed));
   }
 
-  constructor({ size, step, channels, element, least, bytes }, planes) {
-    Object.assign(this, { size, step, channels, element, bytes, planes, least: BigInt(least) });
+  /** `details` are windows of a sampled picture at full resolution, each with its `origin`. */
+  constructor({ size, step, channels, element, least, bytes, details, origin = [0, 0] }, planes) {
+    Object.assign(this, { size, step, channels, element, bytes, planes, details, origin, least: BigInt(least) });
     [this.columns, this.rows] = size.map((side) => Math.ceil(side / step));
     this.count = planes.length / bytes;
     const codes = element === "f32" ? new Uint32Array(this.count) : new Float64Array(this.count).fill(Number(least));
@@ -28,7 +30,7 @@ class Picture {
 
   /** The least and the greatest finite value, in one frame or in all. */
   range(frame) {
-    const values = frame === undefined ? this.values : this.values.subarray(this.index(0, 0, frame), this.index(0, 0, frame + 1));
+    const values = frame === undefined ? this.values : this.values.subarray(this.index(...this.origin, frame), this.index(...this.origin, frame + 1));
     let [least, most] = [Infinity, -Infinity];
     for (const value of values) {
       if (Number.isFinite(value)) [least, most] = [Math.min(least, value), Math.max(most, value)];
@@ -38,7 +40,20 @@ class Picture {
 
   /** Of the first element of the pixel that stands for x and y. */
   index(x, y, frame = 0) {
-    return ((frame * this.rows + Math.floor(y / this.step)) * this.columns + Math.floor(x / this.step)) * this.channels;
+    const [column, row] = [x, y].map((position, axis) => Math.floor((position - this.origin[axis]) / this.step));
+    return ((frame * this.rows + row) * this.columns + column) * this.channels;
+  }
+
+  /** The detail that has the pixel at x and y, or else this picture. */
+  finest(x, y) {
+    const covers = ({ origin, size }) => [x, y].every((position, axis) => position >= origin[axis] && position < origin[axis] + size[axis]);
+    return this.details.find(covers) ?? this;
+  }
+
+  /** Whether it has this very pixel. */
+  holds(x, y) {
+    const { step } = this.finest(x, y);
+    return x % step === 0 && y % step === 0;
   }
 
   /** One element, exactly. */
@@ -63,7 +78,7 @@ class Picture {
 
   /** `colour` gives red, green and blue for the index of a pixel's first element. */
   paint(colour, frame = 0, canvas = html("canvas")) {
-    const [image, first] = [new ImageData(this.columns, this.rows), this.index(0, 0, frame)];
+    const [image, first] = [new ImageData(this.columns, this.rows), this.index(...this.origin, frame)];
     for (let pixel = 0, bytes = image.data; pixel < this.columns * this.rows; pixel++) {
       [bytes[4 * pixel], bytes[4 * pixel + 1], bytes[4 * pixel + 2]] = colour(first + pixel * this.channels);
       bytes[4 * pixel + 3] = 255;
@@ -73,8 +88,13 @@ class Picture {
     return canvas;
   }
 
+  /** What is usually shown as black and white. */
+  extremes() {
+    return this.element === "bool" ? [0, 1] : this.range();
+  }
+
   /** Stretches `range` from black to white. With no `channel`, three or four channels are a colour. NaN is magenta. */
-  shading(range = this.element === "bool" ? [0, 1] : this.range(), channel = null) {
+  shading(range = this.extremes(), channel = null) {
     const [least, most] = range;
     const level = (index) => (most > least ? (255 * (this.values[index] - least)) / (most - least) : 128);
     if (channel === null && this.isColour()) return (index) => [level(index), level(index + 1), level(index + 2)];
@@ -91,4 +111,5 @@ class Picture {
 
 const pictures = await Promise.all((data.pictures ?? []).map(Picture.load));
 
-const sampling = ({ step }) => (step > 1 ? `To stay small, the page keeps one pixel of each ${step} × ${step}. ` : "");
+const butForDetails = ({ details }) => (details.length > 0 ? ", but every pixel round the first difference" : "");
+const sampling = (picture) => (picture.step > 1 ? `To stay small, the page keeps one pixel of each ${picture.step} × ${picture.step}${butForDetails(picture)}. ` : "");

@@ -21,10 +21,11 @@ function playersSection() {
 /**
  * A canvas with a slider. Its `load` takes a film: its `picture`, `first` and `last` positions, and the functions
  * `frame`, `colour`, `label` and `legend` of a position. `value` describes the pixel under the pointer.
+ * With `isPoster`, the first position only shows what the film is about, and playing starts from the beginning.
  */
 function player(title, controls) {
   const [canvas, label, pointed, legend] = [html("canvas.screen.blocky", { role: "img" }), html("span.grow"), html("span.mono.muted"), html("div.stack.muted.small")];
-  let [film, timer] = [null, null];
+  let [film, timer, showsPoster] = [null, null, false];
   const draw = () => {
     const position = slider.valueAsNumber;
     film.picture.paint(film.colour(position), film.frame(position), canvas);
@@ -39,7 +40,8 @@ function player(title, controls) {
   };
   const play = () => {
     const stride = Math.ceil(film.last / 200);
-    if (slider.valueAsNumber === film.last) slider.value = 0;
+    if (showsPoster || slider.valueAsNumber === film.last) slider.value = 0;
+    showsPoster = false;
     button.textContent = "Pause";
     draw();
     timer = setInterval(() => {
@@ -48,7 +50,12 @@ function player(title, controls) {
       if (slider.valueAsNumber === film.last) stop();
     }, Math.min((PLAY_MILLISECONDS * stride) / film.last, 400));
   };
-  const slider = html("input.grow", { type: "range", "aria-label": title, input: () => (stop(), draw()) });
+  const seek = () => {
+    showsPoster = false;
+    stop();
+    draw();
+  };
+  const slider = html("input.grow", { type: "range", "aria-label": title, input: seek });
   const button = html("button", { click: () => (timer ? stop() : play()) }, "Play");
   const pointermove = ({ offsetX, offsetY }) => {
     const [{ size }, side] = [film.picture, canvas.clientWidth];
@@ -58,7 +65,7 @@ function player(title, controls) {
   };
   fill(canvas, { pointermove, pointerleave: () => (pointed.textContent = "") }, []);
   const load = (next) => {
-    film = next;
+    [film, showsPoster] = [next, next.isPoster];
     stop();
     Object.assign(slider, { max: film.last, value: film.first });
     draw();
@@ -134,7 +141,7 @@ function growthFilm({ steps, codes: { barred, unreached, seed } }, picture) {
   const keys = html("div.row", {}, key(rgb(GROWTH.front), "Front"), key(rgb(GROWTH.region), "Region"), key(rgb(GROWTH.allowed), "Allowed"));
   const legend = () => [keys, html("p", {}, "As the language defines it: a pixel a step. A target may take longer strides to the same region. ", sampling(picture))];
   const label = (step) => `Step ${grouped(step)} of ${grouped(steps)}`;
-  return { picture, first: Math.ceil(steps / 2), last: steps, frame: () => 0, colour, label, value, legend };
+  return { picture, first: Math.ceil(steps / 2), isPoster: true, last: steps, frame: () => 0, colour, label, value, legend };
 }
 
 function loopFilm({ rounds }, picture) {
@@ -142,5 +149,5 @@ function loopFilm({ rounds }, picture) {
   const label = (frame) => (frame === 0 ? "Before the loop" : `After ${grouped(rounds[frame])} of ${counted(rounds[last], "iteration")}`);
   const value = (x, y, frame) => `x = ${x}, y = ${y}: ${picture.pixelText(x, y, frame)}`;
   const legend = () => html("p", {}, "The first time that the reference interpreter ran this loop. ", sampling(picture));
-  return { picture, first: Math.ceil(last / 2), last, frame: (frame) => frame, colour: () => shading, label, value, legend };
+  return { picture, first: Math.ceil(last / 2), isPoster: true, last, frame: (frame) => frame, colour: () => shading, label, value, legend };
 }

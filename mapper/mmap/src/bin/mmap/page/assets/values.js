@@ -32,45 +32,50 @@ function imageBrowser(cards) {
   const entries = cards.map((card) => {
     const picture = pictures[card.picture];
     const isDifference = card.role === "difference";
-    const shading = (channel) => (isDifference ? differenceShading(picture) : picture.shading(isPhoto(card) ? [0, 255] : undefined, channel));
-    const text = (x, y) => (isDifference && picture.values[picture.index(x, y)] === FAINTEST_DIFFERENCE ? "±0" : picture.pixelText(x, y));
-    return { card, picture, shading, text, painted: picture.paint(shading(null)), pixel: html("span.pixel.mono") };
+    const range = isPhoto(card) ? [0, 255] : picture.extremes();
+    const paint = (part, channel) => part.paint(isDifference ? differenceShading(part) : part.shading(range, channel));
+    const layers = (channel) => [picture, ...picture.details].map((part) => ({ picture: part, canvas: paint(part, channel) }));
+    const text = (x, y, part = picture.finest(x, y)) => (isDifference && part.values[part.index(x, y)] === FAINTEST_DIFFERENCE ? "±0" : part.pixelText(x, y));
+    return { card, picture, layers, text, painted: layers(null), pixel: html("span.pixel.mono") };
   });
-  const [title, channels, remark, position] = [html("h3.grow"), html("span"), note(), html("p.mono", { "aria-live": "polite" })];
+  const [title, channels, remark, position] = [html("h3.grow"), html("span"), note(), html("p.mono.grow", { "aria-live": "polite" })];
+  const wrong = cards.filter((card) => card.first);
   let chosen;
   const viewer = new Viewer(entries[0].picture.size, (x, y) => {
     // A coarser picture does not hold this pixel, and a neighbour's value would mislead.
-    const holds = ({ step }) => x % step === 0 && y % step === 0;
-    for (const entry of entries) entry.pixel.textContent = holds(entry.picture) ? entry.text(x, y) : "";
+    for (const entry of entries) entry.pixel.textContent = entry.picture.holds(x, y) ? entry.text(x, y) : "";
     position.textContent = `x = ${x}, y = ${y}: ${chosen.text(x, y)}`;
   });
+  const firstWrong = () => (chosen.card.first ? chosen.card : (wrong.find(({ name }) => name === chosen.card.name) ?? wrong[0])).first;
+  const inspect = wrong.length > 0 && html("button", { "aria-label": "First difference", click: () => viewer.inspect(firstWrong()) }, "First difference");
   const choose = (index) => {
-    const { card, picture, shading, painted, text } = (chosen = entries[index]);
+    const { card, picture, layers, painted, text } = (chosen = entries[index]);
     const names = Array.from({ length: picture.channels }, (_, channel) => `Element ${channel}`);
     const offset = Number(picture.isColour());
-    const showChannel = (item) => viewer.show(picture, picture.paint(shading(item < offset ? null : item - offset)), text);
+    const showChannel = (item) => viewer.show(layers(item < offset ? null : item - offset), text);
     refill(title, html("code", {}, card.name), html("span.muted", {}, ` ${card.place ?? card.role}`));
     refill(channels, picture.channels > 1 && menu("Element", offset ? ["Colour", ...names] : names, showChannel));
-    remark.textContent = description(card, picture) + "Drag to pan; the arrow keys move the cursor, and + and − zoom.";
-    viewer.show(picture, painted, text);
-    if (card.first) viewer.moveTo(card.first, true);
+    remark.textContent = description(card, picture) + "Drag to pan. A click or the arrow keys pin a pixel, and + and − zoom on it.";
+    viewer.show(painted, text);
+    if (card.first) viewer.pin(card.first);
   };
   const label = ({ card, picture, painted, pixel }) => {
     const thumbnail = html(picture.columns < 128 ? "canvas.blocky" : "canvas", { width: picture.columns, height: picture.rows });
-    thumbnail.getContext("2d").drawImage(painted, 0, 0);
+    thumbnail.getContext("2d").drawImage(painted[0].canvas, 0, 0);
     const facts = [card.type, extent(card)].map((fact) => fact && html(card.type ? "span.muted.small" : "span.bad.small", {}, fact));
     return [thumbnail, html("span", {}, html("code", {}, card.name), html("span.muted", {}, ` ${card.role}`)), facts, pixel];
   };
   const first = ["difference", "output"].map((role) => cards.findIndex((card) => card.role === role)).find((index) => index >= 0) ?? 0;
   choose(first);
-  const screen = html("div.panel.padded.stack.viewer", {}, html("div.row", {}, title, channels, viewer.controls), viewer.canvas, html("div", {}, position, remark));
+  const readout = html("div.row.readout", {}, position, viewer.unpinButton, inspect);
+  const screen = html("div.panel.padded.stack.viewer", {}, html("div.row", {}, title, channels, viewer.controls), viewer.canvas, html("div", {}, readout, remark));
   const style = `--aspect: ${clamp(viewer.size[0] / viewer.size[1], 1, 2)}`;
   return html("div.images", { style }, screen, choices(["div.cards", "label.panel.card"], "Images", entries.map(label), choose, first));
 }
 
 function description(card, picture) {
   if (card.role === "difference") {
-    const pooling = picture.step > 1 ? `Each cell is the greatest of ${picture.step} × ${picture.step} pixels. ` : "";
+    const pooling = picture.step > 1 ? `Each cell is the greatest of ${picture.step} × ${picture.step} pixels, except round the first difference. ` : "";
     return `Red is where it differs from ${card.against}, and a value is by how much. ${pooling}`;
   }
   const isStretched = !isPhoto(card) && picture.element !== "bool";
@@ -88,17 +93,32 @@ function differenceShading(picture) {
   return (index) => (values[index] > 0 ? [255, 92, 82] : marked.has(cellOf(index)) ? [92, 34, 34] : [22, 24, 28]);
 }
 
+const barChart = (bars) => bars && svg("svg", { class: "bars", viewBox: `0 0 ${bars.length} 100`, preserveAspectRatio: "none", "aria-hidden": true }, svg("path", { d: barPath(bars) }));
+
+/** Where a table differs. Its marks line up with the bars of the rows above. */
+function differenceRow({ name, against, count, entries, bars }) {
+  const entry = ([place, found, expected]) => html("div", {}, `${place} is ${found}, expected ${expected}`);
+  return html(
+    "tr.differs",
+    {},
+    html("td", {}, html("code", {}, html("strong", {}, name)), html("span.muted", {}, " difference")),
+    html("td"),
+    html("td.mono", {}, barChart(bars), entries.map(entry), count > entries.length && html("div.muted", {}, `and ${grouped(count - entries.length)} more`)),
+    html("td.small", {}, `${counted(count, "element")} ${count === 1 ? "differs" : "differ"} from ${against}`),
+  );
+}
+
 function scalarTable(cards) {
   const row = (card) => {
+    if (card.role === "difference") return differenceRow(card);
     const { name, role, type, count, elements, bars } = card;
     const written = elements.join(", ") + (count > elements.length ? ", …" : "");
-    const chart = bars && svg("svg", { class: "bars", viewBox: `0 0 ${bars.length} 100`, preserveAspectRatio: "none", "aria-hidden": true }, svg("path", { d: barPath(bars) }));
     return html(
       "tr",
       {},
       html("td", {}, html("code", {}, html("strong", {}, name)), html("span.muted", {}, ` ${role}`)),
       html("td.mono.muted", {}, type),
-      html("td.mono", {}, type.startsWith("[") ? `[${written}]` : written, chart),
+      html("td.mono", {}, type.startsWith("[") ? `[${written}]` : written, barChart(bars)),
       html("td.muted.small", {}, (card.range[0] !== card.range[1] || card.bits > 0) && html("div", {}, extent(card)), proof(card)),
     );
   };
