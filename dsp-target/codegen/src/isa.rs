@@ -1,7 +1,9 @@
 //! The DSP's instruction set, as tables and hooks for the shared back end.
 
-use codegen::mir::{Coupling, File, Meetings, Op, Opcode, Operand, Reg, Unit};
-use codegen::target::{Arithmetic, DmaInfo, Effect, FileInfo, Home, Spill, Tables, Target};
+use codegen::mir::{File, Op, Opcode, Operand, Reg, Unit};
+use codegen::target::{
+    Arithmetic, Coupling, DmaInfo, Effect, FileInfo, Home, Spill, StreamSync, Tables, TargetIsa,
+};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::Origin;
 use kernel::lir::Width;
@@ -21,7 +23,7 @@ pub struct Isa {
     tables: Tables,
     by_name: FxHashMap<&'static str, Opcode>,
     pub(crate) vector_bytes: u32,
-    pub(crate) meetings: Meetings,
+    pub(crate) stream_sync: StreamSync,
 }
 
 impl Isa {
@@ -50,8 +52,8 @@ impl Isa {
         };
         let [fork, join, signal, wait] = ["fork", "join", "signal", "wait"].map(|name| by_name[name]);
         let (switch_cycles, token_cycles) = (machine.control.switch, machine.latency.broadcast);
-        let meetings = Meetings { fork, join, signal, wait, switch_cycles, token_cycles };
-        Self { tables, by_name, meetings, vector_bytes: machine.vector_bytes() }
+        let stream_sync = StreamSync { fork, join, signal, wait, switch_cycles, token_cycles };
+        Self { tables, by_name, stream_sync, vector_bytes: machine.vector_bytes() }
     }
 
     pub(crate) fn opcode(&self, name: &str) -> Opcode {
@@ -90,7 +92,7 @@ fn files(machine: &DspMachine) -> PrimaryMap<File, FileInfo> {
     ])
 }
 
-impl Target for Isa {
+impl TargetIsa for Isa {
     fn tables(&self) -> &Tables {
         &self.tables
     }

@@ -33,13 +33,15 @@ pub fn map(
     request: Request,
 ) -> Result<Mapped, Error> {
     let dsp = Dsp { size: Point::new(module.size[0] as i32, module.size[1] as i32) };
+    let isa = isa::Isa::new(machine);
     let target = Description {
         machine: Machine::Dsp(machine.clone()),
         costs: costs::model(machine),
         mapping: &dsp,
         links: &Unlinked,
-        instructions: &isa::Isa::new(machine),
+        instructions: &isa,
         styles: Style::FOR_VECTORS,
+        uncoupler: Some(&isa),
         tuner: None,
         rival_margin: 0.0,
     };

@@ -2,7 +2,7 @@
 
 use codegen::mir::{File, Opcode, Operand, Unit};
 use codegen::select::Term::{Int, OfConstant};
-use codegen::select::{A, Apply, B, C, Instructions, K, Packing, Reach, Rule, Term, not};
+use codegen::select::{A, Addressing, Apply, B, C, Instructions, K, Packing, Rule, Term, not};
 use ir::{Axis, Elem, Storage};
 use kernel::lir::{Domain, Half, Op, Packed, Relation, Sign, Widening, Width, Word};
 use kernel::packing::Abilities;
@@ -330,18 +330,18 @@ impl Packing for Isa {
         }
     }
 
-    fn access(&self, op: Op, reach: Reach) -> Opcode {
+    fn access(&self, op: Op, addressing: Addressing) -> Opcode {
         let (Op::Load(access) | Op::Store(access)) = op else { unreachable!("`{op}` is no access") };
         let width = Width::of(access.storage);
         let (bits, modulo) =
             (width.bits(), if access.stride > 1 { format!(".mod{}", access.stride) } else { String::new() });
-        self.opcode(&match (op, reach) {
-            (Op::Load(_), Reach::Indexed) => {
+        self.opcode(&match (op, addressing) {
+            (Op::Load(_), Addressing::Indexed) => {
                 format!("vgather.{}", ["u8", "i8", "u16", "i16", "32"][extending(access.storage)])
             }
             (Op::Load(_), _) => format!("vld{modulo}.{bits}"),
-            (_, Reach::Indexed) => format!("vscatter.{bits}"),
-            (_, Reach::Lanes(lanes)) => {
+            (_, Addressing::Indexed) => format!("vscatter.{bits}"),
+            (_, Addressing::Lanes(lanes)) => {
                 let part =
                     ["", ".half", ".quarter"][(self.vector_bytes / (lanes * width.bytes())).ilog2() as usize];
                 format!("vst{modulo}{part}.{bits}")

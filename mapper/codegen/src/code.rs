@@ -4,7 +4,6 @@ use std::fmt;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use ir::{Origin, Task};
-
 use kernel::lir::Object;
 
 #[derive(Clone, Debug, Default)]

@@ -1,32 +1,35 @@
 //! Takes one function of the low-level IR through selection, scheduling and allocation.
 
 use cranelift_entity::PrimaryMap;
-use ir::{Origin, Passes, SourceLine};
-
-use crate::finish::{Program, finish_prepared, prepare};
-use crate::select::{Instructions, Selector};
-use crate::{Code, Error, mir};
-use ir::Note;
+use ir::{Note, Origin, Passes, SourceLine};
 use kernel::lir;
+
+use crate::cfg::Cfg;
+use crate::code::Code;
+use crate::error::Error;
+use crate::mir;
+use crate::passes::{generate_prepared, prepare};
+use crate::predict::{Defaults, Predictor};
+use crate::select::{Instructions, Selector};
 
 /// A legalised function, and the rewrites that have led to it.
 #[derive(Clone)]
-pub struct Words {
+pub struct Legalised {
     pub function: lir::Function,
     pub notes: Vec<Note>,
 }
 
 /// A legalised function, and its operations before they are scheduled.
 pub(crate) struct Selected<'a> {
-    words: Words,
+    legalised: Legalised,
     /// In structured control, where the units can uncouple.
     pub operations: Option<mir::Function>,
-    pub program: Program<'a>,
+    pub program: Cfg<'a>,
 }
 
 /// A legalised function and its code.
 pub struct Version {
-    pub words: Words,
+    pub legalised: Legalised,
     operations: Option<mir::Function>,
     pub code: Code,
 }
@@ -34,16 +37,16 @@ pub struct Version {
 impl Version {
     /// The function's objects, and after them those that legalisation has added.
     pub fn objects(&self) -> &PrimaryMap<mir::Object, mir::ObjectInfo> {
-        &self.words.function.objects
+        &self.legalised.function.objects
     }
 
     /// What the rewrites did.
     pub fn notes(&self) -> &[Note] {
-        &self.words.notes
+        &self.legalised.notes
     }
 
     /// Lower for the version that is likely to be faster once balanced. Spills take the slot that moves need.
-    pub fn promise(&self) -> u64 {
+    pub fn ranking_cost(&self) -> u64 {
         self.code.estimated_cycles.saturating_add(self.code.spills.saves / 2)
     }
 }
@@ -51,6 +54,20 @@ impl Version {
 /// A target's own search among rewrites of compiled versions. It gets the most promising version first, and replaces
 /// each by the fastest that it finds.
 pub type Tuner = fn(&Compiler, &mut [&mut Version]) -> Result<(), Error>;
+
+/// Finds the tasks that the scalar and the vector unit can run side by side, on a target that has a [`Coupling`].
+///
+/// [`Coupling`]: crate::target::Coupling
+pub trait Uncoupler: Sync {
+    /// The same function with forks, if any are predicted to pay. `notes` gets the reasons either way.
+    fn uncouple(
+        &self,
+        function: &mir::Function,
+        predictor: &Predictor,
+        defaults: &Defaults,
+        notes: &mut Vec<Note>,
+    ) -> Option<mir::Function>;
+}
 
 /// Compiles the versions of one program.
 pub struct Compiler<'a> {
@@ -73,48 +90,51 @@ impl<'a> Compiler<'a> {
     }
 
     /// Selects, schedules and allocates a function that is already legal.
-    pub fn compile_legalised(&self, words: Words) -> Result<Version, Error> {
-        self.schedule(self.select_words(words)?)
+    pub fn compile_legalised(&self, legalised: Legalised) -> Result<Version, Error> {
+        self.schedule(self.select_legalised(legalised)?)
     }
 
     pub(crate) fn select(&self, function: &lir::Function) -> Result<Selected<'a>, Error> {
-        self.select_words(Words { function: self.selector.legalise(function), notes: Vec::new() })
+        self.select_legalised(Legalised { function: self.selector.legalise(function), notes: Vec::new() })
     }
 
     /// The same function, by other operations.
     pub(crate) fn rewritten(&self, selected: &Selected, operations: mir::Function) -> Selected<'a> {
-        self.prepare(selected.words.clone(), operations)
+        self.prepare(selected.legalised.clone(), operations)
     }
 
     /// What a version was before it was scheduled.
     pub(crate) fn unscheduled(&self, version: &Version) -> Result<Selected<'a>, Error> {
-        self.select_words(version.words.clone())
+        self.select_legalised(version.legalised.clone())
     }
 
     pub(crate) fn schedule(
         &self,
-        Selected { words, operations, program }: Selected,
+        Selected { legalised, operations, program }: Selected,
     ) -> Result<Version, Error> {
         Ok(Version {
-            words,
+            legalised,
             operations,
-            code: finish_prepared(&program, self.selector.passes, self.origins)?,
+            code: generate_prepared(&program, self.selector.passes, self.origins)?,
         })
     }
 
     /// The machine operations from which a version's code was made.
     pub fn operations(&self, version: &Version) -> Result<mir::Function, Error> {
-        version.operations.clone().map_or_else(|| self.selector.select(version.words.function.clone()), Ok)
+        version
+            .operations
+            .clone()
+            .map_or_else(|| self.selector.select(version.legalised.function.clone()), Ok)
     }
 
-    fn select_words(&self, words: Words) -> Result<Selected<'a>, Error> {
-        let operations = self.selector.select(words.function.clone())?;
-        Ok(self.prepare(words, operations))
+    fn select_legalised(&self, legalised: Legalised) -> Result<Selected<'a>, Error> {
+        let operations = self.selector.select(legalised.function.clone())?;
+        Ok(self.prepare(legalised, operations))
     }
 
-    fn prepare(&self, words: Words, operations: mir::Function) -> Selected<'a> {
+    fn prepare(&self, legalised: Legalised, operations: mir::Function) -> Selected<'a> {
         let Selector { target, passes, .. } = self.selector;
         let kept = target.coupling().map(|_| operations.clone());
-        Selected { words, operations: kept, program: prepare(operations, target, passes) }
+        Selected { legalised, operations: kept, program: prepare(operations, target, passes) }
     }
 }

@@ -6,11 +6,11 @@ use ir::{Module, Pass, Passes, Ranges};
 use machine::Machine;
 use rayon::prelude::*;
 
-use crate::compiler::{Compiler, Selected, Tuner, Version};
+use crate::compiler::{Compiler, Selected, Tuner, Uncoupler, Version};
 use crate::header::header;
 use crate::predict::{Assumption, Prediction, Predictor};
 use crate::select::Instructions;
-use crate::{Error, Mapped, Resource, Stage};
+use crate::{DumpStage, Error, Mapped, Resource};
 use ir::Note;
 use kernel::lir::Object;
 use kernel::lower::{Mapping, Ports, bytes_of, lower};
@@ -31,6 +31,7 @@ pub struct Description<'a> {
     pub instructions: &'a dyn Instructions,
     /// The styles worth trying after the default one. Those that give the same loops cost little.
     pub styles: &'a [Style],
+    pub uncoupler: Option<&'a dyn Uncoupler>,
     pub tuner: Option<Tuner>,
     /// A plan is scheduled if it is predicted to be less than this share slower than the best one.
     pub rival_margin: f64,
@@ -40,7 +41,7 @@ pub struct Description<'a> {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Request {
     /// A stage whose text is to be kept.
-    pub stage: Option<Stage>,
+    pub stage: Option<DumpStage>,
     /// A style to map in, in place of the one that the cost model would choose.
     pub style: Option<Style>,
 }
@@ -159,7 +160,7 @@ impl<'a> Mapper<'a> {
     /// Of plans that are too close to call, the one with the shortest schedule.
     fn settle(&self, mut drafts: Vec<Draft>) -> Result<Draft, Error> {
         // A tuner has a budget, so the most promising draft comes first.
-        drafts.sort_by_key(|draft| draft.version.promise());
+        drafts.sort_by_key(|draft| draft.version.ranking_cost());
         if let Some(tune) = self.target.tuner {
             tune(&self.compiler, &mut drafts.iter_mut().map(|draft| &mut draft.version).collect::<Vec<_>>())?;
         }
@@ -174,7 +175,7 @@ impl<'a> Mapper<'a> {
 
     fn lower(&self, style: Style) -> Lowered {
         let mut nests = Nests::new(self.target.links, self.target.costs, style, self.passes);
-        nests.keeps_text = self.request.stage == Some(Stage::Nests);
+        nests.keeps_text = self.request.stage == Some(DumpStage::Nests);
         let ports = lower(self.module, &self.ranges, self.target.mapping, &mut nests);
         let (lir, notes, nest_text) = nests.finish();
         Lowered { style, ports, notes, nest_text, lir }
@@ -186,9 +187,9 @@ impl<'a> Mapper<'a> {
         notes.extend(prediction.assumptions.iter().map(Assumption::note));
         let dump = match self.request.stage {
             None => None,
-            Some(Stage::Nests) => Some(nest_text),
-            Some(Stage::Lir) => Some(lir.to_string()),
-            Some(Stage::Mir) => {
+            Some(DumpStage::Nests) => Some(nest_text),
+            Some(DumpStage::Lir) => Some(lir.to_string()),
+            Some(DumpStage::Mir) => {
                 Some(self.compiler.operations(&version)?.display(self.target.instructions).to_string())
             }
         };

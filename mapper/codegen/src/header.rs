@@ -5,7 +5,7 @@ use ir::Module;
 use machine::Machine;
 use machine::assembly::{Data, Header, Place, Port, Role, Storage, Type};
 
-use crate::Code;
+use crate::code::Code;
 use crate::mir::{Object, ObjectInfo, Role as Use, Unit};
 use kernel::lower::{Ports, bytes_of};
 

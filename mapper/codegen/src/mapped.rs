@@ -2,7 +2,7 @@
 
 use ir::{Note, Origin};
 
-use crate::LoopReport;
+use crate::code::LoopReport;
 
 #[derive(Clone, Debug)]
 pub struct Mapped {
@@ -22,7 +22,7 @@ pub struct Mapped {
 
 /// A form that a program takes between the image IR and assembly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum DumpStage {
     Nests,
     Lir,
     Mir,

@@ -4,7 +4,7 @@ use cranelift_entity::PrimaryMap;
 use ir::Origin;
 pub use machine::Limit;
 
-use crate::mir::{Address, Coupling, File, Op, Opcode, Operand, Reg, Unit};
+use crate::mir::{Address, File, Op, Opcode, Operand, Reg, Unit};
 
 /// A machine's facts.
 #[derive(Clone, Debug)]
@@ -185,7 +185,7 @@ pub enum Arithmetic {
 }
 
 /// A machine, as the back end sees it. `file` is always the file of the register beside it.
-pub trait Target: Sync {
+pub trait TargetIsa: Sync {
     fn tables(&self) -> &Tables;
 
     /// Whether the machine has `op` with these kinds of operand.
@@ -216,4 +216,33 @@ pub trait Target: Sync {
             dests.iter().map(String::as_str).chain(address).chain(sources.iter().map(String::as_str));
         format!("{} {}", self.tables().opcodes[op.opcode].mnemonic, operands.collect::<Vec<_>>().join(", "))
     }
+}
+
+/// How two streams part and meet.
+#[derive(Clone, Copy, Debug)]
+pub struct StreamSync {
+    /// Starts the scalar stream. It stands alone in its word.
+    pub fork: Opcode,
+    /// Ends either stream, likewise.
+    pub join: Opcode,
+    /// A fence that sends the other stream a token.
+    pub signal: Opcode,
+    /// A fence that waits for a token, and uses it up.
+    pub wait: Opcode,
+    /// The extra cycles of a change of mode, either way.
+    pub switch_cycles: u32,
+    /// How long a token is under way.
+    pub token_cycles: u32,
+}
+
+/// What the back end knows of a machine whose units can uncouple.
+pub trait Coupling {
+    fn stream_sync(&self) -> StreamSync;
+
+    /// The vector stream's opcode for `op`. It differs for the jumps, the loops and the steps of pointers that the
+    /// back end makes by itself.
+    fn in_vector_stream(&self, op: &Op, regs: &PrimaryMap<Reg, File>) -> Opcode;
+
+    /// The operations by which the vector unit computes scalars, each with the scalar operation that it stands for.
+    fn stand_ins(&self) -> Vec<(Opcode, Opcode)>;
 }

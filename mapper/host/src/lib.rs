@@ -23,7 +23,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Instant;
 
-use codegen::Stage;
+use codegen::DumpStage;
 pub use data::{Element, Input, Output};
 pub use error::Error;
 use ir::Note;
@@ -63,7 +63,7 @@ impl Program {
         module: Module,
         machine: &HostMachine,
         passes: Passes,
-        stage: Option<Stage>,
+        stage: Option<DumpStage>,
     ) -> Result<Self, Error> {
         let best = available().next().unwrap_or(Isa::Portable);
         let isa = machine.isa.unwrap_or(best);
@@ -75,9 +75,9 @@ impl Program {
         compiler.texts = stage.map(|_| Texts::default());
         let plan = plan::plan(&Facts::of(&module, &passes), &mut compiler, passes)?;
         let dump = compiler.texts.zip(stage).map(|(texts, stage)| match stage {
-            Stage::Nests => texts.nests,
-            Stage::Lir => texts.lir,
-            Stage::Mir => texts.mir,
+            DumpStage::Nests => texts.nests,
+            DumpStage::Lir => texts.lir,
+            DumpStage::Mir => texts.mir,
         });
         let coordinates = 0..module.size[0].max(module.size[1]) + unit.register_bytes;
         let vectors = match isa {

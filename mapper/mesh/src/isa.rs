@@ -1,7 +1,7 @@
 //! The mesh's instruction set, as tables and hooks for the shared back end. `docs/mesh.md` is its manual.
 
 use codegen::mir::{File, Op, Opcode, Operand, Reg, Unit};
-use codegen::target::{Arithmetic, Effect, FileInfo, Home, OpcodeInfo, SlotInfo, Spill, Tables, Target};
+use codegen::target::{Arithmetic, Effect, FileInfo, Home, OpcodeInfo, SlotInfo, Spill, Tables, TargetIsa};
 use cranelift_entity::PrimaryMap;
 use ir::Origin;
 use machine::{Limits, MeshMachine};
@@ -128,7 +128,7 @@ fn operations(machine: &MeshMachine, unit: Unit) -> impl Iterator<Item = OpcodeI
     })
 }
 
-impl Target for Isa {
+impl TargetIsa for Isa {
     fn tables(&self) -> &Tables {
         &self.tables
     }

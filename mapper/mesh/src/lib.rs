@@ -48,6 +48,7 @@ pub fn map(
         links: &geometry,
         instructions: &Isa::new(machine),
         styles: &styles,
+        uncoupler: None,
         tuner: Some(balance::balance),
         rival_margin: balance::RIVAL_MARGIN,
     };

@@ -122,9 +122,9 @@ pub fn emit(whole: &Program, options: &Options, stage: Stage) -> Result<String, 
     let kept = match stage {
         Stage::Lowered => return Ok(lowered(program, options).to_string()),
         Stage::Ir => return Ok(optimised(program, options)?.to_string()),
-        Stage::Nests => Some(codegen::Stage::Nests),
-        Stage::Lir => Some(codegen::Stage::Lir),
-        Stage::Mir => Some(codegen::Stage::Mir),
+        Stage::Nests => Some(codegen::DumpStage::Nests),
+        Stage::Lir => Some(codegen::DumpStage::Lir),
+        Stage::Mir => Some(codegen::DumpStage::Mir),
         Stage::Asm => None,
     };
     if let Some(Description::Host(machine)) = &options.target.description {

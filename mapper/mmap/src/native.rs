@@ -43,7 +43,7 @@ impl Native {
         program: &Program,
         machine: &HostMachine,
         options: &Options,
-        kept: Option<codegen::Stage>,
+        kept: Option<codegen::DumpStage>,
     ) -> Result<Native, Error> {
         let (mut module, passes) = (mapping::optimised(&program.typed, options)?, options.passes.0);
         ir::legalise(&mut module, &passes);

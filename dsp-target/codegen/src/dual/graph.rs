@@ -122,7 +122,7 @@ impl Planner<'_> {
     /// The pieces hold at most as many tasks as a [`Set`] does. `insides` has what was planned inside each task.
     pub(super) fn task_graph(&mut self, pieces: Vec<Piece>, insides: Vec<Planned>) -> TaskGraph {
         let (follows, mut insides) = (dependences(&pieces), insides.into_iter());
-        let switch = self.isa.meetings.switch_cycles.into();
+        let switch = self.isa.stream_sync.switch_cycles.into();
         let mut graph = TaskGraph { pieces, follows, switch, ..TaskGraph::default() };
         for index in 0..graph.pieces.len() {
             let (piece, earlier) = (&graph.pieces[index], graph.follows[index].iter());
@@ -202,7 +202,7 @@ impl Planner<'_> {
             .fork(scalar, vector, thrift)
             .map_err(|mnemonic| format!("cannot do the work of `{mnemonic}`"))?;
         let prediction = self.cost(original, &fork).map_err(|error| format!("is too small: {error}"))?;
-        Ok(prediction.cycles as f64 - 2.0 * f64::from(self.isa.meetings.switch_cycles))
+        Ok(prediction.cycles as f64 - 2.0 * f64::from(self.isa.stream_sync.switch_cycles))
     }
 
     /// The latest task whose strips a serial piece can read as they come.

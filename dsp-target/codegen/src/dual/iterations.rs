@@ -6,7 +6,7 @@
 //! ```
 
 use codegen::mir::{Guard, Node, Operand, Reg, Repeat, Unit};
-use codegen::target::Target;
+use codegen::target::TargetIsa;
 use rustc_hash::FxHashMap;
 
 use super::Planner;

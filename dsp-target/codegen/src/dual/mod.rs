@@ -24,8 +24,9 @@ mod uses;
 mod values;
 mod vector_stream;
 
-use codegen::mir::{Coupling, File, Function, Meetings, Node, Op, Opcode, Reg, Repeat, Unit};
-use codegen::{Defaults, Predictor};
+use codegen::mir::{File, Function, Node, Op, Opcode, Reg, Repeat, Unit};
+use codegen::target::{Coupling, StreamSync};
+use codegen::{Defaults, Predictor, Uncoupler};
 use cranelift_entity::PrimaryMap;
 use ir::Note;
 use ir::Origin;
@@ -42,11 +43,7 @@ use crate::isa::{ADDRESSES, Isa, SCALARS};
 /// Bounds the search: each question to the cost model counts the function's registers, and each piece its nodes.
 const MOST_WORK: usize = 1 << 21;
 
-impl Coupling for Isa {
-    fn meetings(&self) -> Meetings {
-        self.meetings
-    }
-
+impl Uncoupler for Isa {
     fn uncouple(
         &self,
         function: &Function,
@@ -77,6 +74,12 @@ impl Coupling for Isa {
         let planned = planner.plan(body, &mut Numbering::default());
         notes.extend(planned.notes);
         Some(Function { body: planned.nodes?, ..planner.function })
+    }
+}
+
+impl Coupling for Isa {
+    fn stream_sync(&self) -> StreamSync {
+        self.stream_sync
     }
 
     fn in_vector_stream(&self, op: &Op, regs: &PrimaryMap<Reg, File>) -> Opcode {

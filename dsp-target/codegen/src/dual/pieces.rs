@@ -3,7 +3,7 @@
 //! A piece with a loop is a task. The others are glue, which goes wherever the tasks need it.
 
 use codegen::mir::{Node, Op, Operand, Unit};
-use codegen::target::{Effect, Target};
+use codegen::target::{Effect, TargetIsa};
 use ir::Origin;
 
 use super::Planner;

@@ -1,7 +1,7 @@
 //! Which registers and objects some code reads and writes.
 
 use codegen::mir::{Function, Node, Object, Reg, Unit};
-use codegen::target::{Effect, Target};
+use codegen::target::{Effect, TargetIsa};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dma::Dma;

@@ -2,7 +2,7 @@
 
 use codegen::mir::{Node, Object, Op, Operand, Reg, Repeat};
 use codegen::select::Meanings;
-use codegen::target::{Effect, Target};
+use codegen::target::{Effect, TargetIsa};
 use rustc_hash::FxHashMap;
 
 use super::uses::Mentions;

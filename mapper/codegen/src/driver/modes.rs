@@ -42,9 +42,9 @@ impl<'a> Mapper<'a> {
         tight: &Selected,
         notes: &mut Vec<Note>,
     ) -> Result<Option<Plan<'a>>, Error> {
-        let coupling = self.target.instructions.coupling().filter(|_| self.passes.enabled(Pass::DualMode));
-        let forked = coupling.zip(tight.operations.as_ref()).and_then(|(coupling, operations)| {
-            coupling.uncouple(operations, &self.predictor, &self.defaults(&lowered.ports), notes)
+        let uncoupler = self.target.uncoupler.filter(|_| self.passes.enabled(Pass::DualMode));
+        let forked = uncoupler.zip(tight.operations.as_ref()).and_then(|(uncoupler, operations)| {
+            uncoupler.uncouple(operations, &self.predictor, &self.defaults(&lowered.ports), notes)
         });
         let Some(operations) = forked else { return Ok(None) };
         let (selected, mut lowered) = (self.compiler.rewritten(tight, operations), lowered.clone());

@@ -2,30 +2,30 @@
 //!
 //! | Part | Module |
 //! |---|---|
-//! | What each block and each innermost loop should take, from slots, latencies and registers | `stretches` |
+//! | What each block and each innermost loop should take, from slots, latencies and registers | `estimates` |
 //! | How much waiting the registers leave room to hide | `sketch` |
-//! | The scalars that steer the program, as far as constants and the parameters' defaults give them | `steering` |
+//! | The scalars that steer the program, as far as constants and the parameters' defaults give them | `scalars` |
 //! | When each transfer ends | `transfers` |
 //! | The sum over loops, branches and loosely coupled streams | `timeline` |
 
-mod sketch;
-mod steering;
-mod stretches;
+mod blocks;
+mod scalars;
+mod stalls;
 mod timeline;
 mod transfers;
 
-use ir::{Origin, Passes};
+use ir::{Note, Origin, Passes};
 
-use self::steering::{StandIns, Steering};
+use self::scalars::{ScalarEvaluator, StandIns};
 use self::transfers::Transfers;
-use crate::Error;
-use crate::finish::{Program, foreseen, prepare};
+use crate::cfg::Cfg;
+use crate::error::Error;
 use crate::mir::{Function, Object};
+use crate::passes::{for_prediction, prepare};
 use crate::select::{Instructions, Meanings};
-use ir::Note;
 
 /// Less doubt than this is not worth another schedule.
-const LEAST_DOUBT: f64 = 0.1;
+const LEAST_UNCERTAINTY: f64 = 0.1;
 
 #[derive(Clone, Debug, Default)]
 pub struct Prediction {
@@ -35,7 +35,7 @@ pub struct Prediction {
     /// About how long the code is, before its loops are overlapped.
     pub words: u64,
     /// The share by which `cycles` grows if the scheduler finds no remedy for a want of registers.
-    pub doubt: f64,
+    pub uncertainty: f64,
     /// Whether one loosely coupled stream waits for results of the other.
     pub has_flow: bool,
     /// The loops whose counts the image size does not settle.
@@ -88,10 +88,10 @@ impl<'a> Predictor<'a> {
         self.of_program(&prepare(function, self.target, self.passes), defaults)
     }
 
-    pub(crate) fn of_program(&self, program: &Program, defaults: &Defaults) -> Result<Prediction, Error> {
-        let (program, stretches) = stretches::estimate(foreseen(program, self.passes), self.passes)?;
-        let steering = Steering::new(&program, self, defaults);
-        Ok(timeline::follow(&program, &stretches, steering, Transfers::new(self.target.tables().dma)))
+    pub(crate) fn of_program(&self, cfg: &Cfg, defaults: &Defaults) -> Result<Prediction, Error> {
+        let (cfg, estimates) = blocks::estimate_all(for_prediction(cfg, self.passes), self.passes)?;
+        let scalars = ScalarEvaluator::new(&cfg, self, defaults);
+        Ok(timeline::follow(&cfg, &estimates, scalars, Transfers::new(self.target.tables().dma)))
     }
 }
 
@@ -99,8 +99,8 @@ impl Prediction {
     /// Whether this program, predicted to be no faster than `best`, might be once both are scheduled.
     /// `margin` is the share of the cycles that the target always treats as uncertain.
     pub fn may_beat(&self, best: &Prediction, margin: f64) -> bool {
-        let doubt = if best.doubt > LEAST_DOUBT { best.doubt } else { 0.0 };
-        (self.cycles as f64) < best.cycles as f64 * (1.0 + doubt.max(margin))
+        let uncertainty = if best.uncertainty > LEAST_UNCERTAINTY { best.uncertainty } else { 0.0 };
+        (self.cycles as f64) < best.cycles as f64 * (1.0 + uncertainty.max(margin))
     }
 }
 

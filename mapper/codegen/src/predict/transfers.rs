@@ -6,7 +6,7 @@ use crate::target::DmaInfo;
 
 /// What one transfer moves.
 #[derive(Clone, Copy)]
-pub struct Extent {
+pub struct TransferSize {
     pub row_bytes: f64,
     pub rows: f64,
 }
@@ -26,7 +26,7 @@ impl Transfers {
     }
 
     /// Gives the time at which the engine has room for the transfer, which is `now` or later.
-    pub fn start(&mut self, now: f64, Extent { row_bytes, rows }: Extent) -> f64 {
+    pub fn start(&mut self, now: f64, TransferSize { row_bytes, rows }: TransferSize) -> f64 {
         let Some(engine) = self.engine else { return now };
         let now = self.end_before(engine.in_flight as usize - 1).max(now);
         let duration = engine.transfer_cycles(row_bytes, rows).ceil();

@@ -1,30 +1,29 @@
 //! Covers a legalised function with instructions, greedily from its end to its start.
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
+use kernel::lir::{Access, Domain, Function, Inst, Op, Packed, Relation, Usage, Val, Word};
 use smallvec::SmallVec;
 
-use super::matcher::{Match, Matcher};
-use super::rule::Table;
+use super::matcher::{Matcher, RuleMatch};
+use super::rule::RuleTable;
 use super::{Instructions, memory};
-use crate::Error;
+use crate::error::Error;
 use crate::mir::{Opcode, Unit};
-use kernel::lir::Usage;
-use kernel::lir::{Access, Domain, Function, Inst, Op, Packed, Relation, Val, Word};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Source {
+pub(super) enum TileSource {
     Value(Val),
     Int(i32),
 }
 
 /// A flag as a guard or a branch tests it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Condition {
+pub(super) struct FlagTest {
     pub value: Val,
     pub negated: bool,
 }
 
-impl Condition {
+impl FlagTest {
     /// Looks through what the test does itself: negation, and a scalar's comparison with zero.
     pub fn of(function: &Function, mut value: Val) -> Self {
         let mut negated = false;
@@ -46,12 +45,12 @@ impl Condition {
 
 /// The instruction that computes a value or has an effect. Markers and copies have no opcode.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Tile {
+pub(super) struct InstTile {
     pub opcode: Option<Opcode>,
-    pub sources: SmallVec<[Source; 3]>,
+    pub sources: SmallVec<[TileSource; 3]>,
     pub access: Option<Access>,
     pub index: Option<Val>,
-    pub guard: Option<Condition>,
+    pub guard: Option<FlagTest>,
     /// The result where the guard fails.
     pub otherwise: Option<Val>,
     /// The instruction has another result before this one.
@@ -60,23 +59,23 @@ pub(super) struct Tile {
     pub twin: Option<Val>,
 }
 
-impl Tile {
-    pub fn new(opcode: Opcode, sources: SmallVec<[Source; 3]>) -> Self {
+impl InstTile {
+    pub fn new(opcode: Opcode, sources: SmallVec<[TileSource; 3]>) -> Self {
         Self { opcode: Some(opcode), sources, ..Self::default() }
     }
 
     pub fn leaves(&self) -> impl Iterator<Item = Val> + '_ {
         let sources = self.sources.iter().filter_map(|source| match *source {
-            Source::Value(value) => Some(value),
-            Source::Int(_) => None,
+            TileSource::Value(value) => Some(value),
+            TileSource::Int(_) => None,
         });
         sources.chain(self.index).chain(self.guard.map(|guard| guard.value)).chain(self.otherwise)
     }
 }
 
-pub(super) struct Tiles {
+pub(super) struct InstTiles {
     /// In program order.
-    pub tiles: Vec<(Val, Tile)>,
+    pub tiles: Vec<(Val, InstTile)>,
     /// How often the tiles read each value.
     pub reads: SecondaryMap<Val, u32>,
 }
@@ -84,10 +83,10 @@ pub(super) struct Tiles {
 pub(super) fn cover(
     function: &Function,
     usage: &Usage,
-    table: &Table,
+    table: &RuleTable,
     target: &dyn Instructions,
     combine: bool,
-) -> Result<Tiles, Error> {
+) -> Result<InstTiles, Error> {
     let (reads, kept) = (SecondaryMap::new(), EntitySet::new());
     let mut cover =
         Cover { function, usage, table, target, combine, reads, kept, absorbed: EntitySet::new() };
@@ -103,13 +102,13 @@ pub(super) fn cover(
         cover.reads.clear();
         tiles = cover.run()?;
     }
-    Ok(Tiles { tiles, reads: cover.reads })
+    Ok(InstTiles { tiles, reads: cover.reads })
 }
 
 struct Cover<'a> {
     function: &'a Function,
     usage: &'a Usage,
-    table: &'a Table,
+    table: &'a RuleTable,
     target: &'a dyn Instructions,
     combine: bool,
     /// By the tiles chosen so far, which are the later ones.
@@ -119,8 +118,8 @@ struct Cover<'a> {
 }
 
 impl Cover<'_> {
-    fn run(&mut self) -> Result<Vec<(Val, Tile)>, Error> {
-        let mut tiles: Vec<(Val, Tile)> = Vec::new();
+    fn run(&mut self) -> Result<Vec<(Val, InstTile)>, Error> {
+        let mut tiles: Vec<(Val, InstTile)> = Vec::new();
         for (value, inst) in self.function.insts.iter().rev() {
             let is_wanted = match inst.op {
                 Op::Const(_) | Op::LaneIndex(_) => false,
@@ -137,12 +136,13 @@ impl Cover<'_> {
         Ok(tiles)
     }
 
-    fn tile(&mut self, value: Val, inst: &Inst) -> Result<Tile, Error> {
+    fn tile(&mut self, value: Val, inst: &Inst) -> Result<InstTile, Error> {
         let values =
-            |operands: &[Option<Val>]| operands.iter().flatten().copied().map(Source::Value).collect();
-        let condition = |flag: Option<Val>| flag.map(|flag| Condition::of(self.function, flag));
-        let transfer =
-            |unit, sources| Tile::new(self.target.instruction(self.target.transfer(inst.op), unit), sources);
+            |operands: &[Option<Val>]| operands.iter().flatten().copied().map(TileSource::Value).collect();
+        let condition = |flag: Option<Val>| flag.map(|flag| FlagTest::of(self.function, flag));
+        let transfer = |unit, sources| {
+            InstTile::new(self.target.instruction(self.target.transfer(inst.op), unit), sources)
+        };
         if let Some(tile) = self.target.packing().and_then(|_| memory::tile(self.function, self.target, inst))
         {
             return Ok(tile);
@@ -165,21 +165,21 @@ impl Cover<'_> {
             }
             Op::Load(access) | Op::Store(access) => {
                 let tile = transfer(self.function.objects[access.object].unit, values(&[second]));
-                Tile { access: Some(access), index: first, guard: condition(third), ..tile }
+                InstTile { access: Some(access), index: first, guard: condition(third), ..tile }
             }
             Op::Neighbour { .. } => transfer(Unit::Vector, values(&inst.args)),
-            Op::AnyLane => Tile { guard: condition(second), ..transfer(Unit::Vector, values(&[first])) },
-            Op::If | Op::BreakIf => Tile { guard: condition(first), ..Tile::default() },
-            _ => Tile { sources: values(&inst.args), ..Tile::default() },
+            Op::AnyLane => InstTile { guard: condition(second), ..transfer(Unit::Vector, values(&[first])) },
+            Op::If | Op::BreakIf => InstTile { guard: condition(first), ..InstTile::default() },
+            _ => InstTile { sources: values(&inst.args), ..InstTile::default() },
         })
     }
 
     /// `select(c, f(…), old)` as `f` under a guard, if nothing later needs `old`, so that `f` can overwrite it.
-    fn select_as_guard(&mut self, root: Val, select: &Inst) -> Result<Option<Tile>, Error> {
+    fn select_as_guard(&mut self, root: Val, select: &Inst) -> Result<Option<InstTile>, Error> {
         if !self.combine || !matches!(select.op, Op::Word(word) if word.is_choice()) {
             return Ok(None);
         }
-        let mut guard = Condition::of(self.function, select.arg(0));
+        let mut guard = FlagTest::of(self.function, select.arg(0));
         for (new, old) in [(select.arg(1), select.arg(2)), (select.arg(2), select.arg(1))] {
             let inst = &self.function.insts[new];
             let can_move = match inst.op {
@@ -191,7 +191,7 @@ impl Cover<'_> {
             if can_be_guarded && self.dies_at(old, root) {
                 let tile = self.tile(new, inst)?;
                 if tile.guard.is_none() {
-                    return Ok(Some(Tile { guard: Some(guard), otherwise: Some(old), ..tile }));
+                    return Ok(Some(InstTile { guard: Some(guard), otherwise: Some(old), ..tile }));
                 }
             }
             guard.negated = !guard.negated;
@@ -200,7 +200,7 @@ impl Cover<'_> {
     }
 
     /// Logic on a mask and a packed comparison, as that comparison in the lanes that the mask leaves open.
-    fn logic_as_guard(&mut self, root: Val, logic: &Inst) -> Result<Option<Tile>, Error> {
+    fn logic_as_guard(&mut self, root: Val, logic: &Inst) -> Result<Option<InstTile>, Error> {
         let op = |value: Val| self.function.insts[value].op;
         let is_comparison = |value| matches!(op(value), Op::Word(Word::Packed(Packed::Compare(..), _)));
         let pairs = [(logic.arg(1), logic.arg(0)), (logic.arg(0), logic.arg(1))];
@@ -214,11 +214,11 @@ impl Cover<'_> {
         }) else {
             return Ok(None);
         };
-        let guard = Some(Condition { value: old, negated: logic.op == Op::Word(Word::FlagOr) });
-        Ok(Some(Tile { guard, otherwise: Some(old), ..self.tile(new, &self.function.insts[new])? }))
+        let guard = Some(FlagTest { value: old, negated: logic.op == Op::Word(Word::FlagOr) });
+        Ok(Some(InstTile { guard, otherwise: Some(old), ..self.tile(new, &self.function.insts[new])? }))
     }
 
-    fn by_rule(&mut self, root: Val, word: Word) -> Result<Tile, Error> {
+    fn by_rule(&mut self, root: Val, word: Word) -> Result<InstTile, Error> {
         let inst = &self.function.insts[root];
         let rules = self.table.rules(word, inst.ty.unit);
         let is_shared = |value: Val| self.usage.uses[value] > 1;
@@ -244,7 +244,7 @@ impl Cover<'_> {
                 .or(Some(found)),
             found => found,
         };
-        let Match { mut tile, inner, twin } =
+        let RuleMatch { mut tile, inner, twin } =
             found.ok_or_else(|| Error::Internal(format!("the target has no rule for {word:?}")))?;
         inner.into_iter().for_each(|value| _ = self.absorbed.insert(value));
         if let (Word::Packed(Packed::Overwrite, _), Some(guard)) = (word, &mut tile.guard)
@@ -252,7 +252,7 @@ impl Cover<'_> {
             && self.dies_at(inst.arg(1), root)
         {
             guard.negated = !guard.negated;
-            (tile.sources[0], tile.otherwise) = (Source::Value(inst.arg(2)), Some(inst.arg(1)));
+            (tile.sources[0], tile.otherwise) = (TileSource::Value(inst.arg(2)), Some(inst.arg(1)));
         }
         // Legalisation puts a sum just before its carry.
         tile.twin = twin.and_then(|twin| {

@@ -2,19 +2,18 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use ir::{Kind, Literal, Origin};
+use kernel::lir::{self, Inst, Type, Usage, Val, Var};
 
 use super::Instructions;
-use super::cover::{Condition, Source, Tile, Tiles};
+use super::cover::{FlagTest, InstTile, InstTiles, TileSource};
 use super::invariants::{Invariants, share_of};
-use super::operands::Copied;
-use crate::Error;
+use super::operands::OperandCopy;
+use crate::error::Error;
 use crate::mir::{self, Address, File, Guard, Node, Op, Operand, Reg, Repeat, Unit};
-use kernel::lir::Usage;
-use kernel::lir::{self, Inst, Type, Val, Var};
 
 /// The function's body, or a construct that is still open.
 #[derive(Default)]
-pub(super) struct Frame {
+pub(super) struct OpenConstruct {
     marker: Option<Val>,
     /// The construct, with empty bodies.
     shell: Option<Node>,
@@ -27,19 +26,19 @@ pub(super) struct Frame {
     pub invariants: Option<Invariants>,
 }
 
-pub(super) struct Emitter<'a> {
+pub(super) struct MirEmitter<'a> {
     function: &'a lir::Function,
     usage: &'a Usage,
     pub target: &'a dyn Instructions,
     pub output: mir::Function,
-    pub frames: Vec<Frame>,
+    pub frames: Vec<OpenConstruct>,
     values: SecondaryMap<Val, Option<Reg>>,
     /// The value that each register holds.
     holders: SecondaryMap<Reg, Option<Val>>,
     variables: SecondaryMap<Var, Option<Reg>>,
     pub probes: SecondaryMap<File, Option<Reg>>,
     /// The least recently read first.
-    pub copies: Vec<Copied>,
+    pub copies: Vec<OperandCopy>,
     pub emitted: usize,
     pub origin: Origin,
     /// The current tile goes before its loop.
@@ -49,16 +48,16 @@ pub(super) struct Emitter<'a> {
 pub(super) fn emit(
     function: lir::Function,
     usage: &Usage,
-    tiles: &Tiles,
+    tiles: &InstTiles,
     target: &dyn Instructions,
     hoist: bool,
 ) -> Result<mir::Function, Error> {
-    let mut emitter = Emitter {
+    let mut emitter = MirEmitter {
         function: &function,
         usage,
         target,
         output: mir::Function::default(),
-        frames: vec![Frame::default()],
+        frames: vec![OpenConstruct::default()],
         values: SecondaryMap::new(),
         holders: SecondaryMap::new(),
         variables: SecondaryMap::new(),
@@ -84,8 +83,8 @@ pub(super) fn emit(
     Ok(mir::Function { regs, groups, objects: function.objects, body })
 }
 
-impl Emitter<'_> {
-    pub fn frame(&mut self) -> &mut Frame {
+impl MirEmitter<'_> {
+    pub fn frame(&mut self) -> &mut OpenConstruct {
         self.frames.last_mut().expect("the body's frame stays open")
     }
 
@@ -95,7 +94,8 @@ impl Emitter<'_> {
     }
 
     fn is_invariant(&self, value: Val) -> bool {
-        let Some(Frame { marker: Some(marker), invariants: Some(invariants), .. }) = self.frames.last()
+        let Some(OpenConstruct { marker: Some(marker), invariants: Some(invariants), .. }) =
+            self.frames.last()
         else {
             return false;
         };
@@ -104,8 +104,9 @@ impl Emitter<'_> {
             || invariants.contains(value)
     }
 
-    fn try_hoisting(&mut self, value: Val, inst: &Inst, tile: &Tile, reads: u32) -> bool {
-        let Some(&Frame { marker: Some(marker), invariants: Some(_), .. }) = self.frames.last() else {
+    fn try_hoisting(&mut self, value: Val, inst: &Inst, tile: &InstTile, reads: u32) -> bool {
+        let Some(&OpenConstruct { marker: Some(marker), invariants: Some(_), .. }) = self.frames.last()
+        else {
             return false;
         };
         let can_move = match inst.op {
@@ -133,7 +134,7 @@ impl Emitter<'_> {
         &mut self,
         value: Val,
         inst: &Inst,
-        tile: &Tile,
+        tile: &InstTile,
         opcode: mir::Opcode,
     ) -> Result<(), Error> {
         let mut op = Op::new(opcode, &[], &[], inst.origin);
@@ -167,7 +168,7 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn structure(&mut self, value: Val, inst: &Inst, tile: &Tile, hoist: bool) {
+    fn structure(&mut self, value: Val, inst: &Inst, tile: &InstTile, hoist: bool) {
         let origin = inst.origin;
         let source = inst.args[0].filter(|_| !tile.sources.is_empty()).map(|source| self.operand(source));
         let condition = tile.guard.map(|condition| self.guard(condition));
@@ -216,12 +217,18 @@ impl Emitter<'_> {
     fn open(&mut self, marker: Val, shell: Node, hoist: bool) {
         self.copies.clear();
         let invariants = (hoist && self.usage.is_innermost_loop(marker)).then(Invariants::default);
-        self.frames.push(Frame { marker: Some(marker), shell: Some(shell), invariants, ..Frame::default() });
+        self.frames.push(OpenConstruct {
+            marker: Some(marker),
+            shell: Some(shell),
+            invariants,
+            ..OpenConstruct::default()
+        });
     }
 
     fn close(&mut self) {
         self.copies.clear();
-        let Some(Frame { shell: Some(mut node), before, nodes, then: first_arm, .. }) = self.frames.pop()
+        let Some(OpenConstruct { shell: Some(mut node), before, nodes, then: first_arm, .. }) =
+            self.frames.pop()
         else {
             unreachable!("the builder pairs each end with a construct");
         };
@@ -267,16 +274,16 @@ impl Emitter<'_> {
         *self.variables[variable].get_or_insert_with(|| self.output.regs.push(file))
     }
 
-    fn source(&mut self, source: Source) -> Operand {
+    fn source(&mut self, source: TileSource) -> Operand {
         match source {
             // A vector flag has no immediate form.
-            Source::Value(value)
+            TileSource::Value(value)
                 if self.file(self.function.insts[value].ty) == self.target.vector_flag_file() =>
             {
                 Operand::Reg(self.register(value))
             }
-            Source::Value(value) => self.operand(value),
-            Source::Int(value) => Operand::Int(value),
+            TileSource::Value(value) => self.operand(value),
+            TileSource::Int(value) => Operand::Int(value),
         }
     }
 
@@ -294,7 +301,7 @@ impl Emitter<'_> {
         operand.reg().unwrap_or_else(|| self.copy_in(self.file(self.function.insts[value].ty), operand))
     }
 
-    fn guard(&mut self, condition: Condition) -> Guard {
+    fn guard(&mut self, condition: FlagTest) -> Guard {
         Guard { reg: self.register(condition.value), negated: condition.negated }
     }
 }

@@ -1,11 +1,11 @@
 //! Decides what is computed before an innermost loop instead of in it, within a share of the registers.
 
 use cranelift_entity::SecondaryMap;
+use kernel::lir::Val;
 use rustc_hash::FxHashMap;
 
-use super::cover::Tile;
+use super::cover::InstTile;
 use crate::mir::{File, Operand, Reg};
-use kernel::lir::Val;
 
 /// How many of a file's registers the loop's invariants may take. The rest are the scheduler's.
 pub(super) fn share_of(registers: u64) -> usize {
@@ -37,7 +37,7 @@ impl Invariants {
     }
 
     /// Moves a value that is read `reads` times, if there is room. Operands that only it reads free theirs.
-    pub fn admit(&mut self, value: Val, tile: &Tile, file: File, reads: u32, share: usize) -> bool {
+    pub fn admit(&mut self, value: Val, tile: &InstTile, file: File, reads: u32, share: usize) -> bool {
         let frees_one = tile.leaves().any(|leaf| self.moved.get(&leaf) == Some(&(file, 1)));
         if !self.hold(file, share + usize::from(frees_one)) {
             return false;

@@ -1,11 +1,11 @@
 //! Matches one rule at one value.
 
+use kernel::lir::{Function, Op, Val, Word};
 use smallvec::SmallVec;
 
-use super::cover::{Condition, Source, Tile};
+use super::cover::{FlagTest, InstTile, TileSource};
 use super::rule::{CONSTANT_NAME, Rule, Term};
 use crate::mir::Opcode;
-use kernel::lir::{Function, Op, Val, Word};
 
 /// The values that a pattern's names stand for, and the operations inside it.
 #[derive(Clone, Default)]
@@ -14,8 +14,8 @@ struct Bindings {
     inner: SmallVec<[Val; 2]>,
 }
 
-pub(super) struct Match {
-    pub tile: Tile,
+pub(super) struct RuleMatch {
+    pub tile: InstTile,
     /// The operations that the tile computes besides its root.
     pub inner: SmallVec<[Val; 2]>,
     pub twin: Option<Word>,
@@ -29,26 +29,26 @@ pub(super) struct Matcher<'a> {
 }
 
 impl Matcher<'_> {
-    pub fn apply(&self, rule: &Rule, opcode: Opcode) -> Option<Match> {
+    pub fn apply(&self, rule: &Rule, opcode: Opcode) -> Option<RuleMatch> {
         let found = self.matches(&rule.pattern, self.root, Bindings::default())?;
         let [a, b, c, _] = found.names;
         if rule.needs_scalar_first && self.rank(a?) >= self.rank(b?) {
             return None;
         }
         let source = |term: &Term| match *term {
-            Term::Value(name) | Term::Constant(name) => found.names[name].map(Source::Value),
-            Term::Int(value) => Some(Source::Int(value)),
+            Term::Value(name) | Term::Constant(name) => found.names[name].map(TileSource::Value),
+            Term::Int(value) => Some(TileSource::Int(value)),
             Term::OfConstant(compute) => {
-                compute(self.function.word(found.names[CONSTANT_NAME]?)?).map(Source::Int)
+                compute(self.function.word(found.names[CONSTANT_NAME]?)?).map(TileSource::Int)
             }
             Term::Apply(..) => None,
         };
-        let mut tile = Tile::new(opcode, rule.sources.iter().map(source).collect::<Option<_>>()?);
+        let mut tile = InstTile::new(opcode, rule.sources.iter().map(source).collect::<Option<_>>()?);
         tile.has_twin = rule.twin.is_some();
         if rule.is_guarded {
-            (tile.guard, tile.otherwise) = (Some(Condition::of(self.function, c?)), a);
+            (tile.guard, tile.otherwise) = (Some(FlagTest::of(self.function, c?)), a);
         }
-        Some(Match { tile, inner: found.inner, twin: rule.twin })
+        Some(RuleMatch { tile, inner: found.inner, twin: rule.twin })
     }
 
     /// Constants, then other scalars, then vectors.

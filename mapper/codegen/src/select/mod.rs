@@ -4,29 +4,30 @@ mod cover;
 mod emit;
 mod invariants;
 mod matcher;
-mod meanings;
 mod memory;
 mod operands;
 mod products;
-mod relief;
+mod rebalance;
 mod rule;
+mod semantics;
 mod stores;
 
 use ir::{Axis, Pass, Passes};
-pub use rule::{A, Apply, B, C, K, Rule, Term, not};
-
-pub use self::meanings::Meanings;
-use self::rule::Table;
-use crate::mir::{File, Opcode, Operand, Unit};
-use crate::target::{OpcodeInfo, Target};
-use crate::{Error, mir};
 use kernel::legalise::legalise;
 use kernel::lir;
 use kernel::lir::Usage;
 use kernel::packing::{Abilities, pack};
+pub use rule::{A, Apply, B, C, K, Rule, Term, not};
+
+use self::rule::RuleTable;
+pub use self::semantics::Meanings;
+use crate::error::Error;
+use crate::mir;
+use crate::mir::{File, Opcode, Operand, Unit};
+use crate::target::{OpcodeInfo, TargetIsa};
 
 /// What selection needs to know of a target. Scalar flags are words that hold 0 or 1.
-pub trait Instructions: Target {
+pub trait Instructions: TargetIsa {
     /// For each operation, the first rule that matches is taken.
     fn rules(&self) -> Vec<Rule>;
 
@@ -52,7 +53,7 @@ pub trait Packing {
     fn abilities(&self) -> Abilities;
 
     /// The instruction for a `Load` or a `Store` of a vector object.
-    fn access(&self, op: lir::Op, reach: Reach) -> Opcode;
+    fn access(&self, op: lir::Op, addressing: Addressing) -> Opcode;
 
     /// The instruction, if any, that looks up a byte for each byte of a vector, in a table in memory. Its sources are
     /// that vector and the table's length.
@@ -67,7 +68,7 @@ pub trait Packing {
 
 /// Which elements an access touches.
 #[derive(Clone, Copy, Debug)]
-pub enum Reach {
+pub enum Addressing {
     /// Evenly spaced ones: this many. A load widens them to fill a register, and for none takes a register's worth.
     Lanes(u32),
     /// One for each word of a vector of offsets, which is the first source.
@@ -88,12 +89,12 @@ pub fn select(
 pub struct Selector<'t> {
     pub target: &'t dyn Instructions,
     pub passes: Passes,
-    table: Table,
+    table: RuleTable,
 }
 
 impl<'t> Selector<'t> {
     pub fn new(target: &'t dyn Instructions, passes: &Passes) -> Self {
-        Self { target, passes: *passes, table: Table::new(target, passes.enabled(Pass::Select)) }
+        Self { target, passes: *passes, table: RuleTable::new(target, passes.enabled(Pass::Select)) }
     }
 
     pub fn has(&self, word: lir::Word) -> bool {
@@ -132,7 +133,7 @@ impl<'t> Selector<'t> {
         }
         let mut tiles = cover::cover(&function, &usage, &self.table, self.target, combine)?;
         let balances = self.target.packing().is_some() && self.passes.enabled(Pass::BalanceSlots);
-        if balances && relief::relieve(&mut function, &usage, &tiles, self) {
+        if balances && rebalance::rebalance(&mut function, &usage, &tiles, self) {
             tiles = cover::cover(&function, &usage, &self.table, self.target, combine)?;
         }
         if combine {

@@ -2,23 +2,23 @@
 
 use smallvec::SmallVec;
 
-use super::emit::Emitter;
+use super::emit::MirEmitter;
 use super::invariants::share_of;
-use crate::Error;
+use crate::error::Error;
 use crate::mir::{File, Node, Op, Operand, Reg, Unit};
 
 /// A copy that this many operations have not read is made again, so that it does not hold a register for long.
 const COPY_LIFETIME: usize = 200;
 
 /// An operand in a register, in the current stretch of straight code.
-pub(super) struct Copied {
+pub(super) struct OperandCopy {
     operand: Operand,
     file: File,
     reg: Reg,
     last_read: usize,
 }
 
-impl Emitter<'_> {
+impl MirEmitter<'_> {
     /// Makes `op` one that the target accepts, with as few new registers as it can.
     pub(super) fn fit_operands(&mut self, op: &mut Op, unit: Unit) -> Result<(), Error> {
         let file = self.target.word_file(unit);
@@ -58,7 +58,7 @@ impl Emitter<'_> {
         let now = self.emitted;
         if let Some(at) = self.recent_copy(operand, file) {
             let reg = self.copies.remove(at).reg;
-            self.copies.push(Copied { operand, file, reg, last_read: now });
+            self.copies.push(OperandCopy { operand, file, reg, last_read: now });
             return reg;
         }
         let reg = self.output.regs.push(file);
@@ -76,7 +76,7 @@ impl Emitter<'_> {
             frame.before.push(copy);
         } else {
             frame.nodes.push(copy);
-            self.copies.push(Copied { operand, file, reg, last_read: now });
+            self.copies.push(OperandCopy { operand, file, reg, last_read: now });
             if self.copies.len() > share {
                 self.copies.remove(0);
             }
@@ -94,7 +94,8 @@ impl Emitter<'_> {
     }
 
     fn recent_copy(&self, operand: Operand, file: File) -> Option<usize> {
-        let is_fresh = |copy: &Copied| !self.is_hoisting && self.emitted - copy.last_read < COPY_LIFETIME;
+        let is_fresh =
+            |copy: &OperandCopy| !self.is_hoisting && self.emitted - copy.last_read < COPY_LIFETIME;
         self.copies.iter().position(|copy| (copy.operand, copy.file) == (operand, file) && is_fresh(copy))
     }
 

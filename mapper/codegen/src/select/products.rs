@@ -3,10 +3,8 @@
 //! `a * b + c * d + e` takes a multiply, a multiply-add and an add, but `e + a * b + c * d` two multiply-adds.
 
 use ir::{Literal, Range};
+use kernel::lir::{Function, Inst, Op, Type, Usage, Val, Word, to_args};
 use smallvec::SmallVec;
-
-use kernel::lir::Usage;
-use kernel::lir::{Function, Inst, Op, Type, Val, Word, pack};
 
 /// Longer chains are left alone, so that the work stays linear.
 const LONGEST_CHAIN: usize = 64;
@@ -24,10 +22,10 @@ pub(super) fn chain(function: &mut Function, usage: &Usage) {
             // The addend goes in first, and each product moves up to the next addition.
             let mut total = first;
             for (addition, product) in links.into_iter().rev() {
-                function.insts[addition].args = pack(&[total, addend]);
+                function.insts[addition].args = to_args(&[total, addend]);
                 (total, addend) = (addition, product);
             }
-            function.insts[root].args = pack(&[total, addend]);
+            function.insts[root].args = to_args(&[total, addend]);
             break;
         }
     }
@@ -56,7 +54,7 @@ fn belongs_to(function: &Function, usage: &Usage, root: Val, word: Word, value: 
         && usage.are_side_by_side(function, value, root)
 }
 
-type Links = SmallVec<[(Val, Val); 8]>;
+type ChainLinks = SmallVec<[(Val, Val); 8]>;
 
 /// The first product of `sum`, and from the last to the first, its additions and their other products.
 fn sum_of_products(
@@ -65,13 +63,13 @@ fn sum_of_products(
     root: Val,
     mut sum: Val,
     addend: Val,
-) -> Option<(Val, Links)> {
+) -> Option<(Val, ChainLinks)> {
     let is_own = |word, value| belongs_to(function, usage, root, word, value);
     // A flag would sooner join its addition as a carry.
     if is_own(Word::Mul, addend) || is_own(Word::FromFlag, addend) {
         return None;
     }
-    let mut links = Links::new();
+    let mut links = ChainLinks::new();
     while links.len() < LONGEST_CHAIN
         && is_own(Word::Add, sum)
         && (addend < sum || function.word(addend).is_some())

@@ -2,11 +2,11 @@
 
 use std::ops;
 
+use kernel::lir::Word;
 use rustc_hash::FxHashMap;
 
 use super::Instructions;
 use crate::mir::{Opcode, Unit};
-use kernel::lir::Word;
 
 /// A pattern, or an operand of the instruction that replaces one.
 ///
@@ -139,9 +139,9 @@ impl Rule {
 }
 
 /// A target's rules, found by the operation at the root of their patterns.
-pub(super) struct Table(FxHashMap<(Word, Unit), Vec<(Rule, Opcode)>>);
+pub(super) struct RuleTable(FxHashMap<(Word, Unit), Vec<(Rule, Opcode)>>);
 
-impl Table {
+impl RuleTable {
     /// Without `combine`, only the rules that cover one operation.
     pub fn new(target: &dyn Instructions, combine: bool) -> Self {
         let mut table: FxHashMap<_, Vec<_>> = FxHashMap::default();

@@ -1,14 +1,14 @@
 //! Stores a choice between two values by storing one, and then the other under a guard, where the slot that
 //! computes is busier than the one that stores.
 
+use kernel::lir::{Function, Op, Val, Word};
 use rustc_hash::FxHashMap;
 
-use super::cover::{Condition, Source, Tile, Tiles};
+use super::cover::{FlagTest, InstTile, InstTiles, TileSource};
 use crate::target::Tables;
-use kernel::lir::{Function, Op, Val, Word};
 
-pub(super) fn split_selects(function: &Function, tables: &Tables, tiles: &mut Tiles) {
-    let slots = |tile: &Tile| tile.opcode.map_or(0, |opcode| tables.opcodes[opcode].slots);
+pub(super) fn split_selects(function: &Function, tables: &Tables, tiles: &mut InstTiles) {
+    let slots = |tile: &InstTile| tile.opcode.map_or(0, |opcode| tables.opcodes[opcode].slots);
     let last = tiles.tiles.last().map(|&(value, _)| value);
     // By store, the condition and the two values. The choices themselves go.
     let mut splits: FxHashMap<Val, Option<[Val; 3]>> = FxHashMap::default();
@@ -16,7 +16,7 @@ pub(super) fn split_selects(function: &Function, tables: &Tables, tiles: &mut Ti
         let mut work: FxHashMap<u32, u32> = FxHashMap::default();
         stretch.iter().for_each(|(_, tile)| *work.entry(slots(tile)).or_default() += 1);
         for (store, tile) in stretch {
-            let (Op::Store(_), None, &[Source::Value(choice)]) =
+            let (Op::Store(_), None, &[TileSource::Value(choice)]) =
                 (function.insts[*store].op, tile.guard, &tile.sources[..])
             else {
                 continue;
@@ -45,8 +45,8 @@ pub(super) fn split_selects(function: &Function, tables: &Tables, tiles: &mut Ti
             None => tiles.tiles.push((value, tile)),
             Some(None) => {}
             Some(&Some([flag, if_set, if_clear])) => {
-                let store = |source, guard| Tile {
-                    sources: [Source::Value(source)][..].into(),
+                let store = |source, guard| InstTile {
+                    sources: [TileSource::Value(source)][..].into(),
                     guard,
                     ..tile.clone()
                 };
@@ -54,7 +54,7 @@ pub(super) fn split_selects(function: &Function, tables: &Tables, tiles: &mut Ti
                 let rank = |value| (function.word(value).is_none(), value);
                 let negated = rank(if_set) < rank(if_clear);
                 let (first, second) = if negated { (if_set, if_clear) } else { (if_clear, if_set) };
-                let guard = Some(Condition { value: flag, negated });
+                let guard = Some(FlagTest { value: flag, negated });
                 tiles.tiles.extend([(value, store(first, None)), (value, store(second, guard))]);
                 tile.index.into_iter().for_each(|index| tiles.reads[index] += 1);
             }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use codegen::mir::{self, Address};
-use codegen::{Allocated, Line};
+use codegen::{Allocated, LinearOp};
 use cranelift_entity::EntityRef;
 use ir::Origin;
 
@@ -152,14 +152,14 @@ impl Code {
                 origin: op.origin,
             }
         };
-        let step = |line: &Line| match line {
-            Line::Op(repeat) if Instruction::of(repeat.opcode) == Instruction::Repeat => Step::BeginRow,
-            Line::Op(other) => Step::Do(op(other)),
-            &Line::Label(label) => Step::Label(label),
-            &Line::Jump(ref jump, label) => {
+        let step = |line: &LinearOp| match line {
+            LinearOp::Op(repeat) if Instruction::of(repeat.opcode) == Instruction::Repeat => Step::BeginRow,
+            LinearOp::Op(other) => Step::Do(op(other)),
+            &LinearOp::Label(label) => Step::Label(label),
+            &LinearOp::Jump(ref jump, label) => {
                 Step::Jump { label, test: jump.guard.map(|guard| (number(guard.reg), guard.negated)) }
             }
-            Line::EndRepeat => Step::EndRow,
+            LinearOp::EndRepeat => Step::EndRow,
         };
         let spill_bytes = (scalar_spills + allocated.scalar_memory) as usize;
         let (steps, mut labels): (Vec<Step>, _) = (allocated.lines.iter().map(step).collect(), Vec::new());

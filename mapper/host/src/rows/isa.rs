@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use codegen::mir::{File, Op, Opcode, Operand, Reg, Unit};
 use codegen::target::{
-    Arithmetic, Effect, FileInfo, Home, Limit, OpcodeInfo, SlotInfo, Spill, Tables, Target,
+    Arithmetic, Effect, FileInfo, Home, Limit, OpcodeInfo, SlotInfo, Spill, Tables, TargetIsa,
 };
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::{Elem, Origin, Storage};
@@ -238,7 +238,7 @@ impl VectorUnit {
     }
 }
 
-impl Target for VectorUnit {
+impl TargetIsa for VectorUnit {
     fn tables(&self) -> &Tables {
         &self.tables
     }

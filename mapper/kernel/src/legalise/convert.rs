@@ -2,8 +2,8 @@
 
 use ir::{Elem, Range, Storage};
 
-use super::pairs::Pair;
-use super::{Legaliser, Parts};
+use super::pairs::WordPair;
+use super::{Halves, Legaliser};
 use crate::lir::{Domain, Relation, Sign, Val, Word};
 
 const SIGNIFICAND_BITS: i64 = 24;
@@ -28,14 +28,14 @@ impl Legaliser<'_> {
         // The top 32 bits round as the whole does, if their last bit also records whether any others are set.
         let magnitude = self.magnitude(value);
         let zeros = words.apply(Word::LeadingZeros, &[magnitude.high]);
-        let Pair { low: lost, high: top } = words.shl_pair(magnitude, zeros, 32);
+        let WordPair { low: lost, high: top } = words.shl_pair(magnitude, zeros, 32);
         let rounded = to_float(Sign::Unsigned, words.or(top, words.word(words.ne(lost, 0))));
         let scale = words.shl(words.sub(EXPONENT_BIAS + 32, zeros), SIGNIFICAND_BITS - 1);
         let sign = if range.min < 0 { words.and(self.high(value), 1 << 31) } else { words.int(0) };
         times(rounded, words.add(scale, sign))
     }
 
-    pub(super) fn float_to_int(&self, value: Val, storage: Storage) -> Parts<Val> {
+    pub(super) fn float_to_int(&self, value: Val, storage: Storage) -> Halves<Val> {
         if storage == Storage::I64 {
             return self.float_to_pair(self.low(value)).into();
         }
@@ -46,7 +46,7 @@ impl Legaliser<'_> {
     }
 
     /// Only the low word has a fraction to round. A NaN, also the one that infinity leaves there, gives 0.
-    fn float_to_pair(&self, x: Val) -> Pair {
+    fn float_to_pair(&self, x: Val) -> WordPair {
         let words = &self.words;
         let float = |elem, operands: &[Val]| words.apply(Word::Float(elem), operands);
         let to_word = |x| words.apply(Word::FromFloat(Sign::Unsigned), &[x]);
@@ -55,8 +55,8 @@ impl Legaliser<'_> {
         let upper = float(Elem::Floor, &[float(Elem::Mul, &[size, words.float(WORD_SCALE.recip())])]);
         let lower = float(Elem::Sub, &[size, float(Elem::Mul, &[upper, words.float(WORD_SCALE)])]);
         let high = words.binary(Word::Min(Sign::Unsigned), to_word(upper), 1 << 31);
-        let signed =
-            words.negate_if(compare(Relation::Lt, x, words.float(0.0)), Pair { low: to_word(lower), high });
+        let signed = words
+            .negate_if(compare(Relation::Lt, x, words.float(0.0)), WordPair { low: to_word(lower), high });
         let overflows = compare(Relation::Le, words.float(i64::MAX as f32), x);
         words.select_pair(overflows, words.constant_pair(i64::MAX), signed)
     }

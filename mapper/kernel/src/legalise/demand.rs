@@ -17,14 +17,14 @@ struct Forms {
 }
 
 #[derive(Default)]
-pub(super) struct Demand {
+pub(super) struct DemandedBits {
     possible_ones: SecondaryMap<Val, i64>,
     bits: SecondaryMap<Val, u32>,
     forms: SecondaryMap<Val, Forms>,
     read_as_word: EntitySet<Var>,
 }
 
-impl Demand {
+impl DemandedBits {
     pub fn of(function: &Function) -> Self {
         let mut demand = Self::default();
         for (value, inst) in &function.insts {

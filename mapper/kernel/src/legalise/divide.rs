@@ -2,9 +2,9 @@
 
 use ir::Range;
 
-use super::pairs::Pair;
-use super::words::Words;
-use super::{Legaliser, Parts};
+use super::pairs::WordPair;
+use super::words::WordBuilder;
+use super::{Halves, Legaliser};
 use crate::lir::{Sign, Val, Word};
 
 /// A quotient is the high half of the product with `factor`, shifted right by `shift`.
@@ -43,7 +43,7 @@ impl Reciprocal {
 
 impl Legaliser<'_> {
     /// A negative quotient is the complement of `(|a| - 1) / |b|`.
-    pub(super) fn quotient(&self, a: Val, b: Val) -> Parts<Val> {
+    pub(super) fn quotient(&self, a: Val, b: Val) -> Halves<Val> {
         let (words, dividends, divisors) = (&self.words, self.range(a), self.range(b));
         if let (..0, Some(divisor @ 2..)) = (dividends.min, divisors.single())
             && let Some(Reciprocal { factor, shift }) = Reciprocal::signed(divisor as u64, dividends, 32)
@@ -52,8 +52,10 @@ impl Legaliser<'_> {
             let product = words.binary(Word::MulHigh(Sign::Signed), odd, factor as i64);
             return words.sar(product, i64::from(shift)).into();
         }
-        let xor =
-            |pair: Pair, mask| Pair { low: words.xor(pair.low, mask), high: words.xor(pair.high, mask) };
+        let xor = |pair: WordPair, mask| WordPair {
+            low: words.xor(pair.low, mask),
+            high: words.xor(pair.high, mask),
+        };
         let (mut dividend, mask) = if divisors.min > 0 {
             let mask = if dividends.min < 0 { words.sar(self.high(a), 31) } else { words.int(0) };
             (xor(self.pair(a), mask), mask)
@@ -90,8 +92,8 @@ impl Legaliser<'_> {
     }
 }
 
-impl Words {
-    fn divide_by_constant(&self, a: Pair, largest: u64, divisor: u64) -> Pair {
+impl WordBuilder {
+    fn divide_by_constant(&self, a: WordPair, largest: u64, divisor: u64) -> WordPair {
         if divisor == 1 {
             return a;
         }
@@ -119,15 +121,15 @@ impl Words {
     }
 
     /// Unsigned division without a loop, so that it can be scheduled with its surroundings. 0 if `b` is 0.
-    fn divide_pairs(&self, a: Pair, b: Pair) -> Pair {
+    fn divide_pairs(&self, a: WordPair, b: WordPair) -> WordPair {
         let is_long = self.ne(b.high, 0);
         let high = self.div(a.high, b.low);
         if self.constant(a.high) == Some(0) {
             return self.unsigned_pair(self.select(is_long, 0, self.div(a.low, b.low)));
         }
-        let rest = Pair { low: a.low, high: self.sub(a.high, self.mul(high, b.low)) };
+        let rest = WordPair { low: a.low, high: self.sub(a.high, self.mul(high, b.low)) };
         if self.constant(b.high) == Some(0) {
-            return Pair { low: self.divide_into_word(rest, b.low), high };
+            return WordPair { low: self.divide_into_word(rest, b.low), high };
         }
         // A long divisor is cut to its top 32 bits, which makes the quotient at most 1 too big.
         let zeros = self.apply(Word::LeadingZeros, &[b.high]);
@@ -138,11 +140,11 @@ impl Words {
         let too_small = self.unsigned_pair(self.sub(estimate, 1));
         let remainder = self.sub_pairs(a, self.mul_pairs(too_small, b));
         let long = self.sub(estimate, self.word(self.below_pair(remainder, b)));
-        self.select_pair(is_long, self.unsigned_pair(long), Pair { low, high })
+        self.select_pair(is_long, self.unsigned_pair(long), WordPair { low, high })
     }
 
     /// Long division in two digits of 16 bits, for a dividend whose high word is below the divisor.
-    fn divide_into_word(&self, a: Pair, divisor: Val) -> Val {
+    fn divide_into_word(&self, a: WordPair, divisor: Val) -> Val {
         let zeros = self.apply(Word::LeadingZeros, &[divisor]);
         let (a, divisor) = (self.shl_pair(a, zeros, 32), self.shl(divisor, zeros));
         let (leading, trailing) = (self.shr(divisor, 16), self.and(divisor, 0xFFFF));

@@ -5,7 +5,7 @@
 use ir::{Elem, Pass, Range};
 
 use super::Legaliser;
-use super::pairs::Pair;
+use super::pairs::WordPair;
 use crate::lir::{Sign, Val, Word};
 
 impl Legaliser<'_> {
@@ -71,7 +71,7 @@ impl Legaliser<'_> {
         if Sign::holding(range).is_some() || !sign.range().contains(clamped) {
             return None;
         }
-        let Pair { low, high } = self.pair(value);
+        let WordPair { low, high } = self.pair(value);
         let extension = if sign == Sign::Signed { words.sar(low, 31) } else { words.int(0) };
         let negative = if range.min < 0 { words.sar(high, 31) } else { words.int(0) };
         let word = words.select(words.eq(high, extension), low, words.xor(negative, sign.range().max));

@@ -2,13 +2,13 @@
 
 use ir::{Elem, Range};
 
-use super::pairs::Pair;
-use super::{Legaliser, Parts};
+use super::pairs::WordPair;
+use super::{Halves, Legaliser};
 use crate::lir::{Sign, Val, Word};
 
 impl Legaliser<'_> {
     /// `b` is `a` again for an operation with one operand.
-    pub(super) fn arithmetic(&self, value: Val, elem: Elem, a: Val, b: Val) -> Parts<Val> {
+    pub(super) fn arithmetic(&self, value: Val, elem: Elem, a: Val, b: Val) -> Halves<Val> {
         if let Some(word) = self.idiom(value, elem, a, b) {
             return word.into();
         }
@@ -42,7 +42,7 @@ impl Legaliser<'_> {
     }
 
     /// `|value|`, unsigned.
-    pub(super) fn magnitude(&self, value: Val) -> Pair {
+    pub(super) fn magnitude(&self, value: Val) -> WordPair {
         let (words, range) = (&self.words, self.range(value));
         if range.min >= 0 {
             return self.pair(value);
@@ -55,7 +55,7 @@ impl Legaliser<'_> {
         if largest >> 32 == 0 { words.unsigned_pair(magnitude.low) } else { magnitude }
     }
 
-    fn extreme(&self, value: Val, elem: Elem, a: Val, b: Val) -> Parts<Val> {
+    fn extreme(&self, value: Val, elem: Elem, a: Val, b: Val) -> Halves<Val> {
         if let Some(sign) = self.common_sign(a, b) {
             let word = if elem == Elem::Min { Word::Min(sign) } else { Word::Max(sign) };
             return self.words.binary(word, self.low(a), self.low(b)).into();
@@ -65,10 +65,10 @@ impl Legaliser<'_> {
         self.each_word(value, |half| self.words.select(less, half(if_less), half(otherwise)))
     }
 
-    fn wide_product(&self, a: Val, b: Val) -> Pair {
+    fn wide_product(&self, a: Val, b: Val) -> WordPair {
         let (words, x, y) = (&self.words, self.low(a), self.low(b));
         match self.common_sign(a, b) {
-            Some(sign) => Pair { low: words.mul(x, y), high: words.binary(Word::MulHigh(sign), x, y) },
+            Some(sign) => WordPair { low: words.mul(x, y), high: words.binary(Word::MulHigh(sign), x, y) },
             None => words.mul_pairs(self.pair(a), self.pair(b)),
         }
     }
@@ -79,17 +79,17 @@ impl Legaliser<'_> {
         (self.clamp(self.low(count), Sign::Signed, range, allowed), range.max.min(63))
     }
 
-    fn wide_shl(&self, a: Val, count: Val) -> Pair {
+    fn wide_shl(&self, a: Val, count: Val) -> WordPair {
         let (words, range) = (&self.words, self.range(a));
         let (count, most) = self.shift_count(count);
         if Sign::holding(range).is_some() && most <= 32 {
             let high = words.binary(Word::Shr(Sign::extending(range)), self.low(a), words.sub(32, count));
-            return Pair { low: words.shl(self.low(a), count), high };
+            return WordPair { low: words.shl(self.low(a), count), high };
         }
         words.shl_pair(self.pair(a), count, most)
     }
 
-    fn shr(&self, value: Val, a: Val, count: Val) -> Parts<Val> {
+    fn shr(&self, value: Val, a: Val, count: Val) -> Halves<Val> {
         let (words, range) = (&self.words, self.range(a));
         let sign = Sign::extending(range);
         if Sign::holding(range).is_some() || i64::from(self.demand.bits(value)) + self.range(count).max <= 32

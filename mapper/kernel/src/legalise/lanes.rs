@@ -2,10 +2,10 @@
 
 use ir::{Elem, Kind, Range};
 
-use super::words::Words;
-use super::{Legaliser, Parts};
+use super::words::WordBuilder;
+use super::{Halves, Legaliser};
 use crate::lir::Unit;
-use crate::lir::{Inst, Op, Sign, Val, Word, pack};
+use crate::lir::{Inst, Op, Sign, Val, Word, to_args};
 
 /// The biased exponent of the f32 2³¹.
 const TOP_EXPONENT: i64 = 158;
@@ -24,7 +24,7 @@ impl Legaliser<'_> {
     }
 
     /// Marks a word with its range, if it is right in all its bits and the range does not follow from its operands'.
-    pub(super) fn with_range(&self, value: Val, parts: Parts<Val>) -> Parts<Val> {
+    pub(super) fn with_range(&self, value: Val, parts: Halves<Val>) -> Halves<Val> {
         let inst = &self.source.insts[value];
         let is_news = || {
             matches!(inst.op, Op::Assume(_) | Op::Induction(_) | Op::Elem(Elem::Div))
@@ -32,10 +32,10 @@ impl Legaliser<'_> {
         };
         let is_marked =
             self.words.is_packed && inst.ty.kind == Kind::Int && self.demand.bits(value) >= 32 && is_news();
-        if is_marked { Parts { low: self.words.within(parts.low, inst.ty.range), ..parts } } else { parts }
+        if is_marked { Halves { low: self.words.within(parts.low, inst.ty.range), ..parts } } else { parts }
     }
 
-    pub(super) fn across_lanes(&self, value: Val, inst: &Inst) -> Parts<Val> {
+    pub(super) fn across_lanes(&self, value: Val, inst: &Inst) -> Halves<Val> {
         let words = &self.words;
         let mask = |flag| words.flag_in(Unit::Vector, self.flag(flag));
         match inst.op {
@@ -44,7 +44,7 @@ impl Legaliser<'_> {
                 let word = |shift: u32| {
                     words.builder().each_lane(|lane| ((values[lane as usize] >> shift) as i32).into())
                 };
-                Parts { low: word(0), high: self.needs_high(value).then(|| word(32)) }
+                Halves { low: word(0), high: self.needs_high(value).then(|| word(32)) }
             }
             Op::Shuffle(pattern) => self.each_word(value, |half| {
                 let operands = [half(inst.arg(0)), half(inst.arg(1))];
@@ -52,25 +52,25 @@ impl Legaliser<'_> {
             }),
             Op::Lane(_) => self.each_word(value, |half| match half(inst.arg(0)) {
                 word if words.unit(word) == Unit::Scalar => word,
-                word => words.pure(inst.op, pack(&[word]), Kind::Int, Unit::Scalar),
+                word => words.pure(inst.op, to_args(&[word]), Kind::Int, Unit::Scalar),
             }),
-            Op::CountLanes => words.push(inst.op, pack(&[mask(inst.arg(0))]), Unit::Scalar).into(),
+            Op::CountLanes => words.push(inst.op, to_args(&[mask(inst.arg(0))]), Unit::Scalar).into(),
             Op::Compress | Op::Expand => self.each_word(value, |half| match half(inst.arg(0)) {
                 word if words.unit(word) == Unit::Scalar => word,
-                word => words.pure(inst.op, pack(&[word, mask(inst.arg(1))]), Kind::Int, Unit::Vector),
+                word => words.pure(inst.op, to_args(&[word, mask(inst.arg(1))]), Kind::Int, Unit::Vector),
             }),
             _ => unreachable!("a function is legalised once"),
         }
     }
 }
 
-impl Words {
+impl WordBuilder {
     /// Tells packing the range of a word.
     pub fn within(&self, word: Val, range: Range) -> Val {
         if !self.is_packed || !Sign::Signed.range().contains(range) || self.constant(word).is_some() {
             return word;
         }
-        self.pure(Op::Assume(range), pack(&[word]), Kind::Int, self.unit(word))
+        self.pure(Op::Assume(range), to_args(&[word]), Kind::Int, self.unit(word))
     }
 
     /// The operations that packed lanes lack, from those that they have.

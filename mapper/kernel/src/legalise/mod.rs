@@ -16,9 +16,9 @@ mod words;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use ir::{Elem, Kind, Literal, Passes, Range, Storage};
 
-use self::demand::Demand;
-use self::pairs::Pair;
-use self::words::Words;
+use self::demand::DemandedBits;
+use self::pairs::WordPair;
+use self::words::WordBuilder;
 use crate::lir::Unit;
 use crate::lir::{Access, Function, Inst, Op, Sign, Val, Var, Word};
 
@@ -32,8 +32,8 @@ pub fn legalise(
 ) -> Function {
     let mut legaliser = Legaliser {
         source,
-        demand: Demand::of(source),
-        words: Words::new(passes, source.objects.clone(), is_packed),
+        demand: DemandedBits::of(source),
+        words: WordBuilder::new(passes, source.objects.clone(), is_packed),
         values: SecondaryMap::with_capacity(source.insts.len()),
         variables: PrimaryMap::new(),
         passes: *passes,
@@ -51,30 +51,30 @@ pub fn legalise(
 
 /// The low word of something, and its high word if that is not just the low one extended.
 #[derive(Clone, Copy, Debug)]
-struct Parts<T> {
+struct Halves<T> {
     low: T,
     high: Option<T>,
 }
 
-impl From<Val> for Parts<Val> {
+impl From<Val> for Halves<Val> {
     fn from(low: Val) -> Self {
         Self { low, high: None }
     }
 }
 
-impl From<Pair> for Parts<Val> {
-    fn from(pair: Pair) -> Self {
+impl From<WordPair> for Halves<Val> {
+    fn from(pair: WordPair) -> Self {
         Self { low: pair.low, high: Some(pair.high) }
     }
 }
 
 struct Legaliser<'a> {
     source: &'a Function,
-    demand: Demand,
-    words: Words,
+    demand: DemandedBits,
+    words: WordBuilder,
     /// A bool is a flag or a word, whichever came more cheaply.
-    values: SecondaryMap<Val, Option<Parts<Val>>>,
-    variables: PrimaryMap<Var, Parts<Var>>,
+    values: SecondaryMap<Val, Option<Halves<Val>>>,
+    variables: PrimaryMap<Var, Halves<Var>>,
     passes: Passes,
     is_available: &'a dyn Fn(Word) -> bool,
 }
@@ -93,11 +93,11 @@ impl Legaliser<'_> {
             if let Some(high) = high {
                 builder.pair_variables(low, high);
             }
-            self.variables.push(Parts { low, high });
+            self.variables.push(Halves { low, high });
         }
     }
 
-    fn lower(&self, value: Val, inst: &Inst) -> Option<Parts<Val>> {
+    fn lower(&self, value: Val, inst: &Inst) -> Option<Halves<Val>> {
         if !inst.op.gives_value() {
             self.lower_effect(inst);
             return None;
@@ -124,14 +124,14 @@ impl Legaliser<'_> {
             }
             Op::Load(access) => {
                 let index = inst.args[0].map(|index| self.low(index));
-                let Parts { low, high } = word_accesses(access);
+                let Halves { low, high } = word_accesses(access);
                 let load = |access| words.push(Op::Load(access), [index, None, None], inst.ty.unit);
-                Parts { low: load(low), high: high.filter(|_| self.needs_high(value)).map(load) }
+                Halves { low: load(low), high: high.filter(|_| self.needs_high(value)).map(load) }
             }
             Op::Get(variable) => {
-                let Parts { low, high } = self.variables[variable];
+                let Halves { low, high } = self.variables[variable];
                 let get = |variable| words.builder().get(variable);
-                Parts { low: get(low), high: high.map(get) }
+                Halves { low: get(low), high: high.map(get) }
             }
             Op::Induction(_) => {
                 words.push(inst.op, [Some(self.low(inst.arg(0))), None, None], Unit::Scalar).into()
@@ -140,7 +140,7 @@ impl Legaliser<'_> {
         })
     }
 
-    fn lower_elem(&self, value: Val, elem: Elem, inst: &Inst) -> Parts<Val> {
+    fn lower_elem(&self, value: Val, elem: Elem, inst: &Inst) -> Halves<Val> {
         let (a, b) = (inst.arg(0), inst.arg(elem.arity() - 1));
         match (elem, self.source.insts[b].ty.kind) {
             (Elem::Select, _) => {
@@ -186,7 +186,7 @@ impl Legaliser<'_> {
         let (index, value) = (inst.args[0].map(|index| self.low(index)), inst.arg(1));
         let guard = inst.args[2].map(|guard| self.flag(guard));
         let Some(guard) = self.words.builder().open_guard(guard) else { return };
-        let Parts { low, high } = word_accesses(access);
+        let Halves { low, high } = word_accesses(access);
         let store = |access, word| self.words.builder().effect(Op::Store(access), [index, Some(word), guard]);
         store(low, self.word(value));
         if let Some(high) = high {
@@ -195,7 +195,7 @@ impl Legaliser<'_> {
     }
 
     fn set(&self, variable: Var, value: Val) {
-        let Parts { low, high } = self.variables[variable];
+        let Halves { low, high } = self.variables[variable];
         let ty = self.words.builder().function().variables[low];
         let set = |variable, word| self.words.builder().effect(Op::Set(variable), [Some(word), None, None]);
         set(
@@ -212,9 +212,9 @@ impl Legaliser<'_> {
     }
 
     /// Makes each needed word of `value` from the same word of its operands.
-    fn each_word(&self, value: Val, make: impl Fn(&dyn Fn(Val) -> Val) -> Val) -> Parts<Val> {
+    fn each_word(&self, value: Val, make: impl Fn(&dyn Fn(Val) -> Val) -> Val) -> Halves<Val> {
         let low = make(&|operand| self.word(operand));
-        Parts { low, high: self.needs_high(value).then(|| make(&|operand| self.high(operand))) }
+        Halves { low, high: self.needs_high(value).then(|| make(&|operand| self.high(operand))) }
     }
 
     fn range(&self, value: Val) -> Range {
@@ -230,7 +230,7 @@ impl Legaliser<'_> {
         self.demand.bits(value) > 32
     }
 
-    fn parts(&self, value: Val) -> Parts<Val> {
+    fn parts(&self, value: Val) -> Halves<Val> {
         self.values[value].expect("an operand is demanded")
     }
 
@@ -248,22 +248,22 @@ impl Legaliser<'_> {
     }
 
     fn high(&self, value: Val) -> Val {
-        let (Parts { low, high }, range) = (self.parts(value), self.range(value));
+        let (Halves { low, high }, range) = (self.parts(value), self.range(value));
         match Range::new(range.min >> 32, range.max >> 32).single() {
             Some(only) => self.words.int(only),
             None => high.unwrap_or_else(|| self.words.sar(low, 31)),
         }
     }
 
-    fn pair(&self, value: Val) -> Pair {
-        Pair { low: self.low(value), high: self.high(value) }
+    fn pair(&self, value: Val) -> WordPair {
+        WordPair { low: self.low(value), high: self.high(value) }
     }
 }
 
-fn word_accesses(access: Access) -> Parts<Access> {
+fn word_accesses(access: Access) -> Halves<Access> {
     if access.storage != Storage::I64 {
-        return Parts { low: access, high: None };
+        return Halves { low: access, high: None };
     }
     let low = Access { storage: Storage::I32, stride: 2 * access.stride, ..access };
-    Parts { low, high: Some(Access { offset: low.offset + 4, ..low }) }
+    Halves { low, high: Some(Access { offset: low.offset + 4, ..low }) }
 }

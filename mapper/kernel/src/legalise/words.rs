@@ -6,11 +6,11 @@ use cranelift_entity::PrimaryMap;
 use ir::{Elem, Kind, Literal, Passes, Range, Storage};
 use smallvec::SmallVec;
 
-use crate::lir::{Arg, Args, Builder, Domain, Function, Op, Relation, Sign, Type, Val, Word, pack};
+use crate::lir::{Arg, Args, Builder, Domain, Function, Op, Relation, Sign, Type, Val, Word, to_args};
 use crate::lir::{Object, ObjectInfo, Unit};
 
 /// The cell lets calls nest, so that the software routines read as formulas.
-pub(super) struct Words {
+pub(super) struct WordBuilder {
     builder: RefCell<Builder>,
     /// Whether vectors are to be packed into registers afterwards.
     pub is_packed: bool,
@@ -24,7 +24,7 @@ macro_rules! binary_operations {
     )*};
 }
 
-impl Words {
+impl WordBuilder {
     pub fn new(passes: &Passes, objects: PrimaryMap<Object, ObjectInfo>, is_packed: bool) -> Self {
         Self { builder: RefCell::new(Builder::with_objects(passes, objects)), is_packed }
     }
@@ -124,7 +124,7 @@ impl Words {
             return flag;
         }
         let not_zero = Word::Compare(Relation::Ne, Domain::Int(Sign::Signed));
-        self.pure(Op::Word(not_zero), pack(&[flag, self.int(0)]), Kind::Bool, unit)
+        self.pure(Op::Word(not_zero), to_args(&[flag, self.int(0)]), Kind::Bool, unit)
     }
 
     pub fn neighbour(&self, hop: Op, value: Val, edge: Option<Val>) -> Val {
@@ -177,7 +177,7 @@ impl Words {
         }
         self.pure(
             Op::Word(word),
-            pack(&operands),
+            to_args(&operands),
             if word.gives_flag() { Kind::Bool } else { Kind::Int },
             unit,
         )

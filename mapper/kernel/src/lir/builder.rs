@@ -5,7 +5,7 @@ use ir::{Axis, Elem, Kind, Literal, Origin, Pass, Passes, Range, Storage};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Access, Args, Function, Inst, Op, Pattern, Place, Type, Val, Var, pack};
+use super::{Access, Args, Function, Inst, Op, Pattern, Place, Type, Val, Var, to_args};
 use super::{Object, ObjectInfo, Role, Unit};
 
 /// A value, or an integer constant.
@@ -146,7 +146,7 @@ impl Builder {
             return self.assume(simpler, range);
         }
         let unit = self.widest_unit(&operands);
-        self.pure(Op::Elem(elem), pack(&operands), Type { kind, unit, range })
+        self.pure(Op::Elem(elem), to_args(&operands), Type { kind, unit, range })
     }
 
     binary_operations!(add Add, sub Sub, mul Mul, div Div, rem Rem, min Min, max Max, and And, or Or, xor Xor);
@@ -172,7 +172,7 @@ impl Builder {
             return self.constant(Literal::of_kind(ty.kind, only));
         }
         let value = self.function.unassumed(value);
-        self.pure(Op::Assume(range), pack(&[value]), Type { range, ..ty })
+        self.pure(Op::Assume(range), to_args(&[value]), Type { range, ..ty })
     }
 
     /// The low 32 bits of an integer, as an i32 about which nothing is known. It costs nothing.
@@ -181,7 +181,7 @@ impl Builder {
             return self.int((known as i32).into());
         }
         let ty = Type { kind: Kind::Int, unit: self.unit(value), range: Range::of(Storage::I32) };
-        self.pure(Op::Forget, pack(&[value]), ty)
+        self.pure(Op::Forget, to_args(&[value]), ty)
     }
 
     pub fn object(&mut self, unit: Unit, bytes: u64, role: Role) -> Object {

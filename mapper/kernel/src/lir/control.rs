@@ -3,7 +3,7 @@
 use ir::{Kind, Range, Storage};
 
 use super::Unit;
-use super::{Builder, Op, Type, Val, Var, pack};
+use super::{Builder, Op, Type, Val, Var, to_args};
 
 impl Builder {
     /// A variable whose values all lie in `range`.
@@ -22,7 +22,7 @@ impl Builder {
     pub fn set(&mut self, variable: Var, value: Val) {
         let ty = self.function.variables[variable];
         assert!(self.kind(value) == ty.kind && self.unit(value) <= ty.unit, "{variable} cannot hold {value}");
-        self.effect(Op::Set(variable), pack(&[value]));
+        self.effect(Op::Set(variable), to_args(&[value]));
     }
 
     /// Opens a loop that runs `count` times, in `0..2³²`. It is `independent` if no iteration touches memory
@@ -39,7 +39,7 @@ impl Builder {
         }
         let ty = Type { kind: Kind::Int, unit: Unit::Scalar, range };
         if !ty.is_wide() {
-            return self.push(Op::Induction(step), pack(&[start]), ty);
+            return self.push(Op::Induction(step), to_args(&[start]), ty);
         }
         let zero = self.int(0);
         let iteration = self.induction(zero, 1, Range::of(Storage::U32));
@@ -57,7 +57,7 @@ impl Builder {
     pub fn break_if(&mut self, condition: Val) {
         assert_eq!(self.unit(condition), Unit::Scalar, "control depends on a vector");
         if self.open_guard(Some(condition)).is_some() {
-            self.effect(Op::BreakIf, pack(&[condition]));
+            self.effect(Op::BreakIf, to_args(&[condition]));
         }
     }
 

@@ -6,7 +6,7 @@
 use cranelift_entity::entity_impl;
 use ir::{Combine, Kind, Range, Storage};
 
-use super::{Builder, Op, Place, Type, Val, pack};
+use super::{Builder, Op, Place, Type, Val, to_args};
 use super::{Object, Role, Unit};
 
 /// A constant for each lane.
@@ -74,14 +74,14 @@ impl Builder {
         }
         let op = Op::Shuffle(self.pattern((0..self.lanes.into()).map(source).collect()));
         let ty = Type { kind: self.kind(a), unit: Unit::Vector, range: self.range(a).union(self.range(b)) };
-        self.pure(op, pack(&[a, b]), ty)
+        self.pure(op, to_args(&[a, b]), ty)
     }
 
     /// One lane, as a scalar.
     pub fn lane(&mut self, value: Val, lane: u32) -> Val {
         match self.ty(value) {
             Type { unit: Unit::Scalar, .. } => value,
-            ty => self.pure(Op::Lane(lane), pack(&[value]), Type { unit: Unit::Scalar, ..ty }),
+            ty => self.pure(Op::Lane(lane), to_args(&[value]), Type { unit: Unit::Scalar, ..ty }),
         }
     }
 
@@ -109,17 +109,17 @@ impl Builder {
     /// In how many lanes a bool holds.
     pub fn count_lanes(&mut self, flags: Val) -> Val {
         let range = Range::new(0, self.lanes.into());
-        self.pure(Op::CountLanes, pack(&[flags]), Type { kind: Kind::Int, unit: Unit::Scalar, range })
+        self.pure(Op::CountLanes, to_args(&[flags]), Type { kind: Kind::Int, unit: Unit::Scalar, range })
     }
 
     /// The chosen lanes, moved down to the first ones. The others are junk.
     pub fn compress(&mut self, value: Val, chosen: Val) -> Val {
-        self.pure(Op::Compress, pack(&[value, chosen]), Type { unit: Unit::Vector, ..self.ty(value) })
+        self.pure(Op::Compress, to_args(&[value, chosen]), Type { unit: Unit::Vector, ..self.ty(value) })
     }
 
     /// The first lanes, moved up to the chosen ones. The others are junk.
     pub fn expand(&mut self, value: Val, chosen: Val) -> Val {
-        self.pure(Op::Expand, pack(&[value, chosen]), Type { unit: Unit::Vector, ..self.ty(value) })
+        self.pure(Op::Expand, to_args(&[value, chosen]), Type { unit: Unit::Vector, ..self.ty(value) })
     }
 
     /// A load whose lanes lie `stride` elements apart.
@@ -158,7 +158,7 @@ impl Builder {
             (info.row_bytes, info.from.pitch, info.to.pitch) = (1, 1, 1);
         }
         let transfer = self.function.transfers.push(info);
-        self.effect(Op::Transfer(transfer), pack(&[from, to, rows]));
+        self.effect(Op::Transfer(transfer), to_args(&[from, to, rows]));
     }
 
     /// Gives a new external object the role of `object`, which becomes scratch memory.

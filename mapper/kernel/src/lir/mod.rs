@@ -217,6 +217,6 @@ impl Function {
     }
 }
 
-pub fn pack(operands: &[Val]) -> Args {
+pub fn to_args(operands: &[Val]) -> Args {
     std::array::from_fn(|position| operands.get(position).copied())
 }

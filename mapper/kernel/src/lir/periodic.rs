@@ -6,16 +6,16 @@
 use ir::{Elem, Kind, Literal, Range};
 
 use super::Unit;
-use super::{Builder, Op, Type, Val, pack};
+use super::{Builder, Op, Type, Val, to_args};
 
 /// How many operations deep, and for how many bits, a value is searched.
 const DEPTH: u32 = 12;
 const MOST_BITS: u32 = 16;
 
 /// A value for each lane, or one for all.
-struct Lanes<T>(Vec<T>);
+struct PerLane<T>(Vec<T>);
 
-impl<T: Copy> Lanes<T> {
+impl<T: Copy> PerLane<T> {
     fn at(&self, lane: usize) -> T {
         self.0[lane % self.0.len()]
     }
@@ -27,13 +27,13 @@ impl Builder {
             let is_mask = elem == Elem::And && self.kind(operands[0]) == Kind::Int;
             let mask = self.function.integer(*operands.last()?).filter(|&mask| is_mask && mask > 0)?;
             let low = self.low_bits(operands[0], mask.ilog2() + 1, DEPTH)?;
-            Some(Lanes(low.0.into_iter().map(|bits| Literal::Int(bits & mask)).collect()))
+            Some(PerLane(low.0.into_iter().map(|bits| Literal::Int(bits & mask)).collect()))
         })?;
         self.constant_lanes(&literals)
     }
 
     /// A bool that differs between lanes is a pattern's comparison with zero.
-    fn constant_lanes(&mut self, literals: &Lanes<Literal>) -> Option<Val> {
+    fn constant_lanes(&mut self, literals: &PerLane<Literal>) -> Option<Val> {
         let first = literals.at(0);
         if literals.0.iter().all(|&literal| literal == first) {
             return Some(self.constant(first));
@@ -44,21 +44,22 @@ impl Builder {
             return Some(pattern);
         }
         let (zero, ty) = (self.int(0), Type { kind: Kind::Bool, unit: Unit::Vector, range: Range::BOOL });
-        Some(self.pure(Op::Elem(Elem::Ne), pack(&[pattern, zero]), ty))
+        Some(self.pure(Op::Elem(Elem::Ne), to_args(&[pattern, zero]), ty))
     }
 
     /// Only patterns that repeat are folded, since a ramp costs less to compute than to load.
-    fn fold_patterns(&self, elem: Elem, operands: &[Val]) -> Option<Lanes<Literal>> {
+    fn fold_patterns(&self, elem: Elem, operands: &[Val]) -> Option<PerLane<Literal>> {
         let lanes = self.lanes as usize;
         let known: Vec<_> = operands.iter().map(|&operand| self.literals(operand)).collect::<Option<_>>()?;
-        let repeats = |each: &Lanes<Literal>| each.0.len() > 1 && each.0[..lanes / 2] == each.0[lanes / 2..];
+        let repeats =
+            |each: &PerLane<Literal>| each.0.len() > 1 && each.0[..lanes / 2] == each.0[lanes / 2..];
         let fold = |lane| elem.fold(&known.iter().map(|each| each.at(lane)).collect::<Vec<_>>());
-        known.iter().any(repeats).then(|| Lanes((0..lanes).map(fold).collect()))
+        known.iter().any(repeats).then(|| PerLane((0..lanes).map(fold).collect()))
     }
 
-    fn literals(&self, value: Val) -> Option<Lanes<Literal>> {
+    fn literals(&self, value: Val) -> Option<PerLane<Literal>> {
         if let Some(literal) = self.literal(value) {
-            return Some(Lanes(vec![literal]));
+            return Some(PerLane(vec![literal]));
         }
         let (pattern, kind) = match self.function.with_constant(Elem::Ne, value) {
             Some((pattern, 0)) => (pattern, Kind::Bool),
@@ -68,7 +69,7 @@ impl Builder {
             Kind::Bool => Literal::Bool(value != 0),
             _ => Literal::Int(value),
         };
-        Some(Lanes(self.pattern_of(pattern)?.iter().map(literal).collect()))
+        Some(PerLane(self.pattern_of(pattern)?.iter().map(literal).collect()))
     }
 
     fn pattern_of(&self, value: Val) -> Option<&[i64]> {
@@ -78,17 +79,17 @@ impl Builder {
     }
 
     /// Numbers whose lowest `bits` are those of an integer.
-    fn low_bits(&self, value: Val, bits: u32, depth: u32) -> Option<Lanes<i64>> {
+    fn low_bits(&self, value: Val, bits: u32, depth: u32) -> Option<PerLane<i64>> {
         if bits == 0 {
-            return Some(Lanes(vec![0]));
+            return Some(PerLane(vec![0]));
         }
         if let Some(constant) = self.function.integer(value) {
-            return Some(Lanes(vec![constant]));
+            return Some(PerLane(vec![constant]));
         }
         let (inst, depth) =
             (&self.function.insts[value], depth.checked_sub(1).filter(|_| bits <= MOST_BITS)?);
         let elem = match inst.op {
-            Op::EachLane(_) => return Some(Lanes(self.pattern_of(value)?.to_vec())),
+            Op::EachLane(_) => return Some(PerLane(self.pattern_of(value)?.to_vec())),
             Op::Assume(_) => return self.low_bits(inst.arg(0), bits, depth),
             Op::Induction(step) if step.trailing_zeros() >= bits => {
                 return self.low_bits(inst.arg(0), bits, depth);
@@ -105,6 +106,6 @@ impl Builder {
         };
         let (a, b) = (self.low_bits(inst.arg(0), needed, depth)?, self.low_bits(inst.arg(1), bits, depth)?);
         let fold = |lane| elem.fold(&[Literal::Int(a.at(lane)), Literal::Int(b.at(lane))]).integer();
-        (0..a.0.len().max(b.0.len())).map(fold).collect::<Option<_>>().map(Lanes)
+        (0..a.0.len().max(b.0.len())).map(fold).collect::<Option<_>>().map(PerLane)
     }
 }

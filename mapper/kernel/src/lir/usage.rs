@@ -8,7 +8,7 @@ use super::{Object, Role};
 
 /// Something that one instruction writes and another reads.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Location {
+enum StateCell {
     Variable(Var),
     Object(Object),
     /// Whether this loop goes on, which its breaks write.
@@ -17,7 +17,7 @@ enum Location {
     Arrivals,
 }
 
-impl Location {
+impl StateCell {
     fn read_by(value: Val, op: Op) -> Option<Self> {
         match op {
             Op::Get(variable) => Some(Self::Variable(variable)),
@@ -36,7 +36,7 @@ pub struct Usage {
     pub uses: SecondaryMap<Val, u32>,
     live: EntitySet<Val>,
     /// In program order.
-    writers: FxHashMap<Location, Vec<Val>>,
+    writers: FxHashMap<StateCell, Vec<Val>>,
     /// The loops that hold no other, each with its `End`.
     innermost: FxHashMap<Val, Val>,
 }
@@ -64,8 +64,8 @@ impl Usage {
 
     /// Whether an innermost loop writes what the `Get` or `Load` in it reads.
     pub fn changes_in(&self, marker: Val, reader: Val, op: Op) -> bool {
-        let arrivals = matches!(op, Op::Load(_)).then_some(Location::Arrivals);
-        let locations = Location::read_by(reader, op).into_iter().chain(arrivals);
+        let arrivals = matches!(op, Op::Load(_)).then_some(StateCell::Arrivals);
+        let locations = StateCell::read_by(reader, op).into_iter().chain(arrivals);
         locations.filter_map(|location| self.writers.get(&location)).any(|writers| {
             let first = writers.partition_point(|&writer| writer < marker);
             writers.get(first).is_some_and(|&writer| writer < self.innermost[&marker])
@@ -78,10 +78,10 @@ impl Usage {
             self.parent[value] = open.last().copied();
             let mut writes = |location| self.writers.entry(location).or_default().push(value);
             match inst.op {
-                Op::Set(variable) => writes(Location::Variable(variable)),
-                Op::Store(access) => writes(Location::Object(access.object)),
-                Op::Await(_) => writes(Location::Arrivals),
-                Op::BreakIf => writes(Location::Progress(*loops.last().expect("a break is in a loop"))),
+                Op::Set(variable) => writes(StateCell::Variable(variable)),
+                Op::Store(access) => writes(StateCell::Object(access.object)),
+                Op::Await(_) => writes(StateCell::Arrivals),
+                Op::BreakIf => writes(StateCell::Progress(*loops.last().expect("a break is in a loop"))),
                 Op::If => open.push(value),
                 Op::Loop | Op::Repeat { .. } => {
                     open.push(value);
@@ -124,8 +124,8 @@ impl Usage {
                 pending.extend(self.parent[value]);
             }
             let location = match inst.op {
-                Op::Transfer(transfer) => Some(Location::Object(function.transfers[transfer].from.object)),
-                op => Location::read_by(value, op),
+                Op::Transfer(transfer) => Some(StateCell::Object(function.transfers[transfer].from.object)),
+                op => StateCell::read_by(value, op),
             };
             if let Some(location) = location.filter(|&location| read.insert(location)) {
                 pending.extend(self.writers.get(&location).into_iter().flatten());

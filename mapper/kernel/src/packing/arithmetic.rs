@@ -3,30 +3,30 @@
 use ir::{Elem, Pass};
 
 use super::widths::Idiom;
-use super::{Form, Packer, Registers};
+use super::{PackedValue, Packer, RegisterList};
 use crate::lir::{Domain, Inst, Op, Packed, Sign, Val, Width, Word};
 
 impl Packer<'_> {
-    pub(super) fn compute(&mut self, value: Val, word: Word, inst: &Inst) -> Form {
+    pub(super) fn compute(&mut self, value: Val, word: Word, inst: &Inst) -> PackedValue {
         if let Some(idiom) = self.widths.idiom(value) {
             return self.idiom(idiom, inst);
         }
         if let Some(registers) = self.sum_of_pairs(value) {
-            return Form::Vector(Width::W16, registers);
+            return PackedValue::Vector(Width::W16, registers);
         }
         let width = self.width_for(value, inst);
         let (a, b) = (inst.arg(0), inst.args[1].unwrap_or(inst.arg(0)));
         let narrowed = |sign| Sign::extending(self.widths.joint(sign, a, b));
         let packed = match word {
-            Word::Add | Word::Sub => return Form::Vector(width, self.sum(value, width)),
-            Word::Mul => return Form::Vector(width, self.product(a, b, width)),
-            Word::Select => return Form::Vector(width, self.select(inst, width)),
-            Word::AbsDiff(sign) => return Form::Vector(width, self.distance(sign, a, b, width)),
+            Word::Add | Word::Sub => return PackedValue::Vector(width, self.sum(value, width)),
+            Word::Mul => return PackedValue::Vector(width, self.product(a, b, width)),
+            Word::Select => return PackedValue::Vector(width, self.select(inst, width)),
+            Word::AbsDiff(sign) => return PackedValue::Vector(width, self.distance(sign, a, b, width)),
             Word::FromFlag => {
                 let count = self.count(width);
-                let [one, zero] = [1, 0].map(|bit| Registers::from_elem(self.filled(bit, width), count));
+                let [one, zero] = [1, 0].map(|bit| RegisterList::from_elem(self.filled(bit, width), count));
                 let masks = self.masks(a, width);
-                return Form::Vector(
+                return PackedValue::Vector(
                     width,
                     self.each(Word::Packed(Packed::Select, width), &[&masks, &one, &zero]),
                 );
@@ -34,17 +34,17 @@ impl Packer<'_> {
             Word::FlagNot | Word::FlagAnd | Word::FlagOr | Word::FlagXor => {
                 let width = self.width_of_comparisons(word, a, b).unwrap_or(width);
                 let (x, y) = (self.masks(a, width), self.masks(b, width));
-                return Form::Vector(width, self.each(word, &[&x, &y][..inst.operands().count()]));
+                return PackedValue::Vector(width, self.each(word, &[&x, &y][..inst.operands().count()]));
             }
             Word::And
                 if self.source.word(b).is_some_and(|mask| width.repeated(mask) == -1)
                     && self.home(a).is_some() =>
             {
-                return Form::Vector(width, self.registers(a, width));
+                return PackedValue::Vector(width, self.registers(a, width));
             }
             Word::Shr(_) if self.takes_upper_half(value, a, b, width) => {
                 let whole = self.registers(a, width);
-                return Form::Vector(width.half(), self.in_pairs(Packed::Odd, width.half(), &whole));
+                return PackedValue::Vector(width.half(), self.in_pairs(Packed::Odd, width.half(), &whole));
             }
             Word::Shr(sign) => Some(Packed::Shr(Sign::extending(self.widths.joint(sign, a, a)))),
             Word::Min(sign) => Some(Packed::Min(narrowed(sign))),
@@ -71,9 +71,9 @@ impl Packer<'_> {
         });
         let word = packed.map_or(word, |packed| Word::Packed(packed, width));
         if let Some(other_means) = other_means {
-            return Form::Vector(width, self.each(word, &[&x, &y, &other_means]));
+            return PackedValue::Vector(width, self.each(word, &[&x, &y, &other_means]));
         }
-        Form::Vector(width, self.each(word, &[&x, &y][..inst.operands().count()]))
+        PackedValue::Vector(width, self.each(word, &[&x, &y][..inst.operands().count()]))
     }
 
     /// Logic on masks of one width stays at it if it can become the guard of a comparison.
@@ -89,7 +89,13 @@ impl Packer<'_> {
     }
 
     /// For a minimum or a maximum, the other of the two if it is at hand. They add up to the operands' sum.
-    fn opposite_extreme(&mut self, value: Val, word: Word, inst: &Inst, width: Width) -> Option<Registers> {
+    fn opposite_extreme(
+        &mut self,
+        value: Val,
+        word: Word,
+        inst: &Inst,
+        width: Width,
+    ) -> Option<RegisterList> {
         let opposite = match word {
             Word::Min(sign) => Word::Max(sign),
             Word::Max(sign) => Word::Min(sign),
@@ -110,14 +116,14 @@ impl Packer<'_> {
             && self.source.word(count) == Some(width.bits() as i32 / 2)
     }
 
-    fn select(&mut self, inst: &Inst, width: Width) -> Registers {
+    fn select(&mut self, inst: &Inst, width: Width) -> RegisterList {
         let packed = if self.is_scalar(inst.arg(0)) { Packed::Overwrite } else { Packed::Select };
         let guards = self.guards(inst.arg(0), width);
         let (a, b) = (self.registers(inst.arg(1), width), self.registers(inst.arg(2), width));
         self.each(Word::Packed(packed, width), &[&guards, &a, &b])
     }
 
-    fn distance(&mut self, sign: Sign, a: Val, b: Val, width: Width) -> Registers {
+    fn distance(&mut self, sign: Sign, a: Val, b: Val, width: Width) -> RegisterList {
         let (x, y) = (self.registers(a, width), self.registers(b, width));
         let at_width = |packed| Word::Packed(packed, width);
         let range = |value| self.widths.joint(sign, value, value);
@@ -132,23 +138,23 @@ impl Packer<'_> {
         self.each(at_width(Packed::Sub), &[&greater, &lesser])
     }
 
-    fn idiom(&mut self, idiom: Idiom, inst: &Inst) -> Form {
+    fn idiom(&mut self, idiom: Idiom, inst: &Inst) -> PackedValue {
         match idiom {
             Idiom::Saturated { source, from: range, width, sign } => {
                 let from = Width::holding(range).max(self.home(source).unwrap_or(Width::W8));
                 let registers = self.registers(source, from);
                 let is_signed = ir::Range::of(from.storage(Sign::Signed)).contains(range);
                 let reading = if is_signed { Sign::Signed } else { Sign::Unsigned };
-                Form::Vector(width, self.saturate(registers, [(from, reading), (width, sign)]))
+                PackedValue::Vector(width, self.saturate(registers, [(from, reading), (width, sign)]))
             }
             Idiom::Fraction { factor, shift, width, sign } => {
                 let mut registers = self.registers(inst.arg(0), width);
                 let stages = [(Packed::MulHigh(sign), factor), (Packed::Shr(sign), shift)];
                 for &(packed, constant) in &stages[..1 + usize::from(shift > 0)] {
-                    let constant = Registers::from_elem(self.filled(constant, width), registers.len());
+                    let constant = RegisterList::from_elem(self.filled(constant, width), registers.len());
                     registers = self.each(Word::Packed(packed, width), &[&registers, &constant]);
                 }
-                Form::Vector(width, registers)
+                PackedValue::Vector(width, registers)
             }
         }
     }

@@ -1,6 +1,6 @@
 //! A value's registers or masks at the width that a user needs.
 
-use super::{Form, Packer, Registers};
+use super::{PackedValue, Packer, RegisterList};
 use crate::lir::{Half, Inst, Op, Packed, Relation, Sign, Val, Widening, Width};
 
 /// How register `at` of a wide value is read from register `at / 2` of a narrow one.
@@ -10,19 +10,23 @@ pub(super) fn widening(at: usize, sign: Sign) -> Widening {
 
 impl Packer<'_> {
     /// A constant stays one.
-    pub(super) fn registers(&mut self, value: Val, width: Width) -> Registers {
+    pub(super) fn registers(&mut self, value: Val, width: Width) -> RegisterList {
         match self.form(value) {
-            Form::Scalar(scalar) => Registers::from_elem(self.broadcast(scalar, width), self.count(width)),
-            Form::Pattern(pattern) => {
+            PackedValue::Scalar(scalar) => {
+                RegisterList::from_elem(self.broadcast(scalar, width), self.count(width))
+            }
+            PackedValue::Pattern(pattern) => {
                 let values = &self.source.patterns[pattern];
                 values.chunks(self.capacity(width)).map(|values| self.pattern(values, width)).collect()
             }
-            Form::Vector(from, registers)
+            PackedValue::Vector(from, registers)
                 if from > width && self.exact.contains(value) && self.fits(value, width) =>
             {
                 self.saturate(registers, [(from, Sign::Signed), (width, self.widths.sign(value))])
             }
-            Form::Vector(from, registers) => self.resize(registers, from, width, self.widths.sign(value)),
+            PackedValue::Vector(from, registers) => {
+                self.resize(registers, from, width, self.widths.sign(value))
+            }
         }
     }
 
@@ -50,9 +54,9 @@ impl Packer<'_> {
     /// Narrows from one type of lanes to another.
     pub(super) fn saturate(
         &mut self,
-        mut registers: Registers,
+        mut registers: RegisterList,
         [(mut from, reading), (width, sign)]: [(Width, Sign); 2],
-    ) -> Registers {
+    ) -> RegisterList {
         while from > width {
             from = from.half();
             let to = if from == width { sign } else { reading };
@@ -63,11 +67,11 @@ impl Packer<'_> {
 
     pub(super) fn resize(
         &mut self,
-        mut registers: Registers,
+        mut registers: RegisterList,
         mut from: Width,
         to: Width,
         sign: Sign,
-    ) -> Registers {
+    ) -> RegisterList {
         if from < to
             && !self.pairs.alternates()
             && let Some(loaded) = self.load_widened(registers[0], from.storage(sign), to)
@@ -91,7 +95,7 @@ impl Packer<'_> {
     }
 
     /// One register from each two. A single one is paired with itself.
-    pub(super) fn in_pairs(&mut self, packed: Packed, width: Width, registers: &[Val]) -> Registers {
+    pub(super) fn in_pairs(&mut self, packed: Packed, width: Width, registers: &[Val]) -> RegisterList {
         let join = |pair: [Val; 2]| match self.pairs.alternates() {
             true => self.narrow_by_turns(packed, width, pair),
             false => self.packed(packed, width, &pair),
@@ -99,11 +103,13 @@ impl Packer<'_> {
         registers.chunks(2).map(|pair| [pair[0], pair[pair.len() - 1]]).map(join).collect()
     }
 
-    pub(super) fn masks(&mut self, flag: Val, width: Width) -> Registers {
+    pub(super) fn masks(&mut self, flag: Val, width: Width) -> RegisterList {
         let (mut from, mut masks) = match self.form(flag) {
-            Form::Vector(from, masks) => (from, masks),
-            Form::Pattern(pattern) => return self.constant_masks(pattern, width),
-            Form::Scalar(_) => return Registers::from_elem(self.uniform_mask(flag), self.count(width)),
+            PackedValue::Vector(from, masks) => (from, masks),
+            PackedValue::Pattern(pattern) => return self.constant_masks(pattern, width),
+            PackedValue::Scalar(_) => {
+                return RegisterList::from_elem(self.uniform_mask(flag), self.count(width));
+            }
         };
         if !self.abilities.has_mask_registers {
             return match self.abilities.prefers_saturation && from > width {
@@ -140,9 +146,9 @@ impl Packer<'_> {
     }
 
     /// A guard for each register: a scalar one serves for all.
-    pub(super) fn guards(&mut self, flag: Val, width: Width) -> Registers {
+    pub(super) fn guards(&mut self, flag: Val, width: Width) -> RegisterList {
         match self.form(flag) {
-            Form::Scalar(scalar) => Registers::from_elem(scalar, self.count(width)),
+            PackedValue::Scalar(scalar) => RegisterList::from_elem(scalar, self.count(width)),
             _ => self.masks(flag, width),
         }
     }

@@ -1,6 +1,6 @@
 //! Masks that are known at compile time. They are made at each width that wants them, and never converted.
 
-use super::{Form, Packer, Registers};
+use super::{PackedValue, Packer, RegisterList};
 use crate::lir::{Domain, Inst, Packed, Pattern, Relation, Sign, Width, Word};
 
 /// The bits of an immediate, which fill a mask again and again.
@@ -8,13 +8,13 @@ const IMMEDIATE_BITS: usize = 32;
 
 impl Packer<'_> {
     /// A flag that only asks where a pattern is not zero is that pattern.
-    pub(super) fn constant_flag(&mut self, word: Word, inst: &Inst) -> Option<Form> {
+    pub(super) fn constant_flag(&mut self, word: Word, inst: &Inst) -> Option<PackedValue> {
         let is_test = matches!(word, Word::Compare(Relation::Ne, Domain::Int(_)))
             && self.source.word(inst.arg(1)) == Some(0);
-        is_test.then(|| self.form(inst.arg(0))).filter(|form| matches!(form, Form::Pattern(_)))
+        is_test.then(|| self.form(inst.arg(0))).filter(|form| matches!(form, PackedValue::Pattern(_)))
     }
 
-    pub(super) fn constant_masks(&mut self, pattern: Pattern, width: Width) -> Registers {
+    pub(super) fn constant_masks(&mut self, pattern: Pattern, width: Width) -> RegisterList {
         let flags: Vec<i64> =
             self.source.patterns[pattern].iter().map(|&value| (value != 0).into()).collect();
         let capacity = self.capacity(width);

@@ -3,9 +3,9 @@
 use ir::{Kind, Pass, Passes, Range, Storage};
 
 use super::Abilities;
-use super::{Form, Packer, Registers};
+use super::{PackedValue, Packer, RegisterList};
 use crate::lir::Unit;
-use crate::lir::{Access, Function, Inst, Op, Packed, Rows, Transfer, Type, Val, Width, Word, pack};
+use crate::lir::{Access, Function, Inst, Op, Packed, Rows, Transfer, Type, Val, Width, Word, to_args};
 
 /// The longest stride of a modulo access.
 const LONGEST_MODULO: u32 = 4;
@@ -37,7 +37,7 @@ impl Strides {
 }
 
 impl Packer<'_> {
-    pub(super) fn load(&mut self, access: Access, inst: &Inst) -> Form {
+    pub(super) fn load(&mut self, access: Access, inst: &Inst) -> PackedValue {
         if let Some(found) =
             self.look_up_bytes(access, inst).or_else(|| self.look_up_in_registers(access, inst))
         {
@@ -47,7 +47,7 @@ impl Packer<'_> {
         if access.stride == 0 && !self.widths.strides.is_indexed(self.source, access, inst) {
             if self.abilities.has_flexible_accesses {
                 let all = self.builder.push(Op::Load(access), [places[0].0, None, None], VECTOR);
-                return Form::Vector(width, Registers::from_elem(all, places.len()));
+                return PackedValue::Vector(width, RegisterList::from_elem(all, places.len()));
             }
             let first = self.builder.push(
                 Op::Load(Access { stride: 1, ..access }),
@@ -56,20 +56,25 @@ impl Packer<'_> {
             );
             let operands = [first, self.int(0)];
             let all = self.packed(Packed::Duplicate, width, &operands);
-            return Form::Vector(width, Registers::from_elem(all, places.len()));
+            return PackedValue::Vector(width, RegisterList::from_elem(all, places.len()));
         }
         if self.pairs.alternates() && width == Width::W16 {
             let load = |(index, access)| self.builder.pure(Op::Load(access), [index, None, None], VECTOR);
-            let halves: Registers = places.into_iter().map(load).collect();
+            let halves: RegisterList = places.into_iter().map(load).collect();
             let parts = [Packed::Even, Packed::Odd].map(|part| self.packed(part, width, &halves));
-            return Form::Vector(width, parts.into_iter().collect());
+            return PackedValue::Vector(width, parts.into_iter().collect());
         }
         let load = |(index, access)| self.builder.push(Op::Load(access), [index, None, None], VECTOR);
-        Form::Vector(width, places.into_iter().map(load).collect())
+        PackedValue::Vector(width, places.into_iter().map(load).collect())
     }
 
     /// If `first` is the first register of a load, the same elements loaded again into wider lanes.
-    pub(super) fn load_widened(&mut self, first: Val, storage: Storage, width: Width) -> Option<Registers> {
+    pub(super) fn load_widened(
+        &mut self,
+        first: Val,
+        storage: Storage,
+        width: Width,
+    ) -> Option<RegisterList> {
         let Inst { op: Op::Load(access @ Access { stride: 1, .. }), args, lanes: 0, .. } =
             self.builder.function().insts[first]
         else {
@@ -90,7 +95,7 @@ impl Packer<'_> {
     }
 
     /// A table of bytes that bytes index, for a target that has an instruction for it.
-    fn look_up_bytes(&mut self, access: Access, inst: &Inst) -> Option<Form> {
+    fn look_up_bytes(&mut self, access: Access, inst: &Inst) -> Option<PackedValue> {
         let index =
             inst.args[0].filter(|&index| !self.is_scalar(index) && self.passes.enabled(Pass::Select))?;
         let (range, room) = (self.widths.range(index), self.source.objects[access.object].bytes as i64);
@@ -104,11 +109,11 @@ impl Packer<'_> {
             let index = self.builder.push(Op::Indexed, [None, Some(items), Some(length)], VECTOR);
             self.builder.push(Op::Load(access), [Some(index), None, None], VECTOR)
         };
-        Some(Form::Vector(Width::W8, items.into_iter().map(look_up).collect()))
+        Some(PackedValue::Vector(Width::W8, items.into_iter().map(look_up).collect()))
     }
 
     /// A short table is loaded whole, which a loop does only once, and shuffles pick from it.
-    fn look_up_in_registers(&mut self, access: Access, inst: &Inst) -> Option<Form> {
+    fn look_up_in_registers(&mut self, access: Access, inst: &Inst) -> Option<PackedValue> {
         let index =
             inst.args[0].filter(|&index| !self.is_scalar(index) && self.passes.enabled(Pass::Select))?;
         let (range, width) = (self.widths.range(index), Width::of(access.storage));
@@ -130,11 +135,14 @@ impl Packer<'_> {
             _ => return None,
         };
         let part = |at: i64| Access { offset: access.offset + (at * bytes) as i32, stride: 1, ..access };
-        let mut table: Registers =
+        let mut table: RegisterList =
             (0..count).map(|at| self.builder.push(Op::Load(part(at)), [None; 3], VECTOR)).collect();
         table.resize(table.len().next_multiple_of(2), table[0]);
         let items = self.registers(items, width);
-        Some(Form::Vector(width, items.into_iter().map(|items| self.permute(&table, items, width)).collect()))
+        Some(PackedValue::Vector(
+            width,
+            items.into_iter().map(|items| self.permute(&table, items, width)).collect(),
+        ))
     }
 
     pub(super) fn store(&mut self, access: Access, inst: &Inst) {
@@ -201,7 +209,7 @@ impl Packer<'_> {
             self.address(info.to, inst.arg(1)),
             self.scalar(inst.arg(2)),
         ];
-        self.builder.effect(inst.op, pack(&operands));
+        self.builder.effect(inst.op, to_args(&operands));
         let is_incoming = self.source.objects[info.from.object].unit == Unit::External;
         self.builder.keep(if is_incoming { info.from.object } else { info.to.object });
     }

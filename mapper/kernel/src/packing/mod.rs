@@ -32,21 +32,21 @@ use smallvec::SmallVec;
 
 pub use self::abilities::Abilities;
 use self::pairs::Pairs;
-use self::patterns::Table;
+use self::patterns::ConstantPool;
 use self::widths::Widths;
 use crate::lir::Unit;
 use crate::lir::Usage;
 use crate::lir::{self, Builder, Function, Inst, Op, Packed, Pattern, Type, Val, Var, Width, Word};
 
 /// The registers of one value, from its first lanes to its last. Lanes and mask bits past the last are junk.
-type Registers = SmallVec<[Val; 4]>;
+type RegisterList = SmallVec<[Val; 4]>;
 
 #[derive(Clone)]
-enum Form {
+enum PackedValue {
     Scalar(Val),
     /// Made where it is used, at the width that is needed there.
     Pattern(Pattern),
-    Vector(Width, Registers),
+    Vector(Width, RegisterList),
 }
 
 struct Packer<'a> {
@@ -59,11 +59,11 @@ struct Packer<'a> {
     abilities: Abilities,
     looks_up_bytes: bool,
     builder: Builder,
-    forms: SecondaryMap<Val, Option<Form>>,
+    forms: SecondaryMap<Val, Option<PackedValue>>,
     /// The vectors whose lanes are known to hold their whole values, and not only the bits that are looked at.
     exact: EntitySet<Val>,
     variables: PrimaryMap<Var, (Width, SmallVec<[Var; 4]>)>,
-    table: Table,
+    table: ConstantPool,
     /// The latest minimum or maximum of each two values.
     extremes: FxHashMap<(Word, lir::Args), Val>,
     /// Those of the instruction in hand.
@@ -85,7 +85,7 @@ pub fn pack(source: &Function, usage: &Usage, passes: &Passes, packing: Abilitie
         register_bytes,
         abilities,
         looks_up_bytes: packing.looks_up_bytes,
-        table: Table::reserve(&mut builder),
+        table: ConstantPool::reserve(&mut builder),
         builder,
         forms: SecondaryMap::with_capacity(source.insts.len()),
         exact: EntitySet::new(),
@@ -121,11 +121,11 @@ impl Packer<'_> {
         }
     }
 
-    fn lower(&mut self, value: Val, inst: &Inst) -> Option<Form> {
+    fn lower(&mut self, value: Val, inst: &Inst) -> Option<PackedValue> {
         let is_vector = |object| self.source.objects[object].unit == Unit::Vector;
         Some(match inst.op {
             Op::Assume(_) => self.form(inst.arg(0)),
-            Op::EachLane(pattern) => Form::Pattern(pattern),
+            Op::EachLane(pattern) => PackedValue::Pattern(pattern),
             Op::Word(word) if let Some(flag) = self.constant_flag(word, inst) => flag,
             Op::Word(word) if inst.ty.unit == Unit::Vector => self.compute(value, word, inst),
             Op::Load(access) if is_vector(access.object) => self.load(access, inst),
@@ -139,34 +139,34 @@ impl Packer<'_> {
             }
             Op::Shuffle(pattern) => self.shuffle(value, pattern, inst),
             Op::Compress | Op::Expand => self.regroup(value, inst),
-            Op::Lane(lane) => Form::Scalar(self.lane(inst.arg(0), lane)),
-            Op::CountLanes => Form::Scalar(self.count_lanes(inst.arg(0))),
-            Op::AnyLane => Form::Scalar(self.any_lane(inst)),
+            Op::Lane(lane) => PackedValue::Scalar(self.lane(inst.arg(0), lane)),
+            Op::CountLanes => PackedValue::Scalar(self.count_lanes(inst.arg(0))),
+            Op::AnyLane => PackedValue::Scalar(self.any_lane(inst)),
             Op::Get(variable) => {
                 let (width, parts) = &self.variables[variable];
-                let registers: Registers = parts.iter().map(|&part| self.builder.get(part)).collect();
+                let registers: RegisterList = parts.iter().map(|&part| self.builder.get(part)).collect();
                 match inst.ty.unit {
-                    Unit::Vector => Form::Vector(*width, registers),
-                    _ => Form::Scalar(registers[0]),
+                    Unit::Vector => PackedValue::Vector(*width, registers),
+                    _ => PackedValue::Scalar(registers[0]),
                 }
             }
             Op::Set(variable) => {
                 self.set(variable, inst.arg(0));
                 return None;
             }
-            _ => return self.copy_scalar(inst).map(Form::Scalar),
+            _ => return self.copy_scalar(inst).map(PackedValue::Scalar),
         })
     }
 
     fn set(&mut self, variable: Var, value: Val) {
         let (width, parts) = self.variables[variable].clone();
         let registers = match self.source.variables[variable] {
-            Type { unit: Unit::Scalar, .. } => Registers::from_elem(self.scalar(value), 1),
+            Type { unit: Unit::Scalar, .. } => RegisterList::from_elem(self.scalar(value), 1),
             Type { kind: Kind::Bool, .. } => self.masks(value, width),
             _ => self.registers(value, width),
         };
         for (part, register) in parts.into_iter().zip(registers) {
-            self.builder.effect(Op::Set(part), lir::pack(&[register]));
+            self.builder.effect(Op::Set(part), lir::to_args(&[register]));
         }
     }
 
@@ -187,16 +187,16 @@ impl Packer<'_> {
         None
     }
 
-    fn form(&mut self, value: Val) -> Form {
+    fn form(&mut self, value: Val) -> PackedValue {
         match self.source.literal(value) {
-            Some(literal) => Form::Scalar(self.builder.constant(literal)),
+            Some(literal) => PackedValue::Scalar(self.builder.constant(literal)),
             None => self.forms[value].clone().expect("a value is made before it is used"),
         }
     }
 
     fn scalar(&mut self, value: Val) -> Val {
         match self.form(value) {
-            Form::Scalar(scalar) => scalar,
+            PackedValue::Scalar(scalar) => scalar,
             _ => unreachable!("{value} is a vector, where only a scalar will do"),
         }
     }
@@ -208,7 +208,7 @@ impl Packer<'_> {
     /// The width at which a value is in registers already.
     fn home(&self, value: Val) -> Option<Width> {
         match self.forms[value] {
-            Some(Form::Vector(width, _)) => Some(width),
+            Some(PackedValue::Vector(width, _)) => Some(width),
             _ => None,
         }
     }
@@ -249,7 +249,7 @@ impl Packer<'_> {
     }
 
     fn emit(&mut self, word: Word, operands: &[Val], unit: Unit) -> Val {
-        let mut args = lir::pack(operands);
+        let mut args = lir::to_args(operands);
         if word.is_commutative() {
             let is_constant =
                 |value: Option<Val>| value.and_then(|value| self.builder.literal(value)).is_some();
@@ -264,8 +264,9 @@ impl Packer<'_> {
     }
 
     /// `word` of the first registers of the operands, of their second ones, and so on.
-    fn each(&mut self, word: Word, operands: &[&Registers]) -> Registers {
-        let operands_at = |at: usize| operands.iter().map(|registers| registers[at]).collect::<Registers>();
+    fn each(&mut self, word: Word, operands: &[&RegisterList]) -> RegisterList {
+        let operands_at =
+            |at: usize| operands.iter().map(|registers| registers[at]).collect::<RegisterList>();
         (0..operands[0].len()).map(|at| self.emit(word, &operands_at(at), Unit::Vector)).collect()
     }
 }

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Abilities;
 use super::widths::Widths;
-use super::{Packer, Registers};
+use super::{Packer, RegisterList};
 use crate::lir::Usage;
 use crate::lir::{Access, Function, Half, Inst, Op, Packed, Sign, Val, Widening, Width, Word};
 use crate::lir::{Object, Unit};
@@ -21,19 +21,19 @@ const PAIRS_FOR_A_WIDE_LOAD: usize = 4;
 const GREATEST_WEIGHT: u16 = 64;
 
 /// Where a load of bytes starts.
-type Place = (Object, Option<Val>, i32);
+type ByteAddress = (Object, Option<Val>, i32);
 
 #[derive(Clone, Copy)]
-struct Tap {
-    place: Place,
+struct ByteTap {
+    place: ByteAddress,
     load: Val,
     weight: i16,
 }
 
 /// A sum in lanes of 16 bits.
 #[derive(Default)]
-struct Sum {
-    taps: Vec<Tap>,
+struct PairedSum {
+    taps: Vec<ByteTap>,
     /// Each other term, and whether it is subtracted.
     others: Vec<(Val, bool)>,
     /// The operations that it stands for.
@@ -42,14 +42,14 @@ struct Sum {
 
 #[derive(Default)]
 pub(super) struct Pairs {
-    sums: FxHashMap<Val, Sum>,
+    sums: FxHashMap<Val, PairedSum>,
     absorbed: EntitySet<Val>,
     alternates: bool,
     /// Every other byte from a place on. The odd bytes of one load are the even ones of the next.
-    widened: FxHashMap<Place, Val>,
+    widened: FxHashMap<ByteAddress, Val>,
 }
 
-fn place_of(inst: &Inst, function: &Function) -> Option<Place> {
+fn place_of(inst: &Inst, function: &Function) -> Option<ByteAddress> {
     let Op::Load(Access { object, offset, storage: Storage::U8 | Storage::Bool, stride: 1 }) = inst.op else {
         return None;
     };
@@ -61,22 +61,23 @@ fn is_gather(load: &Inst, function: &Function) -> bool {
 }
 
 /// Both weights as the bytes of one lane, if the taps are neighbours and their sum cannot overflow.
-fn paired(left: Tap, right: Tap) -> Option<i32> {
+fn paired(left: ByteTap, right: ByteTap) -> Option<i32> {
     let (object, index, offset) = left.place;
     let [low, high] = [i8::try_from(left.weight).ok()?, i8::try_from(right.weight).ok()?];
     (right.place == (object, index, offset + 1) && (left.weight + right.weight).abs() <= 128)
         .then(|| i16::from_le_bytes([low as u8, high as u8]).into())
 }
 
-impl Sum {
+impl PairedSum {
     fn of(function: &Function, usage: &Usage, root: Val) -> Self {
         let (mut sum, mut pending) = (Self::default(), vec![(root, false)]);
         while let Some((value, is_negative)) = pending.pop() {
             let (inst, sign) = (&function.insts[value], if is_negative { -1 } else { 1 });
             let is_own = value == root || usage.uses[value] == 1;
             if let Some(taps) = sum.taps_of(function, usage, value) {
-                sum.taps
-                    .extend(taps.into_iter().map(|tap| Tap { weight: tap.weight.wrapping_mul(sign), ..tap }));
+                sum.taps.extend(
+                    taps.into_iter().map(|tap| ByteTap { weight: tap.weight.wrapping_mul(sign), ..tap }),
+                );
             } else if is_own && let Op::Word(Word::Add | Word::Sub) | Op::Assume(_) = inst.op {
                 sum.inner.extend((value != root).then_some(value));
                 pending.extend(
@@ -91,10 +92,10 @@ impl Sum {
     }
 
     /// The taps of a load, of its multiple, or of a multiple of a sum of such that nothing else uses.
-    fn taps_of(&mut self, function: &Function, usage: &Usage, value: Val) -> Option<Vec<Tap>> {
+    fn taps_of(&mut self, function: &Function, usage: &Usage, value: Val) -> Option<Vec<ByteTap>> {
         let tap = |value: Val, weight| {
             let load = function.unassumed(value);
-            Some(vec![Tap { place: place_of(&function.insts[load], function)?, load, weight }])
+            Some(vec![ByteTap { place: place_of(&function.insts[load], function)?, load, weight }])
         };
         let inst = &function.insts[value];
         let (Op::Word(Word::Mul), Some(factor)) =
@@ -149,7 +150,7 @@ impl Pairs {
         for (root, inst) in live() {
             let is_sum = matches!(inst.op, Op::Word(Word::Add | Word::Sub)) && inst.ty.unit == Unit::Vector;
             if is_sum && widths.least(root) == Width::W16 && !seen.contains(root) {
-                let sum = Sum::of(function, usage, root);
+                let sum = PairedSum::of(function, usage, root);
                 seen.extend(sum.inner.iter().copied());
                 if sum.pair_count() > 0 {
                     count += sum.pair_count();
@@ -177,9 +178,9 @@ impl Pairs {
 
 impl Packer<'_> {
     /// The lanes of 16 bits of a sum that has pairs.
-    pub(super) fn sum_of_pairs(&mut self, root: Val) -> Option<Registers> {
-        let Sum { taps, others, .. } = self.pairs.sums.remove(&root)?;
-        let mut total: Registers =
+    pub(super) fn sum_of_pairs(&mut self, root: Val) -> Option<RegisterList> {
+        let PairedSum { taps, others, .. } = self.pairs.sums.remove(&root)?;
+        let mut total: RegisterList =
             [Half::Low, Half::High].map(|half| self.weigh(&taps, half)).into_iter().collect();
         for &(other, is_negative) in &others {
             let (packed, addend) =
@@ -193,7 +194,7 @@ impl Packer<'_> {
     }
 
     /// The odd lanes take their pairs from the other end, so that they use the loads of the even ones.
-    fn weigh(&mut self, taps: &[Tap], half: Half) -> Val {
+    fn weigh(&mut self, taps: &[ByteTap], half: Half) -> Val {
         let mut taps = taps.to_vec();
         if half == Half::Low {
             taps.reverse();

@@ -4,7 +4,7 @@ use ir::{Kind, Literal, Range, Storage};
 
 use super::Packer;
 use crate::lir::{
-    Access, Builder, Function, Inst, Op, Packed, Rows, Sign, TransferInfo, Type, Val, Width, pack,
+    Access, Builder, Function, Inst, Op, Packed, Rows, Sign, TransferInfo, Type, Val, Width, to_args,
 };
 use crate::lir::{Object, ObjectInfo, Role, Unit};
 
@@ -12,7 +12,7 @@ use crate::lir::{Object, ObjectInfo, Role, Unit};
 const SETUP_STEPS: usize = 5;
 
 /// The constant vectors, which one transfer brings in before anything else runs.
-pub(super) struct Table {
+pub(super) struct ConstantPool {
     /// The instructions that are kept free for that.
     setup: [Val; SETUP_STEPS],
     one: Val,
@@ -20,7 +20,7 @@ pub(super) struct Table {
     bytes: Vec<u8>,
 }
 
-impl Table {
+impl ConstantPool {
     pub fn reserve(builder: &mut Builder) -> Self {
         let one = builder.int(1);
         let unused = Op::Const(Literal::Int(0));
@@ -41,7 +41,7 @@ impl Table {
         let steps = [
             (address(far), [None; 3]),
             (address(near), [None; 3]),
-            (Op::Transfer(transfer), pack(&[self.setup[0], self.setup[1], self.one])),
+            (Op::Transfer(transfer), to_args(&[self.setup[0], self.setup[1], self.one])),
             (Op::Keep(far), [None; 3]),
             (Op::Await(0), [None; 3]),
         ];

@@ -2,12 +2,12 @@
 
 use ir::{Kind, Range};
 
-use super::{Form, Packer, Registers};
+use super::{PackedValue, Packer, RegisterList};
 use crate::lir::Unit;
 use crate::lir::{Domain, Half, Inst, Op, Packed, Pattern, Relation, Sign, Val, Width, Word};
 
 /// A lane of a register.
-type Pick = (Val, usize);
+type LaneRef = (Val, usize);
 
 /// Which lane of its two operands a fixed shuffle gives to `lane`.
 fn source_of(packed: Packed, constant: usize, lane: usize, capacity: usize) -> usize {
@@ -23,7 +23,7 @@ fn source_of(packed: Packed, constant: usize, lane: usize, capacity: usize) -> u
 }
 
 impl Packer<'_> {
-    pub(super) fn shuffle(&mut self, value: Val, pattern: Pattern, inst: &Inst) -> Form {
+    pub(super) fn shuffle(&mut self, value: Val, pattern: Pattern, inst: &Inst) -> PackedValue {
         let width = self.width_for(value, inst);
         let operands = [inst.arg(0), inst.arg(1)].map(|operand| self.registers(operand, width));
         let (lanes, capacity) = (self.lanes as usize, self.capacity(width));
@@ -31,19 +31,22 @@ impl Packer<'_> {
             let source = source.rem_euclid(2 * lanes as i64) as usize;
             (operands[source / lanes][source % lanes / capacity], source % lanes % capacity)
         };
-        let picks: Vec<Pick> = self.source.patterns[pattern].iter().map(pick).collect();
-        Form::Vector(width, picks.chunks(capacity).map(|picks| self.collect(picks.to_vec(), width)).collect())
+        let picks: Vec<LaneRef> = self.source.patterns[pattern].iter().map(pick).collect();
+        PackedValue::Vector(
+            width,
+            picks.chunks(capacity).map(|picks| self.collect(picks.to_vec(), width)).collect(),
+        )
     }
 
     /// A register with these picks in its first lanes. Each shuffle merges two of their registers.
-    fn collect(&mut self, mut picks: Vec<Pick>, width: Width) -> Val {
+    fn collect(&mut self, mut picks: Vec<LaneRef>, width: Width) -> Val {
         loop {
             let a = picks[0].0;
             let b = picks.iter().map(|pick| pick.0).find(|&other| other != a).unwrap_or(a);
-            let is_met = |pick: &Pick| pick.0 == a || pick.0 == b;
-            let wanted: Vec<Option<Pick>> = picks.iter().map(|pick| Some(*pick).filter(is_met)).collect();
+            let is_met = |pick: &LaneRef| pick.0 == a || pick.0 == b;
+            let wanted: Vec<Option<LaneRef>> = picks.iter().map(|pick| Some(*pick).filter(is_met)).collect();
             let merged = self.fixed_shuffle([a, b], &wanted, width).unwrap_or_else(|| {
-                let source = |(register, lane): Pick| {
+                let source = |(register, lane): LaneRef| {
                     (lane + if register == a { 0 } else { self.capacity(width) }) as i64
                 };
                 let sources: Vec<i64> = wanted.iter().map(|pick| pick.map_or(0, source)).collect();
@@ -60,7 +63,7 @@ impl Packer<'_> {
     }
 
     /// One that needs no register for its pattern.
-    fn fixed_shuffle(&mut self, [a, b]: [Val; 2], wanted: &[Option<Pick>], width: Width) -> Option<Val> {
+    fn fixed_shuffle(&mut self, [a, b]: [Val; 2], wanted: &[Option<LaneRef>], width: Width) -> Option<Val> {
         let capacity = self.capacity(width);
         let is_uniform = |register: Val| {
             let op = self.builder.function().insts[register].op;
@@ -93,18 +96,21 @@ impl Packer<'_> {
     }
 
     /// Compresses or expands. A value of several registers follows the lanes' numbers, which fit one.
-    pub(super) fn regroup(&mut self, value: Val, inst: &Inst) -> Form {
+    pub(super) fn regroup(&mut self, value: Val, inst: &Inst) -> PackedValue {
         let packed = if inst.op == Op::Compress { Packed::Compress } else { Packed::Expand };
         let width = self.width_for(value, inst);
         let registers = self.registers(inst.arg(0), width);
         let mask = self.masks(inst.arg(1), Width::W8)[0];
         if let [only] = registers[..] {
-            return Form::Vector(width, Registers::from_elem(self.packed(packed, width, &[mask, only]), 1));
+            return PackedValue::Vector(
+                width,
+                RegisterList::from_elem(self.packed(packed, width, &[mask, only]), 1),
+            );
         }
         let operands = [mask, self.packed(Packed::Index, Width::W8, &[])];
-        let sources = Registers::from_elem(self.packed(packed, Width::W8, &operands), 1);
+        let sources = RegisterList::from_elem(self.packed(packed, Width::W8, &operands), 1);
         let sources = self.resize(sources, Width::W8, width, Sign::Unsigned);
-        Form::Vector(
+        PackedValue::Vector(
             width,
             sources.into_iter().map(|sources| self.permute(&registers, sources, width)).collect(),
         )
@@ -157,7 +163,7 @@ impl Packer<'_> {
         let (value, guard) = (inst.arg(0), inst.args[1]);
         let range = self.widths.range(value);
         let width = self.home(value).unwrap_or(Width::holding(range));
-        let zeros = Registers::from_elem(self.int(0), self.count(width));
+        let zeros = RegisterList::from_elem(self.int(0), self.count(width));
         let guards = guard.map(|guard| self.masks(guard, width));
         if !Range::BOOL.contains(range) {
             let mut registers = self.registers(value, width);
@@ -182,9 +188,9 @@ impl Packer<'_> {
             masks = self.each(Word::FlagAnd, &[&masks, &guards]);
         }
         let (mask, lanes) = (self.fold(Word::FlagOr, &masks, Unit::Vector), self.used(width));
-        let words: Registers = match self.abilities.has_mask_registers {
+        let words: RegisterList = match self.abilities.has_mask_registers {
             true => (0..lanes.div_ceil(32)).map(|which| self.mask_bits(mask, lanes, which as i32)).collect(),
-            false => Registers::from_elem(
+            false => RegisterList::from_elem(
                 self.emit(Word::Packed(Packed::MaskBits, width), &[mask], Unit::Scalar),
                 1,
             ),

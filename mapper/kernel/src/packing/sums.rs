@@ -7,7 +7,7 @@ use ir::{Pass, Range, Storage};
 use smallvec::SmallVec;
 
 use super::convert::widening;
-use super::{Packer, Registers};
+use super::{Packer, RegisterList};
 use crate::lir::{Op, Packed, Sign, Val, Widening, Width, Word};
 
 /// More would keep the terms of a long sum in registers until its end.
@@ -15,30 +15,30 @@ const MOST_TERMS: usize = 4;
 
 /// In the order in which they are added.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Class {
+enum AddendClass {
     Narrow,
     Product,
     Wide,
 }
 
 #[derive(Clone, Copy)]
-struct Term {
+struct Addend {
     value: Val,
     is_negative: bool,
-    class: Class,
+    class: AddendClass,
     /// A variable may be carried round a loop, so it should wait for the least.
     is_variable: bool,
 }
 
-type Terms = SmallVec<[Term; MOST_TERMS]>;
+type Addends = SmallVec<[Addend; MOST_TERMS]>;
 
 impl Packer<'_> {
-    pub(super) fn sum(&mut self, root: Val, width: Width) -> Registers {
+    pub(super) fn sum(&mut self, root: Val, width: Width) -> RegisterList {
         let mut terms = self.terms(root, width);
         terms.sort_by_key(|term| (term.is_variable, term.class));
         let mut total = self.first_of(&mut terms, width);
-        for Term { value, is_negative, class, .. } in terms {
-            total = if class == Class::Narrow {
+        for Addend { value, is_negative, class, .. } in terms {
+            total = if class == AddendClass::Narrow {
                 let packed = if is_negative { Packed::SubNarrow } else { Packed::AddNarrow };
                 let (narrow, sign) = (self.registers(value, width.half()), self.widths.sign(value));
                 let add =
@@ -46,7 +46,7 @@ impl Packer<'_> {
                 (0..total.len()).map(add).collect()
             } else {
                 let (packed, addend) =
-                    match self.scaled(value).filter(|_| is_negative && class == Class::Product) {
+                    match self.scaled(value).filter(|_| is_negative && class == AddendClass::Product) {
                         Some((x, factor)) => (Packed::Add, self.scale(x, factor.wrapping_neg(), width)),
                         None => (
                             if is_negative { Packed::Sub } else { Packed::Add },
@@ -59,7 +59,7 @@ impl Packer<'_> {
         total
     }
 
-    fn terms(&self, root: Val, width: Width) -> Terms {
+    fn terms(&self, root: Val, width: Width) -> Addends {
         let is_own = |value| {
             self.passes.enabled(Pass::Select)
                 && self.usage.uses[value] == 1
@@ -69,17 +69,17 @@ impl Packer<'_> {
         let op = |value: Val| self.source.insts[value].op;
         let term = |value, is_negative| {
             let class = match op(value) {
-                _ if self.is_narrow(value, width) => Class::Narrow,
-                Op::Word(Word::Mul) if is_own(value) => Class::Product,
-                _ => Class::Wide,
+                _ if self.is_narrow(value, width) => AddendClass::Narrow,
+                Op::Word(Word::Mul) if is_own(value) => AddendClass::Product,
+                _ => AddendClass::Wide,
             };
-            Term { value, is_negative, class, is_variable: matches!(op(value), Op::Get(_)) }
+            Addend { value, is_negative, class, is_variable: matches!(op(value), Op::Get(_)) }
         };
-        let is_sum = |term: &Term| {
+        let is_sum = |term: &Addend| {
             matches!(op(term.value), Op::Word(Word::Add | Word::Sub))
                 && (term.value == root || is_own(term.value))
         };
-        let mut terms = Terms::from_elem(term(root, false), 1);
+        let mut terms = Addends::from_elem(term(root, false), 1);
         while let Some(at) = terms.iter().position(is_sum).filter(|_| terms.len() < MOST_TERMS) {
             let (inst, is_negative) = (&self.source.insts[terms[at].value], terms[at].is_negative);
             terms[at] = term(inst.arg(0), is_negative);
@@ -89,8 +89,8 @@ impl Packer<'_> {
     }
 
     /// Takes one or two terms to start from. The leftmost term of a sum is positive, so there is one.
-    fn first_of(&mut self, terms: &mut Terms, width: Width) -> Registers {
-        let narrow = || (0..terms.len()).filter(|&at| terms[at].class == Class::Narrow);
+    fn first_of(&mut self, terms: &mut Addends, width: Width) -> RegisterList {
+        let narrow = || (0..terms.len()).filter(|&at| terms[at].class == AddendClass::Narrow);
         let pairs = narrow().flat_map(|first| narrow().map(move |second| (first, second)));
         let pair = pairs.filter(|&(first, second)| first != second && !terms[first].is_negative).find_map(
             |(first, second)| {
@@ -110,7 +110,7 @@ impl Packer<'_> {
         self.registers(first.value, width)
     }
 
-    pub(super) fn product(&mut self, a: Val, b: Val, width: Width) -> Registers {
+    pub(super) fn product(&mut self, a: Val, b: Val, width: Width) -> RegisterList {
         if let Some(product) = self.product_of_halves(a, b, width) {
             return product;
         }
@@ -129,7 +129,7 @@ impl Packer<'_> {
     }
 
     /// Words whose values fit their lower halves, of which one has an upper half of zero.
-    fn product_of_halves(&mut self, a: Val, b: Val, width: Width) -> Option<Registers> {
+    fn product_of_halves(&mut self, a: Val, b: Val, width: Width) -> Option<RegisterList> {
         let is_short = |value| Range::of(Storage::I16).contains(self.widths.range(value));
         let has_zeros = |value| self.widths.range(value).min >= 0 && self.is_whole(value, Width::W16);
         let is_shift = self.source.word(b).is_some_and(|factor| factor.count_ones() == 1);
@@ -143,10 +143,10 @@ impl Packer<'_> {
         )
     }
 
-    fn scale(&mut self, value: Val, factor: i32, width: Width) -> Registers {
+    fn scale(&mut self, value: Val, factor: i32, width: Width) -> RegisterList {
         if !self.is_narrow(value, width) {
             let registers = self.registers(value, width);
-            let factor = Registers::from_elem(self.filled(factor, width), registers.len());
+            let factor = RegisterList::from_elem(self.filled(factor, width), registers.len());
             return self.each(Word::Packed(Packed::Mul, width), &[&registers, &factor]);
         }
         let (narrow, sign, factor) =
@@ -169,7 +169,7 @@ impl Packer<'_> {
         sign: Sign,
         operands: [Val; 2],
         width: Width,
-    ) -> Registers {
+    ) -> RegisterList {
         let [a, b] = operands.map(|value| self.registers(value, width.half()));
         let each = |at| packed(widening(at, sign));
         (0..self.count(width))

@@ -16,9 +16,9 @@ mod survey;
 use codegen::{Compiler, Error, Version};
 use ir::Pass;
 
-use self::moves::{Plan, Route};
+use self::moves::{Route, Routing};
 use self::sums::Aim;
-use self::survey::{Survey, Words};
+use self::survey::{Legalised, Survey};
 
 /// How many instructions the trials for one program may compile. A longer function is left as it is.
 const BUDGET: usize = 6000;
@@ -48,8 +48,8 @@ impl Balancer<'_> {
         if !passes.enabled(Pass::BalanceSlots) || !passes.enabled(Pass::Select) || self.spent >= BUDGET {
             return Ok(());
         }
-        let words = best.words.clone();
-        let survey = Survey::of(&words);
+        let legalised = best.legalised.clone();
+        let survey = Survey::of(&legalised);
         if survey.size() > BUDGET {
             return Ok(());
         }
@@ -58,14 +58,14 @@ impl Balancer<'_> {
             self.attempt(best, sums::rewrite(&survey, &self.compiler.selector, aim))?;
         }
 
-        let words = best.words.clone();
-        let survey = Survey::of(&words);
+        let legalised = best.legalised.clone();
+        let survey = Survey::of(&legalised);
         let sites = sites::find(&survey);
         if is_short {
             return self.search(best, &survey, &sites);
         }
         for fill in FILLS {
-            let moved = moves::rewrite(&survey, &self.compiler.selector, &sites, Plan::Fill(fill));
+            let moved = moves::rewrite(&survey, &self.compiler.selector, &sites, Routing::Fill(fill));
             if moved.is_none() || self.attempt(best, moved)? || self.spent >= BUDGET {
                 break;
             }
@@ -85,7 +85,7 @@ impl Balancer<'_> {
                 if trial != chosen
                     && self.attempt(
                         best,
-                        moves::rewrite(survey, &self.compiler.selector, sites, Plan::Given(&trial)),
+                        moves::rewrite(survey, &self.compiler.selector, sites, Routing::Given(&trial)),
                     )?
                 {
                     (chosen, settled) = (trial, 1);
@@ -96,11 +96,11 @@ impl Balancer<'_> {
         Ok(())
     }
 
-    /// Whether `words` is faster than `best`, which it then replaces.
-    fn attempt(&mut self, best: &mut Version, words: Option<Words>) -> Result<bool, Error> {
-        let Some(words) = words else { return Ok(false) };
-        self.spent += words.function.insts.len();
-        match self.compiler.compile_legalised(words) {
+    /// Whether `legalised` is faster than `best`, which it then replaces.
+    fn attempt(&mut self, best: &mut Version, legalised: Option<Legalised>) -> Result<bool, Error> {
+        let Some(legalised) = legalised else { return Ok(false) };
+        self.spent += legalised.function.insts.len();
+        match self.compiler.compile_legalised(legalised) {
             Ok(version) if version.code.estimated_cycles < best.code.estimated_cycles => {
                 *best = version;
                 Ok(true)

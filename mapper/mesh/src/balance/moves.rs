@@ -11,8 +11,8 @@ use ir::{Axis, Kind, Storage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sites::{Move, Site, Test};
-use super::survey::{Survey, Words, Writer};
-use kernel::lir::{Access, Args, Domain, Inst, Op, Relation, Val, Word, pack};
+use super::survey::{Legalised, Survey, Writer};
+use kernel::lir::{Access, Args, Domain, Inst, Op, Relation, Val, Word, to_args};
 
 /// How many cycles a slot may run ahead of the arithmetic, or make up for.
 const SLACK: f32 = 6.0;
@@ -40,7 +40,7 @@ impl Route {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Plan<'p> {
+pub(super) enum Routing<'p> {
     /// Take each site for which the other slots have room, if they may be busy for this share of the time.
     Fill(f32),
     /// The routes of each site that is taken.
@@ -57,7 +57,7 @@ enum Spare {
 
 /// One kind of slot, as far as the new function has come.
 #[derive(Clone, Copy, Default)]
-struct Clock {
+struct SlotClock {
     cycles: f32,
     /// What one more operation adds.
     step: f32,
@@ -67,7 +67,7 @@ struct Mover<'m> {
     survey: &'m Survey<'m>,
     selector: &'m Selector<'m>,
     sites: &'m [Site],
-    plan: Plan<'m>,
+    plan: Routing<'m>,
     /// The sites that are not yet decided, by their results.
     open: FxHashMap<Val, usize>,
     /// Each block's objects that it stores to.
@@ -84,11 +84,16 @@ struct Mover<'m> {
     /// The open constructs of the new function.
     constructs: Vec<Val>,
     arithmetic: f32,
-    clocks: [Clock; 2],
+    clocks: [SlotClock; 2],
 }
 
 /// The function with the planned sites taken, if there are any.
-pub(super) fn rewrite(survey: &Survey, selector: &Selector, sites: &[Site], plan: Plan) -> Option<Words> {
+pub(super) fn rewrite(
+    survey: &Survey,
+    selector: &Selector,
+    sites: &[Site],
+    plan: Routing,
+) -> Option<Legalised> {
     let position = sites.first()?.moves[0].result;
     let results = sites
         .iter()
@@ -131,7 +136,7 @@ fn scratch(object: Object) -> Access {
 impl Mover<'_> {
     /// Measures the routes in arithmetic operations. One that shares the arithmetic's slot never has room.
     fn set_steps(&mut self) {
-        let fill = if let Plan::Fill(fill) = self.plan { fill } else { 1.0 };
+        let fill = if let Routing::Fill(fill) = self.plan { fill } else { 1.0 };
         let slots = |op| self.selector.info(op, Unit::Vector).map_or(0, |info| info.slots);
         let count = |slots| self.selector.target.tables().places(slots) as f32;
         let arithmetic = slots(Op::Word(Word::Select));
@@ -146,8 +151,8 @@ impl Mover<'_> {
             let site = &self.sites[index];
             site.moves.iter().for_each(|each| _ = self.open.remove(&each.result));
             let routes = match self.plan {
-                Plan::Fill(_) => self.routes_with_room(site),
-                Plan::Given(routes) => routes[index],
+                Routing::Fill(_) => self.routes_with_room(site),
+                Routing::Given(routes) => routes[index],
             };
             if let Some(routes) = routes {
                 self.take(site, routes);
@@ -202,7 +207,7 @@ impl Mover<'_> {
                 let operands = [self.operand(a), self.operand(b)];
                 self.emit(
                     Op::Word(Word::Compare(Relation::Lt, Domain::Int(sign))),
-                    pack(&operands),
+                    to_args(&operands),
                     Kind::Bool,
                 )
             }
@@ -216,7 +221,7 @@ impl Mover<'_> {
             let new = self.fetch(fetched, route);
             let select = self.writer.copy(
                 &Inst { op: Op::Word(Word::Select), ..*self.survey.inst(result) },
-                pack(&[flag, new, old]),
+                to_args(&[flag, new, old]),
             );
             if overwrites {
                 self.held[kept] = None;
@@ -275,7 +280,9 @@ impl Mover<'_> {
         let spare = self.spare(value, route).unwrap_or_else(|| {
             let new = self.operand(value);
             match route {
-                Route::Links => Spare::Made(TAKE_BACK, pack(&[self.emit(SEND, pack(&[new]), Kind::Int)])),
+                Route::Links => {
+                    Spare::Made(TAKE_BACK, to_args(&[self.emit(SEND, to_args(&[new]), Kind::Int)]))
+                }
                 Route::Memory => Spare::Made(Op::Load(self.save(new)), [None; 3]),
             }
         });

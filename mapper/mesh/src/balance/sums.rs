@@ -10,7 +10,7 @@ use ir::{Kind, Literal, Range};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::survey::{Survey, Words, Writer};
+use super::survey::{Legalised, Survey, Writer};
 use kernel::lir::{Op, Sign, Val, Word};
 
 /// A sum is written where its last addition was, so longer ones would hold too many registers.
@@ -37,7 +37,7 @@ struct Sum {
     distance_from: Option<Val>,
 }
 
-struct Planner<'p> {
+struct SumPlanner<'p> {
     survey: &'p Survey<'p>,
     aim: Aim,
     /// The cycle in which each value is ready, if operations wait only for their operands.
@@ -47,8 +47,8 @@ struct Planner<'p> {
 }
 
 /// The function with its sums rebuilt, if any is.
-pub(super) fn rewrite(survey: &Survey, selector: &Selector, aim: Aim) -> Option<Words> {
-    let sums = Planner::new(survey, selector, aim).plan(selector.has(Word::AbsDiff(Sign::Signed)));
+pub(super) fn rewrite(survey: &Survey, selector: &Selector, aim: Aim) -> Option<Legalised> {
+    let sums = SumPlanner::new(survey, selector, aim).plan(selector.has(Word::AbsDiff(Sign::Signed)));
     if sums.is_empty() {
         return None;
     }
@@ -66,7 +66,7 @@ pub(super) fn rewrite(survey: &Survey, selector: &Selector, aim: Aim) -> Option<
     writer.finish()
 }
 
-impl<'p> Planner<'p> {
+impl<'p> SumPlanner<'p> {
     fn new(survey: &'p Survey, selector: &Selector, aim: Aim) -> Self {
         let mut planner =
             Self { survey, aim, arrivals: SecondaryMap::new(), magnitudes: SecondaryMap::new() };

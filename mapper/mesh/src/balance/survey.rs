@@ -4,11 +4,11 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use ir::{Kind, Literal, Origin, Range};
 use rustc_hash::FxHashSet;
 
-pub(super) use codegen::Words;
+pub(super) use codegen::Legalised;
 use ir::Note;
 use kernel::lir::Unit;
 use kernel::lir::Usage;
-use kernel::lir::{Args, Function, Inst, Op, Type, Val, Word, pack};
+use kernel::lir::{Args, Function, Inst, Op, Type, Val, Word, to_args};
 
 pub(super) struct Survey<'f> {
     pub function: &'f Function,
@@ -22,7 +22,7 @@ pub(super) struct Survey<'f> {
 }
 
 impl<'f> Survey<'f> {
-    pub fn of(Words { function, notes }: &'f Words) -> Self {
+    pub fn of(Legalised { function, notes }: &'f Legalised) -> Self {
         let usage = Usage::of(function);
         let (mut live, mut last_user, mut block) = (Vec::new(), SecondaryMap::new(), SecondaryMap::new());
         let mut current = 0;
@@ -87,8 +87,8 @@ impl Writer {
     }
 
     /// The new function, if anything in it is rewritten.
-    pub fn finish(self) -> Option<Words> {
-        (!self.noted.is_empty()).then_some(Words { function: self.function, notes: self.notes })
+    pub fn finish(self) -> Option<Legalised> {
+        (!self.noted.is_empty()).then_some(Legalised { function: self.function, notes: self.notes })
     }
 
     pub fn copy(&mut self, inst: &Inst, args: Args) -> Val {
@@ -104,7 +104,7 @@ impl Writer {
         let units = operands.iter().map(|&operand| self.function.insts[operand].ty.unit);
         let unit = units.max().unwrap_or(Unit::Scalar);
         let kind = if word.gives_flag() { Kind::Bool } else { Kind::Int };
-        self.push(Op::Word(word), pack(operands), Type { kind, unit, range: Range::FULL })
+        self.push(Op::Word(word), to_args(operands), Type { kind, unit, range: Range::FULL })
     }
 
     pub fn int(&mut self, value: i32) -> Val {

@@ -1,4 +1,4 @@
 //! The shared back end on the mesh's instruction set, checked on its simulator.
 
-mod finish;
+mod generation;
 mod selection;

@@ -3,17 +3,16 @@
 
 use std::collections::VecDeque;
 
-use super::{Round, Timeline};
-use crate::mir::Meetings;
-use crate::predict::transfers::Extent;
-use crate::predict::transfers::Transfers;
+use super::{CycleWalk, IterationState};
+use crate::predict::transfers::{TransferSize, Transfers};
+use crate::target::StreamSync;
 
 /// A longer trace leaves out the iterations that were not followed.
 const MOST_EVENTS: usize = 1 << 16;
 
 #[derive(Clone, Copy)]
-pub(super) enum Action {
-    Start(Extent),
+pub(super) enum StreamAction {
+    Start(TransferSize),
     /// For all of the stream's transfers but so many of the latest.
     Await(usize),
     Signal,
@@ -22,15 +21,15 @@ pub(super) enum Action {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Event {
+pub(super) struct StreamEvent {
     /// The cycles of work since the event before.
     gap: f64,
-    action: Action,
+    action: StreamAction,
 }
 
 /// A stream, as its trace is replayed.
-struct Stream {
-    events: VecDeque<Event>,
+struct StreamReplay {
+    events: VecDeque<StreamEvent>,
     /// When its latest event took place.
     now: f64,
     /// When each of its transfers ends.
@@ -39,34 +38,34 @@ struct Stream {
     tokens: VecDeque<f64>,
 }
 
-impl Timeline<'_> {
+impl CycleWalk<'_> {
     /// Follows the two streams that start after a block, and gives the block after them.
-    pub(super) fn fork(&mut self, block: usize, meetings: Meetings, round: &mut Round) -> usize {
-        let switch = f64::from(meetings.switch_cycles);
+    pub(super) fn fork(&mut self, block: usize, sync: StreamSync, round: &mut IterationState) -> usize {
+        let switch = f64::from(sync.switch_cycles);
         self.clock.now += switch;
         self.clock.last_event = self.clock.now;
         let (start, mut next) = (self.clock.clone(), block + 1);
         let streams = [(); 2].map(|()| {
-            let joins = |&index: &usize| self.program.switches(&self.program.blocks[index]);
+            let joins = |&index: &usize| self.cfg.switches(&self.cfg.blocks[index]);
             let blocks = next..(next..).find(joins).expect("a stream ends in a join") + 1;
             (self.clock, self.trace, next) = (start.clone(), Some(Vec::new()), blocks.end);
             self.blocks(blocks, round);
-            self.record(Action::Join, self.clock.now, self.clock.now);
+            self.record(StreamAction::Join, self.clock.now, self.clock.now);
             let events = self.trace.take().unwrap_or_default().into();
-            Stream { events, now: start.now, ends: Vec::new(), tokens: VecDeque::new() }
+            StreamReplay { events, now: start.now, ends: Vec::new(), tokens: VecDeque::new() }
         });
         self.work += streams.iter().map(|stream| stream.events.len() as u64).sum::<u64>();
         self.clock = start;
-        self.clock.now = replay(streams, &mut self.clock.transfers, meetings.token_cycles.into()) + switch;
+        self.clock.now = replay(streams, &mut self.clock.transfers, sync.token_cycles.into()) + switch;
         next
     }
 
     /// Notes what a stream did at `issued`, and could have done at `ready`.
-    pub(super) fn record(&mut self, action: Action, ready: f64, issued: f64) {
+    pub(super) fn record(&mut self, action: StreamAction, ready: f64, issued: f64) {
         if let Some(trace) = &mut self.trace {
-            trace.push(Event { gap: ready - self.clock.last_event, action });
+            trace.push(StreamEvent { gap: ready - self.clock.last_event, action });
             self.clock.last_event = issued;
-            self.has_flow |= matches!(action, Action::Wait);
+            self.has_flow |= matches!(action, StreamAction::Wait);
         }
     }
 
@@ -86,14 +85,14 @@ impl Timeline<'_> {
 }
 
 /// Takes the events of both streams in the order of time, and gives the time at which both have ended.
-fn replay(mut streams: [Stream; 2], transfers: &mut Transfers, token_cycles: f64) -> f64 {
+fn replay(mut streams: [StreamReplay; 2], transfers: &mut Transfers, token_cycles: f64) -> f64 {
     loop {
         let ready = |unit: usize| {
-            let (Stream { events, now, tokens, .. }, other) = (&streams[unit], &streams[1 - unit]);
-            let Event { gap, action } = events.front()?;
+            let (StreamReplay { events, now, tokens, .. }, other) = (&streams[unit], &streams[1 - unit]);
+            let StreamEvent { gap, action } = events.front()?;
             // The pace that was assumed for a loop may ask for more tokens than are ever sent.
             let token = || tokens.front().copied().or(other.events.is_empty().then_some(other.now));
-            Some((unit, if let Action::Wait = action { token()?.max(now + gap) } else { now + gap }))
+            Some((unit, if let StreamAction::Wait = action { token()?.max(now + gap) } else { now + gap }))
         };
         let Some((unit, time)) = (0..2).filter_map(ready).min_by(|a, b| a.1.total_cmp(&b.1)) else {
             return transfers.wait(streams[0].now.max(streams[1].now), 0);
@@ -101,16 +100,16 @@ fn replay(mut streams: [Stream; 2], transfers: &mut Transfers, token_cycles: f64
         let stream = &mut streams[unit];
         stream.now = time;
         match stream.events.pop_front().map(|event| event.action) {
-            Some(Action::Start(extent)) => {
-                stream.now = transfers.start(time, extent);
+            Some(StreamAction::Start(transfer_size)) => {
+                stream.now = transfers.start(time, transfer_size);
                 stream.ends.push(transfers.end_before(0));
             }
-            Some(Action::Await(latest)) => {
+            Some(StreamAction::Await(latest)) => {
                 stream.now = stream.ends.iter().rev().nth(latest).map_or(time, |end| end.max(time));
             }
-            Some(Action::Signal) => streams[1 - unit].tokens.push_back(time + token_cycles),
-            Some(Action::Wait) => _ = stream.tokens.pop_front(),
-            Some(Action::Join) | None => {}
+            Some(StreamAction::Signal) => streams[1 - unit].tokens.push_back(time + token_cycles),
+            Some(StreamAction::Wait) => _ = stream.tokens.pop_front(),
+            Some(StreamAction::Join) | None => {}
         }
     }
 }

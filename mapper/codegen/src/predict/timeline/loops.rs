@@ -1,34 +1,34 @@
 //! A loop is followed only while its iterations can differ and its allowance of work lasts. The rest of it is taken
 //! to go on at the same pace.
 
-use super::{Flow, Round, Timeline};
-use crate::Code;
-use crate::finish::analysis::Pace;
+use super::{CycleWalk, IterationState, Successor};
+use crate::code::Code;
+use crate::modulo::PipelineShape;
 use crate::predict::Basis;
 
 /// So many iterations show a loop's pace, and share its allowance.
 const SAMPLE: u64 = 8;
 
-impl Timeline<'_> {
+impl CycleWalk<'_> {
     /// Gives the block after the loop.
-    pub(super) fn whole_loop(&mut self, index: usize, allowance: u64) -> usize {
-        let this = &self.program.loops[index];
-        let opening = self.program.blocks[this.first - 1].ops.last().filter(|_| this.facts.counted);
-        let count = opening.map(|repeat| self.steering.value(repeat.sources[0]));
+    pub(super) fn whole_loop(&mut self, index: usize, budget: u64) -> usize {
+        let this = &self.cfg.loops[index];
+        let opening = self.cfg.blocks[this.first - 1].ops.last().filter(|_| this.facts.counted);
+        let count = opening.map(|repeat| self.scalars.value(repeat.sources[0]));
         let (trips, basis) = match count {
             Some(Some(known)) => (Some(known.word.cast_unsigned().into()), known.basis),
             Some(None) => (Some(Code::ASSUMED_ITERATIONS), Basis::Data),
             None => (None, Basis::Constants),
         };
         let (start, blocks) = (self.clock.now, this.first..this.last + 1);
-        let mut round = Round { is_last_assumed: false, allowance, basis, blocks: blocks.clone() };
-        let (iterations, next) = match (trips, self.stretches[this.first].overlap) {
+        let mut round = IterationState { is_last_assumed: false, budget, basis, blocks: blocks.clone() };
+        let (iterations, next) = match (trips, self.estimates[this.first].overlap) {
             (Some(0), _) => {
                 self.take_branch();
                 (0, blocks.end)
             }
-            (Some(trips), Some(pace)) => {
-                self.overlapped(this.first, trips, pace, self.program.trips(this).is_some(), allowance);
+            (Some(trips), Some(shape)) => {
+                self.overlapped(this.first, trips, shape, self.cfg.trips(this).is_some(), budget);
                 (trips, blocks.end)
             }
             _ => self.iterate(trips, &mut round),
@@ -42,39 +42,39 @@ impl Timeline<'_> {
     }
 
     /// The start and the end of a loop with a constant count share the words of the blocks around it.
-    fn overlapped(&mut self, block: usize, trips: u64, pace: Pace, is_constant: bool, allowance: u64) {
-        let stretch = &self.stretches[block];
+    fn overlapped(&mut self, block: usize, trips: u64, shape: PipelineShape, is_constant: bool, budget: u64) {
+        let estimate = &self.estimates[block];
         if is_constant {
-            self.clock.idle = self.stretches[block - 1].idle;
+            self.clock.idle = self.estimates[block - 1].idle;
         }
         // Of a count that only the run knows, what does not fill the kernel goes through a plain loop.
-        let (filling, unroll) = (u64::from(pace.stages - 1), u64::from(pace.unroll));
+        let (filling, unroll) = (u64::from(shape.stages - 1), u64::from(shape.unroll));
         let plain = match trips.checked_sub(filling + unroll) {
             _ if is_constant => 0,
             Some(spare) => spare % unroll,
             None => trips,
         };
-        let (interval, alone) = (f64::from(pace.interval), stretch.length.max(pace.interval.into()));
+        let (interval, alone) = (f64::from(shape.interval), estimate.length.max(shape.interval.into()));
         let overlapping = (trips - plain).checked_sub(1).map_or(0.0, |later| later as f64 * interval + alone);
-        self.end(stretch, self.start(stretch) + overlapping + plain as f64 * alone);
+        self.end(estimate, self.start(estimate) + overlapping + plain as f64 * alone);
         if is_constant {
-            self.clock.idle = stretch.idle;
+            self.clock.idle = estimate.idle;
         }
-        let work = trips * self.steering.size(block) as u64;
-        if work > allowance {
-            self.steering.forget(block..block + 1);
+        let work = trips * self.scalars.size(block) as u64;
+        if work > budget {
+            self.scalars.forget(block..block + 1);
         } else if work > 0 {
-            (0..trips).for_each(|_| self.steering.advance(block, 0..usize::MAX));
+            (0..trips).for_each(|_| self.scalars.advance(block, 0..usize::MAX));
             self.work += work;
         }
     }
 
     /// Gives the number of iterations, and the block that follows.
-    fn iterate(&mut self, trips: Option<u64>, round: &mut Round) -> (u64, usize) {
-        let (blocks, limit) = (round.blocks.clone(), self.work + round.allowance);
-        round.allowance /= trips.unwrap_or(SAMPLE).min(SAMPLE);
-        let transfers = blocks.clone().any(|block| !self.stretches[block].fences.is_empty());
-        let is_steady = !transfers && blocks.clone().all(|block| self.steering.size(block) == 0);
+    fn iterate(&mut self, trips: Option<u64>, round: &mut IterationState) -> (u64, usize) {
+        let (blocks, limit) = (round.blocks.clone(), self.work + round.budget);
+        round.budget /= trips.unwrap_or(SAMPLE).min(SAMPLE);
+        let transfers = blocks.clone().any(|block| !self.estimates[block].fences.is_empty());
+        let is_steady = !transfers && blocks.clone().all(|block| self.scalars.size(block) == 0);
         let assumed = trips.unwrap_or(Code::ASSUMED_ITERATIONS);
         let progress = |this: &Self| (this.clock.now, this.clock.transfers.busy, this.trace_length());
         let mut starts = vec![progress(self)];
@@ -82,8 +82,8 @@ impl Timeline<'_> {
             let done = starts.len() as u64;
             round.is_last_assumed = done >= assumed;
             match self.blocks(blocks.clone(), round) {
-                Flow::Out(next) => return (done, next),
-                Flow::To(next) if trips.is_none_or(|trips| trips == done) => return (done, next),
+                Successor::Out(next) => return (done, next),
+                Successor::To(next) if trips.is_none_or(|trips| trips == done) => return (done, next),
                 _ => {}
             }
             starts.push(progress(self));
@@ -97,7 +97,7 @@ impl Timeline<'_> {
                     self.clock.transfers.delay(rest);
                     self.repeat_events(starts[settled].2, times, rest);
                 }
-                self.steering.forget(blocks.clone());
+                self.scalars.forget(blocks.clone());
                 round.basis = if trips.is_none() { Basis::Data } else { round.basis };
                 return (total, blocks.end);
             }

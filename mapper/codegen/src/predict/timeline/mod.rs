@@ -5,19 +5,20 @@ mod loops;
 
 use std::ops::Range;
 
-use self::forks::{Action, Event};
-use super::steering::{Known, Steering};
-use super::stretches::{Stretch, doubt};
+use self::forks::{StreamAction, StreamEvent};
+use super::blocks::{BlockEstimate, uncertainty};
+use super::scalars::{KnownWord, ScalarEvaluator};
 use super::transfers::Transfers;
 use super::{Assumption, Basis, Prediction};
-use crate::finish::Program;
-use crate::mir::{Meetings, Op, Reg};
+use crate::cfg::Cfg;
+use crate::mir::{Op, Reg};
+use crate::target::StreamSync;
 
 /// How many blocks and scalar operations each outermost loop may visit.
-const ALLOWANCE: u64 = 1 << 16;
+const WORK_BUDGET: u64 = 1 << 16;
 
 #[derive(Clone)]
-struct Clock {
+struct TimelineState {
     now: f64,
     /// The results that are still under way, and when they arrive.
     late: Vec<(Reg, f64)>,
@@ -29,7 +30,7 @@ struct Clock {
 }
 
 #[derive(Clone, Default)]
-struct Tally {
+struct LoopTally {
     basis: Basis,
     entries: f64,
     iterations: f64,
@@ -37,10 +38,10 @@ struct Tally {
 }
 
 /// An iteration of a loop, or the program's one.
-struct Round {
+struct IterationState {
     /// A way out that depends on the data is taken in this round.
     is_last_assumed: bool,
-    allowance: u64,
+    budget: u64,
     /// What the tests for leaving have depended on.
     basis: Basis,
     blocks: Range<usize>,
@@ -48,7 +49,7 @@ struct Round {
 
 /// Where control goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Flow {
+enum Successor {
     To(usize),
     /// Back to the start of the loop.
     Again,
@@ -56,49 +57,40 @@ enum Flow {
     Out(usize),
 }
 
-struct Timeline<'a> {
-    program: &'a Program<'a>,
-    stretches: &'a [Stretch],
-    steering: Steering<'a>,
-    clock: Clock,
-    tallies: Vec<Tally>,
+struct CycleWalk<'a> {
+    cfg: &'a Cfg<'a>,
+    estimates: &'a [BlockEstimate],
+    scalars: ScalarEvaluator<'a>,
+    clock: TimelineState,
+    tallies: Vec<LoopTally>,
     work: u64,
-    meetings: Option<Meetings>,
+    sync: Option<StreamSync>,
     /// The events of the loosely coupled stream in hand.
-    trace: Option<Vec<Event>>,
+    trace: Option<Vec<StreamEvent>>,
     has_flow: bool,
 }
 
 pub fn follow(
-    program: &Program,
-    stretches: &[Stretch],
-    steering: Steering,
+    cfg: &Cfg,
+    estimates: &[BlockEstimate],
+    scalars: ScalarEvaluator,
     transfers: Transfers,
 ) -> Prediction {
-    let clock = Clock { now: 0.0, late: Vec::new(), idle: 0.0, transfers, last_event: 0.0 };
-    let tallies = vec![Tally::default(); program.loops.len()];
-    let meetings = program.target.coupling().map(|coupling| coupling.meetings());
-    let mut timeline = Timeline {
-        program,
-        stretches,
-        steering,
-        clock,
-        tallies,
-        work: 0,
-        meetings,
-        trace: None,
-        has_flow: false,
-    };
-    let blocks = 0..program.blocks.len();
-    let mut round = Round {
+    let clock = TimelineState { now: 0.0, late: Vec::new(), idle: 0.0, transfers, last_event: 0.0 };
+    let tallies = vec![LoopTally::default(); cfg.loops.len()];
+    let sync = cfg.target.coupling().map(|coupling| coupling.stream_sync());
+    let mut timeline =
+        CycleWalk { cfg, estimates, scalars, clock, tallies, work: 0, sync, trace: None, has_flow: false };
+    let blocks = 0..cfg.blocks.len();
+    let mut round = IterationState {
         is_last_assumed: false,
-        allowance: ALLOWANCE,
+        budget: WORK_BUDGET,
         basis: Basis::Constants,
         blocks: blocks.clone(),
     };
     timeline.blocks(blocks, &mut round);
-    let Timeline { mut clock, tallies, has_flow, .. } = timeline;
-    let assumed = program.loops.iter().zip(tallies).filter(|(_, tally)| tally.basis != Basis::Constants);
+    let CycleWalk { mut clock, tallies, has_flow, .. } = timeline;
+    let assumed = cfg.loops.iter().zip(tallies).filter(|(_, tally)| tally.basis != Basis::Constants);
     let assumptions = assumed.filter(|(_, tally)| tally.iterations > 0.0).map(|(each, tally)| Assumption {
         origin: each.facts.origin,
         basis: tally.basis,
@@ -108,101 +100,103 @@ pub fn follow(
     Prediction {
         transfer_cycles: clock.transfers.busy as u64,
         cycles: clock.transfers.wait(clock.now, 0).round() as u64,
-        words: stretches.iter().map(|stretch| (stretch.length - stretch.idle) as u64).sum(),
-        doubt: doubt(program, stretches),
+        words: estimates.iter().map(|estimate| (estimate.length - estimate.idle) as u64).sum(),
+        uncertainty: uncertainty(cfg, estimates),
         has_flow,
         assumptions: assumptions.collect(),
     }
 }
 
-impl Timeline<'_> {
+impl CycleWalk<'_> {
     /// Follows blocks until control leaves them.
-    fn blocks(&mut self, blocks: Range<usize>, round: &mut Round) -> Flow {
+    fn blocks(&mut self, blocks: Range<usize>, round: &mut IterationState) -> Successor {
         let mut index = blocks.start;
         while index < blocks.end {
-            let inner = self.program.loop_starting(index).filter(|_| index != round.blocks.start);
+            let inner = self.cfg.loop_starting(index).filter(|_| index != round.blocks.start);
             let next = match inner {
-                Some(inner) => Flow::To(self.whole_loop(inner, round.allowance)),
+                Some(inner) => Successor::To(self.whole_loop(inner, round.budget)),
                 None => {
                     self.block(index);
                     self.leave(index, round)
                 }
             };
-            let Flow::To(next) = next else { return next };
+            let Successor::To(next) = next else { return next };
             index = next;
         }
-        Flow::To(index)
+        Successor::To(index)
     }
 
     fn block(&mut self, index: usize) {
-        let (stretch, ops) = (&self.stretches[index], &self.program.blocks[index].ops);
-        let mut start = self.start(stretch);
+        let (estimate, ops) = (&self.estimates[index], &self.cfg.blocks[index].ops);
+        let mut start = self.start(estimate);
         let mut evaluated = 0;
-        for &(position, time) in &stretch.fences {
-            self.steering.advance(index, std::mem::replace(&mut evaluated, position)..position);
+        for &(position, time) in &estimate.fences {
+            self.scalars.advance(index, std::mem::replace(&mut evaluated, position)..position);
             let Some(action) = self.action(&ops[position]) else { continue };
             let (ready, transfers) = (start + time, &mut self.clock.transfers);
             let issued = match action {
-                Action::Start(extent) => transfers.start(ready, extent),
-                Action::Await(latest) => transfers.wait(ready, latest),
+                StreamAction::Start(transfer_size) => transfers.start(ready, transfer_size),
+                StreamAction::Await(latest) => transfers.wait(ready, latest),
                 _ => ready,
             };
             self.record(action, ready, issued);
             start = issued - time;
         }
-        self.steering.advance(index, evaluated..ops.len());
-        self.end(stretch, start + stretch.length);
-        self.work += 1 + (self.steering.size(index) + stretch.fences.len()) as u64;
+        self.scalars.advance(index, evaluated..ops.len());
+        self.end(estimate, start + estimate.length);
+        self.work += 1 + (self.scalars.size(index) + estimate.fences.len()) as u64;
     }
 
     /// What a fence does, unless its guard fails.
-    fn action(&self, fence: &Op) -> Option<Action> {
-        match self.meetings {
-            _ if self.is_wait(fence) => (self.steering.guess(fence.guard).word != 0).then_some(Action::Wait),
-            _ if self.steering.condition(fence.guard).is_some_and(|holds| holds.word == 0) => None,
-            Some(meetings) if fence.opcode == meetings.signal => Some(Action::Signal),
-            _ if fence.address.is_some() => Some(Action::Start(self.steering.extent(fence))),
-            _ => Some(Action::Await(
-                self.steering.value(fence.sources[0]).map_or(0, |latest| latest.word as usize),
+    fn action(&self, fence: &Op) -> Option<StreamAction> {
+        match self.sync {
+            _ if self.is_wait(fence) => {
+                (self.scalars.guess(fence.guard).word != 0).then_some(StreamAction::Wait)
+            }
+            _ if self.scalars.condition(fence.guard).is_some_and(|holds| holds.word == 0) => None,
+            Some(sync) if fence.opcode == sync.signal => Some(StreamAction::Signal),
+            _ if fence.address.is_some() => Some(StreamAction::Start(self.scalars.transfer_size(fence))),
+            _ => Some(StreamAction::Await(
+                self.scalars.value(fence.sources[0]).map_or(0, |latest| latest.word as usize),
             )),
         }
     }
 
     /// How many tokens a stream needs depends on where it reads, which is guessed if the data decide it.
     fn is_wait(&self, op: &Op) -> bool {
-        self.meetings.is_some_and(|meetings| op.opcode == meetings.wait)
+        self.sync.is_some_and(|sync| op.opcode == sync.wait)
     }
 
     /// When a stretch can start, so that no operand is late.
-    fn start(&self, stretch: &Stretch) -> f64 {
+    fn start(&self, estimate: &BlockEstimate) -> f64 {
         let waits =
-            self.clock.late.iter().filter_map(|(reg, arrival)| Some(arrival - stretch.needs.get(reg)?));
-        waits.fold(self.clock.now - self.clock.idle.min(stretch.idle), f64::max)
+            self.clock.late.iter().filter_map(|(reg, arrival)| Some(arrival - estimate.needs.get(reg)?));
+        waits.fold(self.clock.now - self.clock.idle.min(estimate.idle), f64::max)
     }
 
-    fn end(&mut self, stretch: &Stretch, time: f64) {
-        let Clock { now, late, idle, .. } = &mut self.clock;
+    fn end(&mut self, estimate: &BlockEstimate, time: f64) {
+        let TimelineState { now, late, idle, .. } = &mut self.clock;
         (*now, *idle) = (time, 0.0);
         late.retain(|&(_, arrival)| arrival > time);
-        late.extend(stretch.late.iter().map(|&(reg, delay)| (reg, time + delay)));
+        late.extend(estimate.late.iter().map(|&(reg, delay)| (reg, time + delay)));
     }
 
-    fn leave(&mut self, index: usize, round: &mut Round) -> Flow {
-        let block = &self.program.blocks[index];
-        let (label, jump) = match (block.jump, block.ops.last(), self.meetings) {
+    fn leave(&mut self, index: usize, round: &mut IterationState) -> Successor {
+        let block = &self.cfg.blocks[index];
+        let (label, jump) = match (block.jump, block.ops.last(), self.sync) {
             (Some(label), Some(jump), _) => (label, jump),
-            (_, Some(last), Some(meetings)) if last.opcode == meetings.fork => {
-                return Flow::To(self.fork(index, meetings, round));
+            (_, Some(last), Some(sync)) if last.opcode == sync.fork => {
+                return Successor::To(self.fork(index, sync, round));
             }
-            _ => return Flow::To(index + 1),
+            _ => return Successor::To(index + 1),
         };
         let waits =
-            self.stretches[index].fences.iter().any(|&(position, _)| self.is_wait(&block.ops[position]));
+            self.estimates[index].fences.iter().any(|&(position, _)| self.is_wait(&block.ops[position]));
         let condition = match waits {
-            true => Some(Known { basis: Basis::Constants, ..self.steering.guess(jump.guard) }),
-            false => self.steering.condition(jump.guard),
+            true => Some(KnownWord { basis: Basis::Constants, ..self.scalars.guess(jump.guard) }),
+            false => self.scalars.condition(jump.guard),
         };
-        let target = self.program.labels[label];
+        let target = self.cfg.labels[label];
         let (repeats, exits) = (target <= index, target >= round.blocks.end);
         if repeats || exits {
             round.basis = round.basis.max(condition.map_or(Basis::Data, |known| known.basis));
@@ -213,37 +207,37 @@ impl Timeline<'_> {
             None => return self.either_arm(index + 1, target, round),
         };
         if !is_taken {
-            return Flow::To(index + 1);
+            return Successor::To(index + 1);
         }
         self.take_branch();
         match (repeats, exits) {
-            (true, _) => Flow::Again,
-            (_, true) => Flow::Out(target),
-            _ => Flow::To(target),
+            (true, _) => Successor::Again,
+            (_, true) => Successor::Out(target),
+            _ => Successor::To(target),
         }
     }
 
     fn take_branch(&mut self) {
-        self.clock.now += f64::from(self.program.tables.branch_penalty);
+        self.clock.now += f64::from(self.cfg.tables.branch_penalty);
     }
 
     /// A branch on the data takes its longer arm. An arm that leaves the loop is taken in the last round.
-    fn either_arm(&mut self, then: usize, otherwise: usize, round: &mut Round) -> Flow {
-        let before = &self.program.blocks[otherwise - 1];
-        let rejoins = before.jump.filter(|_| before.always_jumps()).map(|label| self.program.labels[label]);
+    fn either_arm(&mut self, then: usize, otherwise: usize, round: &mut IterationState) -> Successor {
+        let before = &self.cfg.blocks[otherwise - 1];
+        let rejoins = before.jump.filter(|_| before.always_jumps()).map(|label| self.cfg.labels[label]);
         let end = rejoins.filter(|end| (otherwise..round.blocks.end).contains(end)).unwrap_or(otherwise);
         let (start, traced) = (self.clock.clone(), self.trace_length());
-        let mut ends: Vec<(Clock, Flow, Option<Vec<Event>>)> = Vec::new();
+        let mut ends: Vec<(TimelineState, Successor, Option<Vec<StreamEvent>>)> = Vec::new();
         for arm in [otherwise..end, then..otherwise] {
             self.clock = start.clone();
             if arm.start == otherwise {
                 self.take_branch();
             }
             let next = self.blocks(arm.clone(), round);
-            self.steering.forget(arm);
+            self.scalars.forget(arm);
             ends.push((self.clock.clone(), next, self.trace.as_mut().map(|trace| trace.split_off(traced))));
         }
-        let chosen = match ends.iter().position(|&(_, next, _)| next != Flow::To(end)) {
+        let chosen = match ends.iter().position(|&(_, next, _)| next != Successor::To(end)) {
             Some(leaving) => {
                 round.basis = Basis::Data;
                 if round.is_last_assumed { leaving } else { 1 - leaving }

@@ -132,7 +132,7 @@ impl Bench {
         let isa = Isa::new(&machine);
         let selected = codegen::select(&function, &isa, &self.passes)
             .unwrap_or_else(|error| panic!("{error}\n{function}"));
-        let code = codegen::finish(selected, &isa, self.passes, &PrimaryMap::new())
+        let code = codegen::generate(selected, &isa, self.passes, &PrimaryMap::new())
             .unwrap_or_else(|error| panic!("{error}\n{function}"));
         let listing = self.header(&code) + &code.text;
         let slots = |case: usize| (0..SLOTS).map(move |slot| (slot, case));

@@ -1,7 +1,7 @@
 //! Selection picks the instructions that a person would.
 
 use codegen::mir::{Node, Object, Role, Unit};
-use codegen::target::Target;
+use codegen::target::TargetIsa;
 use ir::Storage::{Bool, I16, I32, I64, U8, U32};
 use ir::{Axis, Elem, Kind, Pass, Passes, Range, Storage};
 use kernel::lir::{Builder, Place, Val};

@@ -1,0 +1,176 @@
+//! From machine operations on virtual registers to finished assembly words.
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use ir::{Origin, Pass, Passes, SourceLine};
+
+use crate::cfg::{self, Cfg, keep_alive, streams};
+use crate::code::{Code, LoopReport, Spills};
+use crate::emit::{self, Allocated};
+use crate::error::{Error, Resource};
+use crate::layout::{self, MemoryMap};
+use crate::mir::{Function, Reg};
+use crate::modulo::{self, Pipelining};
+use crate::target::TargetIsa;
+use crate::{check, optimise, regalloc, schedule, timing};
+
+/// Schedules `function` for `target`, gives it registers and addresses, and prints it.
+pub fn generate(
+    function: Function,
+    target: &dyn TargetIsa,
+    passes: Passes,
+    origins: &PrimaryMap<Origin, SourceLine>,
+) -> Result<Code, Error> {
+    generate_prepared(&prepare(function, target, passes), passes, origins)
+}
+
+/// As [`generate`], without scheduling or printing: for a machine that reorders operations itself.
+pub fn allocate(function: Function, target: &dyn TargetIsa, passes: Passes) -> Result<Allocated, Error> {
+    let passes = passes.without(Pass::Schedule);
+    let Generated { cfg, registers, layout, .. } =
+        schedule_and_allocate(&prepare(function, target, passes), 0, passes)?;
+    Ok(emit::linearise(cfg, registers, layout))
+}
+
+/// The operations that will be scheduled, in blocks.
+pub fn prepare(function: Function, target: &dyn TargetIsa, passes: Passes) -> Cfg<'_> {
+    let mut cfg = cfg::flatten(function, target);
+    streams::adapt(&mut cfg);
+    optimise::clean(&mut cfg, passes);
+    if passes.enabled(Pass::Schedule) && optimise::if_convert(&mut cfg) {
+        optimise::clean(&mut cfg, passes);
+    }
+    cfg
+}
+
+pub fn generate_prepared(
+    cfg: &Cfg,
+    passes: Passes,
+    origins: &PrimaryMap<Origin, SourceLine>,
+) -> Result<Code, Error> {
+    let mut pipelining = match (
+        passes.enabled(Pass::Pipeline) && passes.enabled(Pass::Schedule),
+        passes.enabled(Pass::Unroll),
+    ) {
+        (true, true) => Pipelining::Unrolled,
+        (true, false) => Pipelining::Compact,
+        (false, _) => Pipelining::None,
+    };
+    // Overlapped loops take words and registers, so a program that does not fit tries again with less.
+    loop {
+        let (attempt, changed) = pipeline_loops(cfg, pipelining, passes);
+        let is_last = !changed || pipelining == Pipelining::None;
+        if is_last || may_fit(&attempt) {
+            match fastest(attempt, passes) {
+                Err(Error::TooBig {
+                    resource: Resource::InstructionWords | Resource::Registers(_), ..
+                }) if !is_last => {}
+                result => return Ok(result?.code(origins)),
+            }
+        }
+        pipelining = if pipelining == Pipelining::Unrolled { Pipelining::Compact } else { Pipelining::None };
+    }
+}
+
+/// Also returns whether any loop was rewritten. A loop whose inner loops are written out is innermost in its turn.
+fn pipeline_loops<'t>(cfg: &Cfg<'t>, pipelining: Pipelining, passes: Passes) -> (Cfg<'t>, bool) {
+    let step = |cfg: &Cfg<'t>| {
+        let (mut next, changed) = modulo::pipeline(cfg, pipelining);
+        if changed {
+            optimise::clean(&mut next, passes);
+        }
+        (next, changed)
+    };
+    let (mut attempt, changed) = step(cfg);
+    while modulo::is_unfinished(&attempt) {
+        attempt = step(&attempt).0;
+    }
+    (attempt, changed)
+}
+
+/// The program as the scheduler would meet it, but for its kernels.
+pub fn for_prediction<'t>(cfg: &Cfg<'t>, passes: Passes) -> Cfg<'t> {
+    let unrolls = [Pass::Pipeline, Pass::Schedule, Pass::Unroll].into_iter().all(|pass| passes.enabled(pass));
+    let mut cfg = if unrolls { pipeline_loops(cfg, Pipelining::UnrollOnly, passes).0 } else { cfg.clone() };
+    if passes.enabled(Pass::Schedule) {
+        schedule::speculate(&mut cfg);
+    }
+    cfg
+}
+
+/// Whether the instruction memory holds each block's busiest slot.
+fn may_fit(cfg: &Cfg) -> bool {
+    let words = cfg.blocks.iter().map(|block| schedule::slot_bound(cfg.tables, block.ops.iter()).cycles);
+    words.map(u64::from).sum::<u64>() <= cfg.tables.instruction_words.size
+}
+
+/// A program with its schedule, its registers and its addresses.
+struct Generated<'t> {
+    cfg: Cfg<'t>,
+    registers: SecondaryMap<Reg, u32>,
+    layout: MemoryMap,
+    spills: Spills,
+    words: u64,
+    cycles: u64,
+    loops: Vec<LoopReport>,
+}
+
+/// Completes a program as it is written and, where it waits for want of registers, in looser orders too.
+fn fastest(mut cfg: Cfg, passes: Passes) -> Result<Generated, Error> {
+    /// How many operations the tries after the second may hold together.
+    const WORK: usize = 6000;
+    if !passes.enabled(Pass::Schedule) {
+        return schedule_and_allocate(&cfg, 0, passes);
+    }
+    schedule::speculate(&mut cfg);
+    let mut best = schedule_and_allocate(&cfg, 0, passes)?;
+    let size: usize = cfg.blocks.iter().map(|block| block.ops.len()).sum();
+    for retry in regalloc::RETRIES.iter().take(1 + WORK / size.max(1)) {
+        let Some(reordered) = retry.apply(&cfg, &best.cfg, best.cycles) else { break };
+        match schedule_and_allocate(&reordered, retry.headroom, passes) {
+            Ok(other) if other.cycles < best.cycles => best = other,
+            Ok(_) | Err(Error::TooBig { .. }) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(best)
+}
+
+fn schedule_and_allocate<'t>(
+    before: &Cfg<'t>,
+    headroom: i32,
+    passes: Passes,
+) -> Result<Generated<'t>, Error> {
+    let mut cfg = before.clone();
+    let (spills, ranges) = regalloc::spill(&mut cfg, headroom)?;
+    modulo::revise_bounds(&mut cfg);
+    schedule::schedule(&mut cfg, &ranges, passes.enabled(Pass::Schedule));
+    let words = cfg.blocks.iter().map(|block| keep_alive::words_without(&cfg, block)).sum();
+    Error::check(Resource::InstructionWords, words, cfg.tables.instruction_words)?;
+    let registers = regalloc::assign(&cfg, &ranges)?;
+    let layout = layout::lay_out(&cfg, passes.enabled(Pass::ReuseMemory))?;
+    if cfg!(debug_assertions) {
+        check::check(before, &cfg, &registers, &layout.addresses).map_err(Error::Internal)?;
+    }
+    keep_alive::remove(&mut cfg);
+    let (cycles, loops) = timing::estimate(&cfg, &registers);
+    Ok(Generated { cfg, registers, layout, spills, words, cycles, loops })
+}
+
+impl Generated<'_> {
+    fn code(self, origins: &PrimaryMap<Origin, SourceLine>) -> Code {
+        let Self { cfg, registers, layout, spills, words, cycles, loops } = self;
+        Code {
+            text: emit::listing(&cfg, &registers, &layout.addresses, origins),
+            words,
+            origins: emit::word_origins(&cfg),
+            addresses: layout.addresses,
+            scalar_memory: layout.scalar_memory,
+            vector_memory: layout.vector_memory,
+            external_memory: layout.external_memory,
+            spills,
+            vector_tasks: emit::on_vector_unit(&cfg, origins),
+            estimated_cycles: cycles,
+            loops,
+        }
+    }
+}
