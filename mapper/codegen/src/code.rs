@@ -33,7 +33,7 @@ impl Code {
     pub const ASSUMED_ITERATIONS: u64 = ir::Costs::ASSUMED_ITERATIONS as u64;
 }
 
-/// The operations in the listing that are there for want of registers.
+/// How many spill stores and reloads the listing has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Spills {
     pub saves: u64,
@@ -43,7 +43,7 @@ pub struct Spills {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LoopReport {
     pub origin: Origin,
-    /// Cycles from the start of one iteration of the loop as it was given to the start of the next.
+    /// The initiation interval: the cycles between the starts of two iterations of the original loop.
     pub ii: u64,
     /// The bound on `ii` from resources and recurrences, found before scheduling.
     pub min_ii: u64,
@@ -60,7 +60,7 @@ pub enum LoopLimit {
     Slot(&'static str),
     /// The unpipelined unit behind a slot.
     Unit(&'static str),
-    /// A chain of operations, through this source line, that each iteration hands to the next.
+    /// A cycle of dependences across iterations, through this source line.
     Recurrence(Origin),
 }
 

@@ -12,7 +12,7 @@ use crate::passes::{generate_prepared, prepare};
 use crate::predict::{Defaults, Predictor};
 use crate::select::{Instructions, Selector};
 
-/// A legalised function, and the rewrites that have led to it.
+/// A legalised function, with the notes of the rewrites that made it.
 #[derive(Clone)]
 pub struct Legalised {
     pub function: lir::Function,
@@ -22,7 +22,7 @@ pub struct Legalised {
 /// A legalised function, and its operations before they are scheduled.
 pub(crate) struct Selected<'a> {
     legalised: Legalised,
-    /// In structured control, where the units can uncouple.
+    /// Kept only for a target whose units can uncouple, since that needs structured control flow.
     pub operations: Option<mir::Function>,
     pub program: Cfg<'a>,
 }
@@ -45,7 +45,8 @@ impl Version {
         &self.legalised.notes
     }
 
-    /// Lower for the version that is likely to be faster once balanced. Spills take the slot that moves need.
+    /// Estimated cycles plus half the spill stores. Spills occupy the memory slot, so they leave a [`Tuner`] less to
+    /// gain.
     pub fn ranking_cost(&self) -> u64 {
         self.code.estimated_cycles.saturating_add(self.code.spills.saves / 2)
     }
@@ -59,7 +60,7 @@ pub type Tuner = fn(&Compiler, &mut [&mut Version]) -> Result<(), Error>;
 ///
 /// [`Coupling`]: crate::target::Coupling
 pub trait Uncoupler: Sync {
-    /// The same function with forks, if any are predicted to pay. `notes` gets the reasons either way.
+    /// The same function with forks, if any are predicted to be faster. `notes` gets the reasons either way.
     fn uncouple(
         &self,
         function: &mir::Function,
@@ -98,12 +99,12 @@ impl<'a> Compiler<'a> {
         self.select_legalised(Legalised { function: self.selector.legalise(function), notes: Vec::new() })
     }
 
-    /// The same function, by other operations.
+    /// The same function with other machine operations.
     pub(crate) fn rewritten(&self, selected: &Selected, operations: mir::Function) -> Selected<'a> {
         self.prepare(selected.legalised.clone(), operations)
     }
 
-    /// What a version was before it was scheduled.
+    /// Selects a version's instructions again, to get its form before scheduling.
     pub(crate) fn unscheduled(&self, version: &Version) -> Result<Selected<'a>, Error> {
         self.select_legalised(version.legalised.clone())
     }

@@ -1,4 +1,10 @@
-//! Gives the objects of a scheduled program their addresses, reusing the memory of dead ones.
+//! Memory layout: gives each object an address. Objects whose live ranges are disjoint may share memory.
+//!
+//! It runs first fit in order of first use, and in order of decreasing size, and keeps the smaller result.
+//!
+//! ```text
+//! a: live 0..5, b: live 3..9, c: live 6..9, 64 bytes each    =>    a at 0, b at 64, c at 0
+//! ```
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -73,7 +79,7 @@ fn spans(cfg: &Cfg, reuse: bool) -> SecondaryMap<Object, Option<LiveSpan>> {
             }
         });
         let outermost = |block: u32| cfg.loops_around(block as usize).last();
-        // Where images lie in external memory, the other memories hold only buffers, which take turns in any case.
+        // If images lie in external memory, the other memories hold only tile buffers, which always share memory.
         let is_buffer = info.unit != Unit::External && cfg.tables.external_memory.size > 0;
         match (&info.role, blocks[object]) {
             _ if !reuse && !is_spill_slot && !is_buffer && (span.is_some() || info.role != Role::Scratch) => {
@@ -124,7 +130,7 @@ fn earliest_first(items: &[LiveObject]) -> Vec<u64> {
                 free.range(end..).next().filter(|(_, above)| **above == end).map_or(end, |(&above, _)| above);
             free.insert(end, start);
         }
-        // Padding goes with its object, so that slivers do not pile up in the list.
+        // Padding is allocated with its object, so that small fragments do not pile up in the free list.
         let bytes = item.bytes.next_multiple_of(item.alignment);
         let fits = |(&end, &start): (&u64, &u64)| {
             let address = start.next_multiple_of(item.alignment);

@@ -1,4 +1,11 @@
-//! Machine operations on virtual registers, in structured control, before scheduling and allocation.
+//! The machine IR: a target's operations on virtual registers, in structured control flow.
+//!
+//! ```text
+//! repeat 64, %s1 += 4:
+//!     ld.32 %r2, m0[%s1 + 0]
+//!     add %r3, %r2, 1
+//!     st.32 m1[%s1 + 0], %r3
+//! ```
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ir::Origin;
@@ -7,7 +14,7 @@ use smallvec::SmallVec;
 
 /// A virtual register. It may be written many times; most are written once.
 ///
-/// Its life starts with its first write in the text, so a value that a loop carries is set before that loop.
+/// Its live range starts at its first write in program order, so a loop-carried value is set before its loop.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Reg(u32);
 entity_impl!(Reg, "%");
@@ -63,7 +70,7 @@ pub enum Node {
 
 /// Two streams that start together. What follows starts when both have ended.
 ///
-/// Neither names a register of the other's unit, no `Break` leaves one, and no transfer is under way at either end.
+/// Neither uses a register of the other's unit, no `Break` leaves one, and no transfer is in flight at either end.
 #[derive(Clone, Debug)]
 pub struct Fork {
     pub scalar: Vec<Node>,

@@ -1,4 +1,12 @@
-//! From machine operations on virtual registers to finished assembly words.
+//! The order of the passes from machine operations to assembly.
+//!
+//! ```text
+//! prepare                  flatten to basic blocks, remove copies, if-convert
+//! pipeline_loops           unroll or modulo-schedule the innermost loops
+//! fastest                  speculate; retry the next step in other orders if registers cause stalls
+//! schedule_and_allocate    spill, list-schedule, assign registers, lay out memory, check
+//! Generated::code          print
+//! ```
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use ir::{Origin, Pass, Passes, SourceLine};
@@ -13,7 +21,7 @@ use crate::modulo::{self, Pipelining};
 use crate::target::TargetIsa;
 use crate::{check, optimise, regalloc, schedule, timing};
 
-/// Schedules `function` for `target`, gives it registers and addresses, and prints it.
+/// Schedules `function` for `target`, allocates its registers and memory, and prints it.
 pub fn generate(
     function: Function,
     target: &dyn TargetIsa,
@@ -31,7 +39,7 @@ pub fn allocate(function: Function, target: &dyn TargetIsa, passes: Passes) -> R
     Ok(emit::linearise(cfg, registers, layout))
 }
 
-/// The operations that will be scheduled, in blocks.
+/// Builds the control-flow graph and runs the passes that need no schedule.
 pub fn prepare(function: Function, target: &dyn TargetIsa, passes: Passes) -> Cfg<'_> {
     let mut cfg = cfg::flatten(function, target);
     streams::adapt(&mut cfg);
@@ -55,7 +63,7 @@ pub fn generate_prepared(
         (true, false) => Pipelining::Compact,
         (false, _) => Pipelining::None,
     };
-    // Overlapped loops take words and registers, so a program that does not fit tries again with less.
+    // Pipelined loops need more code and more registers, so a program that does not fit is retried with less.
     loop {
         let (attempt, changed) = pipeline_loops(cfg, pipelining, passes);
         let is_last = !changed || pipelining == Pipelining::None;
@@ -71,7 +79,8 @@ pub fn generate_prepared(
     }
 }
 
-/// Also returns whether any loop was rewritten. A loop whose inner loops are written out is innermost in its turn.
+/// Also returns whether any loop was rewritten. It repeats, because fully unrolling an inner loop makes the loop
+/// around it innermost.
 fn pipeline_loops<'t>(cfg: &Cfg<'t>, pipelining: Pipelining, passes: Passes) -> (Cfg<'t>, bool) {
     let step = |cfg: &Cfg<'t>| {
         let (mut next, changed) = modulo::pipeline(cfg, pipelining);
@@ -87,7 +96,7 @@ fn pipeline_loops<'t>(cfg: &Cfg<'t>, pipelining: Pipelining, passes: Passes) -> 
     (attempt, changed)
 }
 
-/// The program as the scheduler would meet it, but for its kernels.
+/// The program that the predictor sees: short loops are unrolled as they would be, and none is pipelined.
 pub fn for_prediction<'t>(cfg: &Cfg<'t>, passes: Passes) -> Cfg<'t> {
     let unrolls = [Pass::Pipeline, Pass::Schedule, Pass::Unroll].into_iter().all(|pass| passes.enabled(pass));
     let mut cfg = if unrolls { pipeline_loops(cfg, Pipelining::UnrollOnly, passes).0 } else { cfg.clone() };
@@ -97,7 +106,7 @@ pub fn for_prediction<'t>(cfg: &Cfg<'t>, passes: Passes) -> Cfg<'t> {
     cfg
 }
 
-/// Whether the instruction memory holds each block's busiest slot.
+/// A quick test: whether the lower bound on the code's length fits the instruction memory.
 fn may_fit(cfg: &Cfg) -> bool {
     let words = cfg.blocks.iter().map(|block| schedule::slot_bound(cfg.tables, block.ops.iter()).cycles);
     words.map(u64::from).sum::<u64>() <= cfg.tables.instruction_words.size
@@ -114,9 +123,10 @@ struct Generated<'t> {
     loops: Vec<LoopReport>,
 }
 
-/// Completes a program as it is written and, where it waits for want of registers, in looser orders too.
+/// Schedules and allocates. If register pressure causes stalls, also tries orders that spill more, and keeps the
+/// fastest.
 fn fastest(mut cfg: Cfg, passes: Passes) -> Result<Generated, Error> {
-    /// How many operations the tries after the second may hold together.
+    /// How many operations the retries after the first may compile together.
     const WORK: usize = 6000;
     if !passes.enabled(Pass::Schedule) {
         return schedule_and_allocate(&cfg, 0, passes);

@@ -6,7 +6,7 @@ pub use machine::Limit;
 
 use crate::mir::{Address, File, Op, Opcode, Operand, Reg, Unit};
 
-/// A machine's facts.
+/// A machine's slots, register files, opcodes and limits.
 #[derive(Clone, Debug)]
 pub struct Tables {
     /// The kinds of slot in a word, in the order of a listing's columns.
@@ -91,14 +91,14 @@ pub struct FileInfo {
     pub spill: Spill,
 }
 
-/// Where a file's values wait when it is full.
+/// Where a register file spills to.
 #[derive(Clone, Copy, Debug)]
 pub enum Spill {
     Memory {
         bytes: u32,
     },
     Into(File),
-    /// The machine has no way out of the file.
+    /// The file cannot be spilled.
     Nowhere,
 }
 
@@ -200,7 +200,7 @@ pub trait TargetIsa: Sync {
     /// The opcode of a scalar operation whose sources are a register and an immediate.
     fn arithmetic(&self, operation: Arithmetic) -> Opcode;
 
-    /// The operation that does the work of `op` in a slot, where that is another one.
+    /// The equivalent operation to print when `op` is placed in `slot`, if that is a different one.
     fn in_slot(&self, _op: &Op, _slot: usize) -> Option<Op> {
         None
     }
@@ -218,12 +218,12 @@ pub trait TargetIsa: Sync {
     }
 }
 
-/// How two streams part and meet.
+/// The operations that start, end and synchronise the two instruction streams, and their costs.
 #[derive(Clone, Copy, Debug)]
 pub struct StreamSync {
     /// Starts the scalar stream. It stands alone in its word.
     pub fork: Opcode,
-    /// Ends either stream, likewise.
+    /// Ends either stream. It also stands alone in its word.
     pub join: Opcode,
     /// A fence that sends the other stream a token.
     pub signal: Opcode,
@@ -231,16 +231,16 @@ pub struct StreamSync {
     pub wait: Opcode,
     /// The extra cycles of a change of mode, either way.
     pub switch_cycles: u32,
-    /// How long a token is under way.
+    /// The latency of a token.
     pub token_cycles: u32,
 }
 
-/// What the back end knows of a machine whose units can uncouple.
+/// A machine whose scalar and vector units can be loosely coupled, so that each runs its own instruction stream.
 pub trait Coupling {
     fn stream_sync(&self) -> StreamSync;
 
-    /// The vector stream's opcode for `op`. It differs for the jumps, the loops and the steps of pointers that the
-    /// back end makes by itself.
+    /// The vector stream's opcode for `op`. It differs for the jumps, loops and pointer increments that the code
+    /// generator adds.
     fn in_vector_stream(&self, op: &Op, regs: &PrimaryMap<Reg, File>) -> Opcode;
 
     /// The operations by which the vector unit computes scalars, each with the scalar operation that it stands for.

@@ -1,4 +1,4 @@
-//! Counts the cycles of a finished program, waits included, without running its loops to the end.
+//! Counts the cycles of a finished program, stalls included. A loop is followed only until its timing repeats.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -7,7 +7,7 @@ use crate::cfg::Cfg;
 use crate::code::{Code, LoopReport};
 use crate::mir::{File, Reg};
 
-/// A loop that has not settled after this many iterations is taken to go on as the last one did.
+/// If a loop's timing has not repeated after this many iterations, the last iteration is extrapolated.
 const MOST_ITERATIONS: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -24,7 +24,7 @@ struct CycleCounter<'a> {
     numbers: &'a SecondaryMap<Reg, u32>,
     /// What each loop takes and leaves pending, by what is pending at its start.
     known: FxHashMap<(usize, Pending), (u64, Pending)>,
-    /// Each loop's cycles for one pass through its body, once it has settled.
+    /// Each loop's cycles for one pass through its body, in the steady state.
     settled: Vec<u64>,
 }
 
@@ -51,7 +51,7 @@ impl CycleCounter<'_> {
     /// The blocks `first..=last`, which make up the program or the body of one loop.
     fn blocks(&mut self, first: usize, last: usize, pending: &mut Pending) -> u64 {
         let (mut cycles, mut index) = (0u64, first);
-        // The cycles until each switch of the fork in hand.
+        // The time of each switch of the current fork.
         let mut switches = Vec::new();
         while index <= last {
             let inner = self.cfg.loop_starting(index).filter(|_| index != first);

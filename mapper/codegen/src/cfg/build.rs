@@ -1,4 +1,10 @@
-//! Turns structured control into blocks and jumps.
+//! Flattens structured control flow into basic blocks and jumps.
+//!
+//! ```text
+//! if c:               (!c) jump L0
+//!     a        =>     a
+//! b               L0: b
+//! ```
 
 use cranelift_entity::{EntitySet, PrimaryMap};
 use ir::Origin;
@@ -57,7 +63,8 @@ impl Flattener<'_> {
         }
     }
 
-    /// Later stages rely on each register's first mention being a whole write.
+    /// Zeroes the registers that have no write yet. Later passes rely on each register's first mention being a full
+    /// write.
     fn define(&mut self, regs: impl IntoIterator<Item = Reg>, origin: Origin) {
         for reg in regs {
             if self.written.insert(reg) {
@@ -154,7 +161,7 @@ impl Flattener<'_> {
         self.cfg.leave();
     }
 
-    /// Adds `step` in the longest block that every iteration runs, where a slot is most likely to be free,
+    /// Increments a pointer in the longest block that every iteration runs, where a slot is most likely to be free,
     /// and corrects the offsets of the accesses after it.
     fn advance(&mut self, pointer: Reg, step: i32, first: usize, origin: Origin) {
         let cfg = &mut self.cfg;

@@ -1,4 +1,4 @@
-//! Takes the marks that keep objects live out of a program whose objects have their addresses.
+//! Removes the keep-alive marks (`Effect::Keep`). They only extend objects' live ranges, so they go after layout.
 
 use super::{BasicBlock, Cfg};
 use crate::mir::Op;
@@ -8,12 +8,12 @@ pub fn is_mark(tables: &Tables, op: &Op) -> bool {
     tables.effect(op) == Effect::Keep
 }
 
-/// A loop cannot be empty, so in a block of one that has nothing else, the first mark stays as an empty word.
+/// A loop cannot be empty. If a block in one has only marks, the first stays as an empty word.
 fn keeps_one(tables: &Tables, block: &BasicBlock) -> bool {
     block.within.is_some() && !block.ops.is_empty() && block.ops.iter().all(|op| is_mark(tables, op))
 }
 
-/// How many words a scheduled block will have.
+/// How many words a scheduled block has without its marks.
 pub fn words_without(cfg: &Cfg, block: &BasicBlock) -> u64 {
     let is_left = |ops: &[Op]| ops.iter().any(|op| !is_mark(cfg.tables, op));
     block.words().filter(|word| is_left(&block.ops[word.clone()])).count() as u64

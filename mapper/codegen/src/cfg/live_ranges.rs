@@ -1,6 +1,7 @@
-//! How long each register lives: one interval of blocks, widened over the loops that it enters or leaves.
+//! Live ranges: one interval of blocks for each register, extended over the loops that it enters or leaves.
 //!
-//! Intervals colour exactly, so a program whose pressure fits the files always gets its registers.
+//! The ranges form an interval graph, which greedy colouring colours optimally. So allocation cannot fail once the
+//! register pressure fits the files.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
@@ -15,7 +16,7 @@ pub struct LiveRange {
 }
 
 impl LiveRange {
-    /// The life of something that is first mentioned in one block and last in another.
+    /// The range of something that is first mentioned in one block and last in another.
     pub fn between(cfg: &Cfg, first: usize, last: usize) -> Self {
         let outermost =
             |from, other| cfg.loops_around(from).take_while(|around| !around.contains(other)).last();
@@ -48,7 +49,7 @@ impl LiveRange {
         (self.end as usize).saturating_sub(1) / 2
     }
 
-    /// Whether the life starts at its first mention, and not with a loop around that.
+    /// Whether the range starts at its first mention, and not at the start of an enclosing loop.
     pub fn starts_inside(self) -> bool {
         self.start % 2 == 1
     }
@@ -102,7 +103,8 @@ impl LiveRanges {
     }
 }
 
-/// The first and the last moment of a life. Word `w` reads at `2w` and writes at `2w + 1`.
+/// The first and the last moment of a live range in a scheduled program. Word `w` reads at `2w` and writes at `2w +
+/// 1`.
 pub type LiveSpan = (u32, u32);
 
 /// Calls `visit` with each operation, its block and the moment at which it reads. Returns when each block starts,
@@ -124,7 +126,7 @@ pub fn include(span: &mut Option<LiveSpan>, moment: u32) {
     *span = Some(span.map_or((moment, moment), |(first, last)| (first.min(moment), last.max(moment))));
 }
 
-/// The span of the mentions, widened over the loops that `range` covers.
+/// The span of the mentions, extended over the loops that `range` covers.
 pub fn widen((first, last): LiveSpan, range: LiveRange, starts: &[u32]) -> LiveSpan {
     (
         if range.starts_inside() { first } else { starts[range.first_block()] },

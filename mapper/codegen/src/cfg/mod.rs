@@ -1,4 +1,6 @@
-//! A function as a row of straight-line blocks, with its loops carried beside them.
+//! The control-flow graph: basic blocks in layout order, with the loop tree kept beside them.
+//!
+//! Loops stay structured, so each is a contiguous range of blocks and none has to be rediscovered.
 
 mod build;
 pub mod keep_alive;
@@ -52,6 +54,7 @@ pub struct BasicBlock {
     pub within: Option<usize>,
 }
 
+/// The cycle and the slot in which an operation issues.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Placement {
     pub cycle: u32,
@@ -70,14 +73,15 @@ pub struct CfgLoop {
 #[derive(Clone)]
 pub struct LoopFacts {
     pub origin: Origin,
-    /// Whether the block before ends with the count. Otherwise the loop jumps back.
+    /// Whether it is a hardware loop, which the preceding block starts with its count. Otherwise it ends in a back
+    /// jump.
     pub counted: bool,
     /// No iteration touches memory that another one writes.
     pub independent: bool,
     pub report: Option<LoopReport>,
-    /// It runs the few iterations that the pipelined form of the same loop leaves.
+    /// It runs the iterations that are left over after the pipelined form of the same loop.
     pub is_remainder: bool,
-    /// Its body holds several iterations of the loop that was given.
+    /// Its body holds several iterations of the original loop.
     pub is_unrolled: bool,
 }
 
@@ -97,7 +101,7 @@ impl BasicBlock {
         !self.issues.is_empty()
     }
 
-    /// The positions of each word's operations. A cycle with none needs no word, as the machine waits by itself.
+    /// The positions of each word's operations. An empty cycle needs no word, because the hardware interlocks.
     pub fn words(&self) -> impl Iterator<Item = Range<usize>> + '_ {
         self.issues.chunk_by(|a, b| a.cycle == b.cycle).scan(0, |end, word| {
             *end += word.len();
@@ -105,7 +109,7 @@ impl BasicBlock {
         })
     }
 
-    /// The words or, until there are any, each operation alone.
+    /// The words of a scheduled block, or each single operation of an unscheduled one.
     pub fn steps(&self) -> impl Iterator<Item = Range<usize>> + '_ {
         self.words().chain((self.issues.len()..self.ops.len()).map(|position| position..position + 1))
     }
@@ -126,7 +130,7 @@ impl CfgLoop {
     }
 }
 
-/// Questions about a program.
+/// Queries.
 impl Cfg<'_> {
     /// The loops around a block, from the inside out.
     pub fn loops_around(&self, block: usize) -> impl Iterator<Item = &CfgLoop> {
@@ -157,7 +161,7 @@ impl Cfg<'_> {
         self.loops_around(block).map(trips).fold(1, u64::saturating_mul)
     }
 
-    /// Whether `op` may leave some of its destinations' old contents.
+    /// Whether `op` is a partial write, which may preserve some of its destinations' old contents.
     pub fn keeps_dests(&self, op: &Op) -> bool {
         let unit = |reg| self.tables.files[self.regs[reg]].unit;
         op.guard
@@ -193,7 +197,7 @@ impl Cfg<'_> {
         self.current().ops.push(op);
     }
 
-    /// Adds `op` at the end of a block, but before the operation that leaves it.
+    /// Adds `op` at the end of a block, before its terminator.
     pub fn append(&mut self, block: usize, op: Op) {
         let ops = &mut self.blocks[block].ops;
         let leaves = ops.last().is_some_and(|last| self.tables.effect(last) == Effect::Control);

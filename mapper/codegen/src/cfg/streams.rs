@@ -1,12 +1,13 @@
-//! The streams of loosely coupled units. They lie one after the other among the blocks, each ended by a switch.
+//! The instruction streams of loosely coupled units. The scalar stream's blocks come first and then the vector
+//! stream's. A *switch* (a fork or a join) comes before, between and after them.
 //!
-//! The two share no register file, so the allocator may take them in that order although they run at once.
+//! The two share no register file, so the allocator may treat them as sequential although they run at once.
 
 use super::{BasicBlock, Cfg, CfgLoop};
 use crate::mir::{Reg, Unit};
 
 impl Cfg<'_> {
-    /// Whether a block ends in a change of mode or of stream.
+    /// Whether a block ends in a fork or a join.
     pub fn switches(&self, block: &BasicBlock) -> bool {
         let last = self.target.coupling().map(|coupling| coupling.stream_sync()).zip(block.ops.last());
         last.is_some_and(|(sync, op)| [sync.fork, sync.join].contains(&op.opcode))
@@ -16,8 +17,8 @@ impl Cfg<'_> {
         self.tables.files[self.regs[reg]].unit
     }
 
-    /// Whether a loop has a count that can be shared out between a kernel and what is left over. The vector unit
-    /// cannot compare or divide its own counts.
+    /// Whether a loop's count can be split between a pipelined kernel and a remainder loop. The vector unit cannot
+    /// compare or divide its own counts.
     pub fn can_split_count(&self, of: &CfgLoop) -> bool {
         let opening = self.blocks[of.first - 1].ops.last().filter(|_| of.facts.counted);
         opening.is_some_and(|repeat| repeat.reads().all(|count| self.unit(count) == Unit::Scalar))
@@ -33,7 +34,7 @@ fn after_switch(unit: Option<Unit>) -> Option<Unit> {
     }
 }
 
-/// Gives the vector streams their own forms of the jumps, the loops and the steps of pointers.
+/// Rewrites the jumps, loops and pointer increments of the vector streams to the vector unit's opcodes.
 pub fn adapt(cfg: &mut Cfg) {
     let Some(coupling) = cfg.target.coupling() else { return };
     let mut unit = None;

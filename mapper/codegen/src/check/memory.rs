@@ -1,4 +1,4 @@
-//! The checker's view of memory: what each object holds, and whether it still has its addresses to itself.
+//! The checker's model of memory: what each object holds, and whether another object has overwritten it.
 
 use std::collections::BTreeMap;
 
@@ -65,7 +65,7 @@ impl SymbolicMemory {
 enum ObjectState {
     #[default]
     Unwritten,
-    /// Read before any write, so its user does not mind junk.
+    /// Read before any write, so the program accepts undefined contents.
     Undefined,
     Intact,
     Overwritten,

@@ -1,8 +1,8 @@
-//! An independent check of spilling, scheduling, register numbers and addresses.
+//! Translation validation (Pnueli, Siegel and Singerman) of spilling, scheduling, register assignment and layout.
 //!
-//! The program runs twice on symbols: as it was before those stages, with a cell for each virtual register, and as
-//! it is now, word by word on the machine's registers. Each block must store, branch on and count the same
-//! symbols in both. Every loop runs twice, and the walk is repeated with the branches going other ways.
+//! The program is executed symbolically twice: before those passes, on virtual registers, and after them, word by
+//! word on physical registers. Each block must store, branch on and count the same symbols in both. Every loop runs
+//! twice, and the walk is repeated with other branch outcomes.
 
 mod memory;
 #[cfg(test)]
@@ -95,7 +95,7 @@ struct PathCheck<'a> {
 }
 
 impl PathCheck<'_> {
-    /// Returns the block that comes next. Loops run a second time only `twice`, which bounds the work.
+    /// Returns the block that comes next. Loops run a second time only if `twice` is set, which bounds the work.
     fn blocks(&mut self, first: usize, last: usize, twice: bool) -> Result<usize, String> {
         let cfg = self.expected.cfg;
         let mut index = first;
@@ -166,7 +166,7 @@ impl<'a> SymbolicRun<'a> {
         }
     }
 
-    /// Returns what the block does that can be seen from outside.
+    /// Returns the block's observable effects.
     fn run(&mut self, block: usize) -> Vec<Symbol> {
         let block = &self.cfg.blocks[block];
         let (mut effects, mut writes, mut stores) = (Vec::new(), Vec::new(), Vec::new());

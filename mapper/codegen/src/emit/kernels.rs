@@ -1,4 +1,4 @@
-//! Which kernel calls each word serves, so that a simulator can time them.
+//! The `.serves` directives: which kernel calls each word belongs to, so that a simulator can time them.
 //!
 //! Within a block, a call is served from its first operation to its last. So calls that are fused share their words.
 

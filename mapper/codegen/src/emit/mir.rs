@@ -1,4 +1,4 @@
-//! The text form of machine operations, for people.
+//! The text form of the machine IR, for `--emit mir`.
 
 use std::fmt;
 

@@ -1,5 +1,12 @@
-//! Gives a modulo schedule its registers. A value that outlives the interval needs several, so the kernel holds
-//! as many iterations as the longest-lived value spans.
+//! Allocates the registers of a modulo schedule, by Lam's modulo variable expansion.
+//!
+//! A value that lives longer than the interval needs several registers, so the kernel is unrolled by the number of
+//! iterations that the longest-lived value spans. The live ranges are then circular arcs, which are coloured
+//! greedily.
+//!
+//! ```text
+//! a = load | use a from two iterations ago    =>    a0 = load | use a0; a1 = load | use a1
+//! ```
 
 use cranelift_entity::EntityRef;
 
@@ -23,7 +30,7 @@ pub struct ModuloSchedule {
     pub last_uses: Vec<u32>,
     /// By value, then by iteration modulo `unroll`.
     pub registers: Vec<Reg>,
-    /// When each pointer takes its step, counted from the kernel's start.
+    /// When each pointer is incremented, counted from the kernel's start.
     pub steps: Vec<Placement>,
 }
 
@@ -139,7 +146,7 @@ fn last_uses(body: &LoopBody, issues: &[Placement], interval: u32) -> Vec<u32> {
     last_uses
 }
 
-/// A free slot for each pointer's step in a kernel of `period` cycles, whose cycle 0 is `first` in `taken`.
+/// A free slot for each pointer's increment in a kernel of `period` cycles, whose cycle 0 is `first` in `taken`.
 fn place_steps(
     cfg: &Cfg,
     body: &LoopBody,

@@ -1,4 +1,9 @@
-//! A loop's body as values that flow from one iteration to later ones, without its copies and pointer steps.
+//! A loop's body in dynamic single assignment (Rau): each operand names a value and how many iterations ago it was
+//! computed. Copies and pointer increments disappear.
+//!
+//! ```text
+//! new = load p; store old + new; old = new; p += 4    =>    v = load p[i]; store v[-1] + v
+//! ```
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -45,7 +50,7 @@ pub struct LoopBody {
 }
 
 impl LoopBody {
-    /// If the loop `continues` in another form, all that it carries is needed after it.
+    /// If the loop `continues` in a remainder loop, every loop-carried variable is live after it.
     pub fn new(
         cfg: &mut Cfg,
         ops: &[Op],
@@ -62,7 +67,7 @@ impl LoopBody {
         Self { pointers, ..body.expect("with its copies kept, each variable has a value of its own") }
     }
 
-    /// Fails if copies only pass values round, or make two variables the same.
+    /// Fails if the copies form a cycle, or make two variables the same instance.
     fn of_values(
         cfg: &mut Cfg,
         ops: &[Op],

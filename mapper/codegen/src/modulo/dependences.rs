@@ -1,4 +1,4 @@
-//! The dependences between a loop's iterations, and the least interval at which they can start.
+//! Loop-carried dependences, and the minimum initiation interval: the larger of Rau's ResMII and RecMII.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -29,7 +29,7 @@ pub struct Dependences<'t> {
     pub carried: Vec<CarriedEdge>,
 }
 
-/// Raises the release of each operation that comes too soon after an earlier iteration. Returns whether any did.
+/// Raises the release time of each operation that violates a loop-carried dependence. Returns whether any did.
 pub fn delay_violations(
     carried: &[CarriedEdge],
     issues: &[Placement],
@@ -82,7 +82,8 @@ impl<'t> Dependences<'t> {
         Self { graph: DepGraph::new(cfg.tables, &body.ops, &within), carried }
     }
 
-    /// A kernel that `unrolls` shares its pointers' steps among its iterations.
+    /// The minimum interval. RecMII is found by bisection. A kernel that `unrolls` shares the pointer increments
+    /// among its iterations.
     pub fn bound(&self, body: &LoopBody, unrolls: bool) -> CycleBound {
         let steps =
             body.pointers.iter().map(|pointer| &pointer.add).take(if unrolls { 1 } else { usize::MAX });
@@ -111,7 +112,7 @@ impl<'t> Dependences<'t> {
 
     /// The longest paths through all iterations, or an operation on a recurrence that is too long for this interval.
     ///
-    /// This is Bellman and Ford's search. It ends as soon as the carried edges on the paths form a cycle.
+    /// This is the Bellman-Ford algorithm. It ends as soon as the carried edges on the paths form a cycle.
     pub fn paths(
         &self,
         carried: &[CarriedEdge],

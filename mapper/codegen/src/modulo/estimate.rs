@@ -1,4 +1,4 @@
-//! What overlapping a loop would give, for the cost model. The loop is left as it is.
+//! Estimates a loop's pipelined form for the predictor, without changing the loop.
 
 use super::body::LoopBody;
 use super::dependences::Dependences;
@@ -9,16 +9,16 @@ use crate::schedule::Traversal;
 
 #[derive(Clone, Copy, Debug)]
 pub struct PipelineShape {
-    /// From the start of one iteration to that of the next.
+    /// The initiation interval.
     pub interval: u32,
     /// How many iterations are under way at once.
     pub stages: u32,
-    /// How many the kernel holds.
+    /// How many iterations the kernel holds.
     pub unroll: u32,
 }
 
 impl PipelineShape {
-    /// With registers to spare: as many iterations as one lasts, and in the kernel as many as its slowest result takes.
+    /// With unlimited registers: the stages cover the critical path, and the unroll factor the longest latency.
     pub(super) fn ideal(dependences: &Dependences, interval: u32) -> Self {
         let (graph, interval) = (&dependences.graph, interval.max(1));
         let length = graph.longest_paths(Traversal::Backward).into_iter().max().unwrap_or(1);
@@ -48,7 +48,7 @@ impl<'t> LoopEstimator<'t> {
         Self { ops, body, dependences, least, unrolls }
     }
 
-    /// What its resources and recurrences allow.
+    /// The shape that resources and recurrences allow.
     pub fn ideal(&self, has_constant_count: bool) -> PipelineShape {
         let shape = PipelineShape::ideal(&self.dependences, self.least);
         if has_constant_count {
@@ -58,7 +58,7 @@ impl<'t> LoopEstimator<'t> {
         }
     }
 
-    /// What its registers allow as well, if they allow any overlap.
+    /// The shape that a real modulo schedule reaches within the registers, if there is one.
     pub fn trial(&self, cfg: &mut Cfg, has_constant_count: bool) -> Option<PipelineShape> {
         let goal = search::IntervalGoal {
             least: self.least,

@@ -1,4 +1,4 @@
-//! Writes out a loop's iterations: all of them, or a prologue, a kernel and an epilogue.
+//! Generates a loop's code: fully unrolled, or as a prologue, a kernel and an epilogue.
 
 use ir::Origin;
 use rustc_hash::FxHashMap;
@@ -13,7 +13,7 @@ pub struct LoopExpander<'a, 't> {
     cfg: &'a mut Cfg<'t>,
     body: &'a LoopBody,
     kernel: Option<&'a ModuloSchedule>,
-    /// The registers of values that do not meet the kernel, by value and iteration.
+    /// The registers of the values that are not live in the kernel, by value and iteration.
     names: FxHashMap<(usize, i64), Reg>,
     origin: Origin,
 }

@@ -1,7 +1,7 @@
-//! A modulo schedule that takes operations out again when a more urgent one needs their place.
+//! Rau's iterative modulo scheduling, which evicts operations when a more urgent one needs their place.
 //!
-//! A single pass fails where a recurrence leaves little slack and the slots are full. Here an operation stays between
-//! its placed neighbours if it can, and otherwise displaces what is in its way.
+//! A single pass fails where a recurrence leaves little slack and the slots are full. Here an operation stays
+//! between its scheduled neighbours if it can, and otherwise evicts what is in its way.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -11,7 +11,7 @@ use super::paced;
 use crate::cfg::Placement;
 use crate::schedule::{DepGraph, Reservations, Traversal, priorities};
 
-/// How often each operation may be placed, on average.
+/// How often each operation may be placed, on average: Rau's budget ratio.
 const PLACEMENTS: usize = 12;
 /// A longer body would take too long, and a cycle more matters little to it.
 const MOST_OPERATIONS: usize = 400;
@@ -25,7 +25,7 @@ struct PartialSchedule<'a> {
     waiting: BinaryHeap<Reverse<(u32, usize)>>,
 }
 
-/// Schedules that take the operations in different orders: by their heights, as written, and by their slack.
+/// Schedules from three priority orders: by height, in program order, and by slack.
 pub fn schedules<'a>(
     graph: &'a DepGraph<'a>,
     carried: &'a [CarriedEdge],
@@ -53,7 +53,7 @@ pub fn schedules<'a>(
 
 /// By how many cycles the tightest recurrence through each operation could grow, up to half the interval.
 fn slacks(graph: &DepGraph, carried: &[CarriedEdge], interval: u32) -> Vec<u32> {
-    // A path from the chosen operation outgrows all others by starting this high.
+    // Starting this high, the paths from the chosen operation are longer than all others.
     const AHEAD: u32 = 1 << 24;
     let paths = |node: u32, direction| {
         let mut paths = vec![0; graph.len()];
@@ -128,7 +128,7 @@ impl PartialSchedule<'_> {
         self.taken.first_free(self.graph.info(node), [cycle])
     }
 
-    /// Takes out the least urgent of the operations that are in the way, until there is room.
+    /// Evicts the least urgent of the conflicting operations until there is room.
     fn make_room(&mut self, node: usize, cycle: u32) -> Option<Placement> {
         let (info, interval) = (self.graph.info(node), self.interval);
         loop {

@@ -1,7 +1,14 @@
-//! Modulo scheduling of innermost counted loops.
+//! Software pipelining of innermost counted loops, by modulo scheduling (Rau and Glaeser; Lam).
 //!
-//! A loop becomes a scheduled kernel, with a prologue and an epilogue that are ordinary operations of the blocks
-//! around it, so that the list scheduler overlaps them with their neighbours.
+//! ```text
+//! repeat n:                 a = load p[0]                              prologue
+//!     a = load p[i]   =>    repeat n - 1:
+//!     store f(a)                store f(a) | a = load p[i + 1]         kernel
+//!                           store f(a)                                 epilogue
+//! ```
+//!
+//! Only the kernel is scheduled here. The prologue and the epilogue become ordinary operations of the neighbouring
+//! blocks, so that the list scheduler overlaps them with those. A loop too short for a kernel is fully unrolled.
 
 mod allocate;
 mod body;
@@ -27,19 +34,19 @@ use crate::mir::{Guard, Op, Operand, Reg};
 use crate::schedule::{CycleBound, resource_bound, slot_bound};
 use crate::target::Arithmetic;
 
-/// How far the iterations of a loop may overlap.
+/// How far loops may be pipelined and unrolled.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pipelining {
     None,
     /// The kernel holds one iteration.
     Compact,
-    /// The kernel holds as many iterations as its values need, and a short loop is written out.
+    /// The kernel is unrolled as far as its values' lifetimes need, and a short loop is fully unrolled.
     Unrolled,
-    /// Short loops are written out as they would be, and the others are left as they are. For the cost model.
+    /// For the predictor: short loops are fully unrolled as they would be, and the others are left alone.
     UnrollOnly,
 }
 
-/// Whether an innermost loop has no report yet, as when the loops inside it have been written out.
+/// Whether an innermost loop has no report yet, as when the loops inside it have just been unrolled.
 pub fn is_unfinished(cfg: &Cfg) -> bool {
     (0..cfg.loops.len()).any(|index| cfg.is_innermost(index) && cfg.loops[index].facts.is_new())
 }
@@ -96,7 +103,7 @@ pub fn pipeline<'t>(old: &Cfg<'t>, pipelining: Pipelining) -> (Cfg<'t>, bool) {
     (new, changed)
 }
 
-/// A loop that got no kernel can lose operations after its bound is found: writing out another loop, or spilling,
+/// A loop that got no kernel can lose operations after its bound is found, when unrolling another loop or spilling
 /// shows them to be dead. This lowers its bound to that of the operations left, just before they are scheduled.
 /// Spill code never raises a bound.
 pub fn revise_bounds(cfg: &mut Cfg) {
@@ -121,11 +128,11 @@ pub fn revise_bounds(cfg: &mut Cfg) {
     }
 }
 
-/// Which loops the instruction memory has room to overlap, if those that gain most for their size come first.
+/// Which loops the instruction memory has room to pipeline. Those that run most often for their size come first.
 fn affordable(cfg: &Cfg) -> Vec<bool> {
     /// A prologue, an epilogue and a longer kernel add about this many copies of a body.
     const GROWTH: u64 = 2;
-    /// Short loops that are written out inside one another double the code each time, and soon gain nothing.
+    /// Unrolling nested short loops doubles the code at each level, and soon gains nothing.
     const MOST_WORDS: u64 = 1 << 13;
     let words = |block: &BasicBlock| u64::from(slot_bound(cfg.tables, block.ops.iter()).cycles);
     let mut spare = cfg.tables.instruction_words.size.saturating_sub(cfg.blocks.iter().map(words).sum());
@@ -149,7 +156,7 @@ fn report(facts: &LoopFacts, CycleBound { cycles, limit }: CycleBound) -> LoopRe
     LoopReport { origin: facts.origin, ii: 0, min_ii: cycles.into(), limit, unroll: 1, stages: 1 }
 }
 
-/// Builds a better form of a loop of one block, if there is one, and else only fills in its report.
+/// Unrolls or pipelines a loop of one block, and returns true. If neither pays, only fills in its report.
 fn rewrite(
     cfg: &mut Cfg,
     ops: &[Op],
@@ -163,7 +170,7 @@ fn rewrite(
     }
     let trips = if let Some(Operand::Int(trips)) = count { Some(trips as u32) } else { None };
     let unrolls = matches!(pipelining, Pipelining::Unrolled | Pipelining::UnrollOnly);
-    // What is left over of a count known only at run time goes through the loop as it was.
+    // If the count is known only at run time, a remainder loop follows.
     let body = LoopBody::new(cfg, ops, is_read_later, trips.is_none(), unrolls && count.is_some());
     let dependences = Dependences::new(cfg, &body, facts.independent);
     let bound = dependences.bound(&body, unrolls);
@@ -177,7 +184,7 @@ fn rewrite(
     }
     let only_unrolls = pipelining == Pipelining::UnrollOnly;
     let may_be_short = |trips| {
-        // Waiting for slots adds stages, and so lengthens lives.
+        // Waiting for slots adds stages, and so lengthens lifetimes.
         let PipelineShape { stages, unroll, .. } = PipelineShape::ideal(&dependences, bound.cycles);
         is_too_short(trips, stages + 1, unroll + 2)
     };

@@ -1,7 +1,12 @@
-//! A modulo schedule for wide words, which keeps to the order of the text and so to its need for registers.
+//! A modulo scheduler for wide words. It stays close to program order, and so to that order's register pressure.
 //!
-//! With many slots, a list schedule runs far ahead in those that are not the busiest, and fills the registers. Here
-//! no operation starts before its share of the interval has passed, and each then moves to where it holds the least.
+//! With many slots, a list schedule runs far ahead in the idle ones, and fills the registers. Here an operation with
+//! a share of the busiest slot's work before it waits for that share of the interval. Afterwards, as in Eichenberger
+//! and Davidson's stage scheduling, operations are delayed to shorten lifetimes.
+//!
+//! ```text
+//! load a | load b; f a; f b    =>    load a; load b | f a; f b
+//! ```
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -13,7 +18,7 @@ use crate::schedule::{DepGraph, Reservations, Traversal};
 
 /// Over how much of the interval the starts of the operations are spread, in eighths.
 pub const PACES: [u32; 3] = [8, 7, 5];
-/// How often a pass is repeated to mend broken dependences.
+/// How often a pass is repeated to repair violated loop-carried dependences.
 const MOST_REPAIRS: usize = 8;
 const SWEEPS: usize = 3;
 

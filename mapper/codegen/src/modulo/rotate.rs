@@ -1,7 +1,12 @@
-//! Overlaps the end of one iteration with the start of the next, by scheduling the two as one block.
+//! Loop rotation (Chao, LaPaugh and Sha's rotation scheduling): cuts the body in two, and list-schedules the end of
+//! one iteration with the start of the next as one block.
 //!
-//! That block fits the registers whenever the body does, so this serves the long bodies whose registers run out
-//! in a modulo schedule.
+//! ```text
+//! repeat n: head; tail    =>    head; repeat n - 1: tail | next head; end; tail
+//! ```
+//!
+//! That block fits the registers whenever the body does, so this serves long bodies for which a modulo schedule runs
+//! out of registers.
 
 use rustc_hash::FxHashMap;
 

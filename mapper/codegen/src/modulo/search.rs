@@ -1,7 +1,13 @@
-//! Finds a schedule for one iteration that can start again every `interval` cycles.
+//! Searches for the least initiation interval at which a loop has a schedule that fits the registers.
 //!
-//! It is the list scheduler on a table of slots that wraps round. Where the result breaks a dependence on an earlier
-//! iteration, the later operation is held back and the pass is repeated.
+//! It starts at the lower bound and tries longer intervals. Four *placers* propose schedules, in this order.
+//!
+//! | Placer | Runs | Suits |
+//! |---|---|---|
+//! | `paced` | At each interval, if slots form pools | Wide words, where a list schedule fills the registers |
+//! | The list scheduler, on a modulo reservation table | At each interval | Narrow words |
+//! | `iterative` | At the lower bound, if slots form pools | Tight recurrences with full slots |
+//! | `rotate` | Last, if the bound was missed | Long bodies that need nearly all the registers |
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashSet;
@@ -19,7 +25,7 @@ use crate::schedule::{
 
 /// How many operations all passes for one loop may place: this many, and as many again for each operation.
 const WORK: (usize, usize) = (4000, 16);
-/// How often one pass is repeated to mend broken dependences.
+/// How often a pass is repeated to repair violated loop-carried dependences.
 const MOST_REPAIRS: usize = 4;
 /// Where a body is cut for rotation, in eighths.
 const CUTS: [usize; 5] = [4, 6, 2, 5, 7];
@@ -37,6 +43,9 @@ struct IntervalSearch<'a> {
     body: &'a LoopBody,
     dependences: &'a Dependences<'a>,
     carried: Vec<CarriedEdge>,
+    /// By file, the registers that are left for the values of the iterations.
+    budgets: Vec<i32>,
+    goal: IntervalGoal,
     work_left: usize,
 }
 
@@ -71,49 +80,13 @@ pub fn schedule(
         carried.extend(overwrites(body));
     }
     let count = body.ops.len();
-    let mut search = IntervalSearch { body, dependences, carried, work_left: WORK.0 + WORK.1 * count };
-    let rounds = if count > 64 { 2 } else { 6 };
+    let mut search =
+        IntervalSearch { body, dependences, carried, budgets, goal, work_left: WORK.0 + WORK.1 * count };
     let plain_interval = plain_interval(cfg, plain);
     let mut interval = goal.least;
     let mut best = None;
     while best.is_none() && interval < plain_interval && search.work_left > 0 {
-        let paths = |direction| dependences.paths(&search.carried, interval, direction);
-        if let (Ok(releases), Ok(heights)) = (paths(Traversal::Forward), paths(Traversal::Backward)) {
-            let paces = if cfg.tables.pools.is_empty() { &[][..] } else { &paced::PACES };
-            best = paces.iter().find_map(|&pace| {
-                let issues = paced::place(&dependences.graph, &search.carried, interval, &releases, pace)?;
-                let mut issues = paced::shorten_lifetimes(
-                    cfg,
-                    body,
-                    &dependences.graph,
-                    &search.carried,
-                    interval,
-                    issues,
-                );
-                let taken = search.sink(&mut issues, interval);
-                ModuloSchedule::new(cfg, body, issues, interval, &taken, &budgets, goal)
-            });
-            best = best.or_else(|| {
-                (0..rounds).find_map(|round| {
-                    // Overlapping iterations need more registers than one, so later rounds leave more of them free.
-                    let limits = sizes.iter().map(|size| size - size * (1 + round as i32) / 8);
-                    let pressure = Pressure::within(&usage, limits);
-                    let order = priorities(&heights, if count > 64 { 1 - round } else { round });
-                    let (issues, taken) = search.place(interval, &order, releases.clone(), &pressure)?;
-                    ModuloSchedule::new(cfg, body, issues, interval, &taken, &budgets, goal)
-                })
-            });
-            if best.is_none() && interval == goal.least && !paces.is_empty() {
-                let graph = &dependences.graph;
-                let mut tries = iterative::schedules(graph, &search.carried, interval, &releases, &heights);
-                best = tries.find_map(|issues| {
-                    let mut issues =
-                        paced::shorten_lifetimes(cfg, body, graph, &search.carried, interval, issues);
-                    let taken = search.sink(&mut issues, interval);
-                    ModuloSchedule::new(cfg, body, issues, interval, &taken, &budgets, goal)
-                });
-            }
-        }
+        best = search.at_interval(cfg, interval, &usage, &sizes);
         interval += 1 + (interval - goal.least) / 2 + interval / 256;
     }
     let to_beat =
@@ -127,7 +100,9 @@ pub fn schedule(
         for spare in 0..3 {
             let limits = sizes.iter().map(|size| size - spare * (size + 15) / 16);
             let Some((issues, interval, taken)) = rotation.place(limits, to_beat(&best)) else { break };
-            if let Some(kernel) = ModuloSchedule::new(cfg, body, issues, interval, &taken, &budgets, goal) {
+            if let Some(kernel) =
+                ModuloSchedule::new(cfg, body, issues, interval, &taken, &search.budgets, goal)
+            {
                 best = Some(kernel);
                 break;
             }
@@ -136,7 +111,7 @@ pub fn schedule(
     best
 }
 
-/// By file, how many registers are the same in every iteration.
+/// By file, how many registers hold loop invariants or pointers.
 fn fixed_registers(cfg: &Cfg, body: &LoopBody) -> Vec<i32> {
     let regs = body.ops.iter().flat_map(Op::regs).filter(|reg| !body.instances.contains_key(reg));
     let regs: FxHashSet<Reg> = regs.chain(body.pointers.iter().map(|pointer| pointer.reg)).collect();
@@ -145,7 +120,7 @@ fn fixed_registers(cfg: &Cfg, body: &LoopBody) -> Vec<i32> {
     counts
 }
 
-/// The dependences that let each value do with one register: it is done with before it is computed again.
+/// The anti and output dependences that keep each value in one register, for a kernel that is not unrolled.
 fn overwrites(body: &LoopBody) -> impl Iterator<Item = CarriedEdge> + '_ {
     (0..).zip(&body.ops).flat_map(move |(from, op)| {
         let reads = body.reads(op).map(|instance| (instance, 0));
@@ -174,13 +149,63 @@ fn plain_interval(cfg: &Cfg, ops: &[Op]) -> u32 {
 }
 
 impl<'a> IntervalSearch<'a> {
+    /// The first schedule at this interval that a placer finds and the registers hold.
+    fn at_interval(
+        &mut self,
+        cfg: &mut Cfg,
+        interval: u32,
+        usage: &RegUsage,
+        sizes: &[i32],
+    ) -> Option<ModuloSchedule> {
+        let paths = |direction| self.dependences.paths(&self.carried, interval, direction).ok();
+        let (releases, heights) = (paths(Traversal::Forward)?, paths(Traversal::Backward)?);
+        let (graph, is_wide) = (&self.dependences.graph, !cfg.tables.pools.is_empty());
+        let paced = paced::PACES.into_iter().filter(|_| is_wide).find_map(|pace| {
+            let issues = paced::place(graph, &self.carried, interval, &releases, pace)?;
+            self.shorten_and_allocate(cfg, issues, interval)
+        });
+        if paced.is_some() {
+            return paced;
+        }
+        let rounds = if graph.len() > 64 { &[1, 0][..] } else { &[0, 1, 2, 3, 4, 5] };
+        let listed = (1..).zip(rounds).find_map(|(eighths, &round)| {
+            // Overlapping iterations need more registers than one, so later rounds leave more of them free.
+            let pressure = Pressure::within(usage, sizes.iter().map(|size| size - size * eighths / 8));
+            let issues = self.place(interval, &priorities(&heights, round), releases.clone(), &pressure)?;
+            self.allocate(cfg, issues, interval)
+        });
+        if listed.is_some() || !is_wide || interval > self.goal.least {
+            return listed;
+        }
+        iterative::schedules(graph, &self.carried, interval, &releases, &heights)
+            .find_map(|issues| self.shorten_and_allocate(cfg, issues, interval))
+    }
+
+    fn shorten_and_allocate(
+        &self,
+        cfg: &mut Cfg,
+        issues: Vec<Placement>,
+        interval: u32,
+    ) -> Option<ModuloSchedule> {
+        let graph = &self.dependences.graph;
+        let issues = paced::shorten_lifetimes(cfg, self.body, graph, &self.carried, interval, issues);
+        self.allocate(cfg, issues, interval)
+    }
+
+    fn allocate(&self, cfg: &mut Cfg, mut issues: Vec<Placement>, interval: u32) -> Option<ModuloSchedule> {
+        let taken = self.sink(&mut issues, interval);
+        ModuloSchedule::new(cfg, self.body, issues, interval, &taken, &self.budgets, self.goal)
+    }
+
+    /// List-schedules one iteration. Where that violates a loop-carried dependence, delays the later operation and
+    /// repeats.
     fn place(
         &mut self,
         interval: u32,
         order: &[u32],
         mut releases: Vec<u32>,
         pressure: &Pressure,
-    ) -> Option<(Vec<Placement>, Reservations<'a>)> {
+    ) -> Option<Vec<Placement>> {
         let graph = &self.dependences.graph;
         for _ in 0..=MOST_REPAIRS {
             self.work_left = self.work_left.checked_sub(1)?.saturating_sub(graph.len());
@@ -190,16 +215,16 @@ impl<'a> IntervalSearch<'a> {
                 period: Some(interval),
                 ..ListScheduler::new(graph, order)
             };
-            let mut issues = run.schedule()?;
+            let issues = run.schedule()?;
             if !delay_violations(&self.carried, &issues, interval, &mut releases) {
-                let taken = self.sink(&mut issues, interval);
-                return Some((issues, taken));
+                return Some(issues);
             }
         }
         None
     }
 
-    /// Moves the operations that read no value as late as free slots allow, which shortens their results' lives.
+    /// Delays the operations that read no loop value as far as free slots allow, which shortens their results'
+    /// lifetimes.
     fn sink(&self, issues: &mut [Placement], interval: u32) -> Reservations<'a> {
         let graph = &self.dependences.graph;
         let mut taken = Reservations::of(graph, issues, interval);

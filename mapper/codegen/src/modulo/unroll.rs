@@ -1,4 +1,6 @@
-//! Unrolls a loop whose busiest slots need a fraction of a cycle, so that no word is left partly empty.
+//! Unrolls a loop whose resource bound is fractional, so that no word is left partly empty.
+//!
+//! With two adders, a body of three additions takes 2 cycles. Unrolled twice, it takes 3 cycles for two iterations.
 
 use super::body::LoopBody;
 use super::expand::LoopExpander;
@@ -8,7 +10,7 @@ use crate::schedule::resource_bound;
 
 const MOST_COPIES: u32 = 4;
 const MOST_OPERATIONS: u32 = 128;
-/// A longer body starts and ends more slowly, so the loop must save this many cycles for each of the body's.
+/// A longer body has a longer prologue and epilogue, which are charged as this many more trips.
 const LEAST_SAVING: u32 = 4;
 
 /// How many iterations a body should hold, if each takes `cycles` alone.
@@ -25,7 +27,7 @@ pub fn copies(cfg: &Cfg, body: &LoopBody, cycles: u32, trips: u32) -> u32 {
     (1..=most).min_by_key(|&copies| time(copies)).unwrap_or(1)
 }
 
-/// The new loop is pipelined in its turn. The body must leave all that it carries in its variables.
+/// The new loop is pipelined afterwards. `body` must leave every loop-carried value in its variable.
 pub fn unroll(cfg: &mut Cfg, body: &LoopBody, copies: u32, trips: u32, facts: &LoopFacts) {
     let facts = LoopFacts { report: None, is_unrolled: true, ..facts.clone() };
     cfg.enter(Some(Operand::Int((trips / copies) as i32)), facts);

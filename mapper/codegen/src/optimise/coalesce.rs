@@ -1,4 +1,9 @@
-//! Removes a copy by giving both its registers one name, if they never hold different values that are both needed.
+//! Copy coalescing, after Chaitin: merges the two registers of a copy if they do not interfere. The most frequent
+//! copies go first.
+//!
+//! ```text
+//! b = a + 1; a = b    =>    a = a + 1
+//! ```
 
 use std::cmp::Reverse;
 
@@ -23,7 +28,7 @@ pub fn coalesce(cfg: &mut Cfg) {
     wanted.extend(copies.iter().flat_map(|&(_, (dest, source))| [dest, source]));
     let mut live = liveness(cfg, &LiveRanges::new(cfg), &wanted);
 
-    // The smaller always joins the larger, so chains of names stay short.
+    // Union by size keeps the chains short.
     let mut merged_into: SecondaryMap<Reg, Option<Reg>> = SecondaryMap::new();
     let name = |merged_into: &SecondaryMap<Reg, Option<Reg>>, reg| {
         std::iter::successors(Some(reg), |&reg| merged_into[reg]).last().unwrap_or(reg)

@@ -1,4 +1,8 @@
-//! Removes the operations that no store and no branch depends on.
+//! Dead-code elimination by mark and sweep: removes the operations that no store and no branch depends on.
+//!
+//! ```text
+//! a = load p; b = a + 1; store a    =>    a = load p; store a
+//! ```
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 

@@ -1,4 +1,9 @@
-//! Removes the jumps that cost more than they save.
+//! If-conversion (Allen, Kennedy, Porterfield and Warren): guards a short arm when that is no slower than a jump
+//! over it. Also removes jumps to the next operation, and merges straight-line blocks.
+//!
+//! ```text
+//! (!c) jump L0; x = y; L0:    =>    (c) x = y
+//! ```
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashSet;
@@ -13,7 +18,7 @@ pub fn if_convert(cfg: &mut Cfg) -> bool {
     let mut arrivals: SecondaryMap<_, u32> = SecondaryMap::new();
     cfg.blocks.iter().filter_map(|block| block.jump).for_each(|label| arrivals[label] += 1);
     let mut changed = false;
-    // The next block in the same loop that does something, once the empty ones are passed over.
+    // For each block, the next one in the same loop that is not empty.
     let mut next_busy = vec![cfg.blocks.len(); cfg.blocks.len() + 1];
     for index in (0..cfg.blocks.len()).rev() {
         let block = &cfg.blocks[index];
@@ -64,7 +69,7 @@ fn guarded(cfg: &Cfg, ranges: &LiveRanges, index: usize, guard: Guard) -> Option
     }
     let mut written = FxHashSet::default();
     let under_guard = |op: &Op| {
-        // The first write of a register must be a whole one, and has nothing to keep.
+        // A register's first write must be a full one, and has no old value to preserve, so it stays unguarded.
         let is_first = |&dest: &_| ranges.of[dest].first_block() == index && !written.contains(&dest);
         let guarded = Op { guard: Some(guard), ..op.clone() };
         let result = match op.dests[..] {
@@ -81,7 +86,7 @@ fn guarded(cfg: &Cfg, ranges: &LiveRanges, index: usize, guard: Guard) -> Option
     ops.iter().map(under_guard).collect()
 }
 
-/// Makes one block of those that no jump leaves or enters. Returns whether there were any.
+/// Merges the neighbouring blocks that no jump separates. Returns whether there were any.
 fn join_blocks(cfg: &mut Cfg) -> bool {
     let mut used = EntitySet::new();
     used.extend(cfg.blocks.iter().filter_map(|block| block.jump));

@@ -1,4 +1,4 @@
-//! Exactly when registers hold a value that is still needed, through branches and loops.
+//! Precise liveness for coalescing, by a backward search from each use. Unlike a `LiveRange`, it has holes.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ const BLOCKS_PER_MENTION: usize = 24;
 /// Word `w` reads at moment `2w` and writes at `2w + 1`. An operation that is not scheduled is a word.
 #[derive(Clone, Default)]
 pub struct Liveness {
-    /// The first and the last moment of each stretch. They do not overlap.
+    /// The first and the last moment of each live interval. They do not overlap.
     intervals: BTreeMap<u32, u32>,
     /// When it is written, and from which register if by a plain copy.
     writes: BTreeMap<u32, Option<Reg>>,

@@ -1,4 +1,4 @@
-//! Removes copies and dead operations.
+//! Scalar optimisations on the control-flow graph. [`clean`] removes copies and dead code.
 
 mod coalesce;
 mod dead;

@@ -1,4 +1,8 @@
-//! Makes operations read the source of a copy in place of its destination.
+//! Copy and constant propagation: an operation reads the source of a copy in place of its destination.
+//!
+//! ```text
+//! b = a; c = b + 1    =>    b = a; c = a + 1
+//! ```
 
 use cranelift_entity::SecondaryMap;
 
@@ -126,7 +130,7 @@ impl Propagator {
             }
             op.address = Some(address);
         }
-        // A sum that starts from zero shows here, once the first iteration of its loop stands alone.
+        // `0 + x` appears here when the first iteration of an accumulating loop has been peeled.
         if let (Effect::Add, &[Operand::Int(0), term] | &[term, Operand::Int(0)]) = (effect, &op.sources[..])
         {
             *op = Op { guard: op.guard, ..cfg.copy(op.dests[0], term, op.origin) };

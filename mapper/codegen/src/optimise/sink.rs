@@ -1,4 +1,9 @@
-//! Computes a variable's next value in place of the copy that sets it, where the old value was needed until then.
+//! Sinks a computation to the copy that is its only use. This removes the copies that coalescing cannot, because the
+//! variable's old value is still needed in between.
+//!
+//! ```text
+//! next = x + 1; store x; x = next    =>    store x; x = x + 1
+//! ```
 
 use cranelift_entity::SecondaryMap;
 
@@ -28,7 +33,8 @@ pub fn sink(cfg: &mut Cfg) {
                 && let Seen { mentions: 2, written: Some((block, position)) } = seen[next]
                 && block == index
                 && let Some(producer) = ops[position].take_if(|producer| {
-                    // Its operands live longer, so it may have only one that takes the place of its result.
+                    // Sinking extends the operands' live ranges. At most one may be local, so that the pressure does
+                    // not rise.
                     let is_rival = |&reg: &Reg| ranges.of[reg].is_local() && cfg.regs[reg] == cfg.regs[next];
                     (producer.dests.len(), producer.guard, producer.address) == (1, None, None)
                         && producer.reads().all(|reg| seen[reg].written < seen[next].written)

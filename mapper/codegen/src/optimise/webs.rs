@@ -1,4 +1,8 @@
-//! Gives each value in a block a register of its own, so that only true dependences order the block.
+//! Web renaming within each block: every value gets a register of its own, which removes false dependences.
+//!
+//! ```text
+//! t = load a; store t; t = load b; store t    =>    t = load a; store t; u = load b; store u
+//! ```
 
 use cranelift_entity::SecondaryMap;
 
@@ -13,7 +17,8 @@ pub fn split(cfg: &mut Cfg, ranges: &LiveRanges) {
         if cfg.blocks[index].is_scheduled() {
             continue;
         }
-        // An update in place of a register that is taken anyway would only cost a second one.
+        // Renaming an in-place update of a register that is live through the block would only take a second
+        // register.
         let starts_value = |cfg: &Cfg, op: &Op, dest: Reg| {
             !(cfg.keeps_dests(op) || ranges.of[dest].crosses(index) && op.reads().any(|reg| reg == dest))
         };

@@ -1,4 +1,6 @@
-//! What each straight stretch of code should take, from bounds that need no schedule.
+//! Estimates the length of each basic block, and the interval of each innermost loop.
+//!
+//! A block takes at least its lower bound, and at most about its greedy schedule. The estimate lies between them.
 
 use ir::{Pass, Passes};
 use rustc_hash::FxHashMap;
@@ -20,13 +22,13 @@ const STALLS_PER_LOAD_CYCLE: f64 = 0.025;
 /// Values live this much longer in a kernel than in the order of the text.
 const LIFETIME_GROWTH: f64 = 1.5;
 
-/// A block. Times count from its start.
+/// The estimate for one block. Times count from its start.
 #[derive(Default)]
 pub struct BlockEstimate {
     pub length: f64,
     /// The part of the length in which the busiest slot idles, and that a neighbour could fill.
     pub idle: f64,
-    /// How much longer it is if spills make no room.
+    /// How much longer it is if more spills remove no stalls.
     pub uncertainty: f64,
     /// The latest time at which each operand from an earlier block may arrive.
     pub needs: FxHashMap<Reg, f64>,
@@ -38,7 +40,7 @@ pub struct BlockEstimate {
     pub overlap: Option<PipelineShape>,
 }
 
-/// The program with the spills that its registers force, and a stretch for each of its blocks.
+/// The program with the spills that its registers force, and an estimate for each of its blocks.
 pub fn estimate_all(mut cfg: Cfg, passes: Passes) -> Result<(Cfg, Vec<BlockEstimate>), Error> {
     let (_, ranges) = spill(&mut cfg, 0)?;
     let is_scheduled = passes.enabled(Pass::Schedule);
@@ -51,7 +53,7 @@ pub fn estimate_all(mut cfg: Cfg, passes: Passes) -> Result<(Cfg, Vec<BlockEstim
     Ok((cfg, estimates))
 }
 
-/// The doubtful cycles of all blocks, as a share of the others.
+/// The uncertain cycles of all blocks, as a share of the expected ones.
 pub fn uncertainty(cfg: &Cfg, estimates: &[BlockEstimate]) -> f64 {
     let (mut uncertain, mut expected) = (0.0, 1.0);
     for (index, BlockEstimate { length, uncertainty, overlap, .. }) in estimates.iter().enumerate() {
@@ -82,7 +84,7 @@ fn estimate_block(cfg: &Cfg, ranges: &LiveRanges, index: usize, is_scheduled: bo
     let share = if is_cramped { stalls_after_spilling(tables) } else { STALLS_AFTER_SEARCH };
     let (length, uncertainty) = (least + waits * share, if is_cramped { waits * (1.0 - share) } else { 0.0 });
     let latest = |position: usize| length - f64::from(heights[position]);
-    // An operation issues about as far into the block as it stands in the text.
+    // An operation's time in the block is about proportional to its position in program order.
     let likely = |position: usize| {
         (length * position as f64 / ops.len() as f64).min(latest(position)).max(depths[position].into())
     };
@@ -109,7 +111,7 @@ fn stalls_after_spilling(tables: &Tables) -> f64 {
     (STALLS_AFTER_SPILLING + STALLS_PER_LOAD_CYCLE * f64::from(latency)).min(STALLS_AFTER_SEARCH)
 }
 
-/// The cycles of the busiest slots or unit. Indexed accesses take turns, whichever slots they are in.
+/// The cycles of the busiest slots or unit. Only one indexed access issues in a cycle, whichever slot it is in.
 fn busy<'a>(tables: &Tables, ops: impl Iterator<Item = &'a Op> + Clone) -> f64 {
     let ops = ops.filter(|op| tables.effect(op) != Effect::Keep);
     indexed_accesses(tables, ops.clone()).max(resource_bound(tables, ops).cycles).into()
@@ -141,7 +143,7 @@ fn overlap(
     let estimator = LoopEstimator::new(cfg, ranges, index, passes.enabled(Pass::Unroll));
     let ideal = estimator.ideal(trips.is_some());
     let stages = (body.length / f64::from(ideal.interval)).ceil() as u32;
-    // Each iteration under way has values of its own.
+    // Each iteration in flight has values of its own.
     let is_crowded = cfg.tables.files.iter().zip(peaks).any(|((file, info), peak)| {
         let fixed = ranges.crossing_in(block, file);
         f64::from(fixed) + LIFETIME_GROWTH * f64::from(peak - fixed) * f64::from(stages.max(2))

@@ -1,10 +1,10 @@
-//! Predicts a program's cycles from its operations and the machine's description, before anything is scheduled.
+//! Predicts a program's cycles from its operations and the machine's tables, before anything is scheduled.
 //!
 //! | Part | Module |
 //! |---|---|
-//! | What each block and each innermost loop should take, from slots, latencies and registers | `estimates` |
-//! | How much waiting the registers leave room to hide | `sketch` |
-//! | The scalars that steer the program, as far as constants and the parameters' defaults give them | `scalars` |
+//! | The length of each block and the interval of each innermost loop | `blocks` |
+//! | The stalls that register pressure causes | `stalls` |
+//! | Loop counts, conditions and transfer sizes, from constants and the parameters' defaults | `scalars` |
 //! | When each transfer ends | `transfers` |
 //! | The sum over loops, branches and loosely coupled streams | `timeline` |
 
@@ -32,13 +32,13 @@ pub struct Prediction {
     pub cycles: u64,
     /// The cycles in which transfers move bytes.
     pub transfer_cycles: u64,
-    /// About how long the code is, before its loops are overlapped.
+    /// The approximate length of the code, before pipelining.
     pub words: u64,
-    /// The share by which `cycles` grows if the scheduler finds no remedy for a want of registers.
+    /// The share by which `cycles` grows if more spills remove none of the stalls that register pressure causes.
     pub uncertainty: f64,
     /// Whether one loosely coupled stream waits for results of the other.
     pub has_flow: bool,
-    /// The loops whose counts the image size does not settle.
+    /// The loops whose counts do not follow from the image size.
     pub assumptions: Vec<Assumption>,
 }
 
@@ -63,7 +63,7 @@ pub enum Basis {
 /// Each parameter's object, and the bytes of its default.
 pub type Defaults = [(Object, Vec<u8>)];
 
-/// The cost model, applied to whole functions.
+/// Predicts the cycles of whole functions.
 pub struct Predictor<'a> {
     target: &'a dyn Instructions,
     meanings: Meanings,

@@ -1,6 +1,6 @@
-//! The scalars that steer a program: its counts, its conditions and the sizes of its transfers.
+//! Evaluates the scalars that control a program: loop counts, branch conditions and transfer sizes.
 //!
-//! Only the operations that lead to one of those are evaluated, and no pixel is known. What depends on the data
+//! Only the backward slice of those values is evaluated, and no pixel is known. A value that depends on the data
 //! gets a guess: the value that it would have if every unknown byte were [`GUESS`].
 
 use cranelift_entity::SecondaryMap;
@@ -18,6 +18,7 @@ use crate::target::Effect;
 const FROM: usize = 1;
 const SIZE: std::ops::Range<usize> = 2..4;
 
+/// The middle of a byte's range. A word made of these bytes is positive, so it reads the same signed or unsigned.
 const GUESS: u8 = 0x7F;
 const UNKNOWN: KnownWord = KnownWord { word: i32::from_le_bytes([GUESS; 4]), basis: Basis::Data };
 
@@ -36,7 +37,7 @@ pub struct ScalarEvaluator<'a> {
     cfg: &'a Cfg<'a>,
     meanings: &'a Meanings,
     stand_ins: &'a StandIns,
-    /// By block, the positions of the operations that matter.
+    /// By block, the positions of the operations in the slice.
     slices: Vec<Vec<usize>>,
     /// The object that each end of a transfer points into.
     pointees: SecondaryMap<Reg, Option<Object>>,
@@ -71,7 +72,7 @@ impl<'a> ScalarEvaluator<'a> {
         }
     }
 
-    /// How many operations of a block matter.
+    /// How many operations of a block are in the slice.
     pub fn size(&self, block: usize) -> usize {
         self.slices[block].len()
     }
@@ -93,7 +94,7 @@ impl<'a> ScalarEvaluator<'a> {
         Some(self.guess(guard)).filter(|known| known.basis != Basis::Data)
     }
 
-    /// The same, whatever it depends on.
+    /// Whether a guard holds, guessed if it depends on the data.
     pub fn guess(&self, guard: Option<Guard>) -> KnownWord {
         let Some(Guard { reg, negated }) = guard else { return self.value_or_guess(Operand::Int(1)) };
         KnownWord { word: ((self.values[reg].word != 0) != negated).into(), ..self.values[reg] }
@@ -117,7 +118,7 @@ impl<'a> ScalarEvaluator<'a> {
         }
     }
 
-    /// For blocks that may have run any number of times.
+    /// Makes the results of these blocks unknown, because they may have run any number of times.
     pub fn forget(&mut self, blocks: std::ops::Range<usize>) {
         for block in blocks {
             for index in 0..self.slices[block].len() {

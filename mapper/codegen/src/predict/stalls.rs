@@ -1,11 +1,13 @@
-//! What bounds cannot tell: how much of a block's waiting its registers leave room to hide.
+//! Estimates stalls with a quick greedy schedule under the register limit.
 
 use crate::schedule::{DepGraph, ListScheduler, Pressure, RegUsage, priorities};
 
-/// Orders of priority, as `priorities` numbers them, and the registers that an operation far ahead of its turn leaves.
+/// The greedy passes to try: a round of `priorities`, and a margin as in `Pressure::admits`. They are program order
+/// with the margin of the scheduler's first rounds, the critical path, and program order without a margin. The third
+/// differs from the first only if registers are short.
 const STRATEGIES: [(u32, i16); 3] = [(1, 2), (0, 0), (1, 0)];
 
-/// The length if each operation goes as soon as operands, slots and registers allow. Nothing of it is kept.
+/// The length of the best greedy schedule. The search stops when one reaches `least`.
 pub fn greedy_length(graph: &DepGraph, heights: &[u32], usage: &RegUsage, least: f64) -> f64 {
     let pressure = Pressure::new(graph.tables, usage);
     let mut shortest = f64::INFINITY;

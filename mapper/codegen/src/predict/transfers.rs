@@ -1,4 +1,4 @@
-//! When each transfer ends: they are served in order, beside the computation.
+//! Models the DMA queue: transfers are served in order, in parallel with the computation.
 
 use std::collections::VecDeque;
 

@@ -1,4 +1,11 @@
-//! Spills within one block: when the file is full, the value that is needed last and costs least gives way.
+//! Spills within one block, by Belady's rule: evicts the value whose next use is furthest away.
+//!
+//! The distance counts double for a value that needs no store, because it is already saved or can be rematerialised.
+//!
+//! ```text
+//! a = ...; b = ...; c = ...; use b, c; use a
+//!     =>  a = ...; b = ...; save a; c = ...; use b, c; restore a; use a      (two registers)
+//! ```
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use ir::Origin;
@@ -16,7 +23,7 @@ const NEVER: u32 = u32::MAX;
 /// One register in this many stays free in a block that spills, so that the scheduler can start restores early.
 const HEADROOM_SHARE: i32 = 10;
 
-/// What follows one operation.
+/// What the rest of the block does with one operation's registers.
 #[derive(Default)]
 struct NextUses {
     /// When each of its registers is next read.
@@ -32,10 +39,10 @@ struct SpillState {
     /// The register that holds it, while one does.
     name: Option<Reg>,
     next_read: u32,
-    /// Whether its home holds it too.
+    /// Whether its spill slot is up to date.
     saved: bool,
     home: Option<Home>,
-    /// Whether its own name is used up.
+    /// Whether its original register has been used, so that a reload needs a new one.
     named: bool,
 }
 
@@ -43,13 +50,13 @@ pub struct Spiller<'a> {
     file: File,
     ranges: &'a LiveRanges,
     demoted: &'a EntitySet<Reg>,
-    /// For each value that needs no home, the operation that makes it again.
+    /// For each value that can be rematerialised, the operation that does it.
     recipes: SecondaryMap<Reg, Option<Op>>,
     values: SecondaryMap<Reg, SpillState>,
     spills: &'a mut Spills,
     block: usize,
     position: u32,
-    /// The values in registers that may give way.
+    /// The values in registers that may be evicted.
     resident: Vec<Reg>,
     /// The registers left for `resident`.
     room: i32,
@@ -103,12 +110,12 @@ impl<'a> Spiller<'a> {
         Ok(())
     }
 
-    /// Whether the register must be where later blocks look for it.
+    /// Whether later blocks expect the value in its register.
     fn is_pinned(&self, reg: Reg) -> bool {
         self.ranges.of[reg].leaves(self.block) && !self.demoted.contains(reg)
     }
 
-    /// Walks backwards, and leaves the values as they are at the block's start.
+    /// Computes the next uses in a backward walk, and leaves `values` as they are at the block's start.
     fn look_ahead(&mut self, cfg: &Cfg, ops: &[Op]) -> Vec<NextUses> {
         let mut movable = Vec::new();
         let (mut seen, mut written, mut stored) =
@@ -134,7 +141,8 @@ impl<'a> Spiller<'a> {
             }
             uses.last_writes = op.dests.iter().copied().filter(|&dest| written.insert(dest)).collect();
             if let Some(address) = op.address {
-                // A base lives longer for it, which only a file that spills later can take into account.
+                // Repeating the load extends its base's live range, which is safe only if the base's file is spilled
+                // later.
                 let stays = |base| cfg.regs[base].index() > self.file.index() && !written.contains(&base);
                 match cfg.tables.effect(op) {
                     Effect::Load { .. } => {

@@ -1,4 +1,11 @@
-//! Chooses which of the registers that live across blocks wait in memory between blocks.
+//! Global spilling: chooses the values that stay in memory between blocks.
+//!
+//! Where a block's pressure is too high, the values that it does not use go first, in order of spill cost. As in
+//! Chaitin's allocator, that cost is how often the blocks that use them run. A loop of one block works on copies:
+//!
+//! ```text
+//! repeat: restore x; x = x + 1; save x    =>    restore t; repeat: t = t + 1; end; save t
+//! ```
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -1,4 +1,8 @@
-//! Numbers the registers of a scheduled program, in one sweep over their intervals.
+//! Assigns physical registers to a scheduled program, by Poletto and Sarkar's linear scan. It never spills.
+//!
+//! ```text
+//! %1 = load; %2 = %1 + 1; %3 = load; store %2, %3    =>    r0 = load; r0 = r0 + 1; r1 = load; store r0, r1
+//! ```
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -46,7 +50,7 @@ pub fn assign(cfg: &Cfg, ranges: &LiveRanges) -> Result<SecondaryMap<Reg, u32>, 
 enum RegState {
     Free,
     Taken,
-    /// Kept for a member of a group, unless the file runs out.
+    /// Reserved for a member of a group, unless the file runs out.
     ReservedFor(Reg),
 }
 

@@ -1,4 +1,7 @@
-//! Register allocation.
+//! Register allocation in two phases, as in Appel and George: spilling, and later assignment.
+//!
+//! [`spill`] lowers the register pressure to the size of each file. The scheduler then keeps it there, so [`assign`]
+//! never has to spill.
 
 mod belady;
 mod demote;

@@ -1,4 +1,10 @@
-//! Trades waits for spills, in blocks whose registers are too few to cover their latencies.
+//! If register pressure causes stalls, reschedules for latency and accepts more spills.
+//!
+//! A block is put in the order that it would have with twice the registers, and is then spilled again.
+//!
+//! ```text
+//! a = load; (stall) use a; b = load; (stall) use b    =>    save x; a = load; b = load; use a; use b; restore x
+//! ```
 
 use crate::cfg::{Cfg, LiveRanges};
 use crate::schedule::{
@@ -8,11 +14,11 @@ use crate::target::{Effect, FileInfo, Spill, Tables};
 
 /// A shorter block has too little to reorder.
 const FEWEST_OPERATIONS: usize = 24;
-/// No remedy is tried for less than one cycle in this many.
+/// Nothing is retried unless more than one cycle in this many is a stall.
 const LEAST_WASTE: u64 = 16;
 
 pub struct Retry {
-    /// The round of [`priorities`] by which a block is put in the order that more registers would allow.
+    /// The round of [`priorities`] by which blocks are reordered, if they are.
     round: Option<u32>,
     /// How many more registers the spiller leaves to the scheduler.
     pub headroom: i32,
@@ -26,7 +32,7 @@ pub const RETRIES: [Retry; 3] = [
 ];
 
 impl Retry {
-    /// `cfg` in a looser order, if its `scheduled` form, which takes `cycles`, waits much for registers.
+    /// A reordered `cfg`, if its `scheduled` form, which takes `cycles`, stalls much because of register pressure.
     pub fn apply<'t>(&self, cfg: &Cfg<'t>, scheduled: &Cfg, cycles: u64) -> Option<Cfg<'t>> {
         let is_open = |&index: &usize| {
             !cfg.blocks[index].is_scheduled() && cfg.blocks[index].ops.len() >= FEWEST_OPERATIONS
@@ -55,7 +61,7 @@ impl Retry {
     }
 }
 
-/// Whether a block is long enough, and near enough to the end of its registers, for spills to shorten it.
+/// Whether a block is long enough, and its pressure high enough, for more spills to shorten it.
 pub fn may_gain_from_spills(tables: &Tables, usage: &RegUsage, operations: usize) -> bool {
     let mut files = tables.files.values().zip(usage.peaks());
     operations >= FEWEST_OPERATIONS
@@ -66,7 +72,7 @@ fn spills_to_memory(file: &FileInfo) -> bool {
     matches!(file.spill, Spill::Memory { .. })
 }
 
-/// Puts a block in the order of its schedule on a machine with as many registers again.
+/// Puts a block in the order of its schedule on a machine with twice the registers.
 fn reorder(cfg: &mut Cfg, ranges: &LiveRanges, index: usize, round: u32) {
     let ops = &cfg.blocks[index].ops;
     let usage = RegUsage::of_block(cfg, ranges, index);
@@ -89,7 +95,7 @@ fn reorder(cfg: &mut Cfg, ranges: &LiveRanges, index: usize, round: u32) {
         let frees_nothing = op.reads().all(|reg| !ranges.of[reg].is_local());
         match (cfg.tables.effect(op), first_use) {
             (Effect::Control, _) => times[node] = u32::MAX,
-            // It was early only because a slot was free, and would push out a value that must be saved.
+            // It issued early only because a slot was free. Moving it to its first use avoids a spill.
             (Effect::Load { .. } | Effect::Copy, Some(time)) if frees_nothing => times[node] = time,
             _ => {}
         }

@@ -1,4 +1,6 @@
-//! Brings the register pressure of every block, in the order in which it is written, within the files.
+//! Spills until the register pressure of every block, in program order, fits the files.
+//!
+//! For each file, `demote` chooses the values that stay in memory between blocks, and `belady` rewrites each block.
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 
@@ -83,7 +85,7 @@ pub fn operands(cfg: &Cfg, ops: &[Op], file: File) -> usize {
     ops.iter().map(needs).max().unwrap_or(0)
 }
 
-/// The one operation that writes each register that holds a constant.
+/// For each register that holds a constant, the one operation that writes it. These are rematerialised.
 fn constants(cfg: &Cfg, file: File) -> SecondaryMap<Reg, Option<Op>> {
     let mut constants = SecondaryMap::new();
     let mut written = EntitySet::new();

@@ -1,4 +1,4 @@
-//! Lower bounds on the length of a schedule.
+//! Lower bounds on the length of a schedule. For a loop, the resource bound is Rau's ResMII.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -47,7 +47,8 @@ pub fn resource_bound<'a>(tables: &Tables, ops: impl Iterator<Item = &'a Op> + C
     of_units.fold(slot_bound(tables, ops), |most, unit| if unit.cycles > most.cycles { unit } else { most })
 }
 
-/// The longest that any one kind of slot takes, if its operations wait only for their critical paths.
+/// A block's bound: the critical path, or the length that one kind of slot needs when its operations have only
+/// release times and tails (Rim and Jain's relaxation).
 pub fn lower_bound(graph: &DepGraph, heights: &[u32]) -> u32 {
     let depths = graph.longest_paths(Traversal::Forward);
     let mut bound = depths.iter().zip(heights).map(|(depth, height)| depth + height).max().unwrap_or(0);

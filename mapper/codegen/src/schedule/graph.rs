@@ -1,4 +1,4 @@
-//! The dependences between the operations of a block.
+//! The dependence graph of a basic block: true, anti and output dependences through registers, and memory order.
 
 use rustc_hash::FxHashMap;
 
@@ -42,13 +42,13 @@ impl<T: Copy + Default> Lists<T> {
     }
 }
 
-/// Every edge runs forward in the text.
+/// Every edge runs forward in program order.
 pub struct DepGraph<'t> {
     pub tables: &'t Tables,
     opcodes: Vec<Opcode>,
     successors: Lists<(u32, u32)>,
     predecessors: Lists<(u32, u32)>,
-    /// The first cycle in which each operation's inputs from outside are there.
+    /// The first cycle in which each operation's inputs from other blocks are ready.
     pub releases: Vec<u32>,
     /// The cycles from each operation's issue until what follows the block can start.
     pub tails: Vec<u32>,
@@ -98,7 +98,7 @@ impl<'t> DepGraph<'t> {
         self.lengthen_with(paths, direction, |_, _| ());
     }
 
-    /// The same, and `raised` is told the two ends of each edge that raises a path.
+    /// As `lengthen`, and calls `raised` with the two ends of each edge that raises a path.
     pub fn lengthen_with(
         &self,
         paths: &mut [u32],

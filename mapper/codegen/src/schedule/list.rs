@@ -28,11 +28,11 @@ pub struct ListScheduler<'a> {
     pub pressure: Option<&'a Pressure<'a>>,
     /// See [`Pressure::admits`].
     pub margin: i16,
-    /// For a loop, the cycles between the starts of its iterations.
+    /// For modulo scheduling, the initiation interval.
     pub period: Option<u32>,
 }
 
-/// Operations, least key first and then in the order of the text.
+/// A priority queue of operations: least key first, and then in program order.
 #[derive(Default)]
 struct Heap(BinaryHeap<Reverse<u64>>);
 
@@ -64,7 +64,7 @@ impl Heap {
 struct Queue<'a> {
     info: &'a OpcodeInfo,
     by_priority: Heap,
-    /// The text's order always fits the registers, so it is the last resort.
+    /// Program order always fits the registers, so it is the fallback.
     by_position: Heap,
     is_stuck: bool,
 }
@@ -182,7 +182,7 @@ impl ListState<'_> {
         count
     }
 
-    /// Passes over the cycles in which nothing is ready.
+    /// Skips the cycles in which nothing is ready.
     fn next_cycle(&self) -> u32 {
         let is_idle = |_: &_| self.queues.iter().all(|queue| queue.by_priority.peek().is_none());
         self.pending.peek().filter(is_idle).map_or(0, |(ready, _)| ready).max(self.cycle + 1)

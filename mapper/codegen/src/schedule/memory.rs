@@ -1,4 +1,4 @@
-//! Which loads and stores must keep their order.
+//! Memory disambiguation: which loads and stores must keep their order.
 //!
 //! Accesses to different objects are independent, and so are those at disjoint offsets from one base.
 
@@ -80,7 +80,7 @@ impl<'t> MemoryOrder<'t> {
     pub fn access(&mut self, node: u32, op: &Op, base: Base, edges: &mut Vec<DepEdge>) {
         let effect = self.tables.effect(op);
         let (Some(address), Some(bytes)) = (op.address, effect.bytes()) else { return };
-        // An indexed access may meet any other, so it gets a base of its own.
+        // An indexed access may alias any other, so it gets a base of its own.
         let base = if effect.is_indexed() { op.sources[0].reg().map(|reg| (reg, Some(node))) } else { base };
         if let Some(accesses) = self.objects.get_mut(&address.object) {
             let bytes = i64::from(address.offset)..i64::from(address.offset) + i64::from(bytes);

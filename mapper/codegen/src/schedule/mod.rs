@@ -1,7 +1,15 @@
-//! List scheduling of straight-line blocks.
+//! List scheduling: fills the VLIW words of each basic block.
 //!
-//! A block is scheduled in several orders of priority, and each result is improved by packing it backwards and
-//! then forwards again. The search stops at a lower bound, or when its share of work is spent.
+//! ```text
+//! a = load p                a = load p
+//! b = a + 1         =>      c = load q
+//! c = load q                b = a + 1
+//! d = c + 1                 d = c + 1
+//! ```
+//!
+//! A block is scheduled with several priority orders. Each result is improved by scheduling it backwards and then
+//! forwards again (Li and Willis's forward-backward improvement). The search stops at a lower bound, or when its
+//! budget is spent.
 
 mod bounds;
 mod graph;
@@ -23,7 +31,7 @@ use crate::cfg::{BasicBlock, Cfg, LiveRanges, Placement};
 use crate::mir::Reg;
 use crate::target::{Effect, Tables};
 
-/// Schedules every block that is not yet scheduled; if not `fills_words`, as one operation a word.
+/// Schedules every block that is not yet scheduled. Unless it `fills_words`, each operation gets a word of its own.
 pub fn schedule(cfg: &mut Cfg, ranges: &LiveRanges, fills_words: bool) {
     let mut late = FxHashMap::default();
     for index in 0..cfg.blocks.len() {
@@ -49,7 +57,7 @@ fn in_order(cfg: &Cfg, block: usize) -> Vec<Placement> {
         .collect()
 }
 
-/// How many cycles after the block's end each result that is still under way arrives.
+/// For each result still in flight at the block's end, how many cycles later it arrives.
 fn late_results(tables: &Tables, block: &BasicBlock) -> FxHashMap<Reg, u32> {
     let end = block.issues.last().map_or(0, |issue| issue.cycle + 1);
     let arrivals =
@@ -130,7 +138,8 @@ pub fn search(graph: &DepGraph, pressure: &Pressure) -> Vec<Placement> {
     best.map(|(_, issues)| issues).unwrap_or_default()
 }
 
-/// The critical path, then the order of the text, then the critical path with more and more noise. Low goes first.
+/// The priorities for a round of the search: the critical path, then program order, then the critical path with
+/// growing noise. Low goes first.
 pub fn priorities(heights: &[u32], round: u32) -> Vec<u32> {
     let noise = |index: u32| {
         let mixed = (index.wrapping_add(round << 16)).wrapping_mul(0x9E37_79B9);
@@ -144,12 +153,12 @@ pub fn priorities(heights: &[u32], round: u32) -> Vec<u32> {
     (0..).zip(heights).map(priority).collect()
 }
 
-/// How many registers an operation must leave free if it is started long before its turn.
+/// How many registers an operation must leave free if it issues far ahead of program order.
 fn margin(round: u32) -> i16 {
     [2, 2, 0, 1, 4][round as usize % 5]
 }
 
-/// When each operation would issue if the schedule were packed against its end.
+/// Priorities from a backward schedule: the earlier an operation must start there, the more urgent it is.
 fn latest_starts(graph: &DepGraph, issues: &[Placement]) -> Vec<u32> {
     let last_first: Vec<u32> = issues.iter().map(|issue| u32::MAX - issue.cycle).collect();
     let tails: Vec<u32> = graph.tails.iter().map(|tail| tail - 1).collect();

@@ -1,7 +1,8 @@
 //! Keeps a schedule within the register files.
 //!
-//! The block fits in the order of its text. An operation may issue early only if the rest of the text still fits
-//! afterwards, so the scheduler never runs out of registers and never has to go back.
+//! The spiller has made the block fit in program order. An operation may issue early only if the remaining
+//! operations still fit in that order afterwards, as in Dijkstra's banker's algorithm. So the scheduler never runs
+//! out of registers and never backtracks.
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
@@ -14,7 +15,7 @@ use crate::target::Tables;
 
 /// How far ahead of the first waiting operation one may be taken, which bounds the work for each.
 const WINDOW: usize = 1024;
-/// An operation this close to its turn may take the last registers.
+/// An operation at most this far ahead of program order may take the last free registers.
 const NEAR: usize = 12;
 
 #[derive(Clone, Copy)]
@@ -78,7 +79,7 @@ impl RegUsage {
         Self { mentions: Lists::new(ops.len(), all.iter().copied()), users, values, ops: ops.len(), entering }
     }
 
-    /// The registers of `file` in use just after each operation, in the order of the text.
+    /// The pressure on `file` just after each operation, in program order.
     fn profile(&self, file: usize) -> impl Iterator<Item = i32> + '_ {
         (0..self.ops).scan(self.entering[file], move |live, node| {
             let mut unread = 0;
@@ -94,7 +95,7 @@ impl RegUsage {
         })
     }
 
-    /// By file, the most registers in use at once in the order of the text.
+    /// By file, the peak pressure in program order.
     pub fn peaks(&self) -> Vec<i32> {
         (0..self.entering.len()).map(|file| self.profile(file).fold(self.entering[file], i32::max)).collect()
     }
@@ -115,7 +116,7 @@ struct WatchedFile {
     live: i16,
     /// Results of the current word that nothing reads.
     unread: i16,
-    /// The profile of the operations that still wait, if they ran in the order of the text.
+    /// The pressure after each unscheduled operation, if those ran in program order.
     profile: Vec<i16>,
 }
 
@@ -144,7 +145,7 @@ impl<'u> Pressure<'u> {
         Self::within(usage, tables.files.values().map(|file| file.registers.size as i32))
     }
 
-    /// A limit below what the order of the text needs is raised to that.
+    /// A limit below the peak pressure in program order is raised to that.
     pub fn within(usage: &'u RegUsage, limits: impl Iterator<Item = i32>) -> Self {
         let narrow = |count: i32| count.min(i16::MAX as i32 / 2) as i16;
         let at_risk = limits.zip(usage.totals()).enumerate().filter(|(_, (limit, total))| total > limit);
@@ -193,7 +194,8 @@ impl<'u> Pressure<'u> {
         change
     }
 
-    /// Whether `node` can issue in the current word. If it is far ahead of its turn, it leaves `margin` registers.
+    /// Whether `node` can issue in the current word. If it is far ahead of program order, it must leave `margin`
+    /// registers free.
     pub fn admits(&self, node: usize, margin: i16) -> bool {
         let lead = node - self.first_waiting;
         let fits = |watched: &WatchedFile| {

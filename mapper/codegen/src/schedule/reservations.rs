@@ -1,13 +1,13 @@
-//! Which slots and unpipelined units are taken in each cycle.
+//! The reservation table: which slots and unpipelined units are taken in each cycle.
 //!
-//! An operation that can choose its slot takes only a place in their pool. It is seated once its word is complete.
+//! An operation that can issue in several kinds of slot reserves only a place in their pool. It gets its slot once
+//! its word is complete.
 
 use super::DepGraph;
 use crate::cfg::{BasicBlock, Placement};
 use crate::target::{OpcodeInfo, Tables};
 
-/// With a period, cycles that differ by a multiple of it share their slots. Without one, cycles must be asked
-/// for in rising order.
+/// With a period, it is a modulo reservation table. Without one, cycles must be queried in rising order.
 pub struct Reservations<'t> {
     tables: &'t Tables,
     period: Option<u32>,
@@ -19,7 +19,7 @@ pub struct Reservations<'t> {
     spare_holds: Vec<u32>,
     /// The latest cycle in the one row of a table without a period.
     latest: u32,
-    /// The unit, first cycle and length of each hold that can still matter.
+    /// The unit, first cycle and length of each *hold*, which is one use of an unpipelined unit.
     holds: Vec<(usize, u32, u32)>,
 }
 
@@ -60,7 +60,7 @@ impl<'t> Reservations<'t> {
         taken
     }
 
-    /// Keeps places within the period for those of the coming operations that have no choice.
+    /// Sets aside places in the period for the `coming` operations that have only one kind of slot.
     pub fn expect<'a>(&mut self, coming: impl Iterator<Item = &'a OpcodeInfo>) {
         let Some(period) = self.period.filter(|_| !self.tables.pools.is_empty()) else { return };
         self.spare = self.tables.slots.iter().map(|slot| slot.count * period).collect();
@@ -149,7 +149,7 @@ impl<'t> Reservations<'t> {
         }
     }
 
-    /// Gives back an operation's slot and unit, in a table that expects nothing.
+    /// Releases an operation's slot and unit. `expect` must not have been called.
     pub fn give_back(&mut self, info: &OpcodeInfo, Placement { cycle, slot }: Placement) {
         let row = self.row(cycle);
         self.taken[row + slot][usize::from(has_choice(info))] -= 1;

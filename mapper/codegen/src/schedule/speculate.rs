@@ -1,4 +1,9 @@
-//! Fills the wait for a branch's condition with work from after the branch, whose results the other way ignores.
+//! Speculative code motion: hoists operations above a branch, into the slots that idle while its condition is
+//! computed. Only operations that cannot fault, and whose results are dead on the other path, move.
+//!
+//! ```text
+//! c = a < b; (c) jump L0; t = a + 1    =>    c = a < b; t = a + 1; (c) jump L0
+//! ```
 
 use cranelift_entity::{EntityRef, EntitySet};
 
@@ -18,7 +23,7 @@ pub fn speculate(cfg: &mut Cfg) {
     let fences = cfg.blocks.iter().flat_map(|block| &block.ops).filter(|op| cfg.tables.effect(op).is_fence());
     let mut transferred = EntitySet::new();
     transferred.extend(fences.filter_map(|op| Some(op.address?.object)));
-    // All are chosen before any moves, while the lives are still true.
+    // All moves are chosen before any is made, while the live ranges are still valid.
     let mut moves = Vec::new();
     for (index, pair) in cfg.blocks.windows(2).enumerate() {
         let [block, next] = pair else { continue };
@@ -28,7 +33,7 @@ pub fn speculate(cfg: &mut Cfg) {
             && next.within == block.within
         {
             let needs = peaks(cfg, index).into_iter().zip(peaks(cfg, index + 1));
-            // A block may both give and take, so each move gets half of what is spare.
+            // A block may both lose and gain operations, so each move gets half of the spare registers.
             let spare = cfg.tables.files.values().zip(needs);
             let spare = spare.map(|(file, (here, after))| (file.registers.size as i32 - here.max(after)) / 2);
             moves.push((index, fillers(cfg, &ranges, &transferred, index, spare.collect())));

@@ -1,4 +1,6 @@
-//! Covers a legalised function with instructions, greedily from its end to its start.
+//! Covers a legalised function with instructions by maximal munch (Cattell), from its end to its start.
+//!
+//! A *tile* is one instruction together with the operations that it computes.
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use kernel::lir::{Access, Domain, Function, Inst, Op, Packed, Relation, Usage, Val, Word};
@@ -90,8 +92,8 @@ pub(super) fn cover(
     let (reads, kept) = (SecondaryMap::new(), EntitySet::new());
     let mut cover =
         Cover { function, usage, table, target, combine, reads, kept, absorbed: EntitySet::new() };
-    // An operation with several users vanishes only if each absorbs it. Where the first try finds that it
-    // must be computed anyway, the second lets all its users read it.
+    // An operation with several users disappears only if every user absorbs it. If the first pass finds that it must
+    // be computed anyway, the second lets all its users read it.
     let mut tiles = cover.run()?;
     for value in std::mem::take(&mut cover.absorbed).iter() {
         if cover.reads[value] > 0 {
@@ -231,8 +233,8 @@ impl Cover<'_> {
             let matcher = Matcher { function: self.function, root, may_absorb: &may_absorb };
             rules.iter().find_map(|(rule, opcode)| matcher.apply(rule, *opcode))
         };
-        // Absorbing an operation that has no other user is a sure gain, so that comes first. Next come
-        // those that may still vanish, and of them the ones that other users have absorbed.
+        // Absorbing an operation with no other user is a sure gain, so that comes first. Next come those that may
+        // still disappear, and among them those that other users have absorbed.
         let may_vanish = |value: Val| self.reads[value] == 0;
         let preferences: [&dyn Fn(Val) -> bool; 3] =
             [&|_| false, &|value| may_vanish(value) && self.absorbed.contains(value), &may_vanish];

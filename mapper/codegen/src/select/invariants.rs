@@ -1,4 +1,8 @@
-//! Decides what is computed before an innermost loop instead of in it, within a share of the registers.
+//! Loop-invariant code motion for innermost loops, within a share of the registers.
+//!
+//! ```text
+//! repeat: t = a * b; x = x + t    =>    t = a * b; repeat: x = x + t
+//! ```
 
 use cranelift_entity::SecondaryMap;
 use kernel::lir::Val;
@@ -9,11 +13,11 @@ use crate::mir::{File, Operand, Reg};
 
 /// How many of a file's registers the loop's invariants may take. The rest are the scheduler's.
 pub(super) fn share_of(registers: u64) -> usize {
-    // Four flags tell a lane which edges of the array it is on, so a small file gives up half.
+    // Small files are predicate files. They give up half, since edge tests alone can need four invariant flags.
     (registers * 3 / 8).max(registers.min(8) / 2) as usize
 }
 
-/// What has moved out of one loop.
+/// What has been hoisted out of one loop.
 #[derive(Default)]
 pub(super) struct Invariants {
     /// For each moved value, its file and the reads of it that are still in the loop.

@@ -1,4 +1,15 @@
 //! Instruction selection: from the low-level IR to machine operations, by a target's table of rules.
+//!
+//! ```text
+//! t = a * b; u = t + c    =>    mad u, a, b, c
+//! ```
+//!
+//! | Step | Module |
+//! |---|---|
+//! | Reassociate sums for multiply-adds | `products` |
+//! | Cover the operations with instructions | `cover`, `matcher`, `memory` |
+//! | Move work from the busiest slot to others | `rebalance`, `stores` |
+//! | Emit machine operations, and hoist loop invariants | `emit`, `operands`, `invariants` |
 
 mod cover;
 mod emit;
@@ -66,7 +77,7 @@ pub trait Packing {
     fn start(&self, from: Unit, to: Unit) -> Opcode;
 }
 
-/// Which elements an access touches.
+/// Which elements a vector access touches.
 #[derive(Clone, Copy, Debug)]
 pub enum Addressing {
     /// Evenly spaced ones: this many. A load widens them to fill a register, and for none takes a register's worth.

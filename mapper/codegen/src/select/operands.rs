@@ -1,4 +1,4 @@
-//! Moves the operands that an instruction cannot take as they are into registers.
+//! Copies into registers the operands that an instruction cannot encode, such as a second immediate.
 
 use smallvec::SmallVec;
 
@@ -10,7 +10,7 @@ use crate::mir::{File, Node, Op, Operand, Reg, Unit};
 /// A copy that this many operations have not read is made again, so that it does not hold a register for long.
 const COPY_LIFETIME: usize = 200;
 
-/// An operand in a register, in the current stretch of straight code.
+/// A copy of an operand, valid in the current basic block.
 pub(super) struct OperandCopy {
     operand: Operand,
     file: File,

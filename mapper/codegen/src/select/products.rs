@@ -1,4 +1,4 @@
-//! Reorders sums so that each product has an addition to join.
+//! Reassociates sums so that each product can fuse with an addition.
 //!
 //! `a * b + c * d + e` takes a multiply, a multiply-add and an add, but `e + a * b + c * d` two multiply-adds.
 
@@ -19,7 +19,7 @@ pub(super) fn chain(function: &mut Function, usage: &Usage) {
         }
         for (sum, mut addend) in [(inst.arg(0), inst.arg(1)), (inst.arg(1), inst.arg(0))] {
             let Some((first, links)) = sum_of_products(function, usage, root, sum, addend) else { continue };
-            // The addend goes in first, and each product moves up to the next addition.
+            // The addend comes first, and each product moves up to the next addition.
             let mut total = first;
             for (addition, product) in links.into_iter().rev() {
                 function.insts[addition].args = to_args(&[total, addend]);
@@ -65,7 +65,7 @@ fn sum_of_products(
     addend: Val,
 ) -> Option<(Val, ChainLinks)> {
     let is_own = |word, value| belongs_to(function, usage, root, word, value);
-    // A flag would sooner join its addition as a carry.
+    // A flag is better absorbed by its addition as a carry.
     if is_own(Word::Mul, addend) || is_own(Word::FromFlag, addend) {
         return None;
     }

@@ -1,4 +1,4 @@
-//! Gives packed operations another form where that relieves the busiest slots of their loop.
+//! Replaces packed operations by equivalents in other slots, while that lowers a loop's resource bound.
 //!
 //! | Operation | Other form |
 //! |---|---|

@@ -1,4 +1,4 @@
-//! What each scalar instruction computes, read backwards from the rules that select it.
+//! Evaluates scalar instructions on constants, by reading their selection rules backwards. The predictor uses it.
 
 use cranelift_entity::SecondaryMap;
 use ir::Storage;

@@ -1,5 +1,8 @@
-//! Stores a choice between two values by storing one, and then the other under a guard, where the slot that
-//! computes is busier than the one that stores.
+//! Replaces a select and a store by two stores, if the arithmetic slot is busier than the memory slot.
+//!
+//! ```text
+//! t = select c, a, b; store t    =>    store b; (c) store a
+//! ```
 
 use kernel::lir::{Function, Op, Val, Word};
 use rustc_hash::FxHashMap;

@@ -85,7 +85,7 @@ impl Instruction {
                 let [signed, unsigned] = Sign::BOTH;
                 let narrowings = [(signed, signed), (signed, unsigned), (unsigned, unsigned)];
                 add(2, &narrowings.map(|(from, to)| Saturate { from, to }));
-                add(2, &narrowings.map(|(from, to)| SaturateByTurns { from, to }));
+                add(2, &narrowings.map(|(from, to)| SaturateInterleaved { from, to }));
                 add(2, &[Even, Odd, DotPairs]);
             }
         }

@@ -80,7 +80,7 @@ impl Legaliser<'_> {
     pub(super) fn wide_less(&self, a: Val, b: Val) -> Val {
         let (words, x, y) = (&self.words, self.pair(a), self.pair(b));
         let borrow = words.below(x.low, y.low);
-        // The borrow joins a high word that it cannot make overflow, and for choice not a constant one.
+        // The borrow is folded into a high word that it cannot overflow, preferably not a constant one.
         let can_lower = self.range(a).min >> 32 > i32::MIN.into();
         let can_raise = self.range(b).max >> 32 < i32::MAX.into();
         if can_lower && (!can_raise || words.constant(y.high).is_some()) {

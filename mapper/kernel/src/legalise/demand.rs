@@ -1,6 +1,7 @@
-//! Which bits of each value can be set, and which are looked at.
+//! Known-bits and demanded-bits analysis: which bits of each value can be set, and which are used.
 //!
-//! Legalisation makes only the demanded low bits of a value right. The rest of its words may hold anything.
+//! Legalisation computes only the demanded low bits of a value. Its other bits are undefined. In `(a * b) & 255`,
+//! the product needs only its low word.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use ir::{Elem, Kind};

@@ -1,4 +1,9 @@
-//! Floor division, from unsigned division of words or from multiplication by a reciprocal.
+//! Floor division. Division by a constant becomes a multiplication by its reciprocal (Granlund and Montgomery). Long
+//! division follows Knuth's algorithm D.
+//!
+//! ```text
+//! x / 3  (x unsigned)    =>    high_word(x * 0xAAAAAAAB) >> 1
+//! ```
 
 use ir::Range;
 
@@ -15,7 +20,7 @@ struct Reciprocal {
 }
 
 impl Reciprocal {
-    /// The one with the least shift that is exact for `0..=largest` in words of `width` bits. There is always
+    /// The reciprocal with the least shift that is exact for `0..=largest` in words of `width` bits. There is always
     /// one if `largest` is at most half their range. `divisor` is at least 2.
     fn unsigned(divisor: u64, largest: u64, width: u32) -> Option<Self> {
         (0..=(divisor - 1).ilog2()).find_map(|shift| {

@@ -1,4 +1,4 @@
-//! What only a function whose vectors will be packed has or needs.
+//! The part of legalisation that serves only functions whose vectors will be packed into lanes.
 
 use ir::{Elem, Kind, Range};
 
@@ -73,7 +73,7 @@ impl WordBuilder {
         self.pure(Op::Assume(range), to_args(&[word]), Kind::Int, self.unit(word))
     }
 
-    /// The operations that packed lanes lack, from those that they have.
+    /// Expands the operations that packed lanes lack.
     pub fn spell_for_lanes(&self, word: Word, operands: &[Val]) -> Option<Val> {
         let (a, b) = (operands[0], operands[operands.len() - 1]);
         Some(match word {

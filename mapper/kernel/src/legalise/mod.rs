@@ -1,7 +1,11 @@
-//! Rewrites a function so that every value is one 32-bit word or one flag.
+//! Type legalisation: rewrites a function so that every value is one 32-bit word or one flag.
 //!
-//! An integer whose range fits an i32 or a u32 is one word, and its range picks the signed or the unsigned
-//! form of each operation. Any other is a pair. Words that turn out to be unused are left for selection to skip.
+//! An integer whose range fits an i32 or a u32 is one word, and its range picks the signed or the unsigned form of
+//! each operation. Any other integer is a pair of words. Selection skips the words that turn out to be unused.
+//!
+//! ```text
+//! c = a + b  (64 bits)    =>    c.low = a.low + b.low; c.high = a.high + b.high + carry(a.low, b.low)
+//! ```
 
 mod bools;
 mod convert;
@@ -22,8 +26,8 @@ use self::words::WordBuilder;
 use crate::lir::Unit;
 use crate::lir::{Access, Function, Inst, Op, Sign, Val, Var, Word};
 
-/// The result uses an operation that others can spell only if it `is_available`. One that `is_packed`
-/// afterwards keeps the ranges that cannot be found again from its words.
+/// An optional operation is used only if it `is_available`, and is otherwise expanded. If the function `is_packed`
+/// into lanes afterwards, it keeps the ranges that packing could not infer again.
 pub fn legalise(
     source: &Function,
     passes: &Passes,
@@ -221,7 +225,7 @@ impl Legaliser<'_> {
         self.source.insts[value].ty.range
     }
 
-    /// A reading of one word that covers both values.
+    /// A signedness with which one word can hold both values.
     fn common_sign(&self, a: Val, b: Val) -> Option<Sign> {
         Sign::holding(self.range(a).union(self.range(b)))
     }

@@ -1,4 +1,4 @@
-//! 64-bit arithmetic on pairs of words. A constant word folds the parts of a routine that it makes needless.
+//! 64-bit arithmetic on pairs of words. Where a word is constant, the builder folds away the unneeded steps.
 
 use super::words::WordBuilder;
 use crate::lir::{Sign, Val, Word};

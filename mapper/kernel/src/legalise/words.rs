@@ -246,7 +246,7 @@ impl WordBuilder {
             }
             (FlagOr, 1) => self.bool(true),
             (FlagXor, 1) => self.not(a),
-            // One spelling for both, so that one rule finds every multiply-add.
+            // One canonical form for both, so that one rule finds every multiply-add.
             (Shl, 0..32) => self.mul(a, 1_i64 << constant),
             (Add | Mul | And | Or | Xor, _) => {
                 let (x, inner) = self.with_constant(word, a)?;

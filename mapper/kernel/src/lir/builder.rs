@@ -1,4 +1,4 @@
-//! Builds a function, inferring ranges and sharing repeated values on the way.
+//! Builds a function. On the way it infers ranges, folds constants and applies scoped value numbering.
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::{Axis, Elem, Kind, Literal, Origin, Pass, Passes, Range, Storage};

@@ -112,12 +112,12 @@ impl Builder {
         self.pure(Op::CountLanes, to_args(&[flags]), Type { kind: Kind::Int, unit: Unit::Scalar, range })
     }
 
-    /// The chosen lanes, moved down to the first ones. The others are junk.
+    /// The chosen lanes, moved down to the first ones. The others are undefined.
     pub fn compress(&mut self, value: Val, chosen: Val) -> Val {
         self.pure(Op::Compress, to_args(&[value, chosen]), Type { unit: Unit::Vector, ..self.ty(value) })
     }
 
-    /// The first lanes, moved up to the chosen ones. The others are junk.
+    /// The first lanes, moved up to the chosen ones. The others are undefined.
     pub fn expand(&mut self, value: Val, chosen: Val) -> Val {
         self.pure(Op::Expand, to_args(&[value, chosen]), Type { unit: Unit::Vector, ..self.ty(value) })
     }
@@ -173,7 +173,7 @@ impl Builder {
         self.effect(Op::Await(unfinished), [None; 3]);
     }
 
-    /// Counts as a use of an object, which so keeps its memory from the first such mark to the last.
+    /// A keep-alive mark: the object keeps its memory from its first such mark to its last.
     pub fn keep(&mut self, object: Object) {
         self.effect(Op::Keep(object), [None; 3]);
     }

@@ -2,7 +2,7 @@
 
 use cranelift_entity::entity_impl;
 
-/// A stretch of memory. Objects do not overlap while they are live, and get their addresses last.
+/// A region of memory. Objects do not overlap while they are live, and get their addresses last.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Object(u32);
 entity_impl!(Object, "m");

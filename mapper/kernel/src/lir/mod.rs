@@ -1,7 +1,7 @@
-//! The low-level IR: typed values with M's arithmetic, memory and links, in structured control.
+//! The low-level IR: typed SSA values with M's arithmetic, memory and links, in structured control flow.
 //!
-//! A function is one flat list of instructions, in which markers open and close the constructs. So every
-//! pass over it is a loop, whatever the depth of its expressions.
+//! A function is one flat list of instructions. *Markers* open and close its *constructs*, which are loops and
+//! branches. So every pass over it is a simple loop, however deep its expressions are.
 
 mod builder;
 mod control;
@@ -131,7 +131,7 @@ pub enum Op {
 }
 
 impl Op {
-    /// Whether it ends a stretch of straight code.
+    /// Whether it opens, continues or closes a construct, and so ends a basic block.
     pub fn is_marker(self) -> bool {
         matches!(self, Self::Repeat { .. } | Self::Loop | Self::BreakIf | Self::If | Self::Else | Self::End)
     }
@@ -217,6 +217,7 @@ impl Function {
     }
 }
 
+/// The operands of an instruction, from the first on.
 pub fn to_args(operands: &[Val]) -> Args {
     std::array::from_fn(|position| operands.get(position).copied())
 }

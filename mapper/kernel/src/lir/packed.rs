@@ -115,8 +115,8 @@ pub enum Packed {
         from: Sign,
         to: Sign,
     },
-    /// The same, with the lanes of `a` and of `b` taking turns.
-    SaturateByTurns {
+    /// As `Saturate`, with the lanes of `a` and of `b` interleaved.
+    SaturateInterleaved {
         from: Sign,
         to: Sign,
     },

@@ -1,7 +1,11 @@
-//! Folds what is known of a position's low bits.
+//! Known-bits folding of positions.
 //!
 //! Blocks, tiles and vectors start at multiples of their size. So a position modulo a power of two is often a
-//! constant or the same pattern in every vector, and so is all that is computed from such patterns.
+//! constant, or the same pattern in every vector. So is everything that is computed from such patterns.
+//!
+//! ```text
+//! (16 * i + lane) & 1    =>    the constant vector [0, 1, 0, 1, ...]
+//! ```
 
 use ir::{Elem, Kind, Literal, Range};
 

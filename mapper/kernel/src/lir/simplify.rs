@@ -1,4 +1,9 @@
-//! The identities that the builder applies. A constant operand of a commutative operation is on the right.
+//! Algebraic simplification, which the builder applies to each new operation. It puts the constant operand of a
+//! commutative operation on the right.
+//!
+//! ```text
+//! (x + 1) + 2    =>    x + 3
+//! ```
 
 use ir::{Elem, Kind, Pass, Range};
 
@@ -40,7 +45,7 @@ impl Builder {
         }
     }
 
-    /// Removes the operations that others can spell, so that legalisation has fewer to know.
+    /// Expands the operations that others can express, so that legalisation has fewer cases.
     fn respell(&mut self, elem: Elem, a: Val, b: Val) -> Option<Val> {
         Some(match (elem, self.kind(a)) {
             (Elem::Neg, Kind::Int) => self.sub(0, a),

@@ -1,4 +1,8 @@
-//! Keeps the transfers going from a program's first cycle to its last.
+//! Keeps the DMA engine busy from a program's first cycle to its last.
+//!
+//! ```text
+//! start parameters; await; start tile; ...; await    =>    start parameters; start tile; await all but 1; ...
+//! ```
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use ir::Literal;
@@ -26,7 +30,8 @@ impl Function {
         self.insts = insts;
     }
 
-    /// Moves transfers that need nothing computed or stored above the first wait, which then leaves them out.
+    /// Hoists above the first wait the transfers that depend on nothing computed or stored. That wait then excludes
+    /// them.
     fn start_early(&mut self, order: &mut [Val]) {
         let may_pass = |inst: &Inst| inst.op.gives_value() || matches!(inst.op, Op::Set(_) | Op::Keep(_));
         let is_ready = |inst: &Inst| {

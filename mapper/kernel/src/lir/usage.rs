@@ -1,4 +1,4 @@
-//! Which instructions matter, how often each value is used, and which construct holds it.
+//! Liveness and use counts of a function's instructions, and the construct that holds each one.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -101,8 +101,8 @@ impl Usage {
         }
     }
 
-    /// Stores to anything but scratch memory matter, and all transfers, since awaits count them. So does
-    /// whatever these depend on.
+    /// The roots are the stores to anything but scratch memory, and all transfers, since awaits count them. Whatever
+    /// these depend on is live too.
     fn mark_live(&mut self, function: &Function) {
         let is_result = |op| match op {
             Op::Store(at) => function.objects[at.object].role != Role::Scratch,

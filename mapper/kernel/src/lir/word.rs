@@ -17,7 +17,7 @@ impl Sign {
         Range::of(if self == Self::Signed { Storage::I32 } else { Storage::U32 })
     }
 
-    /// A reading of one word that covers the range, if there is one.
+    /// A signedness with which one word can hold the range, if there is one.
     pub fn holding(range: Range) -> Option<Self> {
         Self::BOTH.into_iter().find(|sign| sign.range().contains(range))
     }

@@ -18,7 +18,7 @@ pub struct Abilities {
     pub is_orthogonal: bool,
     /// Whether lanes are narrowed faster by saturation than by picking every other one.
     pub prefers_saturation: bool,
-    /// Whether it has `DotPairs` and `SaturateByTurns`.
+    /// Whether it has `DotPairs` and `SaturateInterleaved`.
     pub multiplies_pairs: bool,
     /// The most registers of a table from which shuffles pick.
     pub table_registers: u32,

@@ -88,7 +88,8 @@ impl Packer<'_> {
             .filter(|_| can_guard && self.abilities.has_mask_registers && self.home(a) == self.home(b))
     }
 
-    /// For a minimum or a maximum, the other of the two if it is at hand. They add up to the operands' sum.
+    /// For a minimum, the maximum of the same operands if it is already computed, and the reverse. The two add up to
+    /// the operands' sum.
     fn opposite_extreme(
         &mut self,
         value: Val,

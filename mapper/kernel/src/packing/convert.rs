@@ -1,4 +1,4 @@
-//! A value's registers or masks at the width that a user needs.
+//! Converts a value's registers or masks to the lane width that a user needs.
 
 use super::{PackedValue, Packer, RegisterList};
 use crate::lir::{Half, Inst, Op, Packed, Relation, Sign, Val, Widening, Width};
@@ -9,7 +9,7 @@ pub(super) fn widening(at: usize, sign: Sign) -> Widening {
 }
 
 impl Packer<'_> {
-    /// A constant stays one.
+    /// A constant stays a constant.
     pub(super) fn registers(&mut self, value: Val, width: Width) -> RegisterList {
         match self.form(value) {
             PackedValue::Scalar(scalar) => {
@@ -38,7 +38,7 @@ impl Packer<'_> {
         Width::holding(self.widths.range(value)) <= width
     }
 
-    /// Whether no bit of a value, which has just been made, was lost on its way.
+    /// Whether the lanes of a value that was just computed hold all its bits.
     pub(super) fn is_exact(&self, value: Val, inst: &Inst) -> bool {
         let Some(width) = self.home(value) else { return false };
         match inst.op {
@@ -81,7 +81,7 @@ impl Packer<'_> {
         while from < to {
             let count = self.count(from.double());
             let widen = |at: usize| match self.pairs.alternates() {
-                true => self.widen_by_turns(registers[at / 2], from, widening(at, sign)),
+                true => self.widen_interleaved(registers[at / 2], from, widening(at, sign)),
                 false => self.packed(Packed::Widen(widening(at, sign)), from, &[registers[at / 2]]),
             };
             registers = (0..count).map(widen).collect();
@@ -94,10 +94,10 @@ impl Packer<'_> {
         registers
     }
 
-    /// One register from each two. A single one is paired with itself.
+    /// Combines the registers in pairs. A single one is paired with itself.
     pub(super) fn in_pairs(&mut self, packed: Packed, width: Width, registers: &[Val]) -> RegisterList {
         let join = |pair: [Val; 2]| match self.pairs.alternates() {
-            true => self.narrow_by_turns(packed, width, pair),
+            true => self.narrow_interleaved(packed, width, pair),
             false => self.packed(packed, width, &pair),
         };
         registers.chunks(2).map(|pair| [pair[0], pair[pair.len() - 1]]).map(join).collect()
@@ -161,7 +161,7 @@ impl Packer<'_> {
         }
     }
 
-    /// For an instruction that has no room for a constant.
+    /// Puts a constant in a register, for an instruction that cannot encode it.
     pub(super) fn in_register(&mut self, operand: Val) -> Val {
         match self.builder.literal(operand) {
             Some(_) => self.packed(Packed::Move, Width::W32, &[operand]),

@@ -3,7 +3,7 @@
 use super::{PackedValue, Packer, RegisterList};
 use crate::lir::{Domain, Inst, Packed, Pattern, Relation, Sign, Width, Word};
 
-/// The bits of an immediate, which fill a mask again and again.
+/// The bits of an immediate, which repeat to fill a mask.
 const IMMEDIATE_BITS: usize = 32;
 
 impl Packer<'_> {

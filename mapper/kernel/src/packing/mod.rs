@@ -1,8 +1,12 @@
-//! Packs the lanes of a legalised function into registers.
+//! Lane packing: maps the vectors of a legalised function onto SIMD registers.
 //!
-//! Legalisation leaves a word or a flag for each lane. Here each such vector gets lanes of 8, 16 or 32 bits, as
-//! its range and the bits that are looked at allow, and so takes several registers or part of one. Of a value
-//! in narrow lanes, either no higher bit is looked at, or its range says how to extend it.
+//! Legalisation leaves a word or a flag for each lane. Here each vector gets lanes of 8, 16 or 32 bits, as its range
+//! and its demanded bits allow, and so takes several registers or part of one. A value may have narrow lanes if no
+//! higher bit is demanded, or if its range says how to extend it.
+//!
+//! ```text
+//! s = a + b, on 64 lanes of bytes    =>    s0 = widening_add(low a, low b); s1 = widening_add(high a, high b)
+//! ```
 //!
 //! | Step | Module |
 //! |---|---|
@@ -38,7 +42,7 @@ use crate::lir::Unit;
 use crate::lir::Usage;
 use crate::lir::{self, Builder, Function, Inst, Op, Packed, Pattern, Type, Val, Var, Width, Word};
 
-/// The registers of one value, from its first lanes to its last. Lanes and mask bits past the last are junk.
+/// The registers of one value, from its first lanes to its last. Lanes and mask bits past the last are undefined.
 type RegisterList = SmallVec<[Val; 4]>;
 
 #[derive(Clone)]
@@ -60,13 +64,13 @@ struct Packer<'a> {
     looks_up_bytes: bool,
     builder: Builder,
     forms: SecondaryMap<Val, Option<PackedValue>>,
-    /// The vectors whose lanes are known to hold their whole values, and not only the bits that are looked at.
+    /// The vectors whose lanes are known to hold their whole values, and not only the demanded bits.
     exact: EntitySet<Val>,
     variables: PrimaryMap<Var, (Width, SmallVec<[Var; 4]>)>,
     table: ConstantPool,
     /// The latest minimum or maximum of each two values.
     extremes: FxHashMap<(Word, lir::Args), Val>,
-    /// Those of the instruction in hand.
+    /// The lane count of the current instruction.
     lanes: u32,
 }
 
@@ -213,8 +217,8 @@ impl Packer<'_> {
         }
     }
 
-    /// The least width, unless both the operands and the users are wider: then narrowing would gain nothing.
-    /// Where it is dear, one result is narrowed rather than several operands.
+    /// The least width, unless both the operands and the users are wider: then narrowing would gain nothing. Where
+    /// narrowing is expensive, one result is narrowed rather than several operands.
     fn width_for(&self, value: Val, inst: &Inst) -> Width {
         let homes = || inst.operands().filter_map(|operand| self.home(operand));
         let width =

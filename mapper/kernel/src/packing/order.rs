@@ -1,7 +1,11 @@
-//! Orders a packed function so that few registers are live at once, and drops what is dead.
+//! Orders a packed function to lower its register pressure, in the manner of Sethi and Ullman, and drops dead code.
 //!
-//! Packing does each operation for all the registers of a value. Where it takes fewer, a stretch of straight code
-//! is instead done depth first from each store, and so for one register after another.
+//! Packing emits each operation for all the registers of a value. If that needs fewer registers, a basic block is
+//! instead ordered depth first from each store.
+//!
+//! ```text
+//! load a0; load a1; f a0; f a1; store a0; store a1    =>    load a0; f a0; store a0; load a1; f a1; store a1
+//! ```
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use ir::Kind;
@@ -12,7 +16,7 @@ use crate::lir::Usage;
 use crate::lir::{Function, Inst, Op, Val};
 use crate::lir::{Object, Unit};
 
-/// A mask weighs as much as so many vectors, as there are fewer.
+/// A mask counts as this many vectors, because there are fewer mask registers.
 const MASK_WEIGHT: u32 = 6;
 
 pub(super) fn reorder(function: &mut Function) {
@@ -45,7 +49,7 @@ fn weight(inst: &Inst) -> u32 {
     if inst.ty.kind == Kind::Bool { MASK_WEIGHT } else { 1 }
 }
 
-/// The greatest weight of the stretch's own vectors that are live at once.
+/// The peak weighted pressure of the block's own vectors.
 fn peak(function: &Function, usage: &Usage, order: &[Val]) -> u32 {
     let (mut reads_left, mut live, mut peak) = (FxHashMap::default(), 0, 0);
     for &value in order {
@@ -116,7 +120,7 @@ impl<'a> DepthFirst<'a> {
         value < self.start || self.placed.contains(&value) || self.function.literal(value).is_some()
     }
 
-    /// Places a value after all that it needs, the operands that were made first first.
+    /// Places a value after its operands, which are visited in their original order.
     fn pull(&mut self, root: Val) {
         let mut path = vec![root];
         while let Some(&value) = path.last() {

@@ -3,6 +3,10 @@
 //! A register of bytes, read as lanes of 16 bits, has an even lane and the odd one after it in each. So in a
 //! function with such sums, a wide value has its even lanes in its first register and its odd ones in its second.
 //! Widening and narrowing then move nothing between lanes.
+//!
+//! ```text
+//! 3 * p[x] + 5 * p[x + 1]    =>    even = dot_pairs(load p, [3, 5]); odd = dot_pairs(load p + 1, [3, 5])
+//! ```
 
 use cranelift_entity::EntitySet;
 use ir::{Pass, Passes, Storage};
@@ -15,7 +19,7 @@ use crate::lir::Usage;
 use crate::lir::{Access, Function, Half, Inst, Op, Packed, Sign, Val, Widening, Width, Word};
 use crate::lir::{Object, Unit};
 
-/// Parting the even and the odd lanes of a wide load costs about what so many pairs save.
+/// Splitting a wide load into even and odd lanes costs about what this many pairs save.
 const PAIRS_FOR_A_WIDE_LOAD: usize = 4;
 /// A factor is not multiplied out if that makes a greater weight, which might not pair.
 const GREATEST_WEIGHT: u16 = 64;
@@ -132,7 +136,7 @@ impl Pairs {
         let is_wide = |access: Access, inst: &Inst| {
             access.storage.bytes() > 1 && access.stride > 0 && !is_gather(inst, function)
         };
-        // Straight code on whole registers, in which only accesses know the order of the lanes.
+        // This needs straight-line code on whole registers, in which only accesses depend on the order of the lanes.
         let allows = |inst: &Inst| match inst.op {
             Op::Load(access) => !is_wide(access, inst) || access.storage.bytes() == 2,
             Op::Store(access) => access.storage.bytes() == 1,
@@ -166,7 +170,7 @@ impl Pairs {
         if pairs.alternates { pairs } else { Self::default() }
     }
 
-    /// Whether the registers of a wide value take turns to hold its lanes.
+    /// Whether a wide value is split into a register of even lanes and one of odd lanes.
     pub fn alternates(&self) -> bool {
         self.alternates
     }
@@ -213,7 +217,7 @@ impl Packer<'_> {
                 added.push(self.with_constant(Packed::DotPairs, Width::W8, bytes, weights));
                 continue;
             }
-            let lanes = self.widen_by_turns(bytes, Width::W8, Widening { half, sign: Sign::Unsigned });
+            let lanes = self.widen_interleaved(bytes, Width::W8, Widening { half, sign: Sign::Unsigned });
             match tap.weight {
                 1 => added.push(lanes),
                 -1 => subtracted.push(lanes),
@@ -232,7 +236,7 @@ impl Packer<'_> {
     }
 
     /// The even lanes for the low half, and the odd ones for the high.
-    pub(super) fn widen_by_turns(
+    pub(super) fn widen_interleaved(
         &mut self,
         narrow: Val,
         from: Width,
@@ -257,12 +261,12 @@ impl Packer<'_> {
         lanes
     }
 
-    /// What stands for a narrowing where `even` and `odd` take turns.
-    pub(super) fn narrow_by_turns(&mut self, packed: Packed, to: Width, [even, odd]: [Val; 2]) -> Val {
+    /// The equivalent of a narrowing, for a value that is split into `even` and `odd` lanes.
+    pub(super) fn narrow_interleaved(&mut self, packed: Packed, to: Width, [even, odd]: [Val; 2]) -> Val {
         let (wide, bits) = (to.double(), to.bits() as i32);
         let [low, high] = match packed {
             Packed::Saturate { from, to: sign } => {
-                return self.packed(Packed::SaturateByTurns { from, to: sign }, to, &[even, odd]);
+                return self.packed(Packed::SaturateInterleaved { from, to: sign }, to, &[even, odd]);
             }
             Packed::Even => [(Packed::And, even, (1 << bits) - 1), (Packed::Shl, odd, bits)],
             _ => [(Packed::Shr(Sign::Unsigned), even, bits), (Packed::And, odd, -1 << bits)],

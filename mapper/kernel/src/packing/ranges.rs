@@ -1,4 +1,4 @@
-//! The values that each word can take, read as signed.
+//! Range analysis of a legalised function, with each word read as signed.
 
 use cranelift_entity::SecondaryMap;
 use ir::{Elem, Kind, Range, Storage};

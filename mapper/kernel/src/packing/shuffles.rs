@@ -62,7 +62,7 @@ impl Packer<'_> {
         }
     }
 
-    /// One that needs no register for its pattern.
+    /// A fixed shuffle, which needs no register for its pattern.
     fn fixed_shuffle(&mut self, [a, b]: [Val; 2], wanted: &[Option<LaneRef>], width: Width) -> Option<Val> {
         let capacity = self.capacity(width);
         let is_uniform = |register: Val| {

@@ -1,7 +1,11 @@
-//! Sums and products, which read narrow operands without widening them first.
+//! Sums and products that read narrow operands directly, through widening instructions.
 //!
-//! A sum of n terms takes n - 1 instructions if it starts from a wide term or from two narrow ones, as each
-//! product then joins an addition. So a few terms at a time are put into such an order.
+//! A sum of n terms takes n - 1 instructions if it starts from a wide term or from two narrow ones, because each
+//! product then fuses with an addition. So a few terms at a time are reassociated into such an order.
+//!
+//! ```text
+//! 2 * b + a + c  (bytes)    =>    s = widening_add(a, c); s = widening_multiply_add(s, b, 2)
+//! ```
 
 use ir::{Pass, Range, Storage};
 use smallvec::SmallVec;
@@ -26,7 +30,7 @@ struct Addend {
     value: Val,
     is_negative: bool,
     class: AddendClass,
-    /// A variable may be carried round a loop, so it should wait for the least.
+    /// A variable may be loop-carried, so it is added last to keep the recurrence short.
     is_variable: bool,
 }
 
@@ -183,7 +187,7 @@ impl Packer<'_> {
             && self.home(value).is_some_and(|home| home < width)
     }
 
-    /// A reading of lanes of half this width that covers both values.
+    /// A signedness with which lanes of half this width can hold both values.
     fn common_sign(&self, a: Val, b: Val, width: Width) -> Option<Sign> {
         let range: Range = self.widths.joint(Sign::Signed, a, b);
         (Width::holding(range) < width).then(|| Sign::extending(range))

@@ -1,4 +1,4 @@
-//! How narrow the lanes of each value can be, and how wide its users would have them.
+//! Width inference: the narrowest lanes that each value allows, and the lanes that its users want.
 
 use cranelift_entity::SecondaryMap;
 use ir::{Kind, Pass, Passes, Range};
@@ -10,7 +10,7 @@ use super::ranges::{self, read};
 use crate::lir::Usage;
 use crate::lir::{Domain, Function, Inst, Op, Sign, Type, Val, Width, Word};
 
-/// A cheaper way to a value, which fixes its width.
+/// A cheaper instruction sequence for a value, which fixes its width.
 #[derive(Clone, Copy)]
 pub(super) enum Idiom {
     /// `source`, which lies in `from`, clamped to the lanes of this width and sign.
@@ -21,7 +21,7 @@ pub(super) enum Idiom {
 
 pub(super) struct Widths {
     ranges: SecondaryMap<Val, Range>,
-    /// How many low bits are looked at.
+    /// How many low bits are demanded.
     demanded: SecondaryMap<Val, u32>,
     least: SecondaryMap<Val, Width>,
     wanted: SecondaryMap<Val, Width>,
@@ -175,7 +175,7 @@ impl Widths {
                     && from.overlaps(to)
                     && from.intersect(to) == clamped
             })?;
-            // In a single register, two narrowings are dearer than one bound and the shuffles after it.
+            // In a single register, two narrowings cost more than one bound and the shuffles after it.
             let is_dearer = source == inner
                 && inst.lanes * Width::W32.bytes() <= self.register_bytes
                 && Width::holding(from) > width.double();
@@ -183,7 +183,7 @@ impl Widths {
         })
     }
 
-    /// A narrow value has so few cases that each can be tried.
+    /// A narrow dividend has so few values that the factor is checked on all of them.
     fn fraction(&self, function: &Function, inst: &Inst) -> Option<Idiom> {
         let Op::Word(Word::MulHigh(sign)) = inst.op else { return None };
         let (range, word) = (read(sign, self.ranges[inst.arg(0)]), function.word(inst.arg(1))?);

@@ -1,5 +1,5 @@
-//! Loosely coupled streams. Each is followed alone, and what it asks of the other and of the transfers is noted. The
-//! two traces are then replayed together.
+//! Times loosely coupled streams. Each is followed alone, which gives a trace of its transfers, signals and waits.
+//! The two traces are then replayed together.
 
 use std::collections::VecDeque;
 
@@ -7,7 +7,7 @@ use super::{CycleWalk, IterationState};
 use crate::predict::transfers::{TransferSize, Transfers};
 use crate::target::StreamSync;
 
-/// A longer trace leaves out the iterations that were not followed.
+/// Bounds the memory and the time of a replay. A longer trace omits extrapolated iterations, but keeps their cycles.
 const MOST_EVENTS: usize = 1 << 16;
 
 #[derive(Clone, Copy)]
@@ -90,7 +90,7 @@ fn replay(mut streams: [StreamReplay; 2], transfers: &mut Transfers, token_cycle
         let ready = |unit: usize| {
             let (StreamReplay { events, now, tokens, .. }, other) = (&streams[unit], &streams[1 - unit]);
             let StreamEvent { gap, action } = events.front()?;
-            // The pace that was assumed for a loop may ask for more tokens than are ever sent.
+            // An extrapolated loop may wait for more tokens than are ever sent.
             let token = || tokens.front().copied().or(other.events.is_empty().then_some(other.now));
             Some((unit, if let StreamAction::Wait = action { token()?.max(now + gap) } else { now + gap }))
         };

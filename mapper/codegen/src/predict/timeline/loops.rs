@@ -1,12 +1,12 @@
-//! A loop is followed only while its iterations can differ and its allowance of work lasts. The rest of it is taken
-//! to go on at the same pace.
+//! Follows a loop while its iterations can differ and its work budget lasts, and extrapolates the rest.
 
 use super::{CycleWalk, IterationState, Successor};
 use crate::code::Code;
 use crate::modulo::PipelineShape;
 use crate::predict::Basis;
 
-/// So many iterations show a loop's pace, and share its allowance.
+/// A loop's budget is divided so that at least this many iterations are followed. Only the later half of them is
+/// extrapolated, since the first ones fill the transfer queue.
 const SAMPLE: u64 = 8;
 
 impl CycleWalk<'_> {
@@ -41,13 +41,13 @@ impl CycleWalk<'_> {
         next
     }
 
-    /// The start and the end of a loop with a constant count share the words of the blocks around it.
+    /// A pipelined loop. With a constant count, its prologue and epilogue overlap the neighbouring blocks.
     fn overlapped(&mut self, block: usize, trips: u64, shape: PipelineShape, is_constant: bool, budget: u64) {
         let estimate = &self.estimates[block];
         if is_constant {
             self.clock.idle = self.estimates[block - 1].idle;
         }
-        // Of a count that only the run knows, what does not fill the kernel goes through a plain loop.
+        // With a count known only at run time, the iterations that do not fill the kernel run in the remainder loop.
         let (filling, unroll) = (u64::from(shape.stages - 1), u64::from(shape.unroll));
         let plain = match trips.checked_sub(filling + unroll) {
             _ if is_constant => 0,

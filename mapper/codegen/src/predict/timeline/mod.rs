@@ -1,4 +1,4 @@
-//! Adds up the stretches of a program along its loops and branches, beside its transfers.
+//! Sums the blocks' estimates along a program's loops and branches, in parallel with its transfers.
 
 mod forks;
 mod loops;
@@ -14,7 +14,8 @@ use crate::cfg::Cfg;
 use crate::mir::{Op, Reg};
 use crate::target::StreamSync;
 
-/// How many blocks and scalar operations each outermost loop may visit.
+/// How many blocks and scalar operations each outermost loop may visit. This only bounds the predictor's work: the
+/// rest of a longer loop is extrapolated.
 const WORK_BUDGET: u64 = 1 << 16;
 
 #[derive(Clone)]
@@ -22,7 +23,7 @@ struct TimelineState {
     now: f64,
     /// The results that are still under way, and when they arrive.
     late: Vec<(Reg, f64)>,
-    /// The idle cycles of the stretch before, if the next one may overlap it.
+    /// The idle cycles of the previous block, if the next one may overlap it.
     idle: f64,
     transfers: Transfers,
     /// In a loosely coupled stream, when its latest event took place.
@@ -37,12 +38,12 @@ struct LoopTally {
     cycles: f64,
 }
 
-/// An iteration of a loop, or the program's one.
+/// The state of the current iteration of a loop, or of the whole program.
 struct IterationState {
-    /// A way out that depends on the data is taken in this round.
+    /// A loop exit that depends on the data is taken in this iteration.
     is_last_assumed: bool,
     budget: u64,
-    /// What the tests for leaving have depended on.
+    /// What the exit tests have depended on.
     basis: Basis,
     blocks: Range<usize>,
 }
@@ -65,7 +66,7 @@ struct CycleWalk<'a> {
     tallies: Vec<LoopTally>,
     work: u64,
     sync: Option<StreamSync>,
-    /// The events of the loosely coupled stream in hand.
+    /// The events of the current loosely coupled stream.
     trace: Option<Vec<StreamEvent>>,
     has_flow: bool,
 }
@@ -167,7 +168,7 @@ impl CycleWalk<'_> {
         self.sync.is_some_and(|sync| op.opcode == sync.wait)
     }
 
-    /// When a stretch can start, so that no operand is late.
+    /// When a block can start, so that no operand is late.
     fn start(&self, estimate: &BlockEstimate) -> f64 {
         let waits =
             self.clock.late.iter().filter_map(|(reg, arrival)| Some(arrival - estimate.needs.get(reg)?));
@@ -221,7 +222,7 @@ impl CycleWalk<'_> {
         self.clock.now += f64::from(self.cfg.tables.branch_penalty);
     }
 
-    /// A branch on the data takes its longer arm. An arm that leaves the loop is taken in the last round.
+    /// A branch on the data takes its longer arm. An arm that leaves the loop is taken in the last iteration.
     fn either_arm(&mut self, then: usize, otherwise: usize, round: &mut IterationState) -> Successor {
         let before = &self.cfg.blocks[otherwise - 1];
         let rejoins = before.jump.filter(|_| before.always_jumps()).map(|label| self.cfg.labels[label]);

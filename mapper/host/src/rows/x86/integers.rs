@@ -73,7 +73,7 @@ impl Emitter {
                 self.saturate([from, to], width, dest, [a, b]);
                 return self.put_in_order(dest);
             }
-            (Packed::SaturateByTurns { from, to }, ..) => {
+            (Packed::SaturateInterleaved { from, to }, ..) => {
                 self.saturate([from, to], width, dest, [a, b]);
                 let size = width.bytes() as usize;
                 let order =
