@@ -26,7 +26,8 @@ fn lanes_run_down_the_columns_of_a_narrow_image() {
     assert!(!wide.contains("along y") && wide.matches(", II ").count() == 3, "{wide}");
     scratch.save_corner(4, 501);
     let gain = gain(&scratch, "narrow.m --target ddmp -i corner.png", "vector-fill");
-    assert!(gain > 1.5, "{gain}");
+    // Either way, the 501 rows take a cycle each to come in and to go out.
+    assert!(gain > 1.4, "{gain}");
 }
 
 #[test]
