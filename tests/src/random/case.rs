@@ -82,6 +82,9 @@ impl Case {
 
     pub fn run(&self, program: &Program, options: &Options) -> Result<Run, Error> {
         let executable = program.compile(options)?;
+        if let Some(found) = executable.loops().iter().find(|each| each.ii < each.min_ii) {
+            panic!("a loop beats its bound: {found:?}");
+        }
         let mut arguments = Arguments::default();
         for (name, array) in self.inputs(program)? {
             arguments.set(name, array);

@@ -1,6 +1,7 @@
 //! The generator's types and names, and the top level of a program.
 
 use super::dice::Dice;
+use super::mutants::mutant;
 use super::script::{Script, Statement};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +100,7 @@ pub fn generate(seed: u64) -> Script {
     match Dice::new(seed, "form").below(100) {
         ..12 => generator.time_loops(),
         12..22 => generator.kernels(),
+        22..40 => mutant(seed),
         _ if is_filter_chain => generator.filter_chain(),
         _ => generator.program(),
     }

@@ -11,6 +11,7 @@ mod filters;
 mod generator;
 mod inputs;
 mod kernels;
+mod mutants;
 mod neighbours;
 mod parallel;
 mod script;

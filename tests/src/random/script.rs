@@ -17,6 +17,35 @@ pub enum Statement {
 }
 
 impl Script {
+    /// Reads a well-formed program line by line. A block that opens and closes on one line stays whole.
+    pub fn parse(text: &str) -> Script {
+        Self::up_to_close(&mut text.lines().map(str::trim).filter(|line| !line.is_empty())).0
+    }
+
+    /// The statements before the line that ends a block or an arm, and that line.
+    fn up_to_close<'t>(lines: &mut impl Iterator<Item = &'t str>) -> (Script, &'t str) {
+        let opens =
+            |line: &str| line.matches('{').count() > line.trim_start_matches('}').matches('}').count();
+        let mut statements = Vec::new();
+        while let Some(mut line) = lines.next() {
+            if line.starts_with('}') {
+                return (Script(statements), line);
+            }
+            let mut arms = Vec::new();
+            while opens(line) {
+                let (body, close) = Self::up_to_close(lines);
+                arms.push((std::mem::replace(&mut line, close).into(), body));
+            }
+            let store = line.strip_suffix(';').filter(|line| !line.contains([';', '{']));
+            statements.push(match store.and_then(|store| store.split_once("= ")) {
+                _ if !arms.is_empty() => Statement::Block { arms, close: line.into() },
+                Some((start, value)) => Statement::Valued { start: format!("{start}="), value: value.into() },
+                None => Statement::Fixed(line.into()),
+            });
+        }
+        (Script(statements), "")
+    }
+
     fn write(&self, out: &mut fmt::Formatter, indent: usize) -> fmt::Result {
         for statement in &self.0 {
             match statement {

@@ -30,6 +30,7 @@ const ODD_DSPS: Oddities = &[
     ("dma.in_flight", &[1, 2]),
     ("dma.latency", &[0, 3000]),
     ("dma.bytes_per_cycle", &[1, 1024]),
+    ("dma.row_cycles", &[2, 40]),
 ];
 
 const ODD_MESHES: Oddities = &[
@@ -115,7 +116,11 @@ impl Setup {
     pub fn new(seed: u64, family: Family, variant: Variant) -> Setup {
         let mut dice = Dice::new(seed, "geometry");
         let (mut setup, few_registers, oddities) = match family {
-            Family::Mesh => (on_a_mesh(&mut dice), Some("registers=12"), ODD_MESHES),
+            Family::Mesh => {
+                let has_long_blocks = Dice::new(seed, "long blocks").percent(30);
+                let geometry = if has_long_blocks { on_long_blocks } else { on_a_mesh };
+                (geometry(&mut dice), Some("registers=12"), ODD_MESHES)
+            }
             Family::Dsp => (on_the_dsp(&mut dice), Some("registers=24"), ODD_DSPS),
             Family::Host => (on_the_host(&mut dice, seed, variant), None, &[][..]),
         };
@@ -168,6 +173,11 @@ impl Setup {
     fn target(&self) -> String {
         let other = if self.is_host { "host" } else { "ddmp" };
         self.mesh.map_or(other.into(), |[columns, rows]| format!("mesh{columns}x{rows}"))
+    }
+
+    /// The width and the height of a PE's block.
+    pub fn block(&self) -> Option<[usize; 2]> {
+        self.mesh.map(|mesh| [0, 1].map(|axis| self.image[axis].div_ceil(mesh[axis])))
     }
 
     pub fn size(&self) -> Result<Size, Error> {
@@ -241,6 +251,24 @@ fn on_a_mesh(dice: &mut Dice) -> Setup {
         let block = if in_words { block.next_multiple_of(4) } else { block };
         pes * block - if fits_exactly { 0 } else { dice.below(pes) }
     });
+    Setup { image, mesh: Some(mesh), ..Setup::default() }
+}
+
+/// A few PEs with long blocks. No unrolling divides a prime side, a side past 32 or 64 takes several words of bits, and
+/// a block of one row or one column has no loop across it.
+fn on_long_blocks(dice: &mut Dice) -> Setup {
+    const MOST_PIXELS: usize = 8000;
+    let mesh = [(); 2].map(|()| dice.pick(&[1, 2, 2, 3]));
+    let long = match dice.percent(60) {
+        true => dice.pick(&[19, 23, 31, 37, 41, 43, 53, 67, 79, 101, 127, 131, 257]),
+        false => dice.pick(&[33, 48, 64, 65, 74, 96, 128, 256, 300, 1000]),
+    };
+    let room = (MOST_PIXELS / (long * mesh[0] * mesh[1])).max(1);
+    let short = dice.pick(&[1, 1, 1, 2, 3, 7, 37, 64]).min(room);
+    let block = if dice.percent(75) { [long, short] } else { [short, long] };
+    let fits_exactly = dice.percent(60);
+    let image =
+        [0, 1].map(|axis| mesh[axis] * block[axis] - if fits_exactly { 0 } else { dice.below(mesh[axis]) });
     Setup { image, mesh: Some(mesh), ..Setup::default() }
 }
 

@@ -1,9 +1,11 @@
 //! A short batch on each machine, and checks that the tester itself can find faults.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use mmap_compiler::{Array, Program};
 
+use super::mutants::mutant;
 use super::{Case, Family, Outcome, Variant, for_each_seed};
 
 fn optimised(seed: u64) -> Case {
@@ -84,6 +86,26 @@ fn generated_programs_cover_the_language() {
     for feature in features.split_whitespace() {
         assert!(text.contains(feature), "no program has `{feature}`");
     }
+}
+
+#[test]
+fn blocks_are_sometimes_large_prime_or_one_row() {
+    let blocks: Vec<_> = (0..60).filter_map(|seed| optimised(seed).setup.block()).collect();
+    let is_large_prime = |side: usize| side >= 37 && (2..side).all(|factor| !side.is_multiple_of(factor));
+    assert!(blocks.iter().any(|&[width, height]| is_large_prime(width) && height == 1), "{blocks:?}");
+    assert!(blocks.iter().any(|&[width, height]| is_large_prime(width) && height > 1), "{blocks:?}");
+    assert!(blocks.iter().any(|&[_, height]| height > 40), "{blocks:?}");
+    assert!(blocks.iter().any(|&[width, height]| width * height >= 1000), "{blocks:?}");
+}
+
+#[test]
+fn mutants_are_well_typed_and_differ() {
+    let texts: HashSet<String> = (0..200).map(|seed| mutant(seed).to_string()).collect();
+    assert!(texts.len() >= 190, "only {} mutants differ", texts.len());
+    for text in &texts {
+        Program::parse("mutant.m", text).unwrap_or_else(|error| panic!("{error}\n{text}"));
+    }
+    assert!(texts.iter().any(|text| text.contains("for turn in")));
 }
 
 #[test]
