@@ -35,11 +35,8 @@ pub fn value_of(text: &str) -> Value {
     text.parse().unwrap_or_else(|_| text.into())
 }
 
-/// Refuses any field but `only`.
-pub fn require_key(key: &str, only: &str) -> Result<(), DescriptionError> {
-    let unknown =
-        || DescriptionError::UnknownField { key: key.into(), advice: format!("; the one field is {only}") };
-    if key == only { Ok(()) } else { Err(unknown()) }
+pub fn unknown_key(key: &str, advice: &str) -> DescriptionError {
+    DescriptionError::UnknownField { key: key.into(), advice: format!("; {advice}") }
 }
 
 pub fn bad_value(key: &str, expected: impl ToString, found: &Value) -> DescriptionError {

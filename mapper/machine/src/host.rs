@@ -5,7 +5,7 @@ use std::fmt;
 use toml::Value;
 
 use crate::DescriptionError;
-use crate::fields::{DESCRIPTION_FORMAT, bad_value, require_key};
+use crate::fields::{DESCRIPTION_FORMAT, bad_value, unknown_key};
 
 /// The preset's name, and that of its family.
 pub(crate) const NAME: &str = "host";
@@ -43,7 +43,9 @@ impl HostMachine {
     }
 
     pub(crate) fn replace(&mut self, key: &str, value: &Value) -> Result<(), DescriptionError> {
-        require_key(key, "isa")?;
+        if key != "isa" {
+            return Err(unknown_key(key, "the one field is isa"));
+        }
         let isa = Isa::ALL.into_iter().find(|isa| value.as_str() == Some(&isa.to_string()));
         if isa.is_none() && value.as_str() != Some("auto") {
             return Err(bad_value(key, "auto, avx512, avx2 or portable", value));

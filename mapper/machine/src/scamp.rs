@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use toml::Value;
 
 use crate::DescriptionError;
-use crate::fields::{DESCRIPTION_FORMAT, bad_value, require_key};
+use crate::fields::{DESCRIPTION_FORMAT, bad_value, unknown_key};
 
 /// The preset's name.
 pub(crate) const NAME: &str = "scamp5";
@@ -20,24 +20,36 @@ const REGISTERS: RangeInclusive<i64> = 3..=26;
 pub struct ScampMachine {
     /// The analogue registers that a kernel may use, from `A` on.
     pub registers: usize,
+    /// Whether a register's range is that of the input and the outputs, and no more.
+    pub saturates: bool,
 }
 
 impl Default for ScampMachine {
     fn default() -> ScampMachine {
-        ScampMachine { registers: 6 }
+        ScampMachine { registers: 6, saturates: true }
     }
 }
 
 impl ScampMachine {
     pub(crate) fn to_toml(&self) -> String {
-        format!("format = {DESCRIPTION_FORMAT}\nfamily = \"{FAMILY}\"\nregisters = {}\n", self.registers)
+        let ScampMachine { registers, saturates } = self;
+        format!(
+            "format = {DESCRIPTION_FORMAT}\nfamily = \"{FAMILY}\"\nregisters = {registers}\nsaturates = {saturates}\n"
+        )
     }
 
     pub(crate) fn replace(&mut self, key: &str, value: &Value) -> Result<(), DescriptionError> {
-        require_key(key, "registers")?;
-        let expected = format!("a whole number from {} to {}", REGISTERS.start(), REGISTERS.end());
-        let count = value.as_integer().filter(|count| REGISTERS.contains(count));
-        self.registers = count.ok_or_else(|| bad_value(key, expected, value))? as usize;
+        match key {
+            "registers" => {
+                let expected = format!("a whole number from {} to {}", REGISTERS.start(), REGISTERS.end());
+                let count = value.as_integer().filter(|count| REGISTERS.contains(count));
+                self.registers = count.ok_or_else(|| bad_value(key, expected, value))? as usize;
+            }
+            "saturates" => {
+                self.saturates = value.as_bool().ok_or_else(|| bad_value(key, "true or false", value))?
+            }
+            _ => return Err(unknown_key(key, "the fields are registers and saturates")),
+        }
         Ok(())
     }
 }

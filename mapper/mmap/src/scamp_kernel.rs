@@ -29,6 +29,8 @@ pub struct ScampKernel {
     pub registers: usize,
     /// The kernel and the program agree on the pixels that are at least this far from the edge.
     pub margin: usize,
+    /// The greatest magnitude that a register reaches for inputs from 0 to 1.
+    pub gain: f64,
     /// For each output, the most that [`ScampOptions::approximate`] changed one weight.
     pub largest_weight_errors: Vec<f64>,
     /// For each output, the sum of those changes: the most that a pixel changes for inputs within ±1.
@@ -68,14 +70,15 @@ impl ScampKernel {
         let mut report = |fraction: f64| {
             progress(Progress { step: "searching", done: (100.0 * fraction) as usize, total: 100 })
         };
-        let kernel = scamp::map(filters, machine.registers, scamp::Budget::new(effort, &mut report))
-            .map_err(explain)?;
+        let chip = scamp::Chip { registers: machine.registers, saturates: machine.saturates };
+        let kernel = scamp::map(filters, chip, scamp::Budget::new(effort, &mut report)).map_err(explain)?;
         let rounding = &kernel.filters.rounding;
         Ok(ScampKernel {
             instructions: kernel.counts.instructions,
             bus_steps: kernel.counts.bus_steps,
             registers: kernel.counts.registers,
             margin: kernel.margin,
+            gain: kernel.gain,
             largest_weight_errors: rounding.iter().map(|rounding| rounding.largest).collect(),
             total_weight_errors: rounding.iter().map(|rounding| rounding.total).collect(),
             kernel,

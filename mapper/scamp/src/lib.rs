@@ -15,6 +15,7 @@ mod offset;
 mod plan;
 mod planner;
 mod polynomial;
+mod range;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -28,27 +29,38 @@ pub use error::Error;
 pub use filters::{Filters, Rounding};
 pub use search::Budget;
 
+/// What the planner must know of a chip.
+#[derive(Clone, Copy, Debug)]
+pub struct Chip {
+    /// The analogue registers.
+    pub registers: usize,
+    /// Whether no register's gain may exceed 1, or that of the outputs if that is greater.
+    pub saturates: bool,
+}
+
 /// A listing that has been proved to compute its filters.
 pub struct Kernel {
     pub text: String,
     pub counts: Counts,
     /// The listing and the program agree on the pixels that are at least this far from the edge.
     pub margin: usize,
+    /// The greatest magnitude that a register reaches for inputs from 0 to 1.
+    pub gain: f64,
     pub filters: Filters,
     /// How the listing was found.
     pub method: String,
     listing: check::Listing,
 }
 
-/// Finds a short listing for `filters` on a chip with this many analogue `registers`.
-pub fn map(filters: Filters, registers: usize, budget: Budget) -> Result<Kernel, Error> {
-    let (macros, method) = planner::shortest(&filters.weights, registers, budget)?;
+/// Finds a short listing for `filters`.
+pub fn map(filters: Filters, chip: Chip, budget: Budget) -> Result<Kernel, Error> {
+    let (macros, method) = planner::shortest(&filters.weights, chip, budget)?;
     let body = listing::body(&macros);
-    let listing = check::Listing::parse(&body, registers).map_err(Error::Internal)?;
-    let proof = listing.prove(&filters.weights.real()).map_err(Error::Internal)?;
+    let listing = check::Listing::parse(&body, chip.registers).map_err(Error::Internal)?;
+    let proof = listing.prove(&filters.weights.real(), chip.saturates).map_err(Error::Internal)?;
     let (counts, margin) = (listing.counts(), proof.margin.max(drift::reach(&filters.module)));
     let text = listing::heading(&filters, &counts, &proof) + &body;
-    Ok(Kernel { text, counts, margin, filters, method, listing })
+    Ok(Kernel { text, counts, margin, gain: proof.gain, filters, method, listing })
 }
 
 impl Kernel {

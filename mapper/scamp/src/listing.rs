@@ -19,12 +19,14 @@ pub fn heading(filters: &Filters, counts: &Counts, proof: &Proof) -> String {
         let remark = if rounding.total > 0.0 { ", with rounded weights" } else { "" };
         lines.push(format!("Output: {} = {}{remark}", letter(register), output.name));
     }
-    if !proof.scratch.is_empty() {
-        let letters: Vec<_> = proof.scratch.iter().copied().map(letter).collect();
-        lines.push(format!("Overwritten: {}", letters.join(", ")));
-    }
+    // Each macro passes its value through `NEWS`, and acts only where `FLAG` is set.
+    let overwritten: Vec<_> = proof.scratch.iter().copied().map(letter).chain(["NEWS".into()]).collect();
+    lines.push(format!("Overwritten: {}", overwritten.join(", ")));
+    lines.push("Needs: FLAG set in every PE".into());
     lines.push(format!("Pixels spoilt at each edge: at most {}", proof.margin));
     lines.push(format!("Largest value in a register: {} times the largest input", proof.gain));
+    let share = if proof.gain > 1.0 { format!(" / {}", proof.gain) } else { String::new() };
+    lines.push(format!("Inputs that stay in range: 0 to 127{share}"));
     lines.iter().map(|line| format!("// {line}\n")).collect()
 }
 

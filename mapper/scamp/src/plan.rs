@@ -35,6 +35,10 @@ pub struct Plan {
 }
 
 impl Operation {
+    pub fn bus_steps(self) -> usize {
+        if self == Operation::Halve { 5 } else { 2 }
+    }
+
     /// Whether the result may not overwrite the last operand.
     pub fn keeps_last_operand_apart(self) -> bool {
         matches!(self, Operation::Negate | Operation::Subtract)

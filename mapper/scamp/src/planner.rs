@@ -5,20 +5,27 @@ use crate::filters::Weights;
 use crate::offset::Offset;
 use crate::plan::{Operation, Plan};
 use crate::polynomial::{Polynomial, Term};
+use crate::range::{Range, Swing};
 use crate::search::{Budget, Found, Problem};
-use crate::{Error, direct};
+use crate::{Chip, Error, direct};
 
-/// The longest kernel. It bounds the work of the check, and is far beyond what the chip's noise allows.
-const MOST_MACROS: usize = 16_384;
+/// The longest kernel. The chip's library drops any further steps without a word.
+const MOST_BUS_STEPS: usize = 1024;
 /// Their names are letters.
 const MOST_REGISTERS: usize = 26;
 /// A filter with more terms than this is also tried as a row and then a column.
 const LARGE: usize = 9;
 
+/// Filters to plan, and the values that their kernel may pass through.
+struct Pass {
+    weights: Weights,
+    range: Range,
+}
+
 /// The macros, and a sentence on how they were found.
 pub fn shortest(
     weights: &Weights,
-    registers: usize,
+    Chip { registers, saturates }: Chip,
     mut budget: Budget,
 ) -> Result<(Vec<Macro>, String), Error> {
     let outputs = weights.outputs.len();
@@ -33,46 +40,60 @@ pub fn shortest(
     if outputs > registers {
         return Err(too_many("", outputs + 2));
     }
-    let in_two_passes = separated(weights).and_then(|[rows, columns]| {
+    let range = if saturates { Range::needed_by(weights) } else { Range::UNLIMITED };
+    let whole = Pass { weights: weights.clone(), range };
+    let in_two_passes = separated(&whole).and_then(|[rows, columns]| {
         let (mut macros, _) =
-            budget.with_share(8, |share| in_one_pass(&rows, registers, MOST_MACROS, share))?;
-        let longest = MOST_MACROS - macros.len();
-        macros.extend(budget.with_share(7, |share| in_one_pass(&columns, registers, longest, share))?.0);
+            budget.with_share(8, |share| rows.shortest(registers, MOST_BUS_STEPS, usize::MAX, share))?;
+        let steps = MOST_BUS_STEPS - bus_steps(&macros);
+        macros.extend(budget.with_share(7, |share| columns.shortest(registers, steps, usize::MAX, share))?.0);
         Some((macros, "planned as a row and then a column".into()))
     });
-    let longest = in_two_passes.as_ref().map_or(MOST_MACROS, |(macros, _)| macros.len());
-    in_one_pass(weights, registers, longest, &mut budget).or(in_two_passes).ok_or_else(|| match registers - outputs {
+    let longest = in_two_passes.as_ref().map_or(usize::MAX, |(macros, _)| macros.len());
+    let in_one_pass = whole.shortest(registers, MOST_BUS_STEPS, longest, &mut budget);
+    in_one_pass.or(in_two_passes).ok_or_else(|| match registers - outputs {
         0 | 1 => too_many(", which leaves too few to compute them in", outputs + 2),
         _ => Error::TooBig(format!(
-            "the kernel would have more than {MOST_MACROS} instructions; `--approximate BITS` shortens the weights"
+            "the kernel would take more than {MOST_BUS_STEPS} bus steps, and the chip's library drops the rest; \
+             map smaller or fewer filters at once, or shorten the weights with `--approximate BITS`"
         )),
     })
 }
 
-fn in_one_pass(
-    weights: &Weights,
-    registers: usize,
-    longest: usize,
-    budget: &mut Budget,
-) -> Option<(Vec<Macro>, String)> {
-    let direct = direct::plan(weights, registers, longest).and_then(|plan| allocate(&plan, registers));
-    let mut best = direct.map(|macros| (macros, "planned digit by digit".to_string()));
-    let Some(problem) = Problem::new(weights, registers) else { return best };
-    let longest = best.as_ref().map_or(longest, |(macros, _)| macros.len());
-    problem.solve(longest, budget, |Found { plan, width }| {
-        let macros = allocate(&with_zeros(plan, weights), registers)?;
-        if best.as_ref().is_none_or(|(shortest, _)| cost(&macros) < cost(shortest)) {
-            best = Some((macros, format!("found by a beam search of width {width}")));
-        }
-        best.as_ref().map(|(macros, _)| macros.len())
-    });
-    best
+impl Pass {
+    /// The best kernel found with at most so many bus `steps`, and `longest` macros.
+    fn shortest(
+        &self,
+        registers: usize,
+        steps: usize,
+        longest: usize,
+        budget: &mut Budget,
+    ) -> Option<(Vec<Macro>, String)> {
+        let Pass { ref weights, range } = *self;
+        let longest = longest.min(steps / Operation::Move.bus_steps());
+        let fitted = |plan: Plan| allocate(&plan, registers).filter(|macros| bus_steps(macros) <= steps);
+        let direct = direct::plan(weights, registers, range, longest).and_then(fitted);
+        let mut best = direct.map(|macros| (macros, "planned digit by digit".to_string()));
+        let Some(problem) = Problem::new(weights, registers, range) else { return best };
+        let longest = best.as_ref().map_or(longest, |(macros, _)| macros.len());
+        problem.solve(longest, budget, |Found { plan, width }| {
+            let macros = fitted(with_zeros(plan, weights))?;
+            if best.as_ref().is_none_or(|(shortest, _)| cost(&macros) < cost(shortest)) {
+                best = Some((macros, format!("found by a beam search of width {width}")));
+            }
+            best.as_ref().map(|(macros, _)| macros.len())
+        });
+        best
+    }
 }
 
-/// Of two kernels of one length, the one with fewer halvings is faster, and the one with fewer hops is cleaner.
+fn bus_steps(macros: &[Macro]) -> usize {
+    macros.iter().map(|call| call.operation.bus_steps()).sum()
+}
+
+/// Of two kernels of one length, the one with fewer bus steps is faster, and the one with fewer hops is cleaner.
 fn cost(macros: &[Macro]) -> (usize, usize, i32) {
-    let halvings = macros.iter().filter(|call| call.operation == Operation::Halve).count();
-    (macros.len(), halvings, macros.iter().map(|call| i32::from(call.shift.hops())).sum())
+    (macros.len(), bus_steps(macros), macros.iter().map(|call| i32::from(call.shift.hops())).sum())
 }
 
 /// Adds the outputs that are zero, which the search leaves out.
@@ -85,7 +106,7 @@ fn with_zeros(mut plan: Plan, weights: &Weights) -> Plan {
 }
 
 /// The row and the column whose product is the one large filter.
-fn separated(weights: &Weights) -> Option<[Weights; 2]> {
+fn separated(&Pass { ref weights, range }: &Pass) -> Option<[Pass; 2]> {
     let [filter] = &weights.outputs[..] else { return None };
     let first = filter.terms().first().filter(|_| filter.terms().len() > LARGE)?;
     let row = || filter.terms().iter().filter(|term| term.at.y == first.at.y);
@@ -102,10 +123,14 @@ fn separated(weights: &Weights) -> Option<[Weights; 2]> {
             .map(|across| (down.at + across.at, i64::from(down.weight) * i64::from(across.weight)))
     });
     let is_product = product.eq(filter.terms().iter().map(|term| (term.at, term.weight.into())));
-    // Halvings make a pass's powers of two for free, so each pass gets those that it can use.
-    let halvings = weights.halvings.min(row.terms().iter().map(|term| term.weight.abs().ilog2()).max()?);
+    // Halvings make a pass's powers of two for free, so each pass gets those that it can use. The first takes more
+    // if its result would be out of range.
+    let useful = weights.halvings.min(row.terms().iter().map(|term| term.weight.abs().ilog2()).max()?);
+    let row_range = |halvings: u32| range.coarser(weights.halvings - halvings);
+    let halvings =
+        (useful..=weights.halvings).find(|&halvings| row_range(halvings).holds(Swing::of(&row)))?;
     let is_proper = row.terms().len() > 1 && column.terms().len() > 1;
-    let passes = [(row, halvings), (column, weights.halvings - halvings)];
-    (is_product && is_proper)
-        .then(|| passes.map(|(filter, halvings)| Weights { outputs: vec![filter], halvings }))
+    let pass = |filter, halvings, range| Pass { weights: Weights { outputs: vec![filter], halvings }, range };
+    let second = pass(column, weights.halvings - halvings, range.after(&row));
+    (is_product && is_proper).then(|| [pass(row, halvings, row_range(halvings)), second])
 }

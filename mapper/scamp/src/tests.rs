@@ -7,7 +7,7 @@ use crate::check::Listing;
 use crate::filters::Weights;
 use crate::offset::Offset;
 use crate::polynomial::{Polynomial, Term};
-use crate::{Budget, Error, listing, planner};
+use crate::{Budget, Chip, Error, listing, planner};
 
 /// A square filter, in reading order.
 fn filter(weights: &[i32]) -> Polynomial {
@@ -20,16 +20,25 @@ fn filter(weights: &[i32]) -> Polynomial {
 }
 
 fn proved(weights: &Weights, registers: usize, effort: f64) -> Result<String, Error> {
-    let (macros, _) = planner::shortest(weights, registers, Budget::new(effort, &mut |_| ()))?;
+    proved_on(weights, Chip { registers, saturates: true }, effort)
+}
+
+fn proved_on(weights: &Weights, chip: Chip, effort: f64) -> Result<String, Error> {
+    let (macros, _) = planner::shortest(weights, chip, Budget::new(effort, &mut |_| ()))?;
     let text = listing::body(&macros);
-    let proof = Listing::parse(&text, registers).and_then(|listing| listing.prove(&weights.real()));
-    assert!(proof.is_ok(), "{proof:?} for {weights:?} on {registers} registers:\n{text}");
+    let proof = Listing::parse(&text, chip.registers)
+        .and_then(|listing| listing.prove(&weights.real(), chip.saturates));
+    assert!(proof.is_ok(), "{proof:?} for {weights:?} on {chip:?}:\n{text}");
     Ok(text)
 }
 
 fn length(filters: &[&[i32]], halvings: u32, effort: f64) -> usize {
+    length_if(true, filters, halvings, effort)
+}
+
+fn length_if(saturates: bool, filters: &[&[i32]], halvings: u32, effort: f64) -> usize {
     let weights = Weights { outputs: filters.iter().map(|weights| filter(weights)).collect(), halvings };
-    proved(&weights, 6, effort).unwrap().lines().count() - 2
+    proved_on(&weights, Chip { registers: 6, saturates }, effort).unwrap().lines().count() - 2
 }
 
 /// Sparse and dense filters of either sign, among them zeros, copies of the input and repeats.
@@ -56,8 +65,9 @@ fn every_set_that_leaves_a_register_gets_a_listing_and_search_never_lengthens_it
         let registers = [3, 4, 5, 6, 6, 6, 9][random.random_range(0..7)];
         let count = random.random_range(1..registers.min(6));
         let weights = random_set(&mut random, count);
+        let chip = Chip { registers, saturates: random.random_bool(0.7) };
         let [direct, searched] =
-            [0.0, 0.0005].map(|effort| proved(&weights, registers, effort).unwrap().lines().count());
+            [0.0, 0.0005].map(|effort| proved_on(&weights, chip, effort).unwrap().lines().count());
         assert!(searched <= direct, "{weights:?}");
     }
 }
@@ -84,15 +94,48 @@ fn the_simplest_filters_take_the_fewest_macros_possible() {
     assert_eq!(length(&[&[0, 0, 0, 1, 0, -1, 0, 0, 0]], 0, 0.001), 2);
 }
 
-/// The bounds are Cain's lengths.
+/// The bounds are Cain's lengths, and Cain ignores the range.
 #[test]
 fn a_little_search_matches_the_published_lengths() {
+    let length = |filters: &[&[i32]], halvings, effort| length_if(false, filters, halvings, effort);
     let gauss5 = [0, 1, 2, 1, 0, 1, 4, 6, 4, 1, 2, 6, 10, 6, 2, 1, 4, 6, 4, 1, 0, 1, 2, 1, 0];
     assert!(length(&[&[1, 2, 1, 2, 4, 2, 1, 2, 1]], 4, 0.02) <= 10);
     assert!(length(&[&gauss5], 6, 0.05) <= 19);
     assert!(length(&[&gauss5, &[4, 8, 4, 8, 16, 8, 4, 8, 4]], 6, 0.05) <= 26);
     assert!(length(&[&[1, 0, -1, 2, 0, -2, 1, 0, -1]], 0, 0.01) <= 5);
     assert!(length(&[&[1; 25]], 0, 0.01) <= 8);
+}
+
+#[test]
+fn staying_in_range_costs_the_gaussian_nothing() {
+    assert!(length(&[&[1, 2, 1, 2, 4, 2, 1, 2, 1]], 4, 0.02) <= 10);
+}
+
+/// Signed digits make 255 as 256 - 1, and 256 is in range only if that is the input.
+#[test]
+fn digits_overshoot_only_where_there_is_room() {
+    assert!(length_if(false, &[&[255]], 0, 0.0) < length_if(true, &[&[255]], 0, 0.0));
+    assert_eq!(length_if(false, &[&[255]], 8, 0.0), length_if(true, &[&[255]], 8, 0.0));
+}
+
+/// `proved` checks the range from the image to each register, across both passes.
+#[test]
+fn a_row_and_then_a_column_stay_in_range() {
+    let mut random = ChaCha8Rng::seed_from_u64(3);
+    for _ in 0..60 {
+        let least = [1, -7][random.random_range(0..2)];
+        let [row, column] = [(); 2].map(|()| [(); 7].map(|()| random.random_range(least..8)));
+        let weights: Vec<_> = column.iter().flat_map(|down| row.map(|across| down * across)).collect();
+        length(&[&weights], random.random_range(0..12), [0.0, 0.001][random.random_range(0..2)]);
+    }
+}
+
+#[test]
+fn a_kernel_past_the_bus_limit_is_refused() {
+    let mut random = ChaCha8Rng::seed_from_u64(4);
+    let dense: Vec<_> = (0..25 * 25).map(|_| random.random_range(1..200)).collect();
+    let refusal = proved(&Weights { outputs: vec![filter(&dense)], halvings: 0 }, 6, 0.001).unwrap_err();
+    assert!(refusal.to_string().contains("more than 1024 bus steps"), "{refusal}");
 }
 
 /// Such sets tempt a beam into states that fill the registers and can never be finished.
@@ -107,8 +150,8 @@ fn crowded_registers_do_not_lose_the_search() {
             let mut weights = || (0..area).map(|_| random.random_range(range.clone())).collect::<Vec<_>>();
             let filters: Vec<_> = (0..count).map(|_| weights()).collect();
             let filters: Vec<_> = filters.iter().map(Vec::as_slice).collect();
-            direct += length(&filters, halvings, 0.0);
-            searched += length(&filters, halvings, 0.05);
+            direct += length_if(false, &filters, halvings, 0.0);
+            searched += length_if(false, &filters, halvings, 0.05);
         }
         assert!(
             4 * searched <= 3 * direct,

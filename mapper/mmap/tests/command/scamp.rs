@@ -22,9 +22,11 @@ fn a_listing_pastes_into_a_project_and_names_its_registers() {
 // Input:  A = img
 // Output: A = out
 // Output: B = east
-// Overwritten: C
+// Overwritten: C, NEWS
+// Needs: FLAG set in every PE
 // Pixels spoilt at each edge: at most 1
 // Largest value in a register: 1 times the largest input
+// Inputs that stay in range: 0 to 127
 scamp5_kernel_begin();
     diva(A, B, C);
     movx(B, A, east);
@@ -32,6 +34,19 @@ scamp5_kernel_end();
 ";
     assert_eq!(finished.stdout, listing);
     assert!(finished.stderr.starts_with("scamp5: 2 instructions, 7 bus steps, 3 registers"), "{finished:?}");
+}
+
+#[test]
+fn registers_stay_in_range_unless_the_description_lifts_the_rule() {
+    let gain = |body: &str, flags: &str| {
+        with_program(body).succeeds(&format!("f.m --target scamp5 --json {flags}")).json()["gain"].clone()
+    };
+    assert_eq!(gain("out = correlate(img, [[1, 2, 1], [2, 4, 2], [1, 2, 1]] / 16.0);", "--effort 0.01"), 1.0);
+    assert_eq!(gain("out = 255 * img;", "--effort 0"), 255.0);
+    assert_eq!(gain("out = 255 * img;", "--effort 0 --set saturates=false"), 256.0);
+    let sobel = with_program("out = correlate(img, [[1, 0, -1], [2, 0, -2], [1, 0, -1]]);").succeeds(SCAMP);
+    assert!(sobel.stdout.contains("// Inputs that stay in range: 0 to 127 / 4\n"), "{sobel:?}");
+    assert!(sobel.stderr.contains("only inputs from 0 to 127 / 4 stay in range"), "{sobel:?}");
 }
 
 #[test]
@@ -127,12 +142,13 @@ fn the_registers_are_a_field_of_the_description() {
     let scratch = with_program(&outputs);
     scratch.refuses(SCAMP, "7 outputs but the machine has 6 registers");
     let description = scratch.succeeds("targets scamp5 --set registers=9").stdout;
-    assert_eq!(description, "format = 1\nfamily = \"scamp\"\nregisters = 9\n");
+    assert_eq!(description, "format = 1\nfamily = \"scamp\"\nregisters = 9\nsaturates = true\n");
     scratch.write("nine.toml", &description);
     assert!(scratch.succeeds("f.m --target nine.toml --effort 0.01").stdout.contains("Output: G = o6"));
     scratch.write("newer.toml", description.replace("format = 1", "format = 2"));
     scratch.refuses("f.m --target newer.toml", "format 2");
     scratch.refuses(&format!("{SCAMP} --set registers=2"), "from 3 to 26");
+    scratch.refuses(&format!("{SCAMP} --set saturates=0"), "true or false");
     scratch.refuses(&format!("{SCAMP} --set rows=2"), "unknown field `rows`");
 }
 

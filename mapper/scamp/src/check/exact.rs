@@ -6,13 +6,15 @@ use super::{Content, Listing};
 
 /// Weights are fixed-point numbers.
 const ONE: i128 = 1 << 64;
+/// The chip's library drops any further steps.
+const MOST_BUS_STEPS: usize = 1024;
 
 /// What is known of a listing that computes its filters.
 #[derive(Debug, PartialEq)]
 pub struct Proof {
     /// The outputs are exact on the pixels that are at least this far from the edge.
     pub margin: usize,
-    /// The greatest sum of the magnitudes of a register's weights.
+    /// The greatest magnitude that a register reaches for inputs from 0 to 1.
     pub gain: f64,
     /// The registers that are overwritten, and hold no output.
     pub scratch: Vec<usize>,
@@ -24,6 +26,16 @@ struct Filter {
     weights: Vec<([i32; 2], i128)>,
     /// How far to the west and north, and to the east and south, the data has passed through other PEs.
     travelled: [[i32; 2]; 2],
+}
+
+impl Filter {
+    /// The sum of the positive weights, or of the negative ones if that is larger.
+    fn gain(&self) -> i128 {
+        let sum = |sign: i128| {
+            self.weights.iter().map(|(_, weight)| (sign * weight).max(0)).fold(0, i128::saturating_add)
+        };
+        sum(1).max(sum(-1))
+    }
 }
 
 impl Content for Filter {
@@ -67,10 +79,14 @@ impl Content for Filter {
 
 impl Listing {
     /// Fails unless registers `A`, `B`, … end with these weights of the pixels of `A`, given by `[x, y]`.
-    pub fn prove(&self, wanted: &[BTreeMap<[i32; 2], f64>]) -> Result<Proof, String> {
-        let (input, mut gain) = (Filter { weights: vec![([0, 0], ONE)], ..Filter::default() }, 1.0_f64);
+    /// If the chip `saturates`, no register may have a greater gain than the input and the outputs.
+    pub fn prove(&self, wanted: &[BTreeMap<[i32; 2], f64>], saturates: bool) -> Result<Proof, String> {
+        if self.counts().bus_steps > MOST_BUS_STEPS {
+            return Err(format!("it takes more than {MOST_BUS_STEPS} bus steps"));
+        }
+        let (input, mut gain) = (Filter { weights: vec![([0, 0], ONE)], ..Filter::default() }, ONE);
         let outputs = self.execute(input, wanted.len(), |filter| {
-            gain = gain.max(filter.weights.iter().map(|(_, weight)| weight.abs() as f64 / ONE as f64).sum());
+            gain = gain.max(filter.gain());
             Ok(())
         })?;
         for (index, (found, wanted)) in outputs.iter().zip(wanted).enumerate() {
@@ -83,10 +99,13 @@ impl Listing {
                 return Err(format!("output {index} is another filter"));
             }
         }
+        if saturates && gain > outputs.iter().map(Filter::gain).fold(ONE, i128::max) {
+            return Err("a register saturates".into());
+        }
         let margin = outputs.iter().flat_map(|output| output.travelled).flatten().max().unwrap_or(0);
         Ok(Proof {
             margin: margin as usize,
-            gain,
+            gain: gain as f64 / ONE as f64,
             scratch: self.written().range(wanted.len()..).copied().collect(),
         })
     }

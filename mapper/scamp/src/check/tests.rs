@@ -15,7 +15,7 @@ fn listing(macros: &str) -> Result<Listing, String> {
 
 fn prove(macros: &str, filters: &[&[([i32; 2], f64)]]) -> Result<Proof, String> {
     let filters: Vec<BTreeMap<_, _>> = filters.iter().map(|taps| taps.iter().copied().collect()).collect();
-    listing(macros)?.prove(&filters)
+    listing(macros)?.prove(&filters, true)
 }
 
 const BLUR: &str = "diva(A, B, C); div(B, C, D, A); movx(C, B, east); movx(B, B, west); add(A, A, B, C);";
@@ -32,6 +32,26 @@ fn a_sum_is_shifted_whole_and_a_difference_in_part() {
     let macros = "neg(C, A); sub2x(B, A, north, east, C); addx(A, A, B, south); res(C);";
     let proof = prove(macros, &[&[([0, 1], 2.0), ([1, 0], 1.0)], &[([0, 0], 1.0), ([1, -1], 1.0)], &[]]);
     assert_eq!(proof.unwrap().gain, 3.0);
+}
+
+#[test]
+fn a_register_may_not_pass_the_range_of_the_input_and_the_outputs() {
+    let mean = [BTreeMap::from([([0, 0], 0.5), ([1, 0], 0.5)])];
+    let halves_last = listing("movx(B, A, east); add(A, A, B); diva(A, B, C);").unwrap();
+    assert_eq!(halves_last.prove(&mean, true), Err("a register saturates".into()));
+    assert_eq!(halves_last.prove(&mean, false).unwrap().gain, 2.0);
+    let halves_first = listing("diva(A, B, C); movx(B, A, east); add(A, A, B);").unwrap();
+    assert_eq!(halves_first.prove(&mean, true).unwrap().gain, 1.0);
+    // A difference of two pixels is never larger than the brighter one.
+    let difference = prove("mov(B, A); subx(A, A, east, B);", &[&[([0, 0], -1.0), ([1, 0], 1.0)]]);
+    assert_eq!(difference.unwrap().gain, 1.0);
+}
+
+#[test]
+fn a_kernel_may_fill_the_bus_program_but_not_pass_it() {
+    let moves = |count| prove(vec!["mov(A, A);"; count].join(" ").as_str(), &[&[([0, 0], 1.0)]]);
+    assert!(moves(512).is_ok());
+    assert_eq!(moves(513), Err("it takes more than 1024 bus steps".into()));
 }
 
 #[test]

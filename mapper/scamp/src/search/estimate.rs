@@ -126,7 +126,7 @@ fn awkwardness(goal: &Goal, is_loose: bool) -> f32 {
     const LOOSE: f32 = -0.1;
     /// For each hop from the pixel itself to the goal's box, and for each beyond reach to its nearest term.
     const DISTANCE: f32 = 0.1;
-    let signs = match (goal.has_positive, goal.has_negative) {
+    let signs = match (goal.swing.up > 0, goal.swing.down > 0) {
         (false, _) => ALL_NEGATIVE,
         (true, true) => MIXED_SIGNS,
         (true, false) => 0.0,

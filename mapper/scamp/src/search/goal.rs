@@ -3,6 +3,7 @@
 use super::mass::mass;
 use crate::offset::Offset;
 use crate::polynomial::{Polynomial, Term};
+use crate::range::Swing;
 
 #[derive(Clone, Debug)]
 pub struct Goal {
@@ -17,8 +18,7 @@ pub struct Goal {
     pub twos: u32,
     /// The exponent of the greatest power of two that some weight reaches.
     pub top: u32,
-    pub has_positive: bool,
-    pub has_negative: bool,
+    pub swing: Swing,
     /// The same for goals that differ only by a shift, a sign and a power of two.
     pub shape: u64,
     pub hash: u64,
@@ -29,12 +29,12 @@ impl Goal {
     pub fn new(value: Polynomial) -> Goal {
         let first = value.terms()[0];
         let (mut low, mut high, mut bits, mut total) = (first.at, first.at, 0, 0);
-        let (mut negatives, mut nearest) = (0, first.at);
+        let (mut swing, mut nearest) = (Swing::default(), first.at);
         for &Term { at, weight } in value.terms() {
             (low.x, high.x, high.y) = (low.x.min(at.x), high.x.max(at.x), at.y);
             bits |= weight.unsigned_abs();
             total += mass(weight);
-            negatives += usize::from(weight < 0);
+            swing = swing.replacing(0, weight.into());
             nearest = std::cmp::min_by_key(nearest, at, |at| at.hops());
         }
         let twos = bits.trailing_zeros();
@@ -45,19 +45,7 @@ impl Goal {
             )
         });
         let hash = hash_with(shape, first);
-        Goal {
-            has_positive: negatives < value.terms().len(),
-            has_negative: negatives > 0,
-            nearest,
-            value,
-            mass: total,
-            low,
-            high,
-            twos,
-            top: bits.ilog2(),
-            shape,
-            hash,
-        }
+        Goal { swing, nearest, value, mass: total, low, high, twos, top: bits.ilog2(), shape, hash }
     }
 
     pub fn first(&self) -> Term {
@@ -71,7 +59,7 @@ impl Goal {
 
     /// Whether it is the input times a power of two.
     pub fn is_atom(&self) -> bool {
-        self.is_monomial() && self.low == Offset::ZERO && self.has_positive
+        self.is_monomial() && self.low == Offset::ZERO && self.swing.up > 0
     }
 
     /// The shift that turns `other` into this goal, if there is one.

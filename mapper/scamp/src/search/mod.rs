@@ -2,7 +2,7 @@
 //!
 //! A state is the set of values that are live at one point of the program: its goals. A step undoes one macro, and
 //! puts its operands in place of its result. The search ends at the state that holds the input alone. States never
-//! hold more goals than the registers allow, so every plan can be allocated.
+//! hold more goals than the registers allow, so every plan can be allocated, and no goal that is out of range.
 //!
 //! An atom is the input times a power of two.
 
@@ -31,6 +31,7 @@ use crate::filters::Weights;
 use crate::offset::Offset;
 use crate::plan::{Operation, Plan};
 use crate::polynomial::Polynomial;
+use crate::range::Range;
 
 /// Weights stay below two to this power, so that no sum or quotient of them overflows.
 const WEIGHT_BITS: u32 = 22;
@@ -46,6 +47,7 @@ const DEBTS: usize = 4;
 
 pub struct Problem {
     registers: usize,
+    range: Range,
     /// Weights are whole numbers, and the input's is a power of two.
     input: Goal,
     /// Those that are not zero.
@@ -61,7 +63,7 @@ pub struct Found {
 
 impl Problem {
     /// Gives `None` for filters that are too large to search.
-    pub fn new(weights: &Weights, registers: usize) -> Option<Problem> {
+    pub fn new(weights: &Weights, registers: usize, range: Range) -> Option<Problem> {
         let filters = weights.outputs.iter().filter(|filter| !filter.terms().is_empty());
         let goals: Vec<_> = filters.cloned().map(Goal::new).collect();
         let input = Goal::new(Polynomial::pixel(1 << weights.halvings));
@@ -77,6 +79,7 @@ impl Problem {
         let room = Offset { x: ROOM, y: ROOM };
         Some(Problem {
             registers,
+            range,
             input,
             outputs: goals.into_iter().map(live).collect(),
             bounds: [low - room, high + room],
@@ -93,12 +96,14 @@ impl Problem {
     fn direct_plan(&self, state: &State, longest: usize) -> Option<Plan> {
         let twos = state.iter().map(|live| live.goal.twos).fold(self.input.twos, u32::min);
         let outputs = state.iter().map(|live| live.goal.value.clone().over(1 << twos)).collect();
-        direct::plan(&Weights { outputs, halvings: self.input.twos - twos }, self.registers, longest)
+        let weights = Weights { outputs, halvings: self.input.twos - twos };
+        direct::plan(&weights, self.registers, self.range.coarser(twos), longest)
     }
 
     fn admits(&self, goal: &Goal) -> bool {
         let [low, high] = self.bounds;
         goal.top < WEIGHT_BITS
+            && self.range.holds(goal.swing)
             && goal.low.x >= low.x
             && goal.low.y >= low.y
             && goal.high.x <= high.x

@@ -64,7 +64,7 @@ impl Expansion<'_> {
             let deferred = self.best_deferral(target, &times(2)).unwrap_or(STILL);
             self.attempt(target, Halve, [Fixed(times(2).moved(-deferred))], STILL, deferred);
         }
-        if goal.has_negative {
+        if goal.swing.down > 0 {
             self.attempt(target, Negate, [Fixed(times(-1))], STILL, STILL);
         }
         // Doubling takes a copy too, so it pays only where halving is no use or has no room.

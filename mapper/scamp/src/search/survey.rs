@@ -57,7 +57,7 @@ impl<'a> Survey<'a> {
         let goal = self.sources[target];
         let slack = if is_loose { Offset::REACH } else { 0 };
         // Turning the signs round is no help to a goal that has no negative ones.
-        let reversal_price = if goal.has_negative { 0 } else { TERM };
+        let reversal_price = if goal.swing.down > 0 { 0 } else { TERM };
         let mut aligned = SmallVec::<[Occurrence; 16]>::new();
         for (source, &other) in self.sources.iter().enumerate() {
             let may_split = self.has_spare_register && goal.low != goal.high && other.low != other.high;

@@ -45,13 +45,14 @@ impl Validation {
     }
 }
 
-pub fn json_fields(kernel: &ScampKernel, measured: Option<&Measurement>) -> [(&'static str, Value); 7] {
+pub fn json_fields(kernel: &ScampKernel, measured: Option<&Measurement>) -> [(&'static str, Value); 8] {
     let validation = measured.and_then(|measurement| measurement.scamp.as_ref());
     [
         ("instructions", json!(kernel.instructions)),
         ("bus_steps", json!(kernel.bus_steps)),
         ("registers", json!({"analogue": kernel.registers})),
         ("margin", json!(kernel.margin)),
+        ("gain", json!(kernel.gain)),
         ("largest_weight_errors", json!(kernel.largest_weight_errors)),
         ("total_weight_errors", json!(kernel.total_weight_errors)),
         ("tolerances", json!(validation.map(|validation| &validation.tolerances))),
@@ -59,12 +60,17 @@ pub fn json_fields(kernel: &ScampKernel, measured: Option<&Measurement>) -> [(&'
 }
 
 pub fn summary(code: &Code, kernel: &ScampKernel, measured: Option<&Measurement>) -> String {
-    let ScampKernel { instructions, bus_steps, registers, margin, .. } = *kernel;
+    let ScampKernel { instructions, bus_steps, registers, margin, gain, .. } = *kernel;
     let (target, time) = (code.executable.target(), milliseconds(code.compile_time));
     let mut text = format!(
         "{}: {instructions} instructions, {bus_steps} bus steps, {registers} registers, compiled and proved in {time}\n",
         target.name()
     );
+    if gain > 1.0 {
+        text += &format!(
+            "registers reach {gain} times the largest input, so on the chip only inputs from 0 to 127 / {gain} stay in range\n"
+        );
+    }
     let errors = kernel.largest_weight_errors.iter().zip(&kernel.total_weight_errors);
     for (port, (largest, total)) in code.executable.interface().outputs.iter().zip(errors) {
         if *total > 0.0 {
