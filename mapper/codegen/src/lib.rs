@@ -1,6 +1,6 @@
 //! Internal to mmap, with no stable API: the code generator. `docs/internals/codegen.md` is its guide.
 //!
-//! Each module imports only from those in earlier rows.
+//! Each module imports only from those before it in this table.
 //!
 //! | Module | Job |
 //! |---|---|

@@ -103,8 +103,7 @@ impl LiveRanges {
     }
 }
 
-/// The first and the last moment of a live range in a scheduled program. Word `w` reads at `2w` and writes at `2w +
-/// 1`.
+/// The first and the last moment of a live range. Word `w` reads at `2w` and writes at `2w + 1`.
 pub type LiveSpan = (u32, u32);
 
 /// Calls `visit` with each operation, its block and the moment at which it reads. Returns when each block starts,

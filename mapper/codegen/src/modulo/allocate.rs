@@ -106,7 +106,7 @@ impl ModuloSchedule {
         }
         for (file, (mut arcs, budget)) in cfg.tables.files.keys().zip(arcs.into_iter().zip(budgets)) {
             arcs.sort_unstable_by_key(|arc| (arc.end <= period, *arc));
-            // Each register, and the stretch of the kernel for which it is still free.
+            // Each register, and the part of the kernel for which it is still free.
             let mut colours: Vec<(Reg, u32, u32)> = Vec::new();
             for arc in arcs {
                 let fitting =

@@ -38,7 +38,7 @@ fn not_once_the_source_is_overwritten() {
     assert_eq!(last("mov v4 v1; xor v1 v2 v3; xor v6 v4 v2"), "xor v6 v4 v2");
     assert_eq!(last("mov v4 v1; (p8) xor v1 v2 v3; xor v6 v4 v2"), "xor v6 v4 v2");
     assert_eq!(last("mov v4 v1; if s10; xor v1 v2 v3; end; xor v6 v4 v2"), "xor v6 v4 v2");
-    // Here the write comes later in the text, but before the next iteration's use.
+    // Here the write comes later in program order, but before the next iteration's use.
     assert_eq!(last("mov v4 v1; repeat 4; xor v1 v4 v2; end"), "xor v1 v4 v2");
 }
 

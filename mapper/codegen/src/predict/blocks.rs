@@ -1,6 +1,8 @@
 //! Estimates the length of each basic block, and the interval of each innermost loop.
 //!
 //! A block takes at least its lower bound, and at most about its greedy schedule. The estimate lies between them.
+//!
+//! The constants are fitted to the samples. `docs/internals/codegen.md` shows how the error depends on them.
 
 use ir::{Pass, Passes};
 use rustc_hash::FxHashMap;
@@ -14,12 +16,18 @@ use crate::regalloc::{may_gain_from_spills, spill};
 use crate::schedule::{DepEdge, DepGraph, RegUsage, Traversal, dependences, lower_bound, resource_bound};
 use crate::target::{Effect, Tables};
 
-/// The share of a sketch's waits, beyond the bound, that the scheduler's search leaves. Measured on the samples.
+/// The share of the greedy schedule's stalls that the real scheduler leaves. It is below 1 because that scheduler
+/// tries more orders and improves each, and above 0 because no order can hide a latency without a free register.
 const STALLS_AFTER_SEARCH: f64 = 0.7;
-/// The same where it may also spill to make room, and what each cycle of a load's latency adds to that.
+/// The same share in a block that `regalloc::reorder` may retry. More spills free registers, which removes about
+/// half of the remaining stalls.
 const STALLS_AFTER_SPILLING: f64 = 0.35;
+/// What each cycle of load latency adds to that share, since the reloads stall too. At a latency of 14 cycles the
+/// share reaches `STALLS_AFTER_SEARCH`, and spilling gains nothing.
 const STALLS_PER_LOAD_CYCLE: f64 = 0.025;
-/// Values live this much longer in a kernel than in the order of the text.
+/// How much longer values live in a kernel than in program order, since operations wait for modulo slots. It only
+/// decides when to run the modulo scheduler in place of trusting the bound, so too high a value costs time and too
+/// low a value costs accuracy.
 const LIFETIME_GROWTH: f64 = 1.5;
 
 /// The estimate for one block. Times count from its start.
@@ -143,7 +151,7 @@ fn overlap(
     let estimator = LoopEstimator::new(cfg, ranges, index, passes.enabled(Pass::Unroll));
     let ideal = estimator.ideal(trips.is_some());
     let stages = (body.length / f64::from(ideal.interval)).ceil() as u32;
-    // Each iteration in flight has values of its own.
+    // Each iteration in flight has values of its own, and any overlap puts at least two in flight.
     let is_crowded = cfg.tables.files.iter().zip(peaks).any(|((file, info), peak)| {
         let fixed = ranges.crossing_in(block, file);
         f64::from(fixed) + LIFETIME_GROWTH * f64::from(peak - fixed) * f64::from(stages.max(2))

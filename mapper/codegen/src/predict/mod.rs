@@ -24,7 +24,8 @@ use crate::mir::{Function, Object};
 use crate::passes::{for_prediction, prepare};
 use crate::select::{Instructions, Meanings};
 
-/// Less doubt than this is not worth another schedule.
+/// The prediction's own error reaches nearly a tenth on the samples, so a smaller uncertainty does not justify
+/// scheduling a second plan.
 const LEAST_UNCERTAINTY: f64 = 0.1;
 
 #[derive(Clone, Debug, Default)]

@@ -15,17 +15,17 @@ pub(super) fn split_selects(function: &Function, tables: &Tables, tiles: &mut In
     let last = tiles.tiles.last().map(|&(value, _)| value);
     // By store, the condition and the two values. The choices themselves go.
     let mut splits: FxHashMap<Val, Option<[Val; 3]>> = FxHashMap::default();
-    for stretch in tiles.tiles.split(|&(value, _)| function.insts[value].op.is_marker()) {
+    for block in tiles.tiles.split(|&(value, _)| function.insts[value].op.is_marker()) {
         let mut work: FxHashMap<u32, u32> = FxHashMap::default();
-        stretch.iter().for_each(|(_, tile)| *work.entry(slots(tile)).or_default() += 1);
-        for (store, tile) in stretch {
+        block.iter().for_each(|(_, tile)| *work.entry(slots(tile)).or_default() += 1);
+        for (store, tile) in block {
             let (Op::Store(_), None, &[TileSource::Value(choice)]) =
                 (function.insts[*store].op, tile.guard, &tile.sources[..])
             else {
                 continue;
             };
-            let Ok(position) = stretch.binary_search_by_key(&choice, |&(value, _)| value) else { continue };
-            let (inst, chooser) = (&function.insts[choice], &stretch[position].1);
+            let Ok(position) = block.binary_search_by_key(&choice, |&(value, _)| value) else { continue };
+            let (inst, chooser) = (&function.insts[choice], &block[position].1);
             if inst.op != Op::Word(Word::Select) || chooser.guard.is_some() || tiles.reads[choice] > 1 {
                 continue;
             }

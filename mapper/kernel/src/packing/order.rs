@@ -27,10 +27,10 @@ pub(super) fn reorder(function: &mut Function) {
         .filter(|&value| usage.is_live(value))
         .partition(|&value| function.literal(value).is_some());
     let is_straight = |op: Op| op.gives_value() || matches!(op, Op::Store(_) | Op::Set(_));
-    for stretch in live.split_inclusive(|&value| !is_straight(function.insts[value].op)) {
-        let deep = DepthFirst::order(function, &usage, stretch);
-        let is_better = peak(function, &usage, &deep) < peak(function, &usage, stretch);
-        order.extend_from_slice(if is_better { &deep } else { stretch });
+    for block in live.split_inclusive(|&value| !is_straight(function.insts[value].op)) {
+        let deep = DepthFirst::order(function, &usage, block);
+        let is_better = peak(function, &usage, &deep) < peak(function, &usage, block);
+        order.extend_from_slice(if is_better { &deep } else { block });
     }
     let (mut insts, mut renamed) =
         (PrimaryMap::with_capacity(order.len()), SecondaryMap::<_, Option<Val>>::new());
@@ -83,21 +83,21 @@ struct DepthFirst<'a> {
 }
 
 impl<'a> DepthFirst<'a> {
-    fn order(function: &'a Function, usage: &Usage, stretch: &[Val]) -> Vec<Val> {
+    fn order(function: &'a Function, usage: &Usage, block: &[Val]) -> Vec<Val> {
         let mut movable: FxHashMap<Val, Movable> = FxHashMap::default();
-        for &value in stretch.iter().filter(|&&value| is_movable(&function.insts[value])) {
+        for &value in block.iter().filter(|&&value| is_movable(&function.insts[value])) {
             for operand in function.insts[value].operands() {
                 movable.entry(operand).and_modify(|operand| operand.users.push(value));
             }
             movable.insert(value, Movable { users: SmallVec::new(), reads_left: usage.uses[value] });
         }
         if movable.is_empty() {
-            return stretch.into();
+            return block.into();
         }
         let mut this =
-            Self { function, start: stretch[0], movable, placed: FxHashSet::default(), order: Vec::new() };
+            Self { function, start: block[0], movable, placed: FxHashSet::default(), order: Vec::new() };
         let mut loads: FxHashMap<Object, Vec<Val>> = FxHashMap::default();
-        let (&last, rest) = stretch.split_last().expect("a stretch is not empty");
+        let (&last, rest) = block.split_last().expect("a block is not empty");
         for &value in rest {
             match function.insts[value].op {
                 Op::Load(access) if this.movable.contains_key(&value) => {
