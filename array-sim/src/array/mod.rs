@@ -8,7 +8,7 @@ mod image;
 mod step;
 mod tile;
 
-use machine::MeshMachine;
+use machine::{MeshMachine, ieee};
 use rayon::prelude::*;
 
 pub use self::image::ImageLayout;
@@ -117,7 +117,7 @@ impl Array {
             return Ok(());
         }
         let share = self.geometry.tiles_for_a_thread(batch.steps.len());
-        let run = |tile: &mut Tile| step::run(tile, batch).err();
+        let run = |tile: &mut Tile| ieee::strictly(|| step::run(tile, batch)).err();
         let fault = match 2 * share <= self.tiles.len() {
             true => self.tiles.par_iter_mut().with_min_len(share).filter_map(run).min(),
             false => self.tiles.iter_mut().filter_map(run).min(),

@@ -3,7 +3,7 @@
 mod modes;
 
 use ir::{Module, Pass, Passes, Ranges};
-use machine::Machine;
+use machine::{Machine, ieee};
 use rayon::prelude::*;
 
 use crate::compiler::{Compiler, Selected, Tuner, Uncoupler, Version};
@@ -110,7 +110,9 @@ impl<'a> Mapper<'a> {
             }
         }
         let mut plans = vec![first];
-        for plan in others.into_par_iter().map(|lowered| self.plan(lowered)).collect::<Vec<_>>() {
+        for plan in
+            others.into_par_iter().map(|lowered| ieee::strictly(|| self.plan(lowered))).collect::<Vec<_>>()
+        {
             match plan {
                 Err(Error::TooBig { .. }) => {}
                 plan => plans.push(plan?),
@@ -141,8 +143,10 @@ impl<'a> Mapper<'a> {
             let is_rival =
                 |plan: &&Plan| plan.prediction.may_beat(&best.prediction, self.target.rival_margin);
             let rivals = rest.iter().take_while(is_rival).count();
-            for draft in
-                plans.par_drain(..=rivals).map(|plan| self.draft_in_best_mode(plan)).collect::<Vec<_>>()
+            for draft in plans
+                .par_drain(..=rivals)
+                .map(|plan| ieee::strictly(|| self.draft_in_best_mode(plan)))
+                .collect::<Vec<_>>()
             {
                 match draft {
                     Err(error @ Error::TooBig { .. }) => refusal = refusal.or(Some(error)),

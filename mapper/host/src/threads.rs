@@ -1,5 +1,7 @@
 //! Shares work between the calling thread and those of the current `rayon` pool.
 
+use machine::ieee;
+
 /// A smaller image is done before another thread would be awake.
 const SHARED_PIXELS: usize = 1 << 15;
 
@@ -14,7 +16,7 @@ pub fn side_by_side<W: Send>(workers: &mut [W], work: impl Fn(&mut W) + Sync) {
         [] => {}
         [only] => work(only),
         [first, others @ ..] => rayon::in_place_scope(|scope| {
-            others.iter_mut().for_each(|worker| scope.spawn(|_| work(worker)));
+            others.iter_mut().for_each(|worker| scope.spawn(|_| ieee::strictly(|| work(worker))));
             work(first);
         }),
     }

@@ -8,6 +8,7 @@ mod description;
 pub mod dsp;
 mod fields;
 pub mod host;
+pub mod ieee;
 mod limits;
 pub mod mesh;
 pub mod scamp;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Instant;
 
-use machine::Description;
+use machine::{Description, ieee};
 
 use crate::inspection::Provenance;
 use crate::mapping::{Loop, Mapping, Note};
@@ -88,7 +88,7 @@ impl Executable {
     /// Each of `overrides` changes one field of that machine, as [`Target::set`] does.
     pub fn assemble(name: &str, text: &str, overrides: &[&str]) -> Result<Executable, Error> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        Executable::simulated(Simulator::assemble(name, text, overrides)?)
+        Executable::simulated(ieee::strictly(|| Simulator::assemble(name, text, overrides))?)
     }
 
     /// Reads a listing and [assembles](Executable::assemble) it.
@@ -202,7 +202,8 @@ impl Executable {
         &self.notes
     }
 
-    /// Runs on the threads of the current `rayon` pool. The results do not depend on their number.
+    /// Runs on the threads of the current `rayon` pool. The results do not depend on their number, or on their
+    /// floating-point mode.
     pub fn run(&self, arguments: &Arguments) -> Result<Run, Error> {
         let mut run = Run::default();
         self.run_into(arguments, &mut run)?;
@@ -213,6 +214,10 @@ impl Executable {
     /// so allocates nothing. After an error, they hold anything.
     pub fn run_into(&self, arguments: &Arguments, run: &mut Run) -> Result<(), Error> {
         arguments.check(self.interface(), self.size)?;
+        ieee::strictly(|| self.run_engine(arguments, run))
+    }
+
+    fn run_engine(&self, arguments: &Arguments, run: &mut Run) -> Result<(), Error> {
         run.statistics = None;
         match &self.engine {
             Engine::Interpreter(program) => {

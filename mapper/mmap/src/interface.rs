@@ -37,7 +37,7 @@ impl Port {
 
     /// Evaluates `text`, an M constant, as a value of this parameter.
     pub fn parse_value(&self, text: &str) -> Result<Array, Error> {
-        interpreter::evaluate_constant(self, text)
+        machine::ieee::strictly(|| interpreter::evaluate_constant(self, text))
     }
 
     pub(crate) fn check(&self, value: &Array, size: Size) -> Result<(), Error> {

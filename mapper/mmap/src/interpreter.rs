@@ -60,7 +60,7 @@ pub fn observe(
         params: params.collect(),
         deadline: arguments.deadline,
     };
-    mlang::observe(program, run, observer).map_err(|error| match error {
+    machine::ieee::strictly(|| mlang::observe(program, run, observer)).map_err(|error| match error {
         mlang::RunError::Timeout => Error::new(ErrorKind::Timeout, error),
         mlang::RunError::OutOfMemory { .. } => Error::new(ErrorKind::TooBig, error),
         mlang::RunError::BadArguments(_) => Error::input(error),

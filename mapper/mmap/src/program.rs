@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use machine::Description;
+use machine::{Description, ieee};
 
 use crate::mapping::{self, Stage};
 use crate::native::Native;
@@ -31,7 +31,7 @@ impl Program {
     }
 
     fn check(main: mlang::SourceFile, loader: &mut dyn mlang::Loader) -> Result<Program, Error> {
-        let typed = mlang::compile(main, loader).map_err(|mistake| {
+        let typed = ieee::strictly(|| mlang::compile(main, loader)).map_err(|mistake| {
             let place = &mistake.place;
             Error::new(ErrorKind::Program, &mistake).at(&place.file, place.line, Some(place.column))
         })?;
@@ -58,7 +58,7 @@ impl Program {
         options: &Options,
         progress: impl FnMut(Progress),
     ) -> Result<Executable, Error> {
-        match &options.target.description {
+        ieee::strictly(|| match &options.target.description {
             Some(Description::Scamp(machine)) => Ok(Executable::analogue(
                 ScampKernel::compile(self, machine, options, progress)?,
                 options.size,
@@ -70,11 +70,11 @@ impl Program {
             Some(Description::Host(machine)) => {
                 Ok(Executable::native(Native::compile(self, machine, options, None)?, options.size))
             }
-        }
+        })
     }
 
     /// The program as it stands after `stage`, for people to read.
     pub fn emit(&self, options: &Options, stage: Stage) -> Result<String, Error> {
-        mapping::emit(self, options, stage)
+        ieee::strictly(|| mapping::emit(self, options, stage))
     }
 }

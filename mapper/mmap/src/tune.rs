@@ -89,9 +89,9 @@ impl Program {
     ) -> Result<Tuning, Error> {
         let no_cycles =
             || Error::options(format!("the target `{}` counts no cycles to tune", options.target.name()));
-        let machine = options.target.machine();
+        let machine = options.target.machine().ok_or_else(no_cycles)?;
         let candidates =
-            shortlist(self.candidates(machine.ok_or_else(no_cycles)?, options, &mut progress)?);
+            shortlist(machine::ieee::strictly(|| self.candidates(machine, options, &mut progress))?);
         let (total, mut trials) = (candidates.len(), Vec::<Trial>::new());
         let mut best: Option<(usize, Executable)> = None;
         for (done, Candidate { plan, mapping }) in candidates.into_iter().enumerate() {

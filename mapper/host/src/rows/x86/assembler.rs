@@ -6,6 +6,8 @@ use iced_x86::{Code, Encoder, Instruction, Mnemonic, OpKind, Register};
 use ir::Origin;
 use rustc_hash::FxHashMap;
 
+use super::features::Features;
+
 /// Points to the constants.
 pub const CONSTANTS: Register = Register::RSI;
 
@@ -77,13 +79,14 @@ pub struct Assembler {
     /// A whole register for each.
     pub constants: Vec<u8>,
     forms: FxHashMap<(Mnemonic, Register, [Option<Arg>; 4]), Code>,
+    features: Features,
     encoder: Encoder,
 }
 
 impl Assembler {
-    pub fn new(register_bytes: usize) -> Self {
+    pub fn new(register_bytes: usize, features: Features) -> Self {
         let (origin, lines, constants, forms) = Default::default();
-        Self { register_bytes, origin, lines, constants, forms, encoder: Encoder::new(64) }
+        Self { register_bytes, origin, lines, constants, forms, features, encoder: Encoder::new(64) }
     }
 
     pub fn is_avx512(&self) -> bool {
@@ -136,6 +139,7 @@ impl Assembler {
             match line {
                 Line::Label(label) => _ = labels.insert(*label as u64, length),
                 Line::Instruction(instruction, _) => {
+                    self.features.assert_has(instruction);
                     length += self.encoder.encode(instruction, 0).expect("the form fits its operands");
                     jumps.extend(label_of(instruction).map(|label| (length, label)));
                 }

@@ -5,6 +5,7 @@
 
 mod assembler;
 mod delay;
+mod features;
 mod floats;
 mod integers;
 mod listing;
@@ -14,9 +15,10 @@ mod pointers;
 
 use iced_x86::{Code as Form, Mnemonic, Register};
 use kernel::lir::Word;
-use machine::host::Isa;
 
 use self::assembler::{Arg, Assembler, Line, vector};
+use self::features::Features;
+pub use self::features::missing_feature;
 use self::pages::Pages;
 pub use self::pages::fence;
 use self::pointers::Pointers;
@@ -31,15 +33,6 @@ const SCALARS: [Register; SCALAR_REGISTERS] =
     [Register::RBX, Register::RBP, Register::R12, Register::R13, Register::R14, Register::R15];
 
 const TRAP: u8 = 0xCC;
-
-pub fn missing_feature(isa: Isa) -> Option<&'static str> {
-    macro_rules! features {
-        ($($name:tt)*) => { [$(($name, is_x86_feature_detected!($name))),*] };
-    }
-    let features = features!("avx2" "avx512f" "avx512bw" "avx512dq" "avx512vl");
-    let needed = if isa == Isa::Avx512 { features.len() } else { 1 };
-    features.into_iter().take(needed).find(|(_, is_present)| !is_present).map(|(name, _)| name)
-}
 
 /// A kernel's code, in a version for each [`Part`] of a row that has its own.
 pub struct Native {
@@ -115,7 +108,7 @@ impl Emitter {
         let bytes = unit.register_bytes as usize;
         let temporaries = [0, 1, 2].map(|number| vector(unit.registers + number, bytes));
         Self {
-            asm: Assembler::new(bytes),
+            asm: Assembler::new(bytes, Features::detect(unit.isa)),
             lanes,
             permutes_bytes: unit.permutes_bytes,
             temporaries,
