@@ -1,6 +1,6 @@
 // The maths functions. They are straight-line code, with `select` for the special cases, so that they
 // work on scalars, arrays and images, and give constants for constants. Programs see only `exp`, `log`,
-// `pow`, `sin`, `cos` and `atan2`. Only this file has `to_bits` and `from_bits`.
+// `pow`, `sin`, `cos` and `atan2`. Only this file has `to_bits`, `from_bits` and `reduce_angle`.
 
 const INFINITY = 1.0 / 0.0;
 const NAN = 0.0 / 0.0;
@@ -99,28 +99,32 @@ fn pow(x, y) {
 }
 
 // sin(x - turns * pi), negated if `count` is odd. Pi comes in three parts, the first two so short that
-// their products are exact for x up to 10,000. The clamps keep the result sane far beyond that.
+// their products are exact for x up to 10,000. `reduce_angle` leaves no larger x. No r makes the series exceed 1.
 fn reduced_sine(x, turns, count) {
-    let r = clamp(x - turns * 3.140625 - turns * 9.67502593994140625e-4 - turns * 1.50995799e-7, -1.6, 1.6);
+    let r = x - turns * 3.140625 - turns * 9.67502593994140625e-4 - turns * 1.50995799e-7;
     let z = r * r;
     let series = -1.0 / 5040 + z * (1.0 / 362880 + z * (-1.0 / 39916800));
-    let sine = clamp(r + r * z * (-1.0 / 6 + z * (1.0 / 120 + z * series)), -1.0, 1.0);
-    return select(abs(x) < INFINITY, select((i32(count) & 1) == 1, -sine, sine), NAN);
+    let sign = from_bits((i32(count) << 31) + ONE_BITS);
+    return sign * (r + r * z * (-1.0 / 6 + z * (1.0 / 120 + z * series)));
 }
+
+const ONE_BITS = 0x3F80_0000;
 
 // Below this, sin x rounds to x and cos x to 1.
 const TINY_ANGLE = 1.0 / 4096;
 
 fn sin(x) {
     let x = f32(x);
-    let turns = round(x * (1.0 / PI));
-    return select(abs(x) < TINY_ANGLE, x, reduced_sine(x, turns, turns));
+    let near = reduce_angle(x);
+    let turns = round(near * (1.0 / PI));
+    return select(abs(x) < TINY_ANGLE, x, reduced_sine(near, turns, turns));
 }
 
 fn cos(x) {
     let x = f32(x);
-    let count = ceil(x * (1.0 / PI));
-    return select(abs(x) < TINY_ANGLE, 1.0, reduced_sine(x, count - 0.5, count));
+    let near = reduce_angle(x);
+    let count = ceil(near * (1.0 / PI));
+    return select(abs(x) < TINY_ANGLE, 1.0, reduced_sine(near, count - 0.5, count));
 }
 
 // atan(a) for a in 0..=1. Above 1/2 it is pi/4 + atan((a - 1) / (a + 1)). The polynomial interpolates

@@ -3,6 +3,8 @@
 #[cfg(test)]
 mod cases;
 #[cfg(test)]
+mod floats;
+#[cfg(test)]
 mod idioms;
 #[cfg(test)]
 mod listings;

@@ -62,7 +62,7 @@ impl Elem {
         use Elem::*;
         let plain =
             [Neg, Not, Abs, Add, Sub, Mul, Div, Rem, Shl, Shr, And, Or, Xor, Min, Max, Eq, Ne, Lt, Le];
-        let others = [Select, Sqrt, Floor, Ceil, Round, BoolToInt, IntToFloat, ToBits, FromBits];
+        let others = [Select, Sqrt, Floor, Ceil, Round, ReduceAngle, BoolToInt, IntToFloat, ToBits, FromBits];
         plain.into_iter().chain(others).chain(Storage::ALL.map(FloatToInt))
     }
 
@@ -102,7 +102,7 @@ impl Elem {
             Neg | Abs | Add | Sub | Mul | Div => kind != Kind::Bool,
             Not | And | Or | Xor => kind != Kind::Float,
             Rem | Shl | Shr | IntToFloat | FromBits => kind == Kind::Int,
-            Sqrt | Floor | Ceil | Round | FloatToInt(_) | ToBits => kind == Kind::Float,
+            Sqrt | Floor | Ceil | Round | ReduceAngle | FloatToInt(_) | ToBits => kind == Kind::Float,
             BoolToInt => kind == Kind::Bool,
         }
     }
@@ -162,6 +162,7 @@ impl Elem {
             Self::Min | Self::Max if b.is_nan() => a,
             Self::Min => std::cmp::min_by(a, b, f32::total_cmp),
             Self::Max => std::cmp::max_by(a, b, f32::total_cmp),
+            Self::ReduceAngle => crate::angles::reduce(a),
             Self::Sqrt => a.sqrt(),
             Self::Floor => a.floor(),
             Self::Ceil => a.ceil(),

@@ -18,6 +18,10 @@ pub struct Costs {
     pub kept_byte: f64,
     /// The cycles, once for the whole image, from a reduction of bools to the branch on it.
     pub test: f64,
+    /// Whether a word has slots that f32 arithmetic leaves idle, in which other work is almost free.
+    pub has_idle_slots: bool,
+    /// How many rows of f32 one loop over the pixels can keep at hand for its templates.
+    pub buffered_rows: u64,
     /// How many operations loops may add to the code by being written out.
     pub room: u64,
 }
@@ -33,6 +37,8 @@ impl Default for Costs {
             look_up: 4.0,
             kept_byte: 0.5,
             test: 10.0,
+            has_idle_slots: false,
+            buffered_rows: u64::MAX,
             room: 3276,
         }
     }
@@ -41,6 +47,7 @@ impl Default for Costs {
 impl Costs {
     /// What a loop is taken to run for, where only the data can tell.
     pub const ASSUMED_ITERATIONS: f64 = 16.0;
+    const OPERATIONS_TO_REDUCE_ANGLE: f64 = 16.0;
     /// A product with the reciprocal, and a shift or a correction.
     pub(crate) const OPERATIONS_TO_DIVIDE_BY_CONSTANT: f64 = 3.0;
 
@@ -64,6 +71,7 @@ impl Costs {
             (Elem::Div | Elem::Rem, _) if by_constant => {
                 self.operation * Self::OPERATIONS_TO_DIVIDE_BY_CONSTANT
             }
+            (Elem::ReduceAngle, _) => self.operation * Self::OPERATIONS_TO_REDUCE_ANGLE,
             (Elem::Div | Elem::Rem | Elem::Sqrt, _) => self.division,
             (_, bytes) => self.operation * f64::from(bytes) / 4.0,
         }

@@ -3,6 +3,7 @@
 //! A program goes through [`lower`], [`optimise`] and [`legalise`], and a mapper then reads it with its [`Ranges`].
 
 mod algebra;
+mod angles;
 mod arithmetic;
 mod border;
 mod build;

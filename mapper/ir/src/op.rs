@@ -35,6 +35,8 @@ pub enum Elem {
     Floor,
     Ceil,
     Round,
+    /// An angle less some whole turns, if it is too large for the prelude's `sin` and `cos`. Legalising expands it.
+    ReduceAngle,
     BoolToInt,
     IntToFloat,
     /// Rounds, and saturates to an integer storage type.
@@ -124,7 +126,7 @@ pub enum Op {
         dy: Value,
         border: Border,
     },
-    /// Taps are in reading order.
+    /// Taps are in reading order. Those of an f32 sum are added in [`sum_order`](crate::taps::sum_order).
     Template {
         filter: Filter,
         source: Value,

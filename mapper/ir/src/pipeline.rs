@@ -4,7 +4,7 @@
 //! the module. Dead code goes after each step.
 
 use crate::build::simplify;
-use crate::legalise::{expand_operations, split_arrays};
+use crate::legalise::{drop_reductions, expand_operations, expand_reductions, split_arrays};
 use crate::optimise::*;
 use crate::ranges::narrow_carried;
 use crate::{Module, Pass, Passes, verify, verify_legal};
@@ -40,10 +40,15 @@ const LEGALISE: &[Step] = &[
     With(Pass::RecoverTemplates, gather_templates),
     With(Pass::RecoverTemplates, compose_templates),
     Always("expand-operations", expand_operations),
+    With(Pass::Ranges, drop_reductions),
     With(Pass::Algebra, divide_by_reciprocals),
     With(Pass::Hoist, hoist),
     With(Pass::SparseTests, rotate_loops),
     With(Pass::SparseTests, test_sparsely),
+    With(Pass::Tabulate, tabulate_functions),
+    // After tabulation, which finds only functions that have no branch or look-up.
+    Always("expand-angles", expand_reductions),
+    With(Pass::Hoist, hoist),
 ];
 
 /// Runs the target-independent optimisations. Templates, masks, vectors and matrices stay whole.
@@ -54,7 +59,7 @@ pub fn optimise(module: &mut Module, passes: &Passes) {
 
 /// Brings the module into the form that the mappers take, whichever passes are on:
 ///
-/// - There is no `Where`, `Swizzle`, `Matmul` or `Transpose`.
+/// - There is no `Where`, `Swizzle`, `Matmul`, `Transpose` or `ReduceAngle`.
 /// - An image has one element, and an image output yields a value for each of its elements.
 /// - A scalar array is a flat table, and so is what a scalar array output yields. Short ones are mostly split.
 /// - `Reduce` and `Scan` add only integers, and `Median` takes only integers.
@@ -64,13 +69,6 @@ pub fn optimise(module: &mut Module, passes: &Passes) {
 pub fn legalise(module: &mut Module, passes: &Passes) {
     run(LEGALISE, module, passes);
     debug_assert_eq!(verify_legal(module), Ok(()), "after legalising");
-}
-
-/// Replaces functions in a legal module by look-ups, where that pays.
-pub fn tabulate(module: &mut Module, passes: &Passes) {
-    if passes.enabled(Pass::Tabulate) && tabulate_functions(module, passes) {
-        run(&[Always(Pass::Tabulate.name(), |_, _| true), With(Pass::Hoist, hoist)], module, passes);
-    }
 }
 
 fn run(steps: &[Step], module: &mut Module, passes: &Passes) {

@@ -158,9 +158,13 @@ impl Elem {
             Self::BoolToInt => a.intersect(Range::BOOL),
             Self::FloatToInt(storage) => Range::of(storage),
             Self::ToBits => Range::of(Storage::U32),
-            Self::Sqrt | Self::Floor | Self::Ceil | Self::Round | Self::IntToFloat | Self::FromBits => {
-                Range::FULL
-            }
+            Self::Sqrt
+            | Self::Floor
+            | Self::Ceil
+            | Self::Round
+            | Self::ReduceAngle
+            | Self::IntToFloat
+            | Self::FromBits => Range::FULL,
         }
     }
 }

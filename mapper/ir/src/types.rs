@@ -46,6 +46,11 @@ impl Type {
     }
 
     #[must_use]
+    pub fn with_kind(&self, kind: Kind) -> Self {
+        Self { kind, ..self.clone() }
+    }
+
+    #[must_use]
     pub fn with_spread(&self, spread: Spread) -> Self {
         Self { spread, ..self.clone() }
     }

@@ -270,7 +270,9 @@ impl<'a> Verifier<'a> {
 
     fn is_legal(&self, op: &Op, ty: &Type) -> bool {
         match op {
-            Op::Swizzle { .. } | Op::Matmul { .. } | Op::Transpose(_) => false,
+            Op::Swizzle { .. } | Op::Matmul { .. } | Op::Transpose(_) | Op::Elem(Elem::ReduceAngle, _) => {
+                false
+            }
             Op::Reduce { combine: Combine::Sum, .. }
             | Op::Scan { combine: Combine::Sum, .. }
             | Op::Template { filter: Filter::Median, .. } => ty.kind == Kind::Int,

@@ -205,6 +205,8 @@ impl CostModel {
     pub fn for_optimiser(&self, grid: Grid, division: u32, test: u32) -> ir::Costs {
         /// Other code needs the instruction memory too, and a loop's body stands in it several times.
         const SHARE_OF_WORDS: u64 = 5;
+        /// Wider rows are cut, if they do not fit.
+        const WIDEST_TILE: i32 = 512;
         let (operation, access) = (self.interval(Work::arithmetic(1.0)), self.interval(Work::memory(1.0)));
         let lanes = self.streaming.map_or(1, Streaming::indexed_lanes);
         let kept_byte = match self.streaming {
@@ -223,6 +225,8 @@ impl CostModel {
                 .map_or(3.0 * operation + access, |_| operation + f64::from(lanes).log2() - 1.0),
             kept_byte,
             test: test.into(),
+            has_idle_slots: true,
+            buffered_rows: self.memory / 2 / (WORD_BYTES as u64 * grid.extent.x.min(WIDEST_TILE) as u64),
             room: self.instruction_words.min(LARGEST_PLANNED_CODE) / SHARE_OF_WORDS,
         }
     }

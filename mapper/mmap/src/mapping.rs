@@ -187,7 +187,6 @@ fn map_as_it_is(
 ) -> Result<(ir::Module, codegen::Mapped), Error> {
     let passes = &options.passes.0;
     ir::legalise(&mut module, passes);
-    ir::tabulate(&mut module, passes);
     let mapped = match machine {
         Machine::Mesh(mesh) => mesh::map(&module, mesh, passes, request),
         Machine::Dsp(dsp) => dsp_codegen::map(&module, dsp, passes, request),

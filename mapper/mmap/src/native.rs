@@ -47,7 +47,6 @@ impl Native {
     ) -> Result<Native, Error> {
         let (mut module, passes) = (mapping::optimised(&program.typed, options)?, options.passes.0);
         ir::legalise(&mut module, &passes);
-        ir::tabulate(&mut module, &passes);
         let compiled = host::Program::compile(module, machine, passes, kept).map_err(explain)?;
         Ok(Native {
             program: compiled,

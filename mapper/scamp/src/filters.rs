@@ -122,7 +122,7 @@ impl Filters {
 /// The module in a shape in which every operation is linear.
 fn linear(mut module: Module) -> Result<Module, Error> {
     if nonlinear::culprit(&module).is_some_and(|inst| nonlinear::makes_array(&module, inst)) {
-        ir::legalise(&mut module, &Passes::all());
+        ir::legalise(&mut module, &Passes::all().without(ir::Pass::Tabulate));
     }
     let Some(inst) = nonlinear::culprit(&module) else { return Ok(module) };
     let cause = format!("{} cannot be mapped; {RULE}", nonlinear::describe(&module, inst));

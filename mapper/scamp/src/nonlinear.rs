@@ -61,7 +61,7 @@ fn describe_element(elem: Elem) -> String {
         Shr => "`>>`",
         Not | And | Or | Xor => "a logical operation",
         Eq | Ne | Lt | Le => "a comparison",
-        ToBits | FromBits => "a maths function",
+        ReduceAngle | ToBits | FromBits => "a maths function",
         FloatToInt(storage) => &format!("the conversion to `{storage}`"),
         _ => &format!("`{elem}`"),
     };

@@ -95,6 +95,9 @@ static INTRINSICS: &[Builtin] = &[
     row("from_bits", "a", 1..=1, |checker, call| {
         checker.unary(UnaryOp::BitsToF32, &call.value()?, Kind::F32)
     }),
+    row("reduce_angle", "a", 1..=1, |checker, call| {
+        checker.numeric(UnaryOp::ReduceAngle, call.value()?, Kind::F32)
+    }),
 ];
 
 fn length(call: &mut Arguments) -> Checked<Operand> {

@@ -1,5 +1,6 @@
 //! The number rules: operations on one element at a time.
 
+use super::angles::reduce_angle;
 use super::tensor::{Element, Ranked};
 use super::{Grid, Tensor};
 use crate::program::{BinaryOp, UnaryOp};
@@ -30,6 +31,7 @@ pub fn unary(op: UnaryOp, operand: Tensor) -> Data {
                 _ => map(operand, |number: i64| number.clamp(low, high)),
             }
         }
+        (UnaryOp::ReduceAngle, _) => map(operand, reduce_angle),
         (UnaryOp::F32ToBits, _) => map(operand, |number: f32| i64::from(number.to_bits() as i32)),
         (UnaryOp::BitsToF32, _) => map(operand, |bits: i64| f32::from_bits(bits as u32)),
     }

@@ -1,13 +1,16 @@
 //! The reference interpreter, which is the definition of the language.
 
+mod angles;
 mod arrays;
 mod elementwise;
+mod exact_sum;
 mod lifetimes;
 mod neighbours;
 mod operations;
 mod regions;
 mod sums;
 mod tensor;
+mod weighted_sum;
 
 use std::time::Instant;
 

@@ -3,6 +3,7 @@
 use ndarray::Array2;
 
 use super::tensor::{Element, Number, by_kind};
+use super::weighted_sum::additions;
 use super::{Grid, RunError, Tensor};
 use crate::program::{Border, Template, TemplateOp};
 use crate::{Data, Kind, Type};
@@ -88,7 +89,7 @@ pub fn shift<T: Element>(around: Surroundings, dx: i64, dy: i64) -> Result<Data,
 
 pub fn template(op: TemplateOp, around: Surroundings, template: &Template) -> Result<Data, RunError> {
     let weights = match template {
-        Template::F32(weights) => return correlate(around, &taps(weights)),
+        Template::F32(weights) => return correlate_floats(around, &taps(weights)),
         Template::Int(weights) => taps(weights),
     };
     match (op, around.image.ty.kind) {
@@ -104,9 +105,18 @@ fn offsets<T>(taps: &[(i64, i64, T)]) -> Vec<(i64, i64)> {
     taps.iter().map(|tap| (tap.0, tap.1)).collect()
 }
 
-fn correlate<T: Number>(around: Surroundings, taps: &[(i64, i64, T)]) -> Result<Data, RunError> {
+fn correlate(around: Surroundings, taps: &[(i64, i64, i64)]) -> Result<Data, RunError> {
     around.gather(&offsets(taps), |window| {
-        T::sum_of_products(window.iter().zip(taps).map(|(&seen, tap)| (seen, tap.2)))
+        i64::sum_of_products(window.iter().zip(taps).map(|(&seen, tap)| (seen, tap.2)))
+    })
+}
+
+fn correlate_floats(around: Surroundings, taps: &[(i64, i64, f32)]) -> Result<Data, RunError> {
+    let additions = additions(taps);
+    around.gather::<f32>(&offsets(taps), |window| {
+        window.iter_mut().zip(taps).for_each(|(seen, tap)| *seen *= tap.2);
+        additions.iter().for_each(|&(to, from)| window[to] += window[from]);
+        window[0]
     })
 }
 

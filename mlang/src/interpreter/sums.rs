@@ -2,36 +2,11 @@
 
 use ndarray::{ArrayView1, ArrayViewMut1, Axis};
 
-use super::elementwise::to_integer;
+use super::exact_sum::ExactSum;
 use super::tensor::{Element, by_kind};
 use super::{Grid, Tensor};
 use crate::program::{Direction, Reduction};
 use crate::{Data, Kind, Type};
-
-/// The fixed point in which f32 terms are added, so that their order does not matter.
-struct FixedPoint {
-    /// The language's `p`. It is NaN if a term is not finite, which makes every total NaN.
-    unit: f32,
-}
-
-impl FixedPoint {
-    const SCALE: f32 = (1 << 30) as f32;
-
-    fn for_terms(terms: ArrayView1<f32>) -> Self {
-        const EXPONENT_BITS: u32 = 0x7f80_0000;
-        let greatest = terms.fold(f32::MIN_POSITIVE, |greatest, term| greatest.max(term.abs()));
-        let all_finite = terms.iter().all(|term| term.is_finite());
-        Self { unit: if all_finite { f32::from_bits(greatest.to_bits() & EXPONENT_BITS) } else { f32::NAN } }
-    }
-
-    fn encode(&self, term: f32) -> i64 {
-        to_integer(term / self.unit * Self::SCALE)
-    }
-
-    fn decode(&self, total: i64) -> f32 {
-        total as f32 / Self::SCALE * self.unit
-    }
-}
 
 pub fn reduce(op: Reduction, operand: Tensor, ty: &Type, grid: Grid) -> Data {
     fn each<T: Element>(operand: Tensor, ty: &Type, grid: Grid, total: impl Fn(ArrayView1<T>) -> T) -> Data {
@@ -45,8 +20,9 @@ pub fn reduce(op: Reduction, operand: Tensor, ty: &Type, grid: Grid) -> Data {
     }
     match (op, ty.kind) {
         (Reduction::Sum, Kind::F32) => each(operand, ty, grid, |terms| {
-            let fixed = FixedPoint::for_terms(terms);
-            fixed.decode(terms.fold(0, |total, &term| total + fixed.encode(term)))
+            let mut total = ExactSum::default();
+            terms.iter().for_each(|&term| total.add(term));
+            total.rounded()
         }),
         (Reduction::Sum, _) => {
             each(operand, ty, grid, |terms| terms.fold(0, |total: i64, &term| total.wrapping_add(term)))
@@ -67,10 +43,10 @@ pub fn scan(op: Reduction, operand: Tensor, direction: Option<Direction>) -> Dat
     }
     match (op, operand.ty.kind) {
         (Reduction::Sum, Kind::F32) => each_line(operand, direction, |line| {
-            let (fixed, mut total) = (FixedPoint::for_terms(line.view()), 0);
+            let mut total = ExactSum::default();
             for term in line {
-                total += fixed.encode(*term);
-                *term = fixed.decode(total);
+                total.add(*term);
+                *term = total.rounded();
             }
         }),
         (Reduction::Sum, _) => each_line::<i64>(operand, direction, |mut line| {

@@ -153,6 +153,9 @@ pub enum UnaryOp {
     F32ToBits,
     /// The f32 whose bits are the low 32 of an integer. Only the prelude has it.
     BitsToF32,
+    /// An f32 angle less some whole turns. One of up to 10,000 stays as it is, a larger one comes to lie between -π and
+    /// π, and an infinity gives NaN. Only the prelude has it.
+    ReduceAngle,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -210,7 +213,7 @@ impl Border {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TemplateOp {
-    /// Integer or f32. The sum starts from the first tap's product and goes in reading order.
+    /// Integer or f32. The language defines the order in which f32 products are added.
     Correlate,
     /// Any kind.
     Erode,
@@ -231,7 +234,7 @@ pub enum Template {
 /// How a reduction or a scan combines elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reduction {
-    /// Integer, or f32 by the language's fixed-point rule.
+    /// Integer or f32. An f32 sum is exact, and is rounded once.
     Sum,
     /// Any kind.
     Min,

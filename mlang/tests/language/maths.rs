@@ -108,11 +108,17 @@ fn pow_is_within_1e_5_of_the_result() {
 #[test]
 fn sin_and_cos_are_within_1e_6() {
     let arguments = || {
-        let special = specials().filter(|angle| !angle.is_finite() || angle.abs() <= 1e4);
-        alone(between(-1e4, 1e4, 2.0).chain(between(-7.0, 7.0, 3.0)).chain(special))
+        let near = between(-2e4, 2e4, 2.0).chain(between(-7.0, 7.0, 3.0));
+        alone(near.chain(bit_patterns(5.0)).chain(specials()))
     };
     compare("sin(a)", arguments(), |a, _| a.sin(), |_| 1e-6);
     compare("cos(a)", arguments(), |a, _| a.cos(), |_| 1e-6);
+}
+
+#[test]
+fn no_sine_exceeds_1() {
+    let around_the_peak = (1.56_f32.to_bits()..1.58_f32.to_bits()).map(f32::from_bits);
+    compare("f32(sin(a) > 1)", alone(around_the_peak), |_, _| 0.0, |_| 0.0);
 }
 
 #[test]

@@ -216,6 +216,13 @@ impl Generator {
             9 => self.applied(&["f32"], ty.of(Kind::Int), depth),
             10 if ty.length.is_none() => self.applied(&["exp", "log", "sin", "cos"], ty, depth),
             11 if ty.length.is_none() => self.applied_to_pair(&["pow", "atan2"], ty, depth),
+            // Sizes far apart make large angles, and sums that need several words.
+            12 if self.dice.percent(60) => {
+                let (value, scale) =
+                    (self.expression(ty, depth), self.dice.pick(&["1e3", "7e11", "1e30", "1e-40"]));
+                let function = if ty.length.is_none() { self.dice.pick(&["sin", "cos", ""]) } else { "" };
+                format!("{function}({value} * {scale})")
+            }
             _ => format!("({})", self.applied(&["abs", "-", "sqrt", "floor", "ceil", "round"], ty, depth)),
         }
     }

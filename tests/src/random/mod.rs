@@ -22,5 +22,7 @@ mod tests;
 mod time_loops;
 
 pub use case::{Case, Outcome};
+#[cfg(test)]
+pub(crate) use dice::Dice;
 pub use parallel::for_each_seed;
 pub use setup::{Family, Setup, Variant};

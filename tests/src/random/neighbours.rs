@@ -18,6 +18,16 @@ const REGULAR_TEMPLATES: [&str; 8] = [
     "disk(2)",
 ];
 
+/// Templates whose long runs of equal weights or rows change the order of an f32 sum.
+const TEMPLATES_WITH_RUNS: [&str; 6] = [
+    "box(13, 1) * 0.3",
+    "box(6, 11)",
+    "disk(4) / 49.0",
+    "[[0.5, -1.0, 0.0, 2.0] for y in 0..7]",
+    "[[min(x, 2) + 0.1 * max(y, 5) for x in 0..9] for y in 0..8]",
+    "[[max(x, 6) + 0.7 * y for x in 0..21] for y in 0..20]",
+];
+
 impl Generator {
     /// An image made by a shift, a template, a gather, a scan or a region operation.
     pub fn across_pixels(&mut self, ty: Type, depth: usize) -> String {
@@ -143,6 +153,9 @@ impl Generator {
             0 if self.dice.percent(25) && function == "median" => "box(7, 8)".into(),
             0 if self.dice.percent(25) && function != "median" => {
                 "[[(x * x + 3 * y * y + x * y) % 5 for x in 0..25] for y in 0..21]".into()
+            }
+            1..=2 if function == "correlate" && ty.kind == Kind::F32 => {
+                self.dice.pick(&TEMPLATES_WITH_RUNS).into()
             }
             0..=2 => self.dice.pick(&REGULAR_TEMPLATES).into(),
             3..=4 => format!("box({columns}, {rows})"),

@@ -151,10 +151,53 @@ impl Builder {
         init: (Value, Range),
         step: impl FnOnce(&mut Self, Value, Value) -> Value,
     ) -> Value {
-        let header =
-            Header::Counted { start: self.int(indices.start as i64), end: self.int(indices.end as i64) };
-        let open = self.open_loop(header, vec![init]);
-        let next = step(self, open.current[0], open.index().expect("the loop is counted"));
-        self.close_loop(open, vec![next])[0]
+        let bounds = [indices.start, indices.end].map(|bound| self.int(bound as i64));
+        self.repeat(bounds, [init], |builder, [current], index| [step(builder, current, index)])[0]
+    }
+
+    /// As [`Builder::fold`], between bounds that are values and with several carried ones.
+    pub fn repeat<const N: usize>(
+        &mut self,
+        [start, end]: [Value; 2],
+        inits: [(Value, Range); N],
+        step: impl FnOnce(&mut Self, [Value; N], Value) -> [Value; N],
+    ) -> [Value; N] {
+        let open = self.open_loop(Header::Counted { start, end }, inits.into());
+        let current = std::array::from_fn(|position| open.current[position]);
+        let next = step(self, current, open.index().expect("the loop is counted"));
+        let results = self.close_loop(open, next.into());
+        std::array::from_fn(|position| results[position])
+    }
+
+    /// A branch that gives one value of type `ty`. On a constant condition, only one side is written.
+    pub fn choose(
+        &mut self,
+        condition: Value,
+        ty: &Type,
+        then: impl FnOnce(&mut Self) -> Value,
+        otherwise: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        match self.graph.integer(condition) {
+            Some(0) => otherwise(self),
+            Some(_) => then(self),
+            None => {
+                let then = self.arm_giving(condition, true, ty, then);
+                let otherwise = self.arm_giving(condition, false, ty, otherwise);
+                self.branch(condition, then, otherwise)[0]
+            }
+        }
+    }
+
+    fn arm_giving(
+        &mut self,
+        condition: Value,
+        truth: bool,
+        ty: &Type,
+        write: impl FnOnce(&mut Self) -> Value,
+    ) -> Arm {
+        let scope = self.open_arm(condition, truth);
+        let value = write(self);
+        let value = self.spread(value, ty);
+        self.close_arm(scope, vec![value])
     }
 }

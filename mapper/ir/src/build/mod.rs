@@ -224,6 +224,12 @@ impl Builder {
         self.binary(elem, a, b)
     }
 
+    /// A binary operation with a constant f32 on the right.
+    pub fn with_float(&mut self, elem: Elem, a: Value, b: f32) -> Value {
+        let b = self.float(b);
+        self.binary(elem, a, b)
+    }
+
     pub fn not(&mut self, a: Value) -> Value {
         self.unary(Elem::Not, a)
     }

@@ -3,25 +3,21 @@
 
 use std::sync::Arc;
 
+use super::sums::exact_sum;
+use super::weighted_sums::is_taken_apart;
 use crate::build::{Builder, Rebuild, Rewrite, rebuild};
+use crate::ranges::Intervals;
 use crate::taps::{has_row_runs, is_rank_one};
-use crate::{
-    Border, Combine, Elem, Filter, Kind, Literal, Module, Op, Passes, Range, Storage, Tap, Type, Value,
-};
+use crate::{Border, Combine, Elem, Filter, Kind, Literal, Module, Op, Passes, Range, Tap, Value};
 
 /// Templates with more taps become loops, unless they have a structure that makes their code short.
-const MOST_TAPS: usize = 400;
+pub(super) const MOST_TAPS: usize = 400;
 const MOST_MEDIAN_TAPS: usize = 49;
-
-const EXPONENT_BITS: i64 = 0x7F80_0000;
-/// The bits of 2⁻¹²⁶.
-const LEAST_NORMAL: i64 = 0x0080_0000;
-const FIXED_POINT_ONE: f32 = (1u32 << 30) as f32;
 
 pub(crate) fn expand_operations(module: &mut Module, passes: &Passes) -> bool {
     let mut needed = false;
     module.body.walk_ops(|dest, op| needed |= must_expand(op, module.values[dest].ty.kind));
-    needed && rebuild(module, passes, &mut Expand)
+    needed && rebuild(module, passes, &mut Expand(Intervals::of(module, passes)))
 }
 
 fn must_expand(op: &Op, kind: Kind) -> bool {
@@ -29,6 +25,7 @@ fn must_expand(op: &Op, kind: Kind) -> bool {
         Op::Reduce { combine: Combine::Sum, .. } | Op::Scan { combine: Combine::Sum, .. } => {
             kind == Kind::Float
         }
+        Op::Template { filter: Filter::Linear, taps, .. } if kind == Kind::Float => is_taken_apart(taps),
         Op::Template { filter, taps, .. } => is_too_large(*filter, taps, kind),
         _ => false,
     }
@@ -38,13 +35,12 @@ fn must_expand(op: &Op, kind: Kind) -> bool {
 pub(crate) fn is_too_large(filter: Filter, taps: &[Tap], kind: Kind) -> bool {
     match filter {
         Filter::Median => kind == Kind::Bool || taps.len() > MOST_MEDIAN_TAPS,
-        // The order of an f32 sum is fixed, so no structure shortens it.
-        Filter::Linear => taps.len() > MOST_TAPS && (kind == Kind::Float || !is_rank_one(taps)),
+        Filter::Linear => taps.len() > MOST_TAPS && !is_rank_one(taps),
         Filter::Min | Filter::Max => taps.len() > MOST_TAPS && !has_row_runs(taps),
     }
 }
 
-struct Expand;
+struct Expand(Intervals);
 
 impl Rewrite for Expand {
     fn op(&mut self, rebuild: &mut Rebuild, dest: Value, op: &Op) -> Option<Value> {
@@ -52,6 +48,7 @@ impl Rewrite for Expand {
         if !must_expand(op, kind) {
             return None;
         }
+        let terms = self.0[op.operands()[0]];
         let (op, builder) = (rebuild.copy_of(op), &mut rebuild.new);
         Some(match op {
             Op::Template { filter, source, taps, border } => {
@@ -59,66 +56,29 @@ impl Rewrite for Expand {
                 match (filter, kind) {
                     (Filter::Median, Kind::Bool) => window.majority(builder),
                     (Filter::Median, _) => window.median(builder),
+                    (Filter::Linear, Kind::Float) => window.weighted_sum(builder, rebuild.old.costs),
                     _ => window.filter(builder, filter),
                 }
             }
-            _ => fixed_point_sum(builder, &op),
+            _ => exact_sum(builder, &op, terms),
         })
     }
 }
 
-/// M's definition of a `Reduce` or a `Scan` that adds f32s.
-fn fixed_point_sum(builder: &mut Builder, op: &Op) -> Value {
-    let terms = op.operands()[0];
-    let integers = Type { kind: Kind::Int, ..builder.ty(terms).clone() };
-    let bits = builder.unary(Elem::ToBits, terms);
-    let exponents = builder.with_int(Elem::And, bits, EXPONENT_BITS);
-    let (combine, source) = (Combine::Max, builder.spread(exponents, &integers));
-    let greatest = match *op {
-        Op::Scan { axis, .. } if integers.is_image() => {
-            let ways = [false, true].map(|backward| builder.op(Op::Scan { combine, source, axis, backward }));
-            builder.elem(Elem::Max, &ways)
-        }
-        _ => builder.op(Op::Reduce { combine, source }),
-    };
-    let unit = builder.with_int(Elem::Max, greatest, LEAST_NORMAL);
-    let unit = builder.unary(Elem::FromBits, unit);
-    let fraction = if builder.ty(unit).is_image() {
-        builder.binary(Elem::Div, terms, unit)
-    } else {
-        // The unit is a power of two, so its reciprocal is exact.
-        let one = builder.float(1.0);
-        let reciprocal = builder.binary(Elem::Div, one, unit);
-        builder.binary(Elem::Mul, terms, reciprocal)
-    };
-    let (scale, not_a_number) = (builder.float(FIXED_POINT_ONE), builder.float(f32::NAN));
-    let scaled = builder.binary(Elem::Mul, fraction, scale);
-    // Each fraction is below 2, so 32 bits hold it.
-    let fixed = builder.unary(Elem::FloatToInt(Storage::I32), scaled);
-    let (mut sum, fixed) = (op.clone(), builder.spread(fixed, &integers));
-    sum.map_operands(|_| fixed);
-    let total = builder.op(sum);
-    let total = builder.unary(Elem::IntToFloat, total);
-    let fraction = builder.binary(Elem::Div, total, scale);
-    let result = builder.binary(Elem::Mul, fraction, unit);
-    let is_finite = builder.with_int(Elem::Lt, greatest, EXPONENT_BITS);
-    builder.select(is_finite, result, not_a_number)
-}
-
-struct Window {
-    source: Value,
-    taps: Arc<[Tap]>,
-    border: Border,
+pub(super) struct Window {
+    pub source: Value,
+    pub taps: Arc<[Tap]>,
+    pub border: Border,
 }
 
 impl Window {
     /// The entry at a run-time `index` in a table with one for each tap.
-    fn look_up(&self, builder: &mut Builder, index: Value, entry: impl Fn(&Tap) -> Literal) -> Value {
+    pub fn look_up(&self, builder: &mut Builder, index: Value, entry: impl Fn(&Tap) -> Literal) -> Value {
         let table = builder.literals(self.taps.iter().map(entry).collect());
         builder.index(table, index)
     }
 
-    fn under_tap(&self, builder: &mut Builder, index: Value) -> Value {
+    pub fn under_tap(&self, builder: &mut Builder, index: Value) -> Value {
         let dx = self.look_up(builder, index, |tap| Literal::Int(tap.dx.into()));
         let dy = self.look_up(builder, index, |tap| Literal::Int(tap.dy.into()));
         builder.op(Op::Shift { source: self.source, dx, dy, border: self.border })
@@ -128,7 +88,7 @@ impl Window {
         builder.ranges[self.source].union(builder.ranges[self.border.constant().unwrap_or(self.source)])
     }
 
-    /// A linear, least or greatest filter as a loop over the taps.
+    /// An integer sum, or a least or greatest filter, as a loop over the taps.
     fn filter(&self, builder: &mut Builder, filter: Filter) -> Value {
         let kind = builder.graph.kind(self.source);
         let (combine, range) = match filter {

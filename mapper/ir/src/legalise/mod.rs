@@ -1,9 +1,13 @@
 //! Brings a module into the form that the mappers take.
 
+mod angles;
 mod expand;
 mod split;
+mod sums;
 mod tables;
+mod weighted_sums;
 
+pub(crate) use angles::{drop_reductions, expand_reductions};
 pub(crate) use expand::{expand_operations, is_too_large};
 pub use split::growth_by_splitting;
 pub(crate) use split::split_arrays;

@@ -69,7 +69,7 @@ impl Builder {
     }
 
     /// A table that a loop fills.
-    fn tabulate(&mut self, ty: &Type, element: impl FnOnce(&mut Self, Value) -> Value) -> Parts {
+    pub(super) fn tabulate(&mut self, ty: &Type, element: impl FnOnce(&mut Self, Value) -> Value) -> Parts {
         let zeros = self.zeros(ty);
         Parts::Table(self.fold(0..ty.elements(), (zeros, Range::FULL), |builder, table, index| {
             let item = element(builder, index);

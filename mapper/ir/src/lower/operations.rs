@@ -160,6 +160,7 @@ impl Lowering<'_> {
             UnaryOp::Floor => Elem::Floor,
             UnaryOp::Ceil => Elem::Ceil,
             UnaryOp::Round => Elem::Round,
+            UnaryOp::ReduceAngle => Elem::ReduceAngle,
             UnaryOp::BoolToInt => Elem::BoolToInt,
             UnaryOp::IntToF32 => Elem::IntToFloat,
             UnaryOp::BitsToF32 => Elem::FromBits,

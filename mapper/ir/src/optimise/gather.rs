@@ -10,7 +10,7 @@ use super::window::{Tasks, Window, has_windows, merge_taps, weight};
 use crate::build::{Builder, Rebuild, Rewrite, rebuild};
 use crate::graph::{Graph, Term};
 use crate::legalise::is_too_large;
-use crate::taps::{extent, is_rank_one};
+use crate::taps::{extent, is_rank_one, sum_order};
 use crate::{Axis, Border, Combine, Elem, Filter, Kind, Literal, Module, Op, Passes, Tap, Value};
 
 /// A template of one row or column and up to this many taps has no structure that merging could spoil.
@@ -142,7 +142,7 @@ impl Gatherer {
         terms
     }
 
-    /// An f32 sum is a template only as far as it adds its taps in reading order.
+    /// An f32 sum is a template only as far as it adds its taps in reading order, and the template does too.
     fn float_sum(&self, rebuild: &mut Rebuild, root: Value) -> Option<Value> {
         let terms: Vec<_> =
             self.float_terms(root).into_iter().map(|(elem, term)| (elem, rebuild.get(term))).collect();
@@ -157,11 +157,12 @@ impl Gatherer {
                 && (pair[0].0.dy, pair[0].0.dx) < (pair[1].0.dy, pair[1].0.dx)
         };
         let count = 1 + taps.windows(2).take_while(|pair| fits(pair)).count();
+        let taps: Vec<Tap> = taps[..count].iter().map(|it| it.0).collect();
+        let count = (1..=count).take_while(|&count| sum_order(&taps[..count]).is_sequential()).count();
         if count < 2 || !builder.ty(source).is_image() {
             return None;
         }
-        let template =
-            builder.template(Filter::Linear, source, taps[..count].iter().map(|it| it.0).collect(), border);
+        let template = builder.template(Filter::Linear, source, taps[..count].into(), border);
         Some(terms[count..].iter().fold(template, |sum, &(elem, term)| builder.binary(elem, sum, term)))
     }
 }

@@ -1,5 +1,6 @@
 //! Range analysis: the integers that each value can hold, on every pixel and in every element.
 
+mod floats;
 mod loops;
 
 use cranelift_entity::SecondaryMap;
@@ -7,6 +8,7 @@ use cranelift_entity::SecondaryMap;
 use crate::graph::{Graph, Term};
 use crate::{Border, Combine, Elem, Filter, Kind, Module, Op, Pass, Passes, Range, Tap, Type, Value};
 
+pub(crate) use floats::{Interval, Intervals};
 pub(crate) use loops::narrow_carried;
 
 /// How many operations deep a value is worked out again under a condition.

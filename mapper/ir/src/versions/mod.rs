@@ -13,7 +13,7 @@ mod estimate;
 mod guard;
 
 use self::assumptions::Assumption;
-use crate::{Module, Origin, Pass, Passes, legalise, optimise, tabulate};
+use crate::{Module, Origin, Pass, Passes, legalise, optimise};
 
 /// Two forms of a larger program would take too long to map.
 const MOST_VALUES: usize = 1500;
@@ -92,7 +92,6 @@ impl Search<'_> {
             optimise(&mut module, self.passes);
         }
         legalise(&mut module, self.passes);
-        tabulate(&mut module, self.passes);
         self.work += module.values.len().max(self.module.values.len());
         estimate::cycles(&module, self.passes)
     }

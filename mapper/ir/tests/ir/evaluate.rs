@@ -179,13 +179,13 @@ impl Evaluator<'_> {
                 self.neighbour(source, cell, [dx, dy].map(|offset| self.integer(offset, 0)), border)
             }
             Op::Template { filter, source, ref taps, border } => {
-                let under = taps
-                    .iter()
-                    .map(|tap| self.neighbour(source, cell, [tap.dx, tap.dy].map(i64::from), border));
+                let pixel = |tap: &Tap| self.neighbour(source, cell, [tap.dx, tap.dy].map(i64::from), border);
+                let under = taps.iter().map(pixel);
                 match filter {
-                    Filter::Linear => combined(
-                        Combine::Sum,
-                        under.zip(taps.iter()).map(|(it, tap)| Elem::Mul.fold(&[it, tap.weight])),
+                    Filter::Linear => taps::sum_order(taps).fold(
+                        &mut (),
+                        &|_, tap| Elem::Mul.fold(&[pixel(tap), tap.weight]),
+                        &|_, a, b| Elem::Add.fold(&[a, b]),
                     ),
                     Filter::Min => combined(Combine::Min, under),
                     Filter::Max => combined(Combine::Max, under),

@@ -12,7 +12,7 @@ mod shapes;
 mod verifier;
 
 use mlang::{Array, Data, NoImports, Program, Run, SourceFile, Storage, StorageType, compile, interpret};
-use mmap_ir::{Literal, Module, Pass, Passes, legalise, literals, lower, optimise, tabulate, verify};
+use mmap_ir::{Literal, Module, Pass, Passes, legalise, literals, lower, optimise, verify};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -30,7 +30,6 @@ fn optimised(program: &Program, size: [u32; 2], passes: &Passes) -> Module {
 fn legalised(program: &Program, size: [u32; 2], passes: &Passes) -> Module {
     let mut module = optimised(program, size, passes);
     legalise(&mut module, passes);
-    tabulate(&mut module, passes);
     module
 }
 

@@ -23,7 +23,7 @@ fn planned(nests: &mut Nests, filter: Filter, taps: &[Tap], padded: Node) -> Rea
     let offsets: Vec<Point> = taps.iter().map(offset).collect();
     let planned = nests.passes.enabled(Pass::PlanTemplates);
     let (result, how) = match (filter, nests.graph[padded].kind) {
-        (Filter::Linear, Kind::Float) => (ordered_sum(nests, taps, padded), "in reading order".to_string()),
+        (Filter::Linear, Kind::Float) => ordered_sum(nests, taps, padded),
         (Filter::Linear, _) => linear::apply(nests, taps, padded, planned),
         (Filter::Min, _) => extremum::apply(nests, ir::Combine::Min, &offsets, padded, planned),
         (Filter::Max, _) => extremum::apply(nests, ir::Combine::Max, &offsets, padded, planned),
@@ -50,16 +50,17 @@ fn costed_extent(nests: &Nests, padded: Node) -> Point {
     Point::new(if nests.costs.streaming.is_some() { 1 } else { extent.x.min(16) }, extent.y.min(16))
 }
 
-/// f32 sums cannot be reordered, but neighbouring cells still share equal products.
-fn ordered_sum(nests: &mut Nests, taps: &[Tap], padded: Node) -> Read {
-    let mut total: Option<Read> = None;
-    for tap in taps {
-        let mut term = Read { node: padded, offset: offset(tap) };
-        if tap.weight != Literal::float(1.0) {
-            let weight = nests.constant(tap.weight);
-            term = nests.elem_at(Elem::Mul, &[term, weight.into()]);
+/// An f32 sum keeps M's order. Equal products and equal partial sums become one node, which neighbouring cells share.
+fn ordered_sum(nests: &mut Nests, taps: &[Tap], padded: Node) -> (Read, String) {
+    let product = |nests: &mut Nests, tap: &Tap| {
+        let pixel = Read { node: padded, offset: offset(tap) };
+        if tap.weight == Literal::float(1.0) {
+            return pixel;
         }
-        total = Some(total.map_or(term, |total| nests.elem_at(Elem::Add, &[total, term])));
-    }
-    total.expect("a template has a tap")
+        let weight = nests.constant(tap.weight);
+        nests.elem_at(Elem::Mul, &[pixel, weight.into()])
+    };
+    let order = ir::taps::sum_order(taps);
+    let how = if order.is_sequential() { "in reading order" } else { "by rows and runs" };
+    (order.fold(nests, &product, &|nests, a, b| nests.elem_at(Elem::Add, &[a, b])), how.to_string())
 }

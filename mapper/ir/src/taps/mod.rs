@@ -1,11 +1,16 @@
 //! The structure of a template's taps, which are in reading order.
 
+mod order;
+
+pub(crate) use order::row_terms;
+pub use order::{SumOrder, sum_order};
+
 use crate::{Axis, Range, Tap};
 
 /// The offsets at which a shift counts as a read of neighbours: those of the widest template, and one more.
 pub const NEAR: Range = Range::new(-64, 64);
 
-fn rows(taps: &[Tap]) -> impl Iterator<Item = &[Tap]> {
+pub(crate) fn rows(taps: &[Tap]) -> impl Iterator<Item = &[Tap]> {
     taps.chunk_by(|a, b| a.dy == b.dy)
 }
 
