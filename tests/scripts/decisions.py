@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the tables of docs/decisions.md: each pass's gain, the error of predictions, and tuning's gain."""
+"""Prints the tables of docs/internals/decisions.md: gains of passes and of tuning, and prediction errors."""
 
 import argparse
 import json
