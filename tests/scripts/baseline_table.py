@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the README's tables of generated against hand-written cycles, from `mmap compare`."""
+"""Prints the tables of generated against hand-written cycles in docs/benchmarks.md, from `mmap compare`."""
 
 import argparse
 import json

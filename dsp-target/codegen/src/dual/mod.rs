@@ -1,4 +1,4 @@
-//! Dual-mode scheduling: runs serial and vector tasks side by side. `docs/tasks.md` describes it.
+//! Dual-mode scheduling: runs serial and vector tasks side by side. `docs/internals/tasks.md` is its guide.
 //!
 //! It works on the selected operations, where each loop's registers, objects and costs are known.
 //!

@@ -17,7 +17,7 @@ fn matches(pattern: &str, line: &str) -> bool {
 
 fn save(scratch: &Scratch, block: &str) {
     let (comment, line) = block.split_once('\n').unwrap();
-    let name = comment.trim_start_matches(['/', '#', ' ']);
+    let name = comment.trim_start_matches(['/', '#', ';', ' ']);
     let Some((name, number)) = name.split_once(", line ") else { return scratch.write(name, block) };
     let text = String::from_utf8(scratch.read(name)).unwrap();
     let mut lines: Vec<_> = text.split_inclusive('\n').collect();
@@ -64,4 +64,15 @@ fn the_tutorial() {
 #[test]
 fn describing_a_machine() {
     assert_eq!(follow("machines.md"), 3);
+}
+
+#[test]
+fn double_buffering_on_the_dsp() {
+    assert_eq!(follow("dsp.md"), 1);
+}
+
+#[test]
+fn making_a_program_faster() {
+    assert_eq!(follow("optimising.md"), 3);
+    assert_eq!(follow("tasks.md"), 1);
 }
