@@ -20,7 +20,8 @@ pub struct Costs {
     pub test: f64,
     /// Whether a word has slots that f32 arithmetic leaves idle, in which other work is almost free.
     pub has_idle_slots: bool,
-    /// How many rows of f32 one loop over the pixels can keep at hand for its templates.
+    /// How many rows of f32 one loop over the pixels can keep at hand for its templates. With none, a large
+    /// f32 template takes one tap in each pass.
     pub buffered_rows: u64,
     /// How many operations loops may add to the code by being written out.
     pub room: u64,

@@ -32,7 +32,7 @@ mod versions;
 pub use border::{Border, Folding};
 pub use costs::Costs;
 pub use defaults::Defaults;
-pub use legalise::growth_by_splitting;
+pub use legalise::{buffers_row_sums, growth_by_splitting};
 pub use linear::*;
 pub use lower::{literals, lower, lower_values, stored_in};
 pub use module::*;

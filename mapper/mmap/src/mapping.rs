@@ -175,8 +175,30 @@ fn map_module(
     request: Request,
 ) -> Result<(ir::Module, codegen::Mapped), Error> {
     crate::versions::map_best(module, &options.passes.0, |module| {
-        map_as_it_is(module, machine, options, request)
+        map_within_memory(module, machine, options, request)
     })
+}
+
+/// The optimiser only estimates the memory that the rows of an f32 template take. If that was too little, it gets fewer.
+fn map_within_memory(
+    module: ir::Module,
+    machine: &Machine,
+    options: &Options,
+    request: Request,
+) -> Result<(ir::Module, codegen::Mapped), Error> {
+    if !ir::buffers_row_sums(&module) {
+        return map_as_it_is(module, machine, options, request);
+    }
+    let (rows, mut refusal) = (module.costs.buffered_rows, None);
+    for buffered_rows in [rows, rows / 2, rows / 4, 0] {
+        let mut module = module.clone();
+        module.costs.buffered_rows = buffered_rows;
+        match map_as_it_is(module, machine, options, request) {
+            Err(error) if error.kind() == ErrorKind::TooBig => refusal = refusal.or(Some(error)),
+            outcome => return outcome,
+        }
+    }
+    Err(refusal.expect("there was a try"))
 }
 
 fn map_as_it_is(

@@ -1,7 +1,9 @@
 //! The order in which `correlate` adds f32 products, against sums that are written out here.
 
-use super::assert_gives;
-use crate::random::{Case, Dice, Outcome};
+use mmap_compiler::Target;
+
+use super::{assert_gives, run};
+use crate::random::Dice;
 
 const WIDTH: i32 = 13;
 const HEIGHT: i32 = 9;
@@ -105,11 +107,17 @@ fn a_sum_of_shifts_keeps_its_own_order() {
 }
 
 #[test]
-fn rows_that_cannot_all_be_buffered_take_several_passes() {
-    for flags in ["ddmp --size 512x8", "mesh2x2 --size 100x8 --set memory=32768"] {
-        let program =
-            "input img: image<u8>; output out: image<f32>; out = correlate(img / 7.0, disk(24), mirror);";
-        let case = Case::parse(&format!("// seed 1: --target {flags}\n{program}")).unwrap();
-        assert!(matches!(case.try_on_target(), Outcome::Agrees), "{case}");
+fn templates_whose_rows_cannot_all_be_buffered_still_fit() {
+    let mut small_mesh = Target::named("mesh2x2").unwrap();
+    small_mesh.set("memory=32768").unwrap();
+    let dsp = Target::named("ddmp").unwrap();
+    for (template, target, [width, height]) in
+        [("disk(24)", &small_mesh, [100, 8]), ("disk(24)", &dsp, [512, 8]), ("box(9, 90)", &dsp, [512, 20])]
+    {
+        let source = format!("output out: image<f32>; out = correlate(a, {template}, mirror);");
+        let images = [(0..width * height).map(|pixel| 1.0 / (pixel % 37 + 1) as f32).collect()];
+        let [found, expected] =
+            [target, &Target::reference()].map(|target| run(&source, target, width, &images));
+        assert!(found == expected, "{template} on {target:?}");
     }
 }

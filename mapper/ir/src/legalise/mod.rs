@@ -11,3 +11,4 @@ pub(crate) use angles::{drop_reductions, expand_reductions};
 pub(crate) use expand::{expand_operations, is_too_large};
 pub use split::growth_by_splitting;
 pub(crate) use split::split_arrays;
+pub use weighted_sums::buffers_row_sums;

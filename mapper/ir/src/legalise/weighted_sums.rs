@@ -14,12 +14,20 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::expand::{MOST_TAPS, Window};
 use crate::build::Builder;
 use crate::taps::{SumOrder, has_row_runs, row_terms, sum_order};
-use crate::{Costs, Elem, Filter, Kind, Literal, Range, Tap, Type, Value};
+use crate::{Costs, Elem, Filter, InstKind, Kind, Literal, Module, Op, Range, Tap, Type, Value};
 
 /// Whether the mappers should not get an f32 template whole.
 pub(super) fn is_taken_apart(taps: &[Tap]) -> bool {
     let repeats_rows = || row_terms(taps).iter().any(|rows| rows.len() > 1 && rows[0].len() > 1);
     taps.len() > MOST_TAPS || repeats_rows()
+}
+
+/// Whether a lower [`Costs::buffered_rows`] can make a module take less memory.
+pub fn buffers_row_sums(module: &Module) -> bool {
+    module.body.any(&|inst| {
+        matches!(inst, InstKind::Eval { op: Op::Template { filter: Filter::Linear, taps, .. }, .. }
+            if taps[0].weight.kind() == Kind::Float && is_taken_apart(taps))
+    })
 }
 
 fn level(row: &[Tap]) -> Vec<Tap> {
@@ -62,17 +70,18 @@ impl Window {
         let is_flat =
             has_row_runs(&self.taps) && self.taps.iter().all(|tap| tap.weight == self.taps[0].weight);
         // Runs share their partial sums, so their code is shorter than their taps.
-        let most_taps = if is_flat { MOST_TAPS.max(costs.room as usize) } else { MOST_TAPS };
+        let most_taps = if is_flat { MOST_TAPS.max(3 * costs.room as usize) } else { MOST_TAPS };
+        let taps: usize = groups.iter().map(|group| distinct_taps(group)).sum();
         match groups[..] {
-            _ if groups.iter().map(|group| distinct_taps(group)).sum::<usize>() > most_taps => {
+            _ if taps > most_taps || costs.buffered_rows == 0 => {
                 let (root, starts) = (builder.int(0), children_by_level(&sum_order(&self.taps)));
                 self.by_loops(builder, &starts, root)
             }
-            [all] => self.add_bands(builder, None, all),
+            [all] => self.add_bands(builder, None, all, costs),
             _ => {
                 let start = nothing(builder);
                 builder.fold(0..groups.len(), start, |builder, total, index| {
-                    self.add_group(builder, total, &groups, 0..groups.len(), index)
+                    self.add_group(builder, total, &groups, 0..groups.len(), index, costs)
                 })
             }
         }
@@ -86,18 +95,26 @@ impl Window {
         groups: &[&[Band]],
         choices: std::ops::Range<usize>,
         index: Value,
+        costs: Costs,
     ) -> Value {
         if choices.len() == 1 {
-            return self.add_bands(builder, Some(total), groups[choices.start]);
+            return self.add_bands(builder, Some(total), groups[choices.start], costs);
         }
         let middle = choices.start.midpoint(choices.end);
         let is_early = builder.with_int(Elem::Lt, index, middle as i64);
-        let [early, late] = [choices.start..middle, middle..choices.end]
-            .map(|half| move |builder: &mut Builder| self.add_group(builder, total, groups, half, index));
+        let [early, late] = [choices.start..middle, middle..choices.end].map(|half| {
+            move |builder: &mut Builder| self.add_group(builder, total, groups, half, index, costs)
+        });
         builder.choose(is_early, &Type::image(Kind::Float), early, late)
     }
 
-    fn add_bands(&self, builder: &mut Builder, mut total: Option<Value>, bands: &[Band]) -> Value {
+    fn add_bands(
+        &self,
+        builder: &mut Builder,
+        mut total: Option<Value>,
+        bands: &[Band],
+        costs: Costs,
+    ) -> Value {
         let mut row_sums = FxHashMap::default();
         for rows in bands {
             let (source, border) = *row_sums.entry(level(rows[0])).or_insert_with_key(|row| {
@@ -112,7 +129,15 @@ impl Window {
                 (builder.image(sums), border)
             });
             let column = rows.iter().map(|row| Tap { dx: 0, dy: row[0].dy, weight: Literal::float(1.0) });
-            let term = builder.template(Filter::Linear, source, column.collect(), border);
+            let down = |builder: &mut Builder, source| {
+                builder.template(Filter::Linear, source, column.collect(), border)
+            };
+            // Tiles would overlap in most of so many rows, and add them again. What a loop carries is stored first.
+            let term = if rows[0].len() > 1 && rows.len() as u64 > (costs.buffered_rows / 2).max(1) {
+                builder.fold(0..1, (source, Range::FULL), |builder, source, _| down(builder, source))
+            } else {
+                down(builder, source)
+            };
             total = Some(total.map_or(term, |total| builder.binary(Elem::Add, total, term)));
         }
         total.expect("a template has a tap")
@@ -126,9 +151,14 @@ impl Window {
             return builder.binary(Elem::Mul, pixel, weight);
         };
         let (table, next) = (builder.literals(own[..].into()), builder.with_int(Elem::Add, node, 1));
-        let children = [node, next].map(|node| builder.index(table, node));
+        let [first, end] = [node, next].map(|node| builder.index(table, node));
+        // The bounds tell the cost model how long the loop can run.
+        let most = own.windows(2).filter_map(|pair| Some(pair[1].integer()? - pair[0].integer()?)).max();
+        let count = builder.binary(Elem::Sub, end, first);
+        let bounds = [builder.int(0), builder.clamp(count, Range::new(1, most.unwrap_or(1)))];
         let start = nothing(builder);
-        let [sum] = builder.repeat(children, [start], |builder, [sum], child| {
+        let [sum] = builder.repeat(bounds, [start], |builder, [sum], offset| {
+            let child = builder.binary(Elem::Add, first, offset);
             let term = self.by_loops(builder, lower, child);
             [builder.binary(Elem::Add, sum, term)]
         });
