@@ -2,12 +2,13 @@
 //! the row before it and the ends of its neighbouring words, and then fills the runs of each word.
 
 use ir::{Kind, Range, Storage};
-use kernel::lir::Unit;
-use kernel::lir::{Builder, Val, Var};
-use kernel::nest::{Border, Nests, Node, Plane, Point, Reach, Read, Strip, StripWork};
+use kernel::graph::{BorderRule, KernelBuilder, Node, Shifted, View};
+use kernel::lir::{Builder, Unit, Val, Var};
+use plan::{Point, Reach};
 
 use crate::bits::WORD_BITS;
 use crate::mapping::Dsp;
+use crate::stream::{Strip, StripWork};
 use crate::walk::{Order, for_each_column, row_of};
 
 const WORD: i64 = u32::MAX as i64;
@@ -16,58 +17,61 @@ const TOP_BIT: i64 = WORD_BITS as i64 - 1;
 const ROW_CYCLES: f64 = 32.0;
 
 #[derive(Clone, Copy)]
-struct Region {
+struct Growth {
     dsp: Dsp,
-    set: Plane,
-    allowed: Plane,
+    set: View,
+    allowed: View,
     diagonal: bool,
 }
 
 impl Dsp {
-    pub fn grow_region(self, nests: &mut Nests, seed: Node, allowed: Node, diagonal: bool) -> Node {
-        nests.note("a region grows by sweeps down and up its rows of bits");
-        let seed = nests.and(seed, allowed);
-        let [set, allowed] = self.pack(nests, [seed, allowed]);
-        let region = Region { dsp: self, set, allowed, diagonal };
-        let lir = &mut nests.lir;
+    pub fn grow_region(self, builder: &mut KernelBuilder, seed: Node, allowed: Node, diagonal: bool) -> Node {
+        builder.note("a region grows by sweeps down and up its rows of bits");
+        let seed = builder.and(seed, allowed);
+        let [set, allowed] = self.pack(builder, [seed, allowed]);
+        let region = Growth { dsp: self, set, allowed, diagonal };
+        let lir = &mut builder.lir;
         // The first sweep proves nothing, since none has gone the other way before it.
         let (has_turned, no, yes) =
             (lir.variable(Kind::Bool, Unit::Scalar, Range::BOOL), lir.bool(false), lir.bool(true));
         lir.set(has_turned, no);
-        let scope = nests.enter_scope();
-        nests.lir.begin_loop();
+        let scope = builder.enter_scope();
+        builder.lir.begin_loop();
         for backward in [false, true] {
-            let is_settled = region.sweep(nests, backward);
-            let lir = &mut nests.lir;
+            let is_settled = region.sweep(builder, backward);
+            let lir = &mut builder.lir;
             let counts = if backward { yes } else { lir.get(has_turned) };
             let is_done = lir.and(is_settled, counts);
             lir.break_if(is_done);
         }
-        nests.lir.set(has_turned, yes);
-        nests.leave_scope(scope);
-        nests.lir.end();
-        self.unpack(nests, set)
+        builder.lir.set(has_turned, yes);
+        builder.leave_scope(scope);
+        builder.lir.end();
+        self.unpack(builder, set)
     }
 }
 
-impl Region {
+impl Growth {
     /// Gives whether nothing has changed.
-    fn sweep(self, nests: &mut Nests, backward: bool) -> Val {
+    fn sweep(self, builder: &mut KernelBuilder, backward: bool) -> Val {
         let (grid, lanes, words) =
-            (self.dsp.word_grid(), nests.streaming().indexed_lanes(), Range::of(Storage::U32));
-        let [set, allowed] = [self.set, self.allowed].map(|plane| nests.load(grid, plane, words));
-        let start = if grid.extent.x > lanes as i32 { self.with_neighbouring_words(nests, set) } else { set };
-        let (resident, zero) = (nests.resident_bytes, nests.lir.int(0));
-        nests.lir.set_lanes(lanes);
-        let carries = row_of(nests, grid.extent.x, Storage::U32, zero);
-        let changes = nests.lir.variable(Kind::Int, Unit::Vector, words);
-        nests.lir.set(changes, zero);
-        nests.lir.set_lanes(0);
-        let mut body =
-            |nests: &mut Nests, strip: &Strip| self.sweep_strip(nests, strip, carries, changes, backward);
+            (self.dsp.word_grid(), builder.costs.word_lanes(), Range::of(Storage::U32));
+        let [set, allowed] = [self.set, self.allowed].map(|view| builder.load(grid, view, words));
+        let start =
+            if grid.extent.x > lanes as i32 { self.with_neighbouring_words(builder, set) } else { set };
+        let (resident, zero) = (builder.resident_bytes, builder.lir.int(0));
+        builder.lir.set_lanes(lanes);
+        let carries = row_of(builder, grid.extent.x, Storage::U32, zero);
+        let changes = builder.lir.variable(Kind::Int, Unit::Vector, words);
+        builder.lir.set(changes, zero);
+        builder.lir.set_lanes(0);
+        let mut body = |builder: &mut KernelBuilder, strip: &Strip| {
+            self.sweep_strip(builder, strip, carries, changes, backward)
+        };
         let (sources, cycles_per_pixel) =
             (&[set, allowed, start], ROW_CYCLES / f64::from(lanes.min(grid.extent.x as u32)));
-        nests.for_each_strip(
+        self.dsp.for_each_strip(
+            builder,
             grid,
             StripWork {
                 sources,
@@ -78,8 +82,8 @@ impl Region {
                 body: &mut body,
             },
         );
-        nests.resident_bytes = resident;
-        let lir = &mut nests.lir;
+        builder.resident_bytes = resident;
+        let lir = &mut builder.lir;
         lir.set_lanes(lanes);
         let changes = lir.get(changes);
         let has_changed = lir.ne(changes, 0);
@@ -89,52 +93,59 @@ impl Region {
     }
 
     /// The set with what touches it from the words on either side, which carries it from one vector to the next.
-    fn with_neighbouring_words(self, nests: &mut Nests, set: Node) -> Node {
-        let (rows, zero) = (i32::from(self.diagonal), nests.lir.int(0));
+    fn with_neighbouring_words(self, builder: &mut KernelBuilder, set: Node) -> Node {
+        let (rows, zero) = (i32::from(self.diagonal), builder.lir.int(0));
         let reach = Reach::around([Point::new(-1, -rows), Point::new(1, rows)]);
-        let padded = nests.pad(self.dsp.word_grid(), set, Border::Constant(zero), reach);
+        let padded = builder.pad(self.dsp.word_grid(), set, BorderRule::Constant(zero), reach);
         let [left, right] = [-1, 1].map(|x| {
             let words: Vec<Node> = (-rows..=rows)
-                .map(|y| nests.crop(Read { node: padded, offset: Point::new(x, y) }, Range::FULL))
+                .map(|y| builder.crop(Shifted { node: padded, offset: Point::new(x, y) }, Range::FULL))
                 .collect();
-            words[1..].iter().fold(words[0], |all, &word| nests.or(all, word))
+            words[1..].iter().fold(words[0], |all, &word| builder.or(all, word))
         });
-        let (lowest, highest) = (nests.shr(left, TOP_BIT), nests.shl(right, TOP_BIT));
-        let highest = nests.and(highest, WORD);
-        let ends = nests.or(lowest, highest);
-        nests.or(set, ends)
+        let (lowest, highest) = (builder.shr(left, TOP_BIT), builder.shl(right, TOP_BIT));
+        let highest = builder.and(highest, WORD);
+        let ends = builder.or(lowest, highest);
+        builder.or(set, ends)
     }
 
-    fn sweep_strip(self, nests: &mut Nests, strip: &Strip, carries: Plane, changes: Var, backward: bool) {
-        let planes @ [set, allowed, start, target] =
+    fn sweep_strip(
+        self,
+        builder: &mut KernelBuilder,
+        strip: &Strip,
+        carries: View,
+        changes: Var,
+        backward: bool,
+    ) {
+        let views @ [set, allowed, start, target] =
             [strip.sources[0], strip.sources[1], strip.sources[2], strip.targets[0]];
-        nests.lir.set_lanes(nests.streaming().indexed_lanes());
-        for_each_column(nests, self.dsp.word_grid().extent.x, 1, false, |nests, column| {
-            let (at_carry, inside) = (Some(column.start(nests, carries)), column.vectors[0].inside);
-            let carry = nests.read_cell(carries, Point::ZERO, at_carry);
-            let previous = nests.lir.variable(Kind::Int, Unit::Vector, Range::of(Storage::U32));
-            nests.lir.set(previous, carry);
+        builder.lir.set_lanes(builder.costs.word_lanes());
+        for_each_column(builder, self.dsp.word_grid().extent.x, 1, false, |builder, column| {
+            let (at_carry, inside) = (Some(column.start(builder, carries)), column.vectors[0].inside);
+            let carry = builder.read_cell(carries, Point::ZERO, at_carry);
+            let previous = builder.lir.variable(Kind::Int, Unit::Vector, Range::of(Storage::U32));
+            builder.lir.set(previous, carry);
             let order = if backward { Order::Upward } else { Order::Downward };
-            column.for_each_row(nests, strip, planes, order, |nests, at| {
-                let mut read = |plane: Plane, at| {
-                    let words = nests.read_cell(plane, Point::ZERO, at);
-                    inside.map_or(words, |inside| nests.lir.select(inside, words, 0))
+            column.for_each_row(builder, strip, views, order, |builder, at| {
+                let mut read = |view: View, at| {
+                    let words = builder.read_cell(view, Point::ZERO, at);
+                    inside.map_or(words, |inside| builder.lir.select(inside, words, 0))
                 };
                 let (old, allowed) = (read(set, at[0]), read(allowed, at[1]));
                 let start = if start == set { old } else { read(start, at[2]) };
-                let lir = &mut nests.lir;
+                let lir = &mut builder.lir;
                 let before = lir.get(previous);
                 let new = self.row(lir, start, before, allowed);
                 let (so_far, change) = (lir.get(changes), lir.xor(new, old));
                 let so_far = lir.or(so_far, change);
                 lir.set(changes, so_far);
                 lir.set(previous, new);
-                nests.write_cell(target, Point::ZERO, at[3], new, None);
+                builder.write_cell(target, Point::ZERO, at[3], new, None);
             });
-            let carry = nests.lir.get(previous);
-            nests.write_cell(carries, Point::ZERO, at_carry, carry, None);
+            let carry = builder.lir.get(previous);
+            builder.write_cell(carries, Point::ZERO, at_carry, carry, None);
         });
-        nests.lir.set_lanes(0);
+        builder.lir.set_lanes(0);
     }
 
     fn row(self, lir: &mut Builder, start: Val, before: Val, allowed: Val) -> Val {

@@ -1,10 +1,10 @@
 //! Internal to mmap, with no stable API: mapping onto a DSP with a scalar and a wide vector unit.
 //!
-//! [`map`] describes it to the back end. The modules hold what only the DSP needs: its instruction set, and the
+//! [`describe`] gives it to the back end. The modules hold what only the DSP needs: its instruction set, and the
 //! operations on whole images, which see them one strip at a time.
 
 mod bits;
-pub mod costs;
+mod costs;
 mod dual;
 mod gather;
 mod grow;
@@ -15,35 +15,26 @@ mod mapping;
 mod opcodes;
 mod rules;
 mod scan;
+mod stream;
+pub mod styles;
 mod walk;
 
-use codegen::{Description, Error, Mapped, Request};
-use ir::{Module, Passes};
-use kernel::Style;
-use kernel::nest::{Point, Unlinked};
+use codegen::Description;
 use machine::{DspMachine, Machine};
 
+use crate::isa::Isa;
 use crate::mapping::Dsp;
 
-/// Maps a legalised program.
-pub fn map(
-    module: &Module,
-    machine: &DspMachine,
-    passes: &Passes,
-    request: Request,
-) -> Result<Mapped, Error> {
-    let dsp = Dsp { size: Point::new(module.size[0] as i32, module.size[1] as i32) };
-    let isa = isa::Isa::new(machine);
-    let target = Description {
+/// The machine as the planner and the code generator see it, for images of `size`.
+pub fn describe(machine: &DspMachine, size: [u32; 2]) -> Description {
+    Description {
         machine: Machine::Dsp(machine.clone()),
-        costs: costs::model(machine),
-        mapping: &dsp,
-        links: &Unlinked,
-        instructions: &isa,
-        styles: Style::FOR_VECTORS,
-        uncoupler: Some(&isa),
+        image_costs: costs::for_optimiser(machine, size),
+        mapping: Box::new(Dsp::new(machine, size)),
+        instructions: Box::new(Isa::new(machine)),
+        styles: styles::PROMISING.to_vec(),
+        uncoupler: Some(Box::new(Isa::new(machine))),
         tuner: None,
         rival_margin: 0.0,
-    };
-    codegen::map(module, target, passes, request)
+    }
 }

@@ -1,70 +1,214 @@
-//! The DSP's answer to each operation that needs the whole image.
+//! The DSP as the planner and the lowering see it.
 
-use ir::{Axis, Combine};
-use kernel::lir::Unit;
-use kernel::lir::Val;
-use kernel::lower::{Histogram, Mapping, Scan};
-use kernel::nest::{Grid, Nests, Node, PerAxis, Plane, Point, confine};
+use ir::{Axis, Combine, Pass, Passes, Storage};
+use kernel::graph::{BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Node, View, confine};
+use kernel::lir::{Function, Object, Unit, Val};
+use kernel::loops::tiling;
+use kernel::lower::{Call, Conversion, Mapping, Scan, Tiled, TimeLoop};
+use kernel::{CostModel, Style};
+use machine::DspMachine;
+use plan::{Capabilities, Costs, Facts, Margins, PerAxis, Placement, Point, Reach, Routine, Support, Target};
 
+use crate::costs;
 use crate::scan::Scans;
+use crate::stream::dma::Dma;
+use crate::stream::{copies, overlap};
+
+/// The most rows that the earlier stages of one pass may add to each tile. Tiles are some tens of rows high, so more
+/// would take longer to compute again than a trip through external memory does.
+const MOST_RECOMPUTED_ROWS: u32 = 14;
 
 /// The whole image is one block, in external memory.
 #[derive(Clone, Copy)]
 pub struct Dsp {
     pub size: Point,
+    pub costs: CostModel,
+    pub dma: Dma,
 }
 
 impl Dsp {
+    pub fn new(machine: &DspMachine, [width, height]: [u32; 2]) -> Self {
+        Self {
+            size: Point::new(width as i32, height as i32),
+            costs: costs::model(machine),
+            dma: costs::dma(machine),
+        }
+    }
+
     pub fn grid(self) -> Grid {
         Grid { unit: Unit::External, ..Grid::pixels(self.size) }
+    }
+
+    pub fn scan(self, builder: &mut KernelBuilder, scans: &[Scan], source: Node, home: Option<View>) -> Node {
+        self.scans(builder, Scans { scans, source, home, stops_at_zero: false })
+    }
+}
+
+impl Target for Dsp {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            has_bit_planes: false,
+            shuffle_lanes: self.costs.lanes(),
+            gathers: Placement::Stored,
+            mixes_sinks: true,
+            updates_in_place: true,
+        }
+    }
+
+    fn costs(&self) -> Costs {
+        // Transfers run beside the computation, so they cost it about as much as one operation. Each store takes one of
+        // the few transfers that can be under way.
+        Costs {
+            reload: 1,
+            shares_lines: true,
+            stores_per_nest: 8,
+            fused_halo_rows: Some(MOST_RECOMPUTED_ROWS),
+        }
+    }
+
+    fn indexes_halo(&self, _: Reach, _: Storage) -> bool {
+        true
+    }
+
+    fn pixel_loop(&self, facts: &Facts, looped: &ir::Loop) -> Option<Placement> {
+        costs::pays_on_registers(*self, facts, looped).then_some(Placement::Fused)
+    }
+
+    fn routine(&self, routine: Routine) -> Option<Support> {
+        let fills_outputs = matches!(routine, Routine::Histogram | Routine::Scan(..));
+        (!matches!(routine, Routine::Shift(..))).then_some(Support { fills_outputs, has_by_product: false })
+    }
+}
+
+impl KernelTarget for Dsp {
+    fn run(&self, builder: &mut KernelBuilder, kernel: Kernel) -> Option<Val> {
+        match kernel.grid.unit {
+            Unit::External => self.stream(builder, &kernel, None),
+            _ => tiling::run_locally(builder, kernel),
+        }
+    }
+
+    /// A tile computes its own halo. But none has the opposite edge at hand, so an image that wraps round gets its
+    /// margins in external memory.
+    fn pad(
+        &self,
+        builder: &mut KernelBuilder,
+        grid: Grid,
+        source: Node,
+        border: BorderRule,
+        reach: Reach,
+    ) -> Node {
+        if border != BorderRule::Wrap {
+            let source =
+                if builder.graph[source].grid.is_some() { source } else { builder.store(grid, source) };
+            return builder.padded(source, border, reach);
+        }
+        let stored = builder.with_margins(grid, source, border, reach);
+        let (padded, view) = (builder.padded(stored, border, reach), builder.in_memory(grid, stored));
+        copies::wrap_margins(builder, view, grid.extent, reach);
+        let load = builder.load(grid, view, builder.graph[padded].range);
+        builder.remember(padded, Derived::Stored, load);
+        padded
     }
 }
 
 impl Mapping for Dsp {
+    fn cost_model(&self) -> CostModel {
+        self.costs
+    }
+
     fn pixels(&self) -> Grid {
         self.grid()
     }
 
-    fn words(&self) -> Option<Grid> {
-        None
+    fn coordinate(&self, builder: &mut KernelBuilder, axis: Axis) -> Node {
+        builder.position(self.pixels(), axis)
     }
 
-    fn coordinate(&self, nests: &mut Nests, axis: Axis) -> Node {
-        nests.position(self.pixels(), axis)
+    fn reduce(&self, builder: &mut KernelBuilder, grid: Grid, combine: Combine, source: Node) -> Val {
+        builder.fold(grid, combine, source)
     }
 
-    fn reduce(&self, nests: &mut Nests, grid: Grid, combine: Combine, source: Node) -> Val {
-        nests.fold(grid, combine, source)
+    fn gather(&self, builder: &mut KernelBuilder, source: Node, at: PerAxis<Node>) -> Node {
+        self.gather_pixels(builder, source, at)
     }
 
-    fn scan(&self, nests: &mut Nests, scan: Scan, source: Node) -> Node {
-        self.scans(nests, Scans { scans: &[scan], source, home: None, stops_at_zero: false })
+    fn displaced(
+        &self,
+        builder: &mut KernelBuilder,
+        padded: Node,
+        offsets: PerAxis<Node>,
+        reach: Reach,
+    ) -> Node {
+        builder.nearby(padded, offsets, reach)
     }
 
-    fn scan_both_ways(&self, nests: &mut Nests, scans: [Scan; 2], source: Node, home: Plane) -> Node {
-        self.scans(nests, Scans { scans: &scans, source, home: Some(home), stops_at_zero: false })
+    fn convert(&self, builder: &mut KernelBuilder, tables: &[Conversion]) -> Vec<Node> {
+        let send = |&Conversion { source, grid, .. }: &Conversion| {
+            builder.note(format!("a table of {} elements is copied to the vector unit", grid.extent.x));
+            copies::send_to_vector_unit(builder, grid, source)
+        };
+        tables.iter().map(send).collect()
     }
 
-    fn histogram(&self, nests: &mut Nests, histogram: Histogram) {
-        self.count(nests, histogram);
+    fn wants_margins(&self, margins: Margins) -> bool {
+        margins.wraps
     }
 
-    fn pixel(&self, nests: &mut Nests, source: Node, at: PerAxis<Val>) -> Val {
-        let plane = nests.in_memory(self.pixels(), source);
-        let at = PerAxis::from_fn(|axis| confine(&mut nests.lir, at[axis], i64::from(self.size[axis]) - 1));
-        let pixel = nests.fetch_pixel(plane, at);
-        nests.lir.assume(pixel, nests.graph[source].range)
+    fn call(&self, builder: &mut KernelBuilder, call: Call) -> Node {
+        let source = call.operands[0];
+        match call.routine {
+            Routine::Scan(..) => {
+                let home = call.home(builder);
+                self.scan(builder, &call.scans(), source, Some(home))
+            }
+            Routine::Histogram => {
+                call.histogram(builder, |builder, histogram| self.count(builder, histogram))
+            }
+            Routine::Grow { diagonal } => self.grow_region(builder, source, call.operands[1], diagonal),
+            Routine::Label { diagonal } => self.label_regions(builder, source, diagonal),
+            Routine::Pixel(_) => {
+                let (view, lir) = (builder.in_memory(self.grid(), source), &mut builder.lir);
+                let at = PerAxis::from_fn(|axis| {
+                    confine(lir, call.scalars[axis as usize], i64::from(self.size[axis]) - 1)
+                });
+                let pixel = copies::fetch_pixel(builder, view, at);
+                builder.uniform(pixel)
+            }
+            Routine::Shift(..) => unreachable!("the DSP gathers instead"),
+        }
     }
 
-    fn gather(&self, nests: &mut Nests, source: Node, at: PerAxis<Node>) -> Node {
-        self.gather_pixels(nests, source, at)
+    fn tiles_time(&self, _: Style) -> bool {
+        true
     }
 
-    fn grow(&self, nests: &mut Nests, _: Grid, seed: Node, allowed: Node, diagonal: bool) -> Node {
-        self.grow_region(nests, seed, allowed, diagonal)
+    fn run_time_tiles(&self, steps: &mut TimeLoop) -> Result<Tiled, String> {
+        self.run_in_time_tiles(steps).map(|()| Tiled::All).map_err(|refusal| refusal.to_string())
     }
 
-    fn label(&self, nests: &mut Nests, mask: Node, diagonal: bool) -> Node {
-        self.label_regions(nests, mask, diagonal)
+    fn fetch_scalars(&self, builder: &mut KernelBuilder, objects: Vec<Object>) -> Vec<Object> {
+        let external: Vec<Object> =
+            objects.iter().map(|&object| builder.lir.move_to_external_memory(object)).collect();
+        copies::copy_objects(builder, external.iter().zip(objects).map(|(&from, to)| [from, to]));
+        external
+    }
+
+    fn send_scalars(&self, builder: &mut KernelBuilder, objects: Vec<Object>) -> Vec<Object> {
+        let external: Vec<Object> =
+            objects.iter().map(|&object| builder.lir.move_to_external_memory(object)).collect();
+        copies::copy_objects(builder, objects.into_iter().zip(&external).map(|(from, &to)| [from, to]));
+        external
+    }
+
+    fn start(&self, builder: &mut KernelBuilder) {
+        builder.lir.join_rows_below(self.dma.full_row_bytes());
+    }
+
+    fn finish(&self, mut function: Function, passes: &Passes) -> Function {
+        if passes.enabled(Pass::Schedule) {
+            overlap::overlap_transfers(&mut function);
+        }
+        function
     }
 }

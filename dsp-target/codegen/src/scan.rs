@@ -1,13 +1,15 @@
 //! Prefix scans. No lane ever needs another's value: down the image, the lanes are neighbouring columns, and
 //! across it they are neighbouring rows, reached by indexed accesses. One pass does both.
 
+use ir::Storage;
 use ir::{Axis, Combine, Kind, Range};
-use kernel::lir::Unit;
-use kernel::lir::{Val, Var};
+use kernel::graph::{Counted, KernelBuilder, Node, OFFSETS, View};
+use kernel::lir::{Unit, Val, Var};
 use kernel::lower::Scan;
-use kernel::nest::{Counted, Nests, Node, OFFSETS, Plane, Point, Strip, StripWork, identity, storage_for};
+use plan::Point;
 
 use crate::mapping::Dsp;
+use crate::stream::{Strip, StripWork};
 use crate::walk::{Order, Vector, for_each_column, row_of};
 
 /// The vectors that go down a strip side by side.
@@ -18,7 +20,7 @@ pub struct Scans<'s> {
     pub scans: &'s [Scan],
     pub source: Node,
     /// Where the result may be left.
-    pub home: Option<Plane>,
+    pub home: Option<View>,
     /// Whether a pixel of zero stays so, and starts the scan afresh.
     pub stops_at_zero: bool,
 }
@@ -35,36 +37,41 @@ struct Scanner {
 }
 
 impl Dsp {
-    pub fn scans(self, nests: &mut Nests, Scans { scans, source, home, stops_at_zero }: Scans) -> Node {
-        let resident = nests.resident_bytes;
-        let (grid, combine, kind) = (self.grid(), scans[0].combine, nests.graph[source].kind);
-        let each = nests.graph[source].range;
+    pub fn scans(
+        self,
+        builder: &mut KernelBuilder,
+        Scans { scans, source, home, stops_at_zero }: Scans,
+    ) -> Node {
+        let resident = builder.resident_bytes;
+        let (grid, combine, kind) = (self.grid(), scans[0].combine, builder.graph[source].kind);
+        let each = builder.graph[source].range;
         let pixels: u64 = scans.iter().map(|scan| self.size[scan.axis] as u64).product();
         let range = if combine == Combine::Sum { each.sum_of(0, pixels) } else { each };
-        let neutral = nests.lir.constant(identity(combine, kind, range));
+        let neutral = builder.lir.constant(combine.identity(kind, range));
         let scanner = Scanner { combine, kind, range, neutral, width: self.size.x, stops_at_zero };
-        let home = home.filter(|&home| nests.planes[home].holds(kind, range));
-        let target = home.unwrap_or_else(|| nests.plane(grid, storage_for(kind, range)));
+        let home = home.filter(|&home| builder.views[home].holds(kind, range));
+        let target = home.unwrap_or_else(|| builder.allocate(grid, Storage::holding(kind, range)));
 
         let [across, down] =
             Axis::BOTH.map(|axis| scans.iter().find(|scan| scan.axis == axis).map(|scan| scan.backward));
-        let carries = down.map(|backward| (scanner.start_carries(nests), backward));
-        let mut body = |nests: &mut Nests, strip: &Strip| {
-            scanner.down(nests, strip, each, carries);
+        let carries = down.map(|backward| (scanner.start_carries(builder), backward));
+        let mut body = |builder: &mut KernelBuilder, strip: &Strip| {
+            scanner.down(builder, strip, each, carries);
             if let Some(backward) = across {
-                scanner.across(nests, strip, backward);
+                scanner.across(builder, strip, backward);
             }
         };
-        let words = nests.costs.words(kind, range);
+        let words = builder.costs.words(kind, range);
         let cycles_per_pixel =
-            words * if across.is_some() { 3.0 } else { 1.0 } / f64::from(nests.streaming().indexed_lanes());
+            words * if across.is_some() { 3.0 } else { 1.0 } / f64::from(builder.costs.word_lanes());
         let (backward, by_columns) = (down == Some(true), across.is_some());
-        nests.note(if by_columns {
+        builder.note(if by_columns {
             "a scan with a row in each lane"
         } else {
             "a scan with a column in each lane"
         });
-        nests.for_each_strip(
+        self.for_each_strip(
+            builder,
             grid,
             StripWork {
                 sources: &[source],
@@ -75,70 +82,70 @@ impl Dsp {
                 body: &mut body,
             },
         );
-        nests.resident_bytes = resident;
-        nests.load(grid, target, range)
+        builder.resident_bytes = resident;
+        builder.load(grid, target, range)
     }
 }
 
 impl Scanner {
-    fn set_lanes(self, nests: &mut Nests) {
-        let lanes = nests.streaming().lanes / storage_for(self.kind, self.range).bytes().min(4);
-        nests.lir.set_lanes(lanes);
+    fn set_lanes(self, builder: &mut KernelBuilder) {
+        let lanes = builder.costs.lanes() / Storage::holding(self.kind, self.range).bytes().min(4);
+        builder.lir.set_lanes(lanes);
     }
 
     /// A row of the results so far, which each strip hands to the next.
-    fn start_carries(self, nests: &mut Nests) -> Plane {
-        self.set_lanes(nests);
-        let carries = row_of(nests, self.width, storage_for(self.kind, self.range), self.neutral);
-        nests.lir.set_lanes(0);
+    fn start_carries(self, builder: &mut KernelBuilder) -> View {
+        self.set_lanes(builder);
+        let carries = row_of(builder, self.width, Storage::holding(self.kind, self.range), self.neutral);
+        builder.lir.set_lanes(0);
         carries
     }
 
     /// Copies the source to the target, and scans it on the way if there are carries.
-    fn down(self, nests: &mut Nests, strip: &Strip, each: Range, carries: Option<(Plane, bool)>) {
-        let planes @ [source, target] = [strip.sources[0], strip.targets[0]];
+    fn down(self, builder: &mut KernelBuilder, strip: &Strip, each: Range, carries: Option<(View, bool)>) {
+        let views @ [source, target] = [strip.sources[0], strip.targets[0]];
         let order = if matches!(carries, Some((_, true))) { Order::Upward } else { Order::Downward };
-        self.set_lanes(nests);
-        for_each_column(nests, self.width, GROUP, true, |nests, column| {
-            let carries = carries.map(|(plane, _)| (plane, Some(column.start(nests, plane))));
+        self.set_lanes(builder);
+        for_each_column(builder, self.width, GROUP, true, |builder, column| {
+            let carries = carries.map(|(view, _)| (view, Some(column.start(builder, view))));
             let start = |vector: &Vector| {
-                let (plane, at) = carries?;
+                let (view, at) = carries?;
                 let (total, carry) = (
-                    nests.lir.variable(self.kind, Unit::Vector, self.range),
-                    nests.read_cell(plane, vector.cell, at),
+                    builder.lir.variable(self.kind, Unit::Vector, self.range),
+                    builder.read_cell(view, vector.cell, at),
                 );
-                nests.lir.set(total, carry);
+                builder.lir.set(total, carry);
                 Some(total)
             };
             let totals: Vec<_> = column.vectors.iter().map(start).collect();
-            column.for_each_row(nests, strip, planes, order, |nests, [from, to]| {
+            column.for_each_row(builder, strip, views, order, |builder, [from, to]| {
                 for (vector, &total) in column.vectors.iter().zip(&totals) {
-                    let value = nests.read_cell(source, vector.cell, from);
-                    let value = nests.lir.assume(value, each);
-                    let value = total.map_or(value, |total| self.accumulate(nests, total, value));
-                    nests.write_cell(target, vector.cell, to, value, None);
+                    let value = builder.read_cell(source, vector.cell, from);
+                    let value = builder.lir.assume(value, each);
+                    let value = total.map_or(value, |total| self.accumulate(builder, total, value));
+                    builder.write_cell(target, vector.cell, to, value, None);
                 }
             });
             for (vector, total) in column.vectors.iter().zip(totals) {
-                if let (Some((plane, at)), Some(total)) = (carries, total) {
-                    let carry = nests.lir.get(total);
-                    nests.write_cell(plane, vector.cell, at, carry, None);
+                if let (Some((view, at)), Some(total)) = (carries, total) {
+                    let carry = builder.lir.get(total);
+                    builder.write_cell(view, vector.cell, at, carry, None);
                 }
             }
         });
-        nests.lir.set_lanes(0);
+        builder.lir.set_lanes(0);
     }
 
     /// Scans the target's rows in place. Lanes that are left over repeat the last row.
-    fn across(self, nests: &mut Nests, strip: &Strip, backward: bool) {
-        let (target, lanes) = (strip.targets[0], nests.streaming().indexed_lanes());
+    fn across(self, builder: &mut KernelBuilder, strip: &Strip, backward: bool) {
+        let (target, lanes) = (strip.targets[0], builder.costs.word_lanes());
         let (strides, base) =
-            (nests.layout(target).strides, nests.planes[target].base.expect("a buffer has a base"));
-        nests.lir.set_lanes(lanes);
-        let rows = nests.lir.add(strip.rows, i64::from(lanes) - 1);
-        let groups = nests.lir.div(rows, i64::from(lanes));
-        Counted::new(groups).each(nests, |nests, group| {
-            let lir = &mut nests.lir;
+            (builder.layout(target).strides, builder.views[target].base.expect("a buffer has a base"));
+        builder.lir.set_lanes(lanes);
+        let rows = builder.lir.add(strip.rows, i64::from(lanes) - 1);
+        let groups = builder.lir.div(rows, i64::from(lanes));
+        Counted::new(groups).each(builder, |builder, group| {
+            let lir = &mut builder.lir;
             let (first, lane) = (lir.mul(group, i64::from(lanes)), lir.each_lane(|lane| lane));
             let row = lir.add(lane, first);
             let row = lir.min(row, i64::from(strip.height) - 1);
@@ -152,20 +159,20 @@ impl Scanner {
             lir.set(pointer, start);
             lir.set(total, self.neutral);
             let count = lir.int(self.width.into());
-            Counted::new(count).independent(true).each(nests, |nests, _| {
-                let at = nests.lir.get(pointer);
-                let value = nests.read_cell(target, Point::ZERO, Some(at));
-                let value = self.accumulate(nests, total, value);
-                nests.write_cell(target, Point::ZERO, Some(at), value, None);
-                let next = nests.lir.add(at, i64::from(if backward { -strides.x } else { strides.x }));
-                nests.lir.set(pointer, next);
+            Counted::new(count).independent(true).each(builder, |builder, _| {
+                let at = builder.lir.get(pointer);
+                let value = builder.read_cell(target, Point::ZERO, Some(at));
+                let value = self.accumulate(builder, total, value);
+                builder.write_cell(target, Point::ZERO, Some(at), value, None);
+                let next = builder.lir.add(at, i64::from(if backward { -strides.x } else { strides.x }));
+                builder.lir.set(pointer, next);
             });
         });
-        nests.lir.set_lanes(0);
+        builder.lir.set_lanes(0);
     }
 
-    fn accumulate(self, nests: &mut Nests, total: Var, value: Val) -> Val {
-        let lir = &mut nests.lir;
+    fn accumulate(self, builder: &mut KernelBuilder, total: Var, value: Val) -> Val {
+        let lir = &mut builder.lir;
         let so_far = lir.get(total);
         let combined = lir.elem(self.combine.elem(self.kind), &[so_far, value]);
         let goes_on = if self.stops_at_zero { lir.ne(value, 0) } else { lir.bool(true) };

@@ -1,8 +1,8 @@
-//! The back end's pipeline: plans a program in each promising style, and maps the plan that is predicted fastest.
+//! Lowers the nests in each promising style, and schedules the candidate that is predicted fastest.
 
 mod modes;
 
-use ir::{Module, Pass, Passes, Ranges};
+use ir::{Module, Note, Pass, Passes};
 use machine::{Machine, ieee};
 use rayon::prelude::*;
 
@@ -11,11 +11,10 @@ use crate::header::header;
 use crate::predict::{Assumption, Prediction, Predictor};
 use crate::select::Instructions;
 use crate::{DumpStage, Error, Mapped, Resource};
-use ir::Note;
 use kernel::lir::Object;
 use kernel::lower::{Mapping, Ports, bytes_of, lower};
-use kernel::nest::{Links, Nests};
-use kernel::{CostModel, Style, lir};
+use kernel::{Style, lir};
+use plan::Program;
 
 /// Other styles are tried only for programs of up to so many words, so that mapping stays quick.
 const LARGEST_SEARCHED: u64 = 1500;
@@ -23,17 +22,17 @@ const LARGEST_SEARCHED: u64 = 1500;
 const LARGEST_ADDRESSED: u64 = 1 << 28;
 
 /// All that the back end knows of a target.
-pub struct Description<'a> {
+pub struct Description {
     pub machine: Machine,
-    pub costs: CostModel,
-    pub mapping: &'a dyn Mapping,
-    pub links: &'a dyn Links,
-    pub instructions: &'a dyn Instructions,
+    /// What the image optimiser assumes.
+    pub image_costs: ir::Costs,
+    pub mapping: Box<dyn Mapping>,
+    pub instructions: Box<dyn Instructions>,
     /// The styles worth trying after the default one. Those that give the same loops cost little.
-    pub styles: &'a [Style],
-    pub uncoupler: Option<&'a dyn Uncoupler>,
+    pub styles: Vec<Style>,
+    pub uncoupler: Option<Box<dyn Uncoupler>>,
     pub tuner: Option<Tuner>,
-    /// A plan is scheduled if it is predicted to be less than this share slower than the best one.
+    /// A candidate is scheduled if it is predicted to be less than this share slower than the best one.
     pub rival_margin: f64,
 }
 
@@ -46,15 +45,21 @@ pub struct Request {
     pub style: Option<Style>,
 }
 
-/// Maps a legalised program.
-pub fn map(module: &Module, target: Description, passes: &Passes, request: Request) -> Result<Mapped, Error> {
-    let compiler = Compiler::new(target.instructions, passes, &module.origins);
-    let (ranges, predictor) = (Ranges::of(module, passes), Predictor::new(target.instructions, passes));
-    let mapper = Mapper { module, target, passes, request, ranges, predictor, compiler };
+/// Maps a program of nests.
+pub fn map(
+    program: &Program,
+    target: &Description,
+    passes: &Passes,
+    request: Request,
+) -> Result<Mapped, Error> {
+    let module = &program.module;
+    let compiler = Compiler::new(&*target.instructions, passes, &module.origins);
+    let predictor = Predictor::new(&*target.instructions, passes);
+    let mapper = Mapper { program, module, target, passes, request, predictor, compiler };
     mapper.check_ports_fit()?;
-    let drafts = match mapper.plans().and_then(|plans| mapper.drafts(plans)) {
+    let drafts = match mapper.candidates().and_then(|candidates| mapper.drafts(candidates)) {
         Err(Error::TooBig { resource: Resource::InstructionWords, .. }) => {
-            mapper.drafts(vec![mapper.plan(mapper.lower(Style::COMPACT))?])
+            mapper.drafts(vec![mapper.candidate(mapper.lower(Style::COMPACT))?])
         }
         drafts => drafts,
     };
@@ -63,11 +68,11 @@ pub fn map(module: &Module, target: Description, passes: &Passes, request: Reque
 }
 
 struct Mapper<'a> {
+    program: &'a Program,
     module: &'a Module,
-    target: Description<'a>,
+    target: &'a Description,
     passes: &'a Passes,
     request: Request,
-    ranges: Ranges,
     predictor: Predictor<'a>,
     compiler: Compiler<'a>,
 }
@@ -78,18 +83,17 @@ struct Lowered {
     style: Style,
     ports: Ports,
     notes: Vec<Note>,
-    nest_text: String,
     lir: lir::Function,
 }
 
 /// A style's operations, and what the cost model expects of them.
-struct Plan<'a> {
+struct Candidate<'a> {
     lowered: Lowered,
     selected: Selected<'a>,
     prediction: Prediction,
 }
 
-/// A plan that has been scheduled.
+/// A candidate that has been scheduled.
 struct Draft {
     lowered: Lowered,
     version: Version,
@@ -98,8 +102,8 @@ struct Draft {
 
 impl<'a> Mapper<'a> {
     /// One for each style that gives different loops.
-    fn plans(&self) -> Result<Vec<Plan<'a>>, Error> {
-        let first = self.plan(self.lower(self.request.style.unwrap_or(Style::DEFAULT)))?;
+    fn candidates(&self) -> Result<Vec<Candidate<'a>>, Error> {
+        let first = self.candidate(self.lower(self.request.style.unwrap_or(Style::DEFAULT)))?;
         let is_searched = self.request.style.is_none()
             && self.passes.enabled(Pass::PlanTemplates)
             && first.prediction.words <= LARGEST_SEARCHED;
@@ -109,21 +113,23 @@ impl<'a> Mapper<'a> {
                 others.push(lowered);
             }
         }
-        let mut plans = vec![first];
-        for plan in
-            others.into_par_iter().map(|lowered| ieee::strictly(|| self.plan(lowered))).collect::<Vec<_>>()
+        let mut candidates = vec![first];
+        for candidate in others
+            .into_par_iter()
+            .map(|lowered| ieee::strictly(|| self.candidate(lowered)))
+            .collect::<Vec<_>>()
         {
-            match plan {
+            match candidate {
                 Err(Error::TooBig { .. }) => {}
-                plan => plans.push(plan?),
+                candidate => candidates.push(candidate?),
             }
         }
-        Ok(plans)
+        Ok(candidates)
     }
 
-    fn plan(&self, lowered: Lowered) -> Result<Plan<'a>, Error> {
+    fn candidate(&self, lowered: Lowered) -> Result<Candidate<'a>, Error> {
         let selected = self.compiler.select(&lowered.lir)?;
-        Ok(Plan { prediction: self.predict(&selected, &lowered.ports)?, lowered, selected })
+        Ok(Candidate { prediction: self.predict(&selected, &lowered.ports)?, lowered, selected })
     }
 
     fn predict(&self, selected: &Selected, ports: &Ports) -> Result<Prediction, Error> {
@@ -135,17 +141,18 @@ impl<'a> Mapper<'a> {
         ports.params.iter().copied().zip(defaults).collect()
     }
 
-    /// Schedules the best plan that fits the machine, and those that the model cannot tell from it.
-    fn drafts(&self, mut plans: Vec<Plan>) -> Result<Vec<Draft>, Error> {
-        plans.sort_by_key(|plan| plan.prediction.cycles);
+    /// Schedules the best candidate that fits the machine, and those that the model cannot tell from it.
+    fn drafts(&self, mut candidates: Vec<Candidate>) -> Result<Vec<Draft>, Error> {
+        candidates.sort_by_key(|candidate| candidate.prediction.cycles);
         let (mut drafts, mut refusal) = (Vec::new(), None);
-        while let Some((best, rest)) = plans.split_first().filter(|_| drafts.is_empty()) {
-            let is_rival =
-                |plan: &&Plan| plan.prediction.may_beat(&best.prediction, self.target.rival_margin);
+        while let Some((best, rest)) = candidates.split_first().filter(|_| drafts.is_empty()) {
+            let is_rival = |candidate: &&Candidate| {
+                candidate.prediction.may_beat(&best.prediction, self.target.rival_margin)
+            };
             let rivals = rest.iter().take_while(is_rival).count();
-            for draft in plans
+            for draft in candidates
                 .par_drain(..=rivals)
-                .map(|plan| ieee::strictly(|| self.draft_in_best_mode(plan)))
+                .map(|candidate| ieee::strictly(|| self.draft_in_best_mode(candidate)))
                 .collect::<Vec<_>>()
             {
                 match draft {
@@ -157,11 +164,11 @@ impl<'a> Mapper<'a> {
         refusal.filter(|_| drafts.is_empty()).map_or(Ok(drafts), Err)
     }
 
-    fn draft(&self, Plan { lowered, selected, prediction }: Plan) -> Result<Draft, Error> {
+    fn draft(&self, Candidate { lowered, selected, prediction }: Candidate) -> Result<Draft, Error> {
         Ok(Draft { version: self.compiler.schedule(selected)?, lowered, prediction })
     }
 
-    /// Of plans that are too close to call, the one with the shortest schedule.
+    /// Of candidates that are too close to call, the one with the shortest schedule.
     fn settle(&self, mut drafts: Vec<Draft>) -> Result<Draft, Error> {
         // A tuner has a budget, so the most promising draft comes first.
         drafts.sort_by_key(|draft| draft.version.ranking_cost());
@@ -178,26 +185,26 @@ impl<'a> Mapper<'a> {
     }
 
     fn lower(&self, style: Style) -> Lowered {
-        let mut nests = Nests::new(self.target.links, self.target.costs, style, self.passes);
-        nests.keeps_text = self.request.stage == Some(DumpStage::Nests);
-        let ports = lower(self.module, &self.ranges, self.target.mapping, &mut nests);
-        let (lir, notes, nest_text) = nests.finish();
-        Lowered { style, ports, notes, nest_text, lir }
+        let kernel::lower::Lowered { function, ports, notes } =
+            lower(self.program, &*self.target.mapping, style, self.passes);
+        Lowered { style, ports, notes, lir: function }
     }
 
     fn listing(self, Draft { lowered, version, prediction }: Draft) -> Result<Mapped, Error> {
-        let Lowered { ports, mut notes, nest_text, lir, .. } = lowered;
+        let Lowered { ports, notes, lir, .. } = lowered;
+        let mut notes = [&self.program.notes[..], &notes].concat();
         notes.extend_from_slice(version.notes());
         notes.extend(prediction.assumptions.iter().map(Assumption::note));
         let dump = match self.request.stage {
             None => None,
-            Some(DumpStage::Nests) => Some(nest_text),
+            Some(DumpStage::Nests) => Some(self.program.to_string()),
             Some(DumpStage::Lir) => Some(lir.to_string()),
             Some(DumpStage::Mir) => {
-                Some(self.compiler.operations(&version)?.display(self.target.instructions).to_string())
+                Some(self.compiler.operations(&version)?.display(&*self.target.instructions).to_string())
             }
         };
-        let header = header(self.module, self.target.machine, &ports, version.objects(), &version.code);
+        let header =
+            header(self.module, self.target.machine.clone(), &ports, version.objects(), &version.code);
         let code = version.code;
         Ok(Mapped {
             assembly: format!("{header}{}", code.with_kernels(self.module)),

@@ -2,16 +2,16 @@
 //!
 //! | Step | Module |
 //! |---|---|
-//! | Cut the image IR into passes, routines and scalar steps | `plan` |
-//! | Compile each stage of a pass, with the shared back end | `kernel` |
-//! | Carry out the steps, on the threads of the current `rayon` pool | `run` |
+//! | Turn each planned nest into a pass or a call of a routine | `lower` |
+//! | Compile each phase of a pass, with the shared back end | `rows` |
+//! | Carry out the commands, on the threads of the current `rayon` pool | `run` |
 //! | Scans, reductions, histograms and regions | `routines` |
 
 mod data;
 mod error;
 mod listing;
+mod lower;
 mod memory;
-mod plan;
 mod processor;
 mod routines;
 mod rows;
@@ -27,24 +27,25 @@ use codegen::DumpStage;
 pub use data::{Element, Input, Output};
 pub use error::Error;
 use ir::Note;
-use ir::{Module, Passes, Port, Storage};
+use ir::{Passes, Port, Storage};
 use machine::host::{HostMachine, Isa};
 pub use memory::prefer_huge_pages;
 
+use crate::lower::Command;
+pub use crate::lower::Host;
 use crate::memory::Pool;
-use crate::plan::{Facts, Plan};
 use crate::routines::{Scratch, Vectors};
 use crate::rows::{Compiler, Texts, VectorUnit};
 
 /// A compiled program. It keeps the memory of one run for the next.
 pub struct Program {
-    pub module: Module,
+    pub plan: plan::Program,
     /// What was chosen for each source line.
     pub notes: Vec<Note>,
     /// The text of the stage that was asked for.
     pub dump: Option<String>,
     isa: Isa,
-    plan: Plan,
+    commands: Vec<Command>,
     /// Each coordinate, as far as a vector can reach past the image.
     ramp: Vec<u16>,
     vectors: Vectors,
@@ -58,9 +59,9 @@ pub fn available() -> impl Iterator<Item = Isa> {
 }
 
 impl Program {
-    /// Compiles a legalised module, and keeps the text of `stage` if one is given.
+    /// Compiles nests that were planned for [`Host`], and keeps the text of `stage` if one is given.
     pub fn compile(
-        module: Module,
+        plan: plan::Program,
         machine: &HostMachine,
         passes: Passes,
         stage: Option<DumpStage>,
@@ -73,13 +74,14 @@ impl Program {
         let unit = VectorUnit::new(isa);
         let mut compiler = Compiler::new(&unit, passes);
         compiler.texts = stage.map(|_| Texts::default());
-        let plan = plan::plan(&Facts::of(&module, &passes), &mut compiler, passes)?;
+        compiler.notes.clone_from(&plan.notes);
+        let commands = lower::lower(&plan, &plan.body, &mut compiler)?;
         let dump = compiler.texts.zip(stage).map(|(texts, stage)| match stage {
-            DumpStage::Nests => texts.nests,
+            DumpStage::Nests => plan.to_string(),
             DumpStage::Lir => texts.lir,
             DumpStage::Mir => texts.mir,
         });
-        let coordinates = 0..module.size[0].max(module.size[1]) + unit.register_bytes;
+        let coordinates = 0..plan.module.size[0].max(plan.module.size[1]) + unit.register_bytes;
         let vectors = match isa {
             Isa::Avx512 => Vectors::best(),
             Isa::Avx2 => Vectors::up_to_avx2(),
@@ -87,7 +89,7 @@ impl Program {
         };
         let (ramp, (pool, scratch)) =
             (coordinates.map(|at| at.min(u16::MAX.into()) as u16).collect(), Default::default());
-        Ok(Self { module, notes: compiler.notes, dump, isa, plan, ramp, vectors, pool, scratch })
+        Ok(Self { plan, notes: compiler.notes, dump, isa, commands, ramp, vectors, pool, scratch })
     }
 
     pub fn listing(&self) -> String {
@@ -104,9 +106,12 @@ impl Program {
         deadline: Option<Instant>,
     ) -> Result<(), Error> {
         let given = |input: &Input| (input.storage, input.bytes.len());
-        self.check(&self.module.inputs, inputs.iter().map(|input| Some(given(input))));
-        self.check(&self.module.params, params.iter().map(|param| param.as_ref().map(given)));
-        self.check(&self.module.outputs, outputs.iter().map(|output| Some((output.storage, output.bytes))));
+        self.check(&self.plan.module.inputs, inputs.iter().map(|input| Some(given(input))));
+        self.check(&self.plan.module.params, params.iter().map(|param| param.as_ref().map(given)));
+        self.check(
+            &self.plan.module.outputs,
+            outputs.iter().map(|output| Some((output.storage, output.bytes))),
+        );
         let stop = AtomicBool::new(deadline.is_some_and(|deadline| deadline <= Instant::now()));
         let Some(deadline) = deadline else { return run::run(self, inputs, params, outputs, &stop) };
         // Generated code cannot look at a clock, so a thread that sleeps until the deadline tells it.
@@ -125,7 +130,7 @@ impl Program {
         assert_eq!(arrays.len(), ports.len(), "each port has an array");
         for (port, array) in ports.iter().zip(arrays) {
             let pixels = if port.ty.is_image() {
-                self.module.size.map(|side| side as usize).into_iter().product()
+                self.plan.module.size.map(|side| side as usize).into_iter().product()
             } else {
                 1
             };

@@ -1,27 +1,29 @@
-//! A planned program as text: its steps as comments, and the instructions of each kernel.
+//! A lowered program as text: its commands as comments, and the instructions of each kernel.
 
 use std::fmt::Write;
 
 use ir::{Axis, Module};
 use machine::assembly::comment;
 
+use plan::{Buffer, Home};
+
 use crate::Program;
-use crate::plan::{Home, Pass, Plan, Source, Step};
+use crate::lower::{Command, Feed, RowPass, description};
 use crate::rows::{Operand, Rows};
 
 struct Listing<'a> {
     module: &'a Module,
-    plan: &'a Plan,
+    plan: &'a plan::Program,
     kernels: usize,
     text: String,
 }
 
 pub fn listing(program: &Program) -> String {
-    let [width, height] = program.module.size;
+    let (plan, [width, height]) = (&program.plan, program.plan.module.size);
     let text =
         format!("; host, isa={}, {width}x{height}. For reading: mmap does not assemble it.\n", program.isa);
-    let mut listing = Listing { module: &program.module, plan: &program.plan, kernels: 0, text };
-    listing.steps(&program.plan.steps);
+    let mut listing = Listing { module: &plan.module, plan, kernels: 0, text };
+    listing.commands(&program.commands);
     listing.text
 }
 
@@ -30,52 +32,55 @@ impl Listing<'_> {
         _ = writeln!(self.text, "{}", comment(text));
     }
 
-    fn steps(&mut self, steps: &[Step]) {
-        for step in steps {
-            match step {
-                Step::Pass { pass, targets } => {
-                    self.pass(
-                        pass,
-                        &targets.iter().map(|&image| self.name(Rows::Image(image), &[])).collect::<Vec<_>>(),
-                    );
+    fn commands(&mut self, commands: &[Command]) {
+        for command in commands {
+            match command {
+                Command::Stores { pass: Some(pass), targets, .. } => {
+                    self.pass(pass, &targets.iter().map(|&target| self.buffer(target)).collect::<Vec<_>>());
                 }
-                Step::Whole { routine, source, origin, .. } => {
+                Command::Call { sink, feed, origin } => {
                     let line = &self.module.origins[*origin];
                     self.text.push('\n');
                     self.remark(&format!(
                         "{}:{}: {}, by a precompiled routine",
                         line.file,
                         line.line,
-                        routine.description()
+                        description(sink)
                     ));
-                    if let Source::Computed(pass) = source {
-                        self.pass(
-                            pass,
-                            &(0..pass.targets.len())
-                                .map(|operand| format!("the routine's operand {operand}"))
-                                .collect::<Vec<_>>(),
-                        );
+                    if let Feed::Computed(pass) = feed {
+                        let operands =
+                            (0..pass.targets.len()).map(|operand| format!("the routine's operand {operand}"));
+                        self.pass(pass, &operands.collect::<Vec<_>>());
                     }
                 }
-                Step::If { then, otherwise, .. } => {
+                Command::If { then, otherwise, .. } => {
                     for (word, arm) in [("if", &then[..]), ("else", otherwise), ("end if", &[])] {
                         self.remark(word);
-                        self.steps(arm);
+                        self.commands(arm);
                     }
                 }
-                Step::Loop { body, .. } => {
+                Command::Loop { body, .. } => {
                     self.remark("loop");
-                    self.steps(body);
+                    self.commands(body);
                     self.remark("end loop");
                 }
-                Step::Break => self.remark("break"),
-                Step::Scalar { .. } | Step::FromCounts { .. } | Step::Move(_) | Step::Release(_) => {}
+                Command::Break(_) => self.remark("break if a scalar holds"),
+                Command::Stores { .. } | Command::Scalar(_) | Command::Tables(_) | Command::Release(_) => {}
             }
         }
     }
 
-    fn pass(&mut self, pass: &Pass, targets: &[String]) {
-        for kernel in pass.stages.iter().map(|stage| &stage.kernel) {
+    fn buffer(&self, buffer: Buffer) -> String {
+        match self.plan.buffers[buffer].home {
+            Home::Input(position) => format!("`{}`", self.module.inputs[position].name),
+            Home::Param(position) => format!("`{}`", self.module.params[position].name),
+            Home::Output(position) => format!("`{}`", self.module.outputs[position].name),
+            Home::Temporary => buffer.to_string(),
+        }
+    }
+
+    fn pass(&mut self, pass: &RowPass, targets: &[String]) {
+        for kernel in pass.phases.iter().map(|phase| &phase.kernel) {
             _ = writeln!(
                 self.text,
                 "\nkernel{}: ; {} x {} pixels at a time",
@@ -100,11 +105,7 @@ impl Listing<'_> {
 
     fn name(&self, rows: Rows, targets: &[String]) -> String {
         match rows {
-            Rows::Image(image) | Rows::Whole(image) => match self.plan.images[image].home {
-                Home::Input(position) => format!("`{}`", self.module.inputs[position].name),
-                Home::Output(position) => format!("`{}`", self.module.outputs[position].name),
-                Home::Temporary => image.to_string(),
-            },
+            Rows::Image(buffer) | Rows::Whole(buffer) | Rows::Table(buffer) => self.buffer(buffer),
             Rows::Line(line) => format!("line buffer {line}"),
             Rows::Target(target) => targets[target].clone(),
             Rows::X => format!("{:?}", Axis::X),

@@ -44,14 +44,14 @@ fn guard(page: *mut u8) {
 pub(crate) struct Pool(Mutex<Vec<MmapMut>>);
 
 /// Memory that starts on a cache line, holds junk at first, and goes back to its pool. A guard page follows its slack.
-pub(crate) struct Buffer<'a> {
+pub(crate) struct Lease<'a> {
     pages: Option<MmapMut>,
     start: *mut u8,
     pool: &'a Pool,
 }
 
 impl Pool {
-    pub fn take(&self, bytes: usize) -> Result<Buffer<'_>, Error> {
+    pub fn take(&self, bytes: usize) -> Result<Lease<'_>, Error> {
         let used = (bytes + SLACK).next_multiple_of(64);
         let wanted = used.next_multiple_of(PAGE) + PAGE;
         let mut idle = self.0.lock().expect("no thread panics with the lock");
@@ -66,17 +66,17 @@ impl Pool {
             }
         };
         let before = pages.len() - PAGE - used;
-        Ok(Buffer { start: pages.as_mut_ptr().wrapping_add(before), pages: Some(pages), pool: self })
+        Ok(Lease { start: pages.as_mut_ptr().wrapping_add(before), pages: Some(pages), pool: self })
     }
 }
 
-impl Buffer<'_> {
+impl Lease<'_> {
     pub fn start(&self) -> *mut u8 {
         self.start
     }
 }
 
-impl Drop for Buffer<'_> {
+impl Drop for Lease<'_> {
     fn drop(&mut self) {
         if let Ok(mut idle) = self.pool.0.lock() {
             idle.extend(self.pages.take());

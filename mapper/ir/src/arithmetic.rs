@@ -45,6 +45,16 @@ impl Combine {
         }
     }
 
+    /// The value that changes nothing when combined with values of this kind and range.
+    pub fn identity(self, kind: Kind, range: crate::Range) -> Literal {
+        match (self, kind) {
+            (Self::Sum, _) => Literal::zero(kind),
+            (_, Kind::Float) => Literal::float(f32::NAN),
+            (Self::Min, _) => Literal::of_kind(kind, range.max),
+            (Self::Max, _) => Literal::of_kind(kind, range.min),
+        }
+    }
+
     /// The operation that combines two elements of this kind.
     pub fn elem(self, kind: Kind) -> Elem {
         match (self, kind) {

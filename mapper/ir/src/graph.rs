@@ -4,7 +4,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use crate::{Elem, Kind, Literal, Module, Op, Storage, Type, Value, ValueInfo};
 
-pub(crate) struct Graph {
+pub struct Graph {
     pub size: [u32; 2],
     pub inputs: Vec<Storage>,
     pub params: Vec<Storage>,
@@ -85,7 +85,7 @@ impl Graph {
         self.literal(value)?.integer()
     }
 
-    pub fn term(&self, value: Value) -> Term {
+    pub(crate) fn term(&self, value: Value) -> Term {
         match self.op(value) {
             Some(Op::Const(literals)) if literals.len() == 1 => match literals[0] {
                 Literal::Bool(value) => Term::Bool(value),

@@ -152,6 +152,24 @@ pub struct Carried {
 }
 
 impl Loop {
+    /// The values from outside that it reads, in ascending order.
+    pub fn inputs(&self) -> Vec<Value> {
+        let (mut read, mut defined) = (self.body.yields.clone(), self.defined());
+        read.extend(self.carried.iter().map(|carried| carried.init));
+        if let LoopKind::Counted { start, end, .. } = self.kind {
+            read.extend([start, end]);
+        }
+        self.body.walk(&mut |inst| {
+            read.extend(inst.kind.operands());
+            defined.extend(inst.kind.defined());
+        });
+        defined.sort_unstable();
+        read.retain(|value| defined.binary_search(value).is_err());
+        read.sort_unstable();
+        read.dedup();
+        read
+    }
+
     /// Its carried values, their results and its index.
     pub fn defined(&self) -> Vec<Value> {
         let index = if let LoopKind::Counted { index, .. } = self.kind { Some(index) } else { None };
@@ -252,6 +270,20 @@ impl InstKind {
 }
 
 impl Module {
+    /// A copy of all but the body.
+    pub fn declarations(&self) -> Self {
+        Self {
+            inputs: self.inputs.clone(),
+            params: self.params.clone(),
+            outputs: self.outputs.clone(),
+            values: self.values.clone(),
+            origins: self.origins.clone(),
+            tasks: self.tasks.clone(),
+            body: Block::default(),
+            ..*self
+        }
+    }
+
     /// How often each value is read.
     pub fn use_counts(&self) -> SecondaryMap<Value, u32> {
         let mut counts = SecondaryMap::with_capacity(self.values.len());

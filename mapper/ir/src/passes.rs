@@ -77,6 +77,7 @@ impl fmt::Display for Pass {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Passes {
     disabled: u64,
+    uses_generic_routines: bool,
 }
 
 impl Passes {
@@ -91,12 +92,23 @@ impl Passes {
 
     #[must_use]
     pub fn without(self, pass: Pass) -> Self {
-        Self { disabled: self.disabled | 1 << pass as u32 }
+        Self { disabled: self.disabled | 1 << pass as u32, ..self }
     }
 
     #[must_use]
     pub fn with(self, pass: Pass) -> Self {
-        Self { disabled: self.disabled & !(1 << pass as u32) }
+        Self { disabled: self.disabled & !(1 << pass as u32), ..self }
+    }
+
+    /// Switches the targets' own routines off, to test the generic ones. It is no pass, since `-O0` would then be
+    /// too slow to use.
+    #[must_use]
+    pub fn with_generic_routines(self) -> Self {
+        Self { uses_generic_routines: true, ..self }
+    }
+
+    pub fn uses_generic_routines(self) -> bool {
+        self.uses_generic_routines
     }
 
     pub fn enabled(self, pass: Pass) -> bool {

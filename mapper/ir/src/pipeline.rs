@@ -3,7 +3,7 @@
 //! Folding, algebra and value numbering have no place in it: the builder applies them whenever a step rewrites
 //! the module. Dead code goes after each step.
 
-use crate::build::simplify;
+use crate::build::{Rewrite, rebuild, simplify};
 use crate::legalise::{drop_reductions, expand_operations, expand_reductions, split_arrays};
 use crate::optimise::*;
 use crate::ranges::narrow_carried;
@@ -69,6 +69,12 @@ pub fn optimise(module: &mut Module, passes: &Passes) {
 pub fn legalise(module: &mut Module, passes: &Passes) {
     run(LEGALISE, module, passes);
     debug_assert_eq!(verify_legal(module), Ok(()), "after legalising");
+}
+
+/// Applies a rewrite that a later level of the compiler needs.
+pub fn rewrite(module: &mut Module, passes: &Passes, pass: &mut impl Rewrite) {
+    rebuild(module, passes, pass);
+    run(&[Always("rewrite", |_, _| true)], module, passes);
 }
 
 fn run(steps: &[Step], module: &mut Module, passes: &Passes) {

@@ -9,6 +9,22 @@ pub struct Range {
     pub max: i64,
 }
 
+impl Storage {
+    /// The narrowest storage for such values.
+    pub fn holding(kind: Kind, range: Range) -> Self {
+        match kind {
+            Kind::Bool => Self::Bool,
+            Kind::Int => range.storage(),
+            Kind::Float => Self::F32,
+        }
+    }
+
+    /// Whether it holds all the values of its kind that lie in `range`.
+    pub fn holds(self, range: Range) -> bool {
+        self.kind() != Kind::Int || Range::of(self).contains(range)
+    }
+}
+
 impl Range {
     pub const FULL: Self = Self::new(i64::MIN, i64::MAX);
     pub const BOOL: Self = Self::new(0, 1);

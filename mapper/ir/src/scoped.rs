@@ -35,6 +35,11 @@ impl<Key: Copy + Eq + Hash, Item> Scoped<Key, Item> {
         self.changes.len()
     }
 
+    /// The keys that have been inserted in an open stretch.
+    pub fn changed_since(&self, scope: usize) -> impl Iterator<Item = Key> {
+        self.changes[scope..].iter().map(|&(key, _)| key)
+    }
+
     pub fn leave(&mut self, scope: usize) {
         for (key, replaced) in self.changes.drain(scope..).rev() {
             match replaced {

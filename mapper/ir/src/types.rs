@@ -66,6 +66,11 @@ impl Type {
         self.shape.iter().map(|&length| length as usize).product()
     }
 
+    /// Whether it is neither an image nor an array.
+    pub fn is_single(&self) -> bool {
+        !self.is_image() && self.shape.is_empty()
+    }
+
     pub fn is_image(&self) -> bool {
         self.spread == Spread::Image
     }

@@ -1,13 +1,23 @@
-//! Internal to mmap, with no stable API: turns the bodies of loop nests into scalar operations.
+//! Internal to mmap, with no stable API: turns planned nests into scalar operations.
+//!
+//! | Step | Module |
+//! |---|---|
+//! | Walk a program of nests, and translate each stage | `lower` |
+//! | Choose the algorithm of each stencil | `stencil` |
+//! | The graph of cells that those build | `graph` |
+//! | Choose loops over the cells by `cost`, and make their code | `loops` |
+//! | The low-level IR | `lir` |
+//! | Split its values into words, and pack those into the lanes of registers | `legalise`, `packing` |
 
-mod cost;
+pub mod cost;
+pub mod graph;
 pub mod legalise;
 pub mod lir;
+pub mod loops;
 pub mod lower;
-pub mod nest;
 pub mod packing;
 mod stencil;
 mod style;
 
-pub use cost::{CostModel, Streaming, Work};
+pub use cost::{CostModel, Work};
 pub use style::Style;

@@ -1,8 +1,8 @@
 //! Values that stream past a line of PEs, one hop a cycle, while each PE combines what goes by.
 
 use ir::{Axis, Combine, Elem, Range};
+use kernel::graph::KernelBuilder;
 use kernel::lir::{Builder, Val};
-use kernel::nest::Nests;
 
 use crate::repeat::Repeat;
 
@@ -45,27 +45,27 @@ impl Chain {
     }
 
     /// Combines each PE's value with theirs.
-    pub fn combine(self, nests: &mut Nests, combine: Combine, value: Val) -> Val {
-        let lir = &nests.lir;
+    pub fn combine(self, builder: &mut KernelBuilder, combine: Combine, value: Val) -> Val {
+        let lir = &builder.lir;
         let each = self.link.edge.map_or(lir.range(value), |edge| lir.range(edge).union(lir.range(value)));
         let range = if combine == Combine::Sum { each.sum_of(1, self.count as u64 + 1) } else { each };
-        self.fold(nests, combine.elem(lir.kind(value)), [value; 2], range, |_, arrived| arrived)
+        self.fold(builder, combine.elem(lir.kind(value)), [value; 2], range, |_, arrived| arrived)
     }
 
     /// Combines `start` with what `take` makes of their values. Those and all results lie in `range`.
     pub fn fold(
         self,
-        nests: &mut Nests,
+        builder: &mut KernelBuilder,
         elem: Elem,
         [start, value]: [Val; 2],
         range: Range,
         take: impl Fn(&mut Builder, Val) -> Val,
     ) -> Val {
         let steps = Repeat::new(self.count, self.stride + 2);
-        steps.fold(nests, [start, value], range, |nests, _, [total, moving]| {
-            *moving = self.link.hop(&mut nests.lir, *moving, self.stride);
-            let taken = take(&mut nests.lir, *moving);
-            *total = nests.lir.elem(elem, &[*total, taken]);
+        steps.fold(builder, [start, value], range, |builder, _, [total, moving]| {
+            *moving = self.link.hop(&mut builder.lir, *moving, self.stride);
+            let taken = take(&mut builder.lir, *moving);
+            *total = builder.lir.elem(elem, &[*total, taken]);
         })[0]
     }
 }

@@ -1,8 +1,9 @@
 //! The figures of a mesh, as the cost model and the optimiser take them.
 
-use kernel::nest::{Grid, Point};
+use kernel::graph::{Grid, WORD_BYTES};
 use kernel::{CostModel, Work};
 use machine::MeshMachine;
+use plan::Point;
 
 pub(crate) fn model(machine: &MeshMachine) -> CostModel {
     let slots = &machine.slots;
@@ -18,7 +19,8 @@ pub(crate) fn model(machine: &MeshMachine) -> CostModel {
         loop_overhead: f64::from(2 * (machine.latency.load + machine.latency.multiply)),
         memory: machine.memory.into(),
         instruction_words: machine.instruction_words.into(),
-        streaming: None,
+        vector_bytes: None,
+        division: 1.0,
     }
 }
 
@@ -27,5 +29,19 @@ pub fn for_optimiser(machine: &MeshMachine, [width, height]: [u32; 2]) -> ir::Co
     let (across, down) = machine.block_size(width, height);
     let test = machine.latency.global_or + machine.latency.integer + machine.controller.branch_penalty;
     let block = Grid::pixels(Point::new(across as i32, down as i32));
-    model(machine).for_optimiser(block, machine.latency.divide, test)
+    let costs = model(machine);
+    let (operation, access) = (costs.interval(Work::arithmetic(1.0)), costs.interval(Work::memory(1.0)));
+    ir::Costs {
+        pixels: block.extent.area() as f64,
+        operation,
+        narrowest_bytes: WORD_BYTES as u32,
+        division: machine.latency.divide.into(),
+        // The index is clamped and scaled.
+        look_up: 3.0 * operation + access,
+        kept_byte: if block.fits_registers() { 0.0 } else { 2.0 * access / f64::from(WORD_BYTES) },
+        test: test.into(),
+        has_idle_slots: true,
+        buffered_rows: costs.buffered_rows(block.extent.x),
+        room: costs.room_for_optimiser(),
+    }
 }

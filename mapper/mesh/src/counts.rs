@@ -1,13 +1,15 @@
 //! The first part of a histogram: each PE counts pixels in a table of its own.
 
+use crate::fields::field;
+use crate::reduce;
 use codegen::mir::{Object, Role, Unit};
 use ir::{Axis, Combine, Range, Storage};
+use kernel::graph::{Grid, KernelBuilder, Node, View, WORD_BYTES};
 use kernel::lir::{Builder, Place, Val};
 use kernel::lower::Histogram;
-use kernel::nest::{Grid, Nests, Node, Plane, Point, WORD_BYTES};
+use plan::Point;
 
 use crate::chain::Link;
-use crate::fields::field;
 use crate::geometry::Geometry;
 use crate::repeat::Repeat;
 
@@ -25,9 +27,9 @@ pub struct Counts {
 type Vote = (Val, Val);
 
 impl Counts {
-    pub fn new(nests: &mut Nests, storage: Storage, words: i32) -> Self {
+    pub fn new(builder: &mut KernelBuilder, storage: Storage, words: i32) -> Self {
         let bytes = words as u64 * u64::from(Self::word_of(storage).bytes());
-        Self { object: nests.lir.object(Unit::Vector, bytes, Role::Scratch), storage }
+        Self { object: builder.lir.object(Unit::Vector, bytes, Role::Scratch), storage }
     }
 
     /// What counters of this storage travel in: several to a word if they are narrow.
@@ -82,74 +84,74 @@ impl Counts {
 
 impl Geometry {
     /// Each pixel's bin, or `spare` for one that is left out.
-    pub fn bins(&self, nests: &mut Nests, histogram: Histogram, spare: i32) -> Node {
+    pub fn bins(&self, builder: &mut KernelBuilder, histogram: Histogram, spare: i32) -> Node {
         let (bin, last) = (histogram.source, i64::from(histogram.bins) - 1);
-        if !nests.has_junk() && Range::new(0, last).contains(nests.graph[bin].range) {
+        if !builder.has_undefined_cells() && Range::new(0, last).contains(builder.graph[bin].range) {
             return bin;
         }
         let (from_first, to_last, inside) =
-            (nests.le(0, bin), nests.le(bin, last), self.inside(nests, self.pixels()));
-        let listed = nests.and(from_first, to_last);
-        let counted = nests.and(listed, inside);
-        let chosen = nests.select(counted, bin, i64::from(spare));
-        nests.crop(chosen, Range::new(0, spare.into()))
+            (builder.le(0, bin), builder.le(bin, last), self.inside(builder, self.pixels()));
+        let listed = builder.and(from_first, to_last);
+        let counted = builder.and(listed, inside);
+        let chosen = builder.select(counted, bin, i64::from(spare));
+        builder.crop(chosen, Range::new(0, spare.into()))
     }
 
     /// Clears so many words of the table, and counts the block in it.
     pub fn count_block(
         &self,
-        nests: &mut Nests,
+        builder: &mut KernelBuilder,
         counts: Counts,
         words: i32,
         bins: Node,
         weight: Option<Node>,
     ) {
         let (grid, pixels) = (self.pixels(), self.block.area() as i32);
-        let weights = weight.map(|weight| in_one_run(nests, grid, weight));
-        let (bins, bytes) = (in_one_run(nests, grid, bins), nests.run_of_bytes(grid, bins));
-        let (zero, one) = (nests.lir.int(0), nests.lir.int(1));
+        let weights = weight.map(|weight| in_one_run(builder, grid, weight));
+        let (bins, bytes) = (in_one_run(builder, grid, bins), reduce::run_of_bytes(builder, grid, bins));
+        let (zero, one) = (builder.lir.int(0), builder.lir.int(1));
         // The votes of `count` pixels from `first + index` on. Bytes come in one load.
-        let fetch = |nests: &mut Nests, first: i32, index: Val, count: i32| -> Vec<Vote> {
-            let cell = |nests: &mut Nests, plane: Plane, pixel: i32| {
-                let index = nests.lir.mul(index, i64::from(nests.layout(plane).strides.x));
-                nests.read_cell(plane, Point::new(first + pixel, 0), Some(index))
+        let fetch = |builder: &mut KernelBuilder, first: i32, index: Val, count: i32| -> Vec<Vote> {
+            let cell = |builder: &mut KernelBuilder, view: View, pixel: i32| {
+                let index = builder.lir.mul(index, i64::from(builder.layout(view).strides.x));
+                builder.read_cell(view, Point::new(first + pixel, 0), Some(index))
             };
             let storage = Range::new(0, (1 << (8 * count)) - 1).storage();
             let packed =
-                bytes.map(|bytes| nests.lir.load(bytes.place(Point::new(first, 0), Some(index)), storage));
+                bytes.map(|bytes| builder.lir.load(bytes.place(Point::new(first, 0), Some(index)), storage));
             let vote = |pixel: i32| {
                 let bin = match packed {
-                    Some(packed) => field(&mut nests.lir, packed, i64::from(8 * pixel), 8),
-                    None => cell(nests, bins, pixel),
+                    Some(packed) => field(&mut builder.lir, packed, i64::from(8 * pixel), 8),
+                    None => cell(builder, bins, pixel),
                 };
-                let counter = nests.lir.mul(bin, i64::from(counts.storage.bytes()));
-                (counter, weights.map_or(one, |weights| cell(nests, weights, pixel)))
+                let counter = builder.lir.mul(bin, i64::from(counts.storage.bytes()));
+                (counter, weights.map_or(one, |weights| cell(builder, weights, pixel)))
             };
             (0..count).map(vote).collect()
         };
 
         // Clearing leaves the ALU free to take the first words of pixels apart.
         let clear = Repeat::new(words, 1).step(counts.word_bytes());
-        let has_time = bytes.is_some() && weights.is_none() && clear.is_written_out(nests);
+        let has_time = bytes.is_some() && weights.is_none() && clear.is_written_out(builder);
         let room =
-            if has_time { (nests.costs.registers as i32 - WORKING_REGISTERS).min(words / 2) } else { 0 };
+            if has_time { (builder.costs.registers as i32 - WORKING_REGISTERS).min(words / 2) } else { 0 };
         let early: Vec<Vote> = (0..room.min(pixels) / WORD_BYTES)
-            .flat_map(|word| fetch(nests, word * WORD_BYTES, zero, WORD_BYTES))
+            .flat_map(|word| fetch(builder, word * WORD_BYTES, zero, WORD_BYTES))
             .collect();
-        clear.each(nests, |nests, word| counts.store_word(&mut nests.lir, word, zero));
-        counts.tally(&mut nests.lir, early.len(), true, |_, index| early[index]);
+        clear.each(builder, |builder, word| counts.store_word(&mut builder.lir, word, zero));
+        counts.tally(&mut builder.lir, early.len(), true, |_, index| early[index]);
 
-        let count = |nests: &mut Nests, first: i32, index: Val, count: i32| {
-            let votes = fetch(nests, first, index, count);
-            counts.tally(&mut nests.lir, votes.len(), false, |_, index| votes[index]);
+        let count = |builder: &mut KernelBuilder, first: i32, index: Val, count: i32| {
+            let votes = fetch(builder, first, index, count);
+            counts.tally(&mut builder.lir, votes.len(), false, |_, index| votes[index]);
         };
         let first = early.len() as i32;
         Repeat::new((pixels - first) / 2, 10)
             .step(2)
             .in_order()
-            .each(nests, |nests, pair| count(nests, first, pair, 2));
+            .each(builder, |builder, pair| count(builder, first, pair, 2));
         if pixels % 2 == 1 {
-            count(nests, pixels - 1, zero, 1);
+            count(builder, pixels - 1, zero, 1);
         }
     }
 
@@ -158,9 +160,9 @@ impl Geometry {
     /// Pixels travel faster than sums, which wait for an addition at each PE. So the row's pixels stream round it
     /// and each PE counts every second one. It then reads two words, for itself and for the neighbour that
     /// counted the others, and only those need to be cleared.
-    pub fn count_row(&self, nests: &mut Nests, counts: Counts, bins: Node) -> Val {
-        let mut bin = nests.fold(self.pixels(), Combine::Max, bins);
-        let (lir, link) = (&mut nests.lir, Link::ring(Axis::X));
+    pub fn count_row(&self, builder: &mut KernelBuilder, counts: Counts, bins: Node) -> Val {
+        let mut bin = builder.fold(self.pixels(), Combine::Max, bins);
+        let (lir, link) = (&mut builder.lir, Link::ring(Axis::X));
         let (column, zero, one) = (self.index(lir, Axis::X), lir.int(0), lir.int(1));
         let own = lir.mul(column, i64::from(WORD_BYTES));
         let words = [Link { higher: false, ..link }.hop(lir, own, 1), own];
@@ -176,15 +178,15 @@ impl Geometry {
     }
 }
 
-/// A plane in memory that holds `node`, and whose rows follow one another.
-fn in_one_run(nests: &mut Nests, grid: Grid, node: Node) -> Plane {
-    let plane = nests.in_memory(grid, node);
-    let strides = nests.layout(plane).strides;
+/// A view in memory that holds `node`, and whose rows follow one another.
+fn in_one_run(builder: &mut KernelBuilder, grid: Grid, node: Node) -> View {
+    let view = builder.in_memory(grid, node);
+    let strides = builder.layout(view).strides;
     if strides.y == strides.x * grid.extent.x {
-        return plane;
+        return view;
     }
-    let copy = nests.plane_in_memory(grid, nests.planes[plane].storage, Default::default());
-    nests.copy(grid, node, copy);
-    nests.flush();
+    let copy = builder.allocate_in_memory(grid, builder.views[view].storage, Default::default());
+    builder.copy(grid, node, copy);
+    builder.flush();
     copy
 }

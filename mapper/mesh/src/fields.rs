@@ -1,8 +1,9 @@
 //! Counts that lie side by side in a word, so that one hop moves them all and one addition adds them.
 
 use ir::{Range, Storage};
-use kernel::lir::{Arg, Builder, Val};
-use kernel::nest::WORD_BYTES;
+use kernel::graph::WORD_BYTES;
+use kernel::lir::Arg;
+use kernel::lir::{Builder, Val};
 
 /// Sums side by side in a word, or one sum in as many bits as it needs.
 #[derive(Clone, Copy)]

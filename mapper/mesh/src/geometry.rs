@@ -1,9 +1,10 @@
 //! How an image is cut into one block for each PE.
 
 use ir::{Axis, Literal, Range};
+use kernel::graph::{Grid, KernelBuilder, Node};
 use kernel::lir::{Builder, Val};
-use kernel::nest::{Grid, Nests, Node, PerAxis, Point};
 use machine::MeshMachine;
+use plan::{PerAxis, Point};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Geometry {
@@ -81,42 +82,42 @@ impl Geometry {
     }
 
     /// The coordinate of each cell's pixel, or of the pixel in its first lane. It may lie outside the image.
-    pub fn coordinate(&self, nests: &mut Nests, grid: Grid, axis: Axis) -> Node {
-        let index = self.index(&mut nests.lir, axis);
-        let corner = nests.lir.mul(index, i64::from(self.block[axis]));
-        let (corner, position) = (nests.uniform(corner), nests.position(grid, axis));
-        nests.add(corner, position)
+    pub fn coordinate(&self, builder: &mut KernelBuilder, grid: Grid, axis: Axis) -> Node {
+        let index = self.index(&mut builder.lir, axis);
+        let corner = builder.lir.mul(index, i64::from(self.block[axis]));
+        let (corner, position) = (builder.uniform(corner), builder.position(grid, axis));
+        builder.add(corner, position)
     }
 
     /// Which cells, or lanes, lie inside the image along `axis`.
-    pub fn inside_along(&self, nests: &mut Nests, grid: Grid, axis: Axis) -> Node {
+    pub fn inside_along(&self, builder: &mut KernelBuilder, grid: Grid, axis: Axis) -> Node {
         if !self.is_ragged(axis) {
             let all = if grid.is_packed() { Literal::Int(grid.all_lanes()) } else { Literal::Bool(true) };
-            return nests.constant(all);
+            return builder.constant(all);
         }
         if !grid.is_packed() && self.size[axis] % self.block[axis] == 0 {
-            let index = self.index(&mut nests.lir, axis);
-            let inside = nests.lir.lt(index, i64::from(self.used(axis)));
-            return nests.uniform(inside);
+            let index = self.index(&mut builder.lir, axis);
+            let inside = builder.lir.lt(index, i64::from(self.used(axis)));
+            return builder.uniform(inside);
         }
-        let (coordinate, size) = (self.coordinate(nests, grid, axis), i64::from(self.size[axis]));
+        let (coordinate, size) = (self.coordinate(builder, grid, axis), i64::from(self.size[axis]));
         if !grid.is_packed() {
-            return nests.lt(coordinate, size);
+            return builder.lt(coordinate, size);
         }
         let (spacing, lanes) = (i64::from(grid.extent[axis]), i64::from(grid.lanes[axis]));
-        let room = nests.sub(size + spacing - 1, coordinate);
-        let room = nests.clamp(room, Range::new(0, lanes * spacing));
-        let count = nests.div(room, spacing);
-        let bits = nests.mul(count, lane_step(grid, axis));
-        let beyond = nests.shl(1, bits);
-        let run = nests.sub(beyond, 1);
-        if axis == Axis::X { nests.mul(run, lane_mask(grid, Axis::X, 0)) } else { run }
+        let room = builder.sub(size + spacing - 1, coordinate);
+        let room = builder.clamp(room, Range::new(0, lanes * spacing));
+        let count = builder.div(room, spacing);
+        let bits = builder.mul(count, lane_step(grid, axis));
+        let beyond = builder.shl(1, bits);
+        let run = builder.sub(beyond, 1);
+        if axis == Axis::X { builder.mul(run, lane_mask(grid, Axis::X, 0)) } else { run }
     }
 
     /// Which cells, or lanes, lie inside the image.
-    pub fn inside(&self, nests: &mut Nests, grid: Grid) -> Node {
-        let [x, y] = Axis::BOTH.map(|axis| self.inside_along(nests, grid, axis));
-        nests.and(x, y)
+    pub fn inside(&self, builder: &mut KernelBuilder, grid: Grid) -> Node {
+        let [x, y] = Axis::BOTH.map(|axis| self.inside_along(builder, grid, axis));
+        builder.and(x, y)
     }
 }
 

@@ -3,21 +3,23 @@
 //!
 //! Counts travel several to a word, in the narrowest fields that cannot overflow.
 
+use crate::fields::field;
 use ir::{Axis, Combine, Elem, Range, Storage};
+use kernel::graph::{KernelBuilder, WORD_BYTES};
 use kernel::lir::{Builder, Val};
 use kernel::lower::Histogram;
-use kernel::nest::{Nests, PerAxis, Point, WORD_BYTES};
+use plan::{PerAxis, Point};
 
 use crate::chain::Link;
 use crate::counts::Counts;
-use crate::fields::{Fields, field};
+use crate::fields::Fields;
 use crate::geometry::Geometry;
 use crate::repeat::Repeat;
 use crate::ring::{Row, STEPS_FOR_AN_ADDRESS};
 
 impl Geometry {
-    pub fn histogram(&self, nests: &mut Nests, histogram: Histogram) {
-        let amount = histogram.weight.map_or(Range::exactly(1), |weight| nests.graph[weight].range);
+    pub fn histogram(&self, builder: &mut KernelBuilder, histogram: Histogram) {
+        let amount = histogram.weight.map_or(Range::exactly(1), |weight| builder.graph[weight].range);
         let range = amount.sum_of(0, self.block.area() as u64);
         let storage = self.counter_for(range);
         let own = Fields { count: (WORD_BYTES / storage.bytes() as i32).max(1), range };
@@ -27,24 +29,28 @@ impl Geometry {
             && histogram.weight.is_none()
             && self.array.x % 2 == 0
             && (i64::from(words)..=own.room()).contains(&self.array.x.into())
-            && !nests.style.compact;
+            && !builder.style.compact;
         let ring = if streams { self.array.x } else { self.ring_for(words) };
         let rounds = (words + ring - 1) / ring;
-        let counts = Counts::new(nests, storage, rounds * ring + STEPS_FOR_AN_ADDRESS);
-        let bins = self.bins(nests, histogram, rounds * ring * own.count);
+        let counts = Counts::new(builder, storage, rounds * ring + STEPS_FOR_AN_ADDRESS);
+        let bins = self.bins(builder, histogram, rounds * ring * own.count);
         if streams {
-            let (sums, zero) = (self.count_row(nests, counts, bins), nests.lir.int(0));
-            self.finish_words(nests, histogram, Row::Together(sums), row, (zero, words));
-            return nests.note("each row's pixels stream round it, and each column counts one word of bins");
+            let (sums, zero) = (self.count_row(builder, counts, bins), builder.lir.int(0));
+            self.finish_words(builder, histogram, Row::Together(sums), row, (zero, words));
+            return builder
+                .note("each row's pixels stream round it, and each column counts one word of bins");
         }
-        self.count_block(nests, counts, rounds * ring, bins, histogram.weight);
+        self.count_block(builder, counts, rounds * ring, bins, histogram.weight);
         // The last round goes first, since each overwrites the start of the next.
-        Repeat::new(rounds, 12 * ring + 3 * self.array.y).step(ring).in_order().each(nests, |nests, done| {
-            let first = nests.lir.sub(i64::from((rounds - 1) * ring), done);
-            let sums = self.round_the_rows(nests, counts, own, (first, ring));
-            self.finish_words(nests, histogram, sums, row, (first, ring.min(words)));
-        });
-        nests.note(format!("private counts, {} to a word, then sums round rings of {ring} PEs", own.count));
+        Repeat::new(rounds, 12 * ring + 3 * self.array.y).step(ring).in_order().each(
+            builder,
+            |builder, done| {
+                let first = builder.lir.sub(i64::from((rounds - 1) * ring), done);
+                let sums = self.round_the_rows(builder, counts, own, (first, ring));
+                self.finish_words(builder, histogram, sums, row, (first, ring.min(words)));
+            },
+        );
+        builder.note(format!("private counts, {} to a word, then sums round rings of {ring} PEs", own.count));
     }
 
     /// The narrowest counter for one PE, such that a row's total fits in one twice as wide.
@@ -61,30 +67,30 @@ impl Geometry {
     /// Sums `count` words from `first` on over the rows, and moves their bins to the controller.
     fn finish_words(
         &self,
-        nests: &mut Nests,
+        builder: &mut KernelBuilder,
         histogram: Histogram,
         sums: Row,
         fields: Fields,
         (first, count): (Val, i32),
     ) {
-        let totals = self.up_the_columns(nests, sums, fields);
-        let stride = i64::from(nests.layout(histogram.table).strides.x);
-        Repeat::new(count, 3 * fields.count).each(nests, |nests, column| {
+        let totals = self.up_the_columns(builder, sums, fields);
+        let stride = i64::from(builder.layout(histogram.table).strides.x);
+        Repeat::new(count, 3 * fields.count).each(builder, |builder, column| {
             for (&(total, row), index) in totals.iter().zip(0..) {
-                let lir = &mut nests.lir;
+                let lir = &mut builder.lir;
                 let (word, row) = (lir.add(first, column), lir.int(row.into()));
                 let start = lir.mul(word, i64::from(fields.count));
                 let exists = lir.lt(start, i64::from(histogram.bins) - i64::from(index));
                 let (total, bytes) =
                     (self.read(lir, total, PerAxis::new(column, row)), lir.mul(start, stride));
-                nests.write_cell(histogram.table, Point::new(index, 0), Some(bytes), total, Some(exists));
+                builder.write_cell(histogram.table, Point::new(index, 0), Some(bytes), total, Some(exists));
             }
         });
     }
 
     /// For each bin of a word, its total and a row that has it. If the rows can take turns at the bins, one
     /// register carries them all.
-    fn up_the_columns(&self, nests: &mut Nests, sums: Row, fields: Fields) -> Vec<(Val, i32)> {
+    fn up_the_columns(&self, builder: &mut KernelBuilder, sums: Row, fields: Fields) -> Vec<(Val, i32)> {
         let (bins, wider) = (0..fields.count, Fields { count: fields.count / 2, ..fields });
         if self.array.y % fields.count != 0 || matches!(sums, Row::Parted(_)) && wider.room() < 2 {
             let total = |bin: i32| {
@@ -92,41 +98,48 @@ impl Geometry {
                     Row::Together(word) => (word, fields, bin),
                     Row::Parted(words) => (words[bin as usize % 2], wider, bin / 2),
                 };
-                let index = nests.lir.int(index.into());
-                (self.field_total(nests, word, fields, index, 1), 0)
+                let index = builder.lir.int(index.into());
+                (self.field_total(builder, word, fields, index, 1), 0)
             };
             return bins.map(total).collect();
         }
-        let lir = &mut nests.lir;
+        let lir = &mut builder.lir;
         let row = self.index(lir, Axis::Y);
         let bin = lir.rem(row, i64::from(fields.count));
         let total = match sums {
-            Row::Together(word) => self.field_total(nests, word, fields, bin, 1),
+            Row::Together(word) => self.field_total(builder, word, fields, bin, 1),
             Row::Parted([even, odd]) => {
                 let (parity, index, pair) = (lir.rem(row, 2), lir.div(bin, 2), wider.sum_of(2));
                 let is_odd = lir.eq(parity, 1);
                 let (given, kept) = (lir.select(is_odd, even, odd), lir.select(is_odd, odd, even));
                 let received = Link::ring(Axis::Y).hop(lir, given, 1);
                 let word = pair.add(lir, kept, received);
-                self.field_total(nests, word, pair, index, 2)
+                self.field_total(builder, word, pair, index, 2)
             }
         };
         bins.map(|bin| (total, bin)).collect()
     }
 
     /// The sum of one field of `word` over every `stride`th row.
-    fn field_total(&self, nests: &mut Nests, word: Val, fields: Fields, index: Val, stride: i32) -> Val {
+    fn field_total(
+        &self,
+        builder: &mut KernelBuilder,
+        word: Val,
+        fields: Fields,
+        index: Val,
+        stride: i32,
+    ) -> Val {
         /// Shift, mask and add.
         const OPERATIONS_TO_TAKE_A_FIELD: i32 = 3;
         let (link, rows) = (Link::ring(Axis::Y), self.array.y / stride);
         if fields.count == 1 {
-            let word = nests.lir.assume(word, fields.range);
-            return link.chain(rows - 1).every(stride).combine(nests, Combine::Sum, word);
+            let word = builder.lir.assume(word, fields.range);
+            return link.chain(rows - 1).every(stride).combine(builder, Combine::Sum, word);
         }
         // Whole words are added first, so that taking the field does not hold up the hops.
         let wanted = (OPERATIONS_TO_TAKE_A_FIELD + stride - 1) / stride;
         let group = fields.room().min(wanted.min(rows).into()) as i32;
-        let lir = &mut nests.lir;
+        let lir = &mut builder.lir;
         let (mut sums, mut moving) = (vec![word], word);
         for size in 1..group as usize {
             moving = link.hop(lir, moving, stride);
@@ -141,8 +154,8 @@ impl Geometry {
             let taken = take(lir, next);
             let start = lir.add(total, taken);
             let groups = link.chain((rows - nearest) / group - 1).every(group * stride);
-            total = groups.fold(nests, Elem::Add, [start, next], fields.word_range(), take);
+            total = groups.fold(builder, Elem::Add, [start, next], fields.word_range(), take);
         }
-        nests.lir.assume(total, fields.sum_of(rows).range)
+        builder.lir.assume(total, fields.sum_of(rows).range)
     }
 }

@@ -1,11 +1,13 @@
 //! Internal to mmap, with no stable API: mapping onto a mesh-connected SIMD array.
 //!
-//! [`map`] describes it to the back end. The modules hold what only a mesh needs: the cutting of an image into
+//! [`describe`] gives it to the back end. The modules hold what only a mesh needs: the cutting of an image into
 //! blocks, the use of the links, and the instruction set.
 
 mod balance;
+mod bit_planes;
+mod blocks;
 mod chain;
-pub mod costs;
+mod costs;
 mod counts;
 mod fields;
 mod flood;
@@ -20,37 +22,24 @@ mod repeat;
 mod ring;
 mod rules;
 mod scan;
+pub mod styles;
 
-use codegen::{Description, Error, Mapped, Request};
-use ir::{Module, Passes};
-use kernel::Style;
+use codegen::Description;
 use machine::{Machine, MeshMachine};
 
-use crate::geometry::Geometry;
 use crate::isa::Isa;
+use crate::mapping::Mesh;
 
-/// Maps a legalised program.
-pub fn map(
-    module: &Module,
-    machine: &MeshMachine,
-    passes: &Passes,
-    request: Request,
-) -> Result<Mapped, Error> {
-    let geometry = Geometry::new(machine, module.size);
-    let (costs, mut styles) = (costs::model(machine), Style::FOR_BLOCKS.to_vec());
-    if costs.may_share_halos(machine.latency.hop) {
-        styles.extend(Style::WIDE_HALOS);
-    }
-    let target = Description {
+/// The machine as the planner and the code generator see it, for images of `size`.
+pub fn describe(machine: &MeshMachine, size: [u32; 2]) -> Description {
+    Description {
         machine: Machine::Mesh(machine.clone()),
-        costs,
-        mapping: &mapping::Mesh(geometry),
-        links: &geometry,
-        instructions: &Isa::new(machine),
-        styles: &styles,
+        image_costs: costs::for_optimiser(machine, size),
+        mapping: Box::new(Mesh::new(machine, size)),
+        instructions: Box::new(Isa::new(machine)),
+        styles: styles::promising(machine),
         uncoupler: None,
         tuner: Some(balance::balance),
         rival_margin: balance::RIVAL_MARGIN,
-    };
-    codegen::map(module, target, passes, request)
+    }
 }

@@ -5,13 +5,14 @@
 //! image, each of which takes a pixel whose place is known when the program is mapped.
 
 use ir::{Axis, Range};
+use kernel::graph::{BorderRule, Grid, Line, Padding};
 use kernel::lir::{Builder, Val};
-use kernel::nest::{Border, Grid, Line, Links, Padding};
 
 use crate::geometry::{Geometry, lane_mask, lane_step};
 
-impl Links for Geometry {
-    fn continue_line(&self, line: &mut dyn Line, grid: Grid, padding: Padding, position: i32) -> Val {
+impl Geometry {
+    /// The cell at `position` of a line that goes on as `padding` says.
+    pub fn continue_line(&self, line: &mut dyn Line, grid: Grid, padding: Padding, position: i32) -> Val {
         let (axis, length) = (padding.axis, grid.extent[padding.axis]);
         if (0..length).contains(&position) {
             let own = line.own(position);
@@ -24,31 +25,17 @@ impl Links for Geometry {
         let nearer = line.continued(if higher { position - length } else { position + length });
         let station = if higher { self.stations(grid, axis) - 1 } else { 0 };
         let is_read = station * length + position < self.size[axis] + padding.span.high;
-        let wraps_itself = padding.border == Border::Wrap && !self.is_ragged(axis);
+        let wraps_itself = padding.border == BorderRule::Wrap && !self.is_ragged(axis);
         let edge = (is_read && !wraps_itself).then(|| self.stand_in(line, grid, padding, station, position));
         next_station(line.lir(), grid, nearer, axis, higher, edge)
     }
 
-    fn overhangs(&self, grid: Grid, padding: Padding, position: i32) -> bool {
-        !self.overhanging(grid, padding, position).is_empty()
-    }
-
-    fn is_ragged(&self, axis: Axis) -> bool {
-        Geometry::is_ragged(self, axis)
-    }
-
-    fn blocks(&self, axis: Axis) -> u32 {
-        self.array[axis] as u32
-    }
-}
-
-impl Geometry {
     fn stations(&self, grid: Grid, axis: Axis) -> i32 {
         self.array[axis] * grid.lanes[axis]
     }
 
     /// The stations in which this cell lies past the image's edge, but near enough to be read.
-    fn overhanging(
+    pub fn overhanging(
         &self,
         grid: Grid,
         Padding { axis, span, .. }: Padding,

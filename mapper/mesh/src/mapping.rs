@@ -1,56 +1,206 @@
-//! The mesh's answer to each operation that needs the whole image.
+//! The mesh as the planner and the lowering see it.
 
-use ir::{Axis, Combine};
-use kernel::lir::Val;
-use kernel::lower::{Histogram, Mapping, Scan};
-use kernel::nest::{Grid, Nests, Node, PerAxis, Plane};
+use ir::{Axis, Combine, Storage};
+use kernel::graph::{BorderRule, Grid, Kernel, KernelBuilder, KernelTarget, Line, Node, Padding};
+use kernel::lir::{Unit, Val};
+use kernel::lower::{Call, Conversion, Mapping, Tiled, TimeLoop};
+use kernel::{CostModel, Style};
+use machine::MeshMachine;
+use plan::{
+    Capabilities, Costs, Domain, Layout, Margins, PerAxis, Placement, Reach, Routine, Support, Target,
+};
 
+use crate::bit_planes::{pack, store_for_packing, unpack};
+use crate::blocks::{halo, wide_halos};
 use crate::geometry::Geometry;
+use crate::{blocks, costs};
 
-pub struct Mesh(pub Geometry);
+/// A block of up to so many cells is likely to be unrolled, and then margins would be wasted.
+const SMALL_BLOCK: i64 = 64;
+
+pub struct Mesh {
+    geometry: Geometry,
+    costs: CostModel,
+}
+
+impl Mesh {
+    pub fn new(machine: &MeshMachine, size: [u32; 2]) -> Self {
+        Self { geometry: Geometry::new(machine, size), costs: costs::model(machine) }
+    }
+}
+
+impl Target for Mesh {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            has_bit_planes: self.words().is_some(),
+            shuffle_lanes: 0,
+            gathers: Placement::Stored,
+            mixes_sinks: true,
+            updates_in_place: true,
+        }
+    }
+
+    fn costs(&self) -> Costs {
+        // A store and a load have a slot of their own, so they take as long as one operation. A hop is cheaper than
+        // any stage, so no halo is computed twice. Each store needs a pointer and a value, of about 16 free registers.
+        Costs { reload: 1, shares_lines: true, stores_per_nest: 8, fused_halo_rows: None }
+    }
+
+    fn fits_registers(&self, domain: Domain, is_bitwise: bool) -> bool {
+        let grid = self.words().filter(|_| is_bitwise).unwrap_or(self.pixels());
+        matches!(domain, Domain::Image(_)) && grid.fits_registers()
+    }
+
+    fn indexes_halo(&self, reach: Reach, storage: Storage) -> bool {
+        let padded = self.geometry.block + reach.union(Reach::default()).growth();
+        padded.area() as u64 * u64::from(storage.bytes()) <= self.costs.memory / 2
+    }
+
+    fn routine(&self, routine: Routine) -> Option<Support> {
+        let fills_outputs = matches!(routine, Routine::Histogram | Routine::Scan(.., Some(_)));
+        (!matches!(routine, Routine::Shift(..))).then_some(Support { fills_outputs, has_by_product: false })
+    }
+}
+
+impl KernelTarget for Mesh {
+    fn run(&self, builder: &mut KernelBuilder, kernel: Kernel) -> Option<Val> {
+        blocks::run(builder, kernel)
+    }
+
+    fn pad(
+        &self,
+        builder: &mut KernelBuilder,
+        grid: Grid,
+        source: Node,
+        border: BorderRule,
+        reach: Reach,
+    ) -> Node {
+        let stored = match builder.stored(source) {
+            None if grid.extent.area() > SMALL_BLOCK => {
+                let storage =
+                    Storage::holding(builder.graph[source].kind, builder.range_with_border(source, border));
+                let view = builder.allocate_with_room(grid, storage, reach);
+                builder.store_in(grid, source, view)
+            }
+            _ => builder.store(grid, source),
+        };
+        builder.padded(stored, border, reach)
+    }
+
+    fn continue_line(&self, line: &mut dyn Line, grid: Grid, padding: Padding, position: i32) -> Val {
+        self.geometry.continue_line(line, grid, padding, position)
+    }
+
+    fn overhangs(&self, grid: Grid, padding: Padding, position: i32) -> bool {
+        !self.geometry.overhanging(grid, padding, position).is_empty()
+    }
+
+    fn is_ragged(&self, axis: Axis) -> bool {
+        self.geometry.is_ragged(axis)
+    }
+
+    fn blocks(&self, axis: Axis) -> u32 {
+        self.geometry.array[axis] as u32
+    }
+}
 
 impl Mapping for Mesh {
+    fn cost_model(&self) -> CostModel {
+        self.costs
+    }
+
     fn pixels(&self) -> Grid {
-        self.0.pixels()
+        self.geometry.pixels()
     }
 
     fn words(&self) -> Option<Grid> {
-        self.0.words()
+        self.geometry.words()
     }
 
-    fn coordinate(&self, nests: &mut Nests, axis: Axis) -> Node {
-        self.0.coordinate(nests, self.pixels(), axis)
+    fn coordinate(&self, builder: &mut KernelBuilder, axis: Axis) -> Node {
+        self.geometry.coordinate(builder, self.pixels(), axis)
     }
 
-    fn reduce(&self, nests: &mut Nests, grid: Grid, combine: Combine, source: Node) -> Val {
-        self.0.reduce(nests, grid, combine, source)
+    fn reduce(&self, builder: &mut KernelBuilder, grid: Grid, combine: Combine, source: Node) -> Val {
+        self.geometry.reduce(builder, grid, combine, source)
     }
 
-    fn scan(&self, nests: &mut Nests, scan: Scan, source: Node) -> Node {
-        self.0.scan(nests, scan, source)
+    fn gather(&self, builder: &mut KernelBuilder, source: Node, at: PerAxis<Node>) -> Node {
+        self.geometry.gather(builder, source, at)
     }
 
-    fn scan_both_ways(&self, nests: &mut Nests, scans: [Scan; 2], source: Node, home: Plane) -> Node {
-        self.0.scan_both_ways(nests, scans, source, home)
+    fn displaced(
+        &self,
+        builder: &mut KernelBuilder,
+        padded: Node,
+        offsets: PerAxis<Node>,
+        reach: Reach,
+    ) -> Node {
+        let view = halo::with_halo(builder, padded);
+        let strides = builder.layout(view).strides;
+        let [x, y] = Axis::BOTH.map(|axis| {
+            let bytes = builder.mul(offsets[axis], i64::from(strides[axis]));
+            builder.add(bytes, i64::from(reach[axis].low * strides[axis]))
+        });
+        let bytes = builder.add(x, y);
+        builder.lookup(self.pixels(), view, bytes, builder.graph[padded].range)
     }
 
-    fn histogram(&self, nests: &mut Nests, histogram: Histogram) {
-        self.0.histogram(nests, histogram);
+    fn convert(&self, builder: &mut KernelBuilder, conversions: &[Conversion]) -> Vec<Node> {
+        let (pixels, words) = (self.pixels(), || self.words().expect("the block can be a bit plane"));
+        let packed = conversions.iter().filter(|conversion| conversion.layout == Layout::Bits);
+        store_for_packing(builder, pixels, &packed.map(|conversion| conversion.source).collect::<Vec<_>>());
+        let convert = |&Conversion { source, grid, layout, output }: &Conversion| match layout {
+            Layout::Indexed => broadcast(builder, grid, source),
+            Layout::Bits => pack(builder, pixels, words(), source),
+            _ => unpack(builder, pixels, words(), source, output),
+        };
+        conversions.iter().map(convert).collect()
     }
 
-    fn pixel(&self, nests: &mut Nests, source: Node, at: PerAxis<Val>) -> Val {
-        self.0.pixel(nests, source, at)
+    fn wants_margins(&self, _: Margins) -> bool {
+        self.geometry.block.area() > SMALL_BLOCK
     }
 
-    fn gather(&self, nests: &mut Nests, source: Node, at: PerAxis<Node>) -> Node {
-        self.0.gather(nests, source, at)
+    fn fill_halo(&self, builder: &mut KernelBuilder, padded: Node) {
+        halo::with_halo(builder, padded);
     }
 
-    fn grow(&self, nests: &mut Nests, grid: Grid, seed: Node, allowed: Node, diagonal: bool) -> Node {
-        self.0.grow(nests, grid, seed, allowed, diagonal)
+    fn call(&self, builder: &mut KernelBuilder, call: Call) -> Node {
+        let (mesh, source) = (&self.geometry, call.operands[0]);
+        match call.routine {
+            Routine::Scan(.., None) => mesh.scan(builder, call.scans()[0], source),
+            Routine::Scan(..) => {
+                let (scans, home) = (call.scans(), call.home(builder));
+                mesh.scan_both_ways(builder, [scans[0], scans[1]], source, home)
+            }
+            Routine::Histogram => {
+                call.histogram(builder, |builder, histogram| mesh.histogram(builder, histogram))
+            }
+            Routine::Grow { diagonal } => mesh.grow(builder, call.grid, source, call.operands[1], diagonal),
+            Routine::Label { diagonal } => mesh.label(builder, source, diagonal),
+            Routine::Pixel(_) => {
+                let pixel = mesh.pixel(builder, source, PerAxis::new(call.scalars[0], call.scalars[1]));
+                builder.uniform(pixel)
+            }
+            Routine::Shift(..) => unreachable!("the mesh gathers instead"),
+        }
     }
 
-    fn label(&self, nests: &mut Nests, mask: Node, diagonal: bool) -> Node {
-        self.0.label(nests, mask, diagonal)
+    fn tiles_time(&self, style: Style) -> bool {
+        style.time_depth.is_some()
     }
+
+    fn run_time_tiles(&self, steps: &mut TimeLoop) -> Result<Tiled, String> {
+        let depth = steps.builder().style.time_depth.expect("the style has time tiles");
+        Ok(Tiled::Some(wide_halos::run(steps, self.pixels(), self.geometry.size, depth.into())?))
+    }
+}
+
+/// Copies a table to every PE.
+fn broadcast(builder: &mut KernelBuilder, grid: Grid, table: Node) -> Node {
+    builder.note(format!("a table of {} elements is copied to the vector unit", grid.extent.x));
+    let storage = Storage::holding(builder.graph[table].kind, builder.graph[table].range);
+    let view = builder.allocate_in_memory(Grid { unit: Unit::Vector, ..grid }, storage, Reach::default());
+    builder.copy(grid, table, view)
 }

@@ -2,9 +2,8 @@
 //! it with the code around it.
 
 use ir::{Pass, Range};
-use kernel::lir::Unit;
-use kernel::lir::Val;
-use kernel::nest::{Counted, Nests};
+use kernel::graph::{Counted, KernelBuilder};
+use kernel::lir::{Unit, Val};
 
 /// The most operations that a loop may have, in all its iterations, and be written out.
 const LONGEST_WRITTEN_OUT: i64 = 800;
@@ -33,49 +32,52 @@ impl Repeat {
         Self { independent: false, ..self }
     }
 
-    pub fn is_written_out(self, nests: &Nests) -> bool {
+    pub fn is_written_out(self, builder: &KernelBuilder) -> bool {
         let is_short = i64::from(self.count) * i64::from(self.operations) <= LONGEST_WRITTEN_OUT;
-        self.count <= 1 || is_short && !nests.style.compact && nests.passes.enabled(Pass::Unroll)
+        self.count <= 1 || is_short && !builder.style.compact && builder.passes.enabled(Pass::Unroll)
     }
 
-    pub fn each(self, nests: &mut Nests, mut body: impl FnMut(&mut Nests, Val)) {
-        self.fold(nests, Vec::new(), Range::FULL, |nests, index, _| body(nests, index));
+    pub fn each(self, builder: &mut KernelBuilder, mut body: impl FnMut(&mut KernelBuilder, Val)) {
+        self.fold(builder, Vec::new(), Range::FULL, |builder, index, _| body(builder, index));
     }
 
     /// Runs `body` with each index. It updates `state`, whose values always lie in `range`.
     pub fn fold<State: AsMut<[Val]>>(
         self,
-        nests: &mut Nests,
+        builder: &mut KernelBuilder,
         mut state: State,
         range: Range,
-        mut body: impl FnMut(&mut Nests, Val, &mut State),
+        mut body: impl FnMut(&mut KernelBuilder, Val, &mut State),
     ) -> State {
-        if self.is_written_out(nests) {
+        if self.is_written_out(builder) {
             for iteration in 0..self.count {
-                let index = nests.lir.int(i64::from(iteration) * i64::from(self.step));
-                body(nests, index, &mut state);
-                state.as_mut().iter_mut().for_each(|value| *value = nests.lir.assume(*value, range));
+                let index = builder.lir.int(i64::from(iteration) * i64::from(self.step));
+                body(builder, index, &mut state);
+                state.as_mut().iter_mut().for_each(|value| *value = builder.lir.assume(*value, range));
             }
             return state;
         }
-        let lir = &mut nests.lir;
+        let lir = &mut builder.lir;
         let variables: Vec<_> =
             state.as_mut().iter().map(|&value| lir.variable(lir.kind(value), Unit::Vector, range)).collect();
-        let get = |nests: &mut Nests, state: &mut State| {
+        let get = |builder: &mut KernelBuilder, state: &mut State| {
             std::iter::zip(state.as_mut(), &variables)
-                .for_each(|(value, &from)| *value = nests.lir.get(from));
+                .for_each(|(value, &from)| *value = builder.lir.get(from));
         };
-        let set = |nests: &mut Nests, state: &mut State| {
-            std::iter::zip(state.as_mut(), &variables).for_each(|(value, &to)| nests.lir.set(to, *value));
+        let set = |builder: &mut KernelBuilder, state: &mut State| {
+            std::iter::zip(state.as_mut(), &variables).for_each(|(value, &to)| builder.lir.set(to, *value));
         };
-        set(nests, &mut state);
-        let count = nests.lir.int(self.count.into());
-        Counted::new(count).from(0, self.step).independent(self.independent).each(nests, |nests, index| {
-            get(nests, &mut state);
-            body(nests, index, &mut state);
-            set(nests, &mut state);
-        });
-        get(nests, &mut state);
+        set(builder, &mut state);
+        let count = builder.lir.int(self.count.into());
+        Counted::new(count).from(0, self.step).independent(self.independent).each(
+            builder,
+            |builder, index| {
+                get(builder, &mut state);
+                body(builder, index, &mut state);
+                set(builder, &mut state);
+            },
+        );
+        get(builder, &mut state);
         state
     }
 }

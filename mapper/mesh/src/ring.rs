@@ -1,8 +1,9 @@
 //! The second part of a histogram: sums go round each row of the array, and take in one word of every table.
 
 use ir::{Axis, Elem};
-use kernel::lir::{Arg, Builder, Val};
-use kernel::nest::Nests;
+use kernel::graph::KernelBuilder;
+use kernel::lir::Arg;
+use kernel::lir::{Builder, Val};
 
 use crate::chain::Link;
 use crate::counts::Counts;
@@ -36,7 +37,7 @@ impl Geometry {
     /// have come the same way without waiting for additions.
     pub fn round_the_rows(
         &self,
-        nests: &mut Nests,
+        builder: &mut KernelBuilder,
         counts: Counts,
         own: Fields,
         (first, ring): (Val, i32),
@@ -45,23 +46,23 @@ impl Geometry {
         // These lengths balance the links against the ALU, and against the latency of hop and addition.
         let best = if is_parted { own.room().min(2) as i32 } else { (ring / 2).clamp(1, LONGEST_SEGMENT) };
         let length = (1..=best).rev().find(|length| ring % length == 0).unwrap_or(1);
-        let length = if nests.style.compact { 1 } else { length };
+        let length = if builder.style.compact { 1 } else { length };
 
         let segments = Repeat::new(ring / length, 6 * length).step(length);
-        let (column, zero) = (self.index(&mut nests.lir, Axis::X), nests.lir.int(0));
+        let (column, zero) = (self.index(&mut builder.lir, Axis::X), builder.lir.int(0));
         let mut words = Words { counts, first, length: ring, column, addresses: Vec::new() };
-        if segments.is_written_out(nests) {
+        if segments.is_written_out(builder) {
             // Addresses come over the links, which are idle while pixels are counted.
-            let start = words.own_address(&mut nests.lir, 0);
-            let next = |&address: &Val| Some(link.hop(&mut nests.lir, address, 1));
+            let start = words.own_address(&mut builder.lir, 0);
+            let next = |&address: &Val| Some(link.hop(&mut builder.lir, address, 1));
             words.addresses = std::iter::successors(Some(start), next).take(ring as usize).collect();
         }
 
         // Parted words travel as their even fields, and as all but their lowest field.
         let row = own.sum_of(self.array.x);
         let (start, range) = (vec![zero; 1 + usize::from(is_parted)], row.word_range());
-        let totals = segments.fold(nests, start, range, |nests, step, totals| {
-            let lir = &mut nests.lir;
+        let totals = segments.fold(builder, start, range, |builder, step, totals| {
+            let lir = &mut builder.lir;
             let sum = (0..length).fold(zero, |sum, further| {
                 let step = lir.add(step, i64::from(further));
                 let word = words.load(lir, step);
@@ -79,12 +80,12 @@ impl Geometry {
             }
         });
         let rings = link.chain(self.array.x / ring - 1).every(ring);
-        let mut over_row = |total: Val| rings.fold(nests, Elem::Add, [total; 2], range, |_, total| total);
+        let mut over_row = |total: Val| rings.fold(builder, Elem::Add, [total; 2], range, |_, total| total);
         let [even, upper] = match totals[..] {
             [even, upper] => [even, upper].map(over_row),
             _ => return Row::Together(over_row(totals[0])),
         };
-        let lir = &mut nests.lir;
+        let lir = &mut builder.lir;
         let higher_even = lir.shr(even, i64::from(2 * own.bits()));
         let excess = lir.mul(higher_even, -1 << own.bits());
         Row::Parted([even, row.add(lir, upper, excess)])

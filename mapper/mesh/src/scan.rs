@@ -1,10 +1,12 @@
 //! Prefix scans. The totals of a block's lines cross the array together, and what arrives from the PEs before
 //! one, its *carries*, starts or joins the scans of its own lines.
 
+use ir::Storage;
 use ir::{Axis, Combine, Elem, Kind, Range};
+use kernel::graph::{Addressing, Grid, KernelBuilder, Node, Sweep, View};
 use kernel::lir::{Builder, Val};
 use kernel::lower::Scan;
-use kernel::nest::{Grid, Layout, Nests, Node, Plane, Point, Sweep, identity, storage_for};
+use plan::Point;
 
 use crate::chain::Link;
 use crate::geometry::Geometry;
@@ -17,7 +19,7 @@ const MOST_LINES: i32 = 16;
 
 /// A scan of values of one kind and range.
 #[derive(Clone, Copy)]
-struct Pass {
+struct Scanner {
     scan: Scan,
     kind: Kind,
     elem: Elem,
@@ -27,7 +29,7 @@ struct Pass {
     whole: Range,
 }
 
-impl Pass {
+impl Scanner {
     fn link(self) -> Link {
         Link { axis: self.scan.axis, higher: self.scan.backward, edge: Some(self.neutral) }
     }
@@ -37,8 +39,8 @@ impl Pass {
         lir.assume(joined, self.whole)
     }
 
-    fn join_all(self, nests: &mut Nests, values: impl IntoIterator<Item = Val>) -> Val {
-        values.into_iter().reduce(|a, b| self.join(&mut nests.lir, a, b)).unwrap_or(self.neutral)
+    fn join_all(self, builder: &mut KernelBuilder, values: impl IntoIterator<Item = Val>) -> Val {
+        values.into_iter().reduce(|a, b| self.join(&mut builder.lir, a, b)).unwrap_or(self.neutral)
     }
 
     /// The positions in a line of `block`, in the order scanned.
@@ -49,118 +51,128 @@ impl Pass {
 }
 
 impl Geometry {
-    pub fn scan(&self, nests: &mut Nests, scan: Scan, source: Node) -> Node {
+    pub fn scan(&self, builder: &mut KernelBuilder, scan: Scan, source: Node) -> Node {
         let (Scan { combine, axis, backward }, grid) = (scan, self.pixels());
-        let pass = self.pass(nests, scan, nests.graph[source].kind, nests.graph[source].range);
-        let mut source = self.without_junk(nests, scan, source);
+        let pass = self.pass(builder, scan, builder.graph[source].kind, builder.graph[source].range);
+        let mut source = self.without_junk(builder, scan, source);
         if self.block == Point::ONE {
-            let own = nests.fold(grid, combine, source);
-            let scanned = pass.link().chain(self.used(axis) - 1).combine(nests, combine, own);
-            let plane = nests.plane_of_values(grid, storage_for(pass.kind, pass.whole), vec![Some(scanned)]);
-            return nests.load(grid, plane, pass.whole);
+            let own = builder.fold(grid, combine, source);
+            let scanned = pass.link().chain(self.used(axis) - 1).combine(builder, combine, own);
+            let view =
+                builder.view_of_values(grid, Storage::holding(pass.kind, pass.whole), vec![Some(scanned)]);
+            return builder.load(grid, view, pass.whole);
         }
-        if nests.has_template(source) {
-            source = nests.store(grid, source);
+        if builder.has_template(source) {
+            source = builder.store(grid, source);
         }
-        let plane = nests.plane_in_memory(grid, storage_for(pass.kind, pass.local), Default::default());
+        let view =
+            builder.allocate_in_memory(grid, Storage::holding(pass.kind, pass.local), Default::default());
         let sweep = Sweep { combine, axis, backward, gate: None, inflow: None };
-        let local = nests.sweep_into(sweep, grid, source, pass.local, plane);
+        let local = builder.sweep_into(sweep, grid, source, pass.local, view);
         if self.used(axis) == 1 {
             return local;
         }
 
-        let (lines, stride) = (self.block[axis.other()], nests.layout(plane).strides[axis.other()]);
+        let (lines, stride) = (self.block[axis.other()], builder.layout(view).strides[axis.other()]);
         let end = Point::along(axis, if backward { 0 } else { self.block[axis] - 1 });
-        let carries = self.line_plane(nests, pass, axis.other());
-        let batches = (lines as u32).div_ceil(most_lines(nests, pass) as u32) as i32;
+        let carries = self.line_view(builder, pass, axis.other());
+        let batches = (lines as u32).div_ceil(most_lines(builder, pass) as u32) as i32;
         let batch = (lines as u32).div_ceil(batches as u32) as i32;
         Repeat::new(batches, 8 * batch + self.used(axis)).step(batch).in_order().each(
-            nests,
-            |nests, first| {
+            builder,
+            |builder, first| {
                 // The last batch may take some lines again.
-                let first = nests.lir.min(first, i64::from(lines - batch));
-                self.carry(nests, pass, carries, (first, batch), stride, |nests, line| {
-                    let total = nests.read_cell(plane, end, Some(line));
-                    nests.lir.assume(total, pass.local)
+                let first = builder.lir.min(first, i64::from(lines - batch));
+                self.carry(builder, pass, carries, (first, batch), stride, |builder, line| {
+                    let total = builder.read_cell(view, end, Some(line));
+                    builder.lir.assume(total, pass.local)
                 });
             },
         );
-        nests.note(format!(
+        builder.note(format!(
             "a scan of each block, then its lines' totals cross the array, {batch} in a register"
         ));
-        let carries = nests.load(grid, carries, pass.whole);
-        let scanned = nests.elem(pass.elem, &[carries, local]);
-        nests.crop(scanned, pass.whole)
+        let carries = builder.load(grid, carries, pass.whole);
+        let scanned = builder.elem(pass.elem, &[carries, local]);
+        builder.crop(scanned, pass.whole)
     }
 
     /// A small block is read three times and written once: for the totals of its lines each way, and for the
     /// result. The second reading runs beside the first scan's hops.
-    pub fn scan_both_ways(&self, nests: &mut Nests, scans: [Scan; 2], source: Node, home: Plane) -> Node {
-        let (grid, kind, range) = (self.pixels(), nests.graph[source].kind, nests.graph[source].range);
-        let first = self.pass(nests, scans[0], kind, range);
-        let second = self.pass(nests, scans[1], kind, first.whole);
-        let is_small = Repeat::new(grid.extent.area() as i32, 8).is_written_out(nests)
-            && self.block.x.max(self.block.y) <= most_lines(nests, second);
+    pub fn scan_both_ways(
+        &self,
+        builder: &mut KernelBuilder,
+        scans: [Scan; 2],
+        source: Node,
+        home: View,
+    ) -> Node {
+        let (grid, kind, range) = (self.pixels(), builder.graph[source].kind, builder.graph[source].range);
+        let first = self.pass(builder, scans[0], kind, range);
+        let second = self.pass(builder, scans[1], kind, first.whole);
+        let is_small = Repeat::new(grid.extent.area() as i32, 8).is_written_out(builder)
+            && self.block.x.max(self.block.y) <= most_lines(builder, second);
         if !is_small || self.block == Point::ONE || self.used(Axis::X).min(self.used(Axis::Y)) == 1 {
-            return scans.into_iter().fold(source, |source, scan| self.scan(nests, scan, source));
+            return scans.into_iter().fold(source, |source, scan| self.scan(builder, scan, source));
         }
-        let source = scans.into_iter().fold(source, |source, scan| self.without_junk(nests, scan, source));
-        let (pixels, range) = (nests.in_memory(grid, source), nests.graph[source].range);
-        let pixel = |nests: &mut Nests, cell: Point, index: Option<Val>| {
-            let pixel = nests.read_cell(pixels, cell, index);
-            nests.lir.assume(pixel, range)
+        let source = scans.into_iter().fold(source, |source, scan| self.without_junk(builder, scan, source));
+        let (pixels, range) = (builder.in_memory(grid, source), builder.graph[source].range);
+        let pixel = |builder: &mut KernelBuilder, cell: Point, index: Option<Val>| {
+            let pixel = builder.read_cell(pixels, cell, index);
+            builder.lir.assume(pixel, range)
         };
         let [along, across] = scans.map(|scan| scan.axis);
-        let (lines, length, zero) = (self.block[across], self.block[along], nests.lir.int(0));
+        let (lines, length, zero) = (self.block[across], self.block[along], builder.lir.int(0));
 
-        let (before, stride) = (self.line_plane(nests, first, across), nests.layout(pixels).strides[across]);
-        let carries = self.carry(nests, first, before, (zero, lines), stride, |nests, line| {
+        let (before, stride) =
+            (self.line_view(builder, first, across), builder.layout(pixels).strides[across]);
+        let carries = self.carry(builder, first, before, (zero, lines), stride, |builder, line| {
             let cells: Vec<Val> =
-                (0..length).map(|at| pixel(nests, Point::along(along, at), Some(line))).collect();
-            first.join_all(nests, cells)
+                (0..length).map(|at| pixel(builder, Point::along(along, at), Some(line))).collect();
+            first.join_all(builder, cells)
         });
-        let beside = second.join_all(nests, carries);
+        let beside = second.join_all(builder, carries);
 
         // The last line of the result, if there were no other blocks.
-        let (last_line, mut total) = (self.line_plane(nests, second, along), None);
+        let (last_line, mut total) = (self.line_view(builder, second, along), None);
         for at in first.positions(self.block) {
             let cells: Vec<Val> =
-                (0..lines).map(|line| pixel(nests, Point::oriented(along, at, line), None)).collect();
-            let so_far = second.join_all(nests, cells.into_iter().chain(total));
-            nests.write_cell(last_line, Point::along(along, at), None, so_far, None);
+                (0..lines).map(|line| pixel(builder, Point::oriented(along, at, line), None)).collect();
+            let so_far = second.join_all(builder, cells.into_iter().chain(total));
+            builder.write_cell(last_line, Point::along(along, at), None, so_far, None);
             total = Some(so_far);
         }
         // Each line's first pixel joins its carry now, while the hops leave the memory idle.
         let start = first.positions(self.block).next().expect("a block has a pixel");
         for cell in (0..lines).map(|line| Point::oriented(along, start, line)) {
-            let (carry, own) = (nests.read_cell(before, cell, None), pixel(nests, cell, None));
-            let prefix = first.join(&mut nests.lir, carry, own);
-            nests.write_cell(before, cell, None, prefix, None);
+            let (carry, own) = (builder.read_cell(before, cell, None), pixel(builder, cell, None));
+            let prefix = first.join(&mut builder.lir, carry, own);
+            builder.write_cell(before, cell, None, prefix, None);
         }
-        let (above, stride) = (self.line_plane(nests, second, along), nests.layout(last_line).strides[along]);
-        self.carry(nests, second, above, (zero, length), stride, |nests, at| {
-            let own = nests.read_cell(last_line, Point::ZERO, Some(at));
-            second.join(&mut nests.lir, own, beside)
+        let (above, stride) =
+            (self.line_view(builder, second, along), builder.layout(last_line).strides[along]);
+        self.carry(builder, second, above, (zero, length), stride, |builder, at| {
+            let own = builder.read_cell(last_line, Point::ZERO, Some(at));
+            second.join(&mut builder.lir, own, beside)
         });
 
         let mut results = vec![None; length as usize];
         for line in second.positions(self.block) {
-            let mut prefix = nests.read_cell(before, Point::along(across, line), None);
+            let mut prefix = builder.read_cell(before, Point::along(across, line), None);
             for (result, at) in results.iter_mut().zip(first.positions(self.block)) {
                 let cell = Point::oriented(along, at, line);
                 if at != start {
-                    let own = pixel(nests, cell, None);
-                    prefix = first.join(&mut nests.lir, prefix, own);
+                    let own = pixel(builder, cell, None);
+                    prefix = first.join(&mut builder.lir, prefix, own);
                 }
-                let previous = result.unwrap_or_else(|| nests.read_cell(above, cell, None));
-                let joined = second.join(&mut nests.lir, previous, prefix);
-                nests.write_cell(home, cell, None, *result.insert(joined), None);
+                let previous = result.unwrap_or_else(|| builder.read_cell(above, cell, None));
+                let joined = second.join(&mut builder.lir, previous, prefix);
+                builder.write_cell(home, cell, None, *result.insert(joined), None);
             }
         }
-        nests.note(
+        builder.note(
             "two scans as one: the totals of a block's lines cross the array each way, in one register",
         );
-        nests.load(grid, home, second.whole)
+        builder.load(grid, home, second.whole)
     }
 
     /// Writes the carries of `count` lines from `first` on, and gives them in no fixed order. `total` takes a
@@ -171,31 +183,31 @@ impl Geometry {
     /// The results move on once more, to meet the partial totals of the first stage.
     fn carry(
         &self,
-        nests: &mut Nests,
-        pass: Pass,
-        carries: Plane,
+        builder: &mut KernelBuilder,
+        pass: Scanner,
+        carries: View,
         (first, count): (Val, i32),
         stride: i32,
-        total: impl Fn(&mut Nests, Val) -> Val,
+        total: impl Fn(&mut KernelBuilder, Val) -> Val,
     ) -> Vec<Val> {
         let (axis, link) = (pass.scan.axis, pass.link());
         let (mut partials, mut window) = (Vec::new(), None);
-        for line in self.rotating_lines(&mut nests.lir, pass.scan, (first, count), stride) {
+        for line in self.rotating_lines(&mut builder.lir, pass.scan, (first, count), stride) {
             let (own, arrived) =
-                (total(nests, line), window.map(|window| link.hop(&mut nests.lir, window, 1)));
-            window = Some(pass.join_all(nests, [own].into_iter().chain(arrived)));
+                (total(builder, line), window.map(|window| link.hop(&mut builder.lir, window, 1)));
+            window = Some(pass.join_all(builder, [own].into_iter().chain(arrived)));
             partials.push(arrived);
         }
         let window = window.expect("there is a line");
         let windows = link.chain((self.used(axis) - 2) / count).every(count);
-        let mut prefix = windows.fold(nests, pass.elem, [window; 2], pass.whole, |_, window| window);
+        let mut prefix = windows.fold(builder, pass.elem, [window; 2], pass.whole, |_, window| window);
 
-        let stride = nests.layout(carries).strides[axis.other()];
-        let lines = self.rotating_lines(&mut nests.lir, pass.scan, (first, count), stride);
+        let stride = builder.layout(carries).strides[axis.other()];
+        let lines = self.rotating_lines(&mut builder.lir, pass.scan, (first, count), stride);
         let finish = |(line, partial): (Val, Option<Val>)| {
-            prefix = link.hop(&mut nests.lir, prefix, 1);
-            let carry = pass.join_all(nests, [prefix].into_iter().chain(partial));
-            nests.write_cell(carries, Point::ZERO, Some(line), carry, None);
+            prefix = link.hop(&mut builder.lir, prefix, 1);
+            let carry = pass.join_all(builder, [prefix].into_iter().chain(partial));
+            builder.write_cell(carries, Point::ZERO, Some(line), carry, None);
             carry
         };
         lines.into_iter().zip(partials).map(finish).collect()
@@ -226,11 +238,11 @@ impl Geometry {
         lines
     }
 
-    fn pass(&self, nests: &mut Nests, scan: Scan, kind: Kind, range: Range) -> Pass {
+    fn pass(&self, builder: &mut KernelBuilder, scan: Scan, kind: Kind, range: Range) -> Scanner {
         let Scan { combine, axis, .. } = scan;
         let of = |count: i32| if combine == Combine::Sum { range.sum_of(0, count as u64) } else { range };
-        let neutral = nests.lir.constant(identity(combine, kind, range));
-        Pass {
+        let neutral = builder.lir.constant(combine.identity(kind, range));
+        Scanner {
             scan,
             kind,
             elem: combine.elem(kind),
@@ -241,27 +253,31 @@ impl Geometry {
     }
 
     /// The cells past the image's edge come last in a forward scan, but first in a backward one.
-    fn without_junk(&self, nests: &mut Nests, scan: Scan, source: Node) -> Node {
+    fn without_junk(&self, builder: &mut KernelBuilder, scan: Scan, source: Node) -> Node {
         if !scan.backward || !self.is_ragged(scan.axis) {
             return source;
         }
-        let neutral = identity(scan.combine, nests.graph[source].kind, nests.graph[source].range);
-        let (inside, neutral) = (self.inside_along(nests, self.pixels(), scan.axis), nests.constant(neutral));
-        nests.select(inside, source, neutral)
+        let neutral = scan.combine.identity(builder.graph[source].kind, builder.graph[source].range);
+        let (inside, neutral) =
+            (self.inside_along(builder, self.pixels(), scan.axis), builder.constant(neutral));
+        builder.select(inside, source, neutral)
     }
 
-    /// A plane that varies only along `axis`, for results of `pass`.
-    fn line_plane(&self, nests: &mut Nests, pass: Pass, axis: Axis) -> Plane {
-        let storage = storage_for(pass.kind, pass.whole);
-        let row =
-            nests.plane_in_memory(Grid::pixels(Point::new(self.block[axis], 1)), storage, Default::default());
-        let layout = nests.layout(row);
-        nests.view(Layout { strides: Point::along(axis, layout.strides.x), ..layout }, storage)
+    /// A view that varies only along `axis`, for results of `pass`.
+    fn line_view(&self, builder: &mut KernelBuilder, pass: Scanner, axis: Axis) -> View {
+        let storage = Storage::holding(pass.kind, pass.whole);
+        let row = builder.allocate_in_memory(
+            Grid::pixels(Point::new(self.block[axis], 1)),
+            storage,
+            Default::default(),
+        );
+        let layout = builder.layout(row);
+        builder.view_of(Addressing { strides: Point::along(axis, layout.strides.x), ..layout }, storage)
     }
 }
 
 /// How many lines can be under way at once. Each keeps a partial total and an address.
-fn most_lines(nests: &Nests, pass: Pass) -> i32 {
-    let each = nests.costs.words(pass.kind, pass.whole) as i32 + 1;
-    ((nests.costs.registers as i32 - WORKING_REGISTERS) / each).clamp(1, MOST_LINES)
+fn most_lines(builder: &KernelBuilder, pass: Scanner) -> i32 {
+    let each = builder.costs.words(pass.kind, pass.whole) as i32 + 1;
+    ((builder.costs.registers as i32 - WORKING_REGISTERS) / each).clamp(1, MOST_LINES)
 }

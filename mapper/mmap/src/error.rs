@@ -65,3 +65,22 @@ impl Error {
         Error { location: Some(Location { file: file.into(), line, column }), ..self }
     }
 }
+
+impl Error {
+    pub(crate) fn of_host(error: host::Error) -> Error {
+        let kind = match error {
+            host::Error::MissingIsa { .. } | host::Error::NoCodePages(_) => ErrorKind::Options,
+            host::Error::GatherTooBig { .. } | host::Error::OutOfMemory { .. } => ErrorKind::TooBig,
+            host::Error::Timeout => ErrorKind::Timeout,
+            host::Error::Backend(_) => ErrorKind::Internal,
+        };
+        Error::new(kind, error)
+    }
+
+    pub(crate) fn of_codegen(error: codegen::Error) -> Error {
+        match error {
+            codegen::Error::TooBig { .. } => Error::new(ErrorKind::TooBig, error),
+            codegen::Error::Internal(_) => Error::new(ErrorKind::Internal, error),
+        }
+    }
+}

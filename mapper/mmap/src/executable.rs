@@ -176,7 +176,7 @@ impl Executable {
     /// The listing, for any target but the interpreter. That of the host is only for reading.
     pub fn assembly(&self) -> Option<&str> {
         match &self.engine {
-            Engine::Native(native) => Some(native.text()),
+            Engine::Native(native) => Some(native.listing()),
             Engine::Scamp(kernel) => Some(kernel.text()),
             _ => self.simulator().map(|simulator| simulator.text.as_str()),
         }

@@ -1,45 +1,13 @@
-//! The bridge to the mapper: from a typed program to assembly text.
+//! A listing, and what the mapper has to say about it.
 
 use std::sync::Arc;
 
-use codegen::Request;
 use kernel::Style;
-use machine::{Description, Machine};
 
 use crate::inspection::Provenance;
-use crate::native::{self, Native};
-use crate::{Error, ErrorKind, Options, Program};
-
-/// As many again as the language allows a program.
-const MOST_ADDED_BY_SPLITTING: u64 = 1_000_000;
-
-/// A form that a program takes on its way to assembly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Stage {
-    /// The image IR before optimisation.
-    Lowered,
-    /// The optimised image IR.
-    Ir,
-    /// Loop nests over each PE's pixels.
-    Nests,
-    /// Scalar operations in loops, before instruction selection.
-    Lir,
-    /// Machine operations, before scheduling and register allocation.
-    Mir,
-    /// The listing.
-    Asm,
-}
-
-impl Stage {
-    /// Every stage, in order.
-    pub const ALL: &[Stage] = &[Stage::Lowered, Stage::Ir, Stage::Nests, Stage::Lir, Stage::Mir, Stage::Asm];
-
-    /// The name that `--emit` takes.
-    pub fn name(self) -> &'static str {
-        ["lowered", "ir", "nests", "lir", "mir", "asm"][self as usize]
-    }
-}
+use crate::pipeline::{self, Product};
+use crate::stage::Stage;
+use crate::{Error, Options};
 
 /// A line of an M program.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -88,18 +56,11 @@ pub struct Mapping {
     pub provenance: Provenance,
 }
 
-pub fn map(program: &mlang::Program, machine: &Machine, options: &Options) -> Result<Mapping, Error> {
-    map_in_style(program, machine, options, None)
-}
-
-pub fn map_in_style(
-    program: &mlang::Program,
-    machine: &Machine,
-    options: &Options,
-    style: Option<Style>,
-) -> Result<Mapping, Error> {
-    let module = optimised(program, options)?;
-    let (module, mapped) = map_module(module, machine, options, Request { stage: None, style })?;
+/// Maps a program onto a simulated machine. A `style` overrides the one that the cost model would choose.
+pub fn map(program: &mlang::Program, options: &Options, style: Option<Style>) -> Result<Mapping, Error> {
+    let Product::Listing(module, mapped) = pipeline::run(program, options, Stage::Asm, style)? else {
+        unreachable!("the machine is simulated")
+    };
     let line = |origin| SourceLine::of(&module, origin);
     let report = |report: &codegen::LoopReport| Loop {
         line: line(report.origin),
@@ -115,107 +76,4 @@ pub fn map_in_style(
         notes: mapped.notes.into_iter().map(note).collect(),
         provenance: Provenance::new(mapped.origins, &module),
     })
-}
-
-pub fn emit(whole: &Program, options: &Options, stage: Stage) -> Result<String, Error> {
-    let program = &whole.typed;
-    let kept = match stage {
-        Stage::Lowered => return Ok(lowered(program, options).to_string()),
-        Stage::Ir => return Ok(optimised(program, options)?.to_string()),
-        Stage::Nests => Some(codegen::DumpStage::Nests),
-        Stage::Lir => Some(codegen::DumpStage::Lir),
-        Stage::Mir => Some(codegen::DumpStage::Mir),
-        Stage::Asm => None,
-    };
-    if let Some(Description::Host(machine)) = &options.target.description {
-        return Ok(Native::compile(whole, machine, options, kept)?.text().into());
-    }
-    if options.target.is_analogue() && stage == Stage::Asm {
-        return Ok(whole.compile(options)?.assembly().unwrap_or_default().into());
-    }
-    let no_stage =
-        || Error::options(format!("the target `{}` has no stage `{}`", options.target.name(), stage.name()));
-    let machine = options.target.machine().ok_or_else(no_stage)?;
-    let (_, mapped) =
-        map_module(optimised(program, options)?, machine, options, Request { stage: kept, style: None })?;
-    Ok(mapped.dump.unwrap_or(mapped.assembly))
-}
-
-fn lowered(program: &mlang::Program, options: &Options) -> ir::Module {
-    let mut module = ir::lower(program, [options.size.width() as u32, options.size.height() as u32]);
-    module.costs = match options.target.machine() {
-        Some(Machine::Mesh(mesh)) => mesh::costs::for_optimiser(mesh, module.size),
-        Some(Machine::Dsp(dsp)) => dsp_codegen::costs::for_optimiser(dsp, module.size),
-        None if matches!(options.target.description, Some(Description::Host(_))) => {
-            native::costs(module.size)
-        }
-        None => module.costs,
-    };
-    module
-}
-
-pub fn optimised(program: &mlang::Program, options: &Options) -> Result<ir::Module, Error> {
-    let mut module = lowered(program, options);
-    ir::optimise(&mut module, &options.passes.0);
-    match ir::growth_by_splitting(&module) {
-        ..=MOST_ADDED_BY_SPLITTING => Ok(module),
-        added => Err(Error::new(
-            ErrorKind::TooBig,
-            format!(
-                "writing out the elements of arrays in images adds {added} operations; the limit is {MOST_ADDED_BY_SPLITTING}"
-            ),
-        )),
-    }
-}
-
-fn map_module(
-    module: ir::Module,
-    machine: &Machine,
-    options: &Options,
-    request: Request,
-) -> Result<(ir::Module, codegen::Mapped), Error> {
-    crate::versions::map_best(module, &options.passes.0, |module| {
-        map_within_memory(module, machine, options, request)
-    })
-}
-
-/// The optimiser only estimates the memory that the rows of an f32 template take. If that was too little, it gets fewer.
-fn map_within_memory(
-    module: ir::Module,
-    machine: &Machine,
-    options: &Options,
-    request: Request,
-) -> Result<(ir::Module, codegen::Mapped), Error> {
-    if !ir::buffers_row_sums(&module) {
-        return map_as_it_is(module, machine, options, request);
-    }
-    let (rows, mut refusal) = (module.costs.buffered_rows, None);
-    for buffered_rows in [rows, rows / 2, rows / 4, 0] {
-        let mut module = module.clone();
-        module.costs.buffered_rows = buffered_rows;
-        match map_as_it_is(module, machine, options, request) {
-            Err(error) if error.kind() == ErrorKind::TooBig => refusal = refusal.or(Some(error)),
-            outcome => return outcome,
-        }
-    }
-    Err(refusal.expect("there was a try"))
-}
-
-fn map_as_it_is(
-    mut module: ir::Module,
-    machine: &Machine,
-    options: &Options,
-    request: Request,
-) -> Result<(ir::Module, codegen::Mapped), Error> {
-    let passes = &options.passes.0;
-    ir::legalise(&mut module, passes);
-    let mapped = match machine {
-        Machine::Mesh(mesh) => mesh::map(&module, mesh, passes, request),
-        Machine::Dsp(dsp) => dsp_codegen::map(&module, dsp, passes, request),
-    };
-    let mapped = mapped.map_err(|error| match error {
-        codegen::Error::TooBig { .. } => Error::new(ErrorKind::TooBig, error),
-        codegen::Error::Internal(_) => Error::new(ErrorKind::Internal, error),
-    })?;
-    Ok((module, mapped))
 }

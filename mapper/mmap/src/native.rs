@@ -5,18 +5,10 @@ use std::sync::OnceLock;
 use host::{Input, Output};
 use machine::HostMachine;
 
-use crate::mapping::{self, Note, SourceLine};
-use crate::{Arguments, Array, Data, Error, ErrorKind, Interface, Options, Port, Program, Size};
-
-/// A look-up costs about as much as an operation on so many pixels.
-const PIXELS_OF_A_VECTOR: u64 = 16;
-
-pub fn costs([width, height]: [u32; 2]) -> ir::Costs {
-    ir::Costs {
-        pixels: (u64::from(width) * u64::from(height) / PIXELS_OF_A_VECTOR) as f64,
-        ..ir::Costs::default()
-    }
-}
+use crate::mapping::{Note, SourceLine};
+use crate::pipeline::{self, Product};
+use crate::stage::Stage;
+use crate::{Arguments, Array, Data, Error, Interface, Options, Port, Program, Size};
 
 pub struct Native {
     program: host::Program,
@@ -39,31 +31,25 @@ macro_rules! with_elements {
 }
 
 impl Native {
-    pub fn compile(
-        program: &Program,
-        machine: &HostMachine,
-        options: &Options,
-        kept: Option<codegen::DumpStage>,
-    ) -> Result<Native, Error> {
-        let (mut module, passes) = (mapping::optimised(&program.typed, options)?, options.passes.0);
-        ir::legalise(&mut module, &passes);
-        let compiled = host::Program::compile(module, machine, passes, kept).map_err(explain)?;
+    pub fn compile(program: &Program, machine: &HostMachine, options: &Options) -> Result<Native, Error> {
+        let Product::Native(compiled) = pipeline::run(&program.typed, options, Stage::Asm, None)? else {
+            unreachable!("the target is the host")
+        };
         Ok(Native {
-            program: compiled,
+            program: *compiled,
             machine: machine.clone(),
             interface: program.interface().clone(),
             listing: OnceLock::new(),
         })
     }
 
-    /// The stage that was kept, or else the listing.
-    pub fn text(&self) -> &str {
-        self.program.dump.as_ref().unwrap_or_else(|| self.listing.get_or_init(|| self.program.listing()))
+    pub fn listing(&self) -> &str {
+        self.listing.get_or_init(|| self.program.listing())
     }
 
     pub fn notes(&self) -> Vec<Note> {
         let note = |note: &ir::Note| Note {
-            line: SourceLine::of(&self.program.module, note.origin),
+            line: SourceLine::of(&self.program.plan.module, note.origin),
             text: note.text.clone(),
         };
         self.program.notes.iter().map(note).collect()
@@ -90,16 +76,6 @@ impl Native {
             .iter_mut()
             .map(|array| with_elements!(array.data_mut(), values => Output::new(values)))
             .collect();
-        self.program.run(&inputs, &params, &mut outputs, arguments.deadline).map_err(explain)
+        self.program.run(&inputs, &params, &mut outputs, arguments.deadline).map_err(Error::of_host)
     }
-}
-
-fn explain(error: host::Error) -> Error {
-    let kind = match error {
-        host::Error::MissingIsa { .. } | host::Error::NoCodePages(_) => ErrorKind::Options,
-        host::Error::GatherTooBig { .. } | host::Error::OutOfMemory { .. } => ErrorKind::TooBig,
-        host::Error::Timeout => ErrorKind::Timeout,
-        host::Error::Backend(_) => ErrorKind::Internal,
-    };
-    Error::new(kind, error)
 }

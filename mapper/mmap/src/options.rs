@@ -185,6 +185,12 @@ impl Passes {
     pub fn without(self, name: &str) -> Result<Passes, Error> {
         Ok(Passes(self.0.without(pass_named(name)?)))
     }
+
+    /// For the compiler's own tests: uses the planner's generic routines in place of the target's.
+    #[doc(hidden)]
+    pub fn with_generic_routines(self) -> Passes {
+        Passes(self.0.with_generic_routines())
+    }
 }
 
 fn pass_named(name: &str) -> Result<ir::Pass, Error> {

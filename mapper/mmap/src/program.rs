@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use machine::{Description, ieee};
 
-use crate::mapping::{self, Stage};
+use crate::mapping;
 use crate::native::Native;
+use crate::pipeline::{self, Product};
+use crate::stage::Stage;
 use crate::{Error, ErrorKind, Executable, Interface, Options, Progress, ScampKernel, interpreter, source};
 
 /// A program that has been parsed and checked, for any target and image size.
@@ -64,17 +66,24 @@ impl Program {
                 options.size,
             )),
             None => Ok(Executable::interpreted(self.clone(), options.size)),
-            Some(Description::Simulated(machine)) => {
-                Executable::generated(mapping::map(&self.typed, machine, options)?)
+            Some(Description::Simulated(_)) => {
+                Executable::generated(mapping::map(&self.typed, options, None)?)
             }
             Some(Description::Host(machine)) => {
-                Ok(Executable::native(Native::compile(self, machine, options, None)?, options.size))
+                Ok(Executable::native(Native::compile(self, machine, options)?, options.size))
             }
         })
     }
 
     /// The program as it stands after `stage`, for people to read.
     pub fn emit(&self, options: &Options, stage: Stage) -> Result<String, Error> {
-        ieee::strictly(|| mapping::emit(self, options, stage))
+        if options.target.is_analogue() && stage == Stage::Asm {
+            return Ok(self.compile(options)?.assembly().unwrap_or_default().into());
+        }
+        Ok(match ieee::strictly(|| pipeline::run(&self.typed, options, stage, None))? {
+            Product::ImageIr(module) => module.to_string(),
+            Product::Listing(_, mapped) => mapped.dump.unwrap_or(mapped.assembly),
+            Product::Native(mut native) => native.dump.take().unwrap_or_else(|| native.listing()),
+        })
     }
 }

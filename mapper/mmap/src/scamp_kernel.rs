@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use machine::ScampMachine;
 use ndarray::ArrayView2;
 
-use crate::mapping::{self, Note, SourceLine};
+use crate::mapping::{Note, SourceLine};
+use crate::pipeline;
 use crate::{Arguments, Array, Data, Error, ErrorKind, Interface, Options, Passes, Program, Progress};
 
 const EFFORTS: RangeInclusive<f64> = 0.0..=10_000.0;
@@ -65,7 +66,7 @@ impl ScampKernel {
         }
         // The passes only reveal the filters here, so switching one off could only lead to a refusal.
         let module =
-            mapping::optimised(&program.typed, &Options { passes: Passes::all(), ..options.clone() })?;
+            pipeline::optimised(&program.typed, &Options { passes: Passes::all(), ..options.clone() })?;
         let filters = scamp::Filters::of(module, approximate).map_err(explain)?;
         let mut report = |fraction: f64| {
             progress(Progress { step: "searching", done: (100.0 * fraction) as usize, total: 100 })

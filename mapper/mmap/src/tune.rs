@@ -118,7 +118,7 @@ impl Program {
         options: &Options,
         progress: &mut impl FnMut(Progress),
     ) -> Result<Vec<Candidate>, Error> {
-        let default = mapping::map(&self.typed, machine, options)?;
+        let default = mapping::map(&self.typed, options, None)?;
         let (mut lines, mut found) = (0, vec![Candidate { plan: "the default".into(), mapping: default }]);
         let (promising, last_resorts) = variations(machine, options.passes);
         let total = promising.len();
@@ -133,12 +133,7 @@ impl Program {
                     (format!("without {pass}"), None, Passes(options.passes.0.without(pass)))
                 }
             };
-            let mapping = match mapping::map_in_style(
-                &self.typed,
-                machine,
-                &Options { passes, ..options.clone() },
-                style,
-            ) {
+            let mapping = match mapping::map(&self.typed, &Options { passes, ..options.clone() }, style) {
                 Err(error) if error.kind() == ErrorKind::TooBig => continue,
                 mapping => mapping?,
             };
@@ -154,7 +149,11 @@ impl Program {
 /// Those worth trying, and those that only make up the number.
 fn variations(machine: &Machine, passes: Passes) -> (Vec<Variation>, Vec<Variation>) {
     let without = |pass: &Pass| passes.0.enabled(*pass).then_some(Variation::Without(*pass));
-    let styles = Style::all(matches!(machine, Machine::Dsp(_))).into_iter().map(Variation::Style);
+    let styles = match machine {
+        Machine::Mesh(_) => mesh::styles::all(),
+        Machine::Dsp(_) => dsp_codegen::styles::all(),
+    };
+    let styles = styles.into_iter().map(Variation::Style);
     let others = Pass::ALL.iter().filter(|pass| !DOUBTFUL.contains(pass));
     (DOUBTFUL.iter().filter_map(without).chain(styles).collect(), others.filter_map(without).collect())
 }

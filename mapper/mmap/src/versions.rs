@@ -1,4 +1,4 @@
-//! Keeps the run-time versions of a program only if the cost model predicts that they pay.
+//! Chooses between forms of a module by mapping them: run-time versions if they pay, and row buffers if they fit.
 
 use codegen::Mapped;
 use ir::Note;
@@ -9,11 +9,12 @@ use crate::{Error, ErrorKind};
 const LEAST_GAIN: f64 = 0.05;
 
 /// Maps an optimised module with `map`, in two forms if that is faster at the parameters' defaults.
-pub fn map_best(
+pub fn best(
     module: ir::Module,
     passes: &ir::Passes,
     map: impl Fn(ir::Module) -> Result<(ir::Module, Mapped), Error>,
 ) -> Result<(ir::Module, Mapped), Error> {
+    let map = |module| within_memory(module, &map);
     let Some(ir::Versions { module: both, guard, origin }) = ir::versions(&module, passes) else {
         return map(module);
     };
@@ -37,4 +38,21 @@ pub fn map_best(
     };
     kept.1.notes.push(Note { origin, text });
     Ok(kept)
+}
+
+/// The optimiser only estimates the memory that the rows of an f32 template take. If that was too little, it gets fewer.
+fn within_memory<T>(module: ir::Module, map: impl Fn(ir::Module) -> Result<T, Error>) -> Result<T, Error> {
+    if !ir::buffers_row_sums(&module) {
+        return map(module);
+    }
+    let (rows, mut refusal) = (module.costs.buffered_rows, None);
+    for buffered_rows in [rows, rows / 2, rows / 4, 0] {
+        let mut module = module.clone();
+        module.costs.buffered_rows = buffered_rows;
+        match map(module) {
+            Err(error) if error.kind() == ErrorKind::TooBig => refusal = refusal.or(Some(error)),
+            outcome => return outcome,
+        }
+    }
+    Err(refusal.expect("there was a try"))
 }

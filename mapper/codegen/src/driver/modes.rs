@@ -1,8 +1,8 @@
-//! Chooses between a plan as it is and the same plan with the units loosely coupled.
+//! Chooses between a candidate as it is and the same candidate with the units loosely coupled.
 
 use ir::Pass;
 
-use super::{Draft, Lowered, Mapper, Plan};
+use super::{Candidate, Draft, Lowered, Mapper};
 use crate::Error;
 use crate::compiler::Selected;
 use ir::Note;
@@ -12,20 +12,20 @@ use kernel::Style;
 const MOST_HALVINGS: usize = 2;
 
 impl<'a> Mapper<'a> {
-    /// Schedules a plan with forks, if that is predicted faster and fits the machine, and else without.
-    pub(super) fn draft_in_best_mode(&self, mut tight: Plan) -> Result<Draft, Error> {
+    /// Schedules a candidate with forks, if that is predicted faster and fits the machine, and else without.
+    pub(super) fn draft_in_best_mode(&self, mut tight: Candidate) -> Result<Draft, Error> {
         let mut notes = Vec::new();
         let forked = self.forked(&tight.lowered, &tight.selected, &mut notes).transpose();
-        let reason = match forked.map(|plan| self.with_best_strips(plan?)) {
+        let reason = match forked.map(|candidate| self.with_best_strips(candidate?)) {
             None => {
                 tight.lowered.notes.extend(notes);
                 return self.draft(tight);
             }
-            Some(Ok(plan)) if plan.prediction.cycles >= tight.prediction.cycles => {
-                let [loose, tight] = [&plan, &tight].map(|plan| plan.prediction.cycles);
+            Some(Ok(candidate)) if candidate.prediction.cycles >= tight.prediction.cycles => {
+                let [loose, tight] = [&candidate, &tight].map(|candidate| candidate.prediction.cycles);
                 format!("the program would take about {loose} cycles in place of {tight}")
             }
-            Some(plan) => match plan.and_then(|plan| self.draft(plan)) {
+            Some(candidate) => match candidate.and_then(|candidate| self.draft(candidate)) {
                 Err(error @ Error::TooBig { .. }) => error.to_string(),
                 draft => return draft,
             },
@@ -35,32 +35,34 @@ impl<'a> Mapper<'a> {
         self.draft(tight)
     }
 
-    /// A plan with serial and vector tasks side by side, if that pays for any. `notes` gets the reasons.
+    /// A candidate with serial and vector tasks side by side, if that pays for any. `notes` gets the reasons.
     fn forked(
         &self,
         lowered: &Lowered,
         tight: &Selected,
         notes: &mut Vec<Note>,
-    ) -> Result<Option<Plan<'a>>, Error> {
-        let uncoupler = self.target.uncoupler.filter(|_| self.passes.enabled(Pass::DualMode));
+    ) -> Result<Option<Candidate<'a>>, Error> {
+        let uncoupler = self.target.uncoupler.as_deref().filter(|_| self.passes.enabled(Pass::DualMode));
         let forked = uncoupler.zip(tight.operations.as_ref()).and_then(|(uncoupler, operations)| {
             uncoupler.uncouple(operations, &self.predictor, &self.defaults(&lowered.ports), notes)
         });
         let Some(operations) = forked else { return Ok(None) };
         let (selected, mut lowered) = (self.compiler.rewritten(tight, operations), lowered.clone());
         lowered.notes.extend_from_slice(notes);
-        Ok(Some(Plan { prediction: self.predict(&selected, &lowered.ports)?, lowered, selected }))
+        Ok(Some(Candidate { prediction: self.predict(&selected, &lowered.ports)?, lowered, selected }))
     }
 
     /// With lower tiles, a task that waits for strips starts sooner, and its transfers queue behind shorter ones.
-    fn with_best_strips(&self, mut best: Plan<'a>) -> Result<Plan<'a>, Error> {
+    fn with_best_strips(&self, mut best: Candidate<'a>) -> Result<Candidate<'a>, Error> {
         let may_vary = best.prediction.has_flow && self.request.style.is_none();
         for _ in (0..MOST_HALVINGS).filter(|_| may_vary) {
             let style = best.lowered.style;
             let lowered = self.lower(Style { tile_scale: style.tile_scale - 1, ..style });
             let selected = self.compiler.select(&lowered.lir);
             match selected.and_then(|selected| self.forked(&lowered, &selected, &mut Vec::new())) {
-                Ok(Some(plan)) if plan.prediction.cycles < best.prediction.cycles => best = plan,
+                Ok(Some(candidate)) if candidate.prediction.cycles < best.prediction.cycles => {
+                    best = candidate
+                }
                 Ok(_) | Err(Error::TooBig { .. }) => break,
                 Err(error) => return Err(error),
             }

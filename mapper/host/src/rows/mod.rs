@@ -2,7 +2,7 @@
 //!
 //! | Step | Module |
 //! |---|---|
-//! | Image operations to the shared back end's nests, which plan the templates | `build`, `loops` |
+//! | Stages to the shared kernel builder, which chooses the stencils' algorithms | `build` |
 //! | The description and the rules for its widths, selector and allocator | `isa`, `rules`, `logic` |
 //! | The choice of lanes and rows | `search` |
 //! | The allocated operations | `code` |
@@ -12,7 +12,6 @@ mod build;
 mod code;
 mod isa;
 mod logic;
-mod loops;
 mod portable;
 mod rules;
 mod search;
@@ -22,56 +21,63 @@ mod x86;
 use std::sync::atomic::AtomicBool;
 
 use ir::{Border, Module, Storage, Value};
-use kernel::nest::Reach;
 use machine::host::Isa;
+use plan::{Buffer, BufferInfo, Reach};
 
-pub use self::build::{Definition, Task};
+pub use self::build::Task;
 use self::code::Code;
 pub use self::isa::VectorUnit;
 pub use self::search::{Compiler, Texts};
 use crate::Error;
-use crate::plan::Image;
 
 /// How far apart the back end takes rows to lie. Each row has a pointer of its own, which the offset then names.
 const ROW_STRIDE: i32 = 1 << 22;
 
+/// A table's memory is a multiple of this, so that a short one can be loaded into registers whole.
+pub const TABLE_PADDING: usize = 256;
+
 /// What a kernel reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Rows {
-    Image(Image),
+    Image(Buffer),
     /// One of the pass's rolling line buffers.
     Line(usize),
     /// One of the images that the pass gives.
     Target(usize),
     X,
     Y,
-    /// A scalar or a table.
     Uniform(Value),
+    Table(Buffer),
     /// An image that is gathered from.
-    Whole(Image),
+    Whole(Buffer),
 }
 
 impl Rows {
     /// Whether each row of the image has its own.
     pub fn moves(self) -> bool {
-        !matches!(self, Self::X | Self::Uniform(_) | Self::Whole(_))
+        !matches!(self, Self::X | Self::Uniform(_) | Self::Table(_) | Self::Whole(_))
     }
 
     /// Whether each column has its own element.
     pub fn is_walked(self) -> bool {
-        !matches!(self, Self::Y | Self::Uniform(_) | Self::Whole(_))
+        !matches!(self, Self::Y | Self::Uniform(_) | Self::Table(_) | Self::Whole(_))
     }
 }
 
 /// Where one element of each pixel lies in a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Layout {
+pub struct Channel {
     pub storage: Storage,
     pub channel: usize,
     pub channels: usize,
 }
 
-impl Layout {
+impl Channel {
+    pub fn of(buffer: &BufferInfo) -> Self {
+        let (channel, channels) = buffer.layout.channel();
+        Self { storage: buffer.storage, channel: channel as usize, channels: channels as usize }
+    }
+
     pub fn planar(storage: Storage) -> Self {
         Self { storage, channel: 0, channels: 1 }
     }
@@ -88,7 +94,7 @@ impl Layout {
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
     pub rows: Rows,
-    pub layout: Layout,
+    pub layout: Channel,
     /// The offsets at which it is read, zero among them.
     pub reach: Reach,
     pub border: Border,
@@ -104,7 +110,7 @@ impl Operand {
     }
 }
 
-pub struct Kernel {
+pub struct RowKernel {
     pub operands: Vec<Operand>,
     /// How many rows one call computes.
     pub rows: usize,
@@ -127,7 +133,7 @@ pub enum Part {
 pub struct Call<'a> {
     pub pointers: &'a [*mut u8],
     pub vectors: usize,
-    /// Aligned to 64 bytes, with room for [`Kernel::scratch_bytes`].
+    /// Aligned to 64 bytes, with room for [`RowKernel::scratch_bytes`].
     pub scratch: *mut u8,
     #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(dead_code))]
     pub part: Part,
@@ -152,7 +158,7 @@ pub fn finish_streaming() {
     x86::fence();
 }
 
-impl Kernel {
+impl RowKernel {
     #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(unused_variables))]
     fn new(
         code: Code,

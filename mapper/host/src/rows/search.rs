@@ -9,7 +9,7 @@ use kernel::lir::{Packed, Width, Word};
 use super::build::{Built, Shape, Task, build};
 use super::code::{Code, Step};
 use super::isa::Instruction;
-use super::{Kernel, VectorUnit};
+use super::{RowKernel, VectorUnit};
 use crate::Error;
 
 /// No further shape is tried once those before have had so many operations together.
@@ -22,7 +22,6 @@ const MOST_ROWS: usize = 4;
 /// The forms that the kernels have taken on their way, if they are wanted.
 #[derive(Default)]
 pub struct Texts {
-    pub nests: String,
     pub lir: String,
     pub mir: String,
 }
@@ -49,11 +48,11 @@ impl<'a> Compiler<'a> {
         Self { unit, selector: Selector::new(unit, &passes), passes, notes: Vec::new(), texts: None }
     }
 
-    pub fn compile(&mut self, task: &Task) -> Result<Kernel, Error> {
+    pub fn compile(&mut self, task: &Task) -> Result<RowKernel, Error> {
         let widest = self.unit.register_bytes;
         let mut best = self.draft(task, Shape { lanes: widest, rows: 1 })?;
         let reaches_down = best.built.operands.iter().any(|operand| operand.reach.y.growth() > 0);
-        let shares_rows = reaches_down && !task.has_loop && self.passes.enabled(Pass::Unroll);
+        let shares_rows = reaches_down && !task.has_loop() && self.passes.enabled(Pass::Unroll);
         let mut work = best.code.steps.len();
         // More rows come first, and then fewer lanes for as long as values are spilled.
         for lanes in [widest, widest / 2, widest / 4].into_iter().filter(|&lanes| lanes >= FEWEST_LANES) {
@@ -74,7 +73,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn draft(&self, task: &Task, shape: Shape) -> Result<Draft, Error> {
-        let built = build(task, shape, self.unit, &self.passes, self.texts.is_some());
+        let built = build(task, shape, self.unit, &self.passes);
         let selected = self.selector.select(self.selector.legalise(&built.function))?;
         let code =
             Code::new(&allocate(selected, self.unit, self.passes)?, &built.operands, shape.lanes as usize);
@@ -83,9 +82,8 @@ impl<'a> Compiler<'a> {
         Ok(Draft { shape, built, code, cycles_per_pixel })
     }
 
-    fn keep(&mut self, task: &Task, Draft { shape, built, code, .. }: Draft) -> Result<Kernel, Error> {
+    fn keep(&mut self, task: &Task, Draft { shape, built, code, .. }: Draft) -> Result<RowKernel, Error> {
         if let Some(texts) = &mut self.texts {
-            texts.nests += &built.nests;
             texts.lir += &built.function.to_string();
             texts.mir += &self
                 .selector
@@ -97,8 +95,8 @@ impl<'a> Compiler<'a> {
         let rows = if shape.rows > 1 { format!(" of {} rows", shape.rows) } else { String::new() };
         let text = format!("a loop along the row: {operations} operations for {} pixels{rows}", shape.lanes);
         self.notes.extend(built.notes);
-        self.notes.push(Note { origin: task.facts.origin(task.stores[0].0), text });
-        Kernel::new(code, built.operands, shape.rows, self.unit, task)
+        self.notes.push(Note { origin: task.origin(), text });
+        RowKernel::new(code, built.operands, shape.rows, self.unit, task)
     }
 }
 

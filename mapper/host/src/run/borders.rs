@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use ir::Border;
-use kernel::nest::Span;
+use plan::Span;
 
 /// The position that stands for `position` in a line of `length`, unless the border's constant does.
 #[inline]

@@ -8,11 +8,11 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use kernel::nest::Span;
+use plan::Span;
 
 use super::borders::{Margins, copy_pixel};
 use super::pass::Binding;
-use crate::rows::{Call, Kernel, Layout, Part, Rows};
+use crate::rows::{Call, Channel, Part, RowKernel, Rows};
 
 /// No operand is read further than this to either side.
 const WIDEST_REACH: usize = ir::taps::NEAR.max as usize;
@@ -23,7 +23,7 @@ pub fn longest_staged(lanes: usize) -> usize {
 }
 
 pub struct Calls<'a> {
-    kernel: &'a Kernel,
+    kernel: &'a RowKernel,
     width: usize,
     scratch: *mut u8,
     /// The pointers of the rows that it writes.
@@ -47,7 +47,7 @@ struct Staged<'a> {
     pointer: usize,
     /// Where its column 0 lies, or would.
     row: *mut u8,
-    layout: Layout,
+    layout: Channel,
     /// The columns that the call reaches, and the bytes of those that are inside the image.
     columns: Range<isize>,
     inside: Range<usize>,
@@ -55,20 +55,20 @@ struct Staged<'a> {
 }
 
 impl<'a> Calls<'a> {
-    /// `phase` is the first column at which the first target is aligned. A row with no middle that reads inside the
+    /// `alignment` is the first column at which the first target is aligned. A row with no middle that reads inside the
     /// images is one call, which alone may pass its end.
     pub fn new(
-        kernel: &'a Kernel,
+        kernel: &'a RowKernel,
         bindings: &'a [Binding],
-        [width, phase]: [usize; 2],
+        [width, alignment]: [usize; 2],
         scratch: *mut u8,
     ) -> Self {
         let images = kernel.operands.iter().filter(|operand| matches!(operand.rows, Rows::Image(_)));
         let reach = images.map(|operand| operand.reach.x).fold(Span::default(), Span::union);
         let (lanes, left, right) = (kernel.lanes(), -reach.low as usize, reach.high as usize);
         // Longer vectors gain less from alignment than one more of them costs.
-        let phase = if lanes <= 64 { phase % lanes } else { 0 };
-        let start = phase + left.saturating_sub(phase).next_multiple_of(lanes);
+        let alignment = if lanes <= 64 { alignment % lanes } else { 0 };
+        let start = alignment + left.saturating_sub(alignment).next_multiple_of(lanes);
         let end = start + width.saturating_sub(start + right) / lanes * lanes;
 
         let written = kernel.operands.iter().filter(|operand| operand.is_written);

@@ -1,8 +1,8 @@
-//! Carries out a plan.
+//! Carries out the commands of a program.
 //!
 //! | Step | Module |
 //! |---|---|
-//! | Control, and who holds which buffer | this one |
+//! | Control, and who holds which memory | This one |
 //! | Scalars and tables | `tables` |
 //! | A pass: its memory and its threads | `pass` |
 //! | One strip of it, and the ends of its rows | `strip`, `calls`, `borders` |
@@ -15,31 +15,29 @@ mod strip;
 mod tables;
 mod whole;
 
+use std::ops::ControlFlow;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cranelift_entity::SecondaryMap;
 use ir::{Literal, Value};
+use plan::{Buffer, Domain, Home};
 
-use self::pass::{Bound, View};
-use self::tables::Cells;
-use crate::memory::Buffer;
-use crate::plan::{Home, Image, Slot, Step};
+use self::pass::{Bound, Raster};
+use crate::lower::{Command, RowPass};
+use crate::memory::Lease;
+use crate::rows::Channel;
 use crate::{Error, Input, Output, Program};
 
 pub struct Run<'a> {
     program: &'a Program,
     inputs: &'a [Input<'a>],
-    params: &'a [Option<Input<'a>>],
     outputs: &'a [Output<'a>],
     stop: &'a AtomicBool,
-    scalars: SecondaryMap<Value, Option<Cells>>,
-    buffers: SecondaryMap<Image, Option<Rc<Buffer<'a>>>>,
-}
-
-enum Flow {
-    Next,
-    Break,
+    scalars: SecondaryMap<Value, Option<Literal>>,
+    /// The elements of each buffer that is no image, and the memory of each temporary that is one.
+    tables: SecondaryMap<Buffer, Option<Rc<[Literal]>>>,
+    images: SecondaryMap<Buffer, Option<Rc<Lease<'a>>>>,
 }
 
 pub fn run(
@@ -49,112 +47,113 @@ pub fn run(
     outputs: &[Output],
     stop: &AtomicBool,
 ) -> Result<(), Error> {
-    let mut run = Run {
-        program,
-        inputs,
-        params,
-        outputs,
-        stop,
-        scalars: SecondaryMap::new(),
-        buffers: SecondaryMap::new(),
-    };
-    run.steps(&program.plan.steps)?;
-    for &(position, value) in &program.plan.scalar_outputs {
-        outputs[position].fill(run.cells(value));
+    let (plan, (tables, images)) = (&program.plan, Default::default());
+    let mut run = Run { program, inputs, outputs, stop, scalars: plan.constants.clone(), tables, images };
+    let tables = || plan.buffers.iter().filter(|(_, info)| !matches!(info.domain, Domain::Image(_)));
+    for (buffer, info) in tables() {
+        run.tables[buffer] = match info.home {
+            Home::Input(position) => Some(inputs[position].literals().collect()),
+            Home::Param(position) if let Some(given) = &params[position] => Some(given.literals().collect()),
+            Home::Param(position) => Some(plan.module.params[position].default[..].into()),
+            Home::Output(_) | Home::Temporary => None,
+        };
+    }
+    _ = run.commands(&program.commands)?;
+    for (buffer, info) in tables() {
+        if let Home::Output(position) = info.home {
+            outputs[position].fill(run.table(buffer));
+        }
     }
     run.check_time()
 }
 
 impl<'a> Run<'a> {
-    fn steps(&mut self, steps: &[Step]) -> Result<Flow, Error> {
-        for step in steps {
+    fn commands(&mut self, commands: &[Command]) -> Result<ControlFlow<()>, Error> {
+        for command in commands {
             self.check_time()?;
-            match step {
-                Step::Scalar { dest, op, consumes } => {
-                    self.scalars[*dest] = Some(self.scalar(*dest, op, *consumes))
-                }
-                &Step::FromCounts { dest, combine, counts } => {
-                    self.scalars[dest] = Some(self.reduce_counted(dest, combine, counts).into())
-                }
-                Step::Pass { pass, targets } => {
-                    let targets: Vec<View> =
-                        targets.iter().map(|&image| self.allocate(image)).collect::<Result<_, _>>()?;
-                    Bound::new(self, pass).run(&targets)?;
-                }
-                Step::Whole { routine, source, scalar, image, .. } => {
-                    self.whole(*routine, source, *scalar, *image)?
-                }
-                Step::Move(moves) => self.hand_over(moves),
-                Step::If { condition, then, otherwise } => {
-                    if let Flow::Break =
-                        self.steps(if self.integer(*condition) != 0 { then } else { otherwise })?
+            match command {
+                Command::Scalar(step) => self.scalar_step(step),
+                Command::Tables(nest) => self.table_nest(nest),
+                Command::Stores { pass, targets, shares } => self.stores(pass.as_ref(), targets, shares)?,
+                Command::Call { sink, feed, .. } => self.whole(sink, feed)?,
+                Command::If { condition, then, otherwise } => {
+                    if self.commands(if self.integer(*condition) != 0 { then } else { otherwise })?.is_break()
                     {
-                        return Ok(Flow::Break);
+                        return Ok(ControlFlow::Break(()));
                     }
                 }
-                Step::Loop { counted, body } => {
-                    for trip in
-                        counted.map_or(0..i64::MAX, |[_, start, end]| self.integer(start)..self.integer(end))
+                Command::Loop { counter, body } => {
+                    for trip in counter.map_or(0..i64::MAX, |it| self.integer(it.start)..self.integer(it.end))
                     {
-                        if let Some([index, ..]) = *counted {
-                            self.scalars[index] = Some(Literal::Int(trip).into());
-                        }
-                        if let Flow::Break = self.steps(body)? {
+                        counter
+                            .iter()
+                            .for_each(|counter| self.scalars[counter.index] = Some(Literal::Int(trip)));
+                        self.check_time()?;
+                        if self.commands(body)?.is_break() {
                             break;
                         }
                     }
                 }
-                Step::Break => return Ok(Flow::Break),
-                Step::Release(slots) => slots.iter().for_each(|slot| match *slot {
-                    Slot::Scalar(value) => self.scalars[value] = None,
-                    Slot::Image(image) => self.buffers[image] = None,
-                }),
+                Command::Break(condition) if self.integer(*condition) != 0 => {
+                    return Ok(ControlFlow::Break(()));
+                }
+                Command::Break(_) => {}
+                Command::Release(buffers) => {
+                    buffers
+                        .iter()
+                        .for_each(|&buffer| (self.tables[buffer], self.images[buffer]) = (None, None));
+                }
             }
         }
-        Ok(Flow::Next)
+        Ok(ControlFlow::Continue(()))
     }
 
     fn check_time(&self) -> Result<(), Error> {
         if self.stop.load(Ordering::Relaxed) { Err(Error::Timeout) } else { Ok(()) }
     }
 
-    fn hand_over(&mut self, moves: &[(Slot, Slot)]) {
-        let held = |&(_, source): &(Slot, Slot)| match source {
-            Slot::Scalar(value) => (self.scalars[value].clone(), None),
-            Slot::Image(image) => (None, self.buffers[image].clone()),
-        };
-        for (&(dest, _), (cells, buffer)) in moves.iter().zip(moves.iter().map(held).collect::<Vec<_>>()) {
-            match dest {
-                Slot::Scalar(value) => self.scalars[value] = cells,
-                Slot::Image(image) => self.buffers[image] = buffer,
-            }
+    /// The buffers change hands only after the pass, which may read what they held.
+    fn stores(
+        &mut self,
+        pass: Option<&RowPass>,
+        targets: &[Buffer],
+        shares: &[(Buffer, Buffer)],
+    ) -> Result<(), Error> {
+        let mut written: Vec<_> = shares.iter().map(|&(to, from)| (to, self.images[from].clone())).collect();
+        let mut rasters = Vec::new();
+        for &target in targets {
+            let (raster, memory) = self.allocate(target)?;
+            rasters.push(raster);
+            written.push((target, memory));
         }
+        pass.map_or(Ok(()), |pass| Bound::new(self, pass).run(&rasters))?;
+        written.into_iter().for_each(|(buffer, memory)| self.images[buffer] = memory);
+        Ok(())
     }
 
     fn size(&self) -> [usize; 2] {
-        self.program.module.size.map(|side| side as usize)
+        self.program.plan.module.size.map(|side| side as usize)
     }
 
-    /// The memory of an image that is about to be written.
-    fn allocate(&mut self, image: Image) -> Result<View, Error> {
-        let (info, [width, height]) = (self.program.plan.images[image], self.size());
-        if info.home == Home::Temporary {
-            self.buffers[image] = None;
-            self.buffers[image] =
-                Some(Rc::new(self.program.pool.take(width * height * info.layout.pixel_bytes())?));
+    fn pitch(&self, image: Buffer) -> usize {
+        self.size()[0] * Channel::of(&self.program.plan.buffers[image]).pixel_bytes()
+    }
+
+    /// Where an image is about to be written, with the new memory of a temporary.
+    fn allocate(&self, image: Buffer) -> Result<(Raster, Option<Rc<Lease<'a>>>), Error> {
+        if !self.program.plan.buffers[image].is_temporary() {
+            return Ok((self.raster(image), None));
         }
-        Ok(self.view(image))
+        let memory = self.program.pool.take(self.pitch(image) * self.size()[1])?;
+        Ok((Raster { start: memory.start(), pitch: self.pitch(image) }, Some(Rc::new(memory))))
     }
 
-    fn view(&self, image: Image) -> View {
-        let info = self.program.plan.images[image];
-        let start = match info.home {
+    fn raster(&self, image: Buffer) -> Raster {
+        let start = match self.program.plan.buffers[image].home {
             Home::Input(position) => self.inputs[position].bytes.as_ptr().cast_mut(),
             Home::Output(position) => self.outputs[position].start,
-            Home::Temporary => {
-                self.buffers[image].as_ref().expect("an image is written before it is read").start()
-            }
+            _ => self.images[image].as_ref().expect("an image is written before it is read").start(),
         };
-        View { start, pitch: self.size()[0] * info.layout.pixel_bytes() }
+        Raster { start, pitch: self.pitch(image) }
     }
 }

@@ -4,15 +4,15 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use ir::Border;
-use kernel::nest::Span;
+use ir::{Border, Literal};
+use plan::Span;
 
 use super::Run;
 use super::borders::Margins;
 use super::calls::longest_staged;
+use crate::lower::RowPass;
 use crate::memory::Pool;
-use crate::plan::{Pass, TABLE_PADDING};
-use crate::rows::{Layout, Operand, Rows};
+use crate::rows::{Channel, Operand, Rows, TABLE_PADDING};
 use crate::{Error, threads};
 
 /// With several strips each, threads that start late or run slowly still finish together.
@@ -20,7 +20,7 @@ const STRIPS_FOR_A_THREAD: usize = 8;
 
 /// Rows in memory.
 #[derive(Clone, Copy)]
-pub struct View {
+pub struct Raster {
     /// Where row 0 starts, or would.
     pub start: *mut u8,
     pub pitch: usize,
@@ -28,9 +28,9 @@ pub struct View {
 
 // SAFETY: threads write only the rows of their own strips, and nothing that a pass reads is written during it.
 #[allow(unsafe_code)]
-unsafe impl Sync for View {}
+unsafe impl Sync for Raster {}
 
-impl View {
+impl Raster {
     pub fn row(self, row: usize) -> *mut u8 {
         self.start.wrapping_add(row * self.pitch)
     }
@@ -39,7 +39,7 @@ impl View {
 /// Where a kernel's operand lies. Offsets are into each thread's scratch memory.
 pub struct Binding {
     /// Unless it is a line buffer or a target.
-    pub view: View,
+    pub view: Raster,
     pub margins: Margins,
     /// Column 0 of the row of a constant border, or of one that takes what is written outside the strip.
     pub spare_row: usize,
@@ -57,9 +57,9 @@ pub struct Ring {
 }
 
 pub struct Bound<'a> {
-    pub pass: &'a Pass,
+    pub pass: &'a RowPass,
     pub size: [usize; 2],
-    /// For each operand of each stage.
+    /// For each operand of each phase.
     pub bindings: Vec<Vec<Binding>>,
     pub rings: Vec<Ring>,
     pub scratch_bytes: usize,
@@ -70,8 +70,8 @@ pub struct Bound<'a> {
 }
 
 impl<'a> Bound<'a> {
-    pub fn new(run: &Run<'a>, pass: &'a Pass) -> Self {
-        let kernels = || pass.stages.iter().map(|stage| &stage.kernel);
+    pub fn new(run: &Run<'a>, pass: &'a RowPass) -> Self {
+        let kernels = || pass.phases.iter().map(|phase| &phase.kernel);
         let scratch_bytes =
             kernels().map(|kernel| kernel.scratch_bytes()).max().unwrap_or(0).next_multiple_of(64);
         let (bindings, rings, uniforms) = Default::default();
@@ -87,7 +87,7 @@ impl<'a> Bound<'a> {
         };
         let lanes = kernels().map(|kernel| kernel.lanes()).max().unwrap_or(0);
         for line in &pass.lines {
-            let (layout, margin) = (Layout::planar(line.storage), line.margin as i32);
+            let (layout, margin) = (Channel::planar(line.storage), line.margin as i32);
             let (offset, pitch) = bound.reserve_rows(line.rows, layout, line.margin + lanes);
             let margins = bound.margins(run, layout, line.border, Span { low: -margin, high: margin });
             bound.rings.push(Ring { offset, pitch, margins });
@@ -106,20 +106,13 @@ impl<'a> Bound<'a> {
     fn bind(&mut self, run: &Run, operand: &Operand, rows: usize, lanes: usize) -> Binding {
         let Operand { layout, reach, border, .. } = *operand;
         let view = match operand.rows {
-            Rows::Image(image) | Rows::Whole(image) => run.view(image),
+            Rows::Image(image) | Rows::Whole(image) => run.raster(image),
             Rows::X | Rows::Y => {
-                View { start: run.program.ramp.as_ptr().cast_mut().cast(), pitch: size_of::<u16>() }
+                Raster { start: run.program.ramp.as_ptr().cast_mut().cast(), pitch: size_of::<u16>() }
             }
-            Rows::Uniform(value) => {
-                // A gather reads a whole word for the last element too.
-                let bytes = (run.cells(value).len() * layout.element_bytes()).next_multiple_of(TABLE_PADDING);
-                let mut words = vec![0_u64; bytes / 8 + 1];
-                layout.storage.encode(run.cells(value), bytemuck::cast_slice_mut(&mut words));
-                let start = words.as_mut_ptr().cast();
-                self.uniforms.push(words);
-                View { start, pitch: 0 }
-            }
-            Rows::Line(_) | Rows::Target(_) => View { start: std::ptr::null_mut(), pitch: 0 },
+            Rows::Uniform(value) => self.encode(layout, &[run.scalar(value)]),
+            Rows::Table(table) => self.encode(layout, run.table(table)),
+            Rows::Line(_) | Rows::Target(_) => Raster { start: std::ptr::null_mut(), pitch: 0 },
         };
         let has_spare_row =
             border.constant().is_some() || matches!(operand.rows, Rows::Target(_)) && rows > 1;
@@ -140,9 +133,20 @@ impl<'a> Bound<'a> {
         }
     }
 
+    /// Copies a scalar or a table to where kernels can read it.
+    fn encode(&mut self, layout: Channel, cells: &[Literal]) -> Raster {
+        // A gather reads a whole word for the last element too.
+        let mut words =
+            vec![0_u64; (cells.len() * layout.element_bytes()).next_multiple_of(TABLE_PADDING) / 8 + 1];
+        layout.storage.encode(cells, bytemuck::cast_slice_mut(&mut words));
+        let start = words.as_mut_ptr().cast();
+        self.uniforms.push(words);
+        Raster { start, pitch: 0 }
+    }
+
     /// The offset of column 0 of some rows with room on both sides, and their pitch. A strip may move them on by
     /// less than 64 pixels, to align them with its target.
-    fn reserve_rows(&mut self, rows: usize, layout: Layout, room: usize) -> (usize, usize) {
+    fn reserve_rows(&mut self, rows: usize, layout: Channel, room: usize) -> (usize, usize) {
         let side = ((room + 64) * layout.pixel_bytes()).next_multiple_of(64);
         // An odd number of cache lines keeps the rows out of one another's sets.
         let pitch = (2 * side + self.size[0] * layout.pixel_bytes()).next_multiple_of(64) | 64;
@@ -151,17 +155,17 @@ impl<'a> Bound<'a> {
         (offset, pitch)
     }
 
-    fn margins(&self, run: &Run, layout: Layout, border: Border, span: Span) -> Margins {
+    fn margins(&self, run: &Run, layout: Channel, border: Border, span: Span) -> Margins {
         let mut fill = vec![0; layout.pixel_bytes()];
         if let Some(constant) = border.constant() {
-            layout.storage.encode(&vec![run.cells(constant)[0]; layout.channels], &mut fill);
+            layout.storage.encode(&vec![run.scalar(constant); layout.channels], &mut fill);
         }
         Margins::new(border, span, self.size[0], fill)
     }
 
-    pub fn run(&self, targets: &[View]) -> Result<(), Error> {
+    pub fn run(&self, targets: &[Raster]) -> Result<(), Error> {
         // Each strip computes the rows that its neighbours have too, which should be few beside its own.
-        let least_rows = 16 * self.pass.stages[0].lead.max(1);
+        let least_rows = 16 * self.pass.phases[0].lead.max(1);
         for_each_strip(self.size, least_rows, |rows| self.strip(rows, targets))
     }
 }

@@ -10,38 +10,40 @@ use std::sync::atomic::Ordering;
 
 use super::borders;
 use super::calls::Calls;
-use super::pass::{Bound, View};
+use super::pass::{Bound, Raster};
 use crate::Error;
-use crate::rows::{Kernel, Layout, Operand, Rows, finish_streaming};
+use crate::rows::{Channel, Operand, RowKernel, Rows, finish_streaming};
 
 /// Rows that join into one make a call of at most so many pixels, so that its offsets fit a word.
 const LONGEST_CALL: usize = 1 << 19;
 
 struct Strip<'a> {
     bound: &'a Bound<'a>,
-    targets: &'a [View],
+    targets: &'a [Raster],
     rows: Range<usize>,
     scratch: *mut u8,
     /// The first column at which the first target is aligned. The line buffers are aligned there too.
-    phase: usize,
-    /// Column 0 of each row of the stage in hand.
+    alignment: usize,
+    /// Column 0 of each row of the phase in hand.
     pointers: Vec<*mut u8>,
 }
 
 impl Bound<'_> {
     /// Writes some rows of the targets.
-    pub fn strip(&self, rows: Range<usize>, targets: &[View]) -> Result<(), Error> {
-        let (scratch, stages) = (self.pool.take(self.scratch_bytes)?, &self.pass.stages);
+    pub fn strip(&self, rows: Range<usize>, targets: &[Raster]) -> Result<(), Error> {
+        let (scratch, phases) = (self.pool.take(self.scratch_bytes)?, &self.pass.phases);
         let pointers = vec![
             std::ptr::null_mut();
-            stages.iter().map(|stage| stage.kernel.pointer_count()).max().unwrap_or(0)
+            phases.iter().map(|phase| phase.kernel.pointer_count()).max().unwrap_or(0)
         ];
-        let mut strip = Strip { bound: self, targets, rows, scratch: scratch.start(), phase: 0, pointers };
-        let is_dense = |(view, layout): (&View, &Layout)| view.pitch == self.size[0] * layout.pixel_bytes();
+        let mut strip =
+            Strip { bound: self, targets, rows, scratch: scratch.start(), alignment: 0, pointers };
+        let is_dense =
+            |(view, layout): (&Raster, &Channel)| view.pitch == self.size[0] * layout.pixel_bytes();
         let is_local = |operand: &Operand| {
             operand.reach == Default::default() && !matches!(operand.rows, Rows::X | Rows::Y)
         };
-        match &stages[..] {
+        match &phases[..] {
             [only]
                 if only.kernel.operands.iter().all(is_local)
                     && only.kernel.rows == 1
@@ -63,28 +65,28 @@ impl<'a> Strip<'a> {
         for top in rows.clone().step_by(LONGEST_CALL / width) {
             let pixels = width * (rows.end - top).min(LONGEST_CALL / width);
             self.point_at(0, top as i32);
-            self.run(&mut self.calls(0, pixels, self.phase_at(top)));
+            self.run(&mut self.calls(0, pixels, self.alignment_at(top)));
         }
     }
 
     fn row_by_row(&mut self) {
         let (pass, [width, height]) = (self.bound.pass, self.bound.size);
-        self.phase =
-            if self.targets[0].pitch.is_multiple_of(64) { self.phase_at(self.rows.start) } else { 0 };
+        self.alignment =
+            if self.targets[0].pitch.is_multiple_of(64) { self.alignment_at(self.rows.start) } else { 0 };
         self.fill_constant_rows();
         let mut calls: Vec<_> =
-            (0..pass.stages.len()).map(|stage| self.calls(stage, width, self.phase)).collect();
+            (0..pass.phases.len()).map(|phase| self.calls(phase, width, self.alignment)).collect();
         let (top, bottom, step) = (self.rows.start as i32, self.rows.end as i32, pass.step());
-        let longest_lead = pass.stages.iter().map(|stage| stage.lead).max().unwrap_or(0);
+        let longest_lead = pass.phases.iter().map(|phase| phase.lead).max().unwrap_or(0);
         for turn in (top - (2 * longest_lead).next_multiple_of(step) as i32..bottom).step_by(step) {
-            for (position, stage) in pass.stages.iter().enumerate() {
-                let (lead, rows) = (stage.lead as i32, stage.kernel.rows);
+            for (position, phase) in pass.phases.iter().enumerate() {
+                let (lead, rows) = (phase.lead as i32, phase.kernel.rows);
                 let wanted = (top - lead).max(0)..(bottom + lead).min(height as i32);
                 for first in (turn + lead..turn + lead + step as i32).step_by(rows) {
                     if first < wanted.end && first + rows as i32 > wanted.start {
                         self.point_at(position, first);
                         self.run(&mut calls[position]);
-                        self.fill_margins(&stage.kernel);
+                        self.fill_margins(&phase.kernel);
                     }
                 }
             }
@@ -94,7 +96,7 @@ impl<'a> Strip<'a> {
         }
     }
 
-    fn phase_at(&self, row: usize) -> usize {
+    fn alignment_at(&self, row: usize) -> usize {
         let (to_boundary, bytes) =
             (self.targets[0].row(row).addr().wrapping_neg() % 64, self.bound.pass.targets[0].pixel_bytes());
         if bytes.is_power_of_two() { to_boundary / bytes } else { 0 }
@@ -102,12 +104,12 @@ impl<'a> Strip<'a> {
 
     /// Column 0 of a row in the scratch memory.
     fn in_scratch(&self, offset: usize, operand: &Operand) -> *mut u8 {
-        self.scratch.wrapping_add(offset).wrapping_sub(self.phase * operand.layout.pixel_bytes())
+        self.scratch.wrapping_add(offset).wrapping_sub(self.alignment * operand.layout.pixel_bytes())
     }
 
     fn fill_constant_rows(&self) {
-        for (stage, bindings) in self.bound.pass.stages.iter().zip(&self.bound.bindings) {
-            let operands = stage.kernel.operands.iter().zip(bindings);
+        for (phase, bindings) in self.bound.pass.phases.iter().zip(&self.bound.bindings) {
+            let operands = phase.kernel.operands.iter().zip(bindings);
             for (operand, binding) in operands.filter(|(operand, _)| operand.border.constant().is_some()) {
                 let left = operand.reach.x.low as isize * operand.layout.pixel_bytes() as isize;
                 let start = self.in_scratch(binding.spare_row, operand).wrapping_offset(left);
@@ -120,10 +122,10 @@ impl<'a> Strip<'a> {
     }
 
     /// Finds the rows of a call that computes those from `first` on. Some of them may lie outside the image.
-    fn point_at(&mut self, stage: usize, first: i32) {
+    fn point_at(&mut self, phase: usize, first: i32) {
         let (pass, height) = (self.bound.pass, self.bound.size[1]);
-        let kernel = &pass.stages[stage].kernel;
-        for (operand, binding) in kernel.operands.iter().zip(&self.bound.bindings[stage]) {
+        let kernel = &pass.phases[phase].kernel;
+        for (operand, binding) in kernel.operands.iter().zip(&self.bound.bindings[phase]) {
             let (top, pointers) = (first + operand.reach.y.low, operand.pointers(kernel.rows));
             let spare = self.in_scratch(binding.spare_row, operand);
             // A line buffer starts again after `period` rows.
@@ -131,7 +133,7 @@ impl<'a> Strip<'a> {
                 Rows::Line(line) => {
                     let ring = &self.bound.rings[line];
                     (
-                        View { start: self.in_scratch(ring.offset, operand), pitch: ring.pitch },
+                        Raster { start: self.in_scratch(ring.offset, operand), pitch: ring.pitch },
                         pass.lines[line].rows,
                     )
                 }
@@ -140,7 +142,7 @@ impl<'a> Strip<'a> {
             };
             let pointers = self.pointers[pointers].iter_mut().zip(top..);
             match operand.rows {
-                Rows::X | Rows::Uniform(_) | Rows::Whole(_) => {
+                Rows::X | Rows::Uniform(_) | Rows::Table(_) | Rows::Whole(_) => {
                     pointers.for_each(|(pointer, _)| *pointer = view.start)
                 }
                 Rows::Target(_) => pointers.for_each(|(pointer, row)| {
@@ -167,11 +169,11 @@ impl<'a> Strip<'a> {
         }
     }
 
-    fn calls(&self, stage: usize, width: usize, phase: usize) -> Calls<'a> {
+    fn calls(&self, phase: usize, width: usize, alignment: usize) -> Calls<'a> {
         Calls::new(
-            &self.bound.pass.stages[stage].kernel,
-            &self.bound.bindings[stage],
-            [width, phase],
+            &self.bound.pass.phases[phase].kernel,
+            &self.bound.bindings[phase],
+            [width, alignment],
             self.scratch,
         )
     }
@@ -181,7 +183,7 @@ impl<'a> Strip<'a> {
         unsafe { calls.run(&self.pointers, self.bound.stop) }
     }
 
-    fn fill_margins(&self, kernel: &Kernel) {
+    fn fill_margins(&self, kernel: &RowKernel) {
         for operand in kernel.operands.iter().filter(|operand| operand.is_written) {
             let Rows::Line(line) = operand.rows else { continue };
             for &row in &self.pointers[operand.pointers(kernel.rows)] {

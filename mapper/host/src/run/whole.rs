@@ -7,103 +7,138 @@ use std::slice::{from_raw_parts, from_raw_parts_mut};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
-use ir::{Border, Literal, Storage, Value};
+use ir::{Axis, Border, Literal, Storage, Value};
+use plan::{Buffer, Direction, Domain, PerAxis, Routine, Sink};
 
 use super::Run;
 use super::borders::{self, copy_pixel};
-use super::pass::{Bound, View, for_each_strip};
-use super::tables::Cells;
+use super::pass::{Bound, Raster, for_each_strip};
 use crate::Error;
-use crate::plan::{Image, Routine, Source};
-use crate::routines::{self, Plane, PlaneMut, Routines};
+use crate::lower::{Feed, RowPass};
+use crate::memory::Lease;
+use crate::routines::{self, Plane, PlaneMut, Routines, Scan, Way};
 
-impl Run<'_> {
-    pub(super) fn whole(
-        &mut self,
-        routine: Routine,
-        source: &Source,
-        scalar: Option<Value>,
-        image: Option<Image>,
-    ) -> Result<(), Error> {
-        let target =
-            image.map(|image| self.allocate(image).map(|view| (view, self.storage(image)))).transpose()?;
-        let result = match (routine, source, target) {
-            (Routine::Pixel { x, y }, ..) => Some(self.pixel(source, [x, y])?.into()),
-            (Routine::Shift { dx, dy, border }, Source::Stored(images), Some(target)) => {
-                self.shift(self.view(images[0]), [dx, dy], border, target)?;
-                None
+/// What a routine gives besides an image.
+#[derive(Default)]
+struct Found {
+    scalar: Option<Literal>,
+    table: Option<Vec<Literal>>,
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn whole(&mut self, sink: &Sink, feed: &Feed) -> Result<(), Error> {
+        let image =
+            sink.buffer().filter(|&it| matches!(self.program.plan.buffers[it].domain, Domain::Image(_)));
+        let (target, memory) = image.map(|image| self.allocate(image)).transpose()?.unzip();
+        let found = match (sink, feed) {
+            (&Sink::Call { routine: Routine::Pixel(at), .. }, _) => {
+                let [x, y] = Axis::BOTH.map(|axis| {
+                    self.integer(at[axis]).clamp(0, self.size()[axis as usize] as i64 - 1) as usize
+                });
+                let (source, storage, _memory) = self.rows_of(feed, y..y + 1)?;
+                let bytes = storage.bytes() as usize;
+                // SAFETY: the pixel lies in the row.
+                let pixel = storage.decode(unsafe { from_raw_parts(source.row(y).add(x * bytes), bytes) });
+                Found { scalar: Some(pixel), table: None }
             }
-            (_, Source::Stored(images), _) => {
-                let plane = |&image: &Image| {
-                    let View { start, pitch } = self.view(image);
+            (&Sink::Call { routine: Routine::Shift(offsets, border), .. }, _) => {
+                let (source, storage, _memory) = self.rows_of(feed, 0..self.size()[1])?;
+                self.shift(source, offsets, border, (target.expect("a shift gives an image"), storage))?;
+                Found::default()
+            }
+            (_, Feed::Stored(images)) => {
+                let plane = |&image: &Buffer| {
+                    let Raster { start, pitch } = self.raster(image);
                     // SAFETY: the image has so many rows, and is not the one that is written.
-                    Plane {
-                        bytes: unsafe { from_raw_parts(start, pitch * self.size()[1]) },
-                        stride: pitch,
-                        storage: self.storage(image),
-                    }
+                    let bytes = unsafe { from_raw_parts(start, pitch * self.size()[1]) };
+                    Plane { bytes, stride: pitch, storage: self.storage(image) }
                 };
                 self.call(
-                    routine,
+                    sink,
                     routines::Source::Planes(&images.iter().map(plane).collect::<Vec<_>>()),
-                    scalar,
                     target,
                 )?
             }
-            (_, Source::Computed(pass), _) => {
-                let (bound, failure) = (Bound::new(self, pass), OnceLock::new());
-                let fill = |rows: Range<usize>, planes: &mut [PlaneMut]| {
-                    let view = |plane: &mut PlaneMut| View {
-                        start: plane.bytes.as_mut_ptr().wrapping_sub(rows.start * plane.stride),
-                        pitch: plane.stride,
-                    };
-                    let targets: Vec<View> = planes.iter_mut().map(view).collect();
-                    bound.strip(rows, &targets).unwrap_or_else(|error| _ = failure.set(error));
-                };
-                let storages: Vec<Storage> = pass.targets.iter().map(|layout| layout.storage).collect();
-                let result = self.call(
-                    routine,
-                    routines::Source::Producer { storages: &storages, fill: &fill },
-                    scalar,
-                    target,
-                );
-                failure.into_inner().map_or(result, Err)?
-            }
+            (_, Feed::Computed(pass)) => self.call_on_strips(sink, pass, target)?,
         };
-        scalar.into_iter().for_each(|scalar| self.scalars[scalar] = result.clone());
+        sink.result().into_iter().for_each(|result| self.scalars[result] = found.scalar);
+        if let Some(buffer) = sink.buffer() {
+            (self.tables[buffer], self.images[buffer]) = (found.table.map(Into::into), memory.flatten());
+        }
         Ok(())
     }
 
-    fn storage(&self, image: Image) -> Storage {
-        self.program.plan.images[image].layout.storage
+    fn storage(&self, buffer: Buffer) -> Storage {
+        self.program.plan.buffers[buffer].storage
     }
 
-    fn call(
+    /// Some rows of a routine's one operand. If it is not stored, only those are computed, into the memory given.
+    fn rows_of(
         &self,
-        routine: Routine,
-        source: routines::Source,
-        scalar: Option<Value>,
-        target: Option<(View, Storage)>,
-    ) -> Result<Option<Cells>, Error> {
-        let ([width, height], stop) = (self.size(), self.stop);
+        feed: &Feed,
+        rows: Range<usize>,
+    ) -> Result<(Raster, Storage, Option<Lease<'a>>), Error> {
+        let pass = match feed {
+            Feed::Stored(images) => return Ok((self.raster(images[0]), self.storage(images[0]), None)),
+            Feed::Computed(pass) => pass,
+        };
+        let pitch = self.size()[0] * pass.targets[0].pixel_bytes();
+        let memory = self.program.pool.take(pitch * rows.len())?;
+        let (raster, bound) = (
+            Raster { start: memory.start().wrapping_sub(rows.start * pitch), pitch },
+            Bound::new(self, pass),
+        );
+        if rows.len() == 1 { bound.strip(rows, &[raster]) } else { bound.run(&[raster]) }?;
+        Ok((raster, pass.targets[0].storage, Some(memory)))
+    }
+
+    fn call_on_strips(&self, sink: &Sink, pass: &RowPass, target: Option<Raster>) -> Result<Found, Error> {
+        let (bound, failure) = (Bound::new(self, pass), OnceLock::new());
+        let fill = |rows: Range<usize>, planes: &mut [PlaneMut]| {
+            let raster = |plane: &mut PlaneMut| Raster {
+                start: plane.bytes.as_mut_ptr().wrapping_sub(rows.start * plane.stride),
+                pitch: plane.stride,
+            };
+            let targets: Vec<Raster> = planes.iter_mut().map(raster).collect();
+            bound.strip(rows, &targets).unwrap_or_else(|error| _ = failure.set(error));
+        };
+        let storages: Vec<Storage> = pass.targets.iter().map(|layout| layout.storage).collect();
+        let found = self.call(sink, routines::Source::Producer { storages: &storages, fill: &fill }, target);
+        failure.into_inner().map_or(found, Err)
+    }
+
+    fn call(&self, sink: &Sink, source: routines::Source, target: Option<Raster>) -> Result<Found, Error> {
+        let ([width, height], stop, plan) = (self.size(), self.stop, &self.program.plan);
         // Another run of the same program may have the memory that is kept.
         let (mut kept, mut own) = (self.program.scratch.try_lock().ok(), Default::default());
         let scratch = kept.as_deref_mut().unwrap_or(&mut own);
         let must_stop = || stop.load(Ordering::Relaxed);
         let mut routines =
             Routines { width, height, vectors: self.program.vectors, scratch, must_stop: &must_stop };
+        let info = || plan.buffers[sink.buffer().expect("the routine fills a buffer")];
         let out = || {
-            let (View { start, pitch }, storage) = target.expect("the routine gives an image");
+            let Raster { start, pitch } = target.expect("the routine gives an image");
             // SAFETY: the image has so many rows, nothing else touches it now, and a routine writes a bool as 0 or 1.
-            PlaneMut { bytes: unsafe { from_raw_parts_mut(start, pitch * height) }, stride: pitch, storage }
+            PlaneMut {
+                bytes: unsafe { from_raw_parts_mut(start, pitch * height) },
+                stride: pitch,
+                storage: info().storage,
+            }
         };
-        let result = match routine {
-            Routine::Reduce(combine) => routines.reduce(combine, source).map(|result| {
-                let kind = self.program.module.values[scalar.expect("a reduction gives a scalar")].ty.kind;
-                Some(result.integer().map_or(result, |integer| Literal::of_kind(kind, integer)).into())
+        let scalar = |scalar: Literal| Found { scalar: Some(scalar), table: None };
+        let found = match *sink {
+            Sink::Reduce { combine, result, .. } => routines.reduce(combine, source).map(|total| {
+                scalar(total.integer().map_or(total, |it| Literal::of_kind(plan.kind(result), it)))
             }),
-            Routine::Scan(scan) => routines.scan(scan, source, out()).map(|()| None),
-            Routine::Histogram { bins, storage } => {
+            Sink::Call { routine: Routine::Scan(combine, first, second), .. } => {
+                let [x, y] = Axis::BOTH.map(|axis| {
+                    let way = [first].into_iter().chain(second).find(|way: &Direction| way.axis == axis)?;
+                    Some(if way.backward { Way::Backward } else { Way::Forward })
+                });
+                routines.scan(Scan { combine, x, y }, source, out()).map(|()| Found::default())
+            }
+            Sink::Call { routine: Routine::Histogram, .. } => {
+                let (bins, storage) = (plan.extent(info().domain).x as usize, info().storage);
                 let (mut words, bytes) = (vec![0_u64; bins], storage.bytes() as usize);
                 let table = &mut bytemuck::cast_slice_mut(&mut words)[..bins * bytes];
                 let counted = routines.histogram(
@@ -111,50 +146,36 @@ impl Run<'_> {
                     bins,
                     PlaneMut { bytes: table, stride: bins * bytes, storage },
                 );
-                counted.map(|()| Some(table.chunks(bytes).map(|count| storage.decode(count)).collect()))
+                counted.map(|()| Found {
+                    scalar: None,
+                    table: Some(table.chunks(bytes).map(|it| storage.decode(it)).collect()),
+                })
             }
-            Routine::Grow { diagonal } => {
-                routines.grow(source, diagonal, out()).map(|area| Some(Literal::Int(area as i64).into()))
+            Sink::Call { routine: Routine::Grow { diagonal }, .. } => {
+                routines.grow(source, diagonal, out()).map(|area| scalar(Literal::Int(area as i64)))
             }
-            Routine::Label { diagonal } => {
-                routines.label(source, diagonal, out()).map(|count| Some(Literal::Int(count.into()).into()))
+            Sink::Call { routine: Routine::Label { diagonal }, .. } => {
+                routines.label(source, diagonal, out()).map(|count| scalar(Literal::Int(count.into())))
             }
-            Routine::Pixel { .. } | Routine::Shift { .. } => unreachable!("they need no routine"),
+            _ => unreachable!("it needs no precompiled routine"),
         };
-        result.map_err(|_| Error::Timeout)
-    }
-
-    /// Of an image that is not stored, only the pixel's row is computed.
-    fn pixel(&self, source: &Source, at: [Value; 2]) -> Result<Literal, Error> {
-        let [x, y] =
-            [0, 1].map(|axis| self.integer(at[axis]).clamp(0, self.size()[axis] as i64 - 1) as usize);
-        let buffer;
-        let (view, storage) = match source {
-            Source::Stored(images) => (self.view(images[0]), self.storage(images[0])),
-            Source::Computed(pass) => {
-                let pitch = self.size()[0] * pass.targets[0].pixel_bytes();
-                buffer = self.program.pool.take(pitch)?;
-                let view = View { start: buffer.start().wrapping_sub(y * pitch), pitch };
-                Bound::new(self, pass).strip(y..y + 1, &[view])?;
-                (view, pass.targets[0].storage)
-            }
-        };
-        let bytes = storage.bytes() as usize;
-        // SAFETY: the pixel lies inside the image.
-        Ok(storage.decode(unsafe { from_raw_parts(view.row(y).add(x * bytes), bytes) }))
+        found.map_err(|_| Error::Timeout)
     }
 
     fn shift(
         &self,
-        source: View,
-        offsets: [Value; 2],
+        source: Raster,
+        offsets: PerAxis<Value>,
         border: Border,
-        (target, storage): (View, Storage),
+        (target, storage): (Raster, Storage),
     ) -> Result<(), Error> {
         let ([width, height], bytes, mut fill) = (self.size(), storage.bytes() as usize, [0; 8]);
-        let [dx, dy] =
-            [0, 1].map(|axis| borders::reduced(border, self.integer(offsets[axis]), self.size()[axis]));
-        border.constant().into_iter().for_each(|constant| storage.encode(self.cells(constant), &mut fill));
+        let [dx, dy] = Axis::BOTH
+            .map(|axis| borders::reduced(border, self.integer(offsets[axis]), self.size()[axis as usize]));
+        border
+            .constant()
+            .into_iter()
+            .for_each(|constant| storage.encode(&[self.scalar(constant)], &mut fill));
         let column = |x: i32| x.clamp(0, width as i32) as usize;
         let moved = column(-dx)..column(width as i32 - dx);
         let outside: Vec<_> = (0..moved.start)

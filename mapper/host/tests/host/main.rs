@@ -52,7 +52,12 @@ fn compile(typed: &mlang::Program, size: [usize; 2], isa: Isa) -> Result<Program
     let (mut module, passes) = (ir::lower(typed, size.map(|side| side as u32)), Passes::all());
     ir::optimise(&mut module, &passes);
     ir::legalise(&mut module, &passes);
-    Program::compile(module, &HostMachine { isa: Some(isa) }, passes, None)
+    Program::compile(
+        plan::plan(&module, &mmap_host::Host, &passes),
+        &HostMachine { isa: Some(isa) },
+        passes,
+        None,
+    )
 }
 
 impl Case {
@@ -75,7 +80,7 @@ impl Case {
     }
 
     fn check(&self, program: &Program, edge: Edge, context: &str) {
-        let ir::Module { inputs, params, outputs, .. } = &program.module;
+        let ir::Module { inputs, params, outputs, .. } = &program.plan.module;
         let inputs = inputs.iter().zip(&self.inputs);
         let mut inputs: Vec<_> =
             inputs.map(|(port, values)| Guarded::holding(values, port.storage, edge)).collect();

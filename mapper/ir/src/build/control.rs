@@ -6,7 +6,7 @@ use super::Builder;
 use crate::{Block, Carried, Inst, InstKind, Kind, Loop, LoopKind, Origin, Range, Type, Value};
 
 /// What to return to when a block is closed.
-pub(crate) struct Scope {
+pub struct Scope {
     insts: Vec<Inst>,
     visible: usize,
     assumptions: usize,
@@ -14,10 +14,10 @@ pub(crate) struct Scope {
 }
 
 /// A closed block, with the ranges that its yields have at its end.
-pub(crate) struct Arm(Block, Vec<Range>);
+pub struct Arm(Block, Vec<Range>);
 
 #[derive(Clone, Copy)]
-pub(crate) enum Header {
+pub enum Header {
     Counted {
         start: Value,
         end: Value,
@@ -29,7 +29,7 @@ pub(crate) enum Header {
     },
 }
 
-pub(crate) struct OpenLoop {
+pub struct OpenLoop {
     scope: Scope,
     kind: LoopKind,
     inits: Vec<(Value, Range)>,

@@ -16,13 +16,14 @@ use crate::{
     Type, Value, ValueInfo,
 };
 
-pub(crate) use control::Header;
-pub(crate) use rebuild::{Rebuild, Rewrite, rebuild, rebuild_by, simplify};
+pub use control::Header;
+pub use rebuild::{Rebuild, Rewrite};
+pub(crate) use rebuild::{rebuild, rebuild_by, simplify};
 
 /// How deep rules may call on further rules. It bounds the work on each operation.
 const RULE_DEPTH: u32 = 12;
 
-pub(crate) struct Builder {
+pub struct Builder {
     pub graph: Graph,
     pub ranges: Ranges,
     pub passes: Passes,
@@ -91,6 +92,11 @@ impl Builder {
                 return value;
             }
         }
+        self.verbatim(op)
+    }
+
+    /// The value of an operation as it stands, with no rule applied to it.
+    pub fn verbatim(&mut self, op: Op) -> Value {
         let ty = op.result_type(&self.graph.values).expect("the other operations are added with their type");
         self.append(op, ty)
     }

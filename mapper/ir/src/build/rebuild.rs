@@ -4,10 +4,10 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
 use super::{Builder, Header};
-use crate::{Block, InstKind, Loop, LoopKind, Module, Op, Pass, Passes, Type, Value};
+use crate::{Block, InstKind, Loop, LoopKind, Module, Op, Pass, Passes, Value};
 
 /// The arguments are of the old module, and the results of the new one.
-pub(crate) trait Rewrite: Sized {
+pub trait Rewrite: Sized {
     /// Something that spreads to the value of `dest`, or none to copy the operation.
     fn op(&mut self, _: &mut Rebuild, _dest: Value, _: &Op) -> Option<Value> {
         None
@@ -22,7 +22,7 @@ pub(crate) trait Rewrite: Sized {
 /// Rewrites nothing.
 impl Rewrite for () {}
 
-pub(crate) struct Rebuild<'a> {
+pub struct Rebuild<'a> {
     pub old: &'a Module,
     pub new: Builder,
     /// The new value for each old one, with the same type.
@@ -135,9 +135,8 @@ impl Rebuild<'_> {
     }
 
     fn only_picks_scalars(&self, arm: &Block) -> bool {
-        let is_single = |ty: &Type| !ty.is_image() && ty.shape.is_empty();
         arm.insts.iter().all(|inst| matches!(inst.kind, InstKind::Eval { op: Op::Const(_), .. }))
-            && arm.yields.iter().all(|&value| is_single(&self.old.values[value].ty))
+            && arm.yields.iter().all(|&value| self.old.values[value].ty.is_single())
     }
 
     pub fn initial_state(&self, looped: &Loop) -> Vec<Value> {

@@ -40,6 +40,10 @@ impl Ranges {
         loops::analyse(module, passes)
     }
 
+    pub fn table(&self) -> &SecondaryMap<Value, Range> {
+        &self.table
+    }
+
     pub(crate) fn new(passes: &Passes) -> Self {
         let use_conditions = passes.enabled(Pass::Ranges);
         Self { table: SecondaryMap::with_default(Range::FULL), replaced: Vec::new(), use_conditions }

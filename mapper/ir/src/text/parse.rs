@@ -3,7 +3,7 @@
 use std::iter::{Enumerate, Peekable};
 use std::str::{FromStr, Lines};
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::tokens::{Parsed, Tokens, named, unexpected};
@@ -21,6 +21,29 @@ impl FromStr for Module {
     type Err = TextError;
 
     fn from_str(text: &str) -> Result<Module, TextError> {
+        let mut reader = Reader::new(text);
+        let body =
+            reader.header().and_then(|()| reader.block("")).map_err(|message| reader.error(message))?;
+        Ok(Module { body, ..reader.module })
+    }
+}
+
+pub struct Reader<'a> {
+    lines: Peekable<Enumerate<Lines<'a>>>,
+    line: usize,
+    module: Module,
+    values: FxHashMap<&'a str, Value>,
+    ranges: SecondaryMap<Value, Range>,
+    origin: Origin,
+    /// The innermost block so far.
+    insts: Vec<Inst>,
+}
+
+/// A value on the left of an instruction: what the text calls it, its type and name, and its range.
+type Declared<'a> = (&'a str, ValueInfo, Range);
+
+impl<'a> Reader<'a> {
+    pub fn new(text: &'a str) -> Self {
         let mut origins = PrimaryMap::new();
         let origin = origins.push(SourceLine { file: "".into(), line: 0, text: "".into(), task: None });
         let module = Module {
@@ -35,36 +58,67 @@ impl FromStr for Module {
             body: Block::default(),
             is_split: false,
         };
-        let (lines, values) = (text.lines().enumerate().peekable(), FxHashMap::default());
-        let mut reader = Reader { lines, line: 0, module, values, origin, insts: Vec::new() };
-        let body = reader.header().and_then(|()| reader.block(""));
-        let body = body.map_err(|message| TextError { line: reader.line, message })?;
-        Ok(Module { body, ..reader.module })
+        let (lines, (values, insts)) = (text.lines().enumerate().peekable(), Default::default());
+        Self {
+            lines,
+            line: 0,
+            module,
+            values,
+            ranges: SecondaryMap::with_default(Range::FULL),
+            origin,
+            insts,
+        }
     }
-}
 
-struct Reader<'a> {
-    lines: Peekable<Enumerate<Lines<'a>>>,
-    line: usize,
-    module: Module,
-    values: FxHashMap<&'a str, Value>,
-    origin: Origin,
-    /// The innermost block so far.
-    insts: Vec<Inst>,
-}
+    /// The module without a body, and the ranges that the text gave.
+    pub fn finish(self) -> (Module, SecondaryMap<Value, Range>) {
+        (self.module, self.ranges)
+    }
 
-/// A value on the left of an instruction: what the text calls it, and its type and name.
-type Declared<'a> = (&'a str, ValueInfo);
+    pub fn error(&self, message: String) -> TextError {
+        TextError { line: self.line, message }
+    }
 
-impl<'a> Reader<'a> {
+    pub fn size(&self) -> [u32; 2] {
+        self.module.size
+    }
+
+    pub fn is_image(&self, value: Value) -> bool {
+        self.module.values[value].ty.is_image()
+    }
+
+    /// The source line that was last quoted.
+    pub fn origin(&self) -> Origin {
+        self.origin
+    }
+
+    /// The instructions of the constants that have stood in place.
+    pub fn take_insts(&mut self) -> Vec<Inst> {
+        std::mem::take(&mut self.insts)
+    }
+
+    pub fn peek_line(&mut self) -> Tokens<'a> {
+        Tokens(self.lines.peek().map_or("", |&(_, line)| line))
+    }
+
+    /// The next line that quotes no source line.
+    pub fn next_statement(&mut self) -> Parsed<Tokens<'a>> {
+        loop {
+            let line = self.next_line();
+            let Some(comment) = line.0.strip_prefix("// ") else { return Ok(line) };
+            let source = self.source_line(comment).ok_or("a comment must give a source line")?;
+            self.origin = self.module.origins.push(source);
+        }
+    }
+
     /// Empty at the end of the text.
-    fn next_line(&mut self) -> Tokens<'a> {
+    pub fn next_line(&mut self) -> Tokens<'a> {
         let (index, line) = self.lines.next().unwrap_or((self.line, ""));
         self.line = index + 1;
         Tokens(line.trim_start_matches(' '))
     }
 
-    fn header(&mut self) -> Parsed<()> {
+    pub fn header(&mut self) -> Parsed<()> {
         let mut line = self.next_line();
         line.expect("size")?;
         let (width, height) = line.take().split_once('x').ok_or("the size is not WIDTHxHEIGHT")?;
@@ -118,12 +172,9 @@ impl<'a> Reader<'a> {
     fn block(&mut self, close: &str) -> Parsed<Block> {
         let (outer, mut yields) = (std::mem::take(&mut self.insts), Vec::new());
         loop {
-            let mut line = self.next_line();
+            let mut line = self.next_statement()?;
             if line.0 == close {
                 return Ok(Block { insts: std::mem::replace(&mut self.insts, outer), yields });
-            } else if let Some(comment) = line.0.strip_prefix("// ") {
-                let source = self.source_line(comment).ok_or("a comment must give a source line")?;
-                self.origin = self.module.origins.push(source);
             } else if line.accept("yield") {
                 yields = line.list("", |line| self.value(line))?;
             } else {
@@ -134,20 +185,22 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn define(&mut self, (word, info): Declared<'a>) -> Value {
+    pub fn define(&mut self, (word, info, range): Declared<'a>) -> Value {
         let value = self.module.values.push(info);
+        self.ranges[value] = range;
         self.values.insert(word, value);
         value
     }
 
     /// A constant that stands in place gets an instruction of its own.
-    fn value(&mut self, line: &mut Tokens<'a>) -> Parsed<Value> {
+    pub fn value(&mut self, line: &mut Tokens<'a>) -> Parsed<Value> {
         if let Some(&value) = self.values.get(line.peek()) {
             line.take();
             return Ok(value);
         }
         let literal = line.literal()?;
         let dest = self.module.values.push(ValueInfo { ty: Type::scalar(literal.kind()), name: None });
+        self.ranges[dest] = Range::of_literal(literal);
         self.insts.push(Inst {
             kind: InstKind::Eval { dest, op: Op::Const([literal].into()) },
             origin: self.origin,
@@ -164,12 +217,18 @@ impl<'a> Reader<'a> {
         Ok(operands)
     }
 
-    fn inst(&mut self, line: &mut Tokens<'a>) -> Parsed<InstKind> {
+    /// The left side of an instruction, if it has one.
+    pub fn results(&self, line: &mut Tokens<'a>) -> Parsed<Vec<Declared<'a>>> {
         let result = |line: &mut Tokens<'a>| {
-            let (word, name) = (line.take(), line.label()?);
-            Ok((word, ValueInfo { name: (!name.is_empty()).then(|| name.into()), ty: line.ty()? }))
+            let (word, name, ty) = (line.take(), line.label()?, line.ty()?);
+            let range = if line.accept("in") { line.range()? } else { Range::of_kind(ty.kind) };
+            Ok((word, ValueInfo { name: (!name.is_empty()).then(|| name.into()), ty }, range))
         };
-        let mut results = if line.peek().starts_with('v') { line.list("=", result)? } else { Vec::new() };
+        if line.peek().starts_with('v') { line.list("=", result) } else { Ok(Vec::new()) }
+    }
+
+    fn inst(&mut self, line: &mut Tokens<'a>) -> Parsed<InstKind> {
+        let mut results = self.results(line)?;
         Ok(match line.take() {
             "break" => {
                 line.expect("(")?;
@@ -199,7 +258,7 @@ impl<'a> Reader<'a> {
         self.block(close)
     }
 
-    fn looped(
+    pub fn looped(
         &mut self,
         line: &mut Tokens<'a>,
         is_counted: bool,
@@ -207,10 +266,11 @@ impl<'a> Reader<'a> {
     ) -> Parsed<Loop> {
         let (mut kind, mut active) = (LoopKind::Open, None);
         if is_counted {
-            let index = (line.take(), ValueInfo { ty: Type::scalar(Kind::Int), name: None });
+            let (index, info) = (line.take(), ValueInfo { ty: Type::scalar(Kind::Int), name: None });
             let start = line.expect("in").and_then(|()| self.value(line))?;
             let end = line.expect("..").and_then(|()| self.value(line))?;
-            kind = LoopKind::Counted { index: self.define(index), start, end };
+            let range = self.ranges[start].union(self.ranges[end]);
+            kind = LoopKind::Counted { index: self.define((index, info, range)), start, end };
         } else if line.accept("over") {
             active = Some(line.expect("pixels").map(|()| line.take())?);
         }
@@ -222,7 +282,7 @@ impl<'a> Reader<'a> {
             let range = line.expect("in").and_then(|()| line.range())?;
             Ok(Carried {
                 init,
-                current: self.define((current, result.1.clone())),
+                current: self.define((current, result.1.clone(), range)),
                 result: self.define(result),
                 range,
             })
@@ -233,7 +293,7 @@ impl<'a> Reader<'a> {
         Ok(Loop { kind, carried, body: self.body(line, "}")? })
     }
 
-    fn op(&mut self, name: &str, line: &mut Tokens<'a>, ty: &Type) -> Parsed<Op> {
+    pub fn op(&mut self, name: &str, line: &mut Tokens<'a>, ty: &Type) -> Parsed<Op> {
         let (name, detail) = name.split_once('.').unwrap_or((name, ""));
         let combine = || named(detail, [Combine::Sum, Combine::Min, Combine::Max]);
         let diagonal = || named(detail, [4, 8]).map(|neighbours| neighbours == 8);
@@ -288,7 +348,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn border(&mut self, line: &mut Tokens<'a>) -> Parsed<Border> {
+    pub fn border(&mut self, line: &mut Tokens<'a>) -> Parsed<Border> {
         line.expect("border")?;
         match named(line.peek(), [Border::Nearest, Border::Mirror, Border::Reflect, Border::Wrap]) {
             Ok(rule) => line.expect(line.peek()).map(|()| rule),

@@ -8,10 +8,11 @@ use std::fmt::{self, Display, Formatter};
 use cranelift_entity::SecondaryMap;
 
 use crate::{
-    Block, Border, Filter, InstKind, KernelCall, Loop, LoopKind, Module, Op, Origin, Port, Tap, Value,
+    Block, Border, Filter, InstKind, KernelCall, Kind, Loop, LoopKind, Module, Op, Origin, Port, Range, Tap,
+    Value,
 };
 
-fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
@@ -66,24 +67,15 @@ impl Display for Op {
 
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        writeln!(f, "size {}x{}{}", self.size[0], self.size[1], if self.is_split { " split" } else { "" })?;
-        for (role, ports) in [("input", &self.inputs), ("param", &self.params), ("output", &self.outputs)] {
-            for (index, port) in ports.iter().enumerate() {
-                let default = (!port.default.is_empty()).then(|| format!(" = [{}]", list(&port.default)));
-                let Port { name, ty, storage, .. } = port;
-                writeln!(f, "{role} {index} {name}: {ty} as {storage}{}", default.unwrap_or_default())?;
-            }
-        }
-        for (task, KernelCall { name, caller }) in &self.tasks {
-            writeln!(f, "{task} {name}{}", caller.map(|caller| format!(" in {caller}")).unwrap_or_default())?;
-        }
-        let names = SecondaryMap::new();
-        Printer { module: self, out: f, depth: 0, origin: None, names, numbered: 0 }.block(&self.body)
+        let mut printer = Printer::new(self, None, f);
+        printer.header()?;
+        printer.block(&self.body)
     }
 }
 
-struct Printer<'a, 'b> {
+pub struct Printer<'a, 'b> {
     module: &'a Module,
+    ranges: Option<&'a SecondaryMap<Value, Range>>,
     out: &'a mut Formatter<'b>,
     depth: usize,
     /// The source line last shown.
@@ -93,13 +85,66 @@ struct Printer<'a, 'b> {
     numbered: usize,
 }
 
-impl Printer<'_, '_> {
-    fn line(&mut self, text: impl Display) -> fmt::Result {
+impl<'a, 'b> Printer<'a, 'b> {
+    /// With `ranges`, each integer's is shown beside its type.
+    pub fn new(
+        module: &'a Module,
+        ranges: Option<&'a SecondaryMap<Value, Range>>,
+        out: &'a mut Formatter<'b>,
+    ) -> Self {
+        Self { module, ranges, out, depth: 0, origin: None, names: SecondaryMap::new(), numbered: 0 }
+    }
+
+    /// The size, the ports and the tasks.
+    pub fn header(&mut self) -> fmt::Result {
+        let (module, f) = (self.module, &mut *self.out);
+        writeln!(
+            f,
+            "size {}x{}{}",
+            module.size[0],
+            module.size[1],
+            if module.is_split { " split" } else { "" }
+        )?;
+        for (role, ports) in
+            [("input", &module.inputs), ("param", &module.params), ("output", &module.outputs)]
+        {
+            for (index, port) in ports.iter().enumerate() {
+                let default = (!port.default.is_empty()).then(|| format!(" = [{}]", list(&port.default)));
+                let Port { name, ty, storage, .. } = port;
+                writeln!(f, "{role} {index} {name}: {ty} as {storage}{}", default.unwrap_or_default())?;
+            }
+        }
+        for (task, KernelCall { name, caller }) in &module.tasks {
+            writeln!(f, "{task} {name}{}", caller.map(|caller| format!(" in {caller}")).unwrap_or_default())?;
+        }
+        Ok(())
+    }
+
+    pub fn line(&mut self, text: impl Display) -> fmt::Result {
         writeln!(self.out, "{:indent$}{text}", "", indent = 4 * self.depth)
     }
 
-    fn uses(&self, values: &[Value]) -> String {
+    pub fn uses(&self, values: &[Value]) -> String {
         list(values.iter().map(|&value| &self.names[value]))
+    }
+
+    pub fn name(&self, value: Value) -> &str {
+        &self.names[value]
+    }
+
+    pub fn rename(&mut self, value: Value, name: String) {
+        self.names[value] = name;
+    }
+
+    pub fn op(&self, op: &Op) -> String {
+        op.text(|value| self.names[value].clone())
+    }
+
+    pub fn border(&self, border: Border) -> String {
+        format!(
+            "border {}",
+            border.constant().map_or_else(|| border.to_string(), |fill| self.names[fill].clone())
+        )
     }
 
     fn number(&mut self, value: Value) -> String {
@@ -109,22 +154,46 @@ impl Printer<'_, '_> {
     }
 
     /// The left side of an instruction.
-    fn results(&mut self, values: impl IntoIterator<Item = Value>) -> String {
+    pub fn results(&mut self, values: impl IntoIterator<Item = Value>) -> String {
         let results = list(values.into_iter().map(|value| {
             let (info, number) = (&self.module.values[value], self.number(value));
-            match &info.name {
-                Some(name) => format!("{number} {name}: {}", info.ty),
-                None => format!("{number}: {}", info.ty),
-            }
+            let name = info.name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
+            let range = self
+                .ranges
+                .filter(|_| info.ty.kind == Kind::Int)
+                .map(|ranges| format!(" in {}", ranges[value]));
+            format!("{number}{name}: {}{}", info.ty, range.unwrap_or_default())
         }));
         if results.is_empty() { results } else { results + " = " }
     }
 
-    fn nested(&mut self, header: impl Display, block: &Block) -> fmt::Result {
+    /// Writes a line, and indents what follows until `close`.
+    pub fn open(&mut self, header: impl Display) -> fmt::Result {
         self.line(header)?;
         self.depth += 1;
-        self.block(block)?;
+        Ok(())
+    }
+
+    pub fn close(&mut self) {
         self.depth -= 1;
+    }
+
+    /// Quotes a source line, unless it is the last one quoted.
+    pub fn source_line(&mut self, origin: Origin) -> fmt::Result {
+        if self.origin.replace(origin) != Some(origin) {
+            let source = &self.module.origins[origin];
+            let task = source.task.map(|task| format!(" in {task} {}", self.module.tasks[task].name));
+            let task = task.unwrap_or_default();
+            let comment = format!("// {}:{}{task}: {}", source.file, source.line, source.text);
+            self.line(comment.replace(char::is_control, " "))?;
+        }
+        Ok(())
+    }
+
+    fn nested(&mut self, header: impl Display, block: &Block) -> fmt::Result {
+        self.open(header)?;
+        self.block(block)?;
+        self.close();
         Ok(())
     }
 
@@ -136,13 +205,7 @@ impl Printer<'_, '_> {
                 self.names[dest] = literals[0].to_string();
                 continue;
             }
-            if self.origin.replace(inst.origin) != Some(inst.origin) {
-                let source = &self.module.origins[inst.origin];
-                let task = source.task.map(|task| format!(" in {task} {}", self.module.tasks[task].name));
-                let task = task.unwrap_or_default();
-                let comment = format!("// {}:{}{task}: {}", source.file, source.line, source.text);
-                self.line(comment.replace(char::is_control, " "))?;
-            }
+            self.source_line(inst.origin)?;
             self.inst(&inst.kind)?;
         }
         if block.yields.is_empty() {
@@ -155,7 +218,7 @@ impl Printer<'_, '_> {
     fn inst(&mut self, inst: &InstKind) -> fmt::Result {
         match inst {
             InstKind::Eval { dest, op } => {
-                let line = self.results([*dest]) + &op.text(|value| self.names[value].clone());
+                let line = self.results([*dest]) + &self.op(op);
                 return self.line(line);
             }
             InstKind::Break { condition, values } => {
@@ -167,12 +230,12 @@ impl Printer<'_, '_> {
                 self.nested("} else {", otherwise)?;
             }
             InstKind::Where { mask, body } => self.nested(format!("where {} {{", self.names[*mask]), body)?,
-            InstKind::Loop(looped) => self.looped(looped)?,
+            InstKind::Loop(looped) => return self.looped(looped),
         }
         self.line("}")
     }
 
-    fn looped(&mut self, Loop { kind, carried, body }: &Loop) -> fmt::Result {
+    pub fn looped(&mut self, Loop { kind, carried, body }: &Loop) -> fmt::Result {
         let results = self.results(carried.iter().map(|carried| carried.result));
         let state = list(carried.iter().map(|carried| {
             format!("{} = {} in {}", self.number(carried.current), self.names[carried.init], carried.range)
@@ -184,6 +247,7 @@ impl Printer<'_, '_> {
             LoopKind::Open => "loop".into(),
             LoopKind::PerPixel { active } => format!("loop over pixels {}", self.names[active]),
         };
-        self.nested(format_args!("{results}{header} carrying ({state}) {{"), body)
+        self.nested(format_args!("{results}{header} carrying ({state}) {{"), body)?;
+        self.line("}")
     }
 }

@@ -145,9 +145,8 @@ impl Builder {
     }
 
     /// Contiguous rows of fewer bytes than this are transferred as one block, since each row has a least cost.
-    pub fn joining_rows_below(mut self, full_row_bytes: i32) -> Self {
+    pub fn join_rows_below(&mut self, full_row_bytes: i32) {
         self.full_row_bytes = full_row_bytes;
-        self
     }
 
     /// Starts copying `rows` rows. The scalars `from` and `to` move the two ends on by so many bytes.

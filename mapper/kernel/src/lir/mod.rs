@@ -11,7 +11,6 @@ mod memory;
 mod packed;
 mod periodic;
 mod simplify;
-mod transfers;
 mod usage;
 mod word;
 

@@ -1,222 +1,215 @@
-//! Finds the counted loops whose steps read only the neighbours of each pixel, and runs them in time tiles.
+//! Offers a target the counted loops whose steps read only the neighbours of each pixel, so that it can run several
+//! steps for each transfer or halo exchange (time tiling).
+//!
+//! The target sees a step as a function from images to images. For that, the step's nests are lowered with each store
+//! *forwarded* to the loads that follow it, so that they become one graph.
 
-use ir::{Costs, Definitions, InstKind, Kind, Loop, LoopKind, Op, Pass, Value};
+use ir::{Kind, Pass};
+use plan::{Buffer, Counter, Domain, Expr, Layout, Loop, Point, Step};
+use rustc_hash::FxHashMap;
 
 use super::Lowering;
-use super::control::Slot;
-use crate::lir::Unit;
-use crate::lir::{Builder, Val};
-use crate::nest::{Nests, Node, Plane, Refusal, Step, TimeLoop, Variable};
+use super::mapping::Tiled;
+use crate::graph::{KernelBuilder, Node, Variable, View};
+use crate::lir::{Builder, Unit, Val, Var};
 
-/// The body of a loop, which is lowered once for the plan and once for each copy of the step.
-pub(super) struct Body<'l, 'm, 'a> {
-    pub lowering: &'l mut Lowering<'m, 'a>,
-    pub looped: &'m Loop,
-    pub index: Value,
-    pub start: Val,
-    pub slots: &'l [Slot],
+/// The stores that have not been made.
+pub(super) struct Forwarded {
+    /// The loop's images, and what has been stored in them.
+    pub carried: Vec<Buffer>,
+    pub next: FxHashMap<Buffer, Node>,
+    /// In a step, what those held before it and what its temporaries hold. The loop's entry stores its temporaries.
+    pub is_step: bool,
+    pub contents: FxHashMap<Buffer, Node>,
+    /// Whether the code is dead, and so must set no scalar.
+    pub is_trial: bool,
 }
 
-impl AsMut<Builder> for Body<'_, '_, '_> {
+/// A loop that a target may tile in time.
+pub struct TimeLoop<'l, 'a> {
+    lowering: &'l mut Lowering<'a>,
+    looped: &'a Loop,
+    counter: Counter,
+    images: Vec<Buffer>,
+    /// The first value of each image, until it has been stored.
+    firsts: Option<Vec<Node>>,
+}
+
+impl<'a> Lowering<'a> {
+    /// Runs a loop's entry, and as many of its steps as the target tiles.
+    pub(super) fn enter_loop(&mut self, looped: &'a Loop) -> Option<Tiled> {
+        let outcome = self.wants_time_tiles(looped).then(|| self.check_steps(looped));
+        let outcome = match outcome {
+            Some(Ok(counter)) => self.offer(looped, counter),
+            refused => {
+                self.steps(&looped.entry);
+                Err(refused?.err()?.to_string())
+            }
+        };
+        outcome.map_err(|reason| self.builder.note_at(looped.origin, format!("no time tiles: {reason}"))).ok()
+    }
+
+    fn wants_time_tiles(&self, looped: &Loop) -> bool {
+        let (style, mut reads_neighbours) = (self.builder.style, false);
+        let is_wanted =
+            self.builder.passes.enabled(Pass::TimeTile) && !style.compact && self.mapping.tiles_time(style);
+        for step in looped.body.iter().filter(|_| is_wanted) {
+            step.walk(&mut |step| reads_neighbours |= exprs(step).any(|expr| expr.neighbours().is_some()));
+        }
+        reads_neighbours && !self.images(looped).is_empty()
+    }
+
+    fn images(&self, looped: &Loop) -> Vec<Buffer> {
+        let is_image = |&buffer: &Buffer| matches!(self.program.buffers[buffer].domain, Domain::Image(_));
+        looped.carried.iter().copied().filter(is_image).collect()
+    }
+
+    fn check_steps(&self, looped: &Loop) -> Result<Counter, &'static str> {
+        let counter = looped.counter.ok_or("the number of steps is not known when the loop starts")?;
+        if !self.builder.passes.enabled(Pass::Fuse) {
+            return Err("they need `fuse`");
+        }
+        for step in &looped.body {
+            let (read, written) = step.accesses();
+            let [mut read, mut written] =
+                [read, written].map(|it| it.into_iter().map(|it| self.program.buffers[it]));
+            let is_local = |expr: &Expr| !matches!(expr, Expr::Read(..)) || expr.neighbours().is_some();
+            let has_bits = read.any(|it| it.layout == Layout::Bits)
+                || written.clone().any(|it| it.layout == Layout::Bits);
+            return Err(match step {
+                Step::Break(..) => "the loop can end early",
+                Step::If { .. } | Step::Loop(_) => "a step has a branch or a loop",
+                _ if exprs(step).any(|expr| matches!(expr, Expr::Loop(_))) => "a step has a branch or a loop",
+                _ if written.any(|info| matches!(info.domain, Domain::Table(_))) => "a step changes a table",
+                _ if has_bits => "an image is a bit plane",
+                Step::Nest(nest)
+                    if nest.stores().count() < nest.sinks.len() || !exprs(step).all(is_local) =>
+                {
+                    "a pixel can depend on any other of the step before"
+                }
+                _ => continue,
+            });
+        }
+        let has_bits =
+            self.images(looped).iter().any(|&image| self.program.buffers[image].layout == Layout::Bits);
+        if has_bits { Err("an image is a bit plane") } else { Ok(counter) }
+    }
+
+    fn offer(&mut self, looped: &'a Loop, counter: Counter) -> Result<Tiled, String> {
+        let (images, (next, contents)) = (self.images(looped), Default::default());
+        self.forwarded =
+            Some(Forwarded { carried: images.clone(), next, is_step: false, contents, is_trial: false });
+        let unpadded = looped.entry.iter().take_while(|step| !matches!(step, Step::Halo(..))).count();
+        self.steps(&looped.entry[..unpadded]);
+        let next = self.forwarded.take().expect("it is set").next;
+        let firsts = Some(images.iter().map(|image| next[image]).collect());
+        self.builder.lir.set_origin(looped.origin);
+        let (mapping, mut offered) =
+            (self.mapping, TimeLoop { lowering: self, looped, counter, images, firsts });
+        let outcome = mapping.run_time_tiles(&mut offered);
+        if !matches!(outcome, Ok(Tiled::All)) {
+            offered.enter();
+            self.steps(&looped.entry[unpadded..]);
+        }
+        outcome
+    }
+}
+
+fn exprs(step: &Step) -> impl Iterator<Item = &Expr> {
+    let stages = if let Step::Nest(nest) = step { &nest.stages[..] } else { &[] };
+    stages.iter().map(|stage| &stage.expr)
+}
+
+impl AsMut<Builder> for TimeLoop<'_, '_> {
     fn as_mut(&mut self) -> &mut Builder {
-        &mut self.lowering.nests.lir
+        &mut self.lowering.builder.lir
     }
 }
 
-impl<'a> Step<'a> for Body<'_, '_, 'a> {
-    fn nests(&mut self) -> &mut Nests<'a> {
-        self.lowering.nests
+impl<'a> TimeLoop<'_, 'a> {
+    pub fn builder(&mut self) -> &mut KernelBuilder<'a> {
+        &mut self.lowering.builder
     }
 
-    fn lower(&mut self, number: Val) -> Vec<Node> {
-        self.walk(Some(number), &[])
+    /// The first index, and the one after the last.
+    pub fn bounds(&mut self) -> [Val; 2] {
+        [self.counter.start, self.counter.end].map(|bound| self.lowering.scalar(bound))
     }
-}
 
-impl Body<'_, '_, '_> {
+    pub fn likely_count(&self) -> Option<i64> {
+        self.counter.likely
+    }
+
+    /// Where each image lies between steps, and must end.
+    pub fn homes(&mut self) -> Vec<View> {
+        self.images.iter().filter_map(|&image| self.lowering.variable(image).view()).collect()
+    }
+
+    /// The first value of each image, which is not at home before [`enter`](Self::enter).
+    pub fn firsts(&self) -> Vec<Node> {
+        self.firsts.clone().expect("the loop has not been entered")
+    }
+
+    /// The scalars that each step hands to the next.
+    pub fn scalars(&mut self) -> Vec<Var> {
+        let buffers = &self.lowering.program.buffers;
+        let scalars = self.looped.carried.iter().filter(|&&buffer| buffers[buffer].domain == Domain::Scalar);
+        scalars.map(|&buffer| self.lowering.scalar_variable(buffer)).collect()
+    }
+
+    pub fn has_displaced_reads(&self) -> bool {
+        let is_displaced = |expr: &Expr| {
+            matches!(expr, Expr::Read(..))
+                && expr.neighbours().is_some_and(|(_, reach)| reach.growth() != Point::ZERO)
+        };
+        self.looped.body.iter().flat_map(exprs).any(is_displaced)
+    }
+
+    /// Stores the first value of each image in its home, unless that has been done.
+    pub fn enter(&mut self) {
+        let Some(firsts) = self.firsts.take() else { return };
+        let variables: Vec<Variable> =
+            self.images.iter().map(|&image| self.lowering.variable(image)).collect();
+        self.builder().set(&variables.iter().zip(firsts).collect::<Vec<_>>());
+    }
+
     /// Lowers steps that never run, to see what they read and cost.
     pub fn trial<T>(&mut self, look: impl FnOnce(&mut Self) -> T) -> T {
-        let (scope, remarks) = (self.nests().enter_scope(), self.nests().remarks());
+        let (scope, noted) = (self.builder().enter_scope(), self.builder().notes.len());
         let seen = look(self);
-        self.nests().leave_scope(scope);
-        self.nests().forget(remarks);
+        self.builder().leave_scope(scope);
+        self.builder().notes.truncate(noted);
         seen
     }
 
-    /// Gives the images after a step, which has no number in a trial. It starts from `images`, or else from the slots.
-    pub fn walk(&mut self, number: Option<Val>, images: &[Node]) -> Vec<Node> {
-        let (this, Loop { carried, body, .. }) = (&mut *self.lowering, self.looped);
-        let (now, origin) = (this.now, this.nests.lir.origin());
-        this.nests.stays_on_chip = true;
+    /// Does the scalar work of a step, and gives the images after it. The step has no number in a trial. It starts
+    /// from `images`, or from the homes if there are none.
+    pub fn step(&mut self, number: Option<Val>, images: &[Node]) -> Vec<Node> {
+        let ([start, _], lowering) = (self.bounds(), &mut *self.lowering);
         // A variable hides what is known of the index, so that every copy has the ranges that were planned for.
-        let (range, lir) = (this.range(self.index), &mut this.nests.lir);
+        let (range, lir) = (lowering.program.ranges[self.counter.index], &mut lowering.builder.lir);
         let variable = lir.variable(Kind::Int, Unit::Scalar, range);
         if let Some(number) = number {
-            let index = lir.add(self.start, number);
+            let index = lir.add(start, number);
             let index = lir.assume(index, range);
             lir.set(variable, index);
         }
         let index = lir.get(variable);
-        let index = this.nests.uniform(index);
-        this.define(self.index, index);
-        this.define_from(carried.iter().map(|carried| carried.current), self.slots);
-        let holders = carried.iter().zip(self.slots).filter(|(_, slot)| matches!(slot, Slot::Cells(_)));
-        holders.zip(images).for_each(|((carried, _), &image)| this.define(carried.current, image));
-        this.block(body);
-        this.nests.lir.set_origin(origin);
-        let mut next = Vec::new();
-        for (slot, &value) in self.slots.iter().zip(&body.yields) {
-            match slot {
-                Slot::Scalar(_) if number.is_none() => {}
-                Slot::Scalar(variable) => {
-                    let scalar = this.scalar(value);
-                    this.nests.lir.set(*variable, scalar);
-                }
-                Slot::Cells(_) => next.push(this.node(value)),
-            }
+        lowering.in_range.insert(self.counter.index);
+        lowering.define(self.counter.index, index);
+
+        let mut contents = FxHashMap::default();
+        for (place, &image) in self.images.iter().enumerate() {
+            let variable = lowering.variable(image);
+            contents
+                .insert(image, images.get(place).copied().unwrap_or_else(|| lowering.builder.get(&variable)));
         }
-        // What follows must find the program as it was before the loop.
-        let mut forget = |value: Value| this.nodes[value] = None;
-        body.walk_ops(|dest, _| forget(dest));
-        carried.iter().map(|carried| carried.current).chain([self.index]).for_each(forget);
-        (this.now, this.nests.stays_on_chip) = (now, false);
-        this.nests.advance(now);
-        next
-    }
-}
-
-impl<'m> Lowering<'m, '_> {
-    /// Runs a loop in time tiles and gives where its results are, or else notes why not.
-    pub(super) fn repeat_in_time_tiles(&mut self, looped: &'m Loop) -> Option<Vec<Slot>> {
-        let is_wanted = self.nests.costs.streaming.is_some() && self.wants_time_tiles(looped);
-        let outcome = is_wanted.then(|| self.try_time_tiles(looped))?;
-        outcome.inspect_err(|refusal| self.nests.note(refusal.to_string())).ok()
-    }
-
-    pub(super) fn wants_time_tiles(&self, looped: &Loop) -> bool {
-        let reads_neighbours = |inst: &InstKind| {
-            matches!(inst, InstKind::Eval { op: Op::Template { .. } | Op::Shift { .. }, .. })
-        };
-        self.nests.passes.enabled(Pass::TimeTile)
-            && !self.nests.style.compact
-            && looped.carried.iter().any(|carried| self.is_image(carried.current))
-            && looped.body.any(&reads_neighbours)
-    }
-
-    /// The index and the bounds of a loop whose steps read only the neighbours of each pixel.
-    pub(super) fn check_time_loop(&self, looped: &Loop) -> Result<(Value, [Value; 2]), &'static str> {
-        let LoopKind::Counted { index, start, end } = looped.kind else {
-            return Err("the number of steps is not known when the loop starts");
-        };
-        self.check_body(looped).map(|()| (index, [start, end]))
-    }
-
-    fn try_time_tiles(&mut self, looped: &'m Loop) -> Result<Vec<Slot>, Refusal> {
-        let (index, [start, end]) = self.check_time_loop(looped).map_err(Refusal::Step)?;
-        self.prepare_invariants(false);
-        self.nests.flush();
-        let (slots, time_loop) = self.time_loop(looped, [start, end]);
-        let start = self.scalar(start);
-        let (plan, note) = Body { lowering: self, looped, index, start, slots: &slots }.trial(|body| {
-            let next = body.walk(None, &[]);
-            body.nests().time_tiles(&time_loop, &next)
-        })?;
-        self.nests.note(note);
-
-        // What is stored on the way is forgotten, so that each step reads the planes that were planned for.
-        let (mut firsts, scope) = (Vec::new(), self.nests.enter_scope());
-        for (slot, carried) in slots.iter().zip(&looped.carried) {
-            match slot {
-                Slot::Scalar(_) => self.assign(std::slice::from_ref(slot), &[carried.init]),
-                Slot::Cells(variable) => firsts.push(self.first_plane(carried.init, variable)),
-            }
-        }
-        self.nests.leave_scope(scope);
-        plan.run(&time_loop, &firsts, &mut Body { lowering: self, looped, index, start, slots: &slots });
-        self.now = self.uses.ends(self.now)[1] - 1;
-        Ok(slots)
-    }
-
-    fn check_body(&self, looped: &Loop) -> Result<(), &'static str> {
-        if !self.nests.passes.enabled(Pass::Fuse) {
-            return Err("they need `fuse`");
-        }
-        if looped.carried.iter().any(|carried| self.is_table(carried.current)) {
-            return Err("a step changes a table");
-        }
-        looped.body.insts.iter().try_for_each(|inst| match &inst.kind {
-            InstKind::Eval { dest, .. } if self.is_table(*dest) => Err("a step makes a table"),
-            InstKind::Eval { op, .. } => match op {
-                Op::Elem(..) | Op::Splat(_) | Op::Index { .. } | Op::Template { .. } => Ok(()),
-                Op::Shift { .. } if self.is_always_near(op) => Ok(()),
-                _ if op.operands().is_empty() => Ok(()),
-                _ => Err("a pixel can depend on any other of the step before"),
-            },
-            InstKind::Break { .. } => Err("the loop can end early"),
-            _ => Err("a step has a branch or a loop"),
-        })
-    }
-
-    fn time_loop(&mut self, looped: &Loop, [start, end]: [Value; 2]) -> (Vec<Slot>, TimeLoop) {
-        let defaults = self.defaults.get_or_init(|| self.module.defaults());
-        let likely = defaults[start].zip(defaults[end]);
-        let likely = likely.and_then(|(start, end)| end.integer()?.checked_sub(start.integer()?));
-        let (start, end, grid) = (self.scalar(start), self.scalar(end), self.mapping.pixels());
-        let lir = &mut self.nests.lir;
-        let end = lir.max(end, start);
-        let count = lir.sub(end, start);
-        let count = lir.assume(count, ir::Range::NATURAL);
-        let likely_count = likely
-            .unwrap_or(Costs::ASSUMED_ITERATIONS as i64)
-            .clamp(lir.range(count).min, lir.range(count).max);
-        let (homes, scalars) = Default::default();
-        let mut time_loop = TimeLoop { grid, count, likely_count, homes, scalars, bytes_saved: 0.0 };
-        let mut slots = Vec::new();
-        for carried in &looped.carried {
-            let range = self.range(carried.current).union(self.range(carried.result));
-            let mut slot = self.slot(carried.result, range, None);
-            match &mut slot {
-                Slot::Scalar(variable) => time_loop.scalars.push(*variable),
-                Slot::Cells(variable) => {
-                    let mut home = variable.plane().expect("a streamed image is in memory");
-                    let storage = self.nests.planes[home].storage;
-                    let copy = 2.0 * f64::from(storage.bytes());
-                    if !self.is_dense(home) {
-                        home = self.nests.plane(grid, storage);
-                        *variable = Variable::in_plane(grid, home, range);
-                        time_loop.bytes_saved -= copy;
-                    }
-                    if self.stored_like(carried.init, home).is_some() {
-                        time_loop.bytes_saved += copy;
-                    }
-                    time_loop.homes.push(home);
-                }
-            }
-            slots.push(slot);
-        }
-        (slots, time_loop)
-    }
-
-    fn is_dense(&self, plane: Plane) -> bool {
-        self.nests.layout(plane).strides.x == self.nests.planes[plane].storage.bytes() as i32
-    }
-
-    /// The plane that holds an image with pixels like those of `home`.
-    fn stored_like(&mut self, image: Value, home: Plane) -> Option<Plane> {
-        let node = self.node(image);
-        let plane = self.nests.plane_of(node)?;
-        (self.is_dense(plane) && self.nests.planes[plane].storage == self.nests.planes[home].storage)
-            .then_some(plane)
-    }
-
-    /// The first trip reads an image where it lies, if it can.
-    fn first_plane(&mut self, image: Value, variable: &Variable) -> Plane {
-        let home = variable.plane().expect("a streamed image is in memory");
-        self.stored_like(image, home).unwrap_or_else(|| {
-            let (plane, node) =
-                (self.nests.plane(variable.grid, self.nests.planes[home].storage), self.node(image));
-            self.nests.copy(variable.grid, node, plane);
-            plane
-        })
+        let (carried, next) = (self.images.clone(), contents.clone());
+        lowering.forwarded =
+            Some(Forwarded { carried, next, is_step: true, contents, is_trial: number.is_none() });
+        lowering.steps(&self.looped.body);
+        lowering.builder.lir.set_origin(self.looped.origin);
+        let next = lowering.forwarded.take().expect("it is set").next;
+        self.images.iter().map(|image| next[image]).collect()
     }
 }

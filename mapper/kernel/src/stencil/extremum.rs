@@ -3,25 +3,26 @@
 use std::collections::BTreeMap;
 
 use ir::{Axis, Combine, Elem};
+use plan::Point;
 
-use crate::nest::{Nests, Node, Pick, Point, Read, Window};
+use crate::graph::{KernelBuilder, Node, Pick, Shifted, Window};
 
 /// A footprint as runs along one axis: by their length, where they start.
 type Runs = BTreeMap<i32, Vec<Point>>;
 
 pub fn apply(
-    nests: &mut Nests,
+    builder: &mut KernelBuilder,
     combine: Combine,
     offsets: &[Point],
     padded: Node,
     planned: bool,
-) -> (Read, String) {
-    let elem = nests.combiner(combine, padded);
+) -> (Shifted, String) {
+    let elem = builder.combiner(combine, padded);
     if !planned {
-        let reads = offsets.iter().map(|&offset| Read { node: padded, offset }).collect();
-        return (combine_all(nests, elem, reads), "tap by tap".to_string());
+        let reads = offsets.iter().map(|&offset| Shifted { node: padded, offset }).collect();
+        return (combine_all(builder, elem, reads), "tap by tap".to_string());
     }
-    let first = nests.style.first_axis;
+    let first = builder.style.first_axis;
     let cheapest = [first, first.other()].into_iter().min_by_key(|&axis| steps(offsets, axis));
     let axis = cheapest.expect("there are two axes");
     let window = |axis, length| Window {
@@ -30,20 +31,20 @@ pub fn apply(
         length,
     };
 
-    let (mut shorter, mut reads, mut methods) = ((1, Read::from(padded)), Vec::new(), Vec::new());
+    let (mut shorter, mut reads, mut methods) = ((1, Shifted::from(padded)), Vec::new(), Vec::new());
     let runs = runs(offsets, axis);
     for (&length, starts) in &runs {
         let (known, run) = shorter;
         let run = if known < length && length <= 2 * known {
-            nests.elem_at(elem, &[run, run.moved(Point::along(axis, length - known))])
+            builder.elem_at(elem, &[run, run.moved(Point::along(axis, length - known))])
         } else {
             methods.extend((length > 1).then(|| window(axis, length).method_name()));
-            nests.window(window(axis, length), padded.into())
+            builder.window(window(axis, length), padded.into())
         };
         shorter = (length, run);
         for (height, corners) in self::runs(starts, axis.other()) {
             methods.extend((height > 1).then(|| window(axis.other(), height).method_name()));
-            let rectangle = nests.window(window(axis.other(), height), run);
+            let rectangle = builder.window(window(axis.other(), height), run);
             reads.extend(corners.into_iter().map(|corner| rectangle.moved(corner)));
         }
     }
@@ -56,7 +57,7 @@ pub fn apply(
     } else {
         format!("{shape}, by {}", methods.join(" and "))
     };
-    (combine_all(nests, elem, reads), how)
+    (combine_all(builder, elem, reads), how)
 }
 
 /// Roughly how many steps the plan along `axis` has.
@@ -77,11 +78,12 @@ fn runs(offsets: &[Point], axis: Axis) -> Runs {
 }
 
 /// A tree, so that a long list does not make a deep graph.
-fn combine_all(nests: &mut Nests, elem: Elem, mut reads: Vec<Read>) -> Read {
+fn combine_all(builder: &mut KernelBuilder, elem: Elem, mut reads: Vec<Shifted>) -> Shifted {
     const CHAIN: usize = 16;
     while reads.len() > 1 {
-        let chain =
-            |chain: &[Read]| chain[1..].iter().fold(chain[0], |all, &read| nests.elem_at(elem, &[all, read]));
+        let chain = |chain: &[Shifted]| {
+            chain[1..].iter().fold(chain[0], |all, &read| builder.elem_at(elem, &[all, read]))
+        };
         reads = reads.chunks(CHAIN).map(chain).collect();
     }
     reads[0]

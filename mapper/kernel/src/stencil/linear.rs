@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use ir::{Axis, Tap};
+use plan::{Point, Reach};
 
 use super::polynomial::Polynomial;
 use crate::CostModel;
-use crate::nest::{Nests, Node, Pick, Point, Reach, Read, Window};
+use crate::graph::{KernelBuilder, Node, Pick, Shifted, Window};
 
 /// The highest rank for which a template is taken apart by elimination.
 const HIGHEST_RANK: usize = 3;
@@ -16,40 +17,40 @@ const HIGHEST_RANK: usize = 3;
 const STAGE_COST: f64 = 0.125;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Plan {
+pub(super) enum Decomposition {
     Direct(Polynomial),
     /// The sum of `length` cells from the current one on.
     Run(Window),
     /// The second, applied to the result of the first.
-    Chain(Box<Plan>, Box<Plan>),
-    Parts(Vec<Plan>),
+    Chain(Box<Decomposition>, Box<Decomposition>),
+    Parts(Vec<Decomposition>),
 }
 
-pub fn apply(nests: &mut Nests, taps: &[Tap], padded: Node, planned: bool) -> (Read, String) {
-    let (planner, template) = (Planner::new(nests, padded), Polynomial::of(taps));
-    let plan = if planned { planner.plan(&template) } else { Plan::Direct(template) };
-    let cost = planner.cost(&plan, planner.extent) / planner.extent.area() as f64;
-    (plan.build(nests, padded.into()), format!("{plan}; about {cost:.1} operations a pixel"))
+pub fn apply(builder: &mut KernelBuilder, taps: &[Tap], padded: Node, planned: bool) -> (Shifted, String) {
+    let (decomposer, template) = (Decomposer::new(builder, padded), Polynomial::of(taps));
+    let plan = if planned { decomposer.plan(&template) } else { Decomposition::Direct(template) };
+    let cost = decomposer.cost(&plan, decomposer.extent) / decomposer.extent.area() as f64;
+    (plan.build(builder, padded.into()), format!("{plan}; about {cost:.1} operations a pixel"))
 }
 
-pub(super) struct Planner {
+pub(super) struct Decomposer {
     costs: CostModel,
     pub extent: Point,
     pub first: Axis,
     keeps_to_axis: bool,
 }
 
-impl Planner {
-    pub fn new(nests: &Nests, padded: Node) -> Self {
+impl Decomposer {
+    pub fn new(builder: &KernelBuilder, padded: Node) -> Self {
         Self {
-            costs: nests.costs,
-            extent: super::costed_extent(nests, padded),
-            first: nests.style.first_axis,
-            keeps_to_axis: nests.style.keeps_to_axis,
+            costs: builder.costs,
+            extent: super::costed_extent(builder, padded),
+            first: builder.style.first_axis,
+            keeps_to_axis: builder.style.keeps_to_axis,
         }
     }
 
-    pub fn plan(&self, template: &Polynomial) -> Plan {
+    pub fn plan(&self, template: &Polynomial) -> Decomposition {
         let mut candidates = vec![self.factored(template)];
         for axis in [self.first, self.first.other()] {
             candidates.extend(self.by_equal_lines(template, axis));
@@ -61,27 +62,27 @@ impl Planner {
 
     /// Whether neighbouring cells along an axis are lanes of one vector, so that they cannot share values.
     fn recomputes(&self, axis: Axis) -> bool {
-        axis == Axis::X && self.costs.streaming.is_some()
+        axis == Axis::X && self.costs.vector_bytes.is_some()
     }
 
-    fn cheapest(&self, candidates: Vec<Plan>) -> Plan {
+    fn cheapest(&self, candidates: Vec<Decomposition>) -> Decomposition {
         let costed = candidates.into_iter().map(|plan| (self.cost(&plan, self.extent), plan));
         costed.min_by(|a, b| a.0.total_cmp(&b.0)).expect("the direct sum is a candidate").1
     }
 
     /// The direct sum, or the longest run that divides the template followed by the best form of the rest.
-    fn factored(&self, template: &Polynomial) -> Plan {
+    fn factored(&self, template: &Polynomial) -> Decomposition {
         let growth = template.reach().growth();
         let lengths = |axis: Axis| (2..=growth[axis] + 1).rev().map(move |length| (axis, length));
         let factored = lengths(self.first).chain(lengths(self.first.other())).find_map(|(axis, length)| {
             let rest = template.divided_by_run(axis, length)?;
-            Some(Plan::Run(Window { pick: Pick::Sum, axis, length }).then(self.factored(&rest)))
+            Some(Decomposition::Run(Window { pick: Pick::Sum, axis, length }).then(self.factored(&rest)))
         });
-        self.cheapest(std::iter::once(Plan::Direct(template.clone())).chain(factored).collect())
+        self.cheapest(std::iter::once(Decomposition::Direct(template.clone())).chain(factored).collect())
     }
 
     /// Two lines applied in turn. A difference comes last, where an absolute value can absorb it.
-    fn separable(&self, first: &Polynomial, second: &Polynomial) -> Plan {
+    fn separable(&self, first: &Polynomial, second: &Polynomial) -> Decomposition {
         let (first, second) = if !self.keeps_to_axis
             && first.is_difference()
             && !second.is_difference()
@@ -95,7 +96,7 @@ impl Planner {
     }
 
     /// Lines that are multiples of one another are computed once. A separable template has one such group.
-    fn by_equal_lines(&self, template: &Polynomial, axis: Axis) -> Option<Plan> {
+    fn by_equal_lines(&self, template: &Polynomial, axis: Axis) -> Option<Decomposition> {
         let mut groups = BTreeMap::<Polynomial, Vec<(Point, i64)>>::new();
         for (place, line) in template.lines(axis) {
             let (factor, shape) = line.primitive()?;
@@ -103,11 +104,11 @@ impl Planner {
         }
         let parts =
             groups.into_iter().map(|(shape, factors)| self.separable(&shape, &factors.into_iter().collect()));
-        Some(Plan::sum(parts.collect()))
+        Some(Decomposition::sum(parts.collect()))
     }
 
     /// A sum of a few separable templates, found by clearing one line at a time.
-    fn by_elimination(&self, template: &Polynomial, axis: Axis) -> Option<Plan> {
+    fn by_elimination(&self, template: &Polynomial, axis: Axis) -> Option<Decomposition> {
         let (mut rest, mut parts) = (template.clone(), Vec::new());
         while rest.count() > 0 {
             let shapes = rest.lines(axis).into_values().filter_map(|line| Some(line.primitive()?.1));
@@ -122,11 +123,11 @@ impl Planner {
             rest = rest.minus(&shape.outer(&multiples)?)?;
             parts.push(self.separable(&shape, &multiples));
         }
-        Some(Plan::sum(parts))
+        Some(Decomposition::sum(parts))
     }
 
     /// A box of the commonest weight, corrected where the template differs from it.
-    fn box_and_rest(&self, template: &Polynomial) -> Option<Plan> {
+    fn box_and_rest(&self, template: &Polynomial) -> Option<Decomposition> {
         let mut counts = BTreeMap::<i64, usize>::new();
         template.terms().for_each(|(_, weight)| *counts.entry(weight).or_default() += 1);
         let (weight, _) = counts.into_iter().max_by_key(|&(_, count)| count)?;
@@ -138,18 +139,20 @@ impl Planner {
         };
         let (first, second) = (line(self.first, 1), line(self.first.other(), weight));
         let rest = template.minus(&first.outer(&second)?).filter(|rest| rest.count() > 0)?;
-        Some(Plan::Parts(vec![self.separable(&first, &second), Plan::Direct(rest)]))
+        Some(Decomposition::Parts(vec![self.separable(&first, &second), Decomposition::Direct(rest)]))
     }
 
     /// The operations that a plan takes for a rectangle of cells.
-    pub fn cost(&self, plan: &Plan, extent: Point) -> f64 {
+    pub fn cost(&self, plan: &Decomposition, extent: Point) -> f64 {
         let cells = extent.area() as f64;
         match plan {
-            Plan::Direct(terms) => cells * self.costs.weighted_sum(terms.terms().map(|(_, weight)| weight)),
-            Plan::Run(window) => {
+            Decomposition::Direct(terms) => {
+                cells * self.costs.weighted_sum(terms.terms().map(|(_, weight)| weight))
+            }
+            Decomposition::Run(window) => {
                 window.operations(extent[window.axis].into()) * f64::from(extent[window.axis.other()])
             }
-            Plan::Chain(first, second) => {
+            Decomposition::Chain(first, second) => {
                 // Along an axis that the first stage does not span, other blocks have computed its edges.
                 let (own, later) = (first.reach().growth(), second.reach().growth());
                 let wider = Point::from_fn(|axis| {
@@ -158,76 +161,80 @@ impl Planner {
                 let stage = if own == Point::ZERO || later == Point::ZERO { 0.0 } else { STAGE_COST * cells };
                 self.cost(first, wider) + self.cost(second, extent) + stage
             }
-            Plan::Parts(parts) => {
+            Decomposition::Parts(parts) => {
                 parts.iter().map(|part| self.cost(part, extent) + cells).sum::<f64>() - cells
             }
         }
     }
 }
 
-impl Plan {
-    pub fn then(self, second: Plan) -> Plan {
-        Plan::Chain(Box::new(self), Box::new(second))
+impl Decomposition {
+    pub fn then(self, second: Decomposition) -> Decomposition {
+        Decomposition::Chain(Box::new(self), Box::new(second))
     }
 
-    fn sum(mut parts: Vec<Plan>) -> Plan {
-        if parts.len() == 1 { parts.remove(0) } else { Plan::Parts(parts) }
+    fn sum(mut parts: Vec<Decomposition>) -> Decomposition {
+        if parts.len() == 1 { parts.remove(0) } else { Decomposition::Parts(parts) }
     }
 
     fn reach(&self) -> Reach {
         match self {
-            Plan::Direct(terms) => terms.reach(),
-            Plan::Run(window) => Reach::around([Point::ZERO, Point::along(window.axis, window.length - 1)]),
-            Plan::Chain(first, second) => first.reach().then(second.reach()),
-            Plan::Parts(parts) => {
-                parts.iter().map(Plan::reach).reduce(Reach::union).expect("a sum has parts")
+            Decomposition::Direct(terms) => terms.reach(),
+            Decomposition::Run(window) => {
+                Reach::around([Point::ZERO, Point::along(window.axis, window.length - 1)])
+            }
+            Decomposition::Chain(first, second) => first.reach().then(second.reach()),
+            Decomposition::Parts(parts) => {
+                parts.iter().map(Decomposition::reach).reduce(Reach::union).expect("a sum has parts")
             }
         }
     }
 
-    pub fn build(&self, nests: &mut Nests, source: Read) -> Read {
+    pub fn build(&self, builder: &mut KernelBuilder, source: Shifted) -> Shifted {
         match self {
-            Plan::Direct(terms) => {
+            Decomposition::Direct(terms) => {
                 let terms: Vec<_> =
                     terms.terms().map(|(offset, weight)| (weight, source.moved(offset))).collect();
-                nests.weighted_sum(&terms)
+                builder.weighted_sum(&terms)
             }
-            Plan::Run(window) => nests.window(*window, source),
-            Plan::Chain(first, second) => {
-                let between = first.build(nests, source);
-                second.build(nests, between)
+            Decomposition::Run(window) => builder.window(*window, source),
+            Decomposition::Chain(first, second) => {
+                let between = first.build(builder, source);
+                second.build(builder, between)
             }
-            Plan::Parts(parts) => {
-                let parts: Vec<_> = parts.iter().map(|part| (1, part.build(nests, source))).collect();
-                nests.weighted_sum(&parts)
+            Decomposition::Parts(parts) => {
+                let parts: Vec<_> = parts.iter().map(|part| (1, part.build(builder, source))).collect();
+                builder.weighted_sum(&parts)
             }
         }
     }
 
     fn is_shift(&self) -> bool {
-        matches!(self, Plan::Direct(terms) if terms.terms().map(|(_, weight)| weight).eq([1]))
+        matches!(self, Decomposition::Direct(terms) if terms.terms().map(|(_, weight)| weight).eq([1]))
     }
 }
 
-impl fmt::Display for Plan {
+impl fmt::Display for Decomposition {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let line = |axis| if axis == Axis::X { "row" } else { "column" };
         match self {
-            Plan::Direct(terms) => {
+            Decomposition::Direct(terms) => {
                 match Axis::BOTH.into_iter().find(|&axis| terms.reach()[axis.other()].growth() == 0) {
                     Some(axis) => write!(f, "a {} of {} taps", line(axis), terms.count()),
                     None => write!(f, "{} taps summed directly", terms.count()),
                 }
             }
-            Plan::Run(window) => {
+            Decomposition::Run(window) => {
                 write!(f, "a {} of {} by {}", line(window.axis), window.length, window.method_name())
             }
-            Plan::Chain(only, shift) | Plan::Chain(shift, only) if shift.is_shift() => only.fmt(f),
-            Plan::Chain(first, second) => write!(f, "{first}, then {second}"),
-            Plan::Parts(parts) if parts.len() > HIGHEST_RANK => {
+            Decomposition::Chain(only, shift) | Decomposition::Chain(shift, only) if shift.is_shift() => {
+                only.fmt(f)
+            }
+            Decomposition::Chain(first, second) => write!(f, "{first}, then {second}"),
+            Decomposition::Parts(parts) if parts.len() > HIGHEST_RANK => {
                 write!(f, "a sum of {} separable parts", parts.len())
             }
-            Plan::Parts(parts) => {
+            Decomposition::Parts(parts) => {
                 let parts: Vec<String> = parts.iter().map(|part| format!("({part})")).collect();
                 f.write_str(&parts.join(" plus "))
             }
@@ -249,12 +256,13 @@ mod tests {
             loop_overhead: 8.0,
             memory: 65536,
             instruction_words: 16384,
-            streaming: None,
+            vector_bytes: None,
+            division: 1.0,
         };
         let rows = rows.iter().zip(0..);
         let terms =
             rows.flat_map(|(row, y)| row.iter().zip(0..).map(move |(&weight, x)| (Point::new(x, y), weight)));
-        Planner { costs, extent: Point::new(16, 16), first: Axis::X, keeps_to_axis: false }
+        Decomposer { costs, extent: Point::new(16, 16), first: Axis::X, keeps_to_axis: false }
             .plan(&terms.collect())
             .to_string()
     }

@@ -1,24 +1,31 @@
 //! Plans medians as selection networks. Only the exchanges that the result depends on become code.
 
 use ir::Elem;
+use plan::{Point, Reach};
 
-use crate::nest::{Nests, Node, Pick, Point, Reach, Read, Window, sorting_network};
+use crate::graph::{KernelBuilder, Node, Pick, Shifted, Window};
+use crate::loops::window::sorting_network;
 
 /// Longer lines are not sorted as windows, whose networks would outgrow the general one.
 const LONGEST_SORTED_LINE: i32 = 9;
 
-pub fn apply(nests: &mut Nests, offsets: &[Point], padded: Node, planned: bool) -> (Read, String) {
+pub fn apply(
+    builder: &mut KernelBuilder,
+    offsets: &[Point],
+    padded: Node,
+    planned: bool,
+) -> (Shifted, String) {
     let rank = offsets.len() / 2;
     let extent =
         super::rectangle(offsets).filter(|extent| planned && extent.x.max(extent.y) <= LONGEST_SORTED_LINE);
     let Some(extent) = extent else {
-        let reads = offsets.iter().map(|&offset| Read { node: padded, offset }).collect();
-        return (select(nests, reads, rank), "a selection network".to_string());
+        let reads = offsets.iter().map(|&offset| Shifted { node: padded, offset }).collect();
+        return (select(builder, reads, rank), "a selection network".to_string());
     };
     // Sorting the lines one way and then the other leaves both sorted. So each entry has a rectangle of
     // entries below it and another above, and most are ruled out by those counts.
-    let (first, second) = (nests.style.first_axis, nests.style.first_axis.other());
-    let corner = Read { node: padded, offset: Reach::around(offsets.iter().copied()).low() };
+    let (first, second) = (builder.style.first_axis, builder.style.first_axis.other());
+    let corner = Shifted { node: padded, offset: Reach::around(offsets.iter().copied()).low() };
     let (mut candidates, mut lower) = (Vec::new(), 0);
     // The entries in the middle of their lines take the longest, so they join the network last.
     let mut places: Vec<Point> = extent.points().collect();
@@ -30,20 +37,20 @@ pub fn apply(nests: &mut Nests, offsets: &[Point], padded: Node, planned: bool) 
             lower += 1;
         } else if below <= rank {
             let ranked = |axis| Window { pick: Pick::Rank(place[axis]), axis, length: extent[axis] };
-            let line = nests.window(ranked(first), corner);
-            candidates.push(nests.window(ranked(second), line));
+            let line = builder.window(ranked(first), corner);
+            candidates.push(builder.window(ranked(second), line));
         }
     }
     let how =
         format!("sorted lines that neighbours share, then a network over {} candidates", candidates.len());
-    (select(nests, candidates, rank - lower), how)
+    (select(builder, candidates, rank - lower), how)
 }
 
 /// The value that has `rank` others below it.
-fn select(nests: &mut Nests, mut values: Vec<Read>, rank: usize) -> Read {
+fn select(builder: &mut KernelBuilder, mut values: Vec<Shifted>, rank: usize) -> Shifted {
     for (low, high) in sorting_network(values.len()) {
         let pair = [values[low], values[high]];
-        (values[low], values[high]) = (nests.elem_at(Elem::Min, &pair), nests.elem_at(Elem::Max, &pair));
+        (values[low], values[high]) = (builder.elem_at(Elem::Min, &pair), builder.elem_at(Elem::Max, &pair));
     }
     values[rank]
 }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use ir::{Axis, Tap};
 use num_integer::gcd;
-
-use crate::nest::{Point, Reach};
+use plan::{Point, Reach};
 
 /// The non-zero weights, by offset.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

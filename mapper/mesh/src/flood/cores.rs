@@ -2,9 +2,10 @@
 //! has all of it, and every core that touches it. So a core's size matters to speed, but not to the result.
 
 use ir::Axis;
-use kernel::nest::{Nests, Node, Point};
+use kernel::graph::{KernelBuilder, Node};
+use plan::Point;
 
-use super::Direction;
+use super::Heading;
 use super::fill::Mask;
 use super::network::Network;
 use crate::geometry::Geometry;
@@ -23,35 +24,35 @@ pub(super) struct Cores {
 }
 
 impl Cores {
-    pub fn are_worthwhile(geometry: &Geometry, nests: &Nests) -> bool {
-        !nests.style.compact && geometry.used(Axis::X) + geometry.used(Axis::Y) > FEWEST_PES
+    pub fn are_worthwhile(geometry: &Geometry, builder: &KernelBuilder) -> bool {
+        !builder.style.compact && geometry.used(Axis::X) + geometry.used(Axis::Y) > FEWEST_PES
     }
 
-    pub fn find(geometry: &Geometry, nests: &mut Nests, mask: Mask) -> Self {
-        let (grid, none) = (mask.grid, nests.term(0));
-        let core = Mask::plane(nests, grid, none);
+    pub fn find(geometry: &Geometry, builder: &mut KernelBuilder, mask: Mask) -> Self {
+        let (grid, none) = (mask.grid, builder.term(0));
+        let core = Mask::view(builder, grid, none);
         // The first allowed pixel whose neighbour in the next word is allowed too, and which is thus no speck.
         let next = grid.extent.points().nth(1).unwrap_or(Point::ZERO);
-        let [own, neighbours] = [Point::ZERO, next].map(|cell| nests.read_cell(mask.allowed, cell, None));
-        let candidates = nests.lir.and(own, neighbours);
-        let candidates = nests.lir.assume(candidates, mask.range());
-        let negated = nests.lir.sub(0, candidates);
-        let first = nests.lir.and(candidates, negated);
-        nests.write_cell(core, Point::ZERO, None, first, None);
-        let fill = |nests: &mut Nests, directions: &[Direction]| {
-            directions.iter().for_each(|&direction| mask.fill(nests, core, direction, false));
+        let [own, neighbours] = [Point::ZERO, next].map(|cell| builder.read_cell(mask.allowed, cell, None));
+        let candidates = builder.lir.and(own, neighbours);
+        let candidates = builder.lir.assume(candidates, mask.range());
+        let negated = builder.lir.sub(0, candidates);
+        let first = builder.lir.and(candidates, negated);
+        builder.write_cell(core, Point::ZERO, None, first, None);
+        let fill = |builder: &mut KernelBuilder, directions: &[Heading]| {
+            directions.iter().for_each(|&direction| mask.fill(builder, core, direction, false));
         };
-        if mask.is_in_memory(nests) {
-            let rounds = nests.lir.int(ROUNDS);
-            nests.lir.begin_repeat(rounds, false);
-            fill(nests, &Direction::ROUND);
-            nests.lir.end();
+        if mask.is_in_memory(builder) {
+            let rounds = builder.lir.int(ROUNDS);
+            builder.lir.begin_repeat(rounds, false);
+            fill(builder, &Heading::ROUND);
+            builder.lir.end();
         } else {
             // In a small block, the second round gains little on its way back.
-            fill(nests, &Direction::ROUND);
-            fill(nests, &Direction::ROUND[..2]);
+            fill(builder, &Heading::ROUND);
+            fill(builder, &Heading::ROUND[..2]);
         }
-        let network = Network::new(geometry, |direction| mask.touches_upstream(nests, core, direction));
-        Self { pixels: mask.load(nests, core), network }
+        let network = Network::new(geometry, |direction| mask.touches_upstream(builder, core, direction));
+        Self { pixels: mask.load(builder, core), network }
     }
 }

@@ -11,19 +11,19 @@ mod grow;
 mod label;
 mod network;
 
+use ir::Storage;
 use ir::{Axis, Combine};
+use kernel::graph::{Action, Grid, Kernel, KernelBuilder, Node, Region, Variable};
 use kernel::lir::{Builder, Val};
-use kernel::lower::with_neighbours;
-use kernel::nest::{Grid, Nest, Nests, Node, Region, Sink, Variable, storage_for};
 
 /// The way that values travel.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Direction {
+struct Heading {
     axis: Axis,
     backward: bool,
 }
 
-impl Direction {
+impl Heading {
     const EAST: Self = Self { axis: Axis::X, backward: false };
     const SOUTH: Self = Self { axis: Axis::Y, backward: false };
     const WEST: Self = Self { axis: Axis::X, backward: true };
@@ -38,22 +38,24 @@ impl Direction {
 }
 
 /// Sets a variable that holds `before` to `after`, and tells whether any cell of any block changed.
-fn update(nests: &mut Nests, variable: &Variable, before: Node, after: Node) -> Val {
-    let (grid, difference) = (variable.grid, nests.xor(before, after));
-    let changed = match variable.plane() {
-        Some(plane) => {
-            nests.flush();
-            let sinks =
-                vec![Sink::Fold { combine: Combine::Max, value: difference }, Sink::store(plane, after)];
-            nests.run(Nest { grid, domain: Region::of(grid.extent), sinks }).expect("a fold has a result")
+fn update(builder: &mut KernelBuilder, variable: &Variable, before: Node, after: Node) -> Val {
+    let (grid, difference) = (variable.grid, builder.xor(before, after));
+    let changed = match variable.view() {
+        Some(view) => {
+            builder.flush();
+            let actions =
+                vec![Action::Fold { combine: Combine::Max, value: difference }, Action::store(view, after)];
+            builder
+                .run(Kernel { grid, domain: Region::of(grid.extent), actions })
+                .expect("a fold has a result")
         }
         None => {
-            let changed = nests.fold(grid, Combine::Max, difference);
-            nests.set(&[(variable, after)]);
+            let changed = builder.fold(grid, Combine::Max, difference);
+            builder.set(&[(variable, after)]);
             changed
         }
     };
-    is_any(&mut nests.lir, changed)
+    is_any(&mut builder.lir, changed)
 }
 
 /// Whether a word is other than zero in some PE.
@@ -63,8 +65,8 @@ fn is_any(lir: &mut Builder, word: Val) -> Val {
 }
 
 /// The image with one pixel in each PE.
-fn single_pixels(nests: &mut Nests, grid: Grid, value: Val) -> Node {
-    let (kind, range) = (nests.lir.kind(value), nests.lir.range(value));
-    let plane = nests.plane_of_values(grid, storage_for(kind, range), vec![Some(value)]);
-    nests.load(grid, plane, range)
+fn single_pixels(builder: &mut KernelBuilder, grid: Grid, value: Val) -> Node {
+    let (kind, range) = (builder.lir.kind(value), builder.lir.range(value));
+    let view = builder.view_of_values(grid, Storage::holding(kind, range), vec![Some(value)]);
+    builder.load(grid, view, range)
 }

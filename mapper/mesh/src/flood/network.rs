@@ -1,11 +1,10 @@
 //! Floods one value a PE through the array, at a hop a cycle.
 
 use ir::{Axis, Elem, Kind, Pass, Range};
-use kernel::lir::Unit;
-use kernel::lir::{Builder, Val};
-use kernel::nest::Nests;
+use kernel::graph::KernelBuilder;
+use kernel::lir::{Builder, Unit, Val};
 
-use super::{Direction, is_any};
+use super::{Heading, is_any};
 use crate::geometry::Geometry;
 
 /// The cycles that each test for a change adds to the hops.
@@ -18,7 +17,7 @@ const MOST_HIDING_STEPS: u32 = 16;
 /// The PEs, and which of their links are open.
 pub(super) struct Network {
     /// For each direction, whether a PE takes the value from upstream.
-    links: Vec<(Direction, Val)>,
+    links: Vec<(Heading, Val)>,
     /// If values move diagonally too, whether a PE takes them.
     diagonal: Option<Val>,
     /// The PEs along both sides.
@@ -74,7 +73,7 @@ impl Front<'_> {
     fn step_with_diagonals(&mut self, lir: &mut Builder, is_open: Val, edge: Val) {
         let mut around = self.value;
         for axis in Axis::BOTH {
-            let sides = [false, true].map(|backward| Direction { axis, backward }.hop(lir, around, edge));
+            let sides = [false, true].map(|backward| Heading { axis, backward }.hop(lir, around, edge));
             around = sides.iter().fold(around, |all, &side| lir.elem(self.meet.elem, &[all, side]));
         }
         self.value = lir.select(is_open, around, self.value);
@@ -90,8 +89,8 @@ impl Front<'_> {
 
 impl Network {
     /// `link` tells whether each PE takes the values that travel one way.
-    pub fn new(geometry: &Geometry, mut link: impl FnMut(Direction) -> Val) -> Self {
-        let directions = [Direction::EAST, Direction::WEST, Direction::SOUTH, Direction::NORTH];
+    pub fn new(geometry: &Geometry, mut link: impl FnMut(Heading) -> Val) -> Self {
+        let directions = [Heading::EAST, Heading::WEST, Heading::SOUTH, Heading::NORTH];
         let directions = directions.into_iter().filter(|direction| geometry.used(direction.axis) > 1);
         let links = directions.map(|direction| (direction, link(direction))).collect();
         let span = (geometry.used(Axis::X) + geometry.used(Axis::Y)) as u32;
@@ -104,9 +103,9 @@ impl Network {
     }
 
     /// Floods until nothing changes.
-    pub fn settle(&self, nests: &mut Nests, meet: Meet, start: Val) -> Val {
-        let (before_test, after_test) = self.steps_round_test(nests);
-        let lir = &mut nests.lir;
+    pub fn settle(&self, builder: &mut KernelBuilder, meet: Meet, start: Val) -> Val {
+        let (before_test, after_test) = self.steps_round_test(builder);
+        let lir = &mut builder.lir;
         let variable = lir.variable(Kind::Int, Unit::Vector, meet.range);
         lir.set(variable, start);
         lir.begin_loop();
@@ -128,8 +127,8 @@ impl Network {
 
     /// Tests cost cycles, and so does going on after the end, by half their period. This balances the two
     /// for a flood from the middle of the array to its edges.
-    fn steps_round_test(&self, nests: &Nests) -> (u32, u32) {
-        if !may_unroll(nests) {
+    fn steps_round_test(&self, builder: &KernelBuilder) -> (u32, u32) {
+        if !may_unroll(builder) {
             return (0, 0);
         }
         let expected_steps = f64::from(self.span) / 4.0;
@@ -149,11 +148,17 @@ impl Network {
 
     /// A head start for flags at one pixel a PE. Rows and columns that are open from edge to edge form a
     /// connected lattice, as they do in a background. The global OR finds it, and floods all of it at once.
-    pub fn cross_open_lines(&self, nests: &mut Nests, geometry: &Geometry, is_open: Val, start: Val) -> Val {
-        if self.span < SEARCH_LATENCIES * self.hops_per_global_or || !may_unroll(nests) {
+    pub fn cross_open_lines(
+        &self,
+        builder: &mut KernelBuilder,
+        geometry: &Geometry,
+        is_open: Val,
+        start: Val,
+    ) -> Val {
+        if self.span < SEARCH_LATENCIES * self.hops_per_global_or || !may_unroll(builder) {
             return start;
         }
-        let lir = &mut nests.lir;
+        let lir = &mut builder.lir;
         let (mut is_blocker, mut is_connected, mut open_lines) =
             (lir.not(is_open), lir.bool(true), lir.int(0));
         for axis in Axis::BOTH {
@@ -189,6 +194,6 @@ impl Network {
     }
 }
 
-fn may_unroll(nests: &Nests) -> bool {
-    !nests.style.compact && nests.passes.enabled(Pass::SparseTests)
+fn may_unroll(builder: &KernelBuilder) -> bool {
+    !builder.style.compact && builder.passes.enabled(Pass::SparseTests)
 }

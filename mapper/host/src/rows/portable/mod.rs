@@ -16,9 +16,9 @@ use ir::Origin;
 use kernel::lir::{Sign, Width};
 
 use super::Call;
+use super::TABLE_PADDING;
 use super::code::{Code, Op, Place, Source, Step};
 use super::isa::{Instruction, SCALAR_REGISTERS};
-use crate::plan::TABLE_PADDING;
 
 pub const REGISTER_BYTES: usize = 512;
 pub const REGISTERS: usize = 32;
@@ -37,7 +37,7 @@ struct State<'a> {
 
 /// # Safety
 ///
-/// As for [`Kernel::call`](super::Kernel::call).
+/// As for [`RowKernel::call`](super::Kernel::call).
 pub unsafe fn run(code: &Code, call: &Call) {
     // SAFETY: the scratch memory is aligned, and has room for the registers after the spilled values.
     let file: &mut [Register] = unsafe {

@@ -73,7 +73,7 @@ impl Native {
             emitter.pointers.fetch_ahead(
                 operands,
                 rows,
-                [task.facts.module.size[0] as usize, code.lanes],
+                [task.stages.program.module.size[0] as usize, code.lanes],
                 part,
             );
             emitter.function(code);

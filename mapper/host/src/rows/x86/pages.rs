@@ -27,7 +27,7 @@ impl Pages {
 
     /// # Safety
     ///
-    /// As for [`Kernel::call`](crate::rows::Kernel::call). A function must start at `entry`.
+    /// As for [`RowKernel::call`](crate::rows::Kernel::call). A function must start at `entry`.
     pub unsafe fn call(&self, entry: usize, call: &Call) {
         // SAFETY: the emitter made a function of this signature, from instructions that the processor was found to have.
         unsafe {

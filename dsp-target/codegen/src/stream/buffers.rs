@@ -1,0 +1,275 @@
+//! The buffers of a pass, and how far past its tile each one reaches.
+
+use ir::{Axis, Storage};
+use kernel::graph::{Action, Addressing, Kernel, KernelBuilder, Node, NodeExpr, View};
+use kernel::lir::{Object, Unit, Val};
+use plan::{Point, Reach};
+use rustc_hash::FxHashMap;
+
+use super::branch::Branch;
+use super::dependence::Model;
+use super::rounds::Rounds;
+use super::shape::TileShape;
+use super::{StripWork, branch, rounds, running};
+
+#[derive(Clone, Debug)]
+pub(super) enum Content {
+    /// Loads of one external image, or of its channels.
+    Input(Vec<Node>),
+    /// A stage's results.
+    Computed(Node),
+    /// A result of a loop.
+    Outcome(Node),
+    /// Some state of the pixels that are still in a loop.
+    Waiting(Node),
+    /// The results of a regrouped branch, which are junk where it is not taken.
+    Regrouped(Node),
+    /// An operand or a result of that branch, for only the pixels that take it.
+    Queue(Node),
+    /// The same as `Input` for views that are written. If they leave gaps, what lies there has to come in first.
+    Output { views: Vec<View>, has_gaps: bool },
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct TileBuffer {
+    pub content: Content,
+    pub storage: Storage,
+    pub pixel_bytes: i32,
+    /// The same on both sides, so that what a border rule reflects is always there.
+    pub halo: Point,
+    /// The padded image that the buffer holds once the border rule is applied.
+    pub padded: Option<Node>,
+    /// Where the whole pixels of an input or an output lie, and the cells that exist around the image.
+    pub external: Option<(Addressing, Reach)>,
+    pub object: Option<Object>,
+    /// How many bytes into the object it starts, if it is not in the tile's slot.
+    pub start: Option<Val>,
+}
+
+impl TileBuffer {
+    pub fn external(&self) -> Addressing {
+        self.external.expect("the buffer is transferred").0
+    }
+
+    pub fn external_margins(&self) -> Reach {
+        self.external.expect("the buffer is transferred").1
+    }
+
+    pub fn object(&self) -> Object {
+        self.object.expect("the buffer has been given memory")
+    }
+
+    pub fn is_transferred(&self) -> bool {
+        self.external.is_some()
+    }
+
+    pub fn comes_in(&self) -> bool {
+        matches!(self.content, Content::Input(_) | Content::Output { has_gaps: true, .. })
+    }
+
+    pub fn goes_out(&self) -> bool {
+        matches!(self.content, Content::Output { .. })
+    }
+}
+
+pub(super) struct TileBuffers {
+    /// Each comes after those that it is computed from.
+    pub all: Vec<TileBuffer>,
+    /// The nodes that a target's own work reads.
+    pub sources: Vec<Node>,
+    pub branch: Option<Branch>,
+    /// Every node of the pass, and the halo over which it is computed.
+    pub nodes: Vec<(Node, Point)>,
+    /// Those that running sums read.
+    pub summed: Vec<Node>,
+}
+
+impl TileBuffers {
+    pub fn halo(&self) -> Point {
+        self.all.iter().map(|buffer| buffer.halo).fold(Point::ZERO, Point::wider)
+    }
+
+    /// A load whose halo lies in a band that has gone out by the time that it comes in.
+    pub fn read_after_overwriting(&self, shape: TileShape) -> Option<Node> {
+        let is_written =
+            |object| self.all.iter().any(|out| out.goes_out() && out.external().object == object);
+        self.all.iter().find_map(|buffer| {
+            let Content::Input(loads) = &buffer.content else { return None };
+            let is_safe = || Model::streams_in_place(shape.image, buffer.halo, None, shape.tile.x);
+            (is_written(buffer.external().object) && !is_safe()).then_some(loads[0])
+        })
+    }
+}
+
+pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWork>) -> TileBuffers {
+    let sources: Vec<Node> =
+        work.iter().flat_map(|work| work.sources).map(|&node| builder.resolve(node)).collect();
+    let roots =
+        kernel.actions.iter().flat_map(Action::reads).map(|read| read.node).chain(sources.iter().copied());
+    let nodes = builder.halos(roots);
+    let halos: FxHashMap<Node, Point> = nodes.iter().copied().collect();
+    let mut all = Vec::new();
+    for &(node, halo) in nodes.iter().rev() {
+        match builder.graph[node].expr {
+            NodeExpr::Load(view) if is_external(builder, view) => {
+                add_input(builder, &mut all, node, view, halo)
+            }
+            NodeExpr::Pad(padding, inner) if padding.axis == Axis::Y => {
+                let source = builder.resolve(builder.graph[inner].expr.operands()[0].0);
+                add_stage(builder, &mut all, source, halos[&source], Some(node));
+            }
+            NodeExpr::Loop(..) => add_loop(builder, &mut all, node, &nodes),
+            _ => {}
+        }
+    }
+    for &source in &sources {
+        add_stage(builder, &mut all, source, Point::ZERO, None);
+    }
+    let staged = all.iter().filter_map(|buffer| match buffer.content {
+        Content::Computed(node) => Some(node),
+        _ => None,
+    });
+    let branch = branch::costliest_branch(builder, kernel, staged);
+    if let Some(branch) = branch.as_ref().filter(|branch| branch.pays()) {
+        for &node in std::iter::once(&branch.condition).chain(&branch.operands) {
+            add_stage(builder, &mut all, node, Point::ZERO, None);
+        }
+        all.extend(
+            branch
+                .operands
+                .iter()
+                .chain(&branch.results)
+                .map(|&node| on_chip(builder, Content::Queue(node), node)),
+        );
+        all.extend(branch.results.iter().map(|&node| on_chip(builder, Content::Regrouped(node), node)));
+    }
+    let is_guarded = |view| {
+        kernel
+            .actions
+            .iter()
+            .any(|action| matches!(*action, Action::Store { view: to, guard: Some(_), .. } if to == view))
+    };
+    let written = kernel.actions.iter().filter_map(Action::view).filter(|&view| is_external(builder, view));
+    for view in written.chain(work.iter().flat_map(|work| work.targets).copied()) {
+        add_output(builder, &mut all, view, is_guarded(view));
+    }
+    TileBuffers { all, sources, branch, summed: running::under_running_sums(builder, &nodes), nodes }
+}
+
+fn is_external(builder: &KernelBuilder, view: View) -> bool {
+    builder.lir.function().objects[builder.layout(view).object].unit == Unit::External
+}
+
+/// A buffer for all the channels of the image that `view` belongs to.
+fn transferred(builder: &KernelBuilder, view: View, content: Content) -> TileBuffer {
+    let (info, layout) = (&builder.views[view], builder.layout(view));
+    let pixels = Addressing { offset: layout.offset - layout.offset % layout.strides.x, ..layout };
+    let external = Some((pixels, info.margins.map_or_else(Reach::default, |(_, reach)| reach)));
+    let (storage, pixel_bytes) = (info.storage, layout.strides.x);
+    let (halo, padded, object, start) = Default::default();
+    TileBuffer { content, storage, pixel_bytes, halo, padded, external, object, start }
+}
+
+/// A buffer for the values of `node`.
+fn on_chip(builder: &KernelBuilder, content: Content, node: Node) -> TileBuffer {
+    let storage = Storage::holding(builder.graph[node].kind, builder.graph[node].range);
+    let (halo, padded, external, object, start) = Default::default();
+    TileBuffer {
+        content,
+        storage,
+        pixel_bytes: storage.bytes() as i32,
+        halo,
+        padded,
+        external,
+        object,
+        start,
+    }
+}
+
+fn add_input(builder: &KernelBuilder, all: &mut Vec<TileBuffer>, load: Node, view: View, halo: Point) {
+    let object = builder.layout(view).object;
+    let known = all.iter().position(|buffer| buffer.is_transferred() && buffer.external().object == object);
+    let place = known.unwrap_or_else(|| {
+        all.push(transferred(builder, view, Content::Input(Vec::new())));
+        all.len() - 1
+    });
+    all[place].halo = all[place].halo.wider(halo);
+    if let Content::Input(loads) = &mut all[place].content {
+        loads.push(load);
+    }
+}
+
+/// Makes sure that a buffer holds `source` by itself, with room for the border rule of `padded`.
+fn add_stage(
+    builder: &KernelBuilder,
+    all: &mut Vec<TileBuffer>,
+    source: Node,
+    halo: Point,
+    padded: Option<Node>,
+) {
+    let info = &builder.graph[padded.unwrap_or(source)];
+    let storage = Storage::holding(info.kind, info.range);
+    let suits = |buffer: &&mut TileBuffer| {
+        let holds = match &buffer.content {
+            Content::Input(loads) => loads.contains(&source) && buffer.external_margins() == Reach::default(),
+            Content::Computed(node) => *node == source,
+            _ => false,
+        };
+        let fits = buffer.storage == storage || ir::Range::of(buffer.storage).contains(info.range);
+        let is_free = padded.is_none() || buffer.padded.is_none();
+        holds && fits && is_free && buffer.pixel_bytes == buffer.storage.bytes() as i32
+    };
+    match all.iter_mut().find(suits) {
+        Some(buffer) => buffer.padded = buffer.padded.or(padded),
+        None => all.push(TileBuffer {
+            halo,
+            padded,
+            ..on_chip(builder, Content::Computed(source), padded.unwrap_or(source))
+        }),
+    }
+}
+
+/// Makes sure that buffers hold the inputs of a loop, and adds one for each outcome among `nodes`.
+fn add_loop(builder: &KernelBuilder, all: &mut Vec<TileBuffer>, looped: Node, nodes: &[(Node, Point)]) {
+    let halo_of = |node: Node| nodes.iter().find(|found| found.0 == node).expect("the pass has it").1;
+    for (input, _) in builder.graph[looped].expr.operands() {
+        let input = builder.resolve(input);
+        if !matches!(
+            builder.graph[input].expr,
+            NodeExpr::Uniform(_) | NodeExpr::Load(_) | NodeExpr::Outcome(..)
+        ) {
+            add_stage(builder, all, input, halo_of(input), None);
+        }
+    }
+    for &(node, _) in nodes {
+        if matches!(builder.graph[node].expr, NodeExpr::Outcome(of, _) if of == looped) {
+            all.push(TileBuffer { halo: halo_of(looped), ..on_chip(builder, Content::Outcome(node), node) });
+        }
+    }
+    for storage in rounds::of(builder, looped).iter().filter(|rounds| rounds.pays()).flat_map(Rounds::queues)
+    {
+        let (pixel_bytes, halo) = (storage.bytes() as i32, halo_of(looped));
+        all.push(TileBuffer {
+            storage,
+            pixel_bytes,
+            halo,
+            ..on_chip(builder, Content::Waiting(looped), looped)
+        });
+    }
+}
+
+fn add_output(builder: &KernelBuilder, all: &mut Vec<TileBuffer>, view: View, is_guarded: bool) {
+    let object = builder.layout(view).object;
+    let known = all.iter().position(|buffer| buffer.goes_out() && buffer.external().object == object);
+    let place = known.unwrap_or_else(|| {
+        all.push(transferred(builder, view, Content::Output { views: Vec::new(), has_gaps: false }));
+        all.len() - 1
+    });
+    let TileBuffer { content: Content::Output { views, has_gaps }, storage, pixel_bytes, .. } =
+        &mut all[place]
+    else {
+        return;
+    };
+    views.push(view);
+    *has_gaps = is_guarded || (views.len() as i32 * storage.bytes() as i32) < *pixel_bytes;
+}

@@ -1,0 +1,113 @@
+//! Transfers outside any pass: scalars and tables, single pixels, and the margins of wrapped images.
+
+use ir::{Axis, Range};
+use kernel::graph::{Addressing, Grid, KernelBuilder, Node, Region, View};
+use kernel::lir::{Object, Role, Rows, TransferInfo, Unit, Val};
+use plan::{PerAxis, Point, Reach};
+
+/// Copies each first object to the second, as far as the shorter goes. One of the two is external.
+pub fn copy_objects(builder: &mut KernelBuilder, pairs: impl IntoIterator<Item = [Object; 2]>) {
+    let (zero, one, mut objects) = (builder.lir.int(0), builder.lir.int(1), Vec::new());
+    for pair in pairs {
+        let [from, to] = pair.map(|object| builder.lir.function().objects[object].bytes);
+        let row_bytes = from.min(to) as i32;
+        let [from, to] = pair.map(|object| Rows { object, offset: 0, pitch: 0 });
+        builder.lir.transfer(TransferInfo { from, to, row_bytes }, zero, zero, one);
+        objects.extend(pair);
+    }
+    if !objects.is_empty() {
+        finish_copies(builder, &objects);
+    }
+}
+
+/// Waits for every transfer. The objects keep their memory until then.
+pub fn finish_copies(builder: &mut KernelBuilder, objects: &[Object]) {
+    builder.lir.await_transfers(0);
+    objects.iter().for_each(|&object| builder.lir.keep(object));
+}
+
+/// An object of the vector unit that later passes must leave room for.
+pub fn resident_object(builder: &mut KernelBuilder, bytes: u64) -> Object {
+    let bytes = bytes + u64::from(builder.costs.lanes());
+    builder.resident_bytes += bytes;
+    builder.lir.object(Unit::Vector, bytes, Role::Scratch)
+}
+
+/// A load of a table from the vector unit's memory. The way there leads through external memory.
+pub fn send_to_vector_unit(builder: &mut KernelBuilder, grid: Grid, table: Node) -> Node {
+    let view = builder.in_memory(grid, table);
+    let (layout, storage) = (builder.layout(view), builder.views[view].storage);
+    let bytes = builder.lir.function().objects[layout.object].bytes;
+    let (between, object) =
+        (builder.lir.object(Unit::External, bytes, Role::Scratch), resident_object(builder, bytes));
+    copy_objects(builder, [[layout.object, between], [between, object]]);
+    let copy = builder.view_of(Addressing { object, ..layout }, storage);
+    builder.load(grid, copy, builder.graph[table].range)
+}
+
+/// One pixel of an external view, as a scalar.
+pub fn fetch_pixel(builder: &mut KernelBuilder, view: View, at: PerAxis<Val>) -> Val {
+    let (Addressing { object, offset, strides }, storage) =
+        (builder.layout(view), builder.views[view].storage);
+    let landing = builder.lir.object(Unit::Scalar, storage.bytes().into(), Role::Scratch);
+    let [x, y] = Axis::BOTH.map(|axis| builder.lir.mul(at[axis], i64::from(strides[axis])));
+    let (bytes, zero, one) = (builder.lir.add(x, y), builder.lir.int(0), builder.lir.int(1));
+    let (from, to) = (Rows { object, offset, pitch: 0 }, Rows { object: landing, offset: 0, pitch: 0 });
+    builder.lir.transfer(TransferInfo { from, to, row_bytes: storage.bytes() as i32 }, bytes, zero, one);
+    finish_copies(builder, &[object]);
+    builder.lir.load(kernel::lir::Place { object: landing, index: None, offset: 0 }, storage)
+}
+
+/// Repeats an external image into its margins. What is filled already is copied too, so each step can
+/// double it.
+pub fn wrap_margins(builder: &mut KernelBuilder, view: View, image: Point, reach: Reach) {
+    let mut filled = Region::of(image);
+    for axis in Axis::BOTH {
+        for (margin, higher) in [(reach[axis].high, true), (-reach[axis].low, false)] {
+            let mut left = margin;
+            while left > 0 {
+                let periods = filled.extent[axis] / image[axis] * image[axis];
+                let count = left.min(periods);
+                let first = filled.start[axis] + if higher { filled.extent[axis] } else { -count };
+                let target =
+                    Region { start: filled.start.with(axis, first), extent: filled.extent.with(axis, count) };
+                copy_rectangle(
+                    builder,
+                    view,
+                    target,
+                    Point::along(axis, if higher { -periods } else { periods }),
+                );
+                filled.start[axis] = filled.start[axis].min(first);
+                filled.extent[axis] += count;
+                left -= count;
+            }
+        }
+    }
+}
+
+/// Fills a rectangle of an external view from the one at `offset`, through a buffer.
+fn copy_rectangle(builder: &mut KernelBuilder, view: View, target: Region, offset: Point) {
+    let layout = builder.layout(view);
+    let row_bytes = target.extent.x * layout.strides.x;
+    let room = (builder.costs.memory / 4).clamp(1, i32::MAX as u64) as i32;
+    let height = (room / row_bytes).clamp(1, target.extent.y);
+    let count = (target.extent.y + height - 1) / height;
+    let buffer = builder.lir.object(Unit::Vector, row_bytes as u64 * height as u64, Role::Scratch);
+    let inside = Rows { object: buffer, offset: 0, pitch: row_bytes };
+    let [from, to] = [target.start + offset, target.start].map(|corner| Rows {
+        object: layout.object,
+        offset: layout.place(corner, None).offset,
+        pitch: layout.strides.y,
+    });
+    let lir = &mut builder.lir;
+    let (times, zero) = (lir.int(count.into()), lir.int(0));
+    lir.keep(buffer);
+    lir.begin_repeat(times, false);
+    let row = lir.induction(zero, height, Range::new(0, i64::from((count - 1) * height)));
+    let (left, down) = (lir.sub(i64::from(target.extent.y), row), lir.mul(row, i64::from(layout.strides.y)));
+    let rows = lir.min(left, i64::from(height));
+    lir.transfer(TransferInfo { from, to: inside, row_bytes }, down, zero, rows);
+    lir.transfer(TransferInfo { from: inside, to, row_bytes }, zero, down, rows);
+    lir.end();
+    finish_copies(builder, &[buffer]);
+}

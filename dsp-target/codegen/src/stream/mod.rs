@@ -1,0 +1,322 @@
+//! Runs a kernel over images that lie in external memory, as one pass of tiles through the vector unit.
+//!
+//! While one tile is computed, the next ones come in and those before go out. A template's source that is
+//! computed stays on the chip: each tile computes as much of it as the later stages read.
+//!
+//! | Step | Module |
+//! |---|---|
+//! | Find the buffers, and how far each reaches past the tile | `buffers` |
+//! | Choose the tile | `shape` |
+//! | Move tiles in and out | `transfers` |
+//! | Apply border rules, and keep junk from running sums | `borders`, `running` |
+//! | Run each stage | `stage` |
+//! | Choose its lanes, together with its loops | `vectors` |
+//! | Compute a costly branch for only the pixels that take it | `branch`, `regroup` |
+//! | Run a loop of pixel operations on registers, or for only the pixels still in it | `patches`, `rounds`, `queues` |
+//! | Take each tile through several steps of a loop | `time` |
+//! | Move scalars, tables and rectangles | `copies` |
+
+mod borders;
+mod branch;
+mod buffers;
+pub mod copies;
+mod dependence;
+pub mod dma;
+pub mod overlap;
+mod patches;
+mod queues;
+mod regroup;
+mod rounds;
+mod running;
+mod shape;
+mod stage;
+pub mod time;
+mod transfers;
+mod vectors;
+
+use ir::Storage;
+use ir::{Axis, Range};
+use kernel::graph::{Action, Addressing, Derived, Grid, Kernel, KernelBuilder, Node, View};
+use kernel::lir::{Role, Unit, Val};
+use kernel::loops::emit;
+use plan::PerAxis;
+
+use self::buffers::{Content, TileBuffer, TileBuffers};
+use self::regroup::Places;
+use self::shape::{Band, TileShape};
+use self::stage::Total;
+use crate::mapping::Dsp;
+
+/// Work that a target does on each strip of whole rows, after the kernel's own.
+pub struct StripWork<'w> {
+    /// Computed into buffers for it to read.
+    pub sources: &'w [Node],
+    /// External views whose buffers it fills.
+    pub targets: &'w [View],
+    /// Whether the strips go from the bottom up.
+    pub backward: bool,
+    /// Whether its vectors run down the columns of the targets, which should then lie in different banks.
+    pub by_columns: bool,
+    /// About how long it takes.
+    pub cycles_per_pixel: f64,
+    pub body: &'w mut dyn FnMut(&mut KernelBuilder, &Strip),
+}
+
+/// Whole rows of some images, on the chip. Each view has room for whole vectors in every row.
+pub struct Strip {
+    pub first_row: Val,
+    /// The rows that the views have. In the lowest strip only the first `rows` may lie in the image.
+    pub height: i32,
+    pub rows: Val,
+    pub sources: Vec<View>,
+    pub targets: Vec<View>,
+}
+
+/// One pass over the image.
+struct TilePass<'p, 'a, 'w> {
+    builder: &'p mut KernelBuilder<'a>,
+    kernel: &'p Kernel,
+    work: Option<StripWork<'w>>,
+    buffers: TileBuffers,
+    shape: TileShape,
+    total: Option<Total>,
+}
+
+/// A tile, and which slot of the buffers holds it.
+#[derive(Clone, Copy)]
+struct Tile {
+    corner: PerAxis<Val>,
+    band: Band,
+    slot: Val,
+}
+
+impl Dsp {
+    /// Runs `work` over an image, in one pass with the stores that wait if it can.
+    pub fn for_each_strip(self, builder: &mut KernelBuilder, grid: Grid, work: StripWork) {
+        builder
+            .join_queue(grid, work.sources, |builder, kernel| _ = self.stream(builder, &kernel, Some(work)));
+    }
+
+    /// Gives the result of the kernel's fold, as a scalar.
+    pub fn stream(
+        self,
+        builder: &mut KernelBuilder,
+        kernel: &Kernel,
+        work: Option<StripWork>,
+    ) -> Option<Val> {
+        let buffers = buffers::of(builder, kernel, work.as_ref());
+        let shape = self.shape(builder, kernel, &buffers, work.as_ref(), Axis::X);
+        let turned = work.is_none().then(|| self.shape_for_columns(builder, kernel, &buffers, shape));
+        let shape = turned.flatten().unwrap_or(shape);
+        if let Some(overwritten) = buffers.read_after_overwriting(shape) {
+            return self.stream_through_copy(builder, kernel, work, overwritten);
+        }
+        let outer_origin = builder.lir.origin();
+        builder.lir.set_origin(emit::origin_of(builder, kernel));
+        builder.note(shape.describe(&buffers));
+        buffers
+            .branch
+            .iter()
+            .for_each(|branch| builder.note_at(builder.graph[branch.results[0]].origin, branch.describe()));
+        patches::explain_loops(builder, &buffers.nodes, shape.tile.x);
+        let mut pass = TilePass { builder: builder, kernel, work, buffers, shape, total: None };
+        for band in shape.bands() {
+            pass.bands(band);
+        }
+        let folded = pass.total.take().map(|total| total.across_lanes(builder));
+        builder.lir.set_origin(outer_origin);
+        folded
+    }
+
+    /// Reads a copy of a view whose halos would be overwritten before they come in.
+    fn stream_through_copy(
+        self,
+        builder: &mut KernelBuilder,
+        kernel: &Kernel,
+        work: Option<StripWork>,
+        load: Node,
+    ) -> Option<Val> {
+        let scope = builder.enter_scope();
+        let (kind, range) = (builder.graph[load].kind, builder.graph[load].range);
+        let view = builder.allocate(kernel.grid, Storage::holding(kind, range));
+        self.stream(builder, &Kernel { actions: vec![Action::store(view, load)], ..*kernel }, None);
+        let copy = builder.load(kernel.grid, view, range);
+        builder.remember(load, Derived::Stored, copy);
+        let folded = self.stream(builder, kernel, work);
+        builder.leave_scope(scope);
+        folded
+    }
+}
+
+impl TilePass<'_, '_, '_> {
+    fn bands(&mut self, band: Band) {
+        if self.total.is_none() {
+            self.total = Total::start(self.builder, self.kernel, self.shape);
+        }
+        for buffer in &mut self.buffers.all {
+            let bytes = self.shape.bytes(buffer) * self.shape.slots(buffer);
+            buffer.object = Some(self.builder.lir.object(Unit::Vector, bytes, Role::Scratch));
+        }
+        let (lir, last) = (&mut self.builder.lir, band.start + (band.count - 1) * band.width);
+        let (start, count) = (lir.int(band.start.into()), lir.int(band.count.into()));
+        if band.count == 1 {
+            return self.strips(band, start);
+        }
+        lir.begin_repeat(count, false);
+        let left = lir.induction(start, band.width, Range::new(band.start.into(), last.into()));
+        self.strips(band, left);
+        self.builder.lir.end();
+    }
+
+    fn strips(&mut self, band: Band, left: Val) {
+        let (count, zero) = (self.shape.strips(), self.builder.lir.int(0));
+        let (ahead, mut per_tile) = (self.shape.ahead, 0);
+        for number in 0..ahead.max(1) {
+            let place = self.builder.lir.int(number.into());
+            let tile = self.tile(band, left, place);
+            per_tile = self.start_inputs(tile, number == 0);
+            // Empty transfers stand for the tiles before the first, so that every wait counts the same.
+            per_tile += if ahead > 0 { self.start_outputs(tile, false) } else { 0 };
+        }
+        if count == 1 {
+            let only = self.tile(band, left, zero);
+            self.builder.lir.await_transfers(0);
+            self.compute(only);
+            self.start_outputs(only, true);
+        } else {
+            let lir = &mut self.builder.lir;
+            let times = lir.int(count.into());
+            lir.begin_repeat(times, false);
+            let number = lir.induction(zero, 1, Range::new(0, (count - 1).into()));
+            let numbers = [0, 1, ahead].map(|further| lir.add(number, i64::from(further)));
+            let [tile, next, furthest] = numbers.map(|number| self.tile(band, left, number));
+            self.start_inputs(furthest, false);
+            self.builder.lir.await_transfers(ahead as u32 * per_tile);
+            self.compute(tile);
+            self.start_outputs(tile, true);
+            self.hand_on_halos(tile, next);
+            self.builder.lir.end();
+        }
+        self.builder.lir.await_transfers(0);
+        for buffer in self.buffers.all.iter().filter(|buffer| buffer.is_transferred()) {
+            self.builder.lir.keep(buffer.object());
+        }
+    }
+
+    fn is_backward(&self) -> bool {
+        self.work.as_ref().is_some_and(|work| work.backward)
+    }
+
+    fn tile(&mut self, band: Band, left: Val, number: Val) -> Tile {
+        let (backward, lir) = (self.is_backward(), &mut self.builder.lir);
+        let place = if backward { lir.sub(i64::from(self.shape.strips() - 1), number) } else { number };
+        let top = lir.mul(place, i64::from(self.shape.tile.y));
+        Tile { corner: PerAxis::new(left, top), band, slot: lir.rem(number, i64::from(self.shape.ahead) + 1) }
+    }
+
+    fn compute(&mut self, tile: Tile) {
+        let scope = self.builder.enter_scope();
+        let outer_corner = self.builder.corner.replace(tile.corner);
+        let (mut sources, mut queues, mut targets) = (Vec::new(), Vec::new(), Vec::new());
+        for buffer in self.buffers.all.clone() {
+            match buffer.content {
+                Content::Input(ref loads) => {
+                    for &load in loads {
+                        let external = self.builder.graph[load].expr.view().expect("an input is a load");
+                        let view = self.channel(&buffer, tile, external);
+                        self.stand_for(load, view);
+                        sources.push((load, view));
+                    }
+                }
+                Content::Computed(node) => {
+                    let view = self.view(&buffer, tile, 0);
+                    self.stage(tile, buffer.halo, vec![Action::store(view, node)]);
+                    self.stand_for(node, view);
+                    sources.push((node, view));
+                }
+                Content::Regrouped(node) => sources.push((node, self.view(&buffer, tile, 0))),
+                Content::Outcome(node) => self.run_loop(tile, node),
+                Content::Waiting(_) => {}
+                Content::Queue(node) => queues.push((node, self.view(&buffer, tile, 0))),
+                Content::Output { ref views, .. } => {
+                    targets.extend(views.iter().map(|&view| (view, self.channel(&buffer, tile, view))));
+                }
+            }
+            if let Some(summed) = running::narrowly_summed(self.builder, &self.buffers, &buffer) {
+                self.clear_above(tile, &buffer, summed);
+            }
+            if let Some(padded) = buffer.padded {
+                let view = self.view(&buffer, tile, 0);
+                self.apply_borders(tile, &buffer, view, padded);
+                self.stand_for(padded, view);
+            }
+        }
+        if let Some(branch) = self.buffers.branch.clone().filter(|branch| branch.pays()) {
+            let places = |nodes: &[Node]| -> Vec<Places> {
+                nodes
+                    .iter()
+                    .map(|&node| Places { spread: latest(&sources, node), queue: latest(&queues, node) })
+                    .collect()
+            };
+            let (operands, results) = (places(&branch.operands), places(&branch.results));
+            self.regroup(tile, &branch, latest(&sources, branch.condition), &operands, &results);
+            branch
+                .results
+                .iter()
+                .zip(results)
+                .for_each(|(&node, places)| self.stand_for(node, places.spread));
+        }
+        let on_chip = |view: View| latest(&targets, view);
+        let actions = self.kernel.actions.iter().map(|&action| match action {
+            Action::Store { view, offset, value, guard } => {
+                Action::Store { view: on_chip(view), offset, value, guard }
+            }
+            other => other,
+        });
+        self.last_stage(tile, actions.collect());
+        if let Some(work) = &mut self.work {
+            let strip = Strip {
+                first_row: tile.corner.y,
+                height: self.shape.tile.y,
+                rows: self.shape.rows_inside(&mut self.builder.lir, tile.corner.y),
+                sources: self.buffers.sources.iter().map(|&node| latest(&sources, node)).collect(),
+                targets: work.targets.iter().map(|&view| on_chip(view)).collect(),
+            };
+            (work.body)(self.builder, &strip);
+        }
+        self.builder.corner = outer_corner;
+        self.builder.leave_scope(scope);
+    }
+
+    /// From here on, the tile reads `node` from `view`.
+    fn stand_for(&mut self, node: Node, view: View) {
+        let load = self.builder.load(self.shape.grid(), view, self.builder.graph[node].range);
+        self.builder.remember(node, Derived::Stored, load);
+    }
+
+    /// The part of a buffer that stands for an external view.
+    fn channel(&mut self, buffer: &TileBuffer, tile: Tile, external: View) -> View {
+        let offset = self.builder.layout(external).offset - buffer.external().offset;
+        self.view(buffer, tile, offset)
+    }
+
+    fn view(&mut self, buffer: &TileBuffer, tile: Tile, channel_offset: i32) -> View {
+        let layout = self.shape.layout(buffer);
+        let view = self
+            .builder
+            .view_of(Addressing { offset: layout.offset + channel_offset, ..layout }, buffer.storage);
+        self.builder.views[view].base = Some(self.slot_start(buffer, tile));
+        view
+    }
+
+    /// How many bytes into its object the tile's slot of a buffer starts.
+    fn slot_start(&mut self, buffer: &TileBuffer, tile: Tile) -> Val {
+        let bytes = if self.shape.slots(buffer) > 1 { self.shape.bytes(buffer) } else { 0 };
+        buffer.start.unwrap_or_else(|| self.builder.lir.mul(tile.slot, bytes as i64))
+    }
+}
+
+/// The buffer's view that was last given to `key`.
+fn latest<K: PartialEq>(views: &[(K, View)], key: K) -> View {
+    views.iter().rfind(|(known, _)| *known == key).expect("it has a buffer").1
+}

@@ -1,0 +1,298 @@
+//! Chooses the tile of a pass: as wide as fits, and as high as makes the pass shortest.
+
+use ir::{Axis, Pass};
+use kernel::Work;
+use kernel::graph::{Action, Addressing, Grid, Kernel, KernelBuilder, LaneAxis, NodeExpr, WORD_BYTES};
+use kernel::lir::{Builder, Unit, Val};
+use kernel::loops::periodic;
+use plan::{Point, Span};
+
+use super::buffers::{Content, TileBuffer, TileBuffers};
+use super::dma::{Dma, Tiles};
+use super::{StripWork, stage};
+use crate::mapping::Dsp;
+
+/// The part of the vector memory that is left for spilled registers and constants.
+const SPARE_MEMORY: f64 = 1.0 / 32.0;
+/// A tile is narrowed until it can have so many rows besides its halos.
+const FEWEST_ROWS: i32 = 4;
+/// Beyond so many tiles, asking earlier hides nothing more.
+const FURTHEST_AHEAD: i32 = 3;
+/// How many times fewer lanes a pass must idle, before rows are joined although neighbours are read: then no
+/// partial results can be carried from row to row.
+const FILL_GAIN_WITH_HALOS: i32 = 2;
+/// Selection joins about so many operations of a kernel into one, but no indexed accesses, which so count for more.
+const SELECTION_GAIN: f64 = 2.0;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct TileShape {
+    pub image: Point,
+    pub tile: Point,
+    /// How many tiles are asked for ahead of the one that is computed.
+    pub ahead: i32,
+    /// The pixels before a tile's first in each row of every buffer.
+    pub margin: i32,
+    /// The pixels from one row of a buffer to the next.
+    pub pitch: i32,
+    /// Whether vectors run on from one row into the next.
+    pub joins_rows: bool,
+    /// Given if the buffers suit lanes that run down the columns.
+    pub down: Option<LaneAxis>,
+    /// The most lanes that a vector has.
+    pub lanes: i32,
+}
+
+/// Neighbouring columns of tiles that have the same code.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Band {
+    pub start: i32,
+    pub width: i32,
+    pub count: i32,
+}
+
+impl TileShape {
+    pub fn strips(self) -> i32 {
+        divide_up(self.image.y, self.tile.y)
+    }
+
+    /// The first and the last band are apart, since only they have borders. The last takes the remainder.
+    pub fn bands(self) -> impl Iterator<Item = Band> {
+        let (width, count) = (self.tile.x, divide_up(self.image.x, self.tile.x));
+        let last = (count - 1) * width;
+        let bands = [(0, width, 1.min(count - 1)), (width, width, count - 2), (last, self.image.x - last, 1)];
+        bands.into_iter().filter(|band| band.2 > 0).map(|(start, width, count)| Band { start, width, count })
+    }
+
+    /// The columns of a band's tiles, with those of a halo as far as `limits`, counted from a tile's first.
+    pub fn columns(self, band: Band, halo: i32, limits: Span) -> std::ops::Range<i32> {
+        let last = band.start + (band.count - 1) * band.width;
+        (-halo).max(limits.low - band.start)..(band.width + halo).min(self.image.x + limits.high - last)
+    }
+
+    /// How many rows of the tile at `top` lie in the image.
+    pub fn rows_inside(self, lir: &mut Builder, top: Val) -> Val {
+        let left = lir.sub(i64::from(self.image.y), top);
+        lir.min(left, i64::from(self.tile.y))
+    }
+
+    /// The cells that vectors run through to cover a rectangle: one long row, if rows are joined.
+    pub fn joined(self, extent: Point) -> Point {
+        if self.joins_rows { Point::new((extent.y - 1) * self.pitch + extent.x, 1) } else { extent }
+    }
+
+    pub fn grid(self) -> Grid {
+        Grid { unit: Unit::Vector, ..Grid::pixels(self.tile) }
+    }
+
+    pub fn layout(self, buffer: &TileBuffer) -> Addressing {
+        let strides = Point::new(buffer.pixel_bytes, buffer.pixel_bytes * self.pitch);
+        Addressing {
+            object: buffer.object(),
+            offset: self.margin * strides.x + buffer.halo.y * strides.y,
+            strides,
+        }
+    }
+
+    /// The size of one slot of a buffer, with room for the vectors that run past its end.
+    pub fn bytes(self, buffer: &TileBuffer) -> u64 {
+        let overrun = self.down.map_or(0, |_| self.lanes / WORD_BYTES - 1);
+        let rows = (self.tile.y + 2 * buffer.halo.y + overrun) as u64;
+        let pixels = rows * self.pitch as u64 + (3 * self.lanes + self.margin) as u64;
+        (pixels * buffer.pixel_bytes as u64).next_multiple_of(self.lanes as u64)
+    }
+
+    /// The cycles in which one tile of a buffer moves. Rows with no gaps between them move as one.
+    fn transfer_cycles(self, dma: Dma, buffer: &TileBuffer) -> f64 {
+        let (row_bytes, rows) = (f64::from(self.tile.x * buffer.pixel_bytes), f64::from(self.tile.y));
+        match self.tile.x == self.image.x && self.pitch == self.image.x {
+            true => dma.transfer_cycles(row_bytes * rows, 1.0),
+            false => dma.transfer_cycles(row_bytes, rows),
+        }
+    }
+
+    /// How many tiles a buffer holds at once.
+    pub fn slots(self, buffer: &TileBuffer) -> u64 {
+        if buffer.is_transferred() { self.ahead as u64 + 1 } else { 1 }
+    }
+
+    pub fn describe(self, buffers: &TileBuffers) -> String {
+        let stages =
+            buffers.all.iter().filter(|buffer| matches!(buffer.content, Content::Computed(_))).count();
+        let tiles = self.strips() * divide_up(self.image.x, self.tile.x);
+        let mut text = format!("a pass of {tiles} tiles of {} x {}", self.tile.x, self.tile.y);
+        if stages > 0 {
+            text += &format!(", with {stages} earlier stages kept on the chip");
+        }
+        if self.joins_rows && self.image.x % self.lanes != 0 {
+            text += ", whose vectors are filled from several rows";
+        }
+        text
+    }
+
+    fn with(self, rows: i32, ahead: i32) -> Self {
+        let ahead = ahead.min(divide_up(self.image.y, rows) - 1);
+        Self { tile: self.tile.with(Axis::Y, rows), ahead, ..self }
+    }
+}
+
+impl Dsp {
+    /// The best shape whose stages can have their lanes along `axis`, and along x in any case.
+    pub(super) fn shape(
+        self,
+        builder: &KernelBuilder,
+        kernel: &Kernel,
+        buffers: &TileBuffers,
+        work: Option<&StripWork>,
+        axis: Axis,
+    ) -> TileShape {
+        let (image, halo, lanes) = (kernel.grid.extent, buffers.halo(), builder.costs.lanes() as i32);
+        let fits = |shape: TileShape| fits(builder, shape, buffers);
+        let is_positioned = buffers.nodes.iter().any(|&(node, _)| {
+            matches!(builder.graph[node].expr, NodeExpr::Position(..) | NodeExpr::Permuted(..))
+        });
+        let only_stores =
+            work.is_none() && kernel.actions.iter().all(|action| matches!(action, Action::Store { .. }));
+        let by_columns = axis == Axis::Y || work.is_some_and(|work| work.by_columns);
+        let of_width = |width: i32| {
+            let whole_vectors =
+                divide_up(width + if width < image.x { 2 * halo.x } else { 0 }, lanes) * lanes;
+            let gain = if halo == Point::ZERO { 1 } else { FILL_GAIN_WITH_HALOS };
+            let fills = only_stores
+                && builder.passes.enabled(Pass::VectorFill)
+                && gain * (width + 2 * halo.x) <= whole_vectors;
+            let is_exact = halo == Point::ZERO && width % lanes == 0 && work.is_none();
+            let joins_rows = width == image.x && !is_positioned && (fills || is_exact);
+            let pitch = if joins_rows { width + 2 * halo.x } else { whole_vectors + 2 * halo.x };
+            // With an odd number of words in a row, a column of bytes lies in different banks.
+            let pitch = if halo.x > 0 && !joins_rows { (pitch + 3) / 8 * 8 + 4 } else { pitch };
+            let pitch = if by_columns { pitch | 1 } else { pitch };
+            let spread = (axis == Axis::Y).then(|| spread_columns(builder, buffers, pitch));
+            let (pitch, down) = (spread.map_or(pitch, |spread| spread.0), spread.map(|spread| spread.1));
+            TileShape {
+                image,
+                tile: Point::new(width, 1),
+                ahead: 0,
+                margin: halo.x,
+                pitch,
+                joins_rows,
+                down,
+                lanes,
+            }
+        };
+
+        // Each band needs its neighbours' halos to lie inside the image.
+        let narrowest = if work.is_some() { image.x } else { (2 * halo.x).max(lanes) };
+        let widths =
+            (1..=image.x / narrowest).map(|count| divide_up(divide_up(image.x, count), lanes) * lanes);
+        let mut widths = widths
+            .map(|width| width.min(image.x))
+            .filter(|&width| (image.x - 1) % width >= halo.x || width == image.x);
+        let wanted_rows = (2 * halo.y + FEWEST_ROWS).min(image.y);
+        let mut shape = of_width(image.x);
+        while !fits(shape.with(wanted_rows, 1))
+            && let Some(width) = widths.next()
+        {
+            shape = of_width(width);
+        }
+        let mut heights: Vec<i32> = (1..=image.y).map(|count| divide_up(image.y, count)).collect();
+        let whole_vectors = builder.costs.word_lanes() as i32;
+        if by_columns && fits(shape.with(whole_vectors, 1)) {
+            heights
+                .iter_mut()
+                .for_each(|rows| *rows = (divide_up(*rows, whole_vectors) * whole_vectors).min(image.y));
+        }
+        let period =
+            periodic::selection_period(builder, buffers.nodes.iter().map(|&(node, _)| node), Axis::Y);
+        heights.iter_mut().for_each(|rows| *rows = (divide_up(*rows, period) * period).min(image.y));
+        heights.dedup();
+        let per_pixel = work.map_or(0.0, |work| work.cycles_per_pixel);
+        let cycles = |shape: &TileShape| self.pass_cycles(builder, kernel, buffers, *shape, per_pixel);
+        let transfers = buffers.all.iter().filter(|buffer| buffer.is_transferred()).count().max(1) as u32;
+        let furthest = ((self.dma.in_flight / transfers) as i32 - 1).clamp(1, FURTHEST_AHEAD);
+        let candidate = |(rows, ahead)| {
+            // A fold must tell the rows past the image's end from the others.
+            TileShape {
+                joins_rows: shape.joins_rows && (only_stores || image.y % rows == 0),
+                ..shape.with(rows, ahead)
+            }
+        };
+        let sizes = (1..=furthest).flat_map(|ahead| heights.iter().map(move |&rows| (rows, ahead)));
+        let fitting: Vec<(f64, TileShape)> =
+            sizes.map(candidate).filter(|&shape| fits(shape)).map(|shape| (cycles(&shape), shape)).collect();
+        let Some(&(_, best)) = fitting.iter().min_by(|a, b| a.0.total_cmp(&b.0)) else {
+            return shape.with(1, 1);
+        };
+        let wanted = f64::from(best.tile.y).log2() + f64::from(builder.style.tile_scale);
+        let rank =
+            |&(cycles, shape): &(f64, TileShape)| [(f64::from(shape.tile.y).log2() - wanted).abs(), cycles];
+        let nearest =
+            fitting.iter().min_by(|a, b| rank(a).partial_cmp(&rank(b)).expect("cycles are numbers"));
+        nearest.map_or(best, |&(_, shape)| shape)
+    }
+
+    fn pass_cycles(
+        self,
+        builder: &KernelBuilder,
+        kernel: &Kernel,
+        buffers: &TileBuffers,
+        shape: TileShape,
+        cycles_per_pixel: f64,
+    ) -> f64 {
+        let pixels = |halo: Point| (shape.tile + halo + halo).area() as f64;
+        let [inward, outward] = [TileBuffer::comes_in, TileBuffer::goes_out].map(|moves| {
+            let moved = buffers.all.iter().filter(|buffer| moves(buffer));
+            moved.map(|buffer| shape.transfer_cycles(self.dma, buffer)).sum()
+        });
+        let stages = buffers.all.iter().filter(|buffer| buffer.padded.is_some()).count() as f64;
+        let columns = if shape.joins_rows { 1.0 } else { f64::from(divide_up(shape.tile.x, shape.lanes)) };
+        let loops = 1.0 + 3.0 * stages + columns * stages.max(1.0);
+        let stores = Work::memory(kernel.actions.len() as f64 / f64::from(shape.lanes)) * pixels(Point::ZERO);
+        let work = buffers
+            .nodes
+            .iter()
+            .fold(stores, |work, &(node, halo)| work + stage::work_per_pixel(builder, node) * pixels(halo));
+        let computing = builder.costs.cycles(work)
+            + cycles_per_pixel * pixels(Point::ZERO)
+            + loops * builder.costs.loop_overhead;
+        let (count, ahead) = (f64::from(shape.strips()), f64::from(shape.ahead));
+        self.dma.pass_cycles(Tiles { count, ahead, inward, outward, computing })
+    }
+}
+
+pub(super) fn room_for_tiles(builder: &KernelBuilder) -> u64 {
+    ((builder.costs.memory as f64 * (1.0 - SPARE_MEMORY)) as u64).saturating_sub(builder.resident_bytes)
+}
+
+pub(super) fn fits(builder: &KernelBuilder, shape: TileShape, buffers: &TileBuffers) -> bool {
+    buffers.all.iter().map(|each| shape.bytes(each) * shape.slots(each)).sum::<u64>()
+        <= room_for_tiles(builder)
+}
+
+/// The pitch, from `least` on, at which the lanes of a column take the fewest turns in the banks of the memory.
+fn spread_columns(builder: &KernelBuilder, buffers: &TileBuffers, least: i32) -> (i32, LaneAxis) {
+    let banks = builder.costs.word_lanes() as i32;
+    let turns = |pitch: i32, buffer: &TileBuffer| {
+        let from = |start: i32| {
+            let mut visits = vec![0; banks as usize];
+            for lane in 0..banks {
+                visits[((start + lane * pitch * buffer.pixel_bytes) / WORD_BYTES % banks) as usize] += 1;
+            }
+            visits.into_iter().fold(1, i32::max)
+        };
+        (0..WORD_BYTES).step_by(buffer.storage.bytes() as usize).map(from).fold(1, i32::max)
+    };
+    let total = |pitch: i32| buffers.all.iter().map(|buffer| turns(pitch, buffer)).sum::<i32>();
+    let pitch = (least..least + banks * WORD_BYTES).min_by_key(|&pitch| total(pitch)).unwrap_or(least);
+    let most = buffers.all.iter().map(|buffer| turns(pitch, buffer)).fold(1, i32::max);
+    (
+        pitch,
+        LaneAxis {
+            axis: Axis::Y,
+            access_cost: SELECTION_GAIN * f64::from(most) * builder.costs.slots.memory,
+        },
+    )
+}
+
+pub(super) fn divide_up(total: i32, part: i32) -> i32 {
+    (total as u32).div_ceil(part as u32) as i32
+}

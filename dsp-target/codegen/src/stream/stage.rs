@@ -1,0 +1,144 @@
+//! The loops of one stage of a pass: what they cover of the tile, and the totals of a fold.
+
+use ir::{Axis, Combine, Elem, Literal};
+use kernel::Work;
+use kernel::graph::{Action, Grid, Kernel, KernelBuilder, Node, Region};
+use kernel::lir::{Unit, Val, Var};
+use kernel::loops::work;
+use plan::{PerAxis, Point, Span};
+
+use super::shape::TileShape;
+use super::vectors::Lanes;
+use super::{Tile, TilePass, vectors};
+
+/// A fold's results so far, one for each lane.
+pub(super) struct Total {
+    combine: Combine,
+    variable: Var,
+    lanes: Lanes,
+    /// Of the whole image.
+    range: ir::Range,
+}
+
+impl Total {
+    pub fn start(builder: &mut KernelBuilder, kernel: &Kernel, shape: TileShape) -> Option<Self> {
+        let (combine, value) = kernel.fold()?;
+        let (kind, each) = (builder.graph[value].kind, builder.graph[value].range);
+        let of = |pixels: i64| if combine == Combine::Sum { each.sum_of(0, pixels as u64) } else { each };
+        let lanes = vectors::choose_lanes(
+            builder,
+            &Kernel { domain: Region::of(shape.tile), ..kernel.clone() },
+            None,
+        );
+        let outer_lanes = builder.lir.set_lanes(lanes.count);
+        let vectors =
+            (shape.image.x as u32).div_ceil(lanes.count) as i64 + i64::from(shape.image.x / shape.tile.x);
+        let variable = builder.lir.variable(kind, Unit::Vector, of(vectors * i64::from(shape.image.y)));
+        let start = builder.lir.constant(combine.identity(kind, each));
+        builder.lir.set(variable, start);
+        builder.lir.set_lanes(outer_lanes);
+        Some(Self { combine, variable, lanes, range: of(shape.image.area()) })
+    }
+
+    pub fn add(&self, builder: &mut KernelBuilder, part: Val) {
+        let lir = &mut builder.lir;
+        let so_far = lir.get(self.variable);
+        let combined = lir.elem(self.combine.elem(lir.kind(so_far)), &[so_far, part]);
+        lir.set(self.variable, combined);
+    }
+
+    pub fn across_lanes(self, builder: &mut KernelBuilder) -> Val {
+        let lir = &mut builder.lir;
+        let outer_lanes = lir.set_lanes(self.lanes.count);
+        let totals = lir.get(self.variable);
+        let result = lir.across_lanes(self.combine, totals, self.range);
+        lir.set_lanes(outer_lanes);
+        result
+    }
+}
+
+impl TilePass<'_, '_, '_> {
+    /// Runs stores over the tile and a halo, as far as the image's sides.
+    pub(super) fn stage(&mut self, tile: Tile, halo: Point, actions: Vec<Action>) {
+        let columns = self.shape.columns(tile.band, halo.x, Span::default());
+        let extent = Point::new(columns.len() as i32, self.shape.tile.y + 2 * halo.y);
+        let mut kernel = self.over(Region { start: Point::new(columns.start, -halo.y), extent }, actions);
+        let lanes = vectors::choose_lanes(self.builder, &kernel, self.shape.down);
+        // Vectors are counted from zero, so the actions take over where they start.
+        let first = Point::along(lanes.direction.axis, kernel.domain.start[lanes.direction.axis]);
+        for action in &mut kernel.actions {
+            if let Action::Store { offset, value, .. } = action {
+                (*offset, *value) = (first, value.moved(first));
+            }
+        }
+        vectors::run_in_vectors(self.builder, &kernel, lanes, lanes.vectors(&kernel), None);
+    }
+
+    /// Runs the kernel's own actions. Only a fold minds the lanes and rows that lie outside the image.
+    pub(super) fn last_stage(&mut self, tile: Tile, actions: Vec<Action>) {
+        if actions.is_empty() {
+            return;
+        }
+        let Some(total) = self.total.take() else { return self.stage(tile, Point::ZERO, actions) };
+        let kernel = self.over(Region::of(Point::new(tile.band.width, self.shape.tile.y)), actions);
+        let (whole, all) =
+            (kernel.domain.extent.x as u32 / total.lanes.count, total.lanes.vectors(&kernel).end);
+        for (vectors, is_ragged) in [(0..whole, false), (whole..all, true)] {
+            if !vectors.is_empty() {
+                let inside =
+                    self.inside(Point::new(is_ragged.into(), self.shape.image.y % self.shape.tile.y));
+                let actions =
+                    kernel.actions.iter().map(|&action| only_where(self.builder, action, inside)).collect();
+                vectors::run_in_vectors(
+                    self.builder,
+                    &Kernel { actions, ..kernel },
+                    total.lanes,
+                    vectors,
+                    Some(&total),
+                );
+            }
+        }
+        self.total = Some(total);
+    }
+
+    /// Which cells lie inside the image, along the axes on which `ragged` is not zero.
+    fn inside(&mut self, ragged: Point) -> Option<Node> {
+        let (builder, image) = (&mut *self.builder, self.shape.image);
+        let beyond = Point::new(builder.costs.lanes() as i32, self.shape.tile.y);
+        let everywhere = Grid { extent: image + beyond, ..self.kernel.grid };
+        Axis::BOTH.into_iter().filter(|&axis| ragged[axis] != 0).fold(None, |so_far, axis| {
+            let position = builder.position(everywhere, axis);
+            let inside = builder.lt(position, i64::from(image[axis]));
+            Some(so_far.map_or(inside, |so_far| builder.and(so_far, inside)))
+        })
+    }
+
+    fn over(&self, region: Region, actions: Vec<Action>) -> Kernel {
+        let extent = self.shape.joined(region.extent);
+        Kernel { grid: self.shape.grid(), domain: Region { extent, ..region }, actions }
+    }
+}
+
+/// About how long one pixel of a node takes.
+pub(super) fn cycles_per_pixel(builder: &KernelBuilder, node: Node) -> f64 {
+    let Work { arithmetic, sums, .. } = work_per_pixel(builder, node);
+    arithmetic / builder.costs.slots.arithmetic
+        + sums / (builder.costs.slots.arithmetic + builder.costs.slots.sums)
+}
+
+pub(super) fn work_per_pixel(builder: &KernelBuilder, node: Node) -> Work {
+    let (info, lanes) = (&builder.graph[node], builder.costs.lanes());
+    let registers = |node: Node| {
+        builder.costs.registers_per_word(builder.graph[node].kind, builder.graph[node].range, lanes)
+    };
+    let widest =
+        info.expr.operands().iter().map(|&(operand, _)| registers(operand)).fold(registers(node), f64::max);
+    work::of_node(builder, node, PerAxis::new(1.0, 1.0)) * (widest / f64::from(lanes))
+}
+
+fn only_where(builder: &mut KernelBuilder, action: Action, inside: Option<Node>) -> Action {
+    let (Action::Fold { combine, value }, Some(inside)) = (action, inside) else { return action };
+    let neutral: Literal = combine.identity(builder.graph[value].kind, builder.graph[value].range);
+    let neutral = builder.constant(neutral);
+    Action::Fold { combine, value: builder.elem(Elem::Select, &[inside, value, neutral]) }
+}

@@ -1,0 +1,122 @@
+//! Moves tiles between external memory and their buffers.
+
+use ir::{Axis, Storage};
+use kernel::graph::{Addressing, OFFSETS};
+use kernel::lir::{Builder, Place, Rows, TransferInfo, Val};
+use plan::{Point, Span};
+
+use super::buffers::TileBuffer;
+use super::{Tile, TilePass};
+
+impl TilePass<'_, '_, '_> {
+    /// Starts the transfers that bring a tile in, and gives their number. Only the first tile needs the rows that
+    /// it shares with the one before.
+    pub(super) fn start_inputs(&mut self, tile: Tile, is_first: bool) -> u32 {
+        let inputs: Vec<TileBuffer> =
+            self.buffers.all.iter().filter(|buffer| buffer.comes_in()).cloned().collect();
+        for buffer in &inputs {
+            let (halo, margins) = (buffer.halo.y, buffer.external_margins());
+            let shared = if is_first { 0 } else { 2 * halo };
+            let (above, below) =
+                if self.is_backward() { (halo, halo - shared) } else { (halo - shared, halo) };
+            let lir = &mut self.builder.lir;
+            let first = lir.sub(tile.corner.y, i64::from(above));
+            let first = lir.max(first, i64::from(margins.y.low));
+            let end = lir.add(tile.corner.y, i64::from(self.shape.tile.y + below));
+            let end = lir.min(end, i64::from(self.shape.image.y + margins.y.high));
+            let rows = lir.sub(end, first);
+            let rows = lir.max(rows, 0);
+            let columns = self.shape.columns(tile.band, buffer.halo.x, margins.x);
+            let [(external, from), (inside, to)] = self.ends(buffer, tile, columns.start, first);
+            let info = TransferInfo {
+                from: external,
+                to: inside,
+                row_bytes: columns.len() as i32 * buffer.pixel_bytes,
+            };
+            self.start_promptly(info, [from, to], rows);
+        }
+        inputs.len() as u32
+    }
+
+    /// A program's first transfer starts with one row by itself, which needs fewer registers to be set.
+    fn start_promptly(&mut self, info: TransferInfo, mut ends: [Val; 2], mut rows: Val) {
+        let lir = &mut self.builder.lir;
+        if lir.function().transfers.is_empty() && lir.range(rows).min > 1 {
+            let one = lir.int(1);
+            lir.transfer(info, ends[0], ends[1], one);
+            ends = [lir.add(ends[0], i64::from(info.from.pitch)), lir.add(ends[1], i64::from(info.to.pitch))];
+            rows = lir.sub(rows, one);
+        }
+        lir.transfer(info, ends[0], ends[1], rows);
+    }
+
+    /// Starts the transfers that take a tile out, which are empty unless `wanted`. Gives their number.
+    pub(super) fn start_outputs(&mut self, tile: Tile, wanted: bool) -> u32 {
+        let outputs: Vec<TileBuffer> =
+            self.buffers.all.iter().filter(|buffer| buffer.goes_out()).cloned().collect();
+        for buffer in &outputs {
+            let lir = &mut self.builder.lir;
+            let rows = if wanted { self.shape.rows_inside(lir, tile.corner.y) } else { lir.int(0) };
+            let columns = self.shape.columns(tile.band, 0, Span::default());
+            let [(external, to), (inside, from)] = self.ends(buffer, tile, 0, tile.corner.y);
+            let info = TransferInfo {
+                from: inside,
+                to: external,
+                row_bytes: columns.len() as i32 * buffer.pixel_bytes,
+            };
+            self.builder.lir.transfer(info, from, to, rows);
+        }
+        outputs.len() as u32
+    }
+
+    /// Copies the rows that two tiles share from one's slot to the other's, so that no row comes in twice.
+    pub(super) fn hand_on_halos(&mut self, tile: Tile, next: Tile) {
+        for buffer in self.buffers.all.clone().iter().filter(|buffer| buffer.comes_in() && buffer.halo.y > 0)
+        {
+            let row = i64::from(self.shape.layout(buffer).strides.y);
+            let (bytes, far) = (2 * i64::from(buffer.halo.y) * row, i64::from(self.shape.tile.y) * row);
+            let (from, to) = if self.is_backward() { (0, far) } else { (far, 0) };
+            let starts = [(tile, from), (next, to)].map(|(tile, offset)| {
+                let slot = self.slot_start(buffer, tile);
+                self.builder.lir.add(slot, offset)
+            });
+            let (lanes, lir) = (self.builder.costs.lanes(), &mut self.builder.lir);
+            let outer_lanes = lir.set_lanes(lanes);
+            let copy = |lir: &mut Builder, [from, to]: [Val; 2], offset: i64, guard: Option<Val>| {
+                let [from, to] = [from, to].map(|start| Place {
+                    object: buffer.object(),
+                    index: Some(start),
+                    offset: offset as i32,
+                });
+                let bytes = lir.load(from, Storage::U8);
+                lir.store(to, Storage::U8, bytes, guard);
+            };
+            let (whole, rest) = (bytes / i64::from(lanes), bytes % i64::from(lanes));
+            let count = lir.int(whole);
+            lir.begin_repeat(count, true);
+            let pointers = starts.map(|start| lir.induction(start, lanes as i32, OFFSETS));
+            copy(lir, pointers, 0, None);
+            lir.end();
+            let lane = lir.each_lane(|lane| lane);
+            let is_left = lir.lt(lane, rest);
+            copy(lir, starts, bytes - rest, Some(is_left));
+            lir.set_lanes(outer_lanes);
+        }
+    }
+
+    /// Where a column of the tile and a row of the image meet: in external memory, and in the buffer.
+    fn ends(&mut self, buffer: &TileBuffer, tile: Tile, column: i32, row: Val) -> [(Rows, Val); 2] {
+        let (slot, external, inside) =
+            (self.slot_start(buffer, tile), buffer.external(), self.shape.layout(buffer));
+        let lir = &mut self.builder.lir;
+        let rows = |layout: Addressing| {
+            let place = layout.place(Point::along(Axis::X, column), None);
+            Rows { object: place.object, offset: place.offset, pitch: layout.strides.y }
+        };
+        let down = lir.mul(row, i64::from(external.strides.y));
+        let along = lir.mul(tile.corner.x, i64::from(external.strides.x));
+        let in_tile = lir.sub(row, tile.corner.y);
+        let in_slot = lir.mul(in_tile, i64::from(inside.strides.y));
+        [(rows(external), lir.add(down, along)), (rows(inside), lir.add(slot, in_slot))]
+    }
+}

@@ -1,0 +1,72 @@
+//! A lowered program: passes over the image, calls of routines and scalar steps, in structured control.
+
+use ir::{Border, Origin, Storage, Value};
+use plan::{Buffer, Counter, Nest, ScalarStep, Sink};
+
+use crate::rows::{Channel, RowKernel};
+
+pub enum Command {
+    Scalar(ScalarStep),
+    /// A nest over a table, which is interpreted.
+    Tables(Nest),
+    /// The pass fills the targets. Each first buffer of `shares` takes the memory that its second one had before.
+    Stores {
+        pass: Option<RowPass>,
+        targets: Vec<Buffer>,
+        shares: Vec<(Buffer, Buffer)>,
+    },
+    /// A reduction or a routine.
+    Call {
+        sink: Sink,
+        feed: Feed,
+        origin: Origin,
+    },
+    If {
+        condition: Value,
+        then: Vec<Command>,
+        otherwise: Vec<Command>,
+    },
+    Loop {
+        counter: Option<Counter>,
+        body: Vec<Command>,
+    },
+    Break(Value),
+    Release(Vec<Buffer>),
+}
+
+/// A routine's operands.
+pub enum Feed {
+    Stored(Vec<Buffer>),
+    /// The routine asks the pass for each strip when it needs it.
+    Computed(RowPass),
+}
+
+/// Kernels that go down the image together. Each but the last fills line buffers for later ones.
+pub struct RowPass {
+    pub phases: Vec<Phase>,
+    pub lines: Vec<LineBuffer>,
+    pub targets: Vec<Channel>,
+}
+
+pub struct Phase {
+    pub kernel: RowKernel,
+    /// How many rows it runs ahead of the last phase.
+    pub lead: usize,
+}
+
+/// The latest rows of an image, with margins that follow a border rule.
+#[derive(Clone, Copy)]
+pub struct LineBuffer {
+    pub storage: Storage,
+    pub border: Border,
+    pub rows: usize,
+    /// The pixels on each side.
+    pub margin: usize,
+}
+
+impl RowPass {
+    /// The rows that all phases advance by in turn.
+    pub fn step(&self) -> usize {
+        self.phases.iter().map(|phase| phase.kernel.rows).max().unwrap_or(1)
+    }
+}

@@ -1,0 +1,121 @@
+//! Lowers a program of nests to the commands that `run` carries out.
+//!
+//! | Step | Module |
+//! |---|---|
+//! | What the planner is told of the host | `target` |
+//! | Control flow, copies that need no pass, and calls of the routines | This one |
+//! | The kernels and line buffers of one nest | `pass`, `lines` |
+
+mod commands;
+mod lines;
+mod pass;
+mod target;
+
+use ir::Note;
+use kernel::lower::stages::Stages;
+use plan::{Buffer, Domain, Layout, Nest, Routine, Sink, Step};
+
+pub use self::commands::*;
+pub use self::target::Host;
+use crate::Error;
+use crate::rows::{Channel, Compiler};
+
+/// A gather reads at offsets of 31 bits.
+const LARGEST_GATHERED: u64 = 1 << 31;
+
+pub fn lower(
+    program: &plan::Program,
+    steps: &[Step],
+    compiler: &mut Compiler,
+) -> Result<Vec<Command>, Error> {
+    let mut commands = Vec::new();
+    for step in steps {
+        let command = match step {
+            Step::Scalar(step, _) => Command::Scalar(step.clone()),
+            Step::Nest(nest) if !matches!(nest.domain, Domain::Image(_)) => Command::Tables(nest.clone()),
+            Step::Nest(nest) => lower_nest(&Stages::of(program, nest), compiler)?,
+            Step::If { condition, then, otherwise, .. } => Command::If {
+                condition: *condition,
+                then: lower(program, then, compiler)?,
+                otherwise: lower(program, otherwise, compiler)?,
+            },
+            Step::Loop(looped) => {
+                commands.extend(lower(program, &looped.entry, compiler)?);
+                Command::Loop { counter: looped.counter, body: lower(program, &looped.body, compiler)? }
+            }
+            Step::Break(condition, _) => Command::Break(*condition),
+            Step::Release(buffers) => Command::Release(buffers.clone()),
+            Step::Halo(..) => unreachable!("the host indexes no halo"),
+        };
+        commands.push(command);
+    }
+    Ok(commands)
+}
+
+fn lower_nest(stages: &Stages, compiler: &mut Compiler) -> Result<Command, Error> {
+    let (program, nest) = (stages.program, stages.nest);
+    let image_bytes = |buffer: Buffer| {
+        program.extent(nest.domain).area() as u64 * u64::from(program.buffers[buffer].storage.bytes())
+    };
+    let gathered = nest.stages.iter().filter_map(|stage| stages.buffer(stage.expr.gathered()?));
+    if let Some(bytes) = gathered.map(image_bytes).find(|&bytes| bytes > LARGEST_GATHERED) {
+        return Err(Error::GatherTooBig { bytes });
+    }
+    if let [sink @ (Sink::Reduce { .. } | Sink::Call { .. })] = &nest.sinks[..] {
+        return lower_call(stages, sink, compiler);
+    }
+    // Each store into a temporary gets new memory, so a copy between two of them can share its source's.
+    let (mut shares, mut stores) = (Vec::new(), Vec::new());
+    for (buffer, value) in nest.stores() {
+        let is_like = |source: &Buffer| {
+            let [from, to] = [*source, buffer].map(|buffer| program.buffers[buffer]);
+            from.is_temporary() && to.is_temporary() && from.storage == to.storage
+        };
+        match stages.buffer(value).filter(is_like) {
+            Some(source) => shares.push((buffer, source)),
+            None => stores.push((buffer, value)),
+        }
+    }
+    let targets: Vec<_> =
+        stores.iter().map(|&(buffer, value)| (value, Channel::of(&program.buffers[buffer]))).collect();
+    let bytes = stores.iter().map(|&(buffer, _)| image_bytes(buffer)).sum();
+    let pass = (!stores.is_empty()).then(|| pass::compile(stages, &targets, bytes, compiler)).transpose()?;
+    Ok(Command::Stores { pass, targets: stores.into_iter().map(|(buffer, _)| buffer).collect(), shares })
+}
+
+fn lower_call(stages: &Stages, sink: &Sink, compiler: &mut Compiler) -> Result<Command, Error> {
+    let (program, &Nest { origin, .. }) = (stages.program, stages.nest);
+    // A shift copies bytes, so its source must be stored like its result.
+    let required = sink.buffer().filter(|_| matches!(sink, Sink::Call { routine: Routine::Shift(..), .. }));
+    let required = required.map(|buffer| program.buffers[buffer].storage);
+    let stored = |&value: &ir::Value| {
+        let suits = |info: plan::BufferInfo| {
+            info.layout == Layout::Planar && required.is_none_or(|it| it == info.storage)
+        };
+        stages.buffer(value).filter(|&buffer| suits(program.buffers[buffer]))
+    };
+    let target = |&value: &ir::Value| (value, Channel::planar(required.unwrap_or(program.storage(value))));
+    let (feed, how) = match sink.values().iter().map(stored).collect() {
+        Some(buffers) => (Feed::Stored(buffers), ""),
+        None => {
+            let pass =
+                pass::compile(stages, &sink.values().iter().map(target).collect::<Vec<_>>(), 0, compiler)?;
+            (Feed::Computed(pass), ", on strips that are computed as it asks for them")
+        }
+    };
+    compiler.notes.push(Note { origin, text: format!("{}{how}", description(sink)) });
+    Ok(Command::Call { sink: sink.clone(), feed, origin })
+}
+
+pub fn description(sink: &Sink) -> &'static str {
+    let Sink::Call { routine, .. } = sink else { return "a reduction" };
+    match routine {
+        Routine::Scan(.., Some(_)) => "scans along both axes at once",
+        Routine::Scan(..) => "a scan",
+        Routine::Histogram => "a histogram",
+        Routine::Grow { .. } => "a region",
+        Routine::Label { .. } => "the labels of regions",
+        Routine::Pixel(_) => "one pixel",
+        Routine::Shift(..) => "a shifted copy",
+    }
+}

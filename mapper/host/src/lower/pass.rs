@@ -1,0 +1,69 @@
+//! Compiles one nest as a pass: a kernel for each phase, with line buffers between them.
+
+use ir::{Border, Note, Storage, Value};
+use kernel::lower::stages::Stages;
+
+use super::commands::{LineBuffer, Phase, RowPass};
+use super::lines::{Buffered, Lines, holds, measure};
+use crate::Error;
+use crate::rows::{Channel, Compiler, Rows, Task};
+
+/// `written_bytes` is the size of all the images that it writes, or 0 if they go to a routine.
+pub fn compile(
+    stages: &Stages,
+    targets: &[(Value, Channel)],
+    written_bytes: u64,
+    compiler: &mut Compiler,
+) -> Result<RowPass, Error> {
+    let program = stages.program;
+    let Lines { buffered, borders, last } = Lines::choose(stages, targets.iter().map(|&(value, _)| value));
+    let storage = |line: &Buffered| {
+        let fill = line.border.constant().unwrap_or(line.value);
+        Storage::holding(program.kind(line.value), program.ranges[line.value].union(program.ranges[fill]))
+    };
+    let mut phases = Vec::new();
+    for phase in 0..=last {
+        let find = |value: Value, border: Option<Border>| {
+            let is_it = |line: &Buffered| {
+                line.value == value && line.phase < phase && border.is_none_or(|border| border == line.border)
+            };
+            let line = buffered.iter().position(is_it);
+            let line = line.map(|line| {
+                (Rows::Line(line), Channel::planar(storage(&buffered[line])), buffered[line].border)
+            });
+            let border = border.or(borders.get(&value).copied()).unwrap_or(Border::Nearest);
+            let image =
+                stages.buffer(value).map(|it| (Rows::Image(it), Channel::of(&program.buffers[it]), border));
+            if holds(stages, value, border) { image } else { line.or(image) }
+        };
+        let lines = buffered.iter().enumerate().filter(|(_, line)| line.phase == phase);
+        let lines =
+            lines.map(|(position, line)| (line.value, Rows::Line(position), Channel::planar(storage(line))));
+        let results = targets.iter().enumerate().filter(|_| phase == last);
+        let stores = lines
+            .chain(results.map(|(position, &(value, channel))| (value, Rows::Target(position), channel)));
+        let written_bytes = if phase == last { written_bytes } else { 0 };
+        let task = Task { stages, stores: stores.collect(), find: &find, written_bytes };
+        phases.push(Phase { kernel: compiler.compile(&task)?, lead: 0 });
+    }
+    let lines = buffered.iter().map(|line| LineBuffer {
+        storage: storage(line),
+        border: line.border,
+        rows: 0,
+        margin: 0,
+    });
+    let mut pass = RowPass {
+        phases,
+        lines: lines.collect(),
+        targets: targets.iter().map(|&(_, channel)| channel).collect(),
+    };
+    measure(&mut pass, &buffered);
+    for (line, buffered) in pass.lines.iter().zip(buffered) {
+        let origin = stages.get(buffered.value).expect("a line holds a stage").origin;
+        compiler.notes.push(Note {
+            origin,
+            text: format!("a rolling buffer of {} rows of {}", line.rows, line.storage),
+        });
+    }
+    Ok(pass)
+}

@@ -1,0 +1,50 @@
+//! The host as the planner sees it.
+
+use plan::{Capabilities, Costs, Facts, Placement, Routine, Support, Target};
+
+/// A look-up costs about as much as an operation on so many pixels.
+const PIXELS_OF_A_VECTOR: u64 = 16;
+
+pub struct Host;
+
+impl Host {
+    /// What the image optimiser assumes.
+    pub fn image_costs([width, height]: [u32; 2]) -> ir::Costs {
+        let pixels = u64::from(width) * u64::from(height) / PIXELS_OF_A_VECTOR;
+        ir::Costs { pixels: pixels as f64, ..ir::Costs::default() }
+    }
+}
+
+impl Target for Host {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            has_bit_planes: false,
+            shuffle_lanes: 0,
+            gathers: Placement::Fused,
+            // A routine asks for its operands strip by strip, perhaps more than once.
+            mixes_sinks: false,
+            // Other threads are reading the rows around a strip while it is written.
+            updates_in_place: false,
+        }
+    }
+
+    fn costs(&self) -> Costs {
+        Costs {
+            // A core does about 12 operations on a vector in the time that memory takes to move one, each way.
+            reload: 24,
+            shares_lines: false,
+            stores_per_nest: usize::MAX,
+            // A strip is at least eight times as high as its halo, and two must fit an image of a few thousand rows.
+            fused_halo_rows: Some(128),
+        }
+    }
+
+    /// A kernel with a loop computes one row at a time, which would slow the stencils that followed it there.
+    fn pixel_loop(&self, _: &Facts, _: &ir::Loop) -> Option<Placement> {
+        Some(Placement::Stored)
+    }
+
+    fn routine(&self, _: Routine) -> Option<Support> {
+        Some(Support { fills_outputs: true, has_by_product: true })
+    }
+}

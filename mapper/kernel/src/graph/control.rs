@@ -1,0 +1,88 @@
+//! Counted loops and branches that leave no trace where their counts and conditions are known.
+
+use ir::Range;
+
+use super::KernelBuilder;
+use crate::lir::{Builder, Val};
+
+/// What an offset into a memory lies in.
+pub const OFFSETS: Range = Range::new(0, i32::MAX as i64);
+
+impl AsMut<Builder> for Builder {
+    fn as_mut(&mut self) -> &mut Builder {
+        self
+    }
+}
+
+impl AsMut<Builder> for KernelBuilder<'_> {
+    fn as_mut(&mut self) -> &mut Builder {
+        &mut self.lir
+    }
+}
+
+/// A loop over `count` numbers.
+#[derive(Clone, Copy)]
+pub struct Counted {
+    count: Val,
+    first: i32,
+    step: i32,
+    independent: bool,
+}
+
+impl Counted {
+    /// From zero up.
+    pub fn new(count: Val) -> Self {
+        Self { count, first: 0, step: 1, independent: false }
+    }
+
+    #[must_use]
+    pub fn from(self, first: i32, step: i32) -> Self {
+        Self { first, step, ..self }
+    }
+
+    /// Says whether no iteration touches memory that another one writes.
+    #[must_use]
+    pub fn independent(self, independent: bool) -> Self {
+        Self { independent, ..self }
+    }
+
+    /// Runs `body` with each number, and without a loop if there is no more than one.
+    pub fn each<C: AsMut<Builder>>(self, context: &mut C, body: impl FnOnce(&mut C, Val)) {
+        let lir = context.as_mut();
+        let (start, most) = (lir.int(self.first.into()), lir.range(self.count).max);
+        if most <= 1 {
+            let is_wanted = lir.ne(self.count, 0);
+            return when(context, is_wanted, |context| body(context, start));
+        }
+        let last = i64::from(self.first) + i64::from(self.step) * (most - 1);
+        lir.begin_repeat(self.count, self.independent);
+        let number = lir.induction(start, self.step, lir.range(start).union(Range::exactly(last)));
+        body(context, number);
+        context.as_mut().end();
+    }
+}
+
+/// Runs `body` if a scalar holds.
+pub fn when<C: AsMut<Builder>>(context: &mut C, condition: Val, body: impl FnOnce(&mut C)) {
+    match context.as_mut().function().integer(condition) {
+        Some(0) => {}
+        Some(_) => body(context),
+        None => {
+            context.as_mut().begin_if(condition);
+            body(context);
+            context.as_mut().end();
+        }
+    }
+}
+
+/// Runs `body` with the truth of a scalar, in a version for each that it can have.
+pub fn either<C: AsMut<Builder>>(context: &mut C, condition: Val, mut body: impl FnMut(&mut C, bool)) {
+    if let Some(truth) = context.as_mut().function().integer(condition) {
+        return body(context, truth != 0);
+    }
+    context.as_mut().begin_if(condition);
+    body(context, true);
+    context.as_mut().begin_else();
+    body(context, false);
+    context.as_mut().end();
+}

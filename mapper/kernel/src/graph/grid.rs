@@ -1,0 +1,57 @@
+//! Points, spans and grids: the iteration spaces of loop builder.
+
+use plan::{Point, Reach};
+
+use crate::lir::Unit;
+
+/// The cells that one unit works through: a block of pixels, the words that hold them packed, or a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Grid {
+    pub unit: Unit,
+    pub extent: Point,
+    /// How many pixels a cell holds. Lane `(i, j)` of cell `(x, y)` is the pixel
+    /// `(x + i * extent.x, y + j * extent.y)`, so that neighbouring pixels lie in neighbouring cells.
+    pub lanes: Point,
+}
+
+impl Grid {
+    pub fn pixels(extent: Point) -> Self {
+        Self { unit: Unit::Vector, extent, lanes: Point::ONE }
+    }
+
+    pub fn table(length: usize) -> Self {
+        Self { unit: Unit::Scalar, extent: Point::new(length as i32, 1), lanes: Point::ONE }
+    }
+
+    pub fn is_packed(self) -> bool {
+        self.lanes != Point::ONE
+    }
+
+    /// A cell of a bit plane with every lane set.
+    pub fn all_lanes(self) -> i64 {
+        (1 << self.lanes.area()) - 1
+    }
+
+    /// Whether there are so few cells that images stay in registers.
+    pub fn fits_registers(self) -> bool {
+        self.unit == Unit::Vector && self.extent.area() <= 4
+    }
+}
+
+/// A rectangle of cells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub start: Point,
+    pub extent: Point,
+}
+
+impl Region {
+    pub fn of(extent: Point) -> Self {
+        Self { start: Point::ZERO, extent }
+    }
+
+    /// The cells that are read when each of these is read at every offset of `reach`.
+    pub fn widened(self, reach: Reach) -> Self {
+        Self { start: self.start + reach.low(), extent: self.extent + reach.growth() }
+    }
+}

@@ -1,0 +1,273 @@
+//! The bodies of loop builder: a graph of images that are not computed yet.
+//!
+//! A node says how to compute one cell from cells of other nodes at constant offsets. So every access is
+//! affine, but for a `Lookup`.
+
+use std::ops::Index;
+use std::rc::Rc;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use ir::{Axis, Combine, Elem, Kind, Origin, Range, Value};
+use plan::{PerAxis, Point, Reach, Span};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::{Grid, TypedLoop, View};
+use crate::lir::Val;
+
+/// A deeper graph would make a kernel too long, and the recursion that computes it too deep.
+pub const DEEPEST_NODE: u32 = 160;
+
+/// Nodes are numbered after their operands.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Node(u32);
+entity_impl!(Node, "n");
+
+/// A node, read at an offset from the current cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Shifted {
+    pub node: Node,
+    pub offset: Point,
+}
+
+impl From<Node> for Shifted {
+    fn from(node: Node) -> Self {
+        Self { node, offset: Point::ZERO }
+    }
+}
+
+impl Shifted {
+    #[must_use]
+    pub fn moved(self, by: Point) -> Self {
+        Self { offset: self.offset + by, ..self }
+    }
+}
+
+pub type BorderRule = ir::Border<Val>;
+
+/// How an image goes on past its edges along one axis, and how far anything reads it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Padding {
+    pub axis: Axis,
+    pub border: BorderRule,
+    pub span: Span,
+}
+
+/// What a window gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pick {
+    Sum,
+    /// The value with this many below it.
+    Rank(i32),
+}
+
+/// The `length` cells from the current one on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Window {
+    pub pick: Pick,
+    pub axis: Axis,
+    pub length: i32,
+}
+
+/// A recurrence through the block: each cell combines its source with the result for the cell before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Sweep {
+    pub combine: Combine,
+    pub axis: Axis,
+    pub backward: bool,
+    /// Applied to each result, with the operation that opposes `combine`.
+    pub gate: Option<Node>,
+    /// If set, a line goes on from the source in the block before it, or from this value at the image's edge.
+    pub inflow: Option<Val>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum NodeExpr {
+    /// The same in every cell of a block.
+    Uniform(Val),
+    /// A cell's position in its block.
+    Position(Grid, Axis),
+    /// What a view holds now. Two loads of one view are different nodes, since it may be written between.
+    Load(View),
+    /// A view's element that lies `bytes` on from the current cell's.
+    Lookup {
+        view: View,
+        bytes: Node,
+    },
+    /// A padded image, read within `reach`. The offsets count from its lowest corner.
+    Nearby {
+        source: Node,
+        offsets: PerAxis<Node>,
+        reach: Reach,
+    },
+    /// The source, with each run of so many cells of a row in this order.
+    Permuted(Node, Vec<u8>),
+    Elem(Elem, SmallVec<[Shifted; 3]>),
+    /// A weighted sum of integers.
+    Sum(Vec<(i64, Shifted)>),
+    Window(Window, Node),
+    /// The source, which is stored, continued outside the block and the image.
+    Pad(Padding, Node),
+    /// The end of a template: a node that is read only at the current cell, and lies in the range.
+    Crop(Shifted, Range),
+    /// An index, held within zero and this bound whatever its range is thought to be.
+    Confine(Node, i64),
+    Sweep(Sweep, Node),
+    /// One of the graph's loops, and its inputs. Only its outcomes read it.
+    Loop(usize, Vec<Node>),
+    /// One result of a loop.
+    Outcome(Node, Value),
+}
+
+impl NodeExpr {
+    /// The length of the runs of a row whose cells are all read, if one is.
+    pub fn run(&self) -> i32 {
+        if let Self::Permuted(_, order) = self { order.len() as i32 } else { 1 }
+    }
+
+    /// The border rule that it applies along an axis, if it reads past an edge there.
+    pub fn border_along(&self, axis: Axis) -> Option<BorderRule> {
+        let Self::Pad(padding, _) = self else { return None };
+        (padding.axis == axis && padding.span != Span::default()).then_some(padding.border)
+    }
+
+    /// Each operand, and the offsets at which it is read.
+    pub fn operands(&self) -> SmallVec<[(Node, Reach); 3]> {
+        let here = |node: &Node| (*node, Reach::default());
+        let read = |read: &Shifted| (read.node, Reach::at(read.offset));
+        match self {
+            Self::Uniform(_) | Self::Position(..) | Self::Load(_) => smallvec![],
+            Self::Lookup { bytes: source, .. } | Self::Pad(_, source) | Self::Confine(source, _) => {
+                smallvec![here(source)]
+            }
+            Self::Permuted(source, _) => smallvec![here(source)],
+            Self::Nearby { source, offsets, reach } => {
+                smallvec![(*source, *reach), here(&offsets.x), here(&offsets.y)]
+            }
+            Self::Elem(_, reads) => reads.iter().map(read).collect(),
+            Self::Sum(terms) => terms.iter().map(|(_, term)| read(term)).collect(),
+            Self::Window(window, source) => {
+                let span = Span { low: 0, high: window.length - 1 };
+                smallvec![(*source, Reach::default().with(window.axis, span))]
+            }
+            Self::Loop(_, inputs) => inputs.iter().map(here).collect(),
+            Self::Outcome(looped, _) => smallvec![here(looped)],
+            Self::Crop(source, _) => smallvec![read(source)],
+            Self::Sweep(sweep, source) => std::iter::once(source).chain(&sweep.gate).map(here).collect(),
+        }
+    }
+
+    pub fn view(&self) -> Option<View> {
+        match *self {
+            Self::Load(view) | Self::Lookup { view, .. } => Some(view),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct NodeInfo {
+    pub expr: NodeExpr,
+    pub kind: Kind,
+    pub range: Range,
+    pub origin: Origin,
+    /// `None` for a uniform node, which suits any grid.
+    pub grid: Option<Grid>,
+    /// Whether neighbouring cells can differ.
+    pub varies: PerAxis<bool>,
+    /// Set inside a template, where cells outside the block mean something.
+    pub padded: bool,
+    /// Set where the node follows the same border rule as its sources, so that a cell outside the block can
+    /// be fetched from a neighbour and need not be computed again.
+    pub continues: PerAxis<Option<Padding>>,
+    /// Whether the range follows from the operations alone, so that it holds outside a mask too.
+    pub is_certain: bool,
+    /// The longest chain of operands.
+    pub depth: u32,
+    /// The latest batch of stores that this node reads from.
+    pub batch: u32,
+}
+
+#[derive(Default)]
+pub struct Graph {
+    nodes: PrimaryMap<Node, NodeInfo>,
+    shared: FxHashMap<NodeExpr, Node>,
+    loops: Vec<Rc<TypedLoop>>,
+}
+
+impl Index<Node> for Graph {
+    type Output = NodeInfo;
+
+    fn index(&self, node: Node) -> &NodeInfo {
+        &self.nodes[node]
+    }
+}
+
+impl Graph {
+    /// The source, the rule and the reach of a node that `pad` has made.
+    pub fn unpadded(&self, padded: Node) -> (Node, BorderRule, Reach) {
+        let NodeExpr::Pad(vertical, inner) = self[padded].expr else { unreachable!("`pad` made the node") };
+        let NodeExpr::Pad(horizontal, source) = self[inner].expr else { unreachable!("`pad` made the node") };
+        (source, vertical.border, Reach::new(horizontal.span, vertical.span))
+    }
+
+    /// Adds a node, unless there is one with the same expression.
+    pub fn insert(&mut self, info: NodeInfo) -> Node {
+        if info.expr.view().is_some() || matches!(info.expr, NodeExpr::Sweep(..)) {
+            return self.nodes.push(info);
+        }
+        *self.shared.entry(info.expr.clone()).or_insert_with(|| self.nodes.push(info))
+    }
+
+    pub fn add_loop(&mut self, looped: TypedLoop) -> usize {
+        self.loops.push(Rc::new(looped));
+        self.loops.len() - 1
+    }
+
+    /// The loop that a node is, and its inputs.
+    pub fn looped(&self, node: Node) -> (Rc<TypedLoop>, Vec<Node>) {
+        let NodeExpr::Loop(index, inputs) = &self[node].expr else { unreachable!("{node} is no loop") };
+        (self.loops[*index].clone(), inputs.clone())
+    }
+
+    /// The facts about a new node that follow from its operands.
+    pub fn describe(&self, expr: NodeExpr, kind: Kind, range: Range, origin: Origin) -> NodeInfo {
+        let operands = expr.operands();
+        let infos = || operands.iter().map(|&(node, _)| &self[node]);
+        let continues = PerAxis::from_fn(|axis| {
+            let mut paddings = operands
+                .iter()
+                .filter(|&&(node, _)| self[node].grid.is_some())
+                .map(|&(node, reach)| self[node].continues[axis].filter(|_| reach[axis] == Span::default()));
+            let first = paddings.next()??;
+            paddings.all(|padding| padding == Some(first)).then_some(first)
+        });
+        let mut info = NodeInfo {
+            expr,
+            kind,
+            range,
+            origin,
+            grid: infos().find_map(|info| info.grid),
+            varies: PerAxis::from_fn(|axis| infos().any(|info| info.varies[axis])),
+            padded: infos().any(|info| info.padded),
+            continues,
+            is_certain: infos().all(|info| info.is_certain),
+            depth: infos().map(|info| info.depth + 1).max().unwrap_or(0),
+            batch: infos().map(|info| info.batch).max().unwrap_or(0),
+        };
+        match info.expr {
+            NodeExpr::Position(grid, axis) => (info.grid, info.varies[axis]) = (Some(grid), true),
+            NodeExpr::Sweep(sweep, _) => (info.varies[sweep.axis], info.is_certain) = (true, false),
+            NodeExpr::Crop(source, _) => {
+                (info.padded, info.continues) = (false, PerAxis::default());
+                info.is_certain &= range.contains(self[source.node].range);
+            }
+            NodeExpr::Pad(padding, _) => {
+                (info.padded, info.varies) = (true, PerAxis::new(true, true));
+                info.continues[padding.axis] = Some(padding);
+            }
+            _ => {}
+        }
+        info
+    }
+}

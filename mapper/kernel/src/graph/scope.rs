@@ -1,0 +1,56 @@
+//! Remembers what has been made from each node, for as long as the code that made it is sure to have run.
+
+use plan::Reach;
+
+use super::{BorderRule, KernelBuilder, Node};
+
+/// Another form of a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Derived {
+    /// A load of its cells.
+    Stored,
+    Padded(BorderRule, Reach),
+    /// A bool image as a bit plane.
+    Packed,
+    /// A bit plane as a bool image.
+    Unpacked,
+    /// A table, copied to the vector unit.
+    Broadcast,
+}
+
+pub type Scopes = ir::Scoped<(Node, Derived), Node>;
+
+impl KernelBuilder<'_> {
+    pub fn derived(&self, node: Node, form: Derived) -> Option<Node> {
+        self.derived.get(&(node, form)).copied()
+    }
+
+    /// The given form of `node`, which `make` provides if it is not known.
+    pub fn derive(&mut self, node: Node, form: Derived, make: impl FnOnce(&mut Self) -> Node) -> Node {
+        self.derived(node, form).unwrap_or_else(|| {
+            let made = make(self);
+            self.remember(node, form, made);
+            made
+        })
+    }
+
+    pub fn remember(&mut self, node: Node, form: Derived, made: Node) {
+        self.derived.insert((node, form), made);
+    }
+
+    /// The load that stands for a node whose cells are stored, or else the node.
+    pub fn resolve(&self, node: Node) -> Node {
+        self.derived(node, Derived::Stored).map_or(node, |load| self.resolve(load))
+    }
+
+    /// Starts a stretch of code that may not run, such as a branch or a loop's body.
+    pub fn enter_scope(&mut self) -> usize {
+        debug_assert!(self.queue.is_empty(), "stores from outside would be made inside");
+        self.derived.enter()
+    }
+
+    pub fn leave_scope(&mut self, scope: usize) {
+        self.flush();
+        self.derived.leave(scope);
+    }
+}

@@ -1,0 +1,99 @@
+//! Sums as a kernel sees them: a template's last stage together with the constants applied to it afterwards.
+
+use ir::{Elem, Kind, Origin};
+use plan::Point;
+use smallvec::{SmallVec, smallvec};
+
+use crate::graph::{KernelBuilder, Node, NodeExpr, Pick, Shifted};
+
+/// Longer windows share too much between neighbours to be summed term by term.
+const LONGEST_LISTED_WINDOW: i32 = 4;
+
+pub type Terms = SmallVec<[(i64, Shifted); 4]>;
+
+/// `bias` plus a weighted sum, in wrapping arithmetic.
+#[derive(Clone, Debug)]
+pub struct Affine {
+    pub terms: Terms,
+    pub bias: i64,
+    pub origin: Origin,
+}
+
+impl Affine {
+    /// This sum of one term, with `inner` in that term's place.
+    pub fn after(&self, inner: &Affine) -> Affine {
+        let scale = self.terms[0].0;
+        Affine {
+            terms: inner.terms.iter().map(|&(weight, read)| (weight.wrapping_mul(scale), read)).collect(),
+            bias: inner.bias.wrapping_mul(scale).wrapping_add(self.bias),
+            origin: inner.origin,
+        }
+    }
+
+    pub fn is_one_row(&self) -> bool {
+        let (_, first) = self.terms[0];
+        self.terms.iter().all(|(_, read)| read.node == first.node && read.offset.y == first.offset.y)
+    }
+
+    /// A sum must start from a term of weight one, or spend an operation on a *seed*: one term scaled, plus
+    /// the bias. These are the nearest two terms that differ only in place, so that one seed serves two cells.
+    pub fn seeds(&self) -> Option<[usize; 2]> {
+        if self.bias == 0 && self.terms.iter().any(|&(weight, _)| weight == 1) {
+            return None;
+        }
+        let distance = |[a, b]: [usize; 2]| {
+            let ((weight, first), (other, second)) = (self.terms[a], self.terms[b]);
+            let step = second.offset - first.offset;
+            let alike = weight == other && first.node == second.node;
+            (alike && step.x.min(step.y) == 0 && step != Point::ZERO).then_some(step.x + step.y)
+        };
+        let count = self.terms.len().min(Self::MOST_SEARCHED);
+        let pairs = (0..count).flat_map(|a| (0..count).map(move |b| [a, b]));
+        pairs.filter_map(|pair| Some((distance(pair)?, pair))).min().map(|(_, pair)| pair)
+    }
+
+    /// How far apart the two terms of `seeds` lie.
+    pub fn seed_step(&self) -> Option<Point> {
+        self.seeds().map(|[a, b]| self.terms[b].1.offset - self.terms[a].1.offset)
+    }
+
+    /// In a longer sum, half an operation is not worth the search.
+    const MOST_SEARCHED: usize = 16;
+}
+
+/// A node as a sum of its own operands, if it is one.
+pub fn of(builder: &KernelBuilder, node: Node) -> Option<Affine> {
+    let info = &builder.graph[node];
+    let constant = |read: &Shifted| builder.lir.function().integer(builder.as_uniform(read.node)?);
+    let terms: Terms = match &info.expr {
+        _ if info.kind != Kind::Int => return None,
+        NodeExpr::Sum(terms) => terms[..].into(),
+        NodeExpr::Crop(source, _) => smallvec![(1, *source)],
+        NodeExpr::Window(window, source)
+            if window.pick == Pick::Sum && window.length <= LONGEST_LISTED_WINDOW =>
+        {
+            let term = |step| (1, Shifted { node: *source, offset: Point::along(window.axis, step) });
+            (0..window.length).map(term).collect()
+        }
+        NodeExpr::Elem(elem, reads) => match (elem, &reads[..]) {
+            (Elem::Add, &[a, b]) => smallvec![(1, a), (1, b)],
+            (Elem::Sub, &[a, b]) => smallvec![(1, a), (-1, b)],
+            (Elem::Mul, [a, b]) => {
+                smallvec![constant(b).zip(Some(*a)).or_else(|| constant(a).zip(Some(*b)))?]
+            }
+            (Elem::Shl, [a, b]) => {
+                smallvec![(1 << constant(b).filter(|count| (0..32).contains(count))?, *a)]
+            }
+            _ => return None,
+        },
+        _ => return None,
+    };
+    let mut sum = Affine { terms: Terms::new(), bias: 0, origin: info.origin };
+    for (weight, read) in terms {
+        match constant(&read) {
+            Some(value) => sum.bias = sum.bias.wrapping_add(weight.wrapping_mul(value)),
+            None => sum.terms.push((weight, read)),
+        }
+    }
+    (!sum.terms.is_empty()).then_some(sum)
+}

@@ -1,0 +1,159 @@
+//! What a machine supplies so that whole programs can be lowered for it.
+
+use ir::{Axis, Combine, Passes, Range, Storage};
+use plan::{Layout, Margins, PerAxis, Reach, Routine, Target};
+
+use super::time_loops::TimeLoop;
+use crate::graph::{Grid, KernelBuilder, KernelTarget, Node, View};
+use crate::lir::{Function, Object, Val};
+use crate::{CostModel, Style};
+
+/// How a machine lays an image out, and reaches pixels that are not at hand.
+///
+/// Its answers as a [`Target`] decide which of the optional methods are ever called.
+pub trait Mapping: Target + KernelTarget {
+    fn cost_model(&self) -> CostModel;
+
+    /// The cells of an image that one unit works through.
+    fn pixels(&self) -> Grid;
+
+    fn coordinate(&self, builder: &mut KernelBuilder, axis: Axis) -> Node;
+
+    /// Combines all the cells of an image, or counts the pixels of a bit plane.
+    fn reduce(&self, builder: &mut KernelBuilder, grid: Grid, combine: Combine, source: Node) -> Val;
+
+    /// For each pixel, the one at coordinates inside the image.
+    fn gather(&self, builder: &mut KernelBuilder, source: Node, at: PerAxis<Node>) -> Node;
+
+    /// A padded image, read at offsets within `reach` that count from its lowest corner.
+    fn displaced(
+        &self,
+        builder: &mut KernelBuilder,
+        padded: Node,
+        offsets: PerAxis<Node>,
+        reach: Reach,
+    ) -> Node;
+
+    /// The stores of one nest that change a layout. Gives each result.
+    fn convert(&self, builder: &mut KernelBuilder, conversions: &[Conversion]) -> Vec<Node>;
+
+    /// Whether an image that is stored should get these margins.
+    fn wants_margins(&self, margins: Margins) -> bool;
+
+    /// The grid of a bit plane.
+    fn words(&self) -> Option<Grid> {
+        None
+    }
+
+    /// Fills the margins of a padded image now, if they are filled once for all its readers.
+    fn fill_halo(&self, _: &mut KernelBuilder, _padded: Node) {}
+
+    /// Runs one of the target's routines. Gives its image or table, or its scalar as a uniform node.
+    fn call(&self, _: &mut KernelBuilder, call: Call) -> Node {
+        unreachable!("the target has no {:?}", call.routine)
+    }
+
+    /// Whether it would run several steps of a loop for each transfer or exchange, in this style.
+    fn tiles_time(&self, _: Style) -> bool {
+        false
+    }
+
+    /// Runs some steps of a loop that way, or says why not.
+    fn run_time_tiles(&self, _: &mut TimeLoop) -> Result<Tiled, String> {
+        unreachable!("the target has no time tiles")
+    }
+
+    /// Fills objects of the scalar unit at the start of their lives. Gives those that the listing must name for them.
+    fn fetch_scalars(&self, _: &mut KernelBuilder, objects: Vec<Object>) -> Vec<Object> {
+        objects
+    }
+
+    /// The same for the results in the scalar unit, at the end of the program.
+    fn send_scalars(&self, _: &mut KernelBuilder, objects: Vec<Object>) -> Vec<Object> {
+        objects
+    }
+
+    /// Prepares the builder, before anything is lowered.
+    fn start(&self, _: &mut KernelBuilder) {}
+
+    /// A last rewrite of the whole function.
+    fn finish(&self, function: Function, _: &Passes) -> Function {
+        function
+    }
+}
+
+/// Cells that are to be stored in another layout.
+#[derive(Clone, Copy)]
+pub struct Conversion {
+    pub source: Node,
+    pub grid: Grid,
+    pub layout: Layout,
+    /// Where the result must go, if it is an output.
+    pub output: Option<View>,
+}
+
+/// A call of a routine.
+pub struct Call<'c> {
+    pub routine: Routine,
+    /// The operands' grid, which is that of bit planes if they are.
+    pub grid: Grid,
+    pub operands: &'c [Node],
+    pub scalars: &'c [Val],
+    pub(super) result: Option<(Grid, Storage, Option<View>)>,
+    /// Holds the result's values.
+    pub range: Range,
+}
+
+impl Call<'_> {
+    /// A view that the result may be left in: its output, or else a new one.
+    pub fn home(&self, builder: &mut KernelBuilder) -> View {
+        let (grid, storage, output) = self.result.expect("the routine fills a buffer");
+        output.unwrap_or_else(|| builder.allocate(grid, storage))
+    }
+
+    /// The one or two scans that it is.
+    pub fn scans(&self) -> Vec<Scan> {
+        let Routine::Scan(combine, first, second) = self.routine else { unreachable!("it is a scan") };
+        [first]
+            .into_iter()
+            .chain(second)
+            .map(|way| Scan { combine, axis: way.axis, backward: way.backward })
+            .collect()
+    }
+
+    /// Has `count` fill the table of a histogram, and gives a load of that.
+    pub fn histogram(
+        &self,
+        builder: &mut KernelBuilder,
+        count: impl FnOnce(&mut KernelBuilder, Histogram),
+    ) -> Node {
+        let (table, (grid, ..)) = (self.home(builder), self.result.expect("a histogram has a table"));
+        let (source, weight) = (self.operands[0], self.operands.get(1).copied());
+        count(builder, Histogram { source, weight, bins: grid.extent.x as u32, table });
+        builder.load(grid, table, self.range)
+    }
+}
+
+/// A prefix scan over an image.
+#[derive(Clone, Copy, Debug)]
+pub struct Scan {
+    pub combine: Combine,
+    pub axis: Axis,
+    pub backward: bool,
+}
+
+/// A histogram, and the table that it goes to.
+#[derive(Clone, Copy, Debug)]
+pub struct Histogram {
+    pub source: Node,
+    pub weight: Option<Node>,
+    pub bins: u32,
+    pub table: View,
+}
+
+/// How many steps of a loop have run in time tiles.
+pub enum Tiled {
+    All,
+    /// The index of the next step, and the number of those that are left.
+    Some([Val; 2]),
+}

@@ -1,0 +1,239 @@
+//! Lowers one nest: its stages in order, each store as soon as its stage is there, and then its other sinks.
+
+use std::sync::Arc;
+
+use ir::{Axis, Combine, Range, Value};
+use plan::{
+    Buffer, Domain, Expr, Layout, Nest, PerAxis, PixelLoop, Point, Reach, Routine, Sink, Source, Stage,
+};
+use rustc_hash::FxHashMap;
+
+use super::Lowering;
+use super::mapping::{Call, Conversion, Scan};
+use super::stages::{Operands, Stages, translate};
+use super::time_loops::Forwarded;
+use crate::graph::{Addressing, Grid, KernelBuilder, Node, Sweep, TypedLoop, View, confine};
+use crate::lir::{Unit, Val};
+
+struct NestLowering<'l, 'a> {
+    lowering: &'l mut Lowering<'a>,
+    stages: &'l Stages<'a>,
+    grid: Grid,
+    nodes: FxHashMap<Value, Node>,
+}
+
+impl<'a> Lowering<'a> {
+    pub(super) fn nest(&mut self, nest: &'a Nest) {
+        let (grid, stages) = (self.grid_of(nest.domain, nest.is_bitwise), &Stages::of(self.program, nest));
+        NestLowering { lowering: self, stages, grid, nodes: FxHashMap::default() }.run();
+    }
+
+    pub(super) fn pad(&mut self, grid: Grid, image: Node, source: Source) -> Node {
+        let border = source.border.map(|fill| self.spread(grid, fill));
+        let halo = source.halo.expect("neighbours are read");
+        match self.forwarded {
+            // No whole image is at hand in a time tile, so none can be stored.
+            Some(Forwarded { is_step: true, .. }) => self.builder.padded(image, border, halo),
+            _ => self.builder.pad(grid, image, border, halo),
+        }
+    }
+
+    /// A scalar as it stands in each cell of a grid.
+    fn spread(&mut self, grid: Grid, value: Value) -> Val {
+        let scalar = self.scalar(value);
+        if grid.is_packed() { self.builder.lir.select(scalar, grid.all_lanes(), 0) } else { scalar }
+    }
+}
+
+impl NestLowering<'_, '_> {
+    fn run(&mut self) {
+        let (program, nest) = (self.stages.program, self.stages.nest);
+        let (mut stores, mut conversions, mut updates) =
+            (FxHashMap::<_, Vec<_>>::default(), Vec::new(), Vec::new());
+        for (buffer, value) in nest.stores() {
+            let info = &program.buffers[buffer];
+            match info.layout {
+                _ if info.is_variable => updates.push((buffer, value)),
+                layout if layout == Layout::Indexed || (layout == Layout::Bits) != nest.is_bitwise => {
+                    conversions.push((buffer, value))
+                }
+                _ => stores.entry(value).or_default().push(buffer),
+            }
+        }
+        for stage in &nest.stages {
+            self.lowering.builder.lir.set_origin(stage.origin);
+            let node = self.stage(stage);
+            self.nodes.insert(stage.value, node);
+            for &buffer in stores.get(&stage.value).into_iter().flatten() {
+                match &mut self.lowering.forwarded {
+                    Some(Forwarded { is_step: true, contents, .. }) => _ = contents.insert(buffer, node),
+                    _ => self.lowering.store(buffer, node),
+                }
+            }
+        }
+        self.lowering.builder.lir.set_origin(nest.origin);
+        self.convert(&conversions);
+        self.update(&updates);
+        match nest.sinks.last() {
+            Some(&Sink::Reduce { combine, value, result }) => self.reduce(combine, value, result),
+            Some(Sink::Call { routine, operands, buffer, result }) => {
+                self.call(*routine, operands, *buffer, *result)
+            }
+            _ => {}
+        }
+        self.lowering.builder.flush();
+    }
+
+    fn stage(&mut self, stage: &Stage) -> Node {
+        let node = match stage.expr {
+            Expr::Load(buffer) => return self.lowering.load(buffer, stage.value),
+            Expr::Slice { table, start } => self.slice(table, start),
+            Expr::Loop(_) if self.nodes.contains_key(&stage.value) => return self.nodes[&stage.value],
+            Expr::Loop(ref looped) => self.pixel_loop(looped, stage.value),
+            ref expr => translate(self.stages, self, expr),
+        };
+        if self.grid.is_packed() {
+            node
+        } else {
+            self.lowering.builder.crop(node, self.stages.program.ranges[stage.value])
+        }
+    }
+
+    fn slice(&mut self, table: Value, start: Value) -> Node {
+        let (grid, length) = (self.grid, self.stages.program.module.values[table].ty.elements());
+        let (source, start, builder) =
+            (self.nodes[&table], self.lowering.scalar(start), &mut self.lowering.builder);
+        let view = builder.in_memory(Grid::table(length), source);
+        let start = confine(&mut builder.lir, start, length as i64 - i64::from(grid.extent.x));
+        let bytes = builder.bytes_into(view, start);
+        let bytes = builder.uniform(bytes);
+        builder.lookup(grid, view, bytes, self.stages.program.ranges[table])
+    }
+
+    /// Gives every result of the loop a node, and returns that of `wanted`.
+    fn pixel_loop(&mut self, looped: &Arc<PixelLoop>, wanted: Value) -> Node {
+        let typed = TypedLoop::new(self.stages.program, looped, Unit::Scalar, |table| self.table(table));
+        let (inputs, grid): (Vec<Node>, _) =
+            (typed.inputs.iter().map(|&input| self.node(input)).collect(), self.grid);
+        let results = looped.body.carried.iter().map(|carried| carried.result);
+        let results: Vec<Value> = results.filter(|&result| self.stages.get(result).is_some()).collect();
+        let nodes = self.builder().looped(typed, grid, &inputs, &results);
+        self.nodes.extend(results.into_iter().zip(nodes));
+        self.nodes[&wanted]
+    }
+
+    fn convert(&mut self, stores: &[(Buffer, Value)]) {
+        let Lowering { program, mapping, builder, slots, .. } = self.lowering;
+        let conversion = |&(buffer, value): &(Buffer, Value)| Conversion {
+            source: self.nodes[&value],
+            grid: self.grid,
+            layout: program.buffers[buffer].layout,
+            output: slots[buffer].port,
+        };
+        let converted = mapping.convert(builder, &stores.iter().map(conversion).collect::<Vec<_>>());
+        stores.iter().zip(converted).for_each(|(&(buffer, _), node)| slots[buffer].contents = Some(node));
+    }
+
+    fn update(&mut self, stores: &[(Buffer, Value)]) {
+        let mut assignments = Vec::new();
+        for &(buffer, value) in stores {
+            match &mut self.lowering.forwarded {
+                Some(forwarded) if forwarded.carried.contains(&buffer) => {
+                    _ = forwarded.next.insert(buffer, self.nodes[&value])
+                }
+                _ => assignments.push((self.lowering.variable(buffer), self.nodes[&value])),
+            }
+        }
+        if !assignments.is_empty() {
+            self.builder()
+                .set(&assignments.iter().map(|(variable, node)| (variable, *node)).collect::<Vec<_>>());
+        }
+    }
+
+    fn reduce(&mut self, combine: Combine, value: Value, result: Value) {
+        let (Lowering { mapping, builder, .. }, source) = (&mut *self.lowering, self.nodes[&value]);
+        let total = match self.stages.nest.domain {
+            Domain::Image(_) => mapping.reduce(builder, self.grid, combine, source),
+            _ => builder.fold(self.grid, combine, source),
+        };
+        self.lowering.define(result, total);
+    }
+
+    fn call(&mut self, routine: Routine, operands: &[Value], buffer: Option<Buffer>, result: Option<Value>) {
+        let (lowering, grid) = (&mut *self.lowering, self.grid);
+        let (operands, program): (Vec<Node>, _) =
+            (operands.iter().map(|value| self.nodes[value]).collect(), lowering.program);
+        let scalars: Vec<Val> = routine.scalars().into_iter().map(|scalar| lowering.scalar(scalar)).collect();
+        let home = buffer.map(|it| (lowering.grid(it), program.buffers[it].storage, lowering.slots[it].port));
+        let range = buffer.map_or(Range::FULL, |buffer| program.buffers[buffer].range);
+        let call = Call { routine, grid, operands: &operands, scalars: &scalars, result: home, range };
+        let builder = &mut lowering.builder;
+        let node = match self.stages.nest.domain {
+            Domain::Image(_) => lowering.mapping.call(builder, call),
+            _ => scan_table(builder, &call),
+        };
+        let Some(buffer) = buffer else {
+            let scalar = builder.as_uniform(node).expect("the routine gives a scalar");
+            return lowering.define(result.expect("it has a result"), scalar);
+        };
+        let is_exact = grid.is_packed() || !matches!(program.buffers[buffer].domain, Domain::Image(_));
+        let node = if is_exact { node } else { builder.crop(node, range) };
+        match lowering.slots[buffer].port {
+            Some(_) => lowering.store(buffer, node),
+            None => lowering.slots[buffer].contents = Some(node),
+        }
+    }
+}
+
+fn scan_table(builder: &mut KernelBuilder, call: &Call) -> Node {
+    let (Scan { combine, axis, backward }, source, home) =
+        (call.scans()[0], call.operands[0], call.home(builder));
+    let range = if combine == Combine::Sum { call.range } else { builder.graph[source].range };
+    builder.sweep_into(
+        Sweep { combine, axis, backward, gate: None, inflow: None },
+        call.grid,
+        source,
+        range,
+        home,
+    )
+}
+
+impl<'a> Operands<'a> for NestLowering<'_, 'a> {
+    fn builder(&mut self) -> &mut KernelBuilder<'a> {
+        &mut self.lowering.builder
+    }
+
+    fn grid(&self) -> Grid {
+        self.grid
+    }
+
+    fn node(&mut self, value: Value) -> Node {
+        self.nodes.get(&value).copied().unwrap_or_else(|| {
+            let scalar = self.lowering.spread(self.grid, value);
+            self.builder().uniform(scalar)
+        })
+    }
+
+    fn coordinate(&mut self, axis: Axis) -> Node {
+        self.lowering.mapping.coordinate(&mut self.lowering.builder, axis)
+    }
+
+    fn padded(&mut self, source: Source, _: Reach) -> Node {
+        self.lowering.pad(self.grid, self.nodes[&source.value], source)
+    }
+
+    fn table(&mut self, table: Value) -> View {
+        let (load, builder) = (self.nodes[&table], self.builder());
+        let view = builder.stored_view(load).expect("a table is loaded");
+        builder
+            .view_of(Addressing { strides: Point::ZERO, ..builder.layout(view) }, builder.views[view].storage)
+    }
+
+    fn gather(&mut self, source: Value, at: PerAxis<Node>) -> Node {
+        self.lowering.mapping.gather(&mut self.lowering.builder, self.nodes[&source], at)
+    }
+
+    fn displaced(&mut self, padded: Node, offsets: PerAxis<Node>, reach: Reach) -> Node {
+        self.lowering.mapping.displaced(&mut self.lowering.builder, padded, offsets, reach)
+    }
+}

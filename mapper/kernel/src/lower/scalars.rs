@@ -1,0 +1,112 @@
+//! Scalars, and the elements of tables in the scalar unit's memory.
+
+use ir::{Literal, Storage, Value};
+use plan::{Buffer, Point, ScalarStep};
+
+use super::Lowering;
+use super::buffers::Slot;
+use crate::graph::{Addressing, View, confine};
+use crate::lir::{Role, Unit, Val};
+
+/// The bytes of some elements as they lie in memory.
+pub fn bytes_of(elements: &[Literal], storage: Storage) -> Vec<u8> {
+    let mut bytes = vec![0; elements.len() * storage.bytes() as usize];
+    storage.encode(elements, &mut bytes);
+    bytes
+}
+
+impl Lowering<'_> {
+    pub(super) fn scalar(&mut self, value: Value) -> Val {
+        match self.program.constants[value] {
+            Some(literal) => self.builder.lir.constant(literal),
+            None => self.scalars[value].expect("a scalar is defined before it is used"),
+        }
+    }
+
+    pub(super) fn define(&mut self, value: Value, scalar: Val) {
+        self.scalars[value] = Some(self.builder.lir.assume(scalar, self.program.ranges[value]));
+    }
+
+    pub(super) fn scalar_step(&mut self, step: &ScalarStep) {
+        match *step {
+            ScalarStep::Elem { dest, elem, ref operands } => {
+                let operands: Vec<Val> = operands.iter().map(|&operand| self.scalar(operand)).collect();
+                let result = self.builder.lir.elem(elem, &operands);
+                self.define(dest, result);
+            }
+            ScalarStep::Get { dest, buffer } => {
+                let scalar = match self.slots[buffer].port {
+                    Some(port) => self.builder.read_cell(port, Point::ZERO, None),
+                    None => {
+                        let variable = self.scalar_variable(buffer);
+                        self.in_range.insert(dest);
+                        self.builder.lir.get(variable)
+                    }
+                };
+                self.define(dest, scalar);
+            }
+            ScalarStep::Set { .. } if self.forwarded.as_ref().is_some_and(|forwarded| forwarded.is_trial) => {
+            }
+            ScalarStep::Set { buffer, value } => match (self.slots[buffer].port, self.scalar(value)) {
+                (Some(port), scalar) => self.builder.write_cell(port, Point::ZERO, None, scalar, None),
+                (None, scalar) => {
+                    let variable = self.scalar_variable(buffer);
+                    self.builder.lir.set(variable, scalar);
+                }
+            },
+            ScalarStep::Extract { dest, buffer, index } => self.extract(dest, buffer, index),
+            ScalarStep::Insert { buffer, index, item } => self.insert(buffer, index, item),
+            ScalarStep::List { buffer, ref items } => {
+                let (info, grid) = (self.program.buffers[buffer], self.grid(buffer));
+                let view =
+                    self.slots[buffer].port.unwrap_or_else(|| self.builder.allocate(grid, info.storage));
+                for (&item, place) in items.iter().zip(0..) {
+                    let item = self.scalar(item);
+                    self.builder.write_cell(view, Point::new(place, 0), None, item, None);
+                }
+                self.slots[buffer].contents = Some(self.builder.load(grid, view, info.range));
+            }
+            ScalarStep::Data { buffer, ref elements } => {
+                let (info, grid) = (self.program.buffers[buffer], self.grid(buffer));
+                let bytes = bytes_of(elements, info.storage);
+                let object = self.builder.lir.object(Unit::Scalar, bytes.len() as u64, Role::Data(bytes));
+                self.mapping.fetch_scalars(&mut self.builder, vec![object]);
+                let addressing = Addressing::dense(object, grid.extent.x, info.storage.bytes() as i32);
+                let view = self.builder.view_of(addressing, info.storage);
+                self.slots[buffer].contents = Some(self.builder.load(grid, view, info.range));
+            }
+        }
+    }
+
+    fn extract(&mut self, dest: Value, buffer: Buffer, index: Value) {
+        let (view, last) = (self.table(buffer), i64::from(self.grid(buffer).extent.x) - 1);
+        let (position, lir) = (self.scalar(index), &mut self.builder.lir);
+        let raised = lir.max(position, 0);
+        let clamped = lir.min(raised, last);
+        // The range of a computed index may hold only under a mask.
+        let position = if self.in_range.contains(index) { clamped } else { confine(lir, clamped, last) };
+        let bytes = self.builder.bytes_into(view, position);
+        let element = self.builder.read_cell(view, Point::ZERO, Some(bytes));
+        self.define(dest, element);
+    }
+
+    fn insert(&mut self, buffer: Buffer, index: Value, item: Value) {
+        let (view, length) = (self.table(buffer), i64::from(self.grid(buffer).extent.x));
+        let (index, item, lir) = (self.scalar(index), self.scalar(item), &mut self.builder.lir);
+        let (after_start, before_end) = (lir.le(0, index), lir.lt(index, length));
+        let inside = lir.and(after_start, before_end);
+        let bytes = self.builder.bytes_into(view, index);
+        self.builder.write_cell(view, Point::ZERO, Some(bytes), item, Some(inside));
+    }
+
+    /// Where a table lies.
+    fn table(&mut self, buffer: Buffer) -> View {
+        match self.slots[buffer] {
+            _ if self.program.buffers[buffer].is_variable => {
+                self.variable(buffer).view().expect("a table is in memory")
+            }
+            Slot { contents: Some(contents), .. } => self.builder.in_memory(self.grid(buffer), contents),
+            Slot { port, .. } => port.expect("only a port is read unwritten"),
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Translates one stage of a nest to nodes of the graph. Every target does that here, and says only where the
+//! operands lie.
+
+use ir::{Axis, Elem, Filter, Kind, Range, Value};
+use plan::{Affine, Buffer, Expr, Index, Nest, PerAxis, Point, Program, Reach, Shuffle, Sink, Source, Stage};
+use rustc_hash::FxHashMap;
+
+use super::logic::word_logic;
+use crate::graph::{Grid, KernelBuilder, Node, Shifted, View};
+use crate::stencil;
+
+/// The stages of a nest, by their values.
+pub struct Stages<'p> {
+    pub program: &'p Program,
+    pub nest: &'p Nest,
+    /// Each one's place, and how often the nest reads it.
+    index: FxHashMap<Value, (usize, u32)>,
+}
+
+impl<'p> Stages<'p> {
+    pub fn of(program: &'p Program, nest: &'p Nest) -> Self {
+        let mut index: FxHashMap<_, _> =
+            nest.stages.iter().zip(0..).map(|(it, place)| (it.value, (place, 0))).collect();
+        let read = nest.stages.iter().flat_map(|stage| stage.expr.operands());
+        for value in read.chain(nest.sinks.iter().flat_map(Sink::values).copied()) {
+            index.entry(value).and_modify(|(_, reads)| *reads += 1);
+        }
+        Self { program, nest, index }
+    }
+
+    /// `None` for a scalar.
+    pub fn get(&self, value: Value) -> Option<&'p Stage> {
+        self.index.get(&value).map(|&(place, _)| &self.nest.stages[place])
+    }
+
+    /// The buffer that a stage loads, if that is what it does.
+    pub fn buffer(&self, value: Value) -> Option<Buffer> {
+        if let Expr::Load(buffer) = self.get(value)?.expr { Some(buffer) } else { None }
+    }
+
+    /// The expression of a stage that has a single reader.
+    fn private(&self, value: Value) -> Option<&'p Expr> {
+        self.get(value).filter(|_| self.index[&value].1 == 1).map(|stage| &stage.expr)
+    }
+}
+
+/// Where a target finds what a stage reads.
+pub trait Operands<'a> {
+    fn builder(&mut self) -> &mut KernelBuilder<'a>;
+    fn grid(&self) -> Grid;
+    /// An earlier stage, or a scalar.
+    fn node(&mut self, value: Value) -> Node;
+    fn coordinate(&mut self, axis: Axis) -> Node;
+    /// A source that can be read at the offsets of `reach`.
+    fn padded(&mut self, source: Source, reach: Reach) -> Node;
+    /// A loaded table, as a view whose cells all lie at its start.
+    fn table(&mut self, table: Value) -> View;
+    /// For each pixel, that of `source` at coordinates inside the image.
+    fn gather(&mut self, source: Value, at: PerAxis<Node>) -> Node;
+    /// A padded image, read at offsets within `reach` that count from its lowest corner.
+    fn displaced(&mut self, _padded: Node, _offsets: PerAxis<Node>, _: Reach) -> Node {
+        unreachable!("the target indexes no halo")
+    }
+}
+
+/// Translates any stage but a load, a slice or a loop.
+pub fn translate<'a>(stages: &Stages, operands: &mut dyn Operands<'a>, expr: &Expr) -> Node {
+    match *expr {
+        Expr::Coordinate(axis) => operands.coordinate(axis),
+        Expr::Splat(source) => operands.node(source),
+        Expr::Elem(Elem::Add, ref terms) if let Some(magnitude) = magnitude(stages, operands, terms) => {
+            magnitude
+        }
+        Expr::Elem(elem, ref values) => {
+            let (nodes, grid): (Vec<Node>, _) =
+                (values.iter().map(|&value| operands.node(value)).collect(), operands.grid());
+            if grid.is_packed() {
+                word_logic(operands.builder(), grid, elem, &nodes)
+            } else {
+                operands.builder().elem(elem, &nodes)
+            }
+        }
+        Expr::Lookup { table, index } => {
+            let (view, index, grid) = (operands.table(table), operands.node(index), operands.grid());
+            let length = stages.program.module.values[table].ty.elements() as i64;
+            look_up(operands.builder(), grid, view, index, length, stages.program.ranges[table])
+        }
+        Expr::Stencil(source, filter, ref taps) => {
+            let padded = operands.padded(source, Reach::of_taps(taps));
+            stencil::apply(operands.builder(), filter, taps, padded)
+        }
+        Expr::Read(source, ref at) => match (expr.neighbours(), &at.x) {
+            (Some((_, reach)), _) => near(operands, source, at, reach),
+            (None, Index::Shuffled(shuffle)) => shuffled(stages, operands, source.value, shuffle),
+            (None, _) => {
+                let size = stages.program.extent(stages.nest.domain);
+                let at = PerAxis::from_fn(|axis| {
+                    // A target can tell from the bare coordinate that no pixel moves along this axis.
+                    if at[axis] == Index::shifted(axis, 0) {
+                        return operands.coordinate(axis);
+                    }
+                    let position = position(operands, &at[axis], size);
+                    operands.builder().clamp(position, Range::new(0, i64::from(size[axis]) - 1))
+                });
+                operands.gather(source.value, at)
+            }
+        },
+        Expr::Load(_) | Expr::Slice { .. } | Expr::Loop(_) => unreachable!("the target translates it"),
+    }
+}
+
+/// The element of a view at an index, which is clamped to `length`. The elements lie in `range`.
+pub fn look_up(
+    builder: &mut KernelBuilder,
+    grid: Grid,
+    view: View,
+    index: Node,
+    length: i64,
+    range: Range,
+) -> Node {
+    let index = builder.clamp(index, Range::new(0, length - 1));
+    // No range holds in the cells that lie outside the image.
+    let index = builder.confine(index, length - 1);
+    let bytes = builder.mul(index, i64::from(builder.views[view].storage.bytes()));
+    builder.lookup(grid, view, bytes, range)
+}
+
+fn near<'a>(operands: &mut dyn Operands<'a>, source: Source, at: &PerAxis<Index>, reach: Reach) -> Node {
+    let padded = operands.padded(source, reach);
+    if reach.growth() == Point::ZERO {
+        return operands.builder().crop(Shifted { node: padded, offset: reach.low() }, Range::FULL);
+    }
+    operands.builder().note("offsets that vary at run time are near enough to read a halo");
+    let from_low = PerAxis::from_fn(|axis| {
+        let offset = match at[axis] {
+            Index::Displaced(offset, _) => operands.node(offset),
+            Index::Near(wanted, _) => {
+                let (wanted, own) = (operands.node(wanted), operands.coordinate(axis));
+                operands.builder().sub(wanted, own)
+            }
+            _ => operands.builder().term(i64::from(reach[axis].low)),
+        };
+        let from_low = operands.builder().sub(offset, i64::from(reach[axis].low));
+        operands.builder().confine(from_low, reach[axis].growth().into())
+    });
+    operands.displaced(padded, from_low, reach)
+}
+
+fn position<'a>(operands: &mut dyn Operands<'a>, index: &Index, size: Point) -> Node {
+    match *index {
+        Index::Affine(Affine { axis, scale, offset, divisor }) => {
+            let (own, builder) = (operands.coordinate(axis), operands.builder());
+            let own = builder.crop(own, Range::new(0, i64::from(size[axis]) - 1));
+            let (scaled, offset) = (builder.mul(own, i64::from(scale.abs())), i64::from(offset));
+            let position = if scale < 0 { builder.sub(offset, scaled) } else { builder.add(scaled, offset) };
+            builder.div(position, i64::from(divisor))
+        }
+        Index::Near(position, _) | Index::Computed(position) => operands.node(position),
+        Index::Displaced(..) | Index::Shuffled(_) => unreachable!("it is no part of a gather"),
+    }
+}
+
+fn shuffled<'a>(stages: &Stages, operands: &mut dyn Operands<'a>, source: Value, shuffle: &Shuffle) -> Node {
+    let (source, builder) = (operands.node(source), operands.builder());
+    let (run, width) = (shuffle.order.len() as i32, stages.program.extent(stages.nest.domain).x);
+    builder.note(format!("runs of {run} pixels are reordered by a shuffle"));
+    let [whole, last] = [&shuffle.order, &shuffle.last].map(|order| builder.permuted(source, order.clone()));
+    if whole == last {
+        return whole;
+    }
+    let (column, builder) = (operands.coordinate(Axis::X), operands.builder());
+    let is_whole = builder.lt(column, i64::from(width / run * run));
+    builder.select(is_whole, whole, last)
+}
+
+/// The sum of the absolute values of two linear templates of one image, if they are cheaper together.
+fn magnitude<'a>(stages: &Stages, operands: &mut dyn Operands<'a>, absolutes: &[Value]) -> Option<Node> {
+    let template = |absolute: Value| {
+        let Expr::Elem(Elem::Abs, operands) = stages.private(absolute)? else { return None };
+        let Expr::Stencil(source, Filter::Linear, taps) = stages.private(operands[0])? else { return None };
+        (stages.program.kind(source.value) == Kind::Int).then_some((*source, &taps[..]))
+    };
+    let ((image, a), (other, b)) = (template(absolutes[0])?, template(absolutes[1])?);
+    let padded =
+        (image == other).then(|| operands.padded(image, Reach::of_taps(a).union(Reach::of_taps(b))))?;
+    stencil::magnitude(operands.builder(), [a, b], padded)
+}

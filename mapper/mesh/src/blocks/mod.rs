@@ -1,0 +1,54 @@
+//! The mesh's lowering of one kernel: every PE runs it over its own block.
+//!
+//! A small block is unrolled, and takes the cells outside it straight from the links. A large one is swept in strips,
+//! and reads them from margins that have been filled before.
+//!
+//! | Step | Module |
+//! |---|---|
+//! | Compare four bytes at a time | `threshold` |
+//! | Split a kernel that is too long to unroll, or whose stages slide better by themselves | `distribution` |
+//! | Fill margins | `halo` |
+//! | Let several steps of a loop share one exchange | `wide_halos` |
+
+mod distribution;
+pub mod halo;
+mod threshold;
+pub mod wide_halos;
+
+use kernel::graph::{Kernel, KernelBuilder, NodeExpr};
+use kernel::lir::Val;
+use kernel::loops::survey::Outside;
+use kernel::loops::{emit, survey, tiling};
+
+/// Gives the result of the kernel's fold.
+pub fn run(builder: &mut KernelBuilder, kernel: Kernel) -> Option<Val> {
+    if threshold::threshold_in_words(builder, &kernel) {
+        return None;
+    }
+    let kernel = tiling::copy_in_words(builder, &kernel).unwrap_or(kernel);
+    if let Some(unrolled) = tiling::unrolled(builder, &kernel) {
+        return unrolled.emit(builder);
+    }
+    if let Some(parts) = distribution::distributed(builder, &kernel) {
+        let origin = emit::origin_of(builder, &kernel);
+        builder.note_at(origin, format!("a nest is faster as {} that are unrolled", parts.len()));
+        return parts.into_iter().fold(None, |folded, part| run(builder, part).or(folded));
+    }
+    for used in survey::of(builder, &kernel, Outside::Loaded(&[])).uses {
+        if matches!(builder.graph[used.node].expr, NodeExpr::Pad(..)) {
+            halo::with_halo(builder, used.node);
+        }
+    }
+    run_in_strips(builder, kernel)
+}
+
+fn run_in_strips(builder: &mut KernelBuilder, kernel: Kernel) -> Option<Val> {
+    let (scope, kernel) = (builder.enter_scope(), tiling::as_one_row(builder, kernel));
+    let mut best = tiling::in_strips(builder, &kernel, &[]);
+    if distribution::split_if_faster(builder, &kernel, best.cycles) {
+        best = tiling::in_strips(builder, &kernel, &[]);
+    }
+    let folded = best.emit(builder);
+    builder.leave_scope(scope);
+    folded
+}

@@ -1,0 +1,136 @@
+//! Compares four bytes with one level in a single subtraction.
+//!
+//! Each byte's difference is first made odd. A borrow from the byte below then only clears bit 0: it goes no
+//! further, and there it can be read. The borrow out of the word guards a store of the fourth result.
+
+use ir::{Axis, Elem, Kind, Pass, Range, Storage};
+use kernel::graph::{
+    Action, Addressing, EACH_BYTE, Kernel, KernelBuilder, Node, NodeExpr, Region, Shifted, View, either,
+};
+use kernel::lir::{Unit, Val};
+use kernel::loops::lanes::QUAD;
+use plan::Point;
+
+/// Where the borrows of the low three bytes arrive.
+const INNER_BORROWS: i64 = 0x0101_0100;
+/// With fewer cells, preparing the level takes longer than the words save.
+const FEWEST_CELLS: i64 = 16;
+
+/// Stores `results[0]` where a byte of `source` is at most `level`, and `results[1]` where it is above.
+#[derive(Clone, Copy)]
+struct Threshold {
+    source: View,
+    level: Val,
+    results: [i64; 2],
+    target: View,
+}
+
+/// Runs a kernel in words if all that it does is a threshold.
+pub(super) fn threshold_in_words(builder: &mut KernelBuilder, kernel: &Kernel) -> bool {
+    let Some(threshold) = find(builder, kernel) else { return false };
+    let lir = &mut builder.lir;
+    let low_bit = lir.and(threshold.level, 1);
+    let is_odd = lir.ne(low_bit, 0);
+    // Each parity has its own code, and the PEs cannot branch apart.
+    if lir.unit(is_odd) == Unit::Vector {
+        return false;
+    }
+    either(builder, is_odd, |builder, is_odd| compare_words(builder, kernel, threshold, is_odd));
+    true
+}
+
+fn find(builder: &mut KernelBuilder, kernel: &Kernel) -> Option<Threshold> {
+    let [Action::Store { view: target, offset: Point::ZERO, value, guard: None }] = kernel.actions[..] else {
+        return None;
+    };
+    let Region { start, extent } = kernel.domain;
+    let suits = start.x == 0 && extent.x % QUAD == 0 && extent.area() >= FEWEST_CELLS;
+    let in_bytes = builder.views[target].storage.bytes() == 1 && builder.views[target].fills_words();
+    if !suits || !in_bytes || !builder.passes.enabled(Pass::PackLanes) || !builder.style.lanes {
+        return None;
+    }
+    let (comparison, [otherwise, then]) = match operation_of(builder, value)? {
+        (Elem::Select, &[condition, then, otherwise]) => {
+            let byte =
+                |read: Shifted| Some(builder.lir.function().integer(builder.as_uniform(read.node)?)? & 0xFF);
+            (condition, [byte(otherwise)?, byte(then)?])
+        }
+        (Elem::BoolToInt, &[condition]) => (condition, [0, 1]),
+        _ => (value, [0, 1]),
+    };
+    let (elem @ (Elem::Lt | Elem::Le), &[left, right]) = operation_of(builder, comparison)? else {
+        return None;
+    };
+    let holds_above = builder.as_uniform(left.node).is_some();
+    let (level, pixels) = if holds_above { (left, right) } else { (right, left) };
+    let (level, pixels) = (builder.as_uniform(level.node)?, unshifted(builder, pixels)?);
+    let NodeExpr::Load(source) = *pixels else { return None };
+    let is_bytes = builder.views[source].storage == Storage::U8 && builder.views[source].fills_words();
+    if !is_bytes || builder.lir.kind(level) != Kind::Int || source == target {
+        return None;
+    }
+    let level = builder.lir.sub(level, i64::from(holds_above == (elem == Elem::Le)));
+    let results = if holds_above { [otherwise, then] } else { [then, otherwise] };
+    Range::of(Storage::U8).contains(builder.lir.range(level)).then_some(Threshold {
+        source,
+        level,
+        results,
+        target,
+    })
+}
+
+/// What is read, if it is read at the current cell.
+fn unshifted<'b>(builder: &'b KernelBuilder, read: Shifted) -> Option<&'b NodeExpr> {
+    match &builder.graph[builder.resolve(read.node)].expr {
+        _ if read.offset != Point::ZERO => None,
+        NodeExpr::Crop(source, _) => unshifted(builder, *source),
+        expr => Some(expr),
+    }
+}
+
+fn operation_of<'b>(builder: &'b KernelBuilder, read: Shifted) -> Option<(Elem, &'b [Shifted])> {
+    match unshifted(builder, read)? {
+        NodeExpr::Elem(elem, operands) => Some((*elem, operands)),
+        _ => None,
+    }
+}
+
+fn compare_words(builder: &mut KernelBuilder, kernel: &Kernel, threshold: Threshold, level_is_odd: bool) {
+    let Threshold { source, level, results: [below, above], target } = threshold;
+    let [from, to] = [source, target].map(|view| builder.as_words(view).expect("the plane fills words"));
+    let pixels = builder.load(kernel.grid, from, Range::FULL);
+    let difference = odd_differences(builder, pixels, level, level_is_odd);
+
+    // Each lane gets the lesser result, and the greater one where it is due.
+    let due = if above > below { builder.xor(difference, -1) } else { difference };
+    let due = builder.and(due, INNER_BORROWS);
+    let extra = builder.mul(due, (above - below).abs());
+    let extra = builder.shr(extra, 8);
+    let word = builder.add(extra, above.min(below) * EACH_BYTE);
+    let borrows = builder.lt(difference, 0);
+    let top_is_due = if above > below { borrows } else { builder.elem(Elem::Not, &[borrows]) };
+    let words = builder.layout(to);
+    let top = builder.view_of(Addressing { offset: words.offset + QUAD - 1, ..words }, Storage::U8);
+    let greater = builder.term(above.max(below)).into();
+    let actions = vec![
+        Action::store(to, word),
+        Action::Store { view: top, offset: Point::ZERO, value: greater, guard: Some(top_is_due) },
+    ];
+    let extent = kernel.domain.extent.with(Axis::X, kernel.domain.extent.x / QUAD);
+    builder.run(Kernel { grid: kernel.grid, domain: Region { extent, ..kernel.domain }, actions });
+}
+
+/// `level - pixel` in each byte, moved to an odd number without changing whether it is negative.
+fn odd_differences(builder: &mut KernelBuilder, pixels: Node, level: Val, level_is_odd: bool) -> Node {
+    let odd_level = builder.lir.add(level, i64::from(!level_is_odd));
+    let levels = builder.lir.mul(odd_level, EACH_BYTE);
+    let levels = builder.lir.assume(levels, Range::of(Storage::U32));
+    let levels = builder.uniform(levels);
+    if level_is_odd {
+        let evens = builder.and(pixels, 0xFE * EACH_BYTE);
+        return builder.sub(levels, evens);
+    }
+    let low_bits = builder.and(pixels, EACH_BYTE);
+    let levels = builder.xor(low_bits, levels);
+    builder.sub(levels, pixels)
+}

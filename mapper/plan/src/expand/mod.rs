@@ -1,0 +1,117 @@
+//! Rewrites what a target cannot do in one nest in terms of what every target can: element-wise stages, reads of
+//! neighbours, gathers, reductions and loops. The planner then makes nests of those like any other code.
+//!
+//! | Rewrite | Module |
+//! |---|---|
+//! | Scans, histograms, regions and single pixels, where the target has no routine | `routines` |
+//! | Shifts that can go far, and gathers that can be made one axis at a time | `gathers` |
+//! | A loop that gives both images and scalars, as one loop for each (loop fission) | This one |
+
+mod gathers;
+mod routines;
+
+use ir::build::{Rebuild, Rewrite};
+use ir::{Axis, Definitions, InstKind, Loop, Module, Op, Pass, Passes, Value};
+
+use crate::access::Accesses;
+use crate::facts::Facts;
+use crate::nest::{Direction, Routine};
+use crate::space::PerAxis;
+use crate::target::{Target, support};
+
+/// Gives no module if nothing needs rewriting.
+pub(crate) fn expand(facts: &Facts, target: &dyn Target, passes: &Passes) -> Option<Module> {
+    let mut expander = Expander { facts, accesses: Accesses { facts, target, passes: *passes } };
+    let is_needed = facts.module.body.any(&|inst| match inst {
+        InstKind::Eval { dest, op } => expander.lacks(*dest, op) || expander.separable(op).is_some(),
+        InstKind::Loop(looped) => expander.needs_fission(looped),
+        _ => false,
+    });
+    is_needed.then(|| {
+        let mut module = facts.module.clone();
+        ir::rewrite(&mut module, passes, &mut expander);
+        module
+    })
+}
+
+/// The routine that an operation calls for, if it is more than a stage or a reduction.
+pub(crate) fn routine_of(accesses: &Accesses, dest: Value, op: &Op) -> Option<Routine> {
+    let is_image = accesses.facts.is_image(dest);
+    Some(match *op {
+        Op::Scan { combine, axis, backward, .. } if is_image => {
+            Routine::Scan(combine, Direction { axis, backward }, None)
+        }
+        Op::Histogram { .. } => Routine::Histogram,
+        Op::Grow { diagonal, .. } => Routine::Grow { diagonal },
+        Op::Label { diagonal, .. } => Routine::Label { diagonal },
+        Op::At { x, y, .. } if !is_image => Routine::Pixel(PerAxis::new(x, y)),
+        Op::Shift { dx, dy, border, .. } if accesses.read(op).is_none() => {
+            Routine::Shift(PerAxis::new(dx, dy), border)
+        }
+        _ => return None,
+    })
+}
+
+struct Expander<'a> {
+    facts: &'a Facts<'a>,
+    accesses: Accesses<'a>,
+}
+
+impl Expander<'_> {
+    fn has(&self, routine: Routine) -> bool {
+        support(self.accesses.target, routine, &self.accesses.passes).is_some()
+    }
+
+    fn lacks(&self, dest: Value, op: &Op) -> bool {
+        routine_of(&self.accesses, dest, op).is_some_and(|routine| !self.has(routine))
+    }
+
+    /// A loop on registers runs once for every few pixels, so its scalar results need a loop of their own.
+    fn needs_fission(&self, looped: &Loop) -> bool {
+        let Accesses { facts, target, passes } = self.accesses;
+        let used =
+            || looped.carried.iter().map(|carried| carried.result).filter(|&it| facts.use_count(it) > 0);
+        passes.enabled(Pass::FuseLoops)
+            && used().any(|result| facts.is_image(result))
+            && used().any(|result| !facts.is_image(result))
+            && looped.is_pointwise(facts)
+            && target.pixel_loop(facts, looped).is_some()
+    }
+
+    fn side(&self, axis: Axis) -> i64 {
+        self.facts.module.size[axis as usize].into()
+    }
+}
+
+impl Rewrite for Expander<'_> {
+    fn op(&mut self, rebuild: &mut Rebuild, dest: Value, op: &Op) -> Option<Value> {
+        let (is_lacking, copy, builder) = (self.lacks(dest, op), rebuild.copy_of(op), &mut rebuild.new);
+        let result = match copy {
+            Op::Shift { .. } => self.shift(builder, op, copy, is_lacking),
+            Op::At { source, x, y } if is_lacking => self.pixel(builder, source, PerAxis::new(x, y)),
+            Op::At { source, x, y } => self.gather(builder, op, source, PerAxis::new(x, y)),
+            _ if !is_lacking => return None,
+            Op::Scan { combine, source, axis, backward } => {
+                self.scan(builder, combine, Direction { axis, backward }, source)
+            }
+            Op::Histogram { source, bins, weight } => {
+                routines::histogram(builder, source, bins, weight, self.facts.ranges[dest])
+            }
+            Op::Grow { seed, allowed, diagonal } => routines::grow(builder, seed, allowed, diagonal),
+            Op::Label { mask, diagonal } => self.label(builder, mask, diagonal),
+            _ => unreachable!("`{op}` needs no routine"),
+        };
+        // Later code may rely on the range that the operation had, which analysis cannot find in its expansion.
+        Some(if is_lacking { builder.clamp(result, self.facts.ranges[dest]) } else { result })
+    }
+
+    fn looped(&mut self, rebuild: &mut Rebuild, looped: &Loop) -> Option<Vec<Value>> {
+        // Dead-code elimination then strips each copy of what only the other gives.
+        let [images, scalars] =
+            self.needs_fission(looped).then(|| [(); 2].map(|()| rebuild.copy_loop(self, looped, 1)))?;
+        let result = |(place, carried): (usize, &ir::Carried)| {
+            if self.facts.is_image(carried.result) { images[place] } else { scalars[place] }
+        };
+        Some(looped.carried.iter().enumerate().map(result).collect())
+    }
+}

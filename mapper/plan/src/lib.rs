@@ -1,0 +1,42 @@
+//! Internal to mmap, with no stable API: the nest IR, and the one planner that makes it for every target.
+//!
+//! The image IR says what each image is. A [`Program`] of nests also says when it is computed, together with which
+//! others, and whether it is ever in memory. The planner knows a target only through [`Target`].
+//!
+//! | Part | Module |
+//! |---|---|
+//! | The nest IR, its text form and its verifier | `nest`, `program`, `space`, `text`, `verify` |
+//! | What the planner asks of a target | `target` |
+//! | Uses of values; reads as maps of the position | `facts`, `access` |
+//! | Generic forms of the routines that a target lacks | `expand` |
+//! | Fusion, buffers, halos, control flow and lifetimes | `planner` |
+
+mod access;
+mod expand;
+mod facts;
+mod nest;
+mod planner;
+mod program;
+mod space;
+mod target;
+mod text;
+mod verify;
+
+pub use facts::Facts;
+use ir::{Module, Passes};
+pub use nest::*;
+pub use program::*;
+pub use space::{PerAxis, Point, Reach, Span};
+pub use target::*;
+pub use verify::{Malformed, verify};
+
+/// Plans a legalised module.
+pub fn plan(module: &Module, target: &dyn Target, passes: &Passes) -> Program {
+    let facts = Facts::of(module, passes);
+    let expanded = expand::expand(&facts, target, passes);
+    let facts = expanded.as_ref().map_or(facts, |module| Facts::of(module, passes));
+    let mut program = planner::plan(&facts, target, passes);
+    planner::release_dead_buffers(&mut program);
+    debug_assert_eq!(verify(&program), Ok(()), "after planning");
+    program
+}

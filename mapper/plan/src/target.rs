@@ -1,0 +1,84 @@
+//! All that the planner knows of a target: what it can do, and what that costs.
+
+use ir::{Loop, Storage};
+
+use crate::facts::Facts;
+use crate::nest::{Domain, Routine};
+use crate::space::Reach;
+
+/// The defaults are those of the simplest target, which lowers one nest at a time and has no routines.
+pub trait Target {
+    fn capabilities(&self) -> Capabilities;
+
+    fn costs(&self) -> Costs;
+
+    /// Whether each lane has so few points of a domain that its buffers are registers, and so cost nothing.
+    fn fits_registers(&self, _: Domain, _is_bitwise: bool) -> bool {
+        false
+    }
+
+    /// Whether it can read such an image at offsets within `reach` that are only known at run time.
+    fn indexes_halo(&self, _: Reach, _: Storage) -> bool {
+        false
+    }
+
+    /// How it would run a loop in which no pixel depends on another on registers, if it can and that pays.
+    fn pixel_loop(&self, _: &Facts, _: &Loop) -> Option<Placement> {
+        None
+    }
+
+    /// What its own form of a routine can do. Where it has none, the planner uses the generic one.
+    fn routine(&self, _: Routine) -> Option<Support> {
+        None
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Capabilities {
+    /// Whether bool images can have [`Layout::Bits`](crate::Layout::Bits).
+    pub has_bit_planes: bool,
+    /// The longest run of a row that it can reorder by a shuffle, or 0.
+    pub shuffle_lanes: u32,
+    /// A gather that is a stage like any other reads a source with an indexed layout.
+    pub gathers: Placement,
+    /// Whether a nest that ends in a reduction or a routine can have stores too.
+    pub mixes_sinks: bool,
+    /// Whether a nest can overwrite an image that it reads without another buffer, as it must in an output.
+    pub updates_in_place: bool,
+}
+
+/// Where work that is more than one step for each point goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// Into the nests that use its results.
+    Fused,
+    /// Into a nest that stores its results.
+    Stored,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Costs {
+    /// How many operations on a point take as long as storing it and loading it again.
+    pub reload: u32,
+    /// Whether a stage that varies along one axis only is computed once for each line, and so is nearly free.
+    pub shares_lines: bool,
+    /// The most stores that gain from sharing a nest.
+    pub stores_per_nest: usize,
+    /// The most rows of halo that a stage may need and still be computed in the nest that reads its neighbours.
+    /// `None` where that never pays, because fetching a neighbour's result is cheaper than computing it again.
+    pub fused_halo_rows: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Support {
+    /// Whether it can write its result straight to an output. If not, the result is a temporary, and the target may
+    /// leave the last few operations on each point to the nests that read it.
+    pub fills_outputs: bool,
+    /// Whether it gives the [by-product](Routine::by_product) at no cost.
+    pub has_by_product: bool,
+}
+
+/// The target's routine, unless the generic ones are being tested.
+pub(crate) fn support(target: &dyn Target, routine: Routine, passes: &ir::Passes) -> Option<Support> {
+    target.routine(routine).filter(|_| !passes.uses_generic_routines())
+}
