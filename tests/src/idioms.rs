@@ -56,3 +56,30 @@ fn triangular_loops_are_written_out() {
         out = v[3];";
     assert!(10 * cycles(sort, "") <= cycles(sort, "--disable expand-loops"));
 }
+
+#[test]
+fn thresholds_of_bytes_are_compared_in_words_beside_other_work() {
+    for program in [
+        "out = img > level; other = 200 * (img <= 77);",
+        "out = 9 + 30 * (signed >= -5); other = img / 3;",
+        "out = signed <= level - 128; other = signed > 100;",
+    ] {
+        let program =
+            format!("input signed: image<i8>; param level: u8 = 99; output other: image<u8>; {program}");
+        let [in_words, plain] = ["", "--disable pack-lanes"].map(|flags| cycles(&program, flags));
+        assert!(in_words < plain, "{program}: {in_words} cycles against {plain}");
+    }
+}
+
+#[test]
+fn gradients_are_turned_in_either_norm_and_among_other_terms() {
+    let gradients = "const G = [[1, 2, 1], [0, 0, 0], [-1, -2, -1]];
+        let a = abs(correlate(img, G)); let b = abs(correlate(img, transpose(G)));";
+    for magnitude in ["max(a, b) / 4", "(img + a + b) / 9", "max(max(img, b), a) / 4"] {
+        let text = format!("input img: image<u8>; output out: image<u8>; {gradients} out = {magnitude};");
+        let case = Case::parse(&format!("// seed 1: --target host --size 70x9\n{text}")).unwrap();
+        assert_eq!(case.try_on_target(), Outcome::Agrees, "{magnitude}");
+        let compiled = case.program().unwrap().compile(&case.setup.options().unwrap()).unwrap();
+        assert!(compiled.notes().iter().any(|note| note.text.contains("diagonal gradients")), "{magnitude}");
+    }
+}

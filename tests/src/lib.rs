@@ -3,7 +3,11 @@
 #[cfg(test)]
 mod cases;
 #[cfg(test)]
+mod cycles;
+#[cfg(test)]
 mod floats;
+#[cfg(test)]
+mod generic_routines;
 #[cfg(test)]
 mod idioms;
 #[cfg(test)]
@@ -15,5 +19,7 @@ pub mod random;
 mod regions;
 #[cfg(test)]
 mod scale;
+#[cfg(test)]
+mod summaries;
 #[cfg(test)]
 mod whole_image;

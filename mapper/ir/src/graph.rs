@@ -6,6 +6,7 @@ use crate::{Elem, Kind, Literal, Module, Op, Storage, Type, Value, ValueInfo};
 
 pub struct Graph {
     pub size: [u32; 2],
+    pub least_size: [u32; 2],
     pub inputs: Vec<Storage>,
     pub params: Vec<Storage>,
     pub values: PrimaryMap<Value, ValueInfo>,
@@ -33,6 +34,7 @@ impl Graph {
     pub fn empty(module: &Module) -> Self {
         Self {
             size: module.size,
+            least_size: module.least_size,
             inputs: module.inputs.iter().map(|port| port.storage).collect(),
             params: module.params.iter().map(|port| port.storage).collect(),
             values: PrimaryMap::with_capacity(module.values.len()),
@@ -47,6 +49,7 @@ impl Graph {
         graph
     }
 
+    /// The most that an image has.
     pub fn pixels(&self) -> u64 {
         u64::from(self.size[0]) * u64::from(self.size[1])
     }

@@ -34,7 +34,7 @@ pub use costs::Costs;
 pub use defaults::Defaults;
 pub use legalise::{buffers_row_sums, growth_by_splitting};
 pub use linear::*;
-pub use lower::{literals, lower, lower_values, stored_in};
+pub use lower::{literals, lower, lower_for_sizes, lower_values, stored_in};
 pub use module::*;
 pub use op::*;
 pub use passes::*;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::{SmallVec, smallvec};
 
-use crate::{Costs, Literal, Op, Range, Storage, Type};
+use crate::{Axis, Costs, Literal, Op, Range, Storage, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
@@ -30,8 +30,10 @@ pub struct KernelCall {
 
 #[derive(Clone, Debug)]
 pub struct Module {
-    /// Width and height.
+    /// The width and the height. If they are only known at run time, these are the greatest.
     pub size: [u32; 2],
+    /// Equals `size` if that is known.
+    pub least_size: [u32; 2],
     pub costs: Costs,
     pub inputs: Vec<Port>,
     pub params: Vec<Port>,
@@ -282,6 +284,11 @@ impl Module {
             body: Block::default(),
             ..*self
         }
+    }
+
+    /// The widths or the heights that an image may have.
+    pub fn side(&self, axis: Axis) -> Range {
+        Range::new(self.least_size[axis as usize].into(), self.size[axis as usize].into())
     }
 
     /// How often each value is read.

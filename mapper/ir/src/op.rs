@@ -83,6 +83,8 @@ pub enum Op {
     Param {
         index: usize,
     },
+    /// `WIDTH` or `HEIGHT`, where it is only known at run time.
+    Side(Axis),
     /// `X` or `Y`.
     Coordinate(Axis),
     /// Scalars spread to images and single elements to arrays.
@@ -213,7 +215,11 @@ impl Op {
     pub fn map_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
         let mut visit = |value: &mut Value| *value = map(*value);
         match self {
-            Self::Const(_) | Self::Input { .. } | Self::Param { .. } | Self::Coordinate(_) => {}
+            Self::Const(_)
+            | Self::Input { .. }
+            | Self::Param { .. }
+            | Self::Side(_)
+            | Self::Coordinate(_) => {}
             Self::Elem(_, values) => values.iter_mut().for_each(visit),
             Self::Array(values) => values.iter_mut().for_each(visit),
             Self::Splat(source)

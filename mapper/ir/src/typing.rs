@@ -20,6 +20,7 @@ impl Op {
             | Self::Slice { .. } => {
                 return None;
             }
+            Self::Side(_) => Type::scalar(Kind::Int),
             Self::Coordinate(_) | Self::Label { .. } => Type::image(Kind::Int),
             Self::Elem(elem, operands) => {
                 let kind = ty(&operands[usize::from(*elem == Elem::Select)]).kind;

@@ -211,7 +211,7 @@ impl<'a> Verifier<'a> {
                 })
             }
             Op::Param { index } => reads(self.module.params.get(index)),
-            Op::Coordinate(_) => true,
+            Op::Side(_) | Op::Coordinate(_) => true,
             Op::Elem(elem, ref operands) => {
                 operands.len() == elem.arity() && self.accepts_elem(elem, operands, ty)
             }

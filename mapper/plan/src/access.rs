@@ -14,7 +14,7 @@ use ir::{Axis, Border, Definitions, Elem, Kind, Literal, Op, Pass, Passes, Range
 use rustc_hash::FxHashMap;
 
 use crate::facts::Facts;
-use crate::nest::{Affine, Expr, Index, Shuffle, Source};
+use crate::nest::{Affine, Direction, Expr, Index, Routine, Shuffle, Source};
 use crate::space::{PerAxis, Reach, Span};
 use crate::target::Target;
 
@@ -30,6 +30,24 @@ pub(crate) struct Accesses<'a> {
 }
 
 impl Accesses<'_> {
+    /// The routine that an operation calls for, if it is more than a stage or a reduction.
+    pub fn routine(&self, dest: Value, op: &Op) -> Option<Routine> {
+        let is_image = self.facts.is_image(dest);
+        Some(match *op {
+            Op::Scan { combine, axis, backward, .. } if is_image => {
+                Routine::Scan(combine, Direction { axis, backward }, None)
+            }
+            Op::Histogram { .. } => Routine::Histogram,
+            Op::Grow { diagonal, .. } => Routine::Grow { diagonal },
+            Op::Label { diagonal, .. } => Routine::Label { diagonal },
+            Op::At { x, y, .. } if !is_image => Routine::Pixel(PerAxis::new(x, y)),
+            Op::Shift { dx, dy, border, .. } if self.read(op).is_none() => {
+                Routine::Shift(PerAxis::new(dx, dy), border)
+            }
+            _ => return None,
+        })
+    }
+
     /// A template, a gather or a shift as a stage, with no halo yet. A shift that can go far is none.
     pub fn read(&self, op: &Op) -> Option<Expr> {
         let source = |value, border| Source { value, border, halo: None };
@@ -147,7 +165,8 @@ impl Accesses<'_> {
     fn shuffle(&self, at: PerAxis<Value>) -> Option<Shuffle> {
         let (lanes, [width, height]) = (self.target.capabilities().shuffle_lanes, self.facts.module.size);
         let stays_in_row = height == 1 || self.facts.op(at.y) == Some(&Op::Coordinate(Axis::Y));
-        if lanes == 0 || !stays_in_row || !self.passes.enabled(Pass::ModuloAccess) {
+        let is_known = self.facts.module.side(Axis::X).single().is_some();
+        if lanes == 0 || !is_known || !stays_in_row || !self.passes.enabled(Pass::ModuloAccess) {
             return None;
         }
         let (mut steps, mut values) = (Vec::new(), FxHashMap::default());

@@ -29,6 +29,7 @@ pub fn describe(module: &Module, inst: &Inst) -> String {
             return format!("the parameter `{}`, which is not a `const`,", module.params[index].name);
         }
         Op::Input { index, .. } => return format!("the array `{}`", module.inputs[index].name),
+        Op::Side(_) => return "the size of the image".into(),
         Op::Coordinate(axis) => return format!("`{}`", axis.to_string().to_uppercase()),
         Op::Elem(elem, _) => return describe_element(elem),
         Op::Template { filter: Filter::Linear, .. } | Op::Shift { .. } => {

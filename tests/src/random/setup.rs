@@ -70,13 +70,20 @@ pub enum Variant {
     OddMachine,
     /// Some of the passes, drawn from the seed.
     SomePasses,
+    /// The planner's routines in place of the target's.
+    GenericRoutines,
     Without(&'static str),
     Only(&'static str),
 }
 
 impl Variant {
-    const GENERAL: [Variant; 4] =
-        [Variant::Unoptimised, Variant::FewRegisters, Variant::OddMachine, Variant::SomePasses];
+    const GENERAL: [Variant; 5] = [
+        Variant::Unoptimised,
+        Variant::FewRegisters,
+        Variant::OddMachine,
+        Variant::SomePasses,
+        Variant::GenericRoutines,
+    ];
 
     fn by_pass() -> impl Iterator<Item = Variant> {
         Passes::names().flat_map(|pass| [Variant::Without(pass), Variant::Only(pass)])
@@ -99,7 +106,7 @@ impl Variant {
     }
 }
 
-/// Prints as the flags of the `mmap` command.
+/// Prints as the flags of the `mmap` command, but for `--generic-routines`, which only tests have.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Setup {
     /// Width and height, in pixels.
@@ -110,6 +117,7 @@ pub struct Setup {
     pub threads: Option<usize>,
     pub settings: Vec<String>,
     disabled: Vec<String>,
+    has_generic_routines: bool,
 }
 
 impl Setup {
@@ -133,13 +141,16 @@ impl Setup {
         }
         let share = dice.pick(&[15, 50]);
         let disabled = Passes::names().filter(|&pass| match variant {
-            Variant::Optimised | Variant::FewRegisters | Variant::OddMachine => false,
+            Variant::Optimised | Variant::FewRegisters | Variant::OddMachine | Variant::GenericRoutines => {
+                false
+            }
             Variant::Unoptimised => true,
             Variant::SomePasses => dice.percent(share),
             Variant::Without(disabled) => pass == disabled,
             Variant::Only(enabled) => pass != enabled,
         });
         let disabled = disabled.map(String::from).collect();
+        setup.has_generic_routines = variant == Variant::GenericRoutines;
         // The DSP's simulator has one thread.
         Setup { disabled, threads: (family != Family::Dsp).then(|| dice.pick(&THREADS)), ..setup }
     }
@@ -163,6 +174,7 @@ impl Setup {
                 }
                 "--set" => setup.settings.push(words.next()?.into()),
                 "--disable" => setup.disabled.push(words.next()?.into()),
+                "--generic-routines" => setup.has_generic_routines = true,
                 "-O0" => setup.disabled.extend(Passes::names().map(String::from)),
                 _ => return None,
             }
@@ -188,6 +200,9 @@ impl Setup {
         let mut options = Options::new(Target::named(&self.target())?, self.size()?);
         self.settings.iter().try_for_each(|setting| options.target.set(setting))?;
         options.passes = self.disabled.iter().try_fold(Passes::all(), |passes, pass| passes.without(pass))?;
+        if self.has_generic_routines {
+            options.passes = options.passes.with_generic_routines();
+        }
         Ok(options)
     }
 
@@ -226,6 +241,9 @@ impl fmt::Display for Setup {
         write!(out, "--target {} --size {width}x{height}", self.target())?;
         self.threads.map_or(Ok(()), |threads| write!(out, " --threads {threads}"))?;
         self.settings.iter().try_for_each(|setting| write!(out, " --set {setting}"))?;
+        if self.has_generic_routines {
+            write!(out, " --generic-routines")?;
+        }
         if self.disabled.len() == Passes::names().count() {
             return write!(out, " -O0");
         }

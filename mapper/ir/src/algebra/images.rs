@@ -99,7 +99,8 @@ impl Builder {
                 self.uniform(source)?
             }
             Op::Reduce { combine: Combine::Sum, source } if self.graph.kind(source) == Kind::Int => {
-                self.with_int(Elem::Mul, self.uniform(source)?, self.graph.pixels() as i64)
+                let (term, area) = (self.uniform(source)?, self.area());
+                self.binary(Elem::Mul, term, area)
             }
             // all(!a) = !any(a)
             Op::Reduce { combine, source } if self.graph.kind(source) == Kind::Bool => {

@@ -12,8 +12,8 @@ use smallvec::SmallVec;
 
 use crate::graph::Graph;
 use crate::{
-    Block, Elem, Inst, InstKind, Kind, Literal, Module, Op, Origin, Pass, Passes, Range, Ranges, Spread,
-    Type, Value, ValueInfo,
+    Axis, Block, Elem, Inst, InstKind, Kind, Literal, Module, Op, Origin, Pass, Passes, Range, Ranges,
+    Spread, Type, Value, ValueInfo,
 };
 
 pub use control::Header;
@@ -202,6 +202,23 @@ impl Builder {
 
     pub fn int(&mut self, value: i64) -> Value {
         self.literal(Literal::Int(value))
+    }
+
+    /// `scale * WIDTH + offset`, or the same of the height.
+    pub fn side(&mut self, axis: Axis, scale: i64, offset: i64) -> Value {
+        let greatest = self.graph.size[axis as usize];
+        if self.graph.least_size[axis as usize] == greatest {
+            return self.int(scale * i64::from(greatest) + offset);
+        }
+        let side = self.op(Op::Side(axis));
+        let scaled = self.with_int(Elem::Mul, side, scale);
+        self.with_int(Elem::Add, scaled, offset)
+    }
+
+    /// The number of pixels.
+    pub fn area(&mut self) -> Value {
+        let [width, height] = Axis::BOTH.map(|axis| self.side(axis, 1, 0));
+        self.binary(Elem::Mul, width, height)
     }
 
     pub fn bool(&mut self, value: bool) -> Value {

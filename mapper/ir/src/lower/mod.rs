@@ -43,10 +43,20 @@ pub fn lower(program: &Program, size: [u32; 2]) -> Module {
     lower_values(program, size).0
 }
 
+/// The same for a size that is only known at run time, and lies between two.
+pub fn lower_for_sizes(program: &Program, least: [u32; 2], greatest: [u32; 2]) -> Module {
+    lower_between(program, least, greatest).0
+}
+
 /// Also gives what each of the program's values has become.
 pub fn lower_values(program: &Program, size: [u32; 2]) -> (Module, Vec<Option<Value>>) {
+    lower_between(program, size, size)
+}
+
+fn lower_between(program: &Program, least_size: [u32; 2], size: [u32; 2]) -> (Module, Vec<Option<Value>>) {
     let module = Module {
         size,
+        least_size,
         costs: Default::default(),
         inputs: Vec::new(),
         params: Vec::new(),

@@ -125,7 +125,12 @@ impl Expander {
     fn size_of_op(&self, dest: Value, op: &Op, first: Value) -> u64 {
         let ty = self.graph.ty(dest);
         let each = match *op {
-            Op::Const(_) | Op::Splat(_) | Op::Input { .. } | Op::Param { .. } | Op::Coordinate(_) => 0,
+            Op::Const(_)
+            | Op::Splat(_)
+            | Op::Input { .. }
+            | Op::Param { .. }
+            | Op::Side(_)
+            | Op::Coordinate(_) => 0,
             Op::Shift { source, .. }
                 if source < first || matches!(self.graph.op(source), Some(Op::Input { .. })) =>
             {

@@ -75,9 +75,12 @@ impl SparseTests {
 
     fn cost(&self, dest: Value, op: &Op) -> Option<f64> {
         match op {
-            Op::Const(_) | Op::Splat(_) | Op::Coordinate(_) | Op::Input { .. } | Op::Param { .. } => {
-                Some(0.0)
-            }
+            Op::Const(_)
+            | Op::Splat(_)
+            | Op::Side(_)
+            | Op::Coordinate(_)
+            | Op::Input { .. }
+            | Op::Param { .. } => Some(0.0),
             Op::Reduce { source, .. } if self.graph.kind(*source) == Kind::Bool => Some(0.0),
             Op::Elem(Elem::Div | Elem::Rem | Elem::Sqrt, _) => {
                 Some(self.costs.division / self.costs.operation)

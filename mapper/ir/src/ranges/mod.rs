@@ -69,6 +69,9 @@ impl Ranges {
             Op::Const(ref literals) => union(&mut literals.iter().copied().map(Range::of_literal)),
             Op::Input { index, .. } => Range::of(graph.inputs[index]),
             Op::Param { index } => Range::of(graph.params[index]),
+            Op::Side(axis) => {
+                Range::new(graph.least_size[axis as usize].into(), graph.size[axis as usize].into())
+            }
             Op::Coordinate(axis) => Range::new(0, i64::from(graph.size[axis as usize]) - 1),
             Op::Elem(Elem::Select, ref operands)
                 if ty.kind == Kind::Int && self[operands[0]].single().is_none() =>
@@ -106,9 +109,11 @@ impl Ranges {
                 self[source]
             }
             Op::Reduce { combine: Combine::Sum, source } => {
-                let summed = graph.ty(source);
-                let terms = if summed.is_image() { graph.pixels() } else { summed.elements() as u64 };
-                self[source].sum_of(terms, terms)
+                let (summed, fewest) =
+                    (graph.ty(source), graph.least_size.map(u64::from).into_iter().product());
+                let [fewest, most] =
+                    if summed.is_image() { [fewest, graph.pixels()] } else { [summed.elements() as u64; 2] };
+                self[source].sum_of(fewest, most)
             }
             Op::Scan { combine: Combine::Sum, source, axis, .. } => {
                 let terms =

@@ -48,6 +48,7 @@ impl<'a> Reader<'a> {
         let origin = origins.push(SourceLine { file: "".into(), line: 0, text: "".into(), task: None });
         let module = Module {
             size: [0; 2],
+            least_size: [0; 2],
             costs: Costs::default(),
             inputs: Vec::new(),
             params: Vec::new(),
@@ -79,8 +80,8 @@ impl<'a> Reader<'a> {
         TextError { line: self.line, message }
     }
 
-    pub fn size(&self) -> [u32; 2] {
-        self.module.size
+    pub fn side(&self, axis: Axis) -> Range {
+        self.module.side(axis)
     }
 
     pub fn is_image(&self, value: Value) -> bool {
@@ -121,8 +122,12 @@ impl<'a> Reader<'a> {
     pub fn header(&mut self) -> Parsed<()> {
         let mut line = self.next_line();
         line.expect("size")?;
-        let (width, height) = line.take().split_once('x').ok_or("the size is not WIDTHxHEIGHT")?;
-        self.module.size = [Tokens(width).number()?, Tokens(height).number()?];
+        let size = |word: &str| -> Parsed<[u32; 2]> {
+            let (width, height) = word.split_once('x').ok_or("the size is not WIDTHxHEIGHT")?;
+            Ok([Tokens(width).number()?, Tokens(height).number()?])
+        };
+        self.module.least_size = size(line.take())?;
+        self.module.size = if line.accept("to") { size(line.take())? } else { self.module.least_size };
         self.module.is_split = line.accept("split");
         let opens =
             |line: &str| ["input ", "param ", "output ", "task"].iter().any(|it| line.starts_with(it));
@@ -304,6 +309,7 @@ impl<'a> Reader<'a> {
                 element: line.accept("element").then(|| line.number()).transpose()?,
             },
             "param" => Op::Param { index: line.number()? },
+            "side" => Op::Side(named(line.take(), Axis::BOTH)?),
             "coordinate" => Op::Coordinate(named(line.take(), Axis::BOTH)?),
             "splat" => Op::Splat(self.value(line)?),
             "array" => Op::Array(line.list("", |line| self.value(line))?),

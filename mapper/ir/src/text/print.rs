@@ -26,6 +26,7 @@ impl Op {
             Self::Input { index, element: None } => format!("input {index}"),
             Self::Input { index, element: Some(element) } => format!("input {index} element {element}"),
             Self::Param { index } => format!("param {index}"),
+            Self::Side(axis) => format!("side {axis}"),
             Self::Coordinate(axis) => format!("coordinate {axis}"),
             Self::Elem(elem, _) => format!("{elem} {operands}"),
             Self::Splat(_) => format!("splat {operands}"),
@@ -98,13 +99,10 @@ impl<'a, 'b> Printer<'a, 'b> {
     /// The size, the ports and the tasks.
     pub fn header(&mut self) -> fmt::Result {
         let (module, f) = (self.module, &mut *self.out);
-        writeln!(
-            f,
-            "size {}x{}{}",
-            module.size[0],
-            module.size[1],
-            if module.is_split { " split" } else { "" }
-        )?;
+        let [least, greatest] =
+            [module.least_size, module.size].map(|[width, height]| format!("{width}x{height}"));
+        let size = if least == greatest { least } else { format!("{least} to {greatest}") };
+        writeln!(f, "size {size}{}", if module.is_split { " split" } else { "" })?;
         for (role, ports) in
             [("input", &module.inputs), ("param", &module.params), ("output", &module.outputs)]
         {

@@ -18,6 +18,7 @@ const MOST_STEPS: u32 = 2_000_000;
 
 struct Evaluator<'a> {
     module: &'a Module,
+    size: [u32; 2],
     ranges: Ranges,
     inputs: &'a [Vec<Literal>],
     params: &'a [Vec<Literal>],
@@ -28,12 +29,14 @@ struct Evaluator<'a> {
 /// Each output's elements in reading order.
 pub fn run(
     module: &Module,
+    size: [u32; 2],
     passes: &Passes,
     inputs: &[Vec<Literal>],
     params: &[Vec<Literal>],
 ) -> Result<Vec<Vec<Literal>>, String> {
     let ranges = Ranges::of(module, passes);
-    let mut evaluator = Evaluator { module, ranges, inputs, params, values: SecondaryMap::new(), steps: 0 };
+    let mut evaluator =
+        Evaluator { module, size, ranges, inputs, params, values: SecondaryMap::new(), steps: 0 };
     let mut yields = match evaluator.block(&module.body) {
         Ok(yields) => yields.into_iter(),
         Err(Stop::Fault(fault)) => return Err(fault),
@@ -137,7 +140,7 @@ impl Evaluator<'_> {
     }
 
     fn op(&self, op: &Op, ty: &Type) -> Cells {
-        let [width, height] = self.module.size.map(|side| side as usize);
+        let [width, height] = self.size.map(|side| side as usize);
         let cells = 0..if ty.is_image() { width * height } else { ty.elements() };
         match *op {
             Op::Grow { seed, allowed, diagonal } => {
@@ -154,7 +157,7 @@ impl Evaluator<'_> {
     }
 
     fn element(&self, op: &Op, ty: &Type, cell: usize) -> Literal {
-        let [width, height] = self.module.size.map(|side| side as usize);
+        let [width, height] = self.size.map(|side| side as usize);
         let clamped = |index, length: usize| self.integer(index, cell).clamp(0, length as i64 - 1) as usize;
         match *op {
             Op::Const(ref literals) => literals[cell],
@@ -163,6 +166,7 @@ impl Evaluator<'_> {
                 self.inputs[index][cell * self.module.inputs[index].ty.elements() + element as usize]
             }
             Op::Param { index } => self.params[index][cell],
+            Op::Side(axis) => Literal::Int(self.size[axis as usize].into()),
             Op::Coordinate(axis) => Literal::Int([cell % width, cell / width][axis as usize] as i64),
             Op::Elem(elem, ref operands) => {
                 let operand = |position: usize| self.cell(operands[position.min(operands.len() - 1)], cell);
@@ -214,7 +218,7 @@ impl Evaluator<'_> {
     }
 
     fn neighbour(&self, source: Value, cell: usize, [dx, dy]: [i64; 2], border: Border) -> Literal {
-        let [width, height] = self.module.size.map(i128::from);
+        let [width, height] = self.size.map(i128::from);
         let x = fold_back(cell as i128 % width + i128::from(dx), width, border);
         let y = fold_back(cell as i128 / width + i128::from(dy), height, border);
         match x.zip(y) {
@@ -224,7 +228,7 @@ impl Evaluator<'_> {
     }
 
     fn labels(&self, mask: Value, diagonal: bool) -> Vec<i64> {
-        let (width, mut count) = (self.module.size[0] as usize, 0);
+        let (width, mut count) = (self.size[0] as usize, 0);
         let mut labels = vec![0; self.values[mask].len()];
         let touch = |a: usize, b: usize| {
             let (across, down) = ((a % width).abs_diff(b % width), (a / width).abs_diff(b / width));

@@ -12,7 +12,7 @@ mod shapes;
 mod verifier;
 
 use mlang::{Array, Data, NoImports, Program, Run, SourceFile, Storage, StorageType, compile, interpret};
-use mmap_ir::{Literal, Module, Pass, Passes, legalise, literals, lower, optimise, verify};
+use mmap_ir::{Literal, Module, Pass, Passes, legalise, literals, lower, lower_for_sizes, optimise, verify};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -86,7 +86,7 @@ fn check_results(source: &str, sizes: &[[u32; 2]], settings: &[Passes]) {
 }
 
 /// Checks the legalised module against the reference interpreter, and each of its values against its range.
-/// The module of the first setting goes through its text on the way.
+/// The first setting is also tried with a size that is only known at run time, and its modules go through their text.
 fn check_on(program: &Program, size: [u32; 2], inputs: Vec<Data>, settings: &[Passes], title: &str) {
     let flat = |data: &[Data]| data.iter().map(literals).collect::<Vec<_>>();
     let one_nan = |outputs: Vec<Vec<Literal>>| -> Vec<_> {
@@ -97,10 +97,13 @@ fn check_on(program: &Program, size: [u32; 2], inputs: Vec<Data>, settings: &[Pa
     let (given_inputs, given_params) = (flat(&inputs), flat(&params));
     let expected = interpret(program, Run { width, height, inputs, params, deadline: None }).unwrap();
     let expected = one_nan(flat(&expected));
-    for (index, passes) in settings.iter().enumerate() {
-        let module = legalised(program, size, passes);
-        let module = if index == 0 { read_back(&module) } else { module };
-        let found = evaluate::run(&module, passes, &given_inputs, &given_params).map(one_nan);
+    let mut open = lower_for_sizes(program, [1, 1], size.map(|side| side + 100));
+    optimise(&mut open, &settings[0]);
+    legalise(&mut open, &settings[0]);
+    let modules = settings.iter().map(|passes| (legalised(program, size, passes), passes));
+    for (index, (module, passes)) in [(open, &settings[0])].into_iter().chain(modules).enumerate() {
+        let module = if index < 2 { read_back(&module) } else { module };
+        let found = evaluate::run(&module, size, passes, &given_inputs, &given_params).map(one_nan);
         if found.as_ref() != Ok(&expected) {
             let off: Vec<_> = own_passes().filter(|&pass| !passes.enabled(pass)).collect();
             let fault = found.err().unwrap_or("the results differ".into());

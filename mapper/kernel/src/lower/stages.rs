@@ -68,7 +68,9 @@ pub fn translate<'a>(stages: &Stages, operands: &mut dyn Operands<'a>, expr: &Ex
     match *expr {
         Expr::Coordinate(axis) => operands.coordinate(axis),
         Expr::Splat(source) => operands.node(source),
-        Expr::Elem(Elem::Add, ref terms) if let Some(magnitude) = magnitude(stages, operands, terms) => {
+        Expr::Elem(norm @ (Elem::Add | Elem::Max), ref terms)
+            if let Some(magnitude) = magnitude(stages, operands, norm, terms) =>
+        {
             magnitude
         }
         Expr::Elem(elem, ref values) => {
@@ -173,15 +175,35 @@ fn shuffled<'a>(stages: &Stages, operands: &mut dyn Operands<'a>, source: Value,
     builder.select(is_whole, whole, last)
 }
 
-/// The sum of the absolute values of two linear templates of one image, if they are cheaper together.
-fn magnitude<'a>(stages: &Stages, operands: &mut dyn Operands<'a>, absolutes: &[Value]) -> Option<Node> {
+/// A sum or a maximum whose terms include the absolute values of two linear templates of one image, if those are
+/// cheaper together.
+fn magnitude<'a>(
+    stages: &Stages,
+    operands: &mut dyn Operands<'a>,
+    norm: Elem,
+    terms: &[Value],
+) -> Option<Node> {
     let template = |absolute: Value| {
         let Expr::Elem(Elem::Abs, operands) = stages.private(absolute)? else { return None };
         let Expr::Stencil(source, Filter::Linear, taps) = stages.private(operands[0])? else { return None };
         (stages.program.kind(source.value) == Kind::Int).then_some((*source, &taps[..]))
     };
-    let ((image, a), (other, b)) = (template(absolutes[0])?, template(absolutes[1])?);
+    // `(c + |a|) + |b|` has three terms.
+    let parts = |&term: &Value| match stages.private(term) {
+        Some(Expr::Elem(elem, parts)) if *elem == norm && !parts.iter().all(|&it| template(it).is_some()) => {
+            parts.to_vec()
+        }
+        _ => vec![term],
+    };
+    let (pair, rest): (Vec<Value>, Vec<Value>) =
+        terms.iter().flat_map(parts).partition(|&term| template(term).is_some());
+    let [(image, a), (other, b)] =
+        <[Value; 2]>::try_from(pair).ok()?.map(|term| template(term).expect("it is one"));
     let padded =
         (image == other).then(|| operands.padded(image, Reach::of_taps(a).union(Reach::of_taps(b))))?;
-    stencil::magnitude(operands.builder(), [a, b], padded)
+    let magnitude = stencil::magnitude(operands.builder(), norm, [a, b], padded)?;
+    Some(rest.into_iter().fold(magnitude, |total, term| {
+        let term = operands.node(term);
+        operands.builder().elem(norm, &[total, term])
+    }))
 }

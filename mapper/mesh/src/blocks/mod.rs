@@ -21,8 +21,9 @@ use kernel::loops::survey::Outside;
 use kernel::loops::{emit, survey, tiling};
 
 /// Gives the result of the kernel's fold.
-pub fn run(builder: &mut KernelBuilder, kernel: Kernel) -> Option<Val> {
-    if threshold::threshold_in_words(builder, &kernel) {
+pub fn run(builder: &mut KernelBuilder, mut kernel: Kernel) -> Option<Val> {
+    threshold::split_off(builder, &mut kernel);
+    if kernel.actions.is_empty() {
         return None;
     }
     let kernel = tiling::copy_in_words(builder, &kernel).unwrap_or(kernel);

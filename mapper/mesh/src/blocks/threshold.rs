@@ -1,5 +1,8 @@
 //! Compares four bytes with one level in a single subtraction.
 //!
+//! It serves any store of a byte that depends only on whether a stored byte, signed or not, is above a scalar. Such
+//! stores are split off from the rest of their kernel.
+//!
 //! Each byte's difference is first made odd. A borrow from the byte below then only clears bit 0: it goes no
 //! further, and there it can be read. The borrow out of the word guards a store of the fourth result.
 
@@ -25,22 +28,31 @@ struct Threshold {
     target: View,
 }
 
-/// Runs a kernel in words if all that it does is a threshold.
-pub(super) fn threshold_in_words(builder: &mut KernelBuilder, kernel: &Kernel) -> bool {
-    let Some(threshold) = find(builder, kernel) else { return false };
-    let lir = &mut builder.lir;
-    let low_bit = lir.and(threshold.level, 1);
-    let is_odd = lir.ne(low_bit, 0);
-    // Each parity has its own code, and the PEs cannot branch apart.
-    if lir.unit(is_odd) == Unit::Vector {
-        return false;
+/// Runs the thresholds of a kernel in words, and leaves it the other actions.
+pub(super) fn split_off(builder: &mut KernelBuilder, kernel: &mut Kernel) {
+    let found: Vec<_> = kernel.actions.iter().map(|action| find(builder, kernel, action)).collect();
+    if found.iter().all(Option::is_none) {
+        return;
     }
-    either(builder, is_odd, |builder, is_odd| compare_words(builder, kernel, threshold, is_odd));
-    true
+    // Every action must see the views as they were before the kernel.
+    let read = builder.cone(kernel.actions.iter().flat_map(Action::reads).map(|read| read.node), |_| true);
+    let read = read.into_iter().filter_map(|node| builder.graph[node].expr.view());
+    let touched: Vec<View> = read.chain(kernel.actions.iter().filter_map(Action::view)).collect();
+    for (action, threshold) in std::mem::take(&mut kernel.actions).into_iter().zip(found) {
+        let object = |view: View| builder.views[view].layout().map(|layout| layout.object);
+        let is_alone = |target| touched.iter().filter(|&&view| object(view) == object(target)).count() == 1;
+        let Some(threshold) = threshold.filter(|it| is_alone(it.target)) else {
+            kernel.actions.push(action);
+            continue;
+        };
+        let low_bit = builder.lir.and(threshold.level, 1);
+        let is_odd = builder.lir.ne(low_bit, 0);
+        either(builder, is_odd, |builder, is_odd| compare_words(builder, kernel, threshold, is_odd));
+    }
 }
 
-fn find(builder: &mut KernelBuilder, kernel: &Kernel) -> Option<Threshold> {
-    let [Action::Store { view: target, offset: Point::ZERO, value, guard: None }] = kernel.actions[..] else {
+fn find(builder: &mut KernelBuilder, kernel: &Kernel, action: &Action) -> Option<Threshold> {
+    let Action::Store { view: target, offset: Point::ZERO, value, guard: None } = *action else {
         return None;
     };
     let Region { start, extent } = kernel.domain;
@@ -65,11 +77,13 @@ fn find(builder: &mut KernelBuilder, kernel: &Kernel) -> Option<Threshold> {
     let (level, pixels) = if holds_above { (left, right) } else { (right, left) };
     let (level, pixels) = (builder.as_uniform(level.node)?, unshifted(builder, pixels)?);
     let NodeExpr::Load(source) = *pixels else { return None };
-    let is_bytes = builder.views[source].storage == Storage::U8 && builder.views[source].fills_words();
-    if !is_bytes || builder.lir.kind(level) != Kind::Int || source == target {
+    let storage = builder.views[source].storage;
+    let is_bytes = matches!(storage, Storage::U8 | Storage::I8) && builder.views[source].fills_words();
+    // Each parity of the level has its own code, and the PEs cannot branch apart.
+    if !is_bytes || builder.lir.kind(level) != Kind::Int || builder.lir.unit(level) == Unit::Vector {
         return None;
     }
-    let level = builder.lir.sub(level, i64::from(holds_above == (elem == Elem::Le)));
+    let level = builder.lir.sub(level, i64::from(holds_above == (elem == Elem::Le)) + Range::of(storage).min);
     let results = if holds_above { [otherwise, then] } else { [then, otherwise] };
     Range::of(Storage::U8).contains(builder.lir.range(level)).then_some(Threshold {
         source,
@@ -97,8 +111,11 @@ fn operation_of<'b>(builder: &'b KernelBuilder, read: Shifted) -> Option<(Elem, 
 
 fn compare_words(builder: &mut KernelBuilder, kernel: &Kernel, threshold: Threshold, level_is_odd: bool) {
     let Threshold { source, level, results: [below, above], target } = threshold;
-    let [from, to] = [source, target].map(|view| builder.as_words(view).expect("the plane fills words"));
+    let [from, to] = [source, target].map(|view| builder.as_words(view).expect("the view fills words"));
     let pixels = builder.load(kernel.grid, from, Range::FULL);
+    // Flipping the sign bit adds 128, as it has been added to the level.
+    let is_signed = builder.views[source].storage == Storage::I8;
+    let pixels = if is_signed { builder.xor(pixels, 0x80 * EACH_BYTE) } else { pixels };
     let difference = odd_differences(builder, pixels, level, level_is_odd);
 
     // Each lane gets the lesser result, and the greater one where it is due.

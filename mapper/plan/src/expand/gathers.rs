@@ -10,7 +10,7 @@
 
 use ir::build::Builder;
 use ir::taps::NEAR;
-use ir::{Axis, Border, Combine, Elem, Folding, Op, Range, Value};
+use ir::{Axis, Border, Combine, Elem, Op, Range, Value};
 
 use super::Expander;
 use crate::nest::Direction;
@@ -64,32 +64,33 @@ impl Expander<'_> {
         offsets: PerAxis<Value>,
         border: Border,
     ) -> Value {
-        let (mut image, mut inside) = (source, builder.bool(true));
+        let (mut image, mut is_inside) = (source, builder.bool(true));
         for axis in Axis::BOTH {
             if builder.ranges[offsets[axis]] == Range::exactly(0) {
                 continue;
             }
-            let (own, length) = (builder.op(Op::Coordinate(axis)), self.side(axis));
-            let position = match border.folding(length) {
-                Some(Folding { period, turn }) => {
-                    let offset = builder.with_int(Elem::Rem, offsets[axis], period);
+            let own = builder.op(Op::Coordinate(axis));
+            let position = match folding(builder, axis, border) {
+                Some([period, turn]) => {
+                    let offset = builder.binary(Elem::Rem, offsets[axis], period);
                     let position = builder.binary(Elem::Add, own, offset);
-                    let (position, turn) = (builder.with_int(Elem::Rem, position, period), builder.int(turn));
+                    let position = builder.binary(Elem::Rem, position, period);
                     let returning = builder.binary(Elem::Sub, turn, position);
                     builder.binary(Elem::Min, position, returning)
                 }
                 None => {
+                    let length = self.greatest_side(axis);
                     let offset = builder.clamp(offsets[axis], Range::new(-length, length));
                     let position = builder.binary(Elem::Add, own, offset);
-                    let clamped = builder.clamp(position, Range::new(0, length - 1));
+                    let clamped = inside(builder, axis, position);
                     let is_within = builder.binary(Elem::Eq, clamped, position);
-                    inside = builder.binary(Elem::And, inside, is_within);
+                    is_inside = builder.binary(Elem::And, is_inside, is_within);
                     clamped
                 }
             };
             image = self.gather_along(builder, axis, image, position);
         }
-        border.constant().map_or(image, |fill| builder.select(inside, image, fill))
+        border.constant().map_or(image, |fill| builder.select(is_inside, image, fill))
     }
 
     /// The axis to gather along first, if all of a row reads from one row or all of a column from one column.
@@ -109,7 +110,8 @@ impl Expander<'_> {
             return builder.verbatim(Op::At { source, x: at.x, y: at.y });
         };
         [first, first.other()].into_iter().fold(source, |image, axis| {
-            let stays = self.side(axis) == 1 || builder.graph.op(at[axis]) == Some(&Op::Coordinate(axis));
+            let stays =
+                self.greatest_side(axis) == 1 || builder.graph.op(at[axis]) == Some(&Op::Coordinate(axis));
             if stays { image } else { self.gather_along(builder, axis, image, at[axis]) }
         })
     }
@@ -126,8 +128,8 @@ impl Expander<'_> {
 
     /// Copies one column or row over all the others, by scans away from it.
     fn spread_line(&self, builder: &mut Builder, axis: Axis, source: Value, line: Value) -> Value {
-        let (own, last) = (builder.op(Op::Coordinate(axis)), self.side(axis) - 1);
-        let line = builder.clamp(line, Range::new(0, last));
+        let (own, last) = (builder.op(Op::Coordinate(axis)), self.greatest_side(axis) - 1);
+        let line = inside(builder, axis, line);
         let (lines, is_line) = (builder.ranges[line], builder.binary(Elem::Eq, own, line));
         let least = Combine::Max.identity(builder.ty(source).kind, builder.ranges[source]);
         let least = builder.literal(least);
@@ -166,4 +168,19 @@ fn likely(offsets: Range) -> Range {
     let is_open = !NEAR.contains(offsets) && offsets.overlaps(LIKELY_OFFSETS);
     let near = if is_open { offsets.intersect(LIKELY_OFFSETS) } else { offsets };
     if near.single().is_some() { offsets } else { near }
+}
+
+/// The nearest position that lies inside the image.
+pub(super) fn inside(builder: &mut Builder, axis: Axis, position: Value) -> Value {
+    let (position, last) = (builder.with_int(Elem::Max, position, 0), builder.side(axis, 1, -1));
+    builder.binary(Elem::Min, position, last)
+}
+
+/// The period and the turn of [`Border::folding`], for the image's own side.
+fn folding(builder: &mut Builder, axis: Axis, border: Border) -> Option<[Value; 2]> {
+    // Both are affine in the length, but a period is never 0.
+    let [two, three] = [border.folding(2)?, border.folding(3)?].map(|it| [it.period, it.turn]);
+    let [period, turn] =
+        [0, 1].map(|it| builder.side(axis, three[it] - two[it], 3 * two[it] - 2 * three[it]));
+    Some([builder.with_int(Elem::Max, period, 1), turn])
 }

@@ -5,13 +5,16 @@
 //! |---|---|
 //! | Scans, histograms, regions and single pixels, where the target has no routine | `routines` |
 //! | Shifts that can go far, and gathers that can be made one axis at a time | `gathers` |
+//! | Reductions that follow from a histogram, or from what a routine finds on the way | `summaries` |
 //! | A loop that gives both images and scalars, as one loop for each (loop fission) | This one |
 
 mod gathers;
 mod routines;
+mod summaries;
 
 use ir::build::{Rebuild, Rewrite};
-use ir::{Axis, Definitions, InstKind, Loop, Module, Op, Pass, Passes, Value};
+use ir::{Axis, Definitions, InstKind, Kind, Loop, Module, Op, Pass, Passes, Value};
+use rustc_hash::FxHashMap;
 
 use crate::access::Accesses;
 use crate::facts::Facts;
@@ -21,12 +24,14 @@ use crate::target::{Target, support};
 
 /// Gives no module if nothing needs rewriting.
 pub(crate) fn expand(facts: &Facts, target: &dyn Target, passes: &Passes) -> Option<Module> {
-    let mut expander = Expander { facts, accesses: Accesses { facts, target, passes: *passes } };
-    let is_needed = facts.module.body.any(&|inst| match inst {
-        InstKind::Eval { dest, op } => expander.lacks(*dest, op) || expander.separable(op).is_some(),
-        InstKind::Loop(looped) => expander.needs_fission(looped),
-        _ => false,
-    });
+    let accesses = Accesses { facts, target, passes: *passes };
+    let mut expander = Expander { facts, answers: summaries::find(&accesses), accesses };
+    let is_needed = !expander.answers.is_empty()
+        || facts.module.body.any(&|inst| match inst {
+            InstKind::Eval { dest, op } => expander.lacks(*dest, op) || expander.separable(op).is_some(),
+            InstKind::Loop(looped) => expander.needs_fission(looped),
+            _ => false,
+        });
     is_needed.then(|| {
         let mut module = facts.module.clone();
         ir::rewrite(&mut module, passes, &mut expander);
@@ -34,27 +39,10 @@ pub(crate) fn expand(facts: &Facts, target: &dyn Target, passes: &Passes) -> Opt
     })
 }
 
-/// The routine that an operation calls for, if it is more than a stage or a reduction.
-pub(crate) fn routine_of(accesses: &Accesses, dest: Value, op: &Op) -> Option<Routine> {
-    let is_image = accesses.facts.is_image(dest);
-    Some(match *op {
-        Op::Scan { combine, axis, backward, .. } if is_image => {
-            Routine::Scan(combine, Direction { axis, backward }, None)
-        }
-        Op::Histogram { .. } => Routine::Histogram,
-        Op::Grow { diagonal, .. } => Routine::Grow { diagonal },
-        Op::Label { diagonal, .. } => Routine::Label { diagonal },
-        Op::At { x, y, .. } if !is_image => Routine::Pixel(PerAxis::new(x, y)),
-        Op::Shift { dx, dy, border, .. } if accesses.read(op).is_none() => {
-            Routine::Shift(PerAxis::new(dx, dy), border)
-        }
-        _ => return None,
-    })
-}
-
 struct Expander<'a> {
     facts: &'a Facts<'a>,
     accesses: Accesses<'a>,
+    answers: FxHashMap<Value, summaries::Answer>,
 }
 
 impl Expander<'_> {
@@ -63,7 +51,7 @@ impl Expander<'_> {
     }
 
     fn lacks(&self, dest: Value, op: &Op) -> bool {
-        routine_of(&self.accesses, dest, op).is_some_and(|routine| !self.has(routine))
+        self.accesses.routine(dest, op).is_some_and(|routine| !self.has(routine))
     }
 
     /// A loop on registers runs once for every few pixels, so its scalar results need a loop of their own.
@@ -78,13 +66,22 @@ impl Expander<'_> {
             && target.pixel_loop(facts, looped).is_some()
     }
 
-    fn side(&self, axis: Axis) -> i64 {
+    fn greatest_side(&self, axis: Axis) -> i64 {
         self.facts.module.size[axis as usize].into()
     }
 }
 
 impl Rewrite for Expander<'_> {
     fn op(&mut self, rebuild: &mut Rebuild, dest: Value, op: &Op) -> Option<Value> {
+        if let (Some(answer), &Op::Reduce { combine, .. }) = (self.answers.get(&dest), op) {
+            let result = answer.build(self.facts, rebuild, combine);
+            let is_integer = rebuild.new.ty(result).kind == Kind::Int;
+            return Some(if is_integer {
+                rebuild.new.clamp(result, self.facts.ranges[dest])
+            } else {
+                result
+            });
+        }
         let (is_lacking, copy, builder) = (self.lacks(dest, op), rebuild.copy_of(op), &mut rebuild.new);
         let result = match copy {
             Op::Shift { .. } => self.shift(builder, op, copy, is_lacking),

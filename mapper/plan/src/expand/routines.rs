@@ -6,6 +6,7 @@ use ir::taps::NEAR;
 use ir::{Axis, Border, Combine, Elem, Filter, Kind, Op, Range, Tap, Type, Value};
 
 use super::Expander;
+use super::gathers::inside;
 use crate::nest::{Direction, Routine};
 use crate::space::{PerAxis, Point};
 
@@ -24,7 +25,8 @@ impl Expander<'_> {
         }
         let kind = builder.ty(source).kind;
         let border = Border::Constant(builder.literal(combine.identity(kind, builder.ranges[source])));
-        let distances = (0..).map(|step| 1 << step).take_while(|&distance| distance < self.side(axis));
+        let distances =
+            (0..).map(|step| 1 << step).take_while(|&distance| distance < self.greatest_side(axis));
         distances.fold(source, |so_far, distance| {
             let offset = if backward { distance } else { -distance };
             let offsets = PerAxis::oriented(axis, builder.int(offset), builder.int(0));
@@ -39,7 +41,7 @@ impl Expander<'_> {
     /// The greatest value of an image in which all other pixels are as low as can be.
     pub(super) fn pixel(&self, builder: &mut Builder, source: Value, at: PerAxis<Value>) -> Value {
         let [x, y] = Axis::BOTH.map(|axis| {
-            let wanted = builder.clamp(at[axis], Range::new(0, self.side(axis) - 1));
+            let wanted = inside(builder, axis, at[axis]);
             let own = builder.op(Op::Coordinate(axis));
             builder.binary(Elem::Eq, own, wanted)
         });
@@ -52,7 +54,8 @@ impl Expander<'_> {
     /// Floods each region with the position of its first pixel. Those pixels are counted in reading order, and each
     /// pixel then gathers the count at its region's first.
     pub(super) fn label(&self, builder: &mut Builder, mask: Value, diagonal: bool) -> Value {
-        let (width, area) = (self.side(Axis::X), self.side(Axis::X) * self.side(Axis::Y));
+        let (width, area) =
+            (self.greatest_side(Axis::X), self.greatest_side(Axis::X) * self.greatest_side(Axis::Y));
         let [x, y] = Axis::BOTH.map(|axis| builder.op(Op::Coordinate(axis)));
         let row_start = builder.with_int(Elem::Mul, y, width);
         let (place, outside) = (builder.binary(Elem::Add, row_start, x), builder.int(area));

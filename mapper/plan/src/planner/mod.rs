@@ -27,7 +27,7 @@ mod stages;
 use std::cell::OnceCell;
 
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
-use ir::{Block, Definitions, InstKind, Kind, Literal, Note, Op, Origin, Pass, Passes, Scoped, Value};
+use ir::{Block, Definitions, InstKind, Kind, Literal, Note, Op, Origin, Pass, Passes, Scoped, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::buffers::Outputs;
@@ -36,7 +36,6 @@ pub(crate) use self::lifetimes::release_dead_buffers;
 use self::scalars::Tables;
 use self::stages::{Halos, Pending};
 use crate::access::Accesses;
-use crate::expand::routine_of;
 use crate::facts::Facts;
 use crate::nest::{Buffer, Direction, Domain, Expr, Size};
 use crate::program::{Layout, Program, Step};
@@ -100,8 +99,14 @@ pub(crate) fn plan(facts: &Facts, target: &dyn Target, passes: &Passes) -> Progr
         body: Vec::new(),
         notes: Vec::new(),
     };
-    program.size =
-        Size::from_fn(|axis| program.add_constant(Literal::Int(module.size[axis as usize].into())));
+    program.size = Size::from_fn(|axis| {
+        let read = facts.sites().iter().find(|site| *site.op == Op::Side(axis));
+        let side = read
+            .map_or_else(|| program.add_value(Type::scalar(Kind::Int), module.side(axis)), |site| site.dest);
+        program.constants[side] = module.side(axis).single().map(Literal::Int);
+        program.ranges[side] = module.side(axis);
+        side
+    });
     let accesses = Accesses { facts, target, passes: *passes };
     let has_bit_planes = capabilities.has_bit_planes && passes.enabled(Pass::BitPlanes);
     let origin = Origin::from_u32(0);
@@ -168,7 +173,7 @@ impl<'a> Planner<'a> {
             _ if self.defined.contains(dest) || self.is_only_counted(dest, op) => return,
             Op::Input { .. } | Op::Param { .. } => self.read_port(dest, op),
             Op::Reduce { combine, source } => self.reduce(dest, combine, source),
-            _ if let Some(routine) = routine_of(&self.accesses, dest, op) => self.call(dest, op, routine),
+            _ if let Some(routine) = self.accesses.routine(dest, op) => self.call(dest, op, routine),
             Op::Coordinate(axis) => self.add_stage(dest, Expr::Coordinate(axis)),
             Op::Splat(source) if !facts.module.values[dest].ty.is_single() => {
                 self.add_stage(dest, Expr::Splat(source))

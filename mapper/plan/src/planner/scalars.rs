@@ -25,6 +25,15 @@ impl Planner<'_> {
         self.steps.push(Step::Scalar(step, self.at.origin));
     }
 
+    fn copy_scalar(&mut self, dest: Value, source: Value) {
+        let always = self.program.add_constant(ir::Literal::Bool(true));
+        self.push_scalar(ScalarStep::Elem {
+            dest,
+            elem: Elem::Select,
+            operands: smallvec![always, source, source],
+        });
+    }
+
     pub(super) fn scalar_or_table(&mut self, dest: Value, op: &Op) {
         let is_scalar = self.program.is_scalar(dest);
         match *op {
@@ -41,14 +50,9 @@ impl Planner<'_> {
             Op::Elem(elem, ref operands) => {
                 self.push_scalar(ScalarStep::Elem { dest, elem, operands: operands.clone() })
             }
-            Op::Splat(source) => {
-                let always = self.program.add_constant(ir::Literal::Bool(true));
-                self.push_scalar(ScalarStep::Elem {
-                    dest,
-                    elem: Elem::Select,
-                    operands: smallvec![always, source, source],
-                });
-            }
+            Op::Splat(source) => self.copy_scalar(dest, source),
+            Op::Side(axis) if dest == self.program.size[axis] => {}
+            Op::Side(axis) => self.copy_scalar(dest, self.program.size[axis]),
             Op::Array(ref items) => {
                 let buffer = self.table_for(dest, self.program.ranges[dest]);
                 self.push_scalar(ScalarStep::List { buffer, items: items.clone() });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use ir::text::{Parsed, Reader, TextError, Tokens, named, unexpected};
-use ir::{Axis, Block, Combine, Elem, InstKind, Kind, Literal, Op, Range, Storage, Type, Value, ValueInfo};
+use ir::{Axis, Block, Combine, Elem, InstKind, Kind, Literal, Op, Storage, Type, Value, ValueInfo};
 
 use crate::nest::*;
 use crate::program::*;
@@ -35,10 +35,10 @@ impl<'a> Parser<'a> {
     fn program(&mut self) -> Parsed<(Size, Vec<Step>)> {
         self.reader.header()?;
         let size = Size::from_fn(|axis| {
-            let (name, length) = (["WIDTH", "HEIGHT"][axis as usize], self.reader.size()[axis as usize]);
+            let (name, lengths) = (["WIDTH", "HEIGHT"][axis as usize], self.reader.side(axis));
             let info = ValueInfo { ty: Type::scalar(Kind::Int), name: None };
-            let side = self.reader.define((name, info, Range::exactly(length.into())));
-            self.constants[side] = Some(Literal::Int(length.into()));
+            let side = self.reader.define((name, info, lengths));
+            self.constants[side] = lengths.single().map(Literal::Int);
             side
         });
         while self.reader.peek_line().peek() == Buffer::new(self.buffers.len()).to_string() {

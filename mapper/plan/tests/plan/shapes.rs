@@ -1,0 +1,62 @@
+//! What the planner stores, fuses and frees, by the target's costs.
+
+use ir::Passes;
+use mmap_plan::Target;
+
+use crate::{Bare, Rich, SIZE, planned};
+
+fn text(statements: &str, target: &dyn Target, least_size: [u32; 2]) -> String {
+    let source = format!("input img: image<u8>; param n: u8 = 3; output out: image<i32>;\n{statements}");
+    planned(&source, target, least_size, Passes::all()).to_string()
+}
+
+/// The nests for the bare target and for the rich one.
+fn nests(statements: &str) -> [usize; 2] {
+    [&Bare as &dyn Target, &Rich].map(|target| text(statements, target, SIZE).matches("nest over").count())
+}
+
+#[test]
+fn element_wise_work_shares_a_nest() {
+    assert_eq!(nests("let a = img * n;\nlet b = a ^ X;\nout = a + b;"), [1, 1]);
+}
+
+#[test]
+fn a_stage_is_computed_again_in_a_halo_only_as_far_as_the_target_allows() {
+    let chain = |rows: u32| format!("let a = median(img, box(3, 3));\nout = erode(a, box(1, {rows}));");
+    assert_eq!([nests(&chain(3)), nests(&chain(31))], [[2, 1], [2, 2]]);
+}
+
+#[test]
+fn a_value_that_two_nests_need_is_stored_if_that_is_cheaper() {
+    let program = "let a = (img * img + n) * (img ^ n) - img;\nout = a - maximum(a);";
+    let stores = |target: &dyn Target| text(program, target, SIZE).matches("store ").count();
+    assert_eq!([stores(&Bare), stores(&Rich)], [2, 1]);
+}
+
+#[test]
+fn a_temporary_is_released_after_its_last_reader() {
+    let text = text(
+        "let a = median(img, box(3, 3));\nlet b = median(a, box(3, 1));\nout = b@(1, 1) - b;",
+        &Bare,
+        SIZE,
+    );
+    let steps =
+        text.lines().filter_map(|line| line.split(' ').next().filter(|it| ["nest", "release"].contains(it)));
+    assert_eq!(steps.collect::<Vec<_>>(), ["nest", "nest", "release", "nest", "release"]);
+}
+
+#[test]
+fn a_read_is_an_affine_map_however_it_is_spelt() {
+    for position in ["2 * X + 2", "(X + 1) << 1", "X + X + 2"] {
+        let text = text(&format!("out = at(img, {position}, Y / 3);"), &Rich, SIZE);
+        assert!(text.contains("[2 * x + 2, y / 3]"), "{text}");
+    }
+}
+
+#[test]
+fn a_size_that_is_given_at_run_time_stays_an_expression() {
+    let text = text("out = at(img, WIDTH - 1 - X, Y) + sum(img | 1) / (WIDTH * HEIGHT);", &Rich, [2, 3]);
+    assert!(text.contains("in 6..=3072 = mul WIDTH, HEIGHT"), "{text}");
+    // From 2 x 3 pixels of 1 to 64 x 48 pixels of 255.
+    assert!(text.contains("in 6..=783360 = reduce.sum"), "{text}");
+}
