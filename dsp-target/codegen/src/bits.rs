@@ -6,7 +6,7 @@ use kernel::graph::{Addressing, EACH_BYTE, Grid, KernelBuilder, Node, View, WORD
 use kernel::lir::{Place, Rows, TransferInfo, Val};
 use plan::Point;
 
-use crate::mapping::Dsp;
+use crate::dsp::Dsp;
 use crate::stream::{Strip, StripWork, copies};
 use crate::walk::{Order, for_each_column};
 

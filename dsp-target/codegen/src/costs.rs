@@ -1,12 +1,9 @@
 //! The figures of a DSP, as the cost model and the optimiser take them.
 
-use ir::{Definitions, Elem, InstKind, Op};
 use kernel::{CostModel, Work};
 use machine::DspMachine;
-use plan::Facts;
 
-use crate::mapping::Dsp;
-use crate::stream::dma::Dma;
+use crate::dma::Dma;
 
 pub(crate) fn model(machine: &DspMachine) -> CostModel {
     let (slots, latency) = (&machine.slots, &machine.latency);
@@ -52,45 +49,4 @@ pub fn for_optimiser(machine: &DspMachine, [width, height]: [u32; 2]) -> ir::Cos
         buffered_rows: costs.buffered_rows(width.min(512) as i32),
         room: costs.room_for_optimiser(),
     }
-}
-
-/// Whether a loop should run for a few vectors at a time. Its state then stays on the chip, but its scalar work is
-/// repeated for every few vectors.
-pub(crate) fn pays_on_registers(dsp: Dsp, facts: &Facts, looped: &ir::Loop) -> bool {
-    let images = |looped: &ir::Loop| {
-        Vec::from_iter(looped.carried.iter().map(|it| it.current).filter(|&it| facts.is_image(it)))
-    };
-    let suits = |looped: &ir::Loop| facts.counts_in_a_word(looped) && !images(looped).is_empty();
-    if !suits(looped) || looped.body.any(&|inst| matches!(inst, InstKind::Loop(inner) if !suits(inner))) {
-        return false;
-    }
-    let (lanes, mut vector_cycles) = (f64::from(dsp.costs.lanes()), 0.0);
-    looped.body.walk_ops(|dest, _| vector_cycles += f64::from(facts.is_image(dest)));
-    let bytes: u32 = images(looped).into_iter().map(|image| facts.storage(image).bytes()).sum();
-    let transfers = 2.0 * f64::from(bytes) * lanes / dsp.dma.bytes_per_cycle;
-    let waits = 2.0 * dsp.dma.latency * lanes / dsp.size.area() as f64;
-    scalar_cycles(facts, looped) <= transfers.max(vector_cycles) + waits
-}
-
-/// About how long an iteration's scalar work takes. Its latencies are hidden unless something carries or tests it.
-fn scalar_cycles(facts: &Facts, looped: &ir::Loop) -> f64 {
-    /// A branch with its condition, which is about as long as a division or a load with its address.
-    const BRANCH_CYCLES: f64 = 12.0;
-    let carries_scalars =
-        |looped: &ir::Loop| looped.carried.iter().any(|carried| !facts.is_image(carried.current));
-    let (mut operations, mut latencies, mut is_serial) = (0.0, 0.0, carries_scalars(looped));
-    looped.body.walk(&mut |inst| match &inst.kind {
-        InstKind::Eval { dest, op } if !facts.is_image(*dest) && !op.operands().is_empty() => {
-            operations += 1.0;
-            latencies += match op {
-                Op::Elem(Elem::Div | Elem::Rem | Elem::Sqrt, _) | Op::Index { .. } => BRANCH_CYCLES,
-                _ => 2.0,
-            };
-        }
-        InstKind::Eval { .. } => {}
-        InstKind::Loop(inner) => is_serial |= carries_scalars(inner),
-        InstKind::Break { condition, .. } if ir::tested_by(facts, *condition).is_some() => {}
-        _ => (latencies, is_serial) = (latencies + BRANCH_CYCLES, true),
-    });
-    if is_serial { latencies } else { operations / 2.0 }
 }

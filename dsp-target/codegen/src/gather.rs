@@ -7,7 +7,7 @@ use kernel::graph::{Addressing, Counted, KernelBuilder, Node, View, confine};
 use kernel::lir::{Rows, TransferInfo, Unit, Val};
 use plan::{PerAxis, Point};
 
-use crate::mapping::Dsp;
+use crate::dsp::Dsp;
 use crate::stream::{Strip, StripWork, copies};
 use crate::walk::{Order, for_each_column};
 

@@ -7,7 +7,7 @@ use kernel::lir::{Builder, Unit, Val, Var};
 use plan::{Point, Reach};
 
 use crate::bits::WORD_BITS;
-use crate::mapping::Dsp;
+use crate::dsp::Dsp;
 use crate::stream::{Strip, StripWork};
 use crate::walk::{Order, for_each_column, row_of};
 

@@ -9,7 +9,7 @@ use kernel::lir::Val;
 use kernel::lower::Histogram;
 use plan::Point;
 
-use crate::mapping::Dsp;
+use crate::dsp::Dsp;
 use crate::stream::{Strip, StripWork, copies};
 use crate::walk::{Order, for_each_column};
 

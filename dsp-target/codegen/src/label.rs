@@ -7,7 +7,7 @@ use kernel::lir::Unit;
 use kernel::lower::{Scan, count_in_reading_order, with_neighbours};
 use plan::PerAxis;
 
-use crate::mapping::Dsp;
+use crate::dsp::Dsp;
 use crate::scan::Scans;
 
 impl Dsp {

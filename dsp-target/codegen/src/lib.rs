@@ -5,6 +5,8 @@
 
 mod bits;
 mod costs;
+mod dma;
+mod dsp;
 mod dual;
 mod gather;
 mod grow;
@@ -13,6 +15,7 @@ pub mod isa;
 mod label;
 mod mapping;
 mod opcodes;
+mod pixel_loops;
 mod rules;
 mod scan;
 mod stream;
@@ -22,8 +25,8 @@ mod walk;
 use codegen::Description;
 use machine::{DspMachine, Machine};
 
+use crate::dsp::Dsp;
 use crate::isa::Isa;
-use crate::mapping::Dsp;
 
 /// The machine as the planner and the code generator see it, for images of `size`.
 pub fn describe(machine: &DspMachine, size: [u32; 2]) -> Description {

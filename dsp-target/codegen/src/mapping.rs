@@ -6,43 +6,15 @@ use kernel::lir::{Function, Object, Unit, Val};
 use kernel::loops::tiling;
 use kernel::lower::{Call, Conversion, Mapping, Scan, Tiled, TimeLoop};
 use kernel::{CostModel, Style};
-use machine::DspMachine;
-use plan::{Capabilities, Costs, Facts, Margins, PerAxis, Placement, Point, Reach, Routine, Support, Target};
+use plan::{Capabilities, Costs, Facts, Margins, PerAxis, Placement, Reach, Routine, Support, Target};
 
-use crate::costs;
-use crate::scan::Scans;
-use crate::stream::dma::Dma;
+use crate::dsp::Dsp;
+use crate::pixel_loops;
 use crate::stream::{copies, overlap};
 
 /// The most rows that the earlier stages of one pass may add to each tile. Tiles are some tens of rows high, so more
 /// would take longer to compute again than a trip through external memory does.
 const MOST_RECOMPUTED_ROWS: u32 = 14;
-
-/// The whole image is one block, in external memory.
-#[derive(Clone, Copy)]
-pub struct Dsp {
-    pub size: Point,
-    pub costs: CostModel,
-    pub dma: Dma,
-}
-
-impl Dsp {
-    pub fn new(machine: &DspMachine, [width, height]: [u32; 2]) -> Self {
-        Self {
-            size: Point::new(width as i32, height as i32),
-            costs: costs::model(machine),
-            dma: costs::dma(machine),
-        }
-    }
-
-    pub fn grid(self) -> Grid {
-        Grid { unit: Unit::External, ..Grid::pixels(self.size) }
-    }
-
-    pub fn scan(self, builder: &mut KernelBuilder, scans: &[Scan], source: Node, home: Option<View>) -> Node {
-        self.scans(builder, Scans { scans, source, home, stops_at_zero: false })
-    }
-}
 
 impl Target for Dsp {
     fn capabilities(&self) -> Capabilities {
@@ -71,7 +43,7 @@ impl Target for Dsp {
     }
 
     fn pixel_loop(&self, facts: &Facts, looped: &ir::Loop) -> Option<Placement> {
-        costs::pays_on_registers(*self, facts, looped).then_some(Placement::Fused)
+        pixel_loops::pays_on_registers(*self, facts, looped).then_some(Placement::Fused)
     }
 
     fn routine(&self, routine: Routine) -> Option<Support> {

@@ -8,7 +8,7 @@ use kernel::lir::{Unit, Val, Var};
 use kernel::lower::Scan;
 use plan::Point;
 
-use crate::mapping::Dsp;
+use crate::dsp::Dsp;
 use crate::stream::{Strip, StripWork};
 use crate::walk::{Order, Vector, for_each_column, row_of};
 
@@ -37,6 +37,10 @@ struct Scanner {
 }
 
 impl Dsp {
+    pub fn scan(self, builder: &mut KernelBuilder, scans: &[Scan], source: Node, home: Option<View>) -> Node {
+        self.scans(builder, Scans { scans, source, home, stops_at_zero: false })
+    }
+
     pub fn scans(
         self,
         builder: &mut KernelBuilder,

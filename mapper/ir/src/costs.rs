@@ -1,7 +1,6 @@
 //! What work costs on the machine that a module is meant for. The optimiser is handed these figures, and knows no more.
 
-use crate::graph::Graph;
-use crate::{Elem, Kind, Range, Ranges, Value};
+use crate::Elem;
 
 /// Cycles are those of one pixel in each 32-bit lane, unless they are said to be others.
 #[derive(Clone, Copy, Debug)]
@@ -23,7 +22,7 @@ pub struct Costs {
     /// How many rows of f32 one loop over the pixels can keep at hand for its templates. With none, a large
     /// f32 template takes one tap in each pass.
     pub buffered_rows: u64,
-    /// How many operations loops may add to the code by being written out.
+    /// How many operations loops may add to the code by being unrolled.
     pub room: u64,
 }
 
@@ -48,44 +47,6 @@ impl Default for Costs {
 impl Costs {
     /// What a loop is taken to run for, where only the data can tell.
     pub const ASSUMED_ITERATIONS: f64 = 16.0;
-    const OPERATIONS_TO_REDUCE_ANGLE: f64 = 16.0;
-    /// A product with the reciprocal, and a shift or a correction.
-    pub(crate) const OPERATIONS_TO_DIVIDE_BY_CONSTANT: f64 = 3.0;
-
-    /// An operation that reads `operands` and gives `dest`, in lanes as wide as the widest of them.
-    pub(crate) fn of_elem(
-        &self,
-        elem: Elem,
-        graph: &Graph,
-        ranges: &Ranges,
-        dest: Value,
-        operands: &[Value],
-    ) -> f64 {
-        let width = |value: Value| bytes(graph.kind(value), ranges[value]);
-        let read = operands.iter().copied().map(width).fold(self.narrowest_bytes, u32::max);
-        let by_constant = operands.last().is_some_and(|&last| graph.integer(last).is_some());
-        match (elem, read.max(width(dest))) {
-            // The halves of a product of words, and a word's worth of them.
-            (Elem::Mul, 8) if read < 8 => 2.0 * self.operation,
-            (Elem::Shr, 8) if by_constant && width(dest) < 8 => 2.0 * self.operation,
-            (_, 8) => self.operation * elem.operations_on_two_words(),
-            (Elem::Div | Elem::Rem, _) if by_constant => {
-                self.operation * Self::OPERATIONS_TO_DIVIDE_BY_CONSTANT
-            }
-            (Elem::ReduceAngle, _) => self.operation * Self::OPERATIONS_TO_REDUCE_ANGLE,
-            (Elem::Div | Elem::Rem | Elem::Sqrt, _) => self.division,
-            (_, bytes) => self.operation * f64::from(bytes) / 4.0,
-        }
-    }
-
-    /// Keeping a value in memory from one loop over the pixels to the next.
-    pub(crate) fn of_keeping(&self, kind: Kind, range: Range) -> f64 {
-        self.kept_byte * f64::from(bytes(kind, range).max(self.narrowest_bytes))
-    }
-}
-
-fn bytes(kind: Kind, range: Range) -> u32 {
-    if kind == Kind::Float { 4 } else { range.storage().bytes() }
 }
 
 impl Elem {

@@ -5,11 +5,7 @@ use std::sync::Arc;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::{SmallVec, smallvec};
 
-use crate::{Axis, Costs, Literal, Op, Range, Storage, Type};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Value(u32);
-entity_impl!(Value, "v");
+use crate::{Axis, Costs, Literal, Op, Range, Storage, Type, Value};
 
 /// Where in the source an instruction comes from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

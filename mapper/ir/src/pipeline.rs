@@ -6,7 +6,6 @@
 use crate::build::{Rewrite, rebuild, simplify};
 use crate::legalise::{drop_reductions, expand_operations, expand_reductions, split_arrays};
 use crate::optimise::*;
-use crate::ranges::narrow_carried;
 use crate::{Module, Pass, Passes, verify, verify_legal};
 
 /// A step says whether it changed the module.

@@ -21,7 +21,6 @@ mod branch;
 mod buffers;
 pub mod copies;
 mod dependence;
-pub mod dma;
 pub mod overlap;
 mod patches;
 mod queues;
@@ -45,7 +44,7 @@ use self::buffers::{Content, TileBuffer, TileBuffers};
 use self::regroup::Places;
 use self::shape::{Band, TileShape};
 use self::stage::Total;
-use crate::mapping::Dsp;
+use crate::dsp::Dsp;
 
 /// Work that a target does on each strip of whole rows, after the kernel's own.
 pub struct StripWork<'w> {

@@ -8,9 +8,9 @@ use kernel::loops::periodic;
 use plan::{Point, Span};
 
 use super::buffers::{Content, TileBuffer, TileBuffers};
-use super::dma::{Dma, Tiles};
 use super::{StripWork, stage};
-use crate::mapping::Dsp;
+use crate::dma::{Dma, Tiles};
+use crate::dsp::Dsp;
 
 /// The part of the vector memory that is left for spilled registers and constants.
 const SPARE_MEMORY: f64 = 1.0 / 32.0;

@@ -17,7 +17,7 @@ use super::buffers::{Content, TileBuffers};
 use super::shape;
 use super::shape::{TileShape, divide_up};
 use super::stage::Total;
-use crate::mapping::Dsp;
+use crate::dsp::Dsp;
 
 /// More lanes take more registers and masks than the cost model sees, and indexed accesses have longer latencies.
 /// So each candidate must gain this much over the simpler ones.

@@ -6,7 +6,6 @@
 use cranelift_entity::SecondaryMap;
 
 use super::Ranges;
-use crate::build::simplify;
 use crate::graph::{Graph, Term};
 use crate::{Block, Carried, Elem, InstKind, Kind, Loop, LoopKind, Module, Passes, Range, Value};
 
@@ -91,28 +90,6 @@ pub(super) fn analyse(module: &Module, passes: &Passes) -> Ranges {
     };
     analysis.block(&module.body);
     analysis.ranges
-}
-
-/// Records in each loop what the analysis proves of its carried values, and simplifies with that.
-pub(crate) fn narrow_carried(module: &mut Module, passes: &Passes) -> bool {
-    module.body.any(&|inst| matches!(inst, InstKind::Loop(_)))
-        && record(&analyse(module, passes), &mut module.body)
-        && simplify(module, passes)
-}
-
-/// Whether any range is new.
-fn record(ranges: &Ranges, block: &mut Block) -> bool {
-    let mut changed = false;
-    for inst in &mut block.insts {
-        if let InstKind::Loop(looped) = &mut inst.kind {
-            for carried in &mut looped.carried {
-                changed |= carried.range != ranges[carried.current];
-                carried.range = ranges[carried.current];
-            }
-        }
-        inst.kind.blocks_mut().for_each(|block| changed |= record(ranges, block));
-    }
-    changed
 }
 
 impl<'a> Analysis<'a> {

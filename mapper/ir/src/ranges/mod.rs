@@ -9,7 +9,6 @@ use crate::graph::{Graph, Term};
 use crate::{Border, Combine, Elem, Filter, Kind, Module, Op, Pass, Passes, Range, Tap, Type, Value};
 
 pub(crate) use floats::{Interval, Intervals};
-pub(crate) use loops::narrow_carried;
 
 /// How many operations deep a value is worked out again under a condition.
 const REFINEMENT_DEPTH: u32 = 4;

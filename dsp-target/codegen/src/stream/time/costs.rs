@@ -6,9 +6,9 @@ use plan::Point;
 
 use super::Steps;
 use super::tiles::TimeTiles;
-use crate::mapping::Dsp;
+use crate::dma::{Dma, overlapped};
+use crate::dsp::Dsp;
 use crate::stream::buffers::{Content, TileBuffer, TileBuffers};
-use crate::stream::dma::{Dma, overlapped};
 use crate::stream::shape::{TileShape, divide_up};
 use crate::stream::vectors;
 

@@ -6,7 +6,7 @@ use kernel::lower::TimeLoop;
 
 use super::Steps;
 use super::tiles::Refusal;
-use crate::mapping::Dsp;
+use crate::dsp::Dsp;
 
 impl Dsp {
     pub fn run_in_time_tiles(self, body: &mut TimeLoop) -> Result<(), Refusal> {

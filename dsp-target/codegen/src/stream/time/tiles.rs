@@ -10,7 +10,7 @@ use plan::{PerAxis, Point, Reach};
 use super::costs::StepCosts;
 use super::cuts::{Cuts, Edges};
 use super::{Steps, cuts};
-use crate::mapping::Dsp;
+use crate::dsp::Dsp;
 use crate::stream::buffers::{TileBuffer, TileBuffers};
 use crate::stream::dependence::Model;
 use crate::stream::shape::{TileShape, divide_up};

@@ -1,0 +1,32 @@
+//! One DSP and one image size: what every part of the mapping needs to know.
+
+use kernel::CostModel;
+use kernel::graph::Grid;
+use kernel::lir::Unit;
+use machine::DspMachine;
+use plan::Point;
+
+use crate::costs;
+use crate::dma::Dma;
+
+/// The whole image is one block, in external memory.
+#[derive(Clone, Copy)]
+pub struct Dsp {
+    pub size: Point,
+    pub costs: CostModel,
+    pub dma: Dma,
+}
+
+impl Dsp {
+    pub fn new(machine: &DspMachine, [width, height]: [u32; 2]) -> Self {
+        Self {
+            size: Point::new(width as i32, height as i32),
+            costs: costs::model(machine),
+            dma: costs::dma(machine),
+        }
+    }
+
+    pub fn grid(self) -> Grid {
+        Grid { unit: Unit::External, ..Grid::pixels(self.size) }
+    }
+}
