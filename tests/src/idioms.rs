@@ -83,3 +83,11 @@ fn gradients_are_turned_in_either_norm_and_among_other_terms() {
         assert!(compiled.notes().iter().any(|note| note.text.contains("diagonal gradients")), "{magnitude}");
     }
 }
+
+#[test]
+fn fusing_an_update_in_place_does_not_lose_its_lanes() {
+    let smooth =
+        "out = img; for i in 0..radius { out = correlate(out, [[1, 1, 1], [1, 8, 1], [1, 1, 1]]) >> 4; }";
+    let [fused, apart] = ["", "--disable fuse"].map(|flags| cycles(smooth, flags));
+    assert!(fused <= apart, "{fused} cycles against {apart}");
+}

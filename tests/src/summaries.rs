@@ -27,6 +27,11 @@ fn a_histogram_answers_reductions_of_functions_of_its_image() {
 fn a_histogram_is_not_used_where_it_misses_pixels_or_has_more_bins_than_pay() {
     let program = |bins: u32| format!("n = histogram(img, {bins})[level] + maximum(img);");
     assert_eq!(image_nests("--target host --size 600x500", &program(200)), 2);
+    assert_eq!(image_nests("--target host --size 600x500", &program(256)), 1);
+    assert_eq!(
+        image_nests("--target host --size 600x500", "n = histogram(img, 256, X)[level] + sum(img);"),
+        2
+    );
     assert_eq!(image_nests("--target host --size 60x50", &program(256)), 2);
 }
 

@@ -1,9 +1,9 @@
 //! Bool images as rows of bits in external memory, 32 pixels to a word and the first in the lowest bit.
 
 use codegen::mir::{Role, Unit};
-use ir::{Pass, Range, Storage};
+use ir::{Kind, Pass, Range, Storage};
 use kernel::graph::{Addressing, EACH_BYTE, Grid, KernelBuilder, Node, View, WORD_BYTES};
-use kernel::lir::{Place, Rows, TransferInfo, Val};
+use kernel::lir::{Place, Rows, TransferInfo, Val, Var};
 use plan::Point;
 
 use crate::dsp::Dsp;
@@ -23,8 +23,13 @@ impl Dsp {
         Grid { extent: Point::new((self.size.x + WORD_BITS - 1) / WORD_BITS, self.size.y), ..self.grid() }
     }
 
-    /// Packs bool images. The bits past the end of each row are clear.
-    pub fn pack<const N: usize>(self, builder: &mut KernelBuilder, images: [Node; N]) -> [View; N] {
+    /// Packs bool images. The bits past the end of each row are clear. Also tells whether the first has any pixel.
+    pub fn pack<const N: usize>(self, builder: &mut KernelBuilder, images: [Node; N]) -> ([View; N], Val) {
+        let (lanes, zero) = (builder.costs.word_lanes(), builder.lir.int(0));
+        builder.lir.set_lanes(lanes);
+        let seen = builder.lir.variable(Kind::Int, Unit::Vector, Range::of(Storage::U32));
+        builder.lir.set(seen, zero);
+        builder.lir.set_lanes(0);
         let views = images.map(|_| builder.allocate(self.word_grid(), Storage::U32));
         self.by_bytes_of_bits(builder, &images, &[], &mut |builder, strip| {
             let mut buffers = Vec::new();
@@ -41,6 +46,11 @@ impl Dsp {
                     });
                     let high = lir.mul(high, 16);
                     let both = lir.add(low, high);
+                    if view == views[0] {
+                        let so_far = lir.get(seen);
+                        let so_far = lir.or(so_far, both);
+                        lir.set(seen, so_far);
+                    }
                     let gathered = lir.mul(both, GATHER_BITS);
                     let byte = lir.shr(gathered, 24);
                     lir.store(place, Storage::U8, byte, None);
@@ -50,11 +60,24 @@ impl Dsp {
             }
             copies::finish_copies(builder, &buffers);
         });
-        views
+        (views, self.is_any_set(builder, seen))
     }
 
-    pub fn unpack(self, builder: &mut KernelBuilder, view: View) -> Node {
-        let image = builder.allocate(self.grid(), Storage::Bool);
+    /// Whether a vector of words has any bit.
+    pub fn is_any_set(self, builder: &mut KernelBuilder, words: Var) -> Val {
+        let lir = &mut builder.lir;
+        lir.set_lanes(builder.costs.word_lanes());
+        let words = lir.get(words);
+        let is_set = lir.ne(words, 0);
+        let is_set = lir.any_lane(is_set, None);
+        lir.set_lanes(0);
+        is_set
+    }
+
+    /// Unpacks into `home`, unless other channels lie between its pixels.
+    pub fn unpack(self, builder: &mut KernelBuilder, view: View, home: View) -> Node {
+        let is_dense = builder.layout(home).strides.x == 1;
+        let image = if is_dense { home } else { builder.allocate(self.grid(), Storage::Bool) };
         self.by_bytes_of_bits(builder, &[], &[image], &mut |builder, strip| {
             let bits = self.bit_buffer(builder, strip);
             self.move_bits(builder, strip, [bits, view], true);

@@ -25,10 +25,16 @@ struct Growth {
 }
 
 impl Dsp {
-    pub fn grow_region(self, builder: &mut KernelBuilder, seed: Node, allowed: Node, diagonal: bool) -> Node {
+    pub fn grow_region(
+        self,
+        builder: &mut KernelBuilder,
+        [seed, allowed]: [Node; 2],
+        diagonal: bool,
+        home: View,
+    ) -> Node {
         builder.note("a region grows by sweeps down and up its rows of bits");
         let seed = builder.and(seed, allowed);
-        let [set, allowed] = self.pack(builder, [seed, allowed]);
+        let ([set, allowed], has_seeds) = self.pack(builder, [seed, allowed]);
         let region = Growth { dsp: self, set, allowed, diagonal };
         let lir = &mut builder.lir;
         // The first sweep proves nothing, since none has gone the other way before it.
@@ -36,6 +42,7 @@ impl Dsp {
             (lir.variable(Kind::Bool, Unit::Scalar, Range::BOOL), lir.bool(false), lir.bool(true));
         lir.set(has_turned, no);
         let scope = builder.enter_scope();
+        builder.lir.begin_if(has_seeds);
         builder.lir.begin_loop();
         for backward in [false, true] {
             let is_settled = region.sweep(builder, backward);
@@ -47,7 +54,8 @@ impl Dsp {
         builder.lir.set(has_turned, yes);
         builder.leave_scope(scope);
         builder.lir.end();
-        self.unpack(builder, set)
+        builder.lir.end();
+        self.unpack(builder, set, home)
     }
 }
 
@@ -83,13 +91,8 @@ impl Growth {
             },
         );
         builder.resident_bytes = resident;
-        let lir = &mut builder.lir;
-        lir.set_lanes(lanes);
-        let changes = lir.get(changes);
-        let has_changed = lir.ne(changes, 0);
-        let has_changed = lir.any_lane(has_changed, None);
-        lir.set_lanes(0);
-        lir.not(has_changed)
+        let has_changed = self.dsp.is_any_set(builder, changes);
+        builder.lir.not(has_changed)
     }
 
     /// The set with what touches it from the words on either side, which carries it from one vector to the next.

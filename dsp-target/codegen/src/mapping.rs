@@ -47,7 +47,7 @@ impl Target for Dsp {
     }
 
     fn routine(&self, routine: Routine) -> Option<Support> {
-        let fills_outputs = matches!(routine, Routine::Histogram | Routine::Scan(..));
+        let fills_outputs = matches!(routine, Routine::Histogram | Routine::Scan(..) | Routine::Grow { .. });
         (!matches!(routine, Routine::Shift(..))).then_some(Support { fills_outputs, has_by_product: false })
     }
 }
@@ -137,7 +137,10 @@ impl Mapping for Dsp {
             Routine::Histogram => {
                 call.histogram(builder, |builder, histogram| self.count(builder, histogram))
             }
-            Routine::Grow { diagonal } => self.grow_region(builder, source, call.operands[1], diagonal),
+            Routine::Grow { diagonal } => {
+                let home = call.home(builder);
+                self.grow_region(builder, [source, call.operands[1]], diagonal, home)
+            }
             Routine::Label { diagonal } => self.label_regions(builder, source, diagonal),
             Routine::Pixel(_) => {
                 let (view, lir) = (builder.in_memory(self.grid(), source), &mut builder.lir);

@@ -187,22 +187,6 @@ fn tables_of_bytes_of_any_length_are_looked_up() {
 }
 
 #[test]
-fn reductions_are_read_from_a_histogram_only_if_it_counts_every_pixel() {
-    for (histogram, is_read) in [("level, 256", true), ("level, 100", false), ("level, 256, img", false)] {
-        let source = format!(
-            "input img: image<u8>; output first: i64; output facts: [i64; 3];
-            let level = max(img, img@(1, 0));
-            first = histogram({histogram})[99];
-            facts = [minimum(level), maximum(level), sum(level)];"
-        );
-        let case = Case::new(&source, [9, 7]);
-        let program = case.compile(Isa::Portable);
-        case.check(&program, Edge::End, histogram);
-        assert_eq!(program.notes.iter().any(|note| note.text.contains("from the histogram")), is_read);
-    }
-}
-
-#[test]
 fn a_deadline_stops_an_endless_loop() {
     // In generated code, between passes, and among scalars.
     let loops = [

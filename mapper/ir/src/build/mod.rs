@@ -262,6 +262,9 @@ impl Builder {
     }
 
     pub fn clamp(&mut self, mut value: Value, range: Range) -> Value {
+        if self.graph.kind(value) != Kind::Int {
+            return value;
+        }
         if range.min > i64::MIN {
             value = self.with_int(Elem::Max, value, range.min);
         }

@@ -98,6 +98,7 @@ pub struct Call<'c> {
     /// The operands' grid, which is that of bit planes if they are.
     pub grid: Grid,
     pub operands: &'c [Node],
+    /// The position of a single pixel has been clamped to the image.
     pub scalars: &'c [Val],
     pub(super) result: Option<(Grid, Storage, Option<View>)>,
     /// Holds the result's values.

@@ -163,7 +163,15 @@ impl NestLowering<'_, '_> {
         let (lowering, grid) = (&mut *self.lowering, self.grid);
         let (operands, program): (Vec<Node>, _) =
             (operands.iter().map(|value| self.nodes[value]).collect(), lowering.program);
-        let scalars: Vec<Val> = routine.scalars().into_iter().map(|scalar| lowering.scalar(scalar)).collect();
+        let mut scalars: Vec<Val> =
+            routine.scalars().into_iter().map(|scalar| lowering.scalar(scalar)).collect();
+        if let Routine::Pixel(_) = routine {
+            for (position, axis) in scalars.iter_mut().zip(Axis::BOTH) {
+                let (lir, last) = (&mut lowering.builder.lir, program.module.side(axis).max - 1);
+                let raised = lir.max(*position, 0);
+                *position = lir.min(raised, last);
+            }
+        }
         let home = buffer.map(|it| (lowering.grid(it), program.buffers[it].storage, lowering.slots[it].port));
         let range = buffer.map_or(Range::FULL, |buffer| program.buffers[buffer].range);
         let call = Call { routine, grid, operands: &operands, scalars: &scalars, result: home, range };

@@ -6,12 +6,14 @@
 //! | Step | Module |
 //! |---|---|
 //! | Compare four bytes at a time | `threshold` |
+//! | Update an image out of place, so that its sums can be in lanes | `in_place` |
 //! | Split a kernel that is too long to unroll, or whose stages slide better by themselves | `distribution` |
 //! | Fill margins | `halo` |
 //! | Let several steps of a loop share one exchange | `wide_halos` |
 
 mod distribution;
 pub mod halo;
+mod in_place;
 mod threshold;
 pub mod wide_halos;
 
@@ -28,7 +30,8 @@ pub fn run(builder: &mut KernelBuilder, mut kernel: Kernel) -> Option<Val> {
     }
     let kernel = tiling::copy_in_words(builder, &kernel).unwrap_or(kernel);
     if let Some(unrolled) = tiling::unrolled(builder, &kernel) {
-        return unrolled.emit(builder);
+        let is_done = in_place::run_apart_if_faster(builder, &kernel, unrolled.cycles);
+        return if is_done { None } else { unrolled.emit(builder) };
     }
     if let Some(parts) = distribution::distributed(builder, &kernel) {
         let origin = emit::origin_of(builder, &kernel);

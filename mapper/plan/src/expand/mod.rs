@@ -13,7 +13,7 @@ mod routines;
 mod summaries;
 
 use ir::build::{Rebuild, Rewrite};
-use ir::{Axis, Definitions, InstKind, Kind, Loop, Module, Op, Pass, Passes, Value};
+use ir::{Axis, Definitions, InstKind, Loop, Module, Op, Pass, Passes, Value};
 use rustc_hash::FxHashMap;
 
 use crate::access::Accesses;
@@ -75,12 +75,7 @@ impl Rewrite for Expander<'_> {
     fn op(&mut self, rebuild: &mut Rebuild, dest: Value, op: &Op) -> Option<Value> {
         if let (Some(answer), &Op::Reduce { combine, .. }) = (self.answers.get(&dest), op) {
             let result = answer.build(self.facts, rebuild, combine);
-            let is_integer = rebuild.new.ty(result).kind == Kind::Int;
-            return Some(if is_integer {
-                rebuild.new.clamp(result, self.facts.ranges[dest])
-            } else {
-                result
-            });
+            return Some(rebuild.new.clamp(result, self.facts.ranges[dest]));
         }
         let (is_lacking, copy, builder) = (self.lacks(dest, op), rebuild.copy_of(op), &mut rebuild.new);
         let result = match copy {
