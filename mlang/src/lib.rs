@@ -25,8 +25,8 @@ mod types;
 pub use data::{Array, Data};
 pub use diagnostic::{Diagnostic, Place};
 pub use interpreter::{Run, RunError, interpret, observe};
-pub use observer::{Holder, Live, Named, Observer};
-pub use program::Program;
+pub use observer::{Live, Observer};
+pub use program::{Holder, Named, Program};
 pub use source::{Loader, NoImports, SourceFile, SourceLine, Sources, Span};
 pub use types::{Kind, Shape, Spread, Storage, StorageType, Type};
 

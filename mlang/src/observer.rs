@@ -1,24 +1,7 @@
-//! The names that a program gives to its values, and how a tool watches them in the interpreter.
+//! How a tool watches a program's values in the interpreter.
 
-use crate::program::{Block, Statement, ValueId, VariableId};
-use crate::{Data, Span};
-
-/// An `input`, `param`, `output`, `const`, `let` or `var` of the user's. One in a function has an entry for each call.
-#[derive(Clone, Debug)]
-pub struct Named {
-    pub name: String,
-    pub span: Span,
-    /// Whether it is a `let` or a `var`.
-    pub is_local: bool,
-    pub holder: Holder,
-}
-
-#[derive(Clone, Debug)]
-pub enum Holder {
-    Constant(Data),
-    Value(ValueId),
-    Variable(VariableId),
-}
+use crate::Data;
+use crate::program::{Block, Statement, VariableId};
 
 /// What is live in the interpreter, by the indices of values and of variables.
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@ use machine::assembly::{Origin, Position, Register};
 pub use machine::simulation::Fault;
 use rustc_hash::FxHashMap;
 
-use crate::isa::{Effect, Widen};
+use crate::isa::{Direction, Effect, Unit, Widen};
 use crate::lanes::Vector;
 use crate::slots::{Demand, Slot};
 
@@ -87,20 +87,6 @@ pub struct Guarded<T> {
     pub enable: Option<Condition>,
     pub action: T,
     pub origin: Origin,
-}
-
-/// One of the two units, or its memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
-    Scalar,
-    Vector,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    /// From external memory.
-    Get,
-    Put,
 }
 
 #[derive(Clone, Copy)]

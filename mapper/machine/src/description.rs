@@ -2,7 +2,7 @@
 
 use toml::Value;
 
-use crate::fields::{DESCRIPTION_FORMAT, bad_value, fields_of, split_assignment};
+use crate::fields::{DescriptionError, bad_value, fields_of, split_assignment};
 use crate::{HostMachine, Machine, ScampMachine, host, scamp};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,25 +10,6 @@ pub enum Description {
     Simulated(Machine),
     Host(HostMachine),
     Scamp(ScampMachine),
-}
-
-/// Why a description, a preset's name or an override was refused.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum DescriptionError {
-    #[error("unknown machine `{0}`; the presets are ddmp, meshN and meshWxH, such as mesh64 or mesh32x17")]
-    UnknownPreset(String),
-    #[error("line {line} is not TOML: {cause}")]
-    Syntax { line: usize, cause: String },
-    #[error("the description has no `{key}`; add the line `{key} = {example}`")]
-    Missing { key: &'static str, example: &'static str },
-    #[error("the description has format {0}, but this mmap reads up to format {DESCRIPTION_FORMAT}")]
-    NewerFormat(i64),
-    #[error("unknown field `{key}`{advice}")]
-    UnknownField { key: String, advice: String },
-    #[error("`{key}` must be {expected}, not {found}")]
-    BadValue { key: String, expected: String, found: String },
-    #[error("`{0}` is not of the form KEY=VALUE")]
-    NotAnAssignment(String),
 }
 
 impl Description {

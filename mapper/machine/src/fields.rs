@@ -2,10 +2,27 @@
 
 use toml::{Table, Value};
 
-use crate::DescriptionError;
-
 /// The newest version of the description format.
 pub const DESCRIPTION_FORMAT: i64 = 1;
+
+/// Why a description, a preset's name or an override was refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DescriptionError {
+    #[error("unknown machine `{0}`; the presets are ddmp, meshN and meshWxH, such as mesh64 or mesh32x17")]
+    UnknownPreset(String),
+    #[error("line {line} is not TOML: {cause}")]
+    Syntax { line: usize, cause: String },
+    #[error("the description has no `{key}`; add the line `{key} = {example}`")]
+    Missing { key: &'static str, example: &'static str },
+    #[error("the description has format {0}, but this mmap reads up to format {DESCRIPTION_FORMAT}")]
+    NewerFormat(i64),
+    #[error("unknown field `{key}`{advice}")]
+    UnknownField { key: String, advice: String },
+    #[error("`{key}` must be {expected}, not {found}")]
+    BadValue { key: String, expected: String, found: String },
+    #[error("`{0}` is not of the form KEY=VALUE")]
+    NotAnAssignment(String),
+}
 
 /// The family that a description file names, and its other fields.
 pub fn fields_of(text: &str) -> Result<(Value, Vec<(String, Value)>), DescriptionError> {

@@ -15,8 +15,9 @@ pub mod scamp;
 mod simulated;
 pub mod simulation;
 
-pub use description::{Description, DescriptionError};
+pub use description::Description;
 pub use dsp::DspMachine;
+pub use fields::DescriptionError;
 pub use host::HostMachine;
 pub use limits::{Limit, Limits};
 pub use mesh::MeshMachine;

@@ -277,6 +277,28 @@ impl Array {
         &self.data
     }
 
+    /// A value of the interpreter, which holds every integer in 64 bits, as an array of `element`.
+    pub(crate) fn narrow(value: &mlang::Data, element: Element) -> Result<Array, Error> {
+        let data = match value {
+            mlang::Data::Bool(values) => Data::Bool(values.iter().copied().collect()),
+            mlang::Data::F32(values) => Data::F32(values.iter().copied().collect()),
+            mlang::Data::Int(values) => Data::convert(element, values.iter().copied().map(Number::Integer)),
+        };
+        Array::new(value.axes(), data)
+    }
+
+    /// As the interpreter holds it.
+    pub(crate) fn widen(&self) -> mlang::Data {
+        fn shaped<T>(array: &Array, values: Vec<T>) -> mlang::Array<T> {
+            mlang::Array::from_shape_vec(array.shape(), values).expect("an array's data fills its shape")
+        }
+        match self.data() {
+            Data::Bool(values) => mlang::Data::Bool(shaped(self, values.clone())),
+            Data::F32(values) => mlang::Data::F32(shaped(self, values.clone())),
+            _ => mlang::Data::Int(shaped(self, self.numbers().map(Number::to_i64).collect())),
+        }
+    }
+
     /// The elements, to be overwritten. Their number must not change.
     pub(crate) fn data_mut(&mut self) -> &mut Data {
         &mut self.data

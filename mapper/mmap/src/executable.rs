@@ -1,68 +1,17 @@
 //! A program that is ready to run at one image size.
 
-use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::Instant;
+use std::sync::Arc;
 
 use machine::{Description, ieee};
 
-use crate::inspection::Provenance;
 use crate::mapping::{Loop, Mapping, Note};
 use crate::native::Native;
+use crate::provenance::Provenance;
 use crate::simulator::Simulator;
-use crate::{Array, Error, Interface, Program, ScampKernel, Size, Statistics, Target, interpreter, source};
+use crate::{Arguments, Error, Interface, Run, ScampKernel, Size, Target, interpreter, source};
 
 const LISTING_BYTES: usize = 256 << 20;
-
-/// The inputs and parameters of a run, by name. A parameter that is left out has its default.
-#[derive(Clone, Debug, Default)]
-pub struct Arguments {
-    values: BTreeMap<String, Array>,
-    /// When the run is to give up.
-    pub deadline: Option<Instant>,
-}
-
-impl Arguments {
-    /// `value` must have the declared element type and shape.
-    pub fn set(&mut self, name: impl Into<String>, value: Array) {
-        self.values.insert(name.into(), value);
-    }
-
-    pub fn get(&self, name: &str) -> Option<&Array> {
-        self.values.get(name)
-    }
-
-    pub(crate) fn check(&self, interface: &Interface, size: Size) -> Result<(), Error> {
-        for (name, value) in &self.values {
-            let port = interface.inputs.iter().chain(&interface.params).find(|port| &port.name == name);
-            port.ok_or_else(|| Error::input(format!("there is no input or parameter `{name}`")))?
-                .check(value, size)?;
-        }
-        match interface.inputs.iter().find(|input| self.get(&input.name).is_none()) {
-            Some(missing) => Err(Error::input(format!("the input `{missing}` has no value"))),
-            None => Ok(()),
-        }
-    }
-}
-
-/// The results of a run.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Run {
-    /// One for each of [`Interface::outputs`], with its declared element type.
-    pub outputs: Vec<Array>,
-    /// What a simulated machine counted.
-    pub statistics: Option<Statistics>,
-    pub(crate) names: Vec<String>,
-}
-
-impl Run {
-    /// The output that the program declares as `name`.
-    pub fn output(&self, name: &str) -> Result<&Array, Error> {
-        let found = self.names.iter().zip(&self.outputs).find(|(declared, _)| *declared == name);
-        found.map(|(_, array)| array).ok_or_else(|| Error::input(format!("there is no output `{name}`")))
-    }
-}
 
 /// A compiled program or an assembled listing.
 pub struct Executable {
@@ -76,7 +25,7 @@ pub struct Executable {
 }
 
 enum Engine {
-    Interpreter(Program),
+    Interpreter(Arc<mlang::Program>, Interface),
     Simulator(Box<Simulator>),
     Native(Box<Native>),
     Scamp(Box<ScampKernel>),
@@ -97,8 +46,8 @@ impl Executable {
         Executable::assemble(&path.display().to_string(), &source::read_text(path, LISTING_BYTES)?, overrides)
     }
 
-    pub(crate) fn interpreted(program: Program, size: Size) -> Executable {
-        Executable::of(Engine::Interpreter(program), size)
+    pub(crate) fn interpreted(program: &Arc<mlang::Program>, size: Size) -> Executable {
+        Executable::of(Engine::Interpreter(program.clone(), Interface::of(program)), size)
     }
 
     pub(crate) fn native(native: Native, size: Size) -> Executable {
@@ -139,7 +88,7 @@ impl Executable {
 
     pub(crate) fn simulator(&self) -> Option<&Simulator> {
         match &self.engine {
-            Engine::Interpreter(_) | Engine::Native(_) | Engine::Scamp(_) => None,
+            Engine::Interpreter(..) | Engine::Native(_) | Engine::Scamp(_) => None,
             Engine::Simulator(simulator) => Some(simulator),
         }
     }
@@ -151,7 +100,7 @@ impl Executable {
 
     pub fn target(&self) -> Target {
         let description = match &self.engine {
-            Engine::Interpreter(_) => None,
+            Engine::Interpreter(..) => None,
             Engine::Simulator(simulator) => Some(Description::Simulated(simulator.machine().clone())),
             Engine::Native(native) => Some(Description::Host(native.machine.clone())),
             Engine::Scamp(kernel) => Some(Description::Scamp(kernel.machine.clone())),
@@ -166,7 +115,7 @@ impl Executable {
 
     pub fn interface(&self) -> &Interface {
         match &self.engine {
-            Engine::Interpreter(program) => program.interface(),
+            Engine::Interpreter(_, interface) => interface,
             Engine::Simulator(simulator) => &simulator.interface,
             Engine::Native(native) => &native.interface,
             Engine::Scamp(kernel) => &kernel.interface,
@@ -220,9 +169,7 @@ impl Executable {
     fn run_engine(&self, arguments: &Arguments, run: &mut Run) -> Result<(), Error> {
         run.statistics = None;
         match &self.engine {
-            Engine::Interpreter(program) => {
-                run.outputs = interpreter::run(&program.typed, self.size, arguments)?
-            }
+            Engine::Interpreter(program, _) => run.outputs = interpreter::run(program, self.size, arguments)?,
             Engine::Simulator(simulator) => *run = simulator.run(self.size, arguments, None)?,
             Engine::Native(native) => native.run(self.size, arguments, &mut run.outputs)?,
             Engine::Scamp(kernel) => run.outputs = kernel.run(arguments)?,

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::{Array, Element, Error, Size, interpreter};
+use mlang::{Spread, Storage, StorageType};
+
+use crate::{Array, Element, Error, Size};
 
 /// The inputs, parameters and outputs, each in the order declared.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -11,6 +13,19 @@ pub struct Interface {
     pub inputs: Vec<Port>,
     pub params: Vec<Port>,
     pub outputs: Vec<Port>,
+}
+
+impl Interface {
+    pub(crate) fn of(program: &mlang::Program) -> Interface {
+        let port = |name: &str, ty: &StorageType| {
+            Port::new(name, Element::named(ty.storage.name()), &ty.shape, ty.spread == Spread::Image)
+        };
+        Interface {
+            inputs: program.inputs.iter().map(|input| port(&input.name, &input.ty)).collect(),
+            params: program.params.iter().map(|param| port(&param.name, &param.ty)).collect(),
+            outputs: program.outputs.iter().map(|output| port(&output.name, &output.ty)).collect(),
+        }
+    }
 }
 
 /// An input, a parameter or an output. It displays as it is declared: `rgb: image<[u8; 3]>`.
@@ -37,7 +52,25 @@ impl Port {
 
     /// Evaluates `text`, an M constant, as a value of this parameter.
     pub fn parse_value(&self, text: &str) -> Result<Array, Error> {
-        machine::ieee::strictly(|| interpreter::evaluate_constant(self, text))
+        let (name, default) = (self.name.clone(), false.into());
+        let param =
+            mlang::program::Param { name, ty: self.declared_type(), default, span: Default::default() };
+        let value = machine::ieee::strictly(|| mlang::evaluate_param(&param, text)).map_err(|mistake| {
+            let remedy = mistake.remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
+            Error::input(format!(
+                "bad value `{text}` for the parameter `{self}`: {}{remedy}",
+                mistake.message
+            ))
+        })?;
+        Array::narrow(&value, self.element)
+    }
+
+    fn declared_type(&self) -> StorageType {
+        StorageType {
+            storage: Storage::from_name(&self.element.to_string()).expect("M has every element type"),
+            shape: self.shape.clone(),
+            spread: if self.is_image { Spread::Image } else { Spread::Scalar },
+        }
     }
 
     pub(crate) fn check(&self, value: &Array, size: Size) -> Result<(), Error> {
@@ -54,6 +87,6 @@ impl Port {
 
 impl fmt::Display for Port {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}: {}", self.name, interpreter::declared_type(self))
+        write!(formatter, "{}: {}", self.name, self.declared_type())
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use kernel::Style;
 
-use crate::inspection::Provenance;
 use crate::pipeline::{self, Product};
+use crate::provenance::Provenance;
 use crate::stage::Stage;
 use crate::{Error, Options};
 

@@ -8,7 +8,7 @@ use machine::HostMachine;
 use crate::mapping::{Note, SourceLine};
 use crate::pipeline::{self, Product};
 use crate::stage::Stage;
-use crate::{Arguments, Array, Data, Error, Interface, Options, Port, Program, Size};
+use crate::{Arguments, Array, Data, Error, Interface, Options, Port, Size};
 
 pub struct Native {
     program: host::Program,
@@ -31,14 +31,18 @@ macro_rules! with_elements {
 }
 
 impl Native {
-    pub fn compile(program: &Program, machine: &HostMachine, options: &Options) -> Result<Native, Error> {
-        let Product::Native(compiled) = pipeline::run(&program.typed, options, Stage::Asm, None)? else {
+    pub fn compile(
+        program: &mlang::Program,
+        machine: &HostMachine,
+        options: &Options,
+    ) -> Result<Native, Error> {
+        let Product::Native(compiled) = pipeline::run(program, options, Stage::Asm, None)? else {
             unreachable!("the target is the host")
         };
         Ok(Native {
             program: *compiled,
             machine: machine.clone(),
-            interface: program.interface().clone(),
+            interface: Interface::of(program),
             listing: OnceLock::new(),
         })
     }

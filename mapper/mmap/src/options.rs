@@ -8,7 +8,7 @@ use machine::scamp::SIDE;
 use machine::{Description, DescriptionError, Machine};
 use mlang::limits;
 
-use crate::{Error, ScampOptions, source};
+use crate::{Error, source};
 
 /// The target, the image size and the optimisations.
 #[derive(Clone, Debug)]
@@ -25,6 +25,16 @@ impl Options {
     pub fn new(target: Target, size: Size) -> Options {
         Options { target, size, passes: Passes::all(), scamp: ScampOptions::default() }
     }
+}
+
+/// The options that only `scamp5` reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ScampOptions {
+    /// The work of the search, as a multiple of the default. That is 1, or 0 with every pass switched off.
+    pub effort: Option<f64>,
+    /// Rounds each weight to the nearest multiple of two to the power of minus this.
+    pub approximate: Option<u32>,
 }
 
 /// An image size within M's limits. It is written, and parsed, as `WIDTHxHEIGHT`.

@@ -9,7 +9,7 @@ use crate::mapping;
 use crate::native::Native;
 use crate::pipeline::{self, Product};
 use crate::stage::Stage;
-use crate::{Error, ErrorKind, Executable, Interface, Options, Progress, ScampKernel, interpreter, source};
+use crate::{Error, ErrorKind, Executable, Interface, Options, Progress, ScampKernel, source};
 
 /// A program that has been parsed and checked, for any target and image size.
 #[derive(Clone, Debug)]
@@ -37,7 +37,7 @@ impl Program {
             let place = &mistake.place;
             Error::new(ErrorKind::Program, &mistake).at(&place.file, place.line, Some(place.column))
         })?;
-        Ok(Program { interface: interpreter::interface(&typed), typed: Arc::new(typed), imports: Vec::new() })
+        Ok(Program { interface: Interface::of(&typed), typed: Arc::new(typed), imports: Vec::new() })
     }
 
     pub fn interface(&self) -> &Interface {
@@ -62,15 +62,15 @@ impl Program {
     ) -> Result<Executable, Error> {
         ieee::strictly(|| match &options.target.description {
             Some(Description::Scamp(machine)) => Ok(Executable::analogue(
-                ScampKernel::compile(self, machine, options, progress)?,
+                ScampKernel::compile(&self.typed, machine, options, progress)?,
                 options.size,
             )),
-            None => Ok(Executable::interpreted(self.clone(), options.size)),
+            None => Ok(Executable::interpreted(&self.typed, options.size)),
             Some(Description::Simulated(_)) => {
                 Executable::generated(mapping::map(&self.typed, options, None)?)
             }
             Some(Description::Host(machine)) => {
-                Ok(Executable::native(Native::compile(self, machine, options)?, options.size))
+                Ok(Executable::native(Native::compile(&self.typed, machine, options)?, options.size))
             }
         })
     }

@@ -7,20 +7,10 @@ use ndarray::ArrayView2;
 
 use crate::mapping::{Note, SourceLine};
 use crate::pipeline;
-use crate::{Arguments, Array, Data, Error, ErrorKind, Interface, Options, Passes, Program, Progress};
+use crate::{Arguments, Array, Data, Error, ErrorKind, Interface, Options, Passes, Progress, ScampOptions};
 
 const EFFORTS: RangeInclusive<f64> = 0.0..=10_000.0;
 const MOST_BITS: u32 = 30;
-
-/// The options that only `scamp5` reads.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct ScampOptions {
-    /// The work of the search, as a multiple of the default. That is 1, or 0 with every pass switched off.
-    pub effort: Option<f64>,
-    /// Rounds each weight to the nearest multiple of two to the power of minus this.
-    pub approximate: Option<u32>,
-}
 
 /// A listing for SCAMP-5, which has been proved in exact arithmetic to compute its filters.
 #[non_exhaustive]
@@ -43,7 +33,7 @@ pub struct ScampKernel {
 
 impl ScampKernel {
     pub(crate) fn compile(
-        program: &Program,
+        program: &mlang::Program,
         machine: &ScampMachine,
         options: &Options,
         mut progress: impl FnMut(Progress),
@@ -61,12 +51,11 @@ impl ScampKernel {
                 "weights are rounded to at most {MOST_BITS} bits, not {bits}"
             )));
         }
-        if program.interface().outputs.is_empty() {
+        if program.outputs.is_empty() {
             return Err(Error::options("scamp5 maps filters, and the program has no output"));
         }
         // The passes only reveal the filters here, so switching one off could only lead to a refusal.
-        let module =
-            pipeline::optimised(&program.typed, &Options { passes: Passes::all(), ..options.clone() })?;
+        let module = pipeline::optimised(program, &Options { passes: Passes::all(), ..options.clone() })?;
         let filters = scamp::Filters::of(module, approximate).map_err(explain)?;
         let mut report = |fraction: f64| {
             progress(Progress { step: "searching", done: (100.0 * fraction) as usize, total: 100 })
@@ -84,7 +73,7 @@ impl ScampKernel {
             total_weight_errors: rounding.iter().map(|rounding| rounding.total).collect(),
             kernel,
             machine: machine.clone(),
-            interface: program.interface().clone(),
+            interface: Interface::of(program),
         })
     }
 

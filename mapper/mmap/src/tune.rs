@@ -5,7 +5,7 @@ use kernel::Style;
 use machine::Machine;
 
 use crate::mapping::{self, Mapping};
-use crate::{Arguments, Error, ErrorKind, Executable, Options, Passes, Program};
+use crate::{Arguments, Error, ErrorKind, Executable, Options, Passes, Program, Progress};
 
 /// So many different listings are simulated, if there are that many.
 const FEWEST_TRIALS: usize = 8;
@@ -54,16 +54,6 @@ pub struct Trial {
     pub cycles: u64,
     /// Whether this is [`Tuning::executable`].
     pub is_kept: bool,
-}
-
-/// How far a step of long work has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Progress {
-    /// Such as `simulating`.
-    pub step: &'static str,
-    pub done: usize,
-    pub total: usize,
 }
 
 /// One way to map the program.

@@ -14,7 +14,7 @@ mod op;
 
 pub use op::*;
 
-use crate::{Data, Named, Sources, Span, StorageType, Type};
+use crate::{Data, Sources, Span, StorageType, Type};
 
 /// A checked M program.
 #[derive(Clone, Debug, Default)]
@@ -143,4 +143,21 @@ pub enum StatementKind {
     /// An inlined function. `body` runs unmasked and touches no variable declared outside it. It
     /// uses its arguments' values directly, and later statements use its result directly.
     Call { name: String, is_kernel: bool, body: Block },
+}
+
+/// An `input`, `param`, `output`, `const`, `let` or `var` of the user's. One in a function has an entry for each call.
+#[derive(Clone, Debug)]
+pub struct Named {
+    pub name: String,
+    pub span: Span,
+    /// Whether it is a `let` or a `var`.
+    pub is_local: bool,
+    pub holder: Holder,
+}
+
+#[derive(Clone, Debug)]
+pub enum Holder {
+    Constant(Data),
+    Value(ValueId),
+    Variable(VariableId),
 }

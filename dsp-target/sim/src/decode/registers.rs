@@ -5,7 +5,8 @@ use machine::{DspMachine, Limits};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Checked;
-use crate::code::{Code, Scalar, Timer, Unit, VectorId, Word};
+use crate::code::{Code, Scalar, Timer, VectorId, Word};
+use crate::isa::Unit;
 use crate::junk::{fill_with_junk, junk};
 use crate::lanes::Vector;
 

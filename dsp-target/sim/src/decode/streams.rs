@@ -3,7 +3,7 @@
 use machine::assembly::{AssemblyError, Listing};
 
 use super::Checked;
-use crate::code::Unit;
+use crate::isa::Unit;
 
 /// The words that one unit follows while the units are loosely coupled.
 #[derive(Clone, Copy, PartialEq, Eq)]

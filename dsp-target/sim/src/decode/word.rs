@@ -4,8 +4,8 @@ use machine::assembly::{self, Guard, Operand, Register, Target};
 
 use super::registers::{Registers, SHARED};
 use super::{Checked, Outline, operands};
-use crate::code::{Condition, Flow, Guarded, Operation, Request, Scalar, Timer, Unit, VectorId, Word};
-use crate::isa::{Delay, Effect, Field, Instruction, Meaning, VECTOR_FILES, Widen};
+use crate::code::{Condition, Flow, Guarded, Operation, Request, Scalar, Timer, VectorId, Word};
+use crate::isa::{Delay, Effect, Field, Instruction, Meaning, Unit, VECTOR_FILES, Widen};
 use crate::slots::{Load, Slot};
 
 pub struct WordBuilder<'a> {

@@ -1,7 +1,6 @@
 //! Control flow, the coupling of the units, and the DMA.
 
-use super::{Field, Instruction, Meaning, Table};
-use crate::code::{Direction, Unit};
+use super::{Direction, Field, Instruction, Meaning, Table, Unit};
 use crate::slots::Slot;
 
 const NUMBER: Field = Field::Value("sa");

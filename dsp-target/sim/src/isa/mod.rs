@@ -13,7 +13,6 @@ use machine::assembly::unknown_operation;
 use machine::dsp::Latency;
 use rustc_hash::FxHashMap;
 
-use crate::code::{Direction, Unit};
 use crate::lanes::Vector;
 use crate::slots::Slot;
 
@@ -56,6 +55,20 @@ pub enum Effect {
 pub struct Element {
     pub bytes: u8,
     pub signed: bool,
+}
+
+/// One of the two units, or its memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Scalar,
+    Vector,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// From external memory.
+    Get,
+    Put,
 }
 
 #[derive(Clone)]

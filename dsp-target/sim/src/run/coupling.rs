@@ -5,7 +5,8 @@ use machine::simulation::Event;
 
 use super::stream::Stream;
 use super::{Processor, Stop};
-use crate::code::{Fault, Flow, Request, Unit, Word};
+use crate::code::{Fault, Flow, Request, Word};
+use crate::isa::Unit;
 
 /// Bounds the simulator's memory when one unit signals and the other never waits.
 const MOST_UNUSED_TOKENS: usize = 1 << 20;

@@ -1,8 +1,8 @@
 //! The effects of a word's operations on registers and memory.
 
 use super::memory::{Access, LocalMemory, Obstacle, copy_element};
-use crate::code::{Code, Condition, Operation, Scalar, Unit, VectorId};
-use crate::isa::{Effect, Element, Sources};
+use crate::code::{Code, Condition, Operation, Scalar, VectorId};
+use crate::isa::{Effect, Element, Sources, Unit};
 use crate::lanes::{Lane, VECTOR_BYTES, Vector, first_lanes, set_lanes};
 
 /// An access that failed.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use machine::assembly::Origin;
 
 use super::memory::{Access, LocalMemory};
-use crate::code::{Direction, Unit};
+use crate::isa::{Direction, Unit};
 
 /// Bounds the simulator's memory when a program never awaits its transfers.
 const MOST_UNAWAITED: usize = 1 << 20;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use machine::assembly::{OpenLoops, Position};
 
-use crate::code::Unit;
+use crate::isa::Unit;
 
 #[derive(Default)]
 pub struct Stream {

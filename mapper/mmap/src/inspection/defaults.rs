@@ -2,13 +2,13 @@
 
 use machine::assembly::Role;
 
-use crate::{Array, Data, Error, Executable, Program, interpreter};
+use crate::{Array, Data, Error, Executable, Program};
 
 /// One for each parameter of `program` or, if there is none, of the listing.
 pub fn defaults(program: Option<&Program>, executable: &Executable) -> Result<Vec<Array>, Error> {
     if let Some(program) = program {
         let params = program.typed.params.iter().zip(&program.interface().params);
-        return params.map(|(param, port)| interpreter::narrow(&param.default, port.element)).collect();
+        return params.map(|(param, port)| Array::narrow(&param.default, port.element)).collect();
     }
     let declared = executable.simulator().into_iter().flat_map(|simulator| &simulator.header().ports);
     let bytes = declared.filter_map(|port| match &port.role {

@@ -17,11 +17,12 @@ mod watch;
 pub use activity::{Activity, Period};
 pub use defaults::defaults;
 pub use films::{Film, Growth};
-pub(crate) use inspector::Provenance;
-pub use inspector::{Inspector, Operation, Place};
+pub use inspector::{Inspector, Operation};
 pub use names::{Name, names, source_files};
 pub use preview::{Preview, sampling_step};
 pub use profile::{Cost, Profile};
 pub use timeline::{Subject, Timeline, Track};
 pub use trace::{Reading, Step};
 pub use watch::{Local, Watched, watch};
+
+pub use crate::provenance::Place;

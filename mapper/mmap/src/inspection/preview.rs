@@ -3,7 +3,7 @@
 use mlang::Data;
 use ndarray::Slice;
 
-use crate::{Array, Error, Port, Size, interpreter};
+use crate::{Array, Error, Port, Size};
 
 /// The pixels whose x and y are multiples of `step`. Anything but an image is whole.
 pub struct Preview {
@@ -13,7 +13,7 @@ pub struct Preview {
 
 impl Preview {
     pub(super) fn new(sampled: &Data, port: &Port, step: usize) -> Result<Preview, Error> {
-        Ok(Preview { array: interpreter::narrow(sampled, port.element)?, step })
+        Ok(Preview { array: Array::narrow(sampled, port.element)?, step })
     }
 }
 

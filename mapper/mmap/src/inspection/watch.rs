@@ -80,8 +80,7 @@ pub fn watch(
         .zip(&outputs)
         .for_each(|(output, data)| watcher.see(Key::Variable(output.variable.0), data));
 
-    let whole =
-        |(name, data): (usize, Data)| Ok((name, interpreter::narrow(&data, names[name].port.element)?));
+    let whole = |(name, data): (usize, Data)| Ok((name, Array::narrow(&data, names[name].port.element)?));
     let local = |(name, step, seen): Previewed| {
         let ((data, range), name) = (seen?, names[name].clone());
         let bits = (!matches!(data, Data::F32(_)))

@@ -4,8 +4,7 @@ use std::borrow::Cow;
 
 use mmap_compiler::{Arguments, Array, Data, Difference, Executable, Port, Run, Tolerance};
 
-use crate::job::{Code, Measurement};
-use crate::scamp::Validation;
+use crate::job::{Code, Measurement, ScampValidation};
 
 /// One output against what it should be.
 pub struct Check<'a> {
@@ -68,7 +67,12 @@ impl Measurement {
     ) -> Vec<String> {
         self.scamp = code.executable.scamp_kernel().map(|kernel| {
             let input = arguments.get(&code.executable.interface().inputs[0].name);
-            Validation::new(kernel, input.expect("the kernel has run on its input"))
+            let input = input.expect("the kernel has run on its input");
+            let peak = input.numbers().map(|pixel| pixel.to_f64().abs()).fold(0.0, f64::max);
+            ScampValidation {
+                pixels: pixels_inside(input, kernel.margin),
+                tolerances: kernel.tolerances(peak),
+            }
         });
         let mismatches = mismatches(subject, &self.checks(code, Check::INTERPRETER, reference));
         self.validated = mismatches.is_empty() && self.scamp.as_ref().is_none_or(|scamp| scamp.pixels > 0);
@@ -88,7 +92,7 @@ impl Measurement {
     }
 }
 
-pub fn pixels_inside(image: &Array, margin: usize) -> usize {
+fn pixels_inside(image: &Array, margin: usize) -> usize {
     image.shape().iter().map(|side| side.saturating_sub(2 * margin)).product()
 }
 

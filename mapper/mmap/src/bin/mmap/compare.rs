@@ -1,17 +1,35 @@
 //! `mmap compare`: generated code beside a hand-written listing.
 
+use std::path::PathBuf;
+
+use clap::Args;
 use mmap_compiler::{Array, Interface, Port, Run};
 use serde_json::json;
 
 use crate::align::Alignment;
 use crate::check::{self, Check};
-use crate::command_line::CompareFlags;
 use crate::failure::Failure;
 use crate::files::Role;
-use crate::inspect::{InspectFlags, Inspection};
-use crate::job::{self, AgreedSize, Code, Measurement, Source};
+use crate::inspect::{InspectFlags, Inspection, PageFlags};
+use crate::job::{self, AgreedSize, Code, JobFlags, Measurement, Source};
+use crate::outcome::Outcome;
 use crate::page::{self, Comparison, RunPage};
-use crate::{Outcome, binding, report};
+use crate::{binding, report};
+
+#[derive(Args)]
+pub struct CompareFlags {
+    /// The M program
+    pub program: PathBuf,
+    /// The listing, which sets the machine and the image size
+    pub listing: PathBuf,
+    /// Show the words of the two listings side by side
+    #[arg(long)]
+    pub align: bool,
+    #[command(flatten)]
+    pub page: PageFlags,
+    #[command(flatten)]
+    pub job: JobFlags,
+}
 
 pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
     let CompareFlags { program, listing, job, .. } = flags;

@@ -5,8 +5,6 @@ use std::path::Path;
 
 use mmap_compiler::{Error, ErrorKind};
 
-use crate::console;
-
 const USERS_FAULT: i32 = 2;
 const OUR_FAULT: i32 = 3;
 
@@ -48,6 +46,10 @@ impl Failure {
         self.status
     }
 
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     pub fn is_ours(&self) -> bool {
         self.status == OUR_FAULT
     }
@@ -61,11 +63,6 @@ impl Failure {
     pub fn reworded(self, message: impl Display) -> Failure {
         Failure { status: self.status, ..Failure::user(message) }
     }
-
-    pub fn exit(self) -> ! {
-        console::eprint(self.message + "\n");
-        std::process::exit(self.status)
-    }
 }
 
 impl From<Error> for Failure {
@@ -75,6 +72,14 @@ impl From<Error> for Failure {
             ErrorKind::Program => Failure { status: USERS_FAULT, message: error.to_string() },
             _ => Failure::user(error),
         }
+    }
+}
+
+/// Fails for the first of `flags` that is given.
+pub fn refuse_flags(flags: &[(&str, bool)], reason: &str) -> Result<(), Failure> {
+    match flags.iter().find(|(_, is_given)| *is_given) {
+        Some((flag, _)) => Err(Failure::user(format!("{flag} does not apply here: {reason}"))),
+        None => Ok(()),
     }
 }
 

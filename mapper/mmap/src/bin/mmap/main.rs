@@ -7,21 +7,17 @@ mod check;
 mod command_line;
 mod compare;
 mod console;
-mod dsp_report;
-mod expect;
 mod failure;
 mod files;
 mod inspect;
 mod job;
-mod kernel_report;
+mod outcome;
 mod page;
 mod progress;
 mod report;
 mod run;
-mod scamp;
 mod sweep;
 mod targets;
-mod tuning;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -34,25 +30,17 @@ use mmap_compiler::{Executable, Program};
 
 use command_line::{Command, CommandLine};
 use failure::Failure;
-use files::NewFile;
-
-/// The compiler recurses over a program's nesting. Only the pages that it touches cost memory.
-const STACK_BYTES: usize = 256 << 20;
-
-/// What a command has to show and to write. It takes effect only once the command has ended in time.
-#[derive(Default)]
-struct Outcome {
-    stdout: String,
-    stderr: String,
-    files: Vec<NewFile>,
-    /// Sentences about outputs that differ. Any makes the exit status 1.
-    mismatches: Vec<String>,
-}
+use outcome::Outcome;
 
 fn main() -> ExitCode {
-    panic::set_hook(Box::new(|panic| Failure::internal(panic).exit()));
+    panic::set_hook(Box::new(|panic| exit(Failure::internal(panic))));
     let command = CommandLine::parse().into_command();
-    command.and_then(execute_in_time).and_then(deliver).unwrap_or_else(|failure| failure.exit())
+    command.and_then(execute_in_time).and_then(deliver).unwrap_or_else(|failure| exit(failure))
+}
+
+fn exit(failure: Failure) -> ! {
+    console::eprint(format_args!("{}\n", failure.message()));
+    std::process::exit(failure.status())
 }
 
 /// The work runs on a thread of its own, so that the timeout covers every part of it.
@@ -65,7 +53,7 @@ fn execute_in_time(command: Command) -> Result<Outcome, Failure> {
     }
     let (sender, receiver) = mpsc::channel();
     thread::Builder::new()
-        .stack_size(STACK_BYTES)
+        .stack_size(job::STACK_BYTES)
         .spawn(move || sender.send(execute(&command)).ok())
         .map_err(|cause| Failure::user(format!("cannot start a thread: {cause}")))?;
     receiver.recv_timeout(timeout).map_err(|error| match error {

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use mmap_compiler::Target;
 
-use crate::Outcome;
 use crate::failure::Failure;
+use crate::outcome::Outcome;
 
 pub const DEFAULT: &str = "mesh64";
 

@@ -9,10 +9,10 @@ use image::ImageFormat;
 use mmap_compiler::{Element, Interface, Port};
 
 use crate::binding::{self, Binding};
-use crate::command_line::RunFlags;
 use crate::console;
 use crate::failure::Failure;
 use crate::files::Format;
+use crate::run::RunFlags;
 
 /// Whether the command line has a folder where a single run has a file.
 pub fn names_a_folder(inputs: &[OsString], outputs: &[OsString], has_more_files: bool) -> bool {

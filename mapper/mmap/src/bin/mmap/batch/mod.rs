@@ -11,12 +11,13 @@ use mmap_compiler::{Arguments, Interface, Size, Target};
 use serde_json::{Map, Value, json};
 
 use self::files::{Destinations, Inputs};
-use crate::command_line::RunFlags;
-use crate::failure::Failure;
+use crate::failure::{Failure, refuse_flags};
 use crate::files::{Role, commit, read_input};
 use crate::job::{self, AgreedSize, Code, Source};
+use crate::outcome::Outcome;
 use crate::progress::Bar;
-use crate::{Outcome, console, report, run};
+use crate::run::{self, RunFlags};
+use crate::{console, report};
 
 /// The code for so many image sizes is kept. Files of further sizes wait, and then go in the order of their sizes.
 const SIZES_KEPT: usize = 16;
@@ -46,7 +47,7 @@ struct Finished {
 }
 
 pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
-    run::refuse_flags(&flags.results.for_one_run(), "it is for a single run, and this is a batch")?;
+    refuse_flags(&flags.results.for_one_run(), "it is for a single run, and this is a batch")?;
     let subject = match job::is_listing(&flags.program) {
         true => Subject::Listing(run::assemble(flags)?),
         false => Subject::Program(Source::load(&flags.program)?, flags.job.target()?),

@@ -15,10 +15,15 @@ use serde_json::{Map, Value};
 use self::dump::{Dump, Request};
 pub use self::sources::Sources;
 use self::trace::TraceFlags;
-use crate::failure::Failure;
+use crate::failure::{Failure, refuse_flags};
 use crate::files::NewFile;
-use crate::page::PageFlags;
-use crate::run::refuse_flags;
+
+#[derive(Args, Clone, Default)]
+pub struct PageFlags {
+    /// Write a page that shows the run, even if outputs differ
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
+}
 
 #[derive(Args, Default)]
 pub struct InspectFlags {

@@ -9,8 +9,7 @@ use mmap_compiler::inspection::{Inspector, Operation, Reading, Step};
 use serde_json::{Value, json};
 
 use crate::console;
-use crate::failure::Failure;
-use crate::run::refuse_flags;
+use crate::failure::{Failure, refuse_flags};
 
 /// The operations' column is no wider, though a longer word may stick out of it.
 const WIDEST_COLUMN: usize = 64;

@@ -14,9 +14,8 @@ mod verdict;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use clap::Args;
 use serde_json::Value;
 
 pub use self::figures::{figure, grouped};
@@ -37,13 +36,6 @@ const SCRIPT: &str = concat!(
     include_str!("assets/sweep.js"),
     include_str!("assets/main.js"),
 );
-
-#[derive(Args, Clone, Default)]
-pub struct PageFlags {
-    /// Write a page that shows the run, even if outputs differ
-    #[arg(long, value_name = "FILE.html")]
-    pub report: Option<PathBuf>,
-}
 
 /// The page of `program` that shows `data`, an object.
 pub fn file(path: &Path, program: &Path, mut data: Value) -> NewFile {

@@ -15,13 +15,13 @@ use rayon::prelude::*;
 use serde_json::{Map, Value};
 
 use self::points::{Axis, Point};
-use crate::command_line::JobFlags;
 use crate::failure::Failure;
 use crate::files::Role;
-use crate::job::{self, AgreedSize, Source};
-use crate::page::PageFlags;
+use crate::inspect::PageFlags;
+use crate::job::{self, AgreedSize, JobFlags, STACK_BYTES, Source};
+use crate::outcome::Outcome;
 use crate::progress::Bar;
-use crate::{Outcome, STACK_BYTES, report};
+use crate::report;
 
 #[derive(Args)]
 pub struct SweepFlags {

@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use mmap_compiler::{Size, Target};
 
-use crate::command_line::JobFlags;
 use crate::failure::Failure;
+use crate::job::JobFlags;
 use crate::targets;
 
 const MOST_POINTS: usize = 4096;

@@ -1,49 +1,10 @@
-//! The flags of the target `scamp5`, and what is said about its kernels.
+//! What is said about a kernel for SCAMP-5, as text and as JSON.
 
-use clap::Args;
-use mmap_compiler::{Array, ScampKernel, ScampOptions, Target};
+use mmap_compiler::ScampKernel;
 use serde_json::{Value, json};
 
-use crate::check::pixels_inside;
-use crate::failure::Failure;
-use crate::job::{Code, Measurement};
-use crate::report::milliseconds;
-
-#[derive(Args)]
-pub struct ScampFlags {
-    /// scamp5: search this many times as long as by default; 0 does not search
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    effort: Option<f64>,
-    /// scamp5: round the weights to multiples of 2^-BITS
-    #[arg(long, value_name = "BITS")]
-    approximate: Option<u32>,
-}
-
-impl ScampFlags {
-    pub fn options(&self, target: &Target) -> Result<ScampOptions, Failure> {
-        let mut options = ScampOptions::default();
-        (options.effort, options.approximate) = (self.effort, self.approximate);
-        if target.is_analogue() || options == ScampOptions::default() {
-            return Ok(options);
-        }
-        let flag = if self.effort.is_some() { "--effort" } else { "--approximate" };
-        Err(Failure::user(format!("{flag} does not apply here: it is for --target scamp5")))
-    }
-}
-
-/// How a kernel's outputs compared with the reference interpreter's.
-pub struct Validation {
-    /// The pixels inside the margin. An image can be too small to have any.
-    pub pixels: usize,
-    pub tolerances: Vec<f64>,
-}
-
-impl Validation {
-    pub fn new(kernel: &ScampKernel, input: &Array) -> Validation {
-        let peak = input.numbers().map(|pixel| pixel.to_f64().abs()).fold(0.0, f64::max);
-        Validation { pixels: pixels_inside(input, kernel.margin), tolerances: kernel.tolerances(peak) }
-    }
-}
+use super::milliseconds;
+use crate::job::{Code, Measurement, ScampValidation};
 
 pub fn json_fields(kernel: &ScampKernel, measured: Option<&Measurement>) -> [(&'static str, Value); 8] {
     let validation = measured.and_then(|measurement| measurement.scamp.as_ref());
@@ -90,7 +51,11 @@ pub fn summary(code: &Code, kernel: &ScampKernel, measured: Option<&Measurement>
     text
 }
 
-fn verdict(Validation { pixels, tolerances }: &Validation, validated: bool, margin: usize) -> String {
+fn verdict(
+    ScampValidation { pixels, tolerances }: &ScampValidation,
+    validated: bool,
+    margin: usize,
+) -> String {
     if *pixels == 0 {
         return format!(", not validated: no pixel lies inside the margin of {margin} at the edge");
     }

@@ -3,7 +3,7 @@
 use mmap_compiler::DspStatistics;
 use serde_json::{Value, json};
 
-use crate::report::percent;
+use super::percent;
 
 pub fn json_fields(counted: &DspStatistics) -> [(&'static str, Value); 4] {
     [

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use mmap_compiler::{Array, Element, Executable, Port, Run, Size, Tolerance};
 
-use crate::Outcome;
+use super::RunFlags;
 use crate::binding::{self, Binding};
 use crate::check::Check;
-use crate::command_line::RunFlags;
 use crate::failure::Failure;
 use crate::files::{self, Format, ReadFiles, Role};
 use crate::job::AgreedSize;
+use crate::outcome::Outcome;
 
 pub struct Expectations {
     references: Vec<(Binding, Array)>,

@@ -1,5 +1,9 @@
 //! Results as text and as JSON.
 
+mod dsp;
+mod kernels;
+mod scamp;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -7,7 +11,6 @@ use mmap_compiler::{Array, Executable, Loop, Number, Port, SourceLine, Target};
 use serde_json::{Map, Value, json};
 
 use crate::job::{Code, Measurement};
-use crate::{dsp_report, kernel_report, scamp};
 
 pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
     let executable = &code.executable;
@@ -30,9 +33,9 @@ pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
             ("bottleneck", json!(statistics.bottleneck)),
             ("registers", statistics.registers.iter().cloned().collect()),
             ("issued", statistics.issued.iter().cloned().collect()),
-            ("kernels", kernel_report::json(&statistics.kernels)),
+            ("kernels", kernels::json(&statistics.kernels)),
         ]);
-        fields.extend(statistics.dsp.iter().flat_map(dsp_report::json_fields));
+        fields.extend(statistics.dsp.iter().flat_map(dsp::json_fields));
     }
     if let Some(instructions) = executable.instructions() {
         let loops = executable.loops().iter().map(json_loop).collect();
@@ -149,8 +152,8 @@ pub fn run_summary(code: &Code, measurement: &Measurement) -> String {
             "{} cycles ({} stalled, busiest slot {}), {traffic}, {words} instruction words\n",
             counted.cycles, counted.stall_cycles, counted.bound_cycles
         );
-        text.extend(counted.dsp.as_ref().map(dsp_report::summary));
-        text += &kernel_report::summary(&counted.kernels);
+        text.extend(counted.dsp.as_ref().map(dsp::summary));
+        text += &kernels::summary(&counted.kernels);
     }
     let (compile_time, run_time) = (milliseconds(code.compile_time), milliseconds(measurement.run_time));
     let verdict = if measurement.validated { ", validated against the reference interpreter" } else { "" };

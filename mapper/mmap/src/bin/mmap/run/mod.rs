@@ -1,20 +1,25 @@
 //! `mmap PROGRAM`: maps a program or assembles a listing, and runs it if asked to.
 
+mod expect;
+mod flags;
+mod tuning;
+
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use mmap_compiler::{Arguments, Interface, Target, Trial};
 
+use self::expect::Expectations;
+pub use self::flags::{ResultFlags, RunFlags};
 use crate::binding::{self, Binding};
 use crate::check::Check;
-use crate::command_line::{ResultFlags, RunFlags};
-use crate::expect::Expectations;
-use crate::failure::Failure;
+use crate::failure::{Failure, refuse_flags};
 use crate::files::{Content, Format, NewFile};
 use crate::inspect::Inspection;
 use crate::job::{self, AgreedSize, Code, Measurement, Source};
+use crate::outcome::Outcome;
 use crate::page::{self, RunPage, Side};
-use crate::{Outcome, report, tuning};
+use crate::report;
 
 pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
     refuse_flags(
@@ -72,13 +77,6 @@ pub fn assemble(flags: &RunFlags) -> Result<Code, Failure> {
     let code = job.assemble(path)?;
     job.scamp.options(&code.executable.target())?;
     Ok(code)
-}
-
-pub fn refuse_flags(flags: &[(&str, bool)], reason: &str) -> Result<(), Failure> {
-    match flags.iter().find(|(_, is_given)| *is_given) {
-        Some((flag, _)) => Err(Failure::user(format!("{flag} does not apply here: {reason}"))),
-        None => Ok(()),
-    }
 }
 
 fn runs(RunFlags { job, results, .. }: &RunFlags) -> bool {
