@@ -9,7 +9,7 @@ use machine::simulation::{Issued, Observer, Stop, Stopwatch};
 use crate::array::Array;
 use crate::clock::Clock;
 use crate::code::{Action, Code, Condition, ControlAction, Fault, Flow, FlowAction, Scalar, Word};
-use crate::junk::controller_junk;
+use crate::undefined::undefined_controller_words;
 use crate::view::View;
 
 /// How many operations of single PEs may pass between two looks at the deadline: a few milliseconds' worth.
@@ -35,7 +35,7 @@ impl<'a> Controller<'a> {
             code,
             machine,
             scalars: code.scalars.clone(),
-            memory: controller_junk().take(words).flat_map(u32::to_be_bytes).collect(),
+            memory: undefined_controller_words().take(words).flat_map(u32::to_be_bytes).collect(),
             memory_bytes,
             loops: OpenLoops::default(),
             results: Vec::new(),

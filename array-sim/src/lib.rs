@@ -11,9 +11,9 @@ mod code;
 mod controller;
 mod decode;
 mod function;
-mod junk;
 mod program;
 mod statistics;
+mod undefined;
 mod view;
 
 pub use machine::assembly::AssemblyError;

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use machine::assembly::{AssemblyError, Header, Kernels, Listing, Place};
+use machine::assembly::{AssemblyError, Header, Kernels, Listing, Location};
 use machine::simulation::{Observer, RunError, RunOptions, Stopwatch, initial_values};
 use machine::{Machine, MeshMachine};
 
@@ -94,7 +94,7 @@ impl Program {
         header.data.iter().for_each(|data| preset(data.address, &data.bytes));
         for (port, bytes) in initial {
             match port.place {
-                Place::Pe(_) => array.load_image(&ImageLayout::new(header, machine, port), bytes),
+                Location::Pe(_) => array.load_image(&ImageLayout::new(header, machine, port), bytes),
                 place => preset(place.address(), bytes),
             }
         }
@@ -103,7 +103,7 @@ impl Program {
             .run(&mut array, &mut stopwatch, options.deadline, observer)
             .map_err(|stop| stop.into_error(&self.file))?;
         let outputs = header.outputs().map(|port| match port.place {
-            Place::Pe(_) => array.unload_image(&ImageLayout::new(header, machine, port)),
+            Location::Pe(_) => array.unload_image(&ImageLayout::new(header, machine, port)),
             place => controller.memory[place.address() as usize..][..port.ty.bytes()].to_vec(),
         });
         Ok(Run {

@@ -12,7 +12,7 @@ pub type FileId = u32;
 
 pub const MAIN: FileId = 0;
 
-pub struct Module {
+pub struct ParsedFile {
     pub name: String,
     pub items: Vec<Item>,
     pub imports: Vec<FileId>,
@@ -21,7 +21,7 @@ pub struct Module {
 /// Every file of a program, parsed and indexed by [`FileId`].
 #[derive(Default)]
 pub struct Modules {
-    pub files: Vec<Module>,
+    pub files: Vec<ParsedFile>,
     /// The prelude, and then each file after those that it imports.
     pub order: Vec<FileId>,
 }
@@ -30,7 +30,7 @@ impl Modules {
     /// Adds the next of `sources`, with no imports yet.
     pub fn push(&mut self, sources: &Sources, items: Vec<Item>) {
         let name = sources.file(self.files.len() as FileId).name.clone();
-        self.files.push(Module { name, items, imports: Vec::new() });
+        self.files.push(ParsedFile { name, items, imports: Vec::new() });
     }
 
     pub fn add_prelude(&mut self, sources: &mut Sources) -> Checked<()> {

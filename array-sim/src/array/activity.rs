@@ -3,7 +3,7 @@
 use machine::simulation::Activity;
 
 use super::Array;
-use super::step::{Step, Work};
+use super::step::{PlaneStep, Work};
 use crate::code::{ArrayOperation, Fault, Plane};
 use crate::function::Function;
 
@@ -39,7 +39,7 @@ impl Array {
         }
         let Some(destination) = operation.destination else { return self.queue(operation, broadcast) };
         let work = Work::Compute(Function::Move, [destination; 3]);
-        self.push(Step { destination: old, broadcast: 0, work }, None);
+        self.push(PlaneStep { destination: old, broadcast: 0, work }, None);
         self.queue(operation, broadcast)?;
         self.compute(old, Function::NotEqual, destination);
         self.compute(changed, Function::Add, old);
@@ -60,13 +60,13 @@ impl Array {
         Some(activity)
     }
 
-    /// They come last, so that the junk in all the others is that of any run.
+    /// They come last, so that the undefined values in all the others are those of any run.
     fn counting_planes(&self) -> [Plane; PLANES] {
         std::array::from_fn(|index| Plane((self.geometry.planes - PLANES + index) as u32))
     }
 
     fn compute(&mut self, destination: Plane, function: Function, operand: Plane) {
         let work = Work::Compute(function, [destination, operand, operand]);
-        self.push(Step { destination, broadcast: 0, work }, None);
+        self.push(PlaneStep { destination, broadcast: 0, work }, None);
     }
 }

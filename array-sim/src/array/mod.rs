@@ -12,7 +12,7 @@ use machine::{MeshMachine, ieee};
 use rayon::prelude::*;
 
 pub use self::image::ImageLayout;
-use self::step::{Batch, Step, Work};
+use self::step::{Batch, PlaneStep, Work};
 use self::tile::{Geometry, Tile};
 use crate::code::{Action, ArrayOperation, Code, Condition, Direction, Fault, MemoryAccess, Plane};
 use crate::function::Function;
@@ -76,7 +76,7 @@ impl Array {
             self.flush()?;
         }
         let (mask, destination) = (operation.mask, operation.destination.unwrap_or(Plane::SCRATCH));
-        let step = |work| Step { destination, broadcast, work };
+        let step = |work| PlaneStep { destination, broadcast, work };
         match operation.action {
             Action::Compute(function, sources) => self.push(step(Work::Compute(function, sources)), mask),
             Action::Hop(hop) => {
@@ -98,7 +98,7 @@ impl Array {
                 let work = mask.map_or(Work::Compute(Function::Move, [source; 3]), |mask| {
                     select(mask, source, Plane::BROADCAST)
                 });
-                self.push(Step { destination: Plane::SCRATCH, broadcast: 0, work }, None);
+                self.push(PlaneStep { destination: Plane::SCRATCH, broadcast: 0, work }, None);
             }
         }
         Ok(())
@@ -129,11 +129,11 @@ impl Array {
     }
 
     /// An access at one legal address is arithmetic on the plane of that memory word.
-    fn common_access(&self, memory: &MemoryAccess, destination: Plane, base: u32) -> Option<Step> {
+    fn common_access(&self, memory: &MemoryAccess, destination: Plane, base: u32) -> Option<PlaneStep> {
         let address = (memory.base == Plane::BROADCAST).then_some(base.wrapping_add(memory.offset))?;
         let (word, shift) = memory.access.locate(address, self.geometry.memory_bytes)?;
         let word = self.geometry.memory_plane(word);
-        Some(Step {
+        Some(PlaneStep {
             destination: if memory.access.is_store { word } else { destination },
             broadcast: shift,
             work: Work::Compute(memory.access.function, [word, Plane::BROADCAST, memory.value]),
@@ -141,7 +141,7 @@ impl Array {
     }
 
     /// Queues a step that writes only where `mask` holds.
-    fn push(&mut self, step: Step, mask: Option<Condition<Plane>>) {
+    fn push(&mut self, step: PlaneStep, mask: Option<Condition<Plane>>) {
         let steps = &mut self.batch.steps;
         let Some(mask) = mask else { return steps.push(step) };
         let result = match step.work {
@@ -149,11 +149,11 @@ impl Array {
                 source
             }
             _ => {
-                steps.push(Step { destination: Plane::SCRATCH, ..step });
+                steps.push(PlaneStep { destination: Plane::SCRATCH, ..step });
                 Plane::SCRATCH
             }
         };
-        steps.push(Step { work: select(mask, result, step.destination), ..step });
+        steps.push(PlaneStep { work: select(mask, result, step.destination), ..step });
     }
 }
 

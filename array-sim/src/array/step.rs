@@ -8,7 +8,7 @@ use crate::function::{Evaluator, Function};
 
 /// Work on whole planes, with the controller's part already done.
 #[derive(Clone, Copy)]
-pub struct Step {
+pub struct PlaneStep {
     pub destination: Plane,
     pub broadcast: u32,
     pub work: Work,
@@ -24,7 +24,7 @@ pub enum Work {
 
 #[derive(Default)]
 pub struct Batch {
-    pub steps: Vec<Step>,
+    pub steps: Vec<PlaneStep>,
     pub accesses: Vec<(MemoryAccess, Option<Condition<Plane>>)>,
     /// For the batch's one hop north or south, the row that comes into each tile from the next.
     crossing_rows: Vec<u32>,
@@ -83,7 +83,7 @@ struct Planewise<'a> {
     words: &'a mut [[u32; GROUP]],
     /// Groups in a plane.
     groups: usize,
-    step: &'a Step,
+    step: &'a PlaneStep,
     sources: [Plane; 3],
 }
 
@@ -114,7 +114,7 @@ impl Evaluator for Planewise<'_> {
 }
 
 #[inline(always)]
-fn hop_along_rows(tile: &mut Tile, step: &Step, hop: Hop) {
+fn hop_along_rows(tile: &mut Tile, step: &PlaneStep, hop: Hop) {
     let (rows, columns, elements) = (tile.rows, tile.geometry.columns, tile.elements);
     let (source, destination) = (tile.range(hop.source).start, tile.range(step.destination).start);
     let last = columns - 1;
@@ -133,7 +133,7 @@ fn hop_along_rows(tile: &mut Tile, step: &Step, hop: Hop) {
 }
 
 #[inline(always)]
-fn hop_across_rows(tile: &mut Tile, step: &Step, hop: Hop, crossing_rows: &[u32]) {
+fn hop_across_rows(tile: &mut Tile, step: &PlaneStep, hop: Hop, crossing_rows: &[u32]) {
     let (columns, index) = (tile.geometry.columns, tile.index);
     let (source, destination) = (tile.range(hop.source).start, tile.range(step.destination).start);
     let inner = tile.elements - columns;
@@ -153,7 +153,12 @@ fn hop_across_rows(tile: &mut Tile, step: &Step, hop: Hop, crossing_rows: &[u32]
 }
 
 #[inline(never)]
-fn access_each_address(tile: &mut Tile, step: &Step, batch: &Batch, index: usize) -> Result<(), BadAddress> {
+fn access_each_address(
+    tile: &mut Tile,
+    step: &PlaneStep,
+    batch: &Batch,
+    index: usize,
+) -> Result<(), BadAddress> {
     let (memory, mask) = batch.accesses[index];
     tile.plane_mut(Plane::BROADCAST).fill(step.broadcast);
     let first_element = tile.first_element();

@@ -7,7 +7,7 @@ use multiversion::multiversion;
 
 use super::LEAST_PARALLEL_WORK;
 use crate::code::{Code, Plane};
-use crate::junk::junk;
+use crate::undefined::undefined_word;
 
 /// The PEs that arithmetic takes at once: a few of the host's vectors. Planes are padded to a multiple.
 pub const GROUP: usize = 32;
@@ -81,7 +81,7 @@ impl Tile {
         let elements = rows * columns;
         let mut tile = Tile { geometry, index, rows, elements, storage, start };
         let first = tile.first_element();
-        fill_with_junk(tile.words_mut(), stride, first as u32);
+        fill_undefined(tile.words_mut(), stride, first as u32);
         for &predicate in predicates {
             tile.plane_mut(predicate).iter_mut().for_each(|value| *value &= 1);
         }
@@ -123,10 +123,10 @@ impl Tile {
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn fill_with_junk(words: &mut [u32], stride: usize, first_element: u32) {
+fn fill_undefined(words: &mut [u32], stride: usize, first_element: u32) {
     for (plane, values) in words.chunks_mut(stride).enumerate() {
         for (lane, value) in values.iter_mut().enumerate() {
-            *value = junk(first_element + lane as u32, plane as u32);
+            *value = undefined_word(first_element + lane as u32, plane as u32);
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::function::Function::{self, *};
 
 #[derive(Clone, Copy)]
 pub enum Instruction {
-    Arithmetic(Function, Form, Unit),
+    Arithmetic(Function, PredicateUse, Unit),
     Memory(Access),
     Get(Direction),
     GlobalOr,
@@ -22,7 +22,7 @@ pub enum Instruction {
 
 /// Where an arithmetic instruction takes or gives predicates.
 #[derive(Clone, Copy)]
-pub enum Form {
+pub enum PredicateUse {
     Plain,
     /// Also works on predicates alone, as this function.
     Logic(Function),
@@ -54,29 +54,29 @@ impl Unit {
 }
 
 const fn plain(function: Function, unit: Unit) -> Instruction {
-    Instruction::Arithmetic(function, Form::Plain, unit)
+    Instruction::Arithmetic(function, PredicateUse::Plain, unit)
 }
 
-const fn integer(function: Function, form: Form) -> Instruction {
+const fn integer(function: Function, form: PredicateUse) -> Instruction {
     Instruction::Arithmetic(function, form, Unit::Integer)
 }
 
 const fn float_compare(function: Function) -> Instruction {
-    Instruction::Arithmetic(function, Form::Compare, Unit::Float)
+    Instruction::Arithmetic(function, PredicateUse::Compare, Unit::Float)
 }
 
 const INSTRUCTIONS: &[(&str, Instruction)] = &[
-    ("mov", integer(Move, Form::Logic(Move))),
+    ("mov", integer(Move, PredicateUse::Logic(Move))),
     ("add", plain(Add, Unit::Integer)),
     ("sub", plain(Subtract, Unit::Integer)),
     ("adds", plain(AddSaturating, Unit::Integer)),
     ("subs", plain(SubtractSaturating, Unit::Integer)),
     ("addus", plain(AddSaturatingUnsigned, Unit::Integer)),
     ("subus", plain(SubtractSaturatingUnsigned, Unit::Integer)),
-    ("addco", integer(Add, Form::CarryOut(Carry))),
-    ("subbo", integer(Subtract, Form::CarryOut(LessUnsigned))),
-    ("addci", integer(AddWithCarry, Form::Conditional(2))),
-    ("subbi", integer(SubtractWithBorrow, Form::Conditional(2))),
+    ("addco", integer(Add, PredicateUse::CarryOut(Carry))),
+    ("subbo", integer(Subtract, PredicateUse::CarryOut(LessUnsigned))),
+    ("addci", integer(AddWithCarry, PredicateUse::Conditional(2))),
+    ("subbi", integer(SubtractWithBorrow, PredicateUse::Conditional(2))),
     ("abs", plain(Abs, Unit::Integer)),
     ("absdiff", plain(AbsDifference, Unit::Integer)),
     ("absdiffu", plain(AbsDifferenceUnsigned, Unit::Integer)),
@@ -84,27 +84,27 @@ const INSTRUCTIONS: &[(&str, Instruction)] = &[
     ("max", plain(Max, Unit::Integer)),
     ("minu", plain(MinUnsigned, Unit::Integer)),
     ("maxu", plain(MaxUnsigned, Unit::Integer)),
-    ("and", integer(And, Form::Logic(And))),
-    ("or", integer(Or, Form::Logic(Or))),
-    ("xor", integer(Xor, Form::Logic(Xor))),
-    ("andn", integer(AndNot, Form::Logic(AndNot))),
-    ("orn", integer(OrNot, Form::Logic(PredicateOrNot))),
-    ("not", integer(Not, Form::Logic(PredicateNot))),
+    ("and", integer(And, PredicateUse::Logic(And))),
+    ("or", integer(Or, PredicateUse::Logic(Or))),
+    ("xor", integer(Xor, PredicateUse::Logic(Xor))),
+    ("andn", integer(AndNot, PredicateUse::Logic(AndNot))),
+    ("orn", integer(OrNot, PredicateUse::Logic(PredicateOrNot))),
+    ("not", integer(Not, PredicateUse::Logic(PredicateNot))),
     ("shl", plain(ShiftLeft, Unit::Integer)),
     ("shr", plain(ShiftRight, Unit::Integer)),
     ("sar", plain(ShiftRightSigned, Unit::Integer)),
     ("clz", plain(LeadingZeros, Unit::Integer)),
-    ("sel", integer(Select, Form::Conditional(0))),
-    ("eq", integer(Equal, Form::Compare)),
-    ("ne", integer(NotEqual, Form::Compare)),
-    ("lt", integer(Less, Form::Compare)),
-    ("le", integer(LessOrEqual, Form::Compare)),
-    ("gt", integer(Greater, Form::Compare)),
-    ("ge", integer(GreaterOrEqual, Form::Compare)),
-    ("ltu", integer(LessUnsigned, Form::Compare)),
-    ("leu", integer(LessOrEqualUnsigned, Form::Compare)),
-    ("gtu", integer(GreaterUnsigned, Form::Compare)),
-    ("geu", integer(GreaterOrEqualUnsigned, Form::Compare)),
+    ("sel", integer(Select, PredicateUse::Conditional(0))),
+    ("eq", integer(Equal, PredicateUse::Compare)),
+    ("ne", integer(NotEqual, PredicateUse::Compare)),
+    ("lt", integer(Less, PredicateUse::Compare)),
+    ("le", integer(LessOrEqual, PredicateUse::Compare)),
+    ("gt", integer(Greater, PredicateUse::Compare)),
+    ("ge", integer(GreaterOrEqual, PredicateUse::Compare)),
+    ("ltu", integer(LessUnsigned, PredicateUse::Compare)),
+    ("leu", integer(LessOrEqualUnsigned, PredicateUse::Compare)),
+    ("gtu", integer(GreaterUnsigned, PredicateUse::Compare)),
+    ("geu", integer(GreaterOrEqualUnsigned, PredicateUse::Compare)),
     ("mul", plain(Multiply, Unit::Multiplier)),
     ("mulh", plain(MultiplyHigh, Unit::Multiplier)),
     ("mulhu", plain(MultiplyHighUnsigned, Unit::Multiplier)),

@@ -3,7 +3,7 @@
 use machine::assembly::{Operand, Operation, Origin, Register};
 
 use super::Checked;
-use super::instruction_set::{Form, Instruction, Unit};
+use super::instruction_set::{Instruction, PredicateUse, Unit};
 use super::registers::{ARRAY_DIVIDER, CONTROLLER_DIVIDER};
 use super::word::{WordBuilder, register_in, unexpected};
 use crate::access::Access;
@@ -13,7 +13,7 @@ use crate::function::Function;
 /// An arithmetic operation with its operands sorted out.
 struct Arithmetic<'a> {
     function: Function,
-    form: Form,
+    form: PredicateUse,
     latency: u32,
     destination: Register,
     /// The second destination, and its function.
@@ -54,15 +54,15 @@ impl WordBuilder<'_> {
     fn arithmetic(
         &mut self,
         function: Function,
-        form: Form,
+        form: PredicateUse,
         unit: Unit,
         operands: &[Operand],
     ) -> Checked<()> {
-        let destinations = if matches!(form, Form::CarryOut(_)) { 2 } else { 1 };
+        let destinations = if matches!(form, PredicateUse::CarryOut(_)) { 2 } else { 1 };
         if operands.len() != destinations + function.arity() {
             return Err(format!("expected {} operands", destinations + function.arity()));
         }
-        let files = if matches!(form, Form::Logic(_) | Form::Compare) { "rps" } else { "rs" };
+        let files = if matches!(form, PredicateUse::Logic(_) | PredicateUse::Compare) { "rps" } else { "rs" };
         let destination = register_in(&operands[0], files)?;
         let latency = unit.latency(&self.machine.latency);
         let on_controller = destination.file == 's';
@@ -74,7 +74,7 @@ impl WordBuilder<'_> {
             self.word.waits_for.push(divider);
             self.word.occupies.push((divider, latency));
         }
-        let carry = if let Form::CarryOut(carry) = form { Some((&operands[1], carry)) } else { None };
+        let carry = if let PredicateUse::CarryOut(carry) = form { Some((&operands[1], carry)) } else { None };
         let arithmetic =
             Arithmetic { function, form, latency, destination, carry, sources: &operands[destinations..] };
         if on_controller { self.controller_arithmetic(arithmetic) } else { self.array_arithmetic(arithmetic) }
@@ -109,7 +109,7 @@ impl WordBuilder<'_> {
         }
         let Arithmetic { function, form, latency, destination, carry, .. } = arithmetic;
         let function = match form {
-            Form::Logic(on_predicates) if destination.file == 'p' => on_predicates,
+            PredicateUse::Logic(on_predicates) if destination.file == 'p' => on_predicates,
             _ => function,
         };
         self.push_array_write(destination, latency, Action::Compute(function, sources))?;
@@ -121,8 +121,8 @@ impl WordBuilder<'_> {
     fn array_source(&mut self, arithmetic: &Arithmetic, position: usize) -> Checked<Plane> {
         let operand = &arithmetic.sources[position];
         let needs_predicate = match arithmetic.form {
-            Form::Logic(_) => arithmetic.destination.file == 'p',
-            Form::Conditional(condition) => condition == position,
+            PredicateUse::Logic(_) => arithmetic.destination.file == 'p',
+            PredicateUse::Conditional(condition) => condition == position,
             _ => false,
         };
         match (arithmetic.function, operand) {

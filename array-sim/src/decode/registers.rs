@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Checked;
 use crate::code::{Code, Plane, Scalar, Timer, Word};
-use crate::junk::controller_junk;
+use crate::undefined::undefined_controller_words;
 
 pub const ARRAY_DIVIDER: Timer = Timer(0);
 pub const CONTROLLER_DIVIDER: Timer = Timer(1);
@@ -28,7 +28,7 @@ impl Registers {
             timers: FxHashMap::default(),
             planes: FxHashMap::default(),
             temporaries: Vec::new(),
-            scalars: controller_junk().take(machine.controller.registers as usize).collect(),
+            scalars: undefined_controller_words().take(machine.controller.registers as usize).collect(),
             immediates: FxHashMap::default(),
         }
     }

@@ -1,4 +1,4 @@
-//! Loads, stores, junk, and where images and parameters lie.
+//! Loads, stores, undefined values, and where images and parameters lie.
 
 use std::collections::HashSet;
 
@@ -50,7 +50,7 @@ fn disabled_pes_neither_access_nor_fault() {
 }
 
 #[test]
-fn junk_differs_between_pes() {
+fn undefined_values_differ_between_pes() {
     let distinct = |body| r0_on((64, 16), "", body).into_iter().collect::<HashSet<_>>().len();
     assert_eq!([distinct(""), distinct("ld.32 r0, [8]"), distinct("mov r0, p0")], [1024, 1024, 2]);
     assert!(s0("") != 0 && s0("ld.32 s0, [4]") != 0);

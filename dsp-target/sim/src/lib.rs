@@ -7,12 +7,12 @@
 mod code;
 mod decode;
 mod isa;
-mod junk;
 mod lanes;
 mod program;
 mod run;
 mod slots;
 mod statistics;
+mod undefined;
 
 pub use decode::lane_bytes;
 pub use machine::assembly::AssemblyError;

@@ -3,7 +3,7 @@
 use cranelift_entity::PrimaryMap;
 use ir::Module;
 use machine::Machine;
-use machine::assembly::{Data, Header, Place, Port, Role, Storage, Type};
+use machine::assembly::{Data, Header, Location, Port, Role, Storage, Type};
 
 use crate::code::Code;
 use crate::mir::{Object, ObjectInfo, Role as Use, Unit};
@@ -22,9 +22,9 @@ pub fn header(
         let storage = Storage::from_name(&port.storage.to_string()).expect("M's types have one set of names");
         let shape = port.ty.shape.iter().map(|&length| length as usize).collect();
         let place = match objects[object].unit {
-            Unit::Scalar => Place::Controller(address(object)),
-            Unit::Vector => Place::Pe(address(object)),
-            Unit::External => Place::External(address(object)),
+            Unit::Scalar => Location::Controller(address(object)),
+            Unit::Vector => Location::Pe(address(object)),
+            Unit::External => Location::External(address(object)),
         };
         Port { role, name: port.name.clone(), ty: Type { storage, shape, image }, place }
     };

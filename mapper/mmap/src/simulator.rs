@@ -8,7 +8,7 @@ use crate::{
     Arguments, Array, Data, Element, Error, ErrorKind, Interface, Port, Run, Size, Statistics, Target,
 };
 
-enum Program {
+enum Decoded {
     Mesh(array_sim::Program),
     Dsp(dsp_sim::Program),
 }
@@ -18,7 +18,7 @@ pub struct Simulator {
     pub text: String,
     pub interface: Interface,
     pub words: usize,
-    program: Program,
+    program: Decoded,
     /// Whose fault a mistake in the listing is.
     blame: ErrorKind,
 }
@@ -36,8 +36,8 @@ impl Simulator {
         let mut listing = Listing::parse(&text, name).map_err(|mistake| located(blame, &mistake, &text))?;
         listing.header.machine = overridden(listing.header.machine, overrides)?;
         let program = match listing.header.machine {
-            Machine::Mesh(_) => array_sim::Program::new(&listing).map(Program::Mesh),
-            Machine::Dsp(_) => dsp_sim::Program::new(&listing).map(Program::Dsp),
+            Machine::Mesh(_) => array_sim::Program::new(&listing).map(Decoded::Mesh),
+            Machine::Dsp(_) => dsp_sim::Program::new(&listing).map(Decoded::Dsp),
         };
         let program = program.map_err(|mistake| located(blame, &mistake, &text))?;
         let interface = Interface {
@@ -50,8 +50,8 @@ impl Simulator {
 
     pub fn header(&self) -> &assembly::Header {
         match &self.program {
-            Program::Mesh(program) => program.header(),
-            Program::Dsp(program) => program.header(),
+            Decoded::Mesh(program) => program.header(),
+            Decoded::Dsp(program) => program.header(),
         }
     }
 
@@ -71,8 +71,8 @@ impl Simulator {
     /// The slot of each of a word's operations, in the order written.
     pub fn slots(&self, word: usize) -> Vec<&'static str> {
         match &self.program {
-            Program::Mesh(program) => program.slots(word),
-            Program::Dsp(program) => program.slots(word),
+            Decoded::Mesh(program) => program.slots(word),
+            Decoded::Dsp(program) => program.slots(word),
         }
     }
 
@@ -90,10 +90,10 @@ impl Simulator {
         let borrowed: Vec<_> = given.iter().map(|(name, bytes)| (*name, &**bytes)).collect();
         let options = RunOptions { deadline: arguments.deadline };
         let run = match &self.program {
-            Program::Mesh(program) => program
+            Decoded::Mesh(program) => program
                 .observe(&borrowed, &options, observer)
                 .map(|run| (Statistics::of_mesh(&run, program.machine()), run.outputs)),
-            Program::Dsp(program) => program
+            Decoded::Dsp(program) => program
                 .observe(&borrowed, &options, observer)
                 .map(|run| (Statistics::of_dsp(&run), run.outputs)),
         };

@@ -6,7 +6,7 @@ use super::names::{Binding, Role};
 use super::{Checker, Operand, Term};
 use crate::diagnostic::{Checked, Fault};
 use crate::program::Op;
-use crate::syntax::tree::{Expression, Name, Range};
+use crate::syntax::tree::{Expression, IndexRange, Name};
 use crate::{Kind, Span, Type, limits};
 
 /// The positions that `letters` pick from a value of type `ty`.
@@ -46,7 +46,7 @@ impl<'a> Checker<'a> {
     pub(super) fn comprehension(
         &mut self,
         item: &'a Expression,
-        range: &'a Range,
+        range: &'a IndexRange,
         span: Span,
     ) -> Checked<Operand> {
         let start = self.operand(&range.start)?.constant_integer("a bound of a comprehension")?;

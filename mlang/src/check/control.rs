@@ -1,10 +1,10 @@
 //! Blocks, choices and loops.
 
 use super::names::{Binding, Role};
-use super::{Checker, Content, Operand, Term};
+use super::{Atom, Checker, Operand, Term};
 use crate::diagnostic::{Checked, Fault};
 use crate::program::{BinaryOp, Block, StatementKind, UnaryOp, VariableId};
-use crate::syntax::tree::{Arm, Choice, Expression, Range, Statement};
+use crate::syntax::tree::{Arm, Conditional, Expression, IndexRange, Statement};
 use crate::{Kind, Span, Spread, Storage, StorageType, Type};
 
 /// An `else` chain nests while it stays within this many blocks, and is flat otherwise, so that no
@@ -25,7 +25,7 @@ impl<'a> Checker<'a> {
             }
             Statement::Var(definition) => self.var(definition),
             Statement::Assign(assignment) => self.assign(assignment),
-            Statement::Choice(choice) => match choice.arms.len() {
+            Statement::Conditional(choice) => match choice.arms.len() {
                 arms if arms == 1 || self.open_blocks + arms <= DEEPEST_CHAIN => self.nested_chain(choice, 0),
                 _ if choice.is_where => self.flat_where_chain(choice),
                 _ => self.flat_if_chain(choice),
@@ -82,7 +82,7 @@ impl<'a> Checker<'a> {
         self.emit(kind, test.span)
     }
 
-    fn nested_chain(&mut self, choice: &'a Choice, position: usize) -> Checked<()> {
+    fn nested_chain(&mut self, choice: &'a Conditional, position: usize) -> Checked<()> {
         let (arm, is_where) = (&choice.arms[position], choice.is_where);
         let condition = self.arm_condition(arm, is_where)?;
         let then = self.body(&arm.body, is_where, condition.span)?;
@@ -98,7 +98,7 @@ impl<'a> Checker<'a> {
     }
 
     /// One `where` after another, each for the pixels that no earlier arm took.
-    fn flat_where_chain(&mut self, choice: &'a Choice) -> Checked<()> {
+    fn flat_where_chain(&mut self, choice: &'a Conditional) -> Checked<()> {
         let mut remaining = Operand::constant(true, choice.arms[0].condition.span);
         for arm in &choice.arms {
             let condition = self.arm_condition(arm, true)?;
@@ -113,7 +113,7 @@ impl<'a> Checker<'a> {
     }
 
     /// One `if` after another, each tried while a flag says that no earlier arm was taken.
-    fn flat_if_chain(&mut self, choice: &'a Choice) -> Checked<()> {
+    fn flat_if_chain(&mut self, choice: &'a Conditional) -> Checked<()> {
         let span = choice.arms[0].condition.span;
         let flag = StorageType { storage: Storage::Bool, shape: Vec::new(), spread: Spread::Scalar };
         let undecided = self.declare("undecided", flag, Operand::constant(true, span), span)?;
@@ -152,7 +152,7 @@ impl<'a> Checker<'a> {
         self.emit(StatementKind::While { head, condition, body }, arm.condition.span)
     }
 
-    fn for_loop(&mut self, range: &'a Range, statements: &'a [Statement]) -> Checked<()> {
+    fn for_loop(&mut self, range: &'a IndexRange, statements: &'a [Statement]) -> Checked<()> {
         let mut bound = |expression| {
             let bound = self.operand(expression)?;
             let bound = self.scalar_integer(bound, "a bound of a loop")?;
@@ -161,7 +161,7 @@ impl<'a> Checker<'a> {
         let (start, end, span) = (bound(&range.start)?, bound(&range.end)?, range.index.span);
         let index = self.new_value(Type::scalar(Kind::Int));
         let body = self.scoped(|checker| {
-            let counter = Operand { ty: Type::scalar(Kind::Int), content: Content::Value(index), span };
+            let counter = Operand { ty: Type::scalar(Kind::Int), atom: Atom::Value(index), span };
             checker.bind(&range.index, Binding::Fixed(Term::Operand(counter), Role::LoopIndex));
             checker.loop_body(statements, false, span)
         })?;

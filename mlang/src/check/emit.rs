@@ -1,6 +1,6 @@
 //! Adds statements to the typed program, or evaluates them at once when they are constant.
 
-use super::{Checker, Content, Operand};
+use super::{Atom, Checker, Operand};
 use crate::diagnostic::{Checked, Fault};
 use crate::interpreter::{Grid, Tensor, evaluate};
 use crate::program::{Block, Op, Statement, StatementKind, Value, ValueId};
@@ -65,14 +65,14 @@ impl Checker<'_> {
         check_size(&ty, span)?;
         let result = self.new_value(ty.clone());
         self.emit(StatementKind::Define { result, op }, span)?;
-        Ok(Operand { ty, content: Content::Value(result), span })
+        Ok(Operand { ty, atom: Atom::Value(result), span })
     }
 
     /// The value that holds `operand`. A constant is defined afresh wherever it is used.
     pub(super) fn value_of(&mut self, operand: &Operand) -> Checked<ValueId> {
-        match &operand.content {
-            Content::Value(value) => Ok(*value),
-            Content::Constant(data) => {
+        match &operand.atom {
+            Atom::Value(value) => Ok(*value),
+            Atom::Constant(data) => {
                 let result = self.new_value(operand.ty.clone());
                 self.emit(
                     StatementKind::Define { result, op: Op::Constant(Box::new(data.clone())) },
@@ -103,15 +103,15 @@ impl Checker<'_> {
         self.spend(1 + elements_handled(&op, &ty, operands) / ELEMENTS_PER_STEP, span)?;
         let data = evaluate(&op, &ty, &|value| constants[value.index()], Grid::NONE)
             .map_err(|error| Fault::new(span, error.to_string()))?;
-        Ok(Operand { ty, content: Content::Constant(data), span })
+        Ok(Operand { ty, atom: Atom::Constant(data), span })
     }
 }
 
 impl Operand {
     fn tensor(&self) -> Option<Tensor<'_>> {
-        match &self.content {
-            Content::Constant(data) => Some(Tensor { data, ty: &self.ty }),
-            Content::Value(_) => None,
+        match &self.atom {
+            Atom::Constant(data) => Some(Tensor { data, ty: &self.ty }),
+            Atom::Value(_) => None,
         }
     }
 }

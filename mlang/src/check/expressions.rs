@@ -1,9 +1,9 @@
-//! Walks the steps of an expression.
+//! Walks the nodes of an expression.
 
 use super::{Checker, Operand, Term};
 use crate::Span;
 use crate::diagnostic::Checked;
-use crate::syntax::tree::{Expression, Part, Step};
+use crate::syntax::tree::{Expression, Node, Selector};
 
 fn pop(stack: &mut Vec<Term>) -> Term {
     stack.pop().expect("the parser puts operands before their operator")
@@ -15,10 +15,10 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn term(&mut self, expression: &'a Expression) -> Checked<Term> {
-        self.spend(expression.steps.len(), expression.span)?;
+        self.spend(expression.nodes.len(), expression.span)?;
         let mut stack = Vec::new();
-        for (step, span) in &expression.steps {
-            let term = self.step(step, *span, &mut stack)?;
+        for (node, span) in &expression.nodes {
+            let term = self.node(node, *span, &mut stack)?;
             stack.push(term);
         }
         Ok(pop(&mut stack).at(expression.span))
@@ -31,7 +31,7 @@ impl<'a> Checker<'a> {
 
     /// An operation is emitted with the span of its operator, so that each line of a long expression
     /// is credited with its own work. The result then covers its operands too, for messages.
-    fn step(&mut self, step: &'a Step, span: Span, stack: &mut Vec<Term>) -> Checked<Term> {
+    fn node(&mut self, node: &'a Node, span: Span, stack: &mut Vec<Term>) -> Checked<Term> {
         let mut whole = span;
         let mut take = || {
             let operand = pop(stack).operand()?;
@@ -42,36 +42,36 @@ impl<'a> Checker<'a> {
             };
             Ok(operand)
         };
-        let result = match step {
-            Step::Name(name) => return self.read_name(name, span),
-            Step::Call(name, arguments) => return Ok(self.call(name, arguments, span)?.at(span)),
-            Step::Group(inner) => return Ok(self.nested(span, |checker| checker.term(inner))?.at(span)),
-            Step::Bool(truth) => Operand::constant(*truth, span),
-            Step::Int(number) => Operand::constant(*number, span),
-            Step::F32(number) => Operand::constant(*number, span),
-            Step::Array(items) => {
+        let result = match node {
+            Node::Name(name) => return self.read_name(name, span),
+            Node::Call(name, arguments) => return Ok(self.call(name, arguments, span)?.at(span)),
+            Node::Group(inner) => return Ok(self.nested(span, |checker| checker.term(inner))?.at(span)),
+            Node::Bool(truth) => Operand::constant(*truth, span),
+            Node::Int(number) => Operand::constant(*number, span),
+            Node::F32(number) => Operand::constant(*number, span),
+            Node::Array(items) => {
                 let items =
                     self.terms(items, span)?.into_iter().map(Term::operand).collect::<Checked<_>>()?;
                 self.array(items, span)?
             }
-            Step::Comprehension(parts) => {
+            Node::Comprehension(parts) => {
                 self.nested(span, |checker| checker.comprehension(&parts.0, &parts.1, span))?
             }
-            Step::Prefix(prefix) => self.prefix(*prefix, take()?)?,
-            Step::Part(Part::Index(index)) => {
+            Node::Prefix(prefix) => self.prefix(*prefix, take()?)?,
+            Node::Selector(Selector::Index(index)) => {
                 let index = self.nested(span, |checker| checker.operand(index))?;
                 self.index(&take()?, index, span)?
             }
-            Step::Part(Part::Swizzle(letters)) => self.swizzle(&take()?, letters)?,
-            Step::Shift(arguments) => {
+            Node::Selector(Selector::Swizzle(letters)) => self.swizzle(&take()?, letters)?,
+            Node::Shift(arguments) => {
                 let arguments = self.terms(arguments, span)?;
                 self.shift(take()?, arguments, span)?
             }
-            Step::Binary(op) => {
+            Node::Binary(op) => {
                 let right = take()?;
                 self.binary(*op, take()?, right, span)?
             }
-            Step::Logical(op) => {
+            Node::Logical(op) => {
                 let right = take()?;
                 self.logical(*op, take()?, right, span)?
             }

@@ -43,13 +43,13 @@ pub fn param_value(modules: &Modules, param: &Param, expression: &Expression) ->
 #[derive(Clone, Debug)]
 struct Operand {
     ty: Type,
-    content: Content,
+    atom: Atom,
     /// Where errors about it point.
     span: Span,
 }
 
 #[derive(Clone, Debug)]
-enum Content {
+enum Atom {
     Constant(Data),
     Value(ValueId),
 }
@@ -182,7 +182,7 @@ impl Operand {
     fn constant(data: impl Into<Data>, span: Span) -> Self {
         let data = data.into();
         let ty = Type::new(data.kind(), data.axes(), crate::Spread::Scalar);
-        Self { ty, content: Content::Constant(data), span }
+        Self { ty, atom: Atom::Constant(data), span }
     }
 
     /// The error for an operand of the wrong type: `role` must be `wanted`.
@@ -200,9 +200,9 @@ impl Operand {
     }
 
     fn data(&self, role: &str) -> Checked<&Data> {
-        match &self.content {
-            Content::Constant(data) => Ok(data),
-            Content::Value(_) => Err(Fault::new(self.span, format!("{role} must be a constant")).remedy(
+        match &self.atom {
+            Atom::Constant(data) => Ok(data),
+            Atom::Value(_) => Err(Fault::new(self.span, format!("{role} must be a constant")).remedy(
                 "a constant cannot depend on an input, a `param`, a `var`, a loop's index or the image size",
             )),
         }

@@ -1,7 +1,7 @@
 //! Lists the names of a program's values, for the tools that show them.
 
 use super::names::{Binding, Role};
-use super::{Checker, Content, Term};
+use super::{Atom, Checker, Term};
 use crate::syntax::tree::Name;
 use crate::{Holder, Named};
 
@@ -19,10 +19,10 @@ impl Checker<'_> {
                 Term::Operand(operand),
                 role @ (Role::Let | Role::Input | Role::Param | Role::Constant),
             ) => {
-                let holder = match &operand.content {
-                    Content::Constant(_) if !self.calls.is_empty() => return,
-                    Content::Constant(data) => Holder::Constant(data.clone()),
-                    Content::Value(value) => Holder::Value(*value),
+                let holder = match &operand.atom {
+                    Atom::Constant(_) if !self.calls.is_empty() => return,
+                    Atom::Constant(data) => Holder::Constant(data.clone()),
+                    Atom::Value(value) => Holder::Value(*value),
                 };
                 (holder, *role == Role::Let)
             }

@@ -1,6 +1,6 @@
 //! What the names of values mean.
 
-use super::{Checker, Content, Frame, Operand, Term};
+use super::{Atom, Checker, Frame, Operand, Term};
 use crate::diagnostic::{Checked, Fault};
 use crate::modules::{MAIN, Modules};
 use crate::program::{Border, Direction, Op, VariableId};
@@ -67,7 +67,7 @@ pub struct Assignable {
 
 impl<'a> Checker<'a> {
     pub(super) fn bind(&mut self, name: &'a Name, binding: Binding) {
-        if let Binding::Fixed(Term::Operand(Operand { content: Content::Value(value), .. }), _) = &binding
+        if let Binding::Fixed(Term::Operand(Operand { atom: Atom::Value(value), .. }), _) = &binding
             && self.prelude_call.is_none()
         {
             self.program.values[value.index()].name.get_or_insert_with(|| name.text.clone());

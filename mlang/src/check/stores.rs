@@ -5,11 +5,11 @@ use super::names::{Assignable, Binding};
 use super::{Checker, Operand};
 use crate::diagnostic::{Checked, Fault};
 use crate::program::{BinaryOp, StatementKind, VariableId};
-use crate::syntax::tree::{Assignment, Expression, Name, Part};
+use crate::syntax::tree::{Assignment, Expression, Name, Selector};
 use crate::{Kind, Span, Spread, StorageType};
 
 /// The part of a variable that an assignment changes.
-struct Place {
+struct Lvalue {
     variable: VariableId,
     indices: Vec<Operand>,
     /// What a last swizzle of several letters picks from the array at `indices`.
@@ -79,19 +79,19 @@ impl<'a> Checker<'a> {
         Ok(target)
     }
 
-    fn place(&mut self, variable: VariableId, parts: &'a [Part]) -> Checked<Place> {
+    fn place(&mut self, variable: VariableId, parts: &'a [Selector]) -> Checked<Lvalue> {
         let ty = self.program.variable(variable).ty.clone();
-        let mut place = Place { variable, indices: Vec::new(), items: None, ty };
+        let mut place = Lvalue { variable, indices: Vec::new(), items: None, ty };
         for part in parts {
             match part {
-                Part::Index(index) => self.narrow_by_index(&mut place, index)?,
-                Part::Swizzle(letters) => narrow_by_swizzle(&mut place, letters)?,
+                Selector::Index(index) => self.narrow_by_index(&mut place, index)?,
+                Selector::Swizzle(letters) => narrow_by_swizzle(&mut place, letters)?,
             }
         }
         Ok(place)
     }
 
-    fn narrow_by_index(&mut self, place: &mut Place, index: &'a Expression) -> Checked<()> {
+    fn narrow_by_index(&mut self, place: &mut Lvalue, index: &'a Expression) -> Checked<()> {
         let span = index.span;
         if place.ty.shape.is_empty() {
             return Err(Fault::new(
@@ -113,7 +113,7 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn read_place(&mut self, place: &Place, span: Span) -> Checked<Operand> {
+    fn read_place(&mut self, place: &Lvalue, span: Span) -> Checked<Operand> {
         let mut part = self.read(place.variable, span)?;
         for index in &place.indices {
             part = self.index(&part, index.clone(), span)?;
@@ -125,7 +125,7 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn narrow_by_swizzle(place: &mut Place, letters: &Name) -> Checked<()> {
+fn narrow_by_swizzle(place: &mut Lvalue, letters: &Name) -> Checked<()> {
     let mut items = swizzle_items(letters, &place.ty.value_type())?;
     if (1..items.len()).any(|position| items[..position].contains(&items[position])) {
         return Err(Fault::new(

@@ -5,7 +5,7 @@ use nom::branch::alt;
 use nom::combinator::opt;
 
 use super::tokens::Class;
-use super::tree::{Expression, Part, Prefix, Range, Step};
+use super::tree::{Expression, IndexRange, Node, Prefix, Selector};
 use super::{Grammar, Parsed, mismatch, refuse};
 use crate::Span;
 use crate::diagnostic::Fault;
@@ -13,12 +13,12 @@ use crate::program::BinaryOp;
 
 const COMPARISON: u8 = 3;
 
-/// The step for an infix operator, and how tightly it binds.
-pub(super) fn infix(text: &str) -> Option<(Step, u8)> {
+/// The node for an infix operator, and how tightly it binds.
+pub(super) fn infix(text: &str) -> Option<(Node, u8)> {
     use BinaryOp::*;
     let (op, tightness) = match text {
-        "||" => return Some((Step::Logical(Or), 1)),
-        "&&" => return Some((Step::Logical(And), 2)),
+        "||" => return Some((Node::Logical(Or), 1)),
+        "&&" => return Some((Node::Logical(And), 2)),
         "==" => (Equal, COMPARISON),
         "!=" => (NotEqual, COMPARISON),
         "<" => (Less, COMPARISON),
@@ -37,7 +37,7 @@ pub(super) fn infix(text: &str) -> Option<(Step, u8)> {
         "%" => (Remainder, 9),
         _ => return None,
     };
-    Some((Step::Binary(op), tightness))
+    Some((Node::Binary(op), tightness))
 }
 
 impl Grammar {
@@ -45,29 +45,29 @@ impl Grammar {
     /// tightly follows, so a chain of any length needs no recursion.
     pub(super) fn expression<'a>(&self, input: &'a str) -> Parsed<'a, Expression> {
         let (start, _) = self.blank(input)?;
-        let mut steps = Vec::new();
-        let mut waiting: Vec<(Step, Span, u8)> = Vec::new();
-        let (mut rest, ()) = self.operand(input, &mut steps)?;
+        let mut nodes = Vec::new();
+        let mut waiting: Vec<(Node, Span, u8)> = Vec::new();
+        let (mut rest, ()) = self.operand(input, &mut nodes)?;
         loop {
             let (after, token) = self.token(rest)?;
-            let Some((step, tightness)) = infix(token.text) else { break };
+            let Some((node, tightness)) = infix(token.text) else { break };
             while let Some((earlier, span, its_tightness)) = waiting.pop_if(|top| top.2 >= tightness) {
                 if tightness == COMPARISON && its_tightness == COMPARISON {
                     let fault = Fault::new(token.span, "comparisons do not chain");
                     return refuse(fault.remedy("join two of them with `&&`, as in `a < b && b < c`"));
                 }
-                steps.push((earlier, span));
+                nodes.push((earlier, span));
             }
-            waiting.push((step, token.span, tightness));
-            rest = self.operand(after, &mut steps)?.0;
+            waiting.push((node, token.span, tightness));
+            rest = self.operand(after, &mut nodes)?.0;
         }
-        steps.extend(waiting.into_iter().rev().map(|(step, span, _)| (step, span)));
-        steps.shrink_to_fit();
-        Ok((rest, Expression { steps, span: self.span(start, rest) }))
+        nodes.extend(waiting.into_iter().rev().map(|(node, span, _)| (node, span)));
+        nodes.shrink_to_fit();
+        Ok((rest, Expression { nodes, span: self.span(start, rest) }))
     }
 
-    /// Appends the steps of a primary expression with its prefix and postfix operators.
-    fn operand<'a>(&self, mut input: &'a str, steps: &mut Vec<(Step, Span)>) -> Parsed<'a, ()> {
+    /// Appends the nodes of a primary expression with its prefix and postfix operators.
+    fn operand<'a>(&self, mut input: &'a str, nodes: &mut Vec<(Node, Span)>) -> Parsed<'a, ()> {
         let mut prefixes = Vec::new();
         loop {
             let (rest, token) = self.token(input)?;
@@ -77,34 +77,35 @@ impl Grammar {
                 "~" => Prefix::Complement,
                 _ => break,
             };
-            prefixes.push((Step::Prefix(prefix), token.span));
+            prefixes.push((Node::Prefix(prefix), token.span));
             input = rest;
         }
         let (start, _) = self.blank(input)?;
         let (mut rest, primary) = self.primary(input)?;
-        steps.push((primary, self.span(start, rest)));
-        let mut postfix = opt(alt(((|input| self.part(input)).map(Step::Part), |input| self.shift(input))));
-        while let (after, Some(step)) = postfix.parse(rest)? {
-            steps.push((step, self.span(self.blank(rest)?.0, after)));
+        nodes.push((primary, self.span(start, rest)));
+        let mut postfix =
+            opt(alt(((|input| self.part(input)).map(Node::Selector), |input| self.shift(input))));
+        while let (after, Some(node)) = postfix.parse(rest)? {
+            nodes.push((node, self.span(self.blank(rest)?.0, after)));
             rest = after;
         }
-        steps.extend(prefixes.into_iter().rev());
+        nodes.extend(prefixes.into_iter().rev());
         Ok((rest, ()))
     }
 
-    fn primary<'a>(&self, input: &'a str) -> Parsed<'a, Step> {
+    fn primary<'a>(&self, input: &'a str) -> Parsed<'a, Node> {
         let (rest, token) = self.token(input)?;
         match (token.class, token.text) {
-            (Class::Number, _) => token.literal().map_or_else(refuse, |step| Ok((rest, step))),
+            (Class::Number, _) => token.literal().map_or_else(refuse, |node| Ok((rest, node))),
             (Class::Name, name) => {
                 let (rest, arguments) = opt(|input| self.arguments(input)).parse(rest)?;
                 match arguments {
-                    Some(arguments) => Ok((rest, Step::Call(name.into(), arguments))),
-                    None => Ok((rest, Step::Name(name.into()))),
+                    Some(arguments) => Ok((rest, Node::Call(name.into(), arguments))),
+                    None => Ok((rest, Node::Name(name.into()))),
                 }
             }
-            (_, "true" | "false") => Ok((rest, Step::Bool(token.text == "true"))),
-            (_, "(") => self.enclosed(rest, token.span, ")").map(|(rest, inner)| (rest, Step::Group(inner))),
+            (_, "true" | "false") => Ok((rest, Node::Bool(token.text == "true"))),
+            (_, "(") => self.enclosed(rest, token.span, ")").map(|(rest, inner)| (rest, Node::Group(inner))),
             (_, "[") => self.nested(token.span, || self.array(rest)),
             _ => self.unexpected(input, "a value"),
         }
@@ -121,44 +122,46 @@ impl Grammar {
     }
 
     /// What follows `[`: the items of an array, or a comprehension.
-    fn array<'a>(&self, input: &'a str) -> Parsed<'a, Step> {
+    fn array<'a>(&self, input: &'a str) -> Parsed<'a, Node> {
         let (rest, first) = self.expression(input)?;
         if let (rest, true) = self.accept(rest, "for")? {
             let (rest, range) = self.range(rest)?;
             let (rest, _) = self.accept(rest, ",")?;
-            return Ok((self.expect(rest, "]")?.0, Step::Comprehension(Box::new((first, range)))));
+            return Ok((self.expect(rest, "]")?.0, Node::Comprehension(Box::new((first, range)))));
         }
         let (rest, ()) = self.separator(rest, "]")?;
         let (rest, mut items) = self.list(rest, "]", |input| self.expression(input))?;
         items.insert(0, first);
-        Ok((rest, Step::Array(items)))
+        Ok((rest, Node::Array(items)))
     }
 
     /// What follows `for`.
-    pub(super) fn range<'a>(&self, input: &'a str) -> Parsed<'a, Range> {
+    pub(super) fn range<'a>(&self, input: &'a str) -> Parsed<'a, IndexRange> {
         let (rest, index) = self.require_name(input)?;
         let (rest, _) = self.expect(rest, "in")?;
         let (rest, start) = self.expression(rest)?;
         let dots = alt((self.symbol("..").map(|_| false), self.symbol("..=").map(|_| true)));
         let (rest, inclusive) = self.require(rest, "`..` or `..=`", dots)?;
         let (rest, end) = self.expression(rest)?;
-        Ok((rest, Range { index, start, end, inclusive }))
+        Ok((rest, IndexRange { index, start, end, inclusive }))
     }
 
     /// `[index]` or `.swizzle`
-    pub(super) fn part<'a>(&self, input: &'a str) -> Parsed<'a, Part> {
+    pub(super) fn part<'a>(&self, input: &'a str) -> Parsed<'a, Selector> {
         let (rest, token) = self.token(input)?;
         match token.text {
-            "[" => self.enclosed(rest, token.span, "]").map(|(rest, index)| (rest, Part::Index(index))),
-            "." => {
-                self.require(rest, "a swizzle such as `rgb`", (|input| self.name(input)).map(Part::Swizzle))
-            }
+            "[" => self.enclosed(rest, token.span, "]").map(|(rest, index)| (rest, Selector::Index(index))),
+            "." => self.require(
+                rest,
+                "a swizzle such as `rgb`",
+                (|input| self.name(input)).map(Selector::Swizzle),
+            ),
             _ => mismatch(),
         }
     }
 
-    fn shift<'a>(&self, input: &'a str) -> Parsed<'a, Step> {
+    fn shift<'a>(&self, input: &'a str) -> Parsed<'a, Node> {
         let (rest, _) = self.symbol("@").parse(input)?;
-        self.require(rest, "`(dx, dy)`", (|input| self.arguments(input)).map(Step::Shift))
+        self.require(rest, "`(dx, dy)`", (|input| self.arguments(input)).map(Node::Shift))
     }
 }

@@ -9,7 +9,7 @@ use nom::sequence::preceded;
 use super::expressions::infix;
 use super::tokens::{Class, Token};
 use super::tree::{
-    Arm, Assignment, Choice, Definition, Expression, Function, Item, Name, Statement, Step, TypeSyntax,
+    Arm, Assignment, Conditional, Definition, Expression, Function, Item, Name, Node, Statement, TypeSyntax,
 };
 use super::{Grammar, Parsed, mismatch, refuse};
 use crate::diagnostic::Fault;
@@ -175,7 +175,7 @@ impl Grammar {
         let (rest, token) = self.token(input)?;
         match token.text.strip_suffix('=').map(|operator| (operator, infix(operator))) {
             Some(("", _)) => Ok((rest, None)),
-            Some((_, Some((Step::Binary(op), _)))) if !op.is_comparison() => Ok((rest, Some(op))),
+            Some((_, Some((Node::Binary(op), _)))) if !op.is_comparison() => Ok((rest, Some(op))),
             _ => mismatch(),
         }
     }
@@ -200,7 +200,7 @@ impl Grammar {
                 _ => break self.block(rest)?,
             }
         };
-        Ok((rest, Statement::Choice(Choice { is_where, arms, otherwise })))
+        Ok((rest, Statement::Conditional(Conditional { is_where, arms, otherwise })))
     }
 
     /// `else where` after an `if`, or `else if` after a `where`, which opens a block.

@@ -7,7 +7,7 @@ use nom::character::complete::{anychar, char, one_of, satisfy};
 use nom::combinator::{eof, opt, recognize};
 use nom::multi::many0_count;
 
-use super::tree::Step;
+use super::tree::Node;
 use super::{Grammar, Parsed, mismatch, refuse};
 use crate::Span;
 use crate::diagnostic::Fault;
@@ -59,17 +59,17 @@ impl Token<'_> {
     }
 
     /// The value of a number token.
-    pub fn literal(&self) -> Result<Step, Fault> {
+    pub fn literal(&self) -> Result<Node, Fault> {
         let digits = self.text.replace('_', "");
         let hexadecimal = digits.strip_prefix("0x").or(digits.strip_prefix("0X"));
         let (body, radix) = hexadecimal.map_or((digits.as_str(), 10), |body| (body, 16));
         if !body.is_empty() && body.chars().all(|digit| digit.is_digit(radix)) {
-            return i64::from_str_radix(body, radix).map(Step::Int).map_err(|_| {
+            return i64::from_str_radix(body, radix).map(Node::Int).map_err(|_| {
                 Fault::new(self.span, format!("this integer is above the greatest one, {}", i64::MAX))
                     .remedy("for an f32, write it with a point or an exponent")
             });
         }
-        digits.parse().map(Step::F32).map_err(|_| {
+        digits.parse().map(Node::F32).map_err(|_| {
             Fault::new(self.span, format!("{} is not a number", self.describe()))
                 .remedy("numbers look like 12, 0xFF, 1_000, 0.5 and 1e-3")
         })

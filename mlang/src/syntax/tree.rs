@@ -53,16 +53,16 @@ pub enum Statement {
     Let(Definition),
     Var(Definition),
     Assign(Assignment),
-    Choice(Choice),
+    Conditional(Conditional),
     While(Arm),
-    For(Range, Vec<Statement>),
+    For(IndexRange, Vec<Statement>),
     Break(Span),
 }
 
 #[derive(Debug)]
 pub struct Assignment {
     pub target: Name,
-    pub parts: Vec<Part>,
+    pub parts: Vec<Selector>,
     /// The operator of a compound assignment such as `+=`.
     pub op: Option<BinaryOp>,
     pub value: Expression,
@@ -70,7 +70,7 @@ pub struct Assignment {
 
 /// An `if` or a `where`, with the `else` arms that repeat its keyword.
 #[derive(Debug)]
-pub struct Choice {
+pub struct Conditional {
     pub is_where: bool,
     pub arms: Vec<Arm>,
     pub otherwise: Vec<Statement>,
@@ -84,32 +84,32 @@ pub struct Arm {
 
 /// `index in start..end`
 #[derive(Debug)]
-pub struct Range {
+pub struct IndexRange {
     pub index: Name,
     pub start: Expression,
     pub end: Expression,
     pub inclusive: bool,
 }
 
-/// An expression in postfix order: each step takes its operands from a stack and leaves a result.
+/// An expression in postfix order: each node takes its operands from a stack and leaves a result.
 #[derive(Debug)]
 pub struct Expression {
-    pub steps: Vec<(Step, Span)>,
+    pub nodes: Vec<(Node, Span)>,
     pub span: Span,
 }
 
 #[derive(Debug)]
-pub enum Step {
+pub enum Node {
     Bool(bool),
     Int(i64),
     F32(f32),
     Name(String),
     Group(Expression),
     Array(Vec<Expression>),
-    Comprehension(Box<(Expression, Range)>),
+    Comprehension(Box<(Expression, IndexRange)>),
     Call(String, Vec<Expression>),
     Prefix(Prefix),
-    Part(Part),
+    Selector(Selector),
     Shift(Vec<Expression>),
     Binary(BinaryOp),
     /// `&&` or `||`, which take only bools.
@@ -117,7 +117,7 @@ pub enum Step {
 }
 
 #[derive(Debug)]
-pub enum Part {
+pub enum Selector {
     Index(Expression),
     Swizzle(Name),
 }

@@ -7,8 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Checked;
 use crate::code::{Code, Scalar, Timer, VectorId, Word};
 use crate::isa::Unit;
-use crate::junk::{fill_with_junk, junk};
 use crate::lanes::Vector;
+use crate::undefined::{fill_undefined, undefined_words};
 
 pub const SHARED: Register = Register { file: 'x', index: 0 };
 
@@ -27,12 +27,12 @@ pub struct Registers {
 
 impl Registers {
     pub fn new(machine: &DspMachine) -> Registers {
-        let words = junk(0)
+        let words = undefined_words(0)
             .map(|bits| bits >> 32)
             .take((machine.scalar.registers + machine.address_registers) as usize);
-        let scalars = words.chain(junk(1).take(machine.masks as usize)).collect();
+        let scalars = words.chain(undefined_words(1).take(machine.masks as usize)).collect();
         let mut bytes = vec![Vector::ZERO.0; machine.registers as usize + 1];
-        fill_with_junk(bytes.as_flattened_mut(), 2);
+        fill_undefined(bytes.as_flattened_mut(), 2);
         let vectors = bytes.into_iter().map(Vector).collect();
         let (used, scalar_immediates, vector_immediates) = Default::default();
         Registers { limits: machine.limits(), used, scalars, vectors, scalar_immediates, vector_immediates }

@@ -7,7 +7,7 @@ use crate::isa::Unit;
 
 /// The words that one unit follows while the units are loosely coupled.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Stream {
+struct StreamId {
     unit: Unit,
     /// The word that holds its `fork`.
     fork: usize,
@@ -15,14 +15,14 @@ struct Stream {
 
 pub struct Streams {
     /// For each word, and for the end of the program. A `join` belongs to the stream that it ends.
-    of_word: Vec<Option<Stream>>,
+    of_word: Vec<Option<StreamId>>,
 }
 
 impl Streams {
     pub fn find(listing: &Listing) -> Result<Streams, AssemblyError> {
         let error = |origin, message: &str| AssemblyError::new(&listing.file, origin, message);
         let mut of_word = Vec::with_capacity(listing.words.len() + 1);
-        let mut current: Option<Stream> = None;
+        let mut current: Option<StreamId> = None;
         for (index, word) in listing.words.iter().enumerate() {
             of_word.push(current);
             let mut operations = word.operations.iter();
@@ -35,16 +35,16 @@ impl Streams {
                 return Err(error(switch.origin, &message));
             }
             current = match (switch.mnemonic == "fork", current) {
-                (true, None) => Some(Stream { unit: Unit::Scalar, fork: index }),
+                (true, None) => Some(StreamId { unit: Unit::Scalar, fork: index }),
                 (true, Some(_)) => return Err(error(switch.origin, "the units are loosely coupled already")),
                 (false, None) => return Err(error(switch.origin, "`join` has no `fork`")),
-                (false, Some(Stream { unit: Unit::Scalar, fork })) => {
-                    Some(Stream { unit: Unit::Vector, fork })
+                (false, Some(StreamId { unit: Unit::Scalar, fork })) => {
+                    Some(StreamId { unit: Unit::Vector, fork })
                 }
                 (false, Some(_)) => None,
             };
         }
-        if let Some(Stream { fork, .. }) = current {
+        if let Some(StreamId { fork, .. }) = current {
             let message = "`fork` needs two `join`s: one after the SU's stream, and one after the VU's";
             return Err(error(listing.words[fork].operations[0].origin, message));
         }

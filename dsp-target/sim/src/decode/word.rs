@@ -1,6 +1,6 @@
 //! Gathers one word: what it reads and writes, and which slots it fills.
 
-use machine::assembly::{self, Guard, Operand, Register, Target};
+use machine::assembly::{self, Guard, JumpTarget, Operand, Register};
 
 use super::registers::{Registers, SHARED};
 use super::{Checked, Outline, operands};
@@ -19,11 +19,11 @@ pub struct WordBuilder<'a> {
 
 /// An operation's operands and guard, sorted by kind.
 #[derive(Default)]
-struct Parts {
+struct SortedOperands {
     destinations: Vec<u32>,
     vectors: Vec<(VectorId, Option<Widen>)>,
     scalars: Vec<Scalar>,
-    target: Option<Target>,
+    target: Option<JumpTarget>,
     enable: Option<Condition>,
     mask: Option<Condition>,
 }
@@ -55,18 +55,18 @@ impl<'a> WordBuilder<'a> {
 
     fn decode(&mut self, instruction: &Instruction, operation: &assembly::Operation) -> Checked<()> {
         self.take_slot(instruction)?;
-        let mut parts = self.parts(instruction, &operation.operands)?;
+        let mut sorted = self.sorted(instruction, &operation.operands)?;
         if let Some(guard) = operation.guard {
-            self.guard(guard, instruction, &mut parts)?;
+            self.guard(guard, instruction, &mut sorted)?;
         }
-        let (enable, origin) = (parts.enable, operation.origin);
+        let (enable, origin) = (sorted.enable, operation.origin);
         let request = match instruction.meaning {
             Meaning::Effects(ref effects) => {
-                self.push_effects(effects, instruction.width, &parts, origin);
+                self.push_effects(effects, instruction.width, &sorted, origin);
                 return Ok(());
             }
             Meaning::Jump | Meaning::Loop | Meaning::Fork | Meaning::Join => {
-                let action = self.flow(&instruction.meaning, &parts)?;
+                let action = self.flow(&instruction.meaning, &sorted)?;
                 return match self.word.flow.replace(Guarded { enable, action, origin }) {
                     Some(_) => Err("a word holds at most one `jump` or `loop`".into()),
                     None => Ok(()),
@@ -74,10 +74,10 @@ impl<'a> WordBuilder<'a> {
             }
             Meaning::Transfer(direction, memory) => {
                 let one = self.registers.scalar_immediate(1);
-                let operands = std::array::from_fn(|at| parts.scalars.get(at).copied().unwrap_or(one));
+                let operands = std::array::from_fn(|at| sorted.scalars.get(at).copied().unwrap_or(one));
                 Request::Transfer(direction, memory, operands)
             }
-            Meaning::AwaitTransfers => Request::AwaitTransfers(parts.scalars[0]),
+            Meaning::AwaitTransfers => Request::AwaitTransfers(sorted.scalars[0]),
             Meaning::Signal | Meaning::Wait if self.unit.is_none() => {
                 return Err("the units meet like this only between `fork` and `join`".into());
             }
@@ -112,56 +112,56 @@ impl<'a> WordBuilder<'a> {
         Ok(())
     }
 
-    fn parts(&mut self, instruction: &Instruction, operands: &[Operand]) -> Checked<Parts> {
+    fn sorted(&mut self, instruction: &Instruction, operands: &[Operand]) -> Checked<SortedOperands> {
         let latency = instruction.delay.cycles(&self.outline.machine.latency);
-        let (mut parts, mut written) = (Parts::default(), operands.iter());
+        let (mut sorted, mut written) = (SortedOperands::default(), operands.iter());
         for &field in &instruction.fields {
             let operand = if operands::is_written(field) { written.next() } else { None };
             match (field, operand.unwrap_or(&Operand::Register(SHARED))) {
                 (Field::Out(_), &Operand::Register(register)) => {
-                    parts.destinations.push(self.write(register, latency)?)
+                    sorted.destinations.push(self.write(register, latency)?)
                 }
                 (Field::WritesShared, _) => {
-                    parts.destinations.push(self.write(SHARED, latency)?);
-                    parts.vectors.push((VectorId(self.registers.index(SHARED)), None));
+                    sorted.destinations.push(self.write(SHARED, latency)?);
+                    sorted.vectors.push((VectorId(self.registers.index(SHARED)), None));
                 }
                 (_, &Operand::Register(register)) if VECTOR_FILES.contains(register.file) => {
                     let widen = instruction.widen.filter(|_| field == Field::Half);
-                    parts.vectors.push((VectorId(self.read(register)?), widen));
+                    sorted.vectors.push((VectorId(self.read(register)?), widen));
                 }
-                (_, &Operand::Register(register)) => parts.scalars.push(Scalar(self.read(register)?)),
+                (_, &Operand::Register(register)) => sorted.scalars.push(Scalar(self.read(register)?)),
                 (Field::Half | Field::Value(VECTOR_FILES), &Operand::Immediate(bits)) => {
-                    parts
+                    sorted
                         .vectors
                         .push((self.registers.vector_immediate(bits, instruction.source_width), None));
                 }
-                (_, &Operand::Immediate(bits)) => parts.scalars.push(self.registers.scalar_immediate(bits)),
+                (_, &Operand::Immediate(bits)) => sorted.scalars.push(self.registers.scalar_immediate(bits)),
                 (_, &Operand::Address { base, offset }) => {
                     let base = match base {
                         Some(register) => Scalar(self.read(register)?),
                         None => self.registers.scalar_immediate(0),
                     };
-                    parts.scalars.extend([base, self.registers.scalar_immediate(offset)]);
+                    sorted.scalars.extend([base, self.registers.scalar_immediate(offset)]);
                 }
-                (_, &Operand::Target(target)) => parts.target = Some(target),
+                (_, &Operand::Target(target)) => sorted.target = Some(target),
                 (_, Operand::Name(_)) => unreachable!("a name fits no field"),
             }
         }
-        Ok(parts)
+        Ok(sorted)
     }
 
     fn guard(
         &mut self,
         Guard { register, negated }: Guard,
         instruction: &Instruction,
-        parts: &mut Parts,
+        sorted: &mut SortedOperands,
     ) -> Checked<()> {
         let has_lanes = instruction.width > 0 || instruction.fields.first() == Some(&Field::Out("m"));
         let steers_vector_unit = self.unit == Some(Unit::Vector) && instruction.slot == Slot::Branch;
         let role = match register.file {
-            's' => &mut parts.enable,
-            'm' if has_lanes => &mut parts.mask,
-            'm' if steers_vector_unit => &mut parts.enable,
+            's' => &mut sorted.enable,
+            'm' if has_lanes => &mut sorted.mask,
+            'm' if steers_vector_unit => &mut sorted.enable,
             'm' => {
                 return Err(
                     "it has no lanes for a mask to guard; bring the mask into an s register with `mread`"
@@ -174,25 +174,31 @@ impl<'a> WordBuilder<'a> {
         Ok(())
     }
 
-    fn push_effects(&mut self, effects: &[Effect], width: usize, parts: &Parts, origin: assembly::Origin) {
-        let vector = |at: usize| parts.vectors.get(at).copied().unwrap_or_default();
+    fn push_effects(
+        &mut self,
+        effects: &[Effect],
+        width: usize,
+        sorted: &SortedOperands,
+        origin: assembly::Origin,
+    ) {
+        let vector = |at: usize| sorted.vectors.get(at).copied().unwrap_or_default();
         self.word.lane_operations += u64::from(width > 0);
         self.word.operations.extend(effects.iter().enumerate().map(|(at, &effect)| Operation {
             effect,
-            destination: parts.destinations.get(at).copied().unwrap_or_default(),
+            destination: sorted.destinations.get(at).copied().unwrap_or_default(),
             vectors: std::array::from_fn(|at| vector(at).0),
             widen: std::array::from_fn(|at| vector(at).1),
-            scalars: std::array::from_fn(|at| parts.scalars.get(at).copied().unwrap_or_default()),
-            enable: parts.enable,
-            mask: parts.mask,
+            scalars: std::array::from_fn(|at| sorted.scalars.get(at).copied().unwrap_or_default()),
+            enable: sorted.enable,
+            mask: sorted.mask,
             width: width as u8,
             origin,
         }));
     }
 
-    fn flow(&self, meaning: &Meaning, parts: &Parts) -> Checked<Flow> {
+    fn flow(&self, meaning: &Meaning, sorted: &SortedOperands) -> Checked<Flow> {
         let Outline { loops, streams, .. } = self.outline;
-        Ok(match (meaning, parts.target) {
+        Ok(match (meaning, sorted.target) {
             (_, Some(target)) => {
                 streams.check_same(self.index, target.word)?;
                 let (target, depth) = loops.jump(self.index, target)?;
@@ -202,7 +208,7 @@ impl<'a> WordBuilder<'a> {
             (Meaning::Loop, _) => {
                 let exit = loops.exit(self.index);
                 streams.check_same(self.index, exit.word)?;
-                Flow::Loop { count: parts.scalars[0], exit }
+                Flow::Loop { count: sorted.scalars[0], exit }
             }
             (Meaning::Fork, _) => Flow::Fork { vector_stream: streams.vector_stream(self.index) },
             _ => Flow::Join,

@@ -6,9 +6,9 @@ use crate::lanes::first_lanes;
 use crate::slots::Slot;
 
 /// A mnemonic, its sources, and its result.
-type Row = (&'static str, &'static [Field], fn(u64, u64) -> u64);
+type MaskOp = (&'static str, &'static [Field], fn(u64, u64) -> u64);
 
-const ROWS: &[Row] = &[
+const ROWS: &[MaskOp] = &[
     ("mand", &[MASK, MASK], |a, b| a & b),
     ("mor", &[MASK, MASK], |a, b| a | b),
     ("mxor", &[MASK, MASK], |a, b| a ^ b),
@@ -29,7 +29,7 @@ const ROWS: &[Row] = &[
     ("mcount.64", &[MASK], |a, _| a.count_ones().into()),
 ];
 
-const READS: &[Row] =
+const READS: &[MaskOp] =
     &[("mread.16", &[MASK, Constant(3)], field::<16>), ("mread.32", &[MASK, Constant(1)], field::<32>)];
 
 fn field<const BITS: usize>(mask: u64, index: u64) -> u64 {

@@ -101,9 +101,9 @@ pub enum Field {
     /// With a base in one of these files.
     Address(&'static str),
     Label,
-    /// `x0` as a source that is not written out.
+    /// `x0` as an implicit source.
     ReadsShared,
-    /// `x0` as a destination that is not written out. Its old value follows the other vector sources.
+    /// `x0` as an implicit destination. Its old value follows the other vector sources.
     WritesShared,
 }
 

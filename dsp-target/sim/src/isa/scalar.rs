@@ -7,15 +7,15 @@ use crate::slots::Slot;
 type Function = fn(u32, u32, u32) -> u32;
 
 /// A mnemonic, its number of sources, and its result.
-type Row = (&'static str, usize, Function);
+type ScalarOp = (&'static str, usize, Function);
 
 const MOVE: Function = |a, _, _| a;
 const ADD: Function = |a, b, _| a.wrapping_add(b);
 const SUBTRACT: Function = |a, b, _| a.wrapping_sub(b);
 
-const ANYWHERE: &[Row] = &[("mov", 1, MOVE), ("add", 2, ADD), ("sub", 2, SUBTRACT)];
+const ANYWHERE: &[ScalarOp] = &[("mov", 1, MOVE), ("add", 2, ADD), ("sub", 2, SUBTRACT)];
 
-const INTEGER: &[Row] = &[
+const INTEGER: &[ScalarOp] = &[
     ("adds", 2, |a, b, _| (a as i32).saturating_add(b as i32) as u32),
     ("subs", 2, |a, b, _| (a as i32).saturating_sub(b as i32) as u32),
     ("addus", 2, |a, b, _| a.saturating_add(b)),
@@ -52,7 +52,7 @@ const INTEGER: &[Row] = &[
     ("geu", 2, |a, b, _| (a >= b).into()),
 ];
 
-const MULTIPLY: &[Row] = &[
+const MULTIPLY: &[ScalarOp] = &[
     ("mul", 2, |a, b, _| a.wrapping_mul(b)),
     ("mulh", 2, |a, b, _| ((i64::from(a as i32) * i64::from(b as i32)) >> 32) as u32),
     ("mulhu", 2, |a, b, _| ((u64::from(a) * u64::from(b)) >> 32) as u32),
@@ -60,7 +60,7 @@ const MULTIPLY: &[Row] = &[
     ("fmul", 2, |a, b, _| bits(float(a) * float(b))),
 ];
 
-const FLOAT: &[Row] = &[
+const FLOAT: &[ScalarOp] = &[
     ("fadd", 2, |a, b, _| bits(float(a) + float(b))),
     ("fsub", 2, |a, b, _| bits(float(a) - float(b))),
     ("fmin", 2, |a, b, _| float::min(a, b)),
@@ -75,7 +75,7 @@ const FLOAT: &[Row] = &[
     ("fge", 2, |a, b, _| (float(a) >= float(b)).into()),
 ];
 
-const CONVERT: &[Row] = &[
+const CONVERT: &[ScalarOp] = &[
     ("itof", 1, |a, _, _| bits(a as i32 as f32)),
     ("utof", 1, |a, _, _| bits(a as f32)),
     ("ftoi", 1, |a, _, _| float::to_signed(a)),
@@ -85,7 +85,7 @@ const CONVERT: &[Row] = &[
     ("fround", 1, |a, _, _| bits(float(a).round_ties_even())),
 ];
 
-const DIVIDE: &[Row] = &[
+const DIVIDE: &[ScalarOp] = &[
     ("div", 2, |a, b, _| if b == 0 { 0 } else { (a as i32).wrapping_div(b as i32) as u32 }),
     ("divu", 2, |a, b, _| a.checked_div(b).unwrap_or(0)),
     ("fdiv", 2, |a, b, _| bits(float(a) / float(b))),

@@ -13,14 +13,14 @@ const MOST_UNAWAITED: usize = 1 << 20;
 
 /// One end of a transfer.
 #[derive(Clone, Copy)]
-struct Rows {
+struct StridedRows {
     first: i64,
     stride: i64,
     bytes: i64,
     count: i64,
 }
 
-impl Rows {
+impl StridedRows {
     fn iter(self) -> impl Iterator<Item = Range<usize>> {
         let starts = (0..self.count).map(move |row| self.first + row * self.stride);
         starts.map(move |start| start as usize..(start + self.bytes) as usize)
@@ -46,8 +46,8 @@ impl Rows {
 pub struct Transfer {
     pub direction: Direction,
     memory: Unit,
-    local: Rows,
-    external: Rows,
+    local: StridedRows,
+    external: StridedRows,
     /// The unit that started it, while the units were loosely coupled.
     starter: Option<Unit>,
     finish: u64,
@@ -64,7 +64,7 @@ impl Transfer {
     ) -> Transfer {
         let [to, from, bytes, count, to_stride, from_stride] = operands;
         let count = if bytes == 0 { 0 } else { count.into() };
-        let rows = |first: u32, stride| Rows {
+        let rows = |first: u32, stride| StridedRows {
             first: first.into(),
             stride: (stride as i32).into(),
             bytes: bytes.into(),
@@ -84,7 +84,7 @@ impl Transfer {
             Direction::Get => ((local, self.local), (external, self.external)),
             Direction::Put => ((external, self.external), (local, self.local)),
         };
-        let Rows { stride, bytes, count, .. } = to_rows;
+        let StridedRows { stride, bytes, count, .. } = to_rows;
         if count > 1 && stride.abs() < bytes {
             return Err(format!(
                 "the destination's rows overlap: they have {bytes} bytes and lie {stride} apart"

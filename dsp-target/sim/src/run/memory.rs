@@ -4,8 +4,8 @@ use std::collections::TryReserveError;
 use std::ops::Range;
 
 use crate::isa::Element;
-use crate::junk::fill_with_junk;
 use crate::lanes::first_lanes;
+use crate::undefined::fill_undefined;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -29,9 +29,9 @@ pub struct LocalMemory {
     locks: [Vec<u64>; 2],
 }
 
-pub fn junk_memory(size: u64, seed: u8) -> Result<Vec<u8>, TryReserveError> {
+pub fn undefined_memory(size: u64, seed: u8) -> Result<Vec<u8>, TryReserveError> {
     let mut bytes = filled(size as usize, 0)?;
-    fill_with_junk(&mut bytes, seed);
+    fill_undefined(&mut bytes, seed);
     Ok(bytes)
 }
 
@@ -46,7 +46,7 @@ impl LocalMemory {
     pub fn new(size: u32, seed: u8) -> Result<LocalMemory, TryReserveError> {
         let words = size.div_ceil(64) as usize;
         Ok(LocalMemory {
-            bytes: junk_memory(size.into(), seed)?,
+            bytes: undefined_memory(size.into(), seed)?,
             locks: [filled(words, 0)?, filled(words, 0)?],
         })
     }

@@ -17,7 +17,7 @@ use machine::simulation::{Event, Observer, Stop, Stopwatch};
 
 use self::datapath::{BadAccess, Datapath};
 use self::dma::{Dma, Transfer};
-use self::memory::{Access, LocalMemory, Obstacle, junk_memory};
+use self::memory::{Access, LocalMemory, Obstacle, undefined_memory};
 use self::stream::Stream;
 use self::timing::Issue;
 use crate::code::{Code, Fault, Flow, Guarded, Request, VectorId, Word};
@@ -62,7 +62,7 @@ impl<'a> Processor<'a> {
             machine,
             datapath: Datapath::new(code, memories, machine.banks),
             dma: Dma::new(machine.dma),
-            external: junk_memory(header.external_memory, 5)?,
+            external: undefined_memory(header.external_memory, 5)?,
             ready: vec![0; code.timers],
             cycles: 0,
             stalls: Stalls::default(),

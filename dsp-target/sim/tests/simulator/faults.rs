@@ -66,7 +66,7 @@ fn only_enabled_lanes_must_lie_in_memory() {
 }
 
 #[test]
-fn registers_and_memory_start_as_junk() {
+fn registers_and_memory_start_undefined() {
     for body in ["nop", "vld.8 v0, [4096]"] {
         let mut lanes = lanes_after(body, &ramp(), 4);
         lanes.sort_unstable();

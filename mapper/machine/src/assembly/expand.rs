@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::expression::{evaluate, evaluate_integer, evaluate_prefix, paste};
 use super::header_reader::{self, HeaderReader};
-use super::layout::Layout;
+use super::layout::WordLayout;
 use super::scope::{ScopeKind, Scopes};
 use super::source::{Block, Line, Node, check_name, first_word, split_label, split_list};
 use super::value::Value;
@@ -27,7 +27,7 @@ pub fn expand(nodes: &[Node], source_bytes: usize, file: &str) -> Result<Listing
     let mut expander = Expander {
         scopes: Scopes::new(),
         header: HeaderReader::default(),
-        layout: Layout::default(),
+        layout: WordLayout::default(),
         kernels: Kernels::default(),
         macros: FxHashMap::default(),
         origin: Origin::default(),
@@ -43,7 +43,7 @@ pub fn expand(nodes: &[Node], source_bytes: usize, file: &str) -> Result<Listing
 struct Expander<'a> {
     scopes: Scopes,
     header: HeaderReader,
-    layout: Layout,
+    layout: WordLayout,
     kernels: Kernels,
     macros: FxHashMap<&'a str, &'a Block<'a>>,
     /// The line in hand. An error leaves it as it is, and so names its line.
@@ -246,7 +246,7 @@ impl<'a> Expander<'a> {
         let (index, range) = match (first_word(block.head.text).0, first_word(first_word(block.head.text).1))
         {
             (index, ("in", range)) => (Some(index), self.range(range)?),
-            _ => (None, Range { first: 0, step: 1, count: self.integer(block.head.text)?.max(0) }),
+            _ => (None, Progression { first: 0, step: 1, count: self.integer(block.head.text)?.max(0) }),
         };
         self.spend(usize::try_from(range.count).unwrap_or(usize::MAX).saturating_mul(LEAST_LINE_BYTES))?;
         for iteration in 0..range.count {
@@ -262,7 +262,7 @@ impl<'a> Expander<'a> {
     }
 
     /// Reads `a..b` or `a..=b`, and an optional `step n`.
-    fn range(&self, text: &str) -> Checked<Range> {
+    fn range(&self, text: &str) -> Checked<Progression> {
         let text = paste(text, &self.scopes)?;
         let (first, rest) = text.split_once("..").ok_or("expected a range such as `0..8`")?;
         let first = self.integer(first)?;
@@ -278,11 +278,11 @@ impl<'a> Expander<'a> {
         let distance = (i128::from(end.integer()?) - i128::from(first)) * i128::from(step.signum());
         let span = u128::try_from(distance + i128::from(rest.starts_with('='))).unwrap_or(0);
         let count = span.div_ceil(step.unsigned_abs().into()).try_into().unwrap_or(i64::MAX);
-        Ok(Range { first, step, count })
+        Ok(Progression { first, step, count })
     }
 }
 
-struct Range {
+struct Progression {
     first: i64,
     step: i64,
     count: i64,

@@ -31,7 +31,7 @@ pub struct Port {
     pub role: Role,
     pub name: String,
     pub ty: Type,
-    pub place: Place,
+    pub place: Location,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,7 +46,7 @@ pub enum Role {
 
 /// A memory, and a byte address in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum Location {
     Pe(u32),
     Controller(u32),
     External(u32),
@@ -86,7 +86,7 @@ pub(super) struct LayoutError {
 /// The bytes that a port or piece of data takes up.
 struct Extent {
     name: String,
-    place: Place,
+    place: Location,
     end: u64,
     is_output: bool,
 }
@@ -106,9 +106,9 @@ impl Header {
     pub(super) fn check_layout(&self) -> Result<(), LayoutError> {
         for (item, Port { name, ty, place, .. }) in self.ports.iter().enumerate() {
             let rule = match (&self.machine, place, ty.image) {
-                (Machine::Mesh(_), Place::Pe(_), true)
-                | (Machine::Mesh(_), Place::Controller(_), false)
-                | (Machine::Dsp(_), Place::External(_), _) => continue,
+                (Machine::Mesh(_), Location::Pe(_), true)
+                | (Machine::Mesh(_), Location::Controller(_), false)
+                | (Machine::Dsp(_), Location::External(_), _) => continue,
                 (Machine::Mesh(_), ..) => "images lie `at pe`, and everything else `at controller`",
                 (Machine::Dsp(_), ..) => "on a DSP everything lies `at external`",
             };
@@ -117,16 +117,16 @@ impl Header {
         let mut extents: Vec<_> = self.extents().enumerate().collect();
         for (item, Extent { name, place, end, .. }) in &extents {
             let (directive, declared) = match place {
-                Place::Pe(_) => (".memory", self.memory.into()),
-                Place::Controller(_) => (".controller_memory", self.controller_memory.into()),
-                Place::External(_) => (".external_memory", self.external_memory),
+                Location::Pe(_) => (".memory", self.memory.into()),
+                Location::Controller(_) => (".controller_memory", self.controller_memory.into()),
+                Location::External(_) => (".external_memory", self.external_memory),
             };
             if *end > declared {
                 let message = format!("{name} needs `{directive} {end}`, but the header declares {declared}");
                 return Err(LayoutError { item: *item, message });
             }
         }
-        let group = |extent: &Extent| (extent.is_output, matches!(extent.place, Place::Pe(_)));
+        let group = |extent: &Extent| (extent.is_output, matches!(extent.place, Location::Pe(_)));
         extents.sort_by_key(|(_, extent)| (group(extent), extent.place.address()));
         for ((_, first), (item, second)) in extents.iter().zip(extents.iter().skip(1)) {
             if group(first) == group(second) && first.end > second.place.address().into() {
@@ -149,8 +149,8 @@ impl Header {
         ports.chain(self.data.iter().map(|data| Extent {
             name: format!("the data at {}", data.address),
             place: match self.machine {
-                Machine::Mesh(_) => Place::Controller(data.address),
-                Machine::Dsp(_) => Place::External(data.address),
+                Machine::Mesh(_) => Location::Controller(data.address),
+                Machine::Dsp(_) => Location::External(data.address),
             },
             end: u64::from(data.address) + data.bytes.len() as u64,
             is_output: false,
@@ -158,9 +158,9 @@ impl Header {
     }
 }
 
-impl Place {
+impl Location {
     pub fn address(self) -> u32 {
-        let (Place::Pe(address) | Place::Controller(address) | Place::External(address)) = self;
+        let (Location::Pe(address) | Location::Controller(address) | Location::External(address)) = self;
         address
     }
 }
@@ -197,12 +197,12 @@ impl fmt::Display for Port {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Place::Pe(address) => write!(f, "pe {address}"),
-            Place::Controller(address) => write!(f, "controller {address}"),
-            Place::External(address) => write!(f, "external {address}"),
+            Location::Pe(address) => write!(f, "pe {address}"),
+            Location::Controller(address) => write!(f, "controller {address}"),
+            Location::External(address) => write!(f, "external {address}"),
         }
     }
 }

@@ -12,7 +12,7 @@ use super::expression::{evaluate, evaluate_integer};
 use super::header::ASSEMBLY_FORMAT;
 use super::scope::Scopes;
 use super::source::{check_name, first_word, split_list};
-use super::{AssemblyError, Checked, Data, Header, Origin, Place, Port, Role, Storage, Type};
+use super::{AssemblyError, Checked, Data, Header, Location, Origin, Port, Role, Storage, Type};
 use crate::{DescriptionError, Machine};
 
 pub const DIRECTIVES: [&str; 12] = [
@@ -196,9 +196,9 @@ fn port(directive: &str, text: &str, is_dsp: bool, scopes: &mut Scopes) -> Check
         }
     };
     let place = match memory {
-        "pe" => Place::Pe(unsigned(address, scopes)?),
-        "controller" => Place::Controller(unsigned(address, scopes)?),
-        "external" => Place::External(unsigned(address, scopes)?),
+        "pe" => Location::Pe(unsigned(address, scopes)?),
+        "controller" => Location::Controller(unsigned(address, scopes)?),
+        "external" => Location::External(unsigned(address, scopes)?),
         _ => return Err(form()),
     };
     if !scopes.add_port(name, place.address()) {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::scope::{LabelScope, Scopes};
-use super::{AssemblyError, Checked, LoopEnd, Operand, Operation, Origin, Target, Word};
+use super::{AssemblyError, Checked, JumpTarget, LoopEnd, Operand, Operation, Origin, Word};
 use crate::suggestion;
 
 const MAX_OPERATIONS: usize = 1 << 22;
@@ -34,7 +34,7 @@ pub struct Overlay {
 }
 
 #[derive(Default)]
-pub struct Layout {
+pub struct WordLayout {
     /// The word that the next line fills.
     pub cursor: usize,
     /// The words that the header's machine holds.
@@ -47,7 +47,7 @@ pub struct Layout {
     jumps: Vec<Jump>,
 }
 
-impl Layout {
+impl WordLayout {
     pub fn is_empty(&self) -> bool {
         self.words.is_empty()
     }
@@ -119,7 +119,7 @@ impl Layout {
                 AssemblyError::new(file, operation.origin, unknown_label(&name, &self.labels))
             })?;
             let loop_ends_before = self.loop_ends.partition_point(|(end, _)| end < mark);
-            operation.operands.push(Operand::Target(Target { word: mark.word, loop_ends_before }));
+            operation.operands.push(Operand::Target(JumpTarget { word: mark.word, loop_ends_before }));
         }
         let loop_ends = self.loop_ends.iter().map(|&(mark, origin)| LoopEnd { word: mark.word, origin });
         Ok((self.words, loop_ends.collect()))

@@ -75,14 +75,14 @@ pub enum Operand {
         base: Option<Register>,
         offset: u32,
     },
-    Target(Target),
+    Target(JumpTarget),
     /// A word that only the instruction set can give a meaning, such as `row`.
     Name(String),
 }
 
 /// Where a jump goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Target {
+pub struct JumpTarget {
     /// The index of the next word.
     pub word: usize,
     /// How many of the listing's `endloop` markers come before the label.

@@ -1,6 +1,6 @@
 //! Counted loops: pairs each `loop` with its `endloop`, checks that no jump enters one, and follows them in a run.
 
-use super::{AssemblyError, Listing, Target};
+use super::{AssemblyError, JumpTarget, Listing};
 
 /// A point in the program: the next word, and the next `endloop`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,7 +63,7 @@ impl Loops {
     }
 
     /// Where a jump lands, and how many loops lie around that place.
-    pub fn jump(&self, from: usize, to: Target) -> Result<(Position, usize), String> {
+    pub fn jump(&self, from: usize, to: JumpTarget) -> Result<(Position, usize), String> {
         let about_to_end = self.closed_by.get(to.loop_ends_before).copied();
         let about_to_end = about_to_end.filter(|&index| self.loops[index].exit.word == to.word);
         let depth = match about_to_end.or(self.around_word[to.word]).map(|index| self.loops[index]) {

@@ -18,10 +18,10 @@ mod source;
 mod types;
 mod value;
 
-pub use header::{Data, Header, Place, Port, Role};
+pub use header::{Data, Header, Location, Port, Role};
 pub use kernels::{Kernel, KernelUnit, Kernels};
 pub use listing::{
-    AssemblyError, Guard, Listing, LoopEnd, Operand, Operation, Origin, Register, Target, Word,
+    AssemblyError, Guard, JumpTarget, Listing, LoopEnd, Operand, Operation, Origin, Register, Word,
 };
 pub use loops::{Loops, OpenLoops, Position};
 pub use print::comment;

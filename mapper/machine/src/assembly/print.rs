@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::{Guard, Listing, Operand, Operation, Register, Target, Word};
+use super::{Guard, JumpTarget, Listing, Operand, Operation, Register, Word};
 
 /// `text` as a comment that stays on one line, whatever it holds.
 pub fn comment(text: &str) -> String {
@@ -16,13 +16,13 @@ impl fmt::Display for Listing {
         write!(f, "{}", self.header)?;
         self.kernels.declared.iter().try_for_each(|kernel| writeln!(f, "{kernel}"))?;
         let operands = self.words.iter().flat_map(|word| &word.operations).flat_map(|it| &it.operands);
-        let targets: BTreeSet<Target> = operands
+        let targets: BTreeSet<JumpTarget> = operands
             .filter_map(|it| if let Operand::Target(target) = *it { Some(target) } else { None })
             .collect();
         let (mut served, mut loop_ends_before) = (self.kernels.served.iter().peekable(), 0);
         for word in 0..=self.words.len() {
             loop {
-                if let Some(target) = targets.get(&Target { word, loop_ends_before }) {
+                if let Some(target) = targets.get(&JumpTarget { word, loop_ends_before }) {
                     writeln!(f, "{target}:")?;
                 }
                 if self.loop_ends.get(loop_ends_before).is_none_or(|end| end.word != word) {
@@ -41,11 +41,11 @@ impl fmt::Display for Listing {
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for JumpTarget {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
-            Target { word, loop_ends_before: 0 } => write!(f, "word{word}"),
-            Target { word, loop_ends_before } => write!(f, "word{word}_{loop_ends_before}"),
+            JumpTarget { word, loop_ends_before: 0 } => write!(f, "word{word}"),
+            JumpTarget { word, loop_ends_before } => write!(f, "word{word}_{loop_ends_before}"),
         }
     }
 }

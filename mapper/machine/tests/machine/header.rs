@@ -1,11 +1,11 @@
 //! Headers print, parse back, and are checked.
 
-use mmap_machine::assembly::{Data, Header, Listing, Place, Port, Role, Storage, Type, comment};
+use mmap_machine::assembly::{Data, Header, Listing, Location, Port, Role, Storage, Type, comment};
 
 #[test]
 fn a_header_parses_back_to_itself() {
     let port = |role, name: &str, storage, shape: &[usize], place| {
-        let ty = Type { storage, shape: shape.into(), image: matches!(place, Place::Pe(_)) };
+        let ty = Type { storage, shape: shape.into(), image: matches!(place, Location::Pe(_)) };
         Port { role, name: name.into(), ty, place }
     };
     let floats = [0.1, -0.0, 1e-45, f32::MAX, f32::NEG_INFINITY, f32::NAN].map(f32::to_le_bytes).concat();
@@ -18,11 +18,11 @@ fn a_header_parses_back_to_itself() {
         controller_memory: 200,
         external_memory: 0,
         ports: vec![
-            port(Role::Input, "छवि", Storage::U8, &[3], Place::Pe(1)),
-            port(Role::Param { default: floats }, "r0", Storage::F32, &[2, 3], Place::Controller(0)),
-            port(Role::Param { default: extremes }, "at", Storage::I64, &[2], Place::Controller(24)),
-            port(Role::Param { default: vec![1] }, "image", Storage::Bool, &[], Place::Controller(40)),
-            port(Role::Output, "输出", Storage::U32, &[], Place::Pe(0)),
+            port(Role::Input, "छवि", Storage::U8, &[3], Location::Pe(1)),
+            port(Role::Param { default: floats }, "r0", Storage::F32, &[2, 3], Location::Controller(0)),
+            port(Role::Param { default: extremes }, "at", Storage::I64, &[2], Location::Controller(24)),
+            port(Role::Param { default: vec![1] }, "image", Storage::Bool, &[], Location::Controller(40)),
+            port(Role::Output, "输出", Storage::U32, &[], Location::Pe(0)),
         ],
         data: vec![Data { address: 44, storage: Storage::I16, bytes: vec![0, 0x80, 0xFF, 0x7F] }],
     };

@@ -34,7 +34,7 @@ pub fn no_file(input: &Port) -> Failure {
 }
 
 /// The files that name their ports, and the others.
-pub fn part(words: &[OsString], ports: &[Port]) -> (Vec<Binding>, Vec<PathBuf>) {
+pub fn split(words: &[OsString], ports: &[Port]) -> (Vec<Binding>, Vec<PathBuf>) {
     let unnamed = words.iter().filter(|word| named(word, ports).is_none()).map(PathBuf::from);
     (words.iter().filter_map(|word| named(word, ports)).collect(), unnamed.collect())
 }

@@ -127,9 +127,9 @@ fn reorder(values: &[Array], from: &[Port], to: &[Port]) -> Vec<Array> {
     to.iter().filter_map(|port| Some(values[from.iter().position(|other| other == port)?].clone())).collect()
 }
 
-type Side<'a> = (&'a Code, &'a Measurement);
+type Measured<'a> = (&'a Code, &'a Measurement);
 
-fn describe(flags: &CompareFlags, sides: [Side; 2], alignment: &Alignment, same_output: bool) -> String {
+fn describe(flags: &CompareFlags, sides: [Measured; 2], alignment: &Alignment, same_output: bool) -> String {
     let same_code = alignment.is_same_up_to_register_names();
     if flags.job.json {
         let [generated, hand_written] =
@@ -151,14 +151,14 @@ fn describe(flags: &CompareFlags, sides: [Side; 2], alignment: &Alignment, same_
     text
 }
 
-fn table(sides: [Side; 2]) -> String {
+fn table(sides: [Measured; 2]) -> String {
     let row = |label: &str, left: &str, right: &str| format!("{label:<24}{left:>16}{right:>16}\n");
     let [left, right] = sides.map(figures);
     let rows = left.iter().zip(&right).map(|((label, left), (_, right))| row(label, left, right));
     row(&report::heading(&sides[0].0.executable), "generated", "hand-written") + &rows.collect::<String>()
 }
 
-fn figures((code, measurement): Side) -> Vec<(String, String)> {
+fn figures((code, measurement): Measured) -> Vec<(String, String)> {
     let Some(counted) = &measurement.run.statistics else { return Vec::new() };
     let totals = [
         ("cycles", counted.cycles),

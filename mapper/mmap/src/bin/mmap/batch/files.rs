@@ -32,7 +32,7 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn of(flags: &RunFlags, ports: &[Port]) -> Result<Inputs, Failure> {
-        let (named, unnamed) = binding::part(&flags.job.inputs, ports);
+        let (named, unnamed) = binding::split(&flags.job.inputs, ports);
         let is_free = |index: &usize| named.iter().all(|binding| binding.index != *index);
         let free: Vec<usize> = (0..ports.len()).filter(is_free).collect();
         let mut given: Vec<Vec<PathBuf>> = vec![Vec::new(); ports.len()];

@@ -14,20 +14,20 @@ use crate::failure::Failure;
 /// A file's name and its complete new content.
 pub struct NewFile {
     pub path: PathBuf,
-    pub content: Content,
+    pub content: FileContent,
 }
 
-pub enum Content {
+pub enum FileContent {
     Bytes(Vec<u8>),
     /// Encoded as it is written, so that a large image is in memory only once.
     Npy(Arc<Array>),
 }
 
-impl Content {
+impl FileContent {
     fn write(&self, mut file: &File) -> io::Result<()> {
         match self {
-            Content::Bytes(bytes) => file.write_all(bytes),
-            Content::Npy(array) => npy::write(array, file),
+            FileContent::Bytes(bytes) => file.write_all(bytes),
+            FileContent::Npy(array) => npy::write(array, file),
         }
     }
 }
@@ -49,7 +49,7 @@ pub fn commit(files: &[NewFile]) -> Result<(), Failure> {
     let mut replaced = Vec::new();
     for (file, Staged { new, destination }) in files.iter().zip(staged) {
         if let Err(cause) = new.persist(&destination.place) {
-            replaced.into_iter().for_each(Destination::restore);
+            replaced.into_iter().for_each(Replacement::restore);
             return Err(Failure::unwritable(&file.path, cause.error));
         }
         replaced.push(destination);
@@ -81,10 +81,10 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
 
 struct Staged {
     new: TempPath,
-    destination: Destination,
+    destination: Replacement,
 }
 
-struct Destination {
+struct Replacement {
     place: PathBuf,
     existed: bool,
     /// A second name for the old content, on file systems that have hard links.
@@ -103,12 +103,12 @@ impl Staged {
         file.content.write(new.as_file())?;
         let backup =
             temporaries::create(folder, |path| fs::hard_link(&place, path)).map(|link| link.into_temp_path());
-        let destination = Destination { existed: old.is_some(), backup: backup.ok(), place };
+        let destination = Replacement { existed: old.is_some(), backup: backup.ok(), place };
         Ok(Staged { new: new.into_temp_path(), destination })
     }
 }
 
-impl Destination {
+impl Replacement {
     /// Undoes the rename as far as it can. The error that made this necessary is the one to report.
     fn restore(self) {
         if let Some(backup) = self.backup {

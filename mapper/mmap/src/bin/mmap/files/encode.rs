@@ -9,7 +9,7 @@ use image::codecs::pnm::{PnmEncoder, PnmSubtype, SampleEncoding};
 use image::{DynamicImage, ExtendedColorType, ImageBuffer, ImageFormat, Pixel};
 use mmap_compiler::{Array, Data, Element, Number, Port};
 
-use super::{Content, Fallible, NewFile, pnm, tiff};
+use super::{Fallible, FileContent, NewFile, pnm, tiff};
 use crate::console;
 use crate::failure::Failure;
 
@@ -77,7 +77,7 @@ impl Format {
     pub fn encode(self, path: &Path, array: &Arc<Array>, normalise: bool) -> Result<NewFile, Failure> {
         let bytes = match (self, array.data()) {
             (Format::Npy, _) => {
-                return Ok(NewFile { path: path.into(), content: Content::Npy(array.clone()) });
+                return Ok(NewFile { path: path.into(), content: FileContent::Npy(array.clone()) });
             }
             (Format::Tiff, Data::F32(values)) if !normalise => tiff::write(dimensions(array), values),
             _ => self.levels(array, normalise).and_then(|levels| self.encode_levels(array, levels)),
@@ -86,7 +86,7 @@ impl Format {
             console::note(format_args!("{}: this format may change values; PNG keeps them", path.display()));
         }
         let bytes = bytes.map_err(|cause| Failure::unwritable(path, cause))?;
-        Ok(NewFile { path: path.into(), content: Content::Bytes(bytes) })
+        Ok(NewFile { path: path.into(), content: FileContent::Bytes(bytes) })
     }
 
     fn has_16_bits(self) -> bool {

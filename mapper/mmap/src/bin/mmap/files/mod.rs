@@ -18,7 +18,7 @@ mod samples;
 mod temporaries;
 mod tiff;
 
-pub use commit::{Content, NewFile, commit};
+pub use commit::{FileContent, NewFile, commit};
 pub use encode::Format;
 pub use overwriting::{ReadFiles, Role};
 pub use read::{Reading, read_input, read_reference};

@@ -12,35 +12,35 @@ use crate::failure::Failure;
 use crate::files::{Format, NewFile};
 
 #[derive(Clone)]
-pub struct Request {
+pub struct DumpRequest {
     name: String,
     /// Tells apart values of one name.
     line: Option<usize>,
     pub path: PathBuf,
 }
 
-pub fn parser() -> impl TypedValueParser<Value = Request> {
+pub fn parser() -> impl TypedValueParser<Value = DumpRequest> {
     let parse = |word: OsString| {
         let (name, path) = word.split_once("=").filter(|(_, path)| !path.is_empty())?;
         let (name, line) = match name.to_str()?.split_once(':') {
             Some((name, line)) => (name, Some(line.parse().ok()?)),
             None => (name.to_str()?, None),
         };
-        Some(Request { name: name.into(), line, path: path.into() })
+        Some(DumpRequest { name: name.into(), line, path: path.into() })
     };
     OsStringValueParser::new()
         .try_map(move |word| parse(word).ok_or("it must be of the form NAME=FILE or NAME:LINE=FILE"))
 }
 
 pub struct Dump<'a> {
-    request: &'a Request,
+    request: &'a DumpRequest,
     /// Indices of names. There are several if a function is called more than once.
     pub candidates: Vec<usize>,
 }
 
 impl<'a> Dump<'a> {
-    pub fn new(request: &'a Request, names: &[Name]) -> Result<Dump<'a>, Failure> {
-        let Request { name, line, path } = request;
+    pub fn new(request: &'a DumpRequest, names: &[Name]) -> Result<Dump<'a>, Failure> {
+        let DumpRequest { name, line, path } = request;
         let namesakes: Vec<usize> =
             (0..names.len()).filter(|&index| names[index].port.name == *name).collect();
         let mut lines: Vec<usize> = namesakes.iter().map(|&index| names[index].place.line).collect();
@@ -78,7 +78,7 @@ impl<'a> Dump<'a> {
         names: &[Name],
         normalise: bool,
     ) -> Result<NewFile, Failure> {
-        let Request { name, path, .. } = self.request;
+        let DumpRequest { name, path, .. } = self.request;
         let never = || Failure::user(format!("cannot dump `{name}`: this run never reached its line"));
         let (index, value) = computed.ok_or_else(never)?;
         Format::of(path, &names[index].port)?.encode(path, &value.into(), normalise)

@@ -12,7 +12,7 @@ use mmap_compiler::inspection::{self, Inspector, Name, Profile, Watched};
 use mmap_compiler::{Arguments, ErrorKind, Executable, Program};
 use serde_json::{Map, Value};
 
-use self::dump::{Dump, Request};
+use self::dump::{Dump, DumpRequest};
 pub use self::sources::Sources;
 use self::trace::TraceFlags;
 use crate::failure::{Failure, refuse_flags};
@@ -34,7 +34,7 @@ pub struct InspectFlags {
     profile: bool,
     /// Write a named value, as the reference interpreter last computed it
     #[arg(long = "dump", value_name = "NAME[:LINE]=FILE", value_parser = dump::parser())]
-    dumps: Vec<Request>,
+    dumps: Vec<DumpRequest>,
     #[command(flatten)]
     trace: TraceFlags,
 }

@@ -4,7 +4,7 @@ use mmap_compiler::inspection::{Preview, sampling_step};
 use mmap_compiler::{Array, Difference, Element, Number, Port, Size};
 use serde_json::Value;
 
-use super::picture::{Layout, Picture};
+use super::picture::{PackedImage, Sampling};
 use crate::check::Check;
 
 const MOST_BYTES: usize = 2_800_000;
@@ -23,7 +23,7 @@ pub struct Gallery {
     detail_elements: usize,
     /// For each image that differs, its name and the x and y of its first wrong pixel.
     first_wrong: Vec<(String, [usize; 2])>,
-    pictures: Vec<Picture>,
+    pictures: Vec<PackedImage>,
 }
 
 /// Each method that adds a picture gives its index in the page's list.
@@ -43,19 +43,19 @@ impl Gallery {
         }
     }
 
-    pub fn add(&mut self, picture: Picture) -> usize {
+    pub fn add(&mut self, picture: PackedImage) -> usize {
         self.pictures.push(picture);
         self.pictures.len() - 1
     }
 
     pub fn add_whole(&mut self, port: &Port, image: &Array) -> usize {
-        let layout =
-            self.layout(sampling_step(port, self.size, self.port_elements), port.shape.iter().product());
-        let kept = image.numbers().zip(self.positions(layout.channels));
-        let kept = kept.filter(|(_, [x, y])| x % layout.step == 0 && y % layout.step == 0);
-        let mut picture = Picture::new(layout, image.element(), kept.map(|(number, _)| number));
+        let sampling =
+            self.sampling(sampling_step(port, self.size, self.port_elements), port.shape.iter().product());
+        let kept = image.numbers().zip(self.positions(sampling.channels));
+        let kept = kept.filter(|(_, [x, y])| x % sampling.step == 0 && y % sampling.step == 0);
+        let mut picture = PackedImage::new(sampling, image.element(), kept.map(|(number, _)| number));
         picture.details =
-            self.details(port, layout.channels, image.element(), |pixel| elements(image, pixel));
+            self.details(port, sampling.channels, image.element(), |pixel| elements(image, pixel));
         picture.importance = PORT_IMPORTANCE;
         self.add(picture)
     }
@@ -63,26 +63,30 @@ impl Gallery {
     /// One frame for each of `frames`, of which there is at least one.
     pub fn add_previews(&mut self, frames: &[&Preview]) -> usize {
         let Preview { array, step } = frames[0];
-        let layout = self.layout(*step, array.shape()[2..].iter().product());
-        self.add(Picture::new(layout, array.element(), frames.iter().flat_map(|frame| frame.array.numbers())))
+        let sampling = self.sampling(*step, array.shape()[2..].iter().product());
+        self.add(PackedImage::new(
+            sampling,
+            array.element(),
+            frames.iter().flat_map(|frame| frame.array.numbers()),
+        ))
     }
 
     /// Each pixel is the greatest difference among those that it stands for, so that a single one shows in any image.
     pub fn add_difference(&mut self, check: &Check) -> usize {
-        let layout = self.layout(sampling_step(check.port, self.size, self.port_elements), 1);
+        let sampling = self.sampling(sampling_step(check.port, self.size, self.port_elements), 1);
         // The two zeros differ in their bits, and by no distance.
         let error = |(found, expected): (Number, Number)| match check.tolerance.accepts(found, expected) {
             true => 0.0,
             false => found.distance(expected).max(f32::MIN_POSITIVE.into()),
         };
-        let mut peaks = vec![0.0_f64; layout.columns() * layout.rows()];
+        let mut peaks = vec![0.0_f64; sampling.columns() * sampling.rows()];
         let errors = check.found.numbers().zip(check.expected.numbers()).map(error);
         for (error, [x, y]) in errors.zip(self.positions(check.port.shape.iter().product())) {
-            let peak = &mut peaks[y / layout.step * layout.columns() + x / layout.step];
+            let peak = &mut peaks[y / sampling.step * sampling.columns() + x / sampling.step];
             *peak = peak.max(error);
         }
         let mut picture =
-            Picture::new(layout, Element::F32, peaks.into_iter().map(Number::Float)).keeping_peaks();
+            PackedImage::new(sampling, Element::F32, peaks.into_iter().map(Number::Float)).keeping_peaks();
         picture.details = self.details(check.port, 1, Element::F32, |pixel| {
             let pairs = elements(&check.found, pixel).zip(elements(check.expected, pixel));
             [Number::Float(pairs.map(error).fold(0.0, f64::max))]
@@ -100,7 +104,7 @@ impl Gallery {
             };
             largest.halve();
         }
-        self.pictures.iter().map(Picture::json).collect()
+        self.pictures.iter().map(PackedImage::json).collect()
     }
 
     /// Windows round the first wrong pixels, those of `port` first, which no sampling takes away.
@@ -110,7 +114,7 @@ impl Gallery {
         channels: usize,
         element: Element,
         pixel: impl Fn([usize; 2]) -> I,
-    ) -> Vec<([usize; 2], Picture)> {
+    ) -> Vec<([usize; 2], PackedImage)> {
         let side = (self.detail_elements / channels).isqrt().clamp(1, MOST_DETAIL_SIDE);
         let whole = [self.size.width(), self.size.height()];
         let size = whole.map(|length| length.min(side));
@@ -120,13 +124,16 @@ impl Gallery {
             let [left, top] =
                 [0, 1].map(|axis| centre[axis].saturating_sub(side / 2).min(whole[axis] - size[axis]));
             let pixels = (top..top + size[1]).flat_map(|y| (left..left + size[0]).map(move |x| [x, y]));
-            ([left, top], Picture::new(Layout { size, step: 1, channels }, element, pixels.flat_map(&pixel)))
+            (
+                [left, top],
+                PackedImage::new(Sampling { size, step: 1, channels }, element, pixels.flat_map(&pixel)),
+            )
         };
         own.into_iter().chain(others).take(MOST_DETAILS).map(window).collect()
     }
 
-    fn layout(&self, step: usize, channels: usize) -> Layout {
-        Layout { size: [self.size.width(), self.size.height()], step, channels }
+    fn sampling(&self, step: usize, channels: usize) -> Sampling {
+        Sampling { size: [self.size.width(), self.size.height()], step, channels }
     }
 
     /// The x and y of each element of an image.

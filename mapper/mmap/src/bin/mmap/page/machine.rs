@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::code::Lines;
 use super::gallery::Gallery;
-use super::picture::{Layout, Picture};
+use super::picture::{PackedImage, Sampling};
 use crate::report::tidy;
 
 pub fn timeline(timeline: &Timeline, counted: &Statistics, inspector: &Inspector, lines: &Lines) -> Value {
@@ -51,7 +51,11 @@ pub fn activity(
         let cells =
             [&whole].into_iter().chain(periods).flat_map(|period| counts(period).iter().zip(&period.issued));
         let shares = cells.map(|(&count, &issued)| Number::Integer(shade(count, issued) as i64));
-        gallery.add(Picture::new(Layout { size: *mesh, step: *group, channels: 1 }, Element::U8, shares))
+        gallery.add(PackedImage::new(
+            Sampling { size: *mesh, step: *group, channels: 1 },
+            Element::U8,
+            shares,
+        ))
     };
     Some(json!({
         "mesh": mesh, "block": [size.width().div_ceil(mesh[0]), size.height().div_ceil(mesh[1])],

@@ -20,7 +20,7 @@ use serde_json::Value;
 
 pub use self::figures::{figure, grouped};
 pub use self::run::{Comparison, RunPage, Side};
-use crate::files::{Content, NewFile};
+use crate::files::{FileContent, NewFile};
 
 const STYLE: &str = include_str!("assets/page.css");
 const SCRIPT: &str = concat!(
@@ -43,7 +43,7 @@ pub fn file(path: &Path, program: &Path, mut data: Value) -> NewFile {
     data["version"] = env!("CARGO_PKG_VERSION").into();
     let page =
         format!(include_str!("assets/page.html"), style = STYLE, data = embedded(&data), script = SCRIPT);
-    NewFile { path: path.into(), content: Content::Bytes(page.into_bytes()) }
+    NewFile { path: path.into(), content: FileContent::Bytes(page.into_bytes()) }
 }
 
 /// JSON with no `<`, so that nothing in it can end its element or open a comment.

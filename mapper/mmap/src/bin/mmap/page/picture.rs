@@ -13,7 +13,7 @@ const MOST_CHANNELS: usize = 64;
 
 /// Where a picture's elements lie, in the order of frames, rows, columns and channels.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct Sampling {
     /// Of the whole image.
     pub size: [usize; 2],
     /// Only the pixels whose x and y are multiples of this are kept.
@@ -21,7 +21,7 @@ pub struct Layout {
     pub channels: usize,
 }
 
-impl Layout {
+impl Sampling {
     pub fn columns(self) -> usize {
         self.size[0].div_ceil(self.step)
     }
@@ -31,8 +31,8 @@ impl Layout {
     }
 }
 
-pub struct Picture {
-    layout: Layout,
+pub struct PackedImage {
+    sampling: Sampling,
     element: Element,
     /// The bits of each f32, or how far each integer is above `least`.
     codes: Vec<u64>,
@@ -44,23 +44,23 @@ pub struct Picture {
     /// `codes`, compressed.
     pub packed: String,
     /// Windows at full resolution, each with the x and y of its top left pixel.
-    pub details: Vec<([usize; 2], Picture)>,
+    pub details: Vec<([usize; 2], PackedImage)>,
 }
 
-impl Picture {
-    pub fn new(layout: Layout, element: Element, numbers: impl Iterator<Item = Number>) -> Picture {
+impl PackedImage {
+    pub fn new(sampling: Sampling, element: Element, numbers: impl Iterator<Item = Number>) -> PackedImage {
         let code = |number: Number| match element {
             Element::F32 => i64::from((number.to_f64() as f32).to_bits()),
             _ => number.to_i64(),
         };
         let numbers =
-            numbers.zip((0..layout.channels).cycle()).filter(|&(_, channel)| channel < MOST_CHANNELS);
+            numbers.zip((0..sampling.channels).cycle()).filter(|&(_, channel)| channel < MOST_CHANNELS);
         let values: Vec<i64> = numbers.map(|(number, _)| code(number)).collect();
-        let layout = Layout { channels: layout.channels.min(MOST_CHANNELS), ..layout };
+        let sampling = Sampling { channels: sampling.channels.min(MOST_CHANNELS), ..sampling };
         let least = values.iter().copied().min().filter(|_| element != Element::F32).unwrap_or(0);
         let codes = values.into_iter().map(|value| value.abs_diff(least)).collect();
-        let mut picture = Picture {
-            layout,
+        let mut picture = PackedImage {
+            sampling,
             element,
             codes,
             least,
@@ -74,17 +74,17 @@ impl Picture {
     }
 
     /// For values that are not negative, of which no large one may be lost.
-    pub fn keeping_peaks(self) -> Picture {
-        Picture { keeps_peaks: true, ..self }
+    pub fn keeping_peaks(self) -> PackedImage {
+        PackedImage { keeps_peaks: true, ..self }
     }
 
     pub fn can_halve(&self) -> bool {
-        self.layout.columns() * self.layout.rows() > 1
+        self.sampling.columns() * self.sampling.rows() > 1
     }
 
     /// Halves the resolution.
     pub fn halve(&mut self) {
-        let (old, new) = (self.layout, Layout { step: 2 * self.layout.step, ..self.layout });
+        let (old, new) = (self.sampling, Sampling { step: 2 * self.sampling.step, ..self.sampling });
         let frames = self.codes.len() / (old.rows() * old.columns() * old.channels);
         let mut codes = vec![0; frames * new.rows() * new.columns() * new.channels];
         for (line, pixels) in self.codes.chunks(old.columns() * old.channels).enumerate() {
@@ -96,7 +96,7 @@ impl Picture {
                 codes[first..].iter_mut().zip(pixel).for_each(|(kept, &code)| *kept = code.max(*kept));
             }
         }
-        (self.layout, self.codes) = (new, codes);
+        (self.sampling, self.codes) = (new, codes);
         self.pack();
     }
 
@@ -109,7 +109,7 @@ impl Picture {
         let mut encoder = ZlibEncoder::new(Vec::new(), Compression::new(4));
         for byte in 0..self.bytes() {
             let plane = || self.codes.iter().map(|code| (code >> (8 * byte)) as u8);
-            let before = std::iter::repeat_n(0, self.layout.channels).chain(plane());
+            let before = std::iter::repeat_n(0, self.sampling.channels).chain(plane());
             let differences: Vec<u8> =
                 plane().zip(before).map(|(byte, before)| byte.wrapping_sub(before)).collect();
             encoder.write_all(&differences).expect("memory takes the bytes");
@@ -119,7 +119,7 @@ impl Picture {
     }
 
     pub fn json(&self) -> Value {
-        let Layout { size, step, channels } = self.layout;
+        let Sampling { size, step, channels } = self.sampling;
         let details = self.details.iter().filter(|_| step > 1).map(|(origin, window)| {
             let mut window = window.json();
             window["origin"] = json!(origin);
@@ -140,10 +140,10 @@ mod tests {
 
     #[test]
     fn halving_keeps_the_first_pixel_or_the_peak() {
-        let layout = Layout { size: [3, 2], step: 1, channels: 1 };
+        let sampling = Sampling { size: [3, 2], step: 1, channels: 1 };
         let picture = || {
-            Picture::new(
-                layout,
+            PackedImage::new(
+                sampling,
                 Element::U8,
                 [1, 0, 2, 0, 9, 0, 4, 5, 6, 7, 8, 9].map(Number::Integer).into_iter(),
             )

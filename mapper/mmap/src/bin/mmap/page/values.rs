@@ -118,7 +118,7 @@ fn range_of(value: &Array) -> [Number; 2] {
     numbers.map(|number| [number; 2]).reduce(widen).unwrap_or([Number::Float(f64::NAN); 2])
 }
 
-/// Writes out a scalar or the start of a table, and draws a long table as bars from 0 to 100.
+/// Prints a scalar or the start of a table, and draws a long table as bars from 0 to 100.
 fn tabulate(card: &mut Value, value: &Array) {
     let count = value.numbers().len();
     card["count"] = count.into();

@@ -14,7 +14,7 @@ pub use self::flags::{ResultFlags, RunFlags};
 use crate::binding::{self, Binding};
 use crate::check::Check;
 use crate::failure::{Failure, refuse_flags};
-use crate::files::{Content, Format, NewFile};
+use crate::files::{FileContent, Format, NewFile};
 use crate::inspect::Inspection;
 use crate::job::{self, AgreedSize, Code, Measurement, Source};
 use crate::outcome::Outcome;
@@ -37,18 +37,18 @@ fn run_program(flags: &RunFlags) -> Result<Outcome, Failure> {
     }
     let source = Source::load(&flags.program)?;
     let mut size = AgreedSize::new(None, &flags.job)?;
-    let mut plan = Plan::new(flags, source.program.interface(), Some(&source), &mut size)?;
+    let mut prepared = PreparedRun::new(flags, source.program.interface(), Some(&source), &mut size)?;
     let options = flags.job.options(target.clone(), size.get().unwrap_or(target.default_size()))?;
     let emitted = flags.results.emit.map(|stage| source.program.emit(&options, stage)).transpose()?;
     if let Some(stdout) = emitted.clone().filter(|_| only_emits(flags)) {
         return Ok(Outcome { stdout, ..Outcome::default() });
     }
     let code;
-    (code, plan.trials) = match flags.results.tune {
-        true => tuning::tune(&source, &options, &plan.arguments)?,
+    (code, prepared.trials) = match flags.results.tune {
+        true => tuning::tune(&source, &options, &prepared.arguments)?,
         false => (source.compile(&options)?, Vec::new()),
     };
-    plan.carry_out(&code, Some(&source), emitted)
+    prepared.carry_out(&code, Some(&source), emitted)
 }
 
 /// An early stage is worth seeing even when a later one refuses the program.
@@ -59,7 +59,7 @@ fn only_emits(flags: &RunFlags) -> bool {
 fn run_listing(flags: &RunFlags) -> Result<Outcome, Failure> {
     let code = assemble(flags)?;
     let mut size = AgreedSize::new(Some((&flags.program, code.executable.size())), &flags.job)?;
-    Plan::new(flags, code.executable.interface(), None, &mut size)?.carry_out(&code, None, None)
+    PreparedRun::new(flags, code.executable.interface(), None, &mut size)?.carry_out(&code, None, None)
 }
 
 /// Assembles the listing that stands in the place of a program, if the flags make sense without one.
@@ -87,7 +87,7 @@ fn runs(RunFlags { job, results, .. }: &RunFlags) -> bool {
 }
 
 /// Everything that the command line names, read and checked before the long work starts.
-struct Plan<'a> {
+struct PreparedRun<'a> {
     flags: &'a RunFlags,
     arguments: Arguments,
     destinations: Vec<(Binding, Format)>,
@@ -96,13 +96,13 @@ struct Plan<'a> {
     trials: Vec<Trial>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> PreparedRun<'a> {
     fn new(
         flags: &'a RunFlags,
         interface: &Interface,
         source: Option<&Source>,
         size: &mut AgreedSize,
-    ) -> Result<Plan<'a>, Failure> {
+    ) -> Result<PreparedRun<'a>, Failure> {
         let (ports, ResultFlags { outputs, asm, diff, inspect, .. }) =
             (interface.outputs.as_slice(), &flags.results);
         let bindings = binding::outputs(outputs, ports)?;
@@ -116,7 +116,7 @@ impl<'a> Plan<'a> {
         let expectations = Expectations::load(flags, ports, size, &mut read)?;
         let others = asm.iter().chain(diff).chain(inspect.destinations());
         read.check_writes(destinations.iter().map(|(binding, _)| &binding.path), others)?;
-        Ok(Plan { flags, arguments, destinations, expectations, trials: Vec::new() })
+        Ok(PreparedRun { flags, arguments, destinations, expectations, trials: Vec::new() })
     }
 
     fn carry_out(
@@ -203,7 +203,7 @@ impl<'a> Plan<'a> {
         if let Some(path) = results.asm.clone()
             && let Some(assembly) = code.executable.assembly()
         {
-            outcome.files.push(NewFile { path, content: Content::Bytes(assembly.into()) });
+            outcome.files.push(NewFile { path, content: FileContent::Bytes(assembly.into()) });
         }
         let Some(Measurement { run, .. }) = measured else { return Ok(()) };
         let outputs: Vec<_> = run.outputs.into_iter().map(Arc::new).collect();

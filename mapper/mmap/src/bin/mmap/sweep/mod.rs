@@ -40,7 +40,7 @@ pub struct SweepFlags {
 }
 
 /// A point, with its figures as `--json` names them or the reason why it has none.
-struct Row {
+struct PointResult {
     values: Vec<String>,
     figures: Result<Map<String, Value>, String>,
     mismatches: Vec<String>,
@@ -83,7 +83,7 @@ pub fn sweep(flags: &SweepFlags) -> Result<Outcome, Failure> {
         row
     };
     // Times on the host mean something only if it has the cores to itself.
-    let rows: Result<Vec<Row>, _> = match points.iter().all(|point| point.target.is_simulated()) {
+    let rows: Result<Vec<PointResult>, _> = match points.iter().all(|point| point.target.is_simulated()) {
         true => pool.install(|| points.par_iter().with_max_len(1).map(row).collect()),
         false => points.iter().map(row).collect(),
     };
@@ -102,13 +102,13 @@ pub fn sweep(flags: &SweepFlags) -> Result<Outcome, Failure> {
 }
 
 impl Sweep<'_> {
-    fn row(&self, point: &Point, size: Size) -> Result<Row, Failure> {
+    fn row(&self, point: &Point, size: Size) -> Result<PointResult, Failure> {
         let mut mismatches = Vec::new();
         let figures = match self.figures(point, size, &mut mismatches) {
             Err(failure) if failure.is_ours() => return Err(failure),
             figures => figures.map_err(|failure| failure.cause().into()),
         };
-        Ok(Row { values: point.values.clone(), figures, mismatches })
+        Ok(PointResult { values: point.values.clone(), figures, mismatches })
     }
 
     fn figures(

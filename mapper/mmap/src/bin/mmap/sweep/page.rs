@@ -2,17 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::Row;
+use super::PointResult;
 use super::table::FIGURES;
 use crate::page::{figure, grouped};
 use crate::report::tidy;
 
 const MOST_FINDINGS: usize = 12;
 
-pub fn data(names: &[String], rows: &[Row], has_run: bool) -> Value {
+pub fn data(names: &[String], rows: &[PointResult], has_run: bool) -> Value {
     let tidied = |texts: &[String]| texts.iter().map(|text| tidy(text)).collect::<Value>();
-    let first = rows.iter().find_map(Row::cost);
-    let point = |row: &Row| {
+    let first = rows.iter().find_map(PointResult::cost);
+    let point = |row: &PointResult| {
         let figures: Value =
             FIGURES.into_iter().filter_map(|name| Some((name, row.figure(name)?.clone()))).collect();
         let error = row.figures.as_ref().err().map(|error| tidy(error));
@@ -22,7 +22,7 @@ pub fn data(names: &[String], rows: &[Row], has_run: bool) -> Value {
     json!({"subtitle": format!("sweep of {}", tidy(&names.join(" and "))), "verdict": verdict(names, rows, has_run), "sweep": sweep})
 }
 
-fn verdict(names: &[String], rows: &[Row], has_run: bool) -> Value {
+fn verdict(names: &[String], rows: &[PointResult], has_run: bool) -> Value {
     let fitting = rows.iter().filter(|row| row.figures.is_ok()).count();
     let validated = rows.iter().filter(|row| row.figure("validated") == Some(&true.into())).count();
     let mismatches = rows.iter().flat_map(|row| &row.mismatches).take(MOST_FINDINGS);
@@ -49,10 +49,10 @@ fn verdict(names: &[String], rows: &[Row], has_run: bool) -> Value {
         if fitting < rows.len() { format!("{} did not fit", rows.len() - fitting) } else { "all fit".into() };
     let mut figures = vec![figure("Points", grouped(rows.len() as u64), &unfit)];
     // Cycles and seconds do not compare, so the first point says which count.
-    let measure = rows.iter().find_map(Row::cost).map(|(name, _)| name);
+    let measure = rows.iter().find_map(PointResult::cost).map(|(name, _)| name);
     let costs =
         rows.iter().filter_map(|row| Some((row, row.cost().filter(|(name, _)| Some(*name) == measure)?.1)));
-    let by_cost = |a: &(&Row, f64), b: &(&Row, f64)| a.1.total_cmp(&b.1);
+    let by_cost = |a: &(&PointResult, f64), b: &(&PointResult, f64)| a.1.total_cmp(&b.1);
     for (label, (row, cost)) in ["Fastest", "Slowest"]
         .into_iter()
         .zip([costs.clone().min_by(by_cost), costs.max_by(by_cost)].into_iter().flatten())

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::Row;
+use super::PointResult;
 
 /// The figures that tables show, where any point has them.
 pub const FIGURES: [&str; 8] = [
@@ -16,7 +16,7 @@ pub const FIGURES: [&str; 8] = [
     "validated",
 ];
 
-impl Row {
+impl PointResult {
     pub fn figure(&self, name: &str) -> Option<&Value> {
         let figures = self.figures.as_ref().ok()?;
         // The simulator's own time says nothing of the machine.
@@ -35,7 +35,7 @@ impl Row {
             .find_map(|name| Some((name, self.figure(name)?.as_f64()?)))
     }
 
-    /// Over the [cost](Row::cost) of the `first` point that has one, if the two are of one kind.
+    /// Over the [cost](PointResult::cost) of the `first` point that has one, if the two are of one kind.
     pub fn speed_up(&self, first: Option<(&str, f64)>) -> Option<f64> {
         let (first, own) = first.zip(self.cost()).filter(|(first, own)| first.0 == own.0 && own.1 > 0.0)?;
         Some(first.1 / own.1)
@@ -43,11 +43,11 @@ impl Row {
 }
 
 /// The headings, and then each row's cells. The last column says why a point has no figures.
-fn cells(names: &[String], rows: &[Row]) -> Vec<Vec<String>> {
+fn cells(names: &[String], rows: &[PointResult]) -> Vec<Vec<String>> {
     let shown: Vec<&str> =
         FIGURES.into_iter().filter(|name| rows.iter().any(|row| row.figure(name).is_some())).collect();
-    let first = rows.iter().find_map(Row::cost);
-    let cells = |row: &Row| {
+    let first = rows.iter().find_map(PointResult::cost);
+    let cells = |row: &PointResult| {
         let figures = shown.iter().map(|name| row.figure(name).map(Value::to_string));
         let speed_up = row.speed_up(first).map(|ratio| format!("{ratio:.2}"));
         let rest =
@@ -59,7 +59,7 @@ fn cells(names: &[String], rows: &[Row]) -> Vec<Vec<String>> {
     [headings.collect()].into_iter().chain(rows.iter().map(cells)).collect()
 }
 
-pub fn text(names: &[String], rows: &[Row]) -> String {
+pub fn text(names: &[String], rows: &[PointResult]) -> String {
     let cells = cells(names, rows);
     let width = |column: usize| cells.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let widths: Vec<usize> = (0..cells[0].len() - 1).map(width).collect();
@@ -78,7 +78,7 @@ pub fn text(names: &[String], rows: &[Row]) -> String {
     cells.iter().enumerate().map(line).collect()
 }
 
-pub fn csv(names: &[String], rows: &[Row]) -> String {
+pub fn csv(names: &[String], rows: &[PointResult]) -> String {
     // A spreadsheet would take such a cell for a formula.
     let as_text = |cell: &String| match cell.starts_with(['=', '+', '-', '@', '\t', '\r'])
         && cell.parse::<f64>().is_err()
@@ -93,9 +93,9 @@ pub fn csv(names: &[String], rows: &[Row]) -> String {
     String::from_utf8(writer.into_inner().expect("memory takes them")).expect("the cells are text")
 }
 
-pub fn json(names: &[String], rows: &[Row]) -> Value {
+pub fn json(names: &[String], rows: &[PointResult]) -> Value {
     let value = |text: &String| text.parse::<i64>().map_or_else(|_| json!(text), Value::from);
-    let point = |row: &Row| {
+    let point = |row: &PointResult| {
         let values: Map<_, _> = names.iter().cloned().zip(row.values.iter().map(value)).collect();
         let mut object = Map::from_iter([("point".into(), values.into())]);
         object.extend(
