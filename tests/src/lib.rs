@@ -11,6 +11,8 @@ mod generic_routines;
 #[cfg(test)]
 mod idioms;
 #[cfg(test)]
+mod layers;
+#[cfg(test)]
 mod listings;
 #[cfg(test)]
 mod operators;
