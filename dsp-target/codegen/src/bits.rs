@@ -3,7 +3,7 @@
 use codegen::mir::{Role, Unit};
 use ir::{Kind, Pass, Range, Storage};
 use kernel::graph::{Addressing, EACH_BYTE, Grid, KernelBuilder, Node, View, WORD_BYTES};
-use kernel::lir::{Place, Rows, TransferInfo, Val, Var};
+use kernel::lir::{Place, TransferInfo, TransferRows, Val, Var};
 use plan::Point;
 
 use crate::dsp::Dsp;
@@ -158,7 +158,7 @@ impl Dsp {
     }
 
     fn move_bits(self, builder: &mut KernelBuilder, strip: &Strip, views: [View; 2], inward: bool) {
-        let [buffer, external] = views.map(|view| builder.layout(view)).map(|layout| Rows {
+        let [buffer, external] = views.map(|view| builder.layout(view)).map(|layout| TransferRows {
             object: layout.object,
             offset: 0,
             pitch: layout.strides.y,

@@ -4,7 +4,7 @@
 use ir::Storage;
 use ir::{Axis, Combine, Kind, Range};
 use kernel::graph::{Addressing, Counted, KernelBuilder, Node, View, confine};
-use kernel::lir::{Rows, TransferInfo, Unit, Val};
+use kernel::lir::{TransferInfo, TransferRows, Unit, Val};
 use plan::{PerAxis, Point};
 
 use crate::dsp::Dsp;
@@ -89,9 +89,12 @@ impl ResidentRows {
             let left = lir.add(left, 1);
             let (rows, start, zero) =
                 (lir.min(left, self.rows), lir.mul(top, i64::from(self.source.strides.y)), lir.int(0));
-            let from =
-                Rows { object: self.source.object, offset: self.source.offset, pitch: self.source.strides.y };
-            let to = Rows { object, offset: 0, pitch: self.pitch as i32 };
+            let from = TransferRows {
+                object: self.source.object,
+                offset: self.source.offset,
+                pitch: self.source.strides.y,
+            };
+            let to = TransferRows { object, offset: 0, pitch: self.pitch as i32 };
             lir.transfer(TransferInfo { from, to, row_bytes: self.row_bytes }, start, zero, rows);
             lir.await_transfers(0);
             let lowest_key = lir.mul(top, self.pitch);

@@ -2,7 +2,7 @@
 
 use codegen::mir::{File, Op, Opcode, Operand, Reg, Unit};
 use codegen::target::{
-    Arithmetic, Coupling, DmaInfo, Effect, FileInfo, Home, Spill, StreamSync, Tables, TargetIsa,
+    Arithmetic, Coupling, DmaInfo, Effect, FileInfo, Spill, SpillHome, StreamSync, Tables, TargetIsa,
 };
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::Origin;
@@ -123,26 +123,26 @@ impl TargetIsa for Isa {
         Op::new(self.opcode(name), &[dest], &[source], origin)
     }
 
-    fn save(&self, home: Home, source: Reg, file: File, origin: Origin) -> Op {
+    fn save(&self, home: SpillHome, source: Reg, file: File, origin: Origin) -> Op {
         let source = Operand::Reg(source);
         match home {
             // A selection between 1 and 0 would take two immediates.
-            Home::Reg(dest) => {
+            SpillHome::Reg(dest) => {
                 Op::new(self.opcode("vexpand.8:save"), &[dest], &[source, Operand::Int(1)], origin)
             }
-            Home::Memory(address) => {
+            SpillHome::Memory(address) => {
                 let store = self.opcode(if file == VECTORS { "vst.32" } else { "st.32" });
                 Op::new(store, &[], &[source], origin).at(address)
             }
         }
     }
 
-    fn restore(&self, dest: Reg, file: File, home: Home, origin: Origin) -> Op {
+    fn restore(&self, dest: Reg, file: File, home: SpillHome, origin: Origin) -> Op {
         match home {
-            Home::Reg(source) => {
+            SpillHome::Reg(source) => {
                 Op::new(self.opcode("vne.8"), &[dest], &[Operand::Reg(source), Operand::Int(0)], origin)
             }
-            Home::Memory(address) => {
+            SpillHome::Memory(address) => {
                 let load = self.opcode(if file == VECTORS { "vld.32" } else { "ld.32" });
                 Op::new(load, &[dest], &[], origin).at(address)
             }

@@ -22,15 +22,15 @@ mod stream;
 pub mod styles;
 mod walk;
 
-use codegen::Description;
+use codegen::TargetDescription;
 use machine::{DspMachine, Machine};
 
 use crate::dsp::Dsp;
 use crate::isa::Isa;
 
 /// The machine as the planner and the code generator see it, for images of `size`.
-pub fn describe(machine: &DspMachine, size: [u32; 2]) -> Description {
-    Description {
+pub fn describe(machine: &DspMachine, size: [u32; 2]) -> TargetDescription {
+    TargetDescription {
         machine: Machine::Dsp(machine.clone()),
         image_costs: costs::for_optimiser(machine, size),
         mapping: Box::new(Dsp::new(machine, size)),

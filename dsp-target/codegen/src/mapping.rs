@@ -1,10 +1,10 @@
 //! The DSP as the planner and the lowering see it.
 
 use ir::{Axis, Combine, Pass, Passes, Storage};
-use kernel::graph::{BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Node, View, confine};
+use kernel::graph::{BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Node, confine};
 use kernel::lir::{Function, Object, Unit, Val};
 use kernel::loops::tiling;
-use kernel::lower::{Call, Conversion, Mapping, Scan, Tiled, TimeLoop};
+use kernel::lower::{Call, Conversion, Mapping, Tiled, TimeLoop};
 use kernel::{CostModel, Style};
 use plan::{Capabilities, Costs, Facts, Margins, PerAxis, Placement, Reach, Routine, Support, Target};
 

@@ -104,7 +104,7 @@ impl Row {
 
 /// In the order of their opcodes.
 pub static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
-    let mut rows = Rows::default();
+    let mut rows = OpcodeTable::default();
     rows.scalar();
     rows.floats_and_masks();
     for width in Width::ALL {
@@ -118,13 +118,13 @@ pub static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| {
 });
 
 #[derive(Default)]
-struct Rows(Vec<Row>);
+struct OpcodeTable(Vec<Row>);
 
 fn multiply_into(width: Width) -> Delay {
     if width == Width::W32 { Delay::Multiply } else { Delay::ShortMultiply }
 }
 
-impl Rows {
+impl OpcodeTable {
     /// In a name, `?` stands for both `u` and `i`, and `*` for both `lo` and `hi`.
     fn add(
         &mut self,

@@ -2,9 +2,9 @@
 
 use codegen::mir::{File, Opcode, Operand, Unit};
 use codegen::select::Term::{Int, OfConstant};
-use codegen::select::{A, Addressing, Apply, B, C, Instructions, K, Packing, Rule, Term, not};
+use codegen::select::{A, AccessPattern, Apply, B, C, Instructions, K, Packing, Rule, Term, not};
 use ir::{Axis, Elem, Storage};
-use kernel::lir::{Domain, Half, Op, Packed, Relation, Sign, Widening, Width, Word};
+use kernel::lir::{Compared, Half, Op, Packed, Relation, Sign, Widening, Width, Word};
 use kernel::packing::Abilities;
 
 use crate::isa::{Isa, MASKS, SCALARS, VECTORS};
@@ -68,12 +68,12 @@ impl Rules<'_> {
         self.add(A | !B, "orn", [A, B]);
         self.add(!A, "not", [A]);
         for (relation, name, opposite) in RELATIONS {
-            self.plain(Word::Compare(relation, Domain::Float), 2, &format!("f{name}"));
+            self.plain(Word::Compare(relation, Compared::Float), 2, &format!("f{name}"));
             let is_ordered = matches!(relation, Relation::Lt | Relation::Le);
             for (sign, suffix) in
                 [(SIGNED, ""), (UNSIGNED, "u")].into_iter().take(1 + usize::from(is_ordered))
             {
-                let comparison = Word::Compare(relation, Domain::Int(sign));
+                let comparison = Word::Compare(relation, Compared::Int(sign));
                 self.plain(comparison, 2, &format!("{name}{suffix}"));
                 self.add(not(comparison.of([A, B])), &format!("{opposite}{suffix}"), [A, B]);
             }
@@ -237,7 +237,7 @@ impl Rules<'_> {
             self.plain(Word::Float(elem), elem.arity(), &format!("v{name}.f32"));
         }
         for (relation, name, _) in RELATIONS {
-            self.plain(Word::Compare(relation, Domain::Float), 2, &format!("v{name}.f32"));
+            self.plain(Word::Compare(relation, Compared::Float), 2, &format!("v{name}.f32"));
         }
         self.conversions("v", ".32");
         self.plain(Word::Packed(Packed::Move, Width::W32), 1, "vmov.32");
@@ -330,18 +330,18 @@ impl Packing for Isa {
         }
     }
 
-    fn access(&self, op: Op, addressing: Addressing) -> Opcode {
+    fn access(&self, op: Op, addressing: AccessPattern) -> Opcode {
         let (Op::Load(access) | Op::Store(access)) = op else { unreachable!("`{op}` is no access") };
         let width = Width::of(access.storage);
         let (bits, modulo) =
             (width.bits(), if access.stride > 1 { format!(".mod{}", access.stride) } else { String::new() });
         self.opcode(&match (op, addressing) {
-            (Op::Load(_), Addressing::Indexed) => {
+            (Op::Load(_), AccessPattern::Indexed) => {
                 format!("vgather.{}", ["u8", "i8", "u16", "i16", "32"][extending(access.storage)])
             }
             (Op::Load(_), _) => format!("vld{modulo}.{bits}"),
-            (_, Addressing::Indexed) => format!("vscatter.{bits}"),
-            (_, Addressing::Lanes(lanes)) => {
+            (_, AccessPattern::Indexed) => format!("vscatter.{bits}"),
+            (_, AccessPattern::Lanes(lanes)) => {
                 let part =
                     ["", ".half", ".quarter"][(self.vector_bytes / (lanes * width.bytes())).ilog2() as usize];
                 format!("vst{modulo}{part}.{bits}")

@@ -9,7 +9,7 @@ use crate::code::Code;
 use crate::error::Error;
 use crate::mir;
 use crate::passes::{generate_prepared, prepare};
-use crate::predict::{Defaults, Predictor};
+use crate::predict::{ParameterDefaults, Predictor};
 use crate::select::{Instructions, Selector};
 
 /// A legalised function, with the notes of the rewrites that made it.
@@ -65,7 +65,7 @@ pub trait Uncoupler: Sync {
         &self,
         function: &mir::Function,
         predictor: &Predictor,
-        defaults: &Defaults,
+        defaults: &ParameterDefaults,
         notes: &mut Vec<Note>,
     ) -> Option<mir::Function>;
 }

@@ -22,7 +22,7 @@ const LARGEST_SEARCHED: u64 = 1500;
 const LARGEST_ADDRESSED: u64 = 1 << 28;
 
 /// All that the back end knows of a target.
-pub struct Description {
+pub struct TargetDescription {
     pub machine: Machine,
     /// What the image optimiser assumes.
     pub image_costs: ir::Costs,
@@ -48,7 +48,7 @@ pub struct Request {
 /// Maps a program of nests.
 pub fn map(
     program: &Program,
-    target: &Description,
+    target: &TargetDescription,
     passes: &Passes,
     request: Request,
 ) -> Result<Mapped, Error> {
@@ -70,7 +70,7 @@ pub fn map(
 struct Mapper<'a> {
     program: &'a Program,
     module: &'a Module,
-    target: &'a Description,
+    target: &'a TargetDescription,
     passes: &'a Passes,
     request: Request,
     predictor: Predictor<'a>,
@@ -79,7 +79,7 @@ struct Mapper<'a> {
 
 /// The program in one style.
 #[derive(Clone)]
-struct Lowered {
+struct StyledProgram {
     style: Style,
     ports: Ports,
     notes: Vec<Note>,
@@ -87,27 +87,27 @@ struct Lowered {
 }
 
 /// A style's operations, and what the cost model expects of them.
-struct Candidate<'a> {
-    lowered: Lowered,
+struct StyleCandidate<'a> {
+    lowered: StyledProgram,
     selected: Selected<'a>,
     prediction: Prediction,
 }
 
 /// A candidate that has been scheduled.
 struct Draft {
-    lowered: Lowered,
+    lowered: StyledProgram,
     version: Version,
     prediction: Prediction,
 }
 
 impl<'a> Mapper<'a> {
     /// One for each style that gives different loops.
-    fn candidates(&self) -> Result<Vec<Candidate<'a>>, Error> {
+    fn candidates(&self) -> Result<Vec<StyleCandidate<'a>>, Error> {
         let first = self.candidate(self.lower(self.request.style.unwrap_or(Style::DEFAULT)))?;
         let is_searched = self.request.style.is_none()
             && self.passes.enabled(Pass::PlanTemplates)
             && first.prediction.words <= LARGEST_SEARCHED;
-        let mut others: Vec<Lowered> = Vec::new();
+        let mut others: Vec<StyledProgram> = Vec::new();
         for lowered in self.target.styles.iter().filter(|_| is_searched).map(|&style| self.lower(style)) {
             if others.iter().chain([&first.lowered]).all(|other| other.lir.insts != lowered.lir.insts) {
                 others.push(lowered);
@@ -127,9 +127,9 @@ impl<'a> Mapper<'a> {
         Ok(candidates)
     }
 
-    fn candidate(&self, lowered: Lowered) -> Result<Candidate<'a>, Error> {
+    fn candidate(&self, lowered: StyledProgram) -> Result<StyleCandidate<'a>, Error> {
         let selected = self.compiler.select(&lowered.lir)?;
-        Ok(Candidate { prediction: self.predict(&selected, &lowered.ports)?, lowered, selected })
+        Ok(StyleCandidate { prediction: self.predict(&selected, &lowered.ports)?, lowered, selected })
     }
 
     fn predict(&self, selected: &Selected, ports: &Ports) -> Result<Prediction, Error> {
@@ -142,11 +142,11 @@ impl<'a> Mapper<'a> {
     }
 
     /// Schedules the best candidate that fits the machine, and those that the model cannot tell from it.
-    fn drafts(&self, mut candidates: Vec<Candidate>) -> Result<Vec<Draft>, Error> {
+    fn drafts(&self, mut candidates: Vec<StyleCandidate>) -> Result<Vec<Draft>, Error> {
         candidates.sort_by_key(|candidate| candidate.prediction.cycles);
         let (mut drafts, mut refusal) = (Vec::new(), None);
         while let Some((best, rest)) = candidates.split_first().filter(|_| drafts.is_empty()) {
-            let is_rival = |candidate: &&Candidate| {
+            let is_rival = |candidate: &&StyleCandidate| {
                 candidate.prediction.may_beat(&best.prediction, self.target.rival_margin)
             };
             let rivals = rest.iter().take_while(is_rival).count();
@@ -164,7 +164,10 @@ impl<'a> Mapper<'a> {
         refusal.filter(|_| drafts.is_empty()).map_or(Ok(drafts), Err)
     }
 
-    fn draft(&self, Candidate { lowered, selected, prediction }: Candidate) -> Result<Draft, Error> {
+    fn draft(
+        &self,
+        StyleCandidate { lowered, selected, prediction }: StyleCandidate,
+    ) -> Result<Draft, Error> {
         Ok(Draft { version: self.compiler.schedule(selected)?, lowered, prediction })
     }
 
@@ -184,14 +187,14 @@ impl<'a> Mapper<'a> {
         Ok(best)
     }
 
-    fn lower(&self, style: Style) -> Lowered {
+    fn lower(&self, style: Style) -> StyledProgram {
         let kernel::lower::Lowered { function, ports, notes } =
             lower(self.program, &*self.target.mapping, style, self.passes);
-        Lowered { style, ports, notes, lir: function }
+        StyledProgram { style, ports, notes, lir: function }
     }
 
     fn listing(self, Draft { lowered, version, prediction }: Draft) -> Result<Mapped, Error> {
-        let Lowered { ports, notes, lir, .. } = lowered;
+        let StyledProgram { ports, notes, lir, .. } = lowered;
         let mut notes = [&self.program.notes[..], &notes].concat();
         notes.extend_from_slice(version.notes());
         notes.extend(prediction.assumptions.iter().map(Assumption::note));

@@ -39,10 +39,10 @@ mod timing;
 
 pub use code::{Code, LoopLimit, LoopReport, Spills};
 pub use compiler::{Compiler, Legalised, Tuner, Uncoupler, Version};
-pub use driver::{Description, Request, map};
+pub use driver::{Request, TargetDescription, map};
 pub use emit::{Allocated, LinearOp};
 pub use error::{Error, Resource};
 pub use mapped::{DumpStage, Mapped};
 pub use passes::{allocate, generate};
-pub use predict::{Defaults, Prediction, Predictor};
+pub use predict::{ParameterDefaults, Prediction, Predictor};
 pub use select::select;

@@ -169,7 +169,7 @@ impl Effect {
 
 /// A place for a spilled value.
 #[derive(Clone, Copy, Debug)]
-pub enum Home {
+pub enum SpillHome {
     Memory(Address),
     Reg(Reg),
 }
@@ -193,9 +193,9 @@ pub trait TargetIsa: Sync {
 
     fn copy(&self, dest: Reg, file: File, source: Operand, origin: Origin) -> Op;
 
-    fn save(&self, home: Home, source: Reg, file: File, origin: Origin) -> Op;
+    fn save(&self, home: SpillHome, source: Reg, file: File, origin: Origin) -> Op;
 
-    fn restore(&self, dest: Reg, file: File, home: Home, origin: Origin) -> Op;
+    fn restore(&self, dest: Reg, file: File, home: SpillHome, origin: Origin) -> Op;
 
     /// The opcode of a scalar operation whose sources are a register and an immediate.
     fn arithmetic(&self, operation: Arithmetic) -> Opcode;

@@ -17,13 +17,13 @@ enum Awaited {
 }
 
 /// What is not ready yet, and in how many cycles it will be.
-type Pending = Vec<(Awaited, u32)>;
+type InFlight = Vec<(Awaited, u32)>;
 
 struct CycleCounter<'a> {
     cfg: &'a Cfg<'a>,
     numbers: &'a SecondaryMap<Reg, u32>,
     /// What each loop takes and leaves pending, by what is pending at its start.
-    known: FxHashMap<(usize, Pending), (u64, Pending)>,
+    known: FxHashMap<(usize, InFlight), (u64, InFlight)>,
     /// Each loop's cycles for one pass through its body, in the steady state.
     settled: Vec<u64>,
 }
@@ -40,7 +40,7 @@ pub fn estimate(cfg: &Cfg, numbers: &SecondaryMap<Reg, u32>) -> (u64, Vec<LoopRe
     (cycles, reports.collect())
 }
 
-fn pass(pending: &mut Pending, cycles: u32) {
+fn pass(pending: &mut InFlight, cycles: u32) {
     pending.retain_mut(|(_, left)| {
         *left = left.saturating_sub(cycles);
         *left > 0
@@ -49,7 +49,7 @@ fn pass(pending: &mut Pending, cycles: u32) {
 
 impl CycleCounter<'_> {
     /// The blocks `first..=last`, which make up the program or the body of one loop.
-    fn blocks(&mut self, first: usize, last: usize, pending: &mut Pending) -> u64 {
+    fn blocks(&mut self, first: usize, last: usize, pending: &mut InFlight) -> u64 {
         let (mut cycles, mut index) = (0u64, first);
         // The time of each switch of the current fork.
         let mut switches = Vec::new();
@@ -73,7 +73,7 @@ impl CycleCounter<'_> {
         cycles
     }
 
-    fn block(&self, index: usize, pending: &mut Pending) -> u64 {
+    fn block(&self, index: usize, pending: &mut InFlight) -> u64 {
         let Cfg { tables, regs, labels, .. } = self.cfg;
         let block = &self.cfg.blocks[index];
         let register = |reg| Awaited::Register(regs[reg], self.numbers[reg]);
@@ -105,12 +105,12 @@ impl CycleCounter<'_> {
         cycles
     }
 
-    fn take_branch(&self, pending: &mut Pending) -> u64 {
+    fn take_branch(&self, pending: &mut InFlight) -> u64 {
         pass(pending, self.cfg.tables.branch_penalty);
         self.cfg.tables.branch_penalty.into()
     }
 
-    fn whole_loop(&mut self, index: usize, pending: &mut Pending) -> u64 {
+    fn whole_loop(&mut self, index: usize, pending: &mut InFlight) -> u64 {
         pending.sort_unstable();
         let key = (index, pending.clone());
         if !self.known.contains_key(&key) {
@@ -121,14 +121,14 @@ impl CycleCounter<'_> {
         self.known[&key].0
     }
 
-    fn iterate(&mut self, index: usize, pending: &mut Pending) -> u64 {
+    fn iterate(&mut self, index: usize, pending: &mut InFlight) -> u64 {
         let this = &self.cfg.loops[index];
         let trips = self.cfg.trips(this).unwrap_or(Code::ASSUMED_ITERATIONS);
         if trips == 0 {
             return self.take_branch(pending);
         }
         // What is pending before each iteration, and the cycles until then. From `start` on, these repeat.
-        let mut history: Vec<(Pending, u64)> = Vec::new();
+        let mut history: Vec<(InFlight, u64)> = Vec::new();
         let mut cycles = 0u64;
         let start = loop {
             let repeated = history.iter().position(|(earlier, _)| earlier == pending);

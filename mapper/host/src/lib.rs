@@ -35,7 +35,7 @@ use crate::lower::Command;
 pub use crate::lower::Host;
 use crate::memory::Pool;
 use crate::routines::{Scratch, Vectors};
-use crate::rows::{Compiler, Texts, VectorUnit};
+use crate::rows::{RowCompiler, Texts, VectorUnit};
 
 /// A compiled program. It keeps the memory of one run for the next.
 pub struct Program {
@@ -72,7 +72,7 @@ impl Program {
             return Err(Error::MissingIsa { isa, lack, best });
         }
         let unit = VectorUnit::new(isa);
-        let mut compiler = Compiler::new(&unit, passes);
+        let mut compiler = RowCompiler::new(&unit, passes);
         compiler.texts = stage.map(|_| Texts::default());
         compiler.notes.clone_from(&plan.notes);
         let commands = lower::lower(&plan, &plan.body, &mut compiler)?;

@@ -9,7 +9,7 @@ use plan::{Buffer, Home};
 
 use crate::Program;
 use crate::lower::{Command, Feed, RowPass, description};
-use crate::rows::{Operand, Rows};
+use crate::rows::{RowOperand, RowSet};
 
 struct Listing<'a> {
     module: &'a Module,
@@ -89,7 +89,7 @@ impl Listing<'_> {
                 kernel.rows
             );
             self.kernels += 1;
-            for operand @ Operand { rows, layout, .. } in &kernel.operands {
+            for operand @ RowOperand { rows, layout, .. } in &kernel.operands {
                 let (pointers, name) = (operand.pointers(kernel.rows), self.name(*rows, targets));
                 let pointers = if pointers.len() > 1 {
                     format!("pointers {} to {}", pointers.start, pointers.end - 1)
@@ -103,14 +103,14 @@ impl Listing<'_> {
         }
     }
 
-    fn name(&self, rows: Rows, targets: &[String]) -> String {
+    fn name(&self, rows: RowSet, targets: &[String]) -> String {
         match rows {
-            Rows::Image(buffer) | Rows::Whole(buffer) | Rows::Table(buffer) => self.buffer(buffer),
-            Rows::Line(line) => format!("line buffer {line}"),
-            Rows::Target(target) => targets[target].clone(),
-            Rows::X => format!("{:?}", Axis::X),
-            Rows::Y => format!("{:?}", Axis::Y),
-            Rows::Uniform(value) => {
+            RowSet::Image(buffer) | RowSet::Whole(buffer) | RowSet::Table(buffer) => self.buffer(buffer),
+            RowSet::Line(line) => format!("line buffer {line}"),
+            RowSet::Target(target) => targets[target].clone(),
+            RowSet::X => format!("{:?}", Axis::X),
+            RowSet::Y => format!("{:?}", Axis::Y),
+            RowSet::Uniform(value) => {
                 self.module.values[value].name.as_ref().map_or("a scalar".into(), |name| format!("`{name}`"))
             }
         }

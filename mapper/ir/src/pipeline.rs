@@ -9,16 +9,16 @@ use crate::optimise::*;
 use crate::{Module, Pass, Passes, verify, verify_legal};
 
 /// A step says whether it changed the module.
-type Run = fn(&mut Module, &Passes) -> bool;
+type PassFn = fn(&mut Module, &Passes) -> bool;
 
-enum Step {
-    Always(&'static str, Run),
-    With(Pass, Run),
+enum PipelineStep {
+    Always(&'static str, PassFn),
+    With(Pass, PassFn),
 }
 
-use Step::{Always, With};
+use PipelineStep::{Always, With};
 
-const OPTIMISE: &[Step] = &[
+const OPTIMISE: &[PipelineStep] = &[
     Always("simplify", simplify),
     With(Pass::CopyPropagation, propagate_under_masks),
     With(Pass::ExpandLoops, expand_loops),
@@ -31,7 +31,7 @@ const OPTIMISE: &[Step] = &[
     With(Pass::RecoverRegions, recover_regions),
 ];
 
-const LEGALISE: &[Step] = &[
+const LEGALISE: &[PipelineStep] = &[
     Always("split-arrays", split_arrays),
     // Each element now has a range and uses of its own.
     With(Pass::CopyPropagation, propagate_under_masks),
@@ -76,7 +76,7 @@ pub fn rewrite(module: &mut Module, passes: &Passes, pass: &mut impl Rewrite) {
     run(&[Always("rewrite", |_, _| true)], module, passes);
 }
 
-fn run(steps: &[Step], module: &mut Module, passes: &Passes) {
+fn run(steps: &[PipelineStep], module: &mut Module, passes: &Passes) {
     for step in steps {
         let (name, changed) = match *step {
             Always(name, run) => (name, run(module, passes)),
@@ -109,7 +109,7 @@ mod tests {
     fn the_pass_at_fault_is_named() {
         let source = SourceFile::new("p.m", "output out: image<i64>; out = X + Y;");
         let mut module = crate::lower(&compile(source, &mut NoImports).unwrap(), [4, 4]);
-        let reverse: Run = |module, _| {
+        let reverse: PassFn = |module, _| {
             module.body.insts.reverse();
             true
         };

@@ -4,7 +4,7 @@ use ir::{Axis, Combine, Elem, Range};
 use kernel::graph::KernelBuilder;
 use kernel::lir::{Builder, Val};
 
-use crate::repeat::Repeat;
+use crate::repeat::Repetition;
 
 /// One of the four links.
 #[derive(Clone, Copy)]
@@ -61,7 +61,7 @@ impl Chain {
         range: Range,
         take: impl Fn(&mut Builder, Val) -> Val,
     ) -> Val {
-        let steps = Repeat::new(self.count, self.stride + 2);
+        let steps = Repetition::new(self.count, self.stride + 2);
         steps.fold(builder, [start, value], range, |builder, _, [total, moving]| {
             *moving = self.link.hop(&mut builder.lir, *moving, self.stride);
             let taken = take(&mut builder.lir, *moving);

@@ -11,7 +11,7 @@ use plan::Point;
 
 use crate::chain::Link;
 use crate::geometry::Geometry;
-use crate::repeat::Repeat;
+use crate::repeat::Repetition;
 
 /// The registers that are not free for pixels that wait while the table is cleared.
 const WORKING_REGISTERS: i32 = 8;
@@ -131,8 +131,8 @@ impl Geometry {
         };
 
         // Clearing leaves the ALU free to take the first words of pixels apart.
-        let clear = Repeat::new(words, 1).step(counts.word_bytes());
-        let has_time = bytes.is_some() && weights.is_none() && clear.is_written_out(builder);
+        let clear = Repetition::new(words, 1).step(counts.word_bytes());
+        let has_time = bytes.is_some() && weights.is_none() && clear.is_unrolled(builder);
         let room =
             if has_time { (builder.costs.registers as i32 - WORKING_REGISTERS).min(words / 2) } else { 0 };
         let early: Vec<Vote> = (0..room.min(pixels) / WORD_BYTES)
@@ -146,7 +146,7 @@ impl Geometry {
             counts.tally(&mut builder.lir, votes.len(), false, |_, index| votes[index]);
         };
         let first = early.len() as i32;
-        Repeat::new((pixels - first) / 2, 10)
+        Repetition::new((pixels - first) / 2, 10)
             .step(2)
             .in_order()
             .each(builder, |builder, pair| count(builder, first, pair, 2));

@@ -9,7 +9,7 @@ use plan::{PerAxis, Point};
 
 use crate::chain::Link;
 use crate::geometry::Geometry;
-use crate::repeat::Repeat;
+use crate::repeat::Repetition;
 
 /// A batch of blocks takes at most one part in so many of a PE's memory.
 const SHARE_OF_MEMORY: i64 = 8;
@@ -49,14 +49,14 @@ impl Geometry {
         builder.copy(grid, source, line_start);
         let layout = builder.layout(line_start);
         let bytes = builder.lir.function().objects[layout.object].bytes as i64;
-        let start = Block { place: layout.place(Point::ZERO, None), bytes };
+        let start = BlockWords { place: layout.place(Point::ZERO, None), bytes };
 
         let moves = PerAxis::from_fn(|axis| at[axis] != self.coordinate(builder, grid, axis));
         let (inner, outer) = if moves.x { (Axis::X, Axis::Y) } else { (Axis::Y, Axis::X) };
         let longest_leg = i64::from(self.array[inner]);
         let batch = (builder.costs.memory as i64 / SHARE_OF_MEMORY / bytes).clamp(1, longest_leg);
         let object = builder.lir.object(Unit::Vector, ((batch + 1) * bytes) as u64, Role::Scratch);
-        let kept = Block { place: Place { object, index: None, offset: 0 }, bytes };
+        let kept = BlockWords { place: Place { object, index: None, offset: 0 }, bytes };
 
         // A pixel's key is its place in the tour: which block it wants, and which byte of that.
         let per_hop = PerAxis::oriented(inner, bytes, (longest_leg + batch) * bytes);
@@ -138,12 +138,12 @@ impl Geometry {
 
 /// A block in memory, as whole words.
 #[derive(Clone, Copy)]
-struct Block {
+struct BlockWords {
     place: Place,
     bytes: i64,
 }
 
-impl Block {
+impl BlockWords {
     /// The block that lies so many further on in memory.
     fn after(self, blocks: i64) -> Self {
         Self { place: Place { offset: (blocks * self.bytes) as i32, ..self.place }, ..self }
@@ -163,7 +163,7 @@ impl Block {
 
     /// Copies the block, or that of the next PE along `link`.
     fn copy(self, builder: &mut KernelBuilder, to: Self, link: Option<Link>) {
-        Repeat::new((self.bytes / i64::from(WORD_BYTES)) as i32, WEIGHT_OF_A_WORD).step(WORD_BYTES).each(
+        Repetition::new((self.bytes / i64::from(WORD_BYTES)) as i32, WEIGHT_OF_A_WORD).step(WORD_BYTES).each(
             builder,
             |builder, word| {
                 let lir = &mut builder.lir;

@@ -14,8 +14,8 @@ use crate::chain::Link;
 use crate::counts::Counts;
 use crate::fields::Fields;
 use crate::geometry::Geometry;
-use crate::repeat::Repeat;
-use crate::ring::{Row, STEPS_FOR_AN_ADDRESS};
+use crate::repeat::Repetition;
+use crate::ring::{RowTotals, STEPS_FOR_AN_ADDRESS};
 
 impl Geometry {
     pub fn histogram(&self, builder: &mut KernelBuilder, histogram: Histogram) {
@@ -36,13 +36,13 @@ impl Geometry {
         let bins = self.bins(builder, histogram, rounds * ring * own.count);
         if streams {
             let (sums, zero) = (self.count_row(builder, counts, bins), builder.lir.int(0));
-            self.finish_words(builder, histogram, Row::Together(sums), row, (zero, words));
+            self.finish_words(builder, histogram, RowTotals::Together(sums), row, (zero, words));
             return builder
                 .note("each row's pixels stream round it, and each column counts one word of bins");
         }
         self.count_block(builder, counts, rounds * ring, bins, histogram.weight);
         // The last round goes first, since each overwrites the start of the next.
-        Repeat::new(rounds, 12 * ring + 3 * self.array.y).step(ring).in_order().each(
+        Repetition::new(rounds, 12 * ring + 3 * self.array.y).step(ring).in_order().each(
             builder,
             |builder, done| {
                 let first = builder.lir.sub(i64::from((rounds - 1) * ring), done);
@@ -69,13 +69,13 @@ impl Geometry {
         &self,
         builder: &mut KernelBuilder,
         histogram: Histogram,
-        sums: Row,
+        sums: RowTotals,
         fields: Fields,
         (first, count): (Val, i32),
     ) {
         let totals = self.up_the_columns(builder, sums, fields);
         let stride = i64::from(builder.layout(histogram.table).strides.x);
-        Repeat::new(count, 3 * fields.count).each(builder, |builder, column| {
+        Repetition::new(count, 3 * fields.count).each(builder, |builder, column| {
             for (&(total, row), index) in totals.iter().zip(0..) {
                 let lir = &mut builder.lir;
                 let (word, row) = (lir.add(first, column), lir.int(row.into()));
@@ -90,13 +90,18 @@ impl Geometry {
 
     /// For each bin of a word, its total and a row that has it. If the rows can take turns at the bins, one
     /// register carries them all.
-    fn up_the_columns(&self, builder: &mut KernelBuilder, sums: Row, fields: Fields) -> Vec<(Val, i32)> {
+    fn up_the_columns(
+        &self,
+        builder: &mut KernelBuilder,
+        sums: RowTotals,
+        fields: Fields,
+    ) -> Vec<(Val, i32)> {
         let (bins, wider) = (0..fields.count, Fields { count: fields.count / 2, ..fields });
-        if self.array.y % fields.count != 0 || matches!(sums, Row::Parted(_)) && wider.room() < 2 {
+        if self.array.y % fields.count != 0 || matches!(sums, RowTotals::Split(_)) && wider.room() < 2 {
             let total = |bin: i32| {
                 let (word, fields, index) = match sums {
-                    Row::Together(word) => (word, fields, bin),
-                    Row::Parted(words) => (words[bin as usize % 2], wider, bin / 2),
+                    RowTotals::Together(word) => (word, fields, bin),
+                    RowTotals::Split(words) => (words[bin as usize % 2], wider, bin / 2),
                 };
                 let index = builder.lir.int(index.into());
                 (self.field_total(builder, word, fields, index, 1), 0)
@@ -107,8 +112,8 @@ impl Geometry {
         let row = self.index(lir, Axis::Y);
         let bin = lir.rem(row, i64::from(fields.count));
         let total = match sums {
-            Row::Together(word) => self.field_total(builder, word, fields, bin, 1),
-            Row::Parted([even, odd]) => {
+            RowTotals::Together(word) => self.field_total(builder, word, fields, bin, 1),
+            RowTotals::Split([even, odd]) => {
                 let (parity, index, pair) = (lir.rem(row, 2), lir.div(bin, 2), wider.sum_of(2));
                 let is_odd = lir.eq(parity, 1);
                 let (given, kept) = (lir.select(is_odd, even, odd), lir.select(is_odd, odd, even));

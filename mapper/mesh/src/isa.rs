@@ -1,7 +1,9 @@
 //! The mesh's instruction set, as tables and hooks for the shared back end. `docs/mesh.md` is its manual.
 
 use codegen::mir::{File, Op, Opcode, Operand, Reg, Unit};
-use codegen::target::{Arithmetic, Effect, FileInfo, Home, OpcodeInfo, SlotInfo, Spill, Tables, TargetIsa};
+use codegen::target::{
+    Arithmetic, Effect, FileInfo, OpcodeInfo, SlotInfo, Spill, SpillHome, Tables, TargetIsa,
+};
 use cranelift_entity::PrimaryMap;
 use ir::Origin;
 use machine::{Limits, MeshMachine};
@@ -176,19 +178,21 @@ impl TargetIsa for Isa {
         self.op("mov", file, &[dest], &[source], origin)
     }
 
-    fn save(&self, home: Home, source: Reg, file: File, origin: Origin) -> Op {
+    fn save(&self, home: SpillHome, source: Reg, file: File, origin: Origin) -> Op {
         match home {
-            Home::Reg(dest) => self.copy(dest, REGISTERS, Operand::Reg(source), origin),
-            Home::Memory(address) => self.op("st.32", file, &[], &[Operand::Reg(source)], origin).at(address),
+            SpillHome::Reg(dest) => self.copy(dest, REGISTERS, Operand::Reg(source), origin),
+            SpillHome::Memory(address) => {
+                self.op("st.32", file, &[], &[Operand::Reg(source)], origin).at(address)
+            }
         }
     }
 
-    fn restore(&self, dest: Reg, file: File, home: Home, origin: Origin) -> Op {
+    fn restore(&self, dest: Reg, file: File, home: SpillHome, origin: Origin) -> Op {
         match home {
-            Home::Reg(source) => {
+            SpillHome::Reg(source) => {
                 self.op("ne", file, &[dest], &[Operand::Reg(source), Operand::Int(0)], origin)
             }
-            Home::Memory(address) => self.op("ld.32", file, &[dest], &[], origin).at(address),
+            SpillHome::Memory(address) => self.op("ld.32", file, &[dest], &[], origin).at(address),
         }
     }
 

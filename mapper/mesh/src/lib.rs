@@ -24,15 +24,15 @@ mod rules;
 mod scan;
 pub mod styles;
 
-use codegen::Description;
+use codegen::TargetDescription;
 use machine::{Machine, MeshMachine};
 
 use crate::isa::Isa;
 use crate::mapping::Mesh;
 
 /// The machine as the planner and the code generator see it, for images of `size`.
-pub fn describe(machine: &MeshMachine, size: [u32; 2]) -> Description {
-    Description {
+pub fn describe(machine: &MeshMachine, size: [u32; 2]) -> TargetDescription {
+    TargetDescription {
         machine: Machine::Mesh(machine.clone()),
         image_costs: costs::for_optimiser(machine, size),
         mapping: Box::new(Mesh::new(machine, size)),

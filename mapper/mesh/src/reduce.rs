@@ -9,7 +9,7 @@ use plan::{PerAxis, Point};
 
 use crate::chain::Link;
 use crate::geometry::Geometry;
-use crate::repeat::Repeat;
+use crate::repeat::Repetition;
 
 /// More groups than this would make long code for little gain.
 const MOST_GROUPS: i64 = 32;
@@ -98,7 +98,7 @@ fn sum_in_words(builder: &mut KernelBuilder, grid: Grid, source: Node) -> Option
     let (layout, bytes) = (run_of_bytes(builder, grid, source)?, grid.extent.area() as i32);
     // With fewer words, the multiplications cost more than is saved.
     let words = (3..=MOST_WORDS_SUMMED).rev().find(|words| bytes % (words * WORD_BYTES) == 0)?;
-    let parts = Repeat::new(bytes / (words * WORD_BYTES), 6 * words).step(words * WORD_BYTES);
+    let parts = Repetition::new(bytes / (words * WORD_BYTES), 6 * words).step(words * WORD_BYTES);
     let (zero, range) = (builder.lir.int(0), builder.graph[source].range.sum_of(0, bytes as u64));
     let [total] = parts.fold(builder, [zero], range, |builder, start, [total]| {
         let lir = &mut builder.lir;

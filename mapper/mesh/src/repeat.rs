@@ -6,10 +6,10 @@ use kernel::graph::{Counted, KernelBuilder};
 use kernel::lir::{Unit, Val};
 
 /// The most operations that a loop may have, in all its iterations, and be written out.
-const LONGEST_WRITTEN_OUT: i64 = 800;
+const LONGEST_UNROLLED: i64 = 800;
 
 #[derive(Clone, Copy)]
-pub struct Repeat {
+pub struct Repetition {
     count: i32,
     step: i32,
     /// In one iteration, roughly.
@@ -17,7 +17,7 @@ pub struct Repeat {
     independent: bool,
 }
 
-impl Repeat {
+impl Repetition {
     pub fn new(count: i32, operations: i32) -> Self {
         Self { count, step: 1, operations, independent: true }
     }
@@ -32,8 +32,8 @@ impl Repeat {
         Self { independent: false, ..self }
     }
 
-    pub fn is_written_out(self, builder: &KernelBuilder) -> bool {
-        let is_short = i64::from(self.count) * i64::from(self.operations) <= LONGEST_WRITTEN_OUT;
+    pub fn is_unrolled(self, builder: &KernelBuilder) -> bool {
+        let is_short = i64::from(self.count) * i64::from(self.operations) <= LONGEST_UNROLLED;
         self.count <= 1 || is_short && !builder.style.compact && builder.passes.enabled(Pass::Unroll)
     }
 
@@ -49,7 +49,7 @@ impl Repeat {
         range: Range,
         mut body: impl FnMut(&mut KernelBuilder, Val, &mut State),
     ) -> State {
-        if self.is_written_out(builder) {
+        if self.is_unrolled(builder) {
             for iteration in 0..self.count {
                 let index = builder.lir.int(i64::from(iteration) * i64::from(self.step));
                 body(builder, index, &mut state);

@@ -9,7 +9,7 @@ use crate::chain::Link;
 use crate::counts::Counts;
 use crate::fields::Fields;
 use crate::geometry::Geometry;
-use crate::repeat::Repeat;
+use crate::repeat::Repetition;
 
 /// The steps of a segment are always written out.
 const LONGEST_SEGMENT: i32 = 32;
@@ -18,10 +18,10 @@ pub const STEPS_FOR_AN_ADDRESS: i32 = 4;
 
 /// The totals of one word of the table over a row of the array.
 #[derive(Clone, Copy)]
-pub enum Row {
+pub enum RowTotals {
     Together(Val),
     /// The even bins and the odd ones, in fields that are twice as wide.
-    Parted([Val; 2]),
+    Split([Val; 2]),
 }
 
 impl Geometry {
@@ -41,17 +41,17 @@ impl Geometry {
         counts: Counts,
         own: Fields,
         (first, ring): (Val, i32),
-    ) -> Row {
-        let (link, is_parted) = (Link::ring(Axis::X), own.room() < self.array.x.into());
+    ) -> RowTotals {
+        let (link, is_split) = (Link::ring(Axis::X), own.room() < self.array.x.into());
         // These lengths balance the links against the ALU, and against the latency of hop and addition.
-        let best = if is_parted { own.room().min(2) as i32 } else { (ring / 2).clamp(1, LONGEST_SEGMENT) };
+        let best = if is_split { own.room().min(2) as i32 } else { (ring / 2).clamp(1, LONGEST_SEGMENT) };
         let length = (1..=best).rev().find(|length| ring % length == 0).unwrap_or(1);
         let length = if builder.style.compact { 1 } else { length };
 
-        let segments = Repeat::new(ring / length, 6 * length).step(length);
+        let segments = Repetition::new(ring / length, 6 * length).step(length);
         let (column, zero) = (self.index(&mut builder.lir, Axis::X), builder.lir.int(0));
         let mut words = Words { counts, first, length: ring, column, addresses: Vec::new() };
-        if segments.is_written_out(builder) {
+        if segments.is_unrolled(builder) {
             // Addresses come over the links, which are idle while pixels are counted.
             let start = words.own_address(&mut builder.lir, 0);
             let next = |&address: &Val| Some(link.hop(&mut builder.lir, address, 1));
@@ -60,7 +60,7 @@ impl Geometry {
 
         // Parted words travel as their even fields, and as all but their lowest field.
         let row = own.sum_of(self.array.x);
-        let (start, range) = (vec![zero; 1 + usize::from(is_parted)], row.word_range());
+        let (start, range) = (vec![zero; 1 + usize::from(is_split)], row.word_range());
         let totals = segments.fold(builder, start, range, |builder, step, totals| {
             let lir = &mut builder.lir;
             let sum = (0..length).fold(zero, |sum, further| {
@@ -69,7 +69,7 @@ impl Geometry {
                 let (word, arrived) = (lir.assume(word, own.word_range()), link.hop(lir, sum, 1));
                 row.add(lir, arrived, word)
             });
-            let parts = if is_parted {
+            let parts = if is_split {
                 vec![lir.and(sum, own.even_bits()), lir.shr(sum, i64::from(own.bits()))]
             } else {
                 vec![sum]
@@ -83,12 +83,12 @@ impl Geometry {
         let mut over_row = |total: Val| rings.fold(builder, Elem::Add, [total; 2], range, |_, total| total);
         let [even, upper] = match totals[..] {
             [even, upper] => [even, upper].map(over_row),
-            _ => return Row::Together(over_row(totals[0])),
+            _ => return RowTotals::Together(over_row(totals[0])),
         };
         let lir = &mut builder.lir;
         let higher_even = lir.shr(even, i64::from(2 * own.bits()));
         let excess = lir.mul(higher_even, -1 << own.bits());
-        Row::Parted([even, row.add(lir, upper, excess)])
+        RowTotals::Split([even, row.add(lir, upper, excess)])
     }
 }
 

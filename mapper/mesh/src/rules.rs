@@ -4,7 +4,7 @@ use codegen::mir::{File, Opcode, Operand, Unit};
 use codegen::select::Term::{Int, OfConstant};
 use codegen::select::{A, Apply, B, C, Instructions, K, Rule, Term, not};
 use ir::{Axis, Elem, Storage};
-use kernel::lir::{Domain, Op, Relation, Sign, Word};
+use kernel::lir::{Compared, Op, Relation, Sign, Word};
 
 use crate::isa::{Isa, PREDICATES, REGISTERS, SCALARS};
 
@@ -62,17 +62,17 @@ const BINARY: [(Word, &str); 31] = [
 ];
 
 /// Each comparison's instruction, the one for swapped operands, and the one for the opposite result.
-const COMPARISONS: [(Relation, Domain, &str, &str, Option<&str>); 10] = [
-    (Relation::Eq, Domain::Int(SIGNED), "eq", "eq", Some("ne")),
-    (Relation::Ne, Domain::Int(SIGNED), "ne", "ne", Some("eq")),
-    (Relation::Lt, Domain::Int(SIGNED), "lt", "gt", Some("ge")),
-    (Relation::Le, Domain::Int(SIGNED), "le", "ge", Some("gt")),
-    (Relation::Lt, Domain::Int(UNSIGNED), "ltu", "gtu", Some("geu")),
-    (Relation::Le, Domain::Int(UNSIGNED), "leu", "geu", Some("gtu")),
-    (Relation::Eq, Domain::Float, "feq", "feq", Some("fne")),
-    (Relation::Ne, Domain::Float, "fne", "fne", Some("feq")),
-    (Relation::Lt, Domain::Float, "flt", "fgt", None),
-    (Relation::Le, Domain::Float, "fle", "fge", None),
+const COMPARISONS: [(Relation, Compared, &str, &str, Option<&str>); 10] = [
+    (Relation::Eq, Compared::Int(SIGNED), "eq", "eq", Some("ne")),
+    (Relation::Ne, Compared::Int(SIGNED), "ne", "ne", Some("eq")),
+    (Relation::Lt, Compared::Int(SIGNED), "lt", "gt", Some("ge")),
+    (Relation::Le, Compared::Int(SIGNED), "le", "ge", Some("gt")),
+    (Relation::Lt, Compared::Int(UNSIGNED), "ltu", "gtu", Some("geu")),
+    (Relation::Le, Compared::Int(UNSIGNED), "leu", "geu", Some("gtu")),
+    (Relation::Eq, Compared::Float, "feq", "feq", Some("fne")),
+    (Relation::Ne, Compared::Float, "fne", "fne", Some("feq")),
+    (Relation::Lt, Compared::Float, "flt", "fgt", None),
+    (Relation::Le, Compared::Float, "fle", "fge", None),
 ];
 
 fn bit(flag: Term) -> Term {

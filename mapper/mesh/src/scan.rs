@@ -10,7 +10,7 @@ use plan::Point;
 
 use crate::chain::Link;
 use crate::geometry::Geometry;
-use crate::repeat::Repeat;
+use crate::repeat::Repetition;
 
 /// The registers that are not free for lines under way.
 const WORKING_REGISTERS: i32 = 8;
@@ -54,7 +54,7 @@ impl Geometry {
     pub fn scan(&self, builder: &mut KernelBuilder, scan: Scan, source: Node) -> Node {
         let (Scan { combine, axis, backward }, grid) = (scan, self.pixels());
         let pass = self.pass(builder, scan, builder.graph[source].kind, builder.graph[source].range);
-        let mut source = self.without_junk(builder, scan, source);
+        let mut source = self.without_undefined(builder, scan, source);
         if self.block == Point::ONE {
             let own = builder.fold(grid, combine, source);
             let scanned = pass.link().chain(self.used(axis) - 1).combine(builder, combine, own);
@@ -78,7 +78,7 @@ impl Geometry {
         let carries = self.line_view(builder, pass, axis.other());
         let batches = (lines as u32).div_ceil(most_lines(builder, pass) as u32) as i32;
         let batch = (lines as u32).div_ceil(batches as u32) as i32;
-        Repeat::new(batches, 8 * batch + self.used(axis)).step(batch).in_order().each(
+        Repetition::new(batches, 8 * batch + self.used(axis)).step(batch).in_order().each(
             builder,
             |builder, first| {
                 // The last batch may take some lines again.
@@ -109,12 +109,13 @@ impl Geometry {
         let (grid, kind, range) = (self.pixels(), builder.graph[source].kind, builder.graph[source].range);
         let first = self.pass(builder, scans[0], kind, range);
         let second = self.pass(builder, scans[1], kind, first.whole);
-        let is_small = Repeat::new(grid.extent.area() as i32, 8).is_written_out(builder)
+        let is_small = Repetition::new(grid.extent.area() as i32, 8).is_unrolled(builder)
             && self.block.x.max(self.block.y) <= most_lines(builder, second);
         if !is_small || self.block == Point::ONE || self.used(Axis::X).min(self.used(Axis::Y)) == 1 {
             return scans.into_iter().fold(source, |source, scan| self.scan(builder, scan, source));
         }
-        let source = scans.into_iter().fold(source, |source, scan| self.without_junk(builder, scan, source));
+        let source =
+            scans.into_iter().fold(source, |source, scan| self.without_undefined(builder, scan, source));
         let (pixels, range) = (builder.in_memory(grid, source), builder.graph[source].range);
         let pixel = |builder: &mut KernelBuilder, cell: Point, index: Option<Val>| {
             let pixel = builder.read_cell(pixels, cell, index);
@@ -253,7 +254,7 @@ impl Geometry {
     }
 
     /// The cells past the image's edge come last in a forward scan, but first in a backward one.
-    fn without_junk(&self, builder: &mut KernelBuilder, scan: Scan, source: Node) -> Node {
+    fn without_undefined(&self, builder: &mut KernelBuilder, scan: Scan, source: Node) -> Node {
         if !scan.backward || !self.is_ragged(scan.axis) {
             return source;
         }

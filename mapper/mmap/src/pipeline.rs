@@ -1,6 +1,6 @@
 //! The whole compiler, from a typed program to a listing or native code. `docs/internals` walks through it.
 
-use codegen::{Description, DumpStage, Mapped, Request};
+use codegen::{DumpStage, Mapped, Request, TargetDescription};
 use kernel::Style;
 use machine::{HostMachine, Machine};
 
@@ -71,7 +71,7 @@ pub fn optimised(program: &mlang::Program, options: &Options) -> Result<ir::Modu
 
 /// A target that runs nests.
 enum Backend<'a> {
-    Simulated(Box<Description>),
+    Simulated(Box<TargetDescription>),
     Host(&'a HostMachine, [u32; 2]),
 }
 

@@ -1,11 +1,11 @@
 //! Asks the cost model what a part of the function takes, by making a whole function of that part.
 
 use codegen::mir::{Function, Node, Object, Op, Operand, Reg, Role};
-use codegen::{Defaults, Error, Prediction};
+use codegen::{Error, ParameterDefaults, Prediction};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Planner;
-use super::dma::Dma;
+use super::Uncoupling;
+use super::dma::DmaRole;
 use super::strips::start_at;
 use super::uses::Mentions;
 use crate::isa::Isa;
@@ -22,7 +22,7 @@ pub struct Setting {
 }
 
 impl Setting {
-    pub fn of(isa: &Isa, function: &Function, defaults: &Defaults) -> Self {
+    pub fn of(isa: &Isa, function: &Function, defaults: &ParameterDefaults) -> Self {
         let (body, mut first_writes) = (&function.body, FxHashMap::default());
         let mut visit = |node: &Node| {
             if let Node::Op(op) = node
@@ -33,7 +33,7 @@ impl Setting {
         };
         body.iter().for_each(|node| node.walk(&mut visit));
         let copy = |position| {
-            let (get, far) = start_at(isa, body, position, Dma::Get)?;
+            let (get, far) = start_at(isa, body, position, DmaRole::Get)?;
             let bytes = match &function.objects[far].role {
                 Role::Data(bytes) => bytes,
                 _ => &defaults.iter().find(|&&(port, _)| port == far)?.1,
@@ -44,7 +44,7 @@ impl Setting {
     }
 }
 
-impl Planner<'_> {
+impl Uncoupling<'_> {
     /// The prediction for `form`, which does the work of `original`.
     pub(super) fn cost(&mut self, original: &[Node], form: &[Node]) -> Result<Prediction, Error> {
         let (part, mut defined, mut body) = (Mentions::of(original), FxHashSet::default(), Vec::new());

@@ -6,7 +6,7 @@ use crate::isa::Isa;
 
 /// What an operation does with the DMA. A start names its near object, and the mark after it names the far one.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Dma {
+pub enum DmaRole {
     Get,
     Put,
     /// For all transfers but so many of the latest.
@@ -15,17 +15,17 @@ pub enum Dma {
 }
 
 impl Isa {
-    pub(super) fn dma(&self, op: &Op) -> Option<Dma> {
+    pub(super) fn dma(&self, op: &Op) -> Option<DmaRole> {
         match (self.mnemonic(op), &op.sources[..]) {
-            ("dma.get.v" | "dma.get.s", _) => Some(Dma::Get),
-            ("dma.put.v" | "dma.put.s", _) => Some(Dma::Put),
-            ("dma.wait", &[Operand::Int(spared)]) => Some(Dma::Await(spared)),
-            ("nop:keep", _) => Some(Dma::Mark),
+            ("dma.get.v" | "dma.get.s", _) => Some(DmaRole::Get),
+            ("dma.put.v" | "dma.put.s", _) => Some(DmaRole::Put),
+            ("dma.wait", &[Operand::Int(spared)]) => Some(DmaRole::Await(spared)),
+            ("nop:keep", _) => Some(DmaRole::Mark),
             _ => None,
         }
     }
 
-    pub(super) fn dma_of(&self, node: &Node) -> Option<Dma> {
+    pub(super) fn dma_of(&self, node: &Node) -> Option<DmaRole> {
         if let Node::Op(op) = node { self.dma(op) } else { None }
     }
 
@@ -44,8 +44,8 @@ impl Isa {
         };
         match node {
             Node::Op(op) => match self.dma(op) {
-                Some(Dma::Get | Dma::Put) => false,
-                dma => was_idle || dma == Some(Dma::Await(0)),
+                Some(DmaRole::Get | DmaRole::Put) => false,
+                dma => was_idle || dma == Some(DmaRole::Await(0)),
             },
             Node::If { .. } => through_all(breaks_early),
             Node::Fork(_) => was_idle,

@@ -3,7 +3,7 @@
 use ir::Note;
 
 use super::graph::TaskGraph;
-use super::switches::{MOST_EXACT, Phase, Set, members};
+use super::switches::{CouplingPhase, MOST_EXACT, Set, members};
 
 /// How the tasks of a graph are numbered. Those inside task 2 are 2.1, 2.2 and so on.
 #[derive(Clone, Default)]
@@ -30,7 +30,7 @@ impl Numbering {
 
 impl TaskGraph {
     /// Notes on the tasks, each under the line of its loop.
-    pub fn explain(&self, phases: &[Phase], numbering: &Numbering) -> Vec<Note> {
+    pub fn explain(&self, phases: &[CouplingPhase], numbering: &Numbering) -> Vec<Note> {
         let mut notes = Vec::new();
         for (number, phase) in
             phases.iter().flat_map(|&phase| members(phase.tasks()).map(move |task| (task, phase)))
@@ -47,17 +47,17 @@ impl TaskGraph {
             }
             text += &format!("; {}", self.verdict(number, phase, numbering));
             notes.push(Note { origin: piece.origin(), text });
-            if phase == Phase::Tight(number) {
+            if phase == CouplingPhase::Tight(number) {
                 notes.extend_from_slice(&self.details[number].inside.notes);
             }
         }
         notes
     }
 
-    fn verdict(&self, number: usize, phase: Phase, numbering: &Numbering) -> String {
+    fn verdict(&self, number: usize, phase: CouplingPhase, numbering: &Numbering) -> String {
         let (schedule, detail, partners) = (self.schedule(), &self.details[number], self.partners(number));
         match (phase, &detail.obstacle) {
-            (Phase::Loose(tasks), _) => {
+            (CouplingPhase::Loose(tasks), _) => {
                 let fed = schedule.feed(number, tasks).map_or(String::new(), |feed| {
                     format!(", reading the strips of {} as they come", numbering.list(1 << feed.producer))
                 });

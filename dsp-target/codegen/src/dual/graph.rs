@@ -4,11 +4,11 @@ use codegen::mir::{Node, Unit};
 use rustc_hash::FxHashMap;
 
 use super::pieces::Piece;
-use super::strips::Strips;
-use super::switches::{Feed, Graph, Set, Task, members};
-use super::uses::Place;
+use super::strips::FillPattern;
+use super::switches::{QueueFeed, Set, SwitchProblem, UnitTask, members};
+use super::uses::Location;
 use super::vector_stream::Thrift;
-use super::{Planned, Planner};
+use super::{Planned, Uncoupling};
 
 /// The VU's stream is taken to be this much slower than predicted, so that no fork rests on the model's error.
 const CAUTION: f64 = 0.02;
@@ -22,7 +22,7 @@ pub struct TaskGraph {
     pub needs: Vec<Set>,
     /// For each piece, the tasks whose strips it, or glue that it follows, can read as they come.
     fed_by: Vec<Set>,
-    pub tasks: Vec<Task>,
+    pub tasks: Vec<UnitTask>,
     /// The rest of what is known of each task.
     pub details: Vec<Detail>,
     /// The cycles of one change of mode.
@@ -33,7 +33,7 @@ pub struct Detail {
     pub piece: usize,
     /// A faster form of it for tightly coupled mode, with forks of its own.
     pub inside: Planned,
-    pub strips: Option<Strips>,
+    pub strips: Option<FillPattern>,
     pub thrift: Thrift,
     /// Why the VU cannot run it.
     pub obstacle: Option<String>,
@@ -47,7 +47,7 @@ struct History {
 }
 
 fn dependences(pieces: &[Piece]) -> Vec<Vec<usize>> {
-    let mut histories: FxHashMap<Place, History> = FxHashMap::default();
+    let mut histories: FxHashMap<Location, History> = FxHashMap::default();
     let earlier_ones = |(index, Piece { uses, .. }): (usize, &Piece)| {
         let mut earlier = Vec::new();
         for &place in &uses.reads {
@@ -68,8 +68,8 @@ fn dependences(pieces: &[Piece]) -> Vec<Vec<usize>> {
 }
 
 impl TaskGraph {
-    pub fn schedule(&self) -> Graph<'_> {
-        Graph { tasks: &self.tasks, switch: self.switch }
+    pub fn schedule(&self) -> SwitchProblem<'_> {
+        SwitchProblem { tasks: &self.tasks, switch: self.switch }
     }
 
     pub fn task_at(&self, piece: usize) -> Option<usize> {
@@ -118,7 +118,7 @@ impl TaskGraph {
     }
 }
 
-impl Planner<'_> {
+impl Uncoupling<'_> {
     /// The pieces hold at most as many tasks as a [`Set`] does. `insides` has what was planned inside each task.
     pub(super) fn task_graph(&mut self, pieces: Vec<Piece>, insides: Vec<Planned>) -> TaskGraph {
         let (follows, mut insides) = (dependences(&pieces), insides.into_iter());
@@ -143,7 +143,7 @@ impl Planner<'_> {
                     thrift: Thrift::Cycles,
                     obstacle: None,
                 });
-                graph.tasks.push(Task { needs, ..Task::default() });
+                graph.tasks.push(UnitTask { needs, ..UnitTask::default() });
             }
         }
         for task in 0..graph.tasks.len() {
@@ -152,7 +152,7 @@ impl Planner<'_> {
             }
         }
         if graph.tasks.iter().any(|task| task.unit.is_some()) {
-            self.find_partings(&mut graph);
+            self.find_separations(&mut graph);
         }
         graph
     }
@@ -206,20 +206,20 @@ impl Planner<'_> {
     }
 
     /// The latest task whose strips a serial piece can read as they come.
-    fn feed(&mut self, graph: &TaskGraph, piece: usize) -> Option<Feed> {
+    fn feed(&mut self, graph: &TaskGraph, piece: usize) -> Option<QueueFeed> {
         let producer = members(graph.fed_by[piece] & graph.schedule().on(Some(Unit::Vector))).last()?;
         let (pass, strips) = (&graph.piece_of(producer).nodes, graph.details[producer].strips.as_ref()?);
         let reader = graph.with_fed_glue(piece);
         let (original, vector) = ([&pass[..], &reader].concat(), self.with_signals(pass, strips));
         let scalar = self.with_waits(reader, strips);
-        Some(Feed {
+        Some(QueueFeed {
             producer,
             cycles: self.loose_cycles(&original, scalar, &vector, graph.details[producer].thrift).ok()?,
         })
     }
 
     /// Finds the tasks whose results each task cannot get without a switch.
-    fn find_partings(&self, graph: &mut TaskGraph) {
+    fn find_separations(&self, graph: &mut TaskGraph) {
         for unit in [Unit::Scalar, Unit::Vector] {
             // For each piece, the tasks from which a path leads to it that the unit's stream cannot hold.
             let mut cut_off: Vec<Set> = Vec::new();
@@ -234,12 +234,12 @@ impl Planner<'_> {
                         && graph.task_at(other).is_some_and(|from| self.is_fed(graph, index, from))
                 };
                 let others = graph.follows[index].iter().filter(|&&other| !is_streamed(other));
-                let mut parted = others.fold(0, |all, &other| all | cut_off[other]);
+                let mut separated = others.fold(0, |all, &other| all | cut_off[other]);
                 if let Some(task) = task.filter(|_| can_run).map(|task| &mut graph.tasks[task]) {
-                    parted |= graph.fed_by[index] & !task.feed.map_or(0, |feed| 1 << feed.producer);
-                    task.parted_from = parted;
+                    separated |= graph.fed_by[index] & !task.feed.map_or(0, |feed| 1 << feed.producer);
+                    task.separated_from = separated;
                 }
-                cut_off.push(if can_run { parted } else { graph.needs[index] | graph.own(index) });
+                cut_off.push(if can_run { separated } else { graph.needs[index] | graph.own(index) });
             }
         }
     }

@@ -9,9 +9,9 @@ use codegen::mir::{Guard, Node, Operand, Reg, Repeat, Unit};
 use codegen::target::TargetIsa;
 use rustc_hash::FxHashMap;
 
-use super::Planner;
+use super::Uncoupling;
 use super::pieces::Piece;
-use super::uses::{Mentions, Place, Uses};
+use super::uses::{Location, Mentions, Uses};
 use crate::isa::SCALARS;
 
 /// Finding the tail compares every two pieces.
@@ -25,7 +25,7 @@ pub struct Staggered {
     pub after: Vec<Node>,
 }
 
-impl Planner<'_> {
+impl Uncoupling<'_> {
     /// Which pieces can run an iteration late on `unit`: those on which the others depend in no iteration, and which
     /// take only registers from them.
     fn tail(&self, pieces: &[Piece], unit: Unit) -> Vec<bool> {
@@ -33,8 +33,9 @@ impl Planner<'_> {
         let mut heads: Vec<usize> = (0..pieces.len()).filter(|&index| !is_tail[index]).collect();
         while let Some(head) = heads.pop() {
             for (index, Piece { uses, .. }) in pieces.iter().enumerate() {
-                let can_be_copied =
-                    |place| matches!(place, Place::Reg(_)) && head < index && !uses.writes.contains(&place);
+                let can_be_copied = |place| {
+                    matches!(place, Location::Reg(_)) && head < index && !uses.writes.contains(&place)
+                };
                 if is_tail[index] && !uses.conflicts(&pieces[head].uses).all(can_be_copied) {
                     is_tail[index] = false;
                     heads.push(index);
@@ -67,7 +68,8 @@ impl Planner<'_> {
         let (isa, origin, own) = (self.isa, repeat.origin, Mentions::of(&tail));
         let head = Uses::of(isa, &self.function, &body);
         let is_handed = |reg: Reg| {
-            head.writes.contains(&Place::Reg(reg)) || repeat.steps.iter().any(|&(stepped, _)| stepped == reg)
+            head.writes.contains(&Location::Reg(reg))
+                || repeat.steps.iter().any(|&(stepped, _)| stepped == reg)
         };
         let (regs, mut handed, mut names) = (&mut self.function.regs, Vec::new(), FxHashMap::default());
         let mut late_name = |reg: Reg| match is_handed(reg) {

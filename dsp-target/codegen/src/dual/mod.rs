@@ -26,7 +26,7 @@ mod vector_stream;
 
 use codegen::mir::{File, Function, Node, Op, Opcode, Reg, Repeat, Unit};
 use codegen::target::{Coupling, StreamSync};
-use codegen::{Defaults, Predictor, Uncoupler};
+use codegen::{ParameterDefaults, Predictor, Uncoupler};
 use cranelift_entity::PrimaryMap;
 use ir::Note;
 use ir::Origin;
@@ -35,7 +35,7 @@ use self::costs::Setting;
 use self::explain::Numbering;
 use self::iterations::Staggered;
 use self::pieces::Piece;
-use self::switches::{Phase, Set};
+use self::switches::{CouplingPhase, Set};
 use self::uses::Mentions;
 use self::values::Values;
 use crate::isa::{ADDRESSES, Isa, SCALARS};
@@ -48,7 +48,7 @@ impl Uncoupler for Isa {
         &self,
         function: &Function,
         predictor: &Predictor,
-        defaults: &Defaults,
+        defaults: &ParameterDefaults,
         notes: &mut Vec<Note>,
     ) -> Option<Function> {
         let Function { regs, groups, objects, body } = function;
@@ -56,7 +56,7 @@ impl Uncoupler for Isa {
             return None;
         }
         let mentions = Mentions::of(body);
-        let mut planner = Planner {
+        let mut planner = Uncoupling {
             isa: self,
             predictor,
             function: Function {
@@ -110,7 +110,7 @@ fn has_both_kinds(function: &Function, nodes: &[Node]) -> bool {
     found == [true; 2]
 }
 
-struct Planner<'a> {
+struct Uncoupling<'a> {
     isa: &'a Isa,
     predictor: &'a Predictor<'a>,
     /// The registers and the objects, without a body.
@@ -143,7 +143,7 @@ impl Planned {
     }
 }
 
-impl Planner<'_> {
+impl Uncoupling<'_> {
     fn has_time(&self) -> bool {
         self.work < MOST_WORK
     }
@@ -178,8 +178,8 @@ impl Planner<'_> {
         let phases = graph.schedule().phases();
         let notes = graph.explain(&phases, numbering);
         numbering.earlier += graph.tasks.len();
-        let is_changed = |phase: &Phase| !matches!(*phase, Phase::Tight(task) if graph.details[task].inside.nodes.is_none());
-        match phases.iter().any(is_changed).then(|| self.write_out(&graph, &phases)) {
+        let is_changed = |phase: &CouplingPhase| !matches!(*phase, CouplingPhase::Tight(task) if graph.details[task].inside.nodes.is_none());
+        match phases.iter().any(is_changed).then(|| self.emit_phases(&graph, &phases)) {
             Some(None) => Planned::default(),
             nodes => Planned { nodes: nodes.flatten(), notes },
         }

@@ -2,10 +2,10 @@
 
 use codegen::mir::{Address, Fork, Node, Op, Unit};
 
-use super::Planner;
+use super::Uncoupling;
 use super::graph::TaskGraph;
-use super::switches::{Phase, Set, members};
-use super::uses::{Place, Uses};
+use super::switches::{CouplingPhase, Set, members};
+use super::uses::{Location, Uses};
 use super::vector_stream::{Obstacle, Thrift};
 
 impl TaskGraph {
@@ -20,12 +20,12 @@ impl TaskGraph {
     }
 }
 
-impl Planner<'_> {
-    pub(super) fn write_out(&mut self, graph: &TaskGraph, phases: &[Phase]) -> Option<Vec<Node>> {
+impl Uncoupling<'_> {
+    pub(super) fn emit_phases(&mut self, graph: &TaskGraph, phases: &[CouplingPhase]) -> Option<Vec<Node>> {
         let (count, users) = (graph.pieces.len(), graph.users());
         let (mut nodes, mut placed, mut done) = (Vec::new(), vec![false; count], 0);
         for phase in phases.iter().copied().map(Some).chain([None]) {
-            let tasks = phase.map_or(0, Phase::tasks);
+            let tasks = phase.map_or(0, CouplingPhase::tasks);
             // Glue comes as late as it can, but that which takes a task's results as soon as it can.
             let is_due = |index: usize| match graph.task_at(index) {
                 Some(task) => tasks >> task & 1 == 1,
@@ -34,7 +34,7 @@ impl Planner<'_> {
             let mut due: Vec<bool> = (0..count).map(|index| !placed[index] && is_due(index)).collect();
             graph.close(&mut due, &placed);
             let due: Vec<usize> = (0..count).filter(|&index| due[index]).collect();
-            if let Some(Phase::Loose(tasks)) = phase {
+            if let Some(CouplingPhase::Loose(tasks)) = phase {
                 nodes.extend(self.loose_phase(graph, tasks, &due, &users)?);
             } else {
                 for &index in &due {
@@ -125,7 +125,7 @@ impl Planner<'_> {
     fn marks(&self, scalar: &[Node], vector: &[Node], origin: ir::Origin) -> Vec<Node> {
         let objects = |nodes: &[Node], own: Unit| -> Vec<_> {
             let foreign = |place| match place {
-                Place::Object(object) if self.function.objects[object].unit != own => Some(object),
+                Location::Object(object) if self.function.objects[object].unit != own => Some(object),
                 _ => None,
             };
             Uses::of(self.isa, &self.function, nodes).all().filter_map(foreign).collect()

@@ -6,9 +6,9 @@ use codegen::mir::{Node, Op, Operand, Unit};
 use codegen::target::{Effect, TargetIsa};
 use ir::Origin;
 
-use super::Planner;
-use super::dma::Dma;
-use super::uses::{Mentions, Place, Uses};
+use super::Uncoupling;
+use super::dma::DmaRole;
+use super::uses::{Location, Mentions, Uses};
 use super::vector_stream::Thrift;
 use crate::isa::SCALARS;
 
@@ -35,13 +35,13 @@ impl Piece {
     }
 }
 
-impl Planner<'_> {
+impl Uncoupling<'_> {
     /// No transfer may be under way before the first node.
     pub(super) fn pieces(&self, nodes: &[Node]) -> Vec<Piece> {
         let (mut groups, mut is_idle): (Vec<Vec<Node>>, _) = (Vec::new(), true);
         for node in self.with_whole_waits(nodes) {
             // The marks after a wait keep the buffers of the transfers that it ends.
-            let is_mark = self.isa.dma_of(&node) == Some(Dma::Mark);
+            let is_mark = self.isa.dma_of(&node) == Some(DmaRole::Mark);
             let is_open = |group: &&mut Vec<Node>| !is_idle || (is_mark && group.len() > 1);
             let was_open = groups.last_mut().filter(is_open);
             is_idle = self.isa.is_idle_after(&node, is_idle);
@@ -52,8 +52,10 @@ impl Planner<'_> {
         }
         // A run ends only when its transfers have, so a program's last wait is left out.
         if let Some(last) = groups.last_mut().filter(|_| !is_idle) {
-            let first_mark =
-                last.iter().rposition(|node| self.isa.dma_of(node) != Some(Dma::Mark)).map_or(0, |at| at + 1);
+            let first_mark = last
+                .iter()
+                .rposition(|node| self.isa.dma_of(node) != Some(DmaRole::Mark))
+                .map_or(0, |at| at + 1);
             let (marks, origin) = (last[first_mark..].to_vec(), last[0].origin());
             last.push(self.wait_for_all(origin));
             last.extend(marks);
@@ -68,8 +70,8 @@ impl Planner<'_> {
     fn piece(&self, nodes: Vec<Node>) -> Piece {
         let uses = Uses::of(self.isa, &self.function, &nodes);
         let is_serial = uses.all().all(|place| match place {
-            Place::Reg(reg) => self.function.regs[reg] == SCALARS,
-            Place::Object(object) => self.function.objects[object].unit != Unit::Vector,
+            Location::Reg(reg) => self.function.regs[reg] == SCALARS,
+            Location::Object(object) => self.function.objects[object].unit != Unit::Vector,
         });
         Piece { nodes, uses, is_serial }
     }
@@ -96,12 +98,12 @@ impl Planner<'_> {
         let (mut nodes, mut starts) = (nodes.to_vec(), Vec::new());
         for position in 0..nodes.len() {
             match self.isa.dma_of(&nodes[position]) {
-                Some(Dma::Get | Dma::Put) => starts.push(position),
-                Some(Dma::Await(spared)) => {
+                Some(DmaRole::Get | DmaRole::Put) => starts.push(position),
+                Some(DmaRole::Await(spared)) => {
                     if let Some(&first) =
                         starts.len().checked_sub(spared as usize).and_then(|at| starts.get(at))
                     {
-                        let is_mark = |node: &&Node| self.isa.dma_of(node) == Some(Dma::Mark);
+                        let is_mark = |node: &&Node| self.isa.dma_of(node) == Some(DmaRole::Mark);
                         let marks = nodes[position + 1..].iter().take_while(is_mark).count();
                         nodes[position] = self.wait_for_all(nodes[position].origin());
                         nodes[first..=position + marks].rotate_right(marks + 1);
@@ -126,10 +128,10 @@ impl Planner<'_> {
                 op.address.is_some_and(|at| self.function.objects[at.object].unit == Unit::Scalar)
                     && matches!(self.isa.tables().effect(op), Effect::Load { .. } | Effect::Store { .. });
             let is_shared = |&dest| {
-                self.mentions.is_mentioned_outside(&part, dest) || wanted.reads.contains(&Place::Reg(dest))
+                self.mentions.is_mentioned_outside(&part, dest) || wanted.reads.contains(&Location::Reg(dest))
             };
             let found = is_scalar_access || op.dests.iter().any(is_shared);
-            wanted.reads.extend(op.reads().filter(|_| found).map(Place::Reg));
+            wanted.reads.extend(op.reads().filter(|_| found).map(Location::Reg));
             found
         };
         let mut verdicts: Vec<bool> =

@@ -6,10 +6,10 @@
 use codegen::mir::Operand::{self, Int};
 use codegen::mir::{Address, Guard, Node, Object, Op, Reg, Repeat};
 
-use super::Planner;
-use super::dma::Dma;
+use super::Uncoupling;
+use super::dma::DmaRole;
 use super::pieces::Piece;
-use super::uses::Place;
+use super::uses::Location;
 use crate::isa::{Isa, SCALARS};
 
 /// The sources of a transfer: its two ends and the bytes of a row; then, unless there is one row, their number and
@@ -22,7 +22,7 @@ const TO_PITCH: usize = 4;
 
 /// How a pass fills some objects, from their start to their end.
 #[derive(Clone)]
-pub struct Strips {
+pub struct FillPattern {
     /// Where its loop stands among its nodes.
     position: usize,
     count: i32,
@@ -43,38 +43,38 @@ pub fn start_at<'n>(
     isa: &Isa,
     nodes: &'n [Node],
     position: usize,
-    direction: Dma,
+    direction: DmaRole,
 ) -> Option<(&'n Op, Object)> {
     let Node::Op(start) = &nodes[position] else { return None };
-    let is_mark = |node: &&Node| isa.dma_of(node) == Some(Dma::Mark);
+    let is_mark = |node: &&Node| isa.dma_of(node) == Some(DmaRole::Mark);
     let later = (isa.dma(start) == Some(direction)).then_some(&nodes[position..])?;
     let Node::Op(mark) = later.iter().find(is_mark)? else { return None };
     Some((start, mark.address?.object))
 }
 
 /// The starts in one direction among some nodes, but not inside them.
-fn starts<'n>(isa: &Isa, nodes: &'n [Node], direction: Dma) -> Vec<(&'n Op, Object)> {
+fn starts<'n>(isa: &Isa, nodes: &'n [Node], direction: DmaRole) -> Vec<(&'n Op, Object)> {
     (0..nodes.len()).filter_map(|position| start_at(isa, nodes, position, direction)).collect()
 }
 
 /// The same at any depth.
-fn all_starts<'n>(isa: &Isa, nodes: &'n [Node], direction: Dma) -> Vec<(&'n Op, Object)> {
+fn all_starts<'n>(isa: &Isa, nodes: &'n [Node], direction: DmaRole) -> Vec<(&'n Op, Object)> {
     let inner = nodes.iter().flat_map(Node::bodies).flat_map(|body| all_starts(isa, body, direction));
     inner.chain(starts(isa, nodes, direction)).collect()
 }
 
-impl Planner<'_> {
+impl Uncoupling<'_> {
     /// The objects that some nodes fill in one loop, each strip a constant distance after the one before.
-    pub(super) fn strips(&self, nodes: &[Node]) -> Option<Strips> {
+    pub(super) fn strips(&self, nodes: &[Node]) -> Option<FillPattern> {
         let (position, repeat) = nodes.iter().enumerate().rev().find_map(|(position, node)| match node {
-            Node::Repeat(repeat) if !starts(self.isa, &repeat.body, Dma::Put).is_empty() => {
+            Node::Repeat(repeat) if !starts(self.isa, &repeat.body, DmaRole::Put).is_empty() => {
                 Some((position, repeat))
             }
             _ => None,
         })?;
         let count = self.values.constant(repeat.count).filter(|_| !repeat.body.iter().any(Node::breaks))?;
         let constant = |put: &Op, source: usize| self.values.constant(*put.sources.get(source)?);
-        let mut puts = all_starts(self.isa, nodes, Dma::Put);
+        let mut puts = all_starts(self.isa, nodes, DmaRole::Put);
         puts.retain(|(put, _)| constant(put, ROWS) != Some(0));
         let image = |(put, object): (&Op, Object)| {
             let (_, offsets) = self.values.address(put.sources[TO])?;
@@ -90,29 +90,29 @@ impl Planner<'_> {
                 stride,
             })
         };
-        let images = starts(self.isa, &repeat.body, Dma::Put).into_iter().filter_map(image).collect();
-        Some(Strips { position, count, images })
+        let images = starts(self.isa, &repeat.body, DmaRole::Put).into_iter().filter_map(image).collect();
+        Some(FillPattern { position, count, images })
     }
 
     /// Whether all that ties a serial piece to a pass is that it reads `strips`, a row at a time.
-    pub(super) fn can_follow(&self, consumer: &Piece, producer: &Piece, strips: &Strips) -> bool {
+    pub(super) fn can_follow(&self, consumer: &Piece, producer: &Piece, strips: &FillPattern) -> bool {
         let is_filled = |object| strips.images.iter().any(|image| image.object == object);
         let is_read = |place| {
-            matches!(place, Place::Object(object) if is_filled(object))
+            matches!(place, Location::Object(object) if is_filled(object))
                 && !consumer.uses.writes.contains(&place)
         };
         let is_one_row = |(get, object): (&Op, Object)| get.sources.len() <= ROWS || !is_filled(object);
         consumer.is_serial
             && consumer.uses.conflicts(&producer.uses).all(is_read)
-            && all_starts(self.isa, &consumer.nodes, Dma::Get).into_iter().all(is_one_row)
+            && all_starts(self.isa, &consumer.nodes, DmaRole::Get).into_iter().all(is_one_row)
     }
 
     /// The nodes that fill `strips`, with a signal for each stride of the objects.
-    pub(super) fn with_signals(&self, nodes: &[Node], strips: &Strips) -> Vec<Node> {
+    pub(super) fn with_signals(&self, nodes: &[Node], strips: &FillPattern) -> Vec<Node> {
         let (mut nodes, origin) = (nodes.to_vec(), nodes[strips.position].origin());
         let signal = Node::Op(self.isa.op("signal", &[], &[], origin));
         for body in nodes[strips.position].bodies_mut() {
-            let last = body.iter().rposition(|node| self.isa.dma_of(node) == Some(Dma::Put));
+            let last = body.iter().rposition(|node| self.isa.dma_of(node) == Some(DmaRole::Put));
             body.insert(last.expect("the loop puts strips out") + 1, signal.clone());
         }
         let strides = |image: &Image| {
@@ -127,8 +127,8 @@ impl Planner<'_> {
     }
 
     /// A stream in which each transfer from `strips` waits for them.
-    pub(super) fn with_waits(&mut self, mut nodes: Vec<Node>, strips: &Strips) -> Vec<Node> {
-        let gets = all_starts(self.isa, &nodes, Dma::Get);
+    pub(super) fn with_waits(&mut self, mut nodes: Vec<Node>, strips: &FillPattern) -> Vec<Node> {
+        let gets = all_starts(self.isa, &nodes, DmaRole::Get);
         let read =
             strips.images.iter().filter(|image| gets.iter().any(|&(_, object)| object == image.object));
         let limits: Vec<(Image, Reg)> =
@@ -145,7 +145,7 @@ impl Planner<'_> {
     fn add_waits(&mut self, nodes: &mut Vec<Node>, limits: &[(Image, Reg)]) {
         for position in (0..nodes.len()).rev() {
             nodes[position].bodies_mut().for_each(|body| self.add_waits(body, limits));
-            let Some((get, far)) = start_at(self.isa, nodes, position, Dma::Get) else { continue };
+            let Some((get, far)) = start_at(self.isa, nodes, position, DmaRole::Get) else { continue };
             let Some(&(_, limit)) = limits.iter().find(|(image, _)| image.object == far) else { continue };
             let (isa, origin) = (self.isa, get.origin);
             let [ready, is_late] = [(); 2].map(|()| self.function.regs.push(SCALARS));

@@ -21,7 +21,7 @@ pub fn members(set: Set) -> impl Iterator<Item = usize> {
 
 /// Tasks are numbered so that each comes after those that it needs.
 #[derive(Clone, Debug, Default)]
-pub struct Task {
+pub struct UnitTask {
     /// Its cycles when the units are tightly coupled.
     pub tight: f64,
     /// The unit that can run it alone, if any.
@@ -32,32 +32,32 @@ pub struct Task {
     pub transfers: f64,
     pub needs: Set,
     /// Those of `needs` whose results it cannot get without a switch.
-    pub parted_from: Set,
+    pub separated_from: Set,
     /// The vector task whose strips it can read as they come.
-    pub feed: Option<Feed>,
+    pub feed: Option<QueueFeed>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Feed {
+pub struct QueueFeed {
     pub producer: usize,
     /// How long the two take, if they start together.
     pub cycles: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
+pub enum CouplingPhase {
     Tight(usize),
     /// Each unit runs its tasks in the order of their numbers.
     Loose(Set),
 }
 
-pub struct Graph<'a> {
-    pub tasks: &'a [Task],
+pub struct SwitchProblem<'a> {
+    pub tasks: &'a [UnitTask],
     /// The cycles of one change of mode.
     pub switch: f64,
 }
 
-impl Phase {
+impl CouplingPhase {
     pub fn tasks(self) -> Set {
         match self {
             Self::Tight(task) => 1 << task,
@@ -66,8 +66,8 @@ impl Phase {
     }
 }
 
-impl Graph<'_> {
-    pub fn phases(&self) -> Vec<Phase> {
+impl SwitchProblem<'_> {
+    pub fn phases(&self) -> Vec<CouplingPhase> {
         if self.tasks.len() <= MOST_EXACT { self.exact() } else { self.greedy() }
     }
 
@@ -81,7 +81,7 @@ impl Graph<'_> {
     }
 
     /// The feed of a task, if its producer is in `phase`.
-    pub fn feed(&self, task: usize, phase: Set) -> Option<Feed> {
+    pub fn feed(&self, task: usize, phase: Set) -> Option<QueueFeed> {
         self.tasks[task].feed.filter(|feed| phase >> feed.producer & 1 == 1)
     }
 
@@ -108,8 +108,8 @@ impl Graph<'_> {
 
     /// Whether these tasks can share one loosely coupled phase once `done` are.
     fn can_share(&self, phase: Set, done: Set) -> bool {
-        let fits = |task: &Task| {
-            task.unit.is_some() && task.needs & !(done | phase) == 0 && task.parted_from & phase == 0
+        let fits = |task: &UnitTask| {
+            task.unit.is_some() && task.needs & !(done | phase) == 0 && task.separated_from & phase == 0
         };
         // Tokens are all alike, so only one task may send them.
         let producers =
@@ -118,21 +118,21 @@ impl Graph<'_> {
             && producers.fold(0, |all: Set, one| all | one).count_ones() <= 1
     }
 
-    fn exact(&self) -> Vec<Phase> {
+    fn exact(&self) -> Vec<CouplingPhase> {
         let all: Set = (1 << self.tasks.len()) - 1;
         let [scalar, vector] = [Unit::Scalar, Unit::Vector].map(|unit| self.on(Some(unit)));
         // For each set of finished tasks, the least cycles for the rest and the phase to go on with.
-        let mut best: Vec<(f64, Option<Phase>)> = vec![(0.0, None); all as usize + 1];
+        let mut best: Vec<(f64, Option<CouplingPhase>)> = vec![(0.0, None); all as usize + 1];
         for done in
             (0..all).rev().filter(|&done| members(done).all(|task| self.tasks[task].needs & !done == 0))
         {
             let tight = members(all).filter(|&task| self.is_ready(task, done));
-            let tight = tight.map(|task| (self.tasks[task].tight, Phase::Tight(task)));
+            let tight = tight.map(|task| (self.tasks[task].tight, CouplingPhase::Tight(task)));
             let free = (scalar | vector) & !done;
             let subsets = std::iter::successors(Some(free), |&subset| Some(subset.checked_sub(1)? & free));
             let loose = subsets
                 .filter(|&phase| phase & scalar != 0 && phase & vector != 0 && self.can_share(phase, done));
-            let loose = loose.map(|phase| (self.loose_cycles(phase), Phase::Loose(phase)));
+            let loose = loose.map(|phase| (self.loose_cycles(phase), CouplingPhase::Loose(phase)));
             let totals = tight
                 .chain(loose)
                 .map(|(cycles, phase)| (cycles + best[(done | phase.tasks()) as usize].0, Some(phase)));
@@ -146,12 +146,12 @@ impl Graph<'_> {
 
     /// Runs what needs both units as soon as it is ready, since that only frees others. Then takes the phase that
     /// saves most, of those that hold the first few tasks that each unit could run.
-    fn greedy(&self) -> Vec<Phase> {
+    fn greedy(&self) -> Vec<CouplingPhase> {
         let (mut phases, mut done, mixed) = (Vec::new(), 0, self.on(None));
         while let Some(first) = (0..self.tasks.len()).find(|&task| self.is_ready(task, done)) {
             let phase = match members(mixed).find(|&task| self.is_ready(task, done)) {
-                Some(task) => Phase::Tight(task),
-                None => self.most_saving(done).map_or(Phase::Tight(first), Phase::Loose),
+                Some(task) => CouplingPhase::Tight(task),
+                None => self.most_saving(done).map_or(CouplingPhase::Tight(first), CouplingPhase::Loose),
             };
             done |= phase.tasks();
             phases.push(phase);

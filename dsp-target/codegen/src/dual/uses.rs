@@ -4,26 +4,26 @@ use codegen::mir::{Function, Node, Object, Reg, Unit};
 use codegen::target::{Effect, TargetIsa};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::dma::Dma;
+use super::dma::DmaRole;
 use crate::isa::Isa;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Place {
+pub enum Location {
     Reg(Reg),
     Object(Object),
 }
 
 #[derive(Clone, Default)]
 pub struct Uses {
-    pub reads: FxHashSet<Place>,
-    pub writes: FxHashSet<Place>,
+    pub reads: FxHashSet<Location>,
+    pub writes: FxHashSet<Location>,
 }
 
 impl Uses {
     pub fn of<'a>(isa: &Isa, function: &Function, nodes: impl IntoIterator<Item = &'a Node>) -> Self {
         let (mut uses, mut is_putting) = (Self::default(), false);
         let mut visit = |node: &Node| {
-            node.registers(|reg, is_written| uses.add(Place::Reg(reg), is_written));
+            node.registers(|reg, is_written| uses.add(Location::Reg(reg), is_written));
             let Node::Op(op) = node else { return };
             let effect = isa.tables().effect(op);
             let Some(object) = op.address.map(|address| address.object).filter(|_| effect != Effect::Address)
@@ -31,22 +31,22 @@ impl Uses {
                 return;
             };
             let is_written = match isa.dma(op) {
-                Some(Dma::Mark) => {
+                Some(DmaRole::Mark) => {
                     function.objects[object].unit == Unit::External && std::mem::take(&mut is_putting)
                 }
                 Some(start) => {
-                    is_putting = start == Dma::Put;
+                    is_putting = start == DmaRole::Put;
                     !is_putting
                 }
                 None => effect.is_store(),
             };
-            uses.add(Place::Object(object), is_written);
+            uses.add(Location::Object(object), is_written);
         };
         nodes.into_iter().for_each(|node| node.walk(&mut visit));
         uses
     }
 
-    fn add(&mut self, place: Place, is_written: bool) {
+    fn add(&mut self, place: Location, is_written: bool) {
         if is_written { &mut self.writes } else { &mut self.reads }.insert(place);
     }
 
@@ -55,12 +55,12 @@ impl Uses {
         self.writes.extend(&other.writes);
     }
 
-    pub fn all(&self) -> impl Iterator<Item = Place> {
+    pub fn all(&self) -> impl Iterator<Item = Location> {
         self.reads.iter().chain(&self.writes).copied()
     }
 
     /// The places that keep this code and `other` in their order.
-    pub fn conflicts<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Place> + 'a {
+    pub fn conflicts<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Location> + 'a {
         let overwritten = self.writes.iter().copied().filter(|place| other.reads.contains(place));
         self.all().filter(|place| other.writes.contains(place)).chain(overwritten)
     }

@@ -30,7 +30,7 @@ pub struct Values {
     addresses: FxHashMap<Reg, (Object, Series)>,
 }
 
-struct Walk<'a> {
+struct ValueWalk<'a> {
     isa: &'a Isa,
     meanings: &'a Meanings,
     mentions: &'a Mentions,
@@ -54,7 +54,8 @@ impl Series {
 
 impl Values {
     pub fn of(isa: &Isa, meanings: &Meanings, mentions: &Mentions, nodes: &[Node]) -> Self {
-        let mut walk = Walk { isa, meanings, mentions, found: Self::default(), open: Vec::new(), work: 0 };
+        let mut walk =
+            ValueWalk { isa, meanings, mentions, found: Self::default(), open: Vec::new(), work: 0 };
         walk.nodes(nodes);
         walk.found
     }
@@ -89,7 +90,7 @@ impl Values {
     }
 }
 
-impl Walk<'_> {
+impl ValueWalk<'_> {
     fn nodes(&mut self, nodes: &[Node]) {
         // The constants in registers that are written once more, as by a loop's step.
         let mut starts = FxHashMap::default();

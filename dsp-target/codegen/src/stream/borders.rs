@@ -16,7 +16,7 @@ const MOST_UNROLLED: i32 = 4;
 
 /// A buffer, and the rule for it.
 #[derive(Clone, Copy)]
-struct Margins {
+struct BorderedBuffer {
     layout: Addressing,
     base: Val,
     storage: Storage,
@@ -28,7 +28,8 @@ impl TilePass<'_, '_, '_> {
         let graph = &self.builder.graph;
         let (_, border, reach) = graph.unpadded(padded);
         let base = self.builder.views[view].base.expect("a buffer has a base");
-        let margins = Margins { layout: self.builder.layout(view), base, storage: buffer.storage, border };
+        let margins =
+            BorderedBuffer { layout: self.builder.layout(view), base, storage: buffer.storage, border };
         let (outer_origin, outer_lanes) = (self.builder.lir.origin(), self.builder.lir.lanes());
         self.builder.lir.set_origin(graph[padded].origin);
         let within = |span: Span, halo: i32| Span { low: span.low.max(-halo), high: span.high.min(halo) };
@@ -51,12 +52,12 @@ impl TilePass<'_, '_, '_> {
         let (layout, base) = (self.shape.layout(buffer), self.slot_start(buffer, tile));
         let (border, outer_lanes) =
             (BorderRule::Constant(self.builder.lir.int(range.min)), self.builder.lir.lanes());
-        let margins = Margins { layout, base, storage: buffer.storage, border };
+        let margins = BorderedBuffer { layout, base, storage: buffer.storage, border };
         self.fill_rows(tile, margins, std::iter::once(-buffer.halo.y..rows.low), buffer.halo);
         self.builder.lir.set_lanes(outer_lanes);
     }
 
-    fn fill_columns(&mut self, tile: Tile, margins: Margins, span: Span, halo: i32) {
+    fn fill_columns(&mut self, tile: Tile, margins: BorderedBuffer, span: Span, halo: i32) {
         let (band, width) = (tile.band, self.shape.image.x);
         let sides =
             [(span.low..0, band.start == 0), (width..width + span.high, band.start + band.width == width)];
@@ -121,7 +122,7 @@ impl TilePass<'_, '_, '_> {
     fn fill_rows(
         &mut self,
         tile: Tile,
-        margins: Margins,
+        margins: BorderedBuffer,
         runs: impl IntoIterator<Item = Range<i32>>,
         halo: Point,
     ) {
@@ -168,7 +169,7 @@ impl TilePass<'_, '_, '_> {
     }
 }
 
-impl Margins {
+impl BorderedBuffer {
     fn read(self, lir: &mut Builder, source: Result<Place, Val>) -> Val {
         source.map_or_else(|fill| fill, |place| lir.load(place, self.storage))
     }

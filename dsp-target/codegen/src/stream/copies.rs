@@ -2,7 +2,7 @@
 
 use ir::{Axis, Range};
 use kernel::graph::{Addressing, Grid, KernelBuilder, Node, Region, View};
-use kernel::lir::{Object, Role, Rows, TransferInfo, Unit, Val};
+use kernel::lir::{Object, Role, TransferInfo, TransferRows, Unit, Val};
 use plan::{PerAxis, Point, Reach};
 
 /// Copies each first object to the second, as far as the shorter goes. One of the two is external.
@@ -11,7 +11,7 @@ pub fn copy_objects(builder: &mut KernelBuilder, pairs: impl IntoIterator<Item =
     for pair in pairs {
         let [from, to] = pair.map(|object| builder.lir.function().objects[object].bytes);
         let row_bytes = from.min(to) as i32;
-        let [from, to] = pair.map(|object| Rows { object, offset: 0, pitch: 0 });
+        let [from, to] = pair.map(|object| TransferRows { object, offset: 0, pitch: 0 });
         builder.lir.transfer(TransferInfo { from, to, row_bytes }, zero, zero, one);
         objects.extend(pair);
     }
@@ -52,7 +52,8 @@ pub fn fetch_pixel(builder: &mut KernelBuilder, view: View, at: PerAxis<Val>) ->
     let landing = builder.lir.object(Unit::Scalar, storage.bytes().into(), Role::Scratch);
     let [x, y] = Axis::BOTH.map(|axis| builder.lir.mul(at[axis], i64::from(strides[axis])));
     let (bytes, zero, one) = (builder.lir.add(x, y), builder.lir.int(0), builder.lir.int(1));
-    let (from, to) = (Rows { object, offset, pitch: 0 }, Rows { object: landing, offset: 0, pitch: 0 });
+    let (from, to) =
+        (TransferRows { object, offset, pitch: 0 }, TransferRows { object: landing, offset: 0, pitch: 0 });
     builder.lir.transfer(TransferInfo { from, to, row_bytes: storage.bytes() as i32 }, bytes, zero, one);
     finish_copies(builder, &[object]);
     builder.lir.load(kernel::lir::Place { object: landing, index: None, offset: 0 }, storage)
@@ -93,8 +94,8 @@ fn copy_rectangle(builder: &mut KernelBuilder, view: View, target: Region, offse
     let height = (room / row_bytes).clamp(1, target.extent.y);
     let count = (target.extent.y + height - 1) / height;
     let buffer = builder.lir.object(Unit::Vector, row_bytes as u64 * height as u64, Role::Scratch);
-    let inside = Rows { object: buffer, offset: 0, pitch: row_bytes };
-    let [from, to] = [target.start + offset, target.start].map(|corner| Rows {
+    let inside = TransferRows { object: buffer, offset: 0, pitch: row_bytes };
+    let [from, to] = [target.start + offset, target.start].map(|corner| TransferRows {
         object: layout.object,
         offset: layout.place(corner, None).offset,
         pitch: layout.strides.y,

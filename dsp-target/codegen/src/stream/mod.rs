@@ -41,9 +41,9 @@ use kernel::loops::emit;
 use plan::PerAxis;
 
 use self::buffers::{Content, TileBuffer, TileBuffers};
-use self::regroup::Places;
+use self::regroup::QueuedLayout;
 use self::shape::{Band, TileShape};
-use self::stage::Total;
+use self::stage::FoldTotal;
 use crate::dsp::Dsp;
 
 /// Work that a target does on each strip of whole rows, after the kernel's own.
@@ -78,7 +78,7 @@ struct TilePass<'p, 'a, 'w> {
     work: Option<StripWork<'w>>,
     buffers: TileBuffers,
     shape: TileShape,
-    total: Option<Total>,
+    total: Option<FoldTotal>,
 }
 
 /// A tile, and which slot of the buffers holds it.
@@ -150,7 +150,7 @@ impl Dsp {
 impl TilePass<'_, '_, '_> {
     fn bands(&mut self, band: Band) {
         if self.total.is_none() {
-            self.total = Total::start(self.builder, self.kernel, self.shape);
+            self.total = FoldTotal::start(self.builder, self.kernel, self.shape);
         }
         for buffer in &mut self.buffers.all {
             let bytes = self.shape.bytes(buffer) * self.shape.slots(buffer);
@@ -251,10 +251,13 @@ impl TilePass<'_, '_, '_> {
             }
         }
         if let Some(branch) = self.buffers.branch.clone().filter(|branch| branch.pays()) {
-            let places = |nodes: &[Node]| -> Vec<Places> {
+            let places = |nodes: &[Node]| -> Vec<QueuedLayout> {
                 nodes
                     .iter()
-                    .map(|&node| Places { spread: latest(&sources, node), queue: latest(&queues, node) })
+                    .map(|&node| QueuedLayout {
+                        spread: latest(&sources, node),
+                        queue: latest(&queues, node),
+                    })
                     .collect()
             };
             let (operands, results) = (places(&branch.operands), places(&branch.results));

@@ -11,7 +11,7 @@ use super::{Tile, TilePass, vectors};
 
 /// Where the values of one node lie: pixel by pixel, and queued.
 #[derive(Clone, Copy)]
-pub(super) struct Places {
+pub(super) struct QueuedLayout {
     pub spread: View,
     pub queue: View,
 }
@@ -22,8 +22,8 @@ impl TilePass<'_, '_, '_> {
         tile: Tile,
         branch: &Branch,
         flags: View,
-        operands: &[Places],
-        results: &[Places],
+        operands: &[QueuedLayout],
+        results: &[QueuedLayout],
     ) {
         let bytes = operands
             .iter()
@@ -42,7 +42,7 @@ impl TilePass<'_, '_, '_> {
         tile: Tile,
         branch: &Branch,
         flags: View,
-        moved: &[Places],
+        moved: &[QueuedLayout],
         inward: bool,
     ) -> Val {
         // Joined rows are walked as one, or a vector that passes a row's end would queue the next row twice.
@@ -70,7 +70,7 @@ impl TilePass<'_, '_, '_> {
         let holds = builder.read_cell(flags, Point::ZERO, pointers.last().copied());
         let (taken, before) =
             (if branch.is_taken_if { holds } else { builder.lir.not(holds) }, builder.lir.get(queued));
-        for (&Places { spread, queue }, &pointer) in moved.iter().zip(&pointers) {
+        for (&QueuedLayout { spread, queue }, &pointer) in moved.iter().zip(&pointers) {
             let place = builder.lir.mul(before, i64::from(builder.views[queue].storage.bytes()));
             let [from, to] = if inward {
                 [(spread, pointer), (queue, place)]
@@ -91,7 +91,13 @@ impl TilePass<'_, '_, '_> {
         lir.get(queued)
     }
 
-    fn compute_queued(&mut self, branch: &Branch, count: Val, operands: &[Places], results: &[Places]) {
+    fn compute_queued(
+        &mut self,
+        branch: &Branch,
+        count: Val,
+        operands: &[QueuedLayout],
+        results: &[QueuedLayout],
+    ) {
         let scope = self.builder.enter_scope();
         let kernel = |actions| Kernel {
             grid: self.shape.grid(),

@@ -12,7 +12,7 @@ use super::vectors::Lanes;
 use super::{Tile, TilePass, vectors};
 
 /// A fold's results so far, one for each lane.
-pub(super) struct Total {
+pub(super) struct FoldTotal {
     combine: Combine,
     variable: Var,
     lanes: Lanes,
@@ -20,7 +20,7 @@ pub(super) struct Total {
     range: ir::Range,
 }
 
-impl Total {
+impl FoldTotal {
     pub fn start(builder: &mut KernelBuilder, kernel: &Kernel, shape: TileShape) -> Option<Self> {
         let (combine, value) = kernel.fold()?;
         let (kind, each) = (builder.graph[value].kind, builder.graph[value].range);

@@ -2,7 +2,7 @@
 
 use ir::{Axis, Storage};
 use kernel::graph::{Addressing, OFFSETS};
-use kernel::lir::{Builder, Place, Rows, TransferInfo, Val};
+use kernel::lir::{Builder, Place, TransferInfo, TransferRows, Val};
 use plan::{Point, Span};
 
 use super::buffers::TileBuffer;
@@ -105,13 +105,13 @@ impl TilePass<'_, '_, '_> {
     }
 
     /// Where a column of the tile and a row of the image meet: in external memory, and in the buffer.
-    fn ends(&mut self, buffer: &TileBuffer, tile: Tile, column: i32, row: Val) -> [(Rows, Val); 2] {
+    fn ends(&mut self, buffer: &TileBuffer, tile: Tile, column: i32, row: Val) -> [(TransferRows, Val); 2] {
         let (slot, external, inside) =
             (self.slot_start(buffer, tile), buffer.external(), self.shape.layout(buffer));
         let lir = &mut self.builder.lir;
         let rows = |layout: Addressing| {
             let place = layout.place(Point::along(Axis::X, column), None);
-            Rows { object: place.object, offset: place.offset, pitch: layout.strides.y }
+            TransferRows { object: place.object, offset: place.offset, pitch: layout.strides.y }
         };
         let down = lir.mul(row, i64::from(external.strides.y));
         let along = lir.mul(tile.corner.x, i64::from(external.strides.x));

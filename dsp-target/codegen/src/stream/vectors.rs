@@ -16,7 +16,7 @@ use plan::Point;
 use super::buffers::{Content, TileBuffers};
 use super::shape;
 use super::shape::{TileShape, divide_up};
-use super::stage::Total;
+use super::stage::FoldTotal;
 use crate::dsp::Dsp;
 
 /// More lanes take more registers and masks than the cost model sees, and indexed accesses have longer latencies.
@@ -37,13 +37,13 @@ impl Lanes {
 }
 
 #[derive(Clone, Copy)]
-struct Candidate {
+struct VectorCandidate {
     lanes: Lanes,
     tiling: Tiling,
     cycles: f64,
 }
 
-impl fmt::Display for Candidate {
+impl fmt::Display for VectorCandidate {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (Lanes { direction, count }, Tiling { width, step, interval, .. }) = (self.lanes, self.tiling);
         let (axis, unroll) = (direction.axis, width * step);
@@ -81,7 +81,7 @@ impl Dsp {
 /// The lanes of a stage, with a note on those that lost. `down` is given where they may run down the columns.
 pub(super) fn choose_lanes(builder: &mut KernelBuilder, kernel: &Kernel, down: Option<LaneAxis>) -> Lanes {
     let (chosen, all) = best_vectors(builder, kernel, down);
-    let others = all.iter().filter(|other| other.lanes != chosen.lanes).map(Candidate::to_string);
+    let others = all.iter().filter(|other| other.lanes != chosen.lanes).map(VectorCandidate::to_string);
     let others: Vec<String> = others.collect();
     let rivals = if others.is_empty() { String::new() } else { format!("; not {}", others.join(", ")) };
     builder.note_at(emit::origin_of(builder, kernel), format!("lanes: {chosen}{rivals}"));
@@ -113,7 +113,7 @@ fn best_vectors(
     builder: &mut KernelBuilder,
     kernel: &Kernel,
     down: Option<LaneAxis>,
-) -> (Candidate, Vec<Candidate>) {
+) -> (VectorCandidate, Vec<VectorCandidate>) {
     let (most, fewest) = (builder.costs.lanes(), periodic::fewest_lanes(builder, kernel));
     let survey = survey::of(builder, kernel, Outside::Loaded(&[]));
     let needs_rows =
@@ -125,15 +125,15 @@ fn best_vectors(
         let (_, tiling, cycles) = with_lanes(builder, lanes, |builder| {
             vector_loops(builder, kernel, &survey, lanes.vectors(kernel))
         });
-        Candidate { lanes, tiling, cycles }
+        VectorCandidate { lanes, tiling, cycles }
     };
-    let all: Vec<Candidate> = choices.map(candidate).collect();
-    let in_style = |candidate: &Candidate| {
+    let all: Vec<VectorCandidate> = choices.map(candidate).collect();
+    let in_style = |candidate: &VectorCandidate| {
         let Lanes { direction, count } = candidate.lanes;
         let wanted = builder.style.lane_bytes.map(|bytes| fewest.max(most / bytes));
         wanted.is_none_or(|wanted| count == wanted && direction == LaneAxis::ACROSS)
     };
-    let better = |best: Candidate, next: Candidate| {
+    let better = |best: VectorCandidate, next: VectorCandidate| {
         if next.cycles * LEAST_GAIN < best.cycles { next } else { best }
     };
     (all.iter().copied().filter(in_style).reduce(better).expect("a run fits the widest vector"), all)
@@ -161,7 +161,7 @@ pub(super) fn run_in_vectors(
     kernel: &Kernel,
     lanes: Lanes,
     vectors: std::ops::Range<u32>,
-    total: Option<&Total>,
+    total: Option<&FoldTotal>,
 ) {
     with_lanes(builder, lanes, |builder| {
         let survey = survey::of(builder, kernel, Outside::Loaded(&[]));

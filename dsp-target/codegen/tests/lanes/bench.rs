@@ -5,7 +5,7 @@ use codegen::{Code, Compiler};
 use cranelift_entity::PrimaryMap;
 use dsp_sim::{Program, RunOptions};
 use ir::{Elem, Kind, Literal, Passes, Range, Storage};
-use kernel::lir::{Builder, Place, Rows, TransferInfo, Val};
+use kernel::lir::{Builder, Place, TransferInfo, TransferRows, Val};
 use machine::Machine;
 use mmap_dsp_codegen::isa::Isa;
 
@@ -72,7 +72,7 @@ pub struct Bench {
 }
 
 fn copy(builder: &mut Builder, from: Object, to: Object, bytes: usize) {
-    let rows = |object| Rows { object, offset: 0, pitch: 0 };
+    let rows = |object| TransferRows { object, offset: 0, pitch: 0 };
     let (zero, one) = (builder.int(0), builder.int(1));
     builder.transfer(
         TransferInfo { from: rows(from), to: rows(to), row_bytes: bytes as i32 },

@@ -2,7 +2,7 @@
 
 use codegen::mir::{Role, Unit};
 use ir::{Elem, Kind, Literal, Pass, Passes, Range, Storage};
-use kernel::lir::{Place, Rows, TransferInfo};
+use kernel::lir::{Place, TransferInfo, TransferRows};
 
 use crate::bench::{Bench, Known, LANES};
 
@@ -234,11 +234,8 @@ fn an_arm_that_is_not_taken_scatters_and_transfers_nothing() {
                 builder.store(vectors.place(at + part, None), Storage::U8, offsets.val, None);
             } else {
                 let (zero, one) = (builder.int(0), builder.int(1));
-                let [from, to] = [(far, 0), (vectors.object, at + 64 * part)].map(|(object, offset)| Rows {
-                    object,
-                    offset: offset as i32,
-                    pitch: 0,
-                });
+                let [from, to] = [(far, 0), (vectors.object, at + 64 * part)]
+                    .map(|(object, offset)| TransferRows { object, offset: offset as i32, pitch: 0 });
                 builder.transfer(TransferInfo { from, to, row_bytes: 64 }, zero, zero, one);
             }
         }
@@ -262,7 +259,7 @@ fn a_buffer_lives_from_its_first_mark_to_its_last() {
             builder.object(Unit::External, 64, Role::Scratch),
         );
         let (zero, four) = (builder.int(0), builder.int(4));
-        let rows = |object, offset, pitch| Rows { object, offset, pitch };
+        let rows = |object, offset, pitch| TransferRows { object, offset, pitch };
         builder.keep(buffer);
         builder.store(Place { object: buffer, index: None, offset: 0 }, Storage::U8, value.val, None);
         builder.transfer(

@@ -47,7 +47,7 @@ pub struct BasicBlock {
     pub ops: Vec<Op>,
     /// Once the block is scheduled, when each operation issues, in rising order. Operations of one cycle
     /// then read before any of them writes.
-    pub issues: Vec<Placement>,
+    pub issues: Vec<IssuePoint>,
     /// Where the last operation jumps.
     pub jump: Option<BlockLabel>,
     /// The innermost loop around the block.
@@ -56,7 +56,7 @@ pub struct BasicBlock {
 
 /// The cycle and the slot in which an operation issues.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Placement {
+pub struct IssuePoint {
     pub cycle: u32,
     pub slot: usize,
 }
@@ -118,7 +118,7 @@ impl BasicBlock {
         self.jump.is_some() && self.ops.last().is_some_and(|jump| jump.guard.is_none())
     }
 
-    pub fn set_schedule(&mut self, mut timed: Vec<(Placement, Op)>) {
+    pub fn set_schedule(&mut self, mut timed: Vec<(IssuePoint, Op)>) {
         timed.sort_by_cached_key(|(issue, _)| issue.cycle);
         (self.issues, self.ops) = timed.into_iter().unzip();
     }

@@ -14,7 +14,7 @@ use crate::mir::{
     Address, File, Function, Guard, Node, Object, ObjectInfo, Op, Opcode, Operand, Reg, Repeat, Role, Unit,
 };
 use crate::target::{
-    Arithmetic, Effect, FileInfo, Home, Limit, OpcodeInfo, SlotInfo, Spill, Tables, TargetIsa,
+    Arithmetic, Effect, FileInfo, Limit, OpcodeInfo, SlotInfo, Spill, SpillHome, Tables, TargetIsa,
 };
 
 const PREFIXES: [&str; 3] = ["p", "v", "s"];
@@ -77,8 +77,8 @@ pub fn opcode(mnemonic: &str) -> Opcode {
     TOY.0.opcodes.iter().find(|(_, info)| info.mnemonic == mnemonic).expect("a known mnemonic").0
 }
 
-fn access(mnemonic: &str, home: Home, dests: &[Reg], sources: &[Operand], origin: Origin) -> Op {
-    let Home::Memory(address) = home else { panic!("the tests spill no predicate") };
+fn access(mnemonic: &str, home: SpillHome, dests: &[Reg], sources: &[Operand], origin: Origin) -> Op {
+    let SpillHome::Memory(address) = home else { panic!("the tests spill no predicate") };
     Op { address: Some(address), ..Op::new(opcode(mnemonic), dests, sources, origin) }
 }
 
@@ -96,14 +96,16 @@ impl TargetIsa for Toy {
         Op::new(opcode("mov"), &[dest], &[source], origin)
     }
 
-    fn save(&self, home: Home, source: Reg, _: File, origin: Origin) -> Op {
+    fn save(&self, home: SpillHome, source: Reg, _: File, origin: Origin) -> Op {
         access("st", home, &[], &[Operand::Reg(source)], origin)
     }
 
-    fn restore(&self, dest: Reg, _: File, home: Home, origin: Origin) -> Op {
+    fn restore(&self, dest: Reg, _: File, home: SpillHome, origin: Origin) -> Op {
         match home {
-            Home::Reg(word) => Op::new(opcode("ne"), &[dest], &[Operand::Reg(word), Operand::Int(0)], origin),
-            Home::Memory(_) => access("ld", home, &[dest], &[], origin),
+            SpillHome::Reg(word) => {
+                Op::new(opcode("ne"), &[dest], &[Operand::Reg(word), Operand::Int(0)], origin)
+            }
+            SpillHome::Memory(_) => access("ld", home, &[dest], &[], origin),
         }
     }
 

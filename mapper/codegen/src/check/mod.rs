@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use self::memory::{OverwriteCheck, SymbolicMemory};
 use crate::cfg::Cfg;
 use crate::mir::{File, Guard, Object, Op, Operand, Reg, Unit};
-use crate::target::{Effect, Home, Spill};
+use crate::target::{Effect, Spill, SpillHome};
 
 /// What a value is computed from, as a hash; `None` if that includes something never written.
 type Symbol = Option<u64>;
@@ -252,7 +252,7 @@ impl<'a> SymbolicRun<'a> {
         let (&[dest], Some(source)) = (&op.dests[..], op.sources.first()) else { return false };
         let restores = |source: Reg| {
             matches!(tables.files[regs[dest]].spill, Spill::Into(other) if other == regs[source])
-                && *op == target.restore(dest, regs[dest], Home::Reg(source), op.origin)
+                && *op == target.restore(dest, regs[dest], SpillHome::Reg(source), op.origin)
         };
         tables.effect(op) == Effect::Copy || source.reg().is_some_and(restores)
     }

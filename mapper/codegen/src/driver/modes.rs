@@ -2,7 +2,7 @@
 
 use ir::Pass;
 
-use super::{Candidate, Draft, Lowered, Mapper};
+use super::{Draft, Mapper, StyleCandidate, StyledProgram};
 use crate::Error;
 use crate::compiler::Selected;
 use ir::Note;
@@ -13,7 +13,7 @@ const MOST_HALVINGS: usize = 2;
 
 impl<'a> Mapper<'a> {
     /// Schedules a candidate with forks, if that is predicted faster and fits the machine, and else without.
-    pub(super) fn draft_in_best_mode(&self, mut tight: Candidate) -> Result<Draft, Error> {
+    pub(super) fn draft_in_best_mode(&self, mut tight: StyleCandidate) -> Result<Draft, Error> {
         let mut notes = Vec::new();
         let forked = self.forked(&tight.lowered, &tight.selected, &mut notes).transpose();
         let reason = match forked.map(|candidate| self.with_best_strips(candidate?)) {
@@ -38,10 +38,10 @@ impl<'a> Mapper<'a> {
     /// A candidate with serial and vector tasks side by side, if that pays for any. `notes` gets the reasons.
     fn forked(
         &self,
-        lowered: &Lowered,
+        lowered: &StyledProgram,
         tight: &Selected,
         notes: &mut Vec<Note>,
-    ) -> Result<Option<Candidate<'a>>, Error> {
+    ) -> Result<Option<StyleCandidate<'a>>, Error> {
         let uncoupler = self.target.uncoupler.as_deref().filter(|_| self.passes.enabled(Pass::DualMode));
         let forked = uncoupler.zip(tight.operations.as_ref()).and_then(|(uncoupler, operations)| {
             uncoupler.uncouple(operations, &self.predictor, &self.defaults(&lowered.ports), notes)
@@ -49,11 +49,11 @@ impl<'a> Mapper<'a> {
         let Some(operations) = forked else { return Ok(None) };
         let (selected, mut lowered) = (self.compiler.rewritten(tight, operations), lowered.clone());
         lowered.notes.extend_from_slice(notes);
-        Ok(Some(Candidate { prediction: self.predict(&selected, &lowered.ports)?, lowered, selected }))
+        Ok(Some(StyleCandidate { prediction: self.predict(&selected, &lowered.ports)?, lowered, selected }))
     }
 
     /// With lower tiles, a task that waits for strips starts sooner, and its transfers queue behind shorter ones.
-    fn with_best_strips(&self, mut best: Candidate<'a>) -> Result<Candidate<'a>, Error> {
+    fn with_best_strips(&self, mut best: StyleCandidate<'a>) -> Result<StyleCandidate<'a>, Error> {
         let may_vary = best.prediction.has_flow && self.request.style.is_none();
         for _ in (0..MOST_HALVINGS).filter(|_| may_vary) {
             let style = best.lowered.style;

@@ -12,7 +12,7 @@ use cranelift_entity::EntityRef;
 
 use super::body::{LoopBody, Pointer};
 use super::search::IntervalGoal;
-use crate::cfg::{Cfg, Placement};
+use crate::cfg::{Cfg, IssuePoint};
 use crate::mir::Reg;
 use crate::schedule::Reservations;
 
@@ -22,7 +22,7 @@ const MOST_COPIES: usize = 6;
 
 pub struct ModuloSchedule {
     /// Each operation's time within its iteration.
-    pub issues: Vec<Placement>,
+    pub issues: Vec<IssuePoint>,
     pub interval: u32,
     pub stages: u32,
     pub unroll: u32,
@@ -31,7 +31,7 @@ pub struct ModuloSchedule {
     /// By value, then by iteration modulo `unroll`.
     pub registers: Vec<Reg>,
     /// When each pointer is incremented, counted from the kernel's start.
-    pub steps: Vec<Placement>,
+    pub steps: Vec<IssuePoint>,
 }
 
 /// The cycles of the kernel for which one iteration's value holds a register. It may wrap round the end.
@@ -47,7 +47,7 @@ impl ModuloSchedule {
     pub fn new(
         cfg: &mut Cfg,
         body: &LoopBody,
-        mut issues: Vec<Placement>,
+        mut issues: Vec<IssuePoint>,
         interval: u32,
         taken: &Reservations,
         budgets: &[i32],
@@ -135,7 +135,7 @@ impl ModuloSchedule {
     }
 }
 
-fn last_uses(body: &LoopBody, issues: &[Placement], interval: u32) -> Vec<u32> {
+fn last_uses(body: &LoopBody, issues: &[IssuePoint], interval: u32) -> Vec<u32> {
     let mut last_uses: Vec<u32> =
         body.values.iter().map(|value| issues[value.last_write].cycle + 1).collect();
     let reads =
@@ -153,11 +153,11 @@ fn place_steps(
     taken: &Reservations,
     first: u32,
     period: u32,
-) -> Option<Vec<Placement>> {
+) -> Option<Vec<IssuePoint>> {
     let mut cycles = 0..period;
     let place = |pointer: &Pointer| {
         let info = &cfg.tables.opcodes[pointer.add.opcode];
-        cycles.find_map(|cycle| Some(Placement { cycle, slot: taken.free_slot(info, first + cycle)? }))
+        cycles.find_map(|cycle| Some(IssuePoint { cycle, slot: taken.free_slot(info, first + cycle)? }))
     };
     body.pointers.iter().map(place).collect()
 }

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::body::LoopBody;
 use crate::cfg::keep_alive::is_mark;
-use crate::cfg::{Cfg, Placement};
+use crate::cfg::{Cfg, IssuePoint};
 use crate::code::LoopLimit;
 use crate::mir::{Op, Operand, Reg};
 use crate::schedule::{CycleBound, DepEdge, DepGraph, Traversal, dependences, resource_bound};
@@ -32,7 +32,7 @@ pub struct Dependences<'t> {
 /// Raises the release time of each operation that violates a loop-carried dependence. Returns whether any did.
 pub fn delay_violations(
     carried: &[CarriedEdge],
-    issues: &[Placement],
+    issues: &[IssuePoint],
     interval: u32,
     releases: &mut [u32],
 ) -> bool {

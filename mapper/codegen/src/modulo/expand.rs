@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::allocate::ModuloSchedule;
 use super::body::{LoopBody, Pointer};
-use crate::cfg::{Cfg, LoopFacts, Placement};
+use crate::cfg::{Cfg, IssuePoint, LoopFacts};
 use crate::mir::{Op, Operand, Reg};
 
 /// Iterations are numbered as if the kernel ran once. Those before 0 stand for the variables' first values.
@@ -54,7 +54,7 @@ impl<'a, 't> LoopExpander<'a, 't> {
         let mut this = Self::start(cfg, body, Some(kernel));
         let (unroll, (start, end)) = (i64::from(kernel.unroll), span(kernel));
         let trips = i64::from(kernel.stages - 1 + left_over) + unroll;
-        let time = |iteration: i64, issue: &Placement| {
+        let time = |iteration: i64, issue: &IssuePoint| {
             iteration * i64::from(kernel.interval) + i64::from(issue.cycle)
         };
         let mut all: Vec<(i64, i64, usize)> = (0..trips)
@@ -74,7 +74,7 @@ impl<'a, 't> LoopExpander<'a, 't> {
         this.cfg.enter(Some(count), facts);
         let mut timed = Vec::with_capacity(steady.len() + body.pointers.len());
         for &(time, iteration, node) in steady {
-            let issue = Placement { cycle: (time - start) as u32, ..kernel.issues[node] };
+            let issue = IssuePoint { cycle: (time - start) as u32, ..kernel.issues[node] };
             let moved = |pointer: usize| if issue.cycle > kernel.steps[pointer].cycle { unroll } else { 0 };
             timed.push((issue, this.op(node, iteration, moved)));
         }

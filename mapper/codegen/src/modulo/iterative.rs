@@ -8,7 +8,7 @@ use std::collections::BinaryHeap;
 
 use super::dependences::CarriedEdge;
 use super::paced;
-use crate::cfg::Placement;
+use crate::cfg::IssuePoint;
 use crate::schedule::{DepGraph, Reservations, Traversal, priorities};
 
 /// How often each operation may be placed, on average: Rau's budget ratio.
@@ -21,7 +21,7 @@ struct PartialSchedule<'a> {
     interval: u32,
     priorities: &'a [u32],
     taken: Reservations<'a>,
-    issues: Vec<Option<Placement>>,
+    issues: Vec<Option<IssuePoint>>,
     waiting: BinaryHeap<Reverse<(u32, usize)>>,
 }
 
@@ -32,7 +32,7 @@ pub fn schedules<'a>(
     interval: u32,
     releases: &'a [u32],
     heights: &'a [u32],
-) -> impl Iterator<Item = Vec<Placement>> + 'a {
+) -> impl Iterator<Item = Vec<IssuePoint>> + 'a {
     (0..3).filter(|_| graph.len() <= MOST_OPERATIONS).filter_map(move |order| {
         let mut starts = paced::starts(graph, interval, releases, paced::PACES[0]);
         let order = match order {
@@ -78,7 +78,7 @@ fn place<'a>(
     interval: u32,
     releases: &[u32],
     priorities: &'a [u32],
-) -> Option<Vec<Placement>> {
+) -> Option<Vec<IssuePoint>> {
     let count = graph.len();
     let within = |direction| -> Vec<Vec<(usize, i64)>> {
         let gap = |&(other, latency): &(u32, u32)| (other as usize, i64::from(latency));
@@ -124,12 +124,12 @@ impl PartialSchedule<'_> {
         Some(self.issues[node]?.cycle.into())
     }
 
-    fn free(&self, node: usize, cycle: u32) -> Option<Placement> {
+    fn free(&self, node: usize, cycle: u32) -> Option<IssuePoint> {
         self.taken.first_free(self.graph.info(node), [cycle])
     }
 
     /// Evicts the least urgent of the conflicting operations until there is room.
-    fn make_room(&mut self, node: usize, cycle: u32) -> Option<Placement> {
+    fn make_room(&mut self, node: usize, cycle: u32) -> Option<IssuePoint> {
         let (info, interval) = (self.graph.info(node), self.interval);
         loop {
             if let Some(issue) = self.free(node, cycle) {

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use super::body::{Instance, LoopBody};
 use super::dependences::{CarriedEdge, delay_violations};
-use crate::cfg::{Cfg, Placement};
+use crate::cfg::{Cfg, IssuePoint};
 use crate::schedule::{DepGraph, Reservations, Traversal};
 
 /// Over how much of the interval the starts of the operations are spread, in eighths.
@@ -34,12 +34,12 @@ pub fn place(
     interval: u32,
     releases: &[u32],
     pace: u32,
-) -> Option<Vec<Placement>> {
+) -> Option<Vec<IssuePoint>> {
     let mut releases = starts(graph, interval, releases, pace);
     for _ in 0..=MOST_REPAIRS {
         let mut taken = Reservations::new(graph.tables, Some(interval));
         taken.expect((0..graph.len()).map(|node| graph.info(node)));
-        let mut issues: Vec<Placement> = Vec::with_capacity(graph.len());
+        let mut issues: Vec<IssuePoint> = Vec::with_capacity(graph.len());
         for (node, &release) in releases.iter().enumerate() {
             let inputs = graph.after(node, Traversal::Backward).iter();
             let ready =
@@ -79,8 +79,8 @@ pub fn shorten_lifetimes(
     graph: &DepGraph,
     carried: &[CarriedEdge],
     interval: u32,
-    mut issues: Vec<Placement>,
-) -> Vec<Placement> {
+    mut issues: Vec<IssuePoint>,
+) -> Vec<IssuePoint> {
     let mut taken = Reservations::of(graph, &issues, interval);
     let mut leaving: FxHashMap<usize, SmallVec<[CarriedEdge; 2]>> = FxHashMap::default();
     carried.iter().for_each(|&each| leaving.entry(each.edge.from as usize).or_default().push(each));

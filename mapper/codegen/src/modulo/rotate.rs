@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::body::{Instance, LoopBody};
 use super::dependences::{CarriedEdge, Dependences};
-use crate::cfg::{Cfg, Placement};
+use crate::cfg::{Cfg, IssuePoint};
 use crate::mir::Reg;
 use crate::schedule::{
     DepEdge, DepGraph, ListScheduler, Pressure, RegUsage, Reservations, Traversal, priorities,
@@ -93,7 +93,7 @@ impl<'t> Rotation<'t> {
         &self,
         registers: impl Iterator<Item = i32>,
         limit: u32,
-    ) -> Option<(Vec<Placement>, u32, Reservations<'t>)> {
+    ) -> Option<(Vec<IssuePoint>, u32, Reservations<'t>)> {
         let graph = &self.graph;
         let order = priorities(&graph.longest_paths(Traversal::Backward), 0);
         let pressure = Pressure::within(&self.usage, registers);

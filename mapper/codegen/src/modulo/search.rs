@@ -17,7 +17,7 @@ use super::body::LoopBody;
 use super::dependences::{CarriedEdge, Dependences, delay_violations};
 use super::rotate::Rotation;
 use super::{iterative, paced};
-use crate::cfg::{Cfg, Placement};
+use crate::cfg::{Cfg, IssuePoint};
 use crate::mir::{Op, Reg};
 use crate::schedule::{
     DepEdge, DepGraph, ListScheduler, Pressure, RegUsage, Reservations, Traversal, dependences, priorities,
@@ -184,7 +184,7 @@ impl<'a> IntervalSearch<'a> {
     fn shorten_and_allocate(
         &self,
         cfg: &mut Cfg,
-        issues: Vec<Placement>,
+        issues: Vec<IssuePoint>,
         interval: u32,
     ) -> Option<ModuloSchedule> {
         let graph = &self.dependences.graph;
@@ -192,7 +192,7 @@ impl<'a> IntervalSearch<'a> {
         self.allocate(cfg, issues, interval)
     }
 
-    fn allocate(&self, cfg: &mut Cfg, mut issues: Vec<Placement>, interval: u32) -> Option<ModuloSchedule> {
+    fn allocate(&self, cfg: &mut Cfg, mut issues: Vec<IssuePoint>, interval: u32) -> Option<ModuloSchedule> {
         let taken = self.sink(&mut issues, interval);
         ModuloSchedule::new(cfg, self.body, issues, interval, &taken, &self.budgets, self.goal)
     }
@@ -205,7 +205,7 @@ impl<'a> IntervalSearch<'a> {
         order: &[u32],
         mut releases: Vec<u32>,
         pressure: &Pressure,
-    ) -> Option<Vec<Placement>> {
+    ) -> Option<Vec<IssuePoint>> {
         let graph = &self.dependences.graph;
         for _ in 0..=MOST_REPAIRS {
             self.work_left = self.work_left.checked_sub(1)?.saturating_sub(graph.len());
@@ -225,7 +225,7 @@ impl<'a> IntervalSearch<'a> {
 
     /// Delays the operations that read no loop value as far as free slots allow, which shortens their results'
     /// lifetimes.
-    fn sink(&self, issues: &mut [Placement], interval: u32) -> Reservations<'a> {
+    fn sink(&self, issues: &mut [IssuePoint], interval: u32) -> Reservations<'a> {
         let graph = &self.dependences.graph;
         let mut taken = Reservations::of(graph, issues, interval);
         let mut deadlines = vec![i64::MAX; issues.len()];

@@ -62,7 +62,7 @@ pub enum Basis {
 }
 
 /// Each parameter's object, and the bytes of its default.
-pub type Defaults = [(Object, Vec<u8>)];
+pub type ParameterDefaults = [(Object, Vec<u8>)];
 
 /// Predicts the cycles of whole functions.
 pub struct Predictor<'a> {
@@ -85,11 +85,11 @@ impl<'a> Predictor<'a> {
         &self.meanings
     }
 
-    pub fn of_function(&self, function: Function, defaults: &Defaults) -> Result<Prediction, Error> {
+    pub fn of_function(&self, function: Function, defaults: &ParameterDefaults) -> Result<Prediction, Error> {
         self.of_program(&prepare(function, self.target, self.passes), defaults)
     }
 
-    pub(crate) fn of_program(&self, cfg: &Cfg, defaults: &Defaults) -> Result<Prediction, Error> {
+    pub(crate) fn of_program(&self, cfg: &Cfg, defaults: &ParameterDefaults) -> Result<Prediction, Error> {
         let (cfg, estimates) = blocks::estimate_all(for_prediction(cfg, self.passes), self.passes)?;
         let scalars = ScalarEvaluator::new(&cfg, self, defaults);
         Ok(timeline::follow(&cfg, &estimates, scalars, Transfers::new(self.target.tables().dma)))

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::transfers::TransferSize;
-use super::{Basis, Defaults, Predictor};
+use super::{Basis, ParameterDefaults, Predictor};
 use crate::cfg::Cfg;
 use crate::mir::{Guard, Object, Op, Opcode, Operand, Reg, Role, Unit};
 use crate::select::Meanings;
@@ -46,7 +46,7 @@ pub struct ScalarEvaluator<'a> {
 }
 
 impl<'a> ScalarEvaluator<'a> {
-    pub fn new(cfg: &'a Cfg<'a>, predictor: &'a Predictor, defaults: &Defaults) -> Self {
+    pub fn new(cfg: &'a Cfg<'a>, predictor: &'a Predictor, defaults: &ParameterDefaults) -> Self {
         let Predictor { meanings, stand_ins, .. } = predictor;
         let known = |bytes: &[u8], basis| bytes.iter().map(|&byte| (byte, basis)).collect();
         let data = cfg.objects.iter().filter_map(|(object, info)| match &info.role {

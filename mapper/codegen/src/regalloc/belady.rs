@@ -16,7 +16,7 @@ use crate::cfg::{Cfg, LiveRanges};
 use crate::code::Spills;
 use crate::error::{Error, Resource};
 use crate::mir::{Address, File, ObjectInfo, Op, Reg, Role};
-use crate::target::{Effect, Home, Spill};
+use crate::target::{Effect, Spill, SpillHome};
 
 const NEVER: u32 = u32::MAX;
 
@@ -41,7 +41,7 @@ struct SpillState {
     next_read: u32,
     /// Whether its spill slot is up to date.
     saved: bool,
-    home: Option<Home>,
+    home: Option<SpillHome>,
     /// Whether its original register has been used, so that a reload needs a new one.
     named: bool,
 }
@@ -266,14 +266,14 @@ impl<'a> Spiller<'a> {
         Ok(())
     }
 
-    fn home(&mut self, cfg: &mut Cfg, reg: Reg) -> Home {
+    fn home(&mut self, cfg: &mut Cfg, reg: Reg) -> SpillHome {
         let file = cfg.tables.files[self.file];
         *self.values[reg].home.get_or_insert_with(|| match file.spill {
-            Spill::Into(other) => Home::Reg(cfg.regs.push(other)),
+            Spill::Into(other) => SpillHome::Reg(cfg.regs.push(other)),
             Spill::Nowhere => unreachable!("such a file has been refused if it is full"),
             Spill::Memory { bytes } => {
                 let slot = ObjectInfo { unit: file.unit, bytes: bytes.into(), role: Role::Scratch };
-                Home::Memory(Address { object: cfg.objects.push(slot), base: None, offset: 0 })
+                SpillHome::Memory(Address { object: cfg.objects.push(slot), base: None, offset: 0 })
             }
         })
     }

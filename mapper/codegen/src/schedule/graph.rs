@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Traversal;
 use super::memory::MemoryOrder;
-use crate::cfg::{Cfg, Placement};
+use crate::cfg::{Cfg, IssuePoint};
 use crate::mir::{Op, Opcode, Reg};
 use crate::target::{OpcodeInfo, Tables};
 
@@ -116,7 +116,7 @@ impl<'t> DepGraph<'t> {
         }
     }
 
-    pub fn length(&self, issues: &[Placement]) -> u32 {
+    pub fn length(&self, issues: &[IssuePoint]) -> u32 {
         issues.iter().zip(&self.tails).map(|(issue, tail)| issue.cycle + tail).max().unwrap_or(0)
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use smallvec::SmallVec;
 
 use super::{DepGraph, Pressure, Reservations};
-use crate::cfg::Placement;
+use crate::cfg::IssuePoint;
 use crate::target::OpcodeInfo;
 
 /// How many of a queue's most urgent operations are tried when registers are short.
@@ -61,7 +61,7 @@ impl Heap {
 }
 
 /// The ready operations that need the same resources.
-struct Queue<'a> {
+struct ReadyQueue<'a> {
     info: &'a OpcodeInfo,
     by_priority: Heap,
     /// Program order always fits the registers, so it is the fallback.
@@ -72,13 +72,13 @@ struct Queue<'a> {
 struct ListState<'a> {
     run: &'a ListScheduler<'a>,
     pressure: Option<Pressure<'a>>,
-    queues: SmallVec<[Queue<'a>; 8]>,
+    queues: SmallVec<[ReadyQueue<'a>; 8]>,
     /// Operations whose predecessors have all issued, by the cycle in which they are ready.
     pending: Heap,
     ready_at: Vec<u32>,
     waits_for: Vec<u32>,
     issued: Vec<bool>,
-    issues: Vec<Placement>,
+    issues: Vec<IssuePoint>,
     reservations: Reservations<'a>,
     cycle: u32,
 }
@@ -98,7 +98,7 @@ impl<'a> ListScheduler<'a> {
     }
 
     /// Fails only if a period leaves some operation no slot.
-    pub fn schedule(&self) -> Option<Vec<Placement>> {
+    pub fn schedule(&self) -> Option<Vec<IssuePoint>> {
         let count = self.graph.len();
         let against =
             if self.direction == Traversal::Forward { Traversal::Backward } else { Traversal::Forward };
@@ -110,7 +110,7 @@ impl<'a> ListScheduler<'a> {
             ready_at: self.releases.to_vec(),
             waits_for: (0..count).map(|node| self.graph.after(node, against).len() as u32).collect(),
             issued: vec![false; count],
-            issues: vec![Placement::default(); count],
+            issues: vec![IssuePoint::default(); count],
             reservations: Reservations::new(self.graph.tables, self.period),
             cycle: 0,
         };
@@ -145,7 +145,7 @@ impl ListState<'_> {
         let kind = |info: &OpcodeInfo| (info.slots, info.holds, info.effect.is_store());
         let index =
             self.queues.iter().position(|queue| kind(queue.info) == kind(info)).unwrap_or_else(|| {
-                self.queues.push(Queue {
+                self.queues.push(ReadyQueue {
                     info,
                     by_priority: Heap::default(),
                     by_position: Heap::default(),
@@ -198,7 +198,7 @@ impl ListState<'_> {
     }
 
     fn choose(&mut self, queue: usize) -> Option<usize> {
-        let Queue { by_priority, by_position, .. } = &mut self.queues[queue];
+        let ReadyQueue { by_priority, by_position, .. } = &mut self.queues[queue];
         let Some(pressure) = &self.pressure else { return by_priority.pop().map(|(_, node)| node) };
         let admits = |node| pressure.admits(node, self.run.margin);
         let mut refused: SmallVec<[(u32, usize); CANDIDATES]> = SmallVec::new();
@@ -218,7 +218,7 @@ impl ListState<'_> {
     }
 
     fn issue(&mut self, node: usize, slot: usize) {
-        let issue = Placement { cycle: self.cycle, slot };
+        let issue = IssuePoint { cycle: self.cycle, slot };
         self.reservations.take(self.run.graph.info(node), issue);
         (self.issues[node], self.issued[node]) = (issue, true);
         if self.pressure.as_mut().is_some_and(|pressure| pressure.issue(node)) {

@@ -29,7 +29,7 @@ struct MemoryRef {
 
 /// One object's accesses since its last barrier.
 #[derive(Default)]
-struct Accesses {
+struct AccessHistory {
     barrier: Option<MemoryRef>,
     loads: Vec<MemoryRef>,
     stores: Vec<MemoryRef>,
@@ -42,7 +42,7 @@ struct Accesses {
 pub struct MemoryOrder<'t> {
     tables: &'t Tables,
     /// Only the objects that the block stores to.
-    objects: FxHashMap<Object, Accesses>,
+    objects: FxHashMap<Object, AccessHistory>,
     fence: Option<(u32, Effect)>,
     since_fence: Vec<u32>,
 }
@@ -89,7 +89,7 @@ impl<'t> MemoryOrder<'t> {
     }
 }
 
-impl Accesses {
+impl AccessHistory {
     fn add(&mut self, new: MemoryRef, edges: &mut Vec<DepEdge>) {
         let after = |old: &MemoryRef| DepEdge { from: old.node, to: new.node, latency: old.is_store.into() };
         edges.extend(self.barrier.iter().map(after));

@@ -27,7 +27,7 @@ pub use self::list::{ListScheduler, Traversal};
 pub use self::pressure::{Pressure, RegUsage};
 pub use self::reservations::Reservations;
 pub use self::speculate::speculate;
-use crate::cfg::{BasicBlock, Cfg, LiveRanges, Placement};
+use crate::cfg::{BasicBlock, Cfg, IssuePoint, LiveRanges};
 use crate::mir::Reg;
 use crate::target::{Effect, Tables};
 
@@ -49,11 +49,11 @@ pub fn schedule(cfg: &mut Cfg, ranges: &LiveRanges, fills_words: bool) {
     }
 }
 
-fn in_order(cfg: &Cfg, block: usize) -> Vec<Placement> {
+fn in_order(cfg: &Cfg, block: usize) -> Vec<IssuePoint> {
     let slots = cfg.blocks[block].ops.iter().map(|op| cfg.tables.opcodes[op.opcode].slots);
     (0..)
         .zip(slots)
-        .map(|(cycle, slots)| Placement { cycle, slot: slots.trailing_zeros() as usize })
+        .map(|(cycle, slots)| IssuePoint { cycle, slot: slots.trailing_zeros() as usize })
         .collect()
 }
 
@@ -71,7 +71,7 @@ fn schedule_block(
     ranges: &LiveRanges,
     index: usize,
     late: &FxHashMap<Reg, u32>,
-) -> Vec<Placement> {
+) -> Vec<IssuePoint> {
     let ops = &cfg.blocks[index].ops;
     let mut edges = dependences(cfg, ops);
     if ops.last().is_some_and(|op| cfg.tables.effect(op) == Effect::Control) {
@@ -100,13 +100,13 @@ fn schedule_block(
 }
 
 /// The shortest schedule that a bounded search finds.
-pub fn search(graph: &DepGraph, pressure: &Pressure) -> Vec<Placement> {
+pub fn search(graph: &DepGraph, pressure: &Pressure) -> Vec<IssuePoint> {
     /// How many operations the passes beyond the first few may place.
     const EXTRA_WORK: usize = 3000;
     let heights = graph.longest_paths(Traversal::Backward);
     let bound = lower_bound(graph, &heights);
     let rounds = (2 + EXTRA_WORK / 3 / graph.len()).min(graph.len()).min(16);
-    let mut best: Option<(u32, Vec<Placement>)> = None;
+    let mut best: Option<(u32, Vec<IssuePoint>)> = None;
     for round in 0..rounds as u32 {
         let mut priorities = priorities(&heights, round);
         let mut previous = u32::MAX;
@@ -159,7 +159,7 @@ fn margin(round: u32) -> i16 {
 }
 
 /// Priorities from a backward schedule: the earlier an operation must start there, the more urgent it is.
-fn latest_starts(graph: &DepGraph, issues: &[Placement]) -> Vec<u32> {
+fn latest_starts(graph: &DepGraph, issues: &[IssuePoint]) -> Vec<u32> {
     let last_first: Vec<u32> = issues.iter().map(|issue| u32::MAX - issue.cycle).collect();
     let tails: Vec<u32> = graph.tails.iter().map(|tail| tail - 1).collect();
     let run = ListScheduler {

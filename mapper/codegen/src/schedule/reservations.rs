@@ -4,7 +4,7 @@
 //! its word is complete.
 
 use super::DepGraph;
-use crate::cfg::{BasicBlock, Placement};
+use crate::cfg::{BasicBlock, IssuePoint};
 use crate::target::{OpcodeInfo, Tables};
 
 /// With a period, it is a modulo reservation table. Without one, cycles must be queried in rising order.
@@ -54,7 +54,7 @@ impl<'t> Reservations<'t> {
     }
 
     /// The table that a loop's schedule fills.
-    pub fn of(graph: &DepGraph<'t>, issues: &[Placement], period: u32) -> Self {
+    pub fn of(graph: &DepGraph<'t>, issues: &[IssuePoint], period: u32) -> Self {
         let mut taken = Self::new(graph.tables, Some(period));
         issues.iter().enumerate().for_each(|(node, &issue)| taken.take(graph.info(node), issue));
         taken
@@ -126,11 +126,11 @@ impl<'t> Reservations<'t> {
     }
 
     /// The first of some cycles that has room.
-    pub fn first_free(&self, info: &OpcodeInfo, cycles: impl IntoIterator<Item = u32>) -> Option<Placement> {
-        cycles.into_iter().find_map(|cycle| Some(Placement { cycle, slot: self.free_slot(info, cycle)? }))
+    pub fn first_free(&self, info: &OpcodeInfo, cycles: impl IntoIterator<Item = u32>) -> Option<IssuePoint> {
+        cycles.into_iter().find_map(|cycle| Some(IssuePoint { cycle, slot: self.free_slot(info, cycle)? }))
     }
 
-    pub fn take(&mut self, info: &OpcodeInfo, Placement { cycle, slot }: Placement) {
+    pub fn take(&mut self, info: &OpcodeInfo, IssuePoint { cycle, slot }: IssuePoint) {
         if self.period.is_none() && cycle != self.latest {
             self.taken.fill([0; 2]);
             self.latest = cycle;
@@ -150,7 +150,7 @@ impl<'t> Reservations<'t> {
     }
 
     /// Releases an operation's slot and unit. `expect` must not have been called.
-    pub fn give_back(&mut self, info: &OpcodeInfo, Placement { cycle, slot }: Placement) {
+    pub fn give_back(&mut self, info: &OpcodeInfo, IssuePoint { cycle, slot }: IssuePoint) {
         let row = self.row(cycle);
         self.taken[row + slot][usize::from(has_choice(info))] -= 1;
         self.holds.retain(|&(unit, start, _)| (Some(unit), start) != (info.holds, cycle));

@@ -3,7 +3,7 @@
 //! A *tile* is one instruction together with the operations that it computes.
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
-use kernel::lir::{Access, Domain, Function, Inst, Op, Packed, Relation, Usage, Val, Word};
+use kernel::lir::{Access, Compared, Function, Inst, Op, Packed, Relation, Usage, Val, Word};
 use smallvec::SmallVec;
 
 use super::matcher::{Matcher, RuleMatch};
@@ -33,7 +33,7 @@ impl FlagTest {
             let inst = &function.insts[value];
             match inst.op {
                 Op::Word(Word::FlagNot) => negated = !negated,
-                Op::Word(Word::Compare(relation @ (Relation::Eq | Relation::Ne), Domain::Int(_)))
+                Op::Word(Word::Compare(relation @ (Relation::Eq | Relation::Ne), Compared::Int(_)))
                     if inst.ty.unit == Unit::Scalar && function.word(inst.arg(1)) == Some(0) =>
                 {
                     negated ^= relation == Relation::Eq;

@@ -5,7 +5,7 @@ use kernel::lir::{Access, Function, Inst, Op};
 use smallvec::{SmallVec, smallvec};
 
 use super::cover::{FlagTest, InstTile, TileSource};
-use super::{Addressing, Instructions};
+use super::{AccessPattern, Instructions};
 use crate::mir::{Object, Unit};
 
 pub(super) fn tile(function: &Function, target: &dyn Instructions, inst: &Inst) -> Option<InstTile> {
@@ -18,8 +18,8 @@ pub(super) fn tile(function: &Function, target: &dyn Instructions, inst: &Inst) 
         Op::Load(access) | Op::Store(access) if unit(access.object) == Unit::Vector => {
             let indexed = index.map(|index| &function.insts[index]).filter(|index| index.op == Op::Indexed);
             let (addressing, index, offsets) = match indexed {
-                Some(indexed) => (Addressing::Indexed, indexed.args[0], indexed.args[1]),
-                None => (Addressing::Lanes(inst.lanes), index, None),
+                Some(indexed) => (AccessPattern::Indexed, indexed.args[0], indexed.args[1]),
+                None => (AccessPattern::Lanes(inst.lanes), index, None),
             };
             let length = indexed.and_then(|indexed| indexed.args[2]);
             let opcode = length.and(packing.look_up()).unwrap_or_else(|| packing.access(inst.op, addressing));

@@ -64,7 +64,7 @@ pub trait Packing {
     fn abilities(&self) -> Abilities;
 
     /// The instruction for a `Load` or a `Store` of a vector object.
-    fn access(&self, op: lir::Op, addressing: Addressing) -> Opcode;
+    fn access(&self, op: lir::Op, addressing: AccessPattern) -> Opcode;
 
     /// The instruction, if any, that looks up a byte for each byte of a vector, in a table in memory. Its sources are
     /// that vector and the table's length.
@@ -79,7 +79,7 @@ pub trait Packing {
 
 /// Which elements a vector access touches.
 #[derive(Clone, Copy, Debug)]
-pub enum Addressing {
+pub enum AccessPattern {
     /// Evenly spaced ones: this many. A load widens them to fill a register, and for none takes a register's worth.
     Lanes(u32),
     /// One for each word of a vector of offsets, which is the first source.

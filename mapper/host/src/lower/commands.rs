@@ -43,12 +43,12 @@ pub enum Feed {
 
 /// Kernels that go down the image together. Each but the last fills line buffers for later ones.
 pub struct RowPass {
-    pub phases: Vec<Phase>,
+    pub phases: Vec<PassKernel>,
     pub lines: Vec<LineBuffer>,
     pub targets: Vec<Channel>,
 }
 
-pub struct Phase {
+pub struct PassKernel {
     pub kernel: RowKernel,
     /// How many rows it runs ahead of the last phase.
     pub lead: usize,

@@ -9,7 +9,7 @@ use plan::{Expr, Source, Stage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::commands::RowPass;
-use crate::rows::Rows;
+use crate::rows::RowSet;
 
 /// A stage of more operations than this gets a line buffer, if a later phase would compute it again. A store and a
 /// load in the first-level cache take about as long.
@@ -126,7 +126,7 @@ pub(super) fn measure(pass: &mut RowPass, buffered: &[Buffered]) {
         let lead = own.map(|&(_, lead, rows)| lead + rows).max().unwrap_or(0);
         pass.phases[phase].lead = lead;
         for operand in pass.phases[phase].kernel.operands.iter().filter(|operand| !operand.is_written) {
-            if let Rows::Line(line) = operand.rows {
+            if let RowSet::Line(line) = operand.rows {
                 let [margin, rows] =
                     [operand.reach.x, operand.reach.y].map(|span| span.high.max(-span.low) as usize);
                 pass.lines[line].margin = pass.lines[line].margin.max(margin);

@@ -18,7 +18,7 @@ use plan::{Buffer, Domain, Layout, Nest, Routine, Sink, Step};
 pub use self::commands::*;
 pub use self::target::Host;
 use crate::Error;
-use crate::rows::{Channel, Compiler};
+use crate::rows::{Channel, RowCompiler};
 
 /// A gather reads at offsets of 31 bits.
 const LARGEST_GATHERED: u64 = 1 << 31;
@@ -26,7 +26,7 @@ const LARGEST_GATHERED: u64 = 1 << 31;
 pub fn lower(
     program: &plan::Program,
     steps: &[Step],
-    compiler: &mut Compiler,
+    compiler: &mut RowCompiler,
 ) -> Result<Vec<Command>, Error> {
     let mut commands = Vec::new();
     for step in steps {
@@ -52,7 +52,7 @@ pub fn lower(
     Ok(commands)
 }
 
-fn lower_nest(stages: &Stages, compiler: &mut Compiler) -> Result<Command, Error> {
+fn lower_nest(stages: &Stages, compiler: &mut RowCompiler) -> Result<Command, Error> {
     let (program, nest) = (stages.program, stages.nest);
     let image_bytes = |buffer: Buffer| {
         program.extent(nest.domain).area() as u64 * u64::from(program.buffers[buffer].storage.bytes())
@@ -83,7 +83,7 @@ fn lower_nest(stages: &Stages, compiler: &mut Compiler) -> Result<Command, Error
     Ok(Command::Stores { pass, targets: stores.into_iter().map(|(buffer, _)| buffer).collect(), shares })
 }
 
-fn lower_call(stages: &Stages, sink: &Sink, compiler: &mut Compiler) -> Result<Command, Error> {
+fn lower_call(stages: &Stages, sink: &Sink, compiler: &mut RowCompiler) -> Result<Command, Error> {
     let (program, &Nest { origin, .. }) = (stages.program, stages.nest);
     // A shift copies bytes, so its source must be stored like its result.
     let required = sink.buffer().filter(|_| matches!(sink, Sink::Call { routine: Routine::Shift(..), .. }));

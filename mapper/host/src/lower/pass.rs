@@ -3,17 +3,17 @@
 use ir::{Border, Note, Storage, Value};
 use kernel::lower::stages::Stages;
 
-use super::commands::{LineBuffer, Phase, RowPass};
+use super::commands::{LineBuffer, PassKernel, RowPass};
 use super::lines::{Buffered, Lines, holds, measure};
 use crate::Error;
-use crate::rows::{Channel, Compiler, Rows, Task};
+use crate::rows::{Channel, KernelSpec, RowCompiler, RowSet};
 
 /// `written_bytes` is the size of all the images that it writes, or 0 if they go to a routine.
 pub fn compile(
     stages: &Stages,
     targets: &[(Value, Channel)],
     written_bytes: u64,
-    compiler: &mut Compiler,
+    compiler: &mut RowCompiler,
 ) -> Result<RowPass, Error> {
     let program = stages.program;
     let Lines { buffered, borders, last } = Lines::choose(stages, targets.iter().map(|&(value, _)| value));
@@ -29,22 +29,22 @@ pub fn compile(
             };
             let line = buffered.iter().position(is_it);
             let line = line.map(|line| {
-                (Rows::Line(line), Channel::planar(storage(&buffered[line])), buffered[line].border)
+                (RowSet::Line(line), Channel::planar(storage(&buffered[line])), buffered[line].border)
             });
             let border = border.or(borders.get(&value).copied()).unwrap_or(Border::Nearest);
             let image =
-                stages.buffer(value).map(|it| (Rows::Image(it), Channel::of(&program.buffers[it]), border));
+                stages.buffer(value).map(|it| (RowSet::Image(it), Channel::of(&program.buffers[it]), border));
             if holds(stages, value, border) { image } else { line.or(image) }
         };
         let lines = buffered.iter().enumerate().filter(|(_, line)| line.phase == phase);
-        let lines =
-            lines.map(|(position, line)| (line.value, Rows::Line(position), Channel::planar(storage(line))));
+        let lines = lines
+            .map(|(position, line)| (line.value, RowSet::Line(position), Channel::planar(storage(line))));
         let results = targets.iter().enumerate().filter(|_| phase == last);
         let stores = lines
-            .chain(results.map(|(position, &(value, channel))| (value, Rows::Target(position), channel)));
+            .chain(results.map(|(position, &(value, channel))| (value, RowSet::Target(position), channel)));
         let written_bytes = if phase == last { written_bytes } else { 0 };
-        let task = Task { stages, stores: stores.collect(), find: &find, written_bytes };
-        phases.push(Phase { kernel: compiler.compile(&task)?, lead: 0 });
+        let task = KernelSpec { stages, stores: stores.collect(), find: &find, written_bytes };
+        phases.push(PassKernel { kernel: compiler.compile(&task)?, lead: 0 });
     }
     let lines = buffered.iter().map(|line| LineBuffer {
         storage: storage(line),

@@ -7,7 +7,7 @@ use ir::{Combine, Storage};
 
 use super::Plane;
 
-pub(super) trait Element: Pod {
+pub(super) trait Combinable: Pod {
     /// An integer that orders as the element does.
     type Key: Copy + Ord + Into<i64>;
 
@@ -18,7 +18,7 @@ pub(super) trait Element: Pod {
 
 macro_rules! integer_elements {
     ($($type:ty)*) => {$(
-        impl Element for $type {
+        impl Combinable for $type {
             type Key = Self;
 
             #[inline(always)]
@@ -36,7 +36,7 @@ macro_rules! integer_elements {
 integer_elements!(u8 i8 u16 i16 u32 i32 i64);
 
 /// Only minima and maxima see an f32: its sums are done in fixed point before they come here.
-impl Element for f32 {
+impl Combinable for f32 {
     type Key = i32;
 
     /// A NaN gets the key that never wins, which is that of another NaN.
@@ -90,12 +90,12 @@ macro_rules! with_combine {
 pub(super) use with_combine;
 
 /// An integer in which keys are combined. Sums wrap.
-pub(super) trait Total: Element + Into<i64> + Send {
+pub(super) trait Total: Combinable + Into<i64> + Send {
     fn identity(combine: Combine) -> Self;
     fn combine(self, other: Self, combine: Combine) -> Self;
 
     #[inline(always)]
-    fn of(element: impl Element, combine: Combine) -> Self {
+    fn of(element: impl Combinable, combine: Combine) -> Self {
         Self::from_key(element.key(combine).into())
     }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::bits::{BitRows, WORD, from_left};
 use super::strips::{Worker, share};
-use super::{PlaneMut, Routines, Source, Stopped, Vectors};
+use super::{PlaneMut, RoutineSource, Routines, Stopped, Vectors};
 
 /// Sweeping a word costs about this many times less than taking one from the list.
 const SWEEP_ADVANTAGE: usize = 16;
@@ -16,7 +16,7 @@ const WORDS_BETWEEN_CHECKS: usize = 1 << 16;
 
 impl Routines<'_> {
     /// The operands are the seeds and the allowed pixels: bytes that are true unless 0. Gives the region's area.
-    pub fn grow(&mut self, source: Source, diagonal: bool, out: PlaneMut) -> Result<u64, Stopped> {
+    pub fn grow(&mut self, source: RoutineSource, diagonal: bool, out: PlaneMut) -> Result<u64, Stopped> {
         let (strips, writer) = (self.prepare(source), self.writer(&out));
         let Self { width, height, vectors, must_stop, .. } = *self;
         let layout = BitRows::new(width);
@@ -31,10 +31,10 @@ impl Routines<'_> {
             let operands = reader.read(source, width, rows);
             layout.pack(vectors, &operands[0], reached);
             layout.pack(vectors, &operands[1], allowed);
-            Flood { reached, allowed, stride, diagonals, changed: words }.fill_from_seeds(vectors);
+            FloodRows { reached, allowed, stride, diagonals, changed: words }.fill_from_seeds(vectors);
         })?;
 
-        let mut flood = Flood { reached, allowed, stride, diagonals, changed: &mut workers[0].words };
+        let mut flood = FloodRows { reached, allowed, stride, diagonals, changed: &mut workers[0].words };
         for seam in strips.iter().skip(1).map(|rows| rows.start) {
             flood.cross(seam);
             while !flood.spread(WORDS_BETWEEN_CHECKS) {
@@ -61,7 +61,7 @@ impl Routines<'_> {
 }
 
 /// Some rows of the two bit planes.
-struct Flood<'a> {
+struct FloodRows<'a> {
     /// Whole runs of `allowed`, as far as they lie in one word.
     reached: &'a mut [u64],
     allowed: &'a [u64],
@@ -72,7 +72,7 @@ struct Flood<'a> {
     changed: &'a mut Vec<u64>,
 }
 
-impl Flood<'_> {
+impl FloodRows<'_> {
     /// `reached` starts as the seeds, allowed or not.
     fn fill_from_seeds(&mut self, vectors: Vectors) {
         if self.reached.iter().fold(0, |any, word| any | word) == 0 {

@@ -4,7 +4,7 @@ use ir::{Combine, Storage};
 
 use super::element::{load, store};
 use super::strips::{Worker, share};
-use super::{Plane, PlaneMut, Routines, Source, Stopped, Vectors};
+use super::{Plane, PlaneMut, RoutineSource, Routines, Stopped, Vectors};
 
 /// Neighbours are often equal, and an addition to a count waits for the previous one. So they take turns
 /// among this many counts for each bin.
@@ -19,7 +19,7 @@ const PIECE: usize = 512;
 
 impl Routines<'_> {
     /// The operands are the values and, if there is a second, their weights. `table` is one row of `bins`.
-    pub fn histogram(&mut self, source: Source, bins: usize, table: PlaneMut) -> Result<(), Stopped> {
+    pub fn histogram(&mut self, source: RoutineSource, bins: usize, table: PlaneMut) -> Result<(), Stopped> {
         let strips = self.prepare(source);
         let Self { width, height, vectors, .. } = *self;
         let counts_bytes = matches!(source.storages()[..], [Storage::Bool | Storage::U8])

@@ -9,7 +9,7 @@ use super::element::store;
 use super::strips::{Worker, share};
 use super::vectors::PAINT_SLACK;
 use super::writer::PIECE_BYTES;
-use super::{PlaneMut, Routines, Scratch, Source, Stopped};
+use super::{PlaneMut, RoutineSource, Routines, Scratch, Stopped};
 
 /// The regions of one strip.
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub(super) struct Regions {
 
 impl Routines<'_> {
     /// The operand is bytes that are true unless 0. Gives the number of regions.
-    pub fn label(&mut self, source: Source, diagonal: bool, out: PlaneMut) -> Result<u32, Stopped> {
+    pub fn label(&mut self, source: RoutineSource, diagonal: bool, out: PlaneMut) -> Result<u32, Stopped> {
         let (strips, writer) = (self.prepare(source), self.writer(&out));
         let Self { width, height, vectors, must_stop, .. } = *self;
         let layout = BitRows::new(width);

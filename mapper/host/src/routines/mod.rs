@@ -19,8 +19,8 @@ mod tests;
 mod vectors;
 mod writer;
 
-pub use plane::{Plane, PlaneMut, Source};
-pub use scan::{Scan, Way};
+pub use plane::{Plane, PlaneMut, RoutineSource};
+pub use scan::{ScanSpec, Way};
 pub use vectors::Vectors;
 
 /// The routines, for images of one size. An output's storage must hold the result.

@@ -26,7 +26,7 @@ pub type Fill<'a> = dyn Fn(Range<usize>, &mut [PlaneMut<'_>]) + Sync + 'a;
 
 /// The operands of a routine.
 #[derive(Clone, Copy)]
-pub enum Source<'a> {
+pub enum RoutineSource<'a> {
     Planes(&'a [Plane<'a>]),
     Producer { storages: &'a [Storage], fill: &'a Fill<'a> },
 }
@@ -53,7 +53,7 @@ impl<'a> PlaneMut<'a> {
     }
 }
 
-impl Source<'_> {
+impl RoutineSource<'_> {
     pub(super) fn storages(&self) -> Vec<Storage> {
         match self {
             Self::Planes(planes) => planes.iter().map(|plane| plane.storage).collect(),

@@ -2,13 +2,13 @@
 
 use ir::{Combine, Literal, Storage};
 
-use super::element::{Element, Total, with_element};
+use super::element::{Combinable, Total, with_element};
 use super::strips::{Worker, share};
-use super::{Routines, Source, Stopped};
+use super::{RoutineSource, Routines, Stopped};
 
 impl Routines<'_> {
     /// Bools count as the integers 0 and 1.
-    pub fn reduce(&mut self, combine: Combine, source: Source) -> Result<Literal, Stopped> {
+    pub fn reduce(&mut self, combine: Combine, source: RoutineSource) -> Result<Literal, Stopped> {
         let strips = self.prepare(source);
         let Self { width, vectors, .. } = *self;
         share(&mut self.scratch.workers, self.must_stop, strips.iter(), |Worker { reader, words }, rows| {
@@ -34,7 +34,7 @@ impl Routines<'_> {
 }
 
 #[inline(always)]
-fn reduce_row<T: Element>(row: &[T], combine: Combine) -> i64 {
+fn reduce_row<T: Combinable>(row: &[T], combine: Combine) -> i64 {
     /// So many 16-bit terms add up within 32 bits.
     const SHORT_TERMS: usize = 1 << 15;
 
@@ -54,7 +54,7 @@ fn reduce_row<T: Element>(row: &[T], combine: Combine) -> i64 {
 }
 
 #[inline(always)]
-fn sum_in<K: Total>(terms: &[impl Element]) -> K {
+fn sum_in<K: Total>(terms: &[impl Combinable]) -> K {
     let mut sum = K::zeroed();
     for &term in terms {
         sum = sum.combine(K::of(term, Combine::Sum), Combine::Sum);

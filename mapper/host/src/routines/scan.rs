@@ -11,8 +11,8 @@ use ir::{Combine, Storage};
 
 use super::element::{Total, load, store, with_combine, with_element};
 use super::strips::{Worker, share, to_cache_line};
-use super::writer::{PIECE_BYTES, Writer};
-use super::{Plane, PlaneMut, Routines, Source, Stopped, Vectors, integral};
+use super::writer::{PIECE_BYTES, StreamingWriter};
+use super::{Plane, PlaneMut, RoutineSource, Routines, Stopped, Vectors, integral};
 use crate::processor::CACHE_LINE;
 
 /// Forward is east or south.
@@ -24,14 +24,14 @@ pub enum Way {
 
 /// An inclusive scan along each axis that has a way.
 #[derive(Clone, Copy, Debug)]
-pub struct Scan {
+pub struct ScanSpec {
     pub combine: Combine,
     pub x: Option<Way>,
     pub y: Option<Way>,
 }
 
 impl Routines<'_> {
-    pub fn scan(&mut self, scan: Scan, source: Source, out: PlaneMut) -> Result<(), Stopped> {
+    pub fn scan(&mut self, scan: ScanSpec, source: RoutineSource, out: PlaneMut) -> Result<(), Stopped> {
         // The low bits of a sum depend only on those of its terms, but a comparison needs them all.
         let compares_wide =
             scan.combine != Combine::Sum && matches!(source.storages()[0], Storage::U32 | Storage::I64);
@@ -41,9 +41,14 @@ impl Routines<'_> {
         }
     }
 
-    fn scan_in<K: Total>(&mut self, scan: Scan, source: Source, out: PlaneMut) -> Result<(), Stopped> {
+    fn scan_in<K: Total>(
+        &mut self,
+        scan: ScanSpec,
+        source: RoutineSource,
+        out: PlaneMut,
+    ) -> Result<(), Stopped> {
         let is_integral =
-            matches!(scan, Scan { combine: Combine::Sum, x: Some(Way::Forward), y: Some(Way::Forward) })
+            matches!(scan, ScanSpec { combine: Combine::Sum, x: Some(Way::Forward), y: Some(Way::Forward) })
                 && matches!(source.storages()[0], Storage::Bool | Storage::U8)
                 && matches!(out.storage, Storage::U32 | Storage::I32);
         let scanner = Scanner {
@@ -92,11 +97,11 @@ impl Routines<'_> {
 }
 
 struct Scanner {
-    scan: Scan,
+    scan: ScanSpec,
     is_integral: bool,
     width: usize,
     vectors: Vectors,
-    writer: Writer,
+    writer: StreamingWriter,
 }
 
 impl Scanner {
@@ -128,7 +133,7 @@ impl Scanner {
                 out,
             );
         }
-        let Scan { combine, x: along_row, y: along_column } = self.scan;
+        let ScanSpec { combine, x: along_row, y: along_column } = self.scan;
         let order = (0..rows).map(|y| if along_column == Some(Way::Backward) { rows - 1 - y } else { y });
         let storage = out.storage;
         let stores_keys = storage != Storage::F32 && storage.bytes() as usize == size_of::<K>();

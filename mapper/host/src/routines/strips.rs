@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use super::{Plane, PlaneMut, Routines, Source, Stopped};
+use super::{Plane, PlaneMut, RoutineSource, Routines, Stopped};
 use crate::processor::CACHE_LINE;
 use crate::threads;
 
@@ -22,21 +22,26 @@ pub(super) fn to_cache_line<T>(elements: &[T]) -> usize {
 /// What one thread keeps from strip to strip.
 #[derive(Default)]
 pub(super) struct Worker {
-    pub reader: Reader,
+    pub reader: StripReader,
     /// For the routine's own use. It is empty when the routine starts.
     pub words: Vec<u64>,
 }
 
 /// Holds the operands that are produced for a strip.
 #[derive(Default)]
-pub(super) struct Reader(Vec<u8>);
+pub(super) struct StripReader(Vec<u8>);
 
-impl Reader {
+impl StripReader {
     /// The operands, as planes that start at the first of `rows`.
-    pub fn read<'a>(&'a mut self, source: Source<'a>, width: usize, rows: Range<usize>) -> Vec<Plane<'a>> {
+    pub fn read<'a>(
+        &'a mut self,
+        source: RoutineSource<'a>,
+        width: usize,
+        rows: Range<usize>,
+    ) -> Vec<Plane<'a>> {
         let (storages, fill) = match source {
-            Source::Producer { storages, fill } => (storages, fill),
-            Source::Planes(planes) => {
+            RoutineSource::Producer { storages, fill } => (storages, fill),
+            RoutineSource::Planes(planes) => {
                 let below =
                     |plane: &Plane<'a>| Plane { bytes: &plane.bytes[rows.start * plane.stride..], ..*plane };
                 return planes.iter().map(below).collect();
@@ -83,7 +88,7 @@ impl Strips {
 
 impl Routines<'_> {
     /// Cuts the image for `source`, and readies a worker for each thread that will have a strip.
-    pub(super) fn prepare(&mut self, source: Source) -> Strips {
+    pub(super) fn prepare(&mut self, source: RoutineSource) -> Strips {
         // The tests share even their smallest images.
         let threads =
             if cfg!(test) { rayon::current_num_threads() } else { threads::count([self.width, self.height]) };

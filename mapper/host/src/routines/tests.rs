@@ -137,7 +137,7 @@ fn check<T: PartialEq + Debug + Send>(
     scratch: &mut Scratch,
     operands: &[&Image],
     expected: &T,
-    routine: impl Fn(&mut Routines, Source) -> T + Sync,
+    routine: impl Fn(&mut Routines, RoutineSource) -> T + Sync,
 ) {
     let [width, height] = operands[0].size;
     let mut memories: Vec<_> = operands.iter().map(|image| Memory::new(image.size, image.storage)).collect();
@@ -149,9 +149,9 @@ fn check<T: PartialEq + Debug + Send>(
     let fill = |rows: Range<usize>, planes: &mut [PlaneMut]| {
         operands.iter().zip(planes).for_each(|(image, plane)| image.copy_rows(rows.clone(), plane));
     };
-    let in_memory = Source::Planes(&planes);
+    let in_memory = RoutineSource::Planes(&planes);
     let storages = in_memory.storages();
-    let produced = Source::Producer { storages: &storages, fill: &fill };
+    let produced = RoutineSource::Producer { storages: &storages, fill: &fill };
     let set_ups = [
         (Vectors::best(), produced, &POOLS[1]),
         (Vectors::up_to_avx2(), in_memory, &POOLS[0]),
@@ -202,7 +202,7 @@ fn reductions_match_a_fold() {
     }
 }
 
-fn naive_scan(image: &Image, scan: Scan) -> Vec<i64> {
+fn naive_scan(image: &Image, scan: ScanSpec) -> Vec<i64> {
     let ([width, height], mut pixels) = (image.size, image.pixels.clone());
     for (way, step, length) in [(scan.x, 1, width), (scan.y, width, height)] {
         let mut pairs: Vec<_> =
@@ -225,7 +225,7 @@ fn scans_match_running_totals() {
     let (mut rng, mut scratch) = (ChaCha8Rng::seed_from_u64(2), Scratch::default());
     for (storage, combine) in combinations() {
         for ways in 1..9 {
-            let scan = Scan { combine, x: WAYS[ways % 3], y: WAYS[ways / 3] };
+            let scan = ScanSpec { combine, x: WAYS[ways % 3], y: WAYS[ways / 3] };
             let size = SIZES[rng.random_range(0..SIZES.len())];
             let result = match combine {
                 Combine::Sum => INTEGERS[rng.random_range(1..INTEGERS.len())],
@@ -244,7 +244,7 @@ fn scans_match_running_totals() {
 #[test]
 fn integral_images_match_running_totals() {
     let (mut rng, mut scratch) = (ChaCha8Rng::seed_from_u64(4), Scratch::default());
-    let scan = Scan { combine: Combine::Sum, x: Some(Way::Forward), y: Some(Way::Forward) };
+    let scan = ScanSpec { combine: Combine::Sum, x: Some(Way::Forward), y: Some(Way::Forward) };
     let tall_and_white = Image::new([20, 3300], Storage::U8, |_, _| 255);
     for image in SIZES.map(|size| Image::random(size, Storage::U8, &mut rng)).iter().chain([&tall_and_white])
     {
@@ -363,7 +363,7 @@ fn regions_match_flood_fills() {
 fn a_scan_stops_part_way_without_leaving_a_thread_waiting() {
     let size = [100, 400];
     let image = Image::new(size, Storage::U8, |_, _| 1);
-    let scan = Scan { combine: Combine::Sum, x: None, y: Some(Way::Forward) };
+    let scan = ScanSpec { combine: Combine::Sum, x: None, y: Some(Way::Forward) };
     check(&mut Scratch::default(), &[&image], &Err(Stopped), |routines, source| {
         let asked = AtomicUsize::new(0);
         let must_stop = || asked.fetch_add(1, Ordering::Relaxed) >= 2;

@@ -12,24 +12,24 @@ pub(super) const PIECE_BYTES: usize = 1024;
 
 /// The end of the previous piece, then this one: a line of the result may span the two.
 #[repr(align(64))]
-struct Stage([u8; CACHE_LINE + PIECE_BYTES]);
+struct Staging([u8; CACHE_LINE + PIECE_BYTES]);
 
 #[derive(Clone, Copy)]
-pub(super) struct Writer {
+pub(super) struct StreamingWriter {
     width: usize,
     vectors: Vectors,
     pub streams: bool,
 }
 
 impl Routines<'_> {
-    pub(super) fn writer(&self, out: &PlaneMut) -> Writer {
+    pub(super) fn writer(&self, out: &PlaneMut) -> StreamingWriter {
         let bytes = self.width * self.height * out.storage.bytes() as usize;
         let streams = if cfg!(test) { bytes >= 16 << 10 } else { gains_by_streaming(bytes as u64) };
-        Writer { width: self.width, vectors: self.vectors, streams }
+        StreamingWriter { width: self.width, vectors: self.vectors, streams }
     }
 }
 
-impl Writer {
+impl StreamingWriter {
     /// Has `compute` fill the rows, each in pieces from left to right. A piece starts at a multiple of 64 columns.
     #[inline(always)]
     pub fn write(
@@ -39,7 +39,7 @@ impl Writer {
         mut compute: impl FnMut(usize, Range<usize>, &mut [u8]),
     ) {
         let size = out.storage.bytes() as usize;
-        let mut stage = Stage([0; _]);
+        let mut stage = Staging([0; _]);
         let mut streamer = self.vectors.streamer();
         for y in rows {
             let row = &mut out.bytes[y * out.stride..][..self.width * size];

@@ -9,20 +9,20 @@ use kernel::{CostModel, Style, Work};
 use plan::{Expr, PerAxis, PixelLoop, Point, Program, Reach, Source};
 use rustc_hash::FxHashMap;
 
-use super::{Channel, Operand, ROW_STRIDE, Rows, TABLE_PADDING, VectorUnit};
+use super::{Channel, ROW_STRIDE, RowOperand, RowSet, TABLE_PADDING, VectorUnit};
 
 /// What a kernel is to compute.
-pub struct Task<'a> {
+pub struct KernelSpec<'a> {
     pub stages: &'a Stages<'a>,
-    pub stores: Vec<(Value, Rows, Channel)>,
+    pub stores: Vec<(Value, RowSet, Channel)>,
     /// Where a stage lies, if it is in memory. With a border, it lies where its neighbours can be read under that.
-    pub find: &'a dyn Fn(Value, Option<Border>) -> Option<(Rows, Channel, Border)>,
+    pub find: &'a dyn Fn(Value, Option<Border>) -> Option<(RowSet, Channel, Border)>,
     /// The bytes of all the images that it writes. Line buffers do not count.
     #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(dead_code))]
     pub written_bytes: u64,
 }
 
-impl Task<'_> {
+impl KernelSpec<'_> {
     pub fn origin(&self) -> Origin {
         self.stages.get(self.stores[0].0).expect("a stage is stored").origin
     }
@@ -34,14 +34,14 @@ impl Task<'_> {
 
 /// The choices that decide a kernel's loop.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Shape {
+pub struct LoopShape {
     pub lanes: u32,
     pub rows: usize,
 }
 
 pub struct Built {
     pub function: lir::Function,
-    pub operands: Vec<Operand>,
+    pub operands: Vec<RowOperand>,
     pub notes: Vec<Note>,
 }
 
@@ -57,15 +57,15 @@ impl KernelTarget for PaddedRows {
 struct RowBuilder<'a> {
     builder: KernelBuilder<'static>,
     program: &'a Program,
-    task: &'a Task<'a>,
+    task: &'a KernelSpec<'a>,
     grid: Grid,
-    operands: Vec<(Operand, View, Option<Node>)>,
+    operands: Vec<(RowOperand, View, Option<Node>)>,
     nodes: FxHashMap<Value, Node>,
     /// How many bytes along the row the loop has come, for each size of pixel.
     walked: FxHashMap<usize, Val>,
 }
 
-pub fn build(task: &Task, shape: Shape, unit: &VectorUnit, passes: &Passes) -> Built {
+pub fn build(task: &KernelSpec, shape: LoopShape, unit: &VectorUnit, passes: &Passes) -> Built {
     let (program, style) = (task.stages.program, Style { lanes: false, ..Style::DEFAULT });
     let grid = Grid::pixels(program.extent(task.stages.nest.domain).with(Axis::Y, shape.rows as i32));
     let (builder, (operands, nodes, walked)) =
@@ -77,7 +77,7 @@ pub fn build(task: &Task, shape: Shape, unit: &VectorUnit, passes: &Passes) -> B
     let vectors = lir.int(u16::MAX.into());
     lir.begin_repeat(vectors, true);
     lir.set_lanes(shape.lanes);
-    let store = |&(value, place, layout): &(Value, Rows, Channel)| {
+    let store = |&(value, place, layout): &(Value, RowSet, Channel)| {
         let (node, operand) = (rows.node(value), rows.operand(place, layout, Border::Nearest, true));
         Action::store(rows.operands[operand].1, node)
     };
@@ -86,7 +86,7 @@ pub fn build(task: &Task, shape: Shape, unit: &VectorUnit, passes: &Passes) -> B
     let KernelBuilder { mut lir, notes, .. } = rows.builder;
     lir.set_lanes(0);
     lir.end();
-    let mut operands: Vec<Operand> = rows.operands.iter().map(|&(operand, ..)| operand).collect();
+    let mut operands: Vec<RowOperand> = rows.operands.iter().map(|&(operand, ..)| operand).collect();
     operands.iter_mut().fold(0, |first_pointer, operand| {
         operand.first_pointer = first_pointer;
         operand.pointers(shape.rows).end
@@ -123,7 +123,7 @@ impl Operands<'static> for RowBuilder<'_> {
         let node = if let Some(literal) = self.program.constants[value] {
             self.builder.constant(literal)
         } else if self.program.is_scalar(value) {
-            let view = self.view(Rows::Uniform(value), Channel::planar(self.program.storage(value)));
+            let view = self.view(RowSet::Uniform(value), Channel::planar(self.program.storage(value)));
             let loaded = self.builder.read_cell(view, Point::ZERO, None);
             self.builder.uniform(loaded)
         } else if let Some(place) = (self.task.find)(value, None) {
@@ -147,11 +147,11 @@ impl Operands<'static> for RowBuilder<'_> {
     }
 
     fn table(&mut self, table: Value) -> View {
-        self.indexed(table, Rows::Table)
+        self.indexed(table, RowSet::Table)
     }
 
     fn gather(&mut self, source: Value, at: PerAxis<Node>) -> Node {
-        let (view, size) = (self.indexed(source, Rows::Whole), self.size());
+        let (view, size) = (self.indexed(source, RowSet::Whole), self.size());
         let above = self.builder.mul(at.y, i64::from(size.x));
         let index = self.builder.add(above, at.x);
         look_up(&mut self.builder, self.grid, view, index, size.area(), self.program.ranges[source])
@@ -224,22 +224,28 @@ impl RowBuilder<'_> {
 
     /// `X` or `Y`, which goes up to `last`.
     fn ramp(&mut self, axis: Axis, last: i32) -> Node {
-        let view = self.view(if axis == Axis::X { Rows::X } else { Rows::Y }, Channel::planar(Storage::U16));
+        let view =
+            self.view(if axis == Axis::X { RowSet::X } else { RowSet::Y }, Channel::planar(Storage::U16));
         self.builder.load(self.grid, view, Range::new(0, last.into()))
     }
 
     /// The view of a loaded table or image, whose cells all lie at its start.
-    fn indexed(&mut self, load: Value, rows: fn(plan::Buffer) -> Rows) -> View {
+    fn indexed(&mut self, load: Value, rows: fn(plan::Buffer) -> RowSet) -> View {
         let buffer = self.task.stages.buffer(load).expect("it is loaded");
         self.view(rows(buffer), Channel::of(&self.program.buffers[buffer]))
     }
 
-    fn view(&mut self, rows: Rows, layout: Channel) -> View {
+    fn view(&mut self, rows: RowSet, layout: Channel) -> View {
         let operand = self.operand(rows, layout, Border::Nearest, false);
         self.operands[operand].1
     }
 
-    fn load(&mut self, value: Value, (rows, layout, border): (Rows, Channel, Border), reach: Reach) -> Node {
+    fn load(
+        &mut self,
+        value: Value,
+        (rows, layout, border): (RowSet, Channel, Border),
+        reach: Reach,
+    ) -> Node {
         let (position, ranges) = (self.operand(rows, layout, border, false), &self.program.ranges);
         let (operand, view, load) = &mut self.operands[position];
         operand.reach = operand.reach.union(reach);
@@ -248,17 +254,17 @@ impl RowBuilder<'_> {
     }
 
     /// The position of an operand, which is added if it is new.
-    fn operand(&mut self, rows: Rows, layout: Channel, border: Border, is_written: bool) -> usize {
-        let is_same = |(known, ..): &(Operand, _, _)| (known.rows, known.border) == (rows, border);
+    fn operand(&mut self, rows: RowSet, layout: Channel, border: Border, is_written: bool) -> usize {
+        let is_same = |(known, ..): &(RowOperand, _, _)| (known.rows, known.border) == (rows, border);
         if let Some(position) = self.operands.iter().position(is_same) {
             return position;
         }
         let table_bytes = match rows {
-            Rows::Table(table) => {
+            RowSet::Table(table) => {
                 let length = self.program.extent(self.program.buffers[table].domain).x as usize;
                 (length * layout.element_bytes()).next_multiple_of(TABLE_PADDING)
             }
-            Rows::Uniform(_) => TABLE_PADDING,
+            RowSet::Uniform(_) => TABLE_PADDING,
             _ => 0,
         };
         // Only a table that fits registers needs its size known.
@@ -280,7 +286,8 @@ impl RowBuilder<'_> {
             });
             self.builder.views[view].base = Some(*walked);
         }
-        let operand = Operand { rows, layout, reach: Reach::default(), border, is_written, first_pointer: 0 };
+        let operand =
+            RowOperand { rows, layout, reach: Reach::default(), border, is_written, first_pointer: 0 };
         self.operands.push((operand, view, None));
         self.operands.len() - 1
     }

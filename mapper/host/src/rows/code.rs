@@ -8,11 +8,11 @@ use cranelift_entity::EntityRef;
 use ir::Origin;
 
 use super::isa::Instruction;
-use super::{Operand, ROW_STRIDE};
+use super::{ROW_STRIDE, RowOperand};
 
 #[derive(Clone, Debug)]
-pub struct Code {
-    pub steps: Vec<Step>,
+pub struct RowCode {
+    pub steps: Vec<RowStep>,
     /// The position of each label among the steps.
     pub labels: Vec<usize>,
     /// The pixels of a row that one iteration computes.
@@ -21,7 +21,7 @@ pub struct Code {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Step {
+pub enum RowStep {
     Do(Op),
     Label(usize),
     /// Taken if there is no test, or if its scalar register is zero just when its bool says so.
@@ -38,21 +38,21 @@ pub enum Step {
 pub struct Op {
     pub instruction: Instruction,
     pub dest: u8,
-    pub sources: [Source; 3],
+    pub sources: [RowSource; 3],
     pub source_count: usize,
-    pub place: Place,
+    pub place: RowAddress,
     pub origin: Origin,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum RowSource {
     Register(u8),
     Word(i32),
 }
 
 /// Where an access goes.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Place {
+pub struct RowAddress {
     /// Which of a call's pointers it starts from, or else the spill area.
     pub pointer: Option<usize>,
     /// A scalar register of bytes. Without one, a load or a store moves a whole register.
@@ -67,8 +67,8 @@ impl Op {
     /// A source that is always a register.
     pub fn register(&self, position: usize) -> u8 {
         match self.sources[position] {
-            Source::Register(number) => number,
-            Source::Word(_) => unreachable!("{:?} takes no constant there", self.instruction),
+            RowSource::Register(number) => number,
+            RowSource::Word(_) => unreachable!("{:?} takes no constant there", self.instruction),
         }
     }
 }
@@ -83,23 +83,23 @@ impl fmt::Display for Op {
             operands.push(format!("{}{}", file(self.instruction.gives_scalar()), self.dest));
         }
         if self.instruction.is_access() {
-            let Place { pointer, index, offset, within, .. } = self.place;
+            let RowAddress { pointer, index, offset, within, .. } = self.place;
             let start = pointer.map_or("spills".into(), |pointer| format!("p{pointer}"));
             let index = index.map_or(String::new(), |index| format!("+s{index}"));
             operands.push(format!("[{start}{index}{:+}]", offset + within as i32));
         }
         operands.extend(self.sources[..self.source_count].iter().map(|source| match source {
-            Source::Register(number) => format!("{}{number}", file(reads_scalars)),
-            Source::Word(word) => format!("{word:#x}"),
+            RowSource::Register(number) => format!("{}{number}", file(reads_scalars)),
+            RowSource::Word(word) => format!("{word:#x}"),
         }));
         write!(f, "{} {}", self.instruction.spelling(), operands.join(", "))
     }
 }
 
 #[cfg(all(feature = "jit", target_arch = "x86_64"))]
-impl Code {
+impl RowCode {
     pub fn ops(&self) -> impl Iterator<Item = &Op> {
-        self.steps.iter().filter_map(|step| if let Step::Do(op) = step { Some(op) } else { None })
+        self.steps.iter().filter_map(|step| if let RowStep::Do(op) = step { Some(op) } else { None })
     }
 
     /// The number of the first scalar or vector register from which on none is used.
@@ -109,22 +109,22 @@ impl Code {
     }
 }
 
-impl Code {
+impl RowCode {
     /// The objects are the operands in their order, and then the places of spilled values.
-    pub fn new(allocated: &Allocated, operands: &[Operand], lanes: usize) -> Self {
+    pub fn new(allocated: &Allocated, operands: &[RowOperand], lanes: usize) -> Self {
         let number = |reg| allocated.numbers[reg] as u8;
         let scalar_spills = allocated.vector_memory.next_multiple_of(8);
         let place = |Address { object, base, offset }: Address, instruction| {
             let Some(operand) = operands.get(object.index()) else {
                 let is_scalar = matches!(instruction, Instruction::ScalarLoad | Instruction::ScalarStore);
                 let start = allocated.addresses[object] + if is_scalar { scalar_spills } else { 0 };
-                return Place { offset: start as i32 + offset, ..Place::default() };
+                return RowAddress { offset: start as i32 + offset, ..RowAddress::default() };
             };
-            let place = Place {
+            let place = RowAddress {
                 pointer: Some(operand.first_pointer),
                 index: base.map(number),
                 offset,
-                ..Place::default()
+                ..RowAddress::default()
             };
             if !operand.rows.moves() {
                 return place;
@@ -133,15 +133,15 @@ impl Code {
             let (offset, pitch) = (offset - row * ROW_STRIDE, operand.layout.pixel_bytes());
             let within = if base.is_some() { offset.rem_euclid(pitch as i32) } else { 0 };
             let pointer = Some(operand.first_pointer + (row - operand.reach.y.low) as usize);
-            Place { pointer, offset: offset - within, pitch, within: within as usize, ..place }
+            RowAddress { pointer, offset: offset - within, pitch, within: within as usize, ..place }
         };
         let op = |op: &mir::Op| {
             let instruction = Instruction::of(op.opcode);
             let source = |position| match op.sources.get(position) {
-                Some(&mir::Operand::Reg(reg)) => Source::Register(number(reg)),
-                Some(&mir::Operand::Int(word)) => Source::Word(word),
-                Some(&mir::Operand::Float(bits)) => Source::Word(bits as i32),
-                _ => Source::Word(0),
+                Some(&mir::Operand::Reg(reg)) => RowSource::Register(number(reg)),
+                Some(&mir::Operand::Int(word)) => RowSource::Word(word),
+                Some(&mir::Operand::Float(bits)) => RowSource::Word(bits as i32),
+                _ => RowSource::Word(0),
             };
             Op {
                 instruction,
@@ -153,18 +153,20 @@ impl Code {
             }
         };
         let step = |line: &LinearOp| match line {
-            LinearOp::Op(repeat) if Instruction::of(repeat.opcode) == Instruction::Repeat => Step::BeginRow,
-            LinearOp::Op(other) => Step::Do(op(other)),
-            &LinearOp::Label(label) => Step::Label(label),
-            &LinearOp::Jump(ref jump, label) => {
-                Step::Jump { label, test: jump.guard.map(|guard| (number(guard.reg), guard.negated)) }
+            LinearOp::Op(repeat) if Instruction::of(repeat.opcode) == Instruction::Repeat => {
+                RowStep::BeginRow
             }
-            LinearOp::EndRepeat => Step::EndRow,
+            LinearOp::Op(other) => RowStep::Do(op(other)),
+            &LinearOp::Label(label) => RowStep::Label(label),
+            &LinearOp::Jump(ref jump, label) => {
+                RowStep::Jump { label, test: jump.guard.map(|guard| (number(guard.reg), guard.negated)) }
+            }
+            LinearOp::EndRepeat => RowStep::EndRow,
         };
         let spill_bytes = (scalar_spills + allocated.scalar_memory) as usize;
-        let (steps, mut labels): (Vec<Step>, _) = (allocated.lines.iter().map(step).collect(), Vec::new());
+        let (steps, mut labels): (Vec<RowStep>, _) = (allocated.lines.iter().map(step).collect(), Vec::new());
         for (position, step) in steps.iter().enumerate() {
-            if let Step::Label(label) = *step {
+            if let RowStep::Label(label) = *step {
                 labels.resize(labels.len().max(label + 1), 0);
                 labels[label] = position;
             }

@@ -7,11 +7,11 @@ use std::sync::LazyLock;
 
 use codegen::mir::{File, Op, Opcode, Operand, Reg, Unit};
 use codegen::target::{
-    Arithmetic, Effect, FileInfo, Home, Limit, OpcodeInfo, SlotInfo, Spill, Tables, TargetIsa,
+    Arithmetic, Effect, FileInfo, Limit, OpcodeInfo, SlotInfo, Spill, SpillHome, Tables, TargetIsa,
 };
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::{Elem, Origin, Storage};
-use kernel::lir::{Domain, Half, Packed, Relation, Sign, Widening, Width, Word};
+use kernel::lir::{Compared, Half, Packed, Relation, Sign, Widening, Width, Word};
 use machine::host::Isa;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -95,7 +95,7 @@ impl Instruction {
         };
         (packed.into_iter().map(|(packed, width, operands)| (Word::Packed(packed, width), operands)))
             .chain(floats.map(|elem| (Word::Float(elem), elem.arity())))
-            .chain(relations.map(|relation| (Word::Compare(relation, Domain::Float), 2)))
+            .chain(relations.map(|relation| (Word::Compare(relation, Compared::Float), 2)))
             .chain(
                 Sign::BOTH
                     .into_iter()
@@ -260,14 +260,14 @@ impl TargetIsa for VectorUnit {
         Op::new(self.by_file(file, Instruction::Copy, Instruction::ScalarCopy), &[dest], &[source], origin)
     }
 
-    fn save(&self, home: Home, source: Reg, file: File, origin: Origin) -> Op {
-        let Home::Memory(address) = home else { unreachable!("both files spill into memory") };
+    fn save(&self, home: SpillHome, source: Reg, file: File, origin: Origin) -> Op {
+        let SpillHome::Memory(address) = home else { unreachable!("both files spill into memory") };
         let store = self.by_file(file, Instruction::Store(Width::W32), Instruction::ScalarStore);
         Op::new(store, &[], &[Operand::Reg(source)], origin).at(address)
     }
 
-    fn restore(&self, dest: Reg, file: File, home: Home, origin: Origin) -> Op {
-        let Home::Memory(address) = home else { unreachable!("both files spill into memory") };
+    fn restore(&self, dest: Reg, file: File, home: SpillHome, origin: Origin) -> Op {
+        let SpillHome::Memory(address) = home else { unreachable!("both files spill into memory") };
         let load = self.by_file(file, Instruction::Load(Width::W32), Instruction::ScalarLoad);
         Op::new(load, &[dest], &[], origin).at(address)
     }

@@ -24,10 +24,10 @@ use ir::{Border, Module, Storage, Value};
 use machine::host::Isa;
 use plan::{Buffer, BufferInfo, Reach};
 
-pub use self::build::Task;
-use self::code::Code;
+pub use self::build::KernelSpec;
+use self::code::RowCode;
 pub use self::isa::VectorUnit;
-pub use self::search::{Compiler, Texts};
+pub use self::search::{RowCompiler, Texts};
 use crate::Error;
 
 /// How far apart the back end takes rows to lie. Each row has a pointer of its own, which the offset then names.
@@ -38,7 +38,7 @@ pub const TABLE_PADDING: usize = 256;
 
 /// What a kernel reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Rows {
+pub enum RowSet {
     Image(Buffer),
     /// One of the pass's rolling line buffers.
     Line(usize),
@@ -52,7 +52,7 @@ pub enum Rows {
     Whole(Buffer),
 }
 
-impl Rows {
+impl RowSet {
     /// Whether each row of the image has its own.
     pub fn moves(self) -> bool {
         !matches!(self, Self::X | Self::Uniform(_) | Self::Table(_) | Self::Whole(_))
@@ -92,8 +92,8 @@ impl Channel {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Operand {
-    pub rows: Rows,
+pub struct RowOperand {
+    pub rows: RowSet,
     pub layout: Channel,
     /// The offsets at which it is read, zero among them.
     pub reach: Reach,
@@ -103,7 +103,7 @@ pub struct Operand {
     pub first_pointer: usize,
 }
 
-impl Operand {
+impl RowOperand {
     pub fn pointers(&self, rows: usize) -> std::ops::Range<usize> {
         let count = if self.rows.moves() { rows + self.reach.y.growth() as usize } else { 1 };
         self.first_pointer..self.first_pointer + count
@@ -111,17 +111,17 @@ impl Operand {
 }
 
 pub struct RowKernel {
-    pub operands: Vec<Operand>,
+    pub operands: Vec<RowOperand>,
     /// How many rows one call computes.
     pub rows: usize,
-    code: Code,
+    code: RowCode,
     #[cfg(all(feature = "jit", target_arch = "x86_64"))]
     native: Option<x86::Native>,
 }
 
 /// The part of a row that a call computes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum RowPart {
     /// A few vectors, which may lie in a copy of the row.
     End,
     Middle,
@@ -130,13 +130,13 @@ pub enum Part {
 }
 
 /// What one call works on.
-pub struct Call<'a> {
+pub struct RowCall<'a> {
     pub pointers: &'a [*mut u8],
     pub vectors: usize,
     /// Aligned to 64 bytes, with room for [`RowKernel::scratch_bytes`].
     pub scratch: *mut u8,
     #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(dead_code))]
-    pub part: Part,
+    pub part: RowPart,
     /// Once it is set, a loop of the program ends the call.
     pub stop: &'a AtomicBool,
 }
@@ -161,11 +161,11 @@ pub fn finish_streaming() {
 impl RowKernel {
     #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(unused_variables))]
     fn new(
-        code: Code,
-        operands: Vec<Operand>,
+        code: RowCode,
+        operands: Vec<RowOperand>,
         rows: usize,
         unit: &VectorUnit,
-        task: &Task,
+        task: &KernelSpec,
     ) -> Result<Self, Error> {
         Ok(Self {
             #[cfg(all(feature = "jit", target_arch = "x86_64"))]
@@ -196,7 +196,7 @@ impl RowKernel {
     /// Each pointer must be valid for the call's vectors and its operand's reach, that of a uniform for its padded
     /// table, and that of a whole image for all of it and a word more. Nothing else may touch what is written.
     #[allow(unsafe_code)]
-    pub unsafe fn call(&self, call: &Call) {
+    pub unsafe fn call(&self, call: &RowCall) {
         #[cfg(all(feature = "jit", target_arch = "x86_64"))]
         if let Some(native) = &self.native {
             let (pages, entry) = native.version(call.part);

@@ -2,7 +2,7 @@
 
 use codegen::mir::{File, Opcode, Operand, Unit};
 use codegen::select::Term::{Int, OfConstant};
-use codegen::select::{A, Addressing, Apply, B, C, Instructions, K, Packing, Rule, Term, not};
+use codegen::select::{A, AccessPattern, Apply, B, C, Instructions, K, Packing, Rule, Term, not};
 use ir::Axis;
 use kernel::lir::{Op, Packed, Relation, Sign, Width, Word};
 use kernel::packing::Abilities;
@@ -121,16 +121,16 @@ impl Packing for VectorUnit {
         }
     }
 
-    fn access(&self, op: Op, addressing: Addressing) -> Opcode {
+    fn access(&self, op: Op, addressing: AccessPattern) -> Opcode {
         let (Op::Load(access) | Op::Store(access)) = op else { unreachable!("`{op}` is no access") };
         let width = Width::of(access.storage);
         let storage = width.storage(Sign::extending(ir::Range::of(access.storage)));
         self.opcode(match (op, addressing) {
             (Op::Store(_), _) => Instruction::Store(width),
-            (_, Addressing::Indexed) => Instruction::Gather(storage),
+            (_, AccessPattern::Indexed) => Instruction::Gather(storage),
             _ if access.stride == 0 => Instruction::Broadcast(width),
-            (_, Addressing::Lanes(0)) => Instruction::Load(width),
-            (_, Addressing::Lanes(lanes)) => {
+            (_, AccessPattern::Lanes(0)) => Instruction::Load(width),
+            (_, AccessPattern::Lanes(lanes)) => {
                 Instruction::LoadWidened(storage, Width::of_bits(8 * self.register_bytes / lanes))
             }
         })

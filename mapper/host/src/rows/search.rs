@@ -6,8 +6,8 @@ use ir::Note;
 use ir::{Pass, Passes};
 use kernel::lir::{Packed, Width, Word};
 
-use super::build::{Built, Shape, Task, build};
-use super::code::{Code, Step};
+use super::build::{Built, KernelSpec, LoopShape, build};
+use super::code::{RowCode, RowStep};
 use super::isa::Instruction;
 use super::{RowKernel, VectorUnit};
 use crate::Error;
@@ -26,7 +26,7 @@ pub struct Texts {
     pub mir: String,
 }
 
-pub struct Compiler<'a> {
+pub struct RowCompiler<'a> {
     unit: &'a VectorUnit,
     selector: Selector<'a>,
     passes: Passes,
@@ -34,30 +34,30 @@ pub struct Compiler<'a> {
     pub texts: Option<Texts>,
 }
 
-struct Draft {
-    shape: Shape,
+struct RowDraft {
+    shape: LoopShape,
     built: Built,
-    code: Code,
+    code: RowCode,
     cycles_per_pixel: f64,
 }
 
-impl<'a> Compiler<'a> {
+impl<'a> RowCompiler<'a> {
     pub fn new(unit: &'a VectorUnit, passes: Passes) -> Self {
         // The processor spreads operations over its units itself.
         let passes = passes.without(Pass::BalanceSlots).without(Pass::Schedule);
         Self { unit, selector: Selector::new(unit, &passes), passes, notes: Vec::new(), texts: None }
     }
 
-    pub fn compile(&mut self, task: &Task) -> Result<RowKernel, Error> {
+    pub fn compile(&mut self, task: &KernelSpec) -> Result<RowKernel, Error> {
         let widest = self.unit.register_bytes;
-        let mut best = self.draft(task, Shape { lanes: widest, rows: 1 })?;
+        let mut best = self.draft(task, LoopShape { lanes: widest, rows: 1 })?;
         let reaches_down = best.built.operands.iter().any(|operand| operand.reach.y.growth() > 0);
         let shares_rows = reaches_down && !task.has_loop() && self.passes.enabled(Pass::Unroll);
         let mut work = best.code.steps.len();
         // More rows come first, and then fewer lanes for as long as values are spilled.
         for lanes in [widest, widest / 2, widest / 4].into_iter().filter(|&lanes| lanes >= FEWEST_LANES) {
             let is_tried = if lanes == widest { shares_rows } else { best.code.spill_bytes > 0 };
-            let shape = Shape { lanes, rows: if lanes == widest { MOST_ROWS } else { best.shape.rows } };
+            let shape = LoopShape { lanes, rows: if lanes == widest { MOST_ROWS } else { best.shape.rows } };
             let expected =
                 best.code.steps.len() * lanes as usize * shape.rows / (best.code.lanes * best.shape.rows);
             if !is_tried || work + expected / 2 > WORK {
@@ -72,17 +72,21 @@ impl<'a> Compiler<'a> {
         self.keep(task, best)
     }
 
-    fn draft(&self, task: &Task, shape: Shape) -> Result<Draft, Error> {
+    fn draft(&self, task: &KernelSpec, shape: LoopShape) -> Result<RowDraft, Error> {
         let built = build(task, shape, self.unit, &self.passes);
         let selected = self.selector.select(self.selector.legalise(&built.function))?;
         let code =
-            Code::new(&allocate(selected, self.unit, self.passes)?, &built.operands, shape.lanes as usize);
-        let body = code.steps.iter().skip_while(|step| !matches!(step, Step::BeginRow));
+            RowCode::new(&allocate(selected, self.unit, self.passes)?, &built.operands, shape.lanes as usize);
+        let body = code.steps.iter().skip_while(|step| !matches!(step, RowStep::BeginRow));
         let cycles_per_pixel = body.map(cycles).sum::<f64>() / (code.lanes * shape.rows) as f64;
-        Ok(Draft { shape, built, code, cycles_per_pixel })
+        Ok(RowDraft { shape, built, code, cycles_per_pixel })
     }
 
-    fn keep(&mut self, task: &Task, Draft { shape, built, code, .. }: Draft) -> Result<RowKernel, Error> {
+    fn keep(
+        &mut self,
+        task: &KernelSpec,
+        RowDraft { shape, built, code, .. }: RowDraft,
+    ) -> Result<RowKernel, Error> {
         if let Some(texts) = &mut self.texts {
             texts.lir += &built.function.to_string();
             texts.mir += &self
@@ -91,7 +95,7 @@ impl<'a> Compiler<'a> {
                 .display(self.unit)
                 .to_string();
         }
-        let operations = code.steps.iter().skip_while(|step| !matches!(step, Step::BeginRow)).count();
+        let operations = code.steps.iter().skip_while(|step| !matches!(step, RowStep::BeginRow)).count();
         let rows = if shape.rows > 1 { format!(" of {} rows", shape.rows) } else { String::new() };
         let text = format!("a loop along the row: {operations} operations for {} pixels{rows}", shape.lanes);
         self.notes.extend(built.notes);
@@ -101,8 +105,8 @@ impl<'a> Compiler<'a> {
 }
 
 /// About what a step takes on a core that does two operations on whole registers in a cycle.
-fn cycles(step: &Step) -> f64 {
-    let Step::Do(op) = step else { return 0.5 };
+fn cycles(step: &RowStep) -> f64 {
+    let RowStep::Do(op) = step else { return 0.5 };
     match op.instruction {
         Instruction::Store(_) => 1.5,
         Instruction::Gather(_) | Instruction::LookUp | Instruction::Lanes(Word::Packed(Packed::Div, _)) => {

@@ -19,14 +19,14 @@ pub fn reduced(border: Border, offset: i64, length: usize) -> i32 {
 
 /// The pixels beside a row that are read, and what each holds.
 #[derive(Default)]
-pub struct Margins {
+pub struct RowMargins {
     /// Each as a column, and the column that it copies.
     columns: Vec<(isize, Option<usize>)>,
     /// One pixel of the border's constant.
     pub fill: Vec<u8>,
 }
 
-impl Margins {
+impl RowMargins {
     pub fn new(border: Border, span: Span, width: usize, fill: Vec<u8>) -> Self {
         let outside = (span.low..0).chain(width as i32..width as i32 + span.high);
         Self {

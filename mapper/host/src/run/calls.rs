@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use plan::Span;
 
-use super::borders::{Margins, copy_pixel};
+use super::borders::{RowMargins, copy_pixel};
 use super::pass::Binding;
-use crate::rows::{Call, Channel, Part, RowKernel, Rows};
+use crate::rows::{Channel, RowCall, RowKernel, RowPart, RowSet};
 
 /// No operand is read further than this to either side.
 const WIDEST_REACH: usize = ir::taps::NEAR.max as usize;
@@ -51,7 +51,7 @@ struct Staged<'a> {
     /// The columns that the call reaches, and the bytes of those that are inside the image.
     columns: Range<isize>,
     inside: Range<usize>,
-    margins: &'a Margins,
+    margins: &'a RowMargins,
 }
 
 impl<'a> Calls<'a> {
@@ -63,7 +63,7 @@ impl<'a> Calls<'a> {
         [width, alignment]: [usize; 2],
         scratch: *mut u8,
     ) -> Self {
-        let images = kernel.operands.iter().filter(|operand| matches!(operand.rows, Rows::Image(_)));
+        let images = kernel.operands.iter().filter(|operand| matches!(operand.rows, RowSet::Image(_)));
         let reach = images.map(|operand| operand.reach.x).fold(Span::default(), Span::union);
         let (lanes, left, right) = (kernel.lanes(), -reach.low as usize, reach.high as usize);
         // Longer vectors gain less from alignment than one more of them costs.
@@ -133,14 +133,14 @@ impl<'a> Calls<'a> {
         for Segment { vectors, is_middle, pointers, writes, .. } in &self.segments {
             let part = match is_middle {
                 true if self.written.iter().all(|&row| pointers[row].addr().is_multiple_of(64)) => {
-                    Part::AlignedMiddle
+                    RowPart::AlignedMiddle
                 }
-                true => Part::Middle,
-                false => Part::End,
+                true => RowPart::Middle,
+                false => RowPart::End,
             };
             // SAFETY: the rows of images were staged if the call passes their ends.
             unsafe {
-                self.kernel.call(&Call { pointers, vectors: *vectors, scratch: self.scratch, part, stop })
+                self.kernel.call(&RowCall { pointers, vectors: *vectors, scratch: self.scratch, part, stop })
             };
             for staged in writes.iter().filter(|_| !stop.load(Ordering::Relaxed)) {
                 // SAFETY: the caller's promise.

@@ -8,11 +8,11 @@ use ir::{Border, Literal};
 use plan::Span;
 
 use super::Run;
-use super::borders::Margins;
+use super::borders::RowMargins;
 use super::calls::longest_staged;
 use crate::lower::RowPass;
 use crate::memory::Pool;
-use crate::rows::{Channel, Operand, Rows, TABLE_PADDING};
+use crate::rows::{Channel, RowOperand, RowSet, TABLE_PADDING};
 use crate::{Error, threads};
 
 /// With several strips each, threads that start late or run slowly still finish together.
@@ -40,7 +40,7 @@ impl Raster {
 pub struct Binding {
     /// Unless it is a line buffer or a target.
     pub view: Raster,
-    pub margins: Margins,
+    pub margins: RowMargins,
     /// Column 0 of the row of a constant border, or of one that takes what is written outside the strip.
     pub spare_row: usize,
     /// Copies of both ends of its rows, for the calls that reach past the image.
@@ -53,7 +53,7 @@ pub struct Ring {
     /// Column 0 of its first row.
     pub offset: usize,
     pub pitch: usize,
-    pub margins: Margins,
+    pub margins: RowMargins,
 }
 
 pub struct Bound<'a> {
@@ -103,23 +103,23 @@ impl<'a> Bound<'a> {
         bound
     }
 
-    fn bind(&mut self, run: &Run, operand: &Operand, rows: usize, lanes: usize) -> Binding {
-        let Operand { layout, reach, border, .. } = *operand;
+    fn bind(&mut self, run: &Run, operand: &RowOperand, rows: usize, lanes: usize) -> Binding {
+        let RowOperand { layout, reach, border, .. } = *operand;
         let view = match operand.rows {
-            Rows::Image(image) | Rows::Whole(image) => run.raster(image),
-            Rows::X | Rows::Y => {
+            RowSet::Image(image) | RowSet::Whole(image) => run.raster(image),
+            RowSet::X | RowSet::Y => {
                 Raster { start: run.program.ramp.as_ptr().cast_mut().cast(), pitch: size_of::<u16>() }
             }
-            Rows::Uniform(value) => self.encode(layout, &[run.scalar(value)]),
-            Rows::Table(table) => self.encode(layout, run.table(table)),
-            Rows::Line(_) | Rows::Target(_) => Raster { start: std::ptr::null_mut(), pitch: 0 },
+            RowSet::Uniform(value) => self.encode(layout, &[run.scalar(value)]),
+            RowSet::Table(table) => self.encode(layout, run.table(table)),
+            RowSet::Line(_) | RowSet::Target(_) => Raster { start: std::ptr::null_mut(), pitch: 0 },
         };
         let has_spare_row =
-            border.constant().is_some() || matches!(operand.rows, Rows::Target(_)) && rows > 1;
+            border.constant().is_some() || matches!(operand.rows, RowSet::Target(_)) && rows > 1;
         let spare_row =
             if has_spare_row { self.reserve_rows(1, layout, reach.x.growth() as usize + lanes).0 } else { 0 };
         let (staging, mut staging_pitch) = (self.scratch_bytes, 0);
-        if matches!(operand.rows, Rows::Image(_) | Rows::Target(_)) {
+        if matches!(operand.rows, RowSet::Image(_) | RowSet::Target(_)) {
             staging_pitch = ((longest_staged(lanes) + reach.x.growth() as usize) * layout.pixel_bytes())
                 .next_multiple_of(64);
             self.scratch_bytes += 2 * staging_pitch * operand.pointers(rows).len();
@@ -155,12 +155,12 @@ impl<'a> Bound<'a> {
         (offset, pitch)
     }
 
-    fn margins(&self, run: &Run, layout: Channel, border: Border, span: Span) -> Margins {
+    fn margins(&self, run: &Run, layout: Channel, border: Border, span: Span) -> RowMargins {
         let mut fill = vec![0; layout.pixel_bytes()];
         if let Some(constant) = border.constant() {
             layout.storage.encode(&vec![run.scalar(constant); layout.channels], &mut fill);
         }
-        Margins::new(border, span, self.size[0], fill)
+        RowMargins::new(border, span, self.size[0], fill)
     }
 
     pub fn run(&self, targets: &[Raster]) -> Result<(), Error> {

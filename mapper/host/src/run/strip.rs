@@ -12,12 +12,12 @@ use super::borders;
 use super::calls::Calls;
 use super::pass::{Bound, Raster};
 use crate::Error;
-use crate::rows::{Channel, Operand, RowKernel, Rows, finish_streaming};
+use crate::rows::{Channel, RowKernel, RowOperand, RowSet, finish_streaming};
 
 /// Rows that join into one make a call of at most so many pixels, so that its offsets fit a word.
 const LONGEST_CALL: usize = 1 << 19;
 
-struct Strip<'a> {
+struct StripRun<'a> {
     bound: &'a Bound<'a>,
     targets: &'a [Raster],
     rows: Range<usize>,
@@ -37,11 +37,11 @@ impl Bound<'_> {
             phases.iter().map(|phase| phase.kernel.pointer_count()).max().unwrap_or(0)
         ];
         let mut strip =
-            Strip { bound: self, targets, rows, scratch: scratch.start(), alignment: 0, pointers };
+            StripRun { bound: self, targets, rows, scratch: scratch.start(), alignment: 0, pointers };
         let is_dense =
             |(view, layout): (&Raster, &Channel)| view.pitch == self.size[0] * layout.pixel_bytes();
-        let is_local = |operand: &Operand| {
-            operand.reach == Default::default() && !matches!(operand.rows, Rows::X | Rows::Y)
+        let is_local = |operand: &RowOperand| {
+            operand.reach == Default::default() && !matches!(operand.rows, RowSet::X | RowSet::Y)
         };
         match &phases[..] {
             [only]
@@ -58,7 +58,7 @@ impl Bound<'_> {
     }
 }
 
-impl<'a> Strip<'a> {
+impl<'a> StripRun<'a> {
     /// Where no pixel cares for its place, the rows run on into one another.
     fn as_one_row(&mut self) {
         let (width, rows) = (self.bound.size[0], self.rows.clone());
@@ -103,7 +103,7 @@ impl<'a> Strip<'a> {
     }
 
     /// Column 0 of a row in the scratch memory.
-    fn in_scratch(&self, offset: usize, operand: &Operand) -> *mut u8 {
+    fn in_scratch(&self, offset: usize, operand: &RowOperand) -> *mut u8 {
         self.scratch.wrapping_add(offset).wrapping_sub(self.alignment * operand.layout.pixel_bytes())
     }
 
@@ -130,26 +130,26 @@ impl<'a> Strip<'a> {
             let spare = self.in_scratch(binding.spare_row, operand);
             // A line buffer starts again after `period` rows.
             let (view, period) = match operand.rows {
-                Rows::Line(line) => {
+                RowSet::Line(line) => {
                     let ring = &self.bound.rings[line];
                     (
                         Raster { start: self.in_scratch(ring.offset, operand), pitch: ring.pitch },
                         pass.lines[line].rows,
                     )
                 }
-                Rows::Target(target) => (self.targets[target], usize::MAX),
+                RowSet::Target(target) => (self.targets[target], usize::MAX),
                 _ => (binding.view, usize::MAX),
             };
             let pointers = self.pointers[pointers].iter_mut().zip(top..);
             match operand.rows {
-                Rows::X | Rows::Uniform(_) | Rows::Table(_) | Rows::Whole(_) => {
+                RowSet::X | RowSet::Uniform(_) | RowSet::Table(_) | RowSet::Whole(_) => {
                     pointers.for_each(|(pointer, _)| *pointer = view.start)
                 }
-                Rows::Target(_) => pointers.for_each(|(pointer, row)| {
+                RowSet::Target(_) => pointers.for_each(|(pointer, row)| {
                     *pointer =
                         if self.rows.contains(&(row as usize)) { view.row(row as usize) } else { spare }
                 }),
-                Rows::Line(_)
+                RowSet::Line(_)
                     if operand.is_written
                         || top >= 0
                             && top as usize + kernel.rows + operand.reach.y.growth() as usize <= height =>
@@ -160,7 +160,7 @@ impl<'a> Strip<'a> {
                         place = if place + 1 == period { 0 } else { place + 1 };
                     }
                 }
-                Rows::Line(_) | Rows::Image(_) | Rows::Y => pointers.for_each(|(pointer, row)| {
+                RowSet::Line(_) | RowSet::Image(_) | RowSet::Y => pointers.for_each(|(pointer, row)| {
                     let place = |source| if source < period { source } else { source % period };
                     *pointer = borders::source(operand.border, row, height)
                         .map_or(spare, |source| view.row(place(source)));
@@ -185,7 +185,7 @@ impl<'a> Strip<'a> {
 
     fn fill_margins(&self, kernel: &RowKernel) {
         for operand in kernel.operands.iter().filter(|operand| operand.is_written) {
-            let Rows::Line(line) = operand.rows else { continue };
+            let RowSet::Line(line) = operand.rows else { continue };
             for &row in &self.pointers[operand.pointers(kernel.rows)] {
                 // SAFETY: a line buffer's rows have room for their margins.
                 unsafe { self.bound.rings[line].margins.copy(row, row, isize::MIN..isize::MAX) }

@@ -16,7 +16,7 @@ use super::pass::{Bound, Raster, for_each_strip};
 use crate::Error;
 use crate::lower::{Feed, RowPass};
 use crate::memory::Lease;
-use crate::routines::{self, Plane, PlaneMut, Routines, Scan, Way};
+use crate::routines::{self, Plane, PlaneMut, Routines, ScanSpec, Way};
 
 /// What a routine gives besides an image.
 #[derive(Default)]
@@ -55,7 +55,7 @@ impl<'a> Run<'a> {
                 };
                 self.call(
                     sink,
-                    routines::Source::Planes(&images.iter().map(plane).collect::<Vec<_>>()),
+                    routines::RoutineSource::Planes(&images.iter().map(plane).collect::<Vec<_>>()),
                     target,
                 )?
             }
@@ -103,11 +103,17 @@ impl<'a> Run<'a> {
             bound.strip(rows, &targets).unwrap_or_else(|error| _ = failure.set(error));
         };
         let storages: Vec<Storage> = pass.targets.iter().map(|layout| layout.storage).collect();
-        let found = self.call(sink, routines::Source::Producer { storages: &storages, fill: &fill }, target);
+        let found =
+            self.call(sink, routines::RoutineSource::Producer { storages: &storages, fill: &fill }, target);
         failure.into_inner().map_or(found, Err)
     }
 
-    fn call(&self, sink: &Sink, source: routines::Source, target: Option<Raster>) -> Result<Found, Error> {
+    fn call(
+        &self,
+        sink: &Sink,
+        source: routines::RoutineSource,
+        target: Option<Raster>,
+    ) -> Result<Found, Error> {
         let ([width, height], stop, plan) = (self.size(), self.stop, &self.program.plan);
         // Another run of the same program may have the memory that is kept.
         let (mut kept, mut own) = (self.program.scratch.try_lock().ok(), Default::default());
@@ -135,7 +141,7 @@ impl<'a> Run<'a> {
                     let way = [first].into_iter().chain(second).find(|way: &Direction| way.axis == axis)?;
                     Some(if way.backward { Way::Backward } else { Way::Forward })
                 });
-                routines.scan(Scan { combine, x, y }, source, out()).map(|()| Found::default())
+                routines.scan(ScanSpec { combine, x, y }, source, out()).map(|()| Found::default())
             }
             Sink::Call { routine: Routine::Histogram, .. } => {
                 let (bins, storage) = (plan.extent(info().domain).x as usize, info().storage);

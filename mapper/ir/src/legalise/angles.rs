@@ -49,20 +49,20 @@ pub(crate) fn expand_reductions(module: &mut Module, passes: &Passes) -> bool {
     });
     // Each lane first needs its copy of the table.
     let is_cheap = module.costs.has_idle_slots && module.costs.pixels >= TURNS.len() as f64;
-    rebuild(module, passes, &mut Expand { in_pixel_loops, is_cheap })
+    rebuild(module, passes, &mut ExpandAngles { in_pixel_loops, is_cheap })
 }
 
 fn reads_other_pixels(inst: &InstKind) -> bool {
     matches!(inst, InstKind::Eval { op, .. } if !op.is_pointwise() && !op.operands().is_empty())
 }
 
-struct Expand {
+struct ExpandAngles {
     in_pixel_loops: EntitySet<Value>,
     /// Whether reducing every pixel costs less than storing the image to test it.
     is_cheap: bool,
 }
 
-impl Rewrite for Expand {
+impl Rewrite for ExpandAngles {
     fn op(&mut self, rebuild: &mut Rebuild, dest: Value, op: &Op) -> Option<Value> {
         let angle = rebuild.get(angle_of(op)?);
         let builder = &mut rebuild.new;

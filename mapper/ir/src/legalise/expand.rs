@@ -17,7 +17,7 @@ const MOST_MEDIAN_TAPS: usize = 49;
 pub(crate) fn expand_operations(module: &mut Module, passes: &Passes) -> bool {
     let mut needed = false;
     module.body.walk_ops(|dest, op| needed |= must_expand(op, module.values[dest].ty.kind));
-    needed && rebuild(module, passes, &mut Expand(Intervals::of(module, passes)))
+    needed && rebuild(module, passes, &mut ExpandOperations(Intervals::of(module, passes)))
 }
 
 fn must_expand(op: &Op, kind: Kind) -> bool {
@@ -40,9 +40,9 @@ pub(crate) fn is_too_large(filter: Filter, taps: &[Tap], kind: Kind) -> bool {
     }
 }
 
-struct Expand(Intervals);
+struct ExpandOperations(Intervals);
 
-impl Rewrite for Expand {
+impl Rewrite for ExpandOperations {
     fn op(&mut self, rebuild: &mut Rebuild, dest: Value, op: &Op) -> Option<Value> {
         let kind = rebuild.old.values[dest].ty.kind;
         if !must_expand(op, kind) {
@@ -52,7 +52,7 @@ impl Rewrite for Expand {
         let (op, builder) = (rebuild.copy_of(op), &mut rebuild.new);
         Some(match op {
             Op::Template { filter, source, taps, border } => {
-                let window = Window { source, taps, border };
+                let window = TemplateRead { source, taps, border };
                 match (filter, kind) {
                     (Filter::Median, Kind::Bool) => window.majority(builder),
                     (Filter::Median, _) => window.median(builder),
@@ -65,13 +65,13 @@ impl Rewrite for Expand {
     }
 }
 
-pub(super) struct Window {
+pub(super) struct TemplateRead {
     pub source: Value,
     pub taps: Arc<[Tap]>,
     pub border: Border,
 }
 
-impl Window {
+impl TemplateRead {
     /// The entry at a run-time `index` in a table with one for each tap.
     pub fn look_up(&self, builder: &mut Builder, index: Value, entry: impl Fn(&Tap) -> Literal) -> Value {
         let table = builder.literals(self.taps.iter().map(entry).collect());

@@ -23,20 +23,20 @@ const NOT_FINITE: i64 = 255;
 
 /// The value of a `Reduce` or a `Scan` that adds f32s, which lie in `interval`.
 pub(super) fn exact_sum(builder: &mut Builder, op: &Op, interval: Interval) -> Value {
-    let sum = Sum::new(builder, op);
+    let sum = FloatSum::new(builder, op);
     let Some((grain, bits)) = interval.grain.zip(interval.bits()) else { return sum.of_any_terms(builder) };
-    let places = Places { lowest: builder.int(grain.into()), count: builder.int(bits.into()) };
+    let places = BitSpan { lowest: builder.int(grain.into()), count: builder.int(bits.into()) };
     sum.of_finite_terms(builder, places)
 }
 
 /// The bits that the finite terms can have set: the exponent of the lowest, and how many there are.
 #[derive(Clone, Copy)]
-struct Places {
+struct BitSpan {
     lowest: Value,
     count: Value,
 }
 
-struct Sum<'a> {
+struct FloatSum<'a> {
     op: &'a Op,
     terms: Value,
     result: Type,
@@ -44,7 +44,7 @@ struct Sum<'a> {
     growth: i64,
 }
 
-impl<'a> Sum<'a> {
+impl<'a> FloatSum<'a> {
     fn new(builder: &Builder, op: &'a Op) -> Self {
         let terms = op.operands()[0];
         let count = match *op {
@@ -89,7 +89,7 @@ impl<'a> Sum<'a> {
         let finite_sum = |builder: &mut Builder, greatest| {
             let top = builder.with_int(Elem::Add, greatest, 1 - EXPONENT_BIAS);
             let count = builder.binary(Elem::Sub, top, lowest);
-            self.of_finite_terms(builder, Places { lowest, count })
+            self.of_finite_terms(builder, BitSpan { lowest, count })
         };
         if matches!(self.op, Op::Reduce { .. }) {
             let finite = |builder: &mut Builder| finite_sum(builder, greatest);
@@ -128,7 +128,7 @@ impl<'a> Sum<'a> {
     }
 
     /// A result that has a term that is not finite is undefined.
-    fn of_finite_terms(&self, builder: &mut Builder, places: Places) -> Value {
+    fn of_finite_terms(&self, builder: &mut Builder, places: BitSpan) -> Value {
         let fits = builder.with_int(Elem::Le, places.count, (63 - self.growth).min(2 * DIGIT_BITS));
         // A table is short, so the size of its code counts for more than its time.
         if !builder.ty(self.terms).is_image() && builder.graph.literal(fits).is_none() {
@@ -138,7 +138,7 @@ impl<'a> Sum<'a> {
         builder.choose(fits, &self.result, at_once, |builder| self.digit_by_digit(builder, places))
     }
 
-    fn at_once(&self, builder: &mut Builder, places: Places) -> Value {
+    fn at_once(&self, builder: &mut Builder, places: BitSpan) -> Value {
         let scaled = self.in_units_of(builder, places.lowest);
         let integers = match builder.graph.integer(places.count) {
             Some(bits @ ..32) => {
@@ -160,7 +160,7 @@ impl<'a> Sum<'a> {
 
     /// The total's digits are balanced around zero, so the highest that is not zero gives its sign. That digit, the
     /// next and the sign of the rest decide how it rounds.
-    fn digit_by_digit(&self, builder: &mut Builder, places: Places) -> Value {
+    fn digit_by_digit(&self, builder: &mut Builder, places: BitSpan) -> Value {
         let [of_terms, of_total] = [1, 2 + self.growth].map(|more_bits| {
             let bits = builder.with_int(Elem::Add, places.count, more_bits + DIGIT_BITS - 1);
             let bits = builder.with_int(Elem::Max, bits, 0);

@@ -11,7 +11,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::expand::{MOST_TAPS, Window};
+use super::expand::{MOST_TAPS, TemplateRead};
 use crate::build::Builder;
 use crate::taps::{SumOrder, has_row_runs, row_terms, sum_order};
 use crate::{Costs, Elem, Filter, InstKind, Kind, Literal, Module, Op, Range, Tap, Type, Value};
@@ -35,21 +35,21 @@ fn level(row: &[Tap]) -> Vec<Tap> {
 }
 
 /// One row, or a long run of equal rows.
-type Band<'a> = Vec<&'a [Tap]>;
+type RowRun<'a> = Vec<&'a [Tap]>;
 
-fn distinct_taps(bands: &[Band]) -> usize {
+fn distinct_taps(bands: &[RowRun]) -> usize {
     let distinct: FxHashSet<Vec<Tap>> = bands.iter().map(|band| level(band[0])).collect();
     distinct.iter().map(Vec::len).sum()
 }
 
 /// Consecutive bands, as many in each group as can be buffered together. A band keeps the rows from the centre on.
-fn groups<'a, 'b>(bands: &'a [Band<'b>], buffered_rows: u64) -> Vec<&'a [Band<'b>]> {
-    let rows_of = |band: &Band| {
+fn groups<'a, 'b>(bands: &'a [RowRun<'b>], buffered_rows: u64) -> Vec<&'a [RowRun<'b>]> {
+    let rows_of = |band: &RowRun| {
         let (top, bottom) = (band[0][0].dy, band[band.len() - 1][0].dy);
         1 + u64::from(top.min(0).abs_diff(bottom.max(0)))
     };
     let mut held = rows_of(&bands[0]);
-    let fits = |_: &Band, next: &Band| {
+    let fits = |_: &RowRun, next: &RowRun| {
         let fits = held + rows_of(next) <= buffered_rows;
         held = rows_of(next) + if fits { held } else { 0 };
         fits
@@ -63,7 +63,7 @@ fn nothing(builder: &mut Builder) -> (Value, Range) {
     (builder.image(zero), Range::FULL)
 }
 
-impl Window {
+impl TemplateRead {
     pub(super) fn weighted_sum(&self, builder: &mut Builder, costs: Costs) -> Value {
         let bands = row_terms(&self.taps);
         let groups = groups(&bands, costs.buffered_rows);
@@ -92,7 +92,7 @@ impl Window {
         &self,
         builder: &mut Builder,
         total: Value,
-        groups: &[&[Band]],
+        groups: &[&[RowRun]],
         choices: std::ops::Range<usize>,
         index: Value,
         costs: Costs,
@@ -112,7 +112,7 @@ impl Window {
         &self,
         builder: &mut Builder,
         mut total: Option<Value>,
-        bands: &[Band],
+        bands: &[RowRun],
         costs: Costs,
     ) -> Value {
         let mut row_sums = FxHashMap::default();

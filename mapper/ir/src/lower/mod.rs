@@ -18,7 +18,7 @@ use crate::{
 };
 pub use operations::literals;
 use operations::{storage, value_type};
-use tables::Tables;
+use tables::TableCache;
 
 /// How much of a source line an origin keeps. A generated program can be one line of megabytes.
 const LINE_CHARACTERS: usize = 160;
@@ -30,7 +30,7 @@ struct Lowering<'a> {
     values: Vec<Option<Value>>,
     variables: Vec<Option<Value>>,
     origins: FxHashMap<(u32, usize, Option<Task>), Origin>,
-    tables: Tables,
+    tables: TableCache,
     task: Option<Task>,
     /// The pixels that a store changes, unless it is all of them.
     mask: Option<Value>,
@@ -74,7 +74,7 @@ fn lower_between(program: &Program, least_size: [u32; 2], size: [u32; 2]) -> (Mo
         values: vec![None; program.values.len()],
         variables: vec![None; program.variables.len()],
         origins: FxHashMap::default(),
-        tables: Tables::default(),
+        tables: TableCache::default(),
         task: None,
         mask: None,
         carried: Vec::new(),

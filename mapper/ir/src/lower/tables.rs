@@ -15,7 +15,7 @@ const MOST_COPIED: usize = 256;
 type Identity = (usize, Vec<usize>, Vec<isize>);
 
 #[derive(Default)]
-pub(super) struct Tables(FxHashMap<Identity, Value>);
+pub(super) struct TableCache(FxHashMap<Identity, Value>);
 
 fn identity(data: &Data) -> Option<Identity> {
     let (address, shape, strides) = match data {
@@ -26,7 +26,7 @@ fn identity(data: &Data) -> Option<Identity> {
     (shape.iter().product::<usize>() > MOST_COPIED).then(|| (address, shape.into(), strides.into()))
 }
 
-impl Tables {
+impl TableCache {
     pub fn get(&self, data: &Data) -> Option<Value> {
         self.0.get(&identity(data)?).copied()
     }

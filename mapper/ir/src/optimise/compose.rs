@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
 
-use super::window::{MOST_OFFSET, Tasks, Window, has_windows, merge_taps, weight};
+use super::window::{MOST_OFFSET, Tasks, WindowMatch, has_windows, merge_taps, weight};
 use crate::build::{Rebuild, Rewrite, rebuild};
 use crate::graph::Graph;
 use crate::legalise::is_too_large;
@@ -32,8 +32,8 @@ impl Rewrite for Composer {
     fn op(&mut self, rebuild: &mut Rebuild, dest: Value, op: &Op) -> Option<Value> {
         let (&Op::Shift { source, .. } | &Op::Template { source, .. }) = op else { return None };
         let graph = &rebuild.new.graph;
-        let outer = Window::of(graph, &rebuild.copy_of(op))?;
-        let inner = Window::defining(graph, outer.source)?;
+        let outer = WindowMatch::of(graph, &rebuild.copy_of(op))?;
+        let inner = WindowMatch::defining(graph, outer.source)?;
         let would_be_repeated = inner.filter.is_some() && self.uses[source] > 1;
         if would_be_repeated || !self.tasks.may_absorb(dest, source) || !is_exact(graph, &outer, &inner) {
             return None;
@@ -46,13 +46,13 @@ impl Rewrite for Composer {
     }
 }
 
-fn are_boxes_of_one_extreme(outer: &Window, inner: &Window) -> bool {
+fn are_boxes_of_one_extreme(outer: &WindowMatch, inner: &WindowMatch) -> bool {
     matches!(outer.filter, Some(Filter::Min | Filter::Max))
         && outer.filter == inner.filter
         && [outer, inner].iter().all(|window| is_rectangle(&window.taps))
 }
 
-fn is_exact(graph: &Graph, outer: &Window, inner: &Window) -> bool {
+fn is_exact(graph: &Graph, outer: &WindowMatch, inner: &WindowMatch) -> bool {
     let keeps_constant = |outside| match inner.filter {
         Some(Filter::Linear) if graph.kind(outside) == Kind::Float => false,
         Some(Filter::Linear) => {
@@ -66,7 +66,7 @@ fn is_exact(graph: &Graph, outer: &Window, inner: &Window) -> bool {
 }
 
 /// Whether filtering the continued source gives the continuation of the filtered source, as far as `outer` looks.
-fn is_exact_along(axis: Axis, outer: &Window, inner: &Window) -> bool {
+fn is_exact_along(axis: Axis, outer: &WindowMatch, inner: &WindowMatch) -> bool {
     let (far, near) = (extent(&outer.taps, axis), extent(&inner.taps, axis));
     if far == CENTRE || near == CENTRE {
         return true;
@@ -92,7 +92,7 @@ fn is_symmetric(taps: &[Tap], axis: Axis) -> bool {
 }
 
 /// The taps of the joined template, if there is one and it is no more work than the chain.
-fn joined_taps(kind: Kind, outer: &Window, inner: &Window) -> Option<Arc<[Tap]>> {
+fn joined_taps(kind: Kind, outer: &WindowMatch, inner: &WindowMatch) -> Option<Arc<[Tap]>> {
     let reach = |axis| Elem::Add.range(&[extent(&outer.taps, axis), extent(&inner.taps, axis)]);
     let fits = Axis::BOTH.into_iter().all(|axis| Range::new(-MOST_OFFSET, MOST_OFFSET).contains(reach(axis)));
     if !fits || outer.taps.len() * inner.taps.len() > MOST_PRODUCTS {
@@ -112,7 +112,7 @@ fn joined_taps(kind: Kind, outer: &Window, inner: &Window) -> Option<Arc<[Tap]>>
         inner.taps.iter().map(move |b| (a.dx + b.dx, a.dy + b.dy, weight(a).wrapping_mul(weight(b))))
     });
     let taps = merge_taps(filter, products);
-    let is_line = |window: &Window, across| extent(&window.taps, across).single().is_some();
+    let is_line = |window: &WindowMatch, across| extent(&window.taps, across).single().is_some();
     let separates = Axis::BOTH.into_iter().any(|axis| is_line(outer, axis) && is_line(inner, axis.other()));
     let pays = separates
         || are_boxes_of_one_extreme(outer, inner)

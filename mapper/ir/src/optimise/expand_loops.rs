@@ -17,7 +17,7 @@ const WHOLE_IMAGE_SIZE: u64 = 150;
 /// How many steps may lie between constants and a bound or a position that is made from them.
 const INDEX_DEPTH: u32 = 6;
 
-struct Expander {
+struct LoopExpander {
     graph: Graph,
     costs: Costs,
     /// The start and the end of each loop's index.
@@ -49,7 +49,7 @@ pub(crate) fn expand_loops(module: &mut Module, passes: &Passes) -> bool {
         && rebuild(
             module,
             passes,
-            &mut Expander { graph, costs, bounds, growth_left: costs.room, is_paid_for: false },
+            &mut LoopExpander { graph, costs, bounds, growth_left: costs.room, is_paid_for: false },
         )
 }
 
@@ -59,7 +59,7 @@ fn trips(graph: &Graph, start: Value, end: Value) -> Option<(i64, u64)> {
     Some((start, if end > start { end.abs_diff(start) } else { 0 }))
 }
 
-impl Expander {
+impl LoopExpander {
     fn most_size(&self) -> u64 {
         self.costs.room / LOOPS_IN_ROOM
     }
@@ -159,7 +159,7 @@ impl Expander {
     }
 }
 
-impl Rewrite for Expander {
+impl Rewrite for LoopExpander {
     fn looped(&mut self, rebuild: &mut Rebuild, looped: &Loop) -> Option<Vec<Value>> {
         let LoopKind::Counted { index, start, end } = looped.kind else { return None };
         let (start, trips) = trips(&rebuild.new.graph, rebuild.get(start), rebuild.get(end))?;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::window::{Tasks, Window, has_windows, merge_taps, weight};
+use super::window::{Tasks, WindowMatch, has_windows, merge_taps, weight};
 use crate::build::{Builder, Rebuild, Rewrite, rebuild};
 use crate::graph::{Graph, Term};
 use crate::legalise::is_too_large;
@@ -28,7 +28,7 @@ struct Gatherer {
 struct Leaf {
     value: Value,
     weight: i64,
-    window: Option<Window>,
+    window: Option<WindowMatch>,
 }
 
 pub(crate) fn gather_templates(module: &mut Module, passes: &Passes) -> bool {
@@ -72,15 +72,15 @@ fn scaled(graph: &Graph, value: Value) -> Option<(Value, i64)> {
 }
 
 /// The window that defines a new value. Converting a shifted image is shifting the converted one.
-fn window_of(builder: &mut Builder, value: Value) -> Option<Window> {
+fn window_of(builder: &mut Builder, value: Value) -> Option<WindowMatch> {
     let Term::Unary(conversion @ (Elem::BoolToInt | Elem::IntToFloat), shifted) = builder.graph.term(value)
     else {
-        return Window::defining(&builder.graph, value);
+        return WindowMatch::defining(&builder.graph, value);
     };
-    let window = Window::defining(&builder.graph, shifted).filter(|window| window.filter.is_none())?;
+    let window = WindowMatch::defining(&builder.graph, shifted).filter(|window| window.filter.is_none())?;
     let source = builder.unary(conversion, window.source);
     let border = window.border.map(|outside| builder.unary(conversion, outside));
-    (builder.ty(source) == builder.ty(value)).then_some(Window { source, border, ..window })
+    (builder.ty(source) == builder.ty(value)).then_some(WindowMatch { source, border, ..window })
 }
 
 impl Rewrite for Gatherer {
@@ -192,8 +192,12 @@ fn merge(builder: &mut Builder, filter: Filter, mut leaves: Vec<Leaf>) -> Option
     for leaf in &mut leaves {
         // The source itself is the centre tap, under any border.
         if let Some(&border) = borders.get(&leaf.value) {
-            leaf.window =
-                Some(Window { filter: None, source: leaf.value, taps: [Tap::unit(0, 0)].into(), border });
+            leaf.window = Some(WindowMatch {
+                filter: None,
+                source: leaf.value,
+                taps: [Tap::unit(0, 0)].into(),
+                border,
+            });
         }
         let key = leaf.window.as_ref().map(|window| (window.source, window.border));
         let place = key.map_or(groups.len(), |key| *places.entry(key).or_insert(groups.len()));
@@ -220,7 +224,7 @@ fn template_of(builder: &mut Builder, filter: Filter, group: &[&Leaf]) -> Option
         window.taps.iter().map(|tap| (tap.dx, tap.dy, weight(tap).wrapping_mul(leaf.weight)))
     });
     let (taps, first) = (merge_taps(filter, weighted), windows[0]);
-    let is_loose = |window: &&Window| {
+    let is_loose = |window: &&WindowMatch| {
         window.taps.len() <= MOST_LOOSE_TAPS
             && Axis::BOTH.iter().any(|&axis| extent(&window.taps, axis).single().is_some())
     };

@@ -23,17 +23,17 @@ const MOST_COPIES: usize = 16;
 const GUESSES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Operand {
+enum MaskedOperand {
     Value(Value),
     Known(bool),
 }
 
 enum Replacement {
-    Copy(Operand),
-    Operands(Elem, SmallVec<[Operand; 3]>),
+    Copy(MaskedOperand),
+    Operands(Elem, SmallVec<[MaskedOperand; 3]>),
 }
 
-struct Analysis<'a> {
+struct MaskAnalysis<'a> {
     graph: &'a Graph,
     /// None for a value with no use so far.
     cares: SecondaryMap<Value, Option<Care>>,
@@ -49,7 +49,7 @@ pub(crate) fn propagate_under_masks(module: &mut Module, passes: &Passes) -> boo
         return false;
     }
     let graph = Graph::of(module);
-    let mut analysis = Analysis {
+    let mut analysis = MaskAnalysis {
         graph: &graph,
         cares: SecondaryMap::new(),
         guesses: SecondaryMap::new(),
@@ -77,7 +77,7 @@ fn intersect(care: &mut Care, other: &Care) {
     care.retain(|fact| other.contains(fact));
 }
 
-impl Analysis<'_> {
+impl MaskAnalysis<'_> {
     fn need(&mut self, value: Value, care: &Care) {
         match &mut self.cares[value] {
             Some(so_far) => intersect(so_far, care),
@@ -153,8 +153,8 @@ impl Analysis<'_> {
             }
             _ => return self.need_everywhere(op.operands()),
         };
-        let operands: SmallVec<[Operand; 3]> = match (elem, self.source(old[0], &care)) {
-            (Elem::Select, Operand::Known(truth)) => {
+        let operands: SmallVec<[MaskedOperand; 3]> = match (elem, self.source(old[0], &care)) {
+            (Elem::Select, MaskedOperand::Known(truth)) => {
                 let chosen = self.source(old[if truth { 1 } else { 2 }], &care);
                 self.replacements.insert(dest, Replacement::Copy(chosen));
                 return;
@@ -167,7 +167,7 @@ impl Analysis<'_> {
                 [first].into_iter().chain(old[1..].iter().map(|&it| self.source(it, &care))).collect()
             }
         };
-        if !operands.iter().copied().eq(old.iter().copied().map(Operand::Value)) {
+        if !operands.iter().copied().eq(old.iter().copied().map(MaskedOperand::Value)) {
             self.replacements.insert(dest, Replacement::Operands(elem, operands));
         }
     }
@@ -186,19 +186,19 @@ impl Analysis<'_> {
     }
 
     /// What a pointwise use under `care` can read in place of `value`. That is then needed there.
-    fn source(&mut self, mut value: Value, care: &Care) -> Operand {
+    fn source(&mut self, mut value: Value, care: &Care) -> MaskedOperand {
         for _ in 0..if care.is_empty() { 0 } else { MOST_COPIES } {
             if self.graph.kind(value) == Kind::Bool
                 && let Some(truth) = self.graph.decide(value, care)
             {
-                return Operand::Known(truth);
+                return MaskedOperand::Known(truth);
             }
             let Term::Choice(condition, a, b) = self.graph.term(value) else { break };
             let Some(truth) = self.graph.decide(condition, care) else { break };
             value = if truth { a } else { b };
         }
         self.need(value, care);
-        Operand::Value(value)
+        MaskedOperand::Value(value)
     }
 
     /// A carried value's range held on all pixels, and those outside its care are about to change.
@@ -218,11 +218,11 @@ impl Analysis<'_> {
     }
 }
 
-impl Rewrite for Analysis<'_> {
+impl Rewrite for MaskAnalysis<'_> {
     fn op(&mut self, rebuild: &mut Rebuild, dest: Value, _: &Op) -> Option<Value> {
         let mut read = |operand| match operand {
-            Operand::Value(value) => rebuild.get(value),
-            Operand::Known(truth) => rebuild.new.bool(truth),
+            MaskedOperand::Value(value) => rebuild.get(value),
+            MaskedOperand::Known(truth) => rebuild.new.bool(truth),
         };
         Some(match self.replacements.get(&dest)? {
             Replacement::Copy(source) => read(*source),

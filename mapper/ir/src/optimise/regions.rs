@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::truth_table::TruthTable;
-use super::window::Window;
+use super::window::WindowMatch;
 use crate::build::{Builder, Rebuild, Rewrite, rebuild};
 use crate::graph::{Graph, Term};
 use crate::{
@@ -68,7 +68,7 @@ enum Meaning {
     Count(TruthTable),
 }
 
-struct Reader<'a> {
+struct LoopMatcher<'a> {
     graph: &'a Graph,
     /// The image whose neighbours are variables.
     region: Option<Value>,
@@ -79,7 +79,7 @@ struct Reader<'a> {
     meanings: FxHashMap<Value, Option<Meaning>>,
 }
 
-impl Reader<'_> {
+impl LoopMatcher<'_> {
     fn read(&mut self, body: &Straight) {
         for &(dest, op) in &body.ops {
             let meaning = match self.graph.ty(dest) {
@@ -166,11 +166,11 @@ impl Reader<'_> {
             }
             Op::Reduce { combine: Combine::Max, source } => Meaning::Any(self.pixels(source)?, true),
             Op::Reduce { combine: Combine::Min, source } => Meaning::Any(self.pixels(source)?.not(), false),
-            _ => Meaning::Pixels(self.window(&Window::of(self.graph, op)?)?),
+            _ => Meaning::Pixels(self.window(&WindowMatch::of(self.graph, op)?)?),
         })
     }
 
-    fn window(&mut self, window: &Window) -> Option<TruthTable> {
+    fn window(&mut self, window: &WindowMatch) -> Option<TruthTable> {
         let inverted = self.graph.term(window.source) == Term::Unary(Elem::Not, self.region?);
         // Past the edge, each rule but these gives the pixel itself or one of its true neighbours.
         let border = match window.border {
@@ -210,7 +210,7 @@ fn logic(elem: Elem, operands: &[TruthTable]) -> Option<TruthTable> {
 }
 
 /// What a loop was found to do.
-struct Growth {
+struct RegionLoop {
     /// A function of `invariants` alone.
     allowed: TruthTable,
     invariants: Vec<Value>,
@@ -223,10 +223,10 @@ struct Growth {
 
 impl Recovery {
     /// What the loop does to its carried value at `position`.
-    fn growth(&self, looped: &Loop, body: &Straight, position: usize) -> Option<Growth> {
+    fn growth(&self, looped: &Loop, body: &Straight, position: usize) -> Option<RegionLoop> {
         let &[(condition, given)] = &body.exits[..] else { return None };
         let (region, now) = (looped.carried[position].current, TruthTable::variable(CENTRE));
-        let mut reader = Reader {
+        let mut reader = LoopMatcher {
             graph: &self.graph,
             region: Some(region),
             borders: [None; NEIGHBOURHOOD],
@@ -258,7 +258,7 @@ impl Recovery {
                     .and(&allowed);
                 next == if drops { reached } else { reached.or(&now) }
             })?;
-        Some(Growth { allowed, invariants: reader.invariants, diagonal, drops, looks_back })
+        Some(RegionLoop { allowed, invariants: reader.invariants, diagonal, drops, looks_back })
     }
 }
 

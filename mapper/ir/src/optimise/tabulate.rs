@@ -15,7 +15,7 @@ const MOST_WORK: u64 = 1 << 20;
 const LEAST_RATIO: f64 = 2.0;
 
 /// Pixel operations, in order, whose last depends on no image but `argument`.
-struct Function {
+struct PixelFunction {
     argument: Value,
     domain: Range,
     steps: Vec<Value>,
@@ -23,7 +23,7 @@ struct Function {
 
 struct Tabulator {
     graph: Graph,
-    functions: FxHashMap<Value, Function>,
+    functions: FxHashMap<Value, PixelFunction>,
 }
 
 pub(crate) fn tabulate_functions(module: &mut Module, passes: &Passes) -> bool {
@@ -32,7 +32,7 @@ pub(crate) fn tabulate_functions(module: &mut Module, passes: &Passes) -> bool {
     let mut work = 0;
     for (result, argument) in results(module, &graph, &ranges) {
         let function =
-            Function { argument, domain: ranges[argument], steps: steps(&graph, result, argument) };
+            PixelFunction { argument, domain: ranges[argument], steps: steps(&graph, result, argument) };
         work += function.steps.len() as u64 * function.entries();
         if work > MOST_WORK {
             break;
@@ -90,7 +90,7 @@ fn step(graph: &Graph, value: Value) -> (Elem, &[Value]) {
     (*elem, operands)
 }
 
-impl Function {
+impl PixelFunction {
     fn entries(&self) -> u64 {
         self.domain.max.abs_diff(self.domain.min) + 1
     }

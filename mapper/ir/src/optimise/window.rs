@@ -12,7 +12,7 @@ use crate::{Border, Filter, InstKind, Literal, Module, Op, Tap, Task, Value};
 pub(super) const MOST_OFFSET: i64 = mlang::limits::TEMPLATE_SIDE as i64 / 2;
 
 #[derive(Clone)]
-pub(super) struct Window {
+pub(super) struct WindowMatch {
     /// None for a shift, which is a filter of every sort.
     pub filter: Option<Filter>,
     pub source: Value,
@@ -20,7 +20,7 @@ pub(super) struct Window {
     pub border: Border,
 }
 
-impl Window {
+impl WindowMatch {
     pub fn of(graph: &Graph, op: &Op) -> Option<Self> {
         match *op {
             Op::Template { filter, source, ref taps, border } => {

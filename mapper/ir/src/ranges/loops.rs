@@ -17,7 +17,7 @@ const UPPER_THRESHOLDS: [i64; 5] = [0, 0xFF, 0x7FFF, 0xFFFF, 0x7FFF_FFFF];
 const LOWER_THRESHOLDS: [i64; 4] = [0, -0x80, -0x8000, -0x8000_0000];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Phase {
+enum SweepPhase {
     /// Guesses that carried values keep to their first ranges.
     Start,
     Widen,
@@ -65,12 +65,12 @@ fn exact(elem: Elem, a: Range, b: Range) -> Option<Range> {
     Some(elem.range(&[a, b])).filter(|&range| range != Range::FULL)
 }
 
-struct Analysis<'a> {
+struct RangeAnalysis<'a> {
     graph: &'a Graph,
     ranges: Ranges,
     merges: SecondaryMap<Value, Merge>,
     /// None outside loops.
-    phase: Option<Phase>,
+    phase: Option<SweepPhase>,
     changed: bool,
     /// For each enclosing loop, its carried values and what its `Break`s have stored in them.
     loops: Vec<(&'a [Carried], Vec<Option<Update>>)>,
@@ -79,7 +79,7 @@ struct Analysis<'a> {
 
 pub(super) fn analyse(module: &Module, passes: &Passes) -> Ranges {
     let graph = Graph::of(module);
-    let mut analysis = Analysis {
+    let mut analysis = RangeAnalysis {
         graph: &graph,
         ranges: Ranges::new(passes),
         merges: SecondaryMap::new(),
@@ -92,7 +92,7 @@ pub(super) fn analyse(module: &Module, passes: &Passes) -> Ranges {
     analysis.ranges
 }
 
-impl<'a> Analysis<'a> {
+impl<'a> RangeAnalysis<'a> {
     fn block(&mut self, block: &'a Block) {
         for inst in &block.insts {
             match &inst.kind {
@@ -150,23 +150,23 @@ impl<'a> Analysis<'a> {
             self.changed
         };
         if !use_conditions {
-            changes(Phase::Declared);
+            changes(SweepPhase::Declared);
             return;
         }
-        changes(Phase::Start);
-        if (0..WIDENING_SWEEPS).all(|_| changes(Phase::Widen)) {
-            changes(Phase::Declared);
+        changes(SweepPhase::Start);
+        if (0..WIDENING_SWEEPS).all(|_| changes(SweepPhase::Widen)) {
+            changes(SweepPhase::Declared);
         }
-        (0..NARROWING_SWEEPS).find(|_| !changes(Phase::Narrow));
+        (0..NARROWING_SWEEPS).find(|_| !changes(SweepPhase::Narrow));
     }
 
     fn sweep(&mut self, looped: &'a Loop) {
         for carried in &looped.carried {
             let (now, init) = (self.ranges[carried.current], self.ranges[carried.init]);
             match self.phase {
-                Some(Phase::Start) => self.set(carried, init),
-                Some(Phase::Widen) => self.set(carried, now.union(init)),
-                Some(Phase::Declared) => self.set(carried, carried.range),
+                Some(SweepPhase::Start) => self.set(carried, init),
+                Some(SweepPhase::Widen) => self.set(carried, now.union(init)),
+                Some(SweepPhase::Declared) => self.set(carried, carried.range),
                 _ => {}
             }
         }
@@ -185,8 +185,10 @@ impl<'a> Analysis<'a> {
         for ((carried, update), exit) in looped.carried.iter().zip(updates).zip(exits) {
             let update = exit.map_or(update, |exit| update.or(exit));
             match self.phase {
-                Some(Phase::Widen) => self.set(carried, widen(self.ranges[carried.current], update.range)),
-                Some(Phase::Narrow) => self.narrow(carried, update, trips),
+                Some(SweepPhase::Widen) => {
+                    self.set(carried, widen(self.ranges[carried.current], update.range))
+                }
+                Some(SweepPhase::Narrow) => self.narrow(carried, update, trips),
                 _ => {}
             }
         }
@@ -226,7 +228,7 @@ impl<'a> Analysis<'a> {
 
     fn update(&mut self, carried: &Carried, next: Value) -> Update {
         let range = self.ranges[next];
-        if self.phase != Some(Phase::Narrow) || self.graph.kind(next) != Kind::Int {
+        if self.phase != Some(SweepPhase::Narrow) || self.graph.kind(next) != Kind::Int {
             return Update { range, fresh: Some(range), change: None };
         }
         self.steps_left = TRACE_STEPS;

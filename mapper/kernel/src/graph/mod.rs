@@ -31,7 +31,7 @@ pub use self::compose::{NodeArg, confine};
 pub use self::control::{Counted, OFFSETS, either, when};
 pub use self::grid::{Grid, Region};
 pub use self::nodes::{
-    BorderRule, DEEPEST_NODE, Graph, Node, NodeExpr, NodeInfo, Padding, Pick, Shifted, Sweep, Window,
+    BorderRule, DEEPEST_NODE, Node, NodeExpr, NodeGraph, NodeInfo, Padding, Pick, Shifted, Sweep, Window,
 };
 pub use self::pixel_loop::{LookupTable, TypedLoop, mask_of};
 pub use self::scope::Derived;
@@ -152,14 +152,14 @@ impl LaneAxis {
 /// Builds the graph and the low-level code of one function.
 pub struct KernelBuilder<'a> {
     pub lir: Builder,
-    pub graph: Graph,
+    pub graph: NodeGraph,
     pub views: PrimaryMap<View, ViewInfo>,
     pub costs: CostModel,
     pub style: Style,
     pub passes: Passes,
     pub target: &'a dyn KernelTarget,
     derived: scope::Scopes,
-    queue: queue::Queue,
+    queue: queue::StoreQueue,
     /// Where the cells in hand lie in the image, if they are a tile of it.
     pub corner: Option<PerAxis<Val>>,
     pub direction: LaneAxis,
@@ -173,14 +173,14 @@ impl<'a> KernelBuilder<'a> {
     pub fn new(target: &'a dyn KernelTarget, costs: CostModel, style: Style, passes: &Passes) -> Self {
         Self {
             lir: Builder::new(passes),
-            graph: Graph::default(),
+            graph: NodeGraph::default(),
             views: PrimaryMap::new(),
             costs,
             style,
             passes: *passes,
             target,
             derived: scope::Scopes::default(),
-            queue: queue::Queue::default(),
+            queue: queue::StoreQueue::default(),
             corner: None,
             direction: LaneAxis::ACROSS,
             unrolled_words: 0.0,

@@ -189,13 +189,13 @@ pub struct NodeInfo {
 }
 
 #[derive(Default)]
-pub struct Graph {
+pub struct NodeGraph {
     nodes: PrimaryMap<Node, NodeInfo>,
     shared: FxHashMap<NodeExpr, Node>,
     loops: Vec<Rc<TypedLoop>>,
 }
 
-impl Index<Node> for Graph {
+impl Index<Node> for NodeGraph {
     type Output = NodeInfo;
 
     fn index(&self, node: Node) -> &NodeInfo {
@@ -203,7 +203,7 @@ impl Index<Node> for Graph {
     }
 }
 
-impl Graph {
+impl NodeGraph {
     /// The source, the rule and the reach of a node that `pad` has made.
     pub fn unpadded(&self, padded: Node) -> (Node, BorderRule, Reach) {
         let NodeExpr::Pad(vertical, inner) = self[padded].expr else { unreachable!("`pad` made the node") };

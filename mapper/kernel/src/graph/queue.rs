@@ -10,7 +10,7 @@ use super::{Action, Derived, Grid, Kernel, KernelBuilder, Node, NodeExpr, Region
 use crate::lir::Val;
 
 #[derive(Default)]
-pub struct Queue {
+pub struct StoreQueue {
     grid: Option<Grid>,
     actions: Vec<Action>,
     /// Nodes, and the loads that stand for them once the batch has run.
@@ -19,7 +19,7 @@ pub struct Queue {
     done: u32,
 }
 
-impl Queue {
+impl StoreQueue {
     pub fn is_empty(&self) -> bool {
         self.actions.is_empty()
     }

@@ -4,7 +4,7 @@ use ir::{Elem, Kind, Range};
 
 use super::Legaliser;
 use crate::lir::Unit;
-use crate::lir::{Domain, Relation, Sign, Val, Word};
+use crate::lir::{Compared, Relation, Sign, Val, Word};
 
 impl Legaliser<'_> {
     pub(super) fn logic(&self, value: Val, elem: Elem, a: Val, b: Val) -> Val {
@@ -62,14 +62,14 @@ impl Legaliser<'_> {
         };
         let compare = |domain| words.binary(Word::Compare(relation, domain), self.low(a), self.low(b));
         if self.source.insts[a].ty.kind == Kind::Float {
-            return compare(Domain::Float);
+            return compare(Compared::Float);
         }
         match (relation, self.common_sign(a, b)) {
             (Relation::Ne, _) if self.range(a) == Range::BOOL && self.range(b) == Range::exactly(0) => {
                 self.low(a)
             }
-            (Relation::Eq | Relation::Ne, Some(_)) => compare(Domain::Int(Sign::Signed)),
-            (_, Some(sign)) => compare(Domain::Int(sign)),
+            (Relation::Eq | Relation::Ne, Some(_)) => compare(Compared::Int(Sign::Signed)),
+            (_, Some(sign)) => compare(Compared::Int(sign)),
             (Relation::Eq, None) => words.equal_pairs(self.pair(a), self.pair(b)),
             (Relation::Ne, None) => words.not(words.equal_pairs(self.pair(a), self.pair(b))),
             (Relation::Lt, None) => self.wide_less(a, b),

@@ -4,7 +4,7 @@ use ir::{Elem, Range, Storage};
 
 use super::pairs::WordPair;
 use super::{Halves, Legaliser};
-use crate::lir::{Domain, Relation, Sign, Val, Word};
+use crate::lir::{Compared, Relation, Sign, Val, Word};
 
 const SIGNIFICAND_BITS: i64 = 24;
 const EXPONENT_BIAS: i64 = 127;
@@ -50,7 +50,7 @@ impl Legaliser<'_> {
         let words = &self.words;
         let float = |elem, operands: &[Val]| words.apply(Word::Float(elem), operands);
         let to_word = |x| words.apply(Word::FromFloat(Sign::Unsigned), &[x]);
-        let compare = |relation, a, b| words.binary(Word::Compare(relation, Domain::Float), a, b);
+        let compare = |relation, a, b| words.binary(Word::Compare(relation, Compared::Float), a, b);
         let size = float(Elem::Abs, &[x]);
         let upper = float(Elem::Floor, &[float(Elem::Mul, &[size, words.float(WORD_SCALE.recip())])]);
         let lower = float(Elem::Sub, &[size, float(Elem::Mul, &[upper, words.float(WORD_SCALE)])]);

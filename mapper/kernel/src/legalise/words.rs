@@ -6,7 +6,7 @@ use cranelift_entity::PrimaryMap;
 use ir::{Elem, Kind, Literal, Passes, Range, Storage};
 use smallvec::SmallVec;
 
-use crate::lir::{Arg, Args, Builder, Domain, Function, Op, Relation, Sign, Type, Val, Word, to_args};
+use crate::lir::{Arg, Args, Builder, Compared, Function, Op, Relation, Sign, Type, Val, Word, to_args};
 use crate::lir::{Object, ObjectInfo, Unit};
 
 /// The cell lets calls nest, so that the software routines read as formulas.
@@ -80,10 +80,10 @@ impl WordBuilder {
         shl Word::Shl;
         shr Word::Shr(Sign::Unsigned);
         sar Word::Shr(Sign::Signed);
-        eq Word::Compare(Relation::Eq, Domain::Int(Sign::Signed));
-        ne Word::Compare(Relation::Ne, Domain::Int(Sign::Signed));
-        less Word::Compare(Relation::Lt, Domain::Int(Sign::Signed));
-        below Word::Compare(Relation::Lt, Domain::Int(Sign::Unsigned));
+        eq Word::Compare(Relation::Eq, Compared::Int(Sign::Signed));
+        ne Word::Compare(Relation::Ne, Compared::Int(Sign::Signed));
+        less Word::Compare(Relation::Lt, Compared::Int(Sign::Signed));
+        below Word::Compare(Relation::Lt, Compared::Int(Sign::Unsigned));
         both Word::FlagAnd;
         either Word::FlagOr;
     }
@@ -123,7 +123,7 @@ impl WordBuilder {
         if self.unit(flag) == unit || self.constant(flag).is_some() {
             return flag;
         }
-        let not_zero = Word::Compare(Relation::Ne, Domain::Int(Sign::Signed));
+        let not_zero = Word::Compare(Relation::Ne, Compared::Int(Sign::Signed));
         self.pure(Op::Word(not_zero), to_args(&[flag, self.int(0)]), Kind::Bool, unit)
     }
 
@@ -236,12 +236,12 @@ impl WordBuilder {
 
     fn simplify_with_constant(&self, word: Word, a: Val, constant: i32) -> Option<Val> {
         use Word::*;
-        const SIGNED: Domain = Domain::Int(Sign::Signed);
+        const SIGNED: Compared = Compared::Int(Sign::Signed);
         Some(match (word, constant) {
             (Add | Sub | Or | Xor | Shr(_) | FlagOr | FlagXor, 0) | (Mul | Div | FlagAnd, 1) | (And, -1) => a,
             (Mul | MulHigh(_) | And, 0) | (Or, -1) => self.int(constant.into()),
             (MulHigh(Sign::Unsigned), 1) | (Shl | Shr(Sign::Unsigned), 32..) => self.int(0),
-            (Carry | Borrow | FlagAnd | Compare(Relation::Lt, Domain::Int(Sign::Unsigned)), 0) => {
+            (Carry | Borrow | FlagAnd | Compare(Relation::Lt, Compared::Int(Sign::Unsigned)), 0) => {
                 self.bool(false)
             }
             (FlagOr, 1) => self.bool(true),
@@ -282,7 +282,7 @@ fn fold_by_language(word: Word, a: i32, b: i32) -> Option<i32> {
     let integer = |sign, word: i32| if sign == Sign::Signed { word.into() } else { i64::from(word as u32) };
     let result = match word {
         Word::Float(elem) => elem.fold(&floats[..elem.arity()]),
-        Word::Compare(relation, Domain::Float) => {
+        Word::Compare(relation, Compared::Float) => {
             [Elem::Eq, Elem::Ne, Elem::Lt, Elem::Le][relation as usize].fold(&floats)
         }
         Word::FromFloat(Sign::Signed) => Elem::FloatToInt(Storage::I32).fold(&floats[..1]),

@@ -20,7 +20,7 @@ entity_impl!(Transfer, "transfer");
 
 /// One end of a transfer: rows that start `offset` bytes into an object and lie `pitch` bytes apart.
 #[derive(Clone, Copy, Debug)]
-pub struct Rows {
+pub struct TransferRows {
     pub object: Object,
     pub offset: i32,
     pub pitch: i32,
@@ -29,8 +29,8 @@ pub struct Rows {
 /// The constant part of a transfer. Exactly one end is external.
 #[derive(Clone, Copy, Debug)]
 pub struct TransferInfo {
-    pub from: Rows,
-    pub to: Rows,
+    pub from: TransferRows,
+    pub to: TransferRows,
     pub row_bytes: i32,
 }
 

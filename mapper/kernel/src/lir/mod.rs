@@ -17,11 +17,11 @@ mod word;
 pub use builder::{Arg, Builder};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use ir::{Axis, Elem, Kind, Literal, Origin, Range, Storage};
-pub use lanes::{Pattern, Rows, Transfer, TransferInfo};
+pub use lanes::{Pattern, Transfer, TransferInfo, TransferRows};
 pub use memory::{Object, ObjectInfo, Role, Unit};
 pub use packed::{Half, Packed, Widening, Width};
 pub use usage::Usage;
-pub use word::{Domain, Relation, Sign, Word};
+pub use word::{Compared, Relation, Sign, Word};
 
 /// An instruction and its result. Values are numbered in program order.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -34,7 +34,7 @@ impl Sign {
 
 /// How a comparison reads its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Domain {
+pub enum Compared {
     Int(Sign),
     Float,
 }
@@ -79,7 +79,7 @@ pub enum Word {
     /// `flag, a, b`
     Select,
     /// Gives a flag. `Eq` and `Ne` of integers are always `Signed`.
-    Compare(Relation, Domain),
+    Compare(Relation, Compared),
     FlagNot,
     FlagAnd,
     FlagOr,
@@ -128,10 +128,10 @@ impl Word {
             Shl => i64::from(a) << unsigned(b).min(32),
             Shr(sign) => sign.read(a) >> unsigned(b).min(32),
             LeadingZeros => a.leading_zeros().into(),
-            Compare(Relation::Eq, Domain::Int(_)) => (a == b).into(),
-            Compare(Relation::Ne, Domain::Int(_)) => (a != b).into(),
-            Compare(Relation::Lt, Domain::Int(sign)) => (sign.read(a) < sign.read(b)).into(),
-            Compare(Relation::Le, Domain::Int(sign)) => (sign.read(a) <= sign.read(b)).into(),
+            Compare(Relation::Eq, Compared::Int(_)) => (a == b).into(),
+            Compare(Relation::Ne, Compared::Int(_)) => (a != b).into(),
+            Compare(Relation::Lt, Compared::Int(sign)) => (sign.read(a) < sign.read(b)).into(),
+            Compare(Relation::Le, Compared::Int(sign)) => (sign.read(a) <= sign.read(b)).into(),
             FlagNot => (a == 0).into(),
             FromFlag => a.into(),
             _ => return None,

@@ -13,17 +13,17 @@ pub type Terms = SmallVec<[(i64, Shifted); 4]>;
 
 /// `bias` plus a weighted sum, in wrapping arithmetic.
 #[derive(Clone, Debug)]
-pub struct Affine {
+pub struct LinearSum {
     pub terms: Terms,
     pub bias: i64,
     pub origin: Origin,
 }
 
-impl Affine {
+impl LinearSum {
     /// This sum of one term, with `inner` in that term's place.
-    pub fn after(&self, inner: &Affine) -> Affine {
+    pub fn after(&self, inner: &LinearSum) -> LinearSum {
         let scale = self.terms[0].0;
-        Affine {
+        LinearSum {
             terms: inner.terms.iter().map(|&(weight, read)| (weight.wrapping_mul(scale), read)).collect(),
             bias: inner.bias.wrapping_mul(scale).wrapping_add(self.bias),
             origin: inner.origin,
@@ -62,7 +62,7 @@ impl Affine {
 }
 
 /// A node as a sum of its own operands, if it is one.
-pub fn of(builder: &KernelBuilder, node: Node) -> Option<Affine> {
+pub fn of(builder: &KernelBuilder, node: Node) -> Option<LinearSum> {
     let info = &builder.graph[node];
     let constant = |read: &Shifted| builder.lir.function().integer(builder.as_uniform(read.node)?);
     let terms: Terms = match &info.expr {
@@ -88,7 +88,7 @@ pub fn of(builder: &KernelBuilder, node: Node) -> Option<Affine> {
         },
         _ => return None,
     };
-    let mut sum = Affine { terms: Terms::new(), bias: 0, origin: info.origin };
+    let mut sum = LinearSum { terms: Terms::new(), bias: 0, origin: info.origin };
     for (weight, read) in terms {
         match constant(&read) {
             Some(value) => sum.bias = sum.bias.wrapping_add(weight.wrapping_mul(value)),

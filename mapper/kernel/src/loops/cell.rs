@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::cursor::Cursor;
-use super::key::{BEYOND, Form, Key, Part, is_beyond};
+use super::key::{BEYOND, Grouping, Key, Partial, is_beyond};
 use super::survey;
 use super::survey::Survey;
 use super::tiling::Tiling;
@@ -35,7 +35,7 @@ pub struct Cells<'n, 'a> {
     /// Whether the code in hand is dead, and so must have no effects.
     pub is_trial: bool,
     /// Where the pairs that are parted in memory lie.
-    pub parted: FxHashMap<Val, Object>,
+    pub unpacked: FxHashMap<Val, Object>,
     values: FxHashMap<Key, Val>,
     earlier: Earlier,
     /// Where the pattern of sharing starts, for the windows over a node along an axis.
@@ -52,7 +52,7 @@ impl<'n, 'a> Cells<'n, 'a> {
         cursor: Cursor,
         tiling: Tiling,
     ) -> Self {
-        let (is_trial, parted, values, earlier, phases) = Default::default();
+        let (is_trial, unpacked, values, earlier, phases) = Default::default();
         let (grid, strip) = (kernel.grid, kernel.domain);
         Self {
             builder,
@@ -62,7 +62,7 @@ impl<'n, 'a> Cells<'n, 'a> {
             tiling,
             strip,
             is_trial,
-            parted,
+            unpacked,
             values,
             earlier,
             phases,
@@ -71,7 +71,7 @@ impl<'n, 'a> Cells<'n, 'a> {
     }
 
     pub fn start_strip(&mut self, strip: Region, remainder: i32) {
-        (self.parted, self.values, self.earlier, self.phases) = Default::default();
+        (self.unpacked, self.values, self.earlier, self.phases) = Default::default();
         (self.strip, self.remainder) = (strip, remainder);
     }
 
@@ -82,7 +82,7 @@ impl<'n, 'a> Cells<'n, 'a> {
 
     /// Gives each carried value a variable, set for the first iteration.
     pub fn end_trial(&mut self) {
-        (self.parted, self.values, self.is_trial) = Default::default();
+        (self.unpacked, self.values, self.is_trial) = Default::default();
         for &key in &self.earlier.carried {
             let (kind, range) = (self.builder.graph[key.node].kind, self.range(key));
             let variable = self.builder.lir.variable(kind, self.grid.unit, range);
@@ -115,7 +115,7 @@ impl<'n, 'a> Cells<'n, 'a> {
         let is_in_pass = self.builder.lir.lanes() > 0;
         let varies = PerAxis::from_fn(|axis| self.builder.graph[node].varies[axis] || is_in_pass);
         let cell = Point::from_fn(|axis| if varies[axis] { cell[axis] + read.offset[axis] } else { 0 });
-        Key { node, part: Part::Whole, form: Form::Single, cell }
+        Key { node, part: Partial::Whole, form: Grouping::Single, cell }
     }
 
     pub fn pointer(&self, view: View) -> Option<Val> {
@@ -138,13 +138,14 @@ impl<'n, 'a> Cells<'n, 'a> {
         }
         let value = self.inherited(key).unwrap_or_else(|| {
             let (outer, info) = (self.builder.lir.origin(), &self.builder.graph[key.node]);
-            if info.depth > 0 && !matches!(key.part, Part::Seed { .. }) {
+            if info.depth > 0 && !matches!(key.part, Partial::Seed { .. }) {
                 let sum = self.survey.find(key.node).and_then(|used| used.sum.as_ref());
                 self.builder.lir.set_origin(sum.map_or(info.origin, |sum| sum.origin));
             }
             let (value, range) = (self.compute(key), self.range(key));
             let lir = &mut self.builder.lir;
-            let value = if key.form == Form::Single { lir.assume(value, range) } else { lir.forget(value) };
+            let value =
+                if key.form == Grouping::Single { lir.assume(value, range) } else { lir.forget(value) };
             lir.set_origin(outer);
             value
         });
@@ -155,10 +156,10 @@ impl<'n, 'a> Cells<'n, 'a> {
     fn range(&self, key: Key) -> Range {
         let range = self.builder.graph[key.node].range;
         match (key.form, key.part) {
-            (Form::Single, Part::Seed { weight, bias }) => {
+            (Grouping::Single, Partial::Seed { weight, bias }) => {
                 Elem::Add.range(&[Elem::Mul.range(&[range, Range::exactly(weight)]), Range::exactly(bias)])
             }
-            (Form::Single, _) => range,
+            (Grouping::Single, _) => range,
             _ => Range::of(Storage::I32),
         }
     }
@@ -170,7 +171,7 @@ impl<'n, 'a> Cells<'n, 'a> {
             return Some(value);
         }
         // Loading again takes no register, and the memory slot is seldom the busiest.
-        if info.depth == 0 && key.form != Form::Pair && key.part == Part::Whole {
+        if info.depth == 0 && key.form != Grouping::Pair && key.part == Partial::Whole {
             return None;
         }
         Some(match self.earlier.variables.get(&key) {
@@ -184,8 +185,8 @@ impl<'n, 'a> Cells<'n, 'a> {
 
     fn compute(&mut self, key: Key) -> Val {
         let Key { node, cell, .. } = key;
-        if let Part::Seed { weight, bias } = key.part {
-            let (value, lir) = (self.value(Key { part: Part::Whole, ..key }), &mut self.builder.lir);
+        if let Partial::Seed { weight, bias } = key.part {
+            let (value, lir) = (self.value(Key { part: Partial::Whole, ..key }), &mut self.builder.lir);
             let scaled = lir.mul(value, weight);
             return lir.add(scaled, key.form.spread(bias));
         }
@@ -193,15 +194,15 @@ impl<'n, 'a> Cells<'n, 'a> {
             return self.continue_line(key, node, padding);
         }
         match (key.form, key.part) {
-            (Form::Quad, _) => return self.quad(key),
-            (Form::Pair, Part::Whole) if !self.is_computed_as_pair(key) => return self.pack(key),
-            (Form::Single, _) if let Some((pair, is_high)) = self.pair_of(key) => {
+            (Grouping::Quad, _) => return self.quad(key),
+            (Grouping::Pair, Partial::Whole) if !self.is_computed_as_pair(key) => return self.pack(key),
+            (Grouping::Single, _) if let Some((pair, is_high)) = self.pair_of(key) => {
                 return self.lane(pair, is_high, false);
             }
             _ => {}
         }
         let slides =
-            survey::slides(self.builder, node) && (key.form == Form::Single || self.slides_down(node));
+            survey::slides(self.builder, node) && (key.form == Grouping::Single || self.slides_down(node));
         if let Some(sum) = self.survey.find(node).and_then(|used| used.sum.as_ref()).filter(|_| !slides) {
             let borrowed = (!is_beyond(cell)).then(|| self.borrowed(key, sum));
             return borrowed.flatten().unwrap_or_else(|| self.sum(sum, key.form, cell));
@@ -301,7 +302,7 @@ impl<'n, 'a> Cells<'n, 'a> {
     fn inflow(&mut self, sweep: Sweep, source: Node, cell: Point, fill: Val) -> Val {
         let span = Span::at(0).union(Span::at(if sweep.backward { 1 } else { -1 }));
         let known = std::mem::take(&mut self.values);
-        let key = Key { node: source, part: Part::Whole, form: Form::Single, cell };
+        let key = Key { node: source, part: Partial::Whole, form: Grouping::Single, cell };
         let value = self.continue_line(
             key,
             source,

@@ -10,7 +10,7 @@ use super::tiling::Tiling;
 use crate::graph::{Action, Kernel, KernelBuilder, Node, NodeExpr, Region};
 use crate::lir::{Val, Var};
 
-struct Emitter<'n, 'a> {
+struct KernelEmitter<'n, 'a> {
     cells: Cells<'n, 'a>,
     kernel: &'n Kernel,
     tiling: Tiling,
@@ -49,7 +49,7 @@ pub fn loops(builder: &mut KernelBuilder, kernel: &Kernel, survey: &Survey, tili
     let band = survey.period(builder, tiling.along).min(2);
     let cursor = Cursor::new(&mut builder.lir, builder.corner, walks);
     let cells = Cells::new(builder, kernel, survey, cursor, tiling);
-    let mut emitter = Emitter { cells, kernel, tiling, band, overwritten, partial: None, total: None };
+    let mut emitter = KernelEmitter { cells, kernel, tiling, band, overwritten, partial: None, total: None };
     let folded = emitter.kernel();
     builder.lir.set_origin(outer_origin);
     folded
@@ -75,7 +75,7 @@ fn explain(builder: &mut KernelBuilder, kernel: &Kernel, survey: &Survey, tiling
     }
 }
 
-impl Emitter<'_, '_> {
+impl KernelEmitter<'_, '_> {
     fn kernel(&mut self) -> Option<Val> {
         let Region { start, extent } = self.kernel.domain;
         let (across, width) = (self.tiling.along.other(), self.tiling.width);
@@ -133,7 +133,7 @@ impl Emitter<'_, '_> {
     }
 
     fn repeat(&mut self, axis: Axis, step: i32, count: i32, body: impl FnOnce(&mut Self)) {
-        let independent = self.tiling.rows_parted_in_memory == 0;
+        let independent = self.tiling.rows_unpacked_in_memory == 0;
         let step = step * cell_span(self.cells.builder)[axis];
         let lir = &mut self.cells.builder.lir;
         let times = lir.int(count.into());

@@ -16,14 +16,14 @@ pub fn is_beyond(cell: Point) -> bool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
     pub node: Node,
-    pub part: Part,
-    pub form: Form,
+    pub part: Partial,
+    pub form: Grouping,
     pub cell: Point,
 }
 
 /// How many cells a value holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Form {
+pub enum Grouping {
     Single,
     /// The cell, and in the high 16 bits the one two further along the row.
     Pair,
@@ -31,7 +31,7 @@ pub enum Form {
     Quad,
 }
 
-impl Form {
+impl Grouping {
     /// A constant in every lane of a single cell or a pair.
     pub fn spread(self, constant: i64) -> i64 {
         if self == Self::Single { constant } else { (constant.wrapping_mul(HIGH_LANE + 1) as i32).into() }
@@ -39,7 +39,7 @@ impl Form {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Part {
+pub enum Partial {
     Whole,
     /// So many of a window's source cells, combined from the first to the last.
     Prefix(i32),

@@ -17,8 +17,8 @@ pub const HIGH_LANE: i64 = 1 << 16;
 /// The cells whose bytes fill a word. The first and third are one pair, and the second and fourth another.
 pub const QUAD: i32 = 4;
 /// The ways to part the lanes of a word: a store and two loads, or a mask and a shift.
-const PARTING_IN_MEMORY: f64 = 3.0;
-const PARTING_IN_ARITHMETIC: f64 = 2.0;
+const UNPACK_IN_MEMORY: f64 = 3.0;
+const UNPACK_IN_ARITHMETIC: f64 = 2.0;
 
 /// The same kernel with its narrow sums in lanes, if it has any.
 pub fn in_lanes(builder: &mut KernelBuilder, kernel: &Kernel, outside: Outside) -> Option<(Kernel, Survey)> {
@@ -47,12 +47,12 @@ pub fn in_lanes(builder: &mut KernelBuilder, kernel: &Kernel, outside: Outside) 
 
 /// The work with `words` parted, and the share of them that goes through memory so that the slots are
 /// evenly busy. Memory must be done earlier, since that way is longer.
-pub fn with_parting(builder: &KernelBuilder, work: Work, words: f64) -> (Work, f64) {
+pub fn with_unpacking(builder: &KernelBuilder, work: Work, words: f64) -> (Work, f64) {
     if words == 0.0 {
         return (work, 0.0);
     }
     let slots = builder.costs.slots;
-    let (arithmetic, memory) = (PARTING_IN_ARITHMETIC * words, PARTING_IN_MEMORY * words);
+    let (arithmetic, memory) = (UNPACK_IN_ARITHMETIC * words, UNPACK_IN_MEMORY * words);
     let room = (work.arithmetic + arithmetic) / slots.arithmetic
         - work.memory / slots.memory
         - builder.costs.loop_overhead;
@@ -118,12 +118,12 @@ fn count_conversions(builder: &KernelBuilder, kernel: &Kernel, survey: &mut Surv
                 .collect(),
         }
     };
-    let (mut packed, mut parted) = (FxHashSet::default(), FxHashSet::default());
+    let (mut packed, mut unpacked) = (FxHashSet::default(), FxHashSet::default());
     for used in survey.uses.iter().filter(|used| !used.loaded && !used.merged) {
         match used.paired {
             true if sums_bytes(builder, used) => {}
             true => packed.extend(operands(used)),
-            false => parted.extend(operands(used)),
+            false => unpacked.extend(operands(used)),
         }
     }
     let reads = kernel
@@ -131,9 +131,9 @@ fn count_conversions(builder: &KernelBuilder, kernel: &Kernel, survey: &mut Surv
         .iter()
         .filter(|action| !matches!(action, Action::HighBytes { .. }))
         .flat_map(Action::reads);
-    parted.extend(reads.map(|Shifted { node, .. }| builder.resolve(node)));
+    unpacked.extend(reads.map(|Shifted { node, .. }| builder.resolve(node)));
     for used in &mut survey.uses {
-        used.converted = if used.paired { &parted } else { &packed }.contains(&used.node);
+        used.converted = if used.paired { &unpacked } else { &packed }.contains(&used.node);
     }
 }
 

@@ -3,7 +3,7 @@
 use ir::Axis;
 
 use super::cell::Cells;
-use super::key::{BEYOND, Form, Key, Part, is_beyond};
+use super::key::{BEYOND, Grouping, Key, Partial, is_beyond};
 use crate::graph::{Line, Node, NodeExpr, Padding};
 use crate::lir::{Builder, Val};
 
@@ -11,14 +11,16 @@ impl Cells<'_, '_> {
     /// The padding by which a cell comes from the block that has computed it anyway.
     pub fn fetched(&self, Key { node, part, form, cell }: Key) -> Option<Padding> {
         let info = &self.builder.graph[node];
-        let continues_itself = form == Form::Single && matches!(info.expr, NodeExpr::Pad(..));
-        if !self.tiling.unrolled || part != Part::Whole || continues_itself {
+        let continues_itself = form == Grouping::Single && matches!(info.expr, NodeExpr::Pad(..));
+        if !self.tiling.unrolled || part != Partial::Whole || continues_itself {
             return None;
         }
         let outside = |axis: Axis| !(0..self.grid.extent[axis]).contains(&cell[axis]);
         Axis::BOTH
             .into_iter()
-            .filter(|&axis| outside(axis) && !is_beyond(cell) && (form == Form::Single || axis == Axis::Y))
+            .filter(|&axis| {
+                outside(axis) && !is_beyond(cell) && (form == Grouping::Single || axis == Axis::Y)
+            })
             .find_map(|axis| info.continues[axis])
     }
 

@@ -7,10 +7,10 @@ use ir::{Axis, Storage};
 use plan::Point;
 
 use super::cell::Cells;
-use super::key::{Form, Key, Part, is_beyond};
+use super::key::{Grouping, Key, Partial, is_beyond};
 use super::lanes;
 use super::lanes::{HIGH_LANE, QUAD};
-use super::sum::Operands;
+use super::sum::WeightedKeys;
 use crate::graph::{Node, NodeExpr, Shifted, View, WORD_BYTES};
 use crate::lir::{Place, Role, Val};
 
@@ -20,9 +20,12 @@ impl Cells<'_, '_> {
     /// The pair that holds a single cell, and whether the cell is its high lane.
     pub fn pair_of(&self, key: Key) -> Option<(Key, bool)> {
         let is_high = key.cell.x.rem_euclid(QUAD) >= 2;
-        let pair =
-            Key { form: Form::Pair, cell: if is_high { key.cell - TO_HIGH_LANE } else { key.cell }, ..key };
-        (key.part == Part::Whole && self.is_computed_as_pair(pair)).then_some((pair, is_high))
+        let pair = Key {
+            form: Grouping::Pair,
+            cell: if is_high { key.cell - TO_HIGH_LANE } else { key.cell },
+            ..key
+        };
+        (key.part == Partial::Whole && self.is_computed_as_pair(pair)).then_some((pair, is_high))
     }
 
     /// Whether a pair comes from its operands' pairs. It must not reach past the cells that are needed.
@@ -37,7 +40,7 @@ impl Cells<'_, '_> {
 
     /// A pair that is put together from cells, or from other pairs.
     pub fn pack(&mut self, key: Key) -> Val {
-        let mut operands = Operands::new();
+        let mut operands = WeightedKeys::new();
         match lanes::is_bytes(self.builder, key.node) && key.cell.x.rem_euclid(QUAD) == 0 {
             true => self.byte_operands(&[(1, key.node.into())], key.cell, &mut operands),
             false => self.lane_operands(1, key, &mut operands),
@@ -47,8 +50,8 @@ impl Cells<'_, '_> {
     }
 
     /// The operands of a sum of pairs, with weights that are right modulo 2³².
-    pub fn pair_operands(&self, terms: &[(i64, Shifted)], cell: Point) -> Operands {
-        let (mut operands, (_, first)) = (Operands::new(), terms[0]);
+    pub fn pair_operands(&self, terms: &[(i64, Shifted)], cell: Point) -> WeightedKeys {
+        let (mut operands, (_, first)) = (WeightedKeys::new(), terms[0]);
         let is_one_row =
             terms.iter().all(|(_, read)| read.node == first.node && read.offset.y == first.offset.y);
         if is_one_row && terms.len() > 1 && lanes::is_bytes(self.builder, first.node) {
@@ -56,7 +59,7 @@ impl Cells<'_, '_> {
             return operands;
         }
         for &(weight, read) in terms {
-            let key = Key { form: Form::Pair, ..self.key(read, cell) };
+            let key = Key { form: Grouping::Pair, ..self.key(read, cell) };
             match self.survey.is_paired(key.node) && !self.is_computed_as_pair(key) {
                 true => self.lane_operands(weight, key, &mut operands),
                 false => add(&mut operands, weight, key),
@@ -66,9 +69,9 @@ impl Cells<'_, '_> {
     }
 
     /// The lanes of a pair as two operands. Scaling drops a high lane, so a pair can stand for its low one.
-    fn lane_operands(&self, weight: i64, key: Key, operands: &mut Operands) {
+    fn lane_operands(&self, weight: i64, key: Key, operands: &mut WeightedKeys) {
         let [low, high] = [key.cell, key.cell + TO_HIGH_LANE].map(|cell| self.key(key.node.into(), cell));
-        let next = Key { form: Form::Pair, ..high };
+        let next = Key { form: Grouping::Pair, ..high };
         add(operands, weight, low);
         add(
             operands,
@@ -78,8 +81,8 @@ impl Cells<'_, '_> {
     }
 
     /// A sum of pairs along a row of bytes. Each word that it touches gives the fewest operands that it can.
-    fn byte_operands(&self, terms: &[(i64, Shifted)], cell: Point, operands: &mut Operands) {
-        let mut bytes = Operands::new();
+    fn byte_operands(&self, terms: &[(i64, Shifted)], cell: Point, operands: &mut WeightedKeys) {
+        let mut bytes = WeightedKeys::new();
         for &(weight, read) in terms {
             add(&mut bytes, weight, self.key(read, cell));
             add(&mut bytes, weight.wrapping_mul(HIGH_LANE), self.key(read, cell + TO_HIGH_LANE));
@@ -98,18 +101,19 @@ impl Cells<'_, '_> {
             });
             let spellings =
                 [(true, true), (true, false), (false, true), (false, false)].map(|(whole, odds)| {
-                    let mut spelling = Operands::new();
+                    let mut spelling = WeightedKeys::new();
                     let whole = if whole { weights[0] } else { 0 };
                     let odds = if odds { weights[1] - (whole << 8) } else { 0 };
-                    add(&mut spelling, whole, Key { form: Form::Quad, ..at(0) });
-                    add(&mut spelling, odds, Key { form: Form::Pair, ..at(1) });
+                    add(&mut spelling, whole, Key { form: Grouping::Quad, ..at(0) });
+                    add(&mut spelling, odds, Key { form: Grouping::Pair, ..at(1) });
                     for (byte, in_odds) in [(0, 0), (1, odds), (2, 0), (3, odds.wrapping_mul(HIGH_LANE))] {
                         let rest = weights[byte].wrapping_sub(whole << (8 * byte)).wrapping_sub(in_odds);
                         add(&mut spelling, rest, at(byte as i32));
                     }
                     spelling
                 });
-            operands.extend(spellings.into_iter().min_by_key(Operands::len).expect("there are spellings"));
+            operands
+                .extend(spellings.into_iter().min_by_key(WeightedKeys::len).expect("there are spellings"));
         }
     }
 
@@ -143,12 +147,12 @@ impl Cells<'_, '_> {
         let (word, byte) = (self.value(pair), 2 * i32::from(is_high) + i32::from(high_byte));
         let storage = if high_byte { Storage::U8 } else { Storage::U16 };
         let lir = &mut self.builder.lir;
-        if self.is_trial || !self.tiling.parts_in_memory(pair.cell.y - self.strip.start.y) {
+        if self.is_trial || !self.tiling.unpacks_in_memory(pair.cell.y - self.strip.start.y) {
             let unsigned = lir.and(word, i64::from(u32::MAX));
             let shifted = lir.shr(unsigned, 8 * i64::from(byte));
             return lir.and(shifted, ir::Range::of(storage).max);
         }
-        let object = *self.parted.entry(word).or_insert_with(|| {
+        let object = *self.unpacked.entry(word).or_insert_with(|| {
             let object = lir.object(self.grid.unit, WORD_BYTES as u64, Role::Scratch);
             lir.store(Place { object, index: None, offset: 0 }, Storage::U32, word, None);
             object
@@ -160,7 +164,7 @@ impl Cells<'_, '_> {
     pub fn store_high_byte(&mut self, view: View, value: Node, cell: Point) {
         let (pointer, start) = (self.pointer(view), cell.with(Axis::X, cell.x & -QUAD));
         let [evens, odds] =
-            [0, 1].map(|x| Key { form: Form::Pair, ..self.key(value.into(), start + Point::new(x, 0)) });
+            [0, 1].map(|x| Key { form: Grouping::Pair, ..self.key(value.into(), start + Point::new(x, 0)) });
         if !self.is_computed_as_pair(evens) || !self.is_computed_as_pair(odds) {
             let whole = self.read(value.into(), cell);
             let byte = self.builder.lir.shr(whole, 8);
@@ -179,7 +183,7 @@ impl Cells<'_, '_> {
 }
 
 /// Adds to the weight of an operand, which is dropped if that comes to nothing.
-fn add(operands: &mut Operands, weight: i64, key: Key) {
+fn add(operands: &mut WeightedKeys, weight: i64, key: Key) {
     let known =
         operands.iter().position(|&(_, other)| other == key).map_or(0, |index| operands.remove(index).0);
     let weight = known.wrapping_add(weight) as i32;

@@ -104,8 +104,8 @@ fn of_width(
     }
     work += Work::memory(ACCESSES_PER_SPILL * spilled * f64::from(length));
     work.memory *= builder.direction.access_cost;
-    let (work, in_memory) = lanes::with_parting(builder, work, work::unpacked_words(kernel, survey, strip));
-    let rows_parted_in_memory = if in_memory >= 0.5 { i32::MAX } else { 0 };
+    let (work, in_memory) = lanes::with_unpacking(builder, work, work::unpacked_words(kernel, survey, strip));
+    let rows_unpacked_in_memory = if in_memory >= 0.5 { i32::MAX } else { 0 };
     let bloat = (line * f64::from(step) / longest).max(1.0);
     let strips = (kernel.domain.extent[across] as u32).div_ceil(width as u32);
     // With a vector unit's latencies, the lines that fill the windows take as long as starting the loop.
@@ -122,7 +122,7 @@ fn of_width(
             carries: history > 0,
             unrolled: false,
             first_line: 0,
-            rows_parted_in_memory,
+            rows_unpacked_in_memory,
             interval: builder.costs.interval(work) * f64::from(step) / f64::from(length),
         },
         cycles,

@@ -4,9 +4,9 @@ use ir::{Axis, Elem};
 use plan::Point;
 use smallvec::SmallVec;
 
-use super::affine::{Affine, Terms};
+use super::affine::{LinearSum, Terms};
 use super::cell::Cells;
-use super::key::{Form, Key, Part};
+use super::key::{Grouping, Key, Partial};
 use crate::graph::{BorderRule, Shifted};
 use crate::lir::Val;
 
@@ -14,10 +14,10 @@ use crate::lir::Val;
 const MOST_EXPANDED: usize = 64;
 
 /// Values and their weights.
-pub type Operands = SmallVec<[(i64, Key); 8]>;
+pub type WeightedKeys = SmallVec<[(i64, Key); 8]>;
 
 impl Cells<'_, '_> {
-    pub fn sum(&mut self, sum: &Affine, form: Form, cell: Point) -> Val {
+    pub fn sum(&mut self, sum: &LinearSum, form: Grouping, cell: Point) -> Val {
         let mut terms = sum.terms.clone();
         let start = match self.seed(sum, form, cell) {
             Some((index, seed)) => {
@@ -28,14 +28,14 @@ impl Cells<'_, '_> {
         };
         let start = start.unwrap_or_else(|| self.builder.lir.int(form.spread(sum.bias)));
         let operands = match form {
-            Form::Single => terms.iter().map(|&(weight, read)| (weight, self.key(read, cell))).collect(),
+            Grouping::Single => terms.iter().map(|&(weight, read)| (weight, self.key(read, cell))).collect(),
             _ => self.pair_operands(&terms, cell),
         };
         self.add_up(start, operands)
     }
 
     /// Operands of one magnitude are added before they are scaled.
-    pub fn add_up(&mut self, mut total: Val, mut operands: Operands) -> Val {
+    pub fn add_up(&mut self, mut total: Val, mut operands: WeightedKeys) -> Val {
         operands.sort_by_key(|&(weight, _)| (weight.unsigned_abs(), weight < 0));
         for group in operands.chunk_by(|a, b| a.0.unsigned_abs() == b.0.unsigned_abs()) {
             let (scale, first) = group[0];
@@ -54,33 +54,34 @@ impl Cells<'_, '_> {
     }
 
     /// The term that this cell starts from. Cells that lie one seed step apart take turns, and so agree on it.
-    fn seed(&self, sum: &Affine, form: Form, cell: Point) -> Option<(usize, Key)> {
+    fn seed(&self, sum: &LinearSum, form: Grouping, cell: Point) -> Option<(usize, Key)> {
         let (seeds, step) = (sum.seeds()?, sum.seed_step()?);
         let axis = if step.x == 0 { Axis::Y } else { Axis::X };
         let repeats =
             axis != self.tiling.along || self.tiling.unrolled || self.tiling.step % (2 * step[axis]) == 0;
-        let has_partner = self.grid.extent[axis] > step[axis] && (form == Form::Single || !sum.is_one_row());
+        let has_partner =
+            self.grid.extent[axis] > step[axis] && (form == Grouping::Single || !sum.is_one_row());
         if !repeats
             || !has_partner
             || !self.builder.costs.multiply_add
-            || (form, axis) == (Form::Pair, Axis::X)
+            || (form, axis) == (Grouping::Pair, Axis::X)
         {
             return None;
         }
         let index = seeds[usize::from(cell[axis].div_euclid(step[axis]) % 2 == 0)];
         let (weight, read) = sum.terms[index];
-        Some((index, Key { form, part: Part::Seed { weight, bias: sum.bias }, ..self.key(read, cell) }))
+        Some((index, Key { form, part: Partial::Seed { weight, bias: sum.bias }, ..self.key(read, cell) }))
     }
 
     /// A sum outside the block that the next block computes anyway. Only a block at the image's edge needs its
     /// own, and there the border rule makes terms coincide, so that it may be cheaper.
-    pub fn borrowed(&mut self, key: Key, sum: &Affine) -> Option<Val> {
+    pub fn borrowed(&mut self, key: Key, sum: &LinearSum) -> Option<Val> {
         let (extent, reach) = (self.grid.extent, self.survey.find(key.node)?.reach);
         let axis = Axis::BOTH.into_iter().find(|&axis| !(0..extent[axis]).contains(&key.cell[axis]))?;
         let higher = key.cell[axis] >= 0;
         let far = key.cell[axis] + if higher { -extent[axis] } else { extent[axis] };
         let is_computed = (reach[axis].low.max(0)..extent[axis] + reach[axis].high.min(0)).contains(&far);
-        let splits_pair = (key.form, axis) == (Form::Pair, Axis::X);
+        let splits_pair = (key.form, axis) == (Grouping::Pair, Axis::X);
         if !self.tiling.unrolled || !is_computed || splits_pair || self.builder.target.is_ragged(axis) {
             return None;
         }
@@ -91,9 +92,9 @@ impl Cells<'_, '_> {
     }
 
     /// The sum as a block at the image's edge sees it, if some of its terms coincide there.
-    fn at_edge(&self, sum: &Affine, cell: Point, axis: Axis) -> Option<Affine> {
+    fn at_edge(&self, sum: &LinearSum, cell: Point, axis: Axis) -> Option<LinearSum> {
         let (length, higher) = (self.grid.extent[axis], cell[axis] >= 0);
-        let (mut pending, mut edge) = (sum.terms.to_vec(), Affine { terms: Terms::new(), ..sum.clone() });
+        let (mut pending, mut edge) = (sum.terms.to_vec(), LinearSum { terms: Terms::new(), ..sum.clone() });
         let (mut expanded, mut coincide) = (0, false);
         while let Some((weight, read)) = pending.pop() {
             let node = self.builder.resolve(read.node);

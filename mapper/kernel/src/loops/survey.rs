@@ -5,7 +5,7 @@ use plan::{Point, Reach, Span};
 use rustc_hash::FxHashMap;
 
 use super::affine;
-use super::affine::Affine;
+use super::affine::LinearSum;
 use crate::graph::{Action, Kernel, KernelBuilder, Node, NodeExpr, Shifted, Sweep, View};
 
 /// How far a survey follows a node's operands.
@@ -35,7 +35,7 @@ pub struct Use {
     pub readers: i32,
     pub loaded: bool,
     /// The node as a sum, if it is a stage of a linear template or follows one.
-    pub sum: Option<Affine>,
+    pub sum: Option<LinearSum>,
     /// Whether that sum has become part of its only reader's.
     pub merged: bool,
     /// Whether it is computed in lanes.

@@ -29,14 +29,14 @@ pub struct Tiling {
     /// The line that comes first. Those before it come last.
     pub first_line: i32,
     /// The pairs of so many lines, from the first on, are parted in memory.
-    pub rows_parted_in_memory: i32,
+    pub rows_unpacked_in_memory: i32,
     /// The least initiation interval that the slots allow a strip's loop.
     pub interval: f64,
 }
 
 impl Tiling {
     pub fn line_by_line(along: Axis) -> Self {
-        let (backward, carries, unrolled, first_line, rows_parted_in_memory, interval) = Default::default();
+        let (backward, carries, unrolled, first_line, rows_unpacked_in_memory, interval) = Default::default();
         Self {
             along,
             backward,
@@ -45,13 +45,13 @@ impl Tiling {
             carries,
             unrolled,
             first_line,
-            rows_parted_in_memory,
+            rows_unpacked_in_memory,
             interval,
         }
     }
 
-    pub fn parts_in_memory(self, row: i32) -> bool {
-        (row - self.first_line).rem_euclid(self.step) < self.rows_parted_in_memory
+    pub fn unpacks_in_memory(self, row: i32) -> bool {
+        (row - self.first_line).rem_euclid(self.step) < self.rows_unpacked_in_memory
     }
 }
 
@@ -127,7 +127,8 @@ fn unrolled_tiling(builder: &KernelBuilder, kernel: &Kernel, survey: &Survey) ->
         work +=
             work::planned(builder, used, computed) + Work::links(read.x * read.y - computed.x * computed.y);
     }
-    let (work, in_memory) = lanes::with_parting(builder, work, work::unpacked_words(kernel, survey, extent));
+    let (work, in_memory) =
+        lanes::with_unpacking(builder, work, work::unpacked_words(kernel, survey, extent));
     let largest = match kernel.grid.unit {
         Unit::Vector | Unit::External => LARGEST_UNROLLED_BLOCK,
         Unit::Scalar => LARGEST_UNROLLED_TABLE,
@@ -155,7 +156,7 @@ fn unrolled_tiling(builder: &KernelBuilder, kernel: &Kernel, survey: &Survey) ->
         unrolled: true,
         interval: builder.costs.interval(work),
         first_line: if sweep.is_some() { 0 } else { survey.first_line(builder, along) % extent[along] },
-        rows_parted_in_memory: if in_memory < 1.0 {
+        rows_unpacked_in_memory: if in_memory < 1.0 {
             (in_memory * f64::from(extent.y)) as i32
         } else {
             i32::MAX

@@ -4,7 +4,7 @@ use ir::{Axis, Combine};
 use plan::Point;
 
 use super::cell::Cells;
-use super::key::{Key, Part};
+use super::key::{Key, Partial};
 use crate::graph::{Node, Pick, Window};
 use crate::lir::Val;
 
@@ -12,7 +12,7 @@ use crate::lir::Val;
 const SHORT_WINDOW: i32 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Method {
+enum WindowMethod {
     /// Two neighbouring windows combine their common cells once, and then each adds its own.
     Pairs,
     /// Each sum is the one before, plus one cell and less another.
@@ -22,27 +22,27 @@ enum Method {
 }
 
 impl Window {
-    fn method(self) -> Method {
+    fn method(self) -> WindowMethod {
         match self.pick {
-            _ if self.length <= SHORT_WINDOW => Method::Pairs,
-            Pick::Sum => Method::Running,
-            Pick::Rank(0) => Method::Segments(Combine::Min),
-            Pick::Rank(rank) if rank == self.length - 1 => Method::Segments(Combine::Max),
-            Pick::Rank(_) => Method::Pairs,
+            _ if self.length <= SHORT_WINDOW => WindowMethod::Pairs,
+            Pick::Sum => WindowMethod::Running,
+            Pick::Rank(0) => WindowMethod::Segments(Combine::Min),
+            Pick::Rank(rank) if rank == self.length - 1 => WindowMethod::Segments(Combine::Max),
+            Pick::Rank(_) => WindowMethod::Pairs,
         }
     }
 
     pub fn method_name(self) -> &'static str {
         match self.method() {
-            Method::Pairs if self.length == 2 => "pairs",
-            Method::Pairs => "shared pairs",
-            Method::Running => "a running sum",
-            Method::Segments(_) => "van Herk segments",
+            WindowMethod::Pairs if self.length == 2 => "pairs",
+            WindowMethod::Pairs => "shared pairs",
+            WindowMethod::Running => "a running sum",
+            WindowMethod::Segments(_) => "van Herk segments",
         }
     }
 
     pub fn runs_down(self) -> bool {
-        self.method() == Method::Running && self.axis == Axis::Y
+        self.method() == WindowMethod::Running && self.axis == Axis::Y
     }
 
     /// The operations for so many neighbouring windows.
@@ -50,30 +50,30 @@ impl Window {
         let length = f64::from(self.length);
         let inner_rank = matches!(self.pick, Pick::Rank(rank) if rank > 0 && rank < self.length - 1);
         match self.method() {
-            Method::Pairs if inner_rank => {
+            WindowMethod::Pairs if inner_rank => {
                 (count / 2.0).ceil() * (length - 2.0) * (length - 1.0) / 2.0 + 2.0 * count
             }
-            Method::Pairs => (count / 2.0).ceil() * (length - 2.0) + count,
-            Method::Running => length - 1.0 + 2.0 * (count - 1.0),
-            Method::Segments(_) => (count / (length - 1.0)).ceil() * (length - 3.0) + 2.0 * count,
+            WindowMethod::Pairs => (count / 2.0).ceil() * (length - 2.0) + count,
+            WindowMethod::Running => length - 1.0 + 2.0 * (count - 1.0),
+            WindowMethod::Segments(_) => (count / (length - 1.0)).ceil() * (length - 3.0) + 2.0 * count,
         }
     }
 
     /// After how many cells the pattern of sharing repeats.
     pub fn period(self) -> i32 {
         match self.method() {
-            Method::Pairs if self.length > 2 => 2,
-            Method::Pairs | Method::Running => 1,
-            Method::Segments(_) => self.length - 1,
+            WindowMethod::Pairs if self.length > 2 => 2,
+            WindowMethod::Pairs | WindowMethod::Running => 1,
+            WindowMethod::Segments(_) => self.length - 1,
         }
     }
 
     /// How many partial results are live as the window slides.
     pub fn history(self) -> i32 {
         match self.method() {
-            Method::Pairs => 0,
-            Method::Running => 1,
-            Method::Segments(_) => self.length - 1,
+            WindowMethod::Pairs => 0,
+            WindowMethod::Running => 1,
+            WindowMethod::Segments(_) => self.length - 1,
         }
     }
 }
@@ -96,9 +96,9 @@ pub fn sorting_network(count: usize) -> Vec<(usize, usize)> {
 impl Cells<'_, '_> {
     pub fn window(&mut self, key: Key, window: Window, source: Node) -> Val {
         match window.method() {
-            Method::Pairs => self.in_pairs(key, window, source),
-            Method::Running => self.running_sum(key, window, source),
-            Method::Segments(combine) => self.by_segments(key, window, source, combine),
+            WindowMethod::Pairs => self.in_pairs(key, window, source),
+            WindowMethod::Running => self.running_sum(key, window, source),
+            WindowMethod::Segments(combine) => self.by_segments(key, window, source, combine),
         }
     }
 
@@ -146,21 +146,21 @@ impl Cells<'_, '_> {
         let segment = window.length - 1;
         let part = |part, step| Key { part, cell: key.cell + Point::along(window.axis, step), ..key };
         let pair = match key.part {
-            Part::Prefix(1) | Part::Suffix(1) => return self.source(key, window, source, 0),
-            Part::Prefix(count) => {
-                [self.value(part(Part::Prefix(count - 1), 0)), self.source(key, window, source, count - 1)]
+            Partial::Prefix(1) | Partial::Suffix(1) => return self.source(key, window, source, 0),
+            Partial::Prefix(count) => {
+                [self.value(part(Partial::Prefix(count - 1), 0)), self.source(key, window, source, count - 1)]
             }
-            Part::Suffix(count) if count == segment && self.is_known(part(Part::Prefix(count), 0)) => {
-                return self.value(part(Part::Prefix(count), 0));
+            Partial::Suffix(count) if count == segment && self.is_known(part(Partial::Prefix(count), 0)) => {
+                return self.value(part(Partial::Prefix(count), 0));
             }
-            Part::Suffix(count) => {
-                [self.value(part(Part::Suffix(count - 1), 1)), self.source(key, window, source, 0)]
+            Partial::Suffix(count) => {
+                [self.value(part(Partial::Suffix(count - 1), 1)), self.source(key, window, source, 0)]
             }
             _ => {
                 let rest = segment - self.phase(source, window.axis, key.cell, segment);
                 [
-                    self.value(part(Part::Suffix(rest), 0)),
-                    self.value(part(Part::Prefix(window.length - rest), rest)),
+                    self.value(part(Partial::Suffix(rest), 0)),
+                    self.value(part(Partial::Prefix(window.length - rest), rest)),
                 ]
             }
         };

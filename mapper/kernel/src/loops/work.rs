@@ -36,8 +36,8 @@ pub fn planned(builder: &KernelBuilder, used: &Use, cells: PerAxis<f64>) -> Work
 
 /// How many words have their lanes parted in a rectangle of the kernel's cells.
 pub fn unpacked_words(kernel: &Kernel, survey: &Survey, extent: Point) -> f64 {
-    let parted = survey.uses.iter().filter(|used| used.paired && used.converted);
-    let cells = parted.map(|used| (extent + used.reach.growth()).area() as f64 / 2.0);
+    let unpacked = survey.uses.iter().filter(|used| used.paired && used.converted);
+    let cells = unpacked.map(|used| (extent + used.reach.growth()).area() as f64 / 2.0);
     let stored = kernel.actions.iter().filter(|action| matches!(action, Action::HighBytes { .. })).count();
     cells.sum::<f64>() + stored as f64 * extent.area() as f64 / 4.0
 }

@@ -4,7 +4,7 @@ use ir::Range;
 use ir::{Port, Value};
 use plan::{Buffer, Domain, Home, Layout};
 
-use super::Lowering;
+use super::ProgramLowering;
 use super::mapping::Mapping;
 use crate::graph::{Addressing, Grid, KernelBuilder, Node, Variable, View};
 use crate::lir::{Object, Role, Unit, Var};
@@ -28,7 +28,7 @@ pub(super) struct Slot {
     pub scalar: Option<Var>,
 }
 
-impl Lowering<'_> {
+impl ProgramLowering<'_> {
     pub(super) fn declare_ports(&mut self) -> Ports {
         let (program, pixels) = (self.program, self.mapping.pixels());
         let mut declare = |ports: &[Port], role: Role| -> Vec<Object> {

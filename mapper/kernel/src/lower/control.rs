@@ -3,11 +3,11 @@
 use ir::{Kind, Origin, Storage, Value};
 use plan::{Counter, Loop, Step};
 
-use super::Lowering;
+use super::ProgramLowering;
 use super::mapping::Tiled;
 use crate::lir::{Unit, Val};
 
-impl<'a> Lowering<'a> {
+impl<'a> ProgramLowering<'a> {
     pub(super) fn branch(&mut self, condition: Value, [then, otherwise]: [&'a [Step]; 2], origin: Origin) {
         self.builder.lir.set_origin(origin);
         let condition = self.scalar(condition);

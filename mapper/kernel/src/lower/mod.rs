@@ -46,7 +46,7 @@ pub struct Lowered {
 }
 
 pub fn lower(program: &Program, mapping: &dyn Mapping, style: Style, passes: &Passes) -> Lowered {
-    let mut lowering = Lowering {
+    let mut lowering = ProgramLowering {
         program,
         mapping,
         builder: KernelBuilder::new(mapping, mapping.cost_model(), style, passes),
@@ -64,7 +64,7 @@ pub fn lower(program: &Program, mapping: &dyn Mapping, style: Style, passes: &Pa
     Lowered { function: mapping.finish(lir.finish(), passes), ports, notes }
 }
 
-struct Lowering<'a> {
+struct ProgramLowering<'a> {
     program: &'a Program,
     mapping: &'a dyn Mapping,
     builder: KernelBuilder<'a>,
@@ -77,7 +77,7 @@ struct Lowering<'a> {
     forwarded: Option<time_loops::Forwarded>,
 }
 
-impl<'a> Lowering<'a> {
+impl<'a> ProgramLowering<'a> {
     fn steps(&mut self, steps: &'a [Step]) {
         for step in steps {
             match step {

@@ -8,7 +8,7 @@ use plan::{
 };
 use rustc_hash::FxHashMap;
 
-use super::Lowering;
+use super::ProgramLowering;
 use super::mapping::{Call, Conversion, Scan};
 use super::stages::{Operands, Stages, translate};
 use super::time_loops::Forwarded;
@@ -16,13 +16,13 @@ use crate::graph::{Addressing, Grid, KernelBuilder, Node, Sweep, TypedLoop, View
 use crate::lir::{Unit, Val};
 
 struct NestLowering<'l, 'a> {
-    lowering: &'l mut Lowering<'a>,
+    lowering: &'l mut ProgramLowering<'a>,
     stages: &'l Stages<'a>,
     grid: Grid,
     nodes: FxHashMap<Value, Node>,
 }
 
-impl<'a> Lowering<'a> {
+impl<'a> ProgramLowering<'a> {
     pub(super) fn nest(&mut self, nest: &'a Nest) {
         let (grid, stages) = (self.grid_of(nest.domain, nest.is_bitwise), &Stages::of(self.program, nest));
         NestLowering { lowering: self, stages, grid, nodes: FxHashMap::default() }.run();
@@ -123,7 +123,7 @@ impl NestLowering<'_, '_> {
     }
 
     fn convert(&mut self, stores: &[(Buffer, Value)]) {
-        let Lowering { program, mapping, builder, slots, .. } = self.lowering;
+        let ProgramLowering { program, mapping, builder, slots, .. } = self.lowering;
         let conversion = |&(buffer, value): &(Buffer, Value)| Conversion {
             source: self.nodes[&value],
             grid: self.grid,
@@ -151,7 +151,7 @@ impl NestLowering<'_, '_> {
     }
 
     fn reduce(&mut self, combine: Combine, value: Value, result: Value) {
-        let (Lowering { mapping, builder, .. }, source) = (&mut *self.lowering, self.nodes[&value]);
+        let (ProgramLowering { mapping, builder, .. }, source) = (&mut *self.lowering, self.nodes[&value]);
         let total = match self.stages.nest.domain {
             Domain::Image(_) => mapping.reduce(builder, self.grid, combine, source),
             _ => builder.fold(self.grid, combine, source),

@@ -3,7 +3,7 @@
 use ir::{Literal, Storage, Value};
 use plan::{Buffer, Point, ScalarStep};
 
-use super::Lowering;
+use super::ProgramLowering;
 use super::buffers::Slot;
 use crate::graph::{Addressing, View, confine};
 use crate::lir::{Role, Unit, Val};
@@ -15,7 +15,7 @@ pub fn bytes_of(elements: &[Literal], storage: Storage) -> Vec<u8> {
     bytes
 }
 
-impl Lowering<'_> {
+impl ProgramLowering<'_> {
     pub(super) fn scalar(&mut self, value: Value) -> Val {
         match self.program.constants[value] {
             Some(literal) => self.builder.lir.constant(literal),

@@ -8,7 +8,7 @@ use ir::{Kind, Pass};
 use plan::{Buffer, Counter, Domain, Expr, Layout, Loop, Point, Step};
 use rustc_hash::FxHashMap;
 
-use super::Lowering;
+use super::ProgramLowering;
 use super::mapping::Tiled;
 use crate::graph::{KernelBuilder, Node, Variable, View};
 use crate::lir::{Builder, Unit, Val, Var};
@@ -27,7 +27,7 @@ pub(super) struct Forwarded {
 
 /// A loop that a target may tile in time.
 pub struct TimeLoop<'l, 'a> {
-    lowering: &'l mut Lowering<'a>,
+    lowering: &'l mut ProgramLowering<'a>,
     looped: &'a Loop,
     counter: Counter,
     images: Vec<Buffer>,
@@ -35,7 +35,7 @@ pub struct TimeLoop<'l, 'a> {
     firsts: Option<Vec<Node>>,
 }
 
-impl<'a> Lowering<'a> {
+impl<'a> ProgramLowering<'a> {
     /// Runs a loop's entry, and as many of its steps as the target tiles.
     pub(super) fn enter_loop(&mut self, looped: &'a Loop) -> Option<Tiled> {
         let outcome = self.wants_time_tiles(looped).then(|| self.check_steps(looped));

@@ -4,7 +4,7 @@ use ir::{Elem, Pass};
 
 use super::widths::Idiom;
 use super::{PackedValue, Packer, RegisterList};
-use crate::lir::{Domain, Inst, Op, Packed, Sign, Val, Width, Word};
+use crate::lir::{Compared, Inst, Op, Packed, Sign, Val, Width, Word};
 
 impl Packer<'_> {
     pub(super) fn compute(&mut self, value: Val, word: Word, inst: &Inst) -> PackedValue {
@@ -49,7 +49,7 @@ impl Packer<'_> {
             Word::Shr(sign) => Some(Packed::Shr(Sign::extending(self.widths.joint(sign, a, a)))),
             Word::Min(sign) => Some(Packed::Min(narrowed(sign))),
             Word::Max(sign) => Some(Packed::Max(narrowed(sign))),
-            Word::Compare(relation, Domain::Int(sign)) => {
+            Word::Compare(relation, Compared::Int(sign)) => {
                 let may_be_signed =
                     ir::Range::of(width.storage(Sign::Signed)).contains(self.widths.joint(sign, a, b));
                 let is_signed = may_be_signed && !self.abilities.is_orthogonal;
@@ -79,7 +79,7 @@ impl Packer<'_> {
     /// Logic on masks of one width stays at it if it can become the guard of a comparison.
     fn width_of_comparisons(&self, logic: Word, a: Val, b: Val) -> Option<Width> {
         let is_own_comparison = |flag: Val| {
-            matches!(self.source.insts[flag].op, Op::Word(Word::Compare(_, Domain::Int(_))))
+            matches!(self.source.insts[flag].op, Op::Word(Word::Compare(_, Compared::Int(_))))
                 && self.usage.uses[flag] == 1
         };
         let can_guard =

@@ -1,7 +1,7 @@
 //! Masks that are known at compile time. They are made at each width that wants them, and never converted.
 
 use super::{PackedValue, Packer, RegisterList};
-use crate::lir::{Domain, Inst, Packed, Pattern, Relation, Sign, Width, Word};
+use crate::lir::{Compared, Inst, Packed, Pattern, Relation, Sign, Width, Word};
 
 /// The bits of an immediate, which repeat to fill a mask.
 const IMMEDIATE_BITS: usize = 32;
@@ -9,7 +9,7 @@ const IMMEDIATE_BITS: usize = 32;
 impl Packer<'_> {
     /// A flag that only asks where a pattern is not zero is that pattern.
     pub(super) fn constant_flag(&mut self, word: Word, inst: &Inst) -> Option<PackedValue> {
-        let is_test = matches!(word, Word::Compare(Relation::Ne, Domain::Int(_)))
+        let is_test = matches!(word, Word::Compare(Relation::Ne, Compared::Int(_)))
             && self.source.word(inst.arg(1)) == Some(0);
         is_test.then(|| self.form(inst.arg(0))).filter(|form| matches!(form, PackedValue::Pattern(_)))
     }

@@ -5,7 +5,9 @@ use ir::{Kind, Pass, Passes, Range, Storage};
 use super::Abilities;
 use super::{PackedValue, Packer, RegisterList};
 use crate::lir::Unit;
-use crate::lir::{Access, Function, Inst, Op, Packed, Rows, Transfer, Type, Val, Width, Word, to_args};
+use crate::lir::{
+    Access, Function, Inst, Op, Packed, Transfer, TransferRows, Type, Val, Width, Word, to_args,
+};
 
 /// The longest stride of a modulo access.
 const LONGEST_MODULO: u32 = 4;
@@ -214,7 +216,7 @@ impl Packer<'_> {
         self.builder.keep(if is_incoming { info.from.object } else { info.to.object });
     }
 
-    fn address(&mut self, Rows { object, offset, .. }: Rows, index: Val) -> Val {
+    fn address(&mut self, TransferRows { object, offset, .. }: TransferRows, index: Val) -> Val {
         let constant = self.source.word(index);
         let index = constant.is_none().then(|| self.scalar(index));
         let access = Access {

@@ -4,7 +4,7 @@ use ir::{Kind, Literal, Range, Storage};
 
 use super::Packer;
 use crate::lir::{
-    Access, Builder, Function, Inst, Op, Packed, Rows, Sign, TransferInfo, Type, Val, Width, to_args,
+    Access, Builder, Function, Inst, Op, Packed, Sign, TransferInfo, TransferRows, Type, Val, Width, to_args,
 };
 use crate::lir::{Object, ObjectInfo, Role, Unit};
 
@@ -35,7 +35,7 @@ impl ConstantPool {
         function.objects[near].bytes = bytes;
         let far =
             function.objects.push(ObjectInfo { unit: Unit::External, bytes, role: Role::Data(self.bytes) });
-        let rows = |object| Rows { object, offset: 0, pitch: row_bytes };
+        let rows = |object| TransferRows { object, offset: 0, pitch: row_bytes };
         let transfer = function.transfers.push(TransferInfo { from: rows(far), to: rows(near), row_bytes });
         let address = |object| Op::AddressOf(Access { object, offset: 0, storage: Storage::U8, stride: 1 });
         let steps = [

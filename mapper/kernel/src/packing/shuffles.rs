@@ -4,7 +4,7 @@ use ir::{Kind, Range};
 
 use super::{PackedValue, Packer, RegisterList};
 use crate::lir::Unit;
-use crate::lir::{Domain, Half, Inst, Op, Packed, Pattern, Relation, Sign, Val, Width, Word};
+use crate::lir::{Compared, Half, Inst, Op, Packed, Pattern, Relation, Sign, Val, Width, Word};
 
 /// A lane of a register.
 type LaneRef = (Val, usize);
@@ -196,7 +196,7 @@ impl Packer<'_> {
             ),
         };
         let bits = self.fold(Word::Or, &words, Unit::Scalar);
-        self.emit(Word::Compare(Relation::Ne, Domain::Int(Sign::Signed)), &[bits, zeros[0]], Unit::Scalar)
+        self.emit(Word::Compare(Relation::Ne, Compared::Int(Sign::Signed)), &[bits, zeros[0]], Unit::Scalar)
     }
 
     pub(super) fn fold(&mut self, word: Word, values: &[Val], unit: Unit) -> Val {

@@ -8,7 +8,7 @@ use super::Abilities;
 use super::memory::Strides;
 use super::ranges::{self, read};
 use crate::lir::Usage;
-use crate::lir::{Domain, Function, Inst, Op, Sign, Type, Val, Width, Word};
+use crate::lir::{Compared, Function, Inst, Op, Sign, Type, Val, Width, Word};
 
 /// A cheaper instruction sequence for a value, which fixes its width.
 #[derive(Clone, Copy)]
@@ -109,7 +109,7 @@ impl Widths {
             Op::Word(Add | Sub | Mul | And | Or | Xor | Select | FromFlag) => wrapping,
             Op::Shuffle(_) | Op::Compress | Op::Expand | Op::Assume(_) => wrapping,
             Op::Word(FlagNot | FlagAnd | FlagOr | FlagXor) => Width::W8,
-            Op::Word(Min(sign) | Max(sign) | AbsDiff(sign) | Compare(_, Domain::Int(sign))) => joint(sign),
+            Op::Word(Min(sign) | Max(sign) | AbsDiff(sign) | Compare(_, Compared::Int(sign))) => joint(sign),
             Op::Word(Div) => joint(Sign::Unsigned),
             Op::Word(Abs) => Width::holding(self.ranges[inst.arg(0)].union(Range::exactly(-1))),
             Op::Word(Shl) => wrapping.max(count()),

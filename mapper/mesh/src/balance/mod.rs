@@ -18,7 +18,7 @@ use ir::Pass;
 
 use self::moves::{Route, Routing};
 use self::sums::Aim;
-use self::survey::{Legalised, Survey};
+use self::survey::{BlockSurvey, Legalised};
 
 /// How many instructions the trials for one program may compile. A longer function is left as it is.
 const BUDGET: usize = 6000;
@@ -49,7 +49,7 @@ impl Balancer<'_> {
             return Ok(());
         }
         let legalised = best.legalised.clone();
-        let survey = Survey::of(&legalised);
+        let survey = BlockSurvey::of(&legalised);
         if survey.size() > BUDGET {
             return Ok(());
         }
@@ -59,7 +59,7 @@ impl Balancer<'_> {
         }
 
         let legalised = best.legalised.clone();
-        let survey = Survey::of(&legalised);
+        let survey = BlockSurvey::of(&legalised);
         let sites = sites::find(&survey);
         if is_short {
             return self.search(best, &survey, &sites);
@@ -74,7 +74,12 @@ impl Balancer<'_> {
     }
 
     /// Changes the routes of one site at a time, for as long as that helps.
-    fn search(&mut self, best: &mut Version, survey: &Survey, sites: &[sites::Site]) -> Result<(), Error> {
+    fn search(
+        &mut self,
+        best: &mut Version,
+        survey: &BlockSurvey,
+        sites: &[sites::MoveSite],
+    ) -> Result<(), Error> {
         let mut chosen = vec![None; sites.len()];
         let (mut site, mut settled) = (0, 0);
         while settled < sites.len() && self.spent < BUDGET {

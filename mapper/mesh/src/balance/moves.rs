@@ -10,9 +10,9 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use ir::{Axis, Kind, Storage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::sites::{Move, Site, Test};
-use super::survey::{Legalised, Survey, Writer};
-use kernel::lir::{Access, Args, Domain, Inst, Op, Relation, Val, Word, to_args};
+use super::sites::{Move, MoveSite, Test};
+use super::survey::{BlockSurvey, Legalised, RawBuilder};
+use kernel::lir::{Access, Args, Compared, Inst, Op, Relation, Val, Word, to_args};
 
 /// How many cycles a slot may run ahead of the arithmetic, or make up for.
 const SLACK: f32 = 6.0;
@@ -64,15 +64,15 @@ struct SlotClock {
 }
 
 struct Mover<'m> {
-    survey: &'m Survey<'m>,
+    survey: &'m BlockSurvey<'m>,
     selector: &'m Selector<'m>,
-    sites: &'m [Site],
+    sites: &'m [MoveSite],
     plan: Routing<'m>,
     /// The sites that are not yet decided, by their results.
     open: FxHashMap<Val, usize>,
     /// Each block's objects that it stores to.
     stored: FxHashSet<(u32, Object)>,
-    writer: Writer,
+    writer: RawBuilder,
     /// The instruction that the walk has reached. A site can write later ones early.
     position: Val,
     written: EntitySet<Val>,
@@ -89,9 +89,9 @@ struct Mover<'m> {
 
 /// The function with the planned sites taken, if there are any.
 pub(super) fn rewrite(
-    survey: &Survey,
+    survey: &BlockSurvey,
     selector: &Selector,
-    sites: &[Site],
+    sites: &[MoveSite],
     plan: Routing,
 ) -> Option<Legalised> {
     let position = sites.first()?.moves[0].result;
@@ -110,7 +110,7 @@ pub(super) fn rewrite(
         plan,
         open: results.collect(),
         stored: stored.collect(),
-        writer: Writer::like(survey),
+        writer: RawBuilder::like(survey),
         position,
         written: EntitySet::new(),
         held: SecondaryMap::new(),
@@ -179,7 +179,7 @@ impl Mover<'_> {
     }
 
     /// The routes that leave the busier slot least busy, if it keeps up with the arithmetic.
-    fn routes_with_room(&self, site: &Site) -> Option<[Route; 2]> {
+    fn routes_with_room(&self, site: &MoveSite) -> Option<[Route; 2]> {
         let ends = |routes: [Route; 2]| {
             let mut cycles = self.clocks.map(|clock| clock.cycles.max(self.arithmetic - SLACK));
             let mut operations = 0.0;
@@ -195,7 +195,7 @@ impl Mover<'_> {
         with_room.min_by(|a, b| (a.0 + 2.0 * a.1).total_cmp(&(b.0 + 2.0 * b.1))).map(|(.., routes)| routes)
     }
 
-    fn take(&mut self, site: &Site, routes: [Route; 2]) {
+    fn take(&mut self, site: &MoveSite, routes: [Route; 2]) {
         self.writer.note("guarded loads and hops choose between values, to spare the arithmetic");
         let flag = match site.test {
             Test::Set(flag) => self.operand(flag),
@@ -206,7 +206,7 @@ impl Mover<'_> {
             Test::Less(sign, a, b) => {
                 let operands = [self.operand(a), self.operand(b)];
                 self.emit(
-                    Op::Word(Word::Compare(Relation::Lt, Domain::Int(sign))),
+                    Op::Word(Word::Compare(Relation::Lt, Compared::Int(sign))),
                     to_args(&operands),
                     Kind::Bool,
                 )
@@ -233,7 +233,7 @@ impl Mover<'_> {
 
     /// `value` in a register that a move may overwrite, and whether that is the one that holds it.
     fn expendable(&mut self, value: Val, route: Route) -> (Val, bool) {
-        let Survey { block, last_user, uses, .. } = self.survey;
+        let BlockSurvey { block, last_user, uses, .. } = self.survey;
         let last = last_user[value].unwrap_or(value);
         let is_local = block[value] == block[last] && !matches!(self.survey.inst(value).op, Op::Get(_));
         let dies = is_local && (uses[value] == 1 || last <= self.position) && !self.pinned.contains(value);

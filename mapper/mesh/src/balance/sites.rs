@@ -5,12 +5,12 @@ use ir::Kind;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::survey::Survey;
+use super::survey::BlockSurvey;
 use kernel::lir::Unit;
 use kernel::lir::{Op, Sign, Val, Word};
 
 /// One operation fewer, for one guarded move or two.
-pub(super) struct Site {
+pub(super) struct MoveSite {
     pub test: Test,
     pub moves: SmallVec<[Move; 2]>,
 }
@@ -30,14 +30,14 @@ pub(super) struct Move {
     pub fetched: Val,
 }
 
-struct Finder<'s> {
-    survey: &'s Survey<'s>,
+struct SiteFinder<'s> {
+    survey: &'s BlockSurvey<'s>,
     /// The minima, by their block, their sign and their operands in rising order.
     minima: FxHashMap<(u32, Sign, [Val; 2]), Val>,
 }
 
-pub(super) fn find(survey: &Survey) -> Vec<Site> {
-    let mut finder = Finder { survey, minima: FxHashMap::default() };
+pub(super) fn find(survey: &BlockSurvey) -> Vec<MoveSite> {
+    let mut finder = SiteFinder { survey, minima: FxHashMap::default() };
     for &value in &survey.live {
         if let Some(Word::Min(sign)) = survey.word(value) {
             finder.minima.insert((survey.block[value], sign, finder.operands(value)), value);
@@ -57,19 +57,19 @@ pub(super) fn find(survey: &Survey) -> Vec<Site> {
         .collect()
 }
 
-impl Finder<'_> {
+impl SiteFinder<'_> {
     /// `min(a, b)` and `max(a, b)`.
-    fn exchange(&self, high: Val, sign: Sign) -> Option<Site> {
+    fn exchange(&self, high: Val, sign: Sign) -> Option<MoveSite> {
         let [a, b] = self.operands(high);
         let low = self.minimum(high, sign, a, b).filter(|_| a != b)?;
         let moves =
             smallvec![Move { result: high, kept: a, fetched: b }, Move { result: low, kept: b, fetched: a }];
-        Some(Site { test: Test::Less(sign, a, b), moves })
+        Some(MoveSite { test: Test::Less(sign, a, b), moves })
     }
 
     /// `min(new, lower)` and `max(lower, min(new, upper))`, which put a value into a sorted pair. As `lower` is at
     /// most `upper`, both depend on whether `new` is below `lower`.
-    fn insertion(&self, middle: Val, sign: Sign) -> Option<Site> {
+    fn insertion(&self, middle: Val, sign: Sign) -> Option<MoveSite> {
         let is = |word, value| self.survey.word(value) == Some(word);
         let both_ways = |value| {
             let [a, b] = self.operands(value);
@@ -87,11 +87,11 @@ impl Finder<'_> {
             Move { result: middle, kept: capped, fetched: lower },
             Move { result: low, kept: lower, fetched: new }
         ];
-        Some(Site { test: Test::Less(sign, new, lower), moves })
+        Some(MoveSite { test: Test::Less(sign, new, lower), moves })
     }
 
     /// A selection is left alone if one side has an operation of its own that selection can guard.
-    fn selection(&self, result: Val) -> Option<Site> {
+    fn selection(&self, result: Val) -> Option<MoveSite> {
         let inst = self.survey.inst(result);
         let (flag, a, b) = (inst.arg(0), inst.arg(1), inst.arg(2));
         let can_be_guarded = |side| {
@@ -103,7 +103,7 @@ impl Finder<'_> {
             _ => (Test::Set(flag), b, a),
         };
         (a != b && !can_be_guarded(a) && !can_be_guarded(b))
-            .then(|| Site { test, moves: smallvec![Move { result, kept, fetched }] })
+            .then(|| MoveSite { test, moves: smallvec![Move { result, kept, fetched }] })
     }
 
     fn are_sorted(&self, lower: Val, upper: Val, sign: Sign) -> bool {

@@ -10,7 +10,7 @@ use ir::{Kind, Literal, Range};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::survey::{Legalised, Survey, Writer};
+use super::survey::{BlockSurvey, Legalised, RawBuilder};
 use kernel::lir::{Op, Sign, Val, Word};
 
 /// A sum is written where its last addition was, so longer ones would hold too many registers.
@@ -27,7 +27,7 @@ pub(super) enum Aim {
 }
 
 #[derive(Clone, Default)]
-struct Sum {
+struct FlatSum {
     /// Weights and values, in the order in which they are added.
     terms: SmallVec<[(i32, Val); MOST_TERMS]>,
     constant: i32,
@@ -38,7 +38,7 @@ struct Sum {
 }
 
 struct SumPlanner<'p> {
-    survey: &'p Survey<'p>,
+    survey: &'p BlockSurvey<'p>,
     aim: Aim,
     /// The cycle in which each value is ready, if operations wait only for their operands.
     arrivals: SecondaryMap<Val, u32>,
@@ -47,12 +47,12 @@ struct SumPlanner<'p> {
 }
 
 /// The function with its sums rebuilt, if any is.
-pub(super) fn rewrite(survey: &Survey, selector: &Selector, aim: Aim) -> Option<Legalised> {
+pub(super) fn rewrite(survey: &BlockSurvey, selector: &Selector, aim: Aim) -> Option<Legalised> {
     let sums = SumPlanner::new(survey, selector, aim).plan(selector.has(Word::AbsDiff(Sign::Signed)));
     if sums.is_empty() {
         return None;
     }
-    let mut writer = Writer::like(survey);
+    let mut writer = RawBuilder::like(survey);
     let mut values: SecondaryMap<Val, Option<Val>> = SecondaryMap::new();
     for &value in &survey.live {
         let inst = survey.inst(value);
@@ -67,7 +67,7 @@ pub(super) fn rewrite(survey: &Survey, selector: &Selector, aim: Aim) -> Option<
 }
 
 impl<'p> SumPlanner<'p> {
-    fn new(survey: &'p Survey, selector: &Selector, aim: Aim) -> Self {
+    fn new(survey: &'p BlockSurvey, selector: &Selector, aim: Aim) -> Self {
         let mut planner =
             Self { survey, aim, arrivals: SecondaryMap::new(), magnitudes: SecondaryMap::new() };
         for &value in &survey.live {
@@ -101,7 +101,7 @@ impl<'p> SumPlanner<'p> {
     }
 
     /// The sums to rebuild, by their last operations.
-    fn plan(&self, has_distance: bool) -> FxHashMap<Val, Sum> {
+    fn plan(&self, has_distance: bool) -> FxHashMap<Val, FlatSum> {
         let (mut sums, mut absorbed) = (FxHashMap::default(), EntitySet::new());
         for &root in self.survey.live.iter().rev() {
             if absorbed.contains(root) {
@@ -133,9 +133,9 @@ impl<'p> SumPlanner<'p> {
             && !next.is_some_and(|next| matches!(next.op, Op::Word(Word::Carry | Word::Borrow)))
     }
 
-    fn sum(&self, root: Val) -> Option<Sum> {
+    fn sum(&self, root: Val) -> Option<FlatSum> {
         let function = self.survey.function;
-        let (mut sum, mut waiting) = (Sum::default(), SmallVec::<[(i32, Val); MOST_TERMS]>::new());
+        let (mut sum, mut waiting) = (FlatSum::default(), SmallVec::<[(i32, Val); MOST_TERMS]>::new());
         waiting.push((1, self.is_link(root).then_some(root)?));
         while let Some((weight, value)) = waiting.pop() {
             let inst = self.survey.inst(value);
@@ -162,7 +162,7 @@ impl<'p> SumPlanner<'p> {
         (!sum.terms.is_empty() && !sum.terms.iter().any(joins)).then(|| self.ordered(sum))
     }
 
-    fn ordered(&self, mut sum: Sum) -> Sum {
+    fn ordered(&self, mut sum: FlatSum) -> FlatSum {
         sum.terms.sort_by_key(|&(_, term)| self.arrivals[term]);
         // Starting from a term of weight 1 takes no operation.
         let reach = match (self.aim, sum.terms[0].0) {
@@ -177,7 +177,7 @@ impl<'p> SumPlanner<'p> {
     }
 
     /// `abs(rest + x)` as the distance of `-rest` from `x`, for the last `x` that makes it worth while.
-    fn distance(&self, root: Val) -> Option<Sum> {
+    fn distance(&self, root: Val) -> Option<FlatSum> {
         let operand = self.survey.inst(root).arg(0);
         let is_exact = self.survey.is_private(operand, root) && self.magnitudes[operand] < WRAPS;
         let sum = self.sum(operand).filter(|sum| is_exact && sum.terms.len() > 1)?;
@@ -187,14 +187,14 @@ impl<'p> SumPlanner<'p> {
             rest.terms.iter_mut().for_each(|(weight, _)| *weight = weight.wrapping_mul(-sign));
             rest.inner.push(operand);
             let constant = rest.constant.wrapping_mul(-sign);
-            Some(self.ordered(Sum { constant, distance_from: Some(last), ..rest }))
+            Some(self.ordered(FlatSum { constant, distance_from: Some(last), ..rest }))
         };
         let mut rests = (0..sum.terms.len()).rev().filter_map(without);
         rests.find(|rest| self.aim == Aim::Latency || rest.operations() < sum.operations())
     }
 
     /// Where all the terms are one earlier sum and its hops, and nothing else uses those, adds the constant there.
-    fn hand_constant_back(&self, sum: &mut Sum) -> Option<(Val, Sum)> {
+    fn hand_constant_back(&self, sum: &mut FlatSum) -> Option<(Val, FlatSum)> {
         let total = sum.terms.iter().fold(0i32, |total, &(weight, _)| total.wrapping_add(weight));
         let share =
             sum.constant.checked_div(total).filter(|&share| share > 0 && share * total == sum.constant)?;
@@ -221,7 +221,7 @@ impl<'p> SumPlanner<'p> {
     }
 }
 
-impl Sum {
+impl FlatSum {
     fn carries_constant(&self) -> bool {
         let additions = self.terms[1..].iter().filter(|&&(weight, _)| weight == 1).count();
         (1..=additions + usize::from(self.terms[0].0 == 2)).contains(&(self.constant as usize))
@@ -232,11 +232,11 @@ impl Sum {
         self.terms.len() - 1 + usize::from(starts)
     }
 
-    fn write(&self, writer: &mut Writer, new: impl Fn(Val) -> Val) -> Val {
+    fn write(&self, writer: &mut RawBuilder, new: impl Fn(Val) -> Val) -> Val {
         writer.note("terms are added as they arrive, with small constants as carries");
         let mut carries = if self.carries_constant() { self.constant } else { 0 };
         let constant = self.constant - carries;
-        let mut add = |writer: &mut Writer, a, b| {
+        let mut add = |writer: &mut RawBuilder, a, b| {
             let sum = writer.word(Word::Add, &[a, b]);
             if carries == 0 {
                 return sum;

@@ -10,7 +10,7 @@ use kernel::lir::Unit;
 use kernel::lir::Usage;
 use kernel::lir::{Args, Function, Inst, Op, Type, Val, Word, to_args};
 
-pub(super) struct Survey<'f> {
+pub(super) struct BlockSurvey<'f> {
     pub function: &'f Function,
     notes: &'f [Note],
     /// The instructions that matter, in program order.
@@ -21,7 +21,7 @@ pub(super) struct Survey<'f> {
     pub block: SecondaryMap<Val, u32>,
 }
 
-impl<'f> Survey<'f> {
+impl<'f> BlockSurvey<'f> {
     pub fn of(Legalised { function, notes }: &'f Legalised) -> Self {
         let usage = Usage::of(function);
         let (mut live, mut last_user, mut block) = (Vec::new(), SecondaryMap::new(), SecondaryMap::new());
@@ -58,16 +58,16 @@ impl<'f> Survey<'f> {
 }
 
 /// Appends instructions as they are given: a builder would fold and share what the rewrites take apart.
-pub(super) struct Writer {
+pub(super) struct RawBuilder {
     pub function: Function,
     pub origin: Origin,
     notes: Vec<Note>,
     noted: FxHashSet<Origin>,
 }
 
-impl Writer {
+impl RawBuilder {
     /// An empty function with the variables and the objects of the surveyed one.
-    pub fn like(survey: &Survey) -> Self {
+    pub fn like(survey: &BlockSurvey) -> Self {
         let source = survey.function;
         let (variables, pairs, objects) =
             (source.variables.clone(), source.pairs.clone(), source.objects.clone());

@@ -25,12 +25,12 @@ pub(super) struct Mask {
 
 /// A cell of any view that `Mask::view` made: `index` bytes on from `cell`.
 #[derive(Clone, Copy)]
-struct Cursor {
+struct MaskCursor {
     cell: Point,
     index: Option<Val>,
 }
 
-impl Cursor {
+impl MaskCursor {
     fn moved(self, axis: Axis, distance: i32) -> Self {
         Self { cell: self.cell + Point::along(axis, distance), ..self }
     }
@@ -104,7 +104,7 @@ impl Mask {
     }
 
     /// The last pixels of a line in the block upstream, moved to the first lane.
-    fn entering(self, builder: &mut KernelBuilder, set: View, direction: Heading, last: Cursor) -> Val {
+    fn entering(self, builder: &mut KernelBuilder, set: View, direction: Heading, last: MaskCursor) -> Val {
         let (word, lir) = (last.read(builder, set), &mut builder.lir);
         let (word, none) = (lir.assume(word, self.range()), lir.int(0));
         let word = direction.hop(lir, word, none);
@@ -118,7 +118,7 @@ impl Mask {
         builder: &mut KernelBuilder,
         set: View,
         direction: Heading,
-        first: Cursor,
+        first: MaskCursor,
         length: i32,
         entering: Val,
     ) -> [Val; 2] {
@@ -188,12 +188,12 @@ impl Mask {
         builder: &mut KernelBuilder,
         Heading { axis, backward }: Heading,
         state: [Val; N],
-        mut visit: impl FnMut(&mut KernelBuilder, [Cursor; 2], [Val; N]) -> [Val; N],
+        mut visit: impl FnMut(&mut KernelBuilder, [MaskCursor; 2], [Val; N]) -> [Val; N],
     ) -> [Val; N] {
-        let (corner, across) = (Cursor { cell: Point::ZERO, index: None }, axis.other());
+        let (corner, across) = (MaskCursor { cell: Point::ZERO, index: None }, axis.other());
         let direction = Heading { axis: across, backward: false };
         let (lines, length) = (self.grid.extent[across], self.grid.extent[axis]);
-        let visit = |builder: &mut KernelBuilder, low: Cursor, state| {
+        let visit = |builder: &mut KernelBuilder, low: MaskCursor, state| {
             let high = low.moved(axis, length - 1);
             visit(builder, if backward { [high, low] } else { [low, high] }, state)
         };
@@ -208,11 +208,11 @@ impl Mask {
     fn walk<const N: usize>(
         self,
         builder: &mut KernelBuilder,
-        first: Cursor,
+        first: MaskCursor,
         direction: Heading,
         count: i32,
         state: [Val; N],
-        mut visit: impl FnMut(&mut KernelBuilder, Cursor, [Val; N]) -> [Val; N],
+        mut visit: impl FnMut(&mut KernelBuilder, MaskCursor, [Val; N]) -> [Val; N],
     ) -> [Val; N] {
         if self.is_in_memory(builder) && count > if builder.style.compact { 1 } else { LONGEST_UNROLLED } {
             return self.walk_in_loop(builder, first, direction, count, state, visit);
@@ -225,11 +225,11 @@ impl Mask {
     fn walk_in_loop<const N: usize>(
         self,
         builder: &mut KernelBuilder,
-        first: Cursor,
+        first: MaskCursor,
         direction: Heading,
         count: i32,
         state: [Val; N],
-        mut visit: impl FnMut(&mut KernelBuilder, Cursor, [Val; N]) -> [Val; N],
+        mut visit: impl FnMut(&mut KernelBuilder, MaskCursor, [Val; N]) -> [Val; N],
     ) -> [Val; N] {
         let (stride, lir) = (builder.layout(self.allowed).strides[direction.axis], &mut builder.lir);
         let variables = [(); N].map(|()| lir.variable(Kind::Int, Unit::Vector, Range::of(Storage::U32)));
@@ -240,7 +240,7 @@ impl Mask {
         let index =
             lir.induction(start, if direction.backward { -stride } else { stride }, Range::of(Storage::I32));
         let state = variables.map(|variable| lir.get(variable));
-        let state = visit(builder, Cursor { index: Some(index), ..first }, state);
+        let state = visit(builder, MaskCursor { index: Some(index), ..first }, state);
         set(&mut builder.lir, state);
         builder.lir.end();
         variables.map(|variable| builder.lir.get(variable))

@@ -18,10 +18,10 @@ struct Flood {
     grid: Grid,
     /// Its neutral value is the one outside the mask.
     meet: Meet,
-    method: Method,
+    method: FloodMethod,
 }
 
-enum Method {
+enum FloodMethod {
     Pixels(Network),
     Blocks(Blocks),
 }
@@ -41,11 +41,11 @@ impl Geometry {
         let open = builder.and(mask, inside);
         let open = builder.store(grid, open);
         let method = if self.block == Point::ONE {
-            Method::Pixels(Network::of_pixels(self, builder.fold(grid, Combine::Max, open), diagonal))
+            FloodMethod::Pixels(Network::of_pixels(self, builder.fold(grid, Combine::Max, open), diagonal))
         } else {
             let cores = Cores::are_worthwhile(self, builder).then(|| self.cores_of_pixels(builder, open));
             let gate = builder.select(open, 0, outside);
-            Method::Blocks(Blocks { gate: builder.store(grid, gate), diagonal, cores })
+            FloodMethod::Blocks(Blocks { gate: builder.store(grid, gate), diagonal, cores })
         };
         let meet = Meet { elem: Elem::Min, neutral: outside, range: Range::new(0, outside) };
         let flood = Flood { grid, meet, method };
@@ -87,12 +87,12 @@ impl Geometry {
 impl Flood {
     fn run(&self, builder: &mut KernelBuilder, start: Node) -> Node {
         match &self.method {
-            Method::Pixels(network) => {
+            FloodMethod::Pixels(network) => {
                 let start = builder.fold(self.grid, Combine::Min, start);
                 let least = network.settle(builder, self.meet, start);
                 single_pixels(builder, self.grid, least)
             }
-            Method::Blocks(blocks) => self.run_in_blocks(builder, blocks, start),
+            FloodMethod::Blocks(blocks) => self.run_in_blocks(builder, blocks, start),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use kernel::lir::Unit;
 
-use super::{Feed, Graph, MOST_EXACT, Phase, Set, Task, members};
+use super::{CouplingPhase, MOST_EXACT, QueueFeed, Set, SwitchProblem, UnitTask, members};
 
 /// A linear congruential generator.
 struct Dice(u64);
@@ -13,27 +13,27 @@ impl Dice {
         (self.0 >> 33) % end
     }
 
-    fn tasks(&mut self, count: usize) -> Vec<Task> {
-        let mut tasks: Vec<Task> = Vec::new();
+    fn tasks(&mut self, count: usize) -> Vec<UnitTask> {
+        let mut tasks: Vec<UnitTask> = Vec::new();
         for number in 0..count {
             let unit = [Some(Unit::Scalar), Some(Unit::Vector), None][self.below(5) as usize / 2];
             let tight = (1 + self.below(400)) as f64;
             let (loose, transfers) = (tight + self.below(40) as f64, self.below(tight as u64) as f64);
-            let mut task = Task { tight, unit, loose, transfers, ..Task::default() };
+            let mut task = UnitTask { tight, unit, loose, transfers, ..UnitTask::default() };
             for (earlier, other) in tasks.iter().enumerate() {
                 if self.below(number as u64 + 2) != 0 {
                     continue;
                 }
                 task.needs |= other.needs | 1 << earlier;
                 if (other.unit, unit) == (Some(Unit::Vector), Some(Unit::Scalar)) && task.feed.is_none() {
-                    task.feed = Some(Feed {
+                    task.feed = Some(QueueFeed {
                         producer: earlier,
                         cycles: loose.max(other.loose) + self.below(50) as f64,
                     });
                 } else if other.unit == unit {
-                    task.parted_from |= other.parted_from;
+                    task.separated_from |= other.separated_from;
                 } else {
-                    task.parted_from |= other.needs | 1 << earlier;
+                    task.separated_from |= other.needs | 1 << earlier;
                 }
             }
             tasks.push(task);
@@ -43,10 +43,10 @@ impl Dice {
 }
 
 /// The cycles of some phases in turn, or `None` if they break a rule. Several tasks in a phase are loosely coupled.
-fn cycles(graph: &Graph, phases: impl IntoIterator<Item = Set>) -> Option<f64> {
+fn cycles(graph: &SwitchProblem, phases: impl IntoIterator<Item = Set>) -> Option<f64> {
     let (mut done, mut total) = (0, 0.0);
     for phase in phases.into_iter().filter(|&phase| phase != 0) {
-        let tasks: Vec<&Task> = members(phase).map(|number| &graph.tasks[number]).collect();
+        let tasks: Vec<&UnitTask> = members(phase).map(|number| &graph.tasks[number]).collect();
         if phase & done != 0 || tasks.iter().any(|task| task.needs & !(done | phase) != 0) {
             return None;
         }
@@ -61,15 +61,15 @@ fn cycles(graph: &Graph, phases: impl IntoIterator<Item = Set>) -> Option<f64> {
         let is_legal = has(Some(Unit::Scalar))
             && has(Some(Unit::Vector))
             && !has(None)
-            && tasks.iter().all(|task| task.parted_from & phase == 0)
+            && tasks.iter().all(|task| task.separated_from & phase == 0)
             && senders.iter().all(|&sender| sender == senders[0]);
         total += is_legal.then(|| graph.loose_cycles(phase))?;
     }
     (done.count_ones() as usize == graph.tasks.len()).then_some(total)
 }
 
-fn chosen_cycles(graph: &Graph) -> f64 {
-    cycles(graph, graph.phases().into_iter().map(Phase::tasks)).expect("the chosen phases are legal")
+fn chosen_cycles(graph: &SwitchProblem) -> f64 {
+    cycles(graph, graph.phases().into_iter().map(CouplingPhase::tasks)).expect("the chosen phases are legal")
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn a_small_graph_gets_the_best_of_all_schedules() {
     for round in 0..240_usize {
         let count = 1 + round % 6;
         let tasks = dice.tasks(count);
-        let graph = Graph { tasks: &tasks, switch: [0.0, 10.0, 60.0][dice.below(3) as usize] };
+        let graph = SwitchProblem { tasks: &tasks, switch: [0.0, 10.0, 60.0][dice.below(3) as usize] };
         let schedule = |mut digits: usize| {
             let mut phases = [0; 6];
             for task in 0..count {
@@ -99,24 +99,32 @@ fn a_large_graph_gets_a_legal_schedule_that_beats_tight_coupling() {
     let mut dice = Dice(2);
     for count in [MOST_EXACT + 1, 20, 40, Set::BITS as usize - 1] {
         let tasks = dice.tasks(count);
-        let graph = Graph { tasks: &tasks, switch: 10.0 };
+        let graph = SwitchProblem { tasks: &tasks, switch: 10.0 };
         assert!(chosen_cycles(&graph) < graph.tight_cycles((1 << count) - 1), "{tasks:?}");
     }
 }
 
 #[test]
 fn a_fork_must_save_more_than_its_two_switches() {
-    let task = |unit, cycles| Task { tight: cycles, unit: Some(unit), loose: cycles, ..Task::default() };
+    let task =
+        |unit, cycles| UnitTask { tight: cycles, unit: Some(unit), loose: cycles, ..UnitTask::default() };
     let tasks = [task(Unit::Scalar, 30.0), task(Unit::Vector, 1000.0)];
-    assert_eq!(Graph { tasks: &tasks, switch: 14.0 }.phases(), [Phase::Loose(0b11)]);
-    assert_eq!(Graph { tasks: &tasks, switch: 15.0 }.phases(), [Phase::Tight(0), Phase::Tight(1)]);
+    assert_eq!(SwitchProblem { tasks: &tasks, switch: 14.0 }.phases(), [CouplingPhase::Loose(0b11)]);
+    assert_eq!(
+        SwitchProblem { tasks: &tasks, switch: 15.0 }.phases(),
+        [CouplingPhase::Tight(0), CouplingPhase::Tight(1)]
+    );
 }
 
 #[test]
 fn a_fed_task_ends_no_sooner_than_its_feed_allows() {
-    let task = |unit, cycles| Task { tight: cycles, unit: Some(unit), loose: cycles, ..Task::default() };
-    let feed = Some(Feed { producer: 1, cycles: 550.0 });
-    let fed = Task { needs: 0b10, feed, ..task(Unit::Scalar, 400.0) };
+    let task =
+        |unit, cycles| UnitTask { tight: cycles, unit: Some(unit), loose: cycles, ..UnitTask::default() };
+    let feed = Some(QueueFeed { producer: 1, cycles: 550.0 });
+    let fed = UnitTask { needs: 0b10, feed, ..task(Unit::Scalar, 400.0) };
     let tasks = [task(Unit::Vector, 100.0), task(Unit::Vector, 500.0), fed, task(Unit::Scalar, 7.0)];
-    assert_eq!(Graph { tasks: &tasks, switch: 10.0 }.loose_cycles(0b1111), 100.0 + 550.0 + 7.0 + 20.0);
+    assert_eq!(
+        SwitchProblem { tasks: &tasks, switch: 10.0 }.loose_cycles(0b1111),
+        100.0 + 550.0 + 7.0 + 20.0
+    );
 }

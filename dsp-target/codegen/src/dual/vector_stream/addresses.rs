@@ -7,7 +7,7 @@ use codegen::mir::Operand::{self, Int};
 use codegen::mir::{Guard, Node, Op, Reg};
 
 use super::lanes::in_lanes;
-use super::{Form, Obstacle, Thrift, Translator};
+use super::{Obstacle, Thrift, Translator, VectorRole};
 use crate::isa::{ADDRESSES, MASKS, VECTORS};
 
 /// A minimum or a selection with more values than this takes an operand, and not a value from a list.
@@ -52,7 +52,7 @@ impl Translator<'_> {
     pub(super) fn look_up_again(&mut self, reg: Reg, factor: i32) -> Option<Reg> {
         let is_due = self.thrift == Thrift::AddressRegisters && !self.is_in_innermost_loop;
         let few = is_due.then(|| self.planner.values.few(reg))?.filter(|few| few.len() <= MOST_REPEATED)?;
-        let (lanes, dest) = (self.name(reg, Form::Lanes), self.add(ADDRESSES));
+        let (lanes, dest) = (self.name(reg, VectorRole::Lanes), self.add(ADDRESSES));
         self.look_up(Operand::Reg(lanes), &few, &[(dest, factor)]);
         Some(dest)
     }
@@ -84,7 +84,7 @@ impl Translator<'_> {
         }
         variables.sort_by_key(|&(is_negative, ..)| is_negative);
         let total = variables.into_iter().fold(Int(constant), |total, (is_negative, term, factor)| {
-            match (total, is_negative, self.operand(term, Form::Address(factor))) {
+            match (total, is_negative, self.operand(term, VectorRole::Address(factor))) {
                 (Int(0), false, term) => term,
                 (_, false, term) => Operand::Reg(self.compute("aadd", ADDRESSES, &[term, total])),
                 (_, true, term) => Operand::Reg(self.compute("asub", ADDRESSES, &[total, term])),
@@ -101,11 +101,11 @@ impl Translator<'_> {
     fn choose(&mut self, op: &Op, multiples: &Multiples) {
         let (mnemonic, pair) = (self.isa.mnemonic(op), &op.sources[op.sources.len() - 2..]);
         let takes_first = if mnemonic == "sel" {
-            self.operand(op.sources[0], Form::Test).reg().expect("a selection is by a register")
+            self.operand(op.sources[0], VectorRole::Test).reg().expect("a selection is by a register")
         } else {
             let compare = if mnemonic.starts_with("min") { "vle" } else { "vge" };
             let sign = if mnemonic.ends_with('u') { "u" } else { "i" };
-            let lanes = [pair[0], pair[1]].map(|operand| self.operand(operand, Form::Lanes));
+            let lanes = [pair[0], pair[1]].map(|operand| self.operand(operand, VectorRole::Lanes));
             self.compute(&format!("{compare}.{sign}32"), MASKS, &lanes)
         };
         let values = &self.planner.values;

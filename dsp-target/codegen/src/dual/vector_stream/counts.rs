@@ -5,7 +5,7 @@ use codegen::mir::{File, Guard, Node, Operand, Reg, Repeat};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use crate::dual::Planner;
+use crate::dual::Uncoupling;
 use crate::dual::pieces::has_loop;
 use crate::dual::uses::Mentions;
 use crate::isa::SCALARS;
@@ -14,7 +14,7 @@ const MOST_COPIES: usize = 3;
 /// A shorter loop gains too little.
 const FEWEST_ITERATIONS: i32 = 4;
 
-impl Planner<'_> {
+impl Uncoupling<'_> {
     /// `added` gets the files of the new registers, which follow those of the function.
     pub(super) fn fix_counts(&self, nodes: &mut Vec<Node>, added: &mut Vec<File>) {
         for mut node in std::mem::take(nodes) {

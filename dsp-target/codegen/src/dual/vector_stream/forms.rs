@@ -7,7 +7,7 @@ use super::Translator;
 use crate::isa::{ADDRESSES, MASKS, SCALARS, VECTORS};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) enum Form {
+pub(super) enum VectorRole {
     /// So many times the value, in an address register.
     Address(i32),
     /// In every lane of 32 bits.
@@ -20,10 +20,10 @@ pub(super) enum Form {
 
 impl Translator<'_> {
     /// The factors of the multiples of a scalar that are needed, and the other forms that are.
-    pub(super) fn forms(&self, reg: Reg) -> (Vec<i32>, Vec<Form>) {
+    pub(super) fn forms(&self, reg: Reg) -> (Vec<i32>, Vec<VectorRole>) {
         let (mut factors, mut others) = (Vec::new(), Vec::new());
         for &form in self.needs.get(&reg).into_iter().flatten() {
-            if let Form::Address(factor) = form { factors.push(factor) } else { others.push(form) }
+            if let VectorRole::Address(factor) = form { factors.push(factor) } else { others.push(form) }
         }
         (factors, others)
     }
@@ -34,15 +34,15 @@ impl Translator<'_> {
     }
 
     /// The register that holds one form of a scalar, which is needed from now on. Any other register stays.
-    pub(super) fn name(&mut self, reg: Reg, form: Form) -> Reg {
+    pub(super) fn name(&mut self, reg: Reg, form: VectorRole) -> Reg {
         if !self.is_scalar(reg) {
             return reg;
         }
         self.needs.entry(reg).or_default().insert(form);
         let file = match form {
-            Form::Address(_) => ADDRESSES,
-            Form::Lanes => VECTORS,
-            Form::Test | Form::Enable => MASKS,
+            VectorRole::Address(_) => ADDRESSES,
+            VectorRole::Lanes => VECTORS,
+            VectorRole::Test | VectorRole::Enable => MASKS,
         };
         self.names.get(&(reg, form)).copied().unwrap_or_else(|| {
             let name = self.add(file);
@@ -57,27 +57,34 @@ impl Translator<'_> {
     }
 
     /// A constant is made where it is needed, since no address register can be spilled.
-    pub(super) fn operand(&mut self, operand: Operand, form: Form) -> Operand {
+    pub(super) fn operand(&mut self, operand: Operand, form: VectorRole) -> Operand {
         let (Some(reg), values) = (operand.reg(), &self.planner.values) else { return operand };
         Operand::Reg(match (form, values.constant(operand), values.address(operand)) {
-            (Form::Address(1), Some(value), _) => self.compute("amov", ADDRESSES, &[Operand::Int(value)]),
-            (Form::Lanes, Some(value), _) => self.compute("vmov.32", VECTORS, &[Operand::Int(value)]),
-            (Form::Address(1), _, Some(&(object, ref offsets))) if let Some(offset) = offsets.constant() => {
+            (VectorRole::Address(1), Some(value), _) => {
+                self.compute("amov", ADDRESSES, &[Operand::Int(value)])
+            }
+            (VectorRole::Lanes, Some(value), _) => self.compute("vmov.32", VECTORS, &[Operand::Int(value)]),
+            (VectorRole::Address(1), _, Some(&(object, ref offsets)))
+                if let Some(offset) = offsets.constant() =>
+            {
                 let dest = self.add(ADDRESSES);
                 self.point(dest, Address { object, base: None, offset });
                 dest
             }
-            (Form::Address(factor), None, _) if let Some(dest) = self.look_up_again(reg, factor) => dest,
+            (VectorRole::Address(factor), None, _) if let Some(dest) = self.look_up_again(reg, factor) => {
+                dest
+            }
             _ => self.name(reg, form),
         })
     }
 
-    pub(super) fn guard(&mut self, guard: Guard, form: Form) -> Guard {
+    pub(super) fn guard(&mut self, guard: Guard, form: VectorRole) -> Guard {
         Guard { reg: self.name(guard.reg, form), ..guard }
     }
 
     pub(super) fn address(&mut self, address: Address) -> Address {
-        let base = address.base.and_then(|base| self.operand(Operand::Reg(base), Form::Address(1)).reg());
+        let base =
+            address.base.and_then(|base| self.operand(Operand::Reg(base), VectorRole::Address(1)).reg());
         Address { base, ..address }
     }
 }

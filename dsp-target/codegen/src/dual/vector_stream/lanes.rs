@@ -3,7 +3,7 @@
 use codegen::mir::Operand::{self, Int};
 use codegen::mir::{File, Op, Reg};
 
-use super::{Form, Translator};
+use super::{Translator, VectorRole};
 use crate::isa::{MASKS, VECTORS};
 
 const LANES: i32 = 16;
@@ -42,7 +42,8 @@ pub(super) fn comparison(scalar: &str) -> Option<&'static str> {
 /// A new vector with the result of `op`, its guard aside, in every lane. `None` if the VU cannot compute that.
 pub(super) fn in_lanes(translator: &mut Translator, op: &Op) -> Option<Reg> {
     let mnemonic = translator.isa.mnemonic(op);
-    let form = |position| if (mnemonic, position) == ("sel", 0) { Form::Enable } else { Form::Lanes };
+    let form =
+        |position| if (mnemonic, position) == ("sel", 0) { VectorRole::Enable } else { VectorRole::Lanes };
     let sources: Vec<Operand> = op
         .sources
         .iter()

@@ -14,11 +14,11 @@ use codegen::mir::{Address, File, Guard, Node, Op, Operand, Reg, Repeat};
 use ir::Origin;
 use rustc_hash::FxHashMap;
 
-use self::forms::Form;
+use self::forms::VectorRole;
 pub use self::lanes::stand_ins;
 use self::lanes::{comparison, in_lanes};
-use super::Planner;
-use super::dma::Dma;
+use super::Uncoupling;
+use super::dma::DmaRole;
 use super::pieces::has_loop;
 use super::uses::Mentions;
 use crate::isa::{ADDRESSES, Isa, MASKS, SCALARS, VECTORS};
@@ -50,12 +50,12 @@ pub type Obstacle = &'static str;
 
 struct Translator<'a> {
     isa: &'a Isa,
-    planner: &'a Planner<'a>,
+    planner: &'a Uncoupling<'a>,
     thrift: Thrift,
     is_in_innermost_loop: bool,
     added: Vec<File>,
-    needs: &'a mut BTreeMap<Reg, BTreeSet<Form>>,
-    names: FxHashMap<(Reg, Form), Reg>,
+    needs: &'a mut BTreeMap<Reg, BTreeSet<VectorRole>>,
+    names: FxHashMap<(Reg, VectorRole), Reg>,
     /// The scalar registers that operations write.
     written: BTreeSet<Reg>,
     /// What stands for the node in hand.
@@ -63,12 +63,13 @@ struct Translator<'a> {
     origin: Origin,
 }
 
-impl Planner<'_> {
+impl Uncoupling<'_> {
     pub(super) fn translate(&self, nodes: &[Node], thrift: Thrift) -> Result<VectorStream, Obstacle> {
         let (part, origin) = (Mentions::of(nodes), nodes.first().map_or(self.origin, Node::origin));
         let (mut nodes, mut added, mut needs) = (nodes.to_vec(), Vec::new(), BTreeMap::new());
         self.fix_counts(&mut nodes, &mut added);
-        let count = |needs: &BTreeMap<Reg, BTreeSet<Form>>| needs.values().map(BTreeSet::len).sum::<usize>();
+        let count =
+            |needs: &BTreeMap<Reg, BTreeSet<VectorRole>>| needs.values().map(BTreeSet::len).sum::<usize>();
         // Needs flow from readers to writers, so each round goes backwards. Only loops take further rounds.
         loop {
             let (known, added, (names, written, output)) = (count(&needs), added.clone(), Default::default());
@@ -100,7 +101,7 @@ impl Planner<'_> {
 impl Translator<'_> {
     fn results(&mut self, is_wanted: impl Fn(Reg) -> bool) {
         for reg in self.written.clone().into_iter().filter(|&reg| is_wanted(reg)) {
-            let lanes = self.name(reg, Form::Lanes);
+            let lanes = self.name(reg, VectorRole::Lanes);
             self.emit("vextract.u32", reg, &[Operand::Reg(lanes), Operand::Int(0)]);
         }
     }
@@ -113,7 +114,7 @@ impl Translator<'_> {
                     1 => reg,
                     _ => self.compute("mul", SCALARS, &[Operand::Reg(reg), Operand::Int(factor)]),
                 };
-                let address = self.name(reg, Form::Address(factor));
+                let address = self.name(reg, VectorRole::Address(factor));
                 self.emit("amov:scalar", address, &[Operand::Reg(multiple)]);
             }
             if !forms.is_empty() {
@@ -141,12 +142,12 @@ impl Translator<'_> {
             Node::Repeat(repeat) => Node::Repeat(self.repeat(repeat)?),
             Node::Loop { body, .. } => Node::Loop { body: self.loop_body(body)?, origin },
             Node::Break { condition, .. } => {
-                Node::Break { condition: condition.map(|guard| self.guard(guard, Form::Test)), origin }
+                Node::Break { condition: condition.map(|guard| self.guard(guard, VectorRole::Test)), origin }
             }
             Node::If { condition, then, otherwise, .. } => Node::If {
                 otherwise: self.nodes(otherwise)?,
                 then: self.nodes(then)?,
-                condition: self.guard(*condition, Form::Test),
+                condition: self.guard(*condition, VectorRole::Test),
                 origin,
             },
             Node::Fork(_) => return Err("fork"),
@@ -167,17 +168,18 @@ impl Translator<'_> {
         self.origin = repeat.origin;
         for &(reg, step) in &repeat.steps {
             let (factors, mut forms) = self.forms(reg);
-            let multiple = |factor: i32| (self.name(reg, Form::Address(factor)), step.wrapping_mul(factor));
+            let multiple =
+                |factor: i32| (self.name(reg, VectorRole::Address(factor)), step.wrapping_mul(factor));
             steps.extend(factors.into_iter().map(multiple));
             if !forms.is_empty() {
-                let lanes = self.name(reg, Form::Lanes);
+                let lanes = self.name(reg, VectorRole::Lanes);
                 steps.push((lanes, step));
-                forms.retain(|&form| form != Form::Lanes);
+                forms.retain(|&form| form != VectorRole::Lanes);
                 body.splice(..0, self.apart(|this| this.derive(reg, lanes, &forms)));
             }
         }
         let constant = self.planner.values.constant(repeat.count).map(Operand::Int);
-        let count = constant.unwrap_or_else(|| self.operand(repeat.count, Form::Address(1)));
+        let count = constant.unwrap_or_else(|| self.operand(repeat.count, VectorRole::Address(1)));
         Ok(Repeat { count, steps, body, ..*repeat })
     }
 
@@ -191,14 +193,14 @@ impl Translator<'_> {
         }
         let mut new = op.clone();
         match (self.isa.dma(op), mnemonic.strip_prefix("vsplat")) {
-            (Some(Dma::Mark), _) => {}
+            (Some(DmaRole::Mark), _) => {}
             (Some(_), _) if op.guard.is_none() => {
                 new.opcode = self.isa.opcode(&format!("v{mnemonic}"));
                 new.sources =
-                    op.sources.iter().map(|&source| self.operand(source, Form::Address(1))).collect();
+                    op.sources.iter().map(|&source| self.operand(source, VectorRole::Address(1))).collect();
             }
             (_, Some(width)) => {
-                new.sources[0] = self.operand(op.sources[0], Form::Lanes);
+                new.sources[0] = self.operand(op.sources[0], VectorRole::Lanes);
                 new.opcode = self.isa.opcode("vmov.32");
                 if width != ".32" || op.guard.is_some() {
                     new.opcode = self.isa.opcode(&format!("vdup{width}"));
@@ -209,7 +211,7 @@ impl Translator<'_> {
             _ => {}
         }
         new.address = op.address.map(|address| self.address(address));
-        new.guard = op.guard.map(|guard| self.guard(guard, Form::Enable));
+        new.guard = op.guard.map(|guard| self.guard(guard, VectorRole::Enable));
         self.output.push(Node::Op(new));
         Ok(())
     }
@@ -227,22 +229,23 @@ impl Translator<'_> {
             self.multiples(op, &multiples)?;
             let keep = |this: &mut Self| {
                 for &(multiple, factor) in &multiples {
-                    let name = this.name(dest, Form::Address(factor));
+                    let name = this.name(dest, VectorRole::Address(factor));
                     this.emit("amov", name, &[Operand::Reg(multiple)]);
                 }
             };
-            match op.guard.map(|guard| self.guard(guard, Form::Test)) {
+            match op.guard.map(|guard| self.guard(guard, VectorRole::Test)) {
                 Some(condition) => self.only_if(condition, keep),
                 None => keep(self),
             }
         }
-        forms.retain(|&form| !(form == Form::Test && op.guard.is_none() && self.test(op, dest)));
+        forms.retain(|&form| !(form == VectorRole::Test && op.guard.is_none() && self.test(op, dest)));
         if forms.is_empty() {
             return Ok(());
         }
         let mut lanes = in_lanes(self, op).ok_or(mnemonic)?;
         if let Some(guard) = op.guard {
-            let (guard, kept) = (Some(self.guard(guard, Form::Enable)), self.name(dest, Form::Lanes));
+            let (guard, kept) =
+                (Some(self.guard(guard, VectorRole::Enable)), self.name(dest, VectorRole::Lanes));
             let merge = self.isa.op("vmov.32:guarded", &[kept], &[Operand::Reg(lanes)], op.origin);
             self.output.push(Node::Op(Op { guard, ..merge }));
             lanes = kept;
@@ -254,32 +257,36 @@ impl Translator<'_> {
     /// Makes the mask for a jump without the value itself, if that can be done.
     fn test(&mut self, op: &Op, dest: Reg) -> bool {
         let (mnemonic, form) = match (self.isa.mnemonic(op), &op.sources[..]) {
-            ("ne", [Operand::Reg(_), Operand::Int(0)]) | ("mov", [Operand::Reg(_)]) => ("mmov", Form::Test),
-            ("or", [Operand::Reg(_), Operand::Reg(_)]) => ("mor", Form::Test),
-            ("mread.16", _) => ("mextract.16", Form::Test),
-            ("mread.32", _) => ("mextract.32", Form::Test),
-            (other, _) if let Some(compare) = comparison(other) => (compare, Form::Lanes),
+            ("ne", [Operand::Reg(_), Operand::Int(0)]) | ("mov", [Operand::Reg(_)]) => {
+                ("mmov", VectorRole::Test)
+            }
+            ("or", [Operand::Reg(_), Operand::Reg(_)]) => ("mor", VectorRole::Test),
+            ("mread.16", _) => ("mextract.16", VectorRole::Test),
+            ("mread.32", _) => ("mextract.32", VectorRole::Test),
+            (other, _) if let Some(compare) = comparison(other) => (compare, VectorRole::Lanes),
             _ => return false,
         };
         let taken = if mnemonic == "mmov" { 1 } else { 2 };
         let sources: Vec<Operand> =
             op.sources[..taken].iter().map(|&source| self.operand(source, form)).collect();
-        let dest = self.name(dest, Form::Test);
+        let dest = self.name(dest, VectorRole::Test);
         self.emit(mnemonic, dest, &sources);
         true
     }
 
     /// Writes these forms of `reg`, whose value is in `lanes`.
-    fn derive(&mut self, reg: Reg, lanes: Reg, forms: &[Form]) {
+    fn derive(&mut self, reg: Reg, lanes: Reg, forms: &[VectorRole]) {
         let (source, zero) = (Operand::Reg(lanes), Operand::Int(0));
         for &form in forms {
             let dest = self.name(reg, form);
             match form {
-                Form::Address(_) => unreachable!("no value passes from the lanes to an address register"),
-                Form::Lanes if dest == lanes => {}
-                Form::Lanes => self.emit("vmov.32", dest, &[source]),
-                Form::Test => self.emit("vne.32", dest, &[source, zero]),
-                Form::Enable => {
+                VectorRole::Address(_) => {
+                    unreachable!("no value passes from the lanes to an address register")
+                }
+                VectorRole::Lanes if dest == lanes => {}
+                VectorRole::Lanes => self.emit("vmov.32", dest, &[source]),
+                VectorRole::Test => self.emit("vne.32", dest, &[source, zero]),
+                VectorRole::Enable => {
                     let quarter = self.compute("vne.32", MASKS, &[source, zero]);
                     let half = self.compute("mconcat.16", MASKS, &[Operand::Reg(quarter); 2]);
                     self.emit("mconcat.32", dest, &[Operand::Reg(half); 2]);

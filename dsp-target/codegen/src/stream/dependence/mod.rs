@@ -11,7 +11,7 @@ mod tests;
 
 use ir::{Axis, Folding};
 
-use self::polyhedron::{Form, Polyhedron};
+use self::polyhedron::{AffineForm, Polyhedron};
 use self::schedule::Level;
 pub use self::schedule::{LoopIndex, Schedule};
 use kernel::graph::BorderRule;
@@ -26,21 +26,21 @@ pub struct Model {
     pub steps: i64,
     pub extent: Point,
     /// What each statement reads. It writes the current cell of an image of its own.
-    pub statements: Vec<Vec<Access>>,
+    pub statements: Vec<Vec<ImageAccess>>,
 }
 
 /// Reads of the image that a statement writes, at every offset within a reach.
 #[derive(Clone, Copy, Debug)]
-pub struct Access {
+pub struct ImageAccess {
     pub writer: usize,
-    pub version: Version,
+    pub version: ImageVersion,
     pub reach: Reach,
     /// None where cells outside the image come from no cell inside it.
     pub border: Option<BorderRule>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Version {
+pub enum ImageVersion {
     /// What was written so many steps ago, which is kept for as long as it is read.
     StepsAgo(i64),
     /// Whatever the one view holds that every step writes.
@@ -55,12 +55,12 @@ struct End {
 }
 
 impl End {
-    fn index(self, index: LoopIndex) -> Form {
-        Form::variable(self.first_variable + index.place())
+    fn index(self, index: LoopIndex) -> AffineForm {
+        AffineForm::variable(self.first_variable + index.place())
     }
 
-    fn position(self, level: &Level) -> Form {
-        let delay = Form::from(level.delay * self.statement as i64);
+    fn position(self, level: &Level) -> AffineForm {
+        let delay = AffineForm::from(level.delay * self.statement as i64);
         LoopIndex::ALL
             .into_iter()
             .fold(delay, |sum, index| sum + self.index(index) * level.weights[index.place()])
@@ -84,7 +84,8 @@ impl Model {
     /// Whether a pass may overwrite the image that it reads, if it goes down one band after the other. That fuses
     /// the loop that reads each `halo` with the loop that writes, which lags behind it.
     pub fn streams_in_place(extent: Point, halo: Point, border: Option<BorderRule>, band: i32) -> bool {
-        let read = Access { writer: 1, version: Version::InPlace, reach: Reach::of_halo(halo), border };
+        let read =
+            ImageAccess { writer: 1, version: ImageVersion::InPlace, reach: Reach::of_halo(halo), border };
         let model = Self { steps: 1, extent, statements: vec![vec![read], vec![]] };
         // The cells of a row are all read before any is written.
         let by_rows = Schedule::as_written().fused(Axis::Y, halo.y);
@@ -95,14 +96,14 @@ impl Model {
     fn dependences(&self) -> impl Iterator<Item = (Polyhedron, [End; 2])> {
         let reads = self.statements.iter().enumerate();
         let reads = reads.flat_map(|(statement, reads)| reads.iter().map(move |&read| (statement, read)));
-        let overwrites = reads.clone().filter(|(_, read)| read.version == Version::InPlace);
+        let overwrites = reads.clone().filter(|(_, read)| read.version == ImageVersion::InPlace);
         let overwrites =
-            overwrites.map(|(_, read)| (read.writer, Access { reach: Reach::default(), ..read }));
+            overwrites.map(|(_, read)| (read.writer, ImageAccess { reach: Reach::default(), ..read }));
         reads.chain(overwrites).flat_map(|(statement, access)| {
             let writer = End { statement: access.writer, first_variable: 0 };
             let reader = End { statement, first_variable: LoopIndex::ALL.len() };
             let mut pairs = self.domain(writer).and(&self.domain(reader));
-            if let Version::StepsAgo(steps) = access.version {
+            if let ImageVersion::StepsAgo(steps) = access.version {
                 pairs = pairs.equal(writer.index(LoopIndex::Step) + steps, reader.index(LoopIndex::Step));
             }
             let [across, down] = Axis::BOTH.map(|axis| {
@@ -125,14 +126,14 @@ impl Model {
 
 /// The ways in which a read from `position` reaches `cell`, in a line of `length`.
 fn pieces(
-    cell: Form,
-    position: Form,
+    cell: AffineForm,
+    position: AffineForm,
     span: Span,
     border: Option<BorderRule>,
     length: i64,
 ) -> Vec<Polyhedron> {
     let (low, high) = (i64::from(span.low), i64::from(span.high));
-    let reaches = |image: Form| Polyhedron::default().within(image - position, low, high);
+    let reaches = |image: AffineForm| Polyhedron::default().within(image - position, low, high);
     let (period, turn) = match (border, border.and_then(|border| border.folding(length))) {
         (Some(BorderRule::Nearest), _) => {
             let edge = |at: i64| Polyhedron::default().within(cell, at, at);
@@ -150,7 +151,7 @@ fn pieces(
     }
     let periods = low.div_euclid(period)..=(length - 1 + high).div_euclid(period) + 1;
     let images = periods.flat_map(|count| {
-        let turned = turn.map(|turn| Form::from(count * period + turn) - cell);
+        let turned = turn.map(|turn| AffineForm::from(count * period + turn) - cell);
         turned.into_iter().chain([cell + count * period])
     });
     let inside = |piece: Polyhedron| piece.within(cell, 0, length - 1).within(position, 0, length - 1);
@@ -163,7 +164,7 @@ fn ordered(mut tied: Polyhedron, schedule: &Schedule, ends: [End; 2]) -> Vec<Pol
     for level in &schedule.0 {
         let mut counts = ends.map(|end| end.position(level));
         for count in counts.iter_mut().filter(|_| level.tile > 1) {
-            let tile = Form::variable(next_variable);
+            let tile = AffineForm::variable(next_variable);
             tied = tied.within(*count - tile * level.tile, 0, level.tile - 1);
             (*count, next_variable) = (tile, next_variable + 1);
         }

@@ -9,12 +9,12 @@ const MOST_TRIES: u32 = 2000;
 
 /// A weighted sum of the variables, plus a constant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Form {
+pub struct AffineForm {
     weights: [i64; VARIABLES],
     constant: i64,
 }
 
-impl Form {
+impl AffineForm {
     pub fn variable(number: usize) -> Self {
         Self { weights: std::array::from_fn(|place| (place == number).into()), constant: 0 }
     }
@@ -39,13 +39,13 @@ impl Form {
     }
 }
 
-impl From<i64> for Form {
+impl From<i64> for AffineForm {
     fn from(constant: i64) -> Self {
         Self { constant, ..Self::default() }
     }
 }
 
-impl<T: Into<Form>> Add<T> for Form {
+impl<T: Into<AffineForm>> Add<T> for AffineForm {
     type Output = Self;
 
     fn add(self, other: T) -> Self {
@@ -55,7 +55,7 @@ impl<T: Into<Form>> Add<T> for Form {
     }
 }
 
-impl<T: Into<Form>> Sub<T> for Form {
+impl<T: Into<AffineForm>> Sub<T> for AffineForm {
     type Output = Self;
 
     fn sub(self, other: T) -> Self {
@@ -63,7 +63,7 @@ impl<T: Into<Form>> Sub<T> for Form {
     }
 }
 
-impl Mul<i64> for Form {
+impl Mul<i64> for AffineForm {
     type Output = Self;
 
     fn mul(self, factor: i64) -> Self {
@@ -73,23 +73,23 @@ impl Mul<i64> for Form {
 
 /// The points at which none of its forms is negative. Each variable that they mention must be bounded.
 #[derive(Clone, Debug, Default)]
-pub struct Polyhedron(Vec<Form>);
+pub struct Polyhedron(Vec<AffineForm>);
 
 impl Polyhedron {
     #[must_use]
-    pub fn at_most(mut self, low: impl Into<Form>, high: impl Into<Form>) -> Self {
+    pub fn at_most(mut self, low: impl Into<AffineForm>, high: impl Into<AffineForm>) -> Self {
         self.0.push(high.into() - low.into());
         self
     }
 
     /// Keeps the points at which `form` lies in `low..=high`.
     #[must_use]
-    pub fn within(self, form: Form, low: i64, high: i64) -> Self {
+    pub fn within(self, form: AffineForm, low: i64, high: i64) -> Self {
         self.at_most(low, form).at_most(form, high)
     }
 
     #[must_use]
-    pub fn equal(self, a: Form, b: Form) -> Self {
+    pub fn equal(self, a: AffineForm, b: AffineForm) -> Self {
         self.within(a - b, 0, 0)
     }
 
@@ -112,7 +112,7 @@ impl Polyhedron {
 
 /// Tries each value in the shadow of the last variable, and goes on to the one before. The numbers of tiles are
 /// last, since only they can be left with fractions.
-fn search(forms: Vec<Form>, tries: &mut u32) -> bool {
+fn search(forms: Vec<AffineForm>, tries: &mut u32) -> bool {
     let Some(forms) = simplified(forms) else { return false };
     let Some(variable) = mentioned(&forms).last() else { return true };
     let Some(bounds) = projected(forms.clone(), Some(variable)) else { return false };
@@ -127,7 +127,7 @@ fn search(forms: Vec<Form>, tries: &mut u32) -> bool {
 }
 
 /// Removes every variable but `kept`, by Fourier and Motzkin's method. Gives none at a contradiction.
-fn projected(mut forms: Vec<Form>, kept: Option<usize>) -> Option<Vec<Form>> {
+fn projected(mut forms: Vec<AffineForm>, kept: Option<usize>) -> Option<Vec<AffineForm>> {
     loop {
         forms = simplified(forms)?;
         let pairs = |&variable: &usize| {
@@ -146,7 +146,7 @@ fn projected(mut forms: Vec<Form>, kept: Option<usize>) -> Option<Vec<Form>> {
 }
 
 /// Only the strictest of parallel bounds, and no constant ones. Gives none if one of those fails.
-fn simplified(mut forms: Vec<Form>) -> Option<Vec<Form>> {
+fn simplified(mut forms: Vec<AffineForm>) -> Option<Vec<AffineForm>> {
     if forms.iter().any(|form| form.is_constant() && form.constant < 0) {
         return None;
     }
@@ -157,6 +157,6 @@ fn simplified(mut forms: Vec<Form>) -> Option<Vec<Form>> {
     Some(forms)
 }
 
-fn mentioned(forms: &[Form]) -> impl Iterator<Item = usize> {
+fn mentioned(forms: &[AffineForm]) -> impl Iterator<Item = usize> {
     (0..VARIABLES).filter(|&variable| forms.iter().any(|form| form.weights[variable] != 0))
 }

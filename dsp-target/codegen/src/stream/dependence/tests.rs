@@ -2,7 +2,7 @@
 
 use ir::Axis;
 
-use super::{Access, LoopIndex, Model, Schedule, Version};
+use super::{ImageAccess, ImageVersion, LoopIndex, Model, Schedule};
 use kernel::graph::BorderRule;
 use plan::{Point, Reach, Span};
 
@@ -31,8 +31,8 @@ fn conflicts(model: &Model) -> Vec<[Iteration; 2]> {
             .flat_map(|(number, reads)| reads.iter().map(move |read| (number, read)))
         {
             let steps = (0..model.steps).filter(|&other| match access.version {
-                Version::StepsAgo(steps) => other == step - steps,
-                Version::InPlace => true,
+                ImageVersion::StepsAgo(steps) => other == step - steps,
+                ImageVersion::InPlace => true,
             });
             for offset in (access.reach.growth() + Point::ONE).points() {
                 let wanted = cell + access.reach.low() + offset;
@@ -45,7 +45,7 @@ fn conflicts(model: &Model) -> Vec<[Iteration; 2]> {
                     steps.clone().map(|other| [at(access.writer, other, source), at(statement, step, cell)]),
                 );
             }
-            if access.version == Version::InPlace {
+            if access.version == ImageVersion::InPlace {
                 pairs.extend(steps.map(|other| [step, other].map(|step| at(access.writer, step, cell))));
             }
         }
@@ -78,12 +78,16 @@ impl Dice {
         Model { steps: self.between(1, 3).into(), extent: Point::from_fn(|_| self.between(1, 6)), statements }
     }
 
-    fn access(&mut self, statements: i32) -> Access {
+    fn access(&mut self, statements: i32) -> ImageAccess {
         let borders =
             [BorderRule::Nearest, BorderRule::Mirror, BorderRule::Reflect, BorderRule::Wrap].map(Some);
-        Access {
+        ImageAccess {
             writer: self.between(0, statements - 1) as usize,
-            version: self.pick(&[Version::StepsAgo(1), Version::StepsAgo(0), Version::InPlace]),
+            version: self.pick(&[
+                ImageVersion::StepsAgo(1),
+                ImageVersion::StepsAgo(0),
+                ImageVersion::InPlace,
+            ]),
             reach: Reach::from_fn(|_| {
                 let low = self.pick(&[-7, -2, -1, -1, 0, 0, 0, 0, 1, 3]);
                 Span { low, high: low + self.pick(&[0, 0, 1, 2]) }
@@ -119,7 +123,7 @@ fn verdicts_agree_with_enumeration() {
 
 fn stencil(radius: i32, border: BorderRule) -> Model {
     let reach = Reach::around([Point::new(-radius, -radius), Point::new(radius, radius)]);
-    let read = Access { writer: 0, version: Version::StepsAgo(1), reach, border: Some(border) };
+    let read = ImageAccess { writer: 0, version: ImageVersion::StepsAgo(1), reach, border: Some(border) };
     Model { steps: 1000, extent: Point::new(65_535, 16_000), statements: vec![vec![read]] }
 }
 

@@ -6,7 +6,7 @@ use plan::{PerAxis, Point, Reach};
 
 use super::Steps;
 use crate::stream::buffers::TileBuffers;
-use crate::stream::dependence::{Access, LoopIndex, Model, Schedule, Version};
+use crate::stream::dependence::{ImageAccess, ImageVersion, LoopIndex, Model, Schedule};
 use crate::stream::time;
 
 /// What crosses the cuts along one axis.
@@ -49,8 +49,12 @@ pub(super) fn of(builder: &KernelBuilder, looped: &Steps, buffers: &TileBuffers)
     for &border in borders.y.iter().filter(|_| edges.y != Edges::Joined) {
         rules.extend((!rules.contains(&Some(border))).then_some(Some(border)));
     }
-    let reads =
-        rules.into_iter().map(|border| Access { writer: 0, version: Version::StepsAgo(1), reach, border });
+    let reads = rules.into_iter().map(|border| ImageAccess {
+        writer: 0,
+        version: ImageVersion::StepsAgo(1),
+        reach,
+        border,
+    });
     let extent = Point::new(1, looped.grid.extent.y + 2 * radius.y);
     let model =
         Model { steps: builder.lir.range(looped.count).max, extent, statements: vec![reads.collect()] };

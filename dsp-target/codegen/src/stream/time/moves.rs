@@ -164,7 +164,7 @@ impl Tiler<'_, '_, '_> {
 
 impl BandRows {
     /// One end of a transfer, at a column of the band and a row of the image.
-    fn end_at(self, lir: &mut lir::Builder, column: Val, row: Val) -> (lir::Rows, Val) {
+    fn end_at(self, lir: &mut lir::Builder, column: Val, row: Val) -> (lir::TransferRows, Val) {
         let row = lir.sub(row, self.top);
         let (rows, bytes) = end_at(lir, self.layout, column, row);
         (rows, lir.add(bytes, self.start))
@@ -172,8 +172,8 @@ impl BandRows {
 }
 
 /// One end of a transfer, at a cell of a view.
-fn end_at(lir: &mut lir::Builder, layout: Addressing, column: Val, row: Val) -> (lir::Rows, Val) {
+fn end_at(lir: &mut lir::Builder, layout: Addressing, column: Val, row: Val) -> (lir::TransferRows, Val) {
     let Addressing { object, offset, strides: Point { x, y } } = layout;
     let (along, down) = (lir.mul(column, i64::from(x)), lir.mul(row, i64::from(y)));
-    (lir::Rows { object, offset, pitch: y }, lir.add(down, along))
+    (lir::TransferRows { object, offset, pitch: y }, lir.add(down, along))
 }

@@ -23,10 +23,10 @@ pub(super) const PAINT_SLACK: usize = 8;
 
 /// Vector instructions that this CPU is known to have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Vectors(Level);
+pub struct Vectors(SimdLevel);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Level {
+enum SimdLevel {
     Baseline,
     #[cfg(target_arch = "x86_64")]
     Avx2,
@@ -42,7 +42,7 @@ macro_rules! widest {
         match $vectors.0 {
             // SAFETY: a level is only made once its features have been detected, and they include those below.
             $(#[cfg(target_arch = "x86_64")]
-            level if level >= Level::$level => unsafe { $call },)+
+            level if level >= SimdLevel::$level => unsafe { $call },)+
             _ => Default::default(),
         }
     };
@@ -50,12 +50,12 @@ macro_rules! widest {
 
 impl Vectors {
     /// What every CPU of this architecture has.
-    pub const BASELINE: Self = Self(Level::Baseline);
+    pub const BASELINE: Self = Self(SimdLevel::Baseline);
 
     pub fn best() -> Self {
         #[cfg(target_arch = "x86_64")]
         if avx2::is_detected() && avx512::is_detected() {
-            return Self(if counting::is_detected() { Level::Counting } else { Level::Avx512 });
+            return Self(if counting::is_detected() { SimdLevel::Counting } else { SimdLevel::Avx512 });
         }
         Self::up_to_avx2()
     }
@@ -63,7 +63,7 @@ impl Vectors {
     pub fn up_to_avx2() -> Self {
         #[cfg(target_arch = "x86_64")]
         if avx2::is_detected() {
-            return Self(Level::Avx2);
+            return Self(SimdLevel::Avx2);
         }
         Self::BASELINE
     }
@@ -73,7 +73,7 @@ impl Vectors {
     #[inline(always)]
     pub(super) fn run<R>(self, work: impl FnOnce() -> R) -> R {
         #[cfg(target_arch = "x86_64")]
-        if self.0 >= Level::Avx2 {
+        if self.0 >= SimdLevel::Avx2 {
             // SAFETY: as in `widest`.
             return unsafe { avx2::run(work) };
         }

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use ir::Elem;
-use kernel::lir::{Domain, Half, Packed, Relation, Sign, Widening, Width, Word};
+use kernel::lir::{Compared, Half, Packed, Relation, Sign, Widening, Width, Word};
 
 use super::Register;
 
@@ -72,7 +72,7 @@ pub fn compute(word: Word, out: &mut Register, sources: [&Register; 3], count: O
     match word {
         Word::Packed(packed, width) => integers(packed, width, out, sources, count),
         Word::Float(elem) => floats(elem, out, a, b),
-        Word::Compare(relation, Domain::Float) => {
+        Word::Compare(relation, Compared::Float) => {
             compare::<f32, _>(out, a, b, relation, |holds| -i32::from(holds))
         }
         Word::ToFloat(Sign::Signed) => map(out, a, |a: i32| a as f32),

@@ -15,9 +15,9 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use ir::Origin;
 use kernel::lir::{Sign, Width};
 
-use super::Call;
+use super::RowCall;
 use super::TABLE_PADDING;
-use super::code::{Code, Op, Place, Source, Step};
+use super::code::{Op, RowAddress, RowCode, RowSource, RowStep};
 use super::isa::{Instruction, SCALAR_REGISTERS};
 
 pub const REGISTER_BYTES: usize = 512;
@@ -31,14 +31,14 @@ struct State<'a> {
     vectors: [&'a mut Register; REGISTERS],
     spare: &'a mut Register,
     scalars: [i32; SCALAR_REGISTERS],
-    call: &'a Call<'a>,
+    call: &'a RowCall<'a>,
     lanes: usize,
 }
 
 /// # Safety
 ///
-/// As for [`RowKernel::call`](super::Kernel::call).
-pub unsafe fn run(code: &Code, call: &Call) {
+/// As for [`RowKernel::call`](super::RowKernel::call).
+pub unsafe fn run(code: &RowCode, call: &RowCall) {
     // SAFETY: the scratch memory is aligned, and has room for the registers after the spilled values.
     let file: &mut [Register] = unsafe {
         from_raw_parts_mut(call.scratch.add(code.spill_bytes.next_multiple_of(64)).cast(), REGISTERS + 1)
@@ -51,8 +51,8 @@ pub unsafe fn run(code: &Code, call: &Call) {
     while let Some(step) = code.steps.get(position) {
         match *step {
             // SAFETY: the caller's promise.
-            Step::Do(ref op) => unsafe { state.execute(op) },
-            Step::Jump { label, test }
+            RowStep::Do(ref op) => unsafe { state.execute(op) },
+            RowStep::Jump { label, test }
                 if test.is_none_or(|(scalar, on_zero)| (state.scalars[scalar as usize] == 0) == on_zero) =>
             {
                 if call.stop.load(Ordering::Relaxed) {
@@ -60,17 +60,17 @@ pub unsafe fn run(code: &Code, call: &Call) {
                 }
                 position = code.labels[label];
             }
-            Step::Jump { .. } | Step::Label(_) => {}
-            Step::BeginRow => row_start = position,
-            Step::EndRow if vectors_left > 1 => (position, vectors_left) = (row_start, vectors_left - 1),
-            Step::EndRow => {}
+            RowStep::Jump { .. } | RowStep::Label(_) => {}
+            RowStep::BeginRow => row_start = position,
+            RowStep::EndRow if vectors_left > 1 => (position, vectors_left) = (row_start, vectors_left - 1),
+            RowStep::EndRow => {}
         }
         position += 1;
     }
 }
 
 impl State<'_> {
-    fn address(&self, Place { pointer, index, offset, within, .. }: Place) -> *mut u8 {
+    fn address(&self, RowAddress { pointer, index, offset, within, .. }: RowAddress) -> *mut u8 {
         let start = pointer.map_or(self.call.scratch, |pointer| self.call.pointers[pointer]);
         let index = index.map_or(0, |index| self.scalars[index as usize]);
         start.wrapping_offset(index as isize + offset as isize + within as isize)
@@ -81,10 +81,10 @@ impl State<'_> {
         self.lanes.min(REGISTER_BYTES / width.bytes() as usize)
     }
 
-    fn scalar(&self, source: Source) -> i32 {
+    fn scalar(&self, source: RowSource) -> i32 {
         match source {
-            Source::Register(number) => self.scalars[number as usize],
-            Source::Word(word) => word,
+            RowSource::Register(number) => self.scalars[number as usize],
+            RowSource::Word(word) => word,
         }
     }
 
@@ -102,17 +102,17 @@ impl State<'_> {
         match op.instruction {
             Instruction::Lanes(word) => {
                 let source = |source| {
-                    &*self.vectors[if let Source::Register(number) = source { number as usize } else { 0 }]
+                    &*self.vectors[if let RowSource::Register(number) = source { number as usize } else { 0 }]
                 };
-                let count = if let Source::Word(count) = op.sources[1] { Some(count) } else { None };
+                let count = if let RowSource::Word(count) = op.sources[1] { Some(count) } else { None };
                 lanes::compute(word, self.spare, op.sources.map(source), count);
             }
             Instruction::AndNot => {
                 lanes::zip(self.spare, self.vectors[operand(0)], self.vectors[operand(1)], |a: u32, b| !a & b)
             }
             Instruction::Copy => match op.sources[0] {
-                Source::Register(number) => *self.spare = *self.vectors[number as usize],
-                Source::Word(word) => self.spare.fill(word as u32),
+                RowSource::Register(number) => *self.spare = *self.vectors[number as usize],
+                RowSource::Word(word) => self.spare.fill(word as u32),
             },
             Instruction::Load(width) => with_lanes!(width, Lane => {
                 let (count, stride) = span(width);
@@ -171,16 +171,16 @@ impl State<'_> {
     }
 }
 
-pub fn listing(code: &Code) -> Vec<(Option<Origin>, String)> {
-    let line = |step: &Step| match *step {
-        Step::Do(op) => (Some(op.origin), op.to_string()),
-        Step::Label(label) => (None, format!("label{label}:")),
-        Step::Jump { label, test: None } => (None, format!("jump label{label}")),
-        Step::Jump { label, test: Some((scalar, on_zero)) } => {
+pub fn listing(code: &RowCode) -> Vec<(Option<Origin>, String)> {
+    let line = |step: &RowStep| match *step {
+        RowStep::Do(op) => (Some(op.origin), op.to_string()),
+        RowStep::Label(label) => (None, format!("label{label}:")),
+        RowStep::Jump { label, test: None } => (None, format!("jump label{label}")),
+        RowStep::Jump { label, test: Some((scalar, on_zero)) } => {
             (None, format!("jump label{label} if s{scalar} {} 0", if on_zero { "==" } else { "!=" }))
         }
-        Step::BeginRow => (None, "loop".into()),
-        Step::EndRow => (None, "endloop".into()),
+        RowStep::BeginRow => (None, "loop".into()),
+        RowStep::EndRow => (None, "endloop".into()),
     };
     code.steps.iter().map(line).collect()
 }

@@ -19,7 +19,7 @@ static FORMS: LazyLock<FxHashMap<Mnemonic, Vec<Code>>> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Arg {
+pub enum AsmOperand {
     Reg(Register),
     /// A base, an index and a displacement.
     Mem(Register, Register, i32),
@@ -28,7 +28,7 @@ pub enum Arg {
     Label(usize),
 }
 
-impl Arg {
+impl AsmOperand {
     /// The register of this size that has the same number.
     pub fn sized(self, bytes: usize) -> Self {
         match self {
@@ -63,11 +63,11 @@ fn number_of(vector: Register) -> u32 {
     (vector as u32 - Register::XMM0 as u32) % 32
 }
 
-pub fn vector(number: u32, bytes: usize) -> Arg {
-    Arg::Reg([Register::XMM0, Register::YMM0, Register::ZMM0][bytes.ilog2() as usize - 4] + number)
+pub fn vector(number: u32, bytes: usize) -> AsmOperand {
+    AsmOperand::Reg([Register::XMM0, Register::YMM0, Register::ZMM0][bytes.ilog2() as usize - 4] + number)
 }
 
-pub enum Line {
+pub enum AsmLine {
     Instruction(Instruction, Option<Origin>),
     Label(usize),
 }
@@ -75,10 +75,10 @@ pub enum Line {
 pub struct Assembler {
     pub register_bytes: usize,
     pub origin: Option<Origin>,
-    pub lines: Vec<Line>,
+    pub lines: Vec<AsmLine>,
     /// A whole register for each.
     pub constants: Vec<u8>,
-    forms: FxHashMap<(Mnemonic, Register, [Option<Arg>; 4]), Code>,
+    forms: FxHashMap<(Mnemonic, Register, [Option<AsmOperand>; 4]), Code>,
     features: Features,
     encoder: Encoder,
 }
@@ -94,11 +94,11 @@ impl Assembler {
     }
 
     /// A vector instruction, by its name in AVX2. It takes the first form that can be encoded with these operands.
-    pub fn op(&mut self, mnemonic: Mnemonic, args: &[Arg]) {
+    pub fn op(&mut self, mnemonic: Mnemonic, args: &[AsmOperand]) {
         self.masked(mnemonic, Register::None, args);
     }
 
-    pub fn masked(&mut self, mnemonic: Mnemonic, mask: Register, args: &[Arg]) {
+    pub fn masked(&mut self, mnemonic: Mnemonic, mask: Register, args: &[AsmOperand]) {
         let mnemonic = if self.is_avx512() { with_evex(mnemonic) } else { mnemonic };
         let classes = std::array::from_fn(|position| args.get(position).map(|arg| arg.class()));
         let with = |code| {
@@ -112,23 +112,23 @@ impl Assembler {
                 .find(|form| form.op_count() as usize == args.len() && self.encoder.encode(form, 0).is_ok());
             fitting.unwrap_or_else(|| panic!("{mnemonic:?} does not take {args:?}")).code()
         });
-        self.lines.push(Line::Instruction(with(code), self.origin));
+        self.lines.push(AsmLine::Instruction(with(code), self.origin));
     }
 
-    pub fn exact(&mut self, code: Code, args: &[Arg]) {
-        self.lines.push(Line::Instruction(instruction(code, args), self.origin));
+    pub fn exact(&mut self, code: Code, args: &[AsmOperand]) {
+        self.lines.push(AsmLine::Instruction(instruction(code, args), self.origin));
     }
 
     /// A register's worth of constant bytes, in memory.
-    pub fn bytes(&mut self, byte: impl Fn(usize) -> u8) -> Arg {
+    pub fn bytes(&mut self, byte: impl Fn(usize) -> u8) -> AsmOperand {
         let bytes: Vec<u8> = (0..self.register_bytes).map(byte).collect();
         let known = self.constants.chunks(bytes.len()).position(|constant| constant == bytes);
         let offset = known.map_or(self.constants.len(), |position| position * bytes.len());
         self.constants.extend(bytes.iter().filter(|_| known.is_none()));
-        Arg::Mem(CONSTANTS, Register::None, offset as i32)
+        AsmOperand::Mem(CONSTANTS, Register::None, offset as i32)
     }
 
-    pub fn words(&mut self, word: u32) -> Arg {
+    pub fn words(&mut self, word: u32) -> AsmOperand {
         self.bytes(|at| word.to_le_bytes()[at % 4])
     }
 
@@ -137,8 +137,8 @@ impl Assembler {
         let (mut length, mut labels, mut jumps) = (0, FxHashMap::default(), Vec::new());
         for line in &self.lines {
             match line {
-                Line::Label(label) => _ = labels.insert(*label as u64, length),
-                Line::Instruction(instruction, _) => {
+                AsmLine::Label(label) => _ = labels.insert(*label as u64, length),
+                AsmLine::Instruction(instruction, _) => {
                     self.features.assert_has(instruction);
                     length += self.encoder.encode(instruction, 0).expect("the form fits its operands");
                     jumps.extend(label_of(instruction).map(|label| (length, label)));
@@ -158,31 +158,31 @@ pub fn label_of(instruction: &Instruction) -> Option<u64> {
     (instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch64())
 }
 
-fn instruction(code: Code, args: &[Arg]) -> Instruction {
+fn instruction(code: Code, args: &[AsmOperand]) -> Instruction {
     let mut instruction = Instruction::with(Code::Nopd);
     instruction.set_code(code);
     for (position, &arg) in (0..).zip(args) {
         let kind = match arg {
-            Arg::Reg(register) => {
+            AsmOperand::Reg(register) => {
                 instruction.set_op_register(position, register);
                 OpKind::Register
             }
-            Arg::Mem(base, index, offset) => {
+            AsmOperand::Mem(base, index, offset) => {
                 instruction.set_memory_base(base);
                 instruction.set_memory_index(index);
                 instruction.set_memory_displacement64(i64::from(offset) as u64);
                 instruction.set_memory_displ_size((offset != 0).into());
                 OpKind::Memory
             }
-            Arg::Byte(byte) => {
+            AsmOperand::Byte(byte) => {
                 instruction.set_immediate8(byte);
                 OpKind::Immediate8
             }
-            Arg::Word(word) => {
+            AsmOperand::Word(word) => {
                 instruction.set_immediate32(word as u32);
                 OpKind::Immediate32
             }
-            Arg::Label(label) => {
+            AsmOperand::Label(label) => {
                 instruction.set_near_branch64(label as u64);
                 OpKind::NearBranch64
             }

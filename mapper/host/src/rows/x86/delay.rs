@@ -7,11 +7,11 @@
 use iced_x86::{Code as Form, Register};
 use kernel::lir::Width;
 
-use super::assembler::Arg::{self, Mem, Reg};
+use super::assembler::AsmOperand::{self, Mem, Reg};
 use super::{Emitter, scalar};
-use crate::rows::code::{Code, Op, Place, Step};
+use crate::rows::code::{Op, RowAddress, RowCode, RowStep};
 use crate::rows::isa::Instruction;
-use crate::rows::{Operand, Rows};
+use crate::rows::{RowOperand, RowSet};
 
 /// How many bytes along the row the iteration before had come.
 pub const BEHIND: Register = Register::R11;
@@ -22,20 +22,21 @@ const MOST_DELAYED: usize = 16;
 #[derive(Clone, Copy)]
 pub struct Delayed {
     position: usize,
-    place: Place,
+    place: RowAddress,
     width: Width,
-    pub held: Arg,
+    pub held: AsmOperand,
 }
 
 impl Emitter {
     /// Chooses the stores. They are those of one size of pixel, as only one register follows the loop.
-    pub fn plan_delays(&mut self, code: &Code, operands: &[Operand], rows: usize, registers: u32) {
-        let reads_neighbours =
-            |operand: &Operand| matches!(operand.rows, Rows::Image(_)) && operand.reach != Default::default();
+    pub fn plan_delays(&mut self, code: &RowCode, operands: &[RowOperand], rows: usize, registers: u32) {
+        let reads_neighbours = |operand: &RowOperand| {
+            matches!(operand.rows, RowSet::Image(_)) && operand.reach != Default::default()
+        };
         let targets = || {
             operands
                 .iter()
-                .filter(|operand| matches!(operand.rows, Rows::Target(_)) && operand.layout.channels == 1)
+                .filter(|operand| matches!(operand.rows, RowSet::Target(_)) && operand.layout.channels == 1)
         };
         let Some(first) =
             targets().next().filter(|_| code.labels.is_empty() && operands.iter().any(reads_neighbours))
@@ -44,7 +45,7 @@ impl Emitter {
         };
         let ops = || {
             code.steps.iter().enumerate().filter_map(|(position, step)| {
-                if let Step::Do(op) = step { Some((position, op)) } else { None }
+                if let RowStep::Do(op) = step { Some((position, op)) } else { None }
             })
         };
         let mut free = code.first_unused(false) as u32..registers;

@@ -4,7 +4,7 @@ use iced_x86::Mnemonic::{self, *};
 use ir::Elem;
 use kernel::lir::{Relation, Sign, Word};
 
-use super::assembler::Arg::{self, Byte};
+use super::assembler::AsmOperand::{self, Byte};
 use super::{Emitter, MASK};
 
 const SIGN: u32 = 1 << 31;
@@ -15,7 +15,7 @@ const ORDERED: u8 = 7;
 const AT_LEAST: u8 = 13;
 
 impl Emitter {
-    pub fn floats(&mut self, word: Word, dest: Arg, a: Arg, b: Arg) {
+    pub fn floats(&mut self, word: Word, dest: AsmOperand, a: AsmOperand, b: AsmOperand) {
         // The bit of 8 keeps a rounding quiet.
         let rounding = |mode: u8| [dest, a, Byte(8 | mode)];
         match word {
@@ -40,7 +40,7 @@ impl Emitter {
         }
     }
 
-    fn compare_floats(&mut self, dest: Arg, a: Arg, b: Arg, predicate: u8) {
+    fn compare_floats(&mut self, dest: AsmOperand, a: AsmOperand, b: AsmOperand, predicate: u8) {
         let is_avx512 = self.asm.is_avx512();
         self.asm.op(Vcmpps, &[if is_avx512 { MASK } else { dest }, a, b, Byte(predicate)]);
         if is_avx512 {
@@ -49,7 +49,7 @@ impl Emitter {
     }
 
     /// x86 gives the second operand for a NaN and for two zeros. So both orders are tried, and their bits joined.
-    fn extreme(&mut self, [pick, join]: [Mnemonic; 2], dest: Arg, a: Arg, b: Arg) {
+    fn extreme(&mut self, [pick, join]: [Mnemonic; 2], dest: AsmOperand, a: AsmOperand, b: AsmOperand) {
         let [result, other, is_nan] = self.temporaries;
         self.asm.op(pick, &[result, a, b]);
         self.asm.op(pick, &[other, b, a]);
@@ -61,7 +61,7 @@ impl Emitter {
     }
 
     /// Without AVX-512, both halves of a word convert exactly, and only their sum is rounded.
-    fn unsigned_to_float(&mut self, dest: Arg, a: Arg) {
+    fn unsigned_to_float(&mut self, dest: AsmOperand, a: AsmOperand) {
         if self.asm.is_avx512() {
             return self.asm.op(Vcvtudq2ps, &[dest, a]);
         }
@@ -74,7 +74,7 @@ impl Emitter {
     }
 
     /// x86 gives the least integer for all that does not fit, which is right only for what is too low.
-    fn float_to_signed(&mut self, dest: Arg, a: Arg) {
+    fn float_to_signed(&mut self, dest: AsmOperand, a: AsmOperand) {
         let ([is_high, is_number, _], limit) = (self.temporaries, self.asm.words(2f32.powi(31).to_bits()));
         self.compare_floats(is_high, a, limit, AT_LEAST);
         self.compare_floats(is_number, a, a, ORDERED);
@@ -83,7 +83,7 @@ impl Emitter {
         self.asm.op(Vpand, &[dest, dest, is_number]);
     }
 
-    fn float_to_unsigned(&mut self, dest: Arg, a: Arg) {
+    fn float_to_unsigned(&mut self, dest: AsmOperand, a: AsmOperand) {
         self.with_words(Vmaxps, dest, a, 0);
         if self.asm.is_avx512() {
             return self.asm.op(Vcvtps2udq, &[dest, dest]);

@@ -3,7 +3,7 @@
 use iced_x86::Mnemonic::{self, *};
 use kernel::lir::{Half, Packed, Relation, Sign, Widening, Width};
 
-use super::assembler::Arg::{self, Byte};
+use super::assembler::AsmOperand::{self, Byte};
 use super::{Emitter, MASK};
 
 fn by_width(width: Width, mnemonics: [Mnemonic; 3]) -> Mnemonic {
@@ -38,7 +38,7 @@ fn ones(width: Width) -> u32 {
 }
 
 impl Emitter {
-    pub fn integers(&mut self, packed: Packed, width: Width, dest: Arg, [a, b, c]: [Arg; 3]) {
+    pub fn integers(&mut self, packed: Packed, width: Width, dest: AsmOperand, [a, b, c]: [AsmOperand; 3]) {
         let single = match (packed, width, b) {
             (Packed::Add, ..) => by_width(width, [Vpaddb, Vpaddw, Vpaddd]),
             (Packed::Sub, ..) => by_width(width, [Vpsubb, Vpsubw, Vpsubd]),
@@ -54,7 +54,7 @@ impl Emitter {
             (Packed::And, ..) => Vpand,
             (Packed::Or, ..) => Vpor,
             (Packed::Xor, ..) => Vpxor,
-            (Packed::Shl | Packed::Shr(_), _, Arg::Word(count)) => {
+            (Packed::Shl | Packed::Shr(_), _, AsmOperand::Word(count)) => {
                 return self.shift(packed, width, dest, a, (count as u32 & ones(width)).min(width.bits()));
             }
             (Packed::Shl, Width::W32, _) => Vpsllvd,
@@ -90,7 +90,7 @@ impl Emitter {
     }
 
     /// The odd bytes and the even ones, each as products of 16 bits.
-    fn byte_product(&mut self, dest: Arg, a: Arg, b: Arg) {
+    fn byte_product(&mut self, dest: AsmOperand, a: AsmOperand, b: AsmOperand) {
         let [odd, even, _] = self.temporaries;
         self.asm.op(Vpsrlw, &[odd, a, Byte(8)]);
         self.with_words(Vpand, even, b, 0xFF00_FF00);
@@ -100,7 +100,7 @@ impl Emitter {
         self.asm.op(Vpor, &[dest, even, odd]);
     }
 
-    fn high_product(&mut self, sign: Sign, dest: Arg, a: Arg, b: Arg) {
+    fn high_product(&mut self, sign: Sign, dest: AsmOperand, a: AsmOperand, b: AsmOperand) {
         let ([odd, even, _], product) = (self.temporaries, by_sign(sign, Vpmuldq, Vpmuludq));
         self.asm.op(Vpsrlq, &[odd, a, Byte(32)]);
         self.asm.op(Vpsrlq, &[even, b, Byte(32)]);
@@ -114,8 +114,8 @@ impl Emitter {
 
     /// Through f64, which holds every word and rounds no quotient of two up to a whole number. The conversions
     /// are signed, so words go in and come out less 2³¹. A zero divisor comes out as -2³¹, and so gives 0.
-    fn quotient(&mut self, dest: Arg, a: Arg, b: Arg) {
-        const TOWARD_ZERO: Arg = Byte(0b1011);
+    fn quotient(&mut self, dest: AsmOperand, a: AsmOperand, b: AsmOperand) {
+        const TOWARD_ZERO: AsmOperand = Byte(0b1011);
         let ([dividend, divisor, low], half) = (self.temporaries, self.asm.register_bytes / 2);
         let bias = self.asm.bytes(|at| 2f64.powi(31).to_le_bytes()[at % 8]);
         for (is_upper, result) in [(false, low), (true, dividend)] {
@@ -136,7 +136,7 @@ impl Emitter {
     }
 
     /// Bytes are shifted in pairs, and lose the bits that cross.
-    pub fn shift(&mut self, packed: Packed, width: Width, dest: Arg, a: Arg, count: u32) {
+    pub fn shift(&mut self, packed: Packed, width: Width, dest: AsmOperand, a: AsmOperand, count: u32) {
         let mnemonics = match packed {
             Packed::Shl => [Vpsllw, Vpsllw, Vpslld],
             Packed::Shr(Sign::Signed) => [Vpsrlw, Vpsraw, Vpsrad],
@@ -158,7 +158,14 @@ impl Emitter {
         }
     }
 
-    fn compare(&mut self, relation: Relation, sign: Sign, width: Width, dest: Arg, [a, b]: [Arg; 2]) {
+    fn compare(
+        &mut self,
+        relation: Relation,
+        sign: Sign,
+        width: Width,
+        dest: AsmOperand,
+        [a, b]: [AsmOperand; 2],
+    ) {
         if self.asm.is_avx512() {
             let comparison =
                 by_width(width, by_sign(sign, [Vpcmpb, Vpcmpw, Vpcmpd], [Vpcmpub, Vpcmpuw, Vpcmpud]));
@@ -183,7 +190,13 @@ impl Emitter {
     }
 
     /// Each 16 bytes of the result have 8 from the same 16 of either source.
-    fn saturate(&mut self, [from, to]: [Sign; 2], width: Width, dest: Arg, mut sources: [Arg; 2]) {
+    fn saturate(
+        &mut self,
+        [from, to]: [Sign; 2],
+        width: Width,
+        dest: AsmOperand,
+        mut sources: [AsmOperand; 2],
+    ) {
         if from == Sign::Unsigned {
             for (source, bounded) in sources.iter_mut().zip(self.temporaries) {
                 self.with_words(
@@ -200,7 +213,7 @@ impl Emitter {
     }
 
     /// Gathers the lanes from the first source of a saturation before those from its second.
-    fn put_in_order(&mut self, dest: Arg) {
+    fn put_in_order(&mut self, dest: AsmOperand) {
         if !self.asm.is_avx512() {
             return self.asm.op(Vpermq, &[dest, dest, Byte(0b11_01_10_00)]);
         }
@@ -209,7 +222,7 @@ impl Emitter {
         self.asm.op(Vpermq, &[dest, self.temporaries[0], dest]);
     }
 
-    fn every_other(&mut self, is_odd: bool, width: Width, dest: Arg, sources: [Arg; 2]) {
+    fn every_other(&mut self, is_odd: bool, width: Width, dest: AsmOperand, sources: [AsmOperand; 2]) {
         if self.permutes_bytes {
             let bytes = width.bytes() as usize;
             let order =
@@ -227,7 +240,7 @@ impl Emitter {
         self.put_in_order(dest);
     }
 
-    fn permute(&mut self, width: Width, dest: Arg, [a, b]: [Arg; 2], order: Arg) {
+    fn permute(&mut self, width: Width, dest: AsmOperand, [a, b]: [AsmOperand; 2], order: AsmOperand) {
         let result = if dest == a || dest == b { self.temporaries[0] } else { dest };
         self.copy(result, order);
         self.asm.op(by_width(width, [Vpermi2b, Vpermi2w, Vpermi2d]), &[result, a, b]);

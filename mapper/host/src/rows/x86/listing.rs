@@ -4,7 +4,7 @@ use iced_x86::{Formatter, IntelFormatter};
 use ir::Origin;
 
 use super::Native;
-use super::assembler::{Line, label_of};
+use super::assembler::{AsmLine, label_of};
 
 impl Native {
     pub fn listing(&self) -> Vec<(Option<Origin>, String)> {
@@ -14,9 +14,9 @@ impl Native {
         options.set_hex_prefix("0x");
         options.set_hex_suffix("");
         options.set_uppercase_hex(false);
-        let line = |line: &Line| match line {
-            Line::Label(label) => (None, format!(".L{label}:")),
-            Line::Instruction(instruction, origin) => {
+        let line = |line: &AsmLine| match line {
+            AsmLine::Label(label) => (None, format!(".L{label}:")),
+            AsmLine::Instruction(instruction, origin) => {
                 let mut text = String::new();
                 match label_of(instruction) {
                     Some(label) => {

@@ -4,10 +4,10 @@ use iced_x86::Mnemonic::*;
 use iced_x86::{Code as Form, Register};
 use kernel::lir::{Packed, Sign, Width};
 
-use super::assembler::Arg::{self, Byte, Mem, Reg};
+use super::assembler::AsmOperand::{self, Byte, Mem, Reg};
 use super::integers::extension;
 use super::{Emitter, MASK, scalar};
-use crate::rows::code::{Op, Place, Source};
+use crate::rows::code::{Op, RowAddress, RowSource};
 use crate::rows::isa::Instruction;
 
 /// Byte shuffles work within so many bytes.
@@ -21,7 +21,7 @@ impl Emitter {
         self.asm.register_bytes.min(self.lanes * width.bytes() as usize)
     }
 
-    pub fn access(&mut self, op: &Op, dest: Arg, source: Arg) {
+    pub fn access(&mut self, op: &Op, dest: AsmOperand, source: AsmOperand) {
         let (place, address) = (op.place, self.address(op.place));
         let bytes =
             |width| if place.index.is_some() { self.used_bytes(width) } else { self.asm.register_bytes };
@@ -46,7 +46,7 @@ impl Emitter {
                 source,
             ),
             Instruction::LookUp => {
-                let Source::Word(length) = op.sources[1] else {
+                let RowSource::Word(length) = op.sources[1] else {
                     unreachable!("a table's length is a constant")
                 };
                 self.look_up(dest, address, length as usize, source);
@@ -63,18 +63,25 @@ impl Emitter {
         }
     }
 
-    pub fn store(&mut self, place: Place, address: Arg, source: Arg) {
+    pub fn store(&mut self, place: RowAddress, address: AsmOperand, source: AsmOperand) {
         self.asm
             .op(if self.streams && place.pointer.is_some() { Vmovntdq } else { Vmovdqu }, &[address, source]);
     }
 
-    fn gather(&mut self, sign: Sign, width: Width, dest: Arg, address: Arg, offsets: Arg) {
+    fn gather(
+        &mut self,
+        sign: Sign,
+        width: Width,
+        dest: AsmOperand,
+        address: AsmOperand,
+        offsets: AsmOperand,
+    ) {
         let (Mem(base, index, offset), Reg(offsets)) = (address, offsets) else {
             unreachable!("offsets are in a register")
         };
         assert_eq!(index, Register::None, "a kernel adds no scalar to its offsets");
         let ([words, all, _], address) = (self.temporaries, Mem(base, offsets, offset));
-        self.copy(words, Arg::Word(0));
+        self.copy(words, AsmOperand::Word(0));
         if self.asm.is_avx512() {
             self.asm.op(Kxnorw, &[Reg(Register::K1), Reg(Register::K0), Reg(Register::K0)]);
             self.asm.masked(Vpgatherdd, Register::K1, &[words, address]);
@@ -93,7 +100,7 @@ impl Emitter {
     }
 
     /// A shuffle picks from each chunk of the table in turn, and gives 0 for an item whose top bit is set.
-    fn look_up(&mut self, dest: Arg, table: Arg, length: usize, items: Arg) {
+    fn look_up(&mut self, dest: AsmOperand, table: AsmOperand, length: usize, items: AsmOperand) {
         let ([found, within, picked], chunks) = (self.temporaries, length.div_ceil(CHUNK));
         if self.asm.is_avx512() && chunks > MOST_SHUFFLES {
             return self.look_up_pairs(dest, table, items);
@@ -114,7 +121,7 @@ impl Emitter {
     }
 
     /// Takes the table as pairs of bytes, for the even items and then for the odd ones.
-    fn look_up_pairs(&mut self, dest: Arg, table: Arg, items: Arg) {
+    fn look_up_pairs(&mut self, dest: AsmOperand, table: AsmOperand, items: AsmOperand) {
         let [even, odd, part] = self.temporaries;
         // A lane that a mask leaves out keeps its index, for the other half of the table.
         for (found, place, to_own_byte, is_misplaced) in
@@ -130,13 +137,13 @@ impl Emitter {
             self.asm.op(is_misplaced, &[MASK, items, lowest]);
             self.asm.masked(to_own_byte, Register::K1, &[found, found, Byte(8)]);
         }
-        self.copy(part, Arg::Word(0x00FF_00FF));
+        self.copy(part, AsmOperand::Word(0x00FF_00FF));
         self.select(dest, part, even, odd);
     }
 
     /// Each chunk of a register has its elements spread over several chunks of memory. The same one of those is
     /// taken for all the register's chunks at once, and a shuffle picks from it.
-    fn load_strided(&mut self, width: Width, place: Place, dest: Arg, address: Arg) {
+    fn load_strided(&mut self, width: Width, place: RowAddress, dest: AsmOperand, address: AsmOperand) {
         let (part, chunks) = (self.temporaries[0], Chunks::new(width, place, self.used_bytes(width)));
         for (count, turn) in chunks.turns().into_iter().enumerate() {
             self.load_chunks(part, address.further(turn * CHUNK), chunks);
@@ -150,7 +157,7 @@ impl Emitter {
     }
 
     /// The other elements of the pixels are written back as they were.
-    fn store_strided(&mut self, width: Width, place: Place, address: Arg, source: Arg) {
+    fn store_strided(&mut self, width: Width, place: RowAddress, address: AsmOperand, source: AsmOperand) {
         let ([old, new, _], chunks) = (self.temporaries, Chunks::new(width, place, self.used_bytes(width)));
         for turn in chunks.turns() {
             let address = address.further(turn * CHUNK);
@@ -169,7 +176,7 @@ impl Emitter {
         }
     }
 
-    fn load_chunks(&mut self, dest: Arg, address: Arg, chunks: Chunks) {
+    fn load_chunks(&mut self, dest: AsmOperand, address: AsmOperand, chunks: Chunks) {
         self.asm.op(Vmovdqu, &[dest.sized(CHUNK), address]);
         for chunk in 1..chunks.count {
             self.asm
@@ -183,11 +190,11 @@ impl Emitter {
 struct Chunks {
     count: usize,
     element_bytes: usize,
-    place: Place,
+    place: RowAddress,
 }
 
 impl Chunks {
-    fn new(width: Width, place: Place, used_bytes: usize) -> Self {
+    fn new(width: Width, place: RowAddress, used_bytes: usize) -> Self {
         Self { count: used_bytes / CHUNK, element_bytes: width.bytes() as usize, place }
     }
 

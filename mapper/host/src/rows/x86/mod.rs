@@ -16,16 +16,16 @@ mod pointers;
 use iced_x86::{Code as Form, Mnemonic, Register};
 use kernel::lir::Word;
 
-use self::assembler::{Arg, Assembler, Line, vector};
+use self::assembler::{AsmLine, AsmOperand, Assembler, vector};
 use self::features::Features;
 pub use self::features::missing_feature;
 use self::pages::Pages;
 pub use self::pages::fence;
 use self::pointers::Pointers;
-use super::code::{Code, Op, Source, Step};
+use super::code::{Op, RowCode, RowSource, RowStep};
 use super::isa::{Instruction, SCALAR_REGISTERS, takes_memory};
 use super::logic::OPERANDS;
-use super::{Operand, Part, Task, VectorUnit};
+use super::{KernelSpec, RowOperand, RowPart, VectorUnit};
 use crate::{Error, processor};
 
 /// The allocator's scalar registers, which a function must preserve.
@@ -34,39 +34,40 @@ const SCALARS: [Register; SCALAR_REGISTERS] =
 
 const TRAP: u8 = 0xCC;
 
-/// A kernel's code, in a version for each [`Part`] of a row that has its own.
+/// A kernel's code, in a version for each [`RowPart`] of a row that has its own.
 pub struct Native {
     pages: Pages,
     /// Where each version starts, in the order of the parts.
     entries: Vec<usize>,
     /// Those of the last version, which does most of the work.
-    lines: Vec<Line>,
+    lines: Vec<AsmLine>,
     constants: Vec<u8>,
     register_bytes: usize,
 }
 
 impl Native {
     pub fn new(
-        code: &Code,
-        operands: &[Operand],
+        code: &RowCode,
+        operands: &[RowOperand],
         rows: usize,
         unit: &VectorUnit,
-        task: &Task,
+        task: &KernelSpec,
     ) -> Result<Self, Error> {
         let mut emitter = Emitter::new(unit, code.lanes);
         let (mut bytes, mut entries) = (Vec::new(), Vec::new());
-        let fills_lines = |operand: &Operand| {
+        let fills_lines = |operand: &RowOperand| {
             let bytes = operand.layout.pixel_bytes();
             operand.layout.channels == 1 && bytes <= 4 && code.lanes * bytes >= 32
         };
         // Several rows of ordinary stores outrun the last cache so many times sooner.
         let streams = processor::gains_by_streaming(task.written_bytes * rows as u64)
             && operands.iter().filter(|operand| operand.is_written).all(fills_lines);
-        for part in [Part::End, Part::Middle, Part::AlignedMiddle].into_iter().take(2 + usize::from(streams))
+        for part in
+            [RowPart::End, RowPart::Middle, RowPart::AlignedMiddle].into_iter().take(2 + usize::from(streams))
         {
             (emitter.asm.lines, emitter.asm.origin) = Default::default();
-            emitter.streams = part == Part::AlignedMiddle;
-            if part != Part::End {
+            emitter.streams = part == RowPart::AlignedMiddle;
+            if part != RowPart::End {
                 emitter.plan_delays(code, operands, rows, unit.registers);
             }
             emitter.pointers = Pointers::new(code, emitter.free_registers(code));
@@ -86,7 +87,7 @@ impl Native {
     }
 
     /// The pages, and where in their code a call starts.
-    pub fn version(&self, part: Part) -> (&Pages, usize) {
+    pub fn version(&self, part: RowPart) -> (&Pages, usize) {
         (&self.pages, self.entries[(part as usize).min(self.entries.len() - 1)])
     }
 }
@@ -96,7 +97,7 @@ struct Emitter {
     lanes: usize,
     permutes_bytes: bool,
     /// The registers that hold the steps of one instruction. A destination may be a source, so it is written last.
-    temporaries: [Arg; 3],
+    temporaries: [AsmOperand; 3],
     pointers: Pointers,
     /// Whether its stores bypass the caches.
     streams: bool,
@@ -119,19 +120,19 @@ impl Emitter {
     }
 
     /// The general registers that neither the allocator nor the call needs.
-    fn free_registers(&self, code: &Code) -> Vec<Register> {
+    fn free_registers(&self, code: &RowCode) -> Vec<Register> {
         let mut free = vec![Register::RAX, Register::R9, Register::R10];
         free.extend(code.labels.is_empty().then_some(Register::R8));
         free.extend(self.delayed.is_empty().then_some(delay::BEHIND));
-        let waits_in_memory = self.delayed.iter().any(|delayed| matches!(delayed.held, Arg::Mem(..)));
+        let waits_in_memory = self.delayed.iter().any(|delayed| matches!(delayed.held, AsmOperand::Mem(..)));
         let spills = code.ops().any(|op| op.instruction.is_access() && op.place.pointer.is_none());
         free.extend((!spills && !waits_in_memory).then_some(Register::RDX));
         free.extend(&SCALARS[code.first_unused(true)..]);
         free
     }
 
-    fn function(&mut self, code: &Code) {
-        use Arg::{Byte, Label, Mem, Reg};
+    fn function(&mut self, code: &RowCode) {
+        use AsmOperand::{Byte, Label, Mem, Reg};
         let (row, exit) = (code.labels.len(), code.labels.len() + 1);
         let saved = SCALARS.into_iter().enumerate();
         let saved = saved
@@ -141,14 +142,14 @@ impl Emitter {
         self.load_pinned_pointers();
         for (position, step) in code.steps.iter().enumerate() {
             match *step {
-                Step::Do(ref op) => {
+                RowStep::Do(ref op) => {
                     self.asm.origin = Some(op.origin);
                     if !self.delay(position, op) {
                         self.instruction(op);
                     }
                 }
-                Step::Label(label) => self.label(label),
-                Step::Jump { label, test } => {
+                RowStep::Label(label) => self.label(label),
+                RowStep::Jump { label, test } => {
                     if code.labels[label] < position {
                         self.asm.exact(Form::Cmp_rm8_imm8, &[Mem(Register::R8, Register::None, 0), Byte(0)]);
                         self.asm.exact(Form::Jne_rel32_64, &[Label(exit)]);
@@ -159,8 +160,8 @@ impl Emitter {
                     });
                     self.asm.exact(jump, &[Label(label)]);
                 }
-                Step::BeginRow => self.label(row),
-                Step::EndRow => {
+                RowStep::BeginRow => self.label(row),
+                RowStep::EndRow => {
                     self.asm.exact(Form::Dec_rm64, &[Reg(Register::RCX)]);
                     self.asm.exact(Form::Jne_rel32_64, &[Label(row)]);
                 }
@@ -175,17 +176,17 @@ impl Emitter {
 
     fn label(&mut self, label: usize) {
         self.pointers.forget_rotating();
-        self.asm.lines.push(Line::Label(label));
+        self.asm.lines.push(AsmLine::Label(label));
     }
 
     fn instruction(&mut self, op: &Op) {
         let dest = self.vector(op.dest);
         let [a, b, c] = op.sources.map(|source| match source {
-            Source::Register(number) => self.vector(number),
-            Source::Word(word) => Arg::Word(word),
+            RowSource::Register(number) => self.vector(number),
+            RowSource::Word(word) => AsmOperand::Word(word),
         });
         let b = match (op.instruction, b) {
-            (Instruction::Lanes(word), Arg::Word(constant)) if takes_memory(word) => {
+            (Instruction::Lanes(word), AsmOperand::Word(constant)) if takes_memory(word) => {
                 self.asm.words(constant as u32)
             }
             _ => b,
@@ -205,16 +206,20 @@ impl Emitter {
     fn scalar_arithmetic(&mut self, op: &Op) {
         let dest = scalar(op.dest);
         match op.sources {
-            [Source::Word(word), ..] => self.asm.exact(Form::Mov_r32_imm32, &[dest, Arg::Word(word)]),
-            [Source::Register(base), Source::Word(step), _] => {
-                self.asm
-                    .exact(Form::Lea_r32_m, &[dest, Arg::Mem(SCALARS[base as usize], Register::None, step)]);
+            [RowSource::Word(word), ..] => {
+                self.asm.exact(Form::Mov_r32_imm32, &[dest, AsmOperand::Word(word)])
+            }
+            [RowSource::Register(base), RowSource::Word(step), _] => {
+                self.asm.exact(
+                    Form::Lea_r32_m,
+                    &[dest, AsmOperand::Mem(SCALARS[base as usize], Register::None, step)],
+                );
             }
             _ => unreachable!("only constants are added to scalars"),
         }
     }
 
-    fn any_lane(&mut self, dest: Arg, mask: Arg) {
+    fn any_lane(&mut self, dest: AsmOperand, mask: AsmOperand) {
         if !self.asm.is_avx512() {
             return self.asm.op(Mnemonic::Vpmovmskb, &[dest, mask]);
         }
@@ -222,14 +227,14 @@ impl Emitter {
         self.asm.op(Mnemonic::Kmovw, &[dest, MASK]);
     }
 
-    fn vector(&self, number: u8) -> Arg {
+    fn vector(&self, number: u8) -> AsmOperand {
         vector(number.into(), self.asm.register_bytes)
     }
 
-    fn copy(&mut self, dest: Arg, source: Arg) {
+    fn copy(&mut self, dest: AsmOperand, source: AsmOperand) {
         match source {
-            Arg::Word(0) => self.asm.op(Mnemonic::Vpxor, &[dest.sized(16); 3]),
-            Arg::Word(word) => {
+            AsmOperand::Word(0) => self.asm.op(Mnemonic::Vpxor, &[dest.sized(16); 3]),
+            AsmOperand::Word(word) => {
                 let constant = self.asm.words(word as u32);
                 self.copy(dest, constant);
             }
@@ -239,20 +244,20 @@ impl Emitter {
     }
 
     /// An instruction whose last operand has the same word all along.
-    fn with_words(&mut self, mnemonic: Mnemonic, dest: Arg, source: Arg, word: u32) {
+    fn with_words(&mut self, mnemonic: Mnemonic, dest: AsmOperand, source: AsmOperand, word: u32) {
         let constant = self.asm.words(word);
         self.asm.op(mnemonic, &[dest, source, constant]);
     }
 
     /// The upper half of `source`, in the lower half of `dest`.
-    fn upper_half(&mut self, dest: Arg, source: Arg) -> Arg {
+    fn upper_half(&mut self, dest: AsmOperand, source: AsmOperand) -> AsmOperand {
         let half = dest.sized(self.asm.register_bytes / 2);
         let extract = if self.asm.is_avx512() { Mnemonic::Vextracti64x4 } else { Mnemonic::Vextracti128 };
-        self.asm.op(extract, &[half, source, Arg::Byte(1)]);
+        self.asm.op(extract, &[half, source, AsmOperand::Byte(1)]);
         half
     }
 
-    fn select(&mut self, dest: Arg, mask: Arg, a: Arg, b: Arg) {
+    fn select(&mut self, dest: AsmOperand, mask: AsmOperand, a: AsmOperand, b: AsmOperand) {
         if !self.asm.is_avx512() {
             return self.asm.op(Mnemonic::Vpblendvb, &[dest, b, a, mask]);
         }
@@ -261,7 +266,7 @@ impl Emitter {
     }
 
     /// The instruction overwrites its first operand, so the one that is the destination changes places with that.
-    fn logic(&mut self, table: u8, dest: Arg, mut operands: [Arg; 3]) {
+    fn logic(&mut self, table: u8, dest: AsmOperand, mut operands: [AsmOperand; 3]) {
         let (first, mut columns) =
             (operands.iter().position(|&operand| operand == dest).unwrap_or(0), OPERANDS);
         operands.swap(0, first);
@@ -269,14 +274,14 @@ impl Emitter {
         let row = |bit: u8| columns.iter().fold(0, |row, column| row << 1 | column >> bit & 1);
         let table = (0..8).fold(0, |moved, bit| moved | (table >> row(bit) & 1) << bit);
         self.copy(dest, operands[0]);
-        self.asm.op(Mnemonic::Vpternlogd, &[dest, operands[1], operands[2], Arg::Byte(table)]);
+        self.asm.op(Mnemonic::Vpternlogd, &[dest, operands[1], operands[2], AsmOperand::Byte(table)]);
     }
 }
 
 /// Holds the result of a comparison, with AVX-512, until it is a vector.
-const MASK: Arg = Arg::Reg(Register::K1);
+const MASK: AsmOperand = AsmOperand::Reg(Register::K1);
 
 /// The low word of one of the allocator's scalar registers.
-fn scalar(number: u8) -> Arg {
-    Arg::Reg(Register::EAX + (SCALARS[number as usize] as u32 - Register::RAX as u32))
+fn scalar(number: u8) -> AsmOperand {
+    AsmOperand::Reg(Register::EAX + (SCALARS[number as usize] as u32 - Register::RAX as u32))
 }

@@ -5,9 +5,9 @@
 use memmap2::{Mmap, MmapMut};
 
 use crate::Error;
-use crate::rows::Call;
+use crate::rows::RowCall;
 
-type Entry = unsafe extern "sysv64" fn(*const *mut u8, *const u8, *mut u8, usize, *const bool);
+type EntryPoint = unsafe extern "sysv64" fn(*const *mut u8, *const u8, *mut u8, usize, *const bool);
 
 pub struct Pages {
     /// The constants, and then the code.
@@ -27,11 +27,11 @@ impl Pages {
 
     /// # Safety
     ///
-    /// As for [`RowKernel::call`](crate::rows::Kernel::call). A function must start at `entry`.
-    pub unsafe fn call(&self, entry: usize, call: &Call) {
+    /// As for [`RowKernel::call`](crate::rows::RowKernel::call). A function must start at `entry`.
+    pub unsafe fn call(&self, entry: usize, call: &RowCall) {
         // SAFETY: the emitter made a function of this signature, from instructions that the processor was found to have.
         unsafe {
-            let entry: Entry = std::mem::transmute(self.pages[self.code_start + entry..].as_ptr());
+            let entry: EntryPoint = std::mem::transmute(self.pages[self.code_start + entry..].as_ptr());
             entry(
                 call.pointers.as_ptr(),
                 self.pages.as_ptr(),

@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use iced_x86::{Code as Form, Register};
 
-use super::assembler::Arg::{self, Mem, Reg};
+use super::assembler::AsmOperand::{self, Mem, Reg};
 use super::{Emitter, SCALARS};
 use crate::processor::{CACHE_LINE, FETCHED_AHEAD};
-use crate::rows::code::{Code, Place};
+use crate::rows::code::{RowAddress, RowCode};
 use crate::rows::isa::Instruction;
-use crate::rows::{Operand, Part, Rows};
+use crate::rows::{RowOperand, RowPart, RowSet};
 
 #[derive(Default)]
 pub struct Pointers {
@@ -24,7 +24,7 @@ pub struct Pointers {
 
 impl Pointers {
     /// The written rows get their registers first, since a load may have to wait for every earlier store's address.
-    pub fn new(code: &Code, mut free: Vec<Register>) -> Self {
+    pub fn new(code: &RowCode, mut free: Vec<Register>) -> Self {
         let mut uses: Vec<(bool, usize)> = Vec::new();
         for (pointer, op) in code.ops().filter_map(|op| Some((op.place.pointer?, op))) {
             uses.resize(uses.len().max(pointer + 1), (false, 0));
@@ -42,12 +42,18 @@ impl Pointers {
     }
 
     /// Several rows fetch the next few, whose start the processor cannot foresee. A single one runs on into the next.
-    pub fn fetch_ahead(&mut self, operands: &[Operand], rows: usize, [width, lanes]: [usize; 2], part: Part) {
+    pub fn fetch_ahead(
+        &mut self,
+        operands: &[RowOperand],
+        rows: usize,
+        [width, lanes]: [usize; 2],
+        part: RowPart,
+    ) {
         for operand in operands {
             let is_fetched = match operand.rows {
-                _ if part == Part::End || operand.layout.channel > 0 => false,
-                Rows::Image(_) => true,
-                Rows::Target(_) => part != Part::AlignedMiddle,
+                _ if part == RowPart::End || operand.layout.channel > 0 => false,
+                RowSet::Image(_) => true,
+                RowSet::Target(_) => part != RowPart::AlignedMiddle,
                 _ => false,
             };
             let (pointers, pixel) = (operand.pointers(rows), operand.layout.pixel_bytes());
@@ -84,7 +90,7 @@ impl Emitter {
         );
     }
 
-    pub fn address(&mut self, Place { pointer, index, offset, .. }: Place) -> Arg {
+    pub fn address(&mut self, RowAddress { pointer, index, offset, .. }: RowAddress) -> AsmOperand {
         let index = index.map_or(Register::None, |index| SCALARS[index as usize]);
         let Some(pointer) = pointer else { return Mem(Register::RDX, index, offset) };
         let pinned = self.pointers.pinned.iter().find(|&&(_, known)| known == pointer);
