@@ -1,4 +1,4 @@
-//! The figures of a DSP, as the cost model and the optimiser take them.
+//! Derives the cost model and the optimiser's costs from a DSP's description.
 
 use kernel::{CostModel, Work};
 use machine::DspMachine;
@@ -31,7 +31,7 @@ pub(crate) fn dma(machine: &DspMachine) -> Dma {
     }
 }
 
-/// For images of this size.
+/// The optimiser's costs, for images of this size.
 pub fn for_optimiser(machine: &DspMachine, [width, height]: [u32; 2]) -> ir::Costs {
     let (costs, latency) = (model(machine), &machine.latency);
     let (operation, lanes) = (costs.interval(Work::arithmetic(1.0)), costs.word_lanes());
@@ -40,12 +40,12 @@ pub fn for_optimiser(machine: &DspMachine, [width, height]: [u32; 2]) -> ir::Cos
         operation,
         narrowest_bytes: 1,
         division: latency.divide.into(),
-        // The lanes take turns in the banks of the memory.
+        // Bank conflicts serialise an indexed load. The logarithm is an estimate for random indices.
         look_up: operation + f64::from(lanes).log2() - 1.0,
         kept_byte: 2.0 * f64::from(lanes) / dma(machine).bytes_per_cycle,
         test: (latency.broadcast + latency.integer + machine.control.branch_penalty).into(),
         has_idle_slots: true,
-        // Wider rows are cut, if they do not fit.
+        // Wider images are cut into bands if their rows do not fit. 512 is an assumed width for such a band.
         buffered_rows: costs.buffered_rows(width.min(512) as i32),
         room: costs.room_for_optimiser(),
     }

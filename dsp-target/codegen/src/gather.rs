@@ -1,5 +1,5 @@
-//! Reading pixels anywhere in the image. Each strip finds which rows of the source it wants, and has them
-//! brought in, as many at a time as fit.
+//! Gathers: reads at computed positions anywhere in the image. Each strip finds which rows of the source it needs, and
+//! transfers them in, as many at a time as fit.
 
 use ir::Storage;
 use ir::{Axis, Combine, Kind, Range};
@@ -11,7 +11,7 @@ use crate::dsp::Dsp;
 use crate::stream::{Strip, StripWork, copies};
 use crate::walk::{Order, for_each_column};
 
-/// The part of the vector memory that rows of the source may take.
+/// Rows of the source take at most `1 / MEMORY_SHARE` of the vector memory.
 const MEMORY_SHARE: u64 = 2;
 /// Keeps every element of the window aligned.
 const ROW_ALIGNMENT: u32 = 8;

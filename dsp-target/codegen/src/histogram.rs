@@ -1,5 +1,5 @@
-//! Histograms. Each lane counts in a table of its own, which lies in one bank, so that no accesses collide.
-//! Several sets of tables take turns, because a count must be stored before it can be loaded again.
+//! Histograms. Each lane counts in a private table, which lies in one bank, so that no accesses conflict. Several sets
+//! of tables are used in turn, because a count must be stored before it can be loaded again.
 
 use codegen::mir::{Role, Unit};
 use ir::{Kind, Range, Storage};
@@ -13,14 +13,14 @@ use crate::dsp::Dsp;
 use crate::stream::{Strip, StripWork, copies};
 use crate::walk::{Order, for_each_column};
 
-/// Enough to hide a load's latency.
+/// The most sets of tables: enough to hide a load's latency.
 const MOST_SETS: u64 = 8;
-/// The part of the vector memory that the tables may take.
+/// The tables take at most `1 / MEMORY_SHARE` of the vector memory.
 const MEMORY_SHARE: u64 = 3;
 
 struct Counters {
     sets: Vec<View>,
-    /// The bins of one pass. One more takes what is left out.
+    /// The bins of one pass. One extra bin takes the pixels that are left out.
     bins: i64,
     lanes: i64,
     bytes: i64,
@@ -160,7 +160,7 @@ impl Counters {
         lir.add(row, own)
     }
 
-    /// Adds up the tables. Each lane takes a bin, and starts at another table so as to have a bank to itself.
+    /// Adds up the tables. Each lane takes a bin, and starts at a different table to avoid bank conflicts.
     fn merge(&self, builder: &mut KernelBuilder, totals: View, first: Val) {
         builder.lir.set_lanes(self.lanes as u32);
         let (groups, tables) = (builder.lir.int(self.bins / self.lanes), builder.lir.int(self.lanes));

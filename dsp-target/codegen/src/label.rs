@@ -1,5 +1,5 @@
-//! Connected components. Each region's first pixel floods it, by scans that stop where the mask does. Those
-//! pixels are counted in reading order, and every pixel gathers the count at its region's.
+//! Connected components. Each region is flooded with the rank of its first pixel, by scans that stop at the mask's
+//! edges. The first pixels are then counted in reading order, and every pixel gathers its region's count.
 
 use ir::{Axis, Combine, Kind, Range};
 use kernel::graph::{KernelBuilder, Node};
@@ -33,7 +33,7 @@ impl Dsp {
         builder.select(is_inside, numbers, 0)
     }
 
-    /// The highest value of each region of pixels that are not zero. Values only rise, so their sum tells when.
+    /// The highest value in each region of non-zero pixels. Values only rise, so an unchanged sum shows convergence.
     fn flood(self, builder: &mut KernelBuilder, start: Node, diagonal: bool) -> Node {
         let (grid, range) = (self.grid(), Range::new(0, self.size.area()));
         let view = builder.allocate(grid, range.storage());

@@ -12,8 +12,8 @@ use crate::dsp::Dsp;
 use crate::pixel_loops;
 use crate::stream::{copies, overlap};
 
-/// The most rows that the earlier stages of one pass may add to each tile. Tiles are some tens of rows high, so more
-/// would take longer to compute again than a trip through external memory does.
+/// The most rows that the earlier stages of one pass may add to each tile. Tiles are some tens of rows high, so
+/// recomputing more would take longer than a trip through external memory. The value is an estimate.
 const MOST_RECOMPUTED_ROWS: u32 = 14;
 
 impl Target for Dsp {
@@ -28,8 +28,8 @@ impl Target for Dsp {
     }
 
     fn costs(&self) -> Costs {
-        // Transfers run beside the computation, so they cost it about as much as one operation. Each store takes one of
-        // the few transfers that can be under way.
+        // Transfers overlap the computation, so a reload costs about one operation. Each store takes one of the few
+        // transfers that can be in flight.
         Costs {
             reload: 1,
             shares_lines: true,
@@ -60,8 +60,8 @@ impl KernelTarget for Dsp {
         }
     }
 
-    /// A tile computes its own halo. But none has the opposite edge at hand, so an image that wraps round gets its
-    /// margins in external memory.
+    /// A tile computes its own halo. But no tile holds the opposite edge, so an image that wraps round gets its margins
+    /// in external memory.
     fn pad(
         &self,
         builder: &mut KernelBuilder,

@@ -12,7 +12,7 @@ const SCALAR_MAC: u32 = 1 << 2;
 const SCALAR_MEM: u32 = 1 << 3;
 const ALU: u32 = 1 << 4;
 pub const MAC: u32 = 1 << 5;
-/// A second indexed access would make a word wait, so only one of the memory slots is given any.
+/// Two indexed accesses in one word would stall, so only one of the memory slots takes them.
 const INDEXED: u32 = 1 << 7;
 const MEM: u32 = 1 << 6 | INDEXED;
 /// For marks, which the listing leaves out.
@@ -70,7 +70,7 @@ enum Delay {
 }
 
 pub struct Row {
-    /// The mnemonic, and after a colon whatever tells two uses of it apart.
+    /// The mnemonic. After a colon comes a tag that distinguishes two uses of it.
     pub name: String,
     pub sources: Vec<Takes>,
     slots: u32,

@@ -23,9 +23,9 @@ pub(crate) fn pays_on_registers(dsp: Dsp, facts: &Facts, looped: &ir::Loop) -> b
     scalar_cycles(facts, looped) <= transfers.max(vector_cycles) + waits
 }
 
-/// About how long an iteration's scalar work takes. Its latencies are hidden unless something carries or tests it.
+/// Estimates the cycles of an iteration's scalar work. Latencies count only if a result is carried or tested.
 fn scalar_cycles(facts: &Facts, looped: &ir::Loop) -> f64 {
-    /// A branch with its condition, which is about as long as a division or a load with its address.
+    /// An estimate for a branch with its condition, a division, or a load with its address.
     const BRANCH_CYCLES: f64 = 12.0;
     let carries_scalars =
         |looped: &ir::Loop| looped.carried.iter().any(|carried| !facts.is_image(carried.current));

@@ -12,16 +12,16 @@ use crate::dsp::Dsp;
 use crate::stream::{Strip, StripWork};
 use crate::walk::{Order, Vector, for_each_column, row_of};
 
-/// The vectors that go down a strip side by side.
+/// How many vectors go down a strip side by side.
 const GROUP: i32 = 2;
 
-/// Scans that combine alike, at most one along each axis.
+/// Scans with the same operator, at most one along each axis.
 pub struct Scans<'s> {
     pub scans: &'s [Scan],
     pub source: Node,
     /// Where the result may be left.
     pub home: Option<View>,
-    /// Whether a pixel of zero stays so, and starts the scan afresh.
+    /// Whether a zero pixel stays zero and restarts the scan (a segmented scan).
     pub stops_at_zero: bool,
 }
 
@@ -29,7 +29,7 @@ pub struct Scans<'s> {
 struct Scanner {
     combine: Combine,
     kind: Kind,
-    /// Of every partial result.
+    /// The range of every partial result.
     range: Range,
     neutral: Val,
     width: i32,
@@ -97,7 +97,7 @@ impl Scanner {
         builder.lir.set_lanes(lanes);
     }
 
-    /// A row of the results so far, which each strip hands to the next.
+    /// A row of the results so far, which is carried from each strip to the next.
     fn start_carries(self, builder: &mut KernelBuilder) -> View {
         self.set_lanes(builder);
         let carries = row_of(builder, self.width, Storage::holding(self.kind, self.range), self.neutral);

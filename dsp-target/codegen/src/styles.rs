@@ -3,7 +3,7 @@
 use ir::Axis;
 use kernel::Style;
 
-/// Those that are worth predicting after the default one.
+/// The styles that are worth predicting after the default one.
 pub(crate) const PROMISING: &[Style] = &[lanes::<1>(Style::DEFAULT), lanes::<2>(Style::DEFAULT)];
 
 /// Every style that tuning tries.

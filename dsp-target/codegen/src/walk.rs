@@ -22,8 +22,8 @@ pub struct Vector {
     pub inside: Option<Val>,
 }
 
-/// Runs `body` for the columns of `group` vectors that cover `width`. What is left over has code of its own.
-/// They are `independent` if none touches memory that another writes.
+/// Runs `body` for each column of `group` vectors across `width`. The remainder has code of its own. Columns are
+/// `independent` if none accesses memory that another writes.
 pub fn for_each_column(
     builder: &mut KernelBuilder,
     width: i32,
@@ -58,7 +58,7 @@ pub fn for_each_column(
     }
 }
 
-/// A row on the chip that passes leave room for, filled with `value`. It has room for whole vectors.
+/// A row in the chip's memory, filled with `value` and padded to whole vectors. Later passes leave room for it.
 pub fn row_of(builder: &mut KernelBuilder, width: i32, storage: Storage, value: Val) -> View {
     let object = copies::resident_object(
         builder,
@@ -73,7 +73,7 @@ pub fn row_of(builder: &mut KernelBuilder, width: i32, storage: Storage, value: 
 }
 
 impl Column {
-    /// How many bytes into a view the column starts.
+    /// The column's byte offset in a view.
     pub fn start(&self, builder: &mut KernelBuilder, view: View) -> Val {
         let along = builder.lir.mul(self.x, i64::from(builder.layout(view).strides.x));
         builder.views[view].base.map_or(along, |base| builder.lir.add(base, along))

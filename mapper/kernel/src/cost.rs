@@ -1,21 +1,21 @@
-//! The one cost interface. Template plans, tilings and a target's own routines all ask it.
+//! The cost model. Stencil plans, tilings and the targets' own routines are all priced with it.
 
 use std::ops::{Add, AddAssign, Mul};
 
 use ir::Storage;
 use ir::{Elem, Kind, Range};
 
-/// The part of any overlapped work that shows all the same, because no schedule is perfect. Of two plans that hide
-/// their work equally well, it makes the one with less to hide win.
+/// The share of overlapped work that still costs time, because no schedule is perfect. It mainly breaks ties in favour
+/// of the plan with fewer operations. The value is an estimate, not derived.
 pub const IMPERFECTION: f64 = 0.05;
-/// A larger instruction memory gets no more loops written out, since mapping them would take too long.
+/// Unrolling uses at most this many instruction words, however large the memory, to bound the mapping time.
 const LARGEST_PLANNED_CODE: u64 = 1 << 14;
 
 /// Operations, by the kind of slot that issues them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Work {
     pub arithmetic: f64,
-    /// Additions and products, where further slots can do those too.
+    /// Additions and products, on a machine with extra slots that can issue only those.
     pub sums: f64,
     pub memory: f64,
     pub links: f64,
@@ -71,7 +71,7 @@ impl Mul<f64> for Work {
     }
 }
 
-/// What a machine's vector unit can do, as far as choosing between plans needs to know.
+/// The properties of a vector unit that decide between plans.
 #[derive(Clone, Copy, Debug)]
 pub struct CostModel {
     /// What one cycle can issue.
@@ -84,19 +84,19 @@ pub struct CostModel {
     /// The bytes of memory that hold images.
     pub memory: u64,
     pub instruction_words: u64,
-    /// The bytes in a vector register, where its lanes are neighbouring pixels. Otherwise each lane has pixels of its own.
+    /// The size of a SIMD register whose lanes are neighbouring pixels. `None` if each lane has its own block.
     pub vector_bytes: Option<u32>,
-    /// How many operations a division or a square root of a register of f32 counts for.
+    /// The cost of an f32 division or square root on one register, in operations.
     pub division: f64,
 }
 
 impl CostModel {
-    /// The cycles that the busiest slot takes, and what shows of the other slots' work.
+    /// The cycles of the busiest slot, plus the share of all work that fails to overlap.
     pub fn cycles(&self, work: Work) -> f64 {
         self.interval(work) + IMPERFECTION * work.operations()
     }
 
-    /// The cycles that the busiest slot takes, and so the least initiation interval of a loop that does the work.
+    /// The cycles of the busiest slot: the resource bound on the initiation interval of a loop that does this work.
     pub fn interval(&self, work: Work) -> f64 {
         (work.arithmetic / self.slots.arithmetic)
             .max((work.arithmetic + work.sums) / (self.slots.arithmetic + self.slots.sums))
@@ -104,17 +104,17 @@ impl CostModel {
             .max(work.links / self.slots.links)
     }
 
-    /// So many additions or products.
+    /// The work of `count` additions or products.
     pub fn sums(&self, count: f64) -> Work {
         if self.slots.sums > 0.0 { Work { sums: count, ..Work::default() } } else { Work::arithmetic(count) }
     }
 
-    /// The registers that a value takes.
+    /// How many 32-bit words a value takes.
     pub fn words(&self, kind: Kind, range: Range) -> f64 {
         if kind == Kind::Int && range.bits() > 32 { 2.0 } else { 1.0 }
     }
 
-    /// The registers that each word of a value takes in a vector of so many lanes.
+    /// How many registers each word of a value takes, in a vector of `lanes` lanes.
     pub fn registers_per_word(&self, kind: Kind, range: Range, lanes: u32) -> f64 {
         let bytes = Storage::holding(kind, range).bytes().min(4);
         self.vector_bytes.map_or(1.0, |register| (f64::from(lanes * bytes) / f64::from(register)).max(1.0))
@@ -136,19 +136,19 @@ impl CostModel {
         self.vector_bytes.unwrap_or(1)
     }
 
-    /// The lanes of a vector of words, which is what an indexed access moves.
+    /// How many 32-bit lanes a vector has. An indexed access moves that many.
     pub fn word_lanes(&self) -> u32 {
         self.lanes().div_ceil(4)
     }
 
-    /// How many rows of so many words fit into half the memory.
+    /// How many rows of `width` words fit into half the memory.
     pub fn buffered_rows(&self, width: i32) -> u64 {
         self.memory / 2 / (4 * width as u64)
     }
 
     /// How many operations the optimiser may add by unrolling.
     pub fn room_for_optimiser(&self) -> u64 {
-        /// Other code needs the instruction memory too, and a loop's body stands in it several times.
+        /// An estimate: other code needs the instruction memory too, and pipelining copies a loop's body.
         const SHARE_OF_WORDS: u64 = 5;
         self.instruction_words.min(LARGEST_PLANNED_CODE) / SHARE_OF_WORDS
     }

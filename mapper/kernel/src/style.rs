@@ -1,4 +1,4 @@
-//! The choices that only the whole program's operations can settle. Each style is planned, and its cycles predicted.
+//! Styles: choices that hold for a whole program. Each style is lowered, and the one with the best prediction wins.
 
 use std::fmt;
 
@@ -10,14 +10,14 @@ pub struct Style {
     pub compact: bool,
     /// The axis along which a separable template is applied first.
     pub first_axis: Axis,
-    /// Every template starts along that axis whatever it costs, so that the templates of one image share their
-    /// hops. Nests that are written out advance along it too, so that few results of first stages are live.
+    /// Whether every template starts along that axis regardless of cost, so that the templates of one image share their
+    /// hops. Unrolled kernels advance along it too, so that few results of first stages are live.
     pub keeps_to_axis: bool,
     /// Whether narrow values may share a word.
     pub lanes: bool,
-    /// Where each loop has its own number of lanes: the element size that fills a register in all of them.
+    /// On a SIMD target: the element size that fills one register, in every loop.
     pub lane_bytes: Option<u32>,
-    /// Where a target cuts tiles: they are two to this power times as high as the cost model would have them.
+    /// On a tiled target: tiles are `2^tile_scale` times as high as the cost model would choose.
     pub tile_scale: i32,
     /// The most steps of a time loop that share a trip or a halo exchange. A target may choose by cost
     /// if it is not given.

@@ -1,4 +1,4 @@
-//! Values that stream past a line of PEs, one hop a cycle, while each PE combines what goes by.
+//! Systolic chains: values stream along a line of PEs, one hop a cycle, and each PE combines those that pass it.
 
 use ir::{Axis, Combine, Elem, Range};
 use kernel::graph::KernelBuilder;
@@ -52,7 +52,7 @@ impl Chain {
         self.fold(builder, combine.elem(lir.kind(value)), [value; 2], range, |_, arrived| arrived)
     }
 
-    /// Combines `start` with what `take` makes of their values. Those and all results lie in `range`.
+    /// Combines `start` with the result of `take` on each of their values. All of those lie in `range`.
     pub fn fold(
         self,
         builder: &mut KernelBuilder,

@@ -1,4 +1,4 @@
-//! The figures of a mesh, as the cost model and the optimiser take them.
+//! Derives the cost model and the optimiser's costs from a mesh's description.
 
 use kernel::graph::{Grid, WORD_BYTES};
 use kernel::{CostModel, Work};
@@ -24,7 +24,7 @@ pub(crate) fn model(machine: &MeshMachine) -> CostModel {
     }
 }
 
-/// For images of this size.
+/// The optimiser's costs, for images of this size.
 pub fn for_optimiser(machine: &MeshMachine, [width, height]: [u32; 2]) -> ir::Costs {
     let (across, down) = machine.block_size(width, height);
     let test = machine.latency.global_or + machine.latency.integer + machine.controller.branch_penalty;
@@ -36,7 +36,7 @@ pub fn for_optimiser(machine: &MeshMachine, [width, height]: [u32; 2]) -> ir::Co
         operation,
         narrowest_bytes: WORD_BYTES as u32,
         division: machine.latency.divide.into(),
-        // The index is clamped and scaled.
+        // A minimum and a maximum clamp the index, a third operation scales it, and then comes the load.
         look_up: 3.0 * operation + access,
         kept_byte: if block.fits_registers() { 0.0 } else { 2.0 * access / f64::from(WORD_BYTES) },
         test: test.into(),

@@ -13,7 +13,7 @@ use crate::chain::Link;
 use crate::geometry::Geometry;
 use crate::repeat::Repetition;
 
-/// The registers that are not free for pixels that wait while the table is cleared.
+/// The registers that are reserved, and so cannot hold pixels while the table is cleared.
 const WORKING_REGISTERS: i32 = 8;
 
 /// A table of counters in each PE.
@@ -23,7 +23,7 @@ pub struct Counts {
     storage: Storage,
 }
 
-/// A pixel's counter, in bytes from the start of the table, and what it adds to that.
+/// The byte offset of a pixel's counter in the table, and the amount to add to it.
 type Vote = (Val, Val);
 
 impl Counts {
@@ -32,7 +32,7 @@ impl Counts {
         Self { object: builder.lir.object(Unit::Vector, bytes, Role::Scratch), storage }
     }
 
-    /// What counters of this storage travel in: several to a word if they are narrow.
+    /// The unit in which counters of this storage are sent. Narrow ones go several to a word.
     fn word_of(storage: Storage) -> Storage {
         if storage.bytes() < WORD_BYTES as u32 { Storage::U32 } else { storage }
     }
@@ -53,8 +53,8 @@ impl Counts {
         Place { object: self.object, index: Some(bytes), offset: 0 }
     }
 
-    /// Counts votes without waiting for loads: a counter is loaded before the one before it is stored, and
-    /// gains both amounts if they are the same. If the table `is_clear`, the first two need no load.
+    /// Counts votes without waiting for loads. Each counter is loaded before the previous one is stored, and gets both
+    /// amounts if the two are the same. If the table `is_clear`, the first two need no load.
     fn tally(
         self,
         lir: &mut Builder,
@@ -97,7 +97,7 @@ impl Geometry {
         builder.crop(chosen, Range::new(0, spare.into()))
     }
 
-    /// Clears so many words of the table, and counts the block in it.
+    /// Clears the first words of the table, and counts the block's pixels in it.
     pub fn count_block(
         &self,
         builder: &mut KernelBuilder,
@@ -130,7 +130,7 @@ impl Geometry {
             (0..count).map(vote).collect()
         };
 
-        // Clearing leaves the ALU free to take the first words of pixels apart.
+        // Clearing leaves the ALU free to unpack the first words of pixels.
         let clear = Repetition::new(words, 1).step(counts.word_bytes());
         let has_time = bytes.is_some() && weights.is_none() && clear.is_unrolled(builder);
         let room =
@@ -155,11 +155,11 @@ impl Geometry {
         }
     }
 
-    /// For blocks of one pixel: the word of counts that has each PE's column for its number, over its whole row.
+    /// For blocks of one pixel: in the PE of column `c`, word `c` of the counts of its whole row.
     ///
-    /// Pixels travel faster than sums, which wait for an addition at each PE. So the row's pixels stream round it
-    /// and each PE counts every second one. It then reads two words, for itself and for the neighbour that
-    /// counted the others, and only those need to be cleared.
+    /// Pixels travel faster than sums, which wait for an addition at each PE. So the row's pixels stream round it and
+    /// each PE counts every second one. It then reads two words, for itself and for the neighbour that counted the
+    /// others, and only those need to be cleared.
     pub fn count_row(&self, builder: &mut KernelBuilder, counts: Counts, bins: Node) -> Val {
         let mut bin = builder.fold(self.pixels(), Combine::Max, bins);
         let (lir, link) = (&mut builder.lir, Link::ring(Axis::X));
@@ -178,7 +178,7 @@ impl Geometry {
     }
 }
 
-/// A view in memory that holds `node`, and whose rows follow one another.
+/// A view in memory that holds `node`, with no gaps between its rows.
 fn in_one_run(builder: &mut KernelBuilder, grid: Grid, node: Node) -> View {
     let view = builder.in_memory(grid, node);
     let strides = builder.layout(view).strides;

@@ -1,4 +1,4 @@
-//! Counts that lie side by side in a word, so that one hop moves them all and one addition adds them.
+//! Counts packed as bit fields of one word, so that one hop moves them all and one addition adds them.
 
 use ir::{Range, Storage};
 use kernel::graph::WORD_BYTES;
@@ -9,7 +9,7 @@ use kernel::lir::{Builder, Val};
 #[derive(Clone, Copy)]
 pub struct Fields {
     pub count: i32,
-    /// Of each sum.
+    /// The range of each sum.
     pub range: Range,
 }
 
@@ -42,7 +42,7 @@ impl Fields {
     }
 }
 
-/// So many bits of a word, from `shift` up.
+/// Extracts `bits` bits of a word, from `shift` up.
 pub fn field(lir: &mut Builder, word: Val, shift: impl Into<Arg>, bits: i32) -> Val {
     let shifted = lir.shr(word, shift);
     lir.and(shifted, (1i64 << bits) - 1)

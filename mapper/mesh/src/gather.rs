@@ -1,5 +1,5 @@
-//! Reading pixels anywhere in the image. There is no router, so a copy of every block tours the PEs that may
-//! want it. They keep a batch of the blocks that come by, and then each pixel helps itself.
+//! Gathers: reads at computed positions anywhere in the image. There is no router, so a copy of every block tours the
+//! PEs that may need it. Each PE buffers a batch of the passing blocks, and its pixels then load from the batch.
 
 use codegen::mir::{Role, Unit};
 use ir::{Axis, Combine, Range, Storage};
@@ -11,9 +11,9 @@ use crate::chain::Link;
 use crate::geometry::Geometry;
 use crate::repeat::Repetition;
 
-/// A batch of blocks takes at most one part in so many of a PE's memory.
+/// A batch of blocks takes at most `1 / SHARE_OF_MEMORY` of a PE's memory.
 const SHARE_OF_MEMORY: i64 = 8;
-/// A gather copies blocks in many places, so only very short copies are written out.
+/// The operations charged for copying a word. It is high so that only very short copies are unrolled.
 const WEIGHT_OF_A_WORD: i32 = 200;
 
 impl Geometry {
@@ -58,7 +58,7 @@ impl Geometry {
         let object = builder.lir.object(Unit::Vector, ((batch + 1) * bytes) as u64, Role::Scratch);
         let kept = BlockWords { place: Place { object, index: None, offset: 0 }, bytes };
 
-        // A pixel's key is its place in the tour: which block it wants, and which byte of that.
+        // A pixel's key is its position in the tour: the block that it needs, and the byte within that block.
         let per_hop = PerAxis::oriented(inner, bytes, (longest_leg + batch) * bytes);
         let wanted = PerAxis::from_fn(|axis| match moves[axis] {
             true => self.wanted(builder, at[axis], axis),
@@ -113,7 +113,7 @@ impl Geometry {
         [Combine::Min, Combine::Max].map(|combine| self.reduce(builder, self.pixels(), combine, image))
     }
 
-    /// How far round the torus each pixel's source lies, counted from half-way back, and its place in the block.
+    /// The distance round the torus to each pixel's source, counted from half-way back, and its place in the block.
     fn wanted(&self, builder: &mut KernelBuilder, coordinate: Node, axis: Axis) -> (Node, Node) {
         let (length, count) = (i64::from(self.block[axis]), i64::from(self.array[axis]));
         let coordinate = builder.confine(coordinate, i64::from(self.size[axis]) - 1);
@@ -124,7 +124,7 @@ impl Geometry {
         (builder.rem(distance, count), builder.rem(coordinate, length))
     }
 
-    /// Opens a loop over the distances `first..=last` in steps, and gives the distance.
+    /// Opens a loop over the distances `first..=last`, and returns the current distance.
     fn begin_leg(&self, builder: &mut KernelBuilder, axis: Axis, [first, last]: [Val; 2], step: i64) -> Val {
         let (lir, distances) = (&mut builder.lir, Range::new(0, i64::from(self.array[axis]) - 1));
         let further = lir.sub(last, first);
@@ -144,12 +144,12 @@ struct BlockWords {
 }
 
 impl BlockWords {
-    /// The block that lies so many further on in memory.
+    /// The block that lies `blocks` blocks further on in memory.
     fn after(self, blocks: i64) -> Self {
         Self { place: Place { offset: (blocks * self.bytes) as i32, ..self.place }, ..self }
     }
 
-    /// Fills the memory after this block with those of the next PEs: `further` and one more, but at most `batch`.
+    /// Fills the memory after this block with the blocks of the next `further + 1` PEs, but at most `batch`.
     fn collect(self, builder: &mut KernelBuilder, axis: Axis, further: Val, batch: i64) {
         let lir = &mut builder.lir;
         let (count, zero) = (lir.add(further, 1), lir.int(0));

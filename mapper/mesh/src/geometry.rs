@@ -13,7 +13,7 @@ pub struct Geometry {
     /// The array, in PEs.
     pub array: Point,
     pub block: Point,
-    /// How many hops in a row take as long as a global OR.
+    /// How many consecutive hops take as long as a global OR.
     pub hops_per_global_or: u32,
     word_bits: i32,
 }

@@ -88,7 +88,7 @@ impl Geometry {
         });
     }
 
-    /// For each bin of a word, its total and a row that has it. If the rows can take turns at the bins, one
+    /// For each bin of a word, its total and a row that holds it. If different rows can work on different bins, one
     /// register carries them all.
     fn up_the_columns(
         &self,
@@ -141,7 +141,7 @@ impl Geometry {
             let word = builder.lir.assume(word, fields.range);
             return link.chain(rows - 1).every(stride).combine(builder, Combine::Sum, word);
         }
-        // Whole words are added first, so that taking the field does not hold up the hops.
+        // Whole words are added first, so that extracting the field does not delay the hops.
         let wanted = (OPERATIONS_TO_TAKE_A_FIELD + stride - 1) / stride;
         let group = fields.room().min(wanted.min(rows).into()) as i32;
         let lir = &mut builder.lir;

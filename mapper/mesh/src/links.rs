@@ -1,8 +1,8 @@
-//! Halo exchange: how a line of cells goes on into the next PE, and past the image's edge.
+//! How a line of cells continues into the next PE, and past the image's edge.
 //!
 //! Each lane of a packed word acts as a PE of its own, so a *station* is a PE or such a lane. A cell outside a
-//! station's block is the next station's, one hop away. That leaves only the few cells just outside the
-//! image, each of which takes a pixel whose place is known when the program is mapped.
+//! station's block belongs to the next station, one hop away. That leaves only the few cells just outside the image,
+//! each of which copies a pixel whose position is known at compile time.
 
 use ir::{Axis, Range};
 use kernel::graph::{BorderRule, Grid, Line, Padding};
@@ -11,7 +11,7 @@ use kernel::lir::{Builder, Val};
 use crate::geometry::{Geometry, lane_mask, lane_step};
 
 impl Geometry {
-    /// The cell at `position` of a line that goes on as `padding` says.
+    /// The cell at `position` of a line that continues as `padding` says.
     pub fn continue_line(&self, line: &mut dyn Line, grid: Grid, padding: Padding, position: i32) -> Val {
         let (axis, length) = (padding.axis, grid.extent[padding.axis]);
         if (0..length).contains(&position) {
@@ -46,7 +46,7 @@ impl Geometry {
         first_from(self.size[axis])..first_from(self.size[axis] + span.high).min(self.stations(grid, axis))
     }
 
-    /// What the border rule puts in one station's cell. Other stations get junk.
+    /// The value that the border rule gives one station's cell. It is undefined in other stations.
     fn stand_in(
         &self,
         line: &mut dyn Line,
@@ -122,7 +122,7 @@ fn next_station(
     lir.assume(joined, Range::new(0, grid.all_lanes()))
 }
 
-/// Moves every lane up by so many bits, or down.
+/// Shifts every lane up by `bits` bits, or down if that is negative.
 fn shift_lanes(lir: &mut Builder, grid: Grid, word: Val, bits: i64) -> Val {
     match bits {
         0 => word,

@@ -11,9 +11,9 @@ use crate::chain::Link;
 use crate::geometry::Geometry;
 use crate::repeat::Repetition;
 
-/// More groups than this would make long code for little gain.
+/// More groups than this would lengthen the code for little gain.
 const MOST_GROUPS: i64 = 32;
-/// The bytes of so many words add up to less than 2¹⁶.
+/// The bytes of this many words add up to less than 2¹⁶: 64 × 4 × 255 = 65,280.
 const MOST_WORDS_SUMMED: i32 = 64;
 
 impl Geometry {
@@ -74,7 +74,7 @@ impl Geometry {
     }
 }
 
-/// Where `node` lies, ready to be read in wider pieces, if it is stored as bytes in one run from a word.
+/// The address of `node`, if it is stored as contiguous bytes from a word boundary and so can be read in words.
 pub fn run_of_bytes(builder: &mut KernelBuilder, grid: Grid, node: Node) -> Option<Addressing> {
     let view = &builder.views[builder.graph[builder.stored(node)?].expr.view()?];
     let layout = view
@@ -86,8 +86,8 @@ pub fn run_of_bytes(builder: &mut KernelBuilder, grid: Grid, node: Node) -> Opti
 
 /// The sum of a block of stored bytes, in three loads and three additions for every four of them.
 ///
-/// The words, and their bytes 1 and 3, are summed apart. Taking the last two sums out of the first leaves those
-/// of bytes 0 and 2, in 16 bits each. The factors do that, and add all four in the upper half of a word.
+/// The words, and their bytes 1 and 3, are summed separately. Taking the last two sums out of the first leaves those of
+/// bytes 0 and 2, in 16 bits each. The factors do that, and add all four in the upper half of a word.
 fn sum_in_words(builder: &mut KernelBuilder, grid: Grid, source: Node) -> Option<Val> {
     const BOTH_HALVES: i64 = (1 << 16) + 1;
     const FIELDS: [(Storage, i32, i64); 3] = [
@@ -132,7 +132,7 @@ fn truth(builder: &mut KernelBuilder, grid: Grid, combine: Combine, source: Node
     if combine == Combine::Min { builder.lir.eq(found, 0) } else { builder.lir.ne(found, 0) }
 }
 
-/// The group that takes the fewest hops and reads together. Both use the same slot.
+/// The group size that needs the fewest hops and reads in total. Both use the same slot.
 fn best_group(used: Point) -> Point {
     let counts = Point::new(used.x.min(MOST_GROUPS as i32), used.y.min(MOST_GROUPS as i32)).points();
     let counts = counts.map(|counts| counts + Point::ONE).filter(|counts| counts.area() <= MOST_GROUPS);
@@ -141,7 +141,7 @@ fn best_group(used: Point) -> Point {
     group(best.expect("one group is possible"))
 }
 
-/// How many bits of each word are set: the counts of pairs, then of nibbles, then of bytes, added.
+/// The population count of each word: sums of pairs of bits, then of nibbles, then of bytes.
 fn count_bits(builder: &mut KernelBuilder, bits: Node, grid: Grid) -> Node {
     let odd = builder.shr(bits, 1);
     let odd = builder.and(odd, 0x5555_5555);

@@ -1,18 +1,18 @@
-//! Counted loops for the mesh's own routines. A short one is written out, so that the scheduler can overlap
-//! it with the code around it.
+//! Counted loops for the mesh's own routines. A short one is unrolled, so that the scheduler can overlap it with the
+//! code around it.
 
 use ir::{Pass, Range};
 use kernel::graph::{Counted, KernelBuilder};
 use kernel::lir::{Unit, Val};
 
-/// The most operations that a loop may have, in all its iterations, and be written out.
+/// A loop is unrolled if all its iterations together have at most this many operations. It bounds the code size.
 const LONGEST_UNROLLED: i64 = 800;
 
 #[derive(Clone, Copy)]
 pub struct Repetition {
     count: i32,
     step: i32,
-    /// In one iteration, roughly.
+    /// The approximate operations in one iteration.
     operations: i32,
     independent: bool,
 }
@@ -27,7 +27,7 @@ impl Repetition {
         Self { step, ..self }
     }
 
-    /// An iteration may touch memory that another one writes.
+    /// Declares that an iteration may access memory that another one writes.
     pub fn in_order(self) -> Self {
         Self { independent: false, ..self }
     }

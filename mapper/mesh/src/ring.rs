@@ -1,4 +1,4 @@
-//! The second part of a histogram: sums go round each row of the array, and take in one word of every table.
+//! The second part of a histogram: partial sums travel round each row of the array, and add one word of every table.
 
 use ir::{Axis, Elem};
 use kernel::graph::KernelBuilder;
@@ -11,9 +11,9 @@ use crate::fields::Fields;
 use crate::geometry::Geometry;
 use crate::repeat::Repetition;
 
-/// The steps of a segment are always written out.
+/// The most steps in a segment, which is always unrolled.
 const LONGEST_SEGMENT: i32 = 32;
-/// So many steps share an address. A table needs this many spare words at its end.
+/// This many steps share an address. A table needs as many spare words at its end.
 pub const STEPS_FOR_AN_ADDRESS: i32 = 4;
 
 /// The totals of one word of the table over a row of the array.
@@ -30,11 +30,11 @@ impl Geometry {
         (words..self.array.x).find(|ring| self.array.x % ring == 0).unwrap_or(self.array.x)
     }
 
-    /// In step `t` the PE in column `c` adds word `c + 1 + t` of the ring to what its eastern neighbour had for
-    /// that word. So it ends with word `c`.
+    /// In step `t` the PE in column `c` adds word `c + 1 + t` of the ring to what its eastern neighbour had for that
+    /// word. So it ends with word `c`.
     ///
-    /// The ring is cut into segments. Each is summed as it lies in the table, and then joins the totals, which
-    /// have come the same way without waiting for additions.
+    /// The ring is cut into segments. Each is summed in the table's own packing, and then joins the totals, which have
+    /// come the same way without waiting for additions.
     pub fn round_the_rows(
         &self,
         builder: &mut KernelBuilder,
@@ -58,7 +58,7 @@ impl Geometry {
             words.addresses = std::iter::successors(Some(start), next).take(ring as usize).collect();
         }
 
-        // Parted words travel as their even fields, and as all but their lowest field.
+        // A split word travels as two: its even fields, and all but its lowest field.
         let row = own.sum_of(self.array.x);
         let (start, range) = (vec![zero; 1 + usize::from(is_split)], row.word_range());
         let totals = segments.fold(builder, start, range, |builder, step, totals| {
@@ -92,13 +92,13 @@ impl Geometry {
     }
 }
 
-/// Some words of the table, which each PE reads in turn, starting after the one that has its column's number.
+/// Some words of the table. Each PE reads them in turn, starting after the word with its column's number.
 struct Words {
     counts: Counts,
     first: Val,
     length: i32,
     column: Val,
-    /// The address for each step, if the steps are written out.
+    /// The address for each step, if the steps are unrolled.
     addresses: Vec<Val>,
 }
 

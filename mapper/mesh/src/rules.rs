@@ -1,4 +1,4 @@
-//! The mesh's selection rules. The controller and the PEs share them, but for those on predicates.
+//! The mesh's selection rules. The controller and the PEs share them, except for those on predicates.
 
 use codegen::mir::{File, Opcode, Operand, Unit};
 use codegen::select::Term::{Int, OfConstant};

@@ -1,5 +1,5 @@
-//! Prefix scans. The totals of a block's lines cross the array together, and what arrives from the PEs before
-//! one, its *carries*, starts or joins the scans of its own lines.
+//! Prefix scans. The totals of a block's lines cross the array together. What a PE receives from those before it, its
+//! *carries*, starts the scans of its own lines or is added to them.
 
 use ir::Storage;
 use ir::{Axis, Combine, Elem, Kind, Range};
@@ -12,9 +12,9 @@ use crate::chain::Link;
 use crate::geometry::Geometry;
 use crate::repeat::Repetition;
 
-/// The registers that are not free for lines under way.
+/// The registers that are reserved, and so cannot hold lines in flight.
 const WORKING_REGISTERS: i32 = 8;
-/// More lines at once would save few hops, and make long code.
+/// More lines at once would save few hops, and lengthen the code.
 const MOST_LINES: i32 = 16;
 
 /// A scan of values of one kind and range.
@@ -81,7 +81,7 @@ impl Geometry {
         Repetition::new(batches, 8 * batch + self.used(axis)).step(batch).in_order().each(
             builder,
             |builder, first| {
-                // The last batch may take some lines again.
+                // The last batch may overlap the one before.
                 let first = builder.lir.min(first, i64::from(lines - batch));
                 self.carry(builder, pass, carries, (first, batch), stride, |builder, line| {
                     let total = builder.read_cell(view, end, Some(line));
@@ -97,8 +97,8 @@ impl Geometry {
         builder.crop(scanned, pass.whole)
     }
 
-    /// A small block is read three times and written once: for the totals of its lines each way, and for the
-    /// result. The second reading runs beside the first scan's hops.
+    /// Scans a small block along both axes. It is read three times: for the totals of its lines each way, and for the
+    /// result. The second read overlaps the first scan's hops.
     pub fn scan_both_ways(
         &self,
         builder: &mut KernelBuilder,
@@ -176,12 +176,12 @@ impl Geometry {
         builder.load(grid, home, second.whole)
     }
 
-    /// Writes the carries of `count` lines from `first` on, and gives them in no fixed order. `total` takes a
-    /// line's number times `stride`.
+    /// Writes the carries of `count` lines from `first` on, and returns them in no fixed order. `total` takes a line's
+    /// number times `stride`.
     ///
-    /// The lines share one register, because neighbouring PEs work on different ones. First each total moves on
-    /// and takes in its line at `count` PEs. PEs that far apart then hold the same line, so a chain joins them.
-    /// The results move on once more, to meet the partial totals of the first stage.
+    /// The lines share one register, because neighbouring PEs work on different ones. First each total moves on and
+    /// takes in its line at `count` PEs. PEs that far apart then hold the same line, so a chain joins them. The results
+    /// move on once more, to meet the partial totals of the first stage.
     fn carry(
         &self,
         builder: &mut KernelBuilder,
@@ -277,7 +277,7 @@ impl Geometry {
     }
 }
 
-/// How many lines can be under way at once. Each keeps a partial total and an address.
+/// How many lines can be in flight at once. Each keeps a partial total and an address.
 fn most_lines(builder: &KernelBuilder, pass: Scanner) -> i32 {
     let each = builder.costs.words(pass.kind, pass.whole) as i32 + 1;
     ((builder.costs.registers as i32 - WORKING_REGISTERS) / each).clamp(1, MOST_LINES)

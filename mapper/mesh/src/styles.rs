@@ -8,7 +8,7 @@ use crate::costs;
 
 const WIDE_HALOS: [Style; 3] = [Style::of_depth(2), Style::of_depth(4), Style::of_depth(8)];
 
-/// Those that are worth predicting after the default one.
+/// The styles that are worth predicting after the default one.
 pub(crate) fn promising(machine: &MeshMachine) -> Vec<Style> {
     let mut styles = vec![
         Style { first_axis: Axis::Y, ..Style::DEFAULT },

@@ -1,4 +1,4 @@
-//! Asks the cost model what a part of the function takes, by making a whole function of that part.
+//! Predicts the cycles of a part of the function, by wrapping that part in a function of its own.
 
 use codegen::mir::{Function, Node, Object, Op, Operand, Reg, Role};
 use codegen::{Error, ParameterDefaults, Prediction};
@@ -13,7 +13,7 @@ use crate::isa::Isa;
 /// A scalar that takes more operations than this to compute counts as unknown.
 const LONGEST_CHAIN: u32 = 24;
 
-/// What the rest of the function gives to a part of it.
+/// The context that the rest of the function provides to a part.
 pub struct Setting {
     /// The first operation that writes each scalar.
     first_writes: FxHashMap<Reg, Op>,
@@ -65,7 +65,7 @@ impl Uncoupling<'_> {
         self.predictor.of_function(Function { body, ..self.function.clone() }, &self.setting.contents)
     }
 
-    /// Gives a register the value that it has when `part` starts, as far as one chain of operations does.
+    /// Gives a register the value that it has when `part` starts, if one chain of operations computes it.
     fn define(
         &self,
         reg: Reg,
@@ -87,7 +87,7 @@ impl Uncoupling<'_> {
         }
     }
 
-    /// An operation of which the model knows nothing: its results are unknown, and its sources are needed.
+    /// An operation that is opaque to the predictor: its results are unknown, and its sources are live.
     fn opaque(&self, dests: &[Reg], sources: &[Operand]) -> Node {
         Node::Op(self.isa.op("nop:keep", dests, sources, self.origin))
     }

@@ -1,15 +1,15 @@
-//! What operations do with the DMA, and whether code leaves transfers under way.
+//! How operations use the DMA engine, and whether code leaves transfers in flight.
 
 use codegen::mir::{Node, Op, Operand};
 
 use crate::isa::Isa;
 
-/// What an operation does with the DMA. A start names its near object, and the mark after it names the far one.
+/// An operation's role in DMA. A start names its on-chip object, and the mark after it names the external one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum DmaRole {
     Get,
     Put,
-    /// For all transfers but so many of the latest.
+    /// Waits for all transfers except this many of the latest.
     Await(i32),
     Mark,
 }
@@ -29,12 +29,12 @@ impl Isa {
         if let Node::Op(op) = node { self.dma(op) } else { None }
     }
 
-    /// Whether no transfer can be under way after `node`, given whether none is before it.
+    /// Whether no transfer can be in flight after `node`, given whether none is before it.
     pub(super) fn is_idle_after(&self, node: &Node, was_idle: bool) -> bool {
         self.is_idle_through(node, was_idle, &mut false)
     }
 
-    /// `breaks_early` is set if the loop around the node may be left with a transfer under way.
+    /// `breaks_early` is set if the enclosing loop may be left with a transfer in flight.
     fn is_idle_through(&self, node: &Node, was_idle: bool, breaks_early: &mut bool) -> bool {
         let through_all = |breaks_early: &mut bool| {
             let through = |body: &Vec<Node>| {

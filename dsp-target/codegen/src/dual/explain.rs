@@ -1,4 +1,4 @@
-//! Says where each task runs, and why.
+//! Writes the notes that say where each task runs, and why.
 
 use ir::Note;
 

@@ -1,4 +1,4 @@
-//! The task graph of some pieces: what each needs by the flow of data, where it can run, and what that costs.
+//! Builds the task graph: the data dependences of each piece, where it can run, and what that costs.
 
 use codegen::mir::{Node, Unit};
 use rustc_hash::FxHashMap;
@@ -10,7 +10,7 @@ use super::uses::Location;
 use super::vector_stream::Thrift;
 use super::{Planned, Uncoupling};
 
-/// The VU's stream is taken to be this much slower than predicted, so that no fork rests on the model's error.
+/// A safety margin: the VU's stream is assumed this much slower than predicted, so that no fork depends on noise.
 const CAUTION: f64 = 0.02;
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct TaskGraph {
     pub follows: Vec<Vec<usize>>,
     /// For each piece, all the tasks that must end before it does.
     pub needs: Vec<Set>,
-    /// For each piece, the tasks whose strips it, or glue that it follows, can read as they come.
+    /// For each piece, the tasks whose strips it can read as they are produced, directly or through glue.
     fed_by: Vec<Set>,
     pub tasks: Vec<UnitTask>,
     /// The rest of what is known of each task.
@@ -31,7 +31,7 @@ pub struct TaskGraph {
 
 pub struct Detail {
     pub piece: usize,
-    /// A faster form of it for tightly coupled mode, with forks of its own.
+    /// A faster form for tightly coupled mode, with forks inside the task.
     pub inside: Planned,
     pub strips: Option<FillPattern>,
     pub thrift: Thrift,
@@ -85,7 +85,7 @@ impl TaskGraph {
         self.task_at(piece).map_or(0, |task| 1 << task)
     }
 
-    /// The tasks of the other kind that the flow of data may let run beside a task.
+    /// The tasks of the other kind that the data dependences may allow to run beside a task.
     pub fn partners(&self, task: usize) -> Set {
         let awaited = |task: usize| self.tasks[task].needs & !self.fed_by[self.details[task].piece];
         let is_partner = |&other: &usize| {
@@ -108,7 +108,7 @@ impl TaskGraph {
             .collect()
     }
 
-    /// Marks what the marked pieces must follow, but for what is `passed_over`.
+    /// Marks everything that the marked pieces depend on, except what is `passed_over`.
     pub fn close(&self, marked: &mut [bool], passed_over: &[bool]) {
         for index in (0..marked.len()).rev() {
             if marked[index] {
@@ -119,7 +119,7 @@ impl TaskGraph {
 }
 
 impl Uncoupling<'_> {
-    /// The pieces hold at most as many tasks as a [`Set`] does. `insides` has what was planned inside each task.
+    /// The pieces must hold no more tasks than fit a [`Set`]. `insides` has the plan for the inside of each task.
     pub(super) fn task_graph(&mut self, pieces: Vec<Piece>, insides: Vec<Planned>) -> TaskGraph {
         let (follows, mut insides) = (dependences(&pieces), insides.into_iter());
         let switch = self.isa.stream_sync.switch_cycles.into();
@@ -205,7 +205,7 @@ impl Uncoupling<'_> {
         Ok(prediction.cycles as f64 - 2.0 * f64::from(self.isa.stream_sync.switch_cycles))
     }
 
-    /// The latest task whose strips a serial piece can read as they come.
+    /// The latest task whose strips a serial piece can read as they are produced.
     fn feed(&mut self, graph: &TaskGraph, piece: usize) -> Option<QueueFeed> {
         let producer = members(graph.fed_by[piece] & graph.schedule().on(Some(Unit::Vector))).last()?;
         let (pass, strips) = (&graph.piece_of(producer).nodes, graph.details[producer].strips.as_ref()?);

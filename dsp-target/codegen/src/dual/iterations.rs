@@ -1,5 +1,5 @@
-//! Flow scheduling, iteration by iteration: one unit's part of a loop's body runs an iteration late, and so beside the
-//! other unit's part, which it depends on.
+//! Pipelines a loop across the two units. One unit's part of the body runs an iteration late, and so overlaps the other
+//! unit's part, on which it depends.
 //!
 //! ```text
 //! repeat { head; tail }   becomes   repeat { if started { tail }; head; copy what tail reads }; if started { tail }
@@ -26,8 +26,8 @@ pub struct Staggered {
 }
 
 impl Uncoupling<'_> {
-    /// Which pieces can run an iteration late on `unit`: those on which the others depend in no iteration, and which
-    /// take only registers from them.
+    /// Which pieces can run an iteration late on `unit`. No other piece may depend on them in any iteration, and they
+    /// may read only registers from the others.
     fn tail(&self, pieces: &[Piece], unit: Unit) -> Vec<bool> {
         let mut is_tail: Vec<bool> = pieces.iter().map(|piece| self.can_run(unit, piece)).collect();
         let mut heads: Vec<usize> = (0..pieces.len()).filter(|&index| !is_tail[index]).collect();
@@ -92,7 +92,7 @@ impl Uncoupling<'_> {
             origin,
         };
 
-        // The last tail has registers of its own, where the loop's need not outlive the loop.
+        // The final tail gets its own registers, so that the loop's need not outlive the loop.
         let (mut last, mut names) = (late.clone(), FxHashMap::default());
         let is_local = |reg: Reg| self.mentions.is_local(&own, reg);
         last.rename(&mut |reg| {

@@ -9,7 +9,7 @@
 //! | Find what each task needs, and ask the cost model | `graph`, `costs` |
 //! | Let a dependent pair overlap | `strips`, `iterations` |
 //! | Choose the modes and the switches | `switches` |
-//! | Write the forks out, with a stream that the VU can follow alone | `phases`, `vector_stream` |
+//! | Emit the forks, with a stream that the VU can follow alone | `phases`, `vector_stream` |
 
 mod costs;
 mod dma;
@@ -40,7 +40,7 @@ use self::uses::Mentions;
 use self::values::Values;
 use crate::isa::{ADDRESSES, Isa, SCALARS};
 
-/// Bounds the search: each question to the cost model counts the function's registers, and each piece its nodes.
+/// Bounds the search. Each prediction is charged the function's registers, and each piece its nodes.
 const MOST_WORK: usize = 1 << 21;
 
 impl Uncoupler for Isa {
@@ -96,7 +96,7 @@ impl Coupling for Isa {
     }
 }
 
-/// Whether some loop has vectors and another has none. Most programs end here.
+/// Whether one loop has vectors and another has none. For most programs the pass stops here.
 fn has_both_kinds(function: &Function, nodes: &[Node]) -> bool {
     let mut found = [false; 2];
     let mut visit = |node: &Node| {
@@ -118,12 +118,12 @@ struct Uncoupling<'a> {
     mentions: Mentions,
     values: Values,
     setting: Setting,
-    /// For operations that serve no line of the program.
+    /// The origin of operations that belong to no line of the program.
     origin: Origin,
     work: usize,
 }
 
-/// What has become of some nodes.
+/// The result of planning some nodes.
 #[derive(Default)]
 struct Planned {
     /// A faster form, if there is one.
@@ -132,7 +132,7 @@ struct Planned {
 }
 
 impl Planned {
-    /// Takes the notes on a part, and gives the part's faster form. Without one anywhere, there is none of the whole.
+    /// Takes over a part's notes, and returns its faster form. The whole has a faster form only if some part does.
     fn absorb(&mut self, part: Planned) -> Option<Vec<Node>> {
         self.notes.extend(part.notes);
         part.nodes.inspect(|_| _ = self.nodes.get_or_insert_default())
@@ -148,7 +148,7 @@ impl Uncoupling<'_> {
         self.work < MOST_WORK
     }
 
-    /// No transfer may be under way before the nodes.
+    /// No transfer may be in flight before the nodes.
     fn plan(&mut self, nodes: &[Node], numbering: &mut Numbering) -> Planned {
         let (mut whole, mut output) = (Planned::default(), Vec::new());
         if !self.has_time() || !has_both_kinds(&self.function, nodes) {
@@ -157,7 +157,7 @@ impl Uncoupling<'_> {
         nodes.iter().for_each(|node| node.walk(&mut |_| self.work += 1));
         let mut pieces = self.pieces(nodes).into_iter().peekable();
         while let Some(first) = pieces.next() {
-            // Nothing passes a break.
+            // Nothing moves across a break.
             let stays = |piece: &Piece| piece.nodes.iter().any(Node::breaks);
             let (mut room, mut run) = (if stays(&first) { 0 } else { Set::BITS - 1 }, vec![first]);
             while let Some(next) = pieces.next_if(|next| room > 0 && !stays(next)) {

@@ -1,4 +1,4 @@
-//! Writes a task graph out phase by phase, with the glue where the tasks need it.
+//! Emits a task graph phase by phase, with the glue where the tasks need it.
 
 use codegen::mir::{Address, Fork, Node, Op, Unit};
 
@@ -26,7 +26,7 @@ impl Uncoupling<'_> {
         let (mut nodes, mut placed, mut done) = (Vec::new(), vec![false; count], 0);
         for phase in phases.iter().copied().map(Some).chain([None]) {
             let tasks = phase.map_or(0, CouplingPhase::tasks);
-            // Glue comes as late as it can, but that which takes a task's results as soon as it can.
+            // Glue is placed as late as possible, except glue that reads a task's results, which is placed early.
             let is_due = |index: usize| match graph.task_at(index) {
                 Some(task) => tasks >> task & 1 == 1,
                 None => phase.is_none() || (graph.needs[index] != 0 && graph.needs[index] & !done == 0),
@@ -120,8 +120,8 @@ impl Uncoupling<'_> {
         Ok([stream.before, marks.clone(), vec![fork], marks, stream.after].concat())
     }
 
-    /// Marks that keep the objects apart in the memories that both streams reach. The streams lie one after the
-    /// other in the text, but run at once.
+    /// Keep-alive marks that stop the two streams' objects from sharing memory. The streams follow each other in the
+    /// text, but run at the same time.
     fn marks(&self, scalar: &[Node], vector: &[Node], origin: ir::Origin) -> Vec<Node> {
         let objects = |nodes: &[Node], own: Unit| -> Vec<_> {
             let foreign = |place| match place {

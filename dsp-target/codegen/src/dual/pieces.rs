@@ -1,4 +1,4 @@
-//! Cuts a list of nodes into the pieces that can change places, each with no transfer under way at either end.
+//! Cuts a list of nodes into pieces that can be reordered. No transfer is in flight at either end of a piece.
 //!
 //! A piece with a loop is a task. The others are glue, which goes wherever the tasks need it.
 
@@ -29,18 +29,18 @@ impl Piece {
         self.nodes.iter().any(has_loop)
     }
 
-    /// Where its last loop comes from.
+    /// The origin of its last loop.
     pub fn origin(&self) -> Origin {
         self.nodes.iter().rfind(|node| has_loop(node)).unwrap_or(&self.nodes[0]).origin()
     }
 }
 
 impl Uncoupling<'_> {
-    /// No transfer may be under way before the first node.
+    /// No transfer may be in flight before the first node.
     pub(super) fn pieces(&self, nodes: &[Node]) -> Vec<Piece> {
         let (mut groups, mut is_idle): (Vec<Vec<Node>>, _) = (Vec::new(), true);
         for node in self.with_whole_waits(nodes) {
-            // The marks after a wait keep the buffers of the transfers that it ends.
+            // The marks after a wait keep alive the buffers of the transfers that it waits for.
             let is_mark = self.isa.dma_of(&node) == Some(DmaRole::Mark);
             let is_open = |group: &&mut Vec<Node>| !is_idle || (is_mark && group.len() > 1);
             let was_open = groups.last_mut().filter(is_open);
@@ -93,7 +93,7 @@ impl Uncoupling<'_> {
         Node::Op(self.isa.op("dma.wait", &[], &[Operand::Int(0)], origin))
     }
 
-    /// Moves each wait that spares the latest transfers up before those, with its marks, so that it spares none.
+    /// Moves each partial wait, with its marks, above the transfers that it excludes, so that it waits for all.
     fn with_whole_waits(&self, nodes: &[Node]) -> Vec<Node> {
         let (mut nodes, mut starts) = (nodes.to_vec(), Vec::new());
         for position in 0..nodes.len() {
@@ -117,7 +117,7 @@ impl Uncoupling<'_> {
         nodes
     }
 
-    /// Takes out of a group the scalar loads, and what other code uses too, as far as these can go before it.
+    /// Hoists out of a group its scalar loads and the values that other code uses too, where dependences allow.
     fn with_shared_work_apart(&self, group: Vec<Node>) -> Vec<Vec<Node>> {
         if group.len() == 1 {
             return vec![group];

@@ -1,7 +1,7 @@
-//! Flow scheduling, strip by strip: a serial task reads an image while a pass is still making it.
+//! Producer and consumer pipelining: a serial task reads an image while a pass is still writing it.
 //!
-//! The VU signals once it has started to put a strip out. Before each transfer from that image, the SU waits until it
-//! has had the signal for the last byte that it wants. Transfers are served in order, so it then sees the strip whole.
+//! The VU signals once it has started to send a strip out. Before each transfer from that image, the SU waits for the
+//! signal that covers the last byte that it needs. Transfers are served in order, so it then sees the whole strip.
 
 use codegen::mir::Operand::{self, Int};
 use codegen::mir::{Address, Guard, Node, Object, Op, Reg, Repeat};
@@ -23,7 +23,7 @@ const TO_PITCH: usize = 4;
 /// How a pass fills some objects, from their start to their end.
 #[derive(Clone)]
 pub struct FillPattern {
-    /// Where its loop stands among its nodes.
+    /// The position of its loop among its nodes.
     position: usize,
     count: i32,
     images: Vec<Image>,
@@ -38,7 +38,7 @@ struct Image {
     stride: i32,
 }
 
-/// The operation at a position, if it starts a transfer in this direction, and the object at its far end.
+/// The operation at a position, if it starts a transfer in this direction, and its external object.
 pub fn start_at<'n>(
     isa: &Isa,
     nodes: &'n [Node],
@@ -52,12 +52,12 @@ pub fn start_at<'n>(
     Some((start, mark.address?.object))
 }
 
-/// The starts in one direction among some nodes, but not inside them.
+/// The transfers in one direction that some nodes start, not counting nested nodes.
 fn starts<'n>(isa: &Isa, nodes: &'n [Node], direction: DmaRole) -> Vec<(&'n Op, Object)> {
     (0..nodes.len()).filter_map(|position| start_at(isa, nodes, position, direction)).collect()
 }
 
-/// The same at any depth.
+/// The same, including nested nodes.
 fn all_starts<'n>(isa: &Isa, nodes: &'n [Node], direction: DmaRole) -> Vec<(&'n Op, Object)> {
     let inner = nodes.iter().flat_map(Node::bodies).flat_map(|body| all_starts(isa, body, direction));
     inner.chain(starts(isa, nodes, direction)).collect()
@@ -94,7 +94,7 @@ impl Uncoupling<'_> {
         Some(FillPattern { position, count, images })
     }
 
-    /// Whether all that ties a serial piece to a pass is that it reads `strips`, a row at a time.
+    /// Whether a serial piece depends on a pass only by reading `strips`, a row at a time.
     pub(super) fn can_follow(&self, consumer: &Piece, producer: &Piece, strips: &FillPattern) -> bool {
         let is_filled = |object| strips.images.iter().any(|image| image.object == object);
         let is_read = |place| {

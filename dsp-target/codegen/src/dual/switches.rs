@@ -1,4 +1,4 @@
-//! Switch scheduling: cuts a task graph into phases, each tightly or loosely coupled, so that their sum is least.
+//! Partitions a task graph into phases, each tightly or loosely coupled, with the least total cycles.
 //!
 //! Up to [`MOST_EXACT`] tasks the choice is exact, by dynamic programming over the sets of finished tasks. Beyond that
 //! it is greedy.
@@ -33,7 +33,7 @@ pub struct UnitTask {
     pub needs: Set,
     /// Those of `needs` whose results it cannot get without a switch.
     pub separated_from: Set,
-    /// The vector task whose strips it can read as they come.
+    /// The vector task whose strips it can read as they are produced.
     pub feed: Option<QueueFeed>,
 }
 
@@ -85,7 +85,7 @@ impl SwitchProblem<'_> {
         self.tasks[task].feed.filter(|feed| phase >> feed.producer & 1 == 1)
     }
 
-    /// Both switches included.
+    /// The cycles of a loosely coupled phase, including both switches.
     pub fn loose_cycles(&self, phase: Set) -> f64 {
         let on = |unit| members(phase).filter(move |&task| self.tasks[task].unit == Some(unit));
         let vector_until =
@@ -111,7 +111,7 @@ impl SwitchProblem<'_> {
         let fits = |task: &UnitTask| {
             task.unit.is_some() && task.needs & !(done | phase) == 0 && task.separated_from & phase == 0
         };
-        // Tokens are all alike, so only one task may send them.
+        // Tokens cannot be told apart, so only one task may send them.
         let producers =
             members(phase).filter_map(|task| self.feed(task, phase)).map(|feed| 1 << feed.producer);
         members(phase).all(|task| fits(&self.tasks[task]))
@@ -136,7 +136,7 @@ impl SwitchProblem<'_> {
             let totals = tight
                 .chain(loose)
                 .map(|(cycles, phase)| (cycles + best[(done | phase.tasks()) as usize].0, Some(phase)));
-            // Sums in another order differ by rounding, which is no reason to leave the program's own.
+            // Sums in another order differ by rounding, so near ties keep the program's own order.
             let least = totals.reduce(|best, other| if other.0 + 0.5 < best.0 { other } else { best });
             best[done as usize] = least.expect("the first task that is left is ready");
         }
@@ -144,8 +144,8 @@ impl SwitchProblem<'_> {
         std::iter::from_fn(|| best[done as usize].1.inspect(|phase| done |= phase.tasks())).collect()
     }
 
-    /// Runs what needs both units as soon as it is ready, since that only frees others. Then takes the phase that
-    /// saves most, of those that hold the first few tasks that each unit could run.
+    /// Runs a task that needs both units as soon as it is ready, since that can only free others. Otherwise takes the
+    /// phase that saves most, among those made of the first few tasks that each unit could run.
     fn greedy(&self) -> Vec<CouplingPhase> {
         let (mut phases, mut done, mixed) = (Vec::new(), 0, self.on(None));
         while let Some(first) = (0..self.tasks.len()).find(|&task| self.is_ready(task, done)) {

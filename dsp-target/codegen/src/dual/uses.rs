@@ -59,7 +59,7 @@ impl Uses {
         self.reads.iter().chain(&self.writes).copied()
     }
 
-    /// The places that keep this code and `other` in their order.
+    /// The locations through which this code and `other` depend on each other.
     pub fn conflicts<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Location> + 'a {
         let overwritten = self.writes.iter().copied().filter(|place| other.reads.contains(place));
         self.all().filter(|place| other.writes.contains(place)).chain(overwritten)

@@ -1,4 +1,4 @@
-//! The scalars that are known before the run: constants, and what depends on one loop's iteration alone.
+//! Evaluates the scalars that are known at compile time: constants, and functions of one loop's iteration number.
 
 use codegen::mir::{Node, Object, Op, Operand, Reg, Repeat};
 use codegen::select::Meanings;
@@ -8,14 +8,14 @@ use rustc_hash::FxHashMap;
 use super::uses::Mentions;
 use crate::isa::Isa;
 
-/// A longer loop is not followed.
+/// A longer loop is not evaluated.
 const MOST_ITERATIONS: i32 = 1 << 13;
 /// Bounds the numbers that are computed for the loops of one function.
 const MOST_WORK: usize = 1 << 20;
 /// A scalar with more values than this counts as having many.
 const FEW: usize = 8;
 
-/// What a scalar is in each iteration of a loop. A constant has one value.
+/// A scalar's value in each iteration of a loop. A constant has one value.
 #[derive(Clone)]
 pub struct Series {
     /// The first register that the loop steps.
@@ -35,7 +35,7 @@ struct ValueWalk<'a> {
     meanings: &'a Meanings,
     mentions: &'a Mentions,
     found: Values,
-    /// The counters of the loops around the node in hand.
+    /// The counters of the loops around the current node.
     open: Vec<Reg>,
     work: usize,
 }

@@ -11,7 +11,7 @@ use super::buffers::TileBuffer;
 use super::running::Summed;
 use super::{Tile, TilePass};
 
-/// More columns than this are a loop.
+/// More columns than this are filled by a loop.
 const MOST_UNROLLED: i32 = 4;
 
 /// A buffer, and the rule for it.
@@ -43,7 +43,7 @@ impl TilePass<'_, '_, '_> {
         self.builder.lir.set_lanes(outer_lanes);
     }
 
-    /// Puts a value of the image's range in the rows above those that the border rule gives.
+    /// Fills the rows above those that the border rule defines with a value in the image's range.
     pub(super) fn clear_above(&mut self, tile: Tile, buffer: &TileBuffer, Summed { range, rows }: Summed) {
         // Unless a later stage has added to the halo, no sum starts there.
         if buffer.halo.y <= rows.high.max(-rows.low) {
@@ -118,7 +118,7 @@ impl TilePass<'_, '_, '_> {
         }
     }
 
-    /// As much of each run of rows, above the image or below it, as the buffer holds.
+    /// Fills the rows above or below the image, as far as the buffer holds them.
     fn fill_rows(
         &mut self,
         tile: Tile,
@@ -174,7 +174,7 @@ impl BorderedBuffer {
         source.map_or_else(|fill| fill, |place| lir.load(place, self.storage))
     }
 
-    /// The position inside a line that stands for one outside it, or the fill.
+    /// Maps a position outside a line to one inside it, or to the fill value.
     fn source(self, lir: &mut Builder, position: Val, length: i32) -> Result<Val, Val> {
         let length = i64::from(length);
         let Folding { period, turn } = match (self.border, self.border.folding(length)) {

@@ -1,4 +1,4 @@
-//! Finds the branch of a pass that is worth computing for only the pixels that take it.
+//! Finds the branch of a pass that is worth computing only for the pixels that take it.
 
 use ir::{Elem, Pass};
 use kernel::graph::{Action, Kernel, KernelBuilder, Node, NodeExpr};
@@ -7,13 +7,13 @@ use rustc_hash::FxHashSet;
 
 use super::stage;
 
-/// How many times the cost of regrouping a branch must take. Then it pays unless nearly every pixel takes it.
+/// A branch must cost this many times its regrouping. It then pays if at most 4 in 5 pixels take it.
 const LEAST_RATIO: f64 = 5.0;
-/// The accesses and shuffles that regrouping takes for each register of an operand or a result.
+/// An estimate of the accesses and shuffles that regrouping takes for each register of an operand or a result.
 pub(super) const ACCESSES: f64 = 5.0;
 /// Bounds the work of the search.
 const MOST_CONDITIONS: usize = 16;
-/// So many of a branch's first operations may be computed for every pixel, if fewer operands are then moved.
+/// Up to this many of a branch's first operations may be computed for every pixel, if fewer operands then move.
 const MOST_LEFT_OUT: usize = 8;
 
 /// Operations whose results matter only where a condition has one value.
@@ -43,7 +43,7 @@ impl Branch {
     }
 }
 
-/// The branch of a kernel's last stage that has most to gain. Earlier stages compute `staged` for every pixel.
+/// The branch of a kernel's last stage that gains most. Earlier stages compute `staged` for every pixel.
 pub(super) fn costliest_branch(
     builder: &KernelBuilder,
     kernel: &Kernel,
@@ -124,7 +124,7 @@ fn find(
     (!branch.results.is_empty() && !needs_itself).then_some(branch)
 }
 
-/// The condition and each operand are stages of their own, and compute again what they share with others.
+/// The work that is duplicated because the condition and each operand become stages of their own.
 fn repeated_work(builder: &KernelBuilder, roots: &[Node], branch: &Branch) -> f64 {
     let staged: Vec<Node> = branch.operands.iter().copied().chain([branch.condition]).collect();
     let cycles = |roots: &[Node], is_stored: &dyn Fn(Node) -> bool| -> f64 {

@@ -22,11 +22,11 @@ pub(super) enum Content {
     Outcome(Node),
     /// Some state of the pixels that are still in a loop.
     Waiting(Node),
-    /// The results of a regrouped branch, which are junk where it is not taken.
+    /// The results of a regrouped branch. They are undefined where it is not taken.
     Regrouped(Node),
     /// An operand or a result of that branch, for only the pixels that take it.
     Queue(Node),
-    /// The same as `Input` for views that are written. If they leave gaps, what lies there has to come in first.
+    /// Like `Input`, for views that are written. If they leave gaps, the old contents must be transferred in first.
     Output { views: Vec<View>, has_gaps: bool },
 }
 
@@ -89,7 +89,7 @@ impl TileBuffers {
         self.all.iter().map(|buffer| buffer.halo).fold(Point::ZERO, Point::wider)
     }
 
-    /// A load whose halo lies in a band that has gone out by the time that it comes in.
+    /// Finds a load whose halo an earlier band would have overwritten before it is transferred in.
     pub fn read_after_overwriting(&self, shape: TileShape) -> Option<Node> {
         let is_written =
             |object| self.all.iter().any(|out| out.goes_out() && out.external().object == object);

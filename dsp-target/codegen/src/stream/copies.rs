@@ -5,7 +5,7 @@ use kernel::graph::{Addressing, Grid, KernelBuilder, Node, Region, View};
 use kernel::lir::{Object, Role, TransferInfo, TransferRows, Unit, Val};
 use plan::{PerAxis, Point, Reach};
 
-/// Copies each first object to the second, as far as the shorter goes. One of the two is external.
+/// Copies the first object of each pair to the second, up to the shorter length. One of the two is external.
 pub fn copy_objects(builder: &mut KernelBuilder, pairs: impl IntoIterator<Item = [Object; 2]>) {
     let (zero, one, mut objects) = (builder.lir.int(0), builder.lir.int(1), Vec::new());
     for pair in pairs {
@@ -26,14 +26,14 @@ pub fn finish_copies(builder: &mut KernelBuilder, objects: &[Object]) {
     objects.iter().for_each(|&object| builder.lir.keep(object));
 }
 
-/// An object of the vector unit that later passes must leave room for.
+/// A new object in the vector unit's memory, which later passes must leave room for.
 pub fn resident_object(builder: &mut KernelBuilder, bytes: u64) -> Object {
     let bytes = bytes + u64::from(builder.costs.lanes());
     builder.resident_bytes += bytes;
     builder.lir.object(Unit::Vector, bytes, Role::Scratch)
 }
 
-/// A load of a table from the vector unit's memory. The way there leads through external memory.
+/// Copies a table to the vector unit's memory, by way of external memory, and returns a load of it.
 pub fn send_to_vector_unit(builder: &mut KernelBuilder, grid: Grid, table: Node) -> Node {
     let view = builder.in_memory(grid, table);
     let (layout, storage) = (builder.layout(view), builder.views[view].storage);
@@ -59,8 +59,7 @@ pub fn fetch_pixel(builder: &mut KernelBuilder, view: View, at: PerAxis<Val>) ->
     builder.lir.load(kernel::lir::Place { object: landing, index: None, offset: 0 }, storage)
 }
 
-/// Repeats an external image into its margins. What is filled already is copied too, so each step can
-/// double it.
+/// Fills the margins of an external image by wrapping round. Each step copies the filled area, and so can double it.
 pub fn wrap_margins(builder: &mut KernelBuilder, view: View, image: Point, reach: Reach) {
     let mut filled = Region::of(image);
     for axis in Axis::BOTH {

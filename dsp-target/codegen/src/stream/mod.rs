@@ -1,14 +1,14 @@
 //! Runs a kernel over images that lie in external memory, as one pass of tiles through the vector unit.
 //!
-//! While one tile is computed, the next ones come in and those before go out. A template's source that is
-//! computed stays on the chip: each tile computes as much of it as the later stages read.
+//! Transfers are multi-buffered: while one tile is computed, the next ones come in and earlier ones go out. A computed
+//! source of a template stays on the chip, and each tile computes as much of it as later stages read.
 //!
 //! | Step | Module |
 //! |---|---|
 //! | Find the buffers, and how far each reaches past the tile | `buffers` |
 //! | Choose the tile | `shape` |
 //! | Move tiles in and out | `transfers` |
-//! | Apply border rules, and keep junk from running sums | `borders`, `running` |
+//! | Apply border rules, and keep undefined cells out of running sums | `borders`, `running` |
 //! | Run each stage | `stage` |
 //! | Choose its lanes, together with its loops | `vectors` |
 //! | Compute a costly branch for only the pixels that take it | `branch`, `regroup` |
@@ -46,7 +46,7 @@ use self::shape::{Band, TileShape};
 use self::stage::FoldTotal;
 use crate::dsp::Dsp;
 
-/// Work that a target does on each strip of whole rows, after the kernel's own.
+/// A routine's work on each strip of whole rows, which runs after the kernel's own.
 pub struct StripWork<'w> {
     /// Computed into buffers for it to read.
     pub sources: &'w [Node],
@@ -56,7 +56,7 @@ pub struct StripWork<'w> {
     pub backward: bool,
     /// Whether its vectors run down the columns of the targets, which should then lie in different banks.
     pub by_columns: bool,
-    /// About how long it takes.
+    /// An estimate of its cost.
     pub cycles_per_pixel: f64,
     pub body: &'w mut dyn FnMut(&mut KernelBuilder, &Strip),
 }
@@ -90,13 +90,13 @@ struct Tile {
 }
 
 impl Dsp {
-    /// Runs `work` over an image, in one pass with the stores that wait if it can.
+    /// Runs `work` over an image, in the same pass as the queued stores if possible.
     pub fn for_each_strip(self, builder: &mut KernelBuilder, grid: Grid, work: StripWork) {
         builder
             .join_queue(grid, work.sources, |builder, kernel| _ = self.stream(builder, &kernel, Some(work)));
     }
 
-    /// Gives the result of the kernel's fold, as a scalar.
+    /// Runs a kernel as a pass, and returns the result of its fold as a scalar.
     pub fn stream(
         self,
         builder: &mut KernelBuilder,
@@ -174,7 +174,7 @@ impl TilePass<'_, '_, '_> {
             let place = self.builder.lir.int(number.into());
             let tile = self.tile(band, left, place);
             per_tile = self.start_inputs(tile, number == 0);
-            // Empty transfers stand for the tiles before the first, so that every wait counts the same.
+            // Empty transfers replace those of the tiles before the first, so that every wait has the same count.
             per_tile += if ahead > 0 { self.start_outputs(tile, false) } else { 0 };
         }
         if count == 1 {
@@ -296,7 +296,7 @@ impl TilePass<'_, '_, '_> {
         self.builder.remember(node, Derived::Stored, load);
     }
 
-    /// The part of a buffer that stands for an external view.
+    /// The part of a buffer that holds an external view.
     fn channel(&mut self, buffer: &TileBuffer, tile: Tile, external: View) -> View {
         let offset = self.builder.layout(external).offset - buffer.external().offset;
         self.view(buffer, tile, offset)
@@ -311,7 +311,7 @@ impl TilePass<'_, '_, '_> {
         view
     }
 
-    /// How many bytes into its object the tile's slot of a buffer starts.
+    /// The byte offset of the tile's slot in a buffer's object.
     fn slot_start(&mut self, buffer: &TileBuffer, tile: Tile) -> Val {
         let bytes = if self.shape.slots(buffer) > 1 { self.shape.bytes(buffer) } else { 0 };
         buffer.start.unwrap_or_else(|| self.builder.lir.mul(tile.slot, bytes as i64))

@@ -1,7 +1,7 @@
 //! Runs a pointwise loop as a stage of a pass: for one patch of the tile at a time, until its pixels are done.
 //!
-//! A patch is a vector in each of a few rows, so that their latencies overlap. The last patches are moved back into
-//! the image and repeat some pixels, so that no lane holds junk unless the tile is narrower than a vector.
+//! A patch is one vector in each of a few rows, so that their latencies overlap. The last patches are moved back into
+//! the image and repeat some pixels, so that no lane is undefined unless the tile is narrower than a vector.
 
 use std::rc::Rc;
 
@@ -17,13 +17,13 @@ use super::buffers::Content;
 use super::rounds::Rounds;
 use super::{Tile, TilePass, rounds};
 
-/// The most registers that one value of a patch takes.
+/// The most registers that one value of a patch takes. This limit and the three below are estimates, not derived.
 const MOST_REGISTERS: f64 = 4.0;
 /// Each vector of a per-pixel loop takes several masks, and there are few.
 const MOST_MASKED_ROWS: u32 = 2;
-/// More operations than this hide their own latencies.
+/// A body of more operations than this hides its own latencies.
 const LONGEST_BODY: f64 = 300.0;
-/// The part of the registers that the carried values and the inputs may take.
+/// The share of the registers that the carried values and the inputs may take.
 const REGISTER_SHARE: f64 = 0.5;
 
 /// The pixels that go through a loop together.
@@ -39,7 +39,7 @@ pub(super) struct Spot {
     pub places: Vec<PerAxis<Val>>,
     /// The lanes that hold pixels, if not all do.
     pub occupied: Option<Val>,
-    /// How many of the first lanes the patch before has had too.
+    /// How many of the first lanes repeat pixels of the previous patch.
     pub repeated: Val,
 }
 
@@ -51,7 +51,7 @@ pub(super) struct LoopStage {
     pub halo: Point,
 }
 
-/// Says how each loop of a pass runs.
+/// Notes how each loop of a pass runs.
 pub(super) fn explain_loops(builder: &mut KernelBuilder, nodes: &[(Node, Point)], width: i32) {
     for &(node, _) in nodes {
         if !matches!(builder.graph[node].expr, NodeExpr::Loop(..)) {
@@ -69,7 +69,7 @@ pub(super) fn explain_loops(builder: &mut KernelBuilder, nodes: &[(Node, Point)]
     }
 }
 
-/// How many bytes a cell of a buffer lies from its first.
+/// The byte offset of a cell in a buffer.
 pub(super) fn pointer_to(builder: &mut KernelBuilder, view: View, at: PerAxis<Val>) -> Val {
     let (strides, base, lir) = (builder.layout(view).strides, builder.views[view].base, &mut builder.lir);
     let (across, down) = (lir.mul(at.x, i64::from(strides.x)), lir.mul(at.y, i64::from(strides.y)));
@@ -94,7 +94,7 @@ pub(super) fn loop_inputs(
     operands.iter().map(|&node| places.iter().map(|&at| input(node, at)).collect()).collect()
 }
 
-/// As many pixels as the registers hold, in as many rows as the masks allow: near pixels tend to leave together.
+/// Takes as many pixels as the registers hold, in as many rows as the masks allow. Near pixels tend to exit together.
 pub(super) fn patch_for(builder: &KernelBuilder, node: Node, width: i32) -> Patch {
     let ((looped, operands), costs) = (builder.graph.looped(node), builder.costs);
     let images = looped.types.keys().filter_map(|&value| looped.image(value));
@@ -122,7 +122,7 @@ pub(super) fn patch_for(builder: &KernelBuilder, node: Node, width: i32) -> Patc
 }
 
 impl TilePass<'_, '_, '_> {
-    /// Fills the buffers of a loop's outcomes, when the first of them has its turn.
+    /// Fills the buffers of all a loop's outcomes, when the first of them is due.
     pub(super) fn run_loop(&mut self, tile: Tile, outcome: Node) {
         let NodeExpr::Outcome(whole, _) = self.builder.graph[self.builder.resolve(outcome)].expr else {
             return;

@@ -60,7 +60,7 @@ impl Queues<'_> {
         builder.lir.set(self.count, after);
     }
 
-    /// Opens a loop over the vectors of so many pixels. Gives its pointer into each pair of queues.
+    /// Opens a loop over the vectors of `pixels` pixels. Returns its pointer into each pair of queues.
     fn open(&self, builder: &mut KernelBuilder, pixels: Val, independent: bool) -> Vec<Val> {
         let (lanes, zero) = (builder.lir.lanes(), builder.lir.int(0));
         let rounded_up = builder.lir.add(pixels, i64::from(lanes) - 1);
@@ -193,7 +193,7 @@ impl Queues<'_> {
     }
 }
 
-/// The lanes that hold one of so many pixels, in the loop over their vectors that has just been opened.
+/// The lanes that hold one of `pixels` pixels, in the loop over their vectors that has just been opened.
 fn occupied_lanes(KernelBuilder { lir, .. }: &mut KernelBuilder, pixels: Val) -> Val {
     let left = lir.induction(pixels, -(lir.lanes() as i32), lir.range(pixels));
     let lane = lir.each_lane(|lane| lane);

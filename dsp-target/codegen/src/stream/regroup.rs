@@ -1,5 +1,9 @@
-//! Computes a branch on full vectors: the operands of the pixels that take it are compressed into queues, and the
-//! results are expanded to their places again.
+//! Stream compaction for a branch: the operands of the pixels that take it are compressed into queues, so that it runs
+//! on full vectors. The results are expanded to their places again.
+//!
+//! ```text
+//! r = select(c, f(a), b)    =>    q = compress(a, c); r = select(c, expand(f(q), c), b)
+//! ```
 
 use ir::{Kind, Range};
 use kernel::graph::{Action, Kernel, OFFSETS, Region, View};
@@ -36,7 +40,7 @@ impl TilePass<'_, '_, '_> {
         self.builder.lir.set_lanes(outer_lanes);
     }
 
-    /// Moves the lanes that take the branch into their queues or out of them, and gives their number.
+    /// Moves the lanes that take the branch into their queues or out of them, and returns their number.
     fn move_lanes(
         &mut self,
         tile: Tile,
@@ -45,7 +49,7 @@ impl TilePass<'_, '_, '_> {
         moved: &[QueuedLayout],
         inward: bool,
     ) -> Val {
-        // Joined rows are walked as one, or a vector that passes a row's end would queue the next row twice.
+        // Joined rows are walked as one. Otherwise a vector that passes a row's end would queue pixels twice.
         let Point { x: width, y: height } = self.shape.joined(Point::new(tile.band.width, self.shape.tile.y));
         let builder = &mut *self.builder;
         let (lanes, zero) = (builder.lir.lanes(), builder.lir.int(0));

@@ -1,6 +1,6 @@
-//! Runs a loop on full vectors of the pixels that need it, whose state lies in queues.
+//! Runs a loop on full vectors of the pixels that need it, with their state in queues.
 //!
-//! A per-pixel loop goes in rounds of one iteration. After each, the pixels that go on are compressed, and the
+//! A per-pixel loop runs in rounds of one iteration. After each, the pixels that continue are compressed, and the
 //! others' results are scattered to their places. Any other loop takes one round, for the pixels under its gate.
 
 use ir::{Kind, Pass, Range, Storage};
@@ -15,12 +15,12 @@ use super::patches::{LoopStage, Patch};
 use super::queues::Queues;
 use super::{Tile, TilePass, patches};
 
-/// How many times the cost of regrouping an iteration must take. Less is lost if all pixels leave together than is
-/// gained if some stay twice as long as most.
+/// An iteration must cost this many times its regrouping. At most a third is then lost if all pixels exit together,
+/// which is less than is gained if some stay twice as long as most.
 const LEAST_RATIO: f64 = 3.0;
-/// The cycles of a scatter, for each word of a result.
+/// An estimate of the cycles of a scatter, for each word of a result.
 const SCATTER_CYCLES: f64 = 2.0;
-/// Pixels from a tile's corner. Those of a halo come before it.
+/// The range of a pixel's offset from a tile's corner. It is negative in the halo before the corner.
 pub(super) const POSITIONS: Range = Range::new(-(1 << 27), 1 << 27);
 
 /// What a queue holds of each pixel.

@@ -1,7 +1,8 @@
-//! Finds the buffers whose junk could spoil a running sum.
+//! Finds the buffers whose undefined cells could corrupt a running sum.
 //!
-//! A stage with a halo starts above the image, and so does a time tile. A sum that runs down from there drops that
-//! junk again only if its lanes are wide enough for it, and they are chosen for the range of the image.
+//! A stage with a halo starts above the image, and so does a time tile. A sum that runs down from there adds undefined
+//! values and later subtracts them. They cancel only if the sum's lanes are wide enough, and the lanes are chosen for
+//! the range of the image.
 
 use ir::Range;
 use kernel::graph::{KernelBuilder, Node, NodeExpr};

@@ -12,23 +12,24 @@ use super::{StripWork, stage};
 use crate::dma::{Dma, Tiles};
 use crate::dsp::Dsp;
 
-/// The part of the vector memory that is left for spilled registers and constants.
+/// The share of the vector memory that is reserved for spilled registers and constants. It is an estimate.
 const SPARE_MEMORY: f64 = 1.0 / 32.0;
-/// A tile is narrowed until it can have so many rows besides its halos.
+/// A tile is narrowed until it can have this many rows besides its halos.
 const FEWEST_ROWS: i32 = 4;
-/// Beyond so many tiles, asking earlier hides nothing more.
+/// Prefetching more tiles than this hides no further latency.
 const FURTHEST_AHEAD: i32 = 3;
-/// How many times fewer lanes a pass must idle, before rows are joined although neighbours are read: then no
-/// partial results can be carried from row to row.
+/// Joining rows stops partial results being carried from row to row. So a pass that reads neighbours joins them only if
+/// that idles this many times fewer lanes.
 const FILL_GAIN_WITH_HALOS: i32 = 2;
-/// Selection joins about so many operations of a kernel into one, but no indexed accesses, which so count for more.
+/// An estimate of how many of a kernel's operations instruction selection merges into one. Indexed accesses are not
+/// merged, so their relative cost is higher by this factor.
 const SELECTION_GAIN: f64 = 2.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct TileShape {
     pub image: Point,
     pub tile: Point,
-    /// How many tiles are asked for ahead of the one that is computed.
+    /// How many tiles are prefetched ahead of the one being computed.
     pub ahead: i32,
     /// The pixels before a tile's first in each row of every buffer.
     pub margin: i32,
@@ -36,7 +37,7 @@ pub(super) struct TileShape {
     pub pitch: i32,
     /// Whether vectors run on from one row into the next.
     pub joins_rows: bool,
-    /// Given if the buffers suit lanes that run down the columns.
+    /// Set if the buffers suit lanes that run down the columns.
     pub down: Option<LaneAxis>,
     /// The most lanes that a vector has.
     pub lanes: i32,
@@ -55,7 +56,7 @@ impl TileShape {
         divide_up(self.image.y, self.tile.y)
     }
 
-    /// The first and the last band are apart, since only they have borders. The last takes the remainder.
+    /// The first and the last band are separate, since only they have borders. The last takes the remainder.
     pub fn bands(self) -> impl Iterator<Item = Band> {
         let (width, count) = (self.tile.x, divide_up(self.image.x, self.tile.x));
         let last = (count - 1) * width;
@@ -63,7 +64,7 @@ impl TileShape {
         bands.into_iter().filter(|band| band.2 > 0).map(|(start, width, count)| Band { start, width, count })
     }
 
-    /// The columns of a band's tiles, with those of a halo as far as `limits`, counted from a tile's first.
+    /// The columns of a band's tiles and their halo, clipped to `limits` and counted from a tile's first column.
     pub fn columns(self, band: Band, halo: i32, limits: Span) -> std::ops::Range<i32> {
         let last = band.start + (band.count - 1) * band.width;
         (-halo).max(limits.low - band.start)..(band.width + halo).min(self.image.x + limits.high - last)
@@ -268,7 +269,7 @@ pub(super) fn fits(builder: &KernelBuilder, shape: TileShape, buffers: &TileBuff
         <= room_for_tiles(builder)
 }
 
-/// The pitch, from `least` on, at which the lanes of a column take the fewest turns in the banks of the memory.
+/// The pitch, at least `least`, at which the lanes of a column have the fewest bank conflicts.
 fn spread_columns(builder: &KernelBuilder, buffers: &TileBuffers, least: i32) -> (i32, LaneAxis) {
     let banks = builder.costs.word_lanes() as i32;
     let turns = |pitch: i32, buffer: &TileBuffer| {

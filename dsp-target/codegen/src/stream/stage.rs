@@ -16,7 +16,7 @@ pub(super) struct FoldTotal {
     combine: Combine,
     variable: Var,
     lanes: Lanes,
-    /// Of the whole image.
+    /// The range of the fold over the whole image.
     range: ir::Range,
 }
 
@@ -58,13 +58,13 @@ impl FoldTotal {
 }
 
 impl TilePass<'_, '_, '_> {
-    /// Runs stores over the tile and a halo, as far as the image's sides.
+    /// Runs stores over the tile and a halo, clipped to the image's sides.
     pub(super) fn stage(&mut self, tile: Tile, halo: Point, actions: Vec<Action>) {
         let columns = self.shape.columns(tile.band, halo.x, Span::default());
         let extent = Point::new(columns.len() as i32, self.shape.tile.y + 2 * halo.y);
         let mut kernel = self.over(Region { start: Point::new(columns.start, -halo.y), extent }, actions);
         let lanes = vectors::choose_lanes(self.builder, &kernel, self.shape.down);
-        // Vectors are counted from zero, so the actions take over where they start.
+        // Vectors are counted from zero, so their start moves into the actions' offsets.
         let first = Point::along(lanes.direction.axis, kernel.domain.start[lanes.direction.axis]);
         for action in &mut kernel.actions {
             if let Action::Store { offset, value, .. } = action {
@@ -74,7 +74,7 @@ impl TilePass<'_, '_, '_> {
         vectors::run_in_vectors(self.builder, &kernel, lanes, lanes.vectors(&kernel), None);
     }
 
-    /// Runs the kernel's own actions. Only a fold minds the lanes and rows that lie outside the image.
+    /// Runs the kernel's own actions. Only a fold must exclude the lanes and rows outside the image.
     pub(super) fn last_stage(&mut self, tile: Tile, actions: Vec<Action>) {
         if actions.is_empty() {
             return;
@@ -119,7 +119,7 @@ impl TilePass<'_, '_, '_> {
     }
 }
 
-/// About how long one pixel of a node takes.
+/// Estimates the cycles for one pixel of a node.
 pub(super) fn cycles_per_pixel(builder: &KernelBuilder, node: Node) -> f64 {
     let Work { arithmetic, sums, .. } = work_per_pixel(builder, node);
     arithmetic / builder.costs.slots.arithmetic

@@ -9,8 +9,8 @@ use super::buffers::TileBuffer;
 use super::{Tile, TilePass};
 
 impl TilePass<'_, '_, '_> {
-    /// Starts the transfers that bring a tile in, and gives their number. Only the first tile needs the rows that
-    /// it shares with the one before.
+    /// Starts the transfers that bring a tile in, and returns their number. Only the first tile needs the rows that it
+    /// shares with the one before.
     pub(super) fn start_inputs(&mut self, tile: Tile, is_first: bool) -> u32 {
         let inputs: Vec<TileBuffer> =
             self.buffers.all.iter().filter(|buffer| buffer.comes_in()).cloned().collect();
@@ -50,7 +50,7 @@ impl TilePass<'_, '_, '_> {
         lir.transfer(info, ends[0], ends[1], rows);
     }
 
-    /// Starts the transfers that take a tile out, which are empty unless `wanted`. Gives their number.
+    /// Starts the transfers that take a tile out, which are empty unless `wanted`. Returns their number.
     pub(super) fn start_outputs(&mut self, tile: Tile, wanted: bool) -> u32 {
         let outputs: Vec<TileBuffer> =
             self.buffers.all.iter().filter(|buffer| buffer.goes_out()).cloned().collect();
@@ -104,7 +104,7 @@ impl TilePass<'_, '_, '_> {
         }
     }
 
-    /// Where a column of the tile and a row of the image meet: in external memory, and in the buffer.
+    /// The address of a column of the tile in a row of the image: in external memory, and in the buffer.
     fn ends(&mut self, buffer: &TileBuffer, tile: Tile, column: i32, row: Val) -> [(TransferRows, Val); 2] {
         let (slot, external, inside) =
             (self.slot_start(buffer, tile), buffer.external(), self.shape.layout(buffer));

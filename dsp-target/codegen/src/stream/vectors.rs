@@ -19,8 +19,8 @@ use super::shape::{TileShape, divide_up};
 use super::stage::FoldTotal;
 use crate::dsp::Dsp;
 
-/// More lanes take more registers and masks than the cost model sees, and indexed accesses have longer latencies.
-/// So each candidate must gain this much over the simpler ones.
+/// The cost model misses the extra registers and masks of more lanes, and the latency of indexed accesses. So each
+/// candidate must be this much faster than the simpler ones. The margin is an estimate.
 const LEAST_GAIN: f64 = 1.1;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,7 +78,7 @@ impl Dsp {
     }
 }
 
-/// The lanes of a stage, with a note on those that lost. `down` is given where they may run down the columns.
+/// Chooses the lanes of a stage, and notes the rejected candidates. `down` is set if they may run down columns.
 pub(super) fn choose_lanes(builder: &mut KernelBuilder, kernel: &Kernel, down: Option<LaneAxis>) -> Lanes {
     let (chosen, all) = best_vectors(builder, kernel, down);
     let others = all.iter().filter(|other| other.lanes != chosen.lanes).map(VectorCandidate::to_string);

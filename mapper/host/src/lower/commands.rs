@@ -9,7 +9,7 @@ pub enum Command {
     Scalar(ScalarStep),
     /// A nest over a table, which is interpreted.
     Tables(Nest),
-    /// The pass fills the targets. Each first buffer of `shares` takes the memory that its second one had before.
+    /// The pass fills the targets. In each pair of `shares`, the first buffer then shares the second's old memory.
     Stores {
         pass: Option<RowPass>,
         targets: Vec<Buffer>,
@@ -37,11 +37,11 @@ pub enum Command {
 /// A routine's operands.
 pub enum Feed {
     Stored(Vec<Buffer>),
-    /// The routine asks the pass for each strip when it needs it.
+    /// The routine runs the pass for each strip on demand.
     Computed(RowPass),
 }
 
-/// Kernels that go down the image together. Each but the last fills line buffers for later ones.
+/// Kernels that advance down the image together, as *phases*. Each but the last fills line buffers for later ones.
 pub struct RowPass {
     pub phases: Vec<PassKernel>,
     pub lines: Vec<LineBuffer>,

@@ -1,7 +1,11 @@
-//! Chooses the line buffers of a pass, and measures them.
+//! Chooses the line buffers of a pass, and their sizes.
 //!
-//! A stage whose neighbours are read is computed a phase earlier, into a line buffer that holds only the rows in
-//! reach. All else is computed in registers, by the phase that needs it.
+//! A stage whose neighbours are read is computed one phase earlier, into a line buffer that holds only the rows in
+//! reach. Everything else is computed in registers, by the phase that needs it.
+//!
+//! ```text
+//! b = blur(a); c = blur(b)    =>    for y { line[(y + 1) % 3] = blur(a, y + 1); c[y] = blur(line, y) }
+//! ```
 
 use ir::{Border, Value};
 use kernel::lower::stages::Stages;
@@ -31,7 +35,7 @@ pub(super) struct Lines {
     pub last: usize,
 }
 
-/// Whether a stage is a load of a buffer that can hold the constant of a border too.
+/// Whether a stage loads a buffer whose storage can also hold the border's constant.
 pub(super) fn holds(stages: &Stages, value: Value, border: Border) -> bool {
     let holds_fill = |buffer| {
         border
@@ -89,7 +93,7 @@ impl Lines {
                 .filter(|_| stage.expr.neighbours().is_none())
                 .collect::<Vec<_>>()
         };
-        // Of the phases in which each value's readers are first computed, the first and the last.
+        // The first and the last phase in which a reader of each value is first computed.
         let mut needed: FxHashMap<Value, [usize; 2]> = targets.map(|value| (value, [self.last; 2])).collect();
         for stage in computed.iter().rev() {
             let phase = self.phase_of(stage.value).unwrap_or_else(|| needed[&stage.value][0]);
@@ -98,7 +102,7 @@ impl Lines {
                 *phases = [phases[0].min(phase), phases[1].max(phase)];
             }
         }
-        // Operands come first, so that what follows cheaply from a line needs none of its own.
+        // Operands come first, so that a value that is cheap to derive from a line buffer needs none of its own.
         let mut work = FxHashMap::default();
         for stage in computed {
             if self.phase_of(stage.value).is_some() {

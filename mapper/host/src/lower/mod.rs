@@ -20,7 +20,7 @@ pub use self::target::Host;
 use crate::Error;
 use crate::rows::{Channel, RowCompiler};
 
-/// A gather reads at offsets of 31 bits.
+/// A gather's offsets have 31 bits.
 const LARGEST_GATHERED: u64 = 1 << 31;
 
 pub fn lower(

@@ -2,7 +2,7 @@
 
 use plan::{Capabilities, Costs, Facts, Placement, Routine, Support, Target};
 
-/// A look-up costs about as much as an operation on so many pixels.
+/// A look-up costs about as much as one operation on this many pixels.
 const PIXELS_OF_A_VECTOR: u64 = 16;
 
 pub struct Host;
@@ -30,7 +30,7 @@ impl Target for Host {
 
     fn costs(&self) -> Costs {
         Costs {
-            // A core does about 12 operations on a vector in the time that memory takes to move one, each way.
+            // A core does about 12 vector operations while memory moves one vector, and a reload moves it twice.
             reload: 24,
             shares_lines: false,
             stores_per_nest: usize::MAX,

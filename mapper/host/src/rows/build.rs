@@ -15,7 +15,7 @@ use super::{Channel, ROW_STRIDE, RowOperand, RowSet, TABLE_PADDING, VectorUnit};
 pub struct KernelSpec<'a> {
     pub stages: &'a Stages<'a>,
     pub stores: Vec<(Value, RowSet, Channel)>,
-    /// Where a stage lies, if it is in memory. With a border, it lies where its neighbours can be read under that.
+    /// Finds a stage in memory. Given a border rule, it finds a copy whose neighbours can be read under that rule.
     pub find: &'a dyn Fn(Value, Option<Border>) -> Option<(RowSet, Channel, Border)>,
     /// The bytes of all the images that it writes. Line buffers do not count.
     #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(dead_code))]
@@ -45,7 +45,7 @@ pub struct Built {
     pub notes: Vec<Note>,
 }
 
-/// Its rows are padded before a kernel runs, and it queues no stores.
+/// The kernel builder's target. Rows are padded before a kernel runs, and no stores are queued.
 struct PaddedRows;
 
 impl KernelTarget for PaddedRows {
@@ -61,7 +61,7 @@ struct RowBuilder<'a> {
     grid: Grid,
     operands: Vec<(RowOperand, View, Option<Node>)>,
     nodes: FxHashMap<Value, Node>,
-    /// How many bytes along the row the loop has come, for each size of pixel.
+    /// The loop's byte offset along the row, for each size of pixel.
     walked: FxHashMap<usize, Val>,
 }
 
@@ -73,7 +73,7 @@ pub fn build(task: &KernelSpec, shape: LoopShape, unit: &VectorUnit, passes: &Pa
     let mut rows = RowBuilder { builder, program, task, grid, operands, nodes, walked };
     let lir = &mut rows.builder.lir;
     lir.set_origin(task.origin());
-    // The call gives the true count. This one only says that the loop is worth moving invariants out of.
+    // The call supplies the real count. This one only makes hoisting loop invariants look worthwhile.
     let vectors = lir.int(u16::MAX.into());
     lir.begin_repeat(vectors, true);
     lir.set_lanes(shape.lanes);
@@ -171,7 +171,7 @@ impl RowBuilder<'_> {
                 self.loop_on_registers(looped);
                 self.nodes[&value]
             }
-            // As logic, a choice between tests stays in masks. Selection makes it one instruction again.
+            // Written as logic, a select between tests stays in masks. Instruction selection merges it again.
             Expr::Elem(Elem::Select, operands) if operands[1..].iter().all(|&arm| self.is_test(arm)) => {
                 let [holds, then, otherwise] = [0, 1, 2].map(|at| self.node(operands[at]));
                 let differ = self.builder.xor(then, otherwise);
@@ -191,8 +191,8 @@ impl RowBuilder<'_> {
         self.program.kind(value) == Kind::Bool && is_computed && (self.task.find)(value, None).is_none()
     }
 
-    /// Runs a loop for one vector, and gives each result a node. The kernel has one row. The loop's scalars are
-    /// vectors too, whose lanes are all alike, so that a kernel needs no scalar arithmetic.
+    /// Runs a loop for one vector, and gives each result a node. The kernel has one row. The loop's scalars are vectors
+    /// with equal lanes, so that a kernel needs no scalar arithmetic.
     fn loop_on_registers(&mut self, looped: &PixelLoop) {
         let looped = TypedLoop::new(self.program, looped, Unit::Vector, |table| self.table(table));
         let mut nodes: Vec<Node> = looped.inputs.iter().map(|&input| self.node(input)).collect();
@@ -222,14 +222,14 @@ impl RowBuilder<'_> {
         }
     }
 
-    /// `X` or `Y`, which goes up to `last`.
+    /// The `X` or `Y` coordinate, which is at most `last`.
     fn ramp(&mut self, axis: Axis, last: i32) -> Node {
         let view =
             self.view(if axis == Axis::X { RowSet::X } else { RowSet::Y }, Channel::planar(Storage::U16));
         self.builder.load(self.grid, view, Range::new(0, last.into()))
     }
 
-    /// The view of a loaded table or image, whose cells all lie at its start.
+    /// The view of a loaded table or image, with a stride of zero between cells.
     fn indexed(&mut self, load: Value, rows: fn(plan::Buffer) -> RowSet) -> View {
         let buffer = self.task.stages.buffer(load).expect("it is loaded");
         self.view(rows(buffer), Channel::of(&self.program.buffers[buffer]))
@@ -267,7 +267,7 @@ impl RowBuilder<'_> {
             RowSet::Uniform(_) => TABLE_PADDING,
             _ => 0,
         };
-        // Only a table that fits registers needs its size known.
+        // The size matters only for a table that fits in registers.
         let bytes = if table_bytes <= TABLE_PADDING { table_bytes } else { 0 };
         let role = if is_written { Role::Output } else { Role::Input };
         let object = self.builder.lir.object(Unit::Vector, bytes as u64, role);

@@ -1,4 +1,4 @@
-//! A kernel's allocated operations, in the form from which both the encoder and the portable path work.
+//! A kernel's operations after register allocation. Both the x86 encoder and the portable path start from this form.
 
 use std::fmt;
 
@@ -24,7 +24,7 @@ pub struct RowCode {
 pub enum RowStep {
     Do(Op),
     Label(usize),
-    /// Taken if there is no test, or if its scalar register is zero just when its bool says so.
+    /// Taken if there is no test, or if "the scalar register is zero" equals the test's bool.
     Jump {
         label: usize,
         test: Option<(u8, bool)>,
@@ -50,15 +50,15 @@ pub enum RowSource {
     Word(i32),
 }
 
-/// Where an access goes.
+/// The address of an access.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RowAddress {
-    /// Which of a call's pointers it starts from, or else the spill area.
+    /// The index of its base among the call's pointers, or `None` for the spill area.
     pub pointer: Option<usize>,
-    /// A scalar register of bytes. Without one, a load or a store moves a whole register.
+    /// A scalar register that holds a byte offset. Without one, a load or a store moves a whole register.
     pub index: Option<u8>,
     pub offset: i32,
-    /// The bytes from one lane's element to the next one's, and how far into them the element lies.
+    /// The bytes from one lane's element to the next one's, and the element's offset within those.
     pub pitch: usize,
     pub within: usize,
 }
@@ -102,7 +102,7 @@ impl RowCode {
         self.steps.iter().filter_map(|step| if let RowStep::Do(op) = step { Some(op) } else { None })
     }
 
-    /// The number of the first scalar or vector register from which on none is used.
+    /// One more than the highest scalar or vector register in use.
     pub fn first_unused(&self, is_scalar: bool) -> usize {
         let writers = self.ops().filter(|op| op.instruction.gives_scalar() == is_scalar);
         writers.map(|op| usize::from(op.dest) + 1).max().unwrap_or(0)

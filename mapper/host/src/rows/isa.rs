@@ -29,14 +29,14 @@ pub enum Instruction {
     AndNot,
     /// Any function of three bits, by its truth table. The first source's bit is the highest of the index.
     Logic(u8),
-    /// Of a register, or of a word into every word of one.
+    /// Copies a register, or broadcasts a word into one.
     Copy,
     Load(Width),
     LoadWidened(Storage, Width),
     Broadcast(Width),
-    /// Into words, from a word of bytes for each.
+    /// Loads each 32-bit lane from its own byte offset.
     Gather(Storage),
-    /// A byte for each byte, from a table whose length is the second source.
+    /// Looks each byte up in a table of bytes, whose length is the second source.
     LookUp,
     Store(Width),
     /// A scalar that is not zero if a mask holds in any lane.
@@ -58,7 +58,7 @@ impl Instruction {
         INSTRUCTIONS[opcode.index()].0
     }
 
-    /// The operations of the packed low-level IR that are instructions as they stand, with their operand counts.
+    /// The packed operations that map directly to instructions, with their operand counts.
     pub fn words() -> Vec<(Word, usize)> {
         use Packed::*;
         let mut packed =
@@ -170,7 +170,7 @@ pub fn takes_memory(word: Word) -> bool {
 pub struct VectorUnit {
     pub isa: Isa,
     pub register_bytes: u32,
-    /// Those that the allocator may use. The encoder keeps three more for the steps of an instruction.
+    /// The registers that the allocator may use. The encoder reserves three more as temporaries.
     pub registers: u32,
     pub permutes_bytes: bool,
     tables: Tables,

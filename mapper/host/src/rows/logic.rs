@@ -1,4 +1,4 @@
-//! The pairs of logical operations that AVX-512 does in one instruction.
+//! Pairs of logical operations that AVX-512's ternary logic does in one instruction.
 
 use codegen::select::{A, Apply, B, C, Term};
 use kernel::lir::{Packed, Width, Word};

@@ -30,7 +30,7 @@ pub use self::isa::VectorUnit;
 pub use self::search::{RowCompiler, Texts};
 use crate::Error;
 
-/// How far apart the back end takes rows to lie. Each row has a pointer of its own, which the offset then names.
+/// The nominal stride between rows. Each row really has its own pointer, which an offset's multiple of this selects.
 const ROW_STRIDE: i32 = 1 << 22;
 
 /// A table's memory is a multiple of this, so that a short one can be loaded into registers whole.
@@ -42,7 +42,7 @@ pub enum RowSet {
     Image(Buffer),
     /// One of the pass's rolling line buffers.
     Line(usize),
-    /// One of the images that the pass gives.
+    /// One of the images that the pass writes.
     Target(usize),
     X,
     Y,
@@ -53,12 +53,12 @@ pub enum RowSet {
 }
 
 impl RowSet {
-    /// Whether each row of the image has its own.
+    /// Whether its pointer changes from row to row.
     pub fn moves(self) -> bool {
         !matches!(self, Self::X | Self::Uniform(_) | Self::Table(_) | Self::Whole(_))
     }
 
-    /// Whether each column has its own element.
+    /// Whether its address changes from column to column.
     pub fn is_walked(self) -> bool {
         !matches!(self, Self::Y | Self::Uniform(_) | Self::Table(_) | Self::Whole(_))
     }
@@ -95,11 +95,11 @@ impl Channel {
 pub struct RowOperand {
     pub rows: RowSet,
     pub layout: Channel,
-    /// The offsets at which it is read, zero among them.
+    /// The offsets at which it is read, including zero.
     pub reach: Reach,
     pub border: Border,
     pub is_written: bool,
-    /// It has a pointer for each row that is read or written, from the top down, to the first pixel of the call.
+    /// The index of its first pointer. It has one for each row that is accessed, from the top down.
     pub first_pointer: usize,
 }
 
@@ -141,7 +141,7 @@ pub struct RowCall<'a> {
     pub stop: &'a AtomicBool,
 }
 
-/// What a processor, or this build, lacks for a path.
+/// What this processor, or this build, lacks to run a path.
 pub fn lack(isa: Isa) -> Option<String> {
     match isa {
         Isa::Portable => None,
@@ -186,7 +186,7 @@ impl RowKernel {
         self.operands.last().map_or(0, |last| last.pointers(self.rows).end)
     }
 
-    /// For its spilled values and, after those, the portable path's registers or the results that x86 code delays.
+    /// The memory for spilled values, followed by the portable path's registers or the x86 code's delayed stores.
     pub fn scratch_bytes(&self) -> usize {
         self.code.spill_bytes + portable::REGISTER_FILE_BYTES
     }

@@ -11,7 +11,7 @@ use machine::host::Isa;
 use super::isa::{Instruction, SCALARS, VECTORS, VectorUnit};
 use super::logic::{self, Formula};
 
-/// The shift that a product with each lane of a constant is, as a constant of the same lanes.
+/// If each lane of a constant is a power of two, the equivalent shift counts.
 fn log2<const WIDTH: usize>(factor: i32) -> Option<i32> {
     let width = Width::ALL[WIDTH];
     let lane = factor.cast_unsigned() >> (32 - width.bits());
@@ -46,7 +46,7 @@ impl Instructions for VectorUnit {
                     (Compare(Relation::Lt, Sign::Signed), width.repeated(width.bits() as i32 - 1));
                 rule(at(is_negative).of([A, Int(0)]), lanes(Shr(Sign::Signed), width), &[A, Int(sign)]);
             }
-            // A mask is minus one where it holds.
+            // A mask is -1 where it is true.
             let count = || at(Select).of([B, Int(width.repeated(1)), Int(0)]);
             rule(at(Add).of([A, count()]), lanes(Sub, width), &[A, B]);
             for sign in Sign::BOTH {

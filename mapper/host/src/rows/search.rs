@@ -12,14 +12,14 @@ use super::isa::Instruction;
 use super::{RowKernel, VectorUnit};
 use crate::Error;
 
-/// No further shape is tried once those before have had so many operations together.
+/// No further shape is tried once the earlier ones have this many operations in total.
 const WORK: usize = 2500;
 /// A row must be at least one register of the narrowest kind, so that strided accesses move whole chunks.
 const FEWEST_LANES: u32 = 16;
-/// More rows than this would have their streams evict one another from the first cache.
+/// With more rows, their streams would evict one another from the first-level cache.
 const MOST_ROWS: usize = 4;
 
-/// The forms that the kernels have taken on their way, if they are wanted.
+/// The kernels' intermediate forms as text, if dumps are wanted.
 #[derive(Default)]
 pub struct Texts {
     pub lir: String,
@@ -43,7 +43,7 @@ struct RowDraft {
 
 impl<'a> RowCompiler<'a> {
     pub fn new(unit: &'a VectorUnit, passes: Passes) -> Self {
-        // The processor spreads operations over its units itself.
+        // An out-of-order processor balances and schedules the operations itself.
         let passes = passes.without(Pass::BalanceSlots).without(Pass::Schedule);
         Self { unit, selector: Selector::new(unit, &passes), passes, notes: Vec::new(), texts: None }
     }
@@ -54,7 +54,7 @@ impl<'a> RowCompiler<'a> {
         let reaches_down = best.built.operands.iter().any(|operand| operand.reach.y.growth() > 0);
         let shares_rows = reaches_down && !task.has_loop() && self.passes.enabled(Pass::Unroll);
         let mut work = best.code.steps.len();
-        // More rows come first, and then fewer lanes for as long as values are spilled.
+        // Tries more rows first, and then fewer lanes for as long as values are spilled.
         for lanes in [widest, widest / 2, widest / 4].into_iter().filter(|&lanes| lanes >= FEWEST_LANES) {
             let is_tried = if lanes == widest { shares_rows } else { best.code.spill_bytes > 0 };
             let shape = LoopShape { lanes, rows: if lanes == widest { MOST_ROWS } else { best.shape.rows } };
@@ -104,7 +104,7 @@ impl<'a> RowCompiler<'a> {
     }
 }
 
-/// About what a step takes on a core that does two operations on whole registers in a cycle.
+/// Estimates a step's cycles, on a core that does two full-width operations a cycle.
 fn cycles(step: &RowStep) -> f64 {
     let RowStep::Do(op) = step else { return 0.5 };
     match op.instruction {

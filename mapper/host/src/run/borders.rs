@@ -1,11 +1,11 @@
-//! Border rules at run time: which pixel stands for one outside the image, and the copying of such pixels.
+//! Border rules at run time: maps positions outside the image to pixels inside it, and copies those.
 
 #![allow(unsafe_code)]
 
 use ir::Border;
 use plan::Span;
 
-/// The position that stands for `position` in a line of `length`, unless the border's constant does.
+/// The position that `position` maps to in a line of `length`, or `None` if it takes the border's constant.
 #[inline]
 pub fn source(border: Border, position: i32, length: usize) -> Option<usize> {
     border.source(position, length as i32).ok().map(|source| source as usize)
@@ -35,7 +35,7 @@ impl RowMargins {
         }
     }
 
-    /// Writes those within `columns` into the row whose column 0 is at `to`.
+    /// Writes the margin pixels within `columns` into the row whose column 0 is at `to`.
     ///
     /// # Safety
     ///

@@ -1,7 +1,7 @@
-//! The calls of a kernel along a row: one for its aligned middle, and one for each end, which overlaps that.
+//! Splits a row into calls of a kernel: one for the aligned middle, and an overlapping one for each end.
 //!
-//! The few vectors that would reach past an image's row work on a copy of its end. All that is the same for each row
-//! is worked out once.
+//! The few vectors that would read past an image's row work on a *staged* copy of its end. Whatever is the same for
+//! every row is computed once.
 
 #![allow(unsafe_code)]
 
@@ -45,7 +45,7 @@ struct Segment<'a> {
 /// A copy of the end of a row.
 struct Staged<'a> {
     pointer: usize,
-    /// Where its column 0 lies, or would.
+    /// The address of its column 0, which may lie outside the copy.
     row: *mut u8,
     layout: Channel,
     /// The columns that the call reaches, and the bytes of those that are inside the image.
@@ -55,8 +55,8 @@ struct Staged<'a> {
 }
 
 impl<'a> Calls<'a> {
-    /// `alignment` is the first column at which the first target is aligned. A row with no middle that reads inside the
-    /// images is one call, which alone may pass its end.
+    /// `alignment` is the first column at which the first target is aligned. A row too short for a middle that reads
+    /// only inside the images is a single call. Only such a call may pass the row's end.
     pub fn new(
         kernel: &'a RowKernel,
         bindings: &'a [Binding],
@@ -66,7 +66,7 @@ impl<'a> Calls<'a> {
         let images = kernel.operands.iter().filter(|operand| matches!(operand.rows, RowSet::Image(_)));
         let reach = images.map(|operand| operand.reach.x).fold(Span::default(), Span::union);
         let (lanes, left, right) = (kernel.lanes(), -reach.low as usize, reach.high as usize);
-        // Longer vectors gain less from alignment than one more of them costs.
+        // For longer vectors, alignment gains less than the extra vector costs.
         let alignment = if lanes <= 64 { alignment % lanes } else { 0 };
         let start = alignment + left.saturating_sub(alignment).next_multiple_of(lanes);
         let end = start + width.saturating_sub(start + right) / lanes * lanes;
@@ -84,7 +84,7 @@ impl<'a> Calls<'a> {
         calls
     }
 
-    /// Each `end` has its own room for copies.
+    /// Adds a call. Each `end` has its own staging memory.
     fn add(&mut self, bindings: &'a [Binding], columns: Range<usize>, end: Option<usize>) {
         if columns.is_empty() {
             return;
@@ -175,7 +175,7 @@ impl Segment<'_> {
 impl Staged<'_> {
     /// # Safety
     ///
-    /// `to` must be the row that this stands for.
+    /// `to` must be the row that this is a copy of.
     unsafe fn write_back(&self, to: *mut u8) {
         let Self { row, layout, ref inside, .. } = *self;
         let bytes = layout.element_bytes();

@@ -1,4 +1,4 @@
-//! Carries out the commands of a program.
+//! Executes the commands of a program.
 //!
 //! | Step | Module |
 //! |---|---|
@@ -112,7 +112,7 @@ impl<'a> Run<'a> {
         if self.stop.load(Ordering::Relaxed) { Err(Error::Timeout) } else { Ok(()) }
     }
 
-    /// The buffers change hands only after the pass, which may read what they held.
+    /// The buffers get their new memory only after the pass, which may read their old contents.
     fn stores(
         &mut self,
         pass: Option<&RowPass>,
@@ -139,7 +139,7 @@ impl<'a> Run<'a> {
         self.size()[0] * Channel::of(&self.program.plan.buffers[image]).pixel_bytes()
     }
 
-    /// Where an image is about to be written, with the new memory of a temporary.
+    /// The memory that an image is about to be written to, with its new lease if it is a temporary.
     fn allocate(&self, image: Buffer) -> Result<(Raster, Option<Rc<Lease<'a>>>), Error> {
         if !self.program.plan.buffers[image].is_temporary() {
             return Ok((self.raster(image), None));

@@ -1,4 +1,4 @@
-//! Binds a pass to the memory of a run, and shares its strips out among the threads.
+//! Binds a pass to the memory of a run, and distributes its strips among the threads.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -21,7 +21,7 @@ const STRIPS_FOR_A_THREAD: usize = 8;
 /// Rows in memory.
 #[derive(Clone, Copy)]
 pub struct Raster {
-    /// Where row 0 starts, or would.
+    /// The address of row 0, which may lie outside the memory.
     pub start: *mut u8,
     pub pitch: usize,
 }
@@ -38,10 +38,10 @@ impl Raster {
 
 /// Where a kernel's operand lies. Offsets are into each thread's scratch memory.
 pub struct Binding {
-    /// Unless it is a line buffer or a target.
+    /// Its memory, unless it is a line buffer or a target.
     pub view: Raster,
     pub margins: RowMargins,
-    /// Column 0 of the row of a constant border, or of one that takes what is written outside the strip.
+    /// Column 0 of a spare row. It holds a constant border, or takes the writes outside the strip.
     pub spare_row: usize,
     /// Copies of both ends of its rows, for the calls that reach past the image.
     pub staging: usize,
@@ -144,11 +144,11 @@ impl<'a> Bound<'a> {
         Raster { start, pitch: 0 }
     }
 
-    /// The offset of column 0 of some rows with room on both sides, and their pitch. A strip may move them on by
+    /// Reserves rows with room on both sides. Returns the offset of column 0, and the pitch. A strip may shift them by
     /// less than 64 pixels, to align them with its target.
     fn reserve_rows(&mut self, rows: usize, layout: Channel, room: usize) -> (usize, usize) {
         let side = ((room + 64) * layout.pixel_bytes()).next_multiple_of(64);
-        // An odd number of cache lines keeps the rows out of one another's sets.
+        // An odd number of cache lines keeps the rows out of one another's cache sets.
         let pitch = (2 * side + self.size[0] * layout.pixel_bytes()).next_multiple_of(64) | 64;
         let offset = self.scratch_bytes + side;
         self.scratch_bytes += rows * pitch;
@@ -164,7 +164,7 @@ impl<'a> Bound<'a> {
     }
 
     pub fn run(&self, targets: &[Raster]) -> Result<(), Error> {
-        // Each strip computes the rows that its neighbours have too, which should be few beside its own.
+        // Each strip recomputes the rows that it shares with its neighbours, so it should have many more of its own.
         let least_rows = 16 * self.pass.phases[0].lead.max(1);
         for_each_strip(self.size, least_rows, |rows| self.strip(rows, targets))
     }

@@ -1,7 +1,7 @@
 //! Runs a pass down one strip of rows.
 //!
-//! A kernel knows nothing of borders. Up and down, its rows' pointers follow the border rule. Sideways, line buffers
-//! have margins, and `calls` takes care of the images.
+//! A kernel knows nothing of borders. Vertically, its row pointers follow the border rule. Horizontally, line buffers
+//! have margins, and `calls` handles the ends of images' rows.
 
 #![allow(unsafe_code)]
 
@@ -14,7 +14,7 @@ use super::pass::{Bound, Raster};
 use crate::Error;
 use crate::rows::{Channel, RowKernel, RowOperand, RowSet, finish_streaming};
 
-/// Rows that join into one make a call of at most so many pixels, so that its offsets fit a word.
+/// Rows that are joined make a call of at most this many pixels, so that its offsets fit a word.
 const LONGEST_CALL: usize = 1 << 19;
 
 struct StripRun<'a> {
@@ -24,7 +24,7 @@ struct StripRun<'a> {
     scratch: *mut u8,
     /// The first column at which the first target is aligned. The line buffers are aligned there too.
     alignment: usize,
-    /// Column 0 of each row of the phase in hand.
+    /// Column 0 of each row of the current phase.
     pointers: Vec<*mut u8>,
 }
 
@@ -59,7 +59,7 @@ impl Bound<'_> {
 }
 
 impl<'a> StripRun<'a> {
-    /// Where no pixel cares for its place, the rows run on into one another.
+    /// If no pixel depends on its position, contiguous rows run as one long row.
     fn as_one_row(&mut self) {
         let (width, rows) = (self.bound.size[0], self.rows.clone());
         for top in rows.clone().step_by(LONGEST_CALL / width) {
@@ -121,14 +121,14 @@ impl<'a> StripRun<'a> {
         }
     }
 
-    /// Finds the rows of a call that computes those from `first` on. Some of them may lie outside the image.
+    /// Sets the row pointers for a call that computes the rows from `first` on. Some may lie outside the image.
     fn point_at(&mut self, phase: usize, first: i32) {
         let (pass, height) = (self.bound.pass, self.bound.size[1]);
         let kernel = &pass.phases[phase].kernel;
         for (operand, binding) in kernel.operands.iter().zip(&self.bound.bindings[phase]) {
             let (top, pointers) = (first + operand.reach.y.low, operand.pointers(kernel.rows));
             let spare = self.in_scratch(binding.spare_row, operand);
-            // A line buffer starts again after `period` rows.
+            // A line buffer wraps round after `period` rows.
             let (view, period) = match operand.rows {
                 RowSet::Line(line) => {
                     let ring = &self.bound.rings[line];

@@ -1,4 +1,4 @@
-//! Scalars and tables. They are few beside the pixels, so the optimiser's arithmetic on constants serves.
+//! Interprets scalars and tables. They are small beside the images, so the optimiser's constant folding is fast enough.
 
 use std::rc::Rc;
 

@@ -18,7 +18,7 @@ use crate::lower::{Feed, RowPass};
 use crate::memory::Lease;
 use crate::routines::{self, Plane, PlaneMut, Routines, ScanSpec, Way};
 
-/// What a routine gives besides an image.
+/// What a routine returns besides an image.
 #[derive(Default)]
 struct Found {
     scalar: Option<Literal>,
@@ -115,7 +115,7 @@ impl<'a> Run<'a> {
         target: Option<Raster>,
     ) -> Result<Found, Error> {
         let ([width, height], stop, plan) = (self.size(), self.stop, &self.program.plan);
-        // Another run of the same program may have the memory that is kept.
+        // Another run of the same program may be using the cached memory.
         let (mut kept, mut own) = (self.program.scratch.try_lock().ok(), Default::default());
         let scratch = kept.as_deref_mut().unwrap_or(&mut own);
         let must_stop = || stop.load(Ordering::Relaxed);

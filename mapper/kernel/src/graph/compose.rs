@@ -1,4 +1,4 @@
-//! Makes the nodes of the graph, and infers their kinds and ranges.
+//! Creates the nodes of the graph, and infers their kinds and ranges.
 
 use ir::Storage;
 use ir::{Axis, Combine, Elem, Kind, Literal, Range};
@@ -65,12 +65,12 @@ impl KernelBuilder<'_> {
         }
     }
 
-    /// What `view` holds, which lies in `range`.
+    /// A load from `view`, whose values lie in `range`.
     pub fn load(&mut self, grid: Grid, view: View, range: Range) -> Node {
         self.access(NodeExpr::Load(view), grid, range)
     }
 
-    /// The elements of `view` that lie `bytes` on from each cell's.
+    /// An indexed load from `view`. `bytes` is the offset from the current cell's address.
     pub fn lookup(&mut self, grid: Grid, view: View, bytes: Node, range: Range) -> Node {
         self.access(NodeExpr::Lookup { view, bytes }, grid, range)
     }
@@ -127,7 +127,7 @@ impl KernelBuilder<'_> {
             let product = Elem::Mul.range(&[self.graph[read.node].range, Range::exactly(weight)]);
             Elem::Add.range(&[total, product])
         });
-        // Centred, so that a block's own cells are the ones that get computed and not fetched.
+        // The middle term is the origin, so that a block computes its own cells and fetches the others.
         let offset = terms[terms.len() / 2].1.offset;
         let terms = terms.iter().map(|&(weight, read)| (weight, self.relative(read, offset))).collect();
         Shifted { node: self.node(NodeExpr::Sum(terms), Kind::Int, range), offset }
@@ -159,8 +159,8 @@ impl KernelBuilder<'_> {
         self.node(NodeExpr::Crop(source, range), info.kind, range)
     }
 
-    /// `index`, held within `0..=last` even in cells that lie outside the image or a mask, where ranges
-    /// do not hold. Such cells must not fault.
+    /// Clamps `index` to `0..=last`, even in cells outside the image or a mask. Inferred ranges do not hold there, and
+    /// such cells must not fault.
     pub fn confine(&mut self, index: Node, last: i64) -> Node {
         let info = &self.graph[self.resolve(index)];
         let certain = match info.expr {
@@ -179,8 +179,8 @@ impl KernelBuilder<'_> {
         }
     }
 
-    /// Cuts each row into runs as long as `order`, which says from where in its run each cell comes. That length
-    /// is a power of two, and no more than a vector can have lanes.
+    /// Permutes each run of `order.len()` cells in a row. `order` gives each cell's source within its run. The length
+    /// must be a power of two, and at most the number of lanes.
     pub fn permuted(&mut self, source: Node, order: Vec<u8>) -> Node {
         let info = &self.graph[source];
         if !info.varies.x || (0..).zip(&order).all(|(own, &from)| own == from) {
@@ -195,7 +195,7 @@ impl KernelBuilder<'_> {
         self.sweep_into(sweep, grid, source, range, view)
     }
 
-    /// A sweep sets the direction of its kernel, so it runs at once and no other can join it.
+    /// A sweep fixes the direction of its kernel, so it runs at once and is not fused with another sweep.
     pub fn sweep_into(&mut self, sweep: Sweep, grid: Grid, source: Node, range: Range, view: View) -> Node {
         let info = self.graph.describe(
             NodeExpr::Sweep(sweep, source),
@@ -245,7 +245,7 @@ impl KernelBuilder<'_> {
     }
 }
 
-/// The unsigned minimum of `last` and the low word of `index`, whatever is assumed about it.
+/// The unsigned minimum of `last` and the low word of `index`. It ignores the inferred range of `index`.
 pub fn confine(lir: &mut crate::lir::Builder, index: Val, last: i64) -> Val {
     let word = lir.forget(index);
     let unsigned = lir.and(word, i64::from(u32::MAX));

@@ -1,11 +1,11 @@
-//! Counted loops and branches that leave no trace where their counts and conditions are known.
+//! Counted loops and branches that are folded away if their counts and conditions are constant.
 
 use ir::Range;
 
 use super::KernelBuilder;
 use crate::lir::{Builder, Val};
 
-/// What an offset into a memory lies in.
+/// The range of a byte offset into a memory.
 pub const OFFSETS: Range = Range::new(0, i32::MAX as i64);
 
 impl AsMut<Builder> for Builder {
@@ -30,7 +30,7 @@ pub struct Counted {
 }
 
 impl Counted {
-    /// From zero up.
+    /// Counts up from zero.
     pub fn new(count: Val) -> Self {
         Self { count, first: 0, step: 1, independent: false }
     }
@@ -40,13 +40,13 @@ impl Counted {
         Self { first, step, ..self }
     }
 
-    /// Says whether no iteration touches memory that another one writes.
+    /// Declares whether the iterations are independent: none accesses memory that another writes.
     #[must_use]
     pub fn independent(self, independent: bool) -> Self {
         Self { independent, ..self }
     }
 
-    /// Runs `body` with each number, and without a loop if there is no more than one.
+    /// Runs `body` for each index. No loop is emitted for a count of at most one.
     pub fn each<C: AsMut<Builder>>(self, context: &mut C, body: impl FnOnce(&mut C, Val)) {
         let lir = context.as_mut();
         let (start, most) = (lir.int(self.first.into()), lir.range(self.count).max);
@@ -62,7 +62,7 @@ impl Counted {
     }
 }
 
-/// Runs `body` if a scalar holds.
+/// Runs `body` if the scalar `condition` is true.
 pub fn when<C: AsMut<Builder>>(context: &mut C, condition: Val, body: impl FnOnce(&mut C)) {
     match context.as_mut().function().integer(condition) {
         Some(0) => {}
@@ -75,7 +75,7 @@ pub fn when<C: AsMut<Builder>>(context: &mut C, condition: Val, body: impl FnOnc
     }
 }
 
-/// Runs `body` with the truth of a scalar, in a version for each that it can have.
+/// Branches on `condition`, and emits one copy of `body` for each value that it can have.
 pub fn either<C: AsMut<Builder>>(context: &mut C, condition: Val, mut body: impl FnMut(&mut C, bool)) {
     if let Some(truth) = context.as_mut().function().integer(condition) {
         return body(context, truth != 0);

@@ -1,10 +1,10 @@
-//! Points, spans and grids: the iteration spaces of loop builder.
+//! Grids and regions: the iteration spaces of kernels.
 
 use plan::{Point, Reach};
 
 use crate::lir::Unit;
 
-/// The cells that one unit works through: a block of pixels, the words that hold them packed, or a table.
+/// The cells that one unit iterates over: a block of pixels, the words of a bit plane, or a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     pub unit: Unit,
@@ -50,7 +50,7 @@ impl Region {
         Self { start: Point::ZERO, extent }
     }
 
-    /// The cells that are read when each of these is read at every offset of `reach`.
+    /// The cells that are read when each cell of the region reads at every offset of `reach`.
     pub fn widened(self, reach: Reach) -> Self {
         Self { start: self.start + reach.low(), extent: self.extent + reach.growth() }
     }

@@ -1,8 +1,8 @@
 //! The graph from which kernels are built.
 //!
-//! An image is a node that says how one cell follows from cells of other nodes. No code is made for it until a
-//! [`Action`] needs its cells. Sinks that run together over a rectangle of cells are a [`Kernel`], for which the target
-//! then chooses loops. Planned builder are lowered to this form, and the targets' routines are written in it.
+//! A node is a formula for one cell, in terms of cells of other nodes. It gets no code until an [`Action`] needs its
+//! cells. Actions that run together over a rectangle of cells are a [`Kernel`], for which the target then chooses
+//! loops. Planned nests are lowered to this form, and the targets' routines are written in it.
 //!
 //! | Part | Module |
 //! |---|---|
@@ -73,7 +73,7 @@ impl Action {
     }
 }
 
-/// Sinks that run together over a rectangle of cells. Each cell is read before any action writes it.
+/// Actions that run together over a rectangle of cells. Each cell is read before any action writes it.
 #[derive(Clone, Debug)]
 pub struct Kernel {
     pub grid: Grid,
@@ -93,7 +93,7 @@ impl Kernel {
 /// One row or column of a node, in every block at once.
 pub trait Line {
     fn lir(&mut self) -> &mut Builder;
-    /// A cell of the block as it is stored or computed, which is junk outside the image.
+    /// A cell of the block as it is stored or computed. It is undefined outside the image.
     fn own(&mut self, position: i32) -> Val;
     /// A cell in or out of the block, with the border rule applied.
     fn continued(&mut self, position: i32) -> Val;
@@ -101,12 +101,12 @@ pub trait Line {
     fn filled(&mut self, fill: Val) -> Val;
 }
 
-/// What the builder leaves to a target. The defaults suit one that has a single block.
+/// The hooks that a target gives the builder. The defaults suit a target with a single block.
 pub trait KernelTarget: Sync {
-    /// Chooses the loops of a kernel and makes their code. Gives the result of its fold.
+    /// Chooses the loops of a kernel and emits them. Returns the result of its fold.
     fn run(&self, builder: &mut KernelBuilder, kernel: Kernel) -> Option<Val>;
 
-    /// Continues an image past its edges, after storing it if it must lie in memory for that.
+    /// Extends an image past its edges by a border rule. The target may store it first.
     fn pad(
         &self,
         builder: &mut KernelBuilder,
@@ -118,7 +118,7 @@ pub trait KernelTarget: Sync {
         builder.padded(source, border, reach)
     }
 
-    /// The cell at `position` of a line that goes on into other blocks as `padding` says.
+    /// The cell at `position` of a line that continues into other blocks, as `padding` says.
     fn continue_line(&self, _: &mut dyn Line, _: Grid, _: Padding, _position: i32) -> Val {
         unreachable!("every cell that a kernel reads is in memory")
     }
@@ -127,7 +127,7 @@ pub trait KernelTarget: Sync {
     fn overhangs(&self, _: Grid, _: Padding, _position: i32) -> bool {
         false
     }
-    /// Whether the blocks reach past the image along an axis. The cells there hold junk.
+    /// Whether the blocks extend past the image along an axis. The cells there are undefined.
     fn is_ragged(&self, _: Axis) -> bool {
         false
     }
@@ -141,7 +141,7 @@ pub trait KernelTarget: Sync {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LaneAxis {
     pub axis: Axis,
-    /// How many contiguous accesses take as long as one of these.
+    /// The cost of one access in this direction, counted in contiguous accesses.
     pub access_cost: f64,
 }
 
@@ -160,10 +160,10 @@ pub struct KernelBuilder<'a> {
     pub target: &'a dyn KernelTarget,
     derived: scope::Scopes,
     queue: queue::StoreQueue,
-    /// Where the cells in hand lie in the image, if they are a tile of it.
+    /// The position of the current tile in the image, if the cells are a tile.
     pub corner: Option<PerAxis<Val>>,
     pub direction: LaneAxis,
-    /// The instruction words that unrolling has taken, and the bytes of vector memory that outlast every kernel.
+    /// The instruction words used by unrolling so far, and the bytes of vector memory that outlive every kernel.
     pub unrolled_words: f64,
     pub resident_bytes: u64,
     pub notes: Vec<Note>,
@@ -189,7 +189,7 @@ impl<'a> KernelBuilder<'a> {
         }
     }
 
-    /// Makes the code of a kernel, and gives the result of its fold.
+    /// Emits a kernel, and returns the result of its fold.
     pub fn run(&mut self, kernel: Kernel) -> Option<Val> {
         let target = self.target;
         target.run(self, kernel)
@@ -200,12 +200,12 @@ impl<'a> KernelBuilder<'a> {
         Axis::BOTH.into_iter().any(|axis| self.target.is_ragged(axis))
     }
 
-    /// Whether a kernel's cells read the same values as their neighbours. Vectors do not, along their lanes.
+    /// Whether neighbouring cells along `axis` can share computed values. Lanes of one vector cannot.
     pub fn shares_along(&self, axis: Axis) -> bool {
         axis != self.direction.axis || self.lir.lanes() == 0
     }
 
-    /// The instruction words that unrolling may still take. Half of them are left for all the other code.
+    /// The instruction words still free for unrolling. Half the memory is reserved for other code.
     pub fn room_to_unroll(&self) -> f64 {
         self.costs.instruction_words as f64 / 2.0 - self.unrolled_words
     }

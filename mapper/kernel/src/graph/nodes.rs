@@ -1,7 +1,7 @@
-//! The bodies of loop builder: a graph of images that are not computed yet.
+//! The nodes of the graph: images that are not computed yet.
 //!
-//! A node says how to compute one cell from cells of other nodes at constant offsets. So every access is
-//! affine, but for a `Lookup`.
+//! A node computes one cell from cells of other nodes at constant offsets. So every access is affine, except for a
+//! `Lookup`.
 
 use std::ops::Index;
 use std::rc::Rc;
@@ -45,7 +45,7 @@ impl Shifted {
 
 pub type BorderRule = ir::Border<Val>;
 
-/// How an image goes on past its edges along one axis, and how far anything reads it.
+/// The border rule of an image along one axis, and how far past the edges it is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Padding {
     pub axis: Axis,
@@ -53,15 +53,15 @@ pub struct Padding {
     pub span: Span,
 }
 
-/// What a window gives.
+/// What a window computes from its cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pick {
     Sum,
-    /// The value with this many below it.
+    /// The value of this rank: 0 is the minimum.
     Rank(i32),
 }
 
-/// The `length` cells from the current one on.
+/// A sliding window of `length` cells, which starts at the current one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Window {
     pub pick: Pick,
@@ -75,9 +75,9 @@ pub struct Sweep {
     pub combine: Combine,
     pub axis: Axis,
     pub backward: bool,
-    /// Applied to each result, with the operation that opposes `combine`.
+    /// Combined with each result, by the opposite of `combine`.
     pub gate: Option<Node>,
-    /// If set, a line goes on from the source in the block before it, or from this value at the image's edge.
+    /// If set, a line starts from the source's cell in the previous block, or from this value at the image's edge.
     pub inflow: Option<Val>,
 }
 
@@ -87,30 +87,30 @@ pub enum NodeExpr {
     Uniform(Val),
     /// A cell's position in its block.
     Position(Grid, Axis),
-    /// What a view holds now. Two loads of one view are different nodes, since it may be written between.
+    /// The current contents of a view. Two loads of one view are different nodes, since a store may come between.
     Load(View),
-    /// A view's element that lies `bytes` on from the current cell's.
+    /// An indexed load: the element `bytes` after the current cell's.
     Lookup {
         view: View,
         bytes: Node,
     },
-    /// A padded image, read within `reach`. The offsets count from its lowest corner.
+    /// A padded image, read at computed offsets. They count from the lowest corner of `reach`.
     Nearby {
         source: Node,
         offsets: PerAxis<Node>,
         reach: Reach,
     },
-    /// The source, with each run of so many cells of a row in this order.
+    /// The source, with each run of cells in a row permuted into this order.
     Permuted(Node, Vec<u8>),
     Elem(Elem, SmallVec<[Shifted; 3]>),
     /// A weighted sum of integers.
     Sum(Vec<(i64, Shifted)>),
     Window(Window, Node),
-    /// The source, which is stored, continued outside the block and the image.
+    /// The stored source, extended past the block and the image.
     Pad(Padding, Node),
     /// The end of a template: a node that is read only at the current cell, and lies in the range.
     Crop(Shifted, Range),
-    /// An index, held within zero and this bound whatever its range is thought to be.
+    /// An index, clamped between zero and this bound regardless of its inferred range.
     Confine(Node, i64),
     Sweep(Sweep, Node),
     /// One of the graph's loops, and its inputs. Only its outcomes read it.
@@ -120,7 +120,7 @@ pub enum NodeExpr {
 }
 
 impl NodeExpr {
-    /// The length of the runs of a row whose cells are all read, if one is.
+    /// If reading one cell reads a whole run of its row, the length of that run.
     pub fn run(&self) -> i32 {
         if let Self::Permuted(_, order) = self { order.len() as i32 } else { 1 }
     }
@@ -175,10 +175,10 @@ pub struct NodeInfo {
     pub grid: Option<Grid>,
     /// Whether neighbouring cells can differ.
     pub varies: PerAxis<bool>,
-    /// Set inside a template, where cells outside the block mean something.
+    /// Set inside a template, where cells outside the block are defined.
     pub padded: bool,
-    /// Set where the node follows the same border rule as its sources, so that a cell outside the block can
-    /// be fetched from a neighbour and need not be computed again.
+    /// Set if the node follows the same border rule as its sources. A cell outside the block can then be fetched from a
+    /// neighbour instead of being recomputed.
     pub continues: PerAxis<Option<Padding>>,
     /// Whether the range follows from the operations alone, so that it holds outside a mask too.
     pub is_certain: bool,
@@ -211,7 +211,7 @@ impl NodeGraph {
         (source, vertical.border, Reach::new(horizontal.span, vertical.span))
     }
 
-    /// Adds a node, unless there is one with the same expression.
+    /// Adds a node, or returns the existing one with the same expression (hash consing).
     pub fn insert(&mut self, info: NodeInfo) -> Node {
         if info.expr.view().is_some() || matches!(info.expr, NodeExpr::Sweep(..)) {
             return self.nodes.push(info);
@@ -224,7 +224,7 @@ impl NodeGraph {
         self.loops.len() - 1
     }
 
-    /// The loop that a node is, and its inputs.
+    /// The loop of a `Loop` node, and its inputs.
     pub fn looped(&self, node: Node) -> (Rc<TypedLoop>, Vec<Node>) {
         let NodeExpr::Loop(index, inputs) = &self[node].expr else { unreachable!("{node} is no loop") };
         (self.loops[*index].clone(), inputs.clone())

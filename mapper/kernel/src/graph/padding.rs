@@ -1,4 +1,4 @@
-//! Images that are continued past their edges, and how far around a block or a tile each node is needed.
+//! Pads images by their border rules, and finds the halo of each node.
 
 use ir::Storage;
 use ir::{Axis, Range};
@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{BorderRule, Derived, Grid, KernelBuilder, Node, NodeExpr, Padding};
 
 impl KernelBuilder<'_> {
-    /// `source`, continued by `border` to every offset within `reach`. The target may store it first.
+    /// Extends `source` by `border` to every offset within `reach`. The target may store it first.
     pub fn pad(&mut self, grid: Grid, source: Node, border: BorderRule, reach: Reach) -> Node {
         let (reach, target) = (reach.union(Reach::default()), self.target);
         self.derive(source, Derived::Padded(border, reach), |builder| {
@@ -16,7 +16,7 @@ impl KernelBuilder<'_> {
         })
     }
 
-    /// The same node over `source` as it stands.
+    /// Like `pad`, but never stores `source`.
     pub fn padded(&mut self, source: Node, border: BorderRule, reach: Reach) -> Node {
         let pad = |padded, axis| self.pad_along(padded, Padding { axis, border, span: reach[axis] });
         Axis::BOTH.into_iter().fold(source, pad)
@@ -34,7 +34,7 @@ impl KernelBuilder<'_> {
         }
     }
 
-    /// A load of `source` from a view with margins for a border rule: its own, or else a new one that is queued.
+    /// A load of `source` from a view with margins for `border`. Queues a store into a new view if it has none.
     pub fn with_margins(&mut self, grid: Grid, source: Node, border: BorderRule, reach: Reach) -> Node {
         let (range, stored) = (self.range_with_border(source, border), self.stored(source));
         let own = stored.and_then(|load| self.graph[load].expr.view());
@@ -48,14 +48,14 @@ impl KernelBuilder<'_> {
         self.copy(grid, source, view)
     }
 
-    /// A padded image, read at offsets within `reach` that count from its lowest corner.
+    /// Reads a padded image at computed offsets, which count from the lowest corner of `reach`.
     pub fn nearby(&mut self, source: Node, offsets: PerAxis<Node>, reach: Reach) -> Node {
         let (kind, range) = (self.graph[source].kind, self.graph[source].range);
         let cells = self.node(NodeExpr::Nearby { source, offsets, reach }, kind, range);
         self.crop(cells, range)
     }
 
-    /// How far from a tile or a block each node is read. Users come first.
+    /// The halo of each node: how far outside a tile or a block it is read. Users come first.
     pub fn halos(&self, roots: impl Iterator<Item = Node>) -> Vec<(Node, Point)> {
         let mut reaches = FxHashMap::<Node, Reach>::default();
         let halo = |node: Node| {

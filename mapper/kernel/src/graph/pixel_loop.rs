@@ -1,4 +1,4 @@
-//! A loop on registers as a node of the graph.
+//! A loop whose state stays in registers, as a node of the graph.
 
 use ir::{InstKind, Kind, Loop, LoopKind, Op, Range, Value};
 use plan::{PerAxis, PixelLoop, Program};
@@ -7,18 +7,18 @@ use rustc_hash::FxHashMap;
 use super::{Grid, KernelBuilder, Node, NodeExpr, NodeInfo, View};
 use crate::lir::{Type, Unit};
 
-/// What a loop is taken to run for, where its count is not known.
+/// The assumed trip count of a loop whose count is unknown. It is a guess, and affects only costs.
 const USUAL_ITERATIONS: f64 = 8.0;
 
-/// A [`PixelLoop`], with what its code needs to know of its values.
+/// A [`PixelLoop`], with the types of its values.
 #[derive(Debug)]
 pub struct TypedLoop {
     pub body: Loop,
-    /// What it reads from outside, in ascending order, but for tables.
+    /// The values that it reads from outside, except tables, in ascending order.
     pub inputs: Vec<Value>,
-    /// An input outside which the first values will do as its results, if it is no per-pixel loop.
+    /// For a loop that is not per-pixel: a mask outside which the initial values may serve as the results.
     pub gate: Option<Value>,
-    /// Of every value that it computes. A target with no scalar arithmetic keeps scalars in vectors, alike in all lanes.
+    /// The type of each value. A target without scalar arithmetic keeps scalars in vectors, equal in all lanes.
     pub types: FxHashMap<Value, Type>,
     /// What each look-up reads, by its result.
     pub tables: FxHashMap<Value, LookupTable>,
@@ -31,7 +31,7 @@ pub struct LookupTable {
 }
 
 impl TypedLoop {
-    /// Scalars get the given unit. `table` gives the view of a table, whose cells all lie at its start.
+    /// Scalars go to the given unit. `table` returns the view of a table, with a stride of zero between cells.
     pub fn new(
         program: &Program,
         looped: &PixelLoop,
@@ -61,7 +61,7 @@ impl TypedLoop {
         }
     }
 
-    /// For a per-pixel loop, which carried value says that a pixel is still in it.
+    /// For a per-pixel loop, the position of the carried mask of active pixels.
     pub fn mask(&self) -> Option<usize> {
         mask_of(&self.body)
     }
@@ -72,7 +72,7 @@ impl TypedLoop {
         self.mask().is_some() || self.body.body.any(&is_masked)
     }
 
-    /// Whether an input is more than the first value of a carried one.
+    /// Whether an input has any use besides initialising a carried value.
     pub fn reads_again(&self, input: Value) -> bool {
         self.body.body.yields.contains(&input) || self.body.body.any(&|inst| inst.operands().contains(&input))
     }
@@ -105,7 +105,7 @@ pub fn mask_of(looped: &Loop) -> Option<usize> {
 }
 
 impl KernelBuilder<'_> {
-    /// The nodes of some images that a loop gives. It has an operand for each of its inputs.
+    /// The nodes of some results of a loop. It takes one operand for each of the loop's inputs.
     pub fn looped(
         &mut self,
         looped: TypedLoop,

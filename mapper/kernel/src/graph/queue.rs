@@ -1,4 +1,4 @@
-//! Queues stores, so that those of one kernel, or of one step of a routine, share a kernel.
+//! Queues stores, so that those of one nest, or of one step of a routine, share a kernel.
 //!
 //! The queue runs when something reads what it writes, when the grid changes, and when a fold joins it.
 
@@ -13,7 +13,7 @@ use crate::lir::Val;
 pub struct StoreQueue {
     grid: Option<Grid>,
     actions: Vec<Action>,
-    /// Nodes, and the loads that stand for them once the batch has run.
+    /// Each queued node, and the load that replaces it once the batch has run.
     stored: Vec<(Node, Node)>,
     /// How many batches have run.
     done: u32,
@@ -80,7 +80,7 @@ impl KernelBuilder<'_> {
         self.load(grid, view, self.graph[node].range)
     }
 
-    /// Adds stores to the batch. They fill views that nothing reads yet.
+    /// Adds stores to the batch. They must fill views that nothing reads yet.
     pub fn submit(&mut self, grid: Grid, actions: &[Action]) {
         self.make_room(grid, actions.iter().flat_map(Action::reads).map(|read| read.node));
         for view in actions.iter().filter_map(Action::view) {
@@ -89,13 +89,13 @@ impl KernelBuilder<'_> {
         self.queue.actions.extend(actions);
     }
 
-    /// Runs actions now, with the stores that wait. They may overwrite views that they read.
+    /// Runs actions now, together with the queued stores. They may overwrite views that they read.
     pub fn overwrite(&mut self, grid: Grid, actions: &[Action]) {
         self.submit(grid, actions);
         self.flush();
     }
 
-    /// Combines the cells of a block, in one kernel with the stores that wait if it can.
+    /// Reduces the cells of a block, in the same kernel as the queued stores if possible.
     pub fn fold(&mut self, grid: Grid, combine: Combine, value: Node) -> Val {
         let action = Action::Fold { combine, value };
         self.make_room(grid, [value]);
@@ -122,7 +122,7 @@ impl KernelBuilder<'_> {
                 pending.extend(self.graph[node].expr.operands().iter().map(|&(operand, _)| operand));
             }
         }
-        // A load that stands for a node is newer than the node's users.
+        // A load that replaces a node is newer than the node's users.
         let mut cone: Vec<Node> = seen.into_iter().collect();
         cone.sort_unstable_by_key(|&node| (self.graph[node].depth == 0, std::cmp::Reverse(node)));
         cone
@@ -136,7 +136,7 @@ impl KernelBuilder<'_> {
             .or_else(|| self.queue.load_of(node))
     }
 
-    /// Has `run` do the waiting stores together with other work, which reads `sources`.
+    /// Calls `run` to do the queued stores together with other work, which reads `sources`.
     pub fn join_queue<T>(
         &mut self,
         grid: Grid,

@@ -1,4 +1,4 @@
-//! Remembers what has been made from each node, for as long as the code that made it is sure to have run.
+//! Caches the forms derived from each node. An entry lasts while the code that made it dominates the current point.
 
 use plan::Reach;
 
@@ -25,7 +25,7 @@ impl KernelBuilder<'_> {
         self.derived.get(&(node, form)).copied()
     }
 
-    /// The given form of `node`, which `make` provides if it is not known.
+    /// The given form of `node`. Calls `make` if it is not cached.
     pub fn derive(&mut self, node: Node, form: Derived, make: impl FnOnce(&mut Self) -> Node) -> Node {
         self.derived(node, form).unwrap_or_else(|| {
             let made = make(self);
@@ -38,12 +38,12 @@ impl KernelBuilder<'_> {
         self.derived.insert((node, form), made);
     }
 
-    /// The load that stands for a node whose cells are stored, or else the node.
+    /// The load of a node's cells if they are stored, or else the node itself.
     pub fn resolve(&self, node: Node) -> Node {
         self.derived(node, Derived::Stored).map_or(node, |load| self.resolve(load))
     }
 
-    /// Starts a stretch of code that may not run, such as a branch or a loop's body.
+    /// Opens a scope for code that may not run, such as a branch or a loop's body.
     pub fn enter_scope(&mut self) -> usize {
         debug_assert!(self.queue.is_empty(), "stores from outside would be made inside");
         self.derived.enter()

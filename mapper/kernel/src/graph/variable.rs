@@ -47,7 +47,7 @@ impl KernelBuilder<'_> {
         self.get_within(variable, variable.range)
     }
 
-    /// The same, where they are known to lie in `range`.
+    /// Like `get`, where the cells are known to lie in `range`.
     pub fn get_within(&mut self, variable: &Variable, range: Range) -> Node {
         let view = match &variable.home {
             VariableHome::View(view) => *view,

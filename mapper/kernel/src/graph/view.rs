@@ -21,7 +21,7 @@ pub struct ViewInfo {
     pub home: Backing,
     /// Bytes that are added to every address, and known only at run time.
     pub base: Option<Val>,
-    /// The room around its cells, while no border rule has claimed it.
+    /// The free space around its cells, until a border rule claims it.
     room: Option<Reach>,
     /// The border that the view has margins for, and their size.
     pub margins: Option<(BorderRule, Reach)>,
@@ -60,7 +60,7 @@ impl Addressing {
     }
 }
 
-/// Views that are walked alike share a pointer.
+/// The key by which views with equal strides share a pointer.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Walk {
     pub strides: Point,
@@ -94,7 +94,7 @@ impl ViewInfo {
         self.layout().is_none_or(|layout| layout.strides[axis] != 0)
     }
 
-    /// Whether its rows are runs of narrower cells that start words.
+    /// Whether its cells are narrower than a word, and each row is a run of whole aligned words.
     pub fn fills_words(&self) -> bool {
         let bytes = self.storage.bytes() as i32;
         self.layout().is_some_and(|Addressing { offset, strides, .. }| {
@@ -105,7 +105,7 @@ impl ViewInfo {
         })
     }
 
-    /// What even a cell of junk lies in.
+    /// The range that even an undefined cell lies in.
     pub fn certain_range(&self) -> Range {
         if self.layout().is_some() { Range::of(self.storage) } else { Range::FULL }
     }
@@ -152,7 +152,7 @@ impl KernelBuilder<'_> {
         view
     }
 
-    /// Whether a view has these margins for this border rule, or can give them to it. The fill lies in `range`.
+    /// Whether a view has these margins for this border rule, or can be given them. The fill value lies in `range`.
     pub fn claim_margins(&mut self, view: View, border: BorderRule, reach: Reach, range: Range) -> bool {
         let info = &mut self.views[view];
         if info.storage.holds(range) && info.room.take_if(|room| *room == reach).is_some() {
@@ -175,12 +175,12 @@ impl KernelBuilder<'_> {
         ))
     }
 
-    /// How many bytes into a table an element lies.
+    /// The byte offset of a table's element.
     pub fn bytes_into(&mut self, view: View, index: Val) -> Val {
         self.lir.mul(index, i64::from(self.views[view].storage.bytes()))
     }
 
-    /// One cell of a view that is filled. `index` moves it on by so many bytes.
+    /// Loads one cell of a view that has been filled. `index` is an extra byte offset.
     pub fn read_cell(&mut self, view: View, cell: Point, index: Option<Val>) -> Val {
         let info = &self.views[view];
         match &info.home {

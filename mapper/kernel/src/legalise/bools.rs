@@ -14,7 +14,7 @@ impl Legaliser<'_> {
             return if words.is_flag(a) { words.not(a) } else { words.xor(a, 1) };
         }
         let unit = words.unit(a).max(words.unit(b));
-        // A comparison gives either form for the same price, so an operand that is a word decides.
+        // A comparison yields a flag or a word at equal cost, so an operand that is a word decides the form.
         let has_word =
             [a, b].into_iter().any(|operand| !words.is_flag(operand) && words.unit(operand) == unit);
         let (on_words, on_flags) = match elem {
@@ -25,7 +25,7 @@ impl Legaliser<'_> {
         if !has_word && (words.is_packed || !self.demand.is_only_used_as_word(value)) {
             return words.binary(on_flags, words.flag(a), words.flag(b));
         }
-        // A flag that no comparison gives would have to be converted, but it can choose as it is.
+        // A flag that is no comparison's result would need converting, but it can drive a select as it is.
         let chooses =
             |flag| words.is_flag(flag) && words.unit(flag) == Unit::Vector && !words.is_comparison(flag);
         match (elem, [(a, b), (b, a)].into_iter().find(|&(flag, word)| chooses(flag) && !words.is_flag(word)))
@@ -44,7 +44,7 @@ impl Legaliser<'_> {
             };
         }
         let (a, b) = (words.word(a), words.word(b));
-        // Beside a 0 or 1, the other operand of an `and` may be inverted whole, which many machines do for free.
+        // If one operand of an `and` is 0 or 1, the other may be inverted in all its bits, which is often free.
         match (elem, words.with_constant(Word::Xor, a), words.with_constant(Word::Xor, b)) {
             (Elem::And, _, Some((inverted, 1))) => words.and(a, words.xor(inverted, -1)),
             (Elem::And, Some((inverted, 1)), _) => words.and(b, words.xor(inverted, -1)),

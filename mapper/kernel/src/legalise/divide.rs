@@ -136,7 +136,7 @@ impl WordBuilder {
         if self.constant(b.high) == Some(0) {
             return WordPair { low: self.divide_into_word(rest, b.low), high };
         }
-        // A long divisor is cut to its top 32 bits, which makes the quotient at most 1 too big.
+        // A long divisor is cut to its top 32 bits, which makes the quotient at most 1 too large.
         let zeros = self.apply(Word::LeadingZeros, &[b.high]);
         let top = self.shl_pair(b, zeros, 32).high;
         let half = self.shr_pair(Sign::Unsigned, a, self.int(1), 1);

@@ -1,6 +1,6 @@
-//! Expressions that fit in one word although a value inside them may not.
+//! Recognises expressions that fit in one word although an intermediate value may not.
 //!
-//! They are found before that value is split, while its range is still known.
+//! They are matched before that value is split, while its range is still known.
 
 use ir::{Elem, Pass, Range};
 
@@ -33,7 +33,7 @@ impl Legaliser<'_> {
         (self.is_available)(word).then(|| self.words.binary(word, self.low(a), self.low(b)))
     }
 
-    /// `x * factor >> count` as the high half of one product, for a factor that stands for a fraction.
+    /// `x * factor >> count` as the high half of one product, where the factor is a fixed-point fraction.
     fn scaled(&self, product: Val, count: i64) -> Option<Val> {
         let (x, factor) = self.source.with_constant(Elem::Mul, product)?;
         let factor = factor.checked_mul((1..=32).contains(&count).then(|| 1 << (32 - count))?)?;
@@ -78,7 +78,7 @@ impl Legaliser<'_> {
         Some(self.clamp(word, sign, range.intersect(sign.range()), clamped))
     }
 
-    /// Brings a word that lies in `from` into `to`.
+    /// Clamps a word whose range is `from` to the range `to`.
     pub(super) fn clamp(&self, mut word: Val, sign: Sign, from: Range, to: Range) -> Val {
         if from.min < to.min {
             word = self.words.binary(Word::Max(sign), word, to.min);

@@ -73,7 +73,7 @@ impl Legaliser<'_> {
         }
     }
 
-    /// A count in `0..=63`, and its greatest value. The builder has clamped it to an i32 that is not negative.
+    /// A shift count in `0..=63`, and its greatest value. The builder has clamped it to a non-negative i32.
     fn shift_count(&self, count: Val) -> (Val, i64) {
         let (range, allowed) = (self.range(count), Range::new(0, 63));
         (self.clamp(self.low(count), Sign::Signed, range, allowed), range.max.min(63))

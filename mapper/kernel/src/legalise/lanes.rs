@@ -23,7 +23,7 @@ impl Legaliser<'_> {
         }
     }
 
-    /// Marks a word with its range, if it is right in all its bits and the range does not follow from its operands'.
+    /// Records the range of a word, if all its bits are defined and the range does not follow from its operands'.
     pub(super) fn with_range(&self, value: Val, parts: Halves<Val>) -> Halves<Val> {
         let inst = &self.source.insts[value];
         let is_news = || {

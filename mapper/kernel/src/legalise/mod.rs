@@ -53,7 +53,7 @@ pub fn legalise(
     Function { transfers: source.transfers.clone(), ..legaliser.words.finish() }
 }
 
-/// The low word of something, and its high word if that is not just the low one extended.
+/// A low word, and a high word unless that is only the extension of the low one.
 #[derive(Clone, Copy, Debug)]
 struct Halves<T> {
     low: T,
@@ -76,7 +76,7 @@ struct Legaliser<'a> {
     source: &'a Function,
     demand: DemandedBits,
     words: WordBuilder,
-    /// A bool is a flag or a word, whichever came more cheaply.
+    /// A bool is a flag or a word, whichever was cheaper.
     values: SecondaryMap<Val, Option<Halves<Val>>>,
     variables: PrimaryMap<Var, Halves<Var>>,
     passes: Passes,

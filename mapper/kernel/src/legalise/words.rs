@@ -1,4 +1,4 @@
-//! Builds operations on words and flags, and folds the many that have a constant word for an operand.
+//! Builds operations on words and flags, and folds those with constant operands.
 
 use std::cell::{RefCell, RefMut};
 
@@ -58,7 +58,7 @@ impl WordBuilder {
         self.builder().kind(value) == Kind::Bool
     }
 
-    /// Whether a flag is a comparison's result, or the opposite of one.
+    /// Whether a flag is a comparison's result, or its negation.
     pub fn is_comparison(&self, flag: Val) -> bool {
         let flag = self.operands_of(Word::FlagNot, flag).map_or(flag, |(opposite, _)| opposite);
         matches!(self.builder().function().insts[flag].op, Op::Word(Word::Compare(..)))
@@ -276,7 +276,7 @@ impl WordBuilder {
     }
 }
 
-/// The result on constants of a word operation that is one of M's own. A vector unit may have no scalar one.
+/// Folds a word operation on constants by M's own arithmetic. A vector unit may lack the scalar instruction.
 fn fold_by_language(word: Word, a: i32, b: i32) -> Option<i32> {
     let floats = [a, b].map(|bits| Literal::Float(bits as u32));
     let integer = |sign, word: i32| if sign == Sign::Signed { word.into() } else { i64::from(word as u32) };

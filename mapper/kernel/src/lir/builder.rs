@@ -40,7 +40,7 @@ pub struct Builder {
     pub(super) patterns: FxHashMap<Vec<i64>, Pattern>,
     constants: FxHashMap<Literal, Val>,
     pub(super) numbered: FxHashMap<(Op, Args, u32), Val>,
-    /// The keys of `numbered` that were added inside constructs, oldest first.
+    /// The keys that were added to `numbered` inside constructs, oldest first.
     pub(super) scoped: Vec<(Op, Args, u32)>,
     /// For each open construct, the length of `scoped` at its start.
     pub(super) open: Vec<usize>,
@@ -123,7 +123,7 @@ impl Builder {
         self.constant(Literal::Bool(value))
     }
 
-    /// An operation with M's rules. It is a vector if an operand that matters is one.
+    /// An operation with M's semantics. The result is a vector if it depends on one.
     pub fn elem(&mut self, elem: Elem, operands: &[Val]) -> Val {
         let kinds: SmallVec<[Kind; 3]> = operands.iter().map(|&value| self.kind(value)).collect();
         assert!(accepts(elem, &kinds), "{elem} does not take {kinds:?}");
@@ -175,7 +175,7 @@ impl Builder {
         self.pure(Op::Assume(range), to_args(&[value]), Type { range, ..ty })
     }
 
-    /// The low 32 bits of an integer, as an i32 about which nothing is known. It costs nothing.
+    /// The low 32 bits of an integer, as an i32 with the full range. It costs nothing.
     pub fn forget(&mut self, value: Val) -> Val {
         if let Some(known) = self.function.integer(value) {
             return self.int((known as i32).into());
@@ -268,7 +268,7 @@ impl Builder {
         self.function.insts.push(Inst { op, args, ty, lanes: self.lanes, origin: self.origin })
     }
 
-    /// Appends an instruction, unless an enclosing scope has the same one.
+    /// Appends an instruction, unless an enclosing scope has the same one (value numbering).
     pub fn pure(&mut self, op: Op, args: Args, ty: Type) -> Val {
         if !self.passes.enabled(Pass::ValueNumbering) {
             return self.push(op, args, ty);
@@ -298,7 +298,7 @@ impl Builder {
         self.push(op, args, Type { kind: Kind::Int, unit: Unit::Scalar, range: Range::FULL });
     }
 
-    /// `None` for a guard that never holds, and no guard for one that always does.
+    /// `None` if the guard is always false, and `Some(None)` if it is always true.
     pub fn open_guard(&self, guard: Option<Val>) -> Option<Option<Val>> {
         match guard.and_then(|guard| self.function.integer(guard)) {
             Some(0) => None,

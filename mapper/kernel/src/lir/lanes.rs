@@ -1,7 +1,7 @@
-//! Operations for a vector unit whose lanes share one memory, and for the transfers that fill it.
+//! Operations for a vector unit whose lanes share one memory, and the DMA transfers that fill that memory.
 //!
-//! There the number of lanes is chosen for each loop. An instruction has the number that was set when it was
-//! built, and so must its vector operands and variables.
+//! On such a unit each loop has its own lane count. An instruction keeps the count that was set when it was built, and
+//! its vector operands and variables must have the same.
 
 use cranelift_entity::entity_impl;
 use ir::{Combine, Kind, Range, Storage};
@@ -40,14 +40,14 @@ impl TransferInfo {
         self.from.pitch == self.row_bytes && self.to.pitch == self.row_bytes
     }
 
-    /// Whether its rows are the bytes of one block, which the machine is to move as a single row.
+    /// Whether its rows are contiguous and are to be moved as a single row.
     pub fn is_block(&self) -> bool {
         self.row_bytes == 1 && self.is_contiguous()
     }
 }
 
 impl Builder {
-    /// Sets the lanes of what is built from now on, and gives the number that was set before.
+    /// Sets the lane count of later instructions, and returns the previous count.
     pub fn set_lanes(&mut self, lanes: u32) -> u32 {
         std::mem::replace(&mut self.lanes, lanes)
     }
@@ -56,7 +56,7 @@ impl Builder {
         self.lanes
     }
 
-    /// An integer that `value` gives for each lane's number.
+    /// A constant vector, with `value(i)` in lane `i`.
     pub fn each_lane(&mut self, value: impl FnMut(i64) -> i64) -> Val {
         let values: Vec<i64> = (0..self.lanes.into()).map(value).collect();
         let range = values.iter().copied().map(Range::exactly).reduce(Range::union).expect("there are lanes");
@@ -106,7 +106,7 @@ impl Builder {
         }
     }
 
-    /// In how many lanes a bool holds.
+    /// The number of lanes in which a bool is true.
     pub fn count_lanes(&mut self, flags: Val) -> Val {
         let range = Range::new(0, self.lanes.into());
         self.pure(Op::CountLanes, to_args(&[flags]), Type { kind: Kind::Int, unit: Unit::Scalar, range })
@@ -144,13 +144,13 @@ impl Builder {
         }
     }
 
-    /// Contiguous rows of fewer bytes than this are transferred as one block, since each row has a least cost.
+    /// Contiguous rows shorter than this are transferred as one block, since each row has a minimum cost.
     pub fn join_rows_below(&mut self, full_row_bytes: i32) {
         self.full_row_bytes = full_row_bytes;
     }
 
-    /// Starts copying `rows` rows. The scalars `from` and `to` move the two ends on by so many bytes.
-    /// Transfers take place in the order in which they are started.
+    /// Starts copying `rows` rows. The scalars `from` and `to` are byte offsets of the two ends. Transfers take place
+    /// in the order in which they are started.
     pub fn transfer(&mut self, mut info: TransferInfo, from: Val, to: Val, mut rows: Val) {
         if info.row_bytes < self.full_row_bytes && info.is_contiguous() {
             rows = self.mul(rows, i64::from(info.row_bytes));
@@ -167,7 +167,7 @@ impl Builder {
         self.object(Unit::External, bytes, role)
     }
 
-    /// Waits until no more than the latest `unfinished` transfers are under way.
+    /// Waits until at most the latest `unfinished` transfers are in flight.
     pub fn await_transfers(&mut self, unfinished: u32) {
         self.effect(Op::Await(unfinished), [None; 3]);
     }

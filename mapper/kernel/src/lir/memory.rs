@@ -31,7 +31,7 @@ pub enum Role {
     Data(Vec<u8>),
     /// Read after the run.
     Output,
-    /// Live from its first use to its last. One that is used only inside a loop that holds other loops
-    /// carries nothing from one of that loop's iterations to the next.
+    /// Live from its first use to its last. If it is used only inside an outer loop, it carries nothing from one
+    /// iteration of that loop to the next.
     Scratch,
 }

@@ -33,7 +33,7 @@ entity_impl!(Val, "v");
 pub struct Var(u32);
 entity_impl!(Var, "var");
 
-/// `index + offset` bytes into an object. A scalar index is common to all lanes.
+/// The address `index + offset` bytes into an object. A scalar index is common to all lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub object: Object,

@@ -1,4 +1,4 @@
-//! Operations on one vector register that is cut into lanes of 8, 16 or 32 bits, and on masks of its lanes.
+//! Packed operations: on one SIMD register with lanes of 8, 16 or 32 bits, and on masks of its lanes.
 
 use ir::{Range, Storage};
 
@@ -23,7 +23,7 @@ impl Width {
         8 * self.bytes()
     }
 
-    /// The narrowest that has so many bits, or else the widest.
+    /// The narrowest width with at least `bits` bits, or else the widest.
     pub fn of_bits(bits: u32) -> Self {
         Self::ALL.into_iter().find(|width| width.bits() >= bits).unwrap_or(Self::W32)
     }
@@ -52,8 +52,8 @@ impl Width {
         (if sign == Sign::Signed { [I8, I16, I32] } else { [U8, U16, U32] })[self as usize]
     }
 
-    /// The word that has the low bits of `value` in each of its lanes. It stands for a register that is full
-    /// of them, and so a constant means the same at every width.
+    /// A word with the low bits of `value` in each lane. A constant operand is such a word, repeated to fill the
+    /// register, so it has the same bits at every width.
     pub fn repeated(self, value: i32) -> i32 {
         match self {
             Self::W8 => i32::from_le_bytes([value as u8; 4]),
@@ -87,7 +87,7 @@ pub enum Packed {
     MulHigh(Sign),
     Div,
     Abs,
-    /// A third operand of a minimum or a maximum is the same value by other means, which selection may prefer.
+    /// An optional third operand computes the same value another way, which selection may prefer.
     Min(Sign),
     Max(Sign),
     And,
@@ -98,7 +98,7 @@ pub enum Packed {
     Compare(Relation, Sign),
     /// `mask, a, b`
     Select,
-    /// The same as a guarded move, for which the condition may be a scalar.
+    /// `Select` as a guarded move. The condition may be a scalar.
     Overwrite,
     Widen(Widening),
     /// Of two narrow operands.

@@ -12,7 +12,7 @@ use ir::{Elem, Kind, Literal, Range};
 use super::Unit;
 use super::{Builder, Op, Type, Val, to_args};
 
-/// How many operations deep, and for how many bits, a value is searched.
+/// The limits of the search: its depth in operations, and the number of low bits.
 const DEPTH: u32 = 12;
 const MOST_BITS: u32 = 16;
 
@@ -82,7 +82,7 @@ impl Builder {
         (inst.lanes == self.lanes).then(|| &self.function.patterns[pattern][..])
     }
 
-    /// Numbers whose lowest `bits` are those of an integer.
+    /// Values for each lane that equal the integer in their lowest `bits` bits.
     fn low_bits(&self, value: Val, bits: u32, depth: u32) -> Option<PerLane<i64>> {
         if bits == 0 {
             return Some(PerLane(vec![0]));

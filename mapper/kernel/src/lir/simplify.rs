@@ -83,7 +83,7 @@ impl Builder {
         self.select(is_undefined, 0, rest)
     }
 
-    /// The count brought into the range that a machine's shift can take, if it is not in it.
+    /// Clamps a shift count to the range that a machine's shift takes, if it may lie outside.
     fn shift_count(&mut self, count: Val) -> Option<Val> {
         let range = self.range(count);
         if range.min < 0 {
@@ -188,7 +188,7 @@ impl Builder {
     fn merge_constants(&mut self, elem: Elem, a: Val, outer: i64) -> Option<Val> {
         use Elem::*;
         let (x, inner) = self.function.with_constant(elem, a)?;
-        // Starting from a wider value would bring back the 64-bit code that the inner operation ended.
+        // Starting from a wider value would bring back the 64-bit code that the inner operation made unnecessary.
         if !Range::of(self.range(a).storage()).contains(self.range(x)) && self.range(x).bits() > 32 {
             return None;
         }

@@ -6,12 +6,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Function, Op, Val, Var};
 use super::{Object, Role};
 
-/// Something that one instruction writes and another reads.
+/// State that one instruction writes and another reads.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum StateCell {
     Variable(Var),
     Object(Object),
-    /// Whether this loop goes on, which its breaks write.
+    /// Whether this loop continues. Its breaks write this.
     Progress(Val),
     /// Which transfers have finished.
     Arrivals,
@@ -32,7 +32,7 @@ impl StateCell {
 pub struct Usage {
     /// The marker that opens the construct around an instruction: for an `Else` or an `End`, their own.
     pub parent: SecondaryMap<Val, Option<Val>>,
-    /// By live instructions.
+    /// Counts the uses by live instructions.
     pub uses: SecondaryMap<Val, u32>,
     live: EntitySet<Val>,
     /// In program order.
@@ -101,8 +101,8 @@ impl Usage {
         }
     }
 
-    /// The roots are the stores to anything but scratch memory, and all transfers, since awaits count them. Whatever
-    /// these depend on is live too.
+    /// The roots are the stores outside scratch memory, and all transfers, since awaits count them. Whatever these
+    /// depend on is live too.
     fn mark_live(&mut self, function: &Function) {
         let is_result = |op| match op {
             Op::Store(at) => function.objects[at.object].role != Role::Scratch,

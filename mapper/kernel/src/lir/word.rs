@@ -145,7 +145,7 @@ impl Word {
             || matches!(self, Packed(packed, _) if packed.gives_mask())
     }
 
-    /// Whether the operands are a flag and the two values that it chooses between.
+    /// Whether it is a select: its operands are a flag and two values.
     pub fn is_choice(self) -> bool {
         self == Self::Select || matches!(self, Self::Packed(packed, _) if packed.is_choice())
     }

@@ -1,4 +1,4 @@
-//! Sums as a kernel sees them: a template's last stage together with the constants applied to it afterwards.
+//! Merges a template's last sum with the constant factors and offsets that are applied to it afterwards.
 
 use ir::{Elem, Kind, Origin};
 use plan::Point;
@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::graph::{KernelBuilder, Node, NodeExpr, Pick, Shifted};
 
-/// Longer windows share too much between neighbours to be summed term by term.
+/// Up to this length a window is summed term by term. Longer ones gain more by sharing between neighbours.
 const LONGEST_LISTED_WINDOW: i32 = 4;
 
 pub type Terms = SmallVec<[(i64, Shifted); 4]>;
@@ -20,7 +20,7 @@ pub struct LinearSum {
 }
 
 impl LinearSum {
-    /// This sum of one term, with `inner` in that term's place.
+    /// Substitutes `inner` for the single term of this sum.
     pub fn after(&self, inner: &LinearSum) -> LinearSum {
         let scale = self.terms[0].0;
         LinearSum {
@@ -35,8 +35,8 @@ impl LinearSum {
         self.terms.iter().all(|(_, read)| read.node == first.node && read.offset.y == first.offset.y)
     }
 
-    /// A sum must start from a term of weight one, or spend an operation on a *seed*: one term scaled, plus
-    /// the bias. These are the nearest two terms that differ only in place, so that one seed serves two cells.
+    /// A sum with no term of weight one needs an extra operation for its *seed*: one term scaled, plus the bias. Finds
+    /// the nearest two terms that differ only in offset, so that one seed serves two cells.
     pub fn seeds(&self) -> Option<[usize; 2]> {
         if self.bias == 0 && self.terms.iter().any(|&(weight, _)| weight == 1) {
             return None;
@@ -57,7 +57,7 @@ impl LinearSum {
         self.seeds().map(|[a, b]| self.terms[b].1.offset - self.terms[a].1.offset)
     }
 
-    /// In a longer sum, half an operation is not worth the search.
+    /// A seed saves half an operation for each cell, which in a longer sum is not worth the search.
     const MOST_SEARCHED: usize = 16;
 }
 

@@ -1,4 +1,4 @@
-//! Computes the cells of nodes, each once.
+//! Emits the code for the cells of nodes, and memoises it so that each cell is computed once.
 
 use ir::{Axis, Elem, Range, Storage};
 use plan::{PerAxis, Point, Span};
@@ -15,11 +15,11 @@ use crate::graph::{
 };
 use crate::lir::{Object, Unit, Val, Var};
 
-/// The values of the lines before a strip's loop.
+/// The values computed by the lines that are peeled off before a strip's loop.
 #[derive(Default)]
 struct Earlier {
     values: FxHashMap<Key, Val>,
-    /// Those that the loop goes on from, in the order found.
+    /// Those that the loop carries, in the order found.
     carried: Vec<Key>,
     /// Their variables, once the trial iteration is over.
     variables: FxHashMap<Key, Var>,
@@ -32,15 +32,15 @@ pub struct Cells<'n, 'a> {
     pub grid: Grid,
     pub tiling: Tiling,
     pub strip: Region,
-    /// Whether the code in hand is dead, and so must have no effects.
+    /// Whether the current code is a dead trial, and so must have no side effects.
     pub is_trial: bool,
-    /// Where the pairs that are parted in memory lie.
+    /// The scratch word of each pair that is unpacked through memory.
     pub unpacked: FxHashMap<Val, Object>,
     values: FxHashMap<Key, Val>,
     earlier: Earlier,
-    /// Where the pattern of sharing starts, for the windows over a node along an axis.
+    /// For the windows over a node along an axis, where their pattern of sharing starts.
     phases: FxHashMap<(Node, Axis), i32>,
-    /// The lines at the start of the strip that come before that pattern.
+    /// The number of lines at the start of the strip that come before that pattern.
     remainder: i32,
 }
 
@@ -75,7 +75,7 @@ impl<'n, 'a> Cells<'n, 'a> {
         (self.strip, self.remainder) = (strip, remainder);
     }
 
-    /// From here on, a value of the lines so far is one that the previous iteration left.
+    /// Starts the trial iteration. Any value of the peeled lines that it reads must be loop-carried.
     pub fn start_trial(&mut self) {
         (self.earlier.values, self.is_trial) = (std::mem::take(&mut self.values), true);
     }
@@ -91,7 +91,7 @@ impl<'n, 'a> Cells<'n, 'a> {
         }
     }
 
-    /// Ends an iteration: each carried value becomes the one `stride` further on.
+    /// Ends an iteration: each carried variable takes the value `stride` cells further on.
     pub fn pass_on(&mut self, stride: Point) {
         let mut next = Vec::new();
         while let Some(&key) = self.earlier.carried.get(next.len()) {
@@ -111,7 +111,7 @@ impl<'n, 'a> Cells<'n, 'a> {
     pub fn key(&self, read: Shifted, cell: Point) -> Key {
         // No view holds the cells that are beyond every block.
         let node = if is_beyond(cell) { read.node } else { self.builder.resolve(read.node) };
-        // One cell stands for all that are alike, but not in a pass: its buffers are filled only where they are read.
+        // Equal cells share one value, but not in a streamed tile, whose buffers are filled only where read.
         let is_in_pass = self.builder.lir.lanes() > 0;
         let varies = PerAxis::from_fn(|axis| self.builder.graph[node].varies[axis] || is_in_pass);
         let cell = Point::from_fn(|axis| if varies[axis] { cell[axis] + read.offset[axis] } else { 0 });
@@ -223,7 +223,7 @@ impl<'n, 'a> Cells<'n, 'a> {
                 let index = self.pointer(view).map_or(bytes, |pointer| self.builder.lir.add(pointer, bytes));
                 self.builder.read_cell(view, cell, Some(index))
             }
-            // In a loop, the trial iteration must read what every other one does.
+            // In a loop, the trial iteration must read the same values as every other.
             NodeExpr::Elem(Elem::Select, operands)
                 if self.tiling.unrolled
                     && let condition = self.read(operands[0], cell)
@@ -258,7 +258,7 @@ impl<'n, 'a> Cells<'n, 'a> {
         }
     }
 
-    /// A buffer's cells, each at its own offsets from `low`.
+    /// Loads from a buffer, each cell at its own offsets from `low`.
     fn nearby(&mut self, source: Node, offsets: PerAxis<Node>, cell: Point, low: Point) -> Val {
         let view =
             self.builder.graph[self.builder.resolve(source)].expr.view().expect("the source is in a buffer");
@@ -298,7 +298,7 @@ impl<'n, 'a> Cells<'n, 'a> {
         self.builder.lir.elem(self.builder.combiner(sweep.combine.opposite(), node), &[value, gate])
     }
 
-    /// The source's cell just outside the block. What this reads is forgotten, for no iteration hands it on.
+    /// The source's cell just outside the block. Its operands are not memoised, since no iteration carries them.
     fn inflow(&mut self, sweep: Sweep, source: Node, cell: Point, fill: Val) -> Val {
         let span = Span::at(0).union(Span::at(if sweep.backward { 1 } else { -1 }));
         let known = std::mem::take(&mut self.values);

@@ -6,11 +6,11 @@ use plan::PerAxis;
 use crate::graph::Walk;
 use crate::lir::{Builder, Val};
 
-/// How far the open loops have come.
+/// The offset that the open loops have reached.
 #[derive(Clone)]
 pub struct Cursor {
     pub position: PerAxis<Val>,
-    /// The same distance in bytes, for each way of walking through a view.
+    /// The same offset in bytes, for each set of strides.
     pointers: Vec<(Walk, Val)>,
 }
 

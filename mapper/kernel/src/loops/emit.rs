@@ -1,4 +1,8 @@
-//! Opens the loops of a kernel, and carries values from each iteration to the next.
+//! Emits the loops of a kernel, and carries values from each iteration to the next (predictive commoning).
+//!
+//! ```text
+//! for y { out[y] = f(y) + f(y + 1) }    =>    a = f(0); for y { b = f(y + 1); out[y] = a + b; a = b }
+//! ```
 
 use ir::{Axis, Combine, Origin, Range};
 use plan::Point;
@@ -101,7 +105,7 @@ impl KernelEmitter<'_, '_> {
         }
     }
 
-    /// The first lines of a strip come before its loop: they fill the windows, and take the remainder.
+    /// The first lines of a strip are peeled off its loop. They fill the windows, and take the remainder.
     fn strip(&mut self, strip: Region) {
         let Tiling { along, step, carries, .. } = self.tiling;
         let length = strip.extent[along];
@@ -116,7 +120,7 @@ impl KernelEmitter<'_, '_> {
         let stride = Point::along(along, distance * cell_span(self.cells.builder)[along]);
         let body = first..first + step;
 
-        // A trial iteration, which is dead code, shows which values of the first lines the loop goes on from.
+        // A trial iteration, which is dead code, shows which values of the peeled lines the loop must carry.
         self.cells.start_trial();
         if first > 0 {
             for cell in self.order(strip, body.clone()) {

@@ -1,4 +1,4 @@
-//! The names of the values that a kernel computes.
+//! The keys under which a kernel's values are memoised.
 
 use plan::Point;
 
@@ -41,7 +41,7 @@ impl Grouping {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Partial {
     Whole,
-    /// So many of a window's source cells, combined from the first to the last.
+    /// The first cells of a window's source, combined from first to last.
     Prefix(i32),
     /// The same, combined from the last to the first.
     Suffix(i32),

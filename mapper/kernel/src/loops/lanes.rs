@@ -1,7 +1,7 @@
-//! Chooses the sums that are computed two at a time, in the 16-bit lanes of a word.
+//! Chooses the sums that are computed two at a time, in the 16-bit halves of a word (SIMD within a register).
 //!
-//! The machine needs no packed arithmetic for this. A word `low + high * 2¹⁶` is linear in both lanes, so a
-//! weighted sum of such words is the word of the two sums, whatever carries there are on the way.
+//! This needs no packed arithmetic. A word `low + high * 2¹⁶` is linear in both lanes, so a weighted sum of such words
+//! holds the two sums, whatever carries occur on the way.
 
 use ir::{Axis, Elem, Pass, Range, Storage};
 use plan::Point;
@@ -16,11 +16,11 @@ use crate::graph::{Action, Kernel, KernelBuilder, Node, NodeExpr, Pick, Shifted}
 pub const HIGH_LANE: i64 = 1 << 16;
 /// The cells whose bytes fill a word. The first and third are one pair, and the second and fourth another.
 pub const QUAD: i32 = 4;
-/// The ways to part the lanes of a word: a store and two loads, or a mask and a shift.
+/// The operations that unpack two 16-bit values from one word: a store and two loads, or a mask and a shift.
 const UNPACK_IN_MEMORY: f64 = 3.0;
 const UNPACK_IN_ARITHMETIC: f64 = 2.0;
 
-/// The same kernel with its narrow sums in lanes, if it has any.
+/// The same kernel with its narrow sums computed in pairs, if it has any.
 pub fn in_lanes(builder: &mut KernelBuilder, kernel: &Kernel, outside: Outside) -> Option<(Kernel, Survey)> {
     let suits = builder.passes.enabled(Pass::PackLanes) && builder.costs.multiply_add && builder.style.lanes;
     if !suits || kernel.grid.is_packed() || kernel.domain.extent.x < QUAD || kernel.grid.fits_registers() {
@@ -45,8 +45,8 @@ pub fn in_lanes(builder: &mut KernelBuilder, kernel: &Kernel, outside: Outside) 
     Some((kernel, survey))
 }
 
-/// The work with `words` parted, and the share of them that goes through memory so that the slots are
-/// evenly busy. Memory must be done earlier, since that way is longer.
+/// Adds the work of unpacking `words` words. Also returns the share of them that should go through memory to balance
+/// the slots. That share is unpacked first, since its latency is longer.
 pub fn with_unpacking(builder: &KernelBuilder, work: Work, words: f64) -> (Work, f64) {
     if words == 0.0 {
         return (work, 0.0);
@@ -60,7 +60,7 @@ pub fn with_unpacking(builder: &KernelBuilder, work: Work, words: f64) -> (Work,
     (work + Work::arithmetic(arithmetic * (1.0 - share)) + Work::memory(memory * share), share)
 }
 
-/// Whether a node's cells lie in memory as the bytes of whole words, or continue such cells.
+/// Whether a node's cells are stored as bytes in whole words, or are the padding of such cells.
 pub fn is_bytes(builder: &KernelBuilder, node: Node) -> bool {
     match builder.graph[builder.resolve(node)].expr {
         NodeExpr::Pad(_, source) => is_bytes(builder, source),
@@ -78,7 +78,7 @@ fn choose_pairs(builder: &KernelBuilder, survey: &mut Survey) {
         let fits = info.is_certain && Range::of(Storage::U16).contains(info.range);
         used.paired = fits && (used.sum.is_some() || is_column_sum) && info.varies.x && info.varies.y;
     }
-    // A sum that only renames its operand is in lanes only if that is.
+    // A sum that only copies its operand is paired only if that operand is.
     for index in (0..survey.uses.len()).rev() {
         if let Some([(_, only)]) = survey.uses[index].sum.as_ref().map(|sum| &sum.terms[..]) {
             survey.uses[index].paired &= survey.is_paired(builder.resolve(only.node));
@@ -105,7 +105,7 @@ fn as_high_bytes(builder: &mut KernelBuilder, action: Action, survey: &Survey) -
     Some(Action::HighBytes { view, value })
 }
 
-/// Finds the nodes that enter lanes and those that leave them.
+/// Finds the nodes that must be packed into pairs, or unpacked from them.
 fn count_conversions(builder: &KernelBuilder, kernel: &Kernel, survey: &mut Survey) {
     let operands = |used: &Use| -> Vec<Node> {
         match &used.sum {

@@ -1,4 +1,4 @@
-//! Cells outside the block, which a target's links provide.
+//! Cells outside the block, which come over the target's links.
 
 use ir::Axis;
 
@@ -8,7 +8,7 @@ use crate::graph::{Line, Node, NodeExpr, Padding};
 use crate::lir::{Builder, Val};
 
 impl Cells<'_, '_> {
-    /// The padding by which a cell comes from the block that has computed it anyway.
+    /// The padding to use, if the cell can be fetched from a block that computes it anyway.
     pub fn fetched(&self, Key { node, part, form, cell }: Key) -> Option<Padding> {
         let info = &self.builder.graph[node];
         let continues_itself = form == Grouping::Single && matches!(info.expr, NodeExpr::Pad(..));

@@ -1,5 +1,4 @@
-//! Prices the ways to loop over a kernel's cells, and makes the code of the chosen one. A target puts these steps
-//! together in its own order.
+//! Prices the ways to loop over a kernel's cells, and emits the chosen one. Each target combines these steps itself.
 //!
 //! | Step | Module |
 //! |---|---|

@@ -1,7 +1,7 @@
-//! Cells in lanes: how they get there, and how they come out again.
+//! Packs cells into the 16-bit halves of a word, and unpacks them.
 //!
-//! A pair is a cell and the one two further along its row. Then a word of bytes `w` is nearly the pair of its
-//! even bytes already: that is `w - 256 * odds`, for the pair `odds` of the other two.
+//! A pair is a cell and the one two further along its row. So a word of bytes `w` is almost the pair of its even bytes:
+//! that pair is `w - 256 * odds`, where `odds` is the pair of the other two.
 
 use ir::{Axis, Storage};
 use plan::Point;
@@ -28,7 +28,7 @@ impl Cells<'_, '_> {
         (key.part == Partial::Whole && self.is_computed_as_pair(pair)).then_some((pair, is_high))
     }
 
-    /// Whether a pair comes from its operands' pairs. It must not reach past the cells that are needed.
+    /// Whether a pair is computed from its operands' pairs. It must not reach past the cells that are needed.
     pub fn is_computed_as_pair(&self, Key { node, cell, .. }: Key) -> bool {
         let Some(used) = self.survey.find(node).filter(|used| used.paired && !is_beyond(cell)) else {
             return false;
@@ -38,7 +38,7 @@ impl Cells<'_, '_> {
         cell.x.rem_euclid(QUAD) < 2 && needed.contains(&cell.x) && needed.contains(&(cell.x + 2))
     }
 
-    /// A pair that is put together from cells, or from other pairs.
+    /// Assembles a pair from single cells, or from other pairs.
     pub fn pack(&mut self, key: Key) -> Val {
         let mut operands = WeightedKeys::new();
         match lanes::is_bytes(self.builder, key.node) && key.cell.x.rem_euclid(QUAD) == 0 {
@@ -68,7 +68,7 @@ impl Cells<'_, '_> {
         operands
     }
 
-    /// The lanes of a pair as two operands. Scaling drops a high lane, so a pair can stand for its low one.
+    /// The lanes of a pair as two operands. Scaling by 2¹⁶ drops the high lane, so a pair can serve as its low one.
     fn lane_operands(&self, weight: i64, key: Key, operands: &mut WeightedKeys) {
         let [low, high] = [key.cell, key.cell + TO_HIGH_LANE].map(|cell| self.key(key.node.into(), cell));
         let next = Key { form: Grouping::Pair, ..high };
@@ -80,7 +80,7 @@ impl Cells<'_, '_> {
         );
     }
 
-    /// A sum of pairs along a row of bytes. Each word that it touches gives the fewest operands that it can.
+    /// The operands of a sum of pairs along a row of bytes, with as few as possible from each word.
     fn byte_operands(&self, terms: &[(i64, Shifted)], cell: Point, operands: &mut WeightedKeys) {
         let mut bytes = WeightedKeys::new();
         for &(weight, read) in terms {
@@ -160,7 +160,7 @@ impl Cells<'_, '_> {
         lir.load(Place { object, index: None, offset: byte }, storage)
     }
 
-    /// Stores a cell's high byte. The odd cells of a quad have theirs in place, so their word is stored whole.
+    /// Stores a cell's high byte. In the odd cells of a quad it is already in place, so their word is stored whole.
     pub fn store_high_byte(&mut self, view: View, value: Node, cell: Point) {
         let (pointer, start) = (self.pointer(view), cell.with(Axis::X, cell.x & -QUAD));
         let [evens, odds] =
@@ -182,7 +182,7 @@ impl Cells<'_, '_> {
     }
 }
 
-/// Adds to the weight of an operand, which is dropped if that comes to nothing.
+/// Adds to the weight of an operand, and drops the operand if the weight becomes zero.
 fn add(operands: &mut WeightedKeys, weight: i64, key: Key) {
     let known =
         operands.iter().position(|&(_, other)| other == key).map_or(0, |index| operands.remove(index).0);

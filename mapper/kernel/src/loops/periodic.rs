@@ -1,4 +1,4 @@
-//! What repeats along the image: selections on a position's low bits, and permutations within runs of pixels.
+//! Periodic patterns: selections on the low bits of a position, and permutations within runs of pixels.
 
 use ir::{Axis, Elem, Pass};
 use plan::Point;
@@ -8,7 +8,7 @@ use super::survey::Survey;
 use crate::graph::{Action, Kernel, KernelBuilder, Node, NodeExpr};
 use crate::lir::Val;
 
-/// A loop holds up to so many lines, to tell at compile time which side of a selection each takes.
+/// A loop is unrolled by at most this many lines to make its selections constant. This bounds the code size.
 const LONGEST_PERIOD: i32 = 4;
 /// How many operations deep a condition is searched for positions.
 const DEPTH: u32 = 8;
@@ -19,8 +19,8 @@ pub fn fewest_lanes(builder: &KernelBuilder, kernel: &Kernel) -> u32 {
     nodes.into_iter().map(|node| builder.graph[node].expr.run() as u32).max().unwrap_or(1)
 }
 
-/// After how many cells along `axis` the selections among `nodes` repeat. If loops move by multiples of that,
-/// their conditions are constants, and what they discard is never computed.
+/// The period along `axis` of the selections among `nodes`. If loops step by a multiple of it, the conditions are
+/// constants, and the discarded arms are never computed.
 pub fn selection_period(builder: &KernelBuilder, nodes: impl Iterator<Item = Node>, axis: Axis) -> i32 {
     let period = |node: Node| match &builder.graph[node].expr {
         NodeExpr::Elem(Elem::Select, reads) => {
@@ -32,8 +32,8 @@ pub fn selection_period(builder: &KernelBuilder, nodes: impl Iterator<Item = Nod
     periods.filter(|period| (1..=LONGEST_PERIOD).contains(period)).fold(1, i32::max)
 }
 
-/// That period in a kernel's cells, if its blocks or tiles all start at the same point of it. Where lanes run
-/// down, a strip has one column, and so no room for a period.
+/// That period in a kernel's cells, if all its blocks or tiles start at the same phase. Where lanes run down, a strip
+/// has one column, and so no room for a period.
 pub fn known_period(builder: &KernelBuilder, kernel: &Kernel, survey: &Survey, axis: Axis) -> i32 {
     let period = selection_period(builder, survey.uses.iter().map(|used| used.node), axis);
     let is_aligned = kernel.grid.extent[axis] % period == 0 && kernel.domain.extent[axis] >= period;
@@ -64,7 +64,7 @@ fn position_bits(builder: &KernelBuilder, node: Node, axis: Axis, bits: u32, dep
 }
 
 impl Cells<'_, '_> {
-    /// A vector that starts inside a run, as in a halo, is taken from two that do not.
+    /// A vector that starts inside a run, as in a halo, is shuffled from two aligned ones.
     pub fn permuted(&mut self, source: Node, order: &[u8], cell: Point) -> Val {
         let (run, lanes) = (order.len() as i32, self.builder.lir.lanes() as i32);
         let phase = cell.x.rem_euclid(run);

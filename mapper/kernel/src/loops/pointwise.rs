@@ -1,4 +1,4 @@
-//! Loops in which no pixel depends on another. Their state stays in registers, for a few vectors side by side.
+//! Emits loops in which no pixel depends on another. Their state stays in registers, for a few vectors at a time.
 
 use std::ops::Add;
 
@@ -11,13 +11,14 @@ use crate::Work;
 use crate::graph::{KernelBuilder, LookupTable, TypedLoop, confine, mask_of};
 use crate::lir::{Type, Unit, Val, Var};
 
-/// In a per-pixel loop of up to so many operations, an idle last iteration costs less than waiting for each test.
+/// A per-pixel loop of at most this many operations is tested at the end of its body. The idle last iteration then
+/// costs less than waiting for each test. The value is an estimate, not derived.
 const LONGEST_TESTED_LAST: f64 = 160.0;
 
 /// One for a scalar, and for an image one for each vector.
 pub type Vals = SmallVec<[Val; 4]>;
 
-/// Runs a loop for one vector, and gives its results. `occupied` has the lanes that hold pixels, if not all do.
+/// Runs a loop for one vector, and returns its results. `occupied` masks the lanes that hold pixels, if not all do.
 pub fn loop_on_vector(
     builder: &mut KernelBuilder,
     looped: &TypedLoop,
@@ -30,7 +31,7 @@ pub fn loop_on_vector(
     looped.body.carried.iter().map(|carried| run.value(carried.result, 0)).collect()
 }
 
-/// About the work of a whole loop, for a vector of so many lanes.
+/// Estimates the work of a whole loop, for a vector of `lanes` lanes.
 pub fn loop_work(builder: &KernelBuilder, looped: &TypedLoop, lanes: u32) -> Work {
     iteration_work(builder, looped, lanes) * looped.iterations(&looped.body)
 }
@@ -61,7 +62,7 @@ fn block_work(builder: &KernelBuilder, looped: &TypedLoop, block: &Block, lanes:
     block.insts.iter().map(|inst| work(&inst.kind)).fold(Work::default(), Work::add)
 }
 
-/// Makes the code of a loop for some vectors, which share its scalars and its branches.
+/// Emits a loop for several vectors, which share its scalars and its branches.
 pub struct LoopEmitter<'r, 'a> {
     pub builder: &'r mut KernelBuilder<'a>,
     looped: &'r TypedLoop,
@@ -89,7 +90,7 @@ impl<'r, 'a> LoopEmitter<'r, 'a> {
         self.repeat(&self.looped.body);
     }
 
-    /// One iteration of a per-pixel loop for one vector, with no test. Takes and gives the carried values.
+    /// One iteration of a per-pixel loop for one vector, with no exit test. Takes and returns the carried values.
     pub fn iteration(&mut self, state: &[Val]) -> Vec<Val> {
         let Loop { carried, body, .. } = &self.looped.body;
         self.values.extend(
@@ -108,7 +109,7 @@ impl<'r, 'a> LoopEmitter<'r, 'a> {
         if self.looped.image(value).is_some() { self.vectors } else { 1 }
     }
 
-    /// The body of a per-pixel loop but for its test. It changes nothing once all pixels have left.
+    /// The body of a per-pixel loop without its exit test. It changes nothing once all pixels have left.
     fn untested(&mut self, body: &'r Block) {
         self.insts(body.insts.iter().filter(|inst| !matches!(inst.kind, InstKind::Break { .. })));
     }
@@ -165,7 +166,7 @@ impl<'r, 'a> LoopEmitter<'r, 'a> {
         let lir = &mut self.builder.lir;
         let raised = lir.max(index, 0);
         let clamped = lir.min(raised, last);
-        // No range holds in an idle lane.
+        // Inferred ranges do not hold in an inactive lane.
         let confined = confine(lir, clamped, last);
         let bytes = lir.mul(confined, i64::from(self.builder.views[view].storage.bytes()));
         self.builder.read_cell(view, Point::ZERO, Some(bytes))

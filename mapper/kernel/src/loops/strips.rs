@@ -1,4 +1,6 @@
-//! The direction, width and unrolling of a kernel's strips, and the cycles that they take.
+//! Chooses the direction, width and unrolling of a kernel's strips, by estimated cycles.
+//!
+//! The limits below are fitted to the built-in machines, not derived. They affect speed and never results.
 
 use ir::{Axis, Pass};
 use plan::Point;
@@ -10,16 +12,16 @@ use super::{lanes, periodic, work};
 use crate::Work;
 use crate::graph::{Kernel, KernelBuilder, Node, NodeExpr};
 
-/// The most operations in a loop's body.
+/// The operations in a loop's body beyond which the estimate grows in proportion, to keep code short.
 const BODY_OPERATIONS: f64 = 400.0;
-/// The same for vectors, whose long latencies need a modulo schedule, and the registers that it takes.
+/// The same for SIMD vectors, which need a modulo schedule, and the share of the registers that it takes.
 const VECTOR_BODY_OPERATIONS: f64 = 160.0;
 const PIPELINE_SHARE: f64 = 0.625;
-/// A shorter body is repeated, so that its slots can be filled evenly.
+/// A shorter body is unrolled, so that its slots can be filled evenly.
 const SHORT_BODY_OPERATIONS: f64 = 12.0;
-/// Registers left for addresses, constants and the values of the cell in hand.
+/// Registers reserved for addresses, constants and the current cell's temporaries.
 const WORKING_REGISTERS: f64 = 9.0;
-/// What each register that is missing costs in an iteration: it crowds out others too.
+/// The accesses charged for each missing register: more than a store and a load, since a spill evicts others too.
 const ACCESSES_PER_SPILL: f64 = 8.0;
 const STRIP_WIDTHS: [i32; 7] = [1, 2, 3, 4, 6, 8, 16];
 
@@ -95,7 +97,7 @@ fn of_width(
         (1..known).map(|times| times * period).find(|lines| lines % known == 0).unwrap_or(known * period);
     let step = if unroll { step_for(line, history, period, length) } else { 1 };
     for used in survey.uses.iter().filter(|used| used.loaded) {
-        // Each iteration loads what it needs again.
+        // Loaded values are not carried: each iteration loads them again.
         let cells = work::cells(builder, used.node, Point::oriented(along, step, width), used.reach);
         let lines = cells[along].min(f64::from(step * used.readers));
         work += Work::memory(
@@ -108,7 +110,7 @@ fn of_width(
     let rows_unpacked_in_memory = if in_memory >= 0.5 { i32::MAX } else { 0 };
     let bloat = (line * f64::from(step) / longest).max(1.0);
     let strips = (kernel.domain.extent[across] as u32).div_ceil(width as u32);
-    // With a vector unit's latencies, the lines that fill the windows take as long as starting the loop.
+    // With a vector unit's latencies, the peeled lines take as long as filling the loop's pipeline.
     let starts = if history > 0 && is_vector { 2.0 } else { 1.0 };
     let cycles =
         (builder.costs.cycles(work) + starts * builder.costs.loop_overhead) * f64::from(strips) * bloat;
@@ -129,7 +131,7 @@ fn of_width(
     )
 }
 
-/// The lines in an iteration: enough that carried values change registers without moves and windows repeat
+/// The unroll factor: enough lines that carried values rotate through registers without moves, that windows repeat
 /// their pattern, and that the body is not tiny.
 fn step_for(line_operations: f64, history: i32, period: i32, length: i32) -> i32 {
     let affordable = (BODY_OPERATIONS / line_operations) as i32;

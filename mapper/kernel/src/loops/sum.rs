@@ -10,7 +10,7 @@ use super::key::{Grouping, Key, Partial};
 use crate::graph::{BorderRule, Shifted};
 use crate::lir::Val;
 
-/// Bounds the work of finding what a sum comes to at the image's edge.
+/// Bounds the work of expanding a sum at the image's edge.
 const MOST_EXPANDED: usize = 64;
 
 /// Values and their weights.
@@ -53,7 +53,7 @@ impl Cells<'_, '_> {
         total
     }
 
-    /// The term that this cell starts from. Cells that lie one seed step apart take turns, and so agree on it.
+    /// The seed that this cell's sum starts from. Cells one seed step apart use alternate terms, and so share it.
     fn seed(&self, sum: &LinearSum, form: Grouping, cell: Point) -> Option<(usize, Key)> {
         let (seeds, step) = (sum.seeds()?, sum.seed_step()?);
         let axis = if step.x == 0 { Axis::Y } else { Axis::X };
@@ -73,8 +73,8 @@ impl Cells<'_, '_> {
         Some((index, Key { form, part: Partial::Seed { weight, bias: sum.bias }, ..self.key(read, cell) }))
     }
 
-    /// A sum outside the block that the next block computes anyway. Only a block at the image's edge needs its
-    /// own, and there the border rule makes terms coincide, so that it may be cheaper.
+    /// Fetches a sum outside the block from the next block, which computes it anyway. Only a block at the image's edge
+    /// computes its own, which may be cheap because the border rule makes terms coincide.
     pub fn borrowed(&mut self, key: Key, sum: &LinearSum) -> Option<Val> {
         let (extent, reach) = (self.grid.extent, self.survey.find(key.node)?.reach);
         let axis = Axis::BOTH.into_iter().find(|&axis| !(0..extent[axis]).contains(&key.cell[axis]))?;

@@ -1,4 +1,4 @@
-//! Which cells of each node a kernel reads, and which of its nodes are sums.
+//! Analyses a kernel: which cells of each node it reads, and which of its nodes are sums.
 
 use ir::{Axis, Pass};
 use plan::{Point, Reach, Span};
@@ -36,11 +36,11 @@ pub struct Use {
     pub loaded: bool,
     /// The node as a sum, if it is a stage of a linear template or follows one.
     pub sum: Option<LinearSum>,
-    /// Whether that sum has become part of its only reader's.
+    /// Whether that sum has been merged into its only reader's.
     pub merged: bool,
-    /// Whether it is computed in lanes.
+    /// Whether it is computed two cells at a time, in the halves of a word.
     pub paired: bool,
-    /// Whether it is read in the other form too: alone if it is paired, and else in lanes.
+    /// Whether it is also read in the other form: unpacked if it is paired, and packed if not.
     pub converted: bool,
 }
 
@@ -137,7 +137,7 @@ impl Survey {
         self.exprs(builder).filter_map(NodeExpr::view).chain(kernel.actions.iter().filter_map(Action::view))
     }
 
-    /// The longest step along `axis` after which a window shares its partial results in the same way again.
+    /// The longest period along `axis` with which a window shares its partial results.
     pub fn period(&self, builder: &KernelBuilder, axis: Axis) -> i32 {
         let periods = self.uses.iter().filter(|used| !used.loaded).filter_map(|used| {
             match builder.graph[used.node].expr {
@@ -148,8 +148,8 @@ impl Survey {
         periods.max().unwrap_or(1)
     }
 
-    /// The first line that needs nothing from the block before. Starting there keeps the block's last lines,
-    /// which its neighbour wants, out of registers until the end. Windows that slide would have to start twice.
+    /// The first line that needs nothing from the previous block. Starting there keeps the block's last lines, which
+    /// its neighbour needs, out of registers until the end. Sliding windows would have to start twice.
     pub fn first_line(&self, builder: &KernelBuilder, axis: Axis) -> i32 {
         let slides = |used: &Use| {
             slides(builder, used.node)

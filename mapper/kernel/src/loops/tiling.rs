@@ -1,4 +1,4 @@
-//! Chooses the loops of a kernel by cost, and runs it.
+//! Chooses between unrolling a kernel and looping over strips, by cost, and emits it.
 
 use ir::{Axis, Pass};
 use plan::Point;
@@ -9,10 +9,10 @@ use crate::Work;
 use crate::graph::{Action, Grid, Kernel, KernelBuilder, Node, NodeExpr, Region, WORD_BYTES};
 use crate::lir::{Unit, Val};
 
-/// Larger blocks and tables always loop, so that code does not grow with the image.
+/// Larger blocks and tables always loop, so that code does not grow with the image. The limits are not derived.
 pub const LARGEST_UNROLLED_BLOCK: i64 = 100;
 const LARGEST_UNROLLED_TABLE: i64 = 8;
-/// The most operations in a kernel that is written out.
+/// The most operations in an unrolled kernel. It bounds code size and scheduling time, and is not derived.
 const UNROLLED_OPERATIONS: f64 = 2600.0;
 
 /// The domain is cut into strips. A loop slides along each, `step` lines at a time.
@@ -24,11 +24,11 @@ pub struct Tiling {
     pub step: i32,
     /// Whether an iteration uses values from the one before.
     pub carries: bool,
-    /// Whether every cell is written out, and cells outside the block come over the links.
+    /// Whether the kernel is fully unrolled. Cells outside the block then come over the links.
     pub unrolled: bool,
-    /// The line that comes first. Those before it come last.
+    /// The line that is computed first. Those before it come last.
     pub first_line: i32,
-    /// The pairs of so many lines, from the first on, are parted in memory.
+    /// The pairs of this many lines, counted from the first, are unpacked through memory.
     pub rows_unpacked_in_memory: i32,
     /// The least initiation interval that the slots allow a strip's loop.
     pub interval: f64,
@@ -64,7 +64,7 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// Makes the code, and gives the result of the fold.
+    /// Emits the loops, and returns the result of the fold.
     pub fn emit(self, builder: &mut KernelBuilder) -> Option<Val> {
         builder.unrolled_words += if self.tiling.unrolled { self.cycles } else { 0.0 };
         emit::loops(builder, &self.kernel, &self.survey, self.tiling)
@@ -81,7 +81,7 @@ pub fn run_locally(builder: &mut KernelBuilder, kernel: Kernel) -> Option<Val> {
     best.emit(builder)
 }
 
-/// Computes one vector in each of so many rows, which share their partial results. The caller makes the loop.
+/// Computes one vector in each of `rows` rows, which share their partial results. The caller emits the loop.
 pub fn run_rows(builder: &mut KernelBuilder, grid: Grid, rows: i32, actions: Vec<Action>) {
     let kernel = Kernel { grid, domain: Region::of(Point::new(1, rows)), actions };
     let (survey, noted) = (survey::of(builder, &kernel, Outside::Loaded(&[])), builder.notes.len());
@@ -89,7 +89,7 @@ pub fn run_rows(builder: &mut KernelBuilder, grid: Grid, rows: i32, actions: Vec
     builder.notes.truncate(noted);
 }
 
-/// The kernel with no loop at all, if that is short enough.
+/// The fully unrolled kernel, if that is short enough.
 pub fn unrolled(builder: &mut KernelBuilder, kernel: &Kernel) -> Option<Candidate> {
     best(builder, kernel, Outside::Linked, unrolled_tiling)
 }
@@ -99,7 +99,7 @@ pub fn in_strips(builder: &mut KernelBuilder, kernel: &Kernel, cuts: &[Node]) ->
     self::best(builder, kernel, Outside::Loaded(cuts), strips::best).expect("a strip can be one cell wide")
 }
 
-/// The faster of the kernel as it is and in lanes.
+/// The faster of the kernel as it is and with its sums in pairs.
 fn best(
     builder: &mut KernelBuilder,
     kernel: &Kernel,
@@ -117,7 +117,7 @@ fn best(
     candidates.min_by(|a, b| a.cycles.total_cmp(&b.cycles))
 }
 
-/// The tiling that writes the whole kernel out, if that is short enough.
+/// The tiling that unrolls the whole kernel, if that is short enough.
 fn unrolled_tiling(builder: &KernelBuilder, kernel: &Kernel, survey: &Survey) -> Option<(Tiling, f64)> {
     let extent = kernel.domain.extent;
     let mut work = work::of_actions(builder, kernel) * extent.area() as f64;
@@ -182,7 +182,7 @@ pub fn as_one_row(builder: &KernelBuilder, mut kernel: Kernel) -> Kernel {
     kernel
 }
 
-/// A kernel that only copies narrow cells, as one that copies words.
+/// Rewrites a kernel that only copies narrow cells to copy whole words.
 pub fn copy_in_words(builder: &mut KernelBuilder, kernel: &Kernel) -> Option<Kernel> {
     let [Action::Store { view: to, offset: Point::ZERO, value, guard: None }] = kernel.actions[..] else {
         return None;

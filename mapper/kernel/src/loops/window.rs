@@ -1,4 +1,4 @@
-//! Windows along a line, computed so that neighbouring cells share most of the work.
+//! Sliding windows along a line, computed so that neighbouring cells share most of the work.
 
 use ir::{Axis, Combine};
 use plan::Point;
@@ -8,16 +8,16 @@ use super::key::{Key, Partial};
 use crate::graph::{Node, Pick, Window};
 use crate::lir::Val;
 
-/// Up to this length, sharing in pairs is the cheapest method for everything.
+/// For `n` cells, pairs take `n / 2` operations a window. The other methods take at least 2, and so win above 4.
 const SHORT_WINDOW: i32 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum WindowMethod {
     /// Two neighbouring windows combine their common cells once, and then each adds its own.
     Pairs,
-    /// Each sum is the one before, plus one cell and less another.
+    /// Each sum is the previous one, plus the cell that enters and minus the cell that leaves.
     Running,
-    /// Van Herk's: a window is the end of one segment of the line and the start of the next.
+    /// Van Herk and Gil–Werman: a window is a suffix of one segment of the line and a prefix of the next.
     Segments(Combine),
 }
 
@@ -45,7 +45,7 @@ impl Window {
         self.method() == WindowMethod::Running && self.axis == Axis::Y
     }
 
-    /// The operations for so many neighbouring windows.
+    /// The operations for `count` neighbouring windows.
     pub fn operations(self, count: f64) -> f64 {
         let length = f64::from(self.length);
         let inner_rank = matches!(self.pick, Pick::Rank(rank) if rank > 0 && rank < self.length - 1);
@@ -128,7 +128,7 @@ impl Cells<'_, '_> {
 
     fn running_sum(&mut self, key: Key, window: Window, source: Node) -> Val {
         let previous = Key { cell: key.cell - Point::along(window.axis, 1), ..key };
-        // Along the lanes, the cell before may be junk from the end of another row.
+        // Along the lanes, the previous cell may be an undefined one from the end of another row.
         if !self.is_known(previous) || !self.builder.shares_along(window.axis) {
             let zero = self.builder.lir.int(0);
             return (0..window.length).fold(zero, |sum, step| {

@@ -1,4 +1,4 @@
-//! What the nodes and actions of a kernel cost.
+//! Estimates the work of a kernel's nodes and actions.
 
 use ir::Elem;
 use plan::{PerAxis, Point, Reach};
@@ -8,7 +8,7 @@ use super::{lanes, pointwise, survey};
 use crate::Work;
 use crate::graph::{Action, Kernel, KernelBuilder, Node, NodeExpr, Pick};
 
-/// The work of computing a rectangle of a node's cells as the survey plans to, but for parting lanes.
+/// The work of computing a rectangle of a node's cells as the survey plans to, without the unpacking of pairs.
 pub fn planned(builder: &KernelBuilder, used: &Use, cells: PerAxis<f64>) -> Work {
     let count = cells.x * cells.y;
     let work = match &used.sum {
@@ -34,7 +34,7 @@ pub fn planned(builder: &KernelBuilder, used: &Use, cells: PerAxis<f64>) -> Work
     }
 }
 
-/// How many words have their lanes parted in a rectangle of the kernel's cells.
+/// How many words are unpacked in a rectangle of the kernel's cells.
 pub fn unpacked_words(kernel: &Kernel, survey: &Survey, extent: Point) -> f64 {
     let unpacked = survey.uses.iter().filter(|used| used.paired && used.converted);
     let cells = unpacked.map(|used| (extent + used.reach.growth()).area() as f64 / 2.0);

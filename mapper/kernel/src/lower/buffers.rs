@@ -17,12 +17,12 @@ pub struct Ports {
     pub outputs: Vec<Object>,
 }
 
-/// What stands for a buffer.
+/// The storage of one buffer.
 #[derive(Clone, Default)]
 pub(super) struct Slot {
     /// A port's memory.
     pub port: Option<View>,
-    /// The contents of a buffer that is written once. A routine may leave some operations to those who read them.
+    /// The contents of a buffer that is written once. A routine may leave some operations for its readers to do.
     pub contents: Option<Node>,
     pub cells: Option<Variable>,
     pub scalar: Option<Var>,
@@ -95,7 +95,7 @@ impl ProgramLowering<'_> {
         }
     }
 
-    /// What a buffer holds now, which is `value`.
+    /// The current contents of a buffer, as the node of `value`.
     pub(super) fn load(&mut self, buffer: Buffer, value: Value) -> Node {
         let (info, grid) = (self.program.buffers[buffer], self.grid(buffer));
         let range =

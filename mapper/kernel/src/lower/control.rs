@@ -1,4 +1,4 @@
-//! Branches and loops.
+//! Lowers branches and loops.
 
 use ir::{Kind, Origin, Storage, Value};
 use plan::{Counter, Loop, Step};
@@ -35,7 +35,7 @@ impl<'a> ProgramLowering<'a> {
         self.builder.lir.end();
     }
 
-    /// Lowers steps that may not run, and forgets what they have made.
+    /// Lowers steps that may not run, and then drops the values that they cached.
     fn scope(&mut self, steps: &'a [Step], origin: Origin) {
         let (scope, loads) = (self.builder.enter_scope(), self.loads.enter());
         self.steps(steps);
@@ -44,7 +44,7 @@ impl<'a> ProgramLowering<'a> {
         self.loads.leave(loads);
     }
 
-    /// If some steps have run already, `left` has the next index and the number of the others.
+    /// If some iterations have run already, `left` has the next index and the number that remain.
     fn open_counted(&mut self, Counter { index, start, end, .. }: Counter, left: Option<[Val; 2]>) {
         let (start, end, lir) = (self.scalar(start), self.scalar(end), &mut self.builder.lir);
         let bounds = lir.range(start).union(lir.range(end));

@@ -1,4 +1,4 @@
-//! What a machine supplies so that whole programs can be lowered for it.
+//! The interface that a target implements so that whole programs can be lowered for it.
 
 use ir::{Axis, Combine, Passes, Range, Storage};
 use plan::{Layout, Margins, PerAxis, Reach, Routine, Target};
@@ -8,13 +8,13 @@ use crate::graph::{Grid, KernelBuilder, KernelTarget, Node, View};
 use crate::lir::{Function, Object, Val};
 use crate::{CostModel, Style};
 
-/// How a machine lays an image out, and reaches pixels that are not at hand.
+/// How a target lays an image out, and how it reaches distant pixels.
 ///
 /// Its answers as a [`Target`] decide which of the optional methods are ever called.
 pub trait Mapping: Target + KernelTarget {
     fn cost_model(&self) -> CostModel;
 
-    /// The cells of an image that one unit works through.
+    /// The grid of pixels that one unit iterates over.
     fn pixels(&self) -> Grid;
 
     fn coordinate(&self, builder: &mut KernelBuilder, axis: Axis) -> Node;
@@ -22,10 +22,10 @@ pub trait Mapping: Target + KernelTarget {
     /// Combines all the cells of an image, or counts the pixels of a bit plane.
     fn reduce(&self, builder: &mut KernelBuilder, grid: Grid, combine: Combine, source: Node) -> Val;
 
-    /// For each pixel, the one at coordinates inside the image.
+    /// Reads `source` at computed coordinates, which lie inside the image.
     fn gather(&self, builder: &mut KernelBuilder, source: Node, at: PerAxis<Node>) -> Node;
 
-    /// A padded image, read at offsets within `reach` that count from its lowest corner.
+    /// Reads a padded image at computed offsets, which count from the lowest corner of `reach`.
     fn displaced(
         &self,
         builder: &mut KernelBuilder,
@@ -34,7 +34,7 @@ pub trait Mapping: Target + KernelTarget {
         reach: Reach,
     ) -> Node;
 
-    /// The stores of one nest that change a layout. Gives each result.
+    /// Does the stores of one nest that change a layout, and returns each result.
     fn convert(&self, builder: &mut KernelBuilder, conversions: &[Conversion]) -> Vec<Node>;
 
     /// Whether an image that is stored should get these margins.
@@ -48,22 +48,23 @@ pub trait Mapping: Target + KernelTarget {
     /// Fills the margins of a padded image now, if they are filled once for all its readers.
     fn fill_halo(&self, _: &mut KernelBuilder, _padded: Node) {}
 
-    /// Runs one of the target's routines. Gives its image or table, or its scalar as a uniform node.
+    /// Runs one of the target's routines. Returns its image or table, or its scalar as a uniform node.
     fn call(&self, _: &mut KernelBuilder, call: Call) -> Node {
         unreachable!("the target has no {:?}", call.routine)
     }
 
-    /// Whether it would run several steps of a loop for each transfer or exchange, in this style.
+    /// Whether, in this style, it runs several steps of a loop for each transfer or halo exchange.
     fn tiles_time(&self, _: Style) -> bool {
         false
     }
 
-    /// Runs some steps of a loop that way, or says why not.
+    /// Runs some steps of a loop in time tiles, or says why it cannot.
     fn run_time_tiles(&self, _: &mut TimeLoop) -> Result<Tiled, String> {
         unreachable!("the target has no time tiles")
     }
 
-    /// Fills objects of the scalar unit at the start of their lives. Gives those that the listing must name for them.
+    /// Fills the scalar unit's input objects before their first use. Returns the objects that the listing names for
+    /// them.
     fn fetch_scalars(&self, _: &mut KernelBuilder, objects: Vec<Object>) -> Vec<Object> {
         objects
     }
@@ -101,18 +102,18 @@ pub struct Call<'c> {
     /// The position of a single pixel has been clamped to the image.
     pub scalars: &'c [Val],
     pub(super) result: Option<(Grid, Storage, Option<View>)>,
-    /// Holds the result's values.
+    /// The range of the result.
     pub range: Range,
 }
 
 impl Call<'_> {
-    /// A view that the result may be left in: its output, or else a new one.
+    /// A view for the result: the output that it goes to, or else a new one.
     pub fn home(&self, builder: &mut KernelBuilder) -> View {
         let (grid, storage, output) = self.result.expect("the routine fills a buffer");
         output.unwrap_or_else(|| builder.allocate(grid, storage))
     }
 
-    /// The one or two scans that it is.
+    /// The one or two scans that the call performs.
     pub fn scans(&self) -> Vec<Scan> {
         let Routine::Scan(combine, first, second) = self.routine else { unreachable!("it is a scan") };
         [first]
@@ -122,7 +123,7 @@ impl Call<'_> {
             .collect()
     }
 
-    /// Has `count` fill the table of a histogram, and gives a load of that.
+    /// Calls `count` to fill the table of a histogram, and returns a load of that table.
     pub fn histogram(
         &self,
         builder: &mut KernelBuilder,

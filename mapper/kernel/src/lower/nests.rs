@@ -1,4 +1,4 @@
-//! Lowers one nest: its stages in order, each store as soon as its stage is there, and then its other sinks.
+//! Lowers one nest: its stages in order, each store right after its stage, and then its other sinks.
 
 use std::sync::Arc;
 
@@ -32,13 +32,13 @@ impl<'a> ProgramLowering<'a> {
         let border = source.border.map(|fill| self.spread(grid, fill));
         let halo = source.halo.expect("neighbours are read");
         match self.forwarded {
-            // No whole image is at hand in a time tile, so none can be stored.
+            // A time tile holds only part of an image, so the image cannot be stored.
             Some(Forwarded { is_step: true, .. }) => self.builder.padded(image, border, halo),
             _ => self.builder.pad(grid, image, border, halo),
         }
     }
 
-    /// A scalar as it stands in each cell of a grid.
+    /// A scalar's representation in each cell of a grid.
     fn spread(&mut self, grid: Grid, value: Value) -> Val {
         let scalar = self.scalar(value);
         if grid.is_packed() { self.builder.lir.select(scalar, grid.all_lanes(), 0) } else { scalar }

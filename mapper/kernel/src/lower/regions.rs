@@ -25,7 +25,7 @@ pub fn with_neighbours(
     builder.crop(square, range)
 }
 
-/// How many pixels of a bool image of this size are set, up to and including each one.
+/// For each pixel of a bool image, how many are set up to and including it, in reading order.
 pub fn count_in_reading_order(
     builder: &mut KernelBuilder,
     size: Point,

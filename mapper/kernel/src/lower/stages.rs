@@ -13,7 +13,7 @@ use crate::stencil;
 pub struct Stages<'p> {
     pub program: &'p Program,
     pub nest: &'p Nest,
-    /// Each one's place, and how often the nest reads it.
+    /// Each stage's position, and how often the nest reads it.
     index: FxHashMap<Value, (usize, u32)>,
 }
 
@@ -33,7 +33,7 @@ impl<'p> Stages<'p> {
         self.index.get(&value).map(|&(place, _)| &self.nest.stages[place])
     }
 
-    /// The buffer that a stage loads, if that is what it does.
+    /// The buffer that a stage loads, if it is a load.
     pub fn buffer(&self, value: Value) -> Option<Buffer> {
         if let Expr::Load(buffer) = self.get(value)?.expr { Some(buffer) } else { None }
     }
@@ -53,11 +53,11 @@ pub trait Operands<'a> {
     fn coordinate(&mut self, axis: Axis) -> Node;
     /// A source that can be read at the offsets of `reach`.
     fn padded(&mut self, source: Source, reach: Reach) -> Node;
-    /// A loaded table, as a view whose cells all lie at its start.
+    /// A loaded table, as a view with a stride of zero between cells.
     fn table(&mut self, table: Value) -> View;
-    /// For each pixel, that of `source` at coordinates inside the image.
+    /// Reads `source` at computed coordinates, which lie inside the image.
     fn gather(&mut self, source: Value, at: PerAxis<Node>) -> Node;
-    /// A padded image, read at offsets within `reach` that count from its lowest corner.
+    /// Reads a padded image at computed offsets, which count from the lowest corner of `reach`.
     fn displaced(&mut self, _padded: Node, _offsets: PerAxis<Node>, _: Reach) -> Node {
         unreachable!("the target indexes no halo")
     }
@@ -121,7 +121,7 @@ pub fn look_up(
     range: Range,
 ) -> Node {
     let index = builder.clamp(index, Range::new(0, length - 1));
-    // No range holds in the cells that lie outside the image.
+    // Inferred ranges do not hold in the cells outside the image.
     let index = builder.confine(index, length - 1);
     let bytes = builder.mul(index, i64::from(builder.views[view].storage.bytes()));
     builder.lookup(grid, view, bytes, range)

@@ -13,15 +13,15 @@ use super::mapping::Tiled;
 use crate::graph::{KernelBuilder, Node, Variable, View};
 use crate::lir::{Builder, Unit, Val, Var};
 
-/// The stores that have not been made.
+/// The stores that are forwarded to loads instead of being emitted.
 pub(super) struct Forwarded {
     /// The loop's images, and what has been stored in them.
     pub carried: Vec<Buffer>,
     pub next: FxHashMap<Buffer, Node>,
-    /// In a step, what those held before it and what its temporaries hold. The loop's entry stores its temporaries.
+    /// Whether this is a step, which forwards its temporaries too. The loop's entry stores its temporaries.
     pub is_step: bool,
     pub contents: FxHashMap<Buffer, Node>,
-    /// Whether the code is dead, and so must set no scalar.
+    /// Whether the code is a dead trial, and so must set no scalar.
     pub is_trial: bool,
 }
 
@@ -140,17 +140,17 @@ impl<'a> TimeLoop<'_, 'a> {
         self.counter.likely
     }
 
-    /// Where each image lies between steps, and must end.
+    /// The view in which each image lies between steps, and after the last.
     pub fn homes(&mut self) -> Vec<View> {
         self.images.iter().filter_map(|&image| self.lowering.variable(image).view()).collect()
     }
 
-    /// The first value of each image, which is not at home before [`enter`](Self::enter).
+    /// The initial value of each image. It is not stored in its home before [`enter`](Self::enter).
     pub fn firsts(&self) -> Vec<Node> {
         self.firsts.clone().expect("the loop has not been entered")
     }
 
-    /// The scalars that each step hands to the next.
+    /// The loop-carried scalars.
     pub fn scalars(&mut self) -> Vec<Var> {
         let buffers = &self.lowering.program.buffers;
         let scalars = self.looped.carried.iter().filter(|&&buffer| buffers[buffer].domain == Domain::Scalar);
@@ -182,11 +182,11 @@ impl<'a> TimeLoop<'_, 'a> {
         seen
     }
 
-    /// Does the scalar work of a step, and gives the images after it. The step has no number in a trial. It starts
-    /// from `images`, or from the homes if there are none.
+    /// Does the scalar work of a step, and returns the images after it. `number` is `None` in a trial. The step starts
+    /// from `images`, or from the homes if none are given.
     pub fn step(&mut self, number: Option<Val>, images: &[Node]) -> Vec<Node> {
         let ([start, _], lowering) = (self.bounds(), &mut *self.lowering);
-        // A variable hides what is known of the index, so that every copy has the ranges that were planned for.
+        // A variable hides the index's value, so that every copy of the step has the ranges that were planned for.
         let (range, lir) = (lowering.program.ranges[self.counter.index], &mut lowering.builder.lir);
         let variable = lir.variable(Kind::Int, Unit::Scalar, range);
         if let Some(number) = number {

@@ -76,7 +76,7 @@ impl Packer<'_> {
         PackedValue::Vector(width, self.each(word, &[&x, &y][..inst.operands().count()]))
     }
 
-    /// Logic on masks of one width stays at it if it can become the guard of a comparison.
+    /// Logic on masks of one width stays at that width, if it can become the guard of a comparison.
     fn width_of_comparisons(&self, logic: Word, a: Val, b: Val) -> Option<Width> {
         let is_own_comparison = |flag: Val| {
             matches!(self.source.insts[flag].op, Op::Word(Word::Compare(_, Compared::Int(_))))

@@ -94,7 +94,7 @@ impl Packer<'_> {
         registers
     }
 
-    /// Combines the registers in pairs. A single one is paired with itself.
+    /// Combines the registers two by two. An odd one is paired with itself.
     pub(super) fn in_pairs(&mut self, packed: Packed, width: Width, registers: &[Val]) -> RegisterList {
         let join = |pair: [Val; 2]| match self.pairs.alternates() {
             true => self.narrow_interleaved(packed, width, pair),

@@ -12,7 +12,7 @@ use crate::lir::{
 /// The longest stride of a modulo access.
 const LONGEST_MODULO: u32 = 4;
 
-/// A larger object may be a buffer, whose other parts must not be read while a transfer fills them.
+/// A larger object may be a buffer, parts of which must not be read while a transfer fills them.
 const LARGEST_TABLE_OBJECT: i64 = 1024;
 
 const VECTOR: Type = Type { kind: Kind::Int, unit: Unit::Vector, range: Range::FULL };
@@ -114,7 +114,7 @@ impl Packer<'_> {
         Some(PackedValue::Vector(Width::W8, items.into_iter().map(look_up).collect()))
     }
 
-    /// A short table is loaded whole, which a loop does only once, and shuffles pick from it.
+    /// Loads a short table into registers, which is loop-invariant, and looks elements up by shuffles.
     fn look_up_in_registers(&mut self, access: Access, inst: &Inst) -> Option<PackedValue> {
         let index =
             inst.args[0].filter(|&index| !self.is_scalar(index) && self.passes.enabled(Pass::Select))?;

@@ -76,7 +76,7 @@ struct Packer<'a> {
 
 pub fn pack(source: &Function, usage: &Usage, passes: &Passes, packing: Abilities) -> Function {
     let (register_bytes, abilities) = (packing.register_bytes, packing);
-    // Each use of a value asks for its conversions anew, and relies on their being shared.
+    // Each use of a value requests its conversions again, and relies on value numbering to share them.
     let mut builder = Builder::with_objects(&passes.with(Pass::ValueNumbering), source.objects.clone());
     builder.function_mut().transfers = source.transfers.clone();
     let widths = Widths::of(source, usage, passes, packing);
@@ -247,7 +247,7 @@ impl Packer<'_> {
         self.builder.int(value.into())
     }
 
-    /// A constant as an operand with lanes of this width.
+    /// A constant operand with lanes of this width.
     fn filled(&mut self, value: i32, width: Width) -> Val {
         self.int(width.repeated(value))
     }
@@ -267,7 +267,7 @@ impl Packer<'_> {
         self.emit(Word::Packed(packed, width), operands, Unit::Vector)
     }
 
-    /// `word` of the first registers of the operands, of their second ones, and so on.
+    /// Applies `word` to the operands register by register.
     fn each(&mut self, word: Word, operands: &[&RegisterList]) -> RegisterList {
         let operands_at =
             |at: usize| operands.iter().map(|registers| registers[at]).collect::<RegisterList>();

@@ -38,9 +38,9 @@ struct ByteTap {
 #[derive(Default)]
 struct PairedSum {
     taps: Vec<ByteTap>,
-    /// Each other term, and whether it is subtracted.
+    /// The remaining terms, each with whether it is subtracted.
     others: Vec<(Val, bool)>,
-    /// The operations that it stands for.
+    /// The operations that it replaces.
     inner: Vec<Val>,
 }
 
@@ -49,7 +49,7 @@ pub(super) struct Pairs {
     sums: FxHashMap<Val, PairedSum>,
     absorbed: EntitySet<Val>,
     alternates: bool,
-    /// Every other byte from a place on. The odd bytes of one load are the even ones of the next.
+    /// Every second byte from an address on. The odd bytes of one load are the even bytes of the next.
     widened: FxHashMap<ByteAddress, Val>,
 }
 
@@ -181,7 +181,7 @@ impl Pairs {
 }
 
 impl Packer<'_> {
-    /// The lanes of 16 bits of a sum that has pairs.
+    /// The 16-bit lanes of a sum that has paired taps.
     pub(super) fn sum_of_pairs(&mut self, root: Val) -> Option<RegisterList> {
         let PairedSum { taps, others, .. } = self.pairs.sums.remove(&root)?;
         let mut total: RegisterList =

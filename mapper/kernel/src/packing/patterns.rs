@@ -1,4 +1,4 @@
-//! Constant vectors: from the lanes' numbers where they form a ramp, and else from a table in memory.
+//! Builds constant vectors: from the lane numbers if they form a ramp, and otherwise from a constant pool.
 
 use ir::{Kind, Literal, Range, Storage};
 
@@ -13,7 +13,7 @@ const SETUP_STEPS: usize = 5;
 
 /// The constant vectors, which one transfer brings in before anything else runs.
 pub(super) struct ConstantPool {
-    /// The instructions that are kept free for that.
+    /// The placeholder instructions that are reserved for that transfer.
     setup: [Val; SETUP_STEPS],
     one: Val,
     object: Option<Object>,

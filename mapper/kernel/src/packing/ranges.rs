@@ -9,7 +9,7 @@ const WORD: Range = Range::new(i32::MIN as i64, i32::MAX as i64);
 
 pub(super) fn of(function: &Function) -> SecondaryMap<Val, Range> {
     let mut ranges = SecondaryMap::with_default(WORD);
-    // A constant may stand after its users.
+    // A constant may come after its users.
     for value in function.insts.keys() {
         if let Some(constant) = function.word(value) {
             ranges[value] = Range::exactly(constant.into());

@@ -38,7 +38,7 @@ impl Packer<'_> {
         )
     }
 
-    /// A register with these picks in its first lanes. Each shuffle merges two of their registers.
+    /// A register with `picks` in its first lanes. Each shuffle merges two of the source registers.
     fn collect(&mut self, mut picks: Vec<LaneRef>, width: Width) -> Val {
         loop {
             let a = picks[0].0;
@@ -95,7 +95,7 @@ impl Packer<'_> {
         })
     }
 
-    /// Compresses or expands. A value of several registers follows the lanes' numbers, which fit one.
+    /// Compresses or expands. For a value of several registers, it does so to the lane numbers and then permutes.
     pub(super) fn regroup(&mut self, value: Val, inst: &Inst) -> PackedValue {
         let packed = if inst.op == Op::Compress { Packed::Compress } else { Packed::Expand };
         let width = self.width_for(value, inst);
@@ -152,7 +152,7 @@ impl Packer<'_> {
         self.mask_bits(count, self.capacity(Width::W32), 0)
     }
 
-    /// One word of the bits of a mask that has so many lanes.
+    /// One word of the bits of a mask with `lanes` lanes.
     fn mask_bits(&mut self, mask: Val, lanes: usize, which: i32) -> Val {
         let width = if lanes <= self.capacity(Width::W32) { Width::W32 } else { Width::W16 };
         let operands = [mask, self.int(which)];

@@ -1,4 +1,4 @@
-//! Plans minima and maxima. A cell may be counted twice, so runs of cells are built from overlapping ones.
+//! Plans minimum and maximum filters. A cell may be counted twice, so long runs are built from overlapping short ones.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use plan::Point;
 
 use crate::graph::{KernelBuilder, Node, Pick, Shifted, Window};
 
-/// A footprint as runs along one axis: by their length, where they start.
+/// A footprint as runs along one axis: for each length, where the runs start.
 type Runs = BTreeMap<i32, Vec<Point>>;
 
 pub fn apply(

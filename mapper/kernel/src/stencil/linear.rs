@@ -1,5 +1,10 @@
-//! Plans integer weighted sums. The forms are exact in wrapping arithmetic, since they multiply out to the
-//! template.
+//! Plans integer weighted sums, by factoring the template into cheaper stages.
+//!
+//! Every form multiplies out to the template, so it is exact in wrapping arithmetic.
+//!
+//! ```text
+//! [1 2 1; 2 4 2; 1 2 1]    =>    [1 1] twice along the rows, then [1 1] twice down the columns
+//! ```
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,9 +16,9 @@ use super::polynomial::Polynomial;
 use crate::CostModel;
 use crate::graph::{KernelBuilder, Node, Pick, Shifted, Window};
 
-/// The highest rank for which a template is taken apart by elimination.
+/// The highest rank for which a template is decomposed by elimination.
 const HIGHEST_RANK: usize = 3;
-/// What a further stage costs for each cell besides its operations: registers, and cells at the edges.
+/// A penalty for each further stage, in operations a cell, for its registers and edge cells. It is an estimate.
 const STAGE_COST: f64 = 0.125;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,7 +65,7 @@ impl Decomposer {
         self.cheapest(candidates)
     }
 
-    /// Whether neighbouring cells along an axis are lanes of one vector, so that they cannot share values.
+    /// Whether neighbouring cells along an axis are lanes of one vector, and so cannot share values.
     fn recomputes(&self, axis: Axis) -> bool {
         axis == Axis::X && self.costs.vector_bytes.is_some()
     }
@@ -107,7 +112,7 @@ impl Decomposer {
         Some(Decomposition::sum(parts.collect()))
     }
 
-    /// A sum of a few separable templates, found by clearing one line at a time.
+    /// A sum of a few separable templates, found by Gaussian elimination.
     fn by_elimination(&self, template: &Polynomial, axis: Axis) -> Option<Decomposition> {
         let (mut rest, mut parts) = (template.clone(), Vec::new());
         while rest.count() > 0 {

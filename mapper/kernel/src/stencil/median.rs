@@ -6,7 +6,7 @@ use plan::{Point, Reach};
 use crate::graph::{KernelBuilder, Node, Pick, Shifted, Window};
 use crate::loops::window::sorting_network;
 
-/// Longer lines are not sorted as windows, whose networks would outgrow the general one.
+/// Longer lines are not sorted as windows, because those networks would be larger than the general one.
 const LONGEST_SORTED_LINE: i32 = 9;
 
 pub fn apply(
@@ -22,8 +22,8 @@ pub fn apply(
         let reads = offsets.iter().map(|&offset| Shifted { node: padded, offset }).collect();
         return (select(builder, reads, rank), "a selection network".to_string());
     };
-    // Sorting the lines one way and then the other leaves both sorted. So each entry has a rectangle of
-    // entries below it and another above, and most are ruled out by those counts.
+    // Sorting the rows and then the columns leaves both sorted. Each entry then has a rectangle of smaller entries and
+    // one of larger entries, and those counts rule most entries out.
     let (first, second) = (builder.style.first_axis, builder.style.first_axis.other());
     let corner = Shifted { node: padded, offset: Reach::around(offsets.iter().copied()).low() };
     let (mut candidates, mut lower) = (Vec::new(), 0);

@@ -1,4 +1,4 @@
-//! Template planning: turns a filter over a padded image into the cheapest network of small steps.
+//! Stencil planning: turns a filter over a padded image into the cheapest network of small steps.
 
 mod extremum;
 mod linear;
@@ -43,7 +43,7 @@ fn rectangle(offsets: &[Point]) -> Option<Point> {
     (extent.area() == offsets.len() as i64).then_some(extent)
 }
 
-/// The cells that a plan is costed for: large blocks are cut into strips, so their edges do not vanish.
+/// The extent for which a plan is costed. Large blocks are cut into strips, so their edges still matter.
 fn costed_extent(builder: &KernelBuilder, padded: Node) -> Point {
     let extent = builder.graph[padded].grid.map_or(Point::ONE, |grid| grid.extent);
     Point::new(if builder.costs.vector_bytes.is_some() { 1 } else { extent.x.min(16) }, extent.y.min(16))

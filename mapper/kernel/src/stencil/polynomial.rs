@@ -68,7 +68,7 @@ impl Polynomial {
         lines
     }
 
-    /// A factor and the rest, whose weights have no common divisor and end in a positive one.
+    /// Splits off the content. The primitive part has no common divisor, and its last weight is positive.
     pub fn primitive(&self) -> Option<(i64, Self)> {
         let divisor = self.terms().fold(0, |divisor, (_, weight)| gcd(divisor, weight.unsigned_abs()));
         let factor = i64::try_from(divisor).ok()? * self.0.last_key_value()?.1.signum();
@@ -77,7 +77,7 @@ impl Polynomial {
         Some((factor, rest?))
     }
 
-    /// The template that gives this one when it is applied to the sums of `length` cells along `axis`.
+    /// Divides by a run of `length` ones along `axis`, if that leaves no remainder.
     pub fn divided_by_run(&self, axis: Axis, length: i32) -> Option<Self> {
         let mut quotient = BTreeMap::new();
         for (place, line) in self.lines(axis) {

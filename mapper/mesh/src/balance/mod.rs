@@ -20,17 +20,17 @@ use self::moves::{Route, Routing};
 use self::sums::Aim;
 use self::survey::{BlockSurvey, Legalised};
 
-/// How many instructions the trials for one program may compile. A longer function is left as it is.
+/// The total number of instructions that the trials for one program may compile. A longer function is left as it is.
 const BUDGET: usize = 6000;
-/// A function of up to so many instructions waits on latencies more than on slots, and is searched site by site.
+/// A function of at most this many instructions is bound by latency, not by slots, and is searched site by site.
 const SHORT: usize = 80;
-/// The shares of the other slots' cycles that moves may fill in longer functions.
+/// For longer functions: the shares of the other slots' cycles that moves may fill. Each is tried.
 const FILLS: [f32; 2] = [0.9, 0.7];
 
-/// The prediction does not see what balancing gains, so plans that are predicted up to this share slower compete too.
+/// The predictor does not see the gain from balancing, so plans predicted to be up to this much slower are tried too.
 pub(crate) const RIVAL_MARGIN: f64 = 0.25;
 
-/// Replaces each version by the fastest that the rewrites lead to. They share one budget of work.
+/// Replaces each version by its fastest rewritten form. The versions share one budget of work.
 pub(crate) fn balance(compiler: &Compiler, versions: &mut [&mut Version]) -> Result<(), Error> {
     let mut balancer = Balancer { compiler, spent: 0 };
     versions.iter_mut().try_for_each(|version| balancer.balance(version))
@@ -73,7 +73,7 @@ impl Balancer<'_> {
         Ok(())
     }
 
-    /// Changes the routes of one site at a time, for as long as that helps.
+    /// Hill climbing: changes the routes of one site at a time, for as long as that helps.
     fn search(
         &mut self,
         best: &mut Version,

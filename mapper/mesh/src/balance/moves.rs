@@ -1,8 +1,12 @@
-//! Writes sites as guarded moves through memory or over the links, which leave the arithmetic slot free.
+//! Rewrites selections as guarded moves through memory or over the links, which leave the arithmetic slot free.
 //!
-//! A move *fetches* a value from a *spare*: the place that it was loaded or received from, a scratch word, or a
-//! neighbour to which it was sent. It overwrites the register of the value that is kept, so later users of that
-//! value fetch it again.
+//! A move *fetches* a value from a *spare* copy: the place that it was loaded or received from, a scratch word, or a
+//! neighbour to which it was sent. It overwrites the register of the other value, so later users of that one must fetch
+//! it again.
+//!
+//! ```text
+//! b = load p; r = select(c, b, a)    =>    r = a; if c: r = load p
+//! ```
 
 use codegen::mir::{Object, ObjectInfo, Role, Unit};
 use codegen::select::Selector;
@@ -14,9 +18,9 @@ use super::sites::{Move, MoveSite, Test};
 use super::survey::{BlockSurvey, Legalised, RawBuilder};
 use kernel::lir::{Access, Args, Compared, Inst, Op, Relation, Val, Word, to_args};
 
-/// How many cycles a slot may run ahead of the arithmetic, or make up for.
+/// How many cycles another slot may run ahead of the arithmetic slot, or behind it.
 const SLACK: f32 = 6.0;
-/// A value that this many instructions have not read is loaded again if it can be, which frees its register.
+/// A value unused for this many instructions is reloaded if possible, which frees its register.
 const STALE: usize = 100;
 
 const SEND: Op = Op::Neighbour { axis: Axis::X, higher: false };
@@ -31,7 +35,7 @@ pub(super) enum Route {
 impl Route {
     const BOTH: [Self; 2] = [Self::Memory, Self::Links];
 
-    /// Every way to route so many moves.
+    /// Every combination of routes for `moves` moves.
     pub fn choices(moves: usize) -> impl Iterator<Item = [Self; 2]> {
         Self::BOTH
             .into_iter()
@@ -51,11 +55,11 @@ pub(super) enum Routing<'p> {
 enum Spare {
     /// The load or the hop that made the value can be repeated.
     Source,
-    /// This instruction of the new function brings it back.
+    /// This instruction of the new function fetches it.
     Made(Op, Args),
 }
 
-/// One kind of slot, as far as the new function has come.
+/// The estimated use of one kind of slot, up to the current instruction.
 #[derive(Clone, Copy, Default)]
 struct SlotClock {
     cycles: f32,
@@ -70,10 +74,10 @@ struct Mover<'m> {
     plan: Routing<'m>,
     /// The sites that are not yet decided, by their results.
     open: FxHashMap<Val, usize>,
-    /// Each block's objects that it stores to.
+    /// The objects that each block stores to.
     stored: FxHashSet<(u32, Object)>,
     writer: RawBuilder,
-    /// The instruction that the walk has reached. A site can write later ones early.
+    /// The current instruction. A site may emit later ones early.
     position: Val,
     written: EntitySet<Val>,
     /// Each value in the new function and when it was last read, unless a move has overwritten it.
@@ -134,7 +138,7 @@ fn scratch(object: Object) -> Access {
 }
 
 impl Mover<'_> {
-    /// Measures the routes in arithmetic operations. One that shares the arithmetic's slot never has room.
+    /// Prices the routes in arithmetic operations. A route that shares the arithmetic slot never has room.
     fn set_steps(&mut self) {
         let fill = if let Routing::Fill(fill) = self.plan { fill } else { 1.0 };
         let slots = |op| self.selector.info(op, Unit::Vector).map_or(0, |info| info.slots);
@@ -217,7 +221,7 @@ impl Mover<'_> {
         }
         for (&Move { result, kept, fetched }, route) in site.moves.iter().zip(routes) {
             let (old, overwrites) = self.expendable(kept, route);
-            // Selection turns a select of the instruction just before it into a guard on that.
+            // Instruction selection turns a select of the preceding instruction into a guard on that instruction.
             let new = self.fetch(fetched, route);
             let select = self.writer.copy(
                 &Inst { op: Op::Word(Word::Select), ..*self.survey.inst(result) },
@@ -231,7 +235,7 @@ impl Mover<'_> {
         }
     }
 
-    /// `value` in a register that a move may overwrite, and whether that is the one that holds it.
+    /// `value` in a register that a move may overwrite, and whether that is the register that normally holds it.
     fn expendable(&mut self, value: Val, route: Route) -> (Val, bool) {
         let BlockSurvey { block, last_user, uses, .. } = self.survey;
         let last = last_user[value].unwrap_or(value);
@@ -327,7 +331,7 @@ impl Mover<'_> {
         }
     }
 
-    /// Writes an instruction of the old function.
+    /// Copies an instruction of the old function into the new one.
     fn repeat(&mut self, value: Val) -> Val {
         let inst = self.survey.inst(value);
         let args = inst.args.map(|arg| arg.map(|arg| self.operand(arg)));

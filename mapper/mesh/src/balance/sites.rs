@@ -1,4 +1,4 @@
-//! Finds the results that are one of two values as a flag says, so that a guarded move can give them.
+//! Finds the results that choose between two values by a flag, so that a guarded move can compute them.
 
 use cranelift_entity::EntitySet;
 use ir::Kind;
@@ -9,7 +9,7 @@ use super::survey::BlockSurvey;
 use kernel::lir::Unit;
 use kernel::lir::{Op, Sign, Val, Word};
 
-/// One operation fewer, for one guarded move or two.
+/// A place where one or two guarded moves can replace an arithmetic operation.
 pub(super) struct MoveSite {
     pub test: Test,
     pub moves: SmallVec<[Move; 2]>,
@@ -90,7 +90,7 @@ impl SiteFinder<'_> {
         Some(MoveSite { test: Test::Less(sign, new, lower), moves })
     }
 
-    /// A selection is left alone if one side has an operation of its own that selection can guard.
+    /// A select is left alone if instruction selection can guard the operation of one of its arms.
     fn selection(&self, result: Val) -> Option<MoveSite> {
         let inst = self.survey.inst(result);
         let (flag, a, b) = (inst.arg(0), inst.arg(1), inst.arg(2));

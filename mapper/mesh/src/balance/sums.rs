@@ -1,4 +1,4 @@
-//! Rebuilds short sums, which wrap and so can be added up in any order.
+//! Reassociates short sums. They wrap, so any order gives the same result.
 //!
 //! - Terms join in the order in which they arrive, and a doubling that comes first is an addition.
 //! - A small constant comes in through the carries, of this sum or of the one whose copies it adds up.
@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::survey::{BlockSurvey, Legalised, RawBuilder};
 use kernel::lir::{Op, Sign, Val, Word};
 
-/// A sum is written where its last addition was, so longer ones would hold too many registers.
+/// A sum is emitted at its last addition, so a longer one would keep too many terms in registers.
 const MOST_TERMS: usize = 8;
 /// Sums of smaller magnitudes do not wrap.
 const WRAPS: u32 = 1 << 31;
@@ -31,9 +31,9 @@ struct FlatSum {
     /// Weights and values, in the order in which they are added.
     terms: SmallVec<[(i32, Val); MOST_TERMS]>,
     constant: i32,
-    /// The operations that the sum stands for, besides its last one.
+    /// The operations that the sum replaces, besides its last one.
     inner: SmallVec<[Val; MOST_TERMS]>,
-    /// The result is the sum's distance from this value.
+    /// If set, the result is the absolute difference of the sum and this value.
     distance_from: Option<Val>,
 }
 
@@ -126,7 +126,7 @@ impl<'p> SumPlanner<'p> {
         sums
     }
 
-    /// Whether a value is a sum or a difference, and not the first result of an instruction that also gives its carry.
+    /// Whether a value is a sum or a difference whose carry is not used.
     fn is_link(&self, value: Val) -> bool {
         let next = self.survey.function.insts.get(Val::new(value.index() + 1));
         matches!(self.survey.word(value), Some(Word::Add | Word::Sub))
@@ -156,7 +156,7 @@ impl<'p> SumPlanner<'p> {
                 sum.terms.push((weight, value));
             }
         }
-        // Flags and masked terms join their additions as carries and guards, in the order that they have.
+        // Flags and masked terms fuse with their additions as carries and guards, in their present order.
         let joins =
             |&(_, term): &(i32, Val)| matches!(self.survey.word(term), Some(Word::FromFlag | Word::Select));
         (!sum.terms.is_empty() && !sum.terms.iter().any(joins)).then(|| self.ordered(sum))
@@ -176,7 +176,7 @@ impl<'p> SumPlanner<'p> {
         sum
     }
 
-    /// `abs(rest + x)` as the distance of `-rest` from `x`, for the last `x` that makes it worth while.
+    /// Rewrites `abs(rest + x)` as the absolute difference of `-rest` and `x`, for the last `x` for which that pays.
     fn distance(&self, root: Val) -> Option<FlatSum> {
         let operand = self.survey.inst(root).arg(0);
         let is_exact = self.survey.is_private(operand, root) && self.magnitudes[operand] < WRAPS;
@@ -193,7 +193,7 @@ impl<'p> SumPlanner<'p> {
         rests.find(|rest| self.aim == Aim::Latency || rest.operations() < sum.operations())
     }
 
-    /// Where all the terms are one earlier sum and its hops, and nothing else uses those, adds the constant there.
+    /// If all the terms are one earlier sum and its hops, and nothing else uses those, adds the constant to that sum.
     fn hand_constant_back(&self, sum: &mut FlatSum) -> Option<(Val, FlatSum)> {
         let total = sum.terms.iter().fold(0i32, |total, &(weight, _)| total.wrapping_add(weight));
         let share =

@@ -1,4 +1,4 @@
-//! What the rewrites know of a function, and how they write a new one.
+//! The analysis that the rewrites share, and the builder with which they emit a new function.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use ir::{Kind, Literal, Origin, Range};
@@ -13,11 +13,11 @@ use kernel::lir::{Args, Function, Inst, Op, Type, Val, Word, to_args};
 pub(super) struct BlockSurvey<'f> {
     pub function: &'f Function,
     notes: &'f [Note],
-    /// The instructions that matter, in program order.
+    /// The live instructions, in program order.
     pub live: Vec<Val>,
     pub uses: SecondaryMap<Val, u32>,
     pub last_user: SecondaryMap<Val, Option<Val>>,
-    /// The stretch of straight code that holds each instruction. A marker ends its stretch.
+    /// The basic block of each instruction. A marker ends its block.
     pub block: SecondaryMap<Val, u32>,
 }
 
@@ -57,7 +57,7 @@ impl<'f> BlockSurvey<'f> {
     }
 }
 
-/// Appends instructions as they are given: a builder would fold and share what the rewrites take apart.
+/// Appends instructions unchanged. The usual builder would fold and share what the rewrites have separated.
 pub(super) struct RawBuilder {
     pub function: Function,
     pub origin: Origin,

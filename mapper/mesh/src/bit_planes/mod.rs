@@ -1,4 +1,4 @@
-//! Turns bool images into bit planes and back.
+//! Packs bool images into bit planes, and unpacks them.
 
 mod quads;
 
@@ -44,7 +44,7 @@ pub fn store_for_packing(builder: &mut KernelBuilder, pixels: Grid, images: &[No
     }
 }
 
-/// Whether an image's rows or columns are all alike, and can be computed without its neighbours'.
+/// Whether an image's rows or columns are all equal, and can be computed without communication.
 fn is_one_line(builder: &KernelBuilder, image: Node) -> bool {
     let varies = builder.graph[builder.resolve(image)].varies;
     !(varies.x && varies.y || builder.has_template(image))
@@ -102,7 +102,7 @@ fn lanes(words: Grid) -> impl Iterator<Item = Point> {
 fn pack_by_lanes(builder: &mut KernelBuilder, words: Grid, image: Node) -> Node {
     let mut bits = builder.elem(Elem::BoolToInt, &[image]);
     if builder.has_undefined_cells() {
-        // Outside the image a byte may be junk, which must not spill into other lanes.
+        // Outside the image a byte is undefined, and must not spill into other lanes.
         bits = builder.confine(bits, 1);
     }
     let (varies, mut terms) = (builder.graph[image].varies, Vec::<(i64, Shifted)>::new());
@@ -134,8 +134,8 @@ fn unpack_by_lanes(builder: &mut KernelBuilder, words: Grid, bits: Node, view: V
     builder.submit(words, &actions);
 }
 
-/// A comparison of a coordinate with a constant. It changes within one row or column of blocks, whose words
-/// are constants, and in each other block it is the same as at the corner.
+/// Packs a comparison of a coordinate with a constant. It changes only within one row or column of blocks, whose words
+/// are constants. In any other block it equals its value at the corner.
 fn pack_boundary(builder: &mut KernelBuilder, pixels: Grid, words: Grid, image: Node) -> Option<Node> {
     let (elem, operands) = operation(builder, image)?;
     let (Elem::Eq | Elem::Ne | Elem::Lt | Elem::Le, &[a, b]) = (elem, &operands[..]) else { return None };

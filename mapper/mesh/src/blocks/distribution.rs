@@ -1,4 +1,8 @@
-//! Undoes a fusion that makes a kernel too long to be written out, where its parts are faster by themselves.
+//! Loop distribution: splits a kernel that is too long to unroll, or whose stages are faster in separate loops.
+//!
+//! ```text
+//! for p { a[p] = f(p); b[p] = g(p) }    =>    for p { a[p] = f(p) }; for p { b[p] = g(p) }
+//! ```
 
 use ir::Axis;
 use ir::{Pass, Storage};
@@ -10,7 +14,7 @@ use kernel::loops::{survey, tiling, work};
 use plan::{Point, Reach};
 use rustc_hash::FxHashSet;
 
-/// KernelBuilder that can each be written out, if together they beat the strips of the whole.
+/// Smaller kernels that can each be unrolled, if together they beat the whole kernel in strips.
 pub(super) fn distributed(builder: &mut KernelBuilder, kernel: &Kernel) -> Option<Vec<Kernel>> {
     if kernel.actions.len() < 2 || kernel.domain.extent.area() > LARGEST_UNROLLED_BLOCK {
         return None;
@@ -23,8 +27,8 @@ pub(super) fn distributed(builder: &mut KernelBuilder, kernel: &Kernel) -> Optio
         .then_some(parts)
 }
 
-/// Stores the first stages of a kernel's templates in views of their own, if then each stage can slide
-/// along its own axis to more profit than the stores cost.
+/// Stores the first stages of a kernel's templates in views of their own, so that each stage can slide along its own
+/// axis. Does so only if that saves more than the stores cost.
 pub(super) fn split_if_faster(builder: &mut KernelBuilder, kernel: &Kernel, fused_cycles: f64) -> bool {
     let survey = survey::of(builder, kernel, Outside::Loaded(&[]));
     let is_stage = |node: Node| matches!(builder.graph[node].expr, NodeExpr::Window(..) | NodeExpr::Sum(_));
@@ -70,7 +74,7 @@ pub(super) fn split_if_faster(builder: &mut KernelBuilder, kernel: &Kernel, fuse
     true
 }
 
-/// The actions in groups that share no computed node. There are none if the order of the stores matters.
+/// Groups the actions so that no two groups share a computed node. `None` if the order of the stores matters.
 fn unrelated_parts(builder: &KernelBuilder, kernel: &Kernel) -> Option<Vec<Kernel>> {
     let written: Vec<_> = kernel.actions.iter().filter_map(Action::view).collect();
     let mut groups: Vec<(Vec<Action>, FxHashSet<Node>)> = Vec::new();
@@ -114,7 +118,7 @@ fn is_costly(builder: &KernelBuilder, node: Node) -> bool {
     false
 }
 
-/// Strips read margins, each cell of which is loaded, sent and stored first.
+/// The cycles to fill the margins that strips read. Each cell of them is loaded, sent and stored.
 fn halo_cycles(builder: &KernelBuilder, kernel: &Kernel) -> f64 {
     let (survey, block) = (survey::of(builder, kernel, Outside::Loaded(&[])), kernel.grid.extent);
     let margins = survey.uses.iter().filter_map(|used| match builder.graph[used.node].expr {

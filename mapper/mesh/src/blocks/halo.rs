@@ -1,5 +1,5 @@
-//! Continues images past their blocks. A kernel that is written out takes such cells straight from the links;
-//! one that loops reads them from the margins of a view, which are filled here, once.
+//! Halo exchange for kernels that loop. They read the cells outside their block from the margins of a view, which are
+//! filled here, once. An unrolled kernel takes such cells straight from the links instead.
 
 use ir::{Axis, Range};
 use kernel::graph::{
@@ -44,7 +44,7 @@ pub fn with_halo(builder: &mut KernelBuilder, padded: Node) -> View {
     view
 }
 
-/// Writes the cells that continue each of `lines` along the padding's axis, in one loop over the lines.
+/// Fills the margins at both ends of each of `lines`, along the padding's axis, in one loop over the lines.
 pub(super) fn fill_margins(
     builder: &mut KernelBuilder,
     grid: Grid,
@@ -67,7 +67,7 @@ pub(super) fn fill_margins(
     run_line_by_line(builder, grid, actions, axis.other(), lines);
 }
 
-/// Runs actions once for each of some lines, which follow one another along an axis.
+/// Runs actions once for each of some consecutive lines.
 pub(super) fn run_line_by_line(
     builder: &mut KernelBuilder,
     grid: Grid,

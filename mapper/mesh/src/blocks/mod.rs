@@ -22,7 +22,7 @@ use kernel::lir::Val;
 use kernel::loops::survey::Outside;
 use kernel::loops::{emit, survey, tiling};
 
-/// Gives the result of the kernel's fold.
+/// Emits a kernel, and returns the result of its fold.
 pub fn run(builder: &mut KernelBuilder, mut kernel: Kernel) -> Option<Val> {
     threshold::split_off(builder, &mut kernel);
     if kernel.actions.is_empty() {

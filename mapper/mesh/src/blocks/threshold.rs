@@ -1,10 +1,10 @@
 //! Compares four bytes with one level in a single subtraction.
 //!
-//! It serves any store of a byte that depends only on whether a stored byte, signed or not, is above a scalar. Such
+//! It applies to any store of a byte that depends only on whether a stored byte, signed or not, is above a scalar. Such
 //! stores are split off from the rest of their kernel.
 //!
-//! Each byte's difference is first made odd. A borrow from the byte below then only clears bit 0: it goes no
-//! further, and there it can be read. The borrow out of the word guards a store of the fourth result.
+//! Each byte's difference is first made odd. A borrow from the byte below then only clears bit 0: it goes no further,
+//! and there it can be read. The borrow out of the word guards a store of the fourth result.
 
 use ir::{Axis, Elem, Kind, Pass, Range, Storage};
 use kernel::graph::{
@@ -16,7 +16,7 @@ use plan::Point;
 
 /// Where the borrows of the low three bytes arrive.
 const INNER_BORROWS: i64 = 0x0101_0100;
-/// With fewer cells, preparing the level takes longer than the words save.
+/// With fewer cells, preparing the level takes longer than the words save. The limit is an estimate.
 const FEWEST_CELLS: i64 = 16;
 
 /// Stores `results[0]` where a byte of `source` is at most `level`, and `results[1]` where it is above.
@@ -28,7 +28,7 @@ struct Threshold {
     target: View,
 }
 
-/// Runs the thresholds of a kernel in words, and leaves it the other actions.
+/// Runs a kernel's thresholds four bytes at a time, and removes them from its actions.
 pub(super) fn split_off(builder: &mut KernelBuilder, kernel: &mut Kernel) {
     let found: Vec<_> = kernel.actions.iter().map(|action| find(builder, kernel, action)).collect();
     if found.iter().all(Option::is_none) {
@@ -118,7 +118,7 @@ fn compare_words(builder: &mut KernelBuilder, kernel: &Kernel, threshold: Thresh
     let pixels = if is_signed { builder.xor(pixels, 0x80 * EACH_BYTE) } else { pixels };
     let difference = odd_differences(builder, pixels, level, level_is_odd);
 
-    // Each lane gets the lesser result, and the greater one where it is due.
+    // Each lane gets the lesser result, and then the greater one where the comparison selects it.
     let due = if above > below { builder.xor(difference, -1) } else { difference };
     let due = builder.and(due, INNER_BORROWS);
     let extra = builder.mul(due, (above - below).abs());

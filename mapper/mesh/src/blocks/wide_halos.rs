@@ -1,8 +1,11 @@
-//! Time tiles where each lane has a block: several steps of a loop share one wider halo exchange.
+//! Time tiling on a mesh: several steps of a loop share one wider halo exchange (overlapped tiling, or ghost zones).
 //!
-//! Each step computes a frame of cells around the block too, a little narrower every time, so that the next step
-//! needs nothing from the neighbours. No iteration moves: each block repeats those that its own cells depend on.
-//! The blocks at the image's edges apply the border rules to their own frames.
+//! Each step also computes a frame of cells around the block, narrower each time, so that the next step needs nothing
+//! from the neighbours. Blocks at the image's edges apply the border rules to their own frames.
+//!
+//! ```text
+//! exchange 1; step; exchange 1; step    =>    exchange 2; step with a frame of 1; step
+//! ```
 
 use ir::{Axis, Storage};
 use kernel::graph::{
@@ -18,7 +21,7 @@ use plan::{Point, Reach, Span};
 
 use super::halo;
 
-/// Bounds the code that applies the border rules.
+/// The widest halo, in cells. It bounds the size of the code that applies the border rules.
 const WIDEST_HALO: i32 = 32;
 
 /// The links as they are, with no border rule.
@@ -39,7 +42,7 @@ impl KernelTarget for Torus {
     }
 }
 
-/// Runs as many steps as fill the style's time tiles, and gives the first index and the number of those left.
+/// Runs as many steps as fill whole time tiles. Returns the next index and the number of steps left.
 pub fn run(steps: &mut TimeLoop, grid: Grid, size: Point, depth: i64) -> Result<[Val; 2], &'static str> {
     if grid.fits_registers() {
         return Err("the images stay in registers");
@@ -53,7 +56,7 @@ pub fn run(steps: &mut TimeLoop, grid: Grid, size: Point, depth: i64) -> Result<
         return Err("the count may not fit 32 bits");
     }
     steps.enter();
-    // The images after some steps, of which the first has the given number. No cell of them is computed yet.
+    // The nodes of the images after several steps, starting at step `first`. No code is emitted yet.
     let several = |steps: &mut TimeLoop, first: Option<Val>| {
         (0..depth).fold(Vec::new(), |images, later| {
             let number = first.map(|first| steps.builder().lir.add(first, later));
@@ -84,7 +87,7 @@ pub fn run(steps: &mut TimeLoop, grid: Grid, size: Point, depth: i64) -> Result<
     Ok([lir.assume(next, bounds), left])
 }
 
-/// The halo that some steps need to give `last`, or why they cannot share one.
+/// The halo that the steps need to compute `last`, or why they cannot share one.
 fn shared_halo(builder: &KernelBuilder, last: &[Node]) -> Result<Point, &'static str> {
     let nodes = builder.halos(last.iter().copied());
     let exprs = || nodes.iter().map(|&(node, _)| &builder.graph[node].expr);
@@ -156,12 +159,12 @@ fn run_in_shared_halo(builder: &mut KernelBuilder, grid: Grid, size: Point, last
     super::run_in_strips(builder, Kernel { grid, domain: Region::of(grid.extent), actions });
 }
 
-/// It has room to widen any frame within it to whole quads.
+/// A view with room to widen any frame inside it to whole quads.
 fn view_with_frame(builder: &mut KernelBuilder, grid: Grid, storage: Storage, frame: Point) -> View {
     builder.allocate_in_memory(grid, storage, Reach::of_halo(frame + Point::new(QUAD - 1, 0)))
 }
 
-/// Sums in two lanes need whole quads, and then gain more than the further cells cost.
+/// Paired sums need whole quads, and gain more than the extra cells cost.
 fn store_with_frame(builder: &mut KernelBuilder, grid: Grid, source: Node, view: View, frame: Point) {
     let over = |frame: Point| {
         let domain = Region::of(grid.extent).widened(Reach::of_halo(frame));
@@ -173,8 +176,8 @@ fn store_with_frame(builder: &mut KernelBuilder, grid: Grid, source: Node, view:
     super::run_in_strips(builder, if has_pairs { in_quads } else { over(frame) });
 }
 
-/// Copies an image to a view whose margins hold the neighbours' cells, which stands for it from here on.
-/// Narrow cells travel as whole words, so a wider halo takes few more hops.
+/// Copies an image to a view whose margins hold the neighbours' cells, and which replaces it from here on. Narrow cells
+/// travel as whole words, so a wider halo takes few more hops.
 fn exchange(builder: &mut KernelBuilder, grid: Grid, image: Node, halo: Point) -> Node {
     let (kind, range) = (builder.graph[image].kind, builder.graph[image].range);
     let storage = Storage::holding(kind, range);
@@ -203,8 +206,8 @@ fn exchange(builder: &mut KernelBuilder, grid: Grid, image: Node, halo: Point) -
     load
 }
 
-/// Mends the cells just outside the image, in each block whose frame has some. What they stand for lies in the
-/// frame too, since that reaches equally far on both sides.
+/// Applies the border rule to the cells just outside the image, in each block whose frame has some. The cells that they
+/// copy lie in the frame too, since it reaches equally far on both sides.
 fn apply_border(builder: &mut KernelBuilder, load: Node, padding: Padding, size: Point, halo: Point) {
     let Padding { axis, border, span } = padding;
     let grid = builder.graph[load].grid.expect("a load has a grid");

@@ -1,5 +1,5 @@
-//! A block's core is a connected set of its allowed pixels, found once. A region that has one pixel of a core
-//! has all of it, and every core that touches it. So a core's size matters to speed, but not to the result.
+//! Finds each block's *core*: one connected set of its allowed pixels. A region that has one pixel of a core has all of
+//! it, and every core that touches it. So a core's size affects the speed, but not the result.
 
 use ir::Axis;
 use kernel::graph::{KernelBuilder, Node};
@@ -10,10 +10,10 @@ use super::fill::Mask;
 use super::network::Network;
 use crate::geometry::Geometry;
 
-/// Finding the cores takes longer than filling across so many PEs, counted along both sides.
+/// If width plus height is fewer PEs than this, finding the cores takes longer than filling across the array.
 const FEWEST_PES: i32 = 8;
 
-/// One round of fills goes out from the block's top left corner and back. A second gets behind obstacles.
+/// One round of fills goes out from the block's top left corner and back. A second reaches behind obstacles.
 const ROUNDS: i64 = 2;
 
 pub(super) struct Cores {
@@ -31,7 +31,7 @@ impl Cores {
     pub fn find(geometry: &Geometry, builder: &mut KernelBuilder, mask: Mask) -> Self {
         let (grid, none) = (mask.grid, builder.term(0));
         let core = Mask::view(builder, grid, none);
-        // The first allowed pixel whose neighbour in the next word is allowed too, and which is thus no speck.
+        // Start from the first allowed pixel whose neighbour in the next word is allowed too, to avoid isolated ones.
         let next = grid.extent.points().nth(1).unwrap_or(Point::ZERO);
         let [own, neighbours] = [Point::ZERO, next].map(|cell| builder.read_cell(mask.allowed, cell, None));
         let candidates = builder.lir.and(own, neighbours);

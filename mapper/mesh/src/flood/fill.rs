@@ -1,7 +1,8 @@
-//! Fills: a set of pixels runs straight on through the allowed ones, to the far side of its block.
+//! Directional fills: a set of pixels spreads in a straight line through the allowed ones, to the far side of its
+//! block.
 //!
-//! Each lane of a bit plane's words is a strip of the block. So a fill runs along the words, then from lane
-//! to lane in the last one, and along the words again with what has entered each lane.
+//! Each lane of a bit plane's words is a strip of the block. So a fill runs along the words, then from lane to lane in
+//! the last one, and along the words again with what has entered each lane.
 
 use ir::{Axis, Kind, Range, Storage};
 use kernel::graph::{Grid, KernelBuilder, Node, View};
@@ -13,7 +14,7 @@ use crate::geometry::{lane_mask, lane_step};
 
 /// Longer runs of words are loops.
 const LONGEST_UNROLLED: i32 = 8;
-/// A set of up to so many words is kept in registers.
+/// A set of at most this many words is kept in registers.
 const MOST_IN_REGISTERS: i64 = 8;
 
 /// The allowed pixels. Each cell is an integer with one bit for each lane, even if there is only one.
@@ -23,7 +24,7 @@ pub(super) struct Mask {
     pub allowed: View,
 }
 
-/// A cell of any view that `Mask::view` made: `index` bytes on from `cell`.
+/// A position in any view that `Mask::view` made: `index` bytes after `cell`.
 #[derive(Clone, Copy)]
 struct MaskCursor {
     cell: Point,
@@ -74,7 +75,7 @@ impl Mask {
         builder.views[self.allowed].layout().is_some()
     }
 
-    /// Fills one way. If `from_upstream`, the set also comes in from the block before.
+    /// Fills in one direction. If `from_upstream`, the set also enters from the previous block.
     pub fn fill(self, builder: &mut KernelBuilder, set: View, direction: Heading, from_upstream: bool) {
         let length = self.grid.extent[direction.axis];
         self.each_line(builder, direction, [], |builder, [first, last], []| {
@@ -112,7 +113,7 @@ impl Mask {
         if self.shifts_mix_rows(direction) { lir.and(word, self.first_lane(direction)) } else { word }
     }
 
-    /// Fills each lane through `length` words. Gives the last of them, and the lanes allowed in all.
+    /// Fills each lane through `length` words. Returns the last word, and the lanes that are allowed in all of them.
     fn run_along(
         self,
         builder: &mut KernelBuilder,
@@ -134,7 +135,7 @@ impl Mask {
         })
     }
 
-    /// Carries the bits of `ends` on through the lanes of `through`.
+    /// Propagates the bits of `ends` through the lanes of `through`.
     fn cross_lanes(self, lir: &mut Builder, direction: Heading, mut ends: Val, through: Val) -> Val {
         let lanes = self.grid.lanes[direction.axis];
         let mut open = self.without_first_lane(lir, direction, through);
@@ -157,7 +158,7 @@ impl Mask {
         ends
     }
 
-    /// A word moved so many lanes downstream. Bits may be left above the last lane.
+    /// Shifts a word downstream by `lanes` lanes. Bits may be left above the last lane.
     fn shifted(self, lir: &mut Builder, direction: Heading, word: Val, lanes: i32) -> Val {
         let bits =
             i64::from(if direction.backward { -lanes } else { lanes }) * lane_step(self.grid, direction.axis);
@@ -168,7 +169,7 @@ impl Mask {
         lir.and(moved, i64::from(u32::MAX))
     }
 
-    /// Clears the lane that nothing in the word lies upstream of, unless shifts bring only zeros there.
+    /// Clears the most upstream lane of a word, unless the shifts have already put zeros there.
     fn without_first_lane(self, lir: &mut Builder, direction: Heading, word: Val) -> Val {
         let others = self.grid.all_lanes() ^ self.first_lane(direction);
         if self.shifts_mix_rows(direction) { lir.and(word, others) } else { word }
@@ -204,7 +205,7 @@ impl Mask {
         }
     }
 
-    /// Visits `count` cells, and hands some words from each visit to the next.
+    /// Visits `count` cells, and carries some words from each visit to the next.
     fn walk<const N: usize>(
         self,
         builder: &mut KernelBuilder,

@@ -12,7 +12,7 @@ use super::network::{Meet, Network};
 use super::{Heading, is_any, single_pixels, update};
 use crate::geometry::Geometry;
 
-/// Only dilations follow a thin diagonal line. So many take about as long as a round of fills.
+/// Only dilations follow a thin diagonal line. This many take about as long as a round of fills.
 const DILATIONS: u32 = 4;
 
 impl Geometry {
@@ -84,7 +84,7 @@ impl Geometry {
                 after = builder.and(spread, allowed);
             }
         }
-        // Between the cores of small blocks, there is nothing that fills cross sooner than dilations do.
+        // Between the cores of small blocks, fills are no faster than dilations.
         if !(diagonal && shortcut.is_some() && grid.fits_registers()) {
             let filled = Mask::view(builder, grid, after);
             Heading::ROUND.into_iter().for_each(|direction| mask.fill(builder, filled, direction, true));
@@ -103,7 +103,7 @@ impl Geometry {
     }
 }
 
-/// What is known of the cores from one round to the next.
+/// The state of the cores, carried from one round to the next.
 struct Shortcut {
     grid: Grid,
     cores: Cores,

@@ -16,7 +16,7 @@ use crate::geometry::Geometry;
 /// Gives each pixel of a mask the least value in its region.
 struct Flood {
     grid: Grid,
-    /// Its neutral value is the one outside the mask.
+    /// How values combine. Pixels outside the mask hold its neutral value.
     meet: Meet,
     method: FloodMethod,
 }

@@ -16,7 +16,7 @@ use ir::{Axis, Combine};
 use kernel::graph::{Action, Grid, Kernel, KernelBuilder, Node, Region, Variable};
 use kernel::lir::{Builder, Val};
 
-/// The way that values travel.
+/// A direction in which values travel.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Heading {
     axis: Axis,
@@ -28,7 +28,7 @@ impl Heading {
     const SOUTH: Self = Self { axis: Axis::Y, backward: false };
     const WEST: Self = Self { axis: Axis::X, backward: true };
     const NORTH: Self = Self { axis: Axis::Y, backward: true };
-    /// Turning after each, so that one round follows a path round a corner.
+    /// Each turns from the one before, so that one round follows a path round a corner.
     const ROUND: [Self; 4] = [Self::EAST, Self::SOUTH, Self::WEST, Self::NORTH];
 
     /// The value of the PE upstream, or `edge` if there is none.
@@ -37,7 +37,7 @@ impl Heading {
     }
 }
 
-/// Sets a variable that holds `before` to `after`, and tells whether any cell of any block changed.
+/// Changes a variable from `before` to `after`, and returns whether any cell of any block changed.
 fn update(builder: &mut KernelBuilder, variable: &Variable, before: Node, after: Node) -> Val {
     let (grid, difference) = (variable.grid, builder.xor(before, after));
     let changed = match variable.view() {

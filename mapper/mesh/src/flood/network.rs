@@ -1,4 +1,4 @@
-//! Floods one value a PE through the array, at a hop a cycle.
+//! Floods one value for each PE through the array, at one hop a cycle.
 
 use ir::{Axis, Elem, Kind, Pass, Range};
 use kernel::graph::KernelBuilder;
@@ -9,7 +9,7 @@ use crate::geometry::Geometry;
 
 /// The cycles that each test for a change adds to the hops.
 const TEST_CYCLES: f64 = 4.0;
-/// The search for open lines takes about this many global ORs' time. A flood across few PEs is over sooner.
+/// The search for open lines takes about as long as this many global ORs. A flood across few PEs ends sooner.
 const SEARCH_LATENCIES: u32 = 4;
 /// Bounds the code of a machine with a very slow global OR.
 const MOST_HIDING_STEPS: u32 = 16;
@@ -20,12 +20,12 @@ pub(super) struct Network {
     links: Vec<(Heading, Val)>,
     /// If values move diagonally too, whether a PE takes them.
     diagonal: Option<Val>,
-    /// The PEs along both sides.
+    /// The width plus the height, in PEs.
     span: u32,
     hops_per_global_or: u32,
 }
 
-/// How values meet.
+/// How two values combine when they meet.
 #[derive(Clone, Copy)]
 pub(super) struct Meet {
     pub elem: Elem,
@@ -42,7 +42,7 @@ impl Meet {
     }
 }
 
-/// A flood in progress. Each hop leaves before the last one has met the value, so that no cycle is idle.
+/// A flood in progress. Each hop starts before the previous one's value is combined, so that no cycle is idle.
 struct Front<'n> {
     network: &'n Network,
     meet: Meet,
@@ -125,8 +125,8 @@ impl Network {
         lir.get(variable)
     }
 
-    /// Tests cost cycles, and so does going on after the end, by half their period. This balances the two
-    /// for a flood from the middle of the array to its edges.
+    /// A test for convergence costs cycles, and so does overshooting the end by half the tests' period. This balances
+    /// the two for a flood from the middle of the array to its edges.
     fn steps_round_test(&self, builder: &KernelBuilder) -> (u32, u32) {
         if !may_unroll(builder) {
             return (0, 0);
@@ -146,8 +146,8 @@ impl Network {
         self.hops_per_global_or.div_ceil(self.step_hops()).min(MOST_HIDING_STEPS)
     }
 
-    /// A head start for flags at one pixel a PE. Rows and columns that are open from edge to edge form a
-    /// connected lattice, as they do in a background. The global OR finds it, and floods all of it at once.
+    /// A shortcut for flags at one pixel a PE. Rows and columns that are open from edge to edge form a connected
+    /// lattice, as is usual in a background. The global OR finds it, and floods all of it at once.
     pub fn cross_open_lines(
         &self,
         builder: &mut KernelBuilder,

@@ -1,7 +1,7 @@
-//! The SU's arithmetic on the VU's address registers.
+//! Translates the SU's arithmetic to the VU's address registers.
 //!
-//! These only add and subtract, and no value passes to them from the lanes. So a product is a multiple of its factor,
-//! which is kept in a register of its own, and anything else is chosen by jumps on what the lanes compute.
+//! These only add and subtract, and no value can pass to them from the lanes. So each needed multiple of a scalar is
+//! kept in a register of its own (strength reduction). Any other value is chosen by jumps on what the lanes compute.
 
 use codegen::mir::Operand::{self, Int};
 use codegen::mir::{Guard, Node, Op, Reg};
@@ -10,7 +10,7 @@ use super::lanes::in_lanes;
 use super::{Obstacle, Thrift, Translator, VectorRole};
 use crate::isa::{ADDRESSES, MASKS, VECTORS};
 
-/// A minimum or a selection with more values than this takes an operand, and not a value from a list.
+/// A minimum or a select with more possible values than this picks an operand, not a value from a list.
 const MOST_LISTED_CHOICES: usize = 3;
 
 /// A scalar with more values than this is looked up only once.
@@ -48,7 +48,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// A new register with a multiple of a scalar, if the stream is to hold none for long.
+    /// Recomputes a multiple of a scalar into a new register, if the stream must save address registers.
     pub(super) fn look_up_again(&mut self, reg: Reg, factor: i32) -> Option<Reg> {
         let is_due = self.thrift == Thrift::AddressRegisters && !self.is_in_innermost_loop;
         let few = is_due.then(|| self.planner.values.few(reg))?.filter(|few| few.len() <= MOST_REPEATED)?;
@@ -97,7 +97,7 @@ impl Translator<'_> {
         multiples.iter().for_each(|&(dest, factor)| self.sum(dest, &[(operand, 1)], factor));
     }
 
-    /// A taken jump is slow, so it is the rarer operand that takes it.
+    /// A taken jump is slow, so the rarer operand takes it.
     fn choose(&mut self, op: &Op, multiples: &Multiples) {
         let (mnemonic, pair) = (self.isa.mnemonic(op), &op.sources[op.sources.len() - 2..]);
         let takes_first = if mnemonic == "sel" {

@@ -1,4 +1,4 @@
-//! The registers that hold each scalar, in the forms that its readers need.
+//! The registers that hold each scalar, in the roles that its readers need.
 
 use codegen::mir::{Address, File, Guard, Operand, Reg};
 use cranelift_entity::EntityRef;
@@ -8,18 +8,18 @@ use crate::isa::{ADDRESSES, MASKS, SCALARS, VECTORS};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum VectorRole {
-    /// So many times the value, in an address register.
+    /// This multiple of the value, in an address register.
     Address(i32),
     /// In every lane of 32 bits.
     Lanes,
     /// A mask that is empty if the value is 0, for a jump.
     Test,
-    /// A mask that is empty or else full, for a guard.
+    /// A mask that is either empty or full, for a guard.
     Enable,
 }
 
 impl Translator<'_> {
-    /// The factors of the multiples of a scalar that are needed, and the other forms that are.
+    /// The multiples of a scalar that are needed, as factors, and its other needed roles.
     pub(super) fn forms(&self, reg: Reg) -> (Vec<i32>, Vec<VectorRole>) {
         let (mut factors, mut others) = (Vec::new(), Vec::new());
         for &form in self.needs.get(&reg).into_iter().flatten() {
@@ -33,7 +33,7 @@ impl Translator<'_> {
         *regs.get(reg).unwrap_or_else(|| &self.added[reg.index() - regs.len()]) == SCALARS
     }
 
-    /// The register that holds one form of a scalar, which is needed from now on. Any other register stays.
+    /// The register that holds a scalar in one role, which is marked as needed. Other registers map to themselves.
     pub(super) fn name(&mut self, reg: Reg, form: VectorRole) -> Reg {
         if !self.is_scalar(reg) {
             return reg;
@@ -56,7 +56,7 @@ impl Translator<'_> {
         Reg::new(self.planner.function.regs.len() + self.added.len() - 1)
     }
 
-    /// A constant is made where it is needed, since no address register can be spilled.
+    /// A constant is rematerialised at each use, since address registers cannot be spilled.
     pub(super) fn operand(&mut self, operand: Operand, form: VectorRole) -> Operand {
         let (Some(reg), values) = (operand.reg(), &self.planner.values) else { return operand };
         Operand::Reg(match (form, values.constant(operand), values.address(operand)) {

@@ -1,4 +1,4 @@
-//! The SU's arithmetic as the VU does it: on vectors whose lanes of 32 bits are all alike.
+//! Translates the SU's arithmetic to the VU, on vectors whose 32-bit lanes are all equal.
 
 use codegen::mir::Operand::{self, Int};
 use codegen::mir::{File, Op, Reg};
@@ -19,11 +19,11 @@ const ARITHMETIC: &str = "mov=vmov.32 add=vadd.32 sub=vsub.32 mul=vmul.32 mad=vm
 const COMPARISONS: &str = "eq=veq.32 ne=vne.32 lt=vlt.i32 le=vle.i32 gt=vgt.i32 ge=vge.i32 ltu=vlt.u32 leu=vle.u32 \
     gtu=vgt.u32 geu=vge.u32 feq=veq.f32 fne=vne.f32 flt=vlt.f32 fle=vle.f32";
 
-/// The other operations whose results stand for scalars: on address registers, masks and lanes.
+/// The other operations whose results represent scalars: on address registers, masks and lanes.
 const OTHERS: &str = "mov=amov add=aadd sub=asub mov=amov:scalar mov=vsplat.32 mov=vmov.32:guarded sel=vsel.32 \
     mov=mmov or=mor or=mconcat.16 or=mconcat.32";
 
-/// Each scalar operation, with one of the VU that can stand for it.
+/// Each scalar operation, with a VU operation that can replace it.
 pub fn stand_ins() -> impl Iterator<Item = (&'static str, &'static str)> {
     [ARITHMETIC, COMPARISONS, OTHERS]
         .into_iter()
@@ -70,7 +70,7 @@ pub(super) fn in_lanes(translator: &mut Translator, op: &Op) -> Option<Reg> {
     result.reg()
 }
 
-/// Some fields of 16 bits of a mask, as a number: each lane takes its bit of each, and rotations bring them together.
+/// Some 16-bit fields of a mask, as a number. Each lane takes its bit of each field, and rotations combine them.
 fn mask_bits(
     compute: &mut impl FnMut(&str, File, &[Operand]) -> Operand,
     mask: Operand,

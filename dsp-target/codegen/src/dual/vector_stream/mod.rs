@@ -1,6 +1,6 @@
 //! Rewrites tightly coupled code for the VU alone.
 //!
-//! The VU has no scalars. So each scalar register of the code lives in the forms that its readers need: in address
+//! The VU has no scalars. So each scalar register of the code lives in the roles that its readers need: in address
 //! registers, in every lane of a vector, or as a mask.
 
 mod addresses;
@@ -23,10 +23,10 @@ use super::pieces::has_loop;
 use super::uses::Mentions;
 use crate::isa::{ADDRESSES, Isa, MASKS, SCALARS, VECTORS};
 
-/// A variable that a loop multiplies would need ever more multiples.
+/// A variable that a loop multiplies would need ever more multiples, so their number is bounded.
 const MOST_FORMS: usize = 16;
 
-/// What a stream is to save.
+/// Which resource a stream economises on.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Thrift {
     #[default]
@@ -58,7 +58,7 @@ struct Translator<'a> {
     names: FxHashMap<(Reg, VectorRole), Reg>,
     /// The scalar registers that operations write.
     written: BTreeSet<Reg>,
-    /// What stands for the node in hand.
+    /// The translation of the current node.
     output: Vec<Node>,
     origin: Origin,
 }
@@ -70,7 +70,7 @@ impl Uncoupling<'_> {
         self.fix_counts(&mut nodes, &mut added);
         let count =
             |needs: &BTreeMap<Reg, BTreeSet<VectorRole>>| needs.values().map(BTreeSet::len).sum::<usize>();
-        // Needs flow from readers to writers, so each round goes backwards. Only loops take further rounds.
+        // A backward dataflow analysis: needs flow from readers to writers. Only loops take further rounds.
         loop {
             let (known, added, (names, written, output)) = (count(&needs), added.clone(), Default::default());
             let mut translator = Translator {
@@ -124,7 +124,7 @@ impl Translator<'_> {
         }
     }
 
-    /// Nothing may be in the output yet.
+    /// The output must be empty on entry.
     fn nodes(&mut self, nodes: &[Node]) -> Result<Vec<Node>, Obstacle> {
         let mut reversed = Vec::with_capacity(nodes.len());
         for node in nodes.iter().rev() {
@@ -254,7 +254,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Makes the mask for a jump without the value itself, if that can be done.
+    /// Computes the mask for a jump without computing the value itself, if possible.
     fn test(&mut self, op: &Op, dest: Reg) -> bool {
         let (mnemonic, form) = match (self.isa.mnemonic(op), &op.sources[..]) {
             ("ne", [Operand::Reg(_), Operand::Int(0)]) | ("mov", [Operand::Reg(_)]) => {

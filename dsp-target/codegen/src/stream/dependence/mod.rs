@@ -1,8 +1,8 @@
-//! The affine model of a loop nest: its iterations, what they read and write, and which orders keep its meaning.
+//! Dependence analysis in the polyhedral model: which orders of a loop nest's iterations preserve its meaning.
 //!
-//! An iteration is a step, a row and a column. A border rule folds a read back into the image, which makes the
-//! read affine in pieces. Each piece that meets a write is a *dependence*: a polyhedron of pairs of iterations.
-//! A schedule is legal if it keeps every such pair in the order in which the program has it.
+//! An iteration is a step, a row and a column. A border rule folds a read back into the image, which makes the read
+//! piecewise affine. Each piece that meets a write is a *dependence*: a polyhedron of pairs of iterations. A schedule
+//! is legal if it keeps every such pair in program order.
 
 mod polyhedron;
 mod schedule;
@@ -35,15 +35,15 @@ pub struct ImageAccess {
     pub writer: usize,
     pub version: ImageVersion,
     pub reach: Reach,
-    /// None where cells outside the image come from no cell inside it.
+    /// `None` if cells outside the image do not depend on cells inside it.
     pub border: Option<BorderRule>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ImageVersion {
-    /// What was written so many steps ago, which is kept for as long as it is read.
+    /// The image as written this many steps ago. It is kept for as long as it is read.
     StepsAgo(i64),
-    /// Whatever the one view holds that every step writes.
+    /// The current contents of the single view that every step writes.
     InPlace,
 }
 
@@ -81,8 +81,8 @@ impl Model {
         })
     }
 
-    /// Whether a pass may overwrite the image that it reads, if it goes down one band after the other. That fuses
-    /// the loop that reads each `halo` with the loop that writes, which lags behind it.
+    /// Whether a pass that goes down one band after another may overwrite the image that it reads. That fuses the loop
+    /// that reads each `halo` with the loop that writes, which lags behind it.
     pub fn streams_in_place(extent: Point, halo: Point, border: Option<BorderRule>, band: i32) -> bool {
         let read =
             ImageAccess { writer: 1, version: ImageVersion::InPlace, reach: Reach::of_halo(halo), border };
@@ -158,7 +158,7 @@ fn pieces(
     images.map(reaches).filter(|piece| !inside(piece.clone()).is_plainly_empty()).collect()
 }
 
-/// The pairs whose first end a schedule runs first, parted by the loop that decides.
+/// The pairs whose first end a schedule runs first, as one polyhedron for each loop that may decide the order.
 fn ordered(mut tied: Polyhedron, schedule: &Schedule, ends: [End; 2]) -> Vec<Polyhedron> {
     let (mut decided, mut next_variable) = (Vec::new(), FIRST_TILE);
     for level in &schedule.0 {

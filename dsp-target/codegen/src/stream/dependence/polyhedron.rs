@@ -1,10 +1,10 @@
-//! Sets of integer points that affine inequalities bound, and the test of whether one is empty.
+//! Integer polyhedra, and a test for emptiness.
 
 use std::ops::{Add, Mul, Sub};
 
 /// Enough for two iterations, and the tiles of each.
 pub const VARIABLES: usize = 12;
-/// How many values the search for a point may try. After that the set counts as having one.
+/// How many values the search for a point may try. After that the set is assumed not to be empty.
 const MOST_TRIES: u32 = 2000;
 
 /// A weighted sum of the variables, plus a constant.
@@ -19,7 +19,8 @@ impl AffineForm {
         Self { weights: std::array::from_fn(|place| (place == number).into()), constant: 0 }
     }
 
-    /// The same test on integers, with the smallest weights. Rounding the constant down cuts off fractions.
+    /// The same inequality on integers, with the smallest weights. Rounding the constant down cuts off fractional
+    /// points.
     fn tightened(self) -> Self {
         let divisor =
             self.weights.iter().fold(0, |divisor, weight| num_integer::gcd(divisor, *weight)).max(1);
@@ -110,8 +111,8 @@ impl Polyhedron {
     }
 }
 
-/// Tries each value in the shadow of the last variable, and goes on to the one before. The numbers of tiles are
-/// last, since only they can be left with fractions.
+/// Tries each value in the projection onto the last variable, and recurses. The tile numbers are last, since only they
+/// can be left fractional.
 fn search(forms: Vec<AffineForm>, tries: &mut u32) -> bool {
     let Some(forms) = simplified(forms) else { return false };
     let Some(variable) = mentioned(&forms).last() else { return true };
@@ -126,7 +127,7 @@ fn search(forms: Vec<AffineForm>, tries: &mut u32) -> bool {
     })
 }
 
-/// Removes every variable but `kept`, by Fourier and Motzkin's method. Gives none at a contradiction.
+/// Removes every variable but `kept`, by Fourier–Motzkin elimination. Returns `None` at a contradiction.
 fn projected(mut forms: Vec<AffineForm>, kept: Option<usize>) -> Option<Vec<AffineForm>> {
     loop {
         forms = simplified(forms)?;
@@ -145,7 +146,7 @@ fn projected(mut forms: Vec<AffineForm>, kept: Option<usize>) -> Option<Vec<Affi
     }
 }
 
-/// Only the strictest of parallel bounds, and no constant ones. Gives none if one of those fails.
+/// Keeps the strictest of parallel bounds, and drops constant ones. Returns `None` if a constant one fails.
 fn simplified(mut forms: Vec<AffineForm>) -> Option<Vec<AffineForm>> {
     if forms.iter().any(|form| form.is_constant() && form.constant < 0) {
         return None;

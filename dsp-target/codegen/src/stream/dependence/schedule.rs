@@ -1,4 +1,4 @@
-//! Orders in which the iterations of a loop nest can run, and the transformations that lead from one to another.
+//! Schedules of a loop nest, and the transformations on them: fusion, skewing and tiling.
 
 use ir::Axis;
 
@@ -43,8 +43,7 @@ impl Schedule {
         Self(vec![step, Level { index: None, weights: [0; 3], delay: 1, tile: 1 }, rows, columns])
     }
 
-    /// The statements share their loops as far in as that along `axis`, where each runs so many cells behind the
-    /// one before.
+    /// Fuses the statements' loops down to the one along `axis`. Each statement lags `cells` behind the one before.
     #[must_use]
     pub fn fused(mut self, axis: Axis, cells: i32) -> Self {
         let statements = self.0.remove(self.position(None));
@@ -60,14 +59,14 @@ impl Schedule {
         self
     }
 
-    /// Each step runs so many cells behind the one before.
+    /// Each step lags `cells` cells behind the one before.
     #[must_use]
     pub fn skewed(mut self, axis: Axis, cells: i32) -> Self {
         self.level(LoopIndex::Along(axis)).weights[LoopIndex::Step.place()] += i64::from(cells);
         self
     }
 
-    /// A new outermost loop runs through tiles of so many cells.
+    /// Adds an outermost loop over tiles of `cells` cells.
     #[must_use]
     pub fn tiled(mut self, axis: Axis, cells: i32) -> Self {
         let tiles = Level { tile: cells.into(), ..*self.level(LoopIndex::Along(axis)) };

@@ -12,10 +12,10 @@ use crate::stream::buffers::{Content, TileBuffer, TileBuffers};
 use crate::stream::shape::{TileShape, divide_up};
 use crate::stream::vectors;
 
-/// A step is costed for tiles of these heights and up to so many vectors across, and others follow from them.
+/// A step is costed at two tile heights, and at most this many vectors wide. Other sizes are extrapolated linearly.
 const SAMPLE_HEIGHTS: [i32; 2] = [12, 60];
 const SAMPLE_VECTORS: i32 = 12;
-/// A count that is set at run time may well be larger than the likely one, so the plan must suit this too.
+/// A count that is set at run time may exceed the likely one, so the cost is averaged with that for this count.
 const LONG_RUN: i64 = 100;
 
 pub(super) struct StepCosts {
@@ -23,7 +23,7 @@ pub(super) struct StepCosts {
     dma: Dma,
     /// The counts for which the cycles of a step are averaged.
     counts: [i64; 2],
-    /// For a vector's width of a tile: the cycles that its loops take to start, and those of each row.
+    /// For each vector across a tile: the cycles that its loops take to start, and the cycles of each row.
     start: f64,
     row: f64,
     /// The cycles that the border rules take in a tile.
@@ -144,8 +144,8 @@ fn border_cycles(costs: CostModel) -> f64 {
     3.0 * costs.loop_overhead
 }
 
-/// The words of some stages whose vectors take so many cycles together. A loop's body is at least as long as
-/// its latencies, and stands several times: to start it, to end it, and for a narrower last strip.
+/// Estimates the instruction words of some stages. A loop's body is at least as long as its latencies, and is copied
+/// for the prologue, the epilogue and a narrower last strip. `COPIES` is an estimate, not derived.
 fn stage_words(costs: CostModel, stages: usize, cycles_per_vector: f64) -> f64 {
     const COPIES: f64 = 12.0;
     COPIES * (cycles_per_vector + stages as f64 * costs.loop_overhead) + stages as f64 * border_cycles(costs)

@@ -1,4 +1,4 @@
-//! How the steps of a time loop allow the image to be cut.
+//! Finds where the dependences of a time loop allow the image to be cut.
 
 use ir::Axis;
 use kernel::graph::{BorderRule, KernelBuilder, NodeExpr};
@@ -14,9 +14,9 @@ use crate::stream::time;
 pub(super) enum Edges {
     /// Nothing near one edge depends on the other.
     Apart,
-    /// Everything wraps round, so the image can be unrolled: continued by copies of itself, with no edge.
+    /// Everything wraps round, so the image can be extended periodically by copies of itself, and has no edge.
     Joined,
-    /// Only a tile that has both edges will do.
+    /// Only a tile that holds both edges is valid.
     Mixed,
 }
 
@@ -43,7 +43,7 @@ pub(super) fn of(builder: &KernelBuilder, looped: &Steps, buffers: &TileBuffers)
     let carried = buffers.all.iter().filter(|buffer| time::carried_by(builder, looped, buffer).is_some());
     let radius = carried.map(|buffer| buffer.halo).fold(Point::ZERO, Point::wider);
 
-    // A tile holds all the images alike, so they count as one. Rows are never parted along their length.
+    // A tile holds all the images alike, so they count as one. Rows are never split along their length.
     let reach = Reach::of_halo(Point::new(0, radius.y));
     let mut rules = vec![None];
     for &border in borders.y.iter().filter(|_| edges.y != Edges::Joined) {

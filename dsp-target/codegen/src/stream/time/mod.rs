@@ -1,8 +1,8 @@
-//! Time tiles: several steps of a loop over templates share one trip through the chip.
+//! Time skewing: several steps of a loop over templates share one trip through the chip's memory.
 //!
 //! A tile of rows comes in, goes through the steps between two buffers, and goes out. Each step lags behind the one
-//! before by the rows that it reads below a pixel, so all that it needs is there, and no row is computed twice.
-//! The last rows of each step are kept for the next tile.
+//! before by the rows that it reads below a pixel, so all that it needs is there, and no row is computed twice. The
+//! last rows of each step are kept for the next tile.
 //!
 //! ```text
 //!   rows →   tile 0     tile 1     tile 2
@@ -15,7 +15,7 @@
 //!
 //! | Step | Module |
 //! |---|---|
-//! | Find how the image may be cut, by asking the affine model | `cuts` |
+//! | Find how the image may be cut, by dependence analysis | `cuts` |
 //! | Choose the depth, the bands and the tile by cost | `tiles`, `costs` |
 //! | Move tiles in and out, and keep each step's last rows | `moves` |
 
@@ -45,7 +45,7 @@ pub struct Steps {
     pub homes: Vec<View>,
     /// The carried scalars. Every tile takes them through the steps again.
     pub scalars: Vec<Var>,
-    /// The bytes for each pixel that time tiles save before and after the loop, or cost.
+    /// The bytes for each pixel that time tiles save before and after the loop. It is negative if they cost more.
     pub bytes_saved: f64,
 }
 
@@ -66,7 +66,7 @@ fn carried_by(builder: &KernelBuilder, looped: &Steps, buffer: &TileBuffer) -> O
 struct CarriedImage {
     first: View,
     home: View,
-    /// Takes turns with `home` from trip to trip, unless it is the same.
+    /// Alternates with `home` from trip to trip, unless it is the same view.
     spare: View,
     /// Its buffer after an even number of steps, and after an odd one.
     sides: [TileBuffer; 2],
@@ -141,7 +141,7 @@ impl TimeTiles {
 }
 
 impl Tiler<'_, '_, '_> {
-    /// Marks what lives from one iteration of the loops to the next.
+    /// Marks as live the objects that last from one iteration of the loops to the next.
     fn keep_memory(&mut self) {
         let builder = self.body.builder();
         for image in &self.carried {
@@ -221,13 +221,13 @@ impl Tiler<'_, '_, '_> {
         });
     }
 
-    /// How many rows past each end of an unrolled image are needed by so many more steps.
+    /// How many rows past each end of a periodically extended image the remaining `steps` need.
     fn beyond(&mut self, steps: Val) -> Val {
         let rows = if self.plan.unrolled.y { self.plan.skew } else { 0 };
         self.as_mut().mul(steps, i64::from(rows))
     }
 
-    /// There are two copies of the step, so that the scheduler can tell the buffer that is read from the other.
+    /// The step is emitted twice, so that the scheduler can tell the buffer that is read from the one written.
     fn steps(&mut self, rows: Slab, scalars: &[(Var, Val)]) {
         let lir = self.as_mut();
         scalars.iter().for_each(|&(scalar, value)| lir.set(scalar, value));

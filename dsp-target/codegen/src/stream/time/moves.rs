@@ -64,7 +64,7 @@ impl Tiler<'_, '_, '_> {
         let (plan, height, lir) = (self.plan, i64::from(self.plan.image.y), self.as_mut());
         let (highest, lowest) = (lir.sub(0, beyond), lir.add(beyond, height));
         let (first, end) = (lir.max(first, highest), lir.min(end, lowest));
-        // An unrolled image has a copy of itself on each side.
+        // A periodically extended image has a copy of itself on each side.
         let copies = if plan.unrolled.y {
             Counted::new(lir.int(3)).from(-plan.image.y, plan.image.y)
         } else {
@@ -135,7 +135,7 @@ impl Tiler<'_, '_, '_> {
         }
     }
 
-    /// Before a step, puts the rows that it kept from the last tile above the newest ones, and keeps the last of
+    /// Before a step, copies the rows that it saved from the previous tile above the newest ones, and saves the last of
     /// these. Whole vectors are moved, so the copies start a little early.
     pub(super) fn exchange_history(&mut self, rows: Slab, done: Val, side: usize) {
         let (plan, builder) = (self.plan, self.body.builder());

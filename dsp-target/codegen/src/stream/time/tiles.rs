@@ -16,7 +16,7 @@ use crate::stream::dependence::Model;
 use crate::stream::shape::{TileShape, divide_up};
 use crate::stream::{buffers, running, shape, time};
 
-/// The candidates: steps for each trip, bands, and parts of the highest tile that fits.
+/// The candidates: steps for each trip, numbers of bands, and fractions of the highest tile that fits.
 const DEPTHS: [i64; 14] = [2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 1024];
 const BANDS: [i32; 14] = [1, 2, 3, 4, 5, 6, 8, 11, 16, 24, 32, 48, 64, 128];
 const HEIGHTS: [f64; 7] = [1.0, 0.75, 0.5, 0.35, 0.25, 0.125, 0.0625];
@@ -24,7 +24,7 @@ const HEIGHTS: [f64; 7] = [1.0, 0.75, 0.5, 0.35, 0.25, 0.125, 0.0625];
 /// Why the steps of a loop each make a pass of their own.
 #[derive(Clone, Copy, Debug)]
 pub enum Refusal {
-    /// What a step does that a tile cannot.
+    /// Something that a step does and a tile cannot.
     Step(&'static str),
     NoRoom,
     /// The cycles that the likely steps would take with time tiles, and without.
@@ -54,12 +54,12 @@ pub struct TimeTiles {
     pub(super) depth: i32,
     /// How many rows each step lags behind the one before.
     pub(super) skew: i32,
-    /// A band, as an image of its own. The border rules spoil its sides, a little further with each step.
+    /// A band, as an image of its own. The border rules make its sides invalid, a little further with each step.
     pub(super) shape: TileShape,
-    /// The columns of a band that go out, and those on each side that are spoilt.
+    /// The valid columns of a band, which go out, and the invalid ones on each side.
     pub(super) useful: i32,
     pub(super) overlap: i32,
-    /// Whether copies of the image continue it.
+    /// Whether the image is extended periodically, by copies of itself.
     pub(super) unrolled: PerAxis<bool>,
     /// Whether a trip may overwrite what it reads.
     pub(super) in_place: bool,
@@ -189,7 +189,7 @@ impl Dsp {
         Ok((plan, note))
     }
 
-    /// A plan that has all but its height.
+    /// A plan that is complete except for its height.
     fn banded(
         self,
         builder: &KernelBuilder,

@@ -137,7 +137,7 @@ fn integers(packed: Packed, width: Width, out: &mut Register, [a, b, c]: [&Regis
 }
 
 fn floats(elem: Elem, out: &mut Register, a: &Register, b: &Register) {
-    // Of two equal values, the bits of both make -0 the lesser.
+    // For equal values the bits are combined, so that -0 counts as less than +0.
     let pick = |a: f32, b: f32, a_wins: bool, tie: u32| match () {
         _ if a == b => f32::from_bits(tie),
         _ if a_wins || b.is_nan() => a,
@@ -160,7 +160,7 @@ fn floats(elem: Elem, out: &mut Register, a: &Register, b: &Register) {
     }
 }
 
-/// Ties go to even. The standard library's would be a call for each lane where the baseline has no such instruction.
+/// Rounds ties to even. The standard library's version is a call for each lane on baseline processors.
 fn round(a: f32) -> f32 {
     const NO_FRACTION: f32 = (1 << 23) as f32;
     if a.abs() < NO_FRACTION { (a.abs() + NO_FRACTION - NO_FRACTION).copysign(a) } else { a }

@@ -22,7 +22,7 @@ use super::isa::{Instruction, SCALAR_REGISTERS};
 
 pub const REGISTER_BYTES: usize = 512;
 pub const REGISTERS: usize = 32;
-/// Each result goes to one spare register, which then changes places with the destination.
+/// Each result goes to a spare register, which is then swapped with the destination.
 pub const REGISTER_FILE_BYTES: usize = (REGISTERS + 2) * REGISTER_BYTES;
 
 type Register = [u32; REGISTER_BYTES / 4];

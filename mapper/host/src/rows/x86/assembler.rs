@@ -42,7 +42,7 @@ impl AsmOperand {
         Self::Mem(base, index, offset + bytes as i32)
     }
 
-    /// One operand that stands for all that take the same form of an instruction.
+    /// A representative of all the operands that select the same form of an instruction.
     fn class(self) -> Self {
         let class = |register: Register| match register {
             _ if (Register::XMM0..=Register::ZMM31).contains(&register) => {
@@ -153,7 +153,7 @@ impl Assembler {
     }
 }
 
-/// The label that a jump goes to, which stands in the place of its address.
+/// The target label of a jump. It is stored in place of the address.
 pub fn label_of(instruction: &Instruction) -> Option<u64> {
     (instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch64())
 }

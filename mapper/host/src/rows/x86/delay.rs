@@ -1,8 +1,8 @@
-//! Makes each store of a template's result one iteration late.
+//! Delays each store of a template's result by one iteration, to avoid 4K aliasing.
 //!
-//! A load waits for an earlier store whose address ends in the same twelve bits. Large arrays all start alike in their
-//! pages, so with rows of 4,096 bytes the loads of each vector would wait for the stores of the one before, which
-//! halves a small filter's speed. The first iteration stores junk, where the second then stores the result.
+//! A load waits for an earlier store whose address has the same low twelve bits. Large arrays all start at the same
+//! offset in their pages. So with rows of 4,096 bytes, each vector's loads would wait for the previous vector's stores,
+//! which halves a small filter's speed. The first iteration stores an undefined value, which the second overwrites.
 
 use iced_x86::{Code as Form, Register};
 use kernel::lir::Width;
@@ -13,9 +13,9 @@ use crate::rows::code::{Op, RowAddress, RowCode, RowStep};
 use crate::rows::isa::Instruction;
 use crate::rows::{RowOperand, RowSet};
 
-/// How many bytes along the row the iteration before had come.
+/// The previous iteration's byte offset along the row.
 pub const BEHIND: Register = Register::R11;
-/// Each result that finds no register waits in memory, where a vector costs another load and another store.
+/// A delayed result with no free register waits in memory, which costs another load and another store.
 const MOST_DELAYED: usize = 16;
 
 /// A store, and where its value waits.
@@ -28,7 +28,7 @@ pub struct Delayed {
 }
 
 impl Emitter {
-    /// Chooses the stores. They are those of one size of pixel, as only one register follows the loop.
+    /// Chooses the stores to delay. All have the same pixel size, since only one register tracks the offset.
     pub fn plan_delays(&mut self, code: &RowCode, operands: &[RowOperand], rows: usize, registers: u32) {
         let reads_neighbours = |operand: &RowOperand| {
             matches!(operand.rows, RowSet::Image(_)) && operand.reach != Default::default()
@@ -68,7 +68,7 @@ impl Emitter {
         }
     }
 
-    /// Whether the step at this position is such a store, which is then done.
+    /// Emits the step at this position if it is a delayed store, and returns whether it was.
     pub fn delay(&mut self, position: usize, op: &Op) -> bool {
         let Some(&delayed) = self.delayed.iter().find(|delayed| delayed.position == position) else {
             return false;

@@ -16,7 +16,7 @@ const AT_LEAST: u8 = 13;
 
 impl Emitter {
     pub fn floats(&mut self, word: Word, dest: AsmOperand, a: AsmOperand, b: AsmOperand) {
-        // The bit of 8 keeps a rounding quiet.
+        // Bit 3 suppresses the precision exception.
         let rounding = |mode: u8| [dest, a, Byte(8 | mode)];
         match word {
             Word::Float(Elem::Neg) => self.with_words(Vxorps, dest, a, SIGN),
@@ -48,7 +48,8 @@ impl Emitter {
         }
     }
 
-    /// x86 gives the second operand for a NaN and for two zeros. So both orders are tried, and their bits joined.
+    /// x86 returns the second operand for a NaN and for two zeros. So both orders are computed, and their bits
+    /// combined.
     fn extreme(&mut self, [pick, join]: [Mnemonic; 2], dest: AsmOperand, a: AsmOperand, b: AsmOperand) {
         let [result, other, is_nan] = self.temporaries;
         self.asm.op(pick, &[result, a, b]);
@@ -73,7 +74,7 @@ impl Emitter {
         self.asm.op(Vaddps, &[dest, high, low]);
     }
 
-    /// x86 gives the least integer for all that does not fit, which is right only for what is too low.
+    /// x86 returns the least integer for anything out of range, which is right only for values that are too low.
     fn float_to_signed(&mut self, dest: AsmOperand, a: AsmOperand) {
         let ([is_high, is_number, _], limit) = (self.temporaries, self.asm.words(2f32.powi(31).to_bits()));
         self.compare_floats(is_high, a, limit, AT_LEAST);
@@ -88,7 +89,7 @@ impl Emitter {
         if self.asm.is_avx512() {
             return self.asm.op(Vcvtps2udq, &[dest, dest]);
         }
-        // What is too high for a signed word converts to 2³¹, and the rest of it is converted apart.
+        // A value too high for a signed word converts to 2³¹, and its excess is converted separately.
         let ([rest, is_too_high, is_high], limit) =
             (self.temporaries, self.asm.words(2f32.powi(32).to_bits()));
         self.compare_floats(is_too_high, dest, limit, AT_LEAST);

@@ -27,7 +27,7 @@ pub fn extension(sign: Sign, from: Width, to: Width) -> Mnemonic {
         [from as usize + to as usize - 1]
 }
 
-/// A word with this in each lane.
+/// A word with `lane` in each lane.
 fn each(width: Width, lane: u32) -> u32 {
     width.repeated(lane as i32) as u32
 }
@@ -89,7 +89,7 @@ impl Emitter {
         self.asm.op(single, &[dest, a, b]);
     }
 
-    /// The odd bytes and the even ones, each as products of 16 bits.
+    /// Multiplies the odd bytes and the even bytes separately, in 16-bit lanes.
     fn byte_product(&mut self, dest: AsmOperand, a: AsmOperand, b: AsmOperand) {
         let [odd, even, _] = self.temporaries;
         self.asm.op(Vpsrlw, &[odd, a, Byte(8)]);
@@ -112,8 +112,8 @@ impl Emitter {
         self.asm.op(Vpor, &[dest, even, odd]);
     }
 
-    /// Through f64, which holds every word and rounds no quotient of two up to a whole number. The conversions
-    /// are signed, so words go in and come out less 2³¹. A zero divisor comes out as -2³¹, and so gives 0.
+    /// Divides in f64, which holds every word exactly and never rounds such a quotient up to a whole number. The
+    /// conversions are signed, so words go in and out offset by 2³¹. A zero divisor converts to -2³¹, and so gives 0.
     fn quotient(&mut self, dest: AsmOperand, a: AsmOperand, b: AsmOperand) {
         const TOWARD_ZERO: AsmOperand = Byte(0b1011);
         let ([dividend, divisor, low], half) = (self.temporaries, self.asm.register_bytes / 2);
@@ -135,7 +135,7 @@ impl Emitter {
         self.with_words(Vpxor, dest, dest, 1 << 31);
     }
 
-    /// Bytes are shifted in pairs, and lose the bits that cross.
+    /// Bytes are shifted as 16-bit lanes, and the bits that cross between them are masked off.
     pub fn shift(&mut self, packed: Packed, width: Width, dest: AsmOperand, a: AsmOperand, count: u32) {
         let mnemonics = match packed {
             Packed::Shl => [Vpsllw, Vpsllw, Vpslld],
@@ -189,7 +189,7 @@ impl Emitter {
         }
     }
 
-    /// Each 16 bytes of the result have 8 from the same 16 of either source.
+    /// x86 packs within 16-byte chunks: each chunk of the result has 8 bytes from that chunk of each source.
     fn saturate(
         &mut self,
         [from, to]: [Sign; 2],
@@ -212,7 +212,7 @@ impl Emitter {
         self.asm.op(pack, &[dest, sources[0], sources[1]]);
     }
 
-    /// Gathers the lanes from the first source of a saturation before those from its second.
+    /// Reorders a saturation's result, so that the first source's lanes come before the second's.
     fn put_in_order(&mut self, dest: AsmOperand) {
         if !self.asm.is_avx512() {
             return self.asm.op(Vpermq, &[dest, dest, Byte(0b11_01_10_00)]);

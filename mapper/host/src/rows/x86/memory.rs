@@ -1,4 +1,4 @@
-//! Loads and stores. None touches a byte outside the pixels of its lanes, but a gather, which reads whole words.
+//! Loads and stores. None touches a byte outside its lanes' pixels, except a gather, which reads whole words.
 
 use iced_x86::Mnemonic::*;
 use iced_x86::{Code as Form, Register};
@@ -10,7 +10,7 @@ use super::{Emitter, MASK, scalar};
 use crate::rows::code::{Op, RowAddress, RowSource};
 use crate::rows::isa::Instruction;
 
-/// Byte shuffles work within so many bytes.
+/// Byte shuffles work within chunks of this many bytes.
 const CHUNK: usize = 16;
 /// With AVX-512, a table of more chunks is looked up faster by permutations.
 const MOST_SHUFFLES: usize = 6;
@@ -141,8 +141,8 @@ impl Emitter {
         self.select(dest, part, even, odd);
     }
 
-    /// Each chunk of a register has its elements spread over several chunks of memory. The same one of those is
-    /// taken for all the register's chunks at once, and a shuffle picks from it.
+    /// The elements of each chunk of a register are spread over several chunks of memory. Each step loads one of those
+    /// for every chunk of the register, and a shuffle picks from it.
     fn load_strided(&mut self, width: Width, place: RowAddress, dest: AsmOperand, address: AsmOperand) {
         let (part, chunks) = (self.temporaries[0], Chunks::new(width, place, self.used_bytes(width)));
         for (count, turn) in chunks.turns().into_iter().enumerate() {

@@ -37,9 +37,9 @@ const TRAP: u8 = 0xCC;
 /// A kernel's code, in a version for each [`RowPart`] of a row that has its own.
 pub struct Native {
     pages: Pages,
-    /// Where each version starts, in the order of the parts.
+    /// The entry point of each version, in the order of `RowPart`.
     entries: Vec<usize>,
-    /// Those of the last version, which does most of the work.
+    /// The instructions of the last version, which does most of the work.
     lines: Vec<AsmLine>,
     constants: Vec<u8>,
     register_bytes: usize,
@@ -59,7 +59,7 @@ impl Native {
             let bytes = operand.layout.pixel_bytes();
             operand.layout.channels == 1 && bytes <= 4 && code.lanes * bytes >= 32
         };
-        // Several rows of ordinary stores outrun the last cache so many times sooner.
+        // With several rows, ordinary stores overflow the last-level cache that many times sooner.
         let streams = processor::gains_by_streaming(task.written_bytes * rows as u64)
             && operands.iter().filter(|operand| operand.is_written).all(fills_lines);
         for part in
@@ -96,7 +96,7 @@ struct Emitter {
     asm: Assembler,
     lanes: usize,
     permutes_bytes: bool,
-    /// The registers that hold the steps of one instruction. A destination may be a source, so it is written last.
+    /// Temporaries for the steps of one instruction. A destination may also be a source, so it is written last.
     temporaries: [AsmOperand; 3],
     pointers: Pointers,
     /// Whether its stores bypass the caches.
@@ -243,7 +243,7 @@ impl Emitter {
         }
     }
 
-    /// An instruction whose last operand has the same word all along.
+    /// Emits an instruction whose last operand is one word, repeated.
     fn with_words(&mut self, mnemonic: Mnemonic, dest: AsmOperand, source: AsmOperand, word: u32) {
         let constant = self.asm.words(word);
         self.asm.op(mnemonic, &[dest, source, constant]);
@@ -265,7 +265,7 @@ impl Emitter {
         self.logic(holds & then | !holds & otherwise, dest, [mask, a, b]);
     }
 
-    /// The instruction overwrites its first operand, so the one that is the destination changes places with that.
+    /// The instruction overwrites its first operand, so an operand that is also the destination is moved to the front.
     fn logic(&mut self, table: u8, dest: AsmOperand, mut operands: [AsmOperand; 3]) {
         let (first, mut columns) =
             (operands.iter().position(|&operand| operand == dest).unwrap_or(0), OPERANDS);

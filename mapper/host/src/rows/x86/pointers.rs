@@ -1,4 +1,4 @@
-//! Keeps the rows' pointers in the general registers that a kernel leaves free, and fetches the next rows early.
+//! Keeps the row pointers in the general registers that a kernel leaves free, and prefetches the next rows.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -14,11 +14,11 @@ use crate::rows::{RowOperand, RowPart, RowSet};
 
 #[derive(Default)]
 pub struct Pointers {
-    /// Those that stay in a register all through a call.
+    /// The pointers that stay in a register for the whole call.
     pinned: Vec<(Register, usize)>,
-    /// The registers that take turns to hold the others, the least recently used first.
+    /// The registers that cache the other pointers, the least recently used first.
     rotating: Vec<(Register, Option<usize>)>,
-    /// For each, the bytes further on to fetch in every iteration.
+    /// For each pointer, the byte offsets to prefetch in every iteration.
     ahead: Vec<Range<usize>>,
 }
 
@@ -41,7 +41,7 @@ impl Pointers {
         Self { pinned: free.into_iter().zip(wanted).collect(), rotating, ahead: Vec::new() }
     }
 
-    /// Several rows fetch the next few, whose start the processor cannot foresee. A single one runs on into the next.
+    /// A kernel of several rows prefetches the next ones, which hardware cannot predict. A single row is sequential.
     pub fn fetch_ahead(
         &mut self,
         operands: &[RowOperand],
