@@ -47,8 +47,12 @@ impl Target for Dsp {
     }
 
     fn routine(&self, routine: Routine) -> Option<Support> {
-        let fills_outputs = matches!(routine, Routine::Histogram | Routine::Scan(..) | Routine::Grow { .. });
-        (!matches!(routine, Routine::Shift(..))).then_some(Support { fills_outputs, has_by_product: false })
+        let fills_outputs = match routine {
+            Routine::Histogram | Routine::Scan(..) | Routine::Grow { .. } => true,
+            Routine::Label { .. } | Routine::Pixel(_) => false,
+            _ => return None,
+        };
+        Some(Support { fills_outputs, has_by_product: false })
     }
 }
 
@@ -150,7 +154,7 @@ impl Mapping for Dsp {
                 let pixel = copies::fetch_pixel(builder, view, at);
                 builder.uniform(pixel)
             }
-            Routine::Shift(..) => unreachable!("the DSP gathers instead"),
+            other => unreachable!("the planner expands {other:?}"),
         }
     }
 

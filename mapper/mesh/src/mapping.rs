@@ -57,8 +57,12 @@ impl Target for Mesh {
     }
 
     fn routine(&self, routine: Routine) -> Option<Support> {
-        let fills_outputs = matches!(routine, Routine::Histogram | Routine::Scan(.., Some(_)));
-        (!matches!(routine, Routine::Shift(..))).then_some(Support { fills_outputs, has_by_product: false })
+        let fills_outputs = match routine {
+            Routine::Histogram | Routine::Scan(.., Some(_)) => true,
+            Routine::Scan(..) | Routine::Grow { .. } | Routine::Label { .. } | Routine::Pixel(_) => false,
+            _ => return None,
+        };
+        Some(Support { fills_outputs, has_by_product: false })
     }
 }
 
@@ -183,7 +187,7 @@ impl Mapping for Mesh {
                 let pixel = mesh.pixel(builder, source, PerAxis::new(call.scalars[0], call.scalars[1]));
                 builder.uniform(pixel)
             }
-            Routine::Shift(..) => unreachable!("the mesh gathers instead"),
+            other => unreachable!("the planner expands {other:?}"),
         }
     }
 

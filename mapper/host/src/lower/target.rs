@@ -44,7 +44,9 @@ impl Target for Host {
         Some(Placement::Stored)
     }
 
-    fn routine(&self, _: Routine) -> Option<Support> {
-        Some(Support { fills_outputs: true, has_by_product: true })
+    fn routine(&self, routine: Routine) -> Option<Support> {
+        use Routine::*;
+        matches!(routine, Scan(..) | Histogram | Grow { .. } | Label { .. } | Pixel(_) | Shift(..))
+            .then_some(Support { fills_outputs: true, has_by_product: true })
     }
 }
