@@ -77,7 +77,7 @@ fn gradients_are_turned_in_either_norm_and_among_other_terms() {
         let a = abs(correlate(img, G)); let b = abs(correlate(img, transpose(G)));";
     for magnitude in ["max(a, b) / 4", "(img + a + b) / 9", "max(max(img, b), a) / 4"] {
         let text = format!("input img: image<u8>; output out: image<u8>; {gradients} out = {magnitude};");
-        let case = Case::parse(&format!("// seed 1: --target host --size 70x9\n{text}")).unwrap();
+        let case = Case::parse(&format!("// seed 1: --target mesh4x4 --size 32x32\n{text}")).unwrap();
         assert_eq!(case.try_on_target(), Outcome::Agrees, "{magnitude}");
         let compiled = case.program().unwrap().compile(&case.setup.options().unwrap()).unwrap();
         assert!(compiled.notes().iter().any(|note| note.text.contains("diagonal gradients")), "{magnitude}");

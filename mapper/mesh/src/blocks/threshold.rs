@@ -6,7 +6,7 @@
 //! Each byte's difference is first made odd. A borrow from the byte below then only clears bit 0: it goes no further,
 //! and there it can be read. The borrow out of the word guards a store of the fourth result.
 
-use ir::{Axis, Elem, Kind, Pass, Range, Storage};
+use ir::{Axis, Elem, Kind, Literal, Pass, Range, Storage};
 use kernel::graph::{
     Action, Addressing, EACH_BYTE, Kernel, KernelBuilder, Node, NodeExpr, Region, Shifted, View, either,
 };
@@ -61,15 +61,8 @@ fn find(builder: &mut KernelBuilder, kernel: &Kernel, action: &Action) -> Option
     if !suits || !in_bytes || !builder.passes.enabled(Pass::PackLanes) || !builder.style.lanes {
         return None;
     }
-    let (comparison, [otherwise, then]) = match operation_of(builder, value)? {
-        (Elem::Select, &[condition, then, otherwise]) => {
-            let byte =
-                |read: Shifted| Some(builder.lir.function().integer(builder.as_uniform(read.node)?)? & 0xFF);
-            (condition, [byte(otherwise)?, byte(then)?])
-        }
-        (Elem::BoolToInt, &[condition]) => (condition, [0, 1]),
-        _ => (value, [0, 1]),
-    };
+    let (comparison, results) = of_one_bool(builder, value)?;
+    let [otherwise, then] = [results[0].integer()? & 0xFF, results[1].integer()? & 0xFF];
     let (elem @ (Elem::Lt | Elem::Le), &[left, right]) = operation_of(builder, comparison)? else {
         return None;
     };
@@ -91,6 +84,22 @@ fn find(builder: &mut KernelBuilder, kernel: &Kernel, action: &Action) -> Option
         results,
         target,
     })
+}
+
+/// The bool that alone decides a value, and the value where that is false and where it is true.
+fn of_one_bool(builder: &KernelBuilder, value: Shifted) -> Option<(Shifted, [Literal; 2])> {
+    if builder.graph[value.node].kind == Kind::Bool {
+        return Some((value, [false, true].map(Literal::Bool)));
+    }
+    let (elem, operands) = operation_of(builder, value)?;
+    let constant =
+        |read: &Shifted| builder.lir.function().integer(builder.as_uniform(read.node)?).map(Literal::Int);
+    let mut varying = operands.iter().filter(|read| constant(read).is_none());
+    let (Some(&operand), None) = (varying.next(), varying.next()) else { return None };
+    let (condition, cases) = of_one_bool(builder, operand)?;
+    let result =
+        |case| elem.fold(&operands.iter().map(|read| constant(read).unwrap_or(case)).collect::<Vec<_>>());
+    Some((condition, cases.map(result)))
 }
 
 /// What is read, if it is read at the current cell.

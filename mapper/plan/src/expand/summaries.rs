@@ -213,6 +213,8 @@ fn weighted(builder: &mut Builder, combine: Combine, value: Value, count: Value)
 }
 
 fn if_any(builder: &mut Builder, count: Value, then: Value, otherwise: Value) -> Value {
-    let occurs = builder.with_int(Elem::Ne, count, 0);
+    // The builder's rules would turn a test of a count back into a reduction.
+    let zero = builder.int(0);
+    let occurs = builder.verbatim(Op::Elem(Elem::Ne, [count, zero][..].into()));
     builder.select(occurs, then, otherwise)
 }

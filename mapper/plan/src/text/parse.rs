@@ -352,7 +352,7 @@ impl<'a> Parser<'a> {
 }
 
 fn affine(line: &mut Tokens) -> Parsed<Affine> {
-    let is_quotient = line.accept("(");
+    let has_brackets = line.accept("(");
     let scale = if ["x", "y"].contains(&line.peek()) { 1 } else { line.number()? };
     line.accept("*");
     let axis = named(line.take(), Axis::BOTH)?;
@@ -362,7 +362,10 @@ fn affine(line: &mut Tokens) -> Parsed<Affine> {
         }
         _ => 0,
     };
-    let divisor = if is_quotient { line.expect(") /").and_then(|()| line.number())? } else { 1 };
+    if has_brackets {
+        line.expect(")")?;
+    }
+    let divisor = if line.accept("/") { line.number()? } else { 1 };
     Ok(Affine { axis, scale, offset, divisor })
 }
 

@@ -145,9 +145,11 @@ impl Writer<'_, '_> {
         self.out.open(format!("nest over {}{bits} {{", self.domain(nest.domain)))?;
         let mut printed = Vec::new();
         for Stage { value, expr, origin } in &nest.stages {
+            if matches!(expr, Expr::Loop(looped) if printed.iter().any(|other| Arc::ptr_eq(other, looped))) {
+                continue;
+            }
             self.out.source_line(*origin)?;
             match expr {
-                Expr::Loop(looped) if printed.iter().any(|other| Arc::ptr_eq(other, looped)) => {}
                 Expr::Loop(looped) => {
                     looped
                         .gate
@@ -244,7 +246,11 @@ impl Display for Affine {
         if offset != 0 {
             text += &format!(" {} {}", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs());
         }
-        if divisor == 1 { f.write_str(&text) } else { write!(f, "({text}) / {divisor}") }
+        match (divisor, offset) {
+            (1, _) => f.write_str(&text),
+            (_, 0) => write!(f, "{text} / {divisor}"),
+            _ => write!(f, "({text}) / {divisor}"),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the planner stores, fuses and frees, by the target's costs.
 
 use ir::Passes;
-use mmap_plan::Target;
+use mmap_plan::{Program, Target};
 
 use crate::{Bare, Rich, SIZE, planned};
 
@@ -22,7 +22,7 @@ fn element_wise_work_shares_a_nest() {
 
 #[test]
 fn a_stage_is_computed_again_in_a_halo_only_as_far_as_the_target_allows() {
-    let chain = |rows: u32| format!("let a = median(img, box(3, 3));\nout = erode(a, box(1, {rows}));");
+    let chain = |rows: u32| format!("let a = erode(img, box(1, {rows}));\nout = median(a, box(3, 3));");
     assert_eq!([nests(&chain(3)), nests(&chain(31))], [[2, 1], [2, 2]]);
 }
 
@@ -50,6 +50,7 @@ fn a_read_is_an_affine_map_however_it_is_spelt() {
     for position in ["2 * X + 2", "(X + 1) << 1", "X + X + 2"] {
         let text = text(&format!("out = at(img, {position}, Y / 3);"), &Rich, SIZE);
         assert!(text.contains("[2 * x + 2, y / 3]"), "{text}");
+        assert_eq!(text.parse::<Program>().unwrap().to_string(), text);
     }
 }
 
