@@ -1,9 +1,8 @@
 //! Derives the cost model and the optimiser's costs from a DSP's description.
 
+use codegen::target::DmaInfo;
 use kernel::{CostModel, Work};
 use machine::DspMachine;
-
-use crate::dma::Dma;
 
 pub(crate) fn model(machine: &DspMachine) -> CostModel {
     let (slots, latency) = (&machine.slots, &machine.latency);
@@ -13,6 +12,7 @@ pub(crate) fn model(machine: &DspMachine) -> CostModel {
         slots: Work { arithmetic, sums, memory, links: memory },
         registers: machine.registers,
         multiply_add: true,
+        // A pipelined loop fills and drains once, each for about a load and a product.
         loop_overhead: f64::from(2 * (latency.vector_load + latency.multiply)),
         memory: machine.memory.into(),
         instruction_words: machine.instruction_words.into(),
@@ -22,8 +22,8 @@ pub(crate) fn model(machine: &DspMachine) -> CostModel {
     }
 }
 
-pub(crate) fn dma(machine: &DspMachine) -> Dma {
-    Dma {
+pub(crate) fn dma(machine: &DspMachine) -> DmaInfo {
+    DmaInfo {
         bytes_per_cycle: machine.dma.bytes_per_cycle.into(),
         row_cycles: machine.dma.row_cycles.into(),
         latency: machine.dma.latency.into(),
@@ -42,6 +42,7 @@ pub fn for_optimiser(machine: &DspMachine, [width, height]: [u32; 2]) -> ir::Cos
         division: latency.divide.into(),
         // Bank conflicts serialise an indexed load. The logarithm is an estimate for random indices.
         look_up: operation + f64::from(lanes).log2() - 1.0,
+        // One transfer out and one back in, for each lane.
         kept_byte: 2.0 * f64::from(lanes) / dma(machine).bytes_per_cycle,
         test: (latency.broadcast + latency.integer + machine.control.branch_penalty).into(),
         has_idle_slots: true,

@@ -1,18 +1,7 @@
-//! The cost of DMA transfers, and how well a pass overlaps them with computation.
+//! Estimates how well a pass overlaps its DMA transfers with computation.
 
+use codegen::target::DmaInfo;
 use kernel::cost::IMPERFECTION;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Dma {
-    /// The bandwidth, which all transfers share.
-    pub bytes_per_cycle: f64,
-    /// The least cycles that a row of a transfer takes.
-    pub row_cycles: f64,
-    /// The cycles before a transfer's first byte.
-    pub latency: f64,
-    /// How many transfers can be unfinished at once.
-    pub in_flight: u32,
-}
 
 /// A pass over an image, in equal tiles.
 #[derive(Clone, Copy, Debug)]
@@ -27,22 +16,12 @@ pub struct Tiles {
     pub computing: f64,
 }
 
-impl Dma {
-    /// The cycles in which a transfer moves its rows.
-    pub fn transfer_cycles(self, row_bytes: f64, rows: f64) -> f64 {
-        let bytes = row_bytes * rows;
-        if bytes > 0.0 { (bytes / self.bytes_per_cycle).max(rows * self.row_cycles) } else { 0.0 }
-    }
-
-    /// Rows shorter than this leave bandwidth unused.
-    pub fn full_row_bytes(self) -> i32 {
-        (self.bytes_per_cycle * self.row_cycles) as i32
-    }
-
+impl Tiles {
     /// The cycles of a pass. Transfers overlap computation, except those of the first and the last tile.
-    pub fn pass_cycles(self, Tiles { count, ahead, inward, outward, computing }: Tiles) -> f64 {
+    pub fn cycles(self, dma: DmaInfo) -> f64 {
+        let Self { count, ahead, inward, outward, computing } = self;
         // From the end of a tile's arrival to the start of its departure, other transfers must fill the time.
-        let turnaround = computing + self.latency;
+        let turnaround = computing + dma.latency;
         let each = (inward + outward).max((inward + outward + turnaround) / (ahead + 1.0));
         let idle = |filler: f64| (turnaround - ahead * filler).max(0.0);
         let gaps = if outward > 0.0 { idle(inward).max(idle(outward)) } else { computing };

@@ -1,5 +1,6 @@
 //! One DSP and one image size: what every part of the mapping needs to know.
 
+use codegen::target::DmaInfo;
 use kernel::CostModel;
 use kernel::graph::Grid;
 use kernel::lir::Unit;
@@ -7,14 +8,13 @@ use machine::DspMachine;
 use plan::Point;
 
 use crate::costs;
-use crate::dma::Dma;
 
 /// The whole image is one block, in external memory.
 #[derive(Clone, Copy)]
 pub struct Dsp {
     pub size: Point,
     pub costs: CostModel,
-    pub dma: Dma,
+    pub dma: DmaInfo,
 }
 
 impl Dsp {

@@ -1,8 +1,7 @@
 //! Gathers: reads at computed positions anywhere in the image. Each strip finds which rows of the source it needs, and
 //! transfers them in, as many at a time as fit.
 
-use ir::Storage;
-use ir::{Axis, Combine, Kind, Range};
+use ir::{Axis, Combine, Kind, Range, Storage};
 use kernel::graph::{Addressing, Counted, KernelBuilder, Node, View, confine};
 use kernel::lir::{TransferInfo, TransferRows, Unit, Val};
 use plan::{PerAxis, Point};

@@ -4,8 +4,7 @@
 use codegen::mir::{Role, Unit};
 use ir::{Kind, Range, Storage};
 use kernel::graph::{Addressing, Counted, KernelBuilder, Node, View, confine};
-use kernel::lir::Arg;
-use kernel::lir::Val;
+use kernel::lir::{Arg, Val};
 use kernel::lower::Histogram;
 use plan::Point;
 

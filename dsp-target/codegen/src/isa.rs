@@ -2,7 +2,7 @@
 
 use codegen::mir::{File, Op, Opcode, Operand, Reg, Unit};
 use codegen::target::{
-    Arithmetic, Coupling, DmaInfo, Effect, FileInfo, Spill, SpillHome, StreamSync, Tables, TargetIsa,
+    Arithmetic, Coupling, Effect, FileInfo, Spill, SpillHome, StreamSync, Tables, TargetIsa,
 };
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::Origin;
@@ -10,6 +10,7 @@ use kernel::lir::Width;
 use machine::DspMachine;
 use rustc_hash::FxHashMap;
 
+use crate::costs;
 use crate::opcodes::{self, MAC, POOLS, ROWS, SCALAR_SLOTS, Takes};
 
 pub const MASKS: File = File::numbered(0);
@@ -43,12 +44,7 @@ impl Isa {
             scalar_memory: limits.scalar_memory,
             vector_memory: limits.vector_memory,
             external_memory: limits.external_memory,
-            dma: Some(DmaInfo {
-                bytes_per_cycle: machine.dma.bytes_per_cycle.into(),
-                row_cycles: machine.dma.row_cycles.into(),
-                latency: machine.dma.latency.into(),
-                in_flight: machine.dma.in_flight,
-            }),
+            dma: Some(costs::dma(machine)),
         };
         let [fork, join, signal, wait] = ["fork", "join", "signal", "wait"].map(|name| by_name[name]);
         let (switch_cycles, token_cycles) = (machine.control.switch, machine.latency.broadcast);

@@ -181,7 +181,8 @@ impl Mapping for Dsp {
     }
 
     fn start(&self, builder: &mut KernelBuilder) {
-        builder.lir.join_rows_below(self.dma.full_row_bytes());
+        // Shorter rows leave bandwidth unused.
+        builder.lir.join_rows_below((self.dma.bytes_per_cycle * self.dma.row_cycles) as i32);
     }
 
     fn finish(&self, mut function: Function, passes: &Passes) -> Function {

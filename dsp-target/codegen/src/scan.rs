@@ -1,8 +1,7 @@
 //! Prefix scans. No lane ever needs another's value: down the image, the lanes are neighbouring columns, and
 //! across it they are neighbouring rows, reached by indexed accesses. One pass does both.
 
-use ir::Storage;
-use ir::{Axis, Combine, Kind, Range};
+use ir::{Axis, Combine, Kind, Range, Storage};
 use kernel::graph::{Counted, KernelBuilder, Node, OFFSETS, View};
 use kernel::lir::{Unit, Val, Var};
 use kernel::lower::Scan;

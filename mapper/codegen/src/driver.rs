@@ -16,7 +16,7 @@ use kernel::lower::{Mapping, Ports, bytes_of, lower};
 use kernel::{Style, lir};
 use plan::Program;
 
-/// Other styles are tried only for programs of up to so many words, so that mapping stays quick.
+/// Other styles are tried only for programs of at most this many words, so that mapping stays quick.
 const LARGEST_SEARCHED: u64 = 1500;
 /// Offsets into larger blocks would not fit an immediate.
 const LARGEST_ADDRESSED: u64 = 1 << 28;

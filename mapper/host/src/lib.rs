@@ -26,8 +26,7 @@ use std::time::Instant;
 use codegen::DumpStage;
 pub use data::{Element, Input, Output};
 pub use error::Error;
-use ir::Note;
-use ir::{Passes, Port, Storage};
+use ir::{Note, Passes, Port, Storage};
 use machine::host::{HostMachine, Isa};
 pub use memory::prefer_huge_pages;
 

@@ -43,7 +43,7 @@ fn guard(page: *mut u8) {
 #[derive(Default)]
 pub(crate) struct Pool(Mutex<Vec<MmapMut>>);
 
-/// Memory that starts on a cache line, holds junk at first, and goes back to its pool. A guard page follows its slack.
+/// Memory that starts on a cache line, is undefined at first, and goes back to its pool. A guard page follows its slack.
 pub(crate) struct Lease<'a> {
     pages: Option<MmapMut>,
     start: *mut u8,

@@ -12,7 +12,7 @@ pub fn permutes_bytes() -> bool {
     false
 }
 
-/// Whether a result of so many bytes is written faster past the caches. If not, its memory is fetched ahead instead.
+/// Whether a result of this size is written faster past the caches. If not, its memory is fetched ahead instead.
 pub fn gains_by_streaming(bytes: u64) -> bool {
     /// Below this, the last cache takes ordinary stores faster.
     const STREAMED_BYTES: u64 = 24 << 20;

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::{Axis, Border, Literal, Storage, Value};
 
-/// An element-by-element operation with M's rules. Operands have one kind, but for `Select`'s condition.
+/// An element-by-element operation with M's rules. Operands have one kind, except for `Select`'s condition.
 /// Integer saturation is spelled with `Min` and `Max`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Elem {

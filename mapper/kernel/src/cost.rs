@@ -2,8 +2,7 @@
 
 use std::ops::{Add, AddAssign, Mul};
 
-use ir::Storage;
-use ir::{Elem, Kind, Range};
+use ir::{Elem, Kind, Range, Storage};
 
 /// The share of overlapped work that still costs time, because no schedule is perfect. It mainly breaks ties in favour
 /// of the plan with fewer operations. The value is an estimate, not derived.
@@ -125,6 +124,7 @@ impl CostModel {
         match elem {
             Elem::BoolToInt | Elem::ToBits | Elem::FromBits => 0.0,
             _ if words > 1.0 => elem.operations_on_two_words(),
+            // An estimate: the unsigned quotient, and the corrections that make it floor division.
             Elem::Div | Elem::Rem if kind == Kind::Int => 6.0,
             Elem::Div | Elem::Sqrt => self.division,
             _ => words,

@@ -24,6 +24,8 @@ pub struct Style {
     pub time_depth: Option<u32>,
 }
 
+type StyleChange = fn(Style) -> Style;
+
 impl Style {
     pub const DEFAULT: Self = Self {
         compact: false,
@@ -41,7 +43,7 @@ impl Style {
     }
 
     /// Every combination of one change or none from each group, those nearest the default first.
-    pub fn combinations(groups: &[&[fn(Self) -> Self]]) -> Vec<Self> {
+    pub fn combinations(groups: &[&[StyleChange]]) -> Vec<Self> {
         groups.iter().fold(vec![Self::DEFAULT], |styles, changes| {
             let changed = changes.iter().flat_map(|change| styles.iter().copied().map(change));
             styles.iter().copied().chain(changed).collect()

@@ -16,10 +16,12 @@ pub(crate) fn model(machine: &MeshMachine) -> CostModel {
         },
         registers: machine.registers,
         multiply_add: true,
+        // A pipelined loop fills and drains once, each for about a load and a product.
         loop_overhead: f64::from(2 * (machine.latency.load + machine.latency.multiply)),
         memory: machine.memory.into(),
         instruction_words: machine.instruction_words.into(),
         vector_bytes: None,
+        // Only the issue is counted, although the divider is not pipelined.
         division: 1.0,
     }
 }
@@ -38,6 +40,7 @@ pub fn for_optimiser(machine: &MeshMachine, [width, height]: [u32; 2]) -> ir::Co
         division: machine.latency.divide.into(),
         // A minimum and a maximum clamp the index, a third operation scales it, and then comes the load.
         look_up: 3.0 * operation + access,
+        // A store and a load, for each word of four bytes.
         kept_byte: if block.fits_registers() { 0.0 } else { 2.0 * access / f64::from(WORD_BYTES) },
         test: test.into(),
         has_idle_slots: true,

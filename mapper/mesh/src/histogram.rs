@@ -3,7 +3,7 @@
 //!
 //! Counts travel several to a word, in the narrowest fields that cannot overflow.
 
-use crate::fields::field;
+use crate::fields::{Fields, field};
 use ir::{Axis, Combine, Elem, Range, Storage};
 use kernel::graph::{KernelBuilder, WORD_BYTES};
 use kernel::lir::{Builder, Val};
@@ -12,7 +12,6 @@ use plan::{PerAxis, Point};
 
 use crate::chain::Link;
 use crate::counts::Counts;
-use crate::fields::Fields;
 use crate::geometry::Geometry;
 use crate::repeat::Repetition;
 use crate::ring::{RowTotals, STEPS_FOR_AN_ADDRESS};

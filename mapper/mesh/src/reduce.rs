@@ -1,8 +1,7 @@
 //! Reductions. Each PE folds its block, groups of PEs combine over the links, and the controller reads one
 //! PE of each group through the global OR. The size of the groups balances the last two.
 
-use ir::Pass;
-use ir::{Axis, Combine, Elem, Kind, Range, Storage};
+use ir::{Axis, Combine, Elem, Kind, Pass, Range, Storage};
 use kernel::graph::{Addressing, Grid, KernelBuilder, Node, WORD_BYTES};
 use kernel::lir::{Builder, Val};
 use plan::{PerAxis, Point};

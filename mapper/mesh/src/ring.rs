@@ -2,8 +2,7 @@
 
 use ir::{Axis, Elem};
 use kernel::graph::KernelBuilder;
-use kernel::lir::Arg;
-use kernel::lir::{Builder, Val};
+use kernel::lir::{Arg, Builder, Val};
 
 use crate::chain::Link;
 use crate::counts::Counts;

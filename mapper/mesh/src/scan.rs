@@ -1,8 +1,7 @@
 //! Prefix scans. The totals of a block's lines cross the array together. What a PE receives from those before it, its
 //! *carries*, starts the scans of its own lines or is added to them.
 
-use ir::Storage;
-use ir::{Axis, Combine, Elem, Kind, Range};
+use ir::{Axis, Combine, Elem, Kind, Range, Storage};
 use kernel::graph::{Addressing, Grid, KernelBuilder, Node, Sweep, View};
 use kernel::lir::{Builder, Val};
 use kernel::lower::Scan;

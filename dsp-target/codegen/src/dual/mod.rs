@@ -28,8 +28,7 @@ use codegen::mir::{File, Function, Node, Op, Opcode, Reg, Repeat, Unit};
 use codegen::target::{Coupling, StreamSync};
 use codegen::{ParameterDefaults, Predictor, Uncoupler};
 use cranelift_entity::PrimaryMap;
-use ir::Note;
-use ir::Origin;
+use ir::{Note, Origin};
 
 use self::costs::Setting;
 use self::explain::Numbering;

@@ -33,8 +33,7 @@ pub mod time;
 mod transfers;
 mod vectors;
 
-use ir::Storage;
-use ir::{Axis, Range};
+use ir::{Axis, Range, Storage};
 use kernel::graph::{Action, Addressing, Derived, Grid, Kernel, KernelBuilder, Node, View};
 use kernel::lir::{Role, Unit, Val};
 use kernel::loops::emit;
@@ -118,7 +117,7 @@ impl Dsp {
             .iter()
             .for_each(|branch| builder.note_at(builder.graph[branch.results[0]].origin, branch.describe()));
         patches::explain_loops(builder, &buffers.nodes, shape.tile.x);
-        let mut pass = TilePass { builder: builder, kernel, work, buffers, shape, total: None };
+        let mut pass = TilePass { builder, kernel, work, buffers, shape, total: None };
         for band in shape.bands() {
             pass.bands(band);
         }

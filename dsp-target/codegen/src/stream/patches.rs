@@ -5,8 +5,7 @@
 
 use std::rc::Rc;
 
-use ir::Storage;
-use ir::{Kind, Pass, Range, Value};
+use ir::{Kind, Pass, Range, Storage, Value};
 use kernel::graph::{KernelBuilder, Node, NodeExpr, TypedLoop, View};
 use kernel::lir::{Type, Val};
 use kernel::loops::pointwise;

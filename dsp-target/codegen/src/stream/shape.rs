@@ -1,5 +1,6 @@
 //! Chooses the tile of a pass: as wide as fits, and as high as makes the pass shortest.
 
+use codegen::target::DmaInfo;
 use ir::{Axis, Pass};
 use kernel::Work;
 use kernel::graph::{Action, Addressing, Grid, Kernel, KernelBuilder, LaneAxis, NodeExpr, WORD_BYTES};
@@ -9,7 +10,7 @@ use plan::{Point, Span};
 
 use super::buffers::{Content, TileBuffer, TileBuffers};
 use super::{StripWork, stage};
-use crate::dma::{Dma, Tiles};
+use crate::dma::Tiles;
 use crate::dsp::Dsp;
 
 /// The share of the vector memory that is reserved for spilled registers and constants. It is an estimate.
@@ -103,7 +104,7 @@ impl TileShape {
     }
 
     /// The cycles in which one tile of a buffer moves. Rows with no gaps between them move as one.
-    fn transfer_cycles(self, dma: Dma, buffer: &TileBuffer) -> f64 {
+    fn transfer_cycles(self, dma: DmaInfo, buffer: &TileBuffer) -> f64 {
         let (row_bytes, rows) = (f64::from(self.tile.x * buffer.pixel_bytes), f64::from(self.tile.y));
         match self.tile.x == self.image.x && self.pitch == self.image.x {
             true => dma.transfer_cycles(row_bytes * rows, 1.0),
@@ -256,7 +257,7 @@ impl Dsp {
             + cycles_per_pixel * pixels(Point::ZERO)
             + loops * builder.costs.loop_overhead;
         let (count, ahead) = (f64::from(shape.strips()), f64::from(shape.ahead));
-        self.dma.pass_cycles(Tiles { count, ahead, inward, outward, computing })
+        Tiles { count, ahead, inward, outward, computing }.cycles(self.dma)
     }
 }
 

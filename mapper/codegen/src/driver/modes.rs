@@ -1,14 +1,13 @@
 //! Chooses between a candidate as it is and the same candidate with the units loosely coupled.
 
-use ir::Pass;
+use ir::{Note, Pass};
 
 use super::{Draft, Mapper, StyleCandidate, StyledProgram};
 use crate::Error;
 use crate::compiler::Selected;
-use ir::Note;
 use kernel::Style;
 
-/// Tiles are halved in height at most so many times.
+/// Tiles are halved in height at most this many times.
 const MOST_HALVINGS: usize = 2;
 
 impl<'a> Mapper<'a> {

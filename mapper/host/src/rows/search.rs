@@ -2,8 +2,7 @@
 
 use codegen::allocate;
 use codegen::select::Selector;
-use ir::Note;
-use ir::{Pass, Passes};
+use ir::{Note, Pass, Passes};
 use kernel::lir::{Packed, Width, Word};
 
 use super::build::{Built, KernelSpec, LoopShape, build};

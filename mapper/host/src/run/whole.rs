@@ -49,7 +49,7 @@ impl<'a> Run<'a> {
             (_, Feed::Stored(images)) => {
                 let plane = |&image: &Buffer| {
                     let Raster { start, pitch } = self.raster(image);
-                    // SAFETY: the image has so many rows, and is not the one that is written.
+                    // SAFETY: the image has this many rows, and is not the one that is written.
                     let bytes = unsafe { from_raw_parts(start, pitch * self.size()[1]) };
                     Plane { bytes, stride: pitch, storage: self.storage(image) }
                 };
@@ -124,7 +124,7 @@ impl<'a> Run<'a> {
         let info = || plan.buffers[sink.buffer().expect("the routine fills a buffer")];
         let out = || {
             let Raster { start, pitch } = target.expect("the routine gives an image");
-            // SAFETY: the image has so many rows, nothing else touches it now, and a routine writes a bool as 0 or 1.
+            // SAFETY: the image has this many rows, nothing else touches it now, and a routine writes a bool as 0 or 1.
             PlaneMut {
                 bytes: unsafe { from_raw_parts_mut(start, pitch * height) },
                 stride: pitch,

@@ -17,7 +17,7 @@ const WHOLE_IMAGE_SIZE: u64 = 150;
 /// How many steps may lie between constants and a bound or a position that is made from them.
 const INDEX_DEPTH: u32 = 6;
 
-struct LoopExpander {
+struct LoopUnroller {
     graph: Graph,
     costs: Costs,
     /// The start and the end of each loop's index.
@@ -49,7 +49,7 @@ pub(crate) fn expand_loops(module: &mut Module, passes: &Passes) -> bool {
         && rebuild(
             module,
             passes,
-            &mut LoopExpander { graph, costs, bounds, growth_left: costs.room, is_paid_for: false },
+            &mut LoopUnroller { graph, costs, bounds, growth_left: costs.room, is_paid_for: false },
         )
 }
 
@@ -59,7 +59,7 @@ fn trips(graph: &Graph, start: Value, end: Value) -> Option<(i64, u64)> {
     Some((start, if end > start { end.abs_diff(start) } else { 0 }))
 }
 
-impl LoopExpander {
+impl LoopUnroller {
     fn most_size(&self) -> u64 {
         self.costs.room / LOOPS_IN_ROOM
     }
@@ -89,7 +89,7 @@ impl LoopExpander {
         keeping > 0.0 && keeping <= arithmetic - saved && trips as f64 * saved > 2.0 * keeping
     }
 
-    /// The size of a body with all its loops written out, if they can be. `first` is the loop's first own value.
+    /// The size of a body with all its loops unrolled, if they can be. `first` is the loop's first own value.
     fn size(&self, body: &Block, first: Value) -> Option<u64> {
         body.insts.iter().try_fold(0, |so_far, inst| {
             let size = match &inst.kind {
@@ -106,7 +106,7 @@ impl LoopExpander {
         })
     }
 
-    /// The constants that an integer becomes when the loops are written out, if it does.
+    /// The constants that an integer becomes when the loops are unrolled, if it does.
     fn constants(&self, value: Value, first: Value, depth: u32) -> Option<Range> {
         let of = |operand: Value| self.constants(operand, first, depth.checked_sub(1)?);
         match self.graph.op(value) {
@@ -159,7 +159,7 @@ impl LoopExpander {
     }
 }
 
-impl Rewrite for LoopExpander {
+impl Rewrite for LoopUnroller {
     fn looped(&mut self, rebuild: &mut Rebuild, looped: &Loop) -> Option<Vec<Value>> {
         let LoopKind::Counted { index, start, end } = looped.kind else { return None };
         let (start, trips) = trips(&rebuild.new.graph, rebuild.get(start), rebuild.get(end))?;

@@ -63,7 +63,7 @@ impl SparseTests {
         is_safe.then(|| self.fastest_steps(cost))
     }
 
-    /// For a step of so many operations. On average, half of the last round's further steps are wasted.
+    /// For a step of this many operations. On average, half of the last round's further steps are wasted.
     fn fastest_steps(&self, operations: f64) -> usize {
         let Costs { pixels, operation, test, .. } = self.costs;
         let needed = Costs::ASSUMED_ITERATIONS;

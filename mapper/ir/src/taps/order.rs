@@ -3,7 +3,7 @@
 use super::{extent, rows};
 use crate::{Axis, Tap};
 
-/// A run of up to so many equal terms is added like any other terms, and so is a template of up to this side.
+/// A run of up to this many equal terms is added like any other terms, and so is a template of up to this side.
 const SHORT: usize = 5;
 
 #[derive(Debug)]

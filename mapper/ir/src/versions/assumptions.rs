@@ -13,7 +13,7 @@ const MOST_ASSUMPTIONS: usize = 12;
 
 /// That every element of a scalar lies in a range.
 #[derive(Clone, Copy)]
-pub(super) struct Assumption {
+pub(super) struct RangeAssumption {
     pub value: Value,
     /// The parameter that it is. A program may read that in several places.
     pub param: Option<usize>,
@@ -24,13 +24,13 @@ pub(super) struct Assumption {
 }
 
 /// All that holds for the defaults. Parameters come before the conditions on them.
-pub(super) fn strongest(module: &Module) -> Vec<Assumption> {
+pub(super) fn strongest(module: &Module) -> Vec<RangeAssumption> {
     if module.params.is_empty() {
         return Vec::new();
     }
     let (graph, defaults) = (Graph::of(module), module.defaults());
     let (counts, choices) = (counts(module, &graph), choices(module));
-    let (mut params, mut conditions) = (Vec::<Assumption>::new(), Vec::new());
+    let (mut params, mut conditions) = (Vec::<RangeAssumption>::new(), Vec::new());
     let mut seen = vec![false; module.params.len()];
     module.body.walk(&mut |inst| {
         let InstKind::Eval { dest: value, ref op } = inst.kind else { return };
@@ -41,13 +41,13 @@ pub(super) fn strongest(module: &Module) -> Vec<Assumption> {
                 let Some(range) = range.filter(|_| port.default.len() <= MOST_ELEMENTS) else { return };
                 let range = if counts.contains(value) { range } else { rounded_out(range) };
                 let (param, limits, origin) = (Some(index), Range::of(port.storage), port.origin);
-                params.push(Assumption { value, param, range: range.intersect(limits), limits, origin });
+                params.push(RangeAssumption { value, param, range: range.intersect(limits), limits, origin });
             }
             (Op::Const(_), ..) => {}
             (_, Kind::Bool, Some(truth)) if choices.contains(value) => {
                 let (range, limits) = (Range::of_literal(truth), Range::BOOL);
                 let param = if let Op::Param { index } = *op { Some(index) } else { None };
-                conditions.push(Assumption { value, param, range, limits, origin: inst.origin });
+                conditions.push(RangeAssumption { value, param, range, limits, origin: inst.origin });
             }
             _ => {}
         }
@@ -99,7 +99,7 @@ fn rounded_out(range: Range) -> Range {
     Range::new(min.unwrap_or(i64::MIN), max.unwrap_or(i64::MAX))
 }
 
-impl Assumption {
+impl RangeAssumption {
     /// Whether it is about the result of this operation.
     pub fn covers(&self, dest: Value, op: &Op) -> bool {
         dest == self.value || matches!(*op, Op::Param { index } if self.param == Some(index))

@@ -5,12 +5,12 @@
 
 use cranelift_entity::EntitySet;
 
-use super::Assumption;
+use super::RangeAssumption;
 use crate::build::{Builder, Rebuild, Rewrite, rebuild_by};
 use crate::{Block, Combine, Elem, Inst, InstKind, Kind, Module, Op, Passes, Value};
 
 /// Each assumption, and the new value that stands for its scalar.
-struct Assumed<'a>(Vec<(&'a Assumption, Value)>);
+struct Assumed<'a>(Vec<(&'a RangeAssumption, Value)>);
 
 impl Rewrite for Assumed<'_> {
     fn op(&mut self, _: &mut Rebuild, dest: Value, op: &Op) -> Option<Value> {
@@ -18,7 +18,7 @@ impl Rewrite for Assumed<'_> {
     }
 }
 
-pub(super) fn write_fast_form(module: &mut Module, passes: &Passes, assumptions: &[Assumption]) {
+pub(super) fn write_fast_form(module: &mut Module, passes: &Passes, assumptions: &[RangeAssumption]) {
     rebuild_by(module, passes, |rebuild| {
         let mut assumed = assume(rebuild, assumptions);
         rebuild.block(&mut assumed, &rebuild.old.body)
@@ -26,7 +26,7 @@ pub(super) fn write_fast_form(module: &mut Module, passes: &Passes, assumptions:
 }
 
 /// What no assumption bears on comes first, and is written once.
-pub(super) fn write_both_forms(module: &mut Module, passes: &Passes, assumptions: &[Assumption]) {
+pub(super) fn write_both_forms(module: &mut Module, passes: &Passes, assumptions: &[RangeAssumption]) {
     let (shared, affected) = split(&module.body, assumptions);
     rebuild_by(module, passes, |rebuild| {
         rebuild.block(&mut (), &shared);
@@ -54,7 +54,7 @@ pub(super) fn write_both_forms(module: &mut Module, passes: &Passes, assumptions
 }
 
 /// Computes the assumed scalars, wherever in the program they stand, and their narrow copies.
-fn assume<'a>(rebuild: &mut Rebuild, assumptions: &'a [Assumption]) -> Assumed<'a> {
+fn assume<'a>(rebuild: &mut Rebuild, assumptions: &'a [RangeAssumption]) -> Assumed<'a> {
     let (defaults, mut settings) = (rebuild.old.defaults(), Block::default());
     rebuild.old.body.walk(&mut |inst| {
         if let InstKind::Eval { dest, op } = &inst.kind
@@ -64,7 +64,7 @@ fn assume<'a>(rebuild: &mut Rebuild, assumptions: &'a [Assumption]) -> Assumed<'
         }
     });
     rebuild.block(&mut (), &settings);
-    let narrow = |assumption: &'a Assumption| {
+    let narrow = |assumption: &'a RangeAssumption| {
         let (value, new) = (rebuild.get(assumption.value), &mut rebuild.new);
         new.origin = assumption.origin;
         match new.graph.kind(value) {
@@ -90,7 +90,7 @@ fn all(new: &mut Builder, flags: Value) -> Value {
 }
 
 /// The instructions that do not depend on the assumed scalars, and those that do with the outputs that they give.
-fn split(body: &Block, assumptions: &[Assumption]) -> (Block, Block) {
+fn split(body: &Block, assumptions: &[RangeAssumption]) -> (Block, Block) {
     let (mut shared, mut affected, mut dependent) = (Block::default(), Block::default(), EntitySet::new());
     for inst in &body.insts {
         let depends = |kind: &InstKind| {

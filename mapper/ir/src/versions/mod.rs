@@ -12,7 +12,7 @@ mod assumptions;
 mod estimate;
 mod guard;
 
-use self::assumptions::Assumption;
+use self::assumptions::RangeAssumption;
 use crate::{Module, Origin, Pass, Passes, legalise, optimise};
 
 /// Two forms of a larger program would take too long to map.
@@ -56,7 +56,7 @@ struct Search<'a> {
 impl Search<'_> {
     /// Drops the assumptions that the gain does not need. The others are then widened in turns, so that none takes
     /// all the bits that are to spare.
-    fn weakest(&mut self, mut kept: Vec<Assumption>) -> Option<Vec<Assumption>> {
+    fn weakest(&mut self, mut kept: Vec<RangeAssumption>) -> Option<Vec<RangeAssumption>> {
         if kept.is_empty() {
             return None;
         }
@@ -65,7 +65,7 @@ impl Search<'_> {
         if gain <= LEAST_GAIN * general + self.module.costs.test {
             return None;
         }
-        let mut adopts = |kept: &mut Vec<Assumption>, weaker: Vec<Assumption>| {
+        let mut adopts = |kept: &mut Vec<RangeAssumption>, weaker: Vec<RangeAssumption>| {
             let keeps_gain = self.work < MOST_WORK && self.cycles(&weaker) <= fastest + SPARE_GAIN * gain;
             keeps_gain.then(|| *kept = weaker).is_some()
         };
@@ -85,7 +85,7 @@ impl Search<'_> {
         Some(kept)
     }
 
-    fn cycles(&mut self, assumptions: &[Assumption]) -> f64 {
+    fn cycles(&mut self, assumptions: &[RangeAssumption]) -> f64 {
         let mut module = self.module.clone();
         if !assumptions.is_empty() {
             guard::write_fast_form(&mut module, self.passes, assumptions);

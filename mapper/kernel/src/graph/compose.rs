@@ -1,7 +1,6 @@
 //! Creates the nodes of the graph, and infers their kinds and ranges.
 
-use ir::Storage;
-use ir::{Axis, Combine, Elem, Kind, Literal, Range};
+use ir::{Axis, Combine, Elem, Kind, Literal, Range, Storage};
 use plan::{PerAxis, Point};
 use smallvec::SmallVec;
 

@@ -1,7 +1,6 @@
 //! Pads images by their border rules, and finds the halo of each node.
 
-use ir::Storage;
-use ir::{Axis, Range};
+use ir::{Axis, Range, Storage};
 use plan::{PerAxis, Point, Reach, Span};
 use rustc_hash::FxHashMap;
 

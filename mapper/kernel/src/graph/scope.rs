@@ -14,8 +14,6 @@ pub enum Derived {
     Packed,
     /// A bit plane as a bool image.
     Unpacked,
-    /// A table, copied to the vector unit.
-    Broadcast,
 }
 
 pub type Scopes = ir::Scoped<(Node, Derived), Node>;

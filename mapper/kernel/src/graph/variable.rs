@@ -1,7 +1,6 @@
 //! Images and tables that change from one iteration of a program's loop to the next.
 
-use ir::Storage;
-use ir::{Kind, Range};
+use ir::{Kind, Range, Storage};
 
 use super::{Action, Grid, KernelBuilder, Node, NodeExpr, View};
 use crate::lir::Var;

@@ -3,8 +3,7 @@
 use ir::{Elem, Kind, Range};
 
 use super::Legaliser;
-use crate::lir::Unit;
-use crate::lir::{Compared, Relation, Sign, Val, Word};
+use crate::lir::{Compared, Relation, Sign, Unit, Val, Word};
 
 impl Legaliser<'_> {
     pub(super) fn logic(&self, value: Val, elem: Elem, a: Val, b: Val) -> Val {

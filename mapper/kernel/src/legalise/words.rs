@@ -6,8 +6,10 @@ use cranelift_entity::PrimaryMap;
 use ir::{Elem, Kind, Literal, Passes, Range, Storage};
 use smallvec::SmallVec;
 
-use crate::lir::{Arg, Args, Builder, Compared, Function, Op, Relation, Sign, Type, Val, Word, to_args};
-use crate::lir::{Object, ObjectInfo, Unit};
+use crate::lir::{
+    Arg, Args, Builder, Compared, Function, Object, ObjectInfo, Op, Relation, Sign, Type, Unit, Val, Word,
+    to_args,
+};
 
 /// The cell lets calls nest, so that the software routines read as formulas.
 pub(super) struct WordBuilder {

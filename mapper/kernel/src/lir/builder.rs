@@ -5,8 +5,9 @@ use ir::{Axis, Elem, Kind, Literal, Origin, Pass, Passes, Range, Storage};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Access, Args, Function, Inst, Op, Pattern, Place, Type, Val, Var, to_args};
-use super::{Object, ObjectInfo, Role, Unit};
+use super::{
+    Access, Args, Function, Inst, Object, ObjectInfo, Op, Pattern, Place, Role, Type, Unit, Val, Var, to_args,
+};
 
 /// A value, or an integer constant.
 #[derive(Clone, Copy, Debug)]

@@ -2,8 +2,7 @@
 
 use ir::{Kind, Range, Storage};
 
-use super::Unit;
-use super::{Builder, Op, Type, Val, Var, to_args};
+use super::{Builder, Op, Type, Unit, Val, Var, to_args};
 
 impl Builder {
     /// A variable whose values all lie in `range`.

@@ -2,8 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::Unit;
-use super::{Function, Inst, Op, TransferInfo, Type, Val};
+use super::{Function, Inst, Op, TransferInfo, Type, Unit, Val};
 
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {

@@ -6,8 +6,7 @@
 use cranelift_entity::entity_impl;
 use ir::{Combine, Kind, Range, Storage};
 
-use super::{Builder, Op, Place, Type, Val, to_args};
-use super::{Object, Role, Unit};
+use super::{Builder, Object, Op, Place, Role, Type, Unit, Val, to_args};
 
 /// A constant for each lane.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -9,8 +9,7 @@
 
 use ir::{Elem, Kind, Literal, Range};
 
-use super::Unit;
-use super::{Builder, Op, Type, Val, to_args};
+use super::{Builder, Op, Type, Unit, Val, to_args};
 
 /// The limits of the search: its depth in operations, and the number of low bits.
 const DEPTH: u32 = 12;

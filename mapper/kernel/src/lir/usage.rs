@@ -3,8 +3,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Function, Op, Val, Var};
-use super::{Object, Role};
+use super::{Function, Object, Op, Role, Val, Var};
 
 /// State that one instruction writes and another reads.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -1,6 +1,6 @@
 //! Chooses the direction, width and unrolling of a kernel's strips, by estimated cycles.
 //!
-//! The limits below are fitted to the built-in machines, not derived. They affect speed and never results.
+//! The limits below are estimates, not derived from the machine. They affect speed and never results.
 
 use ir::{Axis, Pass};
 use plan::Point;
@@ -87,6 +87,7 @@ fn of_width(
         work += work::planned(builder, used, work::cells(builder, used.node, strip, used.reach));
     }
     for used in survey.uses.iter().filter(|used| used.loaded && used.converted) {
+        // Packing a pair takes one operation for two cells.
         work += Work::arithmetic(0.5 * (strip + used.reach.growth()).area() as f64);
     }
     let line = work.operations() / f64::from(length);
@@ -134,6 +135,7 @@ fn of_width(
 /// The unroll factor: enough lines that carried values rotate through registers without moves, that windows repeat
 /// their pattern, and that the body is not tiny.
 fn step_for(line_operations: f64, history: i32, period: i32, length: i32) -> i32 {
+    // A tiny body is unrolled at most 8 times. Up to half as many lines again may be taken to avoid a remainder.
     let affordable = (BODY_OPERATIONS / line_operations) as i32;
     let least =
         history.min(affordable).max((SHORT_BODY_OPERATIONS / line_operations).ceil().min(8.0) as i32).max(1);

@@ -8,7 +8,7 @@ use super::key::{Key, Partial};
 use crate::graph::{Node, Pick, Window};
 use crate::lir::Val;
 
-/// For `n` cells, pairs take `n / 2` operations a window. The other methods take at least 2, and so win above 4.
+/// For `n` cells, pairs take `n / 2` operations a window. The other methods take at least 2, and so gain only above 4.
 const SHORT_WINDOW: i32 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -20,6 +20,7 @@ pub fn planned(builder: &KernelBuilder, used: &Use, cells: PerAxis<f64>) -> Work
         Some(sum) if !survey::slides(builder, used.node) => {
             let plain = builder.costs.weighted_sum(sum.terms.iter().map(|&(weight, _)| weight));
             let operations = match sum.seeds() {
+                // Two cells share the operation that makes a seed.
                 Some(_) => sum.terms.len() as f64 - 0.5,
                 None => plain.max(f64::from(sum.bias != 0) * sum.terms.len() as f64),
             };
@@ -93,6 +94,7 @@ fn conversions(builder: &KernelBuilder, node: Node) -> Work {
 pub fn of_actions(builder: &KernelBuilder, kernel: &Kernel) -> Work {
     let work = |action: &Action| match *action {
         Action::Store { value, .. } => Work::memory(self::words(builder, value.node)),
+        // The four cells of a quad take three stores.
         Action::HighBytes { .. } => Work::memory(0.75),
         Action::Fold { value, .. } => Work::arithmetic(self::words(builder, value)),
     };

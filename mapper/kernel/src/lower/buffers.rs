@@ -1,7 +1,6 @@
 //! Gives each buffer its memory or its registers, and loads and stores it.
 
-use ir::Range;
-use ir::{Port, Value};
+use ir::{Port, Range, Value};
 use plan::{Buffer, Domain, Home, Layout};
 
 use super::ProgramLowering;

@@ -2,11 +2,9 @@
 
 use ir::{Kind, Pass, Passes, Range, Storage};
 
-use super::Abilities;
-use super::{PackedValue, Packer, RegisterList};
-use crate::lir::Unit;
+use super::{Abilities, PackedValue, Packer, RegisterList};
 use crate::lir::{
-    Access, Function, Inst, Op, Packed, Transfer, TransferRows, Type, Val, Width, Word, to_args,
+    Access, Function, Inst, Op, Packed, Transfer, TransferRows, Type, Unit, Val, Width, Word, to_args,
 };
 
 /// The longest stride of a modulo access.

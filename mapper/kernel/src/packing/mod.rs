@@ -38,9 +38,9 @@ pub use self::abilities::Abilities;
 use self::pairs::Pairs;
 use self::patterns::ConstantPool;
 use self::widths::Widths;
-use crate::lir::Unit;
-use crate::lir::Usage;
-use crate::lir::{self, Builder, Function, Inst, Op, Packed, Pattern, Type, Val, Var, Width, Word};
+use crate::lir::{
+    self, Builder, Function, Inst, Op, Packed, Pattern, Type, Unit, Usage, Val, Var, Width, Word,
+};
 
 /// The registers of one value, from its first lanes to its last. Lanes and mask bits past the last are undefined.
 type RegisterList = SmallVec<[Val; 4]>;

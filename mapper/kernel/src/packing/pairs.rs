@@ -12,12 +12,11 @@ use cranelift_entity::EntitySet;
 use ir::{Pass, Passes, Storage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Abilities;
 use super::widths::Widths;
-use super::{Packer, RegisterList};
-use crate::lir::Usage;
-use crate::lir::{Access, Function, Half, Inst, Op, Packed, Sign, Val, Widening, Width, Word};
-use crate::lir::{Object, Unit};
+use super::{Abilities, Packer, RegisterList};
+use crate::lir::{
+    Access, Function, Half, Inst, Object, Op, Packed, Sign, Unit, Usage, Val, Widening, Width, Word,
+};
 
 /// Splitting a wide load into even and odd lanes costs about what this many pairs save.
 const PAIRS_FOR_A_WIDE_LOAD: usize = 4;

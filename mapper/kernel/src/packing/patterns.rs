@@ -4,9 +4,9 @@ use ir::{Kind, Literal, Range, Storage};
 
 use super::Packer;
 use crate::lir::{
-    Access, Builder, Function, Inst, Op, Packed, Sign, TransferInfo, TransferRows, Type, Val, Width, to_args,
+    Access, Builder, Function, Inst, Object, ObjectInfo, Op, Packed, Role, Sign, TransferInfo, TransferRows,
+    Type, Unit, Val, Width, to_args,
 };
-use crate::lir::{Object, ObjectInfo, Role, Unit};
 
 /// Addresses of both ends, the transfer, its mark of the external object, and its await.
 const SETUP_STEPS: usize = 5;

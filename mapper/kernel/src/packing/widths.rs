@@ -7,8 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Abilities;
 use super::memory::Strides;
 use super::ranges::{self, read};
-use crate::lir::Usage;
-use crate::lir::{Compared, Function, Inst, Op, Sign, Type, Val, Width, Word};
+use crate::lir::{Compared, Function, Inst, Op, Sign, Type, Usage, Val, Width, Word};
 
 /// A cheaper instruction sequence for a value, which fixes its width.
 #[derive(Clone, Copy)]

@@ -1,14 +1,11 @@
 //! The analysis that the rewrites share, and the builder with which they emit a new function.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use ir::{Kind, Literal, Origin, Range};
+use ir::{Kind, Literal, Note, Origin, Range};
 use rustc_hash::FxHashSet;
 
 pub(super) use codegen::Legalised;
-use ir::Note;
-use kernel::lir::Unit;
-use kernel::lir::Usage;
-use kernel::lir::{Args, Function, Inst, Op, Type, Val, Word, to_args};
+use kernel::lir::{Args, Function, Inst, Op, Type, Unit, Usage, Val, Word, to_args};
 
 pub(super) struct BlockSurvey<'f> {
     pub function: &'f Function,

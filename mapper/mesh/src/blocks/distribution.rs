@@ -4,8 +4,7 @@
 //! for p { a[p] = f(p); b[p] = g(p) }    =>    for p { a[p] = f(p) }; for p { b[p] = g(p) }
 //! ```
 
-use ir::Axis;
-use ir::{Pass, Storage};
+use ir::{Axis, Pass, Storage};
 use kernel::Work;
 use kernel::graph::{Action, Derived, Kernel, KernelBuilder, Node, NodeExpr, WORD_BYTES};
 use kernel::loops::survey::Outside;

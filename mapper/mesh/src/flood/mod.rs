@@ -11,8 +11,7 @@ mod grow;
 mod label;
 mod network;
 
-use ir::Storage;
-use ir::{Axis, Combine};
+use ir::{Axis, Combine, Storage};
 use kernel::graph::{Action, Grid, Kernel, KernelBuilder, Node, Region, Variable};
 use kernel::lir::{Builder, Val};
 

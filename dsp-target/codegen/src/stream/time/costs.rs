@@ -1,12 +1,13 @@
 //! What the steps of a time loop cost, with time tiles and without.
 
+use codegen::target::DmaInfo;
 use kernel::graph::{BorderRule, Kernel, KernelBuilder, NodeExpr};
 use kernel::{CostModel, Work};
 use plan::Point;
 
 use super::Steps;
 use super::tiles::TimeTiles;
-use crate::dma::{Dma, overlapped};
+use crate::dma::overlapped;
 use crate::dsp::Dsp;
 use crate::stream::buffers::{Content, TileBuffer, TileBuffers};
 use crate::stream::shape::{TileShape, divide_up};
@@ -20,7 +21,7 @@ const LONG_RUN: i64 = 100;
 
 pub(super) struct StepCosts {
     costs: CostModel,
-    dma: Dma,
+    dma: DmaInfo,
     /// The counts for which the cycles of a step are averaged.
     counts: [i64; 2],
     /// For each vector across a tile: the cycles that its loops take to start, and the cycles of each row.
@@ -114,7 +115,7 @@ impl StepCosts {
 
     fn trip(&self, plan: &TimeTiles, steps: i32) -> f64 {
         let (tile, height, lag) = (plan.shape.tile, plan.image.y, steps * plan.skew);
-        let beyond = if plan.unrolled.y { lag } else { 0 };
+        let beyond = if plan.periodic.y { lag } else { 0 };
         let tiles = f64::from(divide_up(height + lag + beyond, tile.y));
         // A skewed step starts and ends in the middle of a tile.
         let computed =

@@ -182,7 +182,7 @@ impl Tiler<'_, '_, '_> {
             let lir = tiler.as_mut();
             let start = lir.min(start, i64::from(plan.image.x - plan.useful));
             let mut left = lir.sub(start, i64::from(plan.overlap));
-            if !plan.unrolled.x {
+            if !plan.periodic.x {
                 left = lir.max(left, 0);
                 left = lir.min(left, i64::from(plan.image.x - plan.shape.tile.x));
             }
@@ -223,7 +223,7 @@ impl Tiler<'_, '_, '_> {
 
     /// How many rows past each end of a periodically extended image the remaining `steps` need.
     fn beyond(&mut self, steps: Val) -> Val {
-        let rows = if self.plan.unrolled.y { self.plan.skew } else { 0 };
+        let rows = if self.plan.periodic.y { self.plan.skew } else { 0 };
         self.as_mut().mul(steps, i64::from(rows))
     }
 

@@ -47,7 +47,7 @@ impl Tiler<'_, '_, '_> {
             let lag = lir.mul(trip.steps, i64::from(plan.skew));
             let first = lir.sub(rows.top, lag);
             let wanted = [lir.sub(first, halo), lir.add(end, halo - i64::from(plan.skew))];
-            let beyond = lir.add(beyond, if plan.unrolled.y { halo } else { 0 });
+            let beyond = lir.add(beyond, if plan.periodic.y { halo } else { 0 });
             self.bring_in(rows, buffer.external(), window, wanted, beyond);
         }
     }
@@ -65,12 +65,12 @@ impl Tiler<'_, '_, '_> {
         let (highest, lowest) = (lir.sub(0, beyond), lir.add(beyond, height));
         let (first, end) = (lir.max(first, highest), lir.min(end, lowest));
         // A periodically extended image has a copy of itself on each side.
-        let copies = if plan.unrolled.y {
+        let copies = if plan.periodic.y {
             Counted::new(lir.int(3)).from(-plan.image.y, plan.image.y)
         } else {
             Counted::new(lir.int(1))
         };
-        let pieces = match plan.unrolled.x {
+        let pieces = match plan.periodic.x {
             true => vec![
                 (0, plan.overlap),
                 (plan.overlap, plan.useful),
@@ -86,7 +86,7 @@ impl Tiler<'_, '_, '_> {
                 for (offset, width) in pieces {
                     let column = lir.add(rows.left, i64::from(offset));
                     let column =
-                        if plan.unrolled.x { lir.rem(column, i64::from(plan.image.x)) } else { column };
+                        if plan.periodic.x { lir.rem(column, i64::from(plan.image.x)) } else { column };
                     let (row, offset) = (lir.sub(first, origin), lir.int(offset.into()));
                     let (from, source) = end_at(lir, external, column, row);
                     let (to, target) = window.end_at(lir, offset, first);

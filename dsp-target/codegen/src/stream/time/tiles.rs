@@ -60,7 +60,7 @@ pub struct TimeTiles {
     pub(super) useful: i32,
     pub(super) overlap: i32,
     /// Whether the image is extended periodically, by copies of itself.
-    pub(super) unrolled: PerAxis<bool>,
+    pub(super) periodic: PerAxis<bool>,
     /// Whether a trip may overwrite what it reads.
     pub(super) in_place: bool,
     pub(super) carried: Vec<TileBuffer>,
@@ -112,7 +112,7 @@ impl TimeTiles {
         let is_cut = rows < self.image.y;
         self.shape.tile.y = rows;
         self.skew = cuts.skew.filter(|_| is_cut).unwrap_or(0);
-        self.unrolled.y = is_cut && cuts.edges.y == Edges::Joined;
+        self.periodic.y = is_cut && cuts.edges.y == Edges::Joined;
     }
 
     fn describe(&self) -> String {
@@ -125,7 +125,7 @@ impl TimeTiles {
         if self.bands() > 1 {
             text += &format!(", in {} bands that overlap by {}", self.bands(), self.overlap);
         }
-        if self.unrolled.x || self.unrolled.y {
+        if self.periodic.x || self.periodic.y {
             text += ", over the unrolled torus";
         }
         text
@@ -163,7 +163,8 @@ impl Dsp {
 
         let mut best: Option<(f64, TimeTiles)> = None;
         for (depth, bands) in depths.into_iter().flat_map(|depth| BANDS.map(|bands| (depth as i32, bands))) {
-            let Some(mut plan) = self.banded(builder, looped, &kernel, &buffers, &cuts, depth, bands) else {
+            let Some(mut plan) = self.banded(builder, looped, &kernel, &buffers, &cuts, [depth, bands])
+            else {
                 continue;
             };
             for rows in heights(builder, &mut plan, &buffers, &cuts) {
@@ -197,15 +198,14 @@ impl Dsp {
         kernel: &Kernel,
         buffers: &TileBuffers,
         cuts: &Cuts,
-        depth: i32,
-        bands: i32,
+        [depth, bands]: [i32; 2],
     ) -> Option<TimeTiles> {
         let (image, lanes) = (looped.grid.extent, builder.costs.lanes() as i32);
-        let (useful, is_unrolled) = (divide_up(image.x, bands), bands > 1 && cuts.edges.x == Edges::Joined);
+        let (useful, is_periodic) = (divide_up(image.x, bands), bands > 1 && cuts.edges.x == Edges::Joined);
         let overlap = if bands > 1 { (depth - 1) * cuts.radius.x + buffers.halo().x } else { 0 };
         let width = if bands > 1 { divide_up(useful + 2 * overlap, lanes) * lanes } else { image.x };
         // No transfer may straddle an edge.
-        let straddles = is_unrolled && (image.x - 1) % useful + 1 < overlap;
+        let straddles = is_periodic && (image.x - 1) % useful + 1 < overlap;
         if bands > 1 && (cuts.edges.x == Edges::Mixed || width >= image.x || straddles) {
             return None;
         }
@@ -222,7 +222,7 @@ impl Dsp {
             shape,
             useful,
             overlap,
-            unrolled: PerAxis::new(is_unrolled, false),
+            periodic: PerAxis::new(is_periodic, false),
             in_place: false,
             carried: carried.map(|(_, buffer)| TileBuffer { halo: cuts.radius, ..buffer.clone() }).collect(),
             invariants: invariants.map(|(_, buffer)| buffer.clone()).collect(),
@@ -284,7 +284,7 @@ fn heights(builder: &KernelBuilder, plan: &mut TimeTiles, buffers: &TileBuffers,
 impl TimeTiles {
     fn may_overwrite(&self) -> bool {
         let reach = Point::new(if self.bands() > 1 { self.shape.tile.x } else { 0 }, self.depth * self.skew);
-        let border = (self.unrolled.x || self.unrolled.y).then_some(BorderRule::Wrap);
+        let border = (self.periodic.x || self.periodic.y).then_some(BorderRule::Wrap);
         Model::streams_in_place(self.image, reach, border, self.useful)
     }
 }

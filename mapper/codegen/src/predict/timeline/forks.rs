@@ -13,7 +13,7 @@ const MOST_EVENTS: usize = 1 << 16;
 #[derive(Clone, Copy)]
 pub(super) enum StreamAction {
     Start(TransferSize),
-    /// For all of the stream's transfers but so many of the latest.
+    /// For all of the stream's transfers except this many of the latest.
     Await(usize),
     Signal,
     Wait,

@@ -15,10 +15,9 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use ir::Origin;
 use kernel::lir::{Sign, Width};
 
-use super::RowCall;
-use super::TABLE_PADDING;
 use super::code::{Op, RowAddress, RowCode, RowSource, RowStep};
 use super::isa::{Instruction, SCALAR_REGISTERS};
+use super::{RowCall, TABLE_PADDING};
 
 pub const REGISTER_BYTES: usize = 512;
 pub const REGISTERS: usize = 32;
