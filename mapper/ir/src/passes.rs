@@ -19,12 +19,6 @@ macro_rules! passes {
                     $(Self::$pass => $name,)*
                 }
             }
-
-            pub fn description(self) -> &'static str {
-                match self {
-                    $(Self::$pass => $description,)*
-                }
-            }
         }
     };
 }
