@@ -139,8 +139,9 @@ impl Planner<'_> {
 
     /// A planar temporary serves as an indexed one: the target has allocated it, and so can have left room after it.
     fn gatherable(&mut self, image: Value) -> Value {
-        let info = self.stored.get(&image).map(|&buffer| self.program.buffers[buffer]);
-        let suits = info.is_some_and(|info| info.home == Home::Temporary && info.layout == Layout::Planar);
+        let buffer = self.in_memory(image);
+        let info = self.program.buffers[buffer];
+        let suits = info.home == Home::Temporary && info.layout == Layout::Planar;
         if suits { image } else { self.in_layout(image, Layout::Indexed) }
     }
 }

@@ -61,3 +61,9 @@ fn a_size_that_is_given_at_run_time_stays_an_expression() {
     // From 2 x 3 pixels of 1 to 64 x 48 pixels of 255.
     assert!(text.contains("in 6..=783360 = reduce.sum"), "{text}");
 }
+
+#[test]
+fn the_source_of_a_gather_is_stored_once_for_all_its_readers() {
+    let program = "let a = median(img, box(3, 3)) * n;\nout = at(a, Y, X) - a;";
+    assert_eq!(text(program, &Rich, SIZE).matches("store ").count(), 2);
+}
