@@ -1,5 +1,5 @@
 // seed 1103: --target ddmp --size 65x1 --disable value-numbering --disable fuse
-// Two look-ups share an address, which must not go through external memory: junk lanes would fault.
+// Two look-ups share an address, which must not go through external memory: undefined lanes would fault.
 input in7: image<u8>;
 input in9: image<f32>;
 param p10: i64 = i64(108);

@@ -6,7 +6,7 @@ use kernel::lir::{Function, Object, Unit, Val};
 use kernel::loops::tiling;
 use kernel::lower::{Call, Conversion, Mapping, Tiled, TimeLoop};
 use kernel::{CostModel, Style};
-use plan::{Capabilities, Costs, Facts, Margins, PerAxis, Placement, Reach, Routine, Support, Target};
+use plan::{Capabilities, Facts, FusionCosts, Margins, PerAxis, Placement, Reach, Routine, Support, Target};
 
 use crate::dsp::Dsp;
 use crate::pixel_loops;
@@ -27,10 +27,10 @@ impl Target for Dsp {
         }
     }
 
-    fn costs(&self) -> Costs {
+    fn costs(&self) -> FusionCosts {
         // Transfers overlap the computation, so a reload costs about one operation. Each store takes one of the few
         // transfers that can be in flight.
-        Costs {
+        FusionCosts {
             reload: 1,
             shares_lines: true,
             stores_per_nest: 8,

@@ -30,7 +30,7 @@ passes! {
     DeadCode "dead-code" "Drop values that a loop or a branch passes on and nothing needs",
     CopyPropagation "copy-propagation" "Use the source of a copy, also under a mask",
     Ranges "ranges" "Narrow values through loops and masks, and drop needless saturation",
-    ExpandLoops "expand-loops" "Write out short loops that have constant bounds",
+    ExpandLoops "expand-loops" "Unroll short loops that have constant bounds",
     Hoist "hoist" "Move what does not change out of loops",
     RecoverTemplates "recover-templates" "Find templates in shifts and in chains of passes",
     RecoverRegions "recover-regions" "Find region growing in while loops",

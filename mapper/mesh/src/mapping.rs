@@ -7,7 +7,7 @@ use kernel::lower::{Call, Conversion, Mapping, Tiled, TimeLoop};
 use kernel::{CostModel, Style};
 use machine::MeshMachine;
 use plan::{
-    Capabilities, Costs, Domain, Layout, Margins, PerAxis, Placement, Reach, Routine, Support, Target,
+    Capabilities, Domain, FusionCosts, Layout, Margins, PerAxis, Placement, Reach, Routine, Support, Target,
 };
 
 use crate::bit_planes::{pack, store_for_packing, unpack};
@@ -40,10 +40,10 @@ impl Target for Mesh {
         }
     }
 
-    fn costs(&self) -> Costs {
+    fn costs(&self) -> FusionCosts {
         // A store and a load have a slot of their own, so they take as long as one operation. A hop is cheaper than
         // any stage, so no halo is computed twice. Each store needs a pointer and a value, of about 16 free registers.
-        Costs { reload: 1, shares_lines: true, stores_per_nest: 8, fused_halo_rows: None }
+        FusionCosts { reload: 1, shares_lines: true, stores_per_nest: 8, fused_halo_rows: None }
     }
 
     fn fits_registers(&self, domain: Domain, is_bitwise: bool) -> bool {

@@ -10,7 +10,7 @@ use crate::space::Reach;
 pub trait Target {
     fn capabilities(&self) -> Capabilities;
 
-    fn costs(&self) -> Costs;
+    fn costs(&self) -> FusionCosts;
 
     /// Whether each lane has so few points of a domain that its buffers are registers, and so cost nothing.
     fn fits_registers(&self, _: Domain, _is_bitwise: bool) -> bool {
@@ -57,7 +57,7 @@ pub enum Placement {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Costs {
+pub struct FusionCosts {
     /// How many operations on a point take as long as storing it and loading it again.
     pub reload: u32,
     /// Whether a stage that varies along one axis only is computed once for each line, and so is nearly free.

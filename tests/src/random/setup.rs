@@ -251,7 +251,7 @@ impl fmt::Display for Setup {
     }
 }
 
-/// An image and a mesh. Blocks stay in registers, are written out, or loop, by their size; rows of whole words
+/// An image and a mesh. Blocks stay in registers, are unrolled, or loop, by their size; rows of whole words
 /// can be packed; and long arrays have their own reductions.
 fn on_a_mesh(dice: &mut Dice) -> Setup {
     let mut mesh = [(); 2].map(|()| dice.pick(&[1, 2, 2, 3, 3, 4, 5, 7]));

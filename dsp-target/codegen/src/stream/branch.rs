@@ -1,4 +1,8 @@
 //! Finds the branch of a pass that is worth computing only for the pixels that take it.
+//!
+//! ```text
+//! select(rare, costly(a), b)  →  expand(costly(compress(a, rare)), rare, b)
+//! ```
 
 use ir::{Elem, Pass};
 use kernel::graph::{Action, Kernel, KernelBuilder, Node, NodeExpr};

@@ -1,6 +1,6 @@
 //! The host as the planner sees it.
 
-use plan::{Capabilities, Costs, Facts, Placement, Routine, Support, Target};
+use plan::{Capabilities, Facts, FusionCosts, Placement, Routine, Support, Target};
 
 /// A look-up costs about as much as one operation on this many pixels.
 const PIXELS_OF_A_VECTOR: u64 = 16;
@@ -28,8 +28,8 @@ impl Target for Host {
         }
     }
 
-    fn costs(&self) -> Costs {
-        Costs {
+    fn costs(&self) -> FusionCosts {
+        FusionCosts {
             // A core does about 12 vector operations while memory moves one vector, and a reload moves it twice.
             reload: 24,
             shares_lines: false,

@@ -1,4 +1,4 @@
-//! Writes out the operations that no mapper takes whole: sums of f32, medians of bools, and templates that
+//! Expands the operations that no mapper takes whole: sums of f32, medians of bools, and templates that
 //! would not fit an instruction memory.
 
 use std::sync::Arc;

@@ -1,4 +1,8 @@
 //! Splits arrays into single elements and flat tables, and drops the `Where` around instructions.
+//!
+//! ```text
+//! rgb * [2, 3, 4]  →  r * 2; g * 3; b * 4
+//! ```
 
 use cranelift_entity::SecondaryMap;
 

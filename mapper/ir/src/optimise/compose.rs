@@ -2,6 +2,10 @@
 //!
 //! A border rule applies to each pass's own operand, so the chain and the joined template can differ at the edges.
 //! They are joined only where they do not.
+//!
+//! ```text
+//! erode(erode(a, box(3, 3)), box(3, 3))  →  erode(a, box(5, 5))
+//! ```
 
 use std::sync::Arc;
 

@@ -1,4 +1,8 @@
 //! Removes what no output depends on.
+//!
+//! ```text
+//! for … { a = f(a); b = g(b) }; yield a  →  for … { a = f(a) }; yield a
+//! ```
 
 use cranelift_entity::EntityRef;
 

@@ -1,5 +1,9 @@
-//! Writes out short counted loops, so that their indices become constants: run-time shifts turn into taps, and
+//! Unrolls short counted loops, so that their indices become constants: run-time shifts turn into taps, and
 //! the pixel operations of all iterations fuse.
+//!
+//! ```text
+//! for i in 0..3 { s += a@(i, 0) }  →  s += a@(0, 0); s += a@(1, 0); s += a@(2, 0)
+//! ```
 
 use rustc_hash::FxHashMap;
 

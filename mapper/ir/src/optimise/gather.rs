@@ -1,5 +1,9 @@
 //! Finds templates in sums, minima and maxima of shifted images, so that one written with `@` is planned like
 //! one written with `correlate`, `erode` or `dilate`.
+//!
+//! ```text
+//! a@(-1, 0) + 2 * a + a@(1, 0)  →  correlate(a, [1, 2, 1])
+//! ```
 
 use std::collections::BTreeMap;
 

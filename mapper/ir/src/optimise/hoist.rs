@@ -1,5 +1,9 @@
-//! Moves operations whose operands do not change out of loops. Every operation is total, so that running one
-//! for a loop with no iterations does no harm.
+//! Loop-invariant code motion. Every operation is total, so that running one for a loop with no iterations
+//! does no harm.
+//!
+//! ```text
+//! for … { s += a * b }  →  t = a * b; for … { s += t }
+//! ```
 
 use cranelift_entity::SecondaryMap;
 

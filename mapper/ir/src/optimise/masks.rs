@@ -4,6 +4,10 @@
 //! `Select` passes its condition to its arms, pointwise operations pass their care to their operands, and any other
 //! use sees every pixel. Under its care, `select(m, a, b)` is a copy of `a` if `m` is known to hold. A rewritten value
 //! is the same as before wherever its care holds, and may differ elsewhere.
+//!
+//! ```text
+//! x = select(m, a, x); y = select(m, x + 1, y)  →  x = select(m, a, x); y = select(m, a + 1, y)
+//! ```
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;

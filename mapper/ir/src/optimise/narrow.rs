@@ -1,4 +1,8 @@
 //! Narrows the declared range of each carried value to what range analysis proves.
+//!
+//! ```text
+//! for … carrying (n = 0 in 0..=255) { n = (n + 1) & 7 }  →  for … carrying (n = 0 in 0..=7) { … }
+//! ```
 
 use crate::build::simplify;
 use crate::{Block, InstKind, Module, Passes, Ranges};

@@ -2,6 +2,10 @@
 //!
 //! With `m = (2ᵏ - 1) / d`, the quotient `a / d` is `(a + 1) * m >> k` wherever `0 <= a` and `(a + 1) * d <= 2ᵏ`.
 //! A zero divisor gives a zero `m`, and so the quotient that M asks for.
+//!
+//! ```text
+//! img / d  →  m = (2ᵏ - 1) / d; (img + 1) * m >> k
+//! ```
 
 use crate::build::{Builder, Rebuild, Rewrite, rebuild};
 use crate::{Costs, Elem, Kind, Module, Op, Passes, Value};

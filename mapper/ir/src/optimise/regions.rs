@@ -3,6 +3,10 @@
 //! The body is read as a truth table over a carried image's 3 × 3 neighbourhood and the bools that the loop does
 //! not change. If one step adds the allowed neighbours of the region, and the loop ends when a step would change
 //! nothing, the loop is a `Grow`, however it was spelled.
+//!
+//! ```text
+//! loop { next = dilate(r) && m || r; break if all(next == r); r = next }  →  r = grow(r, m || r)
+//! ```
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;

@@ -1,5 +1,9 @@
 //! Moves the test of a loop such as `while changed { …; changed = any(…); }` to the end of its body, next to the
 //! reduction that decides it. The flag then need not be carried.
+//!
+//! ```text
+//! loop { break if !changed; …; changed = any(m) }  →  loop { …; break if !any(m) }
+//! ```
 
 use cranelift_entity::PrimaryMap;
 use smallvec::smallvec;

@@ -1,5 +1,9 @@
 //! Runs several steps of a cheap loop for each test of whether any pixel still changes, where a step after the
 //! last one provably changes nothing. The test is a reduction over the whole image, which a step need not wait for.
+//!
+//! ```text
+//! loop { break if !any(m); step }  →  loop { break if !any(m); step; step }
+//! ```
 
 use crate::build::{Rebuild, Rewrite, rebuild};
 use crate::graph::{Graph, Term};

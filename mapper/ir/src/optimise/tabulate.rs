@@ -1,5 +1,9 @@
 //! Turns a costly function of one narrow image into a look-up. The same operations run once on a table of all
 //! the values that the image can take, so the bits stay the same. A table of constants is folded.
+//!
+//! ```text
+//! pow(img / 255.0, g)  →  pow([0, 1, …, 255] / 255.0, g)[img]
+//! ```
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};

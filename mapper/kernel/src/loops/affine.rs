@@ -1,4 +1,8 @@
 //! Merges a template's last sum with the constant factors and offsets that are applied to it afterwards.
+//!
+//! ```text
+//! (a + 2 * b + c) * 3 + 8  →  3 * a + 6 * b + 3 * c + 8
+//! ```
 
 use ir::{Elem, Kind, Origin};
 use plan::Point;

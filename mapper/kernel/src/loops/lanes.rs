@@ -2,6 +2,10 @@
 //!
 //! This needs no packed arithmetic. A word `low + high * 2¹⁶` is linear in both lanes, so a weighted sum of such words
 //! holds the two sums, whatever carries occur on the way.
+//!
+//! ```text
+//! s0 = a0 + b0; s2 = a2 + b2  →  s = (a0 + a2 * 2¹⁶) + (b0 + b2 * 2¹⁶); s0 = s & 0xFFFF; s2 = s >> 16
+//! ```
 
 use ir::{Axis, Elem, Pass, Range, Storage};
 use plan::Point;

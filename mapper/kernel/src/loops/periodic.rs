@@ -1,4 +1,8 @@
 //! Periodic patterns: selections on the low bits of a position, and permutations within runs of pixels.
+//!
+//! ```text
+//! select(Y % 2 == 0, a, b)  →  a in each even row, and b in each odd one
+//! ```
 
 use ir::{Axis, Elem, Pass};
 use plan::Point;

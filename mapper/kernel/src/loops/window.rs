@@ -1,4 +1,8 @@
 //! Sliding windows along a line, computed so that neighbouring cells share most of the work.
+//!
+//! ```text
+//! s[y] = a[y] + … + a[y + 6]  →  s[y] = s[y - 1] + a[y + 6] - a[y - 1]
+//! ```
 
 use ir::{Axis, Combine};
 use plan::Point;

@@ -1,4 +1,8 @@
 //! Width inference: the narrowest lanes that each value allows, and the lanes that its users want.
+//!
+//! ```text
+//! u8((a + b) >> 1), for bytes a and b  →  the sum in 16-bit lanes, and the result in 8-bit ones
+//! ```
 
 use cranelift_entity::SecondaryMap;
 use ir::{Kind, Pass, Passes, Range};

@@ -1,4 +1,8 @@
 //! Plans minimum and maximum filters. A cell may be counted twice, so long runs are built from overlapping short ones.
+//!
+//! ```text
+//! min of a[0..7]  →  p = min(a, a@1); q = min(p, p@2); min(q, q@3)
+//! ```
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,8 @@
 //! Plans medians as selection networks. Only the exchanges that the result depends on become code.
+//!
+//! ```text
+//! 3 × 3 median  →  sort each line of 3; median(max of the lows, median of the middles, min of the highs)
+//! ```
 
 use ir::Elem;
 use plan::{Point, Reach};

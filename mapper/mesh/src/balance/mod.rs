@@ -7,6 +7,10 @@
 //!
 //! The rewrites work on legalised functions. Whether one pays depends on the schedule and the registers, so each
 //! is compiled in full and kept only if it is faster.
+//!
+//! ```text
+//! x = select(p, load a, b)  →  x = b; (p) x = load a
+//! ```
 
 mod moves;
 mod sites;

@@ -5,6 +5,10 @@
 //!
 //! Each byte's difference is first made odd. A borrow from the byte below then only clears bit 0: it goes no further,
 //! and there it can be read. The borrow out of the word guards a store of the fourth result.
+//!
+//! ```text
+//! four loads, comparisons and stores of bytes  →  one load, subtraction and store of a word, and a guarded store
+//! ```
 
 use ir::{Axis, Elem, Kind, Literal, Pass, Range, Storage};
 use kernel::graph::{

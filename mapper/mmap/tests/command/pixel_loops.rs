@@ -2,7 +2,7 @@
 
 use crate::scratch::Scratch;
 
-/// It would never end for a lane of junk that is above its pixel's range, or is zero.
+/// It would never end for an undefined lane that is above its pixel's range, or is zero.
 const COUNTDOWN: &str = "output out: image<u8>; var n = img / 8 + 1; while n != 1 { n -= 1; out ^= n; }";
 /// Each iteration is costly, and about a fifth of the pixels leave after it.
 const HASHING: &str = "output out: image<u8>; var h: image<u32> = img * 77 + X;

@@ -95,7 +95,7 @@ fn slow_hops_are_shared_by_several_steps() {
 }
 
 #[test]
-fn junk_above_the_image_stays_out_of_running_sums() {
+fn undefined_rows_above_the_image_stay_out_of_running_sums() {
     let flags = "--target ddmp --set memory=32768 --set dma.bytes_per_cycle=1";
     let looped = |values: u32| {
         format!(

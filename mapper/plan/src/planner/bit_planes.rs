@@ -2,6 +2,10 @@
 //!
 //! Converting costs about as much as two operations on every pixel. So the choice starts at regions, morphology and
 //! shifts that a loop repeats, and spreads forward to the logic on those.
+//!
+//! ```text
+//! grow(seed, mask) && !edge  →  pack seed, mask and edge; grow and `&&` on words; unpack
+//! ```
 
 use ir::taps::NEAR;
 use ir::{Block, Filter, InstKind, Kind, Module, Op, Range, Value};

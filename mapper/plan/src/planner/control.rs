@@ -1,4 +1,8 @@
 //! Plans branches and loops. Each value that passes through one gets a variable buffer.
+//!
+//! ```text
+//! x = if c { f(a) } else { g(a) }  →  if c { nest { store b1, f(a) } } else { nest { store b1, g(a) } }
+//! ```
 
 use ir::{Block, Definitions, InstKind, LoopKind, Op, Range, Value};
 

@@ -39,14 +39,14 @@ use crate::access::Accesses;
 use crate::facts::Facts;
 use crate::nest::{Buffer, Direction, Domain, Expr, Size};
 use crate::program::{Layout, Program, Step};
-use crate::target::{Capabilities, Costs, Target};
+use crate::target::{Capabilities, FusionCosts, Target};
 
 struct Planner<'a> {
     facts: &'a Facts<'a>,
     accesses: Accesses<'a>,
     target: &'a dyn Target,
     capabilities: Capabilities,
-    costs: Costs,
+    costs: FusionCosts,
     passes: Passes,
     program: Program,
     /// The innermost open block so far.

@@ -5,7 +5,9 @@ mod verifier;
 
 use ir::Passes;
 use mlang::{NoImports, SourceFile};
-use mmap_plan::{Capabilities, Costs, Facts, Placement, Program, Routine, Support, Target, plan, verify};
+use mmap_plan::{
+    Capabilities, Facts, FusionCosts, Placement, Program, Routine, Support, Target, plan, verify,
+};
 
 /// Has only what every target must.
 struct Bare;
@@ -24,8 +26,8 @@ impl Target for Bare {
         }
     }
 
-    fn costs(&self) -> Costs {
-        Costs { reload: 2, shares_lines: false, stores_per_nest: 4, fused_halo_rows: None }
+    fn costs(&self) -> FusionCosts {
+        FusionCosts { reload: 2, shares_lines: false, stores_per_nest: 4, fused_halo_rows: None }
     }
 }
 
@@ -40,8 +42,8 @@ impl Target for Rich {
         }
     }
 
-    fn costs(&self) -> Costs {
-        Costs { reload: 24, shares_lines: true, stores_per_nest: 4, fused_halo_rows: Some(8) }
+    fn costs(&self) -> FusionCosts {
+        FusionCosts { reload: 24, shares_lines: true, stores_per_nest: 4, fused_halo_rows: Some(8) }
     }
 
     fn pixel_loop(&self, _: &Facts, _: &ir::Loop) -> Option<Placement> {
