@@ -36,6 +36,7 @@ pub fn plan(module: &Module, target: &dyn Target, passes: &Passes) -> Program {
     let expanded = expand::expand(&facts, target, passes);
     let facts = expanded.as_ref().map_or(facts, |module| Facts::of(module, passes));
     let mut program = planner::plan(&facts, target, passes);
+    planner::remove_dead_stores(&mut program);
     planner::release_dead_buffers(&mut program);
     debug_assert_eq!(verify(&program), Ok(()), "after planning");
     program

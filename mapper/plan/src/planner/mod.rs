@@ -11,11 +11,13 @@
 //! | It passes out of a branch or round a loop, or a loop would recompute it in every iteration | `control` |
 //!
 //! The other modules plan `scalars` and tables, `sinks` that need a whole image, `pixel_loops` and their `idle_lanes`.
-//! `bit_planes` chooses the layout of bool images beforehand, and `lifetimes` frees buffers afterwards.
+//! `bit_planes` chooses the layout of bool images beforehand, and afterwards `dead_stores` and `lifetimes` remove and
+//! free what nothing reads.
 
 mod bit_planes;
 mod buffers;
 mod control;
+mod dead_stores;
 mod fusion;
 mod idle_lanes;
 mod lifetimes;
@@ -31,6 +33,7 @@ use ir::{Block, Definitions, InstKind, Kind, Literal, Note, Op, Origin, Pass, Pa
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::buffers::Outputs;
+pub(crate) use self::dead_stores::remove_dead_stores;
 use self::fusion::Batch;
 pub(crate) use self::lifetimes::release_dead_buffers;
 use self::scalars::Tables;

@@ -67,3 +67,17 @@ fn the_source_of_a_gather_is_stored_once_for_all_its_readers() {
     let program = "let a = median(img, box(3, 3)) * n;\nout = at(a, Y, X) - a;";
     assert_eq!(text(program, &Rich, SIZE).matches("store ").count(), 2);
 }
+
+#[test]
+fn nothing_is_stored_that_no_nest_loads() {
+    // The other arm uses `a` too, which is a later use but no reason to keep it in this one.
+    let program = "var v = [img, img / 3, img ^ X];\nwhere img > 9 { v[n] -= 7; }
+        if any(img == 3) { v[0] %= img; } else { v[1] /= img; }\nout = v[0] + v[1];";
+    for target in [&Bare as &dyn Target, &Rich] {
+        let text = text(program, target, SIZE);
+        let stored = text.lines().filter_map(|line| line.trim().strip_prefix("store ")?.split(',').next());
+        for buffer in stored.filter(|&buffer| buffer != "b0") {
+            assert!(text.contains(&format!("load {buffer}\n")), "{buffer}\n{text}");
+        }
+    }
+}
