@@ -108,7 +108,16 @@ impl Accesses<'_> {
             &Op::Coordinate(axis) => Some(Affine { axis, scale: 1, offset: 0, divisor: 1 }),
             Op::Elem(elem, operands) => match (*elem, &operands[..]) {
                 (Elem::Neg, &[a]) => scaled(a, -1, 0),
-                (Elem::Add, &[a, b]) => scaled(a, 1, constant(b)?),
+                (Elem::Add, &[a, b]) if let Some(b) = constant(b) => scaled(a, 1, b),
+                (Elem::Add, &[a, b]) => {
+                    let (a, b) = (of(a)?, of(b)?);
+                    let (scale, offset) = (a.scale.checked_add(b.scale)?, a.offset.checked_add(b.offset)?);
+                    (a.axis == b.axis && a.divisor == 1 && b.divisor == 1).then_some(Affine {
+                        scale,
+                        offset,
+                        ..a
+                    })
+                }
                 (Elem::Sub, &[a, b]) if let Some(a) = constant(a) => scaled(b, -1, a),
                 (Elem::Sub, &[a, b]) => scaled(a, 1, constant(b)?.checked_neg()?),
                 (Elem::Mul, &[a, b]) => scaled(a, constant(b)?, 0),

@@ -11,9 +11,6 @@ use kernel::loops::survey::{self, Outside};
 use kernel::loops::tiling;
 use plan::Point;
 
-/// The estimate leaves out that each part waits for the one before, so a narrow win is none.
-const SHARE: f64 = 0.9;
-
 /// Runs an unrolled kernel out of place, if it updates a view in place and that way takes fewer than `cycles`.
 pub(super) fn run_apart_if_faster(builder: &mut KernelBuilder, kernel: &Kernel, cycles: f64) -> bool {
     let survey = survey::of(builder, kernel, Outside::Linked);
@@ -37,9 +34,7 @@ pub(super) fn run_apart_if_faster(builder: &mut KernelBuilder, kernel: &Kernel, 
     }
     let parts: Option<Vec<_>> =
         [apart].iter().chain(&copies).map(|part| tiling::unrolled(builder, part)).collect();
-    let Some(parts) =
-        parts.filter(|parts| parts.iter().map(|part| part.cycles).sum::<f64>() < SHARE * cycles)
-    else {
+    let Some(parts) = parts.filter(|parts| parts.iter().map(|part| part.cycles).sum::<f64>() < cycles) else {
         return false;
     };
     parts.into_iter().for_each(|part| _ = part.emit(builder));

@@ -13,7 +13,11 @@ use mmap_plan::{
 struct Bare;
 
 /// Has all that a target can.
-struct Rich;
+struct Rich {
+    reload: u32,
+}
+
+const RICH: Rich = Rich { reload: 24 };
 
 impl Target for Bare {
     fn capabilities(&self) -> Capabilities {
@@ -43,7 +47,7 @@ impl Target for Rich {
     }
 
     fn costs(&self) -> FusionCosts {
-        FusionCosts { reload: 24, shares_lines: true, stores_per_nest: 4, fused_halo_rows: Some(8) }
+        FusionCosts { reload: self.reload, shares_lines: true, stores_per_nest: 4, fused_halo_rows: Some(8) }
     }
 
     fn pixel_loop(&self, _: &Facts, _: &ir::Loop) -> Option<Placement> {
@@ -71,7 +75,7 @@ fn the_nests_of_every_sample_are_well_formed_and_can_be_read_back() {
     let paths = folder.map(|entry| entry.unwrap().path());
     for path in paths.filter(|path| path.extension().is_some_and(|it| it == "m")) {
         let source = std::fs::read_to_string(&path).unwrap();
-        for target in [&Bare as &dyn Target, &Rich] {
+        for target in [&Bare as &dyn Target, &RICH] {
             for (least_size, passes) in
                 [(SIZE, Passes::all()), (SIZE, Passes::none()), ([1, 1], Passes::all())]
             {

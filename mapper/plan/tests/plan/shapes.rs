@@ -3,7 +3,7 @@
 use ir::Passes;
 use mmap_plan::{Program, Target};
 
-use crate::{Bare, Rich, SIZE, planned};
+use crate::{Bare, RICH, Rich, SIZE, planned};
 
 fn text(statements: &str, target: &dyn Target, least_size: [u32; 2]) -> String {
     let source = format!("input img: image<u8>; param n: u8 = 3; output out: image<i32>;\n{statements}");
@@ -12,7 +12,7 @@ fn text(statements: &str, target: &dyn Target, least_size: [u32; 2]) -> String {
 
 /// The nests for the bare target and for the rich one.
 fn nests(statements: &str) -> [usize; 2] {
-    [&Bare as &dyn Target, &Rich].map(|target| text(statements, target, SIZE).matches("nest over").count())
+    [&Bare as &dyn Target, &RICH].map(|target| text(statements, target, SIZE).matches("nest over").count())
 }
 
 #[test]
@@ -30,7 +30,7 @@ fn a_stage_is_computed_again_in_a_halo_only_as_far_as_the_target_allows() {
 fn a_value_that_two_nests_need_is_stored_if_that_is_cheaper() {
     let program = "let a = (img * img + n) * (img ^ n) - img;\nout = a - maximum(a);";
     let stores = |target: &dyn Target| text(program, target, SIZE).matches("store ").count();
-    assert_eq!([stores(&Bare), stores(&Rich)], [2, 1]);
+    assert_eq!([stores(&Bare), stores(&RICH)], [2, 1]);
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn a_temporary_is_released_after_its_last_reader() {
 #[test]
 fn a_read_is_an_affine_map_however_it_is_spelt() {
     for position in ["2 * X + 2", "(X + 1) << 1", "X + X + 2"] {
-        let text = text(&format!("out = at(img, {position}, Y / 3);"), &Rich, SIZE);
+        let text = text(&format!("out = at(img, {position}, Y / 3);"), &RICH, SIZE);
         assert!(text.contains("[2 * x + 2, y / 3]"), "{text}");
         assert_eq!(text.parse::<Program>().unwrap().to_string(), text);
     }
@@ -56,7 +56,7 @@ fn a_read_is_an_affine_map_however_it_is_spelt() {
 
 #[test]
 fn a_size_that_is_given_at_run_time_stays_an_expression() {
-    let text = text("out = at(img, WIDTH - 1 - X, Y) + sum(img | 1) / (WIDTH * HEIGHT);", &Rich, [2, 3]);
+    let text = text("out = at(img, WIDTH - 1 - X, Y) + sum(img | 1) / (WIDTH * HEIGHT);", &RICH, [2, 3]);
     assert!(text.contains("in 6..=3072 = mul WIDTH, HEIGHT"), "{text}");
     // From 2 x 3 pixels of 1 to 64 x 48 pixels of 255.
     assert!(text.contains("in 6..=783360 = reduce.sum"), "{text}");
@@ -65,19 +65,17 @@ fn a_size_that_is_given_at_run_time_stays_an_expression() {
 #[test]
 fn the_source_of_a_gather_is_stored_once_for_all_its_readers() {
     let program = "let a = median(img, box(3, 3)) * n;\nout = at(a, Y, X) - a;";
-    assert_eq!(text(program, &Rich, SIZE).matches("store ").count(), 2);
+    assert_eq!(text(program, &RICH, SIZE).matches("store ").count(), 2);
 }
 
 #[test]
 fn nothing_is_stored_that_no_nest_loads() {
-    // The other arm uses `a` too, which is a later use but no reason to keep it in this one.
-    let program = "var v = [img, img / 3, img ^ X];\nwhere img > 9 { v[n] -= 7; }
-        if any(img == 3) { v[0] %= img; } else { v[1] /= img; }\nout = v[0] + v[1];";
-    for target in [&Bare as &dyn Target, &Rich] {
-        let text = text(program, target, SIZE);
-        let stored = text.lines().filter_map(|line| line.trim().strip_prefix("store ")?.split(',').next());
-        for buffer in stored.filter(|&buffer| buffer != "b0") {
-            assert!(text.contains(&format!("load {buffer}\n")), "{buffer}\n{text}");
-        }
+    // The loop reads `dark` only as a bit plane, so its bytes need no buffer.
+    let program = "let dark = img % 7 * n < img / 3; var region = dark && X == 0;
+        for i in 0..n { region |= dark && dilate(region, box(3, 3)); }\nout = region;";
+    let text = text(program, &Rich { reload: 1 }, SIZE);
+    let stored = text.lines().filter_map(|line| line.trim().strip_prefix("store ")?.split(',').next());
+    for buffer in stored.filter(|&buffer| buffer != "b0") {
+        assert!(text.contains(&format!("load {buffer}\n")), "{buffer}\n{text}");
     }
 }
