@@ -39,6 +39,17 @@ fn scans() {
 }
 
 #[test]
+fn a_scan_whose_last_step_reads_one_column() {
+    for target in ["mesh2x1", "ddmp", "host"] {
+        let program =
+            "input img: image<u8>; output out: image<i32>; out = prefix_sum(img, east) + at(img, 3, Y);";
+        let case =
+            Case::parse(&format!("// seed 1: --target {target} --size 257x2 --generic-routines\n{program}"));
+        assert_eq!(case.unwrap().try_on_target(), Outcome::Agrees, "{target}");
+    }
+}
+
+#[test]
 fn histograms() {
     check("out = histogram(img / 16 - 2, 12)[img % 12] + histogram(img % 3, 3, img - 99)[far % 3];");
 }

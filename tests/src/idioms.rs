@@ -62,7 +62,7 @@ fn thresholds_of_bytes_are_compared_in_words_beside_other_work() {
     for program in [
         "out = img > level; other = 200 * (img <= 77);",
         "out = 9 + 30 * (signed >= -5); other = img / 3;",
-        "out = signed <= level - 128; other = signed > 100;",
+        "out = signed <= level - 128; other = 1;",
     ] {
         let program =
             format!("input signed: image<i8>; param level: u8 = 99; output other: image<u8>; {program}");

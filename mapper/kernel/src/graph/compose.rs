@@ -88,9 +88,6 @@ impl KernelBuilder<'_> {
     }
 
     pub fn clamp(&mut self, value: Node, range: Range) -> Node {
-        if range.contains(self.graph[value].range) {
-            return value;
-        }
         let raised = self.max(value, range.min);
         self.min(raised, range.max)
     }

@@ -6,7 +6,7 @@ use plan::{Affine, Buffer, Expr, Index, Nest, PerAxis, Point, Program, Reach, Sh
 use rustc_hash::FxHashMap;
 
 use super::logic::word_logic;
-use crate::graph::{Grid, KernelBuilder, Node, Shifted, View};
+use crate::graph::{Grid, KernelBuilder, Node, NodeExpr, Shifted, View};
 use crate::stencil;
 
 /// The stages of a nest, by their values.
@@ -120,7 +120,10 @@ pub fn look_up(
     length: i64,
     range: Range,
 ) -> Node {
-    let index = builder.clamp(index, Range::new(0, length - 1));
+    let (places, loaded) = (Range::new(0, length - 1), &builder.graph[builder.resolve(index)].expr);
+    let fits =
+        matches!(*loaded, NodeExpr::Load(from) if places.contains(builder.views[from].certain_range()));
+    let index = if fits { index } else { builder.clamp(index, places) };
     // Inferred ranges do not hold in the cells outside the image.
     let index = builder.confine(index, length - 1);
     let bytes = builder.mul(index, i64::from(builder.views[view].storage.bytes()));

@@ -13,7 +13,7 @@ use ir::taps::NEAR;
 use ir::{Axis, Border, Combine, Elem, Op, Range, Value};
 
 use super::Expander;
-use crate::nest::Direction;
+use crate::nest::{Direction, Routine};
 use crate::space::{PerAxis, Reach};
 use crate::target::Placement;
 
@@ -119,9 +119,12 @@ impl Expander<'_> {
     /// For each pixel, the one at `position` in its own row or column.
     fn gather_along(&self, builder: &mut Builder, axis: Axis, source: Value, position: Value) -> Value {
         let (source, position) = (builder.image(source), builder.graph.unspread(position));
-        if !builder.ty(position).is_image() {
+        // The generic scan is made of gathers, so only a target's own can stand in for one.
+        let scans = |backward| self.has(Routine::Scan(Combine::Max, Direction { axis, backward }, None));
+        if !builder.ty(position).is_image() && scans(false) && scans(true) {
             return self.spread_line(builder, axis, source, position);
         }
+        let position = builder.image(position);
         let PerAxis { x, y } = PerAxis::oriented(axis, position, builder.op(Op::Coordinate(axis.other())));
         builder.verbatim(Op::At { source, x, y })
     }
