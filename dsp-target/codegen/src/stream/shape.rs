@@ -150,7 +150,8 @@ impl Dsp {
         let (image, halo, lanes) = (kernel.grid.extent, buffers.halo(), builder.costs.lanes() as i32);
         let fits = |shape: TileShape| fits(builder, shape, buffers);
         let is_positioned = buffers.nodes.iter().any(|&(node, _)| {
-            matches!(builder.graph[node].expr, NodeExpr::Position(..) | NodeExpr::Permuted(..))
+            let info = &builder.graph[node];
+            info.is_one_line() || matches!(info.expr, NodeExpr::Position(..) | NodeExpr::Permuted(..))
         });
         let only_stores =
             work.is_none() && kernel.actions.iter().all(|action| matches!(action, Action::Store { .. }));

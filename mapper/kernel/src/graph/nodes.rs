@@ -271,3 +271,11 @@ impl NodeGraph {
         info
     }
 }
+
+impl NodeInfo {
+    /// Whether it varies along one axis only. It is then computed once for a line, so rows must not be joined, even
+    /// if the position that it follows from has been stored.
+    pub fn is_one_line(&self) -> bool {
+        self.varies.x != self.varies.y
+    }
+}

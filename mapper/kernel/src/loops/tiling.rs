@@ -171,6 +171,7 @@ pub fn as_one_row(builder: &KernelBuilder, mut kernel: Kernel) -> Kernel {
         (kernel.domain, survey::of(builder, &kernel, Outside::Loaded(&[])));
     let is_one_run = start == Point::ZERO
         && survey.uses.iter().all(|used| used.reach.growth() == Point::ZERO)
+        && survey.uses.iter().all(|used| !builder.graph[used.node].is_one_line())
         && survey.exprs(builder).all(|expr| !matches!(expr, NodeExpr::Position(..) | NodeExpr::Sweep(..)))
         && survey.views(builder, &kernel).all(|view| {
             let strides = builder.layout(view).strides;
