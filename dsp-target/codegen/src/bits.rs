@@ -3,7 +3,7 @@
 use codegen::mir::{Role, Unit};
 use ir::{Kind, Pass, Range, Storage};
 use kernel::graph::{Addressing, EACH_BYTE, Grid, KernelBuilder, Node, View, WORD_BYTES};
-use kernel::lir::{Place, TransferInfo, TransferRows, Val, Var};
+use lir::{Place, TransferInfo, TransferRows, Val, Var};
 use plan::Point;
 
 use crate::dsp::Dsp;

@@ -3,7 +3,7 @@
 use codegen::target::DmaInfo;
 use kernel::CostModel;
 use kernel::graph::Grid;
-use kernel::lir::Unit;
+use lir::Unit;
 use machine::DspMachine;
 use plan::Point;
 

@@ -3,7 +3,7 @@
 
 use ir::{Axis, Combine, Kind, Range, Storage};
 use kernel::graph::{Addressing, Counted, KernelBuilder, Node, View, confine};
-use kernel::lir::{TransferInfo, TransferRows, Unit, Val};
+use lir::{TransferInfo, TransferRows, Unit, Val};
 use plan::{PerAxis, Point};
 
 use crate::dsp::Dsp;

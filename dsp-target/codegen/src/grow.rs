@@ -3,7 +3,7 @@
 
 use ir::{Kind, Range, Storage};
 use kernel::graph::{BorderRule, KernelBuilder, Node, Shifted, View};
-use kernel::lir::{Builder, Unit, Val, Var};
+use lir::{Builder, Unit, Val, Var};
 use plan::{Point, Reach};
 
 use crate::bits::WORD_BITS;

@@ -4,8 +4,8 @@
 use codegen::mir::{Role, Unit};
 use ir::{Kind, Range, Storage};
 use kernel::graph::{Addressing, Counted, KernelBuilder, Node, View, confine};
-use kernel::lir::{Arg, Val};
 use kernel::lower::Histogram;
+use lir::{Arg, Val};
 use plan::Point;
 
 use crate::dsp::Dsp;

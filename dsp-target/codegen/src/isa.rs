@@ -6,7 +6,7 @@ use codegen::target::{
 };
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::Origin;
-use kernel::lir::Width;
+use lir::Width;
 use machine::DspMachine;
 use rustc_hash::FxHashMap;
 

@@ -3,8 +3,8 @@
 
 use ir::{Axis, Combine, Kind, Range};
 use kernel::graph::{KernelBuilder, Node};
-use kernel::lir::Unit;
 use kernel::lower::{Scan, count_in_reading_order, with_neighbours};
+use lir::Unit;
 use plan::PerAxis;
 
 use crate::dsp::Dsp;

@@ -2,10 +2,10 @@
 
 use ir::{Axis, Combine, Pass, Passes, Storage};
 use kernel::graph::{BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Node, confine};
-use kernel::lir::{Function, Object, Unit, Val};
 use kernel::loops::tiling;
 use kernel::lower::{Call, Conversion, Mapping, Tiled, TimeLoop};
 use kernel::{CostModel, Style};
+use lir::{Function, Object, Unit, Val};
 use plan::{Capabilities, Facts, FusionCosts, Margins, PerAxis, Placement, Reach, Routine, Support, Target};
 
 use crate::dsp::Dsp;

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use codegen::target::{Effect, OpcodeInfo, SlotInfo};
-use kernel::lir::Width;
+use lir::Width;
 use machine::DspMachine;
 
 const BRANCH: u32 = 1 << 0;

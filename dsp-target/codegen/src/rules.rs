@@ -4,8 +4,8 @@ use codegen::mir::{File, Opcode, Operand, Unit};
 use codegen::select::Term::{Int, OfConstant};
 use codegen::select::{A, AccessPattern, Apply, B, C, Instructions, K, Packing, Rule, Term, not};
 use ir::{Axis, Elem, Storage};
-use kernel::lir::{Compared, Half, Op, Packed, Relation, Sign, Widening, Width, Word};
-use kernel::packing::Abilities;
+use lir::packing::Abilities;
+use lir::{Compared, Half, Op, Packed, Relation, Sign, Widening, Width, Word};
 
 use crate::isa::{Isa, MASKS, SCALARS, VECTORS};
 

@@ -3,8 +3,8 @@
 
 use ir::{Axis, Combine, Kind, Range, Storage};
 use kernel::graph::{Counted, KernelBuilder, Node, OFFSETS, View};
-use kernel::lir::{Unit, Val, Var};
 use kernel::lower::Scan;
+use lir::{Unit, Val, Var};
 use plan::Point;
 
 use crate::dsp::Dsp;

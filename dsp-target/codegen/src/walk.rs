@@ -2,7 +2,7 @@
 
 use ir::{Axis, Storage};
 use kernel::graph::{Addressing, Counted, KernelBuilder, OFFSETS, View};
-use kernel::lir::{Builder, Val};
+use lir::{Builder, Val};
 use plan::Point;
 
 use crate::stream::{Strip, copies};

@@ -4,7 +4,7 @@ use std::fmt;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use ir::{Origin, Task};
-use kernel::lir::Object;
+use lir::Object;
 
 #[derive(Clone, Debug, Default)]
 pub struct Code {

@@ -2,7 +2,6 @@
 
 use cranelift_entity::PrimaryMap;
 use ir::{Note, Origin, Passes, SourceLine};
-use kernel::lir;
 
 use crate::cfg::Cfg;
 use crate::code::Code;

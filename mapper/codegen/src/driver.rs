@@ -11,9 +11,9 @@ use crate::header::header;
 use crate::predict::{Assumption, Prediction, Predictor};
 use crate::select::Instructions;
 use crate::{DumpStage, Error, Mapped, Resource};
-use kernel::lir::Object;
+use kernel::Style;
 use kernel::lower::{Mapping, Ports, bytes_of, lower};
-use kernel::{Style, lir};
+use lir::Object;
 use plan::Program;
 
 /// Other styles are tried only for programs of at most this many words, so that mapping stays quick.

@@ -9,7 +9,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ir::Origin;
-pub use kernel::lir::{Object, ObjectInfo, Role, Unit};
+pub use lir::{Object, ObjectInfo, Role, Unit};
 use smallvec::SmallVec;
 
 /// A virtual register. It may be written many times; most are written once.

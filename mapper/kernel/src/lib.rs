@@ -6,16 +6,11 @@
 //! | Choose the algorithm of each stencil | `stencil` |
 //! | The graph of cells that those build | `graph` |
 //! | Choose loops over the cells by `cost`, and make their code | `loops` |
-//! | The low-level IR | `lir` |
-//! | Split its values into words, and pack those into the lanes of registers | `legalise`, `packing` |
 
 pub mod cost;
 pub mod graph;
-pub mod legalise;
-pub mod lir;
 pub mod loops;
 pub mod lower;
-pub mod packing;
 mod stencil;
 mod style;
 

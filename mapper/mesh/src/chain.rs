@@ -2,7 +2,7 @@
 
 use ir::{Axis, Combine, Elem, Range};
 use kernel::graph::KernelBuilder;
-use kernel::lir::{Builder, Val};
+use lir::{Builder, Val};
 
 use crate::repeat::Repetition;
 

@@ -5,8 +5,8 @@ use crate::reduce;
 use codegen::mir::{Object, Role, Unit};
 use ir::{Axis, Combine, Range, Storage};
 use kernel::graph::{Grid, KernelBuilder, Node, View, WORD_BYTES};
-use kernel::lir::{Builder, Place, Val};
 use kernel::lower::Histogram;
+use lir::{Builder, Place, Val};
 use plan::Point;
 
 use crate::chain::Link;

@@ -2,7 +2,7 @@
 
 use ir::{Range, Storage};
 use kernel::graph::WORD_BYTES;
-use kernel::lir::{Arg, Builder, Val};
+use lir::{Arg, Builder, Val};
 
 /// Sums side by side in a word, or one sum in as many bits as it needs.
 #[derive(Clone, Copy)]

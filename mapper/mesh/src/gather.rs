@@ -4,7 +4,7 @@
 use codegen::mir::{Role, Unit};
 use ir::{Axis, Combine, Range, Storage};
 use kernel::graph::{Action, Addressing, KernelBuilder, Node, WORD_BYTES, confine};
-use kernel::lir::{Place, Val};
+use lir::{Place, Val};
 use plan::{PerAxis, Point};
 
 use crate::chain::Link;

@@ -2,7 +2,7 @@
 
 use ir::{Axis, Literal, Range};
 use kernel::graph::{Grid, KernelBuilder, Node};
-use kernel::lir::{Builder, Val};
+use lir::{Builder, Val};
 use machine::MeshMachine;
 use plan::{PerAxis, Point};
 

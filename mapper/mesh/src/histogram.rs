@@ -6,8 +6,8 @@
 use crate::fields::{Fields, field};
 use ir::{Axis, Combine, Elem, Range, Storage};
 use kernel::graph::{KernelBuilder, WORD_BYTES};
-use kernel::lir::{Builder, Val};
 use kernel::lower::Histogram;
+use lir::{Builder, Val};
 use plan::{PerAxis, Point};
 
 use crate::chain::Link;

@@ -6,7 +6,7 @@
 
 use ir::{Axis, Range};
 use kernel::graph::{BorderRule, Grid, Line, Padding};
-use kernel::lir::{Builder, Val};
+use lir::{Builder, Val};
 
 use crate::geometry::{Geometry, lane_mask, lane_step};
 

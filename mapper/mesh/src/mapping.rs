@@ -2,9 +2,9 @@
 
 use ir::{Axis, Combine, Storage};
 use kernel::graph::{BorderRule, Grid, Kernel, KernelBuilder, KernelTarget, Line, Node, Padding};
-use kernel::lir::{Unit, Val};
 use kernel::lower::{Call, Conversion, Mapping, Tiled, TimeLoop};
 use kernel::{CostModel, Style};
+use lir::{Unit, Val};
 use machine::MeshMachine;
 use plan::{
     Capabilities, Domain, FusionCosts, Layout, Margins, PerAxis, Placement, Reach, Routine, Support, Target,

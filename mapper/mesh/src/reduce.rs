@@ -3,7 +3,7 @@
 
 use ir::{Axis, Combine, Elem, Kind, Pass, Range, Storage};
 use kernel::graph::{Addressing, Grid, KernelBuilder, Node, WORD_BYTES};
-use kernel::lir::{Builder, Val};
+use lir::{Builder, Val};
 use plan::{PerAxis, Point};
 
 use crate::chain::Link;

@@ -3,7 +3,7 @@
 
 use ir::{Pass, Range};
 use kernel::graph::{Counted, KernelBuilder};
-use kernel::lir::{Unit, Val};
+use lir::{Unit, Val};
 
 /// A loop is unrolled if all its iterations together have at most this many operations. It bounds the code size.
 const LONGEST_UNROLLED: i64 = 800;

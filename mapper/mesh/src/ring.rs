@@ -2,7 +2,7 @@
 
 use ir::{Axis, Elem};
 use kernel::graph::KernelBuilder;
-use kernel::lir::{Arg, Builder, Val};
+use lir::{Arg, Builder, Val};
 
 use crate::chain::Link;
 use crate::counts::Counts;

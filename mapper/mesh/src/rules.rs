@@ -4,7 +4,7 @@ use codegen::mir::{File, Opcode, Operand, Unit};
 use codegen::select::Term::{Int, OfConstant};
 use codegen::select::{A, Apply, B, C, Instructions, K, Rule, Term, not};
 use ir::{Axis, Elem, Storage};
-use kernel::lir::{Compared, Op, Relation, Sign, Word};
+use lir::{Compared, Op, Relation, Sign, Word};
 
 use crate::isa::{Isa, PREDICATES, REGISTERS, SCALARS};
 

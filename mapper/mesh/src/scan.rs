@@ -3,8 +3,8 @@
 
 use ir::{Axis, Combine, Elem, Kind, Range, Storage};
 use kernel::graph::{Addressing, Grid, KernelBuilder, Node, Sweep, View};
-use kernel::lir::{Builder, Val};
 use kernel::lower::Scan;
+use lir::{Builder, Val};
 use plan::Point;
 
 use crate::chain::Link;

@@ -6,7 +6,7 @@
 #[cfg(test)]
 mod tests;
 
-use kernel::lir::Unit;
+use lir::Unit;
 
 /// The exact search takes up to 3ⁿ steps.
 pub const MOST_EXACT: usize = 10;

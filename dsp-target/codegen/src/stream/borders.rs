@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ir::{Axis, Folding, Storage};
 use kernel::graph::{Addressing, BorderRule, Counted, Node, View, WORD_BYTES};
-use kernel::lir::{Builder, Place, Val};
+use lir::{Builder, Place, Val};
 use plan::{Point, Span};
 
 use super::buffers::TileBuffer;

@@ -2,7 +2,7 @@
 
 use ir::{Axis, Storage};
 use kernel::graph::{Action, Addressing, Kernel, KernelBuilder, Node, NodeExpr, View};
-use kernel::lir::{Object, Unit, Val};
+use lir::{Object, Unit, Val};
 use plan::{Point, Reach};
 use rustc_hash::FxHashMap;
 

@@ -2,7 +2,7 @@
 
 use ir::{Axis, Range};
 use kernel::graph::{Addressing, Grid, KernelBuilder, Node, Region, View};
-use kernel::lir::{Object, Role, TransferInfo, TransferRows, Unit, Val};
+use lir::{Object, Role, TransferInfo, TransferRows, Unit, Val};
 use plan::{PerAxis, Point, Reach};
 
 /// Copies the first object of each pair to the second, up to the shorter length. One of the two is external.
@@ -56,7 +56,7 @@ pub fn fetch_pixel(builder: &mut KernelBuilder, view: View, at: PerAxis<Val>) ->
         (TransferRows { object, offset, pitch: 0 }, TransferRows { object: landing, offset: 0, pitch: 0 });
     builder.lir.transfer(TransferInfo { from, to, row_bytes: storage.bytes() as i32 }, bytes, zero, one);
     finish_copies(builder, &[object]);
-    builder.lir.load(kernel::lir::Place { object: landing, index: None, offset: 0 }, storage)
+    builder.lir.load(lir::Place { object: landing, index: None, offset: 0 }, storage)
 }
 
 /// Fills the margins of an external image by wrapping round. Each step copies the filled area, and so can double it.

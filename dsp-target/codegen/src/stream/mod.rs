@@ -35,8 +35,8 @@ mod vectors;
 
 use ir::{Axis, Range, Storage};
 use kernel::graph::{Action, Addressing, Derived, Grid, Kernel, KernelBuilder, Node, View};
-use kernel::lir::{Role, Unit, Val};
 use kernel::loops::emit;
+use lir::{Role, Unit, Val};
 use plan::PerAxis;
 
 use self::buffers::{Content, TileBuffer, TileBuffers};

@@ -6,7 +6,7 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use ir::Literal;
-use kernel::lir::{Function, Inst, Op, Val};
+use lir::{Function, Inst, Op, Val};
 
 /// Starts the first tiles before the wait for the parameters, and drops the last wait: a run ends only
 /// when its transfers have.

@@ -7,9 +7,9 @@ use std::rc::Rc;
 
 use ir::{Kind, Pass, Range, Storage, Value};
 use kernel::graph::{KernelBuilder, Node, NodeExpr, TypedLoop, View};
-use kernel::lir::{Type, Val};
 use kernel::loops::pointwise;
 use kernel::loops::pointwise::{LoopEmitter, Vals};
+use lir::{Type, Val};
 use plan::{PerAxis, Point, Span};
 
 use super::buffers::Content;

@@ -2,8 +2,8 @@
 
 use ir::{Range, Value};
 use kernel::graph::{KernelBuilder, Node, OFFSETS, View};
-use kernel::lir::{Val, Var};
 use kernel::loops::pointwise::{LoopEmitter, Vals};
+use lir::{Val, Var};
 use plan::Point;
 
 use super::patches::{LoopStage, Patch};

@@ -7,7 +7,7 @@
 
 use ir::{Kind, Range};
 use kernel::graph::{Action, Kernel, OFFSETS, Region, View};
-use kernel::lir::{Unit, Val};
+use lir::{Unit, Val};
 use plan::Point;
 
 use super::branch::Branch;

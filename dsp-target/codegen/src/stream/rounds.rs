@@ -5,9 +5,9 @@
 
 use ir::{Kind, Pass, Range, Storage};
 use kernel::graph::{KernelBuilder, Node, View};
-use kernel::lir::{Unit, Val};
 use kernel::loops::pointwise;
 use kernel::loops::pointwise::LoopEmitter;
+use lir::{Unit, Val};
 use plan::Point;
 
 use super::branch::ACCESSES;

@@ -4,8 +4,8 @@ use codegen::target::DmaInfo;
 use ir::{Axis, Pass};
 use kernel::Work;
 use kernel::graph::{Action, Addressing, Grid, Kernel, KernelBuilder, LaneAxis, NodeExpr, WORD_BYTES};
-use kernel::lir::{Builder, Unit, Val};
 use kernel::loops::periodic;
+use lir::{Builder, Unit, Val};
 use plan::{Point, Span};
 
 use super::buffers::{Content, TileBuffer, TileBuffers};

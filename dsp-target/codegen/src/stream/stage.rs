@@ -3,8 +3,8 @@
 use ir::{Axis, Combine, Elem, Literal};
 use kernel::Work;
 use kernel::graph::{Action, Grid, Kernel, KernelBuilder, Node, Region};
-use kernel::lir::{Unit, Val, Var};
 use kernel::loops::work;
+use lir::{Unit, Val, Var};
 use plan::{PerAxis, Point, Span};
 
 use super::shape::TileShape;

@@ -2,7 +2,7 @@
 
 use ir::{Axis, Storage};
 use kernel::graph::{Addressing, OFFSETS};
-use kernel::lir::{Builder, Place, TransferInfo, TransferRows, Val};
+use lir::{Builder, Place, TransferInfo, TransferRows, Val};
 use plan::{Point, Span};
 
 use super::buffers::TileBuffer;

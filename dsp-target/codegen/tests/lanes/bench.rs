@@ -5,7 +5,7 @@ use codegen::{Code, Compiler};
 use cranelift_entity::PrimaryMap;
 use dsp_sim::{Program, RunOptions};
 use ir::{Elem, Kind, Literal, Passes, Range, Storage};
-use kernel::lir::{Builder, Place, TransferInfo, TransferRows, Val};
+use lir::{Builder, Place, TransferInfo, TransferRows, Val};
 use machine::Machine;
 use mmap_dsp_codegen::isa::Isa;
 

@@ -2,7 +2,7 @@
 
 use codegen::mir::{Role, Unit};
 use ir::{Elem, Kind, Literal, Pass, Passes, Range, Storage};
-use kernel::lir::{Place, TransferInfo, TransferRows};
+use lir::{Place, TransferInfo, TransferRows};
 
 use crate::bench::{Bench, Known, LANES};
 

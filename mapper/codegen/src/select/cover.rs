@@ -3,7 +3,7 @@
 //! A *tile* is one instruction together with the operations that it computes.
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
-use kernel::lir::{Access, Compared, Function, Inst, Op, Packed, Relation, Usage, Val, Word};
+use lir::{Access, Compared, Function, Inst, Op, Packed, Relation, Usage, Val, Word};
 use smallvec::SmallVec;
 
 use super::matcher::{Matcher, RuleMatch};

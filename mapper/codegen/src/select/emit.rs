@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use ir::{Kind, Literal, Origin};
-use kernel::lir::{self, Inst, Type, Usage, Val, Var};
+use lir::{self, Inst, Type, Usage, Val, Var};
 
 use super::Instructions;
 use super::cover::{FlagTest, InstTile, InstTiles, TileSource};

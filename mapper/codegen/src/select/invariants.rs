@@ -5,7 +5,7 @@
 //! ```
 
 use cranelift_entity::SecondaryMap;
-use kernel::lir::Val;
+use lir::Val;
 use rustc_hash::FxHashMap;
 
 use super::cover::InstTile;

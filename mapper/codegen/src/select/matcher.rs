@@ -1,6 +1,6 @@
 //! Matches one rule at one value.
 
-use kernel::lir::{Function, Op, Val, Word};
+use lir::{Function, Op, Val, Word};
 use smallvec::SmallVec;
 
 use super::cover::{FlagTest, InstTile, TileSource};

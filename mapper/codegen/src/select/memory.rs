@@ -1,7 +1,7 @@
 //! The tiles of transfers, and of accesses to a memory that all lanes share.
 
 use ir::Storage;
-use kernel::lir::{Access, Function, Inst, Op};
+use lir::{Access, Function, Inst, Op};
 use smallvec::{SmallVec, smallvec};
 
 use super::cover::{FlagTest, InstTile, TileSource};

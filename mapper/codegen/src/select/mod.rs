@@ -24,10 +24,9 @@ mod semantics;
 mod stores;
 
 use ir::{Axis, Pass, Passes};
-use kernel::legalise::legalise;
-use kernel::lir;
-use kernel::lir::Usage;
-use kernel::packing::{Abilities, pack};
+use lir::Usage;
+use lir::legalise::legalise;
+use lir::packing::{Abilities, pack};
 pub use rule::{A, Apply, B, C, K, Rule, Term, not};
 
 use self::rule::RuleTable;

@@ -3,7 +3,7 @@
 //! `a * b + c * d + e` takes a multiply, a multiply-add and an add, but `e + a * b + c * d` two multiply-adds.
 
 use ir::{Literal, Range};
-use kernel::lir::{Function, Inst, Op, Type, Usage, Val, Word, to_args};
+use lir::{Function, Inst, Op, Type, Usage, Val, Word, to_args};
 use smallvec::SmallVec;
 
 /// Longer chains are left alone, so that the work stays linear.

@@ -10,7 +10,7 @@
 
 use cranelift_entity::EntitySet;
 use ir::{Literal, Range};
-use kernel::lir::{Function, Inst, Op, Packed, Sign, Type, Unit, Usage, Val, Width, Word};
+use lir::{Function, Inst, Op, Packed, Sign, Type, Unit, Usage, Val, Width, Word};
 use rustc_hash::FxHashMap;
 
 use super::Selector;

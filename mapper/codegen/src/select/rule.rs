@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use kernel::lir::Word;
+use lir::Word;
 use rustc_hash::FxHashMap;
 
 use super::Instructions;

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use ir::Storage;
-use kernel::lir::{self, Access, Word};
+use lir::{self, Access, Word};
 
 use super::{Instructions, Rule, Term};
 use crate::mir::{Object, Opcode, Unit};

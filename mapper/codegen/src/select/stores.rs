@@ -4,7 +4,7 @@
 //! t = select c, a, b; store t    =>    store b; (c) store a
 //! ```
 
-use kernel::lir::{Function, Op, Val, Word};
+use lir::{Function, Op, Val, Word};
 use rustc_hash::FxHashMap;
 
 use super::cover::{FlagTest, InstTile, InstTiles, TileSource};

@@ -2,10 +2,10 @@
 
 use ir::{Axis, Border, Elem, Kind, Note, Origin, Passes, Range, Storage, Value};
 use kernel::graph::{Action, Addressing, Grid, Kernel, KernelBuilder, KernelTarget, Node, TypedLoop, View};
-use kernel::lir::{self, Role, Unit, Val};
 use kernel::loops::{pointwise, tiling};
 use kernel::lower::stages::{Operands, Stages, look_up, translate};
 use kernel::{CostModel, Style, Work};
+use lir::{self, Role, Unit, Val};
 use plan::{Expr, PerAxis, PixelLoop, Point, Program, Reach, Source};
 use rustc_hash::FxHashMap;
 

@@ -11,7 +11,7 @@ use codegen::target::{
 };
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::{Elem, Origin, Storage};
-use kernel::lir::{Compared, Half, Packed, Relation, Sign, Widening, Width, Word};
+use lir::{Compared, Half, Packed, Relation, Sign, Widening, Width, Word};
 use machine::host::Isa;
 use rustc_hash::{FxHashMap, FxHashSet};
 

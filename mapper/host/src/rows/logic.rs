@@ -1,7 +1,7 @@
 //! Pairs of logical operations that AVX-512's ternary logic does in one instruction.
 
 use codegen::select::{A, Apply, B, C, Term};
-use kernel::lir::{Packed, Width, Word};
+use lir::{Packed, Width, Word};
 
 /// The truth tables of the three operands themselves.
 pub const OPERANDS: [u8; 3] = [0xF0, 0xCC, 0xAA];

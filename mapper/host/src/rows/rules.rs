@@ -4,8 +4,8 @@ use codegen::mir::{File, Opcode, Operand, Unit};
 use codegen::select::Term::{Int, OfConstant};
 use codegen::select::{A, AccessPattern, Apply, B, C, Instructions, K, Packing, Rule, Term, not};
 use ir::Axis;
-use kernel::lir::{Op, Packed, Relation, Sign, Width, Word};
-use kernel::packing::Abilities;
+use lir::packing::Abilities;
+use lir::{Op, Packed, Relation, Sign, Width, Word};
 use machine::host::Isa;
 
 use super::isa::{Instruction, SCALARS, VECTORS, VectorUnit};

@@ -3,7 +3,7 @@
 use codegen::allocate;
 use codegen::select::Selector;
 use ir::{Note, Pass, Passes};
-use kernel::lir::{Packed, Width, Word};
+use lir::{Packed, Width, Word};
 
 use super::build::{Built, KernelSpec, LoopShape, build};
 use super::code::{RowCode, RowStep};

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{
     BorderRule, Grid, KernelBuilder, Node, NodeExpr, NodeInfo, Padding, Pick, Shifted, Sweep, View, Window,
 };
-use crate::lir::Val;
+use lir::Val;
 
 /// A node, or an integer constant.
 #[derive(Clone, Copy, Debug)]
@@ -245,7 +245,7 @@ impl KernelBuilder<'_> {
 }
 
 /// The unsigned minimum of `last` and the low word of `index`. It ignores the inferred range of `index`.
-pub fn confine(lir: &mut crate::lir::Builder, index: Val, last: i64) -> Val {
+pub fn confine(lir: &mut lir::Builder, index: Val, last: i64) -> Val {
     let word = lir.forget(index);
     let unsigned = lir.and(word, i64::from(u32::MAX));
     lir.min(unsigned, last)

@@ -3,7 +3,7 @@
 use ir::Range;
 
 use super::KernelBuilder;
-use crate::lir::{Builder, Val};
+use lir::{Builder, Val};
 
 /// The range of a byte offset into a memory.
 pub const OFFSETS: Range = Range::new(0, i32::MAX as i64);

@@ -2,7 +2,7 @@
 
 use plan::{Point, Reach};
 
-use crate::lir::Unit;
+use lir::Unit;
 
 /// The cells that one unit iterates over: a block of pixels, the words of a bit plane, or a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

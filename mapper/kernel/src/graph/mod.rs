@@ -37,8 +37,8 @@ pub use self::pixel_loop::{LookupTable, TypedLoop, mask_of};
 pub use self::scope::Derived;
 pub use self::variable::Variable;
 pub use self::view::{Addressing, Backing, EACH_BYTE, View, ViewInfo, WORD_BYTES, Walk};
-use crate::lir::{Builder, Val};
 use crate::{CostModel, Style};
+use lir::{Builder, Val};
 
 /// What a kernel does with each cell.
 #[derive(Clone, Copy, Debug)]

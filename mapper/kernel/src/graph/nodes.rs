@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Grid, TypedLoop, View};
-use crate::lir::Val;
+use lir::Val;
 
 /// A deeper graph would make a kernel too long, and the recursion that computes it too deep.
 pub const DEEPEST_NODE: u32 = 160;

@@ -5,7 +5,7 @@ use plan::{PerAxis, PixelLoop, Program};
 use rustc_hash::FxHashMap;
 
 use super::{Grid, KernelBuilder, Node, NodeExpr, NodeInfo, View};
-use crate::lir::{Type, Unit};
+use lir::{Type, Unit};
 
 /// The assumed trip count of a loop whose count is unknown. It is a guess, and affects only costs.
 const USUAL_ITERATIONS: f64 = 8.0;

@@ -7,7 +7,7 @@ use plan::Point;
 use rustc_hash::FxHashSet;
 
 use super::{Action, Derived, Grid, Kernel, KernelBuilder, Node, NodeExpr, Region, View};
-use crate::lir::Val;
+use lir::Val;
 
 #[derive(Default)]
 pub struct StoreQueue {

@@ -3,7 +3,7 @@
 use ir::{Kind, Range, Storage};
 
 use super::{Action, Grid, KernelBuilder, Node, NodeExpr, View};
-use crate::lir::Var;
+use lir::Var;
 
 #[derive(Clone, Debug)]
 pub struct Variable {

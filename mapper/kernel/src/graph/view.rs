@@ -5,7 +5,7 @@ use ir::{Axis, Kind, Range, Storage};
 use plan::{Point, Reach};
 
 use super::{BorderRule, Grid, KernelBuilder};
-use crate::lir::{Object, Place, Role, Val};
+use lir::{Object, Place, Role, Val};
 
 pub const WORD_BYTES: i32 = 4;
 /// A word with 1 in each byte.

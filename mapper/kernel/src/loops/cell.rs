@@ -13,7 +13,7 @@ use super::tiling::Tiling;
 use crate::graph::{
     BorderRule, Grid, Kernel, KernelBuilder, Node, NodeExpr, Padding, Region, Shifted, Sweep, View, confine,
 };
-use crate::lir::{Object, Unit, Val, Var};
+use lir::{Object, Unit, Val, Var};
 
 /// The values computed by the lines that are peeled off before a strip's loop.
 #[derive(Default)]

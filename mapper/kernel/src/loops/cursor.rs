@@ -4,7 +4,7 @@ use ir::{Axis, Elem, Range};
 use plan::PerAxis;
 
 use crate::graph::Walk;
-use crate::lir::{Builder, Val};
+use lir::{Builder, Val};
 
 /// The offset that the open loops have reached.
 #[derive(Clone)]

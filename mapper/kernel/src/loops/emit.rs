@@ -12,7 +12,7 @@ use super::cursor::Cursor;
 use super::survey::Survey;
 use super::tiling::Tiling;
 use crate::graph::{Action, Kernel, KernelBuilder, Node, NodeExpr, Region};
-use crate::lir::{Val, Var};
+use lir::{Val, Var};
 
 struct KernelEmitter<'n, 'a> {
     cells: Cells<'n, 'a>,

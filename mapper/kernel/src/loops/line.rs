@@ -5,7 +5,7 @@ use ir::Axis;
 use super::cell::Cells;
 use super::key::{BEYOND, Grouping, Key, Partial, is_beyond};
 use crate::graph::{Line, Node, NodeExpr, Padding};
-use crate::lir::{Builder, Val};
+use lir::{Builder, Val};
 
 impl Cells<'_, '_> {
     /// The padding to use, if the cell can be fetched from a block that computes it anyway.

@@ -12,7 +12,7 @@ use super::lanes;
 use super::lanes::{HIGH_LANE, QUAD};
 use super::sum::WeightedKeys;
 use crate::graph::{Node, NodeExpr, Shifted, View, WORD_BYTES};
-use crate::lir::{Place, Role, Val};
+use lir::{Place, Role, Val};
 
 const TO_HIGH_LANE: Point = Point::new(2, 0);
 

@@ -10,7 +10,7 @@ use plan::Point;
 use super::cell::Cells;
 use super::survey::Survey;
 use crate::graph::{Action, Kernel, KernelBuilder, Node, NodeExpr};
-use crate::lir::Val;
+use lir::Val;
 
 /// A loop is unrolled by at most this many lines to make its selections constant. This bounds the code size.
 const LONGEST_PERIOD: i32 = 4;

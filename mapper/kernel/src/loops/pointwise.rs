@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::Work;
 use crate::graph::{KernelBuilder, LookupTable, TypedLoop, confine, mask_of};
-use crate::lir::{Type, Unit, Val, Var};
+use lir::{Type, Unit, Val, Var};
 
 /// A per-pixel loop of at most this many operations is tested at the end of its body. The idle last iteration then
 /// costs less than waiting for each test. The value is an estimate, not derived.

@@ -8,7 +8,7 @@ use super::affine::{LinearSum, Terms};
 use super::cell::Cells;
 use super::key::{Grouping, Key, Partial};
 use crate::graph::{BorderRule, Shifted};
-use crate::lir::Val;
+use lir::Val;
 
 /// Bounds the work of expanding a sum at the image's edge.
 const MOST_EXPANDED: usize = 64;

@@ -10,7 +10,7 @@ use plan::Point;
 use super::cell::Cells;
 use super::key::{Key, Partial};
 use crate::graph::{Node, Pick, Window};
-use crate::lir::Val;
+use lir::Val;
 
 /// For `n` cells, pairs take `n / 2` operations a window. The other methods take at least 2, and so gain only above 4.
 const SHORT_WINDOW: i32 = 4;

@@ -6,7 +6,7 @@ use plan::{Buffer, Domain, Home, Layout};
 use super::ProgramLowering;
 use super::mapping::Mapping;
 use crate::graph::{Addressing, Grid, KernelBuilder, Node, Variable, View};
-use crate::lir::{Object, Role, Unit, Var};
+use lir::{Object, Role, Unit, Var};
 
 /// The object of each input, parameter and output, in the order declared.
 #[derive(Clone, Debug, Default)]

@@ -5,7 +5,7 @@ use plan::{Counter, Loop, Step};
 
 use super::ProgramLowering;
 use super::mapping::Tiled;
-use crate::lir::{Unit, Val};
+use lir::{Unit, Val};
 
 impl<'a> ProgramLowering<'a> {
     pub(super) fn branch(&mut self, condition: Value, [then, otherwise]: [&'a [Step]; 2], origin: Origin) {

@@ -5,8 +5,8 @@ use plan::{Layout, Margins, PerAxis, Reach, Routine, Target};
 
 use super::time_loops::TimeLoop;
 use crate::graph::{Grid, KernelBuilder, KernelTarget, Node, View};
-use crate::lir::{Function, Object, Val};
 use crate::{CostModel, Style};
+use lir::{Function, Object, Val};
 
 /// How a target lays an image out, and how it reaches distant pixels.
 ///

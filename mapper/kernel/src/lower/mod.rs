@@ -35,7 +35,7 @@ pub use self::scalars::bytes_of;
 pub use self::time_loops::TimeLoop;
 use crate::Style;
 use crate::graph::{KernelBuilder, Node};
-use crate::lir::{Function, Val};
+use lir::{Function, Val};
 
 /// A program in the low-level IR.
 #[derive(Clone)]

@@ -13,7 +13,7 @@ use super::mapping::{Call, Conversion, Scan};
 use super::stages::{Operands, Stages, translate};
 use super::time_loops::Forwarded;
 use crate::graph::{Addressing, Grid, KernelBuilder, Node, Sweep, TypedLoop, View, confine};
-use crate::lir::{Unit, Val};
+use lir::{Unit, Val};
 
 struct NestLowering<'l, 'a> {
     lowering: &'l mut ProgramLowering<'a>,

@@ -6,7 +6,7 @@ use plan::{Buffer, Point, ScalarStep};
 use super::ProgramLowering;
 use super::buffers::Slot;
 use crate::graph::{Addressing, View, confine};
-use crate::lir::{Role, Unit, Val};
+use lir::{Role, Unit, Val};
 
 /// The bytes of some elements as they lie in memory.
 pub fn bytes_of(elements: &[Literal], storage: Storage) -> Vec<u8> {

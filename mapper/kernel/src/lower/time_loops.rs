@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::ProgramLowering;
 use super::mapping::Tiled;
 use crate::graph::{KernelBuilder, Node, Variable, View};
-use crate::lir::{Builder, Unit, Val, Var};
+use lir::{Builder, Unit, Val, Var};
 
 /// The stores that are forwarded to loads instead of being emitted.
 pub(super) struct Forwarded {

@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sites::{Move, MoveSite, Test};
 use super::survey::{BlockSurvey, Legalised, RawBuilder};
-use kernel::lir::{Access, Args, Compared, Inst, Op, Relation, Val, Word, to_args};
+use lir::{Access, Args, Compared, Inst, Op, Relation, Val, Word, to_args};
 
 /// How many cycles another slot may run ahead of the arithmetic slot, or behind it.
 const SLACK: f32 = 6.0;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::survey::BlockSurvey;
-use kernel::lir::{Op, Sign, Unit, Val, Word};
+use lir::{Op, Sign, Unit, Val, Word};
 
 /// A place where one or two guarded moves can replace an arithmetic operation.
 pub(super) struct MoveSite {

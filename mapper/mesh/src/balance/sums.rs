@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::survey::{BlockSurvey, Legalised, RawBuilder};
-use kernel::lir::{Op, Sign, Val, Word};
+use lir::{Op, Sign, Val, Word};
 
 /// A sum is emitted at its last addition, so a longer one would keep too many terms in registers.
 const MOST_TERMS: usize = 8;

@@ -5,7 +5,7 @@ use ir::{Kind, Literal, Note, Origin, Range};
 use rustc_hash::FxHashSet;
 
 pub(super) use codegen::Legalised;
-use kernel::lir::{Args, Function, Inst, Op, Type, Unit, Usage, Val, Word, to_args};
+use lir::{Args, Function, Inst, Op, Type, Unit, Usage, Val, Word, to_args};
 
 pub(super) struct BlockSurvey<'f> {
     pub function: &'f Function,

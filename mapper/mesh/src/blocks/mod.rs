@@ -18,9 +18,9 @@ mod threshold;
 pub mod wide_halos;
 
 use kernel::graph::{Kernel, KernelBuilder, NodeExpr};
-use kernel::lir::Val;
 use kernel::loops::survey::Outside;
 use kernel::loops::{emit, survey, tiling};
+use lir::Val;
 
 /// Emits a kernel, and returns the result of its fold.
 pub fn run(builder: &mut KernelBuilder, mut kernel: Kernel) -> Option<Val> {

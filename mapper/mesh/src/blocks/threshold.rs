@@ -14,8 +14,8 @@ use ir::{Axis, Elem, Kind, Literal, Pass, Range, Storage};
 use kernel::graph::{
     Action, Addressing, EACH_BYTE, Kernel, KernelBuilder, Node, NodeExpr, Region, Shifted, View, either,
 };
-use kernel::lir::{Unit, Val};
 use kernel::loops::lanes::QUAD;
+use lir::{Unit, Val};
 use plan::Point;
 
 /// Where the borrows of the low three bytes arrive.

@@ -12,11 +12,11 @@ use kernel::graph::{
     Action, BorderRule, Counted, DEEPEST_NODE, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Line,
     Node, NodeExpr, Padding, Region, Shifted, View, WORD_BYTES,
 };
-use kernel::lir::{Unit, Val};
 use kernel::loops::lanes;
 use kernel::loops::lanes::QUAD;
 use kernel::loops::survey::Outside;
 use kernel::lower::TimeLoop;
+use lir::{Unit, Val};
 use plan::{Point, Reach, Span};
 
 use super::halo;

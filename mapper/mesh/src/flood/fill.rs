@@ -6,7 +6,7 @@
 
 use ir::{Axis, Kind, Range, Storage};
 use kernel::graph::{Grid, KernelBuilder, Node, View};
-use kernel::lir::{Builder, Unit, Val};
+use lir::{Builder, Unit, Val};
 use plan::Point;
 
 use super::Heading;

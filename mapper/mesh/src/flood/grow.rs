@@ -2,8 +2,8 @@
 
 use ir::{Combine, Elem, Kind, Range};
 use kernel::graph::{Grid, KernelBuilder, Node, Variable};
-use kernel::lir::{Unit, Val, Var};
 use kernel::lower::with_neighbours;
+use lir::{Unit, Val, Var};
 use plan::Point;
 
 use super::cores::Cores;

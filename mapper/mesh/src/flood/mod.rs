@@ -13,7 +13,7 @@ mod network;
 
 use ir::{Axis, Combine, Storage};
 use kernel::graph::{Action, Grid, Kernel, KernelBuilder, Node, Region, Variable};
-use kernel::lir::{Builder, Val};
+use lir::{Builder, Val};
 
 /// A direction in which values travel.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use ir::{Axis, Elem, Kind, Pass, Range};
 use kernel::graph::KernelBuilder;
-use kernel::lir::{Builder, Unit, Val};
+use lir::{Builder, Unit, Val};
 
 use super::{Heading, is_any};
 use crate::geometry::Geometry;

@@ -1,6 +1,6 @@
 //! The search against an enumeration of every way to give tasks to phases.
 
-use kernel::lir::Unit;
+use lir::Unit;
 
 use super::{CouplingPhase, MOST_EXACT, QueueFeed, Set, SwitchProblem, UnitTask, members};
 

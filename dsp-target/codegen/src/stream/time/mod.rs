@@ -26,8 +26,8 @@ mod setup;
 mod tiles;
 
 use kernel::graph::{Action, Counted, Grid, Kernel, KernelBuilder, Node, Region, View, when};
-use kernel::lir::{Builder, Object, Role, Unit, Val, Var};
 use kernel::lower::TimeLoop;
+use lir::{Builder, Object, Role, Unit, Val, Var};
 use plan::PerAxis;
 
 use self::tiles::TimeTiles;

@@ -2,8 +2,7 @@
 
 use ir::Storage;
 use kernel::graph::{Addressing, Counted, OFFSETS, View, either, when};
-use kernel::lir;
-use kernel::lir::{Place, TransferInfo, Val};
+use lir::{Place, TransferInfo, Val};
 use plan::Point;
 
 use super::{Slab, Tiler};

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use kernel::graph::{BorderRule, DEEPEST_NODE, Grid, Kernel, KernelBuilder, Node, NodeExpr};
-use kernel::lir::{Builder, Val};
 use kernel::loops::periodic;
+use lir::{Builder, Val};
 use plan::{PerAxis, Point, Reach};
 
 use super::costs::StepCosts;

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use ir::Elem;
-use kernel::lir::{Compared, Half, Packed, Relation, Sign, Widening, Width, Word};
+use lir::{Compared, Half, Packed, Relation, Sign, Widening, Width, Word};
 
 use super::Register;
 

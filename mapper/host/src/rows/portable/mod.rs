@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use ir::Origin;
-use kernel::lir::{Sign, Width};
+use lir::{Sign, Width};
 
 use super::code::{Op, RowAddress, RowCode, RowSource, RowStep};
 use super::isa::{Instruction, SCALAR_REGISTERS};

@@ -5,7 +5,7 @@
 //! which halves a small filter's speed. The first iteration stores an undefined value, which the second overwrites.
 
 use iced_x86::{Code as Form, Register};
-use kernel::lir::Width;
+use lir::Width;
 
 use super::assembler::AsmOperand::{self, Mem, Reg};
 use super::{Emitter, scalar};

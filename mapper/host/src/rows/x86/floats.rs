@@ -2,7 +2,7 @@
 
 use iced_x86::Mnemonic::{self, *};
 use ir::Elem;
-use kernel::lir::{Relation, Sign, Word};
+use lir::{Relation, Sign, Word};
 
 use super::assembler::AsmOperand::{self, Byte};
 use super::{Emitter, MASK};

@@ -1,7 +1,7 @@
 //! Operations on integer lanes.
 
 use iced_x86::Mnemonic::{self, *};
-use kernel::lir::{Half, Packed, Relation, Sign, Widening, Width};
+use lir::{Half, Packed, Relation, Sign, Widening, Width};
 
 use super::assembler::AsmOperand::{self, Byte};
 use super::{Emitter, MASK};

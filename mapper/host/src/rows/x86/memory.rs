@@ -2,7 +2,7 @@
 
 use iced_x86::Mnemonic::*;
 use iced_x86::{Code as Form, Register};
-use kernel::lir::{Packed, Sign, Width};
+use lir::{Packed, Sign, Width};
 
 use super::assembler::AsmOperand::{self, Byte, Mem, Reg};
 use super::integers::extension;

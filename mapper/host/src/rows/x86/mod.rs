@@ -14,7 +14,7 @@ mod pages;
 mod pointers;
 
 use iced_x86::{Code as Form, Mnemonic, Register};
-use kernel::lir::Word;
+use lir::Word;
 
 use self::assembler::{AsmLine, AsmOperand, Assembler, vector};
 use self::features::Features;

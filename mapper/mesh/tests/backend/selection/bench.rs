@@ -4,7 +4,7 @@ use array_sim::{Program, RunOptions};
 use codegen::mir::{Object, Role, Unit};
 use cranelift_entity::PrimaryMap;
 use ir::{Axis, Elem, Kind, Literal, Passes, Range, Storage};
-use kernel::lir::{Builder, Place, Val};
+use lir::{Builder, Place, Val};
 use machine::Machine;
 use mmap_mesh::isa::Isa;
 

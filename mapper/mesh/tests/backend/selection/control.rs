@@ -2,7 +2,7 @@
 
 use codegen::mir::{Role, Unit};
 use ir::{Elem, Kind, Literal, Passes, Range, Storage};
-use kernel::lir::Place;
+use lir::Place;
 use rand::SeedableRng;
 
 use super::bench::{Bench, Checked};

@@ -4,7 +4,7 @@ use codegen::mir::{Node, Object, Role, Unit};
 use codegen::target::TargetIsa;
 use ir::Storage::{Bool, I16, I32, I64, U8, U32};
 use ir::{Axis, Elem, Kind, Pass, Passes, Range, Storage};
-use kernel::lir::{Builder, Place, Val};
+use lir::{Builder, Place, Val};
 use machine::Machine;
 use mmap_mesh::isa::Isa;
 

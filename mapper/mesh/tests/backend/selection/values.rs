@@ -2,7 +2,7 @@
 
 use ir::Elem::*;
 use ir::{Axis, Elem, Kind, Literal, Pass, Passes, Range, Storage};
-use kernel::lir::Unit;
+use lir::Unit;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 

@@ -4,7 +4,7 @@ use ir::{Elem, Range, Storage};
 
 use super::pairs::WordPair;
 use super::{Halves, Legaliser};
-use crate::lir::{Compared, Relation, Sign, Val, Word};
+use crate::{Compared, Relation, Sign, Val, Word};
 
 const SIGNIFICAND_BITS: i64 = 24;
 const EXPONENT_BIAS: i64 = 127;

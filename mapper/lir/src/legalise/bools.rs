@@ -3,7 +3,7 @@
 use ir::{Elem, Kind, Range};
 
 use super::Legaliser;
-use crate::lir::{Compared, Relation, Sign, Unit, Val, Word};
+use crate::{Compared, Relation, Sign, Unit, Val, Word};
 
 impl Legaliser<'_> {
     pub(super) fn logic(&self, value: Val, elem: Elem, a: Val, b: Val) -> Val {

@@ -3,7 +3,7 @@
 use ir::{Kind, Range};
 
 use super::{PackedValue, Packer, RegisterList};
-use crate::lir::{Compared, Half, Inst, Op, Packed, Pattern, Relation, Sign, Unit, Val, Width, Word};
+use crate::{Compared, Half, Inst, Op, Packed, Pattern, Relation, Sign, Unit, Val, Width, Word};
 
 /// A lane of a register.
 type LaneRef = (Val, usize);

@@ -3,7 +3,7 @@
 use ir::{Kind, Literal, Range, Storage};
 
 use super::Packer;
-use crate::lir::{
+use crate::{
     Access, Builder, Function, Inst, Object, ObjectInfo, Op, Packed, Role, Sign, TransferInfo, TransferRows,
     Type, Unit, Val, Width, to_args,
 };

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::Abilities;
 use super::memory::Strides;
 use super::ranges::{self, read};
-use crate::lir::{Compared, Function, Inst, Op, Sign, Type, Usage, Val, Width, Word};
+use crate::{Compared, Function, Inst, Op, Sign, Type, Usage, Val, Width, Word};
 
 /// A cheaper instruction sequence for a value, which fixes its width.
 #[derive(Clone, Copy)]
@@ -53,7 +53,7 @@ impl Widths {
         };
         for (value, inst) in function.insts.iter().rev().filter(|&(value, _)| usage.is_live(value)) {
             widths.least[value] = widths.find_least(function, value, inst);
-            if passes.enabled(Pass::Select) && inst.ty.unit == crate::lir::Unit::Vector {
+            if passes.enabled(Pass::Select) && inst.ty.unit == crate::Unit::Vector {
                 let idiom = widths.saturation(function, inst).or_else(|| widths.fraction(function, inst));
                 widths.idioms.extend(idiom.map(|idiom| (value, idiom)));
             }

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::convert::widening;
 use super::{Packer, RegisterList};
-use crate::lir::{Op, Packed, Sign, Val, Widening, Width, Word};
+use crate::{Op, Packed, Sign, Val, Widening, Width, Word};
 
 /// More would keep the terms of a long sum in registers until its end.
 const MOST_TERMS: usize = 4;

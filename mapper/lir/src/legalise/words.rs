@@ -6,7 +6,7 @@ use cranelift_entity::PrimaryMap;
 use ir::{Elem, Kind, Literal, Passes, Range, Storage};
 use smallvec::SmallVec;
 
-use crate::lir::{
+use crate::{
     Arg, Args, Builder, Compared, Function, Object, ObjectInfo, Op, Relation, Sign, Type, Unit, Val, Word,
     to_args,
 };

@@ -10,7 +10,7 @@ use ir::Range;
 use super::pairs::WordPair;
 use super::words::WordBuilder;
 use super::{Halves, Legaliser};
-use crate::lir::{Sign, Val, Word};
+use crate::{Sign, Val, Word};
 
 /// A quotient is the high half of the product with `factor`, shifted right by `shift`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use ir::{Elem, Kind, Range};
 
 use super::words::WordBuilder;
 use super::{Halves, Legaliser};
-use crate::lir::{Inst, Op, Sign, Unit, Val, Word, to_args};
+use crate::{Inst, Op, Sign, Unit, Val, Word, to_args};
 
 /// The biased exponent of the f32 2³¹.
 const TOP_EXPONENT: i64 = 158;

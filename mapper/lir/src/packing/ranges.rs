@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use ir::{Elem, Kind, Range, Storage};
 
-use crate::lir::{Function, Inst, Op, Sign, Val, Word};
+use crate::{Function, Inst, Op, Sign, Val, Word};
 
 const WORD: Range = Range::new(i32::MIN as i64, i32::MAX as i64);
 

@@ -1,7 +1,7 @@
 //! Masks that are known at compile time. They are made at each width that wants them, and never converted.
 
 use super::{PackedValue, Packer, RegisterList};
-use crate::lir::{Compared, Inst, Packed, Pattern, Relation, Sign, Width, Word};
+use crate::{Compared, Inst, Packed, Pattern, Relation, Sign, Width, Word};
 
 /// The bits of an immediate, which repeat to fill a mask.
 const IMMEDIATE_BITS: usize = 32;

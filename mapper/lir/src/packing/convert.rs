@@ -1,7 +1,7 @@
 //! Converts a value's registers or masks to the lane width that a user needs.
 
 use super::{PackedValue, Packer, RegisterList};
-use crate::lir::{Half, Inst, Op, Packed, Relation, Sign, Val, Widening, Width};
+use crate::{Half, Inst, Op, Packed, Relation, Sign, Val, Widening, Width};
 
 /// How register `at` of a wide value is read from register `at / 2` of a narrow one.
 pub(super) fn widening(at: usize, sign: Sign) -> Widening {

@@ -12,7 +12,7 @@ use ir::Kind;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::lir::{Function, Inst, Object, Op, Unit, Usage, Val};
+use crate::{Function, Inst, Object, Op, Unit, Usage, Val};
 
 /// A mask counts as this many vectors, because there are fewer mask registers.
 const MASK_WEIGHT: u32 = 6;

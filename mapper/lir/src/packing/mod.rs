@@ -38,9 +38,7 @@ pub use self::abilities::Abilities;
 use self::pairs::Pairs;
 use self::patterns::ConstantPool;
 use self::widths::Widths;
-use crate::lir::{
-    self, Builder, Function, Inst, Op, Packed, Pattern, Type, Unit, Usage, Val, Var, Width, Word,
-};
+use crate::{Builder, Function, Inst, Op, Packed, Pattern, Type, Unit, Usage, Val, Var, Width, Word};
 
 /// The registers of one value, from its first lanes to its last. Lanes and mask bits past the last are undefined.
 type RegisterList = SmallVec<[Val; 4]>;
@@ -69,7 +67,7 @@ struct Packer<'a> {
     variables: PrimaryMap<Var, (Width, SmallVec<[Var; 4]>)>,
     table: ConstantPool,
     /// The latest minimum or maximum of each two values.
-    extremes: FxHashMap<(Word, lir::Args), Val>,
+    extremes: FxHashMap<(Word, crate::Args), Val>,
     /// The lane count of the current instruction.
     lanes: u32,
 }
@@ -170,7 +168,7 @@ impl Packer<'_> {
             _ => self.registers(value, width),
         };
         for (part, register) in parts.into_iter().zip(registers) {
-            self.builder.effect(Op::Set(part), lir::to_args(&[register]));
+            self.builder.effect(Op::Set(part), crate::to_args(&[register]));
         }
     }
 
@@ -253,7 +251,7 @@ impl Packer<'_> {
     }
 
     fn emit(&mut self, word: Word, operands: &[Val], unit: Unit) -> Val {
-        let mut args = lir::to_args(operands);
+        let mut args = crate::to_args(operands);
         if word.is_commutative() {
             let is_constant =
                 |value: Option<Val>| value.and_then(|value| self.builder.literal(value)).is_some();

@@ -4,7 +4,7 @@ use ir::{Elem, Range};
 
 use super::pairs::WordPair;
 use super::{Halves, Legaliser};
-use crate::lir::{Sign, Val, Word};
+use crate::{Sign, Val, Word};
 
 impl Legaliser<'_> {
     /// `b` is `a` again for an operation with one operand.

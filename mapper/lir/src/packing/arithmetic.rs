@@ -4,7 +4,7 @@ use ir::{Elem, Pass};
 
 use super::widths::Idiom;
 use super::{PackedValue, Packer, RegisterList};
-use crate::lir::{Compared, Inst, Op, Packed, Sign, Val, Width, Word};
+use crate::{Compared, Inst, Op, Packed, Sign, Val, Width, Word};
 
 impl Packer<'_> {
     pub(super) fn compute(&mut self, value: Val, word: Word, inst: &Inst) -> PackedValue {

@@ -6,7 +6,7 @@ use ir::{Elem, Pass, Range};
 
 use super::Legaliser;
 use super::pairs::WordPair;
-use crate::lir::{Sign, Val, Word};
+use crate::{Sign, Val, Word};
 
 impl Legaliser<'_> {
     pub(super) fn idiom(&self, value: Val, elem: Elem, a: Val, b: Val) -> Option<Val> {

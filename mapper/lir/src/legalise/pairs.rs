@@ -1,7 +1,7 @@
 //! 64-bit arithmetic on pairs of words. Where a word is constant, the builder folds away the unneeded steps.
 
 use super::words::WordBuilder;
-use crate::lir::{Sign, Val, Word};
+use crate::{Sign, Val, Word};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct WordPair {

@@ -6,7 +6,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use ir::{Elem, Kind};
 
-use crate::lir::{Function, Inst, Op, Val, Var};
+use crate::{Function, Inst, Op, Val, Var};
 
 const ALL: u32 = 64;
 

@@ -1,14 +1,19 @@
-//! The low-level IR: typed SSA values with M's arithmetic, memory and links, in structured control flow.
+//! Internal to mmap, with no stable API: the low-level IR. It has typed SSA values with M's arithmetic, memory and
+//! links, in structured control flow.
 //!
 //! A function is one flat list of instructions. *Markers* open and close its *constructs*, which are loops and
 //! branches. So every pass over it is a simple loop, however deep its expressions are.
+//!
+//! [`legalise`] splits its values into words, and [`packing`] packs those into the lanes of registers.
 
 mod builder;
 mod control;
 mod display;
 mod lanes;
+pub mod legalise;
 mod memory;
 mod packed;
+pub mod packing;
 mod periodic;
 mod simplify;
 mod usage;

@@ -23,7 +23,7 @@ use ir::{Elem, Kind, Literal, Passes, Range, Storage};
 use self::demand::DemandedBits;
 use self::pairs::WordPair;
 use self::words::WordBuilder;
-use crate::lir::{Access, Function, Inst, Op, Sign, Unit, Val, Var, Word};
+use crate::{Access, Function, Inst, Op, Sign, Unit, Val, Var, Word};
 
 /// An optional operation is used only if it `is_available`, and is otherwise expanded. If the function `is_packed`
 /// into lanes afterwards, it keeps the ranges that packing could not infer again.

@@ -3,7 +3,7 @@
 use ir::{Kind, Pass, Passes, Range, Storage};
 
 use super::{Abilities, PackedValue, Packer, RegisterList};
-use crate::lir::{
+use crate::{
     Access, Function, Inst, Op, Packed, Transfer, TransferRows, Type, Unit, Val, Width, Word, to_args,
 };
 

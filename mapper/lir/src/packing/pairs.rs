@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::widths::Widths;
 use super::{Abilities, Packer, RegisterList};
-use crate::lir::{
+use crate::{
     Access, Function, Half, Inst, Object, Op, Packed, Sign, Unit, Usage, Val, Widening, Width, Word,
 };
 
