@@ -4,6 +4,12 @@ use ir::{Kind, Range, Storage};
 
 use super::{Builder, Op, Type, Unit, Val, Var, to_args};
 
+impl AsMut<Builder> for Builder {
+    fn as_mut(&mut self) -> &mut Builder {
+        self
+    }
+}
+
 impl Builder {
     /// A variable whose values all lie in `range`.
     pub fn variable(&mut self, kind: Kind, unit: Unit, range: Range) -> Var {

@@ -1,13 +1,13 @@
 //! Creates the nodes of the graph, and infers their kinds and ranges.
 
 use ir::{Axis, Combine, Elem, Kind, Literal, Range, Storage};
+use lir::Val;
 use plan::{PerAxis, Point};
 use smallvec::SmallVec;
 
 use super::{
     BorderRule, Grid, KernelBuilder, Node, NodeExpr, NodeInfo, Padding, Pick, Shifted, Sweep, View, Window,
 };
-use lir::Val;
 
 /// A node, or an integer constant.
 #[derive(Clone, Copy, Debug)]

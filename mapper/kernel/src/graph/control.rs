@@ -1,18 +1,12 @@
 //! Counted loops and branches that are folded away if their counts and conditions are constant.
 
 use ir::Range;
+use lir::{Builder, Val};
 
 use super::KernelBuilder;
-use lir::{Builder, Val};
 
 /// The range of a byte offset into a memory.
 pub const OFFSETS: Range = Range::new(0, i32::MAX as i64);
-
-impl AsMut<Builder> for Builder {
-    fn as_mut(&mut self) -> &mut Builder {
-        self
-    }
-}
 
 impl AsMut<Builder> for KernelBuilder<'_> {
     fn as_mut(&mut self) -> &mut Builder {

@@ -1,8 +1,7 @@
 //! Grids and regions: the iteration spaces of kernels.
 
-use plan::{Point, Reach};
-
 use lir::Unit;
+use plan::{Point, Reach};
 
 /// The cells that one unit iterates over: a block of pixels, the words of a bit plane, or a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

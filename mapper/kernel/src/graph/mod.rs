@@ -24,6 +24,7 @@ mod view;
 
 use cranelift_entity::PrimaryMap;
 use ir::{Axis, Combine, Note, Origin, Passes};
+use lir::{Builder, Val};
 use plan::{PerAxis, Point, Reach};
 use smallvec::{SmallVec, smallvec};
 
@@ -38,7 +39,6 @@ pub use self::scope::Derived;
 pub use self::variable::Variable;
 pub use self::view::{Addressing, Backing, EACH_BYTE, View, ViewInfo, WORD_BYTES, Walk};
 use crate::{CostModel, Style};
-use lir::{Builder, Val};
 
 /// What a kernel does with each cell.
 #[derive(Clone, Copy, Debug)]

@@ -8,12 +8,12 @@ use std::rc::Rc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ir::{Axis, Combine, Elem, Kind, Origin, Range, Value};
+use lir::Val;
 use plan::{PerAxis, Point, Reach, Span};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Grid, TypedLoop, View};
-use lir::Val;
 
 /// A deeper graph would make a kernel too long, and the recursion that computes it too deep.
 pub const DEEPEST_NODE: u32 = 160;

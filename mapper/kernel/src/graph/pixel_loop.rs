@@ -1,11 +1,11 @@
 //! A loop whose state stays in registers, as a node of the graph.
 
 use ir::{InstKind, Kind, Loop, LoopKind, Op, Range, Value};
+use lir::{Type, Unit};
 use plan::{PerAxis, PixelLoop, Program};
 use rustc_hash::FxHashMap;
 
 use super::{Grid, KernelBuilder, Node, NodeExpr, NodeInfo, View};
-use lir::{Type, Unit};
 
 /// The assumed trip count of a loop whose count is unknown. It is a guess, and affects only costs.
 const USUAL_ITERATIONS: f64 = 8.0;

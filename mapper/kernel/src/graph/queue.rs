@@ -3,11 +3,11 @@
 //! The queue runs when something reads what it writes, when the grid changes, and when a fold joins it.
 
 use ir::{Combine, Storage};
+use lir::Val;
 use plan::Point;
 use rustc_hash::FxHashSet;
 
 use super::{Action, Derived, Grid, Kernel, KernelBuilder, Node, NodeExpr, Region, View};
-use lir::Val;
 
 #[derive(Default)]
 pub struct StoreQueue {

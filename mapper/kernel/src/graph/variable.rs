@@ -1,9 +1,9 @@
 //! Images and tables that change from one iteration of a program's loop to the next.
 
 use ir::{Kind, Range, Storage};
+use lir::Var;
 
 use super::{Action, Grid, KernelBuilder, Node, NodeExpr, View};
-use lir::Var;
 
 #[derive(Clone, Debug)]
 pub struct Variable {

@@ -2,10 +2,10 @@
 
 use cranelift_entity::entity_impl;
 use ir::{Axis, Kind, Range, Storage};
+use lir::{Object, Place, Role, Val};
 use plan::{Point, Reach};
 
 use super::{BorderRule, Grid, KernelBuilder};
-use lir::{Object, Place, Role, Val};
 
 pub const WORD_BYTES: i32 = 4;
 /// A word with 1 in each byte.

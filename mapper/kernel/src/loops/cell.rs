@@ -1,6 +1,7 @@
 //! Emits the code for the cells of nodes, and memoises it so that each cell is computed once.
 
 use ir::{Axis, Elem, Range, Storage};
+use lir::{Object, Unit, Val, Var};
 use plan::{PerAxis, Point, Span};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -13,7 +14,6 @@ use super::tiling::Tiling;
 use crate::graph::{
     BorderRule, Grid, Kernel, KernelBuilder, Node, NodeExpr, Padding, Region, Shifted, Sweep, View, confine,
 };
-use lir::{Object, Unit, Val, Var};
 
 /// The values computed by the lines that are peeled off before a strip's loop.
 #[derive(Default)]

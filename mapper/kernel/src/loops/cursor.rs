@@ -1,10 +1,10 @@
 //! The position and the pointers inside a kernel's loops.
 
 use ir::{Axis, Elem, Range};
+use lir::{Builder, Val};
 use plan::PerAxis;
 
 use crate::graph::Walk;
-use lir::{Builder, Val};
 
 /// The offset that the open loops have reached.
 #[derive(Clone)]

@@ -5,6 +5,7 @@
 //! ```
 
 use ir::{Axis, Combine, Origin, Range};
+use lir::{Val, Var};
 use plan::Point;
 
 use super::cell::Cells;
@@ -12,7 +13,6 @@ use super::cursor::Cursor;
 use super::survey::Survey;
 use super::tiling::Tiling;
 use crate::graph::{Action, Kernel, KernelBuilder, Node, NodeExpr, Region};
-use lir::{Val, Var};
 
 struct KernelEmitter<'n, 'a> {
     cells: Cells<'n, 'a>,

@@ -1,11 +1,11 @@
 //! Cells outside the block, which come over the target's links.
 
 use ir::Axis;
+use lir::{Builder, Val};
 
 use super::cell::Cells;
 use super::key::{BEYOND, Grouping, Key, Partial, is_beyond};
 use crate::graph::{Line, Node, NodeExpr, Padding};
-use lir::{Builder, Val};
 
 impl Cells<'_, '_> {
     /// The padding to use, if the cell can be fetched from a block that computes it anyway.

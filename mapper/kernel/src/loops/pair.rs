@@ -4,6 +4,7 @@
 //! that pair is `w - 256 * odds`, where `odds` is the pair of the other two.
 
 use ir::{Axis, Storage};
+use lir::{Place, Role, Val};
 use plan::Point;
 
 use super::cell::Cells;
@@ -12,7 +13,6 @@ use super::lanes;
 use super::lanes::{HIGH_LANE, QUAD};
 use super::sum::WeightedKeys;
 use crate::graph::{Node, NodeExpr, Shifted, View, WORD_BYTES};
-use lir::{Place, Role, Val};
 
 const TO_HIGH_LANE: Point = Point::new(2, 0);
 

@@ -5,12 +5,12 @@
 //! ```
 
 use ir::{Axis, Elem, Pass};
+use lir::Val;
 use plan::Point;
 
 use super::cell::Cells;
 use super::survey::Survey;
 use crate::graph::{Action, Kernel, KernelBuilder, Node, NodeExpr};
-use lir::Val;
 
 /// A loop is unrolled by at most this many lines to make its selections constant. This bounds the code size.
 const LONGEST_PERIOD: i32 = 4;

@@ -3,13 +3,13 @@
 use std::ops::Add;
 
 use ir::{Block, Elem, Inst, InstKind, Kind, Loop, LoopKind, Op, Value};
+use lir::{Type, Unit, Val, Var};
 use plan::Point;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::Work;
 use crate::graph::{KernelBuilder, LookupTable, TypedLoop, confine, mask_of};
-use lir::{Type, Unit, Val, Var};
 
 /// A per-pixel loop of at most this many operations is tested at the end of its body. The idle last iteration then
 /// costs less than waiting for each test. The value is an estimate, not derived.

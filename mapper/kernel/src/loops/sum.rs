@@ -1,6 +1,7 @@
 //! Computes weighted sums, of single cells or of pairs.
 
 use ir::{Axis, Elem};
+use lir::Val;
 use plan::Point;
 use smallvec::SmallVec;
 
@@ -8,7 +9,6 @@ use super::affine::{LinearSum, Terms};
 use super::cell::Cells;
 use super::key::{Grouping, Key, Partial};
 use crate::graph::{BorderRule, Shifted};
-use lir::Val;
 
 /// Bounds the work of expanding a sum at the image's edge.
 const MOST_EXPANDED: usize = 64;

@@ -1,13 +1,13 @@
 //! Chooses between unrolling a kernel and looping over strips, by cost, and emits it.
 
 use ir::{Axis, Pass};
+use lir::{Unit, Val};
 use plan::Point;
 
 use super::survey::{Outside, Survey};
 use super::{emit, lanes, strips, survey, work};
 use crate::Work;
 use crate::graph::{Action, Grid, Kernel, KernelBuilder, Node, NodeExpr, Region, WORD_BYTES};
-use lir::{Unit, Val};
 
 /// Larger blocks and tables always loop, so that code does not grow with the image. The limits are not derived.
 pub const LARGEST_UNROLLED_BLOCK: i64 = 100;

@@ -5,12 +5,12 @@
 //! ```
 
 use ir::{Axis, Combine};
+use lir::Val;
 use plan::Point;
 
 use super::cell::Cells;
 use super::key::{Key, Partial};
 use crate::graph::{Node, Pick, Window};
-use lir::Val;
 
 /// For `n` cells, pairs take `n / 2` operations a window. The other methods take at least 2, and so gain only above 4.
 const SHORT_WINDOW: i32 = 4;

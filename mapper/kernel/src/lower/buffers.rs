@@ -1,12 +1,12 @@
 //! Gives each buffer its memory or its registers, and loads and stores it.
 
 use ir::{Port, Range, Value};
+use lir::{Object, Role, Unit, Var};
 use plan::{Buffer, Domain, Home, Layout};
 
 use super::ProgramLowering;
 use super::mapping::Mapping;
 use crate::graph::{Addressing, Grid, KernelBuilder, Node, Variable, View};
-use lir::{Object, Role, Unit, Var};
 
 /// The object of each input, parameter and output, in the order declared.
 #[derive(Clone, Debug, Default)]

@@ -1,11 +1,11 @@
 //! Lowers branches and loops.
 
 use ir::{Kind, Origin, Storage, Value};
+use lir::{Unit, Val};
 use plan::{Counter, Loop, Step};
 
 use super::ProgramLowering;
 use super::mapping::Tiled;
-use lir::{Unit, Val};
 
 impl<'a> ProgramLowering<'a> {
     pub(super) fn branch(&mut self, condition: Value, [then, otherwise]: [&'a [Step]; 2], origin: Origin) {

@@ -1,12 +1,12 @@
 //! The interface that a target implements so that whole programs can be lowered for it.
 
 use ir::{Axis, Combine, Passes, Range, Storage};
+use lir::{Function, Object, Val};
 use plan::{Layout, Margins, PerAxis, Reach, Routine, Target};
 
 use super::time_loops::TimeLoop;
 use crate::graph::{Grid, KernelBuilder, KernelTarget, Node, View};
 use crate::{CostModel, Style};
-use lir::{Function, Object, Val};
 
 /// How a target lays an image out, and how it reaches distant pixels.
 ///

@@ -24,6 +24,7 @@ mod time_loops;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use ir::{Note, Passes, Scoped, Value};
+use lir::{Function, Val};
 use plan::{Buffer, Program, Step};
 
 pub use self::buffers::Ports;
@@ -35,7 +36,6 @@ pub use self::scalars::bytes_of;
 pub use self::time_loops::TimeLoop;
 use crate::Style;
 use crate::graph::{KernelBuilder, Node};
-use lir::{Function, Val};
 
 /// A program in the low-level IR.
 #[derive(Clone)]

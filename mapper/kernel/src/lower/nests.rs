@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ir::{Axis, Combine, Range, Value};
+use lir::{Unit, Val};
 use plan::{
     Buffer, Domain, Expr, Layout, Nest, PerAxis, PixelLoop, Point, Reach, Routine, Sink, Source, Stage,
 };
@@ -13,7 +14,6 @@ use super::mapping::{Call, Conversion, Scan};
 use super::stages::{Operands, Stages, translate};
 use super::time_loops::Forwarded;
 use crate::graph::{Addressing, Grid, KernelBuilder, Node, Sweep, TypedLoop, View, confine};
-use lir::{Unit, Val};
 
 struct NestLowering<'l, 'a> {
     lowering: &'l mut ProgramLowering<'a>,

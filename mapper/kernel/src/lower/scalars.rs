@@ -1,12 +1,12 @@
 //! Scalars, and the elements of tables in the scalar unit's memory.
 
 use ir::{Literal, Storage, Value};
+use lir::{Role, Unit, Val};
 use plan::{Buffer, Point, ScalarStep};
 
 use super::ProgramLowering;
 use super::buffers::Slot;
 use crate::graph::{Addressing, View, confine};
-use lir::{Role, Unit, Val};
 
 /// The bytes of some elements as they lie in memory.
 pub fn bytes_of(elements: &[Literal], storage: Storage) -> Vec<u8> {

@@ -5,13 +5,13 @@
 //! *forwarded* to the loads that follow it, so that they become one graph.
 
 use ir::{Kind, Pass};
+use lir::{Builder, Unit, Val, Var};
 use plan::{Buffer, Counter, Domain, Expr, Layout, Loop, Point, Step};
 use rustc_hash::FxHashMap;
 
 use super::ProgramLowering;
 use super::mapping::Tiled;
 use crate::graph::{KernelBuilder, Node, Variable, View};
-use lir::{Builder, Unit, Val, Var};
 
 /// The stores that are forwarded to loads instead of being emitted.
 pub(super) struct Forwarded {
