@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use machine::assembly::{AssemblyError, Header, Kernels, Listing, Location};
+use machine::assembly::{AssemblyError, Header, Kernels, Listing, Location, Port};
 use machine::simulation::{Observer, RunError, RunOptions, Stopwatch, initial_values};
 use machine::{Machine, MeshMachine};
 
@@ -52,6 +52,7 @@ impl Program {
 
     /// Runs on the current rayon pool. `values` names every input, and any parameter that is not to keep its
     /// default. Values and outputs are little-endian elements of their storage type, in reading order.
+    /// After the first frame, `values` also names every state.
     pub fn run(&self, values: &[(&str, &[u8])], options: &RunOptions) -> Result<Run, RunError> {
         self.observe(values, options, None)
     }
@@ -94,20 +95,21 @@ impl Program {
         header.data.iter().for_each(|data| preset(data.address, &data.bytes));
         for (port, bytes) in initial {
             match port.place {
-                Location::Pe(_) => array.load_image(&ImageLayout::new(header, machine, port), bytes),
-                place => preset(place.address(), bytes),
+                Location::Pe(_) => array.load_image(&ImageLayout::new(machine, port), &bytes),
+                place => preset(place.address(), &bytes),
             }
         }
         let mut stopwatch = Stopwatch::new(&self.kernels, self.code.words.len());
         controller
             .run(&mut array, &mut stopwatch, options.deadline, observer)
             .map_err(|stop| stop.into_error(&self.file))?;
-        let outputs = header.outputs().map(|port| match port.place {
-            Location::Pe(_) => array.unload_image(&ImageLayout::new(header, machine, port)),
+        let value = |port: &Port| match port.place {
+            Location::Pe(_) => array.unload_image(&ImageLayout::new(machine, port)),
             place => controller.memory[place.address() as usize..][..port.ty.bytes()].to_vec(),
-        });
+        };
         Ok(Run {
-            outputs: outputs.collect(),
+            outputs: header.outputs().map(value).collect(),
+            states: header.states().map(value).collect(),
             statistics: self.statistics_of(&controller.clock),
             kernels: stopwatch.times(),
         })

@@ -1,7 +1,7 @@
 //! Moves images between reading order and the blocks in the PEs' memories.
 
 use machine::MeshMachine;
-use machine::assembly::{Header, Port};
+use machine::assembly::Port;
 use ndarray::{ArrayView2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
@@ -31,12 +31,13 @@ struct Piece {
 }
 
 impl ImageLayout {
-    pub fn new(header: &Header, mesh: &MeshMachine, port: &Port) -> ImageLayout {
-        let (block_width, block_height) = mesh.block_size(header.width, header.height);
+    pub fn new(mesh: &MeshMachine, port: &Port) -> ImageLayout {
+        let [width, height] = port.size;
+        let (block_width, block_height) = mesh.block_size(width, height);
         ImageLayout {
             address: port.place.address() as usize,
-            height: header.height as usize,
-            line_bytes: header.width as usize * port.ty.bytes(),
+            height: height as usize,
+            line_bytes: width as usize * port.ty.bytes(),
             block_height: block_height as usize,
             block_line_bytes: block_width as usize * port.ty.bytes(),
         }

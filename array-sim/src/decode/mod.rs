@@ -30,7 +30,8 @@ pub fn decode(listing: &Listing) -> Result<(Code, Statistics), AssemblyError> {
         }
         words.push(builder.finish());
     }
-    let images = listing.header.ports.iter().filter(|port| port.ty.image);
+    // A state stays in the array between frames.
+    let images = listing.header.inputs().chain(listing.header.outputs()).filter(|port| port.ty.image);
     let statistics = Statistics {
         io_cycles: images.map(|port| machine.io_cycles(listing.header.stored_bytes(port))).sum(),
         instructions: words.len(),

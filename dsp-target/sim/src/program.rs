@@ -47,7 +47,8 @@ impl Program {
     }
 
     /// `values` names every input, and any parameter that is not to keep its default. Values and outputs are
-    /// little-endian elements of their storage type, in reading order.
+    /// little-endian elements of their storage type, in reading order. After the first frame, `values` also
+    /// names every state.
     pub fn run(&self, values: &[(&str, &[u8])], options: &RunOptions) -> Result<Run, RunError> {
         self.observe(values, options, None)
     }
@@ -75,13 +76,14 @@ impl Program {
             processor.external[address as usize..][..bytes.len()].copy_from_slice(bytes);
         };
         header.data.iter().for_each(|data| preset(data.address, &data.bytes));
-        initial.into_iter().for_each(|(port, bytes)| preset(port.place.address(), bytes));
+        initial.into_iter().for_each(|(port, bytes)| preset(port.place.address(), &bytes));
         let statistics = processor.run().map_err(|stop| stop.into_error(&self.file))?;
-        let output = |port: &Port| {
+        let value = |port: &Port| {
             processor.external[port.place.address() as usize..][..header.stored_bytes(port) as usize].to_vec()
         };
         Ok(Run {
-            outputs: header.outputs().map(output).collect(),
+            outputs: header.outputs().map(value).collect(),
+            states: header.states().map(value).collect(),
             statistics,
             kernels: processor.stopwatch.times(),
         })

@@ -26,7 +26,8 @@ pub fn header(
             Unit::Vector => Location::Pe(address(object)),
             Unit::External => Location::External(address(object)),
         };
-        Port { role, name: port.name.clone(), ty: Type { storage, shape, image }, place }
+        let size = if image { module.size } else { [1, 1] };
+        Port { role, name: port.name.clone(), ty: Type { storage, shape, image }, size, place }
     };
     let inputs = module.inputs.iter().zip(&ports.inputs).map(|input| port(input, Role::Input));
     let params = module

@@ -2,6 +2,7 @@
 
 mod observer;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::time::Instant;
 
@@ -18,6 +19,8 @@ pub struct RunOptions {
 pub struct Run<Statistics> {
     /// The bytes of each of [`Header::outputs`].
     pub outputs: Vec<Vec<u8>>,
+    /// The bytes of each of [`Header::states`], for the next frame.
+    pub states: Vec<Vec<u8>>,
     pub statistics: Statistics,
     /// One for each kernel that the listing declares.
     pub kernels: Vec<KernelTime>,
@@ -32,7 +35,7 @@ pub enum RunError {
     Timeout { cycles: u64 },
     #[error("the input `{0}` has no value")]
     MissingInput(String),
-    #[error("the listing has no input or parameter called `{0}`")]
+    #[error("the listing has no input, parameter or state called `{0}`")]
     UnknownInput(String),
     #[error("`{name}` needs {expected} bytes, but {given} were given")]
     WrongSize { name: String, expected: u64, given: usize },
@@ -72,28 +75,44 @@ impl Stop {
     }
 }
 
-/// Each input and parameter with its bytes: those that `values` give it by name, or else its default.
+/// A port, and the bytes that it starts with.
+pub type InitialValue<'a> = (&'a Port, Cow<'a, [u8]>);
+
+/// Each port but the outputs, with its bytes: those that `values` give it by name, or else its default.
+/// The frame is the first if `values` name no state.
 pub fn initial_values<'a>(
     header: &'a Header,
     values: &[(&str, &'a [u8])],
-) -> Result<Vec<(&'a Port, &'a [u8])>, RunError> {
+) -> Result<Vec<InitialValue<'a>>, RunError> {
     let ports = || header.ports.iter().filter(|port| port.role != Role::Output);
     if let Some((name, _)) = values.iter().find(|(name, _)| ports().all(|port| port.name != *name)) {
         return Err(RunError::UnknownInput(name.to_string()));
     }
+    let given = |port: &Port| values.iter().find(|(name, _)| *name == port.name).map(|&(_, bytes)| bytes);
+    let is_first = header.states().all(|state| given(state).is_none());
     let with_value = |port: &'a Port| {
-        let bytes = match (values.iter().find(|(name, _)| *name == port.name), &port.role) {
-            (Some(&(_, bytes)), _) => bytes,
-            (None, Role::Param { default }) => default,
+        let bytes: Cow<[u8]> = match (given(port), &port.role) {
+            (Some(bytes), _) => bytes.into(),
+            (None, Role::Param { default }) => default.into(),
+            (None, Role::FirstFrame) => vec![u8::from(is_first)].into(),
+            (None, Role::State) if is_first => zeros(port)?.into(),
             (None, _) => return Err(RunError::MissingInput(port.name.clone())),
         };
-        let pixels = if port.ty.image { u64::from(header.width) * u64::from(header.height) } else { 1 };
-        match pixels * port.ty.bytes() as u64 {
+        match port.bytes() {
             expected if expected == bytes.len() as u64 => Ok((port, bytes)),
             expected => Err(RunError::WrongSize { name: port.name.clone(), expected, given: bytes.len() }),
         }
     };
     ports().map(with_value).collect()
+}
+
+fn zeros(port: &Port) -> Result<Vec<u8>, RunError> {
+    let (mut bytes, length) = (Vec::new(), port.bytes() as usize);
+    bytes.try_reserve_exact(length).map_err(|_| {
+        RunError::OutOfMemory(format!("this computer has no memory left for the state `{}`", port.name))
+    })?;
+    bytes.resize(length, 0);
+    Ok(bytes)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

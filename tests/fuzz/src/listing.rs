@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use machine::Machine;
-use machine::assembly::{Header, Listing, Port};
+use machine::assembly::{Header, Listing};
 use machine::simulation::RunOptions;
 
 /// A larger machine would only slow the search.
@@ -19,8 +19,7 @@ fn is_small(header: &Header) -> bool {
 
 fn run(listing: &Listing) {
     let header = &listing.header;
-    let pixels = |port: &Port| if port.ty.image { header.width as usize * header.height as usize } else { 1 };
-    let inputs: Vec<_> = header.inputs().map(|port| (&*port.name, vec![1; pixels(port) * port.ty.bytes()])).collect();
+    let inputs: Vec<_> = header.inputs().map(|port| (&*port.name, vec![1; port.bytes() as usize])).collect();
     let values: Vec<_> = inputs.iter().map(|(name, bytes)| (*name, &bytes[..])).collect();
     let mut options = RunOptions::default();
     options.deadline = Some(Instant::now() + Duration::from_millis(2));

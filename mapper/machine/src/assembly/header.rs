@@ -6,12 +6,13 @@ use super::{Storage, Type};
 use crate::Machine;
 
 /// The newest version of the assembly format.
-pub(super) const ASSEMBLY_FORMAT: i64 = 1;
+pub(super) const ASSEMBLY_FORMAT: i64 = 2;
 
 /// A listing's header. It prints as the directives that parse back to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Header {
     pub machine: Machine,
+    /// `WIDTH` and `HEIGHT`, and the size of each image that names no other.
     pub width: u32,
     pub height: u32,
     /// Bytes used in each PE, or of a DSP's vector memory.
@@ -20,17 +21,19 @@ pub struct Header {
     pub controller_memory: u32,
     /// Bytes used of a DSP's external memory.
     pub external_memory: u64,
-    /// Inputs, parameters and outputs, in the order declared.
+    /// In the order declared.
     pub ports: Vec<Port>,
     pub data: Vec<Data>,
 }
 
-/// An input, parameter or output.
+/// An input, parameter, output or state.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Port {
     pub role: Role,
     pub name: String,
     pub ty: Type,
+    /// The width and the height. Both are 1, unless it is an image.
+    pub size: [u32; 2],
     pub place: Location,
 }
 
@@ -42,6 +45,24 @@ pub enum Role {
         default: Vec<u8>,
     },
     Output,
+    /// Holds zeros when the first frame starts, and afterwards what the frame before left there.
+    State,
+    /// A bool that says whether this frame is the first.
+    FirstFrame,
+}
+
+impl Role {
+    /// Whether the port has a value when a run starts, and whether it has one when the run ends.
+    fn is_live(&self) -> [bool; 2] {
+        [*self != Role::Output, matches!(self, Role::Output | Role::State)]
+    }
+}
+
+impl Port {
+    /// The bytes of its whole value.
+    pub fn bytes(&self) -> u64 {
+        u64::from(self.size[0]) * u64::from(self.size[1]) * self.ty.bytes() as u64
+    }
 }
 
 /// A memory, and a byte address in it.
@@ -73,6 +94,10 @@ impl Header {
     pub fn outputs(&self) -> impl Iterator<Item = &Port> {
         self.ports.iter().filter(|port| port.role == Role::Output)
     }
+
+    pub fn states(&self) -> impl Iterator<Item = &Port> {
+        self.ports.iter().filter(|port| port.role == Role::State)
+    }
 }
 
 /// A port or piece of data that does not lie where it can.
@@ -88,17 +113,15 @@ struct Extent {
     name: String,
     place: Location,
     end: u64,
-    is_output: bool,
+    /// At the start of a run, and at its end.
+    is_live: [bool; 2],
 }
 
 impl Header {
     /// The bytes that a port takes up in the memory where it lies.
     pub fn stored_bytes(&self, port: &Port) -> u64 {
-        let (width, height) = match &self.machine {
-            _ if !port.ty.image => (1, 1),
-            Machine::Mesh(mesh) => mesh.block_size(self.width, self.height),
-            Machine::Dsp(_) => (self.width, self.height),
-        };
+        let Machine::Mesh(mesh) = &self.machine else { return port.bytes() };
+        let (width, height) = mesh.block_size(port.size[0], port.size[1]);
         u64::from(width) * u64::from(height) * port.ty.bytes() as u64
     }
 
@@ -126,14 +149,15 @@ impl Header {
                 return Err(LayoutError { item: *item, message });
             }
         }
-        let group = |extent: &Extent| (extent.is_output, matches!(extent.place, Location::Pe(_)));
-        extents.sort_by_key(|(_, extent)| (group(extent), extent.place.address()));
-        for ((_, first), (item, second)) in extents.iter().zip(extents.iter().skip(1)) {
-            if group(first) == group(second) && first.end > second.place.address().into() {
-                return Err(LayoutError {
-                    item: *item,
-                    message: format!("{} overlaps {}", second.name, first.name),
-                });
+        let is_in_pe = |extent: &Extent| matches!(extent.place, Location::Pe(_));
+        extents.sort_by_key(|(_, extent)| (is_in_pe(extent), extent.place.address()));
+        for moment in 0..2 {
+            let live = extents.iter().filter(|(_, extent)| extent.is_live[moment]);
+            for ((_, first), (item, second)) in live.clone().zip(live.skip(1)) {
+                if is_in_pe(first) == is_in_pe(second) && first.end > second.place.address().into() {
+                    let message = format!("{} overlaps {}", second.name, first.name);
+                    return Err(LayoutError { item: *item, message });
+                }
             }
         }
         Ok(())
@@ -144,7 +168,7 @@ impl Header {
             name: format!("`{}`", port.name),
             place: port.place,
             end: u64::from(port.place.address()) + self.stored_bytes(port),
-            is_output: port.role == Role::Output,
+            is_live: port.role.is_live(),
         });
         ports.chain(self.data.iter().map(|data| Extent {
             name: format!("the data at {}", data.address),
@@ -153,7 +177,7 @@ impl Header {
                 Machine::Dsp(_) => Location::External(data.address),
             },
             end: u64::from(data.address) + data.bytes.len() as u64,
-            is_output: false,
+            is_live: [true, false],
         }))
     }
 }
@@ -186,10 +210,13 @@ impl fmt::Display for Header {
 
 impl fmt::Display for Port {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Port { role, name, ty, place } = self;
+        let Port { role, name, ty, size: [width, height], place } = self;
+        let size = if ty.image { format!(" {width}x{height}") } else { String::new() };
         match role {
-            Role::Input => write!(f, ".input {name}: {ty} at {place}"),
-            Role::Output => write!(f, ".output {name}: {ty} at {place}"),
+            Role::Input => write!(f, ".input {name}: {ty}{size} at {place}"),
+            Role::Output => write!(f, ".output {name}: {ty}{size} at {place}"),
+            Role::State => write!(f, ".state {name}: {ty}{size} at {place}"),
+            Role::FirstFrame => write!(f, ".first_frame {name}: {ty} at {place}"),
             Role::Param { default } => {
                 write!(f, ".param {name}: {ty} at {place} = {}", literals(ty.storage, default))
             }

@@ -15,7 +15,7 @@ use super::source::{check_name, first_word, split_list};
 use super::{AssemblyError, Checked, Data, Header, Location, Origin, Port, Role, Storage, Type};
 use crate::{DescriptionError, Machine};
 
-pub const DIRECTIVES: [&str; 12] = [
+pub const DIRECTIVES: [&str; 14] = [
     ".format",
     ".machine",
     ".set",
@@ -27,9 +27,15 @@ pub const DIRECTIVES: [&str; 12] = [
     ".input",
     ".param",
     ".output",
+    ".state",
+    ".first_frame",
     ".data",
 ];
 
+/// The format that brought states, and a size for each image.
+const FORMAT_OF_SIZES: i64 = 2;
+/// Stands for the size of `.size`, which may come later.
+const MAIN_SIZE: [u32; 2] = [0, 0];
 const MAX_SIDE: u32 = 65_535;
 const MAX_PIXELS: u64 = 1 << 30;
 const ADDRESS_SPACE: u64 = 1 << 32;
@@ -39,6 +45,7 @@ const MAX_ELEMENTS: usize = 1 << 24;
 pub struct HeaderReader {
     /// The directives met so far that may appear only once.
     seen: Vec<String>,
+    format: i64,
     header: Option<Header>,
     port_origins: Vec<Origin>,
     data_origins: Vec<Origin>,
@@ -64,7 +71,8 @@ impl HeaderReader {
         let describe = |error: DescriptionError| error.to_string();
         let Some(header) = &mut self.header else {
             if directive == ".format" {
-                return check_format(text);
+                self.format = format(text)?;
+                return Ok(());
             }
             let header = empty_header(Machine::preset(text).map_err(describe)?);
             predefine(self.header.insert(header), scopes);
@@ -88,7 +96,16 @@ impl HeaderReader {
                 self.data_origins.push(origin);
             }
             _ => {
-                header.ports.push(port(directive, text, is_dsp, scopes)?);
+                let port = port(directive, text, is_dsp, scopes)?;
+                let has_own_size = port.ty.image && port.size != MAIN_SIZE;
+                if self.format < FORMAT_OF_SIZES
+                    && (has_own_size || matches!(port.role, Role::State | Role::FirstFrame))
+                {
+                    let subject =
+                        if has_own_size { "a port's own size".into() } else { format!("`{directive}`") };
+                    return Err(format!("{subject} needs `.format {FORMAT_OF_SIZES}`"));
+                }
+                header.ports.push(port);
                 self.port_origins.push(origin);
             }
         }
@@ -104,7 +121,11 @@ impl HeaderReader {
         let error = |origin, message| AssemblyError { file: file.into(), origin, message };
         self.check_opening("").map_err(|message| error(None, message))?;
         let header = self.header.filter(|header| header.width > 0);
-        let header = header.ok_or_else(|| error(None, "the header has no `.size WIDTHxHEIGHT`".into()))?;
+        let mut header =
+            header.ok_or_else(|| error(None, "the header has no `.size WIDTHxHEIGHT`".into()))?;
+        for port in header.ports.iter_mut().filter(|port| port.size == MAIN_SIZE) {
+            port.size = [header.width, header.height];
+        }
         let mut origins = self.port_origins.into_iter().chain(self.data_origins);
         header.check_layout().map_err(|fault| error(origins.nth(fault.item), fault.message))?;
         Ok(header)
@@ -124,13 +145,13 @@ fn empty_header(machine: Machine) -> Header {
     }
 }
 
-fn check_format(text: &str) -> Checked<()> {
+fn format(text: &str) -> Checked<i64> {
     match text.parse() {
-        Ok(ASSEMBLY_FORMAT) => Ok(()),
+        Ok(known @ 1..=ASSEMBLY_FORMAT) => Ok(known),
         Ok(newer) if newer > ASSEMBLY_FORMAT => {
             Err(format!("the listing has format {newer}, but this mmap reads up to format {ASSEMBLY_FORMAT}"))
         }
-        _ => Err(format!("`.format` must be {ASSEMBLY_FORMAT}, not `{text}`")),
+        _ => Err(format!("`.format` must be from 1 to {ASSEMBLY_FORMAT}, not `{text}`")),
     }
 }
 
@@ -184,11 +205,22 @@ fn port(directive: &str, text: &str, is_dsp: bool, scopes: &mut Scopes) -> Check
     let (text, ty) = port_type(text).map_err(|_| {
         format!("`{name}` needs a type such as `u8`, `[i32; 256]` or `image<u8>`, of up to {MAX_ELEMENTS} elements")
     })?;
+    let (size, text) = match first_word(text.trim_start()) {
+        (word, rest) if ty.image && word.starts_with(|first: char| first.is_ascii_digit()) => {
+            (size(word)?.into(), rest)
+        }
+        _ => (if ty.image { MAIN_SIZE } else { [1, 1] }, text),
+    };
     let ("at", text) = first_word(text.trim_start()) else { return Err(form()) };
     let (memory, text) = first_word(text);
     let (address, role) = match directive {
         ".input" => (text, Role::Input),
         ".output" => (text, Role::Output),
+        ".state" => (text, Role::State),
+        ".first_frame" if ty == (Type { storage: Storage::Bool, shape: vec![], image: false }) => {
+            (text, Role::FirstFrame)
+        }
+        ".first_frame" => return Err(format!("`{name}` must be a `bool`, not `{ty}`")),
         _ => {
             let (address, values) =
                 text.split_once('=').ok_or("a parameter needs `= DEFAULT` after its place")?;
@@ -204,7 +236,7 @@ fn port(directive: &str, text: &str, is_dsp: bool, scopes: &mut Scopes) -> Check
     if !scopes.add_port(name, place.address()) {
         return Err(format!("`{name}` is declared twice"));
     }
-    Ok(Port { role, name: name.into(), ty, place })
+    Ok(Port { role, name: name.into(), ty, size, place })
 }
 
 fn token<'a>(

@@ -13,7 +13,7 @@ pub fn defaults(program: Option<&Program>, executable: &Executable) -> Result<Ve
     let declared = executable.simulator().into_iter().flat_map(|simulator| &simulator.header().ports);
     let bytes = declared.filter_map(|port| match &port.role {
         Role::Param { default } => Some(default.clone()),
-        Role::Input | Role::Output => None,
+        _ => None,
     });
     let params = bytes.zip(&executable.interface().params);
     params
