@@ -38,7 +38,7 @@ impl Listing<'_> {
                 Command::Stores { pass: Some(pass), targets, .. } => {
                     self.pass(pass, &targets.iter().map(|&target| self.buffer(target)).collect::<Vec<_>>());
                 }
-                Command::Call { sink, feed, origin } => {
+                Command::Call { sink, feed, origin, .. } => {
                     let line = &self.module.origins[*origin];
                     self.text.push('\n');
                     self.remark(&format!(
@@ -106,6 +106,7 @@ impl Listing<'_> {
     fn name(&self, rows: RowSet, targets: &[String]) -> String {
         match rows {
             RowSet::Image(buffer) | RowSet::Whole(buffer) | RowSet::Table(buffer) => self.buffer(buffer),
+            RowSet::Cached(buffer) => format!("cached rows of {}", self.buffer(buffer)),
             RowSet::Line(line) => format!("line buffer {line}"),
             RowSet::Target(target) => targets[target].clone(),
             RowSet::X => format!("{:?}", Axis::X),

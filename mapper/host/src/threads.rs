@@ -2,12 +2,15 @@
 
 use machine::ieee;
 
-/// A smaller image is done before another thread would be awake.
+/// A smaller image is done before another thread would be awake, unless its arithmetic takes so many cycles.
 const SHARED_PIXELS: usize = 1 << 15;
+const SHARED_CYCLES: f64 = 250_000.0;
 
 /// How many threads an image is worth.
-pub fn count([width, height]: [usize; 2]) -> usize {
-    if width * height < SHARED_PIXELS { 1 } else { rayon::current_num_threads().min(height) }
+pub fn count([width, height]: [usize; 2], cycles_per_pixel: f64) -> usize {
+    let pixels = width * height;
+    let is_small = pixels < SHARED_PIXELS && pixels as f64 * cycles_per_pixel < SHARED_CYCLES;
+    if is_small { 1 } else { rayon::current_num_threads() }
 }
 
 /// Runs `work` for each of `workers` at once. The calling thread takes the first, since it is awake.

@@ -3,6 +3,7 @@
 use ir::{Border, Origin, Storage, Value};
 use plan::{Buffer, Counter, Nest, ScalarStep, Sink};
 
+use super::caches::RowCache;
 use crate::rows::{Channel, RowKernel};
 
 pub enum Command {
@@ -19,6 +20,7 @@ pub enum Command {
     Call {
         sink: Sink,
         feed: Feed,
+        size: [usize; 2],
         origin: Origin,
     },
     If {
@@ -43,8 +45,10 @@ pub enum Feed {
 
 /// Kernels that advance down the image together, as *phases*. Each but the last fills line buffers for later ones.
 pub struct RowPass {
+    pub size: [usize; 2],
     pub phases: Vec<PassKernel>,
     pub lines: Vec<LineBuffer>,
+    pub caches: Vec<RowCache>,
     pub targets: Vec<Channel>,
 }
 
@@ -52,6 +56,8 @@ pub struct PassKernel {
     pub kernel: RowKernel,
     /// How many rows it runs ahead of the last phase.
     pub lead: usize,
+    /// How many more columns it computes on each side, where the last phase computes only some.
+    pub margin: usize,
 }
 
 /// The latest rows of an image, with margins that follow a border rule.
@@ -68,5 +74,9 @@ impl RowPass {
     /// The rows that all phases advance by in turn.
     pub fn step(&self) -> usize {
         self.phases.iter().map(|phase| phase.kernel.rows).max().unwrap_or(1)
+    }
+
+    pub fn cycles_per_pixel(&self) -> f64 {
+        self.phases.iter().map(|phase| phase.kernel.cycles_per_pixel).sum()
     }
 }

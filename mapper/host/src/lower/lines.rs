@@ -125,15 +125,21 @@ impl Lines {
 pub(super) fn measure(pass: &mut RowPass, buffered: &[Buffered]) {
     // Each read of a line: the lead of its reader, and how many rows it reaches up or down.
     let mut reads = Vec::new();
+    // How far past the last phase's columns each line is read.
+    let mut margins = vec![0; buffered.len()];
     for phase in (0..pass.phases.len()).rev() {
         let own = reads.iter().filter(|&&(line, ..): &&(usize, usize, usize)| buffered[line].phase == phase);
         let lead = own.map(|&(_, lead, rows)| lead + rows).max().unwrap_or(0);
-        pass.phases[phase].lead = lead;
+        let own = buffered.iter().zip(&margins).filter(|(line, _)| line.phase == phase);
+        let own_margin = own.map(|(_, &margin)| margin).max().unwrap_or(0);
+        (pass.phases[phase].lead, pass.phases[phase].margin) = (lead, own_margin);
         for operand in pass.phases[phase].kernel.operands.iter().filter(|operand| !operand.is_written) {
             if let RowSet::Line(line) = operand.rows {
                 let [margin, rows] =
                     [operand.reach.x, operand.reach.y].map(|span| span.high.max(-span.low) as usize);
                 pass.lines[line].margin = pass.lines[line].margin.max(margin);
+                let wraps = margin > 0 && operand.border == Border::Wrap;
+                margins[line] = margins[line].max(if wraps { pass.size[0] } else { own_margin + margin });
                 reads.push((line, lead, rows));
             }
         }

@@ -5,7 +5,9 @@
 //! | What the planner is told of the host | `target` |
 //! | Control flow, copies that need no pass, and calls of the routines | This one |
 //! | The kernels and line buffers of one nest | `pass`, `lines` |
+//! | The rows that it resamples | `caches` |
 
+mod caches;
 mod commands;
 mod lines;
 mod pass;
@@ -15,6 +17,7 @@ use ir::Note;
 use kernel::lower::stages::Stages;
 use plan::{Buffer, Domain, Layout, Nest, Routine, Sink, Step};
 
+pub use self::caches::{Mover, RowCache};
 pub use self::commands::*;
 pub use self::target::Host;
 use crate::Error;
@@ -52,10 +55,17 @@ pub fn lower(
     Ok(commands)
 }
 
+/// The width and the height of a domain.
+pub fn sides(program: &plan::Program, domain: Domain) -> [usize; 2] {
+    let extent = program.extent(domain);
+    [extent.x as usize, extent.y as usize]
+}
+
 fn lower_nest(stages: &Stages, compiler: &mut RowCompiler) -> Result<Command, Error> {
     let (program, nest) = (stages.program, stages.nest);
     let image_bytes = |buffer: Buffer| {
-        program.extent(nest.domain).area() as u64 * u64::from(program.buffers[buffer].storage.bytes())
+        let info = program.buffers[buffer];
+        program.extent(info.domain).area() as u64 * u64::from(info.storage.bytes())
     };
     let gathered = nest.stages.iter().filter_map(|stage| stages.buffer(stage.expr.gathered()?));
     if let Some(bytes) = gathered.map(image_bytes).find(|&bytes| bytes > LARGEST_GATHERED) {
@@ -84,7 +94,7 @@ fn lower_nest(stages: &Stages, compiler: &mut RowCompiler) -> Result<Command, Er
 }
 
 fn lower_call(stages: &Stages, sink: &Sink, compiler: &mut RowCompiler) -> Result<Command, Error> {
-    let (program, &Nest { origin, .. }) = (stages.program, stages.nest);
+    let (program, &Nest { domain, origin, .. }) = (stages.program, stages.nest);
     // A shift copies bytes, so its source must be stored like its result.
     let required = sink.buffer().filter(|_| matches!(sink, Sink::Call { routine: Routine::Shift(..), .. }));
     let required = required.map(|buffer| program.buffers[buffer].storage);
@@ -104,7 +114,7 @@ fn lower_call(stages: &Stages, sink: &Sink, compiler: &mut RowCompiler) -> Resul
         }
     };
     compiler.notes.push(Note { origin, text: format!("{}{how}", description(sink)) });
-    Ok(Command::Call { sink: sink.clone(), feed, origin })
+    Ok(Command::Call { sink: sink.clone(), feed, size: sides(program, domain), origin })
 }
 
 pub fn description(sink: &Sink) -> &'static str {

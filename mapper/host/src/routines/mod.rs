@@ -13,14 +13,19 @@ mod label;
 mod plane;
 mod reduce;
 mod scan;
+mod shuffle;
 mod strips;
 #[cfg(test)]
 mod tests;
+mod transpose;
 mod vectors;
 mod writer;
 
+pub use element::widen_in_place;
 pub use plane::{Plane, PlaneMut, RoutineSource};
 pub use scan::{ScanSpec, Way};
+pub use shuffle::{Picks, RowShuffle};
+pub use transpose::{Transposed, Transposition};
 pub use vectors::Vectors;
 
 /// The routines, for images of one size. An output's storage must hold the result.

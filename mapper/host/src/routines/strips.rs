@@ -90,8 +90,11 @@ impl Routines<'_> {
     /// Cuts the image for `source`, and readies a worker for each thread that will have a strip.
     pub(super) fn prepare(&mut self, source: RoutineSource) -> Strips {
         // The tests share even their smallest images.
-        let threads =
-            if cfg!(test) { rayon::current_num_threads() } else { threads::count([self.width, self.height]) };
+        let threads = if cfg!(test) {
+            rayon::current_num_threads()
+        } else {
+            threads::count([self.width, self.height], 1.0)
+        };
         let pixel_bytes: u32 = source.storages().iter().map(|storage| storage.bytes()).sum();
         let cached = STRIP_BYTES / (self.width * pixel_bytes as usize);
         let rows = cached.min(self.height.div_ceil(threads * STRIPS_PER_THREAD)).max(LEAST_ROWS);

@@ -6,17 +6,40 @@ use kernel::loops::{pointwise, tiling};
 use kernel::lower::stages::{Operands, Stages, look_up, translate};
 use kernel::{CostModel, Style, Work};
 use lir::{self, Role, Unit, Val};
-use plan::{Expr, PerAxis, PixelLoop, Point, Program, Reach, Source};
+use plan::{Affine, Expr, Index, PerAxis, PixelLoop, Point, Program, Reach, Source};
 use rustc_hash::FxHashMap;
 
-use super::{Channel, ROW_STRIDE, RowOperand, RowSet, TABLE_PADDING, VectorUnit};
+use super::{Channel, ROW_STRIDE, RowOperand, RowSet, Sampling, TABLE_PADDING, VectorUnit};
+
+/// Where a kernel finds an image in memory.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub rows: RowSet,
+    pub layout: Channel,
+    pub border: Border,
+}
+
+impl Place {
+    /// One whose neighbours are not read.
+    pub fn local(rows: RowSet, layout: Channel) -> Self {
+        Self { rows, layout, border: Border::Nearest }
+    }
+
+    /// A cache of an image's rows. Its storage holds the border's constant too.
+    pub fn cached(program: &Program, image: plan::Buffer, border: Border) -> Self {
+        let storage = program.buffers[image].storage;
+        let fill = border.constant().map(|fill| program.ranges[fill]).filter(|&fill| !storage.holds(fill));
+        let wider = fill.map(|fill| Storage::holding(storage.kind(), Range::of(storage).union(fill)));
+        Self { rows: RowSet::Cached(image), layout: Channel::planar(wider.unwrap_or(storage)), border }
+    }
+}
 
 /// What a kernel is to compute.
 pub struct KernelSpec<'a> {
     pub stages: &'a Stages<'a>,
-    pub stores: Vec<(Value, RowSet, Channel)>,
+    pub stores: Vec<(Value, Place)>,
     /// Finds a stage in memory. Given a border rule, it finds a copy whose neighbours can be read under that rule.
-    pub find: &'a dyn Fn(Value, Option<Border>) -> Option<(RowSet, Channel, Border)>,
+    pub find: &'a dyn Fn(Value, Option<Border>) -> Option<Place>,
     /// The bytes of all the images that it writes. Line buffers do not count.
     #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(dead_code))]
     pub written_bytes: u64,
@@ -77,8 +100,8 @@ pub fn build(task: &KernelSpec, shape: LoopShape, unit: &VectorUnit, passes: &Pa
     let vectors = lir.int(u16::MAX.into());
     lir.begin_repeat(vectors, true);
     lir.set_lanes(shape.lanes);
-    let store = |&(value, place, layout): &(Value, RowSet, Channel)| {
-        let (node, operand) = (rows.node(value), rows.operand(place, layout, Border::Nearest, true));
+    let store = |&(value, place): &(Value, Place)| {
+        let (node, operand) = (rows.node(value), rows.operand(place, None, true));
         Action::store(rows.operands[operand].1, node)
     };
     let stores = task.stores.iter().map(store).collect();
@@ -127,7 +150,7 @@ impl Operands<'static> for RowBuilder<'_> {
             let loaded = self.builder.read_cell(view, Point::ZERO, None);
             self.builder.uniform(loaded)
         } else if let Some(place) = (self.task.find)(value, None) {
-            self.load(value, place, Reach::default())
+            self.load(value, place, None, Reach::default())
         } else {
             self.compute(value)
         };
@@ -143,7 +166,7 @@ impl Operands<'static> for RowBuilder<'_> {
     fn padded(&mut self, source: Source, reach: Reach) -> Node {
         let place =
             (self.task.find)(source.value, Some(source.border)).expect("neighbours are read from memory");
-        self.load(source.value, place, reach)
+        self.load(source.value, place, None, reach)
     }
 
     fn table(&mut self, table: Value) -> View {
@@ -151,7 +174,7 @@ impl Operands<'static> for RowBuilder<'_> {
     }
 
     fn gather(&mut self, source: Value, at: PerAxis<Node>) -> Node {
-        let (view, size) = (self.indexed(source, RowSet::Whole), self.size());
+        let (view, size) = (self.indexed(source, RowSet::Whole), self.size_of(source));
         let above = self.builder.mul(at.y, i64::from(size.x));
         let index = self.builder.add(above, at.x);
         look_up(&mut self.builder, self.grid, view, index, size.area(), self.program.ranges[source])
@@ -161,6 +184,26 @@ impl Operands<'static> for RowBuilder<'_> {
 impl RowBuilder<'_> {
     fn size(&self) -> Point {
         self.program.extent(self.task.stages.nest.domain)
+    }
+
+    /// The size of a loaded image.
+    fn size_of(&self, load: Value) -> Point {
+        self.program.extent(self.program.buffers[self.task.stages.buffer(load).expect("it is loaded")].domain)
+    }
+
+    fn resampled(
+        &mut self,
+        Source { value, border, .. }: Source,
+        map: PerAxis<Affine>,
+        reach: Reach,
+    ) -> Node {
+        let image = self.task.stages.buffer(value).expect("a resampled image is in memory");
+        let (sampling, layout) =
+            (Sampling::new(map, self.size_of(value)), Channel::of(&self.program.buffers[image]));
+        let cached = Place::cached(self.program, image, border);
+        let is_direct = sampling.keeps_rows(self.size().x) && cached.layout == layout;
+        let place = if is_direct { Place { rows: RowSet::Image(image), ..cached } } else { cached };
+        self.load(value, place, Some(sampling), reach)
     }
 
     fn compute(&mut self, value: Value) -> Node {
@@ -177,6 +220,11 @@ impl RowBuilder<'_> {
                 let differ = self.builder.xor(then, otherwise);
                 let changes = self.builder.and(holds, differ);
                 self.builder.xor(otherwise, changes)
+            }
+            &Expr::Read(source, PerAxis { x: Index::Affine(x), y: Index::Affine(y) })
+                if stage.expr.gathered().is_some() && (x.axis != y.axis || x.scale == 0 || y.scale == 0) =>
+            {
+                self.resampled(source, PerAxis::new(x, y), Reach::default())
             }
             expr => translate(self.task.stages, self, expr),
         };
@@ -236,26 +284,28 @@ impl RowBuilder<'_> {
     }
 
     fn view(&mut self, rows: RowSet, layout: Channel) -> View {
-        let operand = self.operand(rows, layout, Border::Nearest, false);
+        let operand = self.operand(Place::local(rows, layout), None, false);
         self.operands[operand].1
     }
 
-    fn load(
-        &mut self,
-        value: Value,
-        (rows, layout, border): (RowSet, Channel, Border),
-        reach: Reach,
-    ) -> Node {
-        let (position, ranges) = (self.operand(rows, layout, border, false), &self.program.ranges);
+    fn load(&mut self, value: Value, place: Place, sampling: Option<Sampling>, reach: Reach) -> Node {
+        let (position, ranges) = (self.operand(place, sampling, false), &self.program.ranges);
         let (operand, view, load) = &mut self.operands[position];
         operand.reach = operand.reach.union(reach);
-        let range = ranges[value].union(ranges[border.constant().unwrap_or(value)]);
+        let range = ranges[value].union(ranges[place.border.constant().unwrap_or(value)]);
         *load.get_or_insert_with(|| self.builder.load(self.grid, *view, range))
     }
 
     /// The position of an operand, which is added if it is new.
-    fn operand(&mut self, rows: RowSet, layout: Channel, border: Border, is_written: bool) -> usize {
-        let is_same = |(known, ..): &(RowOperand, _, _)| (known.rows, known.border) == (rows, border);
+    fn operand(
+        &mut self,
+        Place { rows, layout, border }: Place,
+        sampling: Option<Sampling>,
+        is_written: bool,
+    ) -> usize {
+        let sampling = sampling.unwrap_or(Sampling::identity(self.size()));
+        let is_same =
+            |(it, ..): &(RowOperand, _, _)| (it.rows, it.border, it.sampling) == (rows, border, sampling);
         if let Some(position) = self.operands.iter().position(is_same) {
             return position;
         }
@@ -286,8 +336,15 @@ impl RowBuilder<'_> {
             });
             self.builder.views[view].base = Some(*walked);
         }
-        let operand =
-            RowOperand { rows, layout, reach: Reach::default(), border, is_written, first_pointer: 0 };
+        let operand = RowOperand {
+            rows,
+            layout,
+            reach: Reach::default(),
+            border,
+            sampling,
+            is_written,
+            first_pointer: 0,
+        };
         self.operands.push((operand, view, None));
         self.operands.len() - 1
     }

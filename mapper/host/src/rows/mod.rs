@@ -3,6 +3,7 @@
 //! | Step | Module |
 //! |---|---|
 //! | Stages to the shared kernel builder, which chooses the stencils' algorithms | `build` |
+//! | Where an operand of another size is read | `sampling` |
 //! | The description and the rules for its widths, selector and allocator | `isa`, `rules`, `logic` |
 //! | The choice of lanes and rows | `search` |
 //! | The allocated operations | `code` |
@@ -14,6 +15,7 @@ mod isa;
 mod logic;
 mod portable;
 mod rules;
+mod sampling;
 mod search;
 #[cfg(all(feature = "jit", target_arch = "x86_64"))]
 mod x86;
@@ -24,9 +26,10 @@ use ir::{Border, Module, Storage, Value};
 use machine::host::Isa;
 use plan::{Buffer, BufferInfo, Reach};
 
-pub use self::build::KernelSpec;
+pub use self::build::{KernelSpec, Place};
 use self::code::RowCode;
 pub use self::isa::VectorUnit;
+pub use self::sampling::{AxisMap, Sampling};
 pub use self::search::{RowCompiler, Texts};
 use crate::Error;
 
@@ -40,6 +43,8 @@ pub const TABLE_PADDING: usize = 256;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RowSet {
     Image(Buffer),
+    /// The rows of an image, once they have been resampled into one of the pass's caches.
+    Cached(Buffer),
     /// One of the pass's rolling line buffers.
     Line(usize),
     /// One of the images that the pass writes.
@@ -98,6 +103,7 @@ pub struct RowOperand {
     /// The offsets at which it is read, including zero.
     pub reach: Reach,
     pub border: Border,
+    pub sampling: Sampling,
     pub is_written: bool,
     /// The index of its first pointer. It has one for each row that is accessed, from the top down.
     pub first_pointer: usize,
@@ -114,6 +120,8 @@ pub struct RowKernel {
     pub operands: Vec<RowOperand>,
     /// How many rows one call computes.
     pub rows: usize,
+    /// An estimate, for a core that never waits for memory.
+    pub cycles_per_pixel: f64,
     code: RowCode,
     #[cfg(all(feature = "jit", target_arch = "x86_64"))]
     native: Option<x86::Native>,
@@ -163,7 +171,7 @@ impl RowKernel {
     fn new(
         code: RowCode,
         operands: Vec<RowOperand>,
-        rows: usize,
+        (rows, cycles_per_pixel): (usize, f64),
         unit: &VectorUnit,
         task: &KernelSpec,
     ) -> Result<Self, Error> {
@@ -174,6 +182,7 @@ impl RowKernel {
                 .transpose()?,
             operands,
             rows,
+            cycles_per_pixel,
             code,
         })
     }

@@ -84,7 +84,7 @@ impl<'a> RowCompiler<'a> {
     fn keep(
         &mut self,
         task: &KernelSpec,
-        RowDraft { shape, built, code, .. }: RowDraft,
+        RowDraft { shape, built, code, cycles_per_pixel }: RowDraft,
     ) -> Result<RowKernel, Error> {
         if let Some(texts) = &mut self.texts {
             texts.lir += &built.function.to_string();
@@ -99,7 +99,7 @@ impl<'a> RowCompiler<'a> {
         let text = format!("a loop along the row: {operations} operations for {} pixels{rows}", shape.lanes);
         self.notes.extend(built.notes);
         self.notes.push(Note { origin: task.origin(), text });
-        RowKernel::new(code, built.operands, shape.rows, self.unit, task)
+        RowKernel::new(code, built.operands, (shape.rows, cycles_per_pixel), self.unit, task)
     }
 }
 

@@ -5,6 +5,8 @@
 use ir::Border;
 use plan::Span;
 
+use crate::rows::AxisMap;
+
 /// The position that `position` maps to in a line of `length`, or `None` if it takes the border's constant.
 #[inline]
 pub fn source(border: Border, position: i32, length: usize) -> Option<usize> {
@@ -21,18 +23,17 @@ pub fn reduced(border: Border, offset: i64, length: usize) -> i32 {
 #[derive(Default)]
 pub struct RowMargins {
     /// Each as a column, and the column that it copies.
-    columns: Vec<(isize, Option<usize>)>,
+    columns: Vec<(isize, Option<isize>)>,
     /// One pixel of the border's constant.
     pub fill: Vec<u8>,
 }
 
 impl RowMargins {
-    pub fn new(border: Border, span: Span, width: usize, fill: Vec<u8>) -> Self {
+    /// The row of `width` is the piece of an image's row that `map` selects.
+    pub fn new(border: Border, span: Span, (width, map): (usize, AxisMap), fill: Vec<u8>) -> Self {
         let outside = (span.low..0).chain(width as i32..width as i32 + span.high);
-        Self {
-            columns: outside.map(|column| (column as isize, source(border, column, width))).collect(),
-            fill,
-        }
+        let source = |column| map.source(border, column).map(|source| source as isize - map.offset as isize);
+        Self { columns: outside.map(|column| (column as isize, source(column))).collect(), fill }
     }
 
     /// Writes the margin pixels within `columns` into the row whose column 0 is at `to`.
@@ -44,7 +45,8 @@ impl RowMargins {
     pub unsafe fn copy(&self, from: *const u8, to: *mut u8, columns: std::ops::Range<isize>) {
         let bytes = self.fill.len();
         for &(column, source) in self.columns.iter().filter(|(column, _)| columns.contains(column)) {
-            let from = source.map_or(self.fill.as_ptr(), |source| from.wrapping_add(source * bytes));
+            let from =
+                source.map_or(self.fill.as_ptr(), |source| from.wrapping_offset(source * bytes as isize));
             // SAFETY: the caller's promise.
             unsafe { copy_pixel(from, to.wrapping_offset(column * bytes as isize), bytes) }
         }

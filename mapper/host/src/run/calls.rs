@@ -55,11 +55,13 @@ struct Staged<'a> {
 }
 
 impl<'a> Calls<'a> {
-    /// `alignment` is the first column at which the first target is aligned. A row too short for a middle that reads
-    /// only inside the images is a single call. Only such a call may pass the row's end.
+    /// Computes `columns` of rows of `width`. `alignment` is the first column at which the first target is aligned.
+    /// Columns too few for a middle that reads only inside the images are a single call. Only such a call may pass
+    /// their end.
     pub fn new(
         kernel: &'a RowKernel,
         bindings: &'a [Binding],
+        columns: Range<usize>,
         [width, alignment]: [usize; 2],
         scratch: *mut u8,
     ) -> Self {
@@ -68,18 +70,19 @@ impl<'a> Calls<'a> {
         let (lanes, left, right) = (kernel.lanes(), -reach.low as usize, reach.high as usize);
         // For longer vectors, alignment gains less than the extra vector costs.
         let alignment = if lanes <= 64 { alignment % lanes } else { 0 };
-        let start = alignment + left.saturating_sub(alignment).next_multiple_of(lanes);
-        let end = start + width.saturating_sub(start + right) / lanes * lanes;
+        let start = alignment + left.max(columns.start).saturating_sub(alignment).next_multiple_of(lanes);
+        let end = start + columns.end.min(width.saturating_sub(right)).saturating_sub(start) / lanes * lanes;
+        let whole = |columns: Range<usize>| columns.len().next_multiple_of(lanes);
 
         let written = kernel.operands.iter().filter(|operand| operand.is_written);
         let written = written.flat_map(|operand| operand.pointers(kernel.rows)).collect();
         let mut calls = Self { kernel, width, scratch, written, segments: Vec::new() };
         if start == end {
-            calls.add(bindings, 0..width.next_multiple_of(lanes), Some(0));
+            calls.add(bindings, columns.start..columns.start + whole(columns), Some(0));
         } else {
             calls.add(bindings, start..end, None);
-            calls.add(bindings, 0..start.next_multiple_of(lanes), Some(0));
-            calls.add(bindings, width - (width - end).next_multiple_of(lanes)..width, Some(1));
+            calls.add(bindings, columns.start..columns.start + whole(columns.start..start), Some(0));
+            calls.add(bindings, columns.end - whole(end..columns.end)..columns.end, Some(1));
         }
         calls
     }
@@ -181,11 +184,13 @@ impl Staged<'_> {
         let bytes = layout.element_bytes();
         let elements =
             inside.clone().step_by(layout.pixel_bytes()).map(|pixel| pixel + layout.channel * bytes);
-        // SAFETY: only a call from column 0 on passes the end of a written row, so both rows have these elements.
+        // SAFETY: both rows have the elements that are inside the image.
         unsafe {
             match layout.channels {
-                1 => to.copy_from_nonoverlapping(row, inside.end),
-                _ => elements.for_each(|offset| copy_pixel(row.add(offset), to.add(offset), bytes)),
+                1 => to
+                    .add(inside.start)
+                    .copy_from_nonoverlapping(row.wrapping_add(inside.start), inside.len()),
+                _ => elements.for_each(|offset| copy_pixel(row.wrapping_add(offset), to.add(offset), bytes)),
             }
         }
     }

@@ -6,9 +6,11 @@
 //! | Scalars and tables | `tables` |
 //! | A pass: its memory and its threads | `pass` |
 //! | One strip of it, and the ends of its rows | `strip`, `calls`, `borders` |
+//! | The rows that a strip resamples | `cache` |
 //! | What needs the whole image | `whole` |
 
 mod borders;
+mod cache;
 mod calls;
 mod pass;
 mod strip;
@@ -24,7 +26,7 @@ use ir::{Literal, Value};
 use plan::{Buffer, Domain, Home};
 
 use self::pass::{Bound, Raster};
-use crate::lower::{Command, RowPass};
+use crate::lower::{Command, RowPass, sides};
 use crate::memory::Lease;
 use crate::rows::Channel;
 use crate::{Error, Input, Output, Program};
@@ -75,7 +77,7 @@ impl<'a> Run<'a> {
                 Command::Scalar(step) => self.scalar_step(step),
                 Command::Tables(nest) => self.table_nest(nest),
                 Command::Stores { pass, targets, shares } => self.stores(pass.as_ref(), targets, shares)?,
-                Command::Call { sink, feed, .. } => self.whole(sink, feed)?,
+                Command::Call { sink, feed, size, .. } => self.whole(sink, feed, *size)?,
                 Command::If { condition, then, otherwise } => {
                     if self.commands(if self.integer(*condition) != 0 { then } else { otherwise })?.is_break()
                     {
@@ -131,12 +133,12 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn size(&self) -> [usize; 2] {
-        self.program.plan.module.size.map(|side| side as usize)
+    fn size(&self, image: Buffer) -> [usize; 2] {
+        sides(&self.program.plan, self.program.plan.buffers[image].domain)
     }
 
     fn pitch(&self, image: Buffer) -> usize {
-        self.size()[0] * Channel::of(&self.program.plan.buffers[image]).pixel_bytes()
+        self.size(image)[0] * Channel::of(&self.program.plan.buffers[image]).pixel_bytes()
     }
 
     /// The memory that an image is about to be written to, with its new lease if it is a temporary.
@@ -144,7 +146,7 @@ impl<'a> Run<'a> {
         if !self.program.plan.buffers[image].is_temporary() {
             return Ok((self.raster(image), None));
         }
-        let memory = self.program.pool.take(self.pitch(image) * self.size()[1])?;
+        let memory = self.program.pool.take(self.pitch(image) * self.size(image)[1])?;
         Ok((Raster { start: memory.start(), pitch: self.pitch(image) }, Some(Rc::new(memory))))
     }
 

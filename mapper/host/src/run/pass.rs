@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use ir::{Border, Literal};
+use ir::{Border, Literal, Storage};
 use plan::Span;
 
 use super::Run;
@@ -12,7 +12,8 @@ use super::borders::RowMargins;
 use super::calls::longest_staged;
 use crate::lower::RowPass;
 use crate::memory::Pool;
-use crate::rows::{Channel, RowOperand, RowSet, TABLE_PADDING};
+use crate::routines::Vectors;
+use crate::rows::{AxisMap, Channel, RowOperand, RowSet, Sampling, TABLE_PADDING};
 use crate::{Error, threads};
 
 /// With several strips each, threads that start late or run slowly still finish together.
@@ -41,6 +42,8 @@ pub struct Binding {
     /// Its memory, unless it is a line buffer or a target.
     pub view: Raster,
     pub margins: RowMargins,
+    /// The position of its cache, if it has one.
+    pub cache: Option<usize>,
     /// Column 0 of a spare row. It holds a constant border, or takes the writes outside the strip.
     pub spare_row: usize,
     /// Copies of both ends of its rows, for the calls that reach past the image.
@@ -48,7 +51,7 @@ pub struct Binding {
     pub staging_pitch: usize,
 }
 
-/// A line buffer in the scratch memory.
+/// A line buffer or a cache in the scratch memory.
 pub struct Ring {
     /// Column 0 of its first row.
     pub offset: usize,
@@ -62,6 +65,9 @@ pub struct Bound<'a> {
     /// For each operand of each phase.
     pub bindings: Vec<Vec<Binding>>,
     pub rings: Vec<Ring>,
+    /// With each, its source.
+    pub caches: Vec<(Ring, (Raster, Storage))>,
+    pub vectors: Vectors,
     pub scratch_bytes: usize,
     pub pool: &'a Pool,
     pub stop: &'a AtomicBool,
@@ -74,12 +80,14 @@ impl<'a> Bound<'a> {
         let kernels = || pass.phases.iter().map(|phase| &phase.kernel);
         let scratch_bytes =
             kernels().map(|kernel| kernel.scratch_bytes()).max().unwrap_or(0).next_multiple_of(64);
-        let (bindings, rings, uniforms) = Default::default();
+        let (bindings, rings, caches, uniforms) = Default::default();
         let mut bound = Self {
             pass,
-            size: run.size(),
+            size: pass.size,
             bindings,
             rings,
+            caches,
+            vectors: run.program.vectors,
             scratch_bytes,
             pool: &run.program.pool,
             stop: run.stop,
@@ -89,8 +97,16 @@ impl<'a> Bound<'a> {
         for line in &pass.lines {
             let (layout, margin) = (Channel::planar(line.storage), line.margin as i32);
             let (offset, pitch) = bound.reserve_rows(line.rows, layout, line.margin + lanes);
-            let margins = bound.margins(run, layout, line.border, Span { low: -margin, high: margin });
+            let margins = bound.margins(run, layout, line.border, Span::of_halo(margin), None);
             bound.rings.push(Ring { offset, pitch, margins });
+        }
+        for cache in &pass.caches {
+            let RowOperand { layout, border, reach, .. } = cache.operand;
+            let room = reach.x.high.max(-cache.columns.start) as usize + lanes;
+            let (offset, pitch) = bound.reserve_rows(cache.entries * cache.entry_rows, layout, room);
+            let ring =
+                Ring { offset, pitch, margins: bound.margins(run, layout, border, Span::default(), None) };
+            bound.caches.push((ring, (run.raster(cache.source), run.storage(cache.source))));
         }
         for kernel in kernels() {
             let bindings = kernel
@@ -104,15 +120,21 @@ impl<'a> Bound<'a> {
     }
 
     fn bind(&mut self, run: &Run, operand: &RowOperand, rows: usize, lanes: usize) -> Binding {
-        let RowOperand { layout, reach, border, .. } = *operand;
+        let RowOperand { layout, reach, border, sampling: Sampling { along, .. }, .. } = *operand;
         let view = match operand.rows {
-            RowSet::Image(image) | RowSet::Whole(image) => run.raster(image),
+            RowSet::Image(image) => {
+                let Raster { start, pitch } = run.raster(image);
+                Raster { start: start.wrapping_add(along.offset as usize * layout.pixel_bytes()), pitch }
+            }
+            RowSet::Whole(image) => run.raster(image),
             RowSet::X | RowSet::Y => {
                 Raster { start: run.program.ramp.as_ptr().cast_mut().cast(), pitch: size_of::<u16>() }
             }
             RowSet::Uniform(value) => self.encode(layout, &[run.scalar(value)]),
             RowSet::Table(table) => self.encode(layout, run.table(table)),
-            RowSet::Line(_) | RowSet::Target(_) => Raster { start: std::ptr::null_mut(), pitch: 0 },
+            RowSet::Cached(_) | RowSet::Line(_) | RowSet::Target(_) => {
+                Raster { start: std::ptr::null_mut(), pitch: 0 }
+            }
         };
         let has_spare_row =
             border.constant().is_some() || matches!(operand.rows, RowSet::Target(_)) && rows > 1;
@@ -126,7 +148,8 @@ impl<'a> Bound<'a> {
         }
         Binding {
             view,
-            margins: self.margins(run, layout, border, reach.x),
+            margins: self.margins(run, layout, border, reach.x, Some(along)),
+            cache: self.pass.caches.iter().position(|cache| cache.serves(operand)),
             spare_row,
             staging,
             staging_pitch,
@@ -155,33 +178,44 @@ impl<'a> Bound<'a> {
         (offset, pitch)
     }
 
-    fn margins(&self, run: &Run, layout: Channel, border: Border, span: Span) -> RowMargins {
+    fn margins(
+        &self,
+        run: &Run,
+        layout: Channel,
+        border: Border,
+        span: Span,
+        map: Option<AxisMap>,
+    ) -> RowMargins {
         let mut fill = vec![0; layout.pixel_bytes()];
         if let Some(constant) = border.constant() {
             layout.storage.encode(&vec![run.scalar(constant); layout.channels], &mut fill);
         }
-        RowMargins::new(border, span, self.size[0], fill)
+        RowMargins::new(border, span, (self.size[0], map.unwrap_or(AxisMap::identity(self.size[0]))), fill)
     }
 
     pub fn run(&self, targets: &[Raster]) -> Result<(), Error> {
         // Each strip recomputes the rows that it shares with its neighbours, so it should have many more of its own.
         let least_rows = 16 * self.pass.phases[0].lead.max(1);
-        for_each_strip(self.size, least_rows, |rows| self.strip(rows, targets))
+        let unit = self.pass.caches.iter().map(|cache| cache.entry_rows).fold(self.pass.step(), usize::max);
+        let threads = threads::count(self.size, self.pass.cycles_per_pixel());
+        for_each_strip(self.size[1], threads, [least_rows.max(2 * unit), unit], |rows| {
+            self.strip(rows, targets)
+        })
     }
 }
 
-/// Runs `work` on strips of rows. Each thread takes the next when it has finished one.
+/// Runs `work` on strips, whose rows are a multiple of `unit`. Each thread takes the next when it has finished one.
 pub fn for_each_strip(
-    [width, height]: [usize; 2],
-    least_rows: usize,
+    height: usize,
+    threads: usize,
+    [least_rows, unit]: [usize; 2],
     work: impl Fn(Range<usize>) -> Result<(), Error> + Sync,
 ) -> Result<(), Error> {
-    let threads = threads::count([width, height]);
     let turns =
         if threads == 1 { 1 } else { (height / (threads * least_rows)).clamp(1, STRIPS_FOR_A_THREAD) };
-    let rows = height.div_ceil(threads * turns).next_multiple_of(4);
+    let rows = height.div_ceil(threads * turns).next_multiple_of(unit);
     let (next, failure) = (AtomicUsize::new(0), OnceLock::new());
-    threads::side_by_side(&mut vec![(); threads], |()| {
+    threads::side_by_side(&mut vec![(); threads.min(height.div_ceil(rows))], |()| {
         let tops = std::iter::repeat_with(|| next.fetch_add(rows, Ordering::Relaxed))
             .take_while(|&top| top < height);
         let failed = tops.map(|top| work(top..height.min(top + rows))).find_map(Result::err);

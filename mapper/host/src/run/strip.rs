@@ -8,11 +8,11 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
-use super::borders;
+use super::cache::CachedRows;
 use super::calls::Calls;
 use super::pass::{Bound, Raster};
 use crate::Error;
-use crate::rows::{Channel, RowKernel, RowOperand, RowSet, finish_streaming};
+use crate::rows::{AxisMap, Channel, RowKernel, RowOperand, RowSet, finish_streaming};
 
 /// Rows that are joined make a call of at most this many pixels, so that its offsets fit a word.
 const LONGEST_CALL: usize = 1 << 19;
@@ -21,32 +21,51 @@ struct StripRun<'a> {
     bound: &'a Bound<'a>,
     targets: &'a [Raster],
     rows: Range<usize>,
+    columns: Range<usize>,
     scratch: *mut u8,
     /// The first column at which the first target is aligned. The line buffers are aligned there too.
     alignment: usize,
     /// Column 0 of each row of the current phase.
     pointers: Vec<*mut u8>,
+    caches: Vec<CachedRows<'a>>,
 }
 
 impl Bound<'_> {
     /// Writes some rows of the targets.
     pub fn strip(&self, rows: Range<usize>, targets: &[Raster]) -> Result<(), Error> {
+        self.tile(rows, 0..self.size[0], targets)
+    }
+
+    /// Writes some columns of those rows, and perhaps up to a vector of the columns after them.
+    pub fn tile(&self, rows: Range<usize>, columns: Range<usize>, targets: &[Raster]) -> Result<(), Error> {
         let (scratch, phases) = (self.pool.take(self.scratch_bytes)?, &self.pass.phases);
         let pointers = vec![
             std::ptr::null_mut();
             phases.iter().map(|phase| phase.kernel.pointer_count()).max().unwrap_or(0)
         ];
-        let mut strip =
-            StripRun { bound: self, targets, rows, scratch: scratch.start(), alignment: 0, pointers };
+        let (scratch_start, caches) = (scratch.start(), Vec::new());
+        let mut strip = StripRun {
+            bound: self,
+            targets,
+            rows,
+            columns,
+            scratch: scratch_start,
+            alignment: 0,
+            pointers,
+            caches,
+        };
         let is_dense =
             |(view, layout): (&Raster, &Channel)| view.pitch == self.size[0] * layout.pixel_bytes();
         let is_local = |operand: &RowOperand| {
-            operand.reach == Default::default() && !matches!(operand.rows, RowSet::X | RowSet::Y)
+            operand.reach == Default::default()
+                && !matches!(operand.rows, RowSet::X | RowSet::Y | RowSet::Cached(_))
+                && [operand.sampling.along, operand.sampling.down] == self.size.map(AxisMap::identity)
         };
         match &phases[..] {
             [only]
                 if only.kernel.operands.iter().all(is_local)
                     && only.kernel.rows == 1
+                    && strip.columns.len() == self.size[0]
                     && targets.iter().zip(&self.pass.targets).all(is_dense) =>
             {
                 strip.as_one_row();
@@ -65,7 +84,7 @@ impl<'a> StripRun<'a> {
         for top in rows.clone().step_by(LONGEST_CALL / width) {
             let pixels = width * (rows.end - top).min(LONGEST_CALL / width);
             self.point_at(0, top as i32);
-            self.run(&mut self.calls(0, pixels, self.alignment_at(top)));
+            self.run(&mut self.calls(0, 0..pixels, [pixels, self.alignment_at(top)]));
         }
     }
 
@@ -74,8 +93,13 @@ impl<'a> StripRun<'a> {
         self.alignment =
             if self.targets[0].pitch.is_multiple_of(64) { self.alignment_at(self.rows.start) } else { 0 };
         self.fill_constant_rows();
-        let mut calls: Vec<_> =
-            (0..pass.phases.len()).map(|phase| self.calls(phase, width, self.alignment)).collect();
+        self.open_caches();
+        let calls = pass.phases.iter().enumerate().map(|(position, phase)| {
+            let columns =
+                self.columns.start.saturating_sub(phase.margin)..width.min(self.columns.end + phase.margin);
+            self.calls(position, columns, [width, self.alignment])
+        });
+        let mut calls: Vec<_> = calls.collect();
         let (top, bottom, step) = (self.rows.start as i32, self.rows.end as i32, pass.step());
         let longest_lead = pass.phases.iter().map(|phase| phase.lead).max().unwrap_or(0);
         for turn in (top - (2 * longest_lead).next_multiple_of(step) as i32..bottom).step_by(step) {
@@ -121,6 +145,20 @@ impl<'a> StripRun<'a> {
         }
     }
 
+    fn open_caches(&mut self) {
+        for (cache, (ring, source)) in self.bound.pass.caches.iter().zip(&self.bound.caches) {
+            let rows = Raster { start: self.in_scratch(ring.offset, &cache.operand), pitch: ring.pitch };
+            let left = cache.columns.start as isize * cache.operand.layout.pixel_bytes() as isize;
+            // SAFETY: the source and the rows were bound for this cache, with room for its columns.
+            unsafe {
+                for row in (0..cache.entries * cache.entry_rows).filter(|_| cache.inside != cache.columns) {
+                    ring.margins.fill_row(rows.row(row).wrapping_offset(left), cache.columns.len());
+                }
+                self.caches.push(CachedRows::new(cache, *source, rows, self.bound.vectors));
+            }
+        }
+    }
+
     /// Sets the row pointers for a call that computes the rows from `first` on. Some may lie outside the image.
     fn point_at(&mut self, phase: usize, first: i32) {
         let (pass, height) = (self.bound.pass, self.bound.size[1]);
@@ -145,6 +183,10 @@ impl<'a> StripRun<'a> {
                 RowSet::X | RowSet::Uniform(_) | RowSet::Table(_) | RowSet::Whole(_) => {
                     pointers.for_each(|(pointer, _)| *pointer = view.start)
                 }
+                RowSet::Cached(_) => {
+                    let cache = &mut self.caches[binding.cache.expect("the pass has a cache for it")];
+                    pointers.for_each(|(pointer, row)| *pointer = cache.row(operand, row).unwrap_or(spare));
+                }
                 RowSet::Target(_) => pointers.for_each(|(pointer, row)| {
                     *pointer =
                         if self.rows.contains(&(row as usize)) { view.row(row as usize) } else { spare }
@@ -162,17 +204,18 @@ impl<'a> StripRun<'a> {
                 }
                 RowSet::Line(_) | RowSet::Image(_) | RowSet::Y => pointers.for_each(|(pointer, row)| {
                     let place = |source| if source < period { source } else { source % period };
-                    *pointer = borders::source(operand.border, row, height)
+                    *pointer = (operand.sampling.down.source(operand.border, row))
                         .map_or(spare, |source| view.row(place(source)));
                 }),
             }
         }
     }
 
-    fn calls(&self, phase: usize, width: usize, alignment: usize) -> Calls<'a> {
+    fn calls(&self, phase: usize, columns: Range<usize>, [width, alignment]: [usize; 2]) -> Calls<'a> {
         Calls::new(
             &self.bound.pass.phases[phase].kernel,
             &self.bound.bindings[phase],
+            columns,
             [width, alignment],
             self.scratch,
         )

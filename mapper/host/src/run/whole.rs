@@ -13,10 +13,10 @@ use plan::{Buffer, Direction, Domain, PerAxis, Routine, Sink};
 use super::Run;
 use super::borders::{self, copy_pixel};
 use super::pass::{Bound, Raster, for_each_strip};
-use crate::Error;
 use crate::lower::{Feed, RowPass};
 use crate::memory::Lease;
 use crate::routines::{self, Plane, PlaneMut, Routines, ScanSpec, Way};
+use crate::{Error, threads};
 
 /// What a routine returns besides an image.
 #[derive(Default)]
@@ -26,15 +26,14 @@ struct Found {
 }
 
 impl<'a> Run<'a> {
-    pub(super) fn whole(&mut self, sink: &Sink, feed: &Feed) -> Result<(), Error> {
+    pub(super) fn whole(&mut self, sink: &Sink, feed: &Feed, size: [usize; 2]) -> Result<(), Error> {
         let image =
             sink.buffer().filter(|&it| matches!(self.program.plan.buffers[it].domain, Domain::Image(_)));
         let (target, memory) = image.map(|image| self.allocate(image)).transpose()?.unzip();
         let found = match (sink, feed) {
             (&Sink::Call { routine: Routine::Pixel(at), .. }, _) => {
-                let [x, y] = Axis::BOTH.map(|axis| {
-                    self.integer(at[axis]).clamp(0, self.size()[axis as usize] as i64 - 1) as usize
-                });
+                let [x, y] = Axis::BOTH
+                    .map(|axis| self.integer(at[axis]).clamp(0, size[axis as usize] as i64 - 1) as usize);
                 let (source, storage, _memory) = self.rows_of(feed, y..y + 1)?;
                 let bytes = storage.bytes() as usize;
                 // SAFETY: the pixel lies in the row.
@@ -42,21 +41,26 @@ impl<'a> Run<'a> {
                 Found { scalar: Some(pixel), table: None }
             }
             (&Sink::Call { routine: Routine::Shift(offsets, border), .. }, _) => {
-                let (source, storage, _memory) = self.rows_of(feed, 0..self.size()[1])?;
-                self.shift(source, offsets, border, (target.expect("a shift gives an image"), storage))?;
+                let (source, storage, _memory) = self.rows_of(feed, 0..size[1])?;
+                self.shift(
+                    (source, size),
+                    offsets,
+                    border,
+                    (target.expect("a shift gives an image"), storage),
+                )?;
                 Found::default()
             }
             (_, Feed::Stored(images)) => {
                 let plane = |&image: &Buffer| {
                     let Raster { start, pitch } = self.raster(image);
                     // SAFETY: the image has this many rows, and is not the one that is written.
-                    let bytes = unsafe { from_raw_parts(start, pitch * self.size()[1]) };
+                    let bytes = unsafe { from_raw_parts(start, pitch * size[1]) };
                     Plane { bytes, stride: pitch, storage: self.storage(image) }
                 };
                 self.call(
                     sink,
                     routines::RoutineSource::Planes(&images.iter().map(plane).collect::<Vec<_>>()),
-                    target,
+                    (target, size),
                 )?
             }
             (_, Feed::Computed(pass)) => self.call_on_strips(sink, pass, target)?,
@@ -68,7 +72,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn storage(&self, buffer: Buffer) -> Storage {
+    pub(super) fn storage(&self, buffer: Buffer) -> Storage {
         self.program.plan.buffers[buffer].storage
     }
 
@@ -82,7 +86,7 @@ impl<'a> Run<'a> {
             Feed::Stored(images) => return Ok((self.raster(images[0]), self.storage(images[0]), None)),
             Feed::Computed(pass) => pass,
         };
-        let pitch = self.size()[0] * pass.targets[0].pixel_bytes();
+        let pitch = pass.size[0] * pass.targets[0].pixel_bytes();
         let memory = self.program.pool.take(pitch * rows.len())?;
         let (raster, bound) = (
             Raster { start: memory.start().wrapping_sub(rows.start * pitch), pitch },
@@ -103,8 +107,11 @@ impl<'a> Run<'a> {
             bound.strip(rows, &targets).unwrap_or_else(|error| _ = failure.set(error));
         };
         let storages: Vec<Storage> = pass.targets.iter().map(|layout| layout.storage).collect();
-        let found =
-            self.call(sink, routines::RoutineSource::Producer { storages: &storages, fill: &fill }, target);
+        let found = self.call(
+            sink,
+            routines::RoutineSource::Producer { storages: &storages, fill: &fill },
+            (target, pass.size),
+        );
         failure.into_inner().map_or(found, Err)
     }
 
@@ -112,9 +119,9 @@ impl<'a> Run<'a> {
         &self,
         sink: &Sink,
         source: routines::RoutineSource,
-        target: Option<Raster>,
+        (target, size): (Option<Raster>, [usize; 2]),
     ) -> Result<Found, Error> {
-        let ([width, height], stop, plan) = (self.size(), self.stop, &self.program.plan);
+        let ([width, height], stop, plan) = (size, self.stop, &self.program.plan);
         // Another run of the same program may be using the cached memory.
         let (mut kept, mut own) = (self.program.scratch.try_lock().ok(), Default::default());
         let scratch = kept.as_deref_mut().unwrap_or(&mut own);
@@ -170,14 +177,14 @@ impl<'a> Run<'a> {
 
     fn shift(
         &self,
-        source: Raster,
+        (source, size): (Raster, [usize; 2]),
         offsets: PerAxis<Value>,
         border: Border,
         (target, storage): (Raster, Storage),
     ) -> Result<(), Error> {
-        let ([width, height], bytes, mut fill) = (self.size(), storage.bytes() as usize, [0; 8]);
-        let [dx, dy] = Axis::BOTH
-            .map(|axis| borders::reduced(border, self.integer(offsets[axis]), self.size()[axis as usize]));
+        let ([width, height], bytes, mut fill) = (size, storage.bytes() as usize, [0; 8]);
+        let [dx, dy] =
+            Axis::BOTH.map(|axis| borders::reduced(border, self.integer(offsets[axis]), size[axis as usize]));
         border
             .constant()
             .into_iter()
@@ -189,7 +196,7 @@ impl<'a> Run<'a> {
             .map(|x| (x, borders::source(border, x as i32 + dx, width)))
             .collect();
         let (source, target) = (&source, &target);
-        for_each_strip([width, height], 16, |rows| {
+        for_each_strip(height, threads::count(size, 1.0), [16, 1], |rows| {
             for y in rows {
                 let (from, to) = (
                     borders::source(border, y as i32 + dy, height).map(|row| source.row(row)),

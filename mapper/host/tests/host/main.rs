@@ -114,6 +114,35 @@ fn no_access_passes_either_end_of_an_array() {
 }
 
 #[test]
+fn pixels_are_moved_by_any_affine_map() {
+    let maps = [
+        "WIDTH - 1 - X, Y",
+        "2 * X + 1, 3 * Y",
+        "X / 3, (Y + 1) / 2",
+        "(7 * X - 20) / 5, HEIGHT - Y",
+        "19 * X, Y - 100",
+        "X + 100, Y",
+        "X, 2 * Y",
+        "Y, X",
+        "(3 * Y) / 2, WIDTH - 1 - X",
+    ];
+    let sources = ["img", "img * 200", "img / 3.0", "img * 4000000000", "rgb.g"];
+    for size in [[1, 1], [13, 37], [150, 70]] {
+        for source in sources {
+            let read = |(place, map)| format!("output o{place}: image<f32>; o{place} = at({source}, {map});");
+            let reads: String = maps.into_iter().enumerate().map(read).collect();
+            let case = Case::new(&format!("input img: image<u8>; input rgb: image<[u8; 3]>; {reads}"), size);
+            for isa in available() {
+                let program = case.compile(isa);
+                for edge in [Edge::Start, Edge::End] {
+                    case.check(&program, edge, &format!("{source} on {isa}"));
+                }
+            }
+        }
+    }
+}
+
+#[test]
 fn any_number_of_threads_gives_the_same_bits() {
     let float_sums = "input img: image<u8>; output total: f32; output out: image<f32>;
         let real = 1.0 / (img + 0.3);

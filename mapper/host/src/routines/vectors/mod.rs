@@ -12,10 +12,14 @@ mod avx2;
 mod avx512;
 #[cfg(target_arch = "x86_64")]
 mod counting;
+#[cfg(target_arch = "x86_64")]
+mod shuffles;
 
 use ir::Combine;
 
 use super::bits::{WORD, is_plain, run_starts};
+use super::shuffle::{ShuffleRun, Window};
+use super::transpose::Transposed;
 use crate::processor::{CACHE_LINE, FETCHED_AHEAD};
 
 /// `paint` may read this many labels after the last that it uses.
@@ -137,6 +141,31 @@ impl Vectors {
     /// Adds the number of times that each value occurs in `rows` to its count, or else leaves the rows as they are.
     pub(super) fn count_bytes(self, rows: &mut dyn Iterator<Item = &[u8]>, counts: &mut [u64; 256]) {
         widest!(self, Counting => counting::count(rows, counts))
+    }
+
+    /// Does all of the runs or nothing, and says which.
+    ///
+    /// # Safety
+    ///
+    /// Each window must be readable, and each vector of the result writable.
+    pub(super) unsafe fn shuffle(self, runs: &[ShuffleRun], from: *const u8, to: *mut u8) -> bool {
+        widest!(self, Avx2 => shuffles::shuffle(runs, from, to))
+    }
+
+    /// Transposes all of the groups, of `side` columns each, or nothing, and says which.
+    ///
+    /// # Safety
+    ///
+    /// Each window must be readable in each row, and `lines` rows of the result writable.
+    pub(super) unsafe fn transpose(
+        self,
+        side: usize,
+        source: (*const u8, &[usize]),
+        groups: &[Vec<Window>],
+        lines: usize,
+        to: Transposed,
+    ) -> bool {
+        widest!(self, Avx2 => shuffles::transpose(side, source, groups, lines, to))
     }
 
     pub(super) fn streamer(self) -> Streamer {

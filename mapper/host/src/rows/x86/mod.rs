@@ -71,12 +71,7 @@ impl Native {
                 emitter.plan_delays(code, operands, rows, unit.registers);
             }
             emitter.pointers = Pointers::new(code, emitter.free_registers(code));
-            emitter.pointers.fetch_ahead(
-                operands,
-                rows,
-                [task.stages.program.module.size[0] as usize, code.lanes],
-                part,
-            );
+            emitter.pointers.fetch_ahead(operands, rows, code.lanes, part);
             emitter.function(code);
             bytes.resize(bytes.len().next_multiple_of(64), TRAP);
             entries.push(bytes.len());

@@ -10,7 +10,7 @@ use super::{Emitter, SCALARS};
 use crate::processor::{CACHE_LINE, FETCHED_AHEAD};
 use crate::rows::code::{RowAddress, RowCode};
 use crate::rows::isa::Instruction;
-use crate::rows::{RowOperand, RowPart, RowSet};
+use crate::rows::{RowOperand, RowPart, RowSet, Sampling};
 
 #[derive(Default)]
 pub struct Pointers {
@@ -42,22 +42,20 @@ impl Pointers {
     }
 
     /// A kernel of several rows prefetches the next ones, which hardware cannot predict. A single row is sequential.
-    pub fn fetch_ahead(
-        &mut self,
-        operands: &[RowOperand],
-        rows: usize,
-        [width, lanes]: [usize; 2],
-        part: RowPart,
-    ) {
+    pub fn fetch_ahead(&mut self, operands: &[RowOperand], rows: usize, lanes: usize, part: RowPart) {
         for operand in operands {
+            let Sampling { along, down, .. } = operand.sampling;
             let is_fetched = match operand.rows {
                 _ if part == RowPart::End || operand.layout.channel > 0 => false,
-                RowSet::Image(_) => true,
+                RowSet::Image(_) => down.scale > 0,
                 RowSet::Target(_) => part != RowPart::AlignedMiddle,
                 _ => false,
             };
             let (pointers, pixel) = (operand.pointers(rows), operand.layout.pixel_bytes());
-            let distance = if rows > 1 { rows * width * pixel } else { FETCHED_AHEAD };
+            let rows_on =
+                (rows * down.scale.max(0) as usize).div_ceil(down.divisor as usize).min(down.length);
+            let distance =
+                if rows > 1 { (rows_on * along.length * pixel).min(1 << 30) } else { FETCHED_AHEAD };
             let is_new = |pointer: usize| is_fetched && pointer + rows >= pointers.end;
             let ahead = |pointer| distance..distance + if is_new(pointer) { lanes * pixel } else { 0 };
             self.ahead.extend(pointers.clone().map(ahead));

@@ -1,0 +1,70 @@
+//! Affine maps from the pixels of a pass to those of an image that it reads.
+
+use ir::{Axis, Border};
+use plan::{Affine, PerAxis, Point};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sampling {
+    /// What the pass's column selects, and what its row selects.
+    pub along: AxisMap,
+    pub down: AxisMap,
+    /// Whether its column selects a row of the image, and its row a column.
+    pub swaps_axes: bool,
+}
+
+/// `(scale * p + offset) / divisor`, rounded down, as a position in a line of `length`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AxisMap {
+    pub scale: i64,
+    pub offset: i64,
+    pub divisor: i64,
+    pub length: usize,
+}
+
+impl Sampling {
+    pub fn identity(size: Point) -> Self {
+        let [along, down] = [size.x, size.y].map(|length| AxisMap::identity(length as usize));
+        Self { along, down, swaps_axes: false }
+    }
+
+    /// For an image of `size`. The two indices must not vary along the same axis.
+    pub fn new(map: PerAxis<Affine>, size: Point) -> Self {
+        let swaps_axes = Axis::BOTH.into_iter().any(|axis| map[axis].scale != 0 && map[axis].axis != axis);
+        let [x, y] = Axis::BOTH.map(|axis| {
+            let Affine { scale, offset, divisor, .. } = map[axis];
+            let [scale, offset, divisor] = [scale, offset, divisor].map(i64::from);
+            AxisMap { scale, offset, divisor, length: size[axis] as usize }
+        });
+        if swaps_axes {
+            Self { along: y, down: x, swaps_axes }
+        } else {
+            Self { along: x, down: y, swaps_axes }
+        }
+    }
+
+    /// Whether each row of the pass is a piece of a row of the image, as in a crop.
+    pub fn keeps_rows(self, width: i32) -> bool {
+        let AxisMap { scale, offset, divisor, length } = self.along;
+        !self.swaps_axes
+            && (scale, divisor) == (1, 1)
+            && (0..=length as i64 - i64::from(width)).contains(&offset)
+    }
+}
+
+impl AxisMap {
+    pub fn identity(length: usize) -> Self {
+        Self { scale: 1, offset: 0, divisor: 1, length }
+    }
+
+    /// The pixel of the line that `position` reads, or `None` if it takes the border's constant.
+    #[inline]
+    pub fn source(self, border: Border, position: i32) -> Option<usize> {
+        let (scaled, length) = (self.scale * i64::from(position) + self.offset, self.length as i64);
+        let position = if self.divisor == 1 { scaled } else { scaled.div_euclid(self.divisor) };
+        if (0..length).contains(&position) {
+            return Some(position as usize);
+        }
+        let near = border.folding(length).map_or(position.clamp(-1, length), |it| position % it.period);
+        border.source(near as i32, length as i32).ok().map(|source| source as usize)
+    }
+}

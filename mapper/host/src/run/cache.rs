@@ -1,0 +1,80 @@
+//! The row caches of a strip. A row is resampled when a kernel first needs it, in place of the least recently used.
+
+#![allow(unsafe_code)]
+
+use ir::Storage;
+
+use super::pass::Raster;
+use crate::lower::{Mover, RowCache};
+use crate::routines::{Transposed, Vectors, widen_in_place};
+use crate::rows::RowOperand;
+
+pub struct CachedRows<'a> {
+    cache: &'a RowCache,
+    source: Raster,
+    source_storage: Storage,
+    /// Column 0 of its own rows.
+    rows: Raster,
+    vectors: Vectors,
+    /// What each entry holds and where it lies, the least recently used first.
+    entries: Vec<(Option<usize>, usize)>,
+}
+
+impl<'a> CachedRows<'a> {
+    /// # Safety
+    ///
+    /// `source` must be the cache's whole image. `rows` must have room for its rows and columns, and be used for
+    /// nothing else.
+    pub unsafe fn new(
+        cache: &'a RowCache,
+        (source, source_storage): (Raster, Storage),
+        rows: Raster,
+        vectors: Vectors,
+    ) -> Self {
+        let entries = (0..cache.entries).map(|entry| (None, entry * cache.entry_rows)).collect();
+        Self { cache, source, source_storage, rows, vectors, entries }
+    }
+
+    /// Column 0 of an operand's row, unless all of it takes the border's constant. It stays valid while the other
+    /// rows of one call are looked up.
+    pub fn row(&mut self, operand: &RowOperand, row: i32) -> Option<*mut u8> {
+        let source = operand.sampling.down.source(operand.border, row)?;
+        let (key, within) = match self.cache.mover {
+            Mover::Shuffle(_) => (source, 0),
+            // A kernel of several rows may ask for some outside the image, whose results are not used.
+            Mover::Transpose { ref columns, top, .. } => {
+                let line = ((row - top).max(0) as usize).min(columns.length() - 1);
+                (line / self.cache.entry_rows, line % self.cache.entry_rows)
+            }
+        };
+        let known = self.entries.iter().rposition(|&(held, _)| held == Some(key));
+        let (_, first) = self.entries.remove(known.unwrap_or(0));
+        self.entries.push((Some(key), first));
+        if known.is_none() {
+            self.fill(key, first);
+        }
+        Some(self.rows.row(first + within))
+    }
+
+    fn fill(&self, key: usize, first: usize) {
+        let (RowCache { inside, entry_rows, mover, .. }, storage) = (self.cache, self.cache.storage());
+        let bytes = storage.bytes() as usize;
+        let start = self.rows.row(first).wrapping_offset(inside.start as isize * bytes as isize);
+        let (to, mut filled) = (Transposed { start, pitch: self.rows.pitch }, 1);
+        // SAFETY: the promise given to `new`. The mover was planned for this image and these columns.
+        unsafe {
+            match mover {
+                Mover::Shuffle(shuffle) => shuffle.copy(self.vectors, self.source.row(key), start),
+                Mover::Transpose { columns, rows, .. } => {
+                    let lines = key * entry_rows..columns.length().min((key + 1) * entry_rows);
+                    filled = lines.len();
+                    columns.copy(self.vectors, (self.source.start, rows), lines, to);
+                }
+            }
+            for line in (0..filled).filter(|_| storage != self.source_storage) {
+                let row = std::slice::from_raw_parts_mut(start.add(line * to.pitch), inside.len() * bytes);
+                widen_in_place(self.vectors, row, self.source_storage, storage);
+            }
+        }
+    }
+}
