@@ -1,6 +1,7 @@
 //! Errors in a program, and how they are shown.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::{Sources, Span};
 
@@ -15,6 +16,8 @@ const CALLS_AT_EACH_END: usize = 3;
 pub struct Diagnostic {
     pub message: String,
     pub place: Box<Place>,
+    /// What a function of the library was given.
+    pub note: Option<Box<str>>,
     /// What to do about it.
     pub remedy: Option<String>,
     /// The calls that led there, innermost first, each with the function's name.
@@ -34,7 +37,7 @@ pub struct Place {
 }
 
 impl Place {
-    fn new(sources: &Sources, span: Span) -> Self {
+    pub(crate) fn new(sources: &Sources, span: Span) -> Self {
         let line = sources.line(span);
         let (before, after) = line.text.split_at(line.offset);
         let column = before.chars().count() + 1;
@@ -66,6 +69,9 @@ impl fmt::Display for Place {
 impl fmt::Display for Diagnostic {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}: error: {}\n{}", self.place, self.message, self.place.excerpt)?;
+        if let Some(note) = &self.note {
+            write!(out, "\nnote: {note}")?;
+        }
         if let Some(remedy) = &self.remedy {
             write!(out, "\nhelp: {remedy}")?;
         }
@@ -88,6 +94,7 @@ impl std::error::Error for Diagnostic {}
 pub(crate) struct Fault {
     pub message: String,
     pub span: Span,
+    pub note: Option<String>,
     pub remedy: Option<String>,
     pub calls: Vec<(String, Span)>,
 }
@@ -96,7 +103,7 @@ pub(crate) type Checked<T> = Result<T, Fault>;
 
 impl Fault {
     pub fn new(span: Span, message: impl Into<String>) -> Self {
-        Self { message: message.into(), span, remedy: None, calls: Vec::new() }
+        Self { message: message.into(), span, note: None, remedy: None, calls: Vec::new() }
     }
 
     pub fn remedy(self, remedy: impl Into<String>) -> Self {
@@ -130,9 +137,50 @@ impl Fault {
     }
 
     pub fn locate(self, sources: &Sources) -> Diagnostic {
-        let calls =
-            self.calls.into_iter().map(|(function, span)| (function, Place::new(sources, span))).collect();
+        // A function that calls itself leaves the same note at each depth.
+        let mut calls = self.calls;
+        calls.dedup();
+        let calls = calls.into_iter().map(|(function, span)| (function, Place::new(sources, span))).collect();
         let place = Box::new(Place::new(sources, self.span));
-        Diagnostic { message: self.message, place, remedy: self.remedy, calls }
+        Diagnostic {
+            message: self.message,
+            place,
+            note: self.note.map(Into::into),
+            remedy: self.remedy,
+            calls,
+        }
+    }
+}
+
+/// A call that is being inlined, and those around it. The library's calls of itself are left out.
+#[derive(Debug)]
+pub(crate) struct Call {
+    /// The prelude's functions go unnamed.
+    pub function: Option<String>,
+    pub span: Span,
+    pub is_library: bool,
+    pub caller: Option<Arc<Call>>,
+}
+
+/// A place at which a fault may yet be found, with the calls that led there.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Site {
+    pub span: Span,
+    pub call: Option<Arc<Call>>,
+}
+
+impl Site {
+    /// The function of the library that the user called, if the site is inside one.
+    pub fn library_function(&self) -> Option<&String> {
+        self.call.as_ref().filter(|call| call.is_library)?.function.as_ref()
+    }
+
+    pub fn fault(&self, message: String, remedy: Option<String>) -> Fault {
+        let span = self.call.as_ref().filter(|call| call.is_library).map_or(self.span, |call| call.span);
+        let prefix = self.library_function().map(|name| format!("in `{name}`: ")).unwrap_or_default();
+        let calls = std::iter::successors(self.call.as_deref(), |call| call.caller.as_deref())
+            .filter(|call| !call.is_library)
+            .filter_map(|call| Some((call.function.clone()?, call.span)));
+        Fault { remedy, calls: calls.collect(), ..Fault::new(span, prefix + &message) }
     }
 }

@@ -14,6 +14,7 @@ mod check;
 mod data;
 mod diagnostic;
 mod interpreter;
+mod library;
 pub mod limits;
 mod modules;
 mod observer;
@@ -26,7 +27,7 @@ pub use data::{Array, Data};
 pub use diagnostic::{Diagnostic, Place};
 pub use interpreter::{Run, RunError, interpret, observe};
 pub use observer::{Live, Observer};
-pub use program::{Holder, Named, Program};
+pub use program::{Holder, Named, Program, SizeId, Sizes};
 pub use source::{Loader, NoImports, SourceFile, SourceLine, Sources, Span};
 pub use types::{Kind, Shape, Spread, Storage, StorageType, Type};
 
@@ -34,7 +35,20 @@ use modules::{MAIN, Modules};
 
 /// Parses and checks `main` with its imports.
 pub fn compile(main: SourceFile, loader: &mut dyn Loader) -> Result<Program, Diagnostic> {
-    let (program, sources) = front_end(|sources| check::program(&Modules::load(main, loader, sources)?))?;
+    compile_with(main, loader, &[])
+}
+
+/// As [`compile`], with other values for some `const` items: each is the NAME and VALUE of a `-D NAME=VALUE`.
+pub fn compile_with(
+    main: SourceFile,
+    loader: &mut dyn Loader,
+    constants: &[(String, String)],
+) -> Result<Program, Diagnostic> {
+    let (program, sources) = front_end(|sources| {
+        let mut modules = Modules::load(main, loader, sources)?;
+        constants.iter().try_for_each(|(name, text)| modules.replace_constant(name, text, sources))?;
+        check::program(&modules)
+    })?;
     Ok(Program { sources, ..program })
 }
 
@@ -45,7 +59,6 @@ pub fn evaluate_param(param: &program::Param, text: &str) -> Result<Data, Diagno
         let expression = syntax::parse_expression(MAIN, &sources.file(MAIN).text)?;
         let mut modules = Modules::default();
         modules.push(sources, Vec::new());
-        modules.add_prelude(sources)?;
         check::param_value(&modules, param, &expression)
     })?;
     Ok(data)

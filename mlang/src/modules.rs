@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use crate::diagnostic::{Checked, Fault};
-use crate::syntax::parse_file;
-use crate::syntax::tree::Item;
+use crate::syntax::tree::{Expression, Item};
+use crate::syntax::{parse_expression, parse_file};
 use crate::{Loader, SourceFile, Sources, Span, limits};
 
 /// A file's number, as in [`Span::file`].
@@ -22,8 +22,10 @@ pub struct ParsedFile {
 #[derive(Default)]
 pub struct Modules {
     pub files: Vec<ParsedFile>,
-    /// The prelude, and then each file after those that it imports.
+    /// Each file after those that it imports.
     pub order: Vec<FileId>,
+    /// The names of constants, with the values that they are given from outside.
+    pub replacements: Vec<(String, Expression)>,
 }
 
 impl Modules {
@@ -33,15 +35,14 @@ impl Modules {
         self.files.push(ParsedFile { name, items, imports: Vec::new() });
     }
 
-    pub fn add_prelude(&mut self, sources: &mut Sources) -> Checked<()> {
-        let file = sources.add(SourceFile::new("prelude.m", include_str!("prelude.m")));
-        self.push(sources, parse_file(file, &sources.file(file).text)?);
-        self.order.insert(0, file);
+    /// Parses `-D name=text` as a file of its own, which sees the main file's names.
+    pub fn replace_constant(&mut self, name: &str, text: &str, sources: &mut Sources) -> Checked<()> {
+        let file = sources.add(SourceFile::new(format!("-D {name}"), text));
+        let value = parse_expression(file, &sources.file(file).text)?;
+        self.push(sources, Vec::new());
+        self.files[file as usize].imports.push(MAIN);
+        self.replacements.push((name.into(), value));
         Ok(())
-    }
-
-    pub fn prelude(&self) -> FileId {
-        self.order[0]
     }
 
     pub fn load(main: SourceFile, loader: &mut dyn Loader, sources: &mut Sources) -> Checked<Self> {
@@ -55,7 +56,6 @@ impl Modules {
                 None => reader.close(file),
             }
         }
-        reader.modules.add_prelude(reader.sources)?;
         Ok(reader.modules)
     }
 }

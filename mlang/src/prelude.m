@@ -1,6 +1,6 @@
 // The maths functions. They are straight-line code, with `select` for the special cases, so that they
 // work on scalars, arrays and images, and give constants for constants. Programs see only `exp`, `log`,
-// `pow`, `sin`, `cos` and `atan2`. Only this file has `to_bits`, `from_bits` and `reduce_angle`.
+// `pow`, `sin`, `cos` and `atan2`. Only this file and the library have `to_bits`, `from_bits` and `reduce_angle`.
 
 const INFINITY = 1.0 / 0.0;
 const NAN = 0.0 / 0.0;
@@ -146,4 +146,54 @@ fn atan2(y, x) {
     let quadrant = select(abs(y) > abs(x), PI / 2 - octant, octant);
     let angle = select(has_minus_sign(x), PI - quadrant, quadrant);
     return select(x == x && y == y, select(has_minus_sign(y), -angle, angle), NAN);
+}
+
+// What follows spells built-ins with other operations. The checker calls these functions by name.
+
+// An integer that orders f32s: -0 is below +0, and every NaN is the greatest.
+fn order_key(x) {
+    let x = f32(x);
+    return select(x == x, flip_negative(to_bits(x)), 0x7FFF_FFFF);
+}
+
+fn from_order_key(key) {
+    return from_bits(flip_negative(key));
+}
+
+fn flip_negative(bits) {
+    return select(bits < 0, -0x8000_0001 - bits, bits);
+}
+
+// The first pixel of `a` that is `best`. That is NaN only if every pixel is.
+fn first_pixel(a, best) {
+    let p = grid(a);
+    let last = width(a) * height(a) - 1;
+    let first = minimum(select(a == best || best != best, p.y * width(a) + p.x, last));
+    return [first % width(a), first / width(a)];
+}
+
+// `zero` is an image of the result's type.
+fn correlate_matrix(a, weights, border, zero) {
+    let rows = len(weights);
+    let columns = len(weights[0]);
+    var total = zero;
+    for y in 0..rows {
+        for x in 0..columns {
+            total += weights[y][x] * a@(x - columns / 2, y - rows / 2, border);
+        }
+    }
+    return total;
+}
+
+fn correlate_image(a, weights, border, zero, most) {
+    let rows = height(weights);
+    let columns = width(weights);
+    require(max(rows, columns) <= most, "the template is past the limit of 127 x 127", "shrink or crop it");
+    var total = zero;
+    for y in 0..rows {
+        for x in 0..columns {
+            total += at(weights, x, y) * a@(x - columns / 2, y - rows / 2, border);
+        }
+    }
+    return total;
 }

@@ -35,6 +35,10 @@ impl Loader for NoImports {
     }
 }
 
+/// The library's files are numbered from here. They are none of a program's [`Sources`], and no span of theirs leaves
+/// the checker.
+pub(crate) const FIRST_LIBRARY_FILE: u32 = 1 << 31;
+
 /// A range of bytes in one of a program's [`Sources`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Span {
@@ -44,6 +48,10 @@ pub struct Span {
 }
 
 impl Span {
+    pub(crate) fn is_in_library(self) -> bool {
+        self.file >= FIRST_LIBRARY_FILE
+    }
+
     /// From the start of this span to the end of `last`.
     pub(crate) fn to(self, last: Span) -> Span {
         Span { end: last.end, ..self }

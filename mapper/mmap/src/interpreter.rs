@@ -24,10 +24,12 @@ pub fn observe(
         params: params.collect(),
         deadline: arguments.deadline,
     };
-    machine::ieee::strictly(|| mlang::observe(program, run, observer)).map_err(|error| match error {
-        mlang::RunError::Timeout => Error::new(ErrorKind::Timeout, error),
-        mlang::RunError::OutOfMemory { .. } => Error::new(ErrorKind::TooBig, error),
-        mlang::RunError::BadArguments(_) => Error::input(error),
+    machine::ieee::strictly(|| mlang::observe(program, run, &mut Vec::new(), observer)).map_err(|error| {
+        match error {
+            mlang::RunError::Timeout => Error::new(ErrorKind::Timeout, error),
+            mlang::RunError::OutOfMemory { .. } => Error::new(ErrorKind::TooBig, error),
+            mlang::RunError::BadArguments(_) | mlang::RunError::Sizes(_) => Error::input(error),
+        }
     })
 }
 

@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 
 use super::calls::check_arity;
-use super::{Checker, Operand, Term};
-use crate::diagnostic::{Checked, Fault};
-use crate::program::{BinaryOp, Reduction, TemplateOp, UnaryOp};
-use crate::syntax::tree::Expression;
+use super::{Atom, Callee, Checker, Operand, Term};
+use crate::diagnostic::Checked;
+use crate::program::{Axis, BinaryOp, Direction, Reduction, TemplateOp, UnaryOp};
+use crate::source::FIRST_LIBRARY_FILE;
 use crate::{Kind, Span, Storage};
 
 /// The arguments of a call, already counted.
@@ -19,7 +19,25 @@ pub struct Arguments {
 impl Arguments {
     /// The next argument, which must be a value.
     pub(super) fn value(&mut self) -> Checked<Operand> {
-        self.terms.next().expect("the arguments have been counted").operand()
+        self.term().operand()
+    }
+
+    fn term(&mut self) -> Term {
+        self.terms.next().expect("the arguments have been counted")
+    }
+
+    pub(super) fn direction(&mut self) -> Checked<Direction> {
+        match self.term() {
+            Term::Direction(direction, _) => Ok(direction),
+            other => Err(other.unexpected("a direction").remedy("pass `east`, `west`, `south` or `north`")),
+        }
+    }
+
+    pub(super) fn function(&mut self) -> Checked<(Callee, Span)> {
+        match self.term() {
+            Term::Function(callee, span) => Ok((callee, span)),
+            other => Err(other.unexpected("the name of a function")),
+        }
     }
 
     pub(super) fn optional_value(&mut self) -> Checked<Option<Operand>> {
@@ -64,6 +82,10 @@ pub static BUILTINS: &[Builtin] = &[
     row("ceil", "a", 1..=1, |checker, call| checker.numeric(UnaryOp::Ceil, call.value()?, Kind::F32)),
     row("round", "a", 1..=1, |checker, call| checker.numeric(UnaryOp::Round, call.value()?, Kind::F32)),
     row("len", "array", 1..=1, |_, call| length(call)),
+    row("rank", "a", 1..=1, |_, call| Ok(Operand::constant(call.value()?.ty.shape.len() as i64, call.span))),
+    row("width", "image", 1..=1, |checker, call| checker.measure(Axis::X, call)),
+    row("height", "image", 1..=1, |checker, call| checker.measure(Axis::Y, call)),
+    row("grid", "width, height", 1..=2, |checker, call| checker.grid(call)),
     row("dot", "a, b", 2..=2, |checker, call| checker.dot(call.value()?, call.value()?, call.span)),
     row("matmul", "matrix, b", 2..=2, |checker, call| checker.matmul(call.value()?, call.value()?, call.span)),
     row("transpose", "matrix", 1..=1, |checker, call| checker.transpose(call.value()?, call.span)),
@@ -73,24 +95,35 @@ pub static BUILTINS: &[Builtin] = &[
     row("erode", TEMPLATE_PARAMETERS, 2..=3, |checker, call| checker.template(TemplateOp::Erode, call)),
     row("dilate", TEMPLATE_PARAMETERS, 2..=3, |checker, call| checker.template(TemplateOp::Dilate, call)),
     row("median", TEMPLATE_PARAMETERS, 2..=3, |checker, call| checker.template(TemplateOp::Median, call)),
-    row("at", "image, x, y", 3..=3, |checker, call| checker.gather(call)),
+    row("at", "image, x, y[, border]", 3..=4, |checker, call| checker.gather(call)),
     row("sum", "a", 1..=1, |checker, call| checker.reduce(Reduction::Sum, call.value()?, call)),
     row("minimum", "a", 1..=1, |checker, call| checker.reduce(Reduction::Min, call.value()?, call)),
     row("maximum", "a", 1..=1, |checker, call| checker.reduce(Reduction::Max, call.value()?, call)),
+    row("argmin", "a", 1..=1, |checker, call| checker.first_extreme(Reduction::Min, call)),
+    row("argmax", "a", 1..=1, |checker, call| checker.first_extreme(Reduction::Max, call)),
     row("any", "a", 1..=1, |checker, call| checker.quantify(Reduction::Max, call)),
     row("all", "a", 1..=1, |checker, call| checker.quantify(Reduction::Min, call)),
     row("prefix_sum", "a, direction", 1..=2, |checker, call| checker.scan(Reduction::Sum, call)),
     row("prefix_min", "a, direction", 1..=2, |checker, call| checker.scan(Reduction::Min, call)),
     row("prefix_max", "a, direction", 1..=2, |checker, call| checker.scan(Reduction::Max, call)),
-    row("histogram", "image, bins[, weights]", 2..=3, |checker, call| checker.histogram(call)),
+    row("scan", "image, direction, step, ...", 3..=usize::MAX, |checker, call| checker.recurrence(call)),
+    row("scatter", "values, x, y, width, height, sum | min | max", 6..=6, |checker, call| checker.scatter(call)),
+    row("histogram", "image, bins[, weights[, sum | min | max]]", 2..=4, |checker, call| checker.histogram(call)),
     row("grow", "seed, allowed, connectivity", 3..=3, |checker, call| checker.grow(call)),
     row("label", "mask, connectivity", 2..=2, |checker, call| checker.label(call)),
 ];
 
 const TEMPLATE_PARAMETERS: &str = "image, template[, border]";
 
-/// What only the prelude can call.
+/// What only the library can call.
 static INTRINSICS: &[Builtin] = &[
+    row("is_constant", "a", 1..=1, |_, call| test(call, |value| matches!(value.atom, Atom::Constant(_)))),
+    row("is_image", "a", 1..=1, |_, call| test(call, |value| value.ty.is_image())),
+    row("is_bool", "a", 1..=1, |_, call| test(call, |value| value.ty.kind == Kind::Bool)),
+    row("is_f32", "a", 1..=1, |_, call| test(call, |value| value.ty.kind == Kind::F32)),
+    row("is_rule", "border", 1..=1, |_, call| {
+        Ok(Operand::constant(matches!(call.term(), Term::Border(..)), call.span))
+    }),
     row("to_bits", "a", 1..=1, |checker, call| checker.unary(UnaryOp::F32ToBits, &call.value()?, Kind::Int)),
     row("from_bits", "a", 1..=1, |checker, call| {
         checker.unary(UnaryOp::BitsToF32, &call.value()?, Kind::F32)
@@ -106,41 +139,39 @@ fn length(call: &mut Arguments) -> Checked<Operand> {
     Ok(Operand::constant(*length as i64, call.span))
 }
 
-impl<'a> Checker<'a> {
-    pub(super) fn builtin(
-        &mut self,
-        name: &str,
-        arguments: &'a [Expression],
-        span: Span,
-    ) -> Checked<Operand> {
-        if let Some(storage) = Storage::from_name(name) {
-            check_arity(arguments.len(), 1..=1, || format!("{name}(a)"), span)?;
-            let value = self.arguments(storage.name(), arguments, span)?.value()?;
-            return self.convert(value, storage);
-        }
-        let intrinsics = if span.file == self.globals.prelude { INTRINSICS } else { &[] };
-        let Some(builtin) = BUILTINS.iter().chain(intrinsics).find(|builtin| builtin.name == name) else {
-            let name_span = Span { end: span.start + name.len() as u32, ..span };
-            return Err(Fault::new(name_span, format!("unknown function `{name}`"))
-                .suggest(name, self.function_names()));
-        };
-        check_arity(
-            arguments.len(),
-            builtin.arity.clone(),
-            || format!("{name}({})", builtin.parameters),
-            span,
-        )?;
-        let mut call = self.arguments(builtin.name, arguments, span)?;
-        (builtin.rule)(self, &mut call)
-    }
+fn test(call: &mut Arguments, holds: fn(&Operand) -> bool) -> Checked<Operand> {
+    Ok(Operand::constant(holds(&call.value()?), call.span))
+}
 
-    fn arguments(
-        &mut self,
-        function: &'static str,
-        arguments: &'a [Expression],
-        span: Span,
-    ) -> Checked<Arguments> {
-        Ok(Arguments { function, span, terms: self.terms(arguments, span)?.into_iter() })
+fn find(callee: &Callee) -> Option<&'static Builtin> {
+    let intrinsics = if callee.file >= FIRST_LIBRARY_FILE { INTRINSICS } else { &[] };
+    BUILTINS.iter().chain(intrinsics).find(|builtin| builtin.name == callee.name)
+}
+
+pub(super) fn exists(callee: &Callee) -> bool {
+    Storage::from_name(&callee.name).is_some() || find(callee).is_some()
+}
+
+/// Which argument of a built-in names a function.
+pub fn function_position(builtin: &str) -> Option<usize> {
+    match builtin {
+        "scan" => Some(2),
+        "histogram" => Some(3),
+        "scatter" => Some(5),
+        _ => None,
+    }
+}
+
+impl Checker<'_> {
+    pub(super) fn builtin(&mut self, callee: &Callee, arguments: Vec<Term>, span: Span) -> Checked<Operand> {
+        let (name, count, terms) = (&callee.name, arguments.len(), arguments.into_iter());
+        if let Some(storage) = Storage::from_name(name) {
+            check_arity(count, 1..=1, || format!("{name}(a)"), span)?;
+            return self.convert(Arguments { function: storage.name(), span, terms }.value()?, storage);
+        }
+        let builtin = find(callee).expect("a callee exists");
+        check_arity(count, builtin.arity.clone(), || format!("{name}({})", builtin.parameters), span)?;
+        (builtin.rule)(self, &mut Arguments { function: builtin.name, span, terms })
     }
 
     fn extreme(&mut self, op: BinaryOp, call: &mut Arguments) -> Checked<Operand> {

@@ -1,6 +1,7 @@
 //! Blocks, choices and loops.
 
 use super::names::{Binding, Role};
+use super::sizes::Dependence;
 use super::{Atom, Checker, Operand, Term};
 use crate::diagnostic::{Checked, Fault};
 use crate::program::{BinaryOp, Block, StatementKind, UnaryOp, VariableId};
@@ -13,7 +14,13 @@ const DEEPEST_CHAIN: usize = 24;
 
 impl<'a> Checker<'a> {
     pub(super) fn statements(&mut self, statements: &'a [Statement]) -> Checked<()> {
-        statements.iter().try_for_each(|statement| self.statement(statement))
+        for statement in statements {
+            self.statement(statement)?;
+            if self.frame.returned.is_some() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn statement(&mut self, statement: &'a Statement) -> Checked<()> {
@@ -25,31 +32,42 @@ impl<'a> Checker<'a> {
             }
             Statement::Var(definition) => self.var(definition),
             Statement::Assign(assignment) => self.assign(assignment),
-            Statement::Conditional(choice) => match choice.arms.len() {
-                arms if arms == 1 || self.open_blocks + arms <= DEEPEST_CHAIN => self.nested_chain(choice, 0),
-                _ if choice.is_where => self.flat_where_chain(choice),
-                _ => self.flat_if_chain(choice),
-            },
+            Statement::Conditional(choice) => self.chain(choice, 0),
             Statement::While(arm) => self.while_loop(arm),
             Statement::For(range, body) => self.for_loop(range, body),
             Statement::Break(span) => self.leave_loop(*span),
+            Statement::Return(result, span) => self.leave_function(result, *span),
+            Statement::Require(require) => self.require(require),
         }
     }
 
-    /// Runs `inner` with one more mask open, if `is_masked`.
-    fn masked<T>(&mut self, is_masked: bool, inner: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
-        self.frame.masks += usize::from(is_masked);
-        let result = inner(self);
-        self.frame.masks -= usize::from(is_masked);
-        result
+    /// Captures a block that may not run, or may run again. A `condition` that is an image masks it.
+    fn uncertain<T>(
+        &mut self,
+        condition: Option<&Operand>,
+        inner: impl FnOnce(&mut Self) -> Checked<T>,
+    ) -> Checked<Block> {
+        let outer = (self.frame.masks, self.frame.mask_size);
+        if let Some(condition) = condition
+            && let Some(size) = self.size_of(condition)
+        {
+            self.meet(outer.1.unwrap_or(size), size, "the masks", condition.span);
+            (self.frame.masks, self.frame.mask_size) = (outer.0 + 1, Some(size));
+        }
+        self.frame.uncertain_blocks += 1;
+        let result = self.capture(inner);
+        self.frame.uncertain_blocks -= 1;
+        (self.frame.masks, self.frame.mask_size) = outer;
+        Ok(result?.0)
     }
 
-    /// A block of the source. `span` is its statement's.
-    fn body(&mut self, statements: &'a [Statement], is_masked: bool, span: Span) -> Checked<Block> {
-        let inner = |checker: &mut Self| {
-            checker.scoped(|checker| checker.capture(|checker| checker.statements(statements)))
-        };
-        Ok(self.nested(span, |checker| checker.masked(is_masked, inner))?.0)
+    /// A block of the source, whose statements join the current block. `span` is its statement's.
+    fn scope(&mut self, statements: &'a [Statement], span: Span) -> Checked<()> {
+        self.nested(span, |checker| checker.scoped(|checker| checker.statements(statements)))
+    }
+
+    fn body(&mut self, statements: &'a [Statement], condition: &Operand) -> Checked<Block> {
+        self.uncertain(Some(condition), |checker| checker.scope(statements, condition.span))
     }
 
     fn condition(&mut self, expression: &'a Expression) -> Checked<Operand> {
@@ -73,7 +91,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Emits a `where` for an image condition, and an `if` for a scalar one.
-    fn branch(&mut self, test: &Operand, then: Block, otherwise: Block) -> Checked<()> {
+    pub(super) fn branch(&mut self, test: &Operand, then: Block, otherwise: Block) -> Checked<()> {
         let condition = self.value_of(test)?;
         let kind = match test.ty.spread {
             Spread::Image => StatementKind::Where { condition, then, otherwise },
@@ -82,52 +100,69 @@ impl<'a> Checker<'a> {
         self.emit(kind, test.span)
     }
 
-    fn nested_chain(&mut self, choice: &'a Conditional, position: usize) -> Checked<()> {
-        let (arm, is_where) = (&choice.arms[position], choice.is_where);
-        let condition = self.arm_condition(arm, is_where)?;
-        let then = self.body(&arm.body, is_where, condition.span)?;
-        let otherwise = if position + 1 < choice.arms.len() {
-            self.masked(is_where, |checker| {
-                checker.capture(|checker| checker.nested_chain(choice, position + 1))
-            })?
-            .0
-        } else {
-            self.body(&choice.otherwise, is_where, condition.span)?
-        };
-        self.branch(&condition, then, otherwise)
+    /// The arms of `choice` from `first` on. Those that a constant condition rules out are not checked.
+    fn chain(&mut self, choice: &'a Conditional, first: usize) -> Checked<()> {
+        for (position, arm) in choice.arms.iter().enumerate().skip(first) {
+            let condition = self.arm_condition(arm, choice.is_where)?;
+            let arms = &choice.arms[position..];
+            match condition.truth() {
+                Some(false) => {}
+                Some(true) => return self.scope(&arm.body, condition.span),
+                None if arms.len() == 1 || self.open_blocks + arms.len() <= DEEPEST_CHAIN => {
+                    let then = self.body(&arm.body, &condition)?;
+                    let otherwise =
+                        self.uncertain(Some(&condition), |checker| checker.chain(choice, position + 1))?;
+                    return self.branch(&condition, then, otherwise);
+                }
+                None if choice.is_where => return self.flat_where_chain(condition, arms, &choice.otherwise),
+                None => return self.flat_if_chain(condition, arms, &choice.otherwise),
+            }
+        }
+        self.scope(&choice.otherwise, choice.arms[choice.arms.len() - 1].condition.span)
     }
 
-    /// One `where` after another, each for the pixels that no earlier arm took.
-    fn flat_where_chain(&mut self, choice: &'a Conditional) -> Checked<()> {
-        let mut remaining = Operand::constant(true, choice.arms[0].condition.span);
-        for arm in &choice.arms {
-            let condition = self.arm_condition(arm, true)?;
+    /// One `where` after another, each for the pixels that no earlier arm took. `first` is the first condition.
+    fn flat_where_chain(
+        &mut self,
+        first: Operand,
+        arms: &'a [Arm],
+        otherwise: &'a [Statement],
+    ) -> Checked<()> {
+        let (mut remaining, mut first) = (Operand::constant(true, first.span), Some(first));
+        for arm in arms {
+            let condition = first.take().map_or_else(|| self.arm_condition(arm, true), Ok)?;
             let (span, declined) = (condition.span, self.unary(UnaryOp::Not, &condition, Kind::Bool)?);
             let taken = self.binary(BinaryOp::And, remaining.clone(), condition, span)?;
-            let body = self.body(&arm.body, true, span)?;
+            let body = self.body(&arm.body, &taken)?;
             self.branch(&taken, body, Block::new())?;
             remaining = self.binary(BinaryOp::And, remaining, declined, span)?;
         }
-        let otherwise = self.body(&choice.otherwise, true, remaining.span)?;
+        let otherwise = self.body(otherwise, &remaining)?;
         self.branch(&remaining, otherwise, Block::new())
     }
 
     /// One `if` after another, each tried while a flag says that no earlier arm was taken.
-    fn flat_if_chain(&mut self, choice: &'a Conditional) -> Checked<()> {
-        let span = choice.arms[0].condition.span;
+    fn flat_if_chain(&mut self, first: Operand, arms: &'a [Arm], otherwise: &'a [Statement]) -> Checked<()> {
+        let (span, mut first) = (first.span, Some(first));
         let flag = StorageType { storage: Storage::Bool, shape: Vec::new(), spread: Spread::Scalar };
         let undecided = self.declare("undecided", flag, Operand::constant(true, span), span)?;
-        for arm in &choice.arms {
-            let (attempt, ()) = self.capture(|checker| {
-                let condition = checker.arm_condition(arm, false)?;
-                let declined = checker.unary(UnaryOp::Not, &condition, Kind::Bool)?;
-                checker.store(undecided, &[], &declined, condition.span)?;
-                let body = checker.body(&arm.body, false, condition.span)?;
-                checker.branch(&condition, body, Block::new())
+        for arm in arms {
+            let (attempt, truth) = self.capture(|checker| {
+                let condition = first.take().map_or_else(|| checker.arm_condition(arm, false), Ok)?;
+                if condition.truth() != Some(false) {
+                    let declined = checker.unary(UnaryOp::Not, &condition, Kind::Bool)?;
+                    checker.store(undecided, &[], &declined, condition.span)?;
+                    let body = checker.body(&arm.body, &condition)?;
+                    checker.branch(&condition, body, Block::new())?;
+                }
+                Ok(condition.truth())
             })?;
             self.if_set(undecided, attempt, arm.condition.span)?;
+            if truth == Some(true) {
+                return Ok(());
+            }
         }
-        let otherwise = self.body(&choice.otherwise, false, span)?;
+        let otherwise = self.uncertain(None, |checker| checker.scope(otherwise, span))?;
         self.if_set(undecided, otherwise, span)
     }
 
@@ -136,19 +171,24 @@ impl<'a> Checker<'a> {
         self.branch(&is_set, then, Block::new())
     }
 
-    fn loop_body(&mut self, statements: &'a [Statement], is_masked: bool, span: Span) -> Checked<Block> {
+    fn loop_body(
+        &mut self,
+        statements: &'a [Statement],
+        condition: Option<&Operand>,
+        span: Span,
+    ) -> Checked<Block> {
         let outer = self.frame.masks_outside_loop.replace(self.frame.masks);
-        let body = self.body(statements, is_masked, span);
+        let body = self.uncertain(condition, |checker| checker.scope(statements, span));
         self.frame.masks_outside_loop = outer;
         body
     }
 
     fn while_loop(&mut self, arm: &'a Arm) -> Checked<()> {
-        let (head, (condition, is_image)) = self.capture(|checker| {
-            let condition = checker.condition(&arm.condition)?;
-            Ok((checker.value_of(&condition)?, condition.ty.is_image()))
+        let (head, (condition, test)) = self.capture(|checker| {
+            let test = checker.condition(&arm.condition)?;
+            Ok((checker.value_of(&test)?, test))
         })?;
-        let body = self.loop_body(&arm.body, is_image, arm.condition.span)?;
+        let body = self.loop_body(&arm.body, Some(&test), arm.condition.span)?;
         self.emit(StatementKind::While { head, condition, body }, arm.condition.span)
     }
 
@@ -159,13 +199,26 @@ impl<'a> Checker<'a> {
             self.value_of(&bound)
         };
         let (start, end, span) = (bound(&range.start)?, bound(&range.end)?, range.index.span);
-        let index = self.new_value(Type::scalar(Kind::Int));
+        let index = self.new_value(Type::scalar(Kind::Int), None, Dependence::Run("a loop's index"));
         let body = self.scoped(|checker| {
             let counter = Operand { ty: Type::scalar(Kind::Int), atom: Atom::Value(index), span };
             checker.bind(&range.index, Binding::Fixed(Term::Operand(counter), Role::LoopIndex));
-            checker.loop_body(statements, false, span)
+            checker.loop_body(statements, None, span)
         })?;
         self.emit(StatementKind::For { index, start, end, inclusive: range.inclusive, body }, span)
+    }
+
+    fn leave_function(&mut self, result: &'a Expression, span: Span) -> Checked<()> {
+        if self.open_functions.is_empty() {
+            return Err(Fault::new(span, "`return` is not inside a function")
+                .remedy("store the result to an `output`"));
+        }
+        if self.frame.uncertain_blocks > 0 {
+            return Err(Fault::new(span, "`return` may only end a function, or a branch of an `if` whose condition is a constant")
+                .remedy("keep the result in a `var`, and return that at the end; a `param`, a `var` and an image's size are no constants"));
+        }
+        self.frame.returned = Some(self.term(result)?);
+        Ok(())
     }
 
     fn leave_loop(&mut self, span: Span) -> Checked<()> {

@@ -5,15 +5,18 @@ use super::globals::defined_twice;
 use super::names::{Assignable, Binding, Role};
 use super::{Checker, Operand, Term};
 use crate::diagnostic::{Checked, Fault};
-use crate::program::{Input, Op, Output, Param, StatementKind, Variable, VariableId};
+use crate::program::{
+    Block, Input, Op, Origin, Output, Param, SizeId, SizeSource, State, StatementKind, Variable, VariableId,
+};
 use crate::syntax::tree::{Definition, Expression, Item, Name, TypeSyntax};
-use crate::{Data, Span, Spread, Storage, StorageType, limits};
+use crate::{Data, Kind, Span, Spread, Storage, StorageType, Type, limits};
 
 impl<'a> Checker<'a> {
     pub(super) fn item(&mut self, item: &'a Item) -> Checked<()> {
         if let Item::Input(name, _)
         | Item::Param(name, ..)
         | Item::Output(name, _)
+        | Item::State(name, ..)
         | Item::Const(Definition { name, .. }) = item
             && !self.declared.insert(&name.text)
         {
@@ -23,6 +26,7 @@ impl<'a> Checker<'a> {
             Item::Input(name, ty) => self.input(name, ty),
             Item::Param(name, ty, default) => self.param(name, ty, default),
             Item::Output(name, ty) => self.output(name, ty),
+            Item::State(name, ty, first) => self.state(name, ty, first),
             Item::Const(definition) => {
                 let constant = self.constant(definition, definition.name.span)?;
                 self.bind(&definition.name, Binding::Fixed(Term::Operand(constant), Role::Constant));
@@ -39,8 +43,17 @@ impl<'a> Checker<'a> {
             return Err(Fault::new(syntax.span, "an input must be an image or an array")
                 .remedy(format!("write `image<{ty}>`, or declare one number with `param`")));
         }
-        let value = self.define(Op::Input(self.program.inputs.len()), ty.value_type(), name.span)?;
-        self.program.inputs.push(Input { name: name.text.clone(), ty, span: name.span });
+        let (index, site) = (self.program.inputs.len(), self.site(name.span));
+        let size = (ty.spread == Spread::Image).then(|| {
+            self.sizes.originate(Origin { source: SizeSource::Input(index), name: name.text.clone(), site })
+        });
+        if let Some(size) = size
+            && self.program.inputs.iter().all(|earlier| earlier.size.is_none())
+        {
+            self.meet(SizeId::MAIN, size, "the program's images and its first input", name.span);
+        }
+        let value = self.define_sized(Op::Input(index), ty.value_type(), size, name.span)?;
+        self.program.inputs.push(Input { name: name.text.clone(), ty, size, span: name.span });
         self.bind(name, Binding::Fixed(Term::Operand(value), Role::Input));
         Ok(())
     }
@@ -66,6 +79,11 @@ impl<'a> Checker<'a> {
         expression: &'a Expression,
     ) -> Checked<Data> {
         let (_, value) = self.capture(|checker| checker.operand(expression))?;
+        self.fitted(value, ty, name)
+    }
+
+    /// A constant that is given from outside the program, which `ty` must hold exactly.
+    pub(super) fn fitted(&mut self, value: Operand, ty: &StorageType, name: &str) -> Checked<Data> {
         let role = format!("the value of `{name}`");
         if !value.data(&role)?.fits(ty.storage) {
             let fault = Fault::new(value.span, format!("`{name}` is `{ty}`, which cannot hold this value"));
@@ -86,7 +104,23 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn storage_type(&mut self, syntax: &'a TypeSyntax) -> Checked<StorageType> {
+    fn state(&mut self, name: &'a Name, syntax: &'a TypeSyntax, first: &'a Expression) -> Checked<()> {
+        let (ty, span) = (self.storage_type(syntax)?, name.span);
+        let kept = self.define(Op::Kept(self.program.states.len()), ty.value_type(), span)?;
+        let variable = self.declare(&name.text, ty.clone(), kept, span)?;
+        let is_first = self.define(Op::FirstFrame, Type::scalar(Kind::Bool), span)?;
+        let (start, ()) = self.capture(|checker| {
+            let first = checker.operand(first)?;
+            let first = checker.convert_for_store(first, &ty, &name.text)?;
+            checker.store(variable, &[], &first, span)
+        })?;
+        self.branch(&is_first, start, Block::new())?;
+        self.program.states.push(State { name: name.text.clone(), ty, variable, span });
+        self.bind(name, Binding::Variable(Assignable { variable, is_typed: true, masks: 0 }));
+        Ok(())
+    }
+
+    pub(super) fn storage_type(&mut self, syntax: &'a TypeSyntax) -> Checked<StorageType> {
         let lengths = syntax
             .lengths
             .iter()
@@ -140,7 +174,7 @@ impl<'a> Checker<'a> {
     ) -> Checked<VariableId> {
         let first = self.convert_for_store(first, &ty, name)?;
         let (variable, value) = (VariableId(self.program.variables.len() as u32), self.value_of(&first)?);
-        self.program.variables.push(Variable { name: name.into(), ty });
+        self.program.variables.push(Variable { name: name.into(), ty, size: self.size_of(&first) });
         self.emit(StatementKind::Declare { variable, value }, span)?;
         Ok(variable)
     }

@@ -1,9 +1,10 @@
 //! Adds statements to the typed program, or evaluates them at once when they are constant.
 
+use super::sizes::Dependence;
 use super::{Atom, Checker, Operand};
 use crate::diagnostic::{Checked, Fault};
 use crate::interpreter::{Grid, Tensor, evaluate};
-use crate::program::{Block, Op, Statement, StatementKind, Value, ValueId};
+use crate::program::{Block, Op, SizeId, Statement, StatementKind, Value, ValueId};
 use crate::{Span, Type, limits};
 
 /// Handling this many elements of a constant array costs about as much as one step of inlining.
@@ -41,7 +42,7 @@ impl Checker<'_> {
                 format!("the program is past the limit of {} operations after inlining", limits::OPERATIONS);
             return Err(Fault::new(span, message).remedy("use a `for` loop, which is not unrolled"));
         }
-        self.block.push(Statement { kind, span: self.prelude_call.unwrap_or(span) });
+        self.block.push(Statement { kind, span: self.user_span(span) });
         Ok(())
     }
 
@@ -55,15 +56,31 @@ impl Checker<'_> {
         Ok((block, result?))
     }
 
-    pub(super) fn new_value(&mut self, ty: Type) -> ValueId {
-        self.program.values.push(Value { ty, name: None });
+    pub(super) fn new_value(&mut self, ty: Type, size: Option<SizeId>, dependence: Dependence) -> ValueId {
+        self.sizes.dependences.push(dependence);
+        self.program.values.push(Value { ty, size, name: None });
         ValueId(self.program.values.len() as u32 - 1)
     }
 
     /// Emits `op`, whose result is never a constant.
     pub(super) fn define(&mut self, op: Op, ty: Type, span: Span) -> Checked<Operand> {
+        self.define_sized(op, ty, None, span)
+    }
+
+    /// The same for an `op` whose result may have a `size` other than its operands'.
+    pub(super) fn define_sized(
+        &mut self,
+        op: Op,
+        ty: Type,
+        size: Option<SizeId>,
+        span: Span,
+    ) -> Checked<Operand> {
         check_size(&ty, span)?;
-        let result = self.new_value(ty.clone());
+        self.check_element_wise(&op, span)?;
+        let size = size.or(self.operand_size(&op, span)).or(self.step_size);
+        let size = ty.is_image().then(|| size.unwrap_or_else(|| self.sizes.free()));
+        let dependence = self.sizes.dependence(&op, &ty);
+        let result = self.new_value(ty.clone(), size, dependence);
         self.emit(StatementKind::Define { result, op }, span)?;
         Ok(Operand { ty, atom: Atom::Value(result), span })
     }
@@ -73,11 +90,9 @@ impl Checker<'_> {
         match &operand.atom {
             Atom::Value(value) => Ok(*value),
             Atom::Constant(data) => {
-                let result = self.new_value(operand.ty.clone());
-                self.emit(
-                    StatementKind::Define { result, op: Op::Constant(Box::new(data.clone())) },
-                    operand.span,
-                )?;
+                let op = Op::Constant(Box::new(data.clone()));
+                let result = self.new_value(operand.ty.clone(), None, Dependence::Sizes(op.clone()));
+                self.emit(StatementKind::Define { result, op }, operand.span)?;
                 Ok(result)
             }
         }

@@ -2,25 +2,24 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::Operand;
+use super::{Callee, Operand};
 use crate::Span;
 use crate::diagnostic::{Checked, Fault};
-use crate::modules::{FileId, Modules};
-use crate::syntax::tree::{Definition, Function, Item, Name};
-
-/// The functions of the prelude that programs see.
-pub const MATHS: [&str; 6] = ["exp", "log", "pow", "sin", "cos", "atan2"];
+use crate::library::{self, NameSpace};
+use crate::modules::{FileId, MAIN, Modules};
+use crate::syntax::tree::{Definition, Expression, Function, Item, Name};
 
 /// The definitions of each name, by file.
 type Table<'a, T> = HashMap<&'a str, HashMap<FileId, &'a T>>;
 
 pub struct Globals<'a> {
-    pub prelude: FileId,
     functions: Table<'a, Function>,
     constants: Table<'a, Definition>,
     imports: Imports<'a>,
     /// By the span of a constant's name. `None` while it is being evaluated.
     pub evaluated: HashMap<Span, Option<Operand>>,
+    /// The values that `-D` gives, by the same spans.
+    pub replacements: HashMap<Span, &'a Expression>,
 }
 
 pub fn defined_twice(name: &Name) -> Fault {
@@ -45,27 +44,54 @@ impl<'a> Globals<'a> {
             }
         }
         let imports = Imports { modules, distances: HashMap::new() };
-        Ok(Self { prelude: modules.prelude(), functions, constants, imports, evaluated: HashMap::new() })
+        let (evaluated, replacements) = Default::default();
+        let mut globals = Self { functions, constants, imports, evaluated, replacements };
+        for (name, value) in &modules.replacements {
+            let replaced = globals.replaceable(name, value.span)?;
+            globals.replacements.insert(replaced.name.span, value);
+        }
+        Ok(globals)
     }
 
-    /// The function that `name` means in the file of `span`.
-    pub fn function(&mut self, name: &str, span: Span) -> Checked<Option<&'a Function>> {
-        let Some(definitions) = self.functions.get(name) else { return Ok(None) };
-        let predefined = definitions.get(&self.prelude).copied().filter(|_| MATHS.contains(&name));
-        Ok(self.imports.nearest(definitions, name, span)?.or(predefined))
+    /// The constant that the main file means by `name`.
+    fn replaceable(&mut self, name: &str, span: Span) -> Checked<&'a Definition> {
+        let found =
+            self.constants.get(name).map(|definitions| self.imports.nearest(definitions, name, MAIN, span));
+        found.transpose()?.flatten().ok_or_else(|| {
+            let items = &self.imports.modules.files[MAIN as usize].items;
+            let fault = Fault::new(span, format!("the program has no `const` named `{name}`"));
+            if items.iter().any(|item| matches!(item, Item::Param(param, ..) if param.text == name)) {
+                return fault.remedy(format!("`{name}` is a `param`: set it with `-p`"));
+            }
+            fault.suggest(name, self.imports.visible(&self.constants, MAIN))
+        })
+    }
+
+    /// The function, written in M, that `callee` is. `span` is where it is used.
+    pub fn function(&mut self, callee: &Callee, span: Span) -> Checked<Option<&'a Function>> {
+        let Callee { name, file } = callee;
+        let own = self
+            .functions
+            .get(name.as_str())
+            .map(|definitions| self.imports.nearest(definitions, name, *file, span));
+        Ok(own.transpose()?.flatten().or_else(|| library::function(name, *file)))
     }
 
     /// The constant that `name` means in the file of `span`.
     pub fn constant(&mut self, name: &str, span: Span) -> Checked<Option<&'a Definition>> {
-        self.constants.get(name).map_or(Ok(None), |definitions| self.imports.nearest(definitions, name, span))
+        let own = self
+            .constants
+            .get(name)
+            .map(|definitions| self.imports.nearest(definitions, name, span.file, span));
+        Ok(own.transpose()?.flatten().or_else(|| library::constant(name, span.file)))
     }
 
     pub fn function_names(&mut self, file: FileId) -> Vec<&'a str> {
-        self.imports.visible(&self.functions, file)
+        [self.imports.visible(&self.functions, file), library::names(NameSpace::Functions).collect()].concat()
     }
 
     pub fn constant_names(&mut self, file: FileId) -> Vec<&'a str> {
-        self.imports.visible(&self.constants, file)
+        [self.imports.visible(&self.constants, file), library::names(NameSpace::Constants).collect()].concat()
     }
 }
 
@@ -79,7 +105,8 @@ impl<'a> Imports<'a> {
     fn distances(&mut self, from: FileId) -> &HashMap<FileId, usize> {
         self.distances.entry(from).or_insert_with(|| {
             let mut distances = HashMap::from([(from, 0)]);
-            let mut queue = VecDeque::from([(from, 0)]);
+            // The library imports nothing.
+            let mut queue = VecDeque::from_iter(self.modules.files.get(from as usize).map(|_| (from, 0)));
             while let Some((file, distance)) = queue.pop_front() {
                 for &import in &self.modules.files[file as usize].imports {
                     distances.entry(import).or_insert_with(|| {
@@ -97,12 +124,13 @@ impl<'a> Imports<'a> {
         &mut self,
         definitions: &HashMap<FileId, &'a T>,
         name: &str,
+        from: FileId,
         span: Span,
     ) -> Checked<Option<&'a T>> {
-        if let Some(own) = definitions.get(&span.file) {
+        if let Some(own) = definitions.get(&from) {
             return Ok(Some(own));
         }
-        let distances = self.distances(span.file);
+        let distances = self.distances(from);
         let mut reached: Vec<(usize, FileId)> =
             definitions.keys().filter_map(|file| Some((*distances.get(file)?, *file))).collect();
         reached.sort_unstable();

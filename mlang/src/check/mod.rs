@@ -9,30 +9,38 @@ mod conversions;
 mod declarations;
 mod emit;
 mod expressions;
+mod extremes;
 mod globals;
 mod named;
 mod names;
 mod operators;
+mod recurrences;
+mod size_rules;
+mod sizes;
 mod stores;
 mod templates;
 mod whole_image;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
-use crate::diagnostic::{Checked, Fault};
+use crate::diagnostic::{Call, Checked, Fault};
 use crate::modules::{FileId, MAIN, Modules};
-use crate::program::{Block, Border, Direction, Param, Program, ValueId};
+use crate::program::{Block, Border, Direction, Param, Program, SizeId, ValueId};
 use crate::syntax::tree::{Expression, Function};
 use crate::{Data, Span, Type, limits};
 use globals::Globals;
 use names::Binding;
+use sizes::SizeVariables;
 
 pub fn program(modules: &Modules) -> Checked<Program> {
     let mut checker = Checker::new(modules)?;
     for item in &modules.files[MAIN as usize].items {
         checker.item(item)?;
     }
-    Ok(Program { body: checker.block, ..checker.program })
+    let mut program = Program { body: checker.block, ..checker.program };
+    size_rules::settle(checker.sizes, &mut program);
+    Ok(program)
 }
 
 pub fn param_value(modules: &Modules, param: &Param, expression: &Expression) -> Checked<Data> {
@@ -54,13 +62,21 @@ enum Atom {
     Value(ValueId),
 }
 
-/// What an expression can stand for. Border rules and directions pass through `let` and arguments,
+/// What an expression can stand for. Border rules, directions and functions pass through `let` and arguments,
 /// but nothing computes with them.
 #[derive(Clone, Debug)]
 enum Term {
     Operand(Operand),
     Border(Border, Span),
     Direction(Direction, Span),
+    Function(Callee, Span),
+}
+
+/// A function, as the name by which a file knows it.
+#[derive(Clone, Debug)]
+struct Callee {
+    name: String,
+    file: FileId,
 }
 
 /// What the code of one call, or of the top level, can see and do.
@@ -71,11 +87,25 @@ struct Frame<'a> {
     masks: usize,
     /// The value of `masks` just outside the innermost loop.
     masks_outside_loop: Option<usize>,
+    /// The size of the open masks.
+    mask_size: Option<SizeId>,
+    /// How many blocks are open that may not run, or may run again.
+    uncertain_blocks: usize,
+    /// The result, once a `return` is taken.
+    returned: Option<Term>,
 }
 
 impl Frame<'_> {
     fn new(file: FileId) -> Self {
-        Self { file, scopes: vec![HashMap::new()], masks: 0, masks_outside_loop: None }
+        Self {
+            file,
+            scopes: vec![HashMap::new()],
+            masks: 0,
+            masks_outside_loop: None,
+            mask_size: None,
+            uncertain_blocks: 0,
+            returned: None,
+        }
     }
 }
 
@@ -88,9 +118,12 @@ struct Checker<'a> {
     block: Block,
     frame: Frame<'a>,
     /// The functions being inlined, outermost first.
-    calls: Vec<&'a Function>,
-    /// While prelude code is being inlined, the user's call.
-    prelude_call: Option<Span>,
+    open_functions: Vec<&'a Function>,
+    /// The innermost of their calls that the user wrote.
+    call: Option<Arc<Call>>,
+    sizes: SizeVariables,
+    /// While the step of a `scan` is being inlined, the size of its image.
+    step_size: Option<SizeId>,
     /// Open blocks, brackets and calls of the source.
     nesting: usize,
     /// Open blocks of the typed program.
@@ -107,8 +140,10 @@ impl<'a> Checker<'a> {
             program: Program::default(),
             block: Block::new(),
             frame: Frame::new(MAIN),
-            calls: Vec::new(),
-            prelude_call: None,
+            open_functions: Vec::new(),
+            call: None,
+            sizes: SizeVariables::new(),
+            step_size: None,
             nesting: 0,
             open_blocks: 0,
             operations: 0,
@@ -118,10 +153,10 @@ impl<'a> Checker<'a> {
         Ok(checker)
     }
 
-    /// Runs `inner` inside a block, a bracket or a call. The prelude's depth is not the user's.
+    /// Runs `inner` inside a block, a bracket or a call. The library has as much depth again for itself.
     fn nested<T>(&mut self, span: Span, inner: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
-        if self.nesting >= limits::NESTING && self.prelude_call.is_none() {
-            return Err(Fault::too_deep(span));
+        if self.nesting >= limits::NESTING << usize::from(span.is_in_library()) {
+            return Err(self.too_deep(span));
         }
         self.nesting += 1;
         let result = inner(self);
@@ -158,13 +193,18 @@ impl<'a> Checker<'a> {
 impl Term {
     fn span(&self) -> Span {
         match self {
-            Term::Operand(Operand { span, .. }) | Term::Border(_, span) | Term::Direction(_, span) => *span,
+            Term::Operand(Operand { span, .. })
+            | Term::Border(_, span)
+            | Term::Direction(_, span)
+            | Term::Function(_, span) => *span,
         }
     }
 
     fn at(mut self, place: Span) -> Self {
-        let (Term::Operand(Operand { span, .. }) | Term::Border(_, span) | Term::Direction(_, span)) =
-            &mut self;
+        let (Term::Operand(Operand { span, .. })
+        | Term::Border(_, span)
+        | Term::Direction(_, span)
+        | Term::Function(_, span)) = &mut self;
         *span = place;
         self
     }
@@ -172,9 +212,24 @@ impl Term {
     fn operand(self) -> Checked<Operand> {
         match self {
             Term::Operand(operand) => Ok(operand),
-            Term::Border(_, span) => Err(Fault::new(span, "expected a value, found a border rule")),
-            Term::Direction(_, span) => Err(Fault::new(span, "expected a value, found a direction")),
+            Term::Function(Callee { ref name, .. }, _) => Err(self
+                .unexpected("a value")
+                .remedy(format!("call it as `{name}(...)`, or pass a value of another name"))),
+            _ => Err(self.unexpected("a value")),
         }
+    }
+
+    fn describe(&self) -> String {
+        match self {
+            Term::Operand(operand) => format!("`{}`", operand.ty),
+            Term::Border(..) => "a border rule".into(),
+            Term::Direction(..) => "a direction".into(),
+            Term::Function(callee, _) => format!("the function `{}`", callee.name),
+        }
+    }
+
+    fn unexpected(&self, expected: &str) -> Fault {
+        Fault::new(self.span(), format!("expected {expected}, found {}", self.describe()))
     }
 }
 
@@ -205,6 +260,14 @@ impl Operand {
             Atom::Value(_) => Err(Fault::new(self.span, format!("{role} must be a constant")).remedy(
                 "a constant cannot depend on an input, a `param`, a `var`, a loop's index or the image size",
             )),
+        }
+    }
+
+    /// The value of a condition that is a constant.
+    fn truth(&self) -> Option<bool> {
+        match &self.atom {
+            Atom::Constant(data) => Some(*data == Data::from(true)),
+            Atom::Value(_) => None,
         }
     }
 

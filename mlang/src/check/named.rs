@@ -7,9 +7,10 @@ use crate::{Holder, Named};
 
 impl Checker<'_> {
     /// Leaves out indices, arguments and the constants inside functions, of which evaluation can make millions.
+    /// So it does what is inside the step of a `scan`, which is never a whole image.
     pub(super) fn list_name(&mut self, name: &Name, binding: &Binding) {
         let (holder, is_local) = match binding {
-            _ if self.prelude_call.is_some() => return,
+            _ if name.span.is_in_library() || self.step_size.is_some() => return,
             Binding::Variable(target) => {
                 let is_output =
                     self.program.outputs.last().is_some_and(|last| last.variable == target.variable);
@@ -20,7 +21,7 @@ impl Checker<'_> {
                 role @ (Role::Let | Role::Input | Role::Param | Role::Constant),
             ) => {
                 let holder = match &operand.atom {
-                    Atom::Constant(_) if !self.calls.is_empty() => return,
+                    Atom::Constant(_) if !self.open_functions.is_empty() => return,
                     Atom::Constant(data) => Holder::Constant(data.clone()),
                     Atom::Value(value) => Holder::Value(*value),
                 };

@@ -3,8 +3,8 @@
 use super::{Atom, Checker, Frame, Operand, Term};
 use crate::diagnostic::{Checked, Fault};
 use crate::modules::{MAIN, Modules};
-use crate::program::{Border, Direction, Op, VariableId};
-use crate::syntax::tree::{Definition, Item, Name};
+use crate::program::{Axis, Border, Direction, Op, SizeId, VariableId};
+use crate::syntax::tree::{Definition, Expression, Item, Name};
 use crate::{Kind, Span, Type};
 
 pub const BORDERS: [(&str, Border); 4] = [
@@ -22,6 +22,12 @@ pub const DIRECTIONS: [(&str, Direction); 4] = [
 ];
 
 const GEOMETRY: [&str; 4] = ["X", "Y", "WIDTH", "HEIGHT"];
+
+/// The border rule or the direction of this name.
+fn word(name: &str, span: Span) -> Option<Term> {
+    let border = BORDERS.iter().find(|rule| rule.0 == name).map(|rule| Term::Border(rule.1, span));
+    border.or(DIRECTIONS.iter().find(|way| way.0 == name).map(|way| Term::Direction(way.1, span)))
+}
 
 #[derive(Clone)]
 pub enum Binding {
@@ -68,7 +74,7 @@ pub struct Assignable {
 impl<'a> Checker<'a> {
     pub(super) fn bind(&mut self, name: &'a Name, binding: Binding) {
         if let Binding::Fixed(Term::Operand(Operand { atom: Atom::Value(value), .. }), _) = &binding
-            && self.prelude_call.is_none()
+            && !name.span.is_in_library()
         {
             self.program.values[value.index()].name.get_or_insert_with(|| name.text.clone());
         }
@@ -106,27 +112,29 @@ impl<'a> Checker<'a> {
     }
 
     fn predefined(&mut self, name: &str, span: Span) -> Checked<Option<Term>> {
-        let (op, ty) = match name {
-            "X" => (Op::X, Type::image(Kind::Int)),
-            "Y" => (Op::Y, Type::image(Kind::Int)),
-            "WIDTH" => (Op::Width, Type::scalar(Kind::Int)),
-            "HEIGHT" => (Op::Height, Type::scalar(Kind::Int)),
-            _ => {
-                let border =
-                    BORDERS.iter().find(|rule| rule.0 == name).map(|rule| Term::Border(rule.1, span));
-                let direction =
-                    DIRECTIONS.iter().find(|way| way.0 == name).map(|way| Term::Direction(way.1, span));
-                return Ok(border.or(direction));
-            }
+        let operand = match name {
+            "X" => self.define(Op::X, Type::image(Kind::Int), span)?,
+            "Y" => self.define(Op::Y, Type::image(Kind::Int), span)?,
+            "WIDTH" => self.side(SizeId::MAIN, Axis::X, span)?,
+            "HEIGHT" => self.side(SizeId::MAIN, Axis::Y, span)?,
+            _ => return Ok(word(name, span)),
         };
-        Ok(Some(Term::Operand(self.define(op, ty, span)?)))
+        Ok(Some(Term::Operand(operand)))
+    }
+
+    pub(super) fn names_a_value(&mut self, name: &str, span: Span) -> Checked<bool> {
+        let is_local = self.frame.scopes.iter().any(|scope| scope.contains_key(name));
+        Ok(is_local
+            || GEOMETRY.contains(&name)
+            || word(name, span).is_some()
+            || self.globals.constant(name, span)?.is_some())
     }
 
     fn unknown_name(&mut self, name: &str, span: Span) -> Fault {
         let fault = Fault::new(span, format!("unknown name `{name}`"));
         let fault = if self.function_names().contains(&name) {
             fault.remedy(format!("`{name}` is a function: call it as `{name}(...)`"))
-        } else if self.calls.is_empty() {
+        } else if self.open_functions.is_empty() {
             fault
         } else {
             fault.remedy("a function sees only its parameters and `const` items, so pass this as an argument")
@@ -153,12 +161,15 @@ impl<'a> Checker<'a> {
         if let Some(Some(known)) = self.globals.evaluated.get(&definition.name.span) {
             return Ok(known.clone());
         }
-        let calls = std::mem::take(&mut self.calls);
+        let outer = (std::mem::take(&mut self.open_functions), self.step_size.take());
         let constant = self.in_frame(Frame::new(definition.name.span.file), |checker| {
             checker.nested(used_at, |checker| checker.constant(definition, used_at))
         });
-        self.calls = calls;
-        constant
+        (self.open_functions, self.step_size) = outer;
+        constant.map_err(|fault| Fault {
+            span: if fault.span.is_in_library() { used_at } else { fault.span },
+            ..fault
+        })
     }
 
     /// Evaluates a `const` item in the current frame, unless that is already done.
@@ -172,9 +183,28 @@ impl<'a> Checker<'a> {
             None => self.globals.evaluated.insert(name.span, None),
         };
         let (_, term) = self.capture(|checker| checker.defined_value(definition))?;
-        let constant = term.operand()?;
+        let mut constant = term.operand()?;
         constant.data(&format!("`{}`", name.text))?;
+        if let Some(given) = self.globals.replacements.get(&name.span).copied() {
+            constant = self.replacement(definition, &constant, given)?;
+        }
         self.globals.evaluated.insert(name.span, Some(constant.clone()));
         Ok(constant)
+    }
+
+    /// What `-D` gives in place of `old`. An f32 stays one, or `-D SIGMA=2` would turn its divisions into integer ones.
+    fn replacement(
+        &mut self,
+        definition: &'a Definition,
+        old: &Operand,
+        given: &'a Expression,
+    ) -> Checked<Operand> {
+        let (_, new) = self.in_frame(Frame::new(given.span.file), |checker| {
+            checker.capture(|checker| checker.operand(given))
+        })?;
+        new.data(&format!("`{}`", definition.name.text))?;
+        let Some(syntax) = &definition.ty else { return self.widen(new, old.ty.kind) };
+        let ty = self.storage_type(syntax)?;
+        Ok(Operand::constant(self.fitted(new, &ty, &definition.name.text)?, old.span))
     }
 }

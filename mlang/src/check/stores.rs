@@ -55,6 +55,17 @@ impl<'a> Checker<'a> {
     ) -> Checked<()> {
         let indices = indices.iter().map(|index| self.value_of(index)).collect::<Checked<_>>()?;
         let value = self.value_of(value)?;
+        if let (Some(size), Some(stored)) =
+            (self.program.variable(variable).size, self.program.value(value).size)
+        {
+            self.meet(size, stored, "the variable and what is stored to it", span);
+            self.meet(
+                self.frame.mask_size.unwrap_or(size),
+                size,
+                "the mask and the image that is stored under it",
+                span,
+            );
+        }
         self.emit(StatementKind::Store { variable, indices, value }, span)
     }
 

@@ -5,16 +5,19 @@ use ndarray::Array2;
 use super::builtins::Arguments;
 use super::calls::check_arity;
 use super::emit::ELEMENTS_PER_STEP;
-use super::{Checker, Operand, Term};
+use super::{Atom, Checker, Operand, Term};
 use crate::diagnostic::{Checked, Fault};
-use crate::program::{Border, Op, Template, TemplateOp, ValueId};
+use crate::program::{BinaryOp, Border, Op, Template, TemplateOp, ValueId};
 use crate::{Array, Data, Kind, Span, Spread, Type, limits};
 
+/// A template that is known only at run time is written out up to so many entries, and is a loop beyond.
+const MOST_WRITTEN_OUT: usize = 128;
+
 /// An image and its border, of one kind.
-struct Bordered {
-    image: ValueId,
-    ty: Type,
-    border: Border,
+pub struct Bordered {
+    pub image: ValueId,
+    pub ty: Type,
+    pub border: Border,
 }
 
 /// The entries of a one- or two-dimensional template, as rows by columns.
@@ -24,14 +27,19 @@ fn rows_and_columns<T: Copy>(entries: &Array<T>) -> Array2<T> {
         .expect("the rows of an array have one length")
 }
 
-fn footprint(template: &Operand) -> Checked<Array2<bool>> {
-    let data = template.data("a template")?;
-    template.require(matches!(data.axes().len(), 1 | 2), "a template", "a row or a matrix")?;
+fn check_shape(template: &Operand) -> Checked<()> {
+    template.require(matches!(template.ty.shape.len(), 1 | 2), "a template", "a row or a matrix")?;
     let limit = limits::TEMPLATE_SIDE;
-    if data.axes().iter().any(|&side| side > limit) {
+    if template.ty.shape.iter().any(|&side| side > limit) {
         let message = format!("the template `{}` is past the limit of {limit} x {limit}", template.ty);
         return Err(Fault::new(template.span, message));
     }
+    Ok(())
+}
+
+fn footprint(template: &Operand) -> Checked<Array2<bool>> {
+    let data = template.data("a template")?;
+    check_shape(template)?;
     let footprint = match data {
         Data::Bool(entries) => rows_and_columns(entries),
         Data::Int(entries) => rows_and_columns(entries).mapv(|entry| entry != 0),
@@ -45,7 +53,12 @@ fn footprint(template: &Operand) -> Checked<Array2<bool>> {
 
 impl Checker<'_> {
     /// Gives `image` and its `border` argument one kind, which is at least `least`.
-    fn bordered(&mut self, image: Operand, border: Option<Term>, least: Kind) -> Checked<Bordered> {
+    pub(super) fn bordered(
+        &mut self,
+        image: Operand,
+        border: Option<Term>,
+        least: Kind,
+    ) -> Checked<Bordered> {
         let (image, border) = match border {
             None => (self.widen(image, least)?, Border::Nearest),
             Some(Term::Border(rule, _)) => (self.widen(image, least)?, rule),
@@ -84,22 +97,115 @@ impl Checker<'_> {
     }
 
     pub(super) fn template(&mut self, op: TemplateOp, call: &mut Arguments) -> Checked<Operand> {
-        let (image, weights) = (call.value()?, call.value()?);
-        let footprint = footprint(&weights)?;
-        self.spend(footprint.len() / ELEMENTS_PER_STEP, call.span)?;
-        let least = if op == TemplateOp::Correlate { weights.ty.kind.max(Kind::Int) } else { Kind::Bool };
-        let Bordered { image, ty, border } = self.bordered(image, call.terms.next(), least)?;
-        if op == TemplateOp::Median && ty.kind == Kind::F32 {
-            return Err(
-                Fault::new(call.span, "`median` takes no f32").remedy("convert to an integer type first")
-            );
+        let (image, weights, border) = (call.value()?, call.value()?, call.terms.next());
+        let is_f32 = |operand: &Operand| operand.ty.kind == Kind::F32;
+        let has_f32 = is_f32(&image) || matches!(&border, Some(Term::Operand(fill)) if is_f32(fill));
+        match op {
+            TemplateOp::Correlate if matches!(weights.atom, Atom::Value(_)) => {
+                self.correlate_at_run_time(image, weights, border, call.span)
+            }
+            TemplateOp::Median if has_f32 => self.median_of_f32(image, weights, border, call.span),
+            _ => self.constant_template(op, image, weights, border, call.span),
         }
+    }
+
+    /// The median of integers that are ordered as the f32s are.
+    fn median_of_f32(
+        &mut self,
+        image: Operand,
+        weights: Operand,
+        border: Option<Term>,
+        span: Span,
+    ) -> Checked<Operand> {
+        let mut key = |operand: Operand| {
+            let span = operand.span;
+            self.call_prelude("order_key", vec![Term::Operand(operand)], span)
+        };
+        let border = match border {
+            Some(Term::Operand(fill)) => Some(Term::Operand(key(fill)?)),
+            rule => rule,
+        };
+        let keys = key(image)?;
+        let middle = self.constant_template(TemplateOp::Median, keys, weights, border, span)?;
+        self.call_prelude("from_order_key", vec![Term::Operand(middle)], span)
+    }
+
+    /// Adds every entry's product, in reading order.
+    fn correlate_at_run_time(
+        &mut self,
+        image: Operand,
+        weights: Operand,
+        border: Option<Term>,
+        span: Span,
+    ) -> Checked<Operand> {
+        let Bordered { image, ty, border: rule } =
+            self.bordered(image, border.clone(), weights.ty.kind.max(Kind::Int))?;
+        let weights = self.widen(weights, ty.kind)?;
+        // Adding to -0 changes no f32, while adding to +0 would change -0.
+        let zero =
+            if ty.kind == Kind::F32 { Operand::constant(-0.0, span) } else { Operand::constant(0, span) };
+        let in_loops = |checker: &mut Self, function, weights, limit: Option<Operand>| {
+            let zero = Term::Operand(checker.broadcast(zero, ty.clone())?);
+            let image = Term::Operand(Operand { ty: ty.clone(), atom: Atom::Value(image), span });
+            let arguments = [image, Term::Operand(weights), border.unwrap_or(Term::Border(rule, span)), zero];
+            checker.call_prelude(
+                function,
+                arguments.into_iter().chain(limit.map(Term::Operand)).collect(),
+                span,
+            )
+        };
+        if weights.ty.is_image() {
+            weights.require(
+                weights.ty.shape.is_empty(),
+                "a template that is an image",
+                "of single elements",
+            )?;
+            let limit = Operand::constant(limits::TEMPLATE_SIDE as i64, span);
+            return in_loops(self, "correlate_image", weights, Some(limit));
+        }
+        check_shape(&weights)?;
+        let weights = if weights.ty.shape.len() == 1 { self.array(vec![weights], span)? } else { weights };
+        let (rows, columns) = (weights.ty.shape[0], weights.ty.shape[1]);
+        if rows * columns > MOST_WRITTEN_OUT {
+            return in_loops(self, "correlate_matrix", weights, None);
+        }
+        let mut total = None;
+        for y in 0..rows {
+            let row = self.item_at(&weights, y)?;
+            for x in 0..columns {
+                let offset =
+                    |place: usize, length: usize| Operand::constant(place as i64 - length as i64 / 2, span);
+                let (dx, dy) = (self.value_of(&offset(x, columns))?, self.value_of(&offset(y, rows))?);
+                let seen = self.define(Op::Shift { image, dx, dy, border: rule }, ty.clone(), span)?;
+                let weight = self.item_at(&row, x)?;
+                let product = self.binary(BinaryOp::Multiply, weight, seen, span)?;
+                total = Some(match total {
+                    Some(total) => self.binary(BinaryOp::Add, total, product, span)?,
+                    None => product,
+                });
+            }
+        }
+        Ok(total.expect("no array is empty"))
+    }
+
+    fn constant_template(
+        &mut self,
+        op: TemplateOp,
+        image: Operand,
+        weights: Operand,
+        border: Option<Term>,
+        span: Span,
+    ) -> Checked<Operand> {
+        let footprint = footprint(&weights)?;
+        self.spend(footprint.len() / ELEMENTS_PER_STEP, span)?;
+        let least = if op == TemplateOp::Correlate { weights.ty.kind.max(Kind::Int) } else { Kind::Bool };
+        let Bordered { image, ty, border } = self.bordered(image, border, least)?;
         let template = match (op, self.widen(weights, ty.kind)?.data("a template")?) {
             (TemplateOp::Correlate, Data::Int(weights)) => Template::Int(rows_and_columns(weights)),
             (TemplateOp::Correlate, Data::F32(weights)) => Template::F32(rows_and_columns(weights)),
             _ => Template::Int(footprint.mapv(i64::from)),
         };
-        self.define(Op::Template { op, image, template: Box::new(template), border }, ty, call.span)
+        self.define(Op::Template { op, image, template: Box::new(template), border }, ty, span)
     }
 
     pub(super) fn box_template(&mut self, call: &mut Arguments) -> Checked<Operand> {

@@ -1,7 +1,8 @@
-//! Gathers, reductions, scans, histograms and regions.
+//! Gathers, reductions, scans, scatters, histograms and regions.
 
 use super::builtins::Arguments;
 use super::conversions::common_spread;
+use super::templates::Bordered;
 use super::{Checker, Operand, Term};
 use crate::diagnostic::{Checked, Fault};
 use crate::program::{Connectivity, Op, Reduction, ValueId};
@@ -26,8 +27,9 @@ impl Checker<'_> {
         let image = call.value()?;
         let x = self.one_integer(call.value()?, "a coordinate")?;
         let y = self.one_integer(call.value()?, "a coordinate")?;
-        let ty = Type { spread: common_spread([&x, &y]), ..image.ty.clone() };
-        let op = Op::At { image: self.image_value(image)?, x: self.value_of(&x)?, y: self.value_of(&y)? };
+        let Bordered { image, ty, border } = self.bordered(image, call.terms.next(), Kind::Bool)?;
+        let ty = Type { spread: common_spread([&x, &y]), ..ty };
+        let op = Op::At { image, x: self.value_of(&x)?, y: self.value_of(&y)?, border };
         self.define(op, ty, call.span)
     }
 
@@ -81,9 +83,51 @@ impl Checker<'_> {
     pub(super) fn histogram(&mut self, call: &mut Arguments) -> Checked<Operand> {
         let image = self.integer_image(call.value()?, &call.role("image"))?;
         let bins = call.value()?.count("the number of bins", limits::ARRAY_ELEMENTS)?;
-        let weights = call.optional_value()?.map(|weights| self.integer_image(weights, &call.role("weight")));
-        let op = Op::Histogram { image, bins, weights: weights.transpose()? };
-        self.define(op, Type::new(Kind::Int, &[bins], Spread::Scalar), call.span)
+        let weights = call.optional_value()?;
+        let combine = if call.terms.len() == 0 { Reduction::Sum } else { self.combination(call)? };
+        let (weights, item) = match weights {
+            Some(weights) => self.sent(weights, combine).map(|(weights, ty)| (Some(weights), ty))?,
+            None => (None, Type::scalar(Kind::Int)),
+        };
+        let ty = Type::new(item.kind, &[&[bins], &item.shape[..]].concat(), Spread::Scalar);
+        self.define(Op::Histogram { image, bins, weights, combine }, ty, call.span)
+    }
+
+    pub(super) fn scatter(&mut self, call: &mut Arguments) -> Checked<Operand> {
+        let values = call.value()?;
+        let x = self.integer_image(call.value()?, "a coordinate")?;
+        let y = self.integer_image(call.value()?, "a coordinate")?;
+        let (size, combine) = (self.given_size(call)?, self.combination(call)?);
+        let (value, ty) = self.sent(values, combine)?;
+        self.define_sized(Op::Scatter { value, x, y, combine }, ty, Some(size), call.span)
+    }
+
+    /// What a scatter or a histogram combines, and its type.
+    fn sent(&mut self, values: Operand, combine: Reduction) -> Checked<(ValueId, Type)> {
+        let values = self.widen(values, if combine == Reduction::Sum { Kind::Int } else { Kind::Bool })?;
+        let values = self.spread_to_image(values)?;
+        Ok((self.value_of(&values)?, values.ty))
+    }
+
+    fn combination(&mut self, call: &mut Arguments) -> Checked<Reduction> {
+        let (callee, span) = call.function()?;
+        let is_own = self.globals.function(&callee, span)?.is_some();
+        let refusal = |found: &str| {
+            Fault::new(
+                span,
+                format!("`{}` combines with `sum`, `min` or `max`, but this is {found}", call.function),
+            )
+        };
+        match callee.name.as_str() {
+            name @ ("sum" | "min" | "max") if is_own => {
+                Err(refusal(&format!("the program's own `{name}`")).remedy("rename that function"))
+            }
+            "sum" => Ok(Reduction::Sum),
+            "min" => Ok(Reduction::Min),
+            "max" => Ok(Reduction::Max),
+            "mean" => Err(refusal("`mean`").remedy("sum both the values and 1, and divide")),
+            name => Err(refusal(&format!("`{name}`"))),
+        }
     }
 
     fn region(&mut self, call: &mut Arguments, argument: &str) -> Checked<ValueId> {

@@ -9,6 +9,10 @@ fn item_size(array: &Type) -> usize {
     array.shape[1..].iter().product()
 }
 
+pub fn zeros<T: Element>(ty: &Type, grid: Grid) -> Data {
+    grid.tabulate(ty, |_, _| T::default())
+}
+
 pub fn broadcast<T: Element>(operand: Tensor, ty: &Type, grid: Grid) -> Data {
     grid.tabulate(ty, operand.reader::<T>())
 }

@@ -21,8 +21,9 @@ impl Lifetimes {
     pub fn of(program: &Program) -> Self {
         let mut walk = Walk::default();
         walk.block(&program.body);
-        for output in &program.outputs {
-            walk.lives.remove(&Slot::Variable(output.variable));
+        let outputs = program.outputs.iter().map(|output| output.variable);
+        for variable in outputs.chain(program.states.iter().map(|state| state.variable)) {
+            walk.lives.remove(&Slot::Variable(variable));
         }
         let mut ending: HashMap<Address, Vec<Slot>> = HashMap::new();
         for (slot, life) in walk.lives {
@@ -119,6 +120,14 @@ impl Walk {
                 walk.touch_values(&[*start, *end, *index], here);
                 walk.block(body);
             }),
+            StatementKind::Recurrence(recurrence) => {
+                self.inside(here, |walk| {
+                    walk.touch_values(&[recurrence.source, recurrence.previous], here);
+                    walk.block(&recurrence.body);
+                    walk.touch_values(&[recurrence.next], here);
+                });
+                self.touch_values(&[recurrence.result], here);
+            }
             StatementKind::Break => {}
             StatementKind::Call { body, .. } => self.block(body),
         }

@@ -7,25 +7,31 @@ mod exact_sum;
 mod lifetimes;
 mod neighbours;
 mod operations;
+mod recurrence;
 mod regions;
+mod scatter;
+mod sizes;
 mod sums;
 mod tensor;
 mod weighted_sum;
 
 use std::time::Instant;
 
-use crate::program::{Block, Op, Program, Statement, StatementKind, ValueId, VariableId};
-use crate::{Data, Live, Observer, StorageType, limits};
+use crate::program::{Block, Op, Program, SizeId, Sizes, Statement, StatementKind, ValueId, VariableId};
+use crate::{Data, Diagnostic, Live, Observer, StorageType, limits};
+use arrays::zeros;
 use lifetimes::{Lifetimes, Slot};
 pub(crate) use operations::evaluate;
+use tensor::by_kind;
 pub(crate) use tensor::{Grid, Tensor};
 
 /// What one run of a program is given.
 #[derive(Clone, Debug)]
 pub struct Run {
+    /// `WIDTH` and `HEIGHT`, which the first image among the inputs has.
     pub width: usize,
     pub height: usize,
-    /// One for each of [`Program::inputs`], with its kind and axes and within its range.
+    /// One for each of [`Program::inputs`], with its kind and shape, and within its range.
     pub inputs: Vec<Data>,
     /// One for each of [`Program::params`], likewise.
     pub params: Vec<Data>,
@@ -44,56 +50,97 @@ pub enum RunError {
     /// The size, the inputs or the parameters do not suit the program.
     #[error("{0}")]
     BadArguments(String),
+    /// The sizes of the images do not suit the program.
+    #[error("{0}")]
+    Sizes(Diagnostic),
 }
 
-/// Runs `program` on the reference interpreter, and gives one result for each of [`Program::outputs`].
+/// Runs the first frame of `program` on the reference interpreter, and gives one result for each of [`Program::outputs`].
 pub fn interpret(program: &Program, run: Run) -> Result<Vec<Data>, RunError> {
-    observe(program, run, &mut ())
+    observe(program, run, &mut Vec::new(), &mut ())
 }
 
-/// As [`interpret`], with `observer` looking on.
-pub fn observe(program: &Program, run: Run, observer: &mut dyn Observer) -> Result<Vec<Data>, RunError> {
+/// Runs one frame, with `observer` looking on. `kept` is empty before the first frame, and after each it holds one
+/// value for each of [`Program::states`].
+pub fn observe(
+    program: &Program,
+    run: Run,
+    kept: &mut Vec<Data>,
+    observer: &mut dyn Observer,
+) -> Result<Vec<Data>, RunError> {
     let Run { width, height, inputs, params, deadline } = run;
     if !limits::allows_image(width, height) {
         let message =
             format!("a size of {width}x{height} is past the limit of 1 to 65,535 a side and 2^30 pixels");
         return Err(RunError::BadArguments(message));
     }
-    let grid = Grid { width, height, deadline };
+    let inputs = admit(inputs, program.inputs.iter().map(|input| (&input.name, &input.ty)))?;
+    let input_sizes: Vec<[u32; 2]> = inputs.iter().map(size_of_image).collect();
+    let sizes =
+        program.resolve_sizes([width as u32, height as u32], &input_sizes).map_err(RunError::Sizes)?;
+    let params = admit(params, program.params.iter().map(|param| (&param.name, &param.ty)))?;
     let mut interpreter = Interpreter {
         program,
         lifetimes: &Lifetimes::of(program),
-        inputs: admit(inputs, program.inputs.iter().map(|input| (&input.name, &input.ty)), grid)?,
-        params: admit(params, program.params.iter().map(|param| (&param.name, &param.ty)), grid)?,
+        kept: &admit_kept(kept, program, &sizes)?,
+        sizes,
+        line: None,
+        deadline,
+        inputs: inputs.into_iter().map(Some).collect(),
+        params: params.into_iter().map(Some).collect(),
         values: vec![None; program.values.len()],
         variables: vec![None; program.variables.len()],
-        grid,
         observer,
     };
     interpreter.block(&program.body, None)?;
+    *kept = program.states.iter().map(|state| interpreter.variable(state.variable).clone()).collect();
+    for (state, data) in program.states.iter().zip(kept) {
+        interpreter.observer.ended(state.variable, data.clone());
+    }
     Ok(program.outputs.iter().map(|output| interpreter.variable(output.variable).clone()).collect())
 }
 
-/// Checks what the caller gave against the declarations.
+fn size_of_image(image: &Data) -> [u32; 2] {
+    [1, 0].map(|axis| image.axes().get(axis).map_or(0, |&side| side.try_into().unwrap_or(u32::MAX)))
+}
+
+/// Checks what the caller gave against the declarations. An image may have any size.
 fn admit<'a>(
     given: Vec<Data>,
     declared: impl ExactSizeIterator<Item = (&'a String, &'a StorageType)>,
-    grid: Grid,
-) -> Result<Vec<Option<Data>>, RunError> {
+) -> Result<Vec<Data>, RunError> {
     if given.len() != declared.len() {
-        let message =
-            format!("{} inputs or parameters were given for {} declared", given.len(), declared.len());
+        let message = format!("{} values were given for {} declared", given.len(), declared.len());
         return Err(RunError::BadArguments(message));
     }
     let admit_one = |(data, (name, ty)): (Data, (&String, &StorageType))| {
-        let axes = ty.value_type().axes(grid.width, grid.height);
+        let [width, height] = size_of_image(&data);
+        let axes = ty.value_type().axes(width as usize, height as usize);
         if data.kind() == ty.storage.kind() && data.axes() == axes && data.fits(ty.storage) {
-            Ok(Some(tensor::in_reading_order(data)))
+            Ok(tensor::in_reading_order(data))
         } else {
-            Err(RunError::BadArguments(format!("the data for `{name}` is no {ty} with axes {axes:?}")))
+            Err(RunError::BadArguments(format!("the data for `{name}` is no {ty}")))
         }
     };
     given.into_iter().zip(declared).map(admit_one).collect()
+}
+
+fn admit_kept(kept: &[Data], program: &Program, sizes: &Sizes) -> Result<Vec<Data>, RunError> {
+    if kept.is_empty() {
+        return Ok(Vec::new());
+    }
+    for (state, data) in program.states.iter().zip(kept) {
+        let (size, [old_width, old_height]) = (program.variable(state.variable).size, size_of_image(data));
+        if let Some([width, height]) = size.map(|size| sizes[size])
+            && [width, height] != [old_width, old_height]
+        {
+            return Err(RunError::BadArguments(format!(
+                "the state `{}` is {old_width}x{old_height}, but this frame needs {width}x{height}",
+                state.name
+            )));
+        }
+    }
+    admit(kept.to_vec(), program.states.iter().map(|state| (&state.name, &state.ty)))
 }
 
 /// The pixels that stores change, in reading order. `None` is all of them.
@@ -108,7 +155,11 @@ enum Flow {
 struct Interpreter<'a> {
     program: &'a Program,
     lifetimes: &'a Lifetimes,
-    grid: Grid,
+    sizes: Sizes,
+    /// Inside the step of a recurrence, the size of one line.
+    line: Option<[u32; 2]>,
+    deadline: Option<Instant>,
+    kept: &'a [Data],
     inputs: Vec<Option<Data>>,
     params: Vec<Option<Data>>,
     values: Vec<Option<Data>>,
@@ -123,12 +174,21 @@ impl Interpreter<'_> {
         Tensor { data, ty: &self.program.value(id).ty }
     }
 
+    fn grid(&self, value: ValueId) -> Grid {
+        self.grid_of(self.program.value(value).size)
+    }
+
+    fn grid_of(&self, size: Option<SizeId>) -> Grid {
+        let [width, height] = size.map_or([1, 1], |size| self.line.unwrap_or(self.sizes[size]));
+        Grid { width: width as usize, height: height as usize, deadline: self.deadline }
+    }
+
     fn variable(&self, id: VariableId) -> &Data {
         self.variables[id.index()].as_ref().expect("a variable is live from its declaration to its last use")
     }
 
     fn block(&mut self, block: &Block, mask: Mask) -> Result<Flow, RunError> {
-        self.grid.check_deadline()?;
+        self.grid_of(None).check_deadline()?;
         for statement in block {
             let flow = self.statement(statement, mask)?;
             self.observer.executed(statement, Live { values: &self.values, variables: &self.variables });
@@ -180,6 +240,7 @@ impl Interpreter<'_> {
                     }
                 }
             }
+            StatementKind::Recurrence(recurrence) => self.recurrence(recurrence)?,
             StatementKind::Break => return Ok(Flow::Break),
             StatementKind::Call { body, .. } => return self.block(body, None),
         }
@@ -187,16 +248,23 @@ impl Interpreter<'_> {
     }
 
     fn define(&mut self, result: ValueId, op: &Op) -> Result<Option<Data>, RunError> {
-        self.grid.check_deadline()?;
+        let (ty, grid) = (&self.program.value(result).ty, self.grid(result));
+        grid.check_deadline()?;
         Ok(match op {
             // Each is read once, at the top level, so it can move into the value and die with it.
             Op::Input(index) => self.inputs[*index].take(),
             Op::Param(index) => self.params[*index].take(),
             Op::Read(variable) => Some(self.variable(*variable).clone()),
+            Op::Side(size, axis) => Some(i64::from(self.sizes[*size][*axis as usize]).into()),
+            Op::FirstFrame => Some(self.kept.is_empty().into()),
+            Op::Kept(state) if !self.kept.is_empty() => Some(self.kept[*state].clone()),
+            Op::Kept(_) => {
+                grid.check_room(ty)?;
+                Some(by_kind!(ty.kind, zeros(ty, grid)))
+            }
             _ => {
-                let ty = &self.program.value(result).ty;
-                self.grid.check_room(ty)?;
-                Some(evaluate(op, ty, &|id| self.value(id), self.grid)?)
+                grid.check_room(ty)?;
+                Some(evaluate(op, ty, &|id| self.value(id), grid)?)
             }
         })
     }

@@ -14,6 +14,7 @@ pub struct Surroundings<'a> {
     pub border: Border,
     /// The value of a [`Border::Value`].
     pub fill: Option<Tensor<'a>>,
+    /// Of the result.
     pub grid: Grid,
 }
 
@@ -132,11 +133,16 @@ fn median<T: Element + Ord>(around: Surroundings, offsets: &[(i64, i64)]) -> Res
     around.gather::<T>(offsets, |window| *window.select_nth_unstable(window.len() / 2).1)
 }
 
-pub fn at<T: Element>(image: Tensor, x: Tensor, y: Tensor, ty: &Type, grid: Grid) -> Data {
-    let (image, x, y) = (image.reader::<T>(), x.reader::<i64>(), y.reader::<i64>());
-    let clamp = |coordinate: i64, length: usize| coordinate.clamp(0, length as i64 - 1) as usize;
-    grid.tabulate(ty, |pixel, position| {
-        image(clamp(y(pixel, 0), grid.height) * grid.width + clamp(x(pixel, 0), grid.width), position)
+pub fn at<T: Element>(around: Surroundings, x: Tensor, y: Tensor, ty: &Type) -> Data {
+    let (image, x, y) = (around.image.reader::<T>(), x.reader::<i64>(), y.reader::<i64>());
+    let (height, width) = (around.image.data.axes()[0], around.image.data.axes()[1]);
+    let fill = around.fill.map_or(&[][..], Tensor::elements);
+    let inside = |coordinate: i64, length| resolve(coordinate.into(), length, around.border);
+    around.grid.tabulate(ty, |pixel, position| {
+        match (inside(x(pixel, 0), width), inside(y(pixel, 0), height)) {
+            (Some(column), Some(row)) => image(row * width + column, position),
+            _ => fill[position],
+        }
     })
 }
 

@@ -4,13 +4,14 @@ use super::arrays::{array, broadcast, index, product, swizzle, transpose};
 use super::elementwise::{binary, select, unary};
 use super::neighbours::{Surroundings, at, shift, template};
 use super::regions::{grow, label};
-use super::sums::{histogram, reduce, scan};
+use super::scatter::{histogram, scatter};
+use super::sums::{reduce, scan};
 use super::tensor::by_kind;
 use super::{Grid, RunError, Tensor};
 use crate::program::{Border, Op, ValueId};
 use crate::{Data, Kind, Type};
 
-/// Computes an operation that depends only on its operands. `ty` is the type of the result.
+/// Computes an operation that depends only on its operands. `ty` and `grid` are the result's.
 pub fn evaluate<'a>(
     op: &Op,
     ty: &Type,
@@ -24,10 +25,10 @@ pub fn evaluate<'a>(
         grid,
     };
     Ok(match *op {
-        Op::Input(_) | Op::Param(_) | Op::Read(_) => unreachable!("these depend on the state of a run"),
+        Op::Input(_) | Op::Param(_) | Op::Read(_) | Op::Kept(_) | Op::FirstFrame | Op::Side(..) => {
+            unreachable!("these depend on the state of a run")
+        }
         Op::Constant(ref data) => Data::clone(data),
-        Op::Width => (grid.width as i64).into(),
-        Op::Height => (grid.height as i64).into(),
         Op::X => grid.tabulate(ty, |pixel, _| (pixel % grid.width) as i64),
         Op::Y => grid.tabulate(ty, |pixel, _| (pixel / grid.width) as i64),
         Op::Broadcast(operand) => by_kind!(ty.kind, broadcast(value(operand), ty, grid)),
@@ -55,11 +56,16 @@ pub fn evaluate<'a>(
         Op::Template { op, image, template: ref weights, border } => {
             template(op, around(image, border), weights)?
         }
-        Op::At { image, x, y } => by_kind!(ty.kind, at(value(image), value(x), value(y), ty, grid)),
+        Op::At { image, x, y, border } => {
+            by_kind!(ty.kind, at(around(image, border), value(x), value(y), ty))
+        }
+        Op::Scatter { value: sent, x, y, combine } => {
+            scatter(combine, value(sent), value(x), value(y), ty, grid)
+        }
         Op::Reduce(op, operand) => reduce(op, value(operand), ty, grid),
         Op::Scan { op, operand, direction } => scan(op, value(operand), direction),
-        Op::Histogram { image, bins, weights } => {
-            grid.data(ty, histogram(value(image), bins, weights.map(value)))
+        Op::Histogram { image, weights, combine, .. } => {
+            histogram(combine, value(image), weights.map(value), ty, grid)
         }
         Op::Grow { seed, allowed, connectivity } => {
             grid.data(ty, grow(value(seed).elements(), value(allowed).elements(), connectivity, grid))

@@ -1,4 +1,4 @@
-//! Reductions, scans and histograms.
+//! Reductions and scans.
 
 use ndarray::{ArrayView1, ArrayViewMut1, Axis};
 
@@ -31,7 +31,7 @@ pub fn reduce(op: Reduction, operand: Tensor, ty: &Type, grid: Grid) -> Data {
     }
 }
 
-fn pick<T: Element>(op: Reduction, left: T, right: T) -> T {
+pub fn pick<T: Element>(op: Reduction, left: T, right: T) -> T {
     if op == Reduction::Min { left.least(right) } else { left.greatest(right) }
 }
 
@@ -71,15 +71,4 @@ fn each_line<T: Element>(
         rewrite(line);
     }
     T::wrap(result.into_shared())
-}
-
-pub fn histogram(image: Tensor, bins: usize, weights: Option<Tensor>) -> Vec<i64> {
-    let weights = weights.map(Tensor::elements::<i64>);
-    let mut totals = vec![0_i64; bins];
-    for (pixel, &bin) in image.elements::<i64>().iter().enumerate() {
-        if let Some(total) = usize::try_from(bin).ok().and_then(|bin| totals.get_mut(bin)) {
-            *total = total.wrapping_add(weights.map_or(1, |weights| weights[pixel]));
-        }
-    }
-    totals
 }

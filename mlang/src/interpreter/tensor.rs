@@ -8,7 +8,7 @@ use ndarray::ArrayView2;
 use super::RunError;
 use crate::{Array, Data, Type};
 
-/// The image size and the deadline of a run.
+/// The size of an image, and the deadline of the run.
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
     pub width: usize,

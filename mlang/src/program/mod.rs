@@ -8,11 +8,16 @@
 //! - Kinds never change implicitly. The operands of an operation have the kinds that it lists.
 //! - Element-wise operations ([`Op::Unary`], [`Op::Binary`], [`Op::Select`]) broadcast a scalar to
 //!   an image and one element to an array. Any other operand has exactly the type described.
+//! - The images that an operation reads have one [`SizeId`], and so has its result. The exceptions are the image of an
+//!   [`Op::At`] and the result of an [`Op::Scatter`]. A mask has the size of the images that are stored under it.
 //! - Blocks nest a few hundred deep at most: long `else if` chains arrive flattened.
 
 mod op;
+mod sizes;
 
 pub use op::*;
+pub use sizes::{Axis, SizeId, SizeRules, SizeSource, Sizes};
+pub(crate) use sizes::{Origin, Requirement};
 
 use crate::{Data, Sources, Span, StorageType, Type};
 
@@ -24,13 +29,19 @@ pub struct Program {
     pub inputs: Vec<Input>,
     pub params: Vec<Param>,
     pub outputs: Vec<Output>,
+    pub states: Vec<State>,
     pub values: Vec<Value>,
     pub variables: Vec<Variable>,
     pub names: Vec<Named>,
+    pub size_rules: SizeRules,
     pub body: Block,
 }
 
 impl Program {
+    pub fn size_source(&self, id: SizeId) -> SizeSource {
+        self.size_rules.origins[id.index()].source
+    }
+
     pub fn value(&self, id: ValueId) -> &Value {
         &self.values[id.index()]
     }
@@ -45,6 +56,8 @@ impl Program {
 pub struct Input {
     pub name: String,
     pub ty: StorageType,
+    /// Of an image. The first has [`SizeId::MAIN`].
+    pub size: Option<SizeId>,
     pub span: Span,
 }
 
@@ -62,6 +75,16 @@ pub struct Param {
 /// variable, with zeros.
 #[derive(Clone, Debug)]
 pub struct Output {
+    pub name: String,
+    pub ty: StorageType,
+    pub variable: VariableId,
+    pub span: Span,
+}
+
+/// A variable whose value at the end of one frame is [`Op::Kept`] in the next. The top level of the body declares it
+/// with that, and then stores its first value under an `If` on [`Op::FirstFrame`].
+#[derive(Clone, Debug)]
+pub struct State {
     pub name: String,
     pub ty: StorageType,
     pub variable: VariableId,
@@ -92,15 +115,19 @@ impl VariableId {
 #[derive(Clone, Debug)]
 pub struct Value {
     pub ty: Type,
+    /// Of an image.
+    pub size: Option<SizeId>,
     /// The first name that the program gave it.
     pub name: Option<String>,
 }
 
-/// A `var` or an `output`. Whatever is stored has already been converted to its storage type.
+/// A `var`, a `state` or an `output`. Whatever is stored has already been converted to its storage type.
 #[derive(Clone, Debug)]
 pub struct Variable {
     pub name: String,
     pub ty: StorageType,
+    /// Of an image.
+    pub size: Option<SizeId>,
 }
 
 pub type Block = Vec<Statement>;
@@ -108,7 +135,7 @@ pub type Block = Vec<Statement>;
 #[derive(Clone, Debug)]
 pub struct Statement {
     pub kind: StatementKind,
-    /// Always in one of the user's files: prelude code carries the span of the user's call.
+    /// Always in one of the user's files: the library's code carries the span of the user's call.
     pub span: Span,
 }
 
@@ -143,6 +170,37 @@ pub enum StatementKind {
     /// An inlined function. `body` runs unmasked and touches no variable declared outside it. It
     /// uses its arguments' values directly, and later statements use its result directly.
     Call { name: String, is_kernel: bool, body: Block },
+    /// A `scan`. Masks have no effect on it.
+    Recurrence(Box<Recurrence>),
+}
+
+impl StatementKind {
+    pub(crate) fn blocks_mut(&mut self) -> Vec<&mut Block> {
+        match self {
+            Self::Define { .. } | Self::Declare { .. } | Self::Store { .. } | Self::Break => vec![],
+            Self::If { then: first, otherwise: second, .. }
+            | Self::Where { then: first, otherwise: second, .. }
+            | Self::While { head: first, body: second, .. } => vec![first, second],
+            Self::For { body, .. } | Self::Call { body, .. } => vec![body],
+            Self::Recurrence(recurrence) => vec![&mut recurrence.body],
+        }
+    }
+}
+
+/// The first pixel of `result` on each line is that of `source`. Each later one is `next`, as `body` computes it from
+/// that pixel of `source` and from `previous`, which is the result one pixel earlier.
+///
+/// The four values are images of one type and size. `body` is typed as if it ran on whole images, and is element-wise:
+/// it uses no coordinates, and no other image from outside. It runs unmasked, and touches no outer variable.
+#[derive(Clone, Debug)]
+pub struct Recurrence {
+    pub result: ValueId,
+    pub source: ValueId,
+    pub direction: Direction,
+    pub previous: ValueId,
+    pub body: Block,
+    /// It may be `source` or `previous`.
+    pub next: ValueId,
 }
 
 /// An `input`, `param`, `output`, `const`, `let` or `var` of the user's. One in a function has an entry for each call.

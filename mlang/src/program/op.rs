@@ -2,7 +2,7 @@
 
 use ndarray::Array2;
 
-use super::{ValueId, VariableId};
+use super::{Axis, SizeId, ValueId, VariableId};
 use crate::{Data, Storage};
 
 /// What computes a value. The result's type is in [`Program::values`](super::Program::values).
@@ -14,9 +14,15 @@ pub enum Op {
     Input(usize),
     /// An index into [`Program::params`].
     Param(usize),
-    Width,
-    Height,
+    /// What the last frame left in one of [`Program::states`](super::Program::states). Zeros in the first frame.
+    Kept(usize),
+    /// A scalar bool.
+    FirstFrame,
+    /// The width or the height of a size.
+    Side(SizeId, Axis),
+    /// Each pixel's column, in an image of the result's size.
     X,
+    /// Each pixel's row, likewise.
     Y,
     /// What the whole variable holds now.
     Read(VariableId),
@@ -65,11 +71,20 @@ pub enum Op {
         template: Box<Template>,
         border: Border,
     },
-    /// The pixel of `image` at the clamped `x, y`: one integer each, scalar or image.
+    /// The pixel of `image` at `x, y`: one integer each, scalar or image.
     At {
         image: ValueId,
         x: ValueId,
         y: ValueId,
+        border: Border,
+    },
+    /// Each pixel combines the pixels of `value` that the integers `x` and `y` send to it, element by element, or is 0
+    /// if none is. The operands are images. What is sent outside is left out.
+    Scatter {
+        value: ValueId,
+        x: ValueId,
+        y: ValueId,
+        combine: Reduction,
     },
     /// Of an image: over all pixels, per element. Of a one-dimensional scalar array: over its
     /// elements. `any` and `all` are `Max` and `Min` of bools.
@@ -80,11 +95,13 @@ pub enum Op {
         operand: ValueId,
         direction: Option<Direction>,
     },
-    /// `image` and `weights` are images of one integer.
+    /// As `Scatter`, into a scalar array of `bins` items. `image` is an image of one integer, and `weights` any image.
+    /// Without `weights` the pixels are counted.
     Histogram {
         image: ValueId,
         bins: usize,
         weights: Option<ValueId>,
+        combine: Reduction,
     },
     /// `seed` and `allowed` are images of one bool.
     Grow {
@@ -104,7 +121,7 @@ impl Op {
     pub fn operands(&self) -> Vec<ValueId> {
         match *self {
             Op::Constant(_) | Op::Input(_) | Op::Param(_) | Op::Read(_) => vec![],
-            Op::Width | Op::Height | Op::X | Op::Y => vec![],
+            Op::Kept(_) | Op::FirstFrame | Op::Side(..) | Op::X | Op::Y => vec![],
             Op::Broadcast(operand)
             | Op::Unary(_, operand)
             | Op::Swizzle { array: operand, .. }
@@ -118,7 +135,8 @@ impl Op {
             | Op::Matmul(left, right)
             | Op::Grow { seed: left, allowed: right, .. } => vec![left, right],
             Op::Select { condition, then, otherwise } => vec![condition, then, otherwise],
-            Op::At { image, x, y } => vec![image, x, y],
+            Op::At { image, x, y, border } => [image, x, y].into_iter().chain(border.value()).collect(),
+            Op::Scatter { value, x, y, .. } => vec![value, x, y],
             Op::Array(ref items) => items.clone(),
             Op::Shift { image, dx, dy, border } => {
                 [image, dx, dy].into_iter().chain(border.value()).collect()
@@ -148,10 +166,10 @@ pub enum UnaryOp {
     /// An integer or an f32 to an integer within the range of an integer storage type. An f32
     /// rounds to nearest, ties to even, and NaN gives 0.
     Saturate(Storage),
-    /// The bits of an f32 as a signed 32-bit integer. Only the prelude has it, and none of its
+    /// The bits of an f32 as a signed 32-bit integer. Only the library has it, and none of its
     /// results depends on the bits of a NaN.
     F32ToBits,
-    /// The f32 whose bits are the low 32 of an integer. Only the prelude has it.
+    /// The f32 whose bits are the low 32 of an integer. Only the library has it.
     BitsToF32,
     /// An f32 angle less some whole turns. One of up to 10,000 stays as it is, a larger one comes to lie between -π and
     /// π, and an infinity gives NaN. Only the prelude has it.

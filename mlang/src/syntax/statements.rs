@@ -9,14 +9,15 @@ use nom::sequence::preceded;
 use super::expressions::infix;
 use super::tokens::{Class, Token};
 use super::tree::{
-    Arm, Assignment, Conditional, Definition, Expression, Function, Item, Name, Node, Statement, TypeSyntax,
+    Arm, Assignment, Conditional, Definition, Expression, Function, Item, Name, Node, Parameter, Require,
+    Statement, TypeSyntax,
 };
 use super::{Grammar, Parsed, mismatch, refuse};
 use crate::diagnostic::Fault;
 use crate::program::BinaryOp;
 use crate::{Span, Storage};
 
-const DECLARATIONS: [&str; 7] = ["input", "param", "output", "const", "fn", "kernel", "import"];
+const DECLARATIONS: [&str; 8] = ["input", "param", "output", "state", "const", "fn", "kernel", "import"];
 const STATEMENTS: [&str; 6] = ["let", "var", "if", "where", "while", "for"];
 
 impl Grammar {
@@ -32,7 +33,9 @@ impl Grammar {
                     .map(|(rest, it)| (rest, Item::Function(it)));
             }
             "const" => self.definition(rest).map(|(rest, definition)| (rest, Item::Const(definition)))?,
-            "import" => self.import(rest)?,
+            "import" => {
+                self.quoted(rest, "a path in double quotes").map(|(rest, path)| (rest, Item::Import(path)))?
+            }
             keyword => self.port(rest, keyword)?,
         };
         Ok((self.expect(rest, ";")?.0, item))
@@ -44,22 +47,27 @@ impl Grammar {
         DECLARATIONS.contains(&first.text) && (first.class == Class::Keyword || !is_stored_to())
     }
 
-    fn import<'a>(&self, input: &'a str) -> Parsed<'a, Item> {
+    fn quoted<'a>(&self, input: &'a str, expected: &str) -> Parsed<'a, Name> {
         match self.token(input)? {
             (rest, Token { class: Class::Quoted, text, span }) => {
-                Ok((rest, Item::Import(Name { text: text.trim_matches('"').into(), span })))
+                Ok((rest, Name { text: text.trim_matches('"').into(), span }))
             }
-            _ => self.unexpected(input, "a path in double quotes"),
+            _ => self.unexpected(input, expected),
         }
     }
 
-    /// What follows `input`, `output` or `param`.
+    /// What follows `input`, `output`, `state` or `param`.
     fn port<'a>(&self, input: &'a str, keyword: &str) -> Parsed<'a, Item> {
         let (rest, name) = self.require_name(input)?;
         let (rest, ty) = self.type_syntax(self.expect(rest, ":")?.0)?;
         match keyword {
             "input" => Ok((rest, Item::Input(name, ty))),
             "output" => Ok((rest, Item::Output(name, ty))),
+            "state" => {
+                let (rest, _) =
+                    self.require(rest, "`=` and a value for the first frame", self.symbol("="))?;
+                self.expression(rest).map(|(rest, first)| (rest, Item::State(name, ty, first)))
+            }
             _ => {
                 let (rest, _) = self.require(rest, "`=` and a default value", self.symbol("="))?;
                 self.expression(rest).map(|(rest, default)| (rest, Item::Param(name, ty, default)))
@@ -69,18 +77,57 @@ impl Grammar {
 
     fn function<'a>(&self, input: &'a str, is_kernel: bool) -> Parsed<'a, Function> {
         let (rest, name) = self.require_name(input)?;
-        let (rest, parameters) = self.list(self.expect(rest, "(")?.0, ")", |input| self.typed_name(input))?;
-        let (rest, _) = self.expect(rest, "{")?;
-        let (rest, body) = many0(|input| self.statement_before_return(input)).parse(rest)?;
-        let (rest, _) = self.require(rest, "a statement or `return`", self.symbol("return"))?;
-        let (rest, result) = self.expression(rest)?;
-        let (rest, _) = self.expect(rest, ";")?;
-        let (rest, _) = self.require(rest, "`}`, as `return` comes last", self.symbol("}"))?;
-        Ok((rest, Function { name, is_kernel, parameters, body, result }))
+        let (rest, parameters) = self.list(self.expect(rest, "(")?.0, ")", |input| self.parameter(input))?;
+        let mut optional = parameters.iter().skip_while(|parameter| parameter.default.is_none());
+        if let Some(Parameter { name, .. }) = optional.find(|parameter| parameter.default.is_none()) {
+            let message = format!("`{}` has no default, but follows a parameter that has one", name.text);
+            return refuse(Fault::new(name.span, message).remedy("put the parameters with defaults last"));
+        }
+        let (rest, body) = self.statements(self.expect(rest, "{")?.0)?;
+        let is_choice = matches!(body.last(), Some(Statement::Conditional(_)));
+        if !is_choice && !matches!(body.last(), Some(Statement::Return(..))) {
+            return self.unexpected(rest, "a statement or `return`");
+        }
+        let (rest, end) = self.require(rest, "a statement or `}`", self.symbol("}"))?;
+        Ok((rest, Function { name, is_kernel, parameters, body, end }))
     }
 
-    fn statement_before_return<'a>(&self, input: &'a str) -> Parsed<'a, Statement> {
-        if self.accept(input, "return")?.1 { mismatch() } else { self.statement(input) }
+    fn parameter<'a>(&self, input: &'a str) -> Parsed<'a, Parameter> {
+        let default = opt(preceded(self.symbol("="), |input| self.expression(input)));
+        (|input| self.typed_name(input), default)
+            .map(|((name, ty), default)| Parameter { name, ty, default })
+            .parse(input)
+    }
+
+    /// The inside of a block, which a `return` ends.
+    fn statements<'a>(&self, mut input: &'a str) -> Parsed<'a, Vec<Statement>> {
+        let mut statements = Vec::new();
+        while let (rest, Some(statement)) = opt(|input| self.statement(input)).parse(input)? {
+            if matches!(statement, Statement::Return(..)) {
+                self.require(rest, "`}`, as `return` comes last", self.symbol("}"))?;
+            }
+            statements.push(statement);
+            input = rest;
+        }
+        Ok((input, statements))
+    }
+
+    /// What follows `require(`.
+    fn requirement<'a>(&self, input: &'a str) -> Parsed<'a, Statement> {
+        let (rest, condition) = self.expression(input)?;
+        let (rest, _) = self.require(rest, "`,` and a message", self.symbol(","))?;
+        let (after, texts) =
+            self.list(rest, ")", |input| self.quoted(input, "a message in double quotes"))?;
+        let mut texts = texts.into_iter().map(|quoted| quoted.text);
+        match (texts.next(), texts.next(), texts.next()) {
+            (Some(message), remedy, None) => {
+                Ok((after, Statement::Require(Require { condition, message, remedy })))
+            }
+            _ => refuse(Fault::new(
+                self.span(rest, after),
+                "`require` takes a condition, a message, and perhaps a remedy",
+            )),
+        }
     }
 
     fn typed_name<'a>(&self, input: &'a str) -> Parsed<'a, (Name, Option<TypeSyntax>)> {
@@ -128,7 +175,7 @@ impl Grammar {
 
     fn block<'a>(&self, input: &'a str) -> Parsed<'a, Vec<Statement>> {
         let (rest, open) = self.expect(input, "{")?;
-        let (rest, body) = self.nested(open, || many0(|input| self.statement(input)).parse(rest))?;
+        let (rest, body) = self.nested(open, || self.statements(rest))?;
         Ok((self.require(rest, "a statement or `}`", self.symbol("}"))?.0, body))
     }
 
@@ -145,9 +192,9 @@ impl Grammar {
             "var" => self.definition(rest).map(|(rest, definition)| (rest, Statement::Var(definition)))?,
             "break" => (rest, Statement::Break(first.span)),
             "return" => {
-                let fault = Fault::new(first.span, "`return` may only be the last statement of a function");
-                return refuse(fault.remedy("keep the result in a `var`, and return that at the end"));
+                self.expression(rest).map(|(rest, result)| (rest, Statement::Return(result, first.span)))?
             }
+            "require" if self.accept(rest, "(")?.1 => self.requirement(self.expect(rest, "(")?.0)?,
             keyword if self.starts_declaration(first, rest) => {
                 return refuse(Fault::new(
                     first.span,

@@ -12,7 +12,7 @@ use super::{Grammar, Parsed, mismatch, refuse};
 use crate::Span;
 use crate::diagnostic::Fault;
 
-/// `input`, `param`, `output`, `kernel` and `import` are missing: they are keywords only where they
+/// `input`, `param`, `output`, `state`, `kernel` and `import` are missing: they are keywords only where they
 /// start a declaration, which leaves these everyday words free as names.
 const KEYWORDS: [&str; 14] = [
     "break", "const", "else", "false", "fn", "for", "if", "in", "let", "return", "true", "var", "where",
@@ -50,7 +50,7 @@ impl Token<'_> {
         match (self.class, self.text.chars().next()) {
             (_, None) => "the end of the text".into(),
             (Class::Keyword, _) => format!("the keyword `{shown}`"),
-            (Class::Quoted, _) => "a quoted path".into(),
+            (Class::Quoted, _) => "quoted text".into(),
             (Class::Mark, Some(mark)) if !mark.is_ascii_graphic() => {
                 format!("the character `{}` (U+{:04X})", mark.escape_debug(), u32::from(mark))
             }

@@ -16,6 +16,7 @@ pub enum Item {
     Param(Name, TypeSyntax, Expression),
     Output(Name, TypeSyntax),
     Const(Definition),
+    State(Name, TypeSyntax, Expression),
     Function(Function),
     /// The text is the path.
     Import(Name),
@@ -34,9 +35,17 @@ pub struct Definition {
 pub struct Function {
     pub name: Name,
     pub is_kernel: bool,
-    pub parameters: Vec<(Name, Option<TypeSyntax>)>,
+    pub parameters: Vec<Parameter>,
     pub body: Vec<Statement>,
-    pub result: Expression,
+    /// The closing brace.
+    pub end: Span,
+}
+
+#[derive(Debug)]
+pub struct Parameter {
+    pub name: Name,
+    pub ty: Option<TypeSyntax>,
+    pub default: Option<Expression>,
 }
 
 #[derive(Debug)]
@@ -57,6 +66,16 @@ pub enum Statement {
     While(Arm),
     For(IndexRange, Vec<Statement>),
     Break(Span),
+    /// The span is the keyword's.
+    Return(Expression, Span),
+    Require(Require),
+}
+
+#[derive(Debug)]
+pub struct Require {
+    pub condition: Expression,
+    pub message: String,
+    pub remedy: Option<String>,
 }
 
 #[derive(Debug)]

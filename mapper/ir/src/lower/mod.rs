@@ -101,7 +101,10 @@ pub fn stored_in(blocks: &[&program::Block]) -> Vec<VariableId> {
                     pending.extend([then, otherwise]);
                 }
                 StatementKind::While { body, .. } | StatementKind::For { body, .. } => pending.push(body),
-                StatementKind::Define { .. } | StatementKind::Break | StatementKind::Call { .. } => {}
+                StatementKind::Define { .. }
+                | StatementKind::Break
+                | StatementKind::Call { .. }
+                | StatementKind::Recurrence(_) => {}
             }
         }
     }
@@ -231,6 +234,7 @@ impl Lowering<'_> {
                     this.define(*index, value);
                 });
             }
+            StatementKind::Recurrence(_) => unimplemented!(),
             StatementKind::Break => {
                 let always = self.builder.bool(true);
                 self.break_if(always);

@@ -87,8 +87,8 @@ impl Lowering<'_> {
             },
             Source::Input(index) => Op::Input { index, element: None },
             Source::Param(index) => Op::Param { index },
-            Source::Width => return self.builder.side(Axis::X, 1, 0),
-            Source::Height => return self.builder.side(Axis::Y, 1, 0),
+            Source::Side(_, program::Axis::X) => return self.builder.side(Axis::X, 1, 0),
+            Source::Side(_, program::Axis::Y) => return self.builder.side(Axis::Y, 1, 0),
             Source::X => Op::Coordinate(Axis::X),
             Source::Y => Op::Coordinate(Axis::Y),
             Source::Broadcast(operand) => Op::Splat(value(operand)),
@@ -113,7 +113,8 @@ impl Lowering<'_> {
                 taps: taps(template).into(),
                 border: self.border(border),
             },
-            Source::At { image, x, y } => Op::At { source: value(image), x: value(x), y: value(y) },
+            Source::Kept(_) | Source::FirstFrame | Source::Scatter { .. } => unimplemented!(),
+            Source::At { image, x, y, .. } => Op::At { source: value(image), x: value(x), y: value(y) },
             Source::Reduce(op, operand) => Op::Reduce { combine: combine(op), source: value(operand) },
             Source::Scan { op, operand, direction } => Op::Scan {
                 combine: combine(op),
@@ -125,7 +126,7 @@ impl Lowering<'_> {
                 },
                 backward: matches!(direction, Some(Direction::West | Direction::North)),
             },
-            Source::Histogram { image, bins, weights } => {
+            Source::Histogram { image, bins, weights, .. } => {
                 Op::Histogram { source: value(image), bins: bins as u32, weight: weights.map(value) }
             }
             Source::Grow { seed, allowed, connectivity } => Op::Grow {

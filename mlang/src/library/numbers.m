@@ -1,0 +1,3 @@
+// Functions of single numbers.
+
+const PI = 3.14159265;
