@@ -1,6 +1,7 @@
 // The maths functions. They are straight-line code, with `select` for the special cases, so that they
-// work on scalars, arrays and images, and give constants for constants. Programs see only `exp`, `log`,
-// `pow`, `sin`, `cos` and `atan2`. Only this file and the library have `to_bits`, `from_bits` and `reduce_angle`.
+// work on scalars, arrays and images, and give constants for constants. Programs see only `exp`, `exp2`, `log`,
+// `log2`, `pow`, `sin`, `cos` and `atan2`. Only this file and the library have `to_bits`, `from_bits` and
+// `reduce_angle`.
 
 const INFINITY = 1.0 / 0.0;
 const NAN = 0.0 / 0.0;
@@ -27,7 +28,11 @@ fn leading_bits(x) {
 fn exp_of_sum(high, low) {
     let high = clamp(high, -105.0, 89.5);
     let k = round((high + low) * 1.44269504);
-    let r = high - k * LN2_HIGH + (low - k * LN2_LOW);
+    return scaled_exp(k, high - k * LN2_HIGH + (low - k * LN2_LOW));
+}
+
+// 2^k e^r, for a whole k and an r within half of ln 2.
+fn scaled_exp(k, r) {
     let series = 1.0 / 24 + r * (1.0 / 120 + r * (1.0 / 720 + r * (1.0 / 5040)));
     let growth = 1.0 + (r + r * r * (0.5 + r * (1.0 / 6 + r * series)));
     // 2^k may be no f32, but its two halves are.
@@ -39,6 +44,12 @@ fn exp_of_sum(high, low) {
 fn exp(x) {
     let x = f32(x);
     return select(x == x, exp_of_sum(x, 0.0), NAN);
+}
+
+fn exp2(x) {
+    let x = f32(x);
+    let near = clamp(x, -151.0, 129.0);
+    return select(x == x, scaled_exp(round(near), (near - round(near)) * 0.693147181), NAN);
 }
 
 // For finite x > 0, writes x as 2^k (1 + f) with 1 + f between the square roots of 1/2 and 2.
@@ -69,7 +80,16 @@ fn log(x) {
     let x = f32(x);
     let k = log_exponent(x);
     let f = log_fraction(x);
-    let ordinary = k * LN2_HIGH + (f + log_rest(k, f));
+    return special_log(x, k * LN2_HIGH + (f + log_rest(k, f)));
+}
+
+fn log2(x) {
+    let x = f32(x);
+    let f = log_fraction(x);
+    return special_log(x, log_exponent(x) + (f + log_rest(0.0, f)) * 1.44269504);
+}
+
+fn special_log(x, ordinary) {
     return select(x > 0.0, select(x == INFINITY, x, ordinary), select(x == 0.0, -INFINITY, NAN));
 }
 

@@ -124,6 +124,11 @@ static INTRINSICS: &[Builtin] = &[
     row("is_rule", "border", 1..=1, |_, call| {
         Ok(Operand::constant(matches!(call.term(), Term::Border(..)), call.span))
     }),
+    row("same_rule", "border, rule", 2..=2, |_, call| {
+        let is_same =
+            matches!((call.term(), call.term()), (Term::Border(a, _), Term::Border(b, _)) if a == b);
+        Ok(Operand::constant(is_same, call.span))
+    }),
     row("to_bits", "a", 1..=1, |checker, call| checker.unary(UnaryOp::F32ToBits, &call.value()?, Kind::Int)),
     row("from_bits", "a", 1..=1, |checker, call| {
         checker.unary(UnaryOp::BitsToF32, &call.value()?, Kind::F32)

@@ -20,12 +20,19 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files![
     "../prelude.m",
     "numbers.m",
+    "geometry.m",
+    "resizing.m",
+    "filters.m",
+    "shapes.m",
+    "statistics.m",
+    "colour.m",
+    "features.m",
 ];
 
 pub const PRELUDE: u32 = FIRST_LIBRARY_FILE;
 
 /// The prelude keeps its other names to itself.
-const PRELUDE_EXPORTS: [&str; 6] = ["exp", "log", "pow", "sin", "cos", "atan2"];
+const PRELUDE_EXPORTS: [&str; 8] = ["exp", "exp2", "log", "log2", "pow", "sin", "cos", "atan2"];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum NameSpace {
