@@ -110,6 +110,11 @@ impl Fault {
         Self { remedy: Some(remedy.into()), ..self }
     }
 
+    /// Takes `remedy` in place of any other, if there is one.
+    pub fn prefer(self, remedy: Option<impl Into<String>>) -> Self {
+        Self { remedy: remedy.map(Into::into).or(self.remedy), ..self }
+    }
+
     /// Offers the known name that is nearest to `name`, if one is near.
     pub fn suggest<'a>(self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         const LONGEST_COMPARED: usize = 100;

@@ -19,6 +19,7 @@ pub mod limits;
 mod modules;
 mod observer;
 pub mod program;
+mod remedies;
 mod source;
 mod syntax;
 mod types;

@@ -7,7 +7,7 @@ use super::{Checker, Operand, Term};
 use crate::diagnostic::{Checked, Fault};
 use crate::program::Op;
 use crate::syntax::tree::{Expression, IndexRange, Name};
-use crate::{Kind, Span, Type, limits};
+use crate::{Kind, Span, Type, limits, remedies};
 
 /// The positions that `letters` pick from a value of type `ty`.
 pub fn swizzle_items(letters: &Name, ty: &Type) -> Checked<Vec<usize>> {
@@ -15,12 +15,24 @@ pub fn swizzle_items(letters: &Name, ty: &Type) -> Checked<Vec<usize>> {
     let positions =
         |set: &str| letters.text.chars().map(|letter| set.find(letter)).collect::<Option<Vec<_>>>();
     let items = positions("rgba").or_else(|| positions("xyzw")).ok_or_else(|| {
-        fault(format!("`.{}` is no swizzle", letters.text)).remedy("use letters from `rgba`, or from `xyzw`")
+        fault(format!("`.{}` is no swizzle", letters.text))
+            .remedy("use letters from `rgba`, or from `xyzw`")
+            .prefer(remedies::foreign_name(&letters.text))
     })?;
     match ty.shape.first() {
         Some(&length @ 1..=4) if items.iter().all(|&item| item < length) => Ok(items),
         Some(1..=4) => Err(fault(format!("`.{}` reaches past the end of `{ty}`", letters.text))),
         _ => Err(fault(format!("a swizzle needs an array of up to four elements, but this is `{ty}`"))),
+    }
+}
+
+/// What an index of an image of single elements was probably for.
+fn index_remedy(index: &Operand) -> String {
+    match index.ty.kind {
+        Kind::Bool => {
+            "keep the pixels of a mask with `select(mask, img, 0)`, or store under `where mask { }`".into()
+        }
+        _ => remedies::pixel_index(),
     }
 }
 
@@ -71,11 +83,7 @@ impl<'a> Checker<'a> {
     pub(super) fn index(&mut self, array: &Operand, index: Operand, span: Span) -> Checked<Operand> {
         if array.ty.shape.is_empty() {
             let fault = array.mismatch("what is indexed", "an array");
-            return Err(if array.ty.is_image() {
-                fault.remedy("read a pixel with `at(image, x, y)`")
-            } else {
-                fault
-            });
+            return Err(if array.ty.is_image() { fault.remedy(index_remedy(&index)) } else { fault });
         }
         let index = self.integers(index, "an index")?;
         let item = Type::new(array.ty.kind, &array.ty.shape[1..], common_spread([array, &index]));
@@ -148,6 +156,13 @@ impl<'a> Checker<'a> {
 fn matrix_shape(matrix: &Operand, role: &str) -> Checked<[usize; 2]> {
     let shape = matrix.ty.shape[..].try_into();
     shape.map_err(|_| {
-        matrix.mismatch(role, "a matrix").remedy("a matrix is an array of rows, such as `[[1, 2, 1]]`")
+        let fault =
+            matrix.mismatch(role, "a matrix").remedy("a matrix is an array of rows, such as `[[1, 2, 1]]`");
+        fault.prefer(
+            matrix
+                .ty
+                .is_image()
+                .then_some("an image is no matrix; its rows become columns by `swap_axes(a)`"),
+        )
     })
 }

@@ -157,6 +157,30 @@ pub(super) fn exists(callee: &Callee) -> bool {
     Storage::from_name(&callee.name).is_some() || find(callee).is_some()
 }
 
+/// What a call with the wrong number of arguments was probably for.
+fn arity_remedy(builtin: &str, arguments: &[Term]) -> Option<String> {
+    let (pairwise, whole) = match builtin {
+        "sum" => ("sum", "sum"),
+        "min" | "minimum" | "all" => ("min", "minimum"),
+        "max" | "maximum" | "any" => ("max", "maximum"),
+        _ => return None,
+    };
+    let lines = match pairwise {
+        "sum" => "`row_sums(a)` or `column_sums(a)`".into(),
+        _ => format!("`scatter(a, 0, Y, 1, HEIGHT, {pairwise})` or `scatter(a, X, 0, WIDTH, 1, {pairwise})`"),
+    };
+    let along =
+        format!("for each row or column, write {lines}; for a running result, `prefix_{pairwise}(a, east)`");
+    match (builtin, arguments) {
+        ("min" | "max", [_]) => Some(format!("for all pixels, or all of an array, write `{whole}(a)`")),
+        ("minimum" | "maximum", [_, Term::Operand(_)]) => {
+            Some(format!("for two values, write `{pairwise}(a, b)`; {along}"))
+        }
+        (_, [_, _]) => Some(along),
+        _ => None,
+    }
+}
+
 /// Which argument of a built-in names a function.
 pub fn function_position(builtin: &str) -> Option<usize> {
     match builtin {
@@ -175,11 +199,15 @@ impl Checker<'_> {
             return self.convert(Arguments { function: storage.name(), span, terms }.value()?, storage);
         }
         let builtin = find(callee).expect("a callee exists");
-        check_arity(count, builtin.arity.clone(), || format!("{name}({})", builtin.parameters), span)?;
+        check_arity(count, builtin.arity.clone(), || format!("{name}({})", builtin.parameters), span)
+            .map_err(|fault| fault.prefer(arity_remedy(name, terms.as_slice())))?;
         (builtin.rule)(self, &mut Arguments { function: builtin.name, span, terms })
     }
 
     fn extreme(&mut self, op: BinaryOp, call: &mut Arguments) -> Checked<Operand> {
+        if let arguments @ [_, direction @ Term::Direction(..)] = call.terms.as_slice() {
+            return Err(direction.unexpected("a value").prefer(arity_remedy(call.function, arguments)));
+        }
         let mut best = call.value()?;
         while let Some(next) = call.optional_value()? {
             best = self.binary(op, best, next, call.span)?;

@@ -10,7 +10,7 @@ use super::{Atom, Callee, Checker, Frame, Operand, Term};
 use crate::diagnostic::{Call, Checked, Fault, Site};
 use crate::program::StatementKind;
 use crate::syntax::tree::{Expression, Function, Node};
-use crate::{Span, Storage, library, limits};
+use crate::{Span, Storage, library, limits, remedies};
 
 /// Refuses a call with the wrong number of arguments. `usage` shows a right one.
 pub fn check_arity(
@@ -65,7 +65,7 @@ impl<'a> Checker<'a> {
             None => builtins::function_position(&callee.name),
         };
         if !self.exists(&callee, span)? {
-            return Err(self.unknown_function(name, span));
+            return Err(self.unknown_function(name, span, true));
         }
         let arguments = self.nested(span, |checker| {
             let terms = arguments.iter().enumerate().map(|(position, argument)| match lone_name(argument) {
@@ -96,7 +96,7 @@ impl<'a> Checker<'a> {
         if self.exists(&callee, span)? {
             Ok(Term::Function(callee, span))
         } else {
-            Err(self.unknown_function(name, span))
+            Err(self.unknown_function(name, span, false))
         }
     }
 
@@ -104,9 +104,9 @@ impl<'a> Checker<'a> {
     fn argument(&mut self, expression: &'a Expression) -> Checked<Term> {
         if let Some(name) = lone_name(expression)
             && !self.names_a_value(name, expression.span)?
-            && let Ok(function) = self.function_term(name, expression.span)
+            && self.exists(&self.callee(name, expression.span), expression.span)?
         {
-            return Ok(function);
+            return self.function_term(name, expression.span);
         }
         self.term(expression)
     }
@@ -218,9 +218,13 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn unknown_function(&mut self, name: &str, span: Span) -> Fault {
+    fn unknown_function(&mut self, name: &str, span: Span, is_called: bool) -> Fault {
         let name_span = Span { end: span.start + name.len() as u32, ..span };
-        Fault::new(name_span, format!("unknown function `{name}`")).suggest(name, self.function_names())
+        let is_value = self.frame.scopes.iter().any(|scope| scope.contains_key(name));
+        Fault::new(name_span, format!("unknown function `{name}`"))
+            .suggest(name, self.function_names())
+            .prefer(remedies::foreign_name(name))
+            .prefer((is_value && is_called).then(|| remedies::called_value(name)))
     }
 
     /// Every function that the current file can call.

@@ -258,7 +258,7 @@ impl Operand {
         match &self.atom {
             Atom::Constant(data) => Ok(data),
             Atom::Value(_) => Err(Fault::new(self.span, format!("{role} must be a constant")).remedy(
-                "a constant cannot depend on an input, a `param`, a `var`, a loop's index or the image size",
+                "a constant cannot depend on an input, a `param`, a `var`, a loop's index or an image's size",
             )),
         }
     }

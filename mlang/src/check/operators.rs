@@ -48,7 +48,9 @@ impl Checker<'_> {
         use BinaryOp::*;
         if let Some(role) = integer_role(op) {
             for operand in [&left, &right] {
-                operand.require(operand.ty.kind != Kind::F32, role, "an integer")?;
+                operand
+                    .require(operand.ty.kind != Kind::F32, role, "an integer")
+                    .map_err(|fault| fault.prefer(f32_remedy(op)))?;
             }
         }
         let (op, least) = match (common_kind([&left, &right], Kind::Bool), op) {
@@ -86,6 +88,14 @@ impl Checker<'_> {
             then: values[1],
             otherwise: values[2],
         })
+    }
+}
+
+fn f32_remedy(op: BinaryOp) -> Option<&'static str> {
+    match op {
+        BinaryOp::Remainder => Some("for f32, write `a - floor(a / b) * b`"),
+        BinaryOp::Xor => Some("`^` is exclusive or; write a power as `a * a` or `pow(a, b)`"),
+        _ => None,
     }
 }
 

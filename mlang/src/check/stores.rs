@@ -8,6 +8,11 @@ use crate::program::{BinaryOp, StatementKind, VariableId};
 use crate::syntax::tree::{Assignment, Expression, Name, Selector};
 use crate::{Kind, Span, Spread, StorageType};
 
+const SOME_PIXELS: &str = "store to some pixels under a mask, as in `where X == 3 && Y == 4 { out = 0; }`, \
+                           or send values to pixels with `scatter(v, x, y, w, h, sum)`";
+const INTO_A_TABLE: &str = "count into a table with `t = histogram(img, len(t));`, or combine values in it with \
+                            `histogram(img, len(t), values, sum)`, or `min` or `max`";
+
 /// The part of a variable that an assignment changes.
 struct Lvalue {
     variable: VariableId,
@@ -71,6 +76,15 @@ impl<'a> Checker<'a> {
 
     fn assignable(&mut self, name: &Name) -> Checked<Assignable> {
         let Name { text, span } = name;
+        if !self.names_a_value(text, *span)? {
+            let variables =
+                self.frame.scopes.iter().flatten().filter(|(_, it)| matches!(it, Binding::Variable(_)));
+            return Err(Fault::new(*span, format!("unknown name `{text}`"))
+                .remedy(format!(
+                    "declare it here, as in `let {text} = ...;`, or with `var` if it is to change"
+                ))
+                .suggest(text, variables.map(|(name, _)| *name)));
+        }
         let target = match self.resolve(text, *span)? {
             Binding::Variable(target) => target,
             Binding::Fixed(_, role) => {
@@ -108,10 +122,17 @@ impl<'a> Checker<'a> {
             return Err(Fault::new(
                 span,
                 format!("what is indexed must be an array, but this is `{}`", place.ty),
-            ));
+            )
+            .prefer((place.ty.spread == Spread::Image).then_some(SOME_PIXELS)));
         }
         let index = self.nested(span, |checker| checker.operand(index))?;
-        let mut index = self.scalar_integer(index, "the index of a store")?;
+        let remedy = match (index.ty.is_image(), place.ty.spread) {
+            (false, _) => None,
+            (true, Spread::Scalar) => Some(INTO_A_TABLE),
+            (true, Spread::Image) => Some(SOME_PIXELS),
+        };
+        let mut index =
+            self.scalar_integer(index, "the index of a store").map_err(|fault| fault.prefer(remedy))?;
         if let Some(items) = place.items.take() {
             // A look-up clamps, so -1 at both ends keeps an index that is out of range out of range.
             let padded = [-1].into_iter().chain(items.into_iter().map(|item| item as i64)).chain([-1]);

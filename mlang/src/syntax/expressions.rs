@@ -4,12 +4,12 @@ use nom::Parser;
 use nom::branch::alt;
 use nom::combinator::opt;
 
-use super::tokens::Class;
-use super::tree::{Expression, IndexRange, Node, Prefix, Selector};
+use super::tokens::{Class, Token};
+use super::tree::{Expression, IndexRange, Name, Node, Prefix, Selector};
 use super::{Grammar, Parsed, mismatch, refuse};
-use crate::Span;
 use crate::diagnostic::Fault;
 use crate::program::BinaryOp;
+use crate::{Span, remedies};
 
 const COMPARISON: u8 = 3;
 
@@ -101,19 +101,20 @@ impl Grammar {
                 let (rest, arguments) = opt(|input| self.arguments(input)).parse(rest)?;
                 match arguments {
                     Some(arguments) => Ok((rest, Node::Call(name.into(), arguments))),
+                    None if name == "not" && self.name(rest).is_ok() => {
+                        refuse(Fault::new(token.span, "`not` is no operator").remedy("write `!`"))
+                    }
                     None => Ok((rest, Node::Name(name.into()))),
                 }
             }
             (_, "true" | "false") => Ok((rest, Node::Bool(token.text == "true"))),
-            (_, "(") => self.enclosed(rest, token.span, ")").map(|(rest, inner)| (rest, Node::Group(inner))),
+            (_, "(") => {
+                let (rest, inner) = self.nested(token.span, || self.expression(rest))?;
+                Ok((self.expect(rest, ")")?.0, Node::Group(inner)))
+            }
             (_, "[") => self.nested(token.span, || self.array(rest)),
             _ => self.unexpected(input, "a value"),
         }
-    }
-
-    fn enclosed<'a>(&self, input: &'a str, open: Span, close: &'static str) -> Parsed<'a, Expression> {
-        let (rest, inner) = self.nested(open, || self.expression(input))?;
-        Ok((self.expect(rest, close)?.0, inner))
     }
 
     fn arguments<'a>(&self, input: &'a str) -> Parsed<'a, Vec<Expression>> {
@@ -150,14 +151,46 @@ impl Grammar {
     pub(super) fn part<'a>(&self, input: &'a str) -> Parsed<'a, Selector> {
         let (rest, token) = self.token(input)?;
         match token.text {
-            "[" => self.enclosed(rest, token.span, "]").map(|(rest, index)| (rest, Selector::Index(index))),
-            "." => self.require(
-                rest,
-                "a swizzle such as `rgb`",
-                (|input| self.name(input)).map(Selector::Swizzle),
-            ),
+            "[" => self.nested(token.span, || self.index(rest)),
+            "." => self.swizzle(rest, token.span),
             _ => mismatch(),
         }
+    }
+
+    /// What follows `[`.
+    fn index<'a>(&self, input: &'a str) -> Parsed<'a, Selector> {
+        let (rest, index) = self.expression(self.refuse_slice(input)?.0)?;
+        if let (after, Some(comma)) = opt(self.symbol(",")).parse(self.refuse_slice(rest)?.0)? {
+            self.refuse_slice(after)?;
+            return refuse(Fault::new(comma, "an index is one value").remedy(remedies::pixel_index()));
+        }
+        Ok((self.expect(rest, "]")?.0, Selector::Index(index)))
+    }
+
+    fn refuse_slice<'a>(&self, input: &'a str) -> Parsed<'a, ()> {
+        match self.token(input)?.1 {
+            Token { text: ":" | ".." | "..=", span, .. } => {
+                refuse(Fault::new(span, "M has no slices").remedy(remedies::SLICES))
+            }
+            _ => Ok((input, ())),
+        }
+    }
+
+    /// What follows the `.` at `point`.
+    fn swizzle<'a>(&self, input: &'a str, point: Span) -> Parsed<'a, Selector> {
+        let (rest, Token { class, text, span }) = self.token(input)?;
+        if !matches!(class, Class::Name | Class::Keyword) {
+            return refuse(
+                Fault::new(point, "expected a swizzle such as `rgb` after this point")
+                    .remedy("a number has digits on both sides of its point, as in `1.0`"),
+            );
+        }
+        if self.accept(rest, "(")?.1 {
+            let fault = Fault::new(span, "M has no methods and no modules")
+                .remedy(format!("call a function as `{text}(a)`"));
+            return refuse(fault.prefer(remedies::foreign_name(text)));
+        }
+        Ok((rest, Selector::Swizzle(Name { text: text.into(), span })))
     }
 
     fn shift<'a>(&self, input: &'a str) -> Parsed<'a, Node> {

@@ -1,6 +1,7 @@
 //! The parser: text to syntax tree.
 
 mod expressions;
+mod habits;
 mod statements;
 mod tokens;
 pub mod tree;
@@ -13,6 +14,7 @@ use nom::{IResult, Parser};
 
 use crate::diagnostic::{Checked, Fault};
 use crate::{Span, limits};
+use habits::habit;
 use tokens::{Class, Token};
 use tree::{Expression, Item, Name};
 
@@ -114,20 +116,14 @@ impl Grammar {
     }
 
     fn unexpected<'a, T>(&self, input: &'a str, expected: &str) -> Parsed<'a, T> {
-        let (_, token) = self.token(input)?;
+        let (after, token) = self.token(input)?;
         let here = self.span(input, input);
         let gap = &input[..(token.span.start - here.start) as usize];
         // A forgotten semicolon belongs to the line that lacks it, not to the next one.
         let ends_line = token.class == Class::End || expected == "`;`" && gap.contains('\n');
         let span = if ends_line { here } else { token.span };
         let fault = Fault::new(span, format!("expected {expected}, found {}", token.describe()));
-        refuse(match token.text {
-            "=" if expected == "`{`" => fault.remedy("compare with `==`"),
-            "?" => fault.remedy("choose between values with `select(condition, a, b)`"),
-            "#" => fault.remedy("a comment starts with `//`"),
-            "\u{201c}" | "\u{201d}" | "'" => fault.remedy("write a path in plain double quotes: \"file.m\""),
-            _ => fault,
-        })
+        refuse(fault.prefer(habit(expected, gap, token.text, after)))
     }
 
     fn name<'a>(&self, input: &'a str) -> Parsed<'a, Name> {

@@ -15,7 +15,7 @@ use super::tree::{
 use super::{Grammar, Parsed, mismatch, refuse};
 use crate::diagnostic::Fault;
 use crate::program::BinaryOp;
-use crate::{Span, Storage};
+use crate::{Span, Storage, remedies};
 
 const DECLARATIONS: [&str; 8] = ["input", "param", "output", "state", "const", "fn", "kernel", "import"];
 const STATEMENTS: [&str; 6] = ["let", "var", "if", "where", "while", "for"];
@@ -137,6 +137,9 @@ impl Grammar {
 
     fn definition<'a>(&self, input: &'a str) -> Parsed<'a, Definition> {
         let (rest, (name, ty)) = self.typed_name(input)?;
+        if name.text == "mut" && self.name(rest).is_ok() {
+            return refuse(Fault::new(name.span, "M has no `mut`").remedy("declare a variable with `var`"));
+        }
         let (rest, value) = self.expression(self.expect(rest, "=")?.0)?;
         Ok((rest, Definition { name, ty, value }))
     }
@@ -168,7 +171,8 @@ impl Grammar {
                     token.span,
                     format!("expected the type of an element, found {}", token.describe()),
                 )
-                .remedy(format!("the types are {}", Storage::ALL.map(Storage::name).join(", "))),
+                .remedy(format!("the types are {}", Storage::ALL.map(Storage::name).join(", ")))
+                .prefer(remedies::foreign_type(token.text)),
             ),
         }
     }
@@ -210,7 +214,22 @@ impl Grammar {
         let (rest, target) = self.name(input)?;
         if self.name(rest).is_ok() {
             let fault = Fault::new(target.span, format!("no statement starts with `{}`", target.text));
-            return refuse(fault.suggest(&target.text, DECLARATIONS.into_iter().chain(STATEMENTS)));
+            let is_type =
+                Storage::from_name(&target.text).is_some() || remedies::foreign_type(&target.text).is_some();
+            return refuse(match target.text.as_str() {
+                "def" | "function" | "void" => {
+                    fault.remedy("write a function as `fn name(a, b) { return a + b; }`")
+                }
+                "elif" | "elseif" => fault.remedy("write `else if`"),
+                word if is_type || ["auto", "Func", "Expr", "Mat"].contains(&word) => fault
+                    .remedy("write `let name = value;`, or `var name: type = value;` for one that changes"),
+                word => fault.suggest(word, DECLARATIONS.into_iter().chain(STATEMENTS)),
+            });
+        }
+        if self.accept(rest, "(")?.1 {
+            let fault = Fault::new(target.span, "a call is no statement, and cannot be stored to")
+                .remedy("store a whole image, as in `out = img@(1, 0) - img;`; `X` and `Y` are each pixel's coordinates");
+            return refuse(fault.prefer(remedies::foreign_name(&target.text)));
         }
         let (rest, parts) = many0(|input| self.part(input)).parse(rest)?;
         let (rest, op) = self.require(rest, "`=`", |input| self.assignment_operator(input))?;

@@ -14,7 +14,7 @@ fn cases(file: &str) -> impl Iterator<Item = (&str, &str, &str)> {
     })
 }
 
-fn words(data: &Data) -> Vec<String> {
+pub fn words(data: &Data) -> Vec<String> {
     match data {
         Data::Bool(array) => array.iter().map(bool::to_string).collect(),
         Data::Int(array) => array.iter().map(i64::to_string).collect(),
@@ -35,13 +35,16 @@ fn programs_give_the_results_worked_out_by_hand() {
 
 #[test]
 fn mistakes_are_reported_at_their_place() {
+    let mut faults = Vec::new();
     for (title, source, expected) in cases(include_str!("mistakes.txt")) {
         let source = format!("input img: image<u8>;\noutput out: image<u8>;\n{source}");
-        let report = check(&source).err().unwrap_or_else(|| panic!("{title}: accepted")).to_string();
-        for fragment in expected.trim().lines() {
-            assert!(report.contains(fragment), "{title}: no `{fragment}` in\n{report}");
-        }
+        let mapped =
+            check(&source).and_then(|program| program.resolve_sizes([4, 2], &[[4, 2], [3, 3], [200, 1]]));
+        let report = mapped.map_or_else(|mistake| mistake.to_string(), |_| "accepted".into());
+        let missing = expected.trim().lines().filter(|fragment| !report.contains(fragment));
+        faults.extend(missing.map(|fragment| format!("{title}: no `{fragment}` in\n{report}")));
     }
+    assert!(faults.is_empty(), "{}", faults.join("\n\n"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Programs of several files.
 
-use mmap_mlang::{Data, Diagnostic, Loader, Program, SourceFile, compile};
+use mmap_mlang::{Data, Diagnostic, Loader, Program, SourceFile, compile, compile_with};
 
 use crate::results;
 
@@ -63,4 +63,32 @@ fn an_error_in_an_import_shows_both_files() {
     let files = [("main.m", "import \"a.m\";\nlet k = odd(0.5);"), ("a.m", "fn odd(a) { return a % 2; }")];
     let diagnostic = check(&files).unwrap_err();
     assert_eq!([diagnostic.place.to_string(), diagnostic.calls[0].1.to_string()], ["a.m:1:20", "main.m:2:9"]);
+}
+
+#[test]
+fn a_constant_can_be_replaced_from_outside() {
+    let main = r#"import "lib.m"; const SIGMA = 0.5; const TAPS = [1]; const BYTE: u8 = 1; param gain: u8 = 1;
+                  output out: f32; out = scaled(1 / SIGMA) + len(TAPS) + BYTE;"#;
+    let given = |name: &str, text: &str| {
+        let mut files =
+            Files(&[("lib.m", "const K = 10; const TWICE = 2 * K; fn scaled(a) { return a * TWICE; }")]);
+        let program =
+            compile_with(SourceFile::new("main.m", main), &mut files, &[(name.into(), text.into())]);
+        program.map(|program| results(&program, 1, 1).remove(0)).map_err(|mistake| mistake.to_string())
+    };
+    for (name, text, expected) in [("SIGMA", "4", 7.0), ("K", "1", 6.0), ("TAPS", "[1, K, 1]", 44.0)] {
+        assert_eq!(given(name, text), Ok(Data::from(expected)), "{name}");
+    }
+    for (name, text, says) in [
+        ("SIGMAS", "1", "did you mean `SIGMA`?"),
+        ("gain", "1", "set it with `-p`"),
+        ("PI", "3", "no `const` named `PI`"),
+        ("BYTE", "300", "from 0 to 255"),
+        ("K", "WIDTH", "must be a constant"),
+        ("K", "K + 1", "depends on itself"),
+        ("K", "1 +", "expected a value"),
+    ] {
+        let report = given(name, text).unwrap_err();
+        assert!(report.starts_with(&format!("-D {name}:1:")) && report.contains(says), "{report}");
+    }
 }

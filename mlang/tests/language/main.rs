@@ -1,9 +1,12 @@
 //! The language, tested from source text to diagnostics and results.
 
 mod cases;
+mod frames;
 mod imports;
 mod limits;
 mod maths;
+mod predefined;
+mod sizes;
 
 use mmap_mlang::{Data, Diagnostic, NoImports, Program, Run, SourceFile, compile, interpret};
 
