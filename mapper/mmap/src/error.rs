@@ -38,6 +38,8 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     location: Option<Location>,
+    /// The cause and the remedy of a mistake in a program.
+    parts: Option<Box<(String, Option<String>)>>,
 }
 
 impl Error {
@@ -49,8 +51,18 @@ impl Error {
         self.location.as_ref()
     }
 
+    /// The message without the place, the quoted line and the remedy of a mistake in a program.
+    pub fn cause(&self) -> &str {
+        self.parts.as_ref().map_or(&self.message, |parts| &parts.0)
+    }
+
+    /// What to do about a mistake in a program.
+    pub fn remedy(&self) -> Option<&str> {
+        self.parts.as_ref()?.1.as_deref()
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl ToString) -> Error {
-        Error { kind, message: message.to_string(), location: None }
+        Error { kind, message: message.to_string(), location: None, parts: None }
     }
 
     pub(crate) fn input(message: impl ToString) -> Error {
@@ -67,6 +79,12 @@ impl Error {
 }
 
 impl Error {
+    pub(crate) fn of_program(mistake: mlang::Diagnostic) -> Error {
+        let place = &mistake.place;
+        let error = Error::new(ErrorKind::Program, &mistake).at(&place.file, place.line, Some(place.column));
+        Error { parts: Some(Box::new((mistake.message, mistake.remedy))), ..error }
+    }
+
     pub(crate) fn of_host(error: host::Error) -> Error {
         let kind = match error {
             host::Error::MissingIsa { .. } | host::Error::NoCodePages(_) => ErrorKind::Options,

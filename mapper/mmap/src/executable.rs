@@ -1,4 +1,4 @@
-//! A program that is ready to run at one image size.
+//! A program that is ready to run on images of given sizes.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -9,13 +9,13 @@ use crate::mapping::{Loop, Mapping, Note};
 use crate::native::Native;
 use crate::provenance::Provenance;
 use crate::simulator::Simulator;
-use crate::{Arguments, Error, Interface, Run, ScampKernel, Size, Target, interpreter, source};
+use crate::{Arguments, Error, Interface, Run, ScampKernel, Size, Sizes, Target, interpreter, source};
 
 const LISTING_BYTES: usize = 256 << 20;
 
 /// A compiled program or an assembled listing.
 pub struct Executable {
-    size: Size,
+    sizes: Sizes,
     engine: Engine,
     loops: Vec<Loop>,
     notes: Vec<Note>,
@@ -37,7 +37,7 @@ impl Executable {
     /// Each of `overrides` changes one field of that machine, as [`Target::set`] does.
     pub fn assemble(name: &str, text: &str, overrides: &[&str]) -> Result<Executable, Error> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        Executable::simulated(ieee::strictly(|| Simulator::assemble(name, text, overrides))?)
+        ieee::strictly(|| Simulator::assemble(name, text, overrides)).map(Executable::simulated)
     }
 
     /// Reads a listing and [assembles](Executable::assemble) it.
@@ -46,16 +46,16 @@ impl Executable {
         Executable::assemble(&path.display().to_string(), &source::read_text(path, LISTING_BYTES)?, overrides)
     }
 
-    pub(crate) fn interpreted(program: &Arc<mlang::Program>, size: Size) -> Executable {
-        Executable::of(Engine::Interpreter(program.clone(), Interface::of(program)), size)
+    pub(crate) fn interpreted(program: &Arc<mlang::Program>, sizes: Sizes) -> Executable {
+        Executable::of(Engine::Interpreter(program.clone(), Interface::of(program)), sizes)
     }
 
-    pub(crate) fn native(native: Native, size: Size) -> Executable {
-        Executable { notes: native.notes(), ..Executable::of(Engine::Native(Box::new(native)), size) }
+    pub(crate) fn native(native: Native, sizes: Sizes) -> Executable {
+        Executable { notes: native.notes(), ..Executable::of(Engine::Native(Box::new(native)), sizes) }
     }
 
-    pub(crate) fn analogue(kernel: ScampKernel, size: Size) -> Executable {
-        Executable { notes: kernel.notes(), ..Executable::of(Engine::Scamp(Box::new(kernel)), size) }
+    pub(crate) fn analogue(kernel: ScampKernel, sizes: Sizes) -> Executable {
+        Executable { notes: kernel.notes(), ..Executable::of(Engine::Scamp(Box::new(kernel)), sizes) }
     }
 
     pub(crate) fn generated(
@@ -66,18 +66,18 @@ impl Executable {
             notes,
             predicted_cycles: Some(predicted_cycles),
             provenance: Some(provenance),
-            ..Executable::simulated(Simulator::generated(assembly)?)?
+            ..Executable::simulated(Simulator::generated(assembly)?)
         })
     }
 
-    fn simulated(simulator: Simulator) -> Result<Executable, Error> {
-        let size = simulator.size()?;
-        Ok(Executable::of(Engine::Simulator(Box::new(simulator)), size))
+    fn simulated(simulator: Simulator) -> Executable {
+        let sizes = Sizes::of_listing(simulator.header());
+        Executable::of(Engine::Simulator(Box::new(simulator)), sizes)
     }
 
-    fn of(engine: Engine, size: Size) -> Executable {
+    fn of(engine: Engine, sizes: Sizes) -> Executable {
         Executable {
-            size,
+            sizes,
             engine,
             loops: Vec::new(),
             notes: Vec::new(),
@@ -108,9 +108,14 @@ impl Executable {
         Target { description }
     }
 
-    /// The one image size that it runs at.
+    /// `WIDTH` and `HEIGHT`.
     pub fn size(&self) -> Size {
-        self.size
+        self.sizes.main()
+    }
+
+    /// The one size that each image has in every run.
+    pub fn sizes(&self) -> &Sizes {
+        &self.sizes
     }
 
     pub fn interface(&self) -> &Interface {
@@ -159,22 +164,33 @@ impl Executable {
         Ok(run)
     }
 
+    /// Runs the next frame of a sequence, and keeps the program's states in `arguments` for the one after.
+    /// After an error, `arguments` are as they were.
+    pub fn run_frame(&self, arguments: &mut Arguments) -> Result<Run, Error> {
+        let mut run = self.run(arguments)?;
+        arguments.carry_states(&mut run);
+        Ok(Run { states: Vec::new(), ..run })
+    }
+
     /// As [`run`](Executable::run), but the host writes into the outputs that `run` has from an earlier call, and
     /// so allocates nothing. After an error, they hold anything.
     pub fn run_into(&self, arguments: &Arguments, run: &mut Run) -> Result<(), Error> {
-        arguments.check(self.interface(), self.size)?;
+        arguments.check(self.interface(), &self.sizes)?;
         ieee::strictly(|| self.run_engine(arguments, run))
     }
 
     fn run_engine(&self, arguments: &Arguments, run: &mut Run) -> Result<(), Error> {
         run.statistics = None;
         match &self.engine {
-            Engine::Interpreter(program, _) => run.outputs = interpreter::run(program, self.size, arguments)?,
-            Engine::Simulator(simulator) => *run = simulator.run(self.size, arguments, None)?,
-            Engine::Native(native) => native.run(self.size, arguments, &mut run.outputs)?,
-            Engine::Scamp(kernel) => run.outputs = kernel.run(arguments)?,
+            Engine::Interpreter(program, _) => {
+                *run = interpreter::run(program, self.size(), arguments, &mut ())?
+            }
+            Engine::Simulator(simulator) => *run = simulator.run(&self.sizes, arguments, None)?,
+            Engine::Native(native) => native.run(&self.sizes, arguments, run)?,
+            Engine::Scamp(kernel) => *run = Run { outputs: kernel.run(arguments)?, ..Run::default() },
         }
-        run.names = self.interface().outputs.iter().map(|port| port.name.clone()).collect();
+        let Interface { outputs, states, .. } = self.interface();
+        run.names = outputs.iter().chain(states).map(|port| port.name.clone()).collect();
         Ok(())
     }
 }

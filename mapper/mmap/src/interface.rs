@@ -6,13 +6,15 @@ use mlang::{Spread, Storage, StorageType};
 
 use crate::{Array, Element, Error, Size};
 
-/// The inputs, parameters and outputs, each in the order declared.
+/// The inputs, parameters, outputs and states, each in the order declared.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Interface {
     pub inputs: Vec<Port>,
     pub params: Vec<Port>,
     pub outputs: Vec<Port>,
+    /// What is kept from one frame to the next.
+    pub states: Vec<Port>,
 }
 
 impl Interface {
@@ -24,11 +26,12 @@ impl Interface {
             inputs: program.inputs.iter().map(|input| port(&input.name, &input.ty)).collect(),
             params: program.params.iter().map(|param| port(&param.name, &param.ty)).collect(),
             outputs: program.outputs.iter().map(|output| port(&output.name, &output.ty)).collect(),
+            states: program.states.iter().map(|state| port(&state.name, &state.ty)).collect(),
         }
     }
 }
 
-/// An input, a parameter or an output. It displays as it is declared: `rgb: image<[u8; 3]>`.
+/// An input, a parameter, an output or a state. It displays as it is declared: `rgb: image<[u8; 3]>`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Port {
@@ -44,7 +47,7 @@ impl Port {
         Port { name: name.into(), element, shape: shape.to_vec(), is_image }
     }
 
-    /// The shape of this port's [`Array`] when images have `size`.
+    /// The shape of this port's [`Array`] if, as an image, it has `size`.
     pub fn array_shape(&self, size: Size) -> Vec<usize> {
         let pixels = [size.height(), size.width()];
         [if self.is_image { &pixels[..] } else { &[] }, &self.shape].concat()
@@ -73,8 +76,8 @@ impl Port {
         }
     }
 
-    pub(crate) fn check(&self, value: &Array, size: Size) -> Result<(), Error> {
-        let (element, shape) = (value.element(), self.array_shape(size));
+    pub(crate) fn check(&self, value: &Array, shape: &[usize]) -> Result<(), Error> {
+        let element = value.element();
         if element == self.element && value.shape() == shape {
             return Ok(());
         }

@@ -1,19 +1,16 @@
 //! The bridge to the reference interpreter.
 
-use crate::{Arguments, Array, Element, Error, ErrorKind, Size};
+use mlang::StorageType;
 
-/// Runs `program` on arguments that have been checked against its interface.
-pub fn run(program: &mlang::Program, size: Size, arguments: &Arguments) -> Result<Vec<Array>, Error> {
-    narrow_outputs(program, observe(program, size, arguments, &mut ())?)
-}
+use crate::{Arguments, Array, Element, Error, ErrorKind, Run, Size};
 
-/// As [`run`], with `observer` looking on. The outputs are as the interpreter holds them.
-pub fn observe(
+/// Runs one frame of `program`, with `observer` looking on. The arguments have been checked against its interface.
+pub fn run(
     program: &mlang::Program,
     size: Size,
     arguments: &Arguments,
     observer: &mut dyn mlang::Observer,
-) -> Result<Vec<mlang::Data>, Error> {
+) -> Result<Run, Error> {
     let given = |name: &str| arguments.get(name).map(Array::widen);
     let params =
         program.params.iter().map(|param| given(&param.name).unwrap_or_else(|| param.default.clone()));
@@ -24,16 +21,31 @@ pub fn observe(
         params: params.collect(),
         deadline: arguments.deadline,
     };
-    machine::ieee::strictly(|| mlang::observe(program, run, &mut Vec::new(), observer)).map_err(|error| {
-        match error {
-            mlang::RunError::Timeout => Error::new(ErrorKind::Timeout, error),
-            mlang::RunError::OutOfMemory { .. } => Error::new(ErrorKind::TooBig, error),
-            mlang::RunError::BadArguments(_) | mlang::RunError::Sizes(_) => Error::input(error),
-        }
+    let mut states = program.states.iter().filter_map(|state| given(&state.name)).collect();
+    let outputs = machine::ieee::strictly(|| mlang::observe(program, run, &mut states, observer));
+    let outputs = outputs.map_err(|error| match error {
+        mlang::RunError::Timeout => Error::new(ErrorKind::Timeout, error),
+        mlang::RunError::OutOfMemory { .. } => Error::new(ErrorKind::TooBig, error),
+        mlang::RunError::BadArguments(_) => Error::input(error),
+        mlang::RunError::Sizes(mistake) => Error::of_program(mistake),
+    })?;
+    for (output, data) in program.outputs.iter().zip(&outputs) {
+        observer.ended(output.variable, data.clone());
+    }
+    Ok(Run {
+        outputs: narrow(outputs, program.outputs.iter().map(|output| &output.ty))?,
+        states: narrow(states, program.states.iter().map(|state| &state.ty))?,
+        ..Run::default()
     })
 }
 
-pub fn narrow_outputs(program: &mlang::Program, results: Vec<mlang::Data>) -> Result<Vec<Array>, Error> {
-    let elements = program.outputs.iter().map(|output| Element::named(output.ty.storage.name()));
-    results.into_iter().zip(elements).map(|(value, element)| Array::narrow(&value, element)).collect()
+fn narrow<'a>(
+    values: Vec<mlang::Data>,
+    types: impl Iterator<Item = &'a StorageType>,
+) -> Result<Vec<Array>, Error> {
+    values
+        .into_iter()
+        .zip(types)
+        .map(|(value, ty)| Array::narrow(&value, Element::named(ty.storage.name())))
+        .collect()
 }

@@ -8,7 +8,7 @@ use machine::HostMachine;
 use crate::mapping::{Note, SourceLine};
 use crate::pipeline::{self, Product};
 use crate::stage::Stage;
-use crate::{Arguments, Array, Data, Error, Interface, Options, Port, Size};
+use crate::{Arguments, Array, Data, Error, Interface, Options, Port, Run, Sizes};
 
 pub struct Native {
     program: host::Program,
@@ -59,27 +59,38 @@ impl Native {
         self.program.notes.iter().map(note).collect()
     }
 
-    /// Takes arguments that have been checked, and overwrites `outputs` where they are if they suit the ports.
-    pub fn run(&self, size: Size, arguments: &Arguments, outputs: &mut Vec<Array>) -> Result<(), Error> {
-        let Interface { inputs, params, outputs: ports } = &self.interface;
-        if outputs.len() != ports.len()
-            || ports.iter().zip(&*outputs).any(|(port, array)| port.check(array, size).is_err())
-        {
-            outputs.clear();
-            *outputs = ports
-                .iter()
-                .map(|port| Array::zeroed(port.array_shape(size), port.element))
-                .collect::<Result<_, _>>()?;
-        }
-        let given = |port: &Port| {
-            Some(with_elements!(arguments.get(&port.name)?.data(), values => Input::new(values)))
-        };
-        let (inputs, params): (Vec<_>, Vec<_>) =
+    /// Takes arguments that have been checked, and overwrites the arrays of `run` where they suit the ports.
+    pub fn run(&self, sizes: &Sizes, arguments: &Arguments, run: &mut Run) -> Result<(), Error> {
+        let Interface { inputs, params, outputs, states } = &self.interface;
+        provide(&mut run.outputs, outputs, sizes)?;
+        provide(&mut run.states, states, sizes)?;
+        let given = |port: &Port| arguments.get(&port.name).map(input);
+        let (mut inputs, mut params): (Vec<_>, Vec<_>) =
             (inputs.iter().filter_map(given).collect(), params.iter().map(given).collect());
-        let mut outputs: Vec<_> = outputs
-            .iter_mut()
-            .map(|array| with_elements!(array.data_mut(), values => Output::new(values)))
-            .collect();
+        // A state is an input and an output, and a last parameter says whether the frame is the first.
+        let is_first = [states.iter().all(|state| given(state).is_none())];
+        let mut zeros = Vec::new();
+        provide(&mut zeros, if is_first[0] { states } else { &[] }, sizes)?;
+        inputs.extend(zeros.iter().map(input).chain(states.iter().filter_map(given)));
+        params.extend((!states.is_empty()).then(|| Some(Input::new(&is_first))));
+        let results = run.outputs.iter_mut().chain(&mut run.states);
+        let mut outputs: Vec<_> =
+            results.map(|array| with_elements!(array.data_mut(), values => Output::new(values))).collect();
         self.program.run(&inputs, &params, &mut outputs, arguments.deadline).map_err(Error::of_host)
     }
+}
+
+fn input(array: &Array) -> Input<'_> {
+    with_elements!(array.data(), values => Input::new(values))
+}
+
+/// Makes sure of an array for each port. New ones hold zeros.
+fn provide(arrays: &mut Vec<Array>, ports: &[Port], sizes: &Sizes) -> Result<(), Error> {
+    let suits = |(port, array): (&Port, &Array)| port.check(array, &sizes.array_shape(port)).is_ok();
+    if arrays.len() != ports.len() || !ports.iter().zip(&*arrays).all(suits) {
+        arrays.clear();
+        let zeroed = |port: &Port| Array::zeroed(sizes.array_shape(port), port.element);
+        *arrays = ports.iter().map(zeroed).collect::<Result<_, _>>()?;
+    }
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! What a program is compiled for.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
@@ -10,12 +11,15 @@ use mlang::limits;
 
 use crate::{Error, source};
 
-/// The target, the image size and the optimisations.
+/// The target, the sizes of the images and the optimisations.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
     pub target: Target,
+    /// `WIDTH` and `HEIGHT`, and the size of each input image that `input_sizes` leaves out.
     pub size: Size,
+    /// The sizes of input images, by name. One for the first input image takes the place of `size`.
+    pub input_sizes: BTreeMap<String, Size>,
     pub passes: Passes,
     pub scamp: ScampOptions,
 }
@@ -23,7 +27,13 @@ pub struct Options {
 impl Options {
     /// With every optimisation.
     pub fn new(target: Target, size: Size) -> Options {
-        Options { target, size, passes: Passes::all(), scamp: ScampOptions::default() }
+        Options {
+            target,
+            size,
+            input_sizes: BTreeMap::new(),
+            passes: Passes::all(),
+            scamp: ScampOptions::default(),
+        }
     }
 }
 
@@ -53,6 +63,15 @@ impl Size {
             )));
         }
         Ok(Size { width, height })
+    }
+
+    /// For sides that are known to be within the limits.
+    pub(crate) fn of([width, height]: [u32; 2]) -> Size {
+        Size { width: width as usize, height: height as usize }
+    }
+
+    pub(crate) fn sides(self) -> [u32; 2] {
+        [self.width as u32, self.height as u32]
     }
 
     pub fn width(self) -> usize {

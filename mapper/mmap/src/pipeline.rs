@@ -5,8 +5,8 @@ use kernel::Style;
 use machine::{HostMachine, Machine};
 
 use crate::stage::Stage;
-use crate::versions;
 use crate::{Error, ErrorKind, Options};
+use crate::{sizes, versions};
 
 /// As many again as the language allows a program.
 const MOST_ADDED_BY_SPLITTING: u64 = 1_000_000;
@@ -26,7 +26,8 @@ pub fn run(
     last: Stage,
     style: Option<Style>,
 ) -> Result<Product, Error> {
-    let (size, passes) = ([options.size.width() as u32, options.size.height() as u32], &options.passes.0);
+    let sizes = sizes::resolve(program, options)?;
+    let (size, passes) = (sizes[mlang::SizeId::MAIN], &options.passes.0);
     let (target, stage) = (Backend::of(options, size), last.dumped());
 
     let mut module = ir::lower(program, size);

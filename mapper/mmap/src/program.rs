@@ -9,7 +9,7 @@ use crate::mapping;
 use crate::native::Native;
 use crate::pipeline::{self, Product};
 use crate::stage::Stage;
-use crate::{Error, ErrorKind, Executable, Interface, Options, Progress, ScampKernel, source};
+use crate::{Error, Executable, Interface, Options, Progress, ScampKernel, Sizes, source};
 
 /// A program that has been parsed and checked, for any target and image size.
 #[derive(Clone, Debug)]
@@ -22,22 +22,40 @@ pub struct Program {
 impl Program {
     /// Checks `text`, which can import nothing. Messages and listings call it `name`.
     pub fn parse(name: &str, text: &str) -> Result<Program, Error> {
-        Program::check(mlang::SourceFile::new(name, text), &mut mlang::NoImports)
+        Program::parse_with(name, text, &[])
+    }
+
+    /// As [`parse`](Program::parse), with other values for some `const` items. Each is a name and an M constant.
+    pub fn parse_with(name: &str, text: &str, constants: &[(&str, &str)]) -> Result<Program, Error> {
+        Program::check(mlang::SourceFile::new(name, text), &mut mlang::NoImports, constants)
     }
 
     /// Reads and checks a file with its imports.
     pub fn load(path: impl AsRef<Path>) -> Result<Program, Error> {
+        Program::load_with(path, &[])
+    }
+
+    /// As [`load`](Program::load), with other values for some `const` items. Each is a name and an M constant.
+    pub fn load_with(path: impl AsRef<Path>, constants: &[(&str, &str)]) -> Result<Program, Error> {
         let mut loader = source::FileLoader::default();
-        let program = Program::check(source::read_program(path.as_ref())?, &mut loader)?;
+        let program = Program::check(source::read_program(path.as_ref())?, &mut loader, constants)?;
         Ok(Program { imports: loader.loaded, ..program })
     }
 
-    fn check(main: mlang::SourceFile, loader: &mut dyn mlang::Loader) -> Result<Program, Error> {
-        let typed = ieee::strictly(|| mlang::compile(main, loader)).map_err(|mistake| {
-            let place = &mistake.place;
-            Error::new(ErrorKind::Program, &mistake).at(&place.file, place.line, Some(place.column))
-        })?;
+    fn check(
+        main: mlang::SourceFile,
+        loader: &mut dyn mlang::Loader,
+        constants: &[(&str, &str)],
+    ) -> Result<Program, Error> {
+        let constants: Vec<_> = constants.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        let typed =
+            ieee::strictly(|| mlang::compile_with(main, loader, &constants)).map_err(Error::of_program)?;
         Ok(Program { interface: Interface::of(&typed), typed: Arc::new(typed), imports: Vec::new() })
+    }
+
+    /// The sizes that its images have under `options`. Fails if those of the inputs do not suit it.
+    pub fn sizes(&self, options: &Options) -> Result<Sizes, Error> {
+        Sizes::of_program(&self.typed, options)
     }
 
     pub fn interface(&self) -> &Interface {
@@ -60,17 +78,18 @@ impl Program {
         options: &Options,
         progress: impl FnMut(Progress),
     ) -> Result<Executable, Error> {
+        let sizes = self.sizes(options)?;
         ieee::strictly(|| match &options.target.description {
             Some(Description::Scamp(machine)) => Ok(Executable::analogue(
                 ScampKernel::compile(&self.typed, machine, options, progress)?,
-                options.size,
+                sizes,
             )),
-            None => Ok(Executable::interpreted(&self.typed, options.size)),
+            None => Ok(Executable::interpreted(&self.typed, sizes)),
             Some(Description::Simulated(_)) => {
                 Executable::generated(mapping::map(&self.typed, options, None)?)
             }
             Some(Description::Host(machine)) => {
-                Ok(Executable::native(Native::compile(&self.typed, machine, options)?, options.size))
+                Ok(Executable::native(Native::compile(&self.typed, machine, options)?, sizes))
             }
         })
     }

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use crate::{Array, Error, Interface, Size, Statistics};
+use crate::{Array, Error, Interface, Sizes, Statistics};
 
 /// The inputs and parameters of a run, by name. A parameter that is left out has its default.
+///
+/// After the first frame they also hold each state, under its name.
 #[derive(Clone, Debug, Default)]
 pub struct Arguments {
     values: BTreeMap<String, Array>,
@@ -23,11 +25,33 @@ impl Arguments {
         self.values.get(name)
     }
 
-    pub(crate) fn check(&self, interface: &Interface, size: Size) -> Result<(), Error> {
+    /// Takes a value out, so that its memory can go before the next one is read.
+    pub fn remove(&mut self, name: &str) -> Option<Array> {
+        self.values.remove(name)
+    }
+
+    /// Takes the states that `run` has left, so that the next run is the next frame. `run` gets the old ones, whose
+    /// memory [`run_into`](crate::Executable::run_into) uses again.
+    pub fn carry_states(&mut self, run: &mut Run) {
+        let names = run.names.iter().skip(run.outputs.len());
+        let states = names.zip(std::mem::take(&mut run.states));
+        run.states = states.filter_map(|(name, state)| self.values.insert(name.clone(), state)).collect();
+    }
+
+    pub(crate) fn check(&self, interface: &Interface, sizes: &Sizes) -> Result<(), Error> {
         for (name, value) in &self.values {
-            let port = interface.inputs.iter().chain(&interface.params).find(|port| &port.name == name);
-            port.ok_or_else(|| Error::input(format!("there is no input or parameter `{name}`")))?
-                .check(value, size)?;
+            let mut ports = interface.inputs.iter().chain(&interface.params).chain(&interface.states);
+            let port = ports.find(|port| &port.name == name);
+            let port =
+                port.ok_or_else(|| Error::input(format!("there is no input or parameter `{name}`")))?;
+            port.check(value, &sizes.array_shape(port))?;
+        }
+        let (given, missing): (Vec<_>, Vec<_>) =
+            interface.states.iter().partition(|port| self.get(&port.name).is_some());
+        if let Some((given, missing)) = given.first().zip(missing.first()) {
+            return Err(Error::input(format!(
+                "the state `{given}` has a value, so `{missing}` needs one too"
+            )));
         }
         match interface.inputs.iter().find(|input| self.get(&input.name).is_none()) {
             Some(missing) => Err(Error::input(format!("the input `{missing}` has no value"))),
@@ -42,8 +66,11 @@ impl Arguments {
 pub struct Run {
     /// One for each of [`Interface::outputs`], with its declared element type.
     pub outputs: Vec<Array>,
+    /// One for each of [`Interface::states`], as the frame has left it.
+    pub states: Vec<Array>,
     /// What a simulated machine counted.
     pub statistics: Option<Statistics>,
+    /// Of the outputs, and then of the states.
     pub(crate) names: Vec<String>,
 }
 

@@ -3,13 +3,17 @@
 use std::ops::RangeInclusive;
 
 use machine::ScampMachine;
+use mlang::program::{Statement, StatementKind};
 use ndarray::ArrayView2;
 
 use crate::mapping::{Note, SourceLine};
 use crate::pipeline;
-use crate::{Arguments, Array, Data, Error, ErrorKind, Interface, Options, Passes, Progress, ScampOptions};
+use crate::{
+    Arguments, Array, Data, Error, ErrorKind, Interface, Options, Passes, Progress, ScampOptions, Size, sizes,
+};
 
 const EFFORTS: RangeInclusive<f64> = 0.0..=10_000.0;
+const SHOWN_CHARACTERS: usize = 160;
 const MOST_BITS: u32 = 30;
 
 /// A listing for SCAMP-5, which has been proved in exact arithmetic to compute its filters.
@@ -54,6 +58,7 @@ impl ScampKernel {
         if program.outputs.is_empty() {
             return Err(Error::options("scamp5 maps filters, and the program has no output"));
         }
+        refuse_frames_and_sizes(program, options)?;
         // The passes only reveal the filters here, so switching one off could only lead to a refusal.
         let module = pipeline::optimised(program, &Options { passes: Passes::all(), ..options.clone() })?;
         let filters = scamp::Filters::of(module, approximate).map_err(explain)?;
@@ -117,6 +122,44 @@ impl ScampKernel {
             .map(|output| Array::new(output.shape(), output.iter().copied().collect::<Vec<_>>()))
             .collect()
     }
+}
+
+/// The chip has one pixel in each PE, and its registers do not hold their values for long.
+fn refuse_frames_and_sizes(program: &mlang::Program, options: &Options) -> Result<(), Error> {
+    let refusal = |span, cause: String| {
+        let line = program.sources.line(span);
+        let (file, text) =
+            (line.file.into(), line.text.trim().chars().take(SHOWN_CHARACTERS).collect::<String>().into());
+        let line = ir::SourceLine { file, line: line.number as u32, text, task: None };
+        Err(explain(scamp::Error::Unsupported { line, cause: format!("{cause}; use another target") }))
+    };
+    if let Some(state) = program.states.first() {
+        return refusal(
+            state.span,
+            format!("scamp5 maps filters of one frame, and cannot keep `{}`", state.name),
+        );
+    }
+    let sizes = sizes::resolve(program, options)?;
+    let (main, mut pending) = (sizes[mlang::SizeId::MAIN], program.body.iter().rev().collect::<Vec<_>>());
+    while let Some(Statement { kind, span }) = pending.pop() {
+        match kind {
+            StatementKind::Call { body, .. } | StatementKind::For { body, .. } => {
+                pending.extend(body.iter().rev())
+            }
+            StatementKind::Define { result, .. }
+                if let Some(size) =
+                    program.value(*result).size.map(|id| sizes[id]).filter(|&size| size != main) =>
+            {
+                let (size, main) = (Size::of(size), Size::of(main));
+                return refusal(
+                    *span,
+                    format!("on scamp5 every image has the input's size, {main}, and this one is {size}"),
+                );
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn explain(error: scamp::Error) -> Error {

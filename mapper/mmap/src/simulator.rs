@@ -5,7 +5,7 @@ use machine::simulation::{Observer, RunError, RunOptions};
 use machine::{Description, Machine};
 
 use crate::{
-    Arguments, Array, Data, Element, Error, ErrorKind, Interface, Port, Run, Size, Statistics, Target,
+    Arguments, Array, Data, Element, Error, ErrorKind, Interface, Port, Run, Sizes, Statistics, Target,
 };
 
 enum Decoded {
@@ -44,6 +44,7 @@ impl Simulator {
             inputs: listing.header.inputs().map(port).collect(),
             params: listing.header.params().map(port).collect(),
             outputs: listing.header.outputs().map(port).collect(),
+            states: listing.header.states().map(port).collect(),
         };
         Ok(Simulator { name: name.into(), text, interface, words: listing.words.len(), program, blame })
     }
@@ -57,10 +58,6 @@ impl Simulator {
 
     pub fn machine(&self) -> &Machine {
         &self.header().machine
-    }
-
-    pub fn size(&self) -> Result<Size, Error> {
-        Size::new(self.header().width as usize, self.header().height as usize)
     }
 
     /// The listing once more, after expansion.
@@ -79,11 +76,12 @@ impl Simulator {
     /// Runs on arguments that have been checked against the interface.
     pub fn run(
         &self,
-        size: Size,
+        sizes: &Sizes,
         arguments: &Arguments,
         observer: Option<&mut dyn Observer>,
     ) -> Result<Run, Error> {
-        let ports = self.interface.inputs.iter().chain(&self.interface.params);
+        let Interface { inputs, params, outputs, states } = &self.interface;
+        let ports = inputs.iter().chain(params).chain(states);
         let given =
             ports.filter_map(|port| Some((port.name.as_str(), arguments.get(&port.name)?.data().to_bytes())));
         let given: Vec<_> = given.collect();
@@ -92,18 +90,18 @@ impl Simulator {
         let run = match &self.program {
             Decoded::Mesh(program) => program
                 .observe(&borrowed, &options, observer)
-                .map(|run| (Statistics::of_mesh(&run, program.machine()), run.outputs)),
+                .map(|run| (Statistics::of_mesh(&run, program.machine()), run.outputs, run.states)),
             Decoded::Dsp(program) => program
                 .observe(&borrowed, &options, observer)
-                .map(|run| (Statistics::of_dsp(&run), run.outputs)),
+                .map(|run| (Statistics::of_dsp(&run), run.outputs, run.states)),
         };
-        let (statistics, outputs) = run.map_err(|error| self.failure(error))?;
-        let outputs = self.interface.outputs.iter().zip(outputs);
+        let (statistics, output_bytes, state_bytes) = run.map_err(|error| self.failure(error))?;
         let array = |(port, bytes): (&Port, _)| {
-            Array::new(port.array_shape(size), Data::from_bytes(port.element, bytes))
+            Array::new(sizes.array_shape(port), Data::from_bytes(port.element, bytes))
         };
         Ok(Run {
-            outputs: outputs.map(array).collect::<Result<_, _>>()?,
+            outputs: outputs.iter().zip(output_bytes).map(array).collect::<Result<_, _>>()?,
+            states: states.iter().zip(state_bytes).map(array).collect::<Result<_, _>>()?,
             statistics: Some(statistics),
             ..Run::default()
         })

@@ -45,7 +45,7 @@ struct Reel<'a> {
     statement: &'a Statement,
     body: &'a Block,
     variable: VariableId,
-    port: &'a Port,
+    name: &'a Name,
     step: usize,
     frames: Vec<(u64, Data)>,
     rounds: u64,
@@ -63,24 +63,23 @@ impl Reel<'_> {
 
 pub(super) struct Camera<'a> {
     program: &'a mlang::Program,
-    size: Size,
     reels: Vec<Reel<'a>>,
     growths: Vec<(ValueId, Result<Growth, Error>)>,
 }
 
 impl<'a> Camera<'a> {
-    pub fn new(program: &'a mlang::Program, size: Size, names: &'a [Name]) -> Camera<'a> {
+    pub fn new(program: &'a mlang::Program, names: &'a [Name]) -> Camera<'a> {
         let images = program.names.iter().zip(names).filter_map(|(named, name)| match named.holder {
-            Holder::Variable(variable) if name.port.is_image => Some((variable, &name.port)),
+            Holder::Variable(variable) => Some((variable, name, name.size?)),
             _ => None,
         });
-        let mut camera = Camera { program, size, reels: Vec::new(), growths: Vec::new() };
+        let mut camera = Camera { program, reels: Vec::new(), growths: Vec::new() };
         camera.load(&program.body, &images.collect::<Vec<_>>());
         camera
     }
 
     /// Adds a reel for each of `images` in each loop that stores to it, outer loops first.
-    fn load(&mut self, block: &'a Block, images: &[(VariableId, &'a Port)]) {
+    fn load(&mut self, block: &'a Block, images: &[(VariableId, &'a Name, Size)]) {
         for statement in block {
             match &statement.kind {
                 _ if self.reels.len() == MOST_FILMS => return,
@@ -91,20 +90,21 @@ impl<'a> Camera<'a> {
                 StatementKind::Call { body, .. } => self.load(body, images),
                 StatementKind::While { body, .. } | StatementKind::For { body, .. } => {
                     let stored = ir::stored_in(&[body]);
-                    let filmed = images.iter().filter(|(variable, _)| stored.binary_search(variable).is_ok());
-                    for &(variable, port) in filmed.take(MOST_FILMS - self.reels.len()) {
-                        let most = if port.element == Element::Bool {
+                    let filmed =
+                        images.iter().filter(|(variable, ..)| stored.binary_search(variable).is_ok());
+                    for &(variable, name, size) in filmed.take(MOST_FILMS - self.reels.len()) {
+                        let most = if name.port.element == Element::Bool {
                             SIMPLE_FRAME_ELEMENTS
                         } else {
                             FRAME_ELEMENTS
                         };
                         let (step, (frames, rounds, is_finished)) =
-                            (sampling_step(port, self.size, most), Default::default());
+                            (sampling_step(&name.port, size, most), Default::default());
                         self.reels.push(Reel {
                             statement,
                             body,
                             variable,
-                            port,
+                            name,
                             step,
                             frames,
                             rounds,
@@ -144,27 +144,31 @@ impl<'a> Camera<'a> {
             && let [Some(Data::Bool(seed)), Some(Data::Bool(allowed))] =
                 [seed, allowed].map(|id| &live.values[id.index()])
         {
-            let steps = steps_of_growth(seed.iter().zip(allowed), connectivity, self.size);
-            self.growths.push((result, self.growth(&steps, statement.span)));
+            let size = Size::of([1, 0].map(|axis| seed.shape()[axis] as u32));
+            let steps = steps_of_growth(seed.iter().zip(allowed), connectivity, size);
+            self.growths.push((result, self.growth(&steps, size, statement.span)));
         }
     }
 
-    fn growth(&self, steps: &[u32], span: Span) -> Result<Growth, Error> {
-        let (width, height) = (self.size.width(), self.size.height());
-        let step =
-            sampling_step(&Port::new("", Element::U32, &[], true), self.size, 4 * SIMPLE_FRAME_ELEMENTS);
+    fn growth(&self, steps: &[u32], size: Size, span: Span) -> Result<Growth, Error> {
+        let (width, height) = (size.width(), size.height());
+        let step = sampling_step(&Port::new("", Element::U32, &[], true), size, 4 * SIMPLE_FRAME_ELEMENTS);
         let sampled = steps.chunks(width).step_by(step).flat_map(|row| row.iter().copied().step_by(step));
         let array = Array::new([height.div_ceil(step), width.div_ceil(step)], sampled.collect::<Vec<_>>())?;
         let last = steps.iter().max().map_or(0, |most| most.saturating_sub(Growth::SEED));
-        Ok(Growth { place: Place::of(self.program, span), steps: Preview { array, step }, last })
+        Ok(Growth {
+            place: Place::of(self.program, span),
+            steps: Preview { array, step, size: Some(size) },
+            last,
+        })
     }
 
     pub fn develop(self) -> Result<(Vec<Film>, Vec<Growth>), Error> {
-        let film = |Reel { statement, port, step, frames, .. }: Reel| {
+        let film = |Reel { statement, name, step, frames, .. }: Reel| {
             let frames =
-                frames.into_iter().map(|(rounds, data)| Ok((rounds, Preview::new(&data, port, step)?)));
+                frames.into_iter().map(|(rounds, data)| Ok((rounds, Preview::new(&data, name, step)?)));
             let place = Place::of(self.program, statement.span);
-            Ok(Film { port: port.clone(), place, frames: frames.collect::<Result<_, Error>>()? })
+            Ok(Film { port: name.port.clone(), place, frames: frames.collect::<Result<_, Error>>()? })
         };
         let films =
             self.reels.into_iter().filter(|reel| reel.is_finished).map(film).collect::<Result<_, Error>>()?;

@@ -69,7 +69,7 @@ impl<'a> Inspector<'a> {
     }
 
     pub(super) fn observe(&self, arguments: &Arguments, observer: &mut dyn Observer) -> Result<Run, Error> {
-        arguments.check(self.executable.interface(), self.executable.size())?;
-        self.simulator.run(self.executable.size(), arguments, Some(observer))
+        arguments.check(self.executable.interface(), self.executable.sizes())?;
+        self.simulator.run(self.executable.sizes(), arguments, Some(observer))
     }
 }

@@ -3,17 +3,20 @@
 use mlang::Data;
 use ndarray::Slice;
 
+use super::Name;
 use crate::{Array, Error, Port, Size};
 
 /// The pixels whose x and y are multiples of `step`. Anything but an image is whole.
 pub struct Preview {
     pub array: Array,
     pub step: usize,
+    /// Of the whole, if it is an image.
+    pub size: Option<Size>,
 }
 
 impl Preview {
-    pub(super) fn new(sampled: &Data, port: &Port, step: usize) -> Result<Preview, Error> {
-        Ok(Preview { array: Array::narrow(sampled, port.element)?, step })
+    pub(super) fn new(sampled: &Data, name: &Name, step: usize) -> Result<Preview, Error> {
+        Ok(Preview { array: Array::narrow(sampled, name.port.element)?, step, size: name.size })
     }
 }
 

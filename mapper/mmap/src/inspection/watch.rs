@@ -8,7 +8,7 @@ use mlang::{Data, Holder, Live, Observer};
 use super::Name;
 use super::films::{Camera, Film, Growth};
 use super::preview::{self, Preview, sampling_step};
-use crate::{Arguments, Array, Error, Number, Program, Run, Size, interpreter};
+use crate::{Arguments, Array, Error, Number, Program, Run, Sizes, interpreter};
 
 const MOST_LOCALS: usize = 96;
 /// For the previews of all of them together, and of any one.
@@ -39,25 +39,27 @@ pub struct Watched {
 /// Without `previews`, there are no locals, films or growths.
 pub fn watch(
     program: &Program,
-    size: Size,
+    sizes: &Sizes,
     arguments: &Arguments,
     names: &[Name],
     groups: &[Vec<usize>],
     previews: bool,
 ) -> Result<Watched, Error> {
-    arguments.check(program.interface(), size)?;
+    arguments.check(program.interface(), sizes)?;
     let typed = &*program.typed;
     let mut locals: Vec<usize> =
         (0..names.len()).filter(|&name| previews && typed.names[name].is_local).collect();
     let omitted = locals.drain(locals.len().min(MOST_LOCALS)..).count();
     let images = locals.iter().filter(|&&name| names[name].port.is_image).count();
     let most_elements = (MOST_ELEMENTS[0] / images.max(1)).min(MOST_ELEMENTS[1]);
-    let previewed = |&name: &usize| (name, sampling_step(&names[name].port, size, most_elements), None);
+    let step =
+        |Name { port, size, .. }: &Name| size.map_or(1, |size| sampling_step(port, size, most_elements));
+    let previewed = |&name: &usize| (name, step(&names[name]), None);
     let mut watcher = Watcher {
         wanted: HashMap::new(),
         wholes: vec![None; groups.len()],
         previews: locals.iter().map(previewed).collect(),
-        camera: previews.then(|| Camera::new(typed, size, names)),
+        camera: previews.then(|| Camera::new(typed, names)),
     };
     let wholes = groups
         .iter()
@@ -73,23 +75,18 @@ pub fn watch(
             }
         }
     }
-    let outputs = interpreter::observe(typed, size, arguments, &mut watcher)?;
-    typed
-        .outputs
-        .iter()
-        .zip(&outputs)
-        .for_each(|(output, data)| watcher.see(Key::Variable(output.variable.0), data));
+    let run = interpreter::run(typed, sizes.main(), arguments, &mut watcher)?;
 
     let whole = |(name, data): (usize, Data)| Ok((name, Array::narrow(&data, names[name].port.element)?));
     let local = |(name, step, seen): Previewed| {
         let ((data, range), name) = (seen?, names[name].clone());
         let bits = (!matches!(data, Data::F32(_)))
             .then(|| ir::Range::new(range[0].to_i64(), range[1].to_i64()).bits());
-        Some(Preview::new(&data, &name.port, step).map(|preview| Local { name, preview, range, bits }))
+        Some(Preview::new(&data, &name, step).map(|preview| Local { name, preview, range, bits }))
     };
     let (films, growths) = watcher.camera.map(Camera::develop).transpose()?.unwrap_or_default();
     Ok(Watched {
-        run: Run { outputs: interpreter::narrow_outputs(typed, outputs)?, ..Run::default() },
+        run,
         wholes: watcher
             .wholes
             .into_iter()

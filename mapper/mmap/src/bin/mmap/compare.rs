@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use mmap_compiler::{Array, Interface, Port, Run};
+use mmap_compiler::{Array, Executable, Interface, Port, Run};
 use serde_json::json;
 
 use crate::align::Alignment;
@@ -11,7 +11,7 @@ use crate::check::{self, Check};
 use crate::failure::Failure;
 use crate::files::Role;
 use crate::inspect::{InspectFlags, Inspection, PageFlags};
-use crate::job::{self, AgreedSize, Code, JobFlags, Measurement, Source};
+use crate::job::{self, AgreedSizes, Code, JobFlags, Measurement, Source};
 use crate::outcome::Outcome;
 use crate::page::{self, Comparison, RunPage};
 use crate::{binding, report};
@@ -36,13 +36,17 @@ pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
     if job::is_listing(program) {
         return Err(Failure::user("`mmap compare` takes the M program first, and then the listing"));
     }
-    let (source, hand) = (Source::load(program)?, job.assemble(listing)?);
-    let (interface, size, target) =
-        (source.program.interface(), hand.executable.size(), hand.executable.target());
+    let (source, hand) = (Source::load(program, &job.constants())?, job.assemble(listing)?);
+    let (interface, sizes, target) =
+        (source.program.interface(), hand.executable.sizes(), hand.executable.target());
     check_interfaces(interface, hand.executable.interface())?;
     let mut read = job.texts_read(program, Some(&source));
     read.add(listing, Role::Program);
-    let arguments = job.arguments(interface, &mut AgreedSize::new(Some((listing, size)), job)?, &mut read)?;
+    let arguments = job.arguments(
+        interface,
+        &mut AgreedSizes::new(interface, Some((listing, sizes)), &job.sizes)?,
+        &mut read,
+    )?;
     read.check_writes([], &flags.page.report)?;
     let settable = &hand.executable.interface().params;
     if let Some(fixed) =
@@ -50,7 +54,8 @@ pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
     {
         return Err(Failure::user(format!("-p cannot set `{fixed}`: the listing has no such parameter")));
     }
-    let generated = source.compile(&job.options(target.clone(), size)?)?;
+    let generated = source.compile(&job.options(sizes.options(target.clone(), &interface.inputs))?)?;
+    check_sizes(&generated.executable, &hand.executable)?;
 
     let mut ours = generated.measure(&arguments, job.repeat)?;
     let mut theirs = hand.measure(&arguments, job.repeat)?;
@@ -70,7 +75,7 @@ pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
     our_inspection.watch(&arguments, job.validates(&target))?;
     let reference = match &our_inspection.watched {
         Some(watched) => Some(watched.run.clone()),
-        None => job.validates(&target).then(|| source.interpret(size, &arguments)).transpose()?,
+        None => job.validates(&target).then(|| source.interpret(sizes, &arguments)).transpose()?,
     };
     // Without the interpreter, the generated code is the standard for the hand-written.
     let standard = in_listing_order(reference.as_ref().unwrap_or(&ours.run));
@@ -117,6 +122,20 @@ fn check_interfaces(program: &Interface, listing: &Interface) -> Result<(), Fail
             return Err(Failure::user(format!(
                 "the listing has the {role} `{extra}`, but {}",
                 binding::declared(role, ours)
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn check_sizes(generated: &Executable, hand: &Executable) -> Result<(), Failure> {
+    let Interface { outputs, states, .. } = generated.interface();
+    for Port { name, .. } in outputs.iter().chain(states) {
+        if let Some((ours, theirs)) =
+            generated.sizes().get(name).zip(hand.sizes().get(name)).filter(|(a, b)| a != b)
+        {
+            return Err(Failure::user(format!(
+                "sizes differ: `{name}` is {ours} in the program, but {theirs} in the listing"
             )));
         }
     }

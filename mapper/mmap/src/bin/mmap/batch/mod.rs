@@ -7,13 +7,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use files::names_a_folder;
-use mmap_compiler::{Arguments, Interface, Size, Target};
+use mmap_compiler::{Arguments, Interface, Options, Size, Target};
 use serde_json::{Map, Value, json};
 
 use self::files::{Destinations, Inputs};
 use crate::failure::{Failure, refuse_flags};
 use crate::files::{Role, commit, read_input};
-use crate::job::{self, AgreedSize, Code, Source};
+use crate::job::{self, AgreedSizes, Code, Source};
 use crate::outcome::Outcome;
 use crate::progress::Bar;
 use crate::run::{self, RunFlags};
@@ -35,7 +35,7 @@ struct Batch<'a> {
     destinations: Destinations,
     /// The parameters, the inputs that all runs share, and the others of the run in hand.
     arguments: Arguments,
-    codes: HashMap<Size, Result<Code, Failure>>,
+    codes: HashMap<Vec<Size>, Result<Code, Failure>>,
     mappings: usize,
 }
 
@@ -50,7 +50,7 @@ pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
     refuse_flags(&flags.results.for_one_run(), "it is for a single run, and this is a batch")?;
     let subject = match job::is_listing(&flags.program) {
         true => Subject::Listing(run::assemble(flags)?),
-        false => Subject::Program(Source::load(&flags.program)?, flags.job.target()?),
+        false => Subject::Program(Source::load(&flags.program, &flags.job.constants())?, flags.job.target()?),
     };
     let (interface, source) = match &subject {
         Subject::Program(source, _) => (source.program.interface(), Some(source)),
@@ -76,14 +76,18 @@ impl Batch<'_> {
         let mut waiting = Vec::new();
         for path in &self.inputs.paths {
             match self.read(path) {
-                Ok(size) if self.codes.len() == SIZES_KEPT && !self.codes.contains_key(&size) => {
-                    waiting.push((size.width(), size.height(), path));
+                Ok(size) if self.codes.len() == SIZES_KEPT && !self.codes.contains_key(&key(&size)) => {
+                    waiting.push((
+                        key(&size).iter().map(|size| (size.width(), size.height())).collect::<Vec<_>>(),
+                        0,
+                        path,
+                    ));
                 }
                 size => tally.add(path, size.and_then(|size| self.run_one(path, size)))?,
             }
         }
         waiting.sort();
-        for of_one_size in waiting.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+        for of_one_size in waiting.chunk_by(|a, b| a.0 == b.0) {
             self.codes.clear();
             for (_, _, path) in of_one_size {
                 tally.add(path, self.read(path).and_then(|size| self.run_one(path, size)))?;
@@ -93,23 +97,29 @@ impl Batch<'_> {
     }
 
     /// Reads one run's inputs, and gives their size.
-    fn read(&mut self, path: &Path) -> Result<Size, Failure> {
+    fn read(&mut self, path: &Path) -> Result<Options, Failure> {
         let listing = match self.subject {
-            Subject::Listing(code) => Some((self.flags.program.as_path(), code.executable.size())),
+            Subject::Listing(code) => Some((self.flags.program.as_path(), code.executable.sizes())),
             Subject::Program(..) => None,
         };
-        let (mut size, ports) = (AgreedSize::new(listing, &self.flags.job)?, &self.interface.inputs);
+        let (mut size, ports) =
+            (AgreedSizes::new(self.interface, listing, &self.flags.job.sizes)?, &self.interface.inputs);
         for (index, path, changes) in self.inputs.of_run(path) {
             let port = &ports[index];
             if changes {
                 self.arguments.set(&port.name, read_input(&path, port, self.flags.job.reading())?.value);
             }
-            size.require_of(port, self.arguments.get(&port.name).expect("it has been read"), &path)?;
+            size.require_of(
+                port,
+                self.arguments.get(&port.name).expect("it has been read"),
+                &path.to_string_lossy(),
+            )?;
         }
-        size.get().ok_or_else(|| Failure::user("no input gives the image size; add --size"))
+        let main = size.main().ok_or_else(|| Failure::user("no input gives the image size; add --size"))?;
+        Ok(size.options(Target::reference(), main))
     }
 
-    fn run_one(&mut self, path: &Path, size: Size) -> Result<Finished, Failure> {
+    fn run_one(&mut self, path: &Path, size: Options) -> Result<Finished, Failure> {
         self.destinations.claim(path)?;
         let job = &self.flags.job;
         let code = match self.subject {
@@ -117,16 +127,18 @@ impl Batch<'_> {
             Subject::Program(source, target) => {
                 let compile = || {
                     self.mappings += 1;
-                    source.compile(&job.options(target.clone(), size)?)
+                    let mut options = size.clone();
+                    options.target = target.clone();
+                    source.compile(&job.options(options)?)
                 };
-                self.codes.entry(size).or_insert_with(compile).as_ref().map_err(Failure::clone)?
+                self.codes.entry(key(&size)).or_insert_with(compile).as_ref().map_err(Failure::clone)?
             }
         };
         let (mut measurement, mut mismatches) = (code.measure(&self.arguments, job.repeat)?, Vec::new());
         if let Subject::Program(source, target) = self.subject
             && job.validates(target)
         {
-            let reference = source.interpret(size, &self.arguments)?;
+            let reference = source.interpret(code.executable.sizes(), &self.arguments)?;
             mismatches = measurement.validate(code, &self.arguments, &reference, target.name());
         }
         let (line, json) = (report::one_line(code, &measurement), report::json(code, Some(&measurement)));
@@ -140,6 +152,10 @@ impl Batch<'_> {
         }
         Ok(Finished { line, json, mismatches })
     }
+}
+
+fn key(options: &Options) -> Vec<Size> {
+    [options.size].into_iter().chain(options.input_sizes.values().copied()).collect()
 }
 
 /// Reports each file as it ends, and the whole batch at last.

@@ -95,8 +95,8 @@ impl<'a> Inspection<'a> {
         }
         let names = program
             .filter(|_| report.1 || dump.1)
-            .map(|program| inspection::names(program, executable.size()));
-        let names = names.unwrap_or_default();
+            .map(|program| inspection::names(program, executable.sizes()));
+        let names = names.transpose()?.unwrap_or_default();
         let dumps = flags.dumps.iter().map(|request| Dump::new(request, &names)).collect::<Result<_, _>>()?;
         let (profile, watched, json, text) = Default::default();
         Ok(Inspection {
@@ -144,7 +144,7 @@ impl<'a> Inspection<'a> {
         };
         let groups: Vec<_> = self.dumps.iter().map(|dump| dump.candidates.clone()).collect();
         let watched =
-            inspection::watch(program, self.executable.size(), arguments, &self.names, &groups, previews);
+            inspection::watch(program, self.executable.sizes(), arguments, &self.names, &groups, previews);
         self.watched = Some(watched.map_err(|error| match error.kind() {
             ErrorKind::TooBig if self.dumps.is_empty() => {
                 Failure::user(format!("{error}; with --no-validate, the page does without it"))

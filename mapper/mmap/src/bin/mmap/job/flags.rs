@@ -1,14 +1,16 @@
 //! The flags that every command which runs a program takes, and what they stand for.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, value_parser};
-use mmap_compiler::{Arguments, Executable, Interface, Options, Passes, ScampOptions, Size, Target};
+use mmap_compiler::{Arguments, Executable, Interface, Options, Passes, ScampOptions, Target};
 
-use super::{AgreedSize, Code, Source, timed};
+use super::sizes::SizeFlag;
+use super::{AgreedSizes, Code, Source, timed};
 use crate::failure::Failure;
 use crate::files::{self, ReadFiles, Reading, Role};
 use crate::{binding, targets};
@@ -31,9 +33,12 @@ pub struct JobFlags {
     /// A parameter, written as an M constant
     #[arg(short, long = "param", value_name = "NAME=VALUE")]
     pub params: Vec<String>,
-    /// The image size, when no input gives one [default: the array's size on a mesh or scamp5; else 512x512]
-    #[arg(long, value_name = "WxH")]
-    pub size: Option<Size>,
+    /// Another value for a `const`, written as an M constant
+    #[arg(short = 'D', long = "define", value_name = "NAME=VALUE", value_parser = definition)]
+    pub definitions: Vec<(String, String)>,
+    /// The image size, or one input's, when no file gives it [default: the array's size on a mesh or scamp5; else 512x512]
+    #[arg(long = "size", value_name = "[NAME=]WxH")]
+    pub sizes: Vec<SizeFlag>,
     /// -O0 switches every optimisation off
     #[arg(short = 'O', value_name = "0", value_parser = ["0"], hide_possible_values = true)]
     pub unoptimised: Option<String>,
@@ -67,8 +72,14 @@ impl JobFlags {
         targets::resolve(self.target.as_deref().unwrap_or(targets::DEFAULT), &self.overrides)
     }
 
-    pub fn options(&self, target: Target, size: Size) -> Result<Options, Failure> {
-        let mut options = Options::new(target, size);
+    /// What `-D` replaces. Of two values for one name, the last counts.
+    pub fn constants(&self) -> Vec<(&str, &str)> {
+        let pairs = self.definitions.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        pairs.collect::<BTreeMap<_, _>>().into_iter().collect()
+    }
+
+    /// Adds the optimisations to a target and its sizes.
+    pub fn options(&self, mut options: Options) -> Result<Options, Failure> {
         let passes = if self.unoptimised.is_some() { Passes::none() } else { Passes::all() };
         options.passes = self.disable.iter().try_fold(passes, |passes, name| passes.without(name))?;
         options.scamp = self.scamp.options(&options.target)?;
@@ -128,14 +139,14 @@ impl JobFlags {
     pub fn arguments(
         &self,
         interface: &Interface,
-        size: &mut AgreedSize,
+        sizes: &mut AgreedSizes,
         read: &mut ReadFiles,
     ) -> Result<Arguments, Failure> {
         let mut arguments = self.params(interface)?;
         for (port, path) in interface.inputs.iter().zip(binding::inputs(&self.inputs, &interface.inputs)?) {
             let input = files::read_input(&path, port, self.reading())?;
             read.add(&path, if input.has_more_pages { Role::InputWithMorePages } else { Role::Input });
-            size.require_of(port, &input.value, &path)?;
+            sizes.require_of(port, &input.value, &path.to_string_lossy())?;
             arguments.set(&port.name, input.value);
         }
         Ok(arguments)
@@ -162,6 +173,11 @@ impl ScampFlags {
         let flag = if self.effort.is_some() { "--effort" } else { "--approximate" };
         Err(Failure::user(format!("{flag} does not apply here: it is for --target scamp5")))
     }
+}
+
+fn definition(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("it must be of the form NAME=VALUE")?;
+    Ok((name.trim().into(), value.into()))
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -1,13 +1,15 @@
 //! The steps that running and comparing share: loading, compiling, timing and validating.
 
 mod flags;
+mod sizes;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use mmap_compiler::{Arguments, Array, ErrorKind, Executable, Options, Port, Program, Run, Size, Target};
+use mmap_compiler::{Arguments, ErrorKind, Executable, Options, Program, Run, Sizes, Target};
 
 pub use self::flags::JobFlags;
+pub use self::sizes::{AgreedSizes, size_of};
 use crate::failure::Failure;
 use crate::progress;
 
@@ -24,45 +26,6 @@ pub fn timed<T, E>(work: impl FnOnce() -> Result<T, E>) -> Result<(T, Duration),
     Ok((work()?, start.elapsed()))
 }
 
-/// The image size, once something has set it, and what set it.
-#[derive(Default)]
-pub struct AgreedSize(Option<(Size, String)>);
-
-impl AgreedSize {
-    /// Starts from the size of a listing, if there is one, and from `--size`.
-    pub fn new(listing: Option<(&Path, Size)>, flags: &JobFlags) -> Result<AgreedSize, Failure> {
-        let mut agreed = AgreedSize::default();
-        if let Some((path, size)) = listing {
-            agreed.require(size, format!("the listing {} is for the image size", path.display()))?;
-        }
-        if let Some(size) = flags.size {
-            agreed.require(size, "--size is".into())?;
-        }
-        Ok(agreed)
-    }
-
-    pub fn get(&self) -> Option<Size> {
-        self.0.as_ref().map(|(size, _)| *size)
-    }
-
-    /// Requires the size of `value`, which came from `path`, if it is an image.
-    pub fn require_of(&mut self, port: &Port, value: &Array, path: &Path) -> Result<(), Failure> {
-        if !port.is_image {
-            return Ok(());
-        }
-        self.require(Size::new(value.shape()[1], value.shape()[0])?, format!("{} is", path.display()))
-    }
-
-    fn require(&mut self, size: Size, subject: String) -> Result<(), Failure> {
-        match self.0.get_or_insert((size, subject.clone())) {
-            (agreed, _) if *agreed == size => Ok(()),
-            (agreed, first) => {
-                Err(Failure::user(format!("sizes differ: {subject} {size}, but {first} {agreed}")))
-            }
-        }
-    }
-}
-
 /// A checked program, and how long checking took.
 pub struct Source {
     pub program: Program,
@@ -70,8 +33,8 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn load(path: &Path) -> Result<Source, Failure> {
-        let (program, check_time) = timed(|| Program::load(path))?;
+    pub fn load(path: &Path, constants: &[(&str, &str)]) -> Result<Source, Failure> {
+        let (program, check_time) = timed(|| Program::load_with(path, constants))?;
         Ok(Source { program, check_time })
     }
 
@@ -81,8 +44,9 @@ impl Source {
     }
 
     /// What the reference interpreter gives.
-    pub fn interpret(&self, size: Size, arguments: &Arguments) -> Result<Run, Failure> {
-        let interpreter = self.program.compile(&Options::new(Target::reference(), size))?;
+    pub fn interpret(&self, sizes: &Sizes, arguments: &Arguments) -> Result<Run, Failure> {
+        let interpreter =
+            self.program.compile(&sizes.options(Target::reference(), &self.program.interface().inputs))?;
         interpreter.run(arguments).map_err(|error| match error.kind() {
             ErrorKind::TooBig => Failure::user(format!("{error}; --no-validate leaves the interpreter out")),
             _ => error.into(),

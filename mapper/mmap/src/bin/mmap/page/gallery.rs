@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::picture::{PackedImage, Sampling};
 use crate::check::Check;
+use crate::job::size_of;
 
 const MOST_BYTES: usize = 2_800_000;
 /// For the inputs and outputs together, and for any one.
@@ -18,24 +19,23 @@ const MOST_DETAIL_SIDE: usize = 33;
 const MOST_DETAILS: usize = 4;
 
 pub struct Gallery {
-    size: Size,
     port_elements: usize,
     detail_elements: usize,
-    /// For each image that differs, its name and the x and y of its first wrong pixel.
-    first_wrong: Vec<(String, [usize; 2])>,
+    /// For each image that differs, its name, its size and the x and y of its first wrong pixel.
+    first_wrong: Vec<(String, Size, [usize; 2])>,
     pictures: Vec<PackedImage>,
 }
 
 /// Each method that adds a picture gives its index in the page's list.
 impl Gallery {
-    pub fn new(size: Size, ports: usize, failures: &[&Check]) -> Gallery {
-        let differences = failures.iter().filter_map(|check| check.difference.as_ref());
-        let first_wrong: Vec<_> = differences
-            .filter(|difference| difference.port.is_image)
-            .map(|Difference { port, first, .. }| (port.name.clone(), [first[1], first[0]]))
-            .collect();
+    pub fn new(ports: usize, failures: &[&Check]) -> Gallery {
+        let first_wrong = |check: &&Check| {
+            let (Difference { port, first, .. }, size) =
+                (check.difference.as_ref()?, size_of(check.port, check.expected)?);
+            Some((port.name.clone(), size, [first[1], first[0]]))
+        };
+        let first_wrong: Vec<_> = failures.iter().filter_map(first_wrong).collect();
         Gallery {
-            size,
             detail_elements: MOST_DETAIL_ELEMENTS / (ports * first_wrong.len().min(MOST_DETAILS)).max(1),
             first_wrong,
             port_elements: (MOST_ELEMENTS[0] / ports.max(1)).min(MOST_ELEMENTS[1]),
@@ -49,21 +49,22 @@ impl Gallery {
     }
 
     pub fn add_whole(&mut self, port: &Port, image: &Array) -> usize {
+        let size = size_of(port, image).expect("it is an image");
         let sampling =
-            self.sampling(sampling_step(port, self.size, self.port_elements), port.shape.iter().product());
-        let kept = image.numbers().zip(self.positions(sampling.channels));
+            sampling(size, sampling_step(port, size, self.port_elements), port.shape.iter().product());
+        let kept = image.numbers().zip(positions(size, sampling.channels));
         let kept = kept.filter(|(_, [x, y])| x % sampling.step == 0 && y % sampling.step == 0);
         let mut picture = PackedImage::new(sampling, image.element(), kept.map(|(number, _)| number));
         picture.details =
-            self.details(port, sampling.channels, image.element(), |pixel| elements(image, pixel));
+            self.details(port, size, sampling.channels, image.element(), |pixel| elements(image, pixel));
         picture.importance = PORT_IMPORTANCE;
         self.add(picture)
     }
 
     /// One frame for each of `frames`, of which there is at least one.
     pub fn add_previews(&mut self, frames: &[&Preview]) -> usize {
-        let Preview { array, step } = frames[0];
-        let sampling = self.sampling(*step, array.shape()[2..].iter().product());
+        let Preview { array, step, size } = frames[0];
+        let sampling = sampling(size.expect("it is an image"), *step, array.shape()[2..].iter().product());
         self.add(PackedImage::new(
             sampling,
             array.element(),
@@ -73,7 +74,8 @@ impl Gallery {
 
     /// Each pixel is the greatest difference among those that it stands for, so that a single one shows in any image.
     pub fn add_difference(&mut self, check: &Check) -> usize {
-        let sampling = self.sampling(sampling_step(check.port, self.size, self.port_elements), 1);
+        let size = size_of(check.port, check.expected).expect("it is an image");
+        let sampling = sampling(size, sampling_step(check.port, size, self.port_elements), 1);
         // The two zeros differ in their bits, and by no distance.
         let error = |(found, expected): (Number, Number)| match check.tolerance.accepts(found, expected) {
             true => 0.0,
@@ -81,13 +83,13 @@ impl Gallery {
         };
         let mut peaks = vec![0.0_f64; sampling.columns() * sampling.rows()];
         let errors = check.found.numbers().zip(check.expected.numbers()).map(error);
-        for (error, [x, y]) in errors.zip(self.positions(check.port.shape.iter().product())) {
+        for (error, [x, y]) in errors.zip(positions(size, check.port.shape.iter().product())) {
             let peak = &mut peaks[y / sampling.step * sampling.columns() + x / sampling.step];
             *peak = peak.max(error);
         }
         let mut picture =
             PackedImage::new(sampling, Element::F32, peaks.into_iter().map(Number::Float)).keeping_peaks();
-        picture.details = self.details(check.port, 1, Element::F32, |pixel| {
+        picture.details = self.details(check.port, size, 1, Element::F32, |pixel| {
             let pairs = elements(&check.found, pixel).zip(elements(check.expected, pixel));
             [Number::Float(pairs.map(error).fold(0.0, f64::max))]
         });
@@ -111,16 +113,20 @@ impl Gallery {
     fn details<I: IntoIterator<Item = Number>>(
         &self,
         port: &Port,
+        image: Size,
         channels: usize,
         element: Element,
         pixel: impl Fn([usize; 2]) -> I,
     ) -> Vec<([usize; 2], PackedImage)> {
         let side = (self.detail_elements / channels).isqrt().clamp(1, MOST_DETAIL_SIDE);
-        let whole = [self.size.width(), self.size.height()];
+        let whole = [image.width(), image.height()];
         let size = whole.map(|length| length.min(side));
-        let (own, others): (Vec<_>, Vec<_>) =
-            self.first_wrong.iter().partition(|(name, _)| *name == port.name);
-        let window = |(_, centre): &(String, [usize; 2])| {
+        let (own, others): (Vec<_>, Vec<_>) = self
+            .first_wrong
+            .iter()
+            .filter(|(_, size, _)| *size == image)
+            .partition(|(name, ..)| *name == port.name);
+        let window = |(.., centre): &(String, Size, [usize; 2])| {
             let [left, top] =
                 [0, 1].map(|axis| centre[axis].saturating_sub(side / 2).min(whole[axis] - size[axis]));
             let pixels = (top..top + size[1]).flat_map(|y| (left..left + size[0]).map(move |x| [x, y]));
@@ -131,17 +137,16 @@ impl Gallery {
         };
         own.into_iter().chain(others).take(MOST_DETAILS).map(window).collect()
     }
+}
 
-    fn sampling(&self, step: usize, channels: usize) -> Sampling {
-        Sampling { size: [self.size.width(), self.size.height()], step, channels }
-    }
+fn sampling(size: Size, step: usize, channels: usize) -> Sampling {
+    Sampling { size: [size.width(), size.height()], step, channels }
+}
 
-    /// The x and y of each element of an image.
-    fn positions(&self, channels: usize) -> impl Iterator<Item = [usize; 2]> + use<> {
-        let width = self.size.width();
-        (0..self.size.height())
-            .flat_map(move |y| (0..width).flat_map(move |x| std::iter::repeat_n([x, y], channels)))
-    }
+/// The x and y of each element of an image.
+fn positions(size: Size, channels: usize) -> impl Iterator<Item = [usize; 2]> {
+    (0..size.height())
+        .flat_map(move |y| (0..size.width()).flat_map(move |x| std::iter::repeat_n([x, y], channels)))
 }
 
 /// Those of the pixel at x and y.

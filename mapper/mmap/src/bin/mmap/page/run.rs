@@ -92,7 +92,7 @@ impl RunPage<'_> {
         let ports: Vec<_> = given.take(MOST_CARDS).chain(outputs.take(MOST_CARDS)).collect();
 
         let images = ports.iter().filter(|(port, ..)| port.is_image).count() + 3 * failures.len();
-        let mut gallery = Gallery::new(executable.size(), images, &failures);
+        let mut gallery = Gallery::new(images, &failures);
         let mut cards: Vec<_> = ports
             .iter()
             .map(|(port, value, role)| values::of_port(&mut gallery, port, value, role))

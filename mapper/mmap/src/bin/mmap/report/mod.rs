@@ -7,7 +7,7 @@ mod scamp;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mmap_compiler::{Array, Executable, Loop, Number, Port, SourceLine, Target};
+use mmap_compiler::{Array, Executable, Interface, Loop, Number, Port, Size, SourceLine, Target};
 use serde_json::{Map, Value, json};
 
 use crate::job::{Code, Measurement};
@@ -18,7 +18,8 @@ pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
     let outputs = outputs.map(|(port, array)| (port.name.clone(), nest(array, json_number, Value::Array)));
     let mut fields = vec![
         ("target", json!(executable.target().name())),
-        ("size", json!([executable.size().width(), executable.size().height()])),
+        ("size", sides(executable.size())),
+        ("sizes", image_sizes(executable).map(|(port, size)| (port.name.clone(), sides(size))).collect()),
         ("compile_seconds", json!(code.compile_time.as_secs_f64())),
         ("run_seconds", json!(measured.map(|measurement| measurement.run_time.as_secs_f64()))),
         ("validated", json!(measured.is_some_and(|measurement| measurement.validated))),
@@ -46,6 +47,19 @@ pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
         executable.scamp_kernel().into_iter().flat_map(|kernel| scamp::json_fields(kernel, measured)),
     );
     fields.into_iter().map(|(key, value)| (key.into(), value)).collect()
+}
+
+fn sides(size: Size) -> Value {
+    json!([size.width(), size.height()])
+}
+
+fn image_sizes(executable: &Executable) -> impl Iterator<Item = (&Port, Size)> {
+    let Interface { inputs, outputs, states, .. } = executable.interface();
+    inputs
+        .iter()
+        .chain(outputs)
+        .chain(states)
+        .filter_map(|port| Some((port, executable.sizes().get(&port.name)?)))
 }
 
 pub fn json_line(object: Value) -> String {
@@ -102,9 +116,12 @@ pub fn milliseconds(time: Duration) -> String {
     format!("{:.1} ms", time.as_secs_f64() * 1e3)
 }
 
-/// Such as `mesh64 at 512x512`.
+/// Such as `mesh64 at 512x512`, or `mesh64 at 512x512 (half 256x256)` with the images of other sizes.
 pub fn heading(executable: &Executable) -> String {
-    format!("{} at {}", executable.target().name(), executable.size())
+    let others = image_sizes(executable).filter(|&(_, size)| size != executable.size());
+    let others: Vec<_> = others.map(|(port, size)| format!("{} {size}", port.name)).collect();
+    let others = if others.is_empty() { String::new() } else { format!(" ({})", others.join(", ")) };
+    format!("{} at {}{others}", executable.target().name(), executable.size())
 }
 
 pub fn mapping_summary(code: &Code) -> String {

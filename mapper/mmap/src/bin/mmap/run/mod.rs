@@ -16,7 +16,7 @@ use crate::check::Check;
 use crate::failure::{Failure, refuse_flags};
 use crate::files::{FileContent, Format, NewFile};
 use crate::inspect::Inspection;
-use crate::job::{self, AgreedSize, Code, Measurement, Source};
+use crate::job::{self, AgreedSizes, Code, Measurement, Source};
 use crate::outcome::Outcome;
 use crate::page::{self, RunPage, Side};
 use crate::report;
@@ -35,10 +35,12 @@ fn run_program(flags: &RunFlags) -> Result<Outcome, Failure> {
         let given = [("--asm", flags.results.asm.is_some()), ("--explain", flags.results.explain)];
         refuse_flags(&given, &format!("the target `{}` has no assembly", target.name()))?;
     }
-    let source = Source::load(&flags.program)?;
-    let mut size = AgreedSize::new(None, &flags.job)?;
-    let mut prepared = PreparedRun::new(flags, source.program.interface(), Some(&source), &mut size)?;
-    let options = flags.job.options(target.clone(), size.get().unwrap_or(target.default_size()))?;
+    let source = Source::load(&flags.program, &flags.job.constants())?;
+    let mut sizes = AgreedSizes::new(source.program.interface(), None, &flags.job.sizes)?;
+    let mut prepared = PreparedRun::new(flags, source.program.interface(), Some(&source), &mut sizes)?;
+    let options = flags.job.options(
+        sizes.options(target.clone(), prepared.expectations.size().unwrap_or(target.default_size())),
+    )?;
     let emitted = flags.results.emit.map(|stage| source.program.emit(&options, stage)).transpose()?;
     if let Some(stdout) = emitted.clone().filter(|_| only_emits(flags)) {
         return Ok(Outcome { stdout, ..Outcome::default() });
@@ -58,8 +60,9 @@ fn only_emits(flags: &RunFlags) -> bool {
 
 fn run_listing(flags: &RunFlags) -> Result<Outcome, Failure> {
     let code = assemble(flags)?;
-    let mut size = AgreedSize::new(Some((&flags.program, code.executable.size())), &flags.job)?;
-    PreparedRun::new(flags, code.executable.interface(), None, &mut size)?.carry_out(&code, None, None)
+    let listing = Some((flags.program.as_path(), code.executable.sizes()));
+    let mut sizes = AgreedSizes::new(code.executable.interface(), listing, &flags.job.sizes)?;
+    PreparedRun::new(flags, code.executable.interface(), None, &mut sizes)?.carry_out(&code, None, None)
 }
 
 /// Assembles the listing that stands in the place of a program, if the flags make sense without one.
@@ -67,6 +70,7 @@ pub fn assemble(flags: &RunFlags) -> Result<Code, Failure> {
     let RunFlags { program: path, job, results, .. } = flags;
     let given = [
         ("-O0", job.unoptimised.is_some()),
+        ("-D", !job.definitions.is_empty()),
         ("--disable", !job.disable.is_empty()),
         ("--emit", results.emit.is_some()),
         ("--explain", results.explain),
@@ -101,7 +105,7 @@ impl<'a> PreparedRun<'a> {
         flags: &'a RunFlags,
         interface: &Interface,
         source: Option<&Source>,
-        size: &mut AgreedSize,
+        sizes: &mut AgreedSizes,
     ) -> Result<PreparedRun<'a>, Failure> {
         let (ports, ResultFlags { outputs, asm, diff, inspect, .. }) =
             (interface.outputs.as_slice(), &flags.results);
@@ -112,8 +116,8 @@ impl<'a> PreparedRun<'a> {
         let destinations: Vec<_> = bindings.into_iter().map(with_format).collect::<Result<_, _>>()?;
         let (job, mut read) = (&flags.job, flags.job.texts_read(&flags.program, source));
         let arguments =
-            if runs(flags) { job.arguments(interface, size, &mut read) } else { job.params(interface) }?;
-        let expectations = Expectations::load(flags, ports, size, &mut read)?;
+            if runs(flags) { job.arguments(interface, sizes, &mut read) } else { job.params(interface) }?;
+        let expectations = Expectations::load(flags, ports, &mut read)?;
         let others = asm.iter().chain(diff).chain(inspect.destinations());
         read.check_writes(destinations.iter().map(|(binding, _)| &binding.path), others)?;
         Ok(PreparedRun { flags, arguments, destinations, expectations, trials: Vec::new() })
@@ -125,6 +129,7 @@ impl<'a> PreparedRun<'a> {
         source: Option<&Source>,
         emitted: Option<String>,
     ) -> Result<Outcome, Failure> {
+        self.expectations.check_sizes(&code.executable)?;
         let mut outcome = Outcome::default();
         let (program, flags) = (source.map(|source| &source.program), self.flags);
         let mut inspection =
@@ -163,7 +168,7 @@ impl<'a> PreparedRun<'a> {
                 (None, _) => None,
                 (Some(_), Some(watched)) => Some(Cow::Borrowed(&watched.run)),
                 (Some(source), None) => {
-                    Some(Cow::Owned(source.interpret(code.executable.size(), &self.arguments)?))
+                    Some(Cow::Owned(source.interpret(code.executable.sizes(), &self.arguments)?))
                 }
             };
         if let Some(reference) = &reference {
@@ -174,7 +179,7 @@ impl<'a> PreparedRun<'a> {
             }
         }
         let expected = self.expectations.checks(&code.executable, &measurement.run);
-        self.expectations.report(&expected, code.executable.size(), outcome)?;
+        self.expectations.report(&expected, outcome)?;
         let confirmations = expected.iter().filter_map(Check::confirmation).collect();
         if let Some(path) = &results.inspect.page.report {
             let side = Side::new("", code, &measurement, inspection);

@@ -18,7 +18,7 @@ use self::points::{Axis, Point};
 use crate::failure::Failure;
 use crate::files::Role;
 use crate::inspect::PageFlags;
-use crate::job::{self, AgreedSize, JobFlags, STACK_BYTES, Source};
+use crate::job::{self, AgreedSizes, JobFlags, STACK_BYTES, Source};
 use crate::outcome::Outcome;
 use crate::progress::Bar;
 use crate::report;
@@ -49,6 +49,7 @@ struct PointResult {
 struct Sweep<'a> {
     flags: &'a JobFlags,
     source: &'a Source,
+    given: AgreedSizes,
     /// `None` if the program has inputs and no file is given. Then it is only mapped.
     arguments: Option<Arguments>,
     /// The interpreter's results, once a point of that size has asked for them.
@@ -59,8 +60,10 @@ pub fn sweep(flags: &SweepFlags) -> Result<Outcome, Failure> {
     if job::is_listing(&flags.program) {
         return Err(Failure::user("a sweep maps again for each point, so it needs an M program"));
     }
-    let (points, source) = (points::points(&flags.axes, &flags.job)?, Source::load(&flags.program)?);
-    let (interface, mut given) = (source.program.interface(), AgreedSize::new(None, &flags.job)?);
+    let (points, source) =
+        (points::points(&flags.axes, &flags.job)?, Source::load(&flags.program, &flags.job.constants())?);
+    let (interface, mut given) =
+        (source.program.interface(), AgreedSizes::new(source.program.interface(), None, &flags.job.sizes)?);
     let runs = !flags.job.inputs.is_empty() || interface.inputs.is_empty();
     flags.job.params(interface)?;
     let mut read = flags.job.texts_read(&flags.program, Some(&source));
@@ -68,10 +71,10 @@ pub fn sweep(flags: &SweepFlags) -> Result<Outcome, Failure> {
     let arguments = runs.then(|| flags.job.arguments(interface, &mut given, &mut read)).transpose()?;
     read.check_writes([], &flags.page.report)?;
     // All points have one size unless it is varied, or their cycles could not be compared.
-    let usual = given.get().unwrap_or(Size::new(512, 512)?);
+    let usual = given.main().unwrap_or(Size::new(512, 512)?);
     let size_of = |point: &Point| point.size.unwrap_or(usual);
     let references = points.iter().map(|point| (size_of(point), OnceLock::new())).collect();
-    let sweep = Sweep { flags: &flags.job, source: &source, arguments, references };
+    let sweep = Sweep { flags: &flags.job, source: &source, given, arguments, references };
 
     let pool =
         rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).stack_size(STACK_BYTES);
@@ -117,10 +120,14 @@ impl Sweep<'_> {
         size: Size,
         mismatches: &mut Vec<String>,
     ) -> Result<Map<String, Value>, Failure> {
-        let code = self.source.compile(&self.flags.options(point.target.clone(), size)?)?;
+        let mut options = self.given.options(point.target.clone(), size);
+        let usual = std::mem::replace(&mut options.size, size);
+        options.input_sizes.retain(|_, own| *own != usual);
+        let code = self.source.compile(&self.flags.options(options)?)?;
         let Some(given) = &self.arguments else { return Ok(report::json(&code, None)) };
         let (interface, mut arguments) = (self.source.program.interface(), given.clone());
         for port in interface.inputs.iter().filter(|port| port.is_image && point.size.is_some()) {
+            let size = code.executable.sizes().get(&port.name).unwrap_or(size);
             arguments.set(&port.name, given.get(&port.name).expect("each input has been read").tiled(size)?);
         }
         let mut measurement = code.measure(&arguments, self.flags.repeat)?;
@@ -128,7 +135,7 @@ impl Sweep<'_> {
             let cell = &self.references[&size];
             // Waiting for another thread's result could deadlock the pool, so two may work it out.
             if cell.get().is_none() {
-                cell.set(self.source.interpret(size, &arguments)).ok();
+                cell.set(self.source.interpret(code.executable.sizes(), &arguments)).ok();
             }
             let reference = cell.get().expect("it has been set").as_ref().map_err(Failure::clone)?;
             let subject = format!("the point {}", point.values.join(", "));

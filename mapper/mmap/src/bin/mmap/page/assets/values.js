@@ -40,14 +40,20 @@ function imageBrowser(cards) {
   });
   const [title, channels, remark, position] = [html("h3.grow"), html("span"), note(), html("p.mono.grow", { "aria-live": "polite" })];
   const wrong = cards.filter((card) => card.first);
+  const isAlike = (entry, other) => String(entry.picture.size) === String(other.picture.size);
+  const hasSizes = entries.some((entry) => !isAlike(entry, entries[0]));
   let chosen;
   const viewer = new Viewer(entries[0].picture.size, (x, y) => {
-    // A coarser picture does not hold this pixel, and a neighbour's value would mislead.
-    for (const entry of entries) entry.pixel.textContent = entry.picture.holds(x, y) ? entry.text(x, y) : "";
+    // A coarser picture, or one of another size, does not hold this pixel, and a neighbour's value would mislead.
+    for (const entry of entries) entry.pixel.textContent = isAlike(entry, chosen) && entry.picture.holds(x, y) ? entry.text(x, y) : "";
     position.textContent = `x = ${x}, y = ${y}: ${chosen.text(x, y)}`;
   });
-  const firstWrong = () => (chosen.card.first ? chosen.card : (wrong.find(({ name }) => name === chosen.card.name) ?? wrong[0])).first;
-  const inspect = wrong.length > 0 && html("button", { "aria-label": "First difference", click: () => viewer.inspect(firstWrong()) }, "First difference");
+  const inspectFirstWrong = () => {
+    const card = chosen.card.first ? chosen.card : (wrong.find(({ name }) => name === chosen.card.name) ?? wrong[0]);
+    if (!isAlike(entries[cards.indexOf(card)], chosen)) list.querySelectorAll("input")[cards.indexOf(card)].click();
+    viewer.inspect(card.first);
+  };
+  const inspect = wrong.length > 0 && html("button", { "aria-label": "First difference", click: inspectFirstWrong }, "First difference");
   const choose = (index) => {
     const { card, picture, layers, painted, text } = (chosen = entries[index]);
     const names = Array.from({ length: picture.channels }, (_, channel) => `Element ${channel}`);
@@ -62,7 +68,7 @@ function imageBrowser(cards) {
   const label = ({ card, picture, painted, pixel }) => {
     const thumbnail = html(picture.columns < 128 ? "canvas.blocky" : "canvas", { width: picture.columns, height: picture.rows });
     thumbnail.getContext("2d").drawImage(painted[0].canvas, 0, 0);
-    const facts = [card.type, extent(card)].map((fact) => fact && html(card.type ? "span.muted.small" : "span.bad.small", {}, fact));
+    const facts = [card.type && card.type + (hasSizes ? `, ${picture.size.join(" × ")}` : ""), extent(card)].map((fact) => fact && html(card.type ? "span.muted.small" : "span.bad.small", {}, fact));
     return [thumbnail, html("span", {}, html("code", {}, card.name), html("span.muted", {}, ` ${card.role}`)), facts, pixel];
   };
   const first = ["difference", "output"].map((role) => cards.findIndex((card) => card.role === role)).find((index) => index >= 0) ?? 0;
@@ -70,7 +76,8 @@ function imageBrowser(cards) {
   const readout = html("div.row.readout", {}, position, viewer.unpinButton, inspect);
   const screen = html("div.panel.padded.stack.viewer", {}, html("div.row", {}, title, channels, viewer.controls), viewer.canvas, html("div", {}, readout, remark));
   const style = `--aspect: ${clamp(viewer.size[0] / viewer.size[1], 1, 2)}`;
-  return html("div.images", { style }, screen, choices(["div.cards", "label.panel.card"], "Images", entries.map(label), choose, first));
+  const list = choices(["div.cards", "label.panel.card"], "Images", entries.map(label), choose, first);
+  return html("div.images", { style }, screen, list);
 }
 
 function description(card, picture) {

@@ -1,4 +1,4 @@
-// A canvas that zooms and pans over pictures of one size, with a cursor on one pixel.
+// A canvas that zooms and pans over pictures, with a cursor on one pixel.
 //
 // The cursor follows the pointer until a click or a key pins it. When the pointer leaves, the cursor goes back to the
 // pixel that was chosen last, so that the way to a button does not move it.
@@ -42,7 +42,10 @@ class Viewer {
 
   /** `layers` are a picture and then its details, each with a canvas. `text` gives what to write into the pixel at x and y. */
   show(layers, text) {
-    Object.assign(this, { layers, picture: layers[0].picture, text });
+    const { picture } = layers[0];
+    // In a picture of another size, the view and the cursor keep their place in proportion.
+    const moved = (place) => place.map((position, axis) => (position * picture.size[axis]) / this.size[axis]);
+    Object.assign(this, { layers, picture, text, size: picture.size, centre: moved(this.centre), chosen: moved(this.chosen).map(Math.floor) });
     this.moveTo(this.chosen);
   }
 
