@@ -2,12 +2,20 @@
 
 const _LUMA = [0.299, 0.587, 0.114];
 
+// A fourth channel, such as alpha, is left out.
+fn _three_channels(colour) {
+    require(rank(colour) == 1, "this needs a colour", "declare the image as `image<[u8; 3]>`, or write `[r, g, b]`");
+    require(len(colour) == 3 || len(colour) == 4, "a colour has three or four channels");
+    return colour.xyz;
+}
+
 fn luma(rgb) {
-    return dot(rgb.rgb, _LUMA);
+    return dot(_three_channels(rgb), _LUMA);
 }
 
 // The hue is in degrees, the saturation in 0..=1, and the value in the range of `rgb`.
 fn to_hsv(rgb) {
+    let rgb = _three_channels(rgb);
     let value = max(rgb.r, rgb.g, rgb.b);
     let chroma = value - min(rgb.r, rgb.g, rgb.b);
     let lean = select(value == rgb.r, rgb.g - rgb.b, select(value == rgb.g, rgb.b - rgb.r, rgb.r - rgb.g));
@@ -17,6 +25,7 @@ fn to_hsv(rgb) {
 }
 
 fn from_hsv(hsv) {
+    let hsv = _three_channels(hsv);
     // Each channel is full within a sixth of a turn from its own hue, and fades over the next sixth.
     let turns = hsv.x / 360.0 - [0, 1, 2] / 3.0;
     let fade = clamp(6 * abs(turns - round(turns)) - 1, 0, 1);
@@ -41,12 +50,12 @@ fn _in_range(colour, neutral) {
 }
 
 fn to_ycbcr(rgb, neutral = _neutral(rgb)) {
-    let y = _weigh(rgb.rgb, _LUMA);
+    let y = _weigh(_three_channels(rgb), _LUMA);
     return _in_range([y, _weigh([rgb.b - y], [0.564]) + neutral, _weigh([rgb.r - y], [0.713]) + neutral], neutral);
 }
 
 fn from_ycbcr(ycbcr, neutral = _neutral(ycbcr)) {
-    let chroma = ycbcr.yz - neutral;
+    let chroma = _three_channels(ycbcr).yz - neutral;
     let offsets = [_weigh([chroma.y], [1.403]), _weigh(chroma, [-0.344, -0.714]), _weigh([chroma.x], [1.773])];
     return _in_range(ycbcr.x + offsets, neutral);
 }

@@ -64,6 +64,7 @@ fn fast(a, level, peaks_only = true) {
 
 // Scans number the points in reading order, and a histogram puts each in its place.
 fn find(mask, n) {
+    require(rank(mask) == 0, "the mask must have one channel");
     let mask = bool(mask);
     let p = grid(mask);
     let in_row = prefix_sum(mask, east);
@@ -95,6 +96,7 @@ fn match_template(a, patch) {
 
 // Row k counts the votes for the lines x cos t + y sin t = r with t = k PI / angles. r = 0 is the middle column.
 fn hough_lines(mask, angles) {
+    require(rank(mask) == 0, "the mask must have one channel");
     let reach = width(mask) + height(mask);
     let p = grid(mask);
     let q = grid(2 * reach + 1, angles);

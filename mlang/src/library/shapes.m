@@ -25,9 +25,12 @@ fn _spread(before, here) {
 fn reconstruct(seed, limit, c = 8) {
     require(is_constant(c), "the connectivity must be a constant");
     require(c == 4 || c == 8, "the connectivity must be 4 or 8");
+    // This also gives both one kind and shape.
+    let seed = min(seed, limit);
+    let limit = max(seed, limit);
     if rank(seed) > 0 { return [reconstruct(seed[i], limit[i], c) for i in 0..len(seed)]; }
-    if is_bool(min(seed, limit)) { return grow(seed, limit, c); }
-    var filled = min(seed, limit);
+    if is_bool(seed) { return grow(seed, limit, c); }
+    var filled = seed;
     while true {
         let across = scan(scan([filled, limit], east, _spread), west, _spread);
         let swept = scan(scan(across, south, _spread), north, _spread).x;
