@@ -26,6 +26,11 @@ impl Dsp {
         }
     }
 
+    /// The same machine, working on an image of another size.
+    pub fn sized(self, size: Point) -> Self {
+        Self { size, ..self }
+    }
+
     pub fn grid(self) -> Grid {
         Grid { unit: Unit::External, ..Grid::pixels(self.size) }
     }

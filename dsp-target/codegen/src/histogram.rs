@@ -28,7 +28,7 @@ struct Counters {
 
 impl Dsp {
     pub fn count(self, builder: &mut KernelBuilder, histogram: Histogram) {
-        let Histogram { source, weight, bins, table } = histogram;
+        let Histogram { source, weight, bins, table, .. } = histogram;
         let range = weight
             .map_or(Range::exactly(1), |weight| builder.graph[weight].range)
             .sum_of(0, self.size.area() as u64);

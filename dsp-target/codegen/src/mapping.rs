@@ -1,12 +1,14 @@
 //! The DSP as the planner and the lowering see it.
 
-use ir::{Axis, Combine, Pass, Passes, Storage};
+use ir::{Axis, Combine, Pass, Passes, Size, Storage};
 use kernel::graph::{BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Node, confine};
 use kernel::loops::tiling;
 use kernel::lower::{Call, Conversion, Mapping, Tiled, TimeLoop};
 use kernel::{CostModel, Style};
 use lir::{Function, Object, Unit, Val};
-use plan::{Capabilities, Facts, FusionCosts, Margins, PerAxis, Placement, Reach, Routine, Support, Target};
+use plan::{
+    Capabilities, Facts, FusionCosts, Margins, PerAxis, Placement, Point, Reach, Routine, Support, Target,
+};
 
 use crate::dsp::Dsp;
 use crate::pixel_loops;
@@ -19,7 +21,6 @@ const MOST_RECOMPUTED_ROWS: u32 = 14;
 impl Target for Dsp {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
-            has_bit_planes: false,
             shuffle_lanes: self.costs.lanes(),
             gathers: Placement::Stored,
             mixes_sinks: true,
@@ -38,7 +39,7 @@ impl Target for Dsp {
         }
     }
 
-    fn indexes_halo(&self, _: Reach, _: Storage) -> bool {
+    fn indexes_halo(&self, _: Size, _: Reach, _: Storage) -> bool {
         true
     }
 
@@ -48,7 +49,7 @@ impl Target for Dsp {
 
     fn routine(&self, routine: Routine) -> Option<Support> {
         let fills_outputs = match routine {
-            Routine::Histogram | Routine::Scan(..) | Routine::Grow { .. } => true,
+            Routine::Histogram(Combine::Sum) | Routine::Scan(..) | Routine::Grow { .. } => true,
             Routine::Label { .. } | Routine::Pixel(_) => false,
             _ => return None,
         };
@@ -93,25 +94,34 @@ impl Mapping for Dsp {
         self.costs
     }
 
-    fn pixels(&self) -> Grid {
-        self.grid()
+    fn pixels(&self, size: Point) -> Grid {
+        self.sized(size).grid()
     }
 
-    fn coordinate(&self, builder: &mut KernelBuilder, axis: Axis) -> Node {
-        builder.position(self.pixels(), axis)
+    fn coordinate(&self, builder: &mut KernelBuilder, grid: Grid, axis: Axis) -> Node {
+        builder.position(grid, axis)
     }
 
     fn reduce(&self, builder: &mut KernelBuilder, grid: Grid, combine: Combine, source: Node) -> Val {
         builder.fold(grid, combine, source)
     }
 
-    fn gather(&self, builder: &mut KernelBuilder, source: Node, at: PerAxis<Node>) -> Node {
-        self.gather_pixels(builder, source, at)
+    fn gather(
+        &self,
+        builder: &mut KernelBuilder,
+        grid: Grid,
+        source: Node,
+        from: Grid,
+        at: PerAxis<Node>,
+    ) -> Node {
+        assert_eq!(grid, from, "the DSP gathers within one size");
+        self.sized(grid.image).gather_pixels(builder, source, at)
     }
 
     fn displaced(
         &self,
         builder: &mut KernelBuilder,
+        _: Grid,
         padded: Node,
         offsets: PerAxis<Node>,
         reach: Reach,
@@ -127,29 +137,29 @@ impl Mapping for Dsp {
         tables.iter().map(send).collect()
     }
 
-    fn wants_margins(&self, margins: Margins) -> bool {
+    fn wants_margins(&self, _: Grid, margins: Margins) -> bool {
         margins.wraps
     }
 
     fn call(&self, builder: &mut KernelBuilder, call: Call) -> Node {
-        let source = call.operands[0];
+        let (dsp, source) = (self.sized(call.grid.image), call.operands[0]);
         match call.routine {
             Routine::Scan(..) => {
                 let home = call.home(builder);
-                self.scan(builder, &call.scans(), source, Some(home))
+                dsp.scan(builder, &call.scans(), source, Some(home))
             }
-            Routine::Histogram => {
-                call.histogram(builder, |builder, histogram| self.count(builder, histogram))
+            Routine::Histogram(_) => {
+                call.histogram(builder, |builder, histogram| dsp.count(builder, histogram))
             }
             Routine::Grow { diagonal } => {
                 let home = call.home(builder);
-                self.grow_region(builder, [source, call.operands[1]], diagonal, home)
+                dsp.grow_region(builder, [source, call.operands[1]], diagonal, home)
             }
-            Routine::Label { diagonal } => self.label_regions(builder, source, diagonal),
+            Routine::Label { diagonal } => dsp.label_regions(builder, source, diagonal),
             Routine::Pixel(_) => {
-                let (view, lir) = (builder.in_memory(self.grid(), source), &mut builder.lir);
+                let (view, lir) = (builder.in_memory(dsp.grid(), source), &mut builder.lir);
                 let at = PerAxis::from_fn(|axis| {
-                    confine(lir, call.scalars[axis as usize], i64::from(self.size[axis]) - 1)
+                    confine(lir, call.scalars[axis as usize], i64::from(dsp.size[axis]) - 1)
                 });
                 let pixel = copies::fetch_pixel(builder, view, at);
                 builder.uniform(pixel)
@@ -163,7 +173,10 @@ impl Mapping for Dsp {
     }
 
     fn run_time_tiles(&self, steps: &mut TimeLoop) -> Result<Tiled, String> {
-        self.run_in_time_tiles(steps).map(|()| Tiled::All).map_err(|refusal| refusal.to_string())
+        self.sized(steps.grid().image)
+            .run_in_time_tiles(steps)
+            .map(|()| Tiled::All)
+            .map_err(|refusal| refusal.to_string())
     }
 
     fn fetch_scalars(&self, builder: &mut KernelBuilder, objects: Vec<Object>) -> Vec<Object> {

@@ -19,7 +19,7 @@ pub(crate) fn pays_on_registers(dsp: Dsp, facts: &Facts, looped: &ir::Loop) -> b
     looped.body.walk_ops(|dest, _| vector_cycles += f64::from(facts.is_image(dest)));
     let bytes: u32 = images(looped).into_iter().map(|image| facts.storage(image).bytes()).sum();
     let transfers = 2.0 * f64::from(bytes) * lanes / dsp.dma.bytes_per_cycle;
-    let waits = 2.0 * dsp.dma.latency * lanes / dsp.size.area() as f64;
+    let waits = 2.0 * dsp.dma.latency * lanes / facts.size(images(looped)[0]).pixels() as f64;
     scalar_cycles(facts, looped) <= transfers.max(vector_cycles) + waits
 }
 

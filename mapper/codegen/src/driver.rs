@@ -14,6 +14,7 @@ use crate::{DumpStage, Error, Mapped, Resource};
 use kernel::Style;
 use kernel::lower::{Mapping, Ports, bytes_of, lower};
 use lir::Object;
+use plan::Point;
 use plan::Program;
 
 /// Other styles are tried only for programs of at most this many words, so that mapping stays quick.
@@ -221,11 +222,18 @@ impl<'a> Mapper<'a> {
 
     /// Refuses an image that is far too big before any work is spent on it.
     fn check_ports_fit(&self) -> Result<(), Error> {
-        let images = self.module.inputs.iter().chain(&self.module.outputs).filter(|port| port.ty.is_image());
-        let pixel_bytes: u64 =
-            images.map(|port| port.ty.elements() as u64 * u64::from(port.storage.bytes())).sum();
-        let pixels = self.target.mapping.pixels();
-        let needed = pixel_bytes.max(1) * pixels.extent.area() as u64;
+        let pixels = |size| self.target.mapping.pixels(Point::of(size));
+        let bytes = |port: &ir::Port| {
+            Some(
+                pixels(port.ty.size()?).extent.area() as u64
+                    * port.ty.elements() as u64
+                    * u64::from(port.storage.bytes()),
+            )
+        };
+        let ports: u64 = self.module.inputs.iter().chain(&self.module.outputs).filter_map(bytes).sum();
+        let sizes = self.module.values.values().filter_map(|value| value.ty.size()).chain([self.module.size]);
+        let pixels = pixels(sizes.max_by_key(|size| size.pixels()).expect("there is a size"));
+        let needed = ports.max(pixels.extent.area() as u64);
         if needed <= LARGEST_ADDRESSED {
             return Ok(());
         }

@@ -26,7 +26,7 @@ pub fn header(
             Unit::Vector => Location::Pe(address(object)),
             Unit::External => Location::External(address(object)),
         };
-        let size = if image { module.size } else { [1, 1] };
+        let size = port.ty.size().map_or([1, 1], ir::Size::greatest);
         Port { role, name: port.name.clone(), ty: Type { storage, shape, image }, size, place }
     };
     let inputs = module.inputs.iter().zip(&ports.inputs).map(|input| port(input, Role::Input));
@@ -44,8 +44,8 @@ pub fn header(
     });
     Header {
         machine,
-        width: module.size[0],
-        height: module.size[1],
+        width: module.size.greatest()[0],
+        height: module.size.greatest()[1],
         memory: code.vector_memory as u32,
         controller_memory: code.scalar_memory as u32,
         external_memory: code.external_memory,

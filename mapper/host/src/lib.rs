@@ -80,7 +80,8 @@ impl Program {
             DumpStage::Lir => texts.lir,
             DumpStage::Mir => texts.mir,
         });
-        let coordinates = 0..plan.module.size[0].max(plan.module.size[1]) + unit.register_bytes;
+        let coordinates =
+            0..plan.module.size.greatest()[0].max(plan.module.size.greatest()[1]) + unit.register_bytes;
         let vectors = match isa {
             Isa::Avx512 => Vectors::best(),
             Isa::Avx2 => Vectors::up_to_avx2(),
@@ -129,7 +130,7 @@ impl Program {
         assert_eq!(arrays.len(), ports.len(), "each port has an array");
         for (port, array) in ports.iter().zip(arrays) {
             let pixels = if port.ty.is_image() {
-                self.plan.module.size.map(|side| side as usize).into_iter().product()
+                self.plan.module.size.greatest().map(|side| side as usize).into_iter().product()
             } else {
                 1
             };

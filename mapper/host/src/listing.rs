@@ -19,7 +19,7 @@ struct Listing<'a> {
 }
 
 pub fn listing(program: &Program) -> String {
-    let (plan, [width, height]) = (&program.plan, program.plan.module.size);
+    let (plan, [width, height]) = (&program.plan, program.plan.module.size.greatest());
     let text =
         format!("; host, isa={}, {width}x{height}. For reading: mmap does not assemble it.\n", program.isa);
     let mut listing = Listing { module: &plan.module, plan, kernels: 0, text };

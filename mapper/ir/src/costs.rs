@@ -5,7 +5,7 @@ use crate::Elem;
 /// Cycles are those of one pixel in each 32-bit lane, unless they are said to be others.
 #[derive(Clone, Copy, Debug)]
 pub struct Costs {
-    /// How many pixels each such lane works through.
+    /// How many pixels each such lane works through, in an image of `WIDTH` by `HEIGHT`.
     pub pixels: f64,
     /// An operation on a word.
     pub operation: f64,

@@ -2,11 +2,9 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
-use crate::{Elem, Kind, Literal, Module, Op, Storage, Type, Value, ValueInfo};
+use crate::{Elem, Kind, Literal, Module, Op, Size, Storage, Type, Value, ValueInfo};
 
 pub struct Graph {
-    pub size: [u32; 2],
-    pub least_size: [u32; 2],
     pub inputs: Vec<Storage>,
     pub params: Vec<Storage>,
     pub values: PrimaryMap<Value, ValueInfo>,
@@ -33,8 +31,6 @@ impl Graph {
     /// A graph with the ports of `module` and no values.
     pub fn empty(module: &Module) -> Self {
         Self {
-            size: module.size,
-            least_size: module.least_size,
             inputs: module.inputs.iter().map(|port| port.storage).collect(),
             params: module.params.iter().map(|port| port.storage).collect(),
             values: PrimaryMap::with_capacity(module.values.len()),
@@ -49,9 +45,9 @@ impl Graph {
         graph
     }
 
-    /// The most that an image has.
-    pub fn pixels(&self) -> u64 {
-        u64::from(self.size[0]) * u64::from(self.size[1])
+    /// The size of a value that is an image.
+    pub fn size(&self, image: Value) -> Size {
+        self.ty(image).size().expect("it is an image")
     }
 
     pub fn ty(&self, value: Value) -> &Type {

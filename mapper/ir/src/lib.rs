@@ -2,6 +2,7 @@
 //!
 //! A program goes through [`lower`], [`optimise`] and [`legalise`], and a mapper then reads it with its [`Ranges`].
 
+mod affine;
 mod algebra;
 mod angles;
 mod arithmetic;
@@ -23,6 +24,7 @@ mod pricing;
 mod range;
 mod ranges;
 mod scoped;
+mod size;
 pub mod taps;
 pub mod text;
 mod types;
@@ -31,6 +33,7 @@ mod value;
 mod verify;
 mod versions;
 
+pub use affine::{Affine, Coordinates};
 pub use border::{Border, Folding};
 pub use costs::Costs;
 pub use defaults::Defaults;
@@ -45,6 +48,7 @@ pub use pointwise::{Definitions, tested_by};
 pub use range::*;
 pub use ranges::Ranges;
 pub use scoped::Scoped;
+pub use size::{Axis, Side, Size};
 pub use text::TextError;
 pub use types::*;
 pub use value::Value;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::{SmallVec, smallvec};
 
-use crate::{Axis, Costs, Literal, Op, Range, Storage, Type, Value};
+use crate::{Axis, Costs, Literal, Op, Range, Size, Storage, Type, Value};
 
 /// Where in the source an instruction comes from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -26,10 +26,8 @@ pub struct KernelCall {
 
 #[derive(Clone, Debug)]
 pub struct Module {
-    /// The width and the height. If they are only known at run time, these are the greatest.
-    pub size: [u32; 2],
-    /// Equals `size` if that is known.
-    pub least_size: [u32; 2],
+    /// `WIDTH` by `HEIGHT`. Each image has its own size in its type.
+    pub size: Size,
     pub costs: Costs,
     pub inputs: Vec<Port>,
     pub params: Vec<Port>,
@@ -135,6 +133,9 @@ pub enum LoopKind {
     Open,
     /// An open loop from a per-pixel `while`. `active` is the carried mask of the pixels still in it.
     PerPixel { active: Value },
+    /// Runs along each line of pixels, and carries only images. A line's first results are the initial values there.
+    /// Each later pixel's are what the body yields there, when the carried values are the results one pixel earlier.
+    Recurrence { axis: Axis, backward: bool },
 }
 
 /// A value that passes from each iteration to the next.
@@ -150,6 +151,10 @@ pub struct Carried {
 }
 
 impl Loop {
+    pub fn is_recurrence(&self) -> bool {
+        matches!(self.kind, LoopKind::Recurrence { .. })
+    }
+
     /// The values from outside that it reads, in ascending order.
     pub fn inputs(&self) -> Vec<Value> {
         let (mut read, mut defined) = (self.body.yields.clone(), self.defined());
@@ -191,6 +196,26 @@ impl Block {
                 visit(*dest, op);
             }
         });
+    }
+
+    /// Replaces the values that it reads, at any depth.
+    pub fn map_operands(&mut self, map: &mut impl FnMut(Value) -> Value) {
+        for Inst { kind, .. } in &mut self.insts {
+            let mut visit = |value: &mut Value| *value = map(*value);
+            match kind {
+                InstKind::Eval { op, .. } => op.map_operands(&mut *map),
+                InstKind::If { condition, .. } | InstKind::Where { mask: condition, .. } => visit(condition),
+                InstKind::Break { condition, values } => values.iter_mut().chain([condition]).for_each(visit),
+                InstKind::Loop(looped) => {
+                    looped.carried.iter_mut().for_each(|carried| visit(&mut carried.init));
+                    if let LoopKind::Counted { start, end, .. } = &mut looped.kind {
+                        [start, end].into_iter().for_each(visit);
+                    }
+                }
+            }
+            kind.blocks_mut().for_each(|block| block.map_operands(map));
+        }
+        self.yields.iter_mut().for_each(|value| *value = map(*value));
     }
 
     /// Whether any instruction, at any depth, passes the test.
@@ -282,9 +307,10 @@ impl Module {
         }
     }
 
-    /// The widths or the heights that an image may have.
-    pub fn side(&self, axis: Axis) -> Range {
-        Range::new(self.least_size[axis as usize].into(), self.size[axis as usize].into())
+    /// How many pixels of an image each lane works through.
+    pub fn pixels_per_lane(&self, size: Size) -> f64 {
+        (self.costs.pixels * (size.pixels() as f64 / self.size.pixels() as f64))
+            .max(self.costs.pixels.min(1.0))
     }
 
     /// How often each value is read.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::{Axis, Border, Literal, Storage, Value};
+use crate::{Axis, Border, Literal, Side, Storage, Value};
 
 /// An element-by-element operation with M's rules. Operands have one kind, except for `Select`'s condition.
 /// Integer saturation is spelled with `Min` and `Max`.
@@ -83,9 +83,9 @@ pub enum Op {
     Param {
         index: usize,
     },
-    /// `WIDTH` or `HEIGHT`, where it is only known at run time.
-    Side(Axis),
-    /// `X` or `Y`.
+    /// A width or a height that is only known at run time.
+    Side(Side),
+    /// Each pixel's column or row, in an image of the result's size.
     Coordinate(Axis),
     /// Scalars spread to images and single elements to arrays.
     Elem(Elem, SmallVec<[Value; 3]>),
@@ -135,11 +135,12 @@ pub enum Op {
         taps: Arc<[Tap]>,
         border: Border,
     },
-    /// The pixel at clamped coordinates: a scalar if both are scalars, else a gather.
+    /// The pixel at some coordinates: a scalar if both are scalars, else a gather of their size.
     At {
         source: Value,
         x: Value,
         y: Value,
+        border: Border,
     },
     /// Over an image's pixels, or a one-dimensional scalar array's elements.
     Reduce {
@@ -153,7 +154,16 @@ pub enum Op {
         axis: Axis,
         backward: bool,
     },
+    /// An image of the result's size. Each pixel combines the values that are sent to it, or is 0 if none is.
+    Scatter {
+        combine: Combine,
+        value: Value,
+        x: Value,
+        y: Value,
+    },
+    /// The same into a scalar array. Without weights it counts.
     Histogram {
+        combine: Combine,
         source: Value,
         bins: u32,
         weight: Option<Value>,
@@ -232,11 +242,11 @@ impl Op {
             | Self::Matmul { left: a, right: b }
             | Self::Slice { table: a, start: b }
             | Self::Grow { seed: a, allowed: b, .. } => [a, b].into_iter().for_each(visit),
-            Self::Insert { array: a, index: b, item: c } | Self::At { source: a, x: b, y: c } => {
+            Self::Insert { array: a, index: b, item: c } | Self::Scatter { value: a, x: b, y: c, .. } => {
                 [a, b, c].into_iter().for_each(visit);
             }
-            Self::Shift { source, dx, dy, border } => {
-                [source, dx, dy].into_iter().chain(border.constant_mut()).for_each(visit);
+            Self::Shift { source, dx: x, dy: y, border } | Self::At { source, x, y, border } => {
+                [source, x, y].into_iter().chain(border.constant_mut()).for_each(visit);
             }
             Self::Template { source, border, .. } => {
                 [source].into_iter().chain(border.constant_mut()).for_each(visit)

@@ -35,6 +35,7 @@ passes! {
     RecoverTemplates "recover-templates" "Find templates in shifts and in chains of passes",
     RecoverRegions "recover-regions" "Find region growing in while loops",
     SparseTests "sparse-tests" "Run several steps of a cheap loop for each convergence test",
+    Decimate "decimate" "Compute only the pixels that a crop or a strided read takes",
     Tabulate "tabulate" "Look up costly functions of one narrow image in a table",
     PlanTemplates "plan-templates" "Choose the cheapest form of each template",
     Fuse "fuse" "Compute pixel operations in the loops of their producers and consumers",

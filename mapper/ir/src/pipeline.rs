@@ -4,7 +4,9 @@
 //! the module. Dead code goes after each step.
 
 use crate::build::{Rewrite, rebuild, simplify};
-use crate::legalise::{drop_reductions, expand_operations, expand_reductions, split_arrays};
+use crate::legalise::{
+    confine_scatters, drop_reductions, expand_operations, expand_reductions, split_arrays,
+};
 use crate::optimise::*;
 use crate::{Module, Pass, Passes, verify, verify_legal};
 
@@ -39,6 +41,8 @@ const LEGALISE: &[PipelineStep] = &[
     With(Pass::RecoverTemplates, gather_templates),
     With(Pass::RecoverTemplates, compose_templates),
     Always("expand-operations", expand_operations),
+    Always("confine-scatters", confine_scatters),
+    With(Pass::Decimate, decimate),
     With(Pass::Ranges, drop_reductions),
     With(Pass::Algebra, divide_by_reciprocals),
     With(Pass::Hoist, hoist),
@@ -62,6 +66,8 @@ pub fn optimise(module: &mut Module, passes: &Passes) {
 /// - An image has one element, and an image output yields a value for each of its elements.
 /// - A scalar array is a flat table, and so is what a scalar array output yields. Short ones are mostly split.
 /// - `Reduce` and `Scan` add only integers, and `Median` takes only integers.
+/// - `Scatter` and `Histogram` add integers, or take the greatest of some that are not negative. A scatter's
+///   coordinates lie inside its result.
 /// - A template has a few hundred taps at most, unless it is an integer one of rank one, or a least or greatest
 ///   filter whose rows are unbroken runs. A median has 49 at most.
 /// - There is no dead code.
@@ -108,7 +114,7 @@ mod tests {
     #[should_panic(expected = "after `hoist`: line 1")]
     fn the_pass_at_fault_is_named() {
         let source = SourceFile::new("p.m", "output out: image<i64>; out = X + Y;");
-        let mut module = crate::lower(&compile(source, &mut NoImports).unwrap(), [4, 4]);
+        let mut module = crate::lower_for_sizes(&compile(source, &mut NoImports).unwrap(), [4, 4], [4, 4]);
         let reverse: PassFn = |module, _| {
             module.body.insts.reverse();
             true

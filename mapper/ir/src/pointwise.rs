@@ -22,6 +22,11 @@ pub trait Definitions {
 impl Loop {
     /// Whether it has only element-wise operations, look-ups, scalar branches and other such loops.
     pub fn is_pointwise(&self, values: &impl Definitions) -> bool {
+        !self.is_recurrence() && self.has_pointwise_body(values)
+    }
+
+    /// The same, but a recurrence counts too.
+    pub fn has_pointwise_body(&self, values: &impl Definitions) -> bool {
         // Only its mask, or a scalar, could tell how long the other pixels of a per-pixel loop went on.
         let is_private = |&Carried { current, result, .. }: &Carried| match self.kind {
             LoopKind::PerPixel { active } => {

@@ -1,12 +1,24 @@
 //! Intervals of integers, and what each element operation does to them.
 
-use crate::{Elem, Kind, Literal, Storage};
+use crate::{Elem, Kind, Literal, Side, Storage};
 
 /// The values from `min` to `max`, both included. A bool is 0 or 1, and an f32 is always `FULL`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Range {
     pub min: i64,
     pub max: i64,
+}
+
+impl Side {
+    /// The lengths that it may have.
+    pub fn range(self) -> Range {
+        Range::new(self.least.into(), self.greatest.into())
+    }
+
+    /// The positions that are sure to lie inside.
+    pub fn inside(self) -> Range {
+        Range::new(0, i64::from(self.least) - 1)
+    }
 }
 
 impl Storage {

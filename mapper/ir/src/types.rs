@@ -2,6 +2,8 @@
 
 use smallvec::SmallVec;
 
+use crate::Size;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Bool,
@@ -13,7 +15,7 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Spread {
     Scalar,
-    Image,
+    Image(Size),
 }
 
 /// Array lengths, outermost first. One element has none.
@@ -31,8 +33,8 @@ impl Type {
         Self { kind, shape: Shape::new(), spread: Spread::Scalar }
     }
 
-    pub fn image(kind: Kind) -> Self {
-        Self { kind, shape: Shape::new(), spread: Spread::Image }
+    pub fn image(kind: Kind, size: Size) -> Self {
+        Self { kind, shape: Shape::new(), spread: Spread::Image(size) }
     }
 
     /// A one-dimensional scalar array.
@@ -58,7 +60,7 @@ impl Type {
     /// Whether a `Splat` can turn this type into `other`.
     pub fn spreads_to(&self, other: &Self) -> bool {
         self.kind == other.kind
-            && self.spread <= other.spread
+            && (!self.is_image() || self.spread == other.spread)
             && (self.shape.is_empty() || self.shape == other.shape)
     }
 
@@ -72,7 +74,11 @@ impl Type {
     }
 
     pub fn is_image(&self) -> bool {
-        self.spread == Spread::Image
+        self.size().is_some()
+    }
+
+    pub fn size(&self) -> Option<Size> {
+        if let Spread::Image(size) = self.spread { Some(size) } else { None }
     }
 }
 
@@ -155,23 +161,6 @@ impl Literal {
             Self::Bool(_) => Kind::Bool,
             Self::Int(_) => Kind::Int,
             Self::Float(_) => Kind::Float,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Axis {
-    X,
-    Y,
-}
-
-impl Axis {
-    pub const BOTH: [Self; 2] = [Self::X, Self::Y];
-
-    pub fn other(self) -> Self {
-        match self {
-            Self::X => Self::Y,
-            Self::Y => Self::X,
         }
     }
 }

@@ -16,12 +16,14 @@ impl Op {
             Self::Const(_)
             | Self::Input { .. }
             | Self::Param { .. }
+            | Self::Coordinate(_)
             | Self::Splat(_)
+            | Self::Scatter { .. }
             | Self::Slice { .. } => {
                 return None;
             }
             Self::Side(_) => Type::scalar(Kind::Int),
-            Self::Coordinate(_) | Self::Label { .. } => Type::image(Kind::Int),
+            Self::Label { mask, .. } => ty(mask).with_kind(Kind::Int),
             Self::Elem(elem, operands) => {
                 let kind = ty(&operands[usize::from(*elem == Elem::Select)]).kind;
                 let shape = operands.iter().map(|value| &ty(value).shape).find(|shape| !shape.is_empty());
@@ -50,12 +52,15 @@ impl Op {
             Self::Insert { array: source, .. }
             | Self::Shift { source, .. }
             | Self::Template { source, .. }
+            | Self::Grow { seed: source, .. }
             | Self::Scan { source, .. } => ty(source).clone(),
-            Self::At { source, x, y } => ty(source).with_spread(widest(&[*x, *y])),
+            Self::At { source, x, y, .. } => ty(source).with_spread(widest(&[*x, *y])),
             Self::Reduce { source, .. } if ty(source).is_image() => ty(source).with_spread(Spread::Scalar),
             Self::Reduce { source, .. } => ty(source).item(),
-            Self::Histogram { bins, .. } => Type::table(Kind::Int, *bins as usize),
-            Self::Grow { .. } => Type::image(Kind::Bool),
+            Self::Histogram { source, bins, weight, .. } => {
+                let term = ty(weight.as_ref().unwrap_or(source));
+                Type { kind: term.kind, shape: array_of(*bins as usize, &term.shape), spread: Spread::Scalar }
+            }
         })
     }
 }

@@ -58,7 +58,7 @@ impl<'a> Verifier<'a> {
 
     fn output_types(&self, port: &Port) -> Vec<Type> {
         match (self.module.is_split && !port.ty.shape.is_empty(), port.ty.spread) {
-            (true, Spread::Image) => vec![Type::image(port.ty.kind); port.ty.elements()],
+            (true, Spread::Image(size)) => vec![Type::image(port.ty.kind, size); port.ty.elements()],
             (true, Spread::Scalar) => vec![Type::table(port.ty.kind, port.ty.elements())],
             (false, _) => vec![port.ty.clone()],
         }
@@ -66,6 +66,11 @@ impl<'a> Verifier<'a> {
 
     fn ty(&self, value: Value) -> &'a Type {
         &self.module.values[value].ty
+    }
+
+    /// Whether a value is an image of single elements.
+    fn is_plane(&self, value: Value, kind: Kind) -> bool {
+        self.ty(value).size().is_some_and(|size| *self.ty(value) == Type::image(kind, size))
     }
 
     fn types(&self, values: impl IntoIterator<Item = Value>) -> Vec<Type> {
@@ -136,7 +141,9 @@ impl<'a> Verifier<'a> {
                     .and(results.iter().try_for_each(|&result| self.define(result)))
             }
             InstKind::Where { mask, body } => {
-                let masked = self.given(&[*mask], &[Type::image(Kind::Bool)]);
+                let masked = self
+                    .given(&[*mask], &self.types([*mask]))
+                    .and(require(self.is_plane(*mask, Kind::Bool), "a mask is a bool image"));
                 self.insts(body, None)?;
                 masked
                     .and(self.given(&body.yields, &[]))
@@ -161,8 +168,12 @@ impl<'a> Verifier<'a> {
             }
             LoopKind::Open => Ok(()),
             LoopKind::PerPixel { active } => require(
-                arguments.contains(&active) && *self.ty(active) == Type::image(Kind::Bool),
+                arguments.contains(&active) && self.is_plane(active, Kind::Bool),
                 "a per-pixel loop carries its mask",
+            ),
+            LoopKind::Recurrence { .. } => require(
+                types.iter().all(|ty| ty.is_image() && ty.spread == types[0].spread) && !body.breaks(),
+                "a recurrence carries images of one size to the end of each line",
             ),
         };
         let (inits, results): (Vec<_>, Vec<_>) =
@@ -185,11 +196,14 @@ impl<'a> Verifier<'a> {
     fn accepts(&self, op: &Op, ty: &Type) -> bool {
         let is = |value: Value, expected: Type| *self.ty(value) == expected;
         let is_offset = |value| is(value, Type::scalar(Kind::Int));
-        let is_position = |value| self.ty(value).spreads_to(&Type::image(Kind::Int));
+        let is_position = |value| self.ty(value).spreads_to(&Type::scalar(Kind::Int).with_spread(ty.spread));
+        let are_alike =
+            || op.operands().iter().all(|&it| self.ty(it).spread == self.ty(op.operands()[0]).spread);
         let is_array = |value| !self.ty(value).shape.is_empty();
         let is_line = |value| self.ty(value).is_image() || self.ty(value).shape.len() == 1;
-        let borders = |border: Border| {
-            ty.is_image() && border.constant().is_none_or(|value| is(value, ty.with_spread(Spread::Scalar)))
+        let borders = |source: Value, border: Border| {
+            self.ty(source).is_image()
+                && border.constant().is_none_or(|value| is(value, ty.with_spread(Spread::Scalar)))
         };
         let reads = |port: Option<&Port>| {
             port.is_some_and(|port| {
@@ -206,21 +220,26 @@ impl<'a> Verifier<'a> {
             Op::Input { index, element: Some(element) } => {
                 self.module.inputs.get(index).is_some_and(|port| {
                     (element as usize) < port.ty.elements()
-                        && port.ty.is_image()
-                        && *ty == Type::image(port.ty.kind)
+                        && port.ty.size().is_some_and(|size| *ty == Type::image(port.ty.kind, size))
                 })
             }
             Op::Param { index } => reads(self.module.params.get(index)),
-            Op::Side(_) | Op::Coordinate(_) => true,
+            Op::Side(_) => true,
+            Op::Coordinate(_) => ty.size().is_some_and(|size| *ty == Type::image(Kind::Int, size)),
             Op::Elem(elem, ref operands) => {
                 operands.len() == elem.arity() && self.accepts_elem(elem, operands, ty)
             }
             Op::Splat(value) => self.ty(value).spreads_to(ty) && self.ty(value) != ty,
             Op::Array(ref items) => {
                 let item = ty.item();
-                !items.is_empty() && items.iter().all(|&value| self.ty(value).with_spread(ty.spread) == item)
+                !items.is_empty()
+                    && items
+                        .iter()
+                        .all(|&value| self.ty(value).shape == item.shape && self.ty(value).spreads_to(&item))
             }
-            Op::Index { array, index } => is_array(array) && is_position(index),
+            Op::Index { array, index } => {
+                is_array(array) && is_position(index) && self.ty(array).item().spreads_to(ty)
+            }
             Op::Insert { array, index, item } => is_array(array) && is_offset(index) && is(item, ty.item()),
             Op::Slice { table, start } => {
                 let whole = self.ty(table).elements();
@@ -234,8 +253,8 @@ impl<'a> Verifier<'a> {
                 left.kind == right.kind && !left.shape.is_empty() && left.shape.last() == right.shape.first()
             }
             Op::Transpose(matrix) => self.ty(matrix).shape.len() == 2,
-            Op::Shift { dx, dy, border, .. } => is_offset(dx) && is_offset(dy) && borders(border),
-            Op::Template { filter, ref taps, border, .. } => {
+            Op::Shift { source, dx, dy, border } => is_offset(dx) && is_offset(dy) && borders(source, border),
+            Op::Template { filter, source, ref taps, border } => {
                 let weighs = taps.iter().all(|tap| tap.weight.kind() == ty.kind && tap.weight.real() != 0.0);
                 let ordered = taps.is_sorted_by(|a, b| (a.dy, a.dx) < (b.dy, b.dx));
                 let suits = match filter {
@@ -243,18 +262,29 @@ impl<'a> Verifier<'a> {
                     Filter::Median => ty.kind != Kind::Float,
                     Filter::Min | Filter::Max => true,
                 };
-                suits && ordered && !taps.is_empty() && borders(border)
+                suits && ordered && !taps.is_empty() && borders(source, border)
             }
-            Op::At { source, x, y } => self.ty(source).is_image() && is_position(x) && is_position(y),
+            Op::At { source, x, y, border } => is_position(x) && is_position(y) && borders(source, border),
             Op::Reduce { combine, source } => is_line(source) && combine.elem(ty.kind).accepts(ty.kind),
             Op::Scan { combine, source, axis, .. } => {
                 is_line(source)
                     && combine.elem(ty.kind).accepts(ty.kind)
                     && (ty.is_image() || axis == Axis::X)
             }
-            Op::Histogram { .. } => op.operands().iter().all(|&value| is(value, Type::image(Kind::Int))),
+            Op::Scatter { combine, value, x, y } => {
+                let is_sent = self.is_plane(x, Kind::Int) && self.is_plane(y, Kind::Int) && are_alike();
+                let is_combined = combine.elem(ty.kind).accepts(ty.kind);
+                is_sent && is_combined && ty.is_image() && self.ty(value).with_spread(ty.spread) == *ty
+            }
+            Op::Histogram { combine, source, weight, .. } => {
+                let is_combined = combine.elem(ty.kind).accepts(ty.kind);
+                self.is_plane(source, Kind::Int)
+                    && are_alike()
+                    && is_combined
+                    && (weight.is_some() || combine == Combine::Sum)
+            }
             Op::Grow { .. } | Op::Label { .. } => {
-                op.operands().iter().all(|&value| is(value, Type::image(Kind::Bool)))
+                op.operands().iter().all(|&value| self.is_plane(value, Kind::Bool)) && are_alike()
             }
         }
     }
@@ -276,6 +306,9 @@ impl<'a> Verifier<'a> {
             Op::Reduce { combine: Combine::Sum, .. }
             | Op::Scan { combine: Combine::Sum, .. }
             | Op::Template { filter: Filter::Median, .. } => ty.kind == Kind::Int,
+            Op::Scatter { combine, .. } | Op::Histogram { combine, .. } => {
+                ty.kind == Kind::Int && *combine != Combine::Min
+            }
             _ => true,
         }
     }

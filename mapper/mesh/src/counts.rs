@@ -86,7 +86,9 @@ impl Geometry {
     /// Each pixel's bin, or `spare` for one that is left out.
     pub fn bins(&self, builder: &mut KernelBuilder, histogram: Histogram, spare: i32) -> Node {
         let (bin, last) = (histogram.source, i64::from(histogram.bins) - 1);
-        if !builder.has_undefined_cells() && Range::new(0, last).contains(builder.graph[bin].range) {
+        if !builder.has_undefined_cells(self.pixels())
+            && Range::new(0, last).contains(builder.graph[bin].range)
+        {
             return bin;
         }
         let (from_first, to_last, inside) =

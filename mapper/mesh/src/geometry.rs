@@ -19,19 +19,19 @@ pub struct Geometry {
 }
 
 impl Geometry {
-    pub fn new(machine: &MeshMachine, [width, height]: [u32; 2]) -> Self {
+    pub fn new(machine: &MeshMachine, size: Point) -> Self {
         let point = |(x, y): (u32, u32)| Point::new(x as i32, y as i32);
         Self {
-            size: point((width, height)),
+            size,
             array: point((machine.columns, machine.rows)),
-            block: point(machine.block_size(width, height)),
+            block: point(machine.block_size(size.x as u32, size.y as u32)),
             hops_per_global_or: machine.latency.global_or.div_ceil(machine.latency.hop),
             word_bits: machine.register_bits as i32,
         }
     }
 
     pub fn pixels(&self) -> Grid {
-        Grid::pixels(self.block)
+        Grid { image: self.size, ..Grid::pixels(self.block) }
     }
 
     /// The fewest words that hold a block of bools, in lanes that divide it exactly.

@@ -35,7 +35,7 @@ pub fn describe(machine: &MeshMachine, size: [u32; 2]) -> TargetDescription {
     TargetDescription {
         machine: Machine::Mesh(machine.clone()),
         image_costs: costs::for_optimiser(machine, size),
-        mapping: Box::new(Mesh::new(machine, size)),
+        mapping: Box::new(Mesh::new(machine)),
         instructions: Box::new(Isa::new(machine)),
         styles: styles::promising(machine),
         uncoupler: None,

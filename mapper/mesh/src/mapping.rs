@@ -1,13 +1,14 @@
 //! The mesh as the planner and the lowering see it.
 
-use ir::{Axis, Combine, Storage};
+use ir::{Axis, Combine, Size, Storage};
 use kernel::graph::{BorderRule, Grid, Kernel, KernelBuilder, KernelTarget, Line, Node, Padding};
 use kernel::lower::{Call, Conversion, Mapping, Tiled, TimeLoop};
 use kernel::{CostModel, Style};
 use lir::{Unit, Val};
 use machine::MeshMachine;
 use plan::{
-    Capabilities, Domain, FusionCosts, Layout, Margins, PerAxis, Placement, Reach, Routine, Support, Target,
+    Capabilities, Domain, FusionCosts, Layout, Margins, PerAxis, Placement, Point, Reach, Routine, Support,
+    Target,
 };
 
 use crate::bit_planes::{pack, store_for_packing, unpack};
@@ -19,20 +20,24 @@ use crate::{blocks, costs};
 const SMALL_BLOCK: i64 = 64;
 
 pub struct Mesh {
-    geometry: Geometry,
+    machine: MeshMachine,
     costs: CostModel,
 }
 
 impl Mesh {
-    pub fn new(machine: &MeshMachine, size: [u32; 2]) -> Self {
-        Self { geometry: Geometry::new(machine, size), costs: costs::model(machine) }
+    pub fn new(machine: &MeshMachine) -> Self {
+        Self { machine: machine.clone(), costs: costs::model(machine) }
+    }
+
+    /// Each image has blocks of its own.
+    fn geometry(&self, grid: Grid) -> Geometry {
+        Geometry::new(&self.machine, grid.image)
     }
 }
 
 impl Target for Mesh {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
-            has_bit_planes: self.words().is_some(),
             shuffle_lanes: 0,
             gathers: Placement::Stored,
             mixes_sinks: true,
@@ -47,18 +52,23 @@ impl Target for Mesh {
     }
 
     fn fits_registers(&self, domain: Domain, is_bitwise: bool) -> bool {
-        let grid = self.words().filter(|_| is_bitwise).unwrap_or(self.pixels());
-        matches!(domain, Domain::Image(_)) && grid.fits_registers()
+        let Domain::Image(size) = domain else { return false };
+        let size = Point::of(size);
+        is_bitwise.then(|| self.words(size)).flatten().unwrap_or(self.pixels(size)).fits_registers()
     }
 
-    fn indexes_halo(&self, reach: Reach, storage: Storage) -> bool {
-        let padded = self.geometry.block + reach.union(Reach::default()).growth();
+    fn has_bit_planes(&self, size: Size) -> bool {
+        self.words(Point::of(size)).is_some()
+    }
+
+    fn indexes_halo(&self, size: Size, reach: Reach, storage: Storage) -> bool {
+        let padded = self.pixels(Point::of(size)).extent + reach.union(Reach::default()).growth();
         padded.area() as u64 * u64::from(storage.bytes()) <= self.costs.memory / 2
     }
 
     fn routine(&self, routine: Routine) -> Option<Support> {
         let fills_outputs = match routine {
-            Routine::Histogram | Routine::Scan(.., Some(_)) => true,
+            Routine::Histogram(Combine::Sum) | Routine::Scan(.., Some(_)) => true,
             Routine::Scan(..) | Routine::Grow { .. } | Routine::Label { .. } | Routine::Pixel(_) => false,
             _ => return None,
         };
@@ -92,19 +102,19 @@ impl KernelTarget for Mesh {
     }
 
     fn continue_line(&self, line: &mut dyn Line, grid: Grid, padding: Padding, position: i32) -> Val {
-        self.geometry.continue_line(line, grid, padding, position)
+        self.geometry(grid).continue_line(line, grid, padding, position)
     }
 
     fn overhangs(&self, grid: Grid, padding: Padding, position: i32) -> bool {
-        !self.geometry.overhanging(grid, padding, position).is_empty()
+        !self.geometry(grid).overhanging(grid, padding, position).is_empty()
     }
 
-    fn is_ragged(&self, axis: Axis) -> bool {
-        self.geometry.is_ragged(axis)
+    fn is_ragged(&self, grid: Grid, axis: Axis) -> bool {
+        self.geometry(grid).is_ragged(axis)
     }
 
     fn blocks(&self, axis: Axis) -> u32 {
-        self.geometry.array[axis] as u32
+        [self.machine.columns, self.machine.rows][axis as usize]
     }
 }
 
@@ -113,29 +123,38 @@ impl Mapping for Mesh {
         self.costs
     }
 
-    fn pixels(&self) -> Grid {
-        self.geometry.pixels()
+    fn pixels(&self, size: Point) -> Grid {
+        Geometry::new(&self.machine, size).pixels()
     }
 
-    fn words(&self) -> Option<Grid> {
-        self.geometry.words()
+    fn words(&self, size: Point) -> Option<Grid> {
+        Geometry::new(&self.machine, size).words()
     }
 
-    fn coordinate(&self, builder: &mut KernelBuilder, axis: Axis) -> Node {
-        self.geometry.coordinate(builder, self.pixels(), axis)
+    fn coordinate(&self, builder: &mut KernelBuilder, grid: Grid, axis: Axis) -> Node {
+        self.geometry(grid).coordinate(builder, grid, axis)
     }
 
     fn reduce(&self, builder: &mut KernelBuilder, grid: Grid, combine: Combine, source: Node) -> Val {
-        self.geometry.reduce(builder, grid, combine, source)
+        self.geometry(grid).reduce(builder, grid, combine, source)
     }
 
-    fn gather(&self, builder: &mut KernelBuilder, source: Node, at: PerAxis<Node>) -> Node {
-        self.geometry.gather(builder, source, at)
+    fn gather(
+        &self,
+        builder: &mut KernelBuilder,
+        grid: Grid,
+        source: Node,
+        from: Grid,
+        at: PerAxis<Node>,
+    ) -> Node {
+        assert_eq!(grid, from, "the mesh gathers within one size");
+        self.geometry(grid).gather(builder, source, at)
     }
 
     fn displaced(
         &self,
         builder: &mut KernelBuilder,
+        grid: Grid,
         padded: Node,
         offsets: PerAxis<Node>,
         reach: Reach,
@@ -147,11 +166,12 @@ impl Mapping for Mesh {
             builder.add(bytes, i64::from(reach[axis].low * strides[axis]))
         });
         let bytes = builder.add(x, y);
-        builder.lookup(self.pixels(), view, bytes, builder.graph[padded].range)
+        builder.lookup(grid, view, bytes, builder.graph[padded].range)
     }
 
     fn convert(&self, builder: &mut KernelBuilder, conversions: &[Conversion]) -> Vec<Node> {
-        let (pixels, words) = (self.pixels(), || self.words().expect("the block can be a bit plane"));
+        let Some(size) = conversions.first().map(|it| it.grid.image) else { return Vec::new() };
+        let (pixels, words) = (self.pixels(size), || self.words(size).expect("the block can be a bit plane"));
         let packed = conversions.iter().filter(|conversion| conversion.layout == Layout::Bits);
         store_for_packing(builder, pixels, &packed.map(|conversion| conversion.source).collect::<Vec<_>>());
         let convert = |&Conversion { source, grid, layout, output }: &Conversion| match layout {
@@ -162,8 +182,8 @@ impl Mapping for Mesh {
         conversions.iter().map(convert).collect()
     }
 
-    fn wants_margins(&self, _: Margins) -> bool {
-        self.geometry.block.area() > SMALL_BLOCK
+    fn wants_margins(&self, grid: Grid, _: Margins) -> bool {
+        grid.extent.area() > SMALL_BLOCK
     }
 
     fn fill_halo(&self, builder: &mut KernelBuilder, padded: Node) {
@@ -171,14 +191,14 @@ impl Mapping for Mesh {
     }
 
     fn call(&self, builder: &mut KernelBuilder, call: Call) -> Node {
-        let (mesh, source) = (&self.geometry, call.operands[0]);
+        let (mesh, source) = (&self.geometry(call.grid), call.operands[0]);
         match call.routine {
             Routine::Scan(.., None) => mesh.scan(builder, call.scans()[0], source),
             Routine::Scan(..) => {
                 let (scans, home) = (call.scans(), call.home(builder));
                 mesh.scan_both_ways(builder, [scans[0], scans[1]], source, home)
             }
-            Routine::Histogram => {
+            Routine::Histogram(_) => {
                 call.histogram(builder, |builder, histogram| mesh.histogram(builder, histogram))
             }
             Routine::Grow { diagonal } => mesh.grow(builder, call.grid, source, call.operands[1], diagonal),
@@ -197,7 +217,8 @@ impl Mapping for Mesh {
 
     fn run_time_tiles(&self, steps: &mut TimeLoop) -> Result<Tiled, String> {
         let depth = steps.builder().style.time_depth.expect("the style has time tiles");
-        Ok(Tiled::Some(wide_halos::run(steps, self.pixels(), self.geometry.size, depth.into())?))
+        let grid = steps.grid();
+        Ok(Tiled::Some(wide_halos::run(steps, grid, grid.image, depth.into())?))
     }
 }
 

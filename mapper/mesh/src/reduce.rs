@@ -27,7 +27,7 @@ impl Geometry {
             _ if grid.is_packed() || kind == Kind::Bool => {
                 return truth(builder, grid, combine, source, inside);
             }
-            _ if !builder.has_undefined_cells() => source,
+            _ if !builder.has_undefined_cells(grid) => source,
             _ => {
                 let neutral = builder.constant(combine.identity(kind, range));
                 builder.select(inside, source, neutral)

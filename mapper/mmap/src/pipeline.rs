@@ -30,7 +30,7 @@ pub fn run(
     let (size, passes) = (sizes[mlang::SizeId::MAIN], &options.passes.0);
     let (target, stage) = (Backend::of(options, size), last.dumped());
 
-    let mut module = ir::lower(program, size);
+    let mut module = ir::lower(program, &sizes);
     module.costs = target.as_ref().map_or(module.costs, Backend::costs);
     if last == Stage::Lowered {
         return Ok(Product::ImageIr(module));

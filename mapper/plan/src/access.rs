@@ -2,7 +2,8 @@
 //!
 //! | Coordinate | Index |
 //! |---|---|
-//! | `X + 1`, `WIDTH - 1 - X`, `2 * Y`, `X >> 1` | Affine |
+//! | `X + 1`, `(X + 1) % WIDTH` | Shifted |
+//! | `WIDTH - 1 - X`, `2 * Y`, `X >> 1` | A resampling if the target takes it, and else Affine |
 //! | `X ^ 1`, where the target has shuffles | Shuffled |
 //! | `X + dx`, for a scalar in a short range | Displaced |
 //! | `X + (img & 3)`, `X & ~7` | Near |
@@ -10,18 +11,15 @@
 
 use std::sync::Arc;
 
-use ir::{Axis, Border, Definitions, Elem, Kind, Literal, Op, Pass, Passes, Range, Value};
-use rustc_hash::FxHashMap;
+use ir::{Affine, Axis, Border, Definitions, Elem, Op, Pass, Passes, Range, Size, Value};
 
 use crate::facts::Facts;
-use crate::nest::{Affine, Direction, Expr, Index, Routine, Shuffle, Source};
-use crate::space::{PerAxis, Reach, Span};
+use crate::nest::{Direction, Expr, Index, Routine, Shuffle, Source};
+use crate::space::{PerAxis, Point, Reach, Span};
 use crate::target::Target;
 
 /// Bounds the search of a coordinate for `X` or `Y`, which can visit both operands at each level.
 const DEEPEST_COORDINATE: u32 = 8;
-/// A shuffle's coordinate is evaluated for every column, so it must be short.
-const LONGEST_SHUFFLE: usize = 32;
 
 pub(crate) struct Accesses<'a> {
     pub facts: &'a Facts<'a>,
@@ -37,7 +35,8 @@ impl Accesses<'_> {
             Op::Scan { combine, axis, backward, .. } if is_image => {
                 Routine::Scan(combine, Direction { axis, backward }, None)
             }
-            Op::Histogram { .. } => Routine::Histogram,
+            Op::Histogram { combine, .. } => Routine::Histogram(combine),
+            Op::Scatter { combine, .. } => Routine::Scatter(combine),
             Op::Grow { diagonal, .. } => Routine::Grow { diagonal },
             Op::Label { diagonal, .. } => Routine::Label { diagonal },
             Op::At { x, y, .. } if !is_image => Routine::Pixel(PerAxis::new(x, y)),
@@ -48,84 +47,83 @@ impl Accesses<'_> {
         })
     }
 
-    /// A template, a gather or a shift as a stage, with no halo yet. A shift that can go far is none.
+    /// A template, a gather or a shift as a stage, with no halo yet. A shift that can go far is none, and nor is a
+    /// gather whose coordinates its border rule must fold first.
     pub fn read(&self, op: &Op) -> Option<Expr> {
         let source = |value, border| Source { value, border, halo: None };
-        Some(match *op {
+        match *op {
             Op::Template { filter, source: value, ref taps, border } => {
-                Expr::Stencil(source(value, border), filter, taps.clone())
+                Some(Expr::Stencil(source(value, border), filter, taps.clone()))
             }
             Op::Shift { source: value, dx, dy, border } => {
-                let offsets = PerAxis::new(dx, dy);
-                let reach = self.halo(value, offsets.map(|offset| self.facts.ranges[offset]))?;
-                let index = |axis| match reach[axis] {
-                    Span { low, high } if low == high => Index::shifted(axis, low),
-                    span => Index::Displaced(offsets[axis], span),
-                };
-                Expr::Read(source(value, border), PerAxis::from_fn(index))
+                self.shift(source(value, border), PerAxis::new(dx, dy))
             }
-            Op::At { source: value, x, y } if self.facts.is_image(x) || self.facts.is_image(y) => {
-                Expr::Read(source(value, Border::Nearest), self.indices(value, PerAxis::new(x, y)))
+            Op::At { source: value, x, y, border } => {
+                let size = [x, y].into_iter().find_map(|it| self.facts.module.values[it].ty.size())?;
+                let affine =
+                    self.facts.coordinates().read(op).map(|(map, rule)| (source(value, rule), map.into()));
+                self.at(source(value, border), PerAxis::new(x, y), size, affine)
             }
-            _ => return None,
-        })
+            _ => None,
+        }
     }
 
     /// The reach of some offsets, if the target can read `source` at them from a halo.
     pub fn halo(&self, source: Value, offsets: PerAxis<Range>) -> Option<Reach> {
         let reach = Reach::new(Span::near(offsets.x)?, Span::near(offsets.y)?);
-        let is_constant = reach.growth().x == 0 && reach.growth().y == 0;
-        (is_constant || self.target.indexes_halo(reach, self.facts.storage(source))).then_some(reach)
+        let (size, storage) = (self.facts.size(source), self.facts.storage(source));
+        (reach.growth() == Point::ZERO || self.target.indexes_halo(size, reach, storage)).then_some(reach)
     }
 
-    fn indices(&self, source: Value, at: PerAxis<Value>) -> PerAxis<Index> {
-        if let Some(shuffle) = self.shuffle(at) {
-            return PerAxis::new(Index::Shuffled(Arc::new(shuffle)), Index::shifted(Axis::Y, 0));
+    fn shift(&self, source: Source, offsets: PerAxis<Value>) -> Option<Expr> {
+        let (ranges, size) = (offsets.map(|offset| self.facts.ranges[offset]), self.facts.size(source.value));
+        if let Some(reach) = self.halo(source.value, ranges) {
+            return Some(near(source, reach, |axis, span| Index::Displaced(offsets[axis], span)));
         }
-        let offsets = PerAxis::from_fn(|axis| self.displacement(at[axis], axis, 0).unwrap_or(Range::FULL));
-        let reach = self.halo(source, offsets);
-        PerAxis::from_fn(|axis| match reach.map(|reach| reach[axis]) {
-            Some(Span { low, high }) if low == high => Index::shifted(axis, low),
-            Some(span) => Index::Near(at[axis], span),
-            None => self.affine(at[axis], 0).map_or(Index::Computed(at[axis]), Index::Affine),
-        })
+        let map = |axis| Affine::new(axis, 1, ranges[axis].single()?, 1).filter(|map| map.suits(size));
+        self.resample(source, PerAxis::new(map(Axis::X)?, map(Axis::Y)?), size)
     }
 
-    fn affine(&self, coordinate: Value, depth: u32) -> Option<Affine> {
-        let of = |value: Value| (depth < DEEPEST_COORDINATE).then(|| self.affine(value, depth + 1))?;
-        let constant = |value: Value| i32::try_from(self.facts.ranges[value].single()?).ok();
-        // `base * factor + term`. A quotient has been rounded, so it can only be moved.
-        let scaled = |base: Value, factor: i32, term: i32| {
-            let base = of(base).filter(|base| base.divisor == 1 || factor == 1)?;
-            let offset = base.offset.checked_mul(factor)?.checked_add(term.checked_mul(base.divisor)?)?;
-            Some(Affine { scale: base.scale.checked_mul(factor)?, offset, ..base })
+    fn at(
+        &self,
+        source: Source,
+        at: PerAxis<Value>,
+        size: Size,
+        affine: Option<(Source, PerAxis<Affine>)>,
+    ) -> Option<Expr> {
+        let (is_alike, is_clamped) =
+            (self.facts.size(source.value) == size, source.border == Border::Nearest);
+        let shifted = || {
+            let (source, map) = affine?;
+            let span = |axis| map[axis].shift_along(axis).map(Span::at).filter(|span| span.is_near());
+            Some(Expr::Read(
+                source,
+                PerAxis::new(span(Axis::X)?, span(Axis::Y)?).map(|it| Index::Shifted(it.low)),
+            ))
         };
-        if let Some((divisor, base)) = self.scale(coordinate, [Elem::Div, Elem::Shr]) {
-            let base = of(base)?;
-            return Some(Affine { divisor: base.divisor.checked_mul(divisor.try_into().ok()?)?, ..base });
-        }
-        match self.facts.op(coordinate)? {
-            &Op::Coordinate(axis) => Some(Affine { axis, scale: 1, offset: 0, divisor: 1 }),
-            Op::Elem(elem, operands) => match (*elem, &operands[..]) {
-                (Elem::Neg, &[a]) => scaled(a, -1, 0),
-                (Elem::Add, &[a, b]) if let Some(b) = constant(b) => scaled(a, 1, b),
-                (Elem::Add, &[a, b]) => {
-                    let (a, b) = (of(a)?, of(b)?);
-                    let (scale, offset) = (a.scale.checked_add(b.scale)?, a.offset.checked_add(b.offset)?);
-                    (a.axis == b.axis && a.divisor == 1 && b.divisor == 1).then_some(Affine {
-                        scale,
-                        offset,
-                        ..a
-                    })
-                }
-                (Elem::Sub, &[a, b]) if let Some(a) = constant(a) => scaled(b, -1, a),
-                (Elem::Sub, &[a, b]) => scaled(a, 1, constant(b)?.checked_neg()?),
-                (Elem::Mul, &[a, b]) => scaled(a, constant(b)?, 0),
-                (Elem::Shl, &[a, b]) => scaled(a, 1 << constant(b).filter(|bits| (0..31).contains(bits))?, 0),
-                _ => None,
-            },
-            _ => None,
-        }
+        let shuffled = || {
+            let shuffle = Arc::new(is_clamped.then(|| self.shuffle(at, size))??);
+            Some(Expr::Read(source, PerAxis::new(Index::Shuffled(shuffle), Index::Shifted(0))))
+        };
+        let displaced = || {
+            let offsets =
+                PerAxis::from_fn(|axis| self.displacement(at[axis], axis, 0).unwrap_or(Range::FULL));
+            Some(near(source, self.halo(source.value, offsets)?, |axis, span| Index::Near(at[axis], span)))
+        };
+        let gathered = || {
+            let map = |position| {
+                self.facts.coordinates().map(position).filter(|map| map.scale != 0 && map.suits(size))
+            };
+            is_clamped
+                .then(|| Expr::Read(source, at.map(|it| map(it).map_or(Index::Computed(it), Index::Affine))))
+        };
+        let nearby = is_alike.then(|| shifted().or_else(shuffled).or_else(displaced)).flatten();
+        nearby.or_else(|| affine.and_then(|(source, map)| self.resample(source, map, size))).or_else(gathered)
+    }
+
+    fn resample(&self, source: Source, map: PerAxis<Affine>, size: Size) -> Option<Expr> {
+        let is_taken = self.target.resamples(self.facts.size(source.value), size, map);
+        (is_taken && !self.passes.uses_generic_routines()).then_some(Expr::Resample(source, map))
     }
 
     /// How far a coordinate lies from the pixel's own.
@@ -171,54 +169,28 @@ impl Accesses<'_> {
     }
 
     /// Evaluates the coordinate for every column, if it depends on nothing but `X`.
-    fn shuffle(&self, at: PerAxis<Value>) -> Option<Shuffle> {
-        let (lanes, [width, height]) = (self.target.capabilities().shuffle_lanes, self.facts.module.size);
-        let stays_in_row = height == 1 || self.facts.op(at.y) == Some(&Op::Coordinate(Axis::Y));
-        let is_known = self.facts.module.side(Axis::X).single().is_some();
-        if lanes == 0 || !is_known || !stays_in_row || !self.passes.enabled(Pass::ModuloAccess) {
+    fn shuffle(&self, at: PerAxis<Value>, size: Size) -> Option<Shuffle> {
+        let lanes = i64::from(self.target.capabilities().shuffle_lanes);
+        let stays_in_row =
+            size[Axis::Y].greatest() == 1 || self.facts.op(at.y) == Some(&Op::Coordinate(Axis::Y));
+        if lanes == 0 || !stays_in_row || !self.passes.enabled(Pass::ModuloAccess) {
             return None;
         }
-        let (mut steps, mut values) = (Vec::new(), FxHashMap::default());
-        self.list_steps(at.x, &mut steps, 0)?;
-        let source = |column: i64| {
-            for &step in &steps {
-                let value = match (self.constant(step), self.facts.op(step)) {
-                    (Some(constant), _) => constant,
-                    (None, Some(Op::Elem(elem, operands))) => {
-                        elem.fold(&operands.iter().map(|operand| values[operand]).collect::<Vec<_>>())
-                    }
-                    _ => Literal::Int(column),
-                };
-                values.insert(step, value);
-            }
-            let source = values[&at.x].integer()?.clamp(0, i64::from(width) - 1);
-            (source / i64::from(lanes) == column / i64::from(lanes)).then_some(source as usize)
+        let (Axis::X, wanted) = self.facts.coordinates().evaluate(at.x)? else { return None };
+        let source = |(column, wanted): (i64, i64)| {
+            let source = wanted.clamp(0, size[Axis::X].greatest() - 1);
+            (source / lanes == column / lanes).then_some(source as usize)
         };
-        shortest_runs(&(0..width.into()).map(source).collect::<Option<Vec<_>>>()?, lanes)
+        shortest_runs(&(0..).zip(wanted).map(source).collect::<Option<Vec<_>>>()?, lanes as u32)
     }
+}
 
-    /// Lists a value after its operands, if it depends on nothing but `X`.
-    fn list_steps(&self, value: Value, steps: &mut Vec<Value>, depth: usize) -> Option<()> {
-        if steps.contains(&value) {
-            return Some(());
-        }
-        if self.constant(value).is_none() {
-            match self.facts.op(value).filter(|_| depth + steps.len() < LONGEST_SHUFFLE)? {
-                Op::Coordinate(Axis::X) => {}
-                Op::Elem(_, operands) => {
-                    operands.iter().try_for_each(|&operand| self.list_steps(operand, steps, depth + 1))?;
-                }
-                _ => return None,
-            }
-        }
-        steps.push(value);
-        Some(())
-    }
-
-    fn constant(&self, value: Value) -> Option<Literal> {
-        let kind = self.facts.module.values[value].ty.kind;
-        Some(Literal::of_kind(kind, self.facts.ranges[value].single().filter(|_| kind != Kind::Float)?))
-    }
+/// A read within a reach. `varying` gives the index along an axis whose offset is no constant.
+fn near(source: Source, reach: Reach, varying: impl Fn(Axis, Span) -> Index) -> Expr {
+    let index = |axis| {
+        if reach[axis].growth() == 0 { Index::Shifted(reach[axis].low) } else { varying(axis, reach[axis]) }
+    };
+    Expr::Read(source, PerAxis::from_fn(index))
 }
 
 /// The shortest runs, of up to `longest` pixels, that give each column its source.

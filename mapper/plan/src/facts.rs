@@ -5,7 +5,8 @@
 
 use cranelift_entity::SecondaryMap;
 use ir::{
-    Axis, Block, Definitions, InstKind, LoopKind, Module, Op, Origin, Passes, Range, Ranges, Storage, Value,
+    Axis, Block, Coordinates, Definitions, InstKind, LoopKind, Module, Op, Origin, Passes, Range, Ranges,
+    Size, Storage, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -72,6 +73,15 @@ impl<'m> Facts<'m> {
     /// The narrowest storage for a value.
     pub fn storage(&self, value: Value) -> Storage {
         Storage::holding(self.module.values[value].ty.kind, self.ranges[value])
+    }
+
+    /// The size of a value that is an image.
+    pub fn size(&self, image: Value) -> Size {
+        self.module.values[image].ty.size().expect("it is an image")
+    }
+
+    pub(crate) fn coordinates<'a>(&'a self) -> Coordinates<'a, impl Fn(Value) -> Option<&'a Op>> {
+        Coordinates { values: &self.module.values, ranges: &self.ranges, definition: |value| self.op(value) }
     }
 
     /// Whether a loop has no count, or bounds that fit 32 bits.

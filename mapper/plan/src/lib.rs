@@ -6,6 +6,7 @@
 //! | Part | Module |
 //! |---|---|
 //! | The nest IR, its text form and its verifier | `nest`, `program`, `space`, `text`, `verify` |
+//! | Which affine reads of a nest can share their pixels | `resampling` |
 //! | What the planner asks of a target | `target` |
 //! | Uses of values; reads as maps of the position | `facts`, `access` |
 //! | Generic forms of the routines that a target lacks | `expand` |
@@ -17,15 +18,18 @@ mod facts;
 mod nest;
 mod planner;
 mod program;
+mod resampling;
 mod space;
 mod target;
 mod text;
 mod verify;
 
 pub use facts::Facts;
+pub use ir::Affine;
 use ir::{Module, Passes};
 pub use nest::*;
 pub use program::*;
+pub use resampling::{Resampling, resamplings};
 pub use space::{PerAxis, Point, Reach, Span};
 pub use target::*;
 pub use verify::{Malformed, verify};

@@ -16,7 +16,7 @@
 use std::sync::Arc;
 
 use cranelift_entity::entity_impl;
-use ir::{Axis, Border, Combine, Elem, Filter, Origin, Tap, Value};
+use ir::{Affine, Axis, Border, Combine, Elem, Filter, Origin, Size, Tap, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
 use crate::space::{PerAxis, Reach, Span};
@@ -25,10 +25,6 @@ use crate::space::{PerAxis, Reach, Span};
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Buffer(u32);
 entity_impl!(Buffer, "b");
-
-/// A width and a height. They are scalar values, and so expressions in the sizes of the inputs. Their ranges say
-/// whether they are known when the program is mapped.
-pub type Size = PerAxis<Value>;
 
 /// The points of a nest or a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +58,7 @@ pub struct Stage {
 /// How a stage follows from earlier stages and from scalars.
 #[derive(Clone, Debug)]
 pub enum Expr {
-    /// All of a buffer. It may have another domain than the nest, if it is only indexed.
+    /// All of a buffer. It may have another domain than the nest, if it is only indexed, gathered or resampled.
     Load(Buffer),
     Coordinate(Axis),
     /// A scalar at every point, or a copy of a stage.
@@ -80,9 +76,12 @@ pub enum Expr {
     },
     /// The source at the position that a map of the point gives.
     Read(Source, PerAxis<Index>),
+    /// A loaded source of any size, at the positions that affine maps give. One map follows each axis of the nest.
+    Resample(Source, PerAxis<Affine>),
     /// A filter over the source at constant offsets.
     Stencil(Source, Filter, Arc<[Tap]>),
-    /// One result of a loop. The stages for its other results share the loop.
+    /// One result of a loop. The stages for its other results share the loop. If it is a recurrence, the nest does
+    /// nothing but store those results.
     Loop(Arc<PixelLoop>),
 }
 
@@ -99,6 +98,9 @@ pub struct Source {
 /// One coordinate of a read, as a function of the point.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Index {
+    /// The point's own coordinate plus a short constant, in a source of the nest's size.
+    Shifted(i32),
+    /// Clamped into the source.
     Affine(Affine),
     /// The point's own coordinate plus a scalar, which lies in the span.
     Displaced(Value, Span),
@@ -107,15 +109,6 @@ pub enum Index {
     /// A stage or a scalar, clamped into the source.
     Computed(Value),
     Shuffled(Arc<Shuffle>),
-}
-
-/// `(scale * p + offset) / divisor`, rounded down, where `p` is the point's coordinate along `axis`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Affine {
-    pub axis: Axis,
-    pub scale: i32,
-    pub offset: i32,
-    pub divisor: i32,
 }
 
 /// A row that is cut into runs of one length, a power of two, which are all reordered alike.
@@ -127,7 +120,7 @@ pub struct Shuffle {
     pub last: Vec<u8>,
 }
 
-/// A loop in which no pixel depends on another, so that its state can stay in registers.
+/// A loop whose state can stay in registers: no pixel depends on another, or in a recurrence only on the one before.
 ///
 /// It has element-wise operations, look-ups, scalar branches and other such loops. The one reduction in a per-pixel
 /// loop is its test, which may ask any set of pixels, since a pixel that has left changes no more.
@@ -155,8 +148,11 @@ pub enum Sink {
 pub enum Routine {
     /// An inclusive scan, perhaps followed by a second one along the other axis.
     Scan(Combine, Direction, Option<Direction>),
-    /// Its operands are the bins and perhaps the weights.
-    Histogram,
+    /// Its operands are the bins and perhaps the weights. It adds integers, or takes the greatest of some that are not
+    /// negative. Either way a bin starts from 0.
+    Histogram(Combine),
+    /// The same into an image. Its operands are the values, and an `x` and a `y` that lie inside that image.
+    Scatter(Combine),
     /// Its operands are the seeds and the allowed pixels. It can give the area as its scalar.
     Grow { diagonal: bool },
     /// It can give the highest label as its scalar.
@@ -174,7 +170,22 @@ pub struct Direction {
     pub backward: bool,
 }
 
+impl Domain {
+    pub fn of(ty: &Type) -> Self {
+        let scalar = if ty.is_single() { Self::Scalar } else { Self::Table(ty.elements() as u32) };
+        ty.size().map_or(scalar, Self::Image)
+    }
+}
+
 impl Nest {
+    /// The recurrence whose results it stores, if it has one.
+    pub fn recurrence(&self) -> Option<&Arc<PixelLoop>> {
+        self.stages.iter().find_map(|stage| match &stage.expr {
+            Expr::Loop(looped) if looped.body.is_recurrence() => Some(looped),
+            _ => None,
+        })
+    }
+
     pub fn stores(&self) -> impl Iterator<Item = (Buffer, Value)> {
         self.sinks.iter().filter_map(|sink| match *sink {
             Sink::Store { buffer, value } => Some((buffer, value)),
@@ -200,7 +211,7 @@ impl Expr {
             Self::Elem(_, operands) => operands[..].into(),
             Self::Lookup { table, index } | Self::Slice { table, start: index } => smallvec![*table, *index],
             Self::Read(source, at) => read(source).chain(at.x.value()).chain(at.y.value()).collect(),
-            Self::Stencil(source, ..) => read(source).collect(),
+            Self::Resample(source, _) | Self::Stencil(source, ..) => read(source).collect(),
             Self::Loop(looped) => looped.inputs[..].into(),
         }
     }
@@ -215,6 +226,7 @@ impl Expr {
             Self::Stencil(_, _, taps) => taps.len().max(2) as u32,
             // Each lane of a gather can miss the cache, or come from another block.
             Self::Read(..) if self.gathered().is_some() => 32,
+            Self::Resample(..) => 4,
             Self::Read(..) => 2,
             Self::Loop(_) => u32::MAX,
         }
@@ -224,7 +236,7 @@ impl Expr {
     pub fn neighbours(&self) -> Option<(Source, Reach)> {
         match self {
             Self::Stencil(source, _, taps) => Some((*source, Reach::of_taps(taps))),
-            Self::Read(source, at) => Some((*source, Reach::new(at.x.span(Axis::X)?, at.y.span(Axis::Y)?))),
+            Self::Read(source, at) => Some((*source, Reach::new(at.x.span()?, at.y.span()?))),
             _ => None,
         }
     }
@@ -234,20 +246,18 @@ impl Expr {
         let Self::Read(source, at) = self else { return None };
         (self.neighbours().is_none() && !matches!(at.x, Index::Shuffled(_))).then_some(source.value)
     }
+
+    /// The source of a gather or a resampling, which may have any size.
+    pub fn distant(&self) -> Option<Value> {
+        if let Self::Resample(source, _) = self { Some(source.value) } else { self.gathered() }
+    }
 }
 
 impl Index {
-    /// The point's own coordinate, moved by a constant.
-    pub fn shifted(axis: Axis, offset: i32) -> Self {
-        Self::Affine(Affine { axis, scale: 1, offset, divisor: 1 })
-    }
-
-    /// How far it lies from the point's coordinate along `own`, if that is bounded.
-    pub fn span(&self, own: Axis) -> Option<Span> {
+    /// How far it lies from the point's own coordinate, if that is bounded.
+    pub fn span(&self) -> Option<Span> {
         match *self {
-            Self::Affine(Affine { axis, scale: 1, offset, divisor: 1 }) if axis == own => {
-                Some(Span::at(offset)).filter(|span| span.is_near())
-            }
+            Self::Shifted(offset) => Some(Span::at(offset)),
             Self::Displaced(_, span) | Self::Near(_, span) => Some(span),
             _ => None,
         }
@@ -256,7 +266,7 @@ impl Index {
     fn value(&self) -> Option<Value> {
         match *self {
             Self::Displaced(value, _) | Self::Near(value, _) | Self::Computed(value) => Some(value),
-            Self::Affine(_) | Self::Shuffled(_) => None,
+            Self::Shifted(_) | Self::Affine(_) | Self::Shuffled(_) => None,
         }
     }
 }

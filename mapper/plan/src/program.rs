@@ -5,18 +5,16 @@
 use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use ir::{Elem, Kind, Literal, Module, Note, Origin, Range, Storage, Type, Value, ValueInfo};
+use ir::{Elem, Kind, Literal, Module, Note, Origin, Range, Side, Storage, Type, Value, ValueInfo};
 use smallvec::SmallVec;
 
-use crate::nest::{Buffer, Domain, Nest, Size, Source};
+use crate::nest::{Buffer, Domain, Nest, Source};
 use crate::space::{Point, Reach};
 
 #[derive(Clone, Debug)]
 pub struct Program {
     /// The ports, the source lines, and the types and names of the values. Its body is empty.
     pub module: Module,
-    /// `WIDTH` and `HEIGHT`.
-    pub size: Size,
     pub ranges: SecondaryMap<Value, Range>,
     /// No step defines these.
     pub constants: SecondaryMap<Value, Option<Literal>>,
@@ -95,6 +93,11 @@ pub enum ScalarStep {
         elem: Elem,
         operands: SmallVec<[Value; 3]>,
     },
+    /// A width or a height that is only known at run time.
+    Side {
+        dest: Value,
+        side: Side,
+    },
     /// Reads a scalar buffer.
     Get {
         dest: Value,
@@ -162,14 +165,6 @@ impl Program {
         value
     }
 
-    pub(crate) fn domain_of(&self, ty: &Type) -> Domain {
-        match ty {
-            _ if ty.is_image() => Domain::Image(self.size),
-            _ if ty.is_single() => Domain::Scalar,
-            _ => Domain::Table(ty.elements() as u32),
-        }
-    }
-
     pub fn kind(&self, value: Value) -> Kind {
         self.module.values[value].ty.kind
     }
@@ -186,9 +181,8 @@ impl Program {
 
     /// The width and the height of a domain, for a target that knows the size when it maps.
     pub fn extent(&self, domain: Domain) -> Point {
-        let known = |side: Value| self.ranges[side].single().expect("the size is known") as i32;
         match domain {
-            Domain::Image(size) => Point::from_fn(|axis| known(size[axis])),
+            Domain::Image(size) => Point::of(size),
             Domain::Table(length) => Point::new(length as i32, 1),
             Domain::Scalar => Point::ONE,
         }

@@ -3,7 +3,7 @@
 use std::ops::{Add, Index, IndexMut, Neg, Sub};
 
 use ir::taps::NEAR;
-use ir::{Axis, Range};
+use ir::{Axis, Range, Size};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PerAxis<T> {
@@ -39,6 +39,12 @@ impl<T> PerAxis<T> {
     }
 }
 
+impl<T> From<[T; 2]> for PerAxis<T> {
+    fn from([x, y]: [T; 2]) -> Self {
+        Self::new(x, y)
+    }
+}
+
 impl<T> Index<Axis> for PerAxis<T> {
     type Output = T;
 
@@ -65,6 +71,11 @@ pub type Point = PerAxis<i32>;
 impl Point {
     pub const ZERO: Self = Self::new(0, 0);
     pub const ONE: Self = Self::new(1, 1);
+
+    /// The width and the height, for a target that knows them when it maps.
+    pub fn of(size: Size) -> Self {
+        Self::from_fn(|axis| size[axis].length().expect("the size is known") as i32)
+    }
 
     pub fn along(axis: Axis, distance: i32) -> Self {
         Self::oriented(axis, distance, 0)

@@ -1,10 +1,10 @@
 //! All that the planner knows of a target: what it can do, and what that costs.
 
-use ir::{Loop, Storage};
+use ir::{Affine, Loop, Size, Storage};
 
 use crate::facts::Facts;
 use crate::nest::{Domain, Routine};
-use crate::space::Reach;
+use crate::space::{PerAxis, Reach};
 
 /// The defaults are those of the simplest target, which lowers one nest at a time and has no routines.
 pub trait Target {
@@ -17,8 +17,23 @@ pub trait Target {
         false
     }
 
+    /// Whether bool images of this size can have [`Layout::Bits`](crate::Layout::Bits).
+    fn has_bit_planes(&self, _: Size) -> bool {
+        false
+    }
+
+    /// Whether it takes an affine read as an [`Expr::Resample`](crate::Expr::Resample). If not, that is a gather.
+    fn resamples(&self, _from: Size, _to: Size, _map: PerAxis<Affine>) -> bool {
+        false
+    }
+
+    /// Whether it can run a recurrence whose body is pointwise. If not, that gets its generic form.
+    fn runs_recurrence(&self, _: &Facts, _: &Loop) -> bool {
+        false
+    }
+
     /// Whether it can read such an image at offsets within `reach` that are only known at run time.
-    fn indexes_halo(&self, _: Reach, _: Storage) -> bool {
+    fn indexes_halo(&self, _: Size, _: Reach, _: Storage) -> bool {
         false
     }
 
@@ -35,8 +50,6 @@ pub trait Target {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Capabilities {
-    /// Whether bool images can have [`Layout::Bits`](crate::Layout::Bits).
-    pub has_bit_planes: bool,
     /// The longest run of a row that it can reorder by a shuffle, or 0.
     pub shuffle_lanes: u32,
     /// A gather that is a stage like any other reads a source with an indexed layout.

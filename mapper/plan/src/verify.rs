@@ -29,7 +29,6 @@ pub fn verify(program: &Program) -> Checked {
         written: Default::default(),
         loops: 0,
     };
-    [program.size.x, program.size.y].into_iter().for_each(|side| verifier.scalars.insert(side, ()));
     verifier.steps(&program.body)?;
     for (buffer, info) in &program.buffers {
         require!(
@@ -143,6 +142,7 @@ impl Verifier<'_> {
                 self.elem(dest, elem, operands)?;
                 self.scalars.insert(dest, ());
             }
+            ScalarStep::Side { dest, .. } => self.scalars.insert(dest, ()),
             ScalarStep::Get { dest, buffer } => {
                 self.scalars.insert(dest, ());
                 self.scalar(dest, self.kind_of(buffer, true)?)?;
@@ -204,8 +204,16 @@ impl Verifier<'_> {
                 Expr::Loop(looped) => {
                     looped.inputs.iter().copied().filter(|it| wholes.contains(it)).collect()
                 }
-                _ => Vec::new(),
+                other => Vec::from_iter(other.distant()),
             };
+            if let Expr::Resample(source, map) = &stage.expr {
+                require!(wholes.contains(&source.value), "{value} resamples what is not loaded");
+                require!(map.x.axis != map.y.axis, "both maps of {value} follow one axis");
+            }
+            require!(
+                Domain::of(&program.module.values[value].ty) == nest.domain,
+                "{value} has the wrong domain"
+            );
             for operand in stage.expr.operands().into_iter().filter(|operand| !points.contains(operand)) {
                 match indexed.contains(&operand) {
                     true => {

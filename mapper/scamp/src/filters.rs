@@ -54,12 +54,12 @@ impl Filters {
     /// `module` is optimised. With `approximate`, weights are rounded to that many bits after the point.
     pub fn of(module: Module, approximate: Option<u32>) -> Result<Filters, Error> {
         let module = linear(module)?;
-        let is_plain = |port: &&Port| port.ty == Type::image(Kind::Float);
+        let is_plain = |port: &&Port| port.ty == Type::image(Kind::Float, module.size);
         if let Some(port) = module.inputs.iter().chain(&module.outputs).find(|port| !is_plain(port)) {
             return Err(refusal(
                 &module,
                 port.origin,
-                format!("`{}` is not an `image<f32>`; {RULE}", port.name),
+                format!("`{}` is not an `image<f32>` of the input's size; {RULE}", port.name),
             ));
         }
         if let (true, Some(output)) = (module.inputs.is_empty(), module.outputs.first()) {

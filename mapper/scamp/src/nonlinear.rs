@@ -22,6 +22,7 @@ pub fn describe(module: &Module, inst: &Inst) -> String {
         InstKind::Eval { op, .. } => op,
         InstKind::If { .. } => return "`if`".into(),
         InstKind::Where { .. } => return "`where`".into(),
+        InstKind::Loop(looped) if looped.is_recurrence() => return "`scan`".into(),
         InstKind::Loop(_) | InstKind::Break { .. } => return "a loop that cannot be written out".into(),
     };
     let name = match *op {
@@ -43,6 +44,7 @@ pub fn describe(module: &Module, inst: &Inst) -> String {
         Op::Reduce { combine: Combine::Max, .. } => "maximum",
         Op::Scan { combine, .. } => &format!("prefix_{combine}"),
         Op::At { .. } => "at",
+        Op::Scatter { .. } => "scatter",
         Op::Histogram { .. } => "histogram",
         Op::Grow { .. } => "grow",
         Op::Label { .. } => "label",

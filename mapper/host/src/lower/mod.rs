@@ -122,7 +122,8 @@ pub fn description(sink: &Sink) -> &'static str {
     match routine {
         Routine::Scan(.., Some(_)) => "scans along both axes at once",
         Routine::Scan(..) => "a scan",
-        Routine::Histogram => "a histogram",
+        Routine::Histogram(_) => "a histogram",
+        Routine::Scatter(_) => "a scatter",
         Routine::Grow { .. } => "a region",
         Routine::Label { .. } => "the labels of regions",
         Routine::Pixel(_) => "one pixel",

@@ -1,6 +1,6 @@
 //! The host as the planner sees it.
 
-use plan::{Capabilities, Facts, FusionCosts, Placement, Routine, Support, Target};
+use plan::{Affine, Capabilities, Facts, FusionCosts, PerAxis, Placement, Routine, Support, Target};
 
 /// A look-up costs about as much as one operation on this many pixels.
 const PIXELS_OF_A_VECTOR: u64 = 16;
@@ -18,7 +18,6 @@ impl Host {
 impl Target for Host {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
-            has_bit_planes: false,
             shuffle_lanes: 0,
             gathers: Placement::Fused,
             // A routine asks for its operands strip by strip, perhaps more than once.
@@ -39,6 +38,10 @@ impl Target for Host {
         }
     }
 
+    fn resamples(&self, _: ir::Size, _: ir::Size, _: PerAxis<Affine>) -> bool {
+        true
+    }
+
     /// A kernel with a loop computes one row at a time, which would slow the stencils that followed it there.
     fn pixel_loop(&self, _: &Facts, _: &ir::Loop) -> Option<Placement> {
         Some(Placement::Stored)
@@ -46,7 +49,10 @@ impl Target for Host {
 
     fn routine(&self, routine: Routine) -> Option<Support> {
         use Routine::*;
-        matches!(routine, Scan(..) | Histogram | Grow { .. } | Label { .. } | Pixel(_) | Shift(..))
-            .then_some(Support { fills_outputs: true, has_by_product: true })
+        matches!(
+            routine,
+            Scan(..) | Histogram(ir::Combine::Sum) | Grow { .. } | Label { .. } | Pixel(_) | Shift(..)
+        )
+        .then_some(Support { fills_outputs: true, has_by_product: true })
     }
 }

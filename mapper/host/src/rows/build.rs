@@ -6,7 +6,7 @@ use kernel::loops::{pointwise, tiling};
 use kernel::lower::stages::{Operands, Stages, look_up, translate};
 use kernel::{CostModel, Style, Work};
 use lir::{self, Role, Unit, Val};
-use plan::{Affine, Expr, Index, PerAxis, PixelLoop, Point, Program, Reach, Source};
+use plan::{Expr, PerAxis, PixelLoop, Point, Program, Reach, Resampling, Source};
 use rustc_hash::FxHashMap;
 
 use super::{Channel, ROW_STRIDE, RowOperand, RowSet, Sampling, TABLE_PADDING, VectorUnit};
@@ -84,6 +84,8 @@ struct RowBuilder<'a> {
     grid: Grid,
     operands: Vec<(RowOperand, View, Option<Node>)>,
     nodes: FxHashMap<Value, Node>,
+    /// The image of each resampling, by its first read.
+    resampled: FxHashMap<Value, Node>,
     /// The loop's byte offset along the row, for each size of pixel.
     walked: FxHashMap<usize, Val>,
 }
@@ -93,7 +95,8 @@ pub fn build(task: &KernelSpec, shape: LoopShape, unit: &VectorUnit, passes: &Pa
     let grid = Grid::pixels(program.extent(task.stages.nest.domain).with(Axis::Y, shape.rows as i32));
     let (builder, (operands, nodes, walked)) =
         (KernelBuilder::new(&PaddedRows, costs(unit), style, passes), Default::default());
-    let mut rows = RowBuilder { builder, program, task, grid, operands, nodes, walked };
+    let mut rows =
+        RowBuilder { builder, program, task, grid, operands, nodes, resampled: Default::default(), walked };
     let lir = &mut rows.builder.lir;
     lir.set_origin(task.origin());
     // The call supplies the real count. This one only makes hoisting loop invariants look worthwhile.
@@ -173,6 +176,24 @@ impl Operands<'static> for RowBuilder<'_> {
         self.indexed(table, RowSet::Table)
     }
 
+    fn resampled(
+        &mut self,
+        &Resampling { source: Source { value, border, .. }, map, reach, ref reads }: &Resampling,
+    ) -> Node {
+        if let Some(&node) = self.resampled.get(&reads[0].0) {
+            return node;
+        }
+        let image = self.task.stages.buffer(value).expect("a resampled image is in memory");
+        let (sampling, layout) =
+            (Sampling::new(map, self.size_of(value)), Channel::of(&self.program.buffers[image]));
+        let cached = Place::cached(self.program, image, border);
+        let is_direct = sampling.keeps_rows(self.size().x) && cached.layout == layout;
+        let place = if is_direct { Place { rows: RowSet::Image(image), ..cached } } else { cached };
+        let node = self.load(value, place, Some(sampling), reach);
+        self.resampled.insert(reads[0].0, node);
+        node
+    }
+
     fn gather(&mut self, source: Value, at: PerAxis<Node>) -> Node {
         let (view, size) = (self.indexed(source, RowSet::Whole), self.size_of(source));
         let above = self.builder.mul(at.y, i64::from(size.x));
@@ -191,21 +212,6 @@ impl RowBuilder<'_> {
         self.program.extent(self.program.buffers[self.task.stages.buffer(load).expect("it is loaded")].domain)
     }
 
-    fn resampled(
-        &mut self,
-        Source { value, border, .. }: Source,
-        map: PerAxis<Affine>,
-        reach: Reach,
-    ) -> Node {
-        let image = self.task.stages.buffer(value).expect("a resampled image is in memory");
-        let (sampling, layout) =
-            (Sampling::new(map, self.size_of(value)), Channel::of(&self.program.buffers[image]));
-        let cached = Place::cached(self.program, image, border);
-        let is_direct = sampling.keeps_rows(self.size().x) && cached.layout == layout;
-        let place = if is_direct { Place { rows: RowSet::Image(image), ..cached } } else { cached };
-        self.load(value, place, Some(sampling), reach)
-    }
-
     fn compute(&mut self, value: Value) -> Node {
         let (stage, outer) = (self.task.stages.get(value).expect("it is a stage"), self.builder.lir.origin());
         self.builder.lir.set_origin(stage.origin);
@@ -221,12 +227,7 @@ impl RowBuilder<'_> {
                 let changes = self.builder.and(holds, differ);
                 self.builder.xor(otherwise, changes)
             }
-            &Expr::Read(source, PerAxis { x: Index::Affine(x), y: Index::Affine(y) })
-                if stage.expr.gathered().is_some() && (x.axis != y.axis || x.scale == 0 || y.scale == 0) =>
-            {
-                self.resampled(source, PerAxis::new(x, y), Reach::default())
-            }
-            expr => translate(self.task.stages, self, expr),
+            _ => translate(self.task.stages, self, stage),
         };
         self.builder.lir.set_origin(outer);
         node

@@ -23,6 +23,7 @@ impl Run<'_> {
 
     pub(super) fn scalar_step(&mut self, step: &ScalarStep) {
         match *step {
+            ScalarStep::Side { .. } => unreachable!("the sizes are known"),
             ScalarStep::Elem { dest, elem, ref operands } => {
                 self.scalars[dest] = Some(apply(elem, operands, |operand| self.scalar(operand)))
             }

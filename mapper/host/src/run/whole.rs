@@ -150,7 +150,7 @@ impl<'a> Run<'a> {
                 });
                 routines.scan(ScanSpec { combine, x, y }, source, out()).map(|()| Found::default())
             }
-            Sink::Call { routine: Routine::Histogram, .. } => {
+            Sink::Call { routine: Routine::Histogram(_), .. } => {
                 let (bins, storage) = (plan.extent(info().domain).x as usize, info().storage);
                 let (mut words, bytes) = (vec![0_u64; bins], storage.bytes() as usize);
                 let table = &mut bytemuck::cast_slice_mut(&mut words)[..bins * bytes];

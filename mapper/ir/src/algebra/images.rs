@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::build::Builder;
 use crate::graph::Term;
-use crate::{Axis, Border, Combine, Elem, Filter, Kind, Literal, Op, Range, Spread, Tap, Type, Value};
+use crate::{Axis, Border, Combine, Elem, Filter, Kind, Literal, Op, Range, Size, Spread, Tap, Type, Value};
 
 impl Builder {
     pub(super) fn array_rules(&mut self, op: &Op) -> Option<Value> {
@@ -78,28 +78,29 @@ impl Builder {
                 source
             }
             Op::Shift { source, border, .. }
+            | Op::At { source, border, .. }
             | Op::Template { filter: Filter::Min | Filter::Max | Filter::Median, source, border, .. }
                 if self
                     .uniform(source)
                     .is_some_and(|it| border.constant().is_none_or(|outside| outside == it)) =>
             {
-                source
+                self.uniform(source)?
             }
             Op::Template { filter, source, ref taps, border } if taps.len() == 1 => {
                 let shifted = self.shift(source, taps[0], border);
                 let weight = self.literal(taps[0].weight);
                 if filter == Filter::Linear { self.binary(Elem::Mul, shifted, weight) } else { shifted }
             }
-            Op::At { source, .. } if self.uniform(source).is_some() => self.uniform(source)?,
-            Op::At { source, x, y } => {
-                let (dx, dy) = (self.displacement(x, Axis::X)?, self.displacement(y, Axis::Y)?);
-                self.op(Op::Shift { source, dx, dy, border: Border::Nearest })
+            Op::At { source, x, y, border } => {
+                let size = self.size(source);
+                let (dx, dy) = (self.displacement(x, Axis::X, size)?, self.displacement(y, Axis::Y, size)?);
+                self.op(Op::Shift { source, dx, dy, border })
             }
             Op::Reduce { combine: Combine::Min | Combine::Max, source } if self.uniform(source).is_some() => {
                 self.uniform(source)?
             }
             Op::Reduce { combine: Combine::Sum, source } if self.graph.kind(source) == Kind::Int => {
-                let (term, area) = (self.uniform(source)?, self.area());
+                let (term, area) = (self.uniform(source)?, self.area(self.size(source)));
                 self.binary(Elem::Mul, term, area)
             }
             // all(!a) = !any(a)
@@ -108,16 +109,20 @@ impl Builder {
                 let opposite = self.op(Op::Reduce { combine: combine.opposite(), source });
                 self.not(opposite)
             }
-            Op::Histogram { source, bins, weight: Some(weight) } if self.graph.integer(weight) == Some(1) => {
-                self.op(Op::Histogram { source, bins, weight: None })
+            Op::Histogram { combine: combine @ Combine::Sum, source, bins, weight: Some(weight) }
+                if self.graph.literal(weight) == Some(Literal::Int(1))
+                    && self.ty(weight).shape.is_empty() =>
+            {
+                self.op(Op::Histogram { combine, source, bins, weight: None })
             }
             _ => return None,
         })
     }
 
-    /// The scalar `d` of a position `X + d` or `Y + d` that does not wrap.
-    fn displacement(&mut self, position: Value, axis: Axis) -> Option<Value> {
-        let is_coordinate = |value| self.graph.op(value) == Some(&Op::Coordinate(axis));
+    /// The scalar `d` of a position `X + d` or `Y + d` in an image of `size`, if it does not wrap.
+    fn displacement(&mut self, position: Value, axis: Axis, size: Size) -> Option<Value> {
+        let is_coordinate =
+            |value| self.graph.op(value) == Some(&Op::Coordinate(axis)) && self.size(value) == size;
         let is_small = |value| *self.ty(value) == Type::scalar(Kind::Int) && self.ranges[value].bits() < 62;
         match self.graph.term(position) {
             _ if is_coordinate(position) => Some(self.int(0)),
@@ -129,14 +134,14 @@ impl Builder {
         }
     }
 
-    /// The image under one tap, without its weight. The source has the shape of the result.
+    /// The image under one tap, without its weight. The source is an image with the shape of the result.
     pub(crate) fn shift(&mut self, source: Value, tap: Tap, border: Border) -> Value {
         let (dx, dy, border) =
             (self.int(tap.dx.into()), self.int(tap.dy.into()), self.border_of(source, border));
         self.op(Op::Shift { source, dx, dy, border })
     }
 
-    /// The source has the shape of the result. With no taps, a linear template is zero.
+    /// The source is an image with the shape of the result. With no taps, a linear template is zero.
     pub(crate) fn template(
         &mut self,
         filter: Filter,

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::Builder;
-use crate::{Block, Carried, Inst, InstKind, Kind, Loop, LoopKind, Origin, Range, Type, Value};
+use crate::{Axis, Block, Carried, Inst, InstKind, Kind, Loop, LoopKind, Origin, Range, Type, Value};
 
 /// What to return to when a block is closed.
 pub struct Scope {
@@ -26,6 +26,10 @@ pub enum Header {
     /// The position of the mask among the carried values.
     PerPixel {
         active: usize,
+    },
+    Recurrence {
+        axis: Axis,
+        backward: bool,
     },
 }
 
@@ -110,6 +114,7 @@ impl Builder {
             }
             Header::Open => LoopKind::Open,
             Header::PerPixel { active } => LoopKind::PerPixel { active: current[active] },
+            Header::Recurrence { axis, backward } => LoopKind::Recurrence { axis, backward },
         };
         OpenLoop { scope: self.open(), kind, inits, current }
     }

@@ -1,6 +1,7 @@
 //! Writes a module's body. Each operation is folded, simplified and numbered as it is added.
 
 mod control;
+mod positions;
 mod rebuild;
 
 use std::hash::BuildHasher;
@@ -12,7 +13,7 @@ use smallvec::SmallVec;
 
 use crate::graph::Graph;
 use crate::{
-    Axis, Block, Elem, Inst, InstKind, Kind, Literal, Module, Op, Origin, Pass, Passes, Range, Ranges,
+    Block, Elem, Inst, InstKind, Kind, Literal, Module, Op, Origin, Pass, Passes, Range, Ranges, Size,
     Spread, Type, Value, ValueInfo,
 };
 
@@ -69,10 +70,14 @@ impl Builder {
     }
 
     /// The value of `op`, with exactly the type `ty`.
-    pub fn typed(&mut self, op: Op, ty: &Type) -> Value {
+    pub fn typed(&mut self, mut op: Op, ty: &Type) -> Value {
         let value = match op {
             Op::Splat(value) => value,
-            Op::Const(_) | Op::Input { .. } | Op::Param { .. } | Op::Slice { .. } => {
+            Op::Const(_) | Op::Input { .. } | Op::Param { .. } | Op::Coordinate(_) | Op::Slice { .. } => {
+                self.append(op, ty.clone())
+            }
+            Op::Scatter { .. } => {
+                self.normalise_operands(&mut op);
                 self.append(op, ty.clone())
             }
             _ => self.op(op),
@@ -101,7 +106,8 @@ impl Builder {
         self.append(op, ty)
     }
 
-    /// Pixel operations take their operands unspread, and whole-image operations take true images.
+    /// Pixel operations take their operands unspread, and whole-image operations take true images. Their size must
+    /// come from one of the operands.
     fn normalise_operands(&mut self, op: &mut Op) {
         match op {
             Op::Elem(elem, operands) => {
@@ -111,12 +117,10 @@ impl Builder {
                 }
             }
             Op::Index { index, .. } => *index = self.plain(*index),
-            Op::At { source, x, y } => {
-                (*source, *x, *y) = (self.image(*source), self.plain(*x), self.plain(*y))
-            }
-            Op::Shift { source, .. } | Op::Template { source, .. } => *source = self.image(*source),
-            Op::Histogram { .. } | Op::Grow { .. } | Op::Label { .. } => {
-                op.map_operands(|value| self.image(value))
+            Op::At { x, y, .. } => (*x, *y) = (self.plain(*x), self.plain(*y)),
+            Op::Scatter { .. } | Op::Histogram { .. } | Op::Grow { .. } => {
+                let size = op.operands().iter().find_map(|&it| self.ty(it).size()).expect("one is an image");
+                op.map_operands(|value| self.image(value, size))
             }
             _ => {}
         }
@@ -186,8 +190,8 @@ impl Builder {
         if self.ty(inner) == ty { inner } else { self.append(Op::Splat(inner), ty.clone()) }
     }
 
-    pub fn image(&mut self, value: Value) -> Value {
-        self.spread(value, &self.ty(value).with_spread(Spread::Image))
+    pub fn image(&mut self, value: Value, size: Size) -> Value {
+        self.spread(value, &self.ty(value).with_spread(Spread::Image(size)))
     }
 
     pub fn literal(&mut self, literal: Literal) -> Value {
@@ -202,23 +206,6 @@ impl Builder {
 
     pub fn int(&mut self, value: i64) -> Value {
         self.literal(Literal::Int(value))
-    }
-
-    /// `scale * WIDTH + offset`, or the same of the height.
-    pub fn side(&mut self, axis: Axis, scale: i64, offset: i64) -> Value {
-        let greatest = self.graph.size[axis as usize];
-        if self.graph.least_size[axis as usize] == greatest {
-            return self.int(scale * i64::from(greatest) + offset);
-        }
-        let side = self.op(Op::Side(axis));
-        let scaled = self.with_int(Elem::Mul, side, scale);
-        self.with_int(Elem::Add, scaled, offset)
-    }
-
-    /// The number of pixels.
-    pub fn area(&mut self) -> Value {
-        let [width, height] = Axis::BOTH.map(|axis| self.side(axis, 1, 0));
-        self.binary(Elem::Mul, width, height)
     }
 
     pub fn bool(&mut self, value: bool) -> Value {

@@ -181,6 +181,7 @@ impl Rebuild<'_> {
                 Header::Counted { start: self.get(start), end: self.get(end) }
             }
             LoopKind::Open => Header::Open,
+            LoopKind::Recurrence { axis, backward } => Header::Recurrence { axis, backward },
             LoopKind::PerPixel { active } => {
                 let active = kept.iter().position(|&position| looped.carried[position].current == active);
                 active.map_or(Header::Open, |active| Header::PerPixel { active })
@@ -217,7 +218,7 @@ impl Rebuild<'_> {
                 exits.iter().map(|values| values[position]).chain([looped.body.yields[position]]);
             stored.all(|value| value == carried.current || value == carried.init)
         };
-        let propagate = self.new.passes.enabled(Pass::CopyPropagation);
+        let propagate = self.new.passes.enabled(Pass::CopyPropagation) && !looped.is_recurrence();
         (0..looped.carried.len()).filter(|position| !(propagate && is_copy(position))).collect()
     }
 }

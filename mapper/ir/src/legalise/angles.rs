@@ -42,7 +42,8 @@ pub(crate) fn expand_reductions(module: &mut Module, passes: &Passes) -> bool {
     let mut in_pixel_loops = EntitySet::new();
     module.body.walk(&mut |inst| {
         if let InstKind::Loop(looped) = &inst.kind
-            && (matches!(looped.kind, LoopKind::PerPixel { .. }) || !looped.body.any(&reads_other_pixels))
+            && (matches!(looped.kind, LoopKind::PerPixel { .. } | LoopKind::Recurrence { .. })
+                || !looped.body.any(&reads_other_pixels))
         {
             looped.body.walk_ops(|dest, _| _ = in_pixel_loops.insert(dest));
         }

@@ -1,14 +1,15 @@
-//! Expands the operations that no mapper takes whole: sums of f32, medians of bools, and templates that
-//! would not fit an instruction memory.
+//! Expands the operations that no mapper takes whole: sums of f32, extremes in bins, medians of bools, and templates
+//! that would not fit an instruction memory.
 
 use std::sync::Arc;
 
+use super::scatter::Bins;
 use super::sums::exact_sum;
 use super::weighted_sums::is_taken_apart;
 use crate::build::{Builder, Rebuild, Rewrite, rebuild};
 use crate::ranges::Intervals;
 use crate::taps::{has_row_runs, is_rank_one};
-use crate::{Border, Combine, Elem, Filter, Kind, Literal, Module, Op, Passes, Range, Tap, Value};
+use crate::{Border, Combine, Elem, Filter, Kind, Literal, Module, Op, Passes, Range, Tap, Type, Value};
 
 /// Templates with more taps become loops, unless they have a structure that makes their code short.
 pub(super) const MOST_TAPS: usize = 400;
@@ -24,6 +25,9 @@ fn must_expand(op: &Op, kind: Kind) -> bool {
     match op {
         Op::Reduce { combine: Combine::Sum, .. } | Op::Scan { combine: Combine::Sum, .. } => {
             kind == Kind::Float
+        }
+        Op::Scatter { combine, .. } | Op::Histogram { combine, .. } => {
+            *combine != Combine::Sum || kind == Kind::Float
         }
         Op::Template { filter: Filter::Linear, taps, .. } if kind == Kind::Float => is_taken_apart(taps),
         Op::Template { filter, taps, .. } => is_too_large(*filter, taps, kind),
@@ -44,11 +48,11 @@ struct ExpandOperations(Intervals);
 
 impl Rewrite for ExpandOperations {
     fn op(&mut self, rebuild: &mut Rebuild, dest: Value, op: &Op) -> Option<Value> {
-        let kind = rebuild.old.values[dest].ty.kind;
+        let result @ &Type { kind, .. } = &rebuild.old.values[dest].ty;
         if !must_expand(op, kind) {
             return None;
         }
-        let terms = self.0[op.operands()[0]];
+        let interval = self.0[terms_of(op)];
         let (op, builder) = (rebuild.copy_of(op), &mut rebuild.new);
         Some(match op {
             Op::Template { filter, source, taps, border } => {
@@ -60,9 +64,17 @@ impl Rewrite for ExpandOperations {
                     _ => window.filter(builder, filter),
                 }
             }
-            _ => exact_sum(builder, &op, terms),
+            Op::Scatter { combine, .. } | Op::Histogram { combine, .. } if combine != Combine::Sum => {
+                Bins { op: &op, result }.extreme(builder, combine, terms_of(&op))
+            }
+            _ => exact_sum(builder, &op, terms_of(&op), interval, result),
         })
     }
+}
+
+/// What an operation combines.
+fn terms_of(op: &Op) -> Value {
+    if let Op::Histogram { weight: Some(weight), .. } = *op { weight } else { op.operands()[0] }
 }
 
 pub(super) struct TemplateRead {
@@ -101,7 +113,7 @@ impl TemplateRead {
             let weight = builder.literal(self.taps[0].weight);
             first = builder.binary(Elem::Mul, first, weight);
         }
-        let first = builder.image(first);
+        let first = builder.like(first, self.source);
         builder.fold(1..self.taps.len(), (first, range), |builder, so_far, index| {
             let mut term = self.under_tap(builder, index);
             if filter == Filter::Linear {
@@ -120,7 +132,7 @@ impl TemplateRead {
             _ => (i64::MIN, 64),
         };
         let (start, zero) = (builder.int(least), builder.int(0));
-        let (start, zero) = (builder.image(start), builder.image(zero));
+        let (start, zero) = (builder.like(start, self.source), builder.like(zero, self.source));
         builder.fold(0..bits as usize, (start, Range::new(least, range.max)), |builder, median, round| {
             let (top, one) = (builder.int(i64::from(bits) - 1), builder.int(1));
             let bit = builder.binary(Elem::Sub, top, round);
@@ -140,8 +152,9 @@ impl TemplateRead {
 
     /// The median of bools.
     fn majority(&self, builder: &mut Builder) -> Value {
+        let ones = builder.unary(Elem::BoolToInt, self.source);
         let counting = Self {
-            source: builder.unary(Elem::BoolToInt, self.source),
+            source: builder.image(ones, builder.size(self.source)),
             taps: self.taps.iter().map(|tap| Tap::unit(tap.dx, tap.dy)).collect(),
             border: self.border.map(|outside| builder.unary(Elem::BoolToInt, outside)),
         };

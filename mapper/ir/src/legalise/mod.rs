@@ -2,6 +2,8 @@
 
 mod angles;
 mod expand;
+mod pooling;
+mod scatter;
 mod split;
 mod sums;
 mod tables;
@@ -9,6 +11,7 @@ mod weighted_sums;
 
 pub(crate) use angles::{drop_reductions, expand_reductions};
 pub(crate) use expand::{expand_operations, is_too_large};
+pub(crate) use scatter::confine_scatters;
 pub use split::growth_by_splitting;
 pub(crate) use split::split_arrays;
 pub use weighted_sums::buffers_row_sums;

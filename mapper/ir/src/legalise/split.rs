@@ -150,6 +150,7 @@ impl Splitter<'_> {
                 Header::Counted { start: self.element(start, 0), end: self.element(end, 0) }
             }
             LoopKind::Open => Header::Open,
+            LoopKind::Recurrence { axis, backward } => Header::Recurrence { axis, backward },
             LoopKind::PerPixel { active } => {
                 let before = carried.iter().take_while(|carried| carried.current != active);
                 Header::PerPixel { active: before.map(|carried| width(self.old.ty(carried.current))).sum() }
@@ -176,11 +177,10 @@ impl Splitter<'_> {
                 let element = |element| Op::Input { index, element: Some(element) };
                 (0..ty.elements() as u32).map(|it| self.new.typed(element(it), &element_type(ty))).collect()
             }
-            Op::Const(_) | Op::Input { .. } | Op::Param { .. } | Op::Histogram { .. } if is_array => {
-                let mut op = op.clone();
-                op.map_operands(|operand| self.element(operand, 0));
-                Parts::Table(self.new.typed(op, &Type::table(ty.kind, ty.elements())))
+            Op::Const(_) | Op::Input { .. } | Op::Param { .. } if is_array => {
+                Parts::Table(self.new.typed(op.clone(), &Type::table(ty.kind, ty.elements())))
             }
+            Op::Histogram { bins, .. } => self.histogram(op, bins, ty),
             Op::Elem(..) | Op::Splat(_) if is_table(ty) => self.on_tables(op, ty),
             Op::Splat(operand) => {
                 (0..ty.elements()).map(|position| self.element(operand, position)).collect()
@@ -225,6 +225,23 @@ impl Splitter<'_> {
             }
             _ => (0..ty.elements()).map(|position| self.on_elements(op, ty, position)).collect(),
         }
+    }
+
+    /// One histogram for each element of the weights, and then their bins side by side.
+    fn histogram(&mut self, op: &Op, bins: u32, ty: &Type) -> Parts {
+        let (each, elements) = (Type::table(ty.kind, bins as usize), ty.item().elements());
+        let of_element = |position| {
+            let mut op = op.clone();
+            op.map_operands(|operand| self.exact_element(operand, position));
+            Parts::Table(self.new.typed(op, &each))
+        };
+        let tables: Vec<Parts> = (0..elements).map(of_element).collect();
+        if let [only] = &tables[..] {
+            return only.clone();
+        }
+        let matrix = |shape: [u32; 2]| Type { shape: shape.into(), ..*ty };
+        let by_element = self.new.concatenate(&tables, &matrix([elements as u32, bins]));
+        self.new.transpose(&by_element, &matrix([bins, elements as u32]))
     }
 
     fn on_tables(&mut self, op: &Op, ty: &Type) -> Parts {

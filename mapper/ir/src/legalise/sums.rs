@@ -9,6 +9,7 @@
 //! If it does not, a loop adds up the terms' digits in base 2³⁰ from the lowest on, and keeps what rounding needs.
 //! Infinities and NaNs are looked for apart, and only if there are any.
 
+use super::scatter::Bins;
 use crate::build::Builder;
 use crate::ranges::Interval;
 use crate::{Combine, Elem, Kind, Op, Range, Storage, Type, Value};
@@ -21,9 +22,15 @@ const EXPONENT_BIAS: i64 = 127;
 /// The exponent field of infinities and NaN.
 const NOT_FINITE: i64 = 255;
 
-/// The value of a `Reduce` or a `Scan` that adds f32s, which lie in `interval`.
-pub(super) fn exact_sum(builder: &mut Builder, op: &Op, interval: Interval) -> Value {
-    let sum = FloatSum::new(builder, op);
+/// The value of an operation that adds f32 `terms`, which lie in `interval`.
+pub(super) fn exact_sum(
+    builder: &mut Builder,
+    op: &Op,
+    terms: Value,
+    interval: Interval,
+    result: &Type,
+) -> Value {
+    let sum = FloatSum::new(builder, op, terms, result.clone());
     let Some((grain, bits)) = interval.grain.zip(interval.bits()) else { return sum.of_any_terms(builder) };
     let places = BitSpan { lowest: builder.int(grain.into()), count: builder.int(bits.into()) };
     sum.of_finite_terms(builder, places)
@@ -45,24 +52,30 @@ struct FloatSum<'a> {
 }
 
 impl<'a> FloatSum<'a> {
-    fn new(builder: &Builder, op: &'a Op) -> Self {
-        let terms = op.operands()[0];
-        let count = match *op {
-            _ if !builder.ty(terms).is_image() => builder.ty(terms).elements() as u64,
-            Op::Scan { axis, .. } => builder.graph.size[axis as usize].into(),
-            _ => builder.graph.pixels(),
+    fn new(builder: &Builder, op: &'a Op, terms: Value, result: Type) -> Self {
+        let count = match (op, builder.ty(terms).size()) {
+            (_, None) => builder.ty(terms).elements() as u64,
+            (&Op::Scan { axis, .. }, Some(size)) => size[axis].greatest() as u64,
+            (_, Some(size)) => size.pixels(),
         };
-        let result = op.result_type(&builder.graph.values).expect("a sum's type follows from its terms");
         Self { op, terms, result, growth: count.next_power_of_two().ilog2().into() }
     }
 
     /// Combines one value for each term into the results that the term belongs to.
     fn for_each_result(&self, builder: &mut Builder, combine: Combine, values: Value) -> Value {
-        let Op::Scan { axis, backward, .. } = *self.op else {
-            return self.over_all(builder, combine, values);
-        };
-        let source = self.one_for_each_term(builder, values);
-        builder.op(Op::Scan { combine, source, axis, backward })
+        let (source, bins) =
+            (self.one_for_each_term(builder, values), Bins { op: self.op, result: &self.result });
+        match *self.op {
+            Op::Reduce { .. } => builder.op(Op::Reduce { combine, source }),
+            Op::Scan { axis, backward, .. } => builder.op(Op::Scan { combine, source, axis, backward }),
+            _ if combine == Combine::Sum => bins.fill(builder, combine, source),
+            // All of no terms hold, but an empty bin is false.
+            _ => {
+                let fails = builder.not(source);
+                let any = bins.extreme(builder, Combine::Max, fails);
+                builder.not(any)
+            }
+        }
     }
 
     fn over_all(&self, builder: &mut Builder, combine: Combine, values: Value) -> Value {

@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::expand::{MOST_TAPS, TemplateRead};
 use crate::build::Builder;
 use crate::taps::{SumOrder, has_row_runs, row_terms, sum_order};
-use crate::{Costs, Elem, Filter, InstKind, Kind, Literal, Module, Op, Range, Tap, Type, Value};
+use crate::{Costs, Elem, Filter, InstKind, Kind, Literal, Module, Op, Range, Tap, Value};
 
 /// Whether the mappers should not get an f32 template whole.
 pub(super) fn is_taken_apart(taps: &[Tap]) -> bool {
@@ -57,13 +57,13 @@ fn groups<'a, 'b>(bands: &'a [RowRun<'b>], buffered_rows: u64) -> Vec<&'a [RowRu
     bands.chunk_by(fits).collect()
 }
 
-/// The image to which adding changes nothing, not even the sign of a zero.
-fn nothing(builder: &mut Builder) -> (Value, Range) {
-    let zero = builder.float(-0.0);
-    (builder.image(zero), Range::FULL)
-}
-
 impl TemplateRead {
+    /// The image to which adding changes nothing, not even the sign of a zero.
+    fn nothing(&self, builder: &mut Builder) -> (Value, Range) {
+        let zero = builder.float(-0.0);
+        (builder.like(zero, self.source), Range::FULL)
+    }
+
     pub(super) fn weighted_sum(&self, builder: &mut Builder, costs: Costs) -> Value {
         let bands = row_terms(&self.taps);
         let groups = groups(&bands, costs.buffered_rows);
@@ -79,7 +79,7 @@ impl TemplateRead {
             }
             [all] => self.add_bands(builder, None, all, costs),
             _ => {
-                let start = nothing(builder);
+                let start = self.nothing(builder);
                 builder.fold(0..groups.len(), start, |builder, total, index| {
                     self.add_group(builder, total, &groups, 0..groups.len(), index, costs)
                 })
@@ -105,7 +105,7 @@ impl TemplateRead {
         let [early, late] = [choices.start..middle, middle..choices.end].map(|half| {
             move |builder: &mut Builder| self.add_group(builder, total, groups, half, index, costs)
         });
-        builder.choose(is_early, &Type::image(Kind::Float), early, late)
+        builder.choose(is_early, &builder.ty(self.source).clone(), early, late)
     }
 
     fn add_bands(
@@ -126,7 +126,7 @@ impl TemplateRead {
                     sum_order(row).fold(builder, &product, &|builder, a, b| builder.binary(Elem::Add, a, b))
                 });
                 let sums = builder.template(Filter::Linear, self.source, row[..].into(), self.border);
-                (builder.image(sums), border)
+                (builder.like(sums, self.source), border)
             });
             let column = rows.iter().map(|row| Tap { dx: 0, dy: row[0].dy, weight: Literal::float(1.0) });
             let down = |builder: &mut Builder, source| {
@@ -156,7 +156,7 @@ impl TemplateRead {
         let most = own.windows(2).filter_map(|pair| Some(pair[1].integer()? - pair[0].integer()?)).max();
         let count = builder.binary(Elem::Sub, end, first);
         let bounds = [builder.int(0), builder.clamp(count, Range::new(1, most.unwrap_or(1)))];
-        let start = nothing(builder);
+        let start = self.nothing(builder);
         let [sum] = builder.repeat(bounds, [start], |builder, [sum], offset| {
             let child = builder.binary(Elem::Add, first, offset);
             let term = self.by_loops(builder, lower, child);

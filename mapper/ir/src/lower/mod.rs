@@ -7,17 +7,17 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
-use mlang::program::{self, StatementKind, ValueId, VariableId};
+use mlang::program::{self, SizeId, SizeSource, Sizes, StatementKind, ValueId, VariableId};
 use mlang::{Program, Span, StorageType};
 use rustc_hash::FxHashMap;
 
 use crate::build::{Builder, Header};
 use crate::{
-    Block, Combine, Elem, KernelCall, Kind, Literal, Module, Op, Origin, Passes, Port, Range, SourceLine,
-    Task, Type, Value,
+    Block, Combine, Elem, KernelCall, Kind, Literal, Module, Op, Origin, Passes, Port, Range, Side, Size,
+    SourceLine, Task, Type, Value,
 };
 pub use operations::literals;
-use operations::{storage, value_type};
+use operations::{storage, way};
 use tables::TableCache;
 
 /// How much of a source line an origin keeps. A generated program can be one line of megabytes.
@@ -25,6 +25,7 @@ const LINE_CHARACTERS: usize = 160;
 
 struct Lowering<'a> {
     program: &'a Program,
+    sizes: &'a dyn Fn(SizeId) -> Size,
     module: Module,
     builder: Builder,
     values: Vec<Option<Value>>,
@@ -38,25 +39,29 @@ struct Lowering<'a> {
     carried: Vec<VariableId>,
 }
 
-/// The program as it runs on images of `size`, with nothing optimised.
-pub fn lower(program: &Program, size: [u32; 2]) -> Module {
-    lower_values(program, size).0
+/// The program as it runs on images of these sizes, with nothing optimised.
+pub fn lower(program: &Program, sizes: &Sizes) -> Module {
+    lower_values(program, sizes).0
 }
 
-/// The same for a size that is only known at run time, and lies between two.
+/// The same for inputs whose sizes are only known at run time, and lie between two. The open sides of the `n`th
+/// [`SizeId`] have the numbers `2n` and `2n + 1`.
 pub fn lower_for_sizes(program: &Program, least: [u32; 2], greatest: [u32; 2]) -> Module {
-    lower_between(program, least, greatest).0
+    let side = |id: SizeId, axis: usize| match (2 * id.0 + axis as u32, program.size_source(id)) {
+        (number, SizeSource::Formula { .. }) => Side::open(number, 1, u16::MAX.into()),
+        (number, _) => Side::open(number, least[axis], greatest[axis]),
+    };
+    lower_with(program, &|id| Size([side(id, 0), side(id, 1)])).0
 }
 
 /// Also gives what each of the program's values has become.
-pub fn lower_values(program: &Program, size: [u32; 2]) -> (Module, Vec<Option<Value>>) {
-    lower_between(program, size, size)
+pub fn lower_values(program: &Program, sizes: &Sizes) -> (Module, Vec<Option<Value>>) {
+    lower_with(program, &|id| Size::known(sizes[id]))
 }
 
-fn lower_between(program: &Program, least_size: [u32; 2], size: [u32; 2]) -> (Module, Vec<Option<Value>>) {
+fn lower_with(program: &Program, sizes: &dyn Fn(SizeId) -> Size) -> (Module, Vec<Option<Value>>) {
     let module = Module {
-        size,
-        least_size,
+        size: sizes(SizeId::MAIN),
         costs: Default::default(),
         inputs: Vec::new(),
         params: Vec::new(),
@@ -69,6 +74,7 @@ fn lower_between(program: &Program, least_size: [u32; 2], size: [u32; 2]) -> (Mo
     };
     let mut lowering = Lowering {
         program,
+        sizes,
         builder: Builder::new(&module, &Passes::none()),
         module,
         values: vec![None; program.values.len()],
@@ -115,22 +121,32 @@ impl Lowering<'_> {
     fn ports(&mut self) {
         let program = self.program;
         self.module.inputs =
-            program.inputs.iter().map(|it| self.port(&it.name, &it.ty, it.span, vec![])).collect();
+            program.inputs.iter().map(|it| self.port(&it.name, &it.ty, it.size, it.span, vec![])).collect();
         self.module.params = program
             .params
             .iter()
-            .map(|it| self.port(&it.name, &it.ty, it.span, literals(&it.default)))
+            .map(|it| self.port(&it.name, &it.ty, None, it.span, literals(&it.default)))
             .collect();
-        self.module.outputs =
-            program.outputs.iter().map(|it| self.port(&it.name, &it.ty, it.span, vec![])).collect();
+        self.module.outputs = program
+            .outputs
+            .iter()
+            .map(|it| self.port(&it.name, &it.ty, program.variable(it.variable).size, it.span, vec![]))
+            .collect();
         self.builder = Builder::new(&self.module, &Passes::none());
     }
 
-    fn port(&mut self, name: &str, ty: &StorageType, span: Span, default: Vec<Literal>) -> Port {
+    fn port(
+        &mut self,
+        name: &str,
+        ty: &StorageType,
+        size: Option<SizeId>,
+        span: Span,
+        default: Vec<Literal>,
+    ) -> Port {
         let origin = self.origin(span, None);
         Port {
             name: name.into(),
-            ty: value_type(&ty.value_type()),
+            ty: self.sized(&ty.value_type(), size),
             storage: storage(ty.storage),
             default,
             origin,
@@ -163,7 +179,7 @@ impl Lowering<'_> {
 
     fn assign(&mut self, id: VariableId, value: Value) {
         let variable = self.program.variable(id);
-        let value = self.builder.spread(value, &value_type(&variable.ty.value_type()));
+        let value = self.builder.spread(value, &self.sized(&variable.ty.value_type(), variable.size));
         self.builder.name(value, Some(&variable.name.as_str().into()));
         self.variables[id.index()] = Some(value);
     }
@@ -195,7 +211,7 @@ impl Lowering<'_> {
     fn statement(&mut self, statement: &StatementKind) {
         match statement {
             StatementKind::Define { result, op } => {
-                let ty = value_type(&self.program.value(*result).ty);
+                let ty = self.ty(*result);
                 let value = self.operation(op, &ty);
                 let value = self.builder.spread(value, &ty);
                 self.define(*result, value);
@@ -234,7 +250,6 @@ impl Lowering<'_> {
                     this.define(*index, value);
                 });
             }
-            StatementKind::Recurrence(_) => unimplemented!(),
             StatementKind::Break => {
                 let always = self.builder.bool(true);
                 self.break_if(always);
@@ -248,7 +263,19 @@ impl Lowering<'_> {
                 self.block(body);
                 (self.mask, self.task) = outer;
             }
+            StatementKind::Recurrence(recurrence) => self.recurrence(recurrence),
         }
+    }
+
+    fn recurrence(&mut self, recurrence: &program::Recurrence) {
+        let ((axis, backward), mask) = (way(Some(recurrence.direction)), self.mask.take());
+        let first = (self.value(recurrence.source), Range::FULL);
+        let open = self.builder.open_loop(Header::Recurrence { axis, backward }, vec![first]);
+        self.define(recurrence.previous, open.current[0]);
+        self.block(&recurrence.body);
+        let results = self.builder.close_loop(open, vec![self.value(recurrence.next)]);
+        self.define(recurrence.result, results[0]);
+        self.mask = mask;
     }
 
     /// `whole` after `value` is stored to its part at `indices`.
@@ -298,19 +325,20 @@ impl Lowering<'_> {
     fn masks(&mut self, condition: Value, then: &program::Block, otherwise: &program::Block) {
         let variables = stored_in(&[then, otherwise]);
         let mut elsewhere = self.state(&variables);
-        self.masked(condition, self.mask, then);
+        let size = self.builder.size(condition);
+        self.masked(condition, size, self.mask, then);
         let inside = self.state(&variables);
         if !otherwise.is_empty() {
             let opposite = self.builder.not(condition);
-            self.masked(opposite, self.mask, otherwise);
+            self.masked(opposite, size, self.mask, otherwise);
             elsewhere = self.state(&variables);
         }
         self.merge(condition, &variables, &inside, &elsewhere);
     }
 
-    fn masked(&mut self, condition: Value, within: Option<Value>, block: &program::Block) {
+    fn masked(&mut self, condition: Value, size: Size, within: Option<Value>, block: &program::Block) {
         let mask = within.map_or(condition, |outer| self.builder.binary(Elem::And, outer, condition));
-        let (outer, condition) = (self.mask.replace(mask), self.builder.image(condition));
+        let (outer, condition) = (self.mask.replace(mask), self.builder.image(condition, size));
         let scope = self.builder.open_where();
         self.block(block);
         self.builder.close_where(scope, condition);
@@ -370,9 +398,10 @@ impl Lowering<'_> {
 
     fn per_pixel_loop(&mut self, head: &program::Block, condition: ValueId, body: &program::Block) {
         let variables = stored_in(&[body]);
+        let size = self.ty(condition).size().expect("the condition is an image");
         let entering = self.mask.unwrap_or_else(|| self.builder.bool(true));
         let mut inits = self.initial_values(&variables);
-        inits.push((self.builder.image(entering), Range::BOOL));
+        inits.push((self.builder.image(entering, size), Range::BOOL));
         let open = self.builder.open_loop(Header::PerPixel { active: variables.len() }, inits);
         self.set_state(&variables, &open.current);
         self.block(head);
@@ -382,7 +411,7 @@ impl Lowering<'_> {
             .typed(Op::Reduce { combine: Combine::Max, source: active }, &Type::scalar(Kind::Bool));
         let finished = self.builder.not(any);
         self.builder.break_if(finished, open.current.clone());
-        self.masked(active, None, body);
+        self.masked(active, size, None, body);
         self.merge(active, &variables, &self.state(&variables), &open.current);
         let next = [self.state(&variables), vec![active]].concat();
         let results = self.builder.close_loop(open, next);

@@ -2,7 +2,8 @@
 
 use mlang::Data;
 use mlang::program::{
-    self, BinaryOp, Connectivity, Direction, Op as Source, Reduction, Template, TemplateOp, UnaryOp,
+    self, BinaryOp, Connectivity, Direction, Op as Source, Reduction, SizeId, Template, TemplateOp, UnaryOp,
+    ValueId,
 };
 
 use super::Lowering;
@@ -24,12 +25,10 @@ pub(super) fn storage(storage: mlang::Storage) -> Storage {
     }
 }
 
-pub(super) fn value_type(ty: &mlang::Type) -> Type {
-    Type {
-        kind: storage(mlang::Storage::widest(ty.kind)).kind(),
-        shape: ty.shape.iter().map(|&length| length as u32).collect(),
-        spread: if ty.is_image() { Spread::Image } else { Spread::Scalar },
-    }
+/// The axis of a scan, and whether it travels backward. An array's has no direction.
+pub(super) fn way(direction: Option<Direction>) -> (Axis, bool) {
+    let axis = if matches!(direction, Some(Direction::South | Direction::North)) { Axis::Y } else { Axis::X };
+    (axis, matches!(direction, Some(Direction::West | Direction::North)))
 }
 
 /// The elements of `data` in reading order.
@@ -74,6 +73,18 @@ fn filter(op: TemplateOp) -> Filter {
 }
 
 impl Lowering<'_> {
+    pub(super) fn ty(&self, id: ValueId) -> Type {
+        self.sized(&self.program.value(id).ty, self.program.value(id).size)
+    }
+
+    pub(super) fn sized(&self, ty: &mlang::Type, size: Option<SizeId>) -> Type {
+        Type {
+            kind: storage(mlang::Storage::widest(ty.kind)).kind(),
+            shape: ty.shape.iter().map(|&length| length as u32).collect(),
+            spread: size.map_or(Spread::Scalar, |id| Spread::Image((self.sizes)(id))),
+        }
+    }
+
     /// Something that spreads to the operation's value, whose type is `ty`.
     pub(super) fn operation(&mut self, op: &Source, ty: &Type) -> Value {
         let value = |id| self.value(id);
@@ -87,8 +98,9 @@ impl Lowering<'_> {
             },
             Source::Input(index) => Op::Input { index, element: None },
             Source::Param(index) => Op::Param { index },
-            Source::Side(_, program::Axis::X) => return self.builder.side(Axis::X, 1, 0),
-            Source::Side(_, program::Axis::Y) => return self.builder.side(Axis::Y, 1, 0),
+            Source::Kept(_) => return self.builder.literal(Literal::zero(ty.kind)),
+            Source::FirstFrame => return self.builder.bool(true),
+            Source::Side(id, axis) => return self.builder.side((self.sizes)(id).0[axis as usize], 1, 0),
             Source::X => Op::Coordinate(Axis::X),
             Source::Y => Op::Coordinate(Axis::Y),
             Source::Broadcast(operand) => Op::Splat(value(operand)),
@@ -113,22 +125,23 @@ impl Lowering<'_> {
                 taps: taps(template).into(),
                 border: self.border(border),
             },
-            Source::Kept(_) | Source::FirstFrame | Source::Scatter { .. } => unimplemented!(),
-            Source::At { image, x, y, .. } => Op::At { source: value(image), x: value(x), y: value(y) },
-            Source::Reduce(op, operand) => Op::Reduce { combine: combine(op), source: value(operand) },
-            Source::Scan { op, operand, direction } => Op::Scan {
-                combine: combine(op),
-                source: value(operand),
-                axis: if matches!(direction, Some(Direction::South | Direction::North)) {
-                    Axis::Y
-                } else {
-                    Axis::X
-                },
-                backward: matches!(direction, Some(Direction::West | Direction::North)),
-            },
-            Source::Histogram { image, bins, weights, .. } => {
-                Op::Histogram { source: value(image), bins: bins as u32, weight: weights.map(value) }
+            Source::At { image, x, y, border } => {
+                Op::At { source: value(image), x: value(x), y: value(y), border: self.border(border) }
             }
+            Source::Scatter { value: sent, x, y, combine: op } => {
+                Op::Scatter { combine: combine(op), value: value(sent), x: value(x), y: value(y) }
+            }
+            Source::Reduce(op, operand) => Op::Reduce { combine: combine(op), source: value(operand) },
+            Source::Scan { op, operand, direction } => {
+                let (axis, backward) = way(direction);
+                Op::Scan { combine: combine(op), source: value(operand), axis, backward }
+            }
+            Source::Histogram { image, bins, weights, combine: op } => Op::Histogram {
+                combine: combine(op),
+                source: value(image),
+                bins: bins as u32,
+                weight: weights.map(value),
+            },
             Source::Grow { seed, allowed, connectivity } => Op::Grow {
                 seed: value(seed),
                 allowed: value(allowed),

@@ -5,7 +5,7 @@ use mlang::program::{Block, Op as Source, StatementKind};
 use rustc_hash::FxHashMap;
 
 use super::Lowering;
-use super::operations::{literals, value_type};
+use super::operations::literals;
 use crate::{Op, Value};
 
 /// Copying a constant of this many elements at each use costs little.
@@ -41,7 +41,7 @@ impl Lowering<'_> {
                         continue;
                     };
                     self.builder.origin = self.origin(statement.span, None);
-                    let ty = value_type(&self.program.value(*result).ty);
+                    let ty = self.ty(*result);
                     self.tables.0.insert(key, self.builder.typed(Op::Const(literals(data).into()), &ty));
                 }
                 StatementKind::If { then: first, otherwise: second, .. }
@@ -53,6 +53,7 @@ impl Lowering<'_> {
                 StatementKind::For { body, .. } | StatementKind::Call { body, .. } => {
                     self.large_constants(body)
                 }
+                StatementKind::Recurrence(recurrence) => self.large_constants(&recurrence.body),
                 _ => {}
             }
         }

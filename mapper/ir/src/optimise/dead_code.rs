@@ -89,7 +89,7 @@ impl Needs {
         match looped.kind {
             LoopKind::Counted { start, end, .. } => self.values(node, [start, end]),
             LoopKind::PerPixel { active } => self.values(node, [active]),
-            LoopKind::Open => {}
+            LoopKind::Open | LoopKind::Recurrence { .. } => {}
         }
         for (carried, &next) in looped.carried.iter().zip(&looped.body.yields) {
             self.values(carried.current.index(), [carried.result]);

@@ -127,9 +127,10 @@ impl MaskAnalysis<'_> {
             intersect(&mut shared, &care);
             shared
         });
-        let mut guesses = Vec::new();
+        // Each pixel of a recurrence matters to the next.
+        let (mut guesses, may_guess) = (Vec::new(), self.may_guess && !looped.is_recurrence());
         for (carried, &next) in looped.carried.iter().zip(&looped.body.yields) {
-            let guess = self.cares[carried.result].as_ref().or(shared.as_ref()).filter(|_| self.may_guess);
+            let guess = self.cares[carried.result].as_ref().or(shared.as_ref()).filter(|_| may_guess);
             let mut guess = guess.cloned().unwrap_or_default();
             self.guesses[carried.current].iter().for_each(|earlier| intersect(&mut guess, earlier));
             self.need(next, &guess);

@@ -2,6 +2,7 @@
 
 mod compose;
 mod dead_code;
+mod decimate;
 mod expand_loops;
 mod gather;
 mod hoist;
@@ -17,6 +18,7 @@ mod window;
 
 pub(crate) use compose::compose_templates;
 pub(crate) use dead_code::remove_dead_code;
+pub(crate) use decimate::decimate;
 pub(crate) use expand_loops::expand_loops;
 pub(crate) use gather::gather_templates;
 pub(crate) use hoist::hoist;

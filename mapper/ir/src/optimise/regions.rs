@@ -130,7 +130,7 @@ impl LoopMatcher<'_> {
 
     fn invariant(&mut self, value: Value, depth: u32) -> Option<TruthTable> {
         let value = self.graph.unspread(value);
-        if !self.graph.ty(value).spreads_to(&Type::image(Kind::Bool)) {
+        if !is_one_bool(self.graph.ty(value)) {
             return None;
         }
         match self.graph.term(value) {
@@ -273,9 +273,9 @@ impl Rewrite for Recovery {
         let (LoopKind::Open, Some(position), None) = (looped.kind, used.next(), used.next()) else {
             return None;
         };
-        if looped.carried.len() > MOST_CARRIED
-            || *self.graph.ty(looped.carried[position].init) != Type::image(Kind::Bool)
-        {
+        let ty = self.graph.ty(looped.carried[position].init);
+        let size = ty.size().filter(|_| is_one_bool(ty))?;
+        if looped.carried.len() > MOST_CARRIED {
             return None;
         }
         let mut body = Straight::default();
@@ -293,11 +293,16 @@ impl Rewrite for Recovery {
         if !growth.drops {
             allowed = builder.binary(Elem::Or, allowed, seed);
         }
+        let seed = builder.image(seed, size);
         let grown = builder.op(Op::Grow { seed, allowed, diagonal: growth.diagonal });
         state[position] =
             if growth.looks_back { builder.select(ends_at_once, first_result, grown) } else { grown };
         Some(state)
     }
+}
+
+fn is_one_bool(ty: &Type) -> bool {
+    ty.kind == Kind::Bool && ty.shape.is_empty()
 }
 
 /// The value of a function of `invariants`, with the later variables fixed as in `row`.

@@ -26,7 +26,7 @@ struct SparseTests {
 }
 
 pub(crate) fn test_sparsely(module: &mut Module, passes: &Passes) -> bool {
-    let is_open = |looped: &Loop| !matches!(looped.kind, LoopKind::Counted { .. });
+    let is_open = |looped: &Loop| matches!(looped.kind, LoopKind::Open | LoopKind::PerPixel { .. });
     module.body.any(&|inst| matches!(inst, InstKind::Loop(looped) if is_open(looped)))
         && rebuild(
             module,
@@ -39,7 +39,7 @@ impl Rewrite for SparseTests {
     fn looped(&mut self, rebuild: &mut Rebuild, looped: &Loop) -> Option<Vec<Value>> {
         let steps = self.safe_steps(looped).unwrap_or(1);
         let steps = if self.depth > 0 { steps.min(MOST_INNER_STEPS) } else { steps };
-        let is_open = u32::from(!matches!(looped.kind, LoopKind::Counted { .. }));
+        let is_open = u32::from(matches!(looped.kind, LoopKind::Open | LoopKind::PerPixel { .. }));
         self.depth += is_open;
         let results = rebuild.copy_loop(self, looped, steps);
         self.depth -= is_open;
@@ -62,7 +62,7 @@ impl SparseTests {
             // Every store in the body is masked, and a pixel never comes back.
             LoopKind::PerPixel { .. } => true,
             LoopKind::Open => self.stops_at_fixed_point(looped, condition, values),
-            LoopKind::Counted { .. } => false,
+            LoopKind::Counted { .. } | LoopKind::Recurrence { .. } => false,
         };
         is_safe.then(|| self.fastest_steps(cost))
     }

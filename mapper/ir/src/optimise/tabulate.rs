@@ -41,7 +41,8 @@ pub(crate) fn tabulate_functions(module: &mut Module, passes: &Passes) -> bool {
         if work > MOST_WORK {
             break;
         }
-        if function.pays(&graph, &ranges, module.costs) {
+        let costs = Costs { pixels: module.pixels_per_lane(graph.size(argument)), ..module.costs };
+        if function.pays(&graph, &ranges, costs) {
             functions.insert(result, function);
         }
     }

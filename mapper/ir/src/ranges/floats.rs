@@ -64,10 +64,10 @@ impl Intervals {
                     &|_, a, b| a?.apply(Elem::Add, b?),
                 )
             }
-            Op::Shift { source, border, .. } | Op::Template { source, border, .. } => {
-                Some(around(source, border))
-            }
-            Op::Splat(source) | Op::Index { array: source, .. } | Op::At { source, .. } => Some(self[source]),
+            Op::Shift { source, border, .. }
+            | Op::At { source, border, .. }
+            | Op::Template { source, border, .. } => Some(around(source, border)),
+            Op::Splat(source) | Op::Index { array: source, .. } => Some(self[source]),
             _ => None,
         }
     }

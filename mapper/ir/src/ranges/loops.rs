@@ -191,6 +191,10 @@ impl<'a> RangeAnalysis<'a> {
                 Some(SweepPhase::Narrow) => self.narrow(carried, update, trips),
                 _ => {}
             }
+            // A recurrence drifts from the initial value of another pixel.
+            if looped.is_recurrence() {
+                self.merges[carried.result] = Merge::Unknown;
+            }
         }
     }
 
@@ -216,6 +220,9 @@ impl<'a> RangeAnalysis<'a> {
     fn most_trips(&self, looped: &Loop, updates: &[Update]) -> Option<u64> {
         let counted = match looped.kind {
             LoopKind::Counted { start, end, .. } => Some(self.ranges.of_index(start, end)),
+            LoopKind::Recurrence { axis, .. } => {
+                looped.carried.first().map(|it| Range::new(1, self.graph.size(it.current)[axis].greatest()))
+            }
             _ => None,
         };
         let counters = looped.carried.iter().zip(updates).filter_map(|(carried, update)| {

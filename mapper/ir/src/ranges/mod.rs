@@ -68,10 +68,8 @@ impl Ranges {
             Op::Const(ref literals) => union(&mut literals.iter().copied().map(Range::of_literal)),
             Op::Input { index, .. } => Range::of(graph.inputs[index]),
             Op::Param { index } => Range::of(graph.params[index]),
-            Op::Side(axis) => {
-                Range::new(graph.least_size[axis as usize].into(), graph.size[axis as usize].into())
-            }
-            Op::Coordinate(axis) => Range::new(0, i64::from(graph.size[axis as usize]) - 1),
+            Op::Side(side) => side.range(),
+            Op::Coordinate(axis) => Range::new(0, ty.size().map_or(0, |size| size[axis].greatest() - 1)),
             Op::Elem(Elem::Select, ref operands)
                 if ty.kind == Kind::Int && self[operands[0]].single().is_none() =>
             {
@@ -98,41 +96,41 @@ impl Ranges {
             Op::Template { filter: Filter::Linear, source, ref taps, border } => {
                 weighted_sum(self.with_border(source, border), taps)
             }
-            Op::Shift { source, border, .. } | Op::Template { source, border, .. } => {
-                self.with_border(source, border)
-            }
+            Op::Shift { source, border, .. }
+            | Op::At { source, border, .. }
+            | Op::Template { source, border, .. } => self.with_border(source, border),
             // However its bins are added up, a histogram counts each pixel at most once.
             Op::Reduce { combine: Combine::Sum, source } | Op::Scan { combine: Combine::Sum, source, .. }
-                if matches!(graph.op(source), Some(Op::Histogram { .. })) =>
+                if matches!(graph.op(source), Some(Op::Histogram { combine: Combine::Sum, .. })) =>
             {
                 self[source]
             }
             Op::Reduce { combine: Combine::Sum, source } => {
-                let (summed, fewest) =
-                    (graph.ty(source), graph.least_size.map(u64::from).into_iter().product());
-                let [fewest, most] =
-                    if summed.is_image() { [fewest, graph.pixels()] } else { [summed.elements() as u64; 2] };
+                let summed = graph.ty(source);
+                let [fewest, most] = summed
+                    .size()
+                    .map_or([summed.elements() as u64; 2], |size| [size.fewest_pixels(), size.pixels()]);
                 self[source].sum_of(fewest, most)
             }
-            Op::Scan { combine: Combine::Sum, source, axis, .. } => {
-                let terms =
-                    if ty.is_image() { graph.size[axis as usize].into() } else { ty.elements() as u64 };
-                self[source].sum_of(1, terms)
+            Op::Scan { combine: Combine::Sum, source, axis, .. } => self[source]
+                .sum_of(1, ty.size().map_or(ty.elements() as u64, |size| size[axis].greatest() as u64)),
+            Op::Histogram { source, weight: None, .. } => {
+                Range::exactly(1).sum_of(0, graph.size(source).pixels())
             }
-            Op::Histogram { weight, .. } => {
-                weight.map_or(Range::exactly(1), |weight| self[weight]).sum_of(0, graph.pixels())
+            Op::Scatter { combine, value, .. } | Op::Histogram { combine, weight: Some(value), .. } => {
+                self[value].sum_of(0, if combine == Combine::Sum { graph.size(value).pixels() } else { 1 })
             }
             Op::Grow { .. } => Range::BOOL,
             // A chequerboard has the most regions, or with diagonals every other pixel of every other row.
-            Op::Label { diagonal, .. } => {
-                let [across, down] = graph.size.map(|side| u64::from(side.div_ceil(2)));
-                Range::new(0, if diagonal { across * down } else { graph.pixels().div_ceil(2) } as i64)
+            Op::Label { mask, diagonal } => {
+                let size = graph.size(mask);
+                let [across, down] = size.greatest().map(|side| u64::from(side.div_ceil(2)));
+                Range::new(0, if diagonal { across * down } else { size.pixels().div_ceil(2) } as i64)
             }
             Op::Splat(source)
             | Op::Transpose(source)
             | Op::Slice { table: source, .. }
             | Op::Swizzle { array: source, .. }
-            | Op::At { source, .. }
             | Op::Reduce { source, .. }
             | Op::Scan { source, .. } => self[source],
         }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Debug, Display, Formatter};
 
-use crate::{Axis, Border, Combine, Elem, Filter, Kind, Literal, Range, Storage, Type};
+use crate::{Affine, Axis, Border, Combine, Elem, Filter, Kind, Literal, Range, Side, Size, Storage, Type};
 
 /// Writes the name of an enum's variant in snake case.
 fn variant(value: impl Debug, f: &mut Formatter) -> fmt::Result {
@@ -61,11 +61,53 @@ impl Display for Literal {
     }
 }
 
-impl Display for Type {
+/// An open side is `LEAST~GREATEST#NUMBER`.
+impl Display for Side {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self.length() {
+            Some(length) => write!(f, "{length}"),
+            None => write!(f, "{}~{}#{}", self.least, self.greatest, self.number),
+        }
+    }
+}
+
+impl Display for Size {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "{}x{}", self[Axis::X], self[Axis::Y])
+    }
+}
+
+impl Display for Affine {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let Self { axis, scale, offset, divisor } = *self;
+        let mut text = if scale == 1 { axis.to_string() } else { format!("{scale} * {axis}") };
+        if offset != 0 {
+            text += &format!(" {} {}", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs());
+        }
+        match (divisor, offset) {
+            (1, _) => f.write_str(&text),
+            (_, 0) => write!(f, "{text} / {divisor}"),
+            _ => write!(f, "({text}) / {divisor}"),
+        }
+    }
+}
+
+impl Type {
+    /// The size is left out if it is the `usual` one.
+    pub(crate) fn text(&self, usual: Option<Size>) -> String {
         let pixel =
             self.shape.iter().rev().fold(self.kind.to_string(), |item, length| format!("[{item}; {length}]"));
-        if self.is_image() { write!(f, "image<{pixel}>") } else { f.write_str(&pixel) }
+        match self.size() {
+            None => pixel,
+            size if size == usual => format!("image<{pixel}>"),
+            Some(size) => format!("image<{pixel}, {size}>"),
+        }
+    }
+}
+
+impl Display for Type {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        f.write_str(&self.text(None))
     }
 }
 

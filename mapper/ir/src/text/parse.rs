@@ -47,8 +47,7 @@ impl<'a> Reader<'a> {
         let mut origins = PrimaryMap::new();
         let origin = origins.push(SourceLine { file: "".into(), line: 0, text: "".into(), task: None });
         let module = Module {
-            size: [0; 2],
-            least_size: [0; 2],
+            size: Size::known([1; 2]),
             costs: Costs::default(),
             inputs: Vec::new(),
             params: Vec::new(),
@@ -80,8 +79,9 @@ impl<'a> Reader<'a> {
         TextError { line: self.line, message }
     }
 
-    pub fn side(&self, axis: Axis) -> Range {
-        self.module.side(axis)
+    /// `WIDTH` by `HEIGHT`.
+    pub fn size(&self) -> Size {
+        self.module.size
     }
 
     pub fn is_image(&self, value: Value) -> bool {
@@ -122,17 +122,12 @@ impl<'a> Reader<'a> {
     pub fn header(&mut self) -> Parsed<()> {
         let mut line = self.next_line();
         line.expect("size")?;
-        let size = |word: &str| -> Parsed<[u32; 2]> {
-            let (width, height) = word.split_once('x').ok_or("the size is not WIDTHxHEIGHT")?;
-            Ok([Tokens(width).number()?, Tokens(height).number()?])
-        };
-        self.module.least_size = size(line.take())?;
-        self.module.size = if line.accept("to") { size(line.take())? } else { self.module.least_size };
+        self.module.size = line.size()?;
         self.module.is_split = line.accept("split");
         let opens =
             |line: &str| ["input ", "param ", "output ", "task"].iter().any(|it| line.starts_with(it));
         while self.lines.peek().is_some_and(|(_, line)| opens(line)) {
-            let mut line = self.next_line();
+            let (mut line, size) = (self.next_line(), self.module.size);
             let ports = match line.take() {
                 "input" => &mut self.module.inputs,
                 "param" => &mut self.module.params,
@@ -145,7 +140,7 @@ impl<'a> Reader<'a> {
                 }
             };
             line.expect(&ports.len().to_string())?;
-            let (name, ty) = (line.label()?.into(), line.ty()?);
+            let (name, ty) = (line.label()?.into(), line.ty(size)?);
             line.expect("as")?;
             let storage = named(line.take(), Storage::ALL)?;
             let default = if line.accept("=") { line.literals()? } else { Vec::new() };
@@ -225,7 +220,7 @@ impl<'a> Reader<'a> {
     /// The left side of an instruction, if it has one.
     pub fn results(&self, line: &mut Tokens<'a>) -> Parsed<Vec<Declared<'a>>> {
         let result = |line: &mut Tokens<'a>| {
-            let (word, name, ty) = (line.take(), line.label()?, line.ty()?);
+            let (word, name, ty) = (line.take(), line.label()?, line.ty(self.module.size)?);
             let range = if line.accept("in") { line.range()? } else { Range::of_kind(ty.kind) };
             Ok((word, ValueInfo { name: (!name.is_empty()).then(|| name.into()), ty }, range))
         };
@@ -276,6 +271,8 @@ impl<'a> Reader<'a> {
             let end = line.expect("..").and_then(|()| self.value(line))?;
             let range = self.ranges[start].union(self.ranges[end]);
             kind = LoopKind::Counted { index: self.define((index, info, range)), start, end };
+        } else if line.peek() == "along" {
+            kind = along(line).map(|(axis, backward)| LoopKind::Recurrence { axis, backward })?;
         } else if line.accept("over") {
             active = Some(line.expect("pixels").map(|()| line.take())?);
         }
@@ -309,7 +306,7 @@ impl<'a> Reader<'a> {
                 element: line.accept("element").then(|| line.number()).transpose()?,
             },
             "param" => Op::Param { index: line.number()? },
-            "side" => Op::Side(named(line.take(), Axis::BOTH)?),
+            "side" => Op::Side(line.side()?),
             "coordinate" => Op::Coordinate(named(line.take(), Axis::BOTH)?),
             "splat" => Op::Splat(self.value(line)?),
             "array" => Op::Array(line.list("", |line| self.value(line))?),
@@ -332,17 +329,28 @@ impl<'a> Reader<'a> {
                 taps: line.expect("[").and_then(|()| line.list("]", tap))?.into(),
                 border: self.border(line)?,
             },
-            "at" => self.operands(line).map(|[source, x, y]| Op::At { source, x, y })?,
+            "at" => {
+                let [source, x, y] = self.operands(line)?;
+                Op::At {
+                    source,
+                    x,
+                    y,
+                    border: if line.peek() == "border" { self.border(line)? } else { Border::Nearest },
+                }
+            }
             "reduce" => Op::Reduce { combine: combine()?, source: self.value(line)? },
             "scan" => {
-                let source = self.value(line)?;
-                let way = line.expect("along").map(|()| line.take())?;
-                let axis = named(way.trim_start_matches(['+', '-']), Axis::BOTH)?;
-                Op::Scan { combine: combine()?, source, axis, backward: way.starts_with('-') }
+                let (source, (axis, backward)) = (self.value(line)?, along(line)?);
+                Op::Scan { combine: combine()?, source, axis, backward }
+            }
+            "scatter" => {
+                let [value, x, y] = self.operands(line)?;
+                Op::Scatter { combine: combine()?, value, x, y }
             }
             "histogram" => Op::Histogram {
+                combine: if detail.is_empty() { Combine::Sum } else { combine()? },
                 source: self.value(line)?,
-                bins: ty.elements() as u32,
+                bins: ty.shape.first().copied().unwrap_or(1),
                 weight: line.accept(",").then(|| self.value(line)).transpose()?,
             },
             "grow" => {
@@ -361,6 +369,12 @@ impl<'a> Reader<'a> {
             Err(_) => self.value(line).map(Border::Constant),
         }
     }
+}
+
+/// An axis, and whether it is travelled backward.
+fn along(line: &mut Tokens) -> Parsed<(Axis, bool)> {
+    let way = line.expect("along").map(|()| line.take())?;
+    Ok((named(way.trim_start_matches(['+', '-']), Axis::BOTH)?, way.starts_with('-')))
 }
 
 fn tap(line: &mut Tokens) -> Parsed<Tap> {

@@ -8,12 +8,16 @@ use std::fmt::{self, Display, Formatter};
 use cranelift_entity::SecondaryMap;
 
 use crate::{
-    Block, Border, Filter, InstKind, KernelCall, Kind, Loop, LoopKind, Module, Op, Origin, Port, Range, Tap,
-    Value,
+    Axis, Block, Border, Combine, Filter, InstKind, KernelCall, Kind, Loop, LoopKind, Module, Op, Origin,
+    Port, Range, Tap, Value,
 };
 
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+fn along(axis: Axis, backward: bool) -> String {
+    format!("along {}{axis}", if backward { '-' } else { '+' })
 }
 
 impl Op {
@@ -26,7 +30,7 @@ impl Op {
             Self::Input { index, element: None } => format!("input {index}"),
             Self::Input { index, element: Some(element) } => format!("input {index} element {element}"),
             Self::Param { index } => format!("param {index}"),
-            Self::Side(axis) => format!("side {axis}"),
+            Self::Side(side) => format!("side {side}"),
             Self::Coordinate(axis) => format!("coordinate {axis}"),
             Self::Elem(elem, _) => format!("{elem} {operands}"),
             Self::Splat(_) => format!("splat {operands}"),
@@ -48,12 +52,17 @@ impl Op {
                 let taps = list(taps.iter().map(tap));
                 format!("template.{filter} {} [{taps}] border {}", name(source), outside(border))
             }
-            Self::At { .. } => format!("at {operands}"),
+            Self::At { border: Border::Nearest, .. } => format!("at {operands}"),
+            Self::At { source, x, y, border } => {
+                format!("at {} border {}", list([source, x, y].map(&name)), outside(border))
+            }
             Self::Reduce { combine, .. } => format!("reduce.{combine} {operands}"),
             Self::Scan { combine, axis, backward, .. } => {
-                format!("scan.{combine} {operands} along {}{axis}", if backward { '-' } else { '+' })
+                format!("scan.{combine} {operands} {}", along(axis, backward))
             }
-            Self::Histogram { .. } => format!("histogram {operands}"),
+            Self::Scatter { combine, .. } => format!("scatter.{combine} {operands}"),
+            Self::Histogram { combine: Combine::Sum, .. } => format!("histogram {operands}"),
+            Self::Histogram { combine, .. } => format!("histogram.{combine} {operands}"),
             Self::Grow { diagonal, .. } => format!("grow.{} {operands}", neighbours(diagonal)),
             Self::Label { diagonal, .. } => format!("label.{} {operands}", neighbours(diagonal)),
         }
@@ -99,16 +108,13 @@ impl<'a, 'b> Printer<'a, 'b> {
     /// The size, the ports and the tasks.
     pub fn header(&mut self) -> fmt::Result {
         let (module, f) = (self.module, &mut *self.out);
-        let [least, greatest] =
-            [module.least_size, module.size].map(|[width, height]| format!("{width}x{height}"));
-        let size = if least == greatest { least } else { format!("{least} to {greatest}") };
-        writeln!(f, "size {size}{}", if module.is_split { " split" } else { "" })?;
+        writeln!(f, "size {}{}", module.size, if module.is_split { " split" } else { "" })?;
         for (role, ports) in
             [("input", &module.inputs), ("param", &module.params), ("output", &module.outputs)]
         {
             for (index, port) in ports.iter().enumerate() {
                 let default = (!port.default.is_empty()).then(|| format!(" = [{}]", list(&port.default)));
-                let Port { name, ty, storage, .. } = port;
+                let (Port { name, storage, .. }, ty) = (port, port.ty.text(Some(module.size)));
                 writeln!(f, "{role} {index} {name}: {ty} as {storage}{}", default.unwrap_or_default())?;
             }
         }
@@ -160,7 +166,7 @@ impl<'a, 'b> Printer<'a, 'b> {
                 .ranges
                 .filter(|_| info.ty.kind == Kind::Int)
                 .map(|ranges| format!(" in {}", ranges[value]));
-            format!("{number}{name}: {}{}", info.ty, range.unwrap_or_default())
+            format!("{number}{name}: {}{}", info.ty.text(Some(self.module.size)), range.unwrap_or_default())
         }));
         if results.is_empty() { results } else { results + " = " }
     }
@@ -244,6 +250,7 @@ impl<'a, 'b> Printer<'a, 'b> {
             }
             LoopKind::Open => "loop".into(),
             LoopKind::PerPixel { active } => format!("loop over pixels {}", self.names[active]),
+            LoopKind::Recurrence { axis, backward } => format!("loop {}", along(axis, backward)),
         };
         self.nested(format_args!("{results}{header} carrying ({state}) {{"), body)?;
         self.line("}")

@@ -11,7 +11,7 @@ use nom::multi::many1_count;
 use nom::sequence::preceded;
 use nom::{IResult, Parser};
 
-use crate::{Kind, Literal, Range, Spread, Type};
+use crate::{Kind, Literal, Range, Side, Size, Spread, Type};
 
 pub type Parsed<T> = Result<T, String>;
 
@@ -89,14 +89,31 @@ impl<'a> Tokens<'a> {
         self.list("]", Self::literal)
     }
 
-    pub fn ty(&mut self) -> Parsed<Type> {
+    pub fn side(&mut self) -> Parsed<Side> {
+        let word = self.take();
+        let numbers = word.split(['~', '#']).map(|number| Tokens(number).number());
+        match numbers.collect::<Parsed<Vec<_>>>()?[..] {
+            [length] => Ok(Side::known(length)),
+            [least, greatest, number] => Ok(Side::open(number, least, greatest)),
+            _ => Err(unexpected(word)),
+        }
+    }
+
+    pub fn size(&mut self) -> Parsed<Size> {
+        let (width, height) = self.take().split_once('x').ok_or("the size is not WIDTHxHEIGHT")?;
+        Ok(Size([Tokens(width).side()?, Tokens(height).side()?]))
+    }
+
+    /// An image has the `usual` size unless the text gives another.
+    pub fn ty(&mut self, usual: Size) -> Parsed<Type> {
         if self.accept("image") {
             self.expect("<")?;
-            let pixel = self.ty()?;
-            return self.expect(">").map(|()| pixel.with_spread(Spread::Image));
+            let pixel = self.ty(usual)?;
+            let size = if self.accept(",") { self.size()? } else { usual };
+            return self.expect(">").map(|()| pixel.with_spread(Spread::Image(size)));
         }
         if self.accept("[") {
-            let mut array = self.ty()?;
+            let mut array = self.ty(usual)?;
             self.expect(";")?;
             array.shape.insert(0, self.number()?);
             return self.expect("]").map(|()| array);

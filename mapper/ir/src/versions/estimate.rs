@@ -6,7 +6,8 @@ use crate::{Block, Costs, Defaults, Elem, InstKind, LoopKind, Module, Op, Passes
 /// The operations on each pixel of a scan, a histogram, a gather or a flood, which no assumption changes much.
 const WHOLE_IMAGE_OPERATIONS: f64 = 8.0;
 
-struct Estimate {
+struct Estimate<'a> {
+    module: &'a Module,
     graph: Graph,
     ranges: Ranges,
     defaults: Defaults,
@@ -15,10 +16,10 @@ struct Estimate {
 
 pub(super) fn cycles(module: &Module, passes: &Passes) -> f64 {
     let (graph, ranges) = (Graph::of(module), Ranges::of(module, passes));
-    Estimate { graph, ranges, defaults: module.defaults(), costs: module.costs }.block(&module.body)
+    Estimate { module, graph, ranges, defaults: module.defaults(), costs: module.costs }.block(&module.body)
 }
 
-impl Estimate {
+impl Estimate<'_> {
     fn block(&self, block: &Block) -> f64 {
         block.insts.iter().map(|inst| self.inst(&inst.kind)).sum()
     }
@@ -36,6 +37,7 @@ impl Estimate {
             InstKind::Loop(looped) => {
                 let count = match looped.kind {
                     LoopKind::Counted { start, end, .. } => self.integer(start).zip(self.integer(end)),
+                    LoopKind::Recurrence { .. } => Some((0, 1)),
                     _ => None,
                 };
                 let count = count.map_or(Costs::ASSUMED_ITERATIONS, |(start, end)| end as f64 - start as f64);
@@ -53,8 +55,8 @@ impl Estimate {
     /// The images that pass through a branch or a loop go through memory.
     fn kept(&self, values: impl Iterator<Item = Value>) -> f64 {
         let images = values.filter(|&value| self.graph.ty(value).is_image());
-        let each = images.map(|image| self.costs.of_keeping(self.graph.kind(image), self.ranges[image]));
-        self.costs.pixels * each.sum::<f64>()
+        let each = |image| self.costs.of_keeping(self.graph.kind(image), self.ranges[image]);
+        images.map(|image| self.module.pixels_per_lane(self.graph.size(image)) * each(image)).sum()
     }
 
     fn op(&self, dest: Value, op: &Op) -> f64 {
@@ -66,12 +68,16 @@ impl Estimate {
             Op::Reduce { .. } => of(Elem::Add),
             Op::Shift { .. } => self.costs.operation,
             Op::Index { .. } | Op::Insert { .. } => self.costs.look_up,
-            Op::Scan { .. } | Op::Histogram { .. } | Op::At { .. } | Op::Grow { .. } | Op::Label { .. } => {
-                self.costs.operation * WHOLE_IMAGE_OPERATIONS
-            }
+            Op::Scan { .. }
+            | Op::Scatter { .. }
+            | Op::Histogram { .. }
+            | Op::At { .. }
+            | Op::Grow { .. }
+            | Op::Label { .. } => self.costs.operation * WHOLE_IMAGE_OPERATIONS,
             _ => 0.0,
         };
-        let is_on_pixels = operands.iter().chain([&dest]).any(|&value| self.graph.ty(value).is_image());
-        each * if is_on_pixels { self.costs.pixels } else { self.graph.ty(dest).elements() as f64 }
+        // A gather works on the pixels of its result, and a scatter on those of its operands.
+        let size = operands.iter().rev().chain([&dest]).find_map(|&value| self.graph.ty(value).size());
+        each * size.map_or(self.graph.ty(dest).elements() as f64, |size| self.module.pixels_per_lane(size))
     }
 }

@@ -11,15 +11,17 @@ pub struct Grid {
     /// How many pixels a cell holds. Lane `(i, j)` of cell `(x, y)` is the pixel
     /// `(x + i * extent.x, y + j * extent.y)`, so that neighbouring pixels lie in neighbouring cells.
     pub lanes: Point,
+    /// The size of the image of which the cells are a part.
+    pub image: Point,
 }
 
 impl Grid {
     pub fn pixels(extent: Point) -> Self {
-        Self { unit: Unit::Vector, extent, lanes: Point::ONE }
+        Self { unit: Unit::Vector, extent, lanes: Point::ONE, image: extent }
     }
 
     pub fn table(length: usize) -> Self {
-        Self { unit: Unit::Scalar, extent: Point::new(length as i32, 1), lanes: Point::ONE }
+        Self { unit: Unit::Scalar, ..Self::pixels(Point::new(length as i32, 1)) }
     }
 
     pub fn is_packed(self) -> bool {

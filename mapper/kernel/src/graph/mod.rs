@@ -128,7 +128,7 @@ pub trait KernelTarget: Sync {
         false
     }
     /// Whether the blocks extend past the image along an axis. The cells there are undefined.
-    fn is_ragged(&self, _: Axis) -> bool {
+    fn is_ragged(&self, _: Grid, _: Axis) -> bool {
         false
     }
     /// How many blocks there are along an axis.
@@ -196,8 +196,8 @@ impl<'a> KernelBuilder<'a> {
     }
 
     /// Whether some blocks have cells outside the image.
-    pub fn has_undefined_cells(&self) -> bool {
-        Axis::BOTH.into_iter().any(|axis| self.target.is_ragged(axis))
+    pub fn has_undefined_cells(&self, grid: Grid) -> bool {
+        Axis::BOTH.into_iter().any(|axis| self.target.is_ragged(grid, axis))
     }
 
     /// Whether neighbouring cells along `axis` can share computed values. Lanes of one vector cannot.

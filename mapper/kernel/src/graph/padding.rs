@@ -10,7 +10,7 @@ impl KernelBuilder<'_> {
     /// Extends `source` by `border` to every offset within `reach`. The target may store it first.
     pub fn pad(&mut self, grid: Grid, source: Node, border: BorderRule, reach: Reach) -> Node {
         let (reach, target) = (reach.union(Reach::default()), self.target);
-        self.derive(source, Derived::Padded(border, reach), |builder| {
+        self.derive(source, Derived::Padded(grid, border, reach), |builder| {
             target.pad(builder, grid, source, border, reach)
         })
     }

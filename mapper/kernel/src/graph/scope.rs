@@ -2,14 +2,15 @@
 
 use plan::Reach;
 
-use super::{BorderRule, KernelBuilder, Node};
+use super::{BorderRule, Grid, KernelBuilder, Node};
 
 /// Another form of a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Derived {
     /// A load of its cells.
     Stored,
-    Padded(BorderRule, Reach),
+    /// A uniform node can be padded on several grids.
+    Padded(Grid, BorderRule, Reach),
     /// A bool image as a bit plane.
     Packed,
     /// A bit plane as a bool image.

@@ -90,7 +90,7 @@ impl<'r, 'a> LoopEmitter<'r, 'a> {
         self.repeat(&self.looped.body);
     }
 
-    /// One iteration of a per-pixel loop for one vector, with no exit test. Takes and returns the carried values.
+    /// One iteration of a per-pixel loop or a recurrence for one vector, with no exit test. Takes and returns the carried values.
     pub fn iteration(&mut self, state: &[Val]) -> Vec<Val> {
         let Loop { carried, body, .. } = &self.looped.body;
         self.values.extend(

@@ -82,7 +82,11 @@ impl Cells<'_, '_> {
         let far = key.cell[axis] + if higher { -extent[axis] } else { extent[axis] };
         let is_computed = (reach[axis].low.max(0)..extent[axis] + reach[axis].high.min(0)).contains(&far);
         let splits_pair = (key.form, axis) == (Grouping::Pair, Axis::X);
-        if !self.tiling.unrolled || !is_computed || splits_pair || self.builder.target.is_ragged(axis) {
+        if !self.tiling.unrolled
+            || !is_computed
+            || splits_pair
+            || self.builder.target.is_ragged(self.grid, axis)
+        {
             return None;
         }
         let edge = self.at_edge(sum, key.cell, axis).filter(|edge| edge.terms.len() <= sum.terms.len())?;

@@ -2,7 +2,7 @@
 
 use ir::{Port, Range, Value};
 use lir::{Object, Role, Unit, Var};
-use plan::{Buffer, Domain, Home, Layout};
+use plan::{Buffer, Domain, Home, Layout, Point};
 
 use super::ProgramLowering;
 use super::mapping::Mapping;
@@ -29,11 +29,11 @@ pub(super) struct Slot {
 
 impl ProgramLowering<'_> {
     pub(super) fn declare_ports(&mut self) -> Ports {
-        let (program, pixels) = (self.program, self.mapping.pixels());
+        let program = self.program;
         let mut declare = |ports: &[Port], role: Role| -> Vec<Object> {
             let object = |port: &Port| {
-                let (unit, cells) =
-                    if port.ty.is_image() { (pixels.unit, pixels.extent.area()) } else { (Unit::Scalar, 1) };
+                let pixels = port.ty.size().map(|size| self.mapping.pixels(Point::of(size)));
+                let (unit, cells) = pixels.map_or((Unit::Scalar, 1), |grid| (grid.unit, grid.extent.area()));
                 let bytes = cells as u64 * port.ty.elements() as u64 * u64::from(port.storage.bytes());
                 self.builder.lir.object(unit, bytes, role.clone())
             };
@@ -88,8 +88,10 @@ impl ProgramLowering<'_> {
 
     pub(super) fn grid_of(&self, domain: Domain, is_bitwise: bool) -> Grid {
         match domain {
-            _ if is_bitwise => self.mapping.words().expect("the target has bit planes"),
-            Domain::Image(_) => self.mapping.pixels(),
+            Domain::Image(size) if is_bitwise => {
+                self.mapping.words(Point::of(size)).expect("the target has bit planes")
+            }
+            Domain::Image(size) => self.mapping.pixels(Point::of(size)),
             _ => Grid::table(self.program.extent(domain).x as usize),
         }
     }
@@ -119,7 +121,7 @@ impl ProgramLowering<'_> {
     pub(super) fn store(&mut self, buffer: Buffer, node: Node) {
         let (info, grid, builder) = (self.program.buffers[buffer], self.grid(buffer), &mut self.builder);
         let margins =
-            info.margins.filter(|&margins| !grid.is_packed() && self.mapping.wants_margins(margins));
+            info.margins.filter(|&margins| !grid.is_packed() && self.mapping.wants_margins(grid, margins));
         let contents = match (self.slots[buffer].port, margins) {
             (Some(output), _) if builder.is_load_of(node, output) => node,
             (Some(output), _) if grid.fits_registers() => {

@@ -1,11 +1,11 @@
 //! The interface that a target implements so that whole programs can be lowered for it.
 
-use ir::{Axis, Combine, Passes, Range, Storage};
+use ir::{Affine, Axis, Combine, Passes, Range, Storage};
 use lir::{Function, Object, Val};
-use plan::{Layout, Margins, PerAxis, Reach, Routine, Target};
+use plan::{Direction, Layout, Margins, PerAxis, Point, Reach, Routine, Target};
 
 use super::time_loops::TimeLoop;
-use crate::graph::{Grid, KernelBuilder, KernelTarget, Node, View};
+use crate::graph::{BorderRule, Grid, KernelBuilder, KernelTarget, Node, TypedLoop, View};
 use crate::{CostModel, Style};
 
 /// How a target lays an image out, and how it reaches distant pixels.
@@ -14,21 +14,29 @@ use crate::{CostModel, Style};
 pub trait Mapping: Target + KernelTarget {
     fn cost_model(&self) -> CostModel;
 
-    /// The grid of pixels that one unit iterates over.
-    fn pixels(&self) -> Grid;
+    /// The grid of pixels that one unit iterates over, in an image of this size.
+    fn pixels(&self, size: Point) -> Grid;
 
-    fn coordinate(&self, builder: &mut KernelBuilder, axis: Axis) -> Node;
+    fn coordinate(&self, builder: &mut KernelBuilder, grid: Grid, axis: Axis) -> Node;
 
     /// Combines all the cells of an image, or counts the pixels of a bit plane.
     fn reduce(&self, builder: &mut KernelBuilder, grid: Grid, combine: Combine, source: Node) -> Val;
 
-    /// Reads `source` at computed coordinates, which lie inside the image.
-    fn gather(&self, builder: &mut KernelBuilder, source: Node, at: PerAxis<Node>) -> Node;
+    /// For each cell of `grid`, reads `source` at computed coordinates, which lie inside it. `from` is its grid.
+    fn gather(
+        &self,
+        builder: &mut KernelBuilder,
+        grid: Grid,
+        source: Node,
+        from: Grid,
+        at: PerAxis<Node>,
+    ) -> Node;
 
     /// Reads a padded image at computed offsets, which count from the lowest corner of `reach`.
     fn displaced(
         &self,
         builder: &mut KernelBuilder,
+        grid: Grid,
         padded: Node,
         offsets: PerAxis<Node>,
         reach: Reach,
@@ -38,15 +46,25 @@ pub trait Mapping: Target + KernelTarget {
     fn convert(&self, builder: &mut KernelBuilder, conversions: &[Conversion]) -> Vec<Node>;
 
     /// Whether an image that is stored should get these margins.
-    fn wants_margins(&self, margins: Margins) -> bool;
+    fn wants_margins(&self, grid: Grid, margins: Margins) -> bool;
 
     /// The grid of a bit plane.
-    fn words(&self) -> Option<Grid> {
+    fn words(&self, _size: Point) -> Option<Grid> {
         None
     }
 
     /// Fills the margins of a padded image now, if they are filled once for all its readers.
     fn fill_halo(&self, _: &mut KernelBuilder, _padded: Node) {}
+
+    /// An image that can be read at the offsets of the resampling's reach. The map holds there too.
+    fn resample(&self, _: &mut KernelBuilder, _: Resampled) -> Node {
+        unreachable!("the target resamples nothing")
+    }
+
+    /// Runs a recurrence. Returns a load of each of the results that are wanted.
+    fn recur(&self, _: &mut KernelBuilder, _: Recurrence) -> Vec<Node> {
+        unreachable!("the target runs no recurrence")
+    }
 
     /// Runs one of the target's routines. Returns its image or table, or its scalar as a uniform node.
     fn call(&self, _: &mut KernelBuilder, call: Call) -> Node {
@@ -93,6 +111,31 @@ pub struct Conversion {
     pub output: Option<View>,
 }
 
+/// A [`plan::Resampling`] whose source is a node.
+#[derive(Clone, Copy, Debug)]
+pub struct Resampled {
+    pub grid: Grid,
+    /// The contents of a buffer. A routine may have left some operations on them.
+    pub source: Node,
+    /// The source's grid.
+    pub from: Grid,
+    pub map: PerAxis<Affine>,
+    pub border: BorderRule,
+    pub reach: Reach,
+}
+
+/// A loop along each line of a grid. The first results are the initial values of its carried ones, which are among
+/// its inputs. [`LoopEmitter::iteration`](crate::loops::LoopEmitter::iteration) gives each next.
+pub struct Recurrence<'r> {
+    pub grid: Grid,
+    pub direction: Direction,
+    pub step: &'r TypedLoop,
+    /// One for each of the step's inputs.
+    pub inputs: &'r [Node],
+    /// The position of each wanted result among the carried values, and the output that it is bound for.
+    pub results: &'r [(usize, Option<View>)],
+}
+
 /// A call of a routine.
 pub struct Call<'c> {
     pub routine: Routine,
@@ -113,6 +156,11 @@ impl Call<'_> {
         output.unwrap_or_else(|| builder.allocate(grid, storage))
     }
 
+    /// The grid of the result.
+    pub fn result_grid(&self) -> Grid {
+        self.result.expect("the routine fills a buffer").0
+    }
+
     /// The one or two scans that the call performs.
     pub fn scans(&self) -> Vec<Scan> {
         let Routine::Scan(combine, first, second) = self.routine else { unreachable!("it is a scan") };
@@ -129,9 +177,10 @@ impl Call<'_> {
         builder: &mut KernelBuilder,
         count: impl FnOnce(&mut KernelBuilder, Histogram),
     ) -> Node {
-        let (table, (grid, ..)) = (self.home(builder), self.result.expect("a histogram has a table"));
+        let Routine::Histogram(combine) = self.routine else { unreachable!("it is a histogram") };
+        let (table, grid) = (self.home(builder), self.result_grid());
         let (source, weight) = (self.operands[0], self.operands.get(1).copied());
-        count(builder, Histogram { source, weight, bins: grid.extent.x as u32, table });
+        count(builder, Histogram { combine, source, weight, bins: grid.extent.x as u32, table });
         builder.load(grid, table, self.range)
     }
 }
@@ -147,6 +196,7 @@ pub struct Scan {
 /// A histogram, and the table that it goes to.
 #[derive(Clone, Copy, Debug)]
 pub struct Histogram {
+    pub combine: Combine,
     pub source: Node,
     pub weight: Option<Node>,
     pub bins: u32,

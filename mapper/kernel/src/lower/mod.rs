@@ -30,7 +30,7 @@ use plan::{Buffer, Program, Step};
 pub use self::buffers::Ports;
 use self::buffers::Slot;
 pub use self::logic::word_logic;
-pub use self::mapping::{Call, Conversion, Histogram, Mapping, Scan, Tiled};
+pub use self::mapping::{Call, Conversion, Histogram, Mapping, Recurrence, Resampled, Scan, Tiled};
 pub use self::regions::{count_in_reading_order, with_neighbours};
 pub use self::scalars::bytes_of;
 pub use self::time_loops::TimeLoop;
@@ -89,7 +89,7 @@ impl<'a> ProgramLowering<'a> {
                 Step::Halo(buffer, source, origin) => {
                     self.builder.lir.set_origin(*origin);
                     let image = self.load(*buffer, source.value);
-                    let padded = self.pad(self.mapping.pixels(), image, *source);
+                    let padded = self.pad(self.grid(*buffer), image, *source);
                     self.mapping.fill_halo(&mut self.builder, padded);
                 }
                 Step::If { condition, then, otherwise, origin } => {

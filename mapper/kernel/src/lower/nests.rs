@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use ir::{Axis, Combine, Range, Value};
+use ir::{Axis, Combine, LoopKind, Range, Value};
 use lir::{Unit, Val};
 use plan::{
-    Buffer, Domain, Expr, Layout, Nest, PerAxis, PixelLoop, Point, Reach, Routine, Sink, Source, Stage,
+    Buffer, Direction, Domain, Expr, Layout, Nest, PerAxis, PixelLoop, Point, Reach, Resampling, Routine,
+    Sink, Source, Stage,
 };
 use rustc_hash::FxHashMap;
 
 use super::ProgramLowering;
-use super::mapping::{Call, Conversion, Scan};
+use super::mapping::{Call, Conversion, Recurrence, Resampled, Scan};
 use super::stages::{Operands, Stages, translate};
 use super::time_loops::Forwarded;
 use crate::graph::{Addressing, Grid, KernelBuilder, Node, Sweep, TypedLoop, View, confine};
@@ -20,12 +21,21 @@ struct NestLowering<'l, 'a> {
     stages: &'l Stages<'a>,
     grid: Grid,
     nodes: FxHashMap<Value, Node>,
+    /// The image of each resampling, by its first read.
+    resampled: FxHashMap<Value, Node>,
 }
 
 impl<'a> ProgramLowering<'a> {
     pub(super) fn nest(&mut self, nest: &'a Nest) {
         let (grid, stages) = (self.grid_of(nest.domain, nest.is_bitwise), &Stages::of(self.program, nest));
-        NestLowering { lowering: self, stages, grid, nodes: FxHashMap::default() }.run();
+        NestLowering {
+            lowering: self,
+            stages,
+            grid,
+            nodes: FxHashMap::default(),
+            resampled: FxHashMap::default(),
+        }
+        .run();
     }
 
     pub(super) fn pad(&mut self, grid: Grid, image: Node, source: Source) -> Node {
@@ -90,13 +100,17 @@ impl NestLowering<'_, '_> {
             Expr::Slice { table, start } => self.slice(table, start),
             Expr::Loop(_) if self.nodes.contains_key(&stage.value) => return self.nodes[&stage.value],
             Expr::Loop(ref looped) => self.pixel_loop(looped, stage.value),
-            ref expr => translate(self.stages, self, expr),
+            _ => translate(self.stages, self, stage),
         };
         if self.grid.is_packed() {
             node
         } else {
             self.lowering.builder.crop(node, self.stages.program.ranges[stage.value])
         }
+    }
+
+    fn grid_of(&self, image: Value) -> Grid {
+        self.lowering.grid_of(Domain::of(&self.stages.program.module.values[image].ty), false)
     }
 
     fn slice(&mut self, table: Value, start: Value) -> Node {
@@ -117,7 +131,22 @@ impl NestLowering<'_, '_> {
             (typed.inputs.iter().map(|&input| self.node(input)).collect(), self.grid);
         let results = looped.body.carried.iter().map(|carried| carried.result);
         let results: Vec<Value> = results.filter(|&result| self.stages.get(result).is_some()).collect();
-        let nodes = self.builder().looped(typed, grid, &inputs, &results);
+        let nodes = match looped.body.kind {
+            LoopKind::Recurrence { axis, backward } => {
+                let places = results.iter().map(|&result| {
+                    let place = looped.body.carried.iter().position(|carried| carried.result == result);
+                    let mut buffers = self.stages.nest.stores().filter(|&(_, value)| value == result);
+                    (
+                        place.expect("it is carried"),
+                        buffers.find_map(|(buffer, _)| self.lowering.slots[buffer].port),
+                    )
+                });
+                let (direction, results) = (Direction { axis, backward }, &Vec::from_iter(places));
+                let recurrence = Recurrence { grid, direction, step: &typed, inputs: &inputs, results };
+                self.lowering.mapping.recur(&mut self.lowering.builder, recurrence)
+            }
+            _ => self.builder().looped(typed, grid, &inputs, &results),
+        };
         self.nodes.extend(results.into_iter().zip(nodes));
         self.nodes[&wanted]
     }
@@ -167,7 +196,7 @@ impl NestLowering<'_, '_> {
             routine.scalars().into_iter().map(|scalar| lowering.scalar(scalar)).collect();
         if let Routine::Pixel(_) = routine {
             for (position, axis) in scalars.iter_mut().zip(Axis::BOTH) {
-                let (lir, last) = (&mut lowering.builder.lir, program.module.side(axis).max - 1);
+                let (lir, last) = (&mut lowering.builder.lir, i64::from(grid.image[axis]) - 1);
                 let raised = lir.max(*position, 0);
                 *position = lir.min(raised, last);
             }
@@ -223,7 +252,7 @@ impl<'a> Operands<'a> for NestLowering<'_, 'a> {
     }
 
     fn coordinate(&mut self, axis: Axis) -> Node {
-        self.lowering.mapping.coordinate(&mut self.lowering.builder, axis)
+        self.lowering.mapping.coordinate(&mut self.lowering.builder, self.grid, axis)
     }
 
     fn padded(&mut self, source: Source, _: Reach) -> Node {
@@ -238,10 +267,22 @@ impl<'a> Operands<'a> for NestLowering<'_, 'a> {
     }
 
     fn gather(&mut self, source: Value, at: PerAxis<Node>) -> Node {
-        self.lowering.mapping.gather(&mut self.lowering.builder, self.nodes[&source], at)
+        let (from, lowering) = (self.grid_of(source), &mut *self.lowering);
+        lowering.mapping.gather(&mut lowering.builder, self.grid, self.nodes[&source], from, at)
+    }
+
+    fn resampled(&mut self, &Resampling { source, map, reach, ref reads }: &Resampling) -> Node {
+        let (grid, from, lowering) = (self.grid, self.grid_of(source.value), &mut *self.lowering);
+        *self.resampled.entry(reads[0].0).or_insert_with(|| {
+            let (source, border) =
+                (self.nodes[&source.value], source.border.map(|fill| lowering.scalar(fill)));
+            lowering
+                .mapping
+                .resample(&mut lowering.builder, Resampled { grid, source, from, map, border, reach })
+        })
     }
 
     fn displaced(&mut self, padded: Node, offsets: PerAxis<Node>, reach: Reach) -> Node {
-        self.lowering.mapping.displaced(&mut self.lowering.builder, padded, offsets, reach)
+        self.lowering.mapping.displaced(&mut self.lowering.builder, self.grid, padded, offsets, reach)
     }
 }

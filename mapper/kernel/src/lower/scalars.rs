@@ -34,6 +34,7 @@ impl ProgramLowering<'_> {
                 let result = self.builder.lir.elem(elem, &operands);
                 self.define(dest, result);
             }
+            ScalarStep::Side { .. } => unreachable!("the sizes are known"),
             ScalarStep::Get { dest, buffer } => {
                 let scalar = match self.slots[buffer].port {
                     Some(port) => self.builder.read_cell(port, Point::ZERO, None),

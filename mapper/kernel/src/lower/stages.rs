@@ -2,8 +2,11 @@
 //! operands lie.
 
 use ir::{Axis, Elem, Filter, Kind, Range, Value};
-use plan::{Affine, Buffer, Expr, Index, Nest, PerAxis, Point, Program, Reach, Shuffle, Sink, Source, Stage};
-use rustc_hash::FxHashMap;
+use plan::{
+    Affine, Buffer, Domain, Expr, Index, Nest, PerAxis, Point, Program, Reach, Resampling, Shuffle, Sink,
+    Source, Stage,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::logic::word_logic;
 use crate::graph::{Grid, KernelBuilder, Node, NodeExpr, Shifted, View};
@@ -15,6 +18,9 @@ pub struct Stages<'p> {
     pub nest: &'p Nest,
     /// Each stage's position, and how often the nest reads it.
     index: FxHashMap<Value, (usize, u32)>,
+    pub resamplings: Vec<Resampling>,
+    /// The stages that follow from resamplings and scalars alone. They are defined outside the image too.
+    unbounded: FxHashSet<Value>,
 }
 
 impl<'p> Stages<'p> {
@@ -25,7 +31,16 @@ impl<'p> Stages<'p> {
         for value in read.chain(nest.sinks.iter().flat_map(Sink::values).copied()) {
             index.entry(value).and_modify(|(_, reads)| *reads += 1);
         }
-        Self { program, nest, index }
+        let mut unbounded = FxHashSet::default();
+        for Stage { value, expr, .. } in &nest.stages {
+            let is_unbounded = |operand: &Value| unbounded.contains(operand) || program.is_scalar(*operand);
+            match expr {
+                Expr::Elem(_, operands) if !operands.iter().all(is_unbounded) => {}
+                Expr::Elem(..) | Expr::Resample(..) => _ = unbounded.insert(*value),
+                _ => {}
+            }
+        }
+        Self { program, nest, index, resamplings: plan::resamplings(nest), unbounded }
     }
 
     /// `None` for a scalar.
@@ -55,7 +70,11 @@ pub trait Operands<'a> {
     fn padded(&mut self, source: Source, reach: Reach) -> Node;
     /// A loaded table, as a view with a stride of zero between cells.
     fn table(&mut self, table: Value) -> View;
-    /// Reads `source` at computed coordinates, which lie inside the image.
+    /// An image that can be read at the offsets of the resampling's reach. Each call for it gives the same node.
+    fn resampled(&mut self, _: &Resampling) -> Node {
+        unreachable!("the target resamples nothing")
+    }
+    /// Reads `source` at computed coordinates, which lie inside it.
     fn gather(&mut self, source: Value, at: PerAxis<Node>) -> Node;
     /// Reads a padded image at computed offsets, which count from the lowest corner of `reach`.
     fn displaced(&mut self, _padded: Node, _offsets: PerAxis<Node>, _: Reach) -> Node {
@@ -64,14 +83,20 @@ pub trait Operands<'a> {
 }
 
 /// Translates any stage but a load, a slice or a loop.
-pub fn translate<'a>(stages: &Stages, operands: &mut dyn Operands<'a>, expr: &Expr) -> Node {
-    match *expr {
+pub fn translate<'a>(stages: &Stages, operands: &mut dyn Operands<'a>, stage: &Stage) -> Node {
+    match stage.expr {
         Expr::Coordinate(axis) => operands.coordinate(axis),
         Expr::Splat(source) => operands.node(source),
         Expr::Elem(norm @ (Elem::Add | Elem::Max), ref terms)
             if let Some(magnitude) = magnitude(stages, operands, norm, terms) =>
         {
             magnitude
+        }
+        // Such a stage may be another one at an offset, as the sums along two rows of a strided template are.
+        Expr::Elem(elem, ref values) if stages.unbounded.contains(&stage.value) => {
+            let reads = Vec::from_iter(values.iter().map(|&value| uncropped(operands, value)));
+            let result = operands.builder().elem_at(elem, &reads);
+            operands.builder().crop(result, Range::FULL)
         }
         Expr::Elem(elem, ref values) => {
             let (nodes, grid): (Vec<Node>, _) =
@@ -91,18 +116,27 @@ pub fn translate<'a>(stages: &Stages, operands: &mut dyn Operands<'a>, expr: &Ex
             let padded = operands.padded(source, Reach::of_taps(taps));
             stencil::apply(operands.builder(), filter, taps, padded)
         }
-        Expr::Read(source, ref at) => match (expr.neighbours(), &at.x) {
+        Expr::Resample(..) => {
+            let reads =
+                stages.resamplings.iter().flat_map(|group| group.reads.iter().map(move |read| (group, read)));
+            let (group, &(_, offset)) =
+                { reads }.find(|(_, read)| read.0 == stage.value).expect("it is in a group");
+            let node = operands.resampled(group);
+            operands.builder().crop(Shifted { node, offset }, Range::FULL)
+        }
+        Expr::Read(source, ref at) => match (stage.expr.neighbours(), &at.x) {
             (Some((_, reach)), _) => near(operands, source, at, reach),
             (None, Index::Shuffled(shuffle)) => shuffled(stages, operands, source.value, shuffle),
             (None, _) => {
                 let size = stages.program.extent(stages.nest.domain);
+                let from = stages.program.extent(Domain::of(&stages.program.module.values[source.value].ty));
                 let at = PerAxis::from_fn(|axis| {
                     // A target can tell from the bare coordinate that no pixel moves along this axis.
-                    if at[axis] == Index::shifted(axis, 0) {
+                    if at[axis] == Index::Affine(Affine::shifted(axis, 0)) && size[axis] == from[axis] {
                         return operands.coordinate(axis);
                     }
                     let position = position(operands, &at[axis], size);
-                    operands.builder().clamp(position, Range::new(0, i64::from(size[axis]) - 1))
+                    operands.builder().clamp(position, Range::new(0, i64::from(from[axis]) - 1))
                 });
                 operands.gather(source.value, at)
             }
@@ -128,6 +162,15 @@ pub fn look_up(
     let index = builder.confine(index, length - 1);
     let bytes = builder.mul(index, i64::from(builder.views[view].storage.bytes()));
     builder.lookup(grid, view, bytes, range)
+}
+
+/// The node and the offset of which a stage is a crop.
+fn uncropped<'a>(operands: &mut dyn Operands<'a>, value: Value) -> Shifted {
+    let mut read = Shifted::from(operands.node(value));
+    while let NodeExpr::Crop(source, _) = operands.builder().graph[read.node].expr {
+        read = source.moved(read.offset);
+    }
+    read
 }
 
 fn near<'a>(operands: &mut dyn Operands<'a>, source: Source, at: &PerAxis<Index>, reach: Reach) -> Node {
@@ -161,7 +204,9 @@ fn position<'a>(operands: &mut dyn Operands<'a>, index: &Index, size: Point) -> 
             builder.div(position, i64::from(divisor))
         }
         Index::Near(position, _) | Index::Computed(position) => operands.node(position),
-        Index::Displaced(..) | Index::Shuffled(_) => unreachable!("it is no part of a gather"),
+        Index::Shifted(_) | Index::Displaced(..) | Index::Shuffled(_) => {
+            unreachable!("it is no part of a gather")
+        }
     }
 }
 

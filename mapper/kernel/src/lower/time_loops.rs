@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::ProgramLowering;
 use super::mapping::Tiled;
-use crate::graph::{KernelBuilder, Node, Variable, View};
+use crate::graph::{Grid, KernelBuilder, Node, Variable, View};
 
 /// The stores that are forwarded to loads instead of being emitted.
 pub(super) struct Forwarded {
@@ -69,11 +69,18 @@ impl<'a> ProgramLowering<'a> {
         if !self.builder.passes.enabled(Pass::Fuse) {
             return Err("they need `fuse`");
         }
+        let domain = self.program.buffers[self.images(looped)[0]].domain;
+        let differs = |other: Domain| matches!(other, Domain::Image(_)) && other != domain;
+        if self.images(looped).iter().any(|&image| differs(self.program.buffers[image].domain)) {
+            return Err("the images differ in size");
+        }
         for step in &looped.body {
             let (read, written) = step.accesses();
             let [mut read, mut written] =
                 [read, written].map(|it| it.into_iter().map(|it| self.program.buffers[it]));
-            let is_local = |expr: &Expr| !matches!(expr, Expr::Read(..)) || expr.neighbours().is_some();
+            let is_local = |expr: &Expr| {
+                !matches!(expr, Expr::Read(..) | Expr::Resample(..)) || expr.neighbours().is_some()
+            };
             let has_bits = read.any(|it| it.layout == Layout::Bits)
                 || written.clone().any(|it| it.layout == Layout::Bits);
             return Err(match step {
@@ -81,6 +88,7 @@ impl<'a> ProgramLowering<'a> {
                 Step::If { .. } | Step::Loop(_) => "a step has a branch or a loop",
                 _ if exprs(step).any(|expr| matches!(expr, Expr::Loop(_))) => "a step has a branch or a loop",
                 _ if written.any(|info| matches!(info.domain, Domain::Table(_))) => "a step changes a table",
+                Step::Nest(nest) if differs(nest.domain) => "the images differ in size",
                 _ if has_bits => "an image is a bit plane",
                 Step::Nest(nest)
                     if nest.stores().count() < nest.sinks.len() || !exprs(step).all(is_local) =>
@@ -129,6 +137,11 @@ impl AsMut<Builder> for TimeLoop<'_, '_> {
 impl<'a> TimeLoop<'_, 'a> {
     pub fn builder(&mut self) -> &mut KernelBuilder<'a> {
         &mut self.lowering.builder
+    }
+
+    /// The grid of its images.
+    pub fn grid(&self) -> Grid {
+        self.lowering.grid(self.images[0])
     }
 
     /// The first index, and the one after the last.

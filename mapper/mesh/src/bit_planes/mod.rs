@@ -101,7 +101,7 @@ fn lanes(words: Grid) -> impl Iterator<Item = Point> {
 /// Lanes that must be equal, because the image does not vary along an axis, are set together.
 fn pack_by_lanes(builder: &mut KernelBuilder, words: Grid, image: Node) -> Node {
     let mut bits = builder.elem(Elem::BoolToInt, &[image]);
-    if builder.has_undefined_cells() {
+    if builder.has_undefined_cells(words) {
         // Outside the image a byte is undefined, and must not spill into other lanes.
         bits = builder.confine(bits, 1);
     }

@@ -37,7 +37,11 @@ impl Quads {
         for (byte, quads) in (0..).zip(self.bytes(builder)) {
             let mut load = |(lane, quad): (i64, View)| {
                 let bools = builder.load(self.words, quad, Range::FULL);
-                let bools = if builder.has_undefined_cells() { builder.and(bools, EACH_BYTE) } else { bools };
+                let bools = if builder.has_undefined_cells(self.words) {
+                    builder.and(bools, EACH_BYTE)
+                } else {
+                    bools
+                };
                 (1 << lane, builder.crop(bools, Range::new(0, EACH_BYTE)).into())
             };
             let terms: Vec<(i64, Shifted)> = quads.into_iter().map(&mut load).collect();

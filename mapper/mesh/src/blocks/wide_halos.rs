@@ -65,7 +65,7 @@ pub fn run(steps: &mut TimeLoop, grid: Grid, size: Point, depth: i64) -> Result<
     };
     let halo = steps.trial(|steps| {
         let last = several(steps, None);
-        shared_halo(steps.builder(), &last)
+        shared_halo(steps.builder(), grid, &last)
     })?;
     let builder = steps.builder();
     builder
@@ -88,7 +88,7 @@ pub fn run(steps: &mut TimeLoop, grid: Grid, size: Point, depth: i64) -> Result<
 }
 
 /// The halo that the steps need to compute `last`, or why they cannot share one.
-fn shared_halo(builder: &KernelBuilder, last: &[Node]) -> Result<Point, &'static str> {
+fn shared_halo(builder: &KernelBuilder, grid: Grid, last: &[Node]) -> Result<Point, &'static str> {
     let nodes = builder.halos(last.iter().copied());
     let exprs = || nodes.iter().map(|&(node, _)| &builder.graph[node].expr);
     let knows_its_place = |expr: &NodeExpr| match *expr {
@@ -100,7 +100,7 @@ fn shared_halo(builder: &KernelBuilder, last: &[Node]) -> Result<Point, &'static
     let wraps_unevenly = |axis: Axis| {
         let wraps = exprs().filter_map(|expr| Some(expr.border_along(axis)? == BorderRule::Wrap));
         wraps.clone().any(|wraps| wraps)
-            && (builder.target.is_ragged(axis) || wraps.clone().any(|wraps| !wraps))
+            && (builder.target.is_ragged(grid, axis) || wraps.clone().any(|wraps| !wraps))
     };
     let halo = nodes.iter().fold(Point::ZERO, |widest, &(_, halo)| widest.wider(halo));
     if exprs().any(knows_its_place) {

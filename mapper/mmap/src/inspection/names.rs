@@ -21,7 +21,7 @@ pub struct Name {
 pub fn names(program: &Program, sizes: &Sizes) -> Result<Vec<Name>, Error> {
     let typed = &*program.typed;
     let sizes = sizes::resolve(typed, &sizes.options(Target::reference(), &program.interface().inputs))?;
-    let (module, values) = ir::lower_values(typed, sizes[mlang::SizeId::MAIN]);
+    let (module, values) = ir::lower_values(typed, &sizes);
     let ranges = ir::Ranges::of(&module, &Passes::all().0);
     let name = |Named { name, span, holder, .. }: &Named| {
         let of_kind = |kind, range: Option<ir::Range>| match kind {

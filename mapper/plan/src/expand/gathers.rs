@@ -1,7 +1,8 @@
-//! Shifts that can go far, and gathers that can be made one axis at a time.
+//! Shifts that can go far, border rules of gathers, and gathers that can be made one axis at a time.
 //!
 //! ```text
 //! img@(dx, 0)          →  if abs(dx) <= 6 { img@(dx, 0) } else { at(img, clamp(X + dx, 0, WIDTH - 1), Y) }
+//! at(img, x, y, wrap)  →  at(img, x % WIDTH, y % HEIGHT)
 //! at(img, f(X), g(Y))  →  at(at(img, f(X), Y), X, g(Y))
 //! at(img, 7, Y)        →  column 7 alone, spread by a scan each way
 //! ```
@@ -10,7 +11,7 @@
 
 use ir::build::Builder;
 use ir::taps::NEAR;
-use ir::{Axis, Border, Combine, Elem, Op, Range, Value};
+use ir::{Axis, Border, Combine, Definitions, Elem, Op, Range, Side, Value};
 
 use super::Expander;
 use crate::nest::{Direction, Routine};
@@ -48,7 +49,7 @@ impl Expander<'_> {
                         true => near_shift(builder, source, offsets, border, reach),
                         false => self.far_shift(builder, source, offsets, border),
                     };
-                    let shifted = builder.image(shifted);
+                    let shifted = builder.like(shifted, source);
                     builder.close_arm(arm, vec![shifted])
                 });
                 builder.branch(is_near, then, otherwise)[0]
@@ -64,33 +65,36 @@ impl Expander<'_> {
         offsets: PerAxis<Value>,
         border: Border,
     ) -> Value {
-        let (mut image, mut is_inside) = (source, builder.bool(true));
+        let (mut image, mut is_inside, size) = (source, builder.bool(true), builder.size(source));
         for axis in Axis::BOTH {
             if builder.ranges[offsets[axis]] == Range::exactly(0) {
                 continue;
             }
-            let own = builder.op(Op::Coordinate(axis));
-            let position = match folding(builder, axis, border) {
-                Some([period, turn]) => {
+            let own = builder.coordinate(axis, size);
+            let position = match builder.folding(size[axis], border) {
+                Some(folding @ [period, _]) => {
                     let offset = builder.binary(Elem::Rem, offsets[axis], period);
                     let position = builder.binary(Elem::Add, own, offset);
-                    let position = builder.binary(Elem::Rem, position, period);
-                    let returning = builder.binary(Elem::Sub, turn, position);
-                    builder.binary(Elem::Min, position, returning)
+                    builder.folded(position, folding)
                 }
                 None => {
-                    let length = self.greatest_side(axis);
+                    let length = size[axis].greatest();
                     let offset = builder.clamp(offsets[axis], Range::new(-length, length));
                     let position = builder.binary(Elem::Add, own, offset);
-                    let clamped = inside(builder, axis, position);
+                    let clamped = builder.inside(position, size[axis]);
                     let is_within = builder.binary(Elem::Eq, clamped, position);
                     is_inside = builder.binary(Elem::And, is_inside, is_within);
                     clamped
                 }
             };
-            image = self.gather_along(builder, axis, image, position);
+            image = self.gather_along(builder, axis, image, position, size[axis]);
         }
         border.constant().map_or(image, |fill| builder.select(is_inside, image, fill))
+    }
+
+    /// Whether an operation reads at coordinates that its border rule must bring inside the source first.
+    pub(super) fn needs_folding(&self, op: &Op) -> bool {
+        matches!(*op, Op::At { border, .. } if border != Border::Nearest) && self.accesses.read(op).is_none()
     }
 
     /// The axis to gather along first, if all of a row reads from one row or all of a column from one column.
@@ -100,49 +104,88 @@ impl Expander<'_> {
     pub(super) fn separable(&self, op: &Op) -> Option<Axis> {
         let &Op::At { x, y, .. } = op else { return None };
         let moves_pixels = self.accesses.target.capabilities().gathers == Placement::Stored;
-        self.accesses.read(op).filter(|_| moves_pixels)?.gathered()?;
-        Axis::BOTH.into_iter().find(|&axis| !self.facts.varies(PerAxis::new(x, y)[axis], axis.other()))
+        let is_image = self.facts.is_image(x) || self.facts.is_image(y);
+        let is_gather = || self.accesses.read(op).is_none_or(|read| read.gathered().is_some());
+        let first =
+            Axis::BOTH.into_iter().find(|&axis| !self.facts.varies(PerAxis::new(x, y)[axis], axis.other()));
+        first.filter(|_| moves_pixels && is_image && is_gather())
     }
 
-    /// `old` is the gather in the module that the facts describe.
-    pub(super) fn gather(&self, builder: &mut Builder, old: &Op, source: Value, at: PerAxis<Value>) -> Value {
-        let Some(first) = self.separable(old) else {
-            return builder.verbatim(Op::At { source, x: at.x, y: at.y });
+    /// A gather or one pixel. `old` is the operation in the module that the facts describe.
+    pub(super) fn at(
+        &self,
+        builder: &mut Builder,
+        old: &Op,
+        source: Value,
+        mut at: PerAxis<Value>,
+        mut border: Border,
+        is_lacking: bool,
+    ) -> Value {
+        let (from, mut outside) = (builder.size(source), None);
+        let to = builder.ty(at.x).size().or(builder.ty(at.y).size());
+        if self.needs_folding(old) {
+            if let Some(fill) = border.constant() {
+                outside = Some((builder.confined([at.x, at.y], from).1, fill));
+            }
+            at = PerAxis::from_fn(|axis| {
+                builder
+                    .folding(from[axis], border)
+                    .map_or(at[axis], |folding| builder.folded(at[axis], folding))
+            });
+            border = Border::Nearest;
+        }
+        let read = match to.zip(self.separable(old)) {
+            _ if is_lacking => self.pixel(builder, source, at),
+            None => builder.verbatim(Op::At { source, x: at.x, y: at.y, border }),
+            Some((to, first)) => [first, first.other()].into_iter().fold(source, |image, axis| {
+                let is_own =
+                    to[axis].greatest() == 1 || builder.graph.op(at[axis]) == Some(&Op::Coordinate(axis));
+                let stays = is_own && from[axis] == to[axis];
+                if stays { image } else { self.gather_along(builder, axis, image, at[axis], to[axis]) }
+            }),
         };
-        [first, first.other()].into_iter().fold(source, |image, axis| {
-            let stays =
-                self.greatest_side(axis) == 1 || builder.graph.op(at[axis]) == Some(&Op::Coordinate(axis));
-            if stays { image } else { self.gather_along(builder, axis, image, at[axis]) }
-        })
+        outside.map_or(read, |(is_inside, fill)| builder.select(is_inside, read, fill))
     }
 
-    /// For each pixel, the one at `position` in its own row or column.
-    fn gather_along(&self, builder: &mut Builder, axis: Axis, source: Value, position: Value) -> Value {
-        let (source, position) = (builder.image(source), builder.graph.unspread(position));
+    /// For each pixel, the one at `position` in its own row or column. The result has this `side` along them.
+    fn gather_along(
+        &self,
+        builder: &mut Builder,
+        axis: Axis,
+        source: Value,
+        position: Value,
+        side: Side,
+    ) -> Value {
+        let (from, position) = (builder.size(source), builder.graph.unspread(position));
+        let size = from.with(axis, side);
         // The generic scan is made of gathers, so only a target's own can stand in for one.
         let scans = |backward| self.has(Routine::Scan(Combine::Max, Direction { axis, backward }, None));
-        if !builder.ty(position).is_image() && scans(false) && scans(true) {
+        if !builder.ty(position).is_image() && size == from && scans(false) && scans(true) {
             return self.spread_line(builder, axis, source, position);
         }
-        let position = builder.image(position);
-        let PerAxis { x, y } = PerAxis::oriented(axis, position, builder.op(Op::Coordinate(axis.other())));
-        builder.verbatim(Op::At { source, x, y })
+        let position = builder.resized(position, size);
+        let position = builder.image(position, size);
+        let PerAxis { x, y } = PerAxis::oriented(axis, position, builder.coordinate(axis.other(), size));
+        let gathered = builder.verbatim(Op::At { source, x, y, border: Border::Nearest });
+        builder.image(gathered, size)
     }
 
     /// Copies one column or row over all the others, by scans away from it.
     fn spread_line(&self, builder: &mut Builder, axis: Axis, source: Value, line: Value) -> Value {
-        let (own, last) = (builder.op(Op::Coordinate(axis)), self.greatest_side(axis) - 1);
-        let line = inside(builder, axis, line);
+        let size = builder.size(source);
+        let (own, last) = (builder.coordinate(axis, size), size[axis].greatest() - 1);
+        let line = builder.inside(line, size[axis]);
         let (lines, is_line) = (builder.ranges[line], builder.binary(Elem::Eq, own, line));
         let least = Combine::Max.identity(builder.ty(source).kind, builder.ranges[source]);
         let least = builder.literal(least);
         let mut spread = builder.select(is_line, source, least);
         for (backward, is_needed) in [(false, lines.min < last), (true, lines.max > 0)] {
             if is_needed {
+                spread = builder.image(spread, size);
                 spread = self.scan(builder, Combine::Max, Direction { axis, backward }, spread);
             }
         }
-        spread
+        builder.image(spread, size)
     }
 }
 
@@ -171,19 +214,4 @@ fn likely(offsets: Range) -> Range {
     let is_open = !NEAR.contains(offsets) && offsets.overlaps(LIKELY_OFFSETS);
     let near = if is_open { offsets.intersect(LIKELY_OFFSETS) } else { offsets };
     if near.single().is_some() { offsets } else { near }
-}
-
-/// The nearest position that lies inside the image.
-pub(super) fn inside(builder: &mut Builder, axis: Axis, position: Value) -> Value {
-    let (position, last) = (builder.with_int(Elem::Max, position, 0), builder.side(axis, 1, -1));
-    builder.binary(Elem::Min, position, last)
-}
-
-/// The period and the turn of [`Border::folding`], for the image's own side.
-fn folding(builder: &mut Builder, axis: Axis, border: Border) -> Option<[Value; 2]> {
-    // Both are affine in the length, but a period is never 0.
-    let [two, three] = [border.folding(2)?, border.folding(3)?].map(|it| [it.period, it.turn]);
-    let [period, turn] =
-        [0, 1].map(|it| builder.side(axis, three[it] - two[it], 3 * two[it] - 2 * three[it]));
-    Some([builder.with_int(Elem::Max, period, 1), turn])
 }

@@ -3,8 +3,8 @@
 //!
 //! | Rewrite | Module |
 //! |---|---|
-//! | Scans, histograms, regions and single pixels, where the target has no routine | `routines` |
-//! | Shifts that can go far, and gathers that can be made one axis at a time | `gathers` |
+//! | Scans, recurrences, scatters, histograms, regions and single pixels, where the target has no routine | `routines` |
+//! | Shifts that can go far, border rules of gathers, and gathers that can be made one axis at a time | `gathers` |
 //! | Reductions that follow from a histogram, or from what a routine finds on the way | `summaries` |
 //! | A loop that gives both images and scalars, as one loop for each (loop fission) | This one |
 
@@ -13,7 +13,7 @@ mod routines;
 mod summaries;
 
 use ir::build::{Rebuild, Rewrite};
-use ir::{Axis, Definitions, InstKind, Loop, Module, Op, Pass, Passes, Value};
+use ir::{Definitions, InstKind, Loop, Module, Op, Pass, Passes, Value};
 use rustc_hash::FxHashMap;
 
 use crate::access::Accesses;
@@ -28,8 +28,10 @@ pub(crate) fn expand(facts: &Facts, target: &dyn Target, passes: &Passes) -> Opt
     let mut expander = Expander { facts, answers: summaries::find(&accesses), accesses };
     let is_needed = !expander.answers.is_empty()
         || facts.module.body.any(&|inst| match inst {
-            InstKind::Eval { dest, op } => expander.lacks(*dest, op) || expander.separable(op).is_some(),
-            InstKind::Loop(looped) => expander.needs_fission(looped),
+            InstKind::Eval { dest, op } => {
+                expander.lacks(*dest, op) || expander.needs_folding(op) || expander.separable(op).is_some()
+            }
+            InstKind::Loop(looped) => expander.needs_fission(looped) || expander.lacks_recurrence(looped),
             _ => false,
         });
     is_needed.then(|| {
@@ -66,8 +68,12 @@ impl Expander<'_> {
             && target.pixel_loop(facts, looped).is_some()
     }
 
-    fn greatest_side(&self, axis: Axis) -> i64 {
-        self.facts.module.size[axis as usize].into()
+    fn lacks_recurrence(&self, looped: &Loop) -> bool {
+        let Accesses { facts, target, passes } = self.accesses;
+        looped.is_recurrence()
+            && (passes.uses_generic_routines()
+                || !looped.has_pointwise_body(facts)
+                || !target.runs_recurrence(facts, looped))
     }
 }
 
@@ -80,14 +86,18 @@ impl Rewrite for Expander<'_> {
         let (is_lacking, copy, builder) = (self.lacks(dest, op), rebuild.copy_of(op), &mut rebuild.new);
         let result = match copy {
             Op::Shift { .. } => self.shift(builder, op, copy, is_lacking),
-            Op::At { source, x, y } if is_lacking => self.pixel(builder, source, PerAxis::new(x, y)),
-            Op::At { source, x, y } => self.gather(builder, op, source, PerAxis::new(x, y)),
+            Op::At { source, x, y, border } => {
+                self.at(builder, op, source, PerAxis::new(x, y), border, is_lacking)
+            }
             _ if !is_lacking => return None,
             Op::Scan { combine, source, axis, backward } => {
                 self.scan(builder, combine, Direction { axis, backward }, source)
             }
-            Op::Histogram { source, bins, weight } => {
-                routines::histogram(builder, source, bins, weight, self.facts.ranges[dest])
+            Op::Histogram { combine, source, bins, weight } => {
+                self.histogram(builder, combine, source, bins, weight, self.facts.ranges[dest])
+            }
+            Op::Scatter { combine, value, x, y } => {
+                self.scatter(builder, combine, value, PerAxis::new(x, y), dest)
             }
             Op::Grow { seed, allowed, diagonal } => routines::grow(builder, seed, allowed, diagonal),
             Op::Label { mask, diagonal } => self.label(builder, mask, diagonal),
@@ -98,6 +108,9 @@ impl Rewrite for Expander<'_> {
     }
 
     fn looped(&mut self, rebuild: &mut Rebuild, looped: &Loop) -> Option<Vec<Value>> {
+        if self.lacks_recurrence(looped) {
+            return Some(self.recurrence(rebuild, looped));
+        }
         // Dead-code elimination then strips each copy of what only the other gives.
         let [images, scalars] =
             self.needs_fission(looped).then(|| [(); 2].map(|()| rebuild.copy_loop(self, looped, 1)))?;

@@ -58,7 +58,7 @@ impl Finder<'_> {
     fn block(&mut self, block: &Block) {
         let (facts, mut counted) = (self.accesses.facts, Vec::new());
         for inst in &block.insts {
-            if let InstKind::Eval { op: Op::Histogram { source, bins, weight: None }, .. } = inst.kind
+            if let InstKind::Eval { op: Op::Histogram { source, bins, weight: None, .. }, .. } = inst.kind
                 && Range::new(0, i64::from(bins) - 1).contains(facts.ranges[source])
                 && !self.histograms.contains_key(&source)
             {
@@ -110,7 +110,8 @@ impl Finder<'_> {
         let Accesses { facts, target, passes } = self.accesses;
         // Each bin takes the steps, a product or a choice, and the reduction.
         let pays = |bins: u32| {
-            f64::from(bins) * (steps.len() + 2) as f64 * PIXELS_PER_BIN <= facts.module.costs.pixels
+            f64::from(bins) * (steps.len() + 2) as f64 * PIXELS_PER_BIN
+                <= facts.module.pixels_per_lane(facts.size(image))
         };
         if let Some(&bins) = self.histograms.get(&image).filter(|&&bins| pays(bins)) {
             return Some(Summary::Histogram { bins });
@@ -151,7 +152,7 @@ impl Answer {
                 let levels = rebuild.new.literals((0..i64::from(bins)).map(Literal::Int).collect());
                 let (values, builder) = (self.apply(facts, rebuild, levels), &mut rebuild.new);
                 // Value numbering makes this and the program's own histogram one.
-                let counts = builder.op(Op::Histogram { source, bins, weight: None });
+                let counts = builder.op(Op::Histogram { combine: Combine::Sum, source, bins, weight: None });
                 let terms = weighted(builder, combine, values, counts);
                 let source = builder.spread(terms, &Type::table(builder.ty(terms).kind, bins as usize));
                 builder.op(Op::Reduce { combine, source })
@@ -163,8 +164,9 @@ impl Answer {
                 });
                 let builder = &mut rebuild.new;
                 let source = builder.unary(Elem::BoolToInt, source);
+                let source = builder.image(source, facts.size(self.image));
                 let inside = builder.op(Op::Reduce { combine: Combine::Sum, source });
-                let area = builder.area();
+                let area = builder.area(facts.size(self.image));
                 let outside = builder.binary(Elem::Sub, area, inside);
                 let [a, b] = [(values[0], outside), (values[1], inside)];
                 match combine {

@@ -12,10 +12,11 @@ use ir::{Block, Filter, InstKind, Kind, Module, Op, Range, Value};
 use rustc_hash::FxHashSet;
 
 use crate::facts::Facts;
+use crate::target::Target;
 
-pub(super) fn choose(facts: &Facts) -> FxHashSet<Value> {
+pub(super) fn choose(facts: &Facts, target: &dyn Target) -> FxHashSet<Value> {
     let module = facts.module;
-    let mut choice = Choice { module, facts, chosen: FxHashSet::default(), changed: true };
+    let mut choice = Choice { module, facts, target, chosen: FxHashSet::default(), changed: true };
     // Each round carries the choice once more round the loops. Any choice is correct, so a few are enough.
     for _ in 0..4 {
         if std::mem::take(&mut choice.changed) {
@@ -28,6 +29,7 @@ pub(super) fn choose(facts: &Facts) -> FxHashSet<Value> {
 struct Choice<'m> {
     module: &'m Module,
     facts: &'m Facts<'m>,
+    target: &'m dyn Target,
     chosen: FxHashSet<Value>,
     changed: bool,
 }
@@ -36,7 +38,7 @@ impl Choice<'_> {
     fn block(&mut self, block: &Block, in_loop: bool) {
         for inst in &block.insts {
             match &inst.kind {
-                InstKind::Eval { dest, op } if self.is_bool_image(*dest) && self.suits(op, in_loop) => {
+                InstKind::Eval { dest, op } if self.suits(op, in_loop) && self.can_be_bits(*dest) => {
                     self.choose(*dest)
                 }
                 InstKind::If { then, otherwise, results, .. } => {
@@ -48,7 +50,7 @@ impl Choice<'_> {
                         }
                     }
                 }
-                InstKind::Loop(body) => {
+                InstKind::Loop(body) if !body.is_recurrence() => {
                     self.block(&body.body, true);
                     for (carried, next) in body.carried.iter().zip(&body.body.yields) {
                         if self.chosen.contains(next) {
@@ -80,9 +82,9 @@ impl Choice<'_> {
         }
     }
 
-    fn is_bool_image(&self, value: Value) -> bool {
+    fn can_be_bits(&self, value: Value) -> bool {
         let ty = &self.module.values[value].ty;
-        ty.kind == Kind::Bool && ty.is_image()
+        ty.kind == Kind::Bool && ty.size().is_some_and(|size| self.target.has_bit_planes(size))
     }
 
     fn choose(&mut self, value: Value) {

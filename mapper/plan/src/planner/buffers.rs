@@ -44,7 +44,7 @@ fn channel_count(port: &Port) -> u32 {
 
 impl Program {
     fn port_buffer(&mut self, port: &Port, home: Home, channel: u32) -> Buffer {
-        let (domain, storage, channels) = (self.domain_of(&port.ty), port.storage, channel_count(port));
+        let (domain, storage, channels) = (Domain::of(&port.ty), port.storage, channel_count(port));
         let layout = if channels > 1 { Layout::Interleaved { channel, channels } } else { Layout::Planar };
         self.buffers
             .push(BufferInfo { home, ..BufferInfo::temporary(domain, storage, Range::of(storage), layout) })

@@ -128,9 +128,15 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Sets variables all at once. Scalars come last, since nests may read the old ones.
+    /// Sets variables all at once. Scalars come last, since nests may read the old ones. A value that is resampled from
+    /// a variable is stored first, since a nest can neither do that in place nor span two sizes.
     fn assign(&mut self, buffers: &[Buffer], values: &[Value]) {
         self.at.has_read_operands = false;
+        for &value in values {
+            if self.reads_far_into(value, buffers) {
+                self.in_memory(value);
+            }
+        }
         let (mut groups, mut scalars) = (Vec::<Vec<(Value, Buffer)>>::new(), Vec::new());
         for (&buffer, &value) in buffers.iter().zip(values) {
             let shape =
@@ -159,9 +165,10 @@ impl<'a> Planner<'a> {
         for site in self.facts.between(self.at.now, last) {
             let is_known = |planner: &Self, value: Value| planner.defined.contains(value);
             match self.accesses.read(site.op) {
-                Some(read @ (Expr::Read(source, _) | Expr::Stencil(source, ..)))
-                    if is_known(self, source.value)
-                        && source.border.constant().is_none_or(|it| is_known(self, it)) =>
+                Some(
+                    read @ (Expr::Read(source, _) | Expr::Resample(source, _) | Expr::Stencil(source, ..)),
+                ) if is_known(self, source.value)
+                    && source.border.constant().is_none_or(|it| is_known(self, it)) =>
                 {
                     let read = self.with_readable_operands(site.dest, read);
                     let Some((source, _)) = read.neighbours().filter(|_| is_displaced(&read)) else {

@@ -75,14 +75,28 @@ impl Planner<'_> {
             self.make_room(operands);
             return self.once_read(|planner| planner.run_batch(first, Some(sink)));
         }
+        self.prepare_own_nest(operands);
+        self.push_nest(vec![sink]);
+    }
+
+    /// Does the stores that must come before a nest which computes these images, and has no room for stores.
+    pub(super) fn prepare_own_nest(&mut self, operands: &[Value]) {
         let cone = self.cone(operands);
         for value in self.once_read(|planner| planner.worth_keeping(&cone)) {
             self.store(value);
         }
         if self.must_wait(operands) || cone.iter().any(|&value| self.is_in_batch(value)) {
-            self.flush_for(first);
+            self.flush_for(operands[0]);
         }
-        self.push_nest(vec![sink]);
+    }
+
+    /// Whether a nest that computes a value would read one of `buffers` far from its own point.
+    pub(super) fn reads_far_into(&self, value: Value, buffers: &[Buffer]) -> bool {
+        let distant = |value: Value| {
+            let expr = &self.pending(value)?.expr;
+            self.stored.get(&expr.distant().filter(|_| self.is_stored_first(value, expr))?)
+        };
+        self.cone(&[value]).into_iter().filter_map(distant).any(|buffer| buffers.contains(buffer))
     }
 
     /// Runs all the stores that wait.
@@ -183,7 +197,7 @@ impl Planner<'_> {
         kept.into_iter().for_each(|(value, buffer)| self.stored.insert(value, buffer));
     }
 
-    fn push_nest(&mut self, sinks: Vec<Sink>) {
+    pub(super) fn push_nest(&mut self, sinks: Vec<Sink>) {
         let roots: Vec<Value> = sinks.iter().flat_map(Sink::values).copied().collect();
         // Images can look up tables, but no table is made from an image but by a sink.
         if self.stream(roots[0]) == IMAGES {

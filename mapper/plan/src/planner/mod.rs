@@ -6,7 +6,7 @@
 //! | Reason | Module |
 //! |---|---|
 //! | It is an output, or is needed in another layout | `buffers` |
-//! | Its neighbours are read, and the target cannot fuse that | `stages` |
+//! | Its neighbours are read and the target cannot fuse that, or a nest of another size reads it | `stages` |
 //! | A nest computes it anyway, and later code would take longer to recompute it than to load it | `fusion` |
 //! | It passes out of a branch or round a loop, or a loop would recompute it in every iteration | `control` |
 //!
@@ -29,7 +29,7 @@ mod stages;
 use std::cell::OnceCell;
 
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
-use ir::{Block, Definitions, InstKind, Kind, Literal, Note, Op, Origin, Pass, Passes, Scoped, Type, Value};
+use ir::{Block, Definitions, InstKind, Kind, Note, Op, Origin, Pass, Passes, Scoped, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::buffers::Outputs;
@@ -40,7 +40,7 @@ use self::scalars::Tables;
 use self::stages::{Halos, Pending};
 use crate::access::Accesses;
 use crate::facts::Facts;
-use crate::nest::{Buffer, Direction, Domain, Expr, Size};
+use crate::nest::{Buffer, Direction, Domain, Expr};
 use crate::program::{Layout, Program, Step};
 use crate::target::{Capabilities, FusionCosts, Target};
 
@@ -95,23 +95,13 @@ pub(crate) fn plan(facts: &Facts, target: &dyn Target, passes: &Passes) -> Progr
     let (module, capabilities) = (facts.module, target.capabilities());
     let mut program = Program {
         module: module.declarations(),
-        size: Size::new(Value::from_u32(0), Value::from_u32(0)),
         ranges: facts.ranges.table().clone(),
         constants: SecondaryMap::new(),
         buffers: PrimaryMap::new(),
         body: Vec::new(),
         notes: Vec::new(),
     };
-    program.size = Size::from_fn(|axis| {
-        let read = facts.sites().iter().find(|site| *site.op == Op::Side(axis));
-        let side = read
-            .map_or_else(|| program.add_value(Type::scalar(Kind::Int), module.side(axis)), |site| site.dest);
-        program.constants[side] = module.side(axis).single().map(Literal::Int);
-        program.ranges[side] = module.side(axis);
-        side
-    });
     let accesses = Accesses { facts, target, passes: *passes };
-    let has_bit_planes = capabilities.has_bit_planes && passes.enabled(Pass::BitPlanes);
     let origin = Origin::from_u32(0);
     let mut planner = Planner {
         facts,
@@ -121,7 +111,11 @@ pub(crate) fn plan(facts: &Facts, target: &dyn Target, passes: &Passes) -> Progr
         passes: *passes,
         steps: Vec::new(),
         at: Position { now: 0, has_read_operands: false, scope_end: facts.last_point() - 1, origin },
-        bit_planes: if has_bit_planes { bit_planes::choose(facts) } else { FxHashSet::default() },
+        bit_planes: if passes.enabled(Pass::BitPlanes) {
+            bit_planes::choose(facts, target)
+        } else {
+            FxHashSet::default()
+        },
         halos: Halos::of(&accesses),
         outputs: Outputs::declare(&mut program, module),
         accesses,
@@ -154,6 +148,7 @@ impl<'a> Planner<'a> {
                 InstKind::If { condition, then, otherwise, results } => {
                     self.branch(*condition, [then, otherwise], results)
                 }
+                InstKind::Loop(looped) if looped.is_recurrence() => self.recur(looped),
                 InstKind::Loop(looped) => match self.placement_on_registers(looped) {
                     Some(placement) => self.repeat_on_registers(looped, placement),
                     None => self.repeat(looped),
@@ -217,6 +212,6 @@ impl<'a> Planner<'a> {
     }
 
     fn domain(&self, value: Value) -> Domain {
-        self.program.domain_of(&self.program.module.values[value].ty)
+        Domain::of(&self.program.module.values[value].ty)
     }
 }

@@ -4,14 +4,16 @@
 //! ```text
 //! while any(m) { for each pixel { … } }  →  for each vector { while any(m) { … } }
 //! ```
+//!
+//! A recurrence is such a loop too, but needs a nest of its own.
 
 use std::sync::Arc;
 
-use ir::{Block, Carried, Definitions, Elem, Inst, InstKind, Loop, LoopKind, Op, Pass, Value};
+use ir::{Block, Carried, Definitions, Elem, Inst, InstKind, Loop, LoopKind, Op, Origin, Pass, Value};
 
 use super::Planner;
 use super::idle_lanes::drop_needless_selections;
-use crate::nest::{Expr, PixelLoop};
+use crate::nest::{Expr, PixelLoop, Sink};
 use crate::program::Layout;
 use crate::target::Placement;
 
@@ -31,13 +33,10 @@ impl Planner<'_> {
 
     pub(super) fn repeat_on_registers(&mut self, looped: &Loop, mut placement: Placement) {
         let (origin, [_, end], gate) = (self.at.origin, self.facts.ends(self.at.now), self.gate_of(looped));
-        let mut whole =
-            Block { insts: vec![Inst { kind: InstKind::Loop(looped.clone()), origin }], yields: Vec::new() };
-        self.close_over_inputs(&mut whole, &mut placement);
-        drop_needless_selections(&mut whole, &|value| self.facts.use_count(value) > 0);
-        let Some(Inst { kind: InstKind::Loop(body), .. }) = whole.insts.pop() else {
-            unreachable!("it is kept")
-        };
+        let body = as_block(looped, origin, |whole| {
+            self.close_over_inputs(whole, &mut placement);
+            drop_needless_selections(whole, &|value| self.facts.use_count(value) > 0);
+        });
 
         self.at.now = end;
         let (stage, results) =
@@ -49,6 +48,35 @@ impl Planner<'_> {
             results.iter().for_each(|&result| _ = self.store(result));
             self.flush();
         }
+    }
+
+    pub(super) fn recur(&mut self, looped: &Loop) {
+        let (origin, [_, end]) = (self.at.origin, self.facts.ends(self.at.now));
+        let body = as_block(looped, origin, |whole| {
+            self.close_over_inputs(whole, &mut Placement::Stored);
+            whole.map_operands(&mut |value| match self.bit_planes.contains(&value) {
+                true => self.in_layout(value, Layout::Planar),
+                false => value,
+            });
+        });
+        self.at.now = end;
+        let (looped, results) = (Arc::new(PixelLoop::new(body, None)), Vec::from_iter(self.results(looped)));
+        let is_image = |value: &Value| self.program.module.values[*value].ty.is_image();
+        self.prepare_own_nest(&Vec::from_iter(looped.inputs.iter().copied().filter(is_image)));
+        let store = |&value: &Value| {
+            self.add_last_stage(value, Expr::Loop(looped.clone()));
+            let range = self.program.ranges[value];
+            (
+                value,
+                self.output_for(value, range).unwrap_or_else(|| self.temporary(value, range, Layout::Planar)),
+            )
+        };
+        let stores: Vec<_> = results.iter().map(store).collect();
+        if !stores.is_empty() {
+            self.push_nest(stores.iter().map(|&(value, buffer)| Sink::Store { buffer, value }).collect());
+        }
+        stores.into_iter().for_each(|(value, buffer)| self.stored.insert(value, buffer));
+        results.into_iter().for_each(|result| self.finish(result));
     }
 
     fn results(&self, looped: &Loop) -> impl Iterator<Item = Value> {
@@ -119,6 +147,17 @@ impl Planner<'_> {
     fn is_known_mask(&self, value: Value) -> bool {
         self.facts.is_image(value) && self.defined.contains(value) && !self.bit_planes.contains(&value)
     }
+}
+
+/// A copy of a loop, changed as the one instruction of a block.
+fn as_block(looped: &Loop, origin: Origin, change: impl FnOnce(&mut Block)) -> Loop {
+    let mut whole =
+        Block { insts: vec![Inst { kind: InstKind::Loop(looped.clone()), origin }], yields: Vec::new() };
+    change(&mut whole);
+    let Some(Inst { kind: InstKind::Loop(changed), .. }) = whole.insts.pop() else {
+        unreachable!("it is kept")
+    };
+    changed
 }
 
 /// The value that all of them are.

@@ -51,8 +51,7 @@ impl Planner<'_> {
                 self.push_scalar(ScalarStep::Elem { dest, elem, operands: operands.clone() })
             }
             Op::Splat(source) => self.copy_scalar(dest, source),
-            Op::Side(axis) if dest == self.program.size[axis] => {}
-            Op::Side(axis) => self.copy_scalar(dest, self.program.size[axis]),
+            Op::Side(side) => self.push_scalar(ScalarStep::Side { dest, side }),
             Op::Array(ref items) => {
                 let buffer = self.table_for(dest, self.program.ranges[dest]);
                 self.push_scalar(ScalarStep::List { buffer, items: items.clone() });

@@ -55,6 +55,12 @@ impl Halos {
 }
 
 impl Planner<'_> {
+    /// Makes a stage that is about to be stored, and whose operands are readable.
+    pub(super) fn add_last_stage(&mut self, dest: Value, expr: Expr) {
+        self.pending[dest] =
+            Some(Pending { expr, origin: self.at.origin, point: self.at.now, chain: 0, halo_rows: 0 });
+    }
+
     pub(super) fn add_stage(&mut self, dest: Value, expr: Expr) {
         let expr = self.with_readable_operands(dest, expr);
         let neighbours = expr.neighbours().map(|(source, reach)| (source.value, rows(reach)));
@@ -76,6 +82,10 @@ impl Planner<'_> {
                 (awaited, halo_rows) = (self.open_batch(source), 0);
             }
             halo_rows += rows;
+        }
+        if expr.distant().is_some_and(|source| self.is_in_batch(source) && self.is_stored_first(dest, &expr))
+        {
+            (awaited, halo_rows) = (self.open_batch(dest), 0);
         }
         let is_gather = expr.gathered().is_some() && self.capabilities.gathers == Placement::Stored;
         self.pending[dest] =
@@ -101,6 +111,7 @@ impl Planner<'_> {
     pub(super) fn with_readable_operands(&mut self, dest: Value, mut expr: Expr) -> Expr {
         let (layout, is_near, is_gather) =
             (self.layout(dest), expr.neighbours().is_some(), expr.gathered().is_some());
+        let is_stored_first = self.is_stored_first(dest, &expr);
         match &mut expr {
             Expr::Load(_) | Expr::Coordinate(_) | Expr::Loop(_) => {}
             Expr::Splat(source) => *source = self.in_layout(*source, layout),
@@ -112,14 +123,22 @@ impl Planner<'_> {
             Expr::Read(source, _) | Expr::Stencil(source, ..) if is_near => {
                 *source = self.with_halo(*source, layout)
             }
-            Expr::Read(source, _) | Expr::Stencil(source, ..) => {
+            Expr::Read(source, _) | Expr::Resample(source, _) | Expr::Stencil(source, ..) => {
                 source.value = self.in_layout(source.value, layout);
                 if is_gather && self.capabilities.gathers == Placement::Fused {
                     source.value = self.gatherable(source.value);
+                } else if is_stored_first {
+                    self.store(source.value);
                 }
             }
         }
         expr
+    }
+
+    /// Whether a stage reads an image that its own nest cannot compute.
+    pub(super) fn is_stored_first(&self, dest: Value, expr: &Expr) -> bool {
+        matches!(expr, Expr::Resample(..))
+            || expr.gathered().is_some_and(|it| self.domain(it) != self.domain(dest))
     }
 
     /// Stores the source of a stencil, unless each tile of the nest that reads it can compute its own halo.

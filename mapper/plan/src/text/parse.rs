@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use ir::text::{Parsed, Reader, TextError, Tokens, named, unexpected};
-use ir::{Axis, Block, Combine, Elem, InstKind, Kind, Literal, Op, Storage, Type, Value, ValueInfo};
+use ir::{Affine, Axis, Block, Combine, Elem, InstKind, Literal, Op, Size, Storage, Type, Value};
 
 use crate::nest::*;
 use crate::program::*;
@@ -18,10 +18,10 @@ impl FromStr for Program {
     fn from_str(text: &str) -> Result<Program, TextError> {
         let (buffers, constants) = Default::default();
         let mut parser = Parser { reader: Reader::new(text), buffers, constants };
-        let (size, body) = parser.program().map_err(|message| parser.reader.error(message))?;
+        let body = parser.program().map_err(|message| parser.reader.error(message))?;
         let Parser { reader, buffers, constants } = parser;
         let (module, ranges) = reader.finish();
-        Ok(Program { module, size, ranges, constants, buffers, body, notes: Vec::new() })
+        Ok(Program { module, ranges, constants, buffers, body, notes: Vec::new() })
     }
 }
 
@@ -32,22 +32,15 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn program(&mut self) -> Parsed<(Size, Vec<Step>)> {
+    fn program(&mut self) -> Parsed<Vec<Step>> {
         self.reader.header()?;
-        let size = Size::from_fn(|axis| {
-            let (name, lengths) = (["WIDTH", "HEIGHT"][axis as usize], self.reader.side(axis));
-            let info = ValueInfo { ty: Type::scalar(Kind::Int), name: None };
-            let side = self.reader.define((name, info, lengths));
-            self.constants[side] = lengths.single().map(Literal::Int);
-            side
-        });
         while self.reader.peek_line().peek() == Buffer::new(self.buffers.len()).to_string() {
             let mut line = self.reader.next_line();
             line.label()?;
             let info = self.buffer_info(&mut line)?;
             self.buffers.push(info);
         }
-        Ok((size, self.steps("")?.0))
+        Ok(self.steps("")?.0)
     }
 
     fn value(&mut self, line: &mut Tokens<'a>) -> Parsed<Value> {
@@ -75,12 +68,6 @@ impl<'a> Parser<'a> {
         line.list(close, |line| self.value(line))
     }
 
-    fn pair(&mut self, line: &mut Tokens<'a>) -> Parsed<PerAxis<Value>> {
-        line.expect("[")?;
-        let &[x, y] = &self.values(line, "]")?[..] else { return Err("two values are needed".into()) };
-        Ok(PerAxis::new(x, y))
-    }
-
     fn buffer(&self, line: &mut Tokens<'a>) -> Parsed<Buffer> {
         let word = line.take();
         let number = word.strip_prefix('b').and_then(|number| number.parse().ok());
@@ -91,13 +78,15 @@ impl<'a> Parser<'a> {
         if line.accept("one") {
             return Ok(Domain::Scalar);
         }
-        if let Ok(length) = Tokens(line.0).number() {
-            line.take();
-            return line.expect("elements").map(|()| Domain::Table(length));
+        if line.accept("WIDTH") {
+            return line.expect("x HEIGHT").map(|()| Domain::Image(self.reader.size()));
         }
-        let width = self.value(line)?;
+        let first = line.side()?;
+        if line.accept("elements") {
+            return Ok(Domain::Table(first.greatest() as u32));
+        }
         line.expect("x")?;
-        Ok(Domain::Image(Size::new(width, self.value(line)?)))
+        Ok(Domain::Image(Size([first, line.side()?])))
     }
 
     fn buffer_info(&mut self, line: &mut Tokens<'a>) -> Parsed<BufferInfo> {
@@ -120,7 +109,7 @@ impl<'a> Parser<'a> {
                 "variable" => info.is_variable = true,
                 word @ ("wrapping" | "margins") => {
                     let wraps = word == "wrapping" && line.accept("margins");
-                    info.margins = Some(Margins { reach: reach(line)?, wraps });
+                    info.margins = Some(Margins { reach: per_axis(line, span)?, wraps });
                 }
                 word => return Err(unexpected(word)),
             }
@@ -161,6 +150,7 @@ impl<'a> Parser<'a> {
                 let (buffer, value) = (self.buffer(line)?, self.reader.define(dest));
                 return Ok(Step::Halo(buffer, self.source(value, line)?, origin));
             }
+            ("side", Some(dest)) => ScalarStep::Side { side: line.side()?, dest: self.reader.define(dest) },
             ("get", Some(dest)) => {
                 match (self.buffer(line)?, self.subscript(line)?, self.reader.define(dest)) {
                     (buffer, Some(index), dest) => ScalarStep::Extract { dest, buffer, index },
@@ -262,11 +252,12 @@ impl<'a> Parser<'a> {
             return self.buffer(line).map(Expr::Load);
         }
         if name == "read" {
-            let value = self.value(line)?;
-            let x = line.expect("[").and_then(|()| self.index(line))?;
-            let y = line.expect(",").and_then(|()| self.index(line))?;
-            line.expect("]")?;
-            return Ok(Expr::Read(self.source(value, line)?, PerAxis::new(x, y)));
+            let (value, at) = (self.value(line)?, per_axis(line, |line| self.index(line))?);
+            return Ok(Expr::Read(self.source(value, line)?, at));
+        }
+        if name == "resample" {
+            let (value, map) = (self.value(line)?, per_axis(line, affine)?);
+            return Ok(Expr::Resample(self.source(value, line)?, map));
         }
         let op = self.reader.op(name, line, ty)?;
         self.collect_constants();
@@ -306,7 +297,8 @@ impl<'a> Parser<'a> {
                 let by = self.value(line)?;
                 Ok(Index::Displaced(by, line.expect("in").and_then(|()| span(line))?))
             }
-            ["x" | "y" | "(", _] | [_, "*"] => affine(line).map(Index::Affine),
+            ["x" | "y", _] => affine(line).map(|map| Index::Shifted(map.offset)),
+            ["at", _] => line.expect("at").and_then(|()| affine(line)).map(Index::Affine),
             _ => {
                 let at = self.value(line)?;
                 if line.accept("within") { Ok(Index::Near(at, span(line)?)) } else { Ok(Index::Computed(at)) }
@@ -338,11 +330,12 @@ impl<'a> Parser<'a> {
                     ways.get(1).copied(),
                 )
             }
-            "histogram" => Routine::Histogram,
+            "histogram" => Routine::Histogram(combine(detail)?),
+            "scatter" => Routine::Scatter(combine(detail)?),
             "grow" => Routine::Grow { diagonal: diagonal()? },
             "label" => Routine::Label { diagonal: diagonal()? },
-            "pixel" => Routine::Pixel(self.pair(line)?),
-            "shift" => Routine::Shift(self.pair(line)?, self.border(line)?),
+            "pixel" => Routine::Pixel(per_axis(line, |line| self.value(line))?),
+            "shift" => Routine::Shift(per_axis(line, |line| self.value(line))?, self.border(line)?),
             _ => return Err(unexpected(word)),
         };
         let operands = line.expect("(").and_then(|()| self.values(line, ")"))?.into();
@@ -373,12 +366,15 @@ fn span(line: &mut Tokens) -> Parsed<Span> {
     Span::near(line.range()?).ok_or_else(|| "the offsets are too far for a halo".into())
 }
 
-fn reach(line: &mut Tokens) -> Parsed<Reach> {
-    let x = line.expect("[").and_then(|()| span(line))?;
-    let y = line.expect(",").and_then(|()| span(line))?;
-    line.expect("]").map(|()| Reach::new(x, y))
+fn per_axis<'a, T>(
+    line: &mut Tokens<'a>,
+    mut item: impl FnMut(&mut Tokens<'a>) -> Parsed<T>,
+) -> Parsed<PerAxis<T>> {
+    let x = line.expect("[").and_then(|()| item(line))?;
+    let y = line.expect(",").and_then(|()| item(line))?;
+    line.expect("]").map(|()| PerAxis::new(x, y))
 }
 
 fn halo(line: &mut Tokens) -> Parsed<Option<Reach>> {
-    line.accept("halo").then(|| reach(line)).transpose()
+    line.accept("halo").then(|| per_axis(line, span)).transpose()
 }

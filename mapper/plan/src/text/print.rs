@@ -4,9 +4,9 @@ use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
 use ir::text::{Printer, list};
-use ir::{Axis, Op, Value};
+use ir::{Affine, Axis, Op, Size, Value};
 
-use crate::nest::{Affine, Direction, Domain, Expr, Index, Nest, Routine, Sink, Source, Stage};
+use crate::nest::{Direction, Domain, Expr, Index, Nest, Routine, Sink, Source, Stage};
 use crate::program::{BufferInfo, Counter, Home, Layout, Loop, Margins, Program, ScalarStep, Step};
 use crate::space::{Reach, Span};
 
@@ -17,9 +17,7 @@ impl Display for Program {
         self.constants
             .iter()
             .for_each(|(value, it)| it.iter().for_each(|it| out.rename(value, it.to_string())));
-        out.rename(self.size.x, "WIDTH".into());
-        out.rename(self.size.y, "HEIGHT".into());
-        let mut writer = Writer { out };
+        let mut writer = Writer { out, size: self.module.size };
         for (buffer, &info) in &self.buffers {
             writer.out.line(format!("{buffer}: {}", writer.buffer(info)))?;
         }
@@ -29,6 +27,7 @@ impl Display for Program {
 
 struct Writer<'a, 'f> {
     out: Printer<'a, 'f>,
+    size: Size,
 }
 
 impl Writer<'_, '_> {
@@ -38,7 +37,8 @@ impl Writer<'_, '_> {
 
     fn domain(&self, domain: Domain) -> String {
         match domain {
-            Domain::Image(size) => format!("{} x {}", self.name(size.x), self.name(size.y)),
+            Domain::Image(size) if size == self.size => "WIDTH x HEIGHT".into(),
+            Domain::Image(size) => format!("{} x {}", size[Axis::X], size[Axis::Y]),
             Domain::Table(length) => format!("{length} elements"),
             Domain::Scalar => "one".into(),
         }
@@ -110,6 +110,7 @@ impl Writer<'_, '_> {
             ScalarStep::Elem { dest, elem, ref operands } => {
                 (Some(dest), format!("{elem} {}", self.out.uses(operands)))
             }
+            ScalarStep::Side { dest, side } => (Some(dest), format!("side {side}")),
             ScalarStep::Get { dest, buffer } => (Some(dest), format!("get {buffer}")),
             ScalarStep::Set { buffer, value } => (None, format!("set {buffer}, {}", self.name(value))),
             ScalarStep::Extract { dest, buffer, index } => {
@@ -180,6 +181,15 @@ impl Writer<'_, '_> {
                 let [x, y] = Axis::BOTH.map(|axis| self.index(&at[axis], axis));
                 return format!("read {}[{x}, {y}]{}", self.name(source.value), self.border(source));
             }
+            Expr::Resample(source, map) => {
+                return format!(
+                    "resample {}[{}, {}]{}",
+                    self.name(source.value),
+                    map.x,
+                    map.y,
+                    self.border(source)
+                );
+            }
             Expr::Stencil(source, filter, ref taps) => {
                 let op =
                     Op::Template { filter, source: source.value, taps: taps.clone(), border: source.border };
@@ -201,7 +211,8 @@ impl Writer<'_, '_> {
 
     fn index(&self, index: &Index, own: Axis) -> String {
         match index {
-            Index::Affine(affine) => affine.to_string(),
+            Index::Shifted(offset) => Affine::shifted(own, *offset).to_string(),
+            Index::Affine(affine) => format!("at {affine}"),
             Index::Displaced(by, span) => format!("{own} plus {} in {span}", self.name(*by)),
             Index::Near(at, span) => format!("{} within {span}", self.name(*at)),
             Index::Computed(at) => self.name(*at).into(),
@@ -222,7 +233,8 @@ impl Writer<'_, '_> {
             Routine::Scan(combine, first, second) => {
                 format!("scan.{combine} [{}]", list([first].iter().chain(&second)))
             }
-            Routine::Histogram => "histogram".into(),
+            Routine::Histogram(combine) => format!("histogram.{combine}"),
+            Routine::Scatter(combine) => format!("scatter.{combine}"),
             Routine::Grow { diagonal } => format!("grow.{}", neighbours(diagonal)),
             Routine::Label { diagonal } => format!("label.{}", neighbours(diagonal)),
             Routine::Pixel(at) => format!("pixel [{}]", self.out.uses(&[at.x, at.y])),
@@ -237,21 +249,6 @@ impl Writer<'_, '_> {
 
 fn halo(source: Source) -> String {
     source.halo.map(|halo| format!(" halo {halo}")).unwrap_or_default()
-}
-
-impl Display for Affine {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let Self { axis, scale, offset, divisor } = *self;
-        let mut text = if scale == 1 { axis.to_string() } else { format!("{scale} * {axis}") };
-        if offset != 0 {
-            text += &format!(" {} {}", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs());
-        }
-        match (divisor, offset) {
-            (1, _) => f.write_str(&text),
-            (_, 0) => write!(f, "{text} / {divisor}"),
-            _ => write!(f, "({text}) / {divisor}"),
-        }
-    }
 }
 
 impl Display for Direction {
