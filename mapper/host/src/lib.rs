@@ -5,7 +5,7 @@
 //! | Turn each planned nest into a pass or a call of a routine | `lower` |
 //! | Compile each phase of a pass, with the shared back end | `rows` |
 //! | Carry out the commands, on the threads of the current `rayon` pool | `run` |
-//! | Scans, reductions, histograms and regions | `routines` |
+//! | Scans, reductions, histograms, scatters, regions, and moving pixels | `routines` |
 
 mod data;
 mod error;
@@ -80,8 +80,8 @@ impl Program {
             DumpStage::Lir => texts.lir,
             DumpStage::Mir => texts.mir,
         });
-        let coordinates =
-            0..plan.module.size.greatest()[0].max(plan.module.size.greatest()[1]) + unit.register_bytes;
+        let sizes = plan.module.values.values().filter_map(|info| info.ty.size());
+        let coordinates = 0..sizes.flat_map(ir::Size::greatest).max().unwrap_or(0) + unit.register_bytes;
         let vectors = match isa {
             Isa::Avx512 => Vectors::best(),
             Isa::Avx2 => Vectors::up_to_avx2(),
@@ -129,11 +129,7 @@ impl Program {
     fn check(&self, ports: &[Port], arrays: impl ExactSizeIterator<Item = Option<(Storage, usize)>>) {
         assert_eq!(arrays.len(), ports.len(), "each port has an array");
         for (port, array) in ports.iter().zip(arrays) {
-            let pixels = if port.ty.is_image() {
-                self.plan.module.size.greatest().map(|side| side as usize).into_iter().product()
-            } else {
-                1
-            };
+            let pixels = port.ty.size().map_or(1, |size| size.pixels() as usize);
             let expected = (port.storage, pixels * port.ty.elements() * port.storage.bytes() as usize);
             assert_eq!(array.unwrap_or(expected), expected, "the array of `{}`", port.name);
         }

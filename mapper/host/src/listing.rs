@@ -53,6 +53,22 @@ impl Listing<'_> {
                         self.pass(pass, &operands.collect::<Vec<_>>());
                     }
                 }
+                Command::Recurrence(recurrence) => {
+                    let numbered = |word, count| {
+                        Vec::from_iter((0..count).map(|at| format!("the recurrence's {word} {at}")))
+                    };
+                    self.text.push('\n');
+                    self.remark(
+                        "a recurrence: its sources if they are computed, its first pixels, and a step",
+                    );
+                    if let Feed::Computed(pass) = &recurrence.feed {
+                        self.pass(pass, &numbered("source", pass.targets.len()));
+                    }
+                    recurrence
+                        .kernels
+                        .iter()
+                        .for_each(|pass| self.pass(pass, &numbered("result", pass.targets.len())));
+                }
                 Command::If { then, otherwise, .. } => {
                     for (word, arm) in [("if", &then[..]), ("else", otherwise), ("end if", &[])] {
                         self.remark(word);
@@ -109,6 +125,8 @@ impl Listing<'_> {
             RowSet::Cached(buffer) => format!("cached rows of {}", self.buffer(buffer)),
             RowSet::Line(line) => format!("line buffer {line}"),
             RowSet::Target(target) => targets[target].clone(),
+            RowSet::Here(source) => format!("the recurrence's source {source}"),
+            RowSet::Before(target) => format!("{}, a step earlier", targets[target]),
             RowSet::X => format!("{:?}", Axis::X),
             RowSet::Y => format!("{:?}", Axis::Y),
             RowSet::Uniform(value) => {

@@ -67,6 +67,16 @@ pub fn plan<'k>(
     groups.into_iter().map(cache).collect()
 }
 
+/// One channel of some pixels, in a row of `width`.
+pub(super) fn picks(layout: Channel, columns: impl Iterator<Item = usize>, width: usize) -> Picks {
+    let offset = |column| column * layout.pixel_bytes() + layout.channel * layout.element_bytes();
+    Picks {
+        offsets: columns.map(offset).collect(),
+        storage: layout.storage,
+        row_bytes: width * layout.pixel_bytes(),
+    }
+}
+
 fn share_rows(a: &RowOperand, b: &RowOperand) -> bool {
     let key = |&RowOperand { rows, border, sampling, .. }: &RowOperand| {
         (rows, border, sampling.along, sampling.swaps_axes.then_some(sampling.down))
@@ -84,26 +94,30 @@ impl RowCache {
     ) -> Self {
         let RowOperand { reach: Reach { x, y }, border, sampling, .. } = operand;
         let layout = Channel::of(&program.buffers[source]);
-        let row_bytes = program.extent(program.buffers[source].domain).x as usize * layout.pixel_bytes();
-        let picks = |columns: &mut dyn Iterator<Item = usize>| {
-            let offset = |column| column * layout.pixel_bytes() + layout.channel * layout.element_bytes();
-            Picks { offsets: columns.map(offset).collect(), storage: layout.storage, row_bytes }
-        };
+        let source_width = program.extent(program.buffers[source].domain).x as usize;
         // Both axes start at a whole cache line, so that vectors are aligned.
         let line = CACHE_LINE / layout.element_bytes();
         let aligned = |low: i32| low.div_euclid(line as i32) * line as i32;
         let columns = aligned(x.low)..width as i32 + x.high;
-        let mut sources = columns.clone().filter_map(|column| sampling.along.source(border, column));
+        let sources = columns.clone().filter_map(|column| sampling.along.source(border, column));
         let first = columns.clone().find(|&column| sampling.along.source(border, column).is_some());
         let inside = first.map_or(0..0, |first| first..first + sources.clone().count() as i32);
         let (entry_rows, mover) = if sampling.swaps_axes {
             // No row that takes the constant is looked up.
             let rule = if border.constant().is_some() { Border::Nearest } else { border };
-            let (top, rows) = (aligned(y.low), sources.map(|row| row * row_bytes).collect());
-            let mut lines = (top..height as i32 + y.high).filter_map(|row| sampling.down.source(rule, row));
-            (line, Mover::Transpose { columns: Transposition::new(picks(&mut lines)), top, rows })
+            let (top, rows) =
+                (aligned(y.low), sources.map(|row| row * source_width * layout.pixel_bytes()).collect());
+            let lines = (top..height as i32 + y.high).filter_map(|row| sampling.down.source(rule, row));
+            (
+                line,
+                Mover::Transpose {
+                    columns: Transposition::new(picks(layout, lines, source_width)),
+                    top,
+                    rows,
+                },
+            )
         } else {
-            (1, Mover::Shuffle(RowShuffle::new(picks(&mut sources))))
+            (1, Mover::Shuffle(RowShuffle::new(picks(layout, sources, source_width))))
         };
         let entries = readers.iter().map(|rows| (rows - 1).div_ceil(entry_rows) + 1).sum();
         Self { source, operand, columns, inside, entries, entry_rows, mover }

@@ -4,6 +4,7 @@ use ir::{Border, Origin, Storage, Value};
 use plan::{Buffer, Counter, Nest, ScalarStep, Sink};
 
 use super::caches::RowCache;
+use super::recurrence::Recurrence;
 use crate::rows::{Channel, RowKernel};
 
 pub enum Command {
@@ -21,8 +22,11 @@ pub enum Command {
         sink: Sink,
         feed: Feed,
         size: [usize; 2],
+        /// Of a scan, the only lines that are read, if they are few.
+        kept: Option<Vec<usize>>,
         origin: Origin,
     },
+    Recurrence(Box<Recurrence>),
     If {
         condition: Value,
         then: Vec<Command>,
@@ -36,10 +40,10 @@ pub enum Command {
     Release(Vec<Buffer>),
 }
 
-/// A routine's operands.
+/// The operands of a routine or a recurrence.
 pub enum Feed {
     Stored(Vec<Buffer>),
-    /// The routine runs the pass for each strip on demand.
+    /// The pass runs for each strip on demand.
     Computed(RowPass),
 }
 

@@ -6,11 +6,15 @@
 //! | Control flow, copies that need no pass, and calls of the routines | This one |
 //! | The kernels and line buffers of one nest | `pass`, `lines` |
 //! | The rows that it resamples | `caches` |
+//! | The lines of a scan that are read | `demand` |
+//! | The kernels of a recurrence | `recurrence` |
 
 mod caches;
 mod commands;
+mod demand;
 mod lines;
 mod pass;
+mod recurrence;
 mod target;
 
 use ir::Note;
@@ -19,6 +23,7 @@ use plan::{Buffer, Domain, Layout, Nest, Routine, Sink, Step};
 
 pub use self::caches::{Mover, RowCache};
 pub use self::commands::*;
+pub use self::recurrence::{Blocks, Recurrence};
 pub use self::target::Host;
 use crate::Error;
 use crate::rows::{Channel, RowCompiler};
@@ -71,6 +76,9 @@ fn lower_nest(stages: &Stages, compiler: &mut RowCompiler) -> Result<Command, Er
     if let Some(bytes) = gathered.map(image_bytes).find(|&bytes| bytes > LARGEST_GATHERED) {
         return Err(Error::GatherTooBig { bytes });
     }
+    if let Some(looped) = nest.recurrence() {
+        return Ok(Command::Recurrence(Box::new(recurrence::compile(stages, looped, compiler)?)));
+    }
     if let [sink @ (Sink::Reduce { .. } | Sink::Call { .. })] = &nest.sinks[..] {
         return lower_call(stages, sink, compiler);
     }
@@ -88,6 +96,12 @@ fn lower_nest(stages: &Stages, compiler: &mut RowCompiler) -> Result<Command, Er
     }
     let targets: Vec<_> =
         stores.iter().map(|&(buffer, value)| (value, Channel::of(&program.buffers[buffer]))).collect();
+    let is_whole = |(position, (_, it)): (usize, &(_, Channel))| {
+        let channels =
+            position.checked_sub(it.channel).and_then(|first| targets.get(first..first + it.channels));
+        channels.is_some_and(|channels| channels.iter().map(|(_, each)| each.channel).eq(0..it.channels))
+    };
+    assert!(targets.iter().enumerate().all(is_whole), "the channels of an output are stored together");
     let bytes = stores.iter().map(|&(buffer, _)| image_bytes(buffer)).sum();
     let pass = (!stores.is_empty()).then(|| pass::compile(stages, &targets, bytes, compiler)).transpose()?;
     Ok(Command::Stores { pass, targets: stores.into_iter().map(|(buffer, _)| buffer).collect(), shares })
@@ -114,7 +128,16 @@ fn lower_call(stages: &Stages, sink: &Sink, compiler: &mut RowCompiler) -> Resul
         }
     };
     compiler.notes.push(Note { origin, text: format!("{}{how}", description(sink)) });
-    Ok(Command::Call { sink: sink.clone(), feed, size: sides(program, domain), origin })
+    let kept = match *sink {
+        Sink::Call { routine: Routine::Scan(_, way, None), buffer: Some(image), .. } => {
+            demand::sparse_lines(program, image, way.axis)
+        }
+        _ => None,
+    };
+    let text =
+        |lines: &Vec<_>| format!("only {} of its lines are read, so the others are not written", lines.len());
+    compiler.notes.extend(kept.iter().map(|lines| Note { origin, text: text(lines) }));
+    Ok(Command::Call { sink: sink.clone(), feed, size: sides(program, domain), kept, origin })
 }
 
 pub fn description(sink: &Sink) -> &'static str {

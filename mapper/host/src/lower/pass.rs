@@ -9,7 +9,8 @@ use super::{caches, sides};
 use crate::Error;
 use crate::rows::{Channel, KernelSpec, Place, RowCompiler, RowSet};
 
-/// `written_bytes` is the size of all the images that it writes, or 0 if they go to a routine.
+/// `written_bytes` is the size of all the images that it writes, or 0 if they go to a routine. The channels of
+/// an image are all targets, in order.
 pub fn compile(
     stages: &Stages,
     targets: &[(Value, Channel)],
@@ -48,12 +49,12 @@ pub fn compile(
             (line.value, Place::local(RowSet::Line(position), Channel::planar(storage(line))))
         });
         let results = targets.iter().enumerate().filter(|_| phase == last);
-        let stores =
-            lines.chain(results.map(|(position, &(value, channel))| {
-                (value, Place::local(RowSet::Target(position), channel))
-            }));
+        let stores = lines.chain(results.map(|(position, &(value, channel))| {
+            (value, Place::local(RowSet::Target(position - channel.channel), channel))
+        }));
         let written_bytes = if phase == last { written_bytes } else { 0 };
-        let task = KernelSpec { stages, stores: stores.collect(), find: &find, written_bytes };
+        let task =
+            KernelSpec { stages, stores: stores.collect(), find: &find, written_bytes, most_lanes: None };
         phases.push(PassKernel { kernel: compiler.compile(&task)?, lead: 0, margin: 0 });
     }
     let lines = buffered.iter().map(|line| LineBuffer {

@@ -47,12 +47,11 @@ impl Target for Host {
         Some(Placement::Stored)
     }
 
-    fn routine(&self, routine: Routine) -> Option<Support> {
-        use Routine::*;
-        matches!(
-            routine,
-            Scan(..) | Histogram(ir::Combine::Sum) | Grow { .. } | Label { .. } | Pixel(_) | Shift(..)
-        )
-        .then_some(Support { fills_outputs: true, has_by_product: true })
+    fn runs_recurrence(&self, _: &Facts, _: &ir::Loop) -> bool {
+        true
+    }
+
+    fn routine(&self, _: Routine) -> Option<Support> {
+        Some(Support { fills_outputs: true, has_by_product: true })
     }
 }

@@ -27,7 +27,7 @@ impl Routines<'_> {
         let diagonals = if diagonal { u64::MAX } else { 0 };
 
         let parts = strips.iter().zip(reached.chunks_mut(strip_words).zip(allowed.chunks_mut(strip_words)));
-        share(workers, must_stop, parts, |Worker { reader, words }, (rows, (reached, allowed))| {
+        share(workers, must_stop, parts, |Worker { reader, words, .. }, (rows, (reached, allowed))| {
             let operands = reader.read(source, width, rows);
             layout.pack(vectors, &operands[0], reached);
             layout.pack(vectors, &operands[1], allowed);

@@ -1,8 +1,9 @@
-//! Histograms. Each thread counts into tables of its own, which are added at the end.
+//! Histograms: counts, sums of weights, and maxima of weights that are not negative. Each thread fills tables of its
+//! own, which are combined at the end.
 
 use ir::{Combine, Storage};
 
-use super::element::{load, store};
+use super::element::{Total, load, store, with_combine};
 use super::strips::{Worker, share};
 use super::{Plane, PlaneMut, RoutineSource, Routines, Stopped, Vectors};
 
@@ -19,21 +20,33 @@ const PIECE: usize = 512;
 
 impl Routines<'_> {
     /// The operands are the values and, if there is a second, their weights. `table` is one row of `bins`.
-    pub fn histogram(&mut self, source: RoutineSource, bins: usize, table: PlaneMut) -> Result<(), Stopped> {
+    pub fn histogram(
+        &mut self,
+        combine: Combine,
+        source: RoutineSource,
+        bins: usize,
+        table: PlaneMut,
+    ) -> Result<(), Stopped> {
         let strips = self.prepare(source);
         let Self { width, height, vectors, .. } = *self;
-        let counts_bytes = matches!(source.storages()[..], [Storage::Bool | Storage::U8])
+        let counts_bytes = combine == Combine::Sum
+            && matches!(source.storages()[..], [Storage::Bool | Storage::U8])
             && width * height >= LEAST_PIXELS_FOR_PAIRS;
         let turns = if counts_bytes || bins > MOST_BINS_WITH_TURNS { 1 } else { TURNS };
-        share(&mut self.scratch.workers, self.must_stop, strips.iter(), |Worker { reader, words }, rows| {
-            let operands = reader.read(source, width, rows.clone());
-            if counts_bytes {
-                count_bytes(vectors, &mut (0..rows.len()).map(|y| operands[0].row(y, 0..width)), words);
-            } else {
-                words.resize((bins + 1) * turns, 0);
-                add_weights(vectors, &operands, [width, rows.len()], turns, words);
-            }
-        })?;
+        share(
+            &mut self.scratch.workers,
+            self.must_stop,
+            strips.iter(),
+            |Worker { reader, words, .. }, rows| {
+                let operands = reader.read(source, width, rows.clone());
+                if counts_bytes {
+                    count_bytes(vectors, &mut (0..rows.len()).map(|y| operands[0].row(y, 0..width)), words);
+                } else {
+                    words.resize((bins + 1) * turns, 0);
+                    add_weights(vectors, combine, &operands, [width, rows.len()], turns, words);
+                }
+            },
+        )?;
         let mut totals = vec![0i64; bins];
         for worker in &mut self.scratch.workers {
             if counts_bytes {
@@ -43,7 +56,7 @@ impl Routines<'_> {
                 );
             }
             for (total, counts) in totals.iter_mut().zip(worker.words.chunks(turns)) {
-                *total = counts.iter().fold(*total, |total, &count| total.wrapping_add_unsigned(count));
+                *total = counts.iter().fold(*total, |total, &count| total.combine(count as i64, combine));
             }
         }
         store(&totals, table.storage, &mut table.bytes[..bins * table.storage.bytes() as usize]);
@@ -104,6 +117,7 @@ fn add_pairs(words: &mut Vec<u64>) {
 /// The last bin of `sums` takes the values that are out of range.
 fn add_weights(
     vectors: Vectors,
+    combine: Combine,
     operands: &[Plane],
     [width, rows]: [usize; 2],
     turns: usize,
@@ -121,10 +135,10 @@ fn add_weights(
                 );
             }
             let [values, weights] = &pieces;
-            for (x, (&value, &weight)) in values[..columns.len()].iter().zip(weights).enumerate() {
+            with_combine!(combine, C => for (x, (&value, &weight)) in values[..columns.len()].iter().zip(weights).enumerate() {
                 let sum = &mut sums[(value as u64).min(outside) as usize * turns + (x & (turns - 1))];
-                *sum = sum.wrapping_add_signed(weight);
-            }
+                *sum = (*sum as i64).combine(weight, C) as u64;
+            });
         }
     }
 }

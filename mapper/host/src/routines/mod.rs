@@ -5,6 +5,7 @@
 //! No result depends on where the strips are cut, or on the number of threads.
 
 mod bits;
+mod claims;
 mod element;
 mod grow;
 mod histogram;
@@ -13,10 +14,12 @@ mod label;
 mod plane;
 mod reduce;
 mod scan;
+mod scatter;
 mod shuffle;
 mod strips;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod transpose;
 mod vectors;
 mod writer;

@@ -1,28 +1,31 @@
 //! The sum, the least or the greatest of all pixels.
 
+use std::ops::Range;
+
 use ir::{Combine, Literal, Storage};
 
 use super::element::{Combinable, Total, with_element};
 use super::strips::{Worker, share};
-use super::{RoutineSource, Routines, Stopped};
+use super::{Plane, RoutineSource, Routines, Stopped, Vectors};
 
 impl Routines<'_> {
     /// Bools count as the integers 0 and 1.
     pub fn reduce(&mut self, combine: Combine, source: RoutineSource) -> Result<Literal, Stopped> {
         let strips = self.prepare(source);
         let Self { width, vectors, .. } = *self;
-        share(&mut self.scratch.workers, self.must_stop, strips.iter(), |Worker { reader, words }, rows| {
-            let plane = reader.read(source, width, rows.clone())[0];
-            let mut total = i64::identity(combine);
-            for y in 0..rows.len() {
-                let of_row = with_element!(plane.storage, T => vectors.run(
-                    #[inline(always)]
-                    || reduce_row(plane.row::<T>(y, 0..width), combine)
-                ));
-                total = total.combine(of_row, combine);
-            }
-            words.push(total as u64);
-        })?;
+        share(
+            &mut self.scratch.workers,
+            self.must_stop,
+            strips.iter(),
+            |Worker { reader, words, .. }, rows| {
+                let plane = reader.read(source, width, rows.clone())[0];
+                let mut total = i64::identity(combine);
+                for y in 0..rows.len() {
+                    total = total.combine(reduce_row(vectors, &plane, y, 0..width, combine), combine);
+                }
+                words.push(total as u64);
+            },
+        )?;
         let of_strips = self.scratch.workers.iter().flat_map(|worker| &worker.words);
         let total =
             of_strips.fold(i64::identity(combine), |total, &word| total.combine(word as i64, combine));
@@ -33,8 +36,22 @@ impl Routines<'_> {
     }
 }
 
+/// The key of the total of some columns of a row. There must be one.
+pub(super) fn reduce_row(
+    vectors: Vectors,
+    plane: &Plane,
+    y: usize,
+    columns: Range<usize>,
+    combine: Combine,
+) -> i64 {
+    with_element!(plane.storage, T => vectors.run(
+        #[inline(always)]
+        || reduce_elements(plane.row::<T>(y, columns), combine)
+    ))
+}
+
 #[inline(always)]
-fn reduce_row<T: Combinable>(row: &[T], combine: Combine) -> i64 {
+fn reduce_elements<T: Combinable>(row: &[T], combine: Combine) -> i64 {
     /// So many 16-bit terms add up within 32 bits.
     const SHORT_TERMS: usize = 1 << 15;
 

@@ -32,10 +32,7 @@ pub struct ScanSpec {
 
 impl Routines<'_> {
     pub fn scan(&mut self, scan: ScanSpec, source: RoutineSource, out: PlaneMut) -> Result<(), Stopped> {
-        // The low bits of a sum depend only on those of its terms, but a comparison needs them all.
-        let compares_wide =
-            scan.combine != Combine::Sum && matches!(source.storages()[0], Storage::U32 | Storage::I64);
-        match out.storage == Storage::I64 || compares_wide {
+        match needs_wide_keys(scan.combine, source, &out) {
             true => self.scan_in::<i64>(scan, source, out),
             false => self.scan_in::<i32>(scan, source, out),
         }
@@ -71,7 +68,7 @@ impl Routines<'_> {
             (strip, previous.replace(receiver), sender)
         });
         share(&mut self.scratch.workers, self.must_stop, linked, |worker, ((rows, out), previous, next)| {
-            let Worker { reader, words } = worker;
+            let Worker { reader, words, .. } = worker;
             let plane = reader.read(source, scanner.width, rows.clone())[0];
             let is_first_strip = words.is_empty();
             words.resize(scanner.width + CACHE_LINE, 0);
@@ -109,7 +106,8 @@ impl Scanner {
         if self.is_integral {
             return integral::add_rows(self.vectors, plane, rows, bytemuck::cast_slice_mut(columns));
         }
-        (0..rows).for_each(|y| self.accumulate(plane, y, 0..self.width, columns));
+        (0..rows)
+            .for_each(|y| accumulate(self.vectors, self.scan.combine, (plane, y, 0..self.width), columns));
     }
 
     /// Takes the totals before a strip for its own, and leaves those after it.
@@ -175,25 +173,12 @@ impl Scanner {
     /// Moves some columns on to row `y`.
     fn advance<K: Total>(&self, plane: &Plane, y: usize, piece: Range<usize>, columns: &mut [K]) {
         match self.scan.y {
-            Some(_) => self.accumulate(plane, y, piece, columns),
+            Some(_) => accumulate(self.vectors, self.scan.combine, (plane, y, piece), columns),
             None => self.vectors.run(
                 #[inline(always)]
                 || load(plane, y, piece, self.scan.combine, columns),
             ),
         }
-    }
-
-    fn accumulate<K: Total>(&self, plane: &Plane, y: usize, piece: Range<usize>, columns: &mut [K]) {
-        self.vectors.run(
-            #[inline(always)]
-            || {
-                with_combine!(self.scan.combine, C => with_element!(plane.storage, T => {
-                    for (total, &element) in columns.iter_mut().zip(plane.row::<T>(y, piece)) {
-                        *total = total.combine(K::of(element, C), C);
-                    }
-                }));
-            },
-        );
     }
 
     /// Gives the last result.
@@ -206,6 +191,32 @@ impl Scanner {
         }
         with_combine!(self.scan.combine, C => scan_pairs(out[done..].iter_mut().zip(&terms[done..]), carry, C))
     }
+}
+
+/// The low bits of a sum depend only on those of its terms, but a comparison needs them all.
+pub(super) fn needs_wide_keys(combine: Combine, source: RoutineSource, out: &PlaneMut) -> bool {
+    let compares_wide =
+        combine != Combine::Sum && matches!(source.storages()[0], Storage::U32 | Storage::I64);
+    out.storage == Storage::I64 || compares_wide
+}
+
+/// Combines a piece of a row into the totals of its columns.
+pub(super) fn accumulate<K: Total>(
+    vectors: Vectors,
+    combine: Combine,
+    (plane, y, piece): (&Plane, usize, Range<usize>),
+    columns: &mut [K],
+) {
+    vectors.run(
+        #[inline(always)]
+        || {
+            with_combine!(combine, C => with_element!(plane.storage, T => {
+                for (total, &element) in columns.iter_mut().zip(plane.row::<T>(y, piece)) {
+                    *total = total.combine(K::of(element, C), C);
+                }
+            }));
+        },
+    );
 }
 
 #[inline(always)]

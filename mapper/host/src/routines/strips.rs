@@ -25,6 +25,8 @@ pub(super) struct Worker {
     pub reader: StripReader,
     /// For the routine's own use. It is empty when the routine starts.
     pub words: Vec<u64>,
+    /// Where a scatter sends each pixel of the strip.
+    pub places: Vec<u32>,
 }
 
 /// Holds the operands that are produced for a strip.

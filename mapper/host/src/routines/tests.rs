@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ir::{Combine, Literal, Storage};
+use ir::{Axis, Combine, Literal, Storage};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -242,6 +242,66 @@ fn scans_match_running_totals() {
 }
 
 #[test]
+fn totals_match_some_lines_of_a_scan() {
+    let (mut rng, mut scratch) = (ChaCha8Rng::seed_from_u64(5), Scratch::default());
+    for (storage, combine) in combinations() {
+        for (axis, way) in Axis::BOTH.into_iter().flat_map(|it| [(it, Way::Forward), (it, Way::Backward)]) {
+            let size = SIZES[rng.random_range(0..SIZES.len() - 1)];
+            let kept: Vec<usize> = (0..size[axis as usize]).filter(|_| rng.random_bool(0.1)).collect();
+            let of_kept = |pixels: Vec<i64>| {
+                let is_kept = |at: &usize| kept.contains(&[at % size[0], at / size[0]][axis as usize]);
+                Vec::from_iter((0..pixels.len()).filter(is_kept).map(|at| pixels[at]))
+            };
+            let [x, y] = Axis::BOTH.map(|own| (own == axis).then_some(way));
+            let result = if combine == Combine::Sum { INTEGERS[rng.random_range(5..8)] } else { storage };
+            let image = Image::random(size, storage, &mut rng);
+            let scanned = naive_scan(&image, ScanSpec { combine, x, y });
+            let expected = of_kept(scanned.into_iter().map(|total| wrapped(total, result)).collect());
+            check(&mut scratch, &[&image], &expected, |routines, source| {
+                of_kept(
+                    written(size, result, |out| routines.totals((combine, axis, way), &kept, source, out)).1,
+                )
+            });
+        }
+    }
+}
+
+#[test]
+fn scatters_match_a_loop() {
+    let (mut rng, mut scratch) = (ChaCha8Rng::seed_from_u64(6), Scratch::default());
+    // Results that each thread copies, and one that they share. The terms go anywhere, or stay near their own row.
+    for ([width, height], is_local) in
+        [([1, 1], false), ([16, 9], false), ([300, 70], false), ([300, 70], true)]
+    {
+        for (storage, combine) in [Storage::U8, Storage::I16, Storage::U32, Storage::I64]
+            .into_iter()
+            .zip([Combine::Max, Combine::Sum].repeat(2))
+        {
+            let size = [530, 70];
+            let terms = Image::new(size, storage, |x, _| if x / 40 % 2 == 0 { rng.random() } else { 0 });
+            let x = Image::new(size, Storage::U16, |_, _| rng.random_range(0..width as i64));
+            let y = Image::new(size, Storage::U8, |_, y| {
+                if is_local { y as i64 } else { rng.random_range(0..height as i64) }
+            });
+            let mut expected = vec![0; width * height];
+            for ((&term, &x), &y) in terms.pixels.iter().zip(&x.pixels).zip(&y.pixels) {
+                let cell = &mut expected[y as usize * width + x as usize];
+                *cell = wrapped(combined(*cell, term, combine, storage), storage);
+            }
+            let bytes = storage.bytes() as usize;
+            check(&mut scratch, &[&terms, &x, &y], &expected, |routines, source| {
+                let mut words = vec![u64::MAX; width * height];
+                let cells = &mut bytemuck::cast_slice_mut(&mut words)[..width * height * bytes];
+                routines
+                    .scatter(combine, source, PlaneMut { bytes: cells, stride: width * bytes, storage })
+                    .unwrap();
+                cells.chunks(bytes).map(|cell| storage.decode(cell).integer().unwrap()).collect()
+            });
+        }
+    }
+}
+
+#[test]
 fn integral_images_match_running_totals() {
     let (mut rng, mut scratch) = (ChaCha8Rng::seed_from_u64(4), Scratch::default());
     let scan = ScanSpec { combine: Combine::Sum, x: Some(Way::Forward), y: Some(Way::Forward) };
@@ -272,7 +332,7 @@ fn histograms_match_counting() {
             }
             let (operands, result) = if is_weighted { (2, Storage::I64) } else { (1, Storage::U16) };
             check(&mut scratch, &[&values, &weights][..operands], &((), expected), |routines, source| {
-                written([bins, 1], result, |table| routines.histogram(source, bins, table))
+                written([bins, 1], result, |table| routines.histogram(Combine::Sum, source, bins, table))
             });
         }
     }
@@ -285,7 +345,7 @@ fn counts_of_bytes_do_not_overflow_on_flat_images() {
         let expected = (0..256).map(|bin| if bin == value { (width * height) as i64 } else { 0 }).collect();
         let image = Image::new([width, height], Storage::U8, |_, _| value);
         check(&mut scratch, &[&image], &((), expected), |routines, source| {
-            written([256, 1], Storage::U32, |table| routines.histogram(source, 256, table))
+            written([256, 1], Storage::U32, |table| routines.histogram(Combine::Sum, source, 256, table))
         });
     }
 }

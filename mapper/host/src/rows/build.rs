@@ -43,11 +43,13 @@ pub struct KernelSpec<'a> {
     /// The bytes of all the images that it writes. Line buffers do not count.
     #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(dead_code))]
     pub written_bytes: u64,
+    /// A power of two that its lanes must not exceed.
+    pub most_lanes: Option<u32>,
 }
 
 impl KernelSpec<'_> {
     pub fn origin(&self) -> Origin {
-        self.stages.get(self.stores[0].0).expect("a stage is stored").origin
+        self.stages.get(self.stores[0].0).map_or(self.stages.nest.origin, |stage| stage.origin)
     }
 
     pub fn has_loop(&self) -> bool {
@@ -105,7 +107,7 @@ pub fn build(task: &KernelSpec, shape: LoopShape, unit: &VectorUnit, passes: &Pa
     lir.set_lanes(shape.lanes);
     let store = |&(value, place): &(Value, Place)| {
         let (node, operand) = (rows.node(value), rows.operand(place, None, true));
-        Action::store(rows.operands[operand].1, node)
+        Action::store(rows.channel_of(operand, place.layout), node)
     };
     let stores = task.stores.iter().map(store).collect();
     tiling::run_rows(&mut rows.builder, grid, shape.rows as i32, stores);
@@ -241,10 +243,13 @@ impl RowBuilder<'_> {
     }
 
     /// Runs a loop for one vector, and gives each result a node. The kernel has one row. The loop's scalars are vectors
-    /// with equal lanes, so that a kernel needs no scalar arithmetic.
+    /// with equal lanes, so that a kernel needs no scalar arithmetic. Of a recurrence, it runs one step.
     fn loop_on_registers(&mut self, looped: &PixelLoop) {
         let looped = TypedLoop::new(self.program, looped, Unit::Vector, |table| self.table(table));
         let mut nodes: Vec<Node> = looped.inputs.iter().map(|&input| self.node(input)).collect();
+        let before = looped.body.carried.iter().filter(|_| looped.body.is_recurrence());
+        nodes.extend(before.map(|carried| self.node(carried.current)));
+        let given = nodes.len();
         // The lanes past the end of a row must not keep a loop going.
         if !(self.size().x as u32).is_multiple_of(self.builder.lir.lanes()) {
             let column = self.ramp(Axis::X, u16::MAX.into());
@@ -264,8 +269,14 @@ impl RowBuilder<'_> {
         );
         let loaded: Vec<Val> =
             views.into_iter().map(|view| builder.read_cell(view, Point::ZERO, None)).collect();
-        let results =
-            pointwise::loop_on_vector(builder, &looped, &loaded, loaded.get(looped.inputs.len()).copied());
+        let ((inputs, before), occupied) =
+            (loaded[..given].split_at(looped.inputs.len()), loaded.get(given).copied());
+        let results = if looped.body.is_recurrence() {
+            let inputs = inputs.iter().map(|&input| pointwise::Vals::from_elem(input, 1)).collect();
+            pointwise::LoopEmitter::new(builder, &looped, 1, inputs, occupied).iteration(before)
+        } else {
+            pointwise::loop_on_vector(builder, &looped, inputs, occupied)
+        };
         for (carried, result) in looped.body.carried.iter().zip(results) {
             self.nodes.insert(carried.result, builder.uniform(result));
         }
@@ -282,6 +293,14 @@ impl RowBuilder<'_> {
     fn indexed(&mut self, load: Value, rows: fn(plan::Buffer) -> RowSet) -> View {
         let buffer = self.task.stages.buffer(load).expect("it is loaded");
         self.view(rows(buffer), Channel::of(&self.program.buffers[buffer]))
+    }
+
+    /// The view of one channel of a written operand. All channels share its pointers.
+    fn channel_of(&mut self, operand: usize, layout: Channel) -> View {
+        let (first, offset) = (self.operands[operand].1, (layout.channel * layout.element_bytes()) as i32);
+        let view = self.builder.view_of(Addressing { offset, ..self.builder.layout(first) }, layout.storage);
+        self.builder.views[view].base = self.builder.views[first].base;
+        view
     }
 
     fn view(&mut self, rows: RowSet, layout: Channel) -> View {

@@ -49,6 +49,9 @@ pub enum RowSet {
     Line(usize),
     /// One of the images that the pass writes.
     Target(usize),
+    /// Of a recurrence: one of its sources, and one of its results a step earlier.
+    Here(usize),
+    Before(usize),
     X,
     Y,
     Uniform(Value),
@@ -195,7 +198,7 @@ impl RowKernel {
         self.operands.last().map_or(0, |last| last.pointers(self.rows).end)
     }
 
-    /// The memory for spilled values, followed by the portable path's registers or the x86 code's delayed stores.
+    /// The memory for spilled values, followed by the portable path's registers or the x86 code's waiting stores.
     pub fn scratch_bytes(&self) -> usize {
         self.code.spill_bytes + portable::REGISTER_FILE_BYTES
     }

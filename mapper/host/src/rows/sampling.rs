@@ -30,11 +30,7 @@ impl Sampling {
     /// For an image of `size`. The two indices must not vary along the same axis.
     pub fn new(map: PerAxis<Affine>, size: Point) -> Self {
         let swaps_axes = Axis::BOTH.into_iter().any(|axis| map[axis].scale != 0 && map[axis].axis != axis);
-        let [x, y] = Axis::BOTH.map(|axis| {
-            let Affine { scale, offset, divisor, .. } = map[axis];
-            let [scale, offset, divisor] = [scale, offset, divisor].map(i64::from);
-            AxisMap { scale, offset, divisor, length: size[axis] as usize }
-        });
+        let [x, y] = Axis::BOTH.map(|axis| AxisMap::new(map[axis], size[axis] as usize));
         if swaps_axes {
             Self { along: y, down: x, swaps_axes }
         } else {
@@ -52,6 +48,10 @@ impl Sampling {
 }
 
 impl AxisMap {
+    pub fn new(Affine { scale, offset, divisor, .. }: Affine, length: usize) -> Self {
+        Self { scale: scale.into(), offset: offset.into(), divisor: divisor.into(), length }
+    }
+
     pub fn identity(length: usize) -> Self {
         Self { scale: 1, offset: 0, divisor: 1, length }
     }

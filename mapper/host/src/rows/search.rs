@@ -47,8 +47,12 @@ impl<'a> RowCompiler<'a> {
         Self { unit, selector: Selector::new(unit, &passes), passes, notes: Vec::new(), texts: None }
     }
 
+    pub fn register_bytes(&self) -> usize {
+        self.unit.register_bytes as usize
+    }
+
     pub fn compile(&mut self, task: &KernelSpec) -> Result<RowKernel, Error> {
-        let widest = self.unit.register_bytes;
+        let widest = self.unit.register_bytes.min(task.most_lanes.unwrap_or(u32::MAX));
         let mut best = self.draft(task, LoopShape { lanes: widest, rows: 1 })?;
         let reaches_down = best.built.operands.iter().any(|operand| operand.reach.y.growth() > 0);
         let shares_rows = reaches_down && !task.has_loop() && self.passes.enabled(Pass::Unroll);

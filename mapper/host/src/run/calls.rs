@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use plan::Span;
 
-use super::borders::{RowMargins, copy_pixel};
+use super::borders::RowMargins;
 use super::pass::Binding;
-use crate::rows::{Channel, RowCall, RowKernel, RowPart, RowSet};
+use crate::rows::{RowCall, RowKernel, RowPart, RowSet};
 
 /// No operand is read further than this to either side.
 const WIDEST_REACH: usize = ir::taps::NEAR.max as usize;
@@ -47,7 +47,6 @@ struct Staged<'a> {
     pointer: usize,
     /// The address of its column 0, which may lie outside the copy.
     row: *mut u8,
-    layout: Channel,
     /// The columns that the call reaches, and the bytes of those that are inside the image.
     columns: Range<isize>,
     inside: Range<usize>,
@@ -110,7 +109,6 @@ impl<'a> Calls<'a> {
                 Staged {
                     pointer,
                     row: copy.wrapping_offset(-reached.start * bytes as isize),
-                    layout,
                     columns: reached.clone(),
                     inside: inside.start * bytes..inside.end * bytes,
                     margins: &binding.margins,
@@ -180,18 +178,8 @@ impl Staged<'_> {
     ///
     /// `to` must be the row that this is a copy of.
     unsafe fn write_back(&self, to: *mut u8) {
-        let Self { row, layout, ref inside, .. } = *self;
-        let bytes = layout.element_bytes();
-        let elements =
-            inside.clone().step_by(layout.pixel_bytes()).map(|pixel| pixel + layout.channel * bytes);
-        // SAFETY: both rows have the elements that are inside the image.
-        unsafe {
-            match layout.channels {
-                1 => to
-                    .add(inside.start)
-                    .copy_from_nonoverlapping(row.wrapping_add(inside.start), inside.len()),
-                _ => elements.for_each(|offset| copy_pixel(row.wrapping_add(offset), to.add(offset), bytes)),
-            }
-        }
+        let Self { row, ref inside, .. } = *self;
+        // SAFETY: both rows have the pixels that are inside the image.
+        unsafe { to.add(inside.start).copy_from_nonoverlapping(row.wrapping_add(inside.start), inside.len()) }
     }
 }

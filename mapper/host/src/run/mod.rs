@@ -7,12 +7,13 @@
 //! | A pass: its memory and its threads | `pass` |
 //! | One strip of it, and the ends of its rows | `strip`, `calls`, `borders` |
 //! | The rows that a strip resamples | `cache` |
-//! | What needs the whole image | `whole` |
+//! | What needs the whole image | `whole`, `recurrence` |
 
 mod borders;
 mod cache;
 mod calls;
 mod pass;
+mod recurrence;
 mod strip;
 mod tables;
 mod whole;
@@ -77,7 +78,10 @@ impl<'a> Run<'a> {
                 Command::Scalar(step) => self.scalar_step(step),
                 Command::Tables(nest) => self.table_nest(nest),
                 Command::Stores { pass, targets, shares } => self.stores(pass.as_ref(), targets, shares)?,
-                Command::Call { sink, feed, size, .. } => self.whole(sink, feed, *size)?,
+                Command::Call { sink, feed, size, kept, .. } => {
+                    self.whole(sink, feed, *size, kept.as_deref())?
+                }
+                Command::Recurrence(recurrence) => self.recurrence(recurrence)?,
                 Command::If { condition, then, otherwise } => {
                     if self.commands(if self.integer(*condition) != 0 { then } else { otherwise })?.is_break()
                     {

@@ -35,6 +35,11 @@ impl Raster {
     pub fn row(self, row: usize) -> *mut u8 {
         self.start.wrapping_add(row * self.pitch)
     }
+
+    /// The same rows, of which the first has this number.
+    pub fn numbered_from(self, first: usize) -> Self {
+        Self { start: self.start.wrapping_sub(first * self.pitch), ..self }
+    }
 }
 
 /// Where a kernel's operand lies. Offsets are into each thread's scratch memory.
@@ -132,7 +137,7 @@ impl<'a> Bound<'a> {
             }
             RowSet::Uniform(value) => self.encode(layout, &[run.scalar(value)]),
             RowSet::Table(table) => self.encode(layout, run.table(table)),
-            RowSet::Cached(_) | RowSet::Line(_) | RowSet::Target(_) => {
+            RowSet::Cached(_) | RowSet::Line(_) | RowSet::Target(_) | RowSet::Here(_) | RowSet::Before(_) => {
                 Raster { start: std::ptr::null_mut(), pitch: 0 }
             }
         };
@@ -141,7 +146,8 @@ impl<'a> Bound<'a> {
         let spare_row =
             if has_spare_row { self.reserve_rows(1, layout, reach.x.growth() as usize + lanes).0 } else { 0 };
         let (staging, mut staging_pitch) = (self.scratch_bytes, 0);
-        if matches!(operand.rows, RowSet::Image(_) | RowSet::Target(_)) {
+        if matches!(operand.rows, RowSet::Image(_) | RowSet::Target(_) | RowSet::Here(_) | RowSet::Before(_))
+        {
             staging_pitch = ((longest_staged(lanes) + reach.x.growth() as usize) * layout.pixel_bytes())
                 .next_multiple_of(64);
             self.scratch_bytes += 2 * staging_pitch * operand.pointers(rows).len();
@@ -194,13 +200,20 @@ impl<'a> Bound<'a> {
     }
 
     pub fn run(&self, targets: &[Raster]) -> Result<(), Error> {
-        // Each strip recomputes the rows that it shares with its neighbours, so it should have many more of its own.
-        let least_rows = 16 * self.pass.phases[0].lead.max(1);
-        let unit = self.pass.caches.iter().map(|cache| cache.entry_rows).fold(self.pass.step(), usize::max);
         let threads = threads::count(self.size, self.pass.cycles_per_pixel());
-        for_each_strip(self.size[1], threads, [least_rows.max(2 * unit), unit], |rows| {
+        for_each_strip(self.size[1], threads, [self.least_rows(), self.unit()], |rows| {
             self.strip(rows, targets)
         })
+    }
+
+    /// Each strip recomputes the rows that it shares with its neighbours, so it should have many more of its own.
+    pub fn least_rows(&self) -> usize {
+        (16 * self.pass.phases[0].lead.max(1)).max(2 * self.unit())
+    }
+
+    /// The rows that are computed or resampled together.
+    fn unit(&self) -> usize {
+        self.pass.caches.iter().map(|cache| cache.entry_rows).fold(self.pass.step(), usize::max)
     }
 }
 

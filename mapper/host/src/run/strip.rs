@@ -183,6 +183,7 @@ impl<'a> StripRun<'a> {
                 RowSet::X | RowSet::Uniform(_) | RowSet::Table(_) | RowSet::Whole(_) => {
                     pointers.for_each(|(pointer, _)| *pointer = view.start)
                 }
+                RowSet::Here(_) | RowSet::Before(_) => unreachable!("a recurrence finds its own rows"),
                 RowSet::Cached(_) => {
                     let cache = &mut self.caches[binding.cache.expect("the pass has a cache for it")];
                     pointers.for_each(|(pointer, row)| *pointer = cache.row(operand, row).unwrap_or(spare));

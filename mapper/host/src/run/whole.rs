@@ -13,10 +13,20 @@ use plan::{Buffer, Direction, Domain, PerAxis, Routine, Sink};
 use super::Run;
 use super::borders::{self, copy_pixel};
 use super::pass::{Bound, Raster, for_each_strip};
-use crate::lower::{Feed, RowPass};
+use crate::lower::{Feed, RowPass, sides};
 use crate::memory::Lease;
 use crate::routines::{self, Plane, PlaneMut, Routines, ScanSpec, Way};
 use crate::{Error, threads};
+
+/// A call of a routine.
+#[derive(Clone, Copy)]
+struct Call<'c> {
+    sink: &'c Sink,
+    /// That of its operands.
+    size: [usize; 2],
+    kept: Option<&'c [usize]>,
+    target: Option<Raster>,
+}
 
 /// What a routine returns besides an image.
 #[derive(Default)]
@@ -26,10 +36,17 @@ struct Found {
 }
 
 impl<'a> Run<'a> {
-    pub(super) fn whole(&mut self, sink: &Sink, feed: &Feed, size: [usize; 2]) -> Result<(), Error> {
+    pub(super) fn whole(
+        &mut self,
+        sink: &Sink,
+        feed: &Feed,
+        size: [usize; 2],
+        kept: Option<&[usize]>,
+    ) -> Result<(), Error> {
         let image =
             sink.buffer().filter(|&it| matches!(self.program.plan.buffers[it].domain, Domain::Image(_)));
         let (target, memory) = image.map(|image| self.allocate(image)).transpose()?.unzip();
+        let call = Call { sink, size, kept, target };
         let found = match (sink, feed) {
             (&Sink::Call { routine: Routine::Pixel(at), .. }, _) => {
                 let [x, y] = Axis::BOTH
@@ -58,12 +75,11 @@ impl<'a> Run<'a> {
                     Plane { bytes, stride: pitch, storage: self.storage(image) }
                 };
                 self.call(
-                    sink,
+                    call,
                     routines::RoutineSource::Planes(&images.iter().map(plane).collect::<Vec<_>>()),
-                    (target, size),
                 )?
             }
-            (_, Feed::Computed(pass)) => self.call_on_strips(sink, pass, target)?,
+            (_, Feed::Computed(pass)) => self.call_on_strips(call, pass)?,
         };
         sink.result().into_iter().for_each(|result| self.scalars[result] = found.scalar);
         if let Some(buffer) = sink.buffer() {
@@ -88,43 +104,35 @@ impl<'a> Run<'a> {
         };
         let pitch = pass.size[0] * pass.targets[0].pixel_bytes();
         let memory = self.program.pool.take(pitch * rows.len())?;
-        let (raster, bound) = (
-            Raster { start: memory.start().wrapping_sub(rows.start * pitch), pitch },
-            Bound::new(self, pass),
-        );
+        let (raster, bound) =
+            (Raster { start: memory.start(), pitch }.numbered_from(rows.start), Bound::new(self, pass));
         if rows.len() == 1 { bound.strip(rows, &[raster]) } else { bound.run(&[raster]) }?;
         Ok((raster, pass.targets[0].storage, Some(memory)))
     }
 
-    fn call_on_strips(&self, sink: &Sink, pass: &RowPass, target: Option<Raster>) -> Result<Found, Error> {
+    fn call_on_strips(&self, call: Call, pass: &RowPass) -> Result<Found, Error> {
         let (bound, failure) = (Bound::new(self, pass), OnceLock::new());
         let fill = |rows: Range<usize>, planes: &mut [PlaneMut]| {
-            let raster = |plane: &mut PlaneMut| Raster {
-                start: plane.bytes.as_mut_ptr().wrapping_sub(rows.start * plane.stride),
-                pitch: plane.stride,
+            let raster = |plane: &mut PlaneMut| {
+                Raster { start: plane.bytes.as_mut_ptr(), pitch: plane.stride }.numbered_from(rows.start)
             };
             let targets: Vec<Raster> = planes.iter_mut().map(raster).collect();
             bound.strip(rows, &targets).unwrap_or_else(|error| _ = failure.set(error));
         };
         let storages: Vec<Storage> = pass.targets.iter().map(|layout| layout.storage).collect();
-        let found = self.call(
-            sink,
-            routines::RoutineSource::Producer { storages: &storages, fill: &fill },
-            (target, pass.size),
-        );
+        let found = self.call(call, routines::RoutineSource::Producer { storages: &storages, fill: &fill });
         failure.into_inner().map_or(found, Err)
     }
 
     fn call(
         &self,
-        sink: &Sink,
+        Call { sink, size, kept, target }: Call,
         source: routines::RoutineSource,
-        (target, size): (Option<Raster>, [usize; 2]),
     ) -> Result<Found, Error> {
         let ([width, height], stop, plan) = (size, self.stop, &self.program.plan);
         // Another run of the same program may be using the cached memory.
-        let (mut kept, mut own) = (self.program.scratch.try_lock().ok(), Default::default());
-        let scratch = kept.as_deref_mut().unwrap_or(&mut own);
+        let (mut cached, mut own) = (self.program.scratch.try_lock().ok(), Default::default());
+        let scratch = cached.as_deref_mut().unwrap_or(&mut own);
         let must_stop = || stop.load(Ordering::Relaxed);
         let mut routines =
             Routines { width, height, vectors: self.program.vectors, scratch, must_stop: &must_stop };
@@ -133,28 +141,33 @@ impl<'a> Run<'a> {
             let Raster { start, pitch } = target.expect("the routine gives an image");
             // SAFETY: the image has this many rows, nothing else touches it now, and a routine writes a bool as 0 or 1.
             PlaneMut {
-                bytes: unsafe { from_raw_parts_mut(start, pitch * height) },
+                bytes: unsafe { from_raw_parts_mut(start, pitch * sides(plan, info().domain)[1]) },
                 stride: pitch,
                 storage: info().storage,
             }
         };
+        let way = |direction: Direction| if direction.backward { Way::Backward } else { Way::Forward };
         let scalar = |scalar: Literal| Found { scalar: Some(scalar), table: None };
         let found = match *sink {
             Sink::Reduce { combine, result, .. } => routines.reduce(combine, source).map(|total| {
                 scalar(total.integer().map_or(total, |it| Literal::of_kind(plan.kind(result), it)))
             }),
+            Sink::Call { routine: Routine::Scan(combine, direction, None), .. } if let Some(kept) = kept => {
+                routines
+                    .totals((combine, direction.axis, way(direction)), kept, source, out())
+                    .map(|()| Found::default())
+            }
             Sink::Call { routine: Routine::Scan(combine, first, second), .. } => {
-                let [x, y] = Axis::BOTH.map(|axis| {
-                    let way = [first].into_iter().chain(second).find(|way: &Direction| way.axis == axis)?;
-                    Some(if way.backward { Way::Backward } else { Way::Forward })
-                });
+                let along = |axis| [first].into_iter().chain(second).find(|it| it.axis == axis).map(way);
+                let [x, y] = Axis::BOTH.map(along);
                 routines.scan(ScanSpec { combine, x, y }, source, out()).map(|()| Found::default())
             }
-            Sink::Call { routine: Routine::Histogram(_), .. } => {
+            Sink::Call { routine: Routine::Histogram(combine), .. } => {
                 let (bins, storage) = (plan.extent(info().domain).x as usize, info().storage);
                 let (mut words, bytes) = (vec![0_u64; bins], storage.bytes() as usize);
                 let table = &mut bytemuck::cast_slice_mut(&mut words)[..bins * bytes];
                 let counted = routines.histogram(
+                    combine,
                     source,
                     bins,
                     PlaneMut { bytes: table, stride: bins * bytes, storage },
@@ -163,6 +176,9 @@ impl<'a> Run<'a> {
                     scalar: None,
                     table: Some(table.chunks(bytes).map(|it| storage.decode(it)).collect()),
                 })
+            }
+            Sink::Call { routine: Routine::Scatter(combine), .. } => {
+                routines.scatter(combine, source, out()).map(|()| Found::default())
             }
             Sink::Call { routine: Routine::Grow { diagonal }, .. } => {
                 routines.grow(source, diagonal, out()).map(|area| scalar(Literal::Int(area as i64)))

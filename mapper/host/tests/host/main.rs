@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod guarded;
+mod movement;
 
 use std::time::{Duration, Instant};
 
@@ -49,7 +50,9 @@ fn sample(name: &str) -> String {
 }
 
 fn compile(typed: &mlang::Program, size: [usize; 2], isa: Isa) -> Result<Program, Error> {
-    let (mut module, passes) = (ir::lower(typed, size.map(|side| side as u32)), Passes::all());
+    let size = size.map(|side| side as u32);
+    let sizes = typed.resolve_sizes(size, &vec![size; typed.inputs.len()]).unwrap();
+    let (mut module, passes) = (ir::lower(typed, &sizes), Passes::all());
     ir::optimise(&mut module, &passes);
     ir::legalise(&mut module, &passes);
     Program::compile(
@@ -107,35 +110,6 @@ fn no_access_passes_either_end_of_an_array() {
                 let program = case.compile(isa);
                 for edge in [Edge::Start, Edge::End] {
                     case.check(&program, edge, &format!("{name} on {isa}"));
-                }
-            }
-        }
-    }
-}
-
-#[test]
-fn pixels_are_moved_by_any_affine_map() {
-    let maps = [
-        "WIDTH - 1 - X, Y",
-        "2 * X + 1, 3 * Y",
-        "X / 3, (Y + 1) / 2",
-        "(7 * X - 20) / 5, HEIGHT - Y",
-        "19 * X, Y - 100",
-        "X + 100, Y",
-        "X, 2 * Y",
-        "Y, X",
-        "(3 * Y) / 2, WIDTH - 1 - X",
-    ];
-    let sources = ["img", "img * 200", "img / 3.0", "img * 4000000000", "rgb.g"];
-    for size in [[1, 1], [13, 37], [150, 70]] {
-        for source in sources {
-            let read = |(place, map)| format!("output o{place}: image<f32>; o{place} = at({source}, {map});");
-            let reads: String = maps.into_iter().enumerate().map(read).collect();
-            let case = Case::new(&format!("input img: image<u8>; input rgb: image<[u8; 3]>; {reads}"), size);
-            for isa in available() {
-                let program = case.compile(isa);
-                for edge in [Edge::Start, Edge::End] {
-                    case.check(&program, edge, &format!("{source} on {isa}"));
                 }
             }
         }

@@ -16,7 +16,7 @@ use crate::rows::{RowOperand, RowSet};
 /// The previous iteration's byte offset along the row.
 pub const BEHIND: Register = Register::R11;
 /// A delayed result with no free register waits in memory, which costs another load and another store.
-const MOST_DELAYED: usize = 16;
+pub const MOST_DELAYED: usize = 16;
 
 /// A store, and where its value waits.
 #[derive(Clone, Copy)]

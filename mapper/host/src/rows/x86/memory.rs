@@ -11,7 +11,7 @@ use crate::rows::code::{Op, RowAddress, RowSource};
 use crate::rows::isa::Instruction;
 
 /// Byte shuffles work within chunks of this many bytes.
-const CHUNK: usize = 16;
+pub const CHUNK: usize = 16;
 /// With AVX-512, a table of more chunks is looked up faster by permutations.
 const MOST_SHUFFLES: usize = 6;
 
@@ -161,18 +161,21 @@ impl Emitter {
         let ([old, new, _], chunks) = (self.temporaries, Chunks::new(width, place, self.used_bytes(width)));
         for turn in chunks.turns() {
             let address = address.further(turn * CHUNK);
-            let placed =
-                |at: usize| (0..CHUNK).find(|&byte| chunks.in_memory(byte) == turn * CHUNK + at % CHUNK);
+            let placed = |at| chunks.placed(turn, at);
             let order = self.asm.bytes(|at| placed(at).map_or(0x80, |byte| byte as u8));
             let kept = self.asm.bytes(|at| if placed(at).is_some() { 0 } else { 0xFF });
             self.load_chunks(old, address, chunks);
             self.asm.op(Vpand, &[old, old, kept]);
             self.asm.op(Vpshufb, &[new, source, order]);
             self.asm.op(Vpor, &[new, new, old]);
-            self.asm.op(Vmovdqu, &[address, new.sized(CHUNK)]);
-            for chunk in 1..chunks.count {
-                self.asm.op(Vextracti128, &[address.further(chunk * chunks.span()), new, Byte(chunk as u8)]);
-            }
+            self.store_chunks(address, new, chunks);
+        }
+    }
+
+    pub fn store_chunks(&mut self, address: AsmOperand, source: AsmOperand, chunks: Chunks) {
+        self.asm.op(Vmovdqu, &[address, source.sized(CHUNK)]);
+        for chunk in 1..chunks.count {
+            self.asm.op(Vextracti128, &[address.further(chunk * chunks.span()), source, Byte(chunk as u8)]);
         }
     }
 
@@ -187,19 +190,19 @@ impl Emitter {
 
 /// How the chunks of a register lie in memory, where a pixel has other elements too.
 #[derive(Clone, Copy)]
-struct Chunks {
+pub struct Chunks {
     count: usize,
     element_bytes: usize,
     place: RowAddress,
 }
 
 impl Chunks {
-    fn new(width: Width, place: RowAddress, used_bytes: usize) -> Self {
+    pub fn new(width: Width, place: RowAddress, used_bytes: usize) -> Self {
         Self { count: used_bytes / CHUNK, element_bytes: width.bytes() as usize, place }
     }
 
     /// The bytes of the pixels of one chunk.
-    fn span(self) -> usize {
+    pub fn span(self) -> usize {
         CHUNK / self.element_bytes * self.place.pitch
     }
 
@@ -208,8 +211,13 @@ impl Chunks {
         byte / self.element_bytes * self.place.pitch + self.place.within + byte % self.element_bytes
     }
 
+    /// The byte of a chunk that goes to a register's byte `at`, for this chunk of the span.
+    pub fn placed(self, turn: usize, at: usize) -> Option<usize> {
+        (0..CHUNK).find(|&byte| self.in_memory(byte) == turn * CHUNK + at % CHUNK)
+    }
+
     /// The chunks of the span that hold any such byte.
-    fn turns(self) -> Vec<usize> {
+    pub fn turns(self) -> Vec<usize> {
         let mut turns: Vec<usize> = (0..CHUNK).map(|byte| self.in_memory(byte) / CHUNK).collect();
         turns.dedup();
         turns

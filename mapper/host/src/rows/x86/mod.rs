@@ -8,6 +8,7 @@ mod delay;
 mod features;
 mod floats;
 mod integers;
+mod interleave;
 mod listing;
 mod memory;
 mod pages;
@@ -15,6 +16,7 @@ mod pointers;
 
 use iced_x86::{Code as Form, Mnemonic, Register};
 use lir::Word;
+use rustc_hash::FxHashMap;
 
 use self::assembler::{AsmLine, AsmOperand, Assembler, vector};
 use self::features::Features;
@@ -53,7 +55,7 @@ impl Native {
         unit: &VectorUnit,
         task: &KernelSpec,
     ) -> Result<Self, Error> {
-        let mut emitter = Emitter::new(unit, code.lanes);
+        let mut emitter = Emitter::new(unit, code);
         let (mut bytes, mut entries) = (Vec::new(), Vec::new());
         let fills_lines = |operand: &RowOperand| {
             let bytes = operand.layout.pixel_bytes();
@@ -97,20 +99,22 @@ struct Emitter {
     /// Whether its stores bypass the caches.
     streams: bool,
     delayed: Vec<delay::Delayed>,
+    joined: FxHashMap<usize, interleave::Joined>,
 }
 
 impl Emitter {
-    fn new(unit: &VectorUnit, lanes: usize) -> Self {
+    fn new(unit: &VectorUnit, code: &RowCode) -> Self {
         let bytes = unit.register_bytes as usize;
         let temporaries = [0, 1, 2].map(|number| vector(unit.registers + number, bytes));
         Self {
             asm: Assembler::new(bytes, Features::detect(unit.isa)),
-            lanes,
+            lanes: code.lanes,
             permutes_bytes: unit.permutes_bytes,
             temporaries,
             pointers: Pointers::default(),
             streams: false,
             delayed: Vec::new(),
+            joined: interleave::plan(code),
         }
     }
 
@@ -121,7 +125,7 @@ impl Emitter {
         free.extend(self.delayed.is_empty().then_some(delay::BEHIND));
         let waits_in_memory = self.delayed.iter().any(|delayed| matches!(delayed.held, AsmOperand::Mem(..)));
         let spills = code.ops().any(|op| op.instruction.is_access() && op.place.pointer.is_none());
-        free.extend((!spills && !waits_in_memory).then_some(Register::RDX));
+        free.extend((!spills && !waits_in_memory && self.joined.is_empty()).then_some(Register::RDX));
         free.extend(&SCALARS[code.first_unused(true)..]);
         free
     }
@@ -139,7 +143,7 @@ impl Emitter {
             match *step {
                 RowStep::Do(ref op) => {
                     self.asm.origin = Some(op.origin);
-                    if !self.delay(position, op) {
+                    if !self.delay(position, op) && !self.join(position, op) {
                         self.instruction(op);
                     }
                 }

@@ -43,10 +43,12 @@ impl Pointers {
 
     /// A kernel of several rows prefetches the next ones, which hardware cannot predict. A single row is sequential.
     pub fn fetch_ahead(&mut self, operands: &[RowOperand], rows: usize, lanes: usize, part: RowPart) {
+        // What follows a recurrence's band of columns belongs to another thread.
+        let is_band = operands.iter().any(|operand| matches!(operand.rows, RowSet::Before(_)));
         for operand in operands {
             let Sampling { along, down, .. } = operand.sampling;
             let is_fetched = match operand.rows {
-                _ if part == RowPart::End || operand.layout.channel > 0 => false,
+                _ if part == RowPart::End || is_band || operand.layout.channel > 0 => false,
                 RowSet::Image(_) => down.scale > 0,
                 RowSet::Target(_) => part != RowPart::AlignedMiddle,
                 _ => false,

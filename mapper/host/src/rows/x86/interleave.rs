@@ -1,0 +1,97 @@
+//! Joins the stores of all the elements of some pixels, so that each byte of memory is written once and never read.
+//!
+//! The elements arrive one register at a time. All but the last wait in the scratch memory.
+
+use iced_x86::Mnemonic::*;
+use iced_x86::Register;
+use lir::Width;
+use rustc_hash::FxHashMap;
+
+use super::Emitter;
+use super::assembler::AsmOperand::{self, Mem};
+use super::delay::MOST_DELAYED;
+use super::memory::{CHUNK, Chunks};
+use crate::rows::code::{Op, RowAddress, RowCode, RowStep};
+use crate::rows::isa::Instruction;
+use crate::rows::portable::REGISTER_FILE_BYTES;
+
+/// The room for one waiting register.
+const SLOT: usize = 64;
+
+/// What a store does instead.
+#[derive(Clone)]
+pub enum Joined {
+    Waits(AsmOperand),
+    /// It also writes the elements that have waited, each given with its place.
+    Completes(Vec<(RowAddress, AsmOperand)>),
+}
+
+/// The stores that are joined, by their positions among the steps.
+pub fn plan(code: &RowCode) -> FxHashMap<usize, Joined> {
+    let mut slots = (MOST_DELAYED * SLOT..REGISTER_FILE_BYTES - 2 * SLOT).step_by(SLOT).map(|offset| {
+        Mem(Register::RDX, Register::None, 0).further(code.spill_bytes.next_multiple_of(SLOT) + offset)
+    });
+    let (mut joined, mut open) = (FxHashMap::default(), FxHashMap::<_, Vec<_>>::default());
+    for (position, step) in code.steps.iter().enumerate() {
+        let RowStep::Do(Op { instruction, place, dest, .. }) = *step else {
+            open.clear();
+            continue;
+        };
+        match instruction {
+            Instruction::Store(width) if place.index.is_some() && place.pitch > width.bytes() as usize => {
+                let key = (place.pointer, place.index, place.offset, width);
+                let stores = open.entry(key).or_default();
+                if (stores.len() + 1) * (width.bytes() as usize) < place.pitch {
+                    stores.push((position, place));
+                } else if stores.len() <= slots.len() {
+                    let waiting: Vec<_> = stores.drain(..).zip(slots.by_ref()).collect();
+                    joined
+                        .extend(waiting.iter().map(|&((position, _), slot)| (position, Joined::Waits(slot))));
+                    let waiting = waiting.into_iter().map(|((_, place), slot)| (place, slot));
+                    joined.insert(position, Joined::Completes(waiting.collect()));
+                }
+            }
+            _ if instruction.gives_scalar() => open.retain(|&(_, index, ..), _| index != Some(dest)),
+            _ => {}
+        }
+    }
+    joined
+}
+
+impl Emitter {
+    /// Emits the step at this position if it is a joined store, and returns whether it was.
+    pub fn join(&mut self, position: usize, op: &Op) -> bool {
+        let (Some(joined), Instruction::Store(width)) = (self.joined.get(&position).cloned(), op.instruction)
+        else {
+            return false;
+        };
+        let source = self.vector(op.register(0));
+        match joined {
+            Joined::Waits(slot) => self.copy(slot, source),
+            Joined::Completes(mut elements) => {
+                elements.push((op.place, source));
+                self.store_pixels(width, op.place, &elements);
+            }
+        }
+        true
+    }
+
+    fn store_pixels(&mut self, width: Width, place: RowAddress, elements: &[(RowAddress, AsmOperand)]) {
+        let ([pixels, part, _], address, used) =
+            (self.temporaries, self.address(place), self.used_bytes(width));
+        let whole = Chunks::new(width, place, used);
+        for turn in 0..whole.span() / CHUNK {
+            let chunks = elements.iter().map(|&(place, source)| (Chunks::new(width, place, used), source));
+            for (count, (chunks, source)) in chunks.filter(|(it, _)| it.turns().contains(&turn)).enumerate() {
+                let order = self.asm.bytes(|at| chunks.placed(turn, at).map_or(0x80, |byte| byte as u8));
+                let register = if let Mem(..) = source { part } else { source };
+                self.copy(register, source);
+                self.asm.op(Vpshufb, &[if count == 0 { pixels } else { part }, register, order]);
+                if count > 0 {
+                    self.asm.op(Vpor, &[pixels, pixels, part]);
+                }
+            }
+            self.store_chunks(address.further(turn * CHUNK), pixels, whole);
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! Runs a recurrence, with the lanes of its kernels across the lines.
+//!
+//! Down the columns, each thread takes a band of them, and each row follows from the row of the result before it.
+//! Along the rows, each thread takes a few at a time and transposes a block of them. One call then runs through the
+//! whole block, each vector following from the one that it has just stored, and the block is transposed back.
+
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+
+use super::Run;
+use super::calls::Calls;
+use super::pass::{Bound, Raster, for_each_strip};
+use crate::lower::{Blocks, Feed, Recurrence};
+use crate::memory::{Lease, Pool};
+use crate::processor::CACHE_LINE;
+use crate::routines::{Transposed, Transposition};
+use crate::rows::{Channel, RowCall, RowKernel, RowPart, RowSet};
+use crate::{Error, threads};
+
+/// The sources that are computed at a time take about this much, so that they stay in the second-level cache.
+const STRIP_BYTES: usize = 128 << 10;
+
+struct BoundRecurrence<'r> {
+    recurrence: &'r Recurrence,
+    kernels: [Bound<'r>; 2],
+    sources: Sources<'r>,
+    results: Vec<Option<Raster>>,
+}
+
+enum Sources<'r> {
+    Stored(Vec<Raster>),
+    Computed(Box<Bound<'r>>),
+}
+
+/// One of the kernels, with one thread's memory.
+struct Stepper<'r> {
+    bound: &'r Bound<'r>,
+    kernel: &'r RowKernel,
+    scratch: Lease<'r>,
+    pointers: Vec<*mut u8>,
+}
+
+/// Some rows in the memory of one thread.
+struct Block<'r> {
+    rows: Raster,
+    _memory: Lease<'r>,
+}
+
+impl Run<'_> {
+    pub(super) fn recurrence(&mut self, recurrence: &Recurrence) -> Result<(), Error> {
+        let (mut results, mut written) = (Vec::new(), Vec::new());
+        for &target in &recurrence.targets {
+            let (raster, memory) = target.map(|target| self.allocate(target)).transpose()?.unzip();
+            results.push(raster);
+            written.extend(target.zip(memory));
+        }
+        let sources = match &recurrence.feed {
+            Feed::Stored(images) => Sources::Stored(images.iter().map(|&image| self.raster(image)).collect()),
+            Feed::Computed(pass) => Sources::Computed(Box::new(Bound::new(self, pass))),
+        };
+        let kernels = recurrence.kernels.each_ref().map(|pass| Bound::new(self, pass));
+        let bound = BoundRecurrence { recurrence, kernels, sources, results };
+        let [width, height] = recurrence.size;
+        let threads = threads::count(recurrence.size, recurrence.kernels[1].cycles_per_pixel());
+        if let Some(blocks) = &recurrence.blocks {
+            for_each_strip(height, threads, [blocks.rows; 2], |rows| bound.along_rows(blocks, rows))?;
+        } else {
+            // A band is whole vectors and whole cache lines, and as wide as it can be.
+            let lanes = recurrence.kernels.iter().map(|pass| pass.phases[0].kernel.lanes());
+            let unit = lanes.fold(CACHE_LINE, usize::max);
+            for_each_strip(width, threads, [width, unit], |columns| bound.down_columns(columns))?;
+        }
+        written.into_iter().for_each(|(target, memory)| self.images[target] = memory);
+        Ok(())
+    }
+}
+
+impl<'r> BoundRecurrence<'r> {
+    fn down_columns(&self, columns: Range<usize>) -> Result<(), Error> {
+        let &Recurrence { size: [width, height], direction, ref sources, .. } = self.recurrence;
+        let (mut steppers, Bound { stop, pool, pass, .. }) = (self.steppers()?, &self.kernels[0]);
+        let mut calls = steppers.each_ref().map(|it| {
+            Calls::new(it.kernel, &it.bound.bindings[0], columns.clone(), [width, 0], it.scratch.start())
+        });
+        let pixel_bytes = sources.iter().map(|layout| layout.pixel_bytes()).sum::<usize>().max(1);
+        let least_rows = if let Sources::Computed(bound) = &self.sources { bound.least_rows() } else { 1 };
+        let rows = (STRIP_BYTES / (columns.len() * pixel_bytes)).max(least_rows).min(height);
+        let memory = self.room_for_sources(rows)?;
+        // A result that is not stored needs only its last two rows.
+        let latest = Block::all(pool, pass.targets.iter().map(|layout| width * layout.pixel_bytes()), 2)?;
+        let result =
+            |at: usize, y: usize| self.results[at].map_or(latest[at].rows.row(y % 2), |it| it.row(y));
+        let row = |step: usize| if direction.backward { height - 1 - step } else { step };
+        for first in (0..height).step_by(rows) {
+            let steps = first..height.min(first + rows);
+            let top = row(steps.start).min(row(steps.end - 1));
+            let here = self.sources(top..top + steps.len(), columns.clone(), &memory)?;
+            for step in steps {
+                let (which, y, before) = (step.min(1), row(step), row(step.saturating_sub(1)));
+                steppers[which].aim(|at| here[at].row(y), |at| result(at, before), |at| result(at, y));
+                // SAFETY: these are whole rows. The calls stay in the band, which no other thread writes.
+                unsafe { calls[which].run(&steppers[which].pointers, stop) }
+                self.check_time()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn along_rows(&self, blocks: &Blocks, strip: Range<usize>) -> Result<(), Error> {
+        let (width, Bound { vectors, pool, pass, .. }) = (self.recurrence.size[0], &self.kernels[0]);
+        let (mut steppers, memory) = (self.steppers()?, self.room_for_sources(blocks.rows)?);
+        // Each step has a line of a block, from line 1 on. Line 0 has the last results of the block before.
+        let room = |layouts: &[Channel]| {
+            Block::all(pool, layouts.iter().map(|it| blocks.rows * it.element_bytes()), blocks.columns + 1)
+        };
+        let (heres, results, mut offsets) =
+            (room(&self.recurrence.sources)?, room(&pass.targets)?, Vec::new());
+        for top in strip.clone().step_by(blocks.rows) {
+            let rows = top..strip.end.min(top + blocks.rows);
+            let sources = self.sources(rows.clone(), 0..width, &memory)?;
+            for first in (0..width).step_by(blocks.columns) {
+                let steps = first..width.min(first + blocks.columns);
+                for ((inward, source), Block { rows: block, .. }) in
+                    blocks.inward.iter().zip(&sources).zip(&heres)
+                {
+                    // The lanes past the last row repeat it.
+                    offsets.clear();
+                    offsets.extend((0..blocks.rows).map(|lane| lane.min(rows.len() - 1) * source.pitch));
+                    let to = Transposed { start: block.row(1), pitch: block.pitch };
+                    // SAFETY: the rows lie in the source, and the block has room for these steps.
+                    unsafe { inward.copy(*vectors, (source.row(top), &offsets), steps.clone(), to) }
+                }
+                let later = if first == 0 { 2 } else { 1 };
+                for (stepper, lines) in steppers.iter_mut().zip([1..later, later..steps.len() + 1]) {
+                    let (line, result) = (lines.start, |at: usize, line| results[at].rows.row(line));
+                    stepper.aim(
+                        |at| heres[at].rows.row(line),
+                        |at| result(at, line - 1),
+                        |at| result(at, line),
+                    );
+                    // SAFETY: the lines lie in the blocks, and have no gaps between them.
+                    unsafe { stepper.run_in_order(lines.len() * blocks.rows) }
+                    self.check_time()?;
+                }
+                for (at, Block { rows: block, .. }) in results.iter().enumerate() {
+                    // SAFETY: the block has had these steps, of which there is at least one.
+                    unsafe {
+                        self.turn_back(at, (&blocks.outward[at], *block), [&steps, &rows], &mut offsets);
+                        block.row(0).copy_from_nonoverlapping(block.row(steps.len()), block.pitch);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a block to its result, if that is stored.
+    ///
+    /// # Safety
+    ///
+    /// The block must have a line for each step, and no other thread may write these rows.
+    unsafe fn turn_back(
+        &self,
+        result: usize,
+        (outward, block): (&Transposition, Raster),
+        [steps, rows]: [&Range<usize>; 2],
+        offsets: &mut Vec<usize>,
+    ) {
+        let (Some(to), Bound { vectors, pass, .. }) = (self.results[result], &self.kernels[0]) else {
+            return;
+        };
+        let (backward, bytes) = (self.recurrence.direction.backward, pass.targets[result].element_bytes());
+        let left = if backward { self.recurrence.size[0] - steps.end } else { steps.start };
+        let line = |x: usize| if backward { steps.len() - x } else { x + 1 };
+        offsets.clear();
+        offsets.extend((0..steps.len()).map(|x| line(x) * block.pitch));
+        // A few rows at a time are written from end to end, since all at once would evict one another.
+        for lane in (0..rows.len()).step_by(outward.group()) {
+            let lanes = lane..rows.len().min(lane + outward.group());
+            let to =
+                Transposed { start: to.row(rows.start + lane).wrapping_add(left * bytes), pitch: to.pitch };
+            // SAFETY: the caller's promise, and these pixels lie in the result.
+            unsafe { outward.copy(*vectors, (block.start, offsets), lanes, to) }
+        }
+    }
+
+    fn steppers(&self) -> Result<[Stepper<'_>; 2], Error> {
+        Ok([Stepper::new(&self.kernels[0])?, Stepper::new(&self.kernels[1])?])
+    }
+
+    /// Memory for so many rows of the sources, if they are computed.
+    fn room_for_sources(&self, rows: usize) -> Result<Vec<Block<'r>>, Error> {
+        let Sources::Computed(bound) = &self.sources else { return Ok(Vec::new()) };
+        // An odd number of cache lines keeps the rows out of one another's cache sets.
+        let pitch =
+            |it: &Channel| (bound.size[0] * it.pixel_bytes()).next_multiple_of(CACHE_LINE) | CACHE_LINE;
+        Block::all(bound.pool, bound.pass.targets.iter().map(pitch), rows)
+    }
+
+    /// The sources, of which at least these rows and columns are there.
+    fn sources(
+        &self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        memory: &[Block],
+    ) -> Result<Vec<Raster>, Error> {
+        match &self.sources {
+            Sources::Stored(rasters) => Ok(rasters.clone()),
+            Sources::Computed(bound) => {
+                let rasters: Vec<_> =
+                    memory.iter().map(|block| block.rows.numbered_from(rows.start)).collect();
+                bound.tile(rows, columns, &rasters).map(|()| rasters)
+            }
+        }
+    }
+
+    fn check_time(&self) -> Result<(), Error> {
+        if self.kernels[0].stop.load(Ordering::Relaxed) { Err(Error::Timeout) } else { Ok(()) }
+    }
+}
+
+impl<'r> Block<'r> {
+    fn all(pool: &'r Pool, pitches: impl Iterator<Item = usize>, rows: usize) -> Result<Vec<Self>, Error> {
+        let block = |pitch| {
+            let memory = pool.take(pitch * rows)?;
+            Ok(Self { rows: Raster { start: memory.start(), pitch }, _memory: memory })
+        };
+        pitches.map(block).collect()
+    }
+}
+
+impl<'r> Stepper<'r> {
+    fn new(bound: &'r Bound<'r>) -> Result<Self, Error> {
+        let pointers = bound.bindings[0].iter().map(|binding| binding.view.start).collect();
+        Ok(Self {
+            bound,
+            kernel: &bound.pass.phases[0].kernel,
+            scratch: bound.pool.take(bound.scratch_bytes)?,
+            pointers,
+        })
+    }
+
+    /// Takes the row of each channel: of the source, of the result before, and of the result.
+    fn aim(
+        &mut self,
+        here: impl Fn(usize) -> *mut u8,
+        before: impl Fn(usize) -> *mut u8,
+        result: impl Fn(usize) -> *mut u8,
+    ) {
+        for (pointer, operand) in self.pointers.iter_mut().zip(&self.kernel.operands) {
+            match operand.rows {
+                RowSet::Before(channel) => *pointer = before(channel),
+                RowSet::Here(channel) => *pointer = here(channel),
+                RowSet::Target(channel) => *pointer = result(channel),
+                _ => {}
+            }
+        }
+    }
+
+    /// Computes whole vectors from left to right, so each can read the results of those before it.
+    ///
+    /// # Safety
+    ///
+    /// Each row must have so many pixels.
+    unsafe fn run_in_order(&self, pixels: usize) {
+        let (vectors, scratch) = (pixels / self.kernel.lanes(), self.scratch.start());
+        let call =
+            RowCall { pointers: &self.pointers, vectors, scratch, part: RowPart::End, stop: self.bound.stop };
+        if vectors > 0 {
+            // SAFETY: the caller's promise.
+            unsafe { self.kernel.call(&call) }
+        }
+    }
+}
