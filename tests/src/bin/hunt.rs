@@ -133,22 +133,29 @@ fn report(case: &Case, folder: &Path) -> Result<(), Box<dyn Error>> {
     let program = folder.join("random.m");
     std::fs::write(&program, case.to_string())?;
     let mut command = format!("mmap {} --run {}", program.display(), case.setup);
-    for (name, array) in case.inputs(&case.program()?)? {
+    let typed = case.program()?;
+    let frames =
+        (0..Case::frames(&typed)).map(|frame| case.inputs(&typed, frame)).collect::<Result<Vec<_>, _>>()?;
+    for (position, port) in typed.interface().inputs.iter().enumerate() {
+        let (name, count) = (&port.name, if port.is_image { frames.len() } else { 1 });
         let file = folder.join(format!("{name}.npy"));
-        save(&array, &file)?;
+        save(&frames[..count].iter().map(|inputs| &inputs[position].1).collect::<Vec<_>>(), &file)?;
         command += &format!(" -i {name}={}", file.display());
     }
     println!("{}\n{case}{command}\n", outcome.fault().unwrap_or("the fault did not come again"));
     Ok(())
 }
 
-fn save(array: &Array, file: &Path) -> Result<(), Box<dyn Error>> {
-    match array.data() {
-        Data::F32(numbers) => write_npy(file, &ArrayD::from_shape_vec(array.shape(), numbers.clone())?)?,
-        _ => write_npy(
-            file,
-            &ArrayD::from_shape_vec(array.shape(), array.numbers().map(Number::to_i64).collect())?,
-        )?,
+/// Several frames are stacked along a new first axis.
+fn save(frames: &[&Array], file: &Path) -> Result<(), Box<dyn Error>> {
+    let shape: Vec<usize> =
+        (frames.len() > 1).then_some(frames.len()).iter().chain(frames[0].shape()).copied().collect();
+    let numbers = frames.iter().flat_map(|frame| frame.numbers());
+    match frames[0].data() {
+        Data::F32(_) => {
+            write_npy(file, &ArrayD::from_shape_vec(shape, numbers.map(|it| it.to_f64() as f32).collect())?)?
+        }
+        _ => write_npy(file, &ArrayD::from_shape_vec(shape, numbers.map(Number::to_i64).collect())?)?,
     }
     Ok(())
 }

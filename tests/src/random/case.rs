@@ -6,11 +6,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use mmap_compiler::{
-    Arguments, Array, Difference, Error, ErrorKind, Options, Program, Run, Target, Tolerance,
+    Arguments, Array, Difference, Error, ErrorKind, Options, Port, Program, Target, Tolerance,
 };
 
 use super::generator::generate;
-use super::inputs::contents;
+use super::inputs::{contents, own_size};
 use super::parallel::with_threads;
 use super::script::{Script, Statement};
 use super::setup::{Family, Setup, Variant};
@@ -19,6 +19,8 @@ use super::setup::{Family, Setup, Variant};
 const PATIENCE: Duration = Duration::from_secs(60);
 /// A program may be short of several things, and more of one may make it need more of another.
 const MOST_LIFTED_LIMITS: usize = 12;
+/// The third frame is the first to start from a state that was itself made from a kept one.
+const FRAMES: u64 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -59,7 +61,8 @@ impl fmt::Display for Case {
 
 impl Case {
     pub fn new(seed: u64, family: Family, variant: Variant) -> Case {
-        Case { seed, script: generate(seed), setup: Setup::new(seed, family, variant) }
+        let setup = Setup::new(seed, family, variant);
+        Case { seed, script: generate(seed, setup.size().expect("a drawn size is within the limits")), setup }
     }
 
     /// Reads what `Display` wrote.
@@ -74,28 +77,48 @@ impl Case {
         Program::parse("random.m", &self.to_string())
     }
 
-    /// The contents of each of `program`'s inputs, by name.
-    pub fn inputs(&self, program: &Program) -> Result<Vec<(String, Array)>, Error> {
-        let ports = program.interface().inputs.iter();
-        ports.map(|port| Ok((port.name.clone(), contents(self.seed, port, self.setup.size()?)?))).collect()
+    /// How many frames `program` runs for.
+    pub fn frames(program: &Program) -> u64 {
+        if program.interface().states.is_empty() { 1 } else { FRAMES }
     }
 
-    pub fn run(&self, program: &Program, options: &Options) -> Result<Run, Error> {
-        let executable = program.compile(options)?;
+    /// The contents of each of `program`'s inputs in one frame, by name. Only images change between frames.
+    pub fn inputs(&self, program: &Program, frame: u64) -> Result<Vec<(String, Array)>, Error> {
+        let input = |port: &Port| {
+            let size = own_size(self.seed, port).unwrap_or(self.setup.size()?);
+            Ok((
+                port.name.clone(),
+                contents(self.seed ^ (frame * u64::from(port.is_image)) << 48, port, size)?,
+            ))
+        };
+        program.interface().inputs.iter().map(input).collect()
+    }
+
+    /// The outputs of every frame, one frame after another.
+    pub fn run(&self, program: &Program, options: &Options) -> Result<Vec<Array>, Error> {
+        let (mut options, ports) = (options.clone(), program.interface().inputs.iter());
+        options
+            .input_sizes
+            .extend(ports.filter_map(|port| Some((port.name.clone(), own_size(self.seed, port)?))));
+        let executable = program.compile(&options)?;
         if let Some(found) = executable.loops().iter().find(|each| each.ii < each.min_ii) {
             panic!("a loop beats its bound: {found:?}");
         }
-        let mut arguments = Arguments::default();
-        for (name, array) in self.inputs(program)? {
-            arguments.set(name, array);
-        }
+        let (mut arguments, mut outputs) = (Arguments::default(), Vec::new());
         arguments.deadline = Some(Instant::now() + PATIENCE);
-        with_threads(self.setup.threads.unwrap_or(1), || executable.run(&arguments))
+        for frame in 0..Self::frames(program) {
+            for (name, array) in self.inputs(program, frame)? {
+                arguments.set(name, array);
+            }
+            let run = with_threads(self.setup.threads.unwrap_or(1), || executable.run_frame(&mut arguments))?;
+            outputs.extend(run.outputs);
+        }
+        Ok(outputs)
     }
 
     /// Runs `program` on the interpreter, at this case's size and on its inputs.
     pub fn interpret(&self, program: &Program) -> Result<Vec<Array>, Error> {
-        Ok(self.run(program, &Options::new(Target::reference(), self.setup.size()?))?.outputs)
+        self.run(program, &Options::new(Target::reference(), self.setup.size()?))
     }
 
     /// A program that is too big is tried again with the `--set` that the error advises, which must help.
@@ -103,11 +126,11 @@ impl Case {
         self.compare(|program| {
             let mut options = self.setup.options()?;
             for _ in 0..MOST_LIFTED_LIMITS {
-                let result = self.run(program, &options).map(|run| run.outputs);
+                let result = self.run(program, &options);
                 let Some(setting) = result.as_ref().err().and_then(advised_setting) else { return result };
                 options.target.set(&setting)?;
             }
-            Ok(self.run(program, &options)?.outputs)
+            self.run(program, &options)
         })
     }
 
@@ -122,7 +145,7 @@ impl Case {
             Ok(Ok(found)) if found.len() != expected.len() => {
                 Outcome::Differs("the number of outputs differs".into())
             }
-            Ok(Ok(found)) => (program.interface().outputs.iter().zip(found.iter().zip(&expected)))
+            Ok(Ok(found)) => (program.interface().outputs.iter().cycle().zip(found.iter().zip(&expected)))
                 .find_map(|(port, (found, expected))| {
                     Difference::between(port, found, expected, Tolerance::SameBits)
                 })

@@ -114,6 +114,7 @@ impl Generator {
         }
         match self.dice.below(20) {
             0 => self.leaf(ty),
+            1..=9 if self.in_step => self.element_wise(ty, depth),
             1..=7 if ty.is_image => self.across_pixels(ty, depth),
             1..=9 if !ty.is_image => self.over_the_image(ty, depth),
             10..=11 if ty.length.is_none() => self.element_of_array(ty, depth),
@@ -128,7 +129,9 @@ impl Generator {
         match self.dice.below(10) {
             0..=2 => self.constant(ty.with_spread(false)),
             3 => self.expression(ty.with_spread(false), depth),
-            4 if ty.is_image && ty.kind == Kind::Int => self.geometry(&["X", "Y"], Kind::Int),
+            4 if ty.is_image && ty.kind == Kind::Int && !self.in_step => {
+                self.geometry(&["X", "Y"], Kind::Int)
+            }
             _ => self.expression(ty, depth),
         }
     }
@@ -243,6 +246,7 @@ impl Generator {
     fn element_of_array(&mut self, ty: Type, depth: usize) -> String {
         let vector = ty.array(self.dice.pick(&[2, 3, 4]));
         match self.dice.below(5) {
+            _ if ty.kind == Kind::Int && self.dice.percent(15) => self.first_extreme(vector, depth),
             0 if ty.kind != Kind::Bool => {
                 let weights = vector.with_spread(ty.is_image && self.dice.percent(30));
                 format!("dot({}, {})", self.expression(vector, depth), self.expression(weights, 0))
@@ -257,6 +261,12 @@ impl Generator {
                 format!("{table}[{}]", self.index(length, ty.is_image, depth))
             }
         }
+    }
+
+    /// `argmin` or `argmax` of a value like `operand`, of any kind.
+    pub fn first_extreme(&mut self, operand: Type, depth: usize) -> String {
+        let operand = operand.of(self.any_kind());
+        self.applied(&["argmin", "argmax"], operand, depth)
     }
 
     /// A scalar array, and its length.

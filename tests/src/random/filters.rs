@@ -20,6 +20,39 @@ impl Generator {
         self.with_outputs(script)
     }
 
+    /// Filters that change size on the way, as pyramids and poolings do. A strided read of a chain of templates lets
+    /// the planner skip pixels.
+    pub fn resampling_chain(&mut self) -> Script {
+        let (mut script, mut canvas) = (self.byte_inputs(), 0);
+        for _ in 0..self.dice.pick(&[1, 1, 2, 2, 3]) {
+            script.extend((0..self.dice.pick(&[0, 1, 1, 2])).map(|_| self.on(canvas, Self::stage)));
+            let source = canvas;
+            canvas = if self.dice.percent(35) { self.any_canvas() } else { self.canvases.len() };
+            script.extend((canvas == self.canvases.len()).then(|| self.derived_canvas(source)));
+            script.push(self.on(canvas, |this| this.change_of_size(source)));
+        }
+        script.extend(self.dice.percent(50).then(|| self.on(canvas, Self::stage)));
+        self.with_outputs(script)
+    }
+
+    fn change_of_size(&mut self, source: usize) -> Statement {
+        let target = self.canvas;
+        let image =
+            self.on(source, |this| if this.dice.percent(70) { this.byte_filter() } else { this.bytes() });
+        let moved = if self.dice.percent(20) {
+            let map = self.on(source, |this| this.affine_map(target));
+            format!("scatter({image}, {map}, WIDTH, HEIGHT, {})", self.combination(Kind::Int))
+        } else {
+            format!("at({image}, {}{})", self.affine_map(source), self.edge(&["0", "255", "level"]))
+        };
+        let detail =
+            self.use_name(|ty| ty == BYTES).map(|(fine, _)| format!("{fine} - ")).unwrap_or_default();
+        Statement::Valued {
+            start: format!("let {} =", self.declare("v", BYTES, false)),
+            value: detail + &moved,
+        }
+    }
+
     /// One or two images, and the parameter `level`.
     pub fn byte_inputs(&mut self) -> Vec<Statement> {
         let mut script = Vec::new();
@@ -42,6 +75,7 @@ impl Generator {
             let start = format!("output {name}: image<{storage}>; {name} =");
             script.push(Statement::Valued { start, value: named.name });
         }
+        script.append(&mut self.helpers);
         Script(script)
     }
 
@@ -50,6 +84,8 @@ impl Generator {
             0..=1 => (REGION, self.region_filter()),
             2 => return self.repeated_filter(),
             3 if self.dice.percent(60) => return self.costly_branch(),
+            4 if self.dice.percent(30) => return self.running_average(),
+            4 if self.dice.percent(50) => (BYTES, self.recursive_filter()),
             _ => (BYTES, self.byte_filter()),
         };
         let annotation = if ty == BYTES && self.dice.percent(30) { ": u8" } else { "" };
@@ -66,6 +102,17 @@ impl Generator {
         self.names.last_mut().expect("the variable is declared").is_used = false;
         let open = format!("var {name}: image<{storage}> = {first}; for round in 0..{end} {{");
         Statement::Block { arms: vec![(open, body)], close: "}".into() }
+    }
+
+    /// A state that follows an image from frame to frame.
+    fn running_average(&mut self) -> Statement {
+        let (image, storage) = (self.bytes(), self.dice.pick(&["u8", "i16"]));
+        let name = self.declare("s", BYTES, true);
+        let (first, next) = (self.dice.pick(&[&image, "0"]), self.byte_filter());
+        self.names.last_mut().expect("the state is declared").is_used = false;
+        Statement::Fixed(format!(
+            "state {name}: image<{storage}> = {first}; {name} = ({next} + 3 * {image}) / 4;"
+        ))
     }
 
     /// Work on some of the pixels, so costly that it pays to gather those into full vectors.

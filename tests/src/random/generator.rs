@@ -1,5 +1,8 @@
 //! The generator's types and names, and the top level of a program.
 
+use mmap_compiler::Size;
+
+use super::canvases::Canvas;
 use super::dice::Dice;
 use super::mutants::mutant;
 use super::script::{Script, Statement};
@@ -57,6 +60,7 @@ pub struct Named {
     /// For a variable that may be stored to, how many masks were open at its declaration.
     pub assignable: Option<usize>,
     pub is_used: bool,
+    pub canvas: usize,
 }
 
 pub struct Function {
@@ -74,33 +78,31 @@ pub struct Generator {
     pub masks: usize,
     pub may_break: bool,
     pub in_function: bool,
+    /// In the step of a scan, which sees only one pixel.
+    pub in_step: bool,
+    pub canvases: Vec<Canvas>,
+    /// The one on which images are being made.
+    pub canvas: usize,
+    /// The functions that expressions have needed.
+    pub helpers: Vec<Statement>,
     /// Programs with no f32 are a class worth having, as they stay narrow and exact.
     pub uses_f32: bool,
     serial: usize,
 }
 
-/// The output that takes in what a block computes and nothing else uses.
+/// With a canvas's number, the output that takes in what a block computes and nothing else uses.
 pub const TRACE: &str = "trace";
 
-/// The program for `seed`.
-pub fn generate(seed: u64) -> Script {
+/// The program for `seed`. Only a mutant depends on `size`, since a sample may not suit every size.
+pub fn generate(seed: u64, size: Size) -> Script {
     let mut dice = Dice::new(seed, "program");
     let (uses_f32, is_filter_chain) = (dice.percent(40), dice.percent(30));
-    let (names, functions) = (Vec::new(), Vec::new());
-    let mut generator = Generator {
-        dice,
-        names,
-        functions,
-        masks: 0,
-        may_break: false,
-        in_function: false,
-        uses_f32,
-        serial: 0,
-    };
+    let mut generator = Generator::new(dice, uses_f32);
     match Dice::new(seed, "form").below(100) {
-        ..12 => generator.time_loops(),
-        12..22 => generator.kernels(),
-        22..40 => mutant(seed),
+        ..10 => generator.time_loops(),
+        10..18 => generator.kernels(),
+        18..33 => mutant(seed, size),
+        33..43 => generator.resampling_chain(),
         _ if is_filter_chain => generator.filter_chain(),
         _ => generator.program(),
     }
@@ -111,31 +113,82 @@ pub fn list(count: usize, item: impl FnMut(usize) -> String) -> String {
     (0..count).map(item).collect::<Vec<_>>().join(", ")
 }
 
+impl Named {
+    pub fn is_seen_from(&self, canvas: usize) -> bool {
+        !self.ty.is_image || self.canvas == canvas
+    }
+}
+
 impl Generator {
+    fn new(dice: Dice, uses_f32: bool) -> Self {
+        Self {
+            dice,
+            names: Vec::new(),
+            functions: Vec::new(),
+            masks: 0,
+            may_break: false,
+            in_function: false,
+            in_step: false,
+            canvases: vec![Canvas::UNRELATED],
+            canvas: 0,
+            helpers: Vec::new(),
+            uses_f32,
+            serial: 0,
+        }
+    }
+
+    /// A generator for the body of a step, which shares no names with this one.
+    pub fn for_step(&mut self) -> Self {
+        Self {
+            in_function: true,
+            in_step: true,
+            ..Self::new(Dice::new(self.dice.bits() as u64, "step"), self.uses_f32)
+        }
+    }
+
     pub fn program(&mut self) -> Script {
+        let other_sizes = self.dice.pick(&[0, 0, 0, 1, 1, 2, 3]);
         let mut script: Vec<Statement> =
-            (0..self.dice.pick(&[0, 0, 1, 2])).map(|_| self.function()).collect();
-        script.push(self.input(Type::image(Kind::Int)));
+            (0..self.dice.pick(&[0, 0, 1, 2])).map(|_| self.function(other_sizes > 0)).collect();
+        script.push(self.input("in", Type::image(Kind::Int)));
         for _ in 0..self.dice.below(3) {
             let ty = self.any_type();
             let is_read_from_file = ty.is_image || ty.length.is_some() && self.dice.percent(50);
-            script.push(if is_read_from_file { self.input(ty) } else { self.param(ty) });
+            script.push(if is_read_from_file { self.input("in", ty) } else { self.param(ty) });
         }
         if self.dice.percent(40) {
             script.push(self.param(Type::scalar(Kind::Int)));
         }
         let (depth, most) = (self.dice.pick(&[2, 2, 3]), if self.dice.percent(5) { 25 } else { 7 });
+        script.extend((0..other_sizes).flat_map(|_| self.canvas_with_image()));
+        let first_state = self.names.len();
+        script.extend((0..self.dice.pick(&[0, 0, 0, 0, 0, 0, 1, 2])).map(|_| self.state()));
+        let states = first_state..self.names.len();
         let mut body = Script((0..self.dice.between(1..=most)).map(|_| self.statement(depth)).collect());
-        if body.to_string().contains(TRACE) {
-            script.push(Statement::Fixed(format!("output {TRACE}: image<i32>;")));
-        }
+        body.0.extend(states.map(|state| self.on(self.names[state].canvas, |this| this.store_to(state))));
+        let (text, traces) =
+            (body.to_string(), (0..self.canvases.len()).map(|canvas| format!("{TRACE}{canvas}")));
+        script.extend(
+            traces
+                .filter(|trace| text.contains(trace))
+                .map(|trace| Statement::Fixed(format!("output {trace}: image<i32>;"))),
+        );
         script.append(&mut body.0);
         for named in std::mem::take(&mut self.names) {
             if !named.is_used || named.assignable.is_some() {
                 script.push(self.output(named));
             }
         }
+        script.append(&mut self.helpers);
         Script(script)
+    }
+
+    fn state(&mut self) -> Statement {
+        let (ty, canvas) = (self.any_type(), self.any_canvas());
+        self.on(canvas, |this| {
+            let (value, written) = (this.expression(ty, 1), ty.written(this.storage(ty.kind)));
+            Statement::Valued { start: format!("state {}: {written} =", this.declare("s", ty, true)), value }
+        })
     }
 
     pub fn fresh(&mut self, prefix: &str) -> String {
@@ -146,15 +199,16 @@ impl Generator {
     /// Brings a new name into scope.
     pub fn declare(&mut self, prefix: &str, ty: Type, is_assignable: bool) -> String {
         let (name, assignable) = (self.fresh(prefix), is_assignable.then_some(self.masks));
-        self.names.push(Named { name: name.clone(), ty, assignable, is_used: false });
+        self.names.push(Named { name: name.clone(), ty, assignable, is_used: false, canvas: self.canvas });
         name
     }
 
     /// Uses a name whose type `suits`. One that nothing has used yet comes first, so that the outputs
     /// depend on most of the program.
     pub fn use_name(&mut self, suits: impl Fn(Type) -> bool) -> Option<(String, Type)> {
+        let is_suitable = |named: &Named| named.is_seen_from(self.canvas) && suits(named.ty);
         let suitable: Vec<usize> =
-            (0..self.names.len()).filter(|&index| suits(self.names[index].ty)).collect();
+            (0..self.names.len()).filter(|&index| is_suitable(&self.names[index])).collect();
         let unused = suitable.iter().copied().rfind(|&index| !self.names[index].is_used);
         let index = unused.or_else(|| (!suitable.is_empty()).then(|| self.dice.pick(&suitable)))?;
         let named = &mut self.names[index];
@@ -190,9 +244,9 @@ impl Generator {
         }
     }
 
-    fn input(&mut self, ty: Type) -> Statement {
+    pub fn input(&mut self, prefix: &str, ty: Type) -> Statement {
         let storage = self.storage(ty.kind);
-        Statement::Fixed(format!("input {}: {};", self.declare("in", ty, false), ty.written(storage)))
+        Statement::Fixed(format!("input {}: {};", self.declare(prefix, ty, false), ty.written(storage)))
     }
 
     /// Mapped code may assume nothing from a default, so random defaults test run-time values.
@@ -216,7 +270,7 @@ impl Generator {
     }
 
     /// Functions come first in a program, while no other name is in scope.
-    fn function(&mut self) -> Statement {
+    fn function(&mut self, takes_any_size: bool) -> Statement {
         let mut parameters = vec![Type::image(self.number_kind())];
         parameters.extend(self.dice.percent(50).then(|| self.any_type()));
         let written = list(parameters.len(), |position| {
@@ -229,7 +283,8 @@ impl Generator {
             }
         });
         self.in_function = true;
-        let mut body: Vec<Statement> = (0..self.dice.below(4)).map(|_| self.statement(2)).collect();
+        let mut body = Vec::from_iter(takes_any_size.then(|| Self::own_geometry(&self.names[0].name)));
+        body.extend((0..self.dice.below(4)).map(|_| self.statement(2)));
         let result = self.names.last().map_or(parameters[0], |last| last.ty);
         body.push(Statement::Valued { start: "return".into(), value: self.expression(result, 2) });
         self.in_function = false;

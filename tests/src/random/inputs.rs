@@ -7,6 +7,15 @@ use super::dice::Dice;
 const F32_CORNERS: [f32; 10] =
     [0.0, -0.0, 0.5, -1.5, 1e-42, 2_147_483_648.0, f32::MAX, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
 
+/// An input whose name starts so has a size of its own.
+pub const OWN_SIZE: &str = "own";
+
+pub fn own_size(seed: u64, port: &Port) -> Option<Size> {
+    let mut dice = Dice::new(seed, &format!("size of {}", port.name));
+    let (width, height) = (dice.pick(&[1, 2, 5, 13, 16, 37, 64, 70]), dice.pick(&[1, 2, 3, 8, 9, 21]));
+    port.name.starts_with(OWN_SIZE).then(|| Size::new(width, height).expect("the size is small"))
+}
+
 /// The contents depend only on the seed, the port and the size, so they survive cuts to the program.
 pub fn contents(seed: u64, port: &Port, size: Size) -> Result<Array, Error> {
     let mut dice = Dice::new(seed, &port.name);

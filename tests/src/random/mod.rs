@@ -4,11 +4,13 @@
 //! a machine. [`Case::try_on_target`] compares the two, and [`Case::shrunk`] cuts a failure down. The `hunt` binary
 //! does this for as many seeds as wanted.
 
+mod canvases;
 mod case;
 mod dice;
 mod expressions;
 mod filters;
 mod generator;
+mod helpers;
 mod inputs;
 mod kernels;
 mod mutants;

@@ -6,13 +6,14 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use mmap_compiler::Program;
+use mlang::{NoImports, SourceFile};
+use mmap_compiler::Size;
 
 use super::dice::Dice;
 use super::script::Script;
 
 /// Words that may stand for each other.
-const KIN: [&str; 12] = [
+const KIN: [&str; 14] = [
     "+ - * / % & | ^ << >>",
     "== != < <= > >=",
     "&& || ^ == !=",
@@ -25,6 +26,8 @@ const KIN: [&str; 12] = [
     "east west south north",
     "X Y WIDTH HEIGHT",
     "if where",
+    "width height",
+    "argmin argmax",
 ];
 /// What a name `V` may become. `W` is another name.
 const USES: [&str; 10] = [
@@ -50,6 +53,8 @@ const STORES: [&str; 6] = [
 ];
 /// Edits are drawn until enough are well typed, or so many have been tried.
 const MOST_TRIES: usize = 60;
+/// Images of single elements that a mutant may compute. More would make one trial cost as much as hundreds.
+const MOST_PLANES: usize = 1500;
 /// An edit can make a `while` endless, so each stops after this many rounds.
 const MOST_ROUNDS: u32 = 20;
 
@@ -62,16 +67,17 @@ static ORIGINALS: LazyLock<Vec<Tokens>> = LazyLock::new(|| {
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "m"));
     paths.sort();
     let texts = paths.iter().map(|path| std::fs::read_to_string(path).expect("a program is text"));
-    texts.map(|text| Tokens::of(&text)).filter(Tokens::is_well_typed).collect()
+    texts.map(|text| Tokens::of(&text)).collect()
 });
 
-/// The mutant for `seed`.
-pub fn mutant(seed: u64) -> Script {
+/// The mutant for `seed` that runs at `size`.
+pub fn mutant(seed: u64, size: Size) -> Script {
     let mut dice = Dice::new(seed, "mutant");
-    let mut program = ORIGINALS[dice.below(ORIGINALS.len())].clone();
+    let mut drawn = std::iter::repeat_with(|| &ORIGINALS[dice.below(ORIGINALS.len())]);
+    let mut program = drawn.find(|original| original.runs_at(size)).expect("the draws do not end").clone();
     let mut wanted = dice.between(1..=8);
     for _ in 0..MOST_TRIES {
-        if let Some(edited) = program.edited(&mut dice).filter(Tokens::is_well_typed) {
+        if let Some(edited) = program.edited(&mut dice).filter(|edited| edited.runs_at(size)) {
             (program, wanted) = (edited, wanted - 1);
         }
         if wanted == 0 {
@@ -121,15 +127,26 @@ impl Tokens {
         text
     }
 
-    fn is_well_typed(&self) -> bool {
-        Program::parse("mutant.m", &self.text()).is_ok()
+    /// Whether it is well typed, suits `size`, and is not much work.
+    fn runs_at(&self, size: Size) -> bool {
+        let Ok(program) = mlang::compile(SourceFile::new("mutant.m", self.text()), &mut NoImports) else {
+            return false;
+        };
+        let main = [size.width(), size.height()].map(|side| side as u32);
+        let Ok(sizes) = program.resolve_sizes(main, &vec![main; program.inputs.len()]) else { return false };
+        let images =
+            program.values.iter().filter_map(|value| Some((sizes[value.size?], value.ty.elements())));
+        let most_pixels = 4 * (main[0] * main[1]).max(4096);
+        images.clone().all(|([width, height], _)| width * height <= most_pixels)
+            && images.map(|(_, elements)| elements).sum::<usize>() <= MOST_PLANES
     }
 
     /// The names that the program declares.
     fn names(&self) -> Vec<&str> {
         let words: Vec<&str> =
             self.0.iter().map(|token| token.trim()).filter(|word| !word.is_empty()).collect();
-        let declares = |pair: &&[&str]| ["input", "param", "output", "let", "var", "for"].contains(&pair[0]);
+        let declares =
+            |pair: &&[&str]| ["input", "param", "output", "state", "let", "var", "for"].contains(&pair[0]);
         words.windows(2).filter(declares).map(|pair| pair[1]).collect()
     }
 

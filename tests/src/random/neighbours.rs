@@ -29,9 +29,17 @@ const TEMPLATES_WITH_RUNS: [&str; 6] = [
 ];
 
 impl Generator {
-    /// An image made by a shift, a template, a gather, a scan or a region operation.
+    /// An image made by a shift, a template, a gather, a scatter, a scan or a region operation.
     pub fn across_pixels(&mut self, ty: Type, depth: usize) -> String {
-        match self.dice.below(20) {
+        match self.dice.below(if self.canvases.len() > 1 { 32 } else { 28 }) {
+            20..=21 => self.recurrence(ty, depth),
+            22..=23 => self.scatter(ty, depth),
+            24 if ty.length.is_none() && self.dice.percent(60) => self.library_call(ty.kind, depth),
+            24 => self.recursion(ty, depth),
+            25.. => {
+                let source = self.any_canvas();
+                self.read_from(source, ty, depth)
+            }
             0..=1 if ty == REGION => {
                 let seed = format!("{} && (X + 3 * Y) % 5 == 0", self.partner(REGION, 0));
                 format!("grow({seed}, {}, {})", self.expression(REGION, depth), self.connectivity())
@@ -54,7 +62,7 @@ impl Generator {
                 format!("at({}, ({x}){spread}, {y})", self.expression(ty, depth))
             }
             _ => {
-                let direction = self.dice.pick(&["east", "west", "south", "north"]);
+                let direction = self.direction();
                 format!("{}({}, {direction})", self.scan(ty.kind), self.expression(ty, depth))
             }
         }
@@ -62,12 +70,22 @@ impl Generator {
 
     /// A scalar made by a reduction, a histogram, a scan of a table or a read of one pixel.
     pub fn over_the_image(&mut self, ty: Type, depth: usize) -> String {
+        let canvas = self.any_canvas();
+        self.on(canvas, |this| this.over_the_canvas(ty, depth))
+    }
+
+    fn over_the_canvas(&mut self, ty: Type, depth: usize) -> String {
         let reduction = match ty.kind {
             Kind::Bool => self.dice.pick(&["any", "all"]),
             _ => self.dice.pick(&["sum", "sum", "minimum", "maximum"]),
         };
         let image = ty.with_spread(true);
         match (ty.length, self.dice.below(10)) {
+            (Some(2), 0..=3) if ty.kind == Kind::Int => self.first_extreme(PIXELS, depth),
+            (None, 2) if ty.kind == Kind::Int => {
+                format!("{}.{}", self.first_extreme(PIXELS, depth), self.dice.pick(&["x", "y"]))
+            }
+            (Some(bins), 0..=5) if self.dice.percent(40) => self.weighted_histogram(bins, ty.kind, depth),
             (Some(bins), 0..=5) if ty.kind == Kind::Int => {
                 let weights = if self.dice.percent(40) {
                     format!(", {}", self.partner(PIXELS, 0))
@@ -86,10 +104,26 @@ impl Generator {
                     self.expression(INTEGER, 0),
                     self.dice.pick(&["0", "3", "HEIGHT / 2", "HEIGHT - 1", "999", "-1"]),
                 );
-                format!("at({}, {x}, {y})", self.expression(image, depth))
+                format!("at({}, {x}, {y}{})", self.expression(image, depth), self.border(ty.element()))
             }
             _ => format!("{reduction}({})", self.expression(image, depth)),
         }
+    }
+
+    fn weighted_histogram(&mut self, bins: usize, kind: Kind, depth: usize) -> String {
+        let (index, combination) = (self.index(bins, true, depth), self.combination(kind));
+        if self.dice.percent(70) {
+            return format!(
+                "histogram({index}, {bins}, {}, {combination})",
+                self.expression(Type::image(kind), 0)
+            );
+        }
+        let weights = self.expression(Type::image(kind).array(2), 0);
+        format!("transpose(histogram({index}, {bins}, {weights}, {combination}))[{}]", self.dice.below(2))
+    }
+
+    pub fn direction(&mut self) -> &'static str {
+        self.dice.pick(&["east", "west", "south", "north"])
     }
 
     pub fn connectivity(&mut self) -> usize {
@@ -113,7 +147,7 @@ impl Generator {
     }
 
     /// The optional last argument, with its comma.
-    fn border(&mut self, ty: Type) -> String {
+    pub fn border(&mut self, ty: Type) -> String {
         match self.dice.below(10) {
             0..=1 => String::new(),
             2..=7 => format!(", {}", self.dice.pick(&["nearest", "mirror", "reflect", "wrap"])),
@@ -121,7 +155,7 @@ impl Generator {
         }
     }
 
-    fn coordinate(&mut self, axis: &str, side: &str) -> String {
+    pub fn coordinate(&mut self, axis: &str, side: &str) -> String {
         match self.dice.below(11) {
             0..=1 => axis.into(),
             8 => format!("{} % {side}", self.expression(INTEGER, 0)),
@@ -143,12 +177,13 @@ impl Generator {
     fn under_template(&mut self, ty: Type, depth: usize) -> String {
         let function = match (ty.kind, self.dice.below(10)) {
             (Kind::Int | Kind::F32, 0..=5) => "correlate",
-            (Kind::Int | Kind::Bool, 6..=7) => "median",
+            (_, 6..=7) => "median",
             _ => self.dice.pick(&["erode", "dilate"]),
         };
         let sides: &[usize] = if function == "median" { &[1, 2, 3, 3] } else { &[1, 1, 2, 3, 3, 3, 4, 5, 9] };
         let (rows, columns) = (self.dice.pick(sides), self.dice.pick(sides));
         let template = match self.dice.below(10) {
+            _ if function == "correlate" && self.dice.percent(12) => self.run_time_template(ty.kind),
             // So many taps are computed by loops.
             0 if self.dice.percent(25) && function == "median" => "box(7, 8)".into(),
             0 if self.dice.percent(25) && function != "median" => {
@@ -165,6 +200,18 @@ impl Generator {
         let counts_bools = function == "correlate" && ty.kind == Kind::Int && self.dice.percent(10);
         let operand = self.expression(if counts_bools { ty.of(Kind::Bool) } else { ty }, depth);
         format!("{function}({operand}, {template}{})", self.border(ty))
+    }
+
+    /// A template that is no constant: a row, a matrix, one so large that it takes loops, or an image.
+    fn run_time_template(&mut self, kind: Kind) -> String {
+        let [rows, columns] = [(); 2].map(|()| self.dice.pick(&[1, 2, 3, 3, 4]));
+        let image = self.expression(Type::image(kind), 0);
+        match self.dice.below(10) {
+            0 => format!("({} * at({image}, 1, 0))", self.weights(10, 13, kind)),
+            1..=3 => format!("at({image}, grid({columns}, {rows}).x, grid({columns}, {rows}).y)"),
+            4..=5 => format!("[at({image}, k, 0) for k in 0..{columns}]"),
+            _ => format!("({} + at({image}, 1, 0))", self.weights(rows, columns, kind)),
+        }
     }
 
     /// A matrix with at least one entry that is not zero.

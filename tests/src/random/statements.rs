@@ -6,12 +6,18 @@ use super::script::{Script, Statement};
 impl Generator {
     /// A statement in which blocks nest at most `depth` deep.
     pub fn statement(&mut self, depth: usize) -> Statement {
+        let canvas = if self.masks == 0 && self.dice.percent(50) { self.any_canvas() } else { self.canvas };
+        self.on(canvas, |this| this.statement_on_canvas(depth))
+    }
+
+    fn statement_on_canvas(&mut self, depth: usize) -> Statement {
         let has_variable = self.names.iter().any(|named| self.can_store(named));
         match self.dice.below(20) {
             0..=2 if depth > 0 && has_variable => self.choice(true, depth - 1),
             3 if depth > 0 && has_variable => self.choice(false, depth - 1),
             4..=5 if depth > 0 && has_variable => self.for_loop(depth - 1),
             6..=7 if depth > 0 && has_variable => self.while_loop(depth - 1),
+            8..=9 if self.in_step => self.assignment(),
             8 if self.masks == 0 && self.dice.percent(30) => self.growth_loop(),
             8 if self.masks == 0 && self.dice.percent(40) => self.settling_loop(),
             9 if has_variable && self.dice.percent(30) => self.exchange(),
@@ -41,17 +47,24 @@ impl Generator {
     }
 
     fn can_store(&self, named: &Named) -> bool {
-        named.assignable.is_some_and(|masks| named.ty.is_image || masks == self.masks)
+        named.is_seen_from(self.canvas)
+            && named.assignable.is_some_and(|masks| named.ty.is_image || masks == self.masks)
     }
 
     /// A store, or a definition where nothing can be stored to.
     fn assignment(&mut self) -> Statement {
-        let targets: Vec<&Named> = self.names.iter().filter(|named| self.can_store(named)).collect();
+        let targets: Vec<usize> =
+            (0..self.names.len()).filter(|&at| self.can_store(&self.names[at])).collect();
         if targets.is_empty() {
             return self.definition(false);
         }
         let target = self.dice.pick(&targets);
-        let (name, ty) = (target.name.clone(), target.ty);
+        self.store_to(target)
+    }
+
+    /// `target` is a position in the names.
+    pub fn store_to(&mut self, target: usize) -> Statement {
+        let (name, ty) = (self.names[target].name.clone(), self.names[target].ty);
         let (part, ty) = match (ty.length, self.dice.below(5)) {
             (Some(length), 0..=1) => (format!("[{}]", self.index(length, false, 0)), ty.element()),
             (Some(2..=4), 2) => (self.dice.pick(&[".x", ".g"]).into(), ty.element()),
@@ -207,10 +220,10 @@ impl Generator {
 }
 
 /// Makes the outputs depend on a value that nothing used.
-fn traced(Named { name, ty, .. }: Named) -> Statement {
+fn traced(Named { name, ty, canvas, .. }: Named) -> Statement {
     let value = match ty.length {
         Some(length) => format!("dot({name}, [k + 1 for k in 0..{length}])"),
         None => name,
     };
-    Statement::Valued { start: format!("{TRACE} +="), value }
+    Statement::Valued { start: format!("{TRACE}{canvas} +="), value }
 }

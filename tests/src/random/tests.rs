@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use mmap_compiler::{Array, Program};
+use mmap_compiler::{Array, Program, Size};
 
 use super::mutants::mutant;
 use super::{Case, Family, Outcome, Variant, for_each_seed};
@@ -82,7 +82,8 @@ fn generated_programs_cover_the_language() {
     let text: String = (0..300).map(|seed| optimised(seed).to_string()).collect();
     let features = "correlate( erode( dilate( median( @( at( mirror reflect wrap nearest prefix_sum( prefix_min( \
         prefix_max( east west south north minimum( maximum( any( all( histogram( grow( label( dot( matmul( select( \
-        clamp( sqrt( exp( pow( .yx param where while for break else kernel fn frontier i64 u32 f32";
+        clamp( sqrt( exp( pow( .yx param where while for break else kernel fn frontier i64 u32 f32 \
+        grid( own scan( scatter( argmin( argmax( state resize gaussian( transpose(histogram( border";
     for feature in features.split_whitespace() {
         assert!(text.contains(feature), "no program has `{feature}`");
     }
@@ -100,7 +101,8 @@ fn blocks_are_sometimes_large_prime_or_one_row() {
 
 #[test]
 fn mutants_are_well_typed_and_differ() {
-    let texts: HashSet<String> = (0..200).map(|seed| mutant(seed).to_string()).collect();
+    let texts: HashSet<String> =
+        (0..200).map(|seed| mutant(seed, Size::new(64, 48).unwrap()).to_string()).collect();
     assert!(texts.len() >= 190, "only {} mutants differ", texts.len());
     for text in &texts {
         Program::parse("mutant.m", text).unwrap_or_else(|error| panic!("{error}\n{text}"));
