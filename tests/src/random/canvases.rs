@@ -143,8 +143,8 @@ impl Generator {
 
     /// Declares a size that is made from `parent`'s. It is the last of the canvases.
     pub fn derived_canvas(&mut self, parent: usize) -> Statement {
-        let relation =
-            self.dice.pick(if parent == 0 && self.dice.percent(20) { &LARGER } else { &NO_LARGER });
+        let relations: &[Relation] = if parent == 0 && self.dice.percent(20) { &LARGER } else { &NO_LARGER };
+        let relation = self.dice.pick(relations);
         let size = on_grid(relation.size, &format!("g{parent}"));
         self.add_canvas(Canvas(Some((parent, relation))), &size)
     }

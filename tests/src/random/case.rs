@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use mmap_compiler::{
-    Arguments, Array, Difference, Error, ErrorKind, Options, Port, Program, Target, Tolerance,
+    Arguments, Array, Difference, Error, ErrorKind, Options, Port, Program, Run, Target, Tolerance,
 };
 
 use super::generator::generate;
@@ -94,8 +94,8 @@ impl Case {
         program.interface().inputs.iter().map(input).collect()
     }
 
-    /// The outputs of every frame, one frame after another.
-    pub fn run(&self, program: &Program, options: &Options) -> Result<Vec<Array>, Error> {
+    /// The last frame's run, with the outputs of every frame in turn.
+    pub fn run(&self, program: &Program, options: &Options) -> Result<Run, Error> {
         let (mut options, ports) = (options.clone(), program.interface().inputs.iter());
         options
             .input_sizes
@@ -104,21 +104,22 @@ impl Case {
         if let Some(found) = executable.loops().iter().find(|each| each.ii < each.min_ii) {
             panic!("a loop beats its bound: {found:?}");
         }
-        let (mut arguments, mut outputs) = (Arguments::default(), Vec::new());
+        let (mut arguments, mut run) = (Arguments::default(), Run::default());
         arguments.deadline = Some(Instant::now() + PATIENCE);
         for frame in 0..Self::frames(program) {
             for (name, array) in self.inputs(program, frame)? {
                 arguments.set(name, array);
             }
-            let run = with_threads(self.setup.threads.unwrap_or(1), || executable.run_frame(&mut arguments))?;
-            outputs.extend(run.outputs);
+            let earlier = run.outputs;
+            run = with_threads(self.setup.threads.unwrap_or(1), || executable.run_frame(&mut arguments))?;
+            run.outputs.splice(..0, earlier);
         }
-        Ok(outputs)
+        Ok(run)
     }
 
     /// Runs `program` on the interpreter, at this case's size and on its inputs.
     pub fn interpret(&self, program: &Program) -> Result<Vec<Array>, Error> {
-        self.run(program, &Options::new(Target::reference(), self.setup.size()?))
+        Ok(self.run(program, &Options::new(Target::reference(), self.setup.size()?))?.outputs)
     }
 
     /// A program that is too big is tried again with the `--set` that the error advises, which must help.
@@ -126,11 +127,11 @@ impl Case {
         self.compare(|program| {
             let mut options = self.setup.options()?;
             for _ in 0..MOST_LIFTED_LIMITS {
-                let result = self.run(program, &options);
+                let result = self.run(program, &options).map(|run| run.outputs);
                 let Some(setting) = result.as_ref().err().and_then(advised_setting) else { return result };
                 options.target.set(&setting)?;
             }
-            self.run(program, &options)
+            Ok(self.run(program, &options)?.outputs)
         })
     }
 

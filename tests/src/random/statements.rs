@@ -17,7 +17,7 @@ impl Generator {
             3 if depth > 0 && has_variable => self.choice(false, depth - 1),
             4..=5 if depth > 0 && has_variable => self.for_loop(depth - 1),
             6..=7 if depth > 0 && has_variable => self.while_loop(depth - 1),
-            8..=9 if self.in_step => self.assignment(),
+            8 | 9 if self.in_step => self.assignment(),
             8 if self.masks == 0 && self.dice.percent(30) => self.growth_loop(),
             8 if self.masks == 0 && self.dice.percent(40) => self.settling_loop(),
             9 if has_variable && self.dice.percent(30) => self.exchange(),
