@@ -41,8 +41,8 @@ fn describe_arguments(function: &Function, arguments: &[Term]) -> String {
     let described = function.parameters.iter().zip(arguments).map(|(parameter, argument)| {
         let what = match argument {
             Term::Operand(Operand { ty, .. }) if ty.is_image() => format!("`{ty}`"),
-            Term::Operand(Operand { ty, atom: Atom::Constant(_), .. }) => format!("a constant `{ty}`"),
-            Term::Operand(Operand { ty, .. }) => format!("`{ty}` and no constant"),
+            Term::Operand(Operand { ty, atom: Atom::Constant(_), .. }) => format!("`{ty}`, constant"),
+            Term::Operand(Operand { ty, .. }) => format!("`{ty}`, not constant"),
             other => other.describe(),
         };
         format!("`{}` is {what}", parameter.name.text)
@@ -60,10 +60,8 @@ fn lone_name(expression: &Expression) -> Option<&str> {
 impl<'a> Checker<'a> {
     pub(super) fn call(&mut self, name: &str, arguments: &'a [Expression], span: Span) -> Checked<Term> {
         let callee = self.callee(name, span);
-        let function_position = match self.globals.function(&callee, span)? {
-            Some(_) => None,
-            None => builtins::function_position(&callee.name),
-        };
+        let is_builtin = self.globals.function(&callee, span)?.is_none();
+        let function_position = builtins::function_position(&callee.name).filter(|_| is_builtin);
         if !self.exists(&callee, span)? {
             return Err(self.unknown_function(name, span, true));
         }
@@ -72,6 +70,7 @@ impl<'a> Checker<'a> {
                 Some(name) if function_position == Some(position) => {
                     checker.function_term(name, argument.span)
                 }
+                _ if is_builtin && function_position.is_none_or(|at| position < at) => checker.term(argument),
                 _ => checker.argument(argument),
             });
             terms.collect()
@@ -205,6 +204,9 @@ impl<'a> Checker<'a> {
             self.open_functions.iter().filter(|open| std::ptr::eq(**open, function)).count()
         };
         match self.open_functions.iter().map(|function| (calls(function), &function.name.text)).max() {
+            Some(_) if span.is_in_library() => {
+                Fault::new(span, "its recursion nests past the limit").remedy("ask for fewer levels")
+            }
             Some((depth @ 2.., name)) => {
                 let limit = limits::NESTING;
                 let message = format!(

@@ -132,13 +132,16 @@ impl<'a> Checker<'a> {
 
     fn unknown_name(&mut self, name: &str, span: Span) -> Fault {
         let fault = Fault::new(span, format!("unknown name `{name}`"));
-        let fault = if self.function_names().contains(&name) {
-            fault.remedy(format!("`{name}` is a function: call it as `{name}(...)`"))
-        } else if self.open_functions.is_empty() {
-            fault
-        } else {
-            fault.remedy("a function sees only its parameters and `const` items, so pass this as an argument")
-        };
+        let call_it = self
+            .function_names()
+            .contains(&name)
+            .then(|| format!("`{name}` is a function: call it as `{name}(...)`"));
+        let pass_it = self.open_functions.first().map(|_| {
+            "a function sees only its parameters and `const` items, so pass this as an argument".into()
+        });
+        let fault = fault.prefer(
+            call_it.into_iter().chain(pass_it).reduce(|call, pass: String| format!("{pass}; or {call}")),
+        );
         let local = self.frame.scopes.iter().flat_map(|scope| scope.keys().copied());
         let words = BORDERS.map(|rule| rule.0).into_iter().chain(DIRECTIONS.map(|way| way.0));
         let constants = self.globals.constant_names(self.frame.file);

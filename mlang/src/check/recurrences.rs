@@ -20,6 +20,10 @@ impl Checker<'_> {
             .map_err(|fault| fault.remedy("go along an array with a `for` loop"))?;
         let image = self.spread_to_image(image)?;
         let (direction, (step, step_span)) = (call.direction()?, call.function()?);
+        if step.name == "sum" && self.globals.function(&step, step_span)?.is_none() {
+            return Err(Fault::new(step_span, "`sum` is no step, as it does not take two values")
+                .remedy("write `prefix_sum(a, direction)`"));
+        }
         let (source, size) = (self.value_of(&image)?, self.size_of(&image));
         let previous = self.new_value(image.ty.clone(), size, Dependence::Run("pixels"));
         let mut arguments = vec![

@@ -25,8 +25,12 @@ impl Checker<'_> {
 
     pub(super) fn gather(&mut self, call: &mut Arguments) -> Checked<Operand> {
         let image = call.value()?;
-        let x = self.one_integer(call.value()?, "a coordinate")?;
-        let y = self.one_integer(call.value()?, "a coordinate")?;
+        let mut coordinate = |coordinate: Operand| {
+            let remedy = (coordinate.ty.kind == Kind::F32)
+                .then_some("round it with `i32(v)`, or interpolate with `sample(a, x, y)`");
+            self.one_integer(coordinate, "a coordinate").map_err(|fault| fault.prefer(remedy))
+        };
+        let (x, y) = (coordinate(call.value()?)?, coordinate(call.value()?)?);
         let Bordered { image, ty, border } = self.bordered(image, call.terms.next(), Kind::Bool)?;
         let ty = Type { spread: common_spread([&x, &y]), ..ty };
         let op = Op::At { image, x: self.value_of(&x)?, y: self.value_of(&y)?, border };

@@ -46,7 +46,11 @@ static INDEX: LazyLock<HashMap<(NameSpace, &str), u32>> = LazyLock::new(|| {
         .iter()
         .zip(PRELUDE..)
         .flat_map(|((_, text), file)| text.lines().filter_map(item_name).map(move |name| (name, file)));
-    items.filter(|((_, name), file)| *file != PRELUDE || PRELUDE_EXPORTS.contains(name)).collect()
+    let mut index = HashMap::new();
+    for (name, file) in items.filter(|((_, name), file)| *file != PRELUDE || PRELUDE_EXPORTS.contains(name)) {
+        assert!(index.insert(name, file).is_none(), "the library defines `{}` twice", name.1);
+    }
+    index
 });
 
 #[derive(Default)]

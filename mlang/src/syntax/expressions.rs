@@ -54,6 +54,9 @@ impl Grammar {
             while let Some((earlier, span, its_tightness)) = waiting.pop_if(|top| top.2 >= tightness) {
                 if tightness == COMPARISON && its_tightness == COMPARISON {
                     let fault = Fault::new(token.span, "comparisons do not chain");
+                    if start[..start.len() - rest.len()].contains("cast<") {
+                        return refuse(fault.prefer(remedies::foreign_name("cast")));
+                    }
                     return refuse(fault.remedy("join two of them with `&&`, as in `a < b && b < c`"));
                 }
                 nodes.push((earlier, span));
