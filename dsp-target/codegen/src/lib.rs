@@ -13,6 +13,7 @@ mod grow;
 mod histogram;
 pub mod isa;
 mod label;
+mod lanes;
 mod mapping;
 mod opcodes;
 mod pixel_loops;

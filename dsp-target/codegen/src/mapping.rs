@@ -5,14 +5,14 @@ use kernel::graph::{BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarg
 use kernel::loops::tiling;
 use kernel::lower::{Call, Conversion, Mapping, Tiled, TimeLoop};
 use kernel::{CostModel, Style};
-use lir::{Function, Object, Unit, Val};
+use lir::{Function, Object, Place, Unit, Val};
 use plan::{
     Capabilities, Facts, FusionCosts, Margins, PerAxis, Placement, Point, Reach, Routine, Support, Target,
 };
 
 use crate::dsp::Dsp;
-use crate::pixel_loops;
 use crate::stream::{copies, overlap};
+use crate::{lanes, pixel_loops};
 
 /// The most rows that the earlier stages of one pass may add to each tile. Tiles are some tens of rows high, so
 /// recomputing more would take longer than a trip through external memory. The value is an estimate.
@@ -63,6 +63,10 @@ impl KernelTarget for Dsp {
             Unit::External => self.stream(builder, &kernel, None),
             _ => tiling::run_locally(builder, kernel),
         }
+    }
+
+    fn load_lanes(&self, builder: &mut KernelBuilder, place: Place, storage: Storage, stride: i32) -> Val {
+        lanes::load(&mut builder.lir, place, storage, stride, builder.passes.enabled(Pass::ModuloAccess))
     }
 
     /// A tile computes its own halo. But no tile holds the opposite edge, so an image that wraps round gets its margins

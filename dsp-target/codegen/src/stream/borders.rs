@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ir::{Axis, Folding, Storage};
-use kernel::graph::{Addressing, BorderRule, Counted, Node, View, WORD_BYTES};
+use kernel::graph::{Addressing, BorderRule, Counted, KernelBuilder, Node, View, WORD_BYTES};
 use lir::{Builder, Place, Val};
 use plan::{Point, Span};
 
@@ -12,15 +12,15 @@ use super::running::Summed;
 use super::{Tile, TilePass};
 
 /// More columns than this are filled by a loop.
-const MOST_UNROLLED: i32 = 4;
+const MOST_UNROLLED: usize = 4;
 
 /// A buffer, and the rule for it.
 #[derive(Clone, Copy)]
-struct BorderedBuffer {
-    layout: Addressing,
-    base: Val,
-    storage: Storage,
-    border: BorderRule,
+pub(super) struct BorderedBuffer {
+    pub layout: Addressing,
+    pub base: Val,
+    pub storage: Storage,
+    pub border: BorderRule,
 }
 
 impl TilePass<'_, '_, '_> {
@@ -61,61 +61,10 @@ impl TilePass<'_, '_, '_> {
         let (band, width) = (tile.band, self.shape.image.x);
         let sides =
             [(span.low..0, band.start == 0), (width..width + span.high, band.start + band.width == width)];
-        let sides: Vec<_> =
-            sides.into_iter().filter(|(side, is_edge)| *is_edge && !side.is_empty()).collect();
-        if sides.is_empty() {
-            return;
-        }
-        let (lanes, rows) = (self.builder.costs.word_lanes(), self.shape.tile.y + 2 * halo);
-        let (strides, lir) = (margins.layout.strides, &mut self.builder.lir);
-        lir.set_lanes(lanes);
-        // Rows that lie an odd number of words apart are in different banks.
-        let is_spread = |&spacing: &i32| {
-            spacing * strides.y % (2 * WORD_BYTES) == WORD_BYTES && spacing * lanes as i32 <= rows
-        };
-        let spacing = [1, 2, 4].into_iter().find(is_spread).unwrap_or(1);
-        let down =
-            lir.each_lane(|lane| (lane * i64::from(spacing)).min((rows - 1).into()) * i64::from(strides.y));
-        // With one row the index is a scalar, whose lanes would run along that row.
-        let first_lane = (rows == 1).then(|| {
-            let lane = lir.each_lane(|lane| lane);
-            lir.eq(lane, 0)
-        });
-        let together = spacing * lanes as i32;
-        let (vectors, last_start) =
-            (lir.int(((rows + together - 1) / together).into()), (rows - together).max(0));
-        let fill = |lir: &mut Builder, columns: &[Val]| {
-            let cells: Vec<(Val, i32)> =
-                columns.iter().flat_map(|&column| (0..spacing).map(move |row| (column, row))).collect();
-            Counted::new(vectors).from(0, together).independent(true).each(lir, |lir, row| {
-                // The last vector overlaps the one before, and so stays inside the buffer.
-                let row = lir.min(row, i64::from(last_start));
-                let start = lir.mul(row, i64::from(strides.y));
-                let start = lir.add(start, margins.base);
-                let start = lir.add(down, start);
-                let place = |lir: &mut Builder, (column, row): (Val, i32)| {
-                    let along = lir.mul(column, i64::from(strides.x));
-                    margins.layout.place(Point::new(-band.start, row - halo), Some(lir.add(start, along)))
-                };
-                let read = |&(column, row): &(Val, i32)| {
-                    let source = margins.source(lir, column, width).map(|source| place(lir, (source, row)));
-                    margins.read(lir, source)
-                };
-                for (&cell, value) in cells.iter().zip(cells.iter().map(read).collect::<Vec<_>>()) {
-                    let place = place(lir, cell);
-                    lir.store(place, margins.storage, value, first_lane);
-                }
-            });
-        };
-        if span.growth() <= 2 * MOST_UNROLLED {
-            let columns: Vec<Val> =
-                sides.into_iter().flat_map(|(side, _)| side).map(|x| lir.int(x.into())).collect();
-            return fill(lir, &columns);
-        }
-        for (side, _) in sides {
-            let count = lir.int(side.len() as i64);
-            Counted::new(count).from(side.start, 1).each(lir, |lir, column| fill(lir, &[column]));
-        }
+        let sides = sides.map(|(side, is_edge)| if is_edge { side } else { 0..0 });
+        let offset = margins.layout.place(Point::new(-band.start, -halo), None).offset;
+        let margins = BorderedBuffer { layout: Addressing { offset, ..margins.layout }, ..margins };
+        margins.fill_columns(self.builder, &sides, width, self.shape.tile.y + 2 * halo);
     }
 
     /// Fills the rows above or below the image, as far as the buffer holds them.
@@ -170,29 +119,90 @@ impl TilePass<'_, '_, '_> {
 }
 
 impl BorderedBuffer {
+    /// Fills some columns on each side of an image, in the first `rows` rows of the layout.
+    pub fn fill_columns(self, builder: &mut KernelBuilder, sides: &[Range<i32>], width: i32, rows: i32) {
+        let sides: Vec<Range<i32>> = sides.iter().filter(|side| !side.is_empty()).cloned().collect();
+        if sides.is_empty() {
+            return;
+        }
+        let lanes = builder.costs.word_lanes();
+        let (strides, lir) = (self.layout.strides, &mut builder.lir);
+        lir.set_lanes(lanes);
+        // Rows that lie an odd number of words apart are in different banks.
+        let is_spread = |&spacing: &i32| {
+            spacing * strides.y % (2 * WORD_BYTES) == WORD_BYTES && spacing * lanes as i32 <= rows
+        };
+        let spacing = [1, 2, 4].into_iter().find(is_spread).unwrap_or(1);
+        let down =
+            lir.each_lane(|lane| (lane * i64::from(spacing)).min((rows - 1).into()) * i64::from(strides.y));
+        // With one row the index is a scalar, whose lanes would run along that row.
+        let first_lane = (rows == 1).then(|| {
+            let lane = lir.each_lane(|lane| lane);
+            lir.eq(lane, 0)
+        });
+        let together = spacing * lanes as i32;
+        let (vectors, last_start) =
+            (lir.int(((rows + together - 1) / together).into()), (rows - together).max(0));
+        let fill = |lir: &mut Builder, columns: &[Val]| {
+            let cells: Vec<(Val, i32)> =
+                columns.iter().flat_map(|&column| (0..spacing).map(move |row| (column, row))).collect();
+            Counted::new(vectors).from(0, together).independent(true).each(lir, |lir, row| {
+                // The last vector overlaps the one before, and so stays inside the buffer.
+                let row = lir.min(row, i64::from(last_start));
+                let start = lir.mul(row, i64::from(strides.y));
+                let start = lir.add(start, self.base);
+                let start = lir.add(down, start);
+                let place = |lir: &mut Builder, (column, row): (Val, i32)| {
+                    let along = lir.mul(column, i64::from(strides.x));
+                    self.layout.place(Point::new(0, row), Some(lir.add(start, along)))
+                };
+                let read = |&(column, row): &(Val, i32)| {
+                    let source = self.source(lir, column, width).map(|source| place(lir, (source, row)));
+                    self.read(lir, source)
+                };
+                for (&cell, value) in cells.iter().zip(cells.iter().map(read).collect::<Vec<_>>()) {
+                    let place = place(lir, cell);
+                    lir.store(place, self.storage, value, first_lane);
+                }
+            });
+        };
+        if sides.iter().map(Range::len).sum::<usize>() <= 2 * MOST_UNROLLED {
+            let columns: Vec<Val> = sides.into_iter().flatten().map(|x| lir.int(x.into())).collect();
+            return fill(lir, &columns);
+        }
+        for side in sides {
+            let count = lir.int(side.len() as i64);
+            Counted::new(count).from(side.start, 1).each(lir, |lir, column| fill(lir, &[column]));
+        }
+    }
+
     fn read(self, lir: &mut Builder, source: Result<Place, Val>) -> Val {
         source.map_or_else(|fill| fill, |place| lir.load(place, self.storage))
     }
 
     /// Maps a position outside a line to one inside it, or to the fill value.
     fn source(self, lir: &mut Builder, position: Val, length: i32) -> Result<Val, Val> {
-        let length = i64::from(length);
-        let Folding { period, turn } = match (self.border, self.border.folding(length)) {
-            (BorderRule::Constant(fill), _) => return Err(fill),
-            (BorderRule::Wrap, _) => return Ok(lir.rem(position, length)),
-            (_, Some(folding)) => folding,
-            (_, None) => {
-                let raised = lir.max(position, 0);
-                return Ok(lir.min(raised, length - 1));
-            }
-        };
-        let range = lir.range(position);
-        let position = match range {
-            _ if range.min >= 0 && range.max < period => position,
-            _ if range.max < 0 && range.min >= -period => lir.add(position, period),
-            _ => lir.rem(position, period),
-        };
-        let returning = lir.sub(turn, position);
-        Ok(lir.min(position, returning))
+        self.border.constant().map_or_else(|| Ok(folded(lir, self.border, position, length)), Err)
     }
+}
+
+/// The position inside a line that stands for any other. Under a constant border it is the nearest.
+pub(super) fn folded(lir: &mut Builder, border: BorderRule, position: Val, length: i32) -> Val {
+    let length = i64::from(length);
+    let Folding { period, turn } = match (border, border.folding(length)) {
+        (BorderRule::Wrap, _) => return lir.rem(position, length),
+        (_, Some(folding)) => folding,
+        (_, None) => {
+            let raised = lir.max(position, 0);
+            return lir.min(raised, length - 1);
+        }
+    };
+    let range = lir.range(position);
+    let position = match range {
+        _ if range.min >= 0 && range.max < period => position,
+        _ if range.max < 0 && range.min >= -period => lir.add(position, period),
+        _ => lir.rem(position, period),
+    };
+    let returning = lir.sub(turn, position);
+    lir.min(position, returning)
 }

@@ -1,5 +1,7 @@
 //! The buffers of a pass, and how far past its tile each one reaches.
 
+use std::rc::Rc;
+
 use ir::{Axis, Storage};
 use kernel::graph::{Action, Addressing, Kernel, KernelBuilder, Node, NodeExpr, View};
 use lir::{Object, Unit, Val};
@@ -8,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::branch::Branch;
 use super::dependence::Model;
+use super::resample::{self, Footprint};
 use super::rounds::Rounds;
 use super::shape::TileShape;
 use super::{StripWork, branch, rounds, running};
@@ -16,6 +19,10 @@ use super::{StripWork, branch, rounds, running};
 pub(super) enum Content {
     /// Loads of one external image, or of its channels.
     Input(Vec<Node>),
+    /// What a tile reads of a resampled image.
+    Footprint(Rc<Footprint>),
+    /// The pixels of one such read, if they are no view of its footprint.
+    Resampled(Node),
     /// A stage's results.
     Computed(Node),
     /// A result of a loop.
@@ -64,7 +71,14 @@ impl TileBuffer {
     }
 
     pub fn comes_in(&self) -> bool {
-        matches!(self.content, Content::Input(_) | Content::Output { has_gaps: true, .. })
+        matches!(
+            self.content,
+            Content::Input(_) | Content::Footprint(_) | Content::Output { has_gaps: true, .. }
+        )
+    }
+
+    pub fn footprint(&self) -> Option<&Footprint> {
+        if let Content::Footprint(footprint) = &self.content { Some(footprint) } else { None }
     }
 
     pub fn goes_out(&self) -> bool {
@@ -89,11 +103,18 @@ impl TileBuffers {
         self.all.iter().map(|buffer| buffer.halo).fold(Point::ZERO, Point::wider)
     }
 
-    /// Finds a load whose halo an earlier band would have overwritten before it is transferred in.
+    pub fn footprints(&self) -> impl Iterator<Item = &Footprint> {
+        self.all.iter().filter_map(TileBuffer::footprint)
+    }
+
+    /// Finds a read whose pixels an earlier tile would have overwritten before it is transferred in.
     pub fn read_after_overwriting(&self, shape: TileShape) -> Option<Node> {
         let is_written =
             |object| self.all.iter().any(|out| out.goes_out() && out.external().object == object);
         self.all.iter().find_map(|buffer| {
+            if let Some(footprint) = buffer.footprint().filter(|_| shape.tile != shape.image) {
+                return is_written(footprint.source.object).then_some(footprint.reads[0].node);
+            }
             let Content::Input(loads) = &buffer.content else { return None };
             let is_safe = || Model::streams_in_place(shape.image, buffer.halo, None, shape.tile.x);
             (is_written(buffer.external().object) && !is_safe()).then_some(loads[0])
@@ -106,9 +127,12 @@ pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWo
         work.iter().flat_map(|work| work.sources).map(|&node| builder.resolve(node)).collect();
     let roots =
         kernel.actions.iter().flat_map(Action::reads).map(|read| read.node).chain(sources.iter().copied());
-    let nodes = builder.halos(roots);
+    let (nodes, reaches) = (builder.halos(roots.clone()), builder.reaches(roots));
     let halos: FxHashMap<Node, Point> = nodes.iter().copied().collect();
     let mut all = Vec::new();
+    for footprint in resample::footprints(builder, kernel.grid.extent, &reaches) {
+        add_footprint(builder, &mut all, footprint);
+    }
     for &(node, halo) in nodes.iter().rev() {
         match builder.graph[node].expr {
             NodeExpr::Load(view) if is_external(builder, view) => {
@@ -188,7 +212,8 @@ fn on_chip(builder: &KernelBuilder, content: Content, node: Node) -> TileBuffer 
 
 fn add_input(builder: &KernelBuilder, all: &mut Vec<TileBuffer>, load: Node, view: View, halo: Point) {
     let object = builder.layout(view).object;
-    let known = all.iter().position(|buffer| buffer.is_transferred() && buffer.external().object == object);
+    let holds = |it: &TileBuffer| matches!(it.content, Content::Input(_)) && it.external().object == object;
+    let known = all.iter().position(holds);
     let place = known.unwrap_or_else(|| {
         all.push(transferred(builder, view, Content::Input(Vec::new())));
         all.len() - 1
@@ -197,6 +222,15 @@ fn add_input(builder: &KernelBuilder, all: &mut Vec<TileBuffer>, load: Node, vie
     if let Content::Input(loads) = &mut all[place].content {
         loads.push(load);
     }
+}
+
+fn add_footprint(builder: &KernelBuilder, all: &mut Vec<TileBuffer>, footprint: Footprint) {
+    if let Some(halo) = footprint.halo() {
+        let staged = |node: Node| TileBuffer { halo, ..on_chip(builder, Content::Resampled(node), node) };
+        all.extend(footprint.reads.iter().map(|read| staged(read.node)));
+    }
+    let view = builder.graph[footprint.reads[0].node].expr.view().expect("it reads a view");
+    all.push(transferred(builder, view, Content::Footprint(Rc::new(footprint))));
 }
 
 /// Makes sure that a buffer holds `source` by itself, with room for the border rule of `padded`.

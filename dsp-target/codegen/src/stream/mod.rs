@@ -8,6 +8,7 @@
 //! | Find the buffers, and how far each reaches past the tile | `buffers` |
 //! | Choose the tile | `shape` |
 //! | Move tiles in and out | `transfers` |
+//! | Read an image through an affine map | `resample` |
 //! | Apply border rules, and keep undefined cells out of running sums | `borders`, `running` |
 //! | Run each stage | `stage` |
 //! | Choose its lanes, together with its loops | `vectors` |
@@ -25,6 +26,7 @@ pub mod overlap;
 mod patches;
 mod queues;
 mod regroup;
+mod resample;
 mod rounds;
 mod running;
 mod shape;
@@ -34,7 +36,9 @@ mod transfers;
 mod vectors;
 
 use ir::{Axis, Range, Storage};
-use kernel::graph::{Action, Addressing, Derived, Grid, Kernel, KernelBuilder, Node, View};
+use kernel::graph::{
+    Action, Addressing, Derived, Grid, Kernel, KernelBuilder, Node, NodeExpr, NodeInfo, View,
+};
 use kernel::loops::emit;
 use lir::{Role, Unit, Val};
 use plan::PerAxis;
@@ -118,7 +122,9 @@ impl Dsp {
             .for_each(|branch| builder.note_at(builder.graph[branch.results[0]].origin, branch.describe()));
         patches::explain_loops(builder, &buffers.nodes, shape.tile.x);
         let mut pass = TilePass { builder, kernel, work, buffers, shape, total: None };
-        for band in shape.bands() {
+        let footprints: Vec<_> = pass.buffers.footprints().collect();
+        let bands = shape.bands().flat_map(|band| resample::split_band(&footprints, shape, band));
+        for band in bands.collect::<Vec<_>>() {
             pass.bands(band);
         }
         let folded = pass.total.take().map(|total| total.across_lanes(builder));
@@ -126,7 +132,7 @@ impl Dsp {
         folded
     }
 
-    /// Reads a copy of a view whose halos would be overwritten before they come in.
+    /// Reads a copy of a view whose pixels would be overwritten before they come in.
     fn stream_through_copy(
         self,
         builder: &mut KernelBuilder,
@@ -135,10 +141,19 @@ impl Dsp {
         load: Node,
     ) -> Option<Val> {
         let scope = builder.enter_scope();
-        let (kind, range) = (builder.graph[load].kind, builder.graph[load].range);
+        let NodeInfo { kind, range, expr, .. } = builder.graph[load].clone();
         let view = builder.allocate(kernel.grid, Storage::holding(kind, range));
-        self.stream(builder, &Kernel { actions: vec![Action::store(view, load)], ..*kernel }, None);
-        let copy = builder.load(kernel.grid, view, range);
+        let copy_of = |builder: &mut KernelBuilder, load: Node| {
+            self.stream(builder, &Kernel { actions: vec![Action::store(view, load)], ..*kernel }, None);
+        };
+        let copy = if let NodeExpr::Resampled(source, resampling) = expr {
+            let pixels = builder.load(kernel.grid, source, range);
+            copy_of(builder, pixels);
+            builder.resampled(kernel.grid, view, *resampling, range)
+        } else {
+            copy_of(builder, load);
+            builder.load(kernel.grid, view, range)
+        };
         builder.remember(load, Derived::Stored, copy);
         let folded = self.stream(builder, kernel, work);
         builder.leave_scope(scope);
@@ -226,6 +241,7 @@ impl TilePass<'_, '_, '_> {
                         sources.push((load, view));
                     }
                 }
+                Content::Footprint(ref footprint) => self.read_footprint(tile, &buffer, footprint),
                 Content::Computed(node) => {
                     let view = self.view(&buffer, tile, 0);
                     self.stage(tile, buffer.halo, vec![Action::store(view, node)]);
@@ -234,7 +250,7 @@ impl TilePass<'_, '_, '_> {
                 }
                 Content::Regrouped(node) => sources.push((node, self.view(&buffer, tile, 0))),
                 Content::Outcome(node) => self.run_loop(tile, node),
-                Content::Waiting(_) => {}
+                Content::Waiting(_) | Content::Resampled(_) => {}
                 Content::Queue(node) => queues.push((node, self.view(&buffer, tile, 0))),
                 Content::Output { ref views, .. } => {
                     targets.extend(views.iter().map(|&view| (view, self.channel(&buffer, tile, view))));

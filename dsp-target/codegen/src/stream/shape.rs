@@ -9,6 +9,7 @@ use lir::{Builder, Unit, Val};
 use plan::{Point, Span};
 
 use super::buffers::{Content, TileBuffer, TileBuffers};
+use super::resample::Footprint;
 use super::{StripWork, stage};
 use crate::dma::Tiles;
 use crate::dsp::Dsp;
@@ -97,6 +98,9 @@ impl TileShape {
 
     /// The size of one slot of a buffer, with room for the vectors that run past its end.
     pub fn bytes(self, buffer: &TileBuffer) -> u64 {
+        if let Some(footprint) = buffer.footprint() {
+            return footprint.slot_bytes(self.tile);
+        }
         let overrun = self.down.map_or(0, |_| self.lanes / WORD_BYTES - 1);
         let rows = (self.tile.y + 2 * buffer.halo.y + overrun) as u64;
         let pixels = rows * self.pitch as u64 + (3 * self.lanes + self.margin) as u64;
@@ -105,6 +109,9 @@ impl TileShape {
 
     /// The cycles in which one tile of a buffer moves. Rows with no gaps between them move as one.
     fn transfer_cycles(self, dma: DmaInfo, buffer: &TileBuffer) -> f64 {
+        if let Some(footprint) = buffer.footprint() {
+            return footprint.transfer_cycles(dma, self.tile);
+        }
         let (row_bytes, rows) = (f64::from(self.tile.x * buffer.pixel_bytes), f64::from(self.tile.y));
         match self.tile.x == self.image.x && self.pitch == self.image.x {
             true => dma.transfer_cycles(row_bytes * rows, 1.0),
@@ -151,7 +158,11 @@ impl Dsp {
         let fits = |shape: TileShape| fits(builder, shape, buffers);
         let is_positioned = buffers.nodes.iter().any(|&(node, _)| {
             let info = &builder.graph[node];
-            info.is_one_line() || matches!(info.expr, NodeExpr::Position(..) | NodeExpr::Permuted(..))
+            info.is_one_line()
+                || matches!(
+                    info.expr,
+                    NodeExpr::Position(..) | NodeExpr::Permuted(..) | NodeExpr::Resampled(..)
+                )
         });
         let only_stores =
             work.is_none() && kernel.actions.iter().all(|action| matches!(action, Action::Store { .. }));
@@ -185,12 +196,14 @@ impl Dsp {
 
         // Each band needs its neighbours' halos to lie inside the image.
         let narrowest = if work.is_some() { image.x } else { (2 * halo.x).max(lanes) };
+        let grain = buffers.footprints().map(Footprint::phases).fold(lanes, common_multiple);
         let widths =
-            (1..=image.x / narrowest).map(|count| divide_up(divide_up(image.x, count), lanes) * lanes);
+            (1..=image.x / narrowest).map(|count| divide_up(divide_up(image.x, count), grain) * grain);
         let mut widths = widths
             .map(|width| width.min(image.x))
             .filter(|&width| (image.x - 1) % width >= halo.x || width == image.x);
-        let wanted_rows = (2 * halo.y + FEWEST_ROWS).min(image.y);
+        let wanted_rows = buffers.footprints().map(|footprint| footprint.wanted_rows(self.dma));
+        let wanted_rows = wanted_rows.fold(2 * halo.y + FEWEST_ROWS, i32::max).min(image.y);
         let mut shape = of_width(image.x);
         while !fits(shape.with(wanted_rows, 1))
             && let Some(width) = widths.next()
@@ -248,12 +261,15 @@ impl Dsp {
         });
         let stages = buffers.all.iter().filter(|buffer| buffer.padded.is_some()).count() as f64;
         let columns = if shape.joins_rows { 1.0 } else { f64::from(divide_up(shape.tile.x, shape.lanes)) };
-        let loops = 1.0 + 3.0 * stages + columns * stages.max(1.0);
+        let mut loops = 1.0 + 3.0 * stages + columns * stages.max(1.0);
         let stores = Work::memory(kernel.actions.len() as f64 / f64::from(shape.lanes)) * pixels(Point::ZERO);
-        let work = buffers
+        let mut work = buffers
             .nodes
             .iter()
             .fold(stores, |work, &(node, halo)| work + stage::work_per_pixel(builder, node) * pixels(halo));
+        for (copying, more_loops) in buffers.footprints().map(|footprint| footprint.work(shape.tile)) {
+            (work, loops) = (work + copying, loops + more_loops);
+        }
         let computing = builder.costs.cycles(work)
             + cycles_per_pixel * pixels(Point::ZERO)
             + loops * builder.costs.loop_overhead;
@@ -294,6 +310,10 @@ fn spread_columns(builder: &KernelBuilder, buffers: &TileBuffers, least: i32) ->
             access_cost: SELECTION_GAIN * f64::from(most) * builder.costs.slots.memory,
         },
     )
+}
+
+fn common_multiple(a: i32, b: i32) -> i32 {
+    (1..b).map(|times| a * times).find(|multiple| multiple % b == 0).unwrap_or(a * b)
 }
 
 pub(super) fn divide_up(total: i32, part: i32) -> i32 {

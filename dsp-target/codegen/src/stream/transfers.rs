@@ -14,7 +14,12 @@ impl TilePass<'_, '_, '_> {
     pub(super) fn start_inputs(&mut self, tile: Tile, is_first: bool) -> u32 {
         let inputs: Vec<TileBuffer> =
             self.buffers.all.iter().filter(|buffer| buffer.comes_in()).cloned().collect();
+        let mut count = 0;
         for buffer in &inputs {
+            if let Some(footprint) = buffer.footprint() {
+                count += self.fetch_footprint(tile, buffer, footprint, is_first);
+                continue;
+            }
             let (halo, margins) = (buffer.halo.y, buffer.external_margins());
             let shared = if is_first { 0 } else { 2 * halo };
             let (above, below) =
@@ -34,8 +39,9 @@ impl TilePass<'_, '_, '_> {
                 row_bytes: columns.len() as i32 * buffer.pixel_bytes,
             };
             self.start_promptly(info, [from, to], rows);
+            count += 1;
         }
-        inputs.len() as u32
+        count
     }
 
     /// A program's first transfer starts with one row by itself, which needs fewer registers to be set.
@@ -71,11 +77,20 @@ impl TilePass<'_, '_, '_> {
 
     /// Copies the rows that two tiles share from one's slot to the other's, so that no row comes in twice.
     pub(super) fn hand_on_halos(&mut self, tile: Tile, next: Tile) {
-        for buffer in self.buffers.all.clone().iter().filter(|buffer| buffer.comes_in() && buffer.halo.y > 0)
-        {
-            let row = i64::from(self.shape.layout(buffer).strides.y);
-            let (bytes, far) = (2 * i64::from(buffer.halo.y) * row, i64::from(self.shape.tile.y) * row);
-            let (from, to) = if self.is_backward() { (0, far) } else { (far, 0) };
+        for buffer in self.buffers.all.clone().iter().filter(|buffer| buffer.comes_in()) {
+            let extent = self.shape.tile;
+            let (start, row, rows, shared) = match buffer.footprint() {
+                Some(it) => (it.padding(), it.pitch(extent), it.rows.count(extent), it.shared_rows(extent)),
+                None => {
+                    let shared = 2 * i64::from(buffer.halo.y);
+                    (0, self.shape.layout(buffer).strides.y.into(), i64::from(extent.y) + shared, shared)
+                }
+            };
+            if shared == 0 {
+                continue;
+            }
+            let (bytes, far) = (shared * row, start + (rows - shared) * row);
+            let (from, to) = if self.is_backward() { (start, far) } else { (far, start) };
             let starts = [(tile, from), (next, to)].map(|(tile, offset)| {
                 let slot = self.slot_start(buffer, tile);
                 self.builder.lir.add(slot, offset)

@@ -6,7 +6,8 @@ use plan::{PerAxis, Point};
 use smallvec::SmallVec;
 
 use super::{
-    BorderRule, Grid, KernelBuilder, Node, NodeExpr, NodeInfo, Padding, Pick, Shifted, Sweep, View, Window,
+    BorderRule, Grid, KernelBuilder, Node, NodeExpr, NodeInfo, Padding, Pick, Resampling, Shifted, Sweep,
+    View, Window,
 };
 
 /// A node, or an integer constant.
@@ -72,6 +73,19 @@ impl KernelBuilder<'_> {
     /// An indexed load from `view`. `bytes` is the offset from the current cell's address.
     pub fn lookup(&mut self, grid: Grid, view: View, bytes: Node, range: Range) -> Node {
         self.access(NodeExpr::Lookup { view, bytes }, grid, range)
+    }
+
+    /// `view`, whose values lie in `range`, read through an affine map.
+    pub fn resampled(&mut self, grid: Grid, view: View, resampling: Resampling, range: Range) -> Node {
+        let range = resampling.border.constant().map_or(range, |fill| range.union(self.lir.range(fill)));
+        let (expr, kind) = (NodeExpr::Resampled(view, Box::new(resampling)), self.views[view].storage.kind());
+        let info = self.graph.describe(expr, kind, range, self.lir.origin());
+        self.graph.insert(NodeInfo {
+            grid: Some(grid),
+            is_certain: false,
+            batch: self.views[view].batch,
+            ..info
+        })
     }
 
     pub fn elem(&mut self, elem: Elem, operands: &[Node]) -> Node {

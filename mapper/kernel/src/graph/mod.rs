@@ -23,8 +23,8 @@ mod variable;
 mod view;
 
 use cranelift_entity::PrimaryMap;
-use ir::{Axis, Combine, Note, Origin, Passes};
-use lir::{Builder, Val};
+use ir::{Axis, Combine, Note, Origin, Passes, Storage};
+use lir::{Builder, Place, Val};
 use plan::{PerAxis, Point, Reach};
 use smallvec::{SmallVec, smallvec};
 
@@ -32,7 +32,8 @@ pub use self::compose::{NodeArg, confine};
 pub use self::control::{Counted, OFFSETS, either, when};
 pub use self::grid::{Grid, Region};
 pub use self::nodes::{
-    BorderRule, DEEPEST_NODE, Node, NodeExpr, NodeGraph, NodeInfo, Padding, Pick, Shifted, Sweep, Window,
+    BorderRule, DEEPEST_NODE, Node, NodeExpr, NodeGraph, NodeInfo, Padding, Pick, Resampling, Shifted, Sweep,
+    Window,
 };
 pub use self::pixel_loop::{LookupTable, TypedLoop, mask_of};
 pub use self::scope::Derived;
@@ -116,6 +117,11 @@ pub trait KernelTarget: Sync {
         reach: Reach,
     ) -> Node {
         builder.padded(source, border, reach)
+    }
+
+    /// Loads a vector whose lanes run along a row, `stride` elements apart.
+    fn load_lanes(&self, builder: &mut KernelBuilder, place: Place, storage: Storage, stride: i32) -> Val {
+        builder.lir.load_strided(place, storage, stride as u32)
     }
 
     /// The cell at `position` of a line that continues into other blocks, as `padding` says.

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ir::{Axis, Combine, Elem, Kind, Origin, Range, Value};
 use lir::Val;
-use plan::{PerAxis, Point, Reach, Span};
+use plan::{Affine, PerAxis, Point, Reach, Span};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -81,6 +81,16 @@ pub struct Sweep {
     pub inflow: Option<Val>,
 }
 
+/// How the cells of a node follow from an image of any size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Resampling {
+    pub size: Point,
+    pub map: PerAxis<Affine>,
+    pub border: BorderRule,
+    /// How far past its own edges the node is read. The map continues there.
+    pub reach: Reach,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum NodeExpr {
     /// The same in every cell of a block.
@@ -94,6 +104,8 @@ pub enum NodeExpr {
         view: View,
         bytes: Node,
     },
+    /// A view, read through an affine map. The target replaces it with a load before it runs a kernel's loops.
+    Resampled(View, Box<Resampling>),
     /// A padded image, read at computed offsets. They count from the lowest corner of `reach`.
     Nearby {
         source: Node,
@@ -136,7 +148,7 @@ impl NodeExpr {
         let here = |node: &Node| (*node, Reach::default());
         let read = |read: &Shifted| (read.node, Reach::at(read.offset));
         match self {
-            Self::Uniform(_) | Self::Position(..) | Self::Load(_) => smallvec![],
+            Self::Uniform(_) | Self::Position(..) | Self::Load(_) | Self::Resampled(..) => smallvec![],
             Self::Lookup { bytes: source, .. } | Self::Pad(_, source) | Self::Confine(source, _) => {
                 smallvec![here(source)]
             }
@@ -159,7 +171,7 @@ impl NodeExpr {
 
     pub fn view(&self) -> Option<View> {
         match *self {
-            Self::Load(view) | Self::Lookup { view, .. } => Some(view),
+            Self::Load(view) | Self::Lookup { view, .. } | Self::Resampled(view, _) => Some(view),
             _ => None,
         }
     }
@@ -262,6 +274,7 @@ impl NodeGraph {
                 (info.padded, info.continues) = (false, PerAxis::default());
                 info.is_certain &= range.contains(self[source.node].range);
             }
+            NodeExpr::Resampled(..) => (info.padded, info.varies) = (true, PerAxis::new(true, true)),
             NodeExpr::Pad(padding, _) => {
                 (info.padded, info.varies) = (true, PerAxis::new(true, true));
                 info.continues[padding.axis] = Some(padding);

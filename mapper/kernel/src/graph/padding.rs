@@ -56,10 +56,16 @@ impl KernelBuilder<'_> {
 
     /// The halo of each node: how far outside a tile or a block it is read. Users come first.
     pub fn halos(&self, roots: impl Iterator<Item = Node>) -> Vec<(Node, Point)> {
+        let halo = |(node, reach): (Node, Reach)| (node, reach.map(|span| span.furthest().max(0)));
+        self.reaches(roots).into_iter().map(halo).collect()
+    }
+
+    /// The same, as the offsets at which each node is read.
+    pub fn reaches(&self, roots: impl Iterator<Item = Node>) -> Vec<(Node, Reach)> {
         let mut reaches = FxHashMap::<Node, Reach>::default();
-        let halo = |node: Node| {
-            let (mut reach, expr) = (reaches.get(&node).copied().unwrap_or_default(), &self.graph[node].expr);
-            let halo = reach.map(|span| span.furthest().max(0));
+        let reach = |node: Node| {
+            let (own, expr) = (reaches.get(&node).copied().unwrap_or_default(), &self.graph[node].expr);
+            let (mut reach, halo) = (own, own.map(|span| span.furthest().max(0)));
             if matches!(expr, NodeExpr::Pad(..) | NodeExpr::Loop(..)) {
                 reach = Reach::of_halo(halo);
             }
@@ -74,8 +80,8 @@ impl KernelBuilder<'_> {
                     .and_modify(|known| *known = known.union(read))
                     .or_insert(read);
             }
-            (node, halo)
+            (node, own)
         };
-        self.cone(roots, |_| true).into_iter().map(halo).collect()
+        self.cone(roots, |_| true).into_iter().map(reach).collect()
     }
 }

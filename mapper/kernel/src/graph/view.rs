@@ -73,10 +73,10 @@ impl ViewInfo {
     }
 
     /// How many elements apart neighbouring lanes lie, where they share a memory.
-    fn lane_stride(&self, lanes: u32, axis: Axis) -> u32 {
+    fn lane_stride(&self, lanes: u32, axis: Axis) -> i32 {
         self.layout()
             .filter(|_| lanes > 0)
-            .map_or(1, |layout| layout.strides[axis] as u32 / self.storage.bytes())
+            .map_or(1, |layout| layout.strides[axis] / self.storage.bytes() as i32)
     }
 
     pub fn layout(&self) -> Option<Addressing> {
@@ -184,11 +184,14 @@ impl KernelBuilder<'_> {
     pub fn read_cell(&mut self, view: View, cell: Point, index: Option<Val>) -> Val {
         let info = &self.views[view];
         match &info.home {
-            Backing::Memory(layout) => self.lir.load_strided(
-                layout.place(cell, index),
-                info.storage,
-                info.lane_stride(self.lir.lanes(), self.direction.axis),
-            ),
+            Backing::Memory(layout) => {
+                let (place, axis, target) = (layout.place(cell, index), self.direction.axis, self.target);
+                let (storage, stride) = (info.storage, info.lane_stride(self.lir.lanes(), axis));
+                match axis {
+                    Axis::X => target.load_lanes(self, place, storage, stride),
+                    Axis::Y => self.lir.load_strided(place, storage, stride as u32),
+                }
+            }
             Backing::Registers { width, cells } => {
                 cells[(cell.y * width + cell.x) as usize].expect("the cell is written before it is read")
             }
@@ -204,7 +207,7 @@ impl KernelBuilder<'_> {
         guard: Option<Val>,
     ) {
         let info = &mut self.views[view];
-        let stride = info.lane_stride(self.lir.lanes(), self.direction.axis);
+        let stride = info.lane_stride(self.lir.lanes(), self.direction.axis) as u32;
         match &mut info.home {
             Backing::Memory(layout) => {
                 self.lir.store_strided(layout.place(cell, index), info.storage, stride, value, guard)

@@ -254,6 +254,7 @@ impl<'n, 'a> Cells<'n, 'a> {
                 confine(&mut self.builder.lir, index, last)
             }
             NodeExpr::Loop(..) | NodeExpr::Outcome(..) => unreachable!("a loop is a stage of its own"),
+            NodeExpr::Resampled(..) => unreachable!("the target has put a load in its place"),
             NodeExpr::Sweep(sweep, source) => self.sweep(node, sweep, source, cell),
         }
     }
