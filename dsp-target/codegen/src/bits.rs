@@ -109,7 +109,7 @@ impl Dsp {
         self.for_each_strip(
             builder,
             self.grid(),
-            StripWork { sources, targets, backward: false, by_columns: false, cycles_per_pixel, body },
+            StripWork { sources, targets, backward: false, column_lanes: None, cycles_per_pixel, body },
         );
         builder.resident_bytes -= reserved;
     }
@@ -142,17 +142,11 @@ impl Dsp {
         let span = 8 * lanes as i32;
         let (whole, rest) = (self.size.x / span, self.size.x % span);
         for_each_column(builder, whole * lanes as i32 + i32::from(rest > 0), 1, false, |builder, column| {
-            column.for_each_row(
-                builder,
-                strip,
-                [eights, bits],
-                Order::Downward,
-                |builder, [at_bools, at_bits]| {
-                    let quads = [0, WORD_BYTES].map(|x| layout.place(Point::new(x, 0), at_bools));
-                    let valid = column.vectors[0].inside.map(|_| rest.into());
-                    body(builder, quads, builder.layout(bits).place(Point::ZERO, at_bits), valid);
-                },
-            );
+            column.for_each_row(builder, strip, &[eights, bits], Order::Downward, |builder, at| {
+                let quads = [0, WORD_BYTES].map(|x| layout.place(Point::new(x, 0), at[0]));
+                let valid = column.vectors[0].inside.map(|_| rest.into());
+                body(builder, quads, builder.layout(bits).place(Point::ZERO, at[1]), valid);
+            });
         });
         builder.lir.set_lanes(0);
     }

@@ -5,6 +5,7 @@ use kernel::CostModel;
 use kernel::graph::Grid;
 use lir::Unit;
 use machine::DspMachine;
+use machine::dsp::Latency;
 use plan::Point;
 
 use crate::costs;
@@ -15,6 +16,7 @@ pub struct Dsp {
     pub size: Point,
     pub costs: CostModel,
     pub dma: DmaInfo,
+    pub latency: Latency,
 }
 
 impl Dsp {
@@ -23,6 +25,7 @@ impl Dsp {
             size: Point::new(width as i32, height as i32),
             costs: costs::model(machine),
             dma: costs::dma(machine),
+            latency: machine.latency,
         }
     }
 

@@ -23,23 +23,32 @@ struct ResidentRows {
     row_bytes: i32,
     pitch: i64,
     rows: i64,
-    size: Point,
+    /// The height of the source, and the width of the result.
+    height: i32,
+    width: i32,
     keys: Range,
 }
 
 impl Dsp {
-    pub fn gather_pixels(self, builder: &mut KernelBuilder, source: Node, at: PerAxis<Node>) -> Node {
+    /// Reads `source`, an image of `size`, for each pixel.
+    pub fn gather_pixels(
+        self,
+        builder: &mut KernelBuilder,
+        source: Node,
+        size: Point,
+        at: PerAxis<Node>,
+    ) -> Node {
         let (grid, kind, range) = (self.grid(), builder.graph[source].kind, builder.graph[source].range);
-        let external = builder.in_memory(grid, source);
+        let external = copies::in_external_memory(builder, self.sized(size).grid(), source);
         let (source, storage, resident) =
             (builder.layout(external), builder.views[external].storage, builder.resident_bytes);
-        let row_bytes = (self.size.x - 1) * source.strides.x + storage.bytes() as i32;
+        let row_bytes = (size.x - 1) * source.strides.x + storage.bytes() as i32;
         let pitch = i64::from((row_bytes as u32).next_multiple_of(ROW_ALIGNMENT));
-        let rows = ((builder.costs.memory / MEMORY_SHARE) as i64 / pitch).clamp(1, self.size.y.into());
+        let rows = ((builder.costs.memory / MEMORY_SHARE) as i64 / pitch).clamp(1, size.y.into());
         let object = copies::resident_object(builder, (rows * pitch) as u64);
         let view = builder.view_of(Addressing { object, offset: 0, strides: Point::ZERO }, storage);
 
-        let [x, y] = Axis::BOTH.map(|axis| builder.confine(at[axis], i64::from(self.size[axis]) - 1));
+        let [x, y] = Axis::BOTH.map(|axis| builder.confine(at[axis], i64::from(size[axis]) - 1));
         let key = builder.weighted_sum(&[(source.strides.x.into(), x.into()), (pitch, y.into())]).node;
         let window = ResidentRows {
             source,
@@ -47,7 +56,8 @@ impl Dsp {
             row_bytes,
             pitch,
             rows,
-            size: self.size,
+            height: size.y,
+            width: self.size.x,
             keys: builder.graph[key].range,
         };
         let target = builder.allocate(grid, Storage::holding(kind, range));
@@ -61,7 +71,7 @@ impl Dsp {
                 sources: &[key],
                 targets: &[target],
                 backward: false,
-                by_columns: false,
+                column_lanes: None,
                 cycles_per_pixel,
                 body: &mut body,
             },
@@ -77,7 +87,7 @@ impl ResidentRows {
         builder.lir.set_lanes(builder.costs.word_lanes());
         let [first, last] = self.wanted_rows(builder, strip);
         let further = builder.lir.sub(last, first);
-        let further = builder.lir.assume(further, Range::new(0, i64::from(self.size.y) - 1));
+        let further = builder.lir.assume(further, Range::new(0, i64::from(self.height) - 1));
         let refills = builder.lir.div(further, self.rows);
         let turns = builder.lir.add(refills, 1);
         Counted::new(turns).each(builder, |builder, turn| {
@@ -110,9 +120,9 @@ impl ResidentRows {
                 lir.set(extreme, start);
                 (combine, extreme, start)
             });
-        for_each_column(builder, self.size.x, 1, false, |builder, column| {
-            column.for_each_row(builder, strip, [keys], Order::Downward, |builder, [at]| {
-                let key = builder.read_cell(keys, Point::ZERO, at);
+        for_each_column(builder, self.width, 1, false, |builder, column| {
+            column.for_each_row(builder, strip, &[keys], Order::Downward, |builder, at| {
+                let key = builder.read_cell(keys, Point::ZERO, at[0]);
                 let lir = &mut builder.lir;
                 for (combine, extreme, neutral) in extremes {
                     let key = column.vectors[0].inside.map_or(key, |inside| lir.select(inside, key, neutral));
@@ -133,9 +143,9 @@ impl ResidentRows {
     fn pick(self, builder: &mut KernelBuilder, strip: &Strip, lowest_key: Val) {
         let views @ [keys, target] = [strip.sources[0], strip.targets[0]];
         let last = self.rows * self.pitch - i64::from(builder.views[self.view].storage.bytes());
-        for_each_column(builder, self.size.x, 1, false, |builder, column| {
-            column.for_each_row(builder, strip, views, Order::Downward, |builder, [from, to]| {
-                let key = builder.read_cell(keys, Point::ZERO, from);
+        for_each_column(builder, self.width, 1, false, |builder, column| {
+            column.for_each_row(builder, strip, &views, Order::Downward, |builder, at| {
+                let key = builder.read_cell(keys, Point::ZERO, at[0]);
                 let offset = builder.lir.sub(key, lowest_key);
                 let offset = builder.lir.forget(offset);
                 let confined = confine(&mut builder.lir, offset, last);
@@ -143,7 +153,7 @@ impl ResidentRows {
                     builder.read_cell(self.view, Point::ZERO, Some(confined)),
                     builder.lir.eq(confined, offset),
                 );
-                builder.write_cell(target, Point::ZERO, to, value, Some(is_here));
+                builder.write_cell(target, Point::ZERO, at[1], value, Some(is_here));
             });
         });
     }

@@ -69,7 +69,7 @@ impl Growth {
             if grid.extent.x > lanes as i32 { self.with_neighbouring_words(builder, set) } else { set };
         let (resident, zero) = (builder.resident_bytes, builder.lir.int(0));
         builder.lir.set_lanes(lanes);
-        let carries = row_of(builder, grid.extent.x, Storage::U32, zero);
+        let carries = row_of(builder, grid.extent.x, Storage::U32, Some(zero));
         let changes = builder.lir.variable(Kind::Int, Unit::Vector, words);
         builder.lir.set(changes, zero);
         builder.lir.set_lanes(0);
@@ -85,7 +85,7 @@ impl Growth {
                 sources,
                 targets: &[self.set],
                 backward,
-                by_columns: false,
+                column_lanes: None,
                 cycles_per_pixel,
                 body: &mut body,
             },
@@ -129,7 +129,7 @@ impl Growth {
             let previous = builder.lir.variable(Kind::Int, Unit::Vector, Range::of(Storage::U32));
             builder.lir.set(previous, carry);
             let order = if backward { Order::Upward } else { Order::Downward };
-            column.for_each_row(builder, strip, views, order, |builder, at| {
+            column.for_each_row(builder, strip, &views, order, |builder, at| {
                 let mut read = |view: View, at| {
                     let words = builder.read_cell(view, Point::ZERO, at);
                     inside.map_or(words, |inside| builder.lir.select(inside, words, 0))

@@ -29,7 +29,7 @@ impl Dsp {
         let first = builder.sub(area, highest);
         let first = builder.select(is_inside, first, place);
         let at = PerAxis::new(builder.rem(first, width), builder.div(first, width));
-        let numbers = self.gather_pixels(builder, counts, at);
+        let numbers = self.gather_pixels(builder, counts, self.size, at);
         builder.select(is_inside, numbers, 0)
     }
 

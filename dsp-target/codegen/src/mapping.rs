@@ -1,9 +1,11 @@
 //! The DSP as the planner and the lowering see it.
 
-use ir::{Axis, Combine, Pass, Passes, Size, Storage};
-use kernel::graph::{BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Node, confine};
+use ir::{Affine, Axis, Combine, Pass, Passes, Size, Storage};
+use kernel::graph::{
+    BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Node, Resampling, confine,
+};
 use kernel::loops::tiling;
-use kernel::lower::{Call, Conversion, Mapping, Tiled, TimeLoop};
+use kernel::lower::{Call, Conversion, Mapping, Recurrence, Resampled, Tiled, TimeLoop};
 use kernel::{CostModel, Style};
 use lir::{Function, Object, Place, Unit, Val};
 use plan::{
@@ -17,6 +19,8 @@ use crate::{lanes, pixel_loops};
 /// The most rows that the earlier stages of one pass may add to each tile. Tiles are some tens of rows high, so
 /// recomputing more would take longer than a trip through external memory. The value is an estimate.
 const MOST_RECOMPUTED_ROWS: u32 = 14;
+/// A map whose steps are not whole brings in every pixel between those that it reads. Past this ratio it is a gather.
+const SPARSEST_RATIO: i32 = 64;
 
 impl Target for Dsp {
     fn capabilities(&self) -> Capabilities {
@@ -39,6 +43,16 @@ impl Target for Dsp {
         }
     }
 
+    fn resamples(&self, _: Size, _: Size, map: PerAxis<Affine>) -> bool {
+        let is_dense =
+            |Affine { scale, divisor, .. }| divisor == 1 || scale.abs() / divisor <= SPARSEST_RATIO;
+        is_dense(map.x) && is_dense(map.y)
+    }
+
+    fn runs_recurrence(&self, facts: &Facts, looped: &ir::Loop) -> bool {
+        pixel_loops::fits_registers(facts, &looped.body)
+    }
+
     fn indexes_halo(&self, _: Size, _: Reach, _: Storage) -> bool {
         true
     }
@@ -49,7 +63,7 @@ impl Target for Dsp {
 
     fn routine(&self, routine: Routine) -> Option<Support> {
         let fills_outputs = match routine {
-            Routine::Histogram(Combine::Sum) | Routine::Scan(..) | Routine::Grow { .. } => true,
+            Routine::Histogram(_) | Routine::Scatter(_) | Routine::Scan(..) | Routine::Grow { .. } => true,
             Routine::Label { .. } | Routine::Pixel(_) => false,
             _ => return None,
         };
@@ -118,8 +132,19 @@ impl Mapping for Dsp {
         from: Grid,
         at: PerAxis<Node>,
     ) -> Node {
-        assert_eq!(grid, from, "the DSP gathers within one size");
-        self.sized(grid.image).gather_pixels(builder, source, at)
+        self.sized(grid.image).gather_pixels(builder, source, from.image, at)
+    }
+
+    fn resample(&self, builder: &mut KernelBuilder, resampled: Resampled) -> Node {
+        let Resampled { grid, source, from, map, border, reach } = resampled;
+        let (view, reach) =
+            (copies::in_external_memory(builder, from, source), reach.union(Reach::default()));
+        let resampling = Resampling { size: from.image, map, border, reach };
+        builder.resampled(grid, view, resampling, builder.graph[source].range)
+    }
+
+    fn recur(&self, builder: &mut KernelBuilder, recurrence: Recurrence) -> Vec<Node> {
+        self.sized(recurrence.grid.image).recurrence(builder, recurrence)
     }
 
     fn displaced(
@@ -153,7 +178,13 @@ impl Mapping for Dsp {
                 dsp.scan(builder, &call.scans(), source, Some(home))
             }
             Routine::Histogram(_) => {
-                call.histogram(builder, |builder, histogram| dsp.count(builder, histogram))
+                call.histogram(builder, |builder, histogram| dsp.histogram(builder, histogram))
+            }
+            Routine::Scatter(combine) => {
+                let (grid, home) = (call.result_grid(), call.home(builder));
+                let at = PerAxis::new(call.operands[1], call.operands[2]);
+                let bins = dsp.scatter(builder, combine, source, at, grid.image, home);
+                builder.load(grid, bins, call.range)
             }
             Routine::Grow { diagonal } => {
                 let home = call.home(builder);

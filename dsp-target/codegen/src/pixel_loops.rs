@@ -8,19 +8,29 @@ use crate::dsp::Dsp;
 /// Whether a loop should run for a few vectors at a time. Its state then stays on the chip, but its scalar work is
 /// repeated for every few vectors.
 pub(crate) fn pays_on_registers(dsp: Dsp, facts: &Facts, looped: &ir::Loop) -> bool {
-    let images = |looped: &ir::Loop| {
-        Vec::from_iter(looped.carried.iter().map(|it| it.current).filter(|&it| facts.is_image(it)))
-    };
-    let suits = |looped: &ir::Loop| facts.counts_in_a_word(looped) && !images(looped).is_empty();
-    if !suits(looped) || looped.body.any(&|inst| matches!(inst, InstKind::Loop(inner) if !suits(inner))) {
+    let images = carried_images(facts, looped);
+    if !suits(facts, looped) || !fits_registers(facts, &looped.body) {
         return false;
     }
     let (lanes, mut vector_cycles) = (f64::from(dsp.costs.lanes()), 0.0);
     looped.body.walk_ops(|dest, _| vector_cycles += f64::from(facts.is_image(dest)));
-    let bytes: u32 = images(looped).into_iter().map(|image| facts.storage(image).bytes()).sum();
+    let bytes: u32 = images.iter().map(|&image| facts.storage(image).bytes()).sum();
     let transfers = 2.0 * f64::from(bytes) * lanes / dsp.dma.bytes_per_cycle;
-    let waits = 2.0 * dsp.dma.latency * lanes / facts.size(images(looped)[0]).pixels() as f64;
+    let waits = 2.0 * dsp.dma.latency * lanes / facts.size(images[0]).pixels() as f64;
     scalar_cycles(facts, looped) <= transfers.max(vector_cycles) + waits
+}
+
+/// Whether the loops in a block can all run on registers.
+pub(crate) fn fits_registers(facts: &Facts, block: &ir::Block) -> bool {
+    !block.any(&|inst| matches!(inst, InstKind::Loop(inner) if !suits(facts, inner)))
+}
+
+fn suits(facts: &Facts, looped: &ir::Loop) -> bool {
+    facts.counts_in_a_word(looped) && !carried_images(facts, looped).is_empty()
+}
+
+fn carried_images(facts: &Facts, looped: &ir::Loop) -> Vec<ir::Value> {
+    looped.carried.iter().map(|it| it.current).filter(|&it| facts.is_image(it)).collect()
 }
 
 /// Estimates the cycles of an iteration's scalar work. Latencies count only if a result is carried or tested.

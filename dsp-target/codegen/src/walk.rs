@@ -58,13 +58,14 @@ pub fn for_each_column(
     }
 }
 
-/// A row in the chip's memory, filled with `value` and padded to whole vectors. Later passes leave room for it.
-pub fn row_of(builder: &mut KernelBuilder, width: i32, storage: Storage, value: Val) -> View {
+/// A row in the chip's memory, filled with any `value` and padded to whole vectors. Later passes leave room for it.
+pub fn row_of(builder: &mut KernelBuilder, width: i32, storage: Storage, value: Option<Val>) -> View {
     let object = copies::resident_object(
         builder,
         (width as u64 + u64::from(builder.costs.lanes())) * u64::from(storage.bytes()),
     );
     let row = builder.view_of(Addressing::dense(object, 0, storage.bytes() as i32), storage);
+    let Some(value) = value else { return row };
     for_each_column(builder, width, 1, true, |builder, column| {
         let at = column.start(builder, row);
         builder.write_cell(row, Point::ZERO, Some(at), value, None);
@@ -79,25 +80,37 @@ impl Column {
         builder.views[view].base.map_or(along, |base| builder.lir.add(base, along))
     }
 
+    pub fn starts(&self, builder: &mut KernelBuilder, views: &[View]) -> Vec<Option<Val>> {
+        views.iter().map(|&view| Some(self.start(builder, view))).collect()
+    }
+
     /// Runs `body` for each of the strip's rows in the image, with where the column lies in each view.
-    pub fn for_each_row<const N: usize>(
+    pub fn for_each_row(
         &self,
         builder: &mut KernelBuilder,
         strip: &Strip,
-        views: [View; N],
+        views: &[View],
         order: Order,
-        body: impl FnOnce(&mut KernelBuilder, [Option<Val>; N]),
+        body: impl FnOnce(&mut KernelBuilder, &[Option<Val>]),
     ) {
         let first_row =
             if order == Order::Upward { builder.lir.sub(strip.rows, 1) } else { builder.lir.int(0) };
-        let starts = views.map(|view| {
+        let start = |&view: &View| {
             let (start, stride) = (self.start(builder, view), builder.layout(view).strides[Axis::Y]);
             let down = builder.lir.mul(first_row, i64::from(stride));
             (builder.lir.add(start, down), if order == Order::Upward { -stride } else { stride })
-        });
+        };
+        let starts: Vec<(Val, i32)> = views.iter().map(start).collect();
         builder.lir.begin_repeat(strip.rows, order != Order::Dependent);
-        let pointers = starts.map(|(start, step)| Some(builder.lir.induction(start, step, OFFSETS)));
-        body(builder, pointers);
+        // Views that lie alike share a pointer.
+        let mut pointers: Vec<Option<Val>> = Vec::new();
+        for (place, &(start, step)) in starts.iter().enumerate() {
+            let shared = starts[..place].iter().position(|&known| known == (start, step));
+            pointers.push(
+                shared.map_or_else(|| Some(builder.lir.induction(start, step, OFFSETS)), |it| pointers[it]),
+            );
+        }
+        body(builder, &pointers);
         builder.lir.end();
     }
 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use ir::{Axis, Storage};
-use kernel::graph::{Action, Addressing, Kernel, KernelBuilder, Node, NodeExpr, View};
+use kernel::graph::{Action, Addressing, Kernel, KernelBuilder, Node, NodeExpr, View, WORD_BYTES};
 use lir::{Object, Unit, Val};
 use plan::{Point, Reach};
 use rustc_hash::FxHashMap;
@@ -146,7 +146,14 @@ pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWo
             _ => {}
         }
     }
-    for &source in &sources {
+    // A gather down a column can read a channel where it lies, if the pixels' size lets the rows lie in all banks.
+    let is_spread = |source: Node| match builder.graph[source].expr {
+        NodeExpr::Load(view) if work.is_some_and(|work| work.column_lanes.is_some()) => {
+            builder.layout(view).strides.x % (2 * WORD_BYTES) != 0
+        }
+        _ => false,
+    };
+    for &source in sources.iter().filter(|&&source| !is_spread(source)) {
         add_stage(builder, &mut all, source, Point::ZERO, None);
     }
     let staged = all.iter().filter_map(|buffer| match buffer.content {

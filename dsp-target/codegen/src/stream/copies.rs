@@ -45,6 +45,13 @@ pub fn send_to_vector_unit(builder: &mut KernelBuilder, grid: Grid, table: Node)
     builder.load(grid, copy, builder.graph[table].range)
 }
 
+/// The view that holds an image, ready for transfers. The image is stored if it has none.
+pub fn in_external_memory(builder: &mut KernelBuilder, grid: Grid, image: Node) -> View {
+    let Some(view) = builder.stored_view(image) else { return builder.in_memory(grid, image) };
+    builder.flush();
+    view
+}
+
 /// One pixel of an external view, as a scalar.
 pub fn fetch_pixel(builder: &mut KernelBuilder, view: View, at: PerAxis<Val>) -> Val {
     let (Addressing { object, offset, strides }, storage) =

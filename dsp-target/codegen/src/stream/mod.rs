@@ -57,8 +57,8 @@ pub struct StripWork<'w> {
     pub targets: &'w [View],
     /// Whether the strips go from the bottom up.
     pub backward: bool,
-    /// Whether its vectors run down the columns of the targets, which should then lie in different banks.
-    pub by_columns: bool,
+    /// The lanes of its vectors, if they run down the columns, which should then lie in different banks.
+    pub column_lanes: Option<u32>,
     /// An estimate of its cost.
     pub cycles_per_pixel: f64,
     pub body: &'w mut dyn FnMut(&mut KernelBuilder, &Strip),

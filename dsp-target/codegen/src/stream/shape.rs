@@ -166,7 +166,9 @@ impl Dsp {
         });
         let only_stores =
             work.is_none() && kernel.actions.iter().all(|action| matches!(action, Action::Store { .. }));
-        let by_columns = axis == Axis::Y || work.is_some_and(|work| work.by_columns);
+        let word_lanes = builder.costs.word_lanes();
+        let column_lanes =
+            if axis == Axis::Y { Some(word_lanes) } else { work.and_then(|work| work.column_lanes) };
         let of_width = |width: i32| {
             let whole_vectors =
                 divide_up(width + if width < image.x { 2 * halo.x } else { 0 }, lanes) * lanes;
@@ -179,9 +181,9 @@ impl Dsp {
             let pitch = if joins_rows { width + 2 * halo.x } else { whole_vectors + 2 * halo.x };
             // With an odd number of words in a row, a column of bytes lies in different banks.
             let pitch = if halo.x > 0 && !joins_rows { (pitch + 3) / 8 * 8 + 4 } else { pitch };
-            let pitch = if by_columns { pitch | 1 } else { pitch };
-            let spread = (axis == Axis::Y).then(|| spread_columns(builder, buffers, pitch));
-            let (pitch, down) = (spread.map_or(pitch, |spread| spread.0), spread.map(|spread| spread.1));
+            let spread = column_lanes.map(|_| spread_columns(builder, buffers, pitch | 1));
+            let pitch = spread.map_or(pitch, |spread| spread.0);
+            let down = spread.filter(|_| axis == Axis::Y).map(|spread| spread.1);
             TileShape {
                 image,
                 tile: Point::new(width, 1),
@@ -211,8 +213,11 @@ impl Dsp {
             shape = of_width(width);
         }
         let mut heights: Vec<i32> = (1..=image.y).map(|count| divide_up(image.y, count)).collect();
-        let whole_vectors = builder.costs.word_lanes() as i32;
-        if by_columns && fits(shape.with(whole_vectors, 1)) {
+        let mut vectors = column_lanes.into_iter().flat_map(|lanes| [lanes, lanes / 2, word_lanes]);
+        if let Some(whole_vectors) =
+            vectors.find(|&rows| rows >= word_lanes && fits(shape.with(rows as i32, 1)))
+        {
+            let whole_vectors = whole_vectors as i32;
             heights
                 .iter_mut()
                 .for_each(|rows| *rows = (divide_up(*rows, whole_vectors) * whole_vectors).min(image.y));
