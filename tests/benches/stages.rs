@@ -43,7 +43,7 @@ fn image_ir(criterion: &mut Criterion) {
         let program = mlang::compile(mlang::SourceFile::new(&name, text), &mut mlang::NoImports).unwrap();
         group.bench_function(&name, |bencher| {
             bencher.iter(|| {
-                let mut module = ir::lower(&program, [SIDE as u32; 2]);
+                let mut module = ir::lower_for_sizes(&program, [SIDE as u32; 2], [SIDE as u32; 2]);
                 ir::optimise(&mut module, &passes);
                 ir::legalise(&mut module, &passes);
                 module

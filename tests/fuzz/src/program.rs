@@ -15,7 +15,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     match mlang::compile(SourceFile::new("fuzz.m", text), &mut NoImports) {
         Err(mistake) => assert!(mistake.to_string().starts_with("fuzz.m:")),
         Ok(program) => {
-            let mut module = ir::lower(&program, [5, 4]);
+            let Ok(sizes) = program.resolve_sizes([5, 4], &vec![[5, 4]; program.inputs.len()]) else { return };
+            let mut module = ir::lower(&program, &sizes);
             ir::optimise(&mut module, &Passes::all());
             check_text(&module);
             ir::legalise(&mut module, &Passes::all());

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use cranelift_entity::SecondaryMap;
+use mlang::program::{SizeId, Sizes};
 use mmap_ir::*;
 
 /// An image's pixels or a table's elements in reading order, or one element.
@@ -18,7 +19,7 @@ const MOST_STEPS: u32 = 2_000_000;
 
 struct Evaluator<'a> {
     module: &'a Module,
-    size: [u32; 2],
+    sizes: &'a Sizes,
     ranges: Ranges,
     inputs: &'a [Vec<Literal>],
     params: &'a [Vec<Literal>],
@@ -29,14 +30,14 @@ struct Evaluator<'a> {
 /// Each output's elements in reading order.
 pub fn run(
     module: &Module,
-    size: [u32; 2],
+    sizes: &Sizes,
     passes: &Passes,
     inputs: &[Vec<Literal>],
     params: &[Vec<Literal>],
 ) -> Result<Vec<Vec<Literal>>, String> {
     let ranges = Ranges::of(module, passes);
     let mut evaluator =
-        Evaluator { module, size, ranges, inputs, params, values: SecondaryMap::new(), steps: 0 };
+        Evaluator { module, sizes, ranges, inputs, params, values: SecondaryMap::new(), steps: 0 };
     let mut yields = match evaluator.block(&module.body) {
         Ok(yields) => yields.into_iter(),
         Err(Stop::Fault(fault)) => return Err(fault),
@@ -68,6 +69,20 @@ fn combined(combine: Combine, terms: impl Iterator<Item = Literal>) -> Literal {
 }
 
 impl Evaluator<'_> {
+    fn length(&self, side: Side) -> usize {
+        let given = || self.sizes[SizeId(side.number() / 2)][side.number() as usize % 2].into();
+        side.length().unwrap_or_else(given) as usize
+    }
+
+    /// The width and the height of an image, or of a table as one row.
+    fn extent(&self, ty: &Type) -> [usize; 2] {
+        ty.size().map_or([ty.elements(), 1], |size| size.0.map(|side| self.length(side)))
+    }
+
+    fn extent_of(&self, value: Value) -> [usize; 2] {
+        self.extent(&self.module.values[value].ty)
+    }
+
     fn get_all(&self, values: &[Value]) -> Vec<Cells> {
         values.iter().map(|&value| self.values[value].clone()).collect()
     }
@@ -107,6 +122,9 @@ impl Evaluator<'_> {
                         self.block(if self.integer(*condition, 0) == 1 { then } else { otherwise })?;
                     self.set(results.iter().copied(), yields)?;
                 }
+                InstKind::Loop(looped @ Loop { kind: LoopKind::Recurrence { axis, backward }, .. }) => {
+                    self.recurrence(looped, *axis, *backward)?
+                }
                 InstKind::Loop(looped) => self.looped(looped)?,
                 InstKind::Break { condition, values } if self.integer(*condition, 0) == 1 => {
                     return Err(Stop::Break(self.get_all(values)));
@@ -139,9 +157,39 @@ impl Evaluator<'_> {
         self.set(carried.iter().map(|carried| carried.result), state)
     }
 
+    /// Settles one column or row at a time. The body runs on whole images, whose other pixels keep their first values.
+    fn recurrence(
+        &mut self,
+        Loop { carried, body, .. }: &Loop,
+        axis: Axis,
+        backward: bool,
+    ) -> Result<(), Stop> {
+        let firsts = Vec::from_iter(carried.iter().map(|carried| self.values[carried.init].to_vec()));
+        let ([width, height], mut results) = (self.extent_of(carried[0].init), firsts.clone());
+        let (length, stride) = if axis == Axis::X { (width, 1) } else { (height, width) };
+        for count in 1..length {
+            let place = if backward { length - 1 - count } else { count };
+            let line = || (0..width * height).filter(|cell| cell / stride % length == place);
+            let mut previous = firsts.clone();
+            for (previous, results) in previous.iter_mut().zip(&results) {
+                line().for_each(|cell| {
+                    previous[cell] = results[if backward { cell + stride } else { cell - stride }]
+                });
+            }
+            self.set(
+                carried.iter().map(|carried| carried.current),
+                previous.into_iter().map(Cells::from).collect(),
+            )?;
+            for (results, next) in results.iter_mut().zip(self.block(body)?) {
+                line().for_each(|cell| results[cell] = next[cell]);
+            }
+        }
+        self.set(carried.iter().map(|carried| carried.result), results.into_iter().map(Cells::from).collect())
+    }
+
     fn op(&self, op: &Op, ty: &Type) -> Cells {
-        let [width, height] = self.size.map(|side| side as usize);
-        let cells = 0..if ty.is_image() { width * height } else { ty.elements() };
+        let [width, height] = self.extent(ty);
+        let cells = 0..width * height;
         match *op {
             Op::Grow { seed, allowed, diagonal } => {
                 let labels = self.labels(allowed, diagonal);
@@ -152,12 +200,44 @@ impl Evaluator<'_> {
             Op::Label { mask, diagonal } => {
                 self.labels(mask, diagonal).into_iter().map(Literal::Int).collect()
             }
+            Op::Scatter { combine, value, x, y } => {
+                self.bins(combine, Some(value), x, cells.len(), |pixel| {
+                    let [x, y] = [x, y].map(|position| self.integer(position, pixel));
+                    assert!(
+                        (0..width as i64).contains(&x) && (0..height as i64).contains(&y),
+                        "a scatter is confined"
+                    );
+                    y * width as i64 + x
+                })
+            }
+            Op::Histogram { combine, source, weight, .. } => {
+                self.bins(combine, weight, source, cells.len(), |pixel| self.integer(source, pixel))
+            }
             _ => cells.map(|cell| self.element(op, ty, cell)).collect(),
         }
     }
 
+    /// Sorts the terms of an image like `model` into bins that start from 0.
+    fn bins(
+        &self,
+        combine: Combine,
+        terms: Option<Value>,
+        model: Value,
+        count: usize,
+        bin: impl Fn(usize) -> i64,
+    ) -> Cells {
+        let mut bins = vec![Literal::Int(0); count];
+        for pixel in 0..self.values[model].len() {
+            if let Some(bin) = usize::try_from(bin(pixel)).ok().and_then(|bin| bins.get_mut(bin)) {
+                let term = terms.map_or(Literal::Int(1), |terms| self.cell(terms, pixel));
+                *bin = combined(combine, [*bin, term].into_iter());
+            }
+        }
+        bins.into()
+    }
+
     fn element(&self, op: &Op, ty: &Type, cell: usize) -> Literal {
-        let [width, height] = self.size.map(|side| side as usize);
+        let [width, _] = self.extent(ty);
         let clamped = |index, length: usize| self.integer(index, cell).clamp(0, length as i64 - 1) as usize;
         match *op {
             Op::Const(ref literals) => literals[cell],
@@ -166,7 +246,7 @@ impl Evaluator<'_> {
                 self.inputs[index][cell * self.module.inputs[index].ty.elements() + element as usize]
             }
             Op::Param { index } => self.params[index][cell],
-            Op::Side(axis) => Literal::Int(self.size[axis as usize].into()),
+            Op::Side(side) => Literal::Int(self.length(side) as i64),
             Op::Coordinate(axis) => Literal::Int([cell % width, cell / width][axis as usize] as i64),
             Op::Elem(elem, ref operands) => {
                 let operand = |position: usize| self.cell(operands[position.min(operands.len() - 1)], cell);
@@ -200,25 +280,22 @@ impl Evaluator<'_> {
                     }
                 }
             }
-            Op::At { source, x, y } => self.cell(source, clamped(y, height) * width + clamped(x, width)),
+            Op::At { source, x, y, border } => {
+                self.neighbour(source, 0, [x, y].map(|it| self.integer(it, cell)), border)
+            }
             Op::Reduce { combine, source } => combined(combine, self.values[source].iter().copied()),
             Op::Scan { combine, source, axis, backward } => {
-                let (row, all) = (if ty.is_image() { width } else { ty.elements() }, &self.values[source]);
+                let (row, all) = (width, &self.values[source]);
                 let line = |cell: usize| if axis == Axis::X { cell / row } else { cell % row };
                 let passed = if backward { cell..all.len() } else { 0..cell + 1 };
                 combined(combine, passed.filter(|&other| line(other) == line(cell)).map(|other| all[other]))
-            }
-            Op::Histogram { source, weight, .. } => {
-                let counted = (0..width * height).filter(|&pixel| self.integer(source, pixel) == cell as i64);
-                let weights = counted.map(|pixel| weight.map_or(1, |weight| self.integer(weight, pixel)));
-                Literal::Int(weights.fold(0, i64::wrapping_add))
             }
             _ => unreachable!("`{op}` is not legal"),
         }
     }
 
     fn neighbour(&self, source: Value, cell: usize, [dx, dy]: [i64; 2], border: Border) -> Literal {
-        let [width, height] = self.size.map(i128::from);
+        let [width, height] = self.extent_of(source).map(|side| side as i128);
         let x = fold_back(cell as i128 % width + i128::from(dx), width, border);
         let y = fold_back(cell as i128 / width + i128::from(dy), height, border);
         match x.zip(y) {
@@ -228,7 +305,7 @@ impl Evaluator<'_> {
     }
 
     fn labels(&self, mask: Value, diagonal: bool) -> Vec<i64> {
-        let (width, mut count) = (self.size[0] as usize, 0);
+        let (width, mut count) = (self.extent_of(mask)[0], 0);
         let mut labels = vec![0; self.values[mask].len()];
         let touch = |a: usize, b: usize| {
             let (across, down) = ((a % width).abs_diff(b % width), (a / width).abs_diff(b / width));

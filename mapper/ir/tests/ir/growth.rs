@@ -55,5 +55,8 @@ fn nested_loops_that_cost_nothing_are_not_written_out() {
 fn a_large_constant_is_lowered_once() {
     let uses = "v = TABLE[v];".repeat(50);
     let program = program(&with_ports(&format!("const TABLE = [i ^ 5 for i in 0..1000]; {uses}")));
-    assert_eq!(mmap_ir::lower(&program, [8, 8]).to_string().matches("[5, 4, 7, 6").count(), 1);
+    assert_eq!(
+        mmap_ir::lower(&program, &crate::sizes(&program, [8, 8])).to_string().matches("[5, 4, 7, 6").count(),
+        1
+    );
 }

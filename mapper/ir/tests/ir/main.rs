@@ -11,6 +11,7 @@ mod rules;
 mod shapes;
 mod verifier;
 
+use mlang::program::Sizes;
 use mlang::{Array, Data, NoImports, Program, Run, SourceFile, Storage, StorageType, compile, interpret};
 use mmap_ir::{Literal, Module, Pass, Passes, legalise, literals, lower, lower_for_sizes, optimise, verify};
 use rand::{Rng, SeedableRng};
@@ -21,8 +22,13 @@ fn program(source: &str) -> Program {
         .unwrap_or_else(|fault| panic!("{fault}\n{source}"))
 }
 
+/// Every input has this size.
+fn sizes(program: &Program, size: [u32; 2]) -> Sizes {
+    program.resolve_sizes(size, &vec![size; program.inputs.len()]).unwrap_or_else(|fault| panic!("{fault}"))
+}
+
 fn optimised(program: &Program, size: [u32; 2], passes: &Passes) -> Module {
-    let mut module = lower(program, size);
+    let mut module = lower(program, &sizes(program, size));
     optimise(&mut module, passes);
     module
 }
@@ -103,7 +109,8 @@ fn check_on(program: &Program, size: [u32; 2], inputs: Vec<Data>, settings: &[Pa
     let modules = settings.iter().map(|passes| (legalised(program, size, passes), passes));
     for (index, (module, passes)) in [(open, &settings[0])].into_iter().chain(modules).enumerate() {
         let module = if index < 2 { read_back(&module) } else { module };
-        let found = evaluate::run(&module, size, passes, &given_inputs, &given_params).map(one_nan);
+        let found =
+            evaluate::run(&module, &sizes(program, size), passes, &given_inputs, &given_params).map(one_nan);
         if found.as_ref() != Ok(&expected) {
             let off: Vec<_> = own_passes().filter(|&pass| !passes.enabled(pass)).collect();
             let fault = found.err().unwrap_or("the results differ".into());

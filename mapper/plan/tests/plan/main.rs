@@ -3,10 +3,10 @@
 mod shapes;
 mod verifier;
 
-use ir::Passes;
+use ir::{Affine, Passes, Size};
 use mlang::{NoImports, SourceFile};
 use mmap_plan::{
-    Capabilities, Facts, FusionCosts, Placement, Program, Routine, Support, Target, plan, verify,
+    Capabilities, Facts, FusionCosts, PerAxis, Placement, Program, Routine, Support, Target, plan, verify,
 };
 
 /// Has only what every target must.
@@ -22,7 +22,6 @@ const RICH: Rich = Rich { reload: 24 };
 impl Target for Bare {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
-            has_bit_planes: false,
             shuffle_lanes: 0,
             gathers: Placement::Stored,
             mixes_sinks: false,
@@ -38,7 +37,6 @@ impl Target for Bare {
 impl Target for Rich {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
-            has_bit_planes: true,
             shuffle_lanes: 16,
             gathers: Placement::Fused,
             mixes_sinks: true,
@@ -48,6 +46,18 @@ impl Target for Rich {
 
     fn costs(&self) -> FusionCosts {
         FusionCosts { reload: self.reload, shares_lines: true, stores_per_nest: 4, fused_halo_rows: Some(8) }
+    }
+
+    fn has_bit_planes(&self, _: Size) -> bool {
+        true
+    }
+
+    fn resamples(&self, _: Size, _: Size, _: PerAxis<Affine>) -> bool {
+        true
+    }
+
+    fn runs_recurrence(&self, _: &Facts, _: &ir::Loop) -> bool {
+        true
     }
 
     fn pixel_loop(&self, _: &Facts, _: &ir::Loop) -> Option<Placement> {
@@ -63,7 +73,10 @@ const SIZE: [u32; 2] = [64, 48];
 
 fn planned(source: &str, target: &dyn Target, least_size: [u32; 2], passes: Passes) -> Program {
     let typed = mlang::compile(SourceFile::new("p.m", source), &mut NoImports).unwrap();
-    let mut module = ir::lower_for_sizes(&typed, least_size, SIZE);
+    let mut module = match least_size {
+        SIZE => ir::lower(&typed, &typed.resolve_sizes(SIZE, &vec![SIZE; typed.inputs.len()]).unwrap()),
+        _ => ir::lower_for_sizes(&typed, least_size, SIZE),
+    };
     ir::optimise(&mut module, &passes);
     ir::legalise(&mut module, &passes);
     plan(&module, target, &passes)

@@ -1,7 +1,7 @@
 //! What the planner stores, fuses and frees, by the target's costs.
 
 use ir::Passes;
-use mmap_plan::{Program, Target};
+use mmap_plan::{Program, Step, Target, resamplings};
 
 use crate::{Bare, RICH, Rich, SIZE, planned};
 
@@ -47,7 +47,14 @@ fn a_temporary_is_released_after_its_last_reader() {
 
 #[test]
 fn a_read_is_an_affine_map_however_it_is_spelt() {
-    for position in ["2 * X + 2", "(X + 1) << 1", "X + X + 2"] {
+    for position in [
+        "2 * X + 2",
+        "(X + 1) << 1",
+        "X + X + 2",
+        "min(3 * X - (X - 2), WIDTH - 1)",
+        "i32((X + 1) * 2.0)",
+        "(X << 1 | 1) + 1",
+    ] {
         let text = text(&format!("out = at(img, {position}, Y / 3);"), &RICH, SIZE);
         assert!(text.contains("[2 * x + 2, y / 3]"), "{text}");
         assert_eq!(text.parse::<Program>().unwrap().to_string(), text);
@@ -55,9 +62,50 @@ fn a_read_is_an_affine_map_however_it_is_spelt() {
 }
 
 #[test]
+fn a_position_modulo_the_size_is_a_wrapping_read() {
+    let text = |position: &str| text(&format!("out = at(img, {position}, Y);"), &RICH, SIZE);
+    assert!(text("(X + 1) % WIDTH").contains("read v0[x + 1, y] border wrap halo"));
+    assert!(text("(3 * X + 70) & 63").contains("resample v0[3 * x + 70, y] border wrap"));
+}
+
+#[test]
+fn the_taps_of_a_strided_template_share_four_resamplings() {
+    let source = "input img: image<u8>; output out: image<i32>; let p = grid(32, 24);
+        out = at(correlate(img, [[x * y for x in 1..6] for y in 1..6]), 2 * p.x, 2 * p.y);";
+    let program = planned(source, &RICH, SIZE, Passes::all());
+    let [Step::Nest(nest)] = &program.body[..] else { panic!("{program}") };
+    let groups = resamplings(nest).into_iter().map(|it| (it.map.x.offset, it.map.y.offset, it.reads.len()));
+    assert_eq!(groups.collect::<Vec<_>>(), [(0, 0, 9), (0, 1, 6), (1, 0, 6), (1, 1, 4)]);
+}
+
+#[test]
+fn a_scatter_by_affine_coordinates_is_a_reduction() {
+    for to in [
+        "X / 2, Y / 2, 32, 24, max",
+        "0, Y, 1, HEIGHT, sum",
+        "Y / 20, X / 9, 3, 8, sum",
+        "X / 16, 0, 4, 1, min",
+    ] {
+        let text = text(&format!("out = scatter(img, {to});"), &RICH, SIZE);
+        assert!(!text.contains("call scatter"), "{text}");
+    }
+    assert!(text("out = scatter(img, img, 0, 4, 1, min);", &RICH, SIZE).contains("call scatter.max"));
+}
+
+#[test]
+fn the_channels_of_a_recurrence_share_a_nest() {
+    let program =
+        "fn step(before, here) { return before.yx / 2 + here; }\nlet both = scan([img, X], north, step);
+        out = both.x - both.y;";
+    let text = text(program, &RICH, SIZE);
+    assert_eq!([text.matches("loop along -y").count(), text.matches("nest over").count()], [1, 2]);
+    assert_eq!(text.parse::<Program>().unwrap().to_string(), text);
+}
+
+#[test]
 fn a_size_that_is_given_at_run_time_stays_an_expression() {
     let text = text("out = at(img, WIDTH - 1 - X, Y) + sum(img | 1) / (WIDTH * HEIGHT);", &RICH, [2, 3]);
-    assert!(text.contains("in 6..=3072 = mul WIDTH, HEIGHT"), "{text}");
+    assert!(text.contains("in 6..=3072 = mul"), "{text}");
     // From 2 x 3 pixels of 1 to 64 x 48 pixels of 255.
     assert!(text.contains("in 6..=783360 = reduce.sum"), "{text}");
 }
