@@ -83,6 +83,11 @@ impl Pooling {
         members.into_iter().reduce(|a, b| builder.binary(elem, a, b)).expect("a cell has a member")
     }
 
+    fn scan(&self, builder: &mut Builder, source: Value, axis: Axis, backward: bool) -> Value {
+        let so_far = builder.op(Op::Scan { combine: self.combine, source, axis, backward });
+        builder.like(so_far, source)
+    }
+
     fn along(&self, builder: &mut Builder, terms: Value, map: Affine, size: Size) -> Option<Value> {
         let (Affine { axis, scale, offset, divisor }, combine, zero) = (map, self.combine, builder.int(0));
         let side = builder.size(terms)[axis];
@@ -92,7 +97,7 @@ impl Pooling {
         }
         Some(match (scale, combine) {
             (0, _) => {
-                let so_far = builder.op(Op::Scan { combine, source: terms, axis, backward: false });
+                let so_far = self.scan(builder, terms, axis, false);
                 let last = Affine::new(axis, 0, side.length()? - 1, 1)?;
                 let total = builder.resample(so_far, size, only(last), Border::Nearest);
                 let own = builder.coordinate(axis, size);
@@ -100,7 +105,7 @@ impl Pooling {
                 builder.select(is_there, total, zero)
             }
             (1 | -1, Combine::Sum) => {
-                let so_far = builder.op(Op::Scan { combine, source: terms, axis, backward: scale < 0 });
+                let so_far = self.scan(builder, terms, axis, scale < 0);
                 let [before, through] = [-1, divisor - 1].map(|place| {
                     let sums = builder.resample(so_far, size, only(member(map, place)), Border::Nearest);
                     let (position, last) =
@@ -116,6 +121,7 @@ impl Pooling {
                 let tap = |place| if axis == Axis::X { Tap::unit(place, 0) } else { Tap::unit(0, place) };
                 let greatest =
                     builder.template(Filter::Max, terms, (0..divisor).map(tap).collect(), self.outside);
+                let greatest = builder.like(greatest, terms);
                 builder.resample(greatest, size, only(member(map, 0)), self.outside)
             }
             _ if divisor == 1 => {

@@ -44,6 +44,8 @@ struct Update {
     fresh: Option<Range>,
     /// The difference from the value already there.
     change: Option<Range>,
+    /// By how much its magnitude can exceed that of the value already there.
+    growth: Option<u32>,
 }
 
 impl Update {
@@ -52,6 +54,7 @@ impl Update {
             range: self.range.union(other.range),
             fresh: either(self.fresh, other.fresh),
             change: self.change.zip(other.change).map(|(a, b)| a.union(b)),
+            growth: self.growth.zip(other.growth).map(|(a, b)| a.max(b)),
         }
     }
 }
@@ -213,6 +216,12 @@ impl<'a> RangeAnalysis<'a> {
             self.merges[carried.result] = Merge::Drifted(carried.init, drift);
             range = range.intersect(Elem::Add.range(&[init, drift]));
         }
+        if let Some(((growth, first), trips)) =
+            update.growth.zip(magnitude(init)).zip(trips.filter(|&it| it < 1 << 30))
+        {
+            let most = i64::from(first) + i64::from(growth) * trips as i64;
+            range = range.intersect(Range::new(-most, most));
+        }
         self.set(carried, range.intersect(self.ranges[carried.current]));
     }
 
@@ -236,12 +245,14 @@ impl<'a> RangeAnalysis<'a> {
     fn update(&mut self, carried: &Carried, next: Value) -> Update {
         let range = self.ranges[next];
         if self.phase != Some(SweepPhase::Narrow) || self.graph.kind(next) != Kind::Int {
-            return Update { range, fresh: Some(range), change: None };
+            return Update { range, fresh: Some(range), change: None, growth: None };
         }
         self.steps_left = TRACE_STEPS;
         let fresh = self.fresh(next, carried.current, self.ranges.mark()).map(|fresh| fresh.intersect(range));
         self.steps_left = TRACE_STEPS;
-        Update { range, fresh, change: self.change(next, carried.current) }
+        let change = self.change(next, carried.current);
+        self.steps_left = TRACE_STEPS;
+        Update { range, fresh, change, growth: self.growth(next, carried.current) }
     }
 
     fn step(&mut self) -> Option<()> {
@@ -296,6 +307,34 @@ impl<'a> RangeAnalysis<'a> {
             _ => None,
         }
     }
+
+    /// A bound on `abs(value) - abs(current)`. It serves counters that are sometimes reset, which have no `change`.
+    fn growth(&mut self, value: Value, current: Value) -> Option<u32> {
+        if value <= current || self.step().is_none() {
+            return if value == current { Some(0) } else { magnitude(self.ranges[value]) };
+        }
+        let beside = |this: &mut Self, a: Value, b: Value, most: u32| {
+            let own = magnitude(this.ranges[b]).filter(|&own| own <= most)?;
+            Some((this.growth(a, current)?, own))
+        };
+        let term = self.graph.term(value);
+        let mut either_way = |a, b, most| beside(self, a, b, most).or_else(|| beside(self, b, a, most));
+        let traced = match term {
+            Term::Binary(Elem::Add | Elem::Sub, a, b) => {
+                either_way(a, b, u32::MAX).and_then(|(a, b)| a.checked_add(b))
+            }
+            Term::Binary(Elem::Mul, a, b) => either_way(a, b, 1).map(|(growth, _)| growth),
+            Term::Binary(Elem::Min | Elem::Max, a, b) | Term::Choice(_, a, b) => {
+                self.growth(a, current).zip(self.growth(b, current)).map(|(a, b)| a.max(b))
+            }
+            _ => None,
+        };
+        traced.or(magnitude(self.ranges[value]))
+    }
+}
+
+fn magnitude(range: Range) -> Option<u32> {
+    range.min.unsigned_abs().max(range.max.unsigned_abs()).try_into().ok()
 }
 
 /// Moves each bound of `now` that `next` passes out to the next usual limit.

@@ -75,7 +75,7 @@ fn the_taps_of_a_strided_template_share_four_resamplings() {
     let program = planned(source, &RICH, SIZE, Passes::all());
     let [Step::Nest(nest)] = &program.body[..] else { panic!("{program}") };
     let groups = resamplings(nest).into_iter().map(|it| (it.map.x.offset, it.map.y.offset, it.reads.len()));
-    assert_eq!(groups.collect::<Vec<_>>(), [(0, 0, 9), (0, 1, 6), (1, 0, 6), (1, 1, 4)]);
+    assert_eq!(groups.collect::<Vec<_>>(), [(0, 0, 9), (1, 0, 6), (0, 1, 6), (1, 1, 4)]);
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn each_corruption_is_named() {
         ("min v4, v2", "min v4, v1", "is no scalar that is defined here"),
         ("min v4, v2", "min v4, v3", "disagree"),
         ("x + 1", "x + 2", "reads beyond its halo"),
-        ("b2: WIDTH x HEIGHT", "b2: HEIGHT x WIDTH", "b2 has the wrong domain"),
+        ("b2: WIDTH x HEIGHT", "b2: 8 x 4", "b2 has the wrong domain"),
         ("release b2", "break if v3", "a break is in no loop"),
     ] {
         let found = fault(&SOUND.replace(sound, corrupt)).unwrap_or_default();
