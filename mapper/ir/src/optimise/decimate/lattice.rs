@@ -8,7 +8,7 @@ use crate::{Affine, Axis, Border};
 pub(super) struct Lattice {
     first: i64,
     last: i64,
-    /// 0 if there is one position.
+    /// It may be 0 if there is one position.
     step: i64,
 }
 
@@ -45,7 +45,8 @@ impl Lattice {
             Border::Constant(_) => {
                 let first = first.max(first.rem_euclid(step));
                 let last = last.min(length - 1 - (length - 1 - last).rem_euclid(step));
-                if first <= last { Self::new(first, last, step) } else { Self::whole(length) }
+                // The step stays, so that the positions outside get numbers outside, whatever joins the lattice.
+                if first <= last { Self { first, last, step } } else { Self::whole(length) }
             }
             _ => Self::whole(length),
         }
