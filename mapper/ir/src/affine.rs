@@ -42,7 +42,7 @@ impl Affine {
     }
 
     /// The pixel's own coordinate, moved by a constant.
-    pub fn shifted(axis: Axis, offset: i32) -> Self {
+    pub const fn shifted(axis: Axis, offset: i32) -> Self {
         Self { axis, scale: 1, offset, divisor: 1 }
     }
 

@@ -18,13 +18,18 @@ use self::lattice::Lattice;
 use super::window::WindowMatch;
 use crate::build::{Builder, Rebuild, Rewrite, rebuild};
 use crate::graph::Graph;
-use crate::{Affine, Axis, Border, InstKind, Module, Op, Passes, Ranges, Size, Tap, Type, Value};
+use crate::taps::extent;
+use crate::{
+    Affine, Axis, Border, Filter, InstKind, Module, Op, Passes, Range, Ranges, Size, Tap, Type, Value,
+};
 
 /// An image shrinks along an axis if at most this part of it is needed, and at all if at most the second is. Less of a
 /// gain would be lost in moving the pixels of more images.
 const MOST_NEEDED: [f64; 2] = [0.75, 0.6];
 /// The operations that storing a pixel for a strided read is worth.
 const STORE_OPERATIONS: usize = 2;
+/// Neighbouring results can share sums along rows, but not sums down columns, which lie in other lanes.
+const MOST_UNSHARED_TAPS: usize = 16;
 
 type Pixels = [Lattice; 2];
 
@@ -66,8 +71,10 @@ fn size_of(pixels: Pixels) -> Size {
     Size::known(pixels.map(|lattice| lattice.count() as u32))
 }
 
-fn moved(tap: &Tap) -> [Affine; 2] {
-    Axis::BOTH.map(|axis| Affine::shifted(axis, tap.offset(axis)))
+const SAME_PLACE: [Affine; 2] = [Affine::shifted(Axis::X, 0), Affine::shifted(Axis::Y, 0)];
+
+fn joined(a: &Tap, b: &Tap) -> [Affine; 2] {
+    Axis::BOTH.map(|axis| Affine::shifted(axis, a.offset(axis) + b.offset(axis)))
 }
 
 /// `map` of the position that `first` gives.
@@ -82,29 +89,33 @@ impl Decimator {
         let Some(size) = self.graph.ty(dest).size() else {
             return op.operands().into_iter().for_each(|operand| self.need_whole(operand));
         };
-        let needed = self.needed[dest].unwrap_or(whole(size));
+        let Some(needed) = self.needed[dest] else { return };
         let part = Axis::BOTH.map(|axis| {
             let (needed, all) = (needed[axis as usize], whole(size)[axis as usize]);
             if needed.count() as f64 <= MOST_NEEDED[0] * all.count() as f64 { needed } else { all }
         });
         let pixels = if self.pays(op, part, size) { part } else { whole(size) };
         self.needed[dest] = Some(pixels);
-        let own = moved(&Tap::unit(0, 0));
         match (op, self.affine(op), WindowMatch::of(&self.graph, op)) {
             (&Op::At { source, .. }, Some((map, border)), _) => self.need(source, pixels, map, border),
             (&Op::At { source, x, y, border }, ..) if pixels != whole(size) => {
                 self.need_whole(source);
-                [x, y].into_iter().for_each(|position| self.need(position, pixels, own, border));
+                [x, y].into_iter().for_each(|position| self.need(position, pixels, SAME_PLACE, border));
             }
             _ if pixels == whole(size) => {
                 op.operands().into_iter().for_each(|operand| self.need_whole(operand))
             }
-            (.., Some(WindowMatch { source, taps, border, .. })) => {
-                taps.iter().for_each(|tap| self.need(source, pixels, moved(tap), border))
+            (.., Some(outer)) => {
+                let inner = self.inner(&outer);
+                for tap in outer.taps.iter().flat_map(|tap| inner.taps.iter().map(move |it| joined(tap, it)))
+                {
+                    self.need(inner.source, pixels, tap, outer.border);
+                }
             }
-            _ => {
-                op.operands().into_iter().for_each(|operand| self.need(operand, pixels, own, Border::Nearest))
-            }
+            _ => op
+                .operands()
+                .into_iter()
+                .for_each(|operand| self.need(operand, pixels, SAME_PLACE, Border::Nearest)),
         }
     }
 
@@ -119,6 +130,25 @@ impl Decimator {
                 (Op::At { .. } | Op::Coordinate(_), _) | (_, Some(_)) => true,
                 _ => op.is_pointwise(),
             }
+    }
+
+    /// The template that is worked out again under each tap of another, so that its results need no memory: a line at
+    /// right angles to that one, with the same border rule. If there is none, this gives a plain read of the source.
+    fn inner(&self, outer: &WindowMatch) -> WindowMatch {
+        let is_along =
+            |window: &WindowMatch, axis: Axis| extent(&window.taps, axis.other()) == Range::exactly(0);
+        let suits = |inner: &WindowMatch| {
+            let is_short = outer.taps.len() * inner.taps.len() <= MOST_UNSHARED_TAPS;
+            let crosses = |axis: Axis| is_along(inner, axis) && is_along(outer, axis.other());
+            self.uses[outer.source] == 1
+                && inner.border == outer.border
+                && inner.border.constant().is_none()
+                && inner.filter.is_some_and(|filter| filter != Filter::Median)
+                && outer.taps.len() * inner.taps.len() <= taps::MOST_TAPS
+                && (crosses(Axis::X) || is_short && crosses(Axis::Y))
+        };
+        let plain = || WindowMatch { filter: None, taps: [Tap::unit(0, 0)].into(), ..*outer };
+        WindowMatch::defining(&self.graph, outer.source).filter(suits).unwrap_or_else(plain)
     }
 
     fn affine(&self, op: &Op) -> Option<([Affine; 2], Border)> {
@@ -141,7 +171,7 @@ impl Decimator {
     /// The same pixels of an old operand, which may be no image.
     fn operand(&self, rebuild: &mut Rebuild, operand: Value, pixels: Pixels) -> Value {
         match self.graph.ty(operand).is_image() {
-            true => self.read(rebuild, operand, pixels, moved(&Tap::unit(0, 0)), Border::Nearest),
+            true => self.read(rebuild, operand, pixels, SAME_PLACE, Border::Nearest),
             false => rebuild.get(operand),
         }
     }
@@ -199,11 +229,15 @@ impl Rewrite for Decimator {
                 rebuild.new.op(Op::At { source, x, y, border })
             }
             (&Op::Coordinate(axis), ..) => rebuild.new.position(pixels[axis as usize].positions(axis), size),
-            (.., Some(WindowMatch { filter, source, taps, border })) => {
-                let under = Vec::from_iter(
-                    taps.iter().map(|tap| self.read(rebuild, source, pixels, moved(tap), border)),
-                );
-                filter.map_or(under[0], |filter| taps::apply(&mut rebuild.new, filter, &taps, &under))
+            (.., Some(outer)) => {
+                let inner = self.inner(&outer);
+                let line = |tap| {
+                    let read = |own| self.read(rebuild, inner.source, pixels, joined(tap, own), outer.border);
+                    let under: Vec<Value> = inner.taps.iter().map(read).collect();
+                    taps::apply(&mut rebuild.new, &inner, &under)
+                };
+                let lines: Vec<Value> = outer.taps.iter().map(line).collect();
+                taps::apply(&mut rebuild.new, &outer, &lines)
             }
             _ => {
                 let mut op = op.clone();

@@ -3,10 +3,11 @@
 use num_integer::Integer;
 
 use crate::build::Builder;
+use crate::optimise::window::WindowMatch;
 use crate::taps::{is_rank_one, is_rectangle, rows, sum_order};
-use crate::{Elem, Filter, Kind, Literal, Tap, Value};
+use crate::{Combine, Elem, Filter, Kind, Literal, Tap, Value};
 
-const MOST_TAPS: usize = 128;
+pub(super) const MOST_TAPS: usize = 128;
 const MOST_MEDIAN_TAPS: usize = 25;
 /// With running sums or van Herk's segments, a line of any length takes about so many operations.
 const LONGEST_LINE: usize = 6;
@@ -30,13 +31,14 @@ pub(super) fn operations(filter: Filter, taps: &[Tap], step: i64) -> Option<[usi
 }
 
 /// `pixels` has the one under each tap.
-pub(super) fn apply(builder: &mut Builder, filter: Filter, taps: &[Tap], pixels: &[Value]) -> Value {
+pub(super) fn apply(builder: &mut Builder, window: &WindowMatch, pixels: &[Value]) -> Value {
+    let (Some(filter), taps) = (window.filter, &window.taps[..]) else { return pixels[0] };
     let (kind, across) = (builder.graph.kind(pixels[0]), taps.len() / rows(taps).count());
     let weight = |tap: &Tap| tap.weight.integer().unwrap_or(1);
     let line = |builder: &mut Builder, terms: &mut dyn Iterator<Item = (Value, i64)>| {
         let elem = match filter {
-            Filter::Min => crate::Combine::Min.elem(kind),
-            Filter::Max => crate::Combine::Max.elem(kind),
+            Filter::Min => Combine::Min.elem(kind),
+            Filter::Max => Combine::Max.elem(kind),
             _ => Elem::Add,
         };
         let product =
