@@ -3,7 +3,7 @@
 use crate::fields::field;
 use crate::reduce;
 use codegen::mir::{Object, Role, Unit};
-use ir::{Axis, Combine, Range, Storage};
+use ir::{Axis, Combine, Kind, Range, Storage};
 use kernel::graph::{Grid, KernelBuilder, Node, View, WORD_BYTES};
 use kernel::lower::Histogram;
 use lir::{Builder, Place, Val};
@@ -20,6 +20,7 @@ const WORKING_REGISTERS: i32 = 8;
 #[derive(Clone, Copy)]
 pub struct Counts {
     object: Object,
+    combine: Combine,
     storage: Storage,
 }
 
@@ -27,9 +28,9 @@ pub struct Counts {
 type Vote = (Val, Val);
 
 impl Counts {
-    pub fn new(builder: &mut KernelBuilder, storage: Storage, words: i32) -> Self {
+    pub fn new(builder: &mut KernelBuilder, combine: Combine, storage: Storage, words: i32) -> Self {
         let bytes = words as u64 * u64::from(Self::word_of(storage).bytes());
-        Self { object: builder.lir.object(Unit::Vector, bytes, Role::Scratch), storage }
+        Self { object: builder.lir.object(Unit::Vector, bytes, Role::Scratch), combine, storage }
     }
 
     /// The unit in which counters of this storage are sent. Narrow ones go several to a word.
@@ -62,17 +63,17 @@ impl Counts {
         is_clear: bool,
         mut next: impl FnMut(&mut Builder, usize) -> Vote,
     ) {
-        let mut pending: Option<(Vote, Val)> = None;
+        let (elem, mut pending) = (self.combine.elem(Kind::Int), None::<(Vote, Val)>);
         for index in 0..votes {
             let (counter, amount) = next(lir, index);
             let old =
                 if is_clear && index < 2 { lir.int(0) } else { lir.load(self.place(counter), self.storage) };
-            let mut new = lir.add(old, amount);
+            let mut new = lir.elem(elem, &[old, amount]);
             if let Some(((earlier, earlier_amount), earlier_count)) = pending {
                 lir.store(self.place(earlier), self.storage, earlier_count, None);
                 let is_same = lir.eq(counter, earlier);
                 let missed = lir.select(is_same, earlier_amount, 0);
-                new = lir.add(new, missed);
+                new = lir.elem(elem, &[new, missed]);
             }
             pending = Some(((counter, amount), new));
         }
@@ -181,7 +182,7 @@ impl Geometry {
 }
 
 /// A view in memory that holds `node`, with no gaps between its rows.
-fn in_one_run(builder: &mut KernelBuilder, grid: Grid, node: Node) -> View {
+pub fn in_one_run(builder: &mut KernelBuilder, grid: Grid, node: Node) -> View {
     let view = builder.in_memory(grid, node);
     let strides = builder.layout(view).strides;
     if strides.y == strides.x * grid.extent.x {

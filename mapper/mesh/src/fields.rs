@@ -1,12 +1,13 @@
 //! Counts packed as bit fields of one word, so that one hop moves them all and one addition adds them.
 
-use ir::{Range, Storage};
+use ir::{Combine, Kind, Range, Storage};
 use kernel::graph::WORD_BYTES;
 use lir::{Arg, Builder, Val};
 
-/// Sums side by side in a word, or one sum in as many bits as it needs.
+/// Sums side by side in a word, or one sum or maximum in as many bits as it needs.
 #[derive(Clone, Copy)]
 pub struct Fields {
+    pub combine: Combine,
     pub count: i32,
     /// The range of each sum.
     pub range: Range,
@@ -28,7 +29,7 @@ impl Fields {
     }
 
     pub fn sum_of(self, words: i32) -> Self {
-        Self { range: self.range.sum_of(0, words as u64), ..self }
+        Self { range: total_range(self.combine, self.range, words.into()), ..self }
     }
 
     pub fn word_range(self) -> Range {
@@ -36,7 +37,7 @@ impl Fields {
     }
 
     pub fn add(self, lir: &mut Builder, a: Val, b: Val) -> Val {
-        let sum = lir.add(a, b);
+        let sum = lir.elem(self.combine.elem(Kind::Int), &[a, b]);
         lir.assume(sum, self.word_range())
     }
 }
@@ -45,4 +46,9 @@ impl Fields {
 pub fn field(lir: &mut Builder, word: Val, shift: impl Into<Arg>, bits: i32) -> Val {
     let shifted = lir.shr(word, shift);
     lir.and(shifted, (1i64 << bits) - 1)
+}
+
+/// The range of up to `count` terms, and 0, when they are combined.
+pub fn total_range(combine: Combine, terms: Range, count: i64) -> Range {
+    terms.sum_of(0, if combine == Combine::Sum { count as u64 } else { 1 })
 }

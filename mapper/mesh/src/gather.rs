@@ -2,19 +2,17 @@
 //! PEs that may need it. Each PE buffers a batch of the passing blocks, and its pixels then load from the batch.
 
 use codegen::mir::{Role, Unit};
-use ir::{Axis, Combine, Range, Storage};
-use kernel::graph::{Action, Addressing, KernelBuilder, Node, WORD_BYTES, confine};
+use ir::{Axis, Range, Storage};
+use kernel::graph::{Action, Addressing, Grid, KernelBuilder, Node, confine};
 use lir::{Place, Val};
-use plan::{PerAxis, Point};
+use plan::{PerAxis, Point, Reach};
 
 use crate::chain::Link;
 use crate::geometry::Geometry;
-use crate::repeat::Repetition;
+use crate::tour::BlockWords;
 
 /// A batch of blocks takes at most `1 / SHARE_OF_MEMORY` of a PE's memory.
 const SHARE_OF_MEMORY: i64 = 8;
-/// The operations charged for copying a word. It is high so that only very short copies are unrolled.
-const WEIGHT_OF_A_WORD: i32 = 200;
 
 impl Geometry {
     pub fn pixel(&self, builder: &mut KernelBuilder, source: Node, at: PerAxis<Val>) -> Val {
@@ -41,17 +39,16 @@ impl Geometry {
     }
 
     /// The tour has an outer and an inner leg, and none along an axis on which no pixel moves.
-    pub fn gather(&self, builder: &mut KernelBuilder, source: Node, at: PerAxis<Node>) -> Node {
+    pub fn gather(&self, builder: &mut KernelBuilder, from: &Self, source: Node, at: PerAxis<Node>) -> Node {
         let (grid, range) = (self.pixels(), builder.graph[source].range);
         let storage = Storage::holding(builder.graph[source].kind, range);
         let [line_start, result] =
-            [(); 2].map(|()| builder.allocate_in_memory(grid, storage, Default::default()));
-        builder.copy(grid, source, line_start);
-        let layout = builder.layout(line_start);
-        let bytes = builder.lir.function().objects[layout.object].bytes as i64;
-        let start = BlockWords { place: layout.place(Point::ZERO, None), bytes };
+            [from.pixels(), grid].map(|grid| builder.allocate_in_memory(grid, storage, Default::default()));
+        builder.copy(from.pixels(), source, line_start);
+        let (layout, start) = (builder.layout(line_start), BlockWords::of(builder, line_start));
+        let bytes = start.bytes;
 
-        let moves = PerAxis::from_fn(|axis| at[axis] != self.coordinate(builder, grid, axis));
+        let moves = PerAxis::from_fn(|axis| !self.stays(builder, from, at[axis], axis));
         let (inner, outer) = if moves.x { (Axis::X, Axis::Y) } else { (Axis::Y, Axis::X) };
         let longest_leg = i64::from(self.array[inner]);
         let batch = (builder.costs.memory as i64 / SHARE_OF_MEMORY / bytes).clamp(1, longest_leg);
@@ -60,10 +57,7 @@ impl Geometry {
 
         // A pixel's key is its position in the tour: the block that it needs, and the byte within that block.
         let per_hop = PerAxis::oriented(inner, bytes, (longest_leg + batch) * bytes);
-        let wanted = PerAxis::from_fn(|axis| match moves[axis] {
-            true => self.wanted(builder, at[axis], axis),
-            false => (builder.term(i64::from(self.array[axis] / 2)), builder.position(grid, axis)),
-        });
+        let wanted = PerAxis::from_fn(|axis| self.locate(builder, from, at[axis], axis));
         let terms = Axis::BOTH.map(|axis| {
             [(per_hop[axis], wanted[axis].0.into()), (layout.strides[axis].into(), wanted[axis].1.into())]
         });
@@ -72,7 +66,7 @@ impl Geometry {
         let legs = PerAxis::from_fn(|axis| self.extremes(builder, wanted[axis].0));
         builder.flush();
         for axis in Axis::BOTH.into_iter().filter(|&axis| moves[axis]) {
-            let distance = builder.lir.sub(legs[axis][0], i64::from(self.array[axis] / 2));
+            let distance = builder.lir.sub(legs[axis][0], self.no_distance(axis));
             start.travel(builder, axis, distance);
         }
 
@@ -80,7 +74,7 @@ impl Geometry {
         start.copy(builder, kept, None);
         let first = self.begin_leg(builder, inner, legs[inner], batch);
         let further = builder.lir.sub(legs[inner][1], first);
-        kept.collect(builder, inner, further, batch);
+        collect(builder, kept, inner, further, batch);
         let [line, first] =
             [(line, outer), (first, inner)].map(|(hops, axis)| builder.lir.mul(hops, per_hop[axis]));
         let passed = builder.lir.add(line, first);
@@ -103,89 +97,24 @@ impl Geometry {
             .note(format!("a gather: blocks tour as far as the displacements reach, kept {batch} at a time"));
         builder.load(grid, result, range)
     }
-
-    /// The least and the greatest value of an image, in the controller.
-    fn extremes(&self, builder: &mut KernelBuilder, image: Node) -> [Val; 2] {
-        if let Some(only) = builder.graph[image].range.single() {
-            return [builder.lir.int(only); 2];
-        }
-        let image = builder.store(self.pixels(), image);
-        [Combine::Min, Combine::Max].map(|combine| self.reduce(builder, self.pixels(), combine, image))
-    }
-
-    /// The distance round the torus to each pixel's source, counted from half-way back, and its place in the block.
-    fn wanted(&self, builder: &mut KernelBuilder, coordinate: Node, axis: Axis) -> (Node, Node) {
-        let (length, count) = (i64::from(self.block[axis]), i64::from(self.array[axis]));
-        let coordinate = builder.confine(coordinate, i64::from(self.size[axis]) - 1);
-        let index = self.index(&mut builder.lir, axis);
-        let bias = builder.lir.sub(count + count / 2, index);
-        let (owner, bias) = (builder.div(coordinate, length), builder.uniform(bias));
-        let distance = builder.add(owner, bias);
-        (builder.rem(distance, count), builder.rem(coordinate, length))
-    }
-
-    /// Opens a loop over the distances `first..=last`, and returns the current distance.
-    fn begin_leg(&self, builder: &mut KernelBuilder, axis: Axis, [first, last]: [Val; 2], step: i64) -> Val {
-        let (lir, distances) = (&mut builder.lir, Range::new(0, i64::from(self.array[axis]) - 1));
-        let further = lir.sub(last, first);
-        let further = lir.assume(further, distances);
-        let steps = lir.div(further, step);
-        let count = lir.add(steps, 1);
-        lir.begin_repeat(count, false);
-        lir.induction(first, step as i32, distances)
-    }
 }
 
-/// A block in memory, as whole words.
-#[derive(Clone, Copy)]
-struct BlockWords {
-    place: Place,
-    bytes: i64,
+/// Fills the memory after a block with the blocks of the next `further + 1` PEs, but at most `batch`.
+fn collect(builder: &mut KernelBuilder, kept: BlockWords, axis: Axis, further: Val, batch: i64) {
+    let lir = &mut builder.lir;
+    let (count, zero) = (lir.add(further, 1), lir.int(0));
+    let count = lir.min(count, batch);
+    lir.begin_repeat(count, false);
+    let index = Some(lir.induction(zero, kept.bytes as i32, Range::new(0, (batch - 1) * kept.bytes)));
+    let last = BlockWords { place: Place { index, ..kept.place }, ..kept };
+    last.copy(builder, last.after(1), Some(Link::ring(axis)));
+    builder.lir.end();
 }
 
-impl BlockWords {
-    /// The block that lies `blocks` blocks further on in memory.
-    fn after(self, blocks: i64) -> Self {
-        Self { place: Place { offset: (blocks * self.bytes) as i32, ..self.place }, ..self }
-    }
-
-    /// Fills the memory after this block with the blocks of the next `further + 1` PEs, but at most `batch`.
-    fn collect(self, builder: &mut KernelBuilder, axis: Axis, further: Val, batch: i64) {
-        let lir = &mut builder.lir;
-        let (count, zero) = (lir.add(further, 1), lir.int(0));
-        let count = lir.min(count, batch);
-        lir.begin_repeat(count, false);
-        let index = Some(lir.induction(zero, self.bytes as i32, Range::new(0, (batch - 1) * self.bytes)));
-        let last = Self { place: Place { index, ..self.place }, ..self };
-        last.copy(builder, last.after(1), Some(Link::ring(axis)));
-        builder.lir.end();
-    }
-
-    /// Copies the block, or that of the next PE along `link`.
-    fn copy(self, builder: &mut KernelBuilder, to: Self, link: Option<Link>) {
-        Repetition::new((self.bytes / i64::from(WORD_BYTES)) as i32, WEIGHT_OF_A_WORD).step(WORD_BYTES).each(
-            builder,
-            |builder, word| {
-                let lir = &mut builder.lir;
-                let [from, to] = [self.place, to.place].map(|place| Place {
-                    index: Some(place.index.map_or(word, |index| lir.add(index, word))),
-                    ..place
-                });
-                let word = lir.load(from, Storage::U32);
-                let word = link.map_or(word, |link| link.hop(lir, word, 1));
-                lir.store(to, Storage::U32, word, None);
-            },
-        );
-    }
-
-    /// Replaces each block by the one `distance` PEs on, or back.
-    fn travel(self, builder: &mut KernelBuilder, axis: Axis, distance: Val) {
-        for higher in [true, false] {
-            let forward = builder.lir.mul(distance, if higher { 1 } else { -1 });
-            let count = builder.lir.max(forward, 0);
-            builder.lir.begin_repeat(count, false);
-            self.copy(builder, self, Some(Link { axis, higher, edge: None }));
-            builder.lir.end();
-        }
-    }
+/// Copies a table to every PE.
+pub fn broadcast(builder: &mut KernelBuilder, grid: Grid, table: Node) -> Node {
+    builder.note(format!("a table of {} elements is copied to the vector unit", grid.extent.x));
+    let storage = Storage::holding(builder.graph[table].kind, builder.graph[table].range);
+    let view = builder.allocate_in_memory(Grid { unit: Unit::Vector, ..grid }, storage, Reach::default());
+    builder.copy(grid, table, view)
 }

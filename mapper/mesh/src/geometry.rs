@@ -30,6 +30,11 @@ impl Geometry {
         }
     }
 
+    /// The blocks of another image on the same array.
+    pub fn sized(&self, size: Point) -> Self {
+        Self { size, block: Point::from_fn(|axis| (size[axis] - 1) / self.array[axis] + 1), ..*self }
+    }
+
     pub fn pixels(&self) -> Grid {
         Grid { image: self.size, ..Grid::pixels(self.block) }
     }
@@ -73,12 +78,19 @@ impl Geometry {
 
     /// Whether each PE is the one at `place`.
     pub fn is_at(&self, lir: &mut Builder, place: PerAxis<Val>) -> Val {
-        let own = PerAxis::from_fn(|axis| self.index(lir, axis));
-        let [own, wanted] = [own, place].map(|PerAxis { x, y }| {
-            let row_start = lir.mul(y, i64::from(self.array.x));
-            lir.add(row_start, x)
-        });
+        let (own, wanted) = (self.own_number(lir), self.number(lir, place));
         lir.eq(own, wanted)
+    }
+
+    /// Each PE's position in reading order.
+    pub fn own_number(&self, lir: &mut Builder) -> Val {
+        let own = PerAxis::from_fn(|axis| self.index(lir, axis));
+        self.number(lir, own)
+    }
+
+    fn number(&self, lir: &mut Builder, place: PerAxis<Val>) -> Val {
+        let row_start = lir.mul(place.y, i64::from(self.array.x));
+        lir.add(row_start, place.x)
     }
 
     /// The coordinate of each cell's pixel, or of the pixel in its first lane. It may lie outside the image.

@@ -3,9 +3,9 @@
 //!
 //! Counts travel several to a word, in the narrowest fields that cannot overflow.
 
-use crate::fields::{Fields, field};
+use crate::fields::{Fields, field, total_range};
 use ir::{Axis, Combine, Elem, Range, Storage};
-use kernel::graph::{KernelBuilder, WORD_BYTES};
+use kernel::graph::{KernelBuilder, Node, WORD_BYTES};
 use kernel::lower::Histogram;
 use lir::{Builder, Val};
 use plan::{PerAxis, Point};
@@ -17,21 +17,20 @@ use crate::repeat::Repetition;
 use crate::ring::{RowTotals, STEPS_FOR_AN_ADDRESS};
 
 impl Geometry {
-    pub fn histogram(&self, builder: &mut KernelBuilder, histogram: Histogram) {
-        let amount = histogram.weight.map_or(Range::exactly(1), |weight| builder.graph[weight].range);
-        let range = amount.sum_of(0, self.block.area() as u64);
-        let storage = self.counter_for(range);
-        let own = Fields { count: (WORD_BYTES / storage.bytes() as i32).max(1), range };
+    pub fn count_in_tables(&self, builder: &mut KernelBuilder, histogram: Histogram) {
+        let Histogram { combine, weight, .. } = histogram;
+        let (storage, range) = self.counter(builder, combine, weight);
+        let own = Fields { combine, count: (WORD_BYTES / storage.bytes() as i32).max(1), range };
         let (row, words) = (own.sum_of(self.array.x), histogram.bins.div_ceil(own.count as u32) as i32);
 
         let streams = self.block == Point::ONE
-            && histogram.weight.is_none()
+            && (combine, weight) == (Combine::Sum, None)
             && self.array.x % 2 == 0
             && (i64::from(words)..=own.room()).contains(&self.array.x.into())
             && !builder.style.compact;
         let ring = if streams { self.array.x } else { self.ring_for(words) };
         let rounds = (words + ring - 1) / ring;
-        let counts = Counts::new(builder, storage, rounds * ring + STEPS_FOR_AN_ADDRESS);
+        let counts = Counts::new(builder, combine, storage, rounds * ring + STEPS_FOR_AN_ADDRESS);
         let bins = self.bins(builder, histogram, rounds * ring * own.count);
         if streams {
             let (sums, zero) = (self.count_row(builder, counts, bins), builder.lir.int(0));
@@ -39,7 +38,7 @@ impl Geometry {
             return builder
                 .note("each row's pixels stream round it, and each column counts one word of bins");
         }
-        self.count_block(builder, counts, rounds * ring, bins, histogram.weight);
+        self.count_block(builder, counts, rounds * ring, bins, weight);
         // The last round goes first, since each overwrites the start of the next.
         Repetition::new(rounds, 12 * ring + 3 * self.array.y).step(ring).in_order().each(
             builder,
@@ -52,15 +51,24 @@ impl Geometry {
         builder.note(format!("private counts, {} to a word, then sums round rings of {ring} PEs", own.count));
     }
 
-    /// The narrowest counter for one PE, such that a row's total fits in one twice as wide.
-    fn counter_for(&self, range: Range) -> Storage {
+    /// The narrowest counter for one PE, such that a row's total fits in one twice as wide, and its range. Only sums
+    /// can share a word.
+    pub fn counter(
+        &self,
+        builder: &KernelBuilder,
+        combine: Combine,
+        weight: Option<Node>,
+    ) -> (Storage, Range) {
+        let amount = weight.map_or(Range::exactly(1), |weight| builder.graph[weight].range);
+        let range = total_range(combine, amount, self.block.area());
         let row = range.sum_of(0, self.array.x as u64);
         let narrow = [(Storage::U8, Storage::U16), (Storage::U16, Storage::U32)];
         let fitting = narrow
             .into_iter()
+            .filter(|_| combine == Combine::Sum)
             .find(|&(own, wider)| Range::of(own).contains(range) && Range::of(wider).contains(row));
         let wide = [Storage::I32, Storage::U32].into_iter().find(|&own| Range::of(own).contains(range));
-        fitting.map(|(own, _)| own).or(wide).unwrap_or(Storage::I64)
+        (fitting.map(|(own, _)| own).or(wide).unwrap_or(Storage::I64), range)
     }
 
     /// Sums `count` words from `first` on over the rows, and moves their bins to the controller.
@@ -138,7 +146,7 @@ impl Geometry {
         let (link, rows) = (Link::ring(Axis::Y), self.array.y / stride);
         if fields.count == 1 {
             let word = builder.lir.assume(word, fields.range);
-            return link.chain(rows - 1).every(stride).combine(builder, Combine::Sum, word);
+            return link.chain(rows - 1).every(stride).combine(builder, fields.combine, word);
         }
         // Whole words are added first, so that extracting the field does not delay the hops.
         let wanted = (OPERATIONS_TO_TAKE_A_FIELD + stride - 1) / stride;

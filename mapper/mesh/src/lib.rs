@@ -17,12 +17,16 @@ mod histogram;
 pub mod isa;
 mod links;
 mod mapping;
+mod recurrence;
 mod reduce;
 mod repeat;
+mod resample;
 mod ring;
 mod rules;
 mod scan;
+mod scatter;
 pub mod styles;
+mod tour;
 
 use codegen::TargetDescription;
 use machine::{Machine, MeshMachine};

@@ -1,19 +1,21 @@
 //! The mesh as the planner and the lowering see it.
 
-use ir::{Axis, Combine, Size, Storage};
+use ir::{Affine, Axis, Combine, Loop, Size, Storage};
 use kernel::graph::{BorderRule, Grid, Kernel, KernelBuilder, KernelTarget, Line, Node, Padding};
-use kernel::lower::{Call, Conversion, Mapping, Tiled, TimeLoop};
+use kernel::lower::{Call, Conversion, Mapping, Recurrence, Resampled, Tiled, TimeLoop};
 use kernel::{CostModel, Style};
-use lir::{Unit, Val};
+use lir::Val;
 use machine::MeshMachine;
 use plan::{
-    Capabilities, Domain, FusionCosts, Layout, Margins, PerAxis, Placement, Point, Reach, Routine, Support,
-    Target,
+    Capabilities, Domain, Facts, FusionCosts, Layout, Margins, PerAxis, Placement, Point, Reach, Routine,
+    Support, Target,
 };
 
 use crate::bit_planes::{pack, store_for_packing, unpack};
 use crate::blocks::{halo, wide_halos};
+use crate::gather::broadcast;
 use crate::geometry::Geometry;
+use crate::scatter::Terms;
 use crate::{blocks, costs};
 
 /// A block of up to so many cells is likely to be unrolled, and then margins would be wasted.
@@ -61,6 +63,14 @@ impl Target for Mesh {
         self.words(Point::of(size)).is_some()
     }
 
+    fn resamples(&self, _: Size, _: Size, _: PerAxis<Affine>) -> bool {
+        true
+    }
+
+    fn runs_recurrence(&self, _: &Facts, _: &Loop) -> bool {
+        true
+    }
+
     fn indexes_halo(&self, size: Size, reach: Reach, storage: Storage) -> bool {
         let padded = self.pixels(Point::of(size)).extent + reach.union(Reach::default()).growth();
         padded.area() as u64 * u64::from(storage.bytes()) <= self.costs.memory / 2
@@ -68,8 +78,12 @@ impl Target for Mesh {
 
     fn routine(&self, routine: Routine) -> Option<Support> {
         let fills_outputs = match routine {
-            Routine::Histogram(Combine::Sum) | Routine::Scan(.., Some(_)) => true,
-            Routine::Scan(..) | Routine::Grow { .. } | Routine::Label { .. } | Routine::Pixel(_) => false,
+            Routine::Histogram(_) | Routine::Scan(.., Some(_)) => true,
+            Routine::Scan(..)
+            | Routine::Scatter(_)
+            | Routine::Grow { .. }
+            | Routine::Label { .. }
+            | Routine::Pixel(_) => false,
             _ => return None,
         };
         Some(Support { fills_outputs, has_by_product: false })
@@ -147,8 +161,15 @@ impl Mapping for Mesh {
         from: Grid,
         at: PerAxis<Node>,
     ) -> Node {
-        assert_eq!(grid, from, "the mesh gathers within one size");
-        self.geometry(grid).gather(builder, source, at)
+        self.geometry(grid).gather(builder, &self.geometry(from), source, at)
+    }
+
+    fn resample_all(&self, builder: &mut KernelBuilder, reads: &[Resampled]) -> Vec<Node> {
+        self.geometry(reads[0].grid).resample(builder, reads)
+    }
+
+    fn recur(&self, builder: &mut KernelBuilder, recurrence: Recurrence) -> Vec<Node> {
+        self.geometry(recurrence.grid).recur(builder, &recurrence)
     }
 
     fn displaced(
@@ -201,6 +222,11 @@ impl Mapping for Mesh {
             Routine::Histogram(_) => {
                 call.histogram(builder, |builder, histogram| mesh.histogram(builder, histogram))
             }
+            Routine::Scatter(combine) => {
+                let at = PerAxis::new(call.operands[1], call.operands[2]);
+                let terms = Terms { combine, values: source, at, range: call.range };
+                mesh.scatter(builder, &self.geometry(call.result_grid()), terms)
+            }
             Routine::Grow { diagonal } => mesh.grow(builder, call.grid, source, call.operands[1], diagonal),
             Routine::Label { diagonal } => mesh.label(builder, source, diagonal),
             Routine::Pixel(_) => {
@@ -220,12 +246,4 @@ impl Mapping for Mesh {
         let grid = steps.grid();
         Ok(Tiled::Some(wide_halos::run(steps, grid, grid.image, depth.into())?))
     }
-}
-
-/// Copies a table to every PE.
-fn broadcast(builder: &mut KernelBuilder, grid: Grid, table: Node) -> Node {
-    builder.note(format!("a table of {} elements is copied to the vector unit", grid.extent.x));
-    let storage = Storage::holding(builder.graph[table].kind, builder.graph[table].range);
-    let view = builder.allocate_in_memory(Grid { unit: Unit::Vector, ..grid }, storage, Reach::default());
-    builder.copy(grid, table, view)
 }

@@ -7,6 +7,8 @@ use lir::{Unit, Val};
 
 /// A loop is unrolled if all its iterations together have at most this many operations. It bounds the code size.
 const LONGEST_UNROLLED: i64 = 800;
+/// The same for the routines that a program is likely to call many times, as a pyramid does.
+const LONGEST_BRIEF: i64 = 100;
 
 #[derive(Clone, Copy)]
 pub struct Repetition {
@@ -15,11 +17,17 @@ pub struct Repetition {
     /// The approximate operations in one iteration.
     operations: i32,
     independent: bool,
+    longest_unrolled: i64,
 }
 
 impl Repetition {
     pub fn new(count: i32, operations: i32) -> Self {
-        Self { count, step: 1, operations, independent: true }
+        Self { count, step: 1, operations, independent: true, longest_unrolled: LONGEST_UNROLLED }
+    }
+
+    /// Unrolls only a very short loop.
+    pub fn brief(self) -> Self {
+        Self { longest_unrolled: LONGEST_BRIEF, ..self }
     }
 
     /// The index, which starts at zero, goes up by this much.
@@ -33,7 +41,7 @@ impl Repetition {
     }
 
     pub fn is_unrolled(self, builder: &KernelBuilder) -> bool {
-        let is_short = i64::from(self.count) * i64::from(self.operations) <= LONGEST_UNROLLED;
+        let is_short = i64::from(self.count) * i64::from(self.operations) <= self.longest_unrolled;
         self.count <= 1 || is_short && !builder.style.compact && builder.passes.enabled(Pass::Unroll)
     }
 

@@ -1,6 +1,6 @@
 //! The second part of a histogram: partial sums travel round each row of the array, and add one word of every table.
 
-use ir::{Axis, Elem};
+use ir::{Axis, Kind};
 use kernel::graph::KernelBuilder;
 use lir::{Arg, Builder, Val};
 
@@ -79,7 +79,8 @@ impl Geometry {
             }
         });
         let rings = link.chain(self.array.x / ring - 1).every(ring);
-        let mut over_row = |total: Val| rings.fold(builder, Elem::Add, [total; 2], range, |_, total| total);
+        let elem = own.combine.elem(Kind::Int);
+        let mut over_row = |total: Val| rings.fold(builder, elem, [total; 2], range, |_, total| total);
         let [even, upper] = match totals[..] {
             [even, upper] => [even, upper].map(over_row),
             _ => return RowTotals::Together(over_row(totals[0])),

@@ -61,6 +61,11 @@ pub trait Mapping: Target + KernelTarget {
         unreachable!("the target resamples nothing")
     }
 
+    /// The same for all the resamplings of a nest, which may share their work.
+    fn resample_all(&self, builder: &mut KernelBuilder, all: &[Resampled]) -> Vec<Node> {
+        all.iter().map(|&resampled| self.resample(builder, resampled)).collect()
+    }
+
     /// Runs a recurrence. Returns a load of each of the results that are wanted.
     fn recur(&self, _: &mut KernelBuilder, _: Recurrence) -> Vec<Node> {
         unreachable!("the target runs no recurrence")
@@ -117,6 +122,8 @@ pub struct Resampled {
     pub grid: Grid,
     /// The contents of a buffer. A routine may have left some operations on them.
     pub source: Node,
+    /// Whether the buffer may be overwritten while the result is still read.
+    pub is_variable: bool,
     /// The source's grid.
     pub from: Grid,
     pub map: PerAxis<Affine>,

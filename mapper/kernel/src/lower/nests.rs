@@ -271,15 +271,29 @@ impl<'a> Operands<'a> for NestLowering<'_, 'a> {
         lowering.mapping.gather(&mut lowering.builder, self.grid, self.nodes[&source], from, at)
     }
 
-    fn resampled(&mut self, &Resampling { source, map, reach, ref reads }: &Resampling) -> Node {
-        let (grid, from, lowering) = (self.grid, self.grid_of(source.value), &mut *self.lowering);
-        *self.resampled.entry(reads[0].0).or_insert_with(|| {
-            let (source, border) =
-                (self.nodes[&source.value], source.border.map(|fill| lowering.scalar(fill)));
-            lowering
-                .mapping
-                .resample(&mut lowering.builder, Resampled { grid, source, from, map, border, reach })
-        })
+    fn resampled(&mut self, wanted: &Resampling) -> Node {
+        if self.resampled.is_empty() {
+            let (grid, stages) = (self.grid, self.stages);
+            let with_nodes = |&Resampling { source, map, reach, .. }: &Resampling| {
+                let (from, buffer) =
+                    (self.grid_of(source.value), stages.buffer(source.value).expect("it is loaded"));
+                let border = source.border.map(|fill| self.lowering.scalar(fill));
+                let is_variable = stages.program.buffers[buffer].is_variable;
+                Resampled {
+                    grid,
+                    source: self.lowering.load(buffer, source.value),
+                    is_variable,
+                    from,
+                    map,
+                    border,
+                    reach,
+                }
+            };
+            let all: Vec<Resampled> = stages.resamplings.iter().map(with_nodes).collect();
+            let nodes = self.lowering.mapping.resample_all(&mut self.lowering.builder, &all);
+            self.resampled = stages.resamplings.iter().map(|it| it.reads[0].0).zip(nodes).collect();
+        }
+        self.resampled[&wanted.reads[0].0]
     }
 
     fn displaced(&mut self, padded: Node, offsets: PerAxis<Node>, reach: Reach) -> Node {

@@ -1,0 +1,279 @@
+//! Reads at affine coordinates: crops, flips, shifts, decimation, zoom and transposition.
+//!
+//! Each PE first gets its *window*: the source pixels that its block of the result reads. The reads themselves are
+//! then local, and are left to the kernel that uses them. Reads of one source share a window, and sources with equal
+//! windows, such as the channels of an image, move together.
+//!
+//! | Step | Module |
+//! |---|---|
+//! | Find the window along each axis | `window` |
+//! | Lay the channels side by side, and pack cells into words | `planes` |
+//! | Move whole blocks along an axis, or transpose them | `blocks` |
+//! | Move any pixels along an axis | `lines` |
+//! | Carry the words of either | `conveyor` |
+//!
+//! A window that keeps in step with the source's blocks is only a part of them, or of their halos.
+
+mod blocks;
+mod conveyor;
+mod lines;
+mod planes;
+mod window;
+
+use ir::{Axis, Range, Storage};
+use kernel::graph::{Addressing, BorderRule, Grid, KernelBuilder, Node, NodeInfo, Shifted};
+use kernel::lower::Resampled;
+use plan::{PerAxis, Point, Reach, Span};
+
+use self::lines::Route;
+use self::planes::{Planes, swapped};
+use self::window::{LineMap, Side, Window};
+use crate::blocks::halo;
+use crate::geometry::Geometry;
+
+/// The code that fills a halo grows with its width, so a window that reaches further is moved like any other.
+const WIDEST_HALO: Range = Range::new(-8, 8);
+/// Reads share a window if it is at most this many times as large as their own ones together.
+const GROWTH_BY_SHARING: i64 = 2;
+
+/// Reads of one source that share a window.
+struct Group {
+    source: Node,
+    is_variable: bool,
+    movement: Movement,
+    /// Each read's position in the list of all, and its map along each axis of the result.
+    reads: Vec<(usize, PerAxis<LineMap>)>,
+}
+
+/// All that decides the code that fills a window.
+#[derive(Clone, Copy, PartialEq)]
+struct Movement {
+    from: Grid,
+    storage: Storage,
+    border: BorderRule,
+    swaps_axes: bool,
+    /// Along each axis of the result.
+    windows: PerAxis<Window>,
+}
+
+impl Movement {
+    fn cells(self) -> i64 {
+        self.windows.x.cells.saturating_mul(self.windows.y.cells)
+    }
+}
+
+impl Geometry {
+    /// A node for each read, whose cells are defined as far past the block as the read reaches.
+    pub fn resample(&self, builder: &mut KernelBuilder, reads: &[Resampled]) -> Vec<Node> {
+        let (mut groups, mut nodes) = (self.groups(builder, reads), Vec::new());
+        while let Some(movement) = groups.first().map(|group| group.movement) {
+            let alike: Vec<Group> = groups.extract_if(.., |group| group.movement == movement).collect();
+            for (group, (layout, storage)) in alike.iter().zip(self.windows(builder, movement, &alike)) {
+                let range = builder.range_with_border(group.source, movement.border);
+                for &(position, maps) in &group.reads {
+                    nodes.push((
+                        position,
+                        self.read_window(builder, (layout, storage, range), movement.windows, maps),
+                    ));
+                }
+            }
+        }
+        nodes.sort_unstable();
+        nodes.into_iter().map(|(_, node)| node).collect()
+    }
+
+    fn sides(&self) -> PerAxis<Side> {
+        PerAxis::from_fn(|axis| Side { size: self.size[axis], block: self.block[axis] })
+    }
+
+    fn groups(&self, builder: &KernelBuilder, reads: &[Resampled]) -> Vec<Group> {
+        let windows = |reads: &[(usize, PerAxis<LineMap>)]| {
+            PerAxis::from_fn(|axis| {
+                Window::of(&reads.iter().map(|(_, maps)| maps[axis]).collect::<Vec<_>>(), self.sides()[axis])
+            })
+        };
+        let mut groups: Vec<Group> = Vec::new();
+        for (position, &Resampled { source, from, is_variable, map, border, reach, .. }) in
+            reads.iter().enumerate()
+        {
+            let swaps_axes = map.x.axis == Axis::Y;
+            let map = if swaps_axes { swapped(map) } else { map };
+            let read = (position, PerAxis::from_fn(|axis| LineMap::new(map[axis], reach[axis])));
+            let (kind, range) = (builder.graph[source].kind, builder.range_with_border(source, border));
+            let own = builder.stored_view(source).map(|view| &builder.views[view]);
+            let own = own.filter(|view| view.layout().is_some() && view.holds(kind, range));
+            let storage = own.map_or(Storage::holding(kind, range), |view| view.storage);
+            let movement = Movement { from, storage, border, swaps_axes, windows: windows(&[read]) };
+            groups.push(Group { source, is_variable, movement, reads: vec![read] });
+        }
+        // A window that has grown may then suit a read that it did not suit before.
+        let mut shared: Vec<Group> = Vec::new();
+        for mut group in groups {
+            while let Some((place, movement)) = shared.iter().enumerate().find_map(|(place, other)| {
+                let (maps, others) = (group.reads[0].1, other.reads[0].1);
+                let is_alike = other.source == group.source
+                    && Movement { windows: other.movement.windows, ..group.movement } == other.movement
+                    && maps.map(LineMap::slope) == others.map(LineMap::slope);
+                let both = is_alike.then(|| windows(&[&other.reads[..], &group.reads].concat()))?;
+                let (both, apart) = (
+                    Movement { windows: both, ..group.movement },
+                    other.movement.cells() + group.movement.cells(),
+                );
+                (both.cells() <= GROWTH_BY_SHARING * apart).then_some((place, both))
+            }) {
+                group.reads.extend(shared.remove(place).reads);
+                group.movement = movement;
+            }
+            shared.push(group);
+        }
+        shared
+    }
+
+    /// Fills the window of each group, and returns where that lies.
+    fn windows(
+        &self,
+        builder: &mut KernelBuilder,
+        movement: Movement,
+        groups: &[Group],
+    ) -> Vec<(Addressing, Storage)> {
+        let (Movement { from, storage, border, swaps_axes, windows }, source) =
+            (movement, self.sized(movement.from.image));
+        let overhang = |axis: Axis| {
+            Span::near(windows[axis].overhang(source.sides()[axis]).filter(|&it| WIDEST_HALO.contains(it))?)
+        };
+        if let [Some(x), Some(y)] = Axis::BOTH.map(overhang)
+            && Reach::new(x, y) != Reach::default()
+            && !swaps_axes
+        {
+            let in_halo = |group: &Group| {
+                let padded = builder.pad(from, group.source, border, Reach::new(x, y));
+                let view = halo::with_halo(builder, padded);
+                let block = Planes::over(from, vec![builder.layout(view)], builder.views[view].storage);
+                let window = Axis::BOTH.into_iter().fold(block, |planes, axis| {
+                    let aligned = windows[axis].alignment(source.sides()[axis]).expect("it keeps in step");
+                    planes.sliced(axis, aligned.first, aligned.stride, windows[axis].cells)
+                });
+                (window.layouts[0], window.storage)
+            };
+            return groups.iter().map(in_halo).collect();
+        }
+
+        let images: Vec<Node> = groups.iter().map(|group| group.source).collect();
+        let planes = Planes::of(builder, from, &images, storage);
+        let object = planes.layouts[0].object;
+        let mut planes = match swaps_axes {
+            true => source.move_and_transpose(builder, planes, windows, border),
+            false => self.move_along_both(builder, planes, source.sides(), windows, border),
+        };
+        if planes.layouts[0].object == object && groups.iter().any(|group| group.is_variable) {
+            // The kernel that reads the window may overwrite the variable.
+            planes = planes.copied(builder);
+        }
+        planes.layouts.iter().map(|&layout| (layout, storage)).collect()
+    }
+
+    /// Transposes this image's blocks or the windows, whichever are smaller and fit the transposed array.
+    fn move_and_transpose(
+        &self,
+        builder: &mut KernelBuilder,
+        planes: Planes,
+        windows: PerAxis<Window>,
+        border: BorderRule,
+    ) -> Planes {
+        let (sides, holders) = (self.sides(), windows.map(|window| window.holders));
+        let is_smaller = windows.x.cells * windows.y.cells < self.block.area();
+        if self.can_transpose(holders) && (is_smaller || !self.can_transpose(sides.map(Side::used))) {
+            let planes = self.move_along_both(builder, planes, sides, swapped(windows), border);
+            return self.transpose(builder, planes, swapped(holders));
+        }
+        let fitting = PerAxis::from_fn(|axis| {
+            let Side { size, block } = sides[axis];
+            Side { size, block: block.max((size - 1) / self.array[axis.other()] + 1) }
+        });
+        let planes = self.move_along_both(builder, planes, sides, fitting.map(Window::of_blocks), border);
+        let planes = self.transpose(builder, planes, fitting.map(Side::used));
+        self.move_along_both(builder, planes, swapped(fitting), windows, border)
+    }
+
+    /// The axis along which the cells become fewest goes first.
+    fn move_along_both(
+        &self,
+        builder: &mut KernelBuilder,
+        planes: Planes,
+        sides: PerAxis<Side>,
+        windows: PerAxis<Window>,
+        border: BorderRule,
+    ) -> Planes {
+        let mut axes = Axis::BOTH;
+        axes.sort_by_key(|&axis| windows[axis].cells * i64::from(sides[axis.other()].block));
+        axes.into_iter().fold(planes, |planes, axis| {
+            let (source, window, block) = (sides[axis], windows[axis], i64::from(sides[axis].block));
+            let in_one_block = window.alignment(source).filter(|aligned| {
+                window.is_inside(source)
+                    && aligned.covered.min.div_euclid(block) == aligned.covered.max.div_euclid(block)
+            });
+            let Some(aligned) = in_one_block else {
+                return self.move_lines(builder, planes, Route { axis, source, window, border });
+            };
+            let planes = planes.sliced(axis, aligned.first.rem_euclid(block), aligned.stride, window.cells);
+            self.move_blocks(
+                builder,
+                planes,
+                (axis, window.holders),
+                [aligned.blocks, aligned.first.div_euclid(block)],
+            )
+        })
+    }
+
+    /// One read of a window: with strides where it can be, and otherwise at computed addresses.
+    fn read_window(
+        &self,
+        builder: &mut KernelBuilder,
+        (mut layout, storage, range): (Addressing, Storage, Range),
+        windows: PerAxis<Window>,
+        maps: PerAxis<LineMap>,
+    ) -> Node {
+        let (grid, mut terms) = (self.pixels(), Vec::new());
+        for axis in Axis::BOTH {
+            let bytes = layout.strides[axis];
+            let [first, stride] = windows[axis].strides(maps[axis]).unwrap_or_else(|| {
+                terms.push(self.cell_in_window(builder, axis, windows[axis], maps[axis], bytes));
+                [0, 0]
+            });
+            layout.offset = layout.place(Point::along(axis, first as i32), None).offset;
+            layout.strides[axis] = bytes.wrapping_mul(stride as i32);
+        }
+        let view = builder.view_of(layout, storage);
+        let Some(bytes) = terms.into_iter().reduce(|x, y| builder.add(x, y)) else {
+            return builder.load(grid, view, range);
+        };
+        let cells = builder.lookup(grid, view, bytes, range);
+        // Its cells outside the block must not be taken from a copy of the block.
+        builder.graph.insert(NodeInfo { padded: true, ..builder.graph[cells].clone() })
+    }
+
+    /// The offset in a window of consecutive pixels that each cell reads, if they are so many `bytes` apart.
+    fn cell_in_window(
+        &self,
+        builder: &mut KernelBuilder,
+        axis: Axis,
+        window: Window,
+        map: LineMap,
+        bytes: i32,
+    ) -> Node {
+        let (Window { pitch, start, divisor, .. }, lir) = (window, &mut builder.lir);
+        let index = self.index(lir, axis);
+        let corner = lir.mul(index, pitch.rem_euclid(divisor));
+        let corner = lir.add(corner, start.rem_euclid(divisor));
+        let left_over = lir.rem(corner, divisor);
+        let first = lir.add(left_over, map.scale * i64::from(map.span.low) + map.offset - start);
+
+        let with_halo = Grid { extent: self.block + Point::along(axis, map.span.growth()), ..self.pixels() };
+        let (first, position) = (builder.uniform(first), builder.position(with_halo, axis));
+        let further = builder.mul(position, map.scale);
+        let numerator = builder.add(first, further);
+        let cell = builder.div(numerator, divisor);
+        let node = builder.mul(cell, i64::from(bytes));
+        builder.crop(Shifted { node, offset: Point::along(axis, -map.span.low) }, Range::FULL)
+    }
+}

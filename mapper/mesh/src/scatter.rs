@@ -1,0 +1,245 @@
+//! Scatters: each pixel sends a term to a computed position, where the terms are combined. 0 is neutral.
+//!
+//! | Step | Cost in each PE |
+//! |---|---|
+//! | Terms stream along their rows. The PE in the right column adds each to a *plane* for the row that it is bound for. | Its pixels × the columns crossed |
+//! | A block passes down each column, and takes in one plane at each PE, as in Horner's rule. | The result's block × the rows crossed |
+//! | The blocks move by the distance that all terms have in common. | The same |
+//!
+//! The distances are found at run time. However many terms meet in one pixel, none waits for another. A small result is
+//! cheaper as a histogram, and a large histogram is cheaper as a scatter.
+
+use ir::{Axis, Combine, Kind, Range, Storage};
+use kernel::graph::{Addressing, Grid, KernelBuilder, Node, View, confine};
+use kernel::lower::Histogram;
+use kernel::lower::stages::look_up;
+use lir::{Builder, Place, Role, Unit, Val};
+use plan::{PerAxis, Point};
+
+use crate::chain::Link;
+use crate::counts::in_one_run;
+use crate::fields::total_range;
+use crate::gather::broadcast;
+use crate::geometry::Geometry;
+use crate::repeat::Repetition;
+use crate::tour::BlockWords;
+
+/// More than one plane takes at most `1 / SHARE_OF_MEMORY` of a PE's memory.
+const SHARE_OF_MEMORY: i64 = 3;
+/// A load, an addition and a store of one cell cannot overlap with those of the next term.
+const CYCLES_FOR_A_TERM: i64 = 4;
+/// To clear a cell of a plane or a table, to take it in and to move it on.
+const CYCLES_FOR_A_CELL: i64 = 5;
+/// The four reductions that find the distances.
+const CYCLES_TO_START: i64 = 500;
+
+/// The terms of a scatter, and where they go.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub combine: Combine,
+    pub values: Node,
+    pub at: PerAxis<Node>,
+    /// The range of the result, and of any part of it.
+    pub range: Range,
+}
+
+impl Geometry {
+    /// An image of the `result`'s size. The coordinates lie inside it.
+    pub fn scatter(&self, builder: &mut KernelBuilder, result: &Self, terms: Terms) -> Node {
+        let (Terms { combine, values, at, range }, bins) = (terms, result.size.area());
+        if !self.prefers_tables(builder, result, combine, Some(values), 2 * bins) {
+            return self.route_terms(builder, result, terms);
+        }
+        let number = |builder: &mut KernelBuilder, at: PerAxis<Node>| {
+            let row_start = builder.mul(at.y, i64::from(result.size.x));
+            builder.add(row_start, at.x)
+        };
+        let (grid, source) = (Grid::table(bins as usize), number(builder, at));
+        let table = builder.allocate(grid, Storage::holding(Kind::Int, range));
+        self.count_in_tables(
+            builder,
+            Histogram { combine, source, weight: Some(values), bins: bins as u32, table },
+        );
+        let totals = builder.load(grid, table, range);
+        let copy = broadcast(builder, grid, totals);
+        let copy = builder.in_memory(grid, copy);
+        let own = PerAxis::from_fn(|axis| result.coordinate(builder, result.pixels(), axis));
+        let (own, layout) = (number(builder, own), builder.layout(copy));
+        let copy =
+            builder.view_of(Addressing { strides: Point::ZERO, ..layout }, builder.views[copy].storage);
+        let pixels = look_up(builder, result.pixels(), copy, own, bins, range);
+        builder.store(result.pixels(), pixels)
+    }
+
+    pub fn histogram(&self, builder: &mut KernelBuilder, histogram: Histogram) {
+        let Histogram { combine, weight, bins, table, .. } = histogram;
+        let each = bins.div_ceil(self.array.area() as u32) as i32;
+        let width = self.array.x * each;
+        let spread = self.sized(Point::new(width, (bins as i32 - 1) / width + 1));
+        if self.prefers_tables(builder, &spread, combine, weight, 0) {
+            return self.count_in_tables(builder, histogram);
+        }
+        let bin = self.bins(builder, histogram, bins as i32);
+        let (is_counted, values) =
+            (builder.lt(bin, i64::from(bins)), weight.unwrap_or_else(|| builder.term(1)));
+        let values = builder.select(is_counted, values, 0);
+        let at = PerAxis::new(
+            builder.rem(bin, i64::from(spread.size.x)),
+            builder.div(bin, i64::from(spread.size.x)),
+        );
+        let range = total_range(combine, builder.graph[values].range, self.size.area());
+        let totals = self.route_terms(builder, &spread, Terms { combine, values, at, range });
+        let totals = builder.in_memory(spread.pixels(), totals);
+        spread.read_table(builder, (totals, range), table, bins as i32);
+    }
+
+    /// Whether a table of all the result's pixels in each PE fits, and is faster even with `extra` cycles.
+    fn prefers_tables(
+        &self,
+        builder: &KernelBuilder,
+        result: &Self,
+        combine: Combine,
+        weight: Option<Node>,
+        extra: i64,
+    ) -> bool {
+        let bytes = result.size.area() * i64::from(self.counter(builder, combine, weight).0.bytes());
+        let in_tables = CYCLES_FOR_A_TERM * self.block.area() + CYCLES_FOR_A_CELL * bytes / 4 + extra;
+        let routed = CYCLES_FOR_A_TERM * self.block.area() * i64::from(self.array.x)
+            + CYCLES_FOR_A_CELL * result.block.area() * i64::from(self.array.y);
+        in_tables <= CYCLES_TO_START + routed && bytes <= builder.costs.memory as i64 * 3 / 4
+    }
+
+    /// Moves the first `length` pixels of an image whose blocks are one row high to a table in the controller.
+    fn read_table(
+        &self,
+        builder: &mut KernelBuilder,
+        (image, range): (View, Range),
+        table: View,
+        length: i32,
+    ) {
+        let each = self.block.x;
+        Repetition::new((length - 1) / each + 1, 4 * each).brief().each(builder, |builder, holder| {
+            let lir = &mut builder.lir;
+            let own = self.own_number(lir);
+            let (is_there, first) = (lir.eq(own, holder), lir.mul(holder, i64::from(each)));
+            Repetition::new(each, 4).brief().each(builder, |builder, cell| {
+                let (bytes, position) = (builder.bytes_into(image, cell), builder.lir.add(first, cell));
+                let pixel = builder.read_cell(image, Point::ZERO, Some(bytes));
+                let pixel = builder.lir.any_lane(pixel, Some(is_there));
+                let (pixel, exists) =
+                    (builder.lir.assume(pixel, range), builder.lir.lt(position, i64::from(length)));
+                let bytes = builder.bytes_into(table, position);
+                builder.write_cell(table, Point::ZERO, Some(bytes), pixel, Some(exists));
+            });
+        });
+    }
+
+    fn route_terms(
+        &self,
+        builder: &mut KernelBuilder,
+        result: &Self,
+        Terms { combine, values, at, range }: Terms,
+    ) -> Node {
+        let (grid, elem) = (self.pixels(), combine.elem(Kind::Int));
+        let storage =
+            [Storage::I32, Storage::U32].into_iter().find(|it| it.holds(range)).unwrap_or(Storage::I64);
+        let totals = builder.allocate_in_memory(result.pixels(), storage, Default::default());
+        let (block, strides) = (BlockWords::of(builder, totals), builder.layout(totals).strides);
+        let (along, down) =
+            if self.stays(builder, result, at.y, Axis::Y) { (Axis::Y, Axis::X) } else { (Axis::X, Axis::Y) };
+        let rows = i64::from(self.array[down]);
+        let batch = (builder.costs.memory as i64 / SHARE_OF_MEMORY / block.bytes).clamp(1, rows);
+
+        // A term's key says after how many hops it is added, to which plane and to which cell. Planes come in the order
+        // in which a block passes them. A pixel that has no term gets a key that never comes up.
+        let per_hop = PerAxis::oriented(along, (rows + batch) * block.bytes, -block.bytes);
+        let (inside, is_term) = (self.inside(builder, grid), builder.ne(values, 0));
+        let is_term = builder.and(inside, is_term);
+        let wanted = PerAxis::from_fn(|axis| self.locate(builder, result, at[axis], axis));
+        let parts = Axis::BOTH.map(|axis| {
+            [(per_hop[axis], wanted[axis].0.into()), (strides[axis].into(), wanted[axis].1.into())]
+        });
+        let key = builder.weighted_sum(parts.as_flattened()).node;
+        let key = builder.select(is_term, key, per_hop[along] * (i64::from(self.array[along]) + 1));
+        let (key, same) = (builder.store(grid, key), builder.as_uniform(values));
+        let same = same.filter(|&term| builder.lir.unit(term) == Unit::Scalar);
+        let values = if same.is_some() { values } else { builder.store(grid, values) };
+        let legs = PerAxis::from_fn(|axis| {
+            let distance = match builder.as_uniform(wanted[axis].0).and_then(|it| builder.lir.literal(it)) {
+                Some(_) => wanted[axis].0,
+                None => builder.select(is_term, wanted[axis].0, self.no_distance(axis)),
+            };
+            self.extremes(builder, distance)
+        });
+        let columns: Vec<(View, Range)> = [key]
+            .into_iter()
+            .chain(same.is_none().then_some(values))
+            .map(|node| (in_one_run(builder, grid, node), builder.graph[node].range))
+            .collect();
+
+        let (zero, cell_bytes) = (builder.lir.int(0), storage.bytes() as i32);
+        let cells = Repetition::new(result.block.area() as i32, 30).brief().step(cell_bytes);
+        let total = |index: Val| Place { index: Some(index), ..block.place };
+        cells.each(builder, |builder, cell| builder.lir.store(total(cell), storage, zero, None));
+        let spare = batch * block.bytes;
+        let object =
+            builder.lir.object(Unit::Vector, spare as u64 + u64::from(storage.bytes()), Role::Scratch);
+        let planes = |index: Val| Place { object, index: Some(index), offset: 0 };
+        let each_plane = |builder: &mut KernelBuilder, last: Val, visit: &dyn Fn(&mut Builder, Val, Val)| {
+            let plane = self.begin_leg(builder, down, [zero, last], 1);
+            let start = builder.lir.mul(plane, block.bytes);
+            cells.each(builder, |builder, cell| {
+                let index = builder.lir.add(start, cell);
+                visit(&mut builder.lir, index, cell);
+            });
+            builder.lir.end();
+        };
+
+        let span = builder.lir.sub(legs[down][1], legs[down][0]);
+        let first = self.begin_leg(builder, down, [zero, span], batch);
+        let lir = &mut builder.lir;
+        let (left, furthest) = (lir.sub(span, first), lir.sub(legs[down][1], first));
+        let (last, passed) = (lir.min(left, batch - 1), lir.mul(furthest, per_hop[down]));
+        each_plane(builder, last, &|lir, index, _| lir.store(planes(index), storage, zero, None));
+        Repetition::new(self.block.area() as i32, i32::MAX).in_order().each(builder, |builder, pixel| {
+            let start = |&(view, range): &(View, Range)| {
+                let bytes = builder.lir.mul(pixel, i64::from(builder.layout(view).strides.x));
+                let (cell, variable) = (
+                    builder.read_cell(view, Point::ZERO, Some(bytes)),
+                    builder.lir.variable(Kind::Int, Unit::Vector, range),
+                );
+                builder.lir.set(variable, cell);
+                variable
+            };
+            let riders: Vec<_> = columns.iter().map(start).collect();
+            let distance = self.begin_leg(builder, along, legs[along], 1);
+            let lir = &mut builder.lir;
+            let riding: Vec<Val> = riders.iter().map(|&rider| lir.get(rider)).collect();
+            let due = lir.mul(distance, per_hop[along]);
+            let due = lir.add(due, passed);
+            let offset = lir.sub(riding[0], due);
+            let index = confine(lir, offset, spare);
+            let so_far = lir.load(planes(index), storage);
+            let combined = lir.elem(elem, &[so_far, same.unwrap_or_else(|| riding[1])]);
+            lir.store(planes(index), storage, combined, None);
+            for (&rider, value) in riders.iter().zip(riding) {
+                let next = lir.neighbour(value, along, false, None);
+                lir.set(rider, next);
+            }
+            lir.end();
+        });
+        each_plane(builder, last, &|lir, index, cell| {
+            let (so_far, own) = (lir.load(total(cell), storage), lir.load(planes(index), storage));
+            let arrived = Link { axis: down, higher: false, edge: None }.hop(lir, so_far, 1);
+            let combined = lir.elem(elem, &[arrived, own]);
+            lir.store(total(cell), storage, combined, None);
+        });
+        builder.lir.end();
+        for axis in Axis::BOTH {
+            let offset = builder.lir.sub(self.no_distance(axis), legs[axis][0]);
+            block.travel(builder, axis, offset);
+        }
+        builder.note(format!("a scatter: terms stream along {along} into {batch} planes at a time, which are combined along {down}"));
+        builder.load(result.pixels(), totals, range)
+    }
+}

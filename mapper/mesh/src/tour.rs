@@ -1,0 +1,125 @@
+//! What gathers and scatters share: how far their pixels must go, which is found at run time, and the moving of whole
+//! blocks by such distances.
+//!
+//! A *distance* is in PEs, round the ring of a row or a column. It counts from half-way back, so it is never negative.
+
+use ir::{Axis, Combine, Range, Storage};
+use kernel::graph::{KernelBuilder, Node, View, WORD_BYTES};
+use lir::{Place, Val};
+
+use crate::chain::Link;
+use crate::geometry::Geometry;
+use crate::repeat::Repetition;
+
+/// The operations charged for copying a word. It is high so that only very short copies are unrolled.
+const WEIGHT_OF_A_WORD: i32 = 200;
+
+impl Geometry {
+    /// The distance of a pixel that stays in its PE.
+    pub fn no_distance(&self, axis: Axis) -> i64 {
+        i64::from(self.array[axis] / 2)
+    }
+
+    /// For each pixel, the distance to the pixel of `other` at `coordinate`, and that one's place in its block.
+    pub fn locate(
+        &self,
+        builder: &mut KernelBuilder,
+        other: &Self,
+        coordinate: Node,
+        axis: Axis,
+    ) -> (Node, Node) {
+        if self.stays(builder, other, coordinate, axis) {
+            return (builder.term(self.no_distance(axis)), builder.position(self.pixels(), axis));
+        }
+        let (length, count) = (i64::from(other.block[axis]), i64::from(self.array[axis]));
+        let coordinate = builder.confine(coordinate, i64::from(other.size[axis]) - 1);
+        let index = self.index(&mut builder.lir, axis);
+        let bias = builder.lir.sub(count + self.no_distance(axis), index);
+        let (owner, bias) = (builder.div(coordinate, length), builder.uniform(bias));
+        let distance = builder.add(owner, bias);
+        (builder.rem(distance, count), builder.rem(coordinate, length))
+    }
+
+    /// Whether `coordinate` is each pixel's own, and `other` has that in the same PE.
+    pub fn stays(&self, builder: &mut KernelBuilder, other: &Self, coordinate: Node, axis: Axis) -> bool {
+        self.block[axis] == other.block[axis] && coordinate == self.coordinate(builder, self.pixels(), axis)
+    }
+
+    /// The least and the greatest value of an image, in the controller.
+    pub fn extremes(&self, builder: &mut KernelBuilder, image: Node) -> [Val; 2] {
+        if let Some(only) = builder.graph[image].range.single() {
+            return [builder.lir.int(only); 2];
+        }
+        let image = builder.store(self.pixels(), image);
+        [Combine::Min, Combine::Max].map(|combine| self.reduce(builder, self.pixels(), combine, image))
+    }
+
+    /// Opens a loop over the distances `first..=last`, and returns the current distance.
+    pub fn begin_leg(
+        &self,
+        builder: &mut KernelBuilder,
+        axis: Axis,
+        [first, last]: [Val; 2],
+        step: i64,
+    ) -> Val {
+        let (lir, distances) = (&mut builder.lir, Range::new(0, i64::from(self.array[axis]) - 1));
+        let further = lir.sub(last, first);
+        let further = lir.assume(further, distances);
+        let steps = lir.div(further, step);
+        let count = lir.add(steps, 1);
+        lir.begin_repeat(count, false);
+        lir.induction(first, step as i32, distances)
+    }
+}
+
+/// A block in memory, as whole words.
+#[derive(Clone, Copy)]
+pub struct BlockWords {
+    pub place: Place,
+    pub bytes: i64,
+}
+
+impl BlockWords {
+    /// A view that has an object to itself.
+    pub fn of(builder: &KernelBuilder, view: View) -> Self {
+        let object = builder.layout(view).object;
+        Self {
+            place: Place { object, index: None, offset: 0 },
+            bytes: builder.lir.function().objects[object].bytes as i64,
+        }
+    }
+
+    /// The block that lies `blocks` blocks further on in memory.
+    pub fn after(self, blocks: i64) -> Self {
+        Self { place: Place { offset: (blocks * self.bytes) as i32, ..self.place }, ..self }
+    }
+
+    fn words(self) -> i32 {
+        (self.bytes / i64::from(WORD_BYTES)) as i32
+    }
+
+    /// Copies the block, or that of the next PE along `link`.
+    pub fn copy(self, builder: &mut KernelBuilder, to: Self, link: Option<Link>) {
+        Repetition::new(self.words(), WEIGHT_OF_A_WORD).step(WORD_BYTES).each(builder, |builder, word| {
+            let lir = &mut builder.lir;
+            let [from, to] = [self.place, to.place].map(|place| Place {
+                index: Some(place.index.map_or(word, |index| lir.add(index, word))),
+                ..place
+            });
+            let word = lir.load(from, Storage::U32);
+            let word = link.map_or(word, |link| link.hop(lir, word, 1));
+            lir.store(to, Storage::U32, word, None);
+        });
+    }
+
+    /// Replaces each block by the one `offset` PEs on, or back.
+    pub fn travel(self, builder: &mut KernelBuilder, axis: Axis, offset: Val) {
+        for higher in [true, false] {
+            let forward = builder.lir.mul(offset, if higher { 1 } else { -1 });
+            let count = builder.lir.max(forward, 0);
+            builder.lir.begin_repeat(count, false);
+            self.copy(builder, self, Some(Link { axis, higher, edge: None }));
+            builder.lir.end();
+        }
+    }
+}
