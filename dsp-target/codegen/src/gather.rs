@@ -39,7 +39,8 @@ impl Dsp {
         at: PerAxis<Node>,
     ) -> Node {
         let (grid, kind, range) = (self.grid(), builder.graph[source].kind, builder.graph[source].range);
-        let external = copies::in_external_memory(builder, self.sized(size).grid(), source);
+        let external = copies::external_view(builder, self.sized(size).grid(), source);
+        builder.flush();
         let (source, storage, resident) =
             (builder.layout(external), builder.views[external].storage, builder.resident_bytes);
         let row_bytes = (size.x - 1) * source.strides.x + storage.bytes() as i32;

@@ -20,7 +20,7 @@ use crate::{lanes, pixel_loops};
 /// recomputing more would take longer than a trip through external memory. The value is an estimate.
 const MOST_RECOMPUTED_ROWS: u32 = 14;
 /// A map whose steps are not whole brings in every pixel between those that it reads. Past this ratio it is a gather.
-const SPARSEST_RATIO: i32 = 64;
+const SPARSEST_RATIO: i32 = 16;
 
 impl Target for Dsp {
     fn capabilities(&self) -> Capabilities {
@@ -53,6 +53,10 @@ impl Target for Dsp {
         pixel_loops::fits_registers(facts, &looped.body)
     }
 
+    fn interleaves_results(&self) -> bool {
+        true
+    }
+
     fn indexes_halo(&self, _: Size, _: Reach, _: Storage) -> bool {
         true
     }
@@ -64,7 +68,7 @@ impl Target for Dsp {
     fn routine(&self, routine: Routine) -> Option<Support> {
         let fills_outputs = match routine {
             Routine::Histogram(_) | Routine::Scatter(_) | Routine::Scan(..) | Routine::Grow { .. } => true,
-            Routine::Label { .. } | Routine::Pixel(_) => false,
+            Routine::Totals(..) | Routine::Label { .. } | Routine::Pixel(_) => false,
             _ => return None,
         };
         Some(Support { fills_outputs, has_by_product: false })
@@ -137,8 +141,7 @@ impl Mapping for Dsp {
 
     fn resample(&self, builder: &mut KernelBuilder, resampled: Resampled) -> Node {
         let Resampled { grid, source, from, map, border, reach } = resampled;
-        let (view, reach) =
-            (copies::in_external_memory(builder, from, source), reach.union(Reach::default()));
+        let (view, reach) = (copies::external_view(builder, from, source), reach.union(Reach::default()));
         let resampling = Resampling { size: from.image, map, border, reach };
         builder.resampled(grid, view, resampling, builder.graph[source].range)
     }
@@ -177,6 +180,7 @@ impl Mapping for Dsp {
                 let home = call.home(builder);
                 dsp.scan(builder, &call.scans(), source, Some(home))
             }
+            Routine::Totals(combine, axis) => dsp.totals(builder, combine, axis, source),
             Routine::Histogram(_) => {
                 call.histogram(builder, |builder, histogram| dsp.histogram(builder, histogram))
             }

@@ -65,7 +65,10 @@ pub fn row_of(builder: &mut KernelBuilder, width: i32, storage: Storage, value: 
         (width as u64 + u64::from(builder.costs.lanes())) * u64::from(storage.bytes()),
     );
     let row = builder.view_of(Addressing::dense(object, 0, storage.bytes() as i32), storage);
-    let Some(value) = value else { return row };
+    let Some(value) = value else {
+        builder.lir.keep(object);
+        return row;
+    };
     for_each_column(builder, width, 1, true, |builder, column| {
         let at = column.start(builder, row);
         builder.write_cell(row, Point::ZERO, Some(at), value, None);

@@ -148,6 +148,8 @@ pub enum Sink {
 pub enum Routine {
     /// An inclusive scan, perhaps followed by a second one along the other axis.
     Scan(Combine, Direction, Option<Direction>),
+    /// A forward scan of which only the last column or row is read. The rest of its buffer may stay undefined.
+    Totals(Combine, Axis),
     /// Its operands are the bins and perhaps the weights. It adds integers, or takes the greatest of some that are not
     /// negative. Either way a bin starts from 0.
     Histogram(Combine),

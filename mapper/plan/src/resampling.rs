@@ -5,8 +5,10 @@
 //! ```
 
 use ir::{Affine, Axis, Value};
+use rustc_hash::FxHashMap;
 
 use crate::nest::{Expr, Nest, Source};
+use crate::program::Program;
 use crate::space::{PerAxis, Point, Reach};
 
 /// The furthest apart that the reads of one group lie, in steps of the nest.
@@ -26,13 +28,14 @@ pub struct Resampling {
 }
 
 /// Each [`Expr::Resample`] of the nest is in one group.
-pub fn resamplings(nest: &Nest) -> Vec<Resampling> {
+pub fn resamplings(program: &Program, nest: &Nest) -> Vec<Resampling> {
     let reads = nest.stages.iter().filter_map(|stage| match stage.expr {
         Expr::Resample(source, map) => Some((stage.value, source, map)),
         _ => None,
     });
     // A group starts from its least offsets, which are the likeliest to line up with a block or a vector.
     let (mut reads, mut groups) = (Vec::from_iter(reads), Vec::<Resampling>::new());
+    share_borders(program, &mut reads);
     reads.sort_by_key(|(.., map)| (map.x.offset.abs() + map.y.offset.abs(), -map.x.offset - map.y.offset));
     for (stage, source, map) in reads {
         if groups.iter_mut().find_map(|group| group.join(stage, source, map)).is_none() {
@@ -45,6 +48,21 @@ pub fn resamplings(nest: &Nest) -> Vec<Resampling> {
         }
     }
     groups
+}
+
+/// A read that stays inside its source suits any border rule, so it takes that of the source's other reads.
+fn share_borders(program: &Program, reads: &mut [(Value, Source, PerAxis<Affine>)]) {
+    let size = |image: Value| program.module.values[image].ty.size().expect("it is an image");
+    let is_inside = |&(stage, source, map): &(Value, Source, PerAxis<Affine>)| {
+        Axis::BOTH
+            .into_iter()
+            .all(|axis| size(source.value)[axis].inside().contains(map[axis].over(size(stage))))
+    };
+    let outside = reads.iter().rev().filter(|read| !is_inside(read));
+    let rules: FxHashMap<Value, Source> = outside.map(|&(_, source, _)| (source.value, source)).collect();
+    for read in reads.iter_mut().filter(|read| is_inside(read)) {
+        read.1 = rules.get(&read.1.value).copied().unwrap_or(read.1);
+    }
 }
 
 impl Resampling {

@@ -32,6 +32,11 @@ pub trait Target {
         false
     }
 
+    /// Whether a recurrence can write its results straight to the channels of an output.
+    fn interleaves_results(&self) -> bool {
+        false
+    }
+
     /// Whether it can read such an image at offsets within `reach` that are only known at run time.
     fn indexes_halo(&self, _: Size, _: Reach, _: Storage) -> bool {
         false

@@ -7,7 +7,7 @@ use lir::{Type, Val, Var};
 use plan::{PerAxis, Point};
 
 use crate::dsp::Dsp;
-use crate::stream::{Strip, StripWork};
+use crate::stream::{Strip, StripWork, copies};
 use crate::walk::{Column, Order, Vector, for_each_column, row_of};
 
 /// The fewest vectors that go down a strip side by side, which share the cost of starting a loop, and the most.
@@ -27,7 +27,7 @@ pub(super) enum Start<'s> {
     /// The result before a line's first pixel.
     Before(Val),
     /// Gives the first results from the first pixel.
-    First(&'s dyn Fn(&[Val]) -> Vec<Val>),
+    First(&'s dyn Fn(&mut KernelBuilder, &[Val]) -> Vec<Val>),
 }
 
 pub(super) struct Lines<'s> {
@@ -38,6 +38,8 @@ pub(super) struct Lines<'s> {
     /// Along each axis that it runs, whether it runs backward. Where there are two, the results of going down are the
     /// pixels for going across.
     pub backward: PerAxis<Option<bool>>,
+    /// An image whose last column or row gets the last value of the first result.
+    pub totals: Option<View>,
     pub start: Start<'s>,
     pub step: &'s Step<'s>,
     /// The work of a step on 32-bit lanes, and the cycles from its last results to its next.
@@ -50,12 +52,14 @@ impl Lines<'_> {
         let (resident, PerAxis { x: across, y: down }) = (builder.resident_bytes, self.backward);
         let scanner = Scanner::new(builder, dsp, self);
         let carries = down.map(|backward| (scanner.start_carries(builder), backward));
+        let column = self.totals.filter(|_| across.is_some());
+        let column = column.map(|totals| row_of(builder, dsp.size.y, builder.views[totals].storage, None));
         let mut body = |builder: &mut KernelBuilder, strip: &Strip| {
             if let Some((carries, backward)) = &carries {
                 scanner.down(builder, strip, carries, *backward);
             }
             if let Some(backward) = across {
-                scanner.across(builder, strip, down.is_some(), backward);
+                scanner.across(builder, strip, down.is_some(), backward, column);
             }
         };
         builder.note(match across {
@@ -73,6 +77,11 @@ impl Lines<'_> {
             body: &mut body,
         };
         dsp.for_each_strip(builder, dsp.grid(), work);
+        if let Some(totals) = self.totals {
+            let down = || (carries.expect("it runs along an axis").0[0], Axis::X);
+            let (line, along) = column.map_or_else(down, |column| (column, Axis::Y));
+            copies::send_last_line(builder, line, totals, dsp.size, along);
+        }
         builder.resident_bytes = resident;
     }
 }
@@ -96,8 +105,9 @@ impl<'r> Scanner<'r> {
         let words: f64 = results.iter().map(|ty| costs.words(ty.kind, ty.range)).sum();
         let bytes =
             results.iter().map(|ty| Storage::holding(ty.kind, ty.range).bytes().min(4)).fold(1, u32::max);
+        let moved = (lines.sources.len() + lines.targets.len()) as f64 * words / results.len() as f64;
         // An indexed access takes the memory for a whole cycle.
-        let accesses = PerAxis::new(costs.slots.memory, 1.0).map(|each| Work::memory(2.0 * words * each));
+        let accesses = PerAxis::new(costs.slots.memory, 1.0).map(|each| Work::memory(moved * each));
         let cycles = accesses.map(|accesses| costs.interval(*work + accesses));
         let most =
             (REGISTER_SHARE * f64::from(costs.registers) / words).min(LONGEST_BODY / work.operations());
@@ -126,7 +136,8 @@ impl<'r> Scanner<'r> {
         if let Start::First(first) = self.lines.start {
             let copy = |builder: &mut KernelBuilder, column: &Column, views: &[View]| {
                 let [at, in_carries] = [views, carries].map(|views| column.starts(builder, views));
-                let results = first(&self.pixel(builder, views, Point::ZERO, &at));
+                let pixel = self.pixel(builder, views, Point::ZERO, &at);
+                let results = first(builder, &pixel);
                 self.store(builder, views, Point::ZERO, &at, &results);
                 write(builder, carries, Point::ZERO, &in_carries, &results);
             };
@@ -180,7 +191,14 @@ impl<'r> Scanner<'r> {
     }
 
     /// Scans the rows of the sources, or those of the targets in place. Lanes that are left over repeat the last row.
-    fn across(&self, builder: &mut KernelBuilder, strip: &Strip, is_in_place: bool, backward: bool) {
+    fn across(
+        &self,
+        builder: &mut KernelBuilder,
+        strip: &Strip,
+        is_in_place: bool,
+        backward: bool,
+        totals: Option<View>,
+    ) {
         let fewest = builder.costs.word_lanes();
         let lanes = i64::from(self.rows.min((strip.height as u32).next_power_of_two()).max(fewest));
         let views = [if is_in_place { &strip.targets[..] } else { &strip.sources }, &strip.targets].concat();
@@ -225,7 +243,7 @@ impl<'r> Scanner<'r> {
                 Start::Before(start) => (vec![start; self.lines.results.len()], 0),
                 Start::First(first) => {
                     let x = builder.lir.int(x.into());
-                    (visit(builder, x, &|_, pixel| first(pixel)), 1)
+                    (visit(builder, x, first), 1)
                 }
             };
             let (results, steps) =
@@ -233,6 +251,13 @@ impl<'r> Scanner<'r> {
             let columns = Counted::new(steps).from(x + peeled * step, step).independent(true);
             let step = |builder: &mut KernelBuilder, pixel: &[Val]| self.step(builder, &results, pixel, None);
             columns.each(builder, |builder, x| _ = visit(builder, x, &step));
+            if let Some(totals) = totals {
+                // The lanes that are left over write to later rows, which get their own totals afterwards.
+                let x = builder.lir.add(strip.first_row, first);
+                let (at, total) =
+                    (Column { x, vectors: Vec::new() }.start(builder, totals), builder.lir.get(results[0]));
+                builder.write_cell(totals, Point::ZERO, Some(at), total, None);
+            }
         });
         builder.lir.set_lanes(0);
     }

@@ -1,11 +1,12 @@
 //! Recurrences along lines: those that a program's `scan` describes, and prefix scans.
 //!
 //! No lane ever needs another's value. Down the image the lanes are neighbouring columns, and across it they are
-//! neighbouring rows, reached by indexed accesses. The loops are in `lines`.
+//! neighbouring rows, reached by indexed accesses. The loops are in `lines`, and what a step reads in `inputs`.
 
+mod inputs;
 mod lines;
 
-use ir::{Combine, Elem, Kind, Op, Range, Storage, Value};
+use ir::{Axis, Combine, Elem, Kind, Op, Range, Storage, Value};
 use kernel::Work;
 use kernel::graph::{KernelBuilder, Node, TypedLoop, View};
 use kernel::loops::pointwise::{self, LoopEmitter, Vals};
@@ -14,8 +15,12 @@ use lir::{Type, Unit, Val};
 use plan::PerAxis;
 use rustc_hash::FxHashMap;
 
+use self::inputs::Inputs;
 use self::lines::{Lines, Start};
 use crate::dsp::Dsp;
+
+/// The totals of all the rows stay on the chip if they take at most `1 / TOTALS_SHARE` of its memory.
+const TOTALS_SHARE: u64 = 8;
 
 /// Prefix scans with the same operator, at most one along each axis.
 pub struct Scans<'s> {
@@ -32,11 +37,19 @@ impl Dsp {
         self.scans(builder, Scans { scans, source, home, stops_at_zero: false })
     }
 
-    pub fn scans(
-        self,
-        builder: &mut KernelBuilder,
-        Scans { scans, source, home, stops_at_zero }: Scans,
-    ) -> Node {
+    pub fn scans(self, builder: &mut KernelBuilder, scans: Scans) -> Node {
+        self.prefixes(builder, scans, false)
+    }
+
+    /// A forward scan whose result is defined only in its last column or row.
+    pub fn totals(self, builder: &mut KernelBuilder, combine: Combine, axis: Axis, source: Node) -> Node {
+        let scans = &[Scan { combine, axis, backward: false }];
+        let fits = axis == Axis::Y || 8 * self.size.y as u64 <= builder.costs.memory / TOTALS_SHARE;
+        self.prefixes(builder, Scans { scans, source, home: None, stops_at_zero: false }, fits)
+    }
+
+    fn prefixes(self, builder: &mut KernelBuilder, scans: Scans, is_last_only: bool) -> Node {
+        let Scans { scans, source, home, stops_at_zero } = scans;
         let (combine, kind, each) =
             (scans[0].combine, builder.graph[source].kind, builder.graph[source].range);
         let pixels: u64 = scans.iter().map(|scan| self.size[scan.axis] as u64).product();
@@ -52,7 +65,8 @@ impl Dsp {
         let lines = Lines {
             sources: &[source],
             results: &[Type { kind, unit: Unit::Vector, range }],
-            targets: &[(0, target)],
+            targets: &[(0, target)][..usize::from(!is_last_only)],
+            totals: is_last_only.then_some(target),
             backward: PerAxis::from_fn(|axis| scans.iter().find(|it| it.axis == axis).map(|it| it.backward)),
             start: Start::Before(neutral),
             step: &step,
@@ -73,33 +87,26 @@ impl Dsp {
         };
         let targets: Vec<(usize, View)> = wanted.iter().map(target).collect();
 
-        let uniforms: Vec<Option<Val>> = inputs.iter().map(|&input| builder.as_uniform(input)).collect();
-        let varying = inputs.iter().zip(&uniforms).filter(|(_, uniform)| uniform.is_none());
-        let sources: Vec<Node> = varying.map(|(&input, _)| input).collect();
-        let values = |pixel: &[Val]| -> Vec<Val> {
-            let mut pixel = pixel.iter().copied();
-            uniforms
-                .iter()
-                .map(|uniform| uniform.or_else(|| pixel.next()).expect("it has a source"))
-                .collect()
-        };
-        let first = |pixel: &[Val]| {
-            let (values, place) =
-                (values(pixel), |init| looped.inputs.binary_search(init).expect("it is an input"));
+        let inputs = Inputs::new(builder, inputs);
+        let first = |builder: &mut KernelBuilder, pixel: &[Val]| {
+            let values = inputs.values(builder, pixel);
+            let place = |init| looped.inputs.binary_search(init).expect("it is an input");
             carried.iter().map(|carried| values[place(&carried.init)]).collect()
         };
         let step = |builder: &mut KernelBuilder, before: &[Val], pixel: &[Val], occupied| {
-            let inputs = values(pixel).into_iter().map(|value| Vals::from_elem(value, 1)).collect();
-            LoopEmitter::new(builder, looped, 1, inputs, occupied).iteration(before)
+            let values = inputs.values(builder, pixel).into_iter().map(|it| Vals::from_elem(it, 1)).collect();
+            LoopEmitter::new(builder, looped, 1, values, occupied).iteration(before)
         };
         let lines = Lines {
-            sources: &sources,
+            sources: &inputs.sources,
             results: &results,
             targets: &targets,
+            totals: None,
             backward: PerAxis::oriented(direction.axis, Some(direction.backward), None),
             start: Start::First(&first),
             step: &step,
-            work: pointwise::iteration_work(builder, looped, builder.costs.word_lanes()),
+            work: inputs.work(builder)
+                + pointwise::iteration_work(builder, looped, builder.costs.word_lanes()),
             latency: self.step_latency(looped),
         };
         lines.run(builder, self);

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use ir::{Axis, Storage};
-use kernel::graph::{Action, Addressing, Kernel, KernelBuilder, Node, NodeExpr, View, WORD_BYTES};
+use kernel::graph::{Action, Addressing, Kernel, KernelBuilder, Node, NodeExpr, View};
 use lir::{Object, Unit, Val};
 use plan::{Point, Reach};
 use rustc_hash::FxHashMap;
@@ -146,14 +146,12 @@ pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWo
             _ => {}
         }
     }
-    // A gather down a column can read a channel where it lies, if the pixels' size lets the rows lie in all banks.
-    let is_spread = |source: Node| match builder.graph[source].expr {
-        NodeExpr::Load(view) if work.is_some_and(|work| work.column_lanes.is_some()) => {
-            builder.layout(view).strides.x % (2 * WORD_BYTES) != 0
-        }
-        _ => false,
+    // A gather down a column reads a channel where it lies.
+    let is_gathered = |source: Node| {
+        work.is_some_and(|work| work.column_lanes.is_some())
+            && matches!(builder.graph[source].expr, NodeExpr::Load(_))
     };
-    for &source in sources.iter().filter(|&&source| !is_spread(source)) {
+    for &source in sources.iter().filter(|&&source| !is_gathered(source)) {
         add_stage(builder, &mut all, source, Point::ZERO, None);
     }
     let staged = all.iter().filter_map(|buffer| match buffer.content {

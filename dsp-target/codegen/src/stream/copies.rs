@@ -45,11 +45,20 @@ pub fn send_to_vector_unit(builder: &mut KernelBuilder, grid: Grid, table: Node)
     builder.load(grid, copy, builder.graph[table].range)
 }
 
-/// The view that holds an image, ready for transfers. The image is stored if it has none.
-pub fn in_external_memory(builder: &mut KernelBuilder, grid: Grid, image: Node) -> View {
-    let Some(view) = builder.stored_view(image) else { return builder.in_memory(grid, image) };
-    builder.flush();
-    view
+/// The view that holds an image, or will once the queued stores have run. The image is stored if it has none.
+pub fn external_view(builder: &mut KernelBuilder, grid: Grid, image: Node) -> View {
+    builder.stored_view(image).unwrap_or_else(|| builder.in_memory(grid, image))
+}
+
+/// Copies a row on the chip to the last row or column of an external image, which runs `along` an axis.
+pub fn send_last_line(builder: &mut KernelBuilder, line: View, image: View, size: Point, along: Axis) {
+    let (source, target, lir) = (builder.layout(line), builder.layout(image), &mut builder.lir);
+    let (offset, bytes) = (target.place((size - Point::ONE).with(along, 0), None).offset, source.strides.x);
+    let from = TransferRows { object: source.object, offset: 0, pitch: bytes };
+    let to = TransferRows { object: target.object, offset, pitch: target.strides[along] };
+    let (zero, pixels) = (lir.int(0), lir.int(size[along].into()));
+    lir.transfer(TransferInfo { from, to, row_bytes: bytes }, zero, zero, pixels);
+    finish_copies(builder, &[source.object]);
 }
 
 /// One pixel of an external view, as a scalar.

@@ -41,6 +41,8 @@ pub(super) struct TileShape {
     pub joins_rows: bool,
     /// Set if the buffers suit lanes that run down the columns.
     pub down: Option<LaneAxis>,
+    /// Whether each row is padded to an odd number of words, so that a column lies in all the banks.
+    pub has_odd_rows: bool,
     /// The most lanes that a vector has.
     pub lanes: i32,
 }
@@ -88,12 +90,17 @@ impl TileShape {
     }
 
     pub fn layout(self, buffer: &TileBuffer) -> Addressing {
-        let strides = Point::new(buffer.pixel_bytes, buffer.pixel_bytes * self.pitch);
+        let strides = Point::new(buffer.pixel_bytes, self.row_bytes(buffer) as i32);
         Addressing {
             object: buffer.object(),
             offset: self.margin * strides.x + buffer.halo.y * strides.y,
             strides,
         }
+    }
+
+    fn row_bytes(self, buffer: &TileBuffer) -> u64 {
+        let bytes = self.pitch as u64 * buffer.pixel_bytes as u64;
+        if self.has_odd_rows { odd_words(bytes) } else { bytes }
     }
 
     /// The size of one slot of a buffer, with room for the vectors that run past its end.
@@ -103,8 +110,8 @@ impl TileShape {
         }
         let overrun = self.down.map_or(0, |_| self.lanes / WORD_BYTES - 1);
         let rows = (self.tile.y + 2 * buffer.halo.y + overrun) as u64;
-        let pixels = rows * self.pitch as u64 + (3 * self.lanes + self.margin) as u64;
-        (pixels * buffer.pixel_bytes as u64).next_multiple_of(self.lanes as u64)
+        let beyond = (3 * self.lanes + self.margin) as u64 * buffer.pixel_bytes as u64;
+        (rows * self.row_bytes(buffer) + beyond).next_multiple_of(self.lanes as u64)
     }
 
     /// The cycles in which one tile of a buffer moves. Rows with no gaps between them move as one.
@@ -169,6 +176,9 @@ impl Dsp {
         let word_lanes = builder.costs.word_lanes();
         let column_lanes =
             if axis == Axis::Y { Some(word_lanes) } else { work.and_then(|work| work.column_lanes) };
+        // The queues of a loop number the pixels of all the buffers alike.
+        let has_queues = buffers.all.iter().any(|buffer| matches!(buffer.content, Content::Waiting(_)));
+        let has_odd_rows = axis == Axis::X && column_lanes.is_some() && !has_queues;
         let of_width = |width: i32| {
             let whole_vectors =
                 divide_up(width + if width < image.x { 2 * halo.x } else { 0 }, lanes) * lanes;
@@ -181,7 +191,8 @@ impl Dsp {
             let pitch = if joins_rows { width + 2 * halo.x } else { whole_vectors + 2 * halo.x };
             // With an odd number of words in a row, a column of bytes lies in different banks.
             let pitch = if halo.x > 0 && !joins_rows { (pitch + 3) / 8 * 8 + 4 } else { pitch };
-            let spread = column_lanes.map(|_| spread_columns(builder, buffers, pitch | 1));
+            let spread =
+                column_lanes.filter(|_| !has_odd_rows).map(|_| spread_columns(builder, buffers, pitch | 1));
             let pitch = spread.map_or(pitch, |spread| spread.0);
             let down = spread.filter(|_| axis == Axis::Y).map(|spread| spread.1);
             TileShape {
@@ -192,6 +203,7 @@ impl Dsp {
                 pitch,
                 joins_rows,
                 down,
+                has_odd_rows,
                 lanes,
             }
         };
@@ -315,6 +327,11 @@ fn spread_columns(builder: &KernelBuilder, buffers: &TileBuffers, least: i32) ->
             access_cost: SELECTION_GAIN * f64::from(most) * builder.costs.slots.memory,
         },
     )
+}
+
+/// The bytes of the least odd number of words that hold `bytes`.
+pub(super) fn odd_words(bytes: u64) -> u64 {
+    (bytes.div_ceil(WORD_BYTES as u64) | 1) * WORD_BYTES as u64
 }
 
 fn common_multiple(a: i32, b: i32) -> i32 {

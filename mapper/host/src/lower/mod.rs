@@ -144,7 +144,7 @@ pub fn description(sink: &Sink) -> &'static str {
     let Sink::Call { routine, .. } = sink else { return "a reduction" };
     match routine {
         Routine::Scan(.., Some(_)) => "scans along both axes at once",
-        Routine::Scan(..) => "a scan",
+        Routine::Scan(..) | Routine::Totals(..) => "a scan",
         Routine::Histogram(_) => "a histogram",
         Routine::Scatter(_) => "a scatter",
         Routine::Grow { .. } => "a region",

@@ -51,7 +51,8 @@ impl Target for Host {
         true
     }
 
-    fn routine(&self, _: Routine) -> Option<Support> {
-        Some(Support { fills_outputs: true, has_by_product: true })
+    fn routine(&self, routine: Routine) -> Option<Support> {
+        (!matches!(routine, Routine::Totals(..)))
+            .then_some(Support { fills_outputs: true, has_by_product: true })
     }
 }

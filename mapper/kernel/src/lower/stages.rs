@@ -40,7 +40,7 @@ impl<'p> Stages<'p> {
                 _ => {}
             }
         }
-        Self { program, nest, index, resamplings: plan::resamplings(nest), unbounded }
+        Self { program, nest, index, resamplings: plan::resamplings(program, nest), unbounded }
     }
 
     /// `None` for a scalar.

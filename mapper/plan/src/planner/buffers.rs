@@ -82,7 +82,7 @@ impl Planner<'_> {
                 [(_, buffer)] if self.program.is_scalar(value) => {
                     self.push_scalar(ScalarStep::Set { buffer, value })
                 }
-                [(_, buffer)] if self.stored.get(&value) == Some(&buffer) => {}
+                _ if channels.iter().all(|(channel, buffer)| self.stored.get(channel) == Some(buffer)) => {}
                 _ => self.submit_all(&channels),
             }
             self.outputs.ports[port].clear();
@@ -97,6 +97,19 @@ impl Planner<'_> {
         });
         let is_planar = self.layout(value) == Layout::Planar;
         whole.filter(|_| is_planar).find(|&buffer| self.program.buffers[buffer].storage.holds(range))
+    }
+
+    /// The buffer of each of some values, if they are the channels of an output that can hold them.
+    pub(super) fn channels_for(&self, values: &[Value]) -> Option<Vec<Buffer>> {
+        self.outputs.of(*values.first()?).find_map(|port| {
+            let channels =
+                Some(&self.outputs.ports[port]).filter(|channels| channels.len() == values.len())?;
+            let buffer = |&value: &Value| {
+                let &(_, buffer) = channels.iter().find(|channel| channel.0 == value)?;
+                self.program.buffers[buffer].storage.holds(self.program.ranges[value]).then_some(buffer)
+            };
+            values.iter().map(buffer).collect()
+        })
     }
 
     /// A new buffer for a value that lies in `range`.

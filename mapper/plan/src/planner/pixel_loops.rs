@@ -63,15 +63,14 @@ impl Planner<'_> {
         let (looped, results) = (Arc::new(PixelLoop::new(body, None)), Vec::from_iter(self.results(looped)));
         let is_image = |value: &Value| self.program.module.values[*value].ty.is_image();
         self.prepare_own_nest(&Vec::from_iter(looped.inputs.iter().copied().filter(is_image)));
-        let store = |&value: &Value| {
+        let channels = self.channels_for(&results).filter(|_| self.target.interleaves_results());
+        let store = |(place, &value): (usize, &Value)| {
             self.add_last_stage(value, Expr::Loop(looped.clone()));
             let range = self.program.ranges[value];
-            (
-                value,
-                self.output_for(value, range).unwrap_or_else(|| self.temporary(value, range, Layout::Planar)),
-            )
+            let output = channels.as_ref().map(|buffers| buffers[place]).or(self.output_for(value, range));
+            (value, output.unwrap_or_else(|| self.temporary(value, range, Layout::Planar)))
         };
-        let stores: Vec<_> = results.iter().map(store).collect();
+        let stores: Vec<_> = results.iter().enumerate().map(store).collect();
         if !stores.is_empty() {
             self.push_nest(stores.iter().map(|&(value, buffer)| Sink::Store { buffer, value }).collect());
         }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::Planner;
 use crate::facts::Site;
-use crate::nest::{Routine, Sink};
+use crate::nest::{Direction, Expr, Routine, Sink};
 use crate::target::support;
 
 impl Planner<'_> {
@@ -35,6 +35,8 @@ impl Planner<'_> {
                 self.readers[operands[0]].push(dest);
                 self.deferred_scans.insert(dest, (way, operands[0]));
                 return;
+            } else if self.is_read_at_end(dest, combine, way) {
+                routine = Routine::Totals(combine, way.axis);
             }
         }
         operands.iter_mut().for_each(|operand| *operand = self.in_layout(*operand, layout));
@@ -68,12 +70,32 @@ impl Planner<'_> {
         let (Routine::Scan(own, first, _), &[_]) = (scan, self.facts.uses(result)) else { return false };
         let joins = |site: Site| match *site.op {
             Op::Scan { combine, axis, backward, .. } if combine == own && axis != first.axis => {
-                let both = Routine::Scan(own, first, Some(crate::nest::Direction { axis, backward }));
+                let both = Routine::Scan(own, first, Some(Direction { axis, backward }));
                 support(self.target, both, &self.passes).is_some()
             }
             _ => false,
         };
         self.passes.enabled(Pass::Fuse) && self.facts.users(result).flatten().any(joins)
+    }
+
+    /// Whether the one use of a scan's result reads its last column or row, and the target can give only that.
+    fn is_read_at_end(
+        &self,
+        result: Value,
+        combine: Combine,
+        Direction { axis, backward }: Direction,
+    ) -> bool {
+        let reads_end = |site: Site| match self.accesses.read(site.op) {
+            Some(Expr::Resample(_, map)) => {
+                map[axis].scale == 0 && map[axis].at(0) == self.facts.size(result)[axis].greatest() - 1
+            }
+            _ => false,
+        };
+        !backward
+            && self.facts.is_image(result)
+            && self.facts.uses(result).len() == 1
+            && self.facts.users(result).flatten().any(reads_end)
+            && support(self.target, Routine::Totals(combine, axis), &self.passes).is_some()
     }
 
     /// The later reduction of a routine's result that the routine can give on the way.

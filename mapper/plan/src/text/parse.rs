@@ -330,6 +330,11 @@ impl<'a> Parser<'a> {
                     ways.get(1).copied(),
                 )
             }
+            "totals" => {
+                let axis = line.expect("[").and_then(|()| named(line.take(), Axis::BOTH))?;
+                line.expect("]")?;
+                Routine::Totals(combine(detail)?, axis)
+            }
             "histogram" => Routine::Histogram(combine(detail)?),
             "scatter" => Routine::Scatter(combine(detail)?),
             "grow" => Routine::Grow { diagonal: diagonal()? },

@@ -233,6 +233,7 @@ impl Writer<'_, '_> {
             Routine::Scan(combine, first, second) => {
                 format!("scan.{combine} [{}]", list([first].iter().chain(&second)))
             }
+            Routine::Totals(combine, axis) => format!("totals.{combine} [{axis}]"),
             Routine::Histogram(combine) => format!("histogram.{combine}"),
             Routine::Scatter(combine) => format!("scatter.{combine}"),
             Routine::Grow { diagonal } => format!("grow.{}", neighbours(diagonal)),

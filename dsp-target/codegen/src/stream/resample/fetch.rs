@@ -13,6 +13,7 @@ use plan::Point;
 use super::footprint::{Footprint, Piece};
 use crate::stream::borders::{self, BorderedBuffer};
 use crate::stream::buffers::TileBuffer;
+use crate::stream::shape::TileShape;
 use crate::stream::{Tile, TilePass};
 
 /// Each run has code of its own. If there are more, the rows come in one at a time.
@@ -66,10 +67,17 @@ impl Footprint {
         lir.add(down, self.first_row)
     }
 
-    /// The source's column at which a footprint starts, if it is not continued.
+    /// The position at which a footprint starts, if it is not continued. It is a column of the source, unless the
+    /// footprint is doubled.
     pub(super) fn first_column(&self, lir: &mut Builder, tile: Tile, extent: Point) -> Val {
         let (width, length) = (self.width(extent), i64::from(self.size.x));
         let first = self.columns.start(lir, tile.corner, extent);
+        if self.is_doubled(extent) {
+            let copy = lir.div(first, length);
+            let start = lir.mul(copy, length);
+            let latest = lir.add(start, length - width / 2);
+            return lir.min(first, latest);
+        }
         let lowest = match self.border.folding(length).filter(|_| self.overhang(Axis::X) > 0) {
             // A mirrored line is lowest at one of its ends, unless it passes the source's first column.
             Some(Folding { period, .. }) => {
@@ -82,6 +90,25 @@ impl Footprint {
             None => lir.max(first, 0),
         };
         lir.min(lowest, length - width)
+    }
+
+    /// The columns that come in for a tile, each with what its position adds to the source's column.
+    fn pieces(&self, lir: &mut Builder, tile: Tile, shape: TileShape) -> Vec<(Val, Piece)> {
+        if self.is_continued {
+            let left = self.columns.position(lir, tile.corner.x, 0);
+            return self
+                .band_columns(shape, tile.band)
+                .pieces
+                .into_iter()
+                .map(|piece| (left, piece))
+                .collect();
+        }
+        let (left, width) = (self.first_column(lir, tile, shape.tile), self.width(shape.tile));
+        if !self.is_doubled(shape.tile) {
+            return vec![(left, Piece { to: 0, from: 0, count: width })];
+        }
+        let [first, second] = [0, width / 2].map(|to| Piece { to, from: 0, count: width / 2 });
+        vec![(lir.rem(left, i64::from(self.size.x)), first), (lir.int(0), second)]
     }
 }
 
@@ -96,16 +123,8 @@ impl TilePass<'_, '_, '_> {
         is_first: bool,
     ) -> u32 {
         let (slot, shape, is_backward) = (self.slot_start(buffer, tile), self.shape, self.is_backward());
-        let (lir, &Footprint { source, rows, columns, .. }) = (&mut self.builder.lir, footprint);
-        let (left, pieces) = match footprint.is_continued {
-            true => {
-                (columns.position(lir, tile.corner.x, 0), footprint.band_columns(shape, tile.band).pieces)
-            }
-            false => (
-                footprint.first_column(lir, tile, shape.tile),
-                vec![Piece { to: 0, from: 0, count: footprint.width(shape.tile) }],
-            ),
-        };
+        let (lir, &Footprint { source, rows, .. }) = (&mut self.builder.lir, footprint);
+        let pieces = footprint.pieces(lir, tile, shape);
         let (top, pitch) = (rows.start(lir, tile.corner, shape.tile), footprint.pitch(shape.tile));
         let (count, shared) =
             (rows.count(shape.tile), if is_first { 0 } else { footprint.shared_rows(shape.tile) });
@@ -120,12 +139,11 @@ impl TilePass<'_, '_, '_> {
 
         let transfer = |lir: &mut Builder, [row, source_row, count]: [Val; 3], step: i64| {
             let pixel_bytes = i64::from(source.strides.x);
-            let (along, down) =
-                (lir.mul(left, pixel_bytes), lir.mul(source_row, i64::from(source.strides.y)));
-            let below_top = lir.sub(row, top);
+            let (down, below_top) = (lir.mul(source_row, i64::from(source.strides.y)), lir.sub(row, top));
             let below_top = lir.mul(below_top, pitch);
-            let ends = [lir.add(down, along), lir.add(slot, below_top)];
-            for piece in &pieces {
+            for &(left, piece) in &pieces {
+                let along = lir.mul(left, pixel_bytes);
+                let ends = [lir.add(down, along), lir.add(slot, below_top)];
                 let from = TransferRows {
                     object: source.object,
                     offset: source.offset.wrapping_add((piece.from * pixel_bytes) as i32),

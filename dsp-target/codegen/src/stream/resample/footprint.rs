@@ -6,11 +6,11 @@ use std::ops::Range;
 use codegen::target::DmaInfo;
 use ir::{Axis, Storage};
 use kernel::Work;
-use kernel::graph::{Addressing, BorderRule, KernelBuilder, Node, NodeExpr, WORD_BYTES};
+use kernel::graph::{Addressing, BorderRule, KernelBuilder, Node, NodeExpr};
 use lir::{Builder, Val};
 use plan::{Affine, PerAxis, Point, Reach};
 
-use crate::stream::shape::{Band, TileShape};
+use crate::stream::shape::{Band, TileShape, odd_words};
 
 /// Reads that lie further apart than this many pixels, beyond one step of their map, get a footprint each.
 const FURTHEST_SHARED: i64 = 16;
@@ -149,10 +149,14 @@ pub fn footprints(builder: &KernelBuilder, image: Point, nodes: &[(Node, Reach)]
             let furthest = FURTHEST_SHARED * i64::from(a.divisor) + i64::from(a.scale).abs();
             Affine { offset: b.offset, ..a } == b && i64::from(a.offset.abs_diff(b.offset)) <= furthest
         };
+        // Phases that share a footprint bring in all the rows between them.
+        let is_sparse = |index: Affine| index.divisor == 1 && i64::from(index.scale).abs() > LONGEST_STEP;
         let shared = groups.iter_mut().find(|(known, _, _, first, reads)| {
             *known == source
                 && discriminant(&reads[0].border) == discriminant(&border)
                 && Axis::BOTH.into_iter().all(|axis| is_near(first[axis], map[axis]))
+                && (!is_sparse(map.y)
+                    || (i64::from(first.y.offset) - offsets.y) % i64::from(map.y.scale) == 0)
         });
         match shared {
             Some((.., reads)) => reads.push(read),
@@ -290,9 +294,16 @@ impl Footprint {
         self.columns.span(0, tile.x)[0] - self.slack()
     }
 
+    /// Whether a footprint that is not continued wraps round, and so is followed by the source's first columns.
+    pub fn is_doubled(&self, tile: Point) -> bool {
+        let wraps = !self.is_continued && self.border == BorderRule::Wrap && self.overhang(Axis::X) > 0;
+        wraps && 2 * self.columns.count(tile) < i64::from(self.size.x)
+    }
+
     pub fn width(&self, tile: Point) -> i64 {
         match self.border {
             _ if self.is_continued => self.columns.count(tile) + 2 * self.slack(),
+            _ if self.is_doubled(tile) => 2 * self.columns.count(tile),
             BorderRule::Wrap if self.overhang(Axis::X) > 0 => self.size.x.into(),
             _ => self.columns.count(tile).min(self.size.x.into()),
         }
@@ -300,8 +311,7 @@ impl Footprint {
 
     /// The bytes from row to row. They are an odd number of words, so that a column lies in different banks.
     pub fn pitch(&self, tile: Point) -> i64 {
-        let words = (self.width(tile) * i64::from(self.source.strides.x)) as u64;
-        (words.div_ceil(WORD_BYTES as u64) | 1) as i64 * i64::from(WORD_BYTES)
+        odd_words((self.width(tile) * i64::from(self.source.strides.x)) as u64) as i64
     }
 
     /// The bytes before the first row and after the last, for the lanes that run past a row's end.
@@ -322,7 +332,7 @@ impl Footprint {
     }
 
     pub fn transfer_cycles(&self, dma: DmaInfo, tile: Point) -> f64 {
-        let columns = self.columns.count(tile).min(self.width(tile));
+        let columns = if self.is_continued { self.columns.count(tile) } else { self.width(tile) };
         let rows = self.rows.count(tile) - self.shared_rows(tile);
         dma.transfer_cycles(columns as f64 * f64::from(self.source.strides.x), rows as f64)
     }

@@ -14,6 +14,9 @@ const READS_PER_LOOP: usize = 16;
 /// A loop with more reads than this has vectors of one register.
 const FEW_READS: usize = 3;
 
+/// A loop copies several columns of vectors, up to this many registers, which share its scalar work.
+const REGISTERS_PER_LOOP: u32 = 8;
+
 /// A footprint that has come in.
 struct Resident<'f> {
     footprint: &'f Footprint,
@@ -102,38 +105,59 @@ impl Resident<'_> {
         let own = lir.each_lane(|lane| lane);
         let occupied = (groups < lanes).then(|| lir.lt(own, i64::from(groups)));
         let lane = lir.min(own, i64::from(groups - 1));
-        let vectors = lir.int((groups as u32).div_ceil(lanes as u32).into());
+        let vectors = (groups as u32).div_ceil(lanes as u32);
+        // The offsets of a gather take a word for each lane.
+        let bytes = if self.footprint.is_continued { self.footprint.storage.bytes() } else { 4 };
+        let registers = (reads.len() as u32 * phases as u32 * bytes * lanes as u32).div_ceil(costs.lanes());
+        let loops = vectors.div_ceil((REGISTERS_PER_LOOP / registers).max(1));
+        let (together, loops) = (vectors.div_ceil(loops) as i32, lir.int(loops.into()));
         let rows = lir.int((self.tile.y + reach.y.growth()).into());
-        Counted::new(vectors).from(first, lanes).each(builder, |builder, group| {
-            // The last vector overlaps the one before, and so stays inside the buffers.
-            let lir = &mut builder.lir;
-            let group = lir.min(group, i64::from(first + (groups - lanes).max(0)));
-            let groups = lir.add(lane, group);
-            let cells = lir.mul(groups, i64::from(phases));
-            let x = lir.add(cells, self.corner.x);
+        Counted::new(loops).from(first, together * lanes).each(builder, |builder, start| {
+            // The last vectors overlap those before, and so stay inside the buffers.
+            let (lir, span) = (&mut builder.lir, (together * lanes).min(groups.max(lanes)));
+            let start = lir.min(start, i64::from(first + (groups - span).max(0)));
+            let column = |vector: i32| {
+                let group = lir.add(start, i64::from((vector * lanes).min(span - lanes)));
+                let groups = lir.add(lane, group);
+                let cells = lir.mul(groups, i64::from(phases));
+                (group, lir.add(cells, self.corner.x))
+            };
+            let columns: Vec<(Val, Val)> = (0..together).map(column).collect();
             Counted::new(rows).from(reach.y.low, 1).independent(true).each(builder, |builder, row| {
-                let y = builder.lir.add(row, self.corner.y);
-                let mut stores = Vec::new();
-                for (read, target) in reads {
-                    // Neighbouring phases often have the same source.
-                    let mut loaded = None;
-                    for phase in 0..phases {
-                        let at = PerAxis::new(builder.lir.add(x, i64::from(phase)), y);
-                        let value = self.pixel(builder, read, at, (group, phase), &mut loaded);
-                        stores.push((*target, phase, value));
+                for &(group, x) in &columns {
+                    for (read, target) in reads {
+                        // Neighbouring phases often have the same source.
+                        let mut loaded = None;
+                        for phase in 0..phases {
+                            let lir = &mut builder.lir;
+                            let at = PerAxis::new(lir.add(x, i64::from(phase)), lir.add(row, self.corner.y));
+                            let value = self.pixel(builder, read, at, (group, phase), &mut loaded);
+                            self.store(builder, *target, PerAxis::new(group, row), phase, value, occupied);
+                        }
                     }
-                }
-                for (target, phase, value) in stores {
-                    let (layout, info) = (builder.layout(target), &builder.views[target]);
-                    let (lir, storage) = (&mut builder.lir, info.storage);
-                    let along = lir.mul(group, i64::from(phases * layout.strides.x));
-                    let start = lir.add(along, info.base.expect("a buffer has a base"));
-                    let down = lir.mul(row, i64::from(layout.strides.y));
-                    let place = layout.place(Point::new(phase, 0), Some(lir.add(start, down)));
-                    lir.store_strided(place, storage, phases as u32, value, occupied);
                 }
             });
         });
+    }
+
+    /// Stores one phase of the groups from `at` on.
+    fn store(
+        &self,
+        builder: &mut KernelBuilder,
+        target: View,
+        at: PerAxis<Val>,
+        phase: i32,
+        value: Val,
+        guard: Option<Val>,
+    ) {
+        let (phases, layout, info) =
+            (self.footprint.phases(), builder.layout(target), &builder.views[target]);
+        let lir = &mut builder.lir;
+        let along = lir.mul(at.x, i64::from(phases * layout.strides.x));
+        let start = lir.add(along, info.base.expect("a buffer has a base"));
+        let down = lir.mul(at.y, i64::from(layout.strides.y));
+        let place = layout.place(Point::new(phase, 0), Some(lir.add(start, down)));
+        lir.store_strided(place, info.storage, phases as u32, value, guard);
     }
 
     /// A read's value at some cells of the image. They are one phase of the groups from `group` on.
@@ -155,16 +179,18 @@ impl Resident<'_> {
             (layout, lir.mul(group, i64::from(layout.strides.x)))
         } else {
             let border = if footprint.overhang(Axis::X) > 0 { read.border } else { BorderRule::Nearest };
-            let inside = borders::folded(lir, border, column, size.x);
+            let is_doubled = footprint.is_doubled(self.tile);
+            let inside = if is_doubled { column } else { borders::folded(lir, border, column, size.x) };
             let offset = footprint.padding() as i32 + read.channel;
             let along =
                 bytes_from(lir, inside, self.first.x, footprint.width(self.tile), source.strides.x.into());
             (Addressing { object: self.object, offset, strides: Point::ZERO }, along)
         };
-        // A gather takes one scalar and one vector, which the inner loop does not change.
-        let (fixed, moving) = if footprint.is_swapped() { (down, along) } else { (along, down) };
-        let start = lir.add(self.slot, moving);
-        let index = lir.add(start, fixed);
+        // The scalar terms come first, since a gather takes one scalar and one vector.
+        let (first, second) =
+            if footprint.is_continued || footprint.is_swapped() { (along, down) } else { (down, along) };
+        let start = lir.add(self.slot, first);
+        let index = lir.add(start, second);
         let pixel = loaded.filter(|&(known, _)| known == layout).map_or_else(
             || {
                 let view = builder.view_of(layout, footprint.storage);
