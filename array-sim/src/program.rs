@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use machine::assembly::{AssemblyError, Header, Kernels, Listing, Location, Port};
-use machine::simulation::{Observer, RunError, RunOptions, Stopwatch, initial_values};
+use machine::simulation::{Observer, RunError, RunOptions, Stopwatch, final_value, initial_values};
 use machine::{Machine, MeshMachine};
 
 use crate::Statistics;
@@ -95,7 +95,7 @@ impl Program {
         header.data.iter().for_each(|data| preset(data.address, &data.bytes));
         for (port, bytes) in initial {
             match port.place {
-                Location::Pe(_) => array.load_image(&ImageLayout::new(machine, port), &bytes),
+                Location::Pe(_) => array.load_image(&ImageLayout::new(machine, &port), &bytes),
                 place => preset(place.address(), &bytes),
             }
         }
@@ -109,7 +109,7 @@ impl Program {
         };
         Ok(Run {
             outputs: header.outputs().map(value).collect(),
-            states: header.states().map(value).collect(),
+            states: header.states().map(|state| final_value(state, value)).collect(),
             statistics: self.statistics_of(&controller.clock),
             kernels: stopwatch.times(),
         })

@@ -1,7 +1,7 @@
 //! An assembled program, and running it from input bytes to output bytes.
 
 use machine::assembly::{AssemblyError, Header, Kernels, Listing, Port};
-use machine::simulation::{Observer, RunError, RunOptions, Stopwatch, initial_values};
+use machine::simulation::{Observer, RunError, RunOptions, Stopwatch, final_value, initial_values};
 use machine::{DspMachine, Machine};
 
 use crate::Statistics;
@@ -83,7 +83,7 @@ impl Program {
         };
         Ok(Run {
             outputs: header.outputs().map(value).collect(),
-            states: header.states().map(value).collect(),
+            states: header.states().map(|state| final_value(state, value)).collect(),
             statistics,
             kernels: processor.stopwatch.times(),
         })

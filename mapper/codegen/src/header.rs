@@ -27,15 +27,27 @@ pub fn header(
             Unit::External => Location::External(address(object)),
         };
         let size = port.ty.size().map_or([1, 1], ir::Size::greatest);
-        Port { role, name: port.name.clone(), ty: Type { storage, shape, image }, size, place }
+        Port {
+            role,
+            name: port.name.clone(),
+            ty: Type { storage, shape, image },
+            size,
+            place,
+            planes: Vec::new(),
+        }
     };
     let inputs = module.inputs.iter().zip(&ports.inputs).map(|input| port(input, Role::Input));
-    let params = module
-        .params
-        .iter()
-        .zip(&ports.params)
-        .map(|param| port(param, Role::Param { default: bytes_of(&param.0.default, param.0.storage) }));
+    let params = module.params.iter().zip(&ports.params).enumerate().map(|(index, param)| {
+        match !module.states().is_empty() && index + 1 == module.params.len() {
+            true => port(param, Role::FirstFrame),
+            false => port(param, Role::Param { default: bytes_of(&param.0.default, param.0.storage) }),
+        }
+    });
     let outputs = module.outputs.iter().zip(&ports.outputs).map(|output| port(output, Role::Output));
+    let states = module.states().iter().zip(&ports.states).map(|(state, planes)| Port {
+        planes: planes[1..].iter().map(|&plane| address(plane)).collect(),
+        ..port((state, &planes[0]), Role::State)
+    });
     let data = objects.iter().filter_map(|(object, info)| match &info.role {
         Use::Data(bytes) => {
             Some(Data { address: address(object), storage: Storage::U8, bytes: bytes.clone() })
@@ -49,7 +61,7 @@ pub fn header(
         memory: code.vector_memory as u32,
         controller_memory: code.scalar_memory as u32,
         external_memory: code.external_memory,
-        ports: inputs.chain(params).chain(outputs).collect(),
+        ports: inputs.chain(params).chain(outputs).chain(states).collect(),
         data: data.collect(),
     }
 }

@@ -97,6 +97,7 @@ fn spans(cfg: &Cfg, reuse: bool) -> SecondaryMap<Object, Option<LiveSpan>> {
                     include(&mut span, starts[around.first]);
                 }
             }
+            (Role::State, _) => span = Some((0, u32::MAX)),
             (Role::Scratch, _) => {}
         }
         spans[object] = span;

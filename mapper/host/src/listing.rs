@@ -91,7 +91,7 @@ impl Listing<'_> {
             Home::Input(position) => format!("`{}`", self.module.inputs[position].name),
             Home::Param(position) => format!("`{}`", self.module.params[position].name),
             Home::Output(position) => format!("`{}`", self.module.outputs[position].name),
-            Home::Temporary => buffer.to_string(),
+            Home::State(_) | Home::Temporary => buffer.to_string(),
         }
     }
 

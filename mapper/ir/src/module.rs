@@ -293,6 +293,14 @@ impl InstKind {
 }
 
 impl Module {
+    /// What is kept between frames. Each state is an input and an output of one name, and they come last among both.
+    /// If there are any, the last parameter says whether the frame is the first. They hold zeros in that one.
+    pub fn states(&self) -> &[Port] {
+        let first =
+            self.inputs.iter().position(|input| self.outputs.iter().any(|output| output.name == input.name));
+        &self.inputs[first.unwrap_or(self.inputs.len())..]
+    }
+
     /// A copy of all but the body.
     pub fn declarations(&self) -> Self {
         Self {

@@ -40,6 +40,8 @@ pub struct Builder {
     pub(super) full_row_bytes: i32,
     pub(super) patterns: FxHashMap<Vec<i64>, Pattern>,
     constants: FxHashMap<Literal, Val>,
+    /// The external object that has taken the role of each.
+    pub(super) moved: FxHashMap<Object, Object>,
     pub(super) numbered: FxHashMap<(Op, Args, u32), Val>,
     /// The keys that were added to `numbered` inside constructs, oldest first.
     pub(super) scoped: Vec<(Op, Args, u32)>,
@@ -66,6 +68,7 @@ impl Builder {
             full_row_bytes: 0,
             patterns: FxHashMap::default(),
             constants: FxHashMap::default(),
+            moved: FxHashMap::default(),
             numbered: FxHashMap::default(),
             scoped: Vec::new(),
             open: Vec::new(),

@@ -159,11 +159,16 @@ impl Builder {
         self.effect(Op::Transfer(transfer), to_args(&[from, to, rows]));
     }
 
-    /// Gives a new external object the role of `object`, which becomes scratch memory.
+    /// Gives a new external object the role of `object`, which becomes scratch memory. A state moves only once.
     pub fn move_to_external_memory(&mut self, object: Object) -> Object {
+        if let Some(&external) = self.moved.get(&object) {
+            return external;
+        }
         let info = &mut self.function.objects[object];
         let (bytes, role) = (info.bytes, std::mem::replace(&mut info.role, Role::Scratch));
-        self.object(Unit::External, bytes, role)
+        let external = self.object(Unit::External, bytes, role);
+        self.moved.insert(object, external);
+        external
     }
 
     /// Waits until at most the latest `unfinished` transfers are in flight.

@@ -31,6 +31,8 @@ pub enum Role {
     Data(Vec<u8>),
     /// Read after the run.
     Output,
+    /// Filled before the run and read after it, for the next frame.
+    State,
     /// Live from its first use to its last. If it is used only inside an outer loop, it carries nothing from one
     /// iteration of that loop to the next.
     Scratch,

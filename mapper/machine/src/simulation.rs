@@ -75,8 +75,8 @@ impl Stop {
     }
 }
 
-/// A port, and the bytes that it starts with.
-pub type InitialValue<'a> = (&'a Port, Cow<'a, [u8]>);
+/// One of the [parts](Port::parts) of a port, and the bytes that it starts with.
+pub type InitialValue<'a> = (Port, Cow<'a, [u8]>);
 
 /// Each port but the outputs, with its bytes: those that `values` give it by name, or else its default.
 /// The frame is the first if `values` name no state.
@@ -99,11 +99,31 @@ pub fn initial_values<'a>(
             (None, _) => return Err(RunError::MissingInput(port.name.clone())),
         };
         match port.bytes() {
-            expected if expected == bytes.len() as u64 => Ok((port, bytes)),
+            expected if expected == bytes.len() as u64 => Ok(split(port, bytes)),
             expected => Err(RunError::WrongSize { name: port.name.clone(), expected, given: bytes.len() }),
         }
     };
-    ports().map(with_value).collect()
+    Ok(ports().map(with_value).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+}
+
+fn split<'a>(port: &Port, bytes: Cow<'a, [u8]>) -> Vec<InitialValue<'a>> {
+    if port.planes.is_empty() {
+        return vec![(port.clone(), bytes)];
+    }
+    let elements = || bytes.chunks(port.ty.storage.bytes());
+    let plane = |channel| elements().skip(channel).step_by(port.ty.elements()).flatten().copied().collect();
+    port.parts().enumerate().map(|(channel, part)| (part, plane(channel))).collect()
+}
+
+/// The bytes of a port after a run, from those that `read` gives for each of its [parts](Port::parts).
+pub fn final_value(port: &Port, read: impl Fn(&Port) -> Vec<u8>) -> Vec<u8> {
+    if port.planes.is_empty() {
+        return read(port);
+    }
+    let (planes, width): (Vec<_>, _) =
+        (port.parts().map(|part| read(&part)).collect(), port.ty.storage.bytes());
+    let pixel = |start: usize| planes.iter().flat_map(move |plane| &plane[start..start + width]);
+    (0..planes[0].len()).step_by(width).flat_map(pixel).copied().collect()
 }
 
 fn zeros(port: &Port) -> Result<Vec<u8>, RunError> {

@@ -55,6 +55,8 @@ pub enum Home {
     Input(usize),
     Param(usize),
     Output(usize),
+    /// Filled before the run and read after it. It counts the channels of all states, in order.
+    State(usize),
     Temporary,
 }
 

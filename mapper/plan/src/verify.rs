@@ -100,7 +100,7 @@ impl Verifier<'_> {
     }
 
     fn is_filled(&self, buffer: Buffer) -> bool {
-        matches!(self.program.buffers[buffer].home, Home::Input(_) | Home::Param(_))
+        matches!(self.program.buffers[buffer].home, Home::Input(_) | Home::Param(_) | Home::State(_))
             || self.filled.get(&buffer) == Some(&true)
     }
 

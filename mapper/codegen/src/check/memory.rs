@@ -83,8 +83,11 @@ pub struct OverwriteCheck<'a> {
 impl<'a> OverwriteCheck<'a> {
     pub fn new(cfg: &'a Cfg, addresses: &'a SecondaryMap<Object, u64>) -> Result<Self, String> {
         let mut overwrites = Self { cfg, addresses, states: SecondaryMap::new(), owners: BTreeMap::new() };
-        let given =
-            || cfg.objects.iter().filter(|(_, info)| matches!(info.role, Role::Input | Role::Data(_)));
+        let given = || {
+            cfg.objects
+                .iter()
+                .filter(|(_, info)| matches!(info.role, Role::Input | Role::State | Role::Data(_)))
+        };
         given().for_each(|(object, _)| overwrites.write(object));
         given().try_for_each(|(object, _)| overwrites.read(object))?;
         Ok(overwrites)
@@ -105,7 +108,8 @@ impl<'a> OverwriteCheck<'a> {
     }
 
     pub fn finish(&mut self) -> Result<(), String> {
-        let mut outputs = self.cfg.objects.iter().filter(|(_, info)| info.role == Role::Output);
+        let mut outputs =
+            self.cfg.objects.iter().filter(|(_, info)| matches!(info.role, Role::Output | Role::State));
         outputs.try_for_each(|(object, _)| self.read(object))
     }
 

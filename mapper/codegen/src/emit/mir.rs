@@ -23,6 +23,7 @@ impl fmt::Display for Text<'_> {
                 Role::Input => "input",
                 Role::Data(_) => "data",
                 Role::Output => "output",
+                Role::State => "state",
                 Role::Scratch => "scratch",
             };
             writeln!(

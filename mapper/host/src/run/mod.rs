@@ -58,7 +58,7 @@ pub fn run(
             Home::Input(position) => Some(inputs[position].literals().collect()),
             Home::Param(position) if let Some(given) = &params[position] => Some(given.literals().collect()),
             Home::Param(position) => Some(plan.module.params[position].default[..].into()),
-            Home::Output(_) | Home::Temporary => None,
+            Home::Output(_) | Home::State(_) | Home::Temporary => None,
         };
     }
     _ = run.commands(&program.commands)?;

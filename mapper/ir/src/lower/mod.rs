@@ -88,7 +88,9 @@ fn lower_with(program: &Program, sizes: &dyn Fn(SizeId) -> Size) -> (Module, Vec
     lowering.ports();
     lowering.large_constants(&program.body);
     lowering.block(&program.body);
-    let yields = program.outputs.iter().map(|output| lowering.variable(output.variable)).collect();
+    let results =
+        program.outputs.iter().map(|it| it.variable).chain(program.states.iter().map(|it| it.variable));
+    let yields = results.map(|variable| lowering.variable(variable)).collect();
     let mut module = lowering.module;
     lowering.builder.finish(&mut module, yields);
     (module, lowering.values)
@@ -132,7 +134,30 @@ impl Lowering<'_> {
             .iter()
             .map(|it| self.port(&it.name, &it.ty, program.variable(it.variable).size, it.span, vec![]))
             .collect();
+        self.state_ports();
         self.builder = Builder::new(&self.module, &Passes::none());
+    }
+
+    /// See [`Module::states`].
+    fn state_ports(&mut self) {
+        let program = self.program;
+        for state in &program.states {
+            let port =
+                self.port(&state.name, &state.ty, program.variable(state.variable).size, state.span, vec![]);
+            self.module.inputs.push(port.clone());
+            self.module.outputs.push(port);
+        }
+        let Some(first) = program.states.first() else { return };
+        let Module { inputs, params, outputs, .. } = &self.module;
+        let mut name = String::from("first_frame");
+        while inputs.iter().chain(params).chain(outputs).any(|port| port.name == name) {
+            name.push('_');
+        }
+        let ty =
+            StorageType { storage: mlang::Storage::Bool, shape: Vec::new(), spread: mlang::Spread::Scalar };
+        // Predictions go by the default, and most frames are not the first.
+        let flag = self.port(&name, &ty, None, first.span, vec![Literal::Bool(false)]);
+        self.module.params.push(flag);
     }
 
     fn port(

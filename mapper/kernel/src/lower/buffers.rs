@@ -14,6 +14,10 @@ pub struct Ports {
     pub inputs: Vec<Object>,
     pub params: Vec<Object>,
     pub outputs: Vec<Object>,
+    /// One for each channel of an image. States are not among the inputs and the outputs.
+    pub states: Vec<Vec<Object>>,
+    /// The states as the code reaches them, before any have moved to another memory.
+    working_states: Vec<Object>,
 }
 
 /// The storage of one buffer.
@@ -30,25 +34,39 @@ pub(super) struct Slot {
 impl ProgramLowering<'_> {
     pub(super) fn declare_ports(&mut self) -> Ports {
         let program = self.program;
+        let ir::Module { inputs, params, outputs, .. } = &program.module;
+        let states = program.module.states();
+        let mut object = |port: &Port, elements: usize, role: Role| {
+            let pixels = port.ty.size().map(|size| self.mapping.pixels(Point::of(size)));
+            let (unit, cells) = pixels.map_or((Unit::Scalar, 1), |grid| (grid.unit, grid.extent.area()));
+            self.builder.lir.object(
+                unit,
+                cells as u64 * elements as u64 * u64::from(port.storage.bytes()),
+                role,
+            )
+        };
         let mut declare = |ports: &[Port], role: Role| -> Vec<Object> {
-            let object = |port: &Port| {
-                let pixels = port.ty.size().map(|size| self.mapping.pixels(Point::of(size)));
-                let (unit, cells) = pixels.map_or((Unit::Scalar, 1), |grid| (grid.unit, grid.extent.area()));
-                let bytes = cells as u64 * port.ty.elements() as u64 * u64::from(port.storage.bytes());
-                self.builder.lir.object(unit, bytes, role.clone())
-            };
-            ports.iter().map(object).collect()
+            ports.iter().map(|port| object(port, port.ty.elements(), role.clone())).collect()
         };
         let mut ports = Ports {
-            inputs: declare(&program.module.inputs, Role::Input),
-            params: declare(&program.module.params, Role::Input),
-            outputs: declare(&program.module.outputs, Role::Output),
+            inputs: declare(&inputs[..inputs.len() - states.len()], Role::Input),
+            params: declare(params, Role::Input),
+            outputs: declare(&outputs[..outputs.len() - states.len()], Role::Output),
+            ..Ports::default()
         };
+        for state in states {
+            let planes = if state.ty.is_image() { state.ty.elements() } else { 1 };
+            ports.states.push(
+                (0..planes).map(|_| object(state, state.ty.elements() / planes, Role::State)).collect(),
+            );
+        }
+        ports.working_states = ports.states.concat();
         for (buffer, info) in &program.buffers {
             let object = match info.home {
                 Home::Input(position) => ports.inputs[position],
                 Home::Param(position) => ports.params[position],
                 Home::Output(position) => ports.outputs[position],
+                Home::State(plane) => ports.working_states[plane],
                 Home::Temporary => continue,
             };
             // An image lies row by row, with the elements of each pixel side by side.
@@ -57,7 +75,8 @@ impl ProgramLowering<'_> {
             let addressing = Addressing { offset: (channel * bytes) as i32, ..pixels };
             self.slots[buffer].port = Some(self.builder.view_of(addressing, info.storage));
         }
-        self.rename_scalar_ports(ports.inputs.iter_mut().chain(&mut ports.params), Mapping::fetch_scalars);
+        let given = ports.inputs.iter_mut().chain(&mut ports.params).chain(ports.states.iter_mut().flatten());
+        self.rename_scalar_ports(given, Mapping::fetch_scalars);
         ports
     }
 
@@ -65,7 +84,10 @@ impl ProgramLowering<'_> {
         if let Some(port) = self.program.module.outputs.iter().find(|port| !port.ty.is_image()) {
             self.builder.lir.set_origin(port.origin);
         }
-        self.rename_scalar_ports(&mut ports.outputs, Mapping::send_scalars);
+        self.rename_scalar_ports(
+            ports.outputs.iter_mut().chain(&mut ports.working_states),
+            Mapping::send_scalars,
+        );
     }
 
     fn rename_scalar_ports<'p>(

@@ -35,6 +35,8 @@ pub struct Port {
     /// The width and the height. Both are 1, unless it is an image.
     pub size: [u32; 2],
     pub place: Location,
+    /// If an image's channels lie apart, the addresses of those after the first.
+    pub planes: Vec<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,6 +64,28 @@ impl Port {
     /// The bytes of its whole value.
     pub fn bytes(&self) -> u64 {
         u64::from(self.size[0]) * u64::from(self.size[1]) * self.ty.bytes() as u64
+    }
+
+    /// A port for each of its channels if they lie apart, and otherwise itself.
+    pub fn parts(&self) -> impl Iterator<Item = Port> {
+        let shape = if self.planes.is_empty() { self.ty.shape.clone() } else { Vec::new() };
+        let ty = Type { shape, ..self.ty.clone() };
+        let addresses = [self.place.address()].into_iter().chain(self.planes.iter().copied());
+        addresses.map(move |address| {
+            let place = match self.place {
+                Location::Pe(_) => Location::Pe(address),
+                Location::Controller(_) => Location::Controller(address),
+                Location::External(_) => Location::External(address),
+            };
+            Port {
+                role: self.role.clone(),
+                name: self.name.clone(),
+                ty: ty.clone(),
+                size: self.size,
+                place,
+                planes: Vec::new(),
+            }
+        })
     }
 }
 
@@ -137,7 +161,7 @@ impl Header {
             };
             return Err(LayoutError { item, message: format!("`{name}` is in the wrong memory: {rule}") });
         }
-        let mut extents: Vec<_> = self.extents().enumerate().collect();
+        let mut extents: Vec<_> = self.extents().collect();
         for (item, Extent { name, place, end, .. }) in &extents {
             let (directive, declared) = match place {
                 Location::Pe(_) => (".memory", self.memory.into()),
@@ -163,14 +187,22 @@ impl Header {
         Ok(())
     }
 
-    fn extents(&self) -> impl Iterator<Item = Extent> {
-        let ports = self.ports.iter().map(|port| Extent {
-            name: format!("`{}`", port.name),
-            place: port.place,
-            end: u64::from(port.place.address()) + self.stored_bytes(port),
-            is_live: port.role.is_live(),
+    /// Each with the number of its item.
+    fn extents(&self) -> impl Iterator<Item = (usize, Extent)> {
+        let parts =
+            self.ports.iter().enumerate().flat_map(|(item, port)| port.parts().map(move |part| (item, part)));
+        let ports = parts.map(|(item, port)| {
+            (
+                item,
+                Extent {
+                    name: format!("`{}`", port.name),
+                    place: port.place,
+                    end: u64::from(port.place.address()) + self.stored_bytes(&port),
+                    is_live: port.role.is_live(),
+                },
+            )
         });
-        ports.chain(self.data.iter().map(|data| Extent {
+        ports.chain((self.ports.len()..).zip(self.data.iter().map(|data| Extent {
             name: format!("the data at {}", data.address),
             place: match self.machine {
                 Machine::Mesh(_) => Location::Controller(data.address),
@@ -178,7 +210,7 @@ impl Header {
             },
             end: u64::from(data.address) + data.bytes.len() as u64,
             is_live: [true, false],
-        }))
+        })))
     }
 }
 
@@ -210,12 +242,13 @@ impl fmt::Display for Header {
 
 impl fmt::Display for Port {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Port { role, name, ty, size: [width, height], place } = self;
+        let Port { role, name, ty, size: [width, height], place, planes } = self;
+        let planes: String = planes.iter().map(|address| format!(", {address}")).collect();
         let size = if ty.image { format!(" {width}x{height}") } else { String::new() };
         match role {
             Role::Input => write!(f, ".input {name}: {ty}{size} at {place}"),
             Role::Output => write!(f, ".output {name}: {ty}{size} at {place}"),
-            Role::State => write!(f, ".state {name}: {ty}{size} at {place}"),
+            Role::State => write!(f, ".state {name}: {ty}{size} at {place}{planes}"),
             Role::FirstFrame => write!(f, ".first_frame {name}: {ty} at {place}"),
             Role::Param { default } => {
                 write!(f, ".param {name}: {ty} at {place} = {}", literals(ty.storage, default))

@@ -227,6 +227,16 @@ fn port(directive: &str, text: &str, is_dsp: bool, scopes: &mut Scopes) -> Check
             (address, Role::Param { default: default(values, &ty, scopes)? })
         }
     };
+    let (address, planes) = match address.split_once(',').filter(|_| role == Role::State) {
+        None => (address, Vec::new()),
+        Some(_) => {
+            let addresses: Vec<_> = split_list(address, ',').collect();
+            if addresses.len() > 1 && (!ty.image || addresses.len() != ty.elements()) {
+                return Err(format!("`{name}` needs one address, or as an image one for each channel"));
+            }
+            (addresses[0], addresses[1..].iter().map(|text| unsigned(text, scopes)).collect::<Checked<_>>()?)
+        }
+    };
     let place = match memory {
         "pe" => Location::Pe(unsigned(address, scopes)?),
         "controller" => Location::Controller(unsigned(address, scopes)?),
@@ -236,7 +246,7 @@ fn port(directive: &str, text: &str, is_dsp: bool, scopes: &mut Scopes) -> Check
     if !scopes.add_port(name, place.address()) {
         return Err(format!("`{name}` is declared twice"));
     }
-    Ok(Port { role, name: name.into(), ty, size, place })
+    Ok(Port { role, name: name.into(), ty, size, place, planes })
 }
 
 fn token<'a>(

@@ -100,7 +100,7 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Nester<'_, Lines> {
 
 /// A `;` starts a comment, except in quotes, and in the brackets of a header's types, as in `[u8; 3]`.
 fn without_comment(line: &str) -> &str {
-    let has_type = matches!(first_word(line.trim_start()).0, ".input" | ".param" | ".output");
+    let has_type = matches!(first_word(line.trim_start()).0, ".input" | ".param" | ".output" | ".state");
     let (mut quoted, mut brackets) = (false, 0);
     for (position, byte) in line.bytes().enumerate() {
         match byte {

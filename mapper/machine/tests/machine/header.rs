@@ -7,7 +7,7 @@ fn a_header_parses_back_to_itself() {
     let port = |role, name: &str, storage, shape: &[usize], place| {
         let ty = Type { storage, shape: shape.into(), image: matches!(place, Location::Pe(_)) };
         let size = if ty.image { [32 + shape.len() as u32, 17] } else { [1, 1] };
-        Port { role, name: name.into(), ty, size, place }
+        Port { role, name: name.into(), ty, size, place, planes: Vec::new() }
     };
     let floats = [0.1, -0.0, 1e-45, f32::MAX, f32::NEG_INFINITY, f32::NAN].map(f32::to_le_bytes).concat();
     let extremes = [i64::MIN, i64::MAX].map(i64::to_le_bytes).concat();
@@ -15,7 +15,7 @@ fn a_header_parses_back_to_itself() {
         machine: crate::description::read(crate::description::FORMAT_1).unwrap(),
         width: 33,
         height: 17,
-        memory: 8,
+        memory: 16,
         controller_memory: 200,
         external_memory: 0,
         ports: vec![
@@ -25,6 +25,7 @@ fn a_header_parses_back_to_itself() {
             port(Role::Param { default: vec![1] }, "image", Storage::Bool, &[], Location::Controller(40)),
             port(Role::Output, "输出", Storage::U32, &[], Location::Pe(0)),
             port(Role::State, "seen", Storage::I32, &[2], Location::Controller(48)),
+            Port { planes: vec![9], ..port(Role::State, "apart", Storage::U8, &[2], Location::Pe(14)) },
             port(Role::FirstFrame, "first", Storage::Bool, &[], Location::Controller(41)),
         ],
         data: vec![Data { address: 44, storage: Storage::I16, bytes: vec![0, 0x80, 0xFF, 0x7F] }],
@@ -62,6 +63,8 @@ fn bad_headers_name_their_line() {
         (".input a: u8 2x2 at controller 0", "test.s:6: expected `.input NAME: TYPE at"),
         (".input a: image<u8> at pe 0\n.state b: image<u8> at pe 3", "test.s:7: `b` overlaps `a`"),
         (".output a: image<u8> at pe 0\n.state b: image<u8> at pe 3", "test.s:7: `b` overlaps `a`"),
+        (".state a: image<[u8; 2]> at pe 0, 3", "test.s:6: `a` overlaps `a`"),
+        (".state a: image<[u8; 3]> at pe 0, 4", "test.s:6: `a` needs one address, or"),
         (".first_frame a: u8 at controller 0", "test.s:6: `a` must be a `bool`"),
         (".param a: u8 at controller 0", "needs `= DEFAULT`"),
         (".param a: u8 at controller 0 = 256", "u8 cannot hold 256"),

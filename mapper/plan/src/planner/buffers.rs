@@ -15,10 +15,11 @@ pub(super) struct Outputs {
 }
 
 impl Outputs {
-    pub fn declare(program: &mut Program, module: &Module) -> Self {
+    /// For the first `count` of the module's outputs.
+    pub fn declare(program: &mut Program, module: &Module, count: usize) -> Self {
         let (mut yields, mut by_value) = (module.body.yields.iter(), FxHashMap::<_, Vec<_>>::default());
         let mut ports = Vec::new();
-        for (position, port) in module.outputs.iter().enumerate() {
+        for (position, port) in module.outputs[..count].iter().enumerate() {
             let channels = (0..channel_count(port)).zip(yields.by_ref()).map(|(channel, &value)| {
                 by_value.entry(value).or_default().push(position);
                 (value, program.port_buffer(port, Home::Output(position), channel))
@@ -38,7 +39,7 @@ impl Outputs {
     }
 }
 
-fn channel_count(port: &Port) -> u32 {
+pub(super) fn channel_count(port: &Port) -> u32 {
     if port.ty.is_image() { port.ty.elements() as u32 } else { 1 }
 }
 
@@ -55,6 +56,7 @@ impl Planner<'_> {
     pub(super) fn read_port(&mut self, dest: Value, op: &Op) {
         let module = self.facts.module;
         let buffer = match *op {
+            _ if let Some(state) = self.states.read_by(op, module) => state,
             Op::Input { index, element } => {
                 self.program.port_buffer(&module.inputs[index], Home::Input(index), element.unwrap_or(0))
             }

@@ -19,9 +19,10 @@ impl<'a> Planner<'a> {
         let (origin, [middle, end]) = (self.at.origin, self.facts.ends(self.at.now));
         self.flush();
         let mut buffers = Vec::new();
-        for (&result, &from) in results.iter().zip(&then.yields) {
+        for ((&result, &from), &other) in results.iter().zip(&then.yields).zip(&otherwise.yields) {
             let range = self.program.ranges[result];
             let reused = self.changed_table(from).and_then(|table| self.reuse(table, end, range, &buffers));
+            let reused = reused.or(self.state_for(result, other)).or(self.state_for(result, from));
             buffers.push(reused.unwrap_or_else(|| self.variable(result, range, true)));
         }
         let arm = |planner: &mut Self, block: &'a Block, end: u32| {
@@ -130,7 +131,7 @@ impl<'a> Planner<'a> {
 
     /// Sets variables all at once. Scalars come last, since nests may read the old ones. A value that is resampled from
     /// a variable is stored first, since a nest can neither do that in place nor span two sizes.
-    fn assign(&mut self, buffers: &[Buffer], values: &[Value]) {
+    pub(super) fn assign(&mut self, buffers: &[Buffer], values: &[Value]) {
         self.at.has_read_operands = false;
         for &value in values {
             if self.reads_far_into(value, buffers) {

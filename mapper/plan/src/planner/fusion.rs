@@ -215,7 +215,7 @@ impl Planner<'_> {
     }
 
     /// The values that a nest needs to compute `roots`: those that it loads, and then the stages in program order.
-    fn cone(&self, roots: &[Value]) -> Vec<Value> {
+    pub(super) fn cone(&self, roots: &[Value]) -> Vec<Value> {
         let (mut cone, mut seen, mut unvisited) = (Vec::new(), FxHashSet::default(), roots.to_vec());
         while let Some(value) = unvisited.pop() {
             if self.program.is_scalar(value) || !seen.insert(value) {

@@ -10,7 +10,8 @@
 //! | A nest computes it anyway, and later code would take longer to recompute it than to load it | `fusion` |
 //! | It passes out of a branch or round a loop, or a loop would recompute it in every iteration | `control` |
 //!
-//! The other modules plan `scalars` and tables, `sinks` that need a whole image, `pixel_loops` and their `idle_lanes`.
+//! The other modules plan `scalars` and tables, `states`, `sinks` that need a whole image,
+//! `pixel_loops` and their `idle_lanes`.
 //! `bit_planes` chooses the layout of bool images beforehand, and afterwards `dead_stores` and `lifetimes` remove and
 //! free what nothing reads.
 
@@ -25,6 +26,7 @@ mod pixel_loops;
 mod scalars;
 mod sinks;
 mod stages;
+mod states;
 
 use std::cell::OnceCell;
 
@@ -38,6 +40,7 @@ use self::fusion::Batch;
 pub(crate) use self::lifetimes::release_dead_buffers;
 use self::scalars::Tables;
 use self::stages::{Halos, Pending};
+use self::states::States;
 use crate::access::Accesses;
 use crate::facts::Facts;
 use crate::nest::{Buffer, Direction, Domain, Expr};
@@ -59,6 +62,7 @@ struct Planner<'a> {
     bit_planes: FxHashSet<Value>,
     halos: Halos,
     outputs: Outputs,
+    states: States,
     tables: Tables,
     defaults: OnceCell<ir::Defaults>,
 
@@ -103,6 +107,8 @@ pub(crate) fn plan(facts: &Facts, target: &dyn Target, passes: &Passes) -> Progr
     };
     let accesses = Accesses { facts, target, passes: *passes };
     let origin = Origin::from_u32(0);
+    let states =
+        if capabilities.updates_in_place { States::declare(&mut program, module) } else { States::default() };
     let mut planner = Planner {
         facts,
         target,
@@ -117,7 +123,8 @@ pub(crate) fn plan(facts: &Facts, target: &dyn Target, passes: &Passes) -> Progr
             FxHashSet::default()
         },
         halos: Halos::of(&accesses),
-        outputs: Outputs::declare(&mut program, module),
+        outputs: Outputs::declare(&mut program, module, module.outputs.len() - states.count()),
+        states,
         accesses,
         program,
         tables: Default::default(),
@@ -134,6 +141,7 @@ pub(crate) fn plan(facts: &Facts, target: &dyn Target, passes: &Passes) -> Progr
         loops: Default::default(),
     };
     planner.block(&module.body);
+    planner.keep_states();
     planner.flush();
     Program { body: planner.steps, ..planner.program }
 }

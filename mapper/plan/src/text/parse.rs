@@ -106,6 +106,7 @@ impl<'a> Parser<'a> {
                 "input" => info.home = Home::Input(line.number()?),
                 "param" => info.home = Home::Param(line.number()?),
                 "output" => info.home = Home::Output(line.number()?),
+                "state" => info.home = Home::State(line.number()?),
                 "variable" => info.is_variable = true,
                 word @ ("wrapping" | "margins") => {
                     let wraps = word == "wrapping" && line.accept("margins");

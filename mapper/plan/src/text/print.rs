@@ -60,6 +60,7 @@ impl Writer<'_, '_> {
                 Home::Input(position) => Some(format!("input {position}")),
                 Home::Param(position) => Some(format!("param {position}")),
                 Home::Output(position) => Some(format!("output {position}")),
+                Home::State(position) => Some(format!("state {position}")),
                 Home::Temporary => None,
             },
             is_variable.then(|| "variable".into()),
