@@ -26,6 +26,28 @@
 //! # Ok::<(), mmap_compiler::Error>(())
 //! ```
 //!
+//! Images may differ in size, and a `state` lasts from one frame to the next:
+//!
+//! ```
+//! use mmap_compiler::ndarray::array;
+//! use mmap_compiler::{Arguments, Options, Program, Size, Target};
+//!
+//! let source = "input img: image<u8>; output left: image<u8>; const PARTS = 2;
+//!               state most: image<u8> = 0; most = max(most, img);
+//!               left = crop(most, 0, 0, WIDTH / PARTS, HEIGHT);";
+//! let program = Program::parse_with("most.m", source, &[("PARTS", "3")])?;
+//! let executable = program.compile(&Options::new(Target::named("host")?, Size::new(3, 1)?))?;
+//! assert_eq!(executable.sizes().get("left"), Some(Size::new(1, 1)?));
+//!
+//! let mut arguments = Arguments::default();
+//! for (frame, most) in [(array![[5_u8, 0, 0]], 5), (array![[2, 0, 0]], 5), (array![[9, 0, 0]], 9)] {
+//!     arguments.set("img", frame.into());
+//!     let run = executable.run_frame(&mut arguments)?;
+//!     assert_eq!(run.output("left")?.view::<u8>()?[[0, 0]], most);
+//! }
+//! # Ok::<(), mmap_compiler::Error>(())
+//! ```
+//!
 //! An [`Error`] displays as a complete message, and has a kind and, in a program or a listing, a place:
 //!
 //! ```
@@ -52,6 +74,7 @@ mod program;
 mod progress;
 mod provenance;
 mod run;
+mod saturation;
 mod scamp_kernel;
 mod simulator;
 mod sizes;
@@ -74,6 +97,7 @@ pub use options::{Options, Passes, ScampOptions, Size, Target};
 pub use program::Program;
 pub use progress::Progress;
 pub use run::{Arguments, Run};
+pub use saturation::{Saturation, SaturationCheck};
 pub use scamp_kernel::ScampKernel;
 pub use sizes::Sizes;
 pub use stage::Stage;

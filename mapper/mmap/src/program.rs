@@ -50,7 +50,18 @@ impl Program {
         let constants: Vec<_> = constants.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let typed =
             ieee::strictly(|| mlang::compile_with(main, loader, &constants)).map_err(Error::of_program)?;
-        Ok(Program { interface: Interface::of(&typed), typed: Arc::new(typed), imports: Vec::new() })
+        Ok(Program::of(Arc::new(typed)))
+    }
+
+    pub(crate) fn of(typed: Arc<mlang::Program>) -> Program {
+        Program { interface: Interface::of(&typed), typed, imports: Vec::new() }
+    }
+
+    /// The names of its `const` items.
+    pub fn constants(&self) -> impl Iterator<Item = &str> {
+        let is_constant =
+            |named: &&mlang::Named| !named.is_local && matches!(named.holder, mlang::Holder::Constant(_));
+        self.typed.names.iter().filter(is_constant).map(|named| named.name.as_str())
     }
 
     /// The sizes that its images have under `options`. Fails if those of the inputs do not suit it.

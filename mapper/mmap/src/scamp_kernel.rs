@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use machine::ScampMachine;
-use mlang::program::{Statement, StatementKind};
+use mlang::program::{Op, Statement, StatementKind};
 use ndarray::ArrayView2;
 
 use crate::mapping::{Note, SourceLine};
@@ -146,6 +146,8 @@ fn refuse_frames_and_sizes(program: &mlang::Program, options: &Options) -> Resul
             StatementKind::Call { body, .. } | StatementKind::For { body, .. } => {
                 pending.extend(body.iter().rev())
             }
+            // An output's zeros come before the image that gives it its size.
+            StatementKind::Define { op: Op::Broadcast(_), .. } => {}
             StatementKind::Define { result, .. }
                 if let Some(size) =
                     program.value(*result).size.map(|id| sizes[id]).filter(|&size| size != main) =>

@@ -119,5 +119,5 @@ fn a_mismatch_counts_the_pixels_and_shows_the_first() {
     scratch.succeeds(&format!("{command} --tolerance 45"));
     scratch.save_npy("turned.npy", &[3, 2], &PIXELS);
     scratch
-        .refuses("add.m --target ref -i in.png --expect turned.npy", "turned.npy is 2x3, but in.png is 3x2");
+        .refuses("add.m --target ref -i in.png --expect turned.npy", "turned.npy is 2x3, but `out` is 3x2");
 }

@@ -23,6 +23,19 @@ fn listings_of_format_1_give_the_same_bits_in_the_same_cycles() {
 }
 
 #[test]
+fn listings_of_format_2_keep_their_sizes_and_states() {
+    let scratch = with_format(2);
+    for (listing, cycles) in [("mesh.s", 0), ("dsp.s", 0)] {
+        let both =
+            scratch.succeeds(&format!("compare program.m {listing} -i in.png --frames 3 --json")).json();
+        assert_eq!(
+            (&both["same_output"], &both["hand_written"]["total_cycles"]),
+            (&true.into(), &cycles.into())
+        );
+    }
+}
+
+#[test]
 fn descriptions_of_format_1_keep_every_field() {
     let scratch = with_format(1);
     for name in ["mesh.toml", "dsp.toml", "host.toml", "scamp.toml"] {

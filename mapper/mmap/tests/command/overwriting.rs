@@ -92,13 +92,16 @@ fn a_batch_is_checked_before_its_first_run() {
 }
 
 #[test]
-fn an_output_does_not_replace_an_input_that_has_more_pages() {
+fn an_output_replaces_an_input_only_with_as_many_frames() {
     let (scratch, page) = (Scratch::new(), Page::new([2, 1, 1], 8, &[1, 2]));
     scratch.write("stack.tif", tiff_files::file(&[page.clone(), page.clone()], false));
     scratch.write("stack.pgm", "P2 1 1 255 7\nP2 1 1 255 8\n");
     for file in ["stack.tif", "stack.pgm"] {
-        keeps(&scratch, file, &format!("add.m --target ref -i {file} -o {file}"), "further pages");
+        keeps(&scratch, file, &format!("add.m --target ref -i {file} -o {file} --frame 1"), "further pages");
     }
+    keeps(&scratch, "stack.pgm", "add.m --target ref -i stack.pgm -o stack.pgm", "holds one frame");
+    scratch.succeeds("add.m --target ref -i stack.tif -o stack.tif");
+    assert_eq!(scratch.open_tiff::<u8>("stack.tif"), [2, 3, 2, 3]);
     scratch.write("one.tif", tiff_files::file(&[page.clone(), page.to_thumbnail()], false));
     scratch.succeeds("add.m --target ref -i one.tif -o one.tif");
     assert_eq!(scratch.open_tiff::<u8>("one.tif"), [2, 3]);

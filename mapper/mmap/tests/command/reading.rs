@@ -33,7 +33,7 @@ fn refuses(scratch: &Scratch, words: &str, pixel: &str, cause: &str) {
     scratch.refuses(&format!("copy.m --target ref -i {words}"), cause);
 }
 
-fn npy(descriptor: &str, is_fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
+pub fn npy(descriptor: &str, is_fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let order = if is_fortran { "True" } else { "False" };
     let header = format!("{{'descr': '{descriptor}', 'fortran_order': {order}, 'shape': {shape}, }}\n");
     [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
@@ -201,16 +201,16 @@ fn progressive_and_cmyk_jpeg() {
 }
 
 #[test]
-fn the_first_page_or_frame_is_used() {
+fn each_page_or_frame_is_read() {
     let scratch = Scratch::new();
     let mut pages = TiffEncoder::new(File::create(scratch.path("pages.tif")).unwrap()).unwrap();
     for page in [[-0.5, 1e9], [3.0, 4.0]] {
         pages.write_image::<colortype::Gray32Float>(2, 1, &page).unwrap();
     }
-    reads(&scratch, "pages.tif", "f32", &[-0.5_f32, 1e9], "first");
+    reads(&scratch, "pages.tif", "f32", &[-0.5_f32, 1e9, 3.0, 4.0], "");
     let frames = [9, 200].map(|grey| Frame::new(RgbaImage::from_pixel(1, 1, [grey, grey, grey, 255].into())));
     GifEncoder::new(File::create(scratch.path("frames.gif")).unwrap()).encode_frames(frames).unwrap();
-    reads(&scratch, "frames.gif", "u8", &[9_u8], "first");
+    reads(&scratch, "frames.gif", "u8", &[9_u8, 200], "");
 }
 
 #[test]
@@ -280,7 +280,8 @@ fn a_bad_file_is_named_with_its_cause() {
         (npy("|u1", false, "(0, 3)", &[]), "it is empty"),
         (npy("<c8", false, "(1, 1)", &[0; 8]), "its NumPy type '<c8'"),
         (npy("|u1", false, "(3,)", &[0; 3]), "its shape is [3]"),
-        (npy("|u1", false, "(1, 1, 3)", &[0; 3]), "its shape is [1, 1, 3]"),
+        (npy("|u1", false, "(5, 5, 3)", &[0; 75]), "its shape is [5, 5, 3]"),
+        (npy("|u1", false, "(2, 2, 2, 2)", &[0; 16]), "its shape is [2, 2, 2, 2]"),
     ];
     for (content, cause) in files {
         scratch.write("bad", content);

@@ -31,6 +31,9 @@ pub const ADD_LISTING: &str = "\
 pub const ADD_PROGRAM: &str =
     "input img: image<u8>;\nparam offset: u8 = 1;\noutput out: image<u8>;\nout = (img + offset) & 255;\n";
 
+/// One of each kind that runs every program.
+pub const TARGETS: [&str; 4] = ["ref", "host", "mesh3x2", "ddmp"];
+
 pub fn samples() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../samples")
 }
@@ -85,6 +88,10 @@ impl Scratch {
         fs::read(self.path(name)).unwrap()
     }
 
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
     pub fn save(&self, name: &str, picture: impl Into<DynamicImage>) {
         picture.into().save(self.path(name)).unwrap();
     }
@@ -99,10 +106,19 @@ impl Scratch {
         image::open(self.path(name)).unwrap()
     }
 
-    /// The samples, as another library than the command's reads them.
+    /// The samples of all pages, as another library than the command's reads them.
     pub fn open_tiff<T: bytemuck::Pod>(&self, name: &str) -> Vec<T> {
         let mut decoder = tiff::decoder::Decoder::new(fs::File::open(self.path(name)).unwrap()).unwrap();
-        bytemuck::pod_collect_to_vec(decoder.read_image().unwrap().as_buffer(0).as_bytes())
+        let mut samples = Vec::new();
+        loop {
+            samples.extend(bytemuck::pod_collect_to_vec::<_, T>(
+                decoder.read_image().unwrap().as_buffer(0).as_bytes(),
+            ));
+            if !decoder.more_images() {
+                return samples;
+            }
+            decoder.next_image().unwrap();
+        }
     }
 
     pub fn save_npy<T: WritableElement + Clone>(&self, name: &str, shape: &[usize], values: &[T]) {

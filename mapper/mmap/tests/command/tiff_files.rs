@@ -283,14 +283,35 @@ fn jpeg_and_inks_become_rgb() {
 }
 
 #[test]
-fn the_first_page_is_turned_upright_and_a_thumbnail_is_no_page() {
+fn a_page_is_turned_upright_and_a_thumbnail_is_no_page() {
     let (scratch, page) = (Scratch::new(), Page::new([2, 1, 1], 8, &[1, 2]).with(ORIENTATION, 3));
     let other = Page::new([1, 1, 1], 8, &[9]);
     scratch.write("a.tif", file(&[other.to_thumbnail(), page.clone()], false));
     reads(&scratch, "a.tif", "u8", &[2_u8, 1], "");
     reads(&scratch, "a.tif --stored", "u8", &[1_u8, 2], "");
     scratch.write("a.tif", file(&[page, other], false));
-    reads(&scratch, "a.tif", "u8", &[2_u8, 1], "the first is used");
+    reads(&scratch, "a.tif --frame 0", "u8", &[2_u8, 1], "");
+    reads(&scratch, "a.tif --frame 1", "u8", &[9_u8], "");
+    scratch
+        .refuses("copy.m --target ref -i a.tif -o both.npy", "frame 1 of a.tif is 1x1, but frame 0 is 2x1");
+}
+
+#[test]
+fn the_pages_of_a_large_imagej_stack_follow_its_only_directory() {
+    let description = "ImageJ=1.54\nimages=3\n";
+    let mut tiff = std::io::Cursor::new(Vec::new());
+    let mut encoder = tiff::encoder::TiffEncoder::new(&mut tiff).unwrap();
+    let mut page = encoder.image_directory().unwrap();
+    let start = page.write_data(&[1_u8, 2, 3, 4, 5, 6][..]).unwrap() as u32;
+    for (tag, value) in [(256, 2), (257, 1), (258, 8), (PHOTOMETRIC, 1), (273, start), (279, 2)] {
+        let (tag, is_short) = (tiff::tags::Tag::Unknown(tag), matches!(tag, 258 | PHOTOMETRIC));
+        if is_short { page.write_tag(tag, value as u16) } else { page.write_tag(tag, value) }.unwrap();
+    }
+    page.write_tag(tiff::tags::Tag::ImageDescription, description).unwrap();
+    page.finish().unwrap();
+    let scratch = Scratch::new();
+    scratch.write("a.tif", tiff.get_ref());
+    reads(&scratch, "a.tif", "u8", &[1_u8, 2, 3, 4, 5, 6], "");
 }
 
 #[test]

@@ -129,7 +129,8 @@ fn scalars_and_tables_are_printed_and_can_be_saved() {
         scratch.succeeds("values.m --target ref --run --json").json()["outputs"],
         json!({"big": 9_007_199_254_740_993_i64, "yes": true, "odd": [[0.5, "NaN"], ["Infinity", "-Infinity"]]})
     );
-    scratch.refuses("values.m --target ref -o odd=odd.png", "write it as .npy");
+    scratch.refuses("values.m --target ref -o odd=odd.png", "write them as .tif or .npy");
+    scratch.refuses("values.m --target ref -o big=big.png", "write it as .npy");
 }
 
 #[test]

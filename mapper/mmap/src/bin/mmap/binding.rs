@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use clap_lex::OsStrExt;
 use mmap_compiler::{Array, Port};
@@ -13,6 +14,23 @@ use crate::failure::Failure;
 pub struct Binding {
     pub index: usize,
     pub path: PathBuf,
+}
+
+/// A flag's `[NAME=]VALUE`.
+#[derive(Clone)]
+pub struct Named<T> {
+    pub name: Option<String>,
+    pub value: T,
+}
+
+impl<T: FromStr> FromStr for Named<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        let (name, value) =
+            text.split_once('=').map_or((None, text), |(name, value)| (Some(name.trim().into()), value));
+        Ok(Named { name, value: value.parse()? })
+    }
 }
 
 /// One file for each input, in the order declared.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use mmap_compiler::{Arguments, Array, Data, Difference, Executable, Port, Run, Tolerance};
 
-use crate::job::{Code, Measurement, ScampValidation};
+use crate::job::{Code, Measurement, ScampValidation, Window};
 
 /// One output against what it should be.
 pub struct Check<'a> {
@@ -22,14 +22,15 @@ pub struct Check<'a> {
 impl<'a> Check<'a> {
     pub const INTERPRETER: &'static str = "the reference interpreter";
 
-    /// The output at `index` against a value, and what to call that. SCAMP-5 owes it nothing in its margin.
+    /// The result at `index` against a value, and what to call that. SCAMP-5 owes it nothing in its margin.
     pub fn new(
         (executable, run): (&'a Executable, &'a Run),
         index: usize,
         (against, expected): (&str, &'a Array),
         tolerance: Tolerance,
     ) -> Check<'a> {
-        let (port, found) = (&executable.interface().outputs[index], &run.outputs[index]);
+        let (port, found) =
+            result_ports(executable).zip(results(run)).nth(index).expect("each port has a result");
         let margin = executable.scamp_kernel().map(|kernel| kernel.margin);
         let found =
             margin.map_or(Cow::Borrowed(found), |margin| Cow::Owned(with_edge_of(found, expected, margin)));
@@ -48,6 +49,44 @@ impl<'a> Check<'a> {
     /// A sentence, if the check failed.
     pub fn mismatch(&self) -> Option<String> {
         self.difference.as_ref().map(|difference| format!("against {}: {difference}", self.against))
+    }
+}
+
+/// The outputs, and then the states.
+pub fn result_ports(executable: &Executable) -> impl Iterator<Item = &Port> {
+    executable.interface().outputs.iter().chain(&executable.interface().states)
+}
+
+fn results(run: &Run) -> impl Iterator<Item = &Array> {
+    run.outputs.iter().chain(&run.states)
+}
+
+/// The sentences about what differs in a run. A long sequence could have them for every frame, so only the first are kept.
+#[derive(Default)]
+pub struct Mismatches {
+    sentences: Vec<String>,
+    later_frames: usize,
+}
+
+impl Mismatches {
+    const MOST_SENTENCES: usize = 8;
+
+    pub fn add(&mut self, window: &Window, frame: usize, sentences: Vec<String>) {
+        match self.sentences.len() < Self::MOST_SENTENCES {
+            true => self.sentences.extend(sentences.iter().map(|sentence| window.about(frame, sentence))),
+            false => self.later_frames += usize::from(!sentences.is_empty()),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sentences.is_empty()
+    }
+
+    pub fn into_sentences(mut self) -> Vec<String> {
+        self.sentences.extend(
+            (self.later_frames > 0).then(|| format!("later frames that differ: {}", self.later_frames)),
+        );
+        self.sentences
     }
 }
 
@@ -79,7 +118,7 @@ impl Measurement {
         mismatches
     }
 
-    /// Each output against that of `reference`, whose outputs are in the same order.
+    /// Each output and state against that of `reference`, whose results are in the same order.
     pub fn checks<'a>(&'a self, code: &'a Code, against: &str, reference: &'a Run) -> Vec<Check<'a>> {
         let tolerance = |index: usize| match &self.scamp {
             None => Some(Tolerance::SameBits),
@@ -88,7 +127,7 @@ impl Measurement {
         let check = |(index, expected)| {
             Some(Check::new((&code.executable, &self.run), index, (against, expected), tolerance(index)?))
         };
-        reference.outputs.iter().enumerate().filter_map(check).collect()
+        results(reference).enumerate().filter_map(check).collect()
     }
 }
 

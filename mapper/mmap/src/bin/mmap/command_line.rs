@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::batch;
 use crate::compare::CompareFlags;
 use crate::failure::Failure;
 use crate::job::JobFlags;
 use crate::run::{ResultFlags, RunFlags};
 use crate::sweep::SweepFlags;
+use crate::{batch, files};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,6 +19,7 @@ Examples:
   mmap sobel.m --target host -i photos/ -o edges/ Run natively, on a folder of images
   mmap sobel.m --target ddmp -i photo.png --tune  Try several listings, and keep the fastest
   mmap segment.m -i photo.png --report run.html   A page with pictures, and the cycles of each line
+  mmap motion.m -i clip.tif -o moving.tif         Run on each frame, keeping the program's state
   mmap sobel.s -i photo.png -o edges.png          Assemble and run a listing
   mmap compare sobel.m sobel.s -i photo.png       Generated code beside hand-written
   mmap sweep sobel.m -i photo.png --vary rows=16,32,64
@@ -31,6 +32,7 @@ Examples:
   mmap sweep sobel.m -i photo.png --vary rows,columns=16,32,64,128
   mmap sweep sobel.m -i photo.png --target ddmp --vary dma.bytes_per_cycle=8,32 --vary registers=32,64 --csv
   mmap sweep sobel.m -i photo.png --vary size=256x256,1024x1024 --vary target=mesh64,ddmp
+  mmap sweep segment.m -i photo.png --vary tolerance=10,20,40
 
 `mmap targets NAME` shows a machine's fields. For `size`, the input is cut or repeated.";
 
@@ -57,7 +59,7 @@ impl CommandLine {
     pub fn into_command(self) -> Result<Command, Failure> {
         let CommandLine { command, program, strays, job, results } = self;
         let program = program.unwrap_or_default();
-        if command.is_none() && batch::names_a_folder(&job.inputs, &results.outputs, !strays.is_empty()) {
+        if command.is_none() && batch::is_batch(&job.inputs, &results.outputs, !strays.is_empty()) {
             return Ok(Command::Batch(RunFlags { program, more_files: strays, job, results }));
         }
         let Some(stray) = strays.first() else {
@@ -69,7 +71,7 @@ impl CommandLine {
             })));
         };
         let remedy = if program.extension().is_some() {
-            "give an input with -i and an output with -o; for many inputs, -o names a folder, as in -o results/"
+            "give an input with -i and an output with -o; for many inputs, -o names a folder, as in -o results/, or a file that holds frames"
         } else {
             "the commands are compare, sweep, check, targets and completions, and they come before any flag"
         };
@@ -95,13 +97,16 @@ pub enum Command {
     Batch(RunFlags),
     /// Run a program and a hand-written listing on the same input, and show them side by side
     Compare(CompareFlags),
-    /// Map and run a program for each of several machines or image sizes
+    /// Map and run a program for each of several machines, image sizes, constants or parameters
     #[command(after_help = SWEEP_EXAMPLES)]
     Sweep(SweepFlags),
     /// Report the mistakes in programs or listings, and nothing else
     Check {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
+        /// Also print them as one JSON object
+        #[arg(long)]
+        json: bool,
     },
     /// List the targets, or print one as TOML
     Targets {
@@ -116,7 +121,23 @@ pub enum Command {
     Completions { shell: Shell },
 }
 
+/// Looks at the words alone, so that it also answers for a command line that does not parse.
+pub fn asks_for_json() -> bool {
+    std::env::args_os().skip(1).take_while(|word| word != "--").any(|word| word == "--json")
+}
+
 impl Command {
+    /// Whether a file is to go to standard output.
+    pub fn writes_to_stdout(&self) -> bool {
+        match self {
+            Command::Run(flags) | Command::Batch(flags) => flags.results.writes_to_stdout(),
+            Command::Compare(CompareFlags { page, .. }) | Command::Sweep(SweepFlags { page, .. }) => {
+                page.report.as_deref().is_some_and(files::is_standard)
+            }
+            Command::Check { .. } | Command::Targets { .. } | Command::Completions { .. } => false,
+        }
+    }
+
     pub fn job_flags(&self) -> Option<&JobFlags> {
         match self {
             Command::Run(flags) | Command::Batch(flags) => Some(&flags.job),

@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use mmap_compiler::{Array, Executable, Interface, Port, Run};
+use mmap_compiler::{Arguments, Array, Executable, Interface, Port, Run};
 use serde_json::json;
 
 use crate::align::Alignment;
-use crate::check::{self, Check};
+use crate::check::{self, Check, Mismatches};
 use crate::failure::Failure;
-use crate::files::Role;
+use crate::files::{NewFile, Role, Style};
 use crate::inspect::{InspectFlags, Inspection, PageFlags};
-use crate::job::{self, AgreedSizes, Code, JobFlags, Measurement, Source};
+use crate::job::{self, AgreedSizes, Code, JobFlags, Measurement, Source, Window};
 use crate::outcome::Outcome;
 use crate::page::{self, Comparison, RunPage};
 use crate::{binding, report};
@@ -42,11 +42,8 @@ pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
     check_interfaces(interface, hand.executable.interface())?;
     let mut read = job.texts_read(program, Some(&source));
     read.add(listing, Role::Program);
-    let arguments = job.arguments(
-        interface,
-        &mut AgreedSizes::new(interface, Some((listing, sizes)), &job.sizes)?,
-        &mut read,
-    )?;
+    let mut agreed = AgreedSizes::new(interface, Some((listing, sizes)), &job.sizes)?;
+    let (inputs, mut arguments) = job.inputs(interface, &mut agreed, &mut read)?;
     read.check_writes([], &flags.page.report)?;
     let settable = &hand.executable.interface().params;
     if let Some(fixed) =
@@ -54,67 +51,131 @@ pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
     {
         return Err(Failure::user(format!("-p cannot set `{fixed}`: the listing has no such parameter")));
     }
-    let generated = source.compile(&job.options(sizes.options(target.clone(), &interface.inputs))?)?;
+    let generated = source.compile(&job.options(sizes.options(target, &interface.inputs))?)?;
     check_sizes(&generated.executable, &hand.executable)?;
+    let codes = [&generated, &hand];
+    let alignment = Alignment::new(codes.map(|code| code.executable.assembly().unwrap_or_default()))?;
 
-    let mut ours = generated.measure(&arguments, job.repeat)?;
-    let mut theirs = hand.measure(&arguments, job.repeat)?;
-    let (ports, hand_ports) = (&interface.outputs, &hand.executable.interface().outputs);
-    let in_listing_order = |run: &Run| {
-        let mut run = run.clone();
-        run.outputs = reorder(&run.outputs, ports, hand_ports);
-        run
+    let (measurements, mismatches, page) = Default::default();
+    let (window, same_output) = (&inputs.window, true);
+    let mut both = Both {
+        flags,
+        source: &source,
+        codes,
+        alignment,
+        window,
+        measurements,
+        mismatches,
+        same_output,
+        page,
     };
-    let mut mismatches =
-        check::mismatches("hand-written", &theirs.checks(&hand, "generated", &in_listing_order(&ours.run)));
-    let same_output = mismatches.is_empty();
-    let inspect = InspectFlags::of_page(&flags.page);
-    let mut our_inspection =
-        Inspection::new(&inspect, &generated.executable, Some(&source.program), job.json)?;
-    let mut their_inspection = Inspection::new(&inspect, &hand.executable, None, job.json)?;
-    our_inspection.watch(&arguments, job.validates(&target))?;
-    let reference = match &our_inspection.watched {
-        Some(watched) => Some(watched.run.clone()),
-        None => job.validates(&target).then(|| source.interpret(sizes, &arguments)).transpose()?,
-    };
-    // Without the interpreter, the generated code is the standard for the hand-written.
-    let standard = in_listing_order(reference.as_ref().unwrap_or(&ours.run));
-    if let Some(reference) = &reference {
-        mismatches.extend(ours.validate(&generated, &arguments, reference, "generated"));
-        mismatches.extend(theirs.validate(&hand, &arguments, &standard, "hand-written"));
-    }
-    let alignment =
-        Alignment::new([&generated, &hand].map(|code| code.executable.assembly().unwrap_or_default()))?;
-    let stdout = describe(flags, [(&generated, &ours), (&hand, &theirs)], &alignment, same_output);
-    let mut outcome = Outcome { stdout, mismatches, ..Outcome::default() };
-    let Some(path) = &flags.page.report else { return Ok(outcome) };
-
-    our_inspection.profile(&arguments)?;
-    their_inspection.profile(&arguments)?;
-    let sides = vec![
-        page::Side::new("generated", &generated, &ours, &our_inspection),
-        page::Side::new("hand-written", &hand, &theirs, &their_inspection),
-    ];
-    let mut checks =
-        reference.as_ref().map(|run| sides[0].checks(Check::INTERPRETER, run)).unwrap_or_default();
-    checks.extend(
-        sides[1]
-            .checks(if reference.is_some() { Check::INTERPRETER } else { "the generated code" }, &standard),
+    inputs.each_frame(&mut arguments, |frame, arguments| both.run(frame, arguments))?;
+    let outcome = describe(
+        flags,
+        [0, 1].map(|side| (codes[side], &both.measurements[side])),
+        &both.alignment,
+        both.same_output,
     );
-    let comparison =
-        Some(Comparison { pairs: alignment.pairs(), is_same_code: alignment.is_same_up_to_register_names() });
-    let watched = our_inspection.watched.as_ref();
-    let page =
-        RunPage { program: Some(&source.program), arguments: &arguments, sides, checks, watched, comparison };
-    outcome.files.push(page::file(path, program, page.data()?));
-    Ok(outcome)
+    Ok(Outcome {
+        mismatches: both.mismatches.into_sentences(),
+        files: both.page.into_iter().collect(),
+        ..outcome
+    })
 }
 
-/// The two must have the same inputs and outputs, in any order. The listing may fix a parameter.
+/// The generated code, and then the hand-written.
+struct Both<'a> {
+    flags: &'a CompareFlags,
+    source: &'a Source,
+    codes: [&'a Code; 2],
+    alignment: Alignment,
+    window: &'a Window,
+    measurements: [Measurement; 2],
+    mismatches: Mismatches,
+    same_output: bool,
+    /// It shows the first frame that differs, or else the last.
+    page: Option<NewFile>,
+}
+
+impl Both<'_> {
+    /// Both start each frame from the states that the generated code has left.
+    fn run(&mut self, frame: usize, arguments: &mut Arguments) -> Result<(), Failure> {
+        let (job, [generated, hand], [ours, theirs]) = (&self.flags.job, self.codes, &mut self.measurements);
+        ours.take(generated, arguments, job.repeat)?;
+        theirs.take(hand, arguments, job.repeat)?;
+        let in_listing_order =
+            |run: &Run| reorder(run, generated.executable.interface(), hand.executable.interface());
+        let mut sentences = check::mismatches(
+            "hand-written",
+            &theirs.checks(hand, "generated", &in_listing_order(&ours.run)),
+        );
+        self.same_output &= sentences.is_empty();
+        let validates = job.validates(&hand.executable.target());
+        let reference =
+            validates.then(|| self.source.interpret(generated.executable.sizes(), arguments)).transpose()?;
+        // Without the interpreter, the generated code is the standard for the hand-written.
+        let standard = in_listing_order(reference.as_ref().unwrap_or(&ours.run));
+        if let Some(reference) = &reference {
+            sentences.extend(ours.validate(generated, arguments, reference, "generated"));
+            sentences.extend(theirs.validate(hand, arguments, &standard, "hand-written"));
+        }
+        if self.page.is_none() && (self.window.is_last(frame) || !sentences.is_empty()) {
+            self.page = self.page(frame, arguments, reference.as_ref(), &standard)?;
+        }
+        self.mismatches.add(self.window, frame, sentences);
+        arguments.carry_states(&mut self.measurements[0].run);
+        Ok(())
+    }
+
+    fn page(
+        &self,
+        frame: usize,
+        arguments: &Arguments,
+        reference: Option<&Run>,
+        standard: &Run,
+    ) -> Result<Option<NewFile>, Failure> {
+        let Some(path) = &self.flags.page.report else { return Ok(None) };
+        let (inspect, program, [generated, hand]) =
+            (InspectFlags::of_page(&self.flags.page), &self.source.program, self.codes);
+        let mut ours =
+            Inspection::new(&inspect, &generated.executable, Some(program), false, Style::default())?;
+        let mut theirs = Inspection::new(&inspect, &hand.executable, None, false, Style::default())?;
+        ours.watch(arguments, reference.is_some())?;
+        ours.profile(arguments)?;
+        theirs.profile(arguments)?;
+        let sides = vec![
+            page::Side::new("generated", generated, &self.measurements[0], &ours),
+            page::Side::new("hand-written", hand, &self.measurements[1], &theirs),
+        ];
+        let mut checks = reference.map(|run| sides[0].checks(Check::INTERPRETER, run)).unwrap_or_default();
+        checks.extend(
+            sides[1].checks(
+                if reference.is_some() { Check::INTERPRETER } else { "the generated code" },
+                standard,
+            ),
+        );
+        let (pairs, is_same_code) = (self.alignment.pairs(), self.alignment.is_same_up_to_register_names());
+        let (comparison, frame) = (Some(Comparison { pairs, is_same_code }), self.window.number(frame));
+        let page = RunPage {
+            program: Some(program),
+            arguments,
+            sides,
+            checks,
+            watched: ours.watched.as_ref(),
+            comparison,
+            frame,
+        };
+        page::file(path, &self.flags.program, page.data()?).map(Some)
+    }
+}
+
+/// The two must have the same inputs, outputs and states, in any order. The listing may fix a parameter.
 fn check_interfaces(program: &Interface, listing: &Interface) -> Result<(), Failure> {
-    for (role, ours, theirs) in
-        [("input", &program.inputs, &listing.inputs), ("output", &program.outputs, &listing.outputs)]
-    {
+    for (role, ours, theirs) in [
+        ("input", &program.inputs, &listing.inputs),
+        ("output", &program.outputs, &listing.outputs),
+        ("state", &program.states, &listing.states),
+    ] {
         if let Some(missing) = ours.iter().find(|port| !theirs.contains(port)) {
             return Err(Failure::user(format!("the listing lacks the program's {role} `{missing}`")));
         }
@@ -129,8 +190,7 @@ fn check_interfaces(program: &Interface, listing: &Interface) -> Result<(), Fail
 }
 
 fn check_sizes(generated: &Executable, hand: &Executable) -> Result<(), Failure> {
-    let Interface { outputs, states, .. } = generated.interface();
-    for Port { name, .. } in outputs.iter().chain(states) {
+    for Port { name, .. } in check::result_ports(generated) {
         if let Some((ours, theirs)) =
             generated.sizes().get(name).zip(hand.sizes().get(name)).filter(|(a, b)| a != b)
         {
@@ -142,13 +202,21 @@ fn check_sizes(generated: &Executable, hand: &Executable) -> Result<(), Failure>
     Ok(())
 }
 
-fn reorder(values: &[Array], from: &[Port], to: &[Port]) -> Vec<Array> {
-    to.iter().filter_map(|port| Some(values[from.iter().position(|other| other == port)?].clone())).collect()
+fn reorder(run: &Run, from: &Interface, to: &Interface) -> Run {
+    let pick = |values: &[Array], from: &[Port], to: &[Port]| {
+        to.iter()
+            .filter_map(|port| Some(values[from.iter().position(|other| other == port)?].clone()))
+            .collect()
+    };
+    let mut reordered = Run::default();
+    reordered.outputs = pick(&run.outputs, &from.outputs, &to.outputs);
+    reordered.states = pick(&run.states, &from.states, &to.states);
+    reordered
 }
 
 type Measured<'a> = (&'a Code, &'a Measurement);
 
-fn describe(flags: &CompareFlags, sides: [Measured; 2], alignment: &Alignment, same_output: bool) -> String {
+fn describe(flags: &CompareFlags, sides: [Measured; 2], alignment: &Alignment, same_output: bool) -> Outcome {
     let same_code = alignment.is_same_up_to_register_names();
     if flags.job.json {
         let [generated, hand_written] =
@@ -159,7 +227,7 @@ fn describe(flags: &CompareFlags, sides: [Measured; 2], alignment: &Alignment, s
         if flags.align {
             object["alignment"] = json!(alignment.rows());
         }
-        return report::json_line(object);
+        return Outcome { json: object.as_object().cloned(), ..Outcome::default() };
     }
     let mut text = if flags.align { alignment.to_text() + "\n" } else { String::new() };
     text += &table(sides);
@@ -167,7 +235,7 @@ fn describe(flags: &CompareFlags, sides: [Measured; 2], alignment: &Alignment, s
     if same_code {
         text += "The listings are the same up to register names.\n";
     }
-    text
+    Outcome { stdout: text, ..Outcome::default() }
 }
 
 fn table(sides: [Measured; 2]) -> String {
@@ -186,12 +254,13 @@ fn figures((code, measurement): Measured) -> Vec<(String, String)> {
         counted.dsp.as_ref().map_or(("I/O cycles", counted.io_cycles), |dsp| ("DMA bytes", dsp.dma_bytes)),
         ("instruction words", code.executable.instructions().unwrap_or(0) as u64),
     ];
-    let totals = totals.into_iter().map(|(label, count)| (label.into(), count.to_string()));
+    let all_frames = (measurement.frames > 1).then_some(("cycles of all frames", measurement.total_cycles));
+    let totals = totals.into_iter().chain(all_frames).map(|(label, count)| (label.into(), count.to_string()));
     let registers =
         counted.registers.iter().map(|(file, count)| (format!("{file} registers"), count.to_string()));
     let slots = counted.slot_use.iter().map(|(slot, share)| {
         (format!("{slot} slot"), format!("{} ({})", share.part, report::percent(share.part, share.whole)))
     });
-    let validated = ("validated".into(), if measurement.validated { "yes" } else { "no" }.into());
+    let validated = ("validated".into(), if measurement.is_all_validated() { "yes" } else { "no" }.into());
     totals.chain(registers).chain(slots).chain([validated]).collect()
 }

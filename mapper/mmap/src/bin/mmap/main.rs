@@ -26,19 +26,32 @@ use std::time::Duration;
 use std::{panic, thread};
 
 use clap::Parser;
-use mmap_compiler::{Executable, Program};
+use mmap_compiler::Executable;
+use serde_json::{Map, Value};
 
 use command_line::{Command, CommandLine};
 use failure::Failure;
+use job::Source;
 use outcome::Outcome;
 
 fn main() -> ExitCode {
     panic::set_hook(Box::new(|panic| exit(Failure::internal(panic))));
-    let command = CommandLine::parse().into_command();
+    let command = match CommandLine::try_parse() {
+        Ok(line) => line.into_command(),
+        Err(error) if error.use_stderr() && command_line::asks_for_json() => Err(error.into()),
+        Err(error) => error.exit(),
+    };
+    if command.as_ref().is_ok_and(Command::writes_to_stdout) {
+        console::leave_stdout();
+    }
     command.and_then(execute_in_time).and_then(deliver).unwrap_or_else(|failure| exit(failure))
 }
 
 fn exit(failure: Failure) -> ! {
+    files::abandon();
+    if command_line::asks_for_json() {
+        console::print_json(failure.json()).ok();
+    }
     console::eprint(format_args!("{}\n", failure.message()));
     std::process::exit(failure.status())
 }
@@ -58,8 +71,9 @@ fn execute_in_time(command: Command) -> Result<Outcome, Failure> {
         .map_err(|cause| Failure::user(format!("cannot start a thread: {cause}")))?;
     receiver.recv_timeout(timeout).map_err(|error| match error {
         RecvTimeoutError::Timeout => {
-            files::abandon();
-            Failure::user(format!("out of time: the timeout of {} s was reached", timeout.as_secs_f64()))
+            let seconds = timeout.as_secs_f64();
+            Failure::user(format!("out of time: the timeout of {seconds} s was reached"))
+                .with("kind", "timeout")
         }
         RecvTimeoutError::Disconnected => Failure::internal(error),
     })?
@@ -75,22 +89,40 @@ fn execute(command: &Command) -> Result<Outcome, Failure> {
         }
         Command::Compare(flags) => compare::compare(flags),
         Command::Targets { name, overrides } => targets::show(name.as_deref(), overrides),
-        Command::Check { files } => check(files),
+        Command::Check { files, json } => check(files, *json),
     }
 }
 
-fn check(files: &[PathBuf]) -> Result<Outcome, Failure> {
+fn check(files: &[PathBuf], as_json: bool) -> Result<Outcome, Failure> {
     let mistake = |file: &PathBuf| {
-        if job::is_listing(file) { Executable::load(file, &[]).err() } else { Program::load(file).err() }
+        if job::is_listing(file) {
+            Executable::load(file, &[]).err().map(Failure::from)
+        } else {
+            Source::load(file, &[]).err()
+        }
     };
-    let failure = files.iter().filter_map(mistake).map(Failure::from).reduce(Failure::and);
-    failure.map_or(Ok(Outcome::default()), Err)
+    let failures: Vec<_> = files.iter().filter_map(mistake).collect();
+    let errors: Value = failures.iter().map(Failure::json).collect();
+    match failures.into_iter().reduce(Failure::and) {
+        Some(failure) => Err(failure.with("errors", errors)),
+        None => Ok(Outcome {
+            json: as_json.then(|| Map::from_iter([("errors".into(), errors)])),
+            ..Outcome::default()
+        }),
+    }
 }
 
 fn deliver(outcome: Outcome) -> Result<ExitCode, Failure> {
     // Printing comes first: once the files are in place, nothing may fail.
     console::print(&outcome.stdout)?;
-    files::commit(&outcome.files)?;
+    if let Some(mut fields) = outcome.json {
+        fields.extend(
+            (!outcome.mismatches.is_empty())
+                .then(|| ("mismatches".into(), outcome.mismatches.clone().into())),
+        );
+        console::print_json(fields)?;
+    }
+    files::commit(outcome.files)?;
     console::eprint(&outcome.stderr);
     for mismatch in &outcome.mismatches {
         console::eprint(format_args!("mismatch: {mismatch}\n"));

@@ -1,224 +1,244 @@
 //! One program on many files. Each file's results are written before the next is read.
 
-mod files;
+mod destinations;
+mod sources;
+mod tally;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
 
-pub use files::names_a_folder;
-use mmap_compiler::{Arguments, Interface, Options, Size, Target};
-use serde_json::{Map, Value, json};
+use mmap_compiler::{Arguments, Interface, Target};
+use serde_json::Value;
 
-use self::files::{Destinations, Inputs};
+use self::destinations::Destinations;
+pub use self::destinations::is_batch;
+use self::sources::Sources;
+use self::tally::{Finished, Tally};
+use crate::check::Mismatches;
 use crate::failure::{Failure, refuse_flags};
-use crate::files::{Role, commit, read_input};
-use crate::job::{self, AgreedSizes, Code, Source};
+use crate::files::{ReadFiles, Role, commit};
+use crate::job::{self, AgreedSizes, Code, Inputs, Measurement, Source, Window};
 use crate::outcome::Outcome;
-use crate::progress::Bar;
+use crate::report;
 use crate::run::{self, RunFlags};
-use crate::{console, report};
 
 /// The code for so many image sizes is kept. Files of further sizes wait, and then go in the order of their sizes.
 const SIZES_KEPT: usize = 16;
 
 enum Subject {
     Program(Source, Target),
-    Listing(Code),
+    Listing(Box<Code>),
 }
 
 struct Batch<'a> {
     flags: &'a RunFlags,
     subject: &'a Subject,
     interface: &'a Interface,
-    inputs: &'a Inputs,
-    destinations: Destinations,
-    /// The parameters, the inputs that all runs share, and the others of the run in hand.
+    sources: &'a Sources,
+    destinations: Destinations<'a>,
+    read: ReadFiles,
+    /// What holds for every file.
+    sizes: AgreedSizes,
+    /// The parameters, the states, the inputs that all runs share, and the others of the run in hand.
     arguments: Arguments,
-    codes: HashMap<Vec<Size>, Result<Code, Failure>>,
+    codes: HashMap<Vec<[usize; 2]>, Result<Code, Failure>>,
     mappings: usize,
+    /// Those of the files so far, if a state or a file that gathers them makes all frames one sequence.
+    frames: Option<usize>,
 }
 
-/// What became of one file.
-struct Finished {
-    line: String,
-    json: Map<String, Value>,
-    mismatches: Vec<String>,
-}
+/// One file's inputs, whose first frame is in the arguments.
+type Opened = (Inputs, AgreedSizes);
 
 pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
+    let job = &flags.job;
     refuse_flags(&flags.results.for_one_run(), "it is for a single run, and this is a batch")?;
     let subject = match job::is_listing(&flags.program) {
-        true => Subject::Listing(run::assemble(flags)?),
-        false => Subject::Program(Source::load(&flags.program, &flags.job.constants())?, flags.job.target()?),
+        true => Subject::Listing(Box::new(run::assemble(flags)?)),
+        false => Subject::Program(Source::load(&flags.program, &job.constants())?, job.target()?),
     };
-    let (interface, source) = match &subject {
-        Subject::Program(source, _) => (source.program.interface(), Some(source)),
-        Subject::Listing(code) => (code.executable.interface(), None),
+    let (interface, source, listing) = match &subject {
+        Subject::Program(source, _) => (source.program.interface(), Some(source), None),
+        Subject::Listing(code) => {
+            (code.executable.interface(), None, Some((flags.program.as_path(), code.executable.sizes())))
+        }
     };
-    let (inputs, mut arguments) = (Inputs::of(flags, &interface.inputs)?, flags.job.params(interface)?);
-    for shared in inputs.others.iter().filter(|other| !other.path.is_dir()) {
-        let port = &interface.inputs[shared.index];
-        arguments.set(&port.name, read_input(&shared.path, port, flags.job.reading())?.value);
+    let (sources, mut arguments) = (Sources::of(flags, &interface.inputs)?, job.params(interface)?);
+    let files: Vec<_> = sources.paths.iter().flat_map(|path| sources.of_run(path)).collect();
+    job.check_raw(files.iter().map(|(index, path, _)| (&interface.inputs[*index], path.as_path())))?;
+    let mut sizes = AgreedSizes::new(interface, listing, &job.sizes)?;
+    for (index, path, _) in sources.of_run(&sources.paths[0]).filter(|(.., changes)| !changes) {
+        let sequence = job.open(&path, &interface.inputs[index])?;
+        if sequence.count() > 1 {
+            let name = sequence.name();
+            return Err(Failure::user(format!(
+                "{name} has several frames, but serves every file of a batch; give a folder, or one frame"
+            )));
+        }
+        Inputs { sequences: vec![sequence], window: Window::new(1, None, false) }
+            .read_first(&mut arguments, &mut sizes)?;
     }
-    let destinations = Destinations::new(flags, interface, &inputs)?;
-    let mut read = flags.job.texts_read(&flags.program, source);
-    let files = inputs.paths.iter().flat_map(|path| inputs.of_run(path));
-    files.for_each(|(_, file, _)| read.add(&file, Role::BatchInput));
-    read.check_writes([], &destinations.paths(&inputs))?;
-    let (subject, inputs, codes) = (&subject, &inputs, HashMap::new());
-    Batch { flags, subject, interface, inputs, destinations, arguments, codes, mappings: 0 }.run_all()
+    let destinations = Destinations::new(flags, interface, &sources)?;
+    let mut read = job.texts_read(&flags.program, source);
+    files.iter().for_each(|(_, file, _)| read.add(file, Role::BatchInput));
+    read.check_writes([], &destinations.paths(&sources))?;
+    let frames = (!interface.states.is_empty() || !destinations.gathered.is_empty()).then_some(0);
+    refuse_flags(
+        &[("--frames", job.frames.frames.is_some() && frames.is_some())],
+        "the batch's files are the frames",
+    )?;
+    let (subject, sources, codes) = (&subject, &sources, HashMap::new());
+    Batch {
+        flags,
+        subject,
+        interface,
+        sources,
+        destinations,
+        read,
+        sizes,
+        arguments,
+        codes,
+        mappings: 0,
+        frames,
+    }
+    .run_all()
 }
 
 impl Batch<'_> {
     fn run_all(mut self) -> Result<Outcome, Failure> {
-        let mut tally = Tally::new(self.flags.job.json, self.inputs.paths.len())?;
+        let mut tally = Tally::new(self.flags.job.json, self.sources.paths.len());
+        let (picked, has_states) = (self.flags.job.frames.frame, !self.interface.states.is_empty());
         let mut waiting = Vec::new();
-        for path in &self.inputs.paths {
-            match self.read(path) {
-                Ok(size) if self.codes.len() == SIZES_KEPT && !self.codes.contains_key(&key(&size)) => {
-                    waiting.push((
-                        key(&size).iter().map(|size| (size.width(), size.height())).collect::<Vec<_>>(),
-                        0,
-                        path,
-                    ));
+        for path in &self.sources.paths {
+            // A frame that is left out would change the states, and so every later result.
+            if has_states && !tally.is_clean()
+                || self.frames.zip(picked).is_some_and(|(frames, picked)| frames > picked)
+            {
+                break;
+            }
+            match self.open(path) {
+                Ok((inputs, _)) if inputs.window.run.is_empty() => {}
+                Ok((_, sizes)) if self.frames.is_none() && self.lacks_room_for(&sizes) => {
+                    waiting.push((sizes.sides(), path))
                 }
-                size => tally.add(path, size.and_then(|size| self.run_one(path, size)))?,
+                opened => tally.add(path, opened.and_then(|opened| self.run_one(path, opened)))?,
             }
         }
         waiting.sort();
-        for of_one_size in waiting.chunk_by(|a, b| a.0 == b.0) {
-            self.codes.clear();
-            for (_, _, path) in of_one_size {
-                tally.add(path, self.read(path).and_then(|size| self.run_one(path, size)))?;
-            }
+        for (_, path) in waiting {
+            tally.add(path, self.open(path).and_then(|opened| self.run_one(path, opened)))?;
         }
-        tally.close(self.mappings)
-    }
-
-    /// Reads one run's inputs, and gives their size.
-    fn read(&mut self, path: &Path) -> Result<Options, Failure> {
-        let listing = match self.subject {
-            Subject::Listing(code) => Some((self.flags.program.as_path(), code.executable.sizes())),
-            Subject::Program(..) => None,
+        if let Some((frames, picked)) =
+            self.frames.zip(picked).filter(|(frames, picked)| frames <= picked && tally.is_clean())
+        {
+            return Err(job::no_such_frame(picked, frames));
+        }
+        let gathered = self.destinations.gathered.into_iter().map(|(_, writer)| writer);
+        let consequence = match gathered.len() {
+            _ if has_states => ", so the later frames did not run",
+            0 => "",
+            _ => ", so no file was written that gathers all frames",
         };
-        let (mut size, ports) =
-            (AgreedSizes::new(self.interface, listing, &self.flags.job.sizes)?, &self.interface.inputs);
-        for (index, path, changes) in self.inputs.of_run(path) {
-            let port = &ports[index];
-            if changes {
-                self.arguments.set(&port.name, read_input(&path, port, self.flags.job.reading())?.value);
-            }
-            size.require_of(
-                port,
-                self.arguments.get(&port.name).expect("it has been read"),
-                &path.to_string_lossy(),
-            )?;
-        }
-        let main = size.main().ok_or_else(|| Failure::user("no input gives the image size; add --size"))?;
-        Ok(size.options(Target::reference(), main))
+        let finished = gathered.filter(|_| tally.is_clean()).filter_map(|writer| writer.finish().transpose());
+        let files = finished.collect::<Result<_, _>>()?;
+        Ok(Outcome { files, ..tally.close(self.mappings, consequence)? })
     }
 
-    fn run_one(&mut self, path: &Path, size: Options) -> Result<Finished, Failure> {
-        self.destinations.claim(path)?;
-        let job = &self.flags.job;
-        let code = match self.subject {
-            Subject::Listing(code) => code,
+    fn lacks_room_for(&self, sizes: &AgreedSizes) -> bool {
+        self.codes.len() == SIZES_KEPT && !self.codes.contains_key(&sizes.sides())
+    }
+
+    fn open(&mut self, path: &Path) -> Result<Opened, Failure> {
+        let (job, has_states) = (&self.flags.job, !self.interface.states.is_empty());
+        let changing = self.sources.of_run(path).filter(|(.., changes)| *changes);
+        let sequences = changing.map(|(index, path, _)| job.open(&path, &self.interface.inputs[index]));
+        let sequences = sequences.collect::<Result<Vec<_>, _>>()?;
+        let count = job.frames.count(&sequences)?;
+        let window = match &mut self.frames {
+            None => Window::new(count, job.frames.frame, has_states).checked()?,
+            Some(frames) => {
+                let before = std::mem::replace(frames, *frames + count);
+                Window::new(count, job.frames.frame.map(|picked| picked - before), has_states)
+            }
+        };
+        let (inputs, mut sizes) = (Inputs { sequences, window }, self.sizes.clone());
+        if !inputs.window.run.is_empty() {
+            inputs.read_first(&mut self.arguments, &mut sizes)?;
+        }
+        if has_states {
+            self.sizes = sizes.clone();
+        }
+        Ok((inputs, sizes))
+    }
+
+    fn run_one(&mut self, path: &Path, (inputs, sizes): Opened) -> Result<Finished, Failure> {
+        let (job, window) = (&self.flags.job, &inputs.window);
+        let mut writers = self.destinations.claim(path, window.is_stack())?;
+        self.read.check_writes([], writers.iter().map(|(_, writer)| writer.path()))?;
+        if self.lacks_room_for(&sizes) {
+            self.codes.clear();
+        }
+        let (code, source) = match self.subject {
+            Subject::Listing(code) => (&**code, None),
             Subject::Program(source, target) => {
+                let main =
+                    sizes.main().ok_or_else(|| Failure::user("no input gives the image size; add --size"))?;
                 let compile = || {
                     self.mappings += 1;
-                    let mut options = size.clone();
-                    options.target = target.clone();
-                    source.compile(&job.options(options)?)
+                    source.compile(&job.options(sizes.options(target.clone(), main))?)
                 };
-                self.codes.entry(key(&size)).or_insert_with(compile).as_ref().map_err(Failure::clone)?
+                let code = self
+                    .codes
+                    .entry(sizes.sides())
+                    .or_insert_with(compile)
+                    .as_ref()
+                    .map_err(Failure::clone)?;
+                (code, Some(source).filter(|_| job.validates(target)))
             }
         };
-        let (mut measurement, mut mismatches) = (code.measure(&self.arguments, job.repeat)?, Vec::new());
-        if let Subject::Program(source, target) = self.subject
-            && job.validates(target)
-        {
-            let reference = source.interpret(code.executable.sizes(), &self.arguments)?;
-            mismatches = measurement.validate(code, &self.arguments, &reference, target.name());
-        }
-        let (line, json) = (report::one_line(code, &measurement), report::json(code, Some(&measurement)));
-        if mismatches.is_empty() {
-            let outputs: Vec<_> = measurement.run.outputs.into_iter().map(Arc::new).collect();
-            let files = self.destinations.all.iter().map(|destination| {
-                let (output, normalise) = (&outputs[destination.index], self.flags.results.normalise);
-                destination.format.encode(&destination.path_for(path), output, normalise)
-            });
-            commit(&files.collect::<Result<Vec<_>, _>>()?)?;
-        }
-        Ok(Finished { line, json, mismatches })
-    }
-}
-
-fn key(options: &Options) -> Vec<Size> {
-    [options.size].into_iter().chain(options.input_sizes.values().copied()).collect()
-}
-
-/// Reports each file as it ends, and the whole batch at last.
-struct Tally {
-    as_json: bool,
-    bar: Bar,
-    total: usize,
-    done: usize,
-    failed: usize,
-    differing: usize,
-    gravest: Option<Failure>,
-}
-
-impl Tally {
-    fn new(as_json: bool, total: usize) -> Result<Tally, Failure> {
-        console::print(if as_json { "{\"files\":[" } else { "" })?;
-        Ok(Tally { as_json, bar: Bar::new(), total, done: 0, failed: 0, differing: 0, gravest: None })
-    }
-
-    fn add(&mut self, path: &Path, result: Result<Finished, Failure>) -> Result<(), Failure> {
-        let (name, mut object) =
-            (path.display(), Map::from_iter([("file".into(), json!(path.to_string_lossy()))]));
-        let (stdout, stderr) = match result {
-            Ok(Finished { line, json, mismatches }) => {
-                object.extend(json);
-                self.differing += usize::from(!mismatches.is_empty());
-                (
-                    format!("{name}: {line}\n"),
-                    mismatches.iter().map(|text| format!("mismatch: {name}: {text}\n")).collect(),
-                )
+        let (mut measurement, mut mismatches) = (Measurement::default(), Mismatches::default());
+        let (mut lines, mut frames) = (Vec::new(), Vec::new());
+        inputs.each_frame(&mut self.arguments, |frame, arguments| {
+            measurement.take(code, arguments, job.repeat)?;
+            if let Some(source) = source {
+                let (reference, target) =
+                    (source.interpret(code.executable.sizes(), arguments)?, code.executable.target());
+                mismatches.add(
+                    window,
+                    frame,
+                    measurement.validate(code, arguments, &reference, target.name()),
+                );
             }
-            Err(failure) => {
-                object.insert("error".into(), failure.cause().into());
-                self.failed += 1;
-                let stderr = format!("error: {name}: {}\n", failure.cause());
-                self.gravest = self.gravest.take().into_iter().chain([failure]).max_by_key(Failure::status);
-                (String::new(), stderr)
+            if window.is_shown(frame) {
+                measurement.check_saturation(code, arguments, |it| {
+                    format!("{}: {}", path.display(), window.about(frame, it))
+                })?;
+                for (index, writer) in writers.iter_mut().chain(&mut self.destinations.gathered) {
+                    writer.push(&measurement.run.outputs[*index])?;
+                }
+                match job.json {
+                    true => frames.extend(
+                        window.is_stack().then(|| Value::from(report::frame_json(frame, code, &measurement))),
+                    ),
+                    false => lines.push(window.about(
+                        frame,
+                        format!("{}, {}", code.executable.size(), report::one_line(code, &measurement)),
+                    )),
+                }
             }
-        };
-        let separator = if self.done == 0 { "" } else { "," };
-        let stdout = if self.as_json { format!("{separator}{}", Value::from(object)) } else { stdout };
-        self.done += 1;
-        self.bar.show("files", self.done, self.total);
-        self.bar.aside(|| {
-            console::eprint(stderr);
-            console::print(&stdout)
-        })
-    }
-
-    fn close(self, mappings: usize) -> Result<Outcome, Failure> {
-        let Tally { as_json, total, failed, differing, gravest, bar, .. } = self;
-        drop(bar);
-        console::print(&match as_json {
-            true => format!("],\"failed\":{failed},\"mappings\":{mappings}}}\n"),
-            false => {
-                format!("{} of {total} files done; sizes mapped: {mappings}\n", total - failed - differing)
-            }
+            arguments.carry_states(&mut measurement.run);
+            Ok(())
         })?;
-        if let Some(failure) = gravest {
-            return Err(failure.reworded(format!("{failed} of {total} files failed")));
+        if mismatches.is_empty() {
+            commit(
+                writers
+                    .into_iter()
+                    .filter_map(|(_, writer)| writer.finish().transpose())
+                    .collect::<Result<_, _>>()?,
+            )?;
         }
-        let mismatches =
-            (differing > 0).then(|| format!("the outputs differ for {differing} of {total} files"));
-        Ok(Outcome { mismatches: mismatches.into_iter().collect(), ..Outcome::default() })
+        let mut json = report::json(code, Some(&measurement));
+        json.extend(window.is_stack().then(|| ("frames".into(), frames.into())));
+        Ok(Finished { lines, json, mismatches: mismatches.into_sentences() })
     }
 }

@@ -1,65 +1,106 @@
 //! Writes all of a run's files, or none of them.
 
-use std::fs::{self, File, Metadata};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use mmap_compiler::Array;
-use tempfile::TempPath;
+use tempfile::{NamedTempFile, SpooledTempFile, TempPath};
 
-use super::{npy, temporaries};
+use super::{MOST_SPOOLED_IN_MEMORY, is_standard, temporaries};
 use crate::failure::Failure;
 
-/// A file's name and its complete new content.
+/// New content for a path. It takes effect in [`commit`], and leaves no trace if it is dropped.
 pub struct NewFile {
-    pub path: PathBuf,
-    pub content: FileContent,
+    path: PathBuf,
+    content: Content,
 }
 
-pub enum FileContent {
-    Bytes(Vec<u8>),
-    /// Encoded as it is written, so that a large image is in memory only once.
-    Npy(Arc<Array>),
+enum Content {
+    /// Beside the file that it is to replace, and where that lies.
+    Beside(NamedTempFile, PathBuf),
+    /// For a stream, which cannot take back what it has been given.
+    Spooled(SpooledTempFile),
 }
 
-impl FileContent {
-    fn write(&self, mut file: &File) -> io::Result<()> {
-        match self {
-            FileContent::Bytes(bytes) => file.write_all(bytes),
-            FileContent::Npy(array) => npy::write(array, file),
+impl NewFile {
+    pub fn of(path: &Path, bytes: &[u8]) -> Result<NewFile, Failure> {
+        let file = NewFile::create(path).and_then(|mut file| file.write_all(bytes).map(|()| file));
+        file.map_err(|cause| Failure::unwritable(path, cause))
+    }
+
+    pub(super) fn create(path: &Path) -> io::Result<NewFile> {
+        if is_stream(path) {
+            let content = Content::Spooled(SpooledTempFile::new(MOST_SPOOLED_IN_MEMORY));
+            return Ok(NewFile { path: path.into(), content });
+        }
+        let place = resolve(path)?;
+        let new = temporaries::create(place.parent().unwrap_or(&place), |path| File::create_new(path))?;
+        if let Ok(old) = place.metadata() {
+            new.as_file().set_permissions(old.permissions())?;
+        }
+        Ok(NewFile { path: path.into(), content: Content::Beside(new, place) })
+    }
+}
+
+impl Write for NewFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.content {
+            Content::Beside(file, _) => file.as_file().write(bytes),
+            Content::Spooled(spool) => spool.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Seek for NewFile {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        match &mut self.content {
+            Content::Beside(file, _) => file.as_file().seek(to),
+            Content::Spooled(spool) => spool.seek(to),
         }
     }
 }
 
-/// Each file is written in full beside its destination, and only then are they all renamed into place.
-pub fn commit(files: &[NewFile]) -> Result<(), Failure> {
-    let (streams, files): (Vec<_>, Vec<_>) = files.iter().partition(|file| is_stream(&file.path));
-    let stage = |file: &&NewFile| Staged::new(file).map_err(|cause| Failure::unwritable(&file.path, cause));
-    let staged = files.iter().map(stage).collect::<Result<Vec<_>, _>>()?;
-    for stream in streams {
-        match File::create(&stream.path).and_then(|file| stream.content.write(&file)) {
-            Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
-                return Err(Failure::unwritable(&stream.path, cause));
-            }
-            _ => {}
+/// Streams come first, as they may fail or wait. Then the files are all renamed into place.
+pub fn commit(files: Vec<NewFile>) -> Result<(), Failure> {
+    let mut staged = Vec::new();
+    for NewFile { path, content } in files {
+        match content {
+            Content::Beside(new, place) => staged.push((path, new, Replacement::of(place))),
+            Content::Spooled(spool) => match send(spool, &path) {
+                Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+                    return Err(Failure::unwritable(&path, cause));
+                }
+                _ => {}
+            },
         }
     }
     let _all_or_none = temporaries::hold_interruptions();
     let mut replaced = Vec::new();
-    for (file, Staged { new, destination }) in files.iter().zip(staged) {
-        if let Err(cause) = new.persist(&destination.place) {
+    for (path, new, destination) in staged {
+        if let Err(cause) = new.into_temp_path().persist(&destination.place) {
             replaced.into_iter().for_each(Replacement::restore);
-            return Err(Failure::unwritable(&file.path, cause.error));
+            return Err(Failure::unwritable(&path, cause.error));
         }
         replaced.push(destination);
     }
     Ok(())
 }
 
+fn send(mut spool: SpooledTempFile, path: &Path) -> io::Result<()> {
+    let mut stream: Box<dyn Write> =
+        if is_standard(path) { Box::new(io::stdout()) } else { Box::new(File::create(path)?) };
+    spool.rewind()?;
+    io::copy(&mut spool, &mut stream)?;
+    stream.flush()
+}
+
 /// A device or a pipe must be written to: a rename would replace it.
 pub fn is_stream(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+    is_standard(path) || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 /// The file that `path` leads to through symbolic links. It need not exist, but its folder must.
@@ -79,11 +120,6 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-struct Staged {
-    new: TempPath,
-    destination: Replacement,
-}
-
 struct Replacement {
     place: PathBuf,
     existed: bool,
@@ -91,24 +127,13 @@ struct Replacement {
     backup: Option<TempPath>,
 }
 
-impl Staged {
-    fn new(file: &NewFile) -> io::Result<Staged> {
-        let place = resolve(&file.path)?;
-        let folder = place.parent().unwrap_or(&place);
-        let old = place.metadata().ok();
-        let new = temporaries::create(folder, |path| File::create_new(path))?;
-        if let Some(permissions) = old.as_ref().map(Metadata::permissions) {
-            new.as_file().set_permissions(permissions)?;
-        }
-        file.content.write(new.as_file())?;
-        let backup =
-            temporaries::create(folder, |path| fs::hard_link(&place, path)).map(|link| link.into_temp_path());
-        let destination = Replacement { existed: old.is_some(), backup: backup.ok(), place };
-        Ok(Staged { new: new.into_temp_path(), destination })
-    }
-}
-
 impl Replacement {
+    fn of(place: PathBuf) -> Replacement {
+        let backup =
+            temporaries::create(place.parent().unwrap_or(&place), |path| fs::hard_link(&place, path));
+        Replacement { existed: place.exists(), backup: backup.ok().map(NamedTempFile::into_temp_path), place }
+    }
+
     /// Undoes the rename as far as it can. The error that made this necessary is the one to report.
     fn restore(self) {
         if let Some(backup) = self.backup {

@@ -1,46 +1,65 @@
-//! Tells a picture file's format by its content, and decodes its first page or frame.
+//! Tells a picture file's format by its content, and decodes the still pictures of the `image` crate.
 
 use std::io::Cursor;
+use std::iter::once_with;
 
-use image::codecs::gif::GifDecoder;
-use image::codecs::png::PngDecoder;
-use image::codecs::webp::WebPDecoder;
-use image::{AnimationDecoder, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 
+use super::animation::Animation;
+use super::bytes::Bytes;
+use super::container::{Container, Frames, in_turn};
 use super::picture::{Picture, check_room};
 use super::{Fallible, Reading, indices, pnm, tiff};
 
-pub fn picture(bytes: Vec<u8>, reading: Reading) -> Fallible<Picture> {
-    let mut picture = match () {
-        () if bytes.is_empty() => return Err("the file is empty".into()),
-        () if tiff::is_tiff(&bytes) => tiff::read(bytes, reading)?,
-        () if pnm::is_pnm(&bytes) => pnm::read(&bytes, reading)?,
-        () => common_picture(bytes, reading)?,
-    };
-    if reading == Reading::Interpreted {
-        picture.turn_upright();
-    }
-    Ok(picture)
+/// Whether a file that starts with `head` is in a picture format that can be read.
+pub fn is_picture(head: &[u8]) -> bool {
+    tiff::is_tiff(head) || pnm::is_pnm(head) || image::guess_format(head).is_ok_and(|it| it.reading_enabled())
 }
 
-/// The formats that the `image` crate decodes.
-fn common_picture(mut bytes: Vec<u8>, reading: Reading) -> Fallible<Picture> {
-    let format = image::guess_format(&bytes)
-        .ok()
-        .filter(ImageFormat::reading_enabled)
-        .ok_or("it is not a PNG, JPEG, TIFF, BMP, GIF, WebP, PNM or .npy file")?;
+pub fn open(head: &[u8], bytes: Bytes, reading: Reading) -> Fallible<Box<dyn Container>> {
+    if tiff::is_tiff(head) {
+        return tiff::open(bytes, reading);
+    }
+    if pnm::is_pnm(head) {
+        return Ok(Box::new(pnm::Images::open(bytes, reading)));
+    }
+    let format = image::guess_format(head)?;
+    Ok(match Animation::open(&bytes, format, reading) {
+        Some(animation) => Box::new(animation),
+        None => Box::new(Still { bytes, format, reading }),
+    })
+}
+
+struct Still {
+    bytes: Bytes,
+    format: ImageFormat,
+    reading: Reading,
+}
+
+impl Container for Still {
+    fn count(&self) -> usize {
+        1
+    }
+
+    fn frames_from(&self, first: usize) -> Frames<'_> {
+        in_turn(Ok(once_with(|| still_picture(self.bytes.all()?, self.format, self.reading))), first)
+    }
+}
+
+fn still_picture(mut bytes: Vec<u8>, format: ImageFormat, reading: Reading) -> Fallible<Picture> {
     if format == ImageFormat::Jpeg && !has_jpeg_end(&bytes) {
         return Err("the JPEG file is cut short".into());
     }
-    let picture = match (reading, format) {
+    Ok(match (reading, format) {
         (Reading::Stored, ImageFormat::Png) => Picture::new(indices::of_png(&bytes)?),
-        (Reading::Stored, ImageFormat::Gif) => Picture::new(indices::of_gif(&bytes)?),
+        (Reading::Stored, ImageFormat::Gif) => {
+            Picture::new(indices::of_gif(&bytes[..])?.next().ok_or("the GIF file has no frame")??)
+        }
         (Reading::Stored, ImageFormat::Bmp) if indices::number_bmp_palette(&mut bytes)? => {
             Picture::new(in_colour(&bytes, format)?.samples.first_bands(1))
         }
         _ => in_colour(&bytes, format)?,
-    };
-    Ok(Picture { has_more_pages: has_more_frames(&bytes, format)?, ..picture })
+    })
 }
 
 fn in_colour(bytes: &[u8], format: ImageFormat) -> Fallible<Picture> {
@@ -65,14 +84,4 @@ fn has_jpeg_end(mut bytes: &[u8]) -> bool {
         };
         bytes = bytes.get(skipped..).unwrap_or_default();
     }
-}
-
-fn has_more_frames(bytes: &[u8], format: ImageFormat) -> Fallible<bool> {
-    let file = Cursor::new(bytes);
-    Ok(match format {
-        ImageFormat::Gif => GifDecoder::new(file)?.into_frames().nth(1).is_some(),
-        ImageFormat::Png => PngDecoder::new(file)?.is_apng()?,
-        ImageFormat::WebP => WebPDecoder::new(file)?.has_animation(),
-        _ => false,
-    })
 }

@@ -1,6 +1,6 @@
 //! For `--stored`: a palette's indices and samples of a few bits, both of which the `image` crate expands.
 
-use std::io::Cursor;
+use std::io::{Cursor, Read};
 
 use image::codecs::bmp::BmpDecoder;
 
@@ -20,22 +20,37 @@ pub fn of_png(bytes: &[u8]) -> Fallible<Samples> {
     Ok(Samples::unpack(&packed, shape, Kind::Unsigned, bits))
 }
 
-/// A first frame that is smaller than the picture lies on its transparent or background colour.
-pub fn of_gif(bytes: &[u8]) -> Fallible<Samples> {
+/// Each frame is drawn over the one before. A first frame that is smaller than the picture lies on its transparent or
+/// background colour.
+pub fn of_gif(file: impl Read) -> Fallible<impl Iterator<Item = Fallible<Samples>>> {
     let mut options = gif::DecodeOptions::new();
     options.set_color_output(gif::ColorOutput::Indexed);
     options.set_memory_limit(gif::MemoryLimit::Unlimited);
     options.check_frame_consistency(true);
-    let mut decoder = options.read_info(bytes)?;
+    let mut decoder = options.read_info(file)?;
     let (width, height, background) = (decoder.width(), decoder.height(), decoder.bg_color());
-    let count = check_room((width.into(), height.into()), 1)?;
-    let frame = decoder.read_next_frame()?.ok_or("the GIF file has no frame")?;
-    let mut indices = vec![frame.transparent.unwrap_or(background.unwrap_or(0) as u8); count];
-    let rows = indices.chunks_mut(width.into()).skip(frame.top.into());
-    for (row, part) in rows.zip(frame.buffer.chunks(frame.width.max(1).into())) {
-        row[frame.left.into()..][..part.len()].copy_from_slice(part);
-    }
-    Ok(Samples { shape: vec![height.into(), width.into(), 1], encoding: Encoding::BYTE, bytes: indices })
+    let (count, mut canvas) = (check_room((width.into(), height.into()), 1)?, Vec::new());
+    let mut draw = move |frame: &gif::Frame| {
+        let blank = frame.transparent.unwrap_or(background.unwrap_or(0) as u8);
+        canvas.resize(count, blank);
+        let mut shown = canvas.clone();
+        for (y, part) in (usize::from(frame.top)..).zip(frame.buffer.chunks(frame.width.max(1).into())) {
+            for (at, &index) in (y * usize::from(width) + usize::from(frame.left)..).zip(part) {
+                if Some(index) != frame.transparent {
+                    shown[at] = index;
+                }
+                match frame.dispose {
+                    gif::DisposalMethod::Previous => {}
+                    gif::DisposalMethod::Background => canvas[at] = blank,
+                    gif::DisposalMethod::Any | gif::DisposalMethod::Keep => canvas[at] = shown[at],
+                }
+            }
+        }
+        Samples { shape: vec![height.into(), width.into(), 1], encoding: Encoding::BYTE, bytes: shown }
+    };
+    Ok(std::iter::from_fn(move || {
+        Some(decoder.read_next_frame().transpose()?.map(&mut draw).map_err(Into::into))
+    }))
 }
 
 /// Makes each colour of a BMP file's palette the grey of its own index, and says whether there is a palette.

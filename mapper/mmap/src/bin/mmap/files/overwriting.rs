@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use file_id::{FileId, get_file_id};
 
 use super::commit::{is_stream, resolve};
+use super::is_standard;
 use crate::failure::Failure;
 
 /// Why a file is read.
@@ -18,7 +19,8 @@ pub enum Role {
     Reference,
     /// The only kind of file that an output may replace: the input of a single run, read whole.
     Input,
-    InputWithMorePages,
+    /// One with frames for which the outputs have none.
+    InputWithMoreFrames,
     BatchInput,
 }
 
@@ -30,7 +32,7 @@ impl fmt::Display for Role {
             Role::Description => "the machine's description",
             Role::Reference => "the reference of --expect",
             Role::Input => "an input",
-            Role::InputWithMorePages => "an input whose further pages or frames would be lost",
+            Role::InputWithMoreFrames => "an input whose further pages or frames would be lost",
             Role::BatchInput => "an input of the batch",
         })
     }
@@ -43,7 +45,9 @@ pub struct ReadFiles(HashMap<FileId, (PathBuf, Role)>);
 impl ReadFiles {
     /// A file that does not exist, or a stream, has no content to lose.
     pub fn add(&mut self, path: &Path, role: Role) {
-        let Some(id) = get_file_id(path).ok().filter(|_| path.is_file()) else { return };
+        let Some(id) = get_file_id(path).ok().filter(|_| path.is_file() && !is_standard(path)) else {
+            return;
+        };
         if self.0.get(&id).is_none_or(|(_, known)| *known == Role::Input) {
             self.0.insert(id, (path.into(), role));
         }
@@ -59,6 +63,12 @@ impl ReadFiles {
         let outputs = outputs.into_iter().map(|path| (path, Some(Role::Input)));
         let mut taken = HashSet::new();
         for (path, replaceable) in outputs.chain(others.into_iter().map(|path| (path, None))) {
+            if is_standard(path) {
+                match taken.insert(path.clone()) {
+                    true => continue,
+                    false => return Err(Failure::unwritable(path, "it is named for two results")),
+                }
+            }
             let read = get_file_id(path).ok().and_then(|id| self.0.get(&id));
             if let Some((name, role)) = read.filter(|(_, role)| Some(*role) != replaceable) {
                 let alias = if name == path { String::new() } else { format!("{}, ", name.display()) };

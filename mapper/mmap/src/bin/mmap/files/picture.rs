@@ -1,4 +1,4 @@
-//! The first page of a picture file, with what the file says its samples mean.
+//! One frame of a picture file, with what the file says its samples mean.
 
 use std::hint::black_box;
 
@@ -18,7 +18,6 @@ pub struct Picture {
     /// The value of white, where the file gives one.
     pub maximum: Option<u16>,
     pub orientation: Orientation,
-    pub has_more_pages: bool,
 }
 
 /// The meaning of the first bands: grey or red, green and blue, and then perhaps alpha.
@@ -41,10 +40,10 @@ impl Colours {
 }
 
 impl Picture {
-    /// An upright picture of one page, whose bands have their usual meaning.
+    /// An upright picture whose bands have their usual meaning.
     pub fn new(samples: Samples) -> Picture {
         let (colours, orientation) = (Colours::of(samples.shape[2]), Orientation::NoTransforms);
-        Picture { samples, colours, maximum: None, orientation, has_more_pages: false }
+        Picture { samples, colours, maximum: None, orientation }
     }
 
     pub fn bands(&self) -> usize {

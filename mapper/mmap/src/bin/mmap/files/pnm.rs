@@ -1,8 +1,12 @@
 //! The Netpbm formats. The `image` crate parses the header, but would rescale the samples by their maximum.
 
-use image::ImageDecoder;
-use image::codecs::pnm::{ArbitraryTuplType, PnmDecoder, SampleEncoding};
+use std::io::{BufRead, Read, Seek};
 
+use image::ImageDecoder;
+use image::codecs::pnm::{ArbitraryTuplType, PnmDecoder, PnmHeader, SampleEncoding};
+
+use super::bytes::Bytes;
+use super::container::{Container, Frame, Frames};
 use super::picture::{Picture, check_room};
 use super::samples::{Encoding, Kind, Samples};
 use super::{Fallible, Reading};
@@ -16,18 +20,76 @@ fn without_byte_order_mark(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
-pub fn read(bytes: &[u8], reading: Reading) -> Fallible<Picture> {
+/// A file may hold several images, one after the other.
+pub struct Images {
+    bytes: Bytes,
+    reading: Reading,
+    /// Where each starts, and then the end of the file.
+    bounds: Vec<u64>,
+}
+
+impl Images {
+    pub fn open(bytes: Bytes, reading: Reading) -> Images {
+        let starts = std::iter::successors(Some(0), |&start| next_image(&bytes, start));
+        Images { bounds: starts.chain([bytes.length]).collect(), bytes, reading }
+    }
+}
+
+impl Container for Images {
+    fn count(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    fn frames_from(&self, first: usize) -> Frames<'_> {
+        Box::new(self.bounds.array_windows().skip(first).map(|&[start, end]| {
+            Ok(Frame::Picture(read(&self.bytes.part(start, end - start)?, self.reading)?))
+        }))
+    }
+}
+
+/// Where the image after the one at `start` starts. What is wrong with that one is for [`read`] to say.
+fn next_image(bytes: &Bytes, start: u64) -> Option<u64> {
+    let mut file = bytes.at(start).buffered();
+    file.skip_until(b'P').ok()?;
+    file.seek_relative(-1).ok()?;
+    let decoder = PnmDecoder::new(&mut file).ok()?;
+    let ((width, height), bands) = (decoder.dimensions(), decoder.color_type().channel_count());
+    let (_, header) = decoder.into_inner();
+    if header.subtype().sample_encoding() == SampleEncoding::Binary {
+        let row = (u64::from(width) * u64::from(bands) * bits(&header) as u64).div_ceil(8);
+        file.seek_relative(-1).ok()?;
+        let has_crlf = file.fill_buf().ok()?.starts_with(b"\r\n");
+        let skipped = row.checked_mul(height.into())?.checked_add(1 + u64::from(has_crlf))?;
+        file.seek_relative(skipped.try_into().ok()?).ok()?;
+    }
+    let mut is_comment = false;
+    for byte in file.by_ref().bytes() {
+        match byte.ok()? {
+            b'\n' | b'\r' => is_comment = false,
+            b'#' => is_comment = true,
+            b'P' if !is_comment => break,
+            _ => {}
+        }
+    }
+    let next = file.stream_position().ok()? - 1;
+    is_pnm(&bytes.part(next, 2).ok()?).then_some(next)
+}
+
+fn bits(header: &PnmHeader) -> usize {
+    match header.maximal_sample() {
+        _ if header.as_bitmap().is_some() => 1,
+        ..256 => 8,
+        _ => 16,
+    }
+}
+
+fn read(bytes: &[u8], reading: Reading) -> Fallible<Picture> {
     let decoder = PnmDecoder::new(without_byte_order_mark(bytes))
         .map_err(|cause| format!("its PNM header is not valid: {cause}"))?;
     let ((width, height), bands) = (decoder.dimensions(), usize::from(decoder.color_type().channel_count()));
     let (body, header) = decoder.into_inner();
     let maximum = u16::try_from(header.maximal_sample()).map_err(|_| "its maximum is above 65535")?;
-    let is_bitmap = header.as_bitmap().is_some();
-    let bits: usize = match maximum {
-        _ if is_bitmap => 1,
-        ..256 => 8,
-        _ => 16,
-    };
+    let (is_bitmap, bits) = (header.as_bitmap().is_some(), bits(&header));
     check_room((width, height), bands * bits.div_ceil(8))?;
     let raster = Raster { shape: [height as usize, width as usize, bands], bits, maximum };
     let start = bytes.len() - body.len();
@@ -35,10 +97,7 @@ pub fn read(bytes: &[u8], reading: Reading) -> Fallible<Picture> {
         SampleEncoding::Binary => raster.raw(bytes, start)?,
         SampleEncoding::Ascii => raster.plain(bytes, start)?,
     };
-    let has_more_pages = is_pnm(rest.trim_ascii_start());
-    if !has_more_pages
-        && !rest.iter().all(|byte| byte.is_ascii_whitespace() || matches!(*byte, 0 | END_OF_TEXT))
-    {
+    if !rest.iter().all(|byte| byte.is_ascii_whitespace() || matches!(*byte, 0 | END_OF_TEXT)) {
         return Err(format!("it has more data than the {width}x{height} pixels of its header").into());
     }
     let kind = header.as_arbitrary().and_then(|header| header.tupltype.as_ref());
@@ -46,9 +105,9 @@ pub fn read(bytes: &[u8], reading: Reading) -> Fallible<Picture> {
         matches!(kind, Some(ArbitraryTuplType::BlackAndWhite | ArbitraryTuplType::BlackAndWhiteAlpha));
     if reading == Reading::Interpreted && (is_bitmap || is_bilevel) {
         samples.bytes.iter_mut().for_each(|bit| *bit = 255 * (*bit ^ u8::from(is_bitmap)));
-        return Ok(Picture { has_more_pages, ..Picture::new(samples) });
+        return Ok(Picture::new(samples));
     }
-    Ok(Picture { maximum: Some(maximum), has_more_pages, ..Picture::new(samples) })
+    Ok(Picture { maximum: Some(maximum), ..Picture::new(samples) })
 }
 
 /// Ctrl-Z, with which DOS programs end a file.

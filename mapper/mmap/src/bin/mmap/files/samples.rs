@@ -48,8 +48,8 @@ impl Encoding {
         }
     }
 
-    /// Whether a sample has the bytes that `element` has in memory.
-    pub fn spells(self, element: Element) -> bool {
+    /// How `element` lies in memory.
+    pub fn of(element: Element) -> Encoding {
         let (kind, bytes) = match element {
             Element::Bool => (Kind::Bool, 1),
             Element::U8 => (Kind::Unsigned, 1),
@@ -60,9 +60,14 @@ impl Encoding {
             Element::I32 => (Kind::Signed, 4),
             Element::I64 => (Kind::Signed, 8),
             Element::F32 => (Kind::Float, 4),
-            _ => return false,
+            _ => unreachable!("{element} is no type of M"),
         };
-        self == Encoding::native(kind, bytes)
+        Encoding::native(kind, bytes)
+    }
+
+    /// Whether a sample has the bytes that `element` has in memory.
+    pub fn spells(self, element: Element) -> bool {
+        self == Encoding::of(element)
     }
 
     /// Appends the sample that has these low `bits`.
@@ -123,6 +128,14 @@ impl Samples {
 
     pub fn numbers(&self) -> impl Iterator<Item = Number> + '_ {
         self.bytes.chunks_exact(self.encoding.bytes).map(|sample| self.encoding.decode(sample))
+    }
+
+    pub fn in_native_order(mut self) -> Samples {
+        let native = Encoding::native(self.encoding.kind, self.encoding.bytes);
+        if self.encoding != native {
+            self.bytes.chunks_mut(native.bytes).for_each(<[u8]>::reverse);
+        }
+        Samples { encoding: native, ..self }
     }
 
     pub fn first_bands(mut self, count: usize) -> Samples {

@@ -9,7 +9,7 @@ use mmap_compiler::Array;
 use mmap_compiler::inspection::Name;
 
 use crate::failure::Failure;
-use crate::files::{Format, NewFile};
+use crate::files::{NewFile, Style, Writer};
 
 #[derive(Clone)]
 pub struct DumpRequest {
@@ -36,10 +36,13 @@ pub struct Dump<'a> {
     request: &'a DumpRequest,
     /// Indices of names. There are several if a function is called more than once.
     pub candidates: Vec<usize>,
+    style: Style<'a>,
+    /// Once it is known which of them the file is for.
+    writer: Option<Writer>,
 }
 
 impl<'a> Dump<'a> {
-    pub fn new(request: &'a DumpRequest, names: &[Name]) -> Result<Dump<'a>, Failure> {
+    pub fn new(request: &'a DumpRequest, names: &[Name], style: Style<'a>) -> Result<Dump<'a>, Failure> {
         let DumpRequest { name, line, path } = request;
         let namesakes: Vec<usize> =
             (0..names.len()).filter(|&index| names[index].port.name == *name).collect();
@@ -65,22 +68,25 @@ impl<'a> Dump<'a> {
         };
         let candidates: Vec<usize> =
             namesakes.into_iter().filter(|&index| names[index].place.line == *line).collect();
-        if let [only] = candidates[..] {
-            Format::of(path, &names[only].port)?;
+        let dump = Dump { request, candidates, style, writer: None };
+        if let [only] = dump.candidates[..] {
+            Writer::new(path, &names[only].port, style)?;
         }
-        Ok(Dump { request, candidates })
+        Ok(dump)
     }
 
-    /// `computed` is the candidate that was computed last, and its value.
-    pub fn encode(
-        &self,
-        computed: Option<(usize, Array)>,
-        names: &[Name],
-        normalise: bool,
-    ) -> Result<NewFile, Failure> {
+    /// Takes a frame. `computed` is the candidate that was computed last, and its value.
+    pub fn push(&mut self, computed: Option<(usize, Array)>, names: &[Name]) -> Result<(), Failure> {
         let DumpRequest { name, path, .. } = self.request;
         let never = || Failure::user(format!("cannot dump `{name}`: this run never reached its line"));
         let (index, value) = computed.ok_or_else(never)?;
-        Format::of(path, &names[index].port)?.encode(path, &value.into(), normalise)
+        match &mut self.writer {
+            Some(writer) => writer.push(&value),
+            none => none.insert(Writer::new(path, &names[index].port, self.style)?).push(&value),
+        }
+    }
+
+    pub fn finish(self) -> Result<Option<NewFile>, Failure> {
+        self.writer.map_or(Ok(None), Writer::finish)
     }
 }

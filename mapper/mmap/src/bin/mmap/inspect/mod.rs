@@ -16,7 +16,7 @@ use self::dump::{Dump, DumpRequest};
 pub use self::sources::Sources;
 use self::trace::TraceFlags;
 use crate::failure::{Failure, refuse_flags};
-use crate::files::NewFile;
+use crate::files::{NewFile, Style};
 
 #[derive(Args, Clone, Default)]
 pub struct PageFlags {
@@ -82,6 +82,7 @@ impl<'a> Inspection<'a> {
         executable: &'a Executable,
         program: Option<&'a Program>,
         as_json: bool,
+        style: Style<'a>,
     ) -> Result<Inspection<'a>, Failure> {
         let [report, dump, profile, trace] = flags.given();
         if program.is_none() {
@@ -97,7 +98,8 @@ impl<'a> Inspection<'a> {
             .filter(|_| report.1 || dump.1)
             .map(|program| inspection::names(program, executable.sizes()));
         let names = names.transpose()?.unwrap_or_default();
-        let dumps = flags.dumps.iter().map(|request| Dump::new(request, &names)).collect::<Result<_, _>>()?;
+        let dumps =
+            flags.dumps.iter().map(|request| Dump::new(request, &names, style)).collect::<Result<_, _>>()?;
         let (profile, watched, json, text) = Default::default();
         Ok(Inspection {
             flags,
@@ -136,9 +138,10 @@ impl<'a> Inspection<'a> {
         Ok(())
     }
 
-    /// Runs the interpreter if a dump needs it, or if the page can use it and `may_interpret`.
-    pub fn watch(&mut self, arguments: &Arguments, may_interpret: bool) -> Result<(), Failure> {
-        let previews = may_interpret && self.flags.page.report.is_some();
+    /// Runs the interpreter if a dump needs it, or if there is a page and this frame `is_previewed`.
+    pub fn watch(&mut self, arguments: &Arguments, is_previewed: bool) -> Result<(), Failure> {
+        let previews = is_previewed && self.flags.page.report.is_some();
+        self.watched = None;
         let Some(program) = self.program.filter(|_| previews || !self.dumps.is_empty()) else {
             return Ok(());
         };
@@ -154,12 +157,13 @@ impl<'a> Inspection<'a> {
         Ok(())
     }
 
-    pub fn dumped_files(&mut self, normalise: bool) -> Result<Vec<NewFile>, Failure> {
+    /// Adds the frame that has been watched to each dump.
+    pub fn dump(&mut self) -> Result<(), Failure> {
         let wholes = self.watched.iter_mut().flat_map(|watched| watched.wholes.drain(..));
-        self.dumps
-            .iter()
-            .zip(wholes)
-            .map(|(dump, whole)| dump.encode(whole, &self.names, normalise))
-            .collect()
+        self.dumps.iter_mut().zip(wholes).try_for_each(|(dump, whole)| dump.push(whole, &self.names))
+    }
+
+    pub fn dumped_files(&mut self) -> Result<Vec<NewFile>, Failure> {
+        self.dumps.drain(..).filter_map(|dump| dump.finish().transpose()).collect()
     }
 }

@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, value_parser};
-use mmap_compiler::{Arguments, Executable, Interface, Options, Passes, ScampOptions, Target};
+use mmap_compiler::{Arguments, Executable, Interface, Options, Passes, Port, ScampOptions, Size, Target};
 
-use super::sizes::SizeFlag;
-use super::{AgreedSizes, Code, Source, timed};
-use crate::failure::Failure;
-use crate::files::{self, ReadFiles, Reading, Role};
+use super::frames::FrameFlags;
+use super::{AgreedSizes, Code, Inputs, Source, Window, timed};
+use crate::binding::Named;
+use crate::failure::{Failure, refuse_flags};
+use crate::files::{Family, RawLayout, ReadFiles, Reading, Role, Sequence};
 use crate::{binding, targets};
 
 /// What to compile for and what to run on.
@@ -24,12 +25,17 @@ pub struct JobFlags {
     /// Override a field of the machine description
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub overrides: Vec<String>,
-    /// An input, or a folder of them. Unnamed files go to the inputs in order
+    /// An input, a folder of them, or - for standard input. Unnamed files go to the inputs in order
     #[arg(short, long = "input", value_name = "[NAME=]FILE")]
     pub inputs: Vec<OsString>,
     /// Read pictures as the numbers that they store, such as a palette's indices
     #[arg(long)]
     pub stored: bool,
+    /// The size and the type of a file with no header, such as 640x480:u16 or 640x480:u16be
+    #[arg(long, value_name = "[NAME=]WxH[:TYPE]")]
+    pub raw: Vec<Named<RawLayout>>,
+    #[command(flatten)]
+    pub frames: FrameFlags,
     /// A parameter, written as an M constant
     #[arg(short, long = "param", value_name = "NAME=VALUE")]
     pub params: Vec<String>,
@@ -38,7 +44,7 @@ pub struct JobFlags {
     pub definitions: Vec<(String, String)>,
     /// The image size, or one input's, when no file gives it [default: the array's size on a mesh or scamp5; else 512x512]
     #[arg(long = "size", value_name = "[NAME=]WxH")]
-    pub sizes: Vec<SizeFlag>,
+    pub sizes: Vec<Named<Size>>,
     /// -O0 switches every optimisation off
     #[arg(short = 'O', value_name = "0", value_parser = ["0"], hide_possible_values = true)]
     pub unoptimised: Option<String>,
@@ -123,7 +129,7 @@ impl JobFlags {
                 )));
             }
         }
-        Ok(Code { executable, compile_time })
+        Ok(Code { executable, compile_time, saturation: None })
     }
 
     pub fn params(&self, interface: &Interface) -> Result<Arguments, Failure> {
@@ -135,21 +141,63 @@ impl JobFlags {
         Ok(arguments)
     }
 
-    /// The parameters and the inputs, whose files join those that are `read`.
-    pub fn arguments(
+    /// Opens the file of an input. A `--raw` with no name is for each image whose file's name is no other format's.
+    pub fn open(&self, path: &Path, port: &Port) -> Result<Sequence, Failure> {
+        let layout = |name: Option<&str>| {
+            self.raw.iter().rfind(|raw| raw.name.as_deref() == name).map(|raw| raw.value)
+        };
+        let may_be_raw = port.is_image && matches!(Family::of(path), None | Some(Family::Raw));
+        Sequence::of_input(
+            path,
+            port,
+            self.reading(),
+            layout(Some(&port.name)).or(layout(None).filter(|_| may_be_raw)),
+        )
+    }
+
+    /// Fails for a `--raw` that none of these files takes.
+    pub fn check_raw<'a>(
+        &self,
+        files: impl Iterator<Item = (&'a Port, &'a Path)> + Clone,
+    ) -> Result<(), Failure> {
+        let is_taken = |raw: &&Named<RawLayout>| {
+            files.clone().filter(|(port, _)| port.is_image).any(|(port, path)| match &raw.name {
+                Some(name) => port.name == *name,
+                None => matches!(Family::of(path), None | Some(Family::Raw)),
+            })
+        };
+        match self.raw.iter().find(|raw| !is_taken(raw)).map(|raw| &raw.name) {
+            None => Ok(()),
+            Some(Some(name)) => Err(Failure::user(format!("--raw names `{name}`, which is no input image"))),
+            Some(None) => refuse_flags(
+                &[("--raw", true)],
+                "no input's file is named as a raw one; write --raw NAME=WxH:TYPE",
+            ),
+        }
+    }
+
+    /// The inputs, whose files join those that are `read`, and the parameters with the first frame that runs.
+    pub fn inputs(
         &self,
         interface: &Interface,
         sizes: &mut AgreedSizes,
         read: &mut ReadFiles,
-    ) -> Result<Arguments, Failure> {
-        let mut arguments = self.params(interface)?;
-        for (port, path) in interface.inputs.iter().zip(binding::inputs(&self.inputs, &interface.inputs)?) {
-            let input = files::read_input(&path, port, self.reading())?;
-            read.add(&path, if input.has_more_pages { Role::InputWithMorePages } else { Role::Input });
-            sizes.require_of(port, &input.value, &path.to_string_lossy())?;
-            arguments.set(&port.name, input.value);
+    ) -> Result<(Inputs, Arguments), Failure> {
+        let (mut arguments, paths) =
+            (self.params(interface)?, binding::inputs(&self.inputs, &interface.inputs)?);
+        let files = interface.inputs.iter().zip(paths.iter().map(PathBuf::as_path));
+        self.check_raw(files.clone())?;
+        let sequences = files.map(|(port, path)| self.open(path, port)).collect::<Result<Vec<_>, _>>()?;
+        let window =
+            Window::new(self.frames.count(&sequences)?, self.frames.frame, !interface.states.is_empty())
+                .checked()?;
+        for sequence in &sequences {
+            let is_whole = sequence.count() <= window.run.end - window.first_shown;
+            read.add(&sequence.path, if is_whole { Role::Input } else { Role::InputWithMoreFrames });
         }
-        Ok(arguments)
+        let inputs = Inputs { sequences, window };
+        inputs.read_first(&mut arguments, sizes)?;
+        Ok((inputs, arguments))
     }
 }
 

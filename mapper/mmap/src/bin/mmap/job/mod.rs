@@ -1,17 +1,24 @@
 //! The steps that running and comparing share: loading, compiling, timing and validating.
 
 mod flags;
+mod frames;
+mod measurement;
 mod sizes;
 
 use std::path::Path;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use mmap_compiler::{Arguments, ErrorKind, Executable, Options, Program, Run, Sizes, Target};
+use mmap_compiler::{
+    Arguments, ErrorKind, Executable, Options, Program, Run, SaturationCheck, Sizes, Target,
+};
 
 pub use self::flags::JobFlags;
+pub use self::frames::{Inputs, Window, no_such_frame};
+pub use self::measurement::{Measurement, ScampValidation};
 pub use self::sizes::{AgreedSizes, size_of};
 use crate::failure::Failure;
-use crate::progress;
+use crate::{files, progress};
 
 /// The compiler recurses over a program's nesting. Only the pages that it touches cost memory.
 pub const STACK_BYTES: usize = 256 << 20;
@@ -34,13 +41,25 @@ pub struct Source {
 
 impl Source {
     pub fn load(path: &Path, constants: &[(&str, &str)]) -> Result<Source, Failure> {
-        let (program, check_time) = timed(|| Program::load_with(path, constants))?;
+        let text = files::is_standard(path).then(standard_input).transpose()?;
+        let (program, check_time) = timed(|| match text {
+            Some(text) => Program::parse_with("stdin", text, constants),
+            None => Program::load_with(path, constants),
+        })?;
         Ok(Source { program, check_time })
     }
 
     pub fn compile(&self, options: &Options) -> Result<Code, Failure> {
         let (executable, map_time) = timed(|| self.program.compile_with_progress(options, progress::bar()))?;
-        Ok(Code { executable, compile_time: self.check_time + map_time })
+        self.code(executable, self.check_time + map_time)
+    }
+
+    pub fn code(&self, executable: Executable, compile_time: Duration) -> Result<Code, Failure> {
+        Ok(Code {
+            saturation: Some(SaturationCheck::new(&self.program, &executable)?),
+            executable,
+            compile_time,
+        })
     }
 
     /// What the reference interpreter gives.
@@ -57,31 +76,15 @@ impl Source {
 pub struct Code {
     pub executable: Executable,
     pub compile_time: Duration,
+    /// A listing has none, as it does not say what it meant to store.
+    pub saturation: Option<SaturationCheck>,
 }
 
-pub struct Measurement {
-    pub run: Run,
-    /// The best of the repeats.
-    pub run_time: Duration,
-    /// Whether every output was compared with the reference interpreter's, and was the same.
-    pub validated: bool,
-    /// How that comparison went on SCAMP-5, which has a tolerance.
-    pub scamp: Option<ScampValidation>,
-}
-
-/// How a kernel's outputs compared with the reference interpreter's.
-pub struct ScampValidation {
-    /// The pixels inside the margin. An image can be too small to have any.
-    pub pixels: usize,
-    pub tolerances: Vec<f64>,
-}
-
-impl Code {
-    pub fn measure(&self, arguments: &Arguments, repeats: u32) -> Result<Measurement, Failure> {
-        let (mut run, mut run_time) = (Run::default(), Duration::MAX);
-        for _ in 0..repeats {
-            run_time = run_time.min(timed(|| self.executable.run_into(arguments, &mut run))?.1);
-        }
-        Ok(Measurement { run, run_time, validated: false, scamp: None })
-    }
+/// It can be read only once, and a sweep checks it again for each value of a constant.
+fn standard_input() -> Result<&'static str, Failure> {
+    static TEXT: OnceLock<Result<String, String>> = OnceLock::new();
+    let read = || files::read_standard_input(mlang::limits::SOURCE_BYTES).map_err(|cause| cause.to_string());
+    TEXT.get_or_init(read)
+        .as_deref()
+        .map_err(|cause| Failure::user(format!("cannot read standard input: {cause}")))
 }

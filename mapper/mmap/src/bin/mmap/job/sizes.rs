@@ -2,29 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::str::FromStr;
 
 use mmap_compiler::{Array, Interface, Options, Port, Size, Sizes, Target};
 
-use crate::binding;
+use crate::binding::{self, Named};
 use crate::failure::Failure;
-
-/// `[NAME=]WxH`.
-#[derive(Clone)]
-pub struct SizeFlag {
-    input: Option<String>,
-    size: Size,
-}
-
-impl FromStr for SizeFlag {
-    type Err = mmap_compiler::Error;
-
-    fn from_str(text: &str) -> Result<SizeFlag, Self::Err> {
-        let (input, size) =
-            text.split_once('=').map_or((None, text), |(name, size)| (Some(name.trim().into()), size));
-        Ok(SizeFlag { input, size: size.parse()? })
-    }
-}
 
 /// Each size that has been set, and what set it.
 #[derive(Clone)]
@@ -40,7 +22,7 @@ impl AgreedSizes {
     pub fn new(
         interface: &Interface,
         listing: Option<(&Path, &Sizes)>,
-        flags: &[SizeFlag],
+        flags: &[Named<Size>],
     ) -> Result<AgreedSizes, Failure> {
         let images: Vec<Port> = interface.inputs.iter().filter(|port| port.is_image).cloned().collect();
         let first = images.first().filter(|_| listing.is_none()).map(|port| port.name.clone());
@@ -54,7 +36,7 @@ impl AgreedSizes {
         }
         // As with any flag, the last one counts.
         for (input, size) in
-            flags.iter().map(|flag| (flag.input.as_deref(), flag.size)).collect::<BTreeMap<_, _>>()
+            flags.iter().map(|flag| (flag.name.as_deref(), flag.value)).collect::<BTreeMap<_, _>>()
         {
             if let Some(name) = input.filter(|&name| images.iter().all(|port| port.name != name)) {
                 let declared = binding::declared("input image", &images);
@@ -70,6 +52,11 @@ impl AgreedSizes {
     /// `WIDTH` and `HEIGHT`, if they have been set.
     pub fn main(&self) -> Option<Size> {
         self.agreed.get(&None).map(|(size, _)| *size)
+    }
+
+    /// All that have been set, in a form that sorts.
+    pub fn sides(&self) -> Vec<[usize; 2]> {
+        self.agreed.values().map(|(size, _)| [size.width(), size.height()]).collect()
     }
 
     /// With `usual` for `WIDTH` and `HEIGHT`, unless they have been set.

@@ -20,7 +20,8 @@ use serde_json::Value;
 
 pub use self::figures::{figure, grouped};
 pub use self::run::{Comparison, RunPage, Side};
-use crate::files::{FileContent, NewFile};
+use crate::failure::Failure;
+use crate::files::NewFile;
 
 const STYLE: &str = include_str!("assets/page.css");
 const SCRIPT: &str = concat!(
@@ -38,12 +39,12 @@ const SCRIPT: &str = concat!(
 );
 
 /// The page of `program` that shows `data`, an object.
-pub fn file(path: &Path, program: &Path, mut data: Value) -> NewFile {
+pub fn file(path: &Path, program: &Path, mut data: Value) -> Result<NewFile, Failure> {
     data["title"] = program.to_string_lossy().into();
     data["version"] = env!("CARGO_PKG_VERSION").into();
     let page =
         format!(include_str!("assets/page.html"), style = STYLE, data = embedded(&data), script = SCRIPT);
-    NewFile { path: path.into(), content: FileContent::Bytes(page.into_bytes()) }
+    NewFile::of(path, page.as_bytes())
 }
 
 /// JSON with no `<`, so that nothing in it can end its element or open a comment.

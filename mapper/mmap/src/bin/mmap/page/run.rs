@@ -42,6 +42,8 @@ pub struct RunPage<'a> {
     pub checks: Vec<Check<'a>>,
     pub watched: Option<&'a Watched>,
     pub comparison: Option<Comparison>,
+    /// Its number, if the inputs have several.
+    pub frame: Option<usize>,
 }
 
 impl<'a> Side<'a> {
@@ -106,7 +108,7 @@ impl RunPage<'_> {
             json!({"pairs": pairs[..pairs.len().min(MOST_PAIRS)], "count": pairs.len(), "is_same_code": is_same_code})
         });
         Ok(json!({
-            "subtitle": tidy(&report::heading(executable)),
+            "subtitle": tidy(&(report::heading(executable) + &self.frame.map(|frame| format!(", frame {frame}")).unwrap_or_default())),
             "verdict": verdict::verdict(&self.sides, &self.checks, self.program.is_some()),
             "cards": cards, "omitted": left_out.iter().sum::<usize>() + self.watched.map_or(0, |watched| watched.omitted),
             "films": films.unwrap_or_default(), "sides": sides, "comparison": comparison, "pictures": gallery.into_json(),

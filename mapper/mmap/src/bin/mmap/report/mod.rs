@@ -1,6 +1,7 @@
 //! Results as text and as JSON.
 
 mod dsp;
+mod frames;
 mod kernels;
 mod scamp;
 
@@ -10,21 +11,24 @@ use std::time::Duration;
 use mmap_compiler::{Array, Executable, Interface, Loop, Number, Port, Size, SourceLine, Target};
 use serde_json::{Map, Value, json};
 
+pub use self::frames::{frame_json, sequence_summary};
 use crate::job::{Code, Measurement};
 
 pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
     let executable = &code.executable;
-    let outputs = measured.into_iter().flat_map(|measurement| printed_outputs(executable, measurement));
-    let outputs = outputs.map(|(port, array)| (port.name.clone(), nest(array, json_number, Value::Array)));
     let mut fields = vec![
         ("target", json!(executable.target().name())),
         ("size", sides(executable.size())),
         ("sizes", image_sizes(executable).map(|(port, size)| (port.name.clone(), sides(size))).collect()),
         ("compile_seconds", json!(code.compile_time.as_secs_f64())),
         ("run_seconds", json!(measured.map(|measurement| measurement.run_time.as_secs_f64()))),
-        ("validated", json!(measured.is_some_and(|measurement| measurement.validated))),
-        ("outputs", outputs.collect()),
+        ("validated", json!(measured.is_some_and(Measurement::is_all_validated))),
+        ("outputs", measured.map_or(json!({}), |measurement| json_outputs(executable, measurement))),
     ];
+    if let Some(measurement) = measured {
+        fields.extend(code.saturation.as_ref().map(|_| ("saturated", json_saturated(measurement))));
+        fields.extend(frames::json_totals(measurement));
+    }
     if let Some(statistics) = measured.and_then(|measurement| measurement.run.statistics.as_ref()) {
         fields.extend([
             ("cycles", json!(statistics.cycles)),
@@ -62,8 +66,13 @@ fn image_sizes(executable: &Executable) -> impl Iterator<Item = (&Port, Size)> {
         .filter_map(|port| Some((port, executable.sizes().get(&port.name)?)))
 }
 
-pub fn json_line(object: Value) -> String {
-    object.to_string() + "\n"
+fn json_outputs(executable: &Executable, measurement: &Measurement) -> Value {
+    let outputs = printed_outputs(executable, measurement);
+    outputs.map(|(port, array)| (port.name.clone(), nest(array, json_number, Value::Array))).collect()
+}
+
+fn json_saturated(measurement: &Measurement) -> Value {
+    measurement.saturations.iter().map(|saturation| saturation.port.name.as_str()).collect()
 }
 
 fn json_loop(Loop { line, ii, min_ii, limit, .. }: &Loop) -> Value {
@@ -143,11 +152,10 @@ fn assignment((port, array): (&Port, &Array)) -> String {
     format!("{} = {value}", port.name)
 }
 
-/// One run of a batch.
+/// One frame, or one file of a batch.
 pub fn one_line(code: &Code, measurement: &Measurement) -> String {
     let cycles = measurement.run.statistics.as_ref().map(|counted| format!("{} cycles", counted.cycles));
-    let mut parts =
-        vec![code.executable.size().to_string(), cycles.unwrap_or(milliseconds(measurement.run_time))];
+    let mut parts = vec![cycles.unwrap_or(milliseconds(measurement.run_time))];
     parts.extend(measurement.validated.then(|| "validated".into()));
     parts.extend(printed_outputs(&code.executable, measurement).map(assignment));
     parts.join(", ")
@@ -172,9 +180,13 @@ pub fn run_summary(code: &Code, measurement: &Measurement) -> String {
         text.extend(counted.dsp.as_ref().map(dsp::summary));
         text += &kernels::summary(&counted.kernels);
     }
-    let (compile_time, run_time) = (milliseconds(code.compile_time), milliseconds(measurement.run_time));
-    let verdict = if measurement.validated { ", validated against the reference interpreter" } else { "" };
-    text + &format!("compiled in {compile_time}, ran in {run_time}{verdict}\n")
+    text + &times(code, measurement.run_time, measurement.is_all_validated())
+}
+
+fn times(code: &Code, run_time: Duration, is_validated: bool) -> String {
+    let (compile_time, run_time) = (milliseconds(code.compile_time), milliseconds(run_time));
+    let verdict = if is_validated { ", validated against the reference interpreter" } else { "" };
+    format!("compiled in {compile_time}, ran in {run_time}{verdict}\n")
 }
 
 /// The mapper's notes and loops, by the source lines that they belong to. Equal ones are counted.

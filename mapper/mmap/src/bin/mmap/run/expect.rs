@@ -1,67 +1,105 @@
 //! `--expect`, `--tolerance` and `--diff`.
 
-use std::path::PathBuf;
-
-use mmap_compiler::{Array, Element, Executable, Port, Run, Size, Tolerance};
+use mmap_compiler::{Array, Element, Executable, Port, Run, Size, Sizes, Tolerance};
 
 use super::RunFlags;
 use crate::binding::{self, Binding};
 use crate::check::Check;
 use crate::failure::Failure;
-use crate::files::{self, Format, ReadFiles, Role};
-use crate::job::size_of;
-use crate::outcome::Outcome;
+use crate::files::{ReadFiles, Role, Sequence, Style, Writer};
+use crate::job::{Window, size_of};
 
+/// The reference files.
 pub struct Expectations {
-    references: Vec<(Binding, Array)>,
-    size: Option<Size>,
+    /// Each with the index of its output.
+    sequences: Vec<(usize, Sequence)>,
     tolerance: Tolerance,
-    drawing: Option<(PathBuf, Format)>,
+    window: Window,
 }
 
 impl Expectations {
-    pub fn load(
+    /// `sizes` are those of the outputs, if they are known yet.
+    pub fn open(
         RunFlags { job, results: flags, .. }: &RunFlags,
         ports: &[Port],
+        sizes: Option<&Sizes>,
+        window: &Window,
         read: &mut ReadFiles,
     ) -> Result<Self, Failure> {
-        let (mut references, mut size) = (Vec::new(), None);
-        for binding in binding::outputs(&flags.expect, ports)? {
-            let reference = files::read_reference(&binding.path, &ports[binding.index], job.reading())?;
-            read.add(&binding.path, Role::Reference);
-            size = size.or(size_of(&ports[binding.index], &reference));
-            references.push((binding, reference));
-        }
-        let drawing = match &flags.diff {
-            None => None,
-            Some(path) if references.iter().any(|(binding, _)| ports[binding.index].is_image) => {
-                Some((path.clone(), Format::of(path, &Port::new("diff", Element::U8, &[], true))?))
-            }
-            Some(_) => return Err(Failure::user("--diff draws images, and --expect names none")),
-        };
-        Ok(Expectations {
-            references,
-            size,
-            tolerance: Tolerance::Within(flags.tolerance.unwrap_or(0.0)),
-            drawing,
-        })
-    }
-
-    /// That of the first image.
-    pub fn size(&self) -> Option<Size> {
-        self.size
-    }
-
-    pub fn check_sizes(&self, executable: &Executable) -> Result<(), Failure> {
-        for (Binding { index, path }, expected) in &self.references {
-            let port = &executable.interface().outputs[*index];
-            if let Some((found, wanted)) =
-                size_of(port, expected).zip(executable.sizes().get(&port.name)).filter(|(a, b)| a != b)
+        let mut sequences = Vec::new();
+        for Binding { index, path } in binding::outputs(&flags.expect, ports)? {
+            let size = sizes.and_then(|sizes| sizes.get(&ports[index].name));
+            let sequence = Sequence::of_reference(&path, &ports[index], job.reading(), size)?;
+            let (found, is_cut) =
+                (sequence.count(), job.frames.frame.is_some() || job.frames.frames.is_some());
+            if found != window.count
+                && !(found == 1 && !window.is_stack())
+                && !(is_cut && found >= window.run.end)
             {
                 return Err(Failure::user(format!(
-                    "sizes differ: {} is {found}, but `{}` is {wanted}",
-                    path.display(),
-                    port.name
+                    "the numbers of frames differ: {} has {found}, but the run has {}; pick one with --frame N",
+                    sequence.name(),
+                    window.count
+                )));
+            }
+            read.add(&path, Role::Reference);
+            sequences.push((index, sequence));
+        }
+        let tolerance = Tolerance::Within(flags.tolerance.unwrap_or(0.0));
+        Ok(Expectations { sequences, tolerance, window: window.clone() })
+    }
+
+    /// The writer of `--diff`, if it is given.
+    pub fn drawing(&self, RunFlags { results: flags, .. }: &RunFlags) -> Result<Option<Writer>, Failure> {
+        let Some(path) = &flags.diff else { return Ok(None) };
+        if !self.sequences.iter().any(|(_, sequence)| sequence.port.is_image) {
+            return Err(Failure::user("--diff draws images, and --expect names none"));
+        }
+        let style = Style { normalise: false, ..flags.style(self.window.is_stack()) };
+        Writer::new(path, &Port::new("diff", Element::U8, &[], true), style).map(Some)
+    }
+
+    /// Reads the references of the first frame that is shown.
+    pub fn start(&self) -> Result<Expected<'_>, Failure> {
+        let reader = |(_, sequence): &'_ (usize, Sequence)| {
+            if sequence.count() > 1 { self.window.first_shown } else { 0 }
+        };
+        let readers = self.sequences.iter().map(|it| Box::new(it.1.reader(reader(it))) as Reader).collect();
+        let mut expected = Expected { files: self, readers, values: Vec::new() };
+        expected.advance()?;
+        Ok(expected)
+    }
+}
+
+type Reader<'a> = Box<dyn FnMut() -> Result<Array, Failure> + 'a>;
+
+/// What the outputs should be in the frame in hand.
+pub struct Expected<'a> {
+    files: &'a Expectations,
+    readers: Vec<Reader<'a>>,
+    values: Vec<Array>,
+}
+
+impl Expected<'_> {
+    pub fn advance(&mut self) -> Result<(), Failure> {
+        self.values.clear();
+        self.values = self.readers.iter_mut().map(|read| read()).collect::<Result<_, _>>()?;
+        Ok(())
+    }
+
+    /// Each reference that is an image, with its size.
+    pub fn images(&self) -> impl Iterator<Item = (&Sequence, Size)> {
+        let pairs = self.files.sequences.iter().zip(&self.values);
+        pairs.filter_map(|((_, sequence), value)| Some((sequence, size_of(&sequence.port, value)?)))
+    }
+
+    pub fn check_sizes(&self, sizes: &Sizes) -> Result<(), Failure> {
+        for (sequence, found) in self.images() {
+            let name = &sequence.port.name;
+            if let Some(wanted) = sizes.get(name).filter(|&wanted| wanted != found) {
+                return Err(Failure::user(format!(
+                    "sizes differ: {} is {found}, but `{name}` is {wanted}",
+                    sequence.name()
                 )));
             }
         }
@@ -69,37 +107,29 @@ impl Expectations {
     }
 
     pub fn checks<'a>(&'a self, executable: &'a Executable, run: &'a Run) -> Vec<Check<'a>> {
-        let check = |(Binding { index, path }, expected): &'a (Binding, Array)| {
-            Check::new((executable, run), *index, (&path.to_string_lossy(), expected), self.tolerance)
+        let check = |((index, sequence), expected): (&(usize, Sequence), &'a Array)| {
+            Check::new((executable, run), *index, (&sequence.name(), expected), self.files.tolerance)
         };
-        self.references.iter().map(check).collect()
-    }
-
-    /// Adds the mismatches and the drawing of them to `outcome`.
-    pub fn report(&self, checks: &[Check], outcome: &mut Outcome) -> Result<(), Failure> {
-        outcome.mismatches.extend(checks.iter().filter_map(Check::mismatch));
-        if let Some((path, format)) = &self.drawing
-            && let Some(size) = self.size
-        {
-            let picture = Array::new([size.height(), size.width()], draw(checks, size))?;
-            outcome.files.push(format.encode(path, &picture.into(), false)?);
-        }
-        Ok(())
+        self.files.sequences.iter().zip(&self.values).map(check).collect()
     }
 }
 
-/// Black where every image agrees. A difference is bright enough to see, and brighter as it grows.
-fn draw(checks: &[Check], size: Size) -> Vec<u8> {
+/// Black where every image agrees. A difference is bright enough to see, and brighter as it grows. Images of several
+/// sizes share their top left corner.
+pub fn draw(checks: &[Check]) -> Result<Array, Failure> {
     const FAINTEST: f64 = 128.0;
-    let mut picture = vec![0; size.width() * size.height()];
-    for check in checks.iter().filter(|check| size_of(check.port, check.expected) == Some(size)) {
-        let channels = check.expected.numbers().len() / picture.len();
+    let images = || checks.iter().filter(|check| check.port.is_image);
+    let [height, width] =
+        [0, 1].map(|axis| images().map(|check| check.expected.shape()[axis]).max().unwrap_or(1));
+    let mut picture = Size::new(width, height).map(|_| vec![0_u8; width * height])?;
+    for check in images() {
+        let (channels, columns) = (check.port.shape.iter().product::<usize>(), check.expected.shape()[1]);
         for (index, (found, expected)) in check.found.numbers().zip(check.expected.numbers()).enumerate() {
             if !check.tolerance.accepts(found, expected) {
-                let pixel = &mut picture[index / channels];
+                let pixel = &mut picture[index / channels / columns * width + index / channels % columns];
                 *pixel = u8::max(*pixel, (FAINTEST + found.distance(expected)) as u8);
             }
         }
     }
-    picture
+    Ok(Array::new([height, width], picture)?)
 }

@@ -7,6 +7,8 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use mmap_compiler::Stage;
 
+use crate::binding;
+use crate::files::{self, Style};
 use crate::inspect::InspectFlags;
 use crate::job::JobFlags;
 
@@ -21,7 +23,7 @@ pub struct RunFlags {
 /// What to do with the code and its outputs.
 #[derive(Args)]
 pub struct ResultFlags {
-    /// An output, or a folder for many. Unnamed files go to the image outputs in order
+    /// An output, a folder for many, or - for standard output. Unnamed files go to the image outputs in order
     #[arg(short, long = "output", value_name = "[NAME=]FILE")]
     pub outputs: Vec<OsString>,
     /// Run, even with no -i, -o or --expect
@@ -39,7 +41,7 @@ pub struct ResultFlags {
     /// Stretch each output that goes to a picture format over 0..=255
     #[arg(long, alias = "normalize")]
     pub normalise: bool,
-    /// In a batch, the extension of the results [default: png where it holds them, else npy]
+    /// The extension of a batch's results, or the format of standard output [default: png or tif where it holds them, else npy]
     #[arg(long, value_name = "EXTENSION", value_parser = extension)]
     pub format: Option<String>,
     /// Save the assembly
@@ -59,6 +61,21 @@ pub struct ResultFlags {
 }
 
 impl ResultFlags {
+    /// The files that are written besides those of `-o`.
+    pub fn other_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.asm.iter().chain(&self.diff).chain(self.inspect.destinations())
+    }
+
+    /// Whether a file is to go to standard output.
+    pub fn writes_to_stdout(&self) -> bool {
+        let outputs = self.outputs.iter().flat_map(|word| binding::possible_paths(word));
+        outputs.chain(self.other_files().map(PathBuf::as_path)).any(files::is_standard)
+    }
+
+    pub fn style(&self, is_stack: bool) -> Style<'_> {
+        Style { format: self.format.as_deref(), is_stack, normalise: self.normalise }
+    }
+
     /// The flags that a batch cannot take, and whether each is given.
     pub fn for_one_run(&self) -> Vec<(&'static str, bool)> {
         let own = [

@@ -15,7 +15,7 @@ pub fn tune(
 ) -> Result<(Code, Vec<Trial>), Failure> {
     let (Tuning { executable, trials, .. }, compile_time) =
         job::timed(|| source.program.tune(options, arguments, progress::bar()))?;
-    Ok((Code { executable, compile_time }, trials))
+    Ok((source.code(executable, compile_time)?, trials))
 }
 
 pub fn table(trials: &[Trial]) -> String {

@@ -5,8 +5,9 @@ use serde_json::{Map, Value, json};
 use super::PointResult;
 
 /// The figures that tables show, where any point has them.
-pub const FIGURES: [&str; 8] = [
+pub const FIGURES: [&str; 9] = [
     "cycles",
+    "total_cycles",
     "predicted_cycles",
     "bound_cycles",
     "stall_cycles",
@@ -43,24 +44,35 @@ impl PointResult {
 }
 
 /// The headings, and then each row's cells. The last column says why a point has no figures.
-fn cells(names: &[String], rows: &[PointResult]) -> Vec<Vec<String>> {
+fn cells(names: &[String], rows: &[PointResult], shows_outputs: bool) -> Vec<Vec<String>> {
     let shown: Vec<&str> =
         FIGURES.into_iter().filter(|name| rows.iter().any(|row| row.figure(name).is_some())).collect();
     let first = rows.iter().find_map(PointResult::cost);
+    let scalars = rows.iter().find_map(|row| row.figure("outputs")?.as_object()).filter(|_| shows_outputs);
+    let scalars: Vec<&str> = scalars
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_array())
+        .map(|(name, _)| name.as_str())
+        .collect();
     let cells = |row: &PointResult| {
-        let figures = shown.iter().map(|name| row.figure(name).map(Value::to_string));
+        let outputs = scalars.iter().map(|name| row.figure("outputs")?.get(name));
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        let figures = outputs.chain(shown.iter().map(|name| row.figure(name))).map(|value| value.map(text));
         let speed_up = row.speed_up(first).map(|ratio| format!("{ratio:.2}"));
         let rest =
             figures.chain([speed_up, row.figures.as_ref().err().cloned()]).map(Option::unwrap_or_default);
         row.values.iter().cloned().chain(rest).collect()
     };
-    let headings =
-        names.iter().cloned().chain(shown.iter().chain(&["speed_up", "error"]).map(|&name| name.into()));
+    let headings = names
+        .iter()
+        .cloned()
+        .chain(scalars.iter().chain(&shown).chain(&["speed_up", "error"]).map(|&name| name.into()));
     [headings.collect()].into_iter().chain(rows.iter().map(cells)).collect()
 }
 
-pub fn text(names: &[String], rows: &[PointResult]) -> String {
-    let cells = cells(names, rows);
+pub fn text(names: &[String], rows: &[PointResult], shows_outputs: bool) -> String {
+    let cells = cells(names, rows, shows_outputs);
     let width = |column: usize| cells.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let widths: Vec<usize> = (0..cells[0].len() - 1).map(width).collect();
     let line = |(number, row): (usize, &Vec<String>)| {
@@ -78,7 +90,7 @@ pub fn text(names: &[String], rows: &[PointResult]) -> String {
     cells.iter().enumerate().map(line).collect()
 }
 
-pub fn csv(names: &[String], rows: &[PointResult]) -> String {
+pub fn csv(names: &[String], rows: &[PointResult], shows_outputs: bool) -> String {
     // A spreadsheet would take such a cell for a formula.
     let as_text = |cell: &String| match cell.starts_with(['=', '+', '-', '@', '\t', '\r'])
         && cell.parse::<f64>().is_err()
@@ -87,13 +99,13 @@ pub fn csv(names: &[String], rows: &[PointResult]) -> String {
         false => cell.clone(),
     };
     let mut writer = csv::Writer::from_writer(Vec::new());
-    for row in cells(names, rows) {
+    for row in cells(names, rows, shows_outputs) {
         writer.write_record(row.iter().map(as_text)).expect("memory takes rows of one length");
     }
     String::from_utf8(writer.into_inner().expect("memory takes them")).expect("the cells are text")
 }
 
-pub fn json(names: &[String], rows: &[PointResult]) -> Value {
+pub fn json(names: &[String], rows: &[PointResult]) -> Map<String, Value> {
     let value = |text: &String| text.parse::<i64>().map_or_else(|_| json!(text), Value::from);
     let point = |row: &PointResult| {
         let values: Map<_, _> = names.iter().cloned().zip(row.values.iter().map(value)).collect();
@@ -103,5 +115,5 @@ pub fn json(names: &[String], rows: &[PointResult]) -> Value {
         );
         Value::from(object)
     };
-    json!({"points": rows.iter().map(point).collect::<Vec<_>>()})
+    Map::from_iter([("points".into(), rows.iter().map(point).collect())])
 }

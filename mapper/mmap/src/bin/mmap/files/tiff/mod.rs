@@ -2,8 +2,9 @@
 
 mod blocks;
 mod features;
+mod pages;
 mod read;
 mod write;
 
-pub use self::read::{is_tiff, read};
-pub use self::write::write;
+pub use self::pages::{is_tiff, open};
+pub use self::write::Pages;

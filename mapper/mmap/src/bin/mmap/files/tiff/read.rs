@@ -1,74 +1,36 @@
-//! The first page of a TIFF file.
+//! One page of a TIFF file.
 
 use image::metadata::Orientation;
-use tiff_reader::constants::TAG_NEW_SUBFILE_TYPE;
-use tiff_reader::{ColorMap, ColorModel, ExtraSample, Ifd, OpenOptions, ParseBudgets, TiffFile};
+use tiff_reader::{ColorMap, ColorModel, ExtraSample, Ifd, TiffFile};
 
 use super::{blocks, features};
 use crate::files::picture::{Colours, Picture, check_room};
 use crate::files::samples::{Encoding, Kind, Samples};
 use crate::files::{Fallible, Reading};
 
-const IMAGE_DESCRIPTION: u16 = 270;
 const ORIENTATION: u16 = 274;
-const MOST_DIRECTORIES: usize = 1 << 20;
 
-pub fn is_tiff(bytes: &[u8]) -> bool {
-    [b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"].iter().any(|magic| bytes.starts_with(*magic))
-}
-
-pub fn read(bytes: Vec<u8>, reading: Reading) -> Fallible<Picture> {
-    let options = OpenOptions {
-        // Each strip or tile is decoded once.
-        block_cache_bytes: 0,
-        block_cache_slots: 0,
-        parse_budgets: ParseBudgets { max_ifds: MOST_DIRECTORIES, ..ParseBudgets::default() },
-        // `check_room` and `check_tiles` set the limits.
-        decode_output_bytes: usize::MAX,
-    };
-    let file = TiffFile::from_bytes_with_options(bytes, options)?;
-    let (page, has_more_pages) = first_page(&file)?;
-    features::check(&file, page)?;
+pub fn read(file: &TiffFile, page: &Ifd, reading: Reading) -> Fallible<Picture> {
+    features::check(file, page)?;
     let (kind, bits) = sample_type(page)?;
     let pixel_bytes = usize::from(page.samples_per_pixel()) * Encoding::holding(kind, bits).bytes;
     check_room((page.width(), page.height()), pixel_bytes)?;
     blocks::check_tiles(page, pixel_bytes)?;
     let picture = match reading {
-        Reading::Stored => Picture::new(stored(&file, page, kind, bits)?),
-        Reading::Interpreted => interpreted(&file, page, kind, bits)?,
+        Reading::Stored => Picture::new(stored(file, page, kind, bits)?),
+        Reading::Interpreted => interpreted(file, page, kind, bits)?,
     };
     let orientation =
         number(page, ORIENTATION).and_then(|code| Orientation::from_exif(code.try_into().ok()?));
-    Ok(Picture { orientation: orientation.unwrap_or(Orientation::NoTransforms), has_more_pages, ..picture })
+    Ok(Picture { orientation: orientation.unwrap_or(Orientation::NoTransforms), ..picture })
 }
 
 pub fn number(page: &Ifd, tag: u16) -> Option<u32> {
     page.tag(tag)?.value.as_u32()
 }
 
-/// Also says whether there are more. A thumbnail, an overview or a transparency mask is no page.
-fn first_page(file: &TiffFile) -> Fallible<(&Ifd, bool)> {
-    const REDUCED_OR_MASK: u32 = 0b101;
-    let is_page = |page: &&Ifd| number(page, TAG_NEW_SUBFILE_TYPE).unwrap_or(0) & REDUCED_OR_MASK == 0;
-    let mut pages = file.ifds().iter().filter(is_page);
-    let first = pages.next().or(file.ifds().first()).ok_or("the TIFF file has no page")?;
-    if !is_page(&first) && first.sub_ifd_offsets().is_some() {
-        return Err(
-            "only its thumbnail is a page, as in a camera's raw file; export it as a plain TIFF".into()
-        );
-    }
-    Ok((first, pages.next().is_some() || is_imagej_stack(first)))
-}
-
-/// ImageJ writes a large stack with one directory, and counts the pages in its description.
-fn is_imagej_stack(page: &Ifd) -> bool {
-    let description = page.tag(IMAGE_DESCRIPTION).and_then(|tag| tag.value.as_str()).unwrap_or_default();
-    let counts_several = |line: &str| line.strip_prefix("images=").is_some_and(|count| count != "1");
-    description.starts_with("ImageJ=") && description.lines().any(counts_several)
-}
-
 /// The kind and the bits of each sample.
-fn sample_type(page: &Ifd) -> Fallible<(Kind, usize)> {
+pub fn sample_type(page: &Ifd) -> Fallible<(Kind, usize)> {
     let common = |values: Vec<u16>, what: &str| match values.as_slice() {
         [first, rest @ ..] if rest.iter().all(|value| value == first) => Ok(*first),
         _ => Err(format!("bands of different {what}, {values:?}, in TIFF are not supported")),

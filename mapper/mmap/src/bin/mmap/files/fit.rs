@@ -1,16 +1,11 @@
-//! Fits a file to the type that the program declares for it.
-
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
+//! Fits a frame to the type that the program declares for it.
 
 use mmap_compiler::{Array, Element, Port, Size};
 
+use super::container::Frame;
 use super::picture::Picture;
 use super::samples::{Encoding, Samples};
-use super::{Fallible, channels, convert, decode, npy};
-use crate::console;
-use crate::failure::Failure;
+use super::{Fallible, channels, convert};
 
 /// How a picture file's samples are taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,71 +17,37 @@ pub enum Reading {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Purpose {
+pub enum Purpose {
     Input,
     /// Nothing may change its values, or a wrong output could match it.
     Reference,
 }
 
-pub struct Loaded {
-    pub value: Array,
-    pub has_more_pages: bool,
+pub struct Fitter<'a> {
+    pub port: &'a Port,
+    pub reading: Reading,
+    pub purpose: Purpose,
+    /// What the user should know of the conversion.
+    pub notes: Vec<String>,
 }
 
-/// Reads the value of the input `port`.
-pub fn read_input(path: &Path, port: &Port, reading: Reading) -> Result<Loaded, Failure> {
-    Reader { port, reading, purpose: Purpose::Input, notes: Vec::new() }.read(path)
-}
-
-/// Reads what the output `port` should be. The value has a wider type if it needs one.
-pub fn read_reference(path: &Path, port: &Port, reading: Reading) -> Result<Array, Failure> {
-    Ok(Reader { port, reading, purpose: Purpose::Reference, notes: Vec::new() }.read(path)?.value)
-}
-
-struct Reader<'a> {
-    port: &'a Port,
-    reading: Reading,
-    purpose: Purpose,
-    notes: Vec<String>,
-}
-
-impl Reader<'_> {
-    fn read(mut self, path: &Path) -> Result<Loaded, Failure> {
-        let name = path.display();
-        let loaded =
-            self.load(path).map_err(|cause| Failure::user(format!("cannot read {name}: {cause}")))?;
-        self.notes.iter().for_each(|note| console::note(format_args!("{name}: {note}")));
-        Ok(loaded)
-    }
-
-    /// The file is read once from start to end, so it may be a pipe.
-    fn load(&mut self, path: &Path) -> Fallible<Loaded> {
-        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-        (&mut file).take(npy::MAGIC.len() as u64).read_to_end(&mut bytes)?;
-        if bytes == npy::MAGIC {
-            return Ok(Loaded { value: self.array(npy::MAGIC.chain(file))?, has_more_pages: false });
-        }
-        file.read_to_end(&mut bytes)?;
-        let picture = decode::picture(bytes, self.reading)?;
-        let has_more_pages = picture.has_more_pages;
-        if has_more_pages {
-            self.notes.push("has several pages or frames; the first is used".into());
-        }
-        let samples = self.fit(picture)?;
-        Ok(Loaded { value: self.convert(samples)?, has_more_pages })
-    }
-
-    fn array(&mut self, file: impl Read) -> Fallible<Array> {
-        let file = npy::Opened::new(file)?;
-        let shape = declared_shape(file.shape(), self.port)?;
-        match file.is_array_of(self.port.element) {
-            true => file.into_array(shape, self.port.element),
-            false => self.convert(file.into_samples()?),
+impl Fitter<'_> {
+    /// A reference has a wider element type, if its values need one.
+    pub fn fit(&mut self, frame: Frame) -> Fallible<Array> {
+        match frame {
+            Frame::Array(array) => {
+                Ok(Array::new(declared_shape(array.shape(), self.port)?, array.into_data())?)
+            }
+            Frame::Samples(samples) => self.convert(samples),
+            Frame::Picture(picture) => self.interpret(picture).and_then(|samples| self.convert(samples)),
         }
     }
 
-    fn fit(&mut self, picture: Picture) -> Fallible<Samples> {
+    fn interpret(&mut self, mut picture: Picture) -> Fallible<Samples> {
         let is_interpreted = self.reading == Reading::Interpreted;
+        if is_interpreted {
+            picture.turn_upright();
+        }
         let maximum = picture.maximum.unwrap_or(u16::MAX);
         let samples = self.fit_channels(picture)?;
         let is_scaled = is_interpreted && self.purpose == Purpose::Input && self.port.element == Element::U8;
@@ -132,7 +93,7 @@ impl Reader<'_> {
 }
 
 /// The shape of `port` at the file's size. Axes of length 1 do not count, and a pixel's matrix may be flat.
-fn declared_shape(found: &[usize], port: &Port) -> Fallible<Vec<usize>> {
+pub fn declared_shape(found: &[usize], port: &Port) -> Fallible<Vec<usize>> {
     let squeezed = |shape: &[usize]| shape.iter().copied().filter(|&side| side != 1).collect::<Vec<_>>();
     let (size, elements) = found.split_at_checked(if port.is_image { 2 } else { 0 }).unwrap_or_default();
     let is_flat = port.is_image && elements == [port.shape.iter().product::<usize>()];
