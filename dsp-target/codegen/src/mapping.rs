@@ -140,7 +140,7 @@ impl Mapping for Dsp {
     }
 
     fn resample(&self, builder: &mut KernelBuilder, resampled: Resampled) -> Node {
-        let Resampled { grid, source, from, map, border, reach } = resampled;
+        let Resampled { grid, source, from, map, border, reach, .. } = resampled;
         let (view, reach) = (copies::external_view(builder, from, source), reach.union(Reach::default()));
         let resampling = Resampling { size: from.image, map, border, reach };
         builder.resampled(grid, view, resampling, builder.graph[source].range)
