@@ -24,6 +24,7 @@ const OPTIMISE: &[PipelineStep] = &[
     Always("simplify", simplify),
     With(Pass::CopyPropagation, propagate_under_masks),
     With(Pass::ExpandLoops, expand_loops),
+    With(Pass::RecoverTemplates, recover_template_loops),
     With(Pass::Ranges, narrow_carried),
     With(Pass::Hoist, hoist),
     // Shifts of shifts first, so that a sum sees one source; then the passes that the sums have become.

@@ -59,8 +59,8 @@ impl Target for Mesh {
         is_bitwise.then(|| self.words(size)).flatten().unwrap_or(self.pixels(size)).fits_registers()
     }
 
-    fn has_bit_planes(&self, size: Size) -> bool {
-        self.words(Point::of(size)).is_some()
+    fn bits_in_a_word(&self, size: Size) -> u32 {
+        self.words(Point::of(size)).map_or(0, |words| words.lanes.area() as u32)
     }
 
     fn resamples(&self, _: Size, _: Size, _: PerAxis<Affine>) -> bool {

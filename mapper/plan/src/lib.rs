@@ -9,6 +9,7 @@
 //! | Which affine reads of a nest can share their pixels | `resampling` |
 //! | What the planner asks of a target | `target` |
 //! | Uses of values; reads as maps of the position | `facts`, `access` |
+//! | Small counts as logic on bit planes | `slicing` |
 //! | Generic forms of the routines that a target lacks | `expand` |
 //! | Fusion, buffers, halos, control flow and lifetimes | `planner` |
 
@@ -19,6 +20,7 @@ mod nest;
 mod planner;
 mod program;
 mod resampling;
+mod slicing;
 mod space;
 mod target;
 mod text;
@@ -37,6 +39,8 @@ pub use verify::{Malformed, verify};
 /// Plans a legalised module.
 pub fn plan(module: &Module, target: &dyn Target, passes: &Passes) -> Program {
     let facts = Facts::of(module, passes);
+    let sliced = slicing::slice(&facts, target, passes);
+    let facts = sliced.as_ref().map_or(facts, |module| Facts::of(module, passes));
     let expanded = expand::expand(&facts, target, passes);
     let facts = expanded.as_ref().map_or(facts, |module| Facts::of(module, passes));
     let mut program = planner::plan(&facts, target, passes);

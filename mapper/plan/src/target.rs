@@ -17,9 +17,10 @@ pub trait Target {
         false
     }
 
-    /// Whether bool images of this size can have [`Layout::Bits`](crate::Layout::Bits).
-    fn has_bit_planes(&self, _: Size) -> bool {
-        false
+    /// How many pixels of an image of this size a word of [`Layout::Bits`](crate::Layout::Bits) holds. 0 if it has no
+    /// such layout.
+    fn bits_in_a_word(&self, _: Size) -> u32 {
+        0
     }
 
     /// Whether it takes an affine read as an [`Expr::Resample`](crate::Expr::Resample). If not, that is a gather.

@@ -19,6 +19,8 @@ use crate::{Axis, Border, Combine, Elem, Filter, Kind, Literal, Module, Op, Pass
 
 /// A template of one row or column and up to this many taps has no structure that merging could spoil.
 const MOST_LOOSE_TAPS: usize = 9;
+/// How many operations may lie between a shift and the sum that it is a tap of.
+const FUNCTION_DEPTH: u32 = 3;
 
 struct Gatherer {
     graph: Graph,
@@ -75,16 +77,27 @@ fn scaled(graph: &Graph, value: Value) -> Option<(Value, i64)> {
     }
 }
 
-/// The window that defines a new value. Converting a shifted image is shifting the converted one.
+/// The window that defines a new value. A function of images that are all shifted alike is a shift of that function.
 fn window_of(builder: &mut Builder, value: Value) -> Option<WindowMatch> {
-    let Term::Unary(conversion @ (Elem::BoolToInt | Elem::IntToFloat), shifted) = builder.graph.term(value)
-    else {
-        return WindowMatch::defining(&builder.graph, value);
+    WindowMatch::defining(&builder.graph, value).or_else(|| shifted_function(builder, value, FUNCTION_DEPTH))
+}
+
+fn shifted_function(builder: &mut Builder, value: Value, depth: u32) -> Option<WindowMatch> {
+    let Some(Op::Elem(elem, operands)) = builder.graph.op(value).cloned() else {
+        return WindowMatch::defining(&builder.graph, value).filter(|window| window.filter.is_none());
     };
-    let window = WindowMatch::defining(&builder.graph, shifted).filter(|window| window.filter.is_none())?;
-    let source = builder.unary(conversion, window.source);
-    let border = window.border.map(|outside| builder.unary(conversion, outside));
-    (builder.ty(source) == builder.ty(value)).then_some(WindowMatch { source, border, ..window })
+    let (mut shift, mut sources, mut fills) = (None::<WindowMatch>, operands.clone(), operands.clone());
+    for (place, &operand) in operands.iter().enumerate() {
+        if builder.ty(operand).is_image() {
+            let own = shifted_function(builder, operand, depth.checked_sub(1)?)?;
+            (sources[place], fills[place]) = (own.source, own.border.constant().unwrap_or(operand));
+            let first = shift.get_or_insert(own.clone());
+            (first.taps == own.taps && first.border.map(drop) == own.border.map(drop)).then_some(())?;
+        }
+    }
+    let (shift, source) = (shift?, builder.elem(elem, &sources));
+    let border = shift.border.map(|_| builder.elem(elem, &fills));
+    (builder.ty(source) == builder.ty(value)).then_some(WindowMatch { source, border, ..shift })
 }
 
 impl Rewrite for Gatherer {

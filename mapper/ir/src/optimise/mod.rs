@@ -13,6 +13,7 @@ mod regions;
 mod rotate;
 mod sparse_tests;
 mod tabulate;
+mod template_loops;
 mod truth_table;
 mod window;
 
@@ -29,3 +30,4 @@ pub(crate) use regions::recover_regions;
 pub(crate) use rotate::rotate_loops;
 pub(crate) use sparse_tests::test_sparsely;
 pub(crate) use tabulate::tabulate_functions;
+pub(crate) use template_loops::recover_template_loops;

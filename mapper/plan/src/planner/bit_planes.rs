@@ -84,7 +84,7 @@ impl Choice<'_> {
 
     fn can_be_bits(&self, value: Value) -> bool {
         let ty = &self.module.values[value].ty;
-        ty.kind == Kind::Bool && ty.size().is_some_and(|size| self.target.has_bit_planes(size))
+        ty.kind == Kind::Bool && ty.size().is_some_and(|size| self.target.bits_in_a_word(size) > 0)
     }
 
     fn choose(&mut self, value: Value) {

@@ -48,8 +48,8 @@ impl Target for Rich {
         FusionCosts { reload: self.reload, shares_lines: true, stores_per_nest: 4, fused_halo_rows: Some(8) }
     }
 
-    fn has_bit_planes(&self, _: Size) -> bool {
-        true
+    fn bits_in_a_word(&self, _: Size) -> u32 {
+        32
     }
 
     fn resamples(&self, _: Size, _: Size, _: PerAxis<Affine>) -> bool {
