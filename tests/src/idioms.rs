@@ -58,6 +58,27 @@ fn triangular_loops_are_written_out() {
 }
 
 #[test]
+fn loops_over_neighbours_cost_what_the_template_does() {
+    let loops = "for j in -7..=7 { for i in -5..=5 { out = max(out, img@(i, j)); } }";
+    assert_eq!(cycles(loops, ""), cycles("out = dilate(img, box(11, 15));", ""));
+}
+
+#[test]
+fn automata_are_sliced_into_bit_planes() {
+    for (start, step) in [
+        ("img > 127", "correlate(cells, box(3, 3), 0) > 4"),
+        ("img & 1", "correlate(cells, [[0, 1, 0], [1, 1, 1], [0, 1, 0]], wrap) & 1"),
+        ("img % 3", "select(cells == 0, correlate(cells == 1, box(3, 3)) == 2, select(cells == 1, 2, 0))"),
+    ] {
+        let program =
+            format!("var cells = {start}; for i in 0..10 * radius {{ cells = {step}; }} out = cells;");
+        let [sliced, whole] =
+            ["", ",bit-planes"].map(|off| cycles(&program, &format!("--disable versions{off}")));
+        assert!(3 * sliced <= whole, "{step}: {sliced} cycles against {whole}");
+    }
+}
+
+#[test]
 fn thresholds_of_bytes_are_compared_in_words_beside_other_work() {
     for program in [
         "out = img > level; other = 200 * (img <= 77);",

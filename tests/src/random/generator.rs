@@ -103,6 +103,8 @@ pub fn generate(seed: u64, size: Size) -> Script {
         10..18 => generator.kernels(),
         18..33 => mutant(seed, size),
         33..43 => generator.resampling_chain(),
+        43..47 => generator.automaton(),
+        47..49 => generator.loops_over_neighbours(),
         _ if is_filter_chain => generator.filter_chain(),
         _ => generator.program(),
     }

@@ -4,6 +4,7 @@
 //! a machine. [`Case::try_on_target`] compares the two, and [`Case::shrunk`] cuts a failure down. The `hunt` binary
 //! does this for as many seeds as wanted.
 
+mod automata;
 mod canvases;
 mod case;
 mod dice;
