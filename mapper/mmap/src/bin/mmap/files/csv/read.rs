@@ -3,7 +3,7 @@
 use mmap_compiler::{Data, Element, Number, Port, Size};
 
 use super::numbers;
-use super::rows::{self, Block, Misplaced};
+use super::rows::{self, Block, Misplaced, counted};
 use crate::files::Fallible;
 use crate::files::container::{Container, Frame, Frames};
 use crate::files::fit::Purpose;
@@ -55,7 +55,7 @@ pub fn read(
         if frames.is_err()
             && block.rows.len() > 1
             && block.starts_with_column_numbers()
-            && block.columns() > 1
+            && block.columns.len() > 1
         {
             block.rows.remove(0);
             block.headings += 1;
@@ -63,22 +63,20 @@ pub fn read(
         }
         let (count, shape) = frames?;
         let (encoding, bytes) = values(&block, delimiter, port, purpose)?;
-        Ok((Table { shape, count, encoding, bytes }, block.headings))
+        Ok((Table { shape, count, encoding, bytes }, block.left_out()))
     };
     let delimiter = rows::delimiter(&text);
     // One column with decimal commas has no semicolon to show it, but a table's shape does.
     let may_be_one_column = delimiter == b',' && !port.is_image && port.element == Element::F32;
-    let (table, headings) = read(delimiter)
+    let (table, left_out) = read(delimiter)
         .or_else(|cause| if may_be_one_column { read(b';').or(Err(cause)) } else { Err(cause) })?;
-    if headings > 0 && port.is_image {
-        notes.push(format!("{headings} line{} of headings left out", if headings == 1 { "" } else { "s" }));
-    }
+    notes.extend(left_out.filter(|_| port.is_image && purpose == Purpose::Input));
     Ok(table)
 }
 
 /// How many frames the block holds, and the shape of each.
 fn frames(block: &Block, port: &Port, purpose: Purpose, size: Option<Size>) -> Fallible<(usize, Vec<usize>)> {
-    let (rows, columns) = (block.rows.len(), block.columns());
+    let (rows, columns) = (block.rows.len(), block.columns.len());
     if port.is_image {
         let height = size.map(Size::height).filter(|&height| rows.is_multiple_of(height)).unwrap_or(rows);
         return Ok((rows / height, vec![height, columns]));
@@ -95,7 +93,6 @@ fn frames(block: &Block, port: &Port, purpose: Purpose, size: Option<Size>) -> F
     {
         return Ok((count, port.shape.clone()));
     }
-    let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let wanted = match port.shape[..] {
         [] | [_] => format!("one row or one column of {elements}"),
         [.., last] => format!("{} of {last}", counted(elements / last, "row")),

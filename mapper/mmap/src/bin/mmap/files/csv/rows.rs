@@ -1,6 +1,7 @@
 //! Finds the block of numbers in a text, among what spreadsheets and people put around it.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::numbers::is_number;
 
@@ -57,8 +58,8 @@ pub struct Row {
 /// Rows of equal length, which should hold only numbers.
 pub struct Block {
     pub rows: Vec<Row>,
-    /// The columns before the numbers, which are empty or label the rows.
-    skipped: usize,
+    /// Those of the numbers. The others are empty, or label the rows.
+    pub columns: Range<usize>,
     /// The lines before the numbers that are neither empty nor comments.
     pub headings: usize,
 }
@@ -71,10 +72,13 @@ impl Block {
         let headings: Vec<_> = rows.drain(..first).collect();
         let is_label =
             |column: usize| rows.iter().all(|row| row.cells.get(column).is_some_and(|cell| !is_number(cell)));
-        let mut skipped = (0..).take_while(|&column| is_label(column)).count();
+        let length = rows[0].cells.len();
+        let labels =
+            [(0..length).take_while(is_label).count(), (0..length).rev().take_while(is_label).count()];
+        let mut columns = labels[0]..length - labels[1];
         // One row cannot tell a label from a mistyped number.
         if rows.len() == 1 && headings.is_empty() {
-            skipped = rows[0].cells.iter().take_while(|cell| cell.is_empty()).count();
+            columns = rows[0].cells.iter().take_while(|cell| cell.is_empty()).count()..length;
         }
         // pandas and R number the rows, under an empty heading.
         let has_index = headings
@@ -82,35 +86,52 @@ impl Block {
             .is_some_and(|row| row.cells.len() == rows[0].cells.len() && row.cells[0].is_empty());
         let counts_from =
             |start: usize| rows.iter().zip(start..).all(|(row, index)| row.cells[0].parse() == Ok(index));
-        if has_index && (counts_from(0) || counts_from(1)) {
-            skipped = 1;
+        if has_index && columns.len() > 1 && (counts_from(0) || counts_from(1)) {
+            columns.start = 1;
         }
         if let Some(odd) = rows.iter().find(|row| row.cells.len() != rows[0].cells.len()) {
             let [found, wanted] = [odd, &rows[0]].map(|row| row.cells.len());
-            let (plural, first) = (if found == 1 { "" } else { "s" }, rows[0].line);
-            let cause = format!(
-                "it has {found} cell{plural}, but line {first} has {wanted}; give every row the same length"
-            );
+            let (found, first) = (counted(found, "cell"), rows[0].line);
+            let cause =
+                format!("it has {found}, but line {first} has {wanted}; give every row the same length");
             return Err(Misplaced { line: odd.line, column: None, cause }.into());
         }
-        Ok(Block { rows, skipped, headings: headings.len() })
+        Ok(Block { rows, columns, headings: headings.len() })
     }
 
-    pub fn columns(&self) -> usize {
-        self.rows[0].cells.len() - self.skipped
+    /// What lies around and between the numbers, if anything does. An image has no shape that would show a mistake here.
+    pub fn left_out(&self) -> Option<String> {
+        let lines = self.rows[self.rows.len() - 1].line + 1 - self.rows[0].line;
+        let counts = [
+            (self.headings, "line", "of headings"),
+            (self.rows[0].cells.len() - self.columns.len(), "column", "beside the numbers"),
+            (lines - self.rows.len(), "line", "between the rows"),
+        ];
+        let parts = counts.iter().filter(|(count, ..)| *count > 0);
+        let parts: Vec<_> =
+            parts.map(|&(count, noun, place)| format!("{} {place}", counted(count, noun))).collect();
+        (!parts.is_empty()).then(|| format!("left out: {}", parts.join(", ")))
     }
 
     /// Whether the first row is 0, 1, 2 and so on, as pandas heads columns that have no names.
     pub fn starts_with_column_numbers(&self) -> bool {
-        counts_up(self.rows[0].cells.iter().skip(self.skipped))
+        counts_up(self.rows[0].cells.iter().take(self.columns.end).skip(self.columns.start))
     }
 
     /// Each with its line and its column.
     pub fn cells(&self) -> impl Iterator<Item = (&str, usize, usize)> + Clone {
         self.rows.iter().flat_map(|row| {
-            row.cells.iter().zip(1..).skip(self.skipped).map(|(cell, column)| (cell, row.line, column))
+            row.cells
+                .iter()
+                .zip(1..=self.columns.end)
+                .skip(self.columns.start)
+                .map(|(cell, column)| (cell, row.line, column))
         })
     }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn counts_up<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
