@@ -25,7 +25,7 @@ fn listings_of_format_1_give_the_same_bits_in_the_same_cycles() {
 #[test]
 fn listings_of_format_2_keep_their_sizes_and_states() {
     let scratch = with_format(2);
-    for (listing, cycles) in [("mesh.s", 0), ("dsp.s", 0)] {
+    for (listing, cycles) in [("mesh.s", 113), ("dsp.s", 2970)] {
         let both =
             scratch.succeeds(&format!("compare program.m {listing} -i in.png --frames 3 --json")).json();
         assert_eq!(

@@ -70,8 +70,9 @@ impl Block {
         let is_data = |row: &Row| row.cells.iter().any(is_number) && !is_index_heading(row);
         let first = rows.iter().position(is_data).ok_or("it has no numbers")?;
         let headings: Vec<_> = rows.drain(..first).collect();
-        let is_label =
-            |column: usize| rows.iter().all(|row| row.cells.get(column).is_some_and(|cell| !is_number(cell)));
+        let is_label = |&column: &usize| {
+            rows.iter().all(|row| row.cells.get(column).is_some_and(|cell| !is_number(cell)))
+        };
         let length = rows[0].cells.len();
         let labels =
             [(0..length).take_while(is_label).count(), (0..length).rev().take_while(is_label).count()];
