@@ -43,6 +43,11 @@ pub trait Target {
         false
     }
 
+    /// Whether a wide template is faster as two stages: filters down its columns, and filters along a row of those.
+    fn splits_templates(&self) -> bool {
+        false
+    }
+
     /// How it would run a loop in which no pixel depends on another on registers, if it can and that pays.
     fn pixel_loop(&self, _: &Facts, _: &Loop) -> Option<Placement> {
         None

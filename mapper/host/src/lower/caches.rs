@@ -18,6 +18,9 @@ use crate::processor::CACHE_LINE;
 use crate::routines::{Picks, RowShuffle, Transposition};
 use crate::rows::{Channel, RowKernel, RowOperand, RowSet};
 
+/// What a shuffle or a transposition stores at a time.
+const VECTOR_BYTES: usize = 32;
+
 pub struct RowCache {
     pub source: Buffer,
     /// One of the operands that it serves, with the reach of all.
@@ -95,18 +98,20 @@ impl RowCache {
         let RowOperand { reach: Reach { x, y }, border, sampling, .. } = operand;
         let layout = Channel::of(&program.buffers[source]);
         let source_width = program.extent(program.buffers[source].domain).x as usize;
-        // Both axes start at a whole cache line, so that vectors are aligned.
-        let line = CACHE_LINE / layout.element_bytes();
-        let aligned = |low: i32| low.div_euclid(line as i32) * line as i32;
-        let columns = aligned(x.low)..width as i32 + x.high;
+        // The columns start at a whole vector, and the entries of a transposition at a whole cache line.
+        let (vector, line) = (VECTOR_BYTES / layout.element_bytes(), CACHE_LINE / layout.element_bytes());
+        let aligned = |low: i32, unit: usize| low.div_euclid(unit as i32) * unit as i32;
+        let columns = aligned(x.low, vector)..width as i32 + x.high;
         let sources = columns.clone().filter_map(|column| sampling.along.source(border, column));
         let first = columns.clone().find(|&column| sampling.along.source(border, column).is_some());
         let inside = first.map_or(0..0, |first| first..first + sources.clone().count() as i32);
         let (entry_rows, mover) = if sampling.swaps_axes {
             // No row that takes the constant is looked up.
             let rule = if border.constant().is_some() { Border::Nearest } else { border };
-            let (top, rows) =
-                (aligned(y.low), sources.map(|row| row * source_width * layout.pixel_bytes()).collect());
+            let (top, rows) = (
+                aligned(y.low, line),
+                sources.map(|row| row * source_width * layout.pixel_bytes()).collect(),
+            );
             let lines = (top..height as i32 + y.high).filter_map(|row| sampling.down.source(rule, row));
             (
                 line,

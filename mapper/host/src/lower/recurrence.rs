@@ -34,7 +34,7 @@ pub struct Recurrence {
     pub sources: Vec<Channel>,
     /// For the first pixel of a line, and for each later one. Their targets are the carried values.
     pub kernels: [RowPass; 2],
-    /// A carried value has no buffer if only the next step reads it.
+    /// A carried value has no buffer if only the next step reads it. The channels of an output come first, in order.
     pub targets: Vec<Option<Buffer>>,
     /// Given if the lines are rows.
     pub blocks: Option<Blocks>,
@@ -54,18 +54,22 @@ pub fn compile(
     looped: &Arc<PixelLoop>,
     compiler: &mut RowCompiler,
 ) -> Result<Recurrence, Error> {
-    let (program, nest, carried) = (stages.program, stages.nest, &looped.body.carried);
+    let (program, nest, mut carried) = (stages.program, stages.nest, looped.body.carried.clone());
     let LoopKind::Recurrence { axis, backward } = looped.body.kind else {
         unreachable!("it is a recurrence")
     };
     let (size, values) = (sides(program, nest.domain), choose_sources(stages, looped, axis));
     let (feed, sources) = feed(stages, &values, compiler)?;
     let stored = |result| nest.stores().find(|&(_, value)| value == result).map(|(buffer, _)| buffer);
+    let layout = |result| {
+        stored(result)
+            .map_or(Channel::planar(program.storage(result)), |it| Channel::of(&program.buffers[it]))
+    };
+    carried.sort_by_key(|it| (layout(it.result).channels == 1, layout(it.result).channel));
     let targets: Vec<_> = carried.iter().map(|it| stored(it.result)).collect();
-    let results = carried.iter().zip(&targets).map(|(it, target)| {
-        Channel::planar(target.map_or(program.storage(it.result), |buffer| program.buffers[buffer].storage))
-    });
-    let results: Vec<_> = results.collect();
+    // A block holds one channel.
+    let in_kernel = |layout: Channel| if axis == Axis::X { Channel::planar(layout.storage) } else { layout };
+    let results: Vec<_> = carried.iter().map(|it| in_kernel(layout(it.result))).collect();
     let blocks = (axis == Axis::X)
         .then(|| Blocks::new(size[0], backward, &sources, &results, compiler.register_bytes()));
 
@@ -80,15 +84,16 @@ pub fn compile(
     let step = Nest { domain, stages: inner, sinks: Vec::new(), is_bitwise: false, origin };
     let find = |value: Value, _| {
         let before = carried.iter().position(|it| it.current == value);
-        let here = values.iter().position(|&it| it == value).map(|at| match blocks {
-            Some(_) => Place::local(RowSet::Here(at), Channel::planar(sources[at].storage)),
-            None => Place::local(RowSet::Here(at), sources[at]),
-        });
+        let here = values.iter().position(|&it| it == value);
+        let here = here.map(|at| Place::local(RowSet::Here(at), in_kernel(sources[at])));
         before.map(|at| Place::local(RowSet::Before(at), results[at])).or(here)
     };
     let mut kernel = |is_first: bool| {
         let stores = carried.iter().zip(&results).enumerate().map(|(at, (it, &layout))| {
-            (if is_first { it.init } else { it.result }, Place::local(RowSet::Target(at), layout))
+            (
+                if is_first { it.init } else { it.result },
+                Place::local(RowSet::Target(at - layout.channel), layout),
+            )
         });
         let task = KernelSpec {
             stages: &Stages::of(program, &step),

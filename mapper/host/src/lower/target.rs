@@ -47,6 +47,14 @@ impl Target for Host {
         Some(Placement::Stored)
     }
 
+    fn splits_templates(&self) -> bool {
+        true
+    }
+
+    fn interleaves_results(&self) -> bool {
+        true
+    }
+
     fn runs_recurrence(&self, _: &Facts, _: &ir::Loop) -> bool {
         true
     }

@@ -74,7 +74,9 @@ impl RowShuffle {
     pub fn new(picks: Picks) -> Self {
         let (bytes, mut runs) = (picks.element_bytes(), Vec::<ShuffleRun>::new());
         let (in_chunk, mut latest) = (CHUNK / bytes, FxHashMap::<Vec<[Window; 2]>, usize>::default());
-        for first in overlapping(picks.offsets.len(), 2 * in_chunk) {
+        // The last vector may overlap the one before.
+        let last = picks.offsets.len().checked_sub(2 * in_chunk);
+        for first in (0..picks.offsets.len()).step_by(2 * in_chunk).filter_map(|it| Some(it.min(last?))) {
             let halves = [first, first + in_chunk].map(|at| picks.windows(&picks.offsets[at..][..in_chunk]));
             let (from, to) = (halves[0][0].start.min(halves[1][0].start), first * bytes);
             let window = |half: &Vec<Window>, turn: usize| match half.get(turn) {
@@ -124,9 +126,4 @@ impl ShuffleRun {
         self.count += usize::from(fits);
         fits
     }
-}
-
-/// The starts of pieces of one `length` that cover `total`. The last may overlap, and there are none if none fits.
-pub(super) fn overlapping(total: usize, length: usize) -> impl Iterator<Item = usize> {
-    (0..total).step_by(length).filter_map(move |start| Some(start.min(total.checked_sub(length)?)))
 }

@@ -16,8 +16,10 @@ pub struct CachedRows<'a> {
     /// Column 0 of its own rows.
     rows: Raster,
     vectors: Vectors,
-    /// What each entry holds and where it lies, the least recently used first.
-    entries: Vec<(Option<usize>, usize)>,
+    /// What each entry holds, and the look-up that last found it.
+    keys: Vec<usize>,
+    used: Vec<usize>,
+    look_ups: usize,
 }
 
 impl<'a> CachedRows<'a> {
@@ -31,8 +33,8 @@ impl<'a> CachedRows<'a> {
         rows: Raster,
         vectors: Vectors,
     ) -> Self {
-        let entries = (0..cache.entries).map(|entry| (None, entry * cache.entry_rows)).collect();
-        Self { cache, source, source_storage, rows, vectors, entries }
+        let (keys, used) = (vec![usize::MAX; cache.entries], vec![0; cache.entries]);
+        Self { cache, source, source_storage, rows, vectors, keys, used, look_ups: 0 }
     }
 
     /// Column 0 of an operand's row, unless all of it takes the border's constant. It stays valid while the other
@@ -47,13 +49,15 @@ impl<'a> CachedRows<'a> {
                 (line / self.cache.entry_rows, line % self.cache.entry_rows)
             }
         };
-        let known = self.entries.iter().rposition(|&(held, _)| held == Some(key));
-        let (_, first) = self.entries.remove(known.unwrap_or(0));
-        self.entries.push((Some(key), first));
-        if known.is_none() {
-            self.fill(key, first);
-        }
-        Some(self.rows.row(first + within))
+        let entry = self.keys.iter().position(|&held| held == key).unwrap_or_else(|| {
+            let oldest = (0..self.used.len()).min_by_key(|&entry| self.used[entry]).expect("it has an entry");
+            self.keys[oldest] = key;
+            self.fill(key, oldest * self.cache.entry_rows);
+            oldest
+        });
+        self.look_ups += 1;
+        self.used[entry] = self.look_ups;
+        Some(self.rows.row(entry * self.cache.entry_rows + within))
     }
 
     fn fill(&self, key: usize, first: usize) {

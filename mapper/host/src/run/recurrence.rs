@@ -26,7 +26,7 @@ struct BoundRecurrence<'r> {
     recurrence: &'r Recurrence,
     kernels: [Bound<'r>; 2],
     sources: Sources<'r>,
-    results: Vec<Option<Raster>>,
+    results: Vec<Option<(Raster, Channel)>>,
 }
 
 enum Sources<'r> {
@@ -42,9 +42,9 @@ struct Stepper<'r> {
     pointers: Vec<*mut u8>,
 }
 
-/// Some rows in the memory of one thread.
-struct Block<'r> {
-    rows: Raster,
+/// Some rows of each of a few images, in the memory of one thread.
+struct Room<'r> {
+    rows: Vec<Raster>,
     _memory: Lease<'r>,
 }
 
@@ -53,7 +53,7 @@ impl Run<'_> {
         let (mut results, mut written) = (Vec::new(), Vec::new());
         for &target in &recurrence.targets {
             let (raster, memory) = target.map(|target| self.allocate(target)).transpose()?.unzip();
-            results.push(raster);
+            results.push(raster.zip(target.map(|it| Channel::of(&self.program.plan.buffers[it]))));
             written.extend(target.zip(memory));
         }
         let sources = match &recurrence.feed {
@@ -89,9 +89,9 @@ impl<'r> BoundRecurrence<'r> {
         let rows = (STRIP_BYTES / (columns.len() * pixel_bytes)).max(least_rows).min(height);
         let memory = self.room_for_sources(rows)?;
         // A result that is not stored needs only its last two rows.
-        let latest = Block::all(pool, pass.targets.iter().map(|layout| width * layout.pixel_bytes()), 2)?;
+        let latest = Room::new(pool, pass.targets.iter().map(|layout| width * layout.pixel_bytes()), 2)?;
         let result =
-            |at: usize, y: usize| self.results[at].map_or(latest[at].rows.row(y % 2), |it| it.row(y));
+            |at: usize, y: usize| self.results[at].map_or(latest.rows[at].row(y % 2), |(it, _)| it.row(y));
         let row = |step: usize| if direction.backward { height - 1 - step } else { step };
         for first in (0..height).step_by(rows) {
             let steps = first..height.min(first + rows);
@@ -113,7 +113,7 @@ impl<'r> BoundRecurrence<'r> {
         let (mut steppers, memory) = (self.steppers()?, self.room_for_sources(blocks.rows)?);
         // Each step has a line of a block, from line 1 on. Line 0 has the last results of the block before.
         let room = |layouts: &[Channel]| {
-            Block::all(pool, layouts.iter().map(|it| blocks.rows * it.element_bytes()), blocks.columns + 1)
+            Room::new(pool, layouts.iter().map(|it| blocks.rows * it.element_bytes()), blocks.columns + 1)
         };
         let (heres, results, mut offsets) =
             (room(&self.recurrence.sources)?, room(&pass.targets)?, Vec::new());
@@ -122,9 +122,7 @@ impl<'r> BoundRecurrence<'r> {
             let sources = self.sources(rows.clone(), 0..width, &memory)?;
             for first in (0..width).step_by(blocks.columns) {
                 let steps = first..width.min(first + blocks.columns);
-                for ((inward, source), Block { rows: block, .. }) in
-                    blocks.inward.iter().zip(&sources).zip(&heres)
-                {
+                for ((inward, source), block) in blocks.inward.iter().zip(&sources).zip(&heres.rows) {
                     // The lanes past the last row repeat it.
                     offsets.clear();
                     offsets.extend((0..blocks.rows).map(|lane| lane.min(rows.len() - 1) * source.pitch));
@@ -134,9 +132,9 @@ impl<'r> BoundRecurrence<'r> {
                 }
                 let later = if first == 0 { 2 } else { 1 };
                 for (stepper, lines) in steppers.iter_mut().zip([1..later, later..steps.len() + 1]) {
-                    let (line, result) = (lines.start, |at: usize, line| results[at].rows.row(line));
+                    let (line, result) = (lines.start, |at: usize, line| results.rows[at].row(line));
                     stepper.aim(
-                        |at| heres[at].rows.row(line),
+                        |at| heres.rows[at].row(line),
                         |at| result(at, line - 1),
                         |at| result(at, line),
                     );
@@ -144,10 +142,15 @@ impl<'r> BoundRecurrence<'r> {
                     unsafe { stepper.run_in_order(lines.len() * blocks.rows) }
                     self.check_time()?;
                 }
-                for (at, Block { rows: block, .. }) in results.iter().enumerate() {
-                    // SAFETY: the block has had these steps, of which there is at least one.
+                for (at, block) in results.rows.iter().enumerate() {
+                    // SAFETY: the blocks have had these steps, of which there is at least one.
                     unsafe {
-                        self.turn_back(at, (&blocks.outward[at], *block), [&steps, &rows], &mut offsets);
+                        self.turn_back(
+                            at,
+                            (&blocks.outward[at], &results.rows[at..]),
+                            [&steps, &rows],
+                            &mut offsets,
+                        );
                         block.row(0).copy_from_nonoverlapping(block.row(steps.len()), block.pitch);
                     }
                 }
@@ -156,33 +159,40 @@ impl<'r> BoundRecurrence<'r> {
         Ok(())
     }
 
-    /// Writes a block to its result, if that is stored.
+    /// Writes the first of some blocks to its result, if that is stored. The first channel of an output takes the
+    /// others with it, whose lines alternate with its own.
     ///
     /// # Safety
     ///
-    /// The block must have a line for each step, and no other thread may write these rows.
+    /// Each block must have a line for each step, and no other thread may write these rows.
     unsafe fn turn_back(
         &self,
         result: usize,
-        (outward, block): (&Transposition, Raster),
+        (outward, blocks): (&Transposition, &[Raster]),
         [steps, rows]: [&Range<usize>; 2],
         offsets: &mut Vec<usize>,
     ) {
-        let (Some(to), Bound { vectors, pass, .. }) = (self.results[result], &self.kernels[0]) else {
-            return;
-        };
-        let (backward, bytes) = (self.recurrence.direction.backward, pass.targets[result].element_bytes());
+        let Some((to, layout @ Channel { channel: 0, .. })) = self.results[result] else { return };
+        let (backward, from) = (self.recurrence.direction.backward, blocks[0].start);
         let left = if backward { self.recurrence.size[0] - steps.end } else { steps.start };
-        let line = |x: usize| if backward { steps.len() - x } else { x + 1 };
         offsets.clear();
-        offsets.extend((0..steps.len()).map(|x| line(x) * block.pitch));
+        for line in (0..steps.len()).map(|x| if backward { steps.len() - x } else { x + 1 }) {
+            offsets
+                .extend(blocks[..layout.channels].iter().map(|block| block.row(line).addr() - from.addr()));
+        }
         // A few rows at a time are written from end to end, since all at once would evict one another.
         for lane in (0..rows.len()).step_by(outward.group()) {
             let lanes = lane..rows.len().min(lane + outward.group());
-            let to =
-                Transposed { start: to.row(rows.start + lane).wrapping_add(left * bytes), pitch: to.pitch };
+            let start = to.row(rows.start + lane).wrapping_add(left * layout.pixel_bytes());
             // SAFETY: the caller's promise, and these pixels lie in the result.
-            unsafe { outward.copy(*vectors, (block.start, offsets), lanes, to) }
+            unsafe {
+                outward.copy(
+                    self.kernels[0].vectors,
+                    (from, offsets),
+                    lanes,
+                    Transposed { start, pitch: to.pitch },
+                )
+            }
         }
     }
 
@@ -191,12 +201,14 @@ impl<'r> BoundRecurrence<'r> {
     }
 
     /// Memory for so many rows of the sources, if they are computed.
-    fn room_for_sources(&self, rows: usize) -> Result<Vec<Block<'r>>, Error> {
-        let Sources::Computed(bound) = &self.sources else { return Ok(Vec::new()) };
+    fn room_for_sources(&self, rows: usize) -> Result<Room<'r>, Error> {
+        let computed =
+            if let Sources::Computed(bound) = &self.sources { &bound.pass.targets[..] } else { &[] };
         // An odd number of cache lines keeps the rows out of one another's cache sets.
-        let pitch =
-            |it: &Channel| (bound.size[0] * it.pixel_bytes()).next_multiple_of(CACHE_LINE) | CACHE_LINE;
-        Block::all(bound.pool, bound.pass.targets.iter().map(pitch), rows)
+        let pitch = |it: &Channel| {
+            (self.recurrence.size[0] * it.pixel_bytes()).next_multiple_of(CACHE_LINE) | CACHE_LINE
+        };
+        Room::new(self.kernels[0].pool, computed.iter().map(pitch), rows)
     }
 
     /// The sources, of which at least these rows and columns are there.
@@ -204,13 +216,12 @@ impl<'r> BoundRecurrence<'r> {
         &self,
         rows: Range<usize>,
         columns: Range<usize>,
-        memory: &[Block],
+        memory: &Room,
     ) -> Result<Vec<Raster>, Error> {
         match &self.sources {
             Sources::Stored(rasters) => Ok(rasters.clone()),
             Sources::Computed(bound) => {
-                let rasters: Vec<_> =
-                    memory.iter().map(|block| block.rows.numbered_from(rows.start)).collect();
+                let rasters: Vec<_> = memory.rows.iter().map(|it| it.numbered_from(rows.start)).collect();
                 bound.tile(rows, columns, &rasters).map(|()| rasters)
             }
         }
@@ -221,13 +232,14 @@ impl<'r> BoundRecurrence<'r> {
     }
 }
 
-impl<'r> Block<'r> {
-    fn all(pool: &'r Pool, pitches: impl Iterator<Item = usize>, rows: usize) -> Result<Vec<Self>, Error> {
-        let block = |pitch| {
-            let memory = pool.take(pitch * rows)?;
-            Ok(Self { rows: Raster { start: memory.start(), pitch }, _memory: memory })
+impl<'r> Room<'r> {
+    fn new(pool: &'r Pool, pitches: impl Iterator<Item = usize> + Clone, rows: usize) -> Result<Self, Error> {
+        let bytes = |pitch: usize| (pitch * rows).next_multiple_of(CACHE_LINE);
+        let memory = pool.take(pitches.clone().map(bytes).sum())?;
+        let next = |free: &mut *mut u8, pitch| {
+            Some(Raster { start: std::mem::replace(free, free.wrapping_add(bytes(pitch))), pitch })
         };
-        pitches.map(block).collect()
+        Ok(Self { rows: pitches.scan(memory.start(), next).collect(), _memory: memory })
     }
 }
 

@@ -177,6 +177,37 @@ fn neighbouring_bytes_are_weighed_in_pairs() {
 }
 
 #[test]
+fn wide_templates_are_filtered_by_columns() {
+    let prologue = "input img: image<u8>; output out: image<f32>; output bits: image<i32>;
+        let real = select(img < 200, [-0.0, 0.0, 0.0 / 0.0, -1.0 / 0.0, 0.0 / 0.0][img / 40], img - 230.0);
+        const RING = [[abs(x * x + y * y - 70) < 50 for x in -9..=12] for y in -11..=8];";
+    let filters = [
+        "erode(img, disk(7), BORDER)",
+        "dilate(img > 253, RING, BORDER > 0)",
+        "correlate(img, [[(x - 3) * (y + 2) for x in 0..13] for y in -5..6], BORDER)",
+        "correlate(img - 100, disk(9), BORDER)",
+        "dilate(real, box(3, 3), BORDER)",
+        "erode(max(real, 0.0) + img / 7, RING, BORDER)",
+    ];
+    for (filter, turn) in filters.into_iter().zip(0..) {
+        for (border, size) in [(["nearest", "mirror", "reflect", "wrap"][turn % 4], [75, 30]), ("7", [40, 9])]
+        {
+            let filter = filter
+                .replace("BORDER > 0", if border == "7" { "true" } else { border })
+                .replace("BORDER", border);
+            // The sign of a zero counts, and the bits of a NaN do not.
+            let results = format!("let v = f32({filter}); out = select(v == v, v, 0.5); bits = 1.0 / v < 0;");
+            let case = Case::new(&format!("{prologue} {results}"), size);
+            for isa in available() {
+                let program = case.compile(isa);
+                case.check(&program, Edge::End, &format!("{filter} on {isa}"));
+                assert!(program.notes.iter().any(|note| note.text.contains("a rolling buffer")), "{filter}");
+            }
+        }
+    }
+}
+
+#[test]
 fn tables_of_bytes_of_any_length_are_looked_up() {
     for length in [2, 16, 17, 100, 256, 257] {
         let source = format!(

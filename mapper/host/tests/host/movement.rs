@@ -102,6 +102,7 @@ fn recurrences_run_in_each_direction() {
         ("f32", "scan(f32(img), WAY, ease, 0.25)"),
         ("f32", "scan(correlate(f32(img) * X, box(3, 3), wrap)@(2, 1), WAY, ease, 0.5)"),
         ("[u8; 3]", "scan(rgb, WAY, turn)"),
+        ("[i32; 2]", "scan(rgb, WAY, turn).br"),
         ("i64", "scan(img, WAY, wide)"),
         ("bool", "scan(img > 200, WAY, flip)"),
         ("i16", "scan([img, rgb.b], WAY, pair).x"),

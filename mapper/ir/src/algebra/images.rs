@@ -142,7 +142,7 @@ impl Builder {
     }
 
     /// The source is an image with the shape of the result. With no taps, a linear template is zero.
-    pub(crate) fn template(
+    pub fn template(
         &mut self,
         filter: Filter,
         source: Value,

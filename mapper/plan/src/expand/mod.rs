@@ -5,12 +5,14 @@
 //! |---|---|
 //! | Scans, recurrences, scatters, histograms, regions and single pixels, where the target has no routine | `routines` |
 //! | Shifts that can go far, border rules of gathers, and gathers that can be made one axis at a time | `gathers` |
+//! | Wide templates, as filters down the columns and then along the rows | `templates` |
 //! | Reductions that follow from a histogram, or from what a routine finds on the way | `summaries` |
 //! | A loop that gives both images and scalars, as one loop for each (loop fission) | This one |
 
 mod gathers;
 mod routines;
 mod summaries;
+mod templates;
 
 use ir::build::{Rebuild, Rewrite};
 use ir::{Definitions, InstKind, Loop, Module, Op, Pass, Passes, Value};
@@ -29,7 +31,10 @@ pub(crate) fn expand(facts: &Facts, target: &dyn Target, passes: &Passes) -> Opt
     let is_needed = !expander.answers.is_empty()
         || facts.module.body.any(&|inst| match inst {
             InstKind::Eval { dest, op } => {
-                expander.lacks(*dest, op) || expander.needs_folding(op) || expander.separable(op).is_some()
+                expander.lacks(*dest, op)
+                    || expander.needs_folding(op)
+                    || expander.separable(op).is_some()
+                    || expander.rewrites_template(op)
             }
             InstKind::Loop(looped) => expander.needs_fission(looped) || expander.lacks_recurrence(looped),
             _ => false,
@@ -88,6 +93,10 @@ impl Rewrite for Expander<'_> {
             Op::Shift { .. } => self.shift(builder, op, copy, is_lacking),
             Op::At { source, x, y, border } => {
                 self.at(builder, op, source, PerAxis::new(x, y), border, is_lacking)
+            }
+            Op::Template { filter, source, taps, border } if self.rewrites_template(op) => {
+                let result = templates::rewrite(builder, filter, source, &taps, border);
+                builder.image(result, self.facts.size(dest))
             }
             _ if !is_lacking => return None,
             Op::Scan { combine, source, axis, backward } => {

@@ -156,7 +156,7 @@ impl Vectors {
     ///
     /// # Safety
     ///
-    /// Each window must be readable in each row, and `lines` rows of the result writable.
+    /// There must be `2 * side` rows. Each window must be readable in each, and `lines` rows of the result writable.
     pub(super) unsafe fn transpose(
         self,
         side: usize,

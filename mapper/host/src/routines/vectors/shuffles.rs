@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use crate::processor::CACHE_LINE;
-use crate::routines::shuffle::{CHUNK, ShuffleRun, Window, overlapping};
+use crate::routines::shuffle::{CHUNK, ShuffleRun, Window};
 use crate::routines::transpose::Transposed;
 
 /// # Safety
@@ -51,7 +51,7 @@ unsafe fn shuffle_run(run: &ShuffleRun, turns: &impl AsRef<[[Window; 2]]>, from:
 ///
 /// # Safety
 ///
-/// Each window must be readable in each row, and `lines` rows of the result writable.
+/// There must be rows for both blocks. Each window must be readable in each, and `lines` rows of the result writable.
 #[target_feature(enable = "avx2")]
 pub unsafe fn transpose(
     side: usize,
@@ -80,22 +80,27 @@ unsafe fn transpose_blocks<const SIDE: usize>(
     to: Transposed,
 ) {
     let after = groups.last().and_then(|windows| windows.last()).map_or(0, |last| last.start + CACHE_LINE);
-    for first in overlapping(rows.len(), 2 * SIDE) {
+    for pair in 0..rows.len().div_ceil(2 * SIDE) {
+        let first = (pair * 2 * SIDE).min(rows.len() - 2 * SIDE);
         let rows = &rows[first..][..2 * SIDE];
         // Hardware does not follow this many rows, and the columns after these are likely to come next.
-        rows.iter().for_each(|row| _mm_prefetch::<_MM_HINT_T1>(from.wrapping_add(row + after).cast()));
-        for (windows, top) in groups.iter().zip((0..).step_by(SIDE)) {
-            let mut block = [_mm256_setzero_si256(); SIDE];
+        for row in if groups.len() > 1 { rows } else { &[] } {
+            _mm_prefetch::<_MM_HINT_T1>(from.wrapping_add(row + after).cast());
+        }
+        for (group, windows) in groups.iter().enumerate() {
+            let (top, mut block) = (group * SIDE, [_mm256_setzero_si256(); SIDE]);
             for window in windows {
                 let (start, order) = (from.wrapping_add(window.start), cast([window.order; 2]));
                 for (at, vector) in block.iter_mut().enumerate() {
-                    let [low, high] = [rows[at], rows[at + SIDE]].map(|row| start.wrapping_add(row).cast());
+                    let (low, high) = (start.wrapping_add(rows[at]), start.wrapping_add(rows[at + SIDE]));
                     // SAFETY: the promise of `transpose`'s caller.
-                    let chunks = unsafe { _mm256_loadu2_m128i(high, low) };
+                    let chunks = unsafe { _mm256_loadu2_m128i(high.cast(), low.cast()) };
                     *vector = _mm256_or_si256(*vector, _mm256_shuffle_epi8(chunks, order));
                 }
             }
-            (0..SIDE.ilog2()).for_each(|_| block = interleave(block));
+            for _ in 0..SIDE.ilog2() {
+                block = interleave(block);
+            }
             let corner = to.start.wrapping_add(top * to.pitch + first * (CHUNK / SIDE));
             for (line, &vector) in block.iter().enumerate() {
                 if top + line < lines {
