@@ -59,6 +59,10 @@ fn states_of_every_kind_agree_with_the_interpreter() {
          a = at(old, X, Y) ^ img; out = a;",
         "state a: image<u8> = img; a = flip_x(a); out = a + img;",
         "state a: image<i32> = 0; for i in 0..(maximum(img) & 3) + 1 { a = a@(1, 0) + img; } where img > 9 { out = a; }",
+        "output m: image<bool>; state b: image<f32> = img; m = abs(img - b) > 20; b += (img - b) / 16; out = sum(m) + b;",
+        "state b: image<i16> = img; let d = img - b@(1, 0); b += d / 2; out = maximum(img) + d;",
+        "output m: image<u8>; state b: image<u8> = 9; let old = b; m = b; b = img / 2 + b / 2; out = sum(m) + prefix_sum(old, east);",
+        "state a: image<u8> = img; state b: image<u8> = 1; let old = a; a = a ^ img; out = sum(a); b = b / 2 + old / 2 + out % 3;",
         "state first: image<u8> = img; state unused: f32 = 1.5; out = img - first;",
     ];
     let scratch = Scratch::new();
@@ -113,6 +117,24 @@ fn the_first_value_is_computed_in_the_first_frame_only() {
         );
         assert!(cycles[0].as_u64() > cycles[1].as_u64() && cycles[1] == cycles[2], "{target}: {cycles}");
     }
+}
+
+#[test]
+fn a_state_costs_about_what_an_input_and_an_output_do() {
+    let scratch = Scratch::new();
+    scratch.save_corner(256, 64);
+    let cycles = |declaration: &str, flags: &str| {
+        let body = "m = abs(img - b) > 20; b += (img - b) / 16; n = sum(m);";
+        scratch.write(
+            "p.m",
+            format!("input img: image<u8>; output m: image<bool>; output n: i64; {declaration} {body}"),
+        );
+        scratch.succeeds(&format!("p.m --target ddmp -i corner.png {flags} --json")).json()["cycles"]
+            .as_u64()
+            .unwrap()
+    };
+    let ports = cycles("input old: image<f32>; output b: image<f32>; b = old;", "-i corner.png");
+    assert!(4 * cycles("state b: image<f32> = img;", "--frames 2") < 5 * ports);
 }
 
 #[test]

@@ -68,6 +68,9 @@ impl Planner<'_> {
 
     /// Defines a value as what a buffer holds now.
     pub(super) fn find_in(&mut self, dest: Value, buffer: Buffer) {
+        if matches!(self.program.buffers[buffer].home, Home::State(_)) {
+            self.states.holders.insert(buffer, dest);
+        }
         match self.program.buffers[buffer].domain {
             Domain::Scalar => self.push_scalar(ScalarStep::Get { dest, buffer }),
             _ => self.stored.insert(dest, buffer),

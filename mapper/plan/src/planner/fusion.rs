@@ -134,7 +134,7 @@ impl Planner<'_> {
         &mut self.batches[self.stream(value)]
     }
 
-    fn buffer_of(&self, value: Value) -> Option<Buffer> {
+    pub(super) fn buffer_of(&self, value: Value) -> Option<Buffer> {
         self.stored.get(&value).or(self.batches[self.stream(value)].kept.get(&value)).copied()
     }
 

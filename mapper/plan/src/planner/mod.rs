@@ -174,6 +174,11 @@ impl<'a> Planner<'a> {
 
     fn eval(&mut self, dest: Value, op: &Op) {
         let facts = self.facts;
+        if !self.defined.contains(dest)
+            && (matches!(op, Op::Reduce { .. }) || self.accesses.routine(dest, op).is_some())
+        {
+            self.set_finished_states();
+        }
         match *op {
             // A routine has given it already, or only such results need it.
             _ if self.defined.contains(dest) || self.is_only_counted(dest, op) => return,
