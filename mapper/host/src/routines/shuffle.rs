@@ -23,10 +23,17 @@ pub(super) struct Window {
     pub order: [u8; CHUNK],
 }
 
+/// A window for each half of a vector. The orders lie side by side, so that one load takes both.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Turn {
+    pub starts: [usize; 2],
+    pub orders: [[u8; CHUNK]; 2],
+}
+
 /// Vectors at even distances in the source and in the result.
 pub(super) struct ShuffleRun {
-    /// A window for each half of the vector. Their starts count from `from`.
-    pub turns: Vec<[Window; 2]>,
+    /// Their starts count from `from`.
+    pub turns: Vec<Turn>,
     pub from: usize,
     pub to: usize,
     pub from_step: isize,
@@ -73,7 +80,7 @@ impl Picks {
 impl RowShuffle {
     pub fn new(picks: Picks) -> Self {
         let (bytes, mut runs) = (picks.element_bytes(), Vec::<ShuffleRun>::new());
-        let (in_chunk, mut latest) = (CHUNK / bytes, FxHashMap::<Vec<[Window; 2]>, usize>::default());
+        let (in_chunk, mut latest) = (CHUNK / bytes, FxHashMap::<Vec<Turn>, usize>::default());
         // The last vector may overlap the one before.
         let last = picks.offsets.len().checked_sub(2 * in_chunk);
         for first in (0..picks.offsets.len()).step_by(2 * in_chunk).filter_map(|it| Some(it.min(last?))) {
@@ -83,8 +90,11 @@ impl RowShuffle {
                 Some(&Window { start, order }) => Window { start: start - from, order },
                 None => Window { start: 0, order: [NOTHING; CHUNK] },
             };
-            let turns = 0..halves[0].len().max(halves[1].len());
-            let turns: Vec<_> = turns.map(|turn| halves.each_ref().map(|half| window(half, turn))).collect();
+            let turn = |turn| {
+                let [low, high] = halves.each_ref().map(|half| window(half, turn));
+                Turn { starts: [low.start, high.start], orders: [low.order, high.order] }
+            };
+            let turns: Vec<_> = (0..halves[0].len().max(halves[1].len())).map(turn).collect();
             if !latest.get(&turns).is_some_and(|&run| runs[run].extend(from, to)) {
                 latest.insert(turns.clone(), runs.len());
                 runs.push(ShuffleRun { turns, from, to, from_step: 0, to_step: 0, count: 1 });

@@ -20,6 +20,8 @@ pub struct CachedRows<'a> {
     keys: Vec<usize>,
     used: Vec<usize>,
     look_ups: usize,
+    /// No entry has held this key or a greater one. Most rows that are new are known to be by that alone.
+    unseen: usize,
 }
 
 impl<'a> CachedRows<'a> {
@@ -34,7 +36,7 @@ impl<'a> CachedRows<'a> {
         vectors: Vectors,
     ) -> Self {
         let (keys, used) = (vec![usize::MAX; cache.entries], vec![0; cache.entries]);
-        Self { cache, source, source_storage, rows, vectors, keys, used, look_ups: 0 }
+        Self { cache, source, source_storage, rows, vectors, keys, used, look_ups: 0, unseen: 0 }
     }
 
     /// Column 0 of an operand's row, unless all of it takes the border's constant. It stays valid while the other
@@ -49,9 +51,10 @@ impl<'a> CachedRows<'a> {
                 (line / self.cache.entry_rows, line % self.cache.entry_rows)
             }
         };
-        let entry = self.keys.iter().position(|&held| held == key).unwrap_or_else(|| {
-            let oldest = (0..self.used.len()).min_by_key(|&entry| self.used[entry]).expect("it has an entry");
-            self.keys[oldest] = key;
+        let known = if key < self.unseen { self.keys.iter().position(|&held| held == key) } else { None };
+        let entry = known.unwrap_or_else(|| {
+            let oldest = self.used.iter().zip(0..).min_by_key(|&(&used, _)| used).expect("it has an entry").1;
+            (self.keys[oldest], self.unseen) = (key, self.unseen.max(key + 1));
             self.fill(key, oldest * self.cache.entry_rows);
             oldest
         });

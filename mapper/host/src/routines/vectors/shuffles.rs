@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use crate::processor::CACHE_LINE;
-use crate::routines::shuffle::{CHUNK, ShuffleRun, Window};
+use crate::routines::shuffle::{CHUNK, ShuffleRun, Turn, Window};
 use crate::routines::transpose::Transposed;
 
 /// # Safety
@@ -16,30 +16,39 @@ pub unsafe fn shuffle(runs: &[ShuffleRun], from: *const u8, to: *mut u8) -> bool
     for run in runs {
         // SAFETY: the caller's promise. A few turns are copied out, so that they stay in registers.
         unsafe {
-            match run.turns[..] {
-                [a] => shuffle_run(run, &[a], from, to),
-                [a, b] => shuffle_run(run, &[a, b], from, to),
-                [a, b, c] => shuffle_run(run, &[a, b, c], from, to),
-                [a, b, c, d] => shuffle_run(run, &[a, b, c, d], from, to),
-                _ => shuffle_run(run, &run.turns, from, to),
+            match &run.turns[..] {
+                [a] => shuffle_run(run, [loaded(a)], from, to),
+                [a, b] => shuffle_run(run, [loaded(a), loaded(b)], from, to),
+                [a, b, c] => shuffle_run(run, [loaded(a), loaded(b), loaded(c)], from, to),
+                [a, b, c, d] => shuffle_run(run, [loaded(a), loaded(b), loaded(c), loaded(d)], from, to),
+                turns => shuffle_run(run, turns.iter().map(loaded), from, to),
             }
         }
     }
     true
 }
 
+#[inline(always)]
+fn loaded(turn: &Turn) -> ([usize; 2], __m256i) {
+    (turn.starts, cast(turn.orders))
+}
+
 #[target_feature(enable = "avx2")]
 #[inline]
-unsafe fn shuffle_run(run: &ShuffleRun, turns: &impl AsRef<[[Window; 2]]>, from: *const u8, to: *mut u8) {
+unsafe fn shuffle_run(
+    run: &ShuffleRun,
+    turns: impl IntoIterator<Item = ([usize; 2], __m256i)> + Clone,
+    from: *const u8,
+    to: *mut u8,
+) {
     let &ShuffleRun { from_step, to_step, count, .. } = run;
     let (mut from, mut to) = (from.wrapping_add(run.from), to.wrapping_add(run.to));
     for _ in 0..count {
         let mut vector = _mm256_setzero_si256();
-        for [low, high] in turns.as_ref() {
+        for ([low, high], order) in turns.clone() {
             // SAFETY: the promise of `shuffle`'s caller.
-            let chunks =
-                unsafe { _mm256_loadu2_m128i(from.add(high.start).cast(), from.add(low.start).cast()) };
-            vector = _mm256_or_si256(vector, _mm256_shuffle_epi8(chunks, cast([low.order, high.order])));
+            let chunks = unsafe { _mm256_loadu2_m128i(from.add(high).cast(), from.add(low).cast()) };
+            vector = _mm256_or_si256(vector, _mm256_shuffle_epi8(chunks, order));
         }
         // SAFETY: as above.
         unsafe { _mm256_storeu_si256(to.cast(), vector) };
