@@ -5,7 +5,7 @@ use kernel::graph::{
     BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Node, Resampling, confine,
 };
 use kernel::loops::tiling;
-use kernel::lower::{Call, Conversion, Mapping, Recurrence, Resampled, Tiled, TimeLoop};
+use kernel::lower::{Call, Conversion, Gather, Mapping, Recurrence, Resampled, Tiled, TimeLoop};
 use kernel::{CostModel, Style};
 use lir::{Function, Object, Place, Unit, Val};
 use plan::{
@@ -128,22 +128,20 @@ impl Mapping for Dsp {
         builder.fold(grid, combine, source)
     }
 
-    fn gather(
-        &self,
-        builder: &mut KernelBuilder,
-        grid: Grid,
-        source: Node,
-        from: Grid,
-        at: PerAxis<Node>,
-    ) -> Node {
-        self.sized(grid.image).gather_pixels(builder, source, from.image, at)
+    fn gather(&self, builder: &mut KernelBuilder, grid: Grid, gathers: &[Gather]) -> Vec<Node> {
+        let gather = |&Gather { source, from, at }: &Gather| {
+            self.sized(grid.image).gather_pixels(builder, source, from.image, at)
+        };
+        gathers.iter().map(gather).collect()
     }
 
-    fn resample(&self, builder: &mut KernelBuilder, resampled: Resampled) -> Node {
-        let Resampled { grid, source, from, map, border, reach, .. } = resampled;
-        let (view, reach) = (copies::external_view(builder, from, source), reach.union(Reach::default()));
-        let resampling = Resampling { size: from.image, map, border, reach };
-        builder.resampled(grid, view, resampling, builder.graph[source].range)
+    fn resample(&self, builder: &mut KernelBuilder, all: &[Resampled]) -> Vec<Node> {
+        let resample = |&Resampled { grid, source, from, map, border, reach, .. }: &Resampled| {
+            let (view, reach) = (copies::external_view(builder, from, source), reach.union(Reach::default()));
+            let resampling = Resampling { size: from.image, map, border, reach };
+            builder.resampled(grid, view, resampling, builder.graph[source].range)
+        };
+        all.iter().map(resample).collect()
     }
 
     fn recur(&self, builder: &mut KernelBuilder, recurrence: Recurrence) -> Vec<Node> {

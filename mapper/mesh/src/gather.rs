@@ -2,17 +2,22 @@
 //! PEs that may need it. Each PE buffers a batch of the passing blocks, and its pixels then load from the batch.
 
 use codegen::mir::{Role, Unit};
-use ir::{Axis, Range, Storage};
-use kernel::graph::{Action, Addressing, Grid, KernelBuilder, Node, confine};
-use lir::{Place, Val};
+use ir::{Axis, Kind, Range, Storage};
+use kernel::graph::{Action, Addressing, Grid, KernelBuilder, Node, View, WORD_BYTES, confine};
+use kernel::lower::Gather;
+use lir::{Place, Val, Var};
 use plan::{PerAxis, Point, Reach};
+use rustc_hash::FxHashMap;
 
 use crate::chain::Link;
 use crate::geometry::Geometry;
+use crate::repeat::Repetition;
 use crate::tour::BlockWords;
 
 /// A batch of blocks takes at most `1 / SHARE_OF_MEMORY` of a PE's memory.
 const SHARE_OF_MEMORY: i64 = 8;
+/// The words in flight take at most `1 / SHARE_OF_REGISTERS` of its registers.
+const SHARE_OF_REGISTERS: i32 = 4;
 
 impl Geometry {
     pub fn pixel(&self, builder: &mut KernelBuilder, source: Node, at: PerAxis<Val>) -> Val {
@@ -38,32 +43,61 @@ impl Geometry {
         builder.lir.assume(value, range)
     }
 
-    /// The tour has an outer and an inner leg, and none along an axis on which no pixel moves.
-    pub fn gather(&self, builder: &mut KernelBuilder, from: &Self, source: Node, at: PerAxis<Node>) -> Node {
-        let (grid, range) = (self.pixels(), builder.graph[source].range);
-        let storage = Storage::holding(builder.graph[source].kind, range);
-        let [line_start, result] =
-            [from.pixels(), grid].map(|grid| builder.allocate_in_memory(grid, storage, Default::default()));
-        builder.copy(from.pixels(), source, line_start);
-        let (layout, start) = (builder.layout(line_start), BlockWords::of(builder, line_start));
-        let bytes = start.bytes;
+    /// Gathers share a tour if they have a source or their coordinates in common, as the taps of an interpolation
+    /// and the channels of an image do.
+    pub fn gather(&self, builder: &mut KernelBuilder, gathers: &[Gather]) -> Vec<Node> {
+        let courses: Vec<_> =
+            gathers.iter().map(|gather| (gather.from, self.moves(builder, gather))).collect();
+        let (mut results, mut left) = (vec![None; gathers.len()], Vec::from_iter(0..gathers.len()));
+        while !left.is_empty() {
+            let mut party = vec![left.remove(0)];
+            let cells = self.block.area() + gathers[party[0]].from.extent.area();
+            let most = builder.costs.memory as i64 / SHARE_OF_MEMORY / (cells * i64::from(WORD_BYTES));
+            let is_related = |a: usize, b: usize| {
+                courses[a] == courses[b]
+                    && (gathers[a].source == gathers[b].source || gathers[a].at == gathers[b].at)
+            };
+            while (party.len() as i64) < most
+                && let Some(place) =
+                    left.iter().position(|&other| party.iter().any(|&it| is_related(it, other)))
+            {
+                party.push(left.remove(place));
+            }
+            let nodes = self.tour(builder, &party.iter().map(|&it| gathers[it]).collect::<Vec<_>>());
+            party.into_iter().zip(nodes).for_each(|(it, node)| results[it] = Some(node));
+        }
+        results.into_iter().flatten().collect()
+    }
 
-        let moves = PerAxis::from_fn(|axis| !self.stays(builder, from, at[axis], axis));
+    fn moves(&self, builder: &mut KernelBuilder, gather: &Gather) -> PerAxis<bool> {
+        PerAxis::from_fn(|axis| !self.stays(builder, &self.sized(gather.from.image), gather.at[axis], axis))
+    }
+
+    /// The tour has an outer and an inner leg, and none along an axis on which no pixel moves.
+    fn tour(&self, builder: &mut KernelBuilder, gathers: &[Gather]) -> Vec<Node> {
+        let (grid, from, moves) =
+            (self.pixels(), self.sized(gathers[0].from.image), self.moves(builder, &gathers[0]));
+        let (start, views) = copy_sources(builder, gathers);
         let (inner, outer) = if moves.x { (Axis::X, Axis::Y) } else { (Axis::Y, Axis::X) };
-        let longest_leg = i64::from(self.array[inner]);
+        let (longest_leg, bytes) = (i64::from(self.array[inner]), start.bytes);
         let batch = (builder.costs.memory as i64 / SHARE_OF_MEMORY / bytes).clamp(1, longest_leg);
         let object = builder.lir.object(Unit::Vector, ((batch + 1) * bytes) as u64, Role::Scratch);
         let kept = BlockWords { place: Place { object, index: None, offset: 0 }, bytes };
 
         // A pixel's key is its position in the tour: the block that it needs, and the byte within that block.
         let per_hop = PerAxis::oriented(inner, bytes, (longest_leg + batch) * bytes);
-        let wanted = PerAxis::from_fn(|axis| self.locate(builder, from, at[axis], axis));
-        let terms = Axis::BOTH.map(|axis| {
-            [(per_hop[axis], wanted[axis].0.into()), (layout.strides[axis].into(), wanted[axis].1.into())]
-        });
-        let key = builder.weighted_sum(terms.as_flattened()).node;
-        let key = builder.store(grid, key);
-        let legs = PerAxis::from_fn(|axis| self.extremes(builder, wanted[axis].0));
+        let (mut keys, mut distances) = (Vec::new(), PerAxis::<Vec<Node>>::default());
+        for (gather, &view) in gathers.iter().zip(&views) {
+            let wanted = PerAxis::from_fn(|axis| self.locate(builder, &from, gather.at[axis], axis));
+            let strides = builder.layout(view).strides;
+            let terms = Axis::BOTH.map(|axis| {
+                distances[axis].push(wanted[axis].0);
+                [(per_hop[axis], wanted[axis].0.into()), (strides[axis].into(), wanted[axis].1.into())]
+            });
+            let key = builder.weighted_sum(terms.as_flattened()).node;
+            keys.push(builder.store(grid, key));
+        }
+        let legs = distances.map(|distances| self.extremes(builder, distances));
         builder.flush();
         for axis in Axis::BOTH.into_iter().filter(|&axis| moves[axis]) {
             let distance = builder.lir.sub(legs[axis][0], self.no_distance(axis));
@@ -79,12 +113,20 @@ impl Geometry {
             [(line, outer), (first, inner)].map(|(hops, axis)| builder.lir.mul(hops, per_hop[axis]));
         let passed = builder.lir.add(line, first);
         let passed = builder.uniform(passed);
-        let offset = builder.sub(key, passed);
-        let near = builder.confine(offset, batch * bytes - i64::from(storage.bytes()));
-        let blocks = builder.view_of(Addressing { object, offset: 0, strides: Point::ZERO }, storage);
-        let value = builder.lookup(grid, blocks, near, range).into();
-        let guard = (moves[outer] || batch < longest_leg).then(|| builder.eq(near, offset));
-        builder.overwrite(grid, &[Action::Store { view: result, offset: Point::ZERO, value, guard }]);
+        let (mut actions, mut results) = (Vec::new(), Vec::new());
+        for ((gather, view), key) in gathers.iter().zip(views).zip(keys) {
+            let (storage, range) = (builder.views[view].storage, builder.graph[gather.source].range);
+            let offset = builder.sub(key, passed);
+            let near = builder.confine(offset, batch * bytes - i64::from(storage.bytes()));
+            let blocks =
+                builder.view_of(Addressing { object, strides: Point::ZERO, ..builder.layout(view) }, storage);
+            let value = builder.lookup(grid, blocks, near, range).into();
+            let guard = (moves[outer] || batch < longest_leg).then(|| builder.eq(near, offset));
+            let view = builder.allocate_in_memory(grid, storage, Reach::default());
+            actions.push(Action::Store { view, offset: Point::ZERO, value, guard });
+            results.push((view, range));
+        }
+        builder.overwrite(grid, &actions);
         if batch < longest_leg {
             kept.after(batch).copy(builder, kept, None);
         }
@@ -93,22 +135,68 @@ impl Geometry {
             start.copy(builder, start, Some(Link::ring(outer)));
         }
         builder.lir.end();
+        let count = if gathers.len() == 1 { "a gather".into() } else { format!("{} gathers", gathers.len()) };
         builder
-            .note(format!("a gather: blocks tour as far as the displacements reach, kept {batch} at a time"));
-        builder.load(grid, result, range)
+            .note(format!("{count}: blocks tour as far as the displacements reach, kept {batch} at a time"));
+        results.into_iter().map(|(view, range)| builder.load(grid, view, range)).collect()
     }
 }
 
-/// Fills the memory after a block with the blocks of the next `further + 1` PEs, but at most `batch`.
+/// One block that holds a copy of each source, and the view of each gather's source in it.
+fn copy_sources(builder: &mut KernelBuilder, gathers: &[Gather]) -> (BlockWords, Vec<View>) {
+    let (grid, mut sources) = (gathers[0].from, Vec::from_iter(gathers.iter().map(|gather| gather.source)));
+    sources.sort_unstable();
+    sources.dedup();
+    let storage = |source: Node| Storage::holding(builder.graph[source].kind, builder.graph[source].range);
+    let storages: Vec<Storage> = sources.iter().map(|&source| storage(source)).collect();
+    let bytes = |storage: &Storage| {
+        (grid.extent.area() as u64 * u64::from(storage.bytes())).next_multiple_of(WORD_BYTES as u64)
+    };
+    let total = storages.iter().map(bytes).sum();
+    let (object, mut views) = (builder.lir.object(Unit::Vector, total, Role::Scratch), FxHashMap::default());
+    sources.into_iter().zip(storages).fold(0, |offset, (source, storage)| {
+        let layout = Addressing::dense(object, grid.extent.x, storage.bytes() as i32);
+        let view = builder.view_of(Addressing { offset: offset as i32, ..layout }, storage);
+        builder.copy(grid, source, view);
+        views.insert(source, view);
+        offset + bytes(&storage)
+    });
+    let block = BlockWords { place: Place { object, index: None, offset: 0 }, bytes: total as i64 };
+    (block, gathers.iter().map(|gather| views[&gather.source]).collect())
+}
+
+/// Fills the memory after a block with the blocks of the next `further + 1` PEs, but at most `batch`. A few words at a
+/// time go all that way in registers.
 fn collect(builder: &mut KernelBuilder, kept: BlockWords, axis: Axis, further: Val, batch: i64) {
-    let lir = &mut builder.lir;
-    let (count, zero) = (lir.add(further, 1), lir.int(0));
-    let count = lir.min(count, batch);
-    lir.begin_repeat(count, false);
-    let index = Some(lir.induction(zero, kept.bytes as i32, Range::new(0, (batch - 1) * kept.bytes)));
-    let last = BlockWords { place: Place { index, ..kept.place }, ..kept };
-    last.copy(builder, last.after(1), Some(Link::ring(axis)));
-    builder.lir.end();
+    let count = builder.lir.add(further, 1);
+    let (count, words) = (builder.lir.min(count, batch), kept.words());
+    let groups = (words - 1) / (builder.costs.registers as i32 / SHARE_OF_REGISTERS).max(1) + 1;
+    let group = (words - 1) / groups + 1;
+    Repetition::new(groups, i32::MAX).step(group * WORD_BYTES).in_order().each(builder, |builder, first| {
+        // The last group may overlap the one before.
+        let lir = &mut builder.lir;
+        let first = lir.min(first, i64::from((words - group) * WORD_BYTES));
+        let place =
+            |index: Val, word: i32| Place { index: Some(index), offset: word * WORD_BYTES, ..kept.place };
+        let start = |word: i32| {
+            let (own, rider) = (
+                lir.load(place(first, word), Storage::U32),
+                lir.variable(Kind::Int, Unit::Vector, Range::of(Storage::U32)),
+            );
+            lir.set(rider, own);
+            rider
+        };
+        let (riders, next): (Vec<Var>, _) = ((0..group).map(start).collect(), lir.add(first, kept.bytes));
+        lir.begin_repeat(count, true);
+        let index = lir.induction(next, kept.bytes as i32, Range::new(0, (batch + 1) * kept.bytes));
+        for (word, rider) in (0..).zip(riders) {
+            let own = lir.get(rider);
+            let arrived = Link::ring(axis).hop(lir, own, 1);
+            lir.set(rider, arrived);
+            lir.store(place(index, word), Storage::U32, arrived, None);
+        }
+        lir.end();
+    });
 }
 
 /// Copies a table to every PE.

@@ -2,7 +2,7 @@
 
 use ir::{Affine, Axis, Combine, Loop, Size, Storage};
 use kernel::graph::{BorderRule, Grid, Kernel, KernelBuilder, KernelTarget, Line, Node, Padding};
-use kernel::lower::{Call, Conversion, Mapping, Recurrence, Resampled, Tiled, TimeLoop};
+use kernel::lower::{Call, Conversion, Gather, Mapping, Recurrence, Resampled, Tiled, TimeLoop};
 use kernel::{CostModel, Style};
 use lir::Val;
 use machine::MeshMachine;
@@ -67,6 +67,14 @@ impl Target for Mesh {
         true
     }
 
+    fn shares_gathers(&self) -> bool {
+        true
+    }
+
+    fn interleaves_results(&self) -> bool {
+        true
+    }
+
     fn runs_recurrence(&self, _: &Facts, _: &Loop) -> bool {
         true
     }
@@ -80,6 +88,7 @@ impl Target for Mesh {
         let fills_outputs = match routine {
             Routine::Histogram(_) | Routine::Scan(.., Some(_)) => true,
             Routine::Scan(..)
+            | Routine::Totals(..)
             | Routine::Scatter(_)
             | Routine::Grow { .. }
             | Routine::Label { .. }
@@ -153,18 +162,11 @@ impl Mapping for Mesh {
         self.geometry(grid).reduce(builder, grid, combine, source)
     }
 
-    fn gather(
-        &self,
-        builder: &mut KernelBuilder,
-        grid: Grid,
-        source: Node,
-        from: Grid,
-        at: PerAxis<Node>,
-    ) -> Node {
-        self.geometry(grid).gather(builder, &self.geometry(from), source, at)
+    fn gather(&self, builder: &mut KernelBuilder, grid: Grid, gathers: &[Gather]) -> Vec<Node> {
+        self.geometry(grid).gather(builder, gathers)
     }
 
-    fn resample_all(&self, builder: &mut KernelBuilder, reads: &[Resampled]) -> Vec<Node> {
+    fn resample(&self, builder: &mut KernelBuilder, reads: &[Resampled]) -> Vec<Node> {
         self.geometry(reads[0].grid).resample(builder, reads)
     }
 
@@ -219,6 +221,7 @@ impl Mapping for Mesh {
                 let (scans, home) = (call.scans(), call.home(builder));
                 mesh.scan_both_ways(builder, [scans[0], scans[1]], source, home)
             }
+            Routine::Totals(combine, axis) => mesh.totals(builder, combine, axis, source),
             Routine::Histogram(_) => {
                 call.histogram(builder, |builder, histogram| mesh.histogram(builder, histogram))
             }

@@ -2,7 +2,7 @@
 //! *carries*, starts the scans of its own lines or is added to them.
 
 use ir::{Axis, Combine, Elem, Kind, Range, Storage};
-use kernel::graph::{Addressing, Grid, KernelBuilder, Node, Sweep, View};
+use kernel::graph::{Action, Addressing, Grid, Kernel, KernelBuilder, Node, Region, Shifted, Sweep, View};
 use kernel::lower::Scan;
 use lir::{Builder, Val};
 use plan::Point;
@@ -15,6 +15,8 @@ use crate::repeat::Repetition;
 const WORKING_REGISTERS: i32 = 8;
 /// More lines at once would save few hops, and lengthen the code.
 const MOST_LINES: i32 = 16;
+/// The total of a line is spelt cell by cell up to this length. It bounds the code size.
+const LONGEST_LISTED: i32 = 64;
 
 /// A scan of values of one kind and range.
 #[derive(Clone, Copy)]
@@ -72,8 +74,45 @@ impl Geometry {
             return local;
         }
 
-        let (lines, stride) = (self.block[axis.other()], builder.layout(view).strides[axis.other()]);
         let end = Point::along(axis, if backward { 0 } else { self.block[axis] - 1 });
+        let carries = self.carries(builder, pass, view, end);
+        let scanned = builder.elem(pass.elem, &[carries, local]);
+        builder.crop(scanned, pass.whole)
+    }
+
+    /// A forward scan that is right only in the image's last column or row.
+    pub fn totals(&self, builder: &mut KernelBuilder, combine: Combine, axis: Axis, source: Node) -> Node {
+        let (scan, grid, length) = (Scan { combine, axis, backward: false }, self.pixels(), self.block[axis]);
+        if !(2..=LONGEST_LISTED).contains(&length) {
+            return self.scan(builder, scan, source);
+        }
+        let pass = self.pass(builder, scan, builder.graph[source].kind, builder.graph[source].range);
+        let source = if builder.has_template(source) { builder.store(grid, source) } else { source };
+        // The cells past the image's edge are left out, as they are in a backward scan.
+        let source = self.without_undefined(builder, Scan { backward: true, ..scan }, source);
+        let cells = (1..length).map(|at| Shifted { node: source, offset: Point::along(axis, at) });
+        let total = cells.fold(source.into(), |so_far, cell| builder.elem_at(pass.elem, &[so_far, cell]));
+        let [own, all] = [(); 2].map(|()| self.line_view(builder, pass, axis.other()));
+        let store_line = |builder: &mut KernelBuilder, view: View, value: Shifted| {
+            let domain = Region::of(self.block.with(axis, 1));
+            builder.flush();
+            builder.run(Kernel { grid, domain, actions: vec![Action::store(view, value)] });
+            builder.load(grid, view, pass.whole)
+        };
+        let local = store_line(builder, own, total);
+        if self.used(axis) == 1 {
+            return local;
+        }
+        let carries = self.carries(builder, pass, own, Point::ZERO);
+        let totals = builder.elem(pass.elem, &[carries, local]);
+        let totals = builder.crop(totals, pass.whole);
+        store_line(builder, all, totals.into())
+    }
+
+    /// The carry of each line, whose total in this block is its cell `end` of `view`.
+    fn carries(&self, builder: &mut KernelBuilder, pass: Scanner, view: View, end: Point) -> Node {
+        let axis = pass.scan.axis;
+        let (lines, stride) = (self.block[axis.other()], builder.layout(view).strides[axis.other()]);
         let carries = self.line_view(builder, pass, axis.other());
         let batches = (lines as u32).div_ceil(most_lines(builder, pass) as u32) as i32;
         let batch = (lines as u32).div_ceil(batches as u32) as i32;
@@ -91,9 +130,7 @@ impl Geometry {
         builder.note(format!(
             "a scan of each block, then its lines' totals cross the array, {batch} in a register"
         ));
-        let carries = builder.load(grid, carries, pass.whole);
-        let scanned = builder.elem(pass.elem, &[carries, local]);
-        builder.crop(scanned, pass.whole)
+        builder.load(self.pixels(), carries, pass.whole)
     }
 
     /// Scans a small block along both axes. It is read three times: for the totals of its lines each way, and for the

@@ -169,7 +169,7 @@ impl Geometry {
                 Some(_) => wanted[axis].0,
                 None => builder.select(is_term, wanted[axis].0, self.no_distance(axis)),
             };
-            self.extremes(builder, distance)
+            self.extremes(builder, vec![distance])
         });
         let columns: Vec<(View, Range)> = [key]
             .into_iter()

@@ -3,7 +3,7 @@
 //!
 //! A *distance* is in PEs, round the ring of a row or a column. It counts from half-way back, so it is never negative.
 
-use ir::{Axis, Combine, Range, Storage};
+use ir::{Axis, Combine, Kind, Range, Storage};
 use kernel::graph::{KernelBuilder, Node, View, WORD_BYTES};
 use lir::{Place, Val};
 
@@ -45,13 +45,20 @@ impl Geometry {
         self.block[axis] == other.block[axis] && coordinate == self.coordinate(builder, self.pixels(), axis)
     }
 
-    /// The least and the greatest value of an image, in the controller.
-    pub fn extremes(&self, builder: &mut KernelBuilder, image: Node) -> [Val; 2] {
-        if let Some(only) = builder.graph[image].range.single() {
+    /// The least and the greatest value of some images, in the controller.
+    pub fn extremes(&self, builder: &mut KernelBuilder, mut images: Vec<Node>) -> [Val; 2] {
+        images.sort_unstable();
+        images.dedup();
+        let range = images.iter().map(|&image| builder.graph[image].range).reduce(Range::union);
+        if let Some(only) = range.and_then(Range::single) {
             return [builder.lir.int(only); 2];
         }
-        let image = builder.store(self.pixels(), image);
-        [Combine::Min, Combine::Max].map(|combine| self.reduce(builder, self.pixels(), combine, image))
+        let combines = [Combine::Min, Combine::Max].map(|combine| {
+            let elem = combine.elem(Kind::Int);
+            let image = images[1..].iter().fold(images[0], |all, &image| builder.elem(elem, &[all, image]));
+            (combine, builder.store(self.pixels(), image))
+        });
+        combines.map(|(combine, image)| self.reduce(builder, self.pixels(), combine, image))
     }
 
     /// Opens a loop over the distances `first..=last`, and returns the current distance.
@@ -94,7 +101,7 @@ impl BlockWords {
         Self { place: Place { offset: (blocks * self.bytes) as i32, ..self.place }, ..self }
     }
 
-    fn words(self) -> i32 {
+    pub fn words(self) -> i32 {
         (self.bytes / i64::from(WORD_BYTES)) as i32
     }
 

@@ -28,6 +28,11 @@ pub trait Target {
         false
     }
 
+    /// Whether gathers that are stored gain from sharing a nest. None then reads the result of another.
+    fn shares_gathers(&self) -> bool {
+        false
+    }
+
     /// Whether it can run a recurrence whose body is pointwise. If not, that gets its generic form.
     fn runs_recurrence(&self, _: &Facts, _: &Loop) -> bool {
         false

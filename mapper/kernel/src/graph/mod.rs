@@ -32,8 +32,8 @@ pub use self::compose::{NodeArg, confine};
 pub use self::control::{Counted, OFFSETS, either, when};
 pub use self::grid::{Grid, Region};
 pub use self::nodes::{
-    BorderRule, DEEPEST_NODE, Node, NodeExpr, NodeGraph, NodeInfo, Padding, Pick, Resampling, Shifted, Sweep,
-    Window,
+    BorderRule, DEEPEST_NODE, Node, NodeExpr, NodeGraph, NodeInfo, Padding, Pick, Resampling, Shifted,
+    Strides, Sweep, Window,
 };
 pub use self::pixel_loop::{LookupTable, TypedLoop, mask_of};
 pub use self::scope::Derived;

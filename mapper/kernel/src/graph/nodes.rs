@@ -91,6 +91,20 @@ pub struct Resampling {
     pub reach: Reach,
 }
 
+/// Cell `c` of `grid` is the cell `first + stride * c` of another grid's block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Strides {
+    pub grid: Grid,
+    pub first: Point,
+    pub stride: Point,
+}
+
+impl Strides {
+    pub fn source(self, cell: Point) -> Point {
+        Point::from_fn(|axis| self.first[axis] + self.stride[axis] * cell[axis])
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum NodeExpr {
     /// The same in every cell of a block.
@@ -112,6 +126,9 @@ pub enum NodeExpr {
         offsets: PerAxis<Node>,
         reach: Reach,
     },
+    /// A padded image on another grid. Only an unrolled kernel can read it, so a target puts a load in its place
+    /// before it runs one in loops.
+    Strided(Node, Box<Strides>),
     /// The source, with each run of cells in a row permuted into this order.
     Permuted(Node, Vec<u8>),
     Elem(Elem, SmallVec<[Shifted; 3]>),
@@ -155,6 +172,11 @@ impl NodeExpr {
             Self::Permuted(source, _) => smallvec![here(source)],
             Self::Nearby { source, offsets, reach } => {
                 smallvec![(*source, *reach), here(&offsets.x), here(&offsets.y)]
+            }
+            // Not the true offsets, which differ from cell to cell, but they cover as many cells.
+            Self::Strided(source, strides) => {
+                let last = strides.grid.extent - Point::ONE;
+                smallvec![(*source, Reach::around([strides.first, strides.source(last) - last]))]
             }
             Self::Elem(_, reads) => reads.iter().map(read).collect(),
             Self::Sum(terms) => terms.iter().map(|(_, term)| read(term)).collect(),
@@ -273,6 +295,9 @@ impl NodeGraph {
             NodeExpr::Crop(source, _) => {
                 (info.padded, info.continues) = (false, PerAxis::default());
                 info.is_certain &= range.contains(self[source.node].range);
+            }
+            NodeExpr::Strided(_, ref strides) => {
+                (info.grid, info.continues) = (Some(strides.grid), PerAxis::default())
             }
             NodeExpr::Resampled(..) => (info.padded, info.varies) = (true, PerAxis::new(true, true)),
             NodeExpr::Pad(padding, _) => {

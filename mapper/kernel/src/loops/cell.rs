@@ -216,6 +216,13 @@ impl<'n, 'a> Cells<'n, 'a> {
                 lir.add(first, lane)
             }
             NodeExpr::Nearby { source, offsets, reach } => self.nearby(source, offsets, cell, reach.low()),
+            NodeExpr::Strided(source, strides) => {
+                let from = self.builder.graph[source].grid.expect("a pad's source is stored");
+                let own = std::mem::replace(&mut self.grid, from);
+                let value = self.read(source.into(), strides.source(cell));
+                self.grid = own;
+                value
+            }
             NodeExpr::Permuted(source, order) => self.permuted(source, &order, cell),
             NodeExpr::Load(view) => self.builder.read_cell(view, cell, self.pointer(view)),
             NodeExpr::Lookup { view, bytes } => {

@@ -52,9 +52,11 @@ pub fn of_node(builder: &KernelBuilder, node: Node, cells: PerAxis<f64>) -> Work
     let (words, widest) = (self::words(builder, widest), &builder.graph[widest]);
     let in_a_lane = builder.costs.words(widest.kind, widest.range);
     let each = match &info.expr {
-        NodeExpr::Uniform(_) | NodeExpr::Position(..) | NodeExpr::Pad(..) | NodeExpr::Crop(..) => {
-            Work::default()
-        }
+        NodeExpr::Uniform(_)
+        | NodeExpr::Position(..)
+        | NodeExpr::Pad(..)
+        | NodeExpr::Crop(..)
+        | NodeExpr::Strided(..) => Work::default(),
         NodeExpr::Load(_) | NodeExpr::Lookup { .. } | NodeExpr::Nearby { .. } | NodeExpr::Permuted(..) => {
             Work::memory(words)
         }

@@ -22,15 +22,8 @@ pub trait Mapping: Target + KernelTarget {
     /// Combines all the cells of an image, or counts the pixels of a bit plane.
     fn reduce(&self, builder: &mut KernelBuilder, grid: Grid, combine: Combine, source: Node) -> Val;
 
-    /// For each cell of `grid`, reads `source` at computed coordinates, which lie inside it. `from` is its grid.
-    fn gather(
-        &self,
-        builder: &mut KernelBuilder,
-        grid: Grid,
-        source: Node,
-        from: Grid,
-        at: PerAxis<Node>,
-    ) -> Node;
+    /// Does the gathers of a nest, and returns each result. There is only one, unless the target shares gathers.
+    fn gather(&self, builder: &mut KernelBuilder, grid: Grid, gathers: &[Gather]) -> Vec<Node>;
 
     /// Reads a padded image at computed offsets, which count from the lowest corner of `reach`.
     fn displaced(
@@ -56,14 +49,9 @@ pub trait Mapping: Target + KernelTarget {
     /// Fills the margins of a padded image now, if they are filled once for all its readers.
     fn fill_halo(&self, _: &mut KernelBuilder, _padded: Node) {}
 
-    /// An image that can be read at the offsets of the resampling's reach. The map holds there too.
-    fn resample(&self, _: &mut KernelBuilder, _: Resampled) -> Node {
+    /// For each resampling of a nest, an image that can be read at the offsets of its reach. The map holds there too.
+    fn resample(&self, _: &mut KernelBuilder, _: &[Resampled]) -> Vec<Node> {
         unreachable!("the target resamples nothing")
-    }
-
-    /// The same for all the resamplings of a nest, which may share their work.
-    fn resample_all(&self, builder: &mut KernelBuilder, all: &[Resampled]) -> Vec<Node> {
-        all.iter().map(|&resampled| self.resample(builder, resampled)).collect()
     }
 
     /// Runs a recurrence. Returns a load of each of the results that are wanted.
@@ -114,6 +102,15 @@ pub struct Conversion {
     pub layout: Layout,
     /// Where the result must go, if it is an output.
     pub output: Option<View>,
+}
+
+/// A read of `source` at computed coordinates, which lie inside it.
+#[derive(Clone, Copy, Debug)]
+pub struct Gather {
+    pub source: Node,
+    /// The source's grid.
+    pub from: Grid,
+    pub at: PerAxis<Node>,
 }
 
 /// A [`plan::Resampling`] whose source is a node.

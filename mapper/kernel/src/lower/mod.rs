@@ -30,7 +30,7 @@ use plan::{Buffer, Program, Step};
 pub use self::buffers::Ports;
 use self::buffers::Slot;
 pub use self::logic::word_logic;
-pub use self::mapping::{Call, Conversion, Histogram, Mapping, Recurrence, Resampled, Scan, Tiled};
+pub use self::mapping::{Call, Conversion, Gather, Histogram, Mapping, Recurrence, Resampled, Scan, Tiled};
 pub use self::regions::{count_in_reading_order, with_neighbours};
 pub use self::scalars::bytes_of;
 pub use self::time_loops::TimeLoop;

@@ -11,8 +11,8 @@ use plan::{
 use rustc_hash::FxHashMap;
 
 use super::ProgramLowering;
-use super::mapping::{Call, Conversion, Recurrence, Resampled, Scan};
-use super::stages::{Operands, Stages, translate};
+use super::mapping::{Call, Conversion, Gather, Recurrence, Resampled, Scan};
+use super::stages::{Operands, Stages, gathered_at, translate};
 use super::time_loops::Forwarded;
 use crate::graph::{Addressing, Grid, KernelBuilder, Node, Sweep, TypedLoop, View, confine};
 
@@ -70,16 +70,26 @@ impl NestLowering<'_, '_> {
                 _ => stores.entry(value).or_default().push(buffer),
             }
         }
-        for stage in &nest.stages {
-            self.lowering.builder.lir.set_origin(stage.origin);
-            let node = self.stage(stage);
-            self.nodes.insert(stage.value, node);
+        let define = |this: &mut Self, stage: &Stage, node: Node| {
+            this.nodes.insert(stage.value, node);
             for &buffer in stores.get(&stage.value).into_iter().flatten() {
-                match &mut self.lowering.forwarded {
+                match &mut this.lowering.forwarded {
                     Some(Forwarded { is_step: true, contents, .. }) => _ = contents.insert(buffer, node),
-                    _ => self.lowering.store(buffer, node),
+                    _ => this.lowering.store(buffer, node),
                 }
             }
+        };
+        // No stage reads a gather of its own nest, so those can be done together, at the end.
+        let (gathers, others): (Vec<&Stage>, Vec<_>) =
+            nest.stages.iter().partition(|stage| stage.expr.gathered().is_some());
+        for stage in others {
+            self.lowering.builder.lir.set_origin(stage.origin);
+            let node = self.stage(stage);
+            define(self, stage, node);
+        }
+        for (stage, node) in gathers.iter().zip(self.gather_all(&gathers)) {
+            let node = self.builder().crop(node, program.ranges[stage.value]);
+            define(self, stage, node);
         }
         self.lowering.builder.lir.set_origin(nest.origin);
         self.convert(&conversions);
@@ -107,6 +117,23 @@ impl NestLowering<'_, '_> {
         } else {
             self.lowering.builder.crop(node, self.stages.program.ranges[stage.value])
         }
+    }
+
+    fn gather_all(&mut self, stages: &[&Stage]) -> Vec<Node> {
+        let gather = |stage: &&Stage| {
+            let Expr::Read(Source { value, .. }, ref at) = stage.expr else { unreachable!("it is a gather") };
+            self.builder().lir.set_origin(stage.origin);
+            Gather {
+                source: self.nodes[&value],
+                from: self.grid_of(value),
+                at: gathered_at(self.stages, self, value, at),
+            }
+        };
+        let gathers: Vec<Gather> = stages.iter().map(gather).collect();
+        if gathers.is_empty() {
+            return Vec::new();
+        }
+        self.lowering.mapping.gather(&mut self.lowering.builder, self.grid, &gathers)
     }
 
     fn grid_of(&self, image: Value) -> Grid {
@@ -266,11 +293,6 @@ impl<'a> Operands<'a> for NestLowering<'_, 'a> {
             .view_of(Addressing { strides: Point::ZERO, ..builder.layout(view) }, builder.views[view].storage)
     }
 
-    fn gather(&mut self, source: Value, at: PerAxis<Node>) -> Node {
-        let (from, lowering) = (self.grid_of(source), &mut *self.lowering);
-        lowering.mapping.gather(&mut lowering.builder, self.grid, self.nodes[&source], from, at)
-    }
-
     fn resampled(&mut self, wanted: &Resampling) -> Node {
         if self.resampled.is_empty() {
             let (grid, stages) = (self.grid, self.stages);
@@ -290,7 +312,7 @@ impl<'a> Operands<'a> for NestLowering<'_, 'a> {
                 }
             };
             let all: Vec<Resampled> = stages.resamplings.iter().map(with_nodes).collect();
-            let nodes = self.lowering.mapping.resample_all(&mut self.lowering.builder, &all);
+            let nodes = self.lowering.mapping.resample(&mut self.lowering.builder, &all);
             self.resampled = stages.resamplings.iter().map(|it| it.reads[0].0).zip(nodes).collect();
         }
         self.resampled[&wanted.reads[0].0]

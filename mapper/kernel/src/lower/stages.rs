@@ -75,7 +75,9 @@ pub trait Operands<'a> {
         unreachable!("the target resamples nothing")
     }
     /// Reads `source` at computed coordinates, which lie inside it.
-    fn gather(&mut self, source: Value, at: PerAxis<Node>) -> Node;
+    fn gather(&mut self, _source: Value, _at: PerAxis<Node>) -> Node {
+        unreachable!("the target stores what it gathers")
+    }
     /// Reads a padded image at computed offsets, which count from the lowest corner of `reach`.
     fn displaced(&mut self, _padded: Node, _offsets: PerAxis<Node>, _: Reach) -> Node {
         unreachable!("the target indexes no halo")
@@ -128,21 +130,31 @@ pub fn translate<'a>(stages: &Stages, operands: &mut dyn Operands<'a>, stage: &S
             (Some((_, reach)), _) => near(operands, source, at, reach),
             (None, Index::Shuffled(shuffle)) => shuffled(stages, operands, source.value, shuffle),
             (None, _) => {
-                let size = stages.program.extent(stages.nest.domain);
-                let from = stages.program.extent(Domain::of(&stages.program.module.values[source.value].ty));
-                let at = PerAxis::from_fn(|axis| {
-                    // A target can tell from the bare coordinate that no pixel moves along this axis.
-                    if at[axis] == Index::Affine(Affine::shifted(axis, 0)) && size[axis] == from[axis] {
-                        return operands.coordinate(axis);
-                    }
-                    let position = position(operands, &at[axis], size);
-                    operands.builder().clamp(position, Range::new(0, i64::from(from[axis]) - 1))
-                });
+                let at = gathered_at(stages, operands, source.value, at);
                 operands.gather(source.value, at)
             }
         },
         Expr::Load(_) | Expr::Slice { .. } | Expr::Loop(_) => unreachable!("the target translates it"),
     }
+}
+
+/// The coordinates of a gather, clamped into its source.
+pub(super) fn gathered_at<'a>(
+    stages: &Stages,
+    operands: &mut dyn Operands<'a>,
+    source: Value,
+    at: &PerAxis<Index>,
+) -> PerAxis<Node> {
+    let size = stages.program.extent(stages.nest.domain);
+    let from = stages.program.extent(Domain::of(&stages.program.module.values[source].ty));
+    PerAxis::from_fn(|axis| {
+        // A target can tell from the bare coordinate that no pixel moves along this axis.
+        if at[axis] == Index::Affine(Affine::shifted(axis, 0)) && size[axis] == from[axis] {
+            return operands.coordinate(axis);
+        }
+        let position = position(operands, &at[axis], size);
+        operands.builder().clamp(position, Range::new(0, i64::from(from[axis]) - 1))
+    })
 }
 
 /// The element of a view at an index, which is clamped to `length`. The elements lie in `range`.

@@ -3,8 +3,8 @@
 
 use ir::{Axis, Range};
 use kernel::graph::{
-    Action, BorderRule, Derived, Grid, Kernel, KernelBuilder, Node, NodeExpr, Padding, Region, Shifted, View,
-    WORD_BYTES,
+    Action, Addressing, BorderRule, Derived, Grid, Kernel, KernelBuilder, Node, NodeExpr, Padding, Region,
+    Shifted, Strides, View, WORD_BYTES,
 };
 use kernel::loops::survey::Outside;
 use kernel::loops::tiling::Tiling;
@@ -42,6 +42,20 @@ pub fn with_halo(builder: &mut KernelBuilder, padded: Node) -> View {
     builder.remember(padded, Derived::Stored, load);
     builder.lir.set_origin(outer_origin);
     view
+}
+
+/// Replaces a strided node by a load from the margins and the cells of its `padded` source.
+pub(super) fn load_strided(builder: &mut KernelBuilder, node: Node, padded: Node, strides: Strides) {
+    let view = with_halo(builder, padded);
+    let layout = builder.layout(view);
+    let layout = Addressing {
+        offset: layout.place(strides.first, None).offset,
+        strides: Point::from_fn(|axis| layout.strides[axis].wrapping_mul(strides.stride[axis])),
+        ..layout
+    };
+    let view = builder.view_of(layout, builder.views[view].storage);
+    let load = builder.load(strides.grid, view, builder.graph[node].range);
+    builder.remember(node, Derived::Stored, load);
 }
 
 /// Fills the margins at both ends of each of `lines`, along the padding's axis, in one loop over the lines.

@@ -39,8 +39,12 @@ pub fn run(builder: &mut KernelBuilder, mut kernel: Kernel) -> Option<Val> {
         return parts.into_iter().fold(None, |folded, part| run(builder, part).or(folded));
     }
     for used in survey::of(builder, &kernel, Outside::Loaded(&[])).uses {
-        if matches!(builder.graph[used.node].expr, NodeExpr::Pad(..)) {
-            halo::with_halo(builder, used.node);
+        match builder.graph[used.node].expr {
+            NodeExpr::Pad(..) => _ = halo::with_halo(builder, used.node),
+            NodeExpr::Strided(padded, ref strides) => {
+                halo::load_strided(builder, used.node, padded, **strides)
+            }
+            _ => {}
         }
     }
     run_in_strips(builder, kernel)

@@ -21,7 +21,9 @@ mod planes;
 mod window;
 
 use ir::{Axis, Range, Storage};
-use kernel::graph::{Addressing, BorderRule, Grid, KernelBuilder, Node, NodeInfo, Shifted};
+use kernel::graph::{
+    Addressing, BorderRule, Grid, KernelBuilder, Node, NodeExpr, NodeInfo, Shifted, Strides,
+};
 use kernel::lower::Resampled;
 use plan::{PerAxis, Point, Reach, Span};
 
@@ -41,6 +43,8 @@ struct Group {
     source: Node,
     is_variable: bool,
     movement: Movement,
+    /// The cells of the windows that its reads would have by themselves.
+    unshared: i64,
     /// Each read's position in the list of all, and its map along each axis of the result.
     reads: Vec<(usize, PerAxis<LineMap>)>,
 }
@@ -68,13 +72,16 @@ impl Geometry {
         let (mut groups, mut nodes) = (self.groups(builder, reads), Vec::new());
         while let Some(movement) = groups.first().map(|group| group.movement) {
             let alike: Vec<Group> = groups.extract_if(.., |group| group.movement == movement).collect();
-            for (group, (layout, storage)) in alike.iter().zip(self.windows(builder, movement, &alike)) {
-                let range = builder.range_with_border(group.source, movement.border);
+            let windows = match self.halo_for(movement, &alike) {
+                Some(reach) => {
+                    alike.iter().for_each(|group| self.read_in_step(builder, group, reach, &mut nodes));
+                    continue;
+                }
+                None => self.fill_windows(builder, movement, &alike),
+            };
+            for (group, &layout) in alike.iter().zip(&windows.layouts) {
                 for &(position, maps) in &group.reads {
-                    nodes.push((
-                        position,
-                        self.read_window(builder, (layout, storage, range), movement.windows, maps),
-                    ));
+                    nodes.push((position, self.read_window(builder, group, (layout, windows.storage), maps)));
                 }
             }
         }
@@ -104,7 +111,13 @@ impl Geometry {
             let own = own.filter(|view| view.layout().is_some() && view.holds(kind, range));
             let storage = own.map_or(Storage::holding(kind, range), |view| view.storage);
             let movement = Movement { from, storage, border, swaps_axes, windows: windows(&[read]) };
-            groups.push(Group { source, is_variable, movement, reads: vec![read] });
+            groups.push(Group {
+                source,
+                is_variable,
+                movement,
+                unshared: movement.cells(),
+                reads: vec![read],
+            });
         }
         // A window that has grown may then suit a read that it did not suit before.
         let mut shared: Vec<Group> = Vec::new();
@@ -115,49 +128,76 @@ impl Geometry {
                     && Movement { windows: other.movement.windows, ..group.movement } == other.movement
                     && maps.map(LineMap::slope) == others.map(LineMap::slope);
                 let both = is_alike.then(|| windows(&[&other.reads[..], &group.reads].concat()))?;
-                let (both, apart) = (
-                    Movement { windows: both, ..group.movement },
-                    other.movement.cells() + group.movement.cells(),
-                );
-                (both.cells() <= GROWTH_BY_SHARING * apart).then_some((place, both))
+                let both = Movement { windows: both, ..group.movement };
+                (both.cells() <= GROWTH_BY_SHARING * (other.unshared + group.unshared))
+                    .then_some((place, both))
             }) {
-                group.reads.extend(shared.remove(place).reads);
-                group.movement = movement;
+                let other = shared.remove(place);
+                (group.movement, group.unshared) = (movement, group.unshared + other.unshared);
+                group.reads.extend(other.reads);
             }
             shared.push(group);
         }
         shared
     }
 
-    /// Fills the window of each group, and returns where that lies.
-    fn windows(
+    /// The halo of the source that holds the windows, if they keep in step with its blocks. Cells in memory that need
+    /// no halo are better read from there.
+    fn halo_for(&self, movement: Movement, groups: &[Group]) -> Option<Reach> {
+        let sides = self.sized(movement.from.image).sides();
+        let [x, y] = Axis::BOTH.map(|axis| {
+            Span::near(movement.windows[axis].overhang(sides[axis]).filter(|&it| WIDEST_HALO.contains(it))?)
+        });
+        let reach = Reach::new(x?, y?);
+        let is_in_place = reach == Reach::default()
+            && !movement.from.fits_registers()
+            && groups.iter().all(|group| !group.is_variable);
+        (!movement.swaps_axes && !is_in_place).then_some(reach)
+    }
+
+    /// Adds the nodes of a group whose window lies within `reach` of the source's block.
+    fn read_in_step(
         &self,
         builder: &mut KernelBuilder,
-        movement: Movement,
-        groups: &[Group],
-    ) -> Vec<(Addressing, Storage)> {
-        let (Movement { from, storage, border, swaps_axes, windows }, source) =
-            (movement, self.sized(movement.from.image));
-        let overhang = |axis: Axis| {
-            Span::near(windows[axis].overhang(source.sides()[axis]).filter(|&it| WIDEST_HALO.contains(it))?)
-        };
-        if let [Some(x), Some(y)] = Axis::BOTH.map(overhang)
-            && Reach::new(x, y) != Reach::default()
-            && !swaps_axes
-        {
-            let in_halo = |group: &Group| {
-                let padded = builder.pad(from, group.source, border, Reach::new(x, y));
-                let view = halo::with_halo(builder, padded);
-                let block = Planes::over(from, vec![builder.layout(view)], builder.views[view].storage);
-                let window = Axis::BOTH.into_iter().fold(block, |planes, axis| {
-                    let aligned = windows[axis].alignment(source.sides()[axis]).expect("it keeps in step");
-                    planes.sliced(axis, aligned.first, aligned.stride, windows[axis].cells)
-                });
-                (window.layouts[0], window.storage)
+        group: &Group,
+        reach: Reach,
+        nodes: &mut Vec<(usize, Node)>,
+    ) {
+        let Movement { from, border, windows, .. } = group.movement;
+        let (padded, sides) =
+            (builder.pad(from, group.source, border, reach), self.sized(from.image).sides());
+        let aligned =
+            PerAxis::from_fn(|axis| windows[axis].alignment(sides[axis]).expect("it keeps in step"));
+        for &(position, maps) in &group.reads {
+            let in_block = Axis::BOTH.map(|axis| {
+                let ([first, stride], window) = (windows[axis].strides(maps[axis])?, aligned[axis]);
+                Some([window.first + first * window.stride, stride * window.stride].map(|cells| cells as i32))
+            });
+            let node = match in_block {
+                // A source in registers has its readers unrolled, so those must not be larger.
+                [Some(x), Some(y)] if self.block.area() <= from.extent.area() => {
+                    let [first, stride] = [0, 1].map(|term| Point::new(x[term], y[term]));
+                    let strided =
+                        NodeExpr::Strided(padded, Box::new(Strides { grid: self.pixels(), first, stride }));
+                    builder.node(strided, builder.graph[padded].kind, builder.graph[padded].range)
+                }
+                _ => {
+                    let view = halo::with_halo(builder, padded);
+                    let block = Planes::over(from, vec![builder.layout(view)], builder.views[view].storage);
+                    let window = Axis::BOTH.into_iter().fold(block, |planes, axis| {
+                        planes.sliced(axis, aligned[axis].first, aligned[axis].stride, windows[axis].cells)
+                    });
+                    self.read_window(builder, group, (window.layouts[0], window.storage), maps)
+                }
             };
-            return groups.iter().map(in_halo).collect();
+            nodes.push((position, node));
         }
+    }
 
+    /// A plane with the window of each group.
+    fn fill_windows(&self, builder: &mut KernelBuilder, movement: Movement, groups: &[Group]) -> Planes {
+        let Movement { from, storage, border, swaps_axes, windows } = movement;
+        let source = self.sized(from.image);
         let images: Vec<Node> = groups.iter().map(|group| group.source).collect();
         let planes = Planes::of(builder, from, &images, storage);
         let object = planes.layouts[0].object;
@@ -166,10 +206,10 @@ impl Geometry {
             false => self.move_along_both(builder, planes, source.sides(), windows, border),
         };
         if planes.layouts[0].object == object && groups.iter().any(|group| group.is_variable) {
-            // The kernel that reads the window may overwrite the variable.
+            // A load of the window may be kept for later, when the variable has changed.
             planes = planes.copied(builder);
         }
-        planes.layouts.iter().map(|&layout| (layout, storage)).collect()
+        planes
     }
 
     /// Transposes this image's blocks or the windows, whichever are smaller and fit the transposed array.
@@ -229,10 +269,12 @@ impl Geometry {
     fn read_window(
         &self,
         builder: &mut KernelBuilder,
-        (mut layout, storage, range): (Addressing, Storage, Range),
-        windows: PerAxis<Window>,
+        group: &Group,
+        (mut layout, storage): (Addressing, Storage),
         maps: PerAxis<LineMap>,
     ) -> Node {
+        let Movement { windows, border, .. } = group.movement;
+        let range = builder.range_with_border(group.source, border);
         let (grid, mut terms) = (self.pixels(), Vec::new());
         for axis in Axis::BOTH {
             let bytes = layout.strides[axis];

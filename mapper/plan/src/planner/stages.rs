@@ -91,7 +91,10 @@ impl Planner<'_> {
         self.pending[dest] =
             Some(Pending { expr, origin: self.at.origin, point: self.at.now, chain, halo_rows });
         (self.awaited[dest], self.at.has_read_operands) = (awaited, true);
-        if is_gather || chain > LONGEST_CHAIN {
+        if is_gather && self.target.shares_gathers() {
+            self.store(dest);
+            self.awaited[dest] = self.open_batch(dest);
+        } else if is_gather || chain > LONGEST_CHAIN {
             self.store(dest);
             self.flush_for(dest);
         }
