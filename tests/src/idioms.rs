@@ -21,7 +21,7 @@ fn assert_cheaper(times: u64, idiom: &str, general: &str) {
 
 #[test]
 fn a_separable_gather_goes_one_axis_at_a_time() {
-    assert_cheaper(4, "out = at(img, WIDTH - 1 - X, HEIGHT - 1 - Y);", "out = at(img, Y, X);");
+    assert_cheaper(4, "out = at(img, X * X % 251, Y * Y % 241);", "out = at(img, Y * Y % 241, X * X % 251);");
 }
 
 #[test]

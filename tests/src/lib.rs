@@ -15,6 +15,8 @@ mod layers;
 #[cfg(test)]
 mod listings;
 #[cfg(test)]
+mod mesh_routes;
+#[cfg(test)]
 mod operators;
 pub mod random;
 #[cfg(test)]
