@@ -87,7 +87,8 @@ impl Planner<'_> {
     ) -> bool {
         let reads_end = |site: Site| match self.accesses.read(site.op) {
             Some(Expr::Resample(_, map)) => {
-                map[axis].scale == 0 && map[axis].at(0) == self.facts.size(result)[axis].greatest() - 1
+                let last = self.facts.size(result)[axis].greatest() - 1;
+                map[axis].over(self.facts.size(site.dest)).single() == Some(last)
             }
             _ => false,
         };
