@@ -1,22 +1,20 @@
 //! Scatters: each pixel sends a term to a computed position, where the terms are combined. 0 is neutral.
 //!
-//! | Step | Cost in each PE |
-//! |---|---|
-//! | Terms stream along their rows. The PE in the right column adds each to a *plane* for the row that it is bound for. | Its pixels × the columns crossed |
-//! | A block passes down each column, and takes in one plane at each PE, as in Horner's rule. | The result's block × the rows crossed |
-//! | The blocks move by the distance that all terms have in common. | The same |
+//! 1. Terms stream along their rows. The PE in the right column adds each to a *plane*: a block for the row of PEs that
+//!    the term is bound for.
+//! 2. A block passes down each column, and takes in one plane at each PE, as in Horner's rule.
+//! 3. The blocks move by the distance that all terms have in common.
 //!
 //! The distances are found at run time. However many terms meet in one pixel, none waits for another. A small result is
 //! cheaper as a histogram, and a large histogram is cheaper as a scatter.
 
 use ir::{Axis, Combine, Kind, Range, Storage};
-use kernel::graph::{Addressing, Grid, KernelBuilder, Node, View, confine};
+use kernel::graph::{Addressing, Counted, Grid, KernelBuilder, Node, View, confine};
 use kernel::lower::Histogram;
 use kernel::lower::stages::look_up;
-use lir::{Builder, Place, Role, Unit, Val};
+use lir::{Builder, Object, Place, Role, Unit, Val, Var};
 use plan::{PerAxis, Point};
 
-use crate::chain::Link;
 use crate::counts::in_one_run;
 use crate::fields::total_range;
 use crate::gather::broadcast;
@@ -134,25 +132,82 @@ impl Geometry {
         });
     }
 
-    fn route_terms(
-        &self,
-        builder: &mut KernelBuilder,
-        result: &Self,
-        Terms { combine, values, at, range }: Terms,
-    ) -> Node {
-        let (grid, elem) = (self.pixels(), combine.elem(Kind::Int));
+    fn route_terms(&self, builder: &mut KernelBuilder, result: &Self, terms: Terms) -> Node {
+        let (range, keeps_row) = (terms.range, self.stays(builder, result, terms.at.y, Axis::Y));
+        let (along, down) = if keeps_row { (Axis::Y, Axis::X) } else { (Axis::X, Axis::Y) };
         let storage =
             [Storage::I32, Storage::U32].into_iter().find(|it| it.holds(range)).unwrap_or(Storage::I64);
         let totals = builder.allocate_in_memory(result.pixels(), storage, Default::default());
-        let (block, strides) = (BlockWords::of(builder, totals), builder.layout(totals).strides);
-        let (along, down) =
-            if self.stays(builder, result, at.y, Axis::Y) { (Axis::Y, Axis::X) } else { (Axis::X, Axis::Y) };
-        let rows = i64::from(self.array[down]);
+        let (block, rows) = (BlockWords::of(builder, totals), i64::from(self.array[down]));
         let batch = (builder.costs.memory as i64 / SHARE_OF_MEMORY / block.bytes).clamp(1, rows);
-
-        // A term's key says after how many hops it is added, to which plane and to which cell. Planes come in the order
-        // in which a block passes them. A pixel that has no term gets a key that never comes up.
+        // Planes come in the order in which a block passes them: the one for the furthest row is first.
         let per_hop = PerAxis::oriented(along, (rows + batch) * block.bytes, -block.bytes);
+        let (stream, legs) =
+            self.stream(builder, result, terms, (along, per_hop), builder.layout(totals).strides);
+
+        let (spare, elem) = (batch * block.bytes, terms.combine.elem(Kind::Int));
+        let object =
+            builder.lir.object(Unit::Vector, spare as u64 + u64::from(storage.bytes()), Role::Scratch);
+        let (planes, totals_at) = (Cells { object, storage }, Cells { object: block.place.object, storage });
+        let (zero, cells) = (builder.lir.int(0), builder.lir.int(result.block.area()));
+        totals_at.clear(builder, cells);
+
+        let span = builder.lir.sub(legs[down][1], legs[down][0]);
+        let first = self.begin_leg(builder, down, [zero, span], batch);
+        let lir = &mut builder.lir;
+        let (left, furthest) = (lir.sub(span, first), lir.sub(legs[down][1], first));
+        let left = lir.assume(left, Range::new(0, rows - 1));
+        let (last, passed) = (lir.min(left, batch - 1), lir.mul(furthest, per_hop[down]));
+        let count = lir.add(last, 1);
+        let count = lir.mul(count, cells);
+        planes.clear(builder, count);
+        self.run_stream(builder, &stream, (along, legs[along]), |lir, distance, key, term| {
+            let due = lir.mul(distance, per_hop[along]);
+            let due = lir.add(due, passed);
+            let offset = lir.sub(key, due);
+            // A term that is not due here goes to a spare cell.
+            let index = confine(lir, offset, spare);
+            let so_far = planes.load(lir, index);
+            let combined = lir.elem(elem, &[so_far, term]);
+            planes.store(lir, index, combined);
+        });
+        let plane = self.begin_leg(builder, down, [zero, last], 1);
+        let start = builder.lir.mul(plane, block.bytes);
+        Counted::new(cells).from(0, storage.bytes() as i32).independent(true).each(
+            &mut builder.lir,
+            |lir, cell| {
+                let index = lir.add(start, cell);
+                let (so_far, own) = (totals_at.load(lir, cell), planes.load(lir, index));
+                let arrived = lir.neighbour(so_far, down, false, None);
+                let combined = lir.elem(elem, &[arrived, own]);
+                totals_at.store(lir, cell, combined);
+            },
+        );
+        builder.lir.end();
+        builder.lir.end();
+        for axis in Axis::BOTH {
+            let offset = builder.lir.sub(self.no_distance(axis), legs[axis][0]);
+            block.travel(builder, axis, offset);
+        }
+        builder.note(format!(
+            "a scatter: terms stream along {along} into {batch} planes, and those along {down}"
+        ));
+        builder.load(result.pixels(), totals, range)
+    }
+
+    /// Stores the terms and their keys, and finds the least and the greatest distance along each axis.
+    ///
+    /// A key says after how many hops `along` the stream its term is added, to which plane and to which cell. A pixel
+    /// that has no term gets a key that never comes up.
+    fn stream(
+        &self,
+        builder: &mut KernelBuilder,
+        result: &Self,
+        Terms { values, at, .. }: Terms,
+        (along, per_hop): (Axis, PerAxis<i64>),
+        strides: Point,
+    ) -> (Stream, PerAxis<[Val; 2]>) {
+        let grid = self.pixels();
         let (inside, is_term) = (self.inside(builder, grid), builder.ne(values, 0));
         let is_term = builder.and(inside, is_term);
         let wanted = PerAxis::from_fn(|axis| self.locate(builder, result, at[axis], axis));
@@ -161,85 +216,75 @@ impl Geometry {
         });
         let key = builder.weighted_sum(parts.as_flattened()).node;
         let key = builder.select(is_term, key, per_hop[along] * (i64::from(self.array[along]) + 1));
-        let (key, same) = (builder.store(grid, key), builder.as_uniform(values));
-        let same = same.filter(|&term| builder.lir.unit(term) == Unit::Scalar);
-        let values = if same.is_some() { values } else { builder.store(grid, values) };
+        let same = builder.as_uniform(values).filter(|&term| builder.lir.unit(term) == Unit::Scalar);
+        let riders = [key].into_iter().chain(same.is_none().then_some(values));
+        let riders: Vec<Node> = riders.map(|rider| builder.store(grid, rider)).collect();
         let legs = PerAxis::from_fn(|axis| {
-            let distance = match builder.as_uniform(wanted[axis].0).and_then(|it| builder.lir.literal(it)) {
+            let distance = match builder.graph[wanted[axis].0].range.single() {
                 Some(_) => wanted[axis].0,
                 None => builder.select(is_term, wanted[axis].0, self.no_distance(axis)),
             };
             self.extremes(builder, vec![distance])
         });
-        let columns: Vec<(View, Range)> = [key]
-            .into_iter()
-            .chain(same.is_none().then_some(values))
-            .map(|node| (in_one_run(builder, grid, node), builder.graph[node].range))
-            .collect();
+        let stored = |node: Node| (in_one_run(builder, grid, node), builder.graph[node].range);
+        (Stream { riders: riders.into_iter().map(stored).collect(), same }, legs)
+    }
 
-        let (zero, cell_bytes) = (builder.lir.int(0), storage.bytes() as i32);
-        let cells = Repetition::new(result.block.area() as i32, 30).brief().step(cell_bytes);
-        let total = |index: Val| Place { index: Some(index), ..block.place };
-        cells.each(builder, |builder, cell| builder.lir.store(total(cell), storage, zero, None));
-        let spare = batch * block.bytes;
-        let object =
-            builder.lir.object(Unit::Vector, spare as u64 + u64::from(storage.bytes()), Role::Scratch);
-        let planes = |index: Val| Place { object, index: Some(index), offset: 0 };
-        let each_plane = |builder: &mut KernelBuilder, last: Val, visit: &dyn Fn(&mut Builder, Val, Val)| {
-            let plane = self.begin_leg(builder, down, [zero, last], 1);
-            let start = builder.lir.mul(plane, block.bytes);
-            cells.each(builder, |builder, cell| {
-                let index = builder.lir.add(start, cell);
-                visit(&mut builder.lir, index, cell);
-            });
-            builder.lir.end();
-        };
-
-        let span = builder.lir.sub(legs[down][1], legs[down][0]);
-        let first = self.begin_leg(builder, down, [zero, span], batch);
-        let lir = &mut builder.lir;
-        let (left, furthest) = (lir.sub(span, first), lir.sub(legs[down][1], first));
-        let (last, passed) = (lir.min(left, batch - 1), lir.mul(furthest, per_hop[down]));
-        each_plane(builder, last, &|lir, index, _| lir.store(planes(index), storage, zero, None));
+    /// Sends each pixel's key and term over the distances of a leg. `visit` takes the distance, the key and the term.
+    fn run_stream(
+        &self,
+        builder: &mut KernelBuilder,
+        stream: &Stream,
+        (axis, leg): (Axis, [Val; 2]),
+        visit: impl Fn(&mut Builder, Val, Val, Val),
+    ) {
         Repetition::new(self.block.area() as i32, i32::MAX).in_order().each(builder, |builder, pixel| {
             let start = |&(view, range): &(View, Range)| {
                 let bytes = builder.lir.mul(pixel, i64::from(builder.layout(view).strides.x));
-                let (cell, variable) = (
-                    builder.read_cell(view, Point::ZERO, Some(bytes)),
-                    builder.lir.variable(Kind::Int, Unit::Vector, range),
-                );
-                builder.lir.set(variable, cell);
-                variable
+                let cell = builder.read_cell(view, Point::ZERO, Some(bytes));
+                let rider = builder.lir.variable(Kind::Int, Unit::Vector, range);
+                builder.lir.set(rider, cell);
+                rider
             };
-            let riders: Vec<_> = columns.iter().map(start).collect();
-            let distance = self.begin_leg(builder, along, legs[along], 1);
+            let riders: Vec<Var> = stream.riders.iter().map(start).collect();
+            let distance = self.begin_leg(builder, axis, leg, 1);
             let lir = &mut builder.lir;
             let riding: Vec<Val> = riders.iter().map(|&rider| lir.get(rider)).collect();
-            let due = lir.mul(distance, per_hop[along]);
-            let due = lir.add(due, passed);
-            let offset = lir.sub(riding[0], due);
-            let index = confine(lir, offset, spare);
-            let so_far = lir.load(planes(index), storage);
-            let combined = lir.elem(elem, &[so_far, same.unwrap_or_else(|| riding[1])]);
-            lir.store(planes(index), storage, combined, None);
-            for (&rider, value) in riders.iter().zip(riding) {
-                let next = lir.neighbour(value, along, false, None);
+            visit(lir, distance, riding[0], stream.same.unwrap_or_else(|| riding[1]));
+            for (rider, value) in riders.into_iter().zip(riding) {
+                let next = lir.neighbour(value, axis, false, None);
                 lir.set(rider, next);
             }
             lir.end();
         });
-        each_plane(builder, last, &|lir, index, cell| {
-            let (so_far, own) = (lir.load(total(cell), storage), lir.load(planes(index), storage));
-            let arrived = Link { axis: down, higher: false, edge: None }.hop(lir, so_far, 1);
-            let combined = lir.elem(elem, &[arrived, own]);
-            lir.store(total(cell), storage, combined, None);
-        });
-        builder.lir.end();
-        for axis in Axis::BOTH {
-            let offset = builder.lir.sub(self.no_distance(axis), legs[axis][0]);
-            block.travel(builder, axis, offset);
-        }
-        builder.note(format!("a scatter: terms stream along {along} into {batch} planes at a time, which are combined along {down}"));
-        builder.load(result.pixels(), totals, range)
+    }
+}
+
+/// What passes along the rows.
+struct Stream {
+    /// The keys and then the terms, unless those are all the `same`.
+    riders: Vec<(View, Range)>,
+    same: Option<Val>,
+}
+
+/// An object whose cells are found by their offsets in bytes.
+#[derive(Clone, Copy)]
+struct Cells {
+    object: Object,
+    storage: Storage,
+}
+
+impl Cells {
+    fn load(self, lir: &mut Builder, bytes: Val) -> Val {
+        lir.load(Place { object: self.object, index: Some(bytes), offset: 0 }, self.storage)
+    }
+
+    fn store(self, lir: &mut Builder, bytes: Val, value: Val) {
+        lir.store(Place { object: self.object, index: Some(bytes), offset: 0 }, self.storage, value, None);
+    }
+
+    fn clear(self, builder: &mut KernelBuilder, count: Val) {
+        let (zero, cells) = (builder.lir.int(0), Counted::new(count).from(0, self.storage.bytes() as i32));
+        cells.independent(true).each(&mut builder.lir, |lir, cell| self.store(lir, cell, zero));
     }
 }
