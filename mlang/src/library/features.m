@@ -17,8 +17,12 @@ fn canny(a, low, high, border = nearest) {
     let rise = abs(g.y) * 32768;
     let across = m > m@(-1, 0, 0) && m >= m@(1, 0, 0);
     let down = m > m@(0, -1, 0) && m >= m@(0, 1, 0);
-    let aslant = select((g.x < 0) != (g.y < 0), m > m@(1, -1, 0) && m > m@(-1, 1, 0), m > m@(-1, -1, 0) && m > m@(1, 1, 0));
-    let is_peak = select(rise < abs(g.x) * _TAN_22_5, across, select(rise > abs(g.x) * (_TAN_22_5 + 65536), down, aslant));
+    let rising = m > m@(1, -1, 0) && m > m@(-1, 1, 0);
+    let falling = m > m@(-1, -1, 0) && m > m@(1, 1, 0);
+    let aslant = select((g.x < 0) != (g.y < 0), rising, falling);
+    let is_level = rise < abs(g.x) * _TAN_22_5;
+    let is_upright = rise > abs(g.x) * (_TAN_22_5 + 65536);
+    let is_peak = select(is_level, across, select(is_upright, down, aslant));
     return grow(m > max(low, high), is_peak && m > min(low, high), 8);
 }
 
@@ -118,8 +122,8 @@ const _FLOW_ROUNDS = 4;
 // takes the least squares of those. `damping` holds a window without texture to the flow that it has.
 fn _refine_flow(a, b, guess, border) {
     let p = grid(a);
-    let g = sobel(a, border) / 8.0;
-    let s = _structure(g, _FLOW_WINDOW, 0);
+    let g = sobel(a, border);
+    let s = f32(_structure(g, _FLOW_WINDOW, 0));
     let damping = max(1e-4 * maximum(s.x + s.z), 1e-15);
     let inverse = [s.z + damping, -s.y, s.x + damping] / ((s.x + damping) * (s.z + damping) - s.y * s.y);
     var flow = guess;
@@ -127,7 +131,8 @@ fn _refine_flow(a, b, guess, border) {
         let to = p + flow;
         // A pixel that leaves the image has no match.
         let inside = clamp(min(to.x + 1, to.y + 1, width(a) - to.x, height(a) - to.y), 0, 1);
-        let error = inside * (sample(b, to.x, to.y) - a);
+        // `g` is 8 times the gradient.
+        let error = 8 * inside * (sample(b, to.x, to.y) - a);
         let pull = correlate(g * (dot(g, flow) - error), box(_FLOW_WINDOW, _FLOW_WINDOW), 0) + damping * flow;
         flow = [dot(inverse.xy, pull), dot(inverse.yz, pull)];
     }

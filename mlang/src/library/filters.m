@@ -4,7 +4,7 @@
 const _REACH = 63;
 
 fn _separable(a, taps, border) {
-    return correlate(correlate(a, transpose([taps]), border), taps, border);
+    return correlate(correlate(a, taps, border), transpose([taps]), border);
 }
 
 // The Gaussian curve, with a height of 1. With a `sigma` of 0 it is a spike.
