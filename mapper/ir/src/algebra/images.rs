@@ -142,13 +142,7 @@ impl Builder {
     }
 
     /// The source is an image with the shape of the result. With no taps, a linear template is zero.
-    pub fn template(
-        &mut self,
-        filter: Filter,
-        source: Value,
-        taps: Arc<[Tap]>,
-        border: Border,
-    ) -> Value {
+    pub fn template(&mut self, filter: Filter, source: Value, taps: Arc<[Tap]>, border: Border) -> Value {
         if taps.is_empty() {
             return self.literal(Literal::zero(self.graph.kind(source)));
         }

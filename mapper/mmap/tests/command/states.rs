@@ -104,6 +104,22 @@ fn a_listing_keeps_its_states_without_moving_them() {
 }
 
 #[test]
+fn states_pass_through_both_units_of_the_dsp_and_through_tuning() {
+    let scratch = Scratch::new();
+    scratch.save_corner(128, 64);
+    scratch.write(
+        "p.m",
+        "input img: image<u8>; output out: image<u8>; state s: image<u8> = img; state k: i32 = 1;
+         kernel blur(a) { return correlate(a, box(7, 7)) / 49; }
+         kernel stir(seed) { var x = seed; for i in 0..300 { x = (x * 5 + i) & 65535; } return x; }
+         s = blur(s); k = stir(k); out = s;",
+    );
+    let report = scratch.succeeds("p.m --target ddmp -i corner.png --frames 3 --json").json();
+    assert!(report["validated"] == true && report["kernels"][1]["mode"] == "loose", "{report}");
+    scratch.succeeds("p.m --target ddmp -i in.png --frames 2 --tune --profile");
+}
+
+#[test]
 fn the_first_value_is_computed_in_the_first_frame_only() {
     let scratch = with_total();
     scratch.write(

@@ -26,7 +26,7 @@ use crate::run::{self, RunFlags};
 const SIZES_KEPT: usize = 16;
 
 enum Subject {
-    Program(Source, Target),
+    Program(Box<Source>, Target),
     Listing(Box<Code>),
 }
 
@@ -55,10 +55,10 @@ pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
     refuse_flags(&flags.results.for_one_run(), "it is for a single run, and this is a batch")?;
     let subject = match job::is_listing(&flags.program) {
         true => Subject::Listing(Box::new(run::assemble(flags)?)),
-        false => Subject::Program(Source::load(&flags.program, &job.constants())?, job.target()?),
+        false => Subject::Program(Source::load(&flags.program, &job.constants())?.into(), job.target()?),
     };
     let (interface, source, listing) = match &subject {
-        Subject::Program(source, _) => (source.program.interface(), Some(source), None),
+        Subject::Program(source, _) => (source.program.interface(), Some(&**source), None),
         Subject::Listing(code) => {
             (code.executable.interface(), None, Some((flags.program.as_path(), code.executable.sizes())))
         }

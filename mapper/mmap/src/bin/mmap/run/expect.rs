@@ -32,10 +32,8 @@ impl Expectations {
             let sequence = Sequence::of_reference(&path, &ports[index], job.reading(), size)?;
             let (found, is_cut) =
                 (sequence.count(), job.frames.frame.is_some() || job.frames.frames.is_some());
-            if found != window.count
-                && !(found == 1 && !window.is_stack())
-                && !(is_cut && found >= window.run.end)
-            {
+            let has_enough = found == 1 && !window.is_stack() || is_cut && found >= window.run.end;
+            if found != window.count && !has_enough {
                 return Err(Failure::user(format!(
                     "the numbers of frames differ: {} has {found}, but the run has {}; pick one with --frame N",
                     sequence.name(),

@@ -68,7 +68,7 @@ function imageBrowser(cards) {
   const label = ({ card, picture, painted, pixel }) => {
     const thumbnail = html(picture.columns < 128 ? "canvas.blocky" : "canvas", { width: picture.columns, height: picture.rows });
     thumbnail.getContext("2d").drawImage(painted[0].canvas, 0, 0);
-    const facts = [card.type && card.type + (hasSizes ? `, ${picture.size.join(" × ")}` : ""), extent(card)].map((fact) => fact && html(card.type ? "span.muted.small" : "span.bad.small", {}, fact));
+    const facts = [card.type, card.type && hasSizes && picture.size.join(" × "), extent(card)].map((fact) => fact && html(card.type ? "span.muted.small" : "span.bad.small", {}, fact));
     return [thumbnail, html("span", {}, html("code", {}, card.name), html("span.muted", {}, ` ${card.role}`)), facts, pixel];
   };
   const first = ["difference", "output"].map((role) => cards.findIndex((card) => card.role === role)).find((index) => index >= 0) ?? 0;
