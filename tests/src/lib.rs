@@ -5,6 +5,8 @@ mod cases;
 #[cfg(test)]
 mod cycles;
 #[cfg(test)]
+mod dsp;
+#[cfg(test)]
 mod floats;
 #[cfg(test)]
 mod generic_routines;

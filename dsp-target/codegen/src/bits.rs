@@ -109,7 +109,16 @@ impl Dsp {
         self.for_each_strip(
             builder,
             self.grid(),
-            StripWork { sources, targets, backward: false, column_lanes: None, cycles_per_pixel, body },
+            StripWork {
+                sources,
+                targets,
+                backward: false,
+                column_lanes: None,
+                needs_planes: true,
+                cycles_per_pixel,
+                loops_per_strip: 0.0,
+                body,
+            },
         );
         builder.resident_bytes -= reserved;
     }

@@ -73,7 +73,9 @@ impl Dsp {
                 targets: &[target],
                 backward: false,
                 column_lanes: None,
+                needs_planes: false,
                 cycles_per_pixel,
+                loops_per_strip: 0.0,
                 body: &mut body,
             },
         );

@@ -86,7 +86,9 @@ impl Growth {
                 targets: &[self.set],
                 backward,
                 column_lanes: None,
+                needs_planes: false,
                 cycles_per_pixel,
+                loops_per_strip: 0.0,
                 body: &mut body,
             },
         );

@@ -68,11 +68,14 @@ impl Lines<'_> {
         });
         let axes = Axis::BOTH.into_iter().filter(|&axis| self.backward[axis].is_some());
         let cycles: f64 = axes.map(|axis| scanner.cycles[axis]).sum();
+        let columns = f64::from(dsp.size.x) / f64::from(scanner.lanes * scanner.vectors as u32);
         let work = StripWork {
             sources: self.sources,
             targets: &Vec::from_iter(self.targets.iter().map(|&(_, view)| view)),
             backward: down == Some(true),
             column_lanes: across.map(|_| scanner.rows),
+            needs_planes: false,
+            loops_per_strip: down.map_or(0.0, |_| columns.ceil()),
             cycles_per_pixel: cycles / f64::from(builder.costs.word_lanes()),
             body: &mut body,
         };

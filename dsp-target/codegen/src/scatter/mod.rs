@@ -88,6 +88,8 @@ impl Dsp {
                 targets: &[],
                 backward: false,
                 column_lanes: None,
+                needs_planes: false,
+                loops_per_strip: (f64::from(self.size.x) / (layout.lanes * layout.sets) as f64).ceil(),
                 cycles_per_pixel: layout.cycles_per_vector / layout.lanes as f64,
                 body: &mut |builder: &mut KernelBuilder, strip: &Strip| {
                     tables.update(builder, strip, first, self.size.x)

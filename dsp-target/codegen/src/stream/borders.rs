@@ -9,7 +9,7 @@ use plan::{Point, Span};
 
 use super::buffers::TileBuffer;
 use super::running::Summed;
-use super::{Tile, TilePass};
+use super::{Tile, TilePass, copies};
 
 /// More columns than this are filled by a loop.
 const MOST_UNROLLED: usize = 4;
@@ -125,7 +125,7 @@ impl BorderedBuffer {
         if sides.is_empty() {
             return;
         }
-        let lanes = builder.costs.word_lanes();
+        let (lanes, batch) = (builder.costs.word_lanes(), copies::longest_batch(builder));
         let (strides, lir) = (self.layout.strides, &mut builder.lir);
         lir.set_lanes(lanes);
         // Rows that lie an odd number of words apart are in different banks.
@@ -141,11 +141,14 @@ impl BorderedBuffer {
             lir.eq(lane, 0)
         });
         let together = spacing * lanes as i32;
-        let (vectors, last_start) =
-            (lir.int(((rows + together - 1) / together).into()), (rows - together).max(0));
+        let (vectors, last_start) = ((rows + together - 1) / together, (rows - together).max(0));
         let fill = |lir: &mut Builder, columns: &[Val]| {
+            let is_short = columns.len() as i32 * spacing * vectors <= batch;
+            let starts = (0..if is_short { vectors } else { 1 }).map(|it| (it * together).min(last_start));
+            let rows: Vec<i32> = starts.flat_map(|start| start..start + spacing).collect();
             let cells: Vec<(Val, i32)> =
-                columns.iter().flat_map(|&column| (0..spacing).map(move |row| (column, row))).collect();
+                columns.iter().flat_map(|&column| rows.iter().map(move |&row| (column, row))).collect();
+            let vectors = lir.int(if is_short { 1 } else { vectors.into() });
             Counted::new(vectors).from(0, together).independent(true).each(lir, |lir, row| {
                 // The last vector overlaps the one before, and so stays inside the buffer.
                 let row = lir.min(row, i64::from(last_start));

@@ -96,6 +96,8 @@ pub(super) struct TileBuffers {
     pub nodes: Vec<(Node, Point)>,
     /// Those that running sums read.
     pub summed: Vec<Node>,
+    /// The buffers of the pass before, if its last results may still be going out.
+    pub draining: Vec<Object>,
 }
 
 impl TileBuffers {
@@ -146,12 +148,10 @@ pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWo
             _ => {}
         }
     }
-    // A gather down a column reads a channel where it lies.
-    let is_gathered = |source: Node| {
-        work.is_some_and(|work| work.column_lanes.is_some())
-            && matches!(builder.graph[source].expr, NodeExpr::Load(_))
+    let is_ready = |source: Node| {
+        work.is_some_and(|work| !work.needs_planes) && matches!(builder.graph[source].expr, NodeExpr::Load(_))
     };
-    for &source in sources.iter().filter(|&&source| !is_gathered(source)) {
+    for &source in sources.iter().filter(|&&source| !is_ready(source)) {
         add_stage(builder, &mut all, source, Point::ZERO, None);
     }
     let staged = all.iter().filter_map(|buffer| match buffer.content {
@@ -182,7 +182,14 @@ pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWo
     for view in written.chain(work.iter().flat_map(|work| work.targets).copied()) {
         add_output(builder, &mut all, view, is_guarded(view));
     }
-    TileBuffers { all, sources, branch, summed: running::under_running_sums(builder, &nodes), nodes }
+    TileBuffers {
+        all,
+        sources,
+        branch,
+        summed: running::under_running_sums(builder, &nodes),
+        nodes,
+        draining: Vec::new(),
+    }
 }
 
 fn is_external(builder: &KernelBuilder, view: View) -> bool {

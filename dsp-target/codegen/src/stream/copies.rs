@@ -26,6 +26,12 @@ pub fn finish_copies(builder: &mut KernelBuilder, objects: &[Object]) {
     objects.iter().for_each(|&object| builder.lir.keep(object));
 }
 
+/// How many vectors a copy on the chip loads before it stores any. A loop that short would be unrolled, and each of its
+/// loads would then wait for the store before it.
+pub fn longest_batch(builder: &KernelBuilder) -> i32 {
+    (builder.costs.registers / 3) as i32
+}
+
 /// A new object in the vector unit's memory, which later passes must leave room for.
 pub fn resident_object(builder: &mut KernelBuilder, bytes: u64) -> Object {
     let bytes = bytes + u64::from(builder.costs.lanes());

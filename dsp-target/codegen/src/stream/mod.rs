@@ -35,7 +35,7 @@ pub mod time;
 mod transfers;
 mod vectors;
 
-use ir::{Axis, Range, Storage};
+use ir::{Axis, Pass, Range, Storage};
 use kernel::graph::{
     Action, Addressing, Derived, Grid, Kernel, KernelBuilder, Node, NodeExpr, NodeInfo, View,
 };
@@ -59,8 +59,11 @@ pub struct StripWork<'w> {
     pub backward: bool,
     /// The lanes of its vectors, if they run down the columns, which should then lie in different banks.
     pub column_lanes: Option<u32>,
-    /// An estimate of its cost.
+    /// Whether the pixels of each source must lie side by side. If not, a channel is read where it lies.
+    pub needs_planes: bool,
+    /// Estimates of its cost.
     pub cycles_per_pixel: f64,
+    pub loops_per_strip: f64,
     pub body: &'w mut dyn FnMut(&mut KernelBuilder, &Strip),
 }
 
@@ -106,7 +109,7 @@ impl Dsp {
         kernel: &Kernel,
         work: Option<StripWork>,
     ) -> Option<Val> {
-        let buffers = buffers::of(builder, kernel, work.as_ref());
+        let mut buffers = buffers::of(builder, kernel, work.as_ref());
         let shape = self.shape(builder, kernel, &buffers, work.as_ref(), Axis::X);
         let turned = work.is_none().then(|| self.shape_for_columns(builder, kernel, &buffers, shape));
         let shape = turned.flatten().unwrap_or(shape);
@@ -121,6 +124,11 @@ impl Dsp {
             .iter()
             .for_each(|branch| builder.note_at(builder.graph[branch.results[0]].origin, branch.describe()));
         patches::explain_loops(builder, &buffers.nodes, shape.tile.x);
+        // Passes that change size come in chains, most of which are so short that a transfer's latency matters.
+        let room = shape::room_for_tiles(builder).saturating_sub(shape.memory(&buffers));
+        if buffers.footprints().next().is_some() && builder.passes.enabled(Pass::Schedule) {
+            buffers.draining = overlap::skip_last_wait(&mut builder.lir, room / 2);
+        }
         let mut pass = TilePass { builder, kernel, work, buffers, shape, total: None };
         let footprints: Vec<_> = pass.buffers.footprints().collect();
         let bands = shape.bands().flat_map(|band| resample::split_band(&footprints, shape, band));
@@ -210,6 +218,7 @@ impl TilePass<'_, '_, '_> {
             self.hand_on_halos(tile, next);
             self.builder.lir.end();
         }
+        self.buffers.draining.drain(..).for_each(|object| self.builder.lir.keep(object));
         self.builder.lir.await_transfers(0);
         for buffer in self.buffers.all.iter().filter(|buffer| buffer.is_transferred()) {
             self.builder.lir.keep(buffer.object());

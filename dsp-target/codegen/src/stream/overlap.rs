@@ -6,7 +6,7 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use ir::Literal;
-use lir::{Function, Inst, Op, Val};
+use lir::{Builder, Function, Inst, Object, Op, Unit, Val};
 
 /// Starts the first tiles before the wait for the parameters, and drops the last wait: a run ends only
 /// when its transfers have.
@@ -26,6 +26,28 @@ pub fn overlap_transfers(function: &mut Function) {
         renamed[value] = Some(insts.push(Inst { args: inst.args.map(|arg| renamed[arg?]), ..inst }));
     }
     function.insts = insts;
+}
+
+/// Takes back the wait with which the last pass has just ended, so that the next one's first tile comes in right behind
+/// its last results. Transfers are served in order, so that tile has those results.
+///
+/// Returns the buffers that must keep their memory until the next wait. They take at most `room` bytes.
+pub fn skip_last_wait(lir: &mut Builder, room: u64) -> Vec<Object> {
+    let function = lir.function_mut();
+    let is_arithmetic = |op: Op| op.gives_value() && !matches!(op, Op::Load(_));
+    let mut since = function.insts.iter().rev().filter(|(_, inst)| !is_arithmetic(inst.op)).peekable();
+    let mut buffers = Vec::new();
+    while let Some((_, &Inst { op: Op::Keep(object), .. })) = since.peek().copied() {
+        buffers.push(object);
+        since.next();
+    }
+    let wait = since.next().filter(|(_, inst)| inst.op == Op::Await(0)).map(|(wait, _)| wait);
+    let objects = || buffers.iter().map(|&buffer| &function.objects[buffer]);
+    let fits =
+        objects().all(|it| it.unit == Unit::Vector) && objects().map(|it| it.bytes).sum::<u64>() <= room;
+    let Some((wait, &buffer)) = wait.zip(buffers.first()).filter(|_| fits) else { return Vec::new() };
+    function.insts[wait].op = Op::Keep(buffer);
+    buffers
 }
 
 /// Hoists above the first wait the transfers that depend on nothing computed or stored. That wait excludes them.

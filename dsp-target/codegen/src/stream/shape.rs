@@ -131,6 +131,10 @@ impl TileShape {
         if buffer.is_transferred() { self.ahead as u64 + 1 } else { 1 }
     }
 
+    pub fn memory(self, buffers: &TileBuffers) -> u64 {
+        buffers.all.iter().map(|buffer| self.bytes(buffer) * self.slots(buffer)).sum()
+    }
+
     pub fn describe(self, buffers: &TileBuffers) -> String {
         let stages =
             buffers.all.iter().filter(|buffer| matches!(buffer.content, Content::Computed(_))).count();
@@ -238,8 +242,7 @@ impl Dsp {
             periodic::selection_period(builder, buffers.nodes.iter().map(|&(node, _)| node), Axis::Y);
         heights.iter_mut().for_each(|rows| *rows = (divide_up(*rows, period) * period).min(image.y));
         heights.dedup();
-        let per_pixel = work.map_or(0.0, |work| work.cycles_per_pixel);
-        let cycles = |shape: &TileShape| self.pass_cycles(builder, kernel, buffers, *shape, per_pixel);
+        let cycles = |shape: &TileShape| self.pass_cycles(builder, kernel, buffers, *shape, work);
         let transfers = buffers.all.iter().filter(|buffer| buffer.is_transferred()).count().max(1) as u32;
         let furthest = ((self.dma.in_flight / transfers) as i32 - 1).clamp(1, FURTHEST_AHEAD);
         let candidate = |(rows, ahead)| {
@@ -269,7 +272,7 @@ impl Dsp {
         kernel: &Kernel,
         buffers: &TileBuffers,
         shape: TileShape,
-        cycles_per_pixel: f64,
+        routine: Option<&StripWork>,
     ) -> f64 {
         let pixels = |halo: Point| (shape.tile + halo + halo).area() as f64;
         let [inward, outward] = [TileBuffer::comes_in, TileBuffer::goes_out].map(|moves| {
@@ -288,8 +291,14 @@ impl Dsp {
             (work, loops) = (work + copying, loops + more_loops);
         }
         let computing = builder.costs.cycles(work)
-            + cycles_per_pixel * pixels(Point::ZERO)
-            + loops * builder.costs.loop_overhead;
+            + loops * builder.costs.loop_overhead
+            + routine.map_or(0.0, |routine| {
+                // Lanes that run down idle in a short strip.
+                let together = routine.column_lanes.map_or(1, |_| builder.costs.word_lanes());
+                let rows = (shape.tile.y as u32).next_multiple_of(together);
+                routine.cycles_per_pixel * f64::from(shape.tile.x) * f64::from(rows)
+                    + routine.loops_per_strip * builder.costs.loop_overhead
+            });
         let (count, ahead) = (f64::from(shape.strips()), f64::from(shape.ahead));
         Tiles { count, ahead, inward, outward, computing }.cycles(self.dma)
     }
@@ -300,8 +309,7 @@ pub(super) fn room_for_tiles(builder: &KernelBuilder) -> u64 {
 }
 
 pub(super) fn fits(builder: &KernelBuilder, shape: TileShape, buffers: &TileBuffers) -> bool {
-    buffers.all.iter().map(|each| shape.bytes(each) * shape.slots(each)).sum::<u64>()
-        <= room_for_tiles(builder)
+    shape.memory(buffers) <= room_for_tiles(builder)
 }
 
 /// The pitch, at least `least`, at which the lanes of a column have the fewest bank conflicts.

@@ -1,12 +1,14 @@
 //! Moves tiles between external memory and their buffers.
 
+use std::ops::Range;
+
 use ir::{Axis, Storage};
 use kernel::graph::{Addressing, OFFSETS};
 use lir::{Builder, Place, TransferInfo, TransferRows, Val};
 use plan::{Point, Span};
 
 use super::buffers::TileBuffer;
-use super::{Tile, TilePass};
+use super::{Tile, TilePass, copies};
 
 impl TilePass<'_, '_, '_> {
     /// Starts the transfers that bring a tile in, and returns their number. Only the first tile needs the rows that it
@@ -95,26 +97,34 @@ impl TilePass<'_, '_, '_> {
                 let slot = self.slot_start(buffer, tile);
                 self.builder.lir.add(slot, offset)
             });
-            let (lanes, lir) = (self.builder.costs.lanes(), &mut self.builder.lir);
-            let outer_lanes = lir.set_lanes(lanes);
-            let copy = |lir: &mut Builder, [from, to]: [Val; 2], offset: i64, guard: Option<Val>| {
-                let [from, to] = [from, to].map(|start| Place {
+            let (lanes, batch) = (i64::from(self.builder.costs.lanes()), copies::longest_batch(self.builder));
+            let lir = &mut self.builder.lir;
+            let outer_lanes = lir.set_lanes(lanes as u32);
+            let copy = |lir: &mut Builder, [from, to]: [Val; 2], offsets: Range<i64>| {
+                let place = |start, offset| Place {
                     object: buffer.object(),
                     index: Some(start),
                     offset: offset as i32,
-                });
-                let bytes = lir.load(from, Storage::U8);
-                lir.store(to, Storage::U8, bytes, guard);
+                };
+                let offsets = offsets.step_by(lanes as usize);
+                let loaded = Vec::from_iter(
+                    offsets.map(|offset| (offset, lir.load(place(from, offset), Storage::U8))),
+                );
+                for (offset, vector) in loaded {
+                    let lane = lir.each_lane(|lane| lane);
+                    let is_shared = lir.lt(lane, bytes - offset);
+                    lir.store(place(to, offset), Storage::U8, vector, Some(is_shared));
+                }
             };
-            let (whole, rest) = (bytes / i64::from(lanes), bytes % i64::from(lanes));
-            let count = lir.int(whole);
-            lir.begin_repeat(count, true);
-            let pointers = starts.map(|start| lir.induction(start, lanes as i32, OFFSETS));
-            copy(lir, pointers, 0, None);
-            lir.end();
-            let lane = lir.each_lane(|lane| lane);
-            let is_left = lir.lt(lane, rest);
-            copy(lir, starts, bytes - rest, Some(is_left));
+            let looped = if bytes > i64::from(batch) * lanes { bytes / lanes } else { 0 };
+            if looped > 0 {
+                let count = lir.int(looped);
+                lir.begin_repeat(count, true);
+                let pointers = starts.map(|start| lir.induction(start, lanes as i32, OFFSETS));
+                copy(lir, pointers, 0..1);
+                lir.end();
+            }
+            copy(lir, starts, looped * lanes..bytes);
             lir.set_lanes(outer_lanes);
         }
     }

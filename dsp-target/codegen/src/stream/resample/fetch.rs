@@ -6,14 +6,14 @@
 use std::ops::Range;
 
 use ir::{Axis, Folding};
-use kernel::graph::{Addressing, BorderRule, Counted, when};
+use kernel::graph::{Addressing, BorderRule, Counted, KernelBuilder, when};
 use lir::{Builder, TransferInfo, TransferRows, Val};
 use plan::Point;
 
-use super::footprint::{Footprint, Piece};
+use super::footprint::{Footprint, NARROW_MARGIN, Piece};
 use crate::stream::borders::{self, BorderedBuffer};
 use crate::stream::buffers::TileBuffer;
-use crate::stream::shape::TileShape;
+use crate::stream::shape::{TileShape, divide_up};
 use crate::stream::{Tile, TilePass};
 
 /// Each run has code of its own. If there are more, the rows come in one at a time.
@@ -189,12 +189,56 @@ impl TilePass<'_, '_, '_> {
         let mut channels: Vec<i32> = footprint.reads.iter().map(|read| read.channel).collect();
         channels.sort_unstable();
         channels.dedup();
+        let (width, rows) = (footprint.size.x, footprint.rows.count(extent) as i32);
+        let (narrow, wide): (Vec<_>, Vec<_>) =
+            sides.into_iter().partition(|side| side.len() as i64 <= NARROW_MARGIN);
         for channel in channels {
             let offset = footprint.padding() as i32 + channel - origin * strides.x;
             let layout = Addressing { object: buffer.object(), offset, strides };
             let margins =
                 BorderedBuffer { layout, base, storage: footprint.storage, border: footprint.border };
-            margins.fill_columns(self.builder, &sides, footprint.size.x, footprint.rows.count(extent) as i32);
+            margins.fill_columns(self.builder, &narrow, width, rows);
+            wide.iter().for_each(|side| fill_by_rows(self.builder, margins, side.clone(), width, rows));
         }
     }
+}
+
+/// Fills a margin that repeats one column, or is one reflection of several.
+fn fill_by_rows(
+    builder: &mut KernelBuilder,
+    margins: BorderedBuffer,
+    side: Range<i32>,
+    width: i32,
+    rows: i32,
+) {
+    let BorderedBuffer { layout, base, storage, border } = margins;
+    let (lanes, columns) = ((builder.costs.lanes() / storage.bytes()) as i32, side.len() as i32);
+    let (first, slope) = (
+        border.source(side.start, width).expect("it is no constant"),
+        -i32::from(border != BorderRule::Nearest),
+    );
+    let from =
+        builder.view_of(Addressing { strides: Point::new(slope * layout.strides.x, 0), ..layout }, storage);
+    let to = builder.view_of(layout, storage);
+    let lir = &mut builder.lir;
+    lir.set_lanes(lanes as u32);
+    let (vectors, rows, lane) =
+        (lir.int(divide_up(columns, lanes).into()), lir.int(rows.into()), lir.each_lane(|it| it));
+    let is_inside = lir.lt(lane, i64::from(columns));
+    Counted::new(vectors).from(0, lanes).each(builder, |builder, start| {
+        // The last vector overlaps the one before.
+        let lir = &mut builder.lir;
+        let start = lir.min(start, i64::from((columns - lanes).max(0)));
+        let starts = [(first, slope), (side.start, 1)].map(|(first, slope)| {
+            let along = lir.mul(start, i64::from(slope * layout.strides.x));
+            let along = lir.add(along, i64::from(first * layout.strides.x));
+            lir.add(base, along)
+        });
+        Counted::new(rows).independent(true).each(builder, |builder, row| {
+            let down = builder.lir.mul(row, i64::from(layout.strides.y));
+            let [source, target] = starts.map(|start| Some(builder.lir.add(start, down)));
+            let pixels = builder.read_cell(from, Point::ZERO, source);
+            builder.write_cell(to, Point::ZERO, target, pixels, Some(is_inside));
+        });
+    });
 }

@@ -14,8 +14,10 @@ use crate::stream::shape::{Band, TileShape, odd_words};
 
 /// Reads that lie further apart than this many pixels, beyond one step of their map, get a footprint each.
 const FURTHEST_SHARED: i64 = 16;
-/// Margins are filled a column at a time. Past this width, it is faster to apply the border rule in a gather.
-const WIDEST_MARGIN: i64 = 8;
+/// Margins up to this width are filled a column at a time, and wider ones a row at a time.
+pub const NARROW_MARGIN: i64 = 8;
+/// Past this width they take too much memory, and a gather applies the border rule.
+const WIDEST_MARGIN: i64 = 1024;
 /// A row that wraps round comes in as one transfer for each copy of it, up to this many.
 const MOST_COPIES: i64 = 3;
 /// The longest step of a strided access. The room for the lanes past a row's end grows with it.
@@ -43,6 +45,8 @@ pub struct Footprint {
     pub is_continued: bool,
     /// Whether a stage copies the pixels of each read to a buffer, over this reach.
     pub staged: Option<Reach>,
+    /// The size of the result.
+    image: Point,
     lanes: i64,
 }
 
@@ -232,13 +236,19 @@ impl Footprint {
             row_step,
             is_continued,
             staged,
+            image,
             lanes,
         };
         let [first, last] = columns.extent.map(|column| column.div_euclid(size.x.into()));
+        let overhang = footprint.overhang(Axis::X);
         let has_room = match border {
             BorderRule::Wrap => last - first < MOST_COPIES,
-            BorderRule::Constant(_) => footprint.overhang(Axis::X) <= i64::from(size.x),
-            _ => footprint.overhang(Axis::X) <= WIDEST_MARGIN,
+            BorderRule::Constant(_) => overhang <= i64::from(size.x),
+            _ if overhang <= NARROW_MARGIN => true,
+            // A gather of whole words fills its lanes, and so is as fast as a load.
+            _ if storage.bytes() >= 4 => false,
+            BorderRule::Nearest => overhang <= WIDEST_MARGIN,
+            _ => overhang <= WIDEST_MARGIN.min(i64::from(size.x) - 1),
         };
         footprint.is_continued =
             !is_swapped && has_room && columns.scale.abs() <= LONGEST_STEP && columns.divisor <= MOST_PHASES;
@@ -282,16 +292,19 @@ impl Footprint {
     }
 
     /// The columns on each side of those that are read, where the sources of mirrored margins may lie.
-    fn slack(&self) -> i64 {
+    fn slack(&self, tile: Point) -> i64 {
+        let [first, last] = self.columns.span(0, tile.x);
         match self.border {
             BorderRule::Wrap | BorderRule::Constant(_) => 0,
+            _ if tile.x == self.image.x && first <= 0 && last >= i64::from(self.size.x) - 1 => 0,
+            BorderRule::Nearest => self.overhang(Axis::X),
             _ => 2 * self.overhang(Axis::X),
         }
     }
 
     /// The source's column at the start of a continued footprint, for the first band.
     pub fn origin(&self, tile: Point) -> i64 {
-        self.columns.span(0, tile.x)[0] - self.slack()
+        self.columns.span(0, tile.x)[0] - self.slack(tile)
     }
 
     /// Whether a footprint that is not continued wraps round, and so is followed by the source's first columns.
@@ -302,7 +315,7 @@ impl Footprint {
 
     pub fn width(&self, tile: Point) -> i64 {
         match self.border {
-            _ if self.is_continued => self.columns.count(tile) + 2 * self.slack(),
+            _ if self.is_continued => self.columns.count(tile) + 2 * self.slack(tile),
             _ if self.is_doubled(tile) => 2 * self.columns.count(tile),
             BorderRule::Wrap if self.overhang(Axis::X) > 0 => self.size.x.into(),
             _ => self.columns.count(tile).min(self.size.x.into()),
@@ -314,10 +327,11 @@ impl Footprint {
         odd_words((self.width(tile) * i64::from(self.source.strides.x)) as u64) as i64
     }
 
-    /// The bytes before the first row and after the last, for the lanes that run past a row's end.
+    /// The bytes before the first row and after the last, for the lanes that run past a row's end. It also keeps a slot
+    /// from being taken for a short table, which would be loaded whole.
     pub fn padding(&self) -> i64 {
         let step = if self.is_continued { self.columns.scale.abs().max(1) } else { 0 };
-        (3 * step + 1) * self.lanes * i64::from(self.source.strides.x)
+        (3 * step + 2) * self.lanes * i64::from(self.source.strides.x)
     }
 
     pub fn slot_bytes(&self, tile: Point) -> u64 {
@@ -339,8 +353,9 @@ impl Footprint {
 
     /// Estimates the work on the chip for one tile, and counts its loops.
     pub fn work(&self, tile: Point) -> (Work, f64) {
-        let has_margins = self.is_continued && self.slack() > 0;
-        let loops = f64::from(has_margins) + f64::from(self.shared_rows(tile) > 0);
+        let has_margins = self.is_continued && self.overhang(Axis::X) > 0;
+        // The arithmetic for its transfers takes about as long as starting a loop, and so does each copy.
+        let loops = 1.0 + f64::from(has_margins) + f64::from(self.shared_rows(tile) > 0);
         let Some(reach) = self.staged else { return (Work::default(), loops) };
         let (cells, lanes) = (tile + reach.growth(), self.lanes as f64);
         let registers = f64::from(self.storage.bytes()) / lanes;
