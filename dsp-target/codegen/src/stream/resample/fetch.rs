@@ -14,7 +14,7 @@ use super::footprint::{Footprint, NARROW_MARGIN, Piece};
 use crate::stream::borders::{self, BorderedBuffer};
 use crate::stream::buffers::TileBuffer;
 use crate::stream::shape::{TileShape, divide_up};
-use crate::stream::{Tile, TilePass};
+use crate::stream::{Tile, TilePass, copies};
 
 /// Each run has code of its own. If there are more, the rows come in one at a time.
 const MOST_RUNS: usize = 6;
@@ -213,32 +213,37 @@ fn fill_by_rows(
 ) {
     let BorderedBuffer { layout, base, storage, border } = margins;
     let (lanes, columns) = ((builder.costs.lanes() / storage.bytes()) as i32, side.len() as i32);
-    let (first, slope) = (
-        border.source(side.start, width).expect("it is no constant"),
-        -i32::from(border != BorderRule::Nearest),
-    );
-    let from =
-        builder.view_of(Addressing { strides: Point::new(slope * layout.strides.x, 0), ..layout }, storage);
-    let to = builder.view_of(layout, storage);
-    let lir = &mut builder.lir;
+    let first = border.source(side.start, width).expect("it is no constant");
+    let slope = if border == BorderRule::Nearest { 0 } else { -1 };
+    let [from, to] = [slope, 1].map(|slope| {
+        let strides = layout.strides.with(Axis::X, slope * layout.strides.x);
+        builder.view_of(Addressing { strides, ..layout }, storage)
+    });
+    let batches = divide_up(rows, copies::longest_batch(builder).max(1));
+    let (batch, lir) = (divide_up(rows, batches), &mut builder.lir);
     lir.set_lanes(lanes as u32);
-    let (vectors, rows, lane) =
-        (lir.int(divide_up(columns, lanes).into()), lir.int(rows.into()), lir.each_lane(|it| it));
+    let (vectors, batches) = (lir.int(divide_up(columns, lanes).into()), lir.int(batches.into()));
+    let lane = lir.each_lane(|lane| lane);
     let is_inside = lir.lt(lane, i64::from(columns));
-    Counted::new(vectors).from(0, lanes).each(builder, |builder, start| {
-        // The last vector overlaps the one before.
-        let lir = &mut builder.lir;
-        let start = lir.min(start, i64::from((columns - lanes).max(0)));
-        let starts = [(first, slope), (side.start, 1)].map(|(first, slope)| {
-            let along = lir.mul(start, i64::from(slope * layout.strides.x));
-            let along = lir.add(along, i64::from(first * layout.strides.x));
-            lir.add(base, along)
-        });
-        Counted::new(rows).independent(true).each(builder, |builder, row| {
-            let down = builder.lir.mul(row, i64::from(layout.strides.y));
-            let [source, target] = starts.map(|start| Some(builder.lir.add(start, down)));
-            let pixels = builder.read_cell(from, Point::ZERO, source);
-            builder.write_cell(to, Point::ZERO, target, pixels, Some(is_inside));
+    // The last batch and the last vector overlap those before.
+    Counted::new(batches).from(0, batch).each(builder, |builder, top| {
+        let top = builder.lir.min(top, i64::from(rows - batch));
+        let down = builder.lir.mul(top, i64::from(layout.strides.y));
+        let row_start = builder.lir.add(base, down);
+        Counted::new(vectors).from(0, lanes).independent(true).each(builder, |builder, start| {
+            let lir = &mut builder.lir;
+            let start = lir.min(start, i64::from((columns - lanes).max(0)));
+            let [source, target] = [(first, slope), (side.start, 1)].map(|(first, slope)| {
+                let along = lir.mul(start, i64::from(slope * layout.strides.x));
+                let along = lir.add(along, i64::from(first * layout.strides.x));
+                Some(lir.add(row_start, along))
+            });
+            let cells = (0..batch).map(|row| Point::new(0, row));
+            for (cell, pixels) in
+                Vec::from_iter(cells.map(|cell| (cell, builder.read_cell(from, cell, source))))
+            {
+                builder.write_cell(to, cell, target, pixels, Some(is_inside));
+            }
         });
     });
 }
