@@ -14,12 +14,14 @@ from statistics import geometric_mean, mean
 from typing import Any
 
 import numpy as np
-from make_cases import ROOT, photo
+from make_cases import ROOT, job_inputs, photo
 
 Report = dict[str, Any]
 
 TARGETS = ["mesh64", "ddmp"]
-SAMPLES = sorted(path.stem for path in (ROOT / "samples").glob("*.m"))
+#: These are whole jobs, with inputs of their own.
+JOBS = {"background", *job_inputs()}
+SAMPLES = sorted({path.stem for path in (ROOT / "samples").glob("*.m")} - JOBS)
 #: Their loops, branches or gathers depend on the pixels.
 DATA_DEPENDENT = {
     "canny",

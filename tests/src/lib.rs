@@ -15,6 +15,8 @@ mod idioms;
 #[cfg(test)]
 mod layers;
 #[cfg(test)]
+mod library;
+#[cfg(test)]
 mod listings;
 #[cfg(test)]
 mod mesh_routes;

@@ -21,10 +21,12 @@ fn every_sample_maps_at_2048_and_its_code_does_not_grow_beyond() {
     let names: Vec<_> = files.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
     names.par_iter().filter(|name| name.ends_with(".m")).for_each(|name| {
         let program = sample(name);
-        let [small, large] = [(2048, &[][..]), (16_384, &["memory=16777216"])].map(|(side, settings)| {
+        // A row of Hough votes is four times the image's side, which must stay within the limit.
+        let side = if name == "hough.m" { 8192 } else { 16_384 };
+        let [small, large] = [(2048, &[][..]), (side, &["memory=16777216"])].map(|(side, settings)| {
             words(&program, side, settings).unwrap_or_else(|error| panic!("{name}: {error}"))
         });
-        assert!(large <= 2 * small + 200, "{name} has {small} words, and {large} for 64 times the pixels");
+        assert!(large <= 2 * small + 200, "{name} has {small} words, and {large} at {side}");
     });
 }
 

@@ -114,11 +114,11 @@ fn every_sample_runs() {
             |axes| Data::Int(Array::from_shape_fn(axes, |at| (at[0] * 71 + at[1] * 37) as i64 % 256));
         let inputs = program.inputs.iter().map(|input| pixels(input.ty.value_type().axes(9, 7))).collect();
         let found = interpret(&program, default_run(&program, 9, 7, inputs)).unwrap();
+        let sizes = program.resolve_sizes([9, 7], &vec![[9, 7]; program.inputs.len()]).unwrap();
         for (output, data) in program.outputs.iter().zip(found) {
-            assert!(
-                data.fits(output.ty.storage) && data.axes() == output.ty.value_type().axes(9, 7),
-                "{path:?}"
-            );
+            let [width, height] = program.variable(output.variable).size.map_or([1, 1], |id| sizes[id]);
+            let axes = output.ty.value_type().axes(width as usize, height as usize);
+            assert!(data.fits(output.ty.storage) && data.axes() == axes, "{path:?}");
         }
     }
 }

@@ -13,6 +13,9 @@ pub struct Case {
     pub source: Option<String>,
     #[serde(default)]
     pub tolerance: f64,
+    /// Leaves out the variants of the targets.
+    #[serde(default)]
+    pub brief: bool,
     #[serde(default)]
     pub also: Vec<Configuration>,
     pub run: Vec<Trial>,
@@ -22,6 +25,9 @@ pub struct Case {
 #[serde(deny_unknown_fields)]
 pub struct Trial {
     pub size: String,
+    /// The program's states are as the run before this one left them.
+    #[serde(default)]
+    pub next_frame: bool,
     #[serde(default)]
     pub given: BTreeMap<String, toml::Value>,
     pub expect: BTreeMap<String, toml::Value>,

@@ -5,7 +5,7 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
-use mmap_compiler::{Arguments, Difference, Executable, Program, Target, Tolerance};
+use mmap_compiler::{Arguments, Difference, Executable, Program, Run, Target, Tolerance};
 use rayon::prelude::*;
 
 use format::{Case, Configuration, Trial};
@@ -50,10 +50,10 @@ fn check_cases(configurations: impl Fn(&Case) -> Vec<Configuration> + Sync) {
         let mut failures = Vec::new();
         assert!(!case.run.is_empty(), "{name} has no run");
         for configuration in configurations(case) {
-            for trial in &case.run {
-                let failure = check(case, trial, &configuration).err();
+            for frames in case.run.chunk_by(|_, trial| trial.next_frame) {
+                let failure = check(case, frames, &configuration).err();
                 failures.extend(
-                    failure.map(|cause| format!("{name} at {}, {configuration}: {cause}", trial.size)),
+                    failure.map(|cause| format!("{name} at {}, {configuration}: {cause}", frames[0].size)),
                 );
             }
         }
@@ -63,39 +63,48 @@ fn check_cases(configurations: impl Fn(&Case) -> Vec<Configuration> + Sync) {
     assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures.join("\n"));
 }
 
-fn check(case: &Case, trial: &Trial, configuration: &Configuration) -> Fallible<()> {
+fn check_variant(configuration: Configuration) {
+    check_cases(|case| if case.brief { Vec::new() } else { vec![configuration.clone()] });
+}
+
+fn check(case: &Case, frames: &[Trial], configuration: &Configuration) -> Fallible<()> {
     let program = match (&case.program, &case.source) {
         (Some(path), None) => Program::load(root().join(path))?,
         (None, Some(source)) => Program::parse("source", source)?,
         _ => return Err("a case has either `program` or `source`".into()),
     };
-    let executable = program.compile(&configuration.options(trial.size.parse()?)?)?;
-    let run = executable.run(&arguments(&executable, trial)?)?;
+    let executable = program.compile(&configuration.options(frames[0].size.parse()?)?)?;
+    let mut arguments = Arguments::default();
+    for trial in frames {
+        give(&executable, trial, &mut arguments)?;
+        compare(&executable, &executable.run_frame(&mut arguments)?, trial, case.tolerance)?;
+    }
+    Ok(())
+}
+
+fn compare(executable: &Executable, run: &Run, trial: &Trial, tolerance: f64) -> Fallible<()> {
     let ports = &executable.interface().outputs;
     if trial.expect.len() != ports.len() {
         return Err("a run expects each output once".into());
     }
     for (port, found) in ports.iter().zip(&run.outputs) {
         let value = trial.expect.get(&port.name).ok_or(format!("nothing is expected of `{port}`"))?;
-        let expected = values::exact(value, port, executable.size())?;
-        if let Some(difference) =
-            Difference::between(port, found, &expected, Tolerance::Within(case.tolerance))
-        {
+        let expected = values::exact(value, port, executable.sizes())?;
+        if let Some(difference) = Difference::between(port, found, &expected, Tolerance::Within(tolerance)) {
             return Err(difference.to_string().into());
         }
     }
     Ok(())
 }
 
-fn arguments(executable: &Executable, trial: &Trial) -> Fallible<Arguments> {
+fn give(executable: &Executable, trial: &Trial, arguments: &mut Arguments) -> Fallible<()> {
     let interface = executable.interface();
-    let mut arguments = Arguments::default();
     for (name, value) in &trial.given {
         let port = interface.inputs.iter().chain(&interface.params).find(|port| &port.name == name);
         let port = port.ok_or(format!("there is no input or parameter `{name}`"))?;
-        arguments.set(name, values::stored(value, port, executable.size())?);
+        arguments.set(name, values::stored(value, port, executable.sizes())?);
     }
-    Ok(arguments)
+    Ok(())
 }
 
 #[test]
@@ -105,7 +114,7 @@ fn on_the_interpreter() {
 
 #[test]
 fn on_mesh64() {
-    check_cases(|_| vec![Configuration::on("mesh64")]);
+    check_variant(Configuration::on("mesh64"));
 }
 
 #[test]
@@ -115,12 +124,12 @@ fn on_a_small_odd_mesh() {
 
 #[test]
 fn with_few_registers() {
-    check_cases(|_| vec![Configuration { set: vec!["registers=12".into()], ..Configuration::on("mesh9x7") }]);
+    check_variant(Configuration { set: vec!["registers=12".into()], ..Configuration::on("mesh9x7") });
 }
 
 #[test]
 fn without_optimisation() {
-    check_cases(|_| vec![Configuration { unoptimised: true, ..Configuration::on("mesh7x4") }]);
+    check_variant(Configuration { unoptimised: true, ..Configuration::on("mesh7x4") });
 }
 
 #[test]
@@ -130,13 +139,13 @@ fn on_the_dsp() {
 
 #[test]
 fn on_the_dsp_with_few_registers_and_little_memory() {
-    let set = || ["registers=24", "masks=4", "memory=65536"].map(String::from).into();
-    check_cases(|_| vec![Configuration { set: set(), ..Configuration::on("ddmp") }]);
+    let set = ["registers=24", "masks=4", "memory=65536"].map(String::from).into();
+    check_variant(Configuration { set, ..Configuration::on("ddmp") });
 }
 
 #[test]
 fn on_the_dsp_without_optimisation() {
-    check_cases(|_| vec![Configuration { unoptimised: true, ..Configuration::on("ddmp") }]);
+    check_variant(Configuration { unoptimised: true, ..Configuration::on("ddmp") });
 }
 
 #[test]
@@ -147,7 +156,7 @@ fn on_each_path_of_the_host() {
 
 #[test]
 fn on_the_host_without_optimisation() {
-    check_cases(|_| vec![Configuration { unoptimised: true, ..Configuration::on("host") }]);
+    check_variant(Configuration { unoptimised: true, ..Configuration::on("host") });
 }
 
 #[test]

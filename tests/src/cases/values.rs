@@ -1,6 +1,6 @@
 //! The values in a case: written out, or in `.npy` files that are read without the command's help.
 
-use mmap_compiler::{Array, Data, Element, Number, Port, Size};
+use mmap_compiler::{Array, Data, Element, Number, Port, Sizes};
 use ndarray::ArrayD;
 use ndarray_npy::{ReadNpyExt, ReadableElement};
 use toml::Value;
@@ -8,16 +8,16 @@ use toml::Value;
 use super::{Fallible, root};
 
 /// The value in the type that `port` declares.
-pub fn stored(value: &Value, port: &Port, size: Size) -> Fallible<Array> {
-    array(value, port.element, port.array_shape(size))
+pub fn stored(value: &Value, port: &Port, sizes: &Sizes) -> Fallible<Array> {
+    array(value, port.element, sizes.array_shape(port))
 }
 
 /// The value in a type so wide that a wrong result cannot hide behind saturation.
-pub fn exact(value: &Value, port: &Port, size: Size) -> Fallible<Array> {
+pub fn exact(value: &Value, port: &Port, sizes: &Sizes) -> Fallible<Array> {
     array(
         value,
         if port.element == Element::F32 { Element::F32 } else { Element::I64 },
-        port.array_shape(size),
+        sizes.array_shape(port),
     )
 }
 

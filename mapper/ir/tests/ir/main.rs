@@ -96,11 +96,22 @@ fn check_results(source: &str, sizes: &[[u32; 2]], settings: &[Passes]) {
 fn check_on(program: &Program, size: [u32; 2], inputs: Vec<Data>, settings: &[Passes], title: &str) {
     let flat = |data: &[Data]| data.iter().map(literals).collect::<Vec<_>>();
     let one_nan = |outputs: Vec<Vec<Literal>>| -> Vec<_> {
-        outputs.concat().into_iter().map(|it| (!it.real().is_nan()).then_some(it)).collect()
+        outputs[..program.outputs.len()]
+            .concat()
+            .into_iter()
+            .map(|it| (!it.real().is_nan()).then_some(it))
+            .collect()
     };
     let [width, height] = size.map(|side| side as usize);
     let params: Vec<_> = program.params.iter().map(|param| param.default.clone()).collect();
-    let (given_inputs, given_params) = (flat(&inputs), flat(&params));
+    let (mut given_inputs, mut given_params) = (flat(&inputs), flat(&params));
+    // This is the first frame, so what the states held must not matter.
+    for state in &program.states {
+        let own = program.variable(state.variable).size.map_or(size, |id| sizes(program, size)[id]);
+        let held = noise(&state.ty, own.map(|side| side as usize), &mut ChaCha8Rng::seed_from_u64(2));
+        given_inputs.push(literals(&held));
+    }
+    given_params.extend(program.states.first().map(|_| vec![Literal::Bool(true)]));
     let expected = interpret(program, Run { width, height, inputs, params, deadline: None }).unwrap();
     let expected = one_nan(flat(&expected));
     let mut open = lower_for_sizes(program, [1, 1], size.map(|side| side + 100));
