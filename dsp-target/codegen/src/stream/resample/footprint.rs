@@ -139,9 +139,19 @@ pub struct Piece {
     pub count: i64,
 }
 
+/// Reads that can share a footprint, with the first one's map.
+#[derive(Clone)]
+struct Group {
+    source: Addressing,
+    storage: Storage,
+    size: Point,
+    map: PerAxis<Affine>,
+    reads: Vec<Read>,
+}
+
 /// The footprints of the resampled images among some nodes, each of which is read over its reach.
 pub fn footprints(builder: &KernelBuilder, image: Point, nodes: &[(Node, Reach)]) -> Vec<Footprint> {
-    let mut groups: Vec<(Addressing, Storage, Point, PerAxis<Affine>, Vec<Read>)> = Vec::new();
+    let mut groups: Vec<Group> = Vec::new();
     for &(node, reach) in nodes.iter().rev() {
         let NodeExpr::Resampled(view, ref resampling) = builder.graph[node].expr else { continue };
         let (layout, map, border) = (builder.layout(view), resampling.map, resampling.border);
@@ -155,7 +165,7 @@ pub fn footprints(builder: &KernelBuilder, image: Point, nodes: &[(Node, Reach)]
         };
         // Phases that share a footprint bring in all the rows between them.
         let is_sparse = |index: Affine| index.divisor == 1 && i64::from(index.scale).abs() > LONGEST_STEP;
-        let shared = groups.iter_mut().find(|(known, _, _, first, reads)| {
+        let shared = groups.iter_mut().find(|Group { source: known, map: first, reads, .. }| {
             *known == source
                 && discriminant(&reads[0].border) == discriminant(&border)
                 && Axis::BOTH.into_iter().all(|axis| is_near(first[axis], map[axis]))
@@ -163,21 +173,24 @@ pub fn footprints(builder: &KernelBuilder, image: Point, nodes: &[(Node, Reach)]
                     || (i64::from(first.y.offset) - offsets.y) % i64::from(map.y.scale) == 0)
         });
         match shared {
-            Some((.., reads)) => reads.push(read),
-            None => groups.push((source, builder.views[view].storage, resampling.size, map, vec![read])),
+            Some(group) => group.reads.push(read),
+            None => {
+                let (storage, size) = (builder.views[view].storage, resampling.size);
+                groups.push(Group { source, storage, size, map, reads: vec![read] });
+            }
         }
     }
     let lanes = i64::from(builder.costs.lanes());
-    let footprint = |(source, storage, size, map, mut reads): (_, _, _, _, Vec<Read>)| {
-        let exact = Footprint::new(source, storage, size, map, reads.clone(), image, lanes);
+    let footprint = |mut group: Group| {
+        let exact = Footprint::new(group.clone(), image, lanes);
         if exact.has_views() {
             return exact;
         }
         // One loop copies all the reads, and so over the same cells.
         let [reach, limits] = [|read: &Read| read.reach, |read: &Read| read.limits]
-            .map(|of| reads.iter().map(of).reduce(Reach::union).expect("a group has a read"));
-        reads.iter_mut().for_each(|read| (read.reach, read.limits) = (reach, limits));
-        Footprint { staged: Some(reach), ..Footprint::new(source, storage, size, map, reads, image, lanes) }
+            .map(|of| group.reads.iter().map(of).reduce(Reach::union).expect("a group has a read"));
+        group.reads.iter_mut().for_each(|read| (read.reach, read.limits) = (reach, limits));
+        Footprint { staged: Some(reach), ..Footprint::new(group, image, lanes) }
     };
     groups.into_iter().map(footprint).collect()
 }
@@ -197,15 +210,7 @@ pub fn split_band(footprints: &[&Footprint], shape: TileShape, band: Band) -> Ve
 }
 
 impl Footprint {
-    fn new(
-        source: Addressing,
-        storage: Storage,
-        size: Point,
-        map: PerAxis<Affine>,
-        mut reads: Vec<Read>,
-        image: Point,
-        lanes: i64,
-    ) -> Self {
+    fn new(Group { source, storage, size, map, mut reads }: Group, image: Point, lanes: i64) -> Self {
         let is_swapped = Axis::BOTH.into_iter().any(|axis| map[axis].scale != 0 && map[axis].axis != axis);
         let across = if is_swapped { Axis::Y } else { Axis::X };
         let [x, [scale, divisor]] =
