@@ -135,7 +135,8 @@ fn lines_are_scanned_and_summed_near_the_speed_of_their_transfers() {
         assert_near_transfers(["[f32; 3]"; 2], &body, 24 * PIXELS, 105);
     }
     assert_near_transfers(["u8", "i32"], "out = column_sums(a);", PIXELS, 150);
-    assert_near_transfers(["f32"; 2], "out = scatter(a, 0, Y, 1, HEIGHT, max);", 4 * PIXELS, 150);
+    // A gather takes 16 bytes in a cycle, which is half of what the DMA brings.
+    assert_near_transfers(["u8", "i32"], "out = row_sums(a);", PIXELS, 250);
 }
 
 #[test]
