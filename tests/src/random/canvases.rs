@@ -166,7 +166,7 @@ impl Generator {
         let parent = self.any_canvas();
         let grid = self.derived_canvas(parent);
         let image = self.on(canvas, |this| {
-            let value = this.read_from(parent, ty, 1);
+            let value = this.read_from(parent, ty, 0);
             Statement::Valued { start: format!("let {} =", this.declare("v", ty, false)), value }
         });
         [grid, image]
@@ -218,7 +218,7 @@ impl Generator {
     /// An image on this canvas that is read from one on `source`.
     pub fn read_from(&mut self, source: usize, ty: Type, depth: usize) -> String {
         let (map, border) = (self.any_map(source), self.border(ty));
-        if self.dice.percent(75) {
+        if self.dice.percent(88) {
             return format!("at({}, {map}{border})", self.on(source, |this| this.expression(ty, depth)));
         }
         // Reads whose maps differ by a little can share what they fetch.

@@ -161,12 +161,14 @@ impl Generator {
         if self.dice.percent(40) {
             script.push(self.param(Type::scalar(Kind::Int)));
         }
-        let (depth, most) = (self.dice.pick(&[2, 2, 3]), if self.dice.percent(5) { 25 } else { 7 });
+        let (depth, most) = (self.dice.pick(&[2, 2, 3]), if self.dice.percent(3) { 20 } else { 6 });
         script.extend((0..other_sizes).flat_map(|_| self.canvas_with_image()));
         let first_state = self.names.len();
         script.extend((0..self.dice.pick(&[0, 0, 0, 0, 0, 0, 1, 2])).map(|_| self.state()));
         let states = first_state..self.names.len();
-        let mut body = Script((0..self.dice.between(1..=most)).map(|_| self.statement(depth)).collect());
+        // Each size and each state brings a statement of its own.
+        let count = (self.dice.between(1..=most) - other_sizes - states.len() as i64).max(1);
+        let mut body = Script((0..count).map(|_| self.statement(depth)).collect());
         body.0.extend(states.map(|state| self.on(self.names[state].canvas, |this| this.store_to(state))));
         let (text, traces) =
             (body.to_string(), (0..self.canvases.len()).map(|canvas| format!("{TRACE}{canvas}")));

@@ -113,21 +113,24 @@ impl Statement {
     }
 }
 
-/// Shorter expressions: plain values, the names in `value`, and its bracketed parts.
+/// Shorter expressions: plain values, the names in `value`, its bracketed parts, and itself with 1 for such a part.
 fn simpler_values(value: &str) -> Vec<String> {
     let words = value.split(|character: char| !character.is_alphanumeric());
     let mut simpler: Vec<&str> = words.filter(|word| word.starts_with(char::is_alphabetic)).collect();
     simpler.extend(["1", "X", "true", "X > Y"]);
-    let mut starts = Vec::new();
+    let (mut starts, mut parts) = (Vec::new(), Vec::new());
     for (offset, character) in value.char_indices() {
         match character {
             '(' => starts.push(
                 value[..offset].trim_end_matches(|it: char| it.is_alphanumeric() || "_@".contains(it)).len(),
             ),
-            ')' => simpler.extend(starts.pop().map(|start| &value[start..=offset])),
+            ')' => parts.extend(starts.pop().map(|start| start..offset + 1)),
             _ => {}
         }
     }
+    let hollowed: Vec<String> =
+        parts.iter().map(|part| format!("{}1{}", &value[..part.start], &value[part.end..])).collect();
+    simpler.extend(parts.into_iter().map(|part| &value[part]).chain(hollowed.iter().map(String::as_str)));
     simpler.retain(|candidate| candidate.len() < value.len());
     simpler.sort_by_key(|candidate| (candidate.len(), *candidate));
     simpler.dedup();
