@@ -216,6 +216,10 @@ impl<'a> Mapper<'a> {
             notes,
             dump,
             predicted_cycles: prediction.cycles,
+            scheduled_cycles: code.estimated_cycles,
+            words: code.words,
+            vector_memory: code.vector_memory,
+            shortage: None,
             origins: code.origins,
         })
     }

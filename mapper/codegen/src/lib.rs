@@ -42,7 +42,7 @@ pub use compiler::{Compiler, Legalised, Tuner, Uncoupler, Version};
 pub use driver::{Request, TargetDescription, map};
 pub use emit::{Allocated, LinearOp};
 pub use error::{Error, Resource};
-pub use mapped::{DumpStage, Mapped};
+pub use mapped::{DumpStage, Mapped, Shortage};
 pub use passes::{allocate, generate};
 pub use predict::{ParameterDefaults, Prediction, Predictor};
 pub use select::select;

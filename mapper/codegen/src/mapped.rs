@@ -10,6 +10,11 @@ pub struct Mapped {
     pub assembly: String,
     /// What the cost model expected of the chosen plan, before it was scheduled.
     pub predicted_cycles: u64,
+    /// The cycles of the schedule, with no waits for transfers, and assumed counts where they are not known.
+    pub scheduled_cycles: u64,
+    pub words: u64,
+    pub vector_memory: u64,
+    pub shortage: Option<Shortage>,
     /// The innermost loops, in program order.
     pub loops: Vec<LoopReport>,
     /// What was chosen for each source line, stage by stage.
@@ -18,6 +23,14 @@ pub struct Mapped {
     pub dump: Option<String>,
     /// Where each operation of each word comes from.
     pub origins: Vec<Vec<Origin>>,
+}
+
+/// What a faster plan would need of the machine.
+#[derive(Clone, Debug)]
+pub struct Shortage {
+    /// Fields of the description, and their least values.
+    pub needs: Vec<(&'static str, u64)>,
+    pub predicted_cycles: u64,
 }
 
 /// A form that a program takes between the image IR and assembly.

@@ -3,7 +3,7 @@
 use crate::Elem;
 
 /// Cycles are those of one pixel in each 32-bit lane, unless they are said to be others.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Costs {
     /// How many pixels each such lane works through, in an image of `WIDTH` by `HEIGHT`.
     pub pixels: f64,

@@ -21,6 +21,11 @@ impl Limit {
         Limit { size, noun, field: None }
     }
 
+    /// Whether a description can raise it so far.
+    pub fn can_be(self, size: u64) -> bool {
+        self.field.is_some_and(|(_, most)| size <= most)
+    }
+
     /// What to say of something that needs more, after its name.
     pub fn shortage(self, needed: u64) -> String {
         let (Limit { size, noun, .. }, remedy) = (self, self.remedy(needed));

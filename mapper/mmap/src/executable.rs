@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use machine::{Description, ieee};
 
-use crate::mapping::{Loop, Mapping, Note};
+use crate::mapping::{Loop, Mapping, Note, Shortage};
 use crate::native::Native;
 use crate::provenance::Provenance;
 use crate::simulator::Simulator;
@@ -20,6 +20,7 @@ pub struct Executable {
     loops: Vec<Loop>,
     notes: Vec<Note>,
     predicted_cycles: Option<u64>,
+    shortage: Option<Shortage>,
     /// Of generated code for a simulated machine.
     pub(crate) provenance: Option<Provenance>,
 }
@@ -59,12 +60,13 @@ impl Executable {
     }
 
     pub(crate) fn generated(
-        Mapping { assembly, loops, notes, predicted_cycles, provenance }: Mapping,
+        Mapping { assembly, loops, notes, predicted_cycles, shortage, provenance }: Mapping,
     ) -> Result<Executable, Error> {
         Ok(Executable {
             loops,
             notes,
             predicted_cycles: Some(predicted_cycles),
+            shortage,
             provenance: Some(provenance),
             ..Executable::simulated(Simulator::generated(assembly)?)
         })
@@ -82,6 +84,7 @@ impl Executable {
             loops: Vec::new(),
             notes: Vec::new(),
             predicted_cycles: None,
+            shortage: None,
             provenance: None,
         }
     }
@@ -144,6 +147,11 @@ impl Executable {
     /// The cycles that the cost model expected of the plan that it chose. An assembled listing has none.
     pub fn predicted_cycles(&self) -> Option<u64> {
         self.predicted_cycles
+    }
+
+    /// What a simulated machine lacks, if too little memory or too few instruction words made the code slower.
+    pub fn shortage(&self) -> Option<&Shortage> {
+        self.shortage.as_ref()
     }
 
     /// The innermost loops that the mapper scheduled. An assembled listing has none.

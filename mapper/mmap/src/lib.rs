@@ -59,6 +59,7 @@
 //! ```
 
 mod array;
+mod budgets;
 mod difference;
 mod error;
 mod executable;
@@ -90,7 +91,7 @@ pub use difference::{Difference, Tolerance};
 pub use error::{Error, ErrorKind, Location};
 pub use executable::Executable;
 pub use interface::{Interface, Port};
-pub use mapping::{Loop, Note, SourceLine};
+pub use mapping::{Loop, Note, Shortage, SourceLine};
 /// The version of `ndarray` that [`Array`] converts to and from.
 pub use ndarray;
 pub use options::{Options, Passes, ScampOptions, Size, Target};

@@ -1,5 +1,6 @@
 //! A listing, and what the mapper has to say about it.
 
+use std::fmt;
 use std::sync::Arc;
 
 use kernel::Style;
@@ -48,7 +49,30 @@ pub struct Note {
     pub text: String,
 }
 
+/// What the machine lacks for a faster plan. It displays as a sentence.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Shortage {
+    /// Fields of the machine's description, and the values that the plan needs.
+    pub needs: Vec<(&'static str, u64)>,
+    /// The cycles that are expected of that plan.
+    pub predicted_cycles: u64,
+}
+
+impl fmt::Display for Shortage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let flags = Vec::from_iter(self.needs.iter().map(|(field, value)| format!("--set {field}={value}")));
+        write!(
+            f,
+            "the machine is short of room: with `{}` it would take about {} cycles",
+            flags.join(" "),
+            self.predicted_cycles
+        )
+    }
+}
+
 pub struct Mapping {
+    pub shortage: Option<Shortage>,
     pub assembly: String,
     pub predicted_cycles: u64,
     pub loops: Vec<Loop>,
@@ -70,6 +94,9 @@ pub fn map(program: &mlang::Program, options: &Options, style: Option<Style>) ->
     };
     let note = |note: ir::Note| Note { line: line(note.origin), text: note.text };
     Ok(Mapping {
+        shortage: mapped
+            .shortage
+            .map(|it| Shortage { needs: it.needs, predicted_cycles: it.predicted_cycles }),
         assembly: mapped.assembly,
         predicted_cycles: mapped.predicted_cycles,
         loops: mapped.loops.iter().map(report).collect(),

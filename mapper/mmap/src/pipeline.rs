@@ -2,14 +2,17 @@
 
 use codegen::{DumpStage, Mapped, Request, TargetDescription};
 use kernel::Style;
-use machine::{HostMachine, Machine};
+use machine::{Description, Machine};
 
+use crate::budgets::Fitter;
 use crate::stage::Stage;
 use crate::{Error, ErrorKind, Options};
 use crate::{sizes, versions};
 
 /// As many again as the language allows a program.
 const MOST_ADDED_BY_SPLITTING: u64 = 1_000_000;
+/// A larger program takes too long to be mapped for several budgets.
+const MOST_VALUES_REFITTED: usize = 3000;
 
 /// What the pipeline has made when it stops.
 pub enum Product {
@@ -28,37 +31,55 @@ pub fn run(
 ) -> Result<Product, Error> {
     let sizes = sizes::resolve(program, options)?;
     let (size, passes) = (sizes[mlang::SizeId::MAIN], &options.passes.0);
-    let (target, stage) = (Backend::of(options, size), last.dumped());
-
-    let mut module = ir::lower(program, &sizes);
-    module.costs = target.as_ref().map_or(module.costs, Backend::costs);
-    if last == Stage::Lowered {
-        return Ok(Product::ImageIr(module));
-    }
-    ir::optimise(&mut module, passes);
-    check_growth(&module)?;
-    if last == Stage::Ir {
-        return Ok(Product::ImageIr(module));
-    }
-
-    let target = target.ok_or_else(|| no_stage(options, last))?;
-    let plan = |mut module| {
-        ir::legalise(&mut module, passes);
-        plan::plan(&module, target.for_planner(), passes)
+    let (lowered, stage) = (ir::lower(program, &sizes), last.dumped());
+    let describe = |machine: &Machine| match machine {
+        Machine::Mesh(mesh) => mesh::describe(mesh, size),
+        Machine::Dsp(dsp) => dsp_codegen::describe(dsp, size),
     };
-    match &target {
-        Backend::Simulated(machine) => versions::best(module, passes, |module| {
-            let nests = plan(module);
-            let mapped =
-                codegen::map(&nests, machine, passes, Request { stage, style }).map_err(Error::of_codegen)?;
-            Ok((nests.module, mapped))
-        })
-        .map(|(module, mapped)| Product::Listing(module, mapped)),
-        Backend::Host(machine, _) => {
-            let native =
-                host::Program::compile(plan(module), machine, *passes, stage).map_err(Error::of_host)?;
-            Ok(Product::Native(Box::new(native)))
+    let optimise = |costs| {
+        let mut module = ir::Module { costs, ..lowered.clone() };
+        if last != Stage::Lowered {
+            ir::optimise(&mut module, passes);
         }
+        module
+    };
+    let plan = |mut module, target: &dyn plan::Target| {
+        ir::legalise(&mut module, passes);
+        plan::plan(&module, target, passes)
+    };
+
+    let module = optimise(match &options.target.description {
+        Some(Description::Simulated(machine)) => describe(machine).image_costs,
+        Some(Description::Host(_)) => host::Host::image_costs(size),
+        Some(Description::Scamp(_)) | None => lowered.costs,
+    });
+    if last != Stage::Lowered {
+        check_growth(&module)?;
+    }
+    match &options.target.description {
+        _ if matches!(last, Stage::Lowered | Stage::Ir) => Ok(Product::ImageIr(module)),
+        Some(Description::Simulated(machine)) => {
+            let compile = |target: &TargetDescription| {
+                let costs = target.image_costs;
+                let module = if costs == module.costs { module.clone() } else { optimise(costs) };
+                versions::best(module, passes, |module| {
+                    let nests = plan(module, &*target.mapping);
+                    codegen::map(&nests, target, passes, Request { stage, style })
+                        .map(|it| (nests.module, it))
+                })
+            };
+            let compiled = match module.values.len() {
+                ..=MOST_VALUES_REFITTED => Fitter { machine, describe: &describe, compile: &compile }.fit(),
+                _ => compile(&describe(machine)),
+            };
+            compiled.map(|(module, mapped)| Product::Listing(module, mapped)).map_err(Error::of_codegen)
+        }
+        Some(Description::Host(machine)) => {
+            host::Program::compile(plan(module, &host::Host), machine, *passes, stage)
+                .map(|native| Product::Native(Box::new(native)))
+                .map_err(Error::of_host)
+        }
+        Some(Description::Scamp(_)) | None => Err(no_stage(options, last)),
     }
 }
 
@@ -68,38 +89,6 @@ pub fn optimised(program: &mlang::Program, options: &Options) -> Result<ir::Modu
         unreachable!("it stops there")
     };
     Ok(module)
-}
-
-/// A target that runs nests.
-enum Backend<'a> {
-    Simulated(Box<TargetDescription>),
-    Host(&'a HostMachine, [u32; 2]),
-}
-
-impl<'a> Backend<'a> {
-    fn of(options: &'a Options, size: [u32; 2]) -> Option<Self> {
-        let simulated = |description| Some(Self::Simulated(Box::new(description)));
-        match options.target.description.as_ref()? {
-            machine::Description::Simulated(Machine::Mesh(mesh)) => simulated(mesh::describe(mesh, size)),
-            machine::Description::Simulated(Machine::Dsp(dsp)) => simulated(dsp_codegen::describe(dsp, size)),
-            machine::Description::Host(host) => Some(Self::Host(host, size)),
-            machine::Description::Scamp(_) => None,
-        }
-    }
-
-    fn costs(&self) -> ir::Costs {
-        match self {
-            Self::Simulated(description) => description.image_costs,
-            Self::Host(_, size) => host::Host::image_costs(*size),
-        }
-    }
-
-    fn for_planner(&self) -> &dyn plan::Target {
-        match self {
-            Self::Simulated(description) => &*description.mapping,
-            Self::Host(..) => &host::Host,
-        }
-    }
 }
 
 fn check_growth(module: &ir::Module) -> Result<(), Error> {

@@ -1,9 +1,7 @@
 //! Chooses between forms of a module by mapping them: run-time versions if they pay, and row buffers if they fit.
 
-use codegen::Mapped;
+use codegen::{Error, Mapped};
 use ir::Note;
-
-use crate::{Error, ErrorKind};
 
 /// The share of the cycles that a second form must save, which is about the error of a prediction.
 const LEAST_GAIN: f64 = 0.05;
@@ -21,9 +19,7 @@ pub fn best(
     let (mut kept, versioned) = (map(module)?, map(both));
     let without = kept.1.predicted_cycles;
     let text = match versioned {
-        Err(error) if error.kind() == ErrorKind::TooBig => {
-            "no versions: two forms do not fit the machine".into()
-        }
+        Err(Error::TooBig { .. }) => "no versions: two forms do not fit the machine".into(),
         Err(error) => return Err(error),
         Ok(versioned) => {
             let with = versioned.1.predicted_cycles;
@@ -50,7 +46,7 @@ fn within_memory<T>(module: ir::Module, map: impl Fn(ir::Module) -> Result<T, Er
         let mut module = module.clone();
         module.costs.buffered_rows = buffered_rows;
         match map(module) {
-            Err(error) if error.kind() == ErrorKind::TooBig => refusal = refusal.or(Some(error)),
+            Err(error @ Error::TooBig { .. }) => refusal = refusal.or(Some(error)),
             outcome => return outcome,
         }
     }

@@ -46,6 +46,10 @@ pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
         let loops = executable.loops().iter().map(json_loop).collect();
         fields.extend([("instructions", json!(instructions)), ("loops", loops)]);
         fields.push(("predicted_cycles", json!(executable.predicted_cycles())));
+        fields.extend(executable.shortage().map(|shortage| {
+            let needs: Value = shortage.needs.iter().copied().collect();
+            ("shortage", json!({"needs": needs, "predicted_cycles": shortage.predicted_cycles}))
+        }));
     }
     fields.extend(
         executable.scamp_kernel().into_iter().flat_map(|kernel| scamp::json_fields(kernel, measured)),
@@ -139,12 +143,19 @@ pub fn mapping_summary(code: &Code) -> String {
     }
     let (heading, time) = (heading(&code.executable), milliseconds(code.compile_time));
     match code.executable.instructions() {
-        Some(words) => format!("{heading}: {words} instruction words, compiled in {time}\n"),
+        Some(words) => format!(
+            "{heading}: {words} instruction words, compiled in {time}\n{}",
+            shortage(&code.executable)
+        ),
         None => {
             let done = if code.executable.target() == Target::reference() { "checked" } else { "compiled" };
             format!("{heading}: {done} in {time}; -i, -o, --expect or --run runs the program\n")
         }
     }
+}
+
+fn shortage(executable: &Executable) -> String {
+    executable.shortage().map(|shortage| format!("{shortage}\n")).unwrap_or_default()
 }
 
 fn assignment((port, array): (&Port, &Array)) -> String {
@@ -179,6 +190,7 @@ pub fn run_summary(code: &Code, measurement: &Measurement) -> String {
         );
         text.extend(counted.dsp.as_ref().map(dsp::summary));
         text += &kernels::summary(&counted.kernels);
+        text += &shortage(&code.executable);
     }
     text + &times(code, measurement.run_time, measurement.is_all_validated())
 }
@@ -212,7 +224,7 @@ pub fn remarks(executable: &Executable) -> BTreeMap<&SourceLine, Vec<String>> {
 }
 
 pub fn explanation(executable: &Executable) -> String {
-    let mut explanation = String::new();
+    let mut explanation = shortage(executable);
     for (SourceLine { file, number, text, .. }, remarks) in remarks(executable) {
         explanation += &format!("{file}:{number}: {}\n", text.replace(char::is_control, " "));
         explanation.extend(remarks.iter().map(|remark| format!("    {remark}\n")));
