@@ -20,7 +20,7 @@ pub trait Definitions {
 }
 
 impl Loop {
-    /// Whether it has only element-wise operations, look-ups, scalar branches and other such loops.
+    /// Whether it has only element-wise operations, look-ups, scalar branches and other such loops, on images of one size.
     pub fn is_pointwise(&self, values: &impl Definitions) -> bool {
         !self.is_recurrence() && self.has_pointwise_body(values)
     }
@@ -38,7 +38,16 @@ impl Loop {
             (&InstKind::Break { condition, .. }, LoopKind::PerPixel { .. }) => tested_by(values, condition),
             _ => None,
         });
-        self.carried.iter().all(is_private) && has_only_pointwise_work(values, &self.body, test)
+        self.carried.iter().all(is_private)
+            && self.has_one_size(values.module())
+            && has_only_pointwise_work(values, &self.body, test)
+    }
+
+    fn has_one_size(&self, module: &Module) -> bool {
+        let mut defined = self.defined();
+        self.body.walk(&mut |inst| defined.extend(inst.kind.defined()));
+        let mut sizes = defined.into_iter().filter_map(|value| module.values[value].ty.size());
+        sizes.next().is_none_or(|first| sizes.all(|size| size == first))
     }
 }
 

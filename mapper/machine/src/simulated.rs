@@ -65,7 +65,7 @@ impl Machine {
     }
 
     /// A preset's name, and the `KEY=VALUE` overrides that turn it into this machine.
-    pub(crate) fn as_preset_and_overrides(&self) -> (String, Vec<String>) {
+    pub fn as_preset_and_overrides(&self) -> (String, Vec<String>) {
         let preset = match (self, Machine::preset(self.name())) {
             (Machine::Mesh(_), Ok(namesake @ Machine::Mesh(_))) => Ok(namesake),
             (Machine::Mesh(_), _) => Machine::preset("mesh64"),
