@@ -73,7 +73,7 @@ fn automata_are_sliced_into_bit_planes() {
         let program =
             format!("var cells = {start}; for i in 0..10 * radius {{ cells = {step}; }} out = cells;");
         let [sliced, whole] =
-            ["", ",bit-planes"].map(|off| cycles(&program, &format!("--disable versions{off}")));
+            ["", " --disable bit-planes"].map(|off| cycles(&program, &format!("--disable versions{off}")));
         assert!(3 * sliced <= whole, "{step}: {sliced} cycles against {whole}");
     }
 }

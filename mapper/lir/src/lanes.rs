@@ -6,12 +6,7 @@
 use cranelift_entity::entity_impl;
 use ir::{Combine, Kind, Range, Storage};
 
-use super::{Builder, Object, Op, Place, Role, Type, Unit, Val, to_args};
-
-/// A constant for each lane.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Pattern(u32);
-entity_impl!(Pattern, "pattern");
+use super::{Builder, Object, Op, Pattern, Place, Role, Type, Unit, Val, to_args};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Transfer(u32);

@@ -15,6 +15,7 @@ mod memory;
 mod packed;
 pub mod packing;
 mod periodic;
+mod sign;
 mod simplify;
 mod usage;
 mod word;
@@ -22,11 +23,12 @@ mod word;
 pub use builder::{Arg, Builder};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use ir::{Axis, Elem, Kind, Literal, Origin, Range, Storage};
-pub use lanes::{Pattern, Transfer, TransferInfo, TransferRows};
+pub use lanes::{Transfer, TransferInfo, TransferRows};
 pub use memory::{Object, ObjectInfo, Role, Unit};
 pub use packed::{Half, Packed, Widening, Width};
+pub use sign::{Compared, Relation, Sign};
 pub use usage::Usage;
-pub use word::{Compared, Relation, Sign, Word};
+pub use word::Word;
 
 /// An instruction and its result. Values are numbered in program order.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -37,6 +39,11 @@ entity_impl!(Val, "v");
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Var(u32);
 entity_impl!(Var, "var");
+
+/// A constant for each lane.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Pattern(u32);
+entity_impl!(Pattern, "pattern");
 
 /// The address `index + offset` bytes into an object. A scalar index is common to all lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -207,6 +207,9 @@ impl Splitter<'_> {
                 self.new.replace_item(&self.get(array), ty, index, &self.get(item))
             }
             Op::Slice { .. } => self.on_tables(op, ty),
+            Op::Transpose(matrix) if let Some(Op::Array(columns)) = self.old.op(matrix) => {
+                self.new.side_by_side(&Vec::from_iter(columns.iter().map(|&column| self.get(column))), ty)
+            }
             Op::Transpose(matrix) => self.new.transpose(&self.get(matrix), ty),
             Op::Matmul { left, right } => {
                 self.new.matmul(&self.get(left), &self.get(right), self.old.ty(right).shape[0] as usize, ty)
@@ -239,9 +242,7 @@ impl Splitter<'_> {
         if let [only] = &tables[..] {
             return only.clone();
         }
-        let matrix = |shape: [u32; 2]| Type { shape: shape.into(), ..*ty };
-        let by_element = self.new.concatenate(&tables, &matrix([elements as u32, bins]));
-        self.new.transpose(&by_element, &matrix([bins, elements as u32]))
+        self.new.side_by_side(&tables, ty)
     }
 
     fn on_tables(&mut self, op: &Op, ty: &Type) -> Parts {

@@ -191,6 +191,23 @@ impl Builder {
         }
     }
 
+    /// The matrix of type `ty` that has these columns.
+    pub(super) fn side_by_side(&mut self, columns: &[Parts], ty: &Type) -> Parts {
+        let (rows, count) = (ty.shape[0], columns.len());
+        if !is_table(ty) || count > MOST_SPLIT_SCALARS {
+            let matrix = |shape: [u32; 2]| Type { shape: shape.into(), ..*ty };
+            let turned = self.concatenate(columns, &matrix([count as u32, rows]));
+            return self.transpose(&turned, &matrix([rows, count as u32]));
+        }
+        let (zeros, columns) =
+            (self.zeros(ty), Vec::from_iter(columns.iter().map(|column| self.table(column))));
+        Parts::Table(self.fold(0..rows as usize, (zeros, Range::FULL), |builder, table, row| {
+            let elements = columns.iter().map(|&column| builder.index(column, row)).collect();
+            let start = builder.with_int(Elem::Mul, row, count as i64);
+            builder.write(table, start, &elements)
+        }))
+    }
+
     fn row_and_column(&mut self, position: Value, columns: usize) -> (Value, Value) {
         (
             self.with_int(Elem::Div, position, columns as i64),
