@@ -1,6 +1,6 @@
 //! The operations that remain after legalisation.
 
-use ir::{Elem, Range, Storage};
+use ir::Elem;
 
 use super::{Compared, Packed, Relation, Sign, Width};
 
