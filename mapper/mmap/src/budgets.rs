@@ -21,6 +21,8 @@ const LEAST_SHARE: f64 = 0.25;
 const MOST_RUNGS: usize = 6;
 /// A plan that is this little slower than another counts as its equal.
 const TOLERANCE: f64 = 1.02;
+/// Once two plans fit, lower budgets are only tried if the better is this much slower than the plan for plenty.
+const FAR_BEHIND: f64 = 1.5;
 /// How often a recommended amount is raised, if the program then plans for more than it.
 const MOST_RAISES: usize = 4;
 
@@ -73,7 +75,8 @@ impl Fitter<'_> {
             }
             let next = [0, 1].map(|it| next_budget(budget[it], used[it], has[it], plenty[it]));
             let is_hopeless = (0..2).any(|it| (next[it] as f64) < LEAST_SHARE * has[it] as f64);
-            if is_ideal(&best) || fits > 1 || next == budget || is_hopeless || rung == MOST_RUNGS {
+            let is_settled = is_ideal(&best) || fits > 1 && cycles(&best) <= FAR_BEHIND * cycles(&ideal);
+            if is_settled || next == budget || is_hopeless || rung == MOST_RUNGS {
                 break;
             }
             // Whether its memory fits is seen afterwards. Only the limit on words changes what is scheduled.

@@ -11,8 +11,8 @@ use crate::{sizes, versions};
 
 /// As many again as the language allows a program.
 const MOST_ADDED_BY_SPLITTING: u64 = 1_000_000;
-/// A larger program takes too long to be mapped for several budgets.
-const MOST_VALUES_REFITTED: usize = 3000;
+/// A program with more operations and taps takes too long to be mapped for several budgets.
+const LARGEST_REFITTED: usize = 3000;
 
 /// What the pipeline has made when it stops.
 pub enum Product {
@@ -68,8 +68,8 @@ pub fn run(
                         .map(|it| (nests.module, it))
                 })
             };
-            let compiled = match module.values.len() {
-                ..=MOST_VALUES_REFITTED => Fitter { machine, describe: &describe, compile: &compile }.fit(),
+            let compiled = match length(&module) {
+                ..=LARGEST_REFITTED => Fitter { machine, describe: &describe, compile: &compile }.fit(),
                 _ => compile(&describe(machine)),
             };
             compiled.map(|(module, mapped)| Product::Listing(module, mapped)).map_err(Error::of_codegen)
@@ -89,6 +89,16 @@ pub fn optimised(program: &mlang::Program, options: &Options) -> Result<ir::Modu
         unreachable!("it stops there")
     };
     Ok(module)
+}
+
+fn length(module: &ir::Module) -> usize {
+    let mut length = 0;
+    module.body.walk_ops(|dest, op| {
+        let ty = &module.values[dest].ty;
+        let each = if let ir::Op::Template { taps, .. } = op { taps.len() } else { 1 };
+        length += each * if ty.is_image() { ty.elements() } else { 1 };
+    });
+    length
 }
 
 fn check_growth(module: &ir::Module) -> Result<(), Error> {

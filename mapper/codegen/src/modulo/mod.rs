@@ -117,7 +117,9 @@ pub fn revise_bounds(cfg: &mut Cfg) {
         let ops = cfg.blocks[first..=last].iter().flat_map(|block| &block.ops);
         let ops: Vec<Op> = ops.filter(|op| !keep_alive::is_mark(cfg.tables, op)).cloned().collect();
         let mut bound = resource_bound(cfg.tables, ops.iter());
-        if first == last && !ops.is_empty() && u64::from(bound.cycles) < old.min_ii {
+        // No table says how long a wait for transfers takes, so a recurrence through one is no bound worth reporting.
+        let waits = ops.iter().any(|op| cfg.tables.effect(op).is_fence());
+        if first == last && !ops.is_empty() && !waits && u64::from(bound.cycles) < old.min_ii {
             let scratch = scratch.get_or_insert_with(|| cfg.clone());
             let body = LoopBody::new(scratch, &ops, &|_| false, false, false);
             bound = Dependences::new(scratch, &body, facts.independent).bound(&body, false);
