@@ -5,6 +5,7 @@ mod arrays;
 mod elementwise;
 mod exact_sum;
 mod lifetimes;
+mod medians;
 mod neighbours;
 mod operations;
 mod recurrence;
@@ -12,8 +13,8 @@ mod regions;
 mod scatter;
 mod sizes;
 mod sums;
+mod templates;
 mod tensor;
-mod weighted_sum;
 
 use std::time::Instant;
 

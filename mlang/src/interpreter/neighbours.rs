@@ -1,12 +1,9 @@
-//! Operations that read other pixels: shifts, templates and gathers.
+//! Operations that read other pixels: shifts, gathers, and the patches that templates see.
 
-use ndarray::Array2;
-
-use super::tensor::{Element, Number, by_kind};
-use super::weighted_sum::additions;
+use super::tensor::Element;
 use super::{Grid, RunError, Tensor};
-use crate::program::{Border, Template, TemplateOp};
-use crate::{Data, Kind, Type};
+use crate::program::Border;
+use crate::{Data, Type};
 
 /// An image, and how it continues past its edges.
 pub struct Surroundings<'a> {
@@ -34,49 +31,68 @@ fn resolve(position: i128, length: usize, border: Border) -> Option<usize> {
     (0..length).contains(&inside).then_some(inside as usize)
 }
 
-/// One axis of a neighbourhood: position `p` under tap `t` reads `places[p + steps[t]]`.
-struct Reach {
-    places: Vec<Option<usize>>,
-    steps: Vec<usize>,
+/// What a template sees from a rectangle of pixels: one element of each pixel, in reading order.
+pub struct Patch<T> {
+    pub pixels: Vec<T>,
+    /// The length of a row.
+    pub stride: usize,
+    /// The rows and the columns of the template.
+    window: (usize, usize),
 }
 
-impl Reach {
-    fn new(offsets: Vec<i64>, length: usize, border: Border) -> Self {
-        let lowest = offsets.iter().copied().min().unwrap_or(0);
-        let steps: Vec<usize> = offsets.iter().map(|offset| (offset - lowest) as usize).collect();
-        let count = length + steps.iter().max().unwrap_or(&0);
-        let places =
-            (0..count).map(|step| resolve(i128::from(lowest) + step as i128, length, border)).collect();
-        Self { places, steps }
+impl<T> Patch<T> {
+    /// How many places there are for the template's top left corner. This counts those from which the template runs
+    /// on into the next row, whose results are not used.
+    pub fn corners(&self) -> usize {
+        self.pixels.len() - (self.window.0 - 1) * self.stride - (self.window.1 - 1)
     }
 }
 
 impl Surroundings<'_> {
-    /// Gives each element `combine` of the elements at `offsets` from it.
-    fn gather<T: Element>(
-        &self,
-        offsets: &[(i64, i64)],
-        combine: impl Fn(&mut [T]) -> T,
-    ) -> Result<Data, RunError> {
-        let Grid { width, height, .. } = self.grid;
-        let across = Reach::new(offsets.iter().map(|offset| offset.0).collect(), width, self.border);
-        let down = Reach::new(offsets.iter().map(|offset| offset.1).collect(), height, self.border);
+    /// The places that stand for `count` positions from `start` on, along a side of `length`.
+    fn places(&self, start: i128, count: usize, length: usize) -> Vec<Option<usize>> {
+        (0..count).map(|step| resolve(start + step as i128, length, self.border)).collect()
+    }
+
+    /// Reads `(row, column, position within the pixel)`.
+    fn reader<T: Element>(&self) -> impl Fn(Option<usize>, Option<usize>, usize) -> T {
         let (image, per_pixel) = (self.image.elements::<T>(), self.image.ty.elements());
-        let fill = self.fill.map_or(&[][..], Tensor::elements);
-        let mut result = Vec::with_capacity(image.len());
-        let mut window = vec![T::default(); offsets.len()];
-        for y in 0..height {
-            self.grid.check_deadline()?;
-            let rows: Vec<Option<usize>> = down.steps.iter().map(|step| down.places[y + step]).collect();
-            for x in 0..width {
+        let (fill, width) = (self.fill.map_or(&[][..], Tensor::elements), self.grid.width);
+        move |row, column, position| match (row, column) {
+            (Some(row), Some(column)) => image[(row * width + column) * per_pixel + position],
+            _ => fill[position],
+        }
+    }
+
+    /// Applies a template of `window` rows and columns. `filter` gives a result for each of a patch's corners.
+    pub fn in_patches<T: Element>(
+        &self,
+        window: (usize, usize),
+        filter: impl Fn(&Patch<T>) -> Vec<T>,
+    ) -> Result<Data, RunError> {
+        /// The rows and the columns of results that one patch gives, which bound the memory to work in.
+        const TILE: (usize, usize) = (64, 256);
+        let (Grid { width, height, .. }, per_pixel) = (self.grid, self.image.ty.elements());
+        let seen = |start: usize, count: usize, window: usize, length: usize| {
+            self.places(start as i128 - (window / 2) as i128, count + window - 1, length)
+        };
+        let (read, mut result) = (self.reader::<T>(), vec![T::default(); width * height * per_pixel]);
+        for top in (0..height).step_by(TILE.0) {
+            for left in (0..width).step_by(TILE.1) {
+                let (high, wide) = (TILE.0.min(height - top), TILE.1.min(width - left));
+                let (rows, columns) = (seen(top, high, window.0, height), seen(left, wide, window.1, width));
                 for position in 0..per_pixel {
-                    for ((seen, row), step) in window.iter_mut().zip(&rows).zip(&across.steps) {
-                        *seen = match (row, across.places[x + step]) {
-                            (Some(row), Some(column)) => image[(row * width + column) * per_pixel + position],
-                            _ => fill[position],
-                        };
+                    self.grid.check_deadline()?;
+                    let mut pixels = Vec::with_capacity(rows.len() * columns.len());
+                    for &row in &rows {
+                        pixels.extend(columns.iter().map(|&column| read(row, column, position)));
                     }
-                    result.push(combine(&mut window));
+                    let filtered = filter(&Patch { pixels, stride: columns.len(), window });
+                    for (y, line) in filtered.chunks(columns.len()).enumerate() {
+                        for (x, &value) in line[..wide].iter().enumerate() {
+                            result[((top + y) * width + left + x) * per_pixel + position] = value;
+                        }
+                    }
                 }
             }
         }
@@ -84,53 +100,12 @@ impl Surroundings<'_> {
     }
 }
 
-pub fn shift<T: Element>(around: Surroundings, dx: i64, dy: i64) -> Result<Data, RunError> {
-    around.gather::<T>(&[(dx, dy)], |window| window[0])
-}
-
-pub fn template(op: TemplateOp, around: Surroundings, template: &Template) -> Result<Data, RunError> {
-    let weights = match template {
-        Template::F32(weights) => return correlate_floats(around, &taps(weights)),
-        Template::Int(weights) => taps(weights),
-    };
-    match (op, around.image.ty.kind) {
-        (TemplateOp::Correlate, _) => correlate(around, &weights),
-        (TemplateOp::Erode, kind) => by_kind!(kind, erode(around, &offsets(&weights))),
-        (TemplateOp::Dilate, kind) => by_kind!(kind, dilate(around, &offsets(&weights))),
-        (TemplateOp::Median, Kind::Bool) => median::<bool>(around, &offsets(&weights)),
-        (TemplateOp::Median, _) => median::<i64>(around, &offsets(&weights)),
-    }
-}
-
-fn offsets<T>(taps: &[(i64, i64, T)]) -> Vec<(i64, i64)> {
-    taps.iter().map(|tap| (tap.0, tap.1)).collect()
-}
-
-fn correlate(around: Surroundings, taps: &[(i64, i64, i64)]) -> Result<Data, RunError> {
-    around.gather(&offsets(taps), |window| {
-        i64::sum_of_products(window.iter().zip(taps).map(|(&seen, tap)| (seen, tap.2)))
+pub fn shift<T: Element>(around: Surroundings, dx: i64, dy: i64) -> Data {
+    let (Grid { width, height, .. }, read) = (around.grid, around.reader::<T>());
+    let (rows, columns) = (around.places(dy.into(), height, height), around.places(dx.into(), width, width));
+    around.grid.tabulate(around.image.ty, |pixel, position| {
+        read(rows[pixel / width], columns[pixel % width], position)
     })
-}
-
-fn correlate_floats(around: Surroundings, taps: &[(i64, i64, f32)]) -> Result<Data, RunError> {
-    let additions = additions(taps);
-    around.gather::<f32>(&offsets(taps), |window| {
-        window.iter_mut().zip(taps).for_each(|(seen, tap)| *seen *= tap.2);
-        additions.iter().for_each(|&(to, from)| window[to] += window[from]);
-        window[0]
-    })
-}
-
-fn erode<T: Element>(around: Surroundings, offsets: &[(i64, i64)]) -> Result<Data, RunError> {
-    around.gather(offsets, |window| window.iter().copied().fold(window[0], T::least))
-}
-
-fn dilate<T: Element>(around: Surroundings, offsets: &[(i64, i64)]) -> Result<Data, RunError> {
-    around.gather(offsets, |window| window.iter().copied().fold(window[0], T::greatest))
-}
-
-fn median<T: Element + Ord>(around: Surroundings, offsets: &[(i64, i64)]) -> Result<Data, RunError> {
-    around.gather::<T>(offsets, |window| *window.select_nth_unstable(window.len() / 2).1)
 }
 
 pub fn at<T: Element>(around: Surroundings, x: Tensor, y: Tensor, ty: &Type) -> Data {
@@ -144,16 +119,4 @@ pub fn at<T: Element>(around: Surroundings, x: Tensor, y: Tensor, ty: &Type) -> 
             _ => fill[position],
         }
     })
-}
-
-/// The non-zero entries of a template in reading order, as `(dx, dy, weight)` from its centre.
-fn taps<T: Copy + Default + PartialEq>(weights: &Array2<T>) -> Vec<(i64, i64, T)> {
-    let from_centre = |position: usize, length: usize| position as i64 - (length / 2) as i64;
-    weights
-        .indexed_iter()
-        .filter(|(_, weight)| **weight != T::default())
-        .map(|((row, column), &weight)| {
-            (from_centre(column, weights.ncols()), from_centre(row, weights.nrows()), weight)
-        })
-        .collect()
 }

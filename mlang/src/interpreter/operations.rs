@@ -2,10 +2,11 @@
 
 use super::arrays::{array, broadcast, index, product, swizzle, transpose};
 use super::elementwise::{binary, select, unary};
-use super::neighbours::{Surroundings, at, shift, template};
+use super::neighbours::{Surroundings, at, shift};
 use super::regions::{grow, label};
 use super::scatter::{histogram, scatter};
 use super::sums::{reduce, scan};
+use super::templates::template;
 use super::tensor::by_kind;
 use super::{Grid, RunError, Tensor};
 use crate::program::{Border, Op, ValueId};
@@ -51,7 +52,7 @@ pub fn evaluate<'a>(
         },
         Op::Transpose(matrix) => by_kind!(ty.kind, transpose(value(matrix), ty, grid)),
         Op::Shift { image, dx, dy, border } => {
-            by_kind!(ty.kind, shift(around(image, border), value(dx).single(), value(dy).single()))?
+            by_kind!(ty.kind, shift(around(image, border), value(dx).single(), value(dy).single()))
         }
         Op::Template { op, image, template: ref weights, border } => {
             template(op, around(image, border), weights)?

@@ -7,6 +7,7 @@ mod limits;
 mod maths;
 mod predefined;
 mod sizes;
+mod templates;
 
 use mmap_mlang::{Data, Diagnostic, NoImports, Program, Run, SourceFile, compile, interpret};
 
