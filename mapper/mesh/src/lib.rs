@@ -23,6 +23,7 @@ mod repeat;
 mod resample;
 mod ring;
 mod rules;
+mod runs;
 mod scan;
 mod scatter;
 pub mod styles;

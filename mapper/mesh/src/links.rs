@@ -16,7 +16,15 @@ impl Geometry {
         let (axis, length) = (padding.axis, grid.extent[padding.axis]);
         if (0..length).contains(&position) {
             let own = line.own(position);
-            return self.overhanging(grid, padding, position).fold(own, |old, station| {
+            let overhanging = self.overhanging(grid, padding, position);
+            if let (BorderRule::Constant(fill), 2.., 1) =
+                (padding.border, overhanging.len(), grid.lanes[axis])
+            {
+                let (fill, index) = (line.filled(fill), self.index(line.lir(), axis));
+                let is_inside = line.lir().lt(index, i64::from(overhanging.start));
+                return line.lir().select(is_inside, own, fill);
+            }
+            return overhanging.fold(own, |old, station| {
                 let new = self.stand_in(line, grid, padding, station, position);
                 self.patch(line.lir(), grid, axis, station, [new, old])
             });
@@ -56,7 +64,18 @@ impl Geometry {
         position: i32,
     ) -> Val {
         let (axis, length) = (padding.axis, grid.extent[padding.axis]);
+        let distance = |position: i32| (-position).max(position + 1 - length);
         match padding.border.source(station * length + position, self.size[axis]) {
+            // A reflected pixel is often one that the station fetches anyway. It must be nearer, or two cells could
+            // wait for each other.
+            Ok(pixel)
+                if let own = pixel - station * length
+                    && (1..distance(position)).contains(&distance(own))
+                    && (padding.span.low..length + padding.span.high).contains(&own)
+                    && !self.is_ragged(axis) =>
+            {
+                line.continued(own)
+            }
             Ok(pixel) => {
                 let value = line.own(pixel % length);
                 self.transfer(line.lir(), grid, axis, value, [pixel / length, station])
@@ -89,7 +108,7 @@ impl Geometry {
 }
 
 /// The value in the next higher or lower station. The last one takes its own lanes of `edge`, or wraps round.
-fn next_station(
+pub fn next_station(
     lir: &mut Builder,
     grid: Grid,
     value: Val,

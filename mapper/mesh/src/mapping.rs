@@ -1,6 +1,6 @@
 //! The mesh as the planner and the lowering see it.
 
-use ir::{Affine, Axis, Combine, Loop, Size, Storage};
+use ir::{Affine, Axis, Border, Combine, Loop, Size, Storage};
 use kernel::graph::{BorderRule, Grid, Kernel, KernelBuilder, KernelTarget, Line, Node, Padding};
 use kernel::lower::{Call, Conversion, Gather, Mapping, Recurrence, Resampled, Tiled, TimeLoop};
 use kernel::{CostModel, Style};
@@ -15,6 +15,7 @@ use crate::bit_planes::{pack, store_for_packing, unpack};
 use crate::blocks::{halo, wide_halos};
 use crate::gather::broadcast;
 use crate::geometry::Geometry;
+use crate::runs::Rectangle;
 use crate::scatter::Terms;
 use crate::{blocks, costs};
 
@@ -79,6 +80,11 @@ impl Target for Mesh {
         true
     }
 
+    fn takes_rectangle(&self, size: Size, reach: Reach, storage: Storage, border: Border) -> bool {
+        let turns_round = matches!(border, Border::Mirror | Border::Reflect);
+        Geometry::new(&self.machine, Point::of(size)).suits_rectangle(reach, storage, turns_round)
+    }
+
     fn indexes_halo(&self, size: Size, reach: Reach, storage: Storage) -> bool {
         let padded = self.pixels(Point::of(size)).extent + reach.union(Reach::default()).growth();
         padded.area() as u64 * u64::from(storage.bytes()) <= self.costs.memory / 2
@@ -86,7 +92,7 @@ impl Target for Mesh {
 
     fn routine(&self, routine: Routine) -> Option<Support> {
         let fills_outputs = match routine {
-            Routine::Histogram(_) | Routine::Scan(.., Some(_)) => true,
+            Routine::Histogram(_) | Routine::Scan(.., Some(_)) | Routine::Rectangle(..) => true,
             Routine::Scan(..)
             | Routine::Totals(..)
             | Routine::Scatter(_)
@@ -222,6 +228,14 @@ impl Mapping for Mesh {
                 mesh.scan_both_ways(builder, [scans[0], scans[1]], source, home)
             }
             Routine::Totals(combine, axis) => mesh.totals(builder, combine, axis, source),
+            Routine::Rectangle(combine, reach, border) => {
+                let (grid, home) = (call.grid, call.home(builder));
+                let border = border.map(|_| match call.scalars[0] {
+                    fill if grid.is_packed() => builder.lir.select(fill, grid.all_lanes(), 0),
+                    fill => fill,
+                });
+                mesh.rectangle(builder, Rectangle { grid, combine, reach, border }, source, home)
+            }
             Routine::Histogram(_) => {
                 call.histogram(builder, |builder, histogram| mesh.histogram(builder, histogram))
             }

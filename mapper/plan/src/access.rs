@@ -11,7 +11,9 @@
 
 use std::sync::Arc;
 
-use ir::{Affine, Axis, Border, Definitions, Elem, Op, Pass, Passes, Range, Size, Value};
+use ir::{
+    Affine, Axis, Border, Combine, Definitions, Elem, Filter, Literal, Op, Pass, Passes, Range, Size, Value,
+};
 
 use crate::facts::Facts;
 use crate::nest::{Direction, Expr, Index, Routine, Shuffle, Source};
@@ -20,6 +22,8 @@ use crate::target::Target;
 
 /// Bounds the search of a coordinate for `X` or `Y`, which can visit both operands at each level.
 const DEEPEST_COORDINATE: u32 = 8;
+/// An image with more shifts than this has none of them made by a routine.
+const MOST_LONE_SHIFTS: usize = 2;
 
 pub(crate) struct Accesses<'a> {
     pub facts: &'a Facts<'a>,
@@ -32,6 +36,7 @@ impl Accesses<'_> {
     pub fn routine(&self, dest: Value, op: &Op) -> Option<Routine> {
         let is_image = self.facts.is_image(dest);
         Some(match *op {
+            _ if let Some(rectangle) = self.rectangle(op) => rectangle,
             Op::Scan { combine, axis, backward, .. } if is_image => {
                 Routine::Scan(combine, Direction { axis, backward }, None)
             }
@@ -45,6 +50,49 @@ impl Accesses<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// A template that fills a rectangle, or a constant shift, if the target is faster with a routine for it.
+    pub fn rectangle(&self, op: &Op) -> Option<Routine> {
+        let (source, combine, reach) = match self.read(op)? {
+            Expr::Stencil(source, filter, taps) if ir::taps::is_rectangle(&taps) => {
+                let combine = match filter {
+                    Filter::Min => Combine::Min,
+                    Filter::Max => Combine::Max,
+                    Filter::Linear if taps.iter().all(|tap| tap.weight == Literal::Int(1)) => Combine::Sum,
+                    Filter::Linear | Filter::Median => return None,
+                };
+                (source, combine, Reach::of_taps(&taps))
+            }
+            Expr::Read(source, PerAxis { x: Index::Shifted(x), y: Index::Shifted(y) }) => {
+                (source, Combine::Max, Reach::at(Point::new(x, y)))
+            }
+            Expr::Resample(source, map) => {
+                let offset = Point::new(map.x.shift_along(Axis::X)?, map.y.shift_along(Axis::Y)?);
+                (source, Combine::Max, Reach::at(offset))
+            }
+            _ => return None,
+        };
+        let (size, storage) = (self.facts.size(source.value), self.facts.storage(source.value));
+        let is_alike = op
+            .operands()
+            .iter()
+            .filter(|&&it| self.facts.is_image(it))
+            .all(|&it| self.facts.size(it) == size);
+        // Shifts of one image share their hops or their halo.
+        let reads = || {
+            self.facts
+                .users(source.value)
+                .flatten()
+                .filter(|it| matches!(it.op, Op::Shift { .. } | Op::At { .. }))
+        };
+        let is_taken = self.passes.enabled(Pass::PlanTemplates)
+            && !self.passes.uses_generic_routines()
+            && is_alike
+            && reach != Reach::default()
+            && self.target.takes_rectangle(size, reach, storage, source.border)
+            && (reach.growth() != Point::ZERO || reads().nth(MOST_LONE_SHIFTS).is_none());
+        is_taken.then_some(Routine::Rectangle(combine, reach, source.border))
     }
 
     /// A template, a gather or a shift as a stage, with no halo yet. A shift that can go far is none, and nor is a

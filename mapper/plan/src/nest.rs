@@ -163,6 +163,8 @@ pub enum Routine {
     Pixel(PerAxis<Value>),
     /// A copy that is shifted by any scalar offsets.
     Shift(PerAxis<Value>, Border),
+    /// The sum of integers, the minimum or the maximum, over all these offsets. With one offset it is a shift.
+    Rectangle(Combine, Reach, Border),
 }
 
 /// The way that a scan or a fill travels.
@@ -316,6 +318,7 @@ impl Routine {
         match self {
             Self::Pixel(at) => smallvec![at.x, at.y],
             Self::Shift(by, border) => [by.x, by.y].into_iter().chain(border.constant()).collect(),
+            Self::Rectangle(.., border) => border.constant().into_iter().collect(),
             _ => smallvec![],
         }
     }

@@ -1,6 +1,6 @@
 //! All that the planner knows of a target: what it can do, and what that costs.
 
-use ir::{Affine, Loop, Size, Storage};
+use ir::{Affine, Border, Loop, Size, Storage};
 
 use crate::facts::Facts;
 use crate::nest::{Domain, Routine};
@@ -45,6 +45,11 @@ pub trait Target {
 
     /// Whether it can read such an image at offsets within `reach` that are only known at run time.
     fn indexes_halo(&self, _: Size, _: Reach, _: Storage) -> bool {
+        false
+    }
+
+    /// Whether it reads such an image at all the offsets of `reach` faster by [`Routine::Rectangle`] than in a stage.
+    fn takes_rectangle(&self, _: Size, _reach: Reach, _: Storage, _: Border) -> bool {
         false
     }
 

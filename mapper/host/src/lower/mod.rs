@@ -151,5 +151,6 @@ pub fn description(sink: &Sink) -> &'static str {
         Routine::Label { .. } => "the labels of regions",
         Routine::Pixel(_) => "one pixel",
         Routine::Shift(..) => "a shifted copy",
+        Routine::Rectangle(..) => "a filter over a rectangle",
     }
 }

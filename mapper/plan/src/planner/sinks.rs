@@ -27,6 +27,10 @@ impl Planner<'_> {
         let layout = self.layout(dest);
         let images = op.operands().into_iter().filter(|&operand| !self.program.is_scalar(operand));
         let mut operands: SmallVec<[Value; 2]> = images.collect();
+        if let Routine::Rectangle(..) = routine {
+            // The coordinates of an `at` are not read.
+            operands.truncate(1);
+        }
         if let Routine::Scan(combine, way, _) = routine {
             if let Some((first, source)) = self.deferred_scans.remove(&operands[0]) {
                 self.computed.insert(operands[0]);

@@ -35,7 +35,8 @@ pub(super) struct Halos {
 impl Halos {
     pub fn of(accesses: &Accesses) -> Self {
         let mut halos = Self { reaches: FxHashMap::default(), first_border: FxHashMap::default() };
-        let reads = accesses.facts.sites().iter().filter_map(|site| accesses.read(site.op)?.neighbours());
+        let sites = accesses.facts.sites().iter().filter(|site| accesses.rectangle(site.op).is_none());
+        let reads = sites.filter_map(|site| accesses.read(site.op)?.neighbours());
         for (Source { value, border, .. }, reach) in reads {
             let known = halos.reaches.entry((value, border)).or_default();
             *known = known.union(reach);

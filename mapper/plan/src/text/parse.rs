@@ -341,6 +341,12 @@ impl<'a> Parser<'a> {
             "grow" => Routine::Grow { diagonal: diagonal()? },
             "label" => Routine::Label { diagonal: diagonal()? },
             "pixel" => Routine::Pixel(per_axis(line, |line| self.value(line))?),
+            "rectangle" => {
+                let span = |line: &mut Tokens| {
+                    line.range().map(|it| Span { low: it.min as i32, high: it.max as i32 })
+                };
+                Routine::Rectangle(combine(detail)?, per_axis(line, span)?, self.border(line)?)
+            }
             "shift" => Routine::Shift(per_axis(line, |line| self.value(line))?, self.border(line)?),
             _ => return Err(unexpected(word)),
         };

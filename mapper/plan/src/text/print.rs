@@ -240,6 +240,9 @@ impl Writer<'_, '_> {
             Routine::Grow { diagonal } => format!("grow.{}", neighbours(diagonal)),
             Routine::Label { diagonal } => format!("label.{}", neighbours(diagonal)),
             Routine::Pixel(at) => format!("pixel [{}]", self.out.uses(&[at.x, at.y])),
+            Routine::Rectangle(combine, reach, border) => {
+                format!("rectangle.{combine} {reach} {}", self.out.border(border))
+            }
             Routine::Shift(by, border) => {
                 format!("shift [{}] {}", self.out.uses(&[by.x, by.y]), self.out.border(border))
             }

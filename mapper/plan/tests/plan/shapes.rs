@@ -74,7 +74,8 @@ fn the_taps_of_a_strided_template_share_four_resamplings() {
         out = at(correlate(img, [[x * y for x in 1..6] for y in 1..6]), 2 * p.x, 2 * p.y);";
     let program = planned(source, &RICH, SIZE, Passes::all());
     let [Step::Nest(nest)] = &program.body[..] else { panic!("{program}") };
-    let groups = resamplings(&program, nest).into_iter().map(|it| (it.map.x.offset, it.map.y.offset, it.reads.len()));
+    let groups =
+        resamplings(&program, nest).into_iter().map(|it| (it.map.x.offset, it.map.y.offset, it.reads.len()));
     assert_eq!(groups.collect::<Vec<_>>(), [(0, 0, 9), (1, 0, 6), (0, 1, 6), (1, 1, 4)]);
 }
 
