@@ -93,7 +93,7 @@ pub struct Generator {
 /// With a canvas's number, the output that takes in what a block computes and nothing else uses.
 pub const TRACE: &str = "trace";
 
-/// The program for `seed`. Only a mutant depends on `size`, since a sample may not suit every size.
+/// The program for `seed`. `size` decides which samples suit a mutant, and how many bins are affordable.
 pub fn generate(seed: u64, size: Size) -> Script {
     let mut dice = Dice::new(seed, "program");
     let (uses_f32, is_filter_chain) = (dice.percent(40), dice.percent(30));
@@ -105,6 +105,8 @@ pub fn generate(seed: u64, size: Size) -> Script {
         33..43 => generator.resampling_chain(),
         43..47 => generator.automaton(),
         47..49 => generator.loops_over_neighbours(),
+        49..56 => generator.wide_windows(),
+        56..59 => generator.look_ups(size),
         _ if is_filter_chain => generator.filter_chain(),
         _ => generator.program(),
     }

@@ -20,9 +20,11 @@ mod parallel;
 mod script;
 mod setup;
 mod statements;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod time_loops;
+mod windows;
 
 pub use case::{Case, Outcome};
 #[cfg(test)]

@@ -90,6 +90,17 @@ fn generated_programs_cover_the_language() {
 }
 
 #[test]
+fn generated_programs_have_wide_windows_and_nested_look_ups() {
+    let texts: Vec<String> = (0..400).map(|seed| optimised(seed).to_string()).collect();
+    let reaches = |start: &str, least: u32| {
+        let numbers = texts.iter().flat_map(|text| text.split(start).skip(1));
+        numbers.filter_map(|rest| rest.split([',', ')']).next()?.parse::<u32>().ok()).any(|it| it >= least)
+    };
+    assert!(reaches("box(", 40) && reaches("disk(", 8));
+    assert!(texts.iter().any(|text| text.contains("input t: [[") && text.contains("= t[")));
+}
+
+#[test]
 fn blocks_are_sometimes_large_prime_or_one_row() {
     let blocks: Vec<_> = (0..60).filter_map(|seed| optimised(seed).setup.block()).collect();
     let is_large_prime = |side: usize| side >= 37 && (2..side).all(|factor| !side.is_multiple_of(factor));
