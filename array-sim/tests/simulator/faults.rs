@@ -93,5 +93,5 @@ fn values_must_match_the_header() {
     let refusal = |values| run_listing(listing, values).unwrap_err();
     assert_eq!(refusal(&[]), "the input `img` has no value");
     assert_eq!(refusal(&[("img", &[0; 3])]), "`img` needs 4 bytes, but 3 were given");
-    assert_eq!(refusal(&[("image", &[0; 4])]), "the listing has no input or parameter called `image`");
+    assert_eq!(refusal(&[("image", &[0; 4])]), "the listing has no input, parameter or state called `image`");
 }

@@ -17,6 +17,7 @@ pub struct Dsp {
     pub costs: CostModel,
     pub dma: DmaInfo,
     pub latency: Latency,
+    pub scalar_memory: u64,
 }
 
 impl Dsp {
@@ -26,6 +27,7 @@ impl Dsp {
             costs: costs::model(machine),
             dma: costs::dma(machine),
             latency: machine.latency,
+            scalar_memory: machine.scalar.memory.into(),
         }
     }
 

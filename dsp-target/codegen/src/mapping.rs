@@ -2,14 +2,15 @@
 
 use ir::{Affine, Axis, Combine, Pass, Passes, Size, Storage};
 use kernel::graph::{
-    BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Node, Resampling, confine,
+    BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Node, NodeExpr, Resampling, confine,
 };
 use kernel::loops::tiling;
 use kernel::lower::{Call, Conversion, Gather, Mapping, Recurrence, Resampled, Tiled, TimeLoop};
-use kernel::{CostModel, Style};
+use kernel::{CostModel, Style, sliding};
 use lir::{Function, Object, Place, Unit, Val};
 use plan::{
-    Capabilities, Facts, FusionCosts, Margins, PerAxis, Placement, Point, Reach, Routine, Support, Target,
+    Capabilities, Facts, FusionCosts, Margins, PerAxis, Placement, Point, Reach, Routine, SlidingWindow,
+    Summary, Support, Target,
 };
 
 use crate::dsp::Dsp;
@@ -21,6 +22,8 @@ use crate::{lanes, pixel_loops};
 const MOST_RECOMPUTED_ROWS: u32 = 14;
 /// A map whose steps are not whole brings in every pixel between those that it reads. Past this ratio it is a gather.
 const SPARSEST_RATIO: i32 = 16;
+/// Up to so many taps, the partial sums that a kernel shares save as much as a sliding sum does.
+const MOST_SUMMED_TAPS: usize = 64;
 
 impl Target for Dsp {
     fn capabilities(&self) -> Capabilities {
@@ -59,6 +62,12 @@ impl Target for Dsp {
 
     fn indexes_halo(&self, _: Size, _: Reach, _: Storage) -> bool {
         true
+    }
+
+    fn slides(&self, _: Size, window: &SlidingWindow) -> bool {
+        (window.summary != Summary::Sum || window.taps.len() > MOST_SUMMED_TAPS)
+            && sliding::summary_bytes(&self.costs, window) <= self.costs.memory / 4
+            && sliding::table_bytes(window) <= self.scalar_memory / 2
     }
 
     fn pixel_loop(&self, facts: &Facts, looped: &ir::Loop) -> Option<Placement> {
@@ -146,6 +155,11 @@ impl Mapping for Dsp {
 
     fn recur(&self, builder: &mut KernelBuilder, recurrence: Recurrence) -> Vec<Node> {
         self.sized(recurrence.grid.image).recurrence(builder, recurrence)
+    }
+
+    fn slide(&self, builder: &mut KernelBuilder, _: Grid, window: SlidingWindow, padded: Node) -> Node {
+        let (kind, range) = (window.kind, window.results());
+        builder.node(NodeExpr::Slid(window.into(), padded), kind, range)
     }
 
     fn displaced(

@@ -69,8 +69,7 @@ pub fn optimise(module: &mut Module, passes: &Passes) {
 /// - `Reduce` and `Scan` add only integers, and `Median` takes only integers.
 /// - `Scatter` and `Histogram` add integers, or take the greatest of some that are not negative. A scatter's
 ///   coordinates lie inside its result.
-/// - A template has a few hundred taps at most, unless it is an integer one of rank one, or a least or greatest
-///   filter whose rows are unbroken runs. A median has 49 at most.
+/// - An f32 sum under a template has a few hundred taps at most.
 /// - There is no dead code.
 pub fn legalise(module: &mut Module, passes: &Passes) {
     run(LEGALISE, module, passes);

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | Walk a program of nests, and translate each stage | `lower` |
 //! | Choose the algorithm of each stencil | `stencil` |
+//! | Run the largest stencils as loops over memory | `sliding` |
 //! | The graph of cells that those build | `graph` |
 //! | Choose loops over the cells by `cost`, and make their code | `loops` |
 
@@ -11,6 +12,7 @@ pub mod cost;
 pub mod graph;
 pub mod loops;
 pub mod lower;
+pub mod sliding;
 mod stencil;
 mod style;
 

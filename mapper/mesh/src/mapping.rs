@@ -1,14 +1,15 @@
 //! The mesh as the planner and the lowering see it.
 
 use ir::{Affine, Axis, Border, Combine, Loop, Size, Storage};
-use kernel::graph::{BorderRule, Grid, Kernel, KernelBuilder, KernelTarget, Line, Node, Padding};
+use kernel::graph::{BorderRule, Grid, Kernel, KernelBuilder, KernelTarget, Line, Node, Padding, Region};
 use kernel::lower::{Call, Conversion, Gather, Mapping, Recurrence, Resampled, Tiled, TimeLoop};
+use kernel::sliding::{self, Slide};
 use kernel::{CostModel, Style};
 use lir::Val;
 use machine::MeshMachine;
 use plan::{
     Capabilities, Domain, Facts, FusionCosts, Layout, Margins, PerAxis, Placement, Point, Reach, Routine,
-    Support, Target,
+    SlidingWindow, Summary, Support, Target,
 };
 
 use crate::bit_planes::{pack, store_for_packing, unpack};
@@ -21,6 +22,8 @@ use crate::{blocks, costs};
 
 /// A block of up to so many cells is likely to be unrolled, and then margins would be wasted.
 const SMALL_BLOCK: i64 = 64;
+/// Up to so many taps, the partial sums that a kernel shares save as much as a sliding sum does.
+const MOST_SUMMED_TAPS: usize = 300;
 
 pub struct Mesh {
     machine: MeshMachine,
@@ -88,6 +91,13 @@ impl Target for Mesh {
     fn indexes_halo(&self, size: Size, reach: Reach, storage: Storage) -> bool {
         let padded = self.pixels(Point::of(size)).extent + reach.union(Reach::default()).growth();
         padded.area() as u64 * u64::from(storage.bytes()) <= self.costs.memory / 2
+    }
+
+    fn slides(&self, size: Size, window: &SlidingWindow) -> bool {
+        (window.summary != Summary::Sum || window.taps.len() > MOST_SUMMED_TAPS)
+            && self.indexes_halo(size, window.reach(), window.storage())
+            && sliding::summary_bytes(&self.costs, window) <= self.costs.memory / 3
+            && sliding::table_bytes(window) <= u64::from(self.machine.controller.memory) / 2
     }
 
     fn routine(&self, routine: Routine) -> Option<Support> {
@@ -178,6 +188,14 @@ impl Mapping for Mesh {
 
     fn recur(&self, builder: &mut KernelBuilder, recurrence: Recurrence) -> Vec<Node> {
         self.geometry(recurrence.grid).recur(builder, &recurrence)
+    }
+
+    fn slide(&self, builder: &mut KernelBuilder, grid: Grid, window: SlidingWindow, padded: Node) -> Node {
+        let (from, range) = (halo::with_halo(builder, padded), window.results());
+        let to = builder.allocate_in_memory(grid, Storage::holding(window.kind, range), Reach::default());
+        let strides = builder.layout(from).strides;
+        Slide::new(builder, window.into(), strides).run(builder, from, to, Region::of(grid.extent));
+        builder.load(grid, to, range)
     }
 
     fn displaced(

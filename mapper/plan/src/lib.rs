@@ -7,6 +7,7 @@
 //! |---|---|
 //! | The nest IR, its text form and its verifier | `nest`, `program`, `space`, `text`, `verify` |
 //! | Which affine reads of a nest can share their pixels | `resampling` |
+//! | Large templates that a target runs as loops | `sliding` |
 //! | What the planner asks of a target | `target` |
 //! | Uses of values; reads as maps of the position | `facts`, `access` |
 //! | Small counts as logic on bit planes | `slicing` |
@@ -21,6 +22,7 @@ mod planner;
 mod program;
 mod resampling;
 mod slicing;
+mod sliding;
 mod space;
 mod target;
 mod text;
@@ -32,6 +34,7 @@ use ir::{Module, Passes};
 pub use nest::*;
 pub use program::*;
 pub use resampling::{Resampling, resamplings};
+pub use sliding::{SlidingWindow, Summary};
 pub use space::{PerAxis, Point, Reach, Span};
 pub use target::*;
 pub use verify::{Malformed, verify};

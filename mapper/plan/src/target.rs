@@ -4,6 +4,7 @@ use ir::{Affine, Border, Loop, Size, Storage};
 
 use crate::facts::Facts;
 use crate::nest::{Domain, Routine};
+use crate::sliding::SlidingWindow;
 use crate::space::{PerAxis, Reach};
 
 /// The defaults are those of the simplest target, which lowers one nest at a time and has no routines.
@@ -55,6 +56,11 @@ pub trait Target {
 
     /// Whether a wide template is faster as two stages: filters down its columns, and filters along a row of those.
     fn splits_templates(&self) -> bool {
+        false
+    }
+
+    /// Whether it can slide such a window over an image of this size, and that pays.
+    fn slides(&self, _: Size, _: &SlidingWindow) -> bool {
         false
     }
 

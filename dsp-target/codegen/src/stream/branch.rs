@@ -63,8 +63,10 @@ pub(super) fn costliest_branch(
         .map(|read| builder.resolve(read.node))
         .chain(staged)
         .collect();
-    let is_earlier =
-        |node: Node| builder.graph[node].padded || matches!(builder.graph[node].expr, NodeExpr::Outcome(..));
+    let is_earlier = |node: Node| {
+        builder.graph[node].padded
+            || matches!(builder.graph[node].expr, NodeExpr::Outcome(..) | NodeExpr::Slid(..))
+    };
     let nodes = builder.cone(roots.iter().copied(), |node| !is_earlier(node));
     let mut seen = FxHashSet::default();
     let conditions = nodes.iter().filter_map(|&node| Some(choice_of(builder, node)?[0]));

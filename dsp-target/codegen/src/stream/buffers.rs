@@ -13,7 +13,7 @@ use super::dependence::Model;
 use super::resample::{self, Footprint};
 use super::rounds::Rounds;
 use super::shape::TileShape;
-use super::{StripWork, branch, rounds, running};
+use super::{StripWork, branch, rounds, running, sliding};
 
 #[derive(Clone, Debug)]
 pub(super) enum Content {
@@ -25,6 +25,8 @@ pub(super) enum Content {
     Resampled(Node),
     /// A stage's results.
     Computed(Node),
+    /// The results of a sliding window.
+    Slid(Node),
     /// A result of a loop.
     Outcome(Node),
     /// Some state of the pixels that are still in a loop.
@@ -66,6 +68,11 @@ impl TileBuffer {
         self.object.expect("the buffer has been given memory")
     }
 
+    /// Whether it holds this padded image, or this load of an image that has its margins already.
+    pub fn holds(&self, node: Node) -> bool {
+        self.padded == Some(node) || matches!(&self.content, Content::Input(loads) if loads.contains(&node))
+    }
+
     pub fn is_transferred(&self) -> bool {
         self.external.is_some()
     }
@@ -98,6 +105,8 @@ pub(super) struct TileBuffers {
     pub summed: Vec<Node>,
     /// The buffers of the pass before, if its last results may still be going out.
     pub draining: Vec<Object>,
+    /// The bytes that the summaries of sliding windows take.
+    pub summaries: u64,
 }
 
 impl TileBuffers {
@@ -144,6 +153,9 @@ pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWo
                 let source = builder.resolve(builder.graph[inner].expr.operands()[0].0);
                 add_stage(builder, &mut all, source, halos[&source], Some(node));
             }
+            NodeExpr::Slid(..) => {
+                all.push(TileBuffer { halo, ..on_chip(builder, Content::Slid(node), node) })
+            }
             NodeExpr::Loop(..) => add_loop(builder, &mut all, node, &nodes),
             _ => {}
         }
@@ -187,6 +199,7 @@ pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWo
         sources,
         branch,
         summed: running::under_running_sums(builder, &nodes),
+        summaries: sliding::summary_bytes(builder, &nodes),
         nodes,
         draining: Vec::new(),
     }
@@ -258,7 +271,7 @@ fn add_stage(
     let suits = |buffer: &&mut TileBuffer| {
         let holds = match &buffer.content {
             Content::Input(loads) => loads.contains(&source) && buffer.external_margins() == Reach::default(),
-            Content::Computed(node) => *node == source,
+            Content::Computed(node) | Content::Slid(node) => *node == source,
             _ => false,
         };
         let fits = buffer.storage == storage || ir::Range::of(buffer.storage).contains(info.range);
@@ -282,7 +295,7 @@ fn add_loop(builder: &KernelBuilder, all: &mut Vec<TileBuffer>, looped: Node, no
         let input = builder.resolve(input);
         if !matches!(
             builder.graph[input].expr,
-            NodeExpr::Uniform(_) | NodeExpr::Load(_) | NodeExpr::Outcome(..)
+            NodeExpr::Uniform(_) | NodeExpr::Load(_) | NodeExpr::Outcome(..) | NodeExpr::Slid(..)
         ) {
             add_stage(builder, all, input, halo_of(input), None);
         }

@@ -11,6 +11,7 @@
 //! | Read an image through an affine map | `resample` |
 //! | Apply border rules, and keep undefined cells out of running sums | `borders`, `running` |
 //! | Run each stage | `stage` |
+//! | Slide a large window over the tile | `sliding` |
 //! | Choose its lanes, together with its loops | `vectors` |
 //! | Compute a costly branch for only the pixels that take it | `branch`, `regroup` |
 //! | Run a loop of pixel operations on registers, or for only the pixels still in it | `patches`, `rounds`, `queues` |
@@ -30,6 +31,7 @@ mod resample;
 mod rounds;
 mod running;
 mod shape;
+mod sliding;
 mod stage;
 pub mod time;
 mod transfers;
@@ -40,8 +42,10 @@ use kernel::graph::{
     Action, Addressing, Derived, Grid, Kernel, KernelBuilder, Node, NodeExpr, NodeInfo, View,
 };
 use kernel::loops::emit;
+use kernel::sliding::Slide;
 use lir::{Role, Unit, Val};
 use plan::PerAxis;
+use rustc_hash::FxHashMap;
 
 use self::buffers::{Content, TileBuffer, TileBuffers};
 use self::regroup::QueuedLayout;
@@ -85,6 +89,7 @@ struct TilePass<'p, 'a, 'w> {
     buffers: TileBuffers,
     shape: TileShape,
     total: Option<FoldTotal>,
+    slides: FxHashMap<Node, Slide>,
 }
 
 /// A tile, and which slot of the buffers holds it.
@@ -124,12 +129,13 @@ impl Dsp {
             .iter()
             .for_each(|branch| builder.note_at(builder.graph[branch.results[0]].origin, branch.describe()));
         patches::explain_loops(builder, &buffers.nodes, shape.tile.x);
+        let slides = self.prepare_slides(builder, &buffers, shape);
         // Passes that change size come in chains, most of which are so short that a transfer's latency matters.
         let room = shape::room_for_tiles(builder).saturating_sub(shape.memory(&buffers));
         if buffers.footprints().next().is_some() && builder.passes.enabled(Pass::Schedule) {
             buffers.draining = overlap::skip_last_wait(&mut builder.lir, room / 2);
         }
-        let mut pass = TilePass { builder, kernel, work, buffers, shape, total: None };
+        let mut pass = TilePass { builder, kernel, work, buffers, shape, total: None, slides };
         let footprints: Vec<_> = pass.buffers.footprints().collect();
         let bands = shape.bands().flat_map(|band| resample::split_band(&footprints, shape, band));
         for band in bands.collect::<Vec<_>>() {
@@ -255,6 +261,11 @@ impl TilePass<'_, '_, '_> {
                     let view = self.view(&buffer, tile, 0);
                     self.stage(tile, buffer.halo, vec![Action::store(view, node)]);
                     self.stand_for(node, view);
+                    sources.push((node, view));
+                }
+                Content::Slid(node) => {
+                    let view = self.view(&buffer, tile, 0);
+                    self.slide(tile, buffer.halo, node, view);
                     sources.push((node, view));
                 }
                 Content::Regrouped(node) => sources.push((node, self.view(&buffer, tile, 0))),

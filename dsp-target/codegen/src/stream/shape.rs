@@ -10,7 +10,7 @@ use plan::{Point, Span};
 
 use super::buffers::{Content, TileBuffer, TileBuffers};
 use super::resample::Footprint;
-use super::{StripWork, stage};
+use super::{StripWork, sliding, stage};
 use crate::dma::Tiles;
 use crate::dsp::Dsp;
 
@@ -89,8 +89,12 @@ impl TileShape {
         Grid { unit: Unit::Vector, ..Grid::pixels(self.tile) }
     }
 
+    pub fn strides(self, buffer: &TileBuffer) -> Point {
+        Point::new(buffer.pixel_bytes, self.row_bytes(buffer) as i32)
+    }
+
     pub fn layout(self, buffer: &TileBuffer) -> Addressing {
-        let strides = Point::new(buffer.pixel_bytes, self.row_bytes(buffer) as i32);
+        let strides = self.strides(buffer);
         Addressing {
             object: buffer.object(),
             offset: self.margin * strides.x + buffer.halo.y * strides.y,
@@ -132,7 +136,8 @@ impl TileShape {
     }
 
     pub fn memory(self, buffers: &TileBuffers) -> u64 {
-        buffers.all.iter().map(|buffer| self.bytes(buffer) * self.slots(buffer)).sum()
+        buffers.all.iter().map(|buffer| self.bytes(buffer) * self.slots(buffer)).sum::<u64>()
+            + buffers.summaries
     }
 
     pub fn describe(self, buffers: &TileBuffers) -> String {
@@ -172,7 +177,10 @@ impl Dsp {
             info.is_one_line()
                 || matches!(
                     info.expr,
-                    NodeExpr::Position(..) | NodeExpr::Permuted(..) | NodeExpr::Resampled(..)
+                    NodeExpr::Position(..)
+                        | NodeExpr::Permuted(..)
+                        | NodeExpr::Resampled(..)
+                        | NodeExpr::Slid(..)
                 )
         });
         let only_stores =
@@ -290,6 +298,7 @@ impl Dsp {
         for (copying, more_loops) in buffers.footprints().map(|footprint| footprint.work(shape.tile)) {
             (work, loops) = (work + copying, loops + more_loops);
         }
+        work = work + sliding::work(builder, &buffers.nodes, shape.tile);
         let computing = builder.costs.cycles(work)
             + loops * builder.costs.loop_overhead
             + routine.map_or(0.0, |routine| {

@@ -135,7 +135,7 @@ impl Builder {
     }
 
     /// The image under one tap, without its weight. The source is an image with the shape of the result.
-    pub(crate) fn shift(&mut self, source: Value, tap: Tap, border: Border) -> Value {
+    pub fn shift(&mut self, source: Value, tap: Tap, border: Border) -> Value {
         let (dx, dy, border) =
             (self.int(tap.dx.into()), self.int(tap.dy.into()), self.border_of(source, border));
         self.op(Op::Shift { source, dx, dy, border })

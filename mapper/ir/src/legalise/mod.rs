@@ -10,7 +10,7 @@ mod tables;
 mod weighted_sums;
 
 pub(crate) use angles::{drop_reductions, expand_reductions};
-pub(crate) use expand::{expand_operations, is_too_large};
+pub(crate) use expand::expand_operations;
 pub(crate) use scatter::confine_scatters;
 pub use split::growth_by_splitting;
 pub(crate) use split::split_arrays;

@@ -11,9 +11,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::expand::{MOST_TAPS, TemplateRead};
 use crate::build::Builder;
-use crate::taps::{SumOrder, has_row_runs, row_terms, sum_order};
+use crate::taps::{MOST_TAPS, SumOrder, TemplateRead, has_row_runs, row_terms, sum_order};
 use crate::{Costs, Elem, Filter, InstKind, Kind, Literal, Module, Op, Range, Tap, Value};
 
 /// Whether the mappers should not get an f32 template whole.

@@ -14,7 +14,7 @@ use cranelift_entity::SecondaryMap;
 use super::window::{MOST_OFFSET, Tasks, WindowMatch, has_windows, merge_taps, weight};
 use crate::build::{Rebuild, Rewrite, rebuild};
 use crate::graph::Graph;
-use crate::legalise::is_too_large;
+use crate::taps::is_too_large;
 use crate::taps::{extent, is_rectangle};
 use crate::{Axis, Border, Elem, Filter, Kind, Module, Op, Passes, Range, Tap, Value};
 

@@ -13,8 +13,7 @@ use rustc_hash::FxHashMap;
 use super::window::{Tasks, WindowMatch, has_windows, merge_taps, weight};
 use crate::build::{Builder, Rebuild, Rewrite, rebuild};
 use crate::graph::{Graph, Term};
-use crate::legalise::is_too_large;
-use crate::taps::{extent, is_rank_one, sum_order};
+use crate::taps::{extent, is_rank_one, is_too_large, sum_order};
 use crate::{Axis, Border, Combine, Elem, Filter, Kind, Literal, Module, Op, Passes, Tap, Value};
 
 /// A template of one row or column and up to this many taps has no structure that merging could spoil.

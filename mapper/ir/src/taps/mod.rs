@@ -1,16 +1,31 @@
 //! The structure of a template's taps, which are in reading order.
 
 mod order;
+mod read;
 
 pub(crate) use order::row_terms;
 pub use order::{SumOrder, sum_order};
+pub use read::TemplateRead;
 
-use crate::{Axis, Range, Tap};
+use crate::{Axis, Filter, Kind, Range, Tap};
 
 /// The offsets at which a shift counts as a read of neighbours: those of the widest template, and one more.
 pub const NEAR: Range = Range::new(-64, 64);
 
-pub(crate) fn rows(taps: &[Tap]) -> impl Iterator<Item = &[Tap]> {
+/// Templates with more taps become loops, unless they have a structure that makes their code short.
+pub(crate) const MOST_TAPS: usize = 400;
+const MOST_MEDIAN_TAPS: usize = 49;
+
+/// Whether a template has to become a loop.
+pub fn is_too_large(filter: Filter, taps: &[Tap], kind: Kind) -> bool {
+    match filter {
+        Filter::Median => kind == Kind::Bool || taps.len() > MOST_MEDIAN_TAPS,
+        Filter::Linear => taps.len() > MOST_TAPS && !is_rank_one(taps),
+        Filter::Min | Filter::Max => taps.len() > MOST_TAPS && !has_row_runs(taps),
+    }
+}
+
+pub fn rows(taps: &[Tap]) -> impl Iterator<Item = &[Tap]> {
     taps.chunk_by(|a, b| a.dy == b.dy)
 }
 

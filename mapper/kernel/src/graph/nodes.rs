@@ -9,7 +9,7 @@ use std::rc::Rc;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ir::{Axis, Combine, Elem, Kind, Origin, Range, Value};
 use lir::Val;
-use plan::{Affine, PerAxis, Point, Reach, Span};
+use plan::{Affine, PerAxis, Point, Reach, SlidingWindow, Span};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -135,6 +135,8 @@ pub enum NodeExpr {
     /// A weighted sum of integers.
     Sum(Vec<(i64, Shifted)>),
     Window(Window, Node),
+    /// A large template of a padded image. The target computes it into a view before it runs a kernel that reads it.
+    Slid(Rc<SlidingWindow>, Node),
     /// The stored source, extended past the block and the image.
     Pad(Padding, Node),
     /// The end of a template: a node that is read only at the current cell, and lies in the range.
@@ -184,6 +186,7 @@ impl NodeExpr {
                 let span = Span { low: 0, high: window.length - 1 };
                 smallvec![(*source, Reach::default().with(window.axis, span))]
             }
+            Self::Slid(window, padded) => smallvec![(*padded, window.reach())],
             Self::Loop(_, inputs) => inputs.iter().map(here).collect(),
             Self::Outcome(looped, _) => smallvec![here(looped)],
             Self::Crop(source, _) => smallvec![read(source)],
@@ -295,6 +298,9 @@ impl NodeGraph {
             NodeExpr::Crop(source, _) => {
                 (info.padded, info.continues) = (false, PerAxis::default());
                 info.is_certain &= range.contains(self[source.node].range);
+            }
+            NodeExpr::Slid(..) => {
+                (info.padded, info.continues, info.is_certain) = (false, PerAxis::default(), false)
             }
             NodeExpr::Strided(_, ref strides) => {
                 (info.grid, info.continues) = (Some(strides.grid), PerAxis::default())

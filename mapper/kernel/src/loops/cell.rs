@@ -260,7 +260,9 @@ impl<'n, 'a> Cells<'n, 'a> {
                 let index = self.read(index.into(), cell);
                 confine(&mut self.builder.lir, index, last)
             }
-            NodeExpr::Loop(..) | NodeExpr::Outcome(..) => unreachable!("a loop is a stage of its own"),
+            NodeExpr::Loop(..) | NodeExpr::Outcome(..) | NodeExpr::Slid(..) => {
+                unreachable!("it is a stage of its own")
+            }
             NodeExpr::Resampled(..) => unreachable!("the target has put a load in its place"),
             NodeExpr::Sweep(sweep, source) => self.sweep(node, sweep, source, cell),
         }

@@ -74,7 +74,7 @@ pub fn of_node(builder: &KernelBuilder, node: Node, cells: PerAxis<f64>) -> Work
             let count = words * window.operations(line) / line;
             if window.pick == Pick::Sum { builder.costs.sums(count) } else { Work::arithmetic(count) }
         }
-        NodeExpr::Outcome(..) | NodeExpr::Resampled(..) => Work::memory(words),
+        NodeExpr::Outcome(..) | NodeExpr::Slid(..) | NodeExpr::Resampled(..) => Work::memory(words),
         NodeExpr::Loop(..) => {
             pointwise::loop_work(builder, &builder.graph.looped(node).0, builder.costs.word_lanes())
         }

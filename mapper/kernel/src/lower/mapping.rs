@@ -2,7 +2,7 @@
 
 use ir::{Affine, Axis, Combine, Passes, Range, Storage};
 use lir::{Function, Object, Val};
-use plan::{Direction, Layout, Margins, PerAxis, Point, Reach, Routine, Target};
+use plan::{Direction, Layout, Margins, PerAxis, Point, Reach, Routine, SlidingWindow, Target};
 
 use super::time_loops::TimeLoop;
 use crate::graph::{BorderRule, Grid, KernelBuilder, KernelTarget, Node, TypedLoop, View};
@@ -52,6 +52,11 @@ pub trait Mapping: Target + KernelTarget {
     /// For each resampling of a nest, an image that can be read at the offsets of its reach. The map holds there too.
     fn resample(&self, _: &mut KernelBuilder, _: &[Resampled]) -> Vec<Node> {
         unreachable!("the target resamples nothing")
+    }
+
+    /// Applies a large template to a padded image.
+    fn slide(&self, _: &mut KernelBuilder, _: Grid, _: SlidingWindow, _padded: Node) -> Node {
+        unreachable!("the target slides no window")
     }
 
     /// Runs a recurrence. Returns a load of each of the results that are wanted.

@@ -6,7 +6,7 @@ use ir::{Axis, Combine, LoopKind, Range, Value};
 use lir::{Unit, Val};
 use plan::{
     Buffer, Direction, Domain, Expr, Layout, Nest, PerAxis, PixelLoop, Point, Reach, Resampling, Routine,
-    Sink, Source, Stage,
+    Sink, SlidingWindow, Source, Stage,
 };
 use rustc_hash::FxHashMap;
 
@@ -15,6 +15,7 @@ use super::mapping::{Call, Conversion, Gather, Recurrence, Resampled, Scan};
 use super::stages::{Operands, Stages, gathered_at, translate};
 use super::time_loops::Forwarded;
 use crate::graph::{Addressing, Grid, KernelBuilder, Node, Sweep, TypedLoop, View, confine};
+use crate::sliding;
 
 struct NestLowering<'l, 'a> {
     lowering: &'l mut ProgramLowering<'a>,
@@ -46,6 +47,13 @@ impl<'a> ProgramLowering<'a> {
             Some(Forwarded { is_step: true, .. }) => self.builder.padded(image, border, halo),
             _ => self.builder.pad(grid, image, border, halo),
         }
+    }
+
+    pub(super) fn sliding_window(&self, expr: &Expr) -> Option<SlidingWindow> {
+        let (&Expr::Stencil(source, filter, ref taps), program) = (expr, self.program) else { return None };
+        let (ty, fill) = (&program.module.values[source.value].ty, source.border.constant());
+        let range = program.ranges[source.value].union(program.ranges[fill.unwrap_or(source.value)]);
+        SlidingWindow::of(self.mapping, &self.builder.passes, (filter, taps), (ty.size()?, ty.kind, range))
     }
 
     /// A scalar's representation in each cell of a grid.
@@ -110,6 +118,11 @@ impl NestLowering<'_, '_> {
             Expr::Slice { table, start } => self.slice(table, start),
             Expr::Loop(_) if self.nodes.contains_key(&stage.value) => return self.nodes[&stage.value],
             Expr::Loop(ref looped) => self.pixel_loop(looped, stage.value),
+            Expr::Stencil(source, ..) if let Some(window) = self.lowering.sliding_window(&stage.expr) => {
+                let padded = self.padded(source, window.reach());
+                self.builder().note(sliding::describe(&window));
+                self.lowering.mapping.slide(&mut self.lowering.builder, self.grid, window, padded)
+            }
             _ => translate(self.stages, self, stage),
         };
         if self.grid.is_packed() {

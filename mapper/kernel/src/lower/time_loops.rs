@@ -87,6 +87,9 @@ impl<'a> ProgramLowering<'a> {
                 Step::Break(..) => "the loop can end early",
                 Step::If { .. } | Step::Loop(_) => "a step has a branch or a loop",
                 _ if exprs(step).any(|expr| matches!(expr, Expr::Loop(_))) => "a step has a branch or a loop",
+                _ if exprs(step).any(|expr| self.sliding_window(expr).is_some()) => {
+                    "a step has a sliding window"
+                }
                 _ if written.any(|info| matches!(info.domain, Domain::Table(_))) => "a step changes a table",
                 Step::Nest(nest) if differs(nest.domain) => "the images differ in size",
                 _ if has_bits => "an image is a bit plane",

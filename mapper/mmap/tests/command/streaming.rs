@@ -88,8 +88,13 @@ fn a_histogram_with_more_bins_than_fit_takes_several_passes() {
     let program =
         "input img: image<u8>; output counts: [i32; 6000]; counts = histogram(img * X - 300, 6000, Y - 4);";
     scratch.write("bins.m", program);
-    validated(&scratch, "bins.m -i corner.png");
-    assert!(scratch.succeeds("bins.m --target ddmp --size 70x9 --explain").stdout.contains("in 3 passes"));
+    validated(&scratch, "bins.m -i corner.png --set memory=16384");
+    assert!(
+        scratch
+            .succeeds("bins.m --target ddmp --size 70x9 --set memory=16384 --explain")
+            .stdout
+            .contains("in 3 passes")
+    );
 }
 
 #[test]

@@ -6,22 +6,28 @@
 //! | Scans, recurrences, scatters, histograms, regions and single pixels, where the target has no routine | `routines` |
 //! | Shifts that can go far, border rules of gathers, and gathers that can be made one axis at a time | `gathers` |
 //! | Wide templates, as filters down the columns and then along the rows | `templates` |
+//! | Erosions and dilations by discs, as chains of short steps | `chords` |
+//! | Templates that are too large for a kernel, where the target slides no window | `taps` |
 //! | Reductions that follow from a histogram, or from what a routine finds on the way | `summaries` |
 //! | A loop that gives both images and scalars, as one loop for each (loop fission) | This one |
 
+mod chords;
 mod gathers;
 mod routines;
 mod summaries;
+mod taps;
 mod templates;
 
 use ir::build::{Rebuild, Rewrite};
-use ir::{Definitions, InstKind, Loop, Module, Op, Pass, Passes, Value};
+use ir::taps::{TemplateRead, is_too_large};
+use ir::{Definitions, Filter, InstKind, Kind, Loop, Module, Op, Pass, Passes, Value};
 use rustc_hash::FxHashMap;
 
 use crate::access::Accesses;
 use crate::facts::Facts;
 use crate::nest::{Direction, Routine};
-use crate::space::PerAxis;
+use crate::sliding::SlidingWindow;
+use crate::space::{PerAxis, Point};
 use crate::target::{Target, support};
 
 /// Gives no module if nothing needs rewriting.
@@ -34,7 +40,7 @@ pub(crate) fn expand(facts: &Facts, target: &dyn Target, passes: &Passes) -> Opt
                 expander.lacks(*dest, op)
                     || expander.needs_folding(op)
                     || expander.separable(op).is_some()
-                    || expander.rewrites_template(op)
+                    || expander.template_form(op).is_some()
             }
             InstKind::Loop(looped) => expander.needs_fission(looped) || expander.lacks_recurrence(looped),
             _ => false,
@@ -52,7 +58,35 @@ struct Expander<'a> {
     answers: FxHashMap<Value, summaries::Answer>,
 }
 
+enum TemplateForm {
+    Columns,
+    Chords(Vec<Point>),
+    Loops,
+}
+
 impl Expander<'_> {
+    /// How a template is rewritten, unless it stays one stage.
+    fn template_form(&self, op: &Op) -> Option<TemplateForm> {
+        let &Op::Template { filter, source, ref taps, border } = op else { return None };
+        let Accesses { facts, target, passes } = self.accesses;
+        let kind = facts.module.values[source].ty.kind;
+        let range = facts.ranges[source].union(facts.ranges[border.constant().unwrap_or(source)]);
+        let is_extreme = matches!(filter, Filter::Min | Filter::Max);
+        let is_too_large = is_too_large(filter, taps, kind) && (is_extreme || kind != Kind::Float);
+        if self.splits_template(op) {
+            Some(TemplateForm::Columns)
+        } else if is_extreme
+            && passes.enabled(Pass::PlanTemplates)
+            && let Some(corners) = chords::corners(taps)
+        {
+            Some(TemplateForm::Chords(corners))
+        } else {
+            let slides =
+                || SlidingWindow::of(target, &passes, (filter, taps), (facts.size(source), kind, range));
+            (is_too_large && slides().is_none()).then_some(TemplateForm::Loops)
+        }
+    }
+
     fn has(&self, routine: Routine) -> bool {
         support(self.accesses.target, routine, &self.accesses.passes).is_some()
     }
@@ -94,8 +128,16 @@ impl Rewrite for Expander<'_> {
             Op::At { source, x, y, border } => {
                 self.at(builder, op, source, PerAxis::new(x, y), border, is_lacking)
             }
-            Op::Template { filter, source, taps, border } if self.rewrites_template(op) => {
-                let result = templates::rewrite(builder, filter, source, &taps, border);
+            Op::Template { filter, source, taps, border } if let Some(form) = self.template_form(op) => {
+                let read = TemplateRead { source, taps, border };
+                let result = match form {
+                    TemplateForm::Columns => templates::rewrite(builder, filter, source, &read.taps, border),
+                    TemplateForm::Chords(corners) => chords::by_chords(builder, filter, &read, &corners),
+                    TemplateForm::Loops => {
+                        let result = taps::by_loops(builder, filter, &read);
+                        builder.clamp(result, self.facts.ranges[dest])
+                    }
+                };
                 builder.image(result, self.facts.size(dest))
             }
             _ if !is_lacking => return None,

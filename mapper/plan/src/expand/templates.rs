@@ -13,6 +13,7 @@
 use std::collections::BTreeMap;
 
 use ir::build::Builder;
+use ir::taps::is_too_large;
 use ir::{Border, Combine, Elem, Filter, Kind, Literal, Op, Pass, Tap, Value};
 use num_integer::Integer;
 
@@ -38,13 +39,15 @@ struct Column {
 }
 
 impl Expander<'_> {
-    pub(super) fn rewrites_template(&self, op: &Op) -> bool {
+    pub(super) fn splits_template(&self, op: &Op) -> bool {
         let Op::Template { filter, source, taps, .. } = op else { return false };
         let is_float = self.facts.module.values[*source].ty.kind == Kind::Float;
         self.accesses.target.splits_templates()
             && self.accesses.passes.enabled(Pass::PlanTemplates)
             && match filter {
-                Filter::Min | Filter::Max if is_float => taps.len() >= LEAST_KEYED_TAPS,
+                Filter::Min | Filter::Max if is_float => {
+                    taps.len() >= LEAST_KEYED_TAPS && !is_too_large(*filter, taps, Kind::Float)
+                }
                 // The order of an f32 sum is fixed.
                 Filter::Min | Filter::Max | Filter::Linear => !is_float && columns(taps).is_some(),
                 Filter::Median => false,

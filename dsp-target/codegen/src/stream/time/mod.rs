@@ -264,8 +264,16 @@ impl Tiler<'_, '_, '_> {
             let band = Band { start: 0, width: plan.shape.tile.x, count: 1 };
             let tile = Tile { corner: PerAxis::new(rows.left, top), band, slot: rows.slot };
             let builder = tiler.body.builder();
-            TilePass { builder, kernel: &kernel, work: None, buffers, shape: plan.shape, total: None }
-                .compute(tile);
+            TilePass {
+                builder,
+                kernel: &kernel,
+                work: None,
+                buffers,
+                shape: plan.shape,
+                total: None,
+                slides: Default::default(),
+            }
+            .compute(tile);
         });
         self.body.builder().leave_scope(scope);
     }

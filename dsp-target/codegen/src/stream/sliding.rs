@@ -1,0 +1,80 @@
+//! Sliding windows as stages of a pass. Each starts afresh at the top of a tile.
+
+use kernel::Work;
+use kernel::graph::{KernelBuilder, Node, NodeExpr, Region, View};
+use kernel::lower::Mapping;
+use kernel::sliding::{self, Slide};
+use plan::{Point, SlidingWindow, Span};
+use rustc_hash::FxHashMap;
+
+use super::buffers::TileBuffers;
+use super::shape::TileShape;
+use super::{Tile, TilePass};
+use crate::dsp::Dsp;
+
+/// The windows among the nodes of a pass, with their halos.
+fn windows<'b>(
+    builder: &'b KernelBuilder,
+    nodes: &'b [(Node, Point)],
+) -> impl Iterator<Item = (&'b SlidingWindow, Point)> {
+    nodes.iter().filter_map(|&(node, halo)| match &builder.graph[node].expr {
+        NodeExpr::Slid(window, _) => Some((&**window, halo)),
+        _ => None,
+    })
+}
+
+/// One window slides after another, so they share this memory.
+pub(super) fn summary_bytes(builder: &KernelBuilder, nodes: &[(Node, Point)]) -> u64 {
+    windows(builder, nodes)
+        .map(|(window, _)| sliding::summary_bytes(&builder.costs, window))
+        .max()
+        .unwrap_or(0)
+}
+
+pub(super) fn work(builder: &KernelBuilder, nodes: &[(Node, Point)], tile: Point) -> Work {
+    windows(builder, nodes).fold(Work::default(), |work, (window, halo)| {
+        let (extent, lanes) = (tile + halo + halo, f64::from(builder.costs.word_lanes()));
+        work + sliding::work(window, extent.y.into()) * (f64::from(extent.x) / lanes)
+    })
+}
+
+impl Dsp {
+    /// Makes and fetches the tables of each window. They depend on the pitch of the buffers.
+    pub(super) fn prepare_slides(
+        self,
+        builder: &mut KernelBuilder,
+        buffers: &TileBuffers,
+        shape: TileShape,
+    ) -> FxHashMap<Node, Slide> {
+        let mut slides = FxHashMap::default();
+        for &(node, _) in &buffers.nodes {
+            let NodeExpr::Slid(window, padded) = builder.graph[node].expr.clone() else { continue };
+            let padded = builder.resolve(padded);
+            let source =
+                buffers.all.iter().find(|buffer| buffer.holds(padded)).expect("its source has a buffer");
+            let slide = Slide::new(builder, window, shape.strides(source));
+            self.fetch_scalars(builder, slide.tables(builder));
+            slides.insert(node, slide);
+        }
+        slides
+    }
+}
+
+impl TilePass<'_, '_, '_> {
+    pub(super) fn slide(&mut self, tile: Tile, halo: Point, node: Node, to: View) {
+        let (builder, columns) = (&mut *self.builder, self.shape.columns(tile.band, halo.x, Span::default()));
+        let padded = builder.graph[node].expr.operands()[0].0;
+        let from = builder.stored_view(builder.resolve(padded)).expect("its source is on the chip");
+        let extent = Point::new(columns.len() as i32, self.shape.tile.y + 2 * halo.y);
+        let outer_origin = builder.lir.origin();
+        builder.lir.set_origin(builder.graph[node].origin);
+        self.slides[&node].run(
+            builder,
+            from,
+            to,
+            Region { start: Point::new(columns.start, -halo.y), extent },
+        );
+        builder.lir.set_origin(outer_origin);
+        self.stand_for(node, to);
+    }
+}
