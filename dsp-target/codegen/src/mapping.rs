@@ -5,12 +5,14 @@ use kernel::graph::{
     BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Node, NodeExpr, Resampling, confine,
 };
 use kernel::loops::tiling;
-use kernel::lower::{Call, Conversion, Gather, Mapping, Recurrence, Resampled, Tiled, TimeLoop};
+use kernel::lower::{
+    Call, Conversion, Gather, Mapping, RESERVED_BYTES, Recurrence, Resampled, Tiled, TimeLoop,
+};
 use kernel::{CostModel, Style, sliding};
 use lir::{Function, Object, Place, Unit, Val};
 use plan::{
     Capabilities, Facts, FusionCosts, Margins, PerAxis, Placement, Point, Reach, Routine, SlidingWindow,
-    Summary, Support, Target,
+    Summary, Support, TableCosts, Target,
 };
 
 use crate::dsp::Dsp;
@@ -74,10 +76,21 @@ impl Target for Dsp {
         pixel_loops::pays_on_registers(*self, facts, looped).then_some(Placement::Fused)
     }
 
+    fn table_costs(&self) -> Option<TableCosts> {
+        Some(TableCosts {
+            // A pass waits for a transfer in and for one out, and a table's move for two more.
+            start: 3.0 * self.dma.latency,
+            entry: 8.0 / self.dma.bytes_per_cycle,
+            lanes: self.costs.word_lanes().into(),
+            longest: self.scalar_memory.saturating_sub(RESERVED_BYTES).max(RESERVED_BYTES) / 8,
+            indexed_bytes: self.costs.memory * 5 / 8,
+        })
+    }
+
     fn routine(&self, routine: Routine) -> Option<Support> {
         let fills_outputs = match routine {
             Routine::Histogram(_) | Routine::Scatter(_) | Routine::Scan(..) | Routine::Grow { .. } => true,
-            Routine::Totals(..) | Routine::Label { .. } | Routine::Pixel(_) => false,
+            Routine::Reshape | Routine::Totals(..) | Routine::Label { .. } | Routine::Pixel(_) => false,
             _ => return None,
         };
         Some(Support { fills_outputs, has_by_product: false })
@@ -206,6 +219,7 @@ impl Mapping for Dsp {
                 let home = call.home(builder);
                 dsp.grow_region(builder, [source, call.operands[1]], diagonal, home)
             }
+            Routine::Reshape => copies::reshape(builder, &call),
             Routine::Label { diagonal } => dsp.label_regions(builder, source, diagonal),
             Routine::Pixel(_) => {
                 let (view, lir) = (builder.in_memory(dsp.grid(), source), &mut builder.lir);
@@ -228,6 +242,10 @@ impl Mapping for Dsp {
             .run_in_time_tiles(steps)
             .map(|()| Tiled::All)
             .map_err(|refusal| refusal.to_string())
+    }
+
+    fn scalar_memory(&self) -> Option<u64> {
+        Some(self.scalar_memory)
     }
 
     fn fetch_scalars(&self, builder: &mut KernelBuilder, objects: Vec<Object>) -> Vec<Object> {

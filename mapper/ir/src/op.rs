@@ -109,6 +109,9 @@ pub enum Op {
         table: Value,
         start: Value,
     },
+    /// The elements of an array or an image in reading order, as many as the result has. Where a table becomes an
+    /// image, the pixels past its end are undefined.
+    Reshape(Value),
     /// The items of an array at constant positions.
     Swizzle {
         array: Value,
@@ -234,6 +237,7 @@ impl Op {
             Self::Array(values) => values.iter_mut().for_each(visit),
             Self::Splat(source)
             | Self::Transpose(source)
+            | Self::Reshape(source)
             | Self::Swizzle { array: source, .. }
             | Self::Reduce { source, .. }
             | Self::Scan { source, .. }

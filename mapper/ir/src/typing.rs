@@ -19,6 +19,7 @@ impl Op {
             | Self::Coordinate(_)
             | Self::Splat(_)
             | Self::Scatter { .. }
+            | Self::Reshape(_)
             | Self::Slice { .. } => {
                 return None;
             }

@@ -245,6 +245,12 @@ impl<'a> Verifier<'a> {
                 let whole = self.ty(table).elements();
                 is(table, Type::table(ty.kind, whole)) && is_offset(start) && ty.elements() <= whole
             }
+            Op::Reshape(source) => {
+                let elements = |ty: &Type| ty.size().map_or(1, |size| size.pixels()) * ty.elements() as u64;
+                let source = self.ty(source);
+                source.kind == ty.kind
+                    && if ty.is_image() { !source.is_image() } else { elements(ty) <= elements(source) }
+            }
             Op::Swizzle { array, ref items } => {
                 is_array(array) && items.iter().all(|&it| it < self.ty(array).shape[0])
             }

@@ -3,7 +3,7 @@
 
 use codegen::mir::{Role, Unit};
 use ir::{Axis, Kind, Range, Storage};
-use kernel::graph::{Action, Addressing, Grid, KernelBuilder, Node, View, WORD_BYTES, confine};
+use kernel::graph::{Action, Addressing, KernelBuilder, Node, View, WORD_BYTES, confine};
 use kernel::lower::Gather;
 use lir::{Place, Val, Var};
 use plan::{PerAxis, Point, Reach};
@@ -197,12 +197,4 @@ fn collect(builder: &mut KernelBuilder, kept: BlockWords, axis: Axis, further: V
         }
         lir.end();
     });
-}
-
-/// Copies a table to every PE.
-pub fn broadcast(builder: &mut KernelBuilder, grid: Grid, table: Node) -> Node {
-    builder.note(format!("a table of {} elements is copied to the vector unit", grid.extent.x));
-    let storage = Storage::holding(builder.graph[table].kind, builder.graph[table].range);
-    let view = builder.allocate_in_memory(Grid { unit: Unit::Vector, ..grid }, storage, Reach::default());
-    builder.copy(grid, table, view)
 }

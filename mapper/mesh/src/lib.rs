@@ -27,6 +27,7 @@ mod runs;
 mod scan;
 mod scatter;
 pub mod styles;
+mod tables;
 mod tour;
 
 use codegen::TargetDescription;

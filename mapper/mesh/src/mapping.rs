@@ -5,19 +5,19 @@ use kernel::graph::{BorderRule, Grid, Kernel, KernelBuilder, KernelTarget, Line,
 use kernel::lower::{Call, Conversion, Gather, Mapping, Recurrence, Resampled, Tiled, TimeLoop};
 use kernel::sliding::{self, Slide};
 use kernel::{CostModel, Style};
-use lir::Val;
+use lir::{Unit, Val};
 use machine::MeshMachine;
 use plan::{
     Capabilities, Domain, Facts, FusionCosts, Layout, Margins, PerAxis, Placement, Point, Reach, Routine,
-    SlidingWindow, Summary, Support, Target,
+    SlidingWindow, Summary, Support, TableCosts, Target,
 };
 
 use crate::bit_planes::{pack, store_for_packing, unpack};
 use crate::blocks::{halo, wide_halos};
-use crate::gather::broadcast;
 use crate::geometry::Geometry;
 use crate::runs::Rectangle;
 use crate::scatter::Terms;
+use crate::tables::broadcast;
 use crate::{blocks, costs};
 
 /// A block of up to so many cells is likely to be unrolled, and then margins would be wasted.
@@ -100,9 +100,23 @@ impl Target for Mesh {
             && sliding::table_bytes(window) <= u64::from(self.machine.controller.memory) / 2
     }
 
+    fn table_costs(&self) -> Option<TableCosts> {
+        Some(TableCosts {
+            // A value crosses the array.
+            start: f64::from(self.machine.columns + self.machine.rows) * f64::from(self.machine.latency.hop),
+            entry: 1.5,
+            lanes: self.machine.elements() as f64,
+            longest: u64::MAX,
+            indexed_bytes: self.costs.memory * 3 / 4,
+        })
+    }
+
     fn routine(&self, routine: Routine) -> Option<Support> {
         let fills_outputs = match routine {
-            Routine::Histogram(_) | Routine::Scan(.., Some(_)) | Routine::Rectangle(..) => true,
+            Routine::Histogram(_)
+            | Routine::Reshape
+            | Routine::Scan(.., Some(_))
+            | Routine::Rectangle(..) => true,
             Routine::Scan(..)
             | Routine::Totals(..)
             | Routine::Scatter(_)
@@ -263,6 +277,10 @@ impl Mapping for Mesh {
                 mesh.scatter(builder, &self.geometry(call.result_grid()), terms)
             }
             Routine::Grow { diagonal } => mesh.grow(builder, call.grid, source, call.operands[1], diagonal),
+            Routine::Reshape if call.grid.unit == Unit::Scalar => {
+                self.geometry(call.result_grid()).reshape(builder, &call)
+            }
+            Routine::Reshape => mesh.reshape(builder, &call),
             Routine::Label { diagonal } => mesh.label(builder, source, diagonal),
             Routine::Pixel(_) => {
                 let pixel = mesh.pixel(builder, source, PerAxis::new(call.scalars[0], call.scalars[1]));

@@ -17,9 +17,9 @@ use plan::{PerAxis, Point};
 
 use crate::counts::in_one_run;
 use crate::fields::total_range;
-use crate::gather::broadcast;
 use crate::geometry::Geometry;
 use crate::repeat::Repetition;
+use crate::tables::broadcast;
 use crate::tour::BlockWords;
 
 /// More than one plane takes at most `1 / SHARE_OF_MEMORY` of a PE's memory.
@@ -87,8 +87,7 @@ impl Geometry {
         );
         let range = total_range(combine, builder.graph[values].range, self.size.area());
         let totals = self.route_terms(builder, &spread, Terms { combine, values, at, range });
-        let totals = builder.in_memory(spread.pixels(), totals);
-        spread.read_table(builder, (totals, range), table, bins as i32);
+        spread.collect(builder, totals, table, bins as i32);
     }
 
     /// Whether a table of all the result's pixels in each PE fits, and is faster even with `extra` cycles.
@@ -105,31 +104,6 @@ impl Geometry {
         let routed = CYCLES_FOR_A_TERM * self.block.area() * i64::from(self.array.x)
             + CYCLES_FOR_A_CELL * result.block.area() * i64::from(self.array.y);
         in_tables <= CYCLES_TO_START + routed && bytes <= builder.costs.memory as i64 * 3 / 4
-    }
-
-    /// Moves the first `length` pixels of an image whose blocks are one row high to a table in the controller.
-    fn read_table(
-        &self,
-        builder: &mut KernelBuilder,
-        (image, range): (View, Range),
-        table: View,
-        length: i32,
-    ) {
-        let each = self.block.x;
-        Repetition::new((length - 1) / each + 1, 4 * each).brief().each(builder, |builder, holder| {
-            let lir = &mut builder.lir;
-            let own = self.own_number(lir);
-            let (is_there, first) = (lir.eq(own, holder), lir.mul(holder, i64::from(each)));
-            Repetition::new(each, 4).brief().each(builder, |builder, cell| {
-                let (bytes, position) = (builder.bytes_into(image, cell), builder.lir.add(first, cell));
-                let pixel = builder.read_cell(image, Point::ZERO, Some(bytes));
-                let pixel = builder.lir.any_lane(pixel, Some(is_there));
-                let (pixel, exists) =
-                    (builder.lir.assume(pixel, range), builder.lir.lt(position, i64::from(length)));
-                let bytes = builder.bytes_into(table, position);
-                builder.write_cell(table, Point::ZERO, Some(bytes), pixel, Some(exists));
-            });
-        });
     }
 
     fn route_terms(&self, builder: &mut KernelBuilder, result: &Self, terms: Terms) -> Node {

@@ -41,6 +41,7 @@ impl Accesses<'_> {
                 Routine::Scan(combine, Direction { axis, backward }, None)
             }
             Op::Histogram { combine, .. } => Routine::Histogram(combine),
+            Op::Reshape(_) => Routine::Reshape,
             Op::Scatter { combine, .. } => Routine::Scatter(combine),
             Op::Grow { diagonal, .. } => Routine::Grow { diagonal },
             Op::Label { diagonal, .. } => Routine::Label { diagonal },

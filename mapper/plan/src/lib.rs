@@ -10,6 +10,7 @@
 //! | Large templates that a target runs as loops | `sliding` |
 //! | What the planner asks of a target | `target` |
 //! | Uses of values; reads as maps of the position | `facts`, `access` |
+//! | Long tables as images | `sharing` |
 //! | Small counts as logic on bit planes | `slicing` |
 //! | Generic forms of the routines that a target lacks | `expand` |
 //! | Fusion, buffers, halos, control flow and lifetimes | `planner` |
@@ -21,6 +22,7 @@ mod nest;
 mod planner;
 mod program;
 mod resampling;
+mod sharing;
 mod slicing;
 mod sliding;
 mod space;
@@ -42,6 +44,8 @@ pub use verify::{Malformed, verify};
 /// Plans a legalised module.
 pub fn plan(module: &Module, target: &dyn Target, passes: &Passes) -> Program {
     let facts = Facts::of(module, passes);
+    let shared = sharing::share_tables(&facts, target, passes);
+    let facts = shared.as_ref().map_or(facts, |module| Facts::of(module, passes));
     let sliced = slicing::slice(&facts, target, passes);
     let facts = sliced.as_ref().map_or(facts, |module| Facts::of(module, passes));
     let expanded = expand::expand(&facts, target, passes);

@@ -159,6 +159,8 @@ pub enum Routine {
     Grow { diagonal: bool },
     /// It can give the highest label as its scalar.
     Label { diagonal: bool },
+    /// A table of an image's first pixels in reading order, or an image that starts with a table.
+    Reshape,
     /// One pixel, at scalar coordinates that are clamped into the image.
     Pixel(PerAxis<Value>),
     /// A copy that is shifted by any scalar offsets.

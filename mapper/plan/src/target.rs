@@ -69,6 +69,11 @@ pub trait Target {
         None
     }
 
+    /// What it costs to work on tables as images. It must have [`Routine::Reshape`] to answer.
+    fn table_costs(&self) -> Option<TableCosts> {
+        None
+    }
+
     /// What its own form of a routine can do. Where it has none, the planner uses the generic one.
     fn routine(&self, _: Routine) -> Option<Support> {
         None
@@ -107,6 +112,21 @@ pub struct FusionCosts {
     /// The most rows of halo that a stage may need and still be computed in the nest that reads its neighbours.
     /// `None` where that never pays, because fetching a neighbour's result is cheaper than computing it again.
     pub fused_halo_rows: Option<u32>,
+}
+
+/// Times are in operations of the scalar unit.
+#[derive(Clone, Copy, Debug)]
+pub struct TableCosts {
+    /// To start a pass over an image, or a move between an image and a table.
+    pub start: f64,
+    /// To move one entry.
+    pub entry: f64,
+    /// How many entries take as long as one, in an image.
+    pub lanes: f64,
+    /// The most entries that the scalar unit's memory is sure to hold.
+    pub longest: u64,
+    /// The room for the tables that pixels index.
+    pub indexed_bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,13 +1,11 @@
 //! Array literals, indexing, swizzles and matrices.
 
 use super::conversions::{common_kind, common_spread, shapes_differ};
-use super::emit::check_size;
-use super::names::{Binding, Role};
-use super::{Checker, Operand, Term};
+use super::{Checker, Operand};
 use crate::diagnostic::{Checked, Fault};
-use crate::program::Op;
-use crate::syntax::tree::{Expression, IndexRange, Name};
-use crate::{Kind, Span, Type, limits, remedies};
+use crate::program::{BinaryOp, Op};
+use crate::syntax::tree::Name;
+use crate::{Kind, Span, Type, remedies};
 
 /// The positions that `letters` pick from a value of type `ty`.
 pub fn swizzle_items(letters: &Name, ty: &Type) -> Checked<Vec<usize>> {
@@ -36,11 +34,11 @@ fn index_remedy(index: &Operand) -> String {
     }
 }
 
-fn array_of(length: usize, item: &Type) -> Type {
+pub fn array_of(length: usize, item: &Type) -> Type {
     Type { shape: [&[length], &item.shape[..]].concat(), ..*item }
 }
 
-impl<'a> Checker<'a> {
+impl Checker<'_> {
     /// `items` is not empty.
     pub(super) fn array(&mut self, items: Vec<Operand>, span: Span) -> Checked<Operand> {
         if let Some(other) = items.iter().find(|item| item.ty.shape != items[0].ty.shape) {
@@ -55,28 +53,40 @@ impl<'a> Checker<'a> {
         self.apply(&operands, array_of(items.len(), &item), span, |values| Op::Array(values.to_vec()))
     }
 
-    pub(super) fn comprehension(
+    /// `array[i][j]…`. From an index that is an image on, the axes of a table count as one, so that no pixel holds a
+    /// part of the table.
+    pub(super) fn index_in_turn(
         &mut self,
-        item: &'a Expression,
-        range: &'a IndexRange,
-        span: Span,
+        mut array: Operand,
+        indices: Vec<Operand>,
+        spans: &[Span],
     ) -> Checked<Operand> {
-        let start = self.operand(&range.start)?.constant_integer("a bound of a comprehension")?;
-        let end = self.operand(&range.end)?.constant_integer("a bound of a comprehension")?;
-        let length = end.saturating_sub(start).saturating_add(range.inclusive.into());
-        let length = Operand::constant(length, range.start.span.to(range.end.span))
-            .count("an array's length", limits::ARRAY_ELEMENTS)?;
-        let mut items = Vec::new();
-        for offset in 0..length as i64 {
-            let index = Term::Operand(Operand::constant(start + offset, range.index.span));
-            let next = self.scoped(|checker| {
-                checker.bind(&range.index, Binding::Fixed(index, Role::Index));
-                checker.operand(item)
-            })?;
-            check_size(&array_of(length, &next.ty), span)?;
-            items.push(next);
+        let mut indices = indices.into_iter().zip(spans.iter().copied()).peekable();
+        while let Some((mut index, span)) = indices.next() {
+            while let [outer, inner, ref rest @ ..] = array.ty.shape[..]
+                && !array.ty.is_image()
+                && index.ty.is_image()
+                && index.ty.shape.is_empty()
+                && let Some((next, span)) = indices.next_if(|(next, _)| next.ty.shape.is_empty())
+            {
+                let joined = Type { shape: [&[outer * inner], rest].concat(), ..array.ty };
+                let (row, column) = (self.within(index, outer, span)?, self.within(next, inner, span)?);
+                let start =
+                    self.binary(BinaryOp::Multiply, row, Operand::constant(inner as i64, span), span)?;
+                index = self.binary(BinaryOp::Add, start, column, span)?;
+                array = self.apply(&[&array], joined, array.span, |values| Op::Reshape(values[0]))?;
+            }
+            let whole = Span { end: span.end, ..array.span };
+            array = Operand { span: whole, ..self.index(&array, index, span)? };
         }
-        self.array(items, span)
+        Ok(array)
+    }
+
+    /// An index, clamped into `0..length`.
+    fn within(&mut self, index: Operand, length: usize, span: Span) -> Checked<Operand> {
+        let index = self.integers(index, "an index")?;
+        let raised = self.binary(BinaryOp::Max, index, Operand::constant(0, span), span)?;
+        self.binary(BinaryOp::Min, raised, Operand::constant(length as i64 - 1, span), span)
     }
 
     /// An array of indices looks up each one.

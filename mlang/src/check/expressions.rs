@@ -9,6 +9,10 @@ fn pop(stack: &mut Vec<Term>) -> Term {
     stack.pop().expect("the parser puts operands before their operator")
 }
 
+fn index_of(node: &Node) -> Option<&Expression> {
+    if let Node::Selector(Selector::Index(index)) = node { Some(index) } else { None }
+}
+
 impl<'a> Checker<'a> {
     pub(super) fn operand(&mut self, expression: &'a Expression) -> Checked<Operand> {
         self.term(expression)?.operand()
@@ -17,8 +21,11 @@ impl<'a> Checker<'a> {
     pub(super) fn term(&mut self, expression: &'a Expression) -> Checked<Term> {
         self.spend(expression.nodes.len(), expression.span)?;
         let mut stack = Vec::new();
-        for (node, span) in &expression.nodes {
-            let term = self.node(node, *span, &mut stack)?;
+        for nodes in expression.nodes.chunk_by(|a, b| index_of(&a.0).and(index_of(&b.0)).is_some()) {
+            let term = match &nodes[0] {
+                (Node::Selector(Selector::Index(_)), _) => self.indexed(pop(&mut stack), nodes)?,
+                (node, span) => self.node(node, *span, &mut stack)?,
+            };
             stack.push(term);
         }
         Ok(pop(&mut stack).at(expression.span))
@@ -27,6 +34,15 @@ impl<'a> Checker<'a> {
     /// The items between the brackets at `span`.
     pub(super) fn terms(&mut self, expressions: &'a [Expression], span: Span) -> Checked<Vec<Term>> {
         self.nested(span, |checker| expressions.iter().map(|expression| checker.term(expression)).collect())
+    }
+
+    fn indexed(&mut self, array: Term, selectors: &'a [(Node, Span)]) -> Checked<Term> {
+        let (mut indices, mut spans) = (Vec::new(), Vec::new());
+        for (index, span) in selectors.iter().filter_map(|(node, span)| Some((index_of(node)?, *span))) {
+            indices.push(self.nested(span, |checker| checker.operand(index))?);
+            spans.push(span);
+        }
+        self.index_in_turn(array.operand()?, indices, &spans).map(Term::Operand)
     }
 
     /// An operation is emitted with the span of its operator, so that each line of a long expression
@@ -58,10 +74,7 @@ impl<'a> Checker<'a> {
                 self.nested(span, |checker| checker.comprehension(&parts.0, &parts.1, span))?
             }
             Node::Prefix(prefix) => self.prefix(*prefix, take()?)?,
-            Node::Selector(Selector::Index(index)) => {
-                let index = self.nested(span, |checker| checker.operand(index))?;
-                self.index(&take()?, index, span)?
-            }
+            Node::Selector(Selector::Index(_)) => unreachable!("indices in a row are taken together"),
             Node::Selector(Selector::Swizzle(letters)) => self.swizzle(&take()?, letters)?,
             Node::Shift(arguments) => {
                 let arguments = self.terms(arguments, span)?;

@@ -4,6 +4,7 @@
 mod arrays;
 mod builtins;
 mod calls;
+mod comprehensions;
 mod control;
 mod conversions;
 mod declarations;
@@ -122,7 +123,7 @@ struct Checker<'a> {
     /// The innermost of their calls that the user wrote.
     call: Option<Arc<Call>>,
     sizes: SizeVariables,
-    /// While the step of a `scan` is being inlined, the size of its image.
+    /// While the step of a `scan` or the item of a long table is being inlined, the size of its image.
     step_size: Option<SizeId>,
     /// Open blocks, brackets and calls of the source.
     nesting: usize,

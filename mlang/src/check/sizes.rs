@@ -195,8 +195,12 @@ impl<'a> Checker<'a> {
         {
             return Ok(first);
         }
-        let (source, site) = (SizeSource::Formula { width, height }, self.site(call.span));
-        Ok(self.sizes.originate(Origin { source, name: call.function.into(), site }))
+        Ok(self.size_from(width, height, call.function, call.span))
+    }
+
+    pub(super) fn size_from(&mut self, width: ValueId, height: ValueId, name: &str, span: Span) -> SizeId {
+        let (source, site) = (SizeSource::Formula { width, height }, self.site(span));
+        self.sizes.originate(Origin { source, name: name.into(), site })
     }
 
     pub(super) fn grid(&mut self, call: &mut Arguments) -> Checked<Operand> {

@@ -30,6 +30,10 @@ pub fn index<T: Element>(array: Tensor, index: Tensor, ty: &Type, grid: Grid) ->
     })
 }
 
+pub fn reshape<T: Element>(operand: Tensor, ty: &Type, grid: Grid) -> Data {
+    grid.data(ty, operand.elements::<T>()[..ty.elements()].to_vec())
+}
+
 pub fn swizzle<T: Element>(array: Tensor, items: &[usize], ty: &Type, grid: Grid) -> Data {
     let (array, size) = (array.reader::<T>(), item_size(ty));
     grid.tabulate(ty, |pixel, position| array(pixel, items[position / size] * size + position % size))

@@ -1,6 +1,6 @@
 //! Sends each operation to its definition.
 
-use super::arrays::{array, broadcast, index, product, swizzle, transpose};
+use super::arrays::{array, broadcast, index, product, reshape, swizzle, transpose};
 use super::elementwise::{binary, select, unary};
 use super::neighbours::{Surroundings, at, shift};
 use super::regions::{grow, label};
@@ -50,6 +50,7 @@ pub fn evaluate<'a>(
             Kind::F32 => product::<f32>(value(left), value(right), ty, grid),
             _ => product::<i64>(value(left), value(right), ty, grid),
         },
+        Op::Reshape(operand) => by_kind!(ty.kind, reshape(value(operand), ty, grid)),
         Op::Transpose(matrix) => by_kind!(ty.kind, transpose(value(matrix), ty, grid)),
         Op::Shift { image, dx, dy, border } => {
             by_kind!(ty.kind, shift(around(image, border), value(dx).single(), value(dy).single()))

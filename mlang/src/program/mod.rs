@@ -175,6 +175,17 @@ pub enum StatementKind {
 }
 
 impl StatementKind {
+    pub(crate) fn blocks(&self) -> Vec<&Block> {
+        match self {
+            Self::Define { .. } | Self::Declare { .. } | Self::Store { .. } | Self::Break => vec![],
+            Self::If { then: first, otherwise: second, .. }
+            | Self::Where { then: first, otherwise: second, .. }
+            | Self::While { head: first, body: second, .. } => vec![first, second],
+            Self::For { body, .. } | Self::Call { body, .. } => vec![body],
+            Self::Recurrence(recurrence) => vec![&recurrence.body],
+        }
+    }
+
     pub(crate) fn blocks_mut(&mut self) -> Vec<&mut Block> {
         match self {
             Self::Define { .. } | Self::Declare { .. } | Self::Store { .. } | Self::Break => vec![],

@@ -45,6 +45,8 @@ pub enum Op {
         array: ValueId,
         index: ValueId,
     },
+    /// A scalar array of the first elements of an array or an image, in reading order.
+    Reshape(ValueId),
     /// An array of two or more items, picked along the outermost axis. `items` are in range.
     Swizzle {
         array: ValueId,
@@ -126,6 +128,7 @@ impl Op {
             | Op::Unary(_, operand)
             | Op::Swizzle { array: operand, .. }
             | Op::Transpose(operand)
+            | Op::Reshape(operand)
             | Op::Reduce(_, operand)
             | Op::Scan { operand, .. }
             | Op::Label { mask: operand, .. } => vec![operand],

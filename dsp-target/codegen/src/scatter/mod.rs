@@ -36,12 +36,17 @@ impl Dsp {
     pub fn histogram(self, builder: &mut KernelBuilder, histogram: Histogram) {
         let Histogram { combine, source, weight, bins, table } = histogram;
         let (layout, storage) = (builder.layout(table), builder.views[table].storage);
-        let bytes = builder.lir.function().objects[layout.object].bytes;
-        let object = builder.lir.object(Unit::External, bytes, Role::Scratch);
+        let own = &builder.lir.function().objects[layout.object];
+        let (bytes, is_external) = (own.bytes, own.unit == Unit::External);
+        let object = if is_external {
+            layout.object
+        } else {
+            builder.lir.object(Unit::External, bytes, Role::Scratch)
+        };
         let target = builder.view_of(Addressing { object, ..layout }, storage);
         let value = weight.unwrap_or_else(|| builder.term(1));
         self.fill_bins(builder, Scatter { combine, key: source, value, bins: bins.into(), target });
-        copies::copy_objects(builder, [[object, layout.object]]);
+        copies::copy_objects(builder, (!is_external).then_some([object, layout.object]));
     }
 
     /// Sends values to the pixels of an image of `size`, which is left in `home` if that has no gaps.

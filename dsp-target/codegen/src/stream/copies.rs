@@ -2,6 +2,7 @@
 
 use ir::{Axis, Range};
 use kernel::graph::{Addressing, Grid, KernelBuilder, Node, Region, View};
+use kernel::lower::Call;
 use lir::{Object, Role, TransferInfo, TransferRows, Unit, Val};
 use plan::{PerAxis, Point, Reach};
 
@@ -44,11 +45,31 @@ pub fn send_to_vector_unit(builder: &mut KernelBuilder, grid: Grid, table: Node)
     let view = builder.in_memory(grid, table);
     let (layout, storage) = (builder.layout(view), builder.views[view].storage);
     let bytes = builder.lir.function().objects[layout.object].bytes;
-    let (between, object) =
-        (builder.lir.object(Unit::External, bytes, Role::Scratch), resident_object(builder, bytes));
-    copy_objects(builder, [[layout.object, between], [between, object]]);
+    let between =
+        (grid.unit == Unit::Scalar).then(|| builder.lir.object(Unit::External, bytes, Role::Scratch));
+    let object = resident_object(builder, bytes);
+    let stops = Vec::from_iter([layout.object].into_iter().chain(between).chain([object]));
+    copy_objects(builder, stops.windows(2).map(|pair| [pair[0], pair[1]]));
     let copy = builder.view_of(Addressing { object, ..layout }, storage);
     builder.load(grid, copy, builder.graph[table].range)
+}
+
+/// Turns an image into a table, or a table into an image. In external memory the two lie alike.
+pub fn reshape(builder: &mut KernelBuilder, call: &Call) -> Node {
+    let ([from, to], storage) = ([call.grid, call.result_grid()], call.storage());
+    let bytes = from.extent.area().max(to.extent.area()) as u64 * u64::from(storage.bytes());
+    let external = builder.lir.object(Unit::External, bytes, Role::Scratch);
+    let [source, result] = [from, to].map(|grid| match grid.unit {
+        Unit::External => {
+            builder.view_of(Addressing::dense(external, grid.extent.x, storage.bytes() as i32), storage)
+        }
+        _ => builder.allocate(grid, storage),
+    });
+    builder.copy(from, call.operands[0], source);
+    builder.flush();
+    let objects = [source, result].map(|view| builder.layout(view).object);
+    copy_objects(builder, (from.unit != to.unit).then_some(objects));
+    builder.load(to, result, call.range)
 }
 
 /// The view that holds an image, or will once the queued stores have run. The image is stored if it has none.

@@ -146,6 +146,7 @@ pub fn description(sink: &Sink) -> &'static str {
         Routine::Scan(.., Some(_)) => "scans along both axes at once",
         Routine::Scan(..) | Routine::Totals(..) => "a scan",
         Routine::Histogram(_) => "a histogram",
+        Routine::Reshape => "the entries of a table",
         Routine::Scatter(_) => "a scatter",
         Routine::Grow { .. } => "a region",
         Routine::Label { .. } => "the labels of regions",

@@ -1,6 +1,8 @@
 //! The host as the planner sees it.
 
-use plan::{Affine, Capabilities, Facts, FusionCosts, PerAxis, Placement, Routine, Support, Target};
+use plan::{
+    Affine, Capabilities, Facts, FusionCosts, PerAxis, Placement, Routine, Support, TableCosts, Target,
+};
 
 /// A look-up costs about as much as one operation on this many pixels.
 const PIXELS_OF_A_VECTOR: u64 = 16;
@@ -57,6 +59,17 @@ impl Target for Host {
 
     fn runs_recurrence(&self, _: &Facts, _: &ir::Loop) -> bool {
         true
+    }
+
+    /// Tables are interpreted, so it is compiling a kernel that takes long.
+    fn table_costs(&self) -> Option<TableCosts> {
+        Some(TableCosts {
+            start: 2000.0,
+            entry: 0.5,
+            lanes: 100.0,
+            longest: u64::MAX,
+            indexed_bytes: u64::MAX,
+        })
     }
 
     fn routine(&self, routine: Routine) -> Option<Support> {

@@ -76,7 +76,7 @@ impl<'a> Run<'a> {
             self.check_time()?;
             match command {
                 Command::Scalar(step) => self.scalar_step(step),
-                Command::Tables(nest) => self.table_nest(nest),
+                Command::Tables(nest) => self.table_nest(nest)?,
                 Command::Stores { pass, targets, shares } => self.stores(pass.as_ref(), targets, shares)?,
                 Command::Call { sink, feed, size, kept, .. } => {
                     self.whole(sink, feed, *size, kept.as_deref())?

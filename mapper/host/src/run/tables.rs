@@ -7,6 +7,7 @@ use plan::{Buffer, Expr, Nest, Routine, ScalarStep, Sink};
 use rustc_hash::FxHashMap;
 
 use super::Run;
+use crate::Error;
 
 impl Run<'_> {
     pub(super) fn scalar(&self, value: Value) -> Literal {
@@ -49,7 +50,7 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn table_nest(&mut self, nest: &Nest) {
+    pub(super) fn table_nest(&mut self, nest: &Nest) -> Result<(), Error> {
         let length = self.program.plan.extent(nest.domain).x as usize;
         let mut tables = FxHashMap::<Value, Rc<[Literal]>>::default();
         for stage in &nest.stages {
@@ -85,10 +86,14 @@ impl Run<'_> {
                         cells[at] = combined(combine, cells[before], cells[at]);
                     }
                 }
+                Sink::Call { routine: Routine::Reshape, buffer: Some(image), .. } => {
+                    return self.fill_image(image, &cells);
+                }
                 Sink::Call { .. } => unreachable!("no other routine takes a table"),
             }
             sink.buffer().into_iter().for_each(|buffer| self.tables[buffer] = Some(cells.clone()));
         }
+        Ok(())
     }
 }
 

@@ -67,6 +67,13 @@ impl<'a> Run<'a> {
                 )?;
                 Found::default()
             }
+            (&Sink::Call { routine: Routine::Reshape, buffer: Some(table), .. }, _) => {
+                let (source, storage, _memory) = self.rows_of(feed, 0..size[1])?;
+                // SAFETY: the image has this many rows, with no gaps between them.
+                let bytes = unsafe { from_raw_parts(source.row(0), source.pitch * size[1]) };
+                let cells = bytes.chunks(storage.bytes() as usize).map(|cell| storage.decode(cell));
+                Found { scalar: None, table: Some(cells.take(self.size(table)[0]).collect()) }
+            }
             (_, Feed::Stored(images)) => {
                 let plane = |&image: &Buffer| {
                     let Raster { start, pitch } = self.raster(image);
@@ -85,6 +92,17 @@ impl<'a> Run<'a> {
         if let Some(buffer) = sink.buffer() {
             (self.tables[buffer], self.images[buffer]) = (found.table.map(Into::into), memory.flatten());
         }
+        Ok(())
+    }
+
+    /// Starts an image with the entries of a table, and ends it with zeros.
+    pub(super) fn fill_image(&mut self, image: Buffer, cells: &[Literal]) -> Result<(), Error> {
+        let (Raster { start, pitch }, memory) = self.allocate(image)?;
+        // SAFETY: the image has this many rows, nothing else touches it now, and a bool is encoded as 0 or 1.
+        let bytes = unsafe { from_raw_parts_mut(start, pitch * self.size(image)[1]) };
+        bytes.fill(0);
+        self.storage(image).encode(cells, bytes);
+        self.images[image] = memory;
         Ok(())
     }
 

@@ -46,6 +46,18 @@ impl Builder {
             Op::Insert { array, index: stored, .. } if self.graph.integer(stored)? != position? => {
                 self.index(array, index)
             }
+            // t[a][b] is one look-up.
+            Op::Index { array: table, index: row }
+                if position.is_none() && self.ty(row).is_image() && !self.ty(table).is_image() =>
+            {
+                let mut joined = self.ty(table).item();
+                joined.shape[0] *= self.ty(table).shape[0];
+                let (row, column) = (self.clamp(row, self.positions(table)), self.clamp(index, positions));
+                let start = self.with_int(Elem::Mul, row, positions.max + 1);
+                let (table, flat) =
+                    (self.typed(Op::Reshape(table), &joined), self.binary(Elem::Add, start, column));
+                self.index(table, flat)
+            }
             Op::Slice { table, start } => {
                 let within = self.clamp(index, positions);
                 let flat = self.binary(Elem::Add, start, within);

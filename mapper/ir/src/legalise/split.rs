@@ -207,6 +207,14 @@ impl Splitter<'_> {
                 self.new.replace_item(&self.get(array), ty, index, &self.get(item))
             }
             Op::Slice { .. } => self.on_tables(op, ty),
+            Op::Reshape(array) if !self.old.ty(array).is_image() => self.get(array),
+            Op::Reshape(image) => {
+                let channels =
+                    (0..self.old.ty(image).elements()).map(|channel| self.exact_element(image, channel));
+                let channels = Vec::from_iter(channels);
+                let whole = self.new.interleave(&channels);
+                Parts::Table(self.new.typed(Op::Reshape(whole), &Type::table(ty.kind, ty.elements())))
+            }
             Op::Transpose(matrix) if let Some(Op::Array(columns)) = self.old.op(matrix) => {
                 self.new.side_by_side(&Vec::from_iter(columns.iter().map(|&column| self.get(column))), ty)
             }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::build::Builder;
-use crate::{Elem, Kind, Literal, Op, Range, Type, Value};
+use crate::{Affine, Axis, Border, Elem, Kind, Literal, Op, Range, Size, Type, Value};
 
 /// Scalar arrays with more elements than this are tables, on which the code does not grow with the length.
 const MOST_SPLIT_SCALARS: usize = 16;
@@ -206,6 +206,22 @@ impl Builder {
             let start = builder.with_int(Elem::Mul, row, count as i64);
             builder.write(table, start, &elements)
         }))
+    }
+
+    /// One image whose rows hold the pixels of all these in turn.
+    pub(super) fn interleave(&mut self, channels: &[Value]) -> Value {
+        let ([width, height], count) = (self.size(channels[0]).greatest(), channels.len() as u32);
+        let size = Size::known([width * count, height]);
+        let map =
+            [Affine { divisor: count as i32, ..Affine::shifted(Axis::X, 0) }, Affine::shifted(Axis::Y, 0)];
+        let (column, mut whole) = (self.coordinate(Axis::X, size), None);
+        let own = self.with_int(Elem::Rem, column, count.into());
+        for (&channel, number) in channels.iter().zip(0..) {
+            let (wide, is_own) =
+                (self.resample(channel, size, map, Border::Nearest), self.with_int(Elem::Eq, own, number));
+            whole = Some(whole.map_or(wide, |others| self.select(is_own, wide, others)));
+        }
+        self.image(whole.expect("a pixel has an element"), size)
     }
 
     fn row_and_column(&mut self, position: Value, columns: usize) -> (Value, Value) {

@@ -115,6 +115,7 @@ impl Lowering<'_> {
             Source::Dot(left, right) | Source::Matmul(left, right) => {
                 Op::Matmul { left: value(left), right: value(right) }
             }
+            Source::Reshape(source) => Op::Reshape(value(source)),
             Source::Transpose(matrix) => Op::Transpose(value(matrix)),
             Source::Shift { image, dx, dy, border } => {
                 Op::Shift { source: value(image), dx: value(dx), dy: value(dy), border: self.border(border) }

@@ -129,6 +129,7 @@ impl Ranges {
             }
             Op::Splat(source)
             | Op::Transpose(source)
+            | Op::Reshape(source)
             | Op::Slice { table: source, .. }
             | Op::Swizzle { array: source, .. }
             | Op::Reduce { source, .. }

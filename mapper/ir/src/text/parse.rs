@@ -318,6 +318,7 @@ impl<'a> Reader<'a> {
                 items: line.expect("[").and_then(|()| line.list("]", Tokens::number))?.into(),
             },
             "matmul" => self.operands(line).map(|[left, right]| Op::Matmul { left, right })?,
+            "reshape" => Op::Reshape(self.value(line)?),
             "transpose" => Op::Transpose(self.value(line)?),
             "shift" => {
                 let [source, dx, dy] = self.operands(line)?;

@@ -37,6 +37,7 @@ impl Op {
             Self::Array(_) => format!("array {operands}"),
             Self::Index { .. } => format!("index {operands}"),
             Self::Insert { .. } => format!("insert {operands}"),
+            Self::Reshape(_) => format!("reshape {operands}"),
             Self::Slice { .. } => format!("slice {operands}"),
             Self::Swizzle { ref items, .. } => format!("swizzle {operands} [{}]", list(items.iter())),
             Self::Matmul { .. } => format!("matmul {operands}"),

@@ -258,6 +258,7 @@ impl Evaluator<'_> {
             Op::Insert { array, index, item } => {
                 self.cell(if self.integer(index, 0) == cell as i64 { item } else { array }, cell)
             }
+            Op::Reshape(source) => self.values[source][cell],
             Op::Slice { table, start } => self.values[table][self.integer(start, 0) as usize + cell],
             Op::Shift { source, dx, dy, border } => {
                 self.neighbour(source, cell, [dx, dy].map(|offset| self.integer(offset, 0)), border)

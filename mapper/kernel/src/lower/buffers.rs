@@ -38,7 +38,8 @@ impl ProgramLowering<'_> {
         let states = program.module.states();
         let mut object = |port: &Port, elements: usize, role: Role| {
             let pixels = port.ty.size().map(|size| self.mapping.pixels(Point::of(size)));
-            let (unit, cells) = pixels.map_or((Unit::Scalar, 1), |grid| (grid.unit, grid.extent.area()));
+            let unit = self.grid_of(Domain::of(&port.ty), false).unit;
+            let cells = pixels.map_or(1, |grid| grid.extent.area());
             self.builder.lir.object(
                 unit,
                 cells as u64 * elements as u64 * u64::from(port.storage.bytes()),
@@ -114,7 +115,10 @@ impl ProgramLowering<'_> {
                 self.mapping.words(Point::of(size)).expect("the target has bit planes")
             }
             Domain::Image(size) => self.mapping.pixels(Point::of(size)),
-            _ => Grid::table(self.program.extent(domain).x as usize),
+            _ => {
+                let unit = if self.external_tables.contains(&domain) { Unit::External } else { Unit::Scalar };
+                Grid { unit, ..Grid::table(self.program.extent(domain).x as usize) }
+            }
         }
     }
 

@@ -79,6 +79,11 @@ pub trait Mapping: Target + KernelTarget {
         unreachable!("the target has no time tiles")
     }
 
+    /// The bytes of the scalar unit's memory, if tables can also lie in external memory.
+    fn scalar_memory(&self) -> Option<u64> {
+        None
+    }
+
     /// Fills the scalar unit's input objects before their first use. Returns the objects that the listing names for
     /// them.
     fn fetch_scalars(&self, _: &mut KernelBuilder, objects: Vec<Object>) -> Vec<Object> {
@@ -163,6 +168,11 @@ impl Call<'_> {
     pub fn home(&self, builder: &mut KernelBuilder) -> View {
         let (grid, storage, output) = self.result.expect("the routine fills a buffer");
         output.unwrap_or_else(|| builder.allocate(grid, storage))
+    }
+
+    /// How the result is stored.
+    pub fn storage(&self) -> Storage {
+        self.result.expect("the routine fills a buffer").1
     }
 
     /// The grid of the result.

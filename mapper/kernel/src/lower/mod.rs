@@ -7,6 +7,7 @@
 //! |---|---|
 //! | Ports, temporaries and variables | `buffers` |
 //! | Scalars, and single elements of tables | `scalars` |
+//! | Which tables lie in external memory | `tables` |
 //! | Nests and their sinks | `nests` |
 //! | One stage, also for a target that walks the program itself | `stages`, `logic` |
 //! | Branches and loops, and loops whose steps a target may tile | `control`, `time_loops` |
@@ -20,12 +21,13 @@ mod nests;
 mod regions;
 mod scalars;
 pub mod stages;
+mod tables;
 mod time_loops;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use ir::{Note, Passes, Scoped, Value};
 use lir::{Function, Val};
-use plan::{Buffer, Program, Step};
+use plan::{Buffer, Domain, Program, Step};
 
 pub use self::buffers::Ports;
 use self::buffers::Slot;
@@ -33,6 +35,7 @@ pub use self::logic::word_logic;
 pub use self::mapping::{Call, Conversion, Gather, Histogram, Mapping, Recurrence, Resampled, Scan, Tiled};
 pub use self::regions::{count_in_reading_order, with_neighbours};
 pub use self::scalars::bytes_of;
+pub use self::tables::RESERVED_BYTES;
 pub use self::time_loops::TimeLoop;
 use crate::Style;
 use crate::graph::{KernelBuilder, Node};
@@ -55,6 +58,9 @@ pub fn lower(program: &Program, mapping: &dyn Mapping, style: Style, passes: &Pa
         in_range: EntitySet::new(),
         loads: Scoped::default(),
         forwarded: None,
+        external_tables: mapping
+            .scalar_memory()
+            .map_or(Vec::new(), |bytes| tables::external_domains(program, bytes)),
     };
     mapping.start(&mut lowering.builder);
     let mut ports = lowering.declare_ports();
@@ -75,6 +81,7 @@ struct ProgramLowering<'a> {
     /// The node of each value that has been loaded from a variable, so that what is derived from it is shared.
     loads: Scoped<Value, Node>,
     forwarded: Option<time_loops::Forwarded>,
+    external_tables: Vec<Domain>,
 }
 
 impl<'a> ProgramLowering<'a> {

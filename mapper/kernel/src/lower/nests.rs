@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::ProgramLowering;
 use super::mapping::{Call, Conversion, Gather, Recurrence, Resampled, Scan};
+use super::scalars::within_reach;
 use super::stages::{Operands, Stages, gathered_at, translate};
 use super::time_loops::Forwarded;
 use crate::graph::{Addressing, Grid, KernelBuilder, Node, Sweep, TypedLoop, View, confine};
@@ -155,11 +156,12 @@ impl NestLowering<'_, '_> {
 
     fn slice(&mut self, table: Value, start: Value) -> Node {
         let (grid, length) = (self.grid, self.stages.program.module.values[table].ty.elements());
-        let (source, start, builder) =
-            (self.nodes[&table], self.lowering.scalar(start), &mut self.lowering.builder);
-        let view = builder.in_memory(Grid::table(length), source);
+        let (source, from, start) = (self.nodes[&table], self.grid_of(table), self.lowering.scalar(start));
+        let builder = &mut self.lowering.builder;
+        let view = builder.in_memory(from, source);
         let start = confine(&mut builder.lir, start, length as i64 - i64::from(grid.extent.x));
         let bytes = builder.bytes_into(view, start);
+        let (view, bytes) = within_reach(builder, view, bytes, grid.extent.x);
         let bytes = builder.uniform(bytes);
         builder.lookup(grid, view, bytes, self.stages.program.ranges[table])
     }
@@ -245,9 +247,9 @@ impl NestLowering<'_, '_> {
         let range = buffer.map_or(Range::FULL, |buffer| program.buffers[buffer].range);
         let call = Call { routine, grid, operands: &operands, scalars: &scalars, result: home, range };
         let builder = &mut lowering.builder;
-        let node = match self.stages.nest.domain {
-            Domain::Image(_) => lowering.mapping.call(builder, call),
-            _ => scan_table(builder, &call),
+        let node = match (self.stages.nest.domain, routine) {
+            (Domain::Table(_), Routine::Scan(..)) => scan_table(builder, &call),
+            _ => lowering.mapping.call(builder, call),
         };
         let Some(buffer) = buffer else {
             let scalar = builder.as_uniform(node).expect("the routine gives a scalar");

@@ -1,18 +1,43 @@
 //! Scalars, and the elements of tables in the scalar unit's memory.
 
 use ir::{Literal, Storage, Value};
-use lir::{Role, Unit, Val};
+use lir::{Role, TransferInfo, TransferRows, Unit, Val};
 use plan::{Buffer, Point, ScalarStep};
 
 use super::ProgramLowering;
 use super::buffers::Slot;
-use crate::graph::{Addressing, View, confine};
+use crate::graph::{Addressing, Grid, KernelBuilder, View, confine, when};
 
 /// The bytes of some elements as they lie in memory.
 pub fn bytes_of(elements: &[Literal], storage: Storage) -> Vec<u8> {
     let mut bytes = vec![0; elements.len() * storage.bytes() as usize];
     storage.encode(elements, &mut bytes);
     bytes
+}
+
+/// A view and an offset at which the scalar unit can load `count` cells that start `bytes` into a table.
+pub(super) fn within_reach(builder: &mut KernelBuilder, table: View, bytes: Val, count: i32) -> (View, Val) {
+    if builder.lir.function().objects[builder.layout(table).object].unit != Unit::External {
+        return (table, bytes);
+    }
+    let (copy, zero) =
+        (builder.allocate(Grid::table(count as usize), builder.views[table].storage), builder.lir.int(0));
+    transfer(builder, (table, bytes), (copy, zero), count);
+    (copy, zero)
+}
+
+/// Copies cells between places in two memories, and waits for them.
+fn transfer(builder: &mut KernelBuilder, source: (View, Val), target: (View, Val), count: i32) {
+    let row_bytes = count * builder.views[source.0].storage.bytes() as i32;
+    let [from, to] = [source.0, target.0].map(|view| builder.layout(view)).map(|it| TransferRows {
+        object: it.object,
+        offset: it.offset,
+        pitch: 0,
+    });
+    let one = builder.lir.int(1);
+    builder.lir.transfer(TransferInfo { from, to, row_bytes }, source.1, target.1, one);
+    builder.lir.await_transfers(0);
+    [from, to].iter().for_each(|rows| builder.lir.keep(rows.object));
 }
 
 impl ProgramLowering<'_> {
@@ -70,8 +95,10 @@ impl ProgramLowering<'_> {
             ScalarStep::Data { buffer, ref elements } => {
                 let (info, grid) = (self.program.buffers[buffer], self.grid(buffer));
                 let bytes = bytes_of(elements, info.storage);
-                let object = self.builder.lir.object(Unit::Scalar, bytes.len() as u64, Role::Data(bytes));
-                self.mapping.fetch_scalars(&mut self.builder, vec![object]);
+                let object = self.builder.lir.object(grid.unit, bytes.len() as u64, Role::Data(bytes));
+                if grid.unit == Unit::Scalar {
+                    self.mapping.fetch_scalars(&mut self.builder, vec![object]);
+                }
                 let addressing = Addressing::dense(object, grid.extent.x, info.storage.bytes() as i32);
                 let view = self.builder.view_of(addressing, info.storage);
                 self.slots[buffer].contents = Some(self.builder.load(grid, view, info.range));
@@ -87,6 +114,7 @@ impl ProgramLowering<'_> {
         // The range of a computed index may hold only under a mask.
         let position = if self.in_range.contains(index) { clamped } else { confine(lir, clamped, last) };
         let bytes = self.builder.bytes_into(view, position);
+        let (view, bytes) = within_reach(&mut self.builder, view, bytes, 1);
         let element = self.builder.read_cell(view, Point::ZERO, Some(bytes));
         self.define(dest, element);
     }
@@ -97,7 +125,15 @@ impl ProgramLowering<'_> {
         let (after_start, before_end) = (lir.le(0, index), lir.lt(index, length));
         let inside = lir.and(after_start, before_end);
         let bytes = self.builder.bytes_into(view, index);
-        self.builder.write_cell(view, Point::ZERO, Some(bytes), item, Some(inside));
+        if self.grid(buffer).unit == Unit::Scalar {
+            return self.builder.write_cell(view, Point::ZERO, Some(bytes), item, Some(inside));
+        }
+        when(&mut self.builder, inside, |builder| {
+            let (cell, zero) =
+                (builder.allocate(Grid::table(1), builder.views[view].storage), builder.lir.int(0));
+            builder.write_cell(cell, Point::ZERO, None, item, None);
+            transfer(builder, (cell, zero), (view, bytes), 1);
+        });
     }
 
     /// Where a table lies.

@@ -150,6 +150,7 @@ impl Rewrite for Expander<'_> {
             Op::Scatter { combine, value, x, y } => {
                 self.scatter(builder, combine, value, PerAxis::new(x, y), dest)
             }
+            Op::Reshape(source) => self.table_of(builder, source, dest),
             Op::Grow { seed, allowed, diagonal } => routines::grow(builder, seed, allowed, diagonal),
             Op::Label { mask, diagonal } => self.label(builder, mask, diagonal),
             _ => unreachable!("`{op}` needs no routine"),

@@ -3,7 +3,9 @@
 
 use ir::build::{Builder, Header, Rebuild};
 use ir::taps::NEAR;
-use ir::{Axis, Border, Combine, Elem, Filter, Kind, Loop, LoopKind, Op, Range, Size, Tap, Type, Value};
+use ir::{
+    Axis, Border, Combine, Elem, Filter, Kind, Literal, Loop, LoopKind, Op, Range, Size, Tap, Type, Value,
+};
 
 use super::Expander;
 use crate::nest::{Direction, Routine};
@@ -114,6 +116,20 @@ impl Expander<'_> {
         let is_there = builder.binary(Elem::And, x, y);
         let alone = builder.select(is_there, source, least);
         reduce(builder, Combine::Max, alone, size)
+    }
+
+    /// Reads an image's pixels into a table, one at a time. Tables become images only where the target has the routine.
+    pub(super) fn table_of(&self, builder: &mut Builder, source: Value, dest: Value) -> Value {
+        let (ty, range) = (&self.facts.module.values[dest].ty, self.facts.ranges[dest]);
+        let (zero, width) =
+            (builder.literal(Literal::zero(ty.kind)), builder.size(source)[Axis::X].greatest());
+        let empty = builder.spread(zero, ty);
+        builder.fold(0..ty.elements(), (empty, range.union(Range::exactly(0))), |builder, array, index| {
+            let [x, y] = [Elem::Rem, Elem::Div].map(|elem| builder.with_int(elem, index, width));
+            let item = self.pixel(builder, source, PerAxis::new(x, y));
+            let item = builder.clamp(item, range);
+            builder.op(Op::Insert { array, index, item })
+        })
     }
 
     /// Floods each region with the position of its first pixel. Those pixels are counted in reading order, and each

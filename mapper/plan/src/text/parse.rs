@@ -336,6 +336,7 @@ impl<'a> Parser<'a> {
                 line.expect("]")?;
                 Routine::Totals(combine(detail)?, axis)
             }
+            "reshape" => Routine::Reshape,
             "histogram" => Routine::Histogram(combine(detail)?),
             "scatter" => Routine::Scatter(combine(detail)?),
             "grow" => Routine::Grow { diagonal: diagonal()? },

@@ -235,6 +235,7 @@ impl Writer<'_, '_> {
                 format!("scan.{combine} [{}]", list([first].iter().chain(&second)))
             }
             Routine::Totals(combine, axis) => format!("totals.{combine} [{axis}]"),
+            Routine::Reshape => "reshape".into(),
             Routine::Histogram(combine) => format!("histogram.{combine}"),
             Routine::Scatter(combine) => format!("scatter.{combine}"),
             Routine::Grow { diagonal } => format!("grow.{}", neighbours(diagonal)),
