@@ -4,7 +4,7 @@ use codegen::mir::{Role, Unit};
 use ir::{Kind, Pass, Range, Storage};
 use kernel::graph::{Addressing, EACH_BYTE, Grid, KernelBuilder, Node, View, WORD_BYTES};
 use lir::{Place, TransferInfo, TransferRows, Val, Var};
-use plan::Point;
+use plan::{PerAxis, Point};
 
 use crate::dsp::Dsp;
 use crate::stream::{Strip, StripWork, copies};
@@ -112,7 +112,8 @@ impl Dsp {
             StripWork {
                 sources,
                 targets,
-                backward: false,
+                backward: PerAxis::default(),
+                widest: Some(self.size.x),
                 column_lanes: None,
                 needs_planes: true,
                 cycles_per_pixel,
@@ -126,8 +127,7 @@ impl Dsp {
     /// A buffer for a strip's bits, as bytes.
     fn bit_buffer(self, builder: &mut KernelBuilder, strip: &Strip) -> View {
         let lanes = builder.costs.lanes();
-        let pitch =
-            ((self.word_grid().extent.x * WORD_BYTES) as u32).next_multiple_of(builder.costs.word_lanes());
+        let pitch = (row_bytes(strip) as u32).next_multiple_of(builder.costs.word_lanes());
         let object =
             builder.lir.object(Unit::Vector, u64::from(pitch * strip.height as u32 + lanes), Role::Scratch);
         builder.view_of(Addressing::dense(object, pitch as i32, 1), Storage::U8)
@@ -149,7 +149,7 @@ impl Dsp {
         builder.lir.set_lanes(lanes);
         // One more lane stands for the ragged end, which so becomes the column that is left over.
         let span = 8 * lanes as i32;
-        let (whole, rest) = (self.size.x / span, self.size.x % span);
+        let (whole, rest) = (strip.width / span, strip.width % span);
         for_each_column(builder, whole * lanes as i32 + i32::from(rest > 0), 1, false, |builder, column| {
             column.for_each_row(builder, strip, &[eights, bits], Order::Downward, |builder, at| {
                 let quads = [0, WORD_BYTES].map(|x| layout.place(Point::new(x, 0), at[0]));
@@ -167,18 +167,25 @@ impl Dsp {
             pitch: layout.strides.y,
         });
         let (start, zero) = (builder.lir.mul(strip.first_row, i64::from(external.pitch)), builder.lir.int(0));
+        let along = builder.lir.shr(strip.first_column, 3);
+        let start = builder.lir.add(start, along);
         let mut ends = [(buffer, zero), (external, start)];
         if inward {
             ends.reverse();
         }
         let [(from, at_from), (to, at_to)] = ends;
         builder.lir.transfer(
-            TransferInfo { from, to, row_bytes: external.pitch },
+            TransferInfo { from, to, row_bytes: row_bytes(strip) },
             at_from,
             at_to,
             strip.rows,
         );
     }
+}
+
+/// The bytes of the words that hold the bits of a strip's row.
+fn row_bytes(strip: &Strip) -> i32 {
+    (strip.width + WORD_BITS - 1) / WORD_BITS * WORD_BYTES
 }
 
 /// Alternate words of bools. They may start at any byte, so an indexed access cannot stand in for a modulo one.

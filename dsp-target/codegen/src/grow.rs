@@ -4,7 +4,7 @@
 use ir::{Kind, Range, Storage};
 use kernel::graph::{BorderRule, KernelBuilder, Node, Shifted, View};
 use lir::{Builder, Unit, Val, Var};
-use plan::{Point, Reach};
+use plan::{PerAxis, Point, Reach};
 
 use crate::bits::WORD_BITS;
 use crate::dsp::Dsp;
@@ -84,7 +84,8 @@ impl Growth {
             StripWork {
                 sources,
                 targets: &[self.set],
-                backward,
+                backward: PerAxis::new(false, backward),
+                widest: None,
                 column_lanes: None,
                 needs_planes: false,
                 cycles_per_pixel,

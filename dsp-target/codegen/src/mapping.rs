@@ -16,12 +16,11 @@ use plan::{
 };
 
 use crate::dsp::Dsp;
-use crate::stream::{copies, overlap};
+use crate::stream::{copies, overlap, runs};
 use crate::{lanes, pixel_loops};
 
-/// The most rows that the earlier stages of one pass may add to each tile. Tiles are some tens of rows high, so
-/// recomputing more would take longer than a trip through external memory. The value is an estimate.
-const MOST_RECOMPUTED_ROWS: u32 = 14;
+/// The most rows by which the earlier stages of one pass may run ahead. A pass that is short of memory is cut in two.
+const MOST_LEADING_ROWS: u32 = 1024;
 /// A map whose steps are not whole brings in every pixel between those that it reads. Past this ratio it is a gather.
 const SPARSEST_RATIO: i32 = 16;
 /// Up to so many taps, the partial sums that a kernel shares save as much as a sliding sum does.
@@ -44,7 +43,7 @@ impl Target for Dsp {
             reload: 1,
             shares_lines: true,
             stores_per_nest: 8,
-            fused_halo_rows: Some(MOST_RECOMPUTED_ROWS),
+            fused_halo_rows: Some(MOST_LEADING_ROWS),
         }
     }
 
@@ -103,6 +102,10 @@ impl KernelTarget for Dsp {
             Unit::External => self.stream(builder, &kernel, None),
             _ => tiling::run_locally(builder, kernel),
         }
+    }
+
+    fn shortest_run(&self, combine: Combine, axis: Axis) -> Option<i32> {
+        Some(runs::shortest(combine, axis))
     }
 
     fn load_lanes(&self, builder: &mut KernelBuilder, place: Place, storage: Storage, stride: i32) -> Val {

@@ -15,6 +15,10 @@ const FEWEST_VECTORS: f64 = 2.0;
 const MOST_VECTORS: f64 = 8.0;
 /// The share of the registers that the results so far may take.
 const REGISTER_SHARE: f64 = 0.25;
+/// The results that are carried along each axis take at most `1 / CARRIED_SHARE` of the memory.
+const CARRIED_SHARE: u64 = 4;
+/// A strip has each image twice, and about as much again for the stages before the scan.
+const STRIP_COPIES: u64 = 4;
 /// A loop gets no further vectors once it has this many operations.
 const LONGEST_BODY: f64 = 200.0;
 
@@ -54,12 +58,13 @@ impl Lines<'_> {
         let carries = down.map(|backward| (scanner.start_carries(builder), backward));
         let column = self.totals.filter(|_| across.is_some());
         let column = column.map(|totals| row_of(builder, dsp.size.y, builder.views[totals].storage, None));
+        let seams = across.and_then(|_| scanner.seams(builder));
         let mut body = |builder: &mut KernelBuilder, strip: &Strip| {
             if let Some((carries, backward)) = &carries {
                 scanner.down(builder, strip, carries, *backward);
             }
             if let Some(backward) = across {
-                scanner.across(builder, strip, down.is_some(), backward, column);
+                scanner.across(builder, strip, down.is_some(), backward, column, seams.as_deref());
             }
         };
         builder.note(match across {
@@ -72,7 +77,12 @@ impl Lines<'_> {
         let work = StripWork {
             sources: self.sources,
             targets: &Vec::from_iter(self.targets.iter().map(|&(_, view)| view)),
-            backward: down == Some(true),
+            backward: self.backward.map(|backward| backward == Some(true)),
+            widest: (across.is_none() || seams.is_some()).then_some(if down.is_some() {
+                scanner.widest
+            } else {
+                dsp.size.x
+            }),
             column_lanes: across.map(|_| scanner.rows),
             needs_planes: false,
             loops_per_strip: down.map_or(0.0, |_| columns.ceil()),
@@ -80,6 +90,9 @@ impl Lines<'_> {
             body: &mut body,
         };
         dsp.for_each_strip(builder, dsp.grid(), work);
+        for &seam in seams.iter().flatten() {
+            builder.lir.keep(builder.layout(seam).object);
+        }
         if let Some(totals) = self.totals {
             let down = || (carries.expect("it runs along an axis").0[0], Axis::X);
             let (line, along) = column.map_or_else(down, |column| (column, Axis::Y));
@@ -97,6 +110,8 @@ struct Scanner<'r> {
     vectors: i32,
     /// Across it: how many rows go side by side.
     rows: u32,
+    /// How many lines can have their results carried. Past that, the bands of a scan down the image share one row.
+    widest: i32,
     /// For a register of 32-bit lanes, along each axis.
     cycles: PerAxis<f64>,
 }
@@ -119,14 +134,36 @@ impl<'r> Scanner<'r> {
         };
         let rows = (costs.word_lanes() * chains(Axis::X, 1.0).next_power_of_two()).min(costs.lanes());
         let vectors = chains(Axis::Y, FEWEST_VECTORS) as i32;
-        Self { lines, size: dsp.size, lanes: costs.lanes() / bytes, vectors, rows, cycles }
+        let pixel_bytes: u64 =
+            results.iter().map(|ty| u64::from(Storage::holding(ty.kind, ty.range).bytes())).sum();
+        let vectors_carried = (costs.memory / CARRIED_SHARE / pixel_bytes / u64::from(costs.lanes())).max(1);
+        let widest = (vectors_carried * u64::from(costs.lanes())).min(i32::MAX as u64) as i32;
+        Self { lines, size: dsp.size, lanes: costs.lanes() / bytes, vectors, rows, widest, cycles }
+    }
+
+    /// A column of each result so far, which is carried from each band to the next. There are none if enough whole rows
+    /// fit the memory, or if the columns do not.
+    fn seams(&self, builder: &mut KernelBuilder) -> Option<Vec<View>> {
+        let sources = self
+            .lines
+            .sources
+            .iter()
+            .map(|&node| Storage::holding(builder.graph[node].kind, builder.graph[node].range));
+        let images = sources.chain(self.lines.targets.iter().map(|&(_, view)| builder.views[view].storage));
+        let row = images.map(|storage| u64::from(storage.bytes())).sum::<u64>() * self.size.x as u64;
+        let fits = STRIP_COPIES * u64::from(builder.costs.word_lanes()) * row <= builder.costs.memory;
+        let needs_bands = !fits && self.size.x > builder.costs.lanes() as i32;
+        let column = |ty: &Type| row_of(builder, self.size.y, Storage::holding(ty.kind, ty.range), None);
+        (needs_bands && self.size.y <= self.widest).then(|| self.lines.results.iter().map(column).collect())
     }
 
     /// A row of each result so far, which is carried from each strip to the next.
     fn start_carries(&self, builder: &mut KernelBuilder) -> Vec<View> {
         builder.lir.set_lanes(self.lanes);
         let start = if let Start::Before(start) = self.lines.start { Some(start) } else { None };
-        let row = |ty: &Type| row_of(builder, self.size.x, Storage::holding(ty.kind, ty.range), start);
+        let row = |ty: &Type| {
+            row_of(builder, self.size.x.min(self.widest), Storage::holding(ty.kind, ty.range), start)
+        };
         let carries = self.lines.results.iter().map(row).collect();
         builder.lir.set_lanes(0);
         carries
@@ -134,6 +171,24 @@ impl<'r> Scanner<'r> {
 
     fn down(&self, builder: &mut KernelBuilder, strip: &Strip, carries: &[View], backward: bool) {
         builder.lir.set_lanes(self.lanes);
+        let is_shared = self.size.x > self.widest;
+        let carries: &[View] = &Vec::from_iter(carries.iter().map(|&row| {
+            let start =
+                if is_shared { builder.lir.int(0) } else { builder.bytes_into(row, strip.first_column) };
+            let mut info = builder.views[row].clone();
+            info.base = Some(start);
+            builder.views.push(info)
+        }));
+        if let Start::Before(start) = self.lines.start
+            && is_shared
+        {
+            when(builder, strip.is_first, |builder| {
+                for_each_column(builder, strip.width, 1, true, |builder, column| {
+                    let starts = column.starts(builder, carries);
+                    write(builder, carries, Point::ZERO, &starts, &vec![start; carries.len()]);
+                });
+            });
+        }
         let mut views = [&strip.sources[..], &strip.targets].concat();
         let mut strip = Strip { sources: Vec::new(), targets: Vec::new(), ..*strip };
         if let Start::First(first) = self.lines.start {
@@ -147,7 +202,7 @@ impl<'r> Scanner<'r> {
             self.peel_first_row(builder, &mut strip, &mut views, backward, copy);
         }
         let order = if backward { Order::Upward } else { Order::Downward };
-        for_each_column(builder, self.size.x, self.vectors, true, |builder, column| {
+        for_each_column(builder, strip.width, self.vectors, true, |builder, column| {
             let starts = column.starts(builder, carries);
             let first = |vector: &Vector| {
                 let carried = read(builder, carries, vector.cell, &starts);
@@ -186,7 +241,7 @@ impl<'r> Scanner<'r> {
         strip.rows = lir.sub(strip.rows, peeled);
         when(builder, is_first, |builder| {
             let views: Vec<View> = views.iter().map(|&view| from_row(builder, view, row)).collect();
-            for_each_column(builder, self.size.x, 1, true, |builder, column| visit(builder, column, &views));
+            for_each_column(builder, strip.width, 1, true, |builder, column| visit(builder, column, &views));
         });
         if !backward {
             views.iter_mut().for_each(|view| *view = from_row(builder, *view, peeled));
@@ -201,18 +256,21 @@ impl<'r> Scanner<'r> {
         is_in_place: bool,
         backward: bool,
         totals: Option<View>,
+        seams: Option<&[View]>,
     ) {
         let fewest = builder.costs.word_lanes();
         let lanes = i64::from(self.rows.min((strip.height as u32).next_power_of_two()).max(fewest));
         let views = [if is_in_place { &strip.targets[..] } else { &strip.sources }, &strip.targets].concat();
-        let width = self.size.x;
+        let (width, seams) = (strip.width, seams.unwrap_or_default());
+        let [starts, ends] = [backward, !backward].map(|side| strip.at_sides[usize::from(side)]);
         // Lanes that all have one address must not be taken for a run of pixels.
-        let indexed = |&view: &View| {
+        let mut indexed = |&view: &View| {
             builder.view_of(
                 Addressing { strides: Point::ZERO, ..builder.layout(view) },
                 builder.views[view].storage,
             )
         };
+        let seams: Vec<View> = seams.iter().map(&mut indexed).collect();
         let indexed: Vec<View> = views.iter().map(indexed).collect();
         builder.lir.set_lanes(lanes as u32);
         let rows = builder.lir.add(strip.rows, lanes - 1);
@@ -242,7 +300,10 @@ impl<'r> Scanner<'r> {
                 next
             };
             let (x, step) = if backward { (width - 1, -1) } else { (0, 1) };
+            let in_image = builder.lir.add(row, strip.first_row);
+            let in_seams = Vec::from_iter(seams.iter().map(|&seam| Some(builder.bytes_into(seam, in_image))));
             let (before, peeled) = match self.lines.start {
+                _ if !starts => (read(builder, &seams, Point::ZERO, &in_seams), 0),
                 Start::Before(start) => (vec![start; self.lines.results.len()], 0),
                 Start::First(first) => {
                     let x = builder.lir.int(x.into());
@@ -254,7 +315,11 @@ impl<'r> Scanner<'r> {
             let columns = Counted::new(steps).from(x + peeled * step, step).independent(true);
             let step = |builder: &mut KernelBuilder, pixel: &[Val]| self.step(builder, &results, pixel, None);
             columns.each(builder, |builder, x| _ = visit(builder, x, &step));
-            if let Some(totals) = totals {
+            if !ends {
+                let last: Vec<Val> = results.iter().map(|&result| builder.lir.get(result)).collect();
+                write(builder, &seams, Point::ZERO, &in_seams, &last);
+            }
+            if let Some(totals) = totals.filter(|_| ends) {
                 // The lanes that are left over write to later rows, which get their own totals afterwards.
                 let x = builder.lir.add(strip.first_row, first);
                 let (at, total) =

@@ -19,7 +19,7 @@ use self::inputs::Inputs;
 use self::lines::{Lines, Start};
 use crate::dsp::Dsp;
 
-/// The totals of all the rows stay on the chip if they take at most `1 / TOTALS_SHARE` of its memory.
+/// The totals of all the lines stay on the chip if they take at most `1 / TOTALS_SHARE` of its memory.
 const TOTALS_SHARE: u64 = 8;
 
 /// Prefix scans with the same operator, at most one along each axis.
@@ -44,7 +44,7 @@ impl Dsp {
     /// A forward scan whose result is defined only in its last column or row.
     pub fn totals(self, builder: &mut KernelBuilder, combine: Combine, axis: Axis, source: Node) -> Node {
         let scans = &[Scan { combine, axis, backward: false }];
-        let fits = axis == Axis::Y || 8 * self.size.y as u64 <= builder.costs.memory / TOTALS_SHARE;
+        let fits = 8 * self.size[axis.other()] as u64 <= builder.costs.memory / TOTALS_SHARE;
         self.prefixes(builder, Scans { scans, source, home: None, stops_at_zero: false }, fits)
     }
 

@@ -16,8 +16,9 @@ use crate::dsp::Dsp;
 const MOST_SETS: i64 = 8;
 /// The share of the free vector memory that the tables may take. It is an estimate of what leaves room for tiles.
 const MEMORY_SHARE: f64 = 0.7;
-/// Wide images leave the tables less: the tiles get at least about this many rows of 32-bit pixels.
+/// The tiles get at least about this many rows of 32-bit pixels, in bands up to this wide.
 const TILE_ROWS: u64 = 12;
+const TILE_COLUMNS: i32 = 1024;
 /// An estimate of the cycles that a gather takes if its lanes ask for any banks.
 const RANDOM_BANK_CYCLES: f64 = 3.0;
 
@@ -47,7 +48,7 @@ impl TableLayout {
         };
         let (costs, lanes) = (builder.costs, i64::from(builder.costs.word_lanes()));
         let free = costs.memory.saturating_sub(builder.resident_bytes);
-        let tiles = TILE_ROWS * 4 * (dsp.size.x as u64 + 3 * u64::from(costs.lanes()));
+        let tiles = TILE_ROWS * 4 * (dsp.size.x.min(TILE_COLUMNS) as u64 + 3 * u64::from(costs.lanes()));
         let room = (MEMORY_SHARE * free as f64).min(free.saturating_sub(tiles).max(free / 4) as f64);
         let columns = (dsp.size.x as u64).div_ceil(lanes as u64) as i64;
         let vectors = (columns * i64::from(dsp.size.y)) as f64;

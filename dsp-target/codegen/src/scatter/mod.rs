@@ -91,14 +91,13 @@ impl Dsp {
             let work = StripWork {
                 sources,
                 targets: &[],
-                backward: false,
+                backward: PerAxis::default(),
+                widest: Some(self.size.x),
                 column_lanes: None,
                 needs_planes: false,
                 loops_per_strip: (f64::from(self.size.x) / (layout.lanes * layout.sets) as f64).ceil(),
                 cycles_per_pixel: layout.cycles_per_vector / layout.lanes as f64,
-                body: &mut |builder: &mut KernelBuilder, strip: &Strip| {
-                    tables.update(builder, strip, first, self.size.x)
-                },
+                body: &mut |builder: &mut KernelBuilder, strip: &Strip| tables.update(builder, strip, first),
             };
             self.for_each_strip(builder, grid, work);
 

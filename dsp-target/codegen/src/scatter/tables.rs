@@ -48,14 +48,14 @@ impl Tables {
     }
 
     /// Takes in the pixels of a strip that fall in the bins from `first` on.
-    pub fn update(&self, builder: &mut KernelBuilder, strip: &Strip, first: Val, width: i32) {
+    pub fn update(&self, builder: &mut KernelBuilder, strip: &Strip, first: Val) {
         builder.lir.set_lanes(self.layout.lanes as u32);
         let is_wanted = match self.layout.passes {
             1 => builder.lir.bool(true),
-            _ => self.has_pixels(builder, strip, first, width),
+            _ => self.has_pixels(builder, strip, first),
         };
         when(builder, is_wanted, |builder| {
-            for_each_column(builder, width, self.sets.len() as i32, false, |builder, column| {
+            for_each_column(builder, strip.width, self.sets.len() as i32, false, |builder, column| {
                 column.for_each_row(builder, strip, &strip.sources, Order::Dependent, |builder, at| {
                     for (vector, &set) in column.vectors.iter().zip(&self.sets) {
                         let key = builder.read_cell(strip.sources[0], vector.cell, at[0]);
@@ -73,11 +73,11 @@ impl Tables {
     }
 
     /// Whether any pixel of a strip falls in the bins of this pass. Near pixels tend to go to near bins.
-    fn has_pixels(&self, builder: &mut KernelBuilder, strip: &Strip, first: Val, width: i32) -> Val {
+    fn has_pixels(&self, builder: &mut KernelBuilder, strip: &Strip, first: Val) -> Val {
         let (keys, bins, lir) = (strip.sources[0], self.layout.bins, &mut builder.lir);
         let (lowest, spare) = (lir.variable(Kind::Int, Unit::Vector, Range::new(0, bins)), lir.int(bins));
         lir.set(lowest, spare);
-        for_each_column(builder, width, 1, false, |builder, column| {
+        for_each_column(builder, strip.width, 1, false, |builder, column| {
             column.for_each_row(builder, strip, &[keys], Order::Downward, |builder, at| {
                 let (key, lir) = (builder.read_cell(keys, Point::ZERO, at[0]), &mut builder.lir);
                 let (bin, so_far) = (self.bin(lir, key, first, column.vectors[0].inside), lir.get(lowest));

@@ -3,16 +3,19 @@
 use std::ops::Range;
 
 use ir::{Axis, Folding, Storage};
-use kernel::graph::{Addressing, BorderRule, Counted, KernelBuilder, Node, View, WORD_BYTES};
+use kernel::graph::{Addressing, BorderRule, Counted, KernelBuilder, Node, OFFSETS, View, WORD_BYTES};
 use lir::{Builder, Place, Val};
 use plan::{Point, Span};
+use rustc_hash::FxHashMap;
 
 use super::buffers::TileBuffer;
+use super::lines::{self, Lines};
 use super::running::Summed;
+use super::shape::divide_up;
 use super::{Tile, TilePass, copies};
 
-/// More columns than this are filled by a loop.
-const MOST_UNROLLED: usize = 4;
+/// Up to this many columns are filled down the rows, by indexed accesses. More are filled along each row.
+const FEW_COLUMNS: usize = 16;
 
 /// A buffer, and the rule for it.
 #[derive(Clone, Copy)]
@@ -33,11 +36,29 @@ impl TilePass<'_, '_, '_> {
         let (outer_origin, outer_lanes) = (self.builder.lir.origin(), self.builder.lir.lanes());
         self.builder.lir.set_origin(graph[padded].origin);
         let within = |span: Span, halo: i32| Span { low: span.low.max(-halo), high: span.high.min(halo) };
-        self.fill_columns(tile, margins, within(reach.x, buffer.halo.x), buffer.halo.y);
-        // An image that wraps round and is cut into strips comes in with the rows of the other edge.
-        if margins.border != BorderRule::Wrap || self.shape.strips() == 1 {
-            let (Span { low, high }, height) = (within(reach.y, buffer.halo.y), self.shape.image.y);
-            self.fill_rows(tile, margins, [low..0, height..height + high], buffer.halo);
+        let sides = BorderedBuffer {
+            border: buffer.neutral.map_or(border, |it| BorderRule::Constant(self.builder.lir.constant(it))),
+            ..margins
+        };
+        // No transfer touches the margins of an input, so a constant stays there.
+        let is_alone =
+            buffer.lines.map_or(buffer.halo.y == 0 && buffer.start.is_none(), |lines| lines.history == 0);
+        let stays = sides.border.constant().is_some() && buffer.comes_in() && is_alone;
+        let tiles = Span { low: 0, high: if stays { self.shape.ahead } else { i32::MAX } };
+        self.in_tiles(tile, tiles, |pass| {
+            pass.fill_columns(
+                tile,
+                sides,
+                within(reach.x, buffer.halo.x),
+                buffer.fresh_rows(pass.shape.tile.y),
+            );
+        });
+        let (Span { low, high }, height) = (within(reach.y, buffer.halo.y), self.shape.image.y);
+        if let Some(lines) = buffer.lines {
+            self.fill_lines(tile, buffer, margins, lines);
+        } else if margins.border != BorderRule::Wrap || self.shape.strips() == 1 {
+            // An image that wraps round and is cut into strips comes in with the rows of the other edge.
+            self.fill_halo(tile, buffer, margins, [low..0, height..height + high]);
         }
         self.builder.lir.set_origin(outer_origin);
         self.builder.lir.set_lanes(outer_lanes);
@@ -46,75 +67,155 @@ impl TilePass<'_, '_, '_> {
     /// Fills the rows above those that the border rule defines with a value in the image's range.
     pub(super) fn clear_above(&mut self, tile: Tile, buffer: &TileBuffer, Summed { range, rows }: Summed) {
         // Unless a later stage has added to the halo, no sum starts there.
-        if buffer.halo.y <= rows.high.max(-rows.low) {
+        if buffer.lines.is_none() && buffer.halo.y <= rows.high.max(-rows.low) {
             return;
         }
         let (layout, base) = (self.shape.layout(buffer), self.slot_start(buffer, tile));
         let (border, outer_lanes) =
             (BorderRule::Constant(self.builder.lir.int(range.min)), self.builder.lir.lanes());
         let margins = BorderedBuffer { layout, base, storage: buffer.storage, border };
-        self.fill_rows(tile, margins, std::iter::once(-buffer.halo.y..rows.low), buffer.halo);
+        if let Some(lines) = buffer.lines {
+            let defined = lines.border.low.min(buffer.outside.y.low);
+            let number = self.shape.arrival(lines, self.last_for_top(buffer, lines));
+            let oldest = (number - self.shape.early_tiles()) * self.shape.tile.y + lines.lead - lines.history;
+            self.fill_once(tile, buffer, margins, number, oldest..defined);
+        } else {
+            self.fill_halo(tile, buffer, margins, std::iter::once(-buffer.halo.y..rows.low));
+        }
         self.builder.lir.set_lanes(outer_lanes);
     }
 
-    fn fill_columns(&mut self, tile: Tile, margins: BorderedBuffer, span: Span, halo: i32) {
+    fn fill_columns(&mut self, tile: Tile, margins: BorderedBuffer, span: Span, rows: Range<i32>) {
         let (band, width) = (tile.band, self.shape.image.x);
         let sides =
             [(span.low..0, band.start == 0), (width..width + span.high, band.start + band.width == width)];
         let sides = sides.map(|(side, is_edge)| if is_edge { side } else { 0..0 });
-        let offset = margins.layout.place(Point::new(-band.start, -halo), None).offset;
+        let offset = margins.layout.place(Point::new(-band.start, rows.start), None).offset;
         let margins = BorderedBuffer { layout: Addressing { offset, ..margins.layout }, ..margins };
-        margins.fill_columns(self.builder, &sides, width, self.shape.tile.y + 2 * halo);
+        let is_dense = margins.layout.strides.x == margins.storage.bytes() as i32;
+        if sides.iter().map(Range::len).sum::<usize>() > FEW_COLUMNS
+            && is_dense
+            && margins.border != BorderRule::Wrap
+        {
+            margins.fill_along_rows(self.builder, &sides, band.start..width, rows.len() as i32);
+        } else {
+            margins.fill_columns(self.builder, &sides, width, rows.len() as i32);
+        }
     }
 
-    /// Fills the rows above or below the image, as far as the buffer holds them.
+    /// The last row that a line buffer must have before the rows above the image are filled.
+    fn last_for_top(&self, buffer: &TileBuffer, lines: Lines) -> i32 {
+        let rule = buffer.padded.map(|padded| self.builder.graph.unpadded(padded).1);
+        rule.map_or(buffer.outside.y.low, |rule| lines::reflected(rule, -lines.border.low))
+    }
+
+    /// Fills each row of a line buffer outside the image once.
+    fn fill_lines(&mut self, tile: Tile, buffer: &TileBuffer, margins: BorderedBuffer, lines: Lines) {
+        let number = self.shape.arrival(lines, self.last_for_top(buffer, lines));
+        self.fill_once(tile, buffer, margins, number, lines.border.low..0);
+        let (height, fresh) = (self.shape.image.y, buffer.fresh_rows(self.shape.tile.y));
+        let below = height..height + lines.border.high;
+        if below.is_empty() {
+            return;
+        }
+        let [low, high] = [below.start, below.end - 1].map(|row| self.shape.arrival(lines, row));
+        if low == high {
+            return self.fill_once(tile, buffer, margins, low, below);
+        }
+        self.in_tiles(tile, Span { low, high }, |pass| {
+            let lir = &mut pass.builder.lir;
+            let [first, end] = [fresh.start, fresh.end].map(|row| {
+                let row = lir.add(tile.corner.y, i64::from(row));
+                let row = lir.max(row, i64::from(below.start));
+                lir.min(row, i64::from(below.end))
+            });
+            let count = lir.sub(end, first);
+            let count = lir.max(count, 0);
+            pass.fill_rows(tile, buffer, margins, (first, 1), count);
+        });
+    }
+
+    fn fill_once(
+        &mut self,
+        tile: Tile,
+        buffer: &TileBuffer,
+        margins: BorderedBuffer,
+        number: i32,
+        rows: Range<i32>,
+    ) {
+        if !rows.is_empty() {
+            let [first, count] = [rows.start, rows.len() as i32].map(|it| self.builder.lir.int(it.into()));
+            self.in_tiles(tile, Span::at(number), |pass| {
+                pass.fill_rows(tile, buffer, margins, (first, 1), count)
+            });
+        }
+    }
+
+    /// Fills the rows above or below the image, as far as a buffer with a halo holds them.
+    fn fill_halo(
+        &mut self,
+        tile: Tile,
+        buffer: &TileBuffer,
+        margins: BorderedBuffer,
+        runs: impl IntoIterator<Item = Range<i32>>,
+    ) {
+        let (top, halo, lir) = (tile.corner.y, buffer.halo.y, &mut self.builder.lir);
+        let outwards = |rows: Range<i32>| match rows.start {
+            ..0 => (rows.end - 1, -1, lir.sub(i64::from(halo + rows.end), top), rows.len()),
+            start => (start, 1, lir.add(top, i64::from(self.shape.tile.y + halo - start)), rows.len()),
+        };
+        for (first, step, room, most) in runs.into_iter().map(outwards).collect::<Vec<_>>() {
+            let lir = &mut self.builder.lir;
+            let (first, count) = (lir.int(first.into()), lir.max(room, 0));
+            let count = lir.min(count, most as i64);
+            self.fill_rows(tile, buffer, margins, (first, step), count);
+        }
+    }
+
+    /// Fills `count` rows of the image, each a step after the one before.
     fn fill_rows(
         &mut self,
         tile: Tile,
+        buffer: &TileBuffer,
         margins: BorderedBuffer,
-        runs: impl IntoIterator<Item = Range<i32>>,
-        halo: Point,
+        (first, step): (Val, i32),
+        count: Val,
     ) {
-        let (height, top) = (self.shape.image.y, tile.corner.y);
-        let columns = -halo.x..tile.band.width + halo.x;
-        let costs = self.builder.costs;
+        let (columns, costs) = (-buffer.halo.x..tile.band.width + buffer.halo.x, self.builder.costs);
         let lanes = (costs.lanes() / margins.storage.bytes()).max(costs.word_lanes());
-        let (strides, lir) = (margins.layout.strides, &mut self.builder.lir);
-        lir.set_lanes(lanes);
-        let outwards = |rows: Range<i32>| match rows.start {
-            ..0 => (rows.end - 1, -1, lir.sub(i64::from(halo.y + rows.end), top), rows.len()),
-            start => (start, 1, lir.add(top, i64::from(self.shape.tile.y + halo.y - start)), rows.len()),
-        };
-        for (first, step, room, most) in runs.into_iter().map(outwards).collect::<Vec<_>>() {
-            let count = lir.max(room, 0);
-            let count = lir.min(count, most as i64);
-            Counted::new(count).from(first, step).each(lir, |lir, row| {
-                let start = |lir: &mut Builder, row: Val| {
-                    let row = lir.sub(row, top);
-                    let bytes = lir.mul(row, i64::from(strides.y));
-                    lir.add(bytes, margins.base)
+        let (length, batch) = (columns.len() as i32, copies::longest_batch(self.builder));
+        let (vectors, last_start) = (divide_up(length, lanes as i32), (length - lanes as i32).max(0));
+        self.builder.lir.set_lanes(lanes);
+        Counted::new(count).from(0, step).independent(true).each(self, |pass, passed| {
+            let row = pass.builder.lir.add(first, passed);
+            let source = margins.source(&mut pass.builder.lir, row, pass.shape.image.y);
+            let mut start = |row: Val| {
+                let row = pass.builder.lir.sub(row, tile.corner.y);
+                pass.row_start(buffer, tile, row)
+            };
+            let (from, to, lir) = (source.map(&mut start), start(row), &mut pass.builder.lir);
+            let lane = lir.each_lane(|lane| lane);
+            let (inside, together) =
+                (lir.lt(lane, i64::from(length)), if vectors <= batch { vectors } else { 1 });
+            let turns = lir.int((vectors / together).into());
+            Counted::new(turns).from(0, lanes as i32).independent(true).each(lir, |lir, column| {
+                let place = |lir: &mut Builder, start: Val, vector: i32| -> Place {
+                    // The last vector overlaps the one before.
+                    let column = lir.add(column, i64::from(vector * lanes as i32));
+                    let column = lir.min(column, i64::from(last_start));
+                    let along = lir.mul(column, i64::from(margins.layout.strides.x));
+                    margins.layout.place(Point::along(Axis::X, columns.start), Some(lir.add(start, along)))
                 };
-                let (from, to) =
-                    (margins.source(lir, row, height).map(|row| start(lir, row)), start(lir, row));
-                let vectors = lir.int((columns.len() as u32).div_ceil(lanes).into());
-                let last_start = (columns.len() as i64 - i64::from(lanes)).max(0);
-                let lane = lir.each_lane(|lane| lane);
-                let inside = lir.lt(lane, columns.len() as i64);
-                Counted::new(vectors).from(0, lanes as i32).independent(true).each(lir, |lir, column| {
-                    let column = lir.min(column, last_start);
-                    let along = lir.mul(column, i64::from(strides.x));
-                    let place = |lir: &mut Builder, start: Val| -> Place {
-                        margins
-                            .layout
-                            .place(Point::along(Axis::X, columns.start), Some(lir.add(start, along)))
-                    };
-                    let source = from.map(|from| place(lir, from));
-                    let value = margins.read(lir, source);
-                    let place = place(lir, to);
+                let read = |vector: i32| {
+                    let source = from.map(|from| place(lir, from, vector));
+                    margins.read(lir, source)
+                };
+                for (vector, value) in (0..).zip((0..together).map(read).collect::<Vec<_>>()) {
+                    let place = place(lir, to, vector);
                     lir.store(place, margins.storage, value, Some(inside));
-                });
+                }
             });
-        }
+        });
     }
 }
 
@@ -159,9 +260,13 @@ impl BorderedBuffer {
                     let along = lir.mul(column, i64::from(strides.x));
                     self.layout.place(Point::new(0, row), Some(lir.add(start, along)))
                 };
+                let mut loaded = FxHashMap::default();
                 let read = |&(column, row): &(Val, i32)| {
-                    let source = self.source(lir, column, width).map(|source| place(lir, (source, row)));
-                    self.read(lir, source)
+                    let source = self.source(lir, column, width);
+                    *loaded.entry((source, row)).or_insert_with(|| {
+                        let source = source.map(|source| place(lir, (source, row)));
+                        self.read(lir, source)
+                    })
                 };
                 for (&cell, value) in cells.iter().zip(cells.iter().map(read).collect::<Vec<_>>()) {
                     let place = place(lir, cell);
@@ -169,7 +274,7 @@ impl BorderedBuffer {
                 }
             });
         };
-        if sides.iter().map(Range::len).sum::<usize>() <= 2 * MOST_UNROLLED {
+        if sides.iter().map(Range::len).sum::<usize>() <= FEW_COLUMNS {
             let columns: Vec<Val> = sides.into_iter().flatten().map(|x| lir.int(x.into())).collect();
             return fill(lir, &columns);
         }
@@ -177,6 +282,50 @@ impl BorderedBuffer {
             let count = lir.int(side.len() as i64);
             Counted::new(count).from(side.start, 1).each(lir, |lir, column| fill(lir, &[column]));
         }
+    }
+
+    /// The same by a shuffle for each vector of a row. The layout has the columns `inside` of the image, up to its last.
+    fn fill_along_rows(
+        self,
+        builder: &mut KernelBuilder,
+        sides: &[Range<i32>],
+        inside: Range<i32>,
+        rows: i32,
+    ) {
+        let lanes = (builder.costs.lanes() / self.storage.bytes()).max(builder.costs.word_lanes()) as i32;
+        let (lir, border) = (&mut builder.lir, self.border);
+        let pieces = |side: &Range<i32>| {
+            let end = side.end;
+            side.clone().step_by(lanes as usize).map(move |start| start..end.min(start + lanes))
+        };
+        let count = lir.int(rows.into());
+        lir.set_lanes(lanes as u32);
+        lir.begin_repeat(count, true);
+        let row = Some(lir.induction(self.base, self.layout.strides.y, OFFSETS));
+        let mut loaded = FxHashMap::default();
+        let mut value = |lir: &mut Builder, columns: &Range<i32>| {
+            let sources: Vec<i32> = match columns.clone().map(|x| border.source(x, inside.end)).collect() {
+                Ok(sources) => sources,
+                Err(fill) => return fill,
+            };
+            let first = sources.iter().map(|source| source + 1 - lanes).fold(inside.start, i32::max);
+            let place = self.layout.place(Point::new(first, 0), row);
+            let pixels = *loaded.entry(first).or_insert_with(|| lir.load(place, self.storage));
+            lir.shuffle([pixels; 2], |lane| (sources[(lane as usize).min(sources.len() - 1)] - first).into())
+        };
+        let values =
+            Vec::from_iter(sides.iter().flat_map(pieces).map(|columns| (value(lir, &columns), columns)));
+        for (value, columns) in values {
+            let lane = lir.each_lane(|lane| lane);
+            let is_wanted = lir.lt(lane, columns.len() as i64);
+            lir.store(
+                self.layout.place(Point::new(columns.start, 0), row),
+                self.storage,
+                value,
+                Some(is_wanted),
+            );
+        }
+        lir.end();
     }
 
     fn read(self, lir: &mut Builder, source: Result<Place, Val>) -> Val {

@@ -2,16 +2,18 @@
 
 use std::rc::Rc;
 
-use ir::{Axis, Storage};
-use kernel::graph::{Action, Addressing, Kernel, KernelBuilder, Node, NodeExpr, View};
+use ir::{Axis, Combine, Kind, Literal, Storage};
+use kernel::graph::{Action, Addressing, BorderRule, Kernel, KernelBuilder, Node, NodeExpr, View};
 use lir::{Object, Unit, Val};
 use plan::{Point, Reach};
 use rustc_hash::FxHashMap;
 
 use super::branch::Branch;
 use super::dependence::Model;
+use super::lines::Lines;
 use super::resample::{self, Footprint};
 use super::rounds::Rounds;
+use super::runs::Run;
 use super::shape::TileShape;
 use super::{StripWork, branch, rounds, running, sliding};
 
@@ -35,6 +37,8 @@ pub(super) enum Content {
     Regrouped(Node),
     /// An operand or a result of that branch, for only the pixels that take it.
     Queue(Node),
+    /// So many rows of partial results that a run down the columns keeps.
+    Delays(Node, i32),
     /// Like `Input`, for views that are written. If they leave gaps, the old contents must be transferred in first.
     Output { views: Vec<View>, has_gaps: bool },
 }
@@ -46,8 +50,14 @@ pub(super) struct TileBuffer {
     pub pixel_bytes: i32,
     /// The same on both sides, so that what a border rule reflects is always there.
     pub halo: Point,
+    /// How far outside the image it is read, other than through its border rule.
+    pub outside: Reach,
+    /// Set if the pass has line buffers. They take the place of the halo above and below.
+    pub lines: Option<Lines>,
     /// The padded image that the buffer holds once the border rule is applied.
     pub padded: Option<Node>,
+    /// A constant that can stand for the border rule at the sides, since it changes no result.
+    pub neutral: Option<Literal>,
     /// Where the whole pixels of an input or an output lie, and the cells that exist around the image.
     pub external: Option<(Addressing, Reach)>,
     pub object: Option<Object>,
@@ -68,9 +78,9 @@ impl TileBuffer {
         self.object.expect("the buffer has been given memory")
     }
 
-    /// Whether it holds this padded image, or this load of an image that has its margins already.
+    /// Whether the tile reads this node from it, with or without a border rule.
     pub fn holds(&self, node: Node) -> bool {
-        self.padded == Some(node) || matches!(&self.content, Content::Input(loads) if loads.contains(&node))
+        self.padded == Some(node) || self.has_cells(node)
     }
 
     pub fn is_transferred(&self) -> bool {
@@ -82,6 +92,19 @@ impl TileBuffer {
             self.content,
             Content::Input(_) | Content::Footprint(_) | Content::Output { has_gaps: true, .. }
         )
+    }
+
+    fn has_cells(&self, node: Node) -> bool {
+        match &self.content {
+            Content::Input(loads) => loads.contains(&node),
+            Content::Computed(own) | Content::Slid(own) => *own == node,
+            _ => false,
+        }
+    }
+
+    /// The rows that it gets in each tile of this height, counted from the tile's first.
+    pub fn fresh_rows(&self, height: i32) -> std::ops::Range<i32> {
+        self.lines.map_or(-self.halo.y..height + self.halo.y, |lines| lines.lead..lines.lead + height)
     }
 
     pub fn footprint(&self) -> Option<&Footprint> {
@@ -98,6 +121,9 @@ pub(super) struct TileBuffers {
     pub all: Vec<TileBuffer>,
     /// The nodes that a target's own work reads.
     pub sources: Vec<Node>,
+    /// Those, and the nodes that the kernel's actions read.
+    pub roots: Vec<Node>,
+    pub runs: Vec<Run>,
     pub branch: Option<Branch>,
     /// Every node of the pass, and the halo over which it is computed.
     pub nodes: Vec<(Node, Point)>,
@@ -112,6 +138,27 @@ pub(super) struct TileBuffers {
 impl TileBuffers {
     pub fn halo(&self) -> Point {
         self.all.iter().map(|buffer| buffer.halo).fold(Point::ZERO, Point::wider)
+    }
+
+    pub fn has_lines(&self) -> bool {
+        self.all.iter().any(|buffer| buffer.lines.is_some())
+    }
+
+    /// Puts each stage before all those that could read it, so that none computes it again.
+    pub fn share_stages(&mut self, builder: &KernelBuilder) {
+        let halos: FxHashMap<Node, Point> = self.nodes.iter().copied().collect();
+        for buffer in &mut self.all {
+            if let Content::Computed(node) = buffer.content {
+                buffer.halo = halos[&node];
+            }
+        }
+        self.all.sort_by_key(|buffer| match buffer.content {
+            Content::Input(_) => (0, None),
+            Content::Computed(node) | Content::Slid(node) | Content::Outcome(node) => {
+                (1 + builder.graph[node].depth.min(1), Some(node))
+            }
+            _ => (3, None),
+        });
     }
 
     pub fn footprints(&self) -> impl Iterator<Item = &Footprint> {
@@ -136,9 +183,10 @@ impl TileBuffers {
 pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWork>) -> TileBuffers {
     let sources: Vec<Node> =
         work.iter().flat_map(|work| work.sources).map(|&node| builder.resolve(node)).collect();
-    let roots =
-        kernel.actions.iter().flat_map(Action::reads).map(|read| read.node).chain(sources.iter().copied());
-    let (nodes, reaches) = (builder.halos(roots.clone()), builder.reaches(roots));
+    let read = kernel.actions.iter().flat_map(Action::reads).map(|read| read.node);
+    let roots: Vec<Node> = read.chain(sources.iter().copied()).collect();
+    let (nodes, reaches) = (builder.halos(roots.iter().copied()), builder.reaches(roots.iter().copied()));
+    let (readers, mut runs) = (Readers::of(builder, &nodes, &roots), Vec::new());
     let halos: FxHashMap<Node, Point> = nodes.iter().copied().collect();
     let mut all = Vec::new();
     for footprint in resample::footprints(builder, kernel.grid.extent, &reaches) {
@@ -151,10 +199,28 @@ pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWo
             }
             NodeExpr::Pad(padding, inner) if padding.axis == Axis::Y => {
                 let source = builder.resolve(builder.graph[inner].expr.operands()[0].0);
+                let run = Run::of(builder, source).filter(|run| readers.only_crop(builder, run.node));
+                let source = run.map_or(source, |run| run.node);
                 add_stage(builder, &mut all, source, halos[&source], Some(node));
             }
             NodeExpr::Slid(..) => {
                 all.push(TileBuffer { halo, ..on_chip(builder, Content::Slid(node), node) })
+            }
+            NodeExpr::Run(..) => {
+                let run = Run::of(builder, node).expect("it is one");
+                if !matches!(builder.graph[run.source].expr, NodeExpr::Pad(..) | NodeExpr::Load(_)) {
+                    add_stage(builder, &mut all, run.source, halos[&run.source], None);
+                }
+                if !kernel.actions.iter().any(|&action| readers.only_stores(builder, action, run)) {
+                    add_stage(builder, &mut all, node, halo, None);
+                }
+                if run.window.axis == Axis::Y {
+                    all.push(on_chip(builder, Content::Delays(node, run.blocks.whole_blocks()), node));
+                }
+                if let Some(buffer) = all.iter_mut().find(|buffer| buffer.padded == Some(run.source)) {
+                    buffer.neutral = readers.neutral(builder, run);
+                }
+                runs.push(run);
             }
             NodeExpr::Loop(..) => add_loop(builder, &mut all, node, &nodes),
             _ => {}
@@ -197,11 +263,64 @@ pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWo
     TileBuffers {
         all,
         sources,
+        roots,
+        runs,
         branch,
         summed: running::under_running_sums(builder, &nodes),
         summaries: sliding::summary_bytes(builder, &nodes),
         nodes,
         draining: Vec::new(),
+    }
+}
+
+/// The nodes that read each node of a pass. `None` stands for a reader outside the graph.
+struct Readers(FxHashMap<Node, Vec<Option<Node>>>);
+
+impl Readers {
+    fn of(builder: &KernelBuilder, nodes: &[(Node, Point)], roots: &[Node]) -> Self {
+        let mut readers = FxHashMap::<Node, Vec<Option<Node>>>::default();
+        let operands = |&(node, _): &(Node, Point)| {
+            builder.graph[node].expr.operands().into_iter().map(move |(operand, _)| (operand, Some(node)))
+        };
+        for (node, reader) in nodes.iter().flat_map(operands).chain(roots.iter().map(|&root| (root, None))) {
+            readers.entry(builder.resolve(node)).or_default().push(reader);
+        }
+        Self(readers)
+    }
+
+    /// Whether a node is read only inside the image.
+    fn only_crop(&self, builder: &KernelBuilder, node: Node) -> bool {
+        let is_crop = |it: Node| matches!(builder.graph[it].expr, NodeExpr::Crop(read, _) if read.offset == Point::ZERO);
+        self.0[&node].iter().all(|reader| reader.is_some_and(is_crop))
+    }
+
+    /// The identity of a minimum or a maximum along the rows, if the border rule only repeats cells of its window.
+    fn neutral(&self, builder: &KernelBuilder, Run { node, window, source, .. }: Run) -> Option<Literal> {
+        let repeats = match builder.graph.unpadded(source).1 {
+            BorderRule::Nearest | BorderRule::Reflect => true,
+            BorderRule::Mirror => window.length % 2 == 1,
+            BorderRule::Wrap | BorderRule::Constant(_) => false,
+        };
+        let info = &builder.graph[source];
+        let suits = repeats
+            && window.axis == Axis::X
+            && info.kind == Kind::Int
+            && self.0[&source].len() == 1
+            && self.only_crop(builder, node);
+        window
+            .combine()
+            .filter(|&combine| suits && combine != Combine::Sum)
+            .map(|it| it.identity(info.kind, info.range))
+    }
+
+    /// Whether a run can go straight into the buffer that an action fills, since nothing else reads it.
+    fn only_stores(&self, builder: &KernelBuilder, action: Action, run: Run) -> bool {
+        let Action::Store { view, value, guard: None, .. } = action else { return false };
+        let is_planar = builder.layout(view).strides.x == builder.views[view].storage.bytes() as i32;
+        let mut chain = builder.cone([value.node], |node| node != run.node).into_iter();
+        (is_planar || run.window.axis == Axis::Y)
+            && Run::of(builder, value.node).is_some_and(|stored| stored.node == run.node)
+            && chain.all(|node| self.0[&node].len() == 1)
     }
 }
 
@@ -215,20 +334,35 @@ fn transferred(builder: &KernelBuilder, view: View, content: Content) -> TileBuf
     let pixels = Addressing { offset: layout.offset - layout.offset % layout.strides.x, ..layout };
     let external = Some((pixels, info.margins.map_or_else(Reach::default, |(_, reach)| reach)));
     let (storage, pixel_bytes) = (info.storage, layout.strides.x);
-    let (halo, padded, object, start) = Default::default();
-    TileBuffer { content, storage, pixel_bytes, halo, padded, external, object, start }
+    let (halo, outside, lines, padded, neutral, object, start) = Default::default();
+    TileBuffer {
+        content,
+        storage,
+        pixel_bytes,
+        halo,
+        outside,
+        lines,
+        padded,
+        neutral,
+        external,
+        object,
+        start,
+    }
 }
 
 /// A buffer for the values of `node`.
 fn on_chip(builder: &KernelBuilder, content: Content, node: Node) -> TileBuffer {
     let storage = Storage::holding(builder.graph[node].kind, builder.graph[node].range);
-    let (halo, padded, external, object, start) = Default::default();
+    let (halo, outside, lines, padded, neutral, external, object, start) = Default::default();
     TileBuffer {
         content,
         storage,
         pixel_bytes: storage.bytes() as i32,
         halo,
+        outside,
+        lines,
         padded,
+        neutral,
         external,
         object,
         start,
@@ -269,11 +403,8 @@ fn add_stage(
     let info = &builder.graph[padded.unwrap_or(source)];
     let storage = Storage::holding(info.kind, info.range);
     let suits = |buffer: &&mut TileBuffer| {
-        let holds = match &buffer.content {
-            Content::Input(loads) => loads.contains(&source) && buffer.external_margins() == Reach::default(),
-            Content::Computed(node) | Content::Slid(node) => *node == source,
-            _ => false,
-        };
+        let has_margins = buffer.external.is_some_and(|(_, margins)| margins != Reach::default());
+        let holds = buffer.has_cells(source) && !has_margins;
         let fits = buffer.storage == storage || ir::Range::of(buffer.storage).contains(info.range);
         let is_free = padded.is_none() || buffer.padded.is_none();
         holds && fits && is_free && buffer.pixel_bytes == buffer.storage.bytes() as i32

@@ -10,6 +10,7 @@ use plan::{Point, Span};
 
 use super::buffers::{Content, TileBuffer, TileBuffers};
 use super::resample::Footprint;
+use super::runs::BLOCK_ACROSS;
 use super::{StripWork, sliding, stage};
 use crate::dma::Tiles;
 use crate::dsp::Dsp;
@@ -18,6 +19,10 @@ use crate::dsp::Dsp;
 const SPARE_MEMORY: f64 = 1.0 / 32.0;
 /// A tile is narrowed until it can have this many rows besides its halos.
 const FEWEST_ROWS: i32 = 4;
+/// The same for a pass with line buffers, whose tiles have no halos.
+const FEWEST_LINE_ROWS: i32 = 16;
+/// A longer ring is copied less often.
+const HISTORIES: [i32; 2] = [1, 6];
 /// Prefetching more tiles than this hides no further latency.
 const FURTHEST_AHEAD: i32 = 3;
 /// Joining rows stops partial results being carried from row to row. So a pass that reads neighbours joins them only if
@@ -45,6 +50,12 @@ pub(super) struct TileShape {
     pub has_odd_rows: bool,
     /// The most lanes that a vector has.
     pub lanes: i32,
+    /// How many rows above the image the tiles start, so that line buffers can lead them.
+    pub head_start: i32,
+    /// How many times a ring that is copied holds the rows that it keeps.
+    pub histories: i32,
+    /// Whether a run goes along the rows, and so overshoots a buffer at both ends.
+    pub runs_across: bool,
 }
 
 /// Neighbouring columns of tiles that have the same code.
@@ -58,6 +69,16 @@ pub(super) struct Band {
 impl TileShape {
     pub fn strips(self) -> i32 {
         divide_up(self.image.y, self.tile.y)
+    }
+
+    /// The tiles above the image.
+    pub fn early_tiles(self) -> i32 {
+        divide_up(self.head_start, self.tile.y)
+    }
+
+    /// All the tiles of a band.
+    pub fn steps(self) -> i32 {
+        self.early_tiles() + self.strips()
     }
 
     /// The first and the last band are separate, since only they have borders. The last takes the remainder.
@@ -95,14 +116,18 @@ impl TileShape {
 
     pub fn layout(self, buffer: &TileBuffer) -> Addressing {
         let strides = self.strides(buffer);
-        Addressing {
-            object: buffer.object(),
-            offset: self.margin * strides.x + buffer.halo.y * strides.y,
-            strides,
-        }
+        let above = buffer.lines.map_or(buffer.halo.y, |lines| lines.copied() - lines.lead);
+        let offset = self.lead_in(buffer) + self.margin * strides.x + above * strides.y;
+        Addressing { object: buffer.object(), offset, strides }
     }
 
-    fn row_bytes(self, buffer: &TileBuffer) -> u64 {
+    /// The bytes before the first row of a buffer.
+    pub fn lead_in(self, buffer: &TileBuffer) -> i32 {
+        let bytes = if self.runs_across { 2 * self.margin * buffer.pixel_bytes } else { 0 };
+        divide_up(bytes, self.lanes) * self.lanes
+    }
+
+    pub fn row_bytes(self, buffer: &TileBuffer) -> u64 {
         let bytes = self.pitch as u64 * buffer.pixel_bytes as u64;
         if self.has_odd_rows { odd_words(bytes) } else { bytes }
     }
@@ -113,9 +138,15 @@ impl TileShape {
             return footprint.slot_bytes(self.tile);
         }
         let overrun = self.down.map_or(0, |_| self.lanes / WORD_BYTES - 1);
-        let rows = (self.tile.y + 2 * buffer.halo.y + overrun) as u64;
-        let beyond = (3 * self.lanes + self.margin) as u64 * buffer.pixel_bytes as u64;
-        (rows * self.row_bytes(buffer) + beyond).next_multiple_of(self.lanes as u64)
+        let rows = match (&buffer.content, buffer.ring()) {
+            (&Content::Delays(_, rows), _) => rows,
+            (_, Some(lines)) => lines.copied() + self.ring_tiles(buffer, lines) * self.tile.y,
+            _ => buffer.fresh_rows(self.tile.y).len() as i32 + overrun,
+        };
+        let vectors = if self.runs_across { BLOCK_ACROSS } else { 3 };
+        let beyond = (vectors * self.lanes + self.margin) as u64 * buffer.pixel_bytes as u64;
+        (self.lead_in(buffer) as u64 + rows as u64 * self.row_bytes(buffer) + beyond)
+            .next_multiple_of(self.lanes as u64)
     }
 
     /// The cycles in which one tile of a buffer moves. Rows with no gaps between them move as one.
@@ -130,14 +161,19 @@ impl TileShape {
         }
     }
 
-    /// How many tiles a buffer holds at once.
+    /// How many slots a buffer has. A ring is one.
     pub fn slots(self, buffer: &TileBuffer) -> u64 {
-        if buffer.is_transferred() { self.ahead as u64 + 1 } else { 1 }
+        if buffer.is_transferred() && buffer.ring().is_none() { self.ahead as u64 + 1 } else { 1 }
     }
 
     pub fn memory(self, buffers: &TileBuffers) -> u64 {
         buffers.all.iter().map(|buffer| self.bytes(buffer) * self.slots(buffer)).sum::<u64>()
             + buffers.summaries
+    }
+
+    /// Whether the buffers do not fit, or only in bands that mostly compute their neighbours' columns.
+    pub fn is_cramped(self, builder: &KernelBuilder, buffers: &TileBuffers) -> bool {
+        !fits(builder, self, buffers) || self.tile.x < self.image.x && self.tile.x < 3 * self.margin
     }
 
     pub fn describe(self, buffers: &TileBuffers) -> String {
@@ -148,6 +184,9 @@ impl TileShape {
         if stages > 0 {
             text += &format!(", with {stages} earlier stages kept on the chip");
         }
+        if buffers.has_lines() {
+            text += &format!(", with line buffers that lead by up to {} rows", self.head_start);
+        }
         if self.joins_rows && self.image.x % self.lanes != 0 {
             text += ", whose vectors are filled from several rows";
         }
@@ -155,8 +194,8 @@ impl TileShape {
     }
 
     fn with(self, rows: i32, ahead: i32) -> Self {
-        let ahead = ahead.min(divide_up(self.image.y, rows) - 1);
-        Self { tile: self.tile.with(Axis::Y, rows), ahead, ..self }
+        let shape = Self { tile: self.tile.with(Axis::Y, rows), ..self };
+        Self { ahead: ahead.min(shape.steps() - 1), ..shape }
     }
 }
 
@@ -190,16 +229,22 @@ impl Dsp {
             if axis == Axis::Y { Some(word_lanes) } else { work.and_then(|work| work.column_lanes) };
         // The queues of a loop number the pixels of all the buffers alike.
         let has_queues = buffers.all.iter().any(|buffer| matches!(buffer.content, Content::Waiting(_)));
-        let has_odd_rows = axis == Axis::X && column_lanes.is_some() && !has_queues;
+        // So does a run along the rows.
+        let runs_across = buffers.runs.iter().any(|run| run.window.axis == Axis::X);
+        let has_odd_rows = axis == Axis::X && column_lanes.is_some() && !has_queues && !runs_across;
+        let has_lines = buffers.has_lines();
+        let passes_sides =
+            buffers.all.iter().any(|it| !it.is_transferred() && it.outside.x != Span::default());
         let of_width = |width: i32| {
-            let whole_vectors =
-                divide_up(width + if width < image.x { 2 * halo.x } else { 0 }, lanes) * lanes;
+            let more = if width < image.x || passes_sides { 2 * halo.x } else { 0 };
+            let whole_vectors = divide_up(width + more, lanes) * lanes;
             let gain = if halo == Point::ZERO { 1 } else { FILL_GAIN_WITH_HALOS };
             let fills = only_stores
                 && builder.passes.enabled(Pass::VectorFill)
                 && gain * (width + 2 * halo.x) <= whole_vectors;
             let is_exact = halo == Point::ZERO && width % lanes == 0 && work.is_none();
-            let joins_rows = width == image.x && !is_positioned && (fills || is_exact);
+            let joins_rows =
+                width == image.x && !is_positioned && !has_lines && !runs_across && (fills || is_exact);
             let pitch = if joins_rows { width + 2 * halo.x } else { whole_vectors + 2 * halo.x };
             // With an odd number of words in a row, a column of bytes lies in different banks.
             let pitch = if halo.x > 0 && !joins_rows { (pitch + 3) / 8 * 8 + 4 } else { pitch };
@@ -217,11 +262,15 @@ impl Dsp {
                 down,
                 has_odd_rows,
                 lanes,
+                head_start: buffers.all.iter().map(TileBuffer::head_start).fold(0, i32::max),
+                histories: 1,
+                runs_across,
             }
         };
 
         // Each band needs its neighbours' halos to lie inside the image.
-        let narrowest = if work.is_some() { image.x } else { (2 * halo.x).max(lanes) };
+        let widest = work.map_or(Some(image.x), |work| work.widest);
+        let narrowest = if widest.is_none() { image.x } else { (2 * halo.x).max(lanes) };
         let grain = buffers.footprints().map(Footprint::phases).fold(lanes, common_multiple);
         let widths =
             (1..=image.x / narrowest).map(|count| divide_up(divide_up(image.x, count), grain) * grain);
@@ -229,9 +278,14 @@ impl Dsp {
             .map(|width| width.min(image.x))
             .filter(|&width| (image.x - 1) % width >= halo.x || width == image.x);
         let wanted_rows = buffers.footprints().map(|footprint| footprint.wanted_rows(self.dma));
-        let wanted_rows = wanted_rows.fold(2 * halo.y + FEWEST_ROWS, i32::max).min(image.y);
+        let blocks = buffers.runs.iter().filter(|run| run.window.axis == Axis::Y).map(|run| run.blocks.block);
+        let block = blocks.fold(1, i32::max);
+        let in_blocks = |rows: i32| divide_up(rows.min(image.y), block) * block;
+        let least = if has_lines { FEWEST_LINE_ROWS } else { 2 * halo.y + FEWEST_ROWS };
+        let least = least.max(work.and_then(|work| work.column_lanes).map_or(0, |_| word_lanes as i32));
+        let wanted_rows = in_blocks(wanted_rows.fold(least, i32::max));
         let mut shape = of_width(image.x);
-        while !fits(shape.with(wanted_rows, 1))
+        while (!fits(shape.with(wanted_rows, 1)) || widest.is_some_and(|widest| shape.tile.x > widest))
             && let Some(width) = widths.next()
         {
             shape = of_width(width);
@@ -248,7 +302,7 @@ impl Dsp {
         }
         let period =
             periodic::selection_period(builder, buffers.nodes.iter().map(|&(node, _)| node), Axis::Y);
-        heights.iter_mut().for_each(|rows| *rows = (divide_up(*rows, period) * period).min(image.y));
+        heights.iter_mut().for_each(|rows| *rows = in_blocks(divide_up(*rows, period) * period));
         heights.dedup();
         let cycles = |shape: &TileShape| self.pass_cycles(builder, kernel, buffers, *shape, work);
         let transfers = buffers.all.iter().filter(|buffer| buffer.is_transferred()).count().max(1) as u32;
@@ -261,10 +315,14 @@ impl Dsp {
             }
         };
         let sizes = (1..=furthest).flat_map(|ahead| heights.iter().map(move |&rows| (rows, ahead)));
+        let rings = &HISTORIES[..if has_lines { HISTORIES.len() } else { 1 }];
+        let shapes = sizes
+            .map(candidate)
+            .flat_map(|shape| rings.iter().map(move |&histories| TileShape { histories, ..shape }));
         let fitting: Vec<(f64, TileShape)> =
-            sizes.map(candidate).filter(|&shape| fits(shape)).map(|shape| (cycles(&shape), shape)).collect();
+            shapes.filter(|&shape| fits(shape)).map(|shape| (cycles(&shape), shape)).collect();
         let Some(&(_, best)) = fitting.iter().min_by(|a, b| a.0.total_cmp(&b.0)) else {
-            return shape.with(1, 1);
+            return shape.with(block, 1);
         };
         let wanted = f64::from(best.tile.y).log2() + f64::from(builder.style.tile_scale);
         let rank =
@@ -282,14 +340,17 @@ impl Dsp {
         shape: TileShape,
         routine: Option<&StripWork>,
     ) -> f64 {
-        let pixels = |halo: Point| (shape.tile + halo + halo).area() as f64;
+        let recomputed = |halo: Point| if buffers.has_lines() { halo.with(Axis::Y, 0) } else { halo };
+        let pixels = |halo: Point| (shape.tile + recomputed(halo) + recomputed(halo)).area() as f64;
         let [inward, outward] = [TileBuffer::comes_in, TileBuffer::goes_out].map(|moves| {
             let moved = buffers.all.iter().filter(|buffer| moves(buffer));
             moved.map(|buffer| shape.transfer_cycles(self.dma, buffer)).sum()
         });
         let stages = buffers.all.iter().filter(|buffer| buffer.padded.is_some()).count() as f64;
         let columns = if shape.joins_rows { 1.0 } else { f64::from(divide_up(shape.tile.x, shape.lanes)) };
-        let mut loops = 1.0 + 3.0 * stages + columns * stages.max(1.0);
+        // A run has one loop, and other stages have one for each column.
+        let runs = buffers.runs.len() as f64;
+        let mut loops = 1.0 + 3.0 * stages + runs + columns * (stages.max(1.0) - runs).max(0.0);
         let stores = Work::memory(kernel.actions.len() as f64 / f64::from(shape.lanes)) * pixels(Point::ZERO);
         let mut work = buffers
             .nodes
@@ -298,7 +359,11 @@ impl Dsp {
         for (copying, more_loops) in buffers.footprints().map(|footprint| footprint.work(shape.tile)) {
             (work, loops) = (work + copying, loops + more_loops);
         }
-        work = work + sliding::work(builder, &buffers.nodes, shape.tile);
+        work = work + sliding::work(builder, &buffers.nodes, shape.tile, buffers.has_lines());
+        for (buffer, lines) in buffers.all.iter().filter_map(|buffer| Some((buffer, buffer.ring()?))) {
+            let vectors = f64::from(lines.copied()) * shape.row_bytes(buffer) as f64 / f64::from(shape.lanes);
+            work += Work::memory(2.0 * vectors / f64::from(shape.ring_tiles(buffer, lines)));
+        }
         let computing = builder.costs.cycles(work)
             + loops * builder.costs.loop_overhead
             + routine.map_or(0.0, |routine| {
@@ -306,9 +371,12 @@ impl Dsp {
                 let together = routine.column_lanes.map_or(1, |_| builder.costs.word_lanes());
                 let rows = (shape.tile.y as u32).next_multiple_of(together);
                 routine.cycles_per_pixel * f64::from(shape.tile.x) * f64::from(rows)
-                    + routine.loops_per_strip * builder.costs.loop_overhead
+                    + routine.loops_per_strip * f64::from(shape.tile.x) / f64::from(shape.image.x)
+                        * builder.costs.loop_overhead
             });
-        let (count, ahead) = (f64::from(shape.strips()), f64::from(shape.ahead));
+        // Only the leading stages run above the image.
+        let count = f64::from(shape.strips()) + f64::from(shape.early_tiles()) / 2.0;
+        let ahead = f64::from(shape.ahead);
         Tiles { count, ahead, inward, outward, computing }.cycles(self.dma)
     }
 }
@@ -347,7 +415,7 @@ fn spread_columns(builder: &KernelBuilder, buffers: &TileBuffers, least: i32) ->
 }
 
 /// The bytes of the least odd number of words that hold `bytes`.
-pub(super) fn odd_words(bytes: u64) -> u64 {
+pub fn odd_words(bytes: u64) -> u64 {
     (bytes.div_ceil(WORD_BYTES as u64) | 1) * WORD_BYTES as u64
 }
 

@@ -1,15 +1,16 @@
 //! Sliding windows as stages of a pass. Each starts afresh at the top of a tile.
 
+use ir::Axis;
 use kernel::Work;
 use kernel::graph::{KernelBuilder, Node, NodeExpr, Region, View};
 use kernel::lower::Mapping;
 use kernel::sliding::{self, Slide};
-use plan::{Point, SlidingWindow, Span};
+use plan::{Point, SlidingWindow};
 use rustc_hash::FxHashMap;
 
+use super::TilePass;
 use super::buffers::TileBuffers;
 use super::shape::TileShape;
-use super::{Tile, TilePass};
 use crate::dsp::Dsp;
 
 /// The windows among the nodes of a pass, with their halos.
@@ -31,8 +32,9 @@ pub(super) fn summary_bytes(builder: &KernelBuilder, nodes: &[(Node, Point)]) ->
         .unwrap_or(0)
 }
 
-pub(super) fn work(builder: &KernelBuilder, nodes: &[(Node, Point)], tile: Point) -> Work {
+pub(super) fn work(builder: &KernelBuilder, nodes: &[(Node, Point)], tile: Point, has_lines: bool) -> Work {
     windows(builder, nodes).fold(Work::default(), |work, (window, halo)| {
+        let halo = if has_lines { halo.with(Axis::Y, 0) } else { halo };
         let (extent, lanes) = (tile + halo + halo, f64::from(builder.costs.word_lanes()));
         work + sliding::work(window, extent.y.into()) * (f64::from(extent.x) / lanes)
     })
@@ -61,20 +63,13 @@ impl Dsp {
 }
 
 impl TilePass<'_, '_, '_> {
-    pub(super) fn slide(&mut self, tile: Tile, halo: Point, node: Node, to: View) {
-        let (builder, columns) = (&mut *self.builder, self.shape.columns(tile.band, halo.x, Span::default()));
+    pub(super) fn slide(&mut self, node: Node, to: View, region: Region) {
+        let builder = &mut *self.builder;
         let padded = builder.graph[node].expr.operands()[0].0;
         let from = builder.stored_view(builder.resolve(padded)).expect("its source is on the chip");
-        let extent = Point::new(columns.len() as i32, self.shape.tile.y + 2 * halo.y);
         let outer_origin = builder.lir.origin();
         builder.lir.set_origin(builder.graph[node].origin);
-        self.slides[&node].run(
-            builder,
-            from,
-            to,
-            Region { start: Point::new(columns.start, -halo.y), extent },
-        );
+        self.slides[&node].run(builder, from, to, region);
         builder.lir.set_origin(outer_origin);
-        self.stand_for(node, to);
     }
 }

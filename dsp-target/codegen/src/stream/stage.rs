@@ -2,11 +2,13 @@
 
 use ir::{Axis, Combine, Elem, Literal};
 use kernel::Work;
-use kernel::graph::{Action, Grid, Kernel, KernelBuilder, Node, Region};
+use kernel::graph::{Action, Grid, Kernel, KernelBuilder, Node, Region, View};
 use kernel::loops::work;
 use lir::{Unit, Val, Var};
 use plan::{PerAxis, Point, Span};
 
+use super::buffers::{Content, TileBuffer};
+use super::runs::Run;
 use super::shape::TileShape;
 use super::vectors::Lanes;
 use super::{Tile, TilePass, vectors};
@@ -58,11 +60,23 @@ impl FoldTotal {
 }
 
 impl TilePass<'_, '_, '_> {
-    /// Runs stores over the tile and a halo, clipped to the image's sides.
-    pub(super) fn stage(&mut self, tile: Tile, halo: Point, actions: Vec<Action>) {
-        let columns = self.shape.columns(tile.band, halo.x, Span::default());
-        let extent = Point::new(columns.len() as i32, self.shape.tile.y + 2 * halo.y);
-        let mut kernel = self.over(Region { start: Point::new(columns.start, -halo.y), extent }, actions);
+    /// Computes the new rows of a buffer.
+    pub(super) fn earlier_stage(&mut self, tile: Tile, buffer: &TileBuffer, node: Node, view: View) {
+        let columns = self.shape.columns(tile.band, buffer.halo.x, buffer.outside.x);
+        let rows = buffer.fresh_rows(self.shape.tile.y);
+        let extent = Point::new(columns.len() as i32, rows.len() as i32);
+        let region = Region { start: Point::new(columns.start, rows.start), extent };
+        let all = Span { low: 0, high: i32::MAX };
+        let tiles = buffer.lines.map_or(all, |lines| self.active_tiles(lines, buffer.outside.y));
+        self.in_tiles(tile, tiles, |pass| match Run::of(pass.builder, node) {
+            Some(run) => pass.run_stage(tile, run, view, region, tiles.low),
+            None if matches!(buffer.content, Content::Slid(_)) => pass.slide(node, view, region),
+            None => pass.stage(region, vec![Action::store(view, node)]),
+        });
+    }
+
+    fn stage(&mut self, region: Region, actions: Vec<Action>) {
+        let mut kernel = self.over(region, actions);
         let lanes = vectors::choose_lanes(self.builder, &kernel, self.shape.down);
         // Vectors are counted from zero, so their start moves into the actions' offsets.
         let first = Point::along(lanes.direction.axis, kernel.domain.start[lanes.direction.axis]);
@@ -75,12 +89,19 @@ impl TilePass<'_, '_, '_> {
     }
 
     /// Runs the kernel's own actions. Only a fold must exclude the lanes and rows outside the image.
-    pub(super) fn last_stage(&mut self, tile: Tile, actions: Vec<Action>) {
+    pub(super) fn last_stage(&mut self, tile: Tile, mut actions: Vec<Action>) {
+        let region = Region::of(Point::new(tile.band.width, self.shape.tile.y));
+        actions.retain(|action| {
+            let Action::Store { view, value, .. } = *action else { return true };
+            let Some(run) = Run::of(self.builder, value.node) else { return true };
+            self.run_stage(tile, run, view, region, self.shape.early_tiles());
+            false
+        });
         if actions.is_empty() {
             return;
         }
-        let Some(total) = self.total.take() else { return self.stage(tile, Point::ZERO, actions) };
-        let kernel = self.over(Region::of(Point::new(tile.band.width, self.shape.tile.y)), actions);
+        let Some(total) = self.total.take() else { return self.stage(region, actions) };
+        let kernel = self.over(region, actions);
         let (whole, all) =
             (kernel.domain.extent.x as u32 / total.lanes.count, total.lanes.vectors(&kernel).end);
         for (vectors, is_ragged) in [(0..whole, false), (whole..all, true)] {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ir::{Axis, Storage};
 use kernel::graph::{Addressing, OFFSETS};
-use lir::{Builder, Place, TransferInfo, TransferRows, Val};
+use lir::{Builder, Object, Place, TransferInfo, TransferRows, Val};
 use plan::{Point, Span};
 
 use super::buffers::TileBuffer;
@@ -26,11 +26,14 @@ impl TilePass<'_, '_, '_> {
             let shared = if is_first { 0 } else { 2 * halo };
             let (above, below) =
                 if self.is_backward() { (halo, halo - shared) } else { (halo - shared, halo) };
+            let (above, below, limits) = buffer
+                .lines
+                .map_or((above, below, margins.y), |lines| (-lines.lead, lines.lead, buffer.outside.y));
             let lir = &mut self.builder.lir;
             let first = lir.sub(tile.corner.y, i64::from(above));
-            let first = lir.max(first, i64::from(margins.y.low));
+            let first = lir.max(first, i64::from(limits.low));
             let end = lir.add(tile.corner.y, i64::from(self.shape.tile.y + below));
-            let end = lir.min(end, i64::from(self.shape.image.y + margins.y.high));
+            let end = lir.min(end, i64::from(self.shape.image.y + limits.high));
             let rows = lir.sub(end, first);
             let rows = lir.max(rows, 0);
             let columns = self.shape.columns(tile.band, buffer.halo.x, margins.x);
@@ -65,6 +68,8 @@ impl TilePass<'_, '_, '_> {
         for buffer in &outputs {
             let lir = &mut self.builder.lir;
             let rows = if wanted { self.shape.rows_inside(lir, tile.corner.y) } else { lir.int(0) };
+            let is_early = lir.lt(tile.corner.y, 0);
+            let rows = if self.buffers.has_lines() { lir.select(is_early, 0, rows) } else { rows };
             let columns = self.shape.columns(tile.band, 0, Span::default());
             let [(external, to), (inside, from)] = self.ends(buffer, tile, 0, tile.corner.y);
             let info = TransferInfo {
@@ -79,13 +84,21 @@ impl TilePass<'_, '_, '_> {
 
     /// Copies the rows that two tiles share from one's slot to the other's, so that no row comes in twice.
     pub(super) fn hand_on_halos(&mut self, tile: Tile, next: Tile) {
+        if self.buffers.has_lines() {
+            return self.turn_rings(tile);
+        }
         for buffer in self.buffers.all.clone().iter().filter(|buffer| buffer.comes_in()) {
             let extent = self.shape.tile;
             let (start, row, rows, shared) = match buffer.footprint() {
                 Some(it) => (it.padding(), it.pitch(extent), it.rows.count(extent), it.shared_rows(extent)),
                 None => {
                     let shared = 2 * i64::from(buffer.halo.y);
-                    (0, self.shape.layout(buffer).strides.y.into(), i64::from(extent.y) + shared, shared)
+                    (
+                        self.shape.lead_in(buffer).into(),
+                        self.shape.layout(buffer).strides.y.into(),
+                        i64::from(extent.y) + shared,
+                        shared,
+                    )
                 }
             };
             if shared == 0 {
@@ -97,36 +110,36 @@ impl TilePass<'_, '_, '_> {
                 let slot = self.slot_start(buffer, tile);
                 self.builder.lir.add(slot, offset)
             });
-            let (lanes, batch) = (i64::from(self.builder.costs.lanes()), copies::longest_batch(self.builder));
-            let lir = &mut self.builder.lir;
-            let outer_lanes = lir.set_lanes(lanes as u32);
-            let copy = |lir: &mut Builder, [from, to]: [Val; 2], offsets: Range<i64>| {
-                let place = |start, offset| Place {
-                    object: buffer.object(),
-                    index: Some(start),
-                    offset: offset as i32,
-                };
-                let offsets = offsets.step_by(lanes as usize);
-                let loaded = Vec::from_iter(
-                    offsets.map(|offset| (offset, lir.load(place(from, offset), Storage::U8))),
-                );
-                for (offset, vector) in loaded {
-                    let lane = lir.each_lane(|lane| lane);
-                    let is_shared = lir.lt(lane, bytes - offset);
-                    lir.store(place(to, offset), Storage::U8, vector, Some(is_shared));
-                }
-            };
-            let looped = if bytes > i64::from(batch) * lanes { bytes / lanes } else { 0 };
-            if looped > 0 {
-                let count = lir.int(looped);
-                lir.begin_repeat(count, true);
-                let pointers = starts.map(|start| lir.induction(start, lanes as i32, OFFSETS));
-                copy(lir, pointers, 0..1);
-                lir.end();
-            }
-            copy(lir, starts, looped * lanes..bytes);
-            lir.set_lanes(outer_lanes);
+            self.copy_within(buffer.object(), starts, bytes);
         }
+    }
+
+    /// Copies bytes from one offset in an object to another.
+    pub(super) fn copy_within(&mut self, object: Object, starts: [Val; 2], bytes: i64) {
+        let (lanes, batch) = (i64::from(self.builder.costs.lanes()), copies::longest_batch(self.builder));
+        let lir = &mut self.builder.lir;
+        let outer_lanes = lir.set_lanes(lanes as u32);
+        let copy = |lir: &mut Builder, [from, to]: [Val; 2], offsets: Range<i64>| {
+            let place = |start, offset| Place { object, index: Some(start), offset: offset as i32 };
+            let offsets = offsets.step_by(lanes as usize);
+            let loaded =
+                Vec::from_iter(offsets.map(|offset| (offset, lir.load(place(from, offset), Storage::U8))));
+            for (offset, vector) in loaded {
+                let lane = lir.each_lane(|lane| lane);
+                let is_shared = lir.lt(lane, bytes - offset);
+                lir.store(place(to, offset), Storage::U8, vector, Some(is_shared));
+            }
+        };
+        let looped = if bytes > i64::from(batch) * lanes { bytes / lanes } else { 0 };
+        if looped > 0 {
+            let count = lir.int(looped);
+            lir.begin_repeat(count, true);
+            let pointers = starts.map(|start| lir.induction(start, lanes as i32, OFFSETS));
+            copy(lir, pointers, 0..1);
+            lir.end();
+        }
+        copy(lir, starts, looped * lanes..bytes);
+        lir.set_lanes(outer_lanes);
     }
 
     /// The address of a column of the tile in a row of the image: in external memory, and in the buffer.

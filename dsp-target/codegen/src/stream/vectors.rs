@@ -64,6 +64,8 @@ impl Dsp {
         let filled = |axis: Axis| f64::from(image[axis]) / f64::from(divide_up(image[axis], lanes) * lanes);
         let is_promising = builder.passes.enabled(Pass::VectorFill)
             && !plain.joins_rows
+            && !buffers.has_lines()
+            && buffers.runs.is_empty()
             && buffers.footprints().next().is_none()
             && !kernel.actions.is_empty()
             && kernel.fold().is_none()

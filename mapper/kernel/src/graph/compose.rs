@@ -156,6 +156,23 @@ impl KernelBuilder<'_> {
         Shifted { node: self.node(NodeExpr::Window(window, source.node), kind, range), ..source }
     }
 
+    /// Whether the target computes such a window in a stage of its own.
+    pub fn is_run(&self, window: Window) -> bool {
+        let shortest = window.combine().and_then(|combine| self.target.shortest_run(combine, window.axis));
+        shortest.is_some_and(|shortest| window.length >= shortest)
+    }
+
+    /// Like `window`, but a long one becomes a run.
+    pub fn window_or_run(&mut self, window: Window, source: Shifted) -> Shifted {
+        let plain = self.window(window, source);
+        if !self.is_run(window) {
+            return plain;
+        }
+        let NodeInfo { kind, range, .. } = self.graph[plain.node];
+        let node = self.node(NodeExpr::Run(window, source.node), kind, range);
+        Shifted { node, ..source }.moved(Point::along(window.axis, -window.centred().low))
+    }
+
     /// Ends a template, or narrows the range of any node.
     pub fn crop(&mut self, source: impl Into<Shifted>, range: Range) -> Node {
         let source = source.into();

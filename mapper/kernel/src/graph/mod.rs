@@ -119,6 +119,11 @@ pub trait KernelTarget: Sync {
         builder.padded(source, border, reach)
     }
 
+    /// The length from which a window gets a stage of its own, if the target has such stages.
+    fn shortest_run(&self, _: Combine, _: Axis) -> Option<i32> {
+        None
+    }
+
     /// Loads a vector whose lanes run along a row, `stride` elements apart.
     fn load_lanes(&self, builder: &mut KernelBuilder, place: Place, storage: Storage, stride: i32) -> Val {
         builder.lir.load_strided(place, storage, stride as u32)

@@ -69,6 +69,22 @@ pub struct Window {
     pub length: i32,
 }
 
+impl Window {
+    /// The offsets of its cells from the middle one.
+    pub fn centred(self) -> Span {
+        Span { low: -(self.length / 2), high: (self.length - 1) / 2 }
+    }
+
+    /// How it combines its cells, unless it picks an inner rank.
+    pub fn combine(self) -> Option<Combine> {
+        match self.pick {
+            Pick::Sum => Some(Combine::Sum),
+            Pick::Rank(0) => Some(Combine::Min),
+            Pick::Rank(rank) => (rank == self.length - 1).then_some(Combine::Max),
+        }
+    }
+}
+
 /// A recurrence through the block: each cell combines its source with the result for the cell before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Sweep {
@@ -137,6 +153,8 @@ pub enum NodeExpr {
     Window(Window, Node),
     /// A large template of a padded image. The target computes it into a view before it runs a kernel that reads it.
     Slid(Rc<SlidingWindow>, Node),
+    /// A long window whose middle is the current cell. The target computes it in a stage of its own.
+    Run(Window, Node),
     /// The stored source, extended past the block and the image.
     Pad(Padding, Node),
     /// The end of a template: a node that is read only at the current cell, and lies in the range.
@@ -187,6 +205,9 @@ impl NodeExpr {
                 smallvec![(*source, Reach::default().with(window.axis, span))]
             }
             Self::Slid(window, padded) => smallvec![(*padded, window.reach())],
+            Self::Run(window, source) => {
+                smallvec![(*source, Reach::default().with(window.axis, window.centred()))]
+            }
             Self::Loop(_, inputs) => inputs.iter().map(here).collect(),
             Self::Outcome(looped, _) => smallvec![here(looped)],
             Self::Crop(source, _) => smallvec![read(source)],

@@ -260,7 +260,7 @@ impl<'n, 'a> Cells<'n, 'a> {
                 let index = self.read(index.into(), cell);
                 confine(&mut self.builder.lir, index, last)
             }
-            NodeExpr::Loop(..) | NodeExpr::Outcome(..) | NodeExpr::Slid(..) => {
+            NodeExpr::Loop(..) | NodeExpr::Outcome(..) | NodeExpr::Slid(..) | NodeExpr::Run(..) => {
                 unreachable!("it is a stage of its own")
             }
             NodeExpr::Resampled(..) => unreachable!("the target has put a load in its place"),

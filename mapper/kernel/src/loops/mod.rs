@@ -8,9 +8,11 @@
 //! | Know the low bits of positions, and shuffle runs of pixels | `periodic` |
 //! | Open the loops, and carry values from one iteration to the next | `emit`, `cursor` |
 //! | Compute each cell once, sharing partial results | `cell`, `key`, `line`, `sum`, `window`, `pair` |
+//! | Compute a long window in a loop of its own | `blocked` |
 //! | Run a loop of the program on registers | `pointwise` |
 
 mod affine;
+pub mod blocked;
 mod cell;
 mod cursor;
 pub mod emit;

@@ -46,7 +46,7 @@ pub struct Use {
 
 pub fn of(builder: &KernelBuilder, kernel: &Kernel, outside: Outside) -> Survey {
     let loaded = |node: Node| match (&builder.graph[node].expr, outside) {
-        (NodeExpr::Load(_) | NodeExpr::Outcome(..) | NodeExpr::Slid(..), _)
+        (NodeExpr::Load(_) | NodeExpr::Outcome(..) | NodeExpr::Slid(..) | NodeExpr::Run(..), _)
         | (NodeExpr::Pad(..), Outside::Loaded(_)) => true,
         (_, Outside::Loaded(cuts)) => cuts.contains(&node),
         (_, Outside::Linked) => false,

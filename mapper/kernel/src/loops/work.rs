@@ -8,6 +8,9 @@ use super::{lanes, pointwise, survey};
 use crate::Work;
 use crate::graph::{Action, Kernel, KernelBuilder, Node, NodeExpr, Pick};
 
+/// About how many operations a cell of a run takes, and how many accesses.
+pub const RUN_OPERATIONS: f64 = 3.0;
+
 /// The work of computing a rectangle of a node's cells as the survey plans to, without the unpacking of pairs.
 pub fn planned(builder: &KernelBuilder, used: &Use, cells: PerAxis<f64>) -> Work {
     let count = cells.x * cells.y;
@@ -73,6 +76,12 @@ pub fn of_node(builder: &KernelBuilder, node: Node, cells: PerAxis<f64>) -> Work
             let line = if builder.shares_along(window.axis) { cells[window.axis] } else { 1.0 };
             let count = words * window.operations(line) / line;
             if window.pick == Pick::Sum { builder.costs.sums(count) } else { Work::arithmetic(count) }
+        }
+        NodeExpr::Run(window, _) => {
+            let count = RUN_OPERATIONS * words;
+            let arithmetic =
+                if window.pick == Pick::Sum { builder.costs.sums(count) } else { Work::arithmetic(count) };
+            arithmetic + Work::memory(count)
         }
         NodeExpr::Outcome(..) | NodeExpr::Slid(..) | NodeExpr::Resampled(..) => Work::memory(words),
         NodeExpr::Loop(..) => {

@@ -42,13 +42,13 @@ pub fn apply(
         let run = if known < length && length <= 2 * known {
             builder.elem_at(elem, &[run, run.moved(Point::along(axis, length - known))])
         } else {
-            methods.extend((length > 1).then(|| window(axis, length).method_name()));
-            builder.window(window(axis, length), padded.into())
+            methods.extend((length > 1).then(|| builder.method_name(window(axis, length))));
+            builder.window_or_run(window(axis, length), padded.into())
         };
         shorter = (length, run);
         for (height, corners) in self::runs(starts, axis.other()) {
-            methods.extend((height > 1).then(|| window(axis.other(), height).method_name()));
-            let rectangle = builder.window(window(axis.other(), height), run);
+            methods.extend((height > 1).then(|| builder.method_name(window(axis.other(), height))));
+            let rectangle = builder.window_or_run(window(axis.other(), height), run);
             reads.extend(corners.into_iter().map(|corner| rectangle.moved(corner)));
         }
     }

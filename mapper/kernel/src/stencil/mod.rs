@@ -5,6 +5,7 @@ mod linear;
 mod magnitude;
 mod median;
 mod polynomial;
+mod rectangle;
 
 use ir::{Elem, Filter, Kind, Literal, Pass, Range, Tap};
 use plan::{Point, Reach};
@@ -22,6 +23,7 @@ fn planned(builder: &mut KernelBuilder, filter: Filter, taps: &[Tap], padded: No
     let offsets: Vec<Point> = taps.iter().map(offset).collect();
     let planned = builder.passes.enabled(Pass::PlanTemplates);
     let (result, how) = match (filter, builder.graph[padded].kind) {
+        _ if planned && let Some(by_runs) = rectangle::apply(builder, filter, taps, padded) => by_runs,
         (Filter::Linear, Kind::Float) => ordered_sum(builder, taps, padded),
         (Filter::Linear, _) => linear::apply(builder, taps, padded, planned),
         (Filter::Min, _) => extremum::apply(builder, ir::Combine::Min, &offsets, padded, planned),

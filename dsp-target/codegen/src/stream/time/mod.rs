@@ -262,7 +262,8 @@ impl Tiler<'_, '_, '_> {
         when(self, is_needed, |tiler| {
             let buffers = tiler.buffers(&kernel, rows, made, side);
             let band = Band { start: 0, width: plan.shape.tile.x, count: 1 };
-            let tile = Tile { corner: PerAxis::new(rows.left, top), band, slot: rows.slot };
+            let tile =
+                Tile { corner: PerAxis::new(rows.left, top), band, slot: rows.slot, number: rows.slot };
             let builder = tiler.body.builder();
             TilePass {
                 builder,

@@ -256,6 +256,8 @@ fn check_step(builder: &KernelBuilder, buffers: &TileBuffers) -> Result<(), &'st
         || buffers.all.iter().any(has_margins)
     {
         Err("a step reads an image that needs a pass of its own")
+    } else if !buffers.runs.is_empty() {
+        Err("a long window needs line buffers")
     } else if buffers.all.iter().any(|buffer| running::narrowly_summed(builder, buffers, buffer).is_some()) {
         Err("a running sum in narrow lanes cannot start above the image")
     } else {

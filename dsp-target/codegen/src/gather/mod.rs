@@ -1,17 +1,22 @@
 //! Gathers: reads at computed positions anywhere in the image. Each strip finds which rows of the source it needs, and
-//! transfers them in, as many at a time as fit.
+//! transfers them in, as many at a time as fit. A source with long rows comes in by `blocks`.
 
-use ir::{Axis, Combine, Kind, Range, Storage};
+mod blocks;
+
+use ir::{Combine, Kind, Range, Storage};
 use kernel::graph::{Addressing, Counted, KernelBuilder, Node, View, confine};
 use lir::{TransferInfo, TransferRows, Unit, Val};
 use plan::{PerAxis, Point};
 
+use self::blocks::ResidentBlock;
 use crate::dsp::Dsp;
 use crate::stream::{Strip, StripWork, copies};
 use crate::walk::{Order, for_each_column};
 
 /// Rows of the source take at most `1 / MEMORY_SHARE` of the vector memory.
 const MEMORY_SHARE: u64 = 2;
+/// With fewer whole rows than this on the chip, a turn of the image would fetch most of the source for every strip.
+const FEWEST_ROWS: i64 = 128;
 /// Keeps every element of the window aligned.
 const ROW_ALIGNMENT: u32 = 8;
 
@@ -23,9 +28,8 @@ struct ResidentRows {
     row_bytes: i32,
     pitch: i64,
     rows: i64,
-    /// The height of the source, and the width of the result.
+    /// The height of the source.
     height: i32,
-    width: i32,
     keys: Range,
 }
 
@@ -46,39 +50,42 @@ impl Dsp {
         let row_bytes = (size.x - 1) * source.strides.x + storage.bytes() as i32;
         let pitch = i64::from((row_bytes as u32).next_multiple_of(ROW_ALIGNMENT));
         let rows = ((builder.costs.memory / MEMORY_SHARE) as i64 / pitch).clamp(1, size.y.into());
-        let object = copies::resident_object(builder, (rows * pitch) as u64);
-        let view = builder.view_of(Addressing { object, offset: 0, strides: Point::ZERO }, storage);
-
-        let [x, y] = Axis::BOTH.map(|axis| builder.confine(at[axis], i64::from(size[axis]) - 1));
-        let key = builder.weighted_sum(&[(source.strides.x.into(), x.into()), (pitch, y.into())]).node;
-        let window = ResidentRows {
-            source,
-            view,
-            row_bytes,
-            pitch,
-            rows,
-            height: size.y,
-            width: self.size.x,
-            keys: builder.graph[key].range,
-        };
+        let at = PerAxis::from_fn(|axis| builder.confine(at[axis], i64::from(size[axis]) - 1));
         let target = builder.allocate(grid, Storage::holding(kind, range));
-        let mut body = |builder: &mut KernelBuilder, strip: &Strip| window.serve(builder, strip);
-        let cycles_per_pixel = 6.0 / f64::from(builder.costs.word_lanes());
-        builder.note(format!("a gather: each strip fetches the rows that it wants, {rows} at a time"));
-        self.for_each_strip(
-            builder,
-            grid,
-            StripWork {
-                sources: &[key],
+        let run = |builder: &mut KernelBuilder,
+                   sources: &[Node],
+                   widest: i32,
+                   body: &mut dyn FnMut(&mut KernelBuilder, &Strip)| {
+            let work = StripWork {
+                sources,
                 targets: &[target],
-                backward: false,
+                backward: PerAxis::default(),
+                widest: Some(widest),
                 column_lanes: None,
                 needs_planes: false,
-                cycles_per_pixel,
+                cycles_per_pixel: 6.0 / f64::from(builder.costs.word_lanes()),
                 loops_per_strip: 0.0,
-                body: &mut body,
-            },
-        );
+                body,
+            };
+            self.for_each_strip(builder, grid, work);
+        };
+        if rows < FEWEST_ROWS.min(size.y.into())
+            && let Some(block) = ResidentBlock::new(builder, external, size)
+        {
+            builder.note(block.to_string());
+            run(builder, &[at.x, at.y], block.widest_band(), &mut |builder, strip| {
+                block.serve(builder, strip)
+            });
+        } else {
+            let object = copies::resident_object(builder, (rows * pitch) as u64);
+            let view = builder.view_of(Addressing { object, offset: 0, strides: Point::ZERO }, storage);
+            let key =
+                builder.weighted_sum(&[(source.strides.x.into(), at.x.into()), (pitch, at.y.into())]).node;
+            let keys = builder.graph[key].range;
+            let window = ResidentRows { source, view, row_bytes, pitch, rows, height: size.y, keys };
+            builder.note(format!("a gather: each strip fetches the rows that it wants, {rows} at a time"));
+            run(builder, &[key], self.size.x, &mut |builder, strip| window.serve(builder, strip));
+        }
         builder.lir.keep(source.object);
         builder.resident_bytes = resident;
         builder.load(grid, target, range)
@@ -88,7 +95,8 @@ impl Dsp {
 impl ResidentRows {
     fn serve(self, builder: &mut KernelBuilder, strip: &Strip) {
         builder.lir.set_lanes(builder.costs.word_lanes());
-        let [first, last] = self.wanted_rows(builder, strip);
+        let [first, last] =
+            extremes(builder, strip, strip.sources[0], self.keys).map(|key| builder.lir.div(key, self.pitch));
         let further = builder.lir.sub(last, first);
         let further = builder.lir.assume(further, Range::new(0, i64::from(self.height) - 1));
         let refills = builder.lir.div(further, self.rows);
@@ -115,38 +123,11 @@ impl ResidentRows {
         builder.lir.set_lanes(0);
     }
 
-    fn wanted_rows(self, builder: &mut KernelBuilder, strip: &Strip) -> [Val; 2] {
-        let (keys, lir) = (strip.sources[0], &mut builder.lir);
-        let extremes =
-            [(Combine::Min, self.keys.max), (Combine::Max, self.keys.min)].map(|(combine, neutral)| {
-                let (extreme, start) = (lir.variable(Kind::Int, Unit::Vector, self.keys), lir.int(neutral));
-                lir.set(extreme, start);
-                (combine, extreme, start)
-            });
-        for_each_column(builder, self.width, 1, false, |builder, column| {
-            column.for_each_row(builder, strip, &[keys], Order::Downward, |builder, at| {
-                let key = builder.read_cell(keys, Point::ZERO, at[0]);
-                let lir = &mut builder.lir;
-                for (combine, extreme, neutral) in extremes {
-                    let key = column.vectors[0].inside.map_or(key, |inside| lir.select(inside, key, neutral));
-                    let so_far = lir.get(extreme);
-                    let combined = lir.elem(combine.elem(Kind::Int), &[so_far, key]);
-                    lir.set(extreme, combined);
-                }
-            });
-        });
-        extremes.map(|(combine, extreme, _)| {
-            let keys = builder.lir.get(extreme);
-            let key = builder.lir.across_lanes(combine, keys, self.keys);
-            builder.lir.div(key, self.pitch)
-        })
-    }
-
     /// Gives each pixel whose source lies in the window its value.
     fn pick(self, builder: &mut KernelBuilder, strip: &Strip, lowest_key: Val) {
         let views @ [keys, target] = [strip.sources[0], strip.targets[0]];
         let last = self.rows * self.pitch - i64::from(builder.views[self.view].storage.bytes());
-        for_each_column(builder, self.width, 1, false, |builder, column| {
+        for_each_column(builder, strip.width, 1, false, |builder, column| {
             column.for_each_row(builder, strip, &views, Order::Downward, |builder, at| {
                 let key = builder.read_cell(keys, Point::ZERO, at[0]);
                 let offset = builder.lir.sub(key, lowest_key);
@@ -160,4 +141,30 @@ impl ResidentRows {
             });
         });
     }
+}
+
+/// The least and the greatest value of a view in a strip.
+fn extremes(builder: &mut KernelBuilder, strip: &Strip, keys: View, range: Range) -> [Val; 2] {
+    let lir = &mut builder.lir;
+    let extremes = [(Combine::Min, range.max), (Combine::Max, range.min)].map(|(combine, neutral)| {
+        let (extreme, start) = (lir.variable(Kind::Int, Unit::Vector, range), lir.int(neutral));
+        lir.set(extreme, start);
+        (combine, extreme, start)
+    });
+    for_each_column(builder, strip.width, 1, false, |builder, column| {
+        column.for_each_row(builder, strip, &[keys], Order::Downward, |builder, at| {
+            let key = builder.read_cell(keys, Point::ZERO, at[0]);
+            let lir = &mut builder.lir;
+            for (combine, extreme, neutral) in extremes {
+                let key = column.vectors[0].inside.map_or(key, |inside| lir.select(inside, key, neutral));
+                let so_far = lir.get(extreme);
+                let combined = lir.elem(combine.elem(Kind::Int), &[so_far, key]);
+                lir.set(extreme, combined);
+            }
+        });
+    });
+    extremes.map(|(combine, extreme, _)| {
+        let keys = builder.lir.get(extreme);
+        builder.lir.across_lanes(combine, keys, range)
+    })
 }
