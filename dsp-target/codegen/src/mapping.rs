@@ -25,6 +25,8 @@ const MOST_LEADING_ROWS: u32 = 1024;
 const SPARSEST_RATIO: i32 = 16;
 /// Up to so many taps, the partial sums that a kernel shares save as much as a sliding sum does.
 const MOST_SUMMED_TAPS: usize = 64;
+/// A network sorts four times as many lanes as a histogram counts, so it wins until its values spill.
+const MOST_SORTED_TAPS: usize = 42;
 
 impl Target for Dsp {
     fn capabilities(&self) -> Capabilities {
@@ -66,7 +68,8 @@ impl Target for Dsp {
     }
 
     fn slides(&self, _: Size, window: &SlidingWindow) -> bool {
-        (window.summary != Summary::Sum || window.taps.len() > MOST_SUMMED_TAPS)
+        let most_in_a_kernel = if window.summary == Summary::Sum { MOST_SUMMED_TAPS } else { MOST_SORTED_TAPS };
+        window.taps.len() > most_in_a_kernel
             && sliding::summary_bytes(&self.costs, window) <= self.costs.memory / 4
             && sliding::table_bytes(window) <= self.scalar_memory / 2
     }

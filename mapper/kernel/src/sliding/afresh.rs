@@ -57,7 +57,7 @@ impl Slide {
         let (kind, range) = (self.window.kind, self.window.range);
         let worst = builder.lir.constant(combine.identity(kind, range));
         let bests: Vec<Var> = (0..rows).map(|_| vector_variable(builder, worst, range)).collect();
-        self.each_tap(builder, from, |builder, tap, _| {
+        self.each_tap(builder, from, |builder, tap| {
             for (&best, row) in bests.iter().zip(0..) {
                 let operands = [builder.lir.get(best), self.pixel(builder, tap, row)];
                 let better = builder.lir.elem(combine.elem(kind), &operands);
@@ -86,7 +86,7 @@ impl Slide {
             let candidates: Vec<Val> = medians.iter().map(|&median| candidate(builder, median)).collect();
             let counts: Vec<Var> =
                 (0..rows).map(|_| vector_variable(builder, zero, Range::new(0, taps))).collect();
-            self.each_tap(builder, from, |builder, tap, _| {
+            self.each_tap(builder, from, |builder, tap| {
                 for ((&count, &candidate), row) in counts.iter().zip(&candidates).zip(0..) {
                     let (pixel, lir) = (self.pixel(builder, tap, row), &mut builder.lir);
                     let (is_below, below) = (lir.lt(pixel, candidate), lir.get(count));

@@ -9,7 +9,7 @@ use plan::{Point, SlidingWindow};
 
 use super::{Cursor, Slide, Table, bytes, each_column, scalar_variable, use_lanes};
 use crate::CostModel;
-use crate::graph::{Counted, KernelBuilder, OFFSETS, WORD_BYTES, confine};
+use crate::graph::{Counted, KernelBuilder, OFFSETS, WORD_BYTES, confine, when};
 
 /// A counter holds its count times this, plus 1. The low digit of a sum of counters then says how many they were.
 const UNIT: i64 = 16;
@@ -23,10 +23,9 @@ const RIGHT: Point = Point::new(1, 0);
 /// For each move, pairs of a pixel that enters the window and one that leaves it.
 pub(super) struct Exchanges {
     pub offsets: Table,
-    /// Where the pairs of `DOWN`, `UP` and `RIGHT` start.
+    /// Where the pairs of `DOWN`, `UP` and `RIGHT` start, and how many they are.
     starts: [i64; 3],
-    vertical_pairs: i64,
-    horizontal_pairs: i64,
+    pairs: [i64; 3],
 }
 
 /// The counters of one vector of windows: a table for each level, with the bits that choose its bin.
@@ -53,7 +52,7 @@ impl Exchanges {
         });
         let [down, _, right] = moves.each_ref().map(|offsets| offsets.len() as i64);
         let offsets = Table::new(builder, moves.concat());
-        Self { offsets, starts: [0, down, 2 * down], vertical_pairs: down / 2, horizontal_pairs: right / 2 }
+        Self { offsets, starts: [0, down, 2 * down], pairs: [down / 2, down / 2, right / 2] }
     }
 }
 
@@ -80,7 +79,7 @@ impl Slide {
         let walked = if builder.costs.vector_bytes.is_some() { 1 } else { extent.x };
         each_column(builder, cursors, (extent.x + 1 - walked, lanes * vectors), |builder, [from, to]| {
             clear(builder, &histograms);
-            self.each_tap(builder, from, |builder, tap, _| self.count(builder, &histograms, tap, UNIT));
+            self.each_tap(builder, from, |builder, tap| self.count(builder, &histograms, tap, UNIT));
             self.walk(builder, &histograms, [from, to], Point::new(walked, extent.y));
         });
     }
@@ -99,8 +98,7 @@ impl Slide {
         Counted::new(columns).each(builder, |builder, column| {
             let lir = &mut builder.lir;
             let (parity, has_next) = (lir.and(column, 1), lir.lt(column, i64::from(extent.x - 1)));
-            let (goes_up, turning_pairs) =
-                (lir.eq(parity, 1), lir.select(has_next, exchanges.horizontal_pairs, 0));
+            let goes_up = lir.eq(parity, 1);
             Counted::new(rows).each(builder, |builder, row| {
                 let [from, to] =
                     [0, 1].map(|it| Cursor { at: builder.lir.get(positions[it]), ..cursors[it] });
@@ -109,8 +107,9 @@ impl Slide {
                     let straight = builder.lir.select(goes_up, up, down);
                     if extent.x == 1 { straight } else { builder.lir.select(turns, right, straight) }
                 };
-                let start = of_move(builder, exchanges.starts);
-                let pairs = builder.lir.select(turns, turning_pairs, exchanges.vertical_pairs);
+                let [start, pairs] = [exchanges.starts, exchanges.pairs].map(|it| of_move(builder, it));
+                let goes_straight = builder.lir.not(turns);
+                let goes_on = builder.lir.or(goes_straight, has_next);
                 for (cursor, position) in [from, to].into_iter().zip(positions) {
                     let strides = builder.layout(cursor.view).strides;
                     let step = of_move(builder, [DOWN, UP, RIGHT].map(|step| bytes(strides, step)));
@@ -121,14 +120,16 @@ impl Slide {
                     let median = self.search(builder, histogram);
                     to.write(builder, histogram.cell, median);
                 }
-                builder.lir.begin_repeat(pairs, false);
-                let pair = builder.lir.induction(start, 2, Range::new(0, i64::from(i16::MAX) * 8));
-                for (field, change) in [(0, UNIT), (1, -UNIT)] {
-                    let offset = exchanges.offsets.get(builder, pair, field);
-                    let pixel = from.moved(builder, offset);
-                    self.count(builder, histograms, pixel, change);
-                }
-                builder.lir.end();
+                when(builder, goes_on, |builder| {
+                    builder.lir.begin_repeat(pairs, false);
+                    let pair = builder.lir.induction(start, 2, Range::new(0, exchanges.starts[2] + 2 * exchanges.pairs[2]));
+                    for (field, change) in [(0, UNIT), (1, -UNIT)] {
+                        let offset = exchanges.offsets.get(builder, pair, field);
+                        let pixel = from.moved(builder, offset);
+                        self.count(builder, histograms, pixel, change);
+                    }
+                    builder.lir.end();
+                });
             });
         });
     }

@@ -48,6 +48,14 @@ struct Cursor {
     at: Val,
 }
 
+/// Taps that lie side by side in a row.
+#[derive(Clone, Copy)]
+struct Run {
+    start: Cursor,
+    length: Val,
+    first_tap: Val,
+}
+
 impl Slide {
     pub fn new(builder: &mut KernelBuilder, window: Rc<SlidingWindow>, strides: Point) -> Self {
         let low = window.reach().low();
@@ -95,30 +103,36 @@ impl Slide {
         builder.lir.set_lanes(outer_lanes);
     }
 
-    /// Runs `body` for each tap in reading order, with the cursor on its pixel and its number.
-    fn each_tap(
-        &self,
-        builder: &mut KernelBuilder,
-        from: Cursor,
-        body: impl FnOnce(&mut KernelBuilder, Cursor, Val),
-    ) {
-        let (runs, taps) = (self.window.runs(), self.window.taps.len() as i64);
-        let longest = runs.iter().map(|run| run.1).max().expect("a template has a tap");
-        let lengths = Range::new(runs.iter().map(|run| run.1).fold(longest, i32::min).into(), longest.into());
+    /// Runs `body` for each run of taps, in reading order.
+    fn each_run(&self, builder: &mut KernelBuilder, from: Cursor, body: impl FnOnce(&mut KernelBuilder, Run)) {
+        let (runs, taps) = (self.window.runs(), Range::new(0, self.window.taps.len() as i64));
+        let lengths = runs.iter().map(|run| Range::exactly(run.1.into())).reduce(Range::union);
         let (count, zero) = (builder.lir.int(runs.len() as i64), builder.lir.int(0));
-        let done = scalar_variable(builder, zero, Range::new(0, taps));
+        let done = scalar_variable(builder, zero, taps);
         Counted::new(count).from(0, 2).each(builder, |builder, run| {
             let [start, length] = [0, 1].map(|field| self.runs.get(builder, run, field));
-            let (length, first) = (builder.lir.assume(length, lengths), builder.lir.get(done));
-            let start = from.moved(builder, start);
-            builder.lir.begin_repeat(length, false);
-            let at = builder.lir.induction(start.at, self.strides.x, OFFSETS);
-            let number = builder.lir.induction(first, 1, Range::new(0, taps - 1));
-            body(builder, Cursor { at, ..from }, number);
-            builder.lir.end();
-            let next = builder.lir.add(first, length);
+            let length = builder.lir.assume(length, lengths.expect("a template has a tap"));
+            let (start, first_tap) = (from.moved(builder, start), builder.lir.get(done));
+            body(builder, Run { start, length, first_tap });
+            let next = builder.lir.add(first_tap, length);
             builder.lir.set(done, next);
         });
+    }
+
+    fn each_tap(&self, builder: &mut KernelBuilder, from: Cursor, body: impl FnOnce(&mut KernelBuilder, Cursor)) {
+        self.each_run(builder, from, |builder, run| run.each_tap(builder, |builder, tap, _| body(builder, tap)));
+    }
+}
+
+impl Run {
+    /// Runs `body` for each tap, with the cursor on its pixel and its number in the template.
+    fn each_tap(self, builder: &mut KernelBuilder, body: impl FnOnce(&mut KernelBuilder, Cursor, Val)) {
+        let (step, lir) = (builder.layout(self.start.view).strides.x, &mut builder.lir);
+        lir.begin_repeat(self.length, false);
+        let at = lir.induction(self.start.at, step, OFFSETS);
+        let number = lir.induction(self.first_tap, 1, lir.range(self.first_tap));
+        body(builder, Cursor { at, ..self.start }, number);
+        builder.lir.end();
     }
 }
 
@@ -154,7 +168,7 @@ pub fn work(window: &SlidingWindow, length: f64) -> Work {
     let (taps, edges) = (window.taps.len() as f64, window.edges(Point::along(Axis::Y, 1)).len() as f64);
     let narrow_tap = Work::memory(f64::from(window.storage().bytes()) / f64::from(WORD_BYTES));
     match (window.summary, window.filter) {
-        (Summary::Sum, _) => narrow_tap * (2.0 * taps + edges * length),
+        (Summary::Sum, _) => narrow_tap * (1.5 * taps + edges * length),
         (Summary::Histogram, _) => {
             let levels = window.levels().count() as f64;
             let search = (Work::memory(1.0) + Work::arithmetic(1.0)) * (15.0 * levels);

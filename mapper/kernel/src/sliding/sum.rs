@@ -6,7 +6,7 @@ use ir::{Axis, Range, Storage};
 use lir::{Val, Var};
 use plan::Point;
 
-use super::{Cursor, Slide, each_column, each_step, use_lanes, vector_variable};
+use super::{Cursor, Slide, Table, each_column, each_step, use_lanes, vector_variable};
 use crate::graph::KernelBuilder;
 
 impl Slide {
@@ -33,12 +33,31 @@ impl Slide {
     pub(super) fn fresh_sums(&self, builder: &mut KernelBuilder, from: Cursor, rows: i32) -> Vec<Var> {
         let (zero, range) = (builder.lir.int(0), self.running_range(builder, from));
         let sums: Vec<Var> = (0..rows).map(|_| vector_variable(builder, zero, range)).collect();
-        self.each_tap(builder, from, |builder, tap, number| {
-            let weight = self.weights.get(builder, number, 0);
-            for (&sum, row) in sums.iter().zip(0..) {
-                let pixel = tap.read(builder, Point::new(0, row));
-                let term = builder.lir.mul(pixel, weight);
-                accumulate(builder, sum, term, range);
+        self.each_run(builder, from, |builder, run| {
+            let add_run = |builder: &mut KernelBuilder, sums: &[Var], range: Range, weights: &Table| {
+                run.each_tap(builder, |builder, tap, number| {
+                    let weight = weights.get(builder, number, 0);
+                    for (&sum, row) in sums.iter().zip(0..) {
+                        let pixel = tap.read(builder, Point::new(0, row));
+                        let term = builder.lir.mul(pixel, weight);
+                        accumulate(builder, sum, term, range);
+                    }
+                });
+            };
+            let longest = builder.lir.range(run.length).max as u64;
+            let partial = builder.views[from.view].certain_range().sum_of(0, longest);
+            match self.weights {
+                // The sum of one run may fit narrower lanes than the whole.
+                Table::Equal(weight) if builder.lir.lanes() > 0 && partial.bits() <= 16 => {
+                    let parts: Vec<Var> = sums.iter().map(|_| vector_variable(builder, zero, partial)).collect();
+                    add_run(builder, &parts, partial, &Table::Equal(1));
+                    for (&sum, part) in sums.iter().zip(parts) {
+                        let part = builder.lir.get(part);
+                        let term = builder.lir.mul(part, weight);
+                        accumulate(builder, sum, term, range);
+                    }
+                }
+                _ => add_run(builder, &sums, range, &self.weights),
             }
         });
         sums
