@@ -11,6 +11,7 @@
 
 use std::sync::Arc;
 
+use ir::taps::{is_one_run, is_rectangle};
 use ir::{
     Affine, Axis, Border, Combine, Definitions, Elem, Filter, Literal, Op, Pass, Passes, Range, Size, Value,
 };
@@ -56,11 +57,12 @@ impl Accesses<'_> {
     /// A template that fills a rectangle, or a constant shift, if the target is faster with a routine for it.
     pub fn rectangle(&self, op: &Op) -> Option<Routine> {
         let (source, combine, reach) = match self.read(op)? {
-            Expr::Stencil(source, filter, taps) if ir::taps::is_rectangle(&taps) => {
+            Expr::Stencil(source, filter, taps) if is_rectangle(&taps) => {
                 let combine = match filter {
                     Filter::Min => Combine::Min,
                     Filter::Max => Combine::Max,
                     Filter::Linear if taps.iter().all(|tap| tap.weight == Literal::Int(1)) => Combine::Sum,
+                    Filter::Linear if is_one_run(&taps) && taps[0].weight == Literal::float(1.0) => Combine::Sum,
                     Filter::Linear | Filter::Median => return None,
                 };
                 (source, combine, Reach::of_taps(&taps))

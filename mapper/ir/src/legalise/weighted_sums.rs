@@ -12,13 +12,14 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::build::Builder;
-use crate::taps::{MOST_TAPS, SumOrder, TemplateRead, has_row_runs, row_terms, sum_order};
+use crate::taps::{MOST_TAPS, SumOrder, TemplateRead, has_row_runs, is_one_run, row_terms, sum_order};
 use crate::{Costs, Elem, Filter, InstKind, Kind, Literal, Module, Op, Range, Tap, Value};
 
 /// Whether the mappers should not get an f32 template whole.
 pub(super) fn is_taken_apart(taps: &[Tap]) -> bool {
     let repeats_rows = || row_terms(taps).iter().any(|rows| rows.len() > 1 && rows[0].len() > 1);
-    taps.len() > MOST_TAPS || repeats_rows()
+    let is_weighted_run = is_one_run(taps) && taps[0].dy == taps[1].dy && taps[0].weight != Literal::float(1.0);
+    taps.len() > MOST_TAPS || repeats_rows() || is_weighted_run
 }
 
 /// Whether a lower [`Costs::buffered_rows`] can make a module take less memory.
@@ -124,8 +125,7 @@ impl TemplateRead {
                     };
                     sum_order(row).fold(builder, &product, &|builder, a, b| builder.binary(Elem::Add, a, b))
                 });
-                let sums = builder.template(Filter::Linear, self.source, row[..].into(), self.border);
-                (builder.like(sums, self.source), border)
+                (self.row_sums(builder, row), border)
             });
             let column = rows.iter().map(|row| Tap { dx: 0, dy: row[0].dy, weight: Literal::float(1.0) });
             let down = |builder: &mut Builder, source| {
@@ -140,6 +140,19 @@ impl TemplateRead {
             total = Some(total.map_or(term, |total| builder.binary(Elem::Add, total, term)));
         }
         total.expect("a template has a tap")
+    }
+
+    /// A run takes its products first, so that a target finds a plain sum.
+    fn row_sums(&self, builder: &mut Builder, row: &[Tap]) -> Value {
+        let (mut source, mut taps, mut border) = (self.source, row.to_vec(), self.border);
+        if is_one_run(row) && row[0].weight != Literal::float(1.0) {
+            let weight = builder.literal(row[0].weight);
+            border = border.map(|outside| builder.binary(Elem::Mul, outside, weight));
+            source = builder.binary(Elem::Mul, source, weight);
+            taps.iter_mut().for_each(|tap| tap.weight = Literal::float(1.0));
+        }
+        let sums = builder.template(Filter::Linear, source, taps.into(), border);
+        builder.like(sums, self.source)
     }
 
     /// The sum at a `node` of the first of the levels, by a loop over its children.

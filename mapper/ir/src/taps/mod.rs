@@ -4,7 +4,7 @@ mod order;
 mod read;
 
 pub(crate) use order::row_terms;
-pub use order::{SumOrder, sum_order};
+pub use order::{SumOrder, is_one_run, sum_order};
 pub use read::TemplateRead;
 
 use crate::{Axis, Filter, Kind, Range, Tap};

@@ -26,6 +26,16 @@ pub fn sum_order(taps: &[Tap]) -> SumOrder {
     SumOrder::of(row_terms(taps).iter().map(|rows| by_halves(rows, &row_sum)))
 }
 
+/// Whether the taps are one row or one column that is added by halves.
+pub fn is_one_run(taps: &[Tap]) -> bool {
+    let follows = |axis: Axis| {
+        taps.is_sorted_by(|a, b| {
+            a.weight == b.weight && a.offset(axis) + 1 == b.offset(axis) && a.offset(axis.other()) == b.offset(axis.other())
+        })
+    };
+    taps.len() > SHORT && Axis::BOTH.into_iter().any(follows)
+}
+
 /// The rows in the groups that are added from top to bottom: a long run of equal rows, or one row.
 pub(crate) fn row_terms(taps: &[Tap]) -> Vec<Vec<&[Tap]>> {
     let rows: Vec<_> = rows(taps).collect();

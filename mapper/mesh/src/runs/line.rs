@@ -49,6 +49,9 @@ impl Sweep<'_> {
                     let edge = line.past_the_edge(higher, cells);
                     next_station(line.lir, self.grid, values[step], self.padding.axis, higher, edge)
                 }
+                Step::HopOr { step, higher, edge } => {
+                    next_station(line.lir, self.grid, values[step], self.axis(), higher, Some(values[edge]))
+                }
                 Step::Join(a, b) => line.lir.elem(self.elem, &[values[a], values[b]]),
                 Step::Subtract(a, b) => line.lir.sub(values[a], values[b]),
                 Step::Finish(cell, step) => {

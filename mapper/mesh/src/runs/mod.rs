@@ -5,11 +5,12 @@
 //!
 //! | Part | Module |
 //! |---|---|
-//! | The steps for one line | `recipe` |
+//! | The steps for one line | `recipe`, and for f32 sums `halves` |
 //! | Their code | `line` |
 //! | Several lines in one word | `lanes` |
 //! | Shifts of rows in whole words | `words` |
 
+mod halves;
 mod lanes;
 mod line;
 mod recipe;
@@ -181,14 +182,21 @@ impl Geometry {
         let lanes = Lanes { axis, count, lines };
         padding.border = border.map(|fill| lanes.spread(&mut builder.lir, fill));
 
+        let is_ordered = combine == Combine::Sum && kind == Kind::Float;
         let shares = match border {
             BorderRule::Nearest | BorderRule::Constant(_) => !has_margins,
             BorderRule::Wrap => !has_margins && !self.is_ragged(axis),
-            BorderRule::Mirror | BorderRule::Reflect => false,
+            BorderRule::Mirror | BorderRule::Reflect => is_ordered && !has_margins && !self.is_ragged(axis) && 2 * span.growth() < self.size[axis],
         };
-        let can_subtract = combine == Combine::Sum;
+        let can_subtract = combine == Combine::Sum && !is_ordered;
         let pays_at_edge = can_subtract && border == BorderRule::Nearest;
-        let recipe = Recipe::best(Demand { length, span, can_subtract, shares, pays_at_edge });
+        let demand = Demand { length, span, can_subtract, shares, pays_at_edge };
+        let recipe = match border {
+            _ if !is_ordered => Recipe::best(demand),
+            BorderRule::Mirror => Recipe::by_halves(demand, Some(1)),
+            BorderRule::Reflect => Recipe::by_halves(demand, Some(0)),
+            _ => Recipe::by_halves(demand, None),
+        };
         let in_lanes = if count > 1 { format!(", {count} {name}s in a word") } else { String::new() };
         builder.note(match (span.growth(), shares) {
             (0, _) => format!("{name}s shift by {}{in_lanes}", span.low),

@@ -6,6 +6,7 @@
 //! |---|---|---|
 //! | Tree | A run is its two ends and a run of aligned pairs, which the next cell shares; and so on up | 21 |
 //! | Running sum | One run is made of whole and part blocks, and each other follows from its neighbour | 22 |
+//! | Halves | The order that M fixes for f32, in the module `halves` | |
 
 use std::fmt;
 
@@ -23,6 +24,12 @@ pub enum Step {
         higher: bool,
         cells: i32,
     },
+    /// The same, but a PE with no such neighbour takes the result of the step `edge`.
+    HopOr {
+        step: usize,
+        higher: bool,
+        edge: usize,
+    },
     Join(usize, usize),
     Subtract(usize, usize),
     /// The result for this cell of the block.
@@ -33,6 +40,7 @@ pub enum Step {
 pub enum Method {
     Tree,
     RunningSum,
+    Halves,
 }
 
 /// What a recipe must give, and what it may use.
@@ -51,9 +59,9 @@ pub struct Demand {
 pub struct Recipe {
     pub method: Method,
     pub steps: Vec<Step>,
-    demand: Demand,
+    pub(super) demand: Demand,
     /// The step that gives each stretch `start..end`.
-    known: FxHashMap<(i32, i32), usize>,
+    pub(super) known: FxHashMap<(i32, i32), usize>,
 }
 
 impl Recipe {
@@ -76,7 +84,7 @@ impl Recipe {
         joins.count() + self.steps.iter().filter_map(edge).collect::<FxHashSet<_>>().len()
     }
 
-    fn new(method: Method, demand: Demand) -> Self {
+    pub(super) fn new(method: Method, demand: Demand) -> Self {
         Self { method, steps: Vec::new(), demand, known: FxHashMap::default() }
     }
 
@@ -156,7 +164,7 @@ impl Recipe {
         if start < cut && cut < end { cut } else { start + (1 << (end - start - 1).ilog2()) }
     }
 
-    fn push(&mut self, step: Step) -> usize {
+    pub(super) fn push(&mut self, step: Step) -> usize {
         self.steps.push(step);
         self.steps.len() - 1
     }
@@ -164,7 +172,7 @@ impl Recipe {
 
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(if *self == Self::Tree { "a tree of shared pairs" } else { "a running sum" })
+        f.write_str(match self { Self::Tree => "a tree of shared pairs", Self::RunningSum => "a running sum", Self::Halves => "doubling", })
     }
 }
 
@@ -180,7 +188,7 @@ mod tests {
     fn value(recipe: &Recipe, step: usize, block: i32) -> i64 {
         match recipe.steps[step] {
             Step::Cell(position) => i64::from(block * recipe.demand.length + position).pow(3),
-            Step::Hop { step, higher, .. } => value(recipe, step, if higher { block + 1 } else { block - 1 }),
+            Step::Hop { step, higher, .. } | Step::HopOr { step, higher, .. } => value(recipe, step, if higher { block + 1 } else { block - 1 }),
             Step::Join(a, b) => value(recipe, a, block) + value(recipe, b, block),
             Step::Subtract(a, b) => value(recipe, a, block) - value(recipe, b, block),
             Step::Finish(_, step) => value(recipe, step, block),

@@ -21,8 +21,9 @@ struct Choice<'a> {
     target: &'a dyn Target,
     /// The integers that each one is computed from or into.
     links: FxHashMap<Value, Vec<Value>>,
-    /// The reads of neighbours in loops, where bools are bit planes anyway.
-    seeds: Vec<Value>,
+    /// The reads of neighbours in loops, where bools are bit planes anyway. After them come the other integers of
+    /// such a loop, each with a read whose slicing makes theirs worth while.
+    seeds: Vec<(Value, Option<Value>)>,
     spoilt: EntitySet<Value>,
 }
 
@@ -32,7 +33,10 @@ pub(super) fn choose(facts: &Facts, target: &dyn Target) -> EntitySet<Value> {
     choice.spoil(&facts.module.body.yields);
     choice.block(&facts.module.body, false);
     let (mut chosen, mut seen) = (EntitySet::new(), EntitySet::new());
-    for &seed in &choice.seeds {
+    for &(seed, read) in &choice.seeds {
+        if read.is_some_and(|read| !chosen.contains(read)) {
+            continue;
+        }
         let (mut group, mut pending) = (Vec::new(), vec![seed]);
         while let Some(value) = pending.pop() {
             if seen.insert(value) {
@@ -63,7 +67,14 @@ impl Choice<'_> {
                             self.spoil(&[carried.current]);
                         }
                     }
+                    let before = self.seeds.len();
                     self.block(&looped.body, true);
+                    if let Some(&(read, _)) = self.seeds.get(before) {
+                        let mut others = Vec::from_iter(looped.carried.iter().map(|carried| carried.current));
+                        looped.body.walk_ops(|dest, _| others.push(dest));
+                        others.retain(|&it| self.links.contains_key(&it) && self.facts.size(it) == self.facts.size(read));
+                        self.seeds.extend(others.into_iter().map(|other| (other, Some(read))));
+                    }
                 }
                 InstKind::Break { .. } => {}
                 other => {
@@ -116,7 +127,7 @@ impl Choice<'_> {
         let reads_neighbours =
             matches!(op, Op::Shift { .. } | Op::Template { .. }) && self.is_integer_image(dest);
         if reads_neighbours && self.target.bits_in_a_word(facts.size(dest)) >= LEAST_LANES {
-            self.seeds.push(dest);
+            self.seeds.push((dest, None));
         }
     }
 
