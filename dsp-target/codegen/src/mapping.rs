@@ -68,7 +68,8 @@ impl Target for Dsp {
     }
 
     fn slides(&self, _: Size, window: &SlidingWindow) -> bool {
-        let most_in_a_kernel = if window.summary == Summary::Sum { MOST_SUMMED_TAPS } else { MOST_SORTED_TAPS };
+        let most_in_a_kernel =
+            if window.summary == Summary::Sum { MOST_SUMMED_TAPS } else { MOST_SORTED_TAPS };
         window.taps.len() > most_in_a_kernel
             && sliding::summary_bytes(&self.costs, window) <= self.costs.memory / 4
             && sliding::table_bytes(window) <= self.scalar_memory / 2

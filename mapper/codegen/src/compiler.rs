@@ -27,13 +27,14 @@ pub(crate) struct Selected<'a> {
 }
 
 /// A legalised function and its code.
-pub struct Version {
+pub struct Version<'a> {
     pub legalised: Legalised,
     operations: Option<mir::Function>,
     pub code: Code,
+    pub(crate) schedule: Cfg<'a>,
 }
 
-impl Version {
+impl Version<'_> {
     /// The function's objects, and after them those that legalisation has added.
     pub fn objects(&self) -> &PrimaryMap<mir::Object, mir::ObjectInfo> {
         &self.legalised.function.objects
@@ -53,7 +54,7 @@ impl Version {
 
 /// A target's own search among rewrites of compiled versions. It gets the most promising version first, and replaces
 /// each by the fastest that it finds.
-pub type Tuner = fn(&Compiler, &mut [&mut Version]) -> Result<(), Error>;
+pub type Tuner = for<'a> fn(&Compiler<'a>, &mut [&mut Version<'a>]) -> Result<(), Error>;
 
 /// Finds the tasks that the scalar and the vector unit can run side by side, on a target that has a [`Coupling`].
 ///
@@ -85,12 +86,12 @@ impl<'a> Compiler<'a> {
     }
 
     /// Legalises, selects, schedules and allocates a function as it stands.
-    pub fn compile(&self, function: &lir::Function) -> Result<Version, Error> {
+    pub fn compile(&self, function: &lir::Function) -> Result<Version<'a>, Error> {
         self.schedule(self.select(function)?)
     }
 
     /// Selects, schedules and allocates a function that is already legal.
-    pub fn compile_legalised(&self, legalised: Legalised) -> Result<Version, Error> {
+    pub fn compile_legalised(&self, legalised: Legalised) -> Result<Version<'a>, Error> {
         self.schedule(self.select_legalised(legalised)?)
     }
 
@@ -110,13 +111,10 @@ impl<'a> Compiler<'a> {
 
     pub(crate) fn schedule(
         &self,
-        Selected { legalised, operations, program }: Selected,
-    ) -> Result<Version, Error> {
-        Ok(Version {
-            legalised,
-            operations,
-            code: generate_prepared(&program, self.selector.passes, self.origins)?,
-        })
+        Selected { legalised, operations, program }: Selected<'a>,
+    ) -> Result<Version<'a>, Error> {
+        let (code, schedule) = generate_prepared(&program, self.selector.passes, self.origins)?;
+        Ok(Version { legalised, operations, code, schedule })
     }
 
     /// The machine operations from which a version's code was made.

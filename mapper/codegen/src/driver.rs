@@ -95,9 +95,9 @@ struct StyleCandidate<'a> {
 }
 
 /// A candidate that has been scheduled.
-struct Draft {
+struct Draft<'a> {
     lowered: StyledProgram,
-    version: Version,
+    version: Version<'a>,
     prediction: Prediction,
 }
 
@@ -143,7 +143,7 @@ impl<'a> Mapper<'a> {
     }
 
     /// Schedules the best candidate that fits the machine, and those that the model cannot tell from it.
-    fn drafts(&self, mut candidates: Vec<StyleCandidate>) -> Result<Vec<Draft>, Error> {
+    fn drafts(&self, mut candidates: Vec<StyleCandidate<'a>>) -> Result<Vec<Draft<'a>>, Error> {
         candidates.sort_by_key(|candidate| candidate.prediction.cycles);
         let (mut drafts, mut refusal) = (Vec::new(), None);
         while let Some((best, rest)) = candidates.split_first().filter(|_| drafts.is_empty()) {
@@ -167,13 +167,13 @@ impl<'a> Mapper<'a> {
 
     fn draft(
         &self,
-        StyleCandidate { lowered, selected, prediction }: StyleCandidate,
-    ) -> Result<Draft, Error> {
+        StyleCandidate { lowered, selected, prediction }: StyleCandidate<'a>,
+    ) -> Result<Draft<'a>, Error> {
         Ok(Draft { version: self.compiler.schedule(selected)?, lowered, prediction })
     }
 
     /// Of candidates that are too close to call, the one with the shortest schedule.
-    fn settle(&self, mut drafts: Vec<Draft>) -> Result<Draft, Error> {
+    fn settle(&self, mut drafts: Vec<Draft<'a>>) -> Result<Draft<'a>, Error> {
         // A tuner has a budget, so the most promising draft comes first.
         drafts.sort_by_key(|draft| draft.version.ranking_cost());
         if let Some(tune) = self.target.tuner {
@@ -209,13 +209,14 @@ impl<'a> Mapper<'a> {
         };
         let header =
             header(self.module, self.target.machine.clone(), &ports, version.objects(), &version.code);
+        let scheduled = self.predictor.of_schedule(&version.schedule, &self.defaults(&ports));
         let code = version.code;
         Ok(Mapped {
             assembly: format!("{header}{}", code.with_kernels(self.module)),
             loops: code.loops,
             notes,
             dump,
-            predicted_cycles: prediction.cycles,
+            predicted_cycles: scheduled.unwrap_or(prediction.cycles),
             scheduled_cycles: code.estimated_cycles,
             words: code.words,
             vector_memory: code.vector_memory,

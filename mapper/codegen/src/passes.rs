@@ -28,7 +28,7 @@ pub fn generate(
     passes: Passes,
     origins: &PrimaryMap<Origin, SourceLine>,
 ) -> Result<Code, Error> {
-    generate_prepared(&prepare(function, target, passes), passes, origins)
+    Ok(generate_prepared(&prepare(function, target, passes), passes, origins)?.0)
 }
 
 /// As [`generate`], without scheduling or printing: for a machine that reorders operations itself.
@@ -50,11 +50,12 @@ pub fn prepare(function: Function, target: &dyn TargetIsa, passes: Passes) -> Cf
     cfg
 }
 
-pub fn generate_prepared(
-    cfg: &Cfg,
+/// Gives the code, and the scheduled graph that it was printed from.
+pub fn generate_prepared<'t>(
+    cfg: &Cfg<'t>,
     passes: Passes,
     origins: &PrimaryMap<Origin, SourceLine>,
-) -> Result<Code, Error> {
+) -> Result<(Code, Cfg<'t>), Error> {
     let mut pipelining = match (
         passes.enabled(Pass::Pipeline) && passes.enabled(Pass::Schedule),
         passes.enabled(Pass::Unroll),
@@ -166,10 +167,10 @@ fn schedule_and_allocate<'t>(
     Ok(Generated { cfg, registers, layout, spills, words, cycles, loops })
 }
 
-impl Generated<'_> {
-    fn code(self, origins: &PrimaryMap<Origin, SourceLine>) -> Code {
+impl<'t> Generated<'t> {
+    fn code(self, origins: &PrimaryMap<Origin, SourceLine>) -> (Code, Cfg<'t>) {
         let Self { cfg, registers, layout, spills, words, cycles, loops } = self;
-        Code {
+        let code = Code {
             text: emit::listing(&cfg, &registers, &layout.addresses, origins),
             words,
             origins: emit::word_origins(&cfg),
@@ -181,6 +182,7 @@ impl Generated<'_> {
             vector_tasks: emit::on_vector_unit(&cfg, origins),
             estimated_cycles: cycles,
             loops,
-        }
+        };
+        (code, cfg)
     }
 }

@@ -62,7 +62,9 @@ impl Accesses<'_> {
                     Filter::Min => Combine::Min,
                     Filter::Max => Combine::Max,
                     Filter::Linear if taps.iter().all(|tap| tap.weight == Literal::Int(1)) => Combine::Sum,
-                    Filter::Linear if is_one_run(&taps) && taps[0].weight == Literal::float(1.0) => Combine::Sum,
+                    Filter::Linear if is_one_run(&taps) && taps[0].weight == Literal::float(1.0) => {
+                        Combine::Sum
+                    }
                     Filter::Linear | Filter::Median => return None,
                 };
                 (source, combine, Reach::of_taps(&taps))

@@ -12,7 +12,7 @@ const MOST_HALVINGS: usize = 2;
 
 impl<'a> Mapper<'a> {
     /// Schedules a candidate with forks, if that is predicted faster and fits the machine, and else without.
-    pub(super) fn draft_in_best_mode(&self, mut tight: StyleCandidate) -> Result<Draft, Error> {
+    pub(super) fn draft_in_best_mode(&self, mut tight: StyleCandidate<'a>) -> Result<Draft<'a>, Error> {
         let mut notes = Vec::new();
         let forked = self.forked(&tight.lowered, &tight.selected, &mut notes).transpose();
         let reason = match forked.map(|candidate| self.with_best_strips(candidate?)) {

@@ -30,6 +30,14 @@ const STALLS_PER_LOAD_CYCLE: f64 = 0.025;
 /// low a value costs accuracy.
 const LIFETIME_GROWTH: f64 = 1.5;
 
+/// What an operation may have to wait for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Awaited {
+    Register(Reg),
+    /// A unit that is not pipelined.
+    Unit(usize),
+}
+
 /// The estimate for one block. Times count from its start.
 #[derive(Default)]
 pub struct BlockEstimate {
@@ -39,9 +47,9 @@ pub struct BlockEstimate {
     /// How much longer it is if more spills remove no stalls.
     pub uncertainty: f64,
     /// The latest time at which each operand from an earlier block may arrive.
-    pub needs: FxHashMap<Reg, f64>,
+    pub needs: FxHashMap<Awaited, f64>,
     /// The results that arrive after the block's end, and how long after.
-    pub late: Vec<(Reg, f64)>,
+    pub late: Vec<(Awaited, f64)>,
     /// The position and the time of each start or await of a transfer.
     pub fences: Vec<(usize, f64)>,
     /// For the body of a loop whose iterations can overlap.
@@ -99,12 +107,12 @@ fn estimate_block(cfg: &Cfg, ranges: &LiveRanges, index: usize, is_scheduled: bo
     let mut estimate = BlockEstimate { length, uncertainty, idle: least - busy, ..BlockEstimate::default() };
     for (position, op) in ops.iter().enumerate() {
         for reg in op.reads().filter(|&reg| ranges.of[reg].enters(index)) {
-            let need = estimate.needs.entry(reg).or_insert(length);
+            let need = estimate.needs.entry(Awaited::Register(reg)).or_insert(length);
             *need = need.min(latest(position));
         }
         let delay = f64::from(depths[position] + tables.latency(op)) - length;
         let leaving = op.dests.iter().filter(|&&dest| delay > 0.0 && ranges.of[dest].leaves(index));
-        estimate.late.extend(leaving.map(|&dest| (dest, delay)));
+        estimate.late.extend(leaving.map(|&dest| (Awaited::Register(dest), delay)));
         if tables.effect(op) == Effect::Fence {
             estimate.fences.push((position, likely(position)));
         }

@@ -1,8 +1,10 @@
-//! Predicts a program's cycles from its operations and the machine's tables, before anything is scheduled.
+//! Predicts a program's cycles from its operations and the machine's tables. Plans are compared before they are
+//! scheduled, and the one that is kept is followed again afterwards.
 //!
 //! | Part | Module |
 //! |---|---|
 //! | The length of each block and the interval of each innermost loop | `blocks` |
+//! | The length of a block that has its schedule | `scheduled` |
 //! | The stalls that register pressure causes | `stalls` |
 //! | Loop counts, conditions and transfer sizes, from constants and the parameters' defaults | `scalars` |
 //! | When each transfer ends | `transfers` |
@@ -10,6 +12,7 @@
 
 mod blocks;
 mod scalars;
+mod scheduled;
 mod stalls;
 mod timeline;
 mod transfers;
@@ -93,6 +96,16 @@ impl<'a> Predictor<'a> {
         let (cfg, estimates) = blocks::estimate_all(for_prediction(cfg, self.passes), self.passes)?;
         let scalars = ScalarEvaluator::new(&cfg, self, defaults);
         Ok(timeline::follow(&cfg, &estimates, scalars, Transfers::new(self.target.tables().dma)))
+    }
+
+    /// The cycles of finished code, unless a loop's count depends on the data. A pipelined loop has several counts,
+    /// and guesses for those would not add up to the one that is reported.
+    pub(crate) fn of_schedule(&self, cfg: &Cfg, defaults: &ParameterDefaults) -> Option<u64> {
+        let times = Vec::from_iter(cfg.blocks.iter().map(|block| scheduled::time_block(cfg, block)));
+        let scalars = ScalarEvaluator::new(cfg, self, defaults);
+        let Prediction { cycles, assumptions, .. } =
+            timeline::follow(cfg, &times, scalars, Transfers::new(self.target.tables().dma));
+        assumptions.iter().all(|assumption| assumption.basis != Basis::Data).then_some(cycles)
     }
 }
 

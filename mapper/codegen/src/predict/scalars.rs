@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::transfers::TransferSize;
 use super::{Basis, ParameterDefaults, Predictor};
-use crate::cfg::Cfg;
+use crate::cfg::{BasicBlock, Cfg};
 use crate::mir::{Guard, Object, Op, Opcode, Operand, Reg, Role, Unit};
 use crate::select::Meanings;
 use crate::target::Effect;
@@ -43,6 +43,8 @@ pub struct ScalarEvaluator<'a> {
     pointees: SecondaryMap<Reg, Option<Object>>,
     values: SecondaryMap<Reg, KnownWord>,
     memory: FxHashMap<Object, Bytes>,
+    /// The results of the current word. Its other operations must not see them.
+    results: Vec<(Reg, KnownWord)>,
 }
 
 impl<'a> ScalarEvaluator<'a> {
@@ -69,6 +71,7 @@ impl<'a> ScalarEvaluator<'a> {
             pointees,
             values: SecondaryMap::with_default(UNKNOWN),
             memory,
+            results: Vec::new(),
         }
     }
 
@@ -109,26 +112,45 @@ impl<'a> ScalarEvaluator<'a> {
         TransferSize { row_bytes, rows }
     }
 
-    /// Evaluates the operations of a block that lie in `positions`.
+    /// Evaluates the operations of a block that lie in `positions`. The operation after them, or else the block's last,
+    /// can then read its operands.
     pub fn advance(&mut self, block: usize, positions: std::ops::Range<usize>) {
         let first = self.slices[block].partition_point(|&position| position < positions.start);
         let end = self.slices[block].partition_point(|&position| position < positions.end);
-        for index in first..end {
-            self.evaluate(&self.cfg.blocks[block].ops[self.slices[block][index]]);
+        let BasicBlock { ops, issues, .. } = &self.cfg.blocks[block];
+        let cycle = |position: usize| issues.get(position).or(issues.last()).map(|issue| issue.cycle);
+        let mut word = positions.start.checked_sub(1).and_then(cycle);
+        for index in first..=end {
+            let position = if index < end { self.slices[block][index] } else { positions.end };
+            if word.is_none() || word != cycle(position) {
+                self.finish_word();
+            }
+            word = cycle(position);
+            if index < end {
+                self.evaluate(&ops[position]);
+            }
         }
     }
 
     /// Makes the results of these blocks unknown, because they may have run any number of times.
     pub fn forget(&mut self, blocks: std::ops::Range<usize>) {
+        self.finish_word();
         for block in blocks {
             for index in 0..self.slices[block].len() {
                 self.forget_results(&self.cfg.blocks[block].ops[self.slices[block][index]]);
             }
         }
+        self.finish_word();
+    }
+
+    fn finish_word(&mut self) {
+        self.results.drain(..).for_each(|(reg, value)| self.values[reg] = value);
     }
 
     fn forget_results(&mut self, op: &Op) {
-        op.dests.iter().for_each(|&dest| self.values[dest].basis = Basis::Data);
+        self.results.extend(
+            op.dests.iter().map(|&dest| (dest, KnownWord { basis: Basis::Data, ..self.values[dest] })),
+        );
         if let Some(object) = written_object(self.cfg, op) {
             self.memory.remove(&object);
         }
@@ -178,14 +200,14 @@ impl<'a> ScalarEvaluator<'a> {
                 let (unused, is_signed) = (32 - 8 * bytes, self.meanings.is_signed_load(opcode));
                 let word =
                     if is_signed { word.cast_signed() >> unused } else { (word >> unused).cast_signed() };
-                self.values[op.dests[0]] = KnownWord { word, basis };
+                self.results.push((op.dests[0], KnownWord { word, basis }));
             }
-            Effect::Copy => self.values[op.dests[0]] = KnownWord { word: sources[0], basis },
-            Effect::Address => self.values[op.dests[0]] = KnownWord { word: start, basis },
+            Effect::Copy => self.results.push((op.dests[0], KnownWord { word: sources[0], basis })),
+            Effect::Address => self.results.push((op.dests[0], KnownWord { word: start, basis })),
             _ => {
                 for (from_last, &dest) in op.dests.iter().rev().enumerate() {
                     let result = self.meanings.result(opcode, from_last, &sources);
-                    self.values[dest] = result.map_or(UNKNOWN, |word| KnownWord { word, basis });
+                    self.results.push((dest, result.map_or(UNKNOWN, |word| KnownWord { word, basis })));
                 }
             }
         }

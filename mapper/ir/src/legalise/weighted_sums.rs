@@ -18,7 +18,8 @@ use crate::{Costs, Elem, Filter, InstKind, Kind, Literal, Module, Op, Range, Tap
 /// Whether the mappers should not get an f32 template whole.
 pub(super) fn is_taken_apart(taps: &[Tap]) -> bool {
     let repeats_rows = || row_terms(taps).iter().any(|rows| rows.len() > 1 && rows[0].len() > 1);
-    let is_weighted_run = is_one_run(taps) && taps[0].dy == taps[1].dy && taps[0].weight != Literal::float(1.0);
+    let is_weighted_run =
+        is_one_run(taps) && taps[0].dy == taps[1].dy && taps[0].weight != Literal::float(1.0);
     taps.len() > MOST_TAPS || repeats_rows() || is_weighted_run
 }
 

@@ -30,7 +30,9 @@ pub fn sum_order(taps: &[Tap]) -> SumOrder {
 pub fn is_one_run(taps: &[Tap]) -> bool {
     let follows = |axis: Axis| {
         taps.is_sorted_by(|a, b| {
-            a.weight == b.weight && a.offset(axis) + 1 == b.offset(axis) && a.offset(axis.other()) == b.offset(axis.other())
+            a.weight == b.weight
+                && a.offset(axis) + 1 == b.offset(axis)
+                && a.offset(axis.other()) == b.offset(axis.other())
         })
     };
     taps.len() > SHORT && Axis::BOTH.into_iter().any(follows)

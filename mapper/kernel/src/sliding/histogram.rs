@@ -122,7 +122,11 @@ impl Slide {
                 }
                 when(builder, goes_on, |builder| {
                     builder.lir.begin_repeat(pairs, false);
-                    let pair = builder.lir.induction(start, 2, Range::new(0, exchanges.starts[2] + 2 * exchanges.pairs[2]));
+                    let pair = builder.lir.induction(
+                        start,
+                        2,
+                        Range::new(0, exchanges.starts[2] + 2 * exchanges.pairs[2]),
+                    );
                     for (field, change) in [(0, UNIT), (1, -UNIT)] {
                         let offset = exchanges.offsets.get(builder, pair, field);
                         let pixel = from.moved(builder, offset);

@@ -104,7 +104,12 @@ impl Slide {
     }
 
     /// Runs `body` for each run of taps, in reading order.
-    fn each_run(&self, builder: &mut KernelBuilder, from: Cursor, body: impl FnOnce(&mut KernelBuilder, Run)) {
+    fn each_run(
+        &self,
+        builder: &mut KernelBuilder,
+        from: Cursor,
+        body: impl FnOnce(&mut KernelBuilder, Run),
+    ) {
         let (runs, taps) = (self.window.runs(), Range::new(0, self.window.taps.len() as i64));
         let lengths = runs.iter().map(|run| Range::exactly(run.1.into())).reduce(Range::union);
         let (count, zero) = (builder.lir.int(runs.len() as i64), builder.lir.int(0));
@@ -119,8 +124,15 @@ impl Slide {
         });
     }
 
-    fn each_tap(&self, builder: &mut KernelBuilder, from: Cursor, body: impl FnOnce(&mut KernelBuilder, Cursor)) {
-        self.each_run(builder, from, |builder, run| run.each_tap(builder, |builder, tap, _| body(builder, tap)));
+    fn each_tap(
+        &self,
+        builder: &mut KernelBuilder,
+        from: Cursor,
+        body: impl FnOnce(&mut KernelBuilder, Cursor),
+    ) {
+        self.each_run(builder, from, |builder, run| {
+            run.each_tap(builder, |builder, tap, _| body(builder, tap))
+        });
     }
 }
 

@@ -49,7 +49,8 @@ impl Slide {
             match self.weights {
                 // The sum of one run may fit narrower lanes than the whole.
                 Table::Equal(weight) if builder.lir.lanes() > 0 && partial.bits() <= 16 => {
-                    let parts: Vec<Var> = sums.iter().map(|_| vector_variable(builder, zero, partial)).collect();
+                    let parts: Vec<Var> =
+                        sums.iter().map(|_| vector_variable(builder, zero, partial)).collect();
                     add_run(builder, &parts, partial, &Table::Equal(1));
                     for (&sum, part) in sums.iter().zip(parts) {
                         let part = builder.lir.get(part);

@@ -35,19 +35,19 @@ const FILLS: [f32; 2] = [0.9, 0.7];
 pub(crate) const RIVAL_MARGIN: f64 = 0.25;
 
 /// Replaces each version by its fastest rewritten form. The versions share one budget of work.
-pub(crate) fn balance(compiler: &Compiler, versions: &mut [&mut Version]) -> Result<(), Error> {
+pub(crate) fn balance<'a>(compiler: &Compiler<'a>, versions: &mut [&mut Version<'a>]) -> Result<(), Error> {
     let mut balancer = Balancer { compiler, spent: 0 };
     versions.iter_mut().try_for_each(|version| balancer.balance(version))
 }
 
-struct Balancer<'a> {
-    compiler: &'a Compiler<'a>,
+struct Balancer<'c, 'a> {
+    compiler: &'c Compiler<'a>,
     /// How many instructions the trials have compiled.
     spent: usize,
 }
 
-impl Balancer<'_> {
-    fn balance(&mut self, best: &mut Version) -> Result<(), Error> {
+impl<'a> Balancer<'_, 'a> {
+    fn balance(&mut self, best: &mut Version<'a>) -> Result<(), Error> {
         let passes = self.compiler.selector.passes;
         if !passes.enabled(Pass::BalanceSlots) || !passes.enabled(Pass::Select) || self.spent >= BUDGET {
             return Ok(());
@@ -80,7 +80,7 @@ impl Balancer<'_> {
     /// Hill climbing: changes the routes of one site at a time, for as long as that helps.
     fn search(
         &mut self,
-        best: &mut Version,
+        best: &mut Version<'a>,
         survey: &BlockSurvey,
         sites: &[sites::MoveSite],
     ) -> Result<(), Error> {
@@ -106,7 +106,7 @@ impl Balancer<'_> {
     }
 
     /// Whether `legalised` is faster than `best`, which it then replaces.
-    fn attempt(&mut self, best: &mut Version, legalised: Option<Legalised>) -> Result<bool, Error> {
+    fn attempt(&mut self, best: &mut Version<'a>, legalised: Option<Legalised>) -> Result<bool, Error> {
         let Some(legalised) = legalised else { return Ok(false) };
         self.spent += legalised.function.insts.len();
         match self.compiler.compile_legalised(legalised) {

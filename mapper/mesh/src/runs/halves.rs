@@ -29,7 +29,9 @@ impl Recipe {
             let back = if higher { length } else { -length };
             let step = self.halves(start - back, end - back, overlap);
             match overlap.map(|overlap| if higher { 2 * length - overlap } else { overlap }) {
-                Some(twice) => Step::HopOr { step, higher, edge: self.halves(twice - end, twice - start, overlap) },
+                Some(twice) => {
+                    Step::HopOr { step, higher, edge: self.halves(twice - end, twice - start, overlap) }
+                }
                 None => Step::Hop { step, higher, cells },
             }
         } else {

@@ -186,7 +186,9 @@ impl Geometry {
         let shares = match border {
             BorderRule::Nearest | BorderRule::Constant(_) => !has_margins,
             BorderRule::Wrap => !has_margins && !self.is_ragged(axis),
-            BorderRule::Mirror | BorderRule::Reflect => is_ordered && !has_margins && !self.is_ragged(axis) && 2 * span.growth() < self.size[axis],
+            BorderRule::Mirror | BorderRule::Reflect => {
+                is_ordered && !has_margins && !self.is_ragged(axis) && 2 * span.growth() < self.size[axis]
+            }
         };
         let can_subtract = combine == Combine::Sum && !is_ordered;
         let pays_at_edge = can_subtract && border == BorderRule::Nearest;

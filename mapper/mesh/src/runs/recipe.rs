@@ -172,7 +172,11 @@ impl Recipe {
 
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self { Self::Tree => "a tree of shared pairs", Self::RunningSum => "a running sum", Self::Halves => "doubling", })
+        f.write_str(match self {
+            Self::Tree => "a tree of shared pairs",
+            Self::RunningSum => "a running sum",
+            Self::Halves => "doubling",
+        })
     }
 }
 
@@ -188,7 +192,9 @@ mod tests {
     fn value(recipe: &Recipe, step: usize, block: i32) -> i64 {
         match recipe.steps[step] {
             Step::Cell(position) => i64::from(block * recipe.demand.length + position).pow(3),
-            Step::Hop { step, higher, .. } | Step::HopOr { step, higher, .. } => value(recipe, step, if higher { block + 1 } else { block - 1 }),
+            Step::Hop { step, higher, .. } | Step::HopOr { step, higher, .. } => {
+                value(recipe, step, if higher { block + 1 } else { block - 1 })
+            }
             Step::Join(a, b) => value(recipe, a, block) + value(recipe, b, block),
             Step::Subtract(a, b) => value(recipe, a, block) - value(recipe, b, block),
             Step::Finish(_, step) => value(recipe, step, block),

@@ -72,7 +72,9 @@ impl Choice<'_> {
                     if let Some(&(read, _)) = self.seeds.get(before) {
                         let mut others = Vec::from_iter(looped.carried.iter().map(|carried| carried.current));
                         looped.body.walk_ops(|dest, _| others.push(dest));
-                        others.retain(|&it| self.links.contains_key(&it) && self.facts.size(it) == self.facts.size(read));
+                        others.retain(|&it| {
+                            self.links.contains_key(&it) && self.facts.size(it) == self.facts.size(read)
+                        });
                         self.seeds.extend(others.into_iter().map(|other| (other, Some(read))));
                     }
                 }

@@ -6,12 +6,12 @@ mod loops;
 use std::ops::Range;
 
 use self::forks::{StreamAction, StreamEvent};
-use super::blocks::{BlockEstimate, uncertainty};
+use super::blocks::{Awaited, BlockEstimate, uncertainty};
 use super::scalars::{KnownWord, ScalarEvaluator};
 use super::transfers::Transfers;
 use super::{Assumption, Basis, Prediction};
 use crate::cfg::Cfg;
-use crate::mir::{Op, Reg};
+use crate::mir::Op;
 use crate::target::StreamSync;
 
 /// How many blocks and scalar operations each outermost loop may visit. This only bounds the predictor's work: the
@@ -22,7 +22,7 @@ const WORK_BUDGET: u64 = 1 << 16;
 struct TimelineState {
     now: f64,
     /// The results that are still under way, and when they arrive.
-    late: Vec<(Reg, f64)>,
+    late: Vec<(Awaited, f64)>,
     /// The idle cycles of the previous block, if the next one may overlap it.
     idle: f64,
     transfers: Transfers,
