@@ -208,7 +208,7 @@ impl Mapping for Mesh {
         let (from, range) = (halo::with_halo(builder, padded), window.results());
         let to = builder.allocate_in_memory(grid, Storage::holding(window.kind, range), Reach::default());
         let strides = builder.layout(from).strides;
-        Slide::new(builder, window.into(), strides).run(builder, from, to, Region::of(grid.extent));
+        Slide::new(builder, window.into(), strides).run(builder, from, to, Region::of(grid.extent), None);
         builder.load(grid, to, range)
     }
 

@@ -203,9 +203,15 @@ pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWo
                 let source = run.map_or(source, |run| run.node);
                 add_stage(builder, &mut all, source, halos[&source], Some(node));
             }
-            NodeExpr::Slid(..) => {
-                all.push(TileBuffer { halo, ..on_chip(builder, Content::Slid(node), node) })
+            NodeExpr::Slid(ref window, _) => {
+                all.push(TileBuffer { halo, ..on_chip(builder, Content::Slid(node), node) });
+                all.extend(kernel::sliding::carried_storage(window).map(|storage| TileBuffer {
+                    storage,
+                    pixel_bytes: storage.bytes() as i32,
+                    ..on_chip(builder, Content::Delays(node, 1), node)
+                }));
             }
+            NodeExpr::Staged(_) => add_stage(builder, &mut all, node, halo, None),
             NodeExpr::Run(..) => {
                 let run = Run::of(builder, node).expect("it is one");
                 if !matches!(builder.graph[run.source].expr, NodeExpr::Pad(..) | NodeExpr::Load(_)) {

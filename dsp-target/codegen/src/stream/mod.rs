@@ -164,7 +164,7 @@ impl Dsp {
         }
         let has_lines =
             obstacles.is_some_and(|stored| stored.is_empty()) && buffers.footprints().next().is_none();
-        if has_lines || !buffers.runs.is_empty() {
+        if has_lines || buffers.nodes.iter().any(|&(node, _)| passes_edges(builder, node)) {
             lines::plan(builder, &mut buffers, has_lines);
         }
         let mut shape = self.shape(builder, kernel, &buffers, work.as_ref(), Axis::X);
@@ -492,4 +492,9 @@ impl TilePass<'_, '_, '_> {
 /// The buffer's view that was last given to `key`.
 fn latest<K: PartialEq>(views: &[(K, View)], key: K) -> View {
     views.iter().rfind(|(known, _)| *known == key).expect("it has a buffer").1
+}
+
+/// Whether a node is a stage that is also computed outside the image.
+fn passes_edges(builder: &KernelBuilder, node: Node) -> bool {
+    matches!(builder.graph[node].expr, NodeExpr::Run(..) | NodeExpr::Staged(_))
 }

@@ -1,16 +1,17 @@
-//! Sliding windows as stages of a pass. Each starts afresh at the top of a tile.
+//! Sliding windows as stages of a pass. With line buffers a sum goes on from one tile to the next. A
+//! histogram is too large to keep for each column, and starts afresh.
 
 use ir::Axis;
 use kernel::Work;
 use kernel::graph::{KernelBuilder, Node, NodeExpr, Region, View};
 use kernel::lower::Mapping;
-use kernel::sliding::{self, Slide};
+use kernel::sliding::{self, Carry, Slide};
 use plan::{Point, SlidingWindow};
 use rustc_hash::FxHashMap;
 
-use super::TilePass;
-use super::buffers::TileBuffers;
+use super::buffers::{Content, TileBuffers};
 use super::shape::TileShape;
+use super::{Tile, TilePass};
 use crate::dsp::Dsp;
 
 /// The windows among the nodes of a pass, with their halos.
@@ -36,7 +37,7 @@ pub(super) fn work(builder: &KernelBuilder, nodes: &[(Node, Point)], tile: Point
     windows(builder, nodes).fold(Work::default(), |work, (window, halo)| {
         let halo = if has_lines { halo.with(Axis::Y, 0) } else { halo };
         let (extent, lanes) = (tile + halo + halo, f64::from(builder.costs.word_lanes()));
-        work + sliding::work(window, extent.y.into()) * (f64::from(extent.x) / lanes)
+        work + sliding::work(window, extent.y.into(), has_lines) * (f64::from(extent.x) / lanes)
     })
 }
 
@@ -63,13 +64,27 @@ impl Dsp {
 }
 
 impl TilePass<'_, '_, '_> {
-    pub(super) fn slide(&mut self, node: Node, to: View, region: Region) {
+    /// With line buffers, `first_tile` is the first in which the window slides.
+    pub(super) fn slide(
+        &mut self,
+        tile: Tile,
+        node: Node,
+        to: View,
+        region: Region,
+        first_tile: Option<i32>,
+    ) {
+        let kept =
+            self.buffers.all.iter().find(|it| matches!(it.content, Content::Delays(of, _) if of == node));
+        let carry = kept.cloned().zip(first_tile).map(|(buffer, first)| Carry {
+            row: self.view(&buffer, tile, 0),
+            is_first: self.builder.lir.eq(tile.number, i64::from(first)),
+        });
         let builder = &mut *self.builder;
         let padded = builder.graph[node].expr.operands()[0].0;
         let from = builder.stored_view(builder.resolve(padded)).expect("its source is on the chip");
         let outer_origin = builder.lir.origin();
         builder.lir.set_origin(builder.graph[node].origin);
-        self.slides[&node].run(builder, from, to, region);
+        self.slides[&node].run(builder, from, to, region, carry);
         builder.lir.set_origin(outer_origin);
     }
 }

@@ -70,7 +70,9 @@ impl TilePass<'_, '_, '_> {
         let tiles = buffer.lines.map_or(all, |lines| self.active_tiles(lines, buffer.outside.y));
         self.in_tiles(tile, tiles, |pass| match Run::of(pass.builder, node) {
             Some(run) => pass.run_stage(tile, run, view, region, tiles.low),
-            None if matches!(buffer.content, Content::Slid(_)) => pass.slide(node, view, region),
+            None if matches!(buffer.content, Content::Slid(_)) => {
+                pass.slide(tile, node, view, region, buffer.lines.map(|_| tiles.low))
+            }
             None => pass.stage(region, vec![Action::store(view, node)]),
         });
     }

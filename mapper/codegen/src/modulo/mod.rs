@@ -114,20 +114,25 @@ pub fn revise_bounds(cfg: &mut Cfg) {
         let Some(old) = facts.report.as_ref().filter(|_| !cfg.blocks[first].is_scheduled()) else {
             continue;
         };
-        let ops = cfg.blocks[first..=last].iter().flat_map(|block| &block.ops);
-        let ops: Vec<Op> = ops.filter(|op| !keep_alive::is_mark(cfg.tables, op)).cloned().collect();
+        let ops = without_marks(cfg, cfg.blocks[first..=last].iter().flat_map(|block| &block.ops));
         let mut bound = resource_bound(cfg.tables, ops.iter());
-        // No table says how long a wait for transfers takes, so a recurrence through one is no bound worth reporting.
-        let waits = ops.iter().any(|op| cfg.tables.effect(op).is_fence());
-        if first == last && !ops.is_empty() && !waits && u64::from(bound.cycles) < old.min_ii {
-            let scratch = scratch.get_or_insert_with(|| cfg.clone());
-            let body = LoopBody::new(scratch, &ops, &|_| false, false, false);
-            bound = Dependences::new(scratch, &body, facts.independent).bound(&body, false);
+        if first == last && !ops.is_empty() && u64::from(bound.cycles) < old.min_ii {
+            bound = bound_of(scratch.get_or_insert_with(|| cfg.clone()), &ops, facts, false);
         }
         if u64::from(bound.cycles) < old.min_ii {
             cfg.loops[index].facts.report = Some(report(facts, bound));
         }
     }
+}
+
+/// Keep-alive marks take cycles in a schedule, but none once they are removed, so no reported bound may count them.
+fn without_marks<'o>(cfg: &Cfg, ops: impl Iterator<Item = &'o Op>) -> Vec<Op> {
+    ops.filter(|op| !keep_alive::is_mark(cfg.tables, op)).cloned().collect()
+}
+
+fn bound_of(cfg: &mut Cfg, ops: &[Op], facts: &LoopFacts, unrolls: bool) -> CycleBound {
+    let body = LoopBody::new(cfg, ops, &|_| false, false, unrolls);
+    Dependences::new(cfg, &body, facts.independent).bound(&body, unrolls)
 }
 
 /// Which loops the instruction memory has room to pipeline. Those that run most often for their size come first.
@@ -176,7 +181,9 @@ fn rewrite(
     let body = LoopBody::new(cfg, ops, is_read_later, trips.is_none(), unrolls && count.is_some());
     let dependences = Dependences::new(cfg, &body, facts.independent);
     let bound = dependences.bound(&body, unrolls);
-    facts.report = Some(report(facts, bound));
+    let real = without_marks(cfg, ops.iter());
+    let has_marks = !real.is_empty() && real.len() < ops.len();
+    facts.report = Some(report(facts, if has_marks { bound_of(cfg, &real, facts, unrolls) } else { bound }));
     let Some(count) = count.filter(|_| pipelining != Pipelining::None && !body.ops.is_empty()) else {
         return false;
     };

@@ -78,11 +78,11 @@ impl TemplateRead {
                 let (root, starts) = (builder.int(0), children_by_level(&sum_order(&self.taps)));
                 self.by_loops(builder, &starts, root)
             }
-            [all] => self.add_bands(builder, None, all, costs),
+            [all] => self.add_bands(builder, None, all),
             _ => {
                 let start = self.nothing(builder);
                 builder.fold(0..groups.len(), start, |builder, total, index| {
-                    self.add_group(builder, total, &groups, 0..groups.len(), index, costs)
+                    self.add_group(builder, total, &groups, 0..groups.len(), index)
                 })
             }
         }
@@ -96,26 +96,18 @@ impl TemplateRead {
         groups: &[&[RowRun]],
         choices: std::ops::Range<usize>,
         index: Value,
-        costs: Costs,
     ) -> Value {
         if choices.len() == 1 {
-            return self.add_bands(builder, Some(total), groups[choices.start], costs);
+            return self.add_bands(builder, Some(total), groups[choices.start]);
         }
         let middle = choices.start.midpoint(choices.end);
         let is_early = builder.with_int(Elem::Lt, index, middle as i64);
-        let [early, late] = [choices.start..middle, middle..choices.end].map(|half| {
-            move |builder: &mut Builder| self.add_group(builder, total, groups, half, index, costs)
-        });
+        let [early, late] = [choices.start..middle, middle..choices.end]
+            .map(|half| move |builder: &mut Builder| self.add_group(builder, total, groups, half, index));
         builder.choose(is_early, &builder.ty(self.source).clone(), early, late)
     }
 
-    fn add_bands(
-        &self,
-        builder: &mut Builder,
-        mut total: Option<Value>,
-        bands: &[RowRun],
-        costs: Costs,
-    ) -> Value {
+    fn add_bands(&self, builder: &mut Builder, mut total: Option<Value>, bands: &[RowRun]) -> Value {
         let mut row_sums = FxHashMap::default();
         for rows in bands {
             let (source, border) = *row_sums.entry(level(rows[0])).or_insert_with_key(|row| {
@@ -129,15 +121,7 @@ impl TemplateRead {
                 (self.row_sums(builder, row), border)
             });
             let column = rows.iter().map(|row| Tap { dx: 0, dy: row[0].dy, weight: Literal::float(1.0) });
-            let down = |builder: &mut Builder, source| {
-                builder.template(Filter::Linear, source, column.collect(), border)
-            };
-            // Tiles would overlap in most of so many rows, and add them again. What a loop carries is stored first.
-            let term = if rows[0].len() > 1 && rows.len() as u64 > (costs.buffered_rows / 2).max(1) {
-                builder.fold(0..1, (source, Range::FULL), |builder, source, _| down(builder, source))
-            } else {
-                down(builder, source)
-            };
+            let term = builder.template(Filter::Linear, source, column.collect(), border);
             total = Some(total.map_or(term, |total| builder.binary(Elem::Add, total, term)));
         }
         total.expect("a template has a tap")

@@ -29,7 +29,7 @@ impl Slide {
                     cursor.moved(builder, down)
                 });
                 let results = match self.window.filter {
-                    Filter::Linear => self.fresh_sums(builder, from, rows),
+                    Filter::Linear => self.fresh_sums(builder, from, 0, rows),
                     Filter::Min => self.fresh_extremes(builder, from, rows, Combine::Min),
                     Filter::Max => self.fresh_extremes(builder, from, rows, Combine::Max),
                     Filter::Median => self.fresh_medians(builder, from, rows),

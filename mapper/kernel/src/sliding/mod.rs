@@ -35,6 +35,14 @@ pub struct Slide {
     exchanges: Option<histogram::Exchanges>,
 }
 
+/// Lets the sums at the bottom of one region go on at the top of the next.
+#[derive(Clone, Copy)]
+pub struct Carry {
+    /// One row of cells, in the [`carried_storage`].
+    pub row: View,
+    pub is_first: Val,
+}
+
 /// Constant integers. If all are equal, they take no memory.
 enum Table {
     Equal(i64),
@@ -85,36 +93,42 @@ impl Slide {
     }
 
     /// Fills a region of `to`, whose width is rounded up to whole vectors.
-    pub fn run(&self, builder: &mut KernelBuilder, from: View, to: View, region: Region) {
+    pub fn run(
+        &self,
+        builder: &mut KernelBuilder,
+        from: View,
+        to: View,
+        region: Region,
+        carry: Option<Carry>,
+    ) {
         debug_assert_eq!(builder.layout(from).strides, self.strides);
-        let [from, to] = [(from, self.window.reach().low()), (to, Point::ZERO)].map(|(view, corner)| {
-            let (layout, info) = (builder.layout(view), &builder.views[view]);
-            let (storage, base) = (info.storage, info.base);
-            let offset = layout.place(region.start + corner, None).offset;
-            let view = builder.view_of(Addressing { offset, ..layout }, storage);
-            Cursor { view, at: base.unwrap_or_else(|| builder.lir.int(0)) }
-        });
+        let from = Cursor::on(builder, from, region.start + self.window.reach().low());
+        let to = Cursor::on(builder, to, region.start);
+        let carry = carry.map(|it| (Cursor::on(builder, it.row, region.start.with(Axis::Y, 0)), it.is_first));
         let outer_lanes = builder.lir.lanes();
         match self.window.summary {
-            Summary::Sum => self.sums(builder, [from, to], region.extent),
+            Summary::Sum => self.sums(builder, [from, to], region.extent, carry),
             Summary::Histogram => self.medians(builder, [from, to], region.extent),
             Summary::Nothing => self.afresh(builder, [from, to], region.extent),
         }
         builder.lir.set_lanes(outer_lanes);
     }
 
-    /// Runs `body` for each run of taps, in reading order.
+    /// Runs `body` for each run of taps in reading order, but for the first `skipped` taps.
     fn each_run(
         &self,
         builder: &mut KernelBuilder,
         from: Cursor,
+        skipped: usize,
         body: impl FnOnce(&mut KernelBuilder, Run),
     ) {
         let (runs, taps) = (self.window.runs(), Range::new(0, self.window.taps.len() as i64));
+        let first = &self.window.taps[skipped];
+        let first = runs.partition_point(|run| run.0 < Point::new(first.dx, first.dy));
         let lengths = runs.iter().map(|run| Range::exactly(run.1.into())).reduce(Range::union);
-        let (count, zero) = (builder.lir.int(runs.len() as i64), builder.lir.int(0));
-        let done = scalar_variable(builder, zero, taps);
-        Counted::new(count).from(0, 2).each(builder, |builder, run| {
+        let [count, skipped] = [runs.len() - first, skipped].map(|count| builder.lir.int(count as i64));
+        let done = scalar_variable(builder, skipped, taps);
+        Counted::new(count).from(2 * first as i32, 2).each(builder, |builder, run| {
             let [start, length] = [0, 1].map(|field| self.runs.get(builder, run, field));
             let length = builder.lir.assume(length, lengths.expect("a template has a tap"));
             let (start, first_tap) = (from.moved(builder, start), builder.lir.get(done));
@@ -130,7 +144,7 @@ impl Slide {
         from: Cursor,
         body: impl FnOnce(&mut KernelBuilder, Cursor),
     ) {
-        self.each_run(builder, from, |builder, run| {
+        self.each_run(builder, from, 0, |builder, run| {
             run.each_tap(builder, |builder, tap, _| body(builder, tap))
         });
     }
@@ -166,6 +180,12 @@ pub fn summary_bytes(costs: &CostModel, window: &SlidingWindow) -> u64 {
         * u64::from(WORD_BYTES as u32 * costs.word_lanes() * histogram::side_by_side(costs, window))
 }
 
+/// How a [`Carry`] is stored, if the window has one.
+pub fn carried_storage(window: &SlidingWindow) -> Option<Storage> {
+    let storage = if window.results().storage().bytes() <= 4 { Storage::I32 } else { Storage::I64 };
+    (window.summary == Summary::Sum).then_some(storage)
+}
+
 /// The most bytes that the tables take.
 pub fn table_bytes(window: &SlidingWindow) -> u64 {
     let weights = window.taps.iter().map(|tap| Range::exactly(window.weight(tap))).reduce(Range::union);
@@ -176,11 +196,11 @@ pub fn table_bytes(window: &SlidingWindow) -> u64 {
 }
 
 /// Estimates the work of one lane of words, for a line of `length` cells.
-pub fn work(window: &SlidingWindow, length: f64) -> Work {
+pub fn work(window: &SlidingWindow, length: f64, carries: bool) -> Work {
     let (taps, edges) = (window.taps.len() as f64, window.edges(Point::along(Axis::Y, 1)).len() as f64);
     let narrow_tap = Work::memory(f64::from(window.storage().bytes()) / f64::from(WORD_BYTES));
     match (window.summary, window.filter) {
-        (Summary::Sum, _) => narrow_tap * (1.5 * taps + edges * length),
+        (Summary::Sum, _) => narrow_tap * (if carries { 0.0 } else { 1.5 * taps } + edges * length),
         (Summary::Histogram, _) => {
             let levels = window.levels().count() as f64;
             let search = (Work::memory(1.0) + Work::arithmetic(1.0)) * (15.0 * levels);
@@ -220,6 +240,19 @@ impl Table {
 }
 
 impl Cursor {
+    fn on(builder: &mut KernelBuilder, view: View, cell: Point) -> Self {
+        let at = builder.views[view].base.unwrap_or_else(|| builder.lir.int(0));
+        Self { view, at }.shifted(builder, cell)
+    }
+
+    fn shifted(self, builder: &mut KernelBuilder, cells: Point) -> Self {
+        let (layout, storage) = (builder.layout(self.view), builder.views[self.view].storage);
+        Self {
+            view: builder.view_of(Addressing { offset: layout.place(cells, None).offset, ..layout }, storage),
+            ..self
+        }
+    }
+
     fn moved(self, builder: &mut KernelBuilder, bytes: Val) -> Self {
         let at = builder.lir.add(self.at, bytes);
         Self { at: builder.lir.assume(at, OFFSETS), ..self }
@@ -235,11 +268,11 @@ impl Cursor {
 }
 
 /// Runs `body` `count` times, and moves the cursors by `step` cells after each.
-fn each_step(
+fn each_step<const N: usize>(
     builder: &mut KernelBuilder,
-    cursors: [Cursor; 2],
+    cursors: [Cursor; N],
     (count, step): (i32, Point),
-    body: impl FnOnce(&mut KernelBuilder, [Cursor; 2]),
+    body: impl FnOnce(&mut KernelBuilder, [Cursor; N]),
 ) {
     if count <= 1 {
         return if count == 1 {
@@ -257,11 +290,11 @@ fn each_step(
 }
 
 /// Runs `body` for each column of vectors that are `lanes` wide.
-fn each_column(
+fn each_column<const N: usize>(
     builder: &mut KernelBuilder,
-    cursors: [Cursor; 2],
+    cursors: [Cursor; N],
     (width, lanes): (i32, u32),
-    body: impl FnOnce(&mut KernelBuilder, [Cursor; 2]),
+    body: impl FnOnce(&mut KernelBuilder, [Cursor; N]),
 ) {
     let columns = (width as u32).div_ceil(lanes) as i32;
     each_step(builder, cursors, (columns, Point::new(lanes as i32, 0)), body);

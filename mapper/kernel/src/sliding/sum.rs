@@ -2,38 +2,79 @@
 
 use std::collections::BTreeMap;
 
-use ir::{Axis, Range, Storage};
+use ir::{Range, Storage};
 use lir::{Val, Var};
 use plan::Point;
 
 use super::{Cursor, Slide, Table, each_column, each_step, use_lanes, vector_variable};
-use crate::graph::KernelBuilder;
+use crate::graph::{KernelBuilder, either};
 
 impl Slide {
-    pub(super) fn sums(&self, builder: &mut KernelBuilder, cursors: [Cursor; 2], extent: Point) {
-        let lanes = use_lanes(builder, builder.views[cursors[0].view].storage);
+    /// Between two rows, a sum lacks the top row of the one window and the new edge of the next. So neither row
+    /// reads outside its own window, and the sums can be carried to another region.
+    pub(super) fn sums(
+        &self,
+        builder: &mut KernelBuilder,
+        [from, to]: [Cursor; 2],
+        extent: Point,
+        carry: Option<(Cursor, Val)>,
+    ) {
+        let (lanes, range) =
+            (use_lanes(builder, builder.views[from.view].storage), self.running_range(builder, from));
         let slid = if builder.costs.vector_bytes.is_some() { extent.x } else { 1 };
-        each_column(builder, cursors, (slid, lanes), |builder, [from, to]| {
-            let sum = self.fresh_sums(builder, from, 1)[0];
-            let first = builder.lir.get(sum);
-            self.put(builder, to, Point::ZERO, first);
-            self.slide_sum(builder, [from, to], sum, Axis::Y, extent.y);
+        let (down, low) = (Point::new(0, 1), self.window.reach().low());
+        let (top, mut edge): (Vec<_>, Vec<_>) =
+            self.window.edges(down).into_iter().partition(|it| it.0.y == low.y);
+        edge.iter_mut().for_each(|(offset, _)| offset.y -= 1);
+        let (kept, is_first) = carry.unwrap_or_else(|| (to, builder.lir.bool(true)));
+        each_column(builder, [from, to, kept], (slid, lanes), |builder, [from, to, kept]| {
+            let zero = builder.lir.int(0);
+            let sum = vector_variable(builder, zero, range);
+            either(builder, is_first, |builder, is_first| {
+                let first = if is_first {
+                    let above = from.shifted(builder, -down);
+                    let fresh = self.fresh_sums(builder, above, top.len(), 1)[0];
+                    builder.lir.get(fresh)
+                } else {
+                    kept.read(builder, Point::ZERO)
+                };
+                accumulate(builder, sum, first, range);
+            });
+            each_step(builder, [from, to], (extent.y, down), |builder, [from, to]| {
+                let whole = self.add_taps(builder, from, sum, &edge);
+                self.put(builder, to, Point::ZERO, whole);
+                self.add_taps(builder, from, sum, &top);
+            });
+            if carry.is_some() {
+                let last = builder.lir.get(sum);
+                kept.write(builder, Point::ZERO, last);
+            }
         });
         if slid < extent.x {
-            each_step(builder, cursors, (extent.y, Point::new(0, 1)), |builder, [from, to]| {
-                let (first, range) = (to.read(builder, Point::ZERO), self.running_range(builder, from));
+            let (right, edges) = (Point::new(1, 0), self.window.edges(Point::new(1, 0)));
+            each_step(builder, [from, to], (extent.y, down), |builder, [from, to]| {
+                let first = to.read(builder, Point::ZERO);
                 let first = wrapped(builder, first, range);
                 let sum = vector_variable(builder, first, range);
-                self.slide_sum(builder, [from, to], sum, Axis::X, extent.x);
+                each_step(builder, [from, to], (extent.x - 1, right), |builder, [from, to]| {
+                    let next = self.add_taps(builder, from, sum, &edges);
+                    self.put(builder, to, right, next);
+                });
             });
         }
     }
 
-    /// The sums of `rows` windows, one below the other.
-    pub(super) fn fresh_sums(&self, builder: &mut KernelBuilder, from: Cursor, rows: i32) -> Vec<Var> {
+    /// The sums of `rows` windows, one below the other, without their first `skipped` taps.
+    pub(super) fn fresh_sums(
+        &self,
+        builder: &mut KernelBuilder,
+        from: Cursor,
+        skipped: usize,
+        rows: i32,
+    ) -> Vec<Var> {
         let (zero, range) = (builder.lir.int(0), self.running_range(builder, from));
         let sums: Vec<Var> = (0..rows).map(|_| vector_variable(builder, zero, range)).collect();
-        self.each_run(builder, from, |builder, run| {
+        self.each_run(builder, from, skipped, |builder, run| {
             let add_run = |builder: &mut KernelBuilder, sums: &[Var], range: Range, weights: &Table| {
                 run.each_tap(builder, |builder, tap, number| {
                     let weight = weights.get(builder, number, 0);
@@ -80,40 +121,28 @@ impl Slide {
         if self.window.results().storage().bytes() <= 4 && !word.contains(any) { word } else { any }
     }
 
-    /// Takes a sum from the first cell of a line to each of the others.
-    fn slide_sum(
-        &self,
-        builder: &mut KernelBuilder,
-        cursors: [Cursor; 2],
-        sum: Var,
-        axis: Axis,
-        length: i32,
-    ) {
-        let (step, low) = (Point::along(axis, 1), self.window.reach().low());
-        // Taps whose weights differ only in sign share one product.
-        let mut by_size = BTreeMap::<i64, [Vec<Point>; 2]>::new();
-        for (offset, weight) in self.window.edges(step) {
+    /// Adds weighted pixels to a sum, and returns it. Those whose weights differ only in sign share one product.
+    fn add_taps(&self, builder: &mut KernelBuilder, from: Cursor, sum: Var, taps: &[(Point, i64)]) -> Val {
+        let (mut by_size, low) = (BTreeMap::<i64, [Vec<Point>; 2]>::new(), self.window.reach().low());
+        for &(offset, weight) in taps {
             let is_negative = weight < 0 && weight != i64::MIN;
             by_size.entry(weight.wrapping_abs()).or_default()[usize::from(is_negative)].push(offset - low);
         }
-        each_step(builder, cursors, (length - 1, step), |builder, [from, to]| {
-            let mut change = builder.lir.int(0);
-            for (&weight, [added, subtracted]) in &by_size {
-                let mut total = builder.lir.int(0);
-                for place in 0..added.len().max(subtracted.len()) {
-                    let [more, less] = [added, subtracted].map(|cells| match cells.get(place) {
-                        Some(&cell) => from.read(builder, cell),
-                        None => builder.lir.int(0),
-                    });
-                    let difference = builder.lir.sub(more, less);
-                    total = builder.lir.add(total, difference);
-                }
-                let term = builder.lir.mul(total, weight);
-                change = builder.lir.add(change, term);
+        let mut change = builder.lir.int(0);
+        for (&weight, [added, subtracted]) in &by_size {
+            let mut total = builder.lir.int(0);
+            for place in 0..added.len().max(subtracted.len()) {
+                let [more, less] = [added, subtracted].map(|cells| match cells.get(place) {
+                    Some(&cell) => from.read(builder, cell),
+                    None => builder.lir.int(0),
+                });
+                let difference = builder.lir.sub(more, less);
+                total = builder.lir.add(total, difference);
             }
-            let next = accumulate(builder, sum, change, self.running_range(builder, from));
-            self.put(builder, to, step, next);
-        });
+            let term = builder.lir.mul(total, weight);
+            change = builder.lir.add(change, term);
+        }
+        accumulate(builder, sum, change, self.running_range(builder, from))
     }
 }
 
