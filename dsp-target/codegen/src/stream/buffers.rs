@@ -217,11 +217,9 @@ pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWo
                 if !matches!(builder.graph[run.source].expr, NodeExpr::Pad(..) | NodeExpr::Load(_)) {
                     add_stage(builder, &mut all, run.source, halos[&run.source], None);
                 }
-                if !kernel.actions.iter().any(|&action| readers.only_stores(builder, action, run)) {
-                    add_stage(builder, &mut all, node, halo, None);
-                }
+                add_stage(builder, &mut all, node, halo, None);
                 if run.window.axis == Axis::Y {
-                    all.push(on_chip(builder, Content::Delays(node, run.blocks.whole_blocks()), node));
+                    all.push(on_chip(builder, Content::Delays(node, run.blocks.held()), node));
                 }
                 if let Some(buffer) = all.iter_mut().find(|buffer| buffer.padded == Some(run.source)) {
                     buffer.neutral = readers.neutral(builder, run);
@@ -255,6 +253,9 @@ pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWo
                 .map(|&node| on_chip(builder, Content::Queue(node), node)),
         );
         all.extend(branch.results.iter().map(|&node| on_chip(builder, Content::Regrouped(node), node)));
+    }
+    if !branch.as_ref().is_some_and(Branch::pays) {
+        fuse_runs(builder, kernel, &readers, &mut all, &runs);
     }
     let is_guarded = |view| {
         kernel
@@ -319,14 +320,48 @@ impl Readers {
             .map(|it| it.identity(info.kind, info.range))
     }
 
-    /// Whether a run can go straight into the buffer that an action fills, since nothing else reads it.
-    fn only_stores(&self, builder: &KernelBuilder, action: Action, run: Run) -> bool {
-        let Action::Store { view, value, guard: None, .. } = action else { return false };
-        let is_planar = builder.layout(view).strides.x == builder.views[view].storage.bytes() as i32;
-        let mut chain = builder.cone([value.node], |node| node != run.node).into_iter();
-        (is_planar || run.window.axis == Axis::Y)
-            && Run::of(builder, value.node).is_some_and(|stored| stored.node == run.node)
-            && chain.all(|node| self.0[&node].len() == 1)
+    /// Whether only the stage that computes `root` reads a node, and all that lies between them.
+    fn all_lead_to(&self, builder: &KernelBuilder, node: Node, root: Node, has_buffer: impl Fn(Node) -> bool) -> bool {
+        let (inner, mut between) = (builder.cone([root], |it| it > node && !has_buffer(it)), vec![node]);
+        for &next in inner.iter().rev().filter(|&&it| !has_buffer(it)) {
+            if builder.graph[next]
+                .expr
+                .operands()
+                .iter()
+                .any(|&(it, _)| between.contains(&builder.resolve(it)))
+            {
+                between.push(next);
+            }
+        }
+        let stays_between =
+            |it: &Node| self.0[it].iter().all(|reader| reader.is_some_and(|it| between.contains(&it)));
+        between.iter().filter(|&&it| it != builder.resolve(root)).all(stays_between)
+    }
+}
+
+/// Takes away the buffer of each run that only one store reads, if the run's loop can do that store.
+fn fuse_runs(
+    builder: &KernelBuilder,
+    kernel: &Kernel,
+    readers: &Readers,
+    all: &mut Vec<TileBuffer>,
+    runs: &[Run],
+) {
+    for run in runs {
+        let leads_to = |root: Node| {
+            let has_buffer = |node: Node| node != run.node && all.iter().any(|buffer| buffer.holds(node));
+            Run::behind(builder, root, has_buffer).is_some_and(|found| found.node == run.node)
+                && readers.all_lead_to(builder, run.node, root, has_buffer)
+        };
+        let is_stored = |&action: &Action| {
+            let Action::Store { view, value, guard: None, .. } = action else { return false };
+            let is_planar = builder.layout(view).strides.x == builder.views[view].storage.bytes() as i32;
+            let is_alone = readers.0[&builder.resolve(value.node)].len() == 1;
+            (is_planar || run.window.axis == Axis::Y) && is_alone && leads_to(value.node)
+        };
+        if kernel.actions.iter().any(is_stored) {
+            all.retain(|buffer| !buffer.has_cells(run.node));
+        }
     }
 }
 

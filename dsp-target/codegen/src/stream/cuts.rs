@@ -42,10 +42,11 @@ pub(super) fn round_obstacles(
 pub(super) fn in_halves(builder: &KernelBuilder, buffers: &TileBuffers) -> Vec<Node> {
     let padded = buffers.all.iter().filter_map(|buffer| buffer.padded);
     let sources = padded.map(|padded| builder.resolve(builder.graph.unpadded(padded).0));
-    let mut sources: Vec<Node> = sources.filter(|&source| builder.has_template(source)).collect();
-    sources.sort_unstable();
-    let middle = sources.get(sources.len() / 2).copied();
-    let stored = middle.map_or_else(Vec::new, |middle| frontier(builder, buffers, |node| node > middle));
+    let sources = sources.filter(|&source| builder.has_template(source));
+    let mut depths: Vec<u32> = sources.map(|source| builder.graph[source].depth).collect();
+    depths.sort_unstable();
+    let Some(&middle) = depths.get(depths.len() / 2) else { return Vec::new() };
+    let stored = frontier(builder, buffers, |node| builder.graph[node].depth > middle);
     // An earlier pass that had all the templates would be no shorter.
     let earlier = builder.cone(stored.iter().copied(), |_| true);
     let is_shorter =

@@ -14,7 +14,7 @@ use ir::Axis;
 use kernel::graph::{BorderRule, KernelBuilder, Node, when};
 use lir::Val;
 use plan::{Reach, Span};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::buffers::{Content, TileBuffer, TileBuffers};
 use super::runs::Run;
@@ -79,11 +79,16 @@ fn add_reader(
 ) {
     let holder = |node: Node| buffers.iter().rposition(|buffer| buffer.holds(node));
     let mut reaches = FxHashMap::from_iter([(builder.resolve(root), Reach::default())]);
-    let run_axis = Run::of(builder, root).filter(|run| holder(run.node).is_none()).map(|run| run.window.axis);
+    // The sources of the stage's run, and the nodes that anything else reads.
+    let (mut runs, mut others) =
+        (FxHashMap::<Node, Run>::default(), FxHashSet::from_iter([builder.resolve(root)]));
     for node in builder.cone([root], |node| holder(node).is_none()) {
         let (reach, expr) = (reaches[&node], &builder.graph[node].expr);
         let Some(place) = holder(node) else {
+            let run = Run::of(builder, node).filter(|run| run.node == node);
+            runs.extend(run.map(|run| (run.source, run)));
             for (operand, offsets) in expr.operands() {
+                others.extend(run.is_none().then(|| builder.resolve(operand)));
                 let read = reach.then(offsets);
                 reaches
                     .entry(builder.resolve(operand))
@@ -94,13 +99,15 @@ fn add_reader(
         };
         let (outside, none) = (domain.then(reach).union(Reach::default()), Reach::default());
         let is_padded = buffers[place].padded == Some(node);
+        let along = |axis: Axis| runs.get(&node).filter(|run| run.window.axis == axis);
+        let primed = along(Axis::Y).map_or(reach.y.low, |run| reach.y.high - run.primed_rows());
         let new = Demand {
-            rows: Span { low: lead + reach.y.low, high: lead + reach.y.high },
+            rows: Span { low: lead + reach.y.low.min(primed), high: lead + reach.y.high },
             outside: if is_padded { none } else { outside },
             border: if is_padded { outside.y } else { none.y },
             earliest: lead - domain.y.low,
-            only_runs_down: run_axis == Some(Axis::Y),
-            runs_across: run_axis == Some(Axis::X),
+            only_runs_down: along(Axis::Y).is_some() && !others.contains(&node),
+            runs_across: along(Axis::X).is_some(),
         };
         demands[place] = Some(demands[place].map_or(new, |old| old.and(new)));
     }

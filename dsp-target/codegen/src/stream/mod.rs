@@ -154,7 +154,9 @@ impl Dsp {
         let runs_down = buffers.runs.iter().any(|run| run.window.axis == Axis::Y);
         let stages = buffers.all.iter().filter(|buffer| !buffer.is_transferred());
         let recomputed = stages.map(|buffer| buffer.halo.y).fold(0, i32::max);
-        let wants_lines = runs_down || recomputed > LOW_HALO || buffers.halo().y > HIGH_HALO;
+        let wants_lines = runs_down
+            || recomputed > runs::tune("LH", LOW_HALO)
+            || buffers.halo().y > runs::tune("IH", HIGH_HALO);
         let is_backward = work.as_ref().is_some_and(|work| work.backward.y);
         let obstacles = wants_lines.then(|| cuts::round_obstacles(builder, &buffers, is_backward));
         if let Some(stored) =
@@ -168,13 +170,15 @@ impl Dsp {
             lines::plan(builder, &mut buffers, has_lines);
         }
         let mut shape = self.shape(builder, kernel, &buffers, work.as_ref(), Axis::X);
-        if shape.is_cramped(builder, &buffers)
+        let fits = shape::fits(builder, shape, &buffers);
+        if (!fits || has_lines && shape.tile.x < shape.image.x)
             && let stored @ [_, ..] = &cuts::in_halves(builder, &buffers)[..]
+            && (!fits || self.gains_by_cut(builder, kernel, &buffers, work.as_ref(), shape, stored))
         {
             return self.stream_after(builder, kernel, work, stored);
         }
         // A halo needs less memory than a ring.
-        if has_lines && !runs_down && !shape::fits(builder, shape, &buffers) {
+        if has_lines && !runs_down && !fits {
             lines::plan(builder, &mut buffers, false);
             shape = self.shape(builder, kernel, &buffers, work.as_ref(), Axis::X);
         }

@@ -1,16 +1,16 @@
 //! Chooses the tile of a pass: as wide as fits, and as high as makes the pass shortest.
 
 use codegen::target::DmaInfo;
-use ir::{Axis, Pass};
+use ir::{Axis, Pass, Storage};
 use kernel::Work;
-use kernel::graph::{Action, Addressing, Grid, Kernel, KernelBuilder, LaneAxis, NodeExpr, WORD_BYTES};
+use kernel::graph::{Action, Addressing, Grid, Kernel, KernelBuilder, LaneAxis, Node, NodeExpr, WORD_BYTES};
 use kernel::loops::periodic;
 use lir::{Builder, Unit, Val};
 use plan::{Point, Span};
 
 use super::buffers::{Content, TileBuffer, TileBuffers};
 use super::resample::Footprint;
-use super::runs::BLOCK_ACROSS;
+use super::runs::{BLOCK_ACROSS, Run};
 use super::{StripWork, sliding, stage};
 use crate::dma::Tiles;
 use crate::dsp::Dsp;
@@ -21,6 +21,10 @@ const SPARE_MEMORY: f64 = 1.0 / 32.0;
 const FEWEST_ROWS: i32 = 4;
 /// The same for a pass with line buffers, whose tiles have no halos.
 const FEWEST_LINE_ROWS: i32 = 16;
+/// About how many loads and stores a stage adds for each register.
+const STAGE_ACCESSES: f64 = 2.0;
+/// The two halves of a pass never balance their transfers and their work exactly. The margin is an estimate.
+const CUT_MARGIN: f64 = 1.15;
 /// A longer ring is copied less often.
 const HISTORIES: [i32; 2] = [1, 6];
 /// Prefetching more tiles than this hides no further latency.
@@ -171,11 +175,6 @@ impl TileShape {
             + buffers.summaries
     }
 
-    /// Whether the buffers do not fit, or only in bands that mostly compute their neighbours' columns.
-    pub fn is_cramped(self, builder: &KernelBuilder, buffers: &TileBuffers) -> bool {
-        !fits(builder, self, buffers) || self.tile.x < self.image.x && self.tile.x < 3 * self.margin
-    }
-
     pub fn describe(self, buffers: &TileBuffers) -> String {
         let stages =
             buffers.all.iter().filter(|buffer| matches!(buffer.content, Content::Computed(_))).count();
@@ -278,8 +277,7 @@ impl Dsp {
             .map(|width| width.min(image.x))
             .filter(|&width| (image.x - 1) % width >= halo.x || width == image.x);
         let wanted_rows = buffers.footprints().map(|footprint| footprint.wanted_rows(self.dma));
-        let blocks = buffers.runs.iter().filter(|run| run.window.axis == Axis::Y).map(|run| run.blocks.block);
-        let block = blocks.fold(1, i32::max);
+        let block = buffers.runs.iter().map(|run| run.grain).fold(1, i32::max);
         let in_blocks = |rows: i32| divide_up(rows.min(image.y), block) * block;
         let least = if has_lines { FEWEST_LINE_ROWS } else { 2 * halo.y + FEWEST_ROWS };
         let least = least.max(work.and_then(|work| work.column_lanes).map_or(0, |_| word_lanes as i32));
@@ -332,6 +330,36 @@ impl Dsp {
         nearest.map_or(best, |&(_, shape)| shape)
     }
 
+    /// Whether two passes would be faster than one of this shape, if the first stores these images. They would have
+    /// about the shape that twice the memory allows.
+    pub(super) fn gains_by_cut(
+        self,
+        builder: &mut KernelBuilder,
+        kernel: &Kernel,
+        buffers: &TileBuffers,
+        work: Option<&StripWork>,
+        shape: TileShape,
+        stored: &[Node],
+    ) -> bool {
+        let cycles = |builder: &KernelBuilder, shape: TileShape| {
+            self.pass_cycles(builder, kernel, buffers, shape, work) * f64::from(shape.image.x)
+                / f64::from(shape.tile.x)
+        };
+        let memory = builder.costs.memory;
+        builder.costs.memory = 2 * memory;
+        let roomy = self.shape(builder, kernel, buffers, work, Axis::X);
+        builder.costs.memory = memory;
+        let bytes = |&node: &Node| {
+            2 * Storage::holding(builder.graph[node].kind, builder.graph[node].range).bytes() as i32
+        };
+        let moved =
+            buffers.all.iter().filter(|buffer| buffer.is_transferred()).map(|buffer| buffer.pixel_bytes);
+        let moving = f64::from(moved.chain(stored.iter().map(bytes)).sum::<i32>())
+            * shape.image.area() as f64
+            / self.dma.bytes_per_cycle;
+        CUT_MARGIN * cycles(builder, roomy).max(moving) < cycles(builder, shape)
+    }
+
     fn pass_cycles(
         self,
         builder: &KernelBuilder,
@@ -352,10 +380,11 @@ impl Dsp {
         let runs = buffers.runs.len() as f64;
         let mut loops = 1.0 + 3.0 * stages + runs + columns * (stages.max(1.0) - runs).max(0.0);
         let stores = Work::memory(kernel.actions.len() as f64 / f64::from(shape.lanes)) * pixels(Point::ZERO);
-        let mut work = buffers
-            .nodes
-            .iter()
-            .fold(stores, |work, &(node, halo)| work + stage::work_per_pixel(builder, node) * pixels(halo));
+        let is_run = |node: Node| matches!(builder.graph[node].expr, NodeExpr::Run(..));
+        let mut work =
+            buffers.nodes.iter().filter(|&&(node, _)| !is_run(node)).fold(stores, |work, &(node, halo)| {
+                work + stage::work_per_pixel(builder, node) * pixels(halo)
+            });
         for (copying, more_loops) in buffers.footprints().map(|footprint| footprint.work(shape.tile)) {
             (work, loops) = (work + copying, loops + more_loops);
         }
@@ -364,7 +393,24 @@ impl Dsp {
             let vectors = f64::from(lines.copied()) * shape.row_bytes(buffer) as f64 / f64::from(shape.lanes);
             work += Work::memory(2.0 * vectors / f64::from(shape.ring_tiles(buffer, lines)));
         }
+        // These are loops of their own, so nothing overlaps them.
+        let apart = |buffer: &TileBuffer| match buffer.content {
+            Content::Computed(node) if buffers.has_lines() && !is_run(node) => {
+                Work::memory(STAGE_ACCESSES * f64::from(buffer.pixel_bytes) / f64::from(shape.lanes))
+                    * pixels(buffer.halo)
+            }
+            _ => Work::default(),
+        };
+        let runs = buffers.nodes.iter().filter(|&&(node, _)| is_run(node)).map(|&(node, halo)| {
+            let columns = if Run::of(builder, node).is_some_and(|run| run.window.axis == Axis::X) {
+                shape.margin
+            } else {
+                halo.x
+            };
+            stage::work_per_pixel(builder, node) * pixels(halo.with(Axis::X, columns))
+        });
         let computing = builder.costs.cycles(work)
+            + buffers.all.iter().map(apart).chain(runs).map(|work| builder.costs.interval(work)).sum::<f64>()
             + loops * builder.costs.loop_overhead
             + routine.map_or(0.0, |routine| {
                 // Lanes that run down idle in a short strip.

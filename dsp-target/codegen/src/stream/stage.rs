@@ -2,7 +2,7 @@
 
 use ir::{Axis, Combine, Elem, Literal};
 use kernel::Work;
-use kernel::graph::{Action, Grid, Kernel, KernelBuilder, Node, Region, View};
+use kernel::graph::{Action, Grid, Kernel, KernelBuilder, Node, NodeExpr, Region, View};
 use kernel::loops::work;
 use lir::{Unit, Val, Var};
 use plan::{PerAxis, Point, Span};
@@ -68,13 +68,20 @@ impl TilePass<'_, '_, '_> {
         let region = Region { start: Point::new(columns.start, rows.start), extent };
         let all = Span { low: 0, high: i32::MAX };
         let tiles = buffer.lines.map_or(all, |lines| self.active_tiles(lines, buffer.outside.y));
-        self.in_tiles(tile, tiles, |pass| match Run::of(pass.builder, node) {
-            Some(run) => pass.run_stage(tile, run, view, region, tiles.low),
+        self.in_tiles(tile, tiles, |pass| match pass.unbuffered_run(node) {
+            Some(run) => pass.run_stage(tile, run, Action::store(view, node), region, tiles.low),
             None if matches!(buffer.content, Content::Slid(_)) => {
                 pass.slide(tile, node, view, region, buffer.lines.map(|_| tiles.low))
             }
             None => pass.stage(region, vec![Action::store(view, node)]),
         });
+    }
+
+    /// The run that a stage must compute on its way to `node`.
+    fn unbuffered_run(&self, node: Node) -> Option<Run> {
+        let is_run = |node: Node| matches!(self.builder.graph[node].expr, NodeExpr::Run(..));
+        let nodes = self.builder.cone([node], |node| !is_run(node));
+        Run::of(self.builder, nodes.into_iter().find(|&node| is_run(node))?)
     }
 
     fn stage(&mut self, region: Region, actions: Vec<Action>) {
@@ -94,9 +101,9 @@ impl TilePass<'_, '_, '_> {
     pub(super) fn last_stage(&mut self, tile: Tile, mut actions: Vec<Action>) {
         let region = Region::of(Point::new(tile.band.width, self.shape.tile.y));
         actions.retain(|action| {
-            let Action::Store { view, value, .. } = *action else { return true };
-            let Some(run) = Run::of(self.builder, value.node) else { return true };
-            self.run_stage(tile, run, view, region, self.shape.early_tiles());
+            let Action::Store { value, .. } = *action else { return true };
+            let Some(run) = self.unbuffered_run(value.node) else { return true };
+            self.run_stage(tile, run, *action, region, self.shape.early_tiles());
             false
         });
         if actions.is_empty() {

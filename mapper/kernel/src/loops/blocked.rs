@@ -9,6 +9,9 @@
 //! window 0      x  x  x | ----------- | ----------- |
 //! window 2            x | ----------- | ----------- |  x  x
 //! ```
+//!
+//! A sum of f32 must keep M's order, by pairs from each window's own start. Its blocks are single cells, and it takes
+//! one or two additions for each bit of its length.
 
 use ir::Elem;
 use lir::{Builder, Val};
@@ -27,29 +30,43 @@ pub struct BlockedWindow {
     pub elem: Elem,
     pub length: i32,
     /// The cells in a block, and so the windows in a step. A window must be at least `2 * block - 1` long.
+    /// With 1, the cells are added in M's order.
     pub block: i32,
 }
 
 impl BlockedWindow {
-    /// The whole blocks in each window. So many steps must go by before the first result is right, and their delays
-    /// hold so many values.
-    pub fn whole_blocks(self) -> i32 {
-        (self.length - self.block + 1) / self.block
+    /// The delays that a step asks for, in order.
+    pub fn delays(self) -> Vec<i32> {
+        if self.block == 1 {
+            let twice = |size: i32| std::iter::repeat_n(size, if self.length & size == 0 { 1 } else { 2 });
+            return self.halves().flat_map(twice).collect();
+        }
+        std::iter::once(1).chain(self.doublings().into_iter().map(|(distance, _)| distance)).collect()
     }
 
-    /// The delays that a step asks for, in order.
-    pub fn delays(self) -> impl Iterator<Item = i32> {
-        std::iter::once(1).chain(self.doublings().into_iter().map(|(distance, _)| distance))
+    /// How many values the delays hold. So many steps must go by before the first result is right.
+    pub fn held(self) -> i32 {
+        self.delays().into_iter().sum()
+    }
+
+    fn whole_blocks(self) -> i32 {
+        (self.length - self.block + 1) / self.block
     }
 
     /// The operations for each window.
     pub fn operations(self) -> f64 {
+        if self.block == 1 {
+            return f64::from(self.length.ilog2() + self.length.count_ones() - 1);
+        }
         let left_over = (self.length + 1) % self.block;
         f64::from(3 * (self.block - 1) + left_over + self.doublings().len() as i32) / f64::from(self.block)
     }
 
     /// The windows that end at the cells `0..block`.
     pub fn step(self, line: &mut dyn BlockStream) -> Vec<Val> {
+        if self.block == 1 {
+            return vec![self.by_halves(line)];
+        }
         let extended = |line: &mut dyn BlockStream, run: Val, position: i32| {
             let cell = line.cell(position);
             line.lir().elem(self.elem, &[run, cell])
@@ -75,6 +92,27 @@ impl BlockedWindow {
         }
         windows.reverse();
         windows
+    }
+
+    /// The window has a part for each bit of its length, with the longest first. `run` ends where the parts so far begin.
+    fn by_halves(self, line: &mut dyn BlockStream) -> Val {
+        let (mut run, mut rest) = (line.cell(0), None);
+        let joined = |line: &mut dyn BlockStream, part: Val, rest: Option<Val>| {
+            rest.map_or(part, |rest| line.lir().elem(self.elem, &[part, rest]))
+        };
+        for size in self.halves() {
+            if self.length & size != 0 {
+                (rest, run) = (Some(joined(line, run, rest)), line.delayed(run, size));
+            }
+            let earlier = line.delayed(run, size);
+            run = joined(line, earlier, Some(run));
+        }
+        joined(line, run, rest)
+    }
+
+    /// The powers of two that are at most half the length.
+    fn halves(self) -> impl Iterator<Item = i32> {
+        (0..self.length.ilog2()).map(|bit| 1 << bit)
     }
 
     /// The steps from one block to all the whole ones. Each delays the run so far, and joins it with itself or with the
