@@ -108,8 +108,8 @@ impl KernelTarget for Dsp {
         }
     }
 
-    fn shortest_run(&self, combine: Combine, axis: Axis) -> Option<i32> {
-        Some(runs::shortest(combine, axis))
+    fn shortest_run(&self, combine: Combine) -> Option<i32> {
+        Some(runs::shortest(combine))
     }
 
     fn load_lanes(&self, builder: &mut KernelBuilder, place: Place, storage: Storage, stride: i32) -> Val {

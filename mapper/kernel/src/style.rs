@@ -19,6 +19,8 @@ pub struct Style {
     pub lane_bytes: Option<u32>,
     /// On a tiled target: tiles are `2^tile_scale` times as high as the cost model would choose.
     pub tile_scale: i32,
+    /// On a tiled target: whether low halos get line buffers too.
+    pub always_lines: bool,
     /// The most steps of a time loop that share a trip or a halo exchange. A target may choose by cost
     /// if it is not given.
     pub time_depth: Option<u32>,
@@ -34,6 +36,7 @@ impl Style {
         lanes: true,
         lane_bytes: None,
         tile_scale: 0,
+        always_lines: false,
         time_depth: None,
     };
     pub const COMPACT: Self = Self { compact: true, lanes: false, ..Self::DEFAULT };
@@ -62,6 +65,7 @@ impl fmt::Display for Style {
             (!self.lanes).then(|| "one pixel in each word".into()),
             self.lane_bytes.map(|bytes| format!("{}-bit lanes", 8 * bytes)),
             (self.tile_scale != 0).then(|| format!("tile height x {height}{}", 1 << self.tile_scale.abs())),
+            self.always_lines.then(|| "line buffers for low halos".into()),
             self.time_depth.map(|steps| format!("time tiles of {steps} steps")),
         ];
         let traits: Vec<String> = traits.into_iter().flatten().collect();

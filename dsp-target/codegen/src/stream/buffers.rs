@@ -321,7 +321,13 @@ impl Readers {
     }
 
     /// Whether only the stage that computes `root` reads a node, and all that lies between them.
-    fn all_lead_to(&self, builder: &KernelBuilder, node: Node, root: Node, has_buffer: impl Fn(Node) -> bool) -> bool {
+    fn all_lead_to(
+        &self,
+        builder: &KernelBuilder,
+        node: Node,
+        root: Node,
+        has_buffer: impl Fn(Node) -> bool,
+    ) -> bool {
         let (inner, mut between) = (builder.cone([root], |it| it > node && !has_buffer(it)), vec![node]);
         for &next in inner.iter().rev().filter(|&&it| !has_buffer(it)) {
             if builder.graph[next]

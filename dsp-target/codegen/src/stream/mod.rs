@@ -154,9 +154,8 @@ impl Dsp {
         let runs_down = buffers.runs.iter().any(|run| run.window.axis == Axis::Y);
         let stages = buffers.all.iter().filter(|buffer| !buffer.is_transferred());
         let recomputed = stages.map(|buffer| buffer.halo.y).fold(0, i32::max);
-        let wants_lines = runs_down
-            || recomputed > runs::tune("LH", LOW_HALO)
-            || buffers.halo().y > runs::tune("IH", HIGH_HALO);
+        let lowest = if builder.style.always_lines { 0 } else { HIGH_HALO };
+        let wants_lines = runs_down || recomputed > LOW_HALO || buffers.halo().y > lowest;
         let is_backward = work.as_ref().is_some_and(|work| work.backward.y);
         let obstacles = wants_lines.then(|| cuts::round_obstacles(builder, &buffers, is_backward));
         if let Some(stored) =

@@ -158,7 +158,7 @@ impl KernelBuilder<'_> {
 
     /// Whether the target computes such a window in a stage of its own.
     pub fn is_run(&self, window: Window) -> bool {
-        let shortest = window.combine().and_then(|combine| self.target.shortest_run(combine, window.axis));
+        let shortest = window.combine().and_then(|combine| self.target.shortest_run(combine));
         shortest.is_some_and(|shortest| window.length >= shortest)
     }
 

@@ -120,7 +120,7 @@ pub trait KernelTarget: Sync {
     }
 
     /// The length from which a window gets a stage of its own, if the target has such stages.
-    fn shortest_run(&self, _: Combine, _: Axis) -> Option<i32> {
+    fn shortest_run(&self, _: Combine) -> Option<i32> {
         None
     }
 

@@ -9,7 +9,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use ir::{Axis, Tap};
+use ir::{Axis, Combine, Tap};
 use plan::{Point, Reach};
 
 use super::polynomial::Polynomial;
@@ -20,12 +20,16 @@ use crate::graph::{KernelBuilder, Node, Pick, Shifted, Window};
 const HIGHEST_RANK: usize = 3;
 /// A penalty for each further stage, in operations a cell, for its registers and edge cells. It is an estimate.
 const STAGE_COST: f64 = 0.125;
+/// The operations a cell that a run in a stage of its own is worth, with its loads and stores. It is an estimate.
+const STAGED_COST: f64 = 6.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Decomposition {
     Direct(Polynomial),
     /// The sum of `length` cells from the current one on.
     Run(Window),
+    /// The same, in a stage of its own.
+    Staged(Window),
     /// The second, applied to the result of the first.
     Chain(Box<Decomposition>, Box<Decomposition>),
     Parts(Vec<Decomposition>),
@@ -43,6 +47,7 @@ pub(super) struct Decomposer {
     pub extent: Point,
     pub first: Axis,
     keeps_to_axis: bool,
+    shortest_run: Option<i32>,
 }
 
 impl Decomposer {
@@ -52,6 +57,7 @@ impl Decomposer {
             extent: super::costed_extent(builder, padded),
             first: builder.style.first_axis,
             keeps_to_axis: builder.style.keeps_to_axis,
+            shortest_run: builder.target.shortest_run(Combine::Sum),
         }
     }
 
@@ -81,7 +87,9 @@ impl Decomposer {
         let lengths = |axis: Axis| (2..=growth[axis] + 1).rev().map(move |length| (axis, length));
         let factored = lengths(self.first).chain(lengths(self.first.other())).find_map(|(axis, length)| {
             let rest = template.divided_by_run(axis, length)?;
-            Some(Decomposition::Run(Window { pick: Pick::Sum, axis, length }).then(self.factored(&rest)))
+            let is_staged = self.shortest_run.is_some_and(|shortest| length >= shortest);
+            let run = if is_staged { Decomposition::Staged } else { Decomposition::Run };
+            Some(run(Window { pick: Pick::Sum, axis, length }).then(self.factored(&rest)))
         });
         self.cheapest(std::iter::once(Decomposition::Direct(template.clone())).chain(factored).collect())
     }
@@ -157,6 +165,10 @@ impl Decomposer {
             Decomposition::Run(window) => {
                 window.operations(extent[window.axis].into()) * f64::from(extent[window.axis.other()])
             }
+            Decomposition::Staged(_) => cells * STAGED_COST,
+            Decomposition::Chain(first, second) if first.is_staged() || second.is_staged() => {
+                self.cost(first, extent) + self.cost(second, extent)
+            }
             Decomposition::Chain(first, second) => {
                 // Along an axis that the first stage does not span, other blocks have computed its edges.
                 let (own, later) = (first.reach().growth(), second.reach().growth());
@@ -185,7 +197,7 @@ impl Decomposition {
     fn reach(&self) -> Reach {
         match self {
             Decomposition::Direct(terms) => terms.reach(),
-            Decomposition::Run(window) => {
+            Decomposition::Run(window) | Decomposition::Staged(window) => {
                 Reach::around([Point::ZERO, Point::along(window.axis, window.length - 1)])
             }
             Decomposition::Chain(first, second) => first.reach().then(second.reach()),
@@ -203,6 +215,7 @@ impl Decomposition {
                 builder.weighted_sum(&terms)
             }
             Decomposition::Run(window) => builder.window(*window, source),
+            Decomposition::Staged(window) => builder.window_or_run(*window, source),
             Decomposition::Chain(first, second) => {
                 let between = first.build(builder, source);
                 second.build(builder, between)
@@ -211,6 +224,15 @@ impl Decomposition {
                 let parts: Vec<_> = parts.iter().map(|part| (1, part.build(builder, source))).collect();
                 builder.weighted_sum(&parts)
             }
+        }
+    }
+
+    /// Whether a stage of its own parts it from what comes before or after.
+    fn is_staged(&self) -> bool {
+        match self {
+            Decomposition::Staged(_) => true,
+            Decomposition::Chain(first, second) => first.is_staged() || second.is_staged(),
+            _ => false,
         }
     }
 
@@ -231,6 +253,9 @@ impl fmt::Display for Decomposition {
             }
             Decomposition::Run(window) => {
                 write!(f, "a {} of {} by {}", line(window.axis), window.length, window.method_name())
+            }
+            Decomposition::Staged(window) => {
+                write!(f, "a {} of {} by blocks and doubling", line(window.axis), window.length)
             }
             Decomposition::Chain(only, shift) | Decomposition::Chain(shift, only) if shift.is_shift() => {
                 only.fmt(f)
@@ -267,9 +292,15 @@ mod tests {
         let rows = rows.iter().zip(0..);
         let terms =
             rows.flat_map(|(row, y)| row.iter().zip(0..).map(move |(&weight, x)| (Point::new(x, y), weight)));
-        Decomposer { costs, extent: Point::new(16, 16), first: Axis::X, keeps_to_axis: false }
-            .plan(&terms.collect())
-            .to_string()
+        Decomposer {
+            costs,
+            extent: Point::new(16, 16),
+            first: Axis::X,
+            keeps_to_axis: false,
+            shortest_run: None,
+        }
+        .plan(&terms.collect())
+        .to_string()
     }
 
     #[test]

@@ -22,17 +22,8 @@ const MOST_FUSED: usize = 16;
 
 /// The length from which a stage of its own is faster than computing a window in the loop that reads it. Only one
 /// slot compares, so minima and maxima gain sooner. The lengths are measured.
-pub fn shortest(combine: Combine, axis: Axis) -> i32 {
-    match (combine, axis) {
-        (Combine::Min | Combine::Max, Axis::X) => 2 * BLOCK_ACROSS - 1,
-        (Combine::Min | Combine::Max, Axis::Y) => tune("MY", 7),
-        (_, Axis::X) => tune("SX", 9),
-        _ => tune("SY", 9),
-    }
-}
-
-pub fn tune(name: &str, default: i32) -> i32 {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
+pub fn shortest(combine: Combine) -> i32 {
+    if combine == Combine::Sum { 7 } else { 5 }
 }
 
 /// A run, and how its loop computes it.
@@ -69,7 +60,7 @@ impl Run {
         };
         let blocks = match window.axis {
             _ if window.pick == Pick::Sum && builder.graph[node].kind == Kind::Float => in_blocks(1),
-            Axis::X => in_blocks(BLOCK_ACROSS),
+            Axis::X => in_blocks(if 2 * BLOCK_ACROSS - 1 <= window.length { BLOCK_ACROSS } else { 2 }),
             Axis::Y => {
                 let choices = BLOCKS_DOWN.into_iter().filter(fits).map(in_blocks);
                 choices.min_by(|a, b| a.operations().total_cmp(&b.operations())).expect("pairs fit")
