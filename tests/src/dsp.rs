@@ -169,3 +169,59 @@ fn five_levels_of_a_pyramid_cost_at_most_half_as_much_again_as_the_first() {
         assert!(2 * all <= 3 * first, "{all} cycles against {first}: {down}");
     });
 }
+
+#[test]
+fn long_windows_agree_under_every_border() {
+    let bodies = [
+        ("u8", "i32", "correlate(a, 3 * box(23, 10), B) / 7 + Y"),
+        ("[i16; 3]", "[i16; 3]", "erode(a, box(6, 33), B)"),
+        ("f32", "f32", "correlate(a, box(27, 21), B) + dilate(a, box(12, 5), B)"),
+        ("u16", "i64", "correlate(dilate(a, box(40, 1), B)@(3, 19, B), box(2, 17), B) - a@(0, -25, B)"),
+        ("i8", "i8", "prefix_max(erode(at(a, WIDTH - 1 - X, Y), box(9, 16), B), north)"),
+    ];
+    let sizes = ["--size 150x70", "--size 5x3", "--size 330x45 --set memory=90000"];
+    let cases = bodies.iter().enumerate().flat_map(|(place, (from, to, body))| {
+        BORDERS.iter().enumerate().map(move |(turn, border)| {
+            let body = body.replace('B', &border.replace("300", "30"));
+            let program = format!("input a: image<{from}>; output out: image<{to}>; out = {body};");
+            case(sizes[(place + turn) % sizes.len()], &program)
+        })
+    });
+    assert_agree(cases);
+}
+
+#[test]
+fn a_long_window_costs_little_more_than_its_transfers() {
+    assert_near_transfers(["u8", "u16"], "out = correlate(a, box(13, 17), mirror);", 3 * PIXELS, 115);
+    assert_near_transfers(["u16", "u16"], "out = dilate(a, box(61, 47), reflect);", 4 * PIXELS, 210);
+    assert_near_transfers(["f32", "f32"], "out = correlate(a, box(45, 70));", 8 * PIXELS, 350);
+}
+
+#[test]
+fn a_chain_with_high_halos_moves_each_row_once() {
+    let body = "let b = max(a, a@(0, 40, mirror)); let c = min(b, b@(1, -50)); out = max(c, c@(0, 60, 7));";
+    assert_near_transfers(["u8", "u8"], body, 2 * PIXELS, 200);
+}
+
+#[test]
+fn routines_agree_on_rows_that_do_not_fit() {
+    let bodies = [
+        ("image<i32>", "out = prefix_sum(prefix_sum(a, west), north);"),
+        ("image<i32>", "out = prefix_sum(a, south) + prefix_max(a, east);"),
+        (
+            "image<f32>",
+            "fn step(before, here) { return before * 0.5 + here; } out = scan(f32(a), west, step);",
+        ),
+        ("[i32; 200]", "out = histogram(a, 200);"),
+        ("image<u8>", "out = at(a, (3 * X + a) % WIDTH, (Y + X / 64) % HEIGHT);"),
+        ("image<bool>", "out = grow(a > 250, a > 90, 8);"),
+    ];
+    assert_agree(bodies.map(|(result, body)| {
+        let case = case(
+            "--size 5003x19 --set memory=24000",
+            &format!("input a: image<u8>; output out: {result}; {body}"),
+        );
+        case.program().unwrap().compile(&case.setup.options().unwrap()).unwrap();
+        case
+    }));
+}

@@ -211,7 +211,6 @@ pub(super) fn of(builder: &KernelBuilder, kernel: &Kernel, work: Option<&StripWo
                     ..on_chip(builder, Content::Delays(node, 1), node)
                 }));
             }
-            NodeExpr::Staged(_) => add_stage(builder, &mut all, node, halo, None),
             NodeExpr::Run(..) => {
                 let run = Run::of(builder, node).expect("it is one");
                 if !matches!(builder.graph[run.source].expr, NodeExpr::Pad(..) | NodeExpr::Load(_)) {

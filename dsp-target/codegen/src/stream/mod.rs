@@ -165,7 +165,7 @@ impl Dsp {
         }
         let has_lines =
             obstacles.is_some_and(|stored| stored.is_empty()) && buffers.footprints().next().is_none();
-        if has_lines || buffers.nodes.iter().any(|&(node, _)| passes_edges(builder, node)) {
+        if has_lines || !buffers.runs.is_empty() {
             lines::plan(builder, &mut buffers, has_lines);
         }
         let mut shape = self.shape(builder, kernel, &buffers, work.as_ref(), Axis::X);
@@ -326,13 +326,13 @@ impl TilePass<'_, '_, '_> {
         self.keep_lasting_buffers(true);
     }
 
-    /// Marks as live the buffers that carry rows from one tile to the next.
+    /// Marks as live the buffers that last from one tile to the next. Among line buffers that is all of them, since a
+    /// tile may read one whose stage it has skipped.
     fn keep_lasting_buffers(&mut self, with_transfers: bool) {
-        for buffer in &self.buffers.all {
-            let keeps_rows = buffer.ring().is_some() || matches!(buffer.content, Content::Delays(..));
-            if if buffer.is_transferred() { with_transfers } else { keeps_rows } {
-                self.builder.lir.keep(buffer.object());
-            }
+        let has_lines = self.buffers.has_lines();
+        for buffer in self.buffers.all.iter().filter(|it| has_lines || with_transfers && it.is_transferred())
+        {
+            self.builder.lir.keep(buffer.object());
         }
     }
 
@@ -495,9 +495,4 @@ impl TilePass<'_, '_, '_> {
 /// The buffer's view that was last given to `key`.
 fn latest<K: PartialEq>(views: &[(K, View)], key: K) -> View {
     views.iter().rfind(|(known, _)| *known == key).expect("it has a buffer").1
-}
-
-/// Whether a node is a stage that is also computed outside the image.
-fn passes_edges(builder: &KernelBuilder, node: Node) -> bool {
-    matches!(builder.graph[node].expr, NodeExpr::Run(..) | NodeExpr::Staged(_))
 }

@@ -271,11 +271,11 @@ impl Dsp {
         let widest = work.map_or(Some(image.x), |work| work.widest);
         let narrowest = if widest.is_none() { image.x } else { (2 * halo.x).max(lanes) };
         let grain = buffers.footprints().map(Footprint::phases).fold(lanes, common_multiple);
-        let widths =
-            (1..=image.x / narrowest).map(|count| divide_up(divide_up(image.x, count), grain) * grain);
+        let widths = (1..=divide_up(image.x, narrowest))
+            .map(|count| divide_up(divide_up(image.x, count), grain) * grain);
         let mut widths = widths
             .map(|width| width.min(image.x))
-            .filter(|&width| (image.x - 1) % width >= halo.x || width == image.x);
+            .filter(|&width| width >= narrowest && (image.x - 1) % width >= halo.x || width == image.x);
         let wanted_rows = buffers.footprints().map(|footprint| footprint.wanted_rows(self.dma));
         let block = buffers.runs.iter().map(|run| run.grain).fold(1, i32::max);
         let in_blocks = |rows: i32| divide_up(rows.min(image.y), block) * block;

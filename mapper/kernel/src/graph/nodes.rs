@@ -151,8 +151,6 @@ pub enum NodeExpr {
     /// A weighted sum of integers.
     Sum(Vec<(i64, Shifted)>),
     Window(Window, Node),
-    /// The same cells, which the target stores so that readers at many offsets share them.
-    Staged(Shifted),
     /// A large template of a padded image. The target computes it into a view before it runs a kernel that reads it.
     Slid(Rc<SlidingWindow>, Node),
     /// A long window whose middle is the current cell. The target computes it in a stage of its own.
@@ -212,7 +210,7 @@ impl NodeExpr {
             }
             Self::Loop(_, inputs) => inputs.iter().map(here).collect(),
             Self::Outcome(looped, _) => smallvec![here(looped)],
-            Self::Crop(source, _) | Self::Staged(source) => smallvec![read(source)],
+            Self::Crop(source, _) => smallvec![read(source)],
             Self::Sweep(sweep, source) => std::iter::once(source).chain(&sweep.gate).map(here).collect(),
         }
     }

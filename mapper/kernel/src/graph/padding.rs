@@ -66,10 +66,7 @@ impl KernelBuilder<'_> {
         let reach = |node: Node| {
             let (own, expr) = (reaches.get(&node).copied().unwrap_or_default(), &self.graph[node].expr);
             let (mut reach, halo) = (own, own.map(|span| span.furthest().max(0)));
-            if matches!(
-                expr,
-                NodeExpr::Pad(..) | NodeExpr::Loop(..) | NodeExpr::Slid(..) | NodeExpr::Staged(_)
-            ) {
+            if matches!(expr, NodeExpr::Pad(..) | NodeExpr::Loop(..) | NodeExpr::Slid(..)) {
                 reach = Reach::of_halo(halo);
             }
             if expr.run() > 1 {

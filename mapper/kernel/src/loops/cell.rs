@@ -255,7 +255,7 @@ impl<'n, 'a> Cells<'n, 'a> {
                 fill
             }
             NodeExpr::Pad(padding, source) => self.continue_line(key, source, padding),
-            NodeExpr::Crop(source, _) | NodeExpr::Staged(source) => self.read(source, cell),
+            NodeExpr::Crop(source, _) => self.read(source, cell),
             NodeExpr::Confine(index, last) => {
                 let index = self.read(index.into(), cell);
                 confine(&mut self.builder.lir, index, last)

@@ -59,7 +59,6 @@ pub fn of_node(builder: &KernelBuilder, node: Node, cells: PerAxis<f64>) -> Work
         | NodeExpr::Position(..)
         | NodeExpr::Pad(..)
         | NodeExpr::Crop(..)
-        | NodeExpr::Staged(_)
         | NodeExpr::Strided(..) => Work::default(),
         NodeExpr::Load(_) | NodeExpr::Lookup { .. } | NodeExpr::Nearby { .. } | NodeExpr::Permuted(..) => {
             Work::memory(words)

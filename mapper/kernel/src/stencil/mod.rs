@@ -4,11 +4,10 @@ mod extremum;
 mod linear;
 mod magnitude;
 mod median;
-mod ordered;
 mod polynomial;
 mod rectangle;
 
-use ir::{Filter, Kind, Pass, Range, Tap};
+use ir::{Elem, Filter, Kind, Literal, Pass, Range, Tap};
 use plan::{Point, Reach};
 
 pub use self::magnitude::magnitude;
@@ -25,7 +24,7 @@ fn planned(builder: &mut KernelBuilder, filter: Filter, taps: &[Tap], padded: No
     let planned = builder.passes.enabled(Pass::PlanTemplates);
     let (result, how) = match (filter, builder.graph[padded].kind) {
         _ if planned && let Some(by_runs) = rectangle::apply(builder, filter, taps, padded) => by_runs,
-        (Filter::Linear, Kind::Float) => ordered::apply(builder, taps, padded, planned),
+        (Filter::Linear, Kind::Float) => ordered_sum(builder, taps, padded),
         (Filter::Linear, _) => linear::apply(builder, taps, padded, planned),
         (Filter::Min, _) => extremum::apply(builder, ir::Combine::Min, &offsets, padded, planned),
         (Filter::Max, _) => extremum::apply(builder, ir::Combine::Max, &offsets, padded, planned),
@@ -50,4 +49,19 @@ fn rectangle(offsets: &[Point]) -> Option<Point> {
 fn costed_extent(builder: &KernelBuilder, padded: Node) -> Point {
     let extent = builder.graph[padded].grid.map_or(Point::ONE, |grid| grid.extent);
     Point::new(if builder.costs.vector_bytes.is_some() { 1 } else { extent.x.min(16) }, extent.y.min(16))
+}
+
+/// An f32 sum keeps M's order. Equal products and equal partial sums become one node, which neighbouring cells share.
+fn ordered_sum(builder: &mut KernelBuilder, taps: &[Tap], padded: Node) -> (Shifted, String) {
+    let product = |builder: &mut KernelBuilder, tap: &Tap| {
+        let pixel = Shifted { node: padded, offset: offset(tap) };
+        if tap.weight == Literal::float(1.0) {
+            return pixel;
+        }
+        let weight = builder.constant(tap.weight);
+        builder.elem_at(Elem::Mul, &[pixel, weight.into()])
+    };
+    let order = ir::taps::sum_order(taps);
+    let how = if order.is_sequential() { "in reading order" } else { "by rows and runs" };
+    (order.fold(builder, &product, &|builder, a, b| builder.elem_at(Elem::Add, &[a, b])), how.to_string())
 }

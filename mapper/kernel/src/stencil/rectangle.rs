@@ -6,7 +6,7 @@
 //! box(15, 15) of pad(a)    =>    a column of 15 of pad(a row of 15 of pad(a))
 //! ```
 
-use ir::{Axis, Filter, Kind, Literal, Range, Tap};
+use ir::{Axis, Elem, Filter, Kind, Literal, Range, Tap};
 use plan::{Point, Reach, Span};
 
 use crate::graph::{BorderRule, KernelBuilder, Node, Pick, Shifted, Window};
@@ -33,13 +33,17 @@ pub fn apply(
     if filter == Filter::Median || !is_box || !builder.is_run(row) && !builder.is_run(column) {
         return None;
     }
-    // The optimiser has taken a box of f32 apart into plain runs, in M's order.
+    // The optimiser has taken a box of f32 apart into runs, in M's order.
     let is_float_sum = filter == Filter::Linear && builder.graph[padded].kind == Kind::Float;
-    if is_float_sum && (weight != Literal::float(1.0) || row.length.min(column.length) > 1) {
+    if is_float_sum && row.length.min(column.length) > 1 {
         return None;
     }
-    let mut rows =
-        builder.window_or_run(row, Shifted { node: padded, offset: Point::along(Axis::X, reach.x.low) });
+    let mut first = Shifted { node: padded, offset: Point::along(Axis::X, reach.x.low) };
+    if is_float_sum && weight != Literal::float(1.0) {
+        let weight = builder.constant(weight);
+        first = builder.elem_at(Elem::Mul, &[first, weight.into()]);
+    }
+    let mut rows = builder.window_or_run(row, first);
     let border = builder.graph.unpadded(padded).1;
     // No tile has the rows of the opposite edge at hand.
     let is_summed = filter == Filter::Linear && !is_float_sum;
