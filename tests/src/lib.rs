@@ -31,3 +31,5 @@ mod scale;
 mod summaries;
 #[cfg(test)]
 mod whole_image;
+#[cfg(test)]
+mod windows;

@@ -49,7 +49,18 @@ pub fn delay_violations(
 }
 
 impl<'t> Dependences<'t> {
+    /// Those to schedule by. A later write of a register waits too, if anything reads it, so that no reader stalls.
     pub fn new(cfg: &mut Cfg<'t>, body: &LoopBody, independent: bool) -> Self {
+        let read: FxHashSet<Reg> = body.ops.iter().flat_map(Op::reads).collect();
+        Self::of(cfg, body, independent, |from, _| from.dests.iter().any(|dest| read.contains(dest)))
+    }
+
+    /// Those that the machine enforces: only a reader waits for a result. No schedule beats their bound.
+    pub fn enforced(cfg: &mut Cfg<'t>, body: &LoopBody, independent: bool) -> Self {
+        Self::of(cfg, body, independent, |from, to| to.reads().any(|reg| from.dests.contains(&reg)))
+    }
+
+    fn of(cfg: &mut Cfg<'t>, body: &LoopBody, independent: bool, waits: impl Fn(&Op, &Op) -> bool) -> Self {
         let count = body.ops.len() as u32;
         let independent = independent && !body.ops.iter().any(|op| cfg.tables.effect(op).is_fence());
         let all = match independent && !body.updates_in_place {
@@ -59,13 +70,12 @@ impl<'t> Dependences<'t> {
                 dependences(cfg, &twice)
             }
         };
-        // Only a reader waits for a result. Without one, a later write need only keep its order.
-        let read: FxHashSet<Reg> = body.ops.iter().flat_map(Op::reads).collect();
-        let is_awaited = |op: &Op| op.dests.iter().any(|dest| read.contains(dest));
-        let relaxed = |edge: DepEdge| match is_awaited(&body.ops[edge.from as usize]) {
-            true => edge,
-            false => DepEdge { latency: edge.latency.min(1), ..edge },
-        };
+        let relaxed =
+            |edge: DepEdge| match waits(&body.ops[edge.from as usize], &body.ops[(edge.to % count) as usize])
+            {
+                true => edge,
+                false => DepEdge { latency: edge.latency.min(1), ..edge },
+            };
         let (within, across): (Vec<DepEdge>, _) =
             all.into_iter().filter(|edge| edge.from < count).map(relaxed).partition(|edge| edge.to < count);
         let mut carried: Vec<CarriedEdge> = across

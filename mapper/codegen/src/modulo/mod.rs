@@ -29,7 +29,7 @@ use self::dependences::Dependences;
 pub use self::estimate::{LoopEstimator, PipelineShape};
 use self::expand::LoopExpander;
 use crate::cfg::{BasicBlock, Cfg, CfgLoop, LiveRanges, LoopFacts, keep_alive, streams};
-use crate::code::LoopReport;
+use crate::code::{LoopLimit, LoopReport};
 use crate::mir::{Guard, Op, Operand, Reg};
 use crate::schedule::{CycleBound, resource_bound, slot_bound};
 use crate::target::Arithmetic;
@@ -132,7 +132,7 @@ fn without_marks<'o>(cfg: &Cfg, ops: impl Iterator<Item = &'o Op>) -> Vec<Op> {
 
 fn bound_of(cfg: &mut Cfg, ops: &[Op], facts: &LoopFacts, unrolls: bool) -> CycleBound {
     let body = LoopBody::new(cfg, ops, &|_| false, false, unrolls);
-    Dependences::new(cfg, &body, facts.independent).bound(&body, unrolls)
+    Dependences::enforced(cfg, &body, facts.independent).bound(&body, unrolls)
 }
 
 /// Which loops the instruction memory has room to pipeline. Those that run most often for their size come first.
@@ -182,8 +182,8 @@ fn rewrite(
     let dependences = Dependences::new(cfg, &body, facts.independent);
     let bound = dependences.bound(&body, unrolls);
     let real = without_marks(cfg, ops.iter());
-    let has_marks = !real.is_empty() && real.len() < ops.len();
-    facts.report = Some(report(facts, if has_marks { bound_of(cfg, &real, facts, unrolls) } else { bound }));
+    let is_sound = real.is_empty() || !matches!(bound.limit, LoopLimit::Recurrence(_));
+    facts.report = Some(report(facts, if is_sound { bound } else { bound_of(cfg, &real, facts, unrolls) }));
     let Some(count) = count.filter(|_| pipelining != Pipelining::None && !body.ops.is_empty()) else {
         return false;
     };
