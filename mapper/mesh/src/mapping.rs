@@ -234,7 +234,10 @@ impl Mapping for Mesh {
         let Some(size) = conversions.first().map(|it| it.grid.image) else { return Vec::new() };
         let (pixels, words) = (self.pixels(size), || self.words(size).expect("the block can be a bit plane"));
         let packed = conversions.iter().filter(|conversion| conversion.layout == Layout::Bits);
-        store_for_packing(builder, pixels, &packed.map(|conversion| conversion.source).collect::<Vec<_>>());
+        let packed = Vec::from_iter(packed.map(|conversion| conversion.source));
+        if !packed.is_empty() {
+            store_for_packing(builder, pixels, words(), &packed);
+        }
         let convert = |&Conversion { source, grid, layout, output }: &Conversion| match layout {
             Layout::Indexed => broadcast(builder, grid, source),
             Layout::Bits => pack(builder, pixels, words(), source),

@@ -3,6 +3,7 @@
 //! | Rewrite | Module |
 //! |---|---|
 //! | Sums in the order in which their terms arrive, with constants in the carries | `sums` |
+//! | Bytes of a word by a store and a load | `bytes` |
 //! | Selections, and pairs of a minimum and a maximum, as guarded loads and hops | `sites`, `moves` |
 //!
 //! The rewrites work on legalised functions. Whether one pays depends on the schedule and the registers, so each
@@ -12,6 +13,7 @@
 //! x = select(p, load a, b)  →  x = b; (p) x = load a
 //! ```
 
+mod bytes;
 mod moves;
 mod sites;
 mod sums;
@@ -61,6 +63,9 @@ impl<'a> Balancer<'_, 'a> {
         for &aim in if is_short { &[Aim::Operations, Aim::Latency][..] } else { &[Aim::Operations] } {
             self.attempt(best, sums::rewrite(&survey, &self.compiler.selector, aim))?;
         }
+
+        let unpacked = bytes::rewrite(&BlockSurvey::of(&best.legalised));
+        self.attempt(best, unpacked)?;
 
         let legalised = best.legalised.clone();
         let survey = BlockSurvey::of(&legalised);

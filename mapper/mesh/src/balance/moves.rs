@@ -300,12 +300,7 @@ impl Mover<'_> {
         let function = &mut self.writer.function;
         let access =
             scratch(function.objects.push(ObjectInfo { unit: Unit::Vector, bytes: 4, role: Role::Scratch }));
-        // Every iteration uses the same word.
-        for &construct in &self.constructs {
-            if let Op::Repeat { independent } = &mut function.insts[construct].op {
-                *independent = false;
-            }
-        }
+        self.writer.share_memory_in(&self.constructs);
         self.emit(Op::Store(access), [None, Some(new), None], Kind::Int);
         access
     }

@@ -88,6 +88,15 @@ impl RawBuilder {
         (!self.noted.is_empty()).then_some(Legalised { function: self.function, notes: self.notes })
     }
 
+    /// Declares that every iteration of the loops among these constructs uses the same scratch word.
+    pub fn share_memory_in(&mut self, constructs: &[Val]) {
+        for &construct in constructs {
+            if let Op::Repeat { independent } = &mut self.function.insts[construct].op {
+                *independent = false;
+            }
+        }
+    }
+
     pub fn copy(&mut self, inst: &Inst, args: Args) -> Val {
         self.function.insts.push(Inst { args, ..*inst })
     }

@@ -1,5 +1,6 @@
 //! Packs bool images into bit planes, and unpacks them.
 
+mod bit_tests;
 mod quads;
 
 use ir::{Elem, Kind, Range, Storage};
@@ -7,6 +8,7 @@ use kernel::graph::{Action, Derived, Grid, KernelBuilder, Node, NodeExpr, Shifte
 use kernel::lower::word_logic;
 use plan::Point;
 
+use self::bit_tests::BitTest;
 use self::quads::Quads;
 
 /// A bool image as a bit plane.
@@ -16,7 +18,7 @@ pub fn pack(builder: &mut KernelBuilder, pixels: Grid, words: Grid, image: Node)
     }
     builder.derive(image, Derived::Packed, |builder| {
         if let Some((elem, operands)) = separable_logic(builder, image) {
-            store_for_packing(builder, pixels, &operands);
+            store_for_packing(builder, pixels, words, &operands);
             let packed: Vec<Node> =
                 operands.iter().map(|&bools| pack(builder, pixels, words, bools)).collect();
             let word = word_logic(builder, words, elem, &packed);
@@ -26,22 +28,35 @@ pub fn pack(builder: &mut KernelBuilder, pixels: Grid, words: Grid, image: Node)
             return pack_boundary(builder, pixels, words, image)
                 .unwrap_or_else(|| pack_by_lanes(builder, words, image));
         }
+        if let Some((quads, test)) = tested_bytes(builder, words, image) {
+            let bits = quads.pack(builder, Some(test.bit));
+            return if test.is_inverted { word_logic(builder, words, Elem::Not, &[bits]) } else { bits };
+        }
         let stored = builder.store(pixels, image);
         let view = builder.graph[stored].expr.view().expect("a stored node is a load");
         match Quads::of(builder, words, view) {
-            Some(quads) => quads.pack(builder),
+            Some(quads) => quads.pack(builder, None),
             None => pack_by_lanes(builder, words, stored),
         }
     })
 }
 
 /// Stores the images that `pack` would store one by one, so that they share a kernel.
-pub fn store_for_packing(builder: &mut KernelBuilder, pixels: Grid, images: &[Node]) {
+pub fn store_for_packing(builder: &mut KernelBuilder, pixels: Grid, words: Grid, images: &[Node]) {
     for &image in images {
-        if !is_cheap(builder, image) && separable_logic(builder, image).is_none() {
+        if !is_cheap(builder, image)
+            && separable_logic(builder, image).is_none()
+            && tested_bytes(builder, words, image).is_none()
+        {
             builder.store(pixels, image);
         }
     }
+}
+
+/// The bytes of which an image is one bit, if they can be read four at a time.
+fn tested_bytes(builder: &mut KernelBuilder, words: Grid, image: Node) -> Option<(Quads, BitTest)> {
+    let test = bit_tests::find(builder, image)?;
+    Some((Quads::of(builder, words, test.bytes)?, test))
 }
 
 /// Whether an image's rows or columns are all equal, and can be computed without communication.

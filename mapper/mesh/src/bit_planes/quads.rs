@@ -30,15 +30,17 @@ impl Quads {
         Some(Self { words, layout: builder.layout(view), cells })
     }
 
-    pub fn pack(&self, builder: &mut KernelBuilder) -> Node {
+    /// Packs one `bit` of each byte, or the bytes themselves if they are bools.
+    pub fn pack(&self, builder: &mut KernelBuilder, bit: Option<i64>) -> Node {
         let (range, mut parts) =
             (Range::new(0, self.words.all_lanes()), vec![Vec::new(); self.cells as usize]);
         builder.flush();
         for (byte, quads) in (0..).zip(self.bytes(builder)) {
             let mut load = |(lane, quad): (i64, View)| {
                 let bools = builder.load(self.words, quad, Range::FULL);
-                let bools = if builder.has_undefined_cells(self.words) {
-                    builder.and(bools, EACH_BYTE)
+                let bools = if bit.is_some() || builder.has_undefined_cells(self.words) {
+                    let lowered = builder.shr(bools, bit.unwrap_or(0));
+                    builder.and(lowered, EACH_BYTE)
                 } else {
                     bools
                 };
@@ -82,17 +84,19 @@ impl Quads {
         let spread = self.each_lane(|lane| 1 << (8 * self.cells * lane - lane));
         let mut actions = Vec::new();
         for (byte, quads) in (0..).zip(self.bytes(builder)) {
-            let (source, first_lane) = match cells[..] {
-                [only] => (only, 8 * i64::from(byte)),
-                _ => {
-                    let place = |(index, &cell)| (1i64 << (8 * index), byte_of(builder, cell, byte).into());
-                    let terms: Vec<(i64, Shifted)> = cells.iter().enumerate().map(place).collect();
-                    (builder.weighted_sum(&terms).node, 0)
-                }
-            };
+            let place = |(index, &cell)| (1i64 << (8 * index), byte_of(builder, cell, byte).into());
+            let terms: Vec<(i64, Shifted)> = cells.iter().enumerate().map(place).collect();
+            let bytes = builder.weighted_sum(&terms).node;
             for (lane, quad) in quads {
-                let lowered = builder.shr(source, first_lane + lane);
-                let own = builder.and(lowered, own_lanes);
+                let own = if let [only] = cells[..] {
+                    // All the bytes share one mask, and a load can then take each out.
+                    let lowered = builder.shr(only, lane);
+                    let masked = builder.and(lowered, own_lanes * EACH_BYTE);
+                    byte_of(builder, masked, byte)
+                } else {
+                    let lowered = builder.shr(bytes, lane);
+                    builder.and(lowered, own_lanes)
+                };
                 let copies = builder.mul(own, spread);
                 actions.push(Action::store(quad, builder.and(copies, EACH_BYTE)));
             }

@@ -10,8 +10,11 @@
 //! | Which integers to slice | `choice` |
 //! | Loops that carry them | `state` |
 //! | Adders and comparators | `sums` |
+//! | Fewer gates for what they give | `logic`, `circuit` |
 
 mod choice;
+mod circuit;
+mod logic;
 mod state;
 mod sums;
 
@@ -34,6 +37,7 @@ pub(crate) fn slice(facts: &Facts, target: &dyn Target, passes: &Passes) -> Opti
         return slice(&Facts::of(&module, passes), target, passes);
     }
     ir::rewrite(&mut module, passes, &mut Slicer { facts, chosen, sums: FxHashMap::default() });
+    logic::minimise(&mut module, passes);
     Some(module)
 }
 
