@@ -6,7 +6,9 @@ mod loops;
 use cranelift_entity::SecondaryMap;
 
 use crate::graph::{Graph, Term};
-use crate::{Border, Combine, Elem, Filter, Kind, Module, Op, Pass, Passes, Range, Tap, Type, Value};
+use crate::{
+    Border, Combine, Elem, Envelope, Filter, Kind, Module, Op, Pass, Passes, Range, Tap, Type, Value,
+};
 
 pub(crate) use floats::{Interval, Intervals};
 
@@ -75,6 +77,9 @@ impl Ranges {
             {
                 let [condition, a, b] = [operands[0], operands[1], operands[2]];
                 self.given(graph, a, condition, true).union(self.given(graph, b, condition, false))
+            }
+            _ if let Some(envelope) = Envelope::of(op, self, |value| graph.op(value)) => {
+                self[envelope.source]
             }
             Op::Elem(elem, ref operands) => {
                 self.of_elem(elem, operands, ty.kind, |ranges, operand| ranges[operand])

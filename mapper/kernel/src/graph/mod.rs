@@ -6,7 +6,7 @@
 //!
 //! | Part | Module |
 //! |---|---|
-//! | Nodes, and how they are made | `nodes`, `compose`, `padding`, `pixel_loop` |
+//! | Nodes, and how they are made | `nodes`, `compose`, `padding`, `pixel_loop`, `ramps` |
 //! | Where cells lie | `grid`, `view`, `variable` |
 //! | Stores that wait for a kernel, and what is known to be stored | `queue`, `scope` |
 //! | Loops and branches that vanish where their counts are known | `control` |
@@ -18,6 +18,7 @@ mod nodes;
 mod padding;
 mod pixel_loop;
 mod queue;
+mod ramps;
 mod scope;
 mod variable;
 mod view;

@@ -106,7 +106,8 @@ pub fn translate<'a>(stages: &Stages, operands: &mut dyn Operands<'a>, stage: &S
             if grid.is_packed() {
                 word_logic(operands.builder(), grid, elem, &nodes)
             } else {
-                operands.builder().elem(elem, &nodes)
+                let builder = operands.builder();
+                builder.joined_ramps(grid, elem, &nodes).unwrap_or_else(|| builder.elem(elem, &nodes))
             }
         }
         Expr::Lookup { table, index } => {

@@ -8,10 +8,12 @@
 //! | Wide templates, as filters down the columns and then along the rows | `templates` |
 //! | Erosions and dilations by discs, as chains of short steps | `chords` |
 //! | Templates that are too large for a kernel, where the target slides no window | `taps` |
+//! | Distance transforms from both ends of a line, as one after the other | `envelopes` |
 //! | Reductions that follow from a histogram, or from what a routine finds on the way | `summaries` |
 //! | A loop that gives both images and scalars, as one loop for each (loop fission) | This one |
 
 mod chords;
+mod envelopes;
 mod gathers;
 mod routines;
 mod summaries;
@@ -39,6 +41,7 @@ pub(crate) fn expand(facts: &Facts, target: &dyn Target, passes: &Passes) -> Opt
             InstKind::Eval { dest, op } => {
                 expander.lacks(*dest, op)
                     || expander.needs_folding(op)
+                    || expander.opposite_envelopes(op).is_some()
                     || expander.separable(op).is_some()
                     || expander.template_form(op).is_some()
             }
@@ -121,6 +124,9 @@ impl Rewrite for Expander<'_> {
         if let (Some(answer), &Op::Reduce { combine, .. }) = (self.answers.get(&dest), op) {
             let result = answer.build(self.facts, rebuild, combine);
             return Some(rebuild.new.clamp(result, self.facts.ranges[dest]));
+        }
+        if let Some((first, second)) = self.opposite_envelopes(op) {
+            return Some(envelopes::chained(rebuild, first, second));
         }
         let (is_lacking, copy, builder) = (self.lacks(dest, op), rebuild.copy_of(op), &mut rebuild.new);
         let result = match copy {
