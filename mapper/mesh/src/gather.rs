@@ -11,13 +11,11 @@ use rustc_hash::FxHashMap;
 
 use crate::chain::Link;
 use crate::geometry::Geometry;
-use crate::repeat::Repetition;
 use crate::tour::BlockWords;
+use crate::warp::Warp;
 
 /// A batch of blocks takes at most `1 / SHARE_OF_MEMORY` of a PE's memory.
 const SHARE_OF_MEMORY: i64 = 8;
-/// The words in flight take at most `1 / SHARE_OF_REGISTERS` of its registers.
-const SHARE_OF_REGISTERS: i32 = 4;
 
 impl Geometry {
     pub fn pixel(&self, builder: &mut KernelBuilder, source: Node, at: PerAxis<Val>) -> Val {
@@ -99,6 +97,19 @@ impl Geometry {
         }
         let legs = distances.map(|distances| self.extremes(builder, distances));
         builder.flush();
+        let with_result = |view: View| {
+            [view, builder.allocate_in_memory(grid, builder.views[view].storage, Reach::default())]
+        };
+        let views = &Vec::from_iter(views.into_iter().map(with_result));
+        let is_done = match moves.x && moves.y {
+            true => self.try_warp(builder, &Warp { gathers, block: start, views, legs }),
+            false => builder.lir.bool(false),
+        };
+        let is_left = builder.lir.not(is_done);
+        let is_open = builder.lir.literal(is_left).is_none();
+        if is_open {
+            builder.lir.begin_if(is_left);
+        }
         for axis in Axis::BOTH.into_iter().filter(|&axis| moves[axis]) {
             let distance = builder.lir.sub(legs[axis][0], self.no_distance(axis));
             start.travel(builder, axis, distance);
@@ -113,8 +124,8 @@ impl Geometry {
             [(line, outer), (first, inner)].map(|(hops, axis)| builder.lir.mul(hops, per_hop[axis]));
         let passed = builder.lir.add(line, first);
         let passed = builder.uniform(passed);
-        let (mut actions, mut results) = (Vec::new(), Vec::new());
-        for ((gather, view), key) in gathers.iter().zip(views).zip(keys) {
+        let mut actions = Vec::new();
+        for ((gather, &[view, result]), key) in gathers.iter().zip(views).zip(keys) {
             let (storage, range) = (builder.views[view].storage, builder.graph[gather.source].range);
             let offset = builder.sub(key, passed);
             let near = builder.confine(offset, batch * bytes - i64::from(storage.bytes()));
@@ -122,9 +133,7 @@ impl Geometry {
                 builder.view_of(Addressing { object, strides: Point::ZERO, ..builder.layout(view) }, storage);
             let value = builder.lookup(grid, blocks, near, range).into();
             let guard = (moves[outer] || batch < longest_leg).then(|| builder.eq(near, offset));
-            let view = builder.allocate_in_memory(grid, storage, Reach::default());
-            actions.push(Action::Store { view, offset: Point::ZERO, value, guard });
-            results.push((view, range));
+            actions.push(Action::Store { view: result, offset: Point::ZERO, value, guard });
         }
         builder.overwrite(grid, &actions);
         if batch < longest_leg {
@@ -135,10 +144,16 @@ impl Geometry {
             start.copy(builder, start, Some(Link::ring(outer)));
         }
         builder.lir.end();
+        if is_open {
+            builder.lir.end();
+        }
         let count = if gathers.len() == 1 { "a gather".into() } else { format!("{} gathers", gathers.len()) };
         builder
             .note(format!("{count}: blocks tour as far as the displacements reach, kept {batch} at a time"));
-        results.into_iter().map(|(view, range)| builder.load(grid, view, range)).collect()
+        let load = |(gather, &[_, result]): (&Gather, &[View; 2])| {
+            builder.load(grid, result, builder.graph[gather.source].range)
+        };
+        gathers.iter().zip(views).map(load).collect()
     }
 }
 
@@ -169,32 +184,27 @@ fn copy_sources(builder: &mut KernelBuilder, gathers: &[Gather]) -> (BlockWords,
 /// time go all that way in registers.
 fn collect(builder: &mut KernelBuilder, kept: BlockWords, axis: Axis, further: Val, batch: i64) {
     let count = builder.lir.add(further, 1);
-    let (count, words) = (builder.lir.min(count, batch), kept.words());
-    let groups = (words - 1) / (builder.costs.registers as i32 / SHARE_OF_REGISTERS).max(1) + 1;
-    let group = (words - 1) / groups + 1;
-    Repetition::new(groups, i32::MAX).step(group * WORD_BYTES).in_order().each(builder, |builder, first| {
-        // The last group may overlap the one before.
+    let count = builder.lir.min(count, batch);
+    kept.in_groups(builder, |builder, first, group| {
         let lir = &mut builder.lir;
-        let first = lir.min(first, i64::from((words - group) * WORD_BYTES));
-        let place =
-            |index: Val, word: i32| Place { index: Some(index), offset: word * WORD_BYTES, ..kept.place };
-        let start = |word: i32| {
-            let (own, rider) = (
-                lir.load(place(first, word), Storage::U32),
-                lir.variable(Kind::Int, Unit::Vector, Range::of(Storage::U32)),
-            );
+        let words = kept.load(lir, first, group);
+        let start = |own: Val| {
+            let rider = lir.variable(Kind::Int, Unit::Vector, Range::of(Storage::U32));
             lir.set(rider, own);
             rider
         };
-        let (riders, next): (Vec<Var>, _) = ((0..group).map(start).collect(), lir.add(first, kept.bytes));
+        let riders: Vec<Var> = words.into_iter().map(start).collect();
+        let next = lir.add(first, kept.bytes);
         lir.begin_repeat(count, true);
         let index = lir.induction(next, kept.bytes as i32, Range::new(0, (batch + 1) * kept.bytes));
-        for (word, rider) in (0..).zip(riders) {
+        let hop = |rider: Var| {
             let own = lir.get(rider);
             let arrived = Link::ring(axis).hop(lir, own, 1);
             lir.set(rider, arrived);
-            lir.store(place(index, word), Storage::U32, arrived, None);
-        }
+            arrived
+        };
+        let arrived: Vec<Val> = riders.into_iter().map(hop).collect();
+        kept.store(lir, index, &arrived, None);
         lir.end();
     });
 }

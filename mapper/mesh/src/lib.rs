@@ -29,6 +29,7 @@ mod scatter;
 pub mod styles;
 mod tables;
 mod tour;
+mod warp;
 
 use codegen::TargetDescription;
 use machine::{Machine, MeshMachine};

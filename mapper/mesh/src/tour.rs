@@ -5,7 +5,7 @@
 
 use ir::{Axis, Combine, Kind, Range, Storage};
 use kernel::graph::{KernelBuilder, Node, View, WORD_BYTES};
-use lir::{Place, Val};
+use lir::{Builder, Place, Val};
 
 use crate::chain::Link;
 use crate::geometry::Geometry;
@@ -13,6 +13,8 @@ use crate::repeat::Repetition;
 
 /// The operations charged for copying a word. It is high so that only very short copies are unrolled.
 const WEIGHT_OF_A_WORD: i32 = 200;
+/// The words in flight take at most `1 / SHARE_OF_REGISTERS` of a PE's registers.
+const SHARE_OF_REGISTERS: i32 = 4;
 
 impl Geometry {
     /// The distance of a pixel that stays in its PE.
@@ -103,6 +105,36 @@ impl BlockWords {
 
     pub fn words(self) -> i32 {
         (self.bytes / i64::from(WORD_BYTES)) as i32
+    }
+
+    /// Runs `body` for each group of words that can travel in registers, with its first byte and its size. The last
+    /// group may overlap the one before.
+    pub fn in_groups(self, builder: &mut KernelBuilder, mut body: impl FnMut(&mut KernelBuilder, Val, i32)) {
+        let words = self.words();
+        let groups = (words - 1) / (builder.costs.registers as i32 / SHARE_OF_REGISTERS).max(1) + 1;
+        let group = (words - 1) / groups + 1;
+        Repetition::new(groups, i32::MAX).step(group * WORD_BYTES).in_order().each(
+            builder,
+            |builder, first| {
+                let first = builder.lir.min(first, i64::from((words - group) * WORD_BYTES));
+                body(builder, first, group);
+            },
+        );
+    }
+
+    /// So many words, from `index` bytes in.
+    pub fn load(self, lir: &mut Builder, index: Val, count: i32) -> Vec<Val> {
+        (0..count).map(|word| lir.load(self.word(index, word), Storage::U32)).collect()
+    }
+
+    pub fn store(self, lir: &mut Builder, index: Val, words: &[Val], guard: Option<Val>) {
+        (0..)
+            .zip(words)
+            .for_each(|(word, &value)| lir.store(self.word(index, word), Storage::U32, value, guard));
+    }
+
+    fn word(self, index: Val, word: i32) -> Place {
+        Place { index: Some(index), offset: word * WORD_BYTES, ..self.place }
     }
 
     /// Copies the block, or that of the next PE along `link`.
