@@ -136,6 +136,8 @@ pub struct Resampled {
     pub map: PerAxis<Affine>,
     pub border: BorderRule,
     pub reach: Reach,
+    /// An output that is to hold the result as it is. The target may fill it, and give a load of it.
+    pub output: Option<View>,
 }
 
 /// A loop along each line of a grid. The first results are the initial values of its carried ones, which are among

@@ -311,7 +311,12 @@ impl<'a> Operands<'a> for NestLowering<'_, 'a> {
     fn resampled(&mut self, wanted: &Resampling) -> Node {
         if self.resampled.is_empty() {
             let (grid, stages) = (self.grid, self.stages);
-            let with_nodes = |&Resampling { source, map, reach, .. }: &Resampling| {
+            let with_nodes = |&Resampling { source, map, reach, ref reads }: &Resampling| {
+                let is_plain = |&(buffer, value): &(Buffer, Value)| {
+                    reads[..] == [(value, Point::ZERO)] && !stages.program.buffers[buffer].is_variable
+                };
+                let output =
+                    stages.nest.stores().filter(is_plain).find_map(|(it, _)| self.lowering.slots[it].port);
                 let (from, buffer) =
                     (self.grid_of(source.value), stages.buffer(source.value).expect("it is loaded"));
                 let border = source.border.map(|fill| self.lowering.scalar(fill));
@@ -324,6 +329,7 @@ impl<'a> Operands<'a> for NestLowering<'_, 'a> {
                     map,
                     border,
                     reach,
+                    output,
                 }
             };
             let all: Vec<Resampled> = stages.resamplings.iter().map(with_nodes).collect();

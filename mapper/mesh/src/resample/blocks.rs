@@ -3,12 +3,15 @@
 
 use ir::Axis;
 use kernel::graph::{KernelBuilder, confine};
-use lir::Val;
+use lir::{Builder, Val};
 use plan::Point;
 
 use super::conveyor::{Conveyor, Ring, Trip};
-use super::planes::Planes;
+use super::planes::{Planes, Sheet};
 use crate::geometry::Geometry;
+
+/// A shorter period has no time to spare for the addresses of a second copy.
+const FEWEST_STEPS_TO_SETTLE: i32 = 16;
 
 impl Geometry {
     /// Each of the first `holders` PEs `p` along an axis takes the cells of PE `scale * p + offset`.
@@ -18,6 +21,7 @@ impl Geometry {
         planes: Planes,
         (axis, holders): (Axis, i32),
         [scale, offset]: [i64; 2],
+        home: Option<&Planes>,
     ) -> Planes {
         let stations = i64::from(self.array[axis]);
         let [scale, offset] = [scale - 1, offset].map(|term| term.rem_euclid(stations));
@@ -28,7 +32,7 @@ impl Geometry {
         let scaled = lir.mul(station, scale);
         let ahead = lir.add(scaled, offset);
         let ahead = lir.rem(ahead, stations);
-        carry(builder, planes, Ring::Line(axis, self.array[axis]), &trips, [station, ahead])
+        carry(builder, planes, Ring::Line(axis, self.array[axis]), &trips, [station, ahead], home)
     }
 
     /// Whether so many PEs are still in the array when it is transposed.
@@ -37,7 +41,13 @@ impl Geometry {
     }
 
     /// Swaps the axes of the cells, and of the `used` PEs that hold them.
-    pub(super) fn transpose(&self, builder: &mut KernelBuilder, planes: Planes, used: Point) -> Planes {
+    pub(super) fn transpose(
+        &self,
+        builder: &mut KernelBuilder,
+        planes: Planes,
+        used: Point,
+        home: Option<&Planes>,
+    ) -> Planes {
         // Stairs close to a ring only in a square array. In another, no word goes half-way round so long a one.
         let stations =
             if self.array.x == self.array.y { self.array.x } else { 2 * (self.array.x + self.array.y) };
@@ -50,17 +60,18 @@ impl Geometry {
             let difference = lir.sub(raised, b);
             lir.rem(difference, i64::from(stations))
         });
-        carry(builder, planes.with_axes_swapped(), Ring::Stairs(stations), &trips, place)
+        carry(builder, planes.with_axes_swapped(), Ring::Stairs(stations), &trips, place, home)
     }
 }
 
-/// Each `station` takes the cells of the one that is `ahead`.
+/// Each `station` takes the cells of the one that is `ahead`. They go on to their `home` while later words travel.
 fn carry(
     builder: &mut KernelBuilder,
     planes: Planes,
     ring: Ring,
     trips: &[Trip],
     [station, ahead]: [Val; 2],
+    home: Option<&Planes>,
 ) -> Planes {
     if trips.iter().all(|trip| trip.ahead == 0) {
         return planes;
@@ -78,16 +89,30 @@ fn carry(
         [[1, 0], [0, 1]].map(|[per_slot, per_lag]| conveyor.arrival(lir, ahead, per_slot, per_lag));
     let lag = confine(lir, lag, most_lag.into());
     let back = lir.mul(lag, -i64::from(bytes));
+    let locate = |lir: &mut Builder, sheet: Sheet, number: Val| {
+        let (run, word) = (lir.div(number, i64::from(across)), lir.rem(number, i64::from(across)));
+        let (row, channel) = (lir.div(run, i64::from(channels)), lir.rem(run, i64::from(channels)));
+        let row_start = lir.mul(row, i64::from(sheet.layout.strides.y));
+        let further = lir.mul(channel, i64::from(sheet.next_channel));
+        (lir.add(row_start, further), word)
+    };
+    let home = home
+        .and_then(|home| Some((home, home.first_channel()?)))
+        .filter(|_| conveyor.steps() >= FEWEST_STEPS_TO_SETTLE);
+    let settle = home.map(|(_, to)| {
+        let kept = moved.layouts[0];
+        move |lir: &mut Builder, number: Val| {
+            let (index, (start, word)) = (lir.mul(number, i64::from(bytes)), locate(lir, to, number));
+            let value = lir.load(kept.place(Point::ZERO, Some(index)), to.word());
+            to.store(lir, Axis::X, start, word, value);
+        }
+    });
     conveyor.run(
         builder,
         station,
         (words, from.word()),
         |lir, number| {
-            let (run, word) = (lir.div(number, i64::from(across)), lir.rem(number, i64::from(across)));
-            let (row, channel) = (lir.div(run, i64::from(channels)), lir.rem(run, i64::from(channels)));
-            let row_start = lir.mul(row, i64::from(from.layout.strides.y));
-            let further = lir.mul(channel, i64::from(from.next_channel));
-            let start = lir.add(row_start, further);
+            let (start, word) = locate(lir, from, number);
             from.load(lir, Axis::X, start, word)
         },
         |lir, period, slot, word| {
@@ -95,6 +120,7 @@ fn carry(
             let index = lir.add(back, further);
             lir.store(moved.layouts[0].place(Point::ZERO, Some(index)), from.word(), word, Some(is_own));
         },
+        settle.as_ref().map(|settle| settle as _),
     );
-    moved
+    home.map_or(moved, |(home, _)| home.clone())
 }

@@ -209,7 +209,8 @@ impl Conveyor {
     }
 
     /// Sends so many `words` of this storage from each `station`. `load` takes a word's number, and `keep` the
-    /// period, the slot and what is in it. No period may access memory that another writes.
+    /// period, the slot and what is in it. `settle` takes each word's number, once every PE has kept it.
+    /// Without that, no period may access memory that another writes.
     pub fn run(
         &self,
         builder: &mut KernelBuilder,
@@ -217,6 +218,7 @@ impl Conveyor {
         (words, storage): (i32, Storage),
         load: impl Fn(&mut Builder, Val) -> Val,
         keep: impl Fn(&mut Builder, Val, Val, Val),
+        settle: Option<&dyn Fn(&mut Builder, Val)>,
     ) {
         let (lir, range) = (&mut builder.lir, Range::of(storage));
         let (zero, sends) = (
@@ -227,9 +229,16 @@ impl Conveyor {
             }),
         );
         let periods = Repetition::new(words + self.most_lag(), self.steps() + 4).brief();
+        let periods = if settle.is_some() { periods.in_order() } else { periods };
         periods.fold(builder, [zero; 2], range, |builder, period, riding| {
             let number = builder.lir.min(period, i64::from(words) - 1);
             let word = load(&mut builder.lir, number);
+            if let Some(settle) = settle {
+                // The first word is settled several times, and rightly the last time.
+                let number = builder.lir.sub(period, i64::from(self.most_lag()) + 1);
+                let number = builder.lir.max(number, 0);
+                settle(&mut builder.lir, number);
+            }
             if self.keeps_own {
                 keep(&mut builder.lir, period, zero, word);
             }
@@ -250,6 +259,10 @@ impl Conveyor {
                 }
             }
         });
+        if let Some(settle) = settle {
+            let last = builder.lir.int(i64::from(words) - 1);
+            settle(&mut builder.lir, last);
+        }
     }
 }
 

@@ -135,9 +135,18 @@ impl Cargo {
 }
 
 impl Geometry {
-    pub(super) fn move_lines(&self, builder: &mut KernelBuilder, planes: Planes, route: Route) -> Planes {
+    pub(super) fn move_lines(
+        &self,
+        builder: &mut KernelBuilder,
+        planes: Planes,
+        route: Route,
+        home: Option<&Planes>,
+    ) -> Planes {
         let (Route { axis, source, window, border }, planes) = (route, planes.joined(builder));
-        let moved = planes.allocate(&mut builder.lir, planes.extent.with(axis, window.cells as i32), 0);
+        let moved = match home.filter(|home| home.layouts.len() == 1) {
+            Some(home) => home.clone(),
+            None => planes.allocate(&mut builder.lir, planes.extent.with(axis, window.cells as i32), 0),
+        };
         let (from, to, across) = (planes.sheet(axis), moved.sheet(axis), axis.other());
         let (needs, stations) = (route.needs(), self.array[axis]);
         let cargo = Cargo::of(route, &needs);
@@ -186,6 +195,7 @@ impl Geometry {
                     let index = lir.add(further, slot);
                     lir.store(inbox(index), from.word(), word, None);
                 },
+                None,
             );
             let copies = Repetition::new(batch, 1 + to.lanes()).brief();
             let cells =

@@ -22,7 +22,7 @@ mod window;
 
 use ir::{Axis, Range, Storage};
 use kernel::graph::{
-    Addressing, BorderRule, Grid, KernelBuilder, Node, NodeExpr, NodeInfo, Shifted, Strides,
+    Addressing, BorderRule, Grid, KernelBuilder, Node, NodeExpr, NodeInfo, Shifted, Strides, View,
 };
 use kernel::lower::Resampled;
 use plan::{PerAxis, Point, Reach, Span};
@@ -42,6 +42,8 @@ const GROWTH_BY_SHARING: i64 = 2;
 struct Group {
     source: Node,
     is_variable: bool,
+    /// The output that is to hold its first read.
+    output: Option<View>,
     movement: Movement,
     /// The cells of the windows that its reads would have by themselves.
     unshared: i64,
@@ -80,6 +82,11 @@ impl Geometry {
                 None => self.fill_windows(builder, movement, &alike),
             };
             for (group, &layout) in alike.iter().zip(&windows.layouts) {
+                if let Some(output) = group.output.filter(|&output| builder.layout(output) == layout) {
+                    let range = builder.range_with_border(group.source, movement.border);
+                    nodes.push((group.reads[0].0, builder.load(self.pixels(), output, range)));
+                    continue;
+                }
                 for &(position, maps) in &group.reads {
                     nodes.push((position, self.read_window(builder, group, (layout, windows.storage), maps)));
                 }
@@ -100,7 +107,7 @@ impl Geometry {
             })
         };
         let mut groups: Vec<Group> = Vec::new();
-        for (position, &Resampled { source, from, is_variable, map, border, reach, .. }) in
+        for (position, &Resampled { source, from, is_variable, map, border, reach, output, .. }) in
             reads.iter().enumerate()
         {
             let swaps_axes = map.x.axis == Axis::Y;
@@ -114,6 +121,7 @@ impl Geometry {
             groups.push(Group {
                 source,
                 is_variable,
+                output,
                 movement,
                 unshared: movement.cells(),
                 reads: vec![read],
@@ -200,16 +208,35 @@ impl Geometry {
         let source = self.sized(from.image);
         let images: Vec<Node> = groups.iter().map(|group| group.source).collect();
         let planes = Planes::of(builder, from, &images, storage);
-        let object = planes.layouts[0].object;
+        let (object, home) = (planes.layouts[0].object, self.home(builder, movement, groups));
         let mut planes = match swaps_axes {
-            true => source.move_and_transpose(builder, planes, windows, border),
-            false => self.move_along_both(builder, planes, source.sides(), windows, border),
+            true => source.move_and_transpose(builder, planes, windows, border, home.as_ref()),
+            false => self.move_along_both(builder, planes, source.sides(), windows, border, home.as_ref()),
         };
         if planes.layouts[0].object == object && groups.iter().any(|group| group.is_variable) {
             // A load of the window may be kept for later, when the variable has changed.
             planes = planes.copied(builder);
         }
         planes
+    }
+
+    /// The groups' outputs, if those are to hold exactly the windows.
+    fn home(
+        &self,
+        builder: &KernelBuilder,
+        Movement { storage, windows, .. }: Movement,
+        groups: &[Group],
+    ) -> Option<Planes> {
+        let layout = |group: &Group| {
+            let ([(_, maps)], output) = (&group.reads[..], group.output?) else { return None };
+            let is_block = |axis: Axis| {
+                windows[axis].strides(maps[axis]) == Some([0, 1])
+                    && windows[axis].cells == i64::from(self.block[axis])
+            };
+            (builder.views[output].storage == storage && Axis::BOTH.into_iter().all(is_block))
+                .then(|| builder.layout(output))
+        };
+        Some(Planes::over(self.pixels(), groups.iter().map(layout).collect::<Option<_>>()?, storage))
     }
 
     /// Transposes this image's blocks or the windows, whichever are smaller and fit the transposed array.
@@ -219,20 +246,24 @@ impl Geometry {
         planes: Planes,
         windows: PerAxis<Window>,
         border: BorderRule,
+        home: Option<&Planes>,
     ) -> Planes {
         let (sides, holders) = (self.sides(), windows.map(|window| window.holders));
         let is_smaller = windows.x.cells * windows.y.cells < self.block.area();
         if self.can_transpose(holders) && (is_smaller || !self.can_transpose(sides.map(Side::used))) {
-            let planes = self.move_along_both(builder, planes, sides, swapped(windows), border);
-            return self.transpose(builder, planes, swapped(holders));
+            let planes = self.move_along_both(builder, planes, sides, swapped(windows), border, None);
+            return self.transpose(builder, planes, swapped(holders), home);
         }
         let fitting = PerAxis::from_fn(|axis| {
             let Side { size, block } = sides[axis];
             Side { size, block: block.max((size - 1) / self.array[axis.other()] + 1) }
         });
-        let planes = self.move_along_both(builder, planes, sides, fitting.map(Window::of_blocks), border);
-        let planes = self.transpose(builder, planes, fitting.map(Side::used));
-        self.move_along_both(builder, planes, swapped(fitting), windows, border)
+        let planes =
+            self.move_along_both(builder, planes, sides, fitting.map(Window::of_blocks), border, None);
+        let is_last =
+            Axis::BOTH.into_iter().all(|axis| windows[axis] == Window::of_blocks(swapped(fitting)[axis]));
+        let planes = self.transpose(builder, planes, fitting.map(Side::used), home.filter(|_| is_last));
+        self.move_along_both(builder, planes, swapped(fitting), windows, border, home)
     }
 
     /// The axis along which the cells become fewest goes first.
@@ -243,17 +274,21 @@ impl Geometry {
         sides: PerAxis<Side>,
         windows: PerAxis<Window>,
         border: BorderRule,
+        home: Option<&Planes>,
     ) -> Planes {
-        let mut axes = Axis::BOTH;
+        let mut axes = Vec::from_iter(
+            Axis::BOTH.into_iter().filter(|&axis| windows[axis] != Window::of_blocks(sides[axis])),
+        );
         axes.sort_by_key(|&axis| windows[axis].cells * i64::from(sides[axis.other()].block));
-        axes.into_iter().fold(planes, |planes, axis| {
+        axes.iter().fold(planes, |planes, &axis| {
+            let home = home.filter(|_| axes.last() == Some(&axis));
             let (source, window, block) = (sides[axis], windows[axis], i64::from(sides[axis].block));
             let in_one_block = window.alignment(source).filter(|aligned| {
                 window.is_inside(source)
                     && aligned.covered.min.div_euclid(block) == aligned.covered.max.div_euclid(block)
             });
             let Some(aligned) = in_one_block else {
-                return self.move_lines(builder, planes, Route { axis, source, window, border });
+                return self.move_lines(builder, planes, Route { axis, source, window, border }, home);
             };
             let planes = planes.sliced(axis, aligned.first.rem_euclid(block), aligned.stride, window.cells);
             self.move_blocks(
@@ -261,6 +296,7 @@ impl Geometry {
                 planes,
                 (axis, window.holders),
                 [aligned.blocks, aligned.first.div_euclid(block)],
+                home,
             )
         })
     }

@@ -79,13 +79,19 @@ impl Planes {
 
     /// The same cells with their channels equally far apart, as interleaved ones are, and the first channel.
     pub fn evenly_spaced(self, builder: &mut KernelBuilder) -> (Self, Sheet) {
+        match self.first_channel() {
+            Some(sheet) => (self, sheet),
+            None => self.copied(builder).evenly_spaced(builder),
+        }
+    }
+
+    /// Given if the channels are equally far apart.
+    pub fn first_channel(&self) -> Option<Sheet> {
         let (layout, storage, extent) = (self.layouts[0], self.storage, self.extent);
         let next_channel = self.layouts.get(1).map_or(0, |second| second.offset - layout.offset);
         let spaced = |channel: i32| Addressing { offset: layout.offset + channel * next_channel, ..layout };
-        if (0..).zip(&self.layouts).any(|(channel, &own)| own != spaced(channel)) {
-            return self.copied(builder).evenly_spaced(builder);
-        }
-        (self, Sheet { layout, storage, extent, next_channel })
+        let is_even = (0..).zip(&self.layouts).all(|(channel, &own)| own == spaced(channel));
+        is_even.then_some(Sheet { layout, storage, extent, next_channel })
     }
 
     pub fn copied(self, builder: &mut KernelBuilder) -> Self {

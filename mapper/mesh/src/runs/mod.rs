@@ -32,8 +32,8 @@ use crate::repeat::Repetition;
 
 /// Shorter runs are better in the kernel that uses them, since their loads and stores would take longer than they do.
 const SHORTEST_RUN: i32 = 5;
-/// The code for a line grows with its hops, so a shift that goes further is resampled.
-const FURTHEST_SHIFT: i32 = 256;
+/// The code for a line grows with its hops, so a shift by more bytes is resampled.
+const FURTHEST_SHIFT: i32 = 400;
 /// A longer line is read in pieces from a halo, which bounds the code size.
 const LONGEST_LINE: i32 = 64;
 
@@ -70,7 +70,7 @@ impl Geometry {
         let (is_narrow, is_looped) = (storage.bytes() < 4, self.block.area() > LARGEST_UNROLLED_BLOCK);
         let pays = match reach.x.is_near() && reach.y.is_near() {
             true => (is_narrow || is_looped) && hops[0] + hops[1] >= if is_looped { 1.0 } else { 2.0 },
-            false => !turns_round && blocks.x.max(blocks.y) <= FURTHEST_SHIFT,
+            false => !turns_round && blocks.x.max(blocks.y) <= FURTHEST_SHIFT / storage.bytes() as i32,
         };
         pays && storage != Storage::Bool && self.block.x.max(self.block.y) <= LONGEST_LINE
     }
