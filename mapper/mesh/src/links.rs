@@ -116,16 +116,43 @@ pub fn next_station(
     higher: bool,
     edge: Option<Val>,
 ) -> Val {
-    let last = grid.lanes[axis] - 1;
-    if last == 0 {
+    across_lanes(lir, grid, value, axis, if higher { 1 } else { -1 }, edge)
+}
+
+/// The value so many `stations` higher. Those beyond the array hold `fill` in each lane, or wrap round.
+pub fn station_after(
+    lir: &mut Builder,
+    grid: Grid,
+    value: Val,
+    axis: Axis,
+    stations: i32,
+    fill: Option<Val>,
+) -> Val {
+    let (hops, rest) = (stations.abs() / grid.lanes[axis], stations % grid.lanes[axis]);
+    let moved = (0..hops).fold(value, |value, _| lir.neighbour(value, axis, stations > 0, fill));
+    if rest == 0 { moved } else { across_lanes(lir, grid, moved, axis, rest, fill) }
+}
+
+/// The same for at most the lanes of one word, which the last PE takes from the far end of `edge`.
+fn across_lanes(
+    lir: &mut Builder,
+    grid: Grid,
+    value: Val,
+    axis: Axis,
+    stations: i32,
+    edge: Option<Val>,
+) -> Val {
+    let (higher, kept_lanes) = (stations > 0, grid.lanes[axis] - stations.abs());
+    if kept_lanes == 0 {
         return lir.neighbour(value, axis, higher, edge);
     }
-    let step = if higher { -lane_step(grid, axis) } else { lane_step(grid, axis) };
-    let across = -step * i64::from(last);
+    let step = -i64::from(stations) * lane_step(grid, axis);
+    let across = i64::from(stations.signum() * kept_lanes) * lane_step(grid, axis);
     // Shifts drop the other lanes of the word's outer axis. Along the inner one, they need a mask.
     let is_inner = axis == Axis::X && grid.lanes.y > 1;
+    let lanes = if higher { 0..stations } else { kept_lanes..grid.lanes[axis] };
     let leaving =
-        if is_inner { lane_mask(grid, axis, if higher { 0 } else { last }) } else { grid.all_lanes() };
+        if is_inner { lanes.map(|lane| lane_mask(grid, axis, lane)).sum() } else { grid.all_lanes() };
     let sent = lir.and(value, leaving);
     let kept = if is_inner { lir.xor(value, sent) } else { value };
     let edge = edge.map(|edge| {

@@ -113,12 +113,8 @@ impl Target for Mesh {
 
     fn routine(&self, routine: Routine) -> Option<Support> {
         let fills_outputs = match routine {
-            Routine::Histogram(_)
-            | Routine::Reshape
-            | Routine::Scan(.., Some(_))
-            | Routine::Rectangle(..) => true,
-            Routine::Scan(..)
-            | Routine::Totals(..)
+            Routine::Histogram(_) | Routine::Reshape | Routine::Scan(..) | Routine::Rectangle(..) => true,
+            Routine::Totals(..)
             | Routine::Scatter(_)
             | Routine::Grow { .. }
             | Routine::Label { .. }
@@ -257,7 +253,11 @@ impl Mapping for Mesh {
     fn call(&self, builder: &mut KernelBuilder, call: Call) -> Node {
         let (mesh, source) = (&self.geometry(call.grid), call.operands[0]);
         match call.routine {
-            Routine::Scan(.., None) => mesh.scan(builder, call.scans()[0], source),
+            Routine::Scan(.., None) => {
+                let scan = call.scans()[0];
+                let filled = call.output().and_then(|output| mesh.scan_into(builder, scan, source, output));
+                filled.unwrap_or_else(|| mesh.scan(builder, scan, source))
+            }
             Routine::Scan(..) => {
                 let (scans, home) = (call.scans(), call.home(builder));
                 mesh.scan_both_ways(builder, [scans[0], scans[1]], source, home)

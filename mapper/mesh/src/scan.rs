@@ -80,6 +80,52 @@ impl Geometry {
         builder.crop(scanned, pass.whole)
     }
 
+    /// A scan from memory to `output`. It reads the block twice, for the lines' totals and then for the result, and so
+    /// saves storing a scan of the block. `None` if the source is not stored, or its lines are long.
+    pub fn scan_into(
+        &self,
+        builder: &mut KernelBuilder,
+        scan: Scan,
+        source: Node,
+        output: View,
+    ) -> Option<Node> {
+        let (Scan { axis, .. }, grid) = (scan, self.pixels());
+        let suits = builder.stored_view(source).is_some()
+            && !grid.fits_registers()
+            && (2..=LONGEST_LISTED).contains(&self.block[axis])
+            && self.used(axis) > 1
+            && !(scan.backward && self.is_ragged(axis));
+        let (kind, range) = suits.then(|| (builder.graph[source].kind, builder.graph[source].range))?;
+        let (pass, pixels) = (self.pass(builder, scan, kind, range), builder.in_memory(grid, source));
+        let (across, totals) = (axis.other(), self.line_view(builder, pass, axis.other()));
+        let start = |builder: &mut KernelBuilder, view: View, line: Val| {
+            Some(builder.lir.mul(line, i64::from(builder.layout(view).strides[across])))
+        };
+        let pixel = |builder: &mut KernelBuilder, line: Val, position: i32| {
+            let index = start(builder, pixels, line);
+            let pixel = builder.read_cell(pixels, Point::along(axis, position), index);
+            builder.lir.assume(pixel, range)
+        };
+        let lines = Repetition::new(self.block[across], 8 * self.block[axis]);
+        lines.each(builder, |builder, line| {
+            let cells = Vec::from_iter(pass.positions(self.block).map(|at| pixel(builder, line, at)));
+            let (total, index) = (pass.join_all(builder, cells), start(builder, totals, line));
+            builder.write_cell(totals, Point::ZERO, index, total, None);
+        });
+        let carries = self.carries(builder, pass, totals, Point::ZERO);
+        let carries = builder.graph[carries].expr.view().expect("the carries are loaded");
+        lines.each(builder, |builder, line| {
+            let [carry, index] = [carries, output].map(|view| start(builder, view, line));
+            let mut prefix = builder.read_cell(carries, Point::ZERO, carry);
+            for position in pass.positions(self.block) {
+                let own = pixel(builder, line, position);
+                prefix = pass.join(&mut builder.lir, prefix, own);
+                builder.write_cell(output, Point::along(axis, position), index, prefix, None);
+            }
+        });
+        Some(builder.load(grid, output, pass.whole))
+    }
+
     /// A forward scan that is right only in the image's last column or row.
     pub fn totals(&self, builder: &mut KernelBuilder, combine: Combine, axis: Axis, source: Node) -> Node {
         let (scan, grid, length) = (Scan { combine, axis, backward: false }, self.pixels(), self.block[axis]);
@@ -127,9 +173,8 @@ impl Geometry {
                 });
             },
         );
-        builder.note(format!(
-            "a scan of each block, then its lines' totals cross the array, {batch} in a register"
-        ));
+        builder
+            .note(format!("a scan: the totals of each block's lines cross the array, {batch} in a register"));
         builder.load(self.pixels(), carries, pass.whole)
     }
 

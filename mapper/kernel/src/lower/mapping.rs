@@ -177,6 +177,11 @@ impl Call<'_> {
         self.result.expect("the routine fills a buffer").1
     }
 
+    /// The output that the result goes to, if it goes to one.
+    pub fn output(&self) -> Option<View> {
+        self.result?.2
+    }
+
     /// The grid of the result.
     pub fn result_grid(&self) -> Grid {
         self.result.expect("the routine fills a buffer").0

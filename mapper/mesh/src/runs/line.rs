@@ -77,6 +77,16 @@ impl Sweep<'_> {
         }
     }
 
+    pub fn emit_doubled(&self, lir: &mut Builder, bundle: Bundle) {
+        let (own, continued) = Default::default();
+        let mut line = LoadedLine { sweep: self, lir, bundle, own, continued };
+        let words = (0..self.grid.extent[self.axis()]).map(|position| line.continued(position)).collect();
+        for (cell, run) in (0..).zip(self.geometry.doubled(lir, self.grid, self.combine, self.padding, words))
+        {
+            self.lanes.store(lir, self.to, bundle, cell, run);
+        }
+    }
+
     fn typed(&self, lir: &mut Builder, value: Val, range: Range) -> Val {
         if self.lanes.count > 1 { value } else { lir.assume(value, range) }
     }

@@ -9,7 +9,9 @@
 //! | Their code | `line` |
 //! | Several lines in one word | `lanes` |
 //! | Shifts of rows in whole words | `words` |
+//! | Runs in bit planes | `doubling` |
 
+mod doubling;
 mod halves;
 mod lanes;
 mod line;
@@ -32,6 +34,8 @@ use crate::repeat::Repetition;
 
 /// Shorter runs are better in the kernel that uses them, since their loads and stores would take longer than they do.
 const SHORTEST_RUN: i32 = 5;
+/// A shorter run in a bit plane gains nothing by doubling.
+const SHORTEST_RUN_OF_BITS: i32 = 7;
 /// The code for a line grows with its hops, so a shift by more bytes is resampled.
 const FURTHEST_SHIFT: i32 = 400;
 /// A longer line is read in pieces from a halo, which bounds the code size.
@@ -59,11 +63,11 @@ struct Stage {
 impl Geometry {
     /// Whether the routine beats a kernel that reads its neighbours, for cells of this storage.
     pub fn suits_rectangle(&self, reach: Reach, storage: Storage, turns_round: bool) -> bool {
-        let grid =
-            if storage == Storage::Bool { self.words().unwrap_or(self.pixels()) } else { self.pixels() };
-        let growth = reach.growth();
-        if grid.fits_registers() || growth.x.max(growth.y) > 0 {
-            return !grid.fits_registers() && growth.x.max(growth.y) + 1 >= SHORTEST_RUN;
+        let (longest, is_bits) =
+            (reach.growth().x.max(reach.growth().y) + 1, storage == Storage::Bool && self.words().is_some());
+        if self.pixels().fits_registers() || longest > 1 {
+            return !self.pixels().fits_registers()
+                && longest >= if is_bits { SHORTEST_RUN_OF_BITS } else { SHORTEST_RUN };
         }
         let blocks = reach.low().map(i32::abs);
         let hops = Axis::BOTH.map(|axis| f64::from(blocks[axis]) / f64::from(self.block[axis]));
@@ -75,7 +79,7 @@ impl Geometry {
         pays && storage != Storage::Bool && self.block.x.max(self.block.y) <= LONGEST_LINE
     }
 
-    /// Fills `home`, and returns a load of it.
+    /// Returns a load of the result, which lies in `home` unless it is a bit plane.
     pub fn rectangle(
         &self,
         builder: &mut KernelBuilder,
@@ -92,6 +96,10 @@ impl Geometry {
             _ if is_certain => range,
             _ => builder.views[view].certain_range().union(range),
         };
+        let in_memory = |builder: &mut KernelBuilder, storage| {
+            builder.allocate_in_memory(grid, storage, Reach::default())
+        };
+        let home = if grid.is_packed() { in_memory(builder, Storage::U32) } else { home };
         let mut stage = Stage { view, range, certain, border };
         let axes = self.order(builder, rectangle, certain);
         for (place, &axis) in axes.iter().enumerate() {
@@ -103,7 +111,7 @@ impl Geometry {
                     let margins = Reach::default().with(next, reach[next]).union(Reach::default());
                     builder.allocate_with_room(grid, Storage::holding(kind, range), margins)
                 }
-                Some(_) => builder.allocate_in_memory(grid, Storage::holding(kind, range), Reach::default()),
+                Some(_) => in_memory(builder, Storage::holding(kind, range)),
             };
             let border =
                 stage.border.map(|fill| if cells > 1 { builder.lir.mul(fill, cells as i64) } else { fill });
@@ -192,16 +200,19 @@ impl Geometry {
         };
         let can_subtract = combine == Combine::Sum && !is_ordered;
         let pays_at_edge = can_subtract && border == BorderRule::Nearest;
-        let demand = Demand { length, span, can_subtract, shares, pays_at_edge };
+        let demand =
+            Demand { length, span, can_subtract, is_ragged: self.is_ragged(axis), shares, pays_at_edge };
         let recipe = match border {
             _ if !is_ordered => Recipe::best(demand),
             BorderRule::Mirror => Recipe::by_halves(demand, Some(1)),
             BorderRule::Reflect => Recipe::by_halves(demand, Some(0)),
             _ => Recipe::by_halves(demand, None),
         };
+        let doubles = !has_margins && padding.span == span && self.can_double(grid, padding);
         let in_lanes = if count > 1 { format!(", {count} {name}s in a word") } else { String::new() };
         builder.note(match (span.growth(), shares) {
             (0, _) => format!("{name}s shift by {}{in_lanes}", span.low),
+            (growth, _) if doubles => format!("a {name} of {} by doubling", growth + 1),
             (growth, true) => format!(
                 "a {name} of {} by {}, with partial results from other PEs{in_lanes}",
                 growth + 1,
@@ -234,7 +245,11 @@ impl Geometry {
             // The last piece may overlap the one before.
             let start = builder.lir.min(start, i64::from(grid.extent[axis] - length));
             each_line(builder, grid, (lanes.bundles(), count), cycles, |builder, line| {
-                sweep.emit(&mut builder.lir, &recipe, Bundle { line, start }, makes_squares)
+                let bundle = Bundle { line, start };
+                match doubles {
+                    true => sweep.emit_doubled(&mut builder.lir, bundle),
+                    false => sweep.emit(&mut builder.lir, &recipe, bundle, makes_squares),
+                }
             });
         });
     }

@@ -50,6 +50,8 @@ pub struct Demand {
     pub length: i32,
     pub span: Span,
     pub can_subtract: bool,
+    /// Whether the image may end inside a block. No run of a cell outside it may then start a running sum.
+    pub is_ragged: bool,
     /// Whether partial results may come from other blocks. If not, only cells do.
     pub shares: bool,
     /// Whether a partial result from outside the image takes an operation.
@@ -67,7 +69,8 @@ pub struct Recipe {
 impl Recipe {
     /// The one with the fewest operations. All take about one hop for each cell of the run.
     pub fn best(demand: Demand) -> Self {
-        let seeds = (0..demand.length).filter(|_| demand.can_subtract && demand.span.growth() > 1);
+        let seeds = (0..if demand.is_ragged { 1 } else { demand.length })
+            .filter(|_| demand.can_subtract && demand.span.growth() > 1);
         let running = seeds.map(|seed| Self::running_sum(demand, seed));
         std::iter::once(Self::tree(demand))
             .chain(running)
@@ -185,7 +188,14 @@ mod tests {
     use super::*;
 
     fn demand(length: i32, low: i32, high: i32) -> Demand {
-        Demand { length, span: Span { low, high }, can_subtract: false, shares: true, pays_at_edge: false }
+        Demand {
+            length,
+            span: Span { low, high },
+            can_subtract: false,
+            is_ragged: false,
+            shares: true,
+            pays_at_edge: false,
+        }
     }
 
     /// What a step gives in a block, if the cell at `p` holds `p³`.

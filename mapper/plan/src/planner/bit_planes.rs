@@ -1,7 +1,7 @@
 //! Chooses the bool images that are bit planes, on which one operation does the logic of a word of pixels.
 //!
 //! Converting costs about as much as two operations on every pixel. So the choice starts at regions, morphology and
-//! shifts that a loop repeats, and spreads forward to the logic on those.
+//! shifts that come in pairs or in a loop, and spreads forward to the logic on those.
 //!
 //! ```text
 //! grow(seed, mask) && !edge  →  pack seed, mask and edge; grow and `&&` on words; unpack
@@ -13,6 +13,9 @@ use rustc_hash::FxHashSet;
 
 use crate::facts::Facts;
 use crate::target::Target;
+
+/// With fewer pixels in a word, two shifts do not pay for the conversions.
+const LEAST_LANES: u32 = 16;
 
 pub(super) fn choose(facts: &Facts, target: &dyn Target) -> FxHashSet<Value> {
     let module = facts.module;
@@ -72,7 +75,9 @@ impl Choice<'_> {
                 in_loop || taps.len() > 3 || self.chosen.contains(source)
             }
             Op::Shift { source, dx, dy, .. } => {
-                is_near(*dx) && is_near(*dy) && (in_loop || self.chosen.contains(source))
+                is_near(*dx)
+                    && is_near(*dy)
+                    && (in_loop || self.chosen.contains(source) || self.is_shifted_twice(*source))
             }
             Op::Elem(_, operands) => {
                 operands.iter().all(|&operand| self.module.values[operand].ty.kind == Kind::Bool)
@@ -80,6 +85,11 @@ impl Choice<'_> {
             }
             _ => false,
         }
+    }
+
+    fn is_shifted_twice(&self, image: Value) -> bool {
+        let mut shifts = self.facts.users(image).flatten().filter(|site| matches!(site.op, Op::Shift { .. }));
+        shifts.nth(1).is_some() && self.target.bits_in_a_word(self.facts.size(image)) >= LEAST_LANES
     }
 
     fn can_be_bits(&self, value: Value) -> bool {

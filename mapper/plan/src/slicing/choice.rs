@@ -15,14 +15,18 @@ const SMALL_STATE: Range = Range::new(0, 15);
 const MOST_TAPS: usize = 49;
 /// A count of neighbours takes about as many gates as it takes operations on so many single pixels.
 const LEAST_LANES: u32 = 6;
+/// Outside a loop, it must pay for packing and unpacking as well.
+const LEAST_LANES_FOR_ONE_STEP: u32 = 16;
+/// A look-up takes a gate or more for each of these.
+const SMALL_INDEX: Range = Range::new(0, 31);
 
 struct Choice<'a> {
     facts: &'a Facts<'a>,
     target: &'a dyn Target,
     /// The integers that each one is computed from or into.
     links: FxHashMap<Value, Vec<Value>>,
-    /// The reads of neighbours in loops, where bools are bit planes anyway. After them come the other integers of
-    /// such a loop, each with a read whose slicing makes theirs worth while.
+    /// The reads of neighbours. After those of a loop come its other integers, each with a read whose slicing makes
+    /// theirs worth while.
     seeds: Vec<(Value, Option<Value>)>,
     spoilt: EntitySet<Value>,
 }
@@ -99,6 +103,11 @@ impl Choice<'_> {
             Op::Elem(Elem::Eq | Elem::Ne | Elem::Lt | Elem::Le, _) => {
                 values.iter().all(|value| is_small(value) || !facts.is_image(*value))
             }
+            Op::Index { array, index } if facts.is_image(index) && facts.is_table(array) => {
+                SMALL_INDEX.contains(facts.ranges[index])
+                    && SMALL_STATE.contains(facts.ranges[dest])
+                    && is_natural(&array)
+            }
             _ if !values.iter().all(is_small) => false,
             Op::Elem(Elem::Add | Elem::Sub | Elem::Neg, _) | Op::Splat(_) => true,
             Op::Elem(Elem::Mul | Elem::Shl, ref operands) => {
@@ -111,13 +120,13 @@ impl Choice<'_> {
             }
             Op::Shift { dx, dy, border, .. } => {
                 let is_near = |offset| is_constant(offset) && NEAR.contains(facts.ranges[offset]);
-                in_loop && is_near(dx) && is_near(dy) && border.constant().iter().all(is_natural)
+                is_near(dx) && is_near(dy) && border.constant().iter().all(is_natural)
             }
             Op::Template { filter: Filter::Linear, ref taps, border, .. } => {
                 let is_positive = taps
                     .iter()
                     .all(|tap| tap.weight.integer().is_some_and(|it| (1..=SMALL.max).contains(&it)));
-                in_loop && taps.len() <= MOST_TAPS && is_positive && border.constant().iter().all(is_natural)
+                taps.len() <= MOST_TAPS && is_positive && border.constant().iter().all(is_natural)
             }
             _ => false,
         };
@@ -128,7 +137,8 @@ impl Choice<'_> {
         self.link(&values);
         let reads_neighbours =
             matches!(op, Op::Shift { .. } | Op::Template { .. }) && self.is_integer_image(dest);
-        if reads_neighbours && self.target.bits_in_a_word(facts.size(dest)) >= LEAST_LANES {
+        let least = if in_loop { LEAST_LANES } else { LEAST_LANES_FOR_ONE_STEP };
+        if reads_neighbours && self.target.bits_in_a_word(facts.size(dest)) >= least {
             self.seeds.push((dest, None));
         }
     }

@@ -3,36 +3,37 @@
 //! A circuit is a *root* and the operations that only it needs. Earlier roots stay whatever happens, so it may read
 //! them for nothing.
 
+use circuit::{Circuit, Gate, Logic, MOST_INPUTS, Problem, QUICK_INPUTS};
 use ir::build::{Rebuild, Rewrite};
 use ir::{Block, Definitions, Elem, InstKind, Kind, Module, Op, Passes, Value};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
-use super::circuit::{Circuit, Gate, Logic, Table};
 use crate::facts::Facts;
 
-/// The moves of the search for each gate, and for a whole program. A move on a large table counts as several.
-const MOVES_FOR_A_GATE: usize = 1000;
-const MOST_MOVES: usize = 30_000;
+/// The moves of the search for each gate, and for a whole program.
+const MOVES_FOR_A_GATE: usize = 1500;
+const MOST_MOVES: usize = 36_000;
 /// Adders and comparators have nothing to spare in fewer operations.
 const FEWEST_OPERATIONS: usize = 6;
 const MOST_OPERATIONS: usize = 64;
-
-const SMALL: usize = 1;
-const LARGE: usize = 8;
 
 pub(super) fn minimise(module: &mut Module, passes: &Passes) {
     let facts = Facts::of(module, passes);
     let mut regions = Vec::new();
     find_regions(&facts, &module.body, &mut regions);
-    let operations: usize = regions.iter().map(|region| region.members.len()).sum();
-    let moves = MOVES_FOR_A_GATE.min(MOST_MOVES / operations.max(1));
-    let shrink = |region: Region| match region.leaves.len() <= Table::<SMALL>::INPUTS {
-        true => region.minimised::<SMALL>(&facts, moves),
-        false => region.minimised::<LARGE>(&facts, moves / 4),
+    // The steps of an unrolled loop pose one problem.
+    let problems = Vec::from_iter(regions.iter().map(|region| region.problem(&facts)));
+    let mut solved = FxHashMap::from_iter(problems.iter().map(|problem| (problem, problem.circuit.clone())));
+    let gates: usize = solved.values().map(|circuit| circuit.gates.len()).sum();
+    let moves = MOVES_FOR_A_GATE.min(MOST_MOVES / gates.max(1));
+    solved.iter_mut().for_each(|(problem, circuit)| *circuit = problem.solve(moves * circuit.gates.len()));
+    let replacement = |(region, problem): (Region, &Problem)| {
+        (region.members[0], ([region.leaves, region.helpers].concat(), solved[problem].clone()))
     };
-    let mut replacements = Replacements(regions.into_iter().map(shrink).collect());
-    ir::rewrite(module, passes, &mut replacements);
+    let mut replacements = Replacements(regions.into_iter().zip(&problems).map(replacement).collect());
+    if !replacements.0.is_empty() {
+        ir::rewrite(module, passes, &mut replacements);
+    }
 }
 
 /// For each root, the values of its circuit's given signals. The signal after those is true.
@@ -93,7 +94,7 @@ fn find_regions(facts: &Facts, block: &Block, found: &mut Vec<Region>) {
         let only = users.next().flatten().filter(|&first| users.all(|other| other == Some(first)));
         let has_room = |&owner: &usize| {
             regions[owner].members.len() < MOST_OPERATIONS
-                && leaves_with(&regions[owner]).len() <= Table::<LARGE>::INPUTS
+                && leaves_with(&regions[owner]).len() <= MOST_INPUTS
         };
         let owner = only.filter(has_room).unwrap_or(regions.len());
         regions.resize_with(regions.len().max(owner + 1), Region::default);
@@ -112,14 +113,14 @@ fn find_regions(facts: &Facts, block: &Block, found: &mut Vec<Region>) {
     };
     for &(value, operands) in &operations {
         let support = support_of(&supports, operands);
-        supports.extend((support.len() <= Table::<LARGE>::INPUTS).then_some((value, support)));
+        supports.extend((support.len() <= MOST_INPUTS).then_some((value, support)));
     }
     let roots = Vec::from_iter(regions.iter().map(|region| region.members[0]));
     for (place, mut region) in
         regions.into_iter().enumerate().filter(|(_, it)| it.members.len() >= FEWEST_OPERATIONS)
     {
         let support = support_of(&supports, &region.leaves);
-        if support.len() <= region.leaves.len().max(Table::<SMALL>::INPUTS) {
+        if support.len() <= region.leaves.len().max(QUICK_INPUTS) {
             let follows = |root: &Value| {
                 supports.get(root).is_some_and(|own| own.iter().all(|it| support.contains(it)))
             };
@@ -131,18 +132,17 @@ fn find_regions(facts: &Facts, block: &Block, found: &mut Vec<Region>) {
 }
 
 impl Region {
-    fn minimised<const N: usize>(self, facts: &Facts, moves: usize) -> (Value, (Vec<Value>, Circuit)) {
-        let mut tables = Vec::from_iter((0..self.leaves.len()).map(Table::<N>::input).chain([Table::TRUE]));
-        let mut scratch = Netlist::new(facts, &self.leaves);
-        let helpers = Vec::from_iter(self.helpers.iter().map(|&helper| scratch.signal(helper)));
-        scratch.circuit.simulate(&mut tables);
-        let given = (0..self.leaves.len()).chain(helpers).map(|signal| tables[signal]).chain([Table::TRUE]);
-
-        let values = [self.leaves.clone(), self.helpers].concat();
-        let mut netlist = Netlist::new(facts, &values);
-        netlist.circuit.result = netlist.signal(self.members[0]);
-        let circuit = netlist.circuit.minimised(&Vec::from_iter(given), moves * self.members.len());
-        (self.members[0], (values, circuit))
+    fn problem(&self, facts: &Facts) -> Problem {
+        let circuit = |given: &[Value], result: Value| {
+            let circuit = Circuit::new(given.len() + 1);
+            let mut netlist = Netlist { facts, circuit, signals: given.iter().copied().zip(0..).collect() };
+            Circuit { result: netlist.signal(result), ..netlist.circuit }
+        };
+        Problem {
+            inputs: self.leaves.len(),
+            helpers: self.helpers.iter().map(|&helper| circuit(&self.leaves, helper)).collect(),
+            circuit: circuit(&[&self.leaves[..], &self.helpers].concat(), self.members[0]),
+        }
     }
 }
 
@@ -153,12 +153,7 @@ struct Netlist<'n> {
     signals: FxHashMap<Value, usize>,
 }
 
-impl<'n> Netlist<'n> {
-    fn new(facts: &'n Facts<'n>, given: &[Value]) -> Self {
-        let circuit = Circuit { given: given.len() + 1, gates: SmallVec::new(), result: 0 };
-        Self { facts, circuit, signals: given.iter().copied().zip(0..).collect() }
-    }
-
+impl Netlist<'_> {
     fn signal(&mut self, value: Value) -> usize {
         if let Some(&signal) = self.signals.get(&value) {
             return signal;
@@ -172,19 +167,15 @@ impl<'n> Netlist<'n> {
             Elem::Or | Elem::Max => (Logic::Or, [a, b]),
             Elem::Xor | Elem::Ne => (Logic::Xor, [a, b]),
             Elem::Lt => (Logic::AndNot, [b, a]),
-            Elem::Eq => (Logic::Xor, [self.gate(Logic::Xor, [a, b]), one]),
-            Elem::Le => (Logic::Xor, [self.gate(Logic::AndNot, [a, b]), one]),
-            Elem::Select => {
-                (Logic::Or, [self.gate(Logic::And, [a, operands[1]]), self.gate(Logic::AndNot, [b, a])])
-            }
+            Elem::Eq => (Logic::Xor, [self.circuit.add(Logic::Xor, [a, b]), one]),
+            Elem::Le => (Logic::Xor, [self.circuit.add(Logic::AndNot, [a, b]), one]),
+            Elem::Select => (
+                Logic::Or,
+                [self.circuit.add(Logic::And, [a, operands[1]]), self.circuit.add(Logic::AndNot, [b, a])],
+            ),
             _ => unreachable!("{elem} does not give a bool from bools"),
         };
-        let signal = self.gate(logic, pair);
+        let signal = self.circuit.add(logic, pair);
         *self.signals.entry(value).or_insert(signal)
-    }
-
-    fn gate(&mut self, logic: Logic, operands: [usize; 2]) -> usize {
-        self.circuit.gates.push(Gate(logic, operands));
-        self.circuit.given + self.circuit.gates.len() - 1
     }
 }

@@ -1,4 +1,4 @@
-//! Bit slicing: turns arithmetic on small integers into logic on their bits, so that a loop which counts neighbours
+//! Bit slicing: turns arithmetic on small integers into logic on their bits, so that a program which counts neighbours
 //! stays in bit planes, where one operation serves a word of pixels.
 //!
 //! ```text
@@ -10,17 +10,18 @@
 //! | Which integers to slice | `choice` |
 //! | Loops that carry them | `state` |
 //! | Adders and comparators | `sums` |
-//! | Fewer gates for what they give | `logic`, `circuit` |
+//! | Look-ups | `tables` |
+//! | Fewer gates for what they give | `logic` |
 
 mod choice;
-mod circuit;
 mod logic;
 mod state;
 mod sums;
+mod tables;
 
 use cranelift_entity::EntitySet;
 use ir::build::{Builder, Rebuild, Rewrite};
-use ir::{Border, Definitions, Elem, InstKind, Module, Op, Pass, Passes, Range, Size, Tap, Value};
+use ir::{Border, Definitions, Elem, Module, Op, Pass, Passes, Range, Size, Tap, Value};
 use rustc_hash::FxHashMap;
 
 use self::sums::{BitSum, width};
@@ -29,8 +30,13 @@ use crate::target::Target;
 
 /// Gives no module if there is nothing to slice.
 pub(crate) fn slice(facts: &Facts, target: &dyn Target, passes: &Passes) -> Option<Module> {
-    let has_loops = facts.module.body.any(&|inst| matches!(inst, InstKind::Loop(_)));
-    let chosen = (has_loops && passes.enabled(Pass::BitPlanes)).then(|| choice::choose(facts, target))?;
+    let has_planes = || {
+        facts
+            .sites()
+            .iter()
+            .any(|it| facts.is_image(it.dest) && target.bits_in_a_word(facts.size(it.dest)) > 0)
+    };
+    let chosen = (passes.enabled(Pass::BitPlanes) && has_planes()).then(|| choice::choose(facts, target))?;
     let mut module = (!chosen.is_empty()).then(|| facts.module.clone())?;
     if state::carry_bits(&mut module, &chosen, &facts.ranges) {
         ir::rewrite(&mut module, passes, &mut ());
@@ -55,6 +61,12 @@ impl Rewrite for Slicer<'_> {
             // The integer is copied too, as dead code.
             return None;
         }
+        if let Op::Index { array, index } = *op
+            && self.chosen.contains(index)
+        {
+            let bit = self.look_up(rebuild, array, index, 1)[0];
+            return Some(rebuild.new.image(bit, self.facts.size(dest)));
+        }
         let Op::Elem(relation @ (Elem::Eq | Elem::Ne | Elem::Lt | Elem::Le), operands) = op else {
             return None;
         };
@@ -77,6 +89,9 @@ impl Slicer<'_> {
             }
             Op::Template { source, ref taps, border, .. } => {
                 return self.template(rebuild, source, taps, border, size);
+            }
+            Op::Index { array, index } => {
+                return BitSum::of_bits(self.look_up(rebuild, array, index, width(range.max)));
             }
             Op::Elem(elem, ref operands) => (elem, operands),
             _ => unreachable!("`{op}` has no circuit"),
@@ -114,6 +129,13 @@ impl Slicer<'_> {
             }
             _ => bit_by_bit(rebuild, [a, b], &|builder, a, b| builder.binary(elem, a, b)),
         }
+    }
+
+    /// So many bits of a table's entry.
+    fn look_up(&self, rebuild: &mut Rebuild, table: Value, index: Value, count: usize) -> Vec<Value> {
+        let index = self.weighted(rebuild, &[(index, 1)]).bits(&mut rebuild.new, self.facts.ranges[index]);
+        let table = rebuild.get(table);
+        (0..count).map(|place| tables::look_up(&mut rebuild.new, table, &index, place)).collect()
     }
 
     /// A weighted sum of old values, each of which is sliced or is a small scalar.

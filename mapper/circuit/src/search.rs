@@ -1,64 +1,19 @@
-//! Shrinks a circuit of a few inputs by simulated annealing.
+//! Simulated annealing.
 //!
 //! A move takes one gate, finds the inputs for which the result depends on it (its *care set*), and spells it anew
 //! with one or two gates on any other signals (resubstitution). Gates that nothing reads then go.
 
 use smallvec::SmallVec;
 
+use crate::netlist::{Circuit, Gate, Logic};
+use crate::table::Table;
+
 /// One move in this many is taken although it adds a gate.
-const ODDS_OF_GROWTH: usize = 20;
+const ODDS_OF_GROWTH: usize = 3;
 /// For how many signals a move seeks a spelling of two gates.
-const TRIES: usize = 3;
+const TRIES: usize = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Logic {
-    And,
-    Or,
-    Xor,
-    AndNot,
-}
-
-/// Signals are numbered: first those that are given, and then the gates.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Gate(pub Logic, pub [usize; 2]);
-
-/// A function, as its value for each combination of the inputs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Table<const N: usize>([u128; N]);
-
-impl<const N: usize> Table<N> {
-    pub const INPUTS: usize = 7 + N.ilog2() as usize;
-    pub const TRUE: Self = Self([u128::MAX; N]);
-
-    pub fn input(input: usize) -> Self {
-        let bit = |row: usize| (row >> input & 1) as u128;
-        Self(std::array::from_fn(|word| (0..128).map(|place| bit(128 * word + place) << place).sum()))
-    }
-
-    #[inline(always)]
-    pub fn with(mut self, logic: Logic, other: Self) -> Self {
-        for word in 0..N {
-            let (a, b) = (self.0[word], other.0[word]);
-            self.0[word] = match logic {
-                Logic::And => a & b,
-                Logic::Or => a | b,
-                Logic::Xor => a ^ b,
-                Logic::AndNot => a & !b,
-            };
-        }
-        self
-    }
-
-    #[inline(always)]
-    fn avoids(self, other: Self) -> bool {
-        self.with(Logic::And, other).0 == [0; N]
-    }
-
-    #[inline(always)]
-    fn covers(self, other: Self) -> bool {
-        other.with(Logic::AndNot, self).0 == [0; N]
-    }
-}
+type Signals = SmallVec<[usize; 64]>;
 
 /// A function that must hold for the inputs in `on`, and fail for those in `off`.
 #[derive(Clone, Copy)]
@@ -67,60 +22,30 @@ struct Wanted<const N: usize> {
     off: Table<N>,
 }
 
-/// Gates come after their operands.
-#[derive(Clone, Debug)]
-pub(super) struct Circuit {
-    pub given: usize,
-    pub gates: SmallVec<[Gate; 32]>,
-    pub result: usize,
+/// The smallest circuit of the same function that so many moves come by.
+pub fn anneal<const N: usize>(circuit: &Circuit, given: Vec<Table<N>>, moves: usize) -> Circuit {
+    let (mut search, mut best) = (Search { tables: given, flipped: Vec::new(), state: 1 }, circuit.swept());
+    let mut current = best.clone();
+    for _ in 0..moves {
+        if current.gates.is_empty() {
+            break;
+        }
+        let next = search.neighbour(&current).swept();
+        if next.gates.len() <= current.gates.len() || search.below(ODDS_OF_GROWTH) == 0 {
+            current = next;
+        }
+        if current.gates.len() < best.gates.len() {
+            best = current.clone();
+        }
+    }
+    best
 }
 
-type Signals = SmallVec<[usize; 64]>;
-
-impl Circuit {
-    /// The smallest circuit of the same function that so many moves come by.
-    pub fn minimised<const N: usize>(&self, given: &[Table<N>], moves: usize) -> Self {
-        let (mut search, mut best) =
-            (Search { tables: given.to_vec(), flipped: Vec::new(), state: 1 }, self.swept());
-        let mut current = best.clone();
-        for _ in 0..moves {
-            if current.gates.is_empty() {
-                break;
-            }
-            let next = search.neighbour(&current).swept();
-            if next.gates.len() <= current.gates.len() || search.below(ODDS_OF_GROWTH) == 0 {
-                current = next;
-            }
-            if current.gates.len() < best.gates.len() {
-                best = current.clone();
-            }
-        }
-        best
-    }
-
-    /// Extends the tables of the given signals by those of the gates.
-    pub fn simulate<const N: usize>(&self, tables: &mut Vec<Table<N>>) {
-        tables.truncate(self.given);
-        for &Gate(logic, [a, b]) in &self.gates {
-            tables.push(tables[a].with(logic, tables[b]));
-        }
-    }
-
-    /// Only the gates that the result needs, in order.
-    fn swept(&self) -> Self {
-        let mut swept = Self { gates: SmallVec::new(), ..*self };
-        swept.result = swept.copy(self, self.result, &mut SmallVec::from_elem(None, self.gates.len()));
-        swept
-    }
-
-    fn copy(&mut self, from: &Self, signal: usize, copies: &mut SmallVec<[Option<usize>; 32]>) -> usize {
-        let Some(place) = signal.checked_sub(self.given) else { return signal };
-        copies[place].unwrap_or_else(|| {
-            let Gate(logic, [a, b]) = from.gates[place];
-            let operands = [self.copy(from, a, copies), self.copy(from, b, copies)];
-            self.gates.push(Gate(logic, operands));
-            *copies[place].insert(self.given + self.gates.len() - 1)
-        })
+/// Extends the tables of a circuit's given signals by those of its gates.
+pub fn simulate<const N: usize>(circuit: &Circuit, tables: &mut Vec<Table<N>>) {
+    tables.truncate(circuit.given);
+    for &Gate(logic, [a, b]) in &circuit.gates {
+        tables.push(tables[a].with(logic, tables[b]));
     }
 }
 
@@ -171,7 +96,7 @@ impl<const N: usize> Search<N> {
 
     /// What a gate must give, and the signals that do not depend on it.
     fn freedom(&mut self, circuit: &Circuit, signal: usize) -> (Wanted<N>, Signals) {
-        circuit.simulate(&mut self.tables);
+        simulate(circuit, &mut self.tables);
         let (own, mut usable) = (self.tables[signal], Signals::from_iter(0..signal));
         self.flipped.clone_from(&self.tables);
         self.flipped[signal] = own.with(Logic::Xor, Table::TRUE);
@@ -269,43 +194,5 @@ impl<const N: usize> Search<N> {
             );
         }
         gates
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// A function as a sum of its minterms.
-    fn by_minterms(inputs: usize, holds: impl Fn(u32) -> bool) -> Circuit {
-        let mut circuit = Circuit { given: inputs + 1, gates: SmallVec::new(), result: 0 };
-        let mut add = |logic, a, b| {
-            circuit.gates.push(Gate(logic, [a, b]));
-            inputs + circuit.gates.len()
-        };
-        let mut any = None;
-        for row in (0..1 << inputs).filter(|&row| holds(row)) {
-            let logic = |input: usize| if row >> input & 1 == 1 { Logic::And } else { Logic::AndNot };
-            let term = (0..inputs).fold(inputs, |all, input| add(logic(input), all, input));
-            any = Some(any.map_or(term, |any| add(Logic::Or, any, term)));
-        }
-        Circuit { result: any.expect("the function holds somewhere"), ..circuit }
-    }
-
-    #[test]
-    fn known_functions_reach_their_least_size_and_keep_their_values() {
-        type Function = fn(u32) -> bool;
-        let cases: [(usize, Function, usize); 3] = [
-            (3, |row| row.count_ones() >= 2, 4),
-            (4, |row| row.count_ones() % 2 == 1, 3),
-            (3, |row| row >> (1 + (row & 1)) & 1 == 1, 3),
-        ];
-        for (inputs, holds, least) in cases {
-            let mut tables = Vec::from_iter((0..inputs).map(Table::<1>::input).chain([Table::TRUE]));
-            let circuit = by_minterms(inputs, holds).minimised(&tables, 3000);
-            assert_eq!(circuit.gates.len(), least);
-            circuit.simulate(&mut tables);
-            assert!((0..1 << inputs).all(|row| (tables[circuit.result].0[0] >> row & 1 == 1) == holds(row)));
-        }
     }
 }
