@@ -15,6 +15,8 @@ pub struct Style {
     pub keeps_to_axis: bool,
     /// Whether narrow values may share a word.
     pub lanes: bool,
+    /// Whether neighbouring units hold their bit planes in common, so that a word is part of one row.
+    pub pools_bits: bool,
     /// On a SIMD target: the element size that fills one register, in every loop.
     pub lane_bytes: Option<u32>,
     /// On a tiled target: tiles are `2^tile_scale` times as high as the cost model would choose.
@@ -34,6 +36,7 @@ impl Style {
         first_axis: Axis::X,
         keeps_to_axis: false,
         lanes: true,
+        pools_bits: false,
         lane_bytes: None,
         tile_scale: 0,
         always_lines: false,
@@ -63,6 +66,7 @@ impl fmt::Display for Style {
             (self.first_axis == Axis::Y).then(|| "columns first".into()),
             self.keeps_to_axis.then(|| "one axis for all templates".into()),
             (!self.lanes).then(|| "one pixel in each word".into()),
+            self.pools_bits.then(|| "pooled bit planes".into()),
             self.lane_bytes.map(|bytes| format!("{}-bit lanes", 8 * bytes)),
             (self.tile_scale != 0).then(|| format!("tile height x {height}{}", 1 << self.tile_scale.abs())),
             self.always_lines.then(|| "line buffers for low halos".into()),

@@ -8,6 +8,7 @@ use ir::{Axis, Range};
 use kernel::graph::{BorderRule, Grid, Line, Padding};
 use lir::{Builder, Val};
 
+use crate::bit_planes::pools::hop;
 use crate::geometry::{Geometry, lane_mask, lane_step};
 
 impl Geometry {
@@ -39,7 +40,12 @@ impl Geometry {
     }
 
     fn stations(&self, grid: Grid, axis: Axis) -> i32 {
-        self.array[axis] * grid.lanes[axis]
+        self.holders(grid, axis) * grid.lanes[axis]
+    }
+
+    /// How many words lie side by side along an axis, at one cell of the blocks.
+    fn holders(&self, grid: Grid, axis: Axis) -> i32 {
+        if axis == Axis::X { self.array.x / grid.pool } else { self.array.y * grid.pool }
     }
 
     /// The stations in which this cell lies past the image's edge, but near enough to be read.
@@ -86,10 +92,10 @@ impl Geometry {
 
     /// Moves a value from one station to another, the short way round.
     fn transfer(&self, lir: &mut Builder, grid: Grid, axis: Axis, value: Val, [from, to]: [i32; 2]) -> Val {
-        let (lanes, count) = (grid.lanes[axis], self.array[axis]);
+        let (lanes, count) = (grid.lanes[axis], self.holders(grid, axis));
         let ahead = (from / lanes - to / lanes).rem_euclid(count);
         let (hops, higher) = if 2 * ahead <= count { (ahead, true) } else { (count - ahead, false) };
-        let moved = (0..hops).fold(value, |value, _| lir.neighbour(value, axis, higher, None));
+        let moved = (0..hops).fold(value, |value, _| hop(lir, grid, value, axis, higher, None));
         shift_lanes(lir, grid, moved, i64::from(to % lanes - from % lanes) * lane_step(grid, axis))
     }
 
@@ -129,7 +135,7 @@ pub fn station_after(
     fill: Option<Val>,
 ) -> Val {
     let (hops, rest) = (stations.abs() / grid.lanes[axis], stations % grid.lanes[axis]);
-    let moved = (0..hops).fold(value, |value, _| lir.neighbour(value, axis, stations > 0, fill));
+    let moved = (0..hops).fold(value, |value, _| hop(lir, grid, value, axis, stations > 0, fill));
     if rest == 0 { moved } else { across_lanes(lir, grid, moved, axis, rest, fill) }
 }
 
@@ -144,7 +150,7 @@ fn across_lanes(
 ) -> Val {
     let (higher, kept_lanes) = (stations > 0, grid.lanes[axis] - stations.abs());
     if kept_lanes == 0 {
-        return lir.neighbour(value, axis, higher, edge);
+        return hop(lir, grid, value, axis, higher, edge);
     }
     let step = -i64::from(stations) * lane_step(grid, axis);
     let across = i64::from(stations.signum() * kept_lanes) * lane_step(grid, axis);
@@ -159,7 +165,7 @@ fn across_lanes(
         let placed = shift_lanes(lir, grid, edge, -across);
         lir.and(placed, leaving)
     });
-    let received = lir.neighbour(sent, axis, higher, edge);
+    let received = hop(lir, grid, sent, axis, higher, edge);
     let (falling, rising) =
         if higher { ((kept, step), (received, across)) } else { ((received, across), (kept, step)) };
     let (low, high) = (lir.shr(falling.0, -falling.1), lir.shl(rising.0, rising.1));

@@ -12,6 +12,7 @@ use plan::{
     SlidingWindow, Summary, Support, TableCosts, Target,
 };
 
+use crate::bit_planes::pools::regrid;
 use crate::bit_planes::{pack, store_for_packing, unpack};
 use crate::blocks::{halo, wide_halos};
 use crate::geometry::Geometry;
@@ -60,11 +61,15 @@ impl Target for Mesh {
     fn fits_registers(&self, domain: Domain, is_bitwise: bool) -> bool {
         let Domain::Image(size) = domain else { return false };
         let size = Point::of(size);
-        is_bitwise.then(|| self.words(size)).flatten().unwrap_or(self.pixels(size)).fits_registers()
+        is_bitwise
+            .then(|| self.words(size, Style::DEFAULT))
+            .flatten()
+            .unwrap_or(self.pixels(size))
+            .fits_registers()
     }
 
     fn bits_in_a_word(&self, size: Size) -> u32 {
-        self.words(Point::of(size)).map_or(0, |words| words.lanes.area() as u32)
+        self.words(Point::of(size), Style::DEFAULT).map_or(0, |words| words.lanes.area() as u32)
     }
 
     fn resamples(&self, _: Size, _: Size, _: PerAxis<Affine>) -> bool {
@@ -176,8 +181,9 @@ impl Mapping for Mesh {
         Geometry::new(&self.machine, size).pixels()
     }
 
-    fn words(&self, size: Point) -> Option<Grid> {
-        Geometry::new(&self.machine, size).words()
+    fn words(&self, size: Point, style: Style) -> Option<Grid> {
+        let mesh = Geometry::new(&self.machine, size);
+        mesh.pooled_words().filter(|_| style.pools_bits).or(mesh.words())
     }
 
     fn coordinate(&self, builder: &mut KernelBuilder, grid: Grid, axis: Axis) -> Node {
@@ -228,7 +234,9 @@ impl Mapping for Mesh {
 
     fn convert(&self, builder: &mut KernelBuilder, conversions: &[Conversion]) -> Vec<Node> {
         let Some(size) = conversions.first().map(|it| it.grid.image) else { return Vec::new() };
-        let (pixels, words) = (self.pixels(size), || self.words(size).expect("the block can be a bit plane"));
+        let (pixels, style) = (self.pixels(size), builder.style);
+        let [words, stored] = [Style::DEFAULT, style]
+            .map(|style| move || self.words(size, style).expect("the block can be a bit plane"));
         let packed = conversions.iter().filter(|conversion| conversion.layout == Layout::Bits);
         let packed = Vec::from_iter(packed.map(|conversion| conversion.source));
         if !packed.is_empty() {
@@ -236,8 +244,14 @@ impl Mapping for Mesh {
         }
         let convert = |&Conversion { source, grid, layout, output }: &Conversion| match layout {
             Layout::Indexed => broadcast(builder, grid, source),
-            Layout::Bits => pack(builder, pixels, words(), source),
-            _ => unpack(builder, pixels, words(), source, output),
+            Layout::Bits => {
+                let bits = pack(builder, pixels, words(), source);
+                regrid(builder, bits, [words(), stored()])
+            }
+            _ => {
+                let bits = regrid(builder, source, [stored(), words()]);
+                unpack(builder, pixels, words(), bits, output)
+            }
         };
         conversions.iter().map(convert).collect()
     }
@@ -279,7 +293,13 @@ impl Mapping for Mesh {
                 let terms = Terms { combine, values: source, at, range: call.range };
                 mesh.scatter(builder, &self.geometry(call.result_grid()), terms)
             }
-            Routine::Grow { diagonal } => mesh.grow(builder, call.grid, source, call.operands[1], diagonal),
+            Routine::Grow { diagonal } => {
+                let own = mesh.words().filter(|_| call.grid.is_packed()).unwrap_or(call.grid);
+                let [seeds, allowed] =
+                    [source, call.operands[1]].map(|it| regrid(builder, it, [call.grid, own]));
+                let region = mesh.grow(builder, own, seeds, allowed, diagonal);
+                regrid(builder, region, [own, call.grid])
+            }
             Routine::Reshape if call.grid.unit == Unit::Scalar => {
                 self.geometry(call.result_grid()).reshape(builder, &call)
             }

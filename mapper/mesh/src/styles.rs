@@ -14,6 +14,7 @@ pub(crate) fn promising(machine: &MeshMachine) -> Vec<Style> {
         Style { first_axis: Axis::Y, ..Style::DEFAULT },
         Style { keeps_to_axis: true, ..Style::DEFAULT },
         Style { first_axis: Axis::Y, keeps_to_axis: true, lanes: false, ..Style::DEFAULT },
+        Style { pools_bits: true, ..Style::DEFAULT },
     ];
     // Each step of a time tile adds four loops: two for the border rule, and two for the strips of a frame.
     if f64::from(machine.latency.hop) >= 4.0 * costs::model(machine).loop_overhead {
@@ -29,5 +30,9 @@ pub fn all() -> Vec<Style> {
         &[|style| Style { lanes: false, ..style }],
         &[|style| Style { first_axis: Axis::Y, ..style }],
     ]);
-    combinations.into_iter().chain(WIDE_HALOS).chain([Style::COMPACT]).collect()
+    combinations
+        .into_iter()
+        .chain(WIDE_HALOS)
+        .chain([Style { pools_bits: true, ..Style::DEFAULT }, Style::COMPACT])
+        .collect()
 }

@@ -11,13 +11,15 @@ pub struct Grid {
     /// How many pixels a cell holds. Lane `(i, j)` of cell `(x, y)` is the pixel
     /// `(x + i * extent.x, y + j * extent.y)`, so that neighbouring pixels lie in neighbouring cells.
     pub lanes: Point,
+    /// How many units hold their cells in common. Unless that is one, only the target knows where a pixel lies.
+    pub pool: i32,
     /// The size of the image of which the cells are a part.
     pub image: Point,
 }
 
 impl Grid {
     pub fn pixels(extent: Point) -> Self {
-        Self { unit: Unit::Vector, extent, lanes: Point::ONE, image: extent }
+        Self { unit: Unit::Vector, extent, lanes: Point::ONE, pool: 1, image: extent }
     }
 
     pub fn table(length: usize) -> Self {

@@ -112,7 +112,7 @@ impl ProgramLowering<'_> {
     pub(super) fn grid_of(&self, domain: Domain, is_bitwise: bool) -> Grid {
         match domain {
             Domain::Image(size) if is_bitwise => {
-                self.mapping.words(Point::of(size)).expect("the target has bit planes")
+                self.mapping.words(Point::of(size), self.builder.style).expect("the target has bit planes")
             }
             Domain::Image(size) => self.mapping.pixels(Point::of(size)),
             _ => {

@@ -42,7 +42,7 @@ pub trait Mapping: Target + KernelTarget {
     fn wants_margins(&self, grid: Grid, margins: Margins) -> bool;
 
     /// The grid of a bit plane.
-    fn words(&self, _size: Point) -> Option<Grid> {
+    fn words(&self, _size: Point, _: Style) -> Option<Grid> {
         None
     }
 

@@ -1,6 +1,7 @@
 //! Packs bool images into bit planes, and unpacks them.
 
 mod bit_tests;
+pub mod pools;
 mod quads;
 
 use ir::{Elem, Kind, Range, Storage};
