@@ -42,6 +42,7 @@ pub fn for_optimiser(machine: &DspMachine, [width, height]: [u32; 2]) -> ir::Cos
         division: latency.divide.into(),
         // Bank conflicts serialise an indexed load. The logarithm is an estimate for random indices.
         look_up: operation + f64::from(lanes).log2() - 1.0,
+        shared_entry: f64::INFINITY,
         // One transfer out and one back in, for each lane.
         kept_byte: 2.0 * f64::from(lanes) / dma(machine).bytes_per_cycle,
         test: (latency.broadcast + latency.integer + machine.control.branch_penalty).into(),

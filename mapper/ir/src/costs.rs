@@ -13,6 +13,8 @@ pub struct Costs {
     pub narrowest_bytes: u32,
     pub division: f64,
     pub look_up: f64,
+    /// The most that an entry of a table costs to compute, since the lanes can share that work.
+    pub shared_entry: f64,
     /// Storing a byte of an image and loading it again, in another loop over the pixels.
     pub kept_byte: f64,
     /// The cycles, once for the whole image, from a reduction of bools to the branch on it.
@@ -35,6 +37,7 @@ impl Default for Costs {
             narrowest_bytes: 1,
             division: 16.0,
             look_up: 4.0,
+            shared_entry: f64::INFINITY,
             kept_byte: 0.5,
             test: 10.0,
             has_idle_slots: false,

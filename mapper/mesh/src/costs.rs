@@ -40,6 +40,8 @@ pub fn for_optimiser(machine: &MeshMachine, [width, height]: [u32; 2]) -> ir::Co
         division: machine.latency.divide.into(),
         // A minimum and a maximum clamp the index, a third operation scales it, and then comes the load.
         look_up: 3.0 * operation + access,
+        // A few tables of constants go to the PEs, and the result comes back.
+        shared_entry: 12.0,
         // A store and a load, for each word of four bytes.
         kept_byte: if block.fits_registers() { 0.0 } else { 2.0 * access / f64::from(WORD_BYTES) },
         test: test.into(),

@@ -1,42 +1,13 @@
-//! Comprehensions. A short one is written out. A long table is computed as an image with a pixel for each item, so
-//! that the code does not grow with its length, and a target can share the work among its lanes.
-
-use std::collections::HashMap;
+//! Comprehensions, and the loops that spell one.
 
 use super::arrays::array_of;
-use super::emit::{ELEMENTS_PER_STEP, check_size};
-use super::names::{Binding, Role};
-use super::sizes::Dependence;
-use super::{Atom, Checker, Operand, Term};
+use super::emit::check_size;
+use super::long_tables::{Axis, Items};
+use super::names::Binding;
+use super::{Checker, Operand};
 use crate::diagnostic::Checked;
-use crate::interpreter::{Grid, Tensor, evaluate};
-use crate::program::{BinaryOp, Block, Op, StatementKind, ValueId};
-use crate::syntax::tree::{Expression, IndexRange, Node};
-use crate::{Data, Kind, Span, Type, limits};
-
-/// The width of a table's image.
-const ROW: usize = 256;
-/// An array of up to so many elements is written out, and may be the item of a table.
-const SHORT: usize = 16;
-/// So is a table that takes up to so many operations, or steps of evaluation if it is constant.
-const MOST_WRITTEN_OUT: usize = 400;
-const MOST_STEPS: usize = limits::EVALUATION_STEPS / 50;
-
-/// One of some comprehensions that are directly nested.
-#[derive(Clone, Copy)]
-struct Axis<'a> {
-    range: &'a IndexRange,
-    start: i64,
-    length: usize,
-}
-
-/// What the first item of a table shows of the others.
-struct Sample {
-    item: Operand,
-    /// The steps that checking it took, and the operations that it left.
-    steps: usize,
-    operations: usize,
-}
+use crate::syntax::tree::{Assignment, Expression, IndexRange, Node, Selector, Statement};
+use crate::{Kind, Span, Spread, StorageType};
 
 impl<'a> Checker<'a> {
     pub(super) fn comprehension(
@@ -45,7 +16,9 @@ impl<'a> Checker<'a> {
         range: &'a IndexRange,
         span: Span,
     ) -> Checked<Operand> {
-        if let Some(table) = self.long_table(item, range, span) {
+        if let (_, Ok((axes, item))) = self.on_trial(|checker| checker.nested_axes(item, range))
+            && let Some(table) = self.long_table(Items { axes, item: &|it| it.operand(item), filled: None }, span)
+        {
             return Ok(table);
         }
         let (Axis { start, length, .. }, mut items) = (self.axis(range)?, Vec::new());
@@ -60,72 +33,8 @@ impl<'a> Checker<'a> {
         self.array(items, span)
     }
 
-    fn axis(&mut self, range: &'a IndexRange) -> Checked<Axis<'a>> {
-        let start = self.operand(&range.start)?.constant_integer("a bound of a comprehension")?;
-        let end = self.operand(&range.end)?.constant_integer("a bound of a comprehension")?;
-        let length = end.saturating_sub(start).saturating_add(range.inclusive.into());
-        let length = Operand::constant(length, range.start.span.to(range.end.span))
-            .count("an array's length", limits::ARRAY_ELEMENTS)?;
-        Ok(Axis { range, start, length })
-    }
-
-    fn bind_index(&mut self, range: &'a IndexRange, index: Operand) {
-        self.bind(&range.index, Binding::Fixed(Term::Operand(index), Role::Index));
-    }
-
-    /// The table by way of an image, if it is long and its items can be computed side by side. Whatever is wrong with
-    /// it is reported when it is written out.
-    fn long_table(&mut self, item: &'a Expression, range: &'a IndexRange, span: Span) -> Option<Operand> {
-        if self.step_size.is_some() {
-            return None;
-        }
-        let (axes, item) = self.on_trial(|checker| checker.axes(item, range)).1.ok()?;
-        let count = axes.iter().try_fold(1_usize, |count, axis| count.checked_mul(axis.length))?;
-        let sample =
-            (SHORT < count && count <= limits::ARRAY_ELEMENTS).then(|| self.sample(&axes, item))??;
-        let is_long = match sample.item.atom {
-            Atom::Constant(_) => count * sample.steps > MOST_STEPS,
-            Atom::Value(value) => match self.sizes.dependences[value.index()] {
-                // Written out, it is folded to a constant, and can give the size of an image.
-                Dependence::Sizes(_) => count * sample.operations > limits::OPERATIONS / 4,
-                Dependence::Run(_) => count * (sample.operations + 2) > MOST_WRITTEN_OUT,
-            },
-        };
-        let ty = axes.iter().rfold(sample.item.ty.clone(), |item, axis| array_of(axis.length, &item));
-        if !is_long || check_size(&ty, span).is_err() {
-            return None;
-        }
-        let extent = [count.min(ROW), count.div_ceil(ROW)];
-        let (block, image) = self.on_trial(|checker| checker.image_of_items(&axes, item, extent, span));
-        let image =
-            image.ok().filter(|image| image.ty.kind == ty.kind && image.ty.shape == sample.item.ty.shape)?;
-        let image = self.value_of(&image).ok()?;
-        let Atom::Value(first) = sample.item.atom else {
-            return self.evaluate_table(&block, image, ty, extent, span);
-        };
-        self.operations += operations(&block);
-        self.block.extend(block);
-        let cause = match self.sizes.dependences[first.index()] {
-            Dependence::Run(cause) => cause,
-            Dependence::Sizes(_) => "a long table",
-        };
-        let result = self.new_value(ty.clone(), None, Dependence::Run(cause));
-        self.emit(StatementKind::Define { result, op: Op::Reshape(image) }, span).ok()?;
-        Some(Operand { ty, atom: Atom::Value(result), span })
-    }
-
-    /// Runs `inner` in a scope of its own, and keeps its statements and names out of the program.
-    fn on_trial<T>(&mut self, inner: impl FnOnce(&mut Self) -> Checked<T>) -> (Block, Checked<T>) {
-        let (outer, operations, names) =
-            (std::mem::take(&mut self.block), self.operations, self.program.names.len());
-        let result = self.scoped(inner);
-        self.operations = operations;
-        self.program.names.truncate(names);
-        (std::mem::replace(&mut self.block, outer), result)
-    }
-
     /// The axes of a comprehension and of those that are its whole item, and the innermost item.
-    fn axes(
+    fn nested_axes(
         &mut self,
         item: &'a Expression,
         range: &'a IndexRange,
@@ -139,112 +48,44 @@ impl<'a> Checker<'a> {
         Ok((axes, item))
     }
 
-    /// The first item, if it is small and involves no image.
-    fn sample(&mut self, axes: &[Axis<'a>], item: &'a Expression) -> Option<Sample> {
-        let (steps, values) = (self.steps, self.program.values.len());
-        let (block, item) = self.on_trial(|checker| {
-            axes.iter().for_each(|it| {
-                checker.bind_index(it.range, Operand::constant(it.start, it.range.index.span))
-            });
-            checker.operand(item)
-        });
-        let (item, steps) = (item.ok()?, self.steps - std::mem::replace(&mut self.steps, steps));
-        let is_scalar = !item.ty.is_image()
-            && self.program.values[values..].iter().all(|value| !value.ty.is_image())
-            && !reads_image(&block, &|value| self.program.value(value).ty.is_image());
-        (is_scalar && item.ty.elements() <= SHORT).then(|| Sample {
-            item,
-            steps,
-            operations: operations(&block),
-        })
-    }
-
-    /// Checks the item once, with images for its indices. The pixels past the last item repeat it.
-    fn image_of_items(
-        &mut self,
-        axes: &[Axis<'a>],
-        item: &'a Expression,
-        extent: [usize; 2],
-        span: Span,
-    ) -> Checked<Operand> {
-        let number = |number: usize| Operand::constant(number as i64, span);
-        let (width, height) = (self.value_of(&number(extent[0]))?, self.value_of(&number(extent[1]))?);
-        let size = Some(self.size_from(width, height, "table", span));
-        let mut coordinate = |op| self.define_sized(op, Type::image(Kind::Int), size, span);
-        let (x, y) = (coordinate(Op::X)?, coordinate(Op::Y)?);
-        let mut stride: usize = axes.iter().map(|axis| axis.length).product();
-        let row_start = self.binary(BinaryOp::Multiply, y, number(extent[0]), span)?;
-        let place = self.binary(BinaryOp::Add, row_start, x, span)?;
-        let place = self.binary(BinaryOp::Min, place, number(stride - 1), span)?;
-        for axis in axes {
-            // This fails if the bounds depend on an outer index.
-            self.axis(axis.range)?;
-            stride /= axis.length;
-            let passed = self.binary(BinaryOp::Divide, place.clone(), number(stride), span)?;
-            let offset = self.binary(BinaryOp::Remainder, passed, number(axis.length), span)?;
-            let index = self.binary(BinaryOp::Add, offset, Operand::constant(axis.start, span), span)?;
-            self.bind_index(axis.range, index);
+    /// Stores a long table at once, if these loops do nothing but give each of its entries a value, as in
+    /// `for j in 0..m { for i in 0..n { let k = i * j; t[j][i] = f(k); } }`.
+    pub(super) fn fill_table(&mut self, range: &'a IndexRange, body: &'a [Statement]) -> Option<()> {
+        let (mut ranges, mut body) = (vec![range], body);
+        while let [Statement::For(range, inner)] = body {
+            ranges.push(range);
+            body = inner;
         }
-        self.step_size = size;
-        let image = self.operand(item).and_then(|item| self.spread_to_image(item));
-        self.step_size = None;
-        image
-    }
-
-    /// Runs the block that computes the `image` of a constant table.
-    fn evaluate_table(
-        &mut self,
-        block: &Block,
-        image: ValueId,
-        ty: Type,
-        extent: [usize; 2],
-        span: Span,
-    ) -> Option<Operand> {
-        let (grid, mut known) =
-            (Grid { width: extent[0], height: extent[1], deadline: None }, HashMap::new());
-        self.evaluate_block(block, grid, &mut known)?;
-        let image = Tensor { data: known.get(&image)?, ty: &self.program.value(image).ty };
-        let data = evaluate(&Op::Reshape(ValueId(0)), &ty, &|_| image, Grid::NONE).ok()?;
-        Some(Operand { ty, atom: Atom::Constant(data), span })
-    }
-
-    fn evaluate_block(
-        &mut self,
-        block: &Block,
-        grid: Grid,
-        known: &mut HashMap<ValueId, Data>,
-    ) -> Option<()> {
-        for statement in block {
-            let (result, op) = match &statement.kind {
-                StatementKind::Call { body, .. } => {
-                    self.evaluate_block(body, grid, known)?;
-                    continue;
-                }
-                StatementKind::Define { op: Op::Read(_) | Op::Side(..), .. } => return None,
-                StatementKind::Define { result, op } => (*result, op),
-                _ => return None,
-            };
-            let ty = self.program.value(result).ty.clone();
-            self.spend(grid.pixels(&ty) * ty.elements() / ELEMENTS_PER_STEP, statement.span).ok()?;
-            op.operands().iter().all(|operand| known.contains_key(operand)).then_some(())?;
-            let operand = |value: ValueId| Tensor { data: &known[&value], ty: &self.program.value(value).ty };
-            known.insert(result, evaluate(op, &ty, &operand, grid).ok()?);
+        let [lets @ .., Statement::Assign(Assignment { target, parts, op: None, value })] = body else { return None };
+        let mut names = vec![&target.text];
+        names.extend(ranges.iter().map(|range| &range.index.text));
+        for statement in lets {
+            let Statement::Let(definition) = statement else { return None };
+            names.push(&definition.name.text);
         }
-        Some(())
+        let is_own_index = |(part, range): (&Selector, &&IndexRange)| {
+            matches!(part, Selector::Index(index) if matches!(&index.nodes[..], [(Node::Name(name), _)] if *name == range.index.text))
+        };
+        let hides_a_name = (1..names.len()).any(|later| names[..later].contains(&names[later]));
+        if hides_a_name || parts.len() != ranges.len() || !parts.iter().zip(&ranges).all(is_own_index) {
+            return None;
+        }
+        let Binding::Variable(table) = self.on_trial(|it| it.resolve(&target.text, target.span)).1.ok()? else { return None };
+        let ty = self.program.variable(table.variable).ty.clone();
+        let axes: Vec<Axis> = self.on_trial(|it| ranges.iter().map(|range| it.axis(range)).collect()).1.ok()?;
+        let (lengths, shape) = ty.shape.split_at_checked(axes.len())?;
+        let is_whole = axes.iter().zip(lengths).all(|(axis, &length)| (axis.start, axis.length) == (0, length));
+        if !is_whole || ty.spread == Spread::Image || table.masks < self.frame.masks {
+            return None;
+        }
+        let item = |checker: &mut Self| {
+            checker.statements(lets)?;
+            let value = checker.operand(value)?;
+            value.require(table.is_typed || value.ty.kind != Kind::F32 || ty.storage.kind() == Kind::F32, "an entry", "an integer")?;
+            let part = StorageType { storage: ty.storage, shape: shape.to_vec(), spread: value.ty.spread };
+            checker.convert_for_store(value, &part, &target.text)
+        };
+        let whole = self.long_table(Items { axes, item: &item, filled: Some(table.variable) }, target.span)?;
+        self.store(table.variable, &[], &whole, target.span).ok()
     }
-}
-
-fn operations(block: &Block) -> usize {
-    let own = |kind: &StatementKind| match kind {
-        StatementKind::Define { op: Op::Constant(_), .. } => 0,
-        other => 1 + other.blocks().into_iter().map(operations).sum::<usize>(),
-    };
-    block.iter().map(|statement| own(&statement.kind)).sum()
-}
-
-fn reads_image(block: &Block, is_image: &dyn Fn(ValueId) -> bool) -> bool {
-    block.iter().any(|statement| match &statement.kind {
-        StatementKind::Define { op, .. } => op.operands().into_iter().any(is_image),
-        other => other.blocks().into_iter().any(|inner| reads_image(inner, is_image)),
-    })
 }

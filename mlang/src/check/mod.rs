@@ -12,6 +12,7 @@ mod emit;
 mod expressions;
 mod extremes;
 mod globals;
+mod long_tables;
 mod named;
 mod names;
 mod operators;

@@ -17,6 +17,7 @@ const MOST_ENTRIES: i128 = 1024;
 const MOST_WORK: u64 = 1 << 20;
 /// A function that is barely dearer than a look-up may pack or fuse better, so it must cost this many times as much.
 const LEAST_RATIO: f64 = 2.0;
+const SHARED_ROUNDS: f64 = 8.0;
 
 /// Pixel operations, in order, whose last depends on no image but `argument`.
 struct PixelFunction {
@@ -100,7 +101,7 @@ impl PixelFunction {
         self.domain.max.abs_diff(self.domain.min) + 1
     }
 
-    /// Each lane has a copy of the table, and the scalar unit computes its entries unless they are constants.
+    /// Each lane has a copy of the table, whose entries are computed first unless they are constants.
     fn pays(&self, graph: &Graph, ranges: &Ranges, costs: Costs) -> bool {
         let (mut cost, mut is_constant) = (0.0, true);
         for &value in &self.steps {
@@ -112,8 +113,11 @@ impl PixelFunction {
         let result = self.steps[self.steps.len() - 1];
         let words = if graph.kind(result) == Kind::Int && ranges[result].bits() > 32 { 2.0 } else { 1.0 };
         // An entry is loaded, and stored where the pixels are.
-        let entry = 2.0 * words + if is_constant { 0.0 } else { cost };
-        LEAST_RATIO * costs.pixels * words * costs.look_up + self.entries() as f64 * entry
+        let entries = self.entries() as f64;
+        // Where lanes share the work, each takes a few entries, and its operations wait for one another.
+        let computing = (entries * cost).min(entries * costs.shared_entry + SHARED_ROUNDS * cost);
+        let making = 2.0 * words * entries + if is_constant { 0.0 } else { computing };
+        LEAST_RATIO * costs.pixels * words * costs.look_up + making
             < costs.pixels * cost
     }
 }
