@@ -1,7 +1,7 @@
 //! The timing model: a word issues as soon as everything that it reads is ready.
 
 use crate::SlotCounts;
-use crate::code::Word;
+use crate::code::{DIVIDERS, Word};
 
 #[derive(Default)]
 pub struct Clock {
@@ -12,6 +12,8 @@ pub struct Clock {
     /// The issue cycle of the last word, plus 1.
     pub cycles: u64,
     pub stall_cycles: u64,
+    /// Those for which a word had its operands.
+    pub divider_stalls: u64,
     pub issued: SlotCounts,
 }
 
@@ -24,6 +26,11 @@ impl Clock {
         let earliest = self.cycles + std::mem::take(&mut self.pending_penalty);
         let cycle =
             word.waits_for.iter().fold(earliest, |cycle, timer| cycle.max(self.ready[timer.0 as usize]));
+        if cycle > earliest {
+            let operands = word.waits_for.iter().filter(|timer| timer.0 as usize >= DIVIDERS);
+            self.divider_stalls +=
+                cycle - operands.fold(earliest, |cycle, it| cycle.max(self.ready[it.0 as usize]));
+        }
         for &(timer, latency) in &word.occupies {
             let ready = &mut self.ready[timer.0 as usize];
             *ready = (*ready).max(cycle + u64::from(latency));

@@ -48,6 +48,9 @@ pub struct Code {
     pub timers: usize,
 }
 
+/// The first timers are those of the dividers.
+pub const DIVIDERS: usize = 2;
+
 /// An index into the times at which registers and dividers are next ready.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Timer(pub u32);

@@ -83,7 +83,7 @@ impl<'a> Controller<'a> {
         View::show(self.code, &self.scalars, array, |state| observer.before(word, state))?;
         let next = self.execute(&self.code.words[word], position, array)?;
         let Clock { cycles: end, pending_penalty: penalty, .. } = self.clock;
-        let issued = Issued { word, earliest, cycle: end - 1, end, penalty };
+        let issued = Issued { word, earliest, cycle: end - 1, idle: 0, end, penalty };
         let verdict = View::show(self.code, &self.scalars, array, |state| observer.after(&issued, state))?;
         if verdict.is_break() { Err(Stop::Deadline { cycles: end }) } else { Ok(next) }
     }

@@ -132,6 +132,7 @@ impl Program {
         Statistics {
             cycles: clock.cycles,
             stall_cycles: clock.stall_cycles,
+            divider_stalls: clock.divider_stalls,
             bound_cycles,
             bottleneck,
             issued: clock.issued,

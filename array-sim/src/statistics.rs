@@ -8,6 +8,8 @@ pub struct Statistics {
     pub cycles: u64,
     /// Cycles spent waiting for a register or a divider.
     pub stall_cycles: u64,
+    /// Those spent waiting for a divider alone.
+    pub divider_stalls: u64,
     /// Cycles to load and unload the images. They are not part of `cycles`.
     pub io_cycles: u64,
     /// The cycles of work in the busiest kind of slot.

@@ -30,6 +30,8 @@ mod scale;
 #[cfg(test)]
 mod summaries;
 #[cfg(test)]
+mod tables;
+#[cfg(test)]
 mod whole_image;
 #[cfg(test)]
 mod windows;

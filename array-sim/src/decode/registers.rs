@@ -5,12 +5,11 @@ use machine::{Limits, MeshMachine};
 use rustc_hash::FxHashMap;
 
 use super::Checked;
-use crate::code::{Code, Plane, Scalar, Timer, Word};
+use crate::code::{Code, DIVIDERS, Plane, Scalar, Timer, Word};
 use crate::undefined::undefined_controller_words;
 
 pub const ARRAY_DIVIDER: Timer = Timer(0);
 pub const CONTROLLER_DIVIDER: Timer = Timer(1);
-const DIVIDERS: usize = 2;
 
 pub struct Registers {
     limits: Limits,

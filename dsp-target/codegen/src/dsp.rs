@@ -18,6 +18,7 @@ pub struct Dsp {
     pub dma: DmaInfo,
     pub latency: Latency,
     pub scalar_memory: u64,
+    pub banks: u32,
 }
 
 impl Dsp {
@@ -27,6 +28,7 @@ impl Dsp {
             costs: costs::model(machine),
             dma: costs::dma(machine),
             latency: machine.latency,
+            banks: machine.banks,
             scalar_memory: machine.scalar.memory.into(),
         }
     }

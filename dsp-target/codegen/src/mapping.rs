@@ -79,6 +79,10 @@ impl Target for Dsp {
         pixel_loops::pays_on_registers(*self, facts, looped).then_some(Placement::Fused)
     }
 
+    fn predicts_cycles(&self) -> bool {
+        true
+    }
+
     fn table_costs(&self) -> Option<TableCosts> {
         Some(TableCosts {
             // A pass waits for a transfer in and for one out, and a table's move for two more.
@@ -110,6 +114,10 @@ impl KernelTarget for Dsp {
 
     fn shortest_run(&self, combine: Combine) -> Option<i32> {
         Some(runs::shortest(combine))
+    }
+
+    fn banks(&self) -> u32 {
+        self.banks
     }
 
     fn load_lanes(&self, builder: &mut KernelBuilder, place: Place, storage: Storage, stride: i32) -> Val {

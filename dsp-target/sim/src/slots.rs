@@ -54,6 +54,11 @@ impl Demand {
         self.0.iter_mut().zip(other.0).for_each(|(sum, count)| *sum += count * times);
     }
 
+    pub fn without(mut self, other: &Demand) -> Demand {
+        self.0.iter_mut().zip(other.0).for_each(|(sum, count)| *sum -= count);
+        self
+    }
+
     /// Operations fit in n words exactly if each of these loads does.
     pub fn loads(&self, slots: &Slots) -> impl Iterator<Item = Load> {
         let [_, scalar_alu, scalar_mac, scalar, _, vector_alu, vector_mac, vector, _] = self.0;

@@ -5,7 +5,11 @@ pub struct Statistics {
     /// Until the last word has issued and all transfers have finished.
     pub cycles: u64,
     pub stalls: Stalls,
-    /// The cycles of work in the busiest slots, or in the DMA if that is busier.
+    /// The stalls that held the run up. While the units are loosely coupled, those are the *critical* unit's: the one
+    /// that waits less for the other, and so most often the one that ends last.
+    pub critical_stalls: Stalls,
+    /// The cycles of work in the busiest slots, or in the DMA if that is busier. Of loosely coupled work, only the
+    /// critical unit's counts.
     pub bound_cycles: u64,
     /// What sets it: `dma`, a kind of slot, or two kinds that share the work.
     pub bottleneck: String,
@@ -53,6 +57,18 @@ impl Stalls {
             ("dma_queue", self.dma_queue),
             ("other_unit", self.other_unit),
         ]
+    }
+
+    /// Combines the cycles of each cause.
+    pub(crate) fn zip(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+        Self {
+            operand: combine(self.operand, other.operand),
+            divider: combine(self.divider, other.divider),
+            bank: combine(self.bank, other.bank),
+            dma_wait: combine(self.dma_wait, other.dma_wait),
+            dma_queue: combine(self.dma_queue, other.dma_queue),
+            other_unit: combine(self.other_unit, other.other_unit),
+        }
     }
 
     pub fn total(&self) -> u64 {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use crate::compiler::{Compiler, Selected, Tuner, Uncoupler, Version};
 use crate::header::header;
-use crate::predict::{Assumption, Prediction, Predictor};
+use crate::predict::{Prediction, Predictor};
 use crate::select::Instructions;
 use crate::{DumpStage, Error, Mapped, Resource};
 use kernel::Style;
@@ -198,7 +198,7 @@ impl<'a> Mapper<'a> {
         let StyledProgram { ports, notes, lir, .. } = lowered;
         let mut notes = [&self.program.notes[..], &notes].concat();
         notes.extend_from_slice(version.notes());
-        notes.extend(prediction.assumptions.iter().map(Assumption::note));
+        notes.extend(prediction.notes());
         let dump = match self.request.stage {
             None => None,
             Some(DumpStage::Nests) => Some(self.program.to_string()),
@@ -217,6 +217,7 @@ impl<'a> Mapper<'a> {
             notes,
             dump,
             predicted_cycles: scheduled.unwrap_or(prediction.cycles),
+            depends_on_data: prediction.depends_on_data,
             scheduled_cycles: code.estimated_cycles,
             words: code.words,
             vector_memory: code.vector_memory,

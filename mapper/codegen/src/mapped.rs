@@ -10,6 +10,8 @@ pub struct Mapped {
     pub assembly: String,
     /// What the cost model expected of the chosen plan, before it was scheduled.
     pub predicted_cycles: u64,
+    /// Whether other pixels could give other cycles.
+    pub depends_on_data: bool,
     /// The cycles of the schedule, with no waits for transfers, and assumed counts where they are not known.
     pub scheduled_cycles: u64,
     pub words: u64,

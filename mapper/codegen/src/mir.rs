@@ -9,7 +9,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ir::Origin;
-pub use lir::{Object, ObjectInfo, Role, Unit};
+pub use lir::{Expected, Object, ObjectInfo, Role, Unit};
 use smallvec::SmallVec;
 
 /// A virtual register. It may be written many times; most are written once.
@@ -88,6 +88,7 @@ pub struct Repeat {
     pub steps: Vec<(Reg, i32)>,
     /// No iteration touches memory that another one writes.
     pub independent: bool,
+    pub expected: Option<Expected>,
     pub body: Vec<Node>,
     pub origin: Origin,
 }

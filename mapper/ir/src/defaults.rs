@@ -2,37 +2,66 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::{Literal, Module, Op, Value};
+use crate::{Block, InstKind, Literal, Module, Op, Value};
 
 /// Known for each single scalar that follows from constants and parameters alone.
 pub type Defaults = SecondaryMap<Value, Option<Literal>>;
 
 impl Module {
     pub fn defaults(&self) -> Defaults {
-        let (mut defaults, mut tables) = (Defaults::new(), SecondaryMap::<Value, &[Literal]>::new());
-        self.body.walk_ops(|dest, op| {
-            let value = match *op {
-                Op::Const(ref literals) => {
-                    tables[dest] = literals;
-                    literals.first().copied()
+        let mut evaluator =
+            Evaluator { module: self, defaults: Defaults::new(), tables: SecondaryMap::new() };
+        evaluator.block(&self.body);
+        evaluator.defaults
+    }
+}
+
+struct Evaluator<'m> {
+    module: &'m Module,
+    defaults: Defaults,
+    tables: SecondaryMap<Value, &'m [Literal]>,
+}
+
+impl<'m> Evaluator<'m> {
+    fn block(&mut self, block: &'m Block) {
+        for inst in &block.insts {
+            match &inst.kind {
+                InstKind::Eval { dest, op } => {
+                    self.defaults[*dest] =
+                        self.op(*dest, op).filter(|_| self.module.values[*dest].ty.is_single())
                 }
-                Op::Param { index } => {
-                    tables[dest] = &self.params[index].default;
-                    tables[dest].first().copied()
+                InstKind::If { condition, then, otherwise, results } => {
+                    [then, otherwise].into_iter().for_each(|arm| self.block(arm));
+                    let Some(Literal::Bool(holds)) = self.defaults[*condition] else { continue };
+                    for (&result, &value) in results.iter().zip(&if holds { then } else { otherwise }.yields)
+                    {
+                        self.defaults[result] = self.defaults[value];
+                    }
                 }
-                Op::Index { array, index } => defaults[index].and_then(Literal::integer).and_then(|index| {
-                    let last = tables[array].len().checked_sub(1)?;
-                    Some(tables[array][index.clamp(0, last as i64) as usize])
-                }),
-                Op::Elem(elem, ref operands) => {
-                    let operands = operands.iter().map(|&operand| defaults[operand]);
-                    operands.collect::<Option<smallvec::SmallVec<[_; 3]>>>().map(|known| elem.fold(&known))
-                }
-                _ => None,
-            };
-            let ty = &self.values[dest].ty;
-            defaults[dest] = value.filter(|_| !ty.is_image() && ty.shape.is_empty());
-        });
-        defaults
+                InstKind::Where { body, .. } => self.block(body),
+                InstKind::Loop(looped) => self.block(&looped.body),
+                InstKind::Break { .. } => {}
+            }
+        }
+    }
+
+    fn op(&mut self, dest: Value, op: &'m Op) -> Option<Literal> {
+        self.tables[dest] = match *op {
+            Op::Const(ref literals) => literals,
+            Op::Param { index } => &self.module.params[index].default,
+            Op::Index { array, index } => {
+                let (index, last) =
+                    (self.defaults[index]?.integer()?, self.tables[array].len().checked_sub(1)?);
+                return Some(self.tables[array][index.clamp(0, last as i64) as usize]);
+            }
+            Op::Elem(elem, ref operands) => {
+                let operands = operands.iter().map(|&operand| self.defaults[operand]);
+                return operands
+                    .collect::<Option<smallvec::SmallVec<[_; 3]>>>()
+                    .map(|known| elem.fold(&known));
+            }
+            _ => return None,
+        };
+        self.tables[dest].first().copied()
     }
 }

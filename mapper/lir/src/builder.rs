@@ -189,7 +189,7 @@ impl Builder {
     }
 
     pub fn object(&mut self, unit: Unit, bytes: u64, role: Role) -> Object {
-        self.function.objects.push(ObjectInfo { unit, bytes, role })
+        self.function.objects.push(ObjectInfo::new(unit, bytes, role))
     }
 
     pub fn load(&mut self, place: Place, storage: Storage) -> Val {

@@ -2,7 +2,7 @@
 
 use ir::{Kind, Range, Storage};
 
-use super::{Builder, Op, Type, Unit, Val, Var, to_args};
+use super::{Builder, Expected, Object, Op, Traffic, Type, Unit, Val, Var, to_args};
 
 impl AsMut<Builder> for Builder {
     fn as_mut(&mut self) -> &mut Builder {
@@ -33,7 +33,16 @@ impl Builder {
     /// Opens a loop that runs `count` times, in `0..2³²`. It is `independent` if no iteration touches memory
     /// that another one writes.
     pub fn begin_repeat(&mut self, count: Val, independent: bool) {
-        self.begin(Op::Repeat { independent }, Some(count));
+        self.begin_expected_repeat(count, independent, None);
+    }
+
+    /// The same, with what a count that is known only at run time is likely to be.
+    pub fn begin_expected_repeat(&mut self, count: Val, independent: bool, expected: Option<Expected>) {
+        self.begin(Op::Repeat { independent, expected }, Some(count));
+    }
+
+    pub fn traffic(&mut self, object: Object) -> &mut Traffic {
+        &mut self.function.objects[object].traffic
     }
 
     /// `start + step * iteration`, for the `Repeat` just opened. `start` is a scalar from outside it.

@@ -86,7 +86,7 @@ impl Display for Op {
             Self::Get(variable) => write!(f, "get {variable}"),
             Self::Set(variable) => write!(f, "set {variable}"),
             Self::Induction(step) => write!(f, "induction by {step} from"),
-            Self::Repeat { independent } => {
+            Self::Repeat { independent, .. } => {
                 write!(f, "repeat{}", if independent { " independent" } else { "" })
             }
             Self::Loop => write!(f, "loop"),

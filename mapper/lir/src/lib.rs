@@ -9,6 +9,7 @@
 mod builder;
 mod control;
 mod display;
+mod expected;
 mod lanes;
 pub mod legalise;
 mod memory;
@@ -22,6 +23,7 @@ mod word;
 
 pub use builder::{Arg, Builder};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+pub use expected::{Expected, Traffic};
 use ir::{Axis, Elem, Kind, Literal, Origin, Range, Storage};
 pub use lanes::{Transfer, TransferInfo, TransferRows};
 pub use memory::{Object, ObjectInfo, Role, Unit};
@@ -131,6 +133,7 @@ pub enum Op {
     /// `count`
     Repeat {
         independent: bool,
+        expected: Option<Expected>,
     },
     Loop,
     /// `condition`

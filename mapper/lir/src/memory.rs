@@ -2,6 +2,8 @@
 
 use cranelift_entity::entity_impl;
 
+use crate::expected::Traffic;
+
 /// A region of memory. Objects do not overlap while they are live, and get their addresses last.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Object(u32);
@@ -21,6 +23,13 @@ pub struct ObjectInfo {
     pub unit: Unit,
     pub bytes: u64,
     pub role: Role,
+    pub traffic: Traffic,
+}
+
+impl ObjectInfo {
+    pub fn new(unit: Unit, bytes: u64, role: Role) -> Self {
+        Self { unit, bytes, role, traffic: Traffic::default() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,9 +3,9 @@
 
 use codegen::mir::{Role, Unit};
 use ir::{Axis, Kind, Range, Storage};
-use kernel::graph::{Action, Addressing, KernelBuilder, Node, View, WORD_BYTES, confine};
+use kernel::graph::{Action, Addressing, KernelBuilder, Node, View, WORD_BYTES, confine, when_expected};
 use kernel::lower::Gather;
-use lir::{Place, Val, Var};
+use lir::{Expected, Place, Val, Var};
 use plan::{PerAxis, Point, Reach};
 use rustc_hash::FxHashMap;
 
@@ -95,58 +95,53 @@ impl Geometry {
             let key = builder.weighted_sum(terms.as_flattened()).node;
             keys.push(builder.store(grid, key));
         }
-        let legs = distances.map(|distances| self.extremes(builder, distances));
+        let legs = distances.map(|distances| self.leg(builder, distances));
         builder.flush();
         let with_result = |view: View| {
             [view, builder.allocate_in_memory(grid, builder.views[view].storage, Reach::default())]
         };
         let views = &Vec::from_iter(views.into_iter().map(with_result));
-        let is_done = match moves.x && moves.y {
+        let (is_done, likely) = match moves.x && moves.y {
             true => self.try_warp(builder, &Warp { gathers, block: start, views, legs }),
-            false => builder.lir.bool(false),
+            false => (builder.lir.bool(false), None),
         };
         let is_left = builder.lir.not(is_done);
-        let is_open = builder.lir.literal(is_left).is_none();
-        if is_open {
-            builder.lir.begin_if(is_left);
-        }
-        for axis in Axis::BOTH.into_iter().filter(|&axis| moves[axis]) {
-            let distance = builder.lir.sub(legs[axis][0], self.no_distance(axis));
-            start.travel(builder, axis, distance);
-        }
+        let expected = likely.map(|it| Expected::new(1.0 - it.mean(), it.depends_on_data));
+        when_expected(builder, is_left, expected, |builder| {
+            for axis in Axis::BOTH.into_iter().filter(|&axis| moves[axis]) {
+                start.travel(builder, axis, legs[axis], self.no_distance(axis), 1);
+            }
 
-        let line = self.begin_leg(builder, outer, legs[outer], 1);
-        start.copy(builder, kept, None);
-        let first = self.begin_leg(builder, inner, legs[inner], batch);
-        let further = builder.lir.sub(legs[inner][1], first);
-        collect(builder, kept, inner, further, batch);
-        let [line, first] =
-            [(line, outer), (first, inner)].map(|(hops, axis)| builder.lir.mul(hops, per_hop[axis]));
-        let passed = builder.lir.add(line, first);
-        let passed = builder.uniform(passed);
-        let mut actions = Vec::new();
-        for ((gather, &[view, result]), key) in gathers.iter().zip(views).zip(keys) {
-            let (storage, range) = (builder.views[view].storage, builder.graph[gather.source].range);
-            let offset = builder.sub(key, passed);
-            let near = builder.confine(offset, batch * bytes - i64::from(storage.bytes()));
-            let blocks =
-                builder.view_of(Addressing { object, strides: Point::ZERO, ..builder.layout(view) }, storage);
-            let value = builder.lookup(grid, blocks, near, range).into();
-            let guard = (moves[outer] || batch < longest_leg).then(|| builder.eq(near, offset));
-            actions.push(Action::Store { view: result, offset: Point::ZERO, value, guard });
-        }
-        builder.overwrite(grid, &actions);
-        if batch < longest_leg {
-            kept.after(batch).copy(builder, kept, None);
-        }
-        builder.lir.end();
-        if moves[outer] {
-            start.copy(builder, start, Some(Link::ring(outer)));
-        }
-        builder.lir.end();
-        if is_open {
+            let line = self.begin_leg(builder, outer, legs[outer], 1);
+            start.copy(builder, kept, None);
+            let first = self.begin_leg(builder, inner, legs[inner], batch);
+            let further = builder.lir.sub(legs[inner].last, first);
+            collect(builder, kept, inner, further, batch, legs[inner].expect_batch(batch));
+            let [line, first] =
+                [(line, outer), (first, inner)].map(|(hops, axis)| builder.lir.mul(hops, per_hop[axis]));
+            let passed = builder.lir.add(line, first);
+            let passed = builder.uniform(passed);
+            let mut actions = Vec::new();
+            for ((gather, &[view, result]), key) in gathers.iter().zip(views).zip(keys) {
+                let (storage, range) = (builder.views[view].storage, builder.graph[gather.source].range);
+                let offset = builder.sub(key, passed);
+                let near = builder.confine(offset, batch * bytes - i64::from(storage.bytes()));
+                let blocks = builder
+                    .view_of(Addressing { object, strides: Point::ZERO, ..builder.layout(view) }, storage);
+                let value = builder.lookup(grid, blocks, near, range).into();
+                let guard = (moves[outer] || batch < longest_leg).then(|| builder.eq(near, offset));
+                actions.push(Action::Store { view: result, offset: Point::ZERO, value, guard });
+            }
+            builder.overwrite(grid, &actions);
+            if batch < longest_leg {
+                kept.after(batch).copy(builder, kept, None);
+            }
             builder.lir.end();
-        }
+            if moves[outer] {
+                start.copy(builder, start, Some(Link::ring(outer)));
+            }
+            builder.lir.end();
+        });
         let count = if gathers.len() == 1 { "a gather".into() } else { format!("{} gathers", gathers.len()) };
         builder
             .note(format!("{count}: blocks tour as far as the displacements reach, kept {batch} at a time"));
@@ -182,7 +177,14 @@ fn copy_sources(builder: &mut KernelBuilder, gathers: &[Gather]) -> (BlockWords,
 
 /// Fills the memory after a block with the blocks of the next `further + 1` PEs, but at most `batch`. A few words at a
 /// time go all that way in registers.
-fn collect(builder: &mut KernelBuilder, kept: BlockWords, axis: Axis, further: Val, batch: i64) {
+fn collect(
+    builder: &mut KernelBuilder,
+    kept: BlockWords,
+    axis: Axis,
+    further: Val,
+    batch: i64,
+    expected: Option<Expected>,
+) {
     let count = builder.lir.add(further, 1);
     let count = builder.lir.min(count, batch);
     kept.in_groups(builder, |builder, first, group| {
@@ -195,7 +197,7 @@ fn collect(builder: &mut KernelBuilder, kept: BlockWords, axis: Axis, further: V
         };
         let riders: Vec<Var> = words.into_iter().map(start).collect();
         let next = lir.add(first, kept.bytes);
-        lir.begin_repeat(count, true);
+        lir.begin_expected_repeat(count, true, expected);
         let index = lir.induction(next, kept.bytes as i32, Range::new(0, (batch + 1) * kept.bytes));
         let hop = |rider: Var| {
             let own = lir.get(rider);

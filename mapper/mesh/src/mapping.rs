@@ -105,6 +105,10 @@ impl Target for Mesh {
             && sliding::table_bytes(window) <= u64::from(self.machine.controller.memory) / 2
     }
 
+    fn predicts_cycles(&self) -> bool {
+        true
+    }
+
     fn table_costs(&self) -> Option<TableCosts> {
         Some(TableCosts {
             // A value crosses the array.

@@ -12,7 +12,7 @@ use ir::{Axis, Combine, Kind, Range, Storage};
 use kernel::graph::{Addressing, Counted, Grid, KernelBuilder, Node, View, confine};
 use kernel::lower::Histogram;
 use kernel::lower::stages::look_up;
-use lir::{Builder, Object, Place, Role, Unit, Val, Var};
+use lir::{Builder, Expected, Object, Place, Role, Unit, Val, Var};
 use plan::{PerAxis, Point};
 
 use crate::counts::in_one_run;
@@ -20,7 +20,7 @@ use crate::fields::total_range;
 use crate::geometry::Geometry;
 use crate::repeat::Repetition;
 use crate::tables::broadcast;
-use crate::tour::BlockWords;
+use crate::tour::{BlockWords, Leg};
 
 /// More than one plane takes at most `1 / SHARE_OF_MEMORY` of a PE's memory.
 const SHARE_OF_MEMORY: i64 = 3;
@@ -85,6 +85,10 @@ impl Geometry {
             builder.rem(bin, i64::from(spread.size.x)),
             builder.div(bin, i64::from(spread.size.x)),
         );
+        let keys =
+            builder.samples(histogram.source).map(|it| it.map(|key| key.clamp(0, i64::from(bins) - 1)));
+        builder.sampled(at.x, keys.as_ref().map(|it| it.map(|key| key % i64::from(width))));
+        builder.sampled(at.y, keys.map(|it| it.map(|key| key / i64::from(width))));
         let range = total_range(combine, builder.graph[values].range, self.size.area());
         let totals = self.route_terms(builder, &spread, Terms { combine, values, at, range });
         spread.collect(builder, totals, table, bins as i32);
@@ -124,17 +128,23 @@ impl Geometry {
             builder.lir.object(Unit::Vector, spare as u64 + u64::from(storage.bytes()), Role::Scratch);
         let (planes, totals_at) = (Cells { object, storage }, Cells { object: block.place.object, storage });
         let (zero, cells) = (builder.lir.int(0), builder.lir.int(result.block.area()));
-        totals_at.clear(builder, cells);
+        totals_at.clear(builder, cells, None);
 
-        let span = builder.lir.sub(legs[down][1], legs[down][0]);
-        let first = self.begin_leg(builder, down, [zero, span], batch);
+        let span = builder.lir.sub(legs[down].last, legs[down].first);
+        let first = self.begin_leg(builder, down, Leg { first: zero, last: span, ..legs[down] }, batch);
+        let planes_used = legs[down].expect_batch(batch);
         let lir = &mut builder.lir;
-        let (left, furthest) = (lir.sub(span, first), lir.sub(legs[down][1], first));
+        let (left, furthest) = (lir.sub(span, first), lir.sub(legs[down].last, first));
         let left = lir.assume(left, Range::new(0, rows - 1));
         let (last, passed) = (lir.min(left, batch - 1), lir.mul(furthest, per_hop[down]));
         let count = lir.add(last, 1);
         let count = lir.mul(count, cells);
-        planes.clear(builder, count);
+        let area = result.block.area() as f64;
+        planes.clear(
+            builder,
+            count,
+            planes_used.map(|it| Expected::new(it.mean() * area, it.depends_on_data)),
+        );
         self.run_stream(builder, &stream, (along, legs[along]), |lir, distance, key, term| {
             let due = lir.mul(distance, per_hop[along]);
             let due = lir.add(due, passed);
@@ -145,7 +155,8 @@ impl Geometry {
             let combined = lir.elem(elem, &[so_far, term]);
             planes.store(lir, index, combined);
         });
-        let plane = self.begin_leg(builder, down, [zero, last], 1);
+        let likely = planes_used.map(|it| (Range::new(1, it.mean().round() as i64), it.depends_on_data));
+        let plane = self.begin_leg(builder, down, Leg { first: zero, last, likely }, 1);
         let start = builder.lir.mul(plane, block.bytes);
         Counted::new(cells).from(0, storage.bytes() as i32).independent(true).each(
             &mut builder.lir,
@@ -160,8 +171,7 @@ impl Geometry {
         builder.lir.end();
         builder.lir.end();
         for axis in Axis::BOTH {
-            let offset = builder.lir.sub(self.no_distance(axis), legs[axis][0]);
-            block.travel(builder, axis, offset);
+            block.travel(builder, axis, legs[axis], self.no_distance(axis), -1);
         }
         builder.note(format!(
             "a scatter: terms stream along {along} into {batch} planes, and those along {down}"
@@ -180,7 +190,7 @@ impl Geometry {
         Terms { values, at, .. }: Terms,
         (along, per_hop): (Axis, PerAxis<i64>),
         strides: Point,
-    ) -> (Stream, PerAxis<[Val; 2]>) {
+    ) -> (Stream, PerAxis<Leg>) {
         let grid = self.pixels();
         let (inside, is_term) = (self.inside(builder, grid), builder.ne(values, 0));
         let is_term = builder.and(inside, is_term);
@@ -198,7 +208,8 @@ impl Geometry {
                 Some(_) => wanted[axis].0,
                 None => builder.select(is_term, wanted[axis].0, self.no_distance(axis)),
             };
-            self.extremes(builder, vec![distance])
+            builder.sampled(distance, builder.samples(wanted[axis].0));
+            self.leg(builder, vec![distance])
         });
         let stored = |node: Node| (in_one_run(builder, grid, node), builder.graph[node].range);
         (Stream { riders: riders.into_iter().map(stored).collect(), same }, legs)
@@ -209,7 +220,7 @@ impl Geometry {
         &self,
         builder: &mut KernelBuilder,
         stream: &Stream,
-        (axis, leg): (Axis, [Val; 2]),
+        (axis, leg): (Axis, Leg),
         visit: impl Fn(&mut Builder, Val, Val, Val),
     ) {
         Repetition::new(self.block.area() as i32, i32::MAX).in_order().each(builder, |builder, pixel| {
@@ -257,8 +268,11 @@ impl Cells {
         lir.store(Place { object: self.object, index: Some(bytes), offset: 0 }, self.storage, value, None);
     }
 
-    fn clear(self, builder: &mut KernelBuilder, count: Val) {
+    fn clear(self, builder: &mut KernelBuilder, count: Val, expected: Option<Expected>) {
         let (zero, cells) = (builder.lir.int(0), Counted::new(count).from(0, self.storage.bytes() as i32));
-        cells.independent(true).each(&mut builder.lir, |lir, cell| self.store(lir, cell, zero));
+        cells
+            .independent(true)
+            .expected(expected)
+            .each(&mut builder.lir, |lir, cell| self.store(lir, cell, zero));
     }
 }

@@ -5,7 +5,7 @@
 
 use ir::{Axis, Combine, Kind, Range, Storage};
 use kernel::graph::{KernelBuilder, Node, View, WORD_BYTES};
-use lir::{Builder, Place, Val};
+use lir::{Builder, Expected, Place, Val};
 
 use crate::chain::Link;
 use crate::geometry::Geometry;
@@ -15,6 +15,27 @@ use crate::repeat::Repetition;
 const WEIGHT_OF_A_WORD: i32 = 200;
 /// The words in flight take at most `1 / SHARE_OF_REGISTERS` of a PE's registers.
 const SHARE_OF_REGISTERS: i32 = 4;
+
+/// The distances from `first` to `last`, which the controller holds.
+#[derive(Clone, Copy)]
+pub struct Leg {
+    pub first: Val,
+    pub last: Val,
+    /// What they are likely to be, and whether that depends on the data.
+    pub likely: Option<(Range, bool)>,
+}
+
+impl Leg {
+    /// A count that follows from the likely distances.
+    pub fn expect(self, count: impl Fn(Range) -> f64) -> Option<Expected> {
+        self.likely.map(|(distances, depends_on_data)| Expected::new(count(distances), depends_on_data))
+    }
+
+    /// How many distances a batch of at most `most` has, on average.
+    pub fn expect_batch(self, most: i64) -> Option<Expected> {
+        self.expect(|it| (it.max - it.min + 1) as f64 / ((it.max - it.min) / most + 1) as f64)
+    }
+}
 
 impl Geometry {
     /// The distance of a pixel that stays in its PE.
@@ -33,13 +54,18 @@ impl Geometry {
         if self.stays(builder, other, coordinate, axis) {
             return (builder.term(self.no_distance(axis)), builder.position(self.pixels(), axis));
         }
+        let samples = builder.samples(coordinate);
         let (length, count) = (i64::from(other.block[axis]), i64::from(self.array[axis]));
         let coordinate = builder.confine(coordinate, i64::from(other.size[axis]) - 1);
         let index = self.index(&mut builder.lir, axis);
         let bias = builder.lir.sub(count + self.no_distance(axis), index);
         let (owner, bias) = (builder.div(coordinate, length), builder.uniform(bias));
         let distance = builder.add(owner, bias);
-        (builder.rem(distance, count), builder.rem(coordinate, length))
+        let (distance, block) = (builder.rem(distance, count), i64::from(self.block[axis]));
+        let between =
+            |to: i64, from: i64| (to / length - from / block + self.no_distance(axis)).rem_euclid(count);
+        builder.sampled(distance, samples.map(|it| it.zip(&it.coordinate(axis), between)));
+        (distance, builder.rem(coordinate, length))
     }
 
     /// Whether `coordinate` is each pixel's own, and `other` has that in the same PE.
@@ -47,8 +73,16 @@ impl Geometry {
         self.block[axis] == other.block[axis] && coordinate == self.coordinate(builder, self.pixels(), axis)
     }
 
-    /// The least and the greatest value of some images, in the controller.
-    pub fn extremes(&self, builder: &mut KernelBuilder, mut images: Vec<Node>) -> [Val; 2] {
+    /// From the least to the greatest of some images of distances.
+    pub fn leg(&self, builder: &mut KernelBuilder, images: Vec<Node>) -> Leg {
+        let samples = images.iter().filter_map(|&image| builder.samples(image));
+        let likely =
+            samples.map(|it| (it.range(), it.depend_on_data)).reduce(|a, b| (a.0.union(b.0), a.1 || b.1));
+        let [first, last] = self.extremes(builder, images);
+        Leg { first, last, likely }
+    }
+
+    fn extremes(&self, builder: &mut KernelBuilder, mut images: Vec<Node>) -> [Val; 2] {
         images.sort_unstable();
         images.dedup();
         let range = images.iter().map(|&image| builder.graph[image].range).reduce(Range::union);
@@ -68,7 +102,7 @@ impl Geometry {
         &self,
         builder: &mut KernelBuilder,
         axis: Axis,
-        [first, last]: [Val; 2],
+        leg @ Leg { first, last, .. }: Leg,
         step: i64,
     ) -> Val {
         let (lir, distances) = (&mut builder.lir, Range::new(0, i64::from(self.array[axis]) - 1));
@@ -76,7 +110,7 @@ impl Geometry {
         let further = lir.assume(further, distances);
         let steps = lir.div(further, step);
         let count = lir.add(steps, 1);
-        lir.begin_repeat(count, false);
+        lir.begin_expected_repeat(count, false, leg.expect(|it| ((it.max - it.min) / step + 1) as f64));
         lir.induction(first, step as i32, distances)
     }
 }
@@ -151,12 +185,18 @@ impl BlockWords {
         });
     }
 
-    /// Replaces each block by the one `offset` PEs on, or back.
-    pub fn travel(self, builder: &mut KernelBuilder, axis: Axis, offset: Val) {
-        for higher in [true, false] {
-            let forward = builder.lir.mul(offset, if higher { 1 } else { -1 });
+    /// Replaces each block by the one that lies as far on as the start of a leg does from `zero`, or with a `sign` of -1
+    /// as far back.
+    pub fn travel(self, builder: &mut KernelBuilder, axis: Axis, leg: Leg, zero: i64, sign: i64) {
+        let offset = builder.lir.sub(leg.first, zero);
+        for (higher, sign) in [(true, sign), (false, -sign)] {
+            let forward = builder.lir.mul(offset, sign);
             let count = builder.lir.max(forward, 0);
-            builder.lir.begin_repeat(count, false);
+            builder.lir.begin_expected_repeat(
+                count,
+                false,
+                leg.expect(|it| (sign * (it.min - zero)).max(0) as f64),
+            );
             self.copy(builder, self, Some(Link { axis, higher, edge: None }));
             builder.lir.end();
         }

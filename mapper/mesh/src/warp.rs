@@ -9,13 +9,13 @@
 //! 4. Every pixel looks itself up, once.
 
 use ir::{Axis, Combine, Kind, Range};
-use kernel::graph::{Action, Addressing, KernelBuilder, Node, View, confine, when};
+use kernel::graph::{Action, Addressing, KernelBuilder, Node, View, confine, when_expected};
 use kernel::lower::Gather;
-use lir::{Builder, Place, Role, Unit, Val};
+use lir::{Builder, Expected, Place, Role, Unit, Val};
 use plan::{PerAxis, Point};
 
 use crate::geometry::Geometry;
-use crate::tour::BlockWords;
+use crate::tour::{BlockWords, Leg};
 
 /// A patch, and a strip, take at most `1 / SHARE_OF_MEMORY` of a PE's memory.
 const SHARE_OF_MEMORY: i64 = 8;
@@ -31,30 +31,45 @@ pub struct Warp<'w> {
     /// For each gather, its source in that block, and its result.
     pub views: &'w [[View; 2]],
     /// The least and the greatest distance to any block that is read.
-    pub legs: PerAxis<[Val; 2]>,
+    pub legs: PerAxis<Leg>,
+}
+
+/// What samples of the coordinates suggest.
+#[derive(Clone, Copy)]
+struct Forecast {
+    /// Whether there is room for the patches and the strips.
+    fits: Expected,
+    /// One for each block of the longest strip, and one that finds no more.
+    turns: Expected,
 }
 
 impl Geometry {
-    /// Does the gathers if they go far and their patches are small. Returns whether it has, which is known at run time.
-    pub fn try_warp(&self, builder: &mut KernelBuilder, warp: &Warp) -> Val {
+    /// Does the gathers if they go far and their patches are small. Returns whether it has, which is known at run time,
+    /// and how likely that is.
+    pub fn try_warp(&self, builder: &mut KernelBuilder, warp: &Warp) -> (Val, Option<Expected>) {
         let room = builder.costs.memory as i64 / SHARE_OF_MEMORY / warp.block.bytes;
         let (side, no) = (room.isqrt().min(PATCH_SIDES.max), builder.lir.bool(false));
         if !PATCH_SIDES.contains(Range::exactly(side))
             || builder.style.compact
             || self.pixels().fits_registers()
         {
-            return no;
+            return (no, None);
         }
+        let longest_strip = room.min(self.array.x.into());
+        let likely = self.forecast(builder, &warp.gathers[0], side, longest_strip);
+        let is_far = warp.legs.y.expect(|it| f64::from(it.max - it.min + 1 >= FEWEST_ROWS));
         let lir = &mut builder.lir;
-        let (is_done, further) =
-            (lir.variable(Kind::Bool, Unit::Scalar, Range::BOOL), lir.sub(warp.legs.y[1], warp.legs.y[0]));
+        let (is_done, further) = (
+            lir.variable(Kind::Bool, Unit::Scalar, Range::BOOL),
+            lir.sub(warp.legs.y.last, warp.legs.y.first),
+        );
         let goes_far = lir.le(FEWEST_ROWS - 1, further);
         lir.set(is_done, no);
-        when(builder, goes_far, |builder| {
+        when_expected(builder, goes_far, is_far, |builder| {
             // The program has the tour's code too, so this is kept short.
             let (scope, style) = (builder.enter_scope(), builder.style);
             builder.style.compact = true;
-            let fits = self.warp(builder, warp, side, room.min(self.array.x.into()));
+            let fits = self.warp(builder, warp, side, longest_strip, likely);
             builder.lir.set(is_done, fits);
             builder.leave_scope(scope);
             builder.style = style;
@@ -62,10 +77,60 @@ impl Geometry {
                 "if they reach {FEWEST_ROWS} rows of PEs and each block reads within {side} x {side} others, it fetches only those"
             ));
         });
-        builder.lir.get(is_done)
+        let both = |(far, it): (Expected, Forecast)| {
+            Expected::new(far.mean() * it.fits.mean(), it.fits.depends_on_data)
+        };
+        (builder.lir.get(is_done), is_far.zip(likely).map(both))
     }
 
-    fn warp(&self, builder: &mut KernelBuilder, warp: &Warp, side: i64, longest_strip: i64) -> Val {
+    fn forecast(
+        &self,
+        builder: &KernelBuilder,
+        gather: &Gather,
+        side: i64,
+        longest_strip: i64,
+    ) -> Option<Forecast> {
+        let (at, from) = (
+            PerAxis::new(builder.samples(gather.at.x)?, builder.samples(gather.at.y)?),
+            self.sized(gather.from.image),
+        );
+        let spans = PerAxis::from_fn(|axis| at[axis].spans(self.block));
+        let blocks = |axis: Axis, position: f64| (position / f64::from(from.block[axis])).floor() as i64;
+        let is_small = |&axis: &Axis| spans[axis].iter().all(|&span| blocks(axis, span - 1.0) + 2 <= side);
+        let half =
+            PerAxis::from_fn(|axis| (spans[axis].iter().sum::<f64>() / spans[axis].len() as f64 - 1.0) / 2.0);
+        let patch = |axis: Axis, centre: f64| {
+            let [first, last] = [-half[axis], half[axis]]
+                .map(|it| blocks(axis, centre + it).clamp(0, (from.used(axis) - 1).into()));
+            Range::new(first, last.max(first))
+        };
+        let mut length = 1;
+        for (xs, ys) in at.x.columns(self.used(Axis::Y)).zip(at.y.columns(self.used(Axis::Y))) {
+            let mut strips = vec![None::<Range>; self.array.y as usize];
+            for (columns, rows) in xs.into_iter().zip(ys).map(|(x, y)| (patch(Axis::X, x), patch(Axis::Y, y)))
+            {
+                for strip in &mut strips[rows.min as usize..=rows.max as usize] {
+                    *strip = Some(strip.map_or(columns, |it| it.union(columns)));
+                }
+            }
+            length = strips.iter().flatten().fold(length, |most, it| most.max(it.max - it.min + 1));
+        }
+        let expected = |mean: f64| Expected::new(mean, at.x.depend_on_data || at.y.depend_on_data);
+        let fits = Axis::BOTH.iter().all(is_small) && length <= longest_strip;
+        Some(Forecast {
+            fits: expected(fits.into()),
+            turns: expected((length + 1).min(self.array.x.into()) as f64),
+        })
+    }
+
+    fn warp(
+        &self,
+        builder: &mut KernelBuilder,
+        warp: &Warp,
+        side: i64,
+        longest_strip: i64,
+        likely: Option<Forecast>,
+    ) -> Val {
         let (grid, from, bytes) = (self.pixels(), self.sized(warp.gathers[0].from.image), warp.block.bytes);
         let per_block = PerAxis::new(bytes, side * bytes);
         let (mut keys, mut owners) = (Vec::new(), PerAxis::<Vec<Node>>::default());
@@ -93,14 +158,21 @@ impl Geometry {
         let overflows = lir.or(is_long, is_wide);
         let overflows = lir.any_lane(overflows, None);
         let fits = lir.not(overflows);
-        when(builder, fits, |builder| {
+        when_expected(builder, fits, likely.map(|it| it.fits), |builder| {
             let scope = builder.enter_scope();
             let [strip, kept] = [longest_strip + 1, side * side].map(|blocks| {
                 let object = builder.lir.object(Unit::Vector, (blocks * bytes) as u64, Role::Scratch);
                 BlockWords { place: Place { object, index: None, offset: 0 }, bytes }
             });
             self.fill_strip(builder, warp, strip, first, longest_strip);
-            self.fill_patch(builder, warp, [strip, kept], [first, length], patch.map(|[low, _]| low), side);
+            self.fill_patch(
+                builder,
+                warp,
+                [strip, kept],
+                [first, length],
+                patch.map(|[low, _]| low),
+                (side, likely),
+            );
 
             let [x, y] = Axis::BOTH.map(|axis| builder.lir.mul(patch[axis][0], per_block[axis]));
             let corner = builder.lir.add(x, y);
@@ -143,7 +215,7 @@ impl Geometry {
     }
 
     /// The first block of each PE's strip, and how many it has.
-    fn strip(&self, builder: &mut KernelBuilder, patch: PerAxis<[Val; 2]>, leg: [Val; 2]) -> (Val, Val) {
+    fn strip(&self, builder: &mut KernelBuilder, patch: PerAxis<[Val; 2]>, leg: Leg) -> (Val, Val) {
         let (lir, beyond) = (&mut builder.lir, i64::from(self.array.x.max(self.array.y)));
         let (row, ends) = (
             self.index(lir, Axis::Y),
@@ -199,11 +271,11 @@ impl Geometry {
         [strip, kept]: [BlockWords; 2],
         [first, length]: [Val; 2],
         corner: PerAxis<Val>,
-        side: i64,
+        (side, likely): (i64, Option<Forecast>),
     ) {
         let (lir, columns) = (&mut builder.lir, i64::from(self.array.x));
         let most = lir.int(columns);
-        lir.begin_repeat(most, false);
+        lir.begin_expected_repeat(most, false, likely.map(|it| it.turns));
         let zero = lir.int(0);
         let slot = lir.induction(zero, 1, Range::new(0, columns - 1));
         let is_filled = lir.lt(slot, length);
@@ -246,7 +318,7 @@ impl Geometry {
         &self,
         builder: &mut KernelBuilder,
         (axis, is_ahead): (Axis, bool),
-        leg: [Val; 2],
+        leg: Leg,
         values: &[Val],
         visit: impl FnOnce(&mut Builder, &[Val], Val),
     ) {
@@ -264,11 +336,12 @@ impl Geometry {
             }
             own
         };
-        let offset = lir.sub(leg[0], self.no_distance(axis));
+        let offset = lir.sub(leg.first, self.no_distance(axis));
         for sign in [1, -1] {
             let forward = lir.mul(offset, sign);
             let count = lir.max(forward, 0);
-            lir.begin_repeat(count, true);
+            let expected = leg.expect(|it| (sign * (it.min - self.no_distance(axis))).max(0) as f64);
+            lir.begin_expected_repeat(count, true, expected);
             hop(lir, is_ahead == (sign > 0));
             lir.end();
         }

@@ -20,6 +20,7 @@ pub struct Executable {
     loops: Vec<Loop>,
     notes: Vec<Note>,
     predicted_cycles: Option<u64>,
+    depends_on_data: bool,
     shortage: Option<Shortage>,
     /// Of generated code for a simulated machine.
     pub(crate) provenance: Option<Provenance>,
@@ -60,12 +61,13 @@ impl Executable {
     }
 
     pub(crate) fn generated(
-        Mapping { assembly, loops, notes, predicted_cycles, shortage, provenance }: Mapping,
+        Mapping { assembly, loops, notes, predicted_cycles, depends_on_data, shortage, provenance }: Mapping,
     ) -> Result<Executable, Error> {
         Ok(Executable {
             loops,
             notes,
             predicted_cycles: Some(predicted_cycles),
+            depends_on_data,
             shortage,
             provenance: Some(provenance),
             ..Executable::simulated(Simulator::generated(assembly)?)
@@ -84,6 +86,7 @@ impl Executable {
             loops: Vec::new(),
             notes: Vec::new(),
             predicted_cycles: None,
+            depends_on_data: false,
             shortage: None,
             provenance: None,
         }
@@ -147,6 +150,11 @@ impl Executable {
     /// The cycles that the cost model expected of the plan that it chose. An assembled listing has none.
     pub fn predicted_cycles(&self) -> Option<u64> {
         self.predicted_cycles
+    }
+
+    /// Whether the cycles depend on the pixels, so that [`Executable::predicted_cycles`] are those of a typical image.
+    pub fn prediction_depends_on_data(&self) -> bool {
+        self.depends_on_data
     }
 
     /// What a simulated machine lacks, if too little memory or too few instruction words made the code slower.

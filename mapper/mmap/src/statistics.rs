@@ -12,6 +12,11 @@ pub struct Statistics {
     pub cycles: u64,
     /// The cycles spent waiting, as for an operand or a divider.
     pub stall_cycles: u64,
+    /// The same, by cause.
+    pub stalls: Vec<(String, u64)>,
+    /// The part of those that held the run up. Of two loosely coupled units, only the one that waits less for the other
+    /// counts, here and in `bound_cycles`.
+    pub critical_stalls: Vec<(String, u64)>,
     /// For moving the images into and out of a mesh. Not part of `cycles`.
     pub io_cycles: u64,
     /// The cycles of work in this code's busiest slot, or in its DMA. Better code may need fewer.
@@ -121,9 +126,15 @@ fn kernel(time: &KernelTime) -> KernelStatistics {
 impl Statistics {
     pub(crate) fn of_mesh(run: &array_sim::Run, mesh: &MeshMachine) -> Statistics {
         let (counted, slots) = (&run.statistics, run.statistics.issued.against(&mesh.slots));
+        let stalls = named([
+            ("operand", counted.stall_cycles - counted.divider_stalls),
+            ("divider", counted.divider_stalls),
+        ]);
         Statistics {
             cycles: counted.cycles,
             stall_cycles: counted.stall_cycles,
+            critical_stalls: stalls.clone(),
+            stalls,
             io_cycles: counted.io_cycles,
             bound_cycles: counted.bound_cycles,
             bottleneck: counted.bottleneck.into(),
@@ -150,6 +161,8 @@ impl Statistics {
         Statistics {
             cycles: counted.cycles,
             stall_cycles: counted.stalls.total(),
+            stalls: named(counted.stalls.by_cause()),
+            critical_stalls: named(counted.critical_stalls.by_cause()),
             io_cycles: 0,
             bound_cycles: counted.bound_cycles,
             bottleneck: counted.bottleneck.clone(),

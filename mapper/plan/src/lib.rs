@@ -10,6 +10,7 @@
 //! | Large templates that a target runs as loops | `sliding` |
 //! | What the planner asks of a target | `target` |
 //! | Uses of values; reads as maps of the position | `facts`, `access` |
+//! | Where indices reach, for the prediction of cycles | `samples` |
 //! | Long tables as images | `sharing` |
 //! | Small counts as logic on bit planes | `slicing` |
 //! | Generic forms of the routines that a target lacks | `expand` |
@@ -22,6 +23,7 @@ mod nest;
 mod planner;
 mod program;
 mod resampling;
+mod samples;
 mod sharing;
 mod slicing;
 mod sliding;
@@ -36,6 +38,7 @@ use ir::{Module, Passes};
 pub use nest::*;
 pub use program::*;
 pub use resampling::{Resampling, resamplings};
+pub use samples::Samples;
 pub use sliding::{SlidingWindow, Summary};
 pub use space::{PerAxis, Point, Reach, Span};
 pub use target::*;
@@ -51,6 +54,9 @@ pub fn plan(module: &Module, target: &dyn Target, passes: &Passes) -> Program {
     let expanded = expand::expand(&facts, target, passes);
     let facts = expanded.as_ref().map_or(facts, |module| Facts::of(module, passes));
     let mut program = planner::plan(&facts, target, passes);
+    if target.predicts_cycles() {
+        program.samples = samples::of_indices(&facts);
+    }
     planner::remove_dead_stores(&mut program);
     planner::release_dead_buffers(&mut program);
     debug_assert_eq!(verify(&program), Ok(()), "after planning");

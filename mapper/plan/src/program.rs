@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use ir::{Elem, Kind, Literal, Module, Note, Origin, Range, Side, Storage, Type, Value, ValueInfo};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::nest::{Buffer, Domain, Nest, Source};
+use crate::samples::Samples;
 use crate::space::{Point, Reach};
 
 #[derive(Clone, Debug)]
@@ -21,6 +23,8 @@ pub struct Program {
     pub buffers: PrimaryMap<Buffer, BufferInfo>,
     pub body: Vec<Step>,
     pub notes: Vec<Note>,
+    /// Of the images that are indices. The text leaves them out.
+    pub samples: FxHashMap<Value, Samples>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

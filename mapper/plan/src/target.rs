@@ -69,6 +69,11 @@ pub trait Target {
         None
     }
 
+    /// Whether it has a use for [`Program::samples`](crate::Program::samples).
+    fn predicts_cycles(&self) -> bool {
+        false
+    }
+
     /// What it costs to work on tables as images. It must have [`Routine::Reshape`] to answer.
     fn table_costs(&self) -> Option<TableCosts> {
         None

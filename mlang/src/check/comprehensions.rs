@@ -17,7 +17,8 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Checked<Operand> {
         if let (_, Ok((axes, item))) = self.on_trial(|checker| checker.nested_axes(item, range))
-            && let Some(table) = self.long_table(Items { axes, item: &|it| it.operand(item), filled: None }, span)
+            && let Some(table) =
+                self.long_table(Items { axes, item: &|it| it.operand(item), filled: None }, span)
         {
             return Ok(table);
         }
@@ -56,36 +57,46 @@ impl<'a> Checker<'a> {
             ranges.push(range);
             body = inner;
         }
-        let [lets @ .., Statement::Assign(Assignment { target, parts, op: None, value })] = body else { return None };
+        let [lets @ .., Statement::Assign(Assignment { target, parts, op: None, value })] = body else {
+            return None;
+        };
         let mut names = vec![&target.text];
         names.extend(ranges.iter().map(|range| &range.index.text));
         for statement in lets {
             let Statement::Let(definition) = statement else { return None };
             names.push(&definition.name.text);
         }
-        let is_own_index = |(part, range): (&Selector, &&IndexRange)| {
-            matches!(part, Selector::Index(index) if matches!(&index.nodes[..], [(Node::Name(name), _)] if *name == range.index.text))
-        };
+        let is_own_index = |(part, range): (&Selector, &&IndexRange)| matches!(part, Selector::Index(index) if matches!(&index.nodes[..], [(Node::Name(name), _)] if *name == range.index.text));
         let hides_a_name = (1..names.len()).any(|later| names[..later].contains(&names[later]));
         if hides_a_name || parts.len() != ranges.len() || !parts.iter().zip(&ranges).all(is_own_index) {
             return None;
         }
-        let Binding::Variable(table) = self.on_trial(|it| it.resolve(&target.text, target.span)).1.ok()? else { return None };
+        let Binding::Variable(table) = self.on_trial(|it| it.resolve(&target.text, target.span)).1.ok()?
+        else {
+            return None;
+        };
         let ty = self.program.variable(table.variable).ty.clone();
-        let axes: Vec<Axis> = self.on_trial(|it| ranges.iter().map(|range| it.axis(range)).collect()).1.ok()?;
+        let axes: Vec<Axis> =
+            self.on_trial(|it| ranges.iter().map(|range| it.axis(range)).collect()).1.ok()?;
         let (lengths, shape) = ty.shape.split_at_checked(axes.len())?;
-        let is_whole = axes.iter().zip(lengths).all(|(axis, &length)| (axis.start, axis.length) == (0, length));
+        let is_whole =
+            axes.iter().zip(lengths).all(|(axis, &length)| (axis.start, axis.length) == (0, length));
         if !is_whole || ty.spread == Spread::Image || table.masks < self.frame.masks {
             return None;
         }
         let item = |checker: &mut Self| {
             checker.statements(lets)?;
             let value = checker.operand(value)?;
-            value.require(table.is_typed || value.ty.kind != Kind::F32 || ty.storage.kind() == Kind::F32, "an entry", "an integer")?;
+            value.require(
+                table.is_typed || value.ty.kind != Kind::F32 || ty.storage.kind() == Kind::F32,
+                "an entry",
+                "an integer",
+            )?;
             let part = StorageType { storage: ty.storage, shape: shape.to_vec(), spread: value.ty.spread };
             checker.convert_for_store(value, &part, &target.text)
         };
-        let whole = self.long_table(Items { axes, item: &item, filled: Some(table.variable) }, target.span)?;
+        let whole =
+            self.long_table(Items { axes, item: &item, filled: Some(table.variable) }, target.span)?;
         self.store(table.variable, &[], &whole, target.span).ok()
     }
 }

@@ -34,7 +34,9 @@ impl<'a> Checker<'a> {
             Statement::Assign(assignment) => self.assign(assignment),
             Statement::Conditional(choice) => self.chain(choice, 0),
             Statement::While(arm) => self.while_loop(arm),
-            Statement::For(range, body) => self.fill_table(range, body).map_or_else(|| self.for_loop(range, body), Ok),
+            Statement::For(range, body) => {
+                self.fill_table(range, body).map_or_else(|| self.for_loop(range, body), Ok)
+            }
             Statement::Break(span) => self.leave_loop(*span),
             Statement::Return(result, span) => self.leave_function(result, *span),
             Statement::Require(require) => self.require(require),

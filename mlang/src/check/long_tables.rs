@@ -71,8 +71,7 @@ impl<'a> Checker<'a> {
         }
         let axes = &items.axes;
         let count = axes.iter().try_fold(1_usize, |count, axis| count.checked_mul(axis.length))?;
-        let sample =
-            (SHORT < count && count <= limits::ARRAY_ELEMENTS).then(|| self.sample(&items))??;
+        let sample = (SHORT < count && count <= limits::ARRAY_ELEMENTS).then(|| self.sample(&items))??;
         let is_long = match sample.item.atom {
             _ if items.filled.is_some() => count * (sample.operations + 2) > MOST_WRITTEN_OUT,
             Atom::Constant(_) => count * sample.steps > MOST_STEPS,
@@ -124,7 +123,7 @@ impl<'a> Checker<'a> {
             });
             item(checker)
         });
-        let (item, steps) = (item.ok()?, self.steps - std::mem::replace(&mut self.steps, steps));
+        let (item, steps) = (item.ok()?, std::mem::replace(&mut self.steps, steps) - steps);
         let is_barred = |op: &Op| match *op {
             Op::Read(variable) => *filled == Some(variable),
             _ => op.operands().iter().any(|&value| self.program.value(value).ty.is_image()),
@@ -179,7 +178,8 @@ impl<'a> Checker<'a> {
         extent: [usize; 2],
         span: Span,
     ) -> Option<Operand> {
-        let pixels = self.evaluate_block(block, Grid { width: extent[0], height: extent[1], deadline: None }, image)?;
+        let pixels =
+            self.evaluate_block(block, Grid { width: extent[0], height: extent[1], deadline: None }, image)?;
         let image = Tensor { data: &pixels, ty: &self.program.value(image).ty };
         let data = evaluate(&Op::Reshape(ValueId(0)), &ty, &|_| image, Grid::NONE).ok()?;
         Some(Operand { ty, atom: Atom::Constant(data), span })
@@ -189,15 +189,20 @@ impl<'a> Checker<'a> {
     fn evaluate_block(&mut self, block: &Block, grid: Grid, result: ValueId) -> Option<Data> {
         let mut steps = Vec::new();
         definitions(block, &mut steps)?;
-        let uses = steps.iter().enumerate().flat_map(|(step, (_, op))| op.operands().into_iter().map(move |it| (it, step)));
-        let (last_uses, mut known): (HashMap<_, _>, HashMap<ValueId, Data>) = (uses.collect(), HashMap::new());
+        let uses = steps
+            .iter()
+            .enumerate()
+            .flat_map(|(step, (_, op))| op.operands().into_iter().map(move |it| (it, step)));
+        let (last_uses, mut known): (HashMap<_, _>, HashMap<ValueId, Data>) =
+            (uses.collect(), HashMap::new());
         for (step, &(value, op)) in steps.iter().enumerate() {
             let ty = self.program.value(value).ty.clone();
             self.spend(grid.pixels(&ty) * ty.elements() / PIXELS_PER_STEP, Span::default()).ok()?;
             op.operands().iter().all(|operand| known.contains_key(operand)).then_some(())?;
             let operand = |value: ValueId| Tensor { data: &known[&value], ty: &self.program.value(value).ty };
             known.insert(value, evaluate(op, &ty, &operand, grid).ok()?);
-            known.retain(|value, _| *value == result || last_uses.get(value).is_some_and(|&last| last > step));
+            known
+                .retain(|value, _| *value == result || last_uses.get(value).is_some_and(|&last| last > step));
         }
         known.remove(&result)
     }

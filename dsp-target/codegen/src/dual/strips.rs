@@ -121,7 +121,14 @@ impl Uncoupling<'_> {
             bytes.div_ceil(image.stride as u64) as i32
         };
         let count = Int(strips.images.iter().map(strides).fold(strips.count, i32::max) - strips.count);
-        let rest = Repeat { count, steps: Vec::new(), independent: false, body: vec![signal], origin };
+        let rest = Repeat {
+            count,
+            steps: Vec::new(),
+            independent: false,
+            expected: None,
+            body: vec![signal],
+            origin,
+        };
         nodes.insert(strips.position + 1, Node::Repeat(rest));
         nodes
     }

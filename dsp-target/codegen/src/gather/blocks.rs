@@ -5,9 +5,9 @@ use std::fmt;
 use ir::{Axis, Range};
 use kernel::graph::{Addressing, Counted, KernelBuilder, View};
 use lir::{TransferInfo, TransferRows, Val};
-use plan::{PerAxis, Point};
+use plan::{PerAxis, Point, Samples};
 
-use super::{MEMORY_SHARE, extremes};
+use super::{MEMORY_SHARE, expect_turns, extremes};
 use crate::stream::{Strip, copies, odd_words};
 use crate::walk::{Order, for_each_column};
 
@@ -52,7 +52,9 @@ impl ResidentBlock {
         self.extent.x * 3 / 4
     }
 
-    pub fn serve(self, builder: &mut KernelBuilder, strip: &Strip) {
+    pub fn serve(self, builder: &mut KernelBuilder, strip: &Strip, samples: Option<&PerAxis<Samples>>) {
+        let window = (self.view, Point::new(self.source.strides.x, self.pitch), self.extent);
+        let expected = samples.map(|at| expect_turns(builder, strip, at, window));
         let outer_lanes = builder.lir.set_lanes(builder.costs.lanes() / 2);
         let wanted = PerAxis::from_fn(|axis| {
             extremes(builder, strip, strip.sources[axis as usize], self.places(axis))
@@ -65,7 +67,8 @@ impl ResidentBlock {
             let further = lir.sub(last, first);
             let further = lir.assume(further, self.places(axis));
             let refills = lir.div(further, extent);
-            Counted::new(lir.add(refills, 1)).from(0, extent as i32).each(builder, |builder, passed| {
+            let turns = Counted::new(lir.add(refills, 1)).expected(expected.map(|it| it[axis]));
+            turns.from(0, extent as i32).each(builder, |builder, passed| {
                 let lir = &mut builder.lir;
                 let (start, left) = (lir.add(first, passed), lir.sub(further, passed));
                 let left = lir.add(left, 1);

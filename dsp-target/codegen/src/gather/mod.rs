@@ -3,10 +3,10 @@
 
 mod blocks;
 
-use ir::{Combine, Kind, Range, Storage};
+use ir::{Axis, Combine, Kind, Range, Storage};
 use kernel::graph::{Addressing, Counted, KernelBuilder, Node, View, confine};
-use lir::{TransferInfo, TransferRows, Unit, Val};
-use plan::{PerAxis, Point};
+use lir::{Expected, TransferInfo, TransferRows, Unit, Val};
+use plan::{PerAxis, Point, Samples};
 
 use self::blocks::ResidentBlock;
 use crate::dsp::Dsp;
@@ -15,10 +15,10 @@ use crate::walk::{Order, for_each_column};
 
 /// Rows of the source take at most `1 / MEMORY_SHARE` of the vector memory.
 const MEMORY_SHARE: u64 = 2;
-/// With fewer whole rows than this on the chip, a turn of the image would fetch most of the source for every strip.
-const FEWEST_ROWS: i64 = 128;
 /// Keeps every element of the window aligned.
 const ROW_ALIGNMENT: u32 = 8;
+/// With fewer whole rows than this on the chip, a turn of the image would fetch most of the source for every strip.
+const FEWEST_ROWS: i64 = 128;
 
 /// Some rows of the source, on the chip. A pixel's key is its offset from row 0, as if all rows were there.
 #[derive(Clone, Copy)]
@@ -48,7 +48,8 @@ impl Dsp {
         let (source, storage, resident) =
             (builder.layout(external), builder.views[external].storage, builder.resident_bytes);
         let row_bytes = (size.x - 1) * source.strides.x + storage.bytes() as i32;
-        let pitch = i64::from((row_bytes as u32).next_multiple_of(ROW_ALIGNMENT));
+        let samples = builder.samples(at.x).zip(builder.samples(at.y)).map(|(x, y)| PerAxis::new(x, y));
+        let pitch = pitch_for(builder, row_bytes, size.y, source.strides.x, samples.as_ref());
         let rows = ((builder.costs.memory / MEMORY_SHARE) as i64 / pitch).clamp(1, size.y.into());
         let at = PerAxis::from_fn(|axis| builder.confine(at[axis], i64::from(size[axis]) - 1));
         let target = builder.allocate(grid, Storage::holding(kind, range));
@@ -74,7 +75,7 @@ impl Dsp {
         {
             builder.note(block.to_string());
             run(builder, &[at.x, at.y], block.widest_band(), &mut |builder, strip| {
-                block.serve(builder, strip)
+                block.serve(builder, strip, samples.as_ref())
             });
         } else {
             let object = copies::resident_object(builder, (rows * pitch) as u64);
@@ -84,7 +85,9 @@ impl Dsp {
             let keys = builder.graph[key].range;
             let window = ResidentRows { source, view, row_bytes, pitch, rows, height: size.y, keys };
             builder.note(format!("a gather: each strip fetches the rows that it wants, {rows} at a time"));
-            run(builder, &[key], self.size.x, &mut |builder, strip| window.serve(builder, strip));
+            run(builder, &[key], self.size.x, &mut |builder, strip| {
+                window.serve(builder, strip, samples.as_ref())
+            });
         }
         builder.lir.keep(source.object);
         builder.resident_bytes = resident;
@@ -93,7 +96,10 @@ impl Dsp {
 }
 
 impl ResidentRows {
-    fn serve(self, builder: &mut KernelBuilder, strip: &Strip) {
+    fn serve(self, builder: &mut KernelBuilder, strip: &Strip, samples: Option<&PerAxis<Samples>>) {
+        let (strides, extent) =
+            (Point::new(self.source.strides.x, self.pitch as i32), Point::new(i32::MAX, self.rows as i32));
+        let expected = samples.map(|at| expect_turns(builder, strip, at, (self.view, strides, extent)).y);
         builder.lir.set_lanes(builder.costs.word_lanes());
         let [first, last] =
             extremes(builder, strip, strip.sources[0], self.keys).map(|key| builder.lir.div(key, self.pitch));
@@ -101,7 +107,7 @@ impl ResidentRows {
         let further = builder.lir.assume(further, Range::new(0, i64::from(self.height) - 1));
         let refills = builder.lir.div(further, self.rows);
         let turns = builder.lir.add(refills, 1);
-        Counted::new(turns).each(builder, |builder, turn| {
+        Counted::new(turns).expected(expected).each(builder, |builder, turn| {
             let object = builder.layout(self.view).object;
             let lir = &mut builder.lir;
             let passed = lir.mul(turn, self.rows);
@@ -167,4 +173,45 @@ fn extremes(builder: &mut KernelBuilder, strip: &Strip, keys: View, range: Range
         let keys = builder.lir.get(extreme);
         builder.lir.across_lanes(combine, keys, range)
     })
+}
+
+/// Notes the likely accesses to a window of the source, which has these strides and this extent, and the rows that a
+/// turn fetches into it. Gives the likely turns along each axis.
+fn expect_turns(
+    builder: &mut KernelBuilder,
+    strip: &Strip,
+    at: &PerAxis<Samples>,
+    (view, strides, extent): (View, Point, Point),
+) -> PerAxis<Expected> {
+    builder
+        .expect_accesses(view, &at.x.zip(&at.y, |x, y| x * i64::from(strides.x) + y * i64::from(strides.y)));
+    PerAxis::from_fn(|axis| {
+        let spans = at[axis].spans(Point::new(strip.width, strip.height));
+        let turns: f64 = spans.iter().map(|span| (span / f64::from(extent[axis])).ceil()).sum();
+        if axis == Axis::Y {
+            let (object, rows) = (builder.layout(view).object, spans.iter().sum::<f64>() / turns);
+            builder.lir.traffic(object).rows = Some(Expected::new(rows, at.y.depend_on_data));
+        }
+        Expected::new(turns / spans.len() as f64, at[axis].depend_on_data)
+    })
+}
+
+/// The pitch of the window's rows at which the lanes meet least in a bank. A source that just fits is not padded.
+fn pitch_for(
+    builder: &KernelBuilder,
+    row_bytes: i32,
+    height: i32,
+    stride: i32,
+    samples: Option<&PerAxis<Samples>>,
+) -> i64 {
+    let least = i64::from((row_bytes as u32).next_multiple_of(ROW_ALIGNMENT));
+    let Some(at) = samples else { return least };
+    let fits = |pitch: i64| pitch * i64::from(height) <= (builder.costs.memory / MEMORY_SHARE) as i64;
+    let pitches =
+        (0..4).map(|more| least + more * i64::from(ROW_ALIGNMENT)).filter(|&it| fits(it) == fits(least));
+    let cycles = |pitch: i64| builder.bank_cycles(&at.x.zip(&at.y, |x, y| x * i64::from(stride) + y * pitch));
+    pitches
+        .map(|pitch| (cycles(pitch), pitch))
+        .min_by(|a, b| a.0.total_cmp(&b.0))
+        .map_or(least, |best| best.1)
 }

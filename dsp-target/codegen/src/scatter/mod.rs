@@ -65,6 +65,8 @@ impl Dsp {
         let [x, y] = Axis::BOTH.map(|axis| builder.crop(at[axis], Range::new(0, i64::from(size[axis]) - 1)));
         let row_start = builder.mul(y, i64::from(size.x));
         let key = builder.add(row_start, x);
+        let samples = builder.samples(at.x).zip(builder.samples(at.y));
+        builder.sampled(key, samples.map(|(x, y)| x.zip(&y, |x, y| y * i64::from(size.x) + x)));
         self.fill_bins(builder, Scatter { combine, key, value, bins: size.area() as u64, target });
         target
     }
@@ -75,6 +77,7 @@ impl Dsp {
         let range = each.sum_of(0, if scatter.combine == Combine::Sum { self.size.area() as u64 } else { 1 });
         let layout = TableLayout::fastest(builder, self, scatter, range);
         builder.note(layout.to_string());
+        let keys = builder.samples(scatter.key).map(|keys| keys.map(|key| key.clamp(0, scatter.bins as i64)));
         let varies = builder.as_uniform(scatter.value).is_none();
         let scope = (layout.passes > 1).then(|| {
             scatter.key = builder.store(grid, scatter.key);
@@ -84,7 +87,8 @@ impl Dsp {
             builder.enter_scope()
         });
         let sources = &[scatter.key, scatter.value][..1 + usize::from(varies)];
-        let (tables, passes) = (Tables::new(builder, layout, scatter, range), builder.lir.int(layout.passes));
+        let (tables, passes) =
+            (Tables::new(builder, layout, scatter, range, keys), builder.lir.int(layout.passes));
         Counted::new(passes).each(builder, |builder, pass| {
             let first = builder.lir.mul(pass, layout.bins);
             tables.clear(builder);

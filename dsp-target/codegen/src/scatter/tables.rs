@@ -1,9 +1,11 @@
 //! The copies of a scatter's bins on the chip.
 
-use ir::{Elem, Kind, Range, Storage};
-use kernel::graph::{Addressing, Counted, KernelBuilder, Node, View, confine, when};
-use lir::{Builder, Object, Unit, Val};
-use plan::Point;
+use std::collections::BTreeSet;
+
+use ir::{Axis, Elem, Kind, Range, Storage};
+use kernel::graph::{Addressing, Counted, KernelBuilder, Node, View, confine, when_expected};
+use lir::{Builder, Expected, Object, Unit, Val};
+use plan::{Point, Samples};
 
 use super::Scatter;
 use super::layout::TableLayout;
@@ -20,10 +22,17 @@ pub(super) struct Tables {
     sets: Vec<View>,
     /// Where the merged bins go.
     totals: View,
+    keys: Option<Samples>,
 }
 
 impl Tables {
-    pub fn new(builder: &mut KernelBuilder, layout: TableLayout, scatter: Scatter, range: Range) -> Self {
+    pub fn new(
+        builder: &mut KernelBuilder,
+        layout: TableLayout,
+        scatter: Scatter,
+        range: Range,
+        keys: Option<Samples>,
+    ) -> Self {
         let (TableLayout { bins, tables, storage, .. }, total) =
             (layout, builder.views[scatter.target].storage);
         let mut table = |entries: i64, storage: Storage| {
@@ -32,8 +41,14 @@ impl Tables {
         };
         let sets: Vec<View> = (0..layout.sets).map(|_| table((bins + 1) * tables, storage)).collect();
         let totals = if layout.is_final { sets[0] } else { table(bins, total) };
+        if let Some(keys) = &keys {
+            let lanes = keys.coordinate(Axis::X).map(|x| x % tables);
+            let offsets =
+                keys.zip(&lanes, |key, table| (key % bins * tables + table) * i64::from(storage.bytes()));
+            sets.iter().for_each(|&set| builder.expect_accesses(set, &offsets));
+        }
         let (elem, bytes) = (scatter.combine.elem(Kind::Int), storage.bytes().into());
-        Self { layout, value: scatter.value, elem, range, bytes, sets, totals }
+        Self { layout, value: scatter.value, elem, range, bytes, sets, totals, keys }
     }
 
     pub fn clear(&self, builder: &mut KernelBuilder) {
@@ -54,7 +69,7 @@ impl Tables {
             1 => builder.lir.bool(true),
             _ => self.has_pixels(builder, strip, first),
         };
-        when(builder, is_wanted, |builder| {
+        when_expected(builder, is_wanted, self.share_of_passes(strip), |builder| {
             for_each_column(builder, strip.width, self.sets.len() as i32, false, |builder, column| {
                 column.for_each_row(builder, strip, &strip.sources, Order::Dependent, |builder, at| {
                     for (vector, &set) in column.vectors.iter().zip(&self.sets) {
@@ -70,6 +85,16 @@ impl Tables {
             });
         });
         builder.lir.set_lanes(0);
+    }
+
+    /// The share of the passes in which a strip is likely to have pixels.
+    fn share_of_passes(&self, strip: &Strip) -> Option<Expected> {
+        let (TableLayout { bins, passes, .. }, keys) =
+            (self.layout, self.keys.as_ref().filter(|_| self.layout.passes > 1)?);
+        let touched = |keys: &[i64]| BTreeSet::from_iter(keys.iter().map(|key| key / bins)).len() as f64;
+        let touched = keys.over_tiles(Point::new(strip.width, strip.height), touched);
+        let share = touched.iter().sum::<f64>() / (touched.len() as i64 * passes) as f64;
+        Some(Expected::new(share.min(1.0), keys.depend_on_data))
     }
 
     /// Whether any pixel of a strip falls in the bins of this pass. Near pixels tend to go to near bins.

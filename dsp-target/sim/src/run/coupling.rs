@@ -1,5 +1,7 @@
 //! Loosely coupled mode: two streams, taken in the order of time.
 
+use std::ops::{Add, Sub};
+
 use machine::assembly::Position;
 use machine::simulation::Event;
 
@@ -7,9 +9,27 @@ use super::stream::Stream;
 use super::{Processor, Stop};
 use crate::code::{Fault, Flow, Request, Word};
 use crate::isa::Unit;
+use crate::slots::Demand;
+use crate::statistics::Stalls;
 
 /// Bounds the simulator's memory when one unit signals and the other never waits.
 const MOST_UNUSED_TOKENS: usize = 1 << 20;
+
+/// What a unit did that made the run no longer, because it went on beside the other's work.
+#[derive(Clone, Copy, Default)]
+pub struct Overlapped {
+    pub demand: Demand,
+    pub stalls: Stalls,
+    pub transfer_cycles: u64,
+}
+
+impl Overlapped {
+    fn add(&mut self, other: &Self) {
+        self.demand.add_times(&other.demand, 1);
+        self.stalls = self.stalls.zip(other.stalls, u64::add);
+        self.transfer_cycles += other.transfer_cycles;
+    }
+}
 
 impl Processor<'_> {
     /// Runs both units' streams from just after a `fork`, and leaves `tight` just after the second `join`.
@@ -20,7 +40,7 @@ impl Processor<'_> {
             Stream::forked(Unit::Scalar, tight.position, tight.cycle + switch),
             Stream::forked(Unit::Vector, Position { word: vector_stream, loop_end }, tight.cycle + switch),
         ];
-        let mut running = [true; 2];
+        let (mut running, mut done) = ([true; 2], [Overlapped::default(); 2]);
         while running != [false; 2] {
             let candidates = (0..2).filter(|&unit| running[unit]).filter_map(|unit| {
                 let word = &code.words[streams[unit].position.word];
@@ -45,15 +65,21 @@ impl Processor<'_> {
                 }
             }
             running[unit] = !word.flow.is_some_and(|flow| matches!(flow.action, Flow::Join));
+            let (stalls, busy) = (self.stalls, self.dma.busy_cycles);
             self.execute(word, issue, &mut streams[unit])?;
+            let (stalls, transfer_cycles) = (self.stalls.zip(stalls, u64::sub), self.dma.busy_cycles - busy);
+            done[unit].add(&Overlapped { demand: word.demand, stalls, transfer_cycles });
         }
         let [scalar, vector] = streams;
         let (first, end) =
             (if scalar.cycle < vector.cycle { &scalar } else { &vector }, scalar.cycle.max(vector.cycle));
         let (fork, join) = (tight.position.word - 1, vector.position.word - 1);
-        self.tell(Event::Wait { word: first.position.word - 1, cycles: first.cycle..end });
+        self.tell(Event::Idle { word: first.position.word - 1, cycles: first.cycle..end });
         self.tell(Event::Loose { fork, join, switch, cycles: tight.cycle + switch..end });
         self.stalls.other_unit += scalar.cycle.abs_diff(vector.cycle);
+        done[0].stalls.other_unit += end - scalar.cycle;
+        done[1].stalls.other_unit += end - vector.cycle;
+        self.overlapped.add(&done[usize::from(done[1].stalls.other_unit > done[0].stalls.other_unit)]);
         self.dma.forget_starters();
         (tight.position, tight.cycle) = (vector.position, end + switch);
         tight.busy_until = tight.cycle;

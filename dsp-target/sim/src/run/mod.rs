@@ -15,6 +15,7 @@ use machine::DspMachine;
 use machine::assembly::{Header, Origin};
 use machine::simulation::{Event, Observer, Stop, Stopwatch};
 
+use self::coupling::Overlapped;
 use self::datapath::{BadAccess, Datapath};
 use self::dma::{Dma, Transfer};
 use self::memory::{Access, LocalMemory, Obstacle, undefined_memory};
@@ -40,6 +41,7 @@ pub struct Processor<'a> {
     /// The cycle after the latest that a word has taken.
     cycles: u64,
     stalls: Stalls,
+    overlapped: Overlapped,
     /// How often each word has issued.
     issues: Vec<u64>,
     pub stopwatch: Stopwatch<'a>,
@@ -66,6 +68,7 @@ impl<'a> Processor<'a> {
             ready: vec![0; code.timers],
             cycles: 0,
             stalls: Stalls::default(),
+            overlapped: Overlapped::default(),
             issues: vec![0; code.words.len()],
             stopwatch,
             observer: None,
@@ -241,13 +244,16 @@ impl<'a> Processor<'a> {
             placed.add_times(&word.demand.placed(slots), issues);
             lane_bytes += word.lane_operations * issues * VECTOR_BYTES as u64;
         }
-        let work = demand.loads(slots).map(|load| (load.name, load.operations.div_ceil(load.slots)));
+        let (critical, transfer_cycles) =
+            (demand.without(&self.overlapped.demand), self.dma.busy_cycles - self.overlapped.transfer_cycles);
+        let work = critical.loads(slots).map(|load| (load.name, load.operations.div_ceil(load.slots)));
         let (bottleneck, bound_cycles) =
-            work.fold(("dma", self.dma.busy_cycles), |most, next| if next.1 > most.1 { next } else { most });
+            work.fold(("dma", transfer_cycles), |most, next| if next.1 > most.1 { next } else { most });
         let used = placed.without_choice(slots);
         Statistics {
             cycles: self.cycles,
             stalls: self.stalls,
+            critical_stalls: self.stalls.zip(self.overlapped.stalls, |all, hidden| all - hidden),
             bound_cycles,
             bottleneck: bottleneck.replace('`', ""),
             dma_bytes: self.dma.bytes_moved,

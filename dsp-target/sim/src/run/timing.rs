@@ -18,10 +18,14 @@ pub struct Issue {
 }
 
 impl Issue {
+    pub fn for_other_unit(&self) -> u64 {
+        self.other_unit - self.divider
+    }
+
     pub fn count_stalls(&self, stalls: &mut Stalls) {
         stalls.operand += self.operand - self.earliest;
         stalls.divider += self.divider - self.operand;
-        stalls.other_unit += self.other_unit - self.divider;
+        stalls.other_unit += self.for_other_unit();
         stalls.dma_wait += self.dma_wait - self.other_unit;
         stalls.dma_queue += self.cycle - self.dma_wait;
     }

@@ -41,7 +41,8 @@ impl Processor<'_> {
     #[cold]
     pub(super) fn show_after(&mut self, word: usize, issue: &Issue, stream: &Stream) -> Result<(), Stop> {
         let (&Issue { earliest, cycle, .. }, end) = (issue, stream.busy_until);
-        let issued = Issued { word, earliest, cycle, end, penalty: stream.cycle - end };
+        let issued =
+            Issued { word, earliest, cycle, idle: issue.for_other_unit(), end, penalty: stream.cycle - end };
         match self.show(|observer, state| observer.after(&issued, state)) {
             Some(ControlFlow::Break(())) => Err(Stop::Deadline { cycles: self.cycles }),
             _ => Ok(()),

@@ -12,6 +12,18 @@ fn the_streams_run_side_by_side() {
 }
 
 #[test]
+fn the_unit_that_ends_last_has_the_bottleneck() {
+    // Each division waits 15 cycles for the one before, so the SU ends last although the VU issues more.
+    let (scalar, vector) = ("loop 10 / div s0, s0, s0 / endloop", "loop 100 / vnot.8 v0, v0 / endloop");
+    let counted = measure(&format!("fork / {scalar} / join / {vector} / join"));
+    assert_eq!((counted.bottleneck.as_str(), counted.bound_cycles), ("scalar_alu", 10));
+    assert_eq!((counted.critical_stalls.operand, counted.critical_stalls.total()), (9 * 15, 9 * 15));
+    // A unit that ends last only because it waits for the other's signal is not what takes the time.
+    let counted = measure(&format!("fork / wait / add s0, s0, 1 / join / {vector} / signal / join"));
+    assert_eq!(counted.bottleneck, "vector_alu");
+}
+
+#[test]
 fn a_token_takes_the_broadcasts_latency() {
     // The signal issues in cycle 13, the wait in 17, and the VU's join in 18.
     assert_eq!(measure("fork / nop / nop / signal / join / wait / join").cycles, 19);

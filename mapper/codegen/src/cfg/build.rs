@@ -144,7 +144,7 @@ impl Flattener<'_> {
         self.cfg.leave();
     }
 
-    fn repeat(&mut self, Repeat { count, steps, independent, body, origin }: Repeat) {
+    fn repeat(&mut self, Repeat { count, steps, independent, expected, body, origin }: Repeat) {
         match count {
             Operand::Int(0) => return,
             Operand::Int(1) => return self.nodes(body),
@@ -152,7 +152,7 @@ impl Flattener<'_> {
                 self.define(count.reg().into_iter().chain(steps.iter().map(|&(pointer, _)| pointer)), origin)
             }
         }
-        self.cfg.enter(Some(count), LoopFacts::new(origin, true, independent));
+        self.cfg.enter(Some(count), LoopFacts { expected, ..LoopFacts::new(origin, true, independent) });
         let first = self.cfg.blocks.len() - 1;
         self.nodes(body);
         for (pointer, step) in steps {

@@ -78,6 +78,8 @@ pub struct LoopFacts {
     pub counted: bool,
     /// No iteration touches memory that another one writes.
     pub independent: bool,
+    /// Its likely count, if that is known only at run time.
+    pub expected: Option<lir::Expected>,
     pub report: Option<LoopReport>,
     /// It runs the iterations that are left over after the pipelined form of the same loop.
     pub is_remainder: bool,
@@ -87,7 +89,15 @@ pub struct LoopFacts {
 
 impl LoopFacts {
     pub fn new(origin: Origin, counted: bool, independent: bool) -> Self {
-        Self { origin, counted, independent, report: None, is_remainder: false, is_unrolled: false }
+        Self {
+            origin,
+            counted,
+            independent,
+            expected: None,
+            report: None,
+            is_remainder: false,
+            is_unrolled: false,
+        }
     }
 
     /// Whether the pipeliner has yet to see it.

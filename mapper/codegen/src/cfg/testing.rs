@@ -126,7 +126,7 @@ pub fn parse(text: &str) -> Cfg<'static> {
     let roles = [Role::Input, Role::Output, Role::Scratch, Role::Scratch];
     let mut function = Function {
         regs: PrimaryMap::from_iter([WORDS; NAMED_REGISTERS]),
-        objects: roles.into_iter().map(|role| ObjectInfo { unit: Unit::Vector, bytes: 64, role }).collect(),
+        objects: roles.into_iter().map(|role| ObjectInfo::new(Unit::Vector, 64, role)).collect(),
         ..Function::default()
     };
     function.body = nodes(&mut function, &mut text.split(';'));
@@ -146,6 +146,7 @@ fn nodes(function: &mut Function, statements: &mut std::str::Split<char>) -> Vec
                 count: Operand::Int(count.parse().unwrap()),
                 steps: Vec::new(),
                 independent: false,
+                expected: None,
                 body: nodes(function, statements),
                 origin,
             })),

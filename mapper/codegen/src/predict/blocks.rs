@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::stalls;
 use crate::cfg::{Cfg, LiveRanges};
 use crate::error::Error;
-use crate::mir::{Op, Reg};
+use crate::mir::{Expected, Op, Reg};
 use crate::modulo::{LoopEstimator, PipelineShape};
 use crate::regalloc::{may_gain_from_spills, spill};
 use crate::schedule::{DepEdge, DepGraph, RegUsage, Traversal, dependences, lower_bound, resource_bound};
@@ -52,6 +52,8 @@ pub struct BlockEstimate {
     pub late: Vec<(Awaited, f64)>,
     /// The position and the time of each start or await of a transfer.
     pub fences: Vec<(usize, f64)>,
+    /// The cycles for which conflicts between banks stop the machine. They are not part of the length.
+    pub conflicts: f64,
     /// For the body of a loop whose iterations can overlap.
     pub overlap: Option<PipelineShape>,
 }
@@ -104,7 +106,13 @@ fn estimate_block(cfg: &Cfg, ranges: &LiveRanges, index: usize, is_scheduled: bo
     let likely = |position: usize| {
         (length * position as f64 / ops.len() as f64).min(latest(position)).max(depths[position].into())
     };
-    let mut estimate = BlockEstimate { length, uncertainty, idle: least - busy, ..BlockEstimate::default() };
+    let mut estimate = BlockEstimate {
+        length,
+        uncertainty,
+        idle: least - busy,
+        conflicts: conflicts(cfg, ops),
+        ..BlockEstimate::default()
+    };
     for (position, op) in ops.iter().enumerate() {
         for reg in op.reads().filter(|&reg| ranges.of[reg].enters(index)) {
             let need = estimate.needs.entry(Awaited::Register(reg)).or_insert(length);
@@ -118,6 +126,15 @@ fn estimate_block(cfg: &Cfg, ranges: &LiveRanges, index: usize, is_scheduled: bo
         }
     }
     estimate
+}
+
+/// What is expected of an indexed access. The compiler lays out the others so that their lanes do not meet.
+pub fn bank_cycles(cfg: &Cfg, op: &Op) -> Option<Expected> {
+    cfg.objects[op.address.filter(|_| cfg.tables.effect(op).is_indexed())?.object].traffic.bank_cycles
+}
+
+pub fn conflicts(cfg: &Cfg, ops: &[Op]) -> f64 {
+    ops.iter().filter_map(|op| bank_cycles(cfg, op)).map(|cycles| cycles.mean() - 1.0).sum()
 }
 
 /// Spills help less the longer it takes to load them back.

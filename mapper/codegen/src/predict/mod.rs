@@ -23,7 +23,7 @@ use self::scalars::{ScalarEvaluator, StandIns};
 use self::transfers::Transfers;
 use crate::cfg::Cfg;
 use crate::error::Error;
-use crate::mir::{Function, Object};
+use crate::mir::{Expected, Function, Object};
 use crate::passes::{for_prediction, prepare};
 use crate::select::{Instructions, Meanings};
 
@@ -44,6 +44,10 @@ pub struct Prediction {
     pub has_flow: bool,
     /// The loops whose counts do not follow from the image size.
     pub assumptions: Vec<Assumption>,
+    /// The indexed accesses that are expected to meet in a bank, or that the data may make meet.
+    pub conflicts: Vec<(Origin, Expected)>,
+    /// Whether other pixels could give other cycles.
+    pub depends_on_data: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -61,6 +65,8 @@ pub enum Basis {
     #[default]
     Constants,
     Parameters,
+    /// Where the coordinates of some pixels lead.
+    Samples,
     Data,
 }
 
@@ -98,18 +104,32 @@ impl<'a> Predictor<'a> {
         Ok(timeline::follow(&cfg, &estimates, scalars, Transfers::new(self.target.tables().dma)))
     }
 
-    /// The cycles of finished code, unless a loop's count depends on the data. A pipelined loop has several counts,
+    /// The cycles of finished code, unless a loop's count is only expected. A pipelined loop has several counts,
     /// and guesses for those would not add up to the one that is reported.
     pub(crate) fn of_schedule(&self, cfg: &Cfg, defaults: &ParameterDefaults) -> Option<u64> {
         let times = Vec::from_iter(cfg.blocks.iter().map(|block| scheduled::time_block(cfg, block)));
         let scalars = ScalarEvaluator::new(cfg, self, defaults);
         let Prediction { cycles, assumptions, .. } =
             timeline::follow(cfg, &times, scalars, Transfers::new(self.target.tables().dma));
-        assumptions.iter().all(|assumption| assumption.basis != Basis::Data).then_some(cycles)
+        assumptions.iter().all(|assumption| assumption.basis <= Basis::Parameters).then_some(cycles)
     }
 }
 
 impl Prediction {
+    /// What it had to assume.
+    pub fn notes(&self) -> impl Iterator<Item = Note> {
+        let of_banks = |&(origin, cycles): &(Origin, Expected)| {
+            let reason = match cycles.depends_on_data {
+                true => "that depends on the data, and a photograph is assumed",
+                false => "a sample of the indices gives that",
+            };
+            let text =
+                format!("predicted: an indexed access takes the banks {:.1} cycles; {reason}", cycles.mean());
+            Note { origin, text }
+        };
+        self.assumptions.iter().map(Assumption::note).chain(self.conflicts.iter().map(of_banks))
+    }
+
     /// Whether this program, predicted to be no faster than `best`, might be once both are scheduled.
     /// `margin` is the share of the cycles that the target always treats as uncertain.
     pub fn may_beat(&self, best: &Prediction, margin: f64) -> bool {
@@ -119,10 +139,11 @@ impl Prediction {
 }
 
 impl Assumption {
-    pub fn note(&self) -> Note {
+    fn note(&self) -> Note {
         let (each, count) = (self.cycles_each, (self.iterations * 10.0).round() / 10.0);
         let reason = match self.basis {
             Basis::Data => format!("the count depends on the data, and {count} is assumed"),
+            Basis::Samples => format!("a sample of the coordinates gives a count of {count}"),
             _ => format!("the parameters' defaults give a count of {count}"),
         };
         Note { origin: self.origin, text: format!("predicted: {each:.0} cycles an iteration; {reason}") }

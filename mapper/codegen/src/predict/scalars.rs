@@ -103,11 +103,13 @@ impl<'a> ScalarEvaluator<'a> {
         KnownWord { word: ((self.values[reg].word != 0) != negated).into(), ..self.values[reg] }
     }
 
-    /// A number of rows that depends on the data counts as one.
+    /// A number of rows that depends on the data is the one expected, or else one.
     pub fn transfer_size(&self, transfer: &Op) -> TransferSize {
-        let [row_bytes, rows] = [SIZE.start, SIZE.start + 1].map(|source| {
-            let known = transfer.sources.get(source).and_then(|&factor| self.value(factor));
-            known.map_or(1.0, |known| f64::from(known.word.max(0)))
+        let expected = transfer.address.and_then(|near| self.cfg.objects[near.object].traffic.rows);
+        let unknown = [1.0, expected.map_or(1.0, |rows| rows.mean())];
+        let [row_bytes, rows] = [0, 1].map(|factor| {
+            let known = transfer.sources.get(SIZE.start + factor).and_then(|&source| self.value(source));
+            known.map_or(unknown[factor], |known| f64::from(known.word.max(0)))
         });
         TransferSize { row_bytes, rows }
     }

@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::blocks::{Awaited, BlockEstimate};
+use super::blocks::{Awaited, BlockEstimate, conflicts};
 use crate::cfg::{BasicBlock, Cfg};
 use crate::target::Effect;
 
 pub fn time_block(cfg: &Cfg, block: &BasicBlock) -> BlockEstimate {
-    let (tables, mut estimate) = (cfg.tables, BlockEstimate::default());
+    let (tables, mut estimate) =
+        (cfg.tables, BlockEstimate { conflicts: conflicts(cfg, &block.ops), ..Default::default() });
     let mut ready = FxHashMap::<Awaited, f64>::default();
     for word in block.words() {
         let ops = &block.ops[word.clone()];
@@ -24,7 +25,8 @@ pub fn time_block(cfg: &Cfg, block: &BasicBlock) -> BlockEstimate {
                 estimate.fences.push((position, now));
             }
         }
-        estimate.length = now + 1.0;
+        // Indexed accesses take the banks in turn.
+        estimate.length = now + ops.iter().filter(|op| tables.effect(op).is_indexed()).count().max(1) as f64;
     }
     let late = ready.into_iter().filter(|&(_, time)| time > estimate.length);
     estimate.late = late.map(|(result, time)| (result, time - estimate.length)).collect();

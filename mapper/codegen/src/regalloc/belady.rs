@@ -272,7 +272,7 @@ impl<'a> Spiller<'a> {
             Spill::Into(other) => SpillHome::Reg(cfg.regs.push(other)),
             Spill::Nowhere => unreachable!("such a file has been refused if it is full"),
             Spill::Memory { bytes } => {
-                let slot = ObjectInfo { unit: file.unit, bytes: bytes.into(), role: Role::Scratch };
+                let slot = ObjectInfo::new(file.unit, bytes.into(), Role::Scratch);
                 SpillHome::Memory(Address { object: cfg.objects.push(slot), base: None, offset: 0 })
             }
         })

@@ -192,8 +192,9 @@ impl MirEmitter<'_> {
                 frame.before.push(copy);
             }
             (lir::Op::BreakIf, ..) => self.push(Node::Break { condition, origin }),
-            (lir::Op::Repeat { independent }, Some(count), _) => {
-                let repeat = Repeat { count, steps: Vec::new(), independent, body: Vec::new(), origin };
+            (lir::Op::Repeat { independent, expected }, Some(count), _) => {
+                let repeat =
+                    Repeat { count, steps: Vec::new(), independent, expected, body: Vec::new(), origin };
                 self.open(value, Node::Repeat(repeat), hoist);
             }
             (lir::Op::Loop, ..) => self.open(value, Node::Loop { body: Vec::new(), origin }, hoist),

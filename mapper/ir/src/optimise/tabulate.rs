@@ -117,8 +117,7 @@ impl PixelFunction {
         // Where lanes share the work, each takes a few entries, and its operations wait for one another.
         let computing = (entries * cost).min(entries * costs.shared_entry + SHARED_ROUNDS * cost);
         let making = 2.0 * words * entries + if is_constant { 0.0 } else { computing };
-        LEAST_RATIO * costs.pixels * words * costs.look_up + making
-            < costs.pixels * cost
+        LEAST_RATIO * costs.pixels * words * costs.look_up + making < costs.pixels * cost
     }
 }
 

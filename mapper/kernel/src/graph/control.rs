@@ -1,7 +1,7 @@
 //! Counted loops and branches that are folded away if their counts and conditions are constant.
 
-use ir::Range;
-use lir::{Builder, Val};
+use ir::{Elem, Range};
+use lir::{Builder, Expected, Val};
 
 use super::KernelBuilder;
 
@@ -21,12 +21,13 @@ pub struct Counted {
     first: i32,
     step: i32,
     independent: bool,
+    expected: Option<Expected>,
 }
 
 impl Counted {
     /// Counts up from zero.
     pub fn new(count: Val) -> Self {
-        Self { count, first: 0, step: 1, independent: false }
+        Self { count, first: 0, step: 1, independent: false, expected: None }
     }
 
     #[must_use]
@@ -40,6 +41,11 @@ impl Counted {
         Self { independent, ..self }
     }
 
+    #[must_use]
+    pub fn expected(self, expected: Option<Expected>) -> Self {
+        Self { expected, ..self }
+    }
+
     /// Runs `body` for each index. No loop is emitted for a count of at most one.
     pub fn each<C: AsMut<Builder>>(self, context: &mut C, body: impl FnOnce(&mut C, Val)) {
         let lir = context.as_mut();
@@ -49,7 +55,7 @@ impl Counted {
             return when(context, is_wanted, |context| body(context, start));
         }
         let last = i64::from(self.first) + i64::from(self.step) * (most - 1);
-        lir.begin_repeat(self.count, self.independent);
+        lir.begin_expected_repeat(self.count, self.independent, self.expected);
         let number = lir.induction(start, self.step, lir.range(start).union(Range::exactly(last)));
         body(context, number);
         context.as_mut().end();
@@ -67,6 +73,24 @@ pub fn when<C: AsMut<Builder>>(context: &mut C, condition: Val, body: impl FnOnc
             context.as_mut().end();
         }
     }
+}
+
+/// The same, given how often the condition is `expected` to hold. Only a loop can carry that, so this is one of no turn
+/// or one.
+pub fn when_expected<C: AsMut<Builder>>(
+    context: &mut C,
+    condition: Val,
+    expected: Option<Expected>,
+    body: impl FnOnce(&mut C),
+) {
+    let lir = context.as_mut();
+    if expected.is_none() || lir.function().integer(condition).is_some() {
+        return when(context, condition, body);
+    }
+    let turns = lir.elem(Elem::BoolToInt, &[condition]);
+    lir.begin_expected_repeat(turns, false, expected);
+    body(context);
+    context.as_mut().end();
 }
 
 /// Branches on `condition`, and emits one copy of `body` for each value that it can have.

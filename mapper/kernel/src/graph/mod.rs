@@ -20,6 +20,7 @@ mod pixel_loop;
 mod queue;
 mod ramps;
 mod scope;
+mod traffic;
 mod variable;
 mod view;
 
@@ -30,7 +31,7 @@ use plan::{PerAxis, Point, Reach};
 use smallvec::{SmallVec, smallvec};
 
 pub use self::compose::{NodeArg, confine};
-pub use self::control::{Counted, OFFSETS, either, when};
+pub use self::control::{Counted, OFFSETS, either, when, when_expected};
 pub use self::grid::{Grid, Region};
 pub use self::nodes::{
     BorderRule, DEEPEST_NODE, Node, NodeExpr, NodeGraph, NodeInfo, Padding, Pick, Resampling, Shifted,
@@ -143,6 +144,10 @@ pub trait KernelTarget: Sync {
     fn is_ragged(&self, _: Grid, _: Axis) -> bool {
         false
     }
+    /// The banks of a memory that the lanes share, or 0.
+    fn banks(&self) -> u32 {
+        0
+    }
     /// How many blocks there are along an axis.
     fn blocks(&self, _: Axis) -> u32 {
         1
@@ -172,6 +177,7 @@ pub struct KernelBuilder<'a> {
     pub target: &'a dyn KernelTarget,
     derived: scope::Scopes,
     queue: queue::StoreQueue,
+    samples: rustc_hash::FxHashMap<Node, plan::Samples>,
     /// The position of the current tile in the image, if the cells are a tile.
     pub corner: Option<PerAxis<Val>>,
     pub direction: LaneAxis,
@@ -198,6 +204,7 @@ impl<'a> KernelBuilder<'a> {
             unrolled_words: 0.0,
             resident_bytes: 0,
             notes: Vec::new(),
+            samples: Default::default(),
         }
     }
 

@@ -274,6 +274,7 @@ impl<'n, 'a> Cells<'n, 'a> {
             self.builder.graph[self.builder.resolve(source)].expr.view().expect("the source is in a buffer");
         let (strides, pointer) =
             (self.builder.layout(view).strides, self.pointer(view).expect("it is in memory"));
+        self.builder.expect_displaced(view, offsets);
         let [x, y] = Axis::BOTH.map(|axis| {
             let offset = self.read(offsets[axis].into(), cell);
             self.builder.lir.mul(offset, i64::from(strides[axis]))

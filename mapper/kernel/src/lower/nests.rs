@@ -81,6 +81,7 @@ impl NestLowering<'_, '_> {
         }
         let define = |this: &mut Self, stage: &Stage, node: Node| {
             this.nodes.insert(stage.value, node);
+            this.builder().sampled(node, program.samples.get(&stage.value).cloned());
             for &buffer in stores.get(&stage.value).into_iter().flatten() {
                 match &mut this.lowering.forwarded {
                     Some(Forwarded { is_step: true, contents, .. }) => _ = contents.insert(buffer, node),

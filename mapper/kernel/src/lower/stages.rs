@@ -3,8 +3,8 @@
 
 use ir::{Axis, Elem, Filter, Kind, Range, Value};
 use plan::{
-    Affine, Buffer, Domain, Expr, Index, Nest, PerAxis, Point, Program, Reach, Resampling, Shuffle, Sink,
-    Source, Stage,
+    Affine, Buffer, Domain, Expr, Index, Nest, PerAxis, Point, Program, Reach, Resampling, Samples, Shuffle,
+    Sink, Source, Stage,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -151,10 +151,21 @@ pub(super) fn gathered_at<'a>(
     PerAxis::from_fn(|axis| {
         // A target can tell from the bare coordinate that no pixel moves along this axis.
         if at[axis] == Index::Affine(Affine::shifted(axis, 0)) && size[axis] == from[axis] {
-            return operands.coordinate(axis);
+            let own = operands.coordinate(axis);
+            return operands.builder().sampled(own, Some(Samples::of_coordinate(size, axis)));
         }
-        let position = position(operands, &at[axis], size);
-        operands.builder().clamp(position, Range::new(0, i64::from(from[axis]) - 1))
+        let (position, last) = (position(operands, &at[axis], size), i64::from(from[axis]) - 1);
+        let samples = match at[axis] {
+            Index::Affine(Affine { axis, scale, offset, divisor }) => {
+                let [scale, offset, divisor] = [scale, offset, divisor].map(i64::from);
+                Some(Samples::of_coordinate(size, axis).map(|own| (scale * own + offset).div_euclid(divisor)))
+            }
+            _ => operands.builder().samples(position),
+        };
+        let inside = operands.builder().clamp(position, Range::new(0, last));
+        // A scalar is the same for all pixels, wherever it points.
+        let samples = samples.unwrap_or_else(|| Samples::of_coordinate(size, axis).map(|_| last / 2));
+        operands.builder().sampled(inside, Some(samples.map(|position| position.clamp(0, last))))
     })
 }
 
@@ -167,6 +178,10 @@ pub fn look_up(
     length: i64,
     range: Range,
 ) -> Node {
+    if let Some(samples) = builder.samples(index) {
+        let bytes = i64::from(builder.views[view].storage.bytes());
+        builder.expect_accesses(view, &samples.map(|index| index.clamp(0, length - 1) * bytes));
+    }
     let (places, loaded) = (Range::new(0, length - 1), &builder.graph[builder.resolve(index)].expr);
     let fits =
         matches!(*loaded, NodeExpr::Load(from) if places.contains(builder.views[from].certain_range()));
@@ -202,7 +217,12 @@ fn near<'a>(operands: &mut dyn Operands<'a>, source: Source, at: &PerAxis<Index>
             _ => operands.builder().term(i64::from(reach[axis].low)),
         };
         let from_low = operands.builder().sub(offset, i64::from(reach[axis].low));
-        operands.builder().confine(from_low, reach[axis].growth().into())
+        let from_low = operands.builder().confine(from_low, reach[axis].growth().into());
+        let wanted = if let Index::Near(wanted, _) = at[axis] { Some(operands.node(wanted)) } else { None };
+        let samples = wanted.and_then(|wanted| operands.builder().samples(wanted));
+        operands
+            .builder()
+            .sampled(from_low, samples.map(|it| it.zip(&it.coordinate(axis), |wanted, own| wanted - own)))
     });
     operands.displaced(padded, from_low, reach)
 }

@@ -167,8 +167,8 @@ impl Legaliser<'_> {
         match inst.op {
             Op::Store(access) => self.store(access, inst),
             Op::Set(variable) => self.set(variable, inst.arg(0)),
-            Op::Repeat { independent } => {
-                self.words.builder().begin_repeat(self.low(inst.arg(0)), independent)
+            Op::Repeat { independent, expected } => {
+                self.words.builder().begin_expected_repeat(self.low(inst.arg(0)), independent, expected)
             }
             Op::Transfer(_) | Op::Await(_) | Op::Keep(_) => {
                 let operands = inst.args.map(|operand| operand.map(|operand| self.low(operand)));

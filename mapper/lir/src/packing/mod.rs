@@ -176,7 +176,9 @@ impl Packer<'_> {
         let args = inst.args.map(|operand| operand.map(|operand| self.scalar(operand)));
         let first = || args[0].expect("a construct that has an operand keeps it");
         match inst.op {
-            Op::Repeat { independent } => self.builder.begin_repeat(first(), independent),
+            Op::Repeat { independent, expected } => {
+                self.builder.begin_expected_repeat(first(), independent, expected)
+            }
             Op::Loop => self.builder.begin_loop(),
             Op::If => self.builder.begin_if(first()),
             Op::Else => self.builder.begin_else(),

@@ -33,8 +33,7 @@ impl ConstantPool {
         let Some(near) = self.object else { return };
         let (bytes, row_bytes) = (self.bytes.len() as u64, self.bytes.len() as i32);
         function.objects[near].bytes = bytes;
-        let far =
-            function.objects.push(ObjectInfo { unit: Unit::External, bytes, role: Role::Data(self.bytes) });
+        let far = function.objects.push(ObjectInfo::new(Unit::External, bytes, Role::Data(self.bytes)));
         let rows = |object| TransferRows { object, offset: 0, pitch: row_bytes };
         let transfer = function.transfers.push(TransferInfo { from: rows(far), to: rows(near), row_bytes });
         let address = |object| Op::AddressOf(Access { object, offset: 0, storage: Storage::U8, stride: 1 });

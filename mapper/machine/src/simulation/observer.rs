@@ -28,6 +28,8 @@ pub struct Issued {
     /// It stalled from here to `cycle`.
     pub earliest: u64,
     pub cycle: u64,
+    /// How many of those stalls were for a token from the other unit.
+    pub idle: u64,
     /// `cycle` + 1, or later if it waited for banks of memory.
     pub end: u64,
     /// What its branch adds before the next word, if there is one.
@@ -38,8 +40,10 @@ pub struct Issued {
 pub enum Event {
     /// One that started in the cycle `start`, and moves its bytes during `moving`.
     Transfer { start: u64, moving: Range<u64> },
-    /// A stall after a word has issued: in a `join`, or for the transfers at the end of the run.
+    /// A stall after a word has issued, for the transfers at the end of the run.
     Wait { word: usize, cycles: Range<u64> },
+    /// The wait in a `join` for the other unit.
+    Idle { word: usize, cycles: Range<u64> },
     /// The words `fork` and `join` each took `switch` cycles, just before and just after `cycles`.
     Loose { fork: usize, join: usize, switch: u64, cycles: Range<u64> },
 }

@@ -51,11 +51,8 @@ pub(super) fn rewrite(survey: &BlockSurvey) -> Option<Legalised> {
                 *room -= cost(&field);
                 writer.note("a store and a load take a word apart, to spare the arithmetic");
                 let whole = *saved.entry((block, field.word)).or_insert_with(|| {
-                    let object = writer.function.objects.push(ObjectInfo {
-                        unit: Unit::Vector,
-                        bytes: 4,
-                        role: Role::Scratch,
-                    });
+                    let object =
+                        writer.function.objects.push(ObjectInfo::new(Unit::Vector, 4, Role::Scratch));
                     let whole = Access { object, offset: 0, storage: Storage::I32, stride: 1 };
                     writer.vector(Op::Store(whole), [None, Some(new(field.word)), None], Kind::Int);
                     whole

@@ -298,8 +298,7 @@ impl Mover<'_> {
 
     fn save(&mut self, new: Val) -> Access {
         let function = &mut self.writer.function;
-        let access =
-            scratch(function.objects.push(ObjectInfo { unit: Unit::Vector, bytes: 4, role: Role::Scratch }));
+        let access = scratch(function.objects.push(ObjectInfo::new(Unit::Vector, 4, Role::Scratch)));
         self.writer.share_memory_in(&self.constructs);
         self.emit(Op::Store(access), [None, Some(new), None], Kind::Int);
         access

@@ -91,7 +91,7 @@ impl RawBuilder {
     /// Declares that every iteration of the loops among these constructs uses the same scratch word.
     pub fn share_memory_in(&mut self, constructs: &[Val]) {
         for &construct in constructs {
-            if let Op::Repeat { independent } = &mut self.function.insts[construct].op {
+            if let Op::Repeat { independent, .. } = &mut self.function.insts[construct].op {
                 *independent = false;
             }
         }

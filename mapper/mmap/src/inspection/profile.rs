@@ -27,6 +27,8 @@ pub struct Profile {
     pub lines: Vec<(Place, Cost)>,
     /// The cycles in which a DSP's units were loosely coupled. Both ran, so costs count them twice.
     pub loose_cycles: u64,
+    /// The cycles in which one unit waited for the other. They are no word's cost.
+    pub idle_cycles: u64,
     pub timeline: Timeline,
     pub activity: Option<Activity>,
 }
@@ -36,10 +38,10 @@ impl Inspector<'_> {
     pub fn profile(&self, arguments: &Arguments, with_activity: bool) -> Result<Profile, Error> {
         let mut profiler = Profiler::new(self, with_activity);
         let statistics = self.observe(arguments, &mut profiler)?.statistics;
-        let Profiler { words, loose_cycles, mut timeline, recorder, .. } = profiler;
+        let Profiler { words, loose_cycles, idle_cycles, mut timeline, recorder, .. } = profiler;
         timeline.end_at(statistics.map_or(0, |counted| counted.cycles));
         let activity = recorder.map(Recorder::into_activity);
-        Ok(Profile { lines: self.lines(&words), words, loose_cycles, timeline, activity })
+        Ok(Profile { lines: self.lines(&words), words, loose_cycles, idle_cycles, timeline, activity })
     }
 
     fn lines(&self, costs: &[(u64, Cost)]) -> Vec<(Place, Cost)> {
@@ -76,6 +78,7 @@ struct Profiler<'a> {
     /// A word whose branch or switch has a cost, which counts only if another word follows.
     pending: Option<(usize, u64)>,
     loose_cycles: u64,
+    idle_cycles: u64,
     timeline: Timeline,
     /// For each word, the tracks of the units that it has work for.
     units: Vec<Vec<usize>>,
@@ -102,6 +105,7 @@ impl<'a> Profiler<'a> {
             words: vec![Default::default(); words.len()],
             pending: None,
             loose_cycles: 0,
+            idle_cycles: 0,
             timeline: Timeline::new(subjects),
             units: words
                 .iter()
@@ -112,11 +116,13 @@ impl<'a> Profiler<'a> {
         }
     }
 
-    fn stall(&mut self, word: usize, cycles: Range<u64>) {
+    /// `idle` of the cycles are spent waiting for the other unit.
+    fn stall(&mut self, word: usize, cycles: Range<u64>, idle: u64) {
         if !cycles.is_empty() {
-            let (_, cost) = &mut self.words[word];
-            cost.cycles += cycles.end - cycles.start;
-            cost.stall_cycles += cycles.end - cycles.start;
+            let (own, (_, cost)) = (cycles.end - cycles.start - idle, &mut self.words[word]);
+            cost.cycles += own;
+            cost.stall_cycles += own;
+            self.idle_cycles += idle;
             self.units[word].iter().for_each(|&unit| self.timeline.wait(unit, cycles.clone()));
         }
     }
@@ -135,13 +141,13 @@ impl Observer for Profiler<'_> {
     }
 
     fn after(&mut self, issued: &Issued, _: &mut dyn State) -> ControlFlow<()> {
-        let &Issued { word, earliest, cycle, end, penalty } = issued;
+        let &Issued { word, earliest, cycle, idle, end, penalty } = issued;
         self.words[word].0 += 1;
         self.words[word].1.cycles += 1;
         self.pending = Some((word, penalty));
-        self.stall(word, earliest..cycle);
+        self.stall(word, earliest..cycle, idle);
         self.units[word].iter().for_each(|&unit| self.timeline.work(unit, cycle..cycle + 1));
-        self.stall(word, cycle + 1..end);
+        self.stall(word, cycle + 1..end, 0);
         self.timeline.note_word(word, earliest..end);
         for &kernel in self.kernels.served_by(word).iter().take_while(|&&kernel| kernel < MOST_KERNEL_TRACKS)
         {
@@ -158,7 +164,8 @@ impl Observer for Profiler<'_> {
                 self.timeline.wait(track, start..moving.start);
                 self.timeline.work(track, moving);
             }
-            Event::Wait { word, cycles } if word < self.words.len() => self.stall(word, cycles),
+            Event::Wait { word, cycles } if word < self.words.len() => self.stall(word, cycles, 0),
+            Event::Idle { word, cycles } => self.stall(word, cycles.clone(), cycles.end - cycles.start),
             Event::Wait { .. } => {}
             Event::Loose { fork, join, switch, cycles } => {
                 let track = self.timeline.track_of(Subject::Coupling);

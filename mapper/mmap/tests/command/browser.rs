@@ -147,6 +147,11 @@ fn a_table_that_differs(browser: &mut Chromium, scratch: &Scratch) {
 fn a_timeline(browser: &mut Chromium, scratch: &Scratch) {
     scratch.write("loose.s", LOOSE_LISTING);
     open(browser, scratch, 0, "loose.s");
+    let stalls = browser.text(".stalls");
+    assert!(
+        stalls.contains("transfers to finish, 47 cycles") && stalls.contains("the other unit, 29"),
+        "{stalls}"
+    );
     browser.tab_to("[aria-label=Time]", &["ArrowRight"; 5]);
     let timeline = browser.text("#timeline");
     assert!(

@@ -82,13 +82,13 @@ fn a_branch_pays_for_its_penalty_unless_it_ends_the_run() {
 }
 
 #[test]
-fn loosely_coupled_cycles_count_for_both_units() {
+fn loosely_coupled_cycles_count_for_both_units_unless_one_waits_for_the_other() {
     let scratch = Scratch::new();
     scratch.write("loose.s", LOOSE_LISTING);
     let (rows, report) = profile(&scratch, "loose.s");
     let cycles: Vec<_> = rows.iter().map(|row| row[1]).collect();
-    assert_eq!((cycles, &report["cycles"]), (vec![1, 1, 11, 1, 30, 1, 1, 1, 40, 48], &json!(103)));
-    assert_eq!((&rows[8..], &report["stall_cycles"]), (&[[21, 40, 29], [22, 48, 47]][..], &json!(76)));
+    assert_eq!((cycles, &report["cycles"]), (vec![1, 1, 11, 1, 30, 1, 1, 1, 11, 48], &json!(103)));
+    assert_eq!((&rows[8..], &report["stall_cycles"]), (&[[21, 11, 0], [22, 48, 47]][..], &json!(76)));
 }
 
 #[test]

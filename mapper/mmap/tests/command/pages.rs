@@ -225,6 +225,10 @@ fn the_timeline_has_the_units_the_modes_and_the_kernels() {
         Some(13)
     );
     assert_eq!(limit[0], "Limited by waiting for the DMA.");
+    assert_eq!(
+        page.data["verdict"]["sides"][0]["stalls"],
+        json!([["transfers to finish", 47, "62%"], ["the other unit", 29, "38%"]])
+    );
     let slots = side["assembly"]["words"][0][4]
         .as_array()
         .unwrap()

@@ -62,6 +62,56 @@ fn a_count_that_the_size_does_not_settle_is_explained() {
 }
 
 #[test]
+fn gathers_and_scatters_are_predicted_from_their_coordinates() {
+    let scratch = Scratch::new();
+    scratch.save_corner(384, 256);
+    let start = "input a: image<u8>; param turn: f32 = 0.3; output out: image<u8>;";
+    for value in [
+        "at(a, i32(X * cos(turn) + Y * sin(turn)), i32(Y * cos(turn) - X * sin(turn)))",
+        "at(a, X * Y % WIDTH, (X + Y * Y) % HEIGHT)",
+        "scatter(a, (X + Y) / 2, Y * Y / HEIGHT, WIDTH, HEIGHT, max)",
+        "a ^ [i * i % 251 for i in 0..4096][(64 * X + Y) % 4096]",
+    ] {
+        scratch.write("p.m", format!("{start} out = {value};"));
+        for target in ["mesh32", "ddmp"] {
+            let report = scratch.succeeds(&format!("p.m -i corner.png --target {target} --json")).json();
+            let [predicted, cycles] = ["predicted_cycles", "cycles"].map(|key| report[key].as_f64().unwrap());
+            assert!(
+                (predicted / cycles - 1.0).abs() <= 0.15,
+                "{value} on {target}: {predicted} for {cycles}"
+            );
+            assert_eq!(report["prediction_depends_on_data"], false, "{value} on {target}");
+        }
+    }
+}
+
+#[test]
+fn a_prediction_says_when_the_pixels_decide() {
+    let scratch = Scratch::new();
+    let start = "input a: image<u8>; output out: image<u8>;";
+    scratch.write("gather.m", format!("{start} out = at(a, a@(1, 0), a);"));
+    scratch.write("table.m", format!("{start} input t: [[u8; 64]; 64]; out = t[a / 4][a@(0, 1) / 4];"));
+    for (program, target, depends) in [
+        ("gather.m", "mesh16", true),
+        ("gather.m", "ddmp", true),
+        ("table.m", "mesh16", false),
+        ("table.m", "ddmp", true),
+    ] {
+        let line = format!("{program} --target {target} --size 256x256");
+        assert_eq!(
+            scratch.succeeds(&format!("{line} --json")).json()["prediction_depends_on_data"],
+            depends,
+            "{line}"
+        );
+        assert_eq!(
+            scratch.succeeds(&format!("{line} --explain")).stdout.contains("depends on the data"),
+            depends,
+            "{line}"
+        );
+    }
+}
+
+#[test]
 fn tuning_keeps_the_fastest_of_at_least_eight_listings() {
     let scratch = Scratch::new();
     scratch.save_corner(128, 48);

@@ -104,6 +104,7 @@ pub(crate) fn plan(facts: &Facts, target: &dyn Target, passes: &Passes) -> Progr
         buffers: PrimaryMap::new(),
         body: Vec::new(),
         notes: Vec::new(),
+        samples: Default::default(),
     };
     let accesses = Accesses { facts, target, passes: *passes };
     let origin = Origin::from_u32(0);

@@ -21,7 +21,15 @@ impl FromStr for Program {
         let body = parser.program().map_err(|message| parser.reader.error(message))?;
         let Parser { reader, buffers, constants } = parser;
         let (module, ranges) = reader.finish();
-        Ok(Program { module, ranges, constants, buffers, body, notes: Vec::new() })
+        Ok(Program {
+            module,
+            ranges,
+            constants,
+            buffers,
+            body,
+            notes: Vec::new(),
+            samples: Default::default(),
+        })
     }
 }
 

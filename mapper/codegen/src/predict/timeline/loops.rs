@@ -15,7 +15,11 @@ impl CycleWalk<'_> {
         let this = &self.cfg.loops[index];
         let opening = self.cfg.blocks[this.first - 1].ops.last().filter(|_| this.facts.counted);
         let count = opening.map(|repeat| self.scalars.value(repeat.sources[0]));
+        let expected = this.facts.expected;
         let (trips, basis) = match count {
+            _ if let Some(it) = expected => {
+                (Some(it.mean().ceil() as u64), if it.depends_on_data { Basis::Data } else { Basis::Samples })
+            }
             Some(Some(known)) => (Some(known.word.cast_unsigned().into()), known.basis),
             Some(None) => (Some(Code::ASSUMED_ITERATIONS), Basis::Data),
             None => (None, Basis::Constants),
@@ -33,10 +37,13 @@ impl CycleWalk<'_> {
             }
             _ => self.iterate(trips, &mut round),
         };
+        // A mean count lies between two whole ones.
+        let share = expected.filter(|_| iterations > 0).map_or(1.0, |it| it.mean() / iterations as f64);
+        self.clock.now = start + share * (self.clock.now - start);
         let tally = &mut self.tallies[index];
-        tally.basis = tally.basis.max(round.basis);
+        tally.basis = tally.basis.max(if expected.is_some() { basis } else { round.basis });
         tally.entries += 1.0;
-        tally.iterations += iterations as f64;
+        tally.iterations += share * iterations as f64;
         tally.cycles += self.clock.now - start;
         next
     }
@@ -56,7 +63,8 @@ impl CycleWalk<'_> {
         };
         let (interval, alone) = (f64::from(shape.interval), estimate.length.max(shape.interval.into()));
         let overlapping = (trips - plain).checked_sub(1).map_or(0.0, |later| later as f64 * interval + alone);
-        self.end(estimate, self.start(estimate) + overlapping + plain as f64 * alone);
+        let stopped = trips as f64 * estimate.conflicts;
+        self.end(estimate, self.start(estimate) + overlapping + plain as f64 * alone + stopped);
         if is_constant {
             self.clock.idle = estimate.idle;
         }

@@ -6,7 +6,7 @@ mod loops;
 use std::ops::Range;
 
 use self::forks::{StreamAction, StreamEvent};
-use super::blocks::{Awaited, BlockEstimate, uncertainty};
+use super::blocks::{Awaited, BlockEstimate, bank_cycles, uncertainty};
 use super::scalars::{KnownWord, ScalarEvaluator};
 use super::transfers::Transfers;
 use super::{Assumption, Basis, Prediction};
@@ -17,6 +17,8 @@ use crate::target::StreamSync;
 /// How many blocks and scalar operations each outermost loop may visit. This only bounds the predictor's work: the
 /// rest of a longer loop is extrapolated.
 const WORK_BUDGET: u64 = 1 << 16;
+/// Branches that decide less than this share of the cycles do not count as depending on the data.
+const NEGLIGIBLE: f64 = 0.02;
 
 #[derive(Clone)]
 struct TimelineState {
@@ -69,6 +71,8 @@ struct CycleWalk<'a> {
     /// The events of the current loosely coupled stream.
     trace: Option<Vec<StreamEvent>>,
     has_flow: bool,
+    /// The cycles by which the arms of branches on the data differ.
+    undecided: f64,
 }
 
 pub fn follow(
@@ -80,8 +84,18 @@ pub fn follow(
     let clock = TimelineState { now: 0.0, late: Vec::new(), idle: 0.0, transfers, last_event: 0.0 };
     let tallies = vec![LoopTally::default(); cfg.loops.len()];
     let sync = cfg.target.coupling().map(|coupling| coupling.stream_sync());
-    let mut timeline =
-        CycleWalk { cfg, estimates, scalars, clock, tallies, work: 0, sync, trace: None, has_flow: false };
+    let mut timeline = CycleWalk {
+        cfg,
+        estimates,
+        scalars,
+        clock,
+        tallies,
+        work: 0,
+        sync,
+        trace: None,
+        has_flow: false,
+        undecided: 0.0,
+    };
     let blocks = 0..cfg.blocks.len();
     let mut round = IterationState {
         is_last_assumed: false,
@@ -90,7 +104,7 @@ pub fn follow(
         blocks: blocks.clone(),
     };
     timeline.blocks(blocks, &mut round);
-    let CycleWalk { mut clock, tallies, has_flow, .. } = timeline;
+    let CycleWalk { mut clock, tallies, has_flow, undecided, .. } = timeline;
     let assumed = cfg.loops.iter().zip(tallies).filter(|(_, tally)| tally.basis != Basis::Constants);
     let assumptions = assumed.filter(|(_, tally)| tally.iterations > 0.0).map(|(each, tally)| Assumption {
         origin: each.facts.origin,
@@ -98,13 +112,24 @@ pub fn follow(
         iterations: tally.iterations / tally.entries,
         cycles_each: tally.cycles / tally.iterations,
     });
+    let ops = cfg.blocks.iter().flat_map(|block| &block.ops);
+    let mut conflicts = Vec::from_iter(ops.filter_map(|op| Some((op.origin, bank_cycles(cfg, op)?))));
+    conflicts.retain(|(_, cycles)| cycles.mean() > 1.0);
+    conflicts.dedup();
+    let assumptions: Vec<Assumption> = assumptions.collect();
+    let depends_on_data = assumptions.iter().any(|each| each.basis == Basis::Data)
+        || conflicts.iter().any(|(_, cycles)| cycles.depends_on_data)
+        || cfg.objects.values().any(|object| object.traffic.rows.is_some_and(|rows| rows.depends_on_data))
+        || undecided > NEGLIGIBLE * clock.now;
     Prediction {
+        conflicts,
+        depends_on_data,
         transfer_cycles: clock.transfers.busy as u64,
         cycles: clock.transfers.wait(clock.now, 0).round() as u64,
         words: estimates.iter().map(|estimate| (estimate.length - estimate.idle) as u64).sum(),
         uncertainty: uncertainty(cfg, estimates),
         has_flow,
-        assumptions: assumptions.collect(),
+        assumptions,
     }
 }
 
@@ -144,7 +169,7 @@ impl CycleWalk<'_> {
             start = issued - time;
         }
         self.scalars.advance(index, evaluated..ops.len());
-        self.end(estimate, start + estimate.length);
+        self.end(estimate, start + estimate.length + estimate.conflicts);
         self.work += 1 + (self.scalars.size(index) + estimate.fences.len()) as u64;
     }
 
@@ -245,6 +270,7 @@ impl CycleWalk<'_> {
             }
             None => usize::from(ends[1].0.now >= ends[0].0.now),
         };
+        self.undecided += (ends[0].0.now - ends[1].0.now).abs();
         let (clock, next, events) = ends.swap_remove(chosen);
         self.clock = clock;
         self.trace.iter_mut().zip(events).for_each(|(trace, events)| trace.extend(events));

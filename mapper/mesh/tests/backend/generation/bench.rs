@@ -31,7 +31,7 @@ impl Bench {
         let Machine::Mesh(mesh) = &machine else { panic!("not a mesh") };
         let mut function = Function::default();
         let [input, output] = [Role::Input, Role::Output]
-            .map(|role| function.objects.push(ObjectInfo { unit: Unit::Vector, bytes, role }));
+            .map(|role| function.objects.push(ObjectInfo::new(Unit::Vector, bytes, role)));
         Self {
             isa: Isa::new(mesh),
             function,
@@ -42,7 +42,7 @@ impl Bench {
     }
 
     pub fn scratch(&mut self, bytes: u64) -> Object {
-        self.function.objects.push(ObjectInfo { unit: Unit::Vector, bytes, role: Role::Scratch })
+        self.function.objects.push(ObjectInfo::new(Unit::Vector, bytes, Role::Scratch))
     }
 
     pub fn reg(&mut self, file: File) -> Reg {
@@ -103,6 +103,7 @@ impl Bench {
             count,
             steps: vec![(pointer, step)],
             independent: true,
+            expected: None,
             body,
             origin,
         }));

@@ -203,6 +203,7 @@ impl Generator {
             count,
             steps: vec![(pointer, step)],
             independent,
+            expected: None,
             body,
             origin: Origin::from_u32(0),
         })

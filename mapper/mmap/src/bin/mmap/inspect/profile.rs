@@ -24,7 +24,10 @@ pub fn table(profile: &Profile, sources: &Sources) -> String {
     let mut text = format!("{:>12} {:>6} {:>12}  line\n", "cycles", "share", "stalled");
     text.extend(ranked(profile).into_iter().map(row));
     if profile.loose_cycles > 0 {
-        text += &format!("The {} loosely coupled cycles count once for each unit.\n", profile.loose_cycles);
+        text += &format!(
+            "The {} loosely coupled cycles count once for each unit, less the {} in which one waits for the other.\n",
+            profile.loose_cycles, profile.idle_cycles
+        );
     }
     text
 }

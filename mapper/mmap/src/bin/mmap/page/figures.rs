@@ -76,7 +76,29 @@ pub fn summary(side: &Side) -> Value {
         grouped(executable.instructions().unwrap_or(0) as u64),
         &compiled,
     ));
-    json!({"label": side.label, "figures": figures, "limit": (cycles > 0).then(|| limit(counted)), "cycles": cycles})
+    json!({"label": side.label, "figures": figures, "stalls": stalls(counted), "limit": (cycles > 0).then(|| limit(counted)), "cycles": cycles})
+}
+
+/// What a stall of this cause waits for.
+fn awaited(cause: &str) -> &'static str {
+    match cause {
+        "dma_wait" => "transfers to finish",
+        "dma_queue" => "room in the DMA's queue",
+        "bank" => "banks of memory",
+        "divider" => "the divider",
+        "other_unit" => "the other unit",
+        _ => "operands",
+    }
+}
+
+/// Each cause that occurs, the most costly first.
+fn stalls(counted: &Statistics) -> Value {
+    let mut causes: Vec<_> = counted.stalls.iter().filter(|(_, cycles)| *cycles > 0).collect();
+    causes.sort_by_key(|(_, cycles)| std::cmp::Reverse(*cycles));
+    causes
+        .iter()
+        .map(|(cause, cycles)| json!([awaited(cause), cycles, percent(*cycles, counted.stall_cycles)]))
+        .collect()
 }
 
 /// To two significant digits, or to a whole number.
@@ -95,15 +117,10 @@ fn limit(counted: &Statistics) -> [String; 2] {
         slots if slots.contains(' ') => format!("the {slots} slots"),
         slot => format!("the {slot} slot"),
     };
-    // A unit that waits for the other is not the one that holds the run up.
-    let causes = counted.dsp.iter().flat_map(|dsp| &dsp.stalls).filter(|(cause, _)| cause != "other_unit");
-    let stalls =
-        causes.clone().map(|(_, cycles)| *cycles).reduce(|a, b| a + b).unwrap_or(counted.stall_cycles);
-    let cause = match causes.max_by_key(|(_, cycles)| cycles).map(|(cause, _)| cause.as_str()) {
-        Some("dma_wait" | "dma_queue") => "the DMA",
-        Some("bank") => "banks of memory",
-        Some("divider") => "the divider",
-        _ => "operands",
+    let stalls: u64 = counted.critical_stalls.iter().map(|(_, cycles)| cycles).sum();
+    let cause = match counted.critical_stalls.iter().max_by_key(|(_, cycles)| cycles).map_or("", |it| &it.0) {
+        "dma_wait" | "dma_queue" => "the DMA",
+        cause => awaited(cause),
     };
     let (busy, rest) = (percent(bound_cycles, cycles), cycles.saturating_sub(bound_cycles + stalls));
     if bound_cycles >= stalls.max(rest) {

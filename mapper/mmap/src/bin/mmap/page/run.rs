@@ -130,6 +130,7 @@ impl RunPage<'_> {
                     .and_then(|activity| machine::activity(gallery, activity, executable.size()));
                 data["is_listing"] = inspector.own_source().is_some().into();
                 data["loose_cycles"] = profile.loose_cycles.into();
+                data["idle_cycles"] = profile.idle_cycles.into();
                 data["assembly"] = code::words(inspector, profile, &slots, &lines, shares);
                 data["timeline"] = machine::timeline(&profile.timeline, counted, inspector, &lines);
                 data["activity"] = json!(activity);

@@ -46,6 +46,8 @@ pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
         let loops = executable.loops().iter().map(json_loop).collect();
         fields.extend([("instructions", json!(instructions)), ("loops", loops)]);
         fields.push(("predicted_cycles", json!(executable.predicted_cycles())));
+        let depends_on_data = executable.predicted_cycles().map(|_| executable.prediction_depends_on_data());
+        fields.push(("prediction_depends_on_data", json!(depends_on_data)));
         fields.extend(executable.shortage().map(|shortage| {
             let needs: Value = shortage.needs.iter().copied().collect();
             ("shortage", json!({"needs": needs, "predicted_cycles": shortage.predicted_cycles}))

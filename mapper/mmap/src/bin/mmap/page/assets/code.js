@@ -9,7 +9,7 @@ function sourceOf(side) {
   });
   const weight = (line) => line.cycles || Math.sign(line.remarks.length) / 2;
   const costliest = lines.reduce((best, line) => (weight(line) > weight(best) ? line : best), lines[0]);
-  const total = (side.timeline?.cycles ?? 0) + (side.loose_cycles ?? 0);
+  const total = (side.timeline?.cycles ?? 0) + (side.loose_cycles ?? 0) - (side.idle_cycles ?? 0);
   return (side.unpacked = { lines, costliest, total, byId: new Map(lines.map((line) => [line.id, line])) });
 }
 
@@ -66,7 +66,7 @@ function sourceView(side, number) {
     "div.stack",
     {},
     html("div.panel", {}, list),
-    side.loose_cycles > 0 && note(`The ${grouped(side.loose_cycles)} loosely coupled cycles count once for each unit.`),
+    side.loose_cycles > 0 && note(`The ${grouped(side.loose_cycles)} loosely coupled cycles count once for each unit, less the ${grouped(side.idle_cycles)} in which one waits for the other.`),
     side.source.omitted > 0 && note(`The page leaves out ${counted(side.source.omitted, "cheaper line")}; --profile lists all.`),
     detail?.element,
   );

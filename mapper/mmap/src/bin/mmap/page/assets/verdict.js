@@ -18,11 +18,13 @@ function contest([generated, hand]) {
   return [html("strong", {}, sentence), data.comparison.is_same_code && " The listings are the same up to register names."];
 }
 
-function summary({ label, figures, limit }, index) {
+function summary({ label, figures, stalls, limit }, index) {
   const figure = ({ label, value, note }) =>
     html("div", {}, html("dt.muted", {}, label), html("dd.value", {}, value), html("dd.muted.small", {}, note));
   const sentence = limit && html("p.limit", {}, html("strong", {}, limit[0]), " ", limit[1], costliest(data.sides[index]));
-  return html("div.panel.summary", {}, label ? html("h3", {}, label) : null, html("dl.figures", {}, figures.map(figure)), sentence);
+  const causes = stalls?.map(([cause, cycles, share]) => `${cause}, ${counted(cycles, "cycle")} (${share})`);
+  const waits = causes?.length > 0 && html("p.limit.stalls", {}, html("strong", {}, "The stalls wait for "), `${causes.join("; ")}.`);
+  return html("div.panel.summary", {}, label ? html("h3", {}, label) : null, html("dl.figures", {}, figures.map(figure)), sentence, waits);
 }
 
 function costliest(side) {
