@@ -179,7 +179,15 @@ impl<'a> Mapper<'a> {
         if let Some(tune) = self.target.tuner {
             tune(&self.compiler, &mut drafts.iter_mut().map(|draft| &mut draft.version).collect::<Vec<_>>())?;
         }
-        let best = drafts.into_iter().min_by_key(|draft| draft.version.code.estimated_cycles);
+        // The estimate counts every form of a pipelined loop whose count is set at run time.
+        let walked = |draft: &Draft| {
+            self.predictor.of_schedule(&draft.version.schedule, &self.defaults(&draft.lowered.ports))
+        };
+        let walked: Option<Vec<u64>> =
+            (drafts.len() > 1).then(|| drafts.iter().map(walked).collect()).flatten();
+        let cycles =
+            walked.unwrap_or_else(|| drafts.iter().map(|it| it.version.code.estimated_cycles).collect());
+        let best = drafts.into_iter().zip(cycles).min_by_key(|&(_, cycles)| cycles).map(|(draft, _)| draft);
         let mut best = best.expect("there is a draft");
         if !best.version.notes().is_empty() {
             best.prediction =
