@@ -21,6 +21,8 @@ mod listings;
 #[cfg(test)]
 mod mesh_routes;
 #[cfg(test)]
+mod mesh_runs;
+#[cfg(test)]
 mod operators;
 pub mod random;
 #[cfg(test)]
