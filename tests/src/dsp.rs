@@ -225,3 +225,21 @@ fn routines_agree_on_rows_that_do_not_fit() {
         case
     }));
 }
+
+#[test]
+fn turns_by_words_agree_and_cost_a_copy() {
+    let elements = ["i8", "[u8; 3]", "u16", "[u8; 4]", "bool"];
+    let sizes = ["--size 131x70 --set memory=30000", "--size 8x3", "--size 6x67"];
+    let cases = elements.into_iter().flat_map(|element| {
+        let reads = ["p.y, HEIGHT - 1 - p.x", "WIDTH - 1 - p.y, p.x"];
+        reads.into_iter().flat_map(move |at| {
+            let program = format!(
+                "input a: image<{element}>; output out: image<{element}>;
+                 let p = grid(HEIGHT, WIDTH); out = at(a, {at});"
+            );
+            sizes.map(|flags| case(flags, &program))
+        })
+    });
+    assert_agree(cases);
+    assert_near_transfers(["u8", "u8"], "out = at(a, Y, WIDTH - 1 - X);", 2 * PIXELS, 105);
+}

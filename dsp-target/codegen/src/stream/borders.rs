@@ -195,26 +195,34 @@ impl TilePass<'_, '_, '_> {
             };
             let (from, to, lir) = (source.map(&mut start), start(row), &mut pass.builder.lir);
             let lane = lir.each_lane(|lane| lane);
-            let (inside, together) =
-                (lir.lt(lane, i64::from(length)), if vectors <= batch { vectors } else { 1 });
-            let turns = lir.int((vectors / together).into());
-            Counted::new(turns).from(0, lanes as i32).independent(true).each(lir, |lir, column| {
-                let place = |lir: &mut Builder, start: Val, vector: i32| -> Place {
-                    // The last vector overlaps the one before.
-                    let column = lir.add(column, i64::from(vector * lanes as i32));
-                    let column = lir.min(column, i64::from(last_start));
-                    let along = lir.mul(column, i64::from(margins.layout.strides.x));
-                    margins.layout.place(Point::along(Axis::X, columns.start), Some(lir.add(start, along)))
+            let (inside, stride) = (lir.lt(lane, i64::from(length)), margins.layout.strides.x);
+            let copy = |lir: &mut Builder, along: Val, starts: &[i32]| {
+                let place = |lir: &mut Builder, row: Val, start: i32| -> Place {
+                    margins
+                        .layout
+                        .place(Point::along(Axis::X, columns.start + start), Some(lir.add(row, along)))
                 };
-                let read = |vector: i32| {
-                    let source = from.map(|from| place(lir, from, vector));
+                let read = |&start: &i32| {
+                    let source = from.map(|from| place(lir, from, start));
                     margins.read(lir, source)
                 };
-                for (vector, value) in (0..).zip((0..together).map(read).collect::<Vec<_>>()) {
-                    let place = place(lir, to, vector);
+                for (&start, value) in starts.iter().zip(starts.iter().map(read).collect::<Vec<_>>()) {
+                    let place = place(lir, to, start);
                     lir.store(place, margins.storage, value, Some(inside));
                 }
-            });
+            };
+            let looped = if vectors > batch { vectors - 1 } else { 0 };
+            let (turns, zero) = (lir.int(looped.into()), lir.int(0));
+            Counted::new(turns)
+                .from(0, lanes as i32 * stride)
+                .independent(true)
+                .each(lir, |lir, along| copy(lir, along, &[0]));
+            // The last vector overlaps the one before.
+            copy(
+                lir,
+                zero,
+                &Vec::from_iter((looped..vectors).map(|vector| (vector * lanes as i32).min(last_start))),
+            );
         });
     }
 }

@@ -277,7 +277,8 @@ impl Dsp {
             .map(|width| width.min(image.x))
             .filter(|&width| width >= narrowest && (image.x - 1) % width >= halo.x || width == image.x);
         let wanted_rows = buffers.footprints().map(|footprint| footprint.wanted_rows(self.dma));
-        let block = buffers.runs.iter().map(|run| run.grain).fold(1, i32::max);
+        let words = buffers.footprints().filter_map(Footprint::pixels_in_words);
+        let block = buffers.runs.iter().map(|run| run.grain).chain(words).fold(1, i32::max);
         let in_blocks = |rows: i32| divide_up(rows.min(image.y), block) * block;
         let least = if has_lines { FEWEST_LINE_ROWS } else { 2 * halo.y + FEWEST_ROWS };
         let least = least.max(work.and_then(|work| work.column_lanes).map_or(0, |_| word_lanes as i32));

@@ -365,7 +365,12 @@ impl Footprint {
         let (cells, lanes) = (tile + reach.growth(), self.lanes as f64);
         let registers = f64::from(self.storage.bytes()) / lanes;
         // A gather has 32-bit lanes, and takes the memory for a whole cycle.
-        let accesses = 2.0 * registers + if self.is_continued { 0.0 } else { 8.0 / lanes };
+        let accesses = 2.0 * registers
+            + match self.pixels_in_words() {
+                Some(_) => 4.0 * registers,
+                None if self.is_continued => 0.0,
+                None => 8.0 / lanes,
+            };
         let work = Work::memory(accesses * cells.area() as f64 * self.reads.len() as f64);
         (work, loops + (f64::from(cells.x) / lanes / f64::from(self.phases())).ceil())
     }

@@ -16,10 +16,11 @@
 //! |---|---|
 //! | Group the reads, and find what a tile reads of the source | `footprint` |
 //! | Bring the rows in, and fill the margins | `fetch` |
-//! | Make the views, or run the stage | `read` |
+//! | Make the views, or run the stage | `read`, `words` |
 
 mod fetch;
 mod footprint;
 mod read;
+mod words;
 
 pub(super) use self::footprint::{Footprint, footprints, split_band};

@@ -18,14 +18,14 @@ const FEW_READS: usize = 3;
 const REGISTERS_PER_LOOP: u32 = 8;
 
 /// A footprint that has come in.
-struct Resident<'f> {
-    footprint: &'f Footprint,
-    object: Object,
-    slot: Val,
-    tile: Point,
-    corner: PerAxis<Val>,
+pub(super) struct Resident<'f> {
+    pub footprint: &'f Footprint,
+    pub object: Object,
+    pub slot: Val,
+    pub tile: Point,
+    pub corner: PerAxis<Val>,
     /// Its first column, unless it is continued, and its first row.
-    first: PerAxis<Val>,
+    pub first: PerAxis<Val>,
 }
 
 impl TilePass<'_, '_, '_> {
@@ -123,6 +123,10 @@ impl Resident<'_> {
                 (group, lir.add(cells, self.corner.x))
             };
             let columns: Vec<(Val, Val)> = (0..together).map(column).collect();
+            let fills_words = |&pixels: &i32| self.footprint.width(self.tile) % i64::from(pixels) == 0;
+            if let Some(pixels) = self.footprint.pixels_in_words().filter(fills_words) {
+                return self.copy_words(builder, reads, &columns, pixels, occupied);
+            }
             Counted::new(rows).from(reach.y.low, 1).independent(true).each(builder, |builder, row| {
                 for &(group, x) in &columns {
                     for (read, target) in reads {
@@ -211,7 +215,7 @@ impl Resident<'_> {
 }
 
 /// The byte offset of a position among the `count` from `first` on.
-fn bytes_from(lir: &mut Builder, position: Val, first: Val, count: i64, stride: i64) -> Val {
+pub(super) fn bytes_from(lir: &mut Builder, position: Val, first: Val, count: i64, stride: i64) -> Val {
     let place = lir.sub(position, first);
     let place = lir.assume(place, Range::new(0, count - 1));
     lir.mul(place, stride)
