@@ -1,6 +1,6 @@
 //! Derives the cost model and the optimiser's costs from a DSP's description.
 
-use codegen::target::DmaInfo;
+use dsp_isa::dma;
 use kernel::{CostModel, Work};
 use machine::DspMachine;
 
@@ -19,15 +19,6 @@ pub(crate) fn model(machine: &DspMachine) -> CostModel {
         vector_bytes: Some(machine.vector_bytes()),
         // The divider is not pipelined.
         division: latency.divide.into(),
-    }
-}
-
-pub(crate) fn dma(machine: &DspMachine) -> DmaInfo {
-    DmaInfo {
-        bytes_per_cycle: machine.dma.bytes_per_cycle.into(),
-        row_cycles: machine.dma.row_cycles.into(),
-        latency: machine.dma.latency.into(),
-        in_flight: machine.dma.in_flight,
     }
 }
 

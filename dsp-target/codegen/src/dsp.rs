@@ -26,7 +26,7 @@ impl Dsp {
         Self {
             size: Point::new(width as i32, height as i32),
             costs: costs::model(machine),
-            dma: costs::dma(machine),
+            dma: dsp_isa::dma(machine),
             latency: machine.latency,
             banks: machine.banks,
             scalar_memory: machine.scalar.memory.into(),

@@ -1,22 +1,18 @@
 //! Internal to mmap, with no stable API: mapping onto a DSP with a scalar and a wide vector unit.
 //!
-//! [`describe`] gives it to the back end. The modules hold what only the DSP needs: its instruction set, and the
+//! [`describe`] gives it to the back end. The modules hold what only the DSP needs: the streaming of tiles, and the
 //! operations on whole images, which see them one strip at a time.
 
 mod bits;
 mod costs;
 mod dma;
 mod dsp;
-mod dual;
 mod gather;
 mod grow;
-pub mod isa;
 mod label;
 mod lanes;
 mod mapping;
-mod opcodes;
 mod pixel_loops;
-mod rules;
 mod scan;
 mod scatter;
 mod stream;
@@ -24,10 +20,10 @@ pub mod styles;
 mod walk;
 
 use codegen::TargetDescription;
+use dsp_isa::Isa;
 use machine::{DspMachine, Machine};
 
 use crate::dsp::Dsp;
-use crate::isa::Isa;
 
 /// The machine as the planner and the code generator see it, for images of `size`.
 pub fn describe(machine: &DspMachine, size: [u32; 2]) -> TargetDescription {

@@ -137,9 +137,11 @@ fn lines_for(builder: &KernelBuilder, buffer: &TileBuffer, demand: Demand) -> Li
         history = (above.0 + above.1).max(if rule.constant().is_some() { 0 } else { below.0 + below.1 });
     }
     history = history.max(lead - rows.low);
-    // A run along the rows overshoots at both ends, and must meet no transfer there.
-    if demand.runs_across && history > 0 && buffer.comes_in() {
-        (lead, history) = (lead + runs::OVERSHOOT_ROWS, history + runs::OVERSHOOT_ROWS + 1);
+    // A load of few lanes reads a whole register, and a run along the rows overshoots at both ends. Neither must meet a
+    // transfer there.
+    if history > 0 && buffer.comes_in() {
+        let (before, after) = if demand.runs_across { (1, runs::OVERSHOOT_ROWS) } else { (0, 1) };
+        (lead, history) = (lead + after, history + after + before);
     }
     Lines { lead, history, is_circular: demand.only_runs_down, border }
 }

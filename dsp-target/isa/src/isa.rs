@@ -2,7 +2,7 @@
 
 use codegen::mir::{File, Op, Opcode, Operand, Reg, Unit};
 use codegen::target::{
-    Arithmetic, Coupling, Effect, FileInfo, Spill, SpillHome, StreamSync, Tables, TargetIsa,
+    Arithmetic, Coupling, DmaInfo, Effect, FileInfo, Spill, SpillHome, StreamSync, Tables, TargetIsa,
 };
 use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::Origin;
@@ -10,7 +10,6 @@ use lir::Width;
 use machine::DspMachine;
 use rustc_hash::FxHashMap;
 
-use crate::costs;
 use crate::opcodes::{self, MAC, POOLS, ROWS, SCALAR_SLOTS, Takes};
 
 pub const MASKS: File = File::numbered(0);
@@ -44,7 +43,7 @@ impl Isa {
             scalar_memory: limits.scalar_memory,
             vector_memory: limits.vector_memory,
             external_memory: limits.external_memory,
-            dma: Some(costs::dma(machine)),
+            dma: Some(dma(machine)),
         };
         let [fork, join, signal, wait] = ["fork", "join", "signal", "wait"].map(|name| by_name[name]);
         let (switch_cycles, token_cycles) = (machine.control.switch, machine.latency.broadcast);
@@ -197,4 +196,14 @@ impl TargetIsa for Isa {
 fn one_lane(value: i32, width: Width, is_unsigned: bool) -> i32 {
     let above = 32 - width.bits();
     if is_unsigned { (value.cast_unsigned() >> above).cast_signed() } else { value >> above }
+}
+
+/// The timing of its DMA engine.
+pub fn dma(machine: &DspMachine) -> DmaInfo {
+    DmaInfo {
+        bytes_per_cycle: machine.dma.bytes_per_cycle.into(),
+        row_cycles: machine.dma.row_cycles.into(),
+        latency: machine.dma.latency.into(),
+        in_flight: machine.dma.in_flight,
+    }
 }

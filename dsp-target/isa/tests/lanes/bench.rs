@@ -7,7 +7,7 @@ use dsp_sim::{Program, RunOptions};
 use ir::{Elem, Kind, Literal, Passes, Range, Storage};
 use lir::{Builder, Place, TransferInfo, TransferRows, Val};
 use machine::Machine;
-use mmap_dsp_codegen::isa::Isa;
+use mmap_dsp_isa::Isa;
 
 pub const LANES: [u32; 3] = [16, 32, 64];
 pub const INTEGERS: [Storage; 7] =
