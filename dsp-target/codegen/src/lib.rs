@@ -32,9 +32,9 @@ pub fn describe(machine: &DspMachine, size: [u32; 2]) -> TargetDescription {
         image_costs: costs::for_optimiser(machine, size),
         mapping: Box::new(Dsp::new(machine, size)),
         instructions: Box::new(Isa::new(machine)),
-        styles: styles::PROMISING.to_vec(),
+        styles: styles::promising(machine),
         uncoupler: Some(Box::new(Isa::new(machine))),
         tuner: None,
-        rival_margin: 0.0,
+        rival_margin: styles::rival_margin(machine),
     }
 }

@@ -2,10 +2,30 @@
 
 use ir::Axis;
 use kernel::Style;
+use machine::DspMachine;
+
+/// With more registers, loops seldom run short of them.
+const FEW_REGISTERS: u32 = 48;
+/// A loop that just fits the registers has none left to hide latencies, and a smaller one may be faster. These counts
+/// are fixed, so that a plan which suits one machine is also tried on a slightly larger one.
+const REGISTER_LADDER: [u32; 10] = [40, 33, 28, 24, 20, 17, 14, 12, 10, 8];
+const RUNGS_TRIED: usize = 3;
 
 /// The styles that are worth predicting after the default one.
-pub(crate) const PROMISING: &[Style] =
-    &[lanes::<1>(Style::DEFAULT), lanes::<2>(Style::DEFAULT), lines(Style::DEFAULT)];
+pub(crate) fn promising(machine: &DspMachine) -> Vec<Style> {
+    let lower = REGISTER_LADDER.into_iter().filter(|&count| is_short(machine) && count < machine.registers);
+    let frugal = lower.take(RUNGS_TRIED).map(|count| Style { registers: Some(count), ..Style::DEFAULT });
+    [lanes::<1>, lanes::<2>, lines].map(|change| change(Style::DEFAULT)).into_iter().chain(frugal).collect()
+}
+
+/// Stalls for want of registers are hard to predict, so plans that come close are scheduled too.
+pub(crate) fn rival_margin(machine: &DspMachine) -> f64 {
+    if is_short(machine) { 0.2 } else { 0.0 }
+}
+
+fn is_short(machine: &DspMachine) -> bool {
+    machine.registers <= FEW_REGISTERS
+}
 
 /// Every style that tuning tries.
 pub fn all() -> Vec<Style> {

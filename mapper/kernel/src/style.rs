@@ -23,6 +23,8 @@ pub struct Style {
     pub tile_scale: i32,
     /// On a tiled target: whether low halos get line buffers too.
     pub always_lines: bool,
+    /// Loops are chosen as if the machine had only so many registers.
+    pub registers: Option<u32>,
     /// The most steps of a time loop that share a trip or a halo exchange. A target may choose by cost
     /// if it is not given.
     pub time_depth: Option<u32>,
@@ -40,6 +42,7 @@ impl Style {
         lane_bytes: None,
         tile_scale: 0,
         always_lines: false,
+        registers: None,
         time_depth: None,
     };
     pub const COMPACT: Self = Self { compact: true, lanes: false, ..Self::DEFAULT };
@@ -70,6 +73,7 @@ impl fmt::Display for Style {
             self.lane_bytes.map(|bytes| format!("{}-bit lanes", 8 * bytes)),
             (self.tile_scale != 0).then(|| format!("tile height x {height}{}", 1 << self.tile_scale.abs())),
             self.always_lines.then(|| "line buffers for low halos".into()),
+            self.registers.map(|count| format!("loops for {count} registers")),
             self.time_depth.map(|steps| format!("time tiles of {steps} steps")),
         ];
         let traits: Vec<String> = traits.into_iter().flatten().collect();

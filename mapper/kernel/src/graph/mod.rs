@@ -193,7 +193,7 @@ impl<'a> KernelBuilder<'a> {
             lir: Builder::new(passes),
             graph: NodeGraph::default(),
             views: PrimaryMap::new(),
-            costs,
+            costs: CostModel { registers: style.registers.unwrap_or(costs.registers), ..costs },
             style,
             passes: *passes,
             target,
