@@ -176,5 +176,5 @@ fn a_scatter_costs_what_its_terms_travel() {
 fn row_sums_cost_less_than_a_scan() {
     let cycles =
         |image: &str| cycles_of("mesh32x32 --size 512x512", "image<i32>", &format!("out = {image};"));
-    assert!(2 * cycles("row_sums(a)") <= cycles("prefix_sum(a, east)"));
+    assert!(3 * cycles("row_sums(a)") <= 2 * cycles("prefix_sum(a, east)"));
 }

@@ -56,6 +56,26 @@ fn rectangles_agree_with_the_interpreter() {
 }
 
 #[test]
+fn sums_of_f32_keep_their_order_beyond_the_image() {
+    for setup in ["mesh16x2 --size 16x12", "mesh16x2 --size 64x4"] {
+        for template in [
+            "box(7, 1), mirror",
+            "box(23, 2), mirror",
+            "box(29, 1), reflect",
+            "box(31, 1)",
+            "box(27, 1), 0.3",
+        ] {
+            let statements = format!("out = correlate(a / 7.0, {template});");
+            assert_eq!(
+                case(setup, ["u8", "f32"], &statements).try_on_target(),
+                Outcome::Agrees,
+                "{setup}: {template}"
+            );
+        }
+    }
+}
+
+#[test]
 fn far_shifts_agree_with_the_interpreter() {
     assert_agree(&[
         (["u8"; 2], "out = a@(21, -17);"),

@@ -11,7 +11,7 @@ use super::planes::{Planes, Sheet};
 use crate::geometry::Geometry;
 
 /// A shorter period has no time to spare for the addresses of a second copy.
-const FEWEST_STEPS_TO_SETTLE: i32 = 16;
+const FEWEST_STEPS_TO_SETTLE: i32 = 24;
 
 impl Geometry {
     /// Each of the first `holders` PEs `p` along an axis takes the cells of PE `scale * p + offset`.

@@ -1,6 +1,6 @@
 //! Emits a recipe for one line of every block.
 
-use ir::{Axis, Combine, Elem, Range};
+use ir::{Axis, Combine, Elem, Kind, Range};
 use kernel::graph::{BorderRule, Grid, Line, Padding};
 use lir::{Builder, Val};
 use rustc_hash::FxHashMap;
@@ -107,7 +107,18 @@ impl LoadedLine<'_> {
             }
             _ => return None,
         };
-        let all = if sweep.combine == Combine::Sum { self.lir.mul(cell, i64::from(cells)) } else { cell };
+        let all = match (sweep.combine, self.lir.kind(cell)) {
+            // A power of two scales exactly, and those are added from the least up.
+            (Combine::Sum, Kind::Float) => {
+                let powers = (0..=cells.ilog2()).map(|bit| 1 << bit).filter(|power| cells & power != 0);
+                let parts = Vec::from_iter(
+                    powers.map(|power| if power == 1 { cell } else { self.lir.mul(cell, i64::from(power)) }),
+                );
+                parts.into_iter().reduce(|rest, part| self.lir.add(part, rest)).expect("a stretch has a cell")
+            }
+            (Combine::Sum, _) => self.lir.mul(cell, i64::from(cells)),
+            _ => cell,
+        };
         Some(if sweep.lanes.count > 1 { self.lir.forget(all) } else { all })
     }
 }

@@ -37,7 +37,7 @@ const SHORTEST_RUN: i32 = 5;
 /// A shorter run in a bit plane gains nothing by doubling.
 const SHORTEST_RUN_OF_BITS: i32 = 7;
 /// The code for a line grows with its hops, so a shift by more bytes is resampled.
-const FURTHEST_SHIFT: i32 = 400;
+const FURTHEST_SHIFT: i32 = 256;
 /// A longer line is read in pieces from a halo, which bounds the code size.
 const LONGEST_LINE: i32 = 64;
 
@@ -195,7 +195,12 @@ impl Geometry {
             BorderRule::Nearest | BorderRule::Constant(_) => !has_margins,
             BorderRule::Wrap => !has_margins && !self.is_ragged(axis),
             BorderRule::Mirror | BorderRule::Reflect => {
-                is_ordered && !has_margins && !self.is_ragged(axis) && 2 * span.growth() < self.size[axis]
+                // In a block of one cell, a stretch and its mirror image would wait for each other.
+                is_ordered
+                    && length > 1
+                    && !has_margins
+                    && !self.is_ragged(axis)
+                    && 2 * span.growth() < self.size[axis]
             }
         };
         let can_subtract = combine == Combine::Sum && !is_ordered;

@@ -87,8 +87,11 @@ impl Planner<'_> {
                 [(_, buffer)] if self.program.is_scalar(value) => {
                     self.push_scalar(ScalarStep::Set { buffer, value })
                 }
-                _ if channels.iter().all(|(channel, buffer)| self.stored.get(channel) == Some(buffer)) => {}
-                _ => self.submit_all(&channels),
+                _ => {
+                    let is_missing =
+                        |(channel, buffer): &(Value, Buffer)| self.stored.get(channel) != Some(buffer);
+                    self.submit_all(&Vec::from_iter(channels.into_iter().filter(is_missing)))
+                }
             }
             self.outputs.ports[port].clear();
         }
@@ -102,6 +105,15 @@ impl Planner<'_> {
         });
         let is_planar = self.layout(value) == Layout::Planar;
         whole.filter(|_| is_planar).find(|&buffer| self.program.buffers[buffer].storage.holds(range))
+    }
+
+    /// A channel of an output that is a value, if it can hold `range`.
+    pub(super) fn channel_for(&self, value: Value, range: Range) -> Option<Buffer> {
+        let mut channels = self.outputs.of(value).flat_map(|port| &self.outputs.ports[port]);
+        let suits = |&&(own, buffer): &&(Value, Buffer)| {
+            own == value && self.program.buffers[buffer].storage.holds(range)
+        };
+        channels.find(suits).filter(|_| self.layout(value) == Layout::Planar).map(|&(_, buffer)| buffer)
     }
 
     /// The buffer of each of some values, if they are the channels of an output that can hold them.

@@ -51,7 +51,9 @@ impl Planner<'_> {
         let is_table_scan = matches!(routine, Routine::Scan(..)) && self.facts.is_table(dest);
         let support = support(self.target, routine, &self.passes).unwrap_or_default();
         let range = self.program.ranges[dest];
-        let output = self.output_for(dest, range).filter(|_| support.fills_outputs || is_table_scan);
+        let channel = || self.channel_for(dest, range).filter(|_| matches!(routine, Routine::Rectangle(..)));
+        let output =
+            self.output_for(dest, range).or_else(channel).filter(|_| support.fills_outputs || is_table_scan);
         let buffer = output.unwrap_or_else(|| self.temporary(dest, range, layout));
         let result = self.by_product(dest, routine).filter(|_| support.has_by_product);
         self.consume(Sink::Call { routine, operands, buffer: Some(buffer), result });
