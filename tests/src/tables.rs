@@ -61,6 +61,20 @@ fn a_long_table_has_its_items_in_order_however_it_is_made() {
 }
 
 #[test]
+fn long_tables_are_transposed() {
+    let start = "param p: u8 = 3; output t: [[i32; 3]; 700]; let ramp = [i * p for i in 0..700];";
+    let expected = Vec::from_iter((0..700).flat_map(|i| [3 * i, 3 * i + 1, 7]));
+    for statement in [
+        "t = transpose([ramp, ramp + 1, ramp * 0 + 7]);",
+        "t = transpose([[select(j < 2, ramp[i] + j, 7) for i in 0..700] for j in 0..3]);",
+    ] {
+        let source = format!("{start} {statement}");
+        assert_eq!(values(&source), expected, "{statement}");
+        TARGETS.iter().for_each(|target| drop(validated(target, &source)));
+    }
+}
+
+#[test]
 fn a_long_constant_table_is_a_constant() {
     let source = "const T = [u8(255 * pow(i / 65535.0, 0.5)) for i in 0..65536];
         output out: [i32; 3]; out = [T[16384], T[65535], len(box(1, T[256]))];";

@@ -58,6 +58,12 @@ impl Size {
         Self([Side::known(width), Side::known(height)])
     }
 
+    /// That of an image with a pixel for each entry of a table. The front end gives long comprehensions the same.
+    pub fn of_table(length: usize) -> Self {
+        const ROW: u32 = 256;
+        Self::known([ROW.min(length as u32), (length as u32).div_ceil(ROW)])
+    }
+
     /// The width and the height. Of an open side, the greatest.
     pub fn greatest(self) -> [u32; 2] {
         self.0.map(|side| side.greatest)

@@ -19,8 +19,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::facts::{Facts, Site};
 use crate::target::{TableCosts, Target};
 
-/// The width of a table's image. The front end gives long comprehensions the same.
-const ROW: u32 = 256;
 /// Shorter tables stay with the scalar unit.
 const SHORTEST_SHARED: usize = 64;
 /// Shorter tables are copied to where pixels index them, and are counted by the target's histogram.
@@ -84,9 +82,11 @@ fn gathers(facts: &Facts, costs: TableCosts) -> FxHashSet<Value> {
 
 fn groups<'m>(facts: &Facts<'m>) -> Vec<Vec<Site<'m>>> {
     let can_share = |site: &&Site| {
-        matches!(site.op, Op::Elem(..) | Op::Scan { backward: false, .. } | Op::Reduce { .. })
-            && tables_read(facts, site.op)
-                .any(|table| facts.module.values[table].ty.elements() >= SHORTEST_SHARED)
+        matches!(
+            site.op,
+            Op::Elem(..) | Op::Scan { backward: false, .. } | Op::Reduce { .. } | Op::Reshape(_)
+        ) && tables_read(facts, site.op)
+            .any(|table| facts.module.values[table].ty.elements() >= SHORTEST_SHARED)
     };
     // Each member points to a later one of its group, and the last to none.
     let (members, mut later) = (Vec::from_iter(facts.sites().iter().filter(can_share)), FxHashMap::default());
@@ -126,6 +126,8 @@ fn pays(facts: &Facts, group: &[Site], length: usize, costs: TableCosts) -> bool
         let (each, more_passes) = match site.op {
             Op::Elem(elem, operands) => (cost_of(facts, *elem, site.dest, operands), 0.0),
             Op::Scan { .. } => (2.0, 4.0),
+            // Such a move is saved.
+            Op::Reshape(_) => (1.0 + costs.entry, -1.0),
             _ => (1.0, 1.0),
         };
         (operations, passes) = (operations + each, passes + more_passes);
@@ -150,7 +152,7 @@ fn is_image_already(facts: &Facts, table: Value) -> bool {
     let length = facts.module.values[table].ty.elements();
     match facts.op(table) {
         Some(Op::Const(literals)) => ramp(literals).is_some(),
-        Some(&Op::Reshape(image)) => facts.size(image) == size_for(length),
+        Some(&Op::Reshape(image)) => facts.size(image) == Size::of_table(length),
         Some(Op::Histogram { .. }) => length >= SHORTEST_LONG,
         Some(Op::Splat(_)) => true,
         _ => false,
@@ -163,10 +165,6 @@ fn ramp(literals: &[Literal]) -> Option<[i64; 2]> {
     let step = second.wrapping_sub(first);
     let expected = (0..).map(|place: i64| Literal::Int(first.wrapping_add(place.wrapping_mul(step))));
     literals.iter().copied().eq(expected.take(literals.len())).then_some([first, step])
-}
-
-fn size_for(length: usize) -> Size {
-    Size::known([ROW.min(length as u32), (length as u32).div_ceil(ROW)])
 }
 
 struct Sharer<'a> {
@@ -189,6 +187,7 @@ impl Rewrite for Sharer<'_> {
                 let [x, y] = place(&mut rebuild.new, index, length);
                 return Some(rebuild.new.op(Op::At { source, x, y, border: Border::Nearest }));
             }
+            Op::Reshape(table) if is_shared => return Some(self.image(rebuild, table)),
             Op::Reduce { combine, source } => {
                 let (image, length) =
                     (self.image(rebuild, source), self.facts.module.values[source].ty.elements());
@@ -216,7 +215,7 @@ impl Rewrite for Sharer<'_> {
                 return Some(table);
             }
         };
-        let image = rebuild.new.image(image, size_for(ty.elements()));
+        let image = rebuild.new.image(image, Size::of_table(ty.elements()));
         self.images.insert(dest, image);
         Some(rebuild.new.typed(Op::Reshape(image), ty))
     }
@@ -236,12 +235,12 @@ impl Sharer<'_> {
 
 fn image_of(builder: &mut Builder, table: Value, range: Range) -> Value {
     let (kind, length) = (builder.ty(table).kind, builder.ty(table).elements());
-    let size = size_for(length);
+    let size = Size::of_table(length);
     let image = match builder.graph.op(table) {
         Some(&Op::Splat(scalar)) => scalar,
         Some(&Op::Reshape(image)) if builder.size(image) == size => image,
         Some(Op::Const(literals)) if let Some([first, step]) = ramp(literals) => {
-            let number = number(builder, size);
+            let number = builder.pixel_number(size);
             let number = builder.with_int(Elem::Min, number, length as i64 - 1);
             let offset = builder.with_int(Elem::Mul, number, step);
             builder.with_int(Elem::Add, offset, first)
@@ -255,26 +254,20 @@ fn image_of(builder: &mut Builder, table: Value, range: Range) -> Value {
     builder.image(image, size)
 }
 
-/// Each pixel's place in reading order.
-fn number(builder: &mut Builder, size: Size) -> Value {
-    let [x, y] = Axis::BOTH.map(|axis| builder.coordinate(axis, size));
-    let row_start = builder.with_int(Elem::Mul, y, ROW.into());
-    builder.binary(Elem::Add, row_start, x)
-}
-
 /// The coordinates of the entry at a clamped index.
 fn place(builder: &mut Builder, index: Value, length: usize) -> [Value; 2] {
     let index = builder.clamp(index, Range::new(0, length as i64 - 1));
-    [Elem::Rem, Elem::Div].map(|elem| builder.with_int(elem, index, ROW.into()))
+    [Elem::Rem, Elem::Div]
+        .map(|elem| builder.with_int(elem, index, Size::of_table(length)[Axis::X].greatest()))
 }
 
 /// The image with `filler` past the table's end.
 fn padded(builder: &mut Builder, image: Value, length: usize, filler: Literal) -> Value {
-    let size = size_for(length);
+    let size = Size::of_table(length);
     if size.pixels() == length as u64 {
         return image;
     }
-    let (number, filler) = (number(builder, size), builder.literal(filler));
+    let (number, filler) = (builder.pixel_number(size), builder.literal(filler));
     let is_entry = builder.with_int(Elem::Lt, number, length as i64);
     let filled = builder.select(is_entry, image, filler);
     builder.image(filled, size)
@@ -318,5 +311,5 @@ fn scatter(
     let is_counted = builder.binary(Elem::And, from_first, before_end);
     let (value, [x, y]) = (builder.select(is_counted, weight, zero), place(builder, source, bins));
     let value = builder.image(value, builder.size(source));
-    builder.typed(Op::Scatter { combine, value, x, y }, &Type::image(Kind::Int, size_for(bins)))
+    builder.typed(Op::Scatter { combine, value, x, y }, &Type::image(Kind::Int, Size::of_table(bins)))
 }

@@ -49,8 +49,9 @@ impl Dsp {
             (builder.layout(external), builder.views[external].storage, builder.resident_bytes);
         let row_bytes = (size.x - 1) * source.strides.x + storage.bytes() as i32;
         let samples = builder.samples(at.x).zip(builder.samples(at.y)).map(|(x, y)| PerAxis::new(x, y));
-        let pitch = pitch_for(builder, row_bytes, size.y, source.strides.x, samples.as_ref());
-        let rows = ((builder.costs.memory / MEMORY_SHARE) as i64 / pitch).clamp(1, size.y.into());
+        let pitch = pitch_for(builder, row_bytes, source.strides.x, samples.as_ref());
+        let rows = ((builder.costs.memory / MEMORY_SHARE) as i64 / i64::from(row_bytes).max(pitch * 16 / 17))
+            .clamp(1, size.y.into());
         let at = PerAxis::from_fn(|axis| builder.confine(at[axis], i64::from(size[axis]) - 1));
         let target = builder.allocate(grid, Storage::holding(kind, range));
         let run = |builder: &mut KernelBuilder,
@@ -196,19 +197,17 @@ fn expect_turns(
     })
 }
 
-/// The pitch of the window's rows at which the lanes meet least in a bank. A source that just fits is not padded.
+/// The pitch of the window's rows at which the lanes meet least in a bank. Padding adds a sixteenth at most.
 fn pitch_for(
     builder: &KernelBuilder,
     row_bytes: i32,
-    height: i32,
     stride: i32,
     samples: Option<&PerAxis<Samples>>,
 ) -> i64 {
     let least = i64::from((row_bytes as u32).next_multiple_of(ROW_ALIGNMENT));
     let Some(at) = samples else { return least };
-    let fits = |pitch: i64| pitch * i64::from(height) <= (builder.costs.memory / MEMORY_SHARE) as i64;
     let pitches =
-        (0..4).map(|more| least + more * i64::from(ROW_ALIGNMENT)).filter(|&it| fits(it) == fits(least));
+        (0..4).map(|more| least + more * i64::from(ROW_ALIGNMENT)).filter(|&it| it <= least + least / 16);
     let cycles = |pitch: i64| builder.bank_cycles(&at.x.zip(&at.y, |x, y| x * i64::from(stride) + y * pitch));
     pitches
         .map(|pitch| (cycles(pitch), pitch))

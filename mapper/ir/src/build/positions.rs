@@ -32,6 +32,13 @@ impl Builder {
         self.append(Op::Coordinate(axis), Type::image(Kind::Int, size))
     }
 
+    /// Each pixel's place in reading order, in an image whose width is known.
+    pub fn pixel_number(&mut self, size: Size) -> Value {
+        let [x, y] = Axis::BOTH.map(|axis| self.coordinate(axis, size));
+        let row_start = self.with_int(Elem::Mul, y, size[Axis::X].greatest());
+        self.binary(Elem::Add, row_start, x)
+    }
+
     pub fn position(&mut self, Affine { axis, scale, offset, divisor }: Affine, size: Size) -> Value {
         let own = self.coordinate(axis, size);
         let steps = [(Elem::Mul, scale, 1), (Elem::Add, offset, 0), (Elem::Div, divisor, 1)];

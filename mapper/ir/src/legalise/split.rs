@@ -213,7 +213,7 @@ impl Splitter<'_> {
                     (0..self.old.ty(image).elements()).map(|channel| self.exact_element(image, channel));
                 let channels = Vec::from_iter(channels);
                 let whole = self.new.interleave(&channels);
-                Parts::Table(self.new.typed(Op::Reshape(whole), &Type::table(ty.kind, ty.elements())))
+                self.new.table_of(whole, ty)
             }
             Op::Transpose(matrix) if let Some(Op::Array(columns)) = self.old.op(matrix) => {
                 self.new.side_by_side(&Vec::from_iter(columns.iter().map(|&column| self.get(column))), ty)

@@ -7,6 +7,8 @@ use crate::{Affine, Axis, Border, Elem, Kind, Literal, Op, Range, Size, Type, Va
 
 /// Scalar arrays with more elements than this are tables, on which the code does not grow with the length.
 const MOST_SPLIT_SCALARS: usize = 16;
+/// A table with more elements than this is rearranged as an image, and not by the scalar unit.
+const MOST_REARRANGED: usize = 1024;
 
 /// The elements of a value in reading order.
 #[derive(Clone)]
@@ -181,6 +183,13 @@ impl Builder {
     pub(super) fn transpose(&mut self, matrix: &Parts, ty: &Type) -> Parts {
         let (rows, columns) = (ty.shape[0] as usize, ty.shape[1] as usize);
         match *matrix {
+            Parts::Table(table) if ty.elements() > MOST_REARRANGED => {
+                let position = self.pixel_number(Size::of_table(ty.elements()));
+                let (row, column) = self.row_and_column(position, columns);
+                let turned = self.entry(table, column, rows, row);
+                let turned = self.image(turned, Size::of_table(ty.elements()));
+                self.table_of(turned, ty)
+            }
             Parts::Table(table) if is_table(ty) => self.tabulate(ty, |builder, position| {
                 let (row, column) = builder.row_and_column(position, columns);
                 builder.entry(table, column, rows, row)
@@ -199,13 +208,26 @@ impl Builder {
             let turned = self.concatenate(columns, &matrix([count as u32, rows]));
             return self.transpose(&turned, &matrix([rows, count as u32]));
         }
-        let (zeros, columns) =
-            (self.zeros(ty), Vec::from_iter(columns.iter().map(|column| self.table(column))));
+        let columns = Vec::from_iter(columns.iter().map(|column| self.table(column)));
+        // Logic on bools could spread the undefined pixels past a table's end.
+        if ty.elements() > MOST_REARRANGED && ty.kind != Kind::Bool {
+            let image = Type::image(ty.kind, Size::of_table(rows as usize));
+            let images =
+                Vec::from_iter(columns.iter().map(|&column| self.typed(Op::Reshape(column), &image)));
+            let whole = self.interleave(&images);
+            return self.table_of(whole, ty);
+        }
+        let zeros = self.zeros(ty);
         Parts::Table(self.fold(0..rows as usize, (zeros, Range::FULL), |builder, table, row| {
             let elements = columns.iter().map(|&column| builder.index(column, row)).collect();
             let start = builder.with_int(Elem::Mul, row, count as i64);
             builder.write(table, start, &elements)
         }))
+    }
+
+    /// The first pixels of an image, as an array of type `ty`.
+    pub(super) fn table_of(&mut self, image: Value, ty: &Type) -> Parts {
+        Parts::Table(self.typed(Op::Reshape(image), &Type::table(ty.kind, ty.elements())))
     }
 
     /// One image whose rows hold the pixels of all these in turn.

@@ -156,6 +156,10 @@ impl Rewrite for Expander<'_> {
             Op::Scatter { combine, value, x, y } => {
                 self.scatter(builder, combine, value, PerAxis::new(x, y), dest)
             }
+            Op::Reshape(table) if self.facts.is_image(dest) => {
+                let index = builder.pixel_number(self.facts.size(dest));
+                builder.index(table, index)
+            }
             Op::Reshape(source) => self.table_of(builder, source, dest),
             Op::Grow { seed, allowed, diagonal } => routines::grow(builder, seed, allowed, diagonal),
             Op::Label { mask, diagonal } => self.label(builder, mask, diagonal),

@@ -118,7 +118,7 @@ impl Expander<'_> {
         reduce(builder, Combine::Max, alone, size)
     }
 
-    /// Reads an image's pixels into a table, one at a time. Tables become images only where the target has the routine.
+    /// Reads an image's pixels into a table, one at a time.
     pub(super) fn table_of(&self, builder: &mut Builder, source: Value, dest: Value) -> Value {
         let (ty, range) = (&self.facts.module.values[dest].ty, self.facts.ranges[dest]);
         let (zero, width) =
