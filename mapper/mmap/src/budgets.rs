@@ -5,6 +5,9 @@
 //! than the plan for plenty, plans for other budgets are tried, and the fastest that fits is kept. Those budgets come
 //! from one fixed ladder, so what fits a smaller machine is also tried on a larger one.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
 use codegen::{Error, Mapped, Resource, Shortage, TargetDescription};
 use machine::Machine;
 
@@ -30,13 +33,22 @@ pub struct Fitter<'a> {
     pub machine: &'a Machine,
     pub describe: &'a dyn Fn(&Machine) -> TargetDescription,
     pub compile: &'a dyn Fn(&TargetDescription) -> Compiled,
+    /// By budget and limits. Each amount that is tried climbs down the same ladder.
+    pub plans: RefCell<BTreeMap<[Amounts; 2], Compiled>>,
+}
+
+/// Which plan a search is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Goal {
+    Fastest,
+    AnyThatFits,
 }
 
 impl Fitter<'_> {
     /// The fastest plan that fits. If none does, the amount that the error recommends has been tried.
     pub fn fit(&self) -> Compiled {
         let mut has = amounts(self.machine);
-        let refusal = match self.fastest(has) {
+        let refusal = match self.search(has, Goal::Fastest) {
             Err(refusal) => refusal,
             fits => return fits,
         };
@@ -44,7 +56,7 @@ impl Fitter<'_> {
         let Some(short) = place(resource) else { return Err(refusal) };
         for raise in 0..MOST_RAISES {
             has[short] = needed;
-            match limit.can_be(needed).then(|| self.fastest(has)) {
+            match limit.can_be(needed).then(|| self.search(has, Goal::AnyThatFits)) {
                 Some(Err(Error::TooBig { resource: again, needed: more, .. })) if again == resource => {
                     needed = more + (more - needed) * raise as u64
                 }
@@ -54,13 +66,13 @@ impl Fitter<'_> {
         Err(Error::TooBig { resource, needed, limit })
     }
 
-    fn fastest(&self, has: Amounts) -> Compiled {
+    fn search(&self, has: Amounts, goal: Goal) -> Compiled {
         let preset =
             amounts(&Machine::preset(&self.machine.as_preset_and_overrides().0).expect("it is a preset"));
         let (plenty, own) = ([0, 1].map(|it| has[it].max(preset[it])), self.plan(has, has));
         let lacks = |resource| place(resource).is_some();
         if matches!(own, Err(Error::TooBig { resource, .. }) if !lacks(resource))
-            || has == plenty && own.is_ok()
+            || (has == plenty || goal == Goal::AnyThatFits) && own.is_ok()
         {
             return own;
         }
@@ -75,7 +87,9 @@ impl Fitter<'_> {
             }
             let next = [0, 1].map(|it| next_budget(budget[it], used[it], has[it], plenty[it]));
             let is_hopeless = (0..2).any(|it| (next[it] as f64) < LEAST_SHARE * has[it] as f64);
-            let is_settled = is_ideal(&best) || fits > 1 && cycles(&best) <= FAR_BEHIND * cycles(&ideal);
+            let is_settled = is_ideal(&best)
+                || goal == Goal::AnyThatFits && best.is_ok()
+                || fits > 1 && cycles(&best) <= FAR_BEHIND * cycles(&ideal);
             if is_settled || next == budget || is_hopeless || rung == MOST_RUNGS {
                 break;
             }
@@ -93,13 +107,16 @@ impl Fitter<'_> {
 
     /// Plans for a budget, and generates code within limits. The listing names the real machine.
     fn plan(&self, budget: Amounts, limits: Amounts) -> Compiled {
-        let [planned, limited] =
-            [budget, limits].map(|amounts| (self.describe)(&with(self.machine, amounts)));
-        (self.compile)(&TargetDescription {
-            machine: self.machine.clone(),
-            instructions: limited.instructions,
-            ..planned
-        })
+        let compile = || {
+            let [planned, limited] =
+                [budget, limits].map(|amounts| (self.describe)(&with(self.machine, amounts)));
+            (self.compile)(&TargetDescription {
+                machine: self.machine.clone(),
+                instructions: limited.instructions,
+                ..planned
+            })
+        };
+        self.plans.borrow_mut().entry([budget, limits]).or_insert_with(compile).clone()
     }
 }
 

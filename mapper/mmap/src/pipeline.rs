@@ -69,7 +69,10 @@ pub fn run(
                 })
             };
             let compiled = match length(&module) {
-                ..=LARGEST_REFITTED => Fitter { machine, describe: &describe, compile: &compile }.fit(),
+                ..=LARGEST_REFITTED => {
+                    Fitter { machine, describe: &describe, compile: &compile, plans: Default::default() }
+                        .fit()
+                }
                 _ => compile(&describe(machine)),
             };
             compiled.map(|(module, mapped)| Product::Listing(module, mapped)).map_err(Error::of_codegen)
