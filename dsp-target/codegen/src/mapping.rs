@@ -1,9 +1,10 @@
 //! The DSP as the planner and the lowering see it.
 
-use ir::{Affine, Axis, Combine, Pass, Passes, Size, Storage};
+use ir::{Affine, Axis, Combine, Op, Pass, Passes, Size, Storage};
 use kernel::graph::{
-    BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Node, NodeExpr, Resampling, confine,
+    BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Node, NodeExpr, Resampling, View, confine,
 };
+use kernel::layer::LayerCall;
 use kernel::loops::tiling;
 use kernel::lower::{
     Call, Conversion, Gather, Mapping, RESERVED_BYTES, Recurrence, Resampled, Tiled, TimeLoop,
@@ -92,6 +93,14 @@ impl Target for Dsp {
             longest: self.scalar_memory.saturating_sub(RESERVED_BYTES).max(RESERVED_BYTES) / 8,
             indexed_bytes: self.costs.memory * 5 / 8,
         })
+    }
+
+    fn takes_long_rows(&self, _: Size, _: &Op) -> bool {
+        true
+    }
+
+    fn has_layers(&self) -> bool {
+        true
     }
 
     fn routine(&self, routine: Routine) -> Option<Support> {
@@ -246,6 +255,10 @@ impl Mapping for Dsp {
             }
             other => unreachable!("the planner expands {other:?}"),
         }
+    }
+
+    fn layer(&self, builder: &mut KernelBuilder, call: &LayerCall) -> Vec<View> {
+        self.sized(call.grid.image).run_layer(builder, call)
     }
 
     fn tiles_time(&self, _: Style) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::{Axis, Border, Literal, Side, Storage, Value};
+use crate::{Axis, Border, Layer, Literal, Range, Side, Storage, Value};
 
 /// An element-by-element operation with M's rules. Operands have one kind, except for `Select`'s condition.
 /// Integer saturation is spelled with `Min` and `Max`.
@@ -180,6 +180,17 @@ pub enum Op {
         mask: Value,
         diagonal: bool,
     },
+    /// An image of all the layer's results, which only `Channel` reads. It is made for targets that have layers.
+    Layer {
+        layer: Arc<Layer>,
+        operands: Vec<Value>,
+    },
+    /// One result of a layer, which lies in `range`.
+    Channel {
+        layer: Value,
+        channel: u32,
+        range: Range,
+    },
 }
 
 impl Tap {
@@ -216,7 +227,7 @@ impl Op {
         match self {
             Self::Const(_) => {}
             Self::Elem(_, values) => operands.extend_from_slice(values),
-            Self::Array(values) => operands.extend_from_slice(values),
+            Self::Array(values) | Self::Layer { operands: values, .. } => operands.extend_from_slice(values),
             _ => self.clone().map_operands(|value| {
                 operands.push(value);
                 value
@@ -234,13 +245,14 @@ impl Op {
             | Self::Side(_)
             | Self::Coordinate(_) => {}
             Self::Elem(_, values) => values.iter_mut().for_each(visit),
-            Self::Array(values) => values.iter_mut().for_each(visit),
+            Self::Array(values) | Self::Layer { operands: values, .. } => values.iter_mut().for_each(visit),
             Self::Splat(source)
             | Self::Transpose(source)
             | Self::Reshape(source)
             | Self::Swizzle { array: source, .. }
             | Self::Reduce { source, .. }
             | Self::Scan { source, .. }
+            | Self::Channel { layer: source, .. }
             | Self::Label { mask: source, .. } => visit(source),
             Self::Index { array: a, index: b }
             | Self::Matmul { left: a, right: b }

@@ -34,6 +34,8 @@ passes! {
     Hoist "hoist" "Move what does not change out of loops",
     RecoverTemplates "recover-templates" "Find templates in shifts and in chains of passes",
     RecoverRegions "recover-regions" "Find region growing in while loops",
+    LongRows "long-rows" "Treat channels that do not mix as one long row of cells",
+    RecoverLayers "recover-layers" "Find layers in weighted sums of many channels, and block them for registers",
     SparseTests "sparse-tests" "Run several steps of a cheap loop for each convergence test",
     Decimate "decimate" "Compute only the pixels that a crop or a strided read takes",
     Tabulate "tabulate" "Look up costly functions of one narrow image in a table",

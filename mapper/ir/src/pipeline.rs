@@ -35,7 +35,6 @@ const OPTIMISE: &[PipelineStep] = &[
 ];
 
 const LEGALISE: &[PipelineStep] = &[
-    Always("split-arrays", split_arrays),
     // Each element now has a range and uses of its own.
     With(Pass::CopyPropagation, propagate_under_masks),
     With(Pass::Ranges, narrow_carried),
@@ -64,7 +63,7 @@ pub fn optimise(module: &mut Module, passes: &Passes) {
 /// Brings the module into the form that the mappers take, whichever passes are on:
 ///
 /// - There is no `Where`, `Swizzle`, `Matmul`, `Transpose` or `ReduceAngle`.
-/// - An image has one element, and an image output yields a value for each of its elements.
+/// - An image has one element, but for a layer's, and an image output yields a value for each of its elements.
 /// - A scalar array is a flat table, and so is what a scalar array output yields. Short ones are mostly split.
 /// - `Reduce` and `Scan` add only integers, and `Median` takes only integers.
 /// - `Scatter` and `Histogram` add integers, or take the greatest of some that are not negative. A scatter's
@@ -72,8 +71,18 @@ pub fn optimise(module: &mut Module, passes: &Passes) {
 /// - An f32 sum under a template has a few hundred taps at most.
 /// - There is no dead code.
 pub fn legalise(module: &mut Module, passes: &Passes) {
+    split(module, passes);
     run(LEGALISE, module, passes);
     debug_assert_eq!(verify_legal(module), Ok(()), "after legalising");
+}
+
+/// The first step of legalising, unless it has been taken.
+pub fn split(module: &mut Module, passes: &Passes) {
+    run(
+        &[Always("split-arrays", |module, passes| !module.is_split && split_arrays(module, passes))],
+        module,
+        passes,
+    );
 }
 
 /// Applies a rewrite that a later level of the compiler needs.

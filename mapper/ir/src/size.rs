@@ -25,6 +25,8 @@ pub struct Side {
     pub(crate) least: u32,
     pub(crate) greatest: u32,
     pub(crate) number: u32,
+    /// More than 1 in the width of an image with *long rows*, whose channels stay interleaved and are all treated alike.
+    pub(crate) channels: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -32,11 +34,11 @@ pub struct Size(pub [Side; 2]);
 
 impl Side {
     pub const fn known(length: u32) -> Self {
-        Self { least: length, greatest: length, number: 0 }
+        Self { least: length, greatest: length, number: 0, channels: 1 }
     }
 
     pub fn open(number: u32, least: u32, greatest: u32) -> Self {
-        if least == greatest { Self::known(least) } else { Self { least, greatest, number } }
+        if least == greatest { Self::known(least) } else { Self { least, greatest, number, channels: 1 } }
     }
 
     pub fn number(self) -> u32 {
@@ -73,13 +75,17 @@ impl Size {
         self.0.iter().all(|side| side.length().is_some())
     }
 
-    /// The most that it has.
+    pub fn channels(self) -> u32 {
+        self[Axis::X].channels
+    }
+
+    /// The most that it has. In long rows, each channel counts.
     pub fn pixels(self) -> u64 {
-        self.0.iter().map(|side| u64::from(side.greatest)).product()
+        self.0.iter().map(|side| u64::from(side.greatest) * u64::from(side.channels)).product()
     }
 
     pub(crate) fn fewest_pixels(self) -> u64 {
-        self.0.iter().map(|side| u64::from(side.least)).product()
+        self.0.iter().map(|side| u64::from(side.least) * u64::from(side.channels)).product()
     }
 
     #[must_use]

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::Size;
+use crate::{Axis, Side, Size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -55,6 +55,13 @@ impl Type {
     #[must_use]
     pub fn with_spread(&self, spread: Spread) -> Self {
         Self { spread, ..self.clone() }
+    }
+
+    /// An image of arrays as one of single elements, with long rows. Any other type stays as it is.
+    #[must_use]
+    pub fn in_long_rows(&self) -> Self {
+        let Some(size) = self.size().filter(|_| !self.shape.is_empty()) else { return self.clone() };
+        Self::image(self.kind, size.with(Axis::X, Side { channels: self.elements() as u32, ..size[Axis::X] }))
     }
 
     /// Whether a `Splat` can turn this type into `other`.

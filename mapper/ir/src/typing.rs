@@ -20,9 +20,11 @@ impl Op {
             | Self::Splat(_)
             | Self::Scatter { .. }
             | Self::Reshape(_)
+            | Self::Layer { .. }
             | Self::Slice { .. } => {
                 return None;
             }
+            Self::Channel { layer, .. } => ty(layer).item(),
             Self::Side(_) => Type::scalar(Kind::Int),
             Self::Label { mask, .. } => ty(mask).with_kind(Kind::Int),
             Self::Elem(elem, operands) => {

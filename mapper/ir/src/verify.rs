@@ -50,7 +50,12 @@ impl<'a> Verifier<'a> {
         let (defined, visible) = (SecondaryMap::new(), SecondaryMap::new());
         let mut verifier = Self { module, legal, defined, visible, in_scope: Vec::new() };
         verifier.insts(&module.body, None)?;
-        let expected: Vec<_> = module.outputs.iter().flat_map(|port| verifier.output_types(port)).collect();
+        let mut expected = Vec::new();
+        for port in &module.outputs {
+            let (next, long) = (module.body.yields.get(expected.len()), port.ty.in_long_rows());
+            let is_long = port.ty.is_image() && next.is_some_and(|&value| *verifier.ty(value) == long);
+            expected.extend(if is_long { vec![long] } else { verifier.output_types(port) });
+        }
         verifier
             .given(&module.body.yields, &expected)
             .map_err(|rule| Malformed { place: "outputs".into(), rule })
@@ -82,7 +87,7 @@ impl<'a> Verifier<'a> {
         self.visible[value] = true;
         self.in_scope.push(value);
         let ty = self.ty(value);
-        require(!self.legal || ty.shape.len() <= usize::from(!ty.is_image()), "legal arrays are flat tables")
+        require(!self.legal || ty.shape.len() <= 1, "legal arrays are flat")
     }
 
     fn given(&self, values: &[Value], expected: &[Type]) -> Check {
@@ -208,6 +213,7 @@ impl<'a> Verifier<'a> {
         let reads = |port: Option<&Port>| {
             port.is_some_and(|port| {
                 (port.ty.kind, port.ty.spread, port.ty.elements()) == (ty.kind, ty.spread, ty.elements())
+                    || port.ty.in_long_rows() == *ty
             })
         };
         match *op {
@@ -289,6 +295,15 @@ impl<'a> Verifier<'a> {
                     && is_combined
                     && (weight.is_some() || combine == Combine::Sum)
             }
+            Op::Layer { ref layer, ref operands } => {
+                let (sources, scalars) = operands.split_at(layer.sources().min(operands.len()));
+                let is_source = |&it: &Value| self.ty(it).shape.is_empty() && self.ty(it).spread == ty.spread;
+                sources.iter().all(is_source)
+                    && scalars.first().is_some_and(|&weights| is_array(weights))
+                    && scalars.iter().all(|&it| !self.ty(it).is_image())
+                    && ty.elements() == layer.results()
+            }
+            Op::Channel { layer, channel, .. } => (channel as usize) < self.ty(layer).elements(),
             Op::Grow { .. } | Op::Label { .. } => {
                 op.operands().iter().all(|&value| self.is_plane(value, Kind::Bool)) && are_alike()
             }
@@ -306,6 +321,8 @@ impl<'a> Verifier<'a> {
 
     fn is_legal(&self, op: &Op, ty: &Type) -> bool {
         match op {
+            Op::Layer { .. } => true,
+            _ if ty.is_image() && !ty.shape.is_empty() => false,
             Op::Swizzle { .. } | Op::Matmul { .. } | Op::Transpose(_) | Op::Elem(Elem::ReduceAngle, _) => {
                 false
             }

@@ -10,6 +10,7 @@
 
 pub mod cost;
 pub mod graph;
+pub mod layer;
 pub mod loops;
 pub mod lower;
 pub mod sliding;

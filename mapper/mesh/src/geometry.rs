@@ -15,7 +15,7 @@ pub struct Geometry {
     pub block: Point,
     /// How many consecutive hops take as long as a global OR.
     pub hops_per_global_or: u32,
-    word_bits: i32,
+    pub word_bits: i32,
 }
 
 impl Geometry {

@@ -15,6 +15,7 @@ mod gather;
 mod geometry;
 mod histogram;
 pub mod isa;
+mod layer;
 mod links;
 mod mapping;
 mod recurrence;

@@ -71,7 +71,7 @@ impl Geometry {
     ) -> Val {
         let (axis, length) = (padding.axis, grid.extent[padding.axis]);
         let distance = |position: i32| (-position).max(position + 1 - length);
-        match padding.border.source(station * length + position, self.size[axis]) {
+        match grid.source(padding.border, axis, station * length + position, self.size[axis]) {
             // A reflected pixel is often one that the station fetches anyway. It must be nearer, or two cells could
             // wait for each other.
             Ok(pixel)

@@ -1,7 +1,11 @@
 //! The mesh as the planner and the lowering see it.
 
-use ir::{Affine, Axis, Border, Combine, Loop, Size, Storage};
-use kernel::graph::{BorderRule, Grid, Kernel, KernelBuilder, KernelTarget, Line, Node, Padding, Region};
+use ir::{Affine, Axis, Border, Combine, Filter, Literal, Loop, Op, Size, Storage};
+use kernel::graph::{
+    BorderRule, Grid, Kernel, KernelBuilder, KernelTarget, Line, Node, Padding, Region, View,
+};
+use kernel::layer::LayerCall;
+use kernel::loops::tiling::LARGEST_UNROLLED_BLOCK;
 use kernel::lower::{Call, Conversion, Gather, Mapping, Recurrence, Resampled, Tiled, TimeLoop};
 use kernel::sliding::{self, Slide};
 use kernel::{CostModel, Style};
@@ -38,7 +42,12 @@ impl Mesh {
 
     /// Each image has blocks of its own.
     fn geometry(&self, grid: Grid) -> Geometry {
-        Geometry::new(&self.machine, grid.image)
+        let pixels = Geometry::new(&self.machine, grid.image.with(Axis::X, grid.image.x / grid.channels));
+        Geometry {
+            size: grid.image,
+            block: pixels.block.with(Axis::X, pixels.block.x * grid.channels),
+            ..pixels
+        }
     }
 }
 
@@ -69,7 +78,7 @@ impl Target for Mesh {
     }
 
     fn bits_in_a_word(&self, size: Size) -> u32 {
-        self.words(Point::of(size), Style::DEFAULT).map_or(0, |words| words.lanes.area() as u32)
+        self.words(Point::of(size), Style::DEFAULT).filter(|_| size.channels() == 1).map_or(0, |words| words.lanes.area() as u32)
     }
 
     fn resamples(&self, _: Size, _: Size, _: PerAxis<Affine>) -> bool {
@@ -118,6 +127,26 @@ impl Target for Mesh {
             longest: u64::MAX,
             indexed_bytes: self.costs.memory * 3 / 4,
         })
+    }
+
+    /// A block that is unrolled reads each channel where it lies, and so does the routine for rectangles.
+    fn takes_long_rows(&self, size: Size, op: &Op) -> bool {
+        let geometry = Geometry::new(&self.machine, Point::of(size));
+        let is_rectangle = match op {
+            Op::Template { filter, taps, .. }
+                if *filter != Filter::Median && ir::taps::is_rectangle(taps) =>
+            {
+                let is_flat = taps.iter().all(|tap| tap.weight == Literal::Int(1));
+                (is_flat || *filter != Filter::Linear)
+                    && geometry.suits_rectangle(Reach::of_taps(taps), Storage::U8, false)
+            }
+            _ => false,
+        };
+        geometry.block.area() > LARGEST_UNROLLED_BLOCK && !is_rectangle
+    }
+
+    fn has_layers(&self) -> bool {
+        true
     }
 
     fn routine(&self, routine: Routine) -> Option<Support> {
@@ -315,6 +344,10 @@ impl Mapping for Mesh {
             }
             other => unreachable!("the planner expands {other:?}"),
         }
+    }
+
+    fn layer(&self, builder: &mut KernelBuilder, call: &LayerCall) -> Vec<View> {
+        crate::layer::run(builder, call)
     }
 
     fn tiles_time(&self, style: Style) -> bool {

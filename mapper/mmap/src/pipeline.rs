@@ -44,6 +44,7 @@ pub fn run(
         module
     };
     let plan = |mut module, target: &dyn plan::Target| {
+        plan::arrange_channels(&mut module, target, passes);
         ir::legalise(&mut module, passes);
         plan::plan(&module, target, passes)
     };

@@ -94,6 +94,7 @@ impl Accesses<'_> {
         let is_taken = self.passes.enabled(Pass::PlanTemplates)
             && !self.passes.uses_generic_routines()
             && is_alike
+            && size.channels() == 1
             && reach != Reach::default()
             && self.target.takes_rectangle(size, reach, storage, source.border)
             && (reach.growth() != Point::ZERO || reads().nth(MOST_LONE_SHIFTS).is_none());

@@ -12,6 +12,7 @@
 //! | Uses of values; reads as maps of the position | `facts`, `access` |
 //! | Where indices reach, for the prediction of cycles | `samples` |
 //! | Long tables as images | `sharing` |
+//! | Channels that stay interleaved; sums over many channels | `long_rows`, `layers` |
 //! | Small counts as logic on bit planes | `slicing` |
 //! | Generic forms of the routines that a target lacks | `expand` |
 //! | Fusion, buffers, halos, control flow and lifetimes | `planner` |
@@ -19,6 +20,8 @@
 mod access;
 mod expand;
 mod facts;
+mod layers;
+mod long_rows;
 mod nest;
 mod planner;
 mod program;
@@ -43,6 +46,12 @@ pub use sliding::{SlidingWindow, Summary};
 pub use space::{PerAxis, Point, Reach, Span};
 pub use target::*;
 pub use verify::{Malformed, verify};
+
+/// Chooses how the channels of an optimised module are laid out and worked through. It must be legalised afterwards.
+pub fn arrange_channels(module: &mut Module, target: &dyn Target, passes: &Passes) {
+    long_rows::lengthen_rows(module, target, passes);
+    layers::recover_layers(module, target, passes);
+}
 
 /// Plans a legalised module.
 pub fn plan(module: &Module, target: &dyn Target, passes: &Passes) -> Program {

@@ -75,6 +75,7 @@ pub struct Margins {
 pub enum Step {
     Scalar(ScalarStep, Origin),
     Nest(Nest),
+    Layer(LayerStep),
     /// Fills the halo of a buffer ahead of a loop that reads it at run-time offsets. The source's value has only the
     /// type and the range of the buffer's contents.
     Halo(Buffer, Source, Origin),
@@ -89,6 +90,25 @@ pub enum Step {
     Break(Value, Origin),
     /// Nothing reads these buffers until they are written again.
     Release(Vec<Buffer>),
+}
+
+/// Computes all the results of a layer.
+#[derive(Clone, Debug)]
+pub struct LayerStep {
+    pub layer: Arc<ir::Layer>,
+    pub sources: Vec<Buffer>,
+    pub weights: Buffer,
+    pub parameters: Vec<Parameter>,
+    /// Temporaries with one storage, or all the channels of an output in their order.
+    pub results: Vec<Buffer>,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Parameter {
+    Shared(Value),
+    /// A table with an element for each channel.
+    Each(Buffer),
 }
 
 /// Work on single values, and on the elements of tables one at a time.
@@ -241,6 +261,13 @@ impl Step {
             Self::Scalar(Insert { buffer, .. }, _) => (vec![*buffer], vec![*buffer]),
             Self::Nest(nest) => {
                 (nest.loads().collect(), nest.sinks.iter().filter_map(|sink| sink.buffer()).collect())
+            }
+            Self::Layer(LayerStep { sources, weights, parameters, results, .. }) => {
+                let tables = parameters.iter().filter_map(|parameter| match parameter {
+                    Parameter::Shared(_) => None,
+                    Parameter::Each(table) => Some(table),
+                });
+                (sources.iter().chain([weights]).chain(tables).copied().collect(), results.clone())
             }
             _ => (vec![], vec![]),
         }

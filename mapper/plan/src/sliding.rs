@@ -53,6 +53,7 @@ impl SlidingWindow {
         if taps.len() <= MOST_SORTED_TAPS
             || kind == Kind::Bool
             || is_ordered
+            || size.channels() > 1
             || passes.uses_generic_routines()
         {
             return None;

@@ -1,6 +1,6 @@
 //! All that the planner knows of a target: what it can do, and what that costs.
 
-use ir::{Affine, Border, Loop, Size, Storage};
+use ir::{Affine, Border, Loop, Op, Size, Storage};
 
 use crate::facts::Facts;
 use crate::nest::{Domain, Routine};
@@ -77,6 +77,16 @@ pub trait Target {
     /// What it costs to work on tables as images. It must have [`Routine::Reshape`] to answer.
     fn table_costs(&self) -> Option<TableCosts> {
         None
+    }
+
+    /// Whether an operation that treats all channels alike is faster on an image of this size, which has long rows.
+    fn takes_long_rows(&self, _: Size, _: &Op) -> bool {
+        false
+    }
+
+    /// Whether it runs a [`LayerStep`](crate::LayerStep).
+    fn has_layers(&self) -> bool {
+        false
     }
 
     /// What its own form of a routine can do. Where it has none, the planner uses the generic one.

@@ -5,7 +5,7 @@ use ir::{Border, Kind, Scoped, Value};
 use rustc_hash::FxHashSet;
 
 use crate::nest::{Buffer, Domain, Expr, Nest, Sink, Source};
-use crate::program::{Home, Layout, Program, ScalarStep, Step};
+use crate::program::{Home, LayerStep, Layout, Parameter, Program, ScalarStep, Step};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -61,6 +61,7 @@ impl Verifier<'_> {
         match step {
             Step::Scalar(step, _) => self.scalar_step(step)?,
             Step::Nest(nest) => self.nest(nest)?,
+            Step::Layer(step) => self.layer(step)?,
             Step::Halo(_, source, _) => self.border(source.border)?,
             Step::If { condition, then, otherwise, .. } => {
                 self.scalar(*condition, Some(Kind::Bool))?;
@@ -164,6 +165,21 @@ impl Verifier<'_> {
             ScalarStep::Data { buffer, ref elements } => self.has_length(buffer, elements.len())?,
         }
         Ok(())
+    }
+
+    fn layer(&self, LayerStep { layer, sources, weights, parameters, results, .. }: &LayerStep) -> Checked {
+        require!(
+            (sources.len(), results.len()) == (layer.sources(), layer.results()),
+            "a layer lacks channels"
+        );
+        let domain = |buffer: Buffer| self.program.buffers[buffer].domain;
+        for &buffer in sources.iter().chain(results) {
+            require!(domain(buffer) == domain(results[0]), "{buffer} has the wrong domain");
+        }
+        parameters.iter().chain([&Parameter::Each(*weights)]).try_for_each(|&parameter| match parameter {
+            Parameter::Shared(scalar) => self.scalar(scalar, None),
+            Parameter::Each(table) => self.kind_of(table, false).map(drop),
+        })
     }
 
     fn has_length(&self, buffer: Buffer, length: usize) -> Checked {

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use ir::{Axis, Folding, Storage};
-use kernel::graph::{Addressing, BorderRule, Counted, KernelBuilder, Node, OFFSETS, View, WORD_BYTES};
+use kernel::graph::{Addressing, BorderRule, Counted, Grid, KernelBuilder, Node, OFFSETS, View, WORD_BYTES};
+use kernel::layer::stepping;
 use lir::{Builder, Place, Val};
 use plan::{Point, Span};
 use rustc_hash::FxHashMap;
@@ -93,7 +94,9 @@ impl TilePass<'_, '_, '_> {
         let offset = margins.layout.place(Point::new(-band.start, rows.start), None).offset;
         let margins = BorderedBuffer { layout: Addressing { offset, ..margins.layout }, ..margins };
         let is_dense = margins.layout.strides.x == margins.storage.bytes() as i32;
-        if sides.iter().map(Range::len).sum::<usize>() > FEW_COLUMNS
+        if self.kernel.grid.channels > 1 {
+            margins.fill_pixels(self.builder, &sides, self.kernel.grid, rows.len() as i32);
+        } else if sides.iter().map(Range::len).sum::<usize>() > FEW_COLUMNS
             && is_dense
             && margins.border != BorderRule::Wrap
         {
@@ -336,6 +339,41 @@ impl BorderedBuffer {
         lir.end();
     }
 
+    /// The same in long rows, where the channels of a pixel are neighbouring lanes.
+    fn fill_pixels(self, builder: &mut KernelBuilder, sides: &[Range<i32>], grid: Grid, rows: i32) {
+        let lanes = (builder.costs.lanes() / self.storage.bytes()).max(builder.costs.word_lanes()) as i32;
+        let cells = sides.iter().flat_map(Range::clone);
+        let source = |cell: i32| grid.source(self.border, Axis::X, cell, grid.extent.x);
+        // The first cell and the length of each run that one vector can fill.
+        let mut runs: Vec<(i32, i32)> = Vec::new();
+        for cell in cells {
+            match runs.last_mut() {
+                Some((first, length))
+                    if *first + *length == cell
+                        && *length < lanes
+                        && source(*first).map(|it| it + *length) == source(cell) =>
+                {
+                    *length += 1
+                }
+                _ => runs.push((cell, 1)),
+            }
+        }
+        let (batch, lir) = (copies::longest_batch(builder).max(1) as usize, &mut builder.lir);
+        lir.set_lanes(lanes as u32);
+        for runs in runs.chunks(batch) {
+            stepping(lir, rows, [(self.base, self.layout.strides.y)], |lir, [row]| {
+                let place = |cell| self.layout.place(Point::along(Axis::X, cell), Some(row));
+                let values =
+                    Vec::from_iter(runs.iter().map(|&(first, _)| self.read(lir, source(first).map(place))));
+                for (&(first, length), value) in runs.iter().zip(values) {
+                    let lane = lir.each_lane(|lane| lane);
+                    let is_in_run = lir.lt(lane, i64::from(length));
+                    lir.store(place(first), self.storage, value, Some(is_in_run));
+                }
+            });
+        }
+    }
+
     fn read(self, lir: &mut Builder, source: Result<Place, Val>) -> Val {
         source.map_or_else(|fill| fill, |place| lir.load(place, self.storage))
     }
@@ -347,7 +385,7 @@ impl BorderedBuffer {
 }
 
 /// The position inside a line that stands for any other. Under a constant border it is the nearest.
-pub(super) fn folded(lir: &mut Builder, border: BorderRule, position: Val, length: i32) -> Val {
+pub fn folded(lir: &mut Builder, border: BorderRule, position: Val, length: i32) -> Val {
     let length = i64::from(length);
     let Folding { period, turn } = match (border, border.folding(length)) {
         (BorderRule::Wrap, _) => return lir.rem(position, length),

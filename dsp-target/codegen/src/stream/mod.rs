@@ -20,7 +20,7 @@
 //! | Take each tile through several steps of a loop | `time` |
 //! | Move scalars, tables and rectangles | `copies` |
 
-mod borders;
+pub mod borders;
 mod branch;
 mod buffers;
 pub mod copies;
@@ -459,7 +459,8 @@ impl TilePass<'_, '_, '_> {
 
     /// From here on, the tile reads `node` from `view`.
     fn stand_for(&mut self, node: Node, view: View) {
-        let load = self.builder.load(self.shape.grid(), view, self.builder.graph[node].range);
+        let grid = Grid { channels: self.kernel.grid.channels, ..self.shape.grid() };
+        let load = self.builder.load(grid, view, self.builder.graph[node].range);
         self.builder.remember(node, Derived::Stored, load);
     }
 

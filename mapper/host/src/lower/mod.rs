@@ -53,6 +53,7 @@ pub fn lower(
             }
             Step::Break(condition, _) => Command::Break(*condition),
             Step::Release(buffers) => Command::Release(buffers.clone()),
+            Step::Layer(_) => unreachable!("the host has no layers"),
             Step::Halo(..) => unreachable!("the host indexes no halo"),
         };
         commands.push(command);

@@ -76,7 +76,7 @@ impl Builder {
             Op::Const(_) | Op::Input { .. } | Op::Param { .. } | Op::Coordinate(_) | Op::Slice { .. } => {
                 self.append(op, ty.clone())
             }
-            Op::Reshape(_) => self.append(op, ty.clone()),
+            Op::Reshape(_) | Op::Layer { .. } => self.append(op, ty.clone()),
             Op::Scatter { .. } => {
                 self.normalise_operands(&mut op);
                 self.append(op, ty.clone())

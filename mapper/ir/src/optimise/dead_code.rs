@@ -18,7 +18,7 @@ struct Needs {
     keep_results: bool,
 }
 
-pub(crate) fn remove_dead_code(module: &mut Module, passes: &Passes) {
+pub fn remove_dead_code(module: &mut Module, passes: &Passes) {
     let keep_results = !passes.enabled(Pass::DeadCode);
     let mut needs = Needs { last_edge: vec![None; module.values.len()], edges: Vec::new(), keep_results };
     needs.block(&module.body, None, None);

@@ -18,7 +18,7 @@ mod truth_table;
 mod window;
 
 pub(crate) use compose::compose_templates;
-pub(crate) use dead_code::remove_dead_code;
+pub use dead_code::remove_dead_code;
 pub(crate) use decimate::decimate;
 pub(crate) use expand_loops::expand_loops;
 pub(crate) use gather::gather_templates;

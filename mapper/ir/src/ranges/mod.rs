@@ -125,6 +125,8 @@ impl Ranges {
             Op::Scatter { combine, value, .. } | Op::Histogram { combine, weight: Some(value), .. } => {
                 self[value].sum_of(0, if combine == Combine::Sum { graph.size(value).pixels() } else { 1 })
             }
+            Op::Layer { .. } => Range::FULL,
+            Op::Channel { range, .. } => range,
             Op::Grow { .. } => Range::BOOL,
             // A chequerboard has the most regions, or with diagonals every other pixel of every other row.
             Op::Label { mask, diagonal } => {

@@ -61,13 +61,14 @@ impl Display for Literal {
     }
 }
 
-/// An open side is `LEAST~GREATEST#NUMBER`.
+/// An open side is `LEAST~GREATEST#NUMBER`. A long row has `*CHANNELS` after its width.
 impl Display for Side {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self.length() {
             Some(length) => write!(f, "{length}"),
             None => write!(f, "{}~{}#{}", self.least, self.greatest, self.number),
-        }
+        }?;
+        if self.channels > 1 { write!(f, "*{}", self.channels) } else { Ok(()) }
     }
 }
 

@@ -65,6 +65,8 @@ impl Op {
             Self::Histogram { combine: Combine::Sum, .. } => format!("histogram {operands}"),
             Self::Histogram { combine, .. } => format!("histogram.{combine} {operands}"),
             Self::Grow { diagonal, .. } => format!("grow.{} {operands}", neighbours(diagonal)),
+            Self::Layer { .. } => format!("layer {operands}"),
+            Self::Channel { channel, .. } => format!("channel {channel} of {operands}"),
             Self::Label { diagonal, .. } => format!("label.{} {operands}", neighbours(diagonal)),
         }
     }

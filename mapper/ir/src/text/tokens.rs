@@ -91,6 +91,9 @@ impl<'a> Tokens<'a> {
 
     pub fn side(&mut self) -> Parsed<Side> {
         let word = self.take();
+        if let Some((side, channels)) = word.split_once('*') {
+            return Ok(Side { channels: Tokens(channels).number()?, ..Tokens(side).side()? });
+        }
         let numbers = word.split(['~', '#']).map(|number| Tokens(number).number());
         match numbers.collect::<Parsed<Vec<_>>>()?[..] {
             [length] => Ok(Side::known(length)),

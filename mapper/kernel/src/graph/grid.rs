@@ -1,7 +1,10 @@
 //! Grids and regions: the iteration spaces of kernels.
 
-use lir::Unit;
-use plan::{Point, Reach};
+use ir::Axis;
+use lir::{Unit, Val};
+use plan::{Point, Reach, Span};
+
+use super::BorderRule;
 
 /// The cells that one unit iterates over: a block of pixels, the words of a bit plane, or a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,15 +18,35 @@ pub struct Grid {
     pub pool: i32,
     /// The size of the image of which the cells are a part.
     pub image: Point,
+    /// How many cells along a row belong to one pixel. The widths count cells.
+    pub channels: i32,
 }
 
 impl Grid {
     pub fn pixels(extent: Point) -> Self {
-        Self { unit: Unit::Vector, extent, lanes: Point::ONE, pool: 1, image: extent }
+        Self { unit: Unit::Vector, extent, lanes: Point::ONE, pool: 1, image: extent, channels: 1 }
     }
 
     pub fn table(length: usize) -> Self {
         Self { unit: Unit::Scalar, ..Self::pixels(Point::new(length as i32, 1)) }
+    }
+
+    /// The same pixels in long rows, with a cell for each channel.
+    #[must_use]
+    pub fn with_channels(self, channels: i32) -> Self {
+        let [extent, image] = [self.extent, self.image].map(|size| Point::new(size.x * channels, size.y));
+        Self { extent, image, channels, ..self }
+    }
+
+    /// Offsets in pixels, as offsets in cells.
+    pub fn in_cells(self, reach: Reach) -> Reach {
+        Reach::new(Span { low: reach.x.low * self.channels, high: reach.x.high * self.channels }, reach.y)
+    }
+
+    /// The cell that stands for `position` in a line of `length` cells, or the constant.
+    pub fn source(self, border: BorderRule, axis: Axis, position: i32, length: i32) -> Result<i32, Val> {
+        let each = if axis == Axis::X { self.channels } else { 1 };
+        Ok(border.source(position.div_euclid(each), length / each)? * each + position.rem_euclid(each))
     }
 
     pub fn is_packed(self) -> bool {

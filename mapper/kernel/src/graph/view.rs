@@ -169,10 +169,10 @@ impl KernelBuilder<'_> {
     /// The same memory as whole words, if the view fills them.
     pub fn as_words(&mut self, view: View) -> Option<View> {
         let layout = self.views[view].layout().filter(|_| self.views[view].fills_words())?;
-        Some(self.view_of(
-            Addressing { strides: layout.strides.with(Axis::X, WORD_BYTES), ..layout },
-            Storage::U32,
-        ))
+        let strides = layout.strides.with(Axis::X, WORD_BYTES);
+        let words = self.view_of(Addressing { strides, ..layout }, Storage::U32);
+        self.views[words].base = self.views[view].base;
+        Some(words)
     }
 
     /// The byte offset of a table's element.

@@ -116,7 +116,7 @@ impl Cells<'_, '_> {
             if if higher { position >= length } else { position < 0 } {
                 let stays_in_block = (1 - length..2 * length - 1).contains(&position);
                 (stays_in_block && padding.border != BorderRule::Wrap).then_some(())?;
-                position = padding.border.source(position, length).ok()?;
+                position = self.grid.source(padding.border, axis, position, length).ok()?;
             }
             let read = Shifted { node, offset: read.offset.with(axis, position - cell[axis]) };
             match edge.terms.iter_mut().find(|(_, known)| *known == read) {

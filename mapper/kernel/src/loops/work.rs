@@ -1,6 +1,6 @@
 //! Estimates the work of a kernel's nodes and actions.
 
-use ir::Elem;
+use ir::{Axis, Elem};
 use plan::{PerAxis, Point, Reach};
 
 use super::survey::{Survey, Use};
@@ -114,11 +114,15 @@ pub fn of_actions(builder: &KernelBuilder, kernel: &Kernel) -> Work {
 
 /// How many distinct cells of a node there are in `extent` widened by `reach`.
 pub fn cells(builder: &KernelBuilder, node: Node, extent: Point, reach: Reach) -> PerAxis<f64> {
-    let varies = builder.graph[node].varies;
+    let (varies, channels) =
+        (builder.graph[node].varies, builder.graph[node].grid.map_or(1, |grid| grid.channels));
     PerAxis::from_fn(|axis| match (varies[axis], builder.shares_along(axis)) {
         (false, _) => 1.0,
         (true, true) => f64::from(extent[axis] + reach[axis].growth()),
-        (true, false) => f64::from(extent[axis] * (1 + reach[axis].growth())),
+        // In long rows, only every few cells are neighbours.
+        (true, false) => {
+            f64::from(extent[axis] * (1 + reach[axis].growth() / if axis == Axis::X { channels } else { 1 }))
+        }
     })
 }
 

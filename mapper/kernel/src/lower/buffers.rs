@@ -114,7 +114,7 @@ impl ProgramLowering<'_> {
             Domain::Image(size) if is_bitwise => {
                 self.mapping.words(Point::of(size), self.builder.style).expect("the target has bit planes")
             }
-            Domain::Image(size) => self.mapping.pixels(Point::of(size)),
+            Domain::Image(size) => self.mapping.pixels(Point::of(size)).with_channels(size.channels() as i32),
             _ => {
                 let unit = if self.external_tables.contains(&domain) { Unit::External } else { Unit::Scalar };
                 Grid { unit, ..Grid::table(self.program.extent(domain).x as usize) }
@@ -157,7 +157,7 @@ impl ProgramLowering<'_> {
             }
             (Some(output), _) => builder.store_in(grid, node, output),
             (None, Some(margins)) if builder.stored(node).is_none() => {
-                let view = builder.allocate_with_room(grid, info.storage, margins.reach);
+                let view = builder.allocate_with_room(grid, info.storage, grid.in_cells(margins.reach));
                 builder.store_in(grid, node, view)
             }
             (None, _) => builder.store(grid, node),

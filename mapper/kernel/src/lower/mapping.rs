@@ -6,6 +6,7 @@ use plan::{Direction, Layout, Margins, PerAxis, Point, Reach, Routine, SlidingWi
 
 use super::time_loops::TimeLoop;
 use crate::graph::{BorderRule, Grid, KernelBuilder, KernelTarget, Node, TypedLoop, View};
+use crate::layer::LayerCall;
 use crate::{CostModel, Style};
 
 /// How a target lays an image out, and how it reaches distant pixels.
@@ -67,6 +68,11 @@ pub trait Mapping: Target + KernelTarget {
     /// Runs one of the target's routines. Returns its image or table, or its scalar as a uniform node.
     fn call(&self, _: &mut KernelBuilder, call: Call) -> Node {
         unreachable!("the target has no {:?}", call.routine)
+    }
+
+    /// Runs a layer, and returns the view of each result.
+    fn layer(&self, _: &mut KernelBuilder, _: &LayerCall) -> Vec<View> {
+        unreachable!("the target has no layers")
     }
 
     /// Whether, in this style, it runs several steps of a loop for each transfer or halo exchange.

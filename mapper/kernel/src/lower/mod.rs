@@ -8,13 +8,14 @@
 //! | Ports, temporaries and variables | `buffers` |
 //! | Scalars, and single elements of tables | `scalars` |
 //! | Which tables lie in external memory | `tables` |
-//! | Nests and their sinks | `nests` |
+//! | Nests and their sinks, and layers | `nests`, `layers` |
 //! | One stage, also for a target that walks the program itself | `stages`, `logic` |
 //! | Branches and loops, and loops whose steps a target may tile | `control`, `time_loops` |
 //! | Steps that the targets' `grow` and `label` share | `regions` |
 
 mod buffers;
 mod control;
+mod layers;
 mod logic;
 mod mapping;
 mod nests;
@@ -93,6 +94,7 @@ impl<'a> ProgramLowering<'a> {
                     self.scalar_step(step);
                 }
                 Step::Nest(nest) => self.nest(nest),
+                Step::Layer(step) => self.layer(step),
                 Step::Halo(buffer, source, origin) => {
                     self.builder.lir.set_origin(*origin);
                     let image = self.load(*buffer, source.value);

@@ -30,6 +30,10 @@ struct NestLowering<'l, 'a> {
 impl<'a> ProgramLowering<'a> {
     pub(super) fn nest(&mut self, nest: &'a Nest) {
         let (grid, stages) = (self.grid_of(nest.domain, nest.is_bitwise), &Stages::of(self.program, nest));
+        if grid.channels > 1 {
+            let text = format!("{} channels stay interleaved, as one long row", grid.channels);
+            self.builder.note_at(nest.stages.last().map_or(nest.origin, |stage| stage.origin), text);
+        }
         NestLowering {
             lowering: self,
             stages,
@@ -42,7 +46,7 @@ impl<'a> ProgramLowering<'a> {
 
     pub(super) fn pad(&mut self, grid: Grid, image: Node, source: Source) -> Node {
         let border = source.border.map(|fill| self.spread(grid, fill));
-        let halo = source.halo.expect("neighbours are read");
+        let halo = grid.in_cells(source.halo.expect("neighbours are read"));
         match self.forwarded {
             // A time tile holds only part of an image, so the image cannot be stored.
             Some(Forwarded { is_step: true, .. }) => self.builder.padded(image, border, halo),

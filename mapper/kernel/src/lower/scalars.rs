@@ -137,7 +137,7 @@ impl ProgramLowering<'_> {
     }
 
     /// Where a table lies.
-    fn table(&mut self, buffer: Buffer) -> View {
+    pub(super) fn table(&mut self, buffer: Buffer) -> View {
         match self.slots[buffer] {
             _ if self.program.buffers[buffer].is_variable => {
                 self.variable(buffer).view().expect("a table is in memory")

@@ -202,9 +202,11 @@ fn uncropped<'a>(operands: &mut dyn Operands<'a>, value: Value) -> Shifted {
 }
 
 fn near<'a>(operands: &mut dyn Operands<'a>, source: Source, at: &PerAxis<Index>, reach: Reach) -> Node {
-    let padded = operands.padded(source, reach);
+    let (padded, grid) = (operands.padded(source, reach), operands.grid());
     if reach.growth() == Point::ZERO {
-        return operands.builder().crop(Shifted { node: padded, offset: reach.low() }, Range::FULL);
+        return operands
+            .builder()
+            .crop(Shifted { node: padded, offset: grid.in_cells(reach).low() }, Range::FULL);
     }
     operands.builder().note("offsets that vary at run time are near enough to read a halo");
     let from_low = PerAxis::from_fn(|axis| {
@@ -224,7 +226,12 @@ fn near<'a>(operands: &mut dyn Operands<'a>, source: Source, at: &PerAxis<Index>
             .builder()
             .sampled(from_low, samples.map(|it| it.zip(&it.coordinate(axis), |wanted, own| wanted - own)))
     });
-    operands.displaced(padded, from_low, reach)
+    let along = if grid.channels > 1 {
+        operands.builder().mul(from_low.x, i64::from(grid.channels))
+    } else {
+        from_low.x
+    };
+    operands.displaced(padded, from_low.with(Axis::X, along), grid.in_cells(reach))
 }
 
 fn position<'a>(operands: &mut dyn Operands<'a>, index: &Index, size: Point) -> Node {

@@ -84,6 +84,7 @@ impl<'a> ProgramLowering<'a> {
             let has_bits = read.any(|it| it.layout == Layout::Bits)
                 || written.clone().any(|it| it.layout == Layout::Bits);
             return Err(match step {
+                Step::Layer(_) => "a step has a layer",
                 Step::Break(..) => "the loop can end early",
                 Step::If { .. } | Step::Loop(_) => "a step has a branch or a loop",
                 _ if exprs(step).any(|expr| matches!(expr, Expr::Loop(_))) => "a step has a branch or a loop",

@@ -82,7 +82,7 @@ fn runs(offsets: &[Point], axis: Axis) -> Runs {
 }
 
 /// A tree, so that a long list does not make a deep graph.
-fn combine_all(builder: &mut KernelBuilder, elem: Elem, mut reads: Vec<Shifted>) -> Shifted {
+pub fn combine_all(builder: &mut KernelBuilder, elem: Elem, mut reads: Vec<Shifted>) -> Shifted {
     const CHAIN: usize = 16;
     while reads.len() > 1 {
         let chain = |chain: &[Shifted]| {

@@ -51,7 +51,8 @@ pub fn magnitude(
         let gradient = builder.crop(gradient, Range::FULL);
         builder.elem(Elem::Abs, &[gradient])
     });
-    Some(builder.elem(turned, &absolutes))
+    let result = builder.elem(turned, &absolutes);
+    Some(super::dilation::dilated(builder, result, padded))
 }
 
 /// The pair sums and the constant that divide both templates, over `divisor`, and what is left of each.

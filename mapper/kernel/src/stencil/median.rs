@@ -51,7 +51,7 @@ pub fn apply(
 }
 
 /// The value that has `rank` others below it.
-fn select(builder: &mut KernelBuilder, mut values: Vec<Shifted>, rank: usize) -> Shifted {
+pub fn select(builder: &mut KernelBuilder, mut values: Vec<Shifted>, rank: usize) -> Shifted {
     for (low, high) in sorting_network(values.len()) {
         let pair = [values[low], values[high]];
         (values[low], values[high]) = (builder.elem_at(Elem::Min, &pair), builder.elem_at(Elem::Max, &pair));

@@ -1,5 +1,6 @@
 //! Stencil planning: turns a filter over a padded image into the cheapest network of small steps.
 
+mod dilation;
 mod extremum;
 mod linear;
 mod magnitude;
@@ -16,7 +17,8 @@ use crate::graph::{KernelBuilder, Node, Shifted};
 /// Applies a template to an image that is padded or has margins, and notes how.
 pub fn apply(builder: &mut KernelBuilder, filter: Filter, taps: &[Tap], padded: Node) -> Node {
     let result = planned(builder, filter, taps, padded);
-    builder.crop(result, Range::FULL)
+    let result = builder.crop(result, Range::FULL);
+    dilation::dilated(builder, result, padded)
 }
 
 fn planned(builder: &mut KernelBuilder, filter: Filter, taps: &[Tap], padded: Node) -> Shifted {

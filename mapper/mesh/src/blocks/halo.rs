@@ -9,7 +9,7 @@ use kernel::graph::{
 use kernel::loops::survey::Outside;
 use kernel::loops::tiling::Tiling;
 use kernel::loops::{emit, survey};
-use plan::{Point, Span};
+use plan::{Point, Reach, Span};
 
 /// The view that holds a padded image with its margins filled.
 pub fn with_halo(builder: &mut KernelBuilder, padded: Node) -> View {
@@ -26,6 +26,22 @@ pub fn with_halo(builder: &mut KernelBuilder, padded: Node) -> View {
     let view = builder.graph[stored].expr.view().expect("a stored node is a load");
     builder.flush();
     let range = builder.graph[padded].range;
+    fill_all_margins(builder, grid, view, range, border, reach);
+    let load = builder.load(grid, view, range);
+    builder.remember(padded, Derived::Stored, load);
+    builder.lir.set_origin(outer_origin);
+    view
+}
+
+/// Fills the margins of a view whose own cells have been stored.
+pub fn fill_all_margins(
+    builder: &mut KernelBuilder,
+    grid: Grid,
+    view: View,
+    range: Range,
+    border: BorderRule,
+    reach: Reach,
+) {
     let [horizontal, vertical] = [Axis::X, Axis::Y].map(|axis| Padding { axis, border, span: reach[axis] });
     fill_margins(builder, grid, view, range, horizontal, 0..grid.extent.y);
     let columns = horizontal.span.low..grid.extent.x + horizontal.span.high;
@@ -38,10 +54,6 @@ pub fn with_halo(builder: &mut KernelBuilder, padded: Node) -> View {
         }
         None => fill_margins(builder, grid, view, range, vertical, columns),
     }
-    let load = builder.load(grid, view, range);
-    builder.remember(padded, Derived::Stored, load);
-    builder.lir.set_origin(outer_origin);
-    view
 }
 
 /// Replaces a strided node by a load from the margins and the cells of its `padded` source.

@@ -1,6 +1,6 @@
 //! The buffers of ports and temporaries, and copies of values in other layouts.
 
-use ir::{Module, Op, Port, Range, Storage, Value};
+use ir::{Module, Op, Port, Range, Storage, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::Planner;
@@ -17,9 +17,11 @@ pub(super) struct Outputs {
 impl Outputs {
     /// For the first `count` of the module's outputs.
     pub fn declare(program: &mut Program, module: &Module, count: usize) -> Self {
-        let (mut yields, mut by_value) = (module.body.yields.iter(), FxHashMap::<_, Vec<_>>::default());
+        let (mut yields, mut by_value) =
+            (module.body.yields.iter().peekable(), FxHashMap::<_, Vec<_>>::default());
         let mut ports = Vec::new();
         for (position, port) in module.outputs[..count].iter().enumerate() {
+            let port = &as_seen_by(port, &module.values[**yields.peek().expect("it has a value")].ty);
             let channels = (0..channel_count(port)).zip(yields.by_ref()).map(|(channel, &value)| {
                 by_value.entry(value).or_default().push(position);
                 (value, program.port_buffer(port, Home::Output(position), channel))
@@ -37,6 +39,12 @@ impl Outputs {
     fn of(&self, value: Value) -> impl Iterator<Item = usize> {
         self.by_value.get(&value).into_iter().flatten().copied().filter(|&port| !self.ports[port].is_empty())
     }
+}
+
+/// A port that a value with long rows reads or fills is one buffer.
+fn as_seen_by(port: &Port, value: &Type) -> Port {
+    let is_long = value.size().is_some_and(|size| size.channels() > 1);
+    Port { ty: if is_long { value } else { &port.ty }.clone(), ..port.clone() }
 }
 
 pub(super) fn channel_count(port: &Port) -> u32 {
@@ -58,7 +66,8 @@ impl Planner<'_> {
         let buffer = match *op {
             _ if let Some(state) = self.states.read_by(op, module) => state,
             Op::Input { index, element } => {
-                self.program.port_buffer(&module.inputs[index], Home::Input(index), element.unwrap_or(0))
+                let port = as_seen_by(&module.inputs[index], &module.values[dest].ty);
+                self.program.port_buffer(&port, Home::Input(index), element.unwrap_or(0))
             }
             Op::Param { index } => self.program.port_buffer(&module.params[index], Home::Param(index), 0),
             _ => unreachable!("`{op}` reads no port"),

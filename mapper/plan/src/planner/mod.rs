@@ -10,7 +10,7 @@
 //! | A nest computes it anyway, and later code would take longer to recompute it than to load it | `fusion` |
 //! | It passes out of a branch or round a loop, or a loop would recompute it in every iteration | `control` |
 //!
-//! The other modules plan `scalars` and tables, `states`, `sinks` that need a whole image,
+//! The other modules plan `scalars` and tables, `states`, `sinks` that need a whole image, `layers`,
 //! `pixel_loops` and their `idle_lanes`.
 //! `bit_planes` chooses the layout of bool images beforehand, and afterwards `dead_stores` and `lifetimes` remove and
 //! free what nothing reads.
@@ -21,6 +21,7 @@ mod control;
 mod dead_stores;
 mod fusion;
 mod idle_lanes;
+mod layers;
 mod lifetimes;
 mod pixel_loops;
 mod scalars;
@@ -184,6 +185,8 @@ impl<'a> Planner<'a> {
             // A routine has given it already, or only such results need it.
             _ if self.defined.contains(dest) || self.is_only_counted(dest, op) => return,
             Op::Input { .. } | Op::Param { .. } => self.read_port(dest, op),
+            Op::Layer { ref layer, ref operands } => return self.layer(dest, layer, operands),
+            Op::Channel { .. } => {}
             Op::Reduce { combine, source } => self.reduce(dest, combine, source),
             _ if let Some(routine) = self.accesses.routine(dest, op) => self.call(dest, op, routine),
             Op::Coordinate(axis) => self.add_stage(dest, Expr::Coordinate(axis)),

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use ir::text::{Parsed, Reader, TextError, Tokens, named, unexpected};
-use ir::{Affine, Axis, Block, Combine, Elem, InstKind, Literal, Op, Size, Storage, Type, Value};
+use ir::{
+    Affine, Axis, Block, Border, Combine, Elem, Formula, InstKind, Layer, Level, Literal, Op, Operand,
+    Product, Size, Storage, Type, Value,
+};
 
 use crate::nest::*;
 use crate::program::*;
@@ -139,10 +142,75 @@ impl<'a> Parser<'a> {
         }
     }
 
+    fn buffers(&self, line: &mut Tokens<'a>, keyword: &str) -> Parsed<Vec<Buffer>> {
+        line.expect(keyword)?;
+        line.expect("[")?;
+        line.list("]", |line| self.buffer(line))
+    }
+
+    fn layer(&mut self, line: &mut Tokens<'a>) -> Parsed<LayerStep> {
+        let (origin, groups) =
+            (self.reader.origin(), line.expect("of").and_then(|()| line.number::<u32>())?.max(1));
+        line.expect("{")?;
+        let mut lines = [(); 6].map(|()| self.reader.next_line());
+        let [given, read, weighted, sum, store, end] = &mut lines;
+        given.expect("parameters [")?;
+        let parameters = given.list("]", |line| match line.peek().starts_with('b') {
+            true => self.buffer(line).map(Parameter::Each),
+            false => self.value(line).map(Parameter::Shared),
+        })?;
+        let (sources, before) = (self.buffers(read, "read")?, formula(read)?);
+        let factors = read.expect("in").and_then(|()| read.range())?;
+        read.expect("border")?;
+        let border = match read.take() {
+            "parameter" => Border::Constant(read.number()?),
+            rule => named(rule, [Border::Nearest, Border::Mirror, Border::Reflect, Border::Wrap])?
+                .map(Value::as_u32),
+        };
+        let weights = weighted.expect("weights").and_then(|()| self.buffer(weighted))?;
+        let output_step = weighted.expect("by").and_then(|()| weighted.number())?;
+        let group_step = weighted.expect("and").and_then(|()| weighted.number())?;
+        sum.expect("sum [")?;
+        let levels = sum.list("]", |line| {
+            let count = line.number()?;
+            let start = line.accept("from").then(|| line.expect("parameter").and_then(|()| line.number()));
+            Ok(Level { count, start: start.transpose()? })
+        })?;
+        sum.expect("of [")?;
+        let terms =
+            sum.list(
+                "]",
+                |line| match line.expect("(").and_then(|()| line.list(")", Tokens::number))?[..] {
+                    [input, dx, dy, weight] if input >= 0 => {
+                        Ok(Product { input: input as u32, dx, dy, weight })
+                    }
+                    _ => Err(unexpected(")")),
+                },
+            )?;
+        let (results, after) = (self.buffers(store, "store")?, formula(store)?);
+        end.expect("}")?;
+        let [inputs, outputs] = [&sources, &results].map(|buffers| buffers.len() as u32 / groups);
+        let layer = Layer {
+            groups,
+            inputs,
+            outputs,
+            terms,
+            output_step,
+            group_step,
+            levels,
+            border,
+            before,
+            after,
+            factors,
+        };
+        Ok(LayerStep { layer: Arc::new(layer), sources, weights, parameters, results, origin })
+    }
+
     fn step(&mut self, line: &mut Tokens<'a>) -> Parsed<Step> {
         let (origin, dest) = (self.reader.origin(), self.reader.results(line)?.pop());
         let step = match (line.take(), dest) {
             ("nest", None) => return self.nest(line).map(Step::Nest),
+            ("layer", None) => return self.layer(line).map(Step::Layer),
             ("start", None) => return self.looped(line).map(Step::Loop),
             ("release", None) => return line.list("", |line| self.buffer(line)).map(Step::Release),
             ("break", None) => {
@@ -398,4 +466,19 @@ fn per_axis<'a, T>(
 
 fn halo(line: &mut Tokens) -> Parsed<Option<Reach>> {
     line.accept("halo").then(|| per_axis(line, span)).transpose()
+}
+
+fn formula(line: &mut Tokens) -> Parsed<Formula> {
+    let operand = |line: &mut Tokens| match line.take() {
+        "step" => line.number().map(Operand::After),
+        "parameter" => line.number().map(Operand::Parameter),
+        word => Err(unexpected(word)),
+    };
+    line.expect("through [")?;
+    let steps = line.list("]", |line| {
+        let elem = named(line.take(), Elem::all())?;
+        line.expect("(")?;
+        Ok((elem, line.list(")", operand)?.into()))
+    });
+    steps.map(Formula)
 }

@@ -4,10 +4,12 @@ use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
 use ir::text::{Printer, list};
-use ir::{Affine, Axis, Op, Size, Value};
+use ir::{Affine, Axis, Border, Formula, Layer, Level, Op, Operand, Product, Size, Value};
 
 use crate::nest::{Direction, Domain, Expr, Index, Nest, Routine, Sink, Source, Stage};
-use crate::program::{BufferInfo, Counter, Home, Layout, Loop, Margins, Program, ScalarStep, Step};
+use crate::program::{
+    BufferInfo, Counter, Home, LayerStep, Layout, Loop, Margins, Parameter, Program, ScalarStep, Step,
+};
 use crate::space::{Reach, Span};
 
 impl Display for Program {
@@ -86,6 +88,7 @@ impl Writer<'_, '_> {
                 self.out.line(line)
             }
             Step::Nest(nest) => self.nest(nest),
+            Step::Layer(step) => self.layer(step),
             Step::Halo(buffer, source, origin) => {
                 self.out.source_line(*origin)?;
                 let left = self.out.results([source.value]);
@@ -104,6 +107,53 @@ impl Writer<'_, '_> {
             }
             Step::Release(buffers) => self.out.line(format!("release {}", list(buffers))),
         })
+    }
+
+    fn layer(&mut self, step: &LayerStep) -> fmt::Result {
+        let Layer { groups, output_step, group_step, factors, .. } = *step.layer;
+        let parameters = list(step.parameters.iter().map(|parameter| match *parameter {
+            Parameter::Shared(scalar) => self.name(scalar).to_string(),
+            Parameter::Each(table) => table.to_string(),
+        }));
+        let formula = |Formula(steps): &Formula| {
+            let operand = |operand: &Operand| match operand {
+                Operand::After(steps) => format!("step {steps}"),
+                Operand::Parameter(number) => format!("parameter {number}"),
+            };
+            list(
+                steps
+                    .iter()
+                    .map(|(elem, operands)| format!("{elem} ({})", list(operands.iter().map(operand)))),
+            )
+        };
+        let level = |&Level { count, start }: &Level| {
+            start.map_or(count.to_string(), |start| format!("{count} from parameter {start}"))
+        };
+        let term = |Product { input, dx, dy, weight }: &Product| format!("({input}, {dx}, {dy}, {weight})");
+        let border = match step.layer.border {
+            Border::Constant(fill) => format!("border parameter {fill}"),
+            rule => self.out.border(rule.map(Value::from_u32)),
+        };
+        let lines = [
+            format!("parameters [{parameters}]"),
+            format!(
+                "read [{}] through [{}] in {factors} {border}",
+                list(&step.sources),
+                formula(&step.layer.before)
+            ),
+            format!("weights {} by {output_step} and {group_step}", step.weights),
+            format!(
+                "sum [{}] of [{}]",
+                list(step.layer.levels.iter().map(level)),
+                list(step.layer.terms.iter().map(term))
+            ),
+            format!("store [{}] through [{}]", list(&step.results), formula(&step.layer.after)),
+        ];
+        self.out.source_line(step.origin)?;
+        self.out.open(format!("layer of {groups} {{"))?;
+        lines.into_iter().try_for_each(|line| self.out.line(line))?;
+        self.out.close();
+        self.out.line("}")
     }
 
     fn scalar(&mut self, step: &ScalarStep) -> String {
