@@ -3,6 +3,8 @@
 #[cfg(test)]
 mod cases;
 #[cfg(test)]
+mod channels;
+#[cfg(test)]
 mod cycles;
 #[cfg(test)]
 mod dsp;

@@ -10,7 +10,7 @@ use ir::Storage;
 use lir::{Builder, Place, Unit, Val};
 
 /// The strides that halving brings to that of a modulo access. A gather would wait for its banks.
-const HALVED_STRIDES: [i32; 4] = [6, 8, 12, 16];
+pub const HALVED_STRIDES: [i32; 4] = [6, 8, 12, 16];
 
 pub fn load(lir: &mut Builder, place: Place, storage: Storage, stride: i32, has_modulo: bool) -> Val {
     let (lanes, bytes) = (lir.lanes() as i32, storage.bytes() as i32);

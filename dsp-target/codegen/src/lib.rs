@@ -9,7 +9,6 @@ mod dma;
 mod dsp;
 mod gather;
 mod grow;
-mod interleave;
 mod label;
 mod lanes;
 mod layer;

@@ -1,6 +1,6 @@
 //! The DSP as the planner and the lowering see it.
 
-use ir::{Affine, Axis, Combine, Op, Pass, Passes, Size, Storage};
+use ir::{Affine, Axis, Combine, Filter, Op, Pass, Passes, Size, Storage};
 use kernel::graph::{
     BorderRule, Derived, Grid, Kernel, KernelBuilder, KernelTarget, Node, NodeExpr, Resampling, View, confine,
 };
@@ -95,7 +95,20 @@ impl Target for Dsp {
         })
     }
 
-    fn takes_long_rows(&self, _: Size, _: &Op) -> bool {
+    /// A long row is added tap by tap, so a wide window is faster as a run over each plane.
+    fn takes_long_rows(&self, _: Size, op: &Op) -> bool {
+        let Op::Template { filter, taps, .. } = op else { return true };
+        let width = Reach::of_taps(taps).x.growth() + 1;
+        match filter {
+            Filter::Min | Filter::Max => width <= runs::shortest(Combine::Max),
+            Filter::Linear if taps.iter().all(|tap| tap.weight == taps[0].weight) => {
+                width <= 2 + runs::shortest(Combine::Sum)
+            }
+            Filter::Linear | Filter::Median => true,
+        }
+    }
+
+    fn stores_channels_together(&self) -> bool {
         true
     }
 

@@ -1,6 +1,6 @@
 //! The mesh as the planner and the lowering see it.
 
-use ir::{Affine, Axis, Border, Combine, Filter, Literal, Loop, Op, Size, Storage};
+use ir::{Affine, Axis, Border, Combine, Filter, Loop, Op, Size, Storage};
 use kernel::graph::{
     BorderRule, Grid, Kernel, KernelBuilder, KernelTarget, Line, Node, Padding, Region, View,
 };
@@ -78,7 +78,9 @@ impl Target for Mesh {
     }
 
     fn bits_in_a_word(&self, size: Size) -> u32 {
-        self.words(Point::of(size), Style::DEFAULT).filter(|_| size.channels() == 1).map_or(0, |words| words.lanes.area() as u32)
+        self.words(Point::of(size), Style::DEFAULT)
+            .filter(|_| size.channels() == 1)
+            .map_or(0, |words| words.lanes.area() as u32)
     }
 
     fn resamples(&self, _: Size, _: Size, _: PerAxis<Affine>) -> bool {
@@ -136,7 +138,7 @@ impl Target for Mesh {
             Op::Template { filter, taps, .. }
                 if *filter != Filter::Median && ir::taps::is_rectangle(taps) =>
             {
-                let is_flat = taps.iter().all(|tap| tap.weight == Literal::Int(1));
+                let is_flat = taps.iter().all(|tap| tap.weight.real() == 1.0);
                 (is_flat || *filter != Filter::Linear)
                     && geometry.suits_rectangle(Reach::of_taps(taps), Storage::U8, false)
             }

@@ -84,6 +84,11 @@ pub trait Target {
         false
     }
 
+    /// Whether all the channels of an output must share a nest to be written once, however many they are.
+    fn stores_channels_together(&self) -> bool {
+        false
+    }
+
     /// Whether it runs a [`LayerStep`](crate::LayerStep).
     fn has_layers(&self) -> bool {
         false

@@ -107,6 +107,7 @@ pub fn generate(seed: u64, size: Size) -> Script {
         47..49 => generator.loops_over_neighbours(),
         49..56 => generator.wide_windows(),
         56..59 => generator.look_ups(size),
+        94.. => generator.channels(),
         _ if is_filter_chain => generator.filter_chain(),
         _ => generator.program(),
     }

@@ -7,6 +7,7 @@
 mod automata;
 mod canvases;
 mod case;
+mod channels;
 mod dice;
 mod expressions;
 mod filters;

@@ -13,13 +13,12 @@ mod transfers;
 
 use ir::{Axis, Range, Storage};
 use kernel::graph::{Addressing, KernelBuilder, View};
-use kernel::layer::{Blocking, LayerCall, Planes, Products};
+use kernel::layer::{Blocking, Channels, LayerCall, Planes, Products};
 use lir::{Builder, Object, Place, Role, Unit};
 use plan::{Point, Reach};
 
 use self::tile::Tile;
 use crate::dsp::Dsp;
-use crate::interleave::Channels;
 use crate::stream::copies;
 
 /// The block is chosen for a tile of about so many pixels.

@@ -48,6 +48,8 @@ pub(super) struct TileBuffer {
     pub content: Content,
     pub storage: Storage,
     pub pixel_bytes: i32,
+    /// Whether each row holds its channels one after another while the tile is computed.
+    pub is_split: bool,
     /// The same on both sides, so that what a border rule reflects is always there.
     pub halo: Point,
     /// How far outside the image it is read, other than through its border rule.
@@ -393,6 +395,7 @@ fn transferred(builder: &KernelBuilder, view: View, content: Content) -> TileBuf
         external,
         object,
         start,
+        is_split: false,
     }
 }
 
@@ -412,6 +415,7 @@ fn on_chip(builder: &KernelBuilder, content: Content, node: Node) -> TileBuffer 
         external,
         object,
         start,
+        is_split: false,
     }
 }
 

@@ -9,6 +9,7 @@
 //! | Let stages run ahead and keep their last rows, or cut the pass in two | `lines`, `cuts` |
 //! | Choose the tile | `shape` |
 //! | Move tiles in and out | `transfers` |
+//! | Sort the rows of many channels into planes | `channels` |
 //! | Read an image through an affine map | `resample` |
 //! | Apply border rules, and keep undefined cells out of running sums | `borders`, `running` |
 //! | Run each stage | `stage` |
@@ -23,6 +24,7 @@
 pub mod borders;
 mod branch;
 mod buffers;
+mod channels;
 pub mod copies;
 mod cuts;
 mod dependence;
@@ -151,6 +153,9 @@ impl Dsp {
         work: Option<StripWork>,
     ) -> Option<Val> {
         let mut buffers = buffers::of(builder, kernel, work.as_ref());
+        if builder.passes.enabled(Pass::ModuloAccess) {
+            channels::choose(builder, &mut buffers);
+        }
         let runs_down = buffers.runs.iter().any(|run| run.window.axis == Axis::Y);
         let stages = buffers.all.iter().filter(|buffer| !buffer.is_transferred());
         let recomputed = stages.map(|buffer| buffer.halo.y).fold(0, i32::max);
@@ -381,6 +386,9 @@ impl TilePass<'_, '_, '_> {
     fn fill_buffers(&mut self, tile: Tile, buffers: Vec<TileBuffer>, views: &mut TileViews) {
         let TileViews { sources, queues, targets } = views;
         for buffer in buffers {
+            if buffer.is_split && buffer.comes_in() {
+                self.sort_rows(tile, &buffer, true);
+            }
             match buffer.content {
                 Content::Input(ref loads) => {
                     for &load in loads {
@@ -455,6 +463,9 @@ impl TilePass<'_, '_, '_> {
             };
             (work.body)(self.builder, &strip);
         }
+        for buffer in self.buffers.all.clone().iter().filter(|buffer| buffer.is_split && buffer.goes_out()) {
+            self.sort_rows(tile, buffer, false);
+        }
     }
 
     /// From here on, the tile reads `node` from `view`.
@@ -472,9 +483,11 @@ impl TilePass<'_, '_, '_> {
 
     fn view(&mut self, buffer: &TileBuffer, tile: Tile, channel_offset: i32) -> View {
         let layout = self.shape.layout(buffer);
-        let view = self
-            .builder
-            .view_of(Addressing { offset: layout.offset + channel_offset, ..layout }, buffer.storage);
+        let layout = match buffer.is_split {
+            true => self.shape.plane(buffer, channel_offset),
+            false => Addressing { offset: layout.offset + channel_offset, ..layout },
+        };
+        let view = self.builder.view_of(layout, buffer.storage);
         self.builder.views[view].base = Some(self.slot_start(buffer, tile));
         view
     }

@@ -172,6 +172,7 @@ impl TileShape {
 
     pub fn memory(self, buffers: &TileBuffers) -> u64 {
         buffers.all.iter().map(|buffer| self.bytes(buffer) * self.slots(buffer)).sum::<u64>()
+            + 2 * buffers.all.iter().map(|buffer| self.spare_row_bytes(buffer)).max().unwrap_or(0)
             + buffers.summaries
     }
 
@@ -182,6 +183,9 @@ impl TileShape {
         let mut text = format!("a pass of {tiles} tiles of {} x {}", self.tile.x, self.tile.y);
         if stages > 0 {
             text += &format!(", with {stages} earlier stages kept on the chip");
+        }
+        if buffers.all.iter().any(|buffer| buffer.is_split) {
+            text += ", whose rows are sorted into planes on the chip";
         }
         if buffers.has_lines() {
             text += &format!(", with line buffers that lead by up to {} rows", self.head_start);
@@ -234,6 +238,7 @@ impl Dsp {
         let has_lines = buffers.has_lines();
         let passes_sides =
             buffers.all.iter().any(|it| !it.is_transferred() && it.outside.x != Span::default());
+        let is_split = buffers.all.iter().any(|buffer| buffer.is_split);
         let of_width = |width: i32| {
             let more = if width < image.x || passes_sides { 2 * halo.x } else { 0 };
             let whole_vectors = divide_up(width + more, lanes) * lanes;
@@ -242,8 +247,12 @@ impl Dsp {
                 && builder.passes.enabled(Pass::VectorFill)
                 && gain * (width + 2 * halo.x) <= whole_vectors;
             let is_exact = halo == Point::ZERO && width % lanes == 0 && work.is_none();
-            let joins_rows =
-                width == image.x && !is_positioned && !has_lines && !runs_across && (fills || is_exact);
+            let joins_rows = width == image.x
+                && !is_positioned
+                && !has_lines
+                && !runs_across
+                && !is_split
+                && (fills || is_exact);
             let pitch = if joins_rows { width + 2 * halo.x } else { whole_vectors + 2 * halo.x };
             // With an odd number of words in a row, a column of bytes lies in different banks.
             let pitch = if halo.x > 0 && !joins_rows { (pitch + 3) / 8 * 8 + 4 } else { pitch };

@@ -85,7 +85,13 @@ impl TilePass<'_, '_, '_> {
     }
 
     fn stage(&mut self, region: Region, actions: Vec<Action>) {
-        let mut kernel = self.over(region, actions);
+        let kernel = self.over(region, actions);
+        for part in vectors::distributed(self.builder, kernel, self.shape.down) {
+            self.stage_in_vectors(part);
+        }
+    }
+
+    fn stage_in_vectors(&mut self, mut kernel: Kernel) {
         let lanes = vectors::choose_lanes(self.builder, &kernel, self.shape.down);
         // Vectors are counted from zero, so their start moves into the actions' offsets.
         let first = Point::along(lanes.direction.axis, kernel.domain.start[lanes.direction.axis]);

@@ -8,6 +8,7 @@ use std::fmt;
 
 use ir::{Axis, Pass};
 use kernel::graph::{Action, Kernel, KernelBuilder, LaneAxis, NodeExpr, Region};
+use kernel::loops::parts::unrelated_parts;
 use kernel::loops::survey::{Outside, Survey};
 use kernel::loops::tiling::Tiling;
 use kernel::loops::{emit, periodic, strips, survey};
@@ -22,6 +23,7 @@ use crate::dsp::Dsp;
 /// The cost model misses the extra registers and masks of more lanes, and the latency of indexed accesses. So each
 /// candidate must be this much faster than the simpler ones. The margin is an estimate.
 const LEAST_GAIN: f64 = 1.1;
+const PARTS_IN_A_LOOP: [usize; 3] = [16, 4, 1];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Lanes {
@@ -89,6 +91,30 @@ pub(super) fn choose_lanes(builder: &mut KernelBuilder, kernel: &Kernel, down: O
     let rivals = if others.is_empty() { String::new() } else { format!("; not {}", others.join(", ")) };
     builder.note_at(emit::origin_of(builder, kernel), format!("lanes: {chosen}{rivals}"));
     chosen.lanes
+}
+
+/// The kernel whole, or in parts whose loops are faster one after another, as those of many channels are.
+pub(super) fn distributed(
+    builder: &mut KernelBuilder,
+    kernel: Kernel,
+    down: Option<LaneAxis>,
+) -> Vec<Kernel> {
+    let parts =
+        (kernel.actions.len() > 1).then(|| unrelated_parts(builder, &kernel)).flatten().unwrap_or_default();
+    let joined = |parts: &[Kernel]| Kernel {
+        actions: parts.iter().flat_map(|it| it.actions.clone()).collect(),
+        ..kernel
+    };
+    let ways = PARTS_IN_A_LOOP.into_iter().filter(|&most| most < parts.len());
+    let ways: Vec<Vec<Kernel>> = ways.map(|most| parts.chunks(most).map(joined).collect()).collect();
+    let mut best = (None, vec![kernel]);
+    for way in ways {
+        let mut cycles =
+            |loops: &[Kernel]| loops.iter().map(|it| best_vectors(builder, it, down).0.cycles).sum::<f64>();
+        let (least, own) = (best.0.unwrap_or_else(|| cycles(&best.1)), cycles(&way));
+        best = if own * LEAST_GAIN < least { (Some(own), way) } else { (Some(least), best.1) };
+    }
+    best.1
 }
 
 /// The cycles of all the stages of a tile, with the lanes that they would get.

@@ -157,15 +157,22 @@ impl KernelBuilder<'_> {
     }
 
     /// Whether the target computes such a window in a stage of its own.
-    pub fn is_run(&self, window: Window) -> bool {
-        let shortest = window.combine().and_then(|combine| self.target.shortest_run(combine));
+    pub fn is_run(&self, window: Window, source: Node) -> bool {
+        let shortest = window.combine().and_then(|combine| self.shortest_run(combine, source));
         shortest.is_some_and(|shortest| window.length >= shortest)
+    }
+
+    /// The length from which a window over `source` is a stage of its own. None is in long rows.
+    pub fn shortest_run(&self, combine: Combine, source: Node) -> Option<i32> {
+        self.target
+            .shortest_run(combine)
+            .filter(|_| self.graph[source].grid.is_none_or(|it| it.channels == 1))
     }
 
     /// Like `window`, but a long one becomes a run.
     pub fn window_or_run(&mut self, window: Window, source: Shifted) -> Shifted {
         let plain = self.window(window, source);
-        if !self.is_run(window) {
+        if !self.is_run(window, source.node) {
             return plain;
         }
         let NodeInfo { kind, range, .. } = self.graph[plain.node];

@@ -4,10 +4,12 @@
 //! | Step | Module |
 //! |---|---|
 //! | Address channels, and copy them through the layer's first steps | `planes` |
+//! | Sort interleaved channels into planes, and back | `interleave` |
 //! | Choose how many pixels, results and terms the innermost loop has | `blocking` |
 //! | Write the loops | `products` |
 
 mod blocking;
+mod interleave;
 mod planes;
 mod products;
 
@@ -16,6 +18,7 @@ use lir::{Builder, Val};
 use plan::{Point, Reach};
 
 pub use self::blocking::Blocking;
+pub use self::interleave::Channels;
 pub use self::planes::{Planes, stepping};
 pub use self::products::Products;
 use crate::graph::{Addressing, Grid, KernelBuilder, View};

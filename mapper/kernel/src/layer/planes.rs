@@ -73,6 +73,30 @@ pub fn stepping<const N: usize>(
     lir.end();
 }
 
+/// Runs `body` for each block of some items, with scalars that move by a constant step for each item. If the block
+/// does not divide the items, the last one moves back.
+pub(super) fn in_blocks<const N: usize>(
+    lir: &mut Builder,
+    items: i32,
+    block: i32,
+    starts: [(Val, i32); N],
+    body: impl FnOnce(&mut Builder, [Val; N]),
+) {
+    if items % block == 0 {
+        return stepping(lir, items / block, starts.map(|(start, step)| (start, step * block)), body);
+    }
+    let (count, zero) = (lir.int((items / block + 1).into()), lir.int(0));
+    lir.begin_repeat(count, false);
+    let first = lir.induction(zero, block, Range::new(0, items.into()));
+    let first = lir.min(first, i64::from(items - block));
+    let scalars = starts.map(|(start, step)| {
+        let distance = lir.mul(first, i64::from(step));
+        lir.add(start, distance)
+    });
+    body(lir, scalars);
+    lir.end();
+}
+
 /// A row of at most so many cells is copied without a loop.
 const UNROLLED_ROW: i32 = 8;
 

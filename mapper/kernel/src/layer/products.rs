@@ -7,7 +7,7 @@ use lir::{Builder, Object, Place, Role, Unit, Val, Var};
 use plan::Point;
 
 use super::blocking::Blocking;
-use super::planes::{Planes, stepping};
+use super::planes::{Planes, in_blocks, stepping};
 use super::{LayerCall, apply};
 
 pub struct Products<'c> {
@@ -250,26 +250,3 @@ impl<'c> Products<'c> {
 
 /// An entry of the table of trips.
 const TRIP_BYTES: i32 = 8;
-
-/// Runs `body` for each block of some items, with scalars that move by a constant step for each item.
-fn in_blocks<const N: usize>(
-    lir: &mut Builder,
-    items: i32,
-    block: i32,
-    starts: [(Val, i32); N],
-    body: impl FnOnce(&mut Builder, [Val; N]),
-) {
-    if items % block == 0 {
-        return stepping(lir, items / block, starts.map(|(start, step)| (start, step * block)), body);
-    }
-    let (count, zero) = (lir.int((items / block + 1).into()), lir.int(0));
-    lir.begin_repeat(count, false);
-    let first = lir.induction(zero, block, Range::new(0, items.into()));
-    let first = lir.min(first, i64::from(items - block));
-    let scalars = starts.map(|(start, step)| {
-        let distance = lir.mul(first, i64::from(step));
-        lir.add(start, distance)
-    });
-    body(lir, scalars);
-    lir.end();
-}

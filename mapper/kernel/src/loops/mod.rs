@@ -20,6 +20,7 @@ mod key;
 pub mod lanes;
 mod line;
 mod pair;
+pub mod parts;
 pub mod periodic;
 pub mod pointwise;
 pub mod strips;

@@ -46,20 +46,12 @@ impl Dilation<'_, '_> {
                 NodeExpr::Sum(terms.iter().map(|&(weight, read)| (weight, self.read(read))).collect())
             }
             NodeExpr::Crop(read, range) => NodeExpr::Crop(self.read(read), range),
-            NodeExpr::Pad(padding, source) => NodeExpr::Pad(padding, self.read(source.into()).node),
             NodeExpr::Window(window, source) if window.axis == Axis::X => {
-                return self.along_row(window, source, 0);
-            }
-            NodeExpr::Run(window, source) if window.axis == Axis::X => {
-                return self.along_row(window, source, window.centred().low);
+                return self.along_row(window, source);
             }
             NodeExpr::Window(window, source) => {
                 let source = self.read(source.into());
                 return self.builder.window(window, source);
-            }
-            NodeExpr::Run(window, source) => {
-                let source = self.read(source.into()).moved(Point::along(Axis::Y, window.centred().low));
-                return self.builder.window_or_run(window, source);
             }
             other => unreachable!("no template is planned with {other:?}"),
         };
@@ -67,9 +59,9 @@ impl Dilation<'_, '_> {
     }
 
     /// Neighbouring cells belong to other channels, so they share nothing of a window.
-    fn along_row(&mut self, Window { pick, length, .. }: Window, source: Node, first: i32) -> Shifted {
+    fn along_row(&mut self, Window { pick, length, .. }: Window, source: Node) -> Shifted {
         let cell = |step| self.read(Shifted { node: source, offset: Point::along(Axis::X, step) });
-        let cells: Vec<Shifted> = (first..first + length).map(cell).collect();
+        let cells: Vec<Shifted> = (0..length).map(cell).collect();
         let combine = match pick {
             Pick::Sum => {
                 return self.builder.weighted_sum(&Vec::from_iter(cells.into_iter().map(|cell| (1, cell))));

@@ -42,12 +42,12 @@ pub fn apply(
         let run = if known < length && length <= 2 * known {
             builder.elem_at(elem, &[run, run.moved(Point::along(axis, length - known))])
         } else {
-            methods.extend((length > 1).then(|| builder.method_name(window(axis, length))));
+            methods.extend((length > 1).then(|| builder.method_name(window(axis, length), padded)));
             builder.window_or_run(window(axis, length), padded.into())
         };
         shorter = (length, run);
         for (height, corners) in self::runs(starts, axis.other()) {
-            methods.extend((height > 1).then(|| builder.method_name(window(axis.other(), height))));
+            methods.extend((height > 1).then(|| builder.method_name(window(axis.other(), height), padded)));
             let rectangle = builder.window_or_run(window(axis.other(), height), run);
             reads.extend(corners.into_iter().map(|corner| rectangle.moved(corner)));
         }

@@ -57,7 +57,7 @@ impl Decomposer {
             extent: super::costed_extent(builder, padded),
             first: builder.style.first_axis,
             keeps_to_axis: builder.style.keeps_to_axis,
-            shortest_run: builder.target.shortest_run(Combine::Sum),
+            shortest_run: builder.shortest_run(Combine::Sum, padded),
         }
     }
 

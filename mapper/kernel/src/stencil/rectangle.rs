@@ -30,7 +30,8 @@ pub fn apply(
     });
     let is_box =
         (row.length * column.length) as usize == taps.len() && taps.iter().all(|tap| tap.weight == weight);
-    if filter == Filter::Median || !is_box || !builder.is_run(row) && !builder.is_run(column) {
+    if filter == Filter::Median || !is_box || !builder.is_run(row, padded) && !builder.is_run(column, padded)
+    {
         return None;
     }
     // The optimiser has taken a box of f32 apart into runs, in M's order.
@@ -55,7 +56,8 @@ pub fn apply(
     }
     let whole = builder.window_or_run(column, rows.moved(Point::along(Axis::Y, reach.y.low)));
     let sides = [(row, "row"), (column, "column")].into_iter().filter(|(side, _)| side.length > 1);
-    let method = |side| if is_float_sum { "additions in M's order" } else { builder.method_name(side) };
+    let method =
+        |side| if is_float_sum { "additions in M's order" } else { builder.method_name(side, padded) };
     let sides = sides.map(|(side, name)| format!("a {name} of {} by {}", side.length, method(side)));
     let how = sides.collect::<Vec<_>>().join(", then ");
     let scale = weight.integer().filter(|_| is_summed).unwrap_or(1);
@@ -64,10 +66,15 @@ pub fn apply(
 
 impl KernelBuilder<'_> {
     /// The algorithm that `window_or_run` leads to.
-    pub(super) fn method_name(&self, window: Window) -> &'static str {
+    pub(super) fn method_name(&self, window: Window, source: Node) -> &'static str {
         match window.axis {
-            _ if self.is_run(window) => "blocks and doubling",
-            Axis::X if self.costs.vector_bytes.is_some() => "its taps",
+            _ if self.is_run(window, source) => "blocks and doubling",
+            Axis::X
+                if self.costs.vector_bytes.is_some()
+                    || self.graph[source].grid.is_some_and(|it| it.channels > 1) =>
+            {
+                "its taps"
+            }
             _ => window.method_name(),
         }
     }

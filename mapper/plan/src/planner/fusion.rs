@@ -51,7 +51,9 @@ impl Planner<'_> {
 
     /// Adds stores to the batch, and runs it first if they cannot all join it.
     pub(super) fn submit_all(&mut self, stores: &[(Value, Buffer)]) {
-        for group in stores.chunks(self.costs.stores_per_nest) {
+        let is_channel = |&(_, buffer): &(Value, Buffer)| self.program.buffers[buffer].layout.channel().1 > 1;
+        let are_together = self.target.stores_channels_together() && stores.iter().all(is_channel);
+        for group in stores.chunks(if are_together { usize::MAX } else { self.costs.stores_per_nest }) {
             let (bits, others): (Vec<_>, Vec<_>) =
                 group.iter().partition(|(value, _)| self.bit_planes.contains(value));
             for group in [bits, others].into_iter().filter(|group| !group.is_empty()) {

@@ -120,7 +120,7 @@ impl Decimator {
     }
 
     fn pays(&self, op: &Op, part: Pixels, size: Size) -> bool {
-        let share = size_of(part).pixels() as f64 / size.pixels() as f64;
+        let share = size_of(part).pixels() as f64 / size_of(whole(size)).pixels() as f64;
         share <= MOST_NEEDED[1]
             && match (op, WindowMatch::of(&self.graph, op)) {
                 (_, Some(WindowMatch { filter: Some(filter), taps, .. })) => {

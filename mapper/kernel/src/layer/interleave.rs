@@ -8,10 +8,11 @@
 //! ```
 
 use ir::Storage;
-use kernel::layer::stepping;
 use lir::{Builder, Place};
 
-/// The channels of some pixels, whose number is a multiple of the most lanes.
+use super::planes::{in_blocks, stepping};
+
+/// The channels of some pixels, which are at least as many as the builder has lanes.
 #[derive(Clone, Copy)]
 pub struct Channels {
     pub count: i32,
@@ -21,7 +22,7 @@ pub struct Channels {
 
 impl Channels {
     /// How many ways each round deals. What has no small factor left takes one round of indexed accesses.
-    pub fn rounds(self) -> Vec<i32> {
+    fn rounds(self) -> Vec<i32> {
         let (mut left, mut rounds) = (self.count, Vec::new());
         while left > 1 {
             rounds.push([4, 3, 2].into_iter().find(|ways| left % ways == 0).unwrap_or(left));
@@ -57,6 +58,16 @@ impl Channels {
         self.deal(lir, [places[0], target], rounds.first().copied().unwrap_or(1), false);
     }
 
+    /// Splits or joins the channels at a place, by way of two spare ones.
+    pub fn sort_in_place(self, lir: &mut Builder, place: Place, spares: [Place; 2], splits: bool) {
+        let mut rounds = self.rounds();
+        rounds.resize(rounds.len().max(2), 1);
+        let after = |done: usize| if done.is_multiple_of(rounds.len()) { place } else { spares[done % 2] };
+        for (done, &ways) in rounds.iter().enumerate() {
+            self.deal(lir, [after(done), after(done + 1)], ways, splits);
+        }
+    }
+
     /// Deals an array out to some that follow each other, or collects it from them.
     fn deal(self, lir: &mut Builder, [from, to]: [Place; 2], ways: i32, outward: bool) {
         let (bytes, length) = (self.storage.bytes() as i32, self.count / ways * self.pixels);
@@ -72,25 +83,31 @@ impl Channels {
             ways / together,
             [(from_start, source.1 * bytes), (to_start, target.1 * bytes)],
             |lir, [read, written]| {
-                let starts = [(read, source.0 * lanes * bytes), (written, target.0 * lanes * bytes)];
-                stepping(lir, length / lanes, starts, |lir, [read, written]| {
-                    let at = |place: Place, index, elements: i32| Place {
-                        index: Some(index),
-                        offset: place.offset + elements * bytes,
-                        ..place
-                    };
-                    let load =
-                        |way| lir.load_strided(at(from, read, way * source.1), self.storage, source.0 as u32);
-                    for (way, vector) in (0..).zip(Vec::from_iter((0..together).map(load))) {
-                        lir.store_strided(
-                            at(to, written, way * target.1),
-                            self.storage,
-                            target.0 as u32,
-                            vector,
-                            None,
-                        );
-                    }
-                });
+                in_blocks(
+                    lir,
+                    length,
+                    lanes,
+                    [(read, source.0 * bytes), (written, target.0 * bytes)],
+                    |lir, [read, written]| {
+                        let at = |place: Place, index, elements: i32| Place {
+                            index: Some(index),
+                            offset: place.offset + elements * bytes,
+                            ..place
+                        };
+                        let load = |way| {
+                            lir.load_strided(at(from, read, way * source.1), self.storage, source.0 as u32)
+                        };
+                        for (way, vector) in (0..).zip(Vec::from_iter((0..together).map(load))) {
+                            lir.store_strided(
+                                at(to, written, way * target.1),
+                                self.storage,
+                                target.0 as u32,
+                                vector,
+                                None,
+                            );
+                        }
+                    },
+                );
             },
         );
         lir.set_lanes(widest);
