@@ -95,15 +95,16 @@ impl Target for Dsp {
         })
     }
 
-    /// A long row is added tap by tap, so a wide window is faster as a run over each plane.
-    fn takes_long_rows(&self, _: Size, op: &Op) -> bool {
+    /// A long row is combined tap by tap, so a wide window is faster as a run over each plane, unless it takes more than
+    /// a modulo access to reach a plane. Three slots add, so a sum gains from a run only some taps later.
+    fn takes_long_rows(&self, size: Size, op: &Op) -> bool {
         let Op::Template { filter, taps, .. } = op else { return true };
-        let width = Reach::of_taps(taps).x.growth() + 1;
+        let (width, is_flat) =
+            (Reach::of_taps(taps).x.growth() + 1, taps.iter().all(|it| it.weight == taps[0].weight));
         match filter {
-            Filter::Min | Filter::Max => width <= runs::shortest(Combine::Max),
-            Filter::Linear if taps.iter().all(|tap| tap.weight == taps[0].weight) => {
-                width <= 2 + runs::shortest(Combine::Sum)
-            }
+            _ if size.channels() > 4 => true,
+            Filter::Min | Filter::Max => width < runs::shortest(Combine::Max),
+            Filter::Linear if is_flat => width < runs::shortest(Combine::Sum) + 3,
             Filter::Linear | Filter::Median => true,
         }
     }

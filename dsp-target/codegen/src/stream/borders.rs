@@ -95,7 +95,8 @@ impl TilePass<'_, '_, '_> {
         let margins = BorderedBuffer { layout: Addressing { offset, ..margins.layout }, ..margins };
         let is_dense = margins.layout.strides.x == margins.storage.bytes() as i32;
         if self.kernel.grid.channels > 1 {
-            margins.fill_pixels(self.builder, &sides, self.kernel.grid, rows.len() as i32);
+            let row = band.start - self.shape.margin..band.start - self.shape.margin + self.shape.pitch;
+            margins.fill_pixels(self.builder, &sides, self.kernel.grid, row, rows.len() as i32);
         } else if sides.iter().map(Range::len).sum::<usize>() > FEW_COLUMNS
             && is_dense
             && margins.border != BorderRule::Wrap
@@ -339,8 +340,15 @@ impl BorderedBuffer {
         lir.end();
     }
 
-    /// The same in long rows, where the channels of a pixel are neighbouring lanes.
-    fn fill_pixels(self, builder: &mut KernelBuilder, sides: &[Range<i32>], grid: Grid, rows: i32) {
+    /// The same in long rows, where the channels of a pixel are neighbouring lanes. The layout has the cells of `row`.
+    fn fill_pixels(
+        self,
+        builder: &mut KernelBuilder,
+        sides: &[Range<i32>],
+        grid: Grid,
+        row: Range<i32>,
+        rows: i32,
+    ) {
         let lanes = (builder.costs.lanes() / self.storage.bytes()).max(builder.costs.word_lanes()) as i32;
         let cells = sides.iter().flat_map(Range::clone);
         let source = |cell: i32| grid.source(self.border, Axis::X, cell, grid.extent.x);
@@ -360,15 +368,22 @@ impl BorderedBuffer {
         }
         let (batch, lir) = (copies::longest_batch(builder).max(1) as usize, &mut builder.lir);
         lir.set_lanes(lanes as u32);
+        // A vector that would pass the end of its row starts earlier, since a transfer may be filling the next.
+        let early = |first: i32| {
+            source(first).map_or(0, |from| (from + lanes - row.end).min(from - row.start).max(0))
+        };
         for runs in runs.chunks(batch) {
-            stepping(lir, rows, [(self.base, self.layout.strides.y)], |lir, [row]| {
-                let place = |cell| self.layout.place(Point::along(Axis::X, cell), Some(row));
-                let values =
-                    Vec::from_iter(runs.iter().map(|&(first, _)| self.read(lir, source(first).map(place))));
-                for (&(first, length), value) in runs.iter().zip(values) {
-                    let lane = lir.each_lane(|lane| lane);
+            stepping(lir, rows, [(self.base, self.layout.strides.y)], |lir, [start]| {
+                let place = |cell: i32, first| {
+                    self.layout.place(Point::along(Axis::X, cell - early(first)), Some(start))
+                };
+                let load =
+                    |&(first, _): &(i32, i32)| self.read(lir, source(first).map(|from| place(from, first)));
+                for (&(first, length), value) in runs.iter().zip(Vec::from_iter(runs.iter().map(load))) {
+                    let lane =
+                        lir.each_lane(|lane| (lane - i64::from(early(first))).rem_euclid(lanes.into()));
                     let is_in_run = lir.lt(lane, i64::from(length));
-                    lir.store(place(first), self.storage, value, Some(is_in_run));
+                    lir.store(place(first, first), self.storage, value, Some(is_in_run));
                 }
             });
         }

@@ -112,8 +112,9 @@ impl Blocking {
         let overhead = if is_straight { 0.0 } else { loops * 2.0 * costs.loop_overhead };
         let block = trip * (layer.terms.len() / self.terms) as f64 + ends + overhead;
         let count = |whole: i32, part: i32| f64::from((whole + part - 1) / part);
-        let row = count(extent.x, self.cells.x) * block
-            + if is_straight { costs.loop_overhead + trip / 2.0 } else { 0.0 };
+        // A loop over the pixels fills its pipeline with a whole chain of additions.
+        let filling = costs.loop_overhead + terms * (results + latency / 3.0);
+        let row = count(extent.x, self.cells.x) * block + if is_straight { filling } else { 0.0 };
         let rows = count(extent.y, self.cells.y)
             * count(layer.outputs as i32, self.results)
             * f64::from(layer.groups);
