@@ -72,6 +72,13 @@ fn one_layer_feeds_the_next_in_little_memory() {
 }
 
 #[test]
+fn weights_need_not_fit_the_scalar_memory() {
+    let program = "input a: image<[f32; 6]>; input w: [[[[f32; 3]; 3]; 6]; 30]; output out: image<[f32; 30]>;
+        out = conv_layer(a, w);";
+    assert!(run("--target ddmp --size 20x9 --set scalar.memory=5000", program).1.contains("a layer from"));
+}
+
+#[test]
 fn interleaved_channels_cost_what_grey_pixels_do() {
     let filter = "out = median(a, box(3, 3), mirror) - (correlate(a, [[1, 2, 1], [0, 3, 1]], 7) >> 4);";
     let program = |pixel: &str| format!("input a: image<{pixel}>; output out: image<{pixel}>; {filter}");

@@ -3,17 +3,21 @@
 //! Where a block does not divide the results or the pixels, the last one moves back and repeats some work.
 
 use ir::{Kind, Level, Literal, Range, Storage};
-use lir::{Builder, Object, Place, Role, Unit, Val, Var};
+use lir::{Builder, Object, Place, Role, TransferInfo, TransferRows, Unit, Val, Var};
 use plan::Point;
 
 use super::blocking::Blocking;
 use super::planes::{Planes, in_blocks, stepping};
-use super::{LayerCall, apply};
+use super::{LayerCall, Table, apply};
+use crate::graph::Addressing;
 
 pub struct Products<'c> {
     call: &'c LayerCall<'c>,
     blocking: Blocking,
     factors: Planes,
+    /// Where the loops read the weights. Of a table in external memory, that holds only those of the block at hand.
+    weights: Table,
+    fetch: Option<TransferInfo>,
     /// For each trip of the innermost loop, how many bytes its pixels and its weights lie past those of the first.
     trips: Vec<[i32; 2]>,
     /// Holds those, unless they are evenly spaced.
@@ -48,7 +52,8 @@ impl<'c> Products<'c> {
             let bytes: Vec<u8> = trips.iter().flatten().flat_map(|offset| offset.to_le_bytes()).collect();
             lir.object(Unit::Scalar, bytes.len() as u64, Role::Data(bytes))
         });
-        Self { call, blocking, factors, trips, table }
+        let (weights, fetch) = window(lir, call, blocking.results);
+        Self { call, blocking, factors, weights, fetch, trips, table }
     }
 
     pub fn describe(&self) -> String {
@@ -80,6 +85,7 @@ impl<'c> Products<'c> {
                 let output =
                     [(result, 1), (weights, layer.output_step * weight_bytes), (target, results.pitch)];
                 in_blocks(lir, outputs, count, output, |lir, [result, weights, target]| {
+                    let weights = self.fetch_weights(lir, weights);
                     let terms = if self.blocking.keeps_weights { self.blocking.terms } else { 0 };
                     let kept = (0..terms).flat_map(|term| self.weights(lir, weights, term)).collect();
                     let mut arguments = None;
@@ -140,8 +146,17 @@ impl<'c> Products<'c> {
             .collect()
     }
 
+    /// Returns the offset at which the weights then start.
+    fn fetch_weights(&self, lir: &mut Builder, start: Val) -> Val {
+        let Some(transfer) = self.fetch else { return start };
+        let [zero, one] = [0, 1].map(|it| lir.int(it));
+        lir.transfer(transfer, start, zero, one);
+        lir.await_transfers(0);
+        zero
+    }
+
     fn weights(&self, lir: &mut Builder, start: Val, term: usize) -> Vec<Val> {
-        let LayerCall { layer, weights, .. } = self.call;
+        let (layer, weights) = (self.call.layer, self.weights);
         let place = |result| layer.terms[term].weight + result * layer.output_step;
         (0..self.blocking.results).map(|result| weights.load(lir, start, place(result))).collect()
     }
@@ -246,6 +261,23 @@ impl<'c> Products<'c> {
             .map(product)
             .collect()
     }
+}
+
+/// A table in the scalar unit's memory for the weights of so many results, and the transfer that fills it, if any.
+fn window(lir: &mut Builder, call: &LayerCall, results: i32) -> (Table, Option<TransferInfo>) {
+    let (whole, layer) = (call.weights, call.layer);
+    if lir.function().objects[whole.layout.object].unit == Unit::Scalar {
+        return (whole, None);
+    }
+    let places =
+        layer.terms.iter().flat_map(|term| [term.weight, term.weight + (results - 1) * layer.output_step]);
+    let (first, last) =
+        places.fold((i32::MAX, i32::MIN), |(low, high), place| (low.min(place), high.max(place)));
+    let (start, row_bytes) = (first * whole.layout.strides.x, (last + 1 - first) * whole.layout.strides.x);
+    let object = lir.object(Unit::Scalar, row_bytes as u64, Role::Scratch);
+    let from = TransferRows { object: whole.layout.object, offset: whole.layout.offset + start, pitch: 0 };
+    let transfer = TransferInfo { from, to: TransferRows { object, offset: 0, pitch: 0 }, row_bytes };
+    (Table { layout: Addressing { object, offset: -start, ..whole.layout }, ..whole }, Some(transfer))
 }
 
 /// An entry of the table of trips.

@@ -40,7 +40,10 @@ pub(super) fn external_domains(program: &Program, bytes: u64) -> Vec<Domain> {
             let unindexed = nest.loads().filter(|&it| program.buffers[it].layout != Layout::Indexed);
             unindexed.for_each(|it| note(domain(it), Need::Always));
         }
-        Step::Layer(_) => step.accesses().0.into_iter().for_each(|it| note(domain(it), Need::Always)),
+        Step::Layer(ref layer) => {
+            let need = |buffer| if buffer == layer.weights { Need::Speed } else { Need::Always };
+            step.accesses().0.into_iter().for_each(|it| note(domain(it), need(it)));
+        }
         _ => {}
     };
     program.body.iter().for_each(|step| step.walk(&mut visit));
