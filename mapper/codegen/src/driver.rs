@@ -12,7 +12,7 @@ use crate::predict::{Prediction, Predictor};
 use crate::select::Instructions;
 use crate::{DumpStage, Error, Mapped, Resource};
 use kernel::Style;
-use kernel::lower::{Mapping, Ports, bytes_of, lower};
+use kernel::lower::{Mapping, Ports, lower};
 use lir::Object;
 use plan::Point;
 use plan::Program;
@@ -138,7 +138,7 @@ impl<'a> Mapper<'a> {
     }
 
     fn defaults(&self, ports: &Ports) -> Vec<(Object, Vec<u8>)> {
-        let defaults = self.module.params.iter().map(|param| bytes_of(&param.default, param.storage));
+        let defaults = self.module.params.iter().map(|param| param.storage.encoded(&param.default));
         ports.params.iter().copied().zip(defaults).collect()
     }
 

@@ -7,7 +7,7 @@ use machine::assembly::{Data, Header, Location, Port, Role, Storage, Type};
 
 use crate::code::Code;
 use crate::mir::{Object, ObjectInfo, Role as Use, Unit};
-use kernel::lower::{Ports, bytes_of};
+use kernel::lower::Ports;
 
 pub fn header(
     module: &Module,
@@ -40,7 +40,7 @@ pub fn header(
     let params = module.params.iter().zip(&ports.params).enumerate().map(|(index, param)| {
         match !module.states().is_empty() && index + 1 == module.params.len() {
             true => port(param, Role::FirstFrame),
-            false => port(param, Role::Param { default: bytes_of(&param.0.default, param.0.storage) }),
+            false => port(param, Role::Param { default: param.0.storage.encoded(&param.0.default) }),
         }
     });
     let outputs = module.outputs.iter().zip(&ports.outputs).map(|output| port(output, Role::Output));

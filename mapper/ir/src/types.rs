@@ -116,6 +116,12 @@ impl Storage {
         }
     }
 
+    pub fn encoded(self, elements: &[Literal]) -> Vec<u8> {
+        let mut bytes = vec![0; elements.len() * self.bytes() as usize];
+        self.encode(elements, &mut bytes);
+        bytes
+    }
+
     /// Reads the bytes of one element.
     pub fn decode(self, bytes: &[u8]) -> Literal {
         let (mut word, above) = ([0; 8], 64 - 8 * self.bytes());

@@ -10,7 +10,6 @@ use ir::taps::{is_rank_one, is_too_large};
 use ir::{Axis, Filter, Kind, Pass, Passes, Range, Size, Storage, Tap};
 
 use crate::space::{Point, Reach};
-use crate::target::Target;
 
 /// A sorting network for so many pixels takes about as long as the updates and the search of a histogram.
 const MOST_SORTED_TAPS: usize = 30;
@@ -42,9 +41,9 @@ pub struct SlidingWindow {
 }
 
 impl SlidingWindow {
-    /// How a target slides a template over an image, if it does.
+    /// The best way to slide a template over an image, among those that a target `takes`.
     pub fn of(
-        target: &dyn Target,
+        takes: impl Fn(Size, &Self) -> bool,
         passes: &Passes,
         (filter, taps): (Filter, &Arc<[Tap]>),
         (size, kind, range): (Size, Kind, Range),
@@ -69,7 +68,7 @@ impl SlidingWindow {
         };
         let afresh = is_too_large(filter, taps, kind).then(|| with(Summary::Nothing));
         let keeping = keeping.filter(|_| passes.enabled(Pass::PlanTemplates));
-        keeping.into_iter().chain(afresh).find(|window| target.slides(size, window))
+        keeping.into_iter().chain(afresh).find(|window| takes(size, window))
     }
 
     pub fn reach(&self) -> Reach {

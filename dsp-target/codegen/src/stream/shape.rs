@@ -398,7 +398,7 @@ impl Dsp {
         for (copying, more_loops) in buffers.footprints().map(|footprint| footprint.work(shape.tile)) {
             (work, loops) = (work + copying, loops + more_loops);
         }
-        work = work + sliding::work(builder, &buffers.nodes, shape.tile, buffers.has_lines());
+        work += sliding::work(builder, &buffers.nodes, shape.tile, buffers.has_lines());
         for (buffer, lines) in buffers.all.iter().filter_map(|buffer| Some((buffer, buffer.ring()?))) {
             let vectors = f64::from(lines.copied()) * shape.row_bytes(buffer) as f64 / f64::from(shape.lanes);
             work += Work::memory(2.0 * vectors / f64::from(shape.ring_tiles(buffer, lines)));

@@ -3,6 +3,7 @@
 mod control;
 mod positions;
 mod rebuild;
+mod template;
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use crate::{
 pub use control::Header;
 pub use rebuild::{Rebuild, Rewrite};
 pub(crate) use rebuild::{rebuild, rebuild_by, simplify};
+pub use template::TemplateRead;
 
 /// How deep rules may call on further rules. It bounds the work on each operation.
 const RULE_DEPTH: u32 = 12;

@@ -3,9 +3,8 @@
 use super::scatter::Bins;
 use super::sums::exact_sum;
 use super::weighted_sums::is_taken_apart;
-use crate::build::{Builder, Rebuild, Rewrite, rebuild};
+use crate::build::{Builder, Rebuild, Rewrite, TemplateRead, rebuild};
 use crate::ranges::Intervals;
-use crate::taps::TemplateRead;
 use crate::{Combine, Elem, Filter, Kind, Module, Op, Passes, Tap, Type, Value};
 
 pub(crate) fn expand_operations(module: &mut Module, passes: &Passes) -> bool {

@@ -11,8 +11,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::build::Builder;
-use crate::taps::{MOST_TAPS, SumOrder, TemplateRead, has_row_runs, is_one_run, row_terms, sum_order};
+use crate::build::{Builder, TemplateRead};
+use crate::taps::{MOST_TAPS, SumOrder, has_row_runs, is_one_run, row_terms, sum_order};
 use crate::{Costs, Elem, Filter, InstKind, Kind, Literal, Module, Op, Range, Tap, Value};
 
 /// Whether the mappers should not get an f32 template whole.

@@ -1,11 +1,9 @@
 //! The structure of a template's taps, which are in reading order.
 
 mod order;
-mod read;
 
 pub(crate) use order::row_terms;
 pub use order::{SumOrder, is_one_run, sum_order};
-pub use read::TemplateRead;
 
 use crate::{Axis, Filter, Kind, Range, Tap};
 

@@ -35,7 +35,6 @@ use self::buffers::Slot;
 pub use self::logic::word_logic;
 pub use self::mapping::{Call, Conversion, Gather, Histogram, Mapping, Recurrence, Resampled, Scan, Tiled};
 pub use self::regions::{count_in_reading_order, with_neighbours};
-pub use self::scalars::bytes_of;
 pub use self::tables::RESERVED_BYTES;
 pub use self::time_loops::TimeLoop;
 use crate::Style;

@@ -58,7 +58,8 @@ impl<'a> ProgramLowering<'a> {
         let (&Expr::Stencil(source, filter, ref taps), program) = (expr, self.program) else { return None };
         let (ty, fill) = (&program.module.values[source.value].ty, source.border.constant());
         let range = program.ranges[source.value].union(program.ranges[fill.unwrap_or(source.value)]);
-        SlidingWindow::of(self.mapping, &self.builder.passes, (filter, taps), (ty.size()?, ty.kind, range))
+        let takes = |size, window: &_| self.mapping.slides(size, window);
+        SlidingWindow::of(takes, &self.builder.passes, (filter, taps), (ty.size()?, ty.kind, range))
     }
 
     /// A scalar's representation in each cell of a grid.

@@ -1,19 +1,12 @@
 //! Scalars, and the elements of tables in the scalar unit's memory.
 
-use ir::{Literal, Storage, Value};
+use ir::Value;
 use lir::{Role, TransferInfo, TransferRows, Unit, Val};
 use plan::{Buffer, Point, ScalarStep};
 
 use super::ProgramLowering;
 use super::buffers::Slot;
 use crate::graph::{Addressing, Grid, KernelBuilder, View, confine, when};
-
-/// The bytes of some elements as they lie in memory.
-pub fn bytes_of(elements: &[Literal], storage: Storage) -> Vec<u8> {
-    let mut bytes = vec![0; elements.len() * storage.bytes() as usize];
-    storage.encode(elements, &mut bytes);
-    bytes
-}
 
 /// A view and an offset at which the scalar unit can load `count` cells that start `bytes` into a table.
 pub(super) fn within_reach(builder: &mut KernelBuilder, table: View, bytes: Val, count: i32) -> (View, Val) {
@@ -94,7 +87,7 @@ impl ProgramLowering<'_> {
             }
             ScalarStep::Data { buffer, ref elements } => {
                 let (info, grid) = (self.program.buffers[buffer], self.grid(buffer));
-                let bytes = bytes_of(elements, info.storage);
+                let bytes = info.storage.encoded(elements);
                 let object = self.builder.lir.object(grid.unit, bytes.len() as u64, Role::Data(bytes));
                 if grid.unit == Unit::Scalar {
                     self.mapping.fetch_scalars(&mut self.builder, vec![object]);

@@ -20,7 +20,6 @@ use lir::{Object, Role, Unit, Val, Var};
 use plan::{Point, SlidingWindow, Summary};
 
 use crate::graph::{Addressing, Counted, KernelBuilder, OFFSETS, Region, View, WORD_BYTES};
-use crate::lower::bytes_of;
 use crate::{CostModel, Work};
 
 /// A template, and the tables in the scalar unit's memory that its loops read.
@@ -219,7 +218,7 @@ impl Table {
             return Self::Equal(only);
         }
         let storage: Storage = range.storage();
-        let data = bytes_of(&Vec::from_iter(entries.iter().copied().map(Literal::Int)), storage);
+        let data = storage.encoded(&Vec::from_iter(entries.iter().copied().map(Literal::Int)));
         let object = builder.lir.object(Unit::Scalar, data.len() as u64, Role::Data(data));
         let layout = Addressing::dense(object, entries.len() as i32, storage.bytes() as i32);
         Self::Listed(builder.view_of(layout, storage), range)

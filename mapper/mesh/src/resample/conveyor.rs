@@ -14,6 +14,9 @@ use lir::{Builder, Val};
 
 use crate::repeat::Repetition;
 
+/// Emits the last step for the word with a number.
+type Settle<'a> = &'a dyn Fn(&mut Builder, Val);
+
 /// The cycles that a period takes besides its hops. It is an estimate.
 const CYCLES_TO_LOAD: i64 = 2;
 /// At about this many places, the ring is tried for where words should go the other way round.
@@ -218,7 +221,7 @@ impl Conveyor {
         (words, storage): (i32, Storage),
         load: impl Fn(&mut Builder, Val) -> Val,
         keep: impl Fn(&mut Builder, Val, Val, Val),
-        settle: Option<&dyn Fn(&mut Builder, Val)>,
+        settle: Option<Settle>,
     ) {
         let (lir, range) = (&mut builder.lir, Range::of(storage));
         let (zero, sends) = (

@@ -12,8 +12,8 @@
 //! symmetry, so they compose under `mirror`, `reflect` and `wrap`. Under `nearest` they see the pixels inside the image
 //! and no others, and so does the whole template.
 
-use ir::build::Builder;
-use ir::taps::{TemplateRead, is_rectangle, rows};
+use ir::build::{Builder, TemplateRead};
+use ir::taps::{is_rectangle, rows};
 use ir::{Axis, Border, Combine, Elem, Filter, Tap, Value};
 
 use crate::space::Point;

@@ -20,8 +20,8 @@ mod summaries;
 mod taps;
 mod templates;
 
-use ir::build::{Rebuild, Rewrite};
-use ir::taps::{TemplateRead, is_too_large};
+use ir::build::{Rebuild, Rewrite, TemplateRead};
+use ir::taps::is_too_large;
 use ir::{Definitions, Filter, InstKind, Kind, Loop, Module, Op, Pass, Passes, Value};
 use rustc_hash::FxHashMap;
 
@@ -84,8 +84,14 @@ impl Expander<'_> {
         {
             Some(TemplateForm::Chords(corners))
         } else {
-            let slides =
-                || SlidingWindow::of(target, &passes, (filter, taps), (facts.size(source), kind, range));
+            let slides = || {
+                SlidingWindow::of(
+                    |size, window| target.slides(size, window),
+                    &passes,
+                    (filter, taps),
+                    (facts.size(source), kind, range),
+                )
+            };
             (is_too_large && slides().is_none()).then_some(TemplateForm::Loops)
         }
     }

@@ -1,7 +1,6 @@
 //! The generic form of a template that is too large for a kernel: a loop that takes one tap of every pixel at a time.
 
-use ir::build::Builder;
-use ir::taps::TemplateRead;
+use ir::build::{Builder, TemplateRead};
 use ir::{Combine, Elem, Filter, Range, Value};
 
 pub(super) fn by_loops(builder: &mut Builder, filter: Filter, read: &TemplateRead) -> Value {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::build::Builder;
+use super::Builder;
 use crate::{Border, Literal, Op, Tap, Value};
 
 pub struct TemplateRead {
