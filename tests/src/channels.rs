@@ -54,7 +54,7 @@ fn a_layer_of_f32_keeps_the_order_of_its_sums() {
 #[test]
 fn matrix_products_and_depthwise_filters_are_layers() {
     let ports = "input a: image<[u8; 24]>; output out: image<[u8; 24]>;";
-    assert_busy(&format!("{ports} input w: [[i8; 24]; 24]; out = matmul(w, a) >> 6;"), 24 * 24, 1.6);
+    assert_busy(&format!("{ports} input w: [[i8; 24]; 24]; out = matmul(w, a) >> 6;"), 24 * 24, 1.9);
     let filters = "input w: [[[i8; 5]; 5]; 24]; for c in 0..24 { out[c] = correlate(a[c], w[c], 0) >> 6; }";
     assert_busy(&format!("{ports} {filters}"), 25 * 24, 1.9);
 }

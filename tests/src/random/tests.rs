@@ -123,7 +123,7 @@ fn mutants_are_well_typed_and_differ() {
 
 #[test]
 fn consecutive_seeds_try_every_variant() {
-    let tried: Vec<Variant> = (0..60).flat_map(Variant::for_seed).collect();
+    let tried: Vec<Variant> = (0..Variant::all().len() as u64).flat_map(Variant::for_seed).collect();
     assert!(Variant::all().iter().all(|variant| tried.contains(variant)));
 }
 

@@ -178,8 +178,8 @@ impl TileShape {
             false => divide_up(lines.history * self.histories, self.tile.y) + i32::from(buffer.comes_in()),
         };
         let coming = if buffer.comes_in() { self.ahead } else { 0 };
-        // A run looks back from the first tile, and must find room there.
-        (kept + coming).min(self.steps().max(if lines.is_circular { kept } else { 1 }))
+        // A run looks back from the first tile too, and must meet no transfer there.
+        if lines.is_circular { kept + coming } else { (kept + coming).min(self.steps().max(1)) }
     }
 
     /// The number of the tile in which a buffer gets a row.

@@ -168,8 +168,9 @@ impl Dsp {
         {
             return self.stream_after(builder, kernel, work, stored);
         }
-        let has_lines =
-            obstacles.is_some_and(|stored| stored.is_empty()) && buffers.footprints().next().is_none();
+        let has_lines = obstacles.is_some_and(|stored| stored.is_empty())
+            && !is_backward
+            && buffers.footprints().next().is_none();
         if has_lines || !buffers.runs.is_empty() {
             lines::plan(builder, &mut buffers, has_lines);
         }

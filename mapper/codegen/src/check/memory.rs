@@ -107,6 +107,17 @@ impl<'a> OverwriteCheck<'a> {
         Ok(())
     }
 
+    /// The walk leaves a loop before its first iteration, which a real run may never do. What the loop would have filled
+    /// is then undefined, and not lost.
+    pub fn skip(&mut self, block: usize) {
+        let stores = self.cfg.blocks[block].ops.iter().filter(|op| op.dests.is_empty());
+        for address in stores.filter_map(|op| op.address) {
+            if self.states[address.object] == ObjectState::Overwritten {
+                self.states[address.object] = ObjectState::Unwritten;
+            }
+        }
+    }
+
     pub fn finish(&mut self) -> Result<(), String> {
         let mut outputs =
             self.cfg.objects.iter().filter(|(_, info)| matches!(info.role, Role::Output | Role::State));

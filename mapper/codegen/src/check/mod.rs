@@ -117,7 +117,11 @@ impl PathCheck<'_> {
                 Jumps::All => true,
                 Jumps::Every(nth) => self.jumps_met.is_multiple_of(nth) || block.always_jumps(),
             };
-            index = target.filter(|_| is_taken).unwrap_or(index + 1);
+            let next = target.filter(|_| is_taken).unwrap_or(index + 1);
+            if index == first && next > last {
+                (first + 1..=last).for_each(|skipped| self.overwrites.skip(skipped));
+            }
+            index = next;
         }
         Ok(index)
     }

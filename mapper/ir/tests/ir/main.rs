@@ -41,7 +41,7 @@ fn legalised(program: &Program, size: [u32; 2], passes: &Passes) -> Module {
 
 /// The passes that work on the IR.
 fn own_passes() -> impl Iterator<Item = Pass> {
-    Pass::ALL.iter().copied().take_while(|&pass| pass != Pass::PlanTemplates)
+    Pass::ALL.iter().copied().take_while(|&pass| pass != Pass::LongRows)
 }
 
 /// All passes, none, and all but each one.

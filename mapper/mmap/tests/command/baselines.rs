@@ -61,7 +61,7 @@ fn generated_code_needs_no_more_cycles_than_hand_written() {
 fn generated_code_for_the_dsp_loses_no_ground_to_hand_written() {
     let scratch = Scratch::new();
     scratch.save_corner(512, 512);
-    for (program, most_behind) in [("threshold", 0), ("gauss3", 0), ("total", 46), ("sobel", 4474)] {
+    for (program, most_behind) in [("threshold", 0), ("gauss3", 0), ("total", 46), ("sobel", 3145)] {
         let report = compare(&scratch, program, "ddmp", 512, "-i corner.png");
         let [generated, hand] =
             ["generated", "hand_written"].map(|code| report[code]["cycles"].as_u64().unwrap());
@@ -69,6 +69,29 @@ fn generated_code_for_the_dsp_loses_no_ground_to_hand_written() {
             generated <= hand + most_behind,
             "{program}: {generated} cycles generated, {hand} hand-written"
         );
+    }
+}
+
+/// The cycles are those of the listings, which may get faster but never slower.
+#[test]
+fn the_listings_of_untuned_programs_are_right() {
+    let scratch = Scratch::new();
+    scratch.save_corner(512, 512);
+    for (program, target, ceiling) in [
+        ("lbp", "mesh64", 704),
+        ("halve", "mesh64", 137),
+        ("despeckle", "mesh64", 166),
+        ("gamma", "ddmp", 16_493),
+        ("adaptive", "ddmp", 16_735),
+        ("centroid", "ddmp", 8_463),
+    ] {
+        let files = [format!("{program}.m"), format!("{program}.{target}.512x512.s")];
+        for file in &files {
+            fs::copy(samples().join("fresh").join(file), scratch.path(file)).expect(file);
+        }
+        let report = scratch.succeeds(&format!("compare {} -i corner.png --json", files.join(" "))).json();
+        assert_eq!(report["hand_written"]["validated"], true, "{program}");
+        assert!(report["hand_written"]["cycles"].as_u64().unwrap() <= ceiling, "{program}");
     }
 }
 

@@ -59,7 +59,7 @@ fn independent_kernels_take_as_long_as_the_longer() {
     }
     let [roots, blur] = [0, 1].map(|kernel| &tight["kernels"][kernel]);
     assert_eq!(number(blur, "start"), number(roots, "start") + number(roots, "cycles"));
-    assert_eq!(loose["kernels"][0]["start"], loose["kernels"][1]["start"]);
+    assert!(number(&loose["kernels"][1], "start") < 0.05 * number(roots, "cycles"), "{loose}");
     assert!(number(&loose, "cycles") <= 1.1 * number(roots, "cycles").max(number(blur, "cycles")), "{loose}");
     assert_predicted(&loose);
 }

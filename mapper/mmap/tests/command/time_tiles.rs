@@ -99,7 +99,7 @@ fn undefined_rows_above_the_image_stay_out_of_running_sums() {
     let flags = "--target ddmp --set memory=32768 --set dma.bytes_per_cycle=1";
     let looped = |values: u32| {
         format!(
-            "var v = img % {values}; for i in 0..steps {{ v = correlate(v, box(1, 7)) / 3 % {values}; }} out = v ^ 1;"
+            "var v = img % {values}; for i in 0..steps {{ v = correlate(v, box(1, 6)) / 3 % {values}; }} out = v ^ 1;"
         )
     };
     assert!(checked(&looped(100), [60, 400], flags).contains("no time tiles: a running sum"));

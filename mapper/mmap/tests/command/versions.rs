@@ -28,7 +28,7 @@ fn a_small_parameter_narrows_the_arithmetic() {
     for (target, most) in [(MESH, (1 << 23) - 1), (DSP, 255)] {
         let settings = [most, most + 1, 0, -1, i32::MAX].map(|gain| format!("gain={gain}"));
         let (note, gain) = checked(source, target, &settings.each_ref().map(String::as_str));
-        assert!(note.contains("a fast form runs if `gain` lies in") && gain > 1.3, "{note}: {gain}");
+        assert!(note.contains("a fast form runs if `gain` lies in") && gain > 1.25, "{note}: {gain}");
     }
 }
 

@@ -165,7 +165,7 @@ impl<'a> Planner<'a> {
         let mut halos = Vec::new();
         for site in self.facts.between(self.at.now, last) {
             let is_known = |planner: &Self, value: Value| planner.defined.contains(value);
-            match self.accesses.read(site.op) {
+            match self.accesses.read(site.op).filter(|_| self.accesses.rectangle(site.op).is_none()) {
                 Some(
                     read @ (Expr::Read(source, _) | Expr::Resample(source, _) | Expr::Stencil(source, ..)),
                 ) if is_known(self, source.value)

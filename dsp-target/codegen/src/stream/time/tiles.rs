@@ -33,7 +33,6 @@ pub enum Refusal {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "no time tiles: ")?;
         match self {
             Self::Step(reason) => f.write_str(reason),
             Self::NoRoom => f.write_str("no legal tile with two steps fits the machine"),

@@ -211,7 +211,9 @@ fn read_through(builder: &mut Builder, image: Value, size: Size, map: [Affine; 2
 
 impl Rewrite for Decimator {
     fn op(&mut self, rebuild: &mut Rebuild, dest: Value, op: &Op) -> Option<Value> {
-        let (pixels, affine) = (self.needed[dest]?, self.affine(op));
+        // Nothing resamples an image with long rows.
+        let pixels = self.needed[dest].filter(|_| self.graph.size(dest).channels() == 1)?;
+        let affine = self.affine(op);
         let size = size_of(pixels);
         let part = match (op, affine, WindowMatch::of(&self.graph, op)) {
             (&Op::At { source, .. }, Some((map, border)), _) if size == self.graph.size(dest) => {
