@@ -9,8 +9,17 @@ pub type Defaults = SecondaryMap<Value, Option<Literal>>;
 
 impl Module {
     pub fn defaults(&self) -> Defaults {
-        let mut evaluator =
-            Evaluator { module: self, defaults: Defaults::new(), tables: SecondaryMap::new() };
+        self.evaluate(true)
+    }
+
+    /// Those that no branch decides, so that they can be computed before anything else.
+    pub(crate) fn settings(&self) -> Defaults {
+        self.evaluate(false)
+    }
+
+    fn evaluate(&self, follows_branches: bool) -> Defaults {
+        let (defaults, tables) = Default::default();
+        let mut evaluator = Evaluator { module: self, follows_branches, defaults, tables };
         evaluator.block(&self.body);
         evaluator.defaults
     }
@@ -18,6 +27,7 @@ impl Module {
 
 struct Evaluator<'m> {
     module: &'m Module,
+    follows_branches: bool,
     defaults: Defaults,
     tables: SecondaryMap<Value, &'m [Literal]>,
 }
@@ -32,7 +42,8 @@ impl<'m> Evaluator<'m> {
                 }
                 InstKind::If { condition, then, otherwise, results } => {
                     [then, otherwise].into_iter().for_each(|arm| self.block(arm));
-                    let Some(Literal::Bool(holds)) = self.defaults[*condition] else { continue };
+                    let known = self.defaults[*condition].filter(|_| self.follows_branches);
+ let Some(Literal::Bool(holds)) = known else { continue };
                     for (&result, &value) in results.iter().zip(&if holds { then } else { otherwise }.yields)
                     {
                         self.defaults[result] = self.defaults[value];

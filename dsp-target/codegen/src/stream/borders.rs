@@ -246,9 +246,11 @@ impl BorderedBuffer {
             spacing * strides.y % (2 * WORD_BYTES) == WORD_BYTES && spacing * lanes as i32 <= rows
         };
         let spacing = [1, 2, 4].into_iter().find(is_spread).unwrap_or(1);
-        let down =
-            lir.each_lane(|lane| (lane * i64::from(spacing)).min((rows - 1).into()) * i64::from(strides.y));
-        // With one row the index is a scalar, whose lanes would run along that row.
+        // With one row the index would be a scalar, and a whole vector along that row could meet the next one's transfer.
+        let down = lir.each_lane(|lane| match rows {
+            1 => lane.min(1) * i64::from(strides.x),
+            _ => (lane * i64::from(spacing)).min((rows - 1).into()) * i64::from(strides.y),
+        });
         let first_lane = (rows == 1).then(|| {
             let lane = lir.each_lane(|lane| lane);
             lir.eq(lane, 0)

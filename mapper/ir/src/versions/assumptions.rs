@@ -28,7 +28,7 @@ pub(super) fn strongest(module: &Module) -> Vec<RangeAssumption> {
     if module.params.is_empty() {
         return Vec::new();
     }
-    let (graph, defaults) = (Graph::of(module), module.defaults());
+    let (graph, defaults) = (Graph::of(module), module.settings());
     let (counts, choices) = (counts(module, &graph), choices(module));
     let (mut params, mut conditions) = (Vec::<RangeAssumption>::new(), Vec::new());
     let mut seen = vec![false; module.params.len()];

@@ -55,7 +55,7 @@ pub(super) fn write_both_forms(module: &mut Module, passes: &Passes, assumptions
 
 /// Computes the assumed scalars, wherever in the program they stand, and their narrow copies.
 fn assume<'a>(rebuild: &mut Rebuild, assumptions: &'a [RangeAssumption]) -> Assumed<'a> {
-    let (defaults, mut settings) = (rebuild.old.defaults(), Block::default());
+    let (defaults, mut settings) = (rebuild.old.settings(), Block::default());
     rebuild.old.body.walk(&mut |inst| {
         if let InstKind::Eval { dest, op } = &inst.kind
             && (defaults[*dest].is_some() || matches!(op, Op::Const(_) | Op::Param { .. }))

@@ -4,14 +4,12 @@ use ir::{Kind, Pass, Passes, Range, Storage};
 
 use super::{Abilities, PackedValue, Packer, RegisterList};
 use crate::{
-    Access, Function, Inst, Op, Packed, Transfer, TransferRows, Type, Unit, Val, Width, Word, to_args,
+    Access, Function, Inst, Object, Op, Packed, Transfer, TransferRows, Type, Unit, Val, Width, Word, to_args,
 };
 
 /// The longest stride of a modulo access.
 const LONGEST_MODULO: u32 = 4;
 
-/// A larger object may be a buffer, parts of which must not be read while a transfer fills them.
-const LARGEST_TABLE_OBJECT: i64 = 1024;
 
 const VECTOR: Type = Type { kind: Kind::Int, unit: Unit::Vector, range: Range::FULL };
 
@@ -121,7 +119,7 @@ impl Packer<'_> {
         let count = (range.max + i64::from(width.bytes()) + bytes - 1) / bytes;
         let is_inside =
             range.min >= 0 && access.offset >= 0 && i64::from(access.offset) + count * bytes <= room;
-        if !is_inside || count > self.abilities.table_registers.into() || room > LARGEST_TABLE_OBJECT {
+        if !is_inside || count > self.abilities.table_registers.into() || self.is_ring(access.object) {
             return None;
         }
         let scaled = &self.source.insts[self.source.unassumed(index)];
@@ -143,6 +141,14 @@ impl Packer<'_> {
             width,
             items.into_iter().map(|items| self.permute(&table, items, width)).collect(),
         ))
+    }
+
+    /// Whether transfers fill an object part by part. One part must not be read while it is being filled.
+    fn is_ring(&self, object: Object) -> bool {
+        self.source.insts.values().any(|inst| {
+            matches!(inst.op, Op::Transfer(it) if self.source.transfers[it].to.object == object)
+                && self.source.word(inst.arg(1)).is_none()
+        })
     }
 
     pub(super) fn store(&mut self, access: Access, inst: &Inst) {

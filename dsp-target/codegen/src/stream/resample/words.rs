@@ -7,7 +7,7 @@
 
 use ir::{Axis, Storage};
 use kernel::graph::{Counted, KernelBuilder, View, WORD_BYTES, confine};
-use lir::{Place, Val};
+use lir::{Place, Unit, Val};
 use plan::{Point, Reach};
 use rustc_hash::FxHashMap;
 
@@ -68,8 +68,10 @@ impl Resident<'_> {
                     let (index, byte) = (lir.add(start, down), pixel * stride + read.channel);
                     let offset = footprint.padding() as i32 + byte / WORD_BYTES * WORD_BYTES;
                     let place = Place { object: self.object, index: Some(index), offset };
-                    let mut value =
-                        *words.entry((index, offset)).or_insert_with(|| lir.load(place, Storage::U32));
+                    // The index is a scalar if all lanes read one row.
+                    let step = u32::from(lir.unit(index) != Unit::Scalar);
+                    let load = || lir.load_strided(place, Storage::U32, step);
+                    let mut value = *words.entry((index, offset)).or_insert_with(load);
                     for half in [2, 1].into_iter().filter(|&half| half >= bytes) {
                         let bits = 8 * i64::from(half);
                         value = if byte & half == 0 {
