@@ -41,5 +41,6 @@ pub fn for_optimiser(machine: &DspMachine, [width, height]: [u32; 2]) -> ir::Cos
         // Wider images are cut into bands if their rows do not fit. 512 is an assumed width for such a band.
         buffered_rows: costs.buffered_rows(width.min(512) as i32),
         room: costs.room_for_optimiser(),
+        sums_floats: false,
     }
 }

@@ -5,8 +5,9 @@
 //! | Turn each planned nest into a pass or a call of a routine | `lower` |
 //! | Compile each phase of a pass, with the shared back end | `rows` |
 //! | Carry out the commands, on the threads of the current `rayon` pool | `run` |
-//! | Scans, reductions, histograms, scatters, regions, and moving pixels | `routines` |
+//! | Scans, reductions, histograms, scatters, regions, large medians, and moving pixels | `routines` |
 
+mod alarm;
 mod data;
 mod error;
 mod listing;
@@ -19,19 +20,18 @@ mod run;
 mod threads;
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Instant;
 
 use codegen::DumpStage;
 pub use data::{Element, Input, Output};
 pub use error::Error;
-use ir::{Note, Passes, Port, Storage};
+use ir::{Note, Pass, Passes, Port, Storage};
 use machine::host::{HostMachine, Isa};
 pub use memory::prefer_huge_pages;
 
-use crate::lower::Command;
+use crate::alarm::Alarm;
 pub use crate::lower::Host;
+use crate::lower::{Command, Tiles};
 use crate::memory::Pool;
 use crate::routines::{Scratch, Vectors};
 use crate::rows::{RowCompiler, Texts, VectorUnit};
@@ -48,6 +48,8 @@ pub struct Program {
     /// Each coordinate, as far as a vector can reach past the image.
     ramp: Vec<u16>,
     vectors: Vectors,
+    tiles: Tiles,
+    alarm: Alarm,
     pool: Pool,
     scratch: Mutex<Scratch>,
 }
@@ -60,7 +62,7 @@ pub fn available() -> impl Iterator<Item = Isa> {
 impl Program {
     /// Compiles nests that were planned for [`Host`], and keeps the text of `stage` if one is given.
     pub fn compile(
-        plan: plan::Program,
+        mut plan: plan::Program,
         machine: &HostMachine,
         passes: Passes,
         stage: Option<DumpStage>,
@@ -71,10 +73,16 @@ impl Program {
             return Err(Error::MissingIsa { isa, lack, best });
         }
         let unit = VectorUnit::new(isa);
-        let mut compiler = RowCompiler::new(&unit, passes);
+        let vectors = match isa {
+            Isa::Avx512 => Vectors::best(),
+            Isa::Avx2 => Vectors::up_to_avx2(),
+            Isa::Portable => Vectors::BASELINE,
+        };
+        let mut compiler = RowCompiler::new(&unit, vectors, passes);
         compiler.texts = stage.map(|_| Texts::default());
         compiler.notes.clone_from(&plan.notes);
-        let commands = lower::lower(&plan, &plan.body, &mut compiler)?;
+        let steps = plan.body.clone();
+        let commands = lower::lower(&mut plan, steps, &mut compiler)?;
         let dump = compiler.texts.zip(stage).map(|(texts, stage)| match stage {
             DumpStage::Nests => plan.to_string(),
             DumpStage::Lir => texts.lir,
@@ -82,14 +90,25 @@ impl Program {
         });
         let sizes = plan.module.values.values().filter_map(|info| info.ty.size());
         let coordinates = 0..sizes.flat_map(ir::Size::greatest).max().unwrap_or(0) + unit.register_bytes;
-        let vectors = match isa {
-            Isa::Avx512 => Vectors::best(),
-            Isa::Avx2 => Vectors::up_to_avx2(),
-            Isa::Portable => Vectors::BASELINE,
-        };
-        let (ramp, (pool, scratch)) =
+        let (ramp, (alarm, pool, scratch)) =
             (coordinates.map(|at| at.min(u16::MAX.into()) as u16).collect(), Default::default());
-        Ok(Self { plan, notes: compiler.notes, dump, isa, commands, ramp, vectors, pool, scratch })
+        let tiles = Tiles {
+            shape: machine.tile.map(|it| it.map(usize::from)),
+            has_chains: passes.enabled(Pass::Fuse),
+        };
+        Ok(Self {
+            plan,
+            notes: compiler.notes,
+            dump,
+            isa,
+            commands,
+            ramp,
+            vectors,
+            tiles,
+            alarm,
+            pool,
+            scratch,
+        })
     }
 
     pub fn listing(&self) -> String {
@@ -112,17 +131,8 @@ impl Program {
             &self.plan.module.outputs,
             outputs.iter().map(|output| Some((output.storage, output.bytes))),
         );
-        let stop = AtomicBool::new(deadline.is_some_and(|deadline| deadline <= Instant::now()));
-        let Some(deadline) = deadline else { return run::run(self, inputs, params, outputs, &stop) };
-        // Generated code cannot look at a clock, so a thread that sleeps until the deadline tells it.
-        std::thread::scope(|scope| {
-            let ((_running, ended), stop) = (mpsc::channel::<()>(), &stop);
-            scope.spawn(move || {
-                let left = deadline.saturating_duration_since(Instant::now());
-                stop.fetch_or(ended.recv_timeout(left) == Err(RecvTimeoutError::Timeout), Ordering::Relaxed);
-            });
-            run::run(self, inputs, params, outputs, stop)
-        })
+        let stop = deadline.map(|deadline| self.alarm.set(deadline)).unwrap_or_default();
+        run::run(self, inputs, params, outputs, &stop)
     }
 
     /// The kernels trust these sizes.

@@ -8,7 +8,7 @@ use machine::assembly::comment;
 use plan::{Buffer, Home};
 
 use crate::Program;
-use crate::lower::{Command, Feed, RowPass, description};
+use crate::lower::{Body, Command, Feed, RowPass, description};
 use crate::rows::{RowOperand, RowSet};
 
 struct Listing<'a> {
@@ -38,14 +38,14 @@ impl Listing<'_> {
                 Command::Stores { pass: Some(pass), targets, .. } => {
                     self.pass(pass, &targets.iter().map(|&target| self.buffer(target)).collect::<Vec<_>>());
                 }
-                Command::Call { sink, feed, origin, .. } => {
+                Command::Call { sinks, feed, origin, .. } => {
                     let line = &self.module.origins[*origin];
                     self.text.push('\n');
                     self.remark(&format!(
                         "{}:{}: {}, by a precompiled routine",
                         line.file,
                         line.line,
-                        description(sink)
+                        description(sinks)
                     ));
                     if let Feed::Computed(pass) = feed {
                         let operands =
@@ -96,7 +96,14 @@ impl Listing<'_> {
     }
 
     fn pass(&mut self, pass: &RowPass, targets: &[String]) {
-        for kernel in pass.phases.iter().map(|phase| &phase.kernel) {
+        if pass.movement.is_some() {
+            self.remark(&format!("{}: rows that a precompiled routine shuffles", targets[0]));
+        }
+        for phase in &pass.phases {
+            let Body::Kernel(kernel) = &phase.body else {
+                self.remark("a median, by a precompiled routine");
+                continue;
+            };
             _ = writeln!(
                 self.text,
                 "\nkernel{}: ; {} x {} pixels at a time",

@@ -1,6 +1,7 @@
 //! Memory for images and line buffers. It is kept once it is dead, for later passes and later runs.
 
 use std::sync::Mutex;
+use std::thread::{self, ThreadId};
 
 use memmap2::MmapMut;
 
@@ -39,9 +40,9 @@ fn guard(page: *mut u8) {
     }
 }
 
-/// The buffers that nothing uses at the moment.
+/// The buffers that nothing uses at the moment, each with the thread that had it last.
 #[derive(Default)]
-pub(crate) struct Pool(Mutex<Vec<MmapMut>>);
+pub(crate) struct Pool(Mutex<Vec<(MmapMut, ThreadId)>>);
 
 /// Memory that starts on a cache line, is undefined at first, and goes back to its pool. A guard page follows its slack.
 pub(crate) struct Lease<'a> {
@@ -55,9 +56,12 @@ impl Pool {
         let used = (bytes + SLACK).next_multiple_of(64);
         let wanted = used.next_multiple_of(PAGE) + PAGE;
         let mut idle = self.0.lock().expect("no thread panics with the lock");
-        // The latest comes first, as it is the most likely to be in a cache.
-        let mut pages = match idle.iter().rposition(|pages| (wanted..=2 * wanted).contains(&pages.len())) {
-            Some(position) => idle.remove(position),
+        // This thread's latest comes first, as it is the most likely to be in its cache.
+        let (own, fits) =
+            (thread::current().id(), |pages: &MmapMut| (wanted..=2 * wanted).contains(&pages.len()));
+        let latest = idle.iter().rposition(|(pages, user)| fits(pages) && *user == own);
+        let mut pages = match latest.or_else(|| idle.iter().rposition(|(pages, _)| fits(pages))) {
+            Some(position) => idle.remove(position).0,
             None => {
                 let mut pages = MmapMut::map_anon(wanted).map_err(|_| Error::OutOfMemory { bytes })?;
                 prefer_huge_pages(&pages);
@@ -79,7 +83,7 @@ impl Lease<'_> {
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
         if let Ok(mut idle) = self.pool.0.lock() {
-            idle.extend(self.pages.take());
+            idle.extend(self.pages.take().map(|pages| (pages, thread::current().id())));
         }
     }
 }

@@ -1,6 +1,30 @@
 //! What is known of the processor besides its instruction set.
 
+use std::sync::LazyLock;
+
 pub const CACHE_LINE: usize = 64;
+/// About what one program can count on of the last cache, which it shares with others.
+pub const LAST_CACHE_BYTES: usize = 12 << 20;
+
+/// The size of one core's second-level cache.
+pub fn second_cache_bytes() -> usize {
+    static BYTES: LazyLock<usize> = LazyLock::new(|| {
+        #[cfg(target_arch = "x86_64")]
+        if let kibibytes @ 1.. = std::arch::x86_64::__cpuid(0x8000_0006).ecx >> 16 {
+            return (kibibytes as usize) << 10;
+        }
+        512 << 10
+    });
+    *BYTES
+}
+
+/// Whether a load for each lane is faster than a gather instruction, as it is on AMD's processors.
+#[cfg(all(feature = "jit", target_arch = "x86_64"))]
+pub fn has_slow_gathers() -> bool {
+    static IS_AMD: LazyLock<bool> =
+        LazyLock::new(|| std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Auth");
+    *IS_AMD
+}
 /// How many bytes ahead a stream of accesses asks for its memory.
 pub const FETCHED_AHEAD: usize = 2048;
 

@@ -26,6 +26,8 @@ pub struct Costs {
     pub buffered_rows: u64,
     /// How many operations loops may add to the code by being unrolled.
     pub room: u64,
+    /// Whether it can add up an image of f32 exactly. If not, such a sum becomes sums of integers.
+    pub sums_floats: bool,
 }
 
 /// A plain vector machine.
@@ -43,6 +45,7 @@ impl Default for Costs {
             has_idle_slots: false,
             buffered_rows: u64::MAX,
             room: 3276,
+            sums_floats: false,
         }
     }
 }

@@ -43,7 +43,7 @@ impl<'m> Evaluator<'m> {
                 InstKind::If { condition, then, otherwise, results } => {
                     [then, otherwise].into_iter().for_each(|arm| self.block(arm));
                     let known = self.defaults[*condition].filter(|_| self.follows_branches);
- let Some(Literal::Bool(holds)) = known else { continue };
+                    let Some(Literal::Bool(holds)) = known else { continue };
                     for (&result, &value) in results.iter().zip(&if holds { then } else { otherwise }.yields)
                     {
                         self.defaults[result] = self.defaults[value];

@@ -65,7 +65,7 @@ pub fn optimise(module: &mut Module, passes: &Passes) {
 /// - There is no `Where`, `Swizzle`, `Matmul`, `Transpose` or `ReduceAngle`.
 /// - An image has one element, but for a layer's, and an image output yields a value for each of its elements.
 /// - A scalar array is a flat table, and so is what a scalar array output yields. Short ones are mostly split.
-/// - `Reduce` and `Scan` add only integers, and `Median` takes only integers.
+/// - `Scan` adds only integers, as does `Reduce` unless the machine sums f32. `Median` takes only integers.
 /// - `Scatter` and `Histogram` add integers, or take the greatest of some that are not negative. A scatter's
 ///   coordinates lie inside its result.
 /// - An f32 sum under a template has a few hundred taps at most.

@@ -326,6 +326,7 @@ impl<'a> Verifier<'a> {
             Op::Swizzle { .. } | Op::Matmul { .. } | Op::Transpose(_) | Op::Elem(Elem::ReduceAngle, _) => {
                 false
             }
+            &Op::Reduce { source, .. } if self.module.costs.sums_floats && self.ty(source).is_image() => true,
             Op::Reduce { combine: Combine::Sum, .. }
             | Op::Scan { combine: Combine::Sum, .. }
             | Op::Template { filter: Filter::Median, .. } => ty.kind == Kind::Int,

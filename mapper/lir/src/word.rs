@@ -48,6 +48,8 @@ pub enum Word {
     ToFloat(Sign),
     /// Rounds to nearest and saturates. NaN gives 0.
     FromFloat(Sign),
+    /// The same, of an f32 that is known to fit a signed word.
+    FromBoundedFloat,
     /// Only after packing.
     Packed(Packed, Width),
 }

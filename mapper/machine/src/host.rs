@@ -34,23 +34,36 @@ impl fmt::Display for Isa {
 pub struct HostMachine {
     /// `None` stands for `auto`: the fastest that the processor has.
     pub isa: Option<Isa>,
+    /// The width and the height of every tile. `None` stands for `auto`: those that suit the caches.
+    pub tile: Option<[u16; 2]>,
 }
 
 impl HostMachine {
     pub(crate) fn to_toml(&self) -> String {
         let isa = self.isa.map_or("auto".into(), |isa| isa.to_string());
-        format!("format = {DESCRIPTION_FORMAT}\nfamily = \"{NAME}\"\nisa = \"{isa}\"\n")
+        let tile =
+            self.tile.map_or(String::new(), |[width, height]| format!("tile = \"{width}x{height}\"\n"));
+        format!("format = {DESCRIPTION_FORMAT}\nfamily = \"{NAME}\"\nisa = \"{isa}\"\n{tile}")
     }
 
     pub(crate) fn replace(&mut self, key: &str, value: &Value) -> Result<(), DescriptionError> {
-        if key != "isa" {
-            return Err(unknown_key(key, "the one field is isa"));
+        let text = value.as_str().unwrap_or_default();
+        match key {
+            "isa" if text == "auto" => self.isa = None,
+            "isa" => {
+                let isa = Isa::ALL.into_iter().find(|isa| isa.to_string() == text);
+                self.isa = Some(isa.ok_or_else(|| bad_value(key, "auto, avx512, avx2 or portable", value))?);
+            }
+            "tile" if text == "auto" => self.tile = None,
+            "tile" => {
+                let side = |text: &str| text.parse().ok().filter(|&pixels| pixels > 0);
+                let tile =
+                    text.split_once('x').and_then(|(width, height)| Some([side(width)?, side(height)?]));
+                self.tile =
+                    Some(tile.ok_or_else(|| bad_value(key, "auto, or a size such as 256x32", value))?);
+            }
+            _ => return Err(unknown_key(key, "the fields are isa and tile")),
         }
-        let isa = Isa::ALL.into_iter().find(|isa| value.as_str() == Some(&isa.to_string()));
-        if isa.is_none() && value.as_str() != Some("auto") {
-            return Err(bad_value(key, "auto, avx512, avx2 or portable", value));
-        }
-        self.isa = isa;
         Ok(())
     }
 }

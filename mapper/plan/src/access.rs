@@ -6,6 +6,7 @@
 //! | `WIDTH - 1 - X`, `2 * Y`, `X >> 1` | A resampling if the target takes it, and else Affine |
 //! | `X ^ 1`, where the target has shuffles | Shuffled |
 //! | `X + dx`, for a scalar in a short range | Displaced |
+//! | `X + dx`, for any scalar, where the target can | Moved |
 //! | `X + (img & 3)`, `X & ~7` | Near |
 //! | Anything else | Computed |
 
@@ -133,6 +134,17 @@ impl Accesses<'_> {
         let (ranges, size) = (offsets.map(|offset| self.facts.ranges[offset]), self.facts.size(source.value));
         if let Some(reach) = self.halo(source.value, ranges) {
             return Some(near(source, reach, |axis, span| Index::Displaced(offsets[axis], span)));
+        }
+        // Any storage that holds the pixels then holds the border's constant.
+        let fits = |fill: Value| {
+            self.facts.ranges[source.value].contains(self.facts.ranges[fill])
+                || self.facts.ranges[fill] == Range::exactly(0)
+        };
+        if self.target.moves_reads()
+            && !self.passes.uses_generic_routines()
+            && source.border.constant().is_none_or(fits)
+        {
+            return Some(Expr::Read(source, offsets.map(Index::Moved)));
         }
         let map = |axis| Affine::new(axis, 1, ranges[axis].single()?, 1).filter(|map| map.suits(size));
         self.resample(source, PerAxis::new(map(Axis::X)?, map(Axis::Y)?), size)

@@ -12,7 +12,7 @@
 //! | Uses of values; reads as maps of the position | `facts`, `access` |
 //! | Where indices reach, for the prediction of cycles | `samples` |
 //! | Long tables as images | `sharing` |
-//! | Channels that stay interleaved; sums over many channels | `long_rows`, `layers` |
+//! | A channel that each pixel picks; channels that stay interleaved; sums over many | `picking`, `long_rows`, `layers` |
 //! | Small counts as logic on bit planes | `slicing` |
 //! | Generic forms of the routines that a target lacks | `expand` |
 //! | Fusion, buffers, halos, control flow and lifetimes | `planner` |
@@ -23,6 +23,7 @@ mod facts;
 mod layers;
 mod long_rows;
 mod nest;
+mod picking;
 mod planner;
 mod program;
 mod resampling;
@@ -49,6 +50,7 @@ pub use verify::{Malformed, verify};
 
 /// Chooses how the channels of an optimised module are laid out and worked through. It must be legalised afterwards.
 pub fn arrange_channels(module: &mut Module, target: &dyn Target, passes: &Passes) {
+    picking::push_indices_back(module, passes);
     long_rows::lengthen_rows(module, target, passes);
     layers::recover_layers(module, target, passes);
 }

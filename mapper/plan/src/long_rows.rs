@@ -13,8 +13,7 @@ use ir::{Border, Filter, Inst, InstKind, Kind, Module, Op, Pass, Passes, Type, V
 use crate::space::{Point, Reach};
 use crate::target::Target;
 
-/// Wider windows have methods of their own, which work on planes.
-const FURTHEST_OFFSET: i32 = 8;
+/// Larger medians keep histograms, which work on planes.
 const MOST_RANKED_TAPS: usize = 25;
 
 /// Takes an optimised module whose arrays are whole. Images that are computed from one another all get long rows, or
@@ -113,7 +112,7 @@ impl Chooser<'_> {
             ty.kind != Kind::Bool && border.constant().is_none_or(|fill| self.single(fill).is_some())
         };
         ty.elements() > 1
-            && reach.x.furthest().max(reach.y.furthest()) <= FURTHEST_OFFSET
+            && reach.x.furthest().max(reach.y.furthest()) <= self.target.reach_in_long_rows()
             && border.is_none_or(has_one_border)
             && self.target.takes_long_rows(ty.in_long_rows().size().expect("it is an image"), op)
     }

@@ -104,6 +104,8 @@ pub enum Index {
     Affine(Affine),
     /// The point's own coordinate plus a scalar, which lies in the span.
     Displaced(Value, Span),
+    /// The point's own coordinate plus any scalar, in a loaded source of the nest's size. Both axes have this form.
+    Moved(Value),
     /// A stage, which lies within the span of the point's own coordinate.
     Near(Value, Span),
     /// A stage or a scalar, clamped into the source.
@@ -250,12 +252,23 @@ impl Expr {
     /// The source of a read that can go anywhere.
     pub fn gathered(&self) -> Option<Value> {
         let Self::Read(source, at) = self else { return None };
-        (self.neighbours().is_none() && !matches!(at.x, Index::Shuffled(_))).then_some(source.value)
+        (self.neighbours().is_none() && !matches!(at.x, Index::Shuffled(_) | Index::Moved(_)))
+            .then_some(source.value)
     }
 
-    /// The source of a gather or a resampling, which may have any size.
+    /// The source of a resampling, or of a shift that can go far.
+    pub fn mapped(&self) -> Option<Value> {
+        match self {
+            Self::Resample(source, _) | Self::Read(source, PerAxis { x: Index::Moved(_), .. }) => {
+                Some(source.value)
+            }
+            _ => None,
+        }
+    }
+
+    /// The source of any read that no halo can serve. It may have any size.
     pub fn distant(&self) -> Option<Value> {
-        if let Self::Resample(source, _) = self { Some(source.value) } else { self.gathered() }
+        self.mapped().or_else(|| self.gathered())
     }
 }
 
@@ -271,7 +284,9 @@ impl Index {
 
     fn value(&self) -> Option<Value> {
         match *self {
-            Self::Displaced(value, _) | Self::Near(value, _) | Self::Computed(value) => Some(value),
+            Self::Displaced(value, _) | Self::Moved(value) | Self::Near(value, _) | Self::Computed(value) => {
+                Some(value)
+            }
             Self::Shifted(_) | Self::Affine(_) | Self::Shuffled(_) => None,
         }
     }

@@ -179,13 +179,13 @@ pub struct Counter {
 }
 
 impl Program {
-    pub(crate) fn add_value(&mut self, ty: Type, range: Range) -> Value {
+    pub fn add_value(&mut self, ty: Type, range: Range) -> Value {
         let value = self.module.values.push(ValueInfo { ty, name: None });
         self.ranges[value] = range;
         value
     }
 
-    pub(crate) fn add_constant(&mut self, literal: Literal) -> Value {
+    pub fn add_constant(&mut self, literal: Literal) -> Value {
         let value = self.add_value(Type::scalar(literal.kind()), Range::of_literal(literal));
         self.constants[value] = Some(literal);
         value
@@ -229,6 +229,19 @@ impl Layout {
     /// Which element of each pixel it is, and of how many.
     pub fn channel(self) -> (u32, u32) {
         if let Self::Interleaved { channel, channels } = self { (channel, channels) } else { (0, 1) }
+    }
+}
+
+impl ScalarStep {
+    /// The scalar that it defines.
+    pub fn dest(&self) -> Option<Value> {
+        match *self {
+            Self::Elem { dest, .. }
+            | Self::Side { dest, .. }
+            | Self::Get { dest, .. }
+            | Self::Extract { dest, .. } => Some(dest),
+            _ => None,
+        }
     }
 }
 

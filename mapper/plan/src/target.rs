@@ -29,6 +29,16 @@ pub trait Target {
         false
     }
 
+    /// Whether a stage can read a stored image at any scalar offsets, as an [`Index::Moved`](crate::Index::Moved).
+    fn moves_reads(&self) -> bool {
+        false
+    }
+
+    /// Whether a buffer costs little if only the next nests read it, because they run together a tile at a time.
+    fn chains_nests(&self) -> bool {
+        false
+    }
+
     /// Whether gathers that are stored gain from sharing a nest. None then reads the result of another.
     fn shares_gathers(&self) -> bool {
         false
@@ -82,6 +92,11 @@ pub trait Target {
     /// Whether an operation that treats all channels alike is faster on an image of this size, which has long rows.
     fn takes_long_rows(&self, _: Size, _: &Op) -> bool {
         false
+    }
+
+    /// The furthest offset in long rows. Wider windows may have methods of their own, which work on planes.
+    fn reach_in_long_rows(&self) -> i32 {
+        8
     }
 
     /// Whether all the channels of an output must share a nest to be written once, however many they are.

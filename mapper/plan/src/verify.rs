@@ -222,8 +222,10 @@ impl Verifier<'_> {
                 }
                 other => Vec::from_iter(other.distant()),
             };
-            if let Expr::Resample(source, map) = &stage.expr {
-                require!(wholes.contains(&source.value), "{value} resamples what is not loaded");
+            if let Some(source) = stage.expr.mapped() {
+                require!(wholes.contains(&source), "{value} resamples what is not loaded");
+            }
+            if let Expr::Resample(_, map) = &stage.expr {
                 require!(map.x.axis != map.y.axis, "both maps of {value} follow one axis");
             }
             require!(

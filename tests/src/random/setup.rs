@@ -311,10 +311,11 @@ fn on_the_host(dice: &mut Dice, seed: u64, variant: Variant) -> Setup {
     let turn = seed as usize
         + usize::from(variant == Variant::FewRegisters)
         + 2 * usize::from(variant == Variant::OddMachine);
-    Setup {
-        image,
-        is_host: true,
-        settings: vec![format!("isa={}", isas[turn % isas.len()])],
-        ..Setup::default()
-    }
+    let mut settings = vec![format!("isa={}", isas[turn % isas.len()])];
+    // These images fit the caches, so they get tiles only when asked.
+    settings.extend(
+        dice.percent(40)
+            .then(|| format!("tile={}x{}", dice.pick(&[64, 128, 2000]), dice.pick(&[1, 3, 8, 20]))),
+    );
+    Setup { image, is_host: true, settings, ..Setup::default() }
 }

@@ -127,7 +127,10 @@ impl<'t> Selector<'t> {
         let Some(packing) = self.target.packing() else {
             return legalise(function, &self.passes, false, &|word| self.has(word));
         };
-        let mut words = legalise(function, &self.passes, true, &|word| matches!(word, lir::Word::AbsDiff(_)));
+        let is_available = |word| {
+            matches!(word, lir::Word::AbsDiff(_)) || word == lir::Word::FromBoundedFloat && self.has(word)
+        };
+        let mut words = legalise(function, &self.passes, true, &is_available);
         let usage = Usage::of(&words);
         if self.passes.enabled(Pass::Select) {
             products::chain(&mut words, &usage);

@@ -15,14 +15,15 @@ use ir::{Border, Storage};
 use plan::{Buffer, Program, Reach};
 
 use crate::processor::CACHE_LINE;
-use crate::routines::{Picks, RowShuffle, Transposition};
+use crate::routines::{Picks, RowShuffle, Transposition, Vectors};
 use crate::rows::{Channel, RowKernel, RowOperand, RowSet};
 
 /// What a shuffle or a transposition stores at a time.
-const VECTOR_BYTES: usize = 32;
+const VECTOR_BYTES: usize = 64;
 
 pub struct RowCache {
     pub source: Buffer,
+    pub source_storage: Storage,
     /// One of the operands that it serves, with the reach of all.
     pub operand: RowOperand,
     /// The columns of the pass that it holds, and those of them that do not take the border's constant.
@@ -50,6 +51,7 @@ pub fn plan<'k>(
     program: &Program,
     size: [usize; 2],
     kernels: impl Iterator<Item = &'k RowKernel>,
+    vectors: Vectors,
 ) -> Vec<RowCache> {
     // With each, how many rows each of its readers needs at once.
     let mut groups: Vec<(Buffer, RowOperand, Vec<usize>)> = Vec::new();
@@ -65,8 +67,9 @@ pub fn plan<'k>(
             None => groups.push((source, *operand, vec![rows])),
         }
     }
-    let cache =
-        |(source, operand, readers): (_, _, Vec<_>)| RowCache::new(program, size, source, operand, &readers);
+    let cache = |(source, operand, readers): (_, _, Vec<_>)| {
+        RowCache::new(program, size, source, operand, &readers, vectors)
+    };
     groups.into_iter().map(cache).collect()
 }
 
@@ -94,6 +97,7 @@ impl RowCache {
         source: Buffer,
         operand: RowOperand,
         readers: &[usize],
+        vectors: Vectors,
     ) -> Self {
         let RowOperand { reach: Reach { x, y }, border, sampling, .. } = operand;
         let layout = Channel::of(&program.buffers[source]);
@@ -122,10 +126,10 @@ impl RowCache {
                 },
             )
         } else {
-            (1, Mover::Shuffle(RowShuffle::new(picks(layout, sources, source_width))))
+            (1, Mover::Shuffle(RowShuffle::new(picks(layout, sources, source_width), vectors)))
         };
         let entries = readers.iter().map(|rows| (rows - 1).div_ceil(entry_rows) + 1).sum();
-        Self { source, operand, columns, inside, entries, entry_rows, mover }
+        Self { source, source_storage: layout.storage, operand, columns, inside, entries, entry_rows, mover }
     }
 
     pub fn serves(&self, operand: &RowOperand) -> bool {

@@ -1,4 +1,4 @@
-//! Chooses the line buffers of a pass, and their sizes.
+//! Chooses the line buffers of a pass, and the phase that fills each.
 //!
 //! A stage whose neighbours are read is computed one phase earlier, into a line buffer that holds only the rows in
 //! reach. Everything else is computed in registers, by the phase that needs it.
@@ -7,13 +7,15 @@
 //! b = blur(a); c = blur(b)    =>    for y { line[(y + 1) % 3] = blur(a, y + 1); c[y] = blur(line, y) }
 //! ```
 
-use ir::{Border, Value};
+use std::collections::BTreeSet;
+
+use ir::{Border, Filter, Storage, Value};
 use kernel::lower::stages::Stages;
-use plan::{Expr, Source, Stage};
+use plan::{Expr, Program, Source, Stage};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::commands::RowPass;
-use crate::rows::RowSet;
+use super::runs::Extended;
+use super::target::slides_median;
 
 /// A stage of more operations than this gets a line buffer, if a later phase would compute it again. A store and a
 /// load in the first-level cache take about as long.
@@ -25,6 +27,31 @@ pub(super) struct Buffered {
     pub value: Value,
     pub border: Border,
     pub phase: usize,
+    pub filler: Filler,
+    pub storage: Storage,
+}
+
+/// Lines of one depth share a phase only if they have the same filler.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Filler {
+    Kernel,
+    /// A kernel that runs past the sides of the image.
+    Extended,
+    /// The routine for this median.
+    Median(Value),
+}
+
+impl Buffered {
+    fn new(program: &Program, value: Value, border: Border, phase: usize) -> Self {
+        let range = program.ranges[value].union(program.ranges[border.constant().unwrap_or(value)]);
+        Self {
+            value,
+            border,
+            phase,
+            filler: Filler::Kernel,
+            storage: Storage::holding(program.kind(value), range),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -46,7 +73,11 @@ pub(super) fn holds(stages: &Stages, value: Value, border: Border) -> bool {
 }
 
 impl Lines {
-    pub fn choose(stages: &Stages, targets: impl Iterator<Item = Value> + Clone) -> Self {
+    pub fn choose(
+        stages: &Stages,
+        extended: &Extended,
+        targets: impl Iterator<Item = Value> + Clone,
+    ) -> Self {
         let (mut needed, mut computed) = (FxHashSet::from_iter(targets.clone()), Vec::new());
         for stage in stages.nest.stages.iter().rev().filter(|stage| !matches!(stage.expr, Expr::Load(_))) {
             if needed.contains(&stage.value) {
@@ -55,28 +86,62 @@ impl Lines {
             }
         }
         computed.reverse();
+        // The stages of an extended line read only from lines, whose margins can be as wide as they need.
+        let mut is_extended = extended.clone();
+        for stage in computed.iter().rev().filter(|stage| stage.expr.neighbours().is_none()) {
+            if is_extended.contains(&stage.value) {
+                is_extended.extend(stage.expr.operands());
+            }
+        }
         let (mut lines, mut earliest) = (Self::default(), FxHashMap::default());
         for stage in &computed {
             let operands =
                 stage.expr.operands().into_iter().filter_map(|operand| earliest.get(&operand).copied());
             let mut phase: usize = operands.max().unwrap_or(0);
-            match stage.expr.neighbours() {
-                Some((Source { value, border, .. }, _)) if holds(stages, value, border) => {
-                    _ = lines.borders.entry(value).or_insert(border)
-                }
-                Some((Source { value, border, .. }, _)) => {
-                    if lines.buffered.iter().all(|line| (line.value, line.border) != (value, border)) {
-                        lines.buffered.push(Buffered { value, border, phase });
-                    }
+            if let Some((Source { value, border, .. }, _)) = stage.expr.neighbours() {
+                let filler = if extended.contains(&value) { Filler::Extended } else { Filler::Kernel };
+                let line = Buffered { filler, ..Buffered::new(stages.program, value, border, phase) };
+                let is_slid = matches!(&stage.expr, Expr::Stencil(_, Filter::Median, taps) if slides_median(taps, line.storage));
+                if holds(stages, value, border) && !is_slid && !is_extended.contains(&stage.value) {
+                    lines.borders.entry(value).or_insert(border);
+                } else {
+                    lines.add(line);
                     phase += 1;
                 }
-                None => {}
+                if is_slid {
+                    let (value, border) = (stage.value, Border::Nearest);
+                    lines.add(Buffered {
+                        value,
+                        border,
+                        phase,
+                        filler: Filler::Median(value),
+                        storage: line.storage,
+                    });
+                    phase += 1;
+                }
             }
             earliest.insert(stage.value, phase);
             lines.last = lines.last.max(phase);
         }
-        lines.add_shared(&computed, targets);
+        lines.add_shared(stages.program, &computed, targets);
+        lines.number_phases();
         lines
+    }
+
+    fn add(&mut self, new: Buffered) {
+        if self.buffered.iter().all(|line| (line.value, line.border) != (new.value, new.border)) {
+            self.buffered.push(new);
+        }
+    }
+
+    /// So far a phase is a depth, which several fillers may share.
+    fn number_phases(&mut self) {
+        let phases =
+            Vec::from_iter(BTreeSet::from_iter(self.buffered.iter().map(|line| (line.phase, line.filler))));
+        self.buffered
+            .iter_mut()
+            .for_each(|line| line.phase = phases.partition_point(|&it| it < (line.phase, line.filler)));
+        self.last = phases.len();
     }
 
     fn phase_of(&self, value: Value) -> Option<usize> {
@@ -84,7 +149,7 @@ impl Lines {
     }
 
     /// Gives a line buffer to each costly stage that one phase computes and a later one would compute again.
-    fn add_shared(&mut self, computed: &[&Stage], targets: impl Iterator<Item = Value>) {
+    fn add_shared(&mut self, program: &Program, computed: &[&Stage], targets: impl Iterator<Item = Value>) {
         let in_registers = |stage: &Stage| {
             stage
                 .expr
@@ -113,43 +178,10 @@ impl Lines {
             let (own, [first, last]) =
                 (of_operands.fold(stage.expr.operations(), u32::saturating_add), needed[&stage.value]);
             if first < last && own > WORTH_A_LINE {
-                self.buffered.push(Buffered { value: stage.value, border: Border::Nearest, phase: first });
+                self.buffered.push(Buffered::new(program, stage.value, Border::Nearest, first));
             } else {
                 work.insert(stage.value, own);
             }
         }
-    }
-}
-
-/// Finds how far ahead each phase runs, and so how many rows each line buffer holds.
-pub(super) fn measure(pass: &mut RowPass, buffered: &[Buffered]) {
-    // Each read of a line: the lead of its reader, and how many rows it reaches up or down.
-    let mut reads = Vec::new();
-    // How far past the last phase's columns each line is read.
-    let mut margins = vec![0; buffered.len()];
-    for phase in (0..pass.phases.len()).rev() {
-        let own = reads.iter().filter(|&&(line, ..): &&(usize, usize, usize)| buffered[line].phase == phase);
-        let lead = own.map(|&(_, lead, rows)| lead + rows).max().unwrap_or(0);
-        let own = buffered.iter().zip(&margins).filter(|(line, _)| line.phase == phase);
-        let own_margin = own.map(|(_, &margin)| margin).max().unwrap_or(0);
-        (pass.phases[phase].lead, pass.phases[phase].margin) = (lead, own_margin);
-        for operand in pass.phases[phase].kernel.operands.iter().filter(|operand| !operand.is_written) {
-            if let RowSet::Line(line) = operand.rows {
-                let [margin, rows] =
-                    [operand.reach.x, operand.reach.y].map(|span| span.high.max(-span.low) as usize);
-                pass.lines[line].margin = pass.lines[line].margin.max(margin);
-                let wraps = margin > 0 && operand.border == Border::Wrap;
-                margins[line] = margins[line].max(if wraps { pass.size[0] } else { own_margin + margin });
-                reads.push((line, lead, rows));
-            }
-        }
-    }
-    let step = pass.step();
-    for (position, line) in pass.lines.iter_mut().enumerate() {
-        let behind = reads
-            .iter()
-            .filter(|read| read.0 == position)
-            .map(|&(_, lead, rows)| pass.phases[buffered[position].phase].lead + rows - lead);
-        line.rows = step + behind.max().unwrap_or(0);
     }
 }

@@ -15,7 +15,8 @@ use plan::{Buffer, Direction, Domain, Expr, Nest, PixelLoop, Stage};
 use rustc_hash::FxHashSet;
 
 use super::caches::picks;
-use super::commands::{Feed, PassKernel, RowPass};
+use super::commands::{Body, Feed, Phase, RowPass};
+use super::runs::Extended;
 use super::{pass, sides};
 use crate::Error;
 use crate::routines::Transposition;
@@ -51,6 +52,7 @@ pub struct Blocks {
 
 pub fn compile(
     stages: &Stages,
+    extended: &Extended,
     looped: &Arc<PixelLoop>,
     compiler: &mut RowCompiler,
 ) -> Result<Recurrence, Error> {
@@ -59,7 +61,7 @@ pub fn compile(
         unreachable!("it is a recurrence")
     };
     let (size, values) = (sides(program, nest.domain), choose_sources(stages, looped, axis));
-    let (feed, sources) = feed(stages, &values, compiler)?;
+    let (feed, sources) = feed(stages, extended, &values, compiler)?;
     let stored = |result| nest.stores().find(|&(_, value)| value == result).map(|(buffer, _)| buffer);
     let layout = |result| {
         stored(result)
@@ -102,15 +104,9 @@ pub fn compile(
             written_bytes: 0,
             most_lanes: blocks.as_ref().map(|it| it.rows as u32),
         };
-        let phases = vec![PassKernel { kernel: compiler.compile(&task)?, lead: 0, margin: 0 }];
-        let (lines, caches) = Default::default();
-        Ok::<_, Error>(RowPass {
-            size: sides(program, domain),
-            phases,
-            lines,
-            caches,
-            targets: results.clone(),
-        })
+        let phases = vec![Phase::new(Body::Kernel(compiler.compile(&task)?))];
+        let (size, targets) = (sides(program, domain), results.clone());
+        Ok::<_, Error>(RowPass { size, cells: 1, phases, targets, ..RowPass::default() })
     };
     let kernels = [kernel(true)?, kernel(false)?];
     let text = blocks.as_ref().map_or("a recurrence, on a band of columns for each thread".into(), |it| {
@@ -155,6 +151,7 @@ fn cone(stages: &Stages, looped: &PixelLoop, sources: &[Value]) -> Vec<Stage> {
 
 fn feed(
     stages: &Stages,
+    extended: &Extended,
     sources: &[Value],
     compiler: &mut RowCompiler,
 ) -> Result<(Feed, Vec<Channel>), Error> {
@@ -166,7 +163,7 @@ fn feed(
     let mut nest = Nest { sinks: Vec::new(), ..stages.nest.clone() };
     nest.stages.retain(|stage| !matches!(&stage.expr, Expr::Loop(looped) if looped.body.is_recurrence()));
     let targets: Vec<_> = sources.iter().map(|&it| (it, Channel::planar(program.storage(it)))).collect();
-    let pass = pass::compile(&Stages::of(program, &nest), &targets, 0, compiler)?;
+    let pass = pass::compile(&Stages::of(program, &nest), extended, &targets, 0, compiler)?;
     let layouts = pass.targets.clone();
     Ok((Feed::Computed(pass), layouts))
 }

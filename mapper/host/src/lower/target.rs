@@ -1,11 +1,23 @@
 //! The host as the planner sees it.
 
+use ir::taps::{NEAR, has_row_runs, is_rectangle, is_too_large};
+use ir::{Filter, Op, Size, Storage, Tap};
 use plan::{
-    Affine, Capabilities, Facts, FusionCosts, PerAxis, Placement, Routine, Support, TableCosts, Target,
+    Affine, Capabilities, Facts, FusionCosts, PerAxis, Placement, Routine, SlidingWindow, Support,
+    TableCosts, Target,
 };
+
+use crate::routines::MedianWindow;
 
 /// A look-up costs about as much as one operation on this many pixels.
 const PIXELS_OF_A_VECTOR: u64 = 16;
+
+/// The operations that unrolling may add. Code costs no memory here, but it takes time to compile.
+const ROOM: u64 = 10_000;
+/// The offsets of long rows must fit a kernel's addresses.
+const MOST_CHANNELS: u32 = 256;
+/// Larger templates that have no simple shape become loops over shifts, which work on planes.
+const MOST_TAPS_IN_LONG_ROWS: usize = 400;
 
 pub struct Host;
 
@@ -13,8 +25,13 @@ impl Host {
     /// What the image optimiser assumes.
     pub fn image_costs([width, height]: [u32; 2]) -> ir::Costs {
         let pixels = u64::from(width) * u64::from(height) / PIXELS_OF_A_VECTOR;
-        ir::Costs { pixels: pixels as f64, ..ir::Costs::default() }
+        ir::Costs { pixels: pixels as f64, room: ROOM, sums_floats: true, ..ir::Costs::default() }
     }
+}
+
+/// Whether a median comes from histograms, and not from a sorting network or from loops.
+pub(super) fn slides_median(taps: &[Tap], storage: Storage) -> bool {
+    is_too_large(Filter::Median, taps, storage.kind()) && storage.bytes() <= MedianWindow::MOST_BYTES
 }
 
 impl Target for Host {
@@ -40,13 +57,40 @@ impl Target for Host {
         }
     }
 
-    fn resamples(&self, _: ir::Size, _: ir::Size, _: PerAxis<Affine>) -> bool {
+    fn resamples(&self, _: Size, _: Size, _: PerAxis<Affine>) -> bool {
         true
     }
 
     /// A kernel with a loop computes one row at a time, which would slow the stencils that followed it there.
     fn pixel_loop(&self, _: &Facts, _: &ir::Loop) -> Option<Placement> {
         Some(Placement::Stored)
+    }
+
+    fn moves_reads(&self) -> bool {
+        true
+    }
+
+    fn chains_nests(&self) -> bool {
+        true
+    }
+
+    fn takes_long_rows(&self, size: Size, op: &Op) -> bool {
+        let has_no_loops = match op {
+            Op::Template { filter, taps, .. } if taps.len() > MOST_TAPS_IN_LONG_ROWS => {
+                let is_flat = taps.iter().all(|tap| tap.weight == taps[0].weight);
+                if *filter == Filter::Linear { is_flat && is_rectangle(taps) } else { has_row_runs(taps) }
+            }
+            _ => true,
+        };
+        size.channels() <= MOST_CHANNELS && has_no_loops
+    }
+
+    fn reach_in_long_rows(&self) -> i32 {
+        NEAR.max as i32
+    }
+
+    fn slides(&self, _: Size, window: &SlidingWindow) -> bool {
+        window.filter == Filter::Median && slides_median(&window.taps, window.storage())
     }
 
     fn splits_templates(&self) -> bool {
@@ -73,7 +117,7 @@ impl Target for Host {
     }
 
     fn routine(&self, routine: Routine) -> Option<Support> {
-        (!matches!(routine, Routine::Totals(..)))
+        (!matches!(routine, Routine::Totals(..) | Routine::Shift(..)))
             .then_some(Support { fills_outputs: true, has_by_product: true })
     }
 }

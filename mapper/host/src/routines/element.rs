@@ -35,7 +35,7 @@ macro_rules! integer_elements {
 }
 integer_elements!(u8 i8 u16 i16 u32 i32 i64);
 
-/// Only minima and maxima see an f32: its sums are done in fixed point before they come here.
+/// Only minima and maxima have keys of f32.
 impl Combinable for f32 {
     type Key = i32;
 

@@ -7,10 +7,12 @@
 mod bits;
 mod claims;
 mod element;
+mod exact_sum;
 mod grow;
 mod histogram;
 mod integral;
 mod label;
+mod median;
 mod plane;
 mod reduce;
 mod scan;
@@ -25,6 +27,7 @@ mod vectors;
 mod writer;
 
 pub use element::widen_in_place;
+pub use median::{MedianState, MedianWindow};
 pub use plane::{Plane, PlaneMut, RoutineSource};
 pub use scan::{ScanSpec, Way};
 pub use shuffle::{Picks, RowShuffle};

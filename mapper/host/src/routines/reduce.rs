@@ -1,38 +1,71 @@
-//! The sum, the least or the greatest of all pixels.
+//! The sum, the least or the greatest of all pixels, for several operands at once.
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use ir::{Combine, Literal, Storage};
 
 use super::element::{Combinable, Total, with_element};
+use super::exact_sum::ExactSum;
 use super::strips::{Worker, share};
 use super::{Plane, RoutineSource, Routines, Stopped, Vectors};
 
+/// So many pixels of each operand are reduced in turn, so that operands which are one image come from the cache.
+const PIECE: usize = 4096;
+/// Independent extremes, which keep the vector units busy.
+const LANES: usize = 64;
+
+/// What is known of one reduction: the key of its total, or a sum of f32.
+#[derive(Clone, Copy)]
+struct Partial {
+    combine: Combine,
+    key: i64,
+    sum: ExactSum,
+}
+
 impl Routines<'_> {
-    /// Bools count as the integers 0 and 1.
-    pub fn reduce(&mut self, combine: Combine, source: RoutineSource) -> Result<Literal, Stopped> {
-        let strips = self.prepare(source);
-        let Self { width, vectors, .. } = *self;
-        share(
-            &mut self.scratch.workers,
-            self.must_stop,
-            strips.iter(),
-            |Worker { reader, words, .. }, rows| {
-                let plane = reader.read(source, width, rows.clone())[0];
-                let mut total = i64::identity(combine);
-                for y in 0..rows.len() {
-                    total = total.combine(reduce_row(vectors, &plane, y, 0..width, combine), combine);
+    /// Each operand has its own way to combine. Bools count as the integers 0 and 1.
+    pub fn reduce(&mut self, combines: &[Combine], source: RoutineSource) -> Result<Vec<Literal>, Stopped> {
+        let (strips, Self { width, vectors, .. }) = (self.prepare(source), &*self);
+        let (width, vectors) = (*width, *vectors);
+        let start =
+            |&combine: &Combine| Partial { combine, key: i64::identity(combine), sum: ExactSum::default() };
+        let totals = Mutex::new(Vec::from_iter(combines.iter().map(start)));
+        share(&mut self.scratch.workers, self.must_stop, strips.iter(), |Worker { reader, .. }, rows| {
+            let (planes, mut own) =
+                (reader.read(source, width, rows.clone()), Vec::from_iter(combines.iter().map(start)));
+            let is_dense = planes.iter().all(|plane| plane.stride == width * plane.storage.bytes() as usize);
+            let (lines, length) = if is_dense { (1, width * rows.len()) } else { (rows.len(), width) };
+            for (y, first) in (0..lines).flat_map(|y| (0..length).step_by(PIECE).map(move |first| (y, first)))
+            {
+                for (partial, plane) in own.iter_mut().zip(&planes) {
+                    partial.add(vectors, plane, y, first..length.min(first + PIECE));
                 }
-                words.push(total as u64);
-            },
-        )?;
-        let of_strips = self.scratch.workers.iter().flat_map(|worker| &worker.words);
-        let total =
-            of_strips.fold(i64::identity(combine), |total, &word| total.combine(word as i64, combine));
-        Ok(match source.storages()[0] {
-            Storage::F32 => Literal::float(f32::from_key(total)),
-            _ => Literal::Int(total),
-        })
+            }
+            for (total, own) in totals.lock().unwrap_or_else(PoisonError::into_inner).iter_mut().zip(&own) {
+                total.key = total.key.combine(own.key, own.combine);
+                total.sum.merge(&own.sum);
+            }
+        })?;
+        let result = |(total, storage): (Partial, Storage)| match (storage, total.combine) {
+            (Storage::F32, Combine::Sum) => Literal::float(total.sum.rounded()),
+            (Storage::F32, _) => Literal::float(f32::from_key(total.key)),
+            _ => Literal::Int(total.key),
+        };
+        let totals = totals.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok(totals.into_iter().zip(source.storages()).map(result).collect())
+    }
+}
+
+impl Partial {
+    fn add(&mut self, vectors: Vectors, plane: &Plane, y: usize, columns: Range<usize>) {
+        if (plane.storage, self.combine) == (Storage::F32, Combine::Sum) {
+            return vectors.run_widest(
+                #[inline(always)]
+                || self.sum.add(plane.row(y, columns)),
+            );
+        }
+        self.key = self.key.combine(reduce_row(vectors, plane, y, columns, self.combine), self.combine);
     }
 }
 
@@ -44,17 +77,72 @@ pub(super) fn reduce_row(
     columns: Range<usize>,
     combine: Combine,
 ) -> i64 {
-    with_element!(plane.storage, T => vectors.run(
+    let quick = vectors.run_widest(
         #[inline(always)]
-        || reduce_elements(plane.row::<T>(y, columns), combine)
-    ))
+        || match (plane.storage, combine) {
+            (Storage::F32, _) => {
+                plain_extreme(plane.row(y, columns.clone()), combine).map(|it| it.key(combine).into())
+            }
+            (Storage::Bool | Storage::U8, Combine::Sum) => Some(sum_of_bytes(plane.row(y, columns.clone()))),
+            _ => None,
+        },
+    );
+    quick.unwrap_or_else(|| {
+        with_element!(plane.storage, T => vectors.run_widest(
+            #[inline(always)]
+            || reduce_elements(plane.row::<T>(y, columns), combine)
+        ))
+    })
+}
+
+/// The processor's own comparisons pass over NaNs. They decide, unless the sign of a zero is in doubt or all are NaN.
+#[inline(always)]
+fn plain_extreme(row: &[f32], combine: Combine) -> Option<f32> {
+    #[inline(always)]
+    fn fold(row: &[f32], worst: f32, pick: impl Fn(f32, f32) -> f32) -> Option<f32> {
+        let (mut best, mut signs) = ([worst; LANES], [0; LANES]);
+        // The last pixels overlap those before.
+        for part in [row.as_chunks::<LANES>().0, std::slice::from_ref(row.last_chunk()?)] {
+            for pixels in part {
+                for (lane, &pixel) in pixels.iter().enumerate() {
+                    (best[lane], signs[lane]) = (pick(pixel, best[lane]), signs[lane] | pixel.to_bits());
+                }
+            }
+        }
+        for half in [32, 16, 8, 4, 2, 1] {
+            (0..half).for_each(|lane| best[lane] = pick(best[lane + half], best[lane]));
+        }
+        let has_signs = || signs.into_iter().fold(0, |all, bits| all | bits) >> 31 == 1;
+        Some(best[0]).filter(|&best| best != worst && (best != 0.0 || !has_signs()))
+    }
+    match combine {
+        Combine::Min => fold(row, f32::INFINITY, |a, b| if a < b { a } else { b }),
+        _ => fold(row, f32::NEG_INFINITY, |a, b| if a > b { a } else { b }),
+    }
+}
+
+/// Adds the two bytes of each 16-bit lane, so that nothing is widened.
+#[inline(always)]
+fn sum_of_bytes(row: &[u8]) -> i64 {
+    /// So many pairs of bytes add up within 16 bits.
+    const MOST_PAIRS: usize = 128;
+    let (whole, rest) = row.as_chunks::<LANES>();
+    let mut total = sum_in::<i32>(rest).into();
+    for block in whole.chunks(MOST_PAIRS) {
+        let mut sums = [0_u16; LANES / 2];
+        for &bytes in block {
+            let pairs: [u16; LANES / 2] = bytemuck::cast(bytes);
+            sums.iter_mut().zip(pairs).for_each(|(sum, pair)| *sum += (pair & 0xFF) + (pair >> 8));
+        }
+        total += i64::from(sum_in::<i32>(&sums));
+    }
+    total
 }
 
 #[inline(always)]
 fn reduce_elements<T: Combinable>(row: &[T], combine: Combine) -> i64 {
     /// So many 16-bit terms add up within 32 bits.
     const SHORT_TERMS: usize = 1 << 15;
-
     let mut extreme = row[0].key(combine);
     let mut sum = 0i64;
     match combine {

@@ -6,6 +6,8 @@
 
 #![allow(unsafe_code)]
 
+use std::hash::Hash;
+
 use rustc_hash::FxHashMap;
 
 use super::Vectors;
@@ -13,14 +15,16 @@ use super::element::with_element;
 
 /// A shuffle works within this many bytes, and a vector has two such chunks.
 pub(super) const CHUNK: usize = 16;
+/// A permutation works within a whole vector of this many.
+pub(super) const WIDE: usize = 64;
 /// The entry of a shuffle that gives zero.
 const NOTHING: u8 = 0x80;
 
 /// A chunk of a row, and which of its bytes each byte of the result takes, if any.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Window {
+pub(super) struct Window<const BYTES: usize = CHUNK> {
     pub start: usize,
-    pub order: [u8; CHUNK],
+    pub order: [u8; BYTES],
 }
 
 /// A window for each half of a vector. The orders lie side by side, so that one load takes both.
@@ -31,9 +35,9 @@ pub(super) struct Turn {
 }
 
 /// Vectors at even distances in the source and in the result.
-pub(super) struct ShuffleRun {
+pub(super) struct ShuffleRun<T> {
     /// Their starts count from `from`.
-    pub turns: Vec<Turn>,
+    pub turns: Vec<T>,
     pub from: usize,
     pub to: usize,
     pub from_step: isize,
@@ -51,8 +55,15 @@ pub struct Picks {
 
 pub struct RowShuffle {
     picks: Picks,
-    /// There are none if the result is shorter than a vector.
-    runs: Vec<ShuffleRun>,
+    vectors: Vectors,
+    runs: ShuffleRuns,
+}
+
+pub(super) enum ShuffleRuns {
+    InChunks(Vec<ShuffleRun<Turn>>),
+    Whole(Vec<ShuffleRun<Window<WIDE>>>),
+    /// The result is shorter than a vector.
+    None,
 }
 
 impl Picks {
@@ -61,52 +72,81 @@ impl Picks {
     }
 
     /// The fewest windows that fill a chunk with the elements at `offsets`. A row counts as at least one chunk.
-    pub(super) fn windows(&self, offsets: &[usize]) -> Vec<Window> {
-        let (bytes, mut windows) = (self.element_bytes(), Vec::<Window>::new());
+    pub(super) fn windows<const BYTES: usize>(&self, offsets: &[usize]) -> Vec<Window<BYTES>> {
+        let (bytes, mut windows) = (self.element_bytes(), Vec::<Window<BYTES>>::new());
         let mut ascending: Vec<(usize, usize)> = offsets.iter().copied().zip(0..).collect();
         ascending.sort_unstable();
         for (offset, place) in ascending {
-            if windows.last().is_none_or(|window| offset + bytes > window.start + CHUNK) {
-                let start = offset.min(self.row_bytes.saturating_sub(CHUNK));
-                windows.push(Window { start, order: [NOTHING; CHUNK] });
+            if windows.last().is_none_or(|window| offset + bytes > window.start + BYTES) {
+                let start = offset.min(self.row_bytes.saturating_sub(BYTES));
+                windows.push(Window { start, order: [NOTHING; BYTES] });
             }
             let Window { start, order } = windows.last_mut().expect("one has been added");
             (0..bytes).for_each(|byte| order[place * bytes + byte] = (offset - *start + byte) as u8);
         }
         windows
     }
-}
 
-impl RowShuffle {
-    pub fn new(picks: Picks) -> Self {
-        let (bytes, mut runs) = (picks.element_bytes(), Vec::<ShuffleRun>::new());
-        let (in_chunk, mut latest) = (CHUNK / bytes, FxHashMap::<Vec<Turn>, usize>::default());
+    /// The runs for vectors of so many bytes. `plan` gives where a vector's windows count from, and its turns.
+    fn runs<T: Clone + Eq + Hash>(
+        &self,
+        vector: usize,
+        plan: impl Fn(&[usize]) -> (usize, Vec<T>),
+    ) -> Vec<ShuffleRun<T>> {
+        let (bytes, mut runs, mut latest) =
+            (self.element_bytes(), Vec::<ShuffleRun<T>>::new(), FxHashMap::default());
+        let lanes = vector / bytes;
         // The last vector may overlap the one before.
-        let last = picks.offsets.len().checked_sub(2 * in_chunk);
-        for first in (0..picks.offsets.len()).step_by(2 * in_chunk).filter_map(|it| Some(it.min(last?))) {
-            let halves = [first, first + in_chunk].map(|at| picks.windows(&picks.offsets[at..][..in_chunk]));
-            let (from, to) = (halves[0][0].start.min(halves[1][0].start), first * bytes);
-            let window = |half: &Vec<Window>, turn: usize| match half.get(turn) {
-                Some(&Window { start, order }) => Window { start: start - from, order },
-                None => Window { start: 0, order: [NOTHING; CHUNK] },
-            };
-            let turn = |turn| {
-                let [low, high] = halves.each_ref().map(|half| window(half, turn));
-                Turn { starts: [low.start, high.start], orders: [low.order, high.order] }
-            };
-            let turns: Vec<_> = (0..halves[0].len().max(halves[1].len())).map(turn).collect();
-            if !latest.get(&turns).is_some_and(|&run| runs[run].extend(from, to)) {
+        for first in (0..self.offsets.len()).step_by(lanes).map(|it| it.min(self.offsets.len() - lanes)) {
+            let ((from, turns), to) = (plan(&self.offsets[first..][..lanes]), first * bytes);
+            if !latest.get(&turns).is_some_and(|&run: &usize| runs[run].extend(from, to)) {
                 latest.insert(turns.clone(), runs.len());
                 runs.push(ShuffleRun { turns, from, to, from_step: 0, to_step: 0, count: 1 });
             }
         }
-        Self { picks, runs }
+        runs
+    }
+
+    fn in_chunks(&self, offsets: &[usize]) -> (usize, Vec<Turn>) {
+        let halves = <[_; 2]>::from(offsets.split_at(offsets.len() / 2)).map(|half| self.windows(half));
+        let from = halves[0][0].start.min(halves[1][0].start);
+        let window = |half: &Vec<Window>, turn: usize| match half.get(turn) {
+            Some(&Window { start, order }) => Window { start: start - from, order },
+            None => Window { start: 0, order: [NOTHING; CHUNK] },
+        };
+        let turn = |turn| {
+            let [low, high] = halves.each_ref().map(|half| window(half, turn));
+            Turn { starts: [low.start, high.start], orders: [low.order, high.order] }
+        };
+        (from, (0..halves[0].len().max(halves[1].len())).map(turn).collect())
+    }
+
+    fn whole(&self, offsets: &[usize]) -> (usize, Vec<Window<WIDE>>) {
+        let mut windows = self.windows(offsets);
+        let from = windows[0].start;
+        windows.iter_mut().for_each(|window| window.start -= from);
+        (from, windows)
+    }
+}
+
+impl RowShuffle {
+    pub fn new(picks: Picks, vectors: Vectors) -> Self {
+        let runs = match picks.offsets.len() * picks.element_bytes() {
+            WIDE.. if picks.row_bytes >= WIDE && vectors.permutes_bytes() => {
+                ShuffleRuns::Whole(picks.runs(WIDE, |it| picks.whole(it)))
+            }
+            bytes if bytes >= 2 * CHUNK => {
+                ShuffleRuns::InChunks(picks.runs(2 * CHUNK, |it| picks.in_chunks(it)))
+            }
+            _ => ShuffleRuns::None,
+        };
+        Self { picks, vectors, runs }
     }
 
     /// # Safety
     ///
     /// `from` must be a whole row, and `to` must have room for the elements. Both must be aligned to an element.
-    pub unsafe fn copy(&self, vectors: Vectors, mut from: *const u8, to: *mut u8) {
+    pub unsafe fn copy(&self, mut from: *const u8, to: *mut u8) {
         let Picks { ref offsets, storage, row_bytes } = self.picks;
         let mut padded = [0_u64; CHUNK / 8];
         // SAFETY: the caller's promise. The windows lie in the row, or in the padded copy of a short one.
@@ -115,7 +155,7 @@ impl RowShuffle {
                 padded.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(from, row_bytes);
                 from = padded.as_ptr().cast();
             }
-            if self.runs.is_empty() || !vectors.shuffle(&self.runs, from, to) {
+            if !self.vectors.shuffle(&self.runs, from, to) {
                 with_element!(storage, T => for (place, &offset) in offsets.iter().enumerate() {
                     to.cast::<T>().add(place).write(from.add(offset).cast::<T>().read());
                 });
@@ -124,7 +164,7 @@ impl RowShuffle {
     }
 }
 
-impl ShuffleRun {
+impl<T> ShuffleRun<T> {
     /// Adds a vector, if it keeps the distances even.
     fn extend(&mut self, from: usize, to: usize) -> bool {
         let (from_distance, to_distance) = (from as isize - self.from as isize, to - self.to);

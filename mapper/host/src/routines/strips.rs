@@ -14,6 +14,9 @@ const LEAST_ROWS: usize = 16;
 /// Enough that a thread which starts late does not hold the others up.
 const STRIPS_PER_THREAD: usize = 4;
 
+/// About what the quickest routines take.
+const PIXEL_CYCLES: f64 = 0.25;
+
 /// How many of `elements` come before the first that starts a cache line.
 pub(super) fn to_cache_line<T>(elements: &[T]) -> usize {
     (elements.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<T>()).min(elements.len())
@@ -95,7 +98,7 @@ impl Routines<'_> {
         let threads = if cfg!(test) {
             rayon::current_num_threads()
         } else {
-            threads::count([self.width, self.height], 1.0)
+            threads::count((self.width * self.height) as f64 * PIXEL_CYCLES)
         };
         let pixel_bytes: u32 = source.storages().iter().map(|storage| storage.bytes()).sum();
         let cached = STRIP_BYTES / (self.width * pixel_bytes as usize);

@@ -192,7 +192,7 @@ fn reductions_match_a_fold() {
             let expected =
                 image.pixels.iter().copied().reduce(|a, b| combined(a, b, combine, storage)).unwrap();
             check(&mut scratch, &[image], &expected, |routines, source| {
-                match routines.reduce(combine, source) {
+                match routines.reduce(&[combine], source).map(|totals| totals[0]) {
                     Ok(Literal::Float(bits)) if storage == Storage::F32 => wrapped(bits.into(), storage),
                     Ok(Literal::Int(total)) if storage != Storage::F32 => total,
                     other => panic!("{other:?}"),

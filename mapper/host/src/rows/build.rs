@@ -1,15 +1,19 @@
 //! Turns the stages of one phase into one loop of the low-level IR, along a few rows.
 
 use ir::{Axis, Border, Elem, Kind, Note, Origin, Passes, Range, Storage, Value};
-use kernel::graph::{Action, Addressing, Grid, Kernel, KernelBuilder, KernelTarget, Node, TypedLoop, View};
+use kernel::graph::{
+    Action, Addressing, Grid, Kernel, KernelBuilder, KernelTarget, Node, Shifted, TypedLoop, View,
+};
 use kernel::loops::{pointwise, tiling};
-use kernel::lower::stages::{Operands, Stages, look_up, translate};
+use kernel::lower::stages::{Operands, Stages, gathered_at, look_up, translate};
 use kernel::{CostModel, Style, Work};
 use lir::{self, Role, Unit, Val};
-use plan::{Expr, PerAxis, PixelLoop, Point, Program, Reach, Resampling, Source};
+use plan::{Expr, PerAxis, PixelLoop, Point, Program, Reach, Resampling, Source, Span};
 use rustc_hash::FxHashMap;
 
-use super::{Channel, ROW_STRIDE, RowOperand, RowSet, Sampling, TABLE_PADDING, VectorUnit};
+use super::{
+    Channel, ROW_STRIDE, RowOperand, RowSet, Sampling, TABLE_PADDING, VectorUnit, cells, gathers, sides,
+};
 
 /// Where a kernel finds an image in memory.
 #[derive(Clone, Copy)]
@@ -88,6 +92,9 @@ struct RowBuilder<'a> {
     nodes: FxHashMap<Value, Node>,
     /// The image of each resampling, by its first read.
     resampled: FxHashMap<Value, Node>,
+    /// For each gather that shares its load, the leftmost of those that do. For that one, its column and the two words there.
+    leftmost: FxHashMap<Value, Value>,
+    fetched: FxHashMap<Value, (Node, [Node; 2])>,
     /// The loop's byte offset along the row, for each size of pixel.
     walked: FxHashMap<usize, Val>,
 }
@@ -95,10 +102,12 @@ struct RowBuilder<'a> {
 pub fn build(task: &KernelSpec, shape: LoopShape, unit: &VectorUnit, passes: &Passes) -> Built {
     let (program, style) = (task.stages.program, Style { lanes: false, ..Style::DEFAULT });
     let grid = Grid::pixels(program.extent(task.stages.nest.domain).with(Axis::Y, shape.rows as i32));
-    let (builder, (operands, nodes, walked)) =
+    let (grid, leftmost) =
+        (grid.with_channels(cells(task.stages.nest.domain) as i32), gathers::leftmost(task.stages));
+    let (builder, (operands, nodes, resampled, fetched, walked)) =
         (KernelBuilder::new(&PaddedRows, costs(unit), style, passes), Default::default());
     let mut rows =
-        RowBuilder { builder, program, task, grid, operands, nodes, resampled: Default::default(), walked };
+        RowBuilder { builder, program, task, grid, operands, nodes, resampled, leftmost, fetched, walked };
     let lir = &mut rows.builder.lir;
     lir.set_origin(task.origin());
     // The call supplies the real count. This one only makes hoisting loop invariants look worthwhile.
@@ -171,7 +180,7 @@ impl Operands<'static> for RowBuilder<'_> {
     fn padded(&mut self, source: Source, reach: Reach) -> Node {
         let place =
             (self.task.find)(source.value, Some(source.border)).expect("neighbours are read from memory");
-        self.load(source.value, place, None, reach)
+        self.load(source.value, place, None, self.grid.in_cells(reach))
     }
 
     fn table(&mut self, table: Value) -> View {
@@ -189,24 +198,86 @@ impl Operands<'static> for RowBuilder<'_> {
         let (sampling, layout) =
             (Sampling::new(map, self.size_of(value)), Channel::of(&self.program.buffers[image]));
         let cached = Place::cached(self.program, image, border);
-        let is_direct = sampling.keeps_rows(self.size().x) && cached.layout == layout;
+        let is_direct = sampling.keeps_rows() && cached.layout == layout;
         let place = if is_direct { Place { rows: RowSet::Image(image), ..cached } } else { cached };
         let node = self.load(value, place, Some(sampling), reach);
         self.resampled.insert(reads[0].0, node);
         node
     }
 
+    /// Reads whose offsets differ only by short constants share their pointers.
+    fn moved(&mut self, Source { value, border, .. }: Source, offsets: PerAxis<Value>) -> Node {
+        let image = self.task.stages.buffer(value).expect("a moved image is in memory");
+        let near = offsets.map(|it| Span::near(self.program.ranges[it]).filter(|span| span.growth() == 0));
+        let moved = PerAxis::from_fn(|axis| near[axis].is_none().then_some(offsets[axis]));
+        let (offset, sampling) =
+            (near.map(|span| span.map_or(0, |it| it.low)), Sampling { moved, ..self.identity() });
+        let place =
+            Place { rows: RowSet::Image(image), layout: Channel::of(&self.program.buffers[image]), border };
+        let node = self.load(value, place, Some(sampling), Reach::at(offset));
+        self.builder.crop(Shifted { node, offset }, Range::FULL)
+    }
+
     fn gather(&mut self, source: Value, at: PerAxis<Node>) -> Node {
-        let (view, size) = (self.indexed(source, RowSet::Whole), self.size_of(source));
-        let above = self.builder.mul(at.y, i64::from(size.x));
-        let index = self.builder.add(above, at.x);
-        look_up(&mut self.builder, self.grid, view, index, size.area(), self.program.ranges[source])
+        let (view, index) = (self.indexed(source, RowSet::Whole), self.pixel_number(source, at));
+        let length = self.size_of(source).area();
+        look_up(&mut self.builder, self.grid, view, index, length, self.program.ranges[source])
     }
 }
 
 impl RowBuilder<'_> {
     fn size(&self) -> Point {
         self.program.extent(self.task.stages.nest.domain)
+    }
+
+    fn identity(&self) -> Sampling {
+        Sampling::identity(sides(self.program, self.task.stages.nest.domain))
+    }
+
+    fn pixel_number(&mut self, source: Value, at: PerAxis<Node>) -> Node {
+        let above = self.builder.mul(at.y, i64::from(self.size_of(source).x));
+        self.builder.add(above, at.x)
+    }
+
+    /// The source of a gather, and its position inside that.
+    fn position_of(&mut self, gather: Value) -> (Value, PerAxis<Node>) {
+        let stages = self.task.stages;
+        let Some(Expr::Read(source, at)) = stages.get(gather).map(|stage| &stage.expr) else {
+            unreachable!("it is a gather")
+        };
+        (source.value, gathered_at(stages, self, source.value, at))
+    }
+
+    /// Takes a gather's pixel out of the words that start at the pixel of the `leftmost` one.
+    fn beside(&mut self, gather: Value, leftmost: Value) -> Node {
+        let ((source, own), grid) = (self.position_of(gather), self.grid);
+        let view = self.indexed(source, RowSet::Whole);
+        let storage = self.builder.views[view].storage;
+        let bytes = i64::from(storage.bytes());
+        if !self.fetched.contains_key(&leftmost) {
+            let (_, first) = self.position_of(leftmost);
+            let (index, last) = (self.pixel_number(source, first), self.size_of(source).area() - 1);
+            let (builder, word) = (&mut self.builder, if bytes == 4 { storage } else { Storage::U32 });
+            let index = builder.confine(index, last);
+            let start = builder.mul(index, bytes);
+            let words = [0, 4].map(|offset| {
+                let view = builder.view_of(Addressing { offset, ..builder.layout(view) }, word);
+                builder.lookup(grid, view, start, Range::of(word))
+            });
+            self.fetched.insert(leftmost, (first.x, words));
+        }
+        let ((first, [word, next]), builder) = (self.fetched[&leftmost], &mut self.builder);
+        let further = if gather == leftmost { builder.term(0) } else { builder.sub(own.x, first) };
+        if bytes == 4 {
+            let is_first = builder.eq(further, 0);
+            return if gather == leftmost { word } else { builder.select(is_first, word, next) };
+        }
+        let (further, sign) = (builder.crop(further, Range::new(0, 4 / bytes - 1)), -Range::of(storage).min);
+        let shift = builder.mul(further, 8 * bytes);
+        let shifted = builder.shr(word, shift);
+        let bits = builder.and(shifted, (1 << (8 * bytes)) - 1);
+        let raised = builder.xor(bits, sign);
+        builder.sub(raised, sign)
     }
 
     /// The size of a loaded image.
@@ -222,6 +293,7 @@ impl RowBuilder<'_> {
                 self.loop_on_registers(looped);
                 self.nodes[&value]
             }
+            _ if let Some(&leftmost) = self.leftmost.get(&value) => self.beside(value, leftmost),
             // Written as logic, a select between tests stays in masks. Instruction selection merges it again.
             Expr::Elem(Elem::Select, operands) if operands[1..].iter().all(|&arm| self.is_test(arm)) => {
                 let [holds, then, otherwise] = [0, 1, 2].map(|at| self.node(operands[at]));
@@ -323,7 +395,7 @@ impl RowBuilder<'_> {
         sampling: Option<Sampling>,
         is_written: bool,
     ) -> usize {
-        let sampling = sampling.unwrap_or(Sampling::identity(self.size()));
+        let sampling = sampling.unwrap_or(self.identity());
         let is_same =
             |(it, ..): &(RowOperand, _, _)| (it.rows, it.border, it.sampling) == (rows, border, sampling);
         if let Some(position) = self.operands.iter().position(is_same) {

@@ -101,6 +101,7 @@ impl Instruction {
                     .into_iter()
                     .flat_map(|sign| [(Word::ToFloat(sign), 1), (Word::FromFloat(sign), 1)]),
             )
+            .chain([(Word::FromBoundedFloat, 1)])
             .collect()
     }
 
@@ -131,6 +132,11 @@ impl Instruction {
 
     pub fn gives_scalar(self) -> bool {
         matches!(self, Self::ScalarCopy | Self::ScalarAdd | Self::ScalarLoad | Self::AnyLane(_))
+    }
+
+    #[cfg(all(feature = "jit", target_arch = "x86_64"))]
+    pub fn gives_vector(self) -> bool {
+        !self.gives_scalar() && !matches!(self, Self::Store(_) | Self::ScalarStore)
     }
 
     pub fn is_access(self) -> bool {
@@ -164,6 +170,16 @@ pub fn takes_memory(word: Word) -> bool {
             | Word::Packed(Mul, Width::W32)
             | Word::Float(Elem::Add | Elem::Sub | Elem::Mul | Elem::Div)
     )
+}
+
+/// Whether x86's own minimum or maximum with this constant follows M's rules. It gives the constant for a NaN or a tie.
+fn is_plain_bound(elem: Elem, bound: Operand) -> bool {
+    let bound = match bound {
+        Operand::Float(bits) => f32::from_bits(bits),
+        Operand::Int(word) => f32::from_bits(word.cast_unsigned()),
+        _ => return false,
+    };
+    !bound.is_nan() && (bound != 0.0 || bound.is_sign_negative() == (elem == Elem::Min))
 }
 
 /// The vector unit of one path.
@@ -249,6 +265,11 @@ impl TargetIsa for VectorUnit {
             Instruction::ScalarAdd
             | Instruction::LookUp
             | Instruction::Lanes(Word::Packed(Packed::Shl | Packed::Shr(_), _)) => 1,
+            Instruction::Lanes(Word::Float(elem @ (Elem::Min | Elem::Max)))
+                if self.isa != Isa::Portable && is_plain_bound(elem, op.sources[1]) =>
+            {
+                1
+            }
             // With few registers, a constant is better read from memory each time.
             Instruction::Lanes(word) if self.isa == Isa::Avx2 && takes_memory(word) => 1,
             _ => op.sources.len(),

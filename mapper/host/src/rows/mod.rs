@@ -3,7 +3,7 @@
 //! | Step | Module |
 //! |---|---|
 //! | Stages to the shared kernel builder, which chooses the stencils' algorithms | `build` |
-//! | Where an operand of another size is read | `sampling` |
+//! | Where an operand of another size is read, and which gathers share their loads | `sampling`, `gathers` |
 //! | The description and the rules for its widths, selector and allocator | `isa`, `rules`, `logic` |
 //! | The choice of lanes and rows | `search` |
 //! | The allocated operations | `code` |
@@ -11,6 +11,7 @@
 
 mod build;
 mod code;
+mod gathers;
 mod isa;
 mod logic;
 mod portable;
@@ -24,7 +25,7 @@ use std::sync::atomic::AtomicBool;
 
 use ir::{Border, Module, Storage, Value};
 use machine::host::Isa;
-use plan::{Buffer, BufferInfo, Reach};
+use plan::{Buffer, BufferInfo, Domain, Reach};
 
 pub use self::build::{KernelSpec, Place};
 use self::code::RowCode;
@@ -38,6 +39,21 @@ const ROW_STRIDE: i32 = 1 << 22;
 
 /// A table's memory is a multiple of this, so that a short one can be loaded into registers whole.
 pub const TABLE_PADDING: usize = 256;
+
+const WIDEST_REGISTER: usize = 64;
+/// The scratch memory for the offsets of a gather, and for the words that wait for others.
+const GATHER_BYTES: usize = 17 * WIDEST_REGISTER;
+
+/// The columns of each pixel. In long rows each channel has one.
+pub fn cells(domain: Domain) -> usize {
+    if let Domain::Image(size) = domain { size.channels() as usize } else { 1 }
+}
+
+/// The columns and the rows of a domain.
+pub fn sides(program: &plan::Program, domain: Domain) -> [usize; 2] {
+    let extent = program.extent(domain);
+    [extent.x as usize * cells(domain), extent.y as usize]
+}
 
 /// What a kernel reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,6 +80,11 @@ impl RowSet {
     /// Whether its pointer changes from row to row.
     pub fn moves(self) -> bool {
         !matches!(self, Self::X | Self::Uniform(_) | Self::Table(_) | Self::Whole(_))
+    }
+
+    /// Whether its rows have no room at their ends.
+    pub fn is_bounded(self) -> bool {
+        matches!(self, Self::Image(_) | Self::Target(_) | Self::Here(_) | Self::Before(_))
     }
 
     /// Whether its address changes from column to column.
@@ -125,6 +146,8 @@ pub struct RowKernel {
     pub rows: usize,
     /// An estimate, for a core that never waits for memory.
     pub cycles_per_pixel: f64,
+    /// Whether its nest has a loop of the program, which might never end on pixels that are undefined.
+    pub has_loop: bool,
     code: RowCode,
     #[cfg(all(feature = "jit", target_arch = "x86_64"))]
     native: Option<x86::Native>,
@@ -186,6 +209,7 @@ impl RowKernel {
             operands,
             rows,
             cycles_per_pixel,
+            has_loop: task.has_loop(),
             code,
         })
     }
@@ -194,19 +218,15 @@ impl RowKernel {
         self.code.lanes
     }
 
-    pub fn pointer_count(&self) -> usize {
-        self.operands.last().map_or(0, |last| last.pointers(self.rows).end)
-    }
-
     /// The memory for spilled values, followed by the portable path's registers or the x86 code's waiting stores.
     pub fn scratch_bytes(&self) -> usize {
-        self.code.spill_bytes + portable::REGISTER_FILE_BYTES
+        self.code.spill_bytes.next_multiple_of(WIDEST_REGISTER) + portable::REGISTER_FILE_BYTES + GATHER_BYTES
     }
 
     /// # Safety
     ///
     /// Each pointer must be valid for the call's vectors and its operand's reach, that of a uniform for its padded
-    /// table, and that of a whole image for all of it and a word more. Nothing else may touch what is written.
+    /// table, and that of a whole image for all of it and two words more. Nothing else may touch what is written.
     #[allow(unsafe_code)]
     pub unsafe fn call(&self, call: &RowCall) {
         #[cfg(all(feature = "jit", target_arch = "x86_64"))]

@@ -2,14 +2,15 @@
 
 use codegen::allocate;
 use codegen::select::Selector;
-use ir::{Note, Pass, Passes};
-use lir::{Packed, Width, Word};
+use ir::{Note, Pass, Passes, Storage};
+use lir::{Op, Packed, Unit, Width, Word};
 
 use super::build::{Built, KernelSpec, LoopShape, build};
 use super::code::{RowCode, RowStep};
 use super::isa::Instruction;
 use super::{RowKernel, VectorUnit};
 use crate::Error;
+use crate::routines::Vectors;
 
 /// No further shape is tried once the earlier ones have this many operations in total.
 const WORK: usize = 2500;
@@ -17,6 +18,10 @@ const WORK: usize = 2500;
 const FEWEST_LANES: u32 = 16;
 /// With more rows, their streams would evict one another from the first-level cache.
 const MOST_ROWS: usize = 4;
+/// A long run down the columns reads each row once, and so gains from many more.
+const TALL_ROWS: usize = 16;
+/// A loop of more operations than this gains nothing from further lanes.
+const LONG_LOOP: usize = 400;
 
 /// The kernels' intermediate forms as text, if dumps are wanted.
 #[derive(Default)]
@@ -28,7 +33,8 @@ pub struct Texts {
 pub struct RowCompiler<'a> {
     unit: &'a VectorUnit,
     selector: Selector<'a>,
-    passes: Passes,
+    pub vectors: Vectors,
+    pub passes: Passes,
     pub notes: Vec<Note>,
     pub texts: Option<Texts>,
 }
@@ -41,10 +47,10 @@ struct RowDraft {
 }
 
 impl<'a> RowCompiler<'a> {
-    pub fn new(unit: &'a VectorUnit, passes: Passes) -> Self {
+    pub fn new(unit: &'a VectorUnit, vectors: Vectors, passes: Passes) -> Self {
         // An out-of-order processor balances and schedules the operations itself.
         let passes = passes.without(Pass::BalanceSlots).without(Pass::Schedule);
-        Self { unit, selector: Selector::new(unit, &passes), passes, notes: Vec::new(), texts: None }
+        Self { unit, selector: Selector::new(unit, &passes), vectors, passes, notes: Vec::new(), texts: None }
     }
 
     pub fn register_bytes(&self) -> usize {
@@ -52,31 +58,61 @@ impl<'a> RowCompiler<'a> {
     }
 
     pub fn compile(&mut self, task: &KernelSpec) -> Result<RowKernel, Error> {
-        let widest = self.unit.register_bytes.min(task.most_lanes.unwrap_or(u32::MAX));
-        let mut best = self.draft(task, LoopShape { lanes: widest, rows: 1 })?;
-        let reaches_down = best.built.operands.iter().any(|operand| operand.reach.y.growth() > 0);
-        let shares_rows = reaches_down && !task.has_loop() && self.passes.enabled(Pass::Unroll);
-        let mut work = best.code.steps.len();
+        let widest =
+            LoopShape { lanes: self.unit.register_bytes.min(task.most_lanes.unwrap_or(u32::MAX)), rows: 1 };
+        let built = build(task, widest, self.unit, &self.passes);
+        let first = LoopShape { lanes: self.enough_lanes(&built, widest.lanes), ..widest };
+        let reach = built.operands.iter().map(|operand| operand.reach.y.growth() as usize).max().unwrap_or(0);
+        let mut best = if first == widest { self.finish(built, first)? } else { self.draft(task, first)? };
+        let (mut work, alone) = (best.code.steps.len(), best.cycles_per_pixel);
+        let shares_rows = reach > 0 && !task.has_loop() && self.passes.enabled(Pass::Unroll);
         // Tries more rows first, and then fewer lanes for as long as values are spilled.
-        for lanes in [widest, widest / 2, widest / 4].into_iter().filter(|&lanes| lanes >= FEWEST_LANES) {
-            let is_tried = if lanes == widest { shares_rows } else { best.code.spill_bytes > 0 };
-            let shape = LoopShape { lanes, rows: if lanes == widest { MOST_ROWS } else { best.shape.rows } };
-            let expected =
-                best.code.steps.len() * lanes as usize * shape.rows / (best.code.lanes * best.shape.rows);
-            if !is_tried || work + expected / 2 > WORK {
-                continue;
-            }
-            let draft = self.draft(task, shape)?;
-            work += draft.code.steps.len();
-            if draft.cycles_per_pixel < best.cycles_per_pixel {
-                best = draft;
+        for (rows, halvings) in [(MOST_ROWS, 0), (TALL_ROWS, 0), (1, 1), (1, 2)] {
+            let shape = LoopShape { lanes: first.lanes >> halvings, rows: rows.max(best.shape.rows) };
+            let (is_tried, growth) = match rows {
+                MOST_ROWS => (shares_rows, 2.0),
+                TALL_ROWS => (reach >= TALL_ROWS - MOST_ROWS && 2.0 * best.cycles_per_pixel < alone, 1.0),
+                _ => (best.code.spill_bytes > 0 && shape.lanes >= FEWEST_LANES, 0.25),
+            };
+            if is_tried && work + (growth * best.code.steps.len() as f64) as usize <= WORK {
+                let draft = self.draft(task, shape)?;
+                work += draft.code.steps.len();
+                if draft.cycles_per_pixel < best.cycles_per_pixel {
+                    best = draft;
+                }
             }
         }
         self.keep(task, best)
     }
 
+    /// The most lanes with which the loop is short, or else those that fill one register with its widest values.
+    fn enough_lanes(&self, built: &Built, widest: u32) -> u32 {
+        let vectors = built
+            .function
+            .insts
+            .values()
+            .filter(|it| it.ty.unit == Unit::Vector && !matches!(it.op, Op::Assume(_)));
+        let bytes =
+            Vec::from_iter(vectors.map(|inst| Storage::holding(inst.ty.kind, inst.ty.range).bytes().min(4)));
+        let operations = |lanes: u32| {
+            bytes
+                .iter()
+                .map(|bytes| (lanes * bytes).div_ceil(self.unit.register_bytes) as usize)
+                .sum::<usize>()
+        };
+        let is_enough = |&lanes: &u32| {
+            lanes / 2 < FEWEST_LANES
+                || operations(lanes) <= LONG_LOOP
+                || 3 * operations(lanes / 2) > 2 * operations(lanes)
+        };
+        [widest, widest / 2].into_iter().find(is_enough).unwrap_or(widest / 4)
+    }
+
     fn draft(&self, task: &KernelSpec, shape: LoopShape) -> Result<RowDraft, Error> {
-        let built = build(task, shape, self.unit, &self.passes);
+        self.finish(build(task, shape, self.unit, &self.passes), shape)
+    }
+
+    fn finish(&self, built: Built, shape: LoopShape) -> Result<RowDraft, Error> {
         let selected = self.selector.select(self.selector.legalise(&built.function))?;
         let code =
             RowCode::new(&allocate(selected, self.unit, self.passes)?, &built.operands, shape.lanes as usize);

@@ -1,8 +1,6 @@
-//! The row caches of a strip. A row is resampled when a kernel first needs it, in place of the least recently used.
+//! The row caches of a tile. A row is resampled when a kernel first needs it, in place of the least recently used.
 
 #![allow(unsafe_code)]
-
-use ir::Storage;
 
 use super::pass::Raster;
 use crate::lower::{Mover, RowCache};
@@ -12,7 +10,6 @@ use crate::rows::RowOperand;
 pub struct CachedRows<'a> {
     cache: &'a RowCache,
     source: Raster,
-    source_storage: Storage,
     /// Column 0 of its own rows.
     rows: Raster,
     vectors: Vectors,
@@ -27,16 +24,11 @@ pub struct CachedRows<'a> {
 impl<'a> CachedRows<'a> {
     /// # Safety
     ///
-    /// `source` must be the cache's whole image. `rows` must have room for its rows and columns, and be used for
+    /// `source` must be the cache's image, and all of it for a transposition. `rows` must have room for its rows and columns, and be used for
     /// nothing else.
-    pub unsafe fn new(
-        cache: &'a RowCache,
-        (source, source_storage): (Raster, Storage),
-        rows: Raster,
-        vectors: Vectors,
-    ) -> Self {
+    pub unsafe fn new(cache: &'a RowCache, source: Raster, rows: Raster, vectors: Vectors) -> Self {
         let (keys, used) = (vec![usize::MAX; cache.entries], vec![0; cache.entries]);
-        Self { cache, source, source_storage, rows, vectors, keys, used, look_ups: 0, unseen: 0 }
+        Self { cache, source, rows, vectors, keys, used, look_ups: 0, unseen: 0 }
     }
 
     /// Column 0 of an operand's row, unless all of it takes the border's constant. It stays valid while the other
@@ -71,16 +63,16 @@ impl<'a> CachedRows<'a> {
         // SAFETY: the promise given to `new`. The mover was planned for this image and these columns.
         unsafe {
             match mover {
-                Mover::Shuffle(shuffle) => shuffle.copy(self.vectors, self.source.row(key), start),
+                Mover::Shuffle(shuffle) => shuffle.copy(self.source.row(key), start),
                 Mover::Transpose { columns, rows, .. } => {
                     let lines = key * entry_rows..columns.length().min((key + 1) * entry_rows);
                     filled = lines.len();
                     columns.copy(self.vectors, (self.source.start, rows), lines, to);
                 }
             }
-            for line in (0..filled).filter(|_| storage != self.source_storage) {
+            for line in (0..filled).filter(|_| storage != self.cache.source_storage) {
                 let row = std::slice::from_raw_parts_mut(start.add(line * to.pitch), inside.len() * bytes);
-                widen_in_place(self.vectors, row, self.source_storage, storage);
+                widen_in_place(self.vectors, row, self.cache.source_storage, storage);
             }
         }
     }

@@ -4,18 +4,23 @@
 //! |---|---|
 //! | Control, and who holds which memory | This one |
 //! | Scalars and tables | `tables` |
-//! | A pass: its memory and its threads | `pass` |
-//! | One strip of it, and the ends of its rows | `strip`, `calls`, `borders` |
-//! | The rows that a strip resamples | `cache` |
-//! | What needs the whole image | `whole`, `recurrence` |
+//! | Passes that run together, their tiles, and the regions that those read | `chain`, `tiling`, `region` |
+//! | A pass: its scalars and its scratch memory | `pass` |
+//! | One tile of it, and the ends of its rows | `tile`, `calls`, `borders` |
+//! | The rows that a tile resamples | `cache` |
+//! | What needs the whole image, and its operands | `whole`, `recurrence`, `producer` |
 
 mod borders;
 mod cache;
 mod calls;
+mod chain;
 mod pass;
+mod producer;
 mod recurrence;
-mod strip;
+mod region;
 mod tables;
+mod tile;
+mod tiling;
 mod whole;
 
 use std::ops::ControlFlow;
@@ -26,21 +31,23 @@ use cranelift_entity::SecondaryMap;
 use ir::{Literal, Value};
 use plan::{Buffer, Domain, Home};
 
+use self::chain::{Deferred, Image};
 use self::pass::{Bound, Raster};
 use crate::lower::{Command, RowPass, sides};
-use crate::memory::Lease;
 use crate::rows::Channel;
 use crate::{Error, Input, Output, Program};
 
+/// Bounds the memory of the passes that wait, and the time that it takes to chain them.
+const MOST_DEFERRED: usize = 1024;
+
 pub struct Run<'a> {
     program: &'a Program,
-    inputs: &'a [Input<'a>],
-    outputs: &'a [Output<'a>],
     stop: &'a AtomicBool,
     scalars: SecondaryMap<Value, Option<Literal>>,
-    /// The elements of each buffer that is no image, and the memory of each temporary that is one.
+    /// The elements of each buffer that is no image, and the contents of each that is one.
     tables: SecondaryMap<Buffer, Option<Rc<[Literal]>>>,
-    images: SecondaryMap<Buffer, Option<Rc<Lease<'a>>>>,
+    images: SecondaryMap<Buffer, Option<Rc<Image<'a>>>>,
+    deferred: Vec<Deferred<'a>>,
 }
 
 pub fn run(
@@ -50,8 +57,15 @@ pub fn run(
     outputs: &[Output],
     stop: &AtomicBool,
 ) -> Result<(), Error> {
-    let (plan, (tables, images)) = (&program.plan, Default::default());
-    let mut run = Run { program, inputs, outputs, stop, scalars: plan.constants.clone(), tables, images };
+    let (plan, (tables, images, deferred)) = (&program.plan, Default::default());
+    let mut run = Run { program, stop, scalars: plan.constants.clone(), tables, images, deferred };
+    for (buffer, info) in plan.buffers.iter().filter(|(_, info)| matches!(info.domain, Domain::Image(_))) {
+        run.images[buffer] = match info.home {
+            Home::Input(position) => Some(run.new_image(buffer, inputs[position].bytes.as_ptr().cast_mut())),
+            Home::Output(position) => Some(run.new_image(buffer, outputs[position].start)),
+            _ => None,
+        };
+    }
     let tables = || plan.buffers.iter().filter(|(_, info)| !matches!(info.domain, Domain::Image(_)));
     for (buffer, info) in tables() {
         run.tables[buffer] = match info.home {
@@ -62,6 +76,7 @@ pub fn run(
         };
     }
     _ = run.commands(&program.commands)?;
+    run.catch_up()?;
     for (buffer, info) in tables() {
         if let Home::Output(position) = info.home {
             outputs[position].fill(run.table(buffer));
@@ -71,17 +86,21 @@ pub fn run(
 }
 
 impl<'a> Run<'a> {
-    fn commands(&mut self, commands: &[Command]) -> Result<ControlFlow<()>, Error> {
+    fn commands(&mut self, commands: &'a [Command]) -> Result<ControlFlow<()>, Error> {
         for command in commands {
             self.check_time()?;
             match command {
                 Command::Scalar(step) => self.scalar_step(step),
                 Command::Tables(nest) => self.table_nest(nest)?,
                 Command::Stores { pass, targets, shares } => self.stores(pass.as_ref(), targets, shares)?,
-                Command::Call { sink, feed, size, kept, .. } => {
-                    self.whole(sink, feed, *size, kept.as_deref())?
+                Command::Call { sinks, feed, size, kept, .. } => {
+                    self.catch_up()?;
+                    self.whole(sinks, feed, *size, kept.as_deref())?
                 }
-                Command::Recurrence(recurrence) => self.recurrence(recurrence)?,
+                Command::Recurrence(recurrence) => {
+                    self.catch_up()?;
+                    self.recurrence(recurrence)?
+                }
                 Command::If { condition, then, otherwise } => {
                     if self.commands(if self.integer(*condition) != 0 { then } else { otherwise })?.is_break()
                     {
@@ -118,48 +137,58 @@ impl<'a> Run<'a> {
         if self.stop.load(Ordering::Relaxed) { Err(Error::Timeout) } else { Ok(()) }
     }
 
-    /// The buffers get their new memory only after the pass, which may read their old contents.
+    /// Defers a pass. The buffers get their new contents only after it, since it may read the old ones.
     fn stores(
         &mut self,
-        pass: Option<&RowPass>,
+        pass: Option<&'a RowPass>,
         targets: &[Buffer],
         shares: &[(Buffer, Buffer)],
     ) -> Result<(), Error> {
-        let mut written: Vec<_> = shares.iter().map(|&(to, from)| (to, self.images[from].clone())).collect();
-        let mut rasters = Vec::new();
-        for &target in targets {
-            let (raster, memory) = self.allocate(target)?;
-            rasters.push(raster);
-            written.push((target, memory));
+        let mut written = Vec::from_iter(shares.iter().map(|&(to, from)| (to, self.image(from).clone())));
+        if let Some(pass) = pass {
+            let sources = pass.sources.iter().map(|source| self.image(source.buffer).clone()).collect();
+            let images = Vec::from_iter(targets.iter().map(|&target| self.next_image(target)));
+            written.extend(targets.iter().copied().zip(images.iter().cloned()));
+            self.deferred.push(Deferred { bound: Bound::new(self, pass), sources, targets: images });
         }
-        pass.map_or(Ok(()), |pass| Bound::new(self, pass).run(&rasters))?;
-        written.into_iter().for_each(|(buffer, memory)| self.images[buffer] = memory);
-        Ok(())
+        written.into_iter().for_each(|(buffer, image)| self.images[buffer] = Some(image));
+        if self.deferred.len() < MOST_DEFERRED { Ok(()) } else { self.catch_up() }
+    }
+
+    /// Runs the deferred passes.
+    fn catch_up(&mut self) -> Result<(), Error> {
+        chain::run(std::mem::take(&mut self.deferred), self.program.tiles)
     }
 
     fn size(&self, image: Buffer) -> [usize; 2] {
         sides(&self.program.plan, self.program.plan.buffers[image].domain)
     }
 
-    fn pitch(&self, image: Buffer) -> usize {
-        self.size(image)[0] * Channel::of(&self.program.plan.buffers[image]).pixel_bytes()
+    fn new_image(&self, buffer: Buffer, start: *mut u8) -> Rc<Image<'a>> {
+        let [width, height] = self.size(buffer);
+        Image::new(start, width * Channel::of(&self.program.plan.buffers[buffer]).pixel_bytes(), height)
     }
 
-    /// The memory that an image is about to be written to, with its new lease if it is a temporary.
-    fn allocate(&self, image: Buffer) -> Result<(Raster, Option<Rc<Lease<'a>>>), Error> {
-        if !self.program.plan.buffers[image].is_temporary() {
-            return Ok((self.raster(image), None));
+    /// What the next store to a buffer writes: an output, or a new temporary.
+    fn next_image(&self, buffer: Buffer) -> Rc<Image<'a>> {
+        match self.program.plan.buffers[buffer].is_temporary() {
+            true => self.new_image(buffer, std::ptr::null_mut()),
+            false => self.image(buffer).clone(),
         }
-        let memory = self.program.pool.take(self.pitch(image) * self.size(image)[1])?;
-        Ok((Raster { start: memory.start(), pitch: self.pitch(image) }, Some(Rc::new(memory))))
     }
 
-    fn raster(&self, image: Buffer) -> Raster {
-        let start = match self.program.plan.buffers[image].home {
-            Home::Input(position) => self.inputs[position].bytes.as_ptr().cast_mut(),
-            Home::Output(position) => self.outputs[position].start,
-            _ => self.images[image].as_ref().expect("an image is written before it is read").start(),
-        };
-        Raster { start, pitch: self.pitch(image) }
+    /// The same with its memory, for a command that writes it at once.
+    fn allocate(&self, buffer: Buffer) -> Result<(Raster, Rc<Image<'a>>), Error> {
+        let image = self.next_image(buffer);
+        Ok((image.allocate(&self.program.pool)?, image))
+    }
+
+    fn image(&self, buffer: Buffer) -> &Rc<Image<'a>> {
+        self.images[buffer].as_ref().expect("an image is written before it is read")
+    }
+
+    /// No pass that writes it may be waiting.
+    fn raster(&self, buffer: Buffer) -> Raster {
+        self.image(buffer).raster.get()
     }
 }

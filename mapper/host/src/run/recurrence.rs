@@ -11,7 +11,10 @@ use std::sync::atomic::Ordering;
 
 use super::Run;
 use super::calls::Calls;
-use super::pass::{Bound, Raster, for_each_strip};
+use super::pass::{Bound, Raster, odd_pitch};
+use super::producer::Producer;
+use super::region::Region;
+use super::tiling::strip_length;
 use crate::lower::{Blocks, Feed, Recurrence};
 use crate::memory::{Lease, Pool};
 use crate::processor::CACHE_LINE;
@@ -31,7 +34,7 @@ struct BoundRecurrence<'r> {
 
 enum Sources<'r> {
     Stored(Vec<Raster>),
-    Computed(Box<Bound<'r>>),
+    Computed(Box<Producer<'r>>),
 }
 
 /// One of the kernels, with one thread's memory.
@@ -48,8 +51,8 @@ struct Room<'r> {
     _memory: Lease<'r>,
 }
 
-impl Run<'_> {
-    pub(super) fn recurrence(&mut self, recurrence: &Recurrence) -> Result<(), Error> {
+impl<'a> Run<'a> {
+    pub(super) fn recurrence(&mut self, recurrence: &'a Recurrence) -> Result<(), Error> {
         let (mut results, mut written) = (Vec::new(), Vec::new());
         for &target in &recurrence.targets {
             let (raster, memory) = target.map(|target| self.allocate(target)).transpose()?.unzip();
@@ -58,23 +61,35 @@ impl Run<'_> {
         }
         let sources = match &recurrence.feed {
             Feed::Stored(images) => Sources::Stored(images.iter().map(|&image| self.raster(image)).collect()),
-            Feed::Computed(pass) => Sources::Computed(Box::new(Bound::new(self, pass))),
+            Feed::Computed(pass) => Sources::Computed(Box::new(Producer::new(self, pass))),
         };
         let kernels = recurrence.kernels.each_ref().map(|pass| Bound::new(self, pass));
         let bound = BoundRecurrence { recurrence, kernels, sources, results };
         let [width, height] = recurrence.size;
-        let threads = threads::count(recurrence.size, recurrence.kernels[1].cycles_per_pixel());
+        let threads =
+            threads::count((width * height) as f64 * (1.0 + recurrence.kernels[1].cycles_per_pixel()));
         if let Some(blocks) = &recurrence.blocks {
             for_each_strip(height, threads, [blocks.rows; 2], |rows| bound.along_rows(blocks, rows))?;
         } else {
             // A band is whole vectors and whole cache lines, and as wide as it can be.
-            let lanes = recurrence.kernels.iter().map(|pass| pass.phases[0].kernel.lanes());
-            let unit = lanes.fold(CACHE_LINE, usize::max);
+            let unit = recurrence.kernels.iter().map(|pass| pass.lanes()).fold(CACHE_LINE, usize::max);
             for_each_strip(width, threads, [width, unit], |columns| bound.down_columns(columns))?;
         }
-        written.into_iter().for_each(|(target, memory)| self.images[target] = memory);
+        written.into_iter().for_each(|(target, memory)| self.images[target] = Some(memory));
         Ok(())
     }
+}
+
+fn for_each_strip(
+    side: usize,
+    threads: usize,
+    least_and_unit: [usize; 2],
+    work: impl Fn(Range<usize>) -> Result<(), Error> + Sync,
+) -> Result<(), Error> {
+    let length = strip_length(side, threads, least_and_unit);
+    threads::for_each_part(side.div_ceil(length), threads, |strip| {
+        work(strip * length..side.min((strip + 1) * length))
+    })
 }
 
 impl<'r> BoundRecurrence<'r> {
@@ -82,10 +97,16 @@ impl<'r> BoundRecurrence<'r> {
         let &Recurrence { size: [width, height], direction, ref sources, .. } = self.recurrence;
         let (mut steppers, Bound { stop, pool, pass, .. }) = (self.steppers()?, &self.kernels[0]);
         let mut calls = steppers.each_ref().map(|it| {
-            Calls::new(it.kernel, &it.bound.bindings[0], columns.clone(), [width, 0], it.scratch.start())
+            Calls::new(
+                it.kernel,
+                &it.bound.bindings[0],
+                columns.start as isize..columns.end as isize,
+                [width, 0],
+                it.scratch.start(),
+            )
         });
         let pixel_bytes = sources.iter().map(|layout| layout.pixel_bytes()).sum::<usize>().max(1);
-        let least_rows = if let Sources::Computed(bound) = &self.sources { bound.least_rows() } else { 1 };
+        let least_rows = if let Sources::Computed(it) = &self.sources { it.bound.least_rows() } else { 1 };
         let rows = (STRIP_BYTES / (columns.len() * pixel_bytes)).max(least_rows).min(height);
         let memory = self.room_for_sources(rows)?;
         // A result that is not stored needs only its last two rows.
@@ -101,7 +122,7 @@ impl<'r> BoundRecurrence<'r> {
                 let (which, y, before) = (step.min(1), row(step), row(step.saturating_sub(1)));
                 steppers[which].aim(|at| here[at].row(y), |at| result(at, before), |at| result(at, y));
                 // SAFETY: these are whole rows. The calls stay in the band, which no other thread writes.
-                unsafe { calls[which].run(&steppers[which].pointers, stop) }
+                unsafe { calls[which].run(0, &steppers[which].pointers, stop) }
                 self.check_time()?;
             }
         }
@@ -203,11 +224,8 @@ impl<'r> BoundRecurrence<'r> {
     /// Memory for so many rows of the sources, if they are computed.
     fn room_for_sources(&self, rows: usize) -> Result<Room<'r>, Error> {
         let computed =
-            if let Sources::Computed(bound) = &self.sources { &bound.pass.targets[..] } else { &[] };
-        // An odd number of cache lines keeps the rows out of one another's cache sets.
-        let pitch = |it: &Channel| {
-            (self.recurrence.size[0] * it.pixel_bytes()).next_multiple_of(CACHE_LINE) | CACHE_LINE
-        };
+            if let Sources::Computed(it) = &self.sources { &it.bound.pass.targets[..] } else { &[] };
+        let pitch = |it: &Channel| odd_pitch(self.recurrence.size[0] * it.pixel_bytes());
         Room::new(self.kernels[0].pool, computed.iter().map(pitch), rows)
     }
 
@@ -220,9 +238,9 @@ impl<'r> BoundRecurrence<'r> {
     ) -> Result<Vec<Raster>, Error> {
         match &self.sources {
             Sources::Stored(rasters) => Ok(rasters.clone()),
-            Sources::Computed(bound) => {
-                let rasters: Vec<_> = memory.rows.iter().map(|it| it.numbered_from(rows.start)).collect();
-                bound.tile(rows, columns, &rasters).map(|()| rasters)
+            Sources::Computed(producer) => {
+                let rasters: Vec<_> = memory.rows.iter().map(|it| it.holding(&rows)).collect();
+                producer.fill(Region { columns, rows }, &rasters).map(|()| rasters)
             }
         }
     }
@@ -237,7 +255,7 @@ impl<'r> Room<'r> {
         let bytes = |pitch: usize| (pitch * rows).next_multiple_of(CACHE_LINE);
         let memory = pool.take(pitches.clone().map(bytes).sum())?;
         let next = |free: &mut *mut u8, pitch| {
-            Some(Raster { start: std::mem::replace(free, free.wrapping_add(bytes(pitch))), pitch })
+            Some(Raster::new(std::mem::replace(free, free.wrapping_add(bytes(pitch))), pitch))
         };
         Ok(Self { rows: pitches.scan(memory.start(), next).collect(), _memory: memory })
     }
@@ -245,10 +263,10 @@ impl<'r> Room<'r> {
 
 impl<'r> Stepper<'r> {
     fn new(bound: &'r Bound<'r>) -> Result<Self, Error> {
-        let pointers = bound.bindings[0].iter().map(|binding| binding.view.start).collect();
+        let pointers = bound.bindings[0].iter().map(|binding| binding.fixed.start).collect();
         Ok(Self {
             bound,
-            kernel: &bound.pass.phases[0].kernel,
+            kernel: bound.pass.kernels().next().expect("it has one"),
             scratch: bound.pool.take(bound.scratch_bytes)?,
             pointers,
         })

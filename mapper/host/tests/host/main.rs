@@ -54,10 +54,11 @@ fn compile(typed: &mlang::Program, size: [usize; 2], isa: Isa) -> Result<Program
     let sizes = typed.resolve_sizes(size, &vec![size; typed.inputs.len()]).unwrap();
     let (mut module, passes) = (ir::lower(typed, &sizes), Passes::all());
     ir::optimise(&mut module, &passes);
+    plan::arrange_channels(&mut module, &mmap_host::Host, &passes);
     ir::legalise(&mut module, &passes);
     Program::compile(
         plan::plan(&module, &mmap_host::Host, &passes),
-        &HostMachine { isa: Some(isa) },
+        &HostMachine { isa: Some(isa), tile: None },
         passes,
         None,
     )

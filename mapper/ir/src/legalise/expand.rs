@@ -9,12 +9,15 @@ use crate::{Combine, Elem, Filter, Kind, Module, Op, Passes, Tap, Type, Value};
 
 pub(crate) fn expand_operations(module: &mut Module, passes: &Passes) -> bool {
     let mut needed = false;
-    module.body.walk_ops(|dest, op| needed |= must_expand(op, module.values[dest].ty.kind));
+    module.body.walk_ops(|dest, op| needed |= must_expand(module, op, module.values[dest].ty.kind));
     needed && rebuild(module, passes, &mut ExpandOperations(Intervals::of(module, passes)))
 }
 
-fn must_expand(op: &Op, kind: Kind) -> bool {
+fn must_expand(module: &Module, op: &Op, kind: Kind) -> bool {
     match op {
+        &Op::Reduce { source, .. } if module.costs.sums_floats && module.values[source].ty.is_image() => {
+            false
+        }
         Op::Reduce { combine: Combine::Sum, .. } | Op::Scan { combine: Combine::Sum, .. } => {
             kind == Kind::Float
         }
@@ -32,7 +35,7 @@ struct ExpandOperations(Intervals);
 impl Rewrite for ExpandOperations {
     fn op(&mut self, rebuild: &mut Rebuild, dest: Value, op: &Op) -> Option<Value> {
         let result @ &Type { kind, .. } = &rebuild.old.values[dest].ty;
-        if !must_expand(op, kind) {
+        if !must_expand(rebuild.old, op, kind) {
             return None;
         }
         let interval = self.0[terms_of(op)];

@@ -74,6 +74,11 @@ pub trait Operands<'a> {
     fn resampled(&mut self, _: &Resampling) -> Node {
         unreachable!("the target resamples nothing")
     }
+    /// A loaded image, shifted by two scalars.
+    fn moved(&mut self, _: Source, _offsets: PerAxis<Value>) -> Node {
+        unreachable!("the target moves no reads")
+    }
+
     /// Reads `source` at computed coordinates, which lie inside it.
     fn gather(&mut self, _source: Value, _at: PerAxis<Node>) -> Node {
         unreachable!("the target stores what it gathers")
@@ -127,6 +132,9 @@ pub fn translate<'a>(stages: &Stages, operands: &mut dyn Operands<'a>, stage: &S
             let node = operands.resampled(group);
             operands.builder().crop(Shifted { node, offset }, Range::FULL)
         }
+        Expr::Read(source, PerAxis { x: Index::Moved(x), y: Index::Moved(y) }) => {
+            operands.moved(source, PerAxis::new(x, y))
+        }
         Expr::Read(source, ref at) => match (stage.expr.neighbours(), &at.x) {
             (Some((_, reach)), _) => near(operands, source, at, reach),
             (None, Index::Shuffled(shuffle)) => shuffled(stages, operands, source.value, shuffle),
@@ -140,7 +148,7 @@ pub fn translate<'a>(stages: &Stages, operands: &mut dyn Operands<'a>, stage: &S
 }
 
 /// The coordinates of a gather, clamped into its source.
-pub(super) fn gathered_at<'a>(
+pub fn gathered_at<'a>(
     stages: &Stages,
     operands: &mut dyn Operands<'a>,
     source: Value,
@@ -162,11 +170,36 @@ pub(super) fn gathered_at<'a>(
             }
             _ => operands.builder().samples(position),
         };
-        let inside = operands.builder().clamp(position, Range::new(0, last));
+        let inside = clamped(operands.builder(), position, last);
         // A scalar is the same for all pixels, wherever it points.
         let samples = samples.unwrap_or_else(|| Samples::of_coordinate(size, axis).map(|_| last / 2));
         operands.builder().sampled(inside, Some(samples.map(|position| position.clamp(0, last))))
     })
+}
+
+/// A position as some node plus a constant.
+fn with_constant_term(builder: &KernelBuilder, position: Node) -> (Node, i64) {
+    let constant = |node| builder.lir.function().integer(builder.as_uniform(node)?);
+    match &builder.graph[position].expr {
+        NodeExpr::Elem(Elem::Add, terms)
+            if terms[0].offset == Point::ZERO
+                && builder.graph[terms[0].node].range.bits() <= u32::BITS
+                && let Some(term @ -64..=64) = constant(terms[1].node) =>
+        {
+            (terms[0].node, term)
+        }
+        _ => (position, 0),
+    }
+}
+
+/// A word plus a constant may need two words, so the word is clamped first.
+fn clamped(builder: &mut KernelBuilder, position: Node, last: i64) -> Node {
+    let (base, term) = with_constant_term(builder, position);
+    if builder.graph[position].range.bits() <= u32::BITS {
+        return builder.clamp(position, Range::new(0, last));
+    }
+    let inside = builder.clamp(base, Range::new(-term, last - term));
+    builder.add(inside, term)
 }
 
 /// The element of a view at an index, which is clamped to `length`. The elements lie in `range`.
@@ -244,7 +277,7 @@ fn position<'a>(operands: &mut dyn Operands<'a>, index: &Index, size: Point) -> 
             builder.div(position, i64::from(divisor))
         }
         Index::Near(position, _) | Index::Computed(position) => operands.node(position),
-        Index::Shifted(_) | Index::Displaced(..) | Index::Shuffled(_) => {
+        Index::Shifted(_) | Index::Displaced(..) | Index::Moved(_) | Index::Shuffled(_) => {
             unreachable!("it is no part of a gather")
         }
     }

@@ -40,7 +40,13 @@ impl Legaliser<'_> {
             return self.float_to_pair(self.low(value)).into();
         }
         let range = Range::of(storage);
-        let sign = Sign::extending(range);
+        let (sign, words) = (Sign::extending(range), &self.words);
+        if range.min == 0 && storage.bytes() < 4 && (self.is_available)(Word::FromBoundedFloat) {
+            // The first bound also turns a NaN into 0.
+            let raised = words.binary(Word::Float(Elem::Max), self.low(value), words.float(0.0));
+            let bounded = words.binary(Word::Float(Elem::Min), raised, words.float(range.max as f32));
+            return words.apply(Word::FromBoundedFloat, &[bounded]).into();
+        }
         let word = self.words.apply(Word::FromFloat(sign), &[self.low(value)]);
         self.clamp(word, sign, sign.range(), range).into()
     }

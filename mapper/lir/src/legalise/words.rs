@@ -287,7 +287,9 @@ fn fold_by_language(word: Word, a: i32, b: i32) -> Option<i32> {
         Word::Compare(relation, Compared::Float) => {
             [Elem::Eq, Elem::Ne, Elem::Lt, Elem::Le][relation as usize].fold(&floats)
         }
-        Word::FromFloat(Sign::Signed) => Elem::FloatToInt(Storage::I32).fold(&floats[..1]),
+        Word::FromFloat(Sign::Signed) | Word::FromBoundedFloat => {
+            Elem::FloatToInt(Storage::I32).fold(&floats[..1])
+        }
         Word::FromFloat(Sign::Unsigned) => Elem::FloatToInt(Storage::U32).fold(&floats[..1]),
         Word::ToFloat(sign) => Elem::IntToFloat.fold(&[Literal::Int(integer(sign, a))]),
         Word::AbsDiff(sign) => Literal::Int((integer(sign, a) - integer(sign, b)).abs()),

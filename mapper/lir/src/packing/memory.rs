@@ -10,7 +10,6 @@ use crate::{
 /// The longest stride of a modulo access.
 const LONGEST_MODULO: u32 = 4;
 
-
 const VECTOR: Type = Type { kind: Kind::Int, unit: Unit::Vector, range: Range::FULL };
 
 /// The longest stride that needs no address for each lane.

@@ -13,14 +13,16 @@
 use std::collections::BTreeMap;
 
 use ir::build::Builder;
-use ir::taps::is_too_large;
-use ir::{Border, Combine, Elem, Filter, Kind, Literal, Op, Pass, Tap, Value};
+use ir::taps::{is_one_run, is_too_large};
+use ir::{Border, Combine, Elem, Filter, Kind, Literal, Op, Pass, Range, Tap, Value};
 use num_integer::Integer;
 
 use super::Expander;
 
-/// A kernel keeps the partial results of fewer taps in registers.
-const LEAST_SPLIT_TAPS: usize = 64;
+/// A kernel keeps the partial results of fewer taps in registers: of bytes, which it weighs in pairs, and of wider pixels.
+const LEAST_SPLIT_TAPS: [usize; 2] = [64, 25];
+/// A row of neighbours counts as no more taps than this, since it can be added up by doubling.
+const MOST_IN_A_RUN: usize = 16;
 /// With fewer taps, converting to integers and back costs what it saves.
 const LEAST_KEYED_TAPS: usize = 9;
 /// Storing a stage and loading it again, counted in taps.
@@ -49,7 +51,9 @@ impl Expander<'_> {
                     taps.len() >= LEAST_KEYED_TAPS && !is_too_large(*filter, taps, Kind::Float)
                 }
                 // The order of an f32 sum is fixed.
-                Filter::Min | Filter::Max | Filter::Linear => !is_float && columns(taps).is_some(),
+                Filter::Min | Filter::Max | Filter::Linear => {
+                    !is_float && columns(taps, self.facts.ranges[*source]).is_some()
+                }
                 Filter::Median => false,
             }
     }
@@ -92,7 +96,9 @@ fn flipped(builder: &mut Builder, bits: Value, is_negative: Value) -> Value {
 }
 
 fn split(builder: &mut Builder, filter: Filter, source: Value, taps: &[Tap], border: Border) -> Value {
-    let Some(columns) = columns(taps) else { return builder.template(filter, source, taps.into(), border) };
+    let Some(columns) = columns(taps, builder.ranges[source]) else {
+        return builder.template(filter, source, taps.into(), border);
+    };
     let combine = match filter {
         Filter::Min => Combine::Min,
         Filter::Max => Combine::Max,
@@ -122,9 +128,10 @@ fn weight(tap: &Tap) -> i64 {
 }
 
 /// The shortest first, if they at least halve the work.
-fn columns(taps: &[Tap]) -> Option<Vec<Column>> {
+fn columns(taps: &[Tap], pixels: Range) -> Option<Vec<Column>> {
     let is_short = |tap: &Tap| i32::try_from(weight(tap)).is_ok_and(|weight| weight != 0);
-    (taps.len() >= LEAST_SPLIT_TAPS && taps.iter().all(is_short)).then_some(())?;
+    (taps.len() >= LEAST_SPLIT_TAPS[usize::from(pixels.bits() > 8)] && taps.iter().all(is_short))
+        .then_some(())?;
     let mut by_x = BTreeMap::<i32, Vec<(i32, i64)>>::new();
     taps.iter().for_each(|tap| by_x.entry(tap.dx).or_default().push((tap.dy, weight(tap))));
     let tap = |dx, dy, weight| Tap { dx, dy, weight: Literal::Int(weight) };
@@ -143,6 +150,7 @@ fn columns(taps: &[Tap]) -> Option<Vec<Column>> {
         Column { base, rest: rest.map(|&(dy, weight)| tap(0, dy, weight)).collect(), row: row.clone() }
     };
     let columns: Vec<Column> = rows.values().enumerate().map(column).collect();
-    let work: usize = columns.iter().map(|it| it.rest.len() + STAGE_TAPS + it.row.len()).sum();
+    let along = |row: &[Tap]| if is_one_run(row) { row.len().min(MOST_IN_A_RUN) } else { row.len() };
+    let work: usize = columns.iter().map(|it| it.rest.len() + STAGE_TAPS + along(&it.row)).sum();
     (2 * work <= taps.len()).then_some(columns)
 }

@@ -163,11 +163,16 @@ impl Planner<'_> {
         if self.program.is_scalar(value) || self.layout(value) == layout {
             return value;
         }
+        self.copy_in_layout(value, layout)
+    }
+
+    /// The same, but never the value itself.
+    pub(super) fn copy_in_layout(&mut self, value: Value, layout: Layout) -> Value {
         if let Some(&converted) = self.conversions.get(&(value, layout)) {
             return converted;
         }
         let buffer = self.temporary(value, self.program.ranges[value], layout);
-        self.submit_all(&[(value, buffer)]);
+        self.submit_copy(value, buffer);
         self.conversions[&(value, layout)]
     }
 

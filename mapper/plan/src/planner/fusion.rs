@@ -63,6 +63,13 @@ impl Planner<'_> {
         }
     }
 
+    /// Adds a store from which later nests do not load the value itself.
+    pub(super) fn submit_copy(&mut self, value: Value, buffer: Buffer) {
+        self.make_room(&[value]);
+        self.batch_mut(value).stores.push((value, buffer));
+        self.add_conversion(value, buffer, self.program.buffers[buffer].layout);
+    }
+
     /// Gives variables their next values, all from the old ones. The values have one domain and one layout.
     pub(super) fn overwrite(&mut self, stores: &[(Value, Buffer)]) {
         self.make_room(&stores.iter().map(|&(value, _)| value).collect::<Vec<_>>());

@@ -132,7 +132,7 @@ impl Planner<'_> {
                 if is_gather && self.capabilities.gathers == Placement::Fused {
                     source.value = self.gatherable(source.value);
                 } else if is_stored_first {
-                    self.store(source.value);
+                    source.value = self.stored_for_now(source.value);
                 }
             }
         }
@@ -141,8 +141,22 @@ impl Planner<'_> {
 
     /// Whether a stage reads an image that its own nest cannot compute.
     pub(super) fn is_stored_first(&self, dest: Value, expr: &Expr) -> bool {
-        matches!(expr, Expr::Resample(..))
-            || expr.gathered().is_some_and(|it| self.domain(it) != self.domain(dest))
+        expr.mapped().is_some() || expr.gathered().is_some_and(|it| self.domain(it) != self.domain(dest))
+    }
+
+    /// Stores an image for the nests that come next. Where those are chained, a cheap image gets a copy that only they
+    /// read, which then never exists as a whole. Its later readers compute it again.
+    fn stored_for_now(&mut self, image: Value) -> Value {
+        let is_cheap = self.target.chains_nests()
+            && self.passes.enabled(Pass::Fuse)
+            && self.pending(image).is_some()
+            && self.buffer_of(image).is_none()
+            && !self.is_worth_storing(image, self.costs.reload);
+        if is_cheap {
+            return self.copy_in_layout(image, Layout::Planar);
+        }
+        self.store(image);
+        image
     }
 
     /// Stores the source of a stencil, unless each tile of the nest that reads it can compute its own halo.

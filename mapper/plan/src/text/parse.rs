@@ -372,7 +372,7 @@ impl<'a> Parser<'a> {
             [_, "plus"] => {
                 *line = ahead;
                 let by = self.value(line)?;
-                Ok(Index::Displaced(by, line.expect("in").and_then(|()| span(line))?))
+                if line.accept("in") { Ok(Index::Displaced(by, span(line)?)) } else { Ok(Index::Moved(by)) }
             }
             ["x" | "y", _] => affine(line).map(|map| Index::Shifted(map.offset)),
             ["at", _] => line.expect("at").and_then(|()| affine(line)).map(Index::Affine),

@@ -265,6 +265,7 @@ impl Writer<'_, '_> {
             Index::Shifted(offset) => Affine::shifted(own, *offset).to_string(),
             Index::Affine(affine) => format!("at {affine}"),
             Index::Displaced(by, span) => format!("{own} plus {} in {span}", self.name(*by)),
+            Index::Moved(by) => format!("{own} plus {}", self.name(*by)),
             Index::Near(at, span) => format!("{} within {span}", self.name(*at)),
             Index::Computed(at) => self.name(*at).into(),
             Index::Shuffled(shuffle) => {

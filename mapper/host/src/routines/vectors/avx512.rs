@@ -11,6 +11,11 @@ pub fn is_detected() -> bool {
 }
 
 #[target_feature(enable = "avx512f,avx512bw")]
+pub fn run<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+#[target_feature(enable = "avx512f,avx512bw")]
 pub fn pack(bools: &[u8], words: &mut [u64]) -> usize {
     let (whole, _) = bools.as_chunks::<WORD>();
     for (word, &bools) in words.iter_mut().zip(whole) {

@@ -18,7 +18,7 @@ mod shuffles;
 use ir::Combine;
 
 use super::bits::{WORD, is_plain, run_starts};
-use super::shuffle::{ShuffleRun, Window};
+use super::shuffle::{ShuffleRuns, Window};
 use super::transpose::Transposed;
 use crate::processor::{CACHE_LINE, FETCHED_AHEAD};
 
@@ -82,6 +82,25 @@ impl Vectors {
             return unsafe { avx2::run(work) };
         }
         work()
+    }
+
+    /// The same with the widest vectors, for a loop that only reads and so can keep up with a cache.
+    #[inline(always)]
+    pub(super) fn run_widest<R>(self, work: impl FnOnce() -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        if self.0 >= SimdLevel::Avx512 {
+            // SAFETY: as in `widest`.
+            return unsafe { avx512::run(work) };
+        }
+        self.run(work)
+    }
+
+    /// Whether a shuffle can take its bytes from anywhere in a vector of 64.
+    pub(super) fn permutes_bytes(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return self.0 == SimdLevel::Counting;
+        #[cfg(not(target_arch = "x86_64"))]
+        false
     }
 
     /// Sets a bit for each byte that is not 0.
@@ -148,8 +167,12 @@ impl Vectors {
     /// # Safety
     ///
     /// Each window must be readable, and each vector of the result writable.
-    pub(super) unsafe fn shuffle(self, runs: &[ShuffleRun], from: *const u8, to: *mut u8) -> bool {
-        widest!(self, Avx2 => shuffles::shuffle(runs, from, to))
+    pub(super) unsafe fn shuffle(self, runs: &ShuffleRuns, from: *const u8, to: *mut u8) -> bool {
+        match runs {
+            ShuffleRuns::InChunks(runs) => widest!(self, Avx2 => shuffles::shuffle(runs, from, to)),
+            ShuffleRuns::Whole(runs) => widest!(self, Counting => shuffles::permute(runs, from, to)),
+            ShuffleRuns::None => false,
+        }
     }
 
     /// Transposes all of the groups, of `side` columns each, or nothing, and says which.

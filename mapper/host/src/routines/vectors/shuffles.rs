@@ -1,18 +1,18 @@
-//! The shuffles and transpositions that move pixels, for AVX2.
+//! The shuffles and transpositions that move pixels, for AVX2 and for AVX-512 with VBMI.
 
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
 use crate::processor::CACHE_LINE;
-use crate::routines::shuffle::{CHUNK, ShuffleRun, Turn, Window};
+use crate::routines::shuffle::{CHUNK, ShuffleRun, Turn, WIDE, Window};
 use crate::routines::transpose::Transposed;
 
 /// # Safety
 ///
 /// Each window must be readable, and each vector of the result writable.
 #[target_feature(enable = "avx2")]
-pub unsafe fn shuffle(runs: &[ShuffleRun], from: *const u8, to: *mut u8) -> bool {
+pub unsafe fn shuffle(runs: &[ShuffleRun<Turn>], from: *const u8, to: *mut u8) -> bool {
     for run in runs {
         // SAFETY: the caller's promise. A few turns are copied out, so that they stay in registers.
         unsafe {
@@ -36,7 +36,7 @@ fn loaded(turn: &Turn) -> ([usize; 2], __m256i) {
 #[target_feature(enable = "avx2")]
 #[inline]
 unsafe fn shuffle_run(
-    run: &ShuffleRun,
+    run: &ShuffleRun<Turn>,
     turns: impl IntoIterator<Item = ([usize; 2], __m256i)> + Clone,
     from: *const u8,
     to: *mut u8,
@@ -52,6 +52,52 @@ unsafe fn shuffle_run(
         }
         // SAFETY: as above.
         unsafe { _mm256_storeu_si256(to.cast(), vector) };
+        (from, to) = (from.wrapping_offset(from_step), to.wrapping_add(to_step));
+    }
+}
+
+/// # Safety
+///
+/// As for [`shuffle`].
+#[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
+pub unsafe fn permute(runs: &[ShuffleRun<Window<WIDE>>], from: *const u8, to: *mut u8) -> bool {
+    let loaded =
+        |window: &Window<WIDE>| (window.start, cast(window.order), !_mm512_movepi8_mask(cast(window.order)));
+    for run in runs {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &run.turns[..] {
+                [a] => permute_run(run, [loaded(a)], from, to),
+                [a, b] => permute_run(run, [loaded(a), loaded(b)], from, to),
+                [a, b, c] => permute_run(run, [loaded(a), loaded(b), loaded(c)], from, to),
+                [a, b, c, d] => permute_run(run, [loaded(a), loaded(b), loaded(c), loaded(d)], from, to),
+                windows => permute_run(run, windows.iter().map(loaded), from, to),
+            }
+        }
+    }
+    true
+}
+
+#[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
+#[inline]
+unsafe fn permute_run(
+    run: &ShuffleRun<Window<WIDE>>,
+    windows: impl IntoIterator<Item = (usize, __m512i, __mmask64)> + Clone,
+    from: *const u8,
+    to: *mut u8,
+) {
+    let &ShuffleRun { from_step, to_step, count, .. } = run;
+    let (mut from, mut to) = (from.wrapping_add(run.from), to.wrapping_add(run.to));
+    for _ in 0..count {
+        let mut vector = _mm512_setzero_si512();
+        for (start, order, taken) in windows.clone() {
+            // SAFETY: the promise of `permute`'s caller.
+            vector = _mm512_mask_permutexvar_epi8(vector, taken, order, unsafe {
+                _mm512_loadu_si512(from.add(start).cast())
+            });
+        }
+        // SAFETY: as above.
+        unsafe { _mm512_storeu_si512(to.cast(), vector) };
         (from, to) = (from.wrapping_offset(from_step), to.wrapping_add(to_step));
     }
 }

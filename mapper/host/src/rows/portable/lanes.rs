@@ -77,7 +77,7 @@ pub fn compute(word: Word, out: &mut Register, sources: [&Register; 3], count: O
         }
         Word::ToFloat(Sign::Signed) => map(out, a, |a: i32| a as f32),
         Word::ToFloat(Sign::Unsigned) => map(out, a, |a: u32| a as f32),
-        Word::FromFloat(Sign::Signed) => map(out, a, |a| round(a) as i32),
+        Word::FromFloat(Sign::Signed) | Word::FromBoundedFloat => map(out, a, |a| round(a) as i32),
         Word::FromFloat(Sign::Unsigned) => map(out, a, |a| round(a) as u32),
         _ => unreachable!("{word:?} is no instruction"),
     }

@@ -89,7 +89,7 @@ impl State<'_> {
 
     /// # Safety
     ///
-    /// The memory that the operation reaches must be valid. Every pointer is aligned to its element.
+    /// The memory that the operation reaches must be valid. Every pointer but a gather's is aligned to its element.
     unsafe fn execute(&mut self, op: &Op) {
         let (dest, place) = (op.dest as usize, op.place);
         let (address, operand) = (self.address(place), |position| op.register(position) as usize);
@@ -133,7 +133,7 @@ impl State<'_> {
             Instruction::Gather(storage) => {
                 with_lanes!(Width::of(storage), Sign::extending(ir::Range::of(storage)), Lane => {
                     let offsets = &self.vectors[operand(0)][..self.used(Width::W32)];
-                    let element = |offset: u32| unsafe { *address.wrapping_offset(offset as i32 as isize).cast::<Lane>() };
+                    let element = |offset: u32| unsafe { address.wrapping_offset(offset as i32 as isize).cast::<Lane>().read_unaligned() };
                     lanes::convert(self.spare, offsets, |offset| element(offset) as u32);
                 })
             }

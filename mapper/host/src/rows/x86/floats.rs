@@ -1,6 +1,7 @@
 //! Operations on f32 lanes, with M's rules for NaN, -0 and conversions.
 
 use iced_x86::Mnemonic::{self, *};
+use iced_x86::Register;
 use ir::Elem;
 use lir::{Relation, Sign, Word};
 
@@ -34,6 +35,7 @@ impl Emitter {
             Word::Compare(relation, _) => self.compare_floats(dest, a, b, predicate(relation)),
             Word::ToFloat(Sign::Signed) => self.asm.op(Vcvtdq2ps, &[dest, a]),
             Word::ToFloat(Sign::Unsigned) => self.unsigned_to_float(dest, a),
+            Word::FromBoundedFloat => self.asm.op(Vcvtps2dq, &[dest, a]),
             Word::FromFloat(Sign::Signed) => self.float_to_signed(dest, a),
             Word::FromFloat(Sign::Unsigned) => self.float_to_unsigned(dest, a),
             _ => unreachable!("{word:?} is no instruction"),
@@ -48,11 +50,20 @@ impl Emitter {
         }
     }
 
-    /// x86 returns the second operand for a NaN and for two zeros. So both orders are computed, and their bits
-    /// combined.
+    /// x86 returns the second operand for a NaN and for two zeros. So the bits of equal operands are combined,
+    /// and NaNs are tested for. A constant operand needs neither.
     fn extreme(&mut self, [pick, join]: [Mnemonic; 2], dest: AsmOperand, a: AsmOperand, b: AsmOperand) {
+        if let AsmOperand::Word(bound) = b {
+            return self.with_words(pick, dest, a, bound as u32);
+        }
         let [result, other, is_nan] = self.temporaries;
         self.asm.op(pick, &[result, a, b]);
+        if self.asm.is_avx512() {
+            self.asm.op(Vcmpps, &[MASK, a, b, Byte(predicate(Relation::Eq))]);
+            self.asm.masked(join, Register::K1, &[result, a, b]);
+            self.asm.op(Vcmpps, &[MASK, b, b, Byte(UNORDERED)]);
+            return self.asm.masked(Vblendmps, Register::K1, &[dest, result, a]);
+        }
         self.asm.op(pick, &[other, b, a]);
         self.asm.op(join, &[result, result, other]);
         for (into, tested, instead) in [(result, a, b), (dest, b, a)] {

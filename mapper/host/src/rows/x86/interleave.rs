@@ -1,4 +1,6 @@
-//! Joins the stores of all the elements of some pixels, so that each byte of memory is written once and never read.
+//! Splits and joins the channels of interleaved pixels in registers.
+//!
+//! It joins the stores of all the elements of some pixels, so that each byte of memory is written once and never read.
 //!
 //! The elements arrive one register at a time. All but the last wait in the scratch memory.
 
@@ -17,6 +19,9 @@ use crate::rows::portable::REGISTER_FILE_BYTES;
 
 /// The room for one waiting register.
 const SLOT: usize = 64;
+
+/// With more elements in a pixel, the orders of the permutations would fill the cache.
+const MOST_PERMUTED: usize = 8;
 
 /// What a store does instead.
 #[derive(Clone)]
@@ -76,9 +81,52 @@ impl Emitter {
         true
     }
 
+    /// Whether pixels of so many elements are split and joined by permutations of whole registers.
+    pub fn permutes(&self, width: Width, elements: usize) -> bool {
+        self.used_bytes(width) == SLOT
+            && (width > Width::W8 || self.permutes_bytes)
+            && elements <= MOST_PERMUTED
+    }
+
+    /// Gives each lane the element that `from` names among those of several sources, each of which supplies some.
+    pub fn pick(
+        &mut self,
+        width: Width,
+        dest: AsmOperand,
+        sources: &[AsmOperand],
+        from: impl Fn(usize) -> usize,
+    ) {
+        let (bytes, order) = (width.bytes() as usize, self.temporaries[2]);
+        let lanes = SLOT / bytes;
+        self.copy(dest, sources[0]);
+        for (number, &source) in sources.iter().enumerate().skip(1) {
+            let index = |lane: usize| match from(lane) {
+                element if element / lanes == number => lanes + element % lanes,
+                element if number == 1 => element % lanes,
+                _ => lane,
+            };
+            let indices = self.asm.bytes(|at| if at % bytes == 0 { index(at / bytes) as u8 } else { 0 });
+            self.copy(order, indices);
+            self.asm.op([Vpermt2b, Vpermt2w, Vpermt2d][width as usize], &[dest, order, source]);
+        }
+    }
+
     fn store_pixels(&mut self, width: Width, place: RowAddress, elements: &[(RowAddress, AsmOperand)]) {
         let ([pixels, part, _], address, used) =
             (self.temporaries, self.address(place), self.used_bytes(width));
+        if self.permutes(width, elements.len()) {
+            let (mut elements, lanes) = (elements.to_vec(), used / width.bytes() as usize);
+            elements.sort_by_key(|(place, _)| place.within);
+            let sources = Vec::from_iter(elements.into_iter().map(|(_, source)| source));
+            for part in 0..sources.len() {
+                let from = |lane: usize| {
+                    (part * lanes + lane) % sources.len() * lanes + (part * lanes + lane) / sources.len()
+                };
+                self.pick(width, pixels, &sources, from);
+                self.store(place, address.further(part * used), pixels);
+            }
+            return;
+        }
         let whole = Chunks::new(width, place, used);
         for turn in 0..whole.span() / CHUNK {
             let chunks = elements.iter().map(|&(place, source)| (Chunks::new(width, place, used), source));

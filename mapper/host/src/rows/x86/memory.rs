@@ -1,10 +1,10 @@
-//! Loads and stores. None touches a byte outside its lanes' pixels, except a gather, which reads whole words.
+//! Loads and stores. None touches a byte outside its lanes' pixels, except a [gather](super::gather).
 
 use iced_x86::Mnemonic::*;
 use iced_x86::{Code as Form, Register};
-use lir::{Packed, Sign, Width};
+use lir::{Sign, Width};
 
-use super::assembler::AsmOperand::{self, Byte, Mem, Reg};
+use super::assembler::AsmOperand::{self, Byte};
 use super::integers::extension;
 use super::{Emitter, MASK, scalar};
 use crate::rows::code::{Op, RowAddress, RowSource};
@@ -38,13 +38,6 @@ impl Emitter {
             Instruction::Broadcast(width) => {
                 self.asm.op([Vpbroadcastb, Vpbroadcastw, Vpbroadcastd][width as usize], &[dest, address])
             }
-            Instruction::Gather(storage) => self.gather(
-                Sign::extending(ir::Range::of(storage)),
-                Width::of(storage),
-                dest,
-                address,
-                source,
-            ),
             Instruction::LookUp => {
                 let RowSource::Word(length) = op.sources[1] else {
                     unreachable!("a table's length is a constant")
@@ -66,37 +59,6 @@ impl Emitter {
     pub fn store(&mut self, place: RowAddress, address: AsmOperand, source: AsmOperand) {
         self.asm
             .op(if self.streams && place.pointer.is_some() { Vmovntdq } else { Vmovdqu }, &[address, source]);
-    }
-
-    fn gather(
-        &mut self,
-        sign: Sign,
-        width: Width,
-        dest: AsmOperand,
-        address: AsmOperand,
-        offsets: AsmOperand,
-    ) {
-        let (Mem(base, index, offset), Reg(offsets)) = (address, offsets) else {
-            unreachable!("offsets are in a register")
-        };
-        assert_eq!(index, Register::None, "a kernel adds no scalar to its offsets");
-        let ([words, all, _], address) = (self.temporaries, Mem(base, offsets, offset));
-        self.copy(words, AsmOperand::Word(0));
-        if self.asm.is_avx512() {
-            self.asm.op(Kxnorw, &[Reg(Register::K1), Reg(Register::K0), Reg(Register::K0)]);
-            self.asm.masked(Vpgatherdd, Register::K1, &[words, address]);
-        } else {
-            self.asm.op(Vpcmpeqd, &[all; 3]);
-            self.asm.op(Vpgatherdd, &[words, address, all]);
-        }
-        match (32 - width.bits(), sign) {
-            (0, _) => self.copy(dest, words),
-            (above, Sign::Unsigned) => self.with_words(Vpand, dest, words, u32::MAX >> above),
-            (above, Sign::Signed) => {
-                self.shift(Packed::Shl, Width::W32, dest, words, above);
-                self.shift(Packed::Shr(sign), Width::W32, dest, dest, above);
-            }
-        }
     }
 
     /// A shuffle picks from each chunk of the table in turn, and gives 0 for an item whose top bit is set.
@@ -144,6 +106,12 @@ impl Emitter {
     /// The elements of each chunk of a register are spread over several chunks of memory. Each step loads one of those
     /// for every chunk of the register, and a shuffle picks from it.
     fn load_strided(&mut self, width: Width, place: RowAddress, dest: AsmOperand, address: AsmOperand) {
+        let (bytes, register) = (width.bytes() as usize, self.asm.register_bytes);
+        if self.permutes(width, place.pitch / bytes) {
+            let sources =
+                Vec::from_iter((0..place.pitch / bytes).map(|part| address.further(part * register)));
+            return self.pick(width, dest, &sources, |lane| (lane * place.pitch + place.within) / bytes);
+        }
         let (part, chunks) = (self.temporaries[0], Chunks::new(width, place, self.used_bytes(width)));
         for (count, turn) in chunks.turns().into_iter().enumerate() {
             self.load_chunks(part, address.further(turn * CHUNK), chunks);

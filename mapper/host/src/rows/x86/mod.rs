@@ -7,6 +7,7 @@ mod assembler;
 mod delay;
 mod features;
 mod floats;
+mod gather;
 mod integers;
 mod interleave;
 mod listing;
@@ -15,7 +16,7 @@ mod pages;
 mod pointers;
 
 use iced_x86::{Code as Form, Mnemonic, Register};
-use lir::Word;
+use lir::{Sign, Width, Word};
 use rustc_hash::FxHashMap;
 
 use self::assembler::{AsmLine, AsmOperand, Assembler, vector};
@@ -27,7 +28,7 @@ use self::pointers::Pointers;
 use super::code::{Op, RowCode, RowSource, RowStep};
 use super::isa::{Instruction, SCALAR_REGISTERS, takes_memory};
 use super::logic::OPERANDS;
-use super::{KernelSpec, RowOperand, RowPart, VectorUnit};
+use super::{Channel, KernelSpec, RowOperand, RowPart, VectorUnit};
 use crate::{Error, processor};
 
 /// The allocator's scalar registers, which a function must preserve.
@@ -58,8 +59,14 @@ impl Native {
         let mut emitter = Emitter::new(unit, code);
         let (mut bytes, mut entries) = (Vec::new(), Vec::new());
         let fills_lines = |operand: &RowOperand| {
-            let bytes = operand.layout.pixel_bytes();
-            operand.layout.channels == 1 && bytes <= 4 && code.lanes * bytes >= 32
+            let Channel { storage, channels, .. } = operand.layout;
+            let width = Width::of(storage);
+            storage.bytes() <= 4
+                && if channels == 1 {
+                    emitter.used_bytes(width) >= 32
+                } else {
+                    emitter.permutes(width, channels)
+                }
         };
         // With several rows, ordinary stores overflow the last-level cache that many times sooner.
         let streams = processor::gains_by_streaming(task.written_bytes * rows as u64)
@@ -100,13 +107,19 @@ struct Emitter {
     streams: bool,
     delayed: Vec<delay::Delayed>,
     joined: FxHashMap<usize, interleave::Joined>,
+    gathers: FxHashMap<usize, gather::Gathered>,
+    /// Where a gather by lanes keeps its offsets.
+    offsets: AsmOperand,
 }
 
 impl Emitter {
     fn new(unit: &VectorUnit, code: &RowCode) -> Self {
         let bytes = unit.register_bytes as usize;
         let temporaries = [0, 1, 2].map(|number| vector(unit.registers + number, bytes));
+        let (gathers, offsets) = gather::plan(code);
         Self {
+            gathers,
+            offsets,
             asm: Assembler::new(bytes, Features::detect(unit.isa)),
             lanes: code.lanes,
             permutes_bytes: unit.permutes_bytes,
@@ -120,12 +133,16 @@ impl Emitter {
 
     /// The general registers that neither the allocator nor the call needs.
     fn free_registers(&self, code: &RowCode) -> Vec<Register> {
-        let mut free = vec![Register::RAX, Register::R9, Register::R10];
+        let mut free = vec![Register::R9, Register::R10];
+        free.extend(self.gathers.is_empty().then_some(gather::OFFSET));
         free.extend(code.labels.is_empty().then_some(Register::R8));
         free.extend(self.delayed.is_empty().then_some(delay::BEHIND));
         let waits_in_memory = self.delayed.iter().any(|delayed| matches!(delayed.held, AsmOperand::Mem(..)));
         let spills = code.ops().any(|op| op.instruction.is_access() && op.place.pointer.is_none());
-        free.extend((!spills && !waits_in_memory && self.joined.is_empty()).then_some(Register::RDX));
+        free.extend(
+            (!spills && !waits_in_memory && self.joined.is_empty() && self.gathers.is_empty())
+                .then_some(Register::RDX),
+        );
         free.extend(&SCALARS[code.first_unused(true)..]);
         free
     }
@@ -144,7 +161,7 @@ impl Emitter {
                 RowStep::Do(ref op) => {
                     self.asm.origin = Some(op.origin);
                     if !self.delay(position, op) && !self.join(position, op) {
-                        self.instruction(op);
+                        self.instruction(position, op);
                     }
                 }
                 RowStep::Label(label) => self.label(label),
@@ -178,7 +195,7 @@ impl Emitter {
         self.asm.lines.push(AsmLine::Label(label));
     }
 
-    fn instruction(&mut self, op: &Op) {
+    fn instruction(&mut self, position: usize, op: &Op) {
         let dest = self.vector(op.dest);
         let [a, b, c] = op.sources.map(|source| match source {
             RowSource::Register(number) => self.vector(number),
@@ -196,6 +213,9 @@ impl Emitter {
             Instruction::AndNot => self.asm.op(Mnemonic::Vpandn, &[dest, a, b]),
             Instruction::Logic(table) => self.logic(table, dest, [a, b, c]),
             Instruction::Copy => self.copy(dest, a),
+            Instruction::Gather(storage) => {
+                self.gather(position, op, Sign::extending(ir::Range::of(storage)), Width::of(storage))
+            }
             Instruction::AnyLane(width) => self.any_lane(scalar(op.dest), a.sized(self.used_bytes(width))),
             Instruction::ScalarCopy | Instruction::ScalarAdd => self.scalar_arithmetic(op),
             _ => self.access(op, dest, a),

@@ -1,0 +1,155 @@
+//! Gathers, by the processor's own instruction or by a load for each lane.
+//!
+//! Two gathers of neighbouring words, as a bilinear read has, share their loads. The second's words wait in the scratch
+//! memory.
+
+use iced_x86::Mnemonic::*;
+use iced_x86::{Code as Form, Register};
+use lir::{Packed, Sign, Width};
+use rustc_hash::FxHashMap;
+
+use super::Emitter;
+use super::assembler::AsmOperand::{self, Byte, Mem, Reg};
+use super::memory::CHUNK;
+use crate::processor;
+use crate::rows::code::{Op, RowCode, RowStep};
+use crate::rows::isa::Instruction;
+use crate::rows::portable::REGISTER_FILE_BYTES;
+use crate::rows::{GATHER_BYTES, WIDEST_REGISTER};
+
+/// Holds one lane's offset.
+pub const OFFSET: Register = Register::RAX;
+/// How far ahead the second of a pair is looked for.
+const FURTHEST_PAIRED: usize = 200;
+
+/// What a gather does in place of the processor's own.
+#[derive(Clone, Copy)]
+pub enum Gathered {
+    ByLanes,
+    /// It also loads the words after its own, or those before, and leaves them here.
+    ByPairs {
+        waiting: AsmOperand,
+        is_lower: bool,
+    },
+    Waiting(AsmOperand),
+}
+
+fn slot(code: &RowCode, number: usize) -> AsmOperand {
+    let start = code.spill_bytes.next_multiple_of(WIDEST_REGISTER) + REGISTER_FILE_BYTES;
+    Mem(Register::RDX, Register::None, 0).further(start + number * WIDEST_REGISTER)
+}
+
+/// The gathers that are not the processor's own, by their positions among the steps, and the place for their offsets.
+pub fn plan(code: &RowCode) -> (FxHashMap<usize, Gathered>, AsmOperand) {
+    let (mut planned, mut busy_until) = (FxHashMap::default(), [0; GATHER_BYTES / WIDEST_REGISTER - 1]);
+    for (position, step) in code.steps.iter().enumerate() {
+        let RowStep::Do(first @ Op { instruction: Instruction::Gather(storage), .. }) = step else {
+            continue;
+        };
+        if planned.contains_key(&position) {
+            continue;
+        }
+        let mut pair = None;
+        for (later, step) in code.steps.iter().enumerate().skip(position).take(FURTHEST_PAIRED) {
+            let RowStep::Do(op) = step else { break };
+            let is_beside =
+                op.place.pointer == first.place.pointer && op.place.offset.abs_diff(first.place.offset) == 4;
+            if (op.instruction, op.sources) == (first.instruction, first.sources)
+                && is_beside
+                && !planned.contains_key(&later)
+            {
+                pair = Some((later, first.place.offset < op.place.offset));
+            }
+            let overwrites = op.dest == first.register(0) && op.instruction.gives_vector();
+            if pair.is_some() || overwrites {
+                break;
+            }
+        }
+        let free = busy_until.iter().position(|&end| end <= position).filter(|_| storage.bytes() == 4);
+        if let Some(((later, is_lower), number)) = pair.zip(free) {
+            let waiting = slot(code, number + 1);
+            planned.extend([
+                (position, Gathered::ByPairs { waiting, is_lower }),
+                (later, Gathered::Waiting(waiting)),
+            ]);
+            busy_until[number] = later;
+        } else if processor::has_slow_gathers() {
+            planned.insert(position, Gathered::ByLanes);
+        }
+    }
+    (planned, slot(code, 0))
+}
+
+impl Emitter {
+    pub fn gather(&mut self, position: usize, op: &Op, sign: Sign, width: Width) {
+        let (dest, offsets, [words, other, part]) =
+            (self.vector(op.dest), self.vector(op.register(0)), self.temporaries);
+        let (Mem(base, Register::None, offset), Reg(register)) = (self.address(op.place), offsets) else {
+            unreachable!("a kernel adds no scalar to its offsets")
+        };
+        let of_lane = Mem(base, OFFSET, offset);
+        match self.gathers.get(&position).copied() {
+            Some(Gathered::Waiting(slot)) => return self.copy(dest, slot),
+            Some(Gathered::ByPairs { waiting, is_lower }) => {
+                let lower = if is_lower { of_lane } else { Mem(base, OFFSET, offset - 4) };
+                self.copy(self.offsets, offsets);
+                self.load_lanes(words, lower, [Vmovq, Vpinsrq], &[0, 1]);
+                self.load_lanes(other, lower, [Vmovq, Vpinsrq], &[2, 3]);
+                let [even, odd] = if is_lower { [dest, part] } else { [part, dest] };
+                self.asm.op(Vshufps, &[even, words, other, Byte(0b10_00_10_00)]);
+                self.asm.op(Vshufps, &[odd, words, other, Byte(0b11_01_11_01)]);
+                return self.copy(waiting, part);
+            }
+            Some(Gathered::ByLanes) => {
+                self.copy(self.offsets, offsets);
+                self.load_lanes(words, of_lane, [Vmovd, Vpinsrd], &[0, 1, 2, 3]);
+            }
+            None => self.own_gather(words, Mem(base, register, offset)),
+        }
+        match (32 - width.bits(), sign) {
+            (0, _) => self.copy(dest, words),
+            (above, Sign::Unsigned) => self.with_words(Vpand, dest, words, u32::MAX >> above),
+            (above, Sign::Signed) => {
+                self.shift(Packed::Shl, Width::W32, dest, words, above);
+                self.shift(Packed::Shr(sign), Width::W32, dest, dest, above);
+            }
+        }
+    }
+
+    fn own_gather(&mut self, dest: AsmOperand, address: AsmOperand) {
+        self.copy(dest, AsmOperand::Word(0));
+        if self.asm.is_avx512() {
+            self.asm.op(Kxnorw, &[Reg(Register::K1), Reg(Register::K0), Reg(Register::K0)]);
+            self.asm.masked(Vpgatherdd, Register::K1, &[dest, address]);
+        } else {
+            self.asm.op(Vpcmpeqd, &[self.temporaries[1]; 3]);
+            self.asm.op(Vpgatherdd, &[dest, address, self.temporaries[1]]);
+        }
+    }
+
+    /// Fills each chunk of `dest` from the offsets of these lanes of that chunk.
+    fn load_lanes(
+        &mut self,
+        dest: AsmOperand,
+        address: AsmOperand,
+        [load, insert]: [iced_x86::Mnemonic; 2],
+        lanes: &[usize],
+    ) {
+        for chunk in 0..self.asm.register_bytes / CHUNK {
+            let part = if chunk == 0 { dest } else { self.temporaries[2] }.sized(CHUNK);
+            for (place, lane) in (0..).zip(lanes) {
+                self.asm.exact(
+                    Form::Movsxd_r64_rm32,
+                    &[Reg(OFFSET), self.offsets.further(chunk * CHUNK + 4 * lane)],
+                );
+                match place {
+                    0 => self.asm.op(load, &[part, address]),
+                    _ => self.asm.op(insert, &[part, part, address, Byte(place)]),
+                }
+            }
+            if chunk > 0 {
+                self.asm.op(Vinserti128, &[dest, dest, part, Byte(chunk as u8)]);
+            }
+        }
+    }
+}
