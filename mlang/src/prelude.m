@@ -15,46 +15,39 @@ fn has_minus_sign(x) {
     return to_bits(x) < 0;
 }
 
-fn power_of_two(n) {
-    return from_bits((n + 127) << 23);
-}
+const LN2 = 0.693147181;
+const LOG2_E = 1.44269504;
 
-// The leading 12 bits of x. The product of two such numbers is exact.
-fn leading_bits(x) {
-    return from_bits(to_bits(x) & -4096);
-}
+// Adding this rounds a small number, and leaves it in the lowest bits with twice the bias of an exponent.
+const ROUNDER = 12582912.0 + 254.0;
 
-// e^(high + low) = 2^k e^r, for a small `low`. The clamp leaves room to overflow and to underflow.
-fn exp_of_sum(high, low) {
-    let high = clamp(high, -105.0, 89.5);
-    let k = round((high + low) * 1.44269504);
-    return scaled_exp(k, high - k * LN2_HIGH + (low - k * LN2_LOW));
-}
-
-// 2^k e^r, for a whole k and an r within half of ln 2.
-fn scaled_exp(k, r) {
-    let series = 1.0 / 24 + r * (1.0 / 120 + r * (1.0 / 720 + r * (1.0 / 5040)));
-    let growth = 1.0 + (r + r * r * (0.5 + r * (1.0 / 6 + r * series)));
+// 2^k e^r, for `rounded` = k + ROUNDER and an r within half of ln 2. The polynomial has the least greatest error.
+fn scaled_exp(rounded, r) {
+    let growth = 1.0 + (r + r * r * (0.499992311 + r * (0.166671157 + r * (0.0418902896 + r * 0.00831251778))));
     // 2^k may be no f32, but its two halves are.
-    let n = clamp(i16(k), -160, 160);
-    let half = n >> 1;
-    return growth * power_of_two(half) * power_of_two(n - half);
+    let half = (to_bits(rounded) << 22) & 0x7F80_0000;
+    return growth * from_bits(half) * from_bits((to_bits(rounded) << 23) - half);
 }
 
+// The clamp leaves room to overflow and to underflow.
 fn exp(x) {
     let x = f32(x);
-    return select(x == x, exp_of_sum(x, 0.0), NAN);
+    let near = clamp(x, -105.0, 89.5);
+    let rounded = near * LOG2_E + ROUNDER;
+    let k = rounded - ROUNDER;
+    return select(x == x, scaled_exp(rounded, near - k * LN2_HIGH - k * LN2_LOW), NAN);
 }
 
 fn exp2(x) {
     let x = f32(x);
     let near = clamp(x, -151.0, 129.0);
-    return select(x == x, scaled_exp(round(near), (near - round(near)) * 0.693147181), NAN);
+    let rounded = near + ROUNDER;
+    return select(x == x, scaled_exp(rounded, (near - (rounded - ROUNDER)) * LN2), NAN);
 }
 
 // For finite x > 0, writes x as 2^k (1 + f) with 1 + f between the square roots of 1/2 and 2.
 fn log_exponent(x) {
-    return f32(log_bits(x) >> 23) - select(x < 1e-30, 32.0, 0.0);
+    return f32(log_bits(x) >> 23);
 }
 
 fn log_fraction(x) {
@@ -63,59 +56,61 @@ fn log_fraction(x) {
 
 const ROOT_HALF_BITS = 0x3F35_04F3;
 
-// Scaling by 2^32 makes a subnormal x normal.
+// Scaling by 2^32 makes a subnormal x normal. For any other x, the two terms from `low` only cancel the 32.
 fn log_bits(x) {
-    return (to_bits(select(x < 1e-30, x * 4294967296.0, x)) & 0x7FFF_FFFF) - ROOT_HALF_BITS;
+    let low = min(x, 1.0);
+    return to_bits(from_bits(to_bits(x) - to_bits(low) + to_bits(low * 4294967296.0) - (32 << 23) - ROOT_HALF_BITS));
 }
 
-// log(2^k (1 + f)) - k LN2_HIGH - f, from the series of log((1 + s) / (1 - s)).
-fn log_rest(k, f) {
+// f - log(1 + f), from the series of log((1 + s) / (1 - s)), with the error of its three terms spread evenly.
+fn log_shortfall(f) {
     let s = f / (2.0 + f);
     let z = s * s;
-    let series = z * (2.0 / 3 + z * (2.0 / 5 + z * (2.0 / 7 + z * (2.0 / 9))));
-    return k * LN2_LOW - s * (f - series);
+    return s * (f - z * (0.666667759 + z * (0.399775356 + z * 0.298718929)));
 }
 
 fn log(x) {
     let x = f32(x);
     let k = log_exponent(x);
     let f = log_fraction(x);
-    return special_log(x, k * LN2_HIGH + (f + log_rest(k, f)));
+    return special_log(x, k * LN2_HIGH + (f + (k * LN2_LOW - log_shortfall(f))));
 }
 
 fn log2(x) {
     let x = f32(x);
     let f = log_fraction(x);
-    return special_log(x, log_exponent(x) + (f + log_rest(0.0, f)) * 1.44269504);
+    return special_log(x, log_exponent(x) + (f - log_shortfall(f)) * LOG2_E);
 }
 
 fn special_log(x, ordinary) {
     return select(x > 0.0, select(x == INFINITY, x, ordinary), select(x == 0.0, -INFINITY, NAN));
 }
 
-// e^(y log x) for finite x > 0. The exponent can reach 100, so it is carried in two parts.
+// 2^(y k) e^(y log(1 + f)) for finite x > 0. An exponent can reach 100, so its whole part is taken out before its terms meet.
 fn positive_pow(x, y) {
-    let k = log_exponent(x);
+    let y = clamp(y, -1e30, 1e30);
     let f = log_fraction(x);
-    let rest = log_rest(k, f);
-    let log_high = leading_bits(k * LN2_HIGH + (f + rest));
-    let log_low = k * LN2_HIGH - log_high + f + rest;
-    let y_high = leading_bits(y);
-    let low = (y - y_high) * log_high + y * log_low;
-    return exp_of_sum(y_high * log_high, clamp(low, -0.25, 0.25));
+    let twos = y * log_exponent(x);
+    let part = twos - round(twos);
+    let high = y * f;
+    let low = y * log_shortfall(f);
+    let k = round((high - low) * LOG2_E + part);
+    let r = high - k * LN2_HIGH - low + (part * LN2 - k * LN2_LOW);
+    return scaled_exp(clamp(round(twos) + k, -160.0, 160.0) + ROUNDER, clamp(r, -0.5, 0.5));
 }
 
 fn pow(x, y) {
     let x = f32(x);
     let y = f32(y);
     let base = abs(x);
-    let extreme = select((base == 0.0) == (y < 0.0), INFINITY, 0.0);
-    let size = select(base == 0.0 || base == INFINITY, extreme, select(base == 1.0, 1.0, positive_pow(base, y)));
+    // Only 0 and infinity are no less than their double. Each has the other's bits but for the exponent's.
+    let extreme = select(y < 0.0, from_bits(to_bits(base) ^ 0x7F80_0000), base);
+    let size = select(base < base + base, positive_pow(base, y), extreme);
     let is_whole = floor(y) == y;
     let is_odd = is_whole && floor(y * 0.5) != y * 0.5;
-    let is_undefined = x != x || y != y || x < 0.0 && x > -INFINITY && !is_whole;
+    let is_undefined = select(is_whole, x != x, !(x >= 0.0) && x != -INFINITY) || y != y && x != 1.0;
     let signed = select(is_odd && has_minus_sign(x), -size, size);
-    return select(y == 0.0 || x == 1.0, 1.0, select(is_undefined, NAN, signed));
+    return select(y == 0.0, 1.0, select(is_undefined, NAN, signed));
 }
 
 // sin(x - turns * pi), negated if `count` is odd. Pi comes in three parts, the first two so short that

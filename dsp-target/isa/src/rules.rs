@@ -327,6 +327,7 @@ impl Packing for Isa {
             prefers_saturation: false,
             multiplies_pairs: false,
             table_registers: 4,
+            overlapped_registers: 0,
         }
     }
 

@@ -5,7 +5,7 @@
 
 use crate::build::{Rewrite, rebuild, simplify};
 use crate::legalise::{
-    confine_scatters, drop_reductions, expand_operations, expand_reductions, split_arrays,
+    confine_scatters, expand_operations, expand_reductions, split_arrays,
 };
 use crate::optimise::*;
 use crate::{Module, Pass, Passes, verify, verify_legal};
@@ -43,7 +43,6 @@ const LEGALISE: &[PipelineStep] = &[
     Always("expand-operations", expand_operations),
     Always("confine-scatters", confine_scatters),
     With(Pass::Decimate, decimate),
-    With(Pass::Ranges, drop_reductions),
     With(Pass::Algebra, divide_by_reciprocals),
     With(Pass::Hoist, hoist),
     With(Pass::SparseTests, rotate_loops),

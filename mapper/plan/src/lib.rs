@@ -64,6 +64,10 @@ pub fn plan(module: &Module, target: &dyn Target, passes: &Passes) -> Program {
     let facts = sliced.as_ref().map_or(facts, |module| Facts::of(module, passes));
     let expanded = expand::expand(&facts, target, passes);
     let facts = expanded.as_ref().map_or(facts, |module| Facts::of(module, passes));
+    // The loops of a large template have shifts that may need expanding in turn.
+    let is_unfinished = expanded.is_some() && expand::lacks_routines(&facts, target, passes);
+    let finished = is_unfinished.then(|| expand::expand(&facts, target, passes)).flatten();
+    let facts = finished.as_ref().map_or(facts, |module| Facts::of(module, passes));
     let mut program = planner::plan(&facts, target, passes);
     if target.predicts_cycles() {
         program.samples = samples::of_indices(&facts);

@@ -26,9 +26,9 @@ impl TilePass<'_, '_, '_> {
             let shared = if is_first { 0 } else { 2 * halo };
             let (above, below) =
                 if self.is_backward() { (halo, halo - shared) } else { (halo - shared, halo) };
-            let (above, below, limits) = buffer
-                .lines
-                .map_or((above, below, margins.y), |lines| (-lines.lead, lines.lead, buffer.outside.y));
+            let stored = Span { low: buffer.outside.y.low.max(margins.y.low), high: buffer.outside.y.high.min(margins.y.high) };
+            let (above, below, limits) =
+                buffer.lines.map_or((above, below, margins.y), |lines| (-lines.lead, lines.lead, stored));
             let lir = &mut self.builder.lir;
             let first = lir.sub(tile.corner.y, i64::from(above));
             let first = lir.max(first, i64::from(limits.low));

@@ -25,6 +25,8 @@ pub(super) fn measure(pass: &mut RowPass, buffered: &[Buffered]) {
         for operand in phase.operands().iter().filter(|operand| !operand.is_written) {
             let RowSet::Line(line) = operand.rows else { continue };
             let [columns, rows] = [operand.reach.x, operand.reach.y].map(|span| span.furthest() as usize);
+            // A median reads the opposite edge from a line, which then holds the whole image.
+            let rows = if rows > 0 && operand.border == Border::Wrap { pass.size[1].max(rows) } else { rows };
             let (writer, outside) = (&mut earlier[buffered[line].phase], phase.outside + columns);
             let wraps = outside > 0 && operand.border == Border::Wrap;
             writer.lead = writer.lead.max(phase.lead + rows);

@@ -4,6 +4,8 @@
 //! are. If not, their leading bits are split off and added apart, as in Rump, Ogita and Oishi's summation. The exact
 //! sums of blocks go into a long fixed-point number.
 
+use super::vectors::fetch_after;
+
 /// The terms that are added in f64. Their sum needs this many more bits than each.
 const BLOCK_BITS: i32 = 12;
 /// Independent sums, which keep the adders busy.
@@ -110,21 +112,17 @@ fn power_of_two(exponent: i32) -> f64 {
 /// The sum in f64, and the bits after the sign of about the least term but 0, and of the greatest.
 #[inline(always)]
 fn survey(block: &[f32]) -> (f64, [u32; 2]) {
-    let (mut sums, mut least, mut greatest) = ([0.0; LANES], [u32::MAX; LANES], [0; LANES]);
-    let ((whole, rest), mut last) = (block.as_chunks::<LANES>(), [0.0; LANES]);
-    last[..rest.len()].copy_from_slice(rest);
-    for part in [whole, &[last]] {
-        for terms in part {
-            for (lane, &term) in terms.iter().enumerate() {
-                let size = term.to_bits() << 1;
-                sums[lane] += f64::from(term);
-                // Just below its own size, a zero wraps round to the greatest.
-                (least[lane], greatest[lane]) =
-                    (least[lane].min(size.wrapping_sub(1)), greatest[lane].max(size));
-            }
-        }
+    let (mut sums, mut least, mut greatest) = ([0.0; LANES], u32::MAX, 0);
+    let (whole, rest) = block.as_chunks::<LANES>();
+    for terms in whole {
+        fetch_after(terms);
+        sums.iter_mut().zip(terms).for_each(|(sum, &term)| *sum += f64::from(term));
     }
-    (across(sums), [least.into_iter().fold(u32::MAX, u32::min), greatest.into_iter().fold(0, u32::max)])
+    for size in block.iter().map(|term| term.to_bits() << 1) {
+        // Just below its own size, a zero wraps round to the greatest.
+        (least, greatest) = (least.min(size.wrapping_sub(1)), greatest.max(size));
+    }
+    (rest.iter().fold(across(sums), |sum, &term| sum + f64::from(term)), [least, greatest])
 }
 
 #[inline(always)]

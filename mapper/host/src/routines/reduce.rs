@@ -95,30 +95,21 @@ pub(super) fn reduce_row(
     })
 }
 
-/// The processor's own comparisons pass over NaNs. They decide, unless the sign of a zero is in doubt or all are NaN.
+/// The bits of f32s of one sign are in the order of their sizes. So three extremes of integers decide, unless one is a NaN.
 #[inline(always)]
 fn plain_extreme(row: &[f32], combine: Combine) -> Option<f32> {
-    #[inline(always)]
-    fn fold(row: &[f32], worst: f32, pick: impl Fn(f32, f32) -> f32) -> Option<f32> {
-        let (mut best, mut signs) = ([worst; LANES], [0; LANES]);
-        // The last pixels overlap those before.
-        for part in [row.as_chunks::<LANES>().0, std::slice::from_ref(row.last_chunk()?)] {
-            for pixels in part {
-                for (lane, &pixel) in pixels.iter().enumerate() {
-                    (best[lane], signs[lane]) = (pick(pixel, best[lane]), signs[lane] | pixel.to_bits());
-                }
-            }
-        }
-        for half in [32, 16, 8, 4, 2, 1] {
-            (0..half).for_each(|lane| best[lane] = pick(best[lane + half], best[lane]));
-        }
-        let has_signs = || signs.into_iter().fold(0, |all, bits| all | bits) >> 31 == 1;
-        Some(best[0]).filter(|&best| best != worst && (best != 0.0 || !has_signs()))
+    let (mut least, mut greatest, mut most_negative) = (i32::MAX, i32::MIN, 0);
+    for bits in row.iter().map(|pixel| pixel.to_bits()) {
+        (least, greatest) = (least.min(bits.cast_signed()), greatest.max(bits.cast_signed()));
+        most_negative = most_negative.max(bits);
     }
-    match combine {
-        Combine::Min => fold(row, f32::INFINITY, |a, b| if a < b { a } else { b }),
-        _ => fold(row, f32::NEG_INFINITY, |a, b| if a > b { a } else { b }),
-    }
+    let [nearest_zero, highest, lowest] = [least.cast_unsigned(), greatest.cast_unsigned(), most_negative].map(f32::from_bits);
+    let extreme = match combine {
+        Combine::Min if lowest.is_sign_negative() => lowest,
+        Combine::Max if highest.is_sign_positive() => highest,
+        _ => nearest_zero,
+    };
+    (!highest.is_nan() && !lowest.is_nan()).then_some(extreme)
 }
 
 /// Adds the two bytes of each 16-bit lane, so that nothing is widened.

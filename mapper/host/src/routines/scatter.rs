@@ -86,12 +86,12 @@ fn find_places(
                         bytemuck::cast_slice_mut(places),
                     );
                     load(&coordinates[1], y, piece, Combine::Sum, &mut ys);
-                    places.iter_mut().zip(&ys).fold([least, greatest], |[least, greatest], (place, &y)| {
-                        *place = place
-                            .wrapping_add((y as u32).wrapping_mul(columns as u32))
-                            .min(length as u32 - 1);
-                        [least.min(*place), greatest.max(*place)]
-                    })
+                    let (columns, last, [mut least, mut greatest]) = (columns as u32, length as u32 - 1, [least, greatest]);
+                    for (place, &y) in places.iter_mut().zip(&ys) {
+                        *place = place.wrapping_add((y as u32).wrapping_mul(columns)).min(last);
+                        (least, greatest) = (least.min(*place), greatest.max(*place));
+                    }
+                    [least, greatest]
                 },
             );
         }

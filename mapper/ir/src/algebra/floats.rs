@@ -1,6 +1,7 @@
 //! Rules for f32. Few hold for every value: `x + 0` is not `x` for -0, nor `x * 0` zero for NaN.
 
 use crate::Elem::{self, *};
+use crate::angles::NEAR;
 use crate::build::Builder;
 use crate::graph::Term::{Float, Unary};
 use crate::{Range, Value};
@@ -15,6 +16,7 @@ impl Builder {
             (Neg, Unary(Neg, x)) => x,
             (Abs, Unary(Neg | Abs, x)) => self.unary(Abs, x),
             (Abs, Unary(IntToFloat, x)) if self.known(x).min >= 0 => a,
+            (ReduceAngle, _) if self.ranges.interval(a).magnitude() <= NEAR => a,
             (Floor | Ceil | Round, Unary(Floor | Ceil | Round | IntToFloat, _)) => a,
             (FloatToInt(_), Unary(Round, x)) => self.unary(elem, x),
             (FloatToInt(storage), Unary(IntToFloat, x)) if EXACT.contains(self.known(x)) => {
@@ -38,6 +40,8 @@ impl Builder {
                 self.binary(Mul, a, reciprocal)
             }
             (Min | Max, ..) if a == b => a,
+            (Min | Max, ..) if self.ranges.interval(a).is_below(self.ranges.interval(b)) => if elem == Min { a } else { b },
+            (Min | Max, ..) if self.ranges.interval(b).is_below(self.ranges.interval(a)) => if elem == Min { b } else { a },
             (Eq | Ne | Lt | Le, Unary(IntToFloat, x), Unary(IntToFloat, y))
                 if EXACT.contains(self.known(x).union(self.known(y))) =>
             {

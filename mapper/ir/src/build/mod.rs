@@ -163,6 +163,7 @@ impl Builder {
             return constant;
         }
         let dest = self.declare(ty, range);
+        self.ranges.set_interval(&self.graph, dest, &op);
         if self.passes.enabled(Pass::ValueNumbering)
             || matches!(op, Op::Const(_) | Op::Input { .. } | Op::Param { .. })
         {

@@ -10,7 +10,6 @@ use cranelift_entity::EntitySet;
 
 use crate::angles::{NEAR, PHASE_UNIT, TURNS};
 use crate::build::{Builder, Rebuild, Rewrite, rebuild};
-use crate::ranges::Intervals;
 use crate::{Combine, Elem, InstKind, Kind, Literal, LoopKind, Module, Op, Passes, Value};
 
 fn angle_of(op: &Op) -> Option<Value> {
@@ -19,19 +18,6 @@ fn angle_of(op: &Op) -> Option<Value> {
 
 fn has_reductions(module: &Module) -> bool {
     module.body.any(&|inst| matches!(inst, InstKind::Eval { op, .. } if angle_of(op).is_some()))
-}
-
-/// Drops the reductions of angles that are known to be small.
-pub(crate) fn drop_reductions(module: &mut Module, passes: &Passes) -> bool {
-    has_reductions(module) && rebuild(module, passes, &mut DropNear(Intervals::of(module, passes)))
-}
-
-struct DropNear(Intervals);
-
-impl Rewrite for DropNear {
-    fn op(&mut self, rebuild: &mut Rebuild, _: Value, op: &Op) -> Option<Value> {
-        angle_of(op).filter(|&angle| self.0[angle].magnitude() <= NEAR).map(|angle| rebuild.get(angle))
-    }
 }
 
 pub(crate) fn expand_reductions(module: &mut Module, passes: &Passes) -> bool {

@@ -4,13 +4,12 @@ use super::scatter::Bins;
 use super::sums::exact_sum;
 use super::weighted_sums::is_taken_apart;
 use crate::build::{Builder, Rebuild, Rewrite, TemplateRead, rebuild};
-use crate::ranges::Intervals;
 use crate::{Combine, Elem, Filter, Kind, Module, Op, Passes, Tap, Type, Value};
 
 pub(crate) fn expand_operations(module: &mut Module, passes: &Passes) -> bool {
     let mut needed = false;
     module.body.walk_ops(|dest, op| needed |= must_expand(module, op, module.values[dest].ty.kind));
-    needed && rebuild(module, passes, &mut ExpandOperations(Intervals::of(module, passes)))
+    needed && rebuild(module, passes, &mut ExpandOperations)
 }
 
 fn must_expand(module: &Module, op: &Op, kind: Kind) -> bool {
@@ -30,7 +29,7 @@ fn must_expand(module: &Module, op: &Op, kind: Kind) -> bool {
     }
 }
 
-struct ExpandOperations(Intervals);
+struct ExpandOperations;
 
 impl Rewrite for ExpandOperations {
     fn op(&mut self, rebuild: &mut Rebuild, dest: Value, op: &Op) -> Option<Value> {
@@ -38,8 +37,8 @@ impl Rewrite for ExpandOperations {
         if !must_expand(rebuild.old, op, kind) {
             return None;
         }
-        let interval = self.0[terms_of(op)];
         let (op, builder) = (rebuild.copy_of(op), &mut rebuild.new);
+        let interval = builder.ranges.interval(terms_of(&op));
         Some(match op {
             Op::Template { filter: Filter::Median, source, taps, border } => {
                 majority(builder, TemplateRead { source, taps, border })

@@ -9,7 +9,7 @@ mod sums;
 mod tables;
 mod weighted_sums;
 
-pub(crate) use angles::{drop_reductions, expand_reductions};
+pub(crate) use angles::expand_reductions;
 pub(crate) use expand::expand_operations;
 pub(crate) use scatter::confine_scatters;
 pub use split::growth_by_splitting;

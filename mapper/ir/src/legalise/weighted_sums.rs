@@ -133,7 +133,8 @@ impl TemplateRead {
         if is_one_run(row) && row[0].weight != Literal::float(1.0) {
             let weight = builder.literal(row[0].weight);
             border = border.map(|outside| builder.binary(Elem::Mul, outside, weight));
-            source = builder.binary(Elem::Mul, source, weight);
+            let products = builder.binary(Elem::Mul, source, weight);
+            source = builder.like(products, source);
             taps.iter_mut().for_each(|tap| tap.weight = Literal::float(1.0));
         }
         let sums = builder.template(Filter::Linear, source, taps.into(), border);

@@ -26,6 +26,8 @@ struct LoopUnroller {
     costs: Costs,
     /// The start and the end of each loop's index.
     bounds: FxHashMap<Value, [Value; 2]>,
+    /// For each scalar that follows from constants and loops' indices alone, the outermost of those indices.
+    folding: FxHashMap<Value, Option<Value>>,
     growth_left: u64,
     /// Whether the size of the loop at hand was counted with a loop around it.
     is_paid_for: bool,
@@ -42,18 +44,24 @@ pub(crate) fn expand_loops(module: &mut Module, passes: &Passes) -> bool {
         }
         _ => false,
     };
-    let mut bounds = FxHashMap::default();
-    module.body.walk(&mut |inst| {
-        if let InstKind::Loop(Loop { kind: LoopKind::Counted { index, start, end }, .. }) = inst.kind {
+    let (mut bounds, mut folding) = (FxHashMap::default(), FxHashMap::default());
+    module.body.walk(&mut |inst| match inst.kind {
+        InstKind::Loop(Loop { kind: LoopKind::Counted { index, start, end }, .. }) => {
             bounds.insert(index, [start, end]);
+            folding.insert(index, Some(index));
         }
+        InstKind::Eval { dest, op: ref op @ (Op::Const(_) | Op::Elem(..)) } => {
+            let indices: Option<Vec<_>> = op.operands().iter().map(|it| folding.get(it).copied()).collect();
+            folding.extend(indices.map(|indices| (dest, indices.into_iter().flatten().min())));
+        }
+        _ => {}
     });
     let costs = module.costs;
     module.body.any(&is_short)
         && rebuild(
             module,
             passes,
-            &mut LoopUnroller { graph, costs, bounds, growth_left: costs.room, is_paid_for: false },
+            &mut LoopUnroller { graph, costs, bounds, folding, growth_left: costs.room, is_paid_for: false },
         )
 }
 
@@ -129,6 +137,7 @@ impl LoopUnroller {
     fn size_of_op(&self, dest: Value, op: &Op, first: Value) -> u64 {
         let ty = self.graph.ty(dest);
         let each = match *op {
+            _ if self.folding.get(&dest).is_some_and(|index| index.is_none_or(|index| index >= first)) => 0,
             Op::Const(_)
             | Op::Splat(_)
             | Op::Input { .. }

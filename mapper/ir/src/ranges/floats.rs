@@ -1,9 +1,7 @@
 //! Interval analysis of f32 values. Rounding is monotonic, so the bounds follow from f32 arithmetic on bounds.
 
-use cranelift_entity::SecondaryMap;
-
 use super::Ranges;
-use crate::{Border, Elem, Filter, Kind, Literal, Module, Op, Pass, Passes, Value};
+use crate::{Border, Elem, Filter, Literal, Op, Range, Value};
 
 /// The exponent of the least positive f32.
 const LEAST_EXPONENT: i32 = -149;
@@ -14,50 +12,54 @@ pub(crate) struct Interval {
     /// These bound every value but NaN.
     low: f32,
     high: f32,
+    /// Whether no value is NaN.
+    is_number: bool,
     /// If given, every value is finite, and a multiple of 2 to this power.
     pub grain: Option<i32>,
 }
 
-pub(crate) struct Intervals(SecondaryMap<Value, Interval>);
-
-impl std::ops::Index<Value> for Intervals {
-    type Output = Interval;
-
-    fn index(&self, value: Value) -> &Interval {
-        &self.0[value]
-    }
-}
-
-impl Intervals {
-    /// Nothing is known of what loops and branches define, or of anything without [`Pass::Ranges`].
-    pub fn of(module: &Module, passes: &Passes) -> Self {
-        let mut intervals = Self(SecondaryMap::with_default(Interval::FULL));
-        if passes.enabled(Pass::Ranges) {
-            let ranges = Ranges::of(module, passes);
-            module.body.walk_ops(|dest, op| {
-                if module.values[dest].ty.kind == Kind::Float {
-                    intervals.0[dest] = intervals.of_op(op, &ranges).unwrap_or(Interval::FULL);
-                }
-            });
-        }
-        intervals
+impl Ranges {
+    /// Nothing is known of what loops and branches define, or of anything without [`Pass::Ranges`](crate::Pass).
+    pub(crate) fn interval(&self, value: Value) -> Interval {
+        self.intervals[value]
     }
 
-    fn of_op(&self, op: &Op, ranges: &Ranges) -> Option<Interval> {
-        let around = |source, border: Border| self[source].union(self[border.constant().unwrap_or(source)]);
+    /// The range of a comparison of f32s, or of a conversion from one.
+    pub(super) fn of_floats(&self, elem: Elem, operands: &[Value]) -> Range {
+        let [a, b] = [operands[0], operands[operands.len() - 1]].map(|it| self.interval(it));
+        let (are_numbers, are_apart) = (a.is_number && b.is_number, a.high < b.low || b.high < a.low);
+        let are_equal = are_numbers && operands.len() == 2 && operands[0] == operands[1];
+        let (always, never) = match elem {
+            Elem::FloatToInt(_) => {
+                let [low, high] = [a.low, a.high].map(|it| Range::of_literal(elem.fold(&[Literal::float(it)])));
+                return low.union(high).union(if a.is_number { low } else { Range::exactly(0) });
+            }
+            Elem::Lt => (are_numbers && a.high < b.low, b.high <= a.low),
+            Elem::Le => (are_numbers && a.high <= b.low, b.high < a.low),
+            Elem::Eq => (are_equal, are_apart),
+            Elem::Ne => (are_apart, are_equal),
+            _ => return elem.range(&[Range::FULL]),
+        };
+        Range::new(always.into(), (!never).into())
+    }
+
+    pub(super) fn interval_of(&self, op: &Op) -> Option<Interval> {
+        let of = |value: Value| self.intervals[value];
+        let around = |source, border: Border| of(source).union(of(border.constant().unwrap_or(source)));
         match *op {
             Op::Const(ref literals) => {
                 literals.iter().copied().map(Interval::exactly).reduce(Interval::union)
             }
-            Op::Array(ref items) => items.iter().map(|&item| self[item]).reduce(Interval::union),
+            Op::Array(ref items) => items.iter().map(|&item| of(item)).reduce(Interval::union),
             Op::Elem(Elem::IntToFloat, ref operands) => {
-                let range = ranges[operands[0]];
+                let range = self[operands[0]];
                 Some(Interval::around([range.min as f32, range.max as f32], Some(0)))
             }
-            Op::Elem(Elem::Select, ref operands) => Some(self[operands[1]].union(self[operands[2]])),
-            Op::Elem(elem, ref operands) => self[operands[0]].apply(elem, self[operands[operands.len() - 1]]),
+            Op::Elem(Elem::FromBits, _) => None,
+            Op::Elem(Elem::Select, ref operands) => Some(of(operands[1]).union(of(operands[2]))),
+            Op::Elem(elem, ref operands) => of(operands[0]).apply(elem, of(operands[operands.len() - 1])),
             Op::Template { filter: Filter::Linear, source, ref taps, border } => {
-                let pixel = around(source, border);
+                let pixel = Some(around(source, border)).filter(|it| it.magnitude().is_finite())?;
                 crate::taps::sum_order(taps).fold(
                     &mut (),
                     &|_, tap| pixel.apply(Elem::Mul, Interval::exactly(tap.weight)),
@@ -67,7 +69,7 @@ impl Intervals {
             Op::Shift { source, border, .. }
             | Op::At { source, border, .. }
             | Op::Template { source, border, .. } => Some(around(source, border)),
-            Op::Splat(source) | Op::Index { array: source, .. } => Some(self[source]),
+            Op::Splat(source) | Op::Index { array: source, .. } => Some(of(source)),
             _ => None,
         }
     }
@@ -79,7 +81,7 @@ fn exponent(number: f32) -> i32 {
 }
 
 impl Interval {
-    const FULL: Self = Self { low: f32::NEG_INFINITY, high: f32::INFINITY, grain: None };
+    pub(super) const FULL: Self = Self { low: f32::NEG_INFINITY, high: f32::INFINITY, is_number: false, grain: None };
 
     fn around<const N: usize>(bounds: [f32; N], grain: Option<i32>) -> Self {
         if bounds.iter().any(|bound| bound.is_nan()) {
@@ -89,6 +91,7 @@ impl Interval {
         Self {
             low: bounds.into_iter().fold(f32::INFINITY, f32::min),
             high: bounds.into_iter().fold(f32::NEG_INFINITY, f32::max),
+            is_number: true,
             grain: grain.map(|grain| grain.clamp(LEAST_EXPONENT, GREATEST_EXPONENT)),
         }
     }
@@ -114,7 +117,13 @@ impl Interval {
     }
 
     fn union(self, other: Self) -> Self {
-        Self::around([self.low, self.high, other.low, other.high], self.finer_grain(other))
+        let hull = Self::around([self.low, self.high, other.low, other.high], self.finer_grain(other));
+        Self { is_number: self.is_number && other.is_number, ..hull }
+    }
+
+    /// Whether no value is NaN, and each is less than all those of `other`.
+    pub fn is_below(self, other: Self) -> bool {
+        self.is_number && other.is_number && self.high < other.low
     }
 
     /// An operation of one operand has it for both.
@@ -124,7 +133,12 @@ impl Interval {
             let (a, b) = (self, other);
             Self::around([at(a.low, b.low), at(a.low, b.high), at(a.high, b.low), at(a.high, b.high)], grain)
         };
-        Some(match elem {
+        let is_finite = |it: Self| it.is_number && it.magnitude().is_finite();
+        let is_number = match elem {
+            Elem::Min | Elem::Max => self.is_number || other.is_number,
+            _ => is_finite(self) && is_finite(other) && (elem != Elem::Sqrt || self.low >= 0.0),
+        };
+        let bounds = match elem {
             Elem::Neg | Elem::Add | Elem::Sub => corners(self.finer_grain(other)),
             Elem::Mul => corners(self.grain.zip(other.grain).map(|(a, b)| a + b)),
             Elem::Div if other.low > 0.0 || other.high < 0.0 => {
@@ -138,9 +152,10 @@ impl Interval {
             // Where one operand is NaN, the result is the other.
             Elem::Min | Elem::Max => [(self, other), (other, self)]
                 .into_iter()
-                .filter_map(|(maybe_nan, rest)| maybe_nan.grain.is_none().then_some(rest))
+                .filter_map(|(maybe_nan, rest)| (!maybe_nan.is_number).then_some(rest))
                 .fold(corners(self.finer_grain(other)), Self::union),
             _ => return None,
-        })
+        };
+        Some(Self { is_number, ..bounds })
     }
 }

@@ -102,6 +102,7 @@ impl<'a> RangeAnalysis<'a> {
                 InstKind::Eval { dest, op } => {
                     let range = self.ranges.of_op(self.graph, op, self.graph.ty(*dest));
                     self.ranges.set(*dest, range);
+                    self.ranges.set_interval(self.graph, *dest, op);
                 }
                 InstKind::Where { body, .. } => self.block(body),
                 InstKind::If { condition, then, otherwise, results } => {

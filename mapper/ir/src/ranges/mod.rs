@@ -10,7 +10,7 @@ use crate::{
     Border, Combine, Elem, Envelope, Filter, Kind, Module, Op, Pass, Passes, Range, Tap, Type, Value,
 };
 
-pub(crate) use floats::{Interval, Intervals};
+pub(crate) use floats::Interval;
 
 /// How many operations deep a value is worked out again under a condition.
 const REFINEMENT_DEPTH: u32 = 4;
@@ -22,6 +22,7 @@ const REFINEMENT_DEPTH: u32 = 4;
 #[derive(Clone, Debug)]
 pub struct Ranges {
     table: SecondaryMap<Value, Range>,
+    intervals: SecondaryMap<Value, Interval>,
     /// The ranges that the assumptions now in force have replaced.
     replaced: Vec<(Value, Range)>,
     use_conditions: bool,
@@ -47,11 +48,19 @@ impl Ranges {
 
     pub(crate) fn new(passes: &Passes) -> Self {
         let use_conditions = passes.enabled(Pass::Ranges);
-        Self { table: SecondaryMap::with_default(Range::FULL), replaced: Vec::new(), use_conditions }
+        let intervals = SecondaryMap::with_default(Interval::FULL);
+        Self { table: SecondaryMap::with_default(Range::FULL), intervals, replaced: Vec::new(), use_conditions }
     }
 
     pub(crate) fn set(&mut self, value: Value, range: Range) {
         self.table[value] = range;
+    }
+
+    /// Bounds the result of an operation on f32.
+    pub(crate) fn set_interval(&mut self, graph: &Graph, value: Value, op: &Op) {
+        if self.use_conditions && graph.kind(value) == Kind::Float {
+            self.intervals[value] = self.interval_of(op).unwrap_or(Interval::FULL);
+        }
     }
 
     /// The range of the index of a loop over `start..end`.
@@ -81,6 +90,7 @@ impl Ranges {
             _ if let Some(envelope) = Envelope::of(op, self, |value| graph.op(value)) => {
                 self[envelope.source]
             }
+            Op::Elem(elem, ref operands) if graph.kind(operands[0]) == Kind::Float => self.of_floats(elem, operands),
             Op::Elem(elem, ref operands) => {
                 self.of_elem(elem, operands, ty.kind, |ranges, operand| ranges[operand])
             }
@@ -121,6 +131,15 @@ impl Ranges {
                 .sum_of(1, ty.size().map_or(ty.elements() as u64, |size| size[axis].greatest() as u64)),
             Op::Histogram { source, weight: None, .. } => {
                 Range::exactly(1).sum_of(0, graph.size(source).pixels())
+            }
+            // Along an axis that a coordinate follows, only a few pixels send to each cell.
+            Op::Scatter { combine: Combine::Sum, value, x, y } => {
+                let mut senders = graph.size(value).greatest().map(u64::from);
+                for map in [x, y].into_iter().filter_map(|it| graph.coordinates(self).map(it)).filter(|map| map.scale != 0) {
+                    let most = map.divisor.unsigned_abs().div_ceil(map.scale.unsigned_abs());
+                    senders[map.axis as usize] = senders[map.axis as usize].min(most.into());
+                }
+                self[value].sum_of(0, senders[0] * senders[1])
             }
             Op::Scatter { combine, value, .. } | Op::Histogram { combine, weight: Some(value), .. } => {
                 self[value].sum_of(0, if combine == Combine::Sum { graph.size(value).pixels() } else { 1 })

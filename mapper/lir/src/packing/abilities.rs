@@ -22,4 +22,6 @@ pub struct Abilities {
     pub multiplies_pairs: bool,
     /// The most registers of a table from which shuffles pick.
     pub table_registers: u32,
+    /// If the processor reorders operations itself, the registers that independent chains may fill. If not, 0.
+    pub overlapped_registers: u32,
 }

@@ -108,7 +108,7 @@ pub fn pack(source: &Function, usage: &Usage, passes: &Passes, packing: Abilitie
     }
     let mut function = packer.builder.finish();
     packer.table.fill(&mut function);
-    order::reorder(&mut function);
+    order::reorder(&mut function, abilities.overlapped_registers);
     function
 }
 

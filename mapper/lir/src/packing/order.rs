@@ -6,6 +6,12 @@
 //! ```text
 //! load a0; load a1; f a0; f a1; store a0; store a1    =>    load a0; f a0; store a0; load a1; f a1; store a1
 //! ```
+//!
+//! A processor that reorders operations looks only so far ahead, and would run long chains one after the other. For
+//! such a processor the order is then cut into a few parts, which take turns.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use ir::Kind;
@@ -17,7 +23,11 @@ use crate::{Function, Inst, Object, Op, Unit, Usage, Val};
 /// A mask counts as this many vectors, because there are fewer mask registers.
 const MASK_WEIGHT: u32 = 6;
 
-pub(super) fn reorder(function: &mut Function) {
+/// Shorter parts than this overlap anyway.
+const LEAST_PART: usize = 20;
+
+/// Parts take turns only while they fit in `overlapped_registers`.
+pub(super) fn reorder(function: &mut Function, overlapped_registers: u32) {
     let usage = Usage::of(function);
     let (mut order, live): (Vec<Val>, Vec<Val>) = function
         .insts
@@ -27,8 +37,12 @@ pub(super) fn reorder(function: &mut Function) {
     let is_straight = |op: Op| op.gives_value() || matches!(op, Op::Store(_) | Op::Set(_));
     for block in live.split_inclusive(|&value| !is_straight(function.insts[value].op)) {
         let deep = DepthFirst::order(function, &usage, block);
-        let is_better = peak(function, &usage, &deep) < peak(function, &usage, block);
-        order.extend_from_slice(if is_better { &deep } else { block });
+        let is_better = peak(function, &usage, &deep, weight) < peak(function, &usage, block, weight);
+        let serial = if is_better { &deep } else { block };
+        let counts = [4, 2].into_iter().filter(|parts| overlapped_registers > 0 && parts * LEAST_PART <= block.len());
+        let mut overlapped = counts.map(|parts| in_turns(function, serial, parts));
+        let fitting = overlapped.find(|it| peak(function, &usage, it, |_| 1) <= overlapped_registers);
+        order.extend_from_slice(fitting.as_deref().unwrap_or(serial));
     }
     let (mut insts, mut renamed) =
         (PrimaryMap::with_capacity(order.len()), SecondaryMap::<_, Option<Val>>::new());
@@ -37,6 +51,43 @@ pub(super) fn reorder(function: &mut Function) {
         renamed[value] = Some(insts.push(Inst { args: inst.args.map(|operand| renamed[operand?]), ..inst }));
     }
     function.insts = insts;
+}
+
+/// Each part in turn places its first instruction that can go next.
+fn in_turns(function: &Function, block: &[Val], parts: usize) -> Vec<Val> {
+    let (&last, block) = block.split_last().expect("a block is not empty");
+    let (mut places, mut waits, mut later) = (FxHashMap::default(), Vec::new(), vec![Vec::new(); block.len()]);
+    // Whatever touches a variable or a written object keeps its place among the others that do.
+    let written = block.iter().filter_map(|&it| if let Op::Store(access) = function.insts[it].op { Some(access.object) } else { None });
+    let (written, mut latest) = (FxHashSet::from_iter(written), FxHashMap::default());
+    for (place, &value) in block.iter().enumerate() {
+        let inst = &function.insts[value];
+        let before = match inst.op {
+            Op::Word(_) | Op::Indexed | Op::Induction(_) => None,
+            Op::Load(access) if !written.contains(&access.object) => None,
+            Op::Load(access) | Op::Store(access) => latest.insert(Some(access.object), place),
+            _ => latest.insert(None, place),
+        };
+        let earlier = inst.operands().filter_map(|operand| places.get(&operand).copied()).chain(before);
+        waits.push(earlier.inspect(|&it: &usize| later[it].push(place)).count());
+        places.insert(value, place);
+    }
+    let (mut ready, part) = (vec![BinaryHeap::new(); parts], |place: usize| place * parts / block.len());
+    (0..block.len()).filter(|&it| waits[it] == 0).for_each(|it| ready[part(it)].push(Reverse(it)));
+    let mut order = Vec::with_capacity(block.len() + 1);
+    for turn in (0..parts).cycle() {
+        if order.len() == block.len() {
+            break;
+        }
+        let Some(Reverse(place)) = ready[turn].pop() else { continue };
+        order.push(block[place]);
+        for &user in &later[place] {
+            waits[user] -= 1;
+            ready[part(user)].extend((waits[user] == 0).then_some(Reverse(user)));
+        }
+    }
+    order.push(last);
+    order
 }
 
 fn is_movable(inst: &Inst) -> bool {
@@ -48,7 +99,7 @@ fn weight(inst: &Inst) -> u32 {
 }
 
 /// The peak weighted pressure of the block's own vectors.
-fn peak(function: &Function, usage: &Usage, order: &[Val]) -> u32 {
+fn peak(function: &Function, usage: &Usage, order: &[Val], weight: fn(&Inst) -> u32) -> u32 {
     let (mut reads_left, mut live, mut peak) = (FxHashMap::default(), 0, 0);
     for &value in order {
         let inst = &function.insts[value];

@@ -253,12 +253,19 @@ impl Planner<'_> {
                 |pending| {
                     let operands =
                         pending.expr.operands().into_iter().filter_map(|operand| work.get(&operand).copied());
-                    operands.fold(pending.expr.operations(), u32::saturating_add)
+                    operands.fold(self.operations(value, &pending.expr), u32::saturating_add)
                 },
             );
             work.insert(value, total);
         }
         work
+    }
+
+    /// To pick a few pixels again, all of their image would be loaded again.
+    fn operations(&self, value: Value, expr: &Expr) -> u32 {
+        let pixels = |image: Value| self.program.module.values[image].ty.size().map_or(1, ir::Size::pixels);
+        let is_decimation = matches!(expr, Expr::Resample(source, _) if pixels(source.value) > 2 * pixels(value));
+        expr.operations() + if is_decimation { self.costs.reload } else { 0 }
     }
 
     /// How many operations of a value are better repeated than stored. Nothing is, where a store is a register.

@@ -88,6 +88,14 @@ impl Emitter {
     /// x86 returns the least integer for anything out of range, which is right only for values that are too low.
     fn float_to_signed(&mut self, dest: AsmOperand, a: AsmOperand) {
         let ([is_high, is_number, _], limit) = (self.temporaries, self.asm.words(2f32.powi(31).to_bits()));
+        if self.asm.is_avx512() {
+            let (word, greatest) = (is_number, self.asm.words(i32::MAX as u32));
+            self.copy(word, AsmOperand::Word(0));
+            self.asm.op(Vcmpps, &[MASK, a, a, Byte(ORDERED)]);
+            self.asm.masked(Vcvtps2dq, Register::K1, &[word, a]);
+            self.asm.op(Vcmpps, &[MASK, a, limit, Byte(AT_LEAST)]);
+            return self.asm.masked(Vpblendmd, Register::K1, &[dest, word, greatest]);
+        }
         self.compare_floats(is_high, a, limit, AT_LEAST);
         self.compare_floats(is_number, a, a, ORDERED);
         self.asm.op(Vcvtps2dq, &[dest, a]);
