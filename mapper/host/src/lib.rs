@@ -5,7 +5,7 @@
 //! | Turn each planned nest into a pass or a call of a routine | `lower` |
 //! | Compile each phase of a pass, with the shared back end | `rows` |
 //! | Carry out the commands, on the threads of the current `rayon` pool | `run` |
-//! | Scans, reductions, histograms, scatters, regions, large medians, and moving pixels | `routines` |
+//! | Scans, reductions, histograms, scatters, regions, large medians, and moving pixels | The crate `routines` |
 
 mod alarm;
 mod data;
@@ -13,11 +13,8 @@ mod error;
 mod listing;
 mod lower;
 mod memory;
-mod processor;
-mod routines;
 mod rows;
 mod run;
-mod threads;
 
 use std::sync::Mutex;
 use std::time::Instant;
@@ -28,12 +25,12 @@ pub use error::Error;
 use ir::{Note, Pass, Passes, Port, Storage};
 use machine::host::{HostMachine, Isa};
 pub use memory::prefer_huge_pages;
+use routines::{Scratch, Vectors};
 
 use crate::alarm::Alarm;
 pub use crate::lower::Host;
 use crate::lower::{Command, Tiles};
 use crate::memory::Pool;
-use crate::routines::{Scratch, Vectors};
 use crate::rows::{RowCompiler, Texts, VectorUnit};
 
 /// A compiled program. It keeps the memory of one run for the next.

@@ -4,9 +4,7 @@
 //! the module. Dead code goes after each step.
 
 use crate::build::{Rewrite, rebuild, simplify};
-use crate::legalise::{
-    confine_scatters, expand_operations, expand_reductions, split_arrays,
-};
+use crate::legalise::{confine_scatters, expand_operations, expand_reductions, split_arrays};
 use crate::optimise::*;
 use crate::{Module, Pass, Passes, verify, verify_legal};
 

@@ -26,7 +26,10 @@ impl TilePass<'_, '_, '_> {
             let shared = if is_first { 0 } else { 2 * halo };
             let (above, below) =
                 if self.is_backward() { (halo, halo - shared) } else { (halo - shared, halo) };
-            let stored = Span { low: buffer.outside.y.low.max(margins.y.low), high: buffer.outside.y.high.min(margins.y.high) };
+            let stored = Span {
+                low: buffer.outside.y.low.max(margins.y.low),
+                high: buffer.outside.y.high.min(margins.y.high),
+            };
             let (above, below, limits) =
                 buffer.lines.map_or((above, below, margins.y), |lines| (-lines.lead, lines.lead, stored));
             let lir = &mut self.builder.lir;

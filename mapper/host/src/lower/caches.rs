@@ -13,9 +13,9 @@ use std::ops::Range;
 
 use ir::{Border, Storage};
 use plan::{Buffer, Program, Reach};
+use routines::processor::CACHE_LINE;
+use routines::{Picks, RowShuffle, Transposition, Vectors};
 
-use crate::processor::CACHE_LINE;
-use crate::routines::{Picks, RowShuffle, Transposition, Vectors};
 use crate::rows::{Channel, RowKernel, RowOperand, RowSet};
 
 /// What a shuffle or a transposition stores at a time.

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use ir::{Border, Origin, Storage, Value};
 use plan::{Buffer, Counter, Nest, ScalarStep, Sink};
+use routines::MedianWindow;
 
 use super::caches::RowCache;
 use super::movement::Movement;
 use super::recurrence::Recurrence;
-use crate::routines::MedianWindow;
 use crate::rows::{Channel, RowKernel, RowOperand};
 
 pub enum Command {

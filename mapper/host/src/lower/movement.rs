@@ -4,9 +4,9 @@
 use ir::{Axis, Border, Value};
 use kernel::lower::stages::Stages;
 use plan::{Affine, Buffer, Expr, PerAxis};
+use routines::{Picks, RowShuffle, Vectors};
 
 use super::sides;
-use crate::routines::{Picks, RowShuffle, Vectors};
 use crate::rows::{AxisMap, Channel, Sampling};
 
 pub struct Movement {

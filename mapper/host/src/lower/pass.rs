@@ -3,6 +3,7 @@
 use ir::{Border, Note, Value};
 use kernel::lower::stages::Stages;
 use plan::{Buffer, Expr, Program, Reach};
+use routines::MedianWindow;
 
 use super::commands::{Body, LineBuffer, Phase, RowPass, SourceImage};
 use super::lines::{Buffered, Filler, Lines, holds};
@@ -11,7 +12,6 @@ use super::order::measure;
 use super::runs::Extended;
 use super::{caches, sides};
 use crate::Error;
-use crate::routines::MedianWindow;
 use crate::rows::{Channel, KernelSpec, Place, RowCompiler, RowOperand, RowSet, Sampling, cells};
 
 /// `written_bytes` is the size of all the images that it writes, or 0 if they go to a routine. The channels of

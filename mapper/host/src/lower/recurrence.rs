@@ -12,6 +12,7 @@ use std::sync::Arc;
 use ir::{Axis, LoopKind, Note, Size, Value};
 use kernel::lower::stages::Stages;
 use plan::{Buffer, Direction, Domain, Expr, Nest, PixelLoop, Stage};
+use routines::Transposition;
 use rustc_hash::FxHashSet;
 
 use super::caches::picks;
@@ -19,7 +20,6 @@ use super::commands::{Body, Feed, Phase, RowPass};
 use super::runs::Extended;
 use super::{pass, sides};
 use crate::Error;
-use crate::routines::Transposition;
 use crate::rows::{Channel, KernelSpec, Place, RowCompiler, RowSet};
 
 /// The transposed blocks of one thread take about this much, so that they stay in the second-level cache.

@@ -6,8 +6,7 @@ use plan::{
     Affine, Capabilities, Facts, FusionCosts, PerAxis, Placement, Routine, SlidingWindow, Support,
     TableCosts, Target,
 };
-
-use crate::routines::MedianWindow;
+use routines::MedianWindow;
 
 /// A look-up costs about as much as one operation on this many pixels.
 const PIXELS_OF_A_VECTOR: u64 = 16;

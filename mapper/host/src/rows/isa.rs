@@ -13,9 +13,8 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use ir::{Elem, Origin, Storage};
 use lir::{Compared, Half, Packed, Relation, Sign, Widening, Width, Word};
 use machine::host::Isa;
+use routines::processor;
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::processor;
 
 pub const VECTORS: File = File::numbered(0);
 pub const SCALARS: File = File::numbered(1);

@@ -4,13 +4,13 @@ use codegen::allocate;
 use codegen::select::Selector;
 use ir::{Note, Pass, Passes, Storage};
 use lir::{Op, Packed, Unit, Width, Word};
+use routines::Vectors;
 
 use super::build::{Built, KernelSpec, LoopShape, build};
 use super::code::{RowCode, RowStep};
 use super::isa::Instruction;
 use super::{RowKernel, VectorUnit};
 use crate::Error;
-use crate::routines::Vectors;
 
 /// No further shape is tried once the earlier ones have this many operations in total.
 const WORK: usize = 2500;

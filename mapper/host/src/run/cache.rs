@@ -2,9 +2,10 @@
 
 #![allow(unsafe_code)]
 
+use routines::{Transposed, Vectors, widen_in_place};
+
 use super::pass::Raster;
 use crate::lower::{Mover, RowCache};
-use crate::routines::{Transposed, Vectors, widen_in_place};
 use crate::rows::RowOperand;
 
 pub struct CachedRows<'a> {

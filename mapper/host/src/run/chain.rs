@@ -12,15 +12,16 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use routines::processor::CACHE_LINE;
+use routines::threads;
 use rustc_hash::FxHashMap;
 
 use super::pass::{Bound, Raster, odd_pitch};
 use super::region::Region;
 use super::tile::Images;
+use crate::Error;
 use crate::lower::Tiles;
 use crate::memory::{Lease, Pool};
-use crate::processor::CACHE_LINE;
-use crate::{Error, threads};
 
 /// With tiles that the user sets, a pass joins a chain unless it would compute this many times its share.
 const MOST_RECOMPUTED: f64 = 16.0;

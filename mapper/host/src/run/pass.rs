@@ -5,14 +5,14 @@ use std::sync::atomic::AtomicBool;
 
 use ir::{Axis, Border, Literal};
 use plan::PerAxis;
+use routines::Vectors;
+use routines::processor::CACHE_LINE;
 
 use super::Run;
 use super::borders::{Continuation, reduced};
 use super::calls::interior;
 use crate::lower::{Body, RowPass};
 use crate::memory::Pool;
-use crate::processor::CACHE_LINE;
-use crate::routines::Vectors;
 use crate::rows::{AxisMap, Channel, RowKernel, RowOperand, RowSet, TABLE_PADDING};
 
 /// Rows in memory.

@@ -9,18 +9,20 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
+use routines::processor::CACHE_LINE;
+use routines::threads;
+use routines::{Transposed, Transposition};
+
 use super::Run;
 use super::calls::Calls;
 use super::pass::{Bound, Raster, odd_pitch};
 use super::producer::Producer;
 use super::region::Region;
 use super::tiling::strip_length;
+use crate::Error;
 use crate::lower::{Blocks, Feed, Recurrence};
 use crate::memory::{Lease, Pool};
-use crate::processor::CACHE_LINE;
-use crate::routines::{Transposed, Transposition};
 use crate::rows::{Channel, RowCall, RowKernel, RowPart, RowSet};
-use crate::{Error, threads};
 
 /// The sources that are computed at a time take about this much, so that they stay in the second-level cache.
 const STRIP_BYTES: usize = 128 << 10;

@@ -9,6 +9,8 @@ use std::ops::Range;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 use std::sync::atomic::Ordering;
 
+use routines::{MedianState, MedianWindow};
+
 use super::borders::Margins;
 use super::cache::CachedRows;
 use super::calls::Calls;
@@ -16,7 +18,6 @@ use super::pass::{Bound, Raster};
 use super::region::Region;
 use crate::Error;
 use crate::lower::{Body, Movement, Phase};
-use crate::routines::{MedianState, MedianWindow};
 use crate::rows::{AxisMap, Channel, RowOperand, RowSet, finish_streaming};
 
 /// Rows that are joined make a call of at most this many pixels, so that its offsets fit a word.

@@ -3,11 +3,12 @@
 //! A smaller tile keeps its line buffers, and the images between the passes of a chain, in a nearer cache. It pays for
 //! that by computing its halo again, and by starting its kernels more often.
 
+use routines::processor::{LAST_CACHE_BYTES, second_cache_bytes};
+use routines::threads;
+
 use super::pass::Bound;
 use super::region::Region;
-use crate::processor::{LAST_CACHE_BYTES, second_cache_bytes};
 use crate::rows::RowSet;
-use crate::threads;
 
 /// With several tiles each, threads that start late or run slowly still finish together.
 const TILES_FOR_A_THREAD: usize = 8;
@@ -107,7 +108,7 @@ impl Bound<'_> {
             let pixels =
                 (columns + if phase.margin > 0 || columns < width { pass.lanes() } else { 0 }) as f64;
             let bytes = phase.operands().iter().map(|it| match it.rows {
-                RowSet::Whole(_) => phase.rows() * crate::processor::CACHE_LINE / 2,
+                RowSet::Whole(_) => phase.rows() * routines::processor::CACHE_LINE / 2,
                 _ if it.rows.is_walked() => it.pointers(phase.rows()).len() * it.layout.element_bytes(),
                 _ => 0,
             });

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering;
 
 use ir::{Axis, Literal, Storage};
 use plan::{Buffer, Direction, Domain, Routine, Sink};
+use routines::{Plane, PlaneMut, Routines, ScanSpec, Way};
 
 use super::Run;
 use super::pass::Raster;
@@ -17,7 +18,6 @@ use super::region::Region;
 use crate::Error;
 use crate::lower::{Feed, RowPass, sides};
 use crate::memory::Lease;
-use crate::routines::{self, Plane, PlaneMut, Routines, ScanSpec, Way};
 
 /// A call of a routine.
 #[derive(Clone, Copy)]

@@ -40,8 +40,20 @@ impl Builder {
                 self.binary(Mul, a, reciprocal)
             }
             (Min | Max, ..) if a == b => a,
-            (Min | Max, ..) if self.ranges.interval(a).is_below(self.ranges.interval(b)) => if elem == Min { a } else { b },
-            (Min | Max, ..) if self.ranges.interval(b).is_below(self.ranges.interval(a)) => if elem == Min { b } else { a },
+            (Min | Max, ..) if self.ranges.interval(a).is_below(self.ranges.interval(b)) => {
+                if elem == Min {
+                    a
+                } else {
+                    b
+                }
+            }
+            (Min | Max, ..) if self.ranges.interval(b).is_below(self.ranges.interval(a)) => {
+                if elem == Min {
+                    b
+                } else {
+                    a
+                }
+            }
             (Eq | Ne | Lt | Le, Unary(IntToFloat, x), Unary(IntToFloat, y))
                 if EXACT.contains(self.known(x).union(self.known(y))) =>
             {

@@ -31,7 +31,8 @@ impl Ranges {
         let are_equal = are_numbers && operands.len() == 2 && operands[0] == operands[1];
         let (always, never) = match elem {
             Elem::FloatToInt(_) => {
-                let [low, high] = [a.low, a.high].map(|it| Range::of_literal(elem.fold(&[Literal::float(it)])));
+                let [low, high] =
+                    [a.low, a.high].map(|it| Range::of_literal(elem.fold(&[Literal::float(it)])));
                 return low.union(high).union(if a.is_number { low } else { Range::exactly(0) });
             }
             Elem::Lt => (are_numbers && a.high < b.low, b.high <= a.low),
@@ -81,7 +82,8 @@ fn exponent(number: f32) -> i32 {
 }
 
 impl Interval {
-    pub(super) const FULL: Self = Self { low: f32::NEG_INFINITY, high: f32::INFINITY, is_number: false, grain: None };
+    pub(super) const FULL: Self =
+        Self { low: f32::NEG_INFINITY, high: f32::INFINITY, is_number: false, grain: None };
 
     fn around<const N: usize>(bounds: [f32; N], grain: Option<i32>) -> Self {
         if bounds.iter().any(|bound| bound.is_nan()) {

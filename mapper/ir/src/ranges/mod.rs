@@ -49,7 +49,12 @@ impl Ranges {
     pub(crate) fn new(passes: &Passes) -> Self {
         let use_conditions = passes.enabled(Pass::Ranges);
         let intervals = SecondaryMap::with_default(Interval::FULL);
-        Self { table: SecondaryMap::with_default(Range::FULL), intervals, replaced: Vec::new(), use_conditions }
+        Self {
+            table: SecondaryMap::with_default(Range::FULL),
+            intervals,
+            replaced: Vec::new(),
+            use_conditions,
+        }
     }
 
     pub(crate) fn set(&mut self, value: Value, range: Range) {
@@ -90,7 +95,9 @@ impl Ranges {
             _ if let Some(envelope) = Envelope::of(op, self, |value| graph.op(value)) => {
                 self[envelope.source]
             }
-            Op::Elem(elem, ref operands) if graph.kind(operands[0]) == Kind::Float => self.of_floats(elem, operands),
+            Op::Elem(elem, ref operands) if graph.kind(operands[0]) == Kind::Float => {
+                self.of_floats(elem, operands)
+            }
             Op::Elem(elem, ref operands) => {
                 self.of_elem(elem, operands, ty.kind, |ranges, operand| ranges[operand])
             }
@@ -135,7 +142,11 @@ impl Ranges {
             // Along an axis that a coordinate follows, only a few pixels send to each cell.
             Op::Scatter { combine: Combine::Sum, value, x, y } => {
                 let mut senders = graph.size(value).greatest().map(u64::from);
-                for map in [x, y].into_iter().filter_map(|it| graph.coordinates(self).map(it)).filter(|map| map.scale != 0) {
+                for map in [x, y]
+                    .into_iter()
+                    .filter_map(|it| graph.coordinates(self).map(it))
+                    .filter(|map| map.scale != 0)
+                {
                     let most = map.divisor.unsigned_abs().div_ceil(map.scale.unsigned_abs());
                     senders[map.axis as usize] = senders[map.axis as usize].min(most.into());
                 }

@@ -39,7 +39,8 @@ pub(super) fn reorder(function: &mut Function, overlapped_registers: u32) {
         let deep = DepthFirst::order(function, &usage, block);
         let is_better = peak(function, &usage, &deep, weight) < peak(function, &usage, block, weight);
         let serial = if is_better { &deep } else { block };
-        let counts = [4, 2].into_iter().filter(|parts| overlapped_registers > 0 && parts * LEAST_PART <= block.len());
+        let counts =
+            [4, 2].into_iter().filter(|parts| overlapped_registers > 0 && parts * LEAST_PART <= block.len());
         let mut overlapped = counts.map(|parts| in_turns(function, serial, parts));
         let fitting = overlapped.find(|it| peak(function, &usage, it, |_| 1) <= overlapped_registers);
         order.extend_from_slice(fitting.as_deref().unwrap_or(serial));
@@ -56,9 +57,12 @@ pub(super) fn reorder(function: &mut Function, overlapped_registers: u32) {
 /// Each part in turn places its first instruction that can go next.
 fn in_turns(function: &Function, block: &[Val], parts: usize) -> Vec<Val> {
     let (&last, block) = block.split_last().expect("a block is not empty");
-    let (mut places, mut waits, mut later) = (FxHashMap::default(), Vec::new(), vec![Vec::new(); block.len()]);
+    let (mut places, mut waits, mut later) =
+        (FxHashMap::default(), Vec::new(), vec![Vec::new(); block.len()]);
     // Whatever touches a variable or a written object keeps its place among the others that do.
-    let written = block.iter().filter_map(|&it| if let Op::Store(access) = function.insts[it].op { Some(access.object) } else { None });
+    let written = block.iter().filter_map(|&it| {
+        if let Op::Store(access) = function.insts[it].op { Some(access.object) } else { None }
+    });
     let (written, mut latest) = (FxHashSet::from_iter(written), FxHashMap::default());
     for (place, &value) in block.iter().enumerate() {
         let inst = &function.insts[value];

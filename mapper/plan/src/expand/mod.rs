@@ -56,7 +56,11 @@ pub(crate) fn expand(facts: &Facts, target: &dyn Target, passes: &Passes) -> Opt
 }
 
 pub(crate) fn lacks_routines(facts: &Facts, target: &dyn Target, passes: &Passes) -> bool {
-    let expander = Expander { facts, answers: FxHashMap::default(), accesses: Accesses { facts, target, passes: *passes } };
+    let expander = Expander {
+        facts,
+        answers: FxHashMap::default(),
+        accesses: Accesses { facts, target, passes: *passes },
+    };
     facts.module.body.any(&|inst| matches!(inst, InstKind::Eval { dest, op } if expander.lacks(*dest, op)))
 }
 

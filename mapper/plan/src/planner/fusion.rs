@@ -264,7 +264,8 @@ impl Planner<'_> {
     /// To pick a few pixels again, all of their image would be loaded again.
     fn operations(&self, value: Value, expr: &Expr) -> u32 {
         let pixels = |image: Value| self.program.module.values[image].ty.size().map_or(1, ir::Size::pixels);
-        let is_decimation = matches!(expr, Expr::Resample(source, _) if pixels(source.value) > 2 * pixels(value));
+        let is_decimation =
+            matches!(expr, Expr::Resample(source, _) if pixels(source.value) > 2 * pixels(value));
         expr.operations() + if is_decimation { self.costs.reload } else { 0 }
     }
 

@@ -25,7 +25,8 @@ pub struct Features(Vec<CpuidFeature>);
 
 impl Features {
     pub fn detect(isa: Isa) -> Self {
-        let optional = (AVX512_VBMI, "avx512vbmi", isa == Isa::Avx512 && crate::processor::permutes_bytes());
+        let optional =
+            (AVX512_VBMI, "avx512vbmi", isa == Isa::Avx512 && routines::processor::permutes_bytes());
         let present = needed(isa).chain([optional]).filter(|&(.., is_present)| is_present);
         Self(present.map(|(feature, ..)| feature).chain(BASELINE).collect())
     }

@@ -6,12 +6,12 @@
 use iced_x86::Mnemonic::*;
 use iced_x86::{Code as Form, Register};
 use lir::{Packed, Sign, Width};
+use routines::processor;
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
 use super::assembler::AsmOperand::{self, Byte, Mem, Reg};
 use super::memory::CHUNK;
-use crate::processor;
 use crate::rows::code::{Op, RowCode, RowStep};
 use crate::rows::isa::Instruction;
 use crate::rows::portable::REGISTER_FILE_BYTES;

@@ -17,6 +17,7 @@ mod pointers;
 
 use iced_x86::{Code as Form, Mnemonic, Register};
 use lir::{Sign, Width, Word};
+use routines::processor;
 use rustc_hash::FxHashMap;
 
 use self::assembler::{AsmLine, AsmOperand, Assembler, vector};
@@ -29,7 +30,7 @@ use super::code::{Op, RowCode, RowSource, RowStep};
 use super::isa::{Instruction, SCALAR_REGISTERS, takes_memory};
 use super::logic::OPERANDS;
 use super::{Channel, KernelSpec, RowOperand, RowPart, VectorUnit};
-use crate::{Error, processor};
+use crate::Error;
 
 /// The allocator's scalar registers, which a function must preserve.
 const SCALARS: [Register; SCALAR_REGISTERS] =

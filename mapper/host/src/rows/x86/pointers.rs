@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use iced_x86::{Code as Form, Register};
+use routines::processor::{CACHE_LINE, FETCHED_AHEAD};
 
 use super::assembler::AsmOperand::{self, Mem, Reg};
 use super::{Emitter, SCALARS};
-use crate::processor::{CACHE_LINE, FETCHED_AHEAD};
 use crate::rows::code::{RowAddress, RowCode};
 use crate::rows::isa::Instruction;
 use crate::rows::{RowOperand, RowPart, RowSet, Sampling};

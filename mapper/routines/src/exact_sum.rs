@@ -4,7 +4,7 @@
 //! are. If not, their leading bits are split off and added apart, as in Rump, Ogita and Oishi's summation. The exact
 //! sums of blocks go into a long fixed-point number.
 
-use super::vectors::fetch_after;
+use crate::vectors::fetch_after;
 
 /// The terms that are added in f64. Their sum needs this many more bits than each.
 const BLOCK_BITS: i32 = 12;
@@ -17,7 +17,7 @@ const DIGIT_BITS: i32 = 32;
 const DIGITS: usize = 11;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct ExactSum {
+pub(crate) struct ExactSum {
     /// In units of the least f32. Their carries wait until the end.
     digits: [i128; DIGITS],
     /// The sum of the terms that are not finite, or 0.

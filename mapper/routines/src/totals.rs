@@ -6,11 +6,11 @@ use std::sync::{Mutex, PoisonError};
 
 use ir::{Axis, Combine};
 
-use super::element::{Total, store};
-use super::reduce::reduce_row;
-use super::scan::{accumulate, needs_wide_keys};
-use super::strips::{Worker, share};
-use super::{PlaneMut, RoutineSource, Routines, Stopped, Way};
+use crate::element::{Total, store};
+use crate::reduce::reduce_row;
+use crate::scan::{accumulate, needs_wide_keys};
+use crate::strips::{Worker, share};
+use crate::{PlaneMut, RoutineSource, Routines, Stopped, Way};
 
 /// Each kept line, after the lines that it adds to the one before.
 type Segments = Vec<(Range<usize>, usize)>;

@@ -11,7 +11,7 @@ use ir::taps::{is_rectangle, rows};
 use ir::{Storage, Tap};
 use plan::{Point, Reach};
 
-use super::Vectors;
+use crate::Vectors;
 
 /// A histogram has two levels, each for half of a pixel's bits. One of a byte has so many bins in each.
 const BINS: usize = 16;

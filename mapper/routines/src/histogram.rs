@@ -3,9 +3,9 @@
 
 use ir::{Combine, Storage};
 
-use super::element::{Total, load, store, with_combine};
-use super::strips::{Worker, share};
-use super::{Plane, PlaneMut, RoutineSource, Routines, Stopped, Vectors};
+use crate::element::{Total, load, store, with_combine};
+use crate::strips::{Worker, share};
+use crate::{Plane, PlaneMut, RoutineSource, Routines, Stopped, Vectors};
 
 /// Neighbours are often equal, and an addition to a count waits for the previous one. So they take turns
 /// among this many counts for each bin.

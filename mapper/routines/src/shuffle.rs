@@ -10,32 +10,32 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use super::Vectors;
-use super::element::with_element;
+use crate::Vectors;
+use crate::element::with_element;
 
 /// A shuffle works within this many bytes, and a vector has two such chunks.
-pub(super) const CHUNK: usize = 16;
+pub(crate) const CHUNK: usize = 16;
 /// A permutation works within a whole vector of this many.
-pub(super) const WIDE: usize = 64;
+pub(crate) const WIDE: usize = 64;
 /// The entry of a shuffle that gives zero.
 const NOTHING: u8 = 0x80;
 
 /// A chunk of a row, and which of its bytes each byte of the result takes, if any.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Window<const BYTES: usize = CHUNK> {
+pub(crate) struct Window<const BYTES: usize = CHUNK> {
     pub start: usize,
     pub order: [u8; BYTES],
 }
 
 /// A window for each half of a vector. The orders lie side by side, so that one load takes both.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Turn {
+pub(crate) struct Turn {
     pub starts: [usize; 2],
     pub orders: [[u8; CHUNK]; 2],
 }
 
 /// Vectors at even distances in the source and in the result.
-pub(super) struct ShuffleRun<T> {
+pub(crate) struct ShuffleRun<T> {
     /// Their starts count from `from`.
     pub turns: Vec<T>,
     pub from: usize,
@@ -59,7 +59,7 @@ pub struct RowShuffle {
     runs: ShuffleRuns,
 }
 
-pub(super) enum ShuffleRuns {
+pub(crate) enum ShuffleRuns {
     InChunks(Vec<ShuffleRun<Turn>>),
     Whole(Vec<ShuffleRun<Window<WIDE>>>),
     /// The result is shorter than a vector.
@@ -67,12 +67,12 @@ pub(super) enum ShuffleRuns {
 }
 
 impl Picks {
-    pub(super) fn element_bytes(&self) -> usize {
+    pub(crate) fn element_bytes(&self) -> usize {
         self.storage.bytes() as usize
     }
 
     /// The fewest windows that fill a chunk with the elements at `offsets`. A row counts as at least one chunk.
-    pub(super) fn windows<const BYTES: usize>(&self, offsets: &[usize]) -> Vec<Window<BYTES>> {
+    pub(crate) fn windows<const BYTES: usize>(&self, offsets: &[usize]) -> Vec<Window<BYTES>> {
         let (bytes, mut windows) = (self.element_bytes(), Vec::<Window<BYTES>>::new());
         let mut ascending: Vec<(usize, usize)> = offsets.iter().copied().zip(0..).collect();
         ascending.sort_unstable();

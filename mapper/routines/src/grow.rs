@@ -6,9 +6,9 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::bits::{BitRows, WORD, from_left};
-use super::strips::{Worker, share};
-use super::{PlaneMut, RoutineSource, Routines, Stopped, Vectors};
+use crate::bits::{BitRows, WORD, from_left};
+use crate::strips::{Worker, share};
+use crate::{PlaneMut, RoutineSource, Routines, Stopped, Vectors};
 
 /// Sweeping a word costs about this many times less than taking one from the list.
 const SWEEP_ADVANTAGE: usize = 16;

@@ -34,7 +34,7 @@ pub enum RoutineSource<'a> {
 impl<'a> Plane<'a> {
     /// Some elements of a row. `T` has the size of the storage.
     #[inline(always)]
-    pub(super) fn row<T: Pod>(&self, y: usize, columns: Range<usize>) -> &'a [T] {
+    pub(crate) fn row<T: Pod>(&self, y: usize, columns: Range<usize>) -> &'a [T] {
         let start = y * self.stride + columns.start * size_of::<T>();
         bytemuck::cast_slice(&self.bytes[start..][..columns.len() * size_of::<T>()])
     }
@@ -42,7 +42,7 @@ impl<'a> Plane<'a> {
 
 impl<'a> PlaneMut<'a> {
     /// The plane in strips of `rows` rows.
-    pub(super) fn strips(
+    pub(crate) fn strips(
         self,
         rows: usize,
         height: usize,
@@ -54,7 +54,7 @@ impl<'a> PlaneMut<'a> {
 }
 
 impl RoutineSource<'_> {
-    pub(super) fn storages(&self) -> Vec<Storage> {
+    pub(crate) fn storages(&self) -> Vec<Storage> {
         match self {
             Self::Planes(planes) => planes.iter().map(|plane| plane.storage).collect(),
             Self::Producer { storages, .. } => storages.to_vec(),

@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use ir::Combine;
 
-use super::claims::Claims;
-use super::element::{Combinable, Total, load, with_combine, with_element};
-use super::strips::{Worker, share};
-use super::{Plane, PlaneMut, RoutineSource, Routines, Stopped, Vectors};
+use crate::claims::Claims;
+use crate::element::{Combinable, Total, load, with_combine, with_element};
+use crate::strips::{Worker, share};
+use crate::{Plane, PlaneMut, RoutineSource, Routines, Stopped, Vectors};
 
 /// A larger copy for each thread would leave its cache.
 const LARGEST_COPY: usize = 1 << 20;
@@ -86,7 +86,8 @@ fn find_places(
                         bytemuck::cast_slice_mut(places),
                     );
                     load(&coordinates[1], y, piece, Combine::Sum, &mut ys);
-                    let (columns, last, [mut least, mut greatest]) = (columns as u32, length as u32 - 1, [least, greatest]);
+                    let (columns, last, [mut least, mut greatest]) =
+                        (columns as u32, length as u32 - 1, [least, greatest]);
                     for (place, &y) in places.iter_mut().zip(&ys) {
                         *place = place.wrapping_add((y as u32).wrapping_mul(columns)).min(last);
                         (least, greatest) = (least.min(*place), greatest.max(*place));

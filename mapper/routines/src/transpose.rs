@@ -4,9 +4,9 @@
 
 use std::ops::Range;
 
-use super::Vectors;
-use super::element::with_element;
-use super::shuffle::{CHUNK, Picks, Window};
+use crate::Vectors;
+use crate::element::with_element;
+use crate::shuffle::{CHUNK, Picks, Window};
 
 pub struct Transposition {
     columns: Picks,

@@ -5,8 +5,8 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use crate::processor::CACHE_LINE;
-use crate::routines::shuffle::{CHUNK, ShuffleRun, Turn, WIDE, Window};
-use crate::routines::transpose::Transposed;
+use crate::shuffle::{CHUNK, ShuffleRun, Turn, WIDE, Window};
+use crate::transpose::Transposed;
 
 /// # Safety
 ///

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::{Condvar, Mutex, PoisonError};
 
-pub(super) struct Claims<'a, T> {
+pub(crate) struct Claims<'a, T> {
     start: *mut T,
     length: usize,
     held: Mutex<Vec<Range<usize>>>,

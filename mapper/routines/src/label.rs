@@ -4,16 +4,16 @@
 //! number is the count of the starts before it. A set's root is its lowest member, so regions come out numbered in
 //! the reading order of their first pixels.
 
-use super::bits::{BitRows, from_left, run_starts};
-use super::element::store;
-use super::strips::{Worker, share};
-use super::vectors::PAINT_SLACK;
-use super::writer::PIECE_BYTES;
-use super::{PlaneMut, RoutineSource, Routines, Scratch, Stopped};
+use crate::bits::{BitRows, from_left, run_starts};
+use crate::element::store;
+use crate::strips::{Worker, share};
+use crate::vectors::PAINT_SLACK;
+use crate::writer::PIECE_BYTES;
+use crate::{PlaneMut, RoutineSource, Routines, Scratch, Stopped};
 
 /// The regions of one strip.
 #[derive(Default)]
-pub(super) struct Regions {
+pub(crate) struct Regions {
     of_runs: Vec<u32>,
     /// The number of the first run in the strip's last row.
     last_row: u32,

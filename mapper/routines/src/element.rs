@@ -5,9 +5,9 @@ use std::ops::Range;
 use bytemuck::Pod;
 use ir::{Combine, Storage};
 
-use super::{Plane, Vectors};
+use crate::{Plane, Vectors};
 
-pub(super) trait Combinable: Pod {
+pub(crate) trait Combinable: Pod {
     /// An integer that orders as the element does.
     type Key: Copy + Ord + Into<i64>;
 
@@ -71,7 +71,7 @@ macro_rules! with_element {
         }
     };
 }
-pub(super) use with_element;
+pub(crate) use with_element;
 
 /// Evaluates `$body` with the constant `$C` for a way to combine, so that no loop in it has to ask.
 macro_rules! with_combine {
@@ -87,10 +87,10 @@ macro_rules! with_combine {
         }
     };
 }
-pub(super) use with_combine;
+pub(crate) use with_combine;
 
 /// An integer in which keys are combined. Sums wrap.
-pub(super) trait Total: Combinable + Into<i64> + Send {
+pub(crate) trait Total: Combinable + Into<i64> + Send {
     fn identity(combine: Combine) -> Self;
     fn combine(self, other: Self, combine: Combine) -> Self;
 
@@ -127,7 +127,7 @@ totals!(i32 i64);
 
 /// Reads the keys of some elements of a row.
 #[inline(always)]
-pub(super) fn load<K: Total>(
+pub(crate) fn load<K: Total>(
     plane: &Plane,
     y: usize,
     columns: Range<usize>,
@@ -143,7 +143,7 @@ pub(super) fn load<K: Total>(
 
 /// Writes the elements that have these keys.
 #[inline(always)]
-pub(super) fn store<K: Total>(keys: &[K], storage: Storage, bytes: &mut [u8]) {
+pub(crate) fn store<K: Total>(keys: &[K], storage: Storage, bytes: &mut [u8]) {
     with_element!(storage, T => {
         for (element, &key) in bytemuck::cast_slice_mut::<u8, T>(bytes).iter_mut().zip(keys) {
             *element = T::from_key(key.into());

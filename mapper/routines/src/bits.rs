@@ -1,12 +1,12 @@
 //! The layout of a bit plane: 64 pixels to a word, the leftmost in the lowest bit.
 
-use super::{Plane, Vectors};
+use crate::{Plane, Vectors};
 
-pub(super) const WORD: usize = 64;
+pub(crate) const WORD: usize = 64;
 
 /// Each row has a zero word at either end, so that every word with pixels has two neighbours.
 #[derive(Clone, Copy)]
-pub(super) struct BitRows {
+pub(crate) struct BitRows {
     pub width: usize,
     /// In words.
     pub stride: usize,
@@ -33,18 +33,18 @@ impl BitRows {
 
 /// For each pixel of `word`, its left neighbour. `before` is the word to the left.
 #[inline(always)]
-pub(super) fn from_left(before: u64, word: u64) -> u64 {
+pub(crate) fn from_left(before: u64, word: u64) -> u64 {
     word << 1 | before >> (WORD - 1)
 }
 
 /// The first pixel of each run.
 #[inline(always)]
-pub(super) fn run_starts(before: u64, word: u64) -> u64 {
+pub(crate) fn run_starts(before: u64, word: u64) -> u64 {
     word & !from_left(before, word)
 }
 
 /// Whether a word lies wholly outside the runs, or wholly inside one that started earlier.
 #[inline(always)]
-pub(super) fn is_plain(before: u64, word: u64) -> bool {
+pub(crate) fn is_plain(before: u64, word: u64) -> bool {
     word == 0 || word & from_left(before, word) == u64::MAX
 }

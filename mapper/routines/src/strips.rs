@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use super::{Plane, PlaneMut, RoutineSource, Routines, Stopped};
 use crate::processor::CACHE_LINE;
 use crate::threads;
+use crate::{Plane, PlaneMut, RoutineSource, Routines, Stopped};
 
 /// A strip's operands take about this much, so that they stay in the second-level cache.
 const STRIP_BYTES: usize = 256 << 10;
@@ -18,13 +18,13 @@ const STRIPS_PER_THREAD: usize = 4;
 const PIXEL_CYCLES: f64 = 0.25;
 
 /// How many of `elements` come before the first that starts a cache line.
-pub(super) fn to_cache_line<T>(elements: &[T]) -> usize {
+pub(crate) fn to_cache_line<T>(elements: &[T]) -> usize {
     (elements.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<T>()).min(elements.len())
 }
 
 /// What one thread keeps from strip to strip.
 #[derive(Default)]
-pub(super) struct Worker {
+pub(crate) struct Worker {
     pub reader: StripReader,
     /// For the routine's own use. It is empty when the routine starts.
     pub words: Vec<u64>,
@@ -34,7 +34,7 @@ pub(super) struct Worker {
 
 /// Holds the operands that are produced for a strip.
 #[derive(Default)]
-pub(super) struct StripReader(Vec<u8>);
+pub(crate) struct StripReader(Vec<u8>);
 
 impl StripReader {
     /// The operands, as planes that start at the first of `rows`.
@@ -74,7 +74,7 @@ impl StripReader {
 
 /// How an image is cut.
 #[derive(Clone, Copy)]
-pub(super) struct Strips {
+pub(crate) struct Strips {
     /// Of every strip but the last.
     pub rows: usize,
     height: usize,
@@ -93,7 +93,7 @@ impl Strips {
 
 impl Routines<'_> {
     /// Cuts the image for `source`, and readies a worker for each thread that will have a strip.
-    pub(super) fn prepare(&mut self, source: RoutineSource) -> Strips {
+    pub(crate) fn prepare(&mut self, source: RoutineSource) -> Strips {
         // The tests share even their smallest images.
         let threads = if cfg!(test) {
             rayon::current_num_threads()
@@ -110,7 +110,7 @@ impl Routines<'_> {
 }
 
 /// Works through `items`. They are started in order and, once started, finished, so one may wait for an earlier one.
-pub(super) fn share<T>(
+pub(crate) fn share<T>(
     workers: &mut [Worker],
     must_stop: &(dyn Fn() -> bool + Sync),
     items: impl Iterator<Item = T> + Send,

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::strips::to_cache_line;
-use super::{Plane, PlaneMut, Vectors};
+use crate::strips::to_cache_line;
+use crate::{Plane, PlaneMut, Vectors};
 
 /// So many bytes add up within 16 bits.
 const SHORT_ROWS: usize = 256;
 
 /// Adds the first `rows` rows to the totals of the columns.
-pub(super) fn add_rows(vectors: Vectors, bytes: &Plane, rows: usize, columns: &mut [i32]) {
+pub(crate) fn add_rows(vectors: Vectors, bytes: &Plane, rows: usize, columns: &mut [i32]) {
     let width = columns.len();
     let mut sums = vec![0u16; width];
     vectors.run(
@@ -30,7 +30,7 @@ pub(super) fn add_rows(vectors: Vectors, bytes: &Plane, rows: usize, columns: &m
 }
 
 /// Writes a strip of 32-bit sums, given the totals of the columns above it.
-pub(super) fn write(
+pub(crate) fn write(
     vectors: Vectors,
     streams: bool,
     bytes: &Plane,

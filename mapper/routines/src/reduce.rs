@@ -5,10 +5,10 @@ use std::sync::{Mutex, PoisonError};
 
 use ir::{Combine, Literal, Storage};
 
-use super::element::{Combinable, Total, with_element};
-use super::exact_sum::ExactSum;
-use super::strips::{Worker, share};
-use super::{Plane, RoutineSource, Routines, Stopped, Vectors};
+use crate::element::{Combinable, Total, with_element};
+use crate::exact_sum::ExactSum;
+use crate::strips::{Worker, share};
+use crate::{Plane, RoutineSource, Routines, Stopped, Vectors};
 
 /// So many pixels of each operand are reduced in turn, so that operands which are one image come from the cache.
 const PIECE: usize = 4096;
@@ -70,7 +70,7 @@ impl Partial {
 }
 
 /// The key of the total of some columns of a row. There must be one.
-pub(super) fn reduce_row(
+pub(crate) fn reduce_row(
     vectors: Vectors,
     plane: &Plane,
     y: usize,
@@ -103,7 +103,8 @@ fn plain_extreme(row: &[f32], combine: Combine) -> Option<f32> {
         (least, greatest) = (least.min(bits.cast_signed()), greatest.max(bits.cast_signed()));
         most_negative = most_negative.max(bits);
     }
-    let [nearest_zero, highest, lowest] = [least.cast_unsigned(), greatest.cast_unsigned(), most_negative].map(f32::from_bits);
+    let [nearest_zero, highest, lowest] =
+        [least.cast_unsigned(), greatest.cast_unsigned(), most_negative].map(f32::from_bits);
     let extreme = match combine {
         Combine::Min if lowest.is_sign_negative() => lowest,
         Combine::Max if highest.is_sign_positive() => highest,

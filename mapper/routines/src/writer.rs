@@ -2,27 +2,27 @@
 
 use std::ops::Range;
 
-use super::strips::to_cache_line;
-use super::vectors::fetch_after;
-use super::{PlaneMut, Routines, Vectors};
 use crate::processor::{CACHE_LINE, gains_by_streaming};
+use crate::strips::to_cache_line;
+use crate::vectors::fetch_after;
+use crate::{PlaneMut, Routines, Vectors};
 
 /// A row is computed in pieces of at most this size, so that the stores of one drain during the next.
-pub(super) const PIECE_BYTES: usize = 1024;
+pub(crate) const PIECE_BYTES: usize = 1024;
 
 /// The end of the previous piece, then this one: a line of the result may span the two.
 #[repr(align(64))]
 struct Staging([u8; CACHE_LINE + PIECE_BYTES]);
 
 #[derive(Clone, Copy)]
-pub(super) struct StreamingWriter {
+pub(crate) struct StreamingWriter {
     width: usize,
     vectors: Vectors,
     pub streams: bool,
 }
 
 impl Routines<'_> {
-    pub(super) fn writer(&self, out: &PlaneMut) -> StreamingWriter {
+    pub(crate) fn writer(&self, out: &PlaneMut) -> StreamingWriter {
         let bytes = self.width * self.height * out.storage.bytes() as usize;
         let streams = if cfg!(test) { bytes >= 16 << 10 } else { gains_by_streaming(bytes as u64) };
         StreamingWriter { width: self.width, vectors: self.vectors, streams }

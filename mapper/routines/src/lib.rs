@@ -1,4 +1,4 @@
-//! Tuned routines for the operations that need the whole image.
+//! Internal to mmap, with no stable API: the host's tuned routines, for the operations that need the whole image.
 //!
 //! Each cuts the image into strips of rows that fit the cache, and shares them among the threads of the current
 //! rayon pool. A strip's operands lie in memory or are produced on demand, which saves a pass over the image.
@@ -14,6 +14,7 @@ mod integral;
 mod label;
 mod median;
 mod plane;
+pub mod processor;
 mod reduce;
 mod scan;
 mod scatter;
@@ -21,6 +22,7 @@ mod shuffle;
 mod strips;
 #[cfg(test)]
 mod tests;
+pub mod threads;
 mod totals;
 mod transpose;
 mod vectors;

@@ -19,7 +19,7 @@ pub fn second_cache_bytes() -> usize {
 }
 
 /// Whether a load for each lane is faster than a gather instruction, as it is on AMD's processors.
-#[cfg(all(feature = "jit", target_arch = "x86_64"))]
+#[cfg(target_arch = "x86_64")]
 pub fn has_slow_gathers() -> bool {
     static IS_AMD: LazyLock<bool> =
         LazyLock::new(|| std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Auth");

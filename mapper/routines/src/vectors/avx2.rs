@@ -6,8 +6,8 @@ use bytemuck::cast;
 use ir::Combine;
 
 use super::{BOOLS_OF_BITS, fetch_after};
-use crate::routines::bits::{WORD, is_plain, run_starts};
-use crate::routines::element::{Total, with_combine};
+use crate::bits::{WORD, is_plain, run_starts};
+use crate::element::{Total, with_combine};
 
 pub fn is_detected() -> bool {
     is_x86_feature_detected!("avx2")

@@ -9,11 +9,11 @@ use std::sync::mpsc;
 
 use ir::{Combine, Storage};
 
-use super::element::{Total, load, store, with_combine, with_element};
-use super::strips::{Worker, share, to_cache_line};
-use super::writer::{PIECE_BYTES, StreamingWriter};
-use super::{Plane, PlaneMut, RoutineSource, Routines, Stopped, Vectors, integral};
+use crate::element::{Total, load, store, with_combine, with_element};
 use crate::processor::CACHE_LINE;
+use crate::strips::{Worker, share, to_cache_line};
+use crate::writer::{PIECE_BYTES, StreamingWriter};
+use crate::{Plane, PlaneMut, RoutineSource, Routines, Stopped, Vectors, integral};
 
 /// Forward is east or south.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -194,14 +194,14 @@ impl Scanner {
 }
 
 /// The low bits of a sum depend only on those of its terms, but a comparison needs them all.
-pub(super) fn needs_wide_keys(combine: Combine, source: RoutineSource, out: &PlaneMut) -> bool {
+pub(crate) fn needs_wide_keys(combine: Combine, source: RoutineSource, out: &PlaneMut) -> bool {
     let compares_wide =
         combine != Combine::Sum && matches!(source.storages()[0], Storage::U32 | Storage::I64);
     out.storage == Storage::I64 || compares_wide
 }
 
 /// Combines a piece of a row into the totals of its columns.
-pub(super) fn accumulate<K: Total>(
+pub(crate) fn accumulate<K: Total>(
     vectors: Vectors,
     combine: Combine,
     (plane, y, piece): (&Plane, usize, Range<usize>),
