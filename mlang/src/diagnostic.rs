@@ -90,8 +90,8 @@ impl fmt::Display for Diagnostic {
 impl std::error::Error for Diagnostic {}
 
 /// A diagnostic whose places are still spans.
-#[derive(Debug)]
-pub(crate) struct Fault {
+#[derive(Clone, Debug)]
+pub struct Fault {
     pub message: String,
     pub span: Span,
     pub note: Option<String>,
@@ -99,7 +99,7 @@ pub(crate) struct Fault {
     pub calls: Vec<(String, Span)>,
 }
 
-pub(crate) type Checked<T> = Result<T, Fault>;
+pub type Checked<T> = Result<T, Fault>;
 
 impl Fault {
     pub fn new(span: Span, message: impl Into<String>) -> Self {

@@ -24,8 +24,9 @@ mod source;
 mod syntax;
 mod types;
 
+pub use check::{Builder, Operand};
 pub use data::{Array, Data};
-pub use diagnostic::{Diagnostic, Place};
+pub use diagnostic::{Checked, Diagnostic, Fault, Place};
 pub use interpreter::{Run, RunError, interpret, observe};
 pub use observer::{Live, Observer};
 pub use program::{Holder, Named, Program, SizeId, Sizes};
@@ -49,6 +50,22 @@ pub fn compile_with(
         let mut modules = Modules::load(main, loader, sources)?;
         constants.iter().try_for_each(|(name, text)| modules.replace_constant(name, text, sources))?;
         check::program(&modules)
+    })?;
+    Ok(Program { sources, ..program })
+}
+
+/// The typed program that `write` makes from files in another language. They are numbered in order.
+pub fn build(
+    files: Vec<SourceFile>,
+    write: impl FnOnce(&Sources, Builder<'_>) -> Checked<Program> + Send,
+) -> Result<Program, Diagnostic> {
+    let (program, sources) = front_end(|sources| {
+        let mut modules = Modules::default();
+        for file in files {
+            sources.add(file);
+            modules.push(sources, Vec::new());
+        }
+        write(sources, Builder::new(&modules)?)
     })?;
     Ok(Program { sources, ..program })
 }

@@ -212,3 +212,72 @@ fn correlate_image(a, weights, border, zero, most) {
     }
     return total;
 }
+
+// What follows is for shaders. A texture is an image of four bytes, and coordinates go from 0 to 1 across it.
+
+fn inverse_sqrt(x) {
+    return 1.0 / sqrt(x);
+}
+
+// One word for each texel, so that one read moves all its channels.
+fn packed(texture) {
+    return texture.r | texture.g << 8 | texture.b << 16 | texture.a << 24;
+}
+
+fn texel(words, x, y) {
+    let word = at(words, x, y);
+    return f32([word & 255, word >> 8 & 255, word >> 16 & 255, word >> 24]);
+}
+
+fn is_zero(part) {
+    if is_constant(part) { return part == 0.0; }
+    return false;
+}
+
+// The texels of a row, `part` of the way from column `x` to the next.
+fn along_row(words, x, y, part) {
+    let left = texel(words, x, y);
+    if is_zero(part) { return left; }
+    return left + (texel(words, x + 1, y) - left) * part;
+}
+
+fn bilinear(texture, x, y, part_x, part_y) {
+    let words = packed(texture);
+    let top = along_row(words, x, y, part_x);
+    if is_zero(part_y) { return top * (1.0 / 255); }
+    return (top + (along_row(words, x, y + 1, part_x) - top) * part_y) * (1.0 / 255);
+}
+
+fn sample(texture, place) {
+    let size = f32([width(texture), height(texture)]);
+    let p = clamp(place * size - 0.5, 0.0, size - 1.0);
+    let corner = floor(p);
+    return bilinear(texture, i32(corner.x), i32(corner.y), p.x - corner.x, p.y - corner.y);
+}
+
+// An offset in pixels. Any that is longer than the side reaches the edge.
+fn in_pixels(offset, side) {
+    if is_zero(offset) { return 0.0; }
+    return clamp(offset, -1.0, 1.0) * side;
+}
+
+// The same, where `place` is the pixel's own plus the scalars `du` and `dv`. In a texture of the output's size, all
+// pixels then read at one offset and with the same weights, so no gather is needed.
+fn sample_near(texture, place, du, dv) {
+    var colour: image<[f32; 4]> = 0.0;
+    if width(texture) == WIDTH && height(texture) == HEIGHT {
+        let dx = in_pixels(du, WIDTH);
+        let dy = in_pixels(dv, HEIGHT);
+        colour = bilinear(texture, X + i32(floor(dx)), Y + i32(floor(dy)), dx - floor(dx), dy - floor(dy));
+    } else {
+        colour = sample(texture, place);
+    }
+    return colour;
+}
+
+// The difference within each pair of pixels along the axis `[dx, dy]`. A last pixel with no partner looks back.
+fn derivative(a, dx, dy) {
+    let place = X * dx + Y * dy;
+    let is_first = (place & 1) == 0 && place + 1 < WIDTH * dx + HEIGHT * dy;
+    return select(is_first, a@(dx, dy) - a, a - a@(-dx, -dy));
+}

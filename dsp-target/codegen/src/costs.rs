@@ -42,5 +42,6 @@ pub fn for_optimiser(machine: &DspMachine, [width, height]: [u32; 2]) -> ir::Cos
         buffered_rows: costs.buffered_rows(width.min(512) as i32),
         room: costs.room_for_optimiser(),
         sums_floats: false,
+        approximates: false,
     }
 }

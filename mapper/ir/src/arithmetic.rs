@@ -73,7 +73,11 @@ impl Elem {
         let plain =
             [Neg, Not, Abs, Add, Sub, Mul, Div, Rem, Shl, Shr, And, Or, Xor, Min, Max, Eq, Ne, Lt, Le];
         let others = [Select, Sqrt, Floor, Ceil, Round, ReduceAngle, BoolToInt, IntToFloat, ToBits, FromBits];
-        plain.into_iter().chain(others).chain(Storage::ALL.map(FloatToInt))
+        plain
+            .into_iter()
+            .chain(others)
+            .chain([Exp2, Log2, Pow, Sin, Cos, InverseSqrt])
+            .chain(Storage::ALL.map(FloatToInt))
     }
 
     pub fn arity(self) -> usize {
@@ -81,6 +85,7 @@ impl Elem {
         match self {
             Select => 3,
             Add | Sub | Mul | Div | Rem | Shl | Shr | And | Or | Xor | Min | Max | Eq | Ne | Lt | Le => 2,
+            Pow => 2,
             _ => 1,
         }
     }
@@ -88,6 +93,11 @@ impl Elem {
     pub fn is_commutative(self) -> bool {
         use Elem::*;
         matches!(self, Add | Mul | And | Or | Xor | Min | Max | Eq | Ne)
+    }
+
+    pub fn is_approximate(self) -> bool {
+        use Elem::*;
+        matches!(self, Exp2 | Log2 | Pow | Sin | Cos | InverseSqrt)
     }
 
     pub fn is_comparison(self) -> bool {
@@ -113,6 +123,7 @@ impl Elem {
             Not | And | Or | Xor => kind != Kind::Float,
             Rem | Shl | Shr | IntToFloat | FromBits => kind == Kind::Int,
             Sqrt | Floor | Ceil | Round | ReduceAngle | FloatToInt(_) | ToBits => kind == Kind::Float,
+            Exp2 | Log2 | Pow | Sin | Cos | InverseSqrt => kind == Kind::Float,
             BoolToInt => kind == Kind::Bool,
         }
     }
@@ -174,6 +185,12 @@ impl Elem {
             Self::Max => std::cmp::max_by(a, b, f32::total_cmp),
             Self::ReduceAngle => crate::angles::reduce(a),
             Self::Sqrt => a.sqrt(),
+            Self::Exp2 => f64::from(a).exp2() as f32,
+            Self::Log2 => f64::from(a).log2() as f32,
+            Self::Pow => f64::from(a).powf(b.into()) as f32,
+            Self::Sin => f64::from(a).sin() as f32,
+            Self::Cos => f64::from(a).cos() as f32,
+            Self::InverseSqrt => 1.0 / a.sqrt(),
             Self::Floor => a.floor(),
             Self::Ceil => a.ceil(),
             Self::Round => a.round_ties_even(),

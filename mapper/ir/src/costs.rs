@@ -28,6 +28,9 @@ pub struct Costs {
     pub room: u64,
     /// Whether it can add up an image of f32 exactly. If not, such a sum becomes sums of integers.
     pub sums_floats: bool,
+    /// Whether it has instructions for filtered reads and approximate functions. If not, they are lowered to their
+    /// generic forms.
+    pub approximates: bool,
 }
 
 /// A plain vector machine.
@@ -46,6 +49,7 @@ impl Default for Costs {
             buffered_rows: u64::MAX,
             room: 3276,
             sums_floats: false,
+            approximates: false,
         }
     }
 }

@@ -13,7 +13,7 @@ impl Module {
     }
 
     /// Those that no branch decides, so that they can be computed before anything else.
-    pub(crate) fn settings(&self) -> Defaults {
+    pub fn settings(&self) -> Defaults {
         self.evaluate(false)
     }
 

@@ -33,6 +33,13 @@ pub enum Elem {
     Round,
     /// An angle less some whole turns, if it is too large for the prelude's `sin` and `cos`. Legalising expands it.
     ReduceAngle,
+    // Approximations, which only a machine with [`Costs::approximates`](crate::Costs::approximates) is given.
+    Exp2,
+    Log2,
+    Pow,
+    Sin,
+    Cos,
+    InverseSqrt,
     BoolToInt,
     IntToFloat,
     /// Rounds, and saturates to an integer storage type.

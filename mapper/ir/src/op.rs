@@ -96,6 +96,13 @@ pub enum Op {
         y: Value,
         border: Border,
     },
+    /// An image of bytes, scaled to 0..=1, filtered bilinearly and clamped to its edge. `u` and `v` are images of f32,
+    /// which go from 0 to 1 across it. Only a machine with [`Costs::approximates`](crate::Costs::approximates) is given it.
+    Sample {
+        source: Value,
+        u: Value,
+        v: Value,
+    },
     /// Over an image's pixels, or a one-dimensional scalar array's elements.
     Reduce {
         combine: Combine,
@@ -209,7 +216,9 @@ impl Op {
             | Self::Matmul { left: a, right: b }
             | Self::Slice { table: a, start: b }
             | Self::Grow { seed: a, allowed: b, .. } => [a, b].into_iter().for_each(visit),
-            Self::Insert { array: a, index: b, item: c } | Self::Scatter { value: a, x: b, y: c, .. } => {
+            Self::Insert { array: a, index: b, item: c }
+            | Self::Sample { source: a, u: b, v: c }
+            | Self::Scatter { value: a, x: b, y: c, .. } => {
                 [a, b, c].into_iter().for_each(visit);
             }
             Self::Shift { source, dx: x, dy: y, border } | Self::At { source, x, y, border } => {

@@ -9,7 +9,7 @@ impl Costs {
     pub(crate) const OPERATIONS_TO_DIVIDE_BY_CONSTANT: f64 = 3.0;
 
     /// An operation that reads `operands` and gives `dest`, in lanes as wide as the widest of them.
-    pub(crate) fn of_elem(
+    pub fn of_elem(
         &self,
         elem: Elem,
         graph: &Graph,
@@ -35,7 +35,7 @@ impl Costs {
     }
 
     /// Keeping a value in memory from one loop over the pixels to the next.
-    pub(crate) fn of_keeping(&self, kind: Kind, range: Range) -> f64 {
+    pub fn of_keeping(&self, kind: Kind, range: Range) -> f64 {
         self.kept_byte * f64::from(bytes(kind, range).max(self.narrowest_bytes))
     }
 }

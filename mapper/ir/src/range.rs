@@ -186,6 +186,7 @@ impl Elem {
             Self::BoolToInt => a.intersect(Range::BOOL),
             Self::FloatToInt(storage) => Range::of(storage),
             Self::ToBits => Range::of(Storage::U32),
+            Self::Exp2 | Self::Log2 | Self::Pow | Self::Sin | Self::Cos | Self::InverseSqrt => Range::FULL,
             Self::Sqrt
             | Self::Floor
             | Self::Ceil

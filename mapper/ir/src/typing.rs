@@ -58,6 +58,7 @@ impl Op {
             | Self::Grow { seed: source, .. }
             | Self::Scan { source, .. } => ty(source).clone(),
             Self::At { source, x, y, .. } => ty(source).with_spread(widest(&[*x, *y])),
+            Self::Sample { source, u, .. } => ty(source).with_spread(ty(u).spread).with_kind(Kind::Float),
             Self::Reduce { source, .. } if ty(source).is_image() => ty(source).with_spread(Spread::Scalar),
             Self::Reduce { source, .. } => ty(source).item(),
             Self::Histogram { source, bins, weight, .. } => {

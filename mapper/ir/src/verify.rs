@@ -277,6 +277,13 @@ impl<'a> Verifier<'a> {
                 suits && ordered && !taps.is_empty() && borders(source, border)
             }
             Op::At { source, x, y, border } => is_position(x) && is_position(y) && borders(source, border),
+            Op::Sample { source, u, v } => {
+                let (texels, place) = (self.ty(source), Type::scalar(Kind::Float).with_spread(ty.spread));
+                texels.is_image()
+                    && texels.kind == Kind::Int
+                    && ty.is_image()
+                    && [u, v].iter().all(|&it| *self.ty(it) == place)
+            }
             Op::Reduce { combine, source } => is_line(source) && combine.elem(ty.kind).accepts(ty.kind),
             Op::Scan { combine, source, axis, .. } => {
                 is_line(source)

@@ -49,5 +49,6 @@ pub fn for_optimiser(machine: &MeshMachine, [width, height]: [u32; 2]) -> ir::Co
         buffered_rows: costs.buffered_rows(block.extent.x),
         room: costs.room_for_optimiser(),
         sums_floats: false,
+        approximates: false,
     }
 }

@@ -31,13 +31,13 @@ pub fn run(
 ) -> Result<Product, Error> {
     let sizes = sizes::resolve(program, options)?;
     let (size, passes) = (sizes[mlang::SizeId::MAIN], &options.passes.0);
-    let (lowered, stage) = (ir::lower(program, &sizes), last.dumped());
+    let stage = last.dumped();
     let describe = |machine: &Machine| match machine {
         Machine::Mesh(mesh) => mesh::describe(mesh, size),
         Machine::Dsp(dsp) => dsp_codegen::describe(dsp, size),
     };
     let optimise = |costs| {
-        let mut module = ir::Module { costs, ..lowered.clone() };
+        let mut module = ir::lower_for(program, &sizes, costs);
         if last != Stage::Lowered {
             ir::optimise(&mut module, passes);
         }
@@ -52,7 +52,7 @@ pub fn run(
     let module = optimise(match &options.target.description {
         Some(Description::Simulated(machine)) => describe(machine).image_costs,
         Some(Description::Host(_)) => host::Host::image_costs(size),
-        Some(Description::Scamp(_)) | None => lowered.costs,
+        Some(Description::Scamp(_)) | None => ir::Costs::default(),
     });
     if last != Stage::Lowered {
         check_growth(&module)?;

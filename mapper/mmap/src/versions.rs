@@ -13,7 +13,8 @@ pub fn best(
     map: impl Fn(ir::Module) -> Result<(ir::Module, Mapped), Error>,
 ) -> Result<(ir::Module, Mapped), Error> {
     let map = |module| within_memory(module, &map);
-    let Some(ir::Versions { module: both, guard, origin }) = ir::versions(&module, passes) else {
+    let Some(versioning::Versions { module: both, guard, origin }) = versioning::versions(&module, passes)
+    else {
         return map(module);
     };
     let (mut kept, versioned) = (map(module)?, map(both));

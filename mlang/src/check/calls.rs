@@ -126,7 +126,10 @@ impl<'a> Checker<'a> {
             self.nested(span, |checker| checker.capture(|checker| checker.enter(function, arguments, span)))?;
         if !body.is_empty() {
             let name = function.name.text.clone();
-            self.emit(StatementKind::Call { name, is_kernel: function.is_kernel, body }, span)?;
+            self.emit(
+                StatementKind::Call { name, is_kernel: function.is_kernel, body, intrinsic: None },
+                span,
+            )?;
         }
         Ok(result)
     }

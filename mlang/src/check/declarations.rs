@@ -43,19 +43,24 @@ impl<'a> Checker<'a> {
             return Err(Fault::new(syntax.span, "an input must be an image or an array")
                 .remedy(format!("write `image<{ty}>`, or declare one number with `param`")));
         }
-        let (index, site) = (self.program.inputs.len(), self.site(name.span));
+        let value = self.add_input(&name.text, ty, name.span)?;
+        self.bind(name, Binding::Fixed(Term::Operand(value), Role::Input));
+        Ok(())
+    }
+
+    pub(super) fn add_input(&mut self, name: &str, ty: StorageType, span: Span) -> Checked<Operand> {
+        let (index, site) = (self.program.inputs.len(), self.site(span));
         let size = (ty.spread == Spread::Image).then(|| {
-            self.sizes.originate(Origin { source: SizeSource::Input(index), name: name.text.clone(), site })
+            self.sizes.originate(Origin { source: SizeSource::Input(index), name: name.into(), site })
         });
         if let Some(size) = size
             && self.program.inputs.iter().all(|earlier| earlier.size.is_none())
         {
-            self.meet(SizeId::MAIN, size, "the program's images and its first input", name.span);
+            self.meet(SizeId::MAIN, size, "the program's images and its first input", span);
         }
-        let value = self.define_sized(Op::Input(index), ty.value_type(), size, name.span)?;
-        self.program.inputs.push(Input { name: name.text.clone(), ty, size, span: name.span });
-        self.bind(name, Binding::Fixed(Term::Operand(value), Role::Input));
-        Ok(())
+        let value = self.define_sized(Op::Input(index), ty.value_type(), size, span)?;
+        self.program.inputs.push(Input { name: name.into(), ty, size, span });
+        Ok(value)
     }
 
     fn param(&mut self, name: &'a Name, syntax: &'a TypeSyntax, default: &'a Expression) -> Checked<()> {

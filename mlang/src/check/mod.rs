@@ -2,6 +2,7 @@
 //! types of its arguments, and it evaluates constants and emits the typed program as it goes.
 
 mod arrays;
+mod builder;
 mod builtins;
 mod calls;
 mod comprehensions;
@@ -21,6 +22,7 @@ mod size_rules;
 mod sizes;
 mod stores;
 mod templates;
+mod unused;
 mod whole_image;
 
 use std::collections::{HashMap, HashSet};
@@ -31,6 +33,7 @@ use crate::modules::{FileId, MAIN, Modules};
 use crate::program::{Block, Border, Direction, Param, Program, SizeId, ValueId};
 use crate::syntax::tree::{Expression, Function};
 use crate::{Data, Span, Type, limits};
+pub use builder::Builder;
 use globals::Globals;
 use names::Binding;
 use sizes::SizeVariables;
@@ -51,7 +54,7 @@ pub fn param_value(modules: &Modules, param: &Param, expression: &Expression) ->
 
 /// A checked expression.
 #[derive(Clone, Debug)]
-struct Operand {
+pub struct Operand {
     ty: Type,
     atom: Atom,
     /// Where errors about it point.

@@ -35,6 +35,8 @@ pub struct Program {
     pub names: Vec<Named>,
     pub size_rules: SizeRules,
     pub body: Block,
+    /// Whether its language lets results differ a little from machine to machine.
+    pub is_approximate: bool,
 }
 
 impl Program {
@@ -169,7 +171,7 @@ pub enum StatementKind {
     Break,
     /// An inlined function. `body` runs unmasked and touches no variable declared outside it. It
     /// uses its arguments' values directly, and later statements use its result directly.
-    Call { name: String, is_kernel: bool, body: Block },
+    Call { name: String, is_kernel: bool, body: Block, intrinsic: Option<Box<Intrinsic>> },
     /// A `scan`. Masks have no effect on it.
     Recurrence(Box<Recurrence>),
 }
@@ -196,6 +198,30 @@ impl StatementKind {
             Self::Recurrence(recurrence) => vec![&mut recurrence.body],
         }
     }
+}
+
+/// What a call computes, where the source language lets a machine approximate it. A machine with such an instruction
+/// may define `result` from `arguments` and skip the call's body. Nothing else that the body defines is used after it.
+#[derive(Clone, Debug)]
+pub struct Intrinsic {
+    pub function: Approximation,
+    pub arguments: Vec<ValueId>,
+    pub result: ValueId,
+}
+
+/// All but `Sample` work on f32, element by element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Approximation {
+    Exp2,
+    Log2,
+    /// Undefined for a negative base.
+    Pow,
+    Sin,
+    Cos,
+    InverseSqrt,
+    /// An image of bytes, scaled to 0..=1, filtered bilinearly and clamped to its edge. The second argument is an image
+    /// of `[u, v]`, each of which goes from 0 to 1 across the first.
+    Sample,
 }
 
 /// The first pixel of `result` on each line is that of `source`. Each later one is `next`, as `body` computes it from

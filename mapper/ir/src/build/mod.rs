@@ -19,8 +19,8 @@ use crate::{
 };
 
 pub use control::Header;
-pub use rebuild::{Rebuild, Rewrite};
-pub(crate) use rebuild::{rebuild, rebuild_by, simplify};
+pub use rebuild::{Rebuild, Rewrite, rebuild_by};
+pub(crate) use rebuild::{rebuild, simplify};
 pub use template::TemplateRead;
 
 /// How deep rules may call on further rules. It bounds the work on each operation.

@@ -38,11 +38,7 @@ pub(crate) fn rebuild(module: &mut Module, passes: &Passes, pass: &mut impl Rewr
 }
 
 /// Replaces the body by what `write` adds, and gives as the outputs' values.
-pub(crate) fn rebuild_by(
-    module: &mut Module,
-    passes: &Passes,
-    write: impl FnOnce(&mut Rebuild) -> Vec<Value>,
-) {
+pub fn rebuild_by(module: &mut Module, passes: &Passes, write: impl FnOnce(&mut Rebuild) -> Vec<Value>) {
     let copies = SecondaryMap::with_capacity(module.values.len());
     let mut rebuild = Rebuild { old: module, new: Builder::new(module, passes), copies, kept: None };
     let yields = write(&mut rebuild);

@@ -13,8 +13,8 @@ use rustc_hash::FxHashMap;
 
 use crate::build::{Builder, Header};
 use crate::{
-    Block, Combine, Elem, KernelCall, Kind, Literal, Module, Op, Origin, Passes, Port, Range, Side, Size,
-    SourceLine, Task, Type, Value,
+    Block, Combine, Costs, Elem, KernelCall, Kind, Literal, Module, Op, Origin, Passes, Port, Range, Side,
+    Size, SourceLine, Task, Type, Value,
 };
 pub use operations::literals;
 use operations::{storage, way};
@@ -44,6 +44,11 @@ pub fn lower(program: &Program, sizes: &Sizes) -> Module {
     lower_values(program, sizes).0
 }
 
+/// The same for a machine with these costs, which may take some calls whole.
+pub fn lower_for(program: &Program, sizes: &Sizes, costs: Costs) -> Module {
+    lower_with(program, &|id| Size::known(sizes[id]), costs).0
+}
+
 /// The same for inputs whose sizes are only known at run time, and lie between two. The open sides of the `n`th
 /// [`SizeId`] have the numbers `2n` and `2n + 1`.
 pub fn lower_for_sizes(program: &Program, least: [u32; 2], greatest: [u32; 2]) -> Module {
@@ -51,18 +56,22 @@ pub fn lower_for_sizes(program: &Program, least: [u32; 2], greatest: [u32; 2]) -
         (number, SizeSource::Formula { .. }) => Side::open(number, 1, u16::MAX.into()),
         (number, _) => Side::open(number, least[axis], greatest[axis]),
     };
-    lower_with(program, &|id| Size([side(id, 0), side(id, 1)])).0
+    lower_with(program, &|id| Size([side(id, 0), side(id, 1)]), Costs::default()).0
 }
 
 /// Also gives what each of the program's values has become.
 pub fn lower_values(program: &Program, sizes: &Sizes) -> (Module, Vec<Option<Value>>) {
-    lower_with(program, &|id| Size::known(sizes[id]))
+    lower_with(program, &|id| Size::known(sizes[id]), Costs::default())
 }
 
-fn lower_with(program: &Program, sizes: &dyn Fn(SizeId) -> Size) -> (Module, Vec<Option<Value>>) {
+fn lower_with(
+    program: &Program,
+    sizes: &dyn Fn(SizeId) -> Size,
+    costs: Costs,
+) -> (Module, Vec<Option<Value>>) {
     let module = Module {
         size: sizes(SizeId::MAIN),
-        costs: Default::default(),
+        costs,
         inputs: Vec::new(),
         params: Vec::new(),
         outputs: Vec::new(),
@@ -279,7 +288,11 @@ impl Lowering<'_> {
                 let always = self.builder.bool(true);
                 self.break_if(always);
             }
-            StatementKind::Call { name, is_kernel, body } => {
+            StatementKind::Call { intrinsic: Some(intrinsic), .. } if self.module.costs.approximates => {
+                let value = self.approximation(intrinsic);
+                self.define(intrinsic.result, value);
+            }
+            StatementKind::Call { name, is_kernel, body, .. } => {
                 let outer = (self.mask.take(), self.task);
                 if *is_kernel {
                     let call = KernelCall { name: name.as_str().into(), caller: self.task };

@@ -2,8 +2,8 @@
 
 use mlang::Data;
 use mlang::program::{
-    self, BinaryOp, Connectivity, Direction, Op as Source, Reduction, SizeId, Template, TemplateOp, UnaryOp,
-    ValueId,
+    self, Approximation, BinaryOp, Connectivity, Direction, Intrinsic, Op as Source, Reduction, SizeId,
+    Template, TemplateOp, UnaryOp, ValueId,
 };
 
 use super::Lowering;
@@ -153,6 +153,27 @@ impl Lowering<'_> {
             }
         };
         self.builder.typed(op, ty)
+    }
+
+    pub(super) fn approximation(&mut self, Intrinsic { function, arguments, result }: &Intrinsic) -> Value {
+        let (arguments, ty) = (Vec::from_iter(arguments.iter().map(|&id| self.value(id))), self.ty(*result));
+        let builder = &mut self.builder;
+        let elem = match function {
+            Approximation::Exp2 => Elem::Exp2,
+            Approximation::Log2 => Elem::Log2,
+            Approximation::Pow => Elem::Pow,
+            Approximation::Sin => Elem::Sin,
+            Approximation::Cos => Elem::Cos,
+            Approximation::InverseSqrt => Elem::InverseSqrt,
+            Approximation::Sample => {
+                let [u, v] = [0, 1].map(|axis| {
+                    let index = builder.int(axis);
+                    builder.typed(Op::Index { array: arguments[1], index }, &ty.item())
+                });
+                return builder.typed(Op::Sample { source: arguments[0], u, v }, &ty);
+            }
+        };
+        builder.typed(Op::Elem(elem, arguments.into()), &ty)
     }
 
     fn border(&self, border: program::Border) -> Border {

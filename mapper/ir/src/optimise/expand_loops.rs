@@ -153,6 +153,7 @@ impl LoopUnroller {
                 return self.graph.ty(item).elements() as u64;
             }
             Op::Matmul { left, .. } => self.graph.ty(left).elements() as u64,
+            Op::Sample { .. } => 1,
             _ if op.is_pointwise() => 1,
             _ => WHOLE_IMAGE_SIZE,
         };

@@ -70,6 +70,7 @@ impl Ranges {
             Op::Shift { source, border, .. }
             | Op::At { source, border, .. }
             | Op::Template { source, border, .. } => Some(around(source, border)),
+            Op::Sample { .. } => Some(Interval::around([0.0, 1.0], None)),
             Op::Splat(source) | Op::Index { array: source, .. } => Some(of(source)),
             _ => None,
         }

@@ -115,6 +115,7 @@ impl Ranges {
                 let terms = graph.ty(right).shape[0].into();
                 Elem::Mul.range(&[self[left], self[right]]).sum_of(terms, terms)
             }
+            Op::Sample { .. } => Range::FULL,
             Op::Template { filter: Filter::Linear, source, ref taps, border } => {
                 weighted_sum(self.with_border(source, border), taps)
             }

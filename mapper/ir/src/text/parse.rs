@@ -339,6 +339,10 @@ impl<'a> Reader<'a> {
                     border: if line.peek() == "border" { self.border(line)? } else { Border::Nearest },
                 }
             }
+            "sample" => {
+                let [source, u, v] = self.operands(line)?;
+                Op::Sample { source, u, v }
+            }
             "reduce" => Op::Reduce { combine: combine()?, source: self.value(line)? },
             "scan" => {
                 let (source, (axis, backward)) = (self.value(line)?, along(line)?);

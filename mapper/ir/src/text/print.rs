@@ -57,6 +57,7 @@ impl Op {
             Self::At { source, x, y, border } => {
                 format!("at {} border {}", list([source, x, y].map(&name)), outside(border))
             }
+            Self::Sample { .. } => format!("sample {operands}"),
             Self::Reduce { combine, .. } => format!("reduce.{combine} {operands}"),
             Self::Scan { combine, axis, backward, .. } => {
                 format!("scan.{combine} {operands} {}", along(axis, backward))

@@ -284,6 +284,7 @@ impl Evaluator<'_> {
             Op::At { source, x, y, border } => {
                 self.neighbour(source, 0, [x, y].map(|it| self.integer(it, cell)), border)
             }
+            Op::Sample { .. } => unreachable!("M has no filtered reads"),
             Op::Reduce { combine, source } => combined(combine, self.values[source].iter().copied()),
             Op::Scan { combine, source, axis, backward } => {
                 let (row, all) = (width, &self.values[source]);

@@ -1,4 +1,5 @@
-//! Run-time versions: a fast form of the program for parameters like the defaults, and the general form behind it.
+//! Internal to mmap, with no stable API: run-time versions. They are a fast form of the program for parameters like the
+//! defaults, and the general form behind it.
 //!
 //! The fast form is no other algorithm. It is the same code, optimised again under assumptions that a guard tests.
 //!
@@ -12,8 +13,8 @@ mod assumptions;
 mod estimate;
 mod guard;
 
-use self::assumptions::RangeAssumption;
-use crate::{Module, Origin, Pass, Passes, legalise, optimise};
+use crate::assumptions::RangeAssumption;
+use ir::{Module, Origin, Pass, Passes, legalise, optimise};
 
 /// Two forms of a larger program would take too long to map.
 const MOST_VALUES: usize = 1500;

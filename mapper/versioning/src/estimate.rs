@@ -1,7 +1,7 @@
 //! A rough count of a legal module's cycles at the defaults. It only has to tell which assumptions matter.
 
-use crate::graph::Graph;
-use crate::{Block, Costs, Defaults, Elem, InstKind, LoopKind, Module, Op, Passes, Ranges, Value};
+use ir::Graph;
+use ir::{Block, Costs, Defaults, Elem, InstKind, LoopKind, Module, Op, Passes, Ranges, Value};
 
 /// The operations on each pixel of a scan, a histogram, a gather or a flood, which no assumption changes much.
 const WHOLE_IMAGE_OPERATIONS: f64 = 8.0;
@@ -67,7 +67,7 @@ impl Estimate<'_> {
             Op::Template { taps, .. } => of(Elem::Add) * taps.len() as f64,
             Op::Reduce { .. } => of(Elem::Add),
             Op::Shift { .. } => self.costs.operation,
-            Op::Index { .. } | Op::Insert { .. } => self.costs.look_up,
+            Op::Index { .. } | Op::Insert { .. } | Op::Sample { .. } => self.costs.look_up,
             Op::Scan { .. }
             | Op::Scatter { .. }
             | Op::Histogram { .. }

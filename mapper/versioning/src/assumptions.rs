@@ -2,8 +2,8 @@
 
 use cranelift_entity::EntitySet;
 
-use crate::graph::Graph;
-use crate::{InstKind, Kind, Loop, LoopKind, Module, Op, Origin, Range, Value};
+use ir::Graph;
+use ir::{InstKind, Kind, Loop, LoopKind, Module, Op, Origin, Range, Value};
 
 /// The widths at which a bound is tried: those of bytes, halves and words, and what is left of each beside a pixel.
 const BITS: [u32; 9] = [3, 5, 7, 8, 11, 15, 16, 23, 31];

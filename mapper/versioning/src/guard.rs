@@ -5,9 +5,9 @@
 
 use cranelift_entity::EntitySet;
 
-use super::RangeAssumption;
-use crate::build::{Builder, Rebuild, Rewrite, rebuild_by};
-use crate::{Block, Combine, Elem, Inst, InstKind, Kind, Module, Op, Passes, Value};
+use crate::assumptions::RangeAssumption;
+use ir::build::{Builder, Rebuild, Rewrite, rebuild_by};
+use ir::{Block, Combine, Elem, Inst, InstKind, Kind, Module, Op, Passes, Value};
 
 /// Each assumption, and the new value that stands for its scalar.
 struct Assumed<'a>(Vec<(&'a RangeAssumption, Value)>);
