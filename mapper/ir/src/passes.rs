@@ -53,6 +53,7 @@ passes! {
     Unroll "unroll" "Unroll the loops over pixels",
     ReuseMemory "reuse-memory" "Reuse the memory of dead images",
     Select "select" "Combine operations into single instructions",
+    KeepVectors "keep-vectors" "Keep vectors and matrices in the components of registers, and merge scalars into them",
     BalanceSlots "balance-slots" "Move work into idle slots, and add up terms as they arrive",
     Schedule "schedule" "Fill the slots of each instruction word",
     Pipeline "pipeline" "Overlap the iterations of inner loops",

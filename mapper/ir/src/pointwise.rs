@@ -62,6 +62,8 @@ fn has_only_pointwise_work(values: &impl Definitions, block: &Block, test: Optio
     block.insts.iter().all(|inst| match &inst.kind {
         InstKind::Eval { dest, op } => match *op {
             Op::Elem(..) | Op::Splat(_) => !values.is_table(*dest),
+            // Its source is an input, which no iteration changes.
+            Op::Sample { .. } => true,
             Op::Index { array, .. } => values.is_table(array) && !values.is_table(*dest),
             _ => op.operands().is_empty() || test == Some(*dest),
         },

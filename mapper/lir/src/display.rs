@@ -83,6 +83,8 @@ impl Display for Op {
             Self::Keep(object) => write!(f, "keep {object}"),
             Self::AddressOf(at) => write!(f, "address_of [{} + {}]", at.object, at.offset),
             Self::Indexed => write!(f, "indexed"),
+            Self::Intrinsic(number) => write!(f, "intrinsic{number}"),
+            Self::Effect(number) => write!(f, "effect{number}"),
             Self::Get(variable) => write!(f, "get {variable}"),
             Self::Set(variable) => write!(f, "set {variable}"),
             Self::Induction(step) => write!(f, "induction by {step} from"),

@@ -125,6 +125,11 @@ pub enum Op {
     /// `base?, offsets, length?`: the index of an access with a scalar and a vector part. With the length of a table,
     /// the offsets are bytes. Only after packing.
     Indexed,
+    /// Up to three words. Only the target knows the meaning of its number. Its result is one word, which depends on
+    /// nothing but the operands.
+    Intrinsic(u32),
+    /// The same with no result. It may read and write any memory.
+    Effect(u32),
     Get(Var),
     /// `value`
     Set(Var),
@@ -152,7 +157,7 @@ impl Op {
 
     pub fn gives_value(self) -> bool {
         use Op::*;
-        !self.is_marker() && !matches!(self, Store(_) | Set(_) | Transfer(_) | Await(_) | Keep(_))
+        !self.is_marker() && !matches!(self, Store(_) | Set(_) | Transfer(_) | Await(_) | Keep(_) | Effect(_))
     }
 }
 

@@ -12,7 +12,7 @@ enum StateCell {
     Object(Object),
     /// Whether this loop continues. Its breaks write this.
     Progress(Val),
-    /// Which transfers have finished.
+    /// Which transfers and effects have finished.
     Arrivals,
 }
 
@@ -79,7 +79,7 @@ impl Usage {
             match inst.op {
                 Op::Set(variable) => writes(StateCell::Variable(variable)),
                 Op::Store(access) => writes(StateCell::Object(access.object)),
-                Op::Await(_) => writes(StateCell::Arrivals),
+                Op::Await(_) | Op::Effect(_) => writes(StateCell::Arrivals),
                 Op::BreakIf => writes(StateCell::Progress(*loops.last().expect("a break is in a loop"))),
                 Op::If => open.push(value),
                 Op::Loop | Op::Repeat { .. } => {
@@ -100,12 +100,13 @@ impl Usage {
         }
     }
 
-    /// The roots are the stores outside scratch memory, and all transfers, since awaits count them. Whatever these
+    /// The roots are the stores outside scratch memory, the effects, and all transfers, since awaits count them. Whatever these
     /// depend on is live too.
     fn mark_live(&mut self, function: &Function) {
+        let has_effects = function.insts.values().any(|inst| matches!(inst.op, Op::Effect(_)));
         let is_result = |op| match op {
-            Op::Store(at) => function.objects[at.object].role != Role::Scratch,
-            op => matches!(op, Op::Transfer(_) | Op::Await(_) | Op::Keep(_)),
+            Op::Store(at) => has_effects || function.objects[at.object].role != Role::Scratch,
+            op => matches!(op, Op::Transfer(_) | Op::Await(_) | Op::Keep(_) | Op::Effect(_)),
         };
         let mut pending: Vec<Val> =
             function.insts.iter().filter(|(_, inst)| is_result(inst.op)).map(|(value, _)| value).collect();

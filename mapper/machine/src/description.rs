@@ -27,9 +27,12 @@ impl Description {
         let mut description = Description::preset(match family.as_str() {
             Some("mesh") => "mesh64",
             Some("dsp") => "ddmp",
+            Some("gpu") => "gpu",
             Some(host::NAME) => host::NAME,
             Some(scamp::FAMILY) => scamp::NAME,
-            _ => return Err(bad_value("family", "\"mesh\", \"dsp\", \"host\" or \"scamp\"", &family)),
+            _ => {
+                return Err(bad_value("family", "\"mesh\", \"dsp\", \"gpu\", \"host\" or \"scamp\"", &family));
+            }
         })?;
         if let Description::Simulated(machine) = &mut description {
             machine.replace("name", "custom".into())?;

@@ -8,7 +8,9 @@ pub const DESCRIPTION_FORMAT: i64 = 1;
 /// Why a description, a preset's name or an override was refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DescriptionError {
-    #[error("unknown machine `{0}`; the presets are ddmp, meshN and meshWxH, such as mesh64 or mesh32x17")]
+    #[error(
+        "unknown machine `{0}`; the presets are ddmp, gpu, meshN and meshWxH, such as mesh64 or mesh32x17"
+    )]
     UnknownPreset(String),
     #[error("line {line} is not TOML: {cause}")]
     Syntax { line: usize, cause: String },

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::assembly::Register;
-use crate::{DspMachine, Machine, MeshMachine, dsp, mesh};
+use crate::{DspMachine, GpuMachine, Machine, MeshMachine, dsp, gpu, mesh};
 
 /// How much of something a machine has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,11 +114,37 @@ impl DspMachine {
     }
 }
 
+impl GpuMachine {
+    pub fn limits(&self) -> Limits {
+        let large = settable(gpu::allowed_values);
+        let limit = |size: u32, noun, key| large(size.into(), noun, key);
+        let registers = match self.registers < self.shader_registers {
+            true => limit(self.registers, "registers in each core", "registers"),
+            false => limit(self.shader_registers, "registers for a shader", "shader_registers"),
+        };
+        Limits {
+            instruction_words: limit(self.instruction_words, "instruction words", "instruction_words"),
+            vector_memory: Limit::fixed(0, "bytes of memory in each core"),
+            scalar_memory: Limit::fixed(0, "bytes of controller memory"),
+            external_memory: large(self.external_memory, "bytes of external memory", "external_memory"),
+            files: vec![
+                ('r', registers),
+                ('c', limit(self.constants, "constant registers", "constants")),
+                ('v', Limit::fixed(3, "inputs")),
+                ('t', limit(self.textures, "textures", "textures")),
+                ('o', limit(self.targets, "targets", "targets")),
+                ('s', limit(self.controller.registers, "controller registers", "controller.registers")),
+            ],
+        }
+    }
+}
+
 impl Machine {
     pub fn limits(&self) -> Limits {
         match self {
             Machine::Mesh(mesh) => mesh.limits(),
             Machine::Dsp(dsp) => dsp.limits(),
+            Machine::Gpu(gpu) => gpu.limits(),
         }
     }
 }

@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 use crate::fields::{DESCRIPTION_FORMAT, bad_value, flatten, split_assignment, value_of};
-use crate::{DescriptionError, DspMachine, MeshMachine, dsp, mesh, suggestion};
+use crate::{DescriptionError, DspMachine, GpuMachine, MeshMachine, dsp, gpu, mesh, suggestion};
 
 const MESH64: &str = include_str!("../presets/mesh64.toml");
 const DDMP: &str = include_str!("../presets/ddmp.toml");
+const GPU: &str = include_str!("../presets/gpu.toml");
 
 /// A machine that runs listings.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,13 +20,14 @@ const DDMP: &str = include_str!("../presets/ddmp.toml");
 pub enum Machine {
     Mesh(MeshMachine),
     Dsp(DspMachine),
+    Gpu(GpuMachine),
 }
 
 impl Machine {
-    /// The machine called `ddmp`, `meshN` or `meshWxH`.
+    /// The machine called `ddmp`, `gpu`, `meshN` or `meshWxH`.
     pub fn preset(name: &str) -> Result<Machine, DescriptionError> {
-        if name == "ddmp" {
-            return Ok(toml::from_str(DDMP).expect("the embedded preset is valid"));
+        if let Some((_, text)) = [("ddmp", DDMP), ("gpu", GPU)].into_iter().find(|preset| preset.0 == name) {
+            return Ok(toml::from_str(text).expect("the embedded preset is valid"));
         }
         let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
         let (columns, rows) = name
@@ -47,7 +49,9 @@ impl Machine {
     }
 
     pub fn name(&self) -> &str {
-        let (Machine::Mesh(MeshMachine { name, .. }) | Machine::Dsp(DspMachine { name, .. })) = self;
+        let (Machine::Mesh(MeshMachine { name, .. })
+        | Machine::Dsp(DspMachine { name, .. })
+        | Machine::Gpu(GpuMachine { name, .. })) = self;
         name
     }
 
@@ -55,6 +59,7 @@ impl Machine {
         match self {
             Machine::Mesh(mesh) => mesh.instruction_words,
             Machine::Dsp(dsp) => dsp.instruction_words,
+            Machine::Gpu(gpu) => gpu.instruction_words,
         }
     }
 
@@ -70,6 +75,7 @@ impl Machine {
             (Machine::Mesh(_), Ok(namesake @ Machine::Mesh(_))) => Ok(namesake),
             (Machine::Mesh(_), _) => Machine::preset("mesh64"),
             (Machine::Dsp(_), _) => Machine::preset("ddmp"),
+            (Machine::Gpu(_), _) => Machine::preset("gpu"),
         };
         let preset = preset.expect("the embedded preset is valid");
         let overrides = std::iter::zip(flatten(self.table()), flatten(preset.table()))
@@ -83,6 +89,7 @@ impl Machine {
         match self {
             Machine::Mesh(_) => &['r', 'p', 's'],
             Machine::Dsp(_) => &['v', 'm', 's', 'a', 'x'],
+            Machine::Gpu(_) => &['r', 'c', 'v', 't', 'o', 's'],
         }
     }
 
@@ -100,6 +107,7 @@ impl Machine {
         let allowed = match self {
             Machine::Mesh(_) => mesh::allowed_values(key),
             Machine::Dsp(_) => dsp::allowed_values(key),
+            Machine::Gpu(_) => gpu::allowed_values(key),
         };
         check_value(key, field, &value, allowed)?;
         *field = value;

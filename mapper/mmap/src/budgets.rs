@@ -157,7 +157,10 @@ fn amounts(machine: &Machine) -> Amounts {
 fn with(machine: &Machine, amounts: Amounts) -> Machine {
     let mut machine = machine.clone();
     let (Machine::Mesh(machine::MeshMachine { memory, instruction_words, .. })
-    | Machine::Dsp(machine::DspMachine { memory, instruction_words, .. })) = &mut machine;
+    | Machine::Dsp(machine::DspMachine { memory, instruction_words, .. })) = &mut machine
+    else {
+        unreachable!("a GPU has no memory of its own to budget")
+    };
     [*memory, *instruction_words] = amounts.map(|amount| amount as u32);
     machine
 }

@@ -142,9 +142,10 @@ impl Executable {
         }
     }
 
-    /// The long instruction words in the listing, for a simulated target.
+    /// The long instruction words in the listing, for a simulated target. On a GPU it counts the shaders'
+    /// operations, less the markers that only open or close a block.
     pub fn instructions(&self) -> Option<usize> {
-        self.simulator().map(|simulator| simulator.words)
+        self.simulator().map(|simulator| simulator.instructions)
     }
 
     /// The cycles that the cost model expected of the plan that it chose. An assembled listing has none.

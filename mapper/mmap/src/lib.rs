@@ -102,6 +102,6 @@ pub use saturation::{Saturation, SaturationCheck};
 pub use scamp_kernel::ScampKernel;
 pub use sizes::Sizes;
 pub use stage::Stage;
-pub use statistics::{DspStatistics, KernelStatistics, Mode, Share, Statistics, Unit};
+pub use statistics::{DspStatistics, GpuStatistics, KernelStatistics, Mode, Share, Statistics, Unit};
 pub use tune::{Trial, Tuning};
 pub use views::Sample;

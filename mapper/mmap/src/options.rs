@@ -117,13 +117,13 @@ impl Target {
         Target { description: None }
     }
 
-    /// `ref`, `host`, `scamp5`, `ddmp`, `meshN` or `meshWxH`.
+    /// `ref`, `host`, `scamp5`, `ddmp`, `gpu`, `meshN` or `meshWxH`.
     pub fn named(name: &str) -> Result<Target, Error> {
         match Description::preset(name) {
             _ if name == REFERENCE => Ok(Target::reference()),
             Ok(description) => Ok(Target { description: Some(description) }),
             Err(DescriptionError::UnknownPreset(_)) => Err(Error::options(format!(
-                "unknown target `{name}`; use ref, host, scamp5, ddmp, meshN, meshWxH (such as mesh64 or mesh32x17) or a .toml file"
+                "unknown target `{name}`; use ref, host, scamp5, ddmp, gpu, meshN, meshWxH (such as mesh64 or mesh32x17) or a .toml file"
             ))),
             Err(cause) => Err(Error::options(format!("target `{name}`: {cause}"))),
         }
@@ -168,6 +168,11 @@ impl Target {
         self.machine().is_some()
     }
 
+    /// Whether it is a GPU, whose listings are shaders and the code that draws with them.
+    pub fn runs_shaders(&self) -> bool {
+        matches!(self.machine(), Some(Machine::Gpu(_)))
+    }
+
     /// Whether it is SCAMP-5, which takes linear filters and is exact in real arithmetic, not to the bit.
     pub fn is_analogue(&self) -> bool {
         matches!(self.description, Some(Description::Scamp(_)))
@@ -183,7 +188,7 @@ impl Target {
         match self.machine() {
             Some(Machine::Mesh(mesh)) => Size { width: mesh.columns as usize, height: mesh.rows as usize },
             None if self.is_analogue() => Size { width: SIDE, height: SIDE },
-            Some(Machine::Dsp(_)) | None => Size { width: 512, height: 512 },
+            Some(Machine::Dsp(_) | Machine::Gpu(_)) | None => Size { width: 512, height: 512 },
         }
     }
 }

@@ -35,6 +35,7 @@ pub fn run(
     let describe = |machine: &Machine| match machine {
         Machine::Mesh(mesh) => mesh::describe(mesh, size),
         Machine::Dsp(dsp) => dsp_codegen::describe(dsp, size),
+        Machine::Gpu(_) => unreachable!("the GPU walks the nests itself"),
     };
     let optimise = |costs| {
         let mut module = ir::lower_for(program, &sizes, costs);
@@ -50,6 +51,7 @@ pub fn run(
     };
 
     let module = optimise(match &options.target.description {
+        Some(Description::Simulated(Machine::Gpu(gpu))) => gpu_codegen::image_costs(gpu, size),
         Some(Description::Simulated(machine)) => describe(machine).image_costs,
         Some(Description::Host(_)) => host::Host::image_costs(size),
         Some(Description::Scamp(_)) | None => ir::Costs::default(),
@@ -59,6 +61,11 @@ pub fn run(
     }
     match &options.target.description {
         _ if matches!(last, Stage::Lowered | Stage::Ir) => Ok(Product::ImageIr(module)),
+        Some(Description::Simulated(Machine::Gpu(gpu))) => {
+            let nests = plan(module, &gpu_codegen::Gpu(gpu));
+            let mapped = gpu_codegen::map(&nests, gpu, passes, stage).map_err(Error::of_codegen)?;
+            Ok(Product::Listing(nests.module, mapped))
+        }
         Some(Description::Simulated(machine)) => {
             let compile = |target: &TargetDescription| {
                 let costs = target.image_costs;

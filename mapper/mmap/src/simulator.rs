@@ -11,13 +11,15 @@ use crate::{
 enum Decoded {
     Mesh(array_sim::Program),
     Dsp(dsp_sim::Program),
+    Gpu(gpu_sim::Program),
 }
 
 pub struct Simulator {
     name: String,
     pub text: String,
     pub interface: Interface,
-    pub words: usize,
+    /// The words, or a GPU's operations.
+    pub instructions: usize,
     program: Decoded,
     /// Whose fault a mistake in the listing is.
     blame: ErrorKind,
@@ -38,6 +40,7 @@ impl Simulator {
         let program = match listing.header.machine {
             Machine::Mesh(_) => array_sim::Program::new(&listing).map(Decoded::Mesh),
             Machine::Dsp(_) => dsp_sim::Program::new(&listing).map(Decoded::Dsp),
+            Machine::Gpu(_) => gpu_sim::Program::new(&listing).map(Decoded::Gpu),
         };
         let program = program.map_err(|mistake| located(blame, &mistake, &text))?;
         let interface = Interface {
@@ -46,13 +49,16 @@ impl Simulator {
             outputs: listing.header.outputs().map(port).collect(),
             states: listing.header.states().map(port).collect(),
         };
-        Ok(Simulator { name: name.into(), text, interface, words: listing.words.len(), program, blame })
+        let instructions =
+            if let Decoded::Gpu(gpu) = &program { gpu.instructions() } else { listing.words.len() };
+        Ok(Simulator { name: name.into(), text, interface, instructions, program, blame })
     }
 
     pub fn header(&self) -> &assembly::Header {
         match &self.program {
             Decoded::Mesh(program) => program.header(),
             Decoded::Dsp(program) => program.header(),
+            Decoded::Gpu(program) => program.header(),
         }
     }
 
@@ -70,6 +76,7 @@ impl Simulator {
         match &self.program {
             Decoded::Mesh(program) => program.slots(word),
             Decoded::Dsp(program) => program.slots(word),
+            Decoded::Gpu(program) => program.slots(word),
         }
     }
 
@@ -94,6 +101,9 @@ impl Simulator {
             Decoded::Dsp(program) => program
                 .observe(&borrowed, &options, observer)
                 .map(|run| (Statistics::of_dsp(&run), run.outputs, run.states)),
+            Decoded::Gpu(program) => program
+                .observe(&borrowed, &options, observer)
+                .map(|run| (Statistics::of_gpu(&run, program.machine()), run.outputs, run.states)),
         };
         let (statistics, output_bytes, state_bytes) = run.map_err(|error| self.failure(error))?;
         let array = |(port, bytes): (&Port, _)| {

@@ -1,8 +1,8 @@
 //! What the simulators count, in one form.
 
-use machine::MeshMachine;
 use machine::assembly::KernelUnit;
 use machine::simulation::KernelTime;
+use machine::{GpuMachine, MeshMachine};
 
 /// What a simulated machine counted in one run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub struct Statistics {
     pub io_cycles: u64,
     /// The cycles of work in this code's busiest slot, or in its DMA. Better code may need fewer.
     pub bound_cycles: u64,
-    /// Which that is: `dma`, or the name of a kind of slot, or those of two joined by `and`.
+    /// Which that is: `dma`, `memory`, or the name of a kind of slot, or those of two joined by `and`.
     pub bottleneck: String,
     /// The registers that the code uses, by register file.
     pub registers: Vec<(String, u64)>,
@@ -31,6 +31,8 @@ pub struct Statistics {
     pub slot_use: Vec<(String, Share)>,
     /// What only a DSP counts.
     pub dsp: Option<DspStatistics>,
+    /// What only a GPU counts.
+    pub gpu: Option<GpuStatistics>,
     /// Each call of a `kernel`, in the order of the program.
     pub kernels: Vec<KernelStatistics>,
 }
@@ -95,6 +97,17 @@ pub struct DspStatistics {
     pub lane_use: Share,
 }
 
+/// What a simulated GPU counted besides.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GpuStatistics {
+    pub draws: u64,
+    /// The bytes that all draws moved to and from external memory.
+    pub memory_bytes: u64,
+    /// The lines that reads found in the texture caches, of those that they looked for.
+    pub cache_hits: Share,
+}
+
 /// A part of a whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Share {
@@ -150,6 +163,40 @@ impl Statistics {
                 }),
             ),
             dsp: None,
+            gpu: None,
+            kernels: run.kernels.iter().map(kernel).collect(),
+        }
+    }
+
+    pub(crate) fn of_gpu(run: &gpu_sim::Run, gpu: &GpuMachine) -> Statistics {
+        let (counted, slots) = (&run.statistics, gpu.slots);
+        let room = [slots.vector, slots.special, slots.texture, slots.control].map(|slots| slots * gpu.cores);
+        let in_cores = (0..room.len()).map(|slot| (gpu_sim::SLOTS[slot], counted.issued[slot], room[slot]));
+        let slots = || in_cores.clone().chain([("controller", counted.controller_issued, 1)]);
+        let share = |part, room| Share { part, whole: u64::from(room) * counted.cycles };
+        Statistics {
+            cycles: counted.cycles,
+            stall_cycles: counted.stalls.total(),
+            stalls: named(counted.stalls.by_cause()),
+            critical_stalls: named(counted.stalls.by_cause()),
+            io_cycles: 0,
+            bound_cycles: counted.bound_cycles,
+            bottleneck: counted.bottleneck.into(),
+            registers: named([
+                ("unified", counted.registers.into()),
+                ("controller", counted.controller_registers.into()),
+            ]),
+            issued: named(slots().map(|(name, issued, _)| (name, issued))),
+            slot_use: named(slots().map(|(name, issued, room)| (name, share(issued, room)))),
+            dsp: None,
+            gpu: Some(GpuStatistics {
+                draws: counted.draws,
+                memory_bytes: counted.memory_bytes,
+                cache_hits: Share {
+                    part: counted.cache_reads - counted.cache_misses,
+                    whole: counted.cache_reads,
+                },
+            }),
             kernels: run.kernels.iter().map(kernel).collect(),
         }
     }
@@ -169,6 +216,7 @@ impl Statistics {
             registers: named(counted.registers),
             issued: named(counted.slots.iter().map(|slot| (slot.name, slot.issued))),
             slot_use: slot_use.clone(),
+            gpu: None,
             dsp: Some(DspStatistics {
                 dma_bytes: counted.dma_bytes,
                 stalls: named(counted.stalls.by_cause()),

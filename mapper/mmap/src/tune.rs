@@ -142,6 +142,7 @@ fn variations(machine: &Machine, passes: Passes) -> (Vec<Variation>, Vec<Variati
     let styles = match machine {
         Machine::Mesh(_) => mesh::styles::all(),
         Machine::Dsp(_) => dsp_codegen::styles::all(),
+        Machine::Gpu(_) => Vec::new(),
     };
     let styles = styles.into_iter().map(Variation::Style);
     let others = Pass::ALL.iter().filter(|pass| !DOUBTFUL.contains(pass));

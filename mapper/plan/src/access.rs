@@ -113,6 +113,9 @@ impl Accesses<'_> {
             Op::Shift { source: value, dx, dy, border } => {
                 self.shift(source(value, border), PerAxis::new(dx, dy))
             }
+            Op::Sample { source: value, u, v } => {
+                Some(Expr::Read(source(value, Border::Nearest), PerAxis::new(u, v).map(Index::Sampled)))
+            }
             Op::At { source: value, x, y, border } => {
                 let size = [x, y].into_iter().find_map(|it| self.facts.module.values[it].ty.size())?;
                 let affine =

@@ -111,6 +111,8 @@ pub enum Index {
     /// A stage or a scalar, clamped into the source.
     Computed(Value),
     Shuffled(Arc<Shuffle>),
+    /// A stage of f32 that goes from 0 to 1 across the source, as in [`ir::Op::Sample`]. Both axes have this form.
+    Sampled(Value),
 }
 
 /// A row that is cut into runs of one length, a power of two, which are all reordered alike.
@@ -284,9 +286,11 @@ impl Index {
 
     fn value(&self) -> Option<Value> {
         match *self {
-            Self::Displaced(value, _) | Self::Moved(value) | Self::Near(value, _) | Self::Computed(value) => {
-                Some(value)
-            }
+            Self::Displaced(value, _)
+            | Self::Moved(value)
+            | Self::Near(value, _)
+            | Self::Computed(value)
+            | Self::Sampled(value) => Some(value),
             Self::Shifted(_) | Self::Affine(_) | Self::Shuffled(_) => None,
         }
     }

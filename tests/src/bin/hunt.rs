@@ -13,11 +13,11 @@ use mmap_tests::random::{Case, Family, Outcome, Variant, for_each_seed};
 use ndarray::ArrayD;
 use ndarray_npy::write_npy;
 
-/// Compares the mesh, the DSP and the host with the reference interpreter on random programs.
+/// Compares the mesh, the DSP, the GPU and the host with the reference interpreter on random programs.
 #[derive(Parser)]
 struct Hunt {
     /// The machines to try.
-    #[arg(long, value_delimiter = ',', default_value = "mesh,dsp,host")]
+    #[arg(long, value_delimiter = ',', default_value = "mesh,dsp,gpu,host")]
     family: Vec<Family>,
     /// The first seed.
     #[arg(long, default_value_t = 0)]

@@ -33,6 +33,30 @@ const ODD_DSPS: Oddities = &[
     ("dma.row_cycles", &[2, 40]),
 ];
 
+const ODD_GPUS: Oddities = &[
+    ("cores", &[1, 3]),
+    ("resident_groups", &[1, 5, 64]),
+    ("registers", &[16, 100]),
+    ("shader_registers", &[4, 8]),
+    ("constants", &[4, 16]),
+    ("textures", &[2, 8]),
+    ("targets", &[1, 2, 8]),
+    ("bytes_per_cycle", &[5, 1024]),
+    ("instruction_words", &[300]),
+    ("controller.registers", &[8, 12]),
+    ("controller.branch_penalty", &[0, 4]),
+    ("controller.draw", &[0]),
+    ("slots.vector", &[2]),
+    ("slots.special", &[2]),
+    ("slots.texture", &[3]),
+    ("latency.vector", &[1, 9]),
+    ("latency.special", &[1]),
+    ("latency.texture", &[1, 100]),
+    ("cache.bytes", &[0, 300]),
+    ("cache.line_bytes", &[16, 100]),
+    ("cache.ways", &[1, 16]),
+];
+
 const ODD_MESHES: Oddities = &[
     ("registers", &[8, 10, 16, 20, 64]),
     ("predicates", &[1, 2, 3]),
@@ -57,6 +81,7 @@ const ODD_MESHES: Oddities = &[
 pub enum Family {
     Mesh,
     Dsp,
+    Gpu,
     Host,
 }
 
@@ -111,9 +136,10 @@ impl Variant {
 pub struct Setup {
     /// Width and height, in pixels.
     image: [usize; 2],
-    /// Width and height, in PEs. The DSP and the host have none.
+    /// Width and height, in PEs. Only a mesh has them.
     mesh: Option<[usize; 2]>,
-    is_host: bool,
+    /// The name of any other target.
+    other: &'static str,
     pub threads: Option<usize>,
     pub settings: Vec<String>,
     disabled: Vec<String>,
@@ -130,6 +156,7 @@ impl Setup {
                 (geometry(&mut dice), Some("registers=12"), ODD_MESHES)
             }
             Family::Dsp => (on_the_dsp(&mut dice), Some("registers=24"), ODD_DSPS),
+            Family::Gpu => (on_the_gpu(&mut dice), Some("shader_registers=6"), ODD_GPUS),
             Family::Host => (on_the_host(&mut dice, seed, variant), None, &[][..]),
         };
         let mut dice = Dice::new(seed, "variant");
@@ -151,8 +178,12 @@ impl Setup {
         });
         let disabled = disabled.map(String::from).collect();
         setup.has_generic_routines = variant == Variant::GenericRoutines;
-        // The DSP's simulator has one thread.
-        Setup { disabled, threads: (family != Family::Dsp).then(|| dice.pick(&THREADS)), ..setup }
+        // The simulators of the DSP and the GPU have one thread.
+        Setup {
+            disabled,
+            threads: matches!(family, Family::Mesh | Family::Host).then(|| dice.pick(&THREADS)),
+            ..setup
+        }
     }
 
     /// Reads what `Display` wrote.
@@ -165,7 +196,9 @@ impl Setup {
         while let Some(flag) = words.next() {
             match flag {
                 "--target" => match words.next()? {
-                    name @ ("ddmp" | "host") => (setup.mesh, setup.is_host) = (None, name == "host"),
+                    name if let Some(other) = ["ddmp", "gpu", "host"].into_iter().find(|it| *it == name) => {
+                        (setup.mesh, setup.other) = (None, other)
+                    }
                     mesh => setup.mesh = Some(pair(mesh.strip_prefix("mesh")?)?),
                 },
                 "--size" => setup.image = pair(words.next()?)?,
@@ -183,8 +216,7 @@ impl Setup {
     }
 
     fn target(&self) -> String {
-        let other = if self.is_host { "host" } else { "ddmp" };
-        self.mesh.map_or(other.into(), |[columns, rows]| format!("mesh{columns}x{rows}"))
+        self.mesh.map_or(self.other.into(), |[columns, rows]| format!("mesh{columns}x{rows}"))
     }
 
     /// The width and the height of a PE's block.
@@ -297,7 +329,14 @@ fn on_the_dsp(dice: &mut Dice) -> Setup {
     let height = dice.pick(&[1, 2, 3, 4, 5, 8, 11, 16, 17, 30, 67]).min(1 + 8000 / width);
     let memory = dice.pick(&[0, 0, 0, 2048, 4096, 8192, 8192, 32_768]);
     let settings = (memory > 0).then(|| format!("memory={memory}")).into_iter().collect();
-    Setup { image: [width, height], settings, ..Setup::default() }
+    Setup { image: [width, height], other: "ddmp", settings, ..Setup::default() }
+}
+
+/// Rows with and without a rest after their fours, and sides that cut groups and strips of them.
+fn on_the_gpu(dice: &mut Dice) -> Setup {
+    let width = dice.pick(&[1, 2, 3, 4, 5, 7, 8, 12, 16, 18, 33, 64, 70, 131]);
+    let height = dice.pick(&[1, 2, 3, 4, 5, 8, 11, 16, 17, 30]).min(1 + 1500 / width);
+    Setup { image: [width, height], other: "gpu", ..Setup::default() }
 }
 
 /// Rows shorter than a vector, rows with an aligned middle, and images that threads share. The paths that this
@@ -317,5 +356,5 @@ fn on_the_host(dice: &mut Dice, seed: u64, variant: Variant) -> Setup {
         dice.percent(40)
             .then(|| format!("tile={}x{}", dice.pick(&[64, 128, 2000]), dice.pick(&[1, 3, 8, 20]))),
     );
-    Setup { image, is_host: true, settings, ..Setup::default() }
+    Setup { image, other: "host", settings, ..Setup::default() }
 }

@@ -144,7 +144,7 @@ impl<'a> WordBuilder<'a> {
                     sorted.scalars.extend([base, self.registers.scalar_immediate(offset)]);
                 }
                 (_, &Operand::Target(target)) => sorted.target = Some(target),
-                (_, Operand::Name(_)) => unreachable!("a name fits no field"),
+                (_, Operand::Name(_) | Operand::Components(_)) => unreachable!("it fits no field"),
             }
         }
         Ok(sorted)

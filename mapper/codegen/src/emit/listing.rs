@@ -142,7 +142,8 @@ impl ListingPrinter<'_> {
     }
 }
 
-fn quote(source: &SourceLine) -> String {
+/// A source line as a comment.
+pub fn quote(source: &SourceLine) -> String {
     let text = source.text.trim();
     let (text, more) =
         text.char_indices().nth(LONGEST_QUOTE).map_or((text, ""), |(end, _)| (&text[..end], "..."));

@@ -8,5 +8,5 @@ mod provenance;
 
 pub use self::kernels::on_vector_unit;
 pub use self::linear::{Allocated, LinearOp, linearise};
-pub use self::listing::listing;
+pub use self::listing::{listing, quote};
 pub use self::provenance::word_origins;

@@ -153,6 +153,7 @@ impl Cover<'_> {
         Ok(match inst.op {
             Op::Word(word) => {
                 let guarded = match word {
+                    _ if !self.target.has_guards() => None,
                     _ if self
                         .target
                         .packing()
@@ -168,6 +169,11 @@ impl Cover<'_> {
             Op::Load(access) | Op::Store(access) => {
                 let tile = transfer(self.function.objects[access.object].unit, values(&[second]));
                 InstTile { access: Some(access), index: first, guard: condition(third), ..tile }
+            }
+            Op::Intrinsic(number) | Op::Effect(number) => {
+                let mut tile = transfer(inst.ty.unit, values(&inst.args));
+                tile.sources.push(TileSource::Int(number as i32));
+                tile
             }
             Op::Neighbour { .. } => transfer(Unit::Vector, values(&inst.args)),
             Op::AnyLane => InstTile { guard: condition(second), ..transfer(Unit::Vector, values(&[first])) },

@@ -42,6 +42,7 @@ pub trait Instructions: TargetIsa {
     fn rules(&self) -> Vec<Rule>;
 
     /// The instruction for a `Load`, a `Store`, a `Neighbour`, an `AnyLane`, an `AddressOf`, an `Await` or a `Keep`.
+    /// That of an `Intrinsic` or an `Effect` gets the operation's number as its last source.
     fn transfer(&self, op: lir::Op) -> &'static str;
 
     fn instruction(&self, mnemonic: &'static str, unit: Unit) -> Opcode;
@@ -51,6 +52,11 @@ pub trait Instructions: TargetIsa {
     fn vector_flag_file(&self) -> File;
 
     fn lane_index(&self, axis: Axis) -> Operand;
+
+    /// Whether an operation can have a guard, which may then stand in for a select.
+    fn has_guards(&self) -> bool {
+        true
+    }
 
     /// Present if the vector registers can be cut into lanes of several widths.
     fn packing(&self) -> Option<&dyn Packing> {

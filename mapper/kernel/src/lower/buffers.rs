@@ -17,7 +17,7 @@ pub struct Ports {
     /// One for each channel of an image. States are not among the inputs and the outputs.
     pub states: Vec<Vec<Object>>,
     /// The states as the code reaches them, before any have moved to another memory.
-    working_states: Vec<Object>,
+    pub working_states: Vec<Object>,
 }
 
 /// The storage of one buffer.

@@ -277,7 +277,11 @@ fn position<'a>(operands: &mut dyn Operands<'a>, index: &Index, size: Point) -> 
             builder.div(position, i64::from(divisor))
         }
         Index::Near(position, _) | Index::Computed(position) => operands.node(position),
-        Index::Shifted(_) | Index::Displaced(..) | Index::Moved(_) | Index::Shuffled(_) => {
+        Index::Shifted(_)
+        | Index::Displaced(..)
+        | Index::Moved(_)
+        | Index::Shuffled(_)
+        | Index::Sampled(_) => {
             unreachable!("it is no part of a gather")
         }
     }

@@ -123,7 +123,7 @@ impl DemandedBits {
             (Op::Store(access), 1, _) => 8 * access.storage.bytes(),
             (Op::Set(variable), ..) if function.variables[variable].is_wide() => ALL,
             (Op::Elem(FromBits) | Op::Load(_) | Op::Store(_) | Op::Set(_) | Op::Repeat { .. }, ..) => 32,
-            (Op::Induction(_) | Op::Transfer(_), ..) => 32,
+            (Op::Induction(_) | Op::Transfer(_) | Op::Intrinsic(_) | Op::Effect(_), ..) => 32,
             _ if inst.ty.kind != Kind::Int => ALL,
             (Op::Elem(And), 0, Some(mask @ 1..)) if !self.mask_is_needless(value, inst.arg(0), mask) => {
                 bits.min(mask.ilog2() + 1)

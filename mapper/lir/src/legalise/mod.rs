@@ -23,7 +23,7 @@ use ir::{Elem, Kind, Literal, Passes, Range, Storage};
 use self::demand::DemandedBits;
 use self::pairs::WordPair;
 use self::words::WordBuilder;
-use crate::{Access, Function, Inst, Op, Sign, Unit, Val, Var, Word};
+use crate::{Access, Args, Function, Inst, Op, Sign, Unit, Val, Var, Word};
 
 /// An optional operation is used only if it `is_available`, and is otherwise expanded. If the function `is_packed`
 /// into lanes afterwards, it keeps the ranges that packing could not infer again.
@@ -136,6 +136,7 @@ impl Legaliser<'_> {
                 let get = |variable| words.builder().get(variable);
                 Halves { low: get(low), high: high.map(get) }
             }
+            Op::Intrinsic(_) => words.pure(inst.op, self.words_of(inst), Kind::Int, inst.ty.unit).into(),
             Op::Induction(_) => {
                 words.push(inst.op, [Some(self.low(inst.arg(0))), None, None], Unit::Scalar).into()
             }
@@ -172,6 +173,10 @@ impl Legaliser<'_> {
             }
             Op::Transfer(_) | Op::Await(_) | Op::Keep(_) => {
                 let operands = inst.args.map(|operand| operand.map(|operand| self.low(operand)));
+                self.words.builder().effect(inst.op, operands);
+            }
+            Op::Effect(_) => {
+                let operands = self.words_of(inst);
                 self.words.builder().effect(inst.op, operands);
             }
             Op::Loop => self.words.builder().begin_loop(),
@@ -244,6 +249,10 @@ impl Legaliser<'_> {
     /// The low word, with a bool as 0 or 1.
     fn word(&self, value: Val) -> Val {
         self.words.word(self.low(value))
+    }
+
+    fn words_of(&self, inst: &Inst) -> Args {
+        inst.args.map(|operand| operand.map(|operand| self.word(operand)))
     }
 
     fn flag(&self, value: Val) -> Val {

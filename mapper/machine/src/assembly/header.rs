@@ -19,7 +19,7 @@ pub struct Header {
     pub memory: u32,
     /// Bytes used in the controller, or of a DSP's scalar memory.
     pub controller_memory: u32,
-    /// Bytes used of a DSP's external memory.
+    /// Bytes used of the external memory of a DSP or a GPU.
     pub external_memory: u64,
     /// In the order declared.
     pub ports: Vec<Port>,
@@ -155,9 +155,10 @@ impl Header {
             let rule = match (&self.machine, place, ty.image) {
                 (Machine::Mesh(_), Location::Pe(_), true)
                 | (Machine::Mesh(_), Location::Controller(_), false)
-                | (Machine::Dsp(_), Location::External(_), _) => continue,
+                | (Machine::Dsp(_) | Machine::Gpu(_), Location::External(_), _) => continue,
                 (Machine::Mesh(_), ..) => "images lie `at pe`, and everything else `at controller`",
                 (Machine::Dsp(_), ..) => "on a DSP everything lies `at external`",
+                (Machine::Gpu(_), ..) => "on a GPU everything lies `at external`",
             };
             return Err(LayoutError { item, message: format!("`{name}` is in the wrong memory: {rule}") });
         }
@@ -206,7 +207,7 @@ impl Header {
             name: format!("the data at {}", data.address),
             place: match self.machine {
                 Machine::Mesh(_) => Location::Controller(data.address),
-                Machine::Dsp(_) => Location::External(data.address),
+                Machine::Dsp(_) | Machine::Gpu(_) => Location::External(data.address),
             },
             end: u64::from(data.address) + data.bytes.len() as u64,
             is_live: [true, false],
@@ -227,11 +228,13 @@ impl fmt::Display for Header {
         writeln!(f, ".format {ASSEMBLY_FORMAT}\n.machine {preset}")?;
         overrides.iter().try_for_each(|assignment| writeln!(f, ".set {assignment}"))?;
         writeln!(f, ".size {}x{}", self.width, self.height)?;
-        writeln!(f, ".memory {}", self.memory)?;
         match self.machine {
-            Machine::Mesh(_) => writeln!(f, ".controller_memory {}", self.controller_memory)?,
+            Machine::Mesh(_) => {
+                writeln!(f, ".memory {}\n.controller_memory {}", self.memory, self.controller_memory)?
+            }
+            Machine::Gpu(_) => writeln!(f, ".external_memory {}", self.external_memory)?,
             Machine::Dsp(_) => {
-                writeln!(f, ".scalar_memory {}", self.controller_memory)?;
+                writeln!(f, ".memory {}\n.scalar_memory {}", self.memory, self.controller_memory)?;
                 writeln!(f, ".external_memory {}", self.external_memory)?;
             }
         }

@@ -78,12 +78,17 @@ impl HeaderReader {
             predefine(self.header.insert(header), scopes);
             return Ok(());
         };
-        let is_dsp = matches!(header.machine, Machine::Dsp(_));
+        let has_external_memory = !matches!(header.machine, Machine::Mesh(_));
         match directive {
-            ".controller_memory" if is_dsp => {
+            ".memory" | ".controller_memory" | ".scalar_memory"
+                if matches!(header.machine, Machine::Gpu(_)) =>
+            {
+                return Err(format!("a GPU has no `{directive}`; use `.external_memory`"));
+            }
+            ".controller_memory" if has_external_memory => {
                 return Err("a DSP has no controller; use `.scalar_memory`".into());
             }
-            ".scalar_memory" | ".external_memory" if !is_dsp => {
+            ".scalar_memory" | ".external_memory" if !has_external_memory => {
                 return Err(format!("a mesh has no `{directive}`; use `.controller_memory`"));
             }
             ".set" => header.machine.set(text).map_err(describe)?,
@@ -96,7 +101,7 @@ impl HeaderReader {
                 self.data_origins.push(origin);
             }
             _ => {
-                let port = port(directive, text, is_dsp, scopes)?;
+                let port = port(directive, text, has_external_memory, scopes)?;
                 let has_own_size = port.ty.image && port.size != MAIN_SIZE;
                 if self.format < FORMAT_OF_SIZES
                     && (has_own_size || matches!(port.role, Role::State | Role::FirstFrame))
@@ -162,6 +167,7 @@ fn predefine(header: &Header, scopes: &mut Scopes) {
         scopes.predefine("HEIGHT", header.height.into());
     }
     match &header.machine {
+        Machine::Gpu(_) => scopes.has_components = true,
         Machine::Dsp(dsp) => scopes.predefine("VECTOR_BYTES", dsp.vector_bytes().into()),
         Machine::Mesh(mesh) => {
             scopes.predefine("ROWS", mesh.rows.into());
@@ -197,8 +203,9 @@ fn up_to(most: u64, text: &str, scopes: &Scopes) -> Checked<u64> {
     allowed.ok_or_else(|| format!("{number} is no size or address: those go from 0 to {most}"))
 }
 
-fn port(directive: &str, text: &str, is_dsp: bool, scopes: &mut Scopes) -> Checked<Port> {
-    let places = if is_dsp { "at external ADDRESS" } else { "at pe ADDRESS`, or `at controller ADDRESS" };
+fn port(directive: &str, text: &str, is_external: bool, scopes: &mut Scopes) -> Checked<Port> {
+    let places =
+        if is_external { "at external ADDRESS" } else { "at pe ADDRESS`, or `at controller ADDRESS" };
     let form = || format!("expected `{directive} NAME: TYPE {places}`");
     let (name, text) = text.split_once(':').ok_or_else(form)?;
     let name = check_name(name.trim())?;

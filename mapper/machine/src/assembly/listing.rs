@@ -65,9 +65,30 @@ pub struct Register {
     pub index: u32,
 }
 
+/// Some of a register's four components, perhaps with modifiers: `r1.zyx`, `-r2` or `-abs(c0.w)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Components {
+    pub register: Register,
+    /// As they are written, from 0 for `x` to 3 for `w`.
+    pub letters: [Option<u8>; 4],
+    pub negated: bool,
+    /// It applies before `negated` does.
+    pub absolute: bool,
+}
+
+impl Components {
+    pub const LETTERS: [char; 4] = ['x', 'y', 'z', 'w'];
+
+    /// A register with no letters and no modifiers.
+    pub fn of(register: Register) -> Components {
+        Components { register, letters: [None; 4], negated: false, absolute: false }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Operand {
     Register(Register),
+    Components(Components),
     /// The bits of an integer or an f32.
     Immediate(u32),
     /// The offset wraps, so it can be negative.

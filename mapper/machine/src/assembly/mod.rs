@@ -21,7 +21,8 @@ mod value;
 pub use header::{Data, Header, Location, Port, Role};
 pub use kernels::{Kernel, KernelUnit, Kernels};
 pub use listing::{
-    AssemblyError, Guard, JumpTarget, Listing, LoopEnd, Operand, Operation, Origin, Register, Word,
+    AssemblyError, Components, Guard, JumpTarget, Listing, LoopEnd, Operand, Operation, Origin, Register,
+    Word,
 };
 pub use loops::{Loops, OpenLoops, Position};
 pub use print::comment;

@@ -47,6 +47,7 @@ fn operand(value: Value) -> Checked<Operand> {
         Value::Integer(number) => Operand::Immediate(bits(number)?),
         Value::Float(number) => Operand::Immediate(number.to_bits()),
         Value::Register(register) => Operand::Register(register),
+        Value::Components(components) => Operand::Components(components),
         Value::Address(base, offset) => Operand::Address { base, offset: bits(offset)? },
         Value::Word(name, _) => Operand::Name(name),
         Value::Displaced(..) => {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::{Guard, JumpTarget, Listing, Operand, Operation, Register, Word};
+use super::{Components, Guard, JumpTarget, Listing, Operand, Operation, Register, Word};
 
 /// `text` as a comment that stays on one line, whatever it holds.
 pub fn comment(text: &str) -> String {
@@ -77,10 +77,23 @@ impl fmt::Display for Register {
     }
 }
 
+impl fmt::Display for Components {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let letters =
+            String::from_iter(self.letters.iter().flatten().map(|&it| Self::LETTERS[usize::from(it)]));
+        let (sign, dot) = (if self.negated { "-" } else { "" }, if letters.is_empty() { "" } else { "." });
+        match self.absolute {
+            true => write!(f, "{sign}abs({}{dot}{letters})", self.register),
+            false => write!(f, "{sign}{}{dot}{letters}", self.register),
+        }
+    }
+}
+
 impl fmt::Display for Operand {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Operand::Register(register) => write!(f, "{register}"),
+            Operand::Components(components) => write!(f, "{components}"),
             Operand::Immediate(bits) if (bits as i32).unsigned_abs() > 0xFFFF => write!(f, "{bits:#x}"),
             Operand::Immediate(bits) => write!(f, "{}", bits as i32),
             Operand::Address { base: None, offset } => write!(f, "[{offset}]"),

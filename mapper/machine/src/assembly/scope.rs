@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::source::check_name;
 use super::value::Value;
-use super::{Checked, Register};
+use super::{Checked, Components, Register};
 use crate::suggestion;
 
 /// Names one file, macro call or iteration of a repeat, for as long as its labels matter.
@@ -37,13 +37,21 @@ pub struct Scopes {
     predefined: FxHashMap<&'static str, i64>,
     port_addresses: FxHashMap<String, u32>,
     pub register_files: &'static [char],
+    /// Whether a register's name may end in letters that choose among its components.
+    pub has_components: bool,
 }
 
 impl Scopes {
     pub fn new() -> Scopes {
         let (predefined, port_addresses) = Default::default();
-        let mut scopes =
-            Scopes { open: vec![], parents: vec![], predefined, port_addresses, register_files: &[] };
+        let mut scopes = Scopes {
+            open: vec![],
+            parents: vec![],
+            predefined,
+            port_addresses,
+            register_files: &[],
+            has_components: false,
+        };
         scopes.enter(ScopeKind::Unit);
         scopes
     }
@@ -84,6 +92,7 @@ impl Scopes {
         }
         match (self.predefined.get(name), name) {
             (Some(&number), _) => Value::Integer(number),
+            _ if let Some(components) = self.components(name) => Value::Components(components),
             (_, "true" | "false") => Value::Integer((name == "true").into()),
             (_, "inf") => Value::Float(f32::INFINITY),
             (_, "nan") => Value::Float(f32::from_bits(0x7FC0_0000)),
@@ -127,6 +136,16 @@ impl Scopes {
 
     fn owner(&self, computed: bool) -> usize {
         self.open.iter().rposition(|scope| !computed || scope.kind == ScopeKind::Unit).unwrap_or(0)
+    }
+
+    fn components(&self, name: &str) -> Option<Components> {
+        let (register, text) = name.split_once('.').filter(|_| self.has_components)?;
+        let mut components = Components::of(self.value_of(register).register().ok()?);
+        for (place, letter) in text.chars().enumerate() {
+            let component = Components::LETTERS.iter().position(|&known| known == letter)?;
+            *components.letters.get_mut(place)? = Some(component as u8);
+        }
+        (!text.is_empty()).then_some(components)
     }
 
     fn register(&self, name: &str) -> Option<Register> {

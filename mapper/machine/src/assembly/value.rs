@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::scope::LabelScope;
-use super::{Checked, Register};
+use super::{Checked, Components, Register};
 use crate::suggestion;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -11,6 +11,7 @@ pub enum Value {
     Integer(i64),
     Float(f32),
     Register(Register),
+    Components(Components),
     /// A register plus a constant, on its way to becoming an address.
     Displaced(Register, i64),
     Address(Option<Register>, i64),
@@ -30,6 +31,14 @@ impl Value {
         match self {
             Value::Register(register) => Ok(*register),
             other => Err(other.is_not("a register")),
+        }
+    }
+
+    fn components(&self) -> Option<Components> {
+        match *self {
+            Value::Register(register) => Some(Components::of(register)),
+            Value::Components(components) => Some(components),
+            _ => None,
         }
     }
 
@@ -59,6 +68,9 @@ impl Value {
     pub fn unary(&self, operator: char) -> Checked<Value> {
         Ok(match (operator, self) {
             ('-', Value::Float(number)) => Value::Float(-number),
+            ('-', _) if let Some(it) = self.components() => {
+                Value::Components(Components { negated: !it.negated, ..it })
+            }
             ('-', _) => Value::Integer(self.integer()?.wrapping_neg()),
             ('!', _) => Value::Integer((self.integer()? == 0).into()),
             _ => Value::Integer(!self.integer()?),
@@ -93,6 +105,9 @@ impl Value {
         Ok(Value::Integer(match (function, arguments) {
             ("min", [first, rest @ ..]) => fold(first, rest, i64::min)?,
             ("max", [first, rest @ ..]) => fold(first, rest, i64::max)?,
+            ("abs", [value]) if let Some(it) = value.components() => {
+                return Ok(Value::Components(Components { negated: false, absolute: true, ..it }));
+            }
             ("abs", [value]) => value.integer()?.wrapping_abs(),
             ("log2", [value]) => {
                 value.integer()?.checked_ilog2().ok_or("`log2` needs a positive number")?.into()
@@ -150,6 +165,7 @@ impl fmt::Display for Value {
             Value::Integer(number) => write!(f, "{number}"),
             Value::Float(number) => f.write_str(&format!("{number:?}").to_lowercase()),
             Value::Register(register) => write!(f, "{register}"),
+            Value::Components(components) => write!(f, "{components}"),
             Value::Displaced(base, offset) => write!(f, "{base} + {offset}"),
             Value::Address(Some(base), offset) => write!(f, "[{base} + {offset}]"),
             Value::Address(None, offset) => write!(f, "[{offset}]"),

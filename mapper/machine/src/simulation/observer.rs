@@ -10,6 +10,11 @@ pub trait Observer {
         false
     }
 
+    /// Whether it calls [`State::read`]. A simulator that computes ahead of its clock must then keep old values.
+    fn wants_registers(&self) -> bool {
+        false
+    }
+
     /// `word` is about to take effect.
     fn before(&mut self, word: usize, state: &mut dyn State);
 

@@ -55,12 +55,16 @@ impl<'a> Inspector<'a> {
         Ok(Some(Inspector { executable, simulator, listing, words }))
     }
 
-    /// The columns and rows of PEs, unless the machine is a DSP.
+    /// The columns and rows of PEs, if the machine is a mesh.
     pub fn mesh(&self) -> Option<[usize; 2]> {
         match self.simulator.machine() {
             Machine::Mesh(mesh) => Some([mesh.columns as usize, mesh.rows as usize]),
-            Machine::Dsp(_) => None,
+            Machine::Dsp(_) | Machine::Gpu(_) => None,
         }
+    }
+
+    pub fn is_gpu(&self) -> bool {
+        matches!(self.simulator.machine(), Machine::Gpu(_))
     }
 
     /// The name and the text of a listing that has no program behind it.

@@ -89,16 +89,19 @@ struct Profiler<'a> {
 impl<'a> Profiler<'a> {
     fn new(inspector: &'a Inspector, with_activity: bool) -> Profiler<'a> {
         let (mesh, words) = (inspector.mesh(), &inspector.words);
-        let units: &[&str] =
-            if mesh.is_some() { &array_sim::SlotCounts::NAMES } else { &["Scalar unit", "Vector unit"] };
-        let unit_of = |slot: &str| match mesh {
-            Some(_) => units.iter().position(|&unit| unit == slot).unwrap_or(0),
-            None => usize::from(slot.starts_with("vector")),
+        let is_dsp = mesh.is_none() && !inspector.is_gpu();
+        let units = match mesh {
+            Some(_) => array_sim::SlotCounts::NAMES.to_vec(),
+            None if is_dsp => vec!["Scalar unit", "Vector unit"],
+            None => [&["controller"][..], &gpu_sim::SLOTS].concat(),
+        };
+        let unit_of = |slot: &str| match is_dsp {
+            true => usize::from(slot.starts_with("vector")),
+            false => units.iter().position(|&unit| unit == slot).unwrap_or(0),
         };
         let kernels = &inspector.listing.kernels;
         let subjects = units.iter().copied().map(Subject::Unit);
-        let subjects =
-            subjects.chain([Subject::Dma, Subject::Coupling].into_iter().filter(|_| mesh.is_none()));
+        let subjects = subjects.chain([Subject::Dma, Subject::Coupling].into_iter().filter(|_| is_dsp));
         let subjects =
             subjects.chain((0..kernels.declared.len().min(MOST_KERNEL_TRACKS)).map(Subject::Kernel));
         Profiler {

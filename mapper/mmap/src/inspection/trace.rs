@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use machine::assembly::{Operand, Operation, Register};
+use machine::assembly::{Components, Operand, Operation, Register};
 use machine::simulation::{Issued, Observer, State};
 
 use super::Inspector;
@@ -20,6 +20,8 @@ pub struct Step {
 /// A register's bits around a word. A lane that a vector does not have at some width has none.
 pub struct Reading {
     pub register: Register,
+    /// Of a register of a GPU, which has four.
+    pub component: Option<usize>,
     /// Of the register or, in a vector, of the lane.
     pub bytes: usize,
     /// Whether the operation works on f32, so that the bits may be one.
@@ -30,7 +32,7 @@ pub struct Reading {
 
 impl Inspector<'_> {
     /// Runs until the end, or until `take` breaks, and gives it each issue of the words that are `chosen`.
-    /// `element` is a PE's number in reading order, or a lane.
+    /// `element` is a PE's number in reading order, a lane, or a pixel of a GPU's group.
     pub fn trace(
         &self,
         arguments: &Arguments,
@@ -57,18 +59,39 @@ struct Tracer<'a> {
     has_enough: bool,
 }
 
+impl Tracer<'_> {
+    fn read(&self, reading: &Reading, state: &mut dyn State) -> Option<u64> {
+        let element = reading.component.map_or(self.element, |component| 4 * self.element + component);
+        state.read(reading.register, element, reading.bytes)
+    }
+}
+
 impl Observer for Tracer<'_> {
+    fn wants_registers(&self) -> bool {
+        true
+    }
+
     fn before(&mut self, word: usize, state: &mut dyn State) {
         if !self.chosen[word] || state.has_faulted() {
             return;
         }
         let mut readings = Vec::<Reading>::new();
         for operation in &self.inspector.listing.words[word].operations {
-            for (register, bytes) in registers(operation) {
-                if readings.iter().all(|known| (known.register, known.bytes) != (register, bytes)) {
+            let named: Vec<_> = match self.inspector.is_gpu() {
+                true => components(operation)
+                    .map(|(register, component)| (register, component, size_of::<u32>()))
+                    .collect(),
+                false => registers(operation).map(|(register, bytes)| (register, None, bytes)).collect(),
+            };
+            for (register, component, bytes) in named {
+                if readings
+                    .iter()
+                    .all(|it| (it.register, it.component, it.bytes) != (register, component, bytes))
+                {
                     let may_be_float = bytes == size_of::<f32>() && works_on_floats(&operation.mnemonic);
-                    let before = state.read(register, self.element, bytes);
-                    readings.push(Reading { register, bytes, may_be_float, before, after: None });
+                    let reading =
+                        Reading { register, component, bytes, may_be_float, before: None, after: None };
+                    readings.push(Reading { before: self.read(&reading, state), ..reading });
                 }
             }
         }
@@ -80,7 +103,7 @@ impl Observer for Tracer<'_> {
             return ControlFlow::Continue(());
         };
         for reading in &mut step.readings {
-            reading.after = state.read(reading.register, self.element, reading.bytes);
+            reading.after = self.read(reading, state);
         }
         let stall_cycles = issued.end - issued.earliest - 1;
         let verdict = (self.take)(Step { cycle: Some(issued.cycle), stall_cycles, ..step });
@@ -105,6 +128,32 @@ fn registers(operation: &Operation) -> impl Iterator<Item = (Register, usize)> {
     })
 }
 
+/// The same on a GPU: the controller's registers, and the components that a shader's operation names.
+fn components(operation: &Operation) -> impl Iterator<Item = (Register, Option<usize>)> {
+    let is_shown = |register: &Register| {
+        register.file != 't'
+            && !(register.file == 'o'
+                && (operation.mnemonic == "bind" || operation.mnemonic.starts_with("scatter")))
+            && !(register.file == 'c' && operation.mnemonic == "set")
+    };
+    let operands = operation.operands.iter().filter_map(|operand| match *operand {
+        Operand::Register(register) | Operand::Address { base: Some(register), .. } => {
+            Some(Components::of(register))
+        }
+        Operand::Components(components) => Some(components),
+        _ => None,
+    });
+    let named = operation.guard.map(|guard| Components::of(guard.register)).into_iter().chain(operands);
+    named.filter(move |it| is_shown(&it.register)).flat_map(|Components { register, letters, .. }| {
+        let letters = match letters {
+            _ if register.file == 's' => vec![None],
+            [None, ..] => (0..4).map(Some).collect(),
+            _ => letters.into_iter().flatten().map(|letter| Some(letter.into())).collect(),
+        };
+        letters.into_iter().map(move |component| (register, component))
+    })
+}
+
 fn works_on_floats(mnemonic: &str) -> bool {
-    mnemonic.starts_with('f') || ["f32", "tof", "fto"].iter().any(|part| mnemonic.contains(part))
+    mnemonic.starts_with('f') || ["f32", "tof", "fto", "sample"].iter().any(|part| mnemonic.contains(part))
 }

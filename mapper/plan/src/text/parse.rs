@@ -375,6 +375,10 @@ impl<'a> Parser<'a> {
                 if line.accept("in") { Ok(Index::Displaced(by, span(line)?)) } else { Ok(Index::Moved(by)) }
             }
             ["x" | "y", _] => affine(line).map(|map| Index::Shifted(map.offset)),
+            ["sampled", "at"] => {
+                *line = ahead;
+                self.value(line).map(Index::Sampled)
+            }
             ["at", _] => line.expect("at").and_then(|()| affine(line)).map(Index::Affine),
             _ => {
                 let at = self.value(line)?;

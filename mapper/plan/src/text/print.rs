@@ -268,6 +268,7 @@ impl Writer<'_, '_> {
             Index::Moved(by) => format!("{own} plus {}", self.name(*by)),
             Index::Near(at, span) => format!("{} within {span}", self.name(*at)),
             Index::Computed(at) => self.name(*at).into(),
+            Index::Sampled(at) => format!("sampled at {}", self.name(*at)),
             Index::Shuffled(shuffle) => {
                 format!("runs [{}] last [{}]", list(&shuffle.order), list(&shuffle.last))
             }

@@ -251,8 +251,8 @@ fn figures((code, measurement): Measured) -> Vec<(String, String)> {
         ("cycles", counted.cycles),
         ("stall cycles", counted.stall_cycles),
         ("busiest slot", counted.bound_cycles),
-        counted.dsp.as_ref().map_or(("I/O cycles", counted.io_cycles), |dsp| ("DMA bytes", dsp.dma_bytes)),
-        ("instruction words", code.executable.instructions().unwrap_or(0) as u64),
+        report::traffic(counted),
+        (report::instruction_noun(&code.executable), code.executable.instructions().unwrap_or(0) as u64),
     ];
     let all_frames = (measurement.frames > 1).then_some(("cycles of all frames", measurement.total_cycles));
     let totals = totals.into_iter().chain(all_frames).map(|(label, count)| (label.into(), count.to_string()));

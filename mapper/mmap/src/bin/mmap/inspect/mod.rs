@@ -91,7 +91,8 @@ impl<'a> Inspection<'a> {
         let needs_words = report.1 || profile.1 || trace.1;
         let inspector = needs_words.then(|| Inspector::of(executable)).transpose()?.flatten();
         if inspector.is_none() {
-            let reason = format!("`{}` counts no cycles; use a mesh or a DSP", executable.target().name());
+            let reason =
+                format!("`{}` counts no cycles; use a mesh, a DSP or a GPU", executable.target().name());
             refuse_flags(&[profile, trace], &reason)?;
         }
         let names = program

@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, RangeInclusive};
 
 use clap::{Args, value_parser};
-use machine::assembly::Operand;
+use machine::assembly::{Components, Operand};
 use mmap_compiler::Arguments;
 use mmap_compiler::inspection::{Inspector, Operation, Reading, Step};
 use serde_json::{Value, json};
@@ -23,7 +23,7 @@ pub struct TraceFlags {
     /// The PE whose registers a trace shows [default: 0,0]
     #[arg(long, value_name = "ROW,COLUMN", requires = "trace", value_parser = position)]
     pe: Option<[usize; 2]>,
-    /// The lane of a DSP's vectors that a trace shows [default: 0]
+    /// The lane of a DSP's vectors, or the pixel of a GPU's groups, that a trace shows [default: 0]
     #[arg(long, value_name = "N", requires = "trace", value_parser = value_parser!(u8).range(..64))]
     lane: Option<u8>,
     /// Start the trace at this cycle
@@ -120,6 +120,16 @@ impl TraceFlags {
 
     /// The number of the PE or lane, and what to call it.
     fn element(&self, inspector: &Inspector) -> Result<(usize, String), Failure> {
+        if inspector.is_gpu() {
+            refuse_flags(&[("--pe", self.pe.is_some())], "a GPU has groups of pixels; use --lane")?;
+            return match self.lane.unwrap_or(0) {
+                pixel @ 0..4 => Ok((
+                    pixel.into(),
+                    format!("the controller, and pixel {pixel} of the first core's groups"),
+                )),
+                pixel => Err(Failure::user(format!("there is no pixel {pixel} in a group: the last is 3"))),
+            };
+        }
         let Some([columns, rows]) = inspector.mesh() else {
             refuse_flags(&[("--pe", self.pe.is_some())], "a DSP has lanes; use --lane")?;
             let lane = self.lane.unwrap_or(0);
@@ -185,8 +195,10 @@ fn cells(step: &Step, word: &[Operation]) -> [String; 6] {
 }
 
 /// A vector has the width of its lanes after it, as in `v3.16`.
-fn name(Reading { register, bytes, .. }: &Reading) -> String {
-    if matches!(register.file, 'v' | 'x') {
+fn name(Reading { register, component, bytes, .. }: &Reading) -> String {
+    if let Some(component) = component {
+        format!("{register}.{}", Components::LETTERS[*component])
+    } else if matches!(register.file, 'v' | 'x') {
         format!("{register}.{}", 8 * bytes)
     } else {
         register.to_string()

@@ -19,7 +19,7 @@ use crate::{binding, targets};
 /// What to compile for and what to run on.
 #[derive(Args)]
 pub struct JobFlags {
-    /// ref, host, scamp5, meshN, meshWxH, ddmp or a TOML file [default: mesh64]
+    /// ref, host, scamp5, meshN, meshWxH, ddmp, gpu or a TOML file [default: mesh64]
     #[arg(long)]
     pub target: Option<String>,
     /// Override a field of the machine description

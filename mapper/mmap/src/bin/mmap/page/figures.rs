@@ -69,10 +69,25 @@ pub fn summary(side: &Side) -> Value {
             ),
             figure("Lane use", percent(dsp.lane_use.part, dsp.lane_use.whole), "in vector operations"),
         ]),
+        None if let Some(gpu) = &counted.gpu => figures.extend([
+            figure(
+                "Memory bytes",
+                grouped(gpu.memory_bytes),
+                &format!("{} a pixel", rough(gpu.memory_bytes as f64 / pixels)),
+            ),
+            figure(
+                "Draws",
+                grouped(gpu.draws),
+                &format!(
+                    "{} of their reads hit the cache",
+                    percent(gpu.cache_hits.part, gpu.cache_hits.whole)
+                ),
+            ),
+        ]),
         None => figures.push(figure("I/O cycles", grouped(counted.io_cycles), "not part of the cycles")),
     }
     figures.push(figure(
-        "Instruction words",
+        if counted.gpu.is_some() { "Shader instructions" } else { "Instruction words" },
         grouped(executable.instructions().unwrap_or(0) as u64),
         &compiled,
     ));
@@ -84,6 +99,8 @@ fn awaited(cause: &str) -> &'static str {
     match cause {
         "dma_wait" => "transfers to finish",
         "dma_queue" => "room in the DMA's queue",
+        "memory" => "memory",
+        "draw" => "draws to start or end",
         "bank" => "banks of memory",
         "divider" => "the divider",
         "other_unit" => "the other unit",
@@ -114,6 +131,8 @@ fn limit(counted: &Statistics) -> [String; 2] {
     let &Statistics { cycles, bound_cycles, .. } = counted;
     let resource = match counted.bottleneck.as_str() {
         "dma" => "the DMA".into(),
+        "memory" => "the memory bus".into(),
+        "controller" => "the controller".into(),
         slots if slots.contains(' ') => format!("the {slots} slots"),
         slot => format!("the {slot} slot"),
     };

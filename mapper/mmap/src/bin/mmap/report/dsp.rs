@@ -1,6 +1,6 @@
 //! What only a DSP counts, as text and as JSON.
 
-use mmap_compiler::DspStatistics;
+use mmap_compiler::{DspStatistics, Share};
 use serde_json::{Value, json};
 
 use super::percent;
@@ -15,17 +15,18 @@ pub fn json_fields(counted: &DspStatistics) -> [(&'static str, Value); 4] {
 }
 
 pub fn summary(counted: &DspStatistics) -> String {
-    let stalls = counted.stalls.iter().filter(|(_, cycles)| *cycles > 0);
+    let lanes = percent(counted.lane_use.part, counted.lane_use.whole);
+    format!("{}    lane use: {lanes}\n", stalls_and_slots(&counted.stalls, &counted.slot_use))
+}
+
+pub fn stalls_and_slots(stalls: &[(String, u64)], slot_use: &[(String, Share)]) -> String {
+    let stalls = stalls.iter().filter(|(_, cycles)| *cycles > 0);
     let stalls: Vec<_> = stalls.map(|(cause, cycles)| format!("{cause} {cycles}")).collect();
-    let slots: Vec<_> = counted
-        .slot_use
-        .iter()
-        .map(|(slot, share)| format!("{slot} {}", percent(share.part, share.whole)))
-        .collect();
+    let slots: Vec<_> =
+        slot_use.iter().map(|(slot, share)| format!("{slot} {}", percent(share.part, share.whole))).collect();
     format!(
-        "    stalls: {}\n    slot use: {}\n    lane use: {}\n",
+        "    stalls: {}\n    slot use: {}\n",
         if stalls.is_empty() { "none".into() } else { stalls.join(", ") },
         slots.join(", "),
-        percent(counted.lane_use.part, counted.lane_use.whole)
     )
 }

@@ -2,13 +2,14 @@
 
 mod dsp;
 mod frames;
+mod gpu;
 mod kernels;
 mod scamp;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mmap_compiler::{Array, Executable, Interface, Loop, Number, Port, Size, SourceLine, Target};
+use mmap_compiler::{Array, Executable, Interface, Loop, Number, Port, Size, SourceLine, Statistics, Target};
 use serde_json::{Map, Value, json};
 
 pub use self::frames::{frame_json, sequence_summary};
@@ -41,6 +42,7 @@ pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
             ("kernels", kernels::json(&statistics.kernels)),
         ]);
         fields.extend(statistics.dsp.iter().flat_map(dsp::json_fields));
+        fields.extend(statistics.gpu.iter().flat_map(|counted| gpu::json_fields(statistics, counted)));
     }
     if let Some(instructions) = executable.instructions() {
         let loops = executable.loops().iter().map(json_loop).collect();
@@ -139,6 +141,20 @@ pub fn heading(executable: &Executable) -> String {
     format!("{} at {}{others}", executable.target().name(), executable.size())
 }
 
+/// What went into and out of the machine, and what that is counted in.
+pub fn traffic(counted: &Statistics) -> (&'static str, u64) {
+    match (&counted.dsp, &counted.gpu) {
+        (Some(dsp), _) => ("DMA bytes", dsp.dma_bytes),
+        (_, Some(gpu)) => ("memory bytes", gpu.memory_bytes),
+        _ => ("I/O cycles", counted.io_cycles),
+    }
+}
+
+/// What [`Executable::instructions`] counts.
+pub fn instruction_noun(executable: &Executable) -> &'static str {
+    if executable.target().runs_shaders() { "shader instructions" } else { "instruction words" }
+}
+
 pub fn mapping_summary(code: &Code) -> String {
     if let Some(kernel) = code.executable.scamp_kernel() {
         return scamp::summary(code, kernel, None);
@@ -146,7 +162,8 @@ pub fn mapping_summary(code: &Code) -> String {
     let (heading, time) = (heading(&code.executable), milliseconds(code.compile_time));
     match code.executable.instructions() {
         Some(words) => format!(
-            "{heading}: {words} instruction words, compiled in {time}\n{}",
+            "{heading}: {words} {}, compiled in {time}\n{}",
+            instruction_noun(&code.executable),
             shortage(&code.executable)
         ),
         None => {
@@ -182,15 +199,13 @@ pub fn run_summary(code: &Code, measurement: &Measurement) -> String {
     let mut text: String = outputs.map(|output| assignment(output) + "\n").collect();
     text += &format!("{}: ", heading(&code.executable));
     if let Some((counted, words)) = measurement.run.statistics.as_ref().zip(code.executable.instructions()) {
-        let traffic = match &counted.dsp {
-            Some(dsp) => format!("{} DMA bytes", dsp.dma_bytes),
-            None => format!("{} I/O cycles", counted.io_cycles),
-        };
+        let ((unit, traffic), noun) = (traffic(counted), instruction_noun(&code.executable));
         text += &format!(
-            "{} cycles ({} stalled, busiest slot {}), {traffic}, {words} instruction words\n",
+            "{} cycles ({} stalled, busiest slot {}), {traffic} {unit}, {words} {noun}\n",
             counted.cycles, counted.stall_cycles, counted.bound_cycles
         );
         text.extend(counted.dsp.as_ref().map(dsp::summary));
+        text.extend(counted.gpu.as_ref().map(|gpu| gpu::summary(counted, gpu)));
         text += &kernels::summary(&counted.kernels);
         text += &shortage(&code.executable);
     }

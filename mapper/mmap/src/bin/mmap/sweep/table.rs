@@ -5,13 +5,14 @@ use serde_json::{Map, Value, json};
 use super::PointResult;
 
 /// The figures that tables show, where any point has them.
-pub const FIGURES: [&str; 9] = [
+pub const FIGURES: [&str; 10] = [
     "cycles",
     "total_cycles",
     "predicted_cycles",
     "bound_cycles",
     "stall_cycles",
     "dma_bytes",
+    "memory_bytes",
     "instructions",
     "run_seconds",
     "validated",
