@@ -4,7 +4,7 @@
 //! are. If not, their leading bits are split off and added apart, as in Rump, Ogita and Oishi's summation. The exact
 //! sums of blocks go into a long fixed-point number.
 
-use crate::vectors::fetch_after;
+use crate::Vectors;
 
 /// The terms that are added in f64. Their sum needs this many more bits than each.
 const BLOCK_BITS: i32 = 12;
@@ -26,9 +26,9 @@ pub(crate) struct ExactSum {
 
 impl ExactSum {
     #[inline(always)]
-    pub fn add(&mut self, terms: &[f32]) {
+    pub fn add(&mut self, vectors: Vectors, terms: &[f32]) {
         for block in terms.chunks(1 << BLOCK_BITS) {
-            let (sum, [least, greatest]) = survey(block);
+            let (sum, [least, greatest]) = vectors.survey(block).unwrap_or_else(|| survey(block));
             // A subnormal's last bit is that of the least normal number.
             let exponent = |size: u32| (size >> 24).max(1) as i32 - 127;
             let (lowest, top) = (exponent(least) - 23, exponent(greatest) + 1);
@@ -115,7 +115,6 @@ fn survey(block: &[f32]) -> (f64, [u32; 2]) {
     let (mut sums, mut least, mut greatest) = ([0.0; LANES], u32::MAX, 0);
     let (whole, rest) = block.as_chunks::<LANES>();
     for terms in whole {
-        fetch_after(terms);
         sums.iter_mut().zip(terms).for_each(|(sum, &term)| *sum += f64::from(term));
     }
     for size in block.iter().map(|term| term.to_bits() << 1) {

@@ -4,7 +4,7 @@
 use ir::{Combine, Storage};
 
 use crate::element::{Total, load, store, with_combine};
-use crate::strips::{Worker, share};
+use crate::strips::{Worker, for_each_strip};
 use crate::{Plane, PlaneMut, RoutineSource, Routines, Stopped, Vectors};
 
 /// Neighbours are often equal, and an addition to a count waits for the previous one. So they take turns
@@ -33,10 +33,10 @@ impl Routines<'_> {
             && matches!(source.storages()[..], [Storage::Bool | Storage::U8])
             && width * height >= LEAST_PIXELS_FOR_PAIRS;
         let turns = if counts_bytes || bins > MOST_BINS_WITH_TURNS { 1 } else { TURNS };
-        share(
+        for_each_strip(
             &mut self.scratch.workers,
             self.must_stop,
-            strips.iter(),
+            strips,
             |Worker { reader, words, .. }, rows| {
                 let operands = reader.read(source, width, rows.clone());
                 if counts_bytes {

@@ -7,7 +7,7 @@ use ir::{Combine, Literal, Storage};
 
 use crate::element::{Combinable, Total, with_element};
 use crate::exact_sum::ExactSum;
-use crate::strips::{Worker, share};
+use crate::strips::{Worker, for_each_strip};
 use crate::{Plane, RoutineSource, Routines, Stopped, Vectors};
 
 /// So many pixels of each operand are reduced in turn, so that operands which are one image come from the cache.
@@ -31,7 +31,7 @@ impl Routines<'_> {
         let start =
             |&combine: &Combine| Partial { combine, key: i64::identity(combine), sum: ExactSum::default() };
         let totals = Mutex::new(Vec::from_iter(combines.iter().map(start)));
-        share(&mut self.scratch.workers, self.must_stop, strips.iter(), |Worker { reader, .. }, rows| {
+        for_each_strip(&mut self.scratch.workers, self.must_stop, strips, |Worker { reader, .. }, rows| {
             let (planes, mut own) =
                 (reader.read(source, width, rows.clone()), Vec::from_iter(combines.iter().map(start)));
             let is_dense = planes.iter().all(|plane| plane.stride == width * plane.storage.bytes() as usize);
@@ -62,7 +62,7 @@ impl Partial {
         if (plane.storage, self.combine) == (Storage::F32, Combine::Sum) {
             return vectors.run_widest(
                 #[inline(always)]
-                || self.sum.add(plane.row(y, columns)),
+                || self.sum.add(vectors, plane.row(y, columns)),
             );
         }
         self.key = self.key.combine(reduce_row(vectors, plane, y, columns, self.combine), self.combine);

@@ -46,8 +46,12 @@ impl Routines<'_> {
             let operands = reader.read(source, width, rows.clone());
             places.resize(width * rows.len(), 0);
             let part = find_places(vectors, &operands[1..], [width, columns, length], places);
-            let send =
-                |cells: &mut [T], first| send(vectors, combine, &operands[0], (places, width), cells, first);
+            let send = |cells: &mut [T], first| match (size_of::<T>(), combine) {
+                (..=4, Combine::Sum) => {
+                    send::<T, i32>(vectors, combine, &operands[0], (places, width), cells, first)
+                }
+                _ => send::<T, i64>(vectors, combine, &operands[0], (places, width), cells, first),
+            };
             if is_copied {
                 words.resize(bytes.div_ceil(size_of::<u64>()), 0);
                 send(bytemuck::cast_slice_mut(words), 0);
@@ -100,8 +104,8 @@ fn find_places(
     least as usize..greatest as usize + 1
 }
 
-/// `cells` starts at the place `first`.
-fn send<T: Combinable>(
+/// `cells` starts at the place `first`. The terms are combined as `K`.
+fn send<T: Combinable, K: Total>(
     vectors: Vectors,
     combine: Combine,
     terms: &Plane,
@@ -109,31 +113,31 @@ fn send<T: Combinable>(
     cells: &mut [T],
     first: usize,
 ) {
-    let mut widened = [0_i64; PIECE];
+    let mut widened = [K::zeroed(); PIECE];
     for (y, row) in places.chunks(width).enumerate() {
         for (places, start) in row.chunks(PIECE).zip((0..).step_by(PIECE)) {
-            widen(vectors, terms, y, start..start + places.len(), &mut widened);
-            for (places, terms) in places.chunks(SKIPPED).zip(widened.as_chunks::<SKIPPED>().0) {
-                if terms.iter().fold(0, |any, term| any | term) == 0 {
-                    continue;
-                }
+            vectors.run(
+                #[inline(always)]
+                || load(terms, y, start..start + places.len(), Combine::Sum, &mut widened),
+            );
+            let mut add = |places: &[u32], terms: &[K]| {
                 with_combine!(combine, C => for (&place, &term) in places.iter().zip(terms) {
                     let cell = &mut cells[place as usize - first];
                     *cell = combined(*cell, term, C);
-                });
+                })
+            };
+            let (whole, rest) = places.as_chunks::<SKIPPED>();
+            for (places, terms) in whole.iter().zip(widened.as_chunks::<SKIPPED>().0) {
+                if terms.iter().fold(false, |any, &term| any | (term.into() != 0)) {
+                    add(places, terms);
+                }
             }
+            add(rest, &widened[whole.len() * SKIPPED..]);
         }
     }
 }
 
-fn widen(vectors: Vectors, terms: &Plane, y: usize, piece: Range<usize>, widened: &mut [i64]) {
-    vectors.run(
-        #[inline(always)]
-        || load(terms, y, piece, Combine::Sum, widened),
-    );
-}
-
 #[inline(always)]
-fn combined<T: Combinable>(cell: T, term: i64, combine: Combine) -> T {
-    T::from_key(i64::of(cell, combine).combine(term, combine))
+fn combined<T: Combinable, K: Total>(cell: T, term: K, combine: Combine) -> T {
+    T::from_key(K::of(cell, combine).combine(term, combine).into())
 }

@@ -7,6 +7,8 @@
 #![allow(unsafe_code)]
 
 use std::hash::Hash;
+use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -54,7 +56,7 @@ pub struct Picks {
 }
 
 pub struct RowShuffle {
-    picks: Picks,
+    picks: Arc<Picks>,
     vectors: Vectors,
     runs: ShuffleRuns,
 }
@@ -140,14 +142,30 @@ impl RowShuffle {
             }
             _ => ShuffleRuns::None,
         };
-        Self { picks, vectors, runs }
+        Self { picks: picks.into(), vectors, runs }
+    }
+
+    /// A shuffle that writes at least these elements of the result, and perhaps no others.
+    pub fn part(&self, elements: Range<usize>) -> Self {
+        let [start, end] = [elements.start, elements.end].map(|it| it * self.picks.element_bytes());
+        let bytes = start.saturating_sub(WIDE)..end;
+        let runs = match &self.runs {
+            ShuffleRuns::InChunks(runs) => {
+                ShuffleRuns::InChunks(runs.iter().filter_map(|it| it.part(&bytes)).collect())
+            }
+            ShuffleRuns::Whole(runs) => {
+                ShuffleRuns::Whole(runs.iter().filter_map(|it| it.part(&bytes)).collect())
+            }
+            ShuffleRuns::None => ShuffleRuns::None,
+        };
+        Self { picks: self.picks.clone(), runs, ..*self }
     }
 
     /// # Safety
     ///
     /// `from` must be a whole row, and `to` must have room for the elements. Both must be aligned to an element.
     pub unsafe fn copy(&self, mut from: *const u8, to: *mut u8) {
-        let Picks { ref offsets, storage, row_bytes } = self.picks;
+        let Picks { ref offsets, storage, row_bytes } = *self.picks;
         let mut padded = [0_u64; CHUNK / 8];
         // SAFETY: the caller's promise. The windows lie in the row, or in the padded copy of a short one.
         unsafe {
@@ -164,7 +182,16 @@ impl RowShuffle {
     }
 }
 
-impl<T> ShuffleRun<T> {
+impl<T: Clone> ShuffleRun<T> {
+    /// The vectors that start within these bytes of the result, if there are any.
+    fn part(&self, bytes: &Range<usize>) -> Option<Self> {
+        let before = |byte: usize| byte.saturating_sub(self.to).div_ceil(self.to_step.max(1)).min(self.count);
+        let (first, count) = (before(bytes.start), before(bytes.end).saturating_sub(before(bytes.start)));
+        let (from, to) =
+            (self.from.wrapping_add_signed(self.from_step * first as isize), self.to + self.to_step * first);
+        (count > 0).then(|| Self { turns: self.turns.clone(), from, to, count, ..*self })
+    }
+
     /// Adds a vector, if it keeps the distances even.
     fn extend(&mut self, from: usize, to: usize) -> bool {
         let (from_distance, to_distance) = (from as isize - self.from as isize, to - self.to);

@@ -109,6 +109,18 @@ impl Routines<'_> {
     }
 }
 
+/// Works through strips in any order. Each thread starts with those that it had in a pass.
+pub(crate) fn for_each_strip(
+    workers: &mut [Worker],
+    must_stop: &(dyn Fn() -> bool + Sync),
+    Strips { rows, height }: Strips,
+    work: impl Fn(&mut Worker, Range<usize>) + Sync,
+) -> Result<(), Stopped> {
+    threads::for_each_part(height.div_ceil(rows), workers, |worker, strip| {
+        (!must_stop()).then(|| work(worker, strip * rows..height.min((strip + 1) * rows))).ok_or(Stopped)
+    })
+}
+
 /// Works through `items`. They are started in order and, once started, finished, so one may wait for an earlier one.
 pub(crate) fn share<T>(
     workers: &mut [Worker],

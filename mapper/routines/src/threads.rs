@@ -82,22 +82,22 @@ pub fn side_by_side<W: Send>(workers: &mut [W], work: impl Fn(&mut W) + Sync) {
 
 /// Runs `work` on each of `parts`, until one fails. A thread starts with a range of its own, whose memory its caches
 /// may still hold, and then helps with those of the others.
-pub fn for_each_part<E: Send + Sync>(
+pub fn for_each_part<W: Send, E: Send + Sync>(
     parts: usize,
-    threads: usize,
-    work: impl Fn(usize) -> Result<(), E> + Sync,
+    workers: &mut [W],
+    work: impl Fn(&mut W, usize) -> Result<(), E> + Sync,
 ) -> Result<(), E> {
-    let threads = threads.min(parts);
+    let threads = workers.len().min(parts);
     let start = |thread: usize| parts * thread / threads;
     let (next, failure) =
         (Vec::from_iter((0..threads).map(|it| AtomicUsize::new(start(it)))), OnceLock::new());
-    side_by_side(&mut Vec::from_iter(0..threads), |&mut own| {
+    side_by_side(&mut Vec::from_iter((0..threads).zip(workers)), |&mut (own, ref mut worker)| {
         let left = |owner: usize| {
             let next = &next[owner];
             std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
                 .take_while(move |&it| it < start(owner + 1))
         };
-        let failed = (own..threads).chain(0..own).flat_map(left).map(&work).find_map(Result::err);
+        let failed = (own..threads).chain(0..own).flat_map(left).find_map(|part| work(worker, part).err());
         failed.into_iter().for_each(|error| _ = failure.set(error));
     });
     failure.into_inner().map_or(Ok(()), Err)
@@ -118,8 +118,9 @@ mod tests {
         let pool = pool();
         for parts in 0..200 {
             let counts = Vec::from_iter((0..parts).map(|_| AtomicUsize::new(0)));
-            let count = |part: usize| Ok::<_, ()>(_ = counts[part].fetch_add(1, Ordering::Relaxed));
-            pool.install(|| for_each_part(parts, 3, count)).unwrap();
+            let count =
+                |_: &mut (), part: usize| Ok::<_, ()>(_ = counts[part].fetch_add(1, Ordering::Relaxed));
+            pool.install(|| for_each_part(parts, &mut [(); 3], count)).unwrap();
             assert!(counts.into_iter().all(|count| count.into_inner() == 1));
         }
     }

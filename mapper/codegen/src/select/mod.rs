@@ -128,7 +128,8 @@ impl<'t> Selector<'t> {
             return legalise(function, &self.passes, false, &|word| self.has(word));
         };
         let is_available = |word| {
-            matches!(word, lir::Word::AbsDiff(_)) || word == lir::Word::FromBoundedFloat && self.has(word)
+            matches!(word, lir::Word::AbsDiff(_))
+                || word == lir::Word::FromBoundedFloat && !self.table.rules(word, Unit::Vector).is_empty()
         };
         let mut words = legalise(function, &self.passes, true, &is_available);
         let usage = Usage::of(&words);

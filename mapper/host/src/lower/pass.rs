@@ -14,6 +14,9 @@ use super::{caches, sides};
 use crate::Error;
 use crate::rows::{Channel, KernelSpec, Place, RowCompiler, RowOperand, RowSet, Sampling, cells};
 
+/// A smaller image is likely to be in a cache.
+const LEAST_PREFETCHED_PIXELS: usize = 1 << 19;
+
 /// `written_bytes` is the size of all the images that it writes, or 0 if they go to a routine. The channels of
 /// an image are all targets, in order.
 pub fn compile(
@@ -79,9 +82,16 @@ pub fn compile(
         let stores = lines.chain(results.map(|(position, &(value, channel))| {
             (value, Place::local(RowSet::Target(position - channel.channel), channel))
         }));
+        let prefetches = phase > 0 && empty.size[0] * empty.size[1] >= LEAST_PREFETCHED_PIXELS;
         let written_bytes = if phase == last { written_bytes } else { 0 };
-        let task =
-            KernelSpec { stages, stores: stores.collect(), find: &find, written_bytes, most_lanes: None };
+        let task = KernelSpec {
+            stages,
+            stores: stores.collect(),
+            find: &find,
+            written_bytes,
+            most_lanes: None,
+            prefetches,
+        };
         phases.push(Phase::new(Body::Kernel(compiler.compile(&task)?)));
     }
     let lines = buffered.iter().map(|line| LineBuffer {

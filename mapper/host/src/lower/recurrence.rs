@@ -102,6 +102,7 @@ pub fn compile(
             stores: stores.collect(),
             find: &find,
             written_bytes: 0,
+            prefetches: false,
             most_lanes: blocks.as_ref().map(|it| it.rows as u32),
         };
         let phases = vec![Phase::new(Body::Kernel(compiler.compile(&task)?))];

@@ -49,6 +49,8 @@ pub struct KernelSpec<'a> {
     pub written_bytes: u64,
     /// A power of two that its lanes must not exceed.
     pub most_lanes: Option<u32>,
+    /// Whether it prefetches the rows that an earlier phase reads next, since memory would idle while it runs.
+    pub prefetches: bool,
 }
 
 impl KernelSpec<'_> {
@@ -212,8 +214,11 @@ impl Operands<'static> for RowBuilder<'_> {
         let moved = PerAxis::from_fn(|axis| near[axis].is_none().then_some(offsets[axis]));
         let (offset, sampling) =
             (near.map(|span| span.map_or(0, |it| it.low)), Sampling { moved, ..self.identity() });
-        let place =
-            Place { rows: RowSet::Image(image), layout: Channel::of(&self.program.buffers[image]), border };
+        let place = match Channel::of(&self.program.buffers[image]) {
+            // A channel is picked out once for all its readers, if their columns are known.
+            layout if layout.channels > 1 && moved.x.is_none() => Place::cached(self.program, image, border),
+            layout => Place { rows: RowSet::Image(image), layout, border },
+        };
         let node = self.load(value, place, Some(sampling), Reach::at(offset));
         self.builder.crop(Shifted { node, offset }, Range::FULL)
     }

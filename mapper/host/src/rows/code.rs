@@ -18,7 +18,12 @@ pub struct RowCode {
     /// The pixels of a row that one iteration computes.
     pub lanes: usize,
     pub spill_bytes: usize,
+    /// Given if it prefetches for another kernel. The call's pointer with this index is the start, and the next the stride.
+    pub prefetching: Option<usize>,
 }
+
+/// A prefetch among so many operations keeps memory about as busy as one core can.
+const STEPS_OF_A_PREFETCH: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub enum RowStep {
@@ -171,6 +176,21 @@ impl RowCode {
                 labels[label] = position;
             }
         }
-        Self { steps, labels, lanes, spill_bytes }
+        Self { steps, labels, lanes, spill_bytes, prefetching: None }
+    }
+
+    pub fn gathers(&self) -> bool {
+        self.steps
+            .iter()
+            .any(|step| matches!(step, RowStep::Do(Op { instruction: Instruction::Gather(_), .. })))
+    }
+
+    /// The positions of the steps before which it prefetches.
+    pub fn prefetches(&self) -> impl Iterator<Item = usize> {
+        let [begin, end] = [RowStep::BeginRow, RowStep::EndRow].map(|mark| {
+            self.steps.iter().position(|step| std::mem::discriminant(step) == std::mem::discriminant(&mark))
+        });
+        let body = self.prefetching.and(begin).zip(end).map_or(0..0, |(begin, end)| begin + 1..end);
+        body.step_by(STEPS_OF_A_PREFETCH)
     }
 }

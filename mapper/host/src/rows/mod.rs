@@ -41,8 +41,8 @@ const ROW_STRIDE: i32 = 1 << 22;
 pub const TABLE_PADDING: usize = 256;
 
 const WIDEST_REGISTER: usize = 64;
-/// The scratch memory for the offsets of a gather, and for the words that wait for others.
-const GATHER_BYTES: usize = 17 * WIDEST_REGISTER;
+/// The scratch memory for gathered words that wait for their turn.
+const GATHER_BYTES: usize = 16 * WIDEST_REGISTER;
 
 /// The columns of each pixel. In long rows each channel has one.
 pub fn cells(domain: Domain) -> usize {
@@ -216,6 +216,11 @@ impl RowKernel {
 
     pub fn lanes(&self) -> usize {
         self.code.lanes
+    }
+
+    /// How many prefetches it makes for another kernel, with each vector.
+    pub fn prefetches(&self) -> usize {
+        self.code.prefetches().count()
     }
 
     /// The memory for spilled values, followed by the portable path's registers or the x86 code's waiting stores.

@@ -117,7 +117,7 @@ impl Packing for VectorUnit {
             is_orthogonal: false,
             prefers_saturation: self.isa != Isa::Portable,
             multiplies_pairs: self.isa != Isa::Portable,
-            overlapped_registers: if self.isa == Isa::Portable { 0 } else { self.registers - 1 },
+            overlapped_registers: if self.isa == Isa::Portable { 0 } else { self.registers * 7 / 8 },
             table_registers: if self.isa == Isa::Avx512 { 4 } else { 0 },
         }
     }

@@ -65,7 +65,9 @@ impl<'a> RowCompiler<'a> {
         let reach = built.operands.iter().map(|operand| operand.reach.y.growth() as usize).max().unwrap_or(0);
         let mut best = if first == widest { self.finish(built, first)? } else { self.draft(task, first)? };
         let (mut work, alone) = (best.code.steps.len(), best.cycles_per_pixel);
-        let shares_rows = reach > 0 && !task.has_loop() && self.passes.enabled(Pass::Unroll);
+        // Beside gathers, the loads that rows could share count for little.
+        let shares_rows =
+            reach > 0 && !best.code.gathers() && !task.has_loop() && self.passes.enabled(Pass::Unroll);
         // Tries more rows first, and then fewer lanes for as long as values are spilled.
         for (rows, halvings) in [(MOST_ROWS, 0), (TALL_ROWS, 0), (1, 1), (1, 2)] {
             let shape = LoopShape { lanes: first.lanes >> halvings, rows: rows.max(best.shape.rows) };
@@ -117,14 +119,16 @@ impl<'a> RowCompiler<'a> {
         let code =
             RowCode::new(&allocate(selected, self.unit, self.passes)?, &built.operands, shape.lanes as usize);
         let body = code.steps.iter().skip_while(|step| !matches!(step, RowStep::BeginRow));
-        let cycles_per_pixel = body.map(cycles).sum::<f64>() / (code.lanes * shape.rows) as f64;
+        let cycles_per_pixel =
+            body.map(|step| cycles(step, code.lanes as u32, self.unit.register_bytes)).sum::<f64>()
+                / (code.lanes * shape.rows) as f64;
         Ok(RowDraft { shape, built, code, cycles_per_pixel })
     }
 
     fn keep(
         &mut self,
         task: &KernelSpec,
-        RowDraft { shape, built, code, cycles_per_pixel }: RowDraft,
+        RowDraft { shape, built, mut code, cycles_per_pixel }: RowDraft,
     ) -> Result<RowKernel, Error> {
         if let Some(texts) = &mut self.texts {
             texts.lir += &built.function.to_string();
@@ -138,15 +142,22 @@ impl<'a> RowCompiler<'a> {
         let rows = if shape.rows > 1 { format!(" of {} rows", shape.rows) } else { String::new() };
         let text = format!("a loop along the row: {operations} operations for {} pixels{rows}", shape.lanes);
         self.notes.extend(built.notes);
+        let pointers = built.operands.last().map_or(0, |last| last.pointers(shape.rows).end);
+        code.prefetching = (task.prefetches && code.labels.is_empty() && !code.gathers()).then_some(pointers);
         self.notes.push(Note { origin: task.origin(), text });
         RowKernel::new(code, built.operands, (shape.rows, cycles_per_pixel), self.unit, task)
     }
 }
 
 /// Estimates a step's cycles, on a core that does two full-width operations a cycle.
-fn cycles(step: &RowStep) -> f64 {
+fn cycles(step: &RowStep, lanes: u32, register_bytes: u32) -> f64 {
     let RowStep::Do(op) = step else { return 0.5 };
     match op.instruction {
+        // Part of a register is split from interleaved pixels chunk by chunk.
+        Instruction::Load(width) | Instruction::Store(width) if op.place.pitch > width.bytes() as usize => {
+            let elements = (op.place.pitch / width.bytes() as usize) as f64;
+            elements * if lanes * width.bytes() < register_bytes { 2.0 } else { 0.75 }
+        }
         Instruction::Store(_) => 1.5,
         Instruction::Gather(_) | Instruction::LookUp | Instruction::Lanes(Word::Packed(Packed::Div, _)) => {
             16.0

@@ -2,17 +2,22 @@
 
 #![allow(unsafe_code)]
 
-use routines::{Transposed, Vectors, widen_in_place};
+use std::ops::Range;
+
+use ir::Border;
+use routines::{RowShuffle, Transposed, Vectors, widen_in_place};
 
 use super::pass::Raster;
 use crate::lower::{Mover, RowCache};
-use crate::rows::RowOperand;
+use crate::rows::AxisMap;
 
 pub struct CachedRows<'a> {
     cache: &'a RowCache,
     source: Raster,
     /// Column 0 of its own rows.
     rows: Raster,
+    /// The part of the cache's shuffle that the tile reads.
+    shuffle: Option<RowShuffle>,
     vectors: Vectors,
     /// What each entry holds, and the look-up that last found it.
     keys: Vec<usize>,
@@ -27,15 +32,26 @@ impl<'a> CachedRows<'a> {
     ///
     /// `source` must be the cache's image, and all of it for a transposition. `rows` must have room for its rows and columns, and be used for
     /// nothing else.
-    pub unsafe fn new(cache: &'a RowCache, source: Raster, rows: Raster, vectors: Vectors) -> Self {
+    pub unsafe fn new(
+        cache: &'a RowCache,
+        source: Raster,
+        rows: Raster,
+        columns: Range<i32>,
+        vectors: Vectors,
+    ) -> Self {
+        let (reach, first) = (cache.operand.reach.x, cache.inside.start);
+        let [start, end] =
+            [columns.start + reach.low, columns.end + reach.high].map(|it| (it - first).max(0) as usize);
+        let shuffle =
+            if let Mover::Shuffle(whole) = &cache.mover { Some(whole.part(start..end)) } else { None };
         let (keys, used) = (vec![usize::MAX; cache.entries], vec![0; cache.entries]);
-        Self { cache, source, rows, vectors, keys, used, look_ups: 0, unseen: 0 }
+        Self { cache, source, rows, shuffle, vectors, keys, used, look_ups: 0, unseen: 0 }
     }
 
     /// Column 0 of an operand's row, unless all of it takes the border's constant. It stays valid while the other
     /// rows of one call are looked up.
-    pub fn row(&mut self, operand: &RowOperand, row: i32) -> Option<*mut u8> {
-        let source = operand.sampling.down.source(operand.border, row)?;
+    pub fn row(&mut self, down: AxisMap, border: Border, row: i32) -> Option<*mut u8> {
+        let source = down.source(border, row)?;
         let (key, within) = match self.cache.mover {
             Mover::Shuffle(_) => (source, 0),
             // A kernel of several rows may ask for some outside the image, whose results are not used.
@@ -64,7 +80,7 @@ impl<'a> CachedRows<'a> {
         // SAFETY: the promise given to `new`. The mover was planned for this image and these columns.
         unsafe {
             match mover {
-                Mover::Shuffle(shuffle) => shuffle.copy(self.source.row(key), start),
+                Mover::Shuffle(_) => self.shuffle.iter().for_each(|it| it.copy(self.source.row(key), start)),
                 Mover::Transpose { columns, rows, .. } => {
                     let lines = key * entry_rows..columns.length().min((key + 1) * entry_rows);
                     filled = lines.len();

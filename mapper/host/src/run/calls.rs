@@ -8,6 +8,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use routines::processor::CACHE_LINE;
+
 use super::borders::Margins;
 use super::pass::Binding;
 use crate::rows::{RowCall, RowKernel, RowOperand, RowPart, RowSet};
@@ -15,6 +17,7 @@ use crate::rows::{RowCall, RowKernel, RowOperand, RowPart, RowSet};
 pub struct Calls<'a> {
     kernel: &'a RowKernel,
     scratch: *mut u8,
+    prefetches: usize,
     /// The pointers of the rows that it writes, if they may bypass the caches.
     streamed: Option<Vec<usize>>,
     segments: Vec<Segment<'a>>,
@@ -26,6 +29,7 @@ struct Segment<'a> {
     is_middle: bool,
     /// For each pointer, the bytes from column 0 to the first vector.
     offsets: Vec<isize>,
+    /// The last two are the start and the stride of its prefetches.
     pointers: Vec<*mut u8>,
     staged: Vec<Staged<'a>>,
 }
@@ -76,7 +80,8 @@ impl<'a> Calls<'a> {
         let whole = |columns: Range<isize>| columns.len().next_multiple_of(lanes as usize) as isize;
         let written = kernel.operands.iter().filter(|operand| operand.is_written);
         let streamed = Some(written.flat_map(|operand| operand.pointers(kernel.rows)).collect());
-        let mut calls = Self { kernel, scratch, streamed, segments: Vec::new() };
+        let mut calls =
+            Self { kernel, scratch, prefetches: kernel.prefetches(), streamed, segments: Vec::new() };
         let has_room = |operand: &RowOperand| !operand.rows.is_bounded() && operand.rows != RowSet::X;
         if !kernel.has_loop && kernel.operands.iter().all(has_room) {
             calls.add(bindings, aligned(columns.start)..aligned(columns.end + lanes - 1), None);
@@ -93,6 +98,16 @@ impl<'a> Calls<'a> {
     /// For rows that are about to be read again.
     pub fn keep_in_cache(&mut self) {
         self.streamed = None;
+    }
+
+    /// Has the next row's middle prefetch so many bytes, or as many of them as it has time for.
+    pub fn prefetch(&mut self, start: *mut u8, bytes: usize) {
+        if let Some(Segment { vectors, pointers, .. }) = self.segments.first_mut()
+            && let [.., cursor, stride] = &mut pointers[..]
+        {
+            let apart = bytes.div_ceil((*vectors * self.prefetches).max(1)).min(CACHE_LINE);
+            (*cursor, *stride) = (start, std::ptr::without_provenance_mut(apart));
+        }
     }
 
     /// Adds a call. Each `end` has its own staging memory.
@@ -128,8 +143,9 @@ impl<'a> Calls<'a> {
                     .margins(reached.start..reached.end.min(binding.width as isize + reach.high as isize)),
             });
         }
-        let (vectors, pointers) =
-            (columns.len() / self.kernel.lanes(), vec![std::ptr::null_mut(); offsets.len()]);
+        let (vectors, mut pointers) =
+            (columns.len() / self.kernel.lanes(), vec![self.scratch; offsets.len() + 2]);
+        pointers[offsets.len() + 1] = std::ptr::null_mut();
         self.segments.push(Segment { vectors, is_middle: end.is_none(), offsets, pointers, staged });
     }
 

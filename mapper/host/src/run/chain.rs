@@ -173,24 +173,24 @@ impl Chooser<'_, '_> {
         let (region, count) =
             (Region { columns, rows }, Region::whole(size).area() as f64 / (tile[0] * tile[1]) as f64);
         let (mut cycles, mut members, mut wanted) =
-            (count * root.cycles(&region, 0), vec![last], BTreeMap::new());
+            (count * root.cycles(&region), vec![last], BTreeMap::new());
         let ask = |pass: usize, region: &Region, wanted: &mut BTreeMap<usize, Option<Region>>| {
-            let mut bytes = 0;
+            let (mut bytes, mut cutting) = (0, 0.0);
             let mut regions = vec![None; self.links[pass].writers.len()];
             self.deferred[pass].bound.reads(region, |source, read| read.add_to(&mut regions[source]));
             for (source, read) in
                 regions.into_iter().enumerate().filter_map(|(source, read)| Some((source, read?)))
             {
                 bytes += read.area() * self.deferred[pass].bound.pass.sources[source].layout.element_bytes();
-                self.links[pass].writers[source]
-                    .into_iter()
-                    .for_each(|(writer, _)| read.clone().add_to(wanted.entry(writer).or_default()));
+                match self.links[pass].writers[source] {
+                    Some((writer, _)) => read.add_to(wanted.entry(writer).or_default()),
+                    None => cutting += count * self.deferred[pass].bound.cutting_cycles(source, &read),
+                }
             }
-            bytes
+            (bytes, cutting)
         };
-        if !root.pass.has_loop() {
-            ask(last, &region, &mut wanted);
-        }
+        let mut paid = if root.pass.has_loop() { 0.0 } else { ask(last, &region, &mut wanted).1 };
+        cycles += paid;
         while let Some((pass, Some(region))) = wanted.pop_last() {
             let is_member = |reader: &usize| members.binary_search_by(|member| reader.cmp(member)).is_ok();
             if !self.can_join(pass) || !self.links[pass].readers.iter().all(is_member) {
@@ -198,13 +198,17 @@ impl Chooser<'_, '_> {
             }
             let (bound, mut further) = (&self.deferred[pass].bound, BTreeMap::new());
             let (whole, bytes) = (Region::whole(bound.pass.size), bound.pass.target_bytes());
-            let held = ask(pass, &region, &mut further) + bytes / whole.area() * region.area();
+            let (read, cutting) = ask(pass, &region, &mut further);
+            // A source that several passes read is fetched by only one.
+            let cutting = (cutting - paid).max(0.0);
+            let held = read + bytes / whole.area() * region.area();
             let recomputed = count * region.area() as f64 / whole.area() as f64;
             let alone =
-                bound.cycles(&whole, 0) + bound.storing_cycles(bound.pass.image_bytes() / bound.threads());
-            let gain = alone - count * bound.cycles(&region, held) - recomputed * bound.storing_cycles(held);
+                bound.cycles(&whole) + bound.storing_cycles(bound.pass.image_bytes() / bound.threads());
+            let gain =
+                alone - cutting - count * bound.cycles(&region) - recomputed * bound.storing_cycles(held);
             if if self.tiles.shape.is_some() { recomputed <= MOST_RECOMPUTED } else { gain > 0.0 } {
-                cycles -= gain;
+                (cycles, paid) = (cycles - gain, paid + cutting);
                 members.push(pass);
                 for (writer, read) in further {
                     read.into_iter().for_each(|read| read.add_to(wanted.entry(writer).or_default()));
@@ -244,11 +248,15 @@ impl Chain {
         }));
         let (size, tile) = (root.bound.pass.size, self.tile);
         let across = size[0].div_ceil(tile[0]);
-        threads::for_each_part(across * size[1].div_ceil(tile[1]), self.threads, |number| {
-            let [columns, rows] = [(0, number % across), (1, number / across)]
-                .map(|(axis, place)| place * tile[axis]..size[axis].min((place + 1) * tile[axis]));
-            run_tile(&members, Region { columns, rows }, &targets)
-        })
+        threads::for_each_part(
+            across * size[1].div_ceil(tile[1]),
+            &mut vec![(); self.threads],
+            |(), number| {
+                let [columns, rows] = [(0, number % across), (1, number / across)]
+                    .map(|(axis, place)| place * tile[axis]..size[axis].min((place + 1) * tile[axis]));
+                run_tile(&members, Region { columns, rows }, &targets)
+            },
+        )
     }
 }
 

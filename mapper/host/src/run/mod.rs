@@ -7,7 +7,7 @@
 //! | Passes that run together, their tiles, and the regions that those read | `chain`, `tiling`, `region` |
 //! | A pass: its scalars and its scratch memory | `pass` |
 //! | One tile of it, and the ends of its rows | `tile`, `calls`, `borders` |
-//! | The rows that a tile resamples | `cache` |
+//! | The rows that a tile resamples, and those that it prefetches | `cache`, `stream` |
 //! | What needs the whole image, and its operands | `whole`, `recurrence`, `producer` |
 
 mod borders;
@@ -18,6 +18,7 @@ mod pass;
 mod producer;
 mod recurrence;
 mod region;
+mod stream;
 mod tables;
 mod tile;
 mod tiling;

@@ -89,7 +89,7 @@ fn for_each_strip(
     work: impl Fn(Range<usize>) -> Result<(), Error> + Sync,
 ) -> Result<(), Error> {
     let length = strip_length(side, threads, least_and_unit);
-    threads::for_each_part(side.div_ceil(length), threads, |strip| {
+    threads::for_each_part(side.div_ceil(length), &mut vec![(); threads], |(), strip| {
         work(strip * length..side.min((strip + 1) * length))
     })
 }

@@ -16,6 +16,7 @@ use super::cache::CachedRows;
 use super::calls::Calls;
 use super::pass::{Bound, Raster};
 use super::region::Region;
+use super::stream::Stream;
 use crate::Error;
 use crate::lower::{Body, Movement, Phase};
 use crate::rows::{AxisMap, Channel, RowOperand, RowSet, finish_streaming};
@@ -146,8 +147,15 @@ impl<'a> TileRun<'a> {
         self.open_caches();
         let mut phases = Vec::from_iter((0..pass.phases.len()).map(|position| self.start(position)));
         let (top, bottom, step) = (rows.start as i32, rows.end as i32, pass.step());
+        let stream = Stream::of(self.bound, &self.region);
         for turn in (top - (2 * pass.lead()).next_multiple_of(step) as i32..bottom).step_by(step) {
+            let mut ahead = stream.as_ref().map(|it| it.shares(self.images.sources, turn + step as i32));
             for &(position, offset) in &pass.order {
+                if let (Some((start, bytes)), Work::Calls(calls)) =
+                    (ahead.as_mut().and_then(Iterator::next), &mut phases[position].work)
+                {
+                    calls.prefetch(start, bytes);
+                }
                 let (lead, rows) = (pass.phases[position].lead as i32, pass.phases[position].rows() as i32);
                 let first = turn + lead + offset as i32;
                 if first < (bottom + lead).min(pass.size[1] as i32) && first + rows > (top - lead).max(0) {
@@ -240,6 +248,8 @@ impl<'a> TileRun<'a> {
 
     fn open_caches(&mut self) {
         let pass = self.bound.pass;
+        let margin = pass.phases.iter().map(|phase| phase.margin).max().unwrap_or(0) as i32;
+        let columns = self.region.columns.start as i32 - margin..self.region.columns.end as i32 + margin;
         for (cache, ring) in pass.caches.iter().zip(&self.bound.caches) {
             let rows = Raster::new(self.in_scratch(ring.offset, &cache.operand), ring.pitch);
             let source = self.images.sources[pass.place_of(cache.source)];
@@ -249,7 +259,7 @@ impl<'a> TileRun<'a> {
                     ring.row
                         .fill_row(rows.row(row), cache.columns.start as isize..cache.columns.end as isize);
                 }
-                self.caches.push(CachedRows::new(cache, source, rows, self.bound.vectors));
+                self.caches.push(CachedRows::new(cache, source, rows, columns.clone(), self.bound.vectors));
             }
         }
     }
@@ -289,7 +299,9 @@ impl<'a> TileRun<'a> {
                 }
                 (RowSet::Cached(_), _) => {
                     let cache = &mut self.caches[binding.place];
-                    pointers.for_each(|(pointer, row)| *pointer = cache.row(operand, row).unwrap_or(spare));
+                    pointers.for_each(|(pointer, row)| {
+                        *pointer = cache.row(binding.down, operand.border, row).unwrap_or(spare)
+                    });
                 }
                 (RowSet::Target(target), _) => pointers.for_each(|(pointer, row)| {
                     let is_kept = self.region.rows.contains(&(row as usize));

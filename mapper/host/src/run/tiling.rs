@@ -8,12 +8,13 @@ use routines::threads;
 
 use super::pass::Bound;
 use super::region::Region;
+use crate::lower::{Phase, SourceImage};
 use crate::rows::RowSet;
 
 /// With several tiles each, threads that start late or run slowly still finish together.
 const TILES_FOR_A_THREAD: usize = 8;
 const WIDTHS: [usize; 4] = [2048, 1024, 512, 256];
-const HEIGHTS: [usize; 4] = [128, 64, 32, 16];
+const HEIGHTS: [usize; 5] = [128, 64, 32, 16, 8];
 /// Estimates, in cycles: of starting a pass on a tile, of a call of a kernel, and of each of its row pointers.
 const START_CYCLES: f64 = 2500.0;
 const CALL_CYCLES: f64 = 80.0;
@@ -78,7 +79,7 @@ impl Bound<'_> {
 
     /// The bytes that a tile of this width reads again from row to row.
     fn footprint(&self, columns: usize) -> usize {
-        let of_phase = |phase: &crate::lower::Phase| {
+        let of_phase = |phase: &Phase| {
             let rows = phase.operands().iter().map(|operand| match operand.rows {
                 RowSet::Line(line) if operand.is_written => {
                     self.pass.lines[line].rows * operand.layout.pixel_bytes()
@@ -97,11 +98,10 @@ impl Bound<'_> {
         self.pass.phases.iter().map(of_phase).sum()
     }
 
-    /// The cycles for one tile, besides moving its images. With that, `held` bytes of those are to stay in the cache.
-    pub fn cycles(&self, region: &Region, held: usize) -> f64 {
+    /// The cycles for one tile, besides moving its images.
+    pub fn cycles(&self, region: &Region) -> f64 {
         let (pass, [width, height]) = (self.pass, self.pass.size);
-        let (each_byte, mut cycles) =
-            (byte_cycles(self.footprint(region.columns.len()) + held), START_CYCLES);
+        let (each_byte, mut cycles) = (byte_cycles(self.footprint(region.columns.len())), START_CYCLES);
         for phase in &pass.phases {
             let columns = (region.columns.len() + 2 * phase.margin).min(width + 2 * phase.outside);
             // The calls at the ends of the rows overlap the middle.
@@ -117,10 +117,18 @@ impl Bound<'_> {
             let calls = (region.rows.len() + 2 * phase.lead).min(height).div_ceil(phase.rows()) as f64;
             cycles += calls * (call + pixels * (phase.cycles_per_pixel() * phase.rows() as f64 + moving));
         }
-        // Rows are shuffled whole.
         let shuffled = pass.caches.iter().map(|cache| cache.storage().bytes() as usize).sum::<usize>()
             + pass.movement.as_ref().map_or(0, |_| pass.targets[0].pixel_bytes());
-        cycles + (shuffled * width * (region.rows.len() + 2 * pass.lead())) as f64 * SHUFFLED_BYTE_CYCLES
+        cycles
+            + (shuffled * region.columns.len() * (region.rows.len() + 2 * pass.lead())) as f64
+                * SHUFFLED_BYTE_CYCLES
+    }
+
+    /// What a region of a source in memory costs more, if it has only pieces of rows. No prefetch foresees the next piece.
+    pub fn cutting_cycles(&self, source: usize, read: &Region) -> f64 {
+        let SourceImage { size: [width, height], layout, .. } = self.pass.sources[source];
+        let is_cut = read.columns.len() < width && width * height * layout.pixel_bytes() > LAST_CACHE_BYTES;
+        if is_cut { (read.area() * layout.element_bytes()) as f64 * BYTE_CYCLES[2] } else { 0.0 }
     }
 
     /// The cycles for writing all its targets and reading them again, if that happens among so many bytes.

@@ -4,6 +4,7 @@
 
 mod guarded;
 mod movement;
+mod tiles;
 
 use std::time::{Duration, Instant};
 
@@ -50,18 +51,18 @@ fn sample(name: &str) -> String {
 }
 
 fn compile(typed: &mlang::Program, size: [usize; 2], isa: Isa) -> Result<Program, Error> {
+    compile_for(typed, size, &HostMachine { isa: Some(isa), tile: None })
+}
+
+fn compile_for(typed: &mlang::Program, size: [usize; 2], machine: &HostMachine) -> Result<Program, Error> {
     let size = size.map(|side| side as u32);
     let sizes = typed.resolve_sizes(size, &vec![size; typed.inputs.len()]).unwrap();
     let (mut module, passes) = (ir::lower(typed, &sizes), Passes::all());
+    module.costs = mmap_host::Host::image_costs(size);
     ir::optimise(&mut module, &passes);
     plan::arrange_channels(&mut module, &mmap_host::Host, &passes);
     ir::legalise(&mut module, &passes);
-    Program::compile(
-        plan::plan(&module, &mmap_host::Host, &passes),
-        &HostMachine { isa: Some(isa), tile: None },
-        passes,
-        None,
-    )
+    Program::compile(plan::plan(&module, &mmap_host::Host, &passes), machine, passes, None)
 }
 
 impl Case {

@@ -152,7 +152,14 @@ impl Rewrite for Expander<'_> {
             Op::Template { filter, source, taps, border } if let Some(form) = self.template_form(op) => {
                 let read = TemplateRead { source, taps, border };
                 let result = match form {
-                    TemplateForm::Columns => templates::rewrite(builder, filter, source, &read.taps, border),
+                    TemplateForm::Columns => templates::rewrite(
+                        builder,
+                        filter,
+                        source,
+                        &read.taps,
+                        border,
+                        self.demanded(filter, dest),
+                    ),
                     TemplateForm::Chords(corners) => chords::by_chords(builder, filter, &read, &corners),
                     TemplateForm::Loops => {
                         let result = taps::by_loops(builder, filter, &read);

@@ -18,6 +18,7 @@ use ir::{Border, Combine, Elem, Filter, Kind, Literal, Op, Pass, Range, Tap, Val
 use num_integer::Integer;
 
 use super::Expander;
+use crate::facts::Site;
 
 /// A kernel keeps the partial results of fewer taps in registers: of bytes, which it weighs in pairs, and of wider pixels.
 const LEAST_SPLIT_TAPS: [usize; 2] = [64, 25];
@@ -41,6 +42,17 @@ struct Column {
 }
 
 impl Expander<'_> {
+    /// The low bits of a template's result that are all that its users read, or -1. Those of a sum follow from those of its terms.
+    pub(super) fn demanded(&self, filter: Filter, result: Value) -> i64 {
+        let mask = |site: Option<Site>| match site?.op {
+            Op::Elem(Elem::And, operands) => self.facts.ranges[operands[1]].single().filter(|&it| it > 0),
+            _ => None,
+        };
+        let bits = self.facts.users(result).try_fold(1, |all, site| Some(all | mask(site)?));
+        bits.filter(|_| filter == Filter::Linear)
+            .map_or(-1, |bits: i64| i64::MAX >> (bits.leading_zeros() - 1))
+    }
+
     pub(super) fn splits_template(&self, op: &Op) -> bool {
         let Op::Template { filter, source, taps, .. } = op else { return false };
         let is_float = self.facts.module.values[*source].ty.kind == Kind::Float;
@@ -65,14 +77,15 @@ pub(super) fn rewrite(
     source: Value,
     taps: &[Tap],
     border: Border,
+    demanded: i64,
 ) -> Value {
     if builder.graph.kind(source) != Kind::Float {
-        return split(builder, filter, source, taps, border);
+        return split(builder, filter, source, taps, border, demanded);
     }
     let (keys, border) = (key(builder, filter, source), border.map(|fill| key(builder, filter, fill)));
     let taps: Vec<Tap> = taps.iter().map(|tap| Tap::unit(tap.dx, tap.dy)).collect();
     let keys = builder.image(keys, builder.size(source));
-    let best = split(builder, filter, keys, &taps, border);
+    let best = split(builder, filter, keys, &taps, border, -1);
     let is_negative = builder.with_int(Elem::Lt, best, SIGN_BIT);
     let bits = flipped(builder, best, is_negative);
     builder.unary(Elem::FromBits, bits)
@@ -95,7 +108,14 @@ fn flipped(builder: &mut Builder, bits: Value, is_negative: Value) -> Value {
     builder.binary(Elem::Xor, bits, flips)
 }
 
-fn split(builder: &mut Builder, filter: Filter, source: Value, taps: &[Tap], border: Border) -> Value {
+fn split(
+    builder: &mut Builder,
+    filter: Filter,
+    source: Value,
+    taps: &[Tap],
+    border: Border,
+    demanded: i64,
+) -> Value {
     let Some(columns) = columns(taps, builder.ranges[source]) else {
         return builder.template(filter, source, taps.into(), border);
     };
@@ -112,6 +132,11 @@ fn split(builder: &mut Builder, filter: Filter, source: Value, taps: &[Tap], bor
         let mut column = builder.template(filter, source, rest.into(), border);
         if let Some((image, of_base)) = base.map(|base| filtered[base]) {
             (column, weight) = (builder.binary(elem, image, column), weight.wrapping_add(of_base));
+        }
+        if demanded > 0
+            && builder.ranges[column].storage().bytes() > Range::exactly(demanded).storage().bytes()
+        {
+            column = builder.with_int(Elem::And, column, demanded);
         }
         let column = builder.image(column, builder.size(source));
         filtered.push((column, weight));

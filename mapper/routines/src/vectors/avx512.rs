@@ -32,3 +32,23 @@ pub fn unpack(words: &[u64], bools: &mut [u8]) -> usize {
     }
     whole.len() * WORD
 }
+
+#[target_feature(enable = "avx512f,avx512bw")]
+pub fn survey(terms: &[f32]) -> Option<(f64, [u32; 2])> {
+    let (whole, []) = terms.as_chunks::<64>() else { return None };
+    let (mut sums, ones) = ([_mm512_setzero_pd(); 8], _mm512_set1_epi32(-1));
+    let (mut least, mut greatest) = ([ones; 4], [_mm512_setzero_si512(); 4]);
+    for terms in whole {
+        for (sum, &half) in sums.iter_mut().zip(terms.as_chunks::<8>().0) {
+            *sum = _mm512_add_pd(*sum, _mm512_cvtps_pd(cast(half)));
+        }
+        for (at, &bits) in terms.as_chunks::<16>().0.iter().enumerate() {
+            let size = _mm512_add_epi32(cast(bits), cast(bits));
+            least[at] = _mm512_min_epu32(least[at], _mm512_add_epi32(size, ones));
+            greatest[at] = _mm512_max_epu32(greatest[at], size);
+        }
+    }
+    let sum = _mm512_reduce_add_pd(sums.into_iter().reduce(|a, b| _mm512_add_pd(a, b))?);
+    let least = _mm512_reduce_min_epu32(least.into_iter().reduce(|a, b| _mm512_min_epu32(a, b))?);
+    Some((sum, [least, _mm512_reduce_max_epu32(greatest.into_iter().reduce(|a, b| _mm512_max_epu32(a, b))?)]))
+}

@@ -17,8 +17,8 @@ use crate::rows::isa::Instruction;
 use crate::rows::portable::REGISTER_FILE_BYTES;
 use crate::rows::{GATHER_BYTES, WIDEST_REGISTER};
 
-/// Holds one lane's offset.
-pub const OFFSET: Register = Register::RAX;
+/// These hold the offsets of two lanes, which leave a vector together.
+pub const OFFSETS: [Register; 2] = [Register::R9, Register::RAX];
 /// How far ahead the second of a pair is looked for.
 const FURTHEST_PAIRED: usize = 200;
 
@@ -39,9 +39,9 @@ fn slot(code: &RowCode, number: usize) -> AsmOperand {
     Mem(Register::RDX, Register::None, 0).further(start + number * WIDEST_REGISTER)
 }
 
-/// The gathers that are not the processor's own, by their positions among the steps, and the place for their offsets.
-pub fn plan(code: &RowCode) -> (FxHashMap<usize, Gathered>, AsmOperand) {
-    let (mut planned, mut busy_until) = (FxHashMap::default(), [0; GATHER_BYTES / WIDEST_REGISTER - 1]);
+/// The gathers that are not the processor's own, by their positions among the steps.
+pub fn plan(code: &RowCode) -> FxHashMap<usize, Gathered> {
+    let (mut planned, mut busy_until) = (FxHashMap::default(), [0; GATHER_BYTES / WIDEST_REGISTER]);
     for (position, step) in code.steps.iter().enumerate() {
         let RowStep::Do(first @ Op { instruction: Instruction::Gather(storage), .. }) = step else {
             continue;
@@ -67,7 +67,7 @@ pub fn plan(code: &RowCode) -> (FxHashMap<usize, Gathered>, AsmOperand) {
         }
         let free = busy_until.iter().position(|&end| end <= position).filter(|_| storage.bytes() == 4);
         if let Some(((later, is_lower), number)) = pair.zip(free) {
-            let waiting = slot(code, number + 1);
+            let waiting = slot(code, number);
             planned.extend([
                 (position, Gathered::ByPairs { waiting, is_lower }),
                 (later, Gathered::Waiting(waiting)),
@@ -77,7 +77,7 @@ pub fn plan(code: &RowCode) -> (FxHashMap<usize, Gathered>, AsmOperand) {
             planned.insert(position, Gathered::ByLanes);
         }
     }
-    (planned, slot(code, 0))
+    planned
 }
 
 impl Emitter {
@@ -87,23 +87,36 @@ impl Emitter {
         let (Mem(base, Register::None, offset), Reg(register)) = (self.address(op.place), offsets) else {
             unreachable!("a kernel adds no scalar to its offsets")
         };
-        let of_lane = Mem(base, OFFSET, offset);
         match self.gathers.get(&position).copied() {
             Some(Gathered::Waiting(slot)) => return self.copy(dest, slot),
             Some(Gathered::ByPairs { waiting, is_lower }) => {
-                let lower = if is_lower { of_lane } else { Mem(base, OFFSET, offset - 4) };
-                self.copy(self.offsets, offsets);
-                self.load_lanes(words, lower, [Vmovq, Vpinsrq], &[0, 1]);
-                self.load_lanes(other, lower, [Vmovq, Vpinsrq], &[2, 3]);
+                let start = if is_lower { offset } else { offset - 4 };
+                for (pairs, half) in [(words, 0), (other, 1)] {
+                    self.by_chunks(pairs, offsets, |this, chunk, source| {
+                        let [first, second] = this.take_offsets(source, half).map(|it| Mem(base, it, start));
+                        this.asm.op(Vmovq, &[chunk, first]);
+                        this.asm.op(Vmovhps, &[chunk, chunk, second]);
+                    });
+                }
                 let [even, odd] = if is_lower { [dest, part] } else { [part, dest] };
                 self.asm.op(Vshufps, &[even, words, other, Byte(0b10_00_10_00)]);
                 self.asm.op(Vshufps, &[odd, words, other, Byte(0b11_01_11_01)]);
                 return self.copy(waiting, part);
             }
-            Some(Gathered::ByLanes) => {
-                self.copy(self.offsets, offsets);
-                self.load_lanes(words, of_lane, [Vmovd, Vpinsrd], &[0, 1, 2, 3]);
-            }
+            Some(Gathered::ByLanes) => self.by_chunks(words, offsets, |this, chunk, source| {
+                let kept = if source == chunk { other.sized(CHUNK) } else { source };
+                this.copy(kept, source);
+                for half in 0..2 {
+                    for (lane, index) in (2 * half..).zip(this.take_offsets(kept, half)) {
+                        match lane {
+                            0 => this.asm.op(Vmovd, &[chunk, Mem(base, index, offset)]),
+                            _ => this
+                                .asm
+                                .op(Vinsertps, &[chunk, chunk, Mem(base, index, offset), Byte(lane << 4)]),
+                        }
+                    }
+                }
+            }),
             None => self.own_gather(words, Mem(base, register, offset)),
         }
         match (32 - width.bits(), sign) {
@@ -127,29 +140,31 @@ impl Emitter {
         }
     }
 
-    /// Fills each chunk of `dest` from the offsets of these lanes of that chunk.
-    fn load_lanes(
+    /// Has `fill` make each chunk of `dest` from that chunk of the offsets. It may get one register for both.
+    fn by_chunks(
         &mut self,
         dest: AsmOperand,
-        address: AsmOperand,
-        [load, insert]: [iced_x86::Mnemonic; 2],
-        lanes: &[usize],
+        offsets: AsmOperand,
+        fill: impl Fn(&mut Self, AsmOperand, AsmOperand),
     ) {
-        for chunk in 0..self.asm.register_bytes / CHUNK {
-            let part = if chunk == 0 { dest } else { self.temporaries[2] }.sized(CHUNK);
-            for (place, lane) in (0..).zip(lanes) {
-                self.asm.exact(
-                    Form::Movsxd_r64_rm32,
-                    &[Reg(OFFSET), self.offsets.further(chunk * CHUNK + 4 * lane)],
-                );
-                match place {
-                    0 => self.asm.op(load, &[part, address]),
-                    _ => self.asm.op(insert, &[part, part, address, Byte(place)]),
-                }
-            }
-            if chunk > 0 {
-                self.asm.op(Vinserti128, &[dest, dest, part, Byte(chunk as u8)]);
-            }
+        let part = self.temporaries[2].sized(CHUNK);
+        fill(self, dest.sized(CHUNK), offsets.sized(CHUNK));
+        for chunk in (1..self.asm.register_bytes / CHUNK).map(|it| Byte(it as u8)) {
+            self.asm.op(Vextracti128, &[part, offsets, chunk]);
+            fill(self, part, part);
+            self.asm.op(Vinserti128, &[dest, dest, part, chunk]);
         }
+    }
+
+    /// Moves one half of a chunk to general registers. Through memory, that would take half as long again.
+    fn take_offsets(&mut self, chunk: AsmOperand, half: u8) -> [Register; 2] {
+        let [first, both] = OFFSETS.map(Reg);
+        match half {
+            0 => self.asm.op(Vmovq, &[both, chunk]),
+            _ => self.asm.op(Vpextrq, &[both, chunk, Byte(half)]),
+        }
+        self.asm.exact(Form::Movsxd_r64_rm32, &[first, Reg(Register::EAX)]);
+        self.asm.exact(Form::Sar_rm64_imm8, &[both, Byte(32)]);
+        OFFSETS
     }
 }

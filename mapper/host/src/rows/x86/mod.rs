@@ -109,18 +109,14 @@ struct Emitter {
     delayed: Vec<delay::Delayed>,
     joined: FxHashMap<usize, interleave::Joined>,
     gathers: FxHashMap<usize, gather::Gathered>,
-    /// Where a gather by lanes keeps its offsets.
-    offsets: AsmOperand,
 }
 
 impl Emitter {
     fn new(unit: &VectorUnit, code: &RowCode) -> Self {
         let bytes = unit.register_bytes as usize;
         let temporaries = [0, 1, 2].map(|number| vector(unit.registers + number, bytes));
-        let (gathers, offsets) = gather::plan(code);
         Self {
-            gathers,
-            offsets,
+            gathers: gather::plan(code),
             asm: Assembler::new(bytes, Features::detect(unit.isa)),
             lanes: code.lanes,
             permutes_bytes: unit.permutes_bytes,
@@ -134,8 +130,8 @@ impl Emitter {
 
     /// The general registers that neither the allocator nor the call needs.
     fn free_registers(&self, code: &RowCode) -> Vec<Register> {
-        let mut free = vec![Register::R9, Register::R10];
-        free.extend(self.gathers.is_empty().then_some(gather::OFFSET));
+        let mut free = if self.gathers.is_empty() { gather::OFFSETS.to_vec() } else { Vec::new() };
+        free.extend(code.prefetching.is_none().then_some(pointers::CURSOR));
         free.extend(code.labels.is_empty().then_some(Register::R8));
         free.extend(self.delayed.is_empty().then_some(delay::BEHIND));
         let waits_in_memory = self.delayed.iter().any(|delayed| matches!(delayed.held, AsmOperand::Mem(..)));
@@ -156,8 +152,14 @@ impl Emitter {
             .filter(|&(number, register)| number < code.first_unused(true) || self.pointers.uses(register));
         let saved: Vec<Register> = saved.map(|(_, register)| register).collect();
         saved.iter().for_each(|&register| self.asm.exact(Form::Push_r64, &[Reg(register)]));
-        self.load_pinned_pointers();
+        self.load_pinned_pointers(code);
+        let mut prefetches = code.prefetches().peekable();
         for (position, step) in code.steps.iter().enumerate() {
+            prefetches
+                .next_if_eq(&position)
+                .and(code.prefetching)
+                .into_iter()
+                .for_each(|it| self.prefetch(it + 1));
             match *step {
                 RowStep::Do(ref op) => {
                     self.asm.origin = Some(op.origin);

@@ -12,6 +12,9 @@ use crate::rows::code::{RowAddress, RowCode};
 use crate::rows::isa::Instruction;
 use crate::rows::{RowOperand, RowPart, RowSet, Sampling};
 
+/// The next address that is prefetched for another kernel.
+pub const CURSOR: Register = Register::R10;
+
 #[derive(Default)]
 pub struct Pointers {
     /// The pointers that stay in a register for the whole call.
@@ -75,7 +78,14 @@ impl Pointers {
 }
 
 impl Emitter {
-    pub fn load_pinned_pointers(&mut self) {
+    pub fn prefetch(&mut self, stride: usize) {
+        self.asm.exact(Form::Prefetcht1_m8, &[Mem(CURSOR, Register::None, 0)]);
+        self.asm
+            .exact(Form::Add_r64_rm64, &[Reg(CURSOR), Mem(Register::RDI, Register::None, 8 * stride as i32)]);
+    }
+
+    pub fn load_pinned_pointers(&mut self, code: &RowCode) {
+        code.prefetching.into_iter().for_each(|start| self.load_pointer(CURSOR, start));
         self.pointers
             .pinned
             .clone()
