@@ -39,7 +39,7 @@ pub fn permutes_bytes() -> bool {
 /// Whether a result of this size is written faster past the caches. If not, its memory is fetched ahead instead.
 pub fn gains_by_streaming(bytes: u64) -> bool {
     /// Below this, the last cache takes ordinary stores faster.
-    const STREAMED_BYTES: u64 = 24 << 20;
+    const STREAMED_BYTES: u64 = 16 << 20;
 
     // The Xeons that lack those permutations keep so few streamed lines in flight that ordinary stores beat them.
     #[cfg(target_arch = "x86_64")]

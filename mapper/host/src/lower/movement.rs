@@ -4,6 +4,7 @@
 use ir::{Axis, Border, Value};
 use kernel::lower::stages::Stages;
 use plan::{Affine, Buffer, Expr, PerAxis};
+use routines::processor::gains_by_streaming;
 use routines::{Picks, RowShuffle, Vectors};
 
 use super::sides;
@@ -18,8 +19,8 @@ pub struct Movement {
 }
 
 impl Movement {
-    /// `targets` are all the stores of the nest.
-    pub fn of(stages: &Stages, targets: &[(Value, Channel)], vectors: Vectors) -> Option<Self> {
+    /// `targets` are all the stores of the nest, and have so many `bytes`.
+    pub fn of(stages: &Stages, targets: &[(Value, Channel)], bytes: u64, vectors: Vectors) -> Option<Self> {
         let (program, [width, _]) = (stages.program, sides(stages.program, stages.nest.domain));
         let identity = PerAxis::from_fn(|axis: Axis| Affine::shifted(axis, 0));
         let read = |&(value, _): &(Value, Channel)| match stages.get(value)?.expr {
@@ -37,8 +38,9 @@ impl Movement {
                 other == source || from.channels > 1 && program.buffers[other].home == info.home;
             shares_memory && (own_map, own_border) == (map, border)
         };
-        // A kernel is as good at a copy or a crop of one channel, and can bypass the caches.
-        let is_plain = from.channels == 1 && to.channels == 1 && sampling.keeps_rows();
+        // A kernel is as good at a copy of one channel. For a crop, it can bypass the caches and needs no shuffles.
+        let prefers_kernel = map == identity || vectors == Vectors::BASELINE || gains_by_streaming(bytes);
+        let is_plain = from.channels == 1 && to.channels == 1 && sampling.keeps_rows() && prefers_kernel;
         let suits =
             targets.len() == to.channels && from.storage == to.storage && !sampling.swaps_axes && !is_plain;
         (suits && reads.iter().all(is_alike)).then_some(())?;

@@ -35,7 +35,7 @@ pub fn compile(
         ..RowPass::default()
     };
     if written_bytes > 0
-        && let Some(movement) = Movement::of(stages, targets, compiler.vectors)
+        && let Some(movement) = Movement::of(stages, targets, written_bytes, compiler.vectors)
     {
         compiler.notes.push(Note { origin, text: "rows are shuffled straight into the result".into() });
         return Ok(RowPass {
