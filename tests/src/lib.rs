@@ -32,6 +32,8 @@ mod regions;
 #[cfg(test)]
 mod scale;
 #[cfg(test)]
+mod shaders;
+#[cfg(test)]
 mod summaries;
 #[cfg(test)]
 mod tables;

@@ -12,13 +12,15 @@ pub enum Tolerance {
     SameBits,
     /// They are at most this far apart.
     Within(f64),
+    /// The same, but of a whole array, at most one element in `one_in` may be further off.
+    Mostly { within: f64, one_in: usize },
 }
 
 impl Tolerance {
     pub fn accepts(self, found: Number, expected: Number) -> bool {
         let distance = found.distance(expected);
         match (self, found, expected) {
-            (Tolerance::Within(limit), ..) => distance <= limit,
+            (Tolerance::Within(limit) | Tolerance::Mostly { within: limit, .. }, ..) => distance <= limit,
             (_, Number::Float(a), Number::Float(b)) if !a.is_nan() => a.to_bits() == b.to_bits(),
             _ => distance == 0.0,
         }
@@ -51,9 +53,13 @@ impl Difference {
         let pairs = found.numbers().zip(expected.numbers()).enumerate();
         let mut wrong = pairs.filter(|&(_, (found, expected))| !tolerance.accepts(found, expected));
         let (index, values) = wrong.next()?;
-        let (count, _) = wrong.fold((1, index / unit), |(count, last), (index, _)| {
-            (count + usize::from(index / unit != last), index / unit)
+        let (elements, count, _) = wrong.fold((1, 1, index / unit), |(elements, count, last), (index, _)| {
+            (elements + 1, count + usize::from(index / unit != last), index / unit)
         });
+        if matches!(tolerance, Tolerance::Mostly { one_in, .. } if elements <= found.numbers().len() / one_in.max(1))
+        {
+            return None;
+        }
         let shape = found.shape();
         let along = |axis: usize| index / shape[axis + 1..].iter().product::<usize>() % shape[axis];
         Some(Difference {
@@ -102,6 +108,10 @@ mod tests {
         );
         assert_eq!(between(Tolerance::Within(7.0)).unwrap().count, 1);
         assert_eq!(between(Tolerance::Within(9.0)), None);
+        // Three of the eight elements are more than 2 apart, and one more than 7.
+        assert_eq!(between(Tolerance::Mostly { within: 2.0, one_in: 4 }).unwrap().count, 2);
+        assert_eq!(between(Tolerance::Mostly { within: 7.0, one_in: 8 }), None);
+        assert_eq!(between(Tolerance::Mostly { within: 7.0, one_in: 9 }).unwrap().count, 1);
     }
 
     #[test]

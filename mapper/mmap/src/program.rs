@@ -1,4 +1,4 @@
-//! A checked M program.
+//! A checked program.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,7 +9,9 @@ use crate::mapping;
 use crate::native::Native;
 use crate::pipeline::{self, Product};
 use crate::stage::Stage;
-use crate::{Error, Executable, Interface, Options, Progress, ScampKernel, Sizes, source};
+use crate::{
+    Error, Executable, Interface, Language, Options, Progress, ScampKernel, Sizes, Tolerance, source,
+};
 
 /// A program that has been parsed and checked, for any target and image size.
 #[derive(Clone, Debug)]
@@ -20,7 +22,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// Checks `text`, which can import nothing. Messages and listings call it `name`.
+    /// Checks `text`, which can import nothing. Messages and listings call it `name`, which tells its [`Language`].
     pub fn parse(name: &str, text: &str) -> Result<Program, Error> {
         Program::parse_with(name, text, &[])
     }
@@ -47,6 +49,9 @@ impl Program {
         loader: &mut dyn mlang::Loader,
         constants: &[(&str, &str)],
     ) -> Result<Program, Error> {
+        if Language::of(&main.name) != Language::M {
+            return Program::link(main, None, constants);
+        }
         let constants: Vec<_> = constants.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let typed =
             ieee::strictly(|| mlang::compile_with(main, loader, &constants)).map_err(Error::of_program)?;
@@ -67,6 +72,16 @@ impl Program {
     /// The sizes that its images have under `options`. Fails if those of the inputs do not suit it.
     pub fn sizes(&self, options: &Options) -> Result<Sizes, Error> {
         Sizes::of_program(&self.typed, options)
+    }
+
+    /// How near to the reference interpreter's results those of any digital target are.
+    pub fn tolerance(&self) -> Tolerance {
+        // A shader's functions are approximate, and a branch can magnify their last bit.
+        if self.typed.is_approximate {
+            Tolerance::Mostly { within: 2.0, one_in: 200 }
+        } else {
+            Tolerance::SameBits
+        }
     }
 
     pub fn interface(&self) -> &Interface {

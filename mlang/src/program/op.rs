@@ -55,7 +55,7 @@ pub enum Op {
     /// Two one-dimensional arrays of one length, both integer or both f32, of any spreads. The sum
     /// starts from the first product, not from zero, and goes in index order.
     Dot(ValueId, ValueId),
-    /// `[rows][n]` times `[n]` or `[n][columns]`. Each element is computed as by `Dot`.
+    /// `[rows][n]` times `[n]` or `[n][columns]`, or `[n]` times the last. Each element is computed as by `Dot`.
     Matmul(ValueId, ValueId),
     /// Swaps the axes of a two-dimensional array.
     Transpose(ValueId),

@@ -39,6 +39,7 @@ mod reading;
 mod saturation;
 mod scamp;
 mod scratch;
+mod shaders;
 mod sizes;
 mod states;
 mod streaming;

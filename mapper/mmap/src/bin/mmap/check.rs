@@ -121,7 +121,7 @@ impl Measurement {
     /// Each output and state against that of `reference`, whose results are in the same order.
     pub fn checks<'a>(&'a self, code: &'a Code, against: &str, reference: &'a Run) -> Vec<Check<'a>> {
         let tolerance = |index: usize| match &self.scamp {
-            None => Some(Tolerance::SameBits),
+            None => Some(code.tolerance),
             Some(scamp) => (scamp.pixels > 0).then(|| Tolerance::Within(scamp.tolerances[index])),
         };
         let check = |(index, expected)| {

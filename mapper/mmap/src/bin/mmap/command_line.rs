@@ -20,6 +20,7 @@ Examples:
   mmap sobel.m --target ddmp -i photo.png --tune  Try several listings, and keep the fastest
   mmap segment.m -i photo.png --report run.html   A page with pictures, and the cycles of each line
   mmap motion.m -i clip.tif -o moving.tif         Run on each frame, keeping the program's state
+  mmap sepia.frag -i photo.png -o old.png         Run a GLSL ES fragment shader
   mmap sobel.s -i photo.png -o edges.png          Assemble and run a listing
   mmap compare sobel.m sobel.s -i photo.png       Generated code beside hand-written
   mmap sweep sobel.m -i photo.png --vary rows=16,32,64
@@ -43,7 +44,7 @@ Examples:
 pub struct CommandLine {
     #[command(subcommand)]
     command: Option<Command>,
-    /// An M program, or a listing (.s)
+    /// An M program, a fragment shader (.frag), or a listing (.s)
     #[arg(required = true)]
     program: Option<PathBuf>,
     /// Further inputs of a batch. Without this, clap would also call a stray file a misplaced subcommand.
@@ -100,7 +101,7 @@ pub enum Command {
     /// Map and run a program for each of several machines, image sizes, constants or parameters
     #[command(after_help = SWEEP_EXAMPLES)]
     Sweep(SweepFlags),
-    /// Report the mistakes in programs or listings, and nothing else
+    /// Report the mistakes in programs, shaders or listings, and nothing else
     Check {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,

@@ -36,7 +36,8 @@ pub fn compare(flags: &CompareFlags) -> Result<Outcome, Failure> {
     if job::is_listing(program) {
         return Err(Failure::user("`mmap compare` takes the M program first, and then the listing"));
     }
-    let (source, hand) = (Source::load(program, &job.constants())?, job.assemble(listing)?);
+    let source = Source::load(program, job.vertex.as_deref(), &job.constants())?;
+    let hand = Code { tolerance: source.program.tolerance(), ..job.assemble(listing)? };
     let (interface, sizes, target) =
         (source.program.interface(), hand.executable.sizes(), hand.executable.target());
     check_interfaces(interface, hand.executable.interface())?;

@@ -26,7 +26,7 @@ use std::time::Duration;
 use std::{panic, thread};
 
 use clap::Parser;
-use mmap_compiler::Executable;
+use mmap_compiler::{Executable, Language};
 use serde_json::{Map, Value};
 
 use command_line::{Command, CommandLine};
@@ -97,8 +97,10 @@ fn check(files: &[PathBuf], as_json: bool) -> Result<Outcome, Failure> {
     let mistake = |file: &PathBuf| {
         if job::is_listing(file) {
             Executable::load(file, &[]).err().map(Failure::from)
+        } else if files::is_standard(file) {
+            Source::load(file, None, &[]).err()
         } else {
-            Source::load(file, &[]).err()
+            Language::check(file).err().map(Failure::from)
         }
     };
     let failures: Vec<_> = files.iter().filter_map(mistake).collect();

@@ -55,7 +55,10 @@ pub fn run(flags: &RunFlags) -> Result<Outcome, Failure> {
     refuse_flags(&flags.results.for_one_run(), "it is for a single run, and this is a batch")?;
     let subject = match job::is_listing(&flags.program) {
         true => Subject::Listing(Box::new(run::assemble(flags)?)),
-        false => Subject::Program(Source::load(&flags.program, &job.constants())?.into(), job.target()?),
+        false => Subject::Program(
+            Source::load(&flags.program, job.vertex.as_deref(), &job.constants())?.into(),
+            job.target()?,
+        ),
     };
     let (interface, source, listing) = match &subject {
         Subject::Program(source, _) => (source.program.interface(), Some(&**source), None),

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, value_parser};
-use mmap_compiler::{Arguments, Executable, Interface, Options, Passes, Port, ScampOptions, Size, Target};
+use mmap_compiler::{
+    Arguments, Executable, Interface, Options, Passes, Port, ScampOptions, Size, Target, Tolerance,
+};
 
 use super::frames::FrameFlags;
 use super::{AgreedSizes, Code, Inputs, Source, Window, timed};
@@ -39,7 +41,10 @@ pub struct JobFlags {
     /// A parameter, written as an M constant
     #[arg(short, long = "param", value_name = "NAME=VALUE")]
     pub params: Vec<String>,
-    /// Another value for a `const`, written as an M constant
+    /// A vertex shader, which gives a fragment shader its varyings
+    #[arg(long, value_name = "FILE")]
+    pub vertex: Option<PathBuf>,
+    /// Another value for a `const`, written as an M constant; or a macro of a shader
     #[arg(short = 'D', long = "define", value_name = "NAME=VALUE", value_parser = definition)]
     pub definitions: Vec<(String, String)>,
     /// The image size, or one input's, when no file gives it [default: the array's size on a mesh or scamp5; else 512x512]
@@ -100,6 +105,7 @@ impl JobFlags {
     pub fn texts_read(&self, path: &Path, source: Option<&Source>) -> ReadFiles {
         let mut read = ReadFiles::default();
         read.add(path, Role::Program);
+        self.vertex.iter().for_each(|vertex| read.add(vertex, Role::Program));
         for import in source.iter().flat_map(|source| source.program.imports()) {
             read.add(import, Role::Import);
         }
@@ -129,7 +135,7 @@ impl JobFlags {
                 )));
             }
         }
-        Ok(Code { executable, compile_time, saturation: None })
+        Ok(Code { executable, compile_time, saturation: None, tolerance: Tolerance::SameBits })
     }
 
     pub fn params(&self, interface: &Interface) -> Result<Arguments, Failure> {

@@ -10,14 +10,15 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use mmap_compiler::{
-    Arguments, ErrorKind, Executable, Options, Program, Run, SaturationCheck, Sizes, Target,
+    Arguments, ErrorKind, Executable, Language, Options, Program, Run, SaturationCheck, Sizes, Target,
+    Tolerance,
 };
 
 pub use self::flags::JobFlags;
 pub use self::frames::{Inputs, Window, no_such_frame};
 pub use self::measurement::{Measurement, ScampValidation};
 pub use self::sizes::{AgreedSizes, size_of};
-use crate::failure::Failure;
+use crate::failure::{Failure, refuse_flags};
 use crate::{files, progress};
 
 /// The compiler recurses over a program's nesting. Only the pages that it touches cost memory.
@@ -40,10 +41,16 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn load(path: &Path, constants: &[(&str, &str)]) -> Result<Source, Failure> {
+    pub fn load(path: &Path, vertex: Option<&Path>, constants: &[(&str, &str)]) -> Result<Source, Failure> {
+        let is_shader = Language::of(path) != Language::M;
+        refuse_flags(
+            &[("--vertex", vertex.is_some() && !is_shader)],
+            "it goes with a fragment shader, such as effect.frag",
+        )?;
         let text = files::is_standard(path).then(standard_input).transpose()?;
         let (program, check_time) = timed(|| match text {
             Some(text) => Program::parse_with("stdin", text, constants),
+            None if is_shader => Program::load_shaders(path, vertex, constants),
             None => Program::load_with(path, constants),
         })?;
         Ok(Source { program, check_time })
@@ -59,6 +66,7 @@ impl Source {
             saturation: Some(SaturationCheck::new(&self.program, &executable)?),
             executable,
             compile_time,
+            tolerance: self.program.tolerance(),
         })
     }
 
@@ -78,6 +86,8 @@ pub struct Code {
     pub compile_time: Duration,
     /// A listing has none, as it does not say what it meant to store.
     pub saturation: Option<SaturationCheck>,
+    /// What its language promises of its results.
+    pub tolerance: Tolerance,
 }
 
 /// It can be read only once, and a sweep checks it again for each value of a constant.

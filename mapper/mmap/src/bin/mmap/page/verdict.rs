@@ -25,6 +25,9 @@ impl Check<'_> {
             }
             (None, Tolerance::Within(0.0)) => format!("the same values as {against}"),
             (None, Tolerance::Within(limit)) => format!("within {} of {against}", limit as f32),
+            (None, Tolerance::Mostly { within, one_in }) => {
+                format!("within {within} of {against}, but for at most one value in {one_in}")
+            }
             (None, _) => format!("the same bits as {against}"),
         }
     }

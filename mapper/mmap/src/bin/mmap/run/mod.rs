@@ -32,7 +32,7 @@ fn run_program(flags: &RunFlags) -> Result<Outcome, Failure> {
         let given = [("--asm", flags.results.asm.is_some()), ("--explain", flags.results.explain)];
         refuse_flags(&given, &format!("the target `{}` has no assembly", target.name()))?;
     }
-    let source = Source::load(&flags.program, &flags.job.constants())?;
+    let source = Source::load(&flags.program, flags.job.vertex.as_deref(), &flags.job.constants())?;
     let (program, mut read) = (&source.program, flags.job.texts_read(&flags.program, Some(&source)));
     let mut agreed = AgreedSizes::new(program.interface(), None, &flags.job.sizes)?;
     let (inputs, arguments) = inputs(flags, program.interface(), &mut agreed, &mut read)?;
@@ -89,6 +89,7 @@ pub fn assemble(flags: &RunFlags) -> Result<Code, Failure> {
     let given = [
         ("-O0", job.unoptimised.is_some()),
         ("-D", !job.definitions.is_empty()),
+        ("--vertex", job.vertex.is_some()),
         ("--disable", !job.disable.is_empty()),
         ("--emit", results.emit.is_some()),
         ("--explain", results.explain),

@@ -71,7 +71,7 @@ pub fn sweep(flags: &SweepFlags) -> Result<Outcome, Failure> {
     if job::is_listing(&flags.program) {
         return Err(Failure::user("a sweep maps again for each point, so it needs an M program"));
     }
-    let source = Source::load(&flags.program, &flags.job.constants())?;
+    let source = Source::load(&flags.program, flags.job.vertex.as_deref(), &flags.job.constants())?;
     let (points, interface) =
         (points::points(&flags.axes, &flags.job, &source.program)?, source.program.interface());
     let mut sizes = AgreedSizes::new(interface, None, &flags.job.sizes)?;
@@ -135,7 +135,7 @@ impl<'a> Sweep<'a> {
         constants.retain(|(name, _)| point.constants.iter().all(|(varied, _)| varied != name));
         constants.extend(point.constants.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         let own = (!point.constants.is_empty())
-            .then(|| Source::load(&self.flags.program, &constants))
+            .then(|| Source::load(&self.flags.program, job.vertex.as_deref(), &constants))
             .transpose()?;
         let source = own.as_ref().unwrap_or(self.source);
         let code = source.compile(&job.options(self.options(point)?)?)?;
