@@ -234,41 +234,46 @@ fn is_zero(part) {
     return false;
 }
 
-// The texels of a row, `part` of the way from column `x` to the next.
-fn along_row(words, x, y, part) {
-    let left = texel(words, x, y);
-    if is_zero(part) { return left; }
-    return left + (texel(words, x + 1, y) - left) * part;
+// The texels of a row, `part` of the way from column `x` to column `x + step`.
+fn along_row(words, x, y, step, part) {
+    let near = texel(words, x, y);
+    if is_zero(part) { return near; }
+    return near + (texel(words, x + step, y) - near) * part;
 }
 
-fn bilinear(texture, x, y, part_x, part_y) {
-    let words = packed(texture);
-    let top = along_row(words, x, y, part_x);
-    if is_zero(part_y) { return top * (1.0 / 255); }
-    return (top + (along_row(words, x, y + 1, part_x) - top) * part_y) * (1.0 / 255);
+fn bilinear(words, x, y, step_x, step_y, part_x, part_y) {
+    let near = along_row(words, x, y, step_x, part_x);
+    if is_zero(part_y) { return near * (1.0 / 255); }
+    return (near + (along_row(words, x, y + step_y, step_x, part_x) - near) * part_y) * (1.0 / 255);
 }
 
 fn sample(texture, place) {
     let size = f32([width(texture), height(texture)]);
     let p = clamp(place * size - 0.5, 0.0, size - 1.0);
     let corner = floor(p);
-    return bilinear(texture, i32(corner.x), i32(corner.y), p.x - corner.x, p.y - corner.y);
+    return bilinear(packed(texture), i32(corner.x), i32(corner.y), 1, 1, p.x - corner.x, p.y - corner.y);
 }
 
-// An offset in pixels. Any that is longer than the side reaches the edge.
+// The length of an offset in pixels. It is rounded, so that `1.0 / side` is exactly one.
 fn in_pixels(offset, side) {
     if is_zero(offset) { return 0.0; }
-    return clamp(offset, -1.0, 1.0) * side;
+    return round(min(abs(offset), 1.0) * side * 4096.0) / 4096.0;
 }
 
-// The same, where `place` is the pixel's own plus the scalars `du` and `dv`. In a texture of the output's size, all
-// pixels then read at one offset and with the same weights, so no gather is needed.
+// The same as `sample`, where `place` is the pixel's own plus the scalars `du` and `dv`. In a texture of the output's
+// size, all pixels then read at one offset and with the same weights. So one shift brings the nearest of the four
+// texels, and the others are its neighbours. They lie onward, where both the shift and they stop at the same edge.
 fn sample_near(texture, place, du, dv) {
     var colour: image<[f32; 4]> = 0.0;
     if width(texture) == WIDTH && height(texture) == HEIGHT {
+        let step_x = select(du < 0.0, -1, 1);
+        let step_y = select(dv < 0.0, -1, 1);
         let dx = in_pixels(du, WIDTH);
         let dy = in_pixels(dv, HEIGHT);
-        colour = bilinear(texture, X + i32(floor(dx)), Y + i32(floor(dy)), dx - floor(dx), dy - floor(dy));
+        let whole_x = max(ceil(dx) - 1.0, 0.0);
+        let whole_y = max(ceil(dy) - 1.0, 0.0);
+        let words = at(packed(texture), X + step_x * i32(whole_x), Y + step_y * i32(whole_y));
+        colour = bilinear(words, X, Y, step_x, step_y, dx - whole_x, dy - whole_y);
     } else {
         colour = sample(texture, place);
     }

@@ -1,7 +1,7 @@
 //! The pixel's position, and reads of textures.
 //!
 //! Most filters read at the pixel's own coordinate plus a uniform offset. On a machine with no texture unit, knowing
-//! that turns four gathers into four shifts.
+//! that turns four gathers into a shift and its neighbours.
 
 use mlang::program::{Approximation, Axis, BinaryOp, Op, SizeId, UnaryOp};
 use mlang::{Kind, Spread, Type};

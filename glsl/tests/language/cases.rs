@@ -56,7 +56,7 @@ fn approximations_stay_whole_only_for_a_machine_that_has_them() {
                 sines += usize::from(matches!(op, Op::Elem(Elem::Sin, _)));
             });
         }
-        assert_eq!((samples, sines), if approximates { (5, 1) } else { (0, 0) });
+        assert_eq!((samples, sines), if approximates { (7, 1) } else { (0, 0) });
     }
 }
 
