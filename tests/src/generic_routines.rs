@@ -5,10 +5,11 @@ use rayon::prelude::*;
 
 use crate::random::{Case, Outcome};
 
-const SETUPS: [&str; 5] = [
+const SETUPS: [&str; 6] = [
     "--target mesh3x2 --size 11x7",
     "--target mesh2x2 --size 40x3",
     "--target ddmp --size 70x5",
+    "--target gpu --size 21x6",
     "--target host --size 70x9",
     "--target host --size 1x1",
 ];

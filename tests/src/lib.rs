@@ -13,6 +13,8 @@ mod floats;
 #[cfg(test)]
 mod generic_routines;
 #[cfg(test)]
+mod gpu;
+#[cfg(test)]
 mod idioms;
 #[cfg(test)]
 mod layers;

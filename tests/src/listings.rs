@@ -28,8 +28,9 @@ fn hand_written_and_generated_listings_read_back() {
     for path in samples.join("hand").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
         check(&std::fs::read_to_string(&path).unwrap(), &path.display().to_string());
     }
-    for (name, target) in
-        ["two_tasks.m", "otsu.m", "mandelbrot.m"].map(|it| [(it, "mesh4"), (it, "ddmp")]).concat()
+    for (name, target) in ["two_tasks.m", "otsu.m", "mandelbrot.m"]
+        .map(|it| [(it, "mesh4"), (it, "ddmp"), (it, "gpu")])
+        .concat()
     {
         let options = Options::new(Target::named(target).unwrap(), Size::new(70, 30).unwrap());
         let executable = Program::load(samples.join(name)).unwrap().compile(&options).unwrap();

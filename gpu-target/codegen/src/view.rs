@@ -2,7 +2,7 @@
 
 use ir::{Axis, Storage};
 use lir::{Object, Val};
-use plan::Point;
+use plan::{Point, Span};
 
 /// One element for each point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,11 +76,11 @@ impl View {
         (self.binding(first, (self.channels * self.words() - first).min(4)), (word % 4) as u8)
     }
 
-    /// Some columns of a grey image, as texels whose channels are neighbours.
-    pub fn in_texels(&self, columns: Columns) -> Binding {
+    /// Some columns of a grey image, moved by `shift`, as texels whose channels are up to four neighbours.
+    pub fn in_texels(&self, columns: Columns, shift: i32) -> Binding {
         let (extent, step) =
             (Point::new(columns.texels, self.extent.y), columns.lanes * self.storage.bytes());
-        Binding { extent, step, ..self.binding(columns.first as u32, columns.lanes) }
+        Binding { extent, step, ..self.binding((columns.first + shift) as u32, columns.lanes.min(4)) }
     }
 }
 
@@ -108,12 +108,13 @@ impl Columns {
         Self { first: 0, texels: width, lanes: 1 }
     }
 
-    /// All the whole fours, and then the rest.
-    pub fn in_fours(width: i32) -> Vec<Self> {
-        let parts = [
-            Self { first: 0, texels: width / 4, lanes: 4 },
-            Self { first: width / 4 * 4, texels: 1, lanes: width as u32 % 4 },
-        ];
-        parts.into_iter().filter(|part| part.texels > 0 && part.lanes > 0).collect()
+    /// Runs of `lanes`, a multiple of four, whose reads within `reach` all lie inside the row. The columns at both ends
+    /// go one by one.
+    pub fn in_runs(width: i32, lanes: u32, reach: Span) -> Vec<Self> {
+        let first = (-reach.low).clamp(0, width);
+        let runs = Self { first, texels: (width - first - reach.high.max(0)).max(0) / lanes as i32, lanes };
+        let end = first + runs.texels * lanes as i32;
+        let parts = [runs, Self::one_by_one(first), Self { first: end, texels: width - end, lanes: 1 }];
+        parts.into_iter().filter(|part| part.texels > 0).collect()
     }
 }

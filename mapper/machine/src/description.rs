@@ -31,7 +31,11 @@ impl Description {
             Some(host::NAME) => host::NAME,
             Some(scamp::FAMILY) => scamp::NAME,
             _ => {
-                return Err(bad_value("family", "\"mesh\", \"dsp\", \"gpu\", \"host\" or \"scamp\"", &family));
+                return Err(bad_value(
+                    "family",
+                    "\"mesh\", \"dsp\", \"gpu\", \"host\" or \"scamp\"",
+                    &family,
+                ));
             }
         })?;
         if let Description::Simulated(machine) = &mut description {

@@ -149,6 +149,11 @@ fn on_the_dsp_without_optimisation() {
 }
 
 #[test]
+fn on_the_gpu() {
+    check_cases(|_| vec![Configuration::on("gpu")]);
+}
+
+#[test]
 fn on_each_path_of_the_host() {
     let on = |isa| Configuration { set: vec![format!("isa={isa}")], ..Configuration::on("host") };
     check_cases(|_| Target::host_isas().into_iter().map(on).collect());

@@ -45,7 +45,7 @@ const ODD_GPUS: Oddities = &[
     ("instruction_words", &[300]),
     ("controller.registers", &[8, 12]),
     ("controller.branch_penalty", &[0, 4]),
-    ("controller.draw", &[0]),
+    ("controller.draw", &[7]),
     ("slots.vector", &[2]),
     ("slots.special", &[2]),
     ("slots.texture", &[3]),
@@ -334,9 +334,11 @@ fn on_the_dsp(dice: &mut Dice) -> Setup {
 
 /// Rows with and without a rest after their fours, and sides that cut groups and strips of them.
 fn on_the_gpu(dice: &mut Dice) -> Setup {
-    let width = dice.pick(&[1, 2, 3, 4, 5, 7, 8, 12, 16, 18, 33, 64, 70, 131]);
+    let width = dice.pick(&[1, 2, 3, 4, 5, 7, 8, 12, 16, 18, 33, 64, 70, 131, 260]);
     let height = dice.pick(&[1, 2, 3, 4, 5, 8, 11, 16, 17, 30]).min(1 + 1500 / width);
-    Setup { image: [width, height], other: "gpu", ..Setup::default() }
+    // These images are too small to pay for the draws of their edges, unless draws start at once.
+    let settings = dice.percent(60).then(|| "controller.draw=0".into()).into_iter().collect();
+    Setup { image: [width, height], other: "gpu", settings, ..Setup::default() }
 }
 
 /// Rows shorter than a vector, rows with an aligned middle, and images that threads share. The paths that this

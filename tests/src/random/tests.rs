@@ -39,6 +39,11 @@ fn the_dsp_agrees_with_the_interpreter() {
 }
 
 #[test]
+fn the_gpu_agrees_with_the_interpreter() {
+    hunt(Family::Gpu, 60);
+}
+
+#[test]
 fn the_host_agrees_with_the_interpreter() {
     hunt(Family::Host, 60);
 }
@@ -56,7 +61,9 @@ fn faults_that_were_found_stay_mended() {
 
 #[test]
 fn a_saved_case_reads_back() {
-    for (variant, family) in Variant::all().into_iter().zip([Family::Mesh, Family::Dsp].into_iter().cycle()) {
+    for (variant, family) in
+        Variant::all().into_iter().zip([Family::Mesh, Family::Dsp, Family::Gpu].into_iter().cycle())
+    {
         let case = Case::new(7, family, variant);
         let read = Case::parse(&case.to_string()).unwrap();
         assert_eq!((read.to_string(), read.setup), (case.to_string(), case.setup));

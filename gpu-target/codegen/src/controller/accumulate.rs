@@ -21,9 +21,8 @@ use crate::view::View;
 
 const WORD: i64 = u32::MAX as i64;
 const SIGN_BIT: i64 = 1 << 31;
-/// A pixel of a reduction's draw combines up to so many rows itself, as long as that takes few operations.
-const MOST_ROWS: i32 = 8;
-const MOST_OPERATIONS_IN_ROWS: u32 = 64;
+/// A pixel of a reduction's draw combines up to so many columns itself, which saves scattered writes.
+const MOST_LANES: u32 = 32;
 
 /// Gives the values that a pixel sends, each with its cell.
 type Terms<'t> = &'t dyn Fn(&mut Stages) -> Vec<(Position, Val)>;
@@ -122,42 +121,33 @@ impl Lowering<'_> {
         result: Value,
     ) -> Result<(), Error> {
         let (kind, extent) = (self.program.kind(value), self.program.extent(reads.nest.domain));
-        let operations =
-            reads.nest.stages.iter().fold(1, |sum: u32, stage| sum.saturating_add(stage.expr.operations()));
-        let most_rows = if self.passes.enabled(ir::Pass::Unroll) { MOST_ROWS } else { 1 };
-        let suits = |&rows: &i32| {
-            extent.y % rows == 0 && operations.saturating_mul(rows as u32) <= MOST_OPERATIONS_IN_ROWS
-        };
-        let rows = (1..=most_rows).rev().find(suits).unwrap_or(1);
+
         let range = if kind == Kind::Int { self.program.ranges[value] } else { Range::of_kind(kind) };
-        let sent = if combine == Combine::Sum { range.sum_of(1, 4 * rows as u64) } else { range };
-        let digits = Digits::new(
-            combine,
-            kind,
-            sent,
-            (extent.area() / i64::from(rows)) as u64,
-            self.program.ranges[result],
-        );
+        let sent = if combine == Combine::Sum { range.sum_of(1, MOST_LANES.into()) } else { range };
+        let digits = Digits::new(combine, kind, sent, extent.area() as u64, self.program.ranges[result]);
         let terms = |stages: &mut Stages| {
-            let join = |stages: &mut Stages, sum: Option<Val>, term| {
-                Some(sum.map_or(term, |sum| stages.fragment.lir.elem(combine.elem(kind), &[sum, term])))
-            };
-            // Each lane combines its own rows, and the lanes come together last.
-            let total = (0..stages.fragment.columns.lanes).fold(None, |total, lane| {
-                let own = stages.fragment.lane(lane);
-                let column = (0..rows).fold(None, |sum, row| {
-                    let first = stages.fragment.lir.mul(own.y, i64::from(rows));
-                    let y = stages.fragment.lir.add(first, i64::from(row));
-                    let term = stages.value(value, PerAxis::new(own.x, y));
-                    join(stages, sum, term)
-                });
-                join(stages, total, column.expect("there is a row"))
-            });
+            // Each component combines its own lanes, and the components come together last.
+            let mut totals = Vec::new();
+            for lane in 0..stages.fragment.columns.lanes {
+                let at = stages.lane(lane);
+                let term = stages.value(value, at);
+                match totals.get_mut(lane as usize % 4) {
+                    Some(total) => *total = stages.fragment.lir.elem(combine.elem(kind), &[*total, term]),
+                    None => totals.push(term),
+                }
+            }
+            while totals.len() > 1 {
+                let (low, high) = totals.split_at(totals.len() / 2);
+                totals = low
+                    .iter()
+                    .zip(high)
+                    .map(|(&a, &b)| stages.fragment.lir.elem(combine.elem(kind), &[a, b]))
+                    .collect();
+            }
             let zero = stages.fragment.lir.int(0);
-            vec![(PerAxis::new(zero, zero), total.expect("there is a lane"))]
+            vec![(PerAxis::new(zero, zero), totals[0])]
         };
-        let planes =
-            self.accumulate(reads, Point::new(extent.x, extent.y / rows), Point::ONE, digits, &terms)?;
+        let planes = self.accumulate(reads, MOST_LANES, Point::ONE, digits, &terms)?;
         let words = planes.into_iter().map(|plane| {
             let place = self.entry(plane, 0);
             self.lir.load(place, plane.storage)
@@ -186,7 +176,7 @@ impl Lowering<'_> {
         let terms = |stages: &mut Stages| {
             let lanes = stages.fragment.columns.lanes;
             let term = |lane| {
-                let at = stages.fragment.lane(lane);
+                let at = stages.lane(lane);
                 let mut or = |value: Option<Value>, otherwise| match value {
                     Some(value) => stages.value(value, at),
                     None => stages.fragment.lir.int(otherwise),
@@ -204,7 +194,7 @@ impl Lowering<'_> {
             };
             (0..lanes).map(term).collect()
         };
-        let planes = self.accumulate(reads, extent, into.extent, digits, &terms)?;
+        let planes = self.accumulate(reads, 4, into.extent, digits, &terms)?;
         self.fill(reads, &[into], &|stages, at, _| {
             let words =
                 planes.iter().map(|&plane| stages.fragment.fetch(plane, at, false, Range::FULL)).collect();
@@ -216,7 +206,7 @@ impl Lowering<'_> {
     fn accumulate(
         &mut self,
         reads: &Reads,
-        extent: Point,
+        most_lanes: u32,
         cells: Point,
         digits: Digits,
         terms: Terms,
@@ -233,7 +223,7 @@ impl Lowering<'_> {
         let is_sum = digits.combine == Combine::Sum;
         let places = Vec::from_iter((0..digits.count).rev());
         for places in places.chunks(if is_sum { self.machine.targets as usize } else { 1 }) {
-            self.draw(reads, extent, self.suits_fours(reads), &|stages| {
+            let draws = self.draws(reads, self.program.extent(reads.nest.domain), most_lanes, &|stages| {
                 for (cell, value) in terms(stages) {
                     let fragment = &mut stages.fragment;
                     let key = digits.key(&mut fragment.lir, value);
@@ -252,6 +242,7 @@ impl Lowering<'_> {
                     }
                 }
             })?;
+            draws.into_iter().for_each(|draw| self.start(draw));
         }
         Ok(planes)
     }

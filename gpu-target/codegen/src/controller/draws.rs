@@ -2,8 +2,9 @@
 
 use codegen::mir::File;
 use codegen::{DumpStage, Error, Resource};
+use ir::Pass;
 use lir::{Object, Op, Val};
-use plan::{Buffer, Nest, Point};
+use plan::{Buffer, Expr, Index, Nest, PerAxis, Point, Reach, Span};
 use rustc_hash::FxHashMap;
 
 use super::Lowering;
@@ -13,6 +14,8 @@ use crate::view::{Binding, Columns, View};
 
 /// A nest with more operations for each point has one pixel to a fragment, which bounds its code and its registers.
 const MOST_OPERATIONS_IN_FOURS: u32 = 400;
+/// The same for all the lanes of a longer run.
+const MOST_OPERATIONS_IN_RUNS: u32 = 256;
 
 /// An effect of the controller.
 pub enum Command {
@@ -43,47 +46,67 @@ pub struct Draw {
 }
 
 impl Lowering<'_> {
-    /// Whether a nest is worth computing for four neighbours at once, as the components of its registers.
-    pub(super) fn suits_fours(&self, reads: &Reads) -> bool {
+    /// How to cut the columns of a nest so that a pixel does up to `most_lanes` of them, as the components of its
+    /// registers. It has no parts if that saves fewer cycles than the draws of the row's ends would take to start.
+    fn in_runs(&self, reads: &Reads, extent: Point, most_lanes: u32) -> Vec<Columns> {
         let stages = || reads.nest.stages.iter().map(|stage| &stage.expr);
-        self.passes.enabled(ir::Pass::PackLanes)
-            && self.passes.enabled(ir::Pass::KeepVectors)
-            && reads.views.values().all(|view| view.channels == 1)
-            && stages().fold(0, |sum: u32, expr| sum.saturating_add(expr.operations()))
-                <= MOST_OPERATIONS_IN_FOURS
+        let operations = stages().fold(2, |sum: u32, expr| sum.saturating_add(expr.operations()));
+        let is_wanted =
+            [Pass::PackLanes, Pass::KeepVectors].into_iter().all(|pass| self.passes.enabled(pass));
+        if !is_wanted
+            || operations > MOST_OPERATIONS_IN_FOURS
+            || reads.views.values().any(|view| view.channels > 1)
+        {
+            return Vec::new();
+        }
+        let reach = stages().filter_map(|expr| match expr {
+            Expr::Stencil(.., taps) => Some(Reach::of_taps(taps).x),
+            Expr::Read(_, PerAxis { x: Index::Shifted(offset), .. }) => Some(Span::at(*offset)),
+            _ => None,
+        });
+        let reach = reach.fold(Span::default(), Span::union);
+        let suits = |&lanes: &u32| {
+            lanes == 4
+                || self.passes.enabled(Pass::Unroll)
+                    && lanes * operations <= MOST_OPERATIONS_IN_RUNS
+                    && lanes <= extent.x as u32 / 4
+        };
+        let Some(lanes) = (2..=most_lanes.ilog2()).rev().map(|bits| 1 << bits).find(suits) else {
+            return Vec::new();
+        };
+        let parts = Columns::in_runs(extent.x, lanes, reach);
+        let covered =
+            parts.iter().filter(|part| part.lanes > 1).map(|part| part.texels * lanes as i32).sum::<i32>();
+        let pixels_at_once = self.machine.cores * self.machine.group_pixels;
+        let saved = 0.75 * f64::from(covered) * f64::from(extent.y) * f64::from(operations)
+            / f64::from(pixels_at_once);
+        if saved > (parts.len() - 1) as f64 * f64::from(self.machine.controller.draw) {
+            parts
+        } else {
+            Vec::new()
+        }
     }
 
-    /// The draws of `build`, in fours if that is wanted and fits the machine, and else pixel by pixel.
+    /// The draws of `build`: in runs of up to `most_lanes` if that pays and fits the machine, and else pixel by pixel.
     pub(super) fn draws(
         &mut self,
         reads: &Reads,
         extent: Point,
-        in_fours: bool,
+        most_lanes: u32,
         build: &dyn Fn(&mut Stages),
     ) -> Result<Vec<Draw>, Error> {
-        if in_fours {
-            match Columns::in_fours(extent.x)
-                .into_iter()
-                .map(|columns| self.compile(reads, columns, extent.y, build))
-                .collect()
-            {
-                Err(Error::TooBig { .. }) => {}
-                draws => return draws,
+        let parts = self.in_runs(reads, extent, most_lanes);
+        match parts
+            .into_iter()
+            .map(|columns| self.compile(reads, columns, extent.y, build))
+            .collect::<Result<Vec<_>, _>>()
+        {
+            Ok(draws) if !draws.is_empty() => Ok(draws),
+            Ok(_) | Err(Error::TooBig { .. }) => {
+                Ok(vec![self.compile(reads, Columns::one_by_one(extent.x), extent.y, build)?])
             }
+            fault => fault,
         }
-        Ok(vec![self.compile(reads, Columns::one_by_one(extent.x), extent.y, build)?])
-    }
-
-    /// Compiles and starts the draws of `build`.
-    pub(super) fn draw(
-        &mut self,
-        reads: &Reads,
-        extent: Point,
-        in_fours: bool,
-        build: &dyn Fn(&mut Stages),
-    ) -> Result<(), Error> {
-        self.draws(reads, extent, in_fours, build)?.into_iter().for_each(|draw| self.start(draw));
-        Ok(())
     }
 
     fn compile(

@@ -92,11 +92,11 @@ impl Lowering<'_> {
         let mut chosen = Vec::from_iter(targets.iter().flatten().map(|word| word.0));
         chosen.dedup();
         let extent: Point = views[chosen[0]].extent;
-        let in_fours = self.suits_fours(reads) && chosen.iter().all(|&store| views[store].is_grey());
+        let lanes = if chosen.iter().all(|&store| views[store].is_grey()) { 4 } else { 1 };
         let build = |stages: &mut Stages| {
             let columns = stages.fragment.columns;
             let lanes = (0..columns.lanes).map(|lane| {
-                let at = stages.fragment.lane(lane);
+                let at = stages.lane(lane);
                 compute(stages, at, &chosen)
             });
             let (lanes, fragment) = (Vec::from_iter(lanes), &mut stages.fragment);
@@ -107,7 +107,7 @@ impl Lowering<'_> {
                 let ((store, word), view) = (target[0], views[target[0].0]);
                 if view.is_grey() {
                     fragment.export(
-                        view.in_texels(columns),
+                        view.in_texels(columns, 0),
                         lanes.iter().map(|lane| value(lane, store)).collect(),
                     );
                     continue;
@@ -120,7 +120,7 @@ impl Lowering<'_> {
                 fragment.export(view.binding(view.channel * view.words() + word, target.len() as u32), words);
             }
         };
-        let halves = match (self.draws(reads, extent, in_fours, &build), targets) {
+        let halves = match (self.draws(reads, extent, lanes, &build), targets) {
             (Err(Error::TooBig { .. }), [only]) if only.len() > 1 => {
                 let (first, second) = only.split_at(only.len() / 2);
                 [vec![first.to_vec()], vec![second.to_vec()]]

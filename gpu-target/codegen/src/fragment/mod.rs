@@ -51,6 +51,8 @@ pub struct Fragment<'a> {
     uniforms: FxHashMap<Val, u32>,
     /// The pixel's own position.
     own: Position,
+    /// Which of the columns that it does the work of is in hand.
+    lane: i32,
     /// The columns that lie a known distance from its first one, both ways round.
     by_distance: FxHashMap<i32, Val>,
     distances: FxHashMap<Val, i32>,
@@ -72,6 +74,7 @@ impl<'a> Fragment<'a> {
             numbers,
             uniforms,
             own,
+            lane: 0,
             by_distance,
             distances,
         };
@@ -86,8 +89,8 @@ impl<'a> Fragment<'a> {
         (self.lir.finish(), self.interface)
     }
 
-    /// The position of one of the columns that the pixel does the work of.
-    pub fn lane(&mut self, lane: u32) -> Position {
+    fn start_lane(&mut self, lane: u32) -> Position {
+        self.lane = lane as i32;
         PerAxis::new(self.column(lane as i32), self.own.y)
     }
 
@@ -213,18 +216,21 @@ impl<'a> Fragment<'a> {
 
     /// The element at a position, which is clamped or wrapped into the view. The coordinates must fit an i32.
     pub fn fetch(&mut self, view: View, at: Position, wraps: bool, range: Range) -> Val {
-        let Columns { first, texels, lanes } = self.columns;
-        let is_in_texels = lanes > 1 && view.is_grey() && first + texels * lanes as i32 <= view.extent.x;
-        let lane = self
-            .distances
-            .get(&at.x)
-            .copied()
-            .filter(|&lane| is_in_texels && (0..lanes as i32).contains(&lane));
+        // The same neighbour of four lanes is one texel, of an image that is bound so many columns further on.
+        let (columns, channel) = (self.columns, self.lane % 4);
+        let fits = |shift: &i32| {
+            columns.first + shift >= 0
+                && columns.first + shift + (columns.texels - 1) * columns.lanes as i32 + 4 <= view.extent.x
+        };
+        let shift = self.distances.get(&at.x).map(|distance| distance - channel);
+        let shift = shift.filter(fits).filter(|_| columns.lanes > 1 && view.is_grey());
         let (mnemonic, stored) = (if wraps { "fetch.wrap" } else { "fetch" }, Range::of(view.storage));
         let range = if view.storage == Storage::I64 { range } else { stored };
         self.of_words(view.storage.kind(), range, |this, word, kind, range| {
-            let (texel, at) = match lane {
-                Some(lane) => ((view.in_texels(this.columns), lane as u8), at.with(Axis::X, this.own.x)),
+            let (texel, at) = match shift {
+                Some(shift) => {
+                    ((view.in_texels(columns, shift), channel as u8), at.with(Axis::X, this.own.x))
+                }
                 None => (view.texel_of(word), at),
             };
             let word = this.read(

@@ -31,6 +31,13 @@ impl<'a> Stages<'a> {
         Self { fragment, scope, stages, known: FxHashMap::default() }
     }
 
+    /// Turns to one of the columns that the pixel does the work of, and gives its position. Lanes share no values, so
+    /// that each instruction finds those of all four in one register.
+    pub fn lane(&mut self, lane: u32) -> Position {
+        self.known.clear();
+        self.fragment.start_lane(lane)
+    }
+
     /// A scalar, or a stage at a position inside its domain.
     pub fn value(&mut self, value: Value, at: Position) -> Val {
         if let Some(&known) = self.known.get(&(value, at)) {

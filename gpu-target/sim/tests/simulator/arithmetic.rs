@@ -43,26 +43,39 @@ fn extremes_ignore_nan_and_order_the_zeros() {
 
 #[test]
 fn conversions_round_to_even_and_saturate() {
-    assert_eq!(pixel("", "def c0, 2.5, -3.5, nan, 1e20 / ftoi o0, c0"), [2, -4_i32 as u32, 0, i32::MAX as u32]);
+    assert_eq!(
+        pixel("", "def c0, 2.5, -3.5, nan, 1e20 / ftoi o0, c0"),
+        [2, -4_i32 as u32, 0, i32::MAX as u32]
+    );
     assert_eq!(floats("", "def c0, -0.25, 2.75, -3.0, 1e20 / ffloor o0, c0"), [-1.0, 2.0, -3.0, 1e20]);
     assert_eq!(floats("", "def c0, -0.25, 2.75, -3.0, 1e20 / ffract o0, c0"), [0.75, 0.75, 0.0, 0.0]);
 }
 
 #[test]
 fn integers_wrap_and_long_shifts_empty_them() {
-    let shader = "mul o0.x, 0x10001, 0x10001 / mulh o0.y, -2, 0x7fffffff / shl o0.z, 1, 32 / sar o0.w, -8, 40";
+    let shader =
+        "mul o0.x, 0x10001, 0x10001 / mulh o0.y, -2, 0x7fffffff / shl o0.z, 1, 32 / sar o0.w, -8, 40";
     assert_eq!(pixel("", shader), [0x20001, u32::MAX, 0, u32::MAX]);
-    assert_eq!(pixel("", "lt o0.x, -1, 0 / ltu o0.y, -1, 0 / divu o0.z, 7, 0 / sel o0.w, 5, 6, 7"), [1, 0, 0, 6]);
+    assert_eq!(
+        pixel("", "lt o0.x, -1, 0 / ltu o0.y, -1, 0 / divu o0.z, 7, 0 / sel o0.w, 5, 6, 7"),
+        [1, 0, 0, 6]
+    );
 }
 
 #[test]
 fn the_special_unit_writes_one_result_to_any_components() {
-    assert_eq!(of_vectors("fdiv o0.xz, c1.w, c0.y / fexp2 o0.y, c0.z / frsq o0.w, 16.0"), [-20.0, 8.0, -20.0, 0.25]);
+    assert_eq!(
+        of_vectors("fdiv o0.xz, c1.w, c0.y / fexp2 o0.y, c0.z / frsq o0.w, 16.0"),
+        [-20.0, 8.0, -20.0, 0.25]
+    );
 }
 
 #[test]
 fn a_word_reads_before_it_writes() {
-    assert_eq!(of_vectors("fmov r0, c1 / fmov r0.x, r0.y | fdiv r0.y, r0.x, 5.0 / fmov o0, r0"), [20.0, 2.0, 30.0, 40.0]);
+    assert_eq!(
+        of_vectors("fmov r0, c1 / fmov r0.x, r0.y | fdiv r0.y, r0.x, 5.0 / fmov o0, r0"),
+        [20.0, 2.0, 30.0, 40.0]
+    );
 }
 
 #[test]

@@ -60,7 +60,8 @@ fn a_draw_whose_images_do_not_suit_its_shader_faults() {
     let refused = |bindings: &str, shader: &str, cause| {
         assert_refused(&[], &format!("{bindings} / draw 0, 4, 4 / shader 0 / {shader}"), cause)
     };
-    let (texture, target, copy) = ("bind t0, [0], u8, 1, 4, 4", "bind o0, [&out], u8, 1, 4, 4", "fetch o0.x, t0.x, v0");
+    let (texture, target, copy) =
+        ("bind t0, [0], u8, 1, 4, 4", "bind o0, [&out], u8, 1, 4, 4", "fetch o0.x, t0.x, v0");
     refused(target, copy, "`t0`, to which no image is bound");
     refused(&format!("{texture} / bind o0, [&out], u8, 1, 4, 3"), copy, "but `o0` is 4x3");
     refused(&format!("{texture} / bind o0, [15], u8, 1, 4, 4"), copy, "cannot read what it writes");

@@ -14,13 +14,18 @@ fn reads_are_clamped_or_wrapped() {
 #[test]
 fn a_view_has_a_format_a_step_and_a_pitch() {
     let shader = "def c0.xy, 1, 1 / fetch o0, t0.xyxy, c0.xy";
-    assert_eq!(pixel("bind t0, [&data + 2], i8, 2, 2, 2, 10, 120", shader), [132, 133, 132, 133].map(|it: u8| it as i8 as u32));
+    assert_eq!(
+        pixel("bind t0, [&data + 2], i8, 2, 2, 2, 10, 120", shader),
+        [132, 133, 132, 133].map(|it: u8| it as i8 as u32)
+    );
     assert_eq!(pixel("bind t0, [&data], u16, 2, 2, 2", shader), [0x0d0c, 0x0f0e, 0x0d0c, 0x0f0e]);
 }
 
 #[test]
 fn the_filter_is_bilinear() {
-    let red = |read: &str, at: &str| (255.0 * floats(SCALED, &format!("def c0.xyz, {at} / {read} o0, t0.x, c0"))[0]).round();
+    let red = |read: &str, at: &str| {
+        (255.0 * floats(SCALED, &format!("def c0.xyz, {at} / {read} o0, t0.x, c0"))[0]).round()
+    };
     assert_eq!(red("sample", "0.375, 0.25, 0.0"), 4.0);
     assert_eq!(red("sample", "0.4375, 0.5, 0.0"), 5.0 + 8.0);
     assert_eq!(red("sample", "-3.0, 9.0, 0.0"), 16.0);
@@ -43,8 +48,11 @@ fn the_inputs_are_the_position_the_centre_and_the_texture_coordinate() {
 #[test]
 fn scattered_writes_combine_and_those_outside_are_dropped() {
     let scattered = |operation: &str| {
-        let controller = "st.32 [&out], 1 / st.32 [&out + 4], 1 / st.32 [&out + 8], 1 / bind o0, [&out], i32, 1, 2, 1";
-        let shader = format!("shr r0.x, v0.x, 1 / sub r0.z, v0.x, 1 / mov r0.y, 0 / scatter.{operation} o0.x, r0.xy, r0.z");
+        let controller =
+            "st.32 [&out], 1 / st.32 [&out + 4], 1 / st.32 [&out + 8], 1 / bind o0, [&out], i32, 1, 2, 1";
+        let shader = format!(
+            "shr r0.x, v0.x, 1 / sub r0.z, v0.x, 1 / mov r0.y, 0 / scatter.{operation} o0.x, r0.xy, r0.z"
+        );
         words(&format!("{controller} / draw 0, 7, 1 / shader 0 / {shader}"), 3)
     };
     assert_eq!(scattered("add"), [0, 4, 1]);

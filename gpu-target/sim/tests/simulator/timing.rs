@@ -39,7 +39,9 @@ fn a_read_waits_for_its_lines_and_then_for_the_texture_unit() {
 #[test]
 fn fewer_registers_hide_more_latency() {
     let cycles = |register: &str| {
-        let shader = format!(".alias a = {register} / fsqrt a.x, 2.0 / fsqrt a.x, a.x / fsqrt a.x, a.x / fsqrt o0.x, a.x");
+        let shader = format!(
+            ".alias a = {register} / fsqrt a.x, 2.0 / fsqrt a.x, a.x / fsqrt a.x, a.x / fsqrt o0.x, a.x"
+        );
         counted(&["cores=1"], [16, 16], &shader).cycles - START
     };
     // Four groups fit, and the last starts 3 cycles after the first.
@@ -65,7 +67,8 @@ fn the_bus_bounds_a_copy() {
 #[test]
 fn a_group_issues_both_arms_only_if_it_diverges() {
     let issued = |bit: u32| {
-        let shader = format!("and r0.x, v0.x, {bit} / if r0.x / mov o0.x, 1 / else / fsqrt o0.x, 4.0 / endif");
+        let shader =
+            format!("and r0.x, v0.x, {bit} / if r0.x / mov o0.x, 1 / else / fsqrt o0.x, 4.0 / endif");
         counted(&[], [4, 2], &shader).issued
     };
     assert_eq!(issued(1)[..2], [2 + 2, 2]);

@@ -14,6 +14,7 @@ mod flags;
 mod formats;
 mod frames;
 mod generated;
+mod gpu;
 mod host;
 mod inspecting;
 #[cfg(target_os = "linux")]

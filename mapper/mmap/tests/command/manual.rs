@@ -72,6 +72,11 @@ fn double_buffering_on_the_dsp() {
 }
 
 #[test]
+fn a_listing_for_the_gpu() {
+    assert_eq!(follow("gpu.md"), 2);
+}
+
+#[test]
 fn making_a_program_faster() {
     assert_eq!(follow("optimising.md"), 3);
     assert_eq!(follow("tasks.md"), 1);
