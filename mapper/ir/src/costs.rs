@@ -19,6 +19,8 @@ pub struct Costs {
     pub kept_byte: f64,
     /// The cycles, once for the whole image, from a reduction of bools to the branch on it.
     pub test: f64,
+    /// Whether each pixel can leave a loop by itself, so that a test of its mask costs nothing.
+    pub has_divergence: bool,
     /// Whether a word has slots that f32 arithmetic leaves idle, in which other work is almost free.
     pub has_idle_slots: bool,
     /// How many rows of f32 one loop over the pixels can keep at hand for its templates. With none, a large
@@ -45,6 +47,7 @@ impl Default for Costs {
             shared_entry: f64::INFINITY,
             kept_byte: 0.5,
             test: 10.0,
+has_divergence: false,
             has_idle_slots: false,
             buffered_rows: u64::MAX,
             room: 3276,

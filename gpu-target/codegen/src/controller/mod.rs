@@ -6,6 +6,7 @@
 //! | Where buffers lie; scalars and the elements of tables | `buffers`, `scalars` |
 //! | Compiling a shader and starting its draw | `draws` |
 //! | Stores, recurrences and the simple routines | `nests`, `routines` |
+//! | Scans; `grow` and `label` | `scans`, `regions` |
 //! | Reductions, histograms and scatters | `accumulate` |
 //! | The controller's code through the shared code generator, and the listing | `listing` |
 
@@ -14,8 +15,10 @@ mod buffers;
 mod draws;
 mod listing;
 mod nests;
+mod regions;
 mod routines;
 mod scalars;
+mod scans;
 
 use codegen::select::Selector;
 use codegen::{DumpStage, Error, Mapped};

@@ -1,15 +1,15 @@
-//! The routines that are a few draws or a loop of the controller: single pixels, reshaping, scans of tables and
-//! recurrences.
+//! Hands each routine to its module. Single pixels, reshaping and recurrences are here.
 
 use codegen::Error;
-use ir::{Axis, Combine, LoopKind, Value};
-use lir::Unit;
-use plan::{Buffer, Direction, PerAxis, PixelLoop, Point, Routine};
+use ir::{Axis, LoopKind, Value};
+use plan::{Buffer, PerAxis, PixelLoop, Point, Routine};
 
 use super::Lowering;
 use super::buffers::scratch;
 use super::draws::Reads;
 use super::nests::loaded;
+use super::scans::Terms;
+use crate::fragment::Stages;
 use crate::view::View;
 
 impl Lowering<'_> {
@@ -26,8 +26,16 @@ impl Lowering<'_> {
             (Routine::Pixel(at), _, Some(result)) => self.pixel(reads, operands[0], at, result),
             (Routine::Reshape, Some((view, _)), _) => self.reshape(reads, operands[0], view),
             (Routine::Scan(combine, way, None), Some((view, _)), _) => {
-                self.scan_table(reads, combine, way, operands[0], view)
+                let (kind, range) = (self.program.kind(operands[0]), self.program.ranges[operands[0]]);
+                let source = self.in_memory(reads, operands[0])?;
+                let at = |stages: &mut Stages, at| {
+                    let term = stages.fragment.fetch(source, at, false, range);
+                    stages.fragment.lir.assume(term, range)
+                };
+                self.scan(reads, combine, way, Terms { kind, range, at: &at }, view)
             }
+            (Routine::Grow { diagonal }, Some((view, _)), None) => self.grow(reads, [operands[0], operands[1]], diagonal, view),
+            (Routine::Label { diagonal }, Some((view, _)), None) => self.label(reads, operands[0], diagonal, view),
             (Routine::Histogram(combine), Some((view, range)), _) => {
                 self.send(reads, combine, operands.get(1).copied(), (operands[0], None), view, range)
             }
@@ -71,38 +79,7 @@ impl Lowering<'_> {
         })
     }
 
-    fn scan_table(
-        &mut self,
-        reads: &Reads,
-        combine: Combine,
-        way: Direction,
-        table: Value,
-        into: View,
-    ) -> Result<(), Error> {
-        let (source, length) = (self.in_memory(reads, table)?, i64::from(into.extent.x));
-        let (kind, range) = (self.program.kind(table), self.program.ranges[table]);
-        let totals = if combine == Combine::Sum { range.sum_of(0, length as u64) } else { range };
-        let (total, first) =
-            (self.lir.variable(kind, Unit::Scalar, totals), self.lir.constant(combine.identity(kind, range)));
-        self.lir.set(total, first);
-        let index = self.open_line(0, length, way.backward);
-        let [from, to] = [source, into].map(|view| self.entry(view, index));
-        let (so_far, element) = (self.lir.get(total), self.lir.load(from, source.storage));
-        let element = self.lir.assume(element, range);
-        let next = self.lir.elem(combine.elem(kind), &[so_far, element]);
-        self.lir.set(total, next);
-        self.lir.store(to, into.storage, next, None);
-        self.lir.end();
-        Ok(())
-    }
-
-    /// Opens a loop along a line, which leaves out the first `skipped` places. Gives the place.
-    fn open_line(&mut self, skipped: i64, length: i64, backward: bool) -> lir::Val {
-        let (start, end) = (self.lir.int(skipped), self.lir.int(length));
-        let step = self.open_counted(start, end);
-        let step = self.lir.assume(step, ir::Range::new(skipped, length - 1));
-        if backward { self.lir.sub(length - 1, step) } else { step }
-    }
+    
 
     /// One draw for each column or row, which reads the one before it.
     pub(super) fn recurrence(&mut self, reads: &Reads, looped: &PixelLoop) -> Result<(), Error> {
@@ -140,7 +117,10 @@ impl Lowering<'_> {
         let first = self.lir.int(if backward { length - 1 } else { 0 });
         line(self, first, None)?;
         if length > 1 {
-            let place = self.open_line(1, length, backward);
+            let (start, end) = (self.lir.int(1), self.lir.int(length));
+            let step = self.open_counted(start, end);
+            let step = self.lir.assume(step, ir::Range::new(1, length - 1));
+            let place = if backward { self.lir.sub(length - 1, step) } else { step };
             let earlier = self.lir.add(place, if backward { 1 } else { -1 });
             self.repeated(length as f64 - 1.0, |this| line(this, place, Some(earlier)))?;
             self.lir.end();

@@ -105,7 +105,7 @@ impl<'a> Fragment<'a> {
         column
     }
 
-    fn moved(&mut self, at: Position, by: Point) -> Position {
+    pub fn moved(&mut self, at: Position, by: Point) -> Position {
         let x = match self.distances.get(&at.x) {
             Some(distance) => self.column(distance + by.x),
             None => self.lir.add(at.x, i64::from(by.x)),

@@ -47,6 +47,10 @@ impl Rewrite for SparseTests {
     }
 }
 
+fn reads_neighbours(inst: &InstKind) -> bool {
+    matches!(inst, InstKind::Eval { op: Op::Shift { .. } | Op::Template { .. }, .. })
+}
+
 impl SparseTests {
     fn safe_steps(&self, looped: &Loop) -> Option<usize> {
         let (mut cost, mut exits) = (0.0, Vec::new());
@@ -60,7 +64,7 @@ impl SparseTests {
         let &[(condition, values)] = &exits[..] else { return None };
         let is_safe = match looped.kind {
             // Every store in the body is masked, and a pixel never comes back.
-            LoopKind::PerPixel { .. } => true,
+            LoopKind::PerPixel { .. } => !self.costs.has_divergence || looped.body.any(&reads_neighbours),
             LoopKind::Open => self.stops_at_fixed_point(looped, condition, values),
             LoopKind::Counted { .. } | LoopKind::Recurrence { .. } => false,
         };
