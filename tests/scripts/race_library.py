@@ -22,7 +22,7 @@ MATRIX = [[0.875, 0.25, -40.0], [-0.25, 0.875, 300.0]]
 
 
 class Case(NamedTuple):
-    """`peer` takes the image and a buffer for the result. The results may differ by `tolerance`, but for one in 200."""
+    """`peer` takes the image and a buffer for the result. One value in 200 may differ by more."""
 
     pixel: str
     call: str
@@ -35,7 +35,9 @@ def warp(a: Image, out: Image) -> Image:
 
 
 def distance(a: Image, out: Image) -> Image:
-    return cv2.distanceTransform(cv2.threshold(a, 127, 1, cv2.THRESH_BINARY)[1], cv2.DIST_L2, cv2.DIST_MASK_PRECISE, out)
+    return cv2.distanceTransform(
+        cv2.threshold(a, 127, 1, cv2.THRESH_BINARY)[1], cv2.DIST_L2, cv2.DIST_MASK_PRECISE, out
+    )
 
 
 def match_template(a: Image, out: Image) -> Image:
@@ -43,8 +45,12 @@ def match_template(a: Image, out: Image) -> Image:
 
 
 CASES = {
-    "gaussian": Case("u8", "gaussian(a, 2)", lambda a, o: cv2.GaussianBlur(a, (17, 17), 2, o, borderType=EDGE), 1),
-    "resize": Case("u8", "resize(a, WIDTH * 2 / 3, HEIGHT * 3 / 5)", lambda a, o: cv2.resize(a, o.shape[::-1], o), 1),
+    "gaussian": Case(
+        "u8", "gaussian(a, 2)", lambda a, o: cv2.GaussianBlur(a, (17, 17), 2, o, borderType=EDGE), 1
+    ),
+    "resize": Case(
+        "u8", "resize(a, WIDTH * 2 / 3, HEIGHT * 3 / 5)", lambda a, o: cv2.resize(a, o.shape[::-1], o), 1
+    ),
     "warp": Case("u8", f"warp(a, {MATRIX}, WIDTH, HEIGHT)", warp, 2),
     "distance": Case("f32", "distance(a > 127)", distance, 0.01),
     "canny": Case("u8", "255 * canny(a, 50, 150)", lambda a, o: cv2.Canny(a, 50, 150, o), 0),

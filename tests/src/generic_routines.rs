@@ -25,7 +25,8 @@ fn check(statements: &str) {
             let nests =
                 |case: &Case| case.program().unwrap().emit(&case.setup.options().unwrap(), Stage::Nests);
             assert_eq!(
-                [case(""), generic].map(|case| nests(&case).unwrap().contains("call ")),
+                [case(""), generic]
+                    .map(|case| ["call ", " plus "].iter().any(|it| nests(&case).unwrap().contains(it))),
                 [true, false]
             );
         }

@@ -1,7 +1,5 @@
 //! The layout of a bit plane: 64 pixels to a word, the leftmost in the lowest bit.
 
-use crate::{Plane, Vectors};
-
 pub(crate) const WORD: usize = 64;
 
 /// Each row has a zero word at either end, so that every word with pixels has two neighbours.
@@ -15,14 +13,6 @@ pub(crate) struct BitRows {
 impl BitRows {
     pub fn new(width: usize) -> Self {
         Self { width, stride: width.div_ceil(WORD) + 2 }
-    }
-
-    /// Fills `words` from as many rows of bools as it holds.
-    pub fn pack(self, vectors: Vectors, bools: &Plane, words: &mut [u64]) {
-        for (y, row) in words.chunks_exact_mut(self.stride).enumerate() {
-            (row[0], row[self.stride - 1]) = (0, 0);
-            vectors.pack(bools.row(y, 0..self.width), &mut row[1..self.stride - 1]);
-        }
     }
 
     /// The place of the word that holds a pixel.

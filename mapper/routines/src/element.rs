@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 use ir::{Combine, Storage};
 
-use crate::{Plane, Vectors};
+use crate::Plane;
 
 pub(crate) trait Combinable: Pod {
     /// An integer that orders as the element does.
@@ -149,27 +149,4 @@ pub(crate) fn store<K: Total>(keys: &[K], storage: Storage, bytes: &mut [u8]) {
             *element = T::from_key(key.into());
         }
     });
-}
-
-/// Converts the integers at the start of a row to a storage that is no narrower, and of which the row is full.
-pub fn widen_in_place(vectors: Vectors, row: &mut [u8], from: Storage, to: Storage) {
-    const PIECE: usize = 256;
-
-    let (bytes, mut keys) = (to.bytes() as usize, [0_i64; PIECE]);
-    for start in (0..row.len() / bytes).step_by(PIECE).rev() {
-        let piece = start..(row.len() / bytes).min(start + PIECE);
-        vectors.run(
-            #[inline(always)]
-            || {
-                load(
-                    &Plane { bytes: row, stride: 0, storage: from },
-                    0,
-                    piece.clone(),
-                    Combine::Sum,
-                    &mut keys,
-                );
-                store(&keys, to, &mut row[piece.start * bytes..piece.end * bytes]);
-            },
-        );
-    }
 }

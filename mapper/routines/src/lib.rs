@@ -16,6 +16,7 @@ mod median;
 mod plane;
 pub mod processor;
 mod reduce;
+mod resample;
 mod scan;
 mod scatter;
 mod shuffle;
@@ -28,12 +29,12 @@ mod transpose;
 mod vectors;
 mod writer;
 
-pub use element::widen_in_place;
 pub use median::{MedianState, MedianWindow};
-pub use plane::{Plane, PlaneMut, RoutineSource};
+pub use plane::{Plane, PlaneMut, RoutineSource, Transposed};
+pub use resample::{RowShuffle, widen_in_place};
 pub use scan::{ScanSpec, Way};
-pub use shuffle::{Picks, RowShuffle};
-pub use transpose::{Transposed, Transposition};
+pub use shuffle::Picks;
+pub use transpose::Transposition;
 pub use vectors::Vectors;
 
 /// The routines, for images of one size. An output's storage must hold the result.

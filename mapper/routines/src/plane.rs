@@ -61,3 +61,10 @@ impl RoutineSource<'_> {
         }
     }
 }
+
+/// The rows of a transposition's result.
+#[derive(Clone, Copy)]
+pub struct Transposed {
+    pub start: *mut u8,
+    pub pitch: usize,
+}

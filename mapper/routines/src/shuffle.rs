@@ -1,19 +1,13 @@
-//! Copies any chosen elements of a row, by byte shuffles that are planned once for all rows.
+//! Plans the byte shuffles that copy any chosen elements of a row, once for all rows.
 //!
 //! Each vector of the result takes its bytes from a few short *windows* of the row. Vectors that do so alike form a
 //! *run*, whose shuffles stay in registers. A decimation, a flip or a zoom by a small ratio is a few long runs, and a
 //! border adds a short one at each end. Nothing outside the row is read.
 
-#![allow(unsafe_code)]
-
 use std::hash::Hash;
 use std::ops::Range;
-use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-
-use crate::Vectors;
-use crate::element::with_element;
 
 /// A shuffle works within this many bytes, and a vector has two such chunks.
 pub(crate) const CHUNK: usize = 16;
@@ -55,12 +49,6 @@ pub struct Picks {
     pub row_bytes: usize,
 }
 
-pub struct RowShuffle {
-    picks: Arc<Picks>,
-    vectors: Vectors,
-    runs: ShuffleRuns,
-}
-
 pub(crate) enum ShuffleRuns {
     InChunks(Vec<ShuffleRun<Turn>>),
     Whole(Vec<ShuffleRun<Window<WIDE>>>),
@@ -90,7 +78,7 @@ impl Picks {
     }
 
     /// The runs for vectors of so many bytes. `plan` gives where a vector's windows count from, and its turns.
-    fn runs<T: Clone + Eq + Hash>(
+    pub(crate) fn runs<T: Clone + Eq + Hash>(
         &self,
         vector: usize,
         plan: impl Fn(&[usize]) -> (usize, Vec<T>),
@@ -109,7 +97,7 @@ impl Picks {
         runs
     }
 
-    fn in_chunks(&self, offsets: &[usize]) -> (usize, Vec<Turn>) {
+    pub(crate) fn in_chunks(&self, offsets: &[usize]) -> (usize, Vec<Turn>) {
         let halves = <[_; 2]>::from(offsets.split_at(offsets.len() / 2)).map(|half| self.windows(half));
         let from = halves[0][0].start.min(halves[1][0].start);
         let window = |half: &Vec<Window>, turn: usize| match half.get(turn) {
@@ -123,7 +111,7 @@ impl Picks {
         (from, (0..halves[0].len().max(halves[1].len())).map(turn).collect())
     }
 
-    fn whole(&self, offsets: &[usize]) -> (usize, Vec<Window<WIDE>>) {
+    pub(crate) fn whole(&self, offsets: &[usize]) -> (usize, Vec<Window<WIDE>>) {
         let mut windows = self.windows(offsets);
         let from = windows[0].start;
         windows.iter_mut().for_each(|window| window.start -= from);
@@ -131,60 +119,9 @@ impl Picks {
     }
 }
 
-impl RowShuffle {
-    pub fn new(picks: Picks, vectors: Vectors) -> Self {
-        let runs = match picks.offsets.len() * picks.element_bytes() {
-            WIDE.. if picks.row_bytes >= WIDE && vectors.permutes_bytes() => {
-                ShuffleRuns::Whole(picks.runs(WIDE, |it| picks.whole(it)))
-            }
-            bytes if bytes >= 2 * CHUNK => {
-                ShuffleRuns::InChunks(picks.runs(2 * CHUNK, |it| picks.in_chunks(it)))
-            }
-            _ => ShuffleRuns::None,
-        };
-        Self { picks: picks.into(), vectors, runs }
-    }
-
-    /// A shuffle that writes at least these elements of the result, and perhaps no others.
-    pub fn part(&self, elements: Range<usize>) -> Self {
-        let [start, end] = [elements.start, elements.end].map(|it| it * self.picks.element_bytes());
-        let bytes = start.saturating_sub(WIDE)..end;
-        let runs = match &self.runs {
-            ShuffleRuns::InChunks(runs) => {
-                ShuffleRuns::InChunks(runs.iter().filter_map(|it| it.part(&bytes)).collect())
-            }
-            ShuffleRuns::Whole(runs) => {
-                ShuffleRuns::Whole(runs.iter().filter_map(|it| it.part(&bytes)).collect())
-            }
-            ShuffleRuns::None => ShuffleRuns::None,
-        };
-        Self { picks: self.picks.clone(), runs, ..*self }
-    }
-
-    /// # Safety
-    ///
-    /// `from` must be a whole row, and `to` must have room for the elements. Both must be aligned to an element.
-    pub unsafe fn copy(&self, mut from: *const u8, to: *mut u8) {
-        let Picks { ref offsets, storage, row_bytes } = *self.picks;
-        let mut padded = [0_u64; CHUNK / 8];
-        // SAFETY: the caller's promise. The windows lie in the row, or in the padded copy of a short one.
-        unsafe {
-            if row_bytes < CHUNK {
-                padded.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(from, row_bytes);
-                from = padded.as_ptr().cast();
-            }
-            if !self.vectors.shuffle(&self.runs, from, to) {
-                with_element!(storage, T => for (place, &offset) in offsets.iter().enumerate() {
-                    to.cast::<T>().add(place).write(from.add(offset).cast::<T>().read());
-                });
-            }
-        }
-    }
-}
-
 impl<T: Clone> ShuffleRun<T> {
     /// The vectors that start within these bytes of the result, if there are any.
-    fn part(&self, bytes: &Range<usize>) -> Option<Self> {
+    pub(crate) fn part(&self, bytes: &Range<usize>) -> Option<Self> {
         let before = |byte: usize| byte.saturating_sub(self.to).div_ceil(self.to_step.max(1)).min(self.count);
         let (first, count) = (before(bytes.start), before(bytes.end).saturating_sub(before(bytes.start)));
         let (from, to) =

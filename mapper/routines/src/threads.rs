@@ -77,7 +77,9 @@ pub fn side_by_side<W: Send>(workers: &mut [W], work: impl Fn(&mut W) + Sync) {
     let made = offers.0.clone();
     drop(offers);
     let panic = made.iter().find_map(|it| it.panic.lock().unwrap_or_else(PoisonError::into_inner).take());
-    panic.into_iter().for_each(|panic| resume_unwind(panic));
+    if let Some(panic) = panic {
+        resume_unwind(panic);
+    }
 }
 
 /// Runs `work` on each of `parts`, until one fails. A thread starts with a range of its own, whose memory its caches

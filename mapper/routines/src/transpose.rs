@@ -6,19 +6,13 @@ use std::ops::Range;
 
 use crate::Vectors;
 use crate::element::with_element;
+use crate::plane::Transposed;
 use crate::shuffle::{CHUNK, Picks, Window};
 
 pub struct Transposition {
     columns: Picks,
     /// For each group of columns that fills a chunk, the windows that hold them.
     groups: Vec<Vec<Window>>,
-}
-
-/// The rows of a transposition's result.
-#[derive(Clone, Copy)]
-pub struct Transposed {
-    pub start: *mut u8,
-    pub pitch: usize,
 }
 
 impl Transposition {

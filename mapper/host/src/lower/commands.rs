@@ -48,7 +48,7 @@ pub enum Command {
 pub enum Feed {
     Stored(Vec<Buffer>),
     /// The pass runs for each strip on demand.
-    Computed(RowPass),
+    Computed(Box<RowPass>),
 }
 
 /// How passes are cut into tiles.

@@ -133,7 +133,7 @@ fn lower_call(stages: &Stages, extended: &Extended, compiler: &mut RowCompiler) 
         None => {
             let pass =
                 pass::compile(stages, extended, &values.iter().map(target).collect::<Vec<_>>(), 0, compiler)?;
-            (Feed::Computed(pass), ", on strips that are computed as it asks for them")
+            (Feed::Computed(pass.into()), ", on strips that are computed as it asks for them")
         }
     };
     compiler.notes.push(Note { origin, text: format!("{}{how}", description(sinks)) });

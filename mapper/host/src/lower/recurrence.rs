@@ -166,7 +166,7 @@ fn feed(
     let targets: Vec<_> = sources.iter().map(|&it| (it, Channel::planar(program.storage(it)))).collect();
     let pass = pass::compile(&Stages::of(program, &nest), extended, &targets, 0, compiler)?;
     let layouts = pass.targets.clone();
-    Ok((Feed::Computed(pass), layouts))
+    Ok((Feed::Computed(pass.into()), layouts))
 }
 
 impl Blocks {

@@ -13,7 +13,7 @@ const FURTHEST_STEPS: usize = 256;
 const MOST_JOINED: usize = 16;
 
 /// Moves into a reduction each later one of its block that needs nothing from the steps between them.
-pub fn join(steps: &mut Vec<Step>) {
+pub fn join(steps: &mut [Step]) {
     for first in 0.. {
         let Some(([.., step], later)) = steps.split_at_mut_checked(first + 1) else { return };
         let Step::Nest(nest) = step else { continue };

@@ -54,7 +54,7 @@ fn a_sum_is_only_as_wide_as_its_users() {
 fn passes_over_offsets_are_chained() {
     let body = "var total = [0.0, 0.0, 0.0] * a;
         for d in -40..=40 { total = total * 0.5 + rgb@(d / 7, d / 9, BORDER) * erode(a@(1, d / 20), box(3, 3)); }";
-    check(&format!("output o: image<[f32; 3]>; {body} o = total;"), "moved");
+    check(&format!("output o: image<[f32; 3]>; {body} o = total;"), "x plus v");
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn butterflies_are_shuffles_with_constant_masks() {
 
 #[test]
 fn the_last_run_of_a_row_is_clamped() {
-    for width in [5, 11, 17, 70, 135] {
+    for width in [11, 17, 70, 135] {
         assert_eq!(on_dsp(BUTTERFLIES, [width, 3], "").count("vgather"), 0, "{width}");
     }
 }

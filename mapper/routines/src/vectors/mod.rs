@@ -17,9 +17,9 @@ mod shuffles;
 
 use ir::Combine;
 
-use super::bits::{WORD, is_plain, run_starts};
+use super::bits::{BitRows, WORD, is_plain, run_starts};
+use super::plane::{Plane, Transposed};
 use super::shuffle::{ShuffleRuns, Window};
-use super::transpose::Transposed;
 use crate::processor::{CACHE_LINE, FETCHED_AHEAD};
 
 /// `paint` may read this many labels after the last that it uses.
@@ -198,6 +198,16 @@ impl Vectors {
 
     pub(super) fn streamer(self) -> Streamer {
         Streamer(self)
+    }
+}
+
+impl BitRows {
+    /// Fills `words` from as many rows of bools as it holds.
+    pub fn pack(self, vectors: Vectors, bools: &Plane, words: &mut [u64]) {
+        for (y, row) in words.chunks_exact_mut(self.stride).enumerate() {
+            (row[0], row[self.stride - 1]) = (0, 0);
+            vectors.pack(bools.row(y, 0..self.width), &mut row[1..self.stride - 1]);
+        }
     }
 }
 

@@ -4,9 +4,9 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
+use crate::plane::Transposed;
 use crate::processor::CACHE_LINE;
 use crate::shuffle::{CHUNK, ShuffleRun, Turn, WIDE, Window};
-use crate::transpose::Transposed;
 
 /// # Safety
 ///
