@@ -39,7 +39,7 @@ impl<'s> Checker<'s, '_, '_> {
         if let Some(&function) = self.signatures.get(&signature) {
             return self.call_own(function, arguments, span);
         }
-        let found = self.available_forms(name.text).find_map(|form| Some((form, form.result(&signature.1)?)));
+        let found = self.available_forms(name).find_map(|form| Some((form, form.result(&signature.1)?)));
         let (form, ty) = found.ok_or_else(|| self.no_such_function(name, &signature.1, span))?;
         Ok(typed(Node::Builtin(form.name, arguments), ty, span))
     }
@@ -60,18 +60,24 @@ impl<'s> Checker<'s, '_, '_> {
         Ok(Expression { is_constant: false, is_pure: call.is_pure && callee.is_pure, ..call })
     }
 
-    pub(super) fn available_forms(&self, name: &str) -> impl Iterator<Item = Form> {
-        builtins::forms(name).filter(|Form { family, .. }| {
+    pub(super) fn available_forms(&self, name: Name) -> impl Iterator<Item = Form> {
+        builtins::forms(name.text).filter(move |Form { family, .. }| {
             family.stage.is_none_or(|stage| stage == self.stage)
-                && family.extension.is_none_or(|extension| self.extensions.contains(&extension))
+                && family.extension.is_none_or(|extension| self.extensions.is_on(extension, name.span.start))
         })
     }
 
-    fn no_such_function(&self, Name { text: name, span: place }: Name, given: &[Type], span: Span) -> Fault {
+    fn no_such_function(
+        &self,
+        called @ Name { text: name, span: place }: Name,
+        given: &[Type],
+        span: Span,
+    ) -> Fault {
         let own = self.functions.iter().filter(|function| function.name == name);
         let own =
             own.map(|function| format!("{name}({})", listed(function.parameters.iter().map(|it| &it.ty))));
-        let forms = Vec::from_iter(own.chain(self.available_forms(name).map(Form::usage)).take(FORMS_SHOWN));
+        let forms =
+            Vec::from_iter(own.chain(self.available_forms(called).map(Form::usage)).take(FORMS_SHOWN));
         if !forms.is_empty() {
             let generic = forms.iter().any(|form| form.contains("genType"));
             let key =

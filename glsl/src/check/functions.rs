@@ -18,14 +18,18 @@ impl<'s> Checker<'s, '_, '_> {
         if result.contents().has_array {
             return fault("cannot return a structure that holds an array");
         }
+        if result.contents().has_sampler {
+            return fault("cannot return a sampler");
+        }
         if name.text == "main" && (result != Type::Void || !types.is_empty()) {
             return fault("must be declared as `void main()`");
         }
-        if self.available_forms(name.text).any(|form| form.result(&types).is_some()) {
+        if self.available_forms(name).any(|form| form.result(&types).is_some()) {
             return fault("is a built-in function with these parameters, and cannot be declared again");
         }
         self.bind(name, Symbol::Function)?;
         let number = *self.signatures.entry((name.text, types)).or_insert(self.functions.len());
+        let is_repeated = !has_body && !self.prototyped.insert(number);
         match self.functions.get(number) {
             Some(earlier) if earlier.result != result => {
                 fault(&format!("was declared with the result `{}`", earlier.result))
@@ -36,9 +40,7 @@ impl<'s> Checker<'s, '_, '_> {
             Some(earlier) if has_body && earlier.body.is_some() => {
                 fault("is defined twice with these parameters")
             }
-            Some(earlier) if !has_body && earlier.body.is_none() => {
-                fault("is declared twice with these parameters")
-            }
+            Some(_) if is_repeated => fault("is declared twice with these parameters"),
             Some(_) => Ok(number),
             None => {
                 let (name, span) = (name.text.into(), name.span);

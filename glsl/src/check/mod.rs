@@ -9,11 +9,11 @@ mod predefined;
 mod statements;
 
 use mlang::{Checked, Fault, Span};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::checked::{Expression, Function, Global, Shader, Slot};
 use crate::graph::Graph;
-use crate::preprocess::Text;
+use crate::preprocess::{Extensions, Text};
 use crate::syntax::tree::{Item, Name};
 use crate::types::{Stage, Type};
 use crate::value::Value;
@@ -28,6 +28,7 @@ pub fn shader<'s>(items: &'s [Item<'s>], stage: Stage, text: &Text, graph: &mut 
         globals: Vec::new(),
         functions: Vec::new(),
         signatures: FxHashMap::default(),
+        prototyped: FxHashSet::default(),
         callees: Vec::new(),
         body: Body::default(),
         colour_name: None,
@@ -72,13 +73,15 @@ struct Body {
 struct Checker<'s, 'g, 'b> {
     graph: &'g mut Graph<'b>,
     stage: Stage,
-    extensions: Vec<&'static str>,
+    extensions: Extensions,
     /// The visible meanings of each name with their scopes' depths, innermost last.
     symbols: FxHashMap<&'s str, Vec<(usize, Symbol)>>,
     scopes: Vec<Scope<'s>>,
     globals: Vec<Global>,
     functions: Vec<Function>,
     signatures: FxHashMap<(&'s str, Vec<Type>), usize>,
+    /// The functions that have been declared apart from their definitions.
+    prototyped: FxHashSet<usize>,
     /// For each function, its calls.
     callees: Vec<Vec<(usize, Span)>>,
     body: Body,

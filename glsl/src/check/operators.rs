@@ -126,7 +126,7 @@ impl<'s> Checker<'s, '_, '_> {
             ("||", _) => (Node::Choice(left, self.truth(true, span), right), Type::BOOL),
             (",", _) => {
                 let ty = right.ty.clone();
-                (Node::Sequence(left, right), ty)
+                return Ok(Expression { is_constant: false, ..typed(Node::Sequence(left, right), ty, span) });
             }
             ("=", _) => {
                 self.check_target(&left)?;

@@ -60,7 +60,7 @@ impl Checker<'_, '_, '_> {
             let limit = Value::Tensor(self.graph.float(limit));
             self.enter(name, Symbol::Constant(Type::INT, limit));
         }
-        if self.extensions.contains(&EXTERNAL_IMAGES) {
+        if self.extensions.is_on(EXTERNAL_IMAGES, u32::MAX) {
             self.enter("samplerExternalOES", Symbol::Type(Type::Sampler(Sampler::External)));
         }
     }

@@ -72,10 +72,8 @@ impl<'s> Macros<'s> {
             return Err(Fault::new(last.span, "GLSL ES 1.00 cannot continue a line")
                 .remedy("write the macro on one line"));
         }
-        let is_same = |old: &Macro| {
-            old.parameters == parameters
-                && old.body.iter().map(|it| it.text).eq(line.rest.iter().map(|it| it.text))
-        };
+        let is_same =
+            |old: &Macro| old.parameters == parameters && spelling(&old.body).eq(spelling(line.rest));
         match self.defined.get(name.text) {
             Some(old) if old.is_imposed || is_same(old) => {}
             Some(_) => {
@@ -234,6 +232,12 @@ impl<'s> Macros<'s> {
         }
         Ok((arguments.into_iter().map(|it| self.rescan(it, depth + 1)).collect::<Checked<_>>()?, span))
     }
+}
+
+/// Each token, and whether it touches the one before it.
+fn spelling<'t>(body: &'t [Token]) -> impl Iterator<Item = (&'t str, bool)> {
+    let touches = body.windows(2).map(|pair| pair[0].span.end == pair[1].span.start);
+    body.iter().map(|token| token.text).zip([false].into_iter().chain(touches))
 }
 
 fn own_name<'s>(line: &mut Line<'_, 's>) -> Checked<Token<'s>> {

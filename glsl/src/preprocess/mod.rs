@@ -4,6 +4,7 @@ mod conditions;
 mod macros;
 
 use mlang::{Checked, Fault, Sources, Span};
+use rustc_hash::FxHashMap;
 
 use self::macros::Macros;
 use crate::tokens::{self, Kind, Token, join};
@@ -33,8 +34,18 @@ const DIRECTIVES: [&str; 13] = [
 pub struct Text<'s> {
     /// The last is of the kind `End`.
     pub tokens: Vec<Token<'s>>,
-    /// Those that are switched on.
-    pub extensions: Vec<&'static str>,
+    pub extensions: Extensions,
+}
+
+/// For each extension, the offsets in the file at which it is switched on or off, in order.
+#[derive(Clone, Default)]
+pub struct Extensions(FxHashMap<&'static str, Vec<(u32, bool)>>);
+
+impl Extensions {
+    pub fn is_on(&self, name: &str, offset: u32) -> bool {
+        let switches = self.0.get(name).map_or(&[][..], Vec::as_slice);
+        switches[..switches.partition_point(|&(at, _)| at <= offset)].last().is_some_and(|&(_, is_on)| is_on)
+    }
 }
 
 /// An `#if` whose `#endif` is still to come.
@@ -59,7 +70,7 @@ pub fn run<'s>(sources: &'s Sources, file: u32, given: &[(&'s str, u32)]) -> Che
     for &(name, file) in given {
         macros.impose(name, tokens::split(file, &sources.file(file).text)?);
     }
-    let text = Text { tokens: Vec::new(), extensions: Vec::new() };
+    let text = Text { tokens: Vec::new(), extensions: Extensions::default() };
     let mut preprocessor = Preprocessor { sources, macros, open: Vec::new(), text };
     let tokens = tokens::split(file, &sources.file(file).text)?;
     let mut rest = &tokens[..];
@@ -197,19 +208,20 @@ impl<'s> Preprocessor<'s> {
     fn extension(&mut self, line: &mut Line<'_, 's>) -> Checked<()> {
         let name = line.name("an extension's name")?;
         line.expect(":")?;
-        let (is_all, known) = (name.text == "all", EXTENSIONS.into_iter().find(|&it| it == name.text));
+        let is_all = name.text == "all";
         match line.peek().text {
             "require" | "enable" if is_all => return Err(line.unexpected("`warn` or `disable` for `all`")),
-            "require" if known.is_none() => {
+            "require" if !EXTENSIONS.contains(&name.text) => {
                 return Err(Fault::new(name.span, format!("the extension `{}` is not supported", name.text))
                     .remedy(format!("mmap has {}", EXTENSIONS.join(", "))));
             }
-            "warn" if is_all => self.text.extensions = EXTENSIONS.into(),
-            "require" | "enable" | "warn" => self.text.extensions.extend(known),
-            "disable" => self.text.extensions.retain(|&it| !is_all && it != name.text),
+            "require" | "enable" | "warn" | "disable" => {}
             _ => return Err(line.unexpected("`require`, `enable`, `warn` or `disable`")),
         }
-        line.take();
+        let is_on = line.take().text != "disable";
+        for extension in EXTENSIONS.into_iter().filter(|&it| is_all || it == name.text) {
+            self.text.extensions.0.entry(extension).or_default().push((name.span.start, is_on));
+        }
         line.finish()
     }
 }

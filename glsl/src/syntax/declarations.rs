@@ -65,6 +65,8 @@ pub fn declaration(input: Cursor<'_>) -> Parsed<'_, Declaration<'_>> {
         let (input, parameters) = bracketed(input, parameter)?;
         return Ok((input, Declaration::Prototype(Prototype { result: ty, name, parameters })));
     }
+    // The grammar lets the first name be left out.
+    let input = if input.is(",") && input.next().is_identifier() { input.next() } else { input };
     let (input, declarators) = if input.is(";") { (input, Vec::new()) } else { list(declarator)(input)? };
     Ok((input, Declaration::Variables(Variables { invariant, storage, ty, declarators })))
 }
@@ -82,7 +84,8 @@ fn specifier(input: Cursor<'_>) -> Parsed<'_, Specifier<'_>> {
         }
         _ => return input.expected("a type"),
     };
-    if rest.is("[") {
+    // A parameter with no name has its length here.
+    if rest.is("[") && rest.next().next().is("]") && rest.next().next().next().is_identifier() {
         let fault = Fault::new(rest.peek().span, "an array's length cannot follow its type");
         return fail(fault.remedy(format!("put it after the name, as in `{} a[3];`", name.text)));
     }

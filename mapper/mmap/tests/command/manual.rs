@@ -62,6 +62,11 @@ fn the_tutorial() {
 }
 
 #[test]
+fn shaders() {
+    assert_eq!(follow("glsl.md"), 3);
+}
+
+#[test]
 fn describing_a_machine() {
     assert_eq!(follow("machines.md"), 3);
 }
