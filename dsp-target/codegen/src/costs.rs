@@ -43,6 +43,6 @@ pub fn for_optimiser(machine: &DspMachine, [width, height]: [u32; 2]) -> ir::Cos
         room: costs.room_for_optimiser(),
         sums_floats: false,
         approximates: false,
-has_divergence: false,
+        has_divergence: false,
     }
 }

@@ -23,7 +23,7 @@ pub fn image_costs(machine: &GpuMachine, [width, height]: [u32; 2]) -> ir::Costs
         shared_entry: 1.0,
         kept_byte: 2.0 * lanes / f64::from(machine.bytes_per_cycle),
         test: machine.controller.draw.into(),
-has_divergence: true,,
+        has_divergence: true,
         room: ROOM.min(u64::from(machine.instruction_words) / 4),
         approximates: true,
         ..ir::Costs::default()
@@ -82,7 +82,10 @@ impl Target for Gpu<'_> {
     }
 
     fn routine(&self, routine: Routine) -> Option<Support> {
-        (!matches!(routine, Routine::Scan(.., Some(_)) | Routine::Totals(..) | Routine::Shift(..) | Routine::Rectangle(..)))
-            .then_some(Support { fills_outputs: true, has_by_product: false })
+        (!matches!(
+            routine,
+            Routine::Scan(.., Some(_)) | Routine::Totals(..) | Routine::Shift(..) | Routine::Rectangle(..)
+        ))
+        .then_some(Support { fills_outputs: true, has_by_product: false })
     }
 }

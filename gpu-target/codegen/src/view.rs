@@ -10,6 +10,7 @@ pub struct View {
     pub object: Object,
     /// A value of the controller, in bytes.
     pub base: Option<Val>,
+    pub offset: u32,
     pub storage: Storage,
     pub extent: Point,
     /// Which of the elements of each pixel it is, and of how many.
@@ -17,6 +18,8 @@ pub struct View {
     pub channels: u32,
     /// The bytes from row to row.
     pub pitch: u32,
+    /// If the high words of 64-bit elements lie in a plane of their own, how many bytes after the low ones.
+    pub high_plane: Option<u32>,
 }
 
 /// The operands of a `bind`.
@@ -35,25 +38,45 @@ pub struct Binding {
 impl View {
     pub fn dense(object: Object, storage: Storage, extent: Point, (channel, channels): (u32, u32)) -> Self {
         let pitch = (extent.x as u32).wrapping_mul(channels * storage.bytes());
-        Self { object, base: None, storage, extent, channel, channels, pitch }
+        Self { object, base: None, offset: 0, storage, extent, channel, channels, pitch, high_plane: None }
+    }
+
+    /// An image of 64-bit elements as two grey images, so that their words can go in fours too. A table stays whole, for
+    /// the controller to load.
+    pub fn split(self) -> Self {
+        if self.storage != Storage::I64 || self.extent.y == 1 {
+            return self;
+        }
+        let pitch = self.pitch / 2;
+        Self { pitch, high_plane: Some(pitch.wrapping_mul(self.extent.y as u32)), ..self }
     }
 
     /// The bytes from one point to the next.
     pub fn stride(&self, axis: Axis) -> u32 {
-        if axis == Axis::X { self.channels * self.storage.bytes() } else { self.pitch }
+        if axis == Axis::X {
+            (self.channels * self.storage.bytes()) >> u32::from(self.high_plane.is_some())
+        } else {
+            self.pitch
+        }
     }
 
-    /// How many of a texel's channels an element takes.
-    pub fn words(&self) -> u32 {
-        self.storage.bytes().div_ceil(4)
+    /// The views of its elements' low and high words, or else itself.
+    pub fn words(self) -> Vec<View> {
+        let word = |word: u32| match self.high_plane {
+            Some(bytes) => {
+                Self { storage: Storage::I32, offset: self.offset + word * bytes, high_plane: None, ..self }
+            }
+            None => Self {
+                storage: Storage::I32,
+                channel: 2 * self.channel + word,
+                channels: 2 * self.channels,
+                ..self
+            },
+        };
+        if self.storage == Storage::I64 { vec![word(0), word(1)] } else { vec![self] }
     }
 
-    /// Whether neighbours in a row can be the channels of one texel.
-    pub fn is_grey(&self) -> bool {
-        self.channels * self.words() == 1
-    }
-
-    /// `count` words of each pixel, from the word `first` on.
+    /// `count` channels of each pixel, from the channel `first` on. Its elements must be no wider than a word.
     pub fn binding(&self, first: u32, count: u32) -> Binding {
         let format = match self.storage {
             Storage::Bool | Storage::U8 => "u8",
@@ -61,19 +84,19 @@ impl View {
             Storage::U16 => "u16",
             Storage::I16 => "i16",
             Storage::U32 => "u32",
-            Storage::I32 | Storage::I64 => "i32",
+            Storage::I32 => "i32",
+            Storage::I64 => unreachable!("a texel has no such channels"),
             Storage::F32 => "f32",
         };
         let Self { object, base, extent, pitch, .. } = *self;
-        let offset = first * self.storage.bytes().min(4);
+        let offset = self.offset + first * self.storage.bytes();
         Binding { object, base, offset, format, channels: count, extent, step: self.stride(Axis::X), pitch }
     }
 
-    /// The image that has one word of its elements, and the channel that this word is.
-    pub fn texel_of(&self, word: u32) -> (Binding, u8) {
-        let word = self.channel * self.words() + word;
-        let first = word / 4 * 4;
-        (self.binding(first, (self.channels * self.words() - first).min(4)), (word % 4) as u8)
+    /// The image of up to four channels that has its elements, and the channel that they are.
+    pub fn texel(&self) -> (Binding, u8) {
+        let first = self.channel / 4 * 4;
+        (self.binding(first, (self.channels - first).min(4)), (self.channel % 4) as u8)
     }
 
     /// Some columns of a grey image, moved by `shift`, as texels whose channels are up to four neighbours.

@@ -47,7 +47,7 @@ impl Default for Costs {
             shared_entry: f64::INFINITY,
             kept_byte: 0.5,
             test: 10.0,
-has_divergence: false,
+            has_divergence: false,
             has_idle_slots: false,
             buffered_rows: u64::MAX,
             room: 3276,

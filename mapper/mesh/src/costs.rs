@@ -50,6 +50,6 @@ pub fn for_optimiser(machine: &MeshMachine, [width, height]: [u32; 2]) -> ir::Co
         room: costs.room_for_optimiser(),
         sums_floats: false,
         approximates: false,
-has_divergence: false,
+        has_divergence: false,
     }
 }

@@ -21,8 +21,9 @@ use crate::view::View;
 
 const WORD: i64 = u32::MAX as i64;
 const SIGN_BIT: i64 = 1 << 31;
-/// A pixel of a reduction's draw combines up to so many columns itself, which saves scattered writes.
-const MOST_LANES: u32 = 32;
+/// A pixel of a reduction's draw combines up to so many columns itself, which saves scattered writes. With more,
+/// the resident groups would evict each other's lines from the cache before they had read all of them.
+const MOST_LANES: u32 = 16;
 
 /// Gives the values that a pixel sends, each with its cell.
 type Terms<'t> = &'t dyn Fn(&mut Stages) -> Vec<(Position, Val)>;

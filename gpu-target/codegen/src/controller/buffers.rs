@@ -22,7 +22,7 @@ pub struct Buffers {
 /// A dense image of its own.
 pub fn scratch(lir: &mut Builder, storage: Storage, extent: Point) -> View {
     let object = lir.object(Unit::Scalar, extent.area() as u64 * u64::from(storage.bytes()), Role::Scratch);
-    View::dense(object, storage, extent, (0, 1))
+    View::dense(object, storage, extent, (0, 1)).split()
 }
 
 impl Buffers {
@@ -44,7 +44,10 @@ impl Buffers {
                         .insert(buffer, lir.variable(info.storage.kind(), Unit::Scalar, info.range));
                     continue;
                 }
-                Home::Temporary => scratch(lir, info.storage, extent).object,
+                Home::Temporary => {
+                    buffers.views.insert(buffer, scratch(lir, info.storage, extent));
+                    continue;
+                }
             };
             buffers.views.insert(buffer, View::dense(object, info.storage, extent, info.layout.channel()));
         }

@@ -14,8 +14,16 @@ use crate::view::View;
 /// Gives, at a position, the value of each of the chosen stores.
 pub type Compute<'c> = &'c dyn Fn(&mut Stages, Position, &[usize]) -> Vec<Val>;
 
-/// Up to four words that lie side by side in each pixel: each is a store, and a word of its value.
-type Target = Vec<(usize, u32)>;
+/// One word of the elements of a store.
+#[derive(Clone, Copy)]
+struct Word {
+    store: usize,
+    is_high: bool,
+    view: View,
+}
+
+/// Up to four words that lie side by side in each pixel.
+type Target = Vec<Word>;
 
 impl Lowering<'_> {
     pub(super) fn nest(&mut self, nest: &Nest) -> Result<(), Error> {
@@ -66,33 +74,29 @@ impl Lowering<'_> {
 
     /// Fills views of one extent.
     pub(super) fn fill(&mut self, reads: &Reads, views: &[View], compute: Compute) -> Result<(), Error> {
-        let mut words = Vec::from_iter(
-            views.iter().zip(0..).flat_map(|(view, store)| (0..view.words()).map(move |word| (store, word))),
-        );
-        let place = |&(store, word): &(usize, u32)| {
-            (views[store].object, views[store].channel * views[store].words() + word)
-        };
-        words.sort_by_key(place);
-        let runs = words.chunk_by(|a, b| (place(a).0, place(a).1 + 1) == place(b));
+        let words = views.iter().zip(0..).flat_map(|(view, store)| {
+            view.words().into_iter().zip([false, true]).map(move |(view, is_high)| Word {
+                store,
+                is_high,
+                view,
+            })
+        });
+        let mut words = Vec::from_iter(words);
+        words.sort_by_key(|word| (word.view.object, word.view.offset, word.view.channel));
+        let runs = words.chunk_by(|a, b| b.view == View { channel: a.view.channel + 1, ..a.view });
         let targets = Vec::from_iter(runs.flat_map(|run| run.chunks(4)).map(Target::from));
         for targets in targets.chunks(self.machine.targets as usize) {
-            self.draws_of(reads, views, targets, compute)?.into_iter().for_each(|draw| self.start(draw));
+            self.draws_of(reads, targets, compute)?.into_iter().for_each(|draw| self.start(draw));
         }
         Ok(())
     }
 
     /// Targets that need more registers or constants together than a shader has get draws of their own.
-    fn draws_of(
-        &mut self,
-        reads: &Reads,
-        views: &[View],
-        targets: &[Target],
-        compute: Compute,
-    ) -> Result<Vec<Draw>, Error> {
-        let mut chosen = Vec::from_iter(targets.iter().flatten().map(|word| word.0));
+    fn draws_of(&mut self, reads: &Reads, targets: &[Target], compute: Compute) -> Result<Vec<Draw>, Error> {
+        let mut chosen = Vec::from_iter(targets.iter().flatten().map(|word| word.store));
         chosen.dedup();
-        let extent: Point = views[chosen[0]].extent;
-        let lanes = if chosen.iter().all(|&store| views[store].is_grey()) { 4 } else { 1 };
+        let extent: Point = targets[0][0].view.extent;
+        let lanes = if targets.iter().all(|target| target[0].view.channels == 1) { 4 } else { 1 };
         let build = |stages: &mut Stages| {
             let columns = stages.fragment.columns;
             let lanes = (0..columns.lanes).map(|lane| {
@@ -100,24 +104,23 @@ impl Lowering<'_> {
                 compute(stages, at, &chosen)
             });
             let (lanes, fragment) = (Vec::from_iter(lanes), &mut stages.fragment);
-            let value = |lane: &[Val], store: usize| {
-                lane[chosen.iter().position(|&it| it == store).expect("it is chosen")]
-            };
             for target in targets {
-                let ((store, word), view) = (target[0], views[target[0].0]);
-                if view.is_grey() {
-                    fragment.export(
+                let mut value = |lane: &[Val], word: &Word| {
+                    let value =
+                        lane[chosen.iter().position(|&store| store == word.store).expect("it is chosen")];
+                    if word.is_high { fragment.lir.shr(value, 32) } else { value }
+                };
+                let (binding, words) = match target[0].view {
+                    view @ View { channels: 1, .. } => (
                         view.in_texels(columns, 0),
-                        lanes.iter().map(|lane| value(lane, store)).collect(),
-                    );
-                    continue;
-                }
-                let words = target.iter().map(|&(store, word)| match word {
-                    0 => value(&lanes[0], store),
-                    _ => fragment.lir.shr(value(&lanes[0], store), 32),
-                });
-                let words = words.collect();
-                fragment.export(view.binding(view.channel * view.words() + word, target.len() as u32), words);
+                        lanes.iter().map(|lane| value(lane, &target[0])).collect(),
+                    ),
+                    view => (
+                        view.binding(view.channel, target.len() as u32),
+                        target.iter().map(|word| value(&lanes[0], word)).collect(),
+                    ),
+                };
+                fragment.export(binding, words);
             }
         };
         let halves = match (self.draws(reads, extent, lanes, &build), targets) {
@@ -131,8 +134,8 @@ impl Lowering<'_> {
             }
             (draws, _) => return draws,
         };
-        let mut draws = self.draws_of(reads, views, &halves[0], compute)?;
-        draws.extend(self.draws_of(reads, views, &halves[1], compute)?);
+        let mut draws = self.draws_of(reads, &halves[0], compute)?;
+        draws.extend(self.draws_of(reads, &halves[1], compute)?);
         Ok(draws)
     }
 

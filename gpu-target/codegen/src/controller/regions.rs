@@ -43,11 +43,14 @@ fn bit_of(lir: &mut Builder, at: Position, words_in_a_row: i32) -> (Position, Va
 
 /// Adds neighbouring fields of 1, 2 and 4 bits, and then the bytes by a product.
 fn count_ones(lir: &mut Builder, word: Val) -> Val {
-    let bytes = [(1, 0x5555_5555), (2, 0x3333_3333), (4, 0x0F0F_0F0F)].into_iter().fold(word, |fields, (bits, mask)| {
-        let shifted = lir.shr(fields, bits);
-        let (low, high) = (lir.and(fields, mask), lir.and(shifted, mask));
-        lir.add(low, high)
-    });
+    let bytes = [(1, 0x5555_5555), (2, 0x3333_3333), (4, 0x0F0F_0F0F)].into_iter().fold(
+        word,
+        |fields, (bits, mask)| {
+            let shifted = lir.shr(fields, bits);
+            let (low, high) = (lir.and(fields, mask), lir.and(shifted, mask));
+            lir.add(low, high)
+        },
+    );
     let product = lir.mul(bytes, 0x0101_0101);
     let word = lir.and(product, NONE);
     let count = lir.shr(word, 24);
@@ -55,7 +58,13 @@ fn count_ones(lir: &mut Builder, word: Val) -> Val {
 }
 
 impl Lowering<'_> {
-    pub(super) fn grow(&mut self, reads: &Reads, [seed, allowed]: [Value; 2], diagonal: bool, into: View) -> Result<(), Error> {
+    pub(super) fn grow(
+        &mut self,
+        reads: &Reads,
+        [seed, allowed]: [Value; 2],
+        diagonal: bool,
+        into: View,
+    ) -> Result<(), Error> {
         let roots = self.roots(reads, allowed, diagonal)?;
         let seeded = self.zeros(reads, into.extent)?;
         self.for_each_pixel(reads, &|stages, at| {
@@ -76,7 +85,13 @@ impl Lowering<'_> {
     }
 
     /// The roots become bits in a table, and a region's label is the number of those up to its own.
-    pub(super) fn label(&mut self, reads: &Reads, mask: Value, diagonal: bool, into: View) -> Result<(), Error> {
+    pub(super) fn label(
+        &mut self,
+        reads: &Reads,
+        mask: Value,
+        diagonal: bool,
+        into: View,
+    ) -> Result<(), Error> {
         let (roots, words_in_a_row) = (self.roots(reads, mask, diagonal)?, (into.extent.x + 31) / 32);
         let bits = self.zeros(reads, Point::new(words_in_a_row * into.extent.y, 1))?;
         self.for_each_pixel(reads, &|Stages { fragment, .. }, at| {
@@ -93,14 +108,22 @@ impl Lowering<'_> {
             let word = read(fragment, bits, at);
             count_ones(&mut fragment.lir, word)
         };
-        let (totals, way) = (scratch(&mut self.lir, Storage::I32, bits.extent), Direction { axis: Axis::X, backward: false });
-        self.scan(reads, Combine::Sum, way, Terms { kind: Kind::Int, range: Range::new(0, 32), at: &in_word }, totals)?;
+        let (totals, way) =
+            (scratch(&mut self.lir, Storage::I32, bits.extent), Direction { axis: Axis::X, backward: false });
+        self.scan(
+            reads,
+            Combine::Sum,
+            way,
+            Terms { kind: Kind::Int, range: Range::new(0, 32), at: &in_word },
+            totals,
+        )?;
         self.fill(reads, &[into], &|Stages { fragment, .. }, at, _| {
             let root = read(fragment, roots, at);
             let place = position(&mut fragment.lir, root);
             let (word, place) = bit_of(&mut fragment.lir, place, words_in_a_row);
             let word = word.map(|index| fragment.lir.forget(index));
-            let (total, marks, lir) = (read(fragment, totals, word), read(fragment, bits, word), &mut fragment.lir);
+            let (total, marks, lir) =
+                (read(fragment, totals, word), read(fragment, bits, word), &mut fragment.lir);
             let beyond = lir.add(place, 1);
             let later = lir.shr(marks, beyond);
             let later = count_ones(lir, later);
@@ -122,7 +145,9 @@ impl Lowering<'_> {
         })?;
         let flag = PerAxis::new(0, extent.y).map(i64::from);
         let offsets = Point::new(3, 3).points().map(|corner| corner - Point::ONE);
-        let offsets = Vec::from_iter(offsets.filter(|&offset| offset != Point::ZERO && (diagonal || offset.x * offset.y == 0)));
+        let offsets = Vec::from_iter(
+            offsets.filter(|&offset| offset != Point::ZERO && (diagonal || offset.x * offset.y == 0)),
+        );
         self.prediction.depends_on_data = true;
         self.lir.begin_loop();
         self.repeated(USUAL_ROUNDS, |this| {
@@ -142,7 +167,11 @@ impl Lowering<'_> {
                 fragment.scatter("scatter.minu", target, at, least);
                 let hooks = fragment.lir.lt(least, own);
                 fragment.lir.begin_if(hooks);
-                let (parent, flag, zero) = (position(&mut fragment.lir, own), flag.map(|it| fragment.lir.int(it)), fragment.lir.int(0));
+                let (parent, flag, zero) = (
+                    position(&mut fragment.lir, own),
+                    flag.map(|it| fragment.lir.int(it)),
+                    fragment.lir.int(0),
+                );
                 fragment.scatter("scatter.minu", target, parent, least);
                 fragment.scatter("scatter.minu", target, flag, zero);
                 (0..2).for_each(|_| fragment.lir.end());

@@ -34,8 +34,12 @@ impl Lowering<'_> {
                 };
                 self.scan(reads, combine, way, Terms { kind, range, at: &at }, view)
             }
-            (Routine::Grow { diagonal }, Some((view, _)), None) => self.grow(reads, [operands[0], operands[1]], diagonal, view),
-            (Routine::Label { diagonal }, Some((view, _)), None) => self.label(reads, operands[0], diagonal, view),
+            (Routine::Grow { diagonal }, Some((view, _)), None) => {
+                self.grow(reads, [operands[0], operands[1]], diagonal, view)
+            }
+            (Routine::Label { diagonal }, Some((view, _)), None) => {
+                self.label(reads, operands[0], diagonal, view)
+            }
             (Routine::Histogram(combine), Some((view, range)), _) => {
                 self.send(reads, combine, operands.get(1).copied(), (operands[0], None), view, range)
             }
@@ -46,11 +50,14 @@ impl Lowering<'_> {
         }
     }
 
-    /// A pixel that is not in memory is computed alone.
+    /// A pixel that is not in memory in one piece is computed alone.
     fn pixel(&mut self, reads: &Reads, image: Value, at: PerAxis<Value>, result: Value) -> Result<(), Error> {
         let extent = self.program.extent(reads.nest.domain);
         let at = PerAxis::from_fn(|axis| self.inside(at[axis], extent[axis]));
-        let (view, place) = match loaded(reads.nest, image).map(|buffer| reads.views[&buffer]) {
+        let (view, place) = match loaded(reads.nest, image)
+            .map(|buffer| reads.views[&buffer])
+            .filter(|view| view.high_plane.is_none())
+        {
             Some(view) => (view, self.place(view, at)),
             None => {
                 let view = scratch(&mut self.lir, self.program.storage(image), Point::ONE);
@@ -78,8 +85,6 @@ impl Lowering<'_> {
             vec![stages.value(source, PerAxis::new(x, y))]
         })
     }
-
-    
 
     /// One draw for each column or row, which reads the one before it.
     pub(super) fn recurrence(&mut self, reads: &Reads, looped: &PixelLoop) -> Result<(), Error> {

@@ -23,20 +23,33 @@ pub struct Terms<'t> {
 }
 
 impl Lowering<'_> {
-    pub(super) fn scan(&mut self, reads: &Reads, combine: Combine, way: Direction, terms: Terms, into: View) -> Result<(), Error> {
+    pub(super) fn scan(
+        &mut self,
+        reads: &Reads,
+        combine: Combine,
+        way: Direction,
+        terms: Terms,
+        into: View,
+    ) -> Result<(), Error> {
         let (Direction { axis, backward }, length) = (way, into.extent[way.axis]);
         let (mut earlier, mut distance) = (None::<(View, Range)>, 1);
         loop {
             let covered = length.min(distance * RADIX);
-            let range = if combine == Combine::Sum { terms.range.sum_of(1, covered as u64) } else { terms.range };
+            let range =
+                if combine == Combine::Sum { terms.range.sum_of(1, covered as u64) } else { terms.range };
             let storage = Storage::holding(terms.kind, range);
             let next = if covered == length { into } else { scratch(&mut self.lir, storage, into.extent) };
             self.fill(reads, &[next], &|stages, own, _| {
                 let mut total = None;
                 for back in (0..covered).step_by(distance as usize) {
-                    let wanted = stages.fragment.moved(own, Point::along(axis, if backward { back } else { -back }));
+                    let wanted =
+                        stages.fragment.moved(own, Point::along(axis, if backward { back } else { -back }));
                     let lir = &mut stages.fragment.lir;
-                    let is_inside = if backward { lir.lt(wanted[axis], i64::from(length)) } else { lir.le(0, wanted[axis]) };
+                    let is_inside = if backward {
+                        lir.lt(wanted[axis], i64::from(length))
+                    } else {
+                        lir.le(0, wanted[axis])
+                    };
                     // The first pixel of a line changes no extreme by being counted twice.
                     let term = match earlier {
                         Some((view, range)) => {
@@ -47,7 +60,8 @@ impl Lowering<'_> {
                     };
                     let lir = &mut stages.fragment.lir;
                     let term = if combine == Combine::Sum { lir.select(is_inside, term, 0) } else { term };
-                    total = Some(total.map_or(term, |total| lir.elem(combine.elem(terms.kind), &[total, term])));
+                    total =
+                        Some(total.map_or(term, |total| lir.elem(combine.elem(terms.kind), &[total, term])));
                 }
                 Vec::from_iter(total)
             })?;

@@ -223,15 +223,16 @@ impl<'a> Fragment<'a> {
                 && columns.first + shift + (columns.texels - 1) * columns.lanes as i32 + 4 <= view.extent.x
         };
         let shift = self.distances.get(&at.x).map(|distance| distance - channel);
-        let shift = shift.filter(fits).filter(|_| columns.lanes > 1 && view.is_grey());
+        let shift = shift.filter(fits).filter(|_| columns.lanes > 1);
         let (mnemonic, stored) = (if wraps { "fetch.wrap" } else { "fetch" }, Range::of(view.storage));
         let range = if view.storage == Storage::I64 { range } else { stored };
         self.of_words(view.storage.kind(), range, |this, word, kind, range| {
+            let (words, word) = (view.words(), word as usize);
             let (texel, at) = match shift {
-                Some(shift) => {
-                    ((view.in_texels(columns, shift), channel as u8), at.with(Axis::X, this.own.x))
+                Some(shift) if words[word].channels == 1 => {
+                    ((words[word].in_texels(columns, shift), channel as u8), at.with(Axis::X, this.own.x))
                 }
-                None => (view.texel_of(word), at),
+                _ => (words[word].texel(), at),
             };
             let word = this.read(
                 mnemonic,
@@ -246,7 +247,7 @@ impl<'a> Fragment<'a> {
 
     /// Filters a view of bytes.
     fn sample(&mut self, view: View, at: Position) -> Val {
-        let (image, channel) = view.texel_of(0);
+        let (image, channel) = view.texel();
         self.read(
             "sample",
             (Binding { format: "unorm8", ..image }, channel),

@@ -37,10 +37,11 @@ use self::schedule::{Policy, Schedule};
 use crate::isa::Isa;
 
 /// The policies that are tried, the one with the fewest registers first.
-const POLICIES: [Policy; 7] = [
+const POLICIES: [Policy; 8] = [
     Policy { window: 1, merging: 0, is_patient: false },
     Policy { window: 12, merging: 32, is_patient: true },
     Policy { window: 4, merging: 12, is_patient: false },
+    Policy { window: 2, merging: 4, is_patient: false },
     Policy { window: 32, merging: 32, is_patient: true },
     Policy { window: 12, merging: 32, is_patient: false },
     Policy { window: 1, merging: 12, is_patient: false },
@@ -48,6 +49,8 @@ const POLICIES: [Policy; 7] = [
 ];
 /// How many operations the policies after the first two may schedule together.
 const WORK: usize = 4000;
+/// What a register is worth in a group's cycles, even where it costs no resident group.
+const REGISTER_CYCLES: f64 = 0.55;
 
 pub struct Shader {
     pub text: ShaderText,
@@ -105,7 +108,7 @@ impl Compiler<'_> {
             let excess = u64::from(allocation.registers).saturating_sub(limit.size);
             (
                 excess,
-                cycles.round() as u64,
+                (16.0 * (cycles + REGISTER_CYCLES * f64::from(allocation.registers))) as u64,
                 schedule.instructions(),
                 allocation.registers,
                 schedule.latency as u64,

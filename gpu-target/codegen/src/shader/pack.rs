@@ -51,7 +51,10 @@ pub fn pack(code: &mut Code, passes: &Passes) -> (Vec<Pack>, Bundles) {
         for seed in packer.seeds() {
             packer.grow(seed);
         }
-        (0..count).rev().for_each(|place| packer.grow(smallvec![place]));
+        for place in (0..count).rev() {
+            packer.grow(smallvec![place]);
+            packer.leaves_and_halves(place).into_iter().flatten().for_each(|seed| packer.grow(seed));
+        }
     }
     let scatters = (0..count)
         .filter(|&place| packer.code.ops[place].kind == Kind::Scatter)
@@ -103,6 +106,26 @@ impl Packer<'_> {
             }
         }
         writes.values().flat_map(|places| places.chunks(4)).map(Pack::from).collect()
+    }
+
+    /// For the root of a tree such as `(a + b) + (c + d)`, the operations that give its four leaves, and its two halves.
+    fn leaves_and_halves(&self, root: usize) -> Option<[Pack; 2]> {
+        let (code, op) = (&*self.code, &self.code.ops[root]);
+        let children = |place: usize| {
+            let parent = Some(&code.ops[place])
+                .filter(|it| !self.is_taken[place] && it.mnemonic == op.mnemonic && it.sources.len() == 2)?;
+            parent
+                .sources
+                .iter()
+                .map(|&source| self.mentions.private(code, parent, source))
+                .collect::<Option<Pack>>()
+        };
+        let halves = children(root)?;
+        let leaves = Pack::from_iter(children(halves[0])?.into_iter().chain(children(halves[1])?));
+        leaves
+            .iter()
+            .all(|&leaf| family(&code.ops[leaf]) == family(&code.ops[leaves[0]]))
+            .then_some([leaves, halves])
     }
 
     fn grow(&mut self, seed: Pack) {
