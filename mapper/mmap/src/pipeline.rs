@@ -63,7 +63,8 @@ pub fn run(
         _ if matches!(last, Stage::Lowered | Stage::Ir) => Ok(Product::ImageIr(module)),
         Some(Description::Simulated(Machine::Gpu(gpu))) => {
             let nests = plan(module, &gpu_codegen::Gpu(gpu));
-            let mapped = gpu_codegen::map(&nests, gpu, passes, stage).map_err(Error::of_codegen)?;
+            let mapped = gpu_codegen::map(&nests, gpu, passes, program.is_approximate, stage)
+                .map_err(Error::of_codegen)?;
             Ok(Product::Listing(nests.module, mapped))
         }
         Some(Description::Simulated(machine)) => {

@@ -2,7 +2,7 @@
 
 use codegen::mir::File;
 use codegen::{DumpStage, Error, Resource};
-use ir::Pass;
+use ir::{Elem, Kind, Pass};
 use lir::{Object, Op, Val};
 use plan::{Buffer, Expr, Index, Nest, PerAxis, Point, Reach, Span};
 use rustc_hash::FxHashMap;
@@ -119,6 +119,7 @@ impl Lowering<'_> {
         let scope =
             Scope { program: self.program, nest: reads.nest, scalars: &self.scalars, views: &reads.views };
         let mut stages = Stages::new(Fragment::new(&mut self.lir, self.passes, columns, height), scope);
+        stages.fragment.reassociates = self.is_approximate && self.passes.enabled(Pass::Algebra);
         build(&mut stages);
         let extent = stages.fragment.extent;
         let (function, interface) = stages.fragment.finish();
@@ -155,8 +156,10 @@ impl Lowering<'_> {
                 .enumerate()
                 .for_each(|(unit, &image)| self.command(Command::Bind(file, unit, image), image.base));
         }
-        for &(place, uniform) in &shader.text.uniforms {
-            self.command(Command::Set(place), Some(interface.uniforms[uniform as usize]));
+        for &(place, uniform, negated) in &shader.text.uniforms {
+            let value = interface.uniforms[uniform as usize];
+            let value = if negated { self.negated(value) } else { value };
+            self.command(Command::Set(place), Some(value));
         }
         let objects = interface.textures.iter().chain(&interface.targets).map(|image| image.object).collect();
         self.command(Command::Draw { shader: number, extent, objects }, None);
@@ -180,6 +183,19 @@ impl Lowering<'_> {
             self.dumped += &format!("\nshader {number}\n{text}");
         }
         self.shaders.push((shader, self.lir.origin()));
+    }
+
+    /// A word that a shader reads as an f32 may be an integer here.
+    fn negated(&mut self, word: Val) -> Val {
+        let float = match self.lir.kind(word) {
+            Kind::Float => word,
+            Kind::Int => self.lir.elem(Elem::FromBits, &[word]),
+            Kind::Bool => {
+                let bit = self.lir.elem(Elem::BoolToInt, &[word]);
+                return self.negated(bit);
+            }
+        };
+        self.lir.elem(Elem::Neg, &[float])
     }
 
     fn command(&mut self, command: Command, operand: Option<Val>) {

@@ -33,11 +33,12 @@ use self::draws::Command;
 use crate::isa::Isa;
 use crate::shader::{Compiler, Shader};
 
-/// Maps a program of nests. The text of `stage` is kept.
+/// Maps a program of nests. The text of `stage` is kept. If it `is_approximate`, last bits of f32 may change.
 pub fn map(
     program: &Program,
     machine: &GpuMachine,
     passes: &Passes,
+    is_approximate: bool,
     stage: Option<DumpStage>,
 ) -> Result<Mapped, Error> {
     let (isa, mut lir) = (Isa::of_shaders(machine), Builder::new(passes));
@@ -52,6 +53,7 @@ pub fn map(
         program,
         machine,
         passes,
+        is_approximate,
         stage,
         compiler,
         buffers: Buffers::declare(program, &mut lir),
@@ -78,6 +80,7 @@ struct Lowering<'a> {
     program: &'a Program,
     machine: &'a GpuMachine,
     passes: &'a Passes,
+    is_approximate: bool,
     stage: Option<DumpStage>,
     compiler: Compiler<'a>,
     /// The controller's function.

@@ -4,8 +4,10 @@
 //! |---|---|
 //! | Inputs, uniforms, reads and writes | This one |
 //! | The stages of a nest, at any position | `stages`, `borders`, `stencils` |
+//! | What an approximate program may simplify | `algebra` |
 //! | Loops whose state stays in registers | `loops` |
 
+mod algebra;
 mod borders;
 mod loops;
 mod stages;
@@ -44,6 +46,8 @@ pub struct Fragment<'a> {
     pub lir: Builder,
     pub controller: &'a mut Builder,
     pub columns: Columns,
+    /// Whether last bits of f32 may change.
+    pub reassociates: bool,
     /// The draw's width and height.
     pub extent: Point,
     interface: Interface,
@@ -69,6 +73,7 @@ impl<'a> Fragment<'a> {
             lir,
             controller,
             columns,
+            reassociates: false,
             extent,
             interface,
             numbers,
@@ -173,6 +178,11 @@ impl<'a> Fragment<'a> {
 
     /// An operation with M's rules. The pixel's centre and its texture coordinate are inputs, and cost nothing.
     pub fn elem(&mut self, elem: Elem, operands: &[Val]) -> Val {
+        if self.reassociates
+            && let Some(simpler) = self.reassociated(elem, operands)
+        {
+            return simpler;
+        }
         let result = self.lir.elem(elem, operands);
         let function = self.lir.function();
         let Some((a, b)) = function.operands_of(elem, result) else { return result };

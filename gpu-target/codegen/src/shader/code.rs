@@ -20,8 +20,8 @@ entity_impl!(Temp, "%");
 pub enum Place {
     Temp(Temp),
     Literal(u32),
-    /// A value of the controller.
-    Uniform(u32),
+    /// A value of the controller, and whether the controller is to negate it.
+    Uniform(u32, bool),
     /// A register and a component.
     Input(u8, u8),
 }
@@ -82,7 +82,7 @@ pub enum Control {
     Break,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Code {
     /// Whether each is a variable, which has several writes.
     pub temps: PrimaryMap<Temp, bool>,
@@ -110,18 +110,19 @@ impl Source {
         if let Place::Temp(temp) = self.place { Some(temp) } else { None }
     }
 
-    pub fn is_literal(self) -> bool {
-        matches!(self.place, Place::Literal(_))
+    pub fn is_constant(self) -> bool {
+        matches!(self.place, Place::Literal(_) | Place::Uniform(..))
     }
 
     pub fn is_plain(self) -> bool {
         !self.negated && !self.absolute
     }
 
-    /// A literal takes a modifier into its bits.
+    /// A constant takes the sign into its value, so that it can share an operand with any other.
     pub fn neg(self) -> Self {
         match self.place {
             Place::Literal(bits) => Place::Literal(bits ^ SIGN).into(),
+            Place::Uniform(number, negated) if !self.absolute => Place::Uniform(number, !negated).into(),
             _ => Self { negated: !self.negated, ..self },
         }
     }
@@ -141,12 +142,11 @@ impl Source {
 
     /// Whether the two can be components of one operand, given that temps share a register.
     pub fn goes_with(self, other: Self) -> bool {
-        let is_constant = |place| matches!(place, Place::Literal(_) | Place::Uniform(_));
         (self.negated, self.absolute) == (other.negated, other.absolute)
             && match (self.place, other.place) {
                 (Place::Temp(_), Place::Temp(_)) => true,
                 (Place::Input(own, _), Place::Input(other, _)) => own == other,
-                (own, other) => is_constant(own) && is_constant(other),
+                _ => self.is_constant() && other.is_constant(),
             }
     }
 }
@@ -246,7 +246,7 @@ impl fmt::Display for Source {
         let name = match self.place {
             Place::Temp(temp) => temp.to_string(),
             Place::Literal(bits) => machine::assembly::Operand::Immediate(bits).to_string(),
-            Place::Uniform(number) => format!("uniform{number}"),
+            Place::Uniform(number, negated) => format!("{}uniform{number}", if negated { "-" } else { "" }),
             Place::Input(register, component) => {
                 format!("v{register}.{}", ['x', 'y'][usize::from(component)])
             }

@@ -137,7 +137,7 @@ impl Importer<'_> {
     fn intrinsic(&mut self, intrinsic: Intrinsic, sources: &[Source]) -> Option<Source> {
         match intrinsic {
             Intrinsic::Input(register, component) => return Some(Place::Input(register, component).into()),
-            Intrinsic::Uniform(number) => return Some(Place::Uniform(number).into()),
+            Intrinsic::Uniform(number) => return Some(Place::Uniform(number, false).into()),
             Intrinsic::Read { mnemonic, texture, channel } => {
                 return Some(self.value(mnemonic, Kind::Read { texture, channel }, sources));
             }
@@ -242,9 +242,9 @@ impl Importer<'_> {
         if op.reads_floats() {
             op.sources.iter_mut().for_each(|source| *source = self.through_modifiers(*source));
         }
-        // The signs of a product go to its literal if it has one, so that more lanes agree.
+        // The signs of a product go to its constant if it has one, so that more lanes agree.
         if let ("fmul" | "fmad", [a, b, ..]) = (mnemonic, &mut op.sources[..])
-            && (a.negated && (b.negated || b.is_literal()) || b.negated && a.is_literal())
+            && (a.negated && (b.negated || b.is_constant()) || b.negated && a.is_constant())
         {
             (*a, *b) = (a.neg(), b.neg());
         }

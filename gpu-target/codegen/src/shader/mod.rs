@@ -31,7 +31,9 @@ use cranelift_entity::PrimaryMap;
 use ir::{Origin, Pass, SourceLine};
 use machine::GpuMachine;
 
+use self::code::Kind;
 pub use self::import::Intrinsic;
+use self::pack::Seeds;
 pub use self::print::ShaderText;
 use self::schedule::{Policy, Schedule};
 use crate::isa::Isa;
@@ -49,8 +51,9 @@ const POLICIES: [Policy; 8] = [
 ];
 /// How many operations the policies after the first two may schedule together.
 const WORK: usize = 4000;
-/// What a register is worth in a group's cycles, even where it costs no resident group.
+/// What a register and an instruction are worth in a group's cycles, even where they cost none.
 const REGISTER_CYCLES: f64 = 0.55;
+const INSTRUCTION_CYCLES: f64 = 0.6;
 
 pub struct Shader {
     pub text: ShaderText,
@@ -84,16 +87,27 @@ impl Compiler<'_> {
             import::import(&self.selector.select(self.selector.legalise(function))?, self.isa, intrinsics);
         simplify::simplify(&mut code, &passes);
         let scalar_code = self.keeps_scalar_code.then(|| code.to_string());
-        let keeps_vectors = passes.enabled(Pass::KeepVectors);
-        let (packs, bundles) = pack::pack(&mut code, &passes);
-        let blocks = order::order(&code, packs, machine);
-
-        let (limit, tried) = (machine.limits().registers('r'), 2 + WORK / code.ops.len().max(1));
-        let fills_words = passes.enabled(Pass::Schedule);
-        let candidates = POLICIES.iter().take(if fills_words { tried } else { 1 }).map(|&policy| {
-            let policy = Policy { merging: if keeps_vectors { policy.merging } else { 0 }, ..policy };
-            let schedule = Schedule::of(&code, &blocks, bundles.clone(), machine, policy);
-            let apart = (!keeps_vectors).then(|| allocate::allocate(&schedule, false));
+        let (limit, size) = (machine.limits().registers('r'), code.ops.len().max(1));
+        let has_vectors = code.ops.iter().any(|op| matches!(op.kind, Kind::Read { channel: 1.., .. }));
+        let seeds = [Seeds::Results, Seeds::Reads].into_iter();
+        let seeds =
+            seeds.take(1 + usize::from(has_vectors && size <= WORK && passes.enabled(Pass::KeepVectors)));
+        let policies =
+            &POLICIES[..if passes.enabled(Pass::Schedule) { POLICIES.len().min(2 + WORK / size) } else { 1 }];
+        let candidates = seeds.flat_map(|seeds| {
+            let mut code = code.clone();
+            let (packs, bundles) = pack::pack(&mut code, &passes, seeds);
+            let blocks = order::order(&code, packs, machine);
+            policies.iter().map(move |&policy| {
+                let policy = Policy {
+                    merging: if passes.enabled(Pass::KeepVectors) { policy.merging } else { 0 },
+                    ..policy
+                };
+                Schedule::of(&code, &blocks, bundles.clone(), machine, policy)
+            })
+        });
+        let candidates = candidates.map(|schedule| {
+            let apart = (!passes.enabled(Pass::KeepVectors)).then(|| allocate::allocate(&schedule, false));
             let allocation = apart.filter(|it| u64::from(it.registers) <= limit.size);
             let allocation = allocation.unwrap_or_else(|| allocate::allocate(&schedule, true));
             // Fewer groups fit a core if each needs more registers, and then they hide less of each other's latency.
@@ -105,12 +119,11 @@ impl Compiler<'_> {
             )
         });
         let best = candidates.min_by_key(|(cycles, schedule, allocation)| {
-            let excess = u64::from(allocation.registers).saturating_sub(limit.size);
+            let extras = REGISTER_CYCLES * f64::from(allocation.registers)
+                + INSTRUCTION_CYCLES * schedule.instructions() as f64;
             (
-                excess,
-                (16.0 * (cycles + REGISTER_CYCLES * f64::from(allocation.registers))) as u64,
-                schedule.instructions(),
-                allocation.registers,
+                u64::from(allocation.registers).saturating_sub(limit.size),
+                (16.0 * (cycles + extras)) as u64,
                 schedule.latency as u64,
             )
         });

@@ -38,8 +38,17 @@ struct Packer<'a> {
     finds_dots: bool,
 }
 
+/// Where packing starts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Seeds {
+    Results,
+    /// The channels of each read, and what is computed from those alike. This keeps vectors that are only taken apart
+    /// at the end, where the results would pack the same component of different vectors.
+    Reads,
+}
+
 /// Every operation that is left is in one pack.
-pub fn pack(code: &mut Code, passes: &Passes) -> (Vec<Pack>, Bundles) {
+pub fn pack(code: &mut Code, passes: &Passes, seeds: Seeds) -> (Vec<Pack>, Bundles) {
     let (count, keeps_vectors) = (code.ops.len(), passes.enabled(Pass::KeepVectors));
     let (bundles, packs, wanted, copies) = Default::default();
     let (mentions, is_taken, finds_dots) =
@@ -48,6 +57,9 @@ pub fn pack(code: &mut Code, passes: &Passes) -> (Vec<Pack>, Bundles) {
         Packer { code, mentions, bundles, packs, is_taken, wanted, copies, keeps_vectors, finds_dots };
     let reads = packer.pack_reads();
     if keeps_vectors {
+        if seeds == Seeds::Reads {
+            packer.follow_readers();
+        }
         for seed in packer.seeds() {
             packer.grow(seed);
         }
@@ -106,6 +118,34 @@ impl Packer<'_> {
             }
         }
         writes.values().flat_map(|places| places.chunks(4)).map(Pack::from).collect()
+    }
+
+    /// For each pack, also those that this makes: packs the readers of its results that are alike.
+    fn follow_readers(&mut self) {
+        let mut next = 0;
+        while let Some(pack) = self.packs.get(next) {
+            next += 1;
+            let results = Vec::from_iter(pack.iter().filter_map(|&place| self.code.ops[place].temp()));
+            let [first, _, ..] = results[..] else { continue };
+            for leader in self.mentions.reads[first].clone().into_iter().take(MOST_SEARCHED) {
+                let (ops, mut seed) = (&self.code.ops, Pack::new());
+                for &result in &results {
+                    let is_alike = |&&other: &&usize| {
+                        !self.is_taken[other]
+                            && ops[other].mnemonic == ops[leader].mnemonic
+                            && !seed.contains(&other)
+                    };
+                    let readers = self.mentions.reads[result].iter().take(MOST_SEARCHED).filter(is_alike);
+                    let other = readers
+                        .copied()
+                        .find(|&other| seed.iter().all(|&lane| !self.are_dependent(lane, other)));
+                    seed.extend(other);
+                }
+                if seed.len() == results.len() {
+                    self.grow(seed);
+                }
+            }
+        }
     }
 
     /// For the root of a tree such as `(a + b) + (c + d)`, the operations that give its four leaves, and its two halves.

@@ -14,8 +14,8 @@ pub struct ShaderText {
     pub lines: String,
     /// Where each operation of each word comes from. The definitions of literals have `None`.
     pub origins: Vec<Vec<Option<Origin>>>,
-    /// Components of the constant registers, and the number of the uniform that each is to be set to.
-    pub uniforms: Vec<(u32, u32)>,
+    /// Components of the constant registers, each with the number of its uniform and whether that is negated.
+    pub uniforms: Vec<(u32, u32, bool)>,
     /// How many constant registers it needs.
     pub constants: u64,
 }
@@ -118,7 +118,7 @@ impl Printer<'_> {
             }
             Place::Temp(temp) => ('r', self.allocation.places[temp].0 as usize),
             Place::Input(register, _) => ('v', register.into()),
-            Place::Literal(_) | Place::Uniform(_) => ('c', self.constant_register(&places)),
+            Place::Literal(_) | Place::Uniform(..) => ('c', self.constant_register(&places)),
         };
         let component = |place: &Place| match *place {
             Place::Temp(temp) => self.allocation.places[temp].1,
@@ -159,13 +159,15 @@ impl Printer<'_> {
     }
 
     /// The lines that define the literals, and the places of the uniforms.
-    fn definitions(&self) -> (Vec<String>, Vec<(u32, u32)>) {
+    fn definitions(&self) -> (Vec<String>, Vec<(u32, u32, bool)>) {
         let (mut lines, mut uniforms) = (Vec::new(), Vec::new());
         for (register, places) in (0..).zip(&self.constants) {
             let (mut mask, mut values) = (String::new(), String::new());
             for (component, &place) in (0..).zip(places) {
                 match place {
-                    Place::Uniform(number) => uniforms.push((4 * register + component, number)),
+                    Place::Uniform(number, negated) => {
+                        uniforms.push((4 * register + component, number, negated))
+                    }
                     Place::Literal(bits) => {
                         mask.push(Components::LETTERS[component as usize]);
                         values += &format!(", {}", number(bits, self.floats.contains(&bits)));
