@@ -83,24 +83,24 @@ fn a_loop_of_the_shader_needs_no_select() {
 
 #[test]
 fn without_vectors_each_component_takes_an_instruction_and_a_register() {
-    let program = format!("{VECTORS} output out: image<[f32; 4]>; out = max(a * b + a.wzyx, b) * a;");
+    let program = format!("{VECTORS} output out: image<[f32; 4]>; let t = a * b + a.wzyx; out = t * t.wzyx;");
     let [kept, split] =
         ["", "--disable keep-vectors"].map(|flag| counted(&format!("--size 2x2 {flag}"), &program));
-    assert_eq!([&kept, &split].map(|counted| counted.issued[0].1), [3, 12]);
-    assert_eq!(kept.registers[0].1, 3);
-    assert!(split.registers[0].1 > 3, "{split:?}");
+    assert_eq!([&kept, &split].map(|counted| counted.issued[0].1), [2, 8]);
+    assert_eq!([&kept, &split].map(|counted| counted.registers[0].1), [2, 4]);
 }
 
+/// A reduction also makes a scattered write of 8 bytes for every 16 pixels.
 #[test]
 fn grey_images_keep_the_bus_busy() {
-    for (result, body, bytes) in [
-        ("image<u8>", "out = (3 * a + 8) >> 2;", 2),
-        ("i64", "out = sum(a);", 1),
-        ("u8", "out = maximum(a);", 1),
+    for (result, body, bytes_for_16_pixels) in [
+        ("image<u8>", "out = (3 * a + 8) >> 2;", 32),
+        ("i64", "out = sum(a);", 24),
+        ("u8", "out = maximum(a);", 24),
     ] {
         let cycles =
             counted("--size 256x256", &format!("input a: image<u8>; output out: {result}; {body}")).cycles;
-        assert!(100 * cycles <= 140 * (256 * 256 * bytes / 16), "{cycles} cycles: {body}");
+        assert!(100 * cycles <= 110 * (256 * 16 * bytes_for_16_pixels / 16), "{cycles} cycles: {body}");
     }
 }
 
@@ -137,6 +137,18 @@ fn wide_values_are_combined_digit_by_digit() {
         )
     };
     assert_agree(bodies.into_iter().flat_map(|body| ["1x1", "37x5", "132x3"].map(|size| on(body, size))));
+}
+
+/// The mask is one line that winds through the whole image, which a flood would take 16,000 steps to follow.
+#[test]
+fn regions_take_few_draws_however_they_wind() {
+    let mask = "let line = Y % 2 == 0 || X == select(Y % 4 == 1, WIDTH - 1, 0);";
+    for body in ["out = label(line, 4);", "out = grow(X == 0 && Y == HEIGHT - 2, line, 8);"] {
+        let program = format!("output out: image<i32>; {mask} {body}");
+        assert_agree([case("--size 181x180", &program)]);
+        let draws = counted("--size 181x180", &program).gpu.unwrap().draws;
+        assert!(draws < 50, "{draws} draws: {body}");
+    }
 }
 
 #[test]

@@ -56,12 +56,21 @@ impl Cache {
     /// The cycle by which it holds so many bytes from each address.
     #[inline]
     pub fn read(&mut self, addresses: impl Iterator<Item = u32>, bytes: u32, now: u64, bus: &mut Bus) -> u64 {
-        let (mut seen, mut count, mut arrival) = ([0; 32], 0, now);
+        let (mut seen, mut count, mut arrival) = ([0; 24], 0, now);
+        // For each of the last two addresses, where its line starts.
+        let (mut recent, room) = ([None::<u32>; 2], self.line_bytes.checked_sub(bytes));
         for address in addresses {
-            let [first, last] = [address, address.saturating_add(bytes - 1)]
-                .map(|byte| ((u128::from(byte) * u128::from(self.reciprocal)) >> 64) as u32);
+            let is_in_line = |start: Option<u32>| {
+                start.zip(room).is_some_and(|(start, room)| address.wrapping_sub(start) <= room)
+            };
+            if is_in_line(recent[0]) | is_in_line(recent[1]) {
+                continue;
+            }
+            let line_of = |byte: u32| ((u128::from(byte) * u128::from(self.reciprocal)) >> 64) as u32;
+            let (first, last) = (line_of(address), line_of(address.saturating_add(bytes - 1)));
+            recent = [Some(first * self.line_bytes), recent[0]];
             for line in first..last + 1 {
-                if !seen[..count].iter().rev().any(|&known| known == line) {
+                if !seen[..count].contains(&line) {
                     (seen[count], count) = (line, count + 1);
                     arrival = arrival.max(self.line(line, now, bus));
                 }

@@ -1,7 +1,7 @@
 //! An image in external memory, as a texture or a target is bound to it.
 
 use crate::code::Format;
-use crate::function::{floor, nearest, saturate};
+use crate::function::{floor, nearest};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Image {
@@ -70,14 +70,23 @@ pub fn inside(position: i32, length: usize, wraps: bool) -> usize {
     (if wraps { position.rem_euclid(length) } else { position.max(0).min(length - 1) }) as usize
 }
 
-/// The two texels around a coordinate that goes from 0 to 1 along a line, and the weight of the second.
-#[inline]
-pub fn around(coordinate: f32, length: usize, wraps: bool) -> ([usize; 2], f32) {
-    let position = coordinate * length as f32 - 0.5;
-    let first = floor(position);
-    let texels =
-        [inside(first as i32, length, wraps), inside((first as i32).saturating_add(1), length, wraps)];
-    (texels, saturate(position - first))
+/// The filter works in fixed point, so a read at a texel's centre gives that texel whatever its coordinate's last bits.
+const WEIGHT_STEPS: f32 = 1024.0;
+
+/// For each coordinate that goes from 0 to 1 along a line: the texel before it, and the weight of the one after it.
+/// The first texel is -1 only where a line wraps.
+pub fn before(coordinates: &[u32], length: usize, wraps: bool, texels: &mut [i32], weights: &mut [f32]) {
+    let (length, least) = (length as f32, if wraps { -1.0 } else { 0.0 });
+    for ((&coordinate, texel), weight) in coordinates.iter().zip(texels).zip(weights) {
+        let coordinate = f32::from_bits(coordinate);
+        let position = (coordinate - if wraps { floor(coordinate) } else { 0.0 }) * length - 0.5;
+        let position = if position > least { position } else { least };
+        let position = nearest(
+            WEIGHT_STEPS * if position < length - 1.0 - least { position } else { length - 1.0 - least },
+        ) / WEIGHT_STEPS;
+        let first = floor(position);
+        (*texel, *weight) = (first as i32, position - first);
+    }
 }
 
 #[inline(always)]

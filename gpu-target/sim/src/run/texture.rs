@@ -1,8 +1,8 @@
 //! The texture slot: reads and scattered writes, for all the pixels of a batch.
 
-use super::image::{Image, around, inside, load, store};
+use super::image::{Image, before, inside, load, store};
 use super::masks::Mask;
-use super::trace::{Access, NOWHERE, Plane, Trace};
+use super::trace::{Access, NOWHERE, PIXELS, Plane, Trace};
 use crate::code::Format;
 
 /// The pixels that an access is made for.
@@ -31,7 +31,7 @@ impl Request<'_> {
         trace: &mut Trace,
     ) {
         let (image, [xs, ys]) = (self.image, self.coordinates);
-        let mut texels = [0; super::trace::PIXELS];
+        let mut texels = [0; PIXELS];
         for ((texel, &x), &y) in texels[..self.pixels].iter_mut().zip(xs).zip(ys) {
             *texel = image.at(inside(x as i32, image.width, wraps), inside(y as i32, image.height, wraps));
         }
@@ -59,20 +59,57 @@ impl Request<'_> {
         results: &mut [Plane],
         trace: &mut Trace,
     ) {
-        let (image, [us, vs]) = (self.image, self.coordinates);
+        match self.image.format {
+            Format::Unorm8 => self.filter(memory, wraps, channels, results, trace, Format::Unorm8),
+            _ => self.filter(memory, wraps, channels, results, trace, Format::Float),
+        }
+    }
+
+    #[inline(always)]
+    fn filter(
+        &self,
+        memory: &[u8],
+        wraps: bool,
+        channels: &[u32],
+        results: &mut [Plane],
+        trace: &mut Trace,
+        format: Format,
+    ) {
+        let (image, mut texels, mut weights) = (self.image, [[0; PIXELS]; 2], [[0.0; PIXELS]; 2]);
+        for (axis, length) in [image.width, image.height].into_iter().enumerate() {
+            before(
+                &self.coordinates[axis][..self.pixels],
+                length,
+                wraps,
+                &mut texels[axis],
+                &mut weights[axis],
+            );
+        }
+        let pair = |first: i32, length: usize| match usize::try_from(first) {
+            Ok(first) if first + 1 < length => [first, first + 1],
+            _ => [inside(first, length, wraps), inside(first + 1, length, wraps)],
+        };
         let mix = |a: f32, b: f32, t: f32| a + (b - a) * t;
         self.record(trace, 2, image.step.min(image.texel_bytes()) + image.texel_bytes());
-        for pixel in 0..self.pixels {
-            let ([left, right], across) = around(f32::from_bits(us[pixel]), image.width, wraps);
-            let ([top, bottom], down) = around(f32::from_bits(vs[pixel]), image.height, wraps);
+        let mut addresses = [[0; 2]; PIXELS];
+        for (pixel, addresses) in addresses[..self.pixels].iter_mut().enumerate() {
+            let ([left, right], [top, bottom]) =
+                (pair(texels[0][pixel], image.width), pair(texels[1][pixel], image.height));
+            let (across, down) = (weights[0][pixel], weights[1][pixel]);
             for (&channel, result) in channels.iter().zip(&mut *results) {
-                let offset = channel as usize * image.format.bytes();
-                let texel = |x, y| f32::from_bits(load(memory, image.at(x, y) + offset, image.format));
-                let row = |y| mix(texel(left, y), texel(right, y), across);
-                result[pixel] = mix(row(top), row(bottom), down).to_bits();
+                let texel = |x, y| {
+                    f32::from_bits(load(memory, image.at(x, y) + channel as usize * format.bytes(), format))
+                };
+                let row = |y| {
+                    if across == 0.0 { texel(left, y) } else { mix(texel(left, y), texel(right, y), across) }
+                };
+                result[pixel] =
+                    if down == 0.0 { row(top) } else { mix(row(top), row(bottom), down) }.to_bits();
             }
-            trace.addresses.extend([top, bottom].map(|y| self.if_active(pixel, image.at(left, y))));
+            *addresses =
+                [self.if_active(pixel, image.at(left, top)), self.if_active(pixel, image.at(left, bottom))];
         }
+        trace.addresses.extend_from_slice(addresses[..self.pixels].as_flattened());
     }
 
     /// A write outside the image is dropped.

@@ -9,7 +9,7 @@ fn assert_refused(settings: &[&str], body: &str, cause: &str) {
 #[test]
 fn a_shader_that_breaks_the_instruction_set_is_refused() {
     for (shader, cause) in [
-        ("fmadd r0, r0, r0, r0", "did you mean `fmad`"),
+        ("fflor r0, r0", "did you mean `ffloor`"),
         ("fadd r0, r0", "takes 3 operands"),
         ("fadd r0.xx, r0, r0", "writes a component twice"),
         ("fadd r0.xyz, r0.xy, r0", "has 2 components, but 3 are read"),

@@ -28,6 +28,7 @@ fn the_filter_is_bilinear() {
     };
     assert_eq!(red("sample", "0.375, 0.25, 0.0"), 4.0);
     assert_eq!(red("sample", "0.4375, 0.5, 0.0"), 5.0 + 8.0);
+    assert_eq!(floats(SCALED, "def c0.xy, 0.37501, 0.24999 / sample o0, t0.x, c0")[0], 4.0 / 255.0);
     assert_eq!(red("sample", "-3.0, 9.0, 0.0"), 16.0);
     assert_eq!(red("sample.wrap", "0.0, 0.25, 0.0"), 6.0);
     assert_eq!(red("sample.proj", "1.5, 1.0, 4.0"), 4.0);

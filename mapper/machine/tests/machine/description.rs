@@ -104,7 +104,7 @@ fn bad_files_name_the_cause() {
         ("rows = 3", "no `format`"),
         ("format = 2\nnovelty = 1", "has format 2"),
         ("format = 1", "no `family`"),
-        ("format = 1\nfamily = \"gpu\"", "`family` must be"),
+        ("format = 1\nfamily = \"fpga\"", "`family` must be"),
         ("format = 1\nfamily = \"mesh\"\n[slot]\nalu = 2", "did you mean `slots.alu`?"),
         ("format = 1\nrows = ", "line 2"),
     ];
