@@ -160,6 +160,7 @@ impl Function {
 }
 
 /// It ignores a NaN, and puts -0 below +0.
+#[inline]
 fn least(a: f32, b: f32) -> f32 {
     match a == b {
         true => f32::from_bits(a.to_bits() | b.to_bits()),
@@ -169,17 +170,20 @@ fn least(a: f32, b: f32) -> f32 {
 }
 
 /// Rounds ties to even. The library's function is a call for each value where the processor has no such instruction.
+#[inline]
 pub fn nearest(a: f32) -> f32 {
     const WHOLE: f32 = (1 << 23) as f32;
     if a.abs() < WHOLE { (a.abs() + WHOLE - WHOLE).copysign(a) } else { a }
 }
 
+#[inline]
 pub fn floor(a: f32) -> f32 {
     let whole = nearest(a);
     if whole > a { whole - 1.0 } else { whole }
 }
 
 /// Clamps to 0..=1. A NaN gives 0.
+#[inline]
 pub fn saturate(a: f32) -> f32 {
     if a > 0.0 { a.min(1.0) } else { 0.0 }
 }

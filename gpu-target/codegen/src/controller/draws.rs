@@ -42,6 +42,8 @@ pub struct Draw {
     interface: Interface,
     columns: Columns,
     extent: Point,
+    /// How long it is expected to take.
+    cycles: f64,
     lir: Option<String>,
 }
 
@@ -87,7 +89,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// The draws of `build`: in runs of up to `most_lanes` if that pays and fits the machine, and else pixel by pixel.
+    /// The draws of `build`: in runs of up to `most_lanes` if that fits and is predicted to be faster, and else pixel by pixel.
     pub(super) fn draws(
         &mut self,
         reads: &Reads,
@@ -95,16 +97,15 @@ impl Lowering<'_> {
         most_lanes: u32,
         build: &dyn Fn(&mut Stages),
     ) -> Result<Vec<Draw>, Error> {
-        let parts = self.in_runs(reads, extent, most_lanes);
+        let cycles = |draws: &[Draw]| draws.iter().map(|draw| draw.cycles).sum::<f64>();
+        let plain = self.compile(reads, Columns::one_by_one(extent.x), extent.y, build)?;
+        let parts = self.in_runs(reads, extent, most_lanes).into_iter();
         match parts
-            .into_iter()
             .map(|columns| self.compile(reads, columns, extent.y, build))
             .collect::<Result<Vec<_>, _>>()
         {
-            Ok(draws) if !draws.is_empty() => Ok(draws),
-            Ok(_) | Err(Error::TooBig { .. }) => {
-                Ok(vec![self.compile(reads, Columns::one_by_one(extent.x), extent.y, build)?])
-            }
+            Ok(draws) if !draws.is_empty() && cycles(&draws) <= plain.cycles => Ok(draws),
+            Ok(_) | Err(Error::TooBig { .. }) => Ok(vec![plain]),
             fault => fault,
         }
     }
@@ -133,7 +134,11 @@ impl Lowering<'_> {
                 interface.intrinsics.iter().enumerate().map(|(number, it)| format!("; {number} is {it:?}\n"));
             intrinsics.chain([function.to_string()]).collect()
         });
-        Ok(Draw { shader, interface, columns, extent, lir })
+        let groups = f64::from((extent.x + 1) / 2) * f64::from((extent.y + 1) / 2);
+        let cycles = groups / f64::from(self.machine.cores) * shader.cycles
+            + shader.latency
+            + f64::from(self.machine.controller.draw);
+        Ok(Draw { shader, interface, columns, extent, cycles, lir })
     }
 
     /// Supposes that the caches keep each texel until all its readers have had it.
@@ -148,7 +153,7 @@ impl Lowering<'_> {
             / f64::from(self.machine.bytes_per_cycle)
     }
 
-    pub(super) fn start(&mut self, Draw { mut shader, interface, columns, extent, lir }: Draw) {
+    pub(super) fn start(&mut self, Draw { mut shader, interface, columns, extent, cycles, lir }: Draw) {
         let (machine, number) = (self.machine, self.shaders.len());
         for (file, images) in [("t", &interface.textures), ("o", &interface.targets)] {
             images
@@ -164,10 +169,6 @@ impl Lowering<'_> {
         let objects = interface.textures.iter().chain(&interface.targets).map(|image| image.object).collect();
         self.command(Command::Draw { shader: number, extent, objects }, None);
 
-        let groups = f64::from((extent.x + 1) / 2) * f64::from((extent.y + 1) / 2);
-        let cycles = groups / f64::from(machine.cores) * shader.cycles
-            + shader.latency
-            + f64::from(machine.controller.draw);
         self.prediction.draw_cycles += self.prediction.repeats * cycles;
         let lanes =
             if columns.lanes > 1 { format!(", {} columns to a pixel", columns.lanes) } else { String::new() };

@@ -1,8 +1,10 @@
 //! Takes the controller's function through the shared code generator, and puts the listing together.
 
+use std::collections::BTreeSet;
+
 use codegen::mir::{Address, Node, Op, Operand, Unit};
 use codegen::{DumpStage, Error, Mapped, Resource};
-use ir::Pass;
+use ir::{Pass, Task};
 use machine::Machine;
 
 use super::Lowering;
@@ -26,8 +28,12 @@ impl Lowering<'_> {
 
         objects.values_mut().for_each(|object| object.unit = Unit::External);
         code.external_memory = std::mem::take(&mut code.scalar_memory);
-        code.vector_tasks
-            .extend(self.shaders.iter().filter_map(|&(_, origin)| module.origins.get(origin)?.task));
+        let tasks = Vec::from_iter(self.shaders.iter().map(|(shader, origin)| {
+            let origins = shader.text.origins.iter().flatten().map(|it| it.unwrap_or(*origin));
+            BTreeSet::from_iter(origins.filter_map(|origin| module.origins.get(origin)?.task))
+        }));
+        code.vector_tasks.extend(tasks.iter().flatten().copied());
+        code.text = with_tasks_of_draws(&code.text, &tasks);
         let header =
             codegen::header(module, Machine::Gpu(self.machine.clone()), &self.buffers.ports, &objects, &code);
         let (mut assembly, mut origins) = (format!("{header}{}", code.with_kernels(module)), code.origins);
@@ -55,6 +61,29 @@ impl Lowering<'_> {
             origins,
         })
     }
+}
+
+/// Makes each draw serve the calls of kernels that its shader has work of, so that they share its cycles.
+fn with_tasks_of_draws(text: &str, tasks: &[BTreeSet<Task>]) -> String {
+    let (mut result, mut served) = (String::new(), "    .serves");
+    for line in text.lines() {
+        let words =
+            Vec::from_iter(line.split([' ', ',']).filter(|word| !word.is_empty() && !word.starts_with('(')));
+        match words[..] {
+            ["draw", shader, ..]
+                if let Some(own) =
+                    shader.parse().ok().map(|it: usize| &tasks[it]).filter(|it| !it.is_empty()) =>
+            {
+                let numbers = Vec::from_iter(own.iter().map(|task| task.as_u32().to_string()));
+                result += &format!("    .serves {}\n{line}\n{served}\n", numbers.join(", "));
+                continue;
+            }
+            [".serves", ..] => served = line,
+            _ => {}
+        }
+        result.extend([line, "\n"]);
+    }
+    result
 }
 
 /// Replaces each effect by its instruction. A draw's images stay live until it has ended.

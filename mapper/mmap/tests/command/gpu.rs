@@ -40,6 +40,16 @@ fn a_trace_shows_the_components_of_one_pixel() {
 }
 
 #[test]
+fn kernels_that_are_fused_share_the_cycles_of_their_draw() {
+    let scratch = Scratch::new();
+    let kernels = "kernel double(a) { return 2 * a; }\nkernel root(a) { return sqrt(a); }\n";
+    scratch.write("fused.m", [kernels, "output out: image<f32>;\nout = root(double(X));\n"].concat());
+    let report = scratch.succeeds("fused.m --target gpu --size 16x16 --run --json").json();
+    let cycles = [0, 1].map(|kernel| report["kernels"][kernel]["cycles"].as_u64().unwrap());
+    assert!(report["draws"] == 1 && cycles.iter().all(|&cycles| cycles > 200), "{report}");
+}
+
+#[test]
 fn explanations_sweeps_and_pages() {
     let scratch = with_sample("sobel.m");
     assert!(
