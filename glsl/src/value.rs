@@ -12,11 +12,11 @@ use crate::types::{Component, Type};
 pub enum Value {
     /// The result of a `void` function, or a variable that is not yet declared.
     Void,
+    /// A sampler is one too: the number of its texture.
     Tensor(Tensor),
     /// The fields of a structure, or the elements of an array.
     Parts(Rc<[Value]>),
-    /// An input image.
-    Texture(Tensor),
+
     /// What a valid shader may name but a run cannot give, with the reason. Using it is an error.
     Missing(Rc<str>),
 }
@@ -25,12 +25,12 @@ impl Value {
     pub fn zero(graph: &mut Graph, ty: &Type) -> Value {
         match ty {
             Type::Void => Value::Void,
-            Type::Sampler(_) => Value::undecided_sampler(),
+
             Type::Struct(structure) => {
                 Value::Parts(structure.0.fields.iter().map(|(_, ty)| Value::zero(graph, ty)).collect())
             }
             Type::Array(item, length) => Value::Parts(vec![Value::zero(graph, item); *length].into()),
-            Type::Vector(..) | Type::Matrix(_) => {
+            Type::Vector(..) | Type::Matrix(_) | Type::Sampler(_) => {
                 let zero = if ty.component() == Some(Component::Bool) {
                     graph.truth(false)
                 } else {
@@ -41,13 +41,9 @@ impl Value {
         }
     }
 
-    fn undecided_sampler() -> Value {
-        Value::Missing("which sampler this is must be known when the shader is compiled".into())
-    }
-
     pub fn tensor(&self) -> Tensor {
         match *self {
-            Value::Tensor(tensor) | Value::Texture(tensor) => tensor,
+            Value::Tensor(tensor) => tensor,
             _ => unreachable!("the checker has found a scalar, a vector or a matrix here"),
         }
     }
@@ -90,7 +86,8 @@ impl Value {
             (Value::Parts(ours), Value::Parts(theirs)) => Value::Parts(
                 ours.iter().zip(&**theirs).map(|(ours, theirs)| ours.merge(theirs, choose)).collect(),
             ),
-            _ => Value::undecided_sampler(),
+            // Both are missing.
+            _ => self.clone(),
         }
     }
 

@@ -219,13 +219,29 @@ fn inverse_sqrt(x) {
     return 1.0 / sqrt(x);
 }
 
+fn power(x, y) {
+    if is_constant(y) && rank(y) == 0 {
+        if y == floor(y) && y >= 2.0 && y <= 256.0 { return whole_power(x, i32(y)); }
+    }
+    return pow(x, y);
+}
+
+// By repeated squaring.
+fn whole_power(x, n) {
+    if n == 1 { return x; }
+    if n % 2 == 1 { return whole_power(x, n - 1) * x; }
+    return whole_power(x * x, n / 2);
+}
+
 // One word for each texel, so that one read moves all its channels.
 fn packed(texture) {
     return texture.r | texture.g << 8 | texture.b << 16 | texture.a << 24;
 }
 
+// `words` may also be the texture itself.
 fn texel(words, x, y) {
     let word = at(words, x, y);
+    if rank(word) == 1 { return f32(word); }
     return f32([word & 255, word >> 8 & 255, word >> 16 & 255, word >> 24]);
 }
 
@@ -247,11 +263,23 @@ fn bilinear(words, x, y, step_x, step_y, part_x, part_y) {
     return (near + (along_row(words, x, y + step_y, step_x, part_x) - near) * part_y) * (1.0 / 255);
 }
 
-fn sample(texture, place) {
-    let size = f32([width(texture), height(texture)]);
+fn filter(words, place) {
+    let size = f32([width(words), height(words)]);
     let p = clamp(place * size - 0.5, 0.0, size - 1.0);
     let corner = floor(p);
-    return bilinear(packed(texture), i32(corner.x), i32(corner.y), 1, 1, p.x - corner.x, p.y - corner.y);
+    return bilinear(words, i32(corner.x), i32(corner.y), 1, 1, p.x - corner.x, p.y - corner.y);
+}
+
+fn sample(texture, place) {
+    if is_image(place) { return filter(packed(texture), place); }
+    let everywhere: image<[f32; 4]> = filter(texture, place);
+    return everywhere;
+}
+
+// Packing pays only if texels move.
+fn packed_to_move(texture, du, dv) {
+    if is_zero(du) && is_zero(dv) { return texture; }
+    return packed(texture);
 }
 
 // The length of an offset in pixels. It is rounded, so that `1.0 / side` is exactly one.
@@ -272,7 +300,7 @@ fn sample_near(texture, place, du, dv) {
         let dy = in_pixels(dv, HEIGHT);
         let whole_x = max(ceil(dx) - 1.0, 0.0);
         let whole_y = max(ceil(dy) - 1.0, 0.0);
-        let words = at(packed(texture), X + step_x * i32(whole_x), Y + step_y * i32(whole_y));
+        let words = at(packed_to_move(texture, du, dv), X + step_x * i32(whole_x), Y + step_y * i32(whole_y));
         colour = bilinear(words, X, Y, step_x, step_y, dx - whole_x, dy - whole_y);
     } else {
         colour = sample(texture, place);

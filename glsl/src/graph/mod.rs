@@ -49,6 +49,7 @@ pub struct Graph<'b> {
     constants: FxHashMap<(Kind, Shape, Vec<u32>), Tensor>,
     /// The pixel's texture coordinates, once they are defined.
     centre: Option<[Tensor; 2]>,
+    textures: Vec<Tensor>,
     /// About how many vector instructions have been written.
     pub size: usize,
     steps: usize,
@@ -56,7 +57,15 @@ pub struct Graph<'b> {
 
 impl<'b> Graph<'b> {
     pub fn new(builder: Builder<'b>) -> Self {
-        Self { builder, nodes: Vec::new(), constants: FxHashMap::default(), centre: None, size: 0, steps: 0 }
+        Self {
+            builder,
+            nodes: Vec::new(),
+            constants: FxHashMap::default(),
+            centre: None,
+            textures: Vec::new(),
+            size: 0,
+            steps: 0,
+        }
     }
 
     pub fn finish(self) -> Checked<Program> {

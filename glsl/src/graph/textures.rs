@@ -4,7 +4,7 @@
 //! that turns four gathers into a shift and its neighbours.
 
 use mlang::program::{Approximation, Axis, BinaryOp, Op, SizeId, UnaryOp};
-use mlang::{Kind, Spread, Type};
+use mlang::{Kind, Operand, Spread, Type};
 
 use super::{Form, Graph, Tensor};
 
@@ -35,13 +35,33 @@ impl Graph<'_> {
         ([x.0, y.0], [x.1, y.1])
     }
 
-    pub fn sample(&mut self, texture: Tensor, place: Tensor) -> Tensor {
+    /// Gives the sampler of an input, which is its number among the textures.
+    pub fn add_texture(&mut self, input: Operand) -> Tensor {
+        let texture = self.wrap(input);
+        self.textures.push(texture);
+        self.float((self.textures.len() - 1) as f32)
+    }
+
+    /// A sampler that is chosen as the shader runs reads every texture, and keeps one colour.
+    pub fn sample(&mut self, sampler: Tensor, place: Tensor) -> Tensor {
+        if let Some(number) = self.number(sampler) {
+            return self.filter(self.textures[number as usize], place);
+        }
+        let colours =
+            Vec::from_iter((0..self.textures.len()).map(|it| self.filter(self.textures[it], place)));
+        colours.into_iter().enumerate().fold(self.float(0.0), |others, (number, colour)| {
+            let number = self.float(number as f32);
+            let is_chosen = self.compare(BinaryOp::Equal, sampler, number);
+            self.select(is_chosen, colour, others)
+        })
+    }
+
+    fn filter(&mut self, texture: Tensor, place: Tensor) -> Tensor {
         let offsets = [0, 1].map(|axis| {
             let plane = self.plane(place, axis)?;
             (self.number(plane[axis]) == Some(1.0) && self.number(plane[1 - axis]) == Some(0.0))
                 .then_some(plane[2])
         });
-        let place = self.image(place);
         let (name, arguments) = match offsets {
             [Some(du), Some(dv)] => ("sample_near", vec![texture, place, du, dv]),
             _ => ("sample", vec![texture, place]),

@@ -56,7 +56,7 @@ fn ports(graph: &mut Graph, name: &str, ty: &Type) -> Value {
         }
         _ => {
             let image = graph.builder.input(name, rgba());
-            Value::Texture(graph.wrap(image))
+            Value::Tensor(graph.add_texture(image))
         }
     }
 }

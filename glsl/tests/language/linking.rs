@@ -1,6 +1,6 @@
 //! What a run gives a shader: uniforms, varyings and macros.
 
-use mlang::SourceFile;
+use mlang::{Array, Data, Run, SourceFile, interpret};
 use mmap_glsl::{Shaders, compile};
 
 use crate::{link, reds};
@@ -24,6 +24,16 @@ fn uniforms_become_inputs_and_parameters() {
     assert_eq!(Vec::from_iter(program.inputs.iter().map(|it| &it.name)), ["lamps.0.mask", "lamps.1.mask"]);
     let values = [("lamps.1.at", "[1, 100]"), ("m", "[[1, 2], [30, 4]]"), ("weights", "[5, 6, 7]")];
     assert_eq!(reds(&program, &values), [135, 136, 137, 137]);
+}
+
+#[test]
+fn a_sampler_may_be_chosen_as_the_shader_runs() {
+    let source =
+        "uniform sampler2D s[3]; void main() { gl_FragColor = texture2D(s[int(gl_FragCoord.x)], vec2(0)); }";
+    let inputs = [7, 8, 9].map(|level| Data::Int(Array::from_elem(&[1, 4, 4][..], level))).into();
+    let run = Run { width: 4, height: 1, inputs, params: Vec::new(), deadline: None };
+    let expected = Array::from_shape_fn(&[1, 4, 4][..], |place| [7, 8, 9, 9][place[1]]);
+    assert_eq!(interpret(&link(source, None).unwrap(), run).unwrap(), [Data::Int(expected)]);
 }
 
 #[test]
@@ -72,11 +82,6 @@ fn what_a_run_cannot_give_is_named() {
             "uniform int n; void main() {}",
             Some(format!("uniform bool n; {main}")),
             "p.vert:1:14: error: the uniform `n`",
-        ),
-        (
-            "uniform sampler2D s[2]; uniform int n; void main() { texture2D(s[n], vec2(0)); }",
-            None,
-            "which sampler",
         ),
     ] {
         let report = link(fragment, vertex.as_deref()).unwrap_err().to_string();

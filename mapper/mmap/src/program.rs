@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use machine::{Description, ieee};
+use mlang::SourceFile;
 
 use crate::mapping;
 use crate::native::Native;
 use crate::pipeline::{self, Product};
 use crate::stage::Stage;
 use crate::{
-    Error, Executable, Interface, Language, Options, Progress, ScampKernel, Sizes, Tolerance, source,
+    Error, ErrorKind, Executable, Interface, Language, Options, Progress, ScampKernel, Sizes, Tolerance,
+    source,
 };
 
 /// A program that has been parsed and checked, for any target and image size.
@@ -29,7 +31,7 @@ impl Program {
 
     /// As [`parse`](Program::parse), with other values for some `const` items. Each is a name and an M constant.
     pub fn parse_with(name: &str, text: &str, constants: &[(&str, &str)]) -> Result<Program, Error> {
-        Program::check(mlang::SourceFile::new(name, text), &mut mlang::NoImports, constants)
+        Program::check(SourceFile::new(name, text), &mut mlang::NoImports, constants)
     }
 
     /// Reads and checks a file with its imports.
@@ -44,8 +46,68 @@ impl Program {
         Ok(Program { imports: loader.loaded, ..program })
     }
 
+    /// Checks a fragment shader and perhaps a vertex shader, each given as a name for messages and a text. Each of
+    /// `macros` is a name and a value, and takes the place of any `#define` of that name.
+    ///
+    /// ```
+    /// use mmap_compiler::Program;
+    ///
+    /// let text = "uniform lowp float level; void main() { gl_FragColor = vec4(level); }";
+    /// let program = Program::parse_shaders(("grey.frag", text), None, &[])?;
+    /// assert_eq!(program.interface().params[0].name, "level");
+    /// # Ok::<(), mmap_compiler::Error>(())
+    /// ```
+    pub fn parse_shaders(
+        fragment: (&str, &str),
+        vertex: Option<(&str, &str)>,
+        macros: &[(&str, &str)],
+    ) -> Result<Program, Error> {
+        let file = |(name, text): (&str, &str)| SourceFile::new(name, text);
+        Program::link(file(fragment), vertex.map(file), macros)
+    }
+
+    /// The same from files, whatever their names.
+    pub fn load_shaders(
+        fragment: impl AsRef<Path>,
+        vertex: Option<&Path>,
+        macros: &[(&str, &str)],
+    ) -> Result<Program, Error> {
+        Program::link(
+            source::read_program(fragment.as_ref())?,
+            vertex.map(source::read_program).transpose()?,
+            macros,
+        )
+    }
+
+    fn link(
+        fragment: SourceFile,
+        vertex: Option<SourceFile>,
+        macros: &[(&str, &str)],
+    ) -> Result<Program, Error> {
+        if Language::of(&fragment.name) == Language::VertexShader {
+            let message = format!(
+                "{} is a vertex shader; run a fragment shader, and give this with --vertex",
+                fragment.name
+            );
+            return Err(Error::new(ErrorKind::Program, message));
+        }
+        let macros = macros.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        let typed = ieee::strictly(|| glsl::compile(glsl::Shaders { fragment, vertex, macros }));
+        Ok(Program::of(Arc::new(typed.map_err(Error::of_program)?)))
+    }
+
+    /// Reports the first mistake in a file. A shader may be right, and still need a vertex shader or a cube map to run.
+    pub fn check_file(path: impl AsRef<Path>) -> Result<(), Error> {
+        let (path, language) = (path.as_ref(), Language::of(&path));
+        if language == Language::M {
+            return Program::load(path).map(drop);
+        }
+        let file = source::read_program(path)?;
+        ieee::strictly(|| glsl::validate(file, language == Language::VertexShader)).map_err(Error::of_program)
+    }
+
     fn check(
-        main: mlang::SourceFile,
+        main: SourceFile,
         loader: &mut dyn mlang::Loader,
         constants: &[(&str, &str)],
     ) -> Result<Program, Error> {

@@ -26,7 +26,7 @@ use std::time::Duration;
 use std::{panic, thread};
 
 use clap::Parser;
-use mmap_compiler::{Executable, Language};
+use mmap_compiler::{Executable, Program};
 use serde_json::{Map, Value};
 
 use command_line::{Command, CommandLine};
@@ -100,7 +100,7 @@ fn check(files: &[PathBuf], as_json: bool) -> Result<Outcome, Failure> {
         } else if files::is_standard(file) {
             Source::load(file, None, &[]).err()
         } else {
-            Language::check(file).err().map(Failure::from)
+            Program::check_file(file).err().map(Failure::from)
         }
     };
     let failures: Vec<_> = files.iter().filter_map(mistake).collect();
