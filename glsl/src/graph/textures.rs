@@ -68,9 +68,10 @@ impl Graph<'_> {
         };
         let operands = Vec::from_iter(arguments.iter().map(|&argument| self.operand(argument)));
         let (operands, ty) = (Vec::from_iter(&operands), Type::new(Kind::F32, &[4], Spread::Image));
-        let colour = self
-            .builder
-            .approximate(Approximation::Sample, &operands[..2], |it| it.call(name, &operands, ty));
+        let places = self.image(place);
+        let whole = [operands[0], &self.operand(places)];
+        let colour =
+            self.builder.approximate(Approximation::Sample, &whole, |it| it.call(name, &operands, ty));
         self.size += SIZE_OF_READ;
         self.record(colour, Form::Opaque(arguments))
     }

@@ -209,7 +209,10 @@ fn power(graph: &mut Graph, base: Tensor, exponent: Tensor) -> Tensor {
                 graph.multiply(square, if small == 3.0 { base } else { square })
             }
         }
-        _ => graph.approximate(Approximation::Pow, "pow", &[base, exponent]),
+        same => {
+            let exponent = same.map_or(exponent, |number| graph.float(number));
+            graph.approximate(Approximation::Pow, "power", &[base, exponent])
+        }
     }
 }
 
