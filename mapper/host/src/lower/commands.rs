@@ -17,7 +17,7 @@ pub enum Command {
     Tables(Nest),
     /// The pass fills the targets. In each pair of `shares`, the first buffer then shares the second's old memory.
     Stores {
-        pass: Option<RowPass>,
+        pass: Option<Box<RowPass>>,
         targets: Vec<Buffer>,
         shares: Vec<(Buffer, Buffer)>,
     },

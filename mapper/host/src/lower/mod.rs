@@ -117,7 +117,7 @@ fn lower_nest(stages: &Stages, extended: &Extended, compiler: &mut RowCompiler) 
     assert!(targets.iter().enumerate().all(is_whole), "the channels of an output are stored together");
     let bytes = stores.iter().map(|&(buffer, _)| image_bytes(buffer)).sum();
     let pass = (!stores.is_empty())
-        .then(|| pass::compile(stages, extended, &targets, bytes, compiler))
+        .then(|| pass::compile(stages, extended, &targets, bytes, compiler).map(Box::new))
         .transpose()?;
     Ok(Command::Stores { pass, targets: stores.into_iter().map(|(buffer, _)| buffer).collect(), shares })
 }

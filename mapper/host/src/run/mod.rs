@@ -93,7 +93,7 @@ impl<'a> Run<'a> {
             match command {
                 Command::Scalar(step) => self.scalar_step(step),
                 Command::Tables(nest) => self.table_nest(nest)?,
-                Command::Stores { pass, targets, shares } => self.stores(pass.as_ref(), targets, shares)?,
+                Command::Stores { pass, targets, shares } => self.stores(pass.as_deref(), targets, shares)?,
                 Command::Call { sinks, feed, size, kept, .. } => {
                     self.catch_up()?;
                     self.whole(sinks, feed, *size, kept.as_deref())?
