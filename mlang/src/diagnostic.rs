@@ -32,6 +32,8 @@ pub struct Place {
     pub line: usize,
     /// Counted from 1, in characters.
     pub column: usize,
+    /// The line and the column just after the last character.
+    pub end: (usize, usize),
     /// The source line, trimmed if it is long, over a line of carets.
     pub excerpt: String,
 }
@@ -50,7 +52,12 @@ impl Place {
         let indent: String =
             left.chars().map(|character| if character == '\t' { '\t' } else { ' ' }).collect();
         let excerpt = format!("    {left}{right}\n    {indent}{}", "^".repeat(carets.max(1)));
-        Self { file: line.file.into(), line: line.number, column, excerpt }
+        let text = sources.file(span.file).text.get(span.start as usize..span.end as usize);
+        let end =
+            text.unwrap_or_default().chars().fold((line.number, column), |(line, column), character| {
+                if character == '\n' { (line + 1, 1) } else { (line, column + 1) }
+            });
+        Self { file: line.file.into(), line: line.number, column, end, excerpt }
     }
 }
 

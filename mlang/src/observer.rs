@@ -1,5 +1,8 @@
 //! How a tool watches a program's values in the interpreter.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
 use crate::Data;
 use crate::program::{Block, Statement, VariableId};
 
@@ -11,6 +14,11 @@ pub struct Live<'a> {
 }
 
 pub trait Observer {
+    /// A flag with which another thread can end the run, as its deadline would.
+    fn stop_flag(&self) -> Option<Arc<AtomicBool>> {
+        None
+    }
+
     /// A loop is about to run `body` once more.
     fn round(&mut self, _body: &Block, _live: Live) {}
 

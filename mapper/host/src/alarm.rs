@@ -1,17 +1,23 @@
 //! Tells runs that their time is up, since generated code cannot look at a clock.
 //!
-//! Starting a thread takes longer than a small image does, so one thread serves all the runs of a program.
+//! Starting a thread takes longer than a small image does, so one thread serves all the runs of the process.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Instant;
 
+/// A flag that is set at the deadline.
+pub fn stop_at(deadline: Instant) -> Arc<AtomicBool> {
+    static ALARM: LazyLock<Alarm> = LazyLock::new(Alarm::default);
+    ALARM.set(deadline)
+}
+
 #[derive(Default)]
-pub struct Alarm {
+struct Alarm {
     waiting: Arc<Mutex<Waiting>>,
-    /// Wakes the thread. Dropping it ends the thread.
+    /// Wakes the thread.
     bell: OnceLock<Sender<()>>,
 }
 
@@ -24,8 +30,7 @@ struct Waiting {
 }
 
 impl Alarm {
-    /// A flag that is set at the deadline.
-    pub fn set(&self, deadline: Instant) -> Arc<AtomicBool> {
+    fn set(&self, deadline: Instant) -> Arc<AtomicBool> {
         let stop = Arc::new(AtomicBool::new(deadline <= Instant::now()));
         let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
         waiting.runs.retain(|(_, flag)| flag.strong_count() > 0);

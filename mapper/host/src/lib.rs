@@ -17,6 +17,7 @@ mod rows;
 mod run;
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use codegen::DumpStage;
@@ -27,7 +28,7 @@ use machine::host::{HostMachine, Isa};
 pub use memory::prefer_huge_pages;
 use routines::{Scratch, Vectors};
 
-use crate::alarm::Alarm;
+pub use crate::alarm::stop_at;
 pub use crate::lower::Host;
 use crate::lower::{Command, Tiles};
 use crate::memory::Pool;
@@ -46,7 +47,6 @@ pub struct Program {
     ramp: Vec<u16>,
     vectors: Vectors,
     tiles: Tiles,
-    alarm: Alarm,
     pool: Pool,
     scratch: Mutex<Scratch>,
 }
@@ -87,25 +87,13 @@ impl Program {
         });
         let sizes = plan.module.values.values().filter_map(|info| info.ty.size());
         let coordinates = 0..sizes.flat_map(ir::Size::greatest).max().unwrap_or(0) + unit.register_bytes;
-        let (ramp, (alarm, pool, scratch)) =
+        let (ramp, (pool, scratch)) =
             (coordinates.map(|at| at.min(u16::MAX.into()) as u16).collect(), Default::default());
         let tiles = Tiles {
             shape: machine.tile.map(|it| it.map(usize::from)),
             has_chains: passes.enabled(Pass::Fuse),
         };
-        Ok(Self {
-            plan,
-            notes: compiler.notes,
-            dump,
-            isa,
-            commands,
-            ramp,
-            vectors,
-            tiles,
-            alarm,
-            pool,
-            scratch,
-        })
+        Ok(Self { plan, notes: compiler.notes, dump, isa, commands, ramp, vectors, tiles, pool, scratch })
     }
 
     pub fn listing(&self) -> String {
@@ -121,6 +109,17 @@ impl Program {
         outputs: &mut [Output],
         deadline: Option<Instant>,
     ) -> Result<(), Error> {
+        self.run_until(inputs, params, outputs, &deadline.map(stop_at).unwrap_or_default())
+    }
+
+    /// As [`run`](Self::run), but it gives up once `stop` is set.
+    pub fn run_until(
+        &self,
+        inputs: &[Input],
+        params: &[Option<Input>],
+        outputs: &mut [Output],
+        stop: &AtomicBool,
+    ) -> Result<(), Error> {
         let given = |input: &Input| (input.storage, input.bytes.len());
         self.check(&self.plan.module.inputs, inputs.iter().map(|input| Some(given(input))));
         self.check(&self.plan.module.params, params.iter().map(|param| param.as_ref().map(given)));
@@ -128,8 +127,7 @@ impl Program {
             &self.plan.module.outputs,
             outputs.iter().map(|output| Some((output.storage, output.bytes))),
         );
-        let stop = deadline.map(|deadline| self.alarm.set(deadline)).unwrap_or_default();
-        run::run(self, inputs, params, outputs, &stop)
+        run::run(self, inputs, params, outputs, stop)
     }
 
     /// The kernels trust these sizes.

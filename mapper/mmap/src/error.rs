@@ -20,6 +20,8 @@ pub enum ErrorKind {
     Timeout,
     /// A fault in mmap itself.
     Internal,
+    /// The run was cancelled.
+    Cancelled,
 }
 
 /// A place in a source file or a listing. Lines and columns count from 1.
@@ -29,6 +31,8 @@ pub struct Location {
     pub file: String,
     pub line: usize,
     pub column: Option<usize>,
+    /// The line and the column just after the last character, where those are known.
+    pub end: Option<(usize, usize)>,
 }
 
 /// Displays as a complete message: the place, the cause and, where there is one, the remedy.
@@ -37,9 +41,23 @@ pub struct Location {
 pub struct Error {
     kind: ErrorKind,
     message: String,
-    location: Option<Location>,
-    /// The cause and the remedy of a mistake in a program.
-    parts: Option<Box<(String, Option<String>)>>,
+    location: Option<Box<Location>>,
+    parts: Option<Box<Parts>>,
+}
+
+/// What the message about a mistake in a program is made of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Parts {
+    cause: String,
+    remedy: Option<String>,
+    note: Option<Box<str>>,
+    calls: Vec<(String, Location)>,
+}
+
+impl Location {
+    fn of(place: mlang::Place) -> Location {
+        Location { file: place.file, line: place.line, column: Some(place.column), end: Some(place.end) }
+    }
 }
 
 impl Error {
@@ -48,17 +66,27 @@ impl Error {
     }
 
     pub fn location(&self) -> Option<&Location> {
-        self.location.as_ref()
+        self.location.as_deref()
     }
 
     /// The message without the place, the quoted line and the remedy of a mistake in a program.
     pub fn cause(&self) -> &str {
-        self.parts.as_ref().map_or(&self.message, |parts| &parts.0)
+        self.parts.as_ref().map_or(&self.message, |parts| &parts.cause)
     }
 
     /// What to do about a mistake in a program.
     pub fn remedy(&self) -> Option<&str> {
-        self.parts.as_ref()?.1.as_deref()
+        self.parts.as_ref()?.remedy.as_deref()
+    }
+
+    /// What a function of M's library was given, if the mistake showed inside it.
+    pub fn note(&self) -> Option<&str> {
+        self.parts.as_ref()?.note.as_deref()
+    }
+
+    /// The calls that led to a mistake in a program, innermost first, each with its function's name.
+    pub fn calls(&self) -> &[(String, Location)] {
+        self.parts.as_ref().map_or(&[], |parts| &parts.calls)
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl ToString) -> Error {
@@ -74,15 +102,17 @@ impl Error {
     }
 
     pub(crate) fn at(self, file: &str, line: usize, column: Option<usize>) -> Error {
-        Error { location: Some(Location { file: file.into(), line, column }), ..self }
+        Error { location: Some(Box::new(Location { file: file.into(), line, column, end: None })), ..self }
     }
 }
 
 impl Error {
     pub(crate) fn of_program(mistake: mlang::Diagnostic) -> Error {
-        let place = &mistake.place;
-        let error = Error::new(ErrorKind::Program, &mistake).at(&place.file, place.line, Some(place.column));
-        Error { parts: Some(Box::new((mistake.message, mistake.remedy))), ..error }
+        let error = Error::new(ErrorKind::Program, &mistake);
+        let mlang::Diagnostic { message: cause, place, note, remedy, calls } = mistake;
+        let calls = calls.into_iter().map(|(function, place)| (function, Location::of(place))).collect();
+        let parts = Some(Box::new(Parts { cause, remedy, note, calls }));
+        Error { location: Some(Box::new(Location::of(*place))), parts, ..error }
     }
 
     pub(crate) fn of_host(error: host::Error) -> Error {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use machine::{Description, ieee};
 
+use crate::cancellation::{self, Watchdog};
 use crate::mapping::{Loop, Mapping, Note, Shortage};
 use crate::native::Native;
 use crate::provenance::Provenance;
@@ -97,6 +98,10 @@ impl Executable {
             Engine::Interpreter(..) | Engine::Native(_) | Engine::Scamp(_) => None,
             Engine::Simulator(simulator) => Some(simulator),
         }
+    }
+
+    pub(crate) fn as_native(&self) -> Option<&Native> {
+        if let Engine::Native(native) = &self.engine { Some(native) } else { None }
     }
 
     /// The kernel, if the target is SCAMP-5.
@@ -193,15 +198,19 @@ impl Executable {
     pub fn run_into(&self, arguments: &Arguments, run: &mut Run) -> Result<(), Error> {
         arguments.check(self.interface(), &self.sizes)?;
         ieee::strictly(|| self.run_engine(arguments, run))
+            .map_err(|error| cancellation::explain(error, arguments.cancellation.as_ref()))
     }
 
     fn run_engine(&self, arguments: &Arguments, run: &mut Run) -> Result<(), Error> {
         run.statistics = None;
+        let mut watchdog = Watchdog(arguments.cancellation.as_ref());
         match &self.engine {
             Engine::Interpreter(program, _) => {
-                *run = interpreter::run(program, self.size(), arguments, &mut ())?
+                *run = interpreter::run(program, self.size(), arguments, &mut watchdog)?
             }
-            Engine::Simulator(simulator) => *run = simulator.run(&self.sizes, arguments, None)?,
+            Engine::Simulator(simulator) => {
+                *run = simulator.run(&self.sizes, arguments, watchdog.if_needed())?
+            }
             Engine::Native(native) => native.run(&self.sizes, arguments, run)?,
             Engine::Scamp(kernel) => *run = Run { outputs: kernel.run(arguments)?, ..Run::default() },
         }

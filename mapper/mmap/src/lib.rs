@@ -48,6 +48,8 @@
 //! # Ok::<(), mmap_compiler::Error>(())
 //! ```
 //!
+//! [`Buffers`] run a program in your own memory, and a [`Cancellation`] stops it from another thread.
+//!
 //! An [`Error`] displays as a complete message, and has a kind and, in a program or a listing, a place:
 //!
 //! ```
@@ -60,9 +62,12 @@
 
 mod array;
 mod budgets;
+mod buffers;
+mod cancellation;
 mod difference;
 mod error;
 mod executable;
+mod figures;
 #[doc(hidden)]
 pub mod inspection;
 mod interface;
@@ -79,6 +84,7 @@ mod saturation;
 mod scamp_kernel;
 mod simulator;
 mod sizes;
+mod slices;
 mod source;
 mod stage;
 mod statistics;
@@ -87,6 +93,8 @@ mod versions;
 mod views;
 
 pub use array::{Array, Data, Element, Number};
+pub use buffers::Buffers;
+pub use cancellation::Cancellation;
 pub use difference::{Difference, Tolerance};
 pub use error::{Error, ErrorKind, Location};
 pub use executable::Executable;
@@ -101,6 +109,7 @@ pub use run::{Arguments, Run};
 pub use saturation::{Saturation, SaturationCheck};
 pub use scamp_kernel::ScampKernel;
 pub use sizes::Sizes;
+pub use slices::{Slice, SliceMut};
 pub use stage::Stage;
 pub use statistics::{DspStatistics, KernelStatistics, Mode, Share, Statistics, Unit};
 pub use tune::{Trial, Tuning};

@@ -1,14 +1,15 @@
 //! The bridge to the host target.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
-use host::{Input, Output};
+use host::Input;
 use machine::HostMachine;
 
 use crate::mapping::{Note, SourceLine};
 use crate::pipeline::{self, Product};
 use crate::stage::Stage;
-use crate::{Arguments, Array, Data, Error, Interface, Options, Port, Run, Sizes};
+use crate::{Arguments, Array, Error, Interface, Options, Port, Run, Sizes, Slice, SliceMut, cancellation};
 
 pub struct Native {
     program: host::Program,
@@ -16,18 +17,6 @@ pub struct Native {
     pub interface: Interface,
     /// Most runs never ask for it.
     listing: OnceLock<String>,
-}
-
-/// Applies `$body` to the elements of any type.
-macro_rules! with_elements {
-    ($data:expr, $values:ident => $body:expr) => {
-        with_elements!($data, $values, $body, Bool U8 I8 U16 I16 U32 I32 I64 F32)
-    };
-    ($data:expr, $values:ident, $body:expr, $($variant:ident)*) => {
-        match $data {
-            $(Data::$variant($values) => $body,)*
-        }
-    };
 }
 
 impl Native {
@@ -61,27 +50,36 @@ impl Native {
 
     /// Takes arguments that have been checked, and overwrites the arrays of `run` where they suit the ports.
     pub fn run(&self, sizes: &Sizes, arguments: &Arguments, run: &mut Run) -> Result<(), Error> {
-        let Interface { inputs, params, outputs, states } = &self.interface;
-        provide(&mut run.outputs, outputs, sizes)?;
-        provide(&mut run.states, states, sizes)?;
-        let given = |port: &Port| arguments.get(&port.name).map(input);
+        provide(&mut run.outputs, &self.interface.outputs, sizes)?;
+        provide(&mut run.states, &self.interface.states, sizes)?;
+        let given = |name: &str| arguments.get(name).map(|array| array.data().into());
+        let results = run.outputs.iter_mut().chain(&mut run.states).map(|array| array.data_mut().into());
+        let stop = cancellation::stop_flag(arguments.deadline, arguments.cancellation.as_ref());
+        self.run_in(sizes, given, results, &stop)
+    }
+
+    /// Takes slices that have been checked. `results` are those of the outputs and then of the states.
+    pub fn run_in<'a, 'b>(
+        &self,
+        sizes: &Sizes,
+        given: impl Fn(&str) -> Option<Slice<'a>>,
+        results: impl Iterator<Item = SliceMut<'b>>,
+        stop: &AtomicBool,
+    ) -> Result<(), Error> {
+        let Interface { inputs, params, states, .. } = &self.interface;
+        let given = |port: &Port| given(&port.name).map(Slice::for_host);
         let (mut inputs, mut params): (Vec<_>, Vec<_>) =
             (inputs.iter().filter_map(given).collect(), params.iter().map(given).collect());
         // A state is an input and an output, and a last parameter says whether the frame is the first.
         let is_first = [states.iter().all(|state| given(state).is_none())];
         let mut zeros = Vec::new();
         provide(&mut zeros, if is_first[0] { states } else { &[] }, sizes)?;
-        inputs.extend(zeros.iter().map(input).chain(states.iter().filter_map(given)));
+        inputs.extend(zeros.iter().map(|array| Slice::from(array.data()).for_host()));
+        inputs.extend(states.iter().filter_map(given));
         params.extend((!states.is_empty()).then(|| Some(Input::new(&is_first))));
-        let results = run.outputs.iter_mut().chain(&mut run.states);
-        let mut outputs: Vec<_> =
-            results.map(|array| with_elements!(array.data_mut(), values => Output::new(values))).collect();
-        self.program.run(&inputs, &params, &mut outputs, arguments.deadline).map_err(Error::of_host)
+        let mut outputs: Vec<_> = results.map(SliceMut::for_host).collect();
+        self.program.run_until(&inputs, &params, &mut outputs, stop).map_err(Error::of_host)
     }
-}
-
-fn input(array: &Array) -> Input<'_> {
-    with_elements!(array.data(), values => Input::new(values))
 }
 
 /// Makes sure of an array for each port. New ones hold zeros.

@@ -37,8 +37,21 @@ impl Program {
 
     /// As [`load`](Program::load), with other values for some `const` items. Each is a name and an M constant.
     pub fn load_with(path: impl AsRef<Path>, constants: &[(&str, &str)]) -> Result<Program, Error> {
+        Program::check_file(source::read_program(path.as_ref())?, constants)
+    }
+
+    /// As [`load_with`](Program::load_with), if the file at `path` held `text`. That file need not exist.
+    pub fn parse_as_file(
+        path: impl AsRef<Path>,
+        text: &str,
+        constants: &[(&str, &str)],
+    ) -> Result<Program, Error> {
+        Program::check_file(source::file_holding(path.as_ref(), text.into()), constants)
+    }
+
+    fn check_file(main: mlang::SourceFile, constants: &[(&str, &str)]) -> Result<Program, Error> {
         let mut loader = source::FileLoader::default();
-        let program = Program::check(source::read_program(path.as_ref())?, &mut loader, constants)?;
+        let program = Program::check(main, &mut loader, constants)?;
         Ok(Program { imports: loader.loaded, ..program })
     }
 

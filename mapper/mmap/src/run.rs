@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use crate::{Array, Error, Interface, Sizes, Statistics};
+use crate::{Array, Cancellation, Error, Interface, Port, Sizes, Statistics};
 
 /// The inputs and parameters of a run, by name. A parameter that is left out has its default.
 ///
@@ -13,6 +13,7 @@ pub struct Arguments {
     values: BTreeMap<String, Array>,
     /// When the run is to give up.
     pub deadline: Option<Instant>,
+    pub cancellation: Option<Cancellation>,
 }
 
 impl Arguments {
@@ -40,23 +41,29 @@ impl Arguments {
 
     pub(crate) fn check(&self, interface: &Interface, sizes: &Sizes) -> Result<(), Error> {
         for (name, value) in &self.values {
-            let mut ports = interface.inputs.iter().chain(&interface.params).chain(&interface.states);
-            let port = ports.find(|port| &port.name == name);
-            let port =
-                port.ok_or_else(|| Error::input(format!("there is no input or parameter `{name}`")))?;
+            let port = readable_port(interface, name)?;
             port.check(value, &sizes.array_shape(port))?;
         }
-        let (given, missing): (Vec<_>, Vec<_>) =
-            interface.states.iter().partition(|port| self.get(&port.name).is_some());
-        if let Some((given, missing)) = given.first().zip(missing.first()) {
-            return Err(Error::input(format!(
-                "the state `{given}` has a value, so `{missing}` needs one too"
-            )));
-        }
-        match interface.inputs.iter().find(|input| self.get(&input.name).is_none()) {
-            Some(missing) => Err(Error::input(format!("the input `{missing}` has no value"))),
-            None => Ok(()),
-        }
+        check_complete(interface, |name| self.get(name).is_some())
+    }
+}
+
+/// The input, parameter or state called `name`.
+pub fn readable_port<'a>(interface: &'a Interface, name: &str) -> Result<&'a Port, Error> {
+    let mut ports = interface.inputs.iter().chain(&interface.params).chain(&interface.states);
+    let port = ports.find(|port| port.name == name);
+    port.ok_or_else(|| Error::input(format!("there is no input or parameter `{name}`")))
+}
+
+/// A run needs every input, and either all the states or none.
+pub fn check_complete(interface: &Interface, is_given: impl Fn(&str) -> bool) -> Result<(), Error> {
+    let state = |given: bool| interface.states.iter().find(|port| is_given(&port.name) == given);
+    if let Some((given, missing)) = state(true).zip(state(false)) {
+        return Err(Error::input(format!("the state `{given}` has a value, so `{missing}` needs one too")));
+    }
+    match interface.inputs.iter().find(|input| !is_given(&input.name)) {
+        Some(missing) => Err(Error::input(format!("the input `{missing}` has no value"))),
+        None => Ok(()),
     }
 }
 

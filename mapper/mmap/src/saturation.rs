@@ -13,8 +13,8 @@ use mlang::program::{
 use mlang::{Kind, Span, Spread, Storage, StorageType};
 
 use crate::{
-    Arguments, Array, Data, Element, Error, Executable, Number, Options, Passes, Port, Program, Run, Target,
-    sizes,
+    Arguments, Array, Buffers, Data, Element, Error, Executable, Number, Options, Passes, Port, Program, Run,
+    Slice, Target, sizes,
 };
 
 /// An output, or an element of a table, that holds a limit of its type in place of a value beyond it.
@@ -74,9 +74,25 @@ impl SaturationCheck {
 
     /// `run` is what `arguments` gave.
     pub fn check(&self, arguments: &Arguments, run: &Run) -> Result<Vec<Saturation>, Error> {
+        self.find(|output| Some(run.outputs[output].data().into()), |probe| probe.run(arguments))
+    }
+
+    /// As [`check`](SaturationCheck::check), after a run in `buffers`.
+    pub fn check_buffers(&self, buffers: &Buffers) -> Result<Vec<Saturation>, Error> {
+        let interface = self.program.interface();
+        self.find(
+            |output| buffers.result(&interface.outputs[output].name),
+            |probe| probe.run(&buffers.to_arguments(interface, probe.sizes())?),
+        )
+    }
+
+    fn find<'a>(
+        &self,
+        result: impl Fn(usize) -> Option<Slice<'a>>,
+        run_again: impl FnOnce(&Executable) -> Result<Run, Error>,
+    ) -> Result<Vec<Saturation>, Error> {
         let ports = &self.program.interface().outputs;
-        let is_at =
-            |output: usize, limit: i64| run.outputs[output].numbers().any(|it| it == Number::Integer(limit));
+        let is_at = |output: usize, limit: i64| result(output).is_some_and(|it| it.contains_integer(limit));
         let is_at_a_limit = |(output, port): (usize, &Port)| {
             !port.is_image
                 && limits(port.element).is_some_and(|limits| limits.iter().any(|&limit| is_at(output, limit)))
@@ -90,7 +106,7 @@ impl SaturationCheck {
         }
         let probe = self.probe.get_or_init(|| self.probe(clamps)).as_ref().map_err(Error::clone)?;
         let mut found = Vec::<Saturation>::new();
-        for (clamp, extremes) in clamps.iter().zip(probe.run(arguments)?.outputs) {
+        for (clamp, extremes) in clamps.iter().zip(run_again(probe)?.outputs) {
             let (port, limit) = (&ports[clamp.output], clamp.limit);
             // An f32 is rounded first, so one that is less than half beyond the limit is not clamped.
             let excess = |number: &Number| {

@@ -36,9 +36,12 @@ fn text(path: &Path, limit: usize) -> Result<String, String> {
 }
 
 fn source_file(path: &Path) -> Result<SourceFile, String> {
-    let text = text(path, mlang::limits::SOURCE_BYTES)?;
+    text(path, mlang::limits::SOURCE_BYTES).map(|text| file_holding(path, text))
+}
+
+pub fn file_holding(path: &Path, text: String) -> SourceFile {
     let identity = path.canonicalize().unwrap_or_else(|_| path.into()).display().to_string();
-    Ok(SourceFile { name: path.display().to_string(), identity, text })
+    SourceFile { name: path.display().to_string(), identity, text }
 }
 
 /// Finds an import relative to the file that imports it.

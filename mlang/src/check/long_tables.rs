@@ -179,7 +179,7 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Option<Operand> {
         let pixels =
-            self.evaluate_block(block, Grid { width: extent[0], height: extent[1], deadline: None }, image)?;
+            self.evaluate_block(block, Grid { width: extent[0], height: extent[1], ..Grid::NONE }, image)?;
         let image = Tensor { data: &pixels, ty: &self.program.value(image).ty };
         let data = evaluate(&Op::Reshape(ValueId(0)), &ty, &|_| image, Grid::NONE).ok()?;
         Some(Operand { ty, atom: Atom::Constant(data), span })

@@ -63,7 +63,7 @@ struct Pair<'a> {
     left: Tensor<'a>,
     right: Tensor<'a>,
     ty: &'a Type,
-    grid: Grid,
+    grid: Grid<'a>,
 }
 
 impl Pair<'_> {

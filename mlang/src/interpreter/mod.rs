@@ -16,6 +16,7 @@ mod sums;
 mod templates;
 mod tensor;
 
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use crate::program::{Block, Op, Program, SizeId, Sizes, Statement, StatementKind, ValueId, VariableId};
@@ -80,6 +81,7 @@ pub fn observe(
     let sizes =
         program.resolve_sizes([width as u32, height as u32], &input_sizes).map_err(RunError::Sizes)?;
     let params = admit(params, program.params.iter().map(|param| (&param.name, &param.ty)))?;
+    let stop = observer.stop_flag();
     let mut interpreter = Interpreter {
         program,
         lifetimes: &Lifetimes::of(program),
@@ -87,6 +89,7 @@ pub fn observe(
         sizes,
         line: None,
         deadline,
+        stop: stop.as_deref(),
         inputs: inputs.into_iter().map(Some).collect(),
         params: params.into_iter().map(Some).collect(),
         values: vec![None; program.values.len()],
@@ -160,6 +163,7 @@ struct Interpreter<'a> {
     /// Inside the step of a recurrence, the size of one line.
     line: Option<[u32; 2]>,
     deadline: Option<Instant>,
+    stop: Option<&'a AtomicBool>,
     kept: &'a [Data],
     inputs: Vec<Option<Data>>,
     params: Vec<Option<Data>>,
@@ -168,20 +172,20 @@ struct Interpreter<'a> {
     observer: &'a mut dyn Observer,
 }
 
-impl Interpreter<'_> {
+impl<'a> Interpreter<'a> {
     fn value(&self, id: ValueId) -> Tensor<'_> {
         let data =
             self.values[id.index()].as_ref().expect("a value is live from its definition to its last use");
         Tensor { data, ty: &self.program.value(id).ty }
     }
 
-    fn grid(&self, value: ValueId) -> Grid {
+    fn grid(&self, value: ValueId) -> Grid<'a> {
         self.grid_of(self.program.value(value).size)
     }
 
-    fn grid_of(&self, size: Option<SizeId>) -> Grid {
+    fn grid_of(&self, size: Option<SizeId>) -> Grid<'a> {
         let [width, height] = size.map_or([1, 1], |size| self.line.unwrap_or(self.sizes[size]));
-        Grid { width: width as usize, height: height as usize, deadline: self.deadline }
+        Grid { width: width as usize, height: height as usize, deadline: self.deadline, stop: self.stop }
     }
 
     fn variable(&self, id: VariableId) -> &Data {

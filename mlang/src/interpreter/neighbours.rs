@@ -12,7 +12,7 @@ pub struct Surroundings<'a> {
     /// The value of a [`Border::Value`].
     pub fill: Option<Tensor<'a>>,
     /// Of the result.
-    pub grid: Grid,
+    pub grid: Grid<'a>,
 }
 
 /// The place inside `0..length` that stands for `position`, or `None` where the fill does.

@@ -1,6 +1,7 @@
 //! Values as the operations see them: elements in reading order, with a type.
 
 use std::hint::black_box;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use ndarray::ArrayView2;
@@ -8,17 +9,18 @@ use ndarray::ArrayView2;
 use super::RunError;
 use crate::{Array, Data, Type};
 
-/// The size of an image, and the deadline of the run.
+/// The size of an image, and what ends the run early.
 #[derive(Clone, Copy, Debug)]
-pub struct Grid {
+pub struct Grid<'a> {
     pub width: usize,
     pub height: usize,
     pub deadline: Option<Instant>,
+    pub stop: Option<&'a AtomicBool>,
 }
 
-impl Grid {
+impl Grid<'_> {
     /// For evaluating constants, which never depend on the size.
-    pub const NONE: Self = Self { width: 1, height: 1, deadline: None };
+    pub const NONE: Self = Self { width: 1, height: 1, deadline: None, stop: None };
 
     /// How many pixels a value of type `ty` has. A scalar has one.
     pub fn pixels(self, ty: &Type) -> usize {
@@ -28,6 +30,7 @@ impl Grid {
     pub fn check_deadline(self) -> Result<(), RunError> {
         match self.deadline {
             Some(deadline) if Instant::now() >= deadline => Err(RunError::Timeout),
+            _ if self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) => Err(RunError::Timeout),
             _ => Ok(()),
         }
     }

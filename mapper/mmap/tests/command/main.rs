@@ -4,6 +4,7 @@ mod balancing;
 mod baselines;
 mod batches;
 mod browser;
+mod checking;
 mod chromium;
 mod comparing;
 mod constants;

@@ -5,7 +5,7 @@ use std::process::{Output, Stdio};
 
 use crate::scratch::{ADD_PROGRAM, PIXELS, Scratch};
 
-fn piped(scratch: &Scratch, line: &str, input: &[u8]) -> Output {
+pub fn piped(scratch: &Scratch, line: &str, input: &[u8]) -> Output {
     let mut command = scratch.command(line);
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

@@ -6,6 +6,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::compare::CompareFlags;
+use crate::diagnose::CheckFlags;
 use crate::failure::Failure;
 use crate::job::JobFlags;
 use crate::run::{ResultFlags, RunFlags};
@@ -101,13 +102,7 @@ pub enum Command {
     #[command(after_help = SWEEP_EXAMPLES)]
     Sweep(SweepFlags),
     /// Report the mistakes in programs or listings, and nothing else
-    Check {
-        #[arg(required = true, value_name = "FILE")]
-        files: Vec<PathBuf>,
-        /// Also print them as one JSON object
-        #[arg(long)]
-        json: bool,
-    },
+    Check(CheckFlags),
     /// List the targets, or print one as TOML
     Targets {
         /// A target, or a description file

@@ -7,6 +7,7 @@ mod check;
 mod command_line;
 mod compare;
 mod console;
+mod diagnose;
 mod failure;
 mod files;
 mod inspect;
@@ -19,19 +20,15 @@ mod run;
 mod sweep;
 mod targets;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{panic, thread};
 
 use clap::Parser;
-use mmap_compiler::Executable;
-use serde_json::{Map, Value};
 
 use command_line::{Command, CommandLine};
 use failure::Failure;
-use job::Source;
 use outcome::Outcome;
 
 fn main() -> ExitCode {
@@ -89,26 +86,7 @@ fn execute(command: &Command) -> Result<Outcome, Failure> {
         }
         Command::Compare(flags) => compare::compare(flags),
         Command::Targets { name, overrides } => targets::show(name.as_deref(), overrides),
-        Command::Check { files, json } => check(files, *json),
-    }
-}
-
-fn check(files: &[PathBuf], as_json: bool) -> Result<Outcome, Failure> {
-    let mistake = |file: &PathBuf| {
-        if job::is_listing(file) {
-            Executable::load(file, &[]).err().map(Failure::from)
-        } else {
-            Source::load(file, &[]).err()
-        }
-    };
-    let failures: Vec<_> = files.iter().filter_map(mistake).collect();
-    let errors: Value = failures.iter().map(Failure::json).collect();
-    match failures.into_iter().reduce(Failure::and) {
-        Some(failure) => Err(failure.with("errors", errors)),
-        None => Ok(Outcome {
-            json: as_json.then(|| Map::from_iter([("errors".into(), errors)])),
-            ..Outcome::default()
-        }),
+        Command::Check(flags) => diagnose::check(flags),
     }
 }
 

@@ -81,7 +81,7 @@ pub struct Code {
 }
 
 /// It can be read only once, and a sweep checks it again for each value of a constant.
-fn standard_input() -> Result<&'static str, Failure> {
+pub fn standard_input() -> Result<&'static str, Failure> {
     static TEXT: OnceLock<Result<String, String>> = OnceLock::new();
     let read = || files::read_standard_input(mlang::limits::SOURCE_BYTES).map_err(|cause| cause.to_string());
     TEXT.get_or_init(read)

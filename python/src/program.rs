@@ -1,0 +1,147 @@
+//! Checking a program, and mapping it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use mmap_compiler::{Error, Passes, SaturationCheck, Size, Stage, Target};
+use pyo3::prelude::*;
+
+use crate::errors::{exception, raise};
+use crate::executable::{Executable, Ports, ports};
+use crate::waiting::{Timeout, abandonable};
+
+/// A width and a height.
+type Sides = (usize, usize);
+/// The names of `const` items, and their values as M text.
+type Constants = Vec<(String, String)>;
+
+/// The target and the optimisations.
+#[pyclass(frozen, module = "mmap_compiler._native")]
+pub struct Options(mmap_compiler::Options);
+
+#[pymethods]
+impl Options {
+    /// `target` is a preset's name, or else a file. `disabled` is `None` for every pass.
+    #[new]
+    fn new(
+        py: Python,
+        target: PathBuf,
+        settings: Vec<String>,
+        disabled: Option<Vec<String>>,
+        effort: Option<f64>,
+        approximate: Option<u32>,
+    ) -> PyResult<Options> {
+        let options = || {
+            let name = target.to_string_lossy();
+            let mut machine = match Target::named(&name) {
+                Err(_) if name.contains(['.', '/', '\\']) || target.is_file() => Target::load(&target)?,
+                named => named?,
+            };
+            settings.iter().try_for_each(|setting| machine.set(setting))?;
+            let size = machine.default_size();
+            let mut options = mmap_compiler::Options::new(machine, size);
+            options.passes = match disabled {
+                Some(names) => names.iter().try_fold(Passes::all(), |passes, name| passes.without(name))?,
+                None => Passes::none(),
+            };
+            (options.scamp.effort, options.scamp.approximate) = (effort, approximate);
+            Ok(Options(options))
+        };
+        options().map_err(|error| raise(py, error))
+    }
+
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.target.name()
+    }
+
+    #[getter]
+    fn description(&self) -> Option<String> {
+        self.0.target.to_toml()
+    }
+
+    #[getter]
+    fn is_modelled(&self) -> bool {
+        self.0.target.is_simulated() || self.0.target.is_analogue()
+    }
+}
+
+impl Options {
+    fn sized(
+        &self,
+        size: Option<Sides>,
+        inputs: BTreeMap<String, Sides>,
+    ) -> Result<mmap_compiler::Options, Error> {
+        let mut options = self.0.clone();
+        options.size = size.map_or(Ok(options.size), |(width, height)| Size::new(width, height))?;
+        for (name, (width, height)) in inputs {
+            options.input_sizes.insert(name, Size::new(width, height)?);
+        }
+        Ok(options)
+    }
+}
+
+#[pyclass(frozen, module = "mmap_compiler._native")]
+pub struct Program(mmap_compiler::Program);
+
+#[pymethods]
+impl Program {
+    /// Checks `text` as if it were the file at `path`, or else that file.
+    #[new]
+    fn new(py: Python, path: PathBuf, text: Option<String>, constants: Constants) -> PyResult<Program> {
+        let check = move || {
+            let constants: Vec<_> = constants.iter().map(|(name, value)| (&**name, &**value)).collect();
+            match text {
+                Some(text) => mmap_compiler::Program::parse_as_file(path, &text, &constants),
+                None => mmap_compiler::Program::load_with(path, &constants),
+            }
+        };
+        abandonable(py, Timeout::starting_now(None), check).map(Program)
+    }
+
+    #[getter]
+    fn ports(&self) -> Ports {
+        ports(self.0.interface())
+    }
+
+    #[getter]
+    fn constants(&self) -> Vec<&str> {
+        self.0.constants().collect()
+    }
+
+    fn map(
+        &self,
+        py: Python,
+        options: &Options,
+        size: Option<Sides>,
+        inputs: BTreeMap<String, Sides>,
+        timeout: Option<f64>,
+    ) -> PyResult<Executable> {
+        let (program, options) = (self.0.clone(), options.sized(size, inputs));
+        abandonable(py, Timeout::starting_now(timeout), move || {
+            let executable = program.compile(&options?)?;
+            let saturation = SaturationCheck::new(&program, &executable)?;
+            Ok(Executable::of(executable, Some(saturation)))
+        })
+    }
+
+    fn emit(
+        &self,
+        py: Python,
+        options: &Options,
+        size: Option<Sides>,
+        inputs: BTreeMap<String, Sides>,
+        stage: &str,
+    ) -> PyResult<String> {
+        let Some(stage) = Stage::ALL.iter().copied().find(|known| known.name() == stage) else {
+            let names = Vec::from_iter(Stage::ALL.iter().map(|stage| stage.name())).join(", ");
+            return Err(exception(
+                py,
+                "OptionsError",
+                &format!("unknown stage `{stage}`; the stages are {names}"),
+            ));
+        };
+        let (program, options) = (self.0.clone(), options.sized(size, inputs));
+        abandonable(py, Timeout::starting_now(None), move || program.emit(&options?, stage))
+    }
+}
