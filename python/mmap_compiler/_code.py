@@ -1,11 +1,9 @@
 """A program's code for images of one size."""
 
 import json
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from . import _native
-from ._memory import Spares
 from ._ports import Interface
 
 
@@ -20,19 +18,9 @@ class Note(NamedTuple):
 class Code:
     """What `Program.map` gives: the code for one size of each input."""
 
-    def __init__(
-        self, native: _native.Executable, interface: Interface, seconds: float, spares: Mapping[str, Spares]
-    ) -> None:
+    def __init__(self, native: _native.Executable, interface: Interface, seconds: float) -> None:
         self._native, self._interface, self._seconds = native, interface, seconds
-        self._shapes = {
-            port.name: tuple(shape)
-            for ports, shapes in zip(interface, native.shapes, strict=True)
-            for port, shape in zip(ports, shapes, strict=True)
-        }
-        self._outputs, self._states = (
-            [(port.name, spares[port.name].allocator(self._shapes[port.name])) for port in ports]
-            for ports in (interface.outputs, interface.states)
-        )
+        self._shapes = {name: tuple(shape) for name, shape in native.shapes}
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from . import _native, _options
 from ._code import Code
-from ._memory import Spares
 from ._options import Options
 from ._ports import Interface, Size
 from .errors import OptionsError
@@ -31,12 +30,11 @@ class Compiler:
         self.description = self._target.description
         validate = options.get("validate")
         self.validates = self._target.is_modelled if validate is None else validate
-        self._spares = _spares(self.interface)
 
     def map(self, size: Size | None, inputs: dict[str, Size]) -> Code:
         start = time.perf_counter()
         native = self._program.map(self._target, size, inputs, self._timeout)
-        return Code(native, self.interface, self._seconds + time.perf_counter() - start, self._spares)
+        return Code(native, self.interface, self._seconds + time.perf_counter() - start)
 
     def reference(self, code: Code) -> Code:
         """The reference interpreter, at the sizes of `code`."""
@@ -44,7 +42,7 @@ class Compiler:
         images = [port.name for port in self.interface.inputs if port.is_image]
         inputs = {name: _options.sides(statistics["sizes"][name]) for name in images}
         native = self._program.map(target, _options.sides(statistics["size"]), inputs, self._timeout)
-        return Code(native, self.interface, self._seconds, self._spares)
+        return Code(native, self.interface, self._seconds)
 
     def emit(self, size: Size | None, inputs: dict[str, Size], stage: str) -> str:
         return self._program.emit(self._target, size, inputs, stage)
@@ -64,7 +62,7 @@ class Assembler:
         native = _native.Executable(source.path, source.text, _options.assignments(options))
         self.interface, self.description = Interface.of(native.ports), native.description
         self.constants: list[str] = []
-        self._code = Code(native, self.interface, time.perf_counter() - start, _spares(self.interface))
+        self._code = Code(native, self.interface, time.perf_counter() - start)
         own, target = json.loads(native.figures)["target"], options.get("target")
         if target not in (None, own) and _options.for_compiler(options).description != self.description:
             raise OptionsError(
@@ -74,7 +72,3 @@ class Assembler:
 
     def map(self, size: Size | None, inputs: dict[str, Size]) -> Code:
         return self._code
-
-
-def _spares(interface: Interface) -> dict[str, Spares]:
-    return {port.name: Spares(port) for port in interface.outputs + interface.states}

@@ -62,6 +62,8 @@ class Program:
         self._images = [port for port in self.inputs if port.is_image]
         #: By the shapes of the input images.
         self._codes: dict[tuple[Shape, ...], Code] = {}
+        #: The next call tries this first, in case its arguments can be used as they lie.
+        self._latest: Code | None = None
         self._state: dict[str, Array] = {}
         self._mapping, self._frame = threading.Lock(), threading.Lock()
         self._warned: set[str] = set()
@@ -86,19 +88,11 @@ class Program:
         return result
 
     def _run(self, values: dict[str, Any]) -> Result:
-        """The short way, for a known size and for arguments that can be used as they lie."""
-        try:
-            code = self._codes.get(tuple([values[port.name].shape for port in self._images]))
-        except (KeyError, AttributeError, TypeError):
-            code = None
-        if code is not None and not self._mapper.validates:
-            outputs = {name: values[name] if name in values else new() for name, new in code._outputs}
-            state = {name: new() for name, new in code._states} if code._states else {}
-            report = code._native.run(values | outputs, self._state, state, self._timeout)
-            if report is not None:
-                self._state = state
-                return Result(code, outputs, report, {})
-        return self._prepare_and_run(values)
+        code = self._latest
+        if code is None or (ran := code._native.run(values, self._state, self._timeout)) is None:
+            return self._prepare_and_run(values)
+        outputs, self._state, report = ran
+        return Result(code, outputs, report, None)
 
     def _prepare_and_run(self, values: dict[str, Any]) -> Result:
         given = {port.name: values[port.name] for port in self.outputs if port.name in values}
@@ -121,11 +115,13 @@ class Program:
         }
         _arguments.check_apart(given)
 
-        outputs, state, report = self._run_ready(code, sources, rooms)
-        checks = {}
+        outputs, state, report = self._run_ready(code, sources | rooms)
+        checks = None
         if isinstance(self._mapper, Compiler) and self._mapper.validates:
-            expected, expected_state, _ = self._run_ready(self._mapper.reference(code), sources, {})
+            expected, expected_state, _ = self._run_ready(self._mapper.reference(code), sources)
             checks = _validation.validate(code, sources, outputs | state, expected | expected_state)
+        else:
+            self._latest = code
         for name, array in given.items():
             if array is not outputs[name]:
                 np.copyto(array, outputs[name])
@@ -133,16 +129,11 @@ class Program:
         return Result(code, outputs | given, report, checks)
 
     def _run_ready(
-        self, code: Code, sources: dict[str, Array], rooms: dict[str, Array]
+        self, code: Code, values: dict[str, Array]
     ) -> tuple[dict[str, Array], dict[str, Array], Report]:
-        outputs = {name: rooms[name] if name in rooms else new() for name, new in code._outputs}
-        state = {name: new() for name, new in code._states}
-        report = code._native.run(sources | outputs, self._state, state, self._timeout)
-        if report is None:
-            raise InputError(
-                "another call is using one of these arrays, and one of the two calls writes to it"
-            )
-        return outputs, state, report
+        if (ran := code._native.run(values, self._state, self._timeout)) is None:
+            raise InputError("another call is using one of these arrays, and one of the two writes to it")
+        return ran
 
     def _code(self, shapes: tuple[Shape, ...]) -> Code:
         with self._mapping:

@@ -15,7 +15,9 @@ Report = tuple[float, str | None, list[tuple[str, str]]]
 class Result(Mapping[str, Any]):
     """The outputs by name, in the order declared. Images and tables are arrays, and the rest numbers."""
 
-    def __init__(self, code: Code, arrays: dict[str, Array], report: Report, checks: dict[str, Any]) -> None:
+    def __init__(
+        self, code: Code, arrays: dict[str, Array], report: Report, checks: dict[str, Any] | None
+    ) -> None:
         self._code, self._arrays, self._report, self._checks = code, arrays, report, checks
 
     def __getitem__(self, name: str) -> Any:
@@ -41,7 +43,7 @@ class Result(Mapping[str, Any]):
             "outputs": {name: self._arrays[name].tolist() for name in others},
             "saturated": [name for name, _ in saturated if name],
             **json.loads(counted or "{}"),
-            **self._checks,
+            **(self._checks or {}),
         }
 
     def __reduce__(self) -> tuple[Any, ...]:

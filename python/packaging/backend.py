@@ -6,6 +6,7 @@ data from which maturin takes a wheel's scripts.
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -26,6 +27,8 @@ __all__ = [
 
 Settings = Mapping[str, Any] | None
 DATA = Path("mmap_compiler._native.data")
+# maturin would warn that pip does not use it.
+os.environ["MATURIN_NO_MISSING_BUILD_BACKEND_WARNING"] = "1"
 
 
 def build_wheel(

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mmap_compiler::{Array, Data, Element, Number, Port, Slice, SliceMut};
+use mmap_compiler::{Array, Data, Element, Number, Slice, SliceMut};
 use numpy::prelude::*;
 use numpy::{PyArrayDyn, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::intern;
@@ -69,10 +69,10 @@ macro_rules! borrows {
 borrows!(Bool: bool, U8: u8, I8: i8, U16: u16, I16: i16, U32: u32, I32: i32, I64: i64, F32: f32);
 
 impl<'py> Source<'py> {
-    pub fn of(value: &Bound<'py, PyAny>, port: &Port, shape: &[usize]) -> Option<Self> {
-        match Source::of_array(value, port.element, shape) {
+    pub fn of(value: &Bound<'py, PyAny>, element: Element, shape: &[usize]) -> Option<Self> {
+        match Source::of_array(value, element, shape) {
             Some(Source::Bool(_)) if !has_plain_bools(value)? => None,
-            None if shape.is_empty() => number(value, port.element).map(Source::Number),
+            None if shape.is_empty() => number(value, element).map(Source::Number),
             source => source,
         }
     }

@@ -1,15 +1,17 @@
 //! Code for images of one size, and running it in NumPy's memory.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use mmap_compiler::{Buffers, Error, ErrorKind, Interface, Port, SaturationCheck, Statistics};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyString};
 use serde_json::Value;
 
 use crate::arrays::{Room, Source};
+use crate::results::Results;
 use crate::waiting::{self, Timeout};
 
 /// After a run that took less, the next stays on the caller's thread.
@@ -30,15 +32,24 @@ pub fn ports(Interface { inputs, params, outputs, states, .. }: &Interface) -> P
 
 /// The seconds of a run, its figures as JSON if it counted any, and a name and a sentence for each saturated output.
 type Report = (f64, Option<String>, Vec<(String, String)>);
+type Arrays<'py> = Bound<'py, PyDict>;
 
 #[pyclass(frozen, module = "mmap_compiler._native")]
 pub struct Executable {
     code: mmap_compiler::Executable,
     /// A listing has none.
     saturation: Option<SaturationCheck>,
-    /// Of the array of each input, parameter, output and state.
-    shapes: [Vec<Vec<usize>>; 4],
+    /// For each input, parameter, output and state.
+    slots: [Vec<Slot>; 4],
+    results: Arc<Results>,
     was_short: AtomicBool,
+}
+
+/// What a call needs of a port.
+struct Slot {
+    port: Port,
+    key: Py<PyString>,
+    shape: Vec<usize>,
 }
 
 #[pymethods]
@@ -46,14 +57,15 @@ impl Executable {
     /// Assembles `text`, or else the file at `path`.
     #[new]
     fn new(py: Python, path: PathBuf, text: Option<String>, settings: Vec<String>) -> PyResult<Executable> {
-        waiting::abandonable(py, Timeout::starting_now(None), move || {
+        let code = waiting::abandonable(py, Timeout::starting_now(None), move || {
             let settings: Vec<_> = settings.iter().map(String::as_str).collect();
-            let code = match text {
+            match text {
                 Some(text) => mmap_compiler::Executable::assemble(&path.to_string_lossy(), &text, &settings),
                 None => mmap_compiler::Executable::load(path, &settings),
-            };
-            Ok(Executable::of(code?, None))
-        })
+            }
+        })?;
+        let results = Arc::new(Results::new(code.interface()));
+        Ok(Executable::of(py, code, None, results))
     }
 
     #[getter]
@@ -62,8 +74,8 @@ impl Executable {
     }
 
     #[getter]
-    fn shapes(&self) -> [Vec<Vec<usize>>; 4] {
-        self.shapes.clone()
+    fn shapes(&self) -> Vec<(&str, Vec<usize>)> {
+        self.slots.iter().flatten().map(|slot| (&*slot.port.name, slot.shape.clone())).collect()
     }
 
     #[getter]
@@ -91,19 +103,74 @@ impl Executable {
         self.code.scamp_kernel().map(|kernel| kernel.tolerances(peak))
     }
 
-    /// `values` holds the inputs, the outputs and any parameters. `before` and `after` hold the states, and `before` is
-    /// empty in the first frame. Gives `None`, and does nothing, unless every value can be used as it lies.
+    /// `values` holds the inputs, and any parameters and outputs. `states` is empty in the first frame. Gives the
+    /// outputs, the new states and a report; or does nothing, unless every value can be used as it lies.
     fn run<'py>(
         &self,
         py: Python<'py>,
-        values: &Bound<'py, PyDict>,
-        before: &Bound<'py, PyDict>,
-        after: &Bound<'py, PyDict>,
+        values: &Arrays<'py>,
+        states: &Arrays<'py>,
         timeout: Option<f64>,
-    ) -> PyResult<Option<Report>> {
-        let Some(mut borrowed) = self.borrow(values, before, after) else { return Ok(None) };
-        let Some(mut buffers) = borrowed.buffers() else { return Ok(None) };
-        let timeout = Timeout::starting_now(timeout);
+    ) -> PyResult<Option<(Arrays<'py>, Arrays<'py>, Report)>> {
+        let Some(sources) = self.sources(values, states) else { return Ok(None) };
+        let [_, _, output_slots, state_slots] = &self.slots;
+        let (outputs, next_states, mut rooms) = (PyDict::new(py), PyDict::new(py), Vec::new());
+        let mut unknown = values.len() + states.len() - sources.len();
+        for (slots, arrays, given) in
+            [(output_slots, &outputs, Some(values)), (state_slots, &next_states, None)]
+        {
+            for Slot { port, key, shape } in slots {
+                let given = given.map_or(Ok(None), |given| given.get_item(key))?;
+                unknown -= usize::from(given.is_some());
+                let array = given.map_or_else(|| self.results.array(py, port.element, shape), Ok)?;
+                let Some(room) = Room::of(&array, port.element, shape) else { return Ok(None) };
+                rooms.push((&*port.name, room));
+                arrays.set_item(key, array)?;
+            }
+        }
+        let Some(buffers) = buffers(&sources, &mut rooms).filter(|_| unknown == 0) else { return Ok(None) };
+        Ok(Some((outputs, next_states, self.run_in(py, buffers, Timeout::starting_now(timeout))?)))
+    }
+}
+
+impl Executable {
+    pub fn of(
+        py: Python,
+        code: mmap_compiler::Executable,
+        saturation: Option<SaturationCheck>,
+        results: Arc<Results>,
+    ) -> Executable {
+        let Interface { inputs, params, outputs, states, .. } = code.interface();
+        let slot = |port: &Port| Slot {
+            port: port.clone(),
+            key: PyString::intern(py, &port.name).unbind(),
+            shape: code.sizes().array_shape(port),
+        };
+        let slots = [inputs, params, outputs, states].map(|ports| ports.iter().map(slot).collect());
+        Executable { code, saturation, slots, results, was_short: AtomicBool::new(false) }
+    }
+
+    fn json(&self, counted: Option<&Statistics>) -> String {
+        Value::from(self.code.figures(counted)).to_string()
+    }
+
+    fn sources<'py>(&self, values: &Arrays<'py>, kept: &Arrays<'py>) -> Option<Vec<(&str, Source<'py>)>> {
+        let ([inputs, params, _, states], mut sources) = (&self.slots, Vec::new());
+        for (slots, given, is_needed) in
+            [(inputs, values, true), (params, values, false), (states, kept, false)]
+        {
+            for Slot { port, key, shape } in slots {
+                match given.get_item(key).ok()? {
+                    Some(value) => sources.push((&*port.name, Source::of(&value, port.element, shape)?)),
+                    None if is_needed => return None,
+                    None => {}
+                }
+            }
+        }
+        Some(sources)
+    }
+
+    fn run_in(&self, py: Python, mut buffers: Buffers, timeout: Timeout) -> PyResult<Report> {
         if self.was_short.load(Ordering::Relaxed) && waiting::can_work_here(py) {
             let patience = Instant::now() + PATIENCE;
             buffers.deadline = Some(timeout.deadline.map_or(patience, |deadline| deadline.min(patience)));
@@ -111,59 +178,14 @@ impl Executable {
                 Err(error) if error.kind() == ErrorKind::Timeout => Ok(None),
                 report => report.map(Some),
             })?;
-            if report.is_some() {
+            if let Some(report) = report {
                 return Ok(report);
             }
         }
         waiting::cancellable(py, timeout, |cancellation| {
             (buffers.deadline, buffers.cancellation) = (None, Some(cancellation));
-            self.measure(&mut buffers).map(Some)
+            self.measure(&mut buffers)
         })
-    }
-}
-
-impl Executable {
-    pub fn of(code: mmap_compiler::Executable, saturation: Option<SaturationCheck>) -> Executable {
-        let Interface { inputs, params, outputs, states, .. } = code.interface();
-        let shapes = [inputs, params, outputs, states]
-            .map(|ports| ports.iter().map(|port| code.sizes().array_shape(port)).collect());
-        Executable { code, saturation, shapes, was_short: AtomicBool::new(false) }
-    }
-
-    fn json(&self, counted: Option<&Statistics>) -> String {
-        Value::from(self.code.figures(counted)).to_string()
-    }
-
-    fn borrow<'py>(
-        &self,
-        values: &Bound<'py, PyDict>,
-        before: &Bound<'py, PyDict>,
-        after: &Bound<'py, PyDict>,
-    ) -> Option<Borrowed<'_, 'py>> {
-        let Interface { inputs, params, outputs, states, .. } = self.code.interface();
-        let [input_shapes, param_shapes, output_shapes, state_shapes] = &self.shapes;
-        let (mut sources, mut rooms) = (Vec::new(), Vec::new());
-        let read = [
-            (inputs, input_shapes, values, true),
-            (params, param_shapes, values, false),
-            (states, state_shapes, before, false),
-        ];
-        for (ports, shapes, given, is_needed) in read {
-            for (port, shape) in ports.iter().zip(shapes) {
-                match given.get_item(&port.name).ok()? {
-                    Some(value) => sources.push((&*port.name, Source::of(&value, port, shape)?)),
-                    None if is_needed => return None,
-                    None => {}
-                }
-            }
-        }
-        for (ports, shapes, given) in [(outputs, output_shapes, values), (states, state_shapes, after)] {
-            for (port, shape) in ports.iter().zip(shapes) {
-                rooms.push((&*port.name, Room::of(&given.get_item(&port.name).ok()??, port.element, shape)?));
-            }
-        }
-        let is_all_known = sources.len() + rooms.len() == values.len() + before.len() + after.len();
-        is_all_known.then_some(Borrowed { sources, rooms })
     }
 
     fn measure(&self, buffers: &mut Buffers) -> Result<Report, Error> {
@@ -189,23 +211,16 @@ impl Executable {
     }
 }
 
-struct Borrowed<'a, 'py> {
-    sources: Vec<(&'a str, Source<'py>)>,
-    rooms: Vec<(&'a str, Room<'py>)>,
-}
-
-impl Borrowed<'_, '_> {
-    /// `None` if a result overlaps anything.
-    fn buffers(&mut self) -> Option<Buffers<'_>> {
-        let (mut buffers, mut taken) = (Buffers::default(), Vec::new());
-        for (name, source) in &self.sources {
-            let (elements, addresses) = source.elements()?;
-            buffers.read(name, elements);
-            taken.push(addresses);
-        }
-        for (name, room) in &mut self.rooms {
-            buffers.write(name, room.elements(&mut taken)?);
-        }
-        Some(buffers)
+/// `None` if a result overlaps anything.
+fn buffers<'a>(sources: &'a [(&str, Source)], rooms: &'a mut [(&str, Room)]) -> Option<Buffers<'a>> {
+    let (mut buffers, mut taken) = (Buffers::default(), Vec::with_capacity(sources.len() + rooms.len()));
+    for (name, source) in sources {
+        let (elements, addresses) = source.elements()?;
+        buffers.read(name, elements);
+        taken.push(addresses);
     }
+    for (name, room) in rooms {
+        buffers.write(name, room.elements(&mut taken)?);
+    }
+    Some(buffers)
 }

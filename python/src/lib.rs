@@ -5,6 +5,7 @@ mod arrays;
 mod errors;
 mod executable;
 mod program;
+mod results;
 mod waiting;
 
 #[pyo3::pymodule]

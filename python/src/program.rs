@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use mmap_compiler::{Error, Passes, SaturationCheck, Size, Stage, Target};
 use pyo3::prelude::*;
 
 use crate::errors::{exception, raise};
 use crate::executable::{Executable, Ports, ports};
+use crate::results::Results;
 use crate::waiting::{Timeout, abandonable};
 
 /// A width and a height.
@@ -82,7 +84,11 @@ impl Options {
 }
 
 #[pyclass(frozen, module = "mmap_compiler._native")]
-pub struct Program(mmap_compiler::Program);
+pub struct Program {
+    checked: mmap_compiler::Program,
+    /// Its code for all sizes shares them.
+    results: Arc<Results>,
+}
 
 #[pymethods]
 impl Program {
@@ -96,17 +102,18 @@ impl Program {
                 None => mmap_compiler::Program::load_with(path, &constants),
             }
         };
-        abandonable(py, Timeout::starting_now(None), check).map(Program)
+        let checked = abandonable(py, Timeout::starting_now(None), check)?;
+        Ok(Program { results: Arc::new(Results::new(checked.interface())), checked })
     }
 
     #[getter]
     fn ports(&self) -> Ports {
-        ports(self.0.interface())
+        ports(self.checked.interface())
     }
 
     #[getter]
     fn constants(&self) -> Vec<&str> {
-        self.0.constants().collect()
+        self.checked.constants().collect()
     }
 
     fn map(
@@ -117,12 +124,12 @@ impl Program {
         inputs: BTreeMap<String, Sides>,
         timeout: Option<f64>,
     ) -> PyResult<Executable> {
-        let (program, options) = (self.0.clone(), options.sized(size, inputs));
-        abandonable(py, Timeout::starting_now(timeout), move || {
-            let executable = program.compile(&options?)?;
-            let saturation = SaturationCheck::new(&program, &executable)?;
-            Ok(Executable::of(executable, Some(saturation)))
-        })
+        let (program, options) = (self.checked.clone(), options.sized(size, inputs));
+        let (saturation, code) = abandonable(py, Timeout::starting_now(timeout), move || {
+            let code = program.compile(&options?)?;
+            Ok((SaturationCheck::new(&program, &code)?, code))
+        })?;
+        Ok(Executable::of(py, code, Some(saturation), self.results.clone()))
     }
 
     fn emit(
@@ -141,7 +148,7 @@ impl Program {
                 &format!("unknown stage `{stage}`; the stages are {names}"),
             ));
         };
-        let (program, options) = (self.0.clone(), options.sized(size, inputs));
+        let (program, options) = (self.checked.clone(), options.sized(size, inputs));
         abandonable(py, Timeout::starting_now(None), move || program.emit(&options?, stage))
     }
 }

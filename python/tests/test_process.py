@@ -47,7 +47,8 @@ def test_a_timeout(target):
 
 
 def test_a_run_that_starts_again_counts_as_one_frame():
-    program = mc.compile("""param trips: i64 = 0; state total: i64 = 0; output n: i64; var a = X + Y;
+    program = mc.compile("""param trips: i64 = 0; state total: i64 = 0; output n: i64;
+                            var a = (X + Y) & 255;
                             for i in 0..trips { a = (a@(1, 0, wrap) + 1) & 255; }
                             total += 1; n = total + sum(a);""")
     trips, frames = 0, 0

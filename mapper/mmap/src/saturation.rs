@@ -13,8 +13,8 @@ use mlang::program::{
 use mlang::{Kind, Span, Spread, Storage, StorageType};
 
 use crate::{
-    Arguments, Array, Buffers, Data, Element, Error, Executable, Number, Options, Passes, Port, Program, Run,
-    Slice, Target, sizes,
+    Arguments, Buffers, Element, Error, Executable, Number, Options, Passes, Port, Program, Run, Slice,
+    Target, sizes,
 };
 
 /// An output, or an element of a table, that holds a limit of its type in place of a value beyond it.
@@ -248,9 +248,14 @@ fn walk(block: &mut Block, visit: &mut impl FnMut(&Statement) -> Block) {
 
 /// The least and the greatest value of an integer type.
 fn limits(element: Element) -> Option<[i64; 2]> {
-    let ends = Array::new([2], Data::convert(element, [i64::MIN, i64::MAX].map(Number::Integer))).ok()?;
-    let [Number::Integer(least), Number::Integer(greatest)] = [0, 1].map(|index| ends.number(index)) else {
-        return None;
-    };
-    Some([least, greatest])
+    match element {
+        Element::U8 => Some([0, u8::MAX.into()]),
+        Element::I8 => Some([i8::MIN, i8::MAX].map(i64::from)),
+        Element::U16 => Some([0, u16::MAX.into()]),
+        Element::I16 => Some([i16::MIN, i16::MAX].map(i64::from)),
+        Element::U32 => Some([0, u32::MAX.into()]),
+        Element::I32 => Some([i32::MIN, i32::MAX].map(i64::from)),
+        Element::I64 => Some([i64::MIN, i64::MAX]),
+        Element::Bool | Element::F32 => None,
+    }
 }

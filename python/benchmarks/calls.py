@@ -1,4 +1,4 @@
-"""Measures what a call from Python costs. Install the package, and run `python python/benchmark.py`.
+"""Measures what a call from Python costs. Install the package, and run `python python/benchmarks/calls.py`.
 
 It exits with 1 if a figure misses its goal.
 """
@@ -21,7 +21,7 @@ import numpy as np
 
 import mmap_compiler
 
-SAMPLES = Path(__file__).parents[1] / "samples"
+SAMPLES = Path(__file__).parents[2] / "samples"
 ADD = "input img: image<u8>; param k: u8 = 1; output out: image<u8>; out = img + k;"
 ROUNDS = 7
 
