@@ -46,6 +46,9 @@ def checked(options: Options) -> Options:
     timeout, disable = options.get("timeout"), options.get("disable", ())
     if timeout is not None and not timeout > 0:
         raise OptionsError(f"the timeout must be a positive number of seconds, not {timeout}")
+    for name, value in options.items():
+        if name in ("settings", "constants") and not isinstance(value, Mapping):
+            raise OptionsError(f"`{name}` must be a dictionary of names and values, not {value!r}")
     own = options.copy()
     own["settings"] = {key: _setting(value) for key, value in options.get("settings", {}).items()}
     own["constants"] = {name: _constant(name, value) for name, value in options.get("constants", {}).items()}

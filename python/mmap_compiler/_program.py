@@ -25,13 +25,13 @@ _MOST_SIZES = 128
 
 
 def compile(
-    source: str, name: str | os.PathLike[str] = "<string>", **options: "Unpack[Options]"
+    source: str, *, name: str | os.PathLike[str] = "<string>", **options: "Unpack[Options]"
 ) -> "Program":
     """Checks the text of a program. Messages call it `name`, and its imports are found beside that."""
     return Program(Source(Path(name), _text(source), is_listing=False), options)
 
 
-def assemble(listing: str, name: str = "<string>", **options: "Unpack[Options]") -> "Program":
+def assemble(listing: str, *, name: str = "<string>", **options: "Unpack[Options]") -> "Program":
     """Assembles the text of a listing, which names its own machine and sizes."""
     return Program(Source(Path(name), _text(listing), is_listing=True), options)
 
@@ -44,6 +44,8 @@ def load(path: str | os.PathLike[str], **options: "Unpack[Options]") -> "Program
 def _text(text: object) -> str:
     if not isinstance(text, str):
         raise TypeError(f"the source must be a str, not {type(text).__name__}; `load` reads a file")
+    if "\n" not in text and ";" not in text and os.path.isfile(text):
+        raise TypeError(f"the source must be the text itself; `load({text!r})` reads that file")
     return text
 
 

@@ -49,7 +49,11 @@ impl Options {
             (options.scamp.effort, options.scamp.approximate) = (effort, approximate);
             Ok(Options(options))
         };
-        options().map_err(|error| raise(py, error))
+        let options = options().map_err(|error| raise(py, error))?;
+        if (effort.is_some() || approximate.is_some()) && !options.0.target.is_analogue() {
+            return Err(exception(py, "OptionsError", "`effort` and `approximate` apply only to scamp5"));
+        }
+        Ok(options)
     }
 
     #[getter]

@@ -100,9 +100,9 @@ def test_constants_and_imports(tmp_path):
     (tmp_path / "lib.m").write_text("const T = [0.0, 0.0]; const ON = false; const N = 0;")
     source = 'import "lib.m"; output v: f32; v = sum(T) * ON + N;'
     constants = {"T": np.array([1e-5, -2.5e20]), "ON": True}
-    result = mc.compile(source, tmp_path / "main.m", constants=constants)()
+    result = mc.compile(source, name=tmp_path / "main.m", constants=constants)()
     assert result["v"] == np.float32(-2.5e20)
-    assert mc.compile(source, tmp_path / "main.m", constants={"N": "2 + 1"})()["v"] == 3
+    assert mc.compile(source, name=tmp_path / "main.m", constants={"N": "2 + 1"})()["v"] == 3
 
 
 def test_a_file_as_windows_saves_it(tmp_path):
@@ -112,7 +112,7 @@ def test_a_file_as_windows_saves_it(tmp_path):
 
 def test_an_error_carries_its_diagnostic():
     with pytest.raises(mc.ProgramError) as caught:
-        mc.compile("input img: image<u8>;\noutput n: i64;\nn = sum(imh);", "typo.m")
+        mc.compile("input img: image<u8>;\noutput n: i64;\nn = sum(imh);", name="typo.m")
     for error in [caught.value, pickle.loads(pickle.dumps(caught.value))]:
         assert (error.file, error.line, error.column) == ("typo.m", 3, 9)
         assert (error.cause, error.remedy) == ("unknown name `imh`", "did you mean `img`?")
@@ -129,6 +129,9 @@ def test_an_error_carries_its_diagnostic():
         (lambda: mc.compile("", disable="nothing"), mc.OptionsError, "unknown pass `nothing`"),
         (lambda: mc.compile("", targte="ref"), mc.OptionsError, "no option `targte`"),
         (lambda: mc.compile("", size=(3, -1)), mc.OptionsError, "a size is"),
+        (lambda: mc.compile("", settings=["rows=2"]), mc.OptionsError, "a dictionary"),
+        (lambda: mc.compile("", effort=2), mc.OptionsError, "only to scamp5"),
+        (lambda: mc.compile(__file__), TypeError, "reads that file"),
         (lambda: mc.compile("", timeout=0), mc.OptionsError, "positive"),
         (lambda: mc.compile("").emit("elf"), mc.OptionsError, "unknown stage"),
         (lambda: mc.compile(RUNNING, target="mesh2").map((4096, 4096)), mc.LimitError, "memory"),
