@@ -12,7 +12,7 @@ from . import _native
 from ._code import Code, Note
 from ._options import Options
 from ._ports import Port
-from ._program import Program, assemble, compile, load
+from ._program import Program, assemble, compile, compile_shader, load
 from ._result import Result
 from ._sweep import sweep
 from .errors import (
@@ -51,6 +51,7 @@ __all__ = [
     "Timeout",
     "assemble",
     "compile",
+    "compile_shader",
     "load",
     "set_threads",
     "sweep",

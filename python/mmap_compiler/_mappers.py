@@ -18,16 +18,20 @@ class Source:
     #: `None` stands for the contents of the file.
     text: str | None
     is_listing: bool
+    #: A vertex shader's text, or its path if `text` is `None`.
+    vertex: str | None = None
 
 
 class Compiler:
     def __init__(self, source: Source, options: Options) -> None:
         self._target, self._timeout = _options.for_compiler(options), options.get("timeout")
         start = time.perf_counter()
-        self._program = _native.Program(source.path, source.text, list(options["constants"].items()))
+        self._program = _native.Program(
+            source.path, source.text, source.vertex, list(options["constants"].items())
+        )
         self._seconds = time.perf_counter() - start
         self.interface, self.constants = Interface.of(self._program.ports), self._program.constants
-        self.description = self._target.description
+        self.description, self.tolerance = self._target.description, self._program.tolerance
         validate = options.get("validate")
         self.validates = self._target.is_modelled if validate is None else validate
 

@@ -31,14 +31,30 @@ def compile(
     return Program(Source(Path(name), _text(source), is_listing=False), options)
 
 
+def compile_shader(fragment: str, vertex: str | None = None, **options: "Unpack[Options]") -> "Program":
+    """Checks the text of a GLSL ES fragment shader, and perhaps that of its vertex shader."""
+    return Program(Source(Path("<string>.frag"), _text(fragment), False, vertex and _text(vertex)), options)
+
+
 def assemble(listing: str, *, name: str = "<string>", **options: "Unpack[Options]") -> "Program":
     """Assembles the text of a listing, which names its own machine and sizes."""
     return Program(Source(Path(name), _text(listing), is_listing=True), options)
 
 
-def load(path: str | os.PathLike[str], **options: "Unpack[Options]") -> "Program":
-    """Reads a program, or a listing if the name ends in `.s` or `.asm`."""
-    return Program(Source(Path(path), None, Path(path).suffix.lower() in (".s", ".asm")), options)
+def load(
+    path: str | os.PathLike[str],
+    *,
+    vertex: str | os.PathLike[str] | None = None,
+    **options: "Unpack[Options]",
+) -> "Program":
+    """Reads a program, a fragment shader (`.frag`) and perhaps its vertex shader, or a listing (`.s`)."""
+    suffix = Path(path).suffix.lower()
+    is_listing = suffix in (".s", ".asm")
+    if vertex is not None and (is_listing or suffix == ".m"):
+        raise OptionsError("`vertex` goes with a fragment shader, such as effect.frag")
+    return Program(
+        Source(Path(path), None, is_listing, None if vertex is None else os.fspath(vertex)), options
+    )
 
 
 def _text(text: object) -> str:
@@ -121,7 +137,9 @@ class Program:
         checks = None
         if isinstance(self._mapper, Compiler) and self._mapper.validates:
             expected, expected_state, _ = self._run_ready(self._mapper.reference(code), sources)
-            checks = _validation.validate(code, sources, outputs | state, expected | expected_state)
+            checks = _validation.validate(
+                code, sources, outputs | state, expected | expected_state, self._mapper.tolerance
+            )
         else:
             self._latest = code
         for name, array in given.items():

@@ -10,13 +10,22 @@ from .errors import MismatchError
 
 
 def validate(
-    code: Code, values: dict[str, Any], found: dict[str, Array], expected: dict[str, Array]
+    code: Code,
+    values: dict[str, Any],
+    found: dict[str, Array],
+    expected: dict[str, Array],
+    shaders_tolerance: tuple[float, int] | None,
 ) -> dict[str, Any]:
     """Gives the keys that it adds to the statistics. `found` and `expected` hold outputs and states."""
     statistics = code.statistics
     if "margin" not in statistics:
         for name, array in found.items():
-            _refuse(name, _differs(array, expected[name]), array, expected[name], statistics)
+            is_wrong = (
+                _differs(array, expected[name])
+                if shaders_tolerance is None
+                else _strays(array, expected[name], *shaders_tolerance)
+            )
+            _refuse(name, is_wrong, array, expected[name], statistics)
         return {"validated": True}
     # An analogue kernel is exact in real arithmetic, and owes nothing in its margin.
     image, margin = values[code._interface.inputs[0].name], statistics["margin"]
@@ -34,6 +43,12 @@ def _differs(found: Array, expected: Array) -> Array:
         return np.asarray(found != expected)
     has_other_bits = found.view(np.uint32) != expected.view(np.uint32)
     return np.asarray(has_other_bits & ~(np.isnan(found) & np.isnan(expected)))
+
+
+def _strays(found: Array, expected: Array, within: float, one_in: int) -> Array:
+    """The elements that are too far off, if there are too many of them."""
+    is_far = ~np.isclose(found.astype(np.float64), expected, rtol=0, atol=within, equal_nan=True)
+    return np.asarray(is_far & (is_far.sum() > is_far.size // one_in))
 
 
 def _refuse(name: str, is_wrong: Array, found: Array, expected: Array, statistics: dict[str, Any]) -> None:

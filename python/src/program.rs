@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use mmap_compiler::{Error, Passes, SaturationCheck, Size, Stage, Target};
+use mmap_compiler::{Error, Passes, SaturationCheck, Size, Stage, Target, Tolerance};
 use pyo3::prelude::*;
 
 use crate::errors::{exception, raise};
@@ -96,14 +96,27 @@ pub struct Program {
 
 #[pymethods]
 impl Program {
-    /// Checks `text` as if it were the file at `path`, or else that file.
+    /// Checks `text` as if it were the file at `path`, or else that file. `vertex` is likewise a text or a file.
     #[new]
-    fn new(py: Python, path: PathBuf, text: Option<String>, constants: Constants) -> PyResult<Program> {
+    fn new(
+        py: Python,
+        path: PathBuf,
+        text: Option<String>,
+        vertex: Option<String>,
+        constants: Constants,
+    ) -> PyResult<Program> {
         let check = move || {
+            use mmap_compiler::Program;
             let constants: Vec<_> = constants.iter().map(|(name, value)| (&**name, &**value)).collect();
-            match text {
-                Some(text) => mmap_compiler::Program::parse_as_file(path, &text, &constants),
-                None => mmap_compiler::Program::load_with(path, &constants),
+            match (text, vertex) {
+                (Some(text), None) => Program::parse_as_file(path, &text, &constants),
+                (None, None) => Program::load_with(path, &constants),
+                (Some(text), Some(vertex)) => Program::parse_shaders(
+                    (&path.to_string_lossy(), &text),
+                    Some(("<vertex>", &vertex)),
+                    &constants,
+                ),
+                (None, Some(vertex)) => Program::load_shaders(path, Some(vertex.as_ref()), &constants),
             }
         };
         let checked = abandonable(py, Timeout::starting_now(None), check)?;
@@ -118,6 +131,15 @@ impl Program {
     #[getter]
     fn constants(&self) -> Vec<&str> {
         self.checked.constants().collect()
+    }
+
+    /// For a shader: how far a result may be from the interpreter's, and among how many elements one may be further.
+    #[getter]
+    fn tolerance(&self) -> Option<(f64, usize)> {
+        match self.checked.tolerance() {
+            Tolerance::Mostly { within, one_in } => Some((within, one_in)),
+            _ => None,
+        }
     }
 
     fn map(

@@ -68,7 +68,41 @@ def test_validation_notices_one_bit():
     code = mc.compile("output v: [f32; 3];", target="mesh2").map()
     found, expected = np.array([[np.nan, 0.0, 1], [-np.nan, -0.0, 1]], np.float32)
     with pytest.raises(mc.MismatchError, match=r"in 1 of 3 elements: at \[1\] it is 0.0, not -0.0"):
-        _validation.validate(code, {}, {"v": found}, {"v": expected})
+        _validation.validate(code, {}, {"v": found}, {"v": expected}, None)
+
+
+def test_a_shader_may_be_a_little_off_everywhere_and_far_off_rarely():
+    code, expected = mc.compile("output v: [u8; 8];", target="mesh2").map(), {"v": np.full(8, 5, np.uint8)}
+    assert _validation.validate(code, {}, {"v": np.uint8([3, 7, 9, 5, 5, 5, 5, 5])}, expected, (2, 8))[
+        "validated"
+    ]
+    with pytest.raises(mc.MismatchError, match=r"in 2 of 8 elements: at \[0\] it is 2"):
+        _validation.validate(code, {}, {"v": np.uint8([2, 7, 9, 5, 5, 5, 5, 5])}, expected, (2, 8))
+
+
+def test_a_shader_from_a_file(target, samples, photo):
+    rgba = photo.reshape(6, 10, 4)
+    (colour,) = mc.load(samples / "shaders/sepia.frag", target=target)(rgba).values()
+    tone = np.array([[0.393, 0.349, 0.272], [0.769, 0.686, 0.534], [0.189, 0.168, 0.131]])
+    expected = np.dstack([0.2 * rgba[..., :3] + 0.8 * rgba[..., :3] @ tone, rgba[..., 3]]).clip(0, 255)
+    assert np.abs(colour - expected).max() < 0.6
+
+
+def test_shaders_with_a_vertex_shader_a_uniform_and_a_macro(tmp_path):
+    vertex = (
+        "attribute vec4 corner; varying float v; void main() { gl_Position = corner; v = corner.x + 1.0; }"
+    )
+    fragment = """precision highp float; varying float v; uniform vec2 k;
+                  void main() { gl_FragColor = vec4(v * 100.0, k, BLUE) / 255.0; }"""
+    (tmp_path / "a.vert").write_text(vertex)
+    (tmp_path / "a.frag").write_text(fragment)
+    options = {"size": (2, 1), "constants": {"BLUE": 7.0}}
+    for shader in [
+        mc.compile_shader(fragment, vertex, **options),
+        mc.load(tmp_path / "a.frag", vertex=tmp_path / "a.vert", **options),
+    ]:
+        (colour,) = shader(k=[1, 2]).values()
+        assert colour.tolist() == [[[50, 1, 2, 7], [150, 1, 2, 7]]]
 
 
 def test_a_listing_runs_as_its_program_does(samples, photo, tmp_path):

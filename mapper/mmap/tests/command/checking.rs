@@ -27,6 +27,18 @@ fn a_mistake_has_a_start_and_an_end() {
 }
 
 #[test]
+fn unsaved_text_has_the_language_of_its_name() {
+    let scratch = Scratch::new();
+    let check = |name: &str, text: &str| {
+        let finished = piped(&scratch, &format!("check - --json --stdin-name {name}"), text.as_bytes());
+        serde_json::from_slice::<Value>(&finished.stdout).unwrap()["errors"].take()
+    };
+    assert_eq!(check("a.s", ADD_LISTING), json!([]));
+    assert_eq!(check("a.vert", "void main() { gl_Position = vec4(0); }"), json!([]));
+    assert_eq!(check("a.frag", "void main() { gl_FragColor = tint; }")[0]["range"], range([1, 30], [1, 34]));
+}
+
+#[test]
 fn unsaved_text_finds_its_imports_and_a_mistake_there_names_the_call() {
     let scratch = Scratch::new();
     std::fs::create_dir(scratch.path("src")).unwrap();

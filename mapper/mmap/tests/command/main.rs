@@ -40,6 +40,7 @@ mod reading;
 mod saturation;
 mod scamp;
 mod scratch;
+mod shaders;
 mod sizes;
 mod states;
 mod streaming;

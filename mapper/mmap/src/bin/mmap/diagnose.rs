@@ -1,9 +1,9 @@
-//! `mmap check`: the mistakes in programs and listings, for a person or for an editor's list of problems.
+//! `mmap check`: the mistakes in programs, shaders and listings, for a person or for an editor's list of problems.
 
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use mmap_compiler::{Error, Executable, Location, Program};
+use mmap_compiler::{Error, Executable, Language, Location, Program};
 use serde_json::{Map, Value, json};
 
 use crate::failure::Failure;
@@ -40,10 +40,10 @@ fn check_file(file: &Path, stdin_name: Option<&Path>) -> Result<(), Failure> {
     let name = stdin_name.filter(|_| text.is_some()).unwrap_or(file);
     let error = match text {
         None if job::is_listing(name) => Executable::load(name, &[]).err(),
-        None => Program::load(name).err(),
+        None => Language::check(name).err(),
         Some(text) if stdin_name.is_none() => Program::parse("stdin", text).err(),
         Some(text) if job::is_listing(name) => Executable::assemble(&name.to_string_lossy(), text, &[]).err(),
-        Some(text) => Program::parse_as_file(name, text, &[]).err(),
+        Some(text) => Language::check_text(name, text).err(),
     };
     error.map_or(Ok(()), |error| Err(described(error, name)))
 }
