@@ -21,7 +21,7 @@ import numpy as np
 
 import mmap_compiler
 
-SAMPLES = Path(__file__).parents[2] / "samples"
+SAMPLES = Path(__file__).resolve().parents[2] / "samples"
 ADD = "input img: image<u8>; param k: u8 = 1; output out: image<u8>; out = img + k;"
 ROUNDS = 7
 
