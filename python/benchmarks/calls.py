@@ -30,9 +30,9 @@ def picture(side: int) -> Any:
     return np.random.default_rng(0).integers(0, 256, (side, side), np.uint8)
 
 
-def best(calls: list[Callable[[], object]], number: int) -> list[float]:
-    """The seconds of each call. They take turns, so that a busy moment harms all alike."""
-    times = [[timeit.timeit(call, number=number) / number for call in calls] for _ in range(ROUNDS)]
+def best(calls: list[Callable[[], object]]) -> list[float]:
+    """The seconds of each call. They take short turns, so that other processes disturb few of those."""
+    times = [[timeit.timeit(call, number=100) / 100 for call in calls] for _ in range(200)]
     return [min(column) for column in zip(*times, strict=True)]
 
 
@@ -42,7 +42,7 @@ def small() -> bool:
     cases = {"img + k": partial(mmap_compiler.compile(ADD), img=a, k=1)}
     cases |= {name: partial(mmap_compiler.load(SAMPLES / name), img=a) for name in ["sobel.m", "segment.m"]}
     for name, call in cases.items():
-        ours, numpys = best([call, lambda: a + 1], 2000)
+        ours, numpys = best([call, lambda: a + 1])
         ratios.append(ours / numpys)
         print(f"  {name:12} {ours * 1e6:6.2f} us  {numpys * 1e6:5.2f} us  {ratios[-1]:5.1f} times")
     return max(ratios) <= 20
