@@ -41,8 +41,21 @@ impl Program {
 
     /// As [`load`](Program::load), with other values for some `const` items. Each is a name and an M constant.
     pub fn load_with(path: impl AsRef<Path>, constants: &[(&str, &str)]) -> Result<Program, Error> {
+        Program::check_file(source::read_program(path.as_ref())?, constants)
+    }
+
+    /// As [`load_with`](Program::load_with), if the file at `path` held `text`. That file need not exist.
+    pub fn parse_as_file(
+        path: impl AsRef<Path>,
+        text: &str,
+        constants: &[(&str, &str)],
+    ) -> Result<Program, Error> {
+        Program::check_file(source::file_holding(path.as_ref(), text.into()), constants)
+    }
+
+    fn check_file(main: mlang::SourceFile, constants: &[(&str, &str)]) -> Result<Program, Error> {
         let mut loader = source::FileLoader::default();
-        let program = Program::check(source::read_program(path.as_ref())?, &mut loader, constants)?;
+        let program = Program::check(main, &mut loader, constants)?;
         Ok(Program { imports: loader.loaded, ..program })
     }
 
@@ -94,16 +107,6 @@ impl Program {
         let macros = macros.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let typed = ieee::strictly(|| glsl::compile(glsl::Shaders { fragment, vertex, macros }));
         Ok(Program::of(Arc::new(typed.map_err(Error::of_program)?)))
-    }
-
-    /// Reports the first mistake in a file. A shader may be right, and still need a vertex shader or a cube map to run.
-    pub fn check_file(path: impl AsRef<Path>) -> Result<(), Error> {
-        let (path, language) = (path.as_ref(), Language::of(&path));
-        if language == Language::M {
-            return Program::load(path).map(drop);
-        }
-        let file = source::read_program(path)?;
-        ieee::strictly(|| glsl::validate(file, language == Language::VertexShader)).map_err(Error::of_program)
     }
 
     fn check(
@@ -192,5 +195,22 @@ impl Program {
             Product::Listing(_, mapped) => mapped.dump.unwrap_or(mapped.assembly),
             Product::Native(mut native) => native.dump.take().unwrap_or_else(|| native.listing()),
         })
+    }
+}
+
+impl Language {
+    /// Reports the first mistake in a file. A shader may be right, and still need a vertex shader or a cube map to run.
+    pub fn check(path: impl AsRef<Path>) -> Result<(), Error> {
+        Language::check_text(&path, &source::read_program(path.as_ref())?.text)
+    }
+
+    /// As [`check`](Language::check), if the file held `text`.
+    pub fn check_text(path: impl AsRef<Path>, text: &str) -> Result<(), Error> {
+        let (path, language) = (path.as_ref(), Language::of(&path));
+        if language == Language::M {
+            return Program::parse_as_file(path, text, &[]).map(drop);
+        }
+        let file = source::file_holding(path, text.into());
+        ieee::strictly(|| glsl::validate(file, language == Language::VertexShader)).map_err(Error::of_program)
     }
 }
