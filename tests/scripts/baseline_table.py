@@ -54,6 +54,7 @@ def main() -> None:
     print_untuned(mmap)
     print_table(mmap, PROGRAMS, "mesh64", [64, 512])
     print_table(mmap, DSP_PROGRAMS, "ddmp", [512])
+    print_table(mmap, ["total", "gauss3"], "gpu", [512])
 
 
 if __name__ == "__main__":

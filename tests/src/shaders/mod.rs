@@ -7,7 +7,7 @@ mod flow;
 use mmap_compiler::{Arguments, Array, Data, Options, Program, Size, Target};
 use rayon::prelude::*;
 
-const TARGETS: [&str; 4] = ["ref", "host", "mesh2", "ddmp"];
+const TARGETS: [&str; 5] = ["ref", "host", "mesh2", "ddmp", "gpu"];
 
 /// The red channel of one row of pixels. Each input is `texture`, and each value an M constant.
 fn reds(source: &str, target: &str, texture: &[u8], values: &[(&str, &str)]) -> Vec<u8> {
