@@ -53,7 +53,8 @@ fn is_between(places: &[usize], from: usize, to: usize) -> bool {
 }
 
 pub fn simplify(code: &mut Code, passes: &Passes) {
-    let steps: [(Pass, fn(&mut Code)); 4] = [
+    type Step = fn(&mut Code);
+    let steps: [(Pass, Step); 4] = [
         (Pass::CopyPropagation, read_variables_in_place),
         (Pass::Select, fold_saturation),
         (Pass::CopyPropagation, write_variables_in_place),

@@ -71,7 +71,7 @@ fn the_hand_written_listings_are_right() {
     scratch.save_corner(512, 512);
     scratch.save(
         "colours.png",
-        RgbImage::from_fn(512, 512, |x, y| [x as u8, y as u8, (x / 256 * 255 ^ y / 2) as u8].into()),
+        RgbImage::from_fn(512, 512, |x, y| [x as u8, y as u8, ((x / 256 * 255) ^ (y / 2)) as u8].into()),
     );
     for (program, input, ceiling) in
         [("gauss3", "corner.png", 49_509), ("total", "corner.png", 17_638), ("sepia", "colours.png", 115_100)]
