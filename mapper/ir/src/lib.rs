@@ -45,7 +45,7 @@ pub use envelope::Envelope;
 pub use layer::*;
 pub use legalise::{buffers_row_sums, growth_by_splitting};
 pub use linear::*;
-pub use lower::{literals, lower, lower_for_sizes, lower_values, stored_in};
+pub use lower::{OpenSizes, literals, lower, lower_for_sizes, lower_values, stored_in};
 pub use module::*;
 pub use op::*;
 pub use optimise::remove_dead_code;

@@ -9,6 +9,7 @@ use crate::fields::{DESCRIPTION_FORMAT, bad_value, unknown_key};
 
 /// The preset's name, and that of its family.
 pub(crate) const NAME: &str = "host";
+const EXPORTED_C: &str = "c";
 
 /// The instructions that a program runs with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,11 +37,14 @@ pub struct HostMachine {
     pub isa: Option<Isa>,
     /// The width and the height of every tile. `None` stands for `auto`: those that suit the caches.
     pub tile: Option<[u16; 2]>,
+    /// Whether programs go through their export to C and a C compiler, as with `isa=c`. The other fields then mean nothing.
+    pub runs_exported_c: bool,
 }
 
 impl HostMachine {
     pub(crate) fn to_toml(&self) -> String {
         let isa = self.isa.map_or("auto".into(), |isa| isa.to_string());
+        let isa = if self.runs_exported_c { EXPORTED_C } else { &isa };
         let tile =
             self.tile.map_or(String::new(), |[width, height]| format!("tile = \"{width}x{height}\"\n"));
         format!("format = {DESCRIPTION_FORMAT}\nfamily = \"{NAME}\"\nisa = \"{isa}\"\n{tile}")
@@ -48,11 +52,15 @@ impl HostMachine {
 
     pub(crate) fn replace(&mut self, key: &str, value: &Value) -> Result<(), DescriptionError> {
         let text = value.as_str().unwrap_or_default();
+        if key == "isa" {
+            self.runs_exported_c = text == EXPORTED_C;
+        }
         match key {
-            "isa" if text == "auto" => self.isa = None,
+            "isa" if text == "auto" || self.runs_exported_c => self.isa = None,
             "isa" => {
                 let isa = Isa::ALL.into_iter().find(|isa| isa.to_string() == text);
-                self.isa = Some(isa.ok_or_else(|| bad_value(key, "auto, avx512, avx2 or portable", value))?);
+                self.isa =
+                    Some(isa.ok_or_else(|| bad_value(key, "auto, avx512, avx2, portable or c", value))?);
             }
             "tile" if text == "auto" => self.tile = None,
             "tile" => {

@@ -172,6 +172,12 @@ macro_rules! data_methods {
                 }
             }
 
+            pub(crate) fn as_mut_ptr(&mut self) -> *mut u8 {
+                match self {
+                    $(Data::$variant(values) => values.as_mut_ptr().cast(),)*
+                }
+            }
+
             fn zeroed(element: Element, count: usize) -> Option<Data> {
                 match element {
                     $(Element::$variant => zeroed(count).map(Data::$variant),)*

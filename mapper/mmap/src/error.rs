@@ -95,6 +95,19 @@ impl Error {
         Error::new(kind, error)
     }
 
+    pub(crate) fn of_export(error: export::Error) -> Error {
+        let kind = match error {
+            export::Error::NoCompiler { .. } | export::Error::Refused { .. } | export::Error::Loading(_) => {
+                ErrorKind::Options
+            }
+            export::Error::Files(_) => ErrorKind::File,
+            export::Error::OutOfMemory { .. } => ErrorKind::TooBig,
+            export::Error::Stopped => ErrorKind::Timeout,
+            export::Error::Status(_) => ErrorKind::Internal,
+        };
+        Error::new(kind, error)
+    }
+
     pub(crate) fn of_codegen(error: codegen::Error) -> Error {
         match error {
             codegen::Error::TooBig { .. } => Error::new(ErrorKind::TooBig, error),

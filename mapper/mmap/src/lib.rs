@@ -63,6 +63,7 @@ mod budgets;
 mod difference;
 mod error;
 mod executable;
+mod exported;
 #[doc(hidden)]
 pub mod inspection;
 mod interface;
@@ -90,6 +91,7 @@ pub use array::{Array, Data, Element, Number};
 pub use difference::{Difference, Tolerance};
 pub use error::{Error, ErrorKind, Location};
 pub use executable::Executable;
+pub use exported::{Export, ExportOptions};
 pub use interface::{Interface, Port};
 pub use mapping::{Loop, Note, Shortage, SourceLine};
 /// The version of `ndarray` that [`Array`] converts to and from.

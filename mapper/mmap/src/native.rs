@@ -5,17 +5,23 @@ use std::sync::OnceLock;
 use host::{Input, Output};
 use machine::HostMachine;
 
+use crate::exported::CompiledExport;
 use crate::mapping::{Note, SourceLine};
 use crate::pipeline::{self, Product};
 use crate::stage::Stage;
 use crate::{Arguments, Array, Data, Error, Interface, Options, Port, Run, Sizes};
 
 pub struct Native {
-    program: host::Program,
+    code: Code,
     pub machine: HostMachine,
     pub interface: Interface,
     /// Most runs never ask for it.
     listing: OnceLock<String>,
+}
+
+enum Code {
+    Generated(Box<host::Program>),
+    Exported(CompiledExport),
 }
 
 /// Applies `$body` to the elements of any type.
@@ -36,11 +42,13 @@ impl Native {
         machine: &HostMachine,
         options: &Options,
     ) -> Result<Native, Error> {
-        let Product::Native(compiled) = pipeline::run(program, options, Stage::Asm, None)? else {
-            unreachable!("the target is the host")
+        let code = match pipeline::run(program, options, Stage::Asm, None)? {
+            Product::Native(compiled) => Code::Generated(compiled),
+            Product::ForC(planned) => Code::Exported(CompiledExport::new(program, *planned)?),
+            _ => unreachable!("the target is the host"),
         };
         Ok(Native {
-            program: *compiled,
+            code,
             machine: machine.clone(),
             interface: Interface::of(program),
             listing: OnceLock::new(),
@@ -48,15 +56,19 @@ impl Native {
     }
 
     pub fn listing(&self) -> &str {
-        self.listing.get_or_init(|| self.program.listing())
+        match &self.code {
+            Code::Generated(program) => self.listing.get_or_init(|| program.listing()),
+            Code::Exported(compiled) => &compiled.source,
+        }
     }
 
     pub fn notes(&self) -> Vec<Note> {
+        let Code::Generated(program) = &self.code else { return Vec::new() };
         let note = |note: &ir::Note| Note {
-            line: SourceLine::of(&self.program.plan.module, note.origin),
+            line: SourceLine::of(&program.plan.module, note.origin),
             text: note.text.clone(),
         };
-        self.program.notes.iter().map(note).collect()
+        program.notes.iter().map(note).collect()
     }
 
     /// Takes arguments that have been checked, and overwrites the arrays of `run` where they suit the ports.
@@ -64,6 +76,21 @@ impl Native {
         let Interface { inputs, params, outputs, states } = &self.interface;
         provide(&mut run.outputs, outputs, sizes)?;
         provide(&mut run.states, states, sizes)?;
+        let program = match &self.code {
+            Code::Generated(program) => program,
+            Code::Exported(compiled) => {
+                let given = |name: &str| {
+                    Some(with_elements!(arguments.get(name)?.data(), values => values.as_ptr().cast()))
+                };
+                let results = run.outputs.iter_mut().chain(&mut run.states);
+                let results = results.map(|it| it.data_mut().as_mut_ptr());
+                let is_late =
+                    || arguments.deadline.is_some_and(|deadline| std::time::Instant::now() >= deadline);
+                #[allow(unsafe_code)]
+                // SAFETY: the arrays have been checked against the ports, and the results are borrowed mutably.
+                return unsafe { compiled.run(&self.interface, sizes, given, results, &is_late) };
+            }
+        };
         let given = |port: &Port| arguments.get(&port.name).map(input);
         let (mut inputs, mut params): (Vec<_>, Vec<_>) =
             (inputs.iter().filter_map(given).collect(), params.iter().map(given).collect());
@@ -76,7 +103,7 @@ impl Native {
         let results = run.outputs.iter_mut().chain(&mut run.states);
         let mut outputs: Vec<_> =
             results.map(|array| with_elements!(array.data_mut(), values => Output::new(values))).collect();
-        self.program.run(&inputs, &params, &mut outputs, arguments.deadline).map_err(Error::of_host)
+        program.run(&inputs, &params, &mut outputs, arguments.deadline).map_err(Error::of_host)
     }
 }
 

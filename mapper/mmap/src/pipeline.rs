@@ -20,6 +20,8 @@ pub enum Product {
     /// With the module whose source lines it refers to.
     Listing(ir::Module, Mapped),
     Native(Box<host::Program>),
+    /// For images of any size.
+    ForC(Box<export::Planned>),
 }
 
 /// Compiles as far as `last`. A `style` overrides the one that the cost model would choose.
@@ -30,6 +32,12 @@ pub fn run(
     style: Option<Style>,
 ) -> Result<Product, Error> {
     let sizes = sizes::resolve(program, options)?;
+    if matches!(&options.target.description, Some(Description::Host(machine)) if machine.runs_exported_c) {
+        return match last {
+            Stage::Lir | Stage::Mir => Err(Error::options(format!("`isa=c` has no stage `{}`", last.name()))),
+            _ => for_any_size(program, &options.passes.0, last),
+        };
+    }
     let (size, passes) = (sizes[mlang::SizeId::MAIN], &options.passes.0);
     let (lowered, stage) = (ir::lower(program, &sizes), last.dumped());
     let describe = |machine: &Machine| match machine {
@@ -43,11 +51,7 @@ pub fn run(
         }
         module
     };
-    let plan = |mut module, target: &dyn plan::Target| {
-        plan::arrange_channels(&mut module, target, passes);
-        ir::legalise(&mut module, passes);
-        plan::plan(&module, target, passes)
-    };
+    let plan = |module, target: &dyn plan::Target| planned(module, target, passes);
 
     let module = optimise(match &options.target.description {
         Some(Description::Simulated(machine)) => describe(machine).image_costs,
@@ -85,6 +89,29 @@ pub fn run(
         }
         Some(Description::Scamp(_)) | None => Err(no_stage(options, last)),
     }
+}
+
+/// Compiles for the export to C, as far as `last` and at most to nests.
+pub fn for_any_size(program: &mlang::Program, passes: &ir::Passes, last: Stage) -> Result<Product, Error> {
+    let open = ir::OpenSizes::of(program, [1; 2], [mlang::limits::IMAGE_SIDE as u32; 2]);
+    let mut module = ir::Module { costs: export::PortableC::image_costs(), ..open.lower(program) };
+    if last != Stage::Lowered {
+        ir::optimise(&mut module, passes);
+        check_growth(&module)?;
+    }
+    if matches!(last, Stage::Lowered | Stage::Ir) {
+        return Ok(Product::ImageIr(module));
+    }
+    let ir::OpenSizes { sizes, mut formulas } = open;
+    ir::optimise(&mut formulas, passes);
+    let [nests, formulas] = [module, formulas].map(|module| planned(module, &export::PortableC, passes));
+    Ok(Product::ForC(Box::new(export::Planned { nests, sizes, formulas, passes: *passes })))
+}
+
+fn planned(mut module: ir::Module, target: &dyn plan::Target, passes: &ir::Passes) -> plan::Program {
+    plan::arrange_channels(&mut module, target, passes);
+    ir::legalise(&mut module, passes);
+    plan::plan(&module, target, passes)
 }
 
 /// The optimised image IR, which is all that some targets need.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use machine::{Description, ieee};
 
+use crate::exported::{self, Export, ExportOptions};
 use crate::mapping;
 use crate::native::Native;
 use crate::pipeline::{self, Product};
@@ -114,6 +115,22 @@ impl Program {
             Product::ImageIr(module) => module.to_string(),
             Product::Listing(_, mapped) => mapped.dump.unwrap_or(mapped.assembly),
             Product::Native(mut native) => native.dump.take().unwrap_or_else(|| native.listing()),
+            Product::ForC(planned) if stage == Stage::Nests => planned.nests.to_string(),
+            Product::ForC(planned) => exported::for_this_computer(&self.typed, *planned).source,
         })
+    }
+
+    /// Writes the program as C that needs nothing of mmap, for images of any size.
+    ///
+    /// ```
+    /// use mmap_compiler::{ExportOptions, Program};
+    ///
+    /// let program = Program::parse("invert.m", "input img: image<u8>; output out: image<u8>; out = 255 - img;")?;
+    /// let files = program.export(&ExportOptions::new("invert"))?;
+    /// assert!(files.source.contains("#include \"invert.h\"") && files.header.contains("int invert_run("));
+    /// # Ok::<(), mmap_compiler::Error>(())
+    /// ```
+    pub fn export(&self, options: &ExportOptions) -> Result<Export, Error> {
+        ieee::strictly(|| exported::write(&self.typed, options))
     }
 }

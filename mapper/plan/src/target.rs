@@ -39,6 +39,11 @@ pub trait Target {
         false
     }
 
+    /// Whether a gather that is a stage can read an input or an output where it lies, with no room after it.
+    fn gathers_from_ports(&self) -> bool {
+        false
+    }
+
     /// Whether gathers that are stored gain from sharing a nest. None then reads the result of another.
     fn shares_gathers(&self) -> bool {
         false

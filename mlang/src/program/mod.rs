@@ -16,7 +16,7 @@ mod op;
 mod sizes;
 
 pub use op::*;
-pub use sizes::{Axis, SizeId, SizeRules, SizeSource, Sizes};
+pub use sizes::{Axis, SizeCheck, SizeId, SizeRules, SizeSource, Sizes};
 pub(crate) use sizes::{Origin, Requirement};
 
 use crate::{Data, Sources, Span, StorageType, Type};

@@ -58,6 +58,8 @@ pub enum Family {
     Mesh,
     Dsp,
     Host,
+    /// The host, through the export and a C compiler.
+    C,
 }
 
 /// A way of compiling.
@@ -131,6 +133,11 @@ impl Setup {
             }
             Family::Dsp => (on_the_dsp(&mut dice), Some("registers=24"), ODD_DSPS),
             Family::Host => (on_the_host(&mut dice, seed, variant), None, &[][..]),
+            Family::C => (
+                Setup { settings: vec!["isa=c".into()], ..on_the_host(&mut dice, seed, variant) },
+                None,
+                &[][..],
+            ),
         };
         let mut dice = Dice::new(seed, "variant");
         setup.settings.extend(few_registers.filter(|_| variant == Variant::FewRegisters).map(String::from));
@@ -150,7 +157,8 @@ impl Setup {
             Variant::Only(enabled) => pass != enabled,
         });
         let disabled = disabled.map(String::from).collect();
-        setup.has_generic_routines = variant == Variant::GenericRoutines;
+        // A generic scatter has a table with an entry for each pixel, so it needs the sizes when it is compiled.
+        setup.has_generic_routines = variant == Variant::GenericRoutines && family != Family::C;
         // The DSP's simulator has one thread.
         Setup { disabled, threads: (family != Family::Dsp).then(|| dice.pick(&THREADS)), ..setup }
     }

@@ -58,7 +58,7 @@ fn compile(typed: &mlang::Program, size: [usize; 2], isa: Isa) -> Result<Program
     ir::legalise(&mut module, &passes);
     Program::compile(
         plan::plan(&module, &mmap_host::Host, &passes),
-        &HostMachine { isa: Some(isa), tile: None },
+        &HostMachine { isa: Some(isa), ..Default::default() },
         passes,
         None,
     )

@@ -1,5 +1,6 @@
 //! From the typed program to the image IR: variables become SSA values, and masked stores become `Select`s.
 
+mod open_sizes;
 mod operations;
 mod tables;
 
@@ -7,15 +8,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
-use mlang::program::{self, SizeId, SizeSource, Sizes, StatementKind, ValueId, VariableId};
+use mlang::program::{self, SizeId, Sizes, StatementKind, ValueId, VariableId};
 use mlang::{Program, Span, StorageType};
 use rustc_hash::FxHashMap;
 
 use crate::build::{Builder, Header};
 use crate::{
-    Block, Combine, Elem, KernelCall, Kind, Literal, Module, Op, Origin, Passes, Port, Range, Side, Size,
+    Block, Combine, Elem, KernelCall, Kind, Literal, Module, Op, Origin, Passes, Port, Range, Size,
     SourceLine, Task, Type, Value,
 };
+pub use open_sizes::{OpenSizes, lower_for_sizes};
 pub use operations::literals;
 use operations::{storage, way};
 use tables::TableCache;
@@ -44,47 +46,13 @@ pub fn lower(program: &Program, sizes: &Sizes) -> Module {
     lower_values(program, sizes).0
 }
 
-/// The same for inputs whose sizes are only known at run time, and lie between two. The open sides of the `n`th
-/// [`SizeId`] have the numbers `2n` and `2n + 1`.
-pub fn lower_for_sizes(program: &Program, least: [u32; 2], greatest: [u32; 2]) -> Module {
-    let side = |id: SizeId, axis: usize| match (2 * id.0 + axis as u32, program.size_source(id)) {
-        (number, SizeSource::Formula { .. }) => Side::open(number, 1, u16::MAX.into()),
-        (number, _) => Side::open(number, least[axis], greatest[axis]),
-    };
-    lower_with(program, &|id| Size([side(id, 0), side(id, 1)])).0
-}
-
 /// Also gives what each of the program's values has become.
 pub fn lower_values(program: &Program, sizes: &Sizes) -> (Module, Vec<Option<Value>>) {
     lower_with(program, &|id| Size::known(sizes[id]))
 }
 
 fn lower_with(program: &Program, sizes: &dyn Fn(SizeId) -> Size) -> (Module, Vec<Option<Value>>) {
-    let module = Module {
-        size: sizes(SizeId::MAIN),
-        costs: Default::default(),
-        inputs: Vec::new(),
-        params: Vec::new(),
-        outputs: Vec::new(),
-        values: PrimaryMap::new(),
-        origins: PrimaryMap::new(),
-        tasks: PrimaryMap::new(),
-        body: Block::default(),
-        is_split: false,
-    };
-    let mut lowering = Lowering {
-        program,
-        sizes,
-        builder: Builder::new(&module, &Passes::none()),
-        module,
-        values: vec![None; program.values.len()],
-        variables: vec![None; program.variables.len()],
-        origins: FxHashMap::default(),
-        tables: TableCache::default(),
-        task: None,
-        mask: None,
-        carried: Vec::new(),
-    };
+    let mut lowering = Lowering::new(program, sizes);
     lowering.ports();
     lowering.large_constants(&program.body);
     lowering.block(&program.body);
@@ -119,7 +87,35 @@ pub fn stored_in(blocks: &[&program::Block]) -> Vec<VariableId> {
     stored.difference(&declared).copied().collect()
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    fn new(program: &'a Program, sizes: &'a dyn Fn(SizeId) -> Size) -> Self {
+        let module = Module {
+            size: sizes(SizeId::MAIN),
+            costs: Default::default(),
+            inputs: Vec::new(),
+            params: Vec::new(),
+            outputs: Vec::new(),
+            values: PrimaryMap::new(),
+            origins: PrimaryMap::new(),
+            tasks: PrimaryMap::new(),
+            body: Block::default(),
+            is_split: false,
+        };
+        Lowering {
+            program,
+            sizes,
+            builder: Builder::new(&module, &Passes::none()),
+            module,
+            values: vec![None; program.values.len()],
+            variables: vec![None; program.variables.len()],
+            origins: FxHashMap::default(),
+            tables: TableCache::default(),
+            task: None,
+            mask: None,
+            carried: Vec::new(),
+        }
+    }
+
     fn ports(&mut self) {
         let program = self.program;
         self.module.inputs =

@@ -179,7 +179,7 @@ impl Planner<'_> {
         let buffer = self.in_memory(image);
         let info = self.program.buffers[buffer];
         let suits = info.home == Home::Temporary && info.layout == Layout::Planar;
-        if suits { image } else { self.in_layout(image, Layout::Indexed) }
+        if suits || self.target.gathers_from_ports() { image } else { self.in_layout(image, Layout::Indexed) }
     }
 }
 

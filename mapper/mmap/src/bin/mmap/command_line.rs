@@ -6,6 +6,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::compare::CompareFlags;
+use crate::export::ExportFlags;
 use crate::failure::Failure;
 use crate::job::JobFlags;
 use crate::run::{ResultFlags, RunFlags};
@@ -20,6 +21,7 @@ Examples:
   mmap sobel.m --target ddmp -i photo.png --tune  Try several listings, and keep the fastest
   mmap segment.m -i photo.png --report run.html   A page with pictures, and the cycles of each line
   mmap motion.m -i clip.tif -o moving.tif         Run on each frame, keeping the program's state
+  mmap export segment.m -o segment.c              One C file and its header, for your own software
   mmap sobel.s -i photo.png -o edges.png          Assemble and run a listing
   mmap compare sobel.m sobel.s -i photo.png       Generated code beside hand-written
   mmap sweep sobel.m -i photo.png --vary rows=16,32,64
@@ -73,7 +75,7 @@ impl CommandLine {
         let remedy = if program.extension().is_some() {
             "give an input with -i and an output with -o; for many inputs, -o names a folder, as in -o results/, or a file that holds frames"
         } else {
-            "the commands are compare, sweep, check, targets and completions, and they come before any flag"
+            "the commands are compare, sweep, export, check, targets and completions, and they come before any flag"
         };
         Err(Failure::user(format!(
             "unexpected `{}` after `{}`; {remedy}",
@@ -100,6 +102,9 @@ pub enum Command {
     /// Map and run a program for each of several machines, image sizes, constants or parameters
     #[command(after_help = SWEEP_EXAMPLES)]
     Sweep(SweepFlags),
+    /// Write a program as one C file and its header, for images of any size
+    #[command(after_help = "Example:\n  mmap export segment.m -o segment.c")]
+    Export(ExportFlags),
     /// Report the mistakes in programs or listings, and nothing else
     Check {
         #[arg(required = true, value_name = "FILE")]
@@ -134,7 +139,10 @@ impl Command {
             Command::Compare(CompareFlags { page, .. }) | Command::Sweep(SweepFlags { page, .. }) => {
                 page.report.as_deref().is_some_and(files::is_standard)
             }
-            Command::Check { .. } | Command::Targets { .. } | Command::Completions { .. } => false,
+            Command::Export(_)
+            | Command::Check { .. }
+            | Command::Targets { .. }
+            | Command::Completions { .. } => false,
         }
     }
 
@@ -142,7 +150,10 @@ impl Command {
         match self {
             Command::Run(flags) | Command::Batch(flags) => Some(&flags.job),
             Command::Compare(CompareFlags { job, .. }) | Command::Sweep(SweepFlags { job, .. }) => Some(job),
-            Command::Check { .. } | Command::Targets { .. } | Command::Completions { .. } => None,
+            Command::Export(_)
+            | Command::Check { .. }
+            | Command::Targets { .. }
+            | Command::Completions { .. } => None,
         }
     }
 }

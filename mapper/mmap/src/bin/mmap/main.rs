@@ -7,6 +7,7 @@ mod check;
 mod command_line;
 mod compare;
 mod console;
+mod export;
 mod failure;
 mod files;
 mod inspect;
@@ -88,6 +89,7 @@ fn execute(command: &Command) -> Result<Outcome, Failure> {
             Ok(Outcome { stdout: CommandLine::completions(*shell), ..Outcome::default() })
         }
         Command::Compare(flags) => compare::compare(flags),
+        Command::Export(flags) => export::export(flags),
         Command::Targets { name, overrides } => targets::show(name.as_deref(), overrides),
         Command::Check { files, json } => check(files, *json),
     }

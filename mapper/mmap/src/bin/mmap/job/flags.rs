@@ -223,7 +223,7 @@ impl ScampFlags {
     }
 }
 
-fn definition(text: &str) -> Result<(String, String), &'static str> {
+pub fn definition(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("it must be of the form NAME=VALUE")?;
     Ok((name.trim().into(), value.into()))
 }

@@ -13,7 +13,7 @@ use mmap_compiler::{
     Arguments, ErrorKind, Executable, Options, Program, Run, SaturationCheck, Sizes, Target,
 };
 
-pub use self::flags::JobFlags;
+pub use self::flags::{JobFlags, definition};
 pub use self::frames::{Inputs, Window, no_such_frame};
 pub use self::measurement::{Measurement, ScampValidation};
 pub use self::sizes::{AgreedSizes, size_of};
