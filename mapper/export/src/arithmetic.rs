@@ -207,6 +207,9 @@ fn of_integers(elem: Elem, a: &Operand, b: &Operand, storage: Storage) -> String
         Elem::Abs if modular == Width::I32 => (format!("{0} < 0 ? -{0} : {0}", a.at(modular)), modular),
         Elem::Abs => (format!("{} < 0 ? 0 - {1} : {1}", a.text, a.at(modular)), modular),
         Elem::Not => (format!("~{}", a.at(modular)), modular),
+        Elem::And | Elem::Or | Elem::Xor if common == Width::I64 && storage.bytes() <= 4 => {
+            (infix(elem, a, b, Width::U32), Width::U32)
+        }
         Elem::And | Elem::Or | Elem::Xor => (infix(elem, a, b, common), common),
         Elem::Min | Elem::Max if a.range.max <= b.range.min || a.text == b.text => {
             return if elem == Elem::Min { a } else { b }.to(storage);

@@ -34,6 +34,7 @@ impl Entry<'_> {
     pub fn resolution(&self, program: &mlang::Program, formulas: &Symbols) -> String {
         let (mut code, mut later) = (Code::default(), Vec::new());
         let formula = |id: SizeId, axis: u32| format!("formulas[{}]", 2 * id.0 + axis);
+        let is_main = |id| given(program, self.interface, id) == given(program, self.interface, SizeId::MAIN);
         let mut condition = 2 * program.size_ids().count();
         for (check, message) in program.size_checks() {
             let refusal = |fails: String| format!("if ({fails}) return {};", string(&message));
@@ -42,13 +43,16 @@ impl Entry<'_> {
                 SizeCheck::WithinLimits(id)
                     if let Some([width, height]) = given(program, self.interface, id) =>
                 {
-                    code.line(refusal(format!("!is_image_size({width}, {height})")));
+                    if id == SizeId::MAIN || !is_main(id) {
+                        code.line(refusal(format!("!is_image_size({width}, {height})")));
+                    }
                     code.constant("int32_t", &side_name(2 * id.0), width);
                     code.constant("int32_t", &side_name(2 * id.0 + 1), height);
                 }
                 SizeCheck::WithinLimits(id) => {
                     later.push(refusal(format!("!is_image_size({}, {})", formula(id, 0), formula(id, 1))))
                 }
+                SizeCheck::Equal(pair) if pair.into_iter().all(is_main) => {}
                 SizeCheck::Equal([a, b]) => {
                     let differs = |axis| format!("{} != {}", formula(a, axis), formula(b, axis));
                     later.push(refusal(format!("{} || {}", differs(0), differs(1))));

@@ -24,9 +24,7 @@ mod symbols;
 mod target;
 mod text;
 
-use std::collections::BTreeSet;
-
-use ir::{Passes, Size};
+use ir::Passes;
 pub use library::{Error, Library};
 pub use names::identifier;
 pub use target::PortableC;
@@ -34,14 +32,13 @@ pub use target::PortableC;
 use crate::entry::Entry;
 use crate::header::Interface;
 use crate::steps::Steps;
-use crate::symbols::{Ports, Symbols, declare_sides};
+use crate::symbols::{Ports, Symbols, declare_sides, open_sides};
 use crate::text::Code;
 
 /// A program that has been planned for [`PortableC`].
 pub struct Planned {
     pub nests: plan::Program,
-    /// Those of its [`ir::OpenSizes`], with the formulas planned too.
-    pub sizes: Vec<Size>,
+    /// Those of its [`ir::OpenSizes`], planned too.
     pub formulas: plan::Program,
     pub passes: Passes,
 }
@@ -55,13 +52,10 @@ pub struct Files {
 
 /// `name` is an [identifier], which starts each public name. The source includes the header as `header_name`.
 pub fn write(typed: &mlang::Program, planned: Planned, name: &str, header_name: &str) -> Files {
-    let Planned { mut nests, sizes, mut formulas, passes } = planned;
+    let Planned { mut nests, mut formulas, passes } = planned;
     prepare::prepare(&mut nests, &passes);
     prepare::prepare(&mut formulas, &passes);
-    let open = sizes.iter().flat_map(|size| size.0).filter(|side| side.length().is_none());
-    let mut sides = Vec::from_iter(BTreeSet::from_iter(open));
-    sides.sort_by_key(|side| side.number());
-
+    let sides = open_sides(&nests);
     let (module, no_ports) = (&nests.module, Ports::default());
     let ports = Ports::of(module, name);
     let file = module.outputs.first().map_or("", |output| &module.origins[output.origin].file);

@@ -1,7 +1,7 @@
 //! Rewrites the nests that no single pass down the image can do, and joins those that one can.
 
 use ir::{Axis, LoopKind, Pass, Passes, Value};
-use plan::{BufferInfo, Domain, Expr, Home, Layout, Nest, Program, Routine, Sink, Span, Stage, Step};
+use plan::{Buffer, BufferInfo, Domain, Expr, Home, Layout, Nest, Program, Routine, Sink, Span, Stage, Step};
 
 pub fn prepare(program: &mut Program, passes: &Passes) {
     let steps = std::mem::take(&mut program.body);
@@ -26,6 +26,9 @@ pub fn is_whole_routine(nest: &Nest) -> bool {
 fn rewrite(program: &mut Program, steps: Vec<Step>, passes: &Passes) -> Vec<Step> {
     let mut rewritten = Vec::new();
     for step in steps {
+        if let (Step::Release(dead), true) = (&step, passes.enabled(Pass::ReuseMemory)) {
+            split_moves(program, &mut rewritten, dead);
+        }
         match step {
             // The workspace is shared out by where each buffer is mentioned.
             Step::Release(_) => {}
@@ -58,6 +61,49 @@ fn rewrite(program: &mut Program, steps: Vec<Step>, passes: &Passes) -> Vec<Step
         }
     }
     rewritten
+}
+
+/// The two buffers of a nest that only copies one to the other. If a release follows it, their slots can change places.
+pub fn copied(nest: &Nest) -> Option<[Buffer; 2]> {
+    match (&nest.stages[..], &nest.sinks[..]) {
+        (&[Stage { expr: Expr::Load(from), .. }], &[Sink::Store { buffer, .. }]) => Some([from, buffer]),
+        _ => None,
+    }
+}
+
+/// Gives each copy of a `dead` image in the last step a nest of its own, and a release. No other release is kept.
+fn split_moves(program: &Program, steps: &mut Vec<Step>, dead: &[Buffer]) {
+    let Some(Step::Nest(nest @ Nest { domain: Domain::Image(_), .. })) = steps.last_mut() else { return };
+    let (mut taken, mut moves) = (Vec::from_iter(nest.stores().map(|(buffer, _)| buffer)), Vec::new());
+    nest.sinks.retain(|sink| {
+        let &Sink::Store { buffer, value } = sink else { return true };
+        let Some(load @ &Stage { expr: Expr::Load(source), .. }) =
+            nest.stages.iter().find(|it| it.value == value)
+        else {
+            return true;
+        };
+        let [from, to] = [source, buffer].map(|it| program.buffers[it]);
+        let is_moved = dead.contains(&source)
+            && !taken.contains(&source)
+            && to.is_temporary()
+            && from.storage == to.storage;
+        if is_moved {
+            taken.push(source);
+            let copy = Nest {
+                stages: vec![load.clone()],
+                sinks: vec![sink.clone()],
+                domain: nest.domain,
+                is_bitwise: false,
+                origin: nest.origin,
+            };
+            moves.extend([Step::Nest(copy), Step::Release(vec![source])]);
+        }
+        !is_moved
+    });
+    if nest.sinks.is_empty() {
+        steps.pop();
+    }
+    steps.extend(moves);
 }
 
 /// Whether both only reduce, and the second needs no result of the first.

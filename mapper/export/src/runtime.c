@@ -46,8 +46,9 @@ static inline int32_t in_order(int32_t bits)
 /* An integer to compare in place of an f32. A NaN gets `worst`, which is the key of another NaN. */
 static inline int32_t key_of(float number, int32_t worst)
 {
-    const int32_t key = in_order((int32_t)to_bits(number));
-    return number == number ? key : worst;
+    /* A mask, since GCC does not vectorise a reduction that follows a choice. */
+    const int32_t key = in_order((int32_t)to_bits(number)), is_number = -(int32_t)(number == number);
+    return (key & is_number) | (worst & ~is_number);
 }
 
 /* The nearest integer in 0..=high, for a `high` up to 2^22. The addition rounds, with ties to even. A NaN gives 0. */
@@ -319,6 +320,45 @@ static int32_t share_rows(
         if (!*scratch_of(crew, band)) return 0;
     }
     return must_stop(crew) ? 0 : job.bands;
+}
+
+/* Each column has 256 counters: for each value, how many of the column's pixels in the window are no greater. */
+static void add_to_columns(uint8_t *restrict columns, const uint8_t *row, int32_t count)
+{
+    for (int32_t x = 0; x < count; x++, columns += 256) {
+        const uint8_t pixel = row[x];
+        uint8_t value = 0;
+        for (int32_t n = 0; n < 256; n++, value++) columns[n] = (uint8_t)(columns[n] + (pixel <= value));
+    }
+}
+
+/* Moves each column's window down by a row. */
+static void move_columns(uint8_t *restrict columns, const uint8_t *entering, const uint8_t *leaving, int32_t count)
+{
+    for (int32_t x = 0; x < count; x++, columns += 256) {
+        const uint8_t in = entering[x], out = leaving[x];
+        uint8_t value = 0;
+        for (int32_t n = 0; n < 256; n++, value++) columns[n] = (uint8_t)(columns[n] + (in <= value) - (out <= value));
+    }
+}
+
+/* The pixel of a given rank in each `span` columns. It equals the number of values that are below it. */
+static void ranks_of_columns(uint8_t *restrict ranked, const uint8_t *columns, int32_t width, int32_t span, int16_t rank)
+{
+    int16_t counts[256] = {0};
+    for (int32_t x = 0; x + 1 < span; x++) {
+        for (int32_t n = 0; n < 256; n++) counts[n] = (int16_t)(counts[n] + columns[256 * x + n]);
+    }
+    for (int32_t x = 0; x < width; x++, columns += 256) {
+        const uint8_t *const entering = columns + 256 * (span - 1);
+        uint16_t below = 0;
+        for (int32_t n = 0; n < 256; n++) {
+            const int16_t count = (int16_t)(counts[n] + entering[n]);
+            below = (uint16_t)(below + (count <= rank));
+            counts[n] = (int16_t)(count - columns[n]);
+        }
+        ranked[x] = (uint8_t)below;
+    }
 }
 
 /* A sum of f32 that is never rounded: base 2^32 digits, in units of 2^-149, whose carries wait until the end. */

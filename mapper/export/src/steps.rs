@@ -9,7 +9,7 @@ use plan::{Buffer, Domain, Expr, Loop, Nest, Routine, ScalarStep, Sink, Step};
 use crate::arithmetic::{Operand, c_type, expression, storage_for};
 use crate::names::local;
 use crate::pass::{self, PATIENCE, accumulate};
-use crate::prepare::is_whole_routine;
+use crate::prepare::{copied, is_whole_routine};
 use crate::symbols::{Symbols, side, sides};
 use crate::text::{Code, initialiser};
 
@@ -68,8 +68,15 @@ impl<'a> Steps<'a> {
 
     fn block(&mut self, steps: &[Step]) {
         let (symbols, module) = (self.symbols, &self.symbols.program.module);
-        for step in steps {
+        for (place, step) in steps.iter().enumerate() {
             match step {
+                Step::Nest(nest)
+                    if let (Some(Step::Release(_)), Some(pair)) = (steps.get(place + 1), copied(nest)) =>
+                {
+                    let [from, to] = pair.map(|it| symbols.image(it));
+                    self.code.line(format!("swap_images(&f->{from}, &f->{to});"));
+                }
+                Step::Release(_) => {}
                 Step::Scalar(step, origin) => {
                     self.code.quote(module, *origin);
                     self.scalar(step);
@@ -90,7 +97,7 @@ impl<'a> Steps<'a> {
                 Step::Break(condition, _) => {
                     self.code.line(format!("if ({}) break;", symbols.scalar(*condition).text))
                 }
-                Step::Release(_) | Step::Layer(_) | Step::Halo(..) => {
+                Step::Layer(_) | Step::Halo(..) => {
                     unreachable!("the target has no such step")
                 }
             }

@@ -1,7 +1,7 @@
 //! How the C code names a program's ports, scalars, sides, tables and images.
 
 use cranelift_entity::{EntityRef, EntitySet};
-use ir::{Axis, Module, Port, Range, Side, Size, Storage, Value};
+use ir::{Axis, Module, Port, Range, Side, Size, Storage, Type, Value};
 use plan::{Buffer, Domain, Home, Program, ScalarStep, Step};
 
 use crate::arithmetic::{Operand, storage_for};
@@ -60,6 +60,24 @@ pub fn sides(size: Size) -> [String; 2] {
 /// The elements in a row.
 pub fn columns(size: Size) -> String {
     times(&side(size[Axis::X]), size.channels())
+}
+
+/// The sides that a program uses and that are only known at run time, each once. `WIDTH` is always among them.
+pub fn open_sides(program: &Program) -> Vec<Side> {
+    let Module { size, inputs, outputs, values, .. } = &program.module;
+    let types = inputs.iter().chain(outputs).map(|port| &port.ty).chain(values.values().map(|info| &info.ty));
+    let mut sides = Vec::from_iter(types.filter_map(Type::size).chain([*size]).flat_map(|size| size.0));
+    for step in &program.body {
+        step.walk(&mut |step| {
+            if let Step::Scalar(ScalarStep::Side { side, .. }, _) = step {
+                sides.push(*side);
+            }
+        });
+    }
+    sides.retain(|side| side.length().is_none());
+    sides.sort_unstable_by_key(|side| side.number());
+    sides.dedup_by_key(|side| side.number());
+    sides
 }
 
 /// `holder` leads to the members of a `struct sides`.

@@ -18,6 +18,8 @@ impl PortableC {
             pixels: f64::from(1 << 17),
             // Compilers leave a look-up to the scalar unit, one lane at a time.
             look_up: 16.0,
+            // Code costs little memory here, but it takes time to compile.
+            room: 10_000,
             sums_floats: true,
             ..ir::Costs::default()
         }

@@ -71,6 +71,11 @@ impl Code {
         }
     }
 
+    /// For code that stands under the quotation of a line.
+    pub fn under(origin: Origin) -> Self {
+        Self { quoted: Some(origin), ..Self::default() }
+    }
+
     /// Drops what is not needed, and gives the text and the names that it reads from outside.
     fn finish(self) -> (String, FxHashSet<String>) {
         let (mut read, mut kept, mut has_code) = (FxHashSet::default(), Vec::new(), false);

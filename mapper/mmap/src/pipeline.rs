@@ -102,10 +102,10 @@ pub fn for_any_size(program: &mlang::Program, passes: &ir::Passes, last: Stage) 
     if matches!(last, Stage::Lowered | Stage::Ir) {
         return Ok(Product::ImageIr(module));
     }
-    let ir::OpenSizes { sizes, mut formulas } = open;
+    let mut formulas = open.formulas;
     ir::optimise(&mut formulas, passes);
     let [nests, formulas] = [module, formulas].map(|module| planned(module, &export::PortableC, passes));
-    Ok(Product::ForC(Box::new(export::Planned { nests, sizes, formulas, passes: *passes })))
+    Ok(Product::ForC(Box::new(export::Planned { nests, formulas, passes: *passes })))
 }
 
 fn planned(mut module: ir::Module, target: &dyn plan::Target, passes: &ir::Passes) -> plan::Program {

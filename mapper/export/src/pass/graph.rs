@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use ir::{Axis, Border, Elem, Kind, Literal, Origin, Range, Side, Storage, Tap, Value};
-use plan::{Buffer, PixelLoop, Point};
+use plan::{Buffer, PixelLoop, Point, Reach};
 use rustc_hash::FxHashMap;
 
 use crate::arithmetic::storage_for;
@@ -88,6 +88,8 @@ pub enum Work {
     RunningSum { source: LineId, rows: [i32; 2] },
     /// From a histogram that slides along the row. That is its second line.
     Median { source: LineId, taps: Arc<[Tap]> },
+    /// The same for a rectangle of bytes, from a histogram of each column. Those are its second line.
+    ColumnMedian { source: LineId, reach: Reach },
     /// The roots are the loop's `inputs`, and each of `results` has a line.
     Loop { looped: Arc<PixelLoop>, inputs: Vec<Value>, results: Vec<Value> },
     /// The nest's own sinks, or its recurrence. The roots are these values. Down the columns, a scan or a recurrence

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use ir::taps::is_rectangle;
-use ir::{Elem, Kind, Range, Tap};
+use ir::{Elem, Kind, Range, Storage, Tap};
 use plan::{Point, Reach};
 
 use super::graph::{Graph, Id, Work};
 use super::stencils::Window;
 use crate::target::slides_median;
+
+/// A lower window changes so few counts at each step that it needs no histograms of its columns.
+const LEAST_COLUMN: i32 = 4;
 
 /// The template's median is the value of a rank among some that are still in question.
 struct Selection {
@@ -20,8 +23,13 @@ pub fn median(graph: &mut Graph, window: Window, taps: &Arc<[Tap]>) -> Id {
     let fill = window.border.constant().unwrap_or(window.source);
     let range = graph.nodes[window.source].range.union(graph.nodes[fill].range);
     if slides_median(taps, range.storage()) {
-        let work = Work::Median { source: window.line(graph), taps: taps.clone() };
-        let counts = (Kind::Int, Range::new(0, u16::MAX.into()));
+        let (source, reach) = (window.line(graph), Reach::of_taps(taps));
+        let (work, counter) =
+            match is_rectangle(taps) && range.storage() == Storage::U8 && reach.growth().y >= LEAST_COLUMN {
+                true => (Work::ColumnMedian { source, reach }, Storage::U8),
+                false => (Work::Median { source, taps: taps.clone() }, Storage::U16),
+            };
+        let counts = (Kind::Int, Range::of(counter));
         let line = graph.phase(work, Vec::new(), &[(Kind::Int, range), counts], None)[0];
         return graph.tap(line, Point::ZERO);
     }

@@ -121,16 +121,21 @@ impl Pass<'_> {
 
     /// A `struct line_shape`.
     fn shape(&self, line: LineId) -> String {
-        let (shape, bytes) = (self.schedule.shapes[line], self.graph.lines[line].storage().bytes());
+        let shape = self.schedule.shapes[line];
         let [left, right] = [-shape.margins.low, shape.margins.high].map(|pixels| pixels * self.cells());
-        format!("{{{bytes}, {}, {left}, {right}, {}}}", shape.rows, u8::from(self.fill(line).is_some()))
+        format!(
+            "{{{}, {}, {left}, {right}, {}}}",
+            shape.element_bytes,
+            shape.rows,
+            u8::from(self.fill(line).is_some())
+        )
     }
 
     /// Adds the functions of the phases, and gives the code that calls them.
     fn band(&self, placing: &str, totals: &[(&Sink, Total)], functions: &mut String) -> Code {
         let (lines, lead) = (&self.schedule.lines, self.schedule.lead());
         let fills = Vec::from_iter(lines.iter().filter_map(|&line| self.fill(line)));
-        let mut code = Row::new(self, Timing::default(), &fills).code;
+        let mut code = Row::new(self, Timing::default(), &fills, self.nest.origin).code;
         if !lines.is_empty() {
             code.line(format!("struct line lines[{}];", lines.len()));
             code.line(format!("{placing};"));
@@ -153,7 +158,12 @@ impl Pass<'_> {
         for (number, &id) in self.schedule.order.iter().enumerate() {
             let (phase, timing) = (&self.graph.phases[id], self.schedule.timings[id]);
             let fills = phase.lines.iter().filter_map(|&line| self.fill(line));
-            let mut row = Row::new(self, timing, &Vec::from_iter(phase.roots.iter().copied().chain(fills)));
+            let mut row = Row::new(
+                self,
+                timing,
+                &Vec::from_iter(phase.roots.iter().copied().chain(fills)),
+                phase.origin,
+            );
             match &phase.work {
                 Work::Sinks(values) => row.sinks(phase, values),
                 _ => row.fill_lines(phase),

@@ -2,12 +2,12 @@
 
 use ir::taps::extent;
 use ir::{Axis, Border, Tap};
-use plan::{Buffer, Span};
+use plan::{Buffer, Reach, Span};
 
 use super::graph::{Id, LineId, Phase, Work};
 use super::loops::in_lanes;
 use super::row::{Row, rule};
-use super::schedule::{BINS_IN_A_GROUP, TRANSPOSED_ROWS};
+use super::schedule::{BINS_IN_A_GROUP, tile_side};
 use crate::arithmetic::c_type;
 use crate::symbols::{columns, sides};
 use crate::text::{initialiser, plus, times};
@@ -34,6 +34,7 @@ impl Row<'_> {
             }
             Work::Transposed { buffer, scales } => self.transposed(line, buffer, scales, &phase.roots),
             Work::RunningSum { source, rows } => self.running_sum(line, source, rows),
+            Work::ColumnMedian { source, reach } => self.column_median([line, phase.lines[1]], source, reach),
             Work::Median { source, ref taps } => self.median([line, phase.lines[1]], source, taps),
             Work::Loop { ref looped, ref inputs, ref results } => {
                 in_lanes(self, phase, looped, inputs, results)
@@ -108,11 +109,12 @@ impl Row<'_> {
         }
     }
 
+    /// A square tile is transposed by interleaving its two halves once for each bit of its side, which vectorises.
     fn transposed(&mut self, line: LineId, buffer: Buffer, scales: [i64; 2], roots: &[Id]) {
         let (pass, symbols) = (self.pass, self.pass.symbols);
-        let (storage, ty) = (pass.graph.lines[line].storage(), c_type(symbols.storage(buffer)));
-        let (height, lengths) = (pass.height(), sides(symbols.size(buffer)));
-        let [column, row] = [(0, "(int64_t)(y + n)"), (1, "(int64_t)x")].map(|(axis, own)| {
+        let (storage, stored) = (pass.graph.lines[line].storage(), c_type(symbols.storage(buffer)));
+        let (ty, side, lengths) = (c_type(storage), tile_side(storage), sides(symbols.size(buffer)));
+        let [column, row] = [(0, "(int64_t)(y + n)"), (1, "(int64_t)(left + x)")].map(|(axis, own)| {
             format!(
                 "fold_nearest({} * {own} + {}, {})",
                 scales[axis],
@@ -120,28 +122,75 @@ impl Row<'_> {
                 lengths[axis]
             )
         });
+        let (width, area, each) =
+            (pass.width(), side * side, format!("for (int32_t n = 0; n < {side}; n++)"));
+        let step = scales[0] * i64::from(symbols.program.buffers[buffer].layout.channel().1);
         self.takes_first_row();
-        self.code.line(format!("if ((y - first) % {TRANSPOSED_ROWS} != 0) return;"));
-        self.code.constant(
-            "int32_t",
-            "count",
-            format!("{height} - y < {TRANSPOSED_ROWS} ? {height} - y : {TRANSPOSED_ROWS}"),
+        let code = &mut self.code;
+        code.line(format!("if ((y - first) % {side} != 0) return;"));
+        code.line(format!("{ty} tiles[2][{area}], *rows[{side}];"));
+        code.line(format!("ptrdiff_t places[{side}];"));
+        code.line(format!("{each} rows[n] = line_row({}, y + n);", pass.line_address(line)));
+        code.line(format!("{each} places[n] = {};", symbols.place(buffer, &column)));
+        code.constant(
+            "int",
+            "is_inside",
+            format!("places[{}] - places[0] == {}", side - 1, i64::from(side - 1) * step),
         );
-        self.code.line(format!("{} *rows[{TRANSPOSED_ROWS}];", c_type(storage)));
-        self.code.line(format!("int32_t places[{TRANSPOSED_ROWS}];"));
-        self.code.open("for (int32_t n = 0; n < count; n++)");
-        self.code.line(format!("rows[n] = line_row({}, y + n);", pass.line_address(line)));
-        self.code.line(format!("places[n] = {};", symbols.place(buffer, &column)));
-        self.code.close();
-        self.code.open(pass.over_row(Span::at(0)));
-        self.code.pointer(
-            format!("const {ty}"),
+        code.open(format!("for (int32_t left = 0; left < {width}; left += {side})"));
+        code.open(format!("for (int32_t x = 0; x < {side}; x++)"));
+        code.pointer(
+            format!("const {stored}"),
             "row",
-            format!("ROW(const {ty}, f->{}, {row})", symbols.image(buffer)),
+            format!("ROW(const {stored}, f->{}, {row})", symbols.image(buffer)),
         );
-        let pixel = symbols.element(buffer, "row[places[n]]".into()).to(storage);
-        self.code.line(format!("for (int32_t n = 0; n < count; n++) rows[n][x] = {pixel};"));
+        for (test, place) in [
+            ("if (is_inside)", format!("places[0] + {}", times("n", step))),
+            ("if (!is_inside)", "places[n]".into()),
+        ] {
+            let pixel = symbols.element(buffer, format!("row[{place}]")).to(storage);
+            code.line(format!("{test} {each} tiles[0][{side} * x + n] = {pixel};"));
+        }
+        code.close();
+        for round in 0..side.ilog2() {
+            let (from, to) = (round % 2, (round + 1) % 2);
+            code.open(format!("for (int32_t n = 0; n < {}; n++)", area / 2));
+            code.line(format!("tiles[{to}][2 * n] = tiles[{from}][n];"));
+            code.line(format!("tiles[{to}][2 * n + 1] = tiles[{from}][n + {}];", area / 2));
+            code.close();
+        }
+        // A row of a line is whole cache lines long, so a last tile of bytes fits.
+        let count = if storage.bytes() == 1 {
+            side.to_string()
+        } else {
+            format!("(size_t)({width} - left < {side} ? {width} - left : {side})")
+        };
+        code.line(format!(
+            "{each} memcpy(rows[n] + left, &tiles[{}][{side} * n], {count} * sizeof({ty}));",
+            side.ilog2() % 2
+        ));
+        code.close();
+    }
+
+    fn column_median(&mut self, lines: [LineId; 2], source: LineId, reach: Reach) {
+        let (pass, [name, counts]) = (self.pass, lines.map(|line| self.takes_line(line)));
+        let (Span { low, high }, width) = (reach.x, pass.width());
+        let (first, count) = (format!("{counts} + 256 * {low}"), plus(&width, high - low));
+        let row = |y: &str| format!("(const uint8_t *){} + {low}", pass.row_of(source, y));
+        self.takes_first_row();
+        self.code.open("if (y == first)");
+        self.code.line(format!("memset({first}, 0, 256 * (size_t)({count}));"));
+        let (above, below) = (reach.y.low, reach.y.high);
+        self.code.line(format!(
+            "for (int32_t dy = {above}; dy <= {below}; dy++) add_to_columns({first}, {}, {count});",
+            row("y + dy")
+        ));
+        self.code.otherwise();
+        let [entering, leaving] = [below, above - 1].map(|dy| row(&plus("y", dy)));
+        self.code.line(format!("move_columns({first}, {entering}, {leaving}, {count});"));
         self.code.close();
+        let (span, rank) = (high - low + 1, (reach.growth() + plan::Point::ONE).area() / 2);
+        self.code.line(format!("ranks_of_columns({name}, {first}, {width}, {span}, {rank});"));
     }
 
     /// The sums are modular, so the row that leaves may be subtracted at any time.

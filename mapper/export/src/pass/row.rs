@@ -1,7 +1,7 @@
 //! Writes the nodes of one phase: first what is the same all along the row, and then the body of its loop.
 
 use cranelift_entity::EntityRef;
-use ir::{Axis, Border, Size, Value};
+use ir::{Axis, Border, Origin, Size, Value};
 use plan::{Buffer, Nest, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -107,8 +107,8 @@ impl Pass<'_> {
 }
 
 impl<'a> Row<'a> {
-    pub fn new(pass: &'a Pass<'a>, timing: Timing, roots: &[Id]) -> Self {
-        let (code, parameters, pointers, varying) = Default::default();
+    pub fn new(pass: &'a Pass<'a>, timing: Timing, roots: &[Id], origin: Origin) -> Self {
+        let (code, (parameters, pointers, varying)) = (Code::under(origin), Default::default());
         let mut row = Self { pass, code, parameters, may_stop: false, timing, pointers, varying };
         declare_sides(&mut row.code, pass.symbols.sides, "f->size.");
         let (varying, fixed): (Vec<Id>, Vec<Id>) =

@@ -1,7 +1,7 @@
 //! Orders the phases of a pass, and works out how far each runs ahead and how much each line buffer holds.
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
-use ir::Border;
+use ir::{Border, Elem, Range, Storage};
 use plan::{Point, Reach, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -9,10 +9,13 @@ use super::graph::{Graph, Id, Info, LineId, Node, PhaseId, Work};
 
 /// A node that several phases need is computed in each, unless it takes more operations than this.
 const MOST_REPEATED: u32 = 3;
-/// The rows that a transposition fills at once, so that it uses more of each cache line that it loads.
-pub const TRANSPOSED_ROWS: i32 = 32;
 /// A level of a median's histogram has one bin for so many of the level below.
 pub const BINS_IN_A_GROUP: i64 = 64;
+
+/// The side of the square tiles of a transposition, whose rows are about a cache line long.
+pub fn tile_side(storage: Storage) -> i32 {
+    if storage.bytes() == 1 { 64 } else { 32 }
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Timing {
@@ -29,6 +32,7 @@ pub struct Shape {
     /// Its place among the lines that are used.
     pub number: usize,
     pub rows: i32,
+    pub element_bytes: u32,
     /// The pixels beyond each end of the row that are read.
     pub margins: Span,
 }
@@ -78,6 +82,9 @@ impl Graph {
             Work::RunningSum { source, rows: [first, last] } => {
                 vec![(source, Reach::around([first - 1, last].map(|dy| Point::new(0, dy))))]
             }
+            Work::ColumnMedian { source, reach } => {
+                vec![(source, reach.union(Reach::at(Point::new(0, reach.y.low - 1))))]
+            }
             Work::Median { source, ref taps } => vec![(source, Reach::of_taps(taps))],
             _ => self.cone(&self.phases[phase].roots).into_iter().filter_map(tap).collect(),
         }
@@ -97,6 +104,29 @@ impl Graph {
             }
         }
         order
+    }
+
+    /// Keeps only the low word of each long integer whose readers need no more, as when it becomes the bits of an f32.
+    fn truncate(&mut self, last: PhaseId) {
+        use Elem::*;
+        let roots = Vec::from_iter(self.ordered(last).iter().flat_map(|&it| &self.phases[it].roots).copied());
+        let mut is_whole = FxHashSet::from_iter(roots.iter().copied());
+        for id in self.cone(&roots).into_iter().rev() {
+            let info = &mut self.nodes[id];
+            // The operands whose high words cannot reach the low word of the result.
+            let modular = match info.node {
+                Node::Elem(Add | Sub | Mul | Neg | Not | And | Or | Xor | FromBits, _) => 0..2,
+                Node::Elem(Shl, _) => 0..1,
+                Node::Elem(Select, _) => 1..3,
+                _ => 0..0,
+            };
+            if info.storage() == Storage::I64 && !modular.is_empty() && !is_whole.contains(&id) {
+                info.range = Range::of(Storage::U32);
+            }
+            let is_needed =
+                |(place, _): &(usize, Id)| info.storage() == Storage::I64 || !modular.contains(place);
+            is_whole.extend(info.node.operands().into_iter().enumerate().filter(is_needed).map(|it| it.1));
+        }
     }
 
     /// Lets the phases that need a costly node read it from a line.
@@ -128,6 +158,7 @@ impl Graph {
 
 impl Schedule {
     pub fn of(graph: &mut Graph, last: PhaseId) -> Self {
+        graph.truncate(last);
         graph.share(last);
         let order = graph.ordered(last);
         let lines = Vec::from_iter(order.iter().flat_map(|&phase| &graph.phases[phase].lines).copied());
@@ -159,9 +190,13 @@ impl Schedule {
         for (number, &line) in lines.iter().enumerate() {
             let (phase, shape) = (&graph.phases[graph.lines[line].phase], &mut shapes[line]);
             (shape.number, shape.rows) = (number, shape.rows.max(1));
+            shape.element_bytes = graph.lines[line].storage().bytes();
             match phase.work {
                 Work::RunningSum { .. } => shape.rows = shape.rows.max(2),
-                Work::Transposed { .. } => shape.rows += TRANSPOSED_ROWS - 1,
+                Work::Transposed { .. } => shape.rows += tile_side(graph.lines[line].storage()) - 1,
+                Work::ColumnMedian { reach, .. } if line == phase.lines[1] => {
+                    (shape.margins, shape.element_bytes) = (reach.x.union(Span::at(0)), 256)
+                }
                 Work::Median { source, .. } if line == phase.lines[1] => {
                     let range = graph.lines[source].range;
                     let groups = (range.max - range.min) / BINS_IN_A_GROUP + 1;
