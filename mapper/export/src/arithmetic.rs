@@ -139,6 +139,8 @@ pub fn expression(elem: Elem, operands: &[Operand], storage: Storage, range: Ran
             }
         }
         Elem::BoolToInt => a.to(storage),
+        // GCC turns 0 or 1 into a one-bit type, and does not vectorise conversions of that.
+        Elem::IntToFloat if Range::BOOL.contains(a.range) => format!("{} ? 1.0f : 0.0f", a.text),
         Elem::IntToFloat => format!("(float){}", a.at(Width::holding(a.range))),
         Elem::FromBits => format!("from_bits({})", a.at(Width::U32)),
         Elem::ToBits => converted(format!("to_bits({})", a.text), Width::U32, storage),
@@ -178,13 +180,32 @@ fn symbol(elem: Elem) -> &'static str {
 }
 
 fn infix(elem: Elem, a: &Operand, b: &Operand, width: Width) -> String {
-    format!("{} {} {}", a.at(width), symbol(elem), b.at(width))
+    // A short constant takes the type of the other operand.
+    let spelt = |it: &Operand| {
+        if it.constant.is_some() && width == Width::I64 && it.storage != Storage::U32 {
+            it.text.clone()
+        } else {
+            it.at(width)
+        }
+    };
+    match b.constant {
+        Some(Literal::Int(term @ -0x7FFF_FFFF..0)) if elem == Elem::Add => {
+            format!("{} - {}", spelt(a), spelt(&Operand::int(-term)))
+        }
+        _ => format!("{} {} {}", spelt(a), symbol(elem), spelt(b)),
+    }
 }
 
 /// A comparison that the ranges decide is not written, since compilers warn of it.
 fn comparison(elem: Elem, a: &Operand, b: &Operand) -> String {
     match elem.range(&[a.range, b.range]).single() {
         Some(truth) => truth.to_string(),
+        None if elem == Elem::Ne && a.range == Range::BOOL && b.range == Range::exactly(0) => {
+            a.to(Storage::Bool)
+        }
+        None if elem == Elem::Eq && a.range == Range::BOOL && b.range == Range::exactly(0) => {
+            format!("{} ^ 1", a.to(Storage::Bool))
+        }
         None if a.text == b.text => u8::from(matches!(elem, Elem::Eq | Elem::Le)).to_string(),
         None => infix(elem, a, b, Width::holding(a.range.union(b.range))),
     }

@@ -94,6 +94,9 @@ impl Entry<'_> {
         members.line(format!("{}_args *args;", self.interface.name));
         members.line("struct sides size;");
         members.line("struct crew crew;");
+        members.line(
+            "int32_t zero; /* Added to a column, it keeps Clang from a rewrite that prevents vectorising. */",
+        );
         self.images().for_each(|(.., image)| members.line(format!("struct image {image};")));
         members.line(self.temporaries());
         for scalar in steps.shared.iter().map(|&it| self.symbols.scalar(it)) {
@@ -231,6 +234,7 @@ impl Entry<'_> {
         code.pointer("struct frame", "f", "(void *)start");
         code.line("f->args = args;");
         code.line("f->size = size;");
+        code.line("f->zero = 0;");
         code.line("f->crew.options = hooks_or_none(options);");
         code.line("arrange(&size, start, f->temporary, &f->crew);");
         for (role, port, member, image) in self.images() {

@@ -38,7 +38,7 @@ static inline float greater(float a, float b)
 }
 
 /* Converts either way between the bits of an f32 and an integer that is in the same order. */
-static inline int32_t in_order(int32_t bits)
+static inline int32_t ordered_bits(int32_t bits)
 {
     return bits ^ (int32_t)((uint32_t)(bits >> 31) >> 1);
 }
@@ -47,7 +47,7 @@ static inline int32_t in_order(int32_t bits)
 static inline int32_t key_of(float number, int32_t worst)
 {
     /* A mask, since GCC does not vectorise a reduction that follows a choice. */
-    const int32_t key = in_order((int32_t)to_bits(number)), is_number = -(int32_t)(number == number);
+    const int32_t key = ordered_bits((int32_t)to_bits(number)), is_number = -(int32_t)(number == number);
     return (key & is_number) | (worst & ~is_number);
 }
 

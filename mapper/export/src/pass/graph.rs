@@ -266,6 +266,20 @@ impl Graph {
         self.fill(vec![root], None)[0]
     }
 
+    /// Undoes [`apart`](Self::apart) for a look-up or a gather that is only stored, and so holds nothing up.
+    pub fn rejoined(&self, id: Id) -> Id {
+        let Node::Tap(line, Point::ZERO) = self.nodes[id].node else { return id };
+        let Phase { work, roots, .. } = &self.phases[self.lines[line].phase];
+        match (work, &roots[..]) {
+            (Work::Fill, &[root])
+                if matches!(self.nodes[root].node, Node::Lookup { .. } | Node::Gather { .. }) =>
+            {
+                root
+            }
+            _ => id,
+        }
+    }
+
     /// The same value, computed in an earlier loop. One step that a compiler cannot vectorise would keep it from
     /// vectorising all the others in its loop, so such steps take their operands and give their results this way.
     pub fn apart(&mut self, id: Id) -> Id {

@@ -18,8 +18,7 @@ impl Row<'_> {
         match phase.work {
             Work::Fill => {
                 let names = Vec::from_iter(phase.lines.iter().map(|&line| self.takes_line(line)));
-                self.code.open(pass.over_row(self.timing.columns));
-                self.body();
+                self.open_row(self.timing.columns);
                 for ((name, &line), &root) in names.iter().zip(&phase.lines).zip(&phase.roots) {
                     self.code.line(format!(
                         "{name}[x] = {};",

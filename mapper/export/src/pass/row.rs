@@ -118,6 +118,22 @@ impl<'a> Row<'a> {
         Self { varying, ..row }
     }
 
+    /// Opens a loop over the row and some pixels beyond its ends, and writes the body's nodes.
+    ///
+    /// Where a row is read at several columns, Clang would hand the pixels from one iteration to the next, and then
+    /// fail to vectorise the loop. It does not if it cannot tell that `x` is the loop's counter.
+    pub fn open_row(&mut self, beyond: Span) {
+        let is_beside = |&id: &Id| matches!(self.pass.graph.nodes[id].node, Node::Tap(_, at) if at.x != 0);
+        if self.varying.iter().any(is_beside) {
+            self.code.constant("int32_t", "zero", "f->zero");
+            self.code.open(self.pass.over_row(beyond).replace(" x", " n"));
+            self.code.constant("int32_t", "x", "n + zero");
+        } else {
+            self.code.open(self.pass.over_row(beyond));
+        }
+        self.body();
+    }
+
     /// Defines the nodes that change along the row, at column `x`.
     pub fn body(&mut self) {
         self.varying.clone().into_iter().for_each(|id| self.define(id));

@@ -75,7 +75,7 @@ impl Total {
             Self::Sum => format!("({}){total}", c_type(storage)),
             Self::Extreme(_, own) => Operand::new(total, own, Range::FULL).to(storage),
             Self::ExactSum => format!("rounded_sum(&{total})"),
-            Self::Key(_) => format!("from_bits((uint32_t)in_order({total}))"),
+            Self::Key(_) => format!("from_bits((uint32_t)ordered_bits({total}))"),
         }
     }
 }
@@ -92,8 +92,7 @@ impl Row<'_> {
         match pass.nest.sinks[0] {
             _ if let Some(looped) = pass.nest.recurrence() => self.recurrence(phase, looped, values),
             Sink::Store { .. } => {
-                self.code.open(pass.over_row(Span::at(0)));
-                self.body();
+                self.open_row(Span::at(0));
                 pass.nest
                     .stores()
                     .zip(roots)
@@ -110,8 +109,7 @@ impl Row<'_> {
             Sink::Call { routine: Routine::Scatter(combine), buffer: Some(image), .. } => {
                 let ([value, x, y], symbols) = ([0, 1, 2].map(|it| pass.operand(roots[it])), pass.symbols);
                 let (ty, place) = (c_type(symbols.storage(image)), symbols.place(image, &x.text));
-                self.code.open(pass.over_row(Span::at(0)));
-                self.body();
+                self.open_row(Span::at(0));
                 self.code.pointer(
                     ty,
                     "cell",
@@ -180,8 +178,7 @@ impl Row<'_> {
             ));
         }
         if !steps.is_empty() {
-            self.code.open(pass.over_row(Span::at(0)));
-            self.body();
+            self.open_row(Span::at(0));
             for (ty, term, value, total, part) in steps {
                 self.code.constant(ty, &term, value);
                 self.code.line(total.merge(&part, &term));
@@ -200,8 +197,7 @@ impl Row<'_> {
             "bins",
             pass.symbols.variable(bins).replacen("f->", "((struct frame *)f)->", 1),
         );
-        self.code.open(pass.over_row(Span::at(0)));
-        self.body();
+        self.open_row(Span::at(0));
         let inside = bin.clamped(0, last);
         if inside != bin.text {
             self.code.line(format!("if ({} != {inside}) continue;", bin.text));
@@ -222,7 +218,7 @@ impl Row<'_> {
         storages.enumerate().map(declare).collect()
     }
 
-    /// Opens the code for the first pixel of each line, or after that for the others. The caller closes two blocks.
+    /// Opens the code for the first pixel of each line, or after that for the others.
     fn open_sweep(&mut self, Direction { axis, backward }: Direction, is_first: bool) {
         let (pass, code) = (self.pass, &mut self.code);
         let edge =
@@ -239,10 +235,7 @@ impl Row<'_> {
             }
             (Axis::X, false) => code.open(format!("for (int32_t x = 1; x < {}; x++)", pass.width())),
         }
-        if axis == Axis::Y {
-            code.open(pass.over_row(Span::at(0)));
-        }
-        self.body();
+        if axis == Axis::Y { self.open_row(Span::at(0)) } else { self.body() }
     }
 
     fn close_sweep(&mut self, way: Direction, is_first: bool) {

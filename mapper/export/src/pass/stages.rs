@@ -302,6 +302,10 @@ impl Translator<'_> {
                     Sink::Call { routine: Routine::Histogram(_) | Routine::Scatter(_), .. } => {
                         self.operand(value, false)
                     }
+                    Sink::Store { .. } if nest.sinks.len() == 1 => {
+                        let id = self.node(value);
+                        self.graph.rejoined(id)
+                    }
                     _ => self.node(value),
                 };
                 values.push(value);
