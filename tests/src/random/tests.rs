@@ -44,6 +44,12 @@ fn the_host_agrees_with_the_interpreter() {
 }
 
 #[test]
+#[cfg(unix)]
+fn exported_c_agrees_with_the_interpreter() {
+    hunt(Family::C, 3);
+}
+
+#[test]
 fn faults_that_were_found_stay_mended() {
     let files: Vec<_> = Path::new(env!("CARGO_MANIFEST_DIR")).join("found").read_dir().unwrap().collect();
     assert!(!files.is_empty());

@@ -90,8 +90,12 @@ impl Pass<'_> {
 
     /// The header of a loop over a row and some pixels beyond its ends.
     pub fn over_row(&self, beyond: Span) -> String {
+        self.counting("x", beyond)
+    }
+
+    fn counting(&self, counter: &str, beyond: Span) -> String {
         let end = plus(&columns(self.size), beyond.high * self.cells());
-        format!("for (int32_t x = {}; x < {end}; x++)", beyond.low * self.cells())
+        format!("for (int32_t {counter} = {}; {counter} < {end}; {counter}++)", beyond.low * self.cells())
     }
 
     pub fn operand(&self, id: Id) -> Operand {
@@ -126,7 +130,7 @@ impl<'a> Row<'a> {
         let is_beside = |&id: &Id| matches!(self.pass.graph.nodes[id].node, Node::Tap(_, at) if at.x != 0);
         if self.varying.iter().any(is_beside) {
             self.code.constant("int32_t", "zero", "f->zero");
-            self.code.open(self.pass.over_row(beyond).replace(" x", " n"));
+            self.code.open(self.pass.counting("n", beyond));
             self.code.constant("int32_t", "x", "n + zero");
         } else {
             self.code.open(self.pass.over_row(beyond));

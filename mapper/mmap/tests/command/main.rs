@@ -10,6 +10,8 @@ mod constants;
 mod costs;
 mod csv_files;
 mod errors;
+#[cfg(unix)]
+mod export;
 mod flags;
 mod formats;
 mod frames;
