@@ -16,8 +16,8 @@ for compiler in gcc clang; do
     "$bin/hunt" --family c --once --first 100 --count "$seeds"
 done
 
-# The address sanitiser must be in the process before the compiled export is loaded.
-CC=gcc CFLAGS="-O0 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all" \
+# The address sanitiser must be in the process before the compiled export is loaded. It would only slow the compiler.
+CC="env -u LD_PRELOAD gcc" CFLAGS="-O0 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all" \
     ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD=$(gcc -print-file-name=libasan.so) \
     "$bin/hunt" --family c --once --first 200 --count $((2 * seeds))
 
