@@ -9,6 +9,9 @@ use rustc_hash::FxHashMap;
 
 use crate::arithmetic::storage_for;
 
+/// More gathers in one loop would not leave their pointers in registers.
+const MOST_GATHERS: usize = 6;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Id(u32);
 entity_impl!(Id);
@@ -59,6 +62,8 @@ pub struct Info {
     pub varies: bool,
     /// About how many operations it takes at each point, with those of its operands.
     pub cost: u32,
+    /// The most gathers that lie on a path to it. Gathers of one depth cannot need one another.
+    pub depth: u32,
 }
 
 pub struct Line {
@@ -67,6 +72,7 @@ pub struct Line {
     /// Without a rule it is only read in the same row, and its phase computes its margins too.
     pub border: Option<Border<Id>>,
     pub phase: PhaseId,
+    depth: u32,
 }
 
 pub struct Phase {
@@ -107,6 +113,8 @@ pub struct Graph {
     /// While it holds, new nodes are not shared.
     is_private: bool,
     buffered: FxHashMap<(Id, Option<Border<Id>>), LineId>,
+    /// By depth, the latest phase that gathers.
+    gathering: FxHashMap<u32, PhaseId>,
 }
 
 impl Node {
@@ -134,8 +142,8 @@ impl Line {
 
 impl Graph {
     pub fn new(origin: Origin) -> Self {
-        let (nodes, lines, phases, numbered, buffered) = Default::default();
-        Self { nodes, lines, phases, origin, numbered, is_private: false, buffered }
+        let (nodes, lines, phases, numbered, buffered, gathering) = Default::default();
+        Self { nodes, lines, phases, origin, numbered, is_private: false, buffered, gathering }
     }
 
     pub fn add(&mut self, node: Node, kind: Kind, range: Range) -> Id {
@@ -153,7 +161,12 @@ impl Graph {
             _ => 1,
         };
         let cost = operands.iter().map(|&it| self.nodes[it].cost).fold(own, u32::saturating_add);
+        let depth = match node {
+            Node::Tap(line, _) => self.lines[line].depth,
+            _ => self.depth(&operands) + u32::from(matches!(node, Node::Gather { .. })),
+        };
         let id = self.nodes.push(Info {
+            depth,
             node: node.clone(),
             kind,
             range,
@@ -166,6 +179,10 @@ impl Graph {
             self.numbered.insert(node, id);
         }
         id
+    }
+
+    fn depth(&self, nodes: &[Id]) -> u32 {
+        nodes.iter().map(|&it| self.nodes[it].depth).max().unwrap_or(0)
     }
 
     /// Records that a node lies in `range` too.
@@ -233,9 +250,15 @@ impl Graph {
         border: Option<Border<Id>>,
     ) -> Vec<LineId> {
         let (phase, fill) = (self.phases.next_key(), border.and_then(Border::constant));
+        let depth = match work {
+            Work::RunningSum { source, .. }
+            | Work::Median { source, .. }
+            | Work::ColumnMedian { source, .. } => self.lines[source].depth,
+            _ => self.depth(&roots),
+        };
         let line = |&(kind, range): &(Kind, Range)| {
             let range = fill.map_or(range, |fill| range.union(self.nodes[fill].range));
-            self.lines.push(Line { kind, range, border, phase })
+            self.lines.push(Line { kind, range, border, phase, depth })
         };
         let lines: Vec<LineId> = results.iter().map(line).collect();
         self.phases.push(Phase { work, roots, lines: lines.clone(), origin: self.origin });
@@ -286,7 +309,29 @@ impl Graph {
         if self.nodes[id].cost == 0 {
             return id;
         }
-        let line = self.line(id, None);
+        let line = if matches!(self.nodes[id].node, Node::Gather { .. }) {
+            self.gathered(id)
+        } else {
+            self.line(id, None)
+        };
         self.tap(line, Point::ZERO)
+    }
+
+    /// Gathers share a loop, since they mostly read neighbours, whose cache lines would be gone by the next loop.
+    fn gathered(&mut self, gather: Id) -> LineId {
+        let Info { kind, range, depth, .. } = self.nodes[gather];
+        let is_new = !self.buffered.contains_key(&(gather, None));
+        let open = self.gathering.get(&depth).filter(|&&it| self.phases[it].roots.len() < MOST_GATHERS);
+        if let Some(&phase) = open.filter(|_| is_new) {
+            let line = self.lines.push(Line { kind, range, border: None, phase, depth });
+            self.phases[phase].roots.push(gather);
+            self.phases[phase].lines.push(line);
+            self.buffered.insert((gather, None), line);
+        }
+        let line = self.line(gather, None);
+        if is_new {
+            self.gathering.insert(depth, self.lines[line].phase);
+        }
+        line
     }
 }
