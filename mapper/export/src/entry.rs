@@ -64,7 +64,8 @@ impl Entry<'_> {
             }
         }
         code.line(format!("int64_t formulas[{condition}];"));
-        let Steps { mut code, definitions, .. } = Steps::write(formulas, code, None);
+        let mut steps = Steps::write(formulas, code, None);
+        let code = &mut steps.code;
         later.into_iter().for_each(|refusal| code.line(refusal));
         let mut members = Code::default();
         for open in self.symbols.sides {
@@ -73,10 +74,10 @@ impl Entry<'_> {
         }
         code.line("return NULL;");
         let args = format!("const {}_args *args", self.interface.name);
-        let function = code.function("static const char *resolve_sides", &[&args, "struct sides *size"]);
-        let purpose =
-            "/* Works out the size of every image, or says what is wrong with those of the inputs. */";
-        format!("struct sides {};\n\n{definitions}{purpose}\n{function}", members.braced())
+        let purpose = "Works out the size of every image, or says what is wrong with those of the inputs.";
+        let function =
+            steps.finish(purpose, "static const char *resolve_sides", &[&args, "struct sides *size"]);
+        format!("struct sides {};\n\n{function}", members.braced())
     }
 
     fn images(&self) -> impl Iterator<Item = (Role, &Port, &str, String)> {

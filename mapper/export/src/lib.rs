@@ -68,13 +68,16 @@ pub fn write(typed: &mlang::Program, planned: Planned, name: &str, header_name: 
     declare_sides(&mut code, &sides, "f->size.");
     let mut steps = Steps::write(&symbols, code, Some("0"));
     steps.code.line("return 1;");
-    let compute = std::mem::take(&mut steps.code).function("static int compute", &["struct frame *f"]);
+    let (frame, arrangement) = (entry.frame(&steps), entry.arrangement(&steps));
     let body = [
         entry.resolution(typed, &Symbols::new(&formulas, &no_ports, &sides, ["table", "size_constants"])),
-        entry.frame(&steps),
-        steps.definitions.clone(),
-        format!("/* The program. It gives 0 if it was told to stop. */\n{compute}"),
-        entry.arrangement(&steps),
+        frame,
+        steps.finish(
+            "The program. It gives 0 if it was told to stop.",
+            "static int compute",
+            &["struct frame *f"],
+        ),
+        arrangement,
         entry.public_functions(),
     ]
     .concat();

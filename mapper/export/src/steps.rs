@@ -2,24 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use cranelift_entity::{EntityRef, EntitySet};
+use cranelift_entity::EntityRef;
 use ir::{Combine, Range, Size, Storage, Value};
 use plan::{Buffer, Domain, Expr, Loop, Nest, Routine, ScalarStep, Sink, Step};
+use rustc_hash::FxHashSet;
 
 use crate::arithmetic::{Operand, c_type, expression, storage_for};
 use crate::names::local;
 use crate::pass::{self, PATIENCE, accumulate};
 use crate::prepare::{copied, is_whole_routine};
 use crate::symbols::{Symbols, side, sides};
-use crate::text::{Code, initialiser};
+use crate::text::{Code, comment, identifiers, initialiser};
 
 pub struct Steps<'a> {
     symbols: &'a Symbols<'a>,
     /// What the function returns when it is told to stop. Without one, it never asks.
     stopped: Option<&'a str>,
     pub code: Code,
-    /// The constant tables and the passes.
-    pub definitions: String,
+    passes: String,
+    /// The name and the definition of each constant table.
+    constants: Vec<(String, String)>,
     /// The declarations of the other tables.
     pub tables: Vec<String>,
     /// The scalars that passes read.
@@ -35,23 +37,22 @@ impl<'a> Steps<'a> {
     /// Adds to `code`, in which the sides have been declared.
     pub fn write(symbols: &'a Symbols<'a>, mut code: Code, stopped: Option<&'a str>) -> Self {
         let (program, mut tables) = (symbols.program, Vec::new());
-        let (mut read, mut written, mut has_loop) = (EntitySet::new(), BTreeSet::new(), false);
+        let (mut written, mut has_loop) = (BTreeSet::new(), false);
         for step in &program.body {
             step.walk(&mut |step| {
-                let (reads, writes) = step.accesses();
-                reads.into_iter().for_each(|buffer| _ = read.insert(buffer));
-                written.extend(writes);
+                written.extend(step.accesses().1);
                 has_loop |= matches!(step, Step::Loop(_));
             });
         }
         for buffer in written.into_iter().filter(|&it| program.buffers[it].is_temporary()) {
             let (ty, name) = (c_type(symbols.storage(buffer)), symbols.variable(buffer));
             match program.buffers[buffer].domain {
-                Domain::Scalar if read.contains(buffer) => code.line(format!("{ty} {name} = 0;")),
-                Domain::Scalar => code.line(format!("{ty} {name} = 0; (void){name};")),
+                Domain::Scalar => code.variable(ty, &name, " = 0"),
                 Domain::Table(length) if !symbols.constant_tables.contains(buffer) => {
-                    let declaration = format!("{ty} {}[{length}];", name.trim_start_matches("f->"));
-                    if name.starts_with("f->") { tables.push(declaration) } else { code.line(declaration) }
+                    match name.strip_prefix("f->") {
+                        Some(member) => tables.push(format!("{ty} {member}[{length}];")),
+                        None => code.variable(ty, &name, format!("[{length}]")),
+                    }
                 }
                 _ => {}
             }
@@ -59,11 +60,30 @@ impl<'a> Steps<'a> {
         if has_loop && stopped.is_some() {
             code.line("uint32_t iterations = 0;");
         }
-        let (definitions, shared, band_bytes, region_sizes) = Default::default();
-        let mut steps =
-            Self { symbols, stopped, code, definitions, tables, shared, band_bytes, region_sizes, count: 0 };
+        let (passes, constants, shared, band_bytes, region_sizes) = Default::default();
+        let mut steps = Self {
+            symbols,
+            stopped,
+            code,
+            passes,
+            constants,
+            tables,
+            shared,
+            band_bytes,
+            region_sizes,
+            count: 0,
+        };
         steps.block(&program.body);
         steps
+    }
+
+    /// Ends the function, and puts the passes and the constant tables that it needs before it.
+    pub fn finish(self, purpose: &str, head: &str, parameters: &[&str]) -> String {
+        let functions =
+            format!("{}{}\n{}", self.passes, comment(purpose), self.code.function(head, parameters));
+        let read = FxHashSet::from_iter(identifiers(&functions));
+        let constants = self.constants.into_iter().filter(|(name, _)| read.contains(name.as_str()));
+        String::from_iter(constants.map(|(_, definition)| definition)) + &functions
     }
 
     fn block(&mut self, steps: &[Step]) {
@@ -182,7 +202,8 @@ impl<'a> Steps<'a> {
                 let (ty, table) = (c_type(symbols.storage(buffer)), symbols.variable(buffer));
                 let name = format!("{}{}", symbols.table_prefixes[1], buffer.index());
                 let items = initialiser(elements.iter().map(|&it| Operand::literal(it).text));
-                self.definitions += &format!("static const {ty} {name}[{}] = {items};\n\n", elements.len());
+                let definition = format!("static const {ty} {name}[{}] = {items};\n\n", elements.len());
+                self.constants.push((name.clone(), definition));
                 (table != name).then(|| self.code.line(format!("memcpy({table}, {name}, sizeof {name});")));
             }
         }
@@ -194,7 +215,7 @@ impl<'a> Steps<'a> {
             Domain::Image(size) => {
                 let (name, stopped) = (format!("pass{}", self.count), self.stopped.unwrap_or_default());
                 let written = pass::write(self.symbols, nest, size, name, &mut self.code, stopped);
-                self.definitions += &written.functions;
+                self.passes += &written.functions;
                 self.band_bytes.extend(written.bytes);
                 self.shared.extend(written.scalars);
                 self.count += 1;

@@ -26,6 +26,8 @@ enum Role {
     Statement,
     /// It goes if nothing reads the name.
     Definition(String),
+    /// It is marked as used if it is only ever assigned to, since compilers would warn of that.
+    Variable(String),
     /// It goes if none of its code stays.
     Quotation,
 }
@@ -47,6 +49,11 @@ impl Code {
     /// The same for a pointer to `ty`.
     pub fn pointer(&mut self, ty: impl Display, name: &str, value: impl Display) {
         self.push(format!("{ty} *const {name} = {value};"), Role::Definition(name.into()));
+    }
+
+    /// `rest` follows the name: an array's length, or a first value.
+    pub fn variable(&mut self, ty: impl Display, name: &str, rest: impl Display) {
+        self.push(format!("{ty} {name}{rest};"), Role::Variable(name.into()));
     }
 
     pub fn open(&mut self, header: impl Display) {
@@ -79,15 +86,24 @@ impl Code {
     /// Drops what is not needed, and gives the text and the names that it reads from outside.
     fn finish(self) -> (String, FxHashSet<String>) {
         let (mut read, mut kept, mut has_code) = (FxHashSet::default(), Vec::new(), false);
-        for Line { depth, text, role } in self.lines.into_iter().rev() {
+        let mut consumed = FxHashSet::default();
+        for Line { depth, mut text, role } in self.lines.into_iter().rev() {
             let is_kept = match &role {
                 Role::Statement => true,
+                Role::Variable(name) => {
+                    if !consumed.contains(name) {
+                        text += &format!(" (void){name};");
+                    }
+                    true
+                }
                 Role::Definition(name) => read.contains(name),
                 Role::Quotation => has_code,
             };
             if is_kept {
                 has_code = !matches!(role, Role::Quotation) && !text.starts_with('}');
                 read.extend(identifiers(&text).map(String::from));
+                // The first name of a statement is a keyword, a type, a function, or what it assigns to.
+                consumed.extend(identifiers(&text).skip(1).map(String::from));
                 if let Role::Definition(name) = &role {
                     read.remove(name);
                 }

@@ -123,11 +123,12 @@ impl<'r, 'a> Body<'r, 'a> {
     fn variable(&mut self, value: Value, range: Range) -> Variable {
         let (name, is_array) = (self.operand(value).text, self.is_wide(value));
         let storage = storage_for(self.program().kind(value), range);
-        let (place, declarator) = match is_array {
-            true => (format!("{name}_lanes[lane]"), format!("{name}_lanes[{LANES}]")),
-            false => (format!("{name}_now"), format!("{name}_now")),
+        let (name, length, index) = match is_array {
+            true => (format!("{name}_lanes"), format!("[{LANES}]"), "[lane]"),
+            false => (format!("{name}_now"), String::new(), ""),
         };
-        self.row.code.line(format!("{} {declarator};", c_type(storage)));
+        self.row.code.variable(c_type(storage), &name, length);
+        let place = name + index;
         Variable { place, storage, is_array }
     }
 

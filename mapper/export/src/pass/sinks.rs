@@ -211,7 +211,7 @@ impl Row<'_> {
         let declare = |(place, storage): (usize, Storage)| match phase.lines.get(place) {
             Some(&line) => Operand::new(format!("{}[x]", self.takes_line(line)), storage, Range::FULL),
             None => {
-                self.code.line(format!("{} latest{place};", c_type(storage)));
+                self.code.variable(c_type(storage), &format!("latest{place}"), "");
                 Operand::new(format!("latest{place}"), storage, Range::FULL)
             }
         };

@@ -223,6 +223,15 @@ fn the_c_quotes_its_source_and_refuses_fast_math() {
 }
 
 #[test]
+fn what_folds_away_leaves_nothing_to_warn_of() {
+    let scratch = Scratch::new();
+    scratch.write("p.m", "param p: i32 = 7; output out: bool; out = 70000 > [k * k for k in 0..37][p];");
+    let mut command = scratch.command("p.m --target host --set isa=c --disable ranges --run --validate");
+    let done = command.env("CFLAGS", STRICT).output().unwrap();
+    assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+}
+
+#[test]
 fn the_example_in_the_manual_works() {
     let (scratch, page) =
         (Scratch::new(), std::fs::read_to_string(samples().join("../docs/export.md")).unwrap());
