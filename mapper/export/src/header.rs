@@ -94,11 +94,11 @@ impl<'a> Interface<'a> {
         }
         members.line("const char *failure; /* What was wrong, after a call that did not return OK. */");
         let next_frame = match self.first_frame() {
-            Some(_) => self.fill_in(include_str!("next_frame.h")),
+            Some(_) => self.fill_in(include_str!("c/next_frame.h")),
             None => String::new(),
         };
         let parts = [String::from_iter(types), members.braced(), next_frame];
-        let template = include_str!("header.h").replace("\r\n", "\n");
+        let template = include_str!("c/header.h").replace("\r\n", "\n");
         let pieces = template.split("@@").map(|piece| self.fill_in(piece));
         pieces.zip(parts.into_iter().chain([String::new()])).map(|(piece, part)| piece + &part).collect()
     }

@@ -81,7 +81,7 @@ pub fn write(typed: &mlang::Program, planned: Planned, name: &str, header_name: 
         entry.public_functions(),
     ]
     .concat();
-    let heading = interface.fill_in(&include_str!("heading.c").replacen("@header", "\0", 1));
+    let heading = interface.fill_in(&include_str!("c/heading.c").replacen("@header", "\0", 1));
     Files {
         source: format!(
             "{}{}{}\n",
