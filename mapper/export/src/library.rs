@@ -5,6 +5,7 @@
 use std::ffi::{OsString, c_int, c_void};
 use std::process::Command;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, fs, io, ptr};
 
 use rayon::prelude::*;
@@ -20,7 +21,6 @@ const MOST_QUOTED: usize = 20;
 const SMALL_WORKSPACE: c_int = 3;
 const STOPPED: c_int = 4;
 
-type MustStop<'a> = &'a (dyn Fn() -> bool + Sync);
 type Task = unsafe extern "C" fn(*mut c_void, i32);
 type Bridge =
     unsafe extern "C" fn(*const *mut u8, *const [u32; 2], *const Options, *mut u8, *mut usize) -> c_int;
@@ -30,7 +30,7 @@ struct Options {
     threads: i32,
     parallel_for: unsafe extern "C" fn(*mut c_void, i32, Task, *mut c_void),
     should_stop: unsafe extern "C" fn(*mut c_void) -> c_int,
-    context: *const c_void,
+    context: *const AtomicBool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -129,17 +129,12 @@ impl Library {
     ///
     /// `arrays` must have the elements of each input, parameter and output, without gaps and in the module's order. A
     /// parameter may be null. The outputs, and the states in a first frame, are written and must overlap nothing.
-    pub unsafe fn run(
-        &self,
-        arrays: &[*mut u8],
-        sizes: &[[u32; 2]],
-        must_stop: MustStop,
-    ) -> Result<(), Error> {
+    pub unsafe fn run(&self, arrays: &[*mut u8], sizes: &[[u32; 2]], stop: &AtomicBool) -> Result<(), Error> {
         let options = Options {
             threads: rayon::current_num_threads() as i32,
             parallel_for,
             should_stop,
-            context: (&raw const must_stop).cast(),
+            context: stop,
         };
         // Another run of the same program may be using the kept workspace.
         let (mut kept, mut own) = (self.workspace.try_lock().ok(), Vec::new());
@@ -171,6 +166,6 @@ unsafe extern "C" fn parallel_for(_: *mut c_void, count: i32, task: Task, data: 
 }
 
 unsafe extern "C" fn should_stop(context: *mut c_void) -> c_int {
-    // SAFETY: the context is the run's own function.
-    unsafe { (*context.cast::<MustStop>())() }.into()
+    // SAFETY: the context is the run's flag.
+    unsafe { &*context.cast::<AtomicBool>() }.load(Ordering::Relaxed).into()
 }

@@ -1,10 +1,11 @@
 //! The bridge to the export to C, as files and as the host's `isa=c`.
 
 use std::ptr;
+use std::sync::atomic::AtomicBool;
 
 use crate::pipeline::{self, Product};
 use crate::stage::Stage;
-use crate::{Array, Error, Interface, Passes, Port, Sizes};
+use crate::{Array, Error, Interface, Passes, Port, Sizes, Slice, SliceMut};
 
 /// How a program is [exported](crate::Program::export).
 #[derive(Clone, Debug)]
@@ -63,31 +64,33 @@ impl CompiledExport {
         Ok(CompiledExport { library, source: files.source })
     }
 
-    /// # Safety
-    ///
-    /// `given` must have the elements of each input, and perhaps those of parameters and of all states. `results` must be
-    /// the room for the outputs and then the states, which nothing else uses.
+    /// Takes slices that have been checked. `results` are those of the outputs and then of the states.
     #[allow(unsafe_code)]
-    pub unsafe fn run(
+    pub fn run<'a, 'b>(
         &self,
         Interface { inputs, params, states, .. }: &Interface,
         sizes: &Sizes,
-        given: impl Fn(&str) -> Option<*const u8>,
-        results: impl Iterator<Item = *mut u8>,
-        must_stop: &(dyn Fn() -> bool + Sync),
+        given: impl Fn(&str) -> Option<Slice<'a>>,
+        results: impl Iterator<Item = SliceMut<'b>>,
+        stop: &AtomicBool,
     ) -> Result<(), Error> {
         // A state is an input and an output, and a last parameter says whether the frame is the first.
         let is_first = states.iter().all(|state| given(&state.name).is_none());
         let room = |port: &Port| Array::zeroed(sizes.array_shape(port), port.element);
         let mut unset: Vec<Array> = states.iter().filter(|_| is_first).map(room).collect::<Result<_, _>>()?;
-        let array = |port: &Port| given(&port.name).unwrap_or(ptr::null()).cast_mut();
+        let array = |port: &Port| given(&port.name).map_or(ptr::null(), Slice::as_ptr).cast_mut();
         let mut arrays = Vec::from_iter(inputs.iter().chain(states.iter().filter(|_| !is_first)).map(array));
-        arrays.extend(unset.iter_mut().map(|it| it.data_mut().as_mut_ptr()).chain(params.iter().map(array)));
+        arrays.extend(
+            unset
+                .iter_mut()
+                .map(|it| SliceMut::from(it.data_mut()).into_ptr())
+                .chain(params.iter().map(array)),
+        );
         arrays.extend((!states.is_empty()).then_some((&raw const is_first).cast::<u8>().cast_mut()));
-        arrays.extend(results);
+        arrays.extend(results.map(SliceMut::into_ptr));
         let of_inputs = inputs.iter().map(|port| sizes.get(&port.name).unwrap_or(sizes.main()));
         let sides = Vec::from_iter([sizes.main()].into_iter().chain(of_inputs).map(|size| size.sides()));
-        // SAFETY: the caller vouches for its arrays, and a first frame's states are this call's own.
-        unsafe { self.library.run(&arrays, &sides, must_stop) }.map_err(Error::of_export)
+        // SAFETY: each slice suits its port, the results are borrowed mutably, and a first frame's states are our own.
+        unsafe { self.library.run(&arrays, &sides, stop) }.map_err(Error::of_export)
     }
 }

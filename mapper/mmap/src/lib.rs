@@ -48,6 +48,8 @@
 //! # Ok::<(), mmap_compiler::Error>(())
 //! ```
 //!
+//! [`Buffers`] run a program in your own memory, and a [`Cancellation`] stops it from another thread.
+//!
 //! An [`Error`] displays as a complete message, and has a kind and, in a program or a listing, a place:
 //!
 //! ```
@@ -60,10 +62,13 @@
 
 mod array;
 mod budgets;
+mod buffers;
+mod cancellation;
 mod difference;
 mod error;
 mod executable;
 mod exported;
+mod figures;
 #[doc(hidden)]
 pub mod inspection;
 mod interface;
@@ -78,8 +83,10 @@ mod provenance;
 mod run;
 mod saturation;
 mod scamp_kernel;
+mod shaders;
 mod simulator;
 mod sizes;
+mod slices;
 mod source;
 mod stage;
 mod statistics;
@@ -88,6 +95,8 @@ mod versions;
 mod views;
 
 pub use array::{Array, Data, Element, Number};
+pub use buffers::Buffers;
+pub use cancellation::Cancellation;
 pub use difference::{Difference, Tolerance};
 pub use error::{Error, ErrorKind, Location};
 pub use executable::Executable;
@@ -102,7 +111,9 @@ pub use progress::Progress;
 pub use run::{Arguments, Run};
 pub use saturation::{Saturation, SaturationCheck};
 pub use scamp_kernel::ScampKernel;
+pub use shaders::Language;
 pub use sizes::Sizes;
+pub use slices::{Slice, SliceMut};
 pub use stage::Stage;
 pub use statistics::{DspStatistics, KernelStatistics, Mode, Share, Statistics, Unit};
 pub use tune::{Trial, Tuning};

@@ -17,7 +17,7 @@ pub enum Command {
     Tables(Nest),
     /// The pass fills the targets. In each pair of `shares`, the first buffer then shares the second's old memory.
     Stores {
-        pass: Option<RowPass>,
+        pass: Option<Box<RowPass>>,
         targets: Vec<Buffer>,
         shares: Vec<(Buffer, Buffer)>,
     },
@@ -48,7 +48,7 @@ pub enum Command {
 pub enum Feed {
     Stored(Vec<Buffer>),
     /// The pass runs for each strip on demand.
-    Computed(RowPass),
+    Computed(Box<RowPass>),
 }
 
 /// How passes are cut into tiles.

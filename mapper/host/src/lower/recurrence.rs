@@ -102,6 +102,7 @@ pub fn compile(
             stores: stores.collect(),
             find: &find,
             written_bytes: 0,
+            prefetches: false,
             most_lanes: blocks.as_ref().map(|it| it.rows as u32),
         };
         let phases = vec![Phase::new(Body::Kernel(compiler.compile(&task)?))];
@@ -165,7 +166,7 @@ fn feed(
     let targets: Vec<_> = sources.iter().map(|&it| (it, Channel::planar(program.storage(it)))).collect();
     let pass = pass::compile(&Stages::of(program, &nest), extended, &targets, 0, compiler)?;
     let layouts = pass.targets.clone();
-    Ok((Feed::Computed(pass), layouts))
+    Ok((Feed::Computed(pass.into()), layouts))
 }
 
 impl Blocks {

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use crate::build::{Builder, Header};
 use crate::{
-    Block, Combine, Elem, KernelCall, Kind, Literal, Module, Op, Origin, Passes, Port, Range, Size,
+    Block, Combine, Costs, Elem, KernelCall, Kind, Literal, Module, Op, Origin, Passes, Port, Range, Size,
     SourceLine, Task, Type, Value,
 };
 pub use open_sizes::{OpenSizes, lower_for_sizes};
@@ -46,13 +46,22 @@ pub fn lower(program: &Program, sizes: &Sizes) -> Module {
     lower_values(program, sizes).0
 }
 
-/// Also gives what each of the program's values has become.
-pub fn lower_values(program: &Program, sizes: &Sizes) -> (Module, Vec<Option<Value>>) {
-    lower_with(program, &|id| Size::known(sizes[id]))
+/// The same for a machine with these costs, which may take some calls whole.
+pub fn lower_for(program: &Program, sizes: &Sizes, costs: Costs) -> Module {
+    lower_with(program, &|id| Size::known(sizes[id]), costs).0
 }
 
-fn lower_with(program: &Program, sizes: &dyn Fn(SizeId) -> Size) -> (Module, Vec<Option<Value>>) {
-    let mut lowering = Lowering::new(program, sizes);
+/// Also gives what each of the program's values has become.
+pub fn lower_values(program: &Program, sizes: &Sizes) -> (Module, Vec<Option<Value>>) {
+    lower_with(program, &|id| Size::known(sizes[id]), Costs::default())
+}
+
+fn lower_with(
+    program: &Program,
+    sizes: &dyn Fn(SizeId) -> Size,
+    costs: Costs,
+) -> (Module, Vec<Option<Value>>) {
+    let mut lowering = Lowering::new(program, sizes, costs);
     lowering.ports();
     lowering.large_constants(&program.body);
     lowering.block(&program.body);
@@ -88,10 +97,10 @@ pub fn stored_in(blocks: &[&program::Block]) -> Vec<VariableId> {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(program: &'a Program, sizes: &'a dyn Fn(SizeId) -> Size) -> Self {
+    fn new(program: &'a Program, sizes: &'a dyn Fn(SizeId) -> Size, costs: Costs) -> Self {
         let module = Module {
             size: sizes(SizeId::MAIN),
-            costs: Default::default(),
+            costs,
             inputs: Vec::new(),
             params: Vec::new(),
             outputs: Vec::new(),
@@ -275,7 +284,11 @@ impl<'a> Lowering<'a> {
                 let always = self.builder.bool(true);
                 self.break_if(always);
             }
-            StatementKind::Call { name, is_kernel, body } => {
+            StatementKind::Call { intrinsic: Some(intrinsic), .. } if self.module.costs.approximates => {
+                let value = self.approximation(intrinsic);
+                self.define(intrinsic.result, value);
+            }
+            StatementKind::Call { name, is_kernel, body, .. } => {
                 let outer = (self.mask.take(), self.task);
                 if *is_kernel {
                     let call = KernelCall { name: name.as_str().into(), caller: self.task };

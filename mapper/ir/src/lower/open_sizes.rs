@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Lowering;
 use crate::build::Builder;
-use crate::{Kind, Module, Op, Origin, Passes, Port, Range, Side, Size, SourceLine, Storage, Type};
+use crate::{Costs, Kind, Module, Op, Origin, Passes, Port, Range, Side, Size, SourceLine, Storage, Type};
 
 /// The sizes of a program's images, as functions of those of its inputs.
 pub struct OpenSizes {
@@ -26,7 +26,7 @@ impl OpenSizes {
     pub fn of(program: &Program, least: [u32; 2], greatest: [u32; 2]) -> Self {
         let given =
             |id: SizeId| Size([0, 1].map(|it| Side::open(2 * id.0 + it as u32, least[it], greatest[it])));
-        let mut lowering = Lowering::new(program, &given);
+        let mut lowering = Lowering::new(program, &given, Costs::default());
         // Folding finds the sides that are constant, and value numbering those that are equal.
         lowering.builder = Builder::new(&lowering.module, &Passes::all());
         let side = |lowering: &mut Lowering, id: SizeId, axis: usize| match program.size_source(id) {
@@ -80,6 +80,6 @@ impl OpenSizes {
 
     /// The program itself, with nothing optimised.
     pub fn lower(&self, program: &Program) -> Module {
-        super::lower_with(program, &|id| self.sizes[id.index()]).0
+        super::lower_with(program, &|id| self.sizes[id.index()], Costs::default()).0
     }
 }

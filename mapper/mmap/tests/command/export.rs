@@ -256,7 +256,7 @@ fn what_cannot_be_exported_is_refused() {
     scratch.write("own.h", crate::scratch::ADD_PROGRAM);
     scratch.write("bad.m", "output out: image<u8>; out = imh;");
     scratch.refuses("export add.m -o add.h", "ends in .c");
-    scratch.refuses("export add.s -o add.c", "only M programs");
+    scratch.refuses("export add.s -o add.c", "is a listing");
     scratch.refuses("export own.h -o own.c", "the program's own file");
     scratch.refuses("export bad.m -o bad.c", "bad.m:1:30");
     scratch.refuses("export add.m -o a\"b.c", "double quotes");

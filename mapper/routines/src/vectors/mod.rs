@@ -17,9 +17,9 @@ mod shuffles;
 
 use ir::Combine;
 
-use super::bits::{WORD, is_plain, run_starts};
+use super::bits::{BitRows, WORD, is_plain, run_starts};
+use super::plane::{Plane, Transposed};
 use super::shuffle::{ShuffleRuns, Window};
-use super::transpose::Transposed;
 use crate::processor::{CACHE_LINE, FETCHED_AHEAD};
 
 /// `paint` may read this many labels after the last that it uses.
@@ -157,6 +157,11 @@ impl Vectors {
         widest!(self, Avx2 => avx2::scan(combine, terms, carry, out))
     }
 
+    /// The sum of some terms in f64, and the bits after the sign of the least but 0, less 1, and of the greatest.
+    pub(super) fn survey(self, terms: &[f32]) -> Option<(f64, [u32; 2])> {
+        widest!(self, Avx512 => avx512::survey(terms))
+    }
+
     /// Adds the number of times that each value occurs in `rows` to its count, or else leaves the rows as they are.
     pub(super) fn count_bytes(self, rows: &mut dyn Iterator<Item = &[u8]>, counts: &mut [u64; 256]) {
         widest!(self, Counting => counting::count(rows, counts))
@@ -193,6 +198,16 @@ impl Vectors {
 
     pub(super) fn streamer(self) -> Streamer {
         Streamer(self)
+    }
+}
+
+impl BitRows {
+    /// Fills `words` from as many rows of bools as it holds.
+    pub fn pack(self, vectors: Vectors, bools: &Plane, words: &mut [u64]) {
+        for (y, row) in words.chunks_exact_mut(self.stride).enumerate() {
+            (row[0], row[self.stride - 1]) = (0, 0);
+            vectors.pack(bools.row(y, 0..self.width), &mut row[1..self.stride - 1]);
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::compare::CompareFlags;
+use crate::diagnose::CheckFlags;
 use crate::export::ExportFlags;
 use crate::failure::Failure;
 use crate::job::JobFlags;
@@ -21,6 +22,7 @@ Examples:
   mmap sobel.m --target ddmp -i photo.png --tune  Try several listings, and keep the fastest
   mmap segment.m -i photo.png --report run.html   A page with pictures, and the cycles of each line
   mmap motion.m -i clip.tif -o moving.tif         Run on each frame, keeping the program's state
+  mmap sepia.frag -i photo.png -o old.png         Run a GLSL ES fragment shader
   mmap export segment.m -o segment.c              One C file and its header, for your own software
   mmap sobel.s -i photo.png -o edges.png          Assemble and run a listing
   mmap compare sobel.m sobel.s -i photo.png       Generated code beside hand-written
@@ -45,7 +47,7 @@ Examples:
 pub struct CommandLine {
     #[command(subcommand)]
     command: Option<Command>,
-    /// An M program, or a listing (.s)
+    /// An M program, a fragment shader (.frag), or a listing (.s)
     #[arg(required = true)]
     program: Option<PathBuf>,
     /// Further inputs of a batch. Without this, clap would also call a stray file a misplaced subcommand.
@@ -105,14 +107,8 @@ pub enum Command {
     /// Write a program as one C file and its header, for images of any size
     #[command(after_help = "Example:\n  mmap export segment.m -o segment.c")]
     Export(ExportFlags),
-    /// Report the mistakes in programs or listings, and nothing else
-    Check {
-        #[arg(required = true, value_name = "FILE")]
-        files: Vec<PathBuf>,
-        /// Also print them as one JSON object
-        #[arg(long)]
-        json: bool,
-    },
+    /// Report the mistakes in programs, shaders or listings, and nothing else
+    Check(CheckFlags),
     /// List the targets, or print one as TOML
     Targets {
         /// A target, or a description file

@@ -13,7 +13,7 @@ use crate::outcome::Outcome;
 
 #[derive(Args)]
 pub struct ExportFlags {
-    /// An M program
+    /// An M program, or a fragment shader
     program: PathBuf,
     /// The C file. The header goes beside it, and ends in .h
     #[arg(short, long, value_name = "FILE.c")]
@@ -21,15 +21,20 @@ pub struct ExportFlags {
     /// What the names of the functions and types start with [default: the C file's name]
     #[arg(long)]
     name: Option<String>,
-    /// Another value for a `const`, written as an M constant
+    /// A vertex shader, which gives a fragment shader its varyings
+    #[arg(long, value_name = "FILE")]
+    vertex: Option<PathBuf>,
+    /// Another value for a `const`, written as an M constant; or a macro of a shader
     #[arg(short = 'D', long = "define", value_name = "NAME=VALUE", value_parser = definition)]
     definitions: Vec<(String, String)>,
 }
 
-pub fn export(ExportFlags { program, output, name, definitions }: &ExportFlags) -> Result<Outcome, Failure> {
+pub fn export(
+    ExportFlags { program, output, name, vertex, definitions }: &ExportFlags,
+) -> Result<Outcome, Failure> {
     if is_listing(program) {
         return Err(Failure::user(format!(
-            "{} is a listing; only M programs can be exported",
+            "{} is a listing; only programs and shaders can be exported",
             program.display()
         )));
     }
@@ -42,10 +47,10 @@ pub fn export(ExportFlags { program, output, name, definitions }: &ExportFlags) 
     })?;
     let constants =
         BTreeMap::from_iter(definitions.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-    let source = Source::load(program, &Vec::from_iter(constants))?;
+    let source = Source::load(program, vertex.as_deref(), &Vec::from_iter(constants))?;
 
     let (header, mut read) = (output.with_extension("h"), ReadFiles::default());
-    read.add(program, Role::Program);
+    [program].into_iter().chain(vertex).for_each(|file| read.add(file, Role::Program));
     source.program.imports().iter().for_each(|import| read.add(import, Role::Import));
     read.check_writes([], [output, &header])?;
 
