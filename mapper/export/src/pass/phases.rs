@@ -127,7 +127,7 @@ impl Row<'_> {
         self.takes_first_row();
         let code = &mut self.code;
         code.line(format!("if ((y - first) % {side} != 0) return;"));
-        code.line(format!("{ty} tiles[2][{area}], *rows[{side}];"));
+        code.line(format!("{ty} tile0[{area}], tile1[{area}], *rows[{side}];"));
         code.line(format!("ptrdiff_t places[{side}];"));
         code.line(format!("{each} rows[n] = line_row({}, y + n);", pass.line_address(line)));
         code.line(format!("{each} places[n] = {};", symbols.place(buffer, &column)));
@@ -148,14 +148,14 @@ impl Row<'_> {
             ("if (!is_inside)", "places[n]".into()),
         ] {
             let pixel = symbols.element(buffer, format!("row[{place}]")).to(storage);
-            code.line(format!("{test} {each} tiles[0][{side} * x + n] = {pixel};"));
+            code.line(format!("{test} {each} tile0[{side} * x + n] = {pixel};"));
         }
         code.close();
         for round in 0..side.ilog2() {
             let (from, to) = (round % 2, (round + 1) % 2);
             code.open(format!("for (int32_t n = 0; n < {}; n++)", area / 2));
-            code.line(format!("tiles[{to}][2 * n] = tiles[{from}][n];"));
-            code.line(format!("tiles[{to}][2 * n + 1] = tiles[{from}][n + {}];", area / 2));
+            code.line(format!("tile{to}[2 * n] = tile{from}[n];"));
+            code.line(format!("tile{to}[2 * n + 1] = tile{from}[n + {}];", area / 2));
             code.close();
         }
         // A row of a line is whole cache lines long, so a last tile of bytes fits.
@@ -165,7 +165,7 @@ impl Row<'_> {
             format!("(size_t)({width} - left < {side} ? {width} - left : {side})")
         };
         code.line(format!(
-            "{each} memcpy(rows[n] + left, &tiles[{}][{side} * n], {count} * sizeof({ty}));",
+            "{each} memcpy(rows[n] + left, &tile{}[{side} * n], {count} * sizeof({ty}));",
             side.ilog2() % 2
         ));
         code.close();
