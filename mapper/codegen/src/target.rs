@@ -205,6 +205,11 @@ pub trait TargetIsa: Sync {
         None
     }
 
+    /// The sources whose register the result should take if it is free, because the instruction overwrites one.
+    fn tied_sources<'a>(&self, _op: &'a Op) -> &'a [Operand] {
+        &[]
+    }
+
     /// Present if the units can each follow a stream of their own.
     fn coupling(&self) -> Option<&dyn Coupling> {
         None

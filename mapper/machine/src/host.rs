@@ -15,18 +15,19 @@ pub(crate) const NAME: &str = "host";
 pub enum Isa {
     Avx512,
     Avx2,
+    Neon,
     /// Precompiled routines, on any processor.
     Portable,
 }
 
 impl Isa {
     /// The fastest comes first.
-    pub const ALL: [Isa; 3] = [Isa::Avx512, Isa::Avx2, Isa::Portable];
+    pub const ALL: [Isa; 4] = [Isa::Avx512, Isa::Avx2, Isa::Neon, Isa::Portable];
 }
 
 impl fmt::Display for Isa {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(["avx512", "avx2", "portable"][*self as usize])
+        f.write_str(["avx512", "avx2", "neon", "portable"][*self as usize])
     }
 }
 
@@ -52,7 +53,8 @@ impl HostMachine {
             "isa" if text == "auto" => self.isa = None,
             "isa" => {
                 let isa = Isa::ALL.into_iter().find(|isa| isa.to_string() == text);
-                self.isa = Some(isa.ok_or_else(|| bad_value(key, "auto, avx512, avx2 or portable", value))?);
+                self.isa =
+                    Some(isa.ok_or_else(|| bad_value(key, "auto, avx512, avx2, neon or portable", value))?);
             }
             "tile" if text == "auto" => self.tile = None,
             "tile" => {

@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 
 use crate::cfg::{Cfg, LiveRanges, LiveSpan, include, moments, widen};
 use crate::error::Error;
@@ -15,7 +16,11 @@ use crate::mir::Reg;
 
 pub fn assign(cfg: &Cfg, ranges: &LiveRanges) -> Result<SecondaryMap<Reg, u32>, Error> {
     let mut spans: SecondaryMap<Reg, Option<LiveSpan>> = SecondaryMap::with_capacity(cfg.regs.len());
+    let mut tied: SecondaryMap<Reg, SmallVec<[Reg; 3]>> = SecondaryMap::new();
     let starts = moments(cfg, |op, _, moment| {
+        for source in cfg.target.tied_sources(op).iter().filter_map(|source| source.reg()) {
+            tied[op.dests[0]].push(source);
+        }
         op.reads().for_each(|reg| include(&mut spans[reg], moment));
         op.dests.iter().for_each(|&dest| include(&mut spans[dest], moment + 1));
     });
@@ -27,7 +32,7 @@ pub fn assign(cfg: &Cfg, ranges: &LiveRanges) -> Result<SecondaryMap<Reg, u32>, 
     let mut group_of: SecondaryMap<Reg, &[Reg]> = SecondaryMap::new();
     cfg.groups.iter().for_each(|group| group.iter().for_each(|&member| group_of[member] = group));
 
-    let mut numbers = SecondaryMap::with_capacity(cfg.regs.len());
+    let mut numbers: SecondaryMap<Reg, u32> = SecondaryMap::with_capacity(cfg.regs.len());
     for (file, info) in &cfg.tables.files {
         let mut bank = Bank { states: vec![RegState::Free; info.registers.size as usize] };
         let mut active: BinaryHeap<Reverse<(u32, usize)>> = BinaryHeap::new();
@@ -37,7 +42,8 @@ pub fn assign(cfg: &Cfg, ranges: &LiveRanges) -> Result<SecondaryMap<Reg, u32>, 
                 active.pop();
             }
             let is_to_come = |member: Reg| spans[member].is_some_and(|(start, _)| start >= first);
-            let number = bank.take(reg, group_of[reg], is_to_come);
+            let reused = tied[reg].iter().find_map(|&source| bank.take_if_free(numbers[source] as usize));
+            let number = reused.or_else(|| bank.take(reg, group_of[reg], is_to_come));
             let number = number.ok_or_else(|| Error::Internal(format!("no register is left for {reg}")))?;
             active.push(Reverse((last, number)));
             numbers[reg] = number as u32;
@@ -59,6 +65,12 @@ struct Bank {
 }
 
 impl Bank {
+    fn take_if_free(&mut self, number: usize) -> Option<usize> {
+        let state = self.states.get_mut(number).filter(|state| **state == RegState::Free)?;
+        *state = RegState::Taken;
+        Some(number)
+    }
+
     fn take(&mut self, reg: Reg, group: &[Reg], is_to_come: impl Fn(Reg) -> bool) -> Option<usize> {
         let find = |states: &[RegState], wanted| states.iter().position(|&state| state == wanted);
         if !group.is_empty()

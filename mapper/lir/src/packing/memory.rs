@@ -78,7 +78,9 @@ impl Packer<'_> {
             return None;
         };
         let is_gather = args[0].is_some_and(|index| self.builder.unit(index) == Unit::Vector);
-        if is_gather || !self.abilities.has_flexible_accesses || !self.passes.enabled(Pass::Select) {
+        // Where arithmetic widens, the narrow register is at hand and a second load gains nothing.
+        let gains = self.abilities.has_flexible_accesses && !self.abilities.widens_in_arithmetic;
+        if is_gather || !gains || !self.passes.enabled(Pass::Select) {
             return None;
         }
         let each = self.capacity(width) as u32;
