@@ -326,6 +326,7 @@ impl Packing for Isa {
             is_orthogonal: true,
             prefers_saturation: false,
             multiplies_pairs: false,
+            has_distance: false,
             table_registers: 4,
             overlapped_registers: 0,
         }

@@ -41,6 +41,8 @@ pub struct Program {
     /// The text of the stage that was asked for.
     pub dump: Option<String>,
     isa: Isa,
+    /// Why it cannot run, if it was compiled for another processor.
+    refusal: Option<Error>,
     commands: Vec<Command>,
     /// Each coordinate, as far as a vector can reach past the image.
     ramp: Vec<u16>,
@@ -66,12 +68,13 @@ impl Program {
     ) -> Result<Self, Error> {
         let best = available().next().unwrap_or(Isa::Portable);
         let isa = machine.isa.unwrap_or(best);
-        if let Some(lack) = rows::lack(isa) {
-            return Err(Error::MissingIsa { isa, lack, best });
+        let refusal = rows::lack(isa).map(|lack| Error::MissingIsa { isa, lack, best });
+        if let Some(refusal) = refusal.clone().filter(|_| !rows::compiles_anywhere(isa)) {
+            return Err(refusal);
         }
         let unit = VectorUnit::new(isa);
         let vectors = match isa {
-            Isa::Avx512 => Vectors::best(),
+            Isa::Avx512 | Isa::Neon => Vectors::best(),
             Isa::Avx2 => Vectors::up_to_avx2(),
             Isa::Portable => Vectors::BASELINE,
         };
@@ -86,7 +89,7 @@ impl Program {
             DumpStage::Mir => texts.mir,
         });
         let sizes = plan.module.values.values().filter_map(|info| info.ty.size());
-        let coordinates = 0..sizes.flat_map(ir::Size::greatest).max().unwrap_or(0) + unit.register_bytes;
+        let coordinates = 0..sizes.flat_map(ir::Size::greatest).max().unwrap_or(0) + unit.most_lanes;
         let (ramp, (alarm, pool, scratch)) =
             (coordinates.map(|at| at.min(u16::MAX.into()) as u16).collect(), Default::default());
         let tiles = Tiles {
@@ -98,6 +101,7 @@ impl Program {
             notes: compiler.notes,
             dump,
             isa,
+            refusal,
             commands,
             ramp,
             vectors,
@@ -121,6 +125,7 @@ impl Program {
         outputs: &mut [Output],
         deadline: Option<Instant>,
     ) -> Result<(), Error> {
+        self.refusal.clone().map_or(Ok(()), Err)?;
         let given = |input: &Input| (input.storage, input.bytes.len());
         self.check(&self.plan.module.inputs, inputs.iter().map(|input| Some(given(input))));
         self.check(&self.plan.module.params, params.iter().map(|param| param.as_ref().map(given)));

@@ -1,4 +1,4 @@
-//! A kernel's operations after register allocation. Both the x86 encoder and the portable path start from this form.
+//! A kernel's operations after register allocation. The encoders and the portable path start from this form.
 
 use std::fmt;
 
@@ -6,6 +6,7 @@ use codegen::mir::{self, Address};
 use codegen::{Allocated, LinearOp};
 use cranelift_entity::EntityRef;
 use ir::Origin;
+use rustc_hash::FxHashMap;
 
 use super::isa::Instruction;
 use super::{ROW_STRIDE, RowOperand};
@@ -71,6 +72,20 @@ impl Op {
             RowSource::Word(_) => unreachable!("{:?} takes no constant there", self.instruction),
         }
     }
+
+    /// A source that is always a constant.
+    pub fn word(&self, position: usize) -> i32 {
+        match self.sources[position] {
+            RowSource::Word(word) => word,
+            RowSource::Register(_) => unreachable!("{:?} takes no register there", self.instruction),
+        }
+    }
+
+    /// Whether it loads or stores one of several elements of each pixel.
+    pub fn is_strided(&self) -> bool {
+        let (Instruction::Load(width) | Instruction::Store(width)) = self.instruction else { return false };
+        self.place.index.is_some() && self.place.pitch > width.bytes() as usize
+    }
 }
 
 impl fmt::Display for Op {
@@ -96,10 +111,43 @@ impl fmt::Display for Op {
     }
 }
 
-#[cfg(all(feature = "jit", target_arch = "x86_64"))]
 impl RowCode {
     pub fn ops(&self) -> impl Iterator<Item = &Op> {
-        self.steps.iter().filter_map(|step| if let RowStep::Do(op) = step { Some(op) } else { None })
+        self.numbered_ops().map(|(_, op)| op)
+    }
+
+    /// Each operation, with its position among the steps.
+    pub fn numbered_ops(&self) -> impl Iterator<Item = (usize, &Op)> {
+        let steps = self.steps.iter().enumerate();
+        steps.filter_map(|(position, step)| if let RowStep::Do(op) = step { Some((position, op)) } else { None })
+    }
+
+    pub fn op(&self, position: usize) -> &Op {
+        let RowStep::Do(op) = &self.steps[position] else { unreachable!("step {position} is no operation") };
+        op
+    }
+
+    /// The positions of each group of stores that writes all the elements of some pixels.
+    pub fn pixel_stores(&self) -> Vec<Vec<usize>> {
+        let (mut groups, mut open) = (Vec::new(), FxHashMap::<_, Vec<_>>::default());
+        for (position, step) in self.steps.iter().enumerate() {
+            let RowStep::Do(op @ Op { instruction, place, dest, .. }) = *step else {
+                open.clear();
+                continue;
+            };
+            match instruction {
+                Instruction::Store(width) if op.is_strided() => {
+                    let stores = open.entry((place.pointer, place.index, place.offset, width)).or_default();
+                    stores.push(position);
+                    if stores.len() * width.bytes() as usize == place.pitch {
+                        groups.push(std::mem::take(stores));
+                    }
+                }
+                _ if instruction.gives_scalar() => open.retain(|&(_, index, ..), _| index != Some(dest)),
+                _ => {}
+            }
+        }
+        groups
     }
 
     /// One more than the highest scalar or vector register in use.

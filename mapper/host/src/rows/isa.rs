@@ -1,7 +1,7 @@
 //! The host's vector unit, as tables and hooks for the shared back end.
 //!
-//! All three paths share these instructions, and differ in their registers and in which rules select them. An
-//! instruction becomes a few of x86's, or one routine of the portable path.
+//! All paths share these instructions, and differ in their registers and in which rules select them. An
+//! instruction becomes a few of the processor's, or one routine of the portable path.
 
 use std::sync::LazyLock;
 
@@ -16,6 +16,8 @@ use machine::host::Isa;
 use routines::processor;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::fused::{self, Fused};
+
 pub const VECTORS: File = File::numbered(0);
 pub const SCALARS: File = File::numbered(1);
 pub const SCALAR_REGISTERS: usize = 6;
@@ -28,6 +30,7 @@ pub enum Instruction {
     AndNot,
     /// Any function of three bits, by its truth table. The first source's bit is the highest of the index.
     Logic(u8),
+    Fused(Fused, Width),
     /// Copies a register, or broadcasts a word into one.
     Copy,
     Load(Width),
@@ -86,6 +89,9 @@ impl Instruction {
                 add(2, &narrowings.map(|(from, to)| Saturate { from, to }));
                 add(2, &narrowings.map(|(from, to)| SaturateInterleaved { from, to }));
                 add(2, &[Even, Odd, DotPairs]);
+                for how in fused::widenings() {
+                    add(2, &[WideAdd(how), WideSub(how), WideMul(how), AddNarrow(how), SubNarrow(how)]);
+                }
             }
         }
         let floats = {
@@ -109,6 +115,7 @@ impl Instruction {
         let mut all =
             vec![AndNot, Copy, LookUp, ScalarCopy, ScalarAdd, ScalarLoad, ScalarStore, Jump, Repeat];
         all.extend(super::logic::triples().map(|triple| Logic(triple.table)).collect::<FxHashSet<_>>());
+        all.extend(fused::instructions().map(|(fused, width)| Fused(fused, width)));
         all.extend(Self::words().into_iter().map(|(word, _)| Lanes(word)));
         for width in Width::ALL {
             all.extend([Load(width), Broadcast(width), Store(width), AnyLane(width)]);
@@ -133,7 +140,6 @@ impl Instruction {
         matches!(self, Self::ScalarCopy | Self::ScalarAdd | Self::ScalarLoad | Self::AnyLane(_))
     }
 
-    #[cfg(all(feature = "jit", target_arch = "x86_64"))]
     pub fn gives_vector(self) -> bool {
         !self.gives_scalar() && !matches!(self, Self::Store(_) | Self::ScalarStore)
     }
@@ -144,7 +150,7 @@ impl Instruction {
 
     fn effect(self, register_bytes: u32) -> Effect {
         match self {
-            Self::Lanes(_) | Self::AndNot | Self::Logic(_) | Self::AnyLane(_) => Effect::Compute,
+            Self::Lanes(_) | Self::AndNot | Self::Logic(_) | Self::Fused(..) | Self::AnyLane(_) => Effect::Compute,
             Self::Copy | Self::ScalarCopy => Effect::Copy,
             Self::Load(_) | Self::LoadWidened(..) | Self::Broadcast(_) => {
                 Effect::Load { bytes: register_bytes }
@@ -185,8 +191,10 @@ fn is_plain_bound(elem: Elem, bound: Operand) -> bool {
 pub struct VectorUnit {
     pub isa: Isa,
     pub register_bytes: u32,
-    /// The registers that the allocator may use. The encoder reserves three more as temporaries.
+    /// The registers that the allocator may use. The encoder reserves the others as temporaries.
     pub registers: u32,
+    /// The most pixels of a row that one iteration computes.
+    pub most_lanes: u32,
     pub permutes_bytes: bool,
     tables: Tables,
     opcodes: FxHashMap<Instruction, Opcode>,
@@ -198,6 +206,7 @@ impl VectorUnit {
         let (register_bytes, registers) = match isa {
             Isa::Avx512 => (64, 29),
             Isa::Avx2 => (32, 13),
+            Isa::Neon => (16, 28),
             Isa::Portable => (super::portable::REGISTER_BYTES as u32, super::portable::REGISTERS as u32),
         };
         let rows = || INSTRUCTIONS.iter().zip((0..).map(Opcode::new));
@@ -237,7 +246,13 @@ impl VectorUnit {
         };
         let by_name = rows().map(|((_, name), opcode)| (name.as_str(), opcode)).collect();
         let permutes_bytes = isa == Isa::Avx512 && processor::permutes_bytes();
-        Self { isa, register_bytes, registers, permutes_bytes, tables, opcodes, by_name }
+        // With registers as narrow as NEON's, a short loop would spend too much on its counting.
+        let most_lanes = if isa == Isa::Neon { 4 * register_bytes } else { register_bytes };
+        Self { isa, register_bytes, registers, most_lanes, permutes_bytes, tables, opcodes, by_name }
+    }
+
+    pub(super) fn is_x86(&self) -> bool {
+        matches!(self.isa, Isa::Avx512 | Isa::Avx2)
     }
 
     pub(super) fn opcode(&self, instruction: Instruction) -> Opcode {
@@ -265,15 +280,26 @@ impl TargetIsa for VectorUnit {
             | Instruction::LookUp
             | Instruction::Lanes(Word::Packed(Packed::Shl | Packed::Shr(_), _)) => 1,
             Instruction::Lanes(Word::Float(elem @ (Elem::Min | Elem::Max)))
-                if self.isa != Isa::Portable && is_plain_bound(elem, op.sources[1]) =>
+                if self.is_x86() && is_plain_bound(elem, op.sources[1]) =>
             {
                 1
             }
+            Instruction::Fused(fused, _) => fused.registers().unwrap_or(op.sources.len()),
             // With few registers, a constant is better read from memory each time.
             Instruction::Lanes(word) if self.isa == Isa::Avx2 && takes_memory(word) => 1,
             _ => op.sources.len(),
         };
         op.sources[..in_registers].iter().all(|source| source.reg().is_some())
+    }
+
+    fn tied_sources<'a>(&self, op: &'a Op) -> &'a [Operand] {
+        match Instruction::of(op.opcode) {
+            _ if self.isa != Isa::Neon => &[],
+            Instruction::Lanes(Word::Packed(Packed::Select, _)) => &op.sources,
+            Instruction::Lanes(Word::Packed(Packed::Saturate { .. }, _)) => &op.sources[..1],
+            Instruction::Fused(fused, _) if fused.is_tied() => &op.sources[..1],
+            _ => &[],
+        }
     }
 
     fn copy(&self, dest: Reg, file: File, source: Operand, origin: Origin) -> Op {

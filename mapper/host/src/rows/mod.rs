@@ -4,16 +4,20 @@
 //! |---|---|
 //! | Stages to the shared kernel builder, which chooses the stencils' algorithms | `build` |
 //! | Where an operand of another size is read, and which gathers share their loads | `sampling`, `gathers` |
-//! | The description and the rules for its widths, selector and allocator | `isa`, `rules`, `logic` |
+//! | The description and the rules for its widths, selector and allocator | `isa`, `rules`, `logic`, `fused` |
 //! | The choice of lanes and rows | `search` |
 //! | The allocated operations | `code` |
-//! | Those as x86-64, or as calls of precompiled routines | `x86`, `portable` |
+//! | Those as machine code, by an encoder | `native`, and `x86` or `neon` |
+//! | Those as calls of precompiled routines | `portable` |
 
 mod build;
 mod code;
+mod fused;
 mod gathers;
 mod isa;
 mod logic;
+mod native;
+mod neon;
 mod portable;
 mod rules;
 mod sampling;
@@ -30,6 +34,7 @@ use plan::{Buffer, BufferInfo, Domain, Reach};
 pub use self::build::{KernelSpec, Place};
 use self::code::RowCode;
 pub use self::isa::VectorUnit;
+use self::native::{AllocatedKernel, Encoder, Native};
 pub use self::sampling::{AxisMap, Sampling};
 pub use self::search::{RowCompiler, Texts};
 use crate::Error;
@@ -149,8 +154,7 @@ pub struct RowKernel {
     /// Whether its nest has a loop of the program, which might never end on pixels that are undefined.
     pub has_loop: bool,
     code: RowCode,
-    #[cfg(all(feature = "jit", target_arch = "x86_64"))]
-    native: Option<x86::Native>,
+    native: Option<Native>,
 }
 
 /// The part of a row that a call computes.
@@ -169,21 +173,32 @@ pub struct RowCall<'a> {
     pub vectors: usize,
     /// Aligned to 64 bytes, with room for [`RowKernel::scratch_bytes`].
     pub scratch: *mut u8,
-    #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(dead_code))]
     pub part: RowPart,
     /// Once it is set, a loop of the program ends the call.
     pub stop: &'a AtomicBool,
 }
 
+/// The encoder of a path, if it generates code and this build has it.
+fn encoder(isa: Isa) -> Option<&'static dyn Encoder> {
+    match isa {
+        #[cfg(all(feature = "jit", target_arch = "x86_64"))]
+        Isa::Avx512 | Isa::Avx2 => Some(&x86::X86),
+        Isa::Neon if cfg!(feature = "jit") => Some(&neon::Neon),
+        _ => None,
+    }
+}
+
 /// What this processor, or this build, lacks to run a path.
 pub fn lack(isa: Isa) -> Option<String> {
-    match isa {
-        Isa::Portable => None,
-        #[cfg(all(feature = "jit", target_arch = "x86_64"))]
-        _ => x86::missing_feature(isa).map(|feature| format!("this processor has no {feature}")),
-        #[cfg(not(all(feature = "jit", target_arch = "x86_64")))]
-        _ => Some("this build of mmap generates no x86-64 code".into()),
+    match encoder(isa) {
+        Some(encoder) => encoder.lack(isa),
+        None => (isa != Isa::Portable).then(|| "this build of mmap generates no such code".into()),
     }
+}
+
+/// Whether a path can be compiled and listed on a processor that cannot run it.
+pub fn compiles_anywhere(isa: Isa) -> bool {
+    isa == Isa::Neon && encoder(isa).is_some()
 }
 
 /// Waits for this thread's streaming stores, which no lock orders.
@@ -193,7 +208,6 @@ pub fn finish_streaming() {
 }
 
 impl RowKernel {
-    #[cfg_attr(not(all(feature = "jit", target_arch = "x86_64")), expect(unused_variables))]
     fn new(
         code: RowCode,
         operands: Vec<RowOperand>,
@@ -201,24 +215,16 @@ impl RowKernel {
         unit: &VectorUnit,
         task: &KernelSpec,
     ) -> Result<Self, Error> {
-        Ok(Self {
-            #[cfg(all(feature = "jit", target_arch = "x86_64"))]
-            native: (unit.isa != Isa::Portable)
-                .then(|| x86::Native::new(&code, &operands, rows, unit, task))
-                .transpose()?,
-            operands,
-            rows,
-            cycles_per_pixel,
-            has_loop: task.has_loop(),
-            code,
-        })
+        let kernel = AllocatedKernel { code: &code, operands: &operands, rows, unit, task };
+        let native = encoder(unit.isa).map(|encoder| Native::new(encoder, &kernel)).transpose()?;
+        Ok(Self { operands, rows, cycles_per_pixel, has_loop: task.has_loop(), code, native })
     }
 
     pub fn lanes(&self) -> usize {
         self.code.lanes
     }
 
-    /// The memory for spilled values, followed by the portable path's registers or the x86 code's waiting stores.
+    /// The memory for spilled values, followed by the portable path's registers or an encoder's waiting values.
     pub fn scratch_bytes(&self) -> usize {
         self.code.spill_bytes.next_multiple_of(WIDEST_REGISTER) + portable::REGISTER_FILE_BYTES + GATHER_BYTES
     }
@@ -229,21 +235,18 @@ impl RowKernel {
     /// table, and that of a whole image for all of it and two words more. Nothing else may touch what is written.
     #[allow(unsafe_code)]
     pub unsafe fn call(&self, call: &RowCall) {
-        #[cfg(all(feature = "jit", target_arch = "x86_64"))]
-        if let Some(native) = &self.native {
-            let (pages, entry) = native.version(call.part);
-            // SAFETY: the caller's promise.
-            return unsafe { pages.call(entry, call) };
-        }
         // SAFETY: the caller's promise.
-        unsafe { portable::run(&self.code, call) }
+        unsafe {
+            match &self.native {
+                Some(native) => native.call(call),
+                None => portable::run(&self.code, call),
+            }
+        }
     }
 
     /// The instructions, under the source lines that they come from.
     pub fn listing(&self, module: &Module) -> String {
-        let lines = portable::listing(&self.code);
-        #[cfg(all(feature = "jit", target_arch = "x86_64"))]
-        let lines = self.native.as_ref().map_or(lines, x86::Native::listing);
+        let lines = self.native.as_ref().map_or_else(|| portable::listing(&self.code), Native::listing);
         let (mut text, mut quoted) = (String::new(), None);
         for (origin, line) in lines {
             if let Some(source) = origin.and_then(|origin| module.origins.get(origin))

@@ -8,6 +8,7 @@ use lir::packing::Abilities;
 use lir::{Op, Packed, Relation, Sign, Width, Word};
 use machine::host::Isa;
 
+use super::fused;
 use super::isa::{Instruction, SCALARS, VECTORS, VectorUnit};
 use super::logic::{self, Formula};
 
@@ -29,6 +30,9 @@ impl Instructions for VectorUnit {
         rule(choice, Instruction::Lanes(Word::Packed(Select, Width::W32)), &[A, B, C]);
         for Formula { pattern, table } in logic::triples().filter(|_| self.isa == Isa::Avx512) {
             rule(pattern, Instruction::Logic(table), &[A, B, C]);
+        }
+        for (pattern, (fused, width), sources) in if self.isa == Isa::Neon { fused::rules() } else { Vec::new() } {
+            rule(pattern, Instruction::Fused(fused, width), &sources);
         }
         let lanes = |packed, width| Instruction::Lanes(Word::Packed(packed, width));
         let [and, or, xor] = [And, Or, Xor].map(|logic| lanes(logic, Width::W32));
@@ -112,11 +116,12 @@ impl Packing for VectorUnit {
             register_bytes: self.register_bytes,
             looks_up_bytes: self.look_up().is_some(),
             has_mask_registers: false,
-            widens_in_arithmetic: false,
+            widens_in_arithmetic: self.isa == Isa::Neon,
             has_flexible_accesses: true,
             is_orthogonal: false,
-            prefers_saturation: self.isa != Isa::Portable,
-            multiplies_pairs: self.isa != Isa::Portable,
+            prefers_saturation: self.is_x86(),
+            multiplies_pairs: self.is_x86(),
+            has_distance: self.isa == Isa::Neon,
             overlapped_registers: if self.isa == Isa::Portable { 0 } else { self.registers - 1 },
             table_registers: if self.isa == Isa::Avx512 { 4 } else { 0 },
         }

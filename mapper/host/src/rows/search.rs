@@ -58,8 +58,9 @@ impl<'a> RowCompiler<'a> {
     }
 
     pub fn compile(&mut self, task: &KernelSpec) -> Result<RowKernel, Error> {
-        let widest =
-            LoopShape { lanes: self.unit.register_bytes.min(task.most_lanes.unwrap_or(u32::MAX)), rows: 1 };
+        // A loop of the program runs until its last lane is done.
+        let lanes = if task.has_loop() { self.unit.register_bytes } else { self.unit.most_lanes };
+        let widest = LoopShape { lanes: lanes.min(task.most_lanes.unwrap_or(u32::MAX)), rows: 1 };
         let built = build(task, widest, self.unit, &self.passes);
         let first = LoopShape { lanes: self.enough_lanes(&built, widest.lanes), ..widest };
         let reach = built.operands.iter().map(|operand| operand.reach.y.growth() as usize).max().unwrap_or(0);

@@ -20,6 +20,8 @@ pub struct Abilities {
     pub prefers_saturation: bool,
     /// Whether it has `DotPairs` and `SaturateInterleaved`.
     pub multiplies_pairs: bool,
+    /// Whether one instruction gives the greater of two values minus the lesser.
+    pub has_distance: bool,
     /// The most registers of a table from which shuffles pick.
     pub table_registers: u32,
     /// If the processor reorders operations itself, the registers that independent chains may fill. If not, 0.

@@ -129,7 +129,7 @@ impl Packer<'_> {
         let at_width = |packed| Word::Packed(packed, width);
         let range = |value| self.widths.joint(sign, value, value);
         let difference = Elem::Sub.range(&[range(a), range(b)]);
-        if ir::Range::of(width.storage(Sign::Signed)).contains(difference) {
+        if ir::Range::of(width.storage(Sign::Signed)).contains(difference) && !self.abilities.has_distance {
             let difference = self.each(at_width(Packed::Sub), &[&x, &y]);
             return self.each(at_width(Packed::Abs), &[&difference]);
         }

@@ -37,5 +37,5 @@ fn the_timeout_ends_an_endless_loop() {
 
 #[test]
 fn an_unknown_instruction_set_is_refused() {
-    Scratch::new().refuses("add.m --target host --set isa=neon", "auto, avx512, avx2 or portable");
+    Scratch::new().refuses("add.m --target host --set isa=sve", "auto, avx512, avx2, neon or portable");
 }

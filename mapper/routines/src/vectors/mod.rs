@@ -12,6 +12,8 @@ mod avx2;
 mod avx512;
 #[cfg(target_arch = "x86_64")]
 mod counting;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 #[cfg(target_arch = "x86_64")]
 mod shuffles;
 
@@ -38,15 +40,19 @@ enum SimdLevel {
     Avx512,
     #[cfg(target_arch = "x86_64")]
     Counting,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 /// Calls the widest of the versions listed that the CPU has. With none, the result is the type's default.
 macro_rules! widest {
-    ($vectors:expr, $($level:ident => $call:expr),+) => {
+    ($vectors:expr, $($level:ident => $call:expr),+ $(; Neon => $neon:expr)?) => {
         match $vectors.0 {
             // SAFETY: a level is only made once its features have been detected, and they include those below.
             $(#[cfg(target_arch = "x86_64")]
             level if level >= SimdLevel::$level => unsafe { $call },)+
+            $(#[cfg(target_arch = "aarch64")]
+            SimdLevel::Neon => unsafe { $neon },)?
             _ => Default::default(),
         }
     };
@@ -60,6 +66,10 @@ impl Vectors {
         #[cfg(target_arch = "x86_64")]
         if avx2::is_detected() && avx512::is_detected() {
             return Self(if counting::is_detected() { SimdLevel::Counting } else { SimdLevel::Avx512 });
+        }
+        #[cfg(target_arch = "aarch64")]
+        if cfg!(all(target_feature = "neon", target_endian = "little")) {
+            return Self(SimdLevel::Neon);
         }
         Self::up_to_avx2()
     }
@@ -106,7 +116,10 @@ impl Vectors {
     /// Sets a bit for each byte that is not 0.
     pub(super) fn pack(self, bools: &[u8], words: &mut [u64]) {
         let done: usize =
-            widest!(self, Avx512 => avx512::pack(bools, words), Avx2 => avx2::pack(bools, words));
+            widest!(
+            self, Avx512 => avx512::pack(bools, words), Avx2 => avx2::pack(bools, words);
+            Neon => neon::pack(bools, words)
+        );
         let (whole, rest) = bools[done..].as_chunks::<WORD>();
         for (word, bools) in words[done / WORD..].iter_mut().zip(whole) {
             *word = pack_word(bools);
@@ -121,7 +134,10 @@ impl Vectors {
     /// Sets each of `bools` to its bit.
     pub(super) fn unpack(self, words: &[u64], bools: &mut [u8]) {
         let done: usize =
-            widest!(self, Avx512 => avx512::unpack(words, bools), Avx2 => avx2::unpack(words, bools));
+            widest!(
+            self, Avx512 => avx512::unpack(words, bools), Avx2 => avx2::unpack(words, bools);
+            Neon => neon::unpack(words, bools)
+        );
         let (whole, rest) = bools[done..].as_chunks_mut::<8>();
         let eight_at = |x: usize| BOOLS_OF_BITS[usize::from((words[x / WORD] >> (x % WORD)) as u8)];
         for (index, bools) in whole.iter_mut().enumerate() {
@@ -135,7 +151,7 @@ impl Vectors {
     /// Gives each pixel of a run its label, and the others 0, and says how many runs started. The first of `words`
     /// is that before the pixels, and the first of `labels` is that of the last run to start before them.
     pub(super) fn paint(self, words: &[u64], labels: &[i32], out: &mut [i32]) -> usize {
-        let (done, mut started): (usize, usize) = widest!(self, Avx2 => avx2::paint(words, labels, out));
+        let (done, mut started): (usize, usize) = widest!(self, Avx2 => avx2::paint(words, labels, out); Neon => neon::paint(words, labels, out));
         for (pixels, &[before, word]) in
             out[done..].chunks_mut(WORD).zip(words[done / WORD..].array_windows())
         {
@@ -154,7 +170,10 @@ impl Vectors {
 
     /// Scans on from `carry`, as far as vectors go, and says how far that is.
     pub(super) fn scan_words(self, combine: Combine, terms: &[i32], carry: i32, out: &mut [i32]) -> usize {
-        widest!(self, Avx2 => avx2::scan(combine, terms, carry, out))
+        widest!(
+            self, Avx2 => avx2::scan(combine, terms, carry, out);
+            Neon => neon::scan(combine, terms, carry, out)
+        )
     }
 
     /// Adds the number of times that each value occurs in `rows` to its count, or else leaves the rows as they are.
@@ -169,7 +188,9 @@ impl Vectors {
     /// Each window must be readable, and each vector of the result writable.
     pub(super) unsafe fn shuffle(self, runs: &ShuffleRuns, from: *const u8, to: *mut u8) -> bool {
         match runs {
-            ShuffleRuns::InChunks(runs) => widest!(self, Avx2 => shuffles::shuffle(runs, from, to)),
+            ShuffleRuns::InChunks(runs) => {
+                widest!(self, Avx2 => shuffles::shuffle(runs, from, to); Neon => neon::shuffle(runs, from, to))
+            }
             ShuffleRuns::Whole(runs) => widest!(self, Counting => shuffles::permute(runs, from, to)),
             ShuffleRuns::None => false,
         }
@@ -188,7 +209,10 @@ impl Vectors {
         lines: usize,
         to: Transposed,
     ) -> bool {
-        widest!(self, Avx2 => shuffles::transpose(side, source, groups, lines, to))
+        widest!(
+            self, Avx2 => shuffles::transpose(side, source, groups, lines, to);
+            Neon => neon::transpose(side, source, groups, lines, to)
+        )
     }
 
     pub(super) fn streamer(self) -> Streamer {
@@ -234,7 +258,10 @@ impl Streamer {
     ) -> usize {
         match streams {
             true => widest!(self.0, Avx2 => avx2::integrate::<true>(terms, carry, above, sums)),
-            false => widest!(self.0, Avx2 => avx2::integrate::<false>(terms, carry, above, sums)),
+            false => widest!(
+                self.0, Avx2 => avx2::integrate::<false>(terms, carry, above, sums);
+                Neon => neon::integrate(terms, carry, above, sums)
+            ),
         }
     }
 }

@@ -9,7 +9,7 @@ use lir::Width;
 
 use super::assembler::AsmOperand::{self, Mem, Reg};
 use super::{Emitter, scalar};
-use crate::rows::code::{Op, RowAddress, RowCode, RowStep};
+use crate::rows::code::{Op, RowAddress, RowCode};
 use crate::rows::isa::Instruction;
 use crate::rows::{RowOperand, RowSet};
 
@@ -43,13 +43,8 @@ impl Emitter {
         else {
             return;
         };
-        let ops = || {
-            code.steps.iter().enumerate().filter_map(|(position, step)| {
-                if let RowStep::Do(op) = step { Some((position, op)) } else { None }
-            })
-        };
         let mut free = code.first_unused(false) as u32..registers;
-        for (position, &Op { instruction, place, .. }) in ops() {
+        for (position, &Op { instruction, place, .. }) in code.numbered_ops() {
             let is_target = targets()
                 .any(|target| place.pointer.is_some_and(|pointer| target.pointers(rows).contains(&pointer)));
             if let Instruction::Store(width) = instruction

@@ -13,7 +13,7 @@ use super::Emitter;
 use super::assembler::AsmOperand::{self, Mem};
 use super::delay::MOST_DELAYED;
 use super::memory::{CHUNK, Chunks};
-use crate::rows::code::{Op, RowAddress, RowCode, RowStep};
+use crate::rows::code::{Op, RowAddress, RowCode};
 use crate::rows::isa::Instruction;
 use crate::rows::portable::REGISTER_FILE_BYTES;
 
@@ -36,29 +36,13 @@ pub fn plan(code: &RowCode) -> FxHashMap<usize, Joined> {
     let mut slots = (MOST_DELAYED * SLOT..REGISTER_FILE_BYTES - 2 * SLOT).step_by(SLOT).map(|offset| {
         Mem(Register::RDX, Register::None, 0).further(code.spill_bytes.next_multiple_of(SLOT) + offset)
     });
-    let (mut joined, mut open) = (FxHashMap::default(), FxHashMap::<_, Vec<_>>::default());
-    for (position, step) in code.steps.iter().enumerate() {
-        let RowStep::Do(Op { instruction, place, dest, .. }) = *step else {
-            open.clear();
-            continue;
-        };
-        match instruction {
-            Instruction::Store(width) if place.index.is_some() && place.pitch > width.bytes() as usize => {
-                let key = (place.pointer, place.index, place.offset, width);
-                let stores = open.entry(key).or_default();
-                if (stores.len() + 1) * (width.bytes() as usize) < place.pitch {
-                    stores.push((position, place));
-                } else if stores.len() <= slots.len() {
-                    let waiting: Vec<_> = stores.drain(..).zip(slots.by_ref()).collect();
-                    joined
-                        .extend(waiting.iter().map(|&((position, _), slot)| (position, Joined::Waits(slot))));
-                    let waiting = waiting.into_iter().map(|((_, place), slot)| (place, slot));
-                    joined.insert(position, Joined::Completes(waiting.collect()));
-                }
-            }
-            _ if instruction.gives_scalar() => open.retain(|&(_, index, ..), _| index != Some(dest)),
-            _ => {}
-        }
+    let mut joined = FxHashMap::default();
+    for stores in code.pixel_stores() {
+        let Some((&last, earlier)) = stores.split_last().filter(|(_, it)| it.len() <= slots.len()) else { continue };
+        let waiting = Vec::from_iter(earlier.iter().copied().zip(slots.by_ref()));
+        joined.extend(waiting.iter().map(|&(position, slot)| (position, Joined::Waits(slot))));
+        let waiting = waiting.into_iter().map(|(position, slot)| (code.op(position).place, slot));
+        joined.insert(last, Joined::Completes(waiting.collect()));
     }
     joined
 }

@@ -1,13 +1,11 @@
 //! A kernel's x86-64 as text.
 
 use iced_x86::{Formatter, IntelFormatter};
-use ir::Origin;
 
-use super::Native;
 use super::assembler::{AsmLine, label_of};
+use crate::rows::native::{ListedLine, listed_constant};
 
-impl Native {
-    pub fn listing(&self) -> Vec<(Option<Origin>, String)> {
+pub fn of(lines: &[AsmLine], constants: &[u8], register_bytes: usize) -> Vec<ListedLine> {
         let mut formatter = IntelFormatter::new();
         let options = formatter.options_mut();
         options.set_space_after_operand_separator(true);
@@ -28,20 +26,6 @@ impl Native {
                 (*origin, text)
             }
         };
-        let constant = |(position, bytes): (usize, &[u8])| {
-            let words: Vec<_> =
-                bytes.as_chunks().0.iter().map(|&word| format!("{:08x}", u32::from_le_bytes(word))).collect();
-            let shown = if words.iter().all(|word| *word == words[0]) {
-                format!("each word {}", words[0])
-            } else {
-                words.join(" ")
-            };
-            (None, format!("; [rsi+{:#x}] holds {shown}", position * bytes.len()))
-        };
-        self.lines
-            .iter()
-            .map(line)
-            .chain(self.constants.chunks(self.register_bytes).enumerate().map(constant))
-            .collect()
-    }
+let constant = |(position, bytes)| listed_constant(&format!("[rsi+{:#x}]", position * register_bytes), bytes);
+lines.iter().map(line).chain(constants.chunks(register_bytes).enumerate().map(constant)).collect()
 }

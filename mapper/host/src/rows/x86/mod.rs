@@ -12,53 +12,37 @@ mod integers;
 mod interleave;
 mod listing;
 mod memory;
-mod pages;
 mod pointers;
 
 use iced_x86::{Code as Form, Mnemonic, Register};
 use lir::{Sign, Width, Word};
+use machine::host::Isa;
 use routines::processor;
 use rustc_hash::FxHashMap;
 
 use self::assembler::{AsmLine, AsmOperand, Assembler, vector};
-use self::features::Features;
-pub use self::features::missing_feature;
-use self::pages::Pages;
-pub use self::pages::fence;
+use self::features::{Features, missing_feature};
 use self::pointers::Pointers;
 use super::code::{Op, RowCode, RowSource, RowStep};
 use super::isa::{Instruction, SCALAR_REGISTERS, takes_memory};
 use super::logic::OPERANDS;
-use super::{Channel, KernelSpec, RowOperand, RowPart, VectorUnit};
-use crate::Error;
+use super::native::{AllocatedKernel, Encoder, MachineCode};
+use super::{Channel, RowOperand, RowPart, VectorUnit};
 
 /// The allocator's scalar registers, which a function must preserve.
 const SCALARS: [Register; SCALAR_REGISTERS] =
     [Register::RBX, Register::RBP, Register::R12, Register::R13, Register::R14, Register::R15];
 
-const TRAP: u8 = 0xCC;
+pub struct X86;
 
-/// A kernel's code, in a version for each [`RowPart`] of a row that has its own.
-pub struct Native {
-    pages: Pages,
-    /// The entry point of each version, in the order of `RowPart`.
-    entries: Vec<usize>,
-    /// The instructions of the last version, which does most of the work.
-    lines: Vec<AsmLine>,
-    constants: Vec<u8>,
-    register_bytes: usize,
-}
+impl Encoder for X86 {
+    fn lack(&self, isa: Isa) -> Option<String> {
+        missing_feature(isa).map(|feature| format!("this processor has no {feature}"))
+    }
 
-impl Native {
-    pub fn new(
-        code: &RowCode,
-        operands: &[RowOperand],
-        rows: usize,
-        unit: &VectorUnit,
-        task: &KernelSpec,
-    ) -> Result<Self, Error> {
+    fn encode(&self, &AllocatedKernel { code, operands, rows, unit, task }: &AllocatedKernel) -> MachineCode {
         let mut emitter = Emitter::new(unit, code);
-        let (mut bytes, mut entries) = (Vec::new(), Vec::new());
+        let mut versions = Vec::new();
         let fills_lines = |operand: &RowOperand| {
             let Channel { storage, channels, .. } = operand.layout;
             let width = Width::of(storage);
@@ -83,18 +67,18 @@ impl Native {
             emitter.pointers = Pointers::new(code, emitter.free_registers(code));
             emitter.pointers.fetch_ahead(operands, rows, code.lanes, part);
             emitter.function(code);
-            bytes.resize(bytes.len().next_multiple_of(64), TRAP);
-            entries.push(bytes.len());
-            bytes.extend(emitter.asm.encode());
+            versions.push(emitter.asm.encode());
         }
         let Assembler { lines, constants, register_bytes, .. } = emitter.asm;
-        Ok(Self { pages: Pages::new(&constants, &bytes)?, entries, lines, constants, register_bytes })
+        let listed = constants.clone();
+        MachineCode { constants, versions, listing: Box::new(move || listing::of(&lines, &listed, register_bytes)) }
     }
+}
 
-    /// The pages, and where in their code a call starts.
-    pub fn version(&self, part: RowPart) -> (&Pages, usize) {
-        (&self.pages, self.entries[(part as usize).min(self.entries.len() - 1)])
-    }
+#[allow(unsafe_code)]
+pub fn fence() {
+    // SAFETY: every x86-64 processor has SSE.
+    unsafe { std::arch::x86_64::_mm_sfence() }
 }
 
 struct Emitter {
