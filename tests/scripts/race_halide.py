@@ -17,8 +17,8 @@ x, y, xo, yo, xi, yi = (hl.Var(name) for name in ["x", "y", "xo", "yo", "xi", "y
 @dataclass
 class Algorithm:
     out: Func
-    #: Applies the schedule that it is given the name of.
-    schedule: Callable[[str], None]
+    #: Applies the schedule that it is given the name of, with one vector length or else its own.
+    schedule: Callable[[str, int | None], None]
 
 
 def func(expr: Expr) -> Func:
@@ -30,11 +30,11 @@ def func(expr: Expr) -> Func:
 def stencil(expr: Expr, stages: Sequence[Func] = ()) -> Algorithm:
     out = func(expr)
 
-    def schedule(kind: str) -> None:
+    def schedule(kind: str, lanes: int | None) -> None:
         """inline: one fused loop. rows: the first pass into a row buffer. tiles: two rows in a step."""
-        out.split(y, yo, yi, 64).parallel(yo).vectorize(x, 64)
+        out.split(y, yo, yi, 64).parallel(yo).vectorize(x, lanes or 64)
         if kind == "rows":
-            by_rows(stages, out, 64)
+            by_rows(stages, out, lanes or 64)
         elif kind == "tiles":
             pair = hl.Var("pair")
             out.split(yi, yi, pair, 2).reorder(pair, x, yi, yo).unroll(pair)
@@ -116,14 +116,14 @@ def harris(img: Func, side: int) -> Algorithm:
     xx, xy, yy = (f[x - 1, y] + f[x, y] + f[x + 1, y] for f in columns)
     out = func(xx * yy - xy * xy - hl.f32(0.04) * (xx + yy) * (xx + yy))
 
-    def schedule(kind: str) -> None:
+    def schedule(kind: str, lanes: int | None) -> None:
         width = {"inline": 256, "rows": 512, "tiles": 1024}[kind]
-        out.tile(x, y, xo, yo, xi, yi, min(width, side), 64).vectorize(xi, 16).parallel(yo)
+        out.tile(x, y, xo, yo, xi, yi, min(width, side), 64).vectorize(xi, lanes or 16).parallel(yo)
         for gradient in (ix, iy):
-            gradient.store_at(out, xo).compute_at(out, yi).vectorize(x, 32)
+            gradient.store_at(out, xo).compute_at(out, yi).vectorize(x, lanes or 32)
         iy.compute_with(ix, x)
         if kind != "inline":
-            by_rows(columns, out, 16)
+            by_rows(columns, out, lanes or 16)
 
     return Algorithm(out, schedule)
 
@@ -138,7 +138,7 @@ def equalize(img: Func, side: int) -> Algorithm:
     table[x] = hl.u8_sat(hl.round(hl.f32(below[x] - below[0]) * 255 / hl.f32(side * side - below[0])))
     out = func(table[hl.i32(img[x, y])])
 
-    def schedule(kind: str) -> None:
+    def schedule(kind: str, lanes: int | None) -> None:
         ro, ri, so, si = (hl.RVar(name) for name in ("ro", "ri", "so", "si"))
         strip, turn = hl.Var("strip"), hl.Var("turn")
         update = counts.update().split(pixels.y, ro, ri, side // 8).split(pixels.x, so, si, 4)
@@ -148,7 +148,7 @@ def equalize(img: Func, side: int) -> Algorithm:
             stage.compute_root()
         out.parallel(y, 64)
         if kind == "gather":
-            out.vectorize(x, 64)
+            out.vectorize(x, lanes or 64)
         else:
             out.unroll(x, 8)
 
@@ -176,5 +176,5 @@ def compiled(name: str, source: Any, result: Any) -> Iterator[Callable[[], objec
         img.dim(0).set_bounds(0, side).dim(1).set_bounds(0, side).set_stride(side)
         algorithm = define(hl.BoundaryConditions.repeat_edge(img) if has_border else img, side)
         algorithm.out.bound(x, 0, side).bound(y, 0, side)
-        algorithm.schedule(kind)
+        algorithm.schedule(kind, None)
         yield partial(hl.Pipeline(algorithm.out).compile_to_callable([img], hl.get_host_target()), *buffers)
