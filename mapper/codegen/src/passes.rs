@@ -31,11 +31,10 @@ pub fn generate(
     Ok(generate_prepared(&prepare(function, target, passes), passes, origins)?.0)
 }
 
-/// As [`generate`], without scheduling or printing: for a machine that reorders operations itself.
+/// As [`generate`], without printing or guards: for a machine that issues one operation after another.
 pub fn allocate(function: Function, target: &dyn TargetIsa, passes: Passes) -> Result<Allocated, Error> {
-    let passes = passes.without(Pass::Schedule);
-    let Generated { cfg, registers, layout, .. } =
-        schedule_and_allocate(&prepare(function, target, passes), 0, passes)?;
+    let cfg = prepare(function, target, passes.without(Pass::Schedule));
+    let Generated { cfg, registers, layout, .. } = schedule_and_allocate(&cfg, 0, passes)?;
     Ok(emit::linearise(cfg, registers, layout))
 }
 

@@ -34,6 +34,9 @@ struct Hunt {
     /// Give each program one trial. The machines take turns, and one that is named twice has two.
     #[arg(long, conflicts_with = "every_variant")]
     once: bool,
+    /// Change a field of every machine, such as isa=neon.
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
     /// How many seeds to try at a time [default: one for each core].
     #[arg(long)]
     jobs: Option<usize>,
@@ -74,7 +77,8 @@ impl Hunt {
     fn try_seed(&self, seed: u64, tally: &Mutex<Tally>) {
         let tally = || tally.lock().expect("no thread panics while it counts");
         tally().programs += 1;
-        for case in self.cases(seed) {
+        for mut case in self.cases(seed) {
+            case.setup.settings.extend_from_slice(&self.set);
             if self.show {
                 println!("{case}");
             }

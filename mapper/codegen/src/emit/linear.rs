@@ -1,4 +1,4 @@
-//! Registers and addresses for a machine that issues one operation after another and reorders them itself.
+//! Registers and addresses for a machine that issues one operation after another.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 

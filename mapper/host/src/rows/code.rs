@@ -119,7 +119,9 @@ impl RowCode {
     /// Each operation, with its position among the steps.
     pub fn numbered_ops(&self) -> impl Iterator<Item = (usize, &Op)> {
         let steps = self.steps.iter().enumerate();
-        steps.filter_map(|(position, step)| if let RowStep::Do(op) = step { Some((position, op)) } else { None })
+        steps.filter_map(
+            |(position, step)| if let RowStep::Do(op) = step { Some((position, op)) } else { None },
+        )
     }
 
     pub fn op(&self, position: usize) -> &Op {

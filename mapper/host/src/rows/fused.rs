@@ -124,7 +124,8 @@ pub fn instructions() -> impl Iterator<Item = (Fused, Width)> {
 pub fn rules() -> Vec<FusedRule> {
     let mut rules = Vec::new();
     for width in Width::ALL {
-        let mut add = |pattern, fused, sources: &[Term]| rules.push((pattern, (fused, width), sources.into()));
+        let mut add =
+            |pattern, fused, sources: &[Term]| rules.push((pattern, (fused, width), sources.into()));
         if width < Width::W32 {
             widening(width, &mut add);
             narrowing(width, &mut add);
@@ -181,7 +182,8 @@ fn narrowing(width: Width, rule: &mut dyn FnMut(Term, Fused, &[Term])) {
     let (at, wide) = (|packed| Word::Packed(packed, width), |packed| Word::Packed(packed, width.double()));
     let (each, bits) = (|value| Int(width.double().repeated(value)), width.bits() as i32);
     let count = || OfConstant([count::<1, 8> as OfWord, count::<2, 16>][width as usize]);
-    let shifted = |sign, terms: [Term; 2], count: Term| terms.map(|it| wide(Shr(sign)).of([it, count.clone()]));
+    let shifted =
+        |sign, terms: [Term; 2], count: Term| terms.map(|it| wide(Shr(sign)).of([it, count.clone()]));
     let raised = |terms: [Term; 2], count: i32| terms.map(|it| wide(Add).of([it, each(1 << (count - 1))]));
     for sign in Sign::BOTH {
         let halves = |packed: fn(Widening) -> Packed| {

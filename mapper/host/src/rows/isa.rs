@@ -148,9 +148,28 @@ impl Instruction {
         self.effect(0).bytes().is_some()
     }
 
+    /// The cycles until a small Arm core, such as the Cortex-A55, has the result.
+    fn latency(self) -> u32 {
+        use Packed::*;
+        match self {
+            Self::Lanes(Word::Packed(Add | Sub | And | Or | Xor | Min(_) | Max(_) | Compare(..), _))
+            | Self::Lanes(Word::Packed(Select | Shl | Shr(_), _))
+            | Self::AndNot
+            | Self::Copy => 2,
+            Self::Lanes(Word::Packed(
+                Widen(_) | WideAdd(_) | WideSub(_) | AddNarrow(_) | SubNarrow(_),
+                _,
+            )) => 3,
+            _ if self.gives_vector() && !matches!(self, Self::Jump | Self::Repeat) => 4,
+            _ => 1,
+        }
+    }
+
     fn effect(self, register_bytes: u32) -> Effect {
         match self {
-            Self::Lanes(_) | Self::AndNot | Self::Logic(_) | Self::Fused(..) | Self::AnyLane(_) => Effect::Compute,
+            Self::Lanes(_) | Self::AndNot | Self::Logic(_) | Self::Fused(..) | Self::AnyLane(_) => {
+                Effect::Compute
+            }
             Self::Copy | Self::ScalarCopy => Effect::Copy,
             Self::Load(_) | Self::LoadWidened(..) | Self::Broadcast(_) => {
                 Effect::Load { bytes: register_bytes }
@@ -188,6 +207,7 @@ fn is_plain_bound(elem: Elem, bound: Operand) -> bool {
 }
 
 /// The vector unit of one path.
+#[derive(Clone)]
 pub struct VectorUnit {
     pub isa: Isa,
     pub register_bytes: u32,
@@ -215,7 +235,7 @@ impl VectorUnit {
         let info = |(instruction, name): &'static (Instruction, String)| OpcodeInfo {
             mnemonic: name,
             slots: 1,
-            latency: 1,
+            latency: if isa == Isa::Neon { instruction.latency() } else { 1 },
             holds: None,
             effect: instruction.effect(register_bytes),
         };
@@ -249,6 +269,13 @@ impl VectorUnit {
         // With registers as narrow as NEON's, a short loop would spend too much on its counting.
         let most_lanes = if isa == Isa::Neon { 4 * register_bytes } else { register_bytes };
         Self { isa, register_bytes, registers, most_lanes, permutes_bytes, tables, opcodes, by_name }
+    }
+
+    /// The same, with fewer registers for the allocator.
+    pub(super) fn limited_to(&self, registers: u32) -> Self {
+        let mut unit = self.clone();
+        unit.tables.files[VECTORS].registers.size = registers.into();
+        unit
     }
 
     pub(super) fn is_x86(&self) -> bool {

@@ -31,7 +31,9 @@ impl Instructions for VectorUnit {
         for Formula { pattern, table } in logic::triples().filter(|_| self.isa == Isa::Avx512) {
             rule(pattern, Instruction::Logic(table), &[A, B, C]);
         }
-        for (pattern, (fused, width), sources) in if self.isa == Isa::Neon { fused::rules() } else { Vec::new() } {
+        for (pattern, (fused, width), sources) in
+            if self.isa == Isa::Neon { fused::rules() } else { Vec::new() }
+        {
             rule(pattern, Instruction::Fused(fused, width), &sources);
         }
         let lanes = |packed, width| Instruction::Lanes(Word::Packed(packed, width));

@@ -4,12 +4,13 @@ use codegen::allocate;
 use codegen::select::Selector;
 use ir::{Note, Pass, Passes, Storage};
 use lir::{Op, Packed, Unit, Width, Word};
+use machine::host::Isa;
 use routines::Vectors;
 
 use super::build::{Built, KernelSpec, LoopShape, build};
 use super::code::{RowCode, RowStep};
 use super::isa::Instruction;
-use super::{RowKernel, VectorUnit};
+use super::{RowKernel, VectorUnit, neon};
 use crate::Error;
 
 /// No further shape is tried once the earlier ones have this many operations in total.
@@ -48,8 +49,9 @@ struct RowDraft {
 
 impl<'a> RowCompiler<'a> {
     pub fn new(unit: &'a VectorUnit, vectors: Vectors, passes: Passes) -> Self {
-        // An out-of-order processor balances and schedules the operations itself.
-        let passes = passes.without(Pass::BalanceSlots).without(Pass::Schedule);
+        // An out-of-order processor balances and schedules the operations itself. Arm's small cores are in order.
+        let passes = passes.without(Pass::BalanceSlots);
+        let passes = if unit.isa == Isa::Neon { passes } else { passes.without(Pass::Schedule) };
         Self { unit, selector: Selector::new(unit, &passes), vectors, passes, notes: Vec::new(), texts: None }
     }
 
@@ -114,19 +116,32 @@ impl<'a> RowCompiler<'a> {
     }
 
     fn finish(&self, built: Built, shape: LoopShape) -> Result<RowDraft, Error> {
-        let selected = self.selector.select(self.selector.legalise(&built.function))?;
-        let code =
-            RowCode::new(&allocate(selected, self.unit, self.passes)?, &built.operands, shape.lanes as usize);
+        let code = self.allocated(&built, shape, self.unit, self.passes.without(Pass::Schedule))?;
         let body = code.steps.iter().skip_while(|step| !matches!(step, RowStep::BeginRow));
         let cycles_per_pixel = body.map(cycles).sum::<f64>() / (code.lanes * shape.rows) as f64;
         Ok(RowDraft { shape, built, code, cycles_per_pixel })
     }
 
+    fn allocated(
+        &self,
+        built: &Built,
+        shape: LoopShape,
+        unit: &VectorUnit,
+        passes: Passes,
+    ) -> Result<RowCode, Error> {
+        let selected = self.selector.select(self.selector.legalise(&built.function))?;
+        Ok(RowCode::new(&allocate(selected, unit, passes)?, &built.operands, shape.lanes as usize))
+    }
+
     fn keep(
         &mut self,
         task: &KernelSpec,
-        RowDraft { shape, built, code, cycles_per_pixel }: RowDraft,
+        RowDraft { shape, built, mut code, cycles_per_pixel }: RowDraft,
     ) -> Result<RowKernel, Error> {
+        if self.passes.enabled(Pass::Schedule) {
+            let unit = self.unit.limited_to(neon::registers_for_schedule(&code, self.unit));
+            code = self.allocated(&built, shape, &unit, self.passes)?;
+        }
         if let Some(texts) = &mut self.texts {
             texts.lir += &built.function.to_string();
             texts.mir += &self

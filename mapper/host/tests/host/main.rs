@@ -4,6 +4,7 @@
 
 mod guarded;
 mod movement;
+mod neon;
 
 use std::time::{Duration, Instant};
 
@@ -253,7 +254,10 @@ fn no_page_is_both_writable_and_executable() {
 fn a_path_that_cannot_run_is_refused_and_the_best_one_named() {
     let (threshold, best) = (typed(&sample("threshold")), available().next().unwrap());
     for isa in Isa::ALL {
-        let refusal = compile(&threshold, [8, 8], isa).err().map(|error| error.to_string());
+        let run = |program: Program| {
+            program.run(&[Input::new(&[0_u8; 64])], &[None], &mut [Output::new(&mut [0_u8; 64])], None)
+        };
+        let refusal = compile(&threshold, [8, 8], isa).and_then(run).err().map(|error| error.to_string());
         assert_eq!(refusal.is_none(), available().any(|other| other == isa));
         assert!(refusal.is_none_or(|text| text.contains(&format!("`--set isa={best}`"))));
     }

@@ -115,8 +115,7 @@ impl Vectors {
 
     /// Sets a bit for each byte that is not 0.
     pub(super) fn pack(self, bools: &[u8], words: &mut [u64]) {
-        let done: usize =
-            widest!(
+        let done: usize = widest!(
             self, Avx512 => avx512::pack(bools, words), Avx2 => avx2::pack(bools, words);
             Neon => neon::pack(bools, words)
         );
@@ -133,8 +132,7 @@ impl Vectors {
 
     /// Sets each of `bools` to its bit.
     pub(super) fn unpack(self, words: &[u64], bools: &mut [u8]) {
-        let done: usize =
-            widest!(
+        let done: usize = widest!(
             self, Avx512 => avx512::unpack(words, bools), Avx2 => avx2::unpack(words, bools);
             Neon => neon::unpack(words, bools)
         );
@@ -151,7 +149,8 @@ impl Vectors {
     /// Gives each pixel of a run its label, and the others 0, and says how many runs started. The first of `words`
     /// is that before the pixels, and the first of `labels` is that of the last run to start before them.
     pub(super) fn paint(self, words: &[u64], labels: &[i32], out: &mut [i32]) -> usize {
-        let (done, mut started): (usize, usize) = widest!(self, Avx2 => avx2::paint(words, labels, out); Neon => neon::paint(words, labels, out));
+        let (done, mut started): (usize, usize) =
+            widest!(self, Avx2 => avx2::paint(words, labels, out); Neon => neon::paint(words, labels, out));
         for (pixels, &[before, word]) in
             out[done..].chunks_mut(WORD).zip(words[done / WORD..].array_windows())
         {

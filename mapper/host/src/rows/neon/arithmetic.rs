@@ -171,7 +171,14 @@ impl Emitter {
         }
     }
 
-    fn widening<const N: usize>(&mut self, form: Signed, how: Widening, size: Size, registers: [V; N], count: u8) {
+    fn widening<const N: usize>(
+        &mut self,
+        form: Signed,
+        how: Widening,
+        size: Size,
+        registers: [V; N],
+        count: u8,
+    ) {
         self.asm.on_half(form.of(how.sign), size, how.half == Half::High, registers, count);
     }
 

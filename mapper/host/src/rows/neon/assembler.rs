@@ -39,7 +39,14 @@ impl Assembler {
     }
 
     /// `count` is for a shift, and otherwise 0.
-    pub fn on_half<const N: usize>(&mut self, form: Form, size: Size, is_upper: bool, registers: [V; N], count: u8) {
+    pub fn on_half<const N: usize>(
+        &mut self,
+        form: Form,
+        size: Size,
+        is_upper: bool,
+        registers: [V; N],
+        count: u8,
+    ) {
         let operands = std::array::from_fn(|at| registers.get(at).map_or(count, |register| register.0));
         self.push(Inst::Compute { form, size, is_upper, operands });
     }
@@ -138,11 +145,17 @@ impl Assembler {
         let mut words = self.words().into_iter();
         let line = |line: &Line| match line {
             Line::Label(label) => (None, format!(".L{label}:")),
-            Line::Inst(inst, origin) => (*origin, format!("{:08x}  {inst}", words.next().expect("it has one"))),
+            Line::Inst(inst, origin) => {
+                (*origin, format!("{:08x}  {inst}", words.next().expect("it has one")))
+            }
         };
         let constant = |(word, offset): (&u32, i32)| {
             listed_constant(&Address::Offset(CONSTANTS, offset).to_string(), &word.to_le_bytes())
         };
-        self.lines.iter().map(line).chain(self.constants.iter().zip((0..).step_by(16)).map(constant)).collect()
+        self.lines
+            .iter()
+            .map(line)
+            .chain(self.constants.iter().zip((0..).step_by(16)).map(constant))
+            .collect()
     }
 }

@@ -21,6 +21,8 @@ use crate::rows::portable::REGISTER_FILE_BYTES;
 use crate::rows::{RowSet, Sampling, WIDEST_REGISTER, sides};
 
 const MOST_ELEMENTS: usize = 4;
+/// A room for the pixels that are read, and one for those that are written.
+pub const WANTED_REGISTERS: usize = 2 * MOST_ELEMENTS;
 const ROOM_BYTES: usize = 16 * MOST_ELEMENTS;
 
 /// Where the elements of some pixels wait.
@@ -63,7 +65,9 @@ impl Channels {
                 };
                 rooms.extend(room.map(|room| (room, 0)));
             }
-            if let Some((room, busy_until)) = rooms.iter_mut().find(|(_, busy_until)| *busy_until < positions[0]) {
+            if let Some((room, busy_until)) =
+                rooms.iter_mut().find(|(_, busy_until)| *busy_until < positions[0])
+            {
                 *busy_until = positions[positions.len() - 1];
                 planned.extend(positions.iter().map(|&position| (position, (*room, position == mover))));
             }
@@ -123,7 +127,8 @@ impl Emitter {
                 self.move_pixels(Load, width, place, TEMPORARIES[0]);
                 self.asm.copy(dest, TEMPORARIES[own]);
                 if let Some((Room::Scratch(room), _)) = planned {
-                    (0..count).for_each(|element| self.move_waiting(Store, room, element, TEMPORARIES[element]));
+                    (0..count)
+                        .for_each(|element| self.move_waiting(Store, room, element, TEMPORARIES[element]));
                 }
             }
         }
@@ -163,7 +168,12 @@ impl Emitter {
     fn move_lanes(&mut self, direction: Direction, width: Width, place: RowAddress, vector: V) {
         let (base, size) = (self.base(place), width as u8);
         for lane in 0..16 >> size {
-            self.asm.add(SPARE, base, place.offset + (place.within + usize::from(lane) * place.pitch) as i32, false);
+            self.asm.add(
+                SPARE,
+                base,
+                place.offset + (place.within + usize::from(lane) * place.pitch) as i32,
+                false,
+            );
             self.asm.push(Inst::Lane { direction, vector, lane, size, at: SPARE });
         }
     }

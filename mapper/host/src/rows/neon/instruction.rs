@@ -50,17 +50,33 @@ pub enum Address {
 pub enum Condition {
     Always,
     /// Whether the last count gave zero.
-    Counted { is_zero: bool },
-    Word { tested: X, is_zero: bool },
+    Counted {
+        is_zero: bool,
+    },
+    Word {
+        tested: X,
+        is_zero: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Inst {
     /// The operands are registers' numbers, and then perhaps a count.
-    Compute { form: Form, size: Size, is_upper: bool, operands: [u8; 3] },
+    Compute {
+        form: Form,
+        size: Size,
+        is_upper: bool,
+        operands: [u8; 3],
+    },
     Fill(V, u8),
     /// `keeps` leaves the lanes whose items lie past the table, and otherwise they are cleared.
-    LookUp { dest: V, table: V, registers: u8, items: V, keeps: bool },
+    LookUp {
+        dest: V,
+        table: V,
+        registers: u8,
+        items: V,
+        keeps: bool,
+    },
     /// The greatest word, in the lowest lane.
     Greatest(V, V),
     /// One word of a vector, with its sign extended.
@@ -68,14 +84,35 @@ pub enum Inst {
     Access(Direction, Datum, Address),
     Pair(Direction, [Datum; 2], X, i32),
     /// Whole pixels of so many elements, one register for each element.
-    Pixels { direction: Direction, first: V, elements: u8, size: Size, at: X },
-    Lane { direction: Direction, vector: V, lane: u8, size: Size, at: X },
+    Pixels {
+        direction: Direction,
+        first: V,
+        elements: u8,
+        size: Size,
+        at: X,
+    },
+    Lane {
+        direction: Direction,
+        vector: V,
+        lane: u8,
+        size: Size,
+        at: X,
+    },
     Broadcast(V, Size, X),
     /// The magnitude has 12 bits, which may be shifted up by 12.
-    AddConstant { dest: X, source: X, constant: i32, is_word: bool },
+    AddConstant {
+        dest: X,
+        source: X,
+        constant: i32,
+        is_word: bool,
+    },
     Add(X, X, X),
     /// Sets the lower half of a word and clears the rest, or sets the upper half.
-    SetHalf { dest: X, half: u16, is_upper: bool },
+    SetHalf {
+        dest: X,
+        half: u16,
+        is_upper: bool,
+    },
     CountDown(X),
     /// The target is a label until the code is laid out, and then a distance in instructions.
     Branch(Condition, i32),
@@ -93,8 +130,10 @@ impl Datum {
     }
 
     fn number(self) -> u32 {
-        let (Self::Byte(X(number)) | Self::Word(X(number)) | Self::Pointer(X(number)) | Self::Vector(V(number), _)) =
-            self;
+        let (Self::Byte(X(number))
+        | Self::Word(X(number))
+        | Self::Pointer(X(number))
+        | Self::Vector(V(number), _)) = self;
         number.into()
     }
 
@@ -109,10 +148,6 @@ impl Datum {
 
     pub fn reaches(self, offset: i32) -> bool {
         self.is_scaled(offset) || (-256..256).contains(&offset)
-    }
-
-    pub fn reaches_in_pairs(self, offset: i32) -> bool {
-        offset % (1 << self.size()) == 0 && (-64..64).contains(&(offset >> self.size()))
     }
 }
 
@@ -146,7 +181,7 @@ impl Inst {
             Self::Greatest(dest, source) => 0x6EB0_A800 | two(dest.0, source.0),
             Self::Extract(dest, source, lane) => 0x4E04_2C00 | at(lane, 19) | two(dest.0, source.0),
             Self::Access(direction, datum, address) => {
-                let (size, (Address::Offset(base, _) | Address::Indexed(base, _))) = (datum.size(), address);
+                let (size, Address::Offset(base, _) | Address::Indexed(base, _)) = (datum.size(), address);
                 let mode = match address {
                     Address::Offset(_, offset) if datum.is_scaled(offset) => {
                         0x3900_0000 | at((offset >> size).cast_unsigned(), 10)
@@ -158,7 +193,8 @@ impl Inst {
                 mode | kind | loads(direction) | at(base.0, 5) | datum.number()
             }
             Self::Pair(direction, [first, second], base, offset) => {
-                let kind = if first.is_vector() { 0x2D00_0000 | at(first.size() - 2, 30) } else { 0xA900_0000 };
+                let kind =
+                    if first.is_vector() { 0x2D00_0000 | at(first.size() - 2, 30) } else { 0xA900_0000 };
                 let operands = at(second.number(), 10) | at(base.0, 5) | first.number();
                 kind | loads(direction) | signed(offset >> first.size(), 7, 15) | operands
             }
@@ -280,7 +316,12 @@ impl fmt::Display for Inst {
             Self::Broadcast(dest, size, at) => write!(f, "ld1r {}, [{at}]", list(dest, 1, size)),
             Self::AddConstant { dest, source, constant, is_word } => {
                 let [dest, source] = [dest, source].map(if is_word { Datum::Word } else { Datum::Pointer });
-                write!(f, "{} {dest}, {source}, #{}", if constant < 0 { "sub" } else { "add" }, constant.abs())
+                write!(
+                    f,
+                    "{} {dest}, {source}, #{}",
+                    if constant < 0 { "sub" } else { "add" },
+                    constant.abs()
+                )
             }
             Self::Add(dest, a, b) => write!(f, "add {dest}, {a}, {b}"),
             Self::SetHalf { dest, half, is_upper: false } => write!(f, "movz w{}, #{half}", dest.0),

@@ -38,7 +38,11 @@ pub fn plan_tables(code: &RowCode, spare: &mut Range<u8>) -> FxHashMap<usize, (V
 impl Emitter {
     pub fn load_tables(&mut self) {
         for (pointer, (first, registers)) in self.tables.clone() {
-            self.load_table(RowAddress { pointer: Some(pointer), ..RowAddress::default() }, first, 0..registers);
+            self.load_table(
+                RowAddress { pointer: Some(pointer), ..RowAddress::default() },
+                first,
+                0..registers,
+            );
         }
     }
 
@@ -94,7 +98,13 @@ impl Emitter {
                 self.asm.op(SUB, 0, [lowered, items, step]);
             }
             let table = kept.map_or(loaded, |kept| kept.after(first));
-            self.asm.push(Inst::LookUp { dest, table, registers: parts.len() as u8, items, keeps: !is_first });
+            self.asm.push(Inst::LookUp {
+                dest,
+                table,
+                registers: parts.len() as u8,
+                items,
+                keeps: !is_first,
+            });
             if !is_first && parts.end < length {
                 self.asm.op(SUB, 0, [lowered, lowered, step]);
             }

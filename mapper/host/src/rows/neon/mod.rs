@@ -22,6 +22,7 @@ use self::assembler::{Assembler, Line};
 use self::channels::Channels;
 use self::instruction::{Condition, Datum, Direction, Inst, SP, V, X};
 use self::pointers::Pointers;
+use super::VectorUnit;
 use super::code::{Op, RowCode, RowSource, RowStep};
 use super::isa::{Instruction, SCALAR_REGISTERS};
 use super::native::{AllocatedKernel, Encoder, MachineCode};
@@ -49,6 +50,17 @@ fn vector(number: u8) -> V {
 
 fn scalar(number: u8) -> X {
     X(STOP.0 + 1 + number)
+}
+
+/// A schedule takes all the registers that it may. This leaves it those of the plain order, and any others that the
+/// tables and the waiting channels have no use for.
+pub fn registers_for_schedule(plain: &RowCode, unit: &VectorUnit) -> u32 {
+    let mut spare = plain.first_unused(false) as u8..unit.registers as u8;
+    let needed = spare.start;
+    memory::plan_tables(plain, &mut spare);
+    let has_channels = plain.ops().any(Op::is_strided);
+    let left = spare.len().saturating_sub(if has_channels { channels::WANTED_REGISTERS } else { 0 });
+    u32::from(needed) + left as u32
 }
 
 pub struct Neon;
@@ -98,7 +110,9 @@ impl Emitter {
         self.load_tables();
         let first_label = code.steps.iter().position(|step| !matches!(step, RowStep::Do(_))).unwrap_or(0);
         let mut is_rewritten = [false; 32];
-        for (_, op) in code.numbered_ops().filter(|&(at, op)| at > first_label && op.instruction.gives_vector()) {
+        for (_, op) in
+            code.numbered_ops().filter(|&(at, op)| at > first_label && op.instruction.gives_vector())
+        {
             is_rewritten[usize::from(op.dest)] = true;
         }
         for (position, step) in code.steps.iter().enumerate() {
@@ -133,7 +147,10 @@ impl Emitter {
 
     fn label(&mut self, label: i32, is_rewritten: [bool; 32]) {
         self.pointers.forget_rotating();
-        self.is_quiet.iter_mut().zip(is_rewritten).for_each(|(is_quiet, is_rewritten)| *is_quiet &= !is_rewritten);
+        self.is_quiet
+            .iter_mut()
+            .zip(is_rewritten)
+            .for_each(|(is_quiet, is_rewritten)| *is_quiet &= !is_rewritten);
         self.asm.lines.push(Line::Label(label));
     }
 

@@ -163,7 +163,9 @@ impl State<'_> {
             }
             Instruction::ScalarLoad => return self.scalars[dest] = unsafe { *address.cast() },
             Instruction::ScalarStore => return unsafe { *address.cast() = self.scalar(op.sources[0]) },
-            Instruction::Logic(_) | Instruction::Fused(..) => unreachable!("only an encoder's rules select it"),
+            Instruction::Logic(_) | Instruction::Fused(..) => {
+                unreachable!("only an encoder's rules select it")
+            }
             Instruction::Jump | Instruction::Repeat => unreachable!("control has steps of its own"),
         }
         std::mem::swap(&mut self.spare, &mut self.vectors[dest]);

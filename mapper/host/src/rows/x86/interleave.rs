@@ -38,7 +38,9 @@ pub fn plan(code: &RowCode) -> FxHashMap<usize, Joined> {
     });
     let mut joined = FxHashMap::default();
     for stores in code.pixel_stores() {
-        let Some((&last, earlier)) = stores.split_last().filter(|(_, it)| it.len() <= slots.len()) else { continue };
+        let Some((&last, earlier)) = stores.split_last().filter(|(_, it)| it.len() <= slots.len()) else {
+            continue;
+        };
         let waiting = Vec::from_iter(earlier.iter().copied().zip(slots.by_ref()));
         joined.extend(waiting.iter().map(|&(position, slot)| (position, Joined::Waits(slot))));
         let waiting = waiting.into_iter().map(|(position, slot)| (code.op(position).place, slot));

@@ -71,7 +71,11 @@ impl Encoder for X86 {
         }
         let Assembler { lines, constants, register_bytes, .. } = emitter.asm;
         let listed = constants.clone();
-        MachineCode { constants, versions, listing: Box::new(move || listing::of(&lines, &listed, register_bytes)) }
+        MachineCode {
+            constants,
+            versions,
+            listing: Box::new(move || listing::of(&lines, &listed, register_bytes)),
+        }
     }
 }
 
