@@ -124,7 +124,7 @@ impl Packing for VectorUnit {
             prefers_saturation: self.is_x86(),
             multiplies_pairs: self.is_x86(),
             has_distance: self.isa == Isa::Neon,
-            overlapped_registers: if self.isa == Isa::Portable { 0 } else { self.registers - 1 },
+            overlapped_registers: if self.isa == Isa::Portable { 0 } else { self.registers * 7 / 8 },
             table_registers: if self.isa == Isa::Avx512 { 4 } else { 0 },
         }
     }

@@ -88,7 +88,7 @@ impl Emitter {
         }
     }
 
-    /// The register to which the place's offset is added. Only for a plain load or store, use [`Self::move_datum`].
+    /// The register to which the place's offset is added. A plain load or store goes through [`Self::move_datum`].
     pub fn base(&mut self, RowAddress { pointer, index, .. }: RowAddress) -> X {
         let Some(base) = pointer.map(|pointer| (pointer, index)) else { return SCRATCH };
         if let Some(&(register, _)) = self.pointers.pinned.iter().find(|(_, known)| *known == base) {
