@@ -8,6 +8,7 @@ access to hit the first-level cache.
 """
 
 import argparse
+import importlib
 import re
 import subprocess
 import tempfile
@@ -16,6 +17,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
+from typing import Any
 
 from make_cases import ROOT
 
@@ -36,12 +38,11 @@ def output(command: list[str], text: str = "") -> str:
     return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def listing(mmap: str, program: Path, folder: Path) -> str | None:
-    """None for a program that needs more than a size."""
+def listing(mmap: str, program: Path, folder: Path) -> str:
     saved = folder / f"{program.stem}.s"
     flags = ["--target", "host", "--set", "isa=neon", "--size", f"{SIDE}x{SIDE}", "--asm", str(saved)]
-    done = subprocess.run([mmap, str(program), *flags], capture_output=True, check=False)
-    return saved.read_text() if done.returncode == 0 else None
+    output([mmap, str(program), *flags])
+    return saved.read_text()
 
 
 def check_words(assembler: str, text: str) -> int:
@@ -72,8 +73,7 @@ def our_loops(text: str) -> list[Loop]:
 
 def halide_loops(name: str, folder: Path) -> Iterator[list[Loop]]:
     """The loops of each schedule. All of them have the same vector length, so their pixels are known."""
-    import race_halide  # noqa: PLC0415
-
+    race_halide: Any = importlib.import_module("race_halide")
     hl, pad = race_halide.hl, 64
     kinds = ["inline"] if name == "threshold" else ["inline", "rows", "tiles"]
     for kind, lanes in product(kinds, [8, 16, 32] if name == "harris" else [16, 32, 64]):
@@ -115,12 +115,9 @@ def main() -> None:
     names = args.only.split(",") if args.only else sorted(path.stem for path in ROOT.glob("samples/*.m"))
     with tempfile.TemporaryDirectory() as temporary:
         folder = args.keep or Path(temporary)
-        found = {name: listing(args.mmap, ROOT / f"samples/{name}.m", folder) for name in names}
-        texts = {name: text for name, text in found.items() if text}
-        if not texts:
-            raise SystemExit(f"{args.mmap} compiled no sample")
+        texts = {name: listing(args.mmap, ROOT / f"samples/{name}.m", folder) for name in names}
         count = check_words(f"llvm-mc{args.llvm}", "".join(texts.values()))
-        print(f"llvm-mc agrees on {count} distinct instructions of {len(texts)} of {len(names)} samples.")
+        print(f"llvm-mc agrees on {count} distinct instructions in {len(names)} samples.")
         if not cores:
             return
         print("\nCycles for 16 pixels: mmap / Halide\n")

@@ -1,5 +1,6 @@
 //! Loads, stores, gathers and tables. None touches a byte outside its lanes' pixels.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use lir::{Sign, Width};
@@ -8,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::assembler::whole;
 use super::forms::{SHL, SHR, SUB};
 use super::instruction::Direction::{Load, Store};
-use super::instruction::{Datum, Inst, V};
+use super::instruction::{Address, Datum, Inst, V};
 use super::{Emitter, SPARE, TEMPORARIES, scalar, vector};
 use crate::rows::code::{Op, RowAddress, RowCode};
 use crate::rows::isa::Instruction;
@@ -22,12 +23,14 @@ fn table_registers(look_up: &Op) -> usize {
 
 /// Gives spare registers to the tables of bytes that fit them.
 pub fn plan_tables(code: &RowCode, spare: &mut Range<u8>) -> FxHashMap<usize, (V, usize)> {
-    let look_ups = || code.ops().filter(|op| op.instruction == Instruction::LookUp);
+    let mut lengths = BTreeMap::<usize, usize>::new();
+    for op in code.ops().filter(|op| op.instruction == Instruction::LookUp) {
+        let longest = lengths.entry(op.place.pointer.expect("a table is an operand")).or_default();
+        *longest = table_registers(op).max(*longest);
+    }
     let mut tables = FxHashMap::default();
-    for pointer in look_ups().filter_map(|op| op.place.pointer) {
-        let of_table = look_ups().filter(|op| op.place.pointer == Some(pointer));
-        let registers = of_table.map(table_registers).max().unwrap_or(0);
-        if !tables.contains_key(&pointer) && registers <= spare.len() {
+    for (pointer, registers) in lengths {
+        if registers <= spare.len() {
             tables.insert(pointer, (vector(spare.start), registers));
             spare.start += registers as u8;
         }
@@ -121,7 +124,7 @@ impl Emitter {
         for lane in 0..4 {
             self.asm.push(Inst::Extract(SPARE, offsets, lane));
             if lane == 0 {
-                let address = super::instruction::Address::Indexed(base, SPARE);
+                let address = Address::Indexed(base, SPARE);
                 self.asm.push(Inst::Access(Load, Datum::Vector(found, size), address));
             } else {
                 self.asm.push(Inst::Add(SPARE, base, SPARE));

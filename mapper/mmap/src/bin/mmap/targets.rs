@@ -14,7 +14,7 @@ mesh64     A simulated mesh of 64 x 64 PEs (the default)
 meshN      The same with N x N PEs
 meshWxH    The same with W columns and H rows, such as mesh32x17
 ddmp       A simulated DSP with a scalar unit, a 512-bit vector unit and DMA
-host       This computer, with AVX-512, AVX2 or portable code
+host       This computer, with AVX-512, AVX2, NEON or portable code
 scamp5     The SCAMP-5 vision chip, for linear filters
 ref        The reference interpreter
 FILE.toml  A machine of your own; `mmap targets mesh64` or `ddmp` prints a description to start from
