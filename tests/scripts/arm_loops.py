@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Judges the host's NEON code without an Arm processor. It needs LLVM's tools, and Halide.
 
-First, llvm-mc assembles the listing of every sample, and must give the words that mmap did. Then llvm-mca estimates
-the cycles of the inner loops, beside those of Halide's Arm code for the same kernels. Halide reads a padded input,
-so that it needs no border code, and its best schedule and vector length count for each core. llvm-mca takes every
-access to hit the first-level cache.
+First, llvm-mc assembles the listing of every sample, and must give the words that mmap did. Then llvm-mca
+estimates the cycles of the inner loops, beside those of Halide's Arm code for the same kernels. Halide
+reads a padded input, so that it needs no border code, and its best schedule and vector length count for
+each core. llvm-mca takes every access to hit the first-level cache.
 """
 
 import argparse
@@ -46,7 +46,7 @@ def listing(mmap: str, program: Path, folder: Path) -> str:
 
 
 def check_words(assembler: str, text: str) -> int:
-    """Says how many instructions were compared. llvm-mc leaves the distances of branches open, so they are not."""
+    """Says how many instructions were compared. Branches are not, as llvm-mc leaves their distances open."""
     listed = sorted({(word, line) for word, line in LISTED.findall(text) if ".L" not in line})
     shown = output([assembler, "-triple=aarch64", "-show-encoding"], "".join(f"{it}\n" for _, it in listed))
     for (word, line), encoding in zip(listed, re.findall(r"encoding: \[(.*)\]", shown), strict=True):
