@@ -35,7 +35,10 @@ class Loop:
 
 
 def output(command: list[str], text: str = "") -> str:
-    return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
+    done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
+    return done.stdout
 
 
 def listing(mmap: str, program: Path, folder: Path) -> str:
