@@ -8,8 +8,8 @@ use ir::Combine;
 use super::BOOLS_OF_BITS;
 use crate::bits::{WORD, is_plain, run_starts};
 use crate::element::{Total, with_combine};
+use crate::plane::Transposed;
 use crate::shuffle::{CHUNK, ShuffleRun, Turn, Window};
-use crate::transpose::Transposed;
 
 const OWN_BIT: [[u8; 8]; 2] = [[1, 2, 4, 8, 16, 32, 64, 128]; 2];
 
