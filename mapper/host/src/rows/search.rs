@@ -4,12 +4,13 @@ use codegen::allocate;
 use codegen::select::Selector;
 use ir::{Note, Pass, Passes, Storage};
 use lir::{Op, Packed, Unit, Width, Word};
+use machine::host::Isa;
 use routines::Vectors;
 
 use super::build::{Built, KernelSpec, LoopShape, build};
 use super::code::{RowCode, RowStep};
 use super::isa::Instruction;
-use super::{RowKernel, VectorUnit};
+use super::{RowKernel, VectorUnit, neon};
 use crate::Error;
 
 /// No further shape is tried once the earlier ones have this many operations in total.
@@ -22,6 +23,8 @@ const MOST_ROWS: usize = 4;
 const TALL_ROWS: usize = 16;
 /// A loop of more operations than this gains nothing from further lanes.
 const LONG_LOOP: usize = 400;
+/// The same for lanes past one register of bytes, which only save the loop's counting.
+const LONG_UNROLLED_LOOP: usize = 100;
 
 /// The kernels' intermediate forms as text, if dumps are wanted.
 #[derive(Default)]
@@ -48,8 +51,9 @@ struct RowDraft {
 
 impl<'a> RowCompiler<'a> {
     pub fn new(unit: &'a VectorUnit, vectors: Vectors, passes: Passes) -> Self {
-        // An out-of-order processor balances and schedules the operations itself.
-        let passes = passes.without(Pass::BalanceSlots).without(Pass::Schedule);
+        // An out-of-order processor balances and schedules the operations itself. Arm's small cores are in order.
+        let passes = passes.without(Pass::BalanceSlots);
+        let passes = if unit.isa == Isa::Neon { passes } else { passes.without(Pass::Schedule) };
         Self { unit, selector: Selector::new(unit, &passes), vectors, passes, notes: Vec::new(), texts: None }
     }
 
@@ -58,8 +62,9 @@ impl<'a> RowCompiler<'a> {
     }
 
     pub fn compile(&mut self, task: &KernelSpec) -> Result<RowKernel, Error> {
-        let widest =
-            LoopShape { lanes: self.unit.register_bytes.min(task.most_lanes.unwrap_or(u32::MAX)), rows: 1 };
+        // A loop of the program runs until its last lane is done.
+        let lanes = if task.has_loop() { self.unit.register_bytes } else { self.unit.most_lanes };
+        let widest = LoopShape { lanes: lanes.min(task.most_lanes.unwrap_or(u32::MAX)), rows: 1 };
         let built = build(task, widest, self.unit, &self.passes);
         let first = LoopShape { lanes: self.enough_lanes(&built, widest.lanes), ..widest };
         let reach = built.operands.iter().map(|operand| operand.reach.y.growth() as usize).max().unwrap_or(0);
@@ -103,8 +108,9 @@ impl<'a> RowCompiler<'a> {
                 .sum::<usize>()
         };
         let is_enough = |&lanes: &u32| {
+            let long = if lanes > self.unit.register_bytes { LONG_UNROLLED_LOOP } else { LONG_LOOP };
             lanes / 2 < FEWEST_LANES
-                || operations(lanes) <= LONG_LOOP
+                || operations(lanes) <= long
                 || 3 * operations(lanes / 2) > 2 * operations(lanes)
         };
         [widest, widest / 2].into_iter().find(is_enough).unwrap_or(widest / 4)
@@ -115,9 +121,7 @@ impl<'a> RowCompiler<'a> {
     }
 
     fn finish(&self, built: Built, shape: LoopShape) -> Result<RowDraft, Error> {
-        let selected = self.selector.select(self.selector.legalise(&built.function))?;
-        let code =
-            RowCode::new(&allocate(selected, self.unit, self.passes)?, &built.operands, shape.lanes as usize);
+        let code = self.allocated(&built, shape, self.unit, self.passes.without(Pass::Schedule))?;
         let body = code.steps.iter().skip_while(|step| !matches!(step, RowStep::BeginRow));
         let cycles_per_pixel =
             body.map(|step| cycles(step, code.lanes as u32, self.unit.register_bytes)).sum::<f64>()
@@ -125,11 +129,26 @@ impl<'a> RowCompiler<'a> {
         Ok(RowDraft { shape, built, code, cycles_per_pixel })
     }
 
+    fn allocated(
+        &self,
+        built: &Built,
+        shape: LoopShape,
+        unit: &VectorUnit,
+        passes: Passes,
+    ) -> Result<RowCode, Error> {
+        let selected = self.selector.select(self.selector.legalise(&built.function))?;
+        Ok(RowCode::new(&allocate(selected, unit, passes)?, &built.operands, shape.lanes as usize))
+    }
+
     fn keep(
         &mut self,
         task: &KernelSpec,
         RowDraft { shape, built, mut code, cycles_per_pixel }: RowDraft,
     ) -> Result<RowKernel, Error> {
+        if self.passes.enabled(Pass::Schedule) {
+            let unit = self.unit.limited_to(neon::registers_for_schedule(&code, self.unit));
+            code = self.allocated(&built, shape, &unit, self.passes)?;
+        }
         if let Some(texts) = &mut self.texts {
             texts.lir += &built.function.to_string();
             texts.mir += &self
