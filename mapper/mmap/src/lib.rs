@@ -67,6 +67,7 @@ mod cancellation;
 mod difference;
 mod error;
 mod executable;
+mod exported;
 mod figures;
 #[doc(hidden)]
 pub mod inspection;
@@ -99,6 +100,7 @@ pub use cancellation::Cancellation;
 pub use difference::{Difference, Tolerance};
 pub use error::{Error, ErrorKind, Location};
 pub use executable::Executable;
+pub use exported::{Export, ExportOptions};
 pub use interface::{Interface, Port};
 pub use language::Language;
 pub use mapping::{Loop, Note, Shortage, SourceLine};

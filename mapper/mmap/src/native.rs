@@ -6,17 +6,23 @@ use std::sync::atomic::AtomicBool;
 use host::Input;
 use machine::HostMachine;
 
+use crate::exported::CompiledExport;
 use crate::mapping::{Note, SourceLine};
 use crate::pipeline::{self, Product};
 use crate::stage::Stage;
 use crate::{Arguments, Array, Error, Interface, Options, Port, Run, Sizes, Slice, SliceMut, cancellation};
 
 pub struct Native {
-    program: host::Program,
+    code: Code,
     pub machine: HostMachine,
     pub interface: Interface,
     /// Most runs never ask for it.
     listing: OnceLock<String>,
+}
+
+enum Code {
+    Generated(Box<host::Program>),
+    Exported(CompiledExport),
 }
 
 impl Native {
@@ -25,11 +31,13 @@ impl Native {
         machine: &HostMachine,
         options: &Options,
     ) -> Result<Native, Error> {
-        let Product::Native(compiled) = pipeline::run(program, options, Stage::Asm, None)? else {
-            unreachable!("the target is the host")
+        let code = match pipeline::run(program, options, Stage::Asm, None)? {
+            Product::Native(compiled) => Code::Generated(compiled),
+            Product::ForC(planned) => Code::Exported(CompiledExport::new(program, *planned)?),
+            _ => unreachable!("the target is the host"),
         };
         Ok(Native {
-            program: *compiled,
+            code,
             machine: machine.clone(),
             interface: Interface::of(program),
             listing: OnceLock::new(),
@@ -37,15 +45,19 @@ impl Native {
     }
 
     pub fn listing(&self) -> &str {
-        self.listing.get_or_init(|| self.program.listing())
+        match &self.code {
+            Code::Generated(program) => self.listing.get_or_init(|| program.listing()),
+            Code::Exported(compiled) => &compiled.source,
+        }
     }
 
     pub fn notes(&self) -> Vec<Note> {
+        let Code::Generated(program) = &self.code else { return Vec::new() };
         let note = |note: &ir::Note| Note {
-            line: SourceLine::of(&self.program.plan.module, note.origin),
+            line: SourceLine::of(&program.plan.module, note.origin),
             text: note.text.clone(),
         };
-        self.program.notes.iter().map(note).collect()
+        program.notes.iter().map(note).collect()
     }
 
     /// Takes arguments that have been checked, and overwrites the arrays of `run` where they suit the ports.
@@ -66,6 +78,10 @@ impl Native {
         results: impl Iterator<Item = SliceMut<'b>>,
         stop: &AtomicBool,
     ) -> Result<(), Error> {
+        let program = match &self.code {
+            Code::Generated(program) => program,
+            Code::Exported(compiled) => return compiled.run(&self.interface, sizes, given, results, stop),
+        };
         let Interface { inputs, params, states, .. } = &self.interface;
         let given = |port: &Port| given(&port.name).map(Slice::for_host);
         let (mut inputs, mut params): (Vec<_>, Vec<_>) =
@@ -78,7 +94,7 @@ impl Native {
         inputs.extend(states.iter().filter_map(given));
         params.extend((!states.is_empty()).then(|| Some(Input::new(&is_first))));
         let mut outputs: Vec<_> = results.map(SliceMut::for_host).collect();
-        self.program.run_until(&inputs, &params, &mut outputs, stop).map_err(Error::of_host)
+        program.run_until(&inputs, &params, &mut outputs, stop).map_err(Error::of_host)
     }
 }
 

@@ -62,6 +62,12 @@ macro_rules! slices {
                 }
             }
 
+            pub(crate) fn as_ptr(self) -> *const u8 {
+                match self {
+                    $(Slice::$variant(values) => values.as_ptr().cast(),)*
+                }
+            }
+
             pub(crate) fn for_host(self) -> host::Input<'a> {
                 match self {
                     $(Slice::$variant(values) => host::Input::new(values),)*
@@ -87,6 +93,12 @@ macro_rules! slices {
                 match (self, data) {
                     $((SliceMut::$variant(to), Data::$variant(from)) => to.copy_from_slice(from),)*
                     _ => unreachable!("the types have been checked"),
+                }
+            }
+
+            pub(crate) fn into_ptr(self) -> *mut u8 {
+                match self {
+                    $(SliceMut::$variant(values) => values.as_mut_ptr().cast(),)*
                 }
             }
 

@@ -83,6 +83,8 @@ pub enum Family {
     Dsp,
     Gpu,
     Host,
+    /// The host, through the export and a C compiler.
+    C,
 }
 
 /// A way of compiling.
@@ -158,6 +160,11 @@ impl Setup {
             Family::Dsp => (on_the_dsp(&mut dice), Some("registers=24"), ODD_DSPS),
             Family::Gpu => (on_the_gpu(&mut dice), Some("shader_registers=6"), ODD_GPUS),
             Family::Host => (on_the_host(&mut dice, seed, variant), None, &[][..]),
+            Family::C => (
+                Setup { settings: vec!["isa=c".into()], ..on_the_host(&mut dice, seed, variant) },
+                None,
+                &[][..],
+            ),
         };
         let mut dice = Dice::new(seed, "variant");
         setup.settings.extend(few_registers.filter(|_| variant == Variant::FewRegisters).map(String::from));
@@ -177,11 +184,12 @@ impl Setup {
             Variant::Only(enabled) => pass != enabled,
         });
         let disabled = disabled.map(String::from).collect();
-        setup.has_generic_routines = variant == Variant::GenericRoutines;
+        // A generic scatter has a table with an entry for each pixel, so it needs the sizes when it is compiled.
+        setup.has_generic_routines = variant == Variant::GenericRoutines && family != Family::C;
         // The simulators of the DSP and the GPU have one thread.
         Setup {
             disabled,
-            threads: matches!(family, Family::Mesh | Family::Host).then(|| dice.pick(&THREADS)),
+            threads: (!matches!(family, Family::Dsp | Family::Gpu)).then(|| dice.pick(&THREADS)),
             ..setup
         }
     }

@@ -18,7 +18,9 @@ fn check(outputs_and_body: &str, sign: &str) {
         );
         let case = Case::new(&source, size);
         for (isa, tile) in available().flat_map(|isa| [None, Some([64, 8])].map(|tile| (isa, tile))) {
-            let program = compile_for(&case.typed, size, &HostMachine { isa: Some(isa), tile }).unwrap();
+            let program =
+                compile_for(&case.typed, size, &HostMachine { isa: Some(isa), tile, ..Default::default() })
+                    .unwrap();
             case.check(&program, Edge::End, &format!("{source} on {isa} in tiles of {tile:?}"));
             let notes = program.notes.iter().map(|note| note.text.clone());
             let told = notes.chain([program.plan.to_string()]).collect::<String>();

@@ -7,6 +7,7 @@ use clap_complete::Shell;
 
 use crate::compare::CompareFlags;
 use crate::diagnose::CheckFlags;
+use crate::export::ExportFlags;
 use crate::failure::Failure;
 use crate::job::JobFlags;
 use crate::run::{ResultFlags, RunFlags};
@@ -22,6 +23,7 @@ Examples:
   mmap segment.m -i photo.png --report run.html   A page with pictures, and the cycles of each line
   mmap motion.m -i clip.tif -o moving.tif         Run on each frame, keeping the program's state
   mmap sepia.frag -i photo.png -o old.png         Run a GLSL ES fragment shader
+  mmap export segment.m -o segment.c              One C file and its header, for your own software
   mmap sobel.s -i photo.png -o edges.png          Assemble and run a listing
   mmap compare sobel.m sobel.s -i photo.png       Generated code beside hand-written
   mmap sweep sobel.m -i photo.png --vary rows=16,32,64
@@ -75,7 +77,7 @@ impl CommandLine {
         let remedy = if program.extension().is_some() {
             "give an input with -i and an output with -o; for many inputs, -o names a folder, as in -o results/, or a file that holds frames"
         } else {
-            "the commands are compare, sweep, check, targets and completions, and they come before any flag"
+            "the commands are compare, sweep, export, check, targets and completions, and they come before any flag"
         };
         Err(Failure::user(format!(
             "unexpected `{}` after `{}`; {remedy}",
@@ -102,6 +104,9 @@ pub enum Command {
     /// Map and run a program for each of several machines, image sizes, constants or parameters
     #[command(after_help = SWEEP_EXAMPLES)]
     Sweep(SweepFlags),
+    /// Write a program as one C file and its header, for images of any size
+    #[command(after_help = "Example:\n  mmap export segment.m -o segment.c")]
+    Export(ExportFlags),
     /// Report the mistakes in programs, shaders or listings, and nothing else
     Check(CheckFlags),
     /// List the targets, or print one as TOML
@@ -130,7 +135,10 @@ impl Command {
             Command::Compare(CompareFlags { page, .. }) | Command::Sweep(SweepFlags { page, .. }) => {
                 page.report.as_deref().is_some_and(files::is_standard)
             }
-            Command::Check { .. } | Command::Targets { .. } | Command::Completions { .. } => false,
+            Command::Export(_)
+            | Command::Check { .. }
+            | Command::Targets { .. }
+            | Command::Completions { .. } => false,
         }
     }
 
@@ -138,7 +146,10 @@ impl Command {
         match self {
             Command::Run(flags) | Command::Batch(flags) => Some(&flags.job),
             Command::Compare(CompareFlags { job, .. }) | Command::Sweep(SweepFlags { job, .. }) => Some(job),
-            Command::Check { .. } | Command::Targets { .. } | Command::Completions { .. } => None,
+            Command::Export(_)
+            | Command::Check { .. }
+            | Command::Targets { .. }
+            | Command::Completions { .. } => None,
         }
     }
 }

@@ -8,6 +8,7 @@ mod command_line;
 mod compare;
 mod console;
 mod diagnose;
+mod export;
 mod failure;
 mod files;
 mod inspect;
@@ -85,6 +86,7 @@ fn execute(command: &Command) -> Result<Outcome, Failure> {
             Ok(Outcome { stdout: CommandLine::completions(*shell), ..Outcome::default() })
         }
         Command::Compare(flags) => compare::compare(flags),
+        Command::Export(flags) => export::export(flags),
         Command::Targets { name, overrides } => targets::show(name.as_deref(), overrides),
         Command::Check(flags) => diagnose::check(flags),
     }

@@ -14,7 +14,7 @@ use mmap_compiler::{
     Tolerance,
 };
 
-pub use self::flags::JobFlags;
+pub use self::flags::{JobFlags, definition};
 pub use self::frames::{Inputs, Window, no_such_frame};
 pub use self::measurement::{Measurement, ScampValidation};
 pub use self::sizes::{AgreedSizes, size_of};
