@@ -2,7 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{DspStatistics, Executable, Interface, KernelStatistics, Loop, ScampKernel, Size, Statistics};
+use crate::{
+    DspStatistics, Executable, GpuStatistics, Interface, KernelStatistics, Loop, ScampKernel, Size,
+    Statistics,
+};
 
 type Fields = Vec<(&'static str, Value)>;
 
@@ -41,6 +44,7 @@ fn of_run(counted: &Statistics) -> Fields {
         ("kernels", counted.kernels.iter().map(of_kernel).collect()),
     ];
     fields.extend(counted.dsp.iter().flat_map(of_dsp));
+    fields.extend(counted.gpu.iter().flat_map(|gpu| of_gpu(counted, gpu)));
     fields
 }
 
@@ -54,6 +58,16 @@ fn of_dsp(counted: &DspStatistics) -> Fields {
         ("stalls", counted.stalls.iter().cloned().collect()),
         ("slot_use", counted.slot_use.iter().map(|(slot, share)| (slot, share.fraction())).collect()),
         ("lane_use", json!(counted.lane_use.fraction())),
+    ]
+}
+
+fn of_gpu(counted: &Statistics, gpu: &GpuStatistics) -> Fields {
+    vec![
+        ("draws", json!(gpu.draws)),
+        ("memory_bytes", json!(gpu.memory_bytes)),
+        ("cache_hits", json!(gpu.cache_hits.fraction())),
+        ("stalls", counted.stalls.iter().cloned().collect()),
+        ("slot_use", counted.slot_use.iter().map(|(slot, share)| (slot, share.fraction())).collect()),
     ]
 }
 

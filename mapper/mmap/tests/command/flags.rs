@@ -39,7 +39,7 @@ fn a_bad_flag_is_named_with_its_cause() {
         scratch.refuses(&format!("add.m {flags}"), cause);
     }
     scratch.refuses("absent.m", "cannot read absent.m");
-    scratch.refuses("chek add.m", "the commands are compare, sweep, check");
+    scratch.refuses("chek add.m", "the commands are compare, sweep, export, check");
 }
 
 #[test]

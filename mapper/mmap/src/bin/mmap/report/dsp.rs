@@ -1,18 +1,8 @@
-//! What only a DSP counts, as text and as JSON.
+//! What only a DSP counts, as text.
 
 use mmap_compiler::{DspStatistics, Share};
-use serde_json::{Value, json};
 
 use super::percent;
-
-pub fn json_fields(counted: &DspStatistics) -> [(&'static str, Value); 4] {
-    [
-        ("dma_bytes", json!(counted.dma_bytes)),
-        ("stalls", counted.stalls.iter().cloned().collect()),
-        ("slot_use", counted.slot_use.iter().map(|(slot, share)| (slot, share.fraction())).collect()),
-        ("lane_use", json!(counted.lane_use.fraction())),
-    ]
-}
 
 pub fn summary(counted: &DspStatistics) -> String {
     let lanes = percent(counted.lane_use.part, counted.lane_use.whole);

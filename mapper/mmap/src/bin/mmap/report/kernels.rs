@@ -1,15 +1,9 @@
-//! The time of each kernel call, as text and as JSON.
+//! The time of each kernel call, as text.
 
 use mmap_compiler::KernelStatistics;
-use serde_json::{Value, json};
 
 /// A longer list is cut short in the text.
 const MOST_ROWS: usize = 64;
-
-pub fn json(kernels: &[KernelStatistics]) -> Value {
-    let row = |KernelStatistics { name, unit, mode, start, cycles, .. }: &KernelStatistics| json!({"name": name, "unit": unit.name(), "mode": mode.name(), "start": start, "cycles": cycles});
-    kernels.iter().map(row).collect()
-}
 
 pub fn summary(kernels: &[KernelStatistics]) -> String {
     let row = |KernelStatistics { name, unit, mode, start, cycles, .. }: &KernelStatistics| match start {

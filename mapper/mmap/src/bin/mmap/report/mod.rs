@@ -18,9 +18,6 @@ use crate::job::{Code, Measurement};
 pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
     let executable = &code.executable;
     let mut fields = vec![
-        ("target", json!(executable.target().name())),
-        ("size", sides(executable.size())),
-        ("sizes", image_sizes(executable).map(|(port, size)| (port.name.clone(), sides(size))).collect()),
         ("compile_seconds", json!(code.compile_time.as_secs_f64())),
         ("run_seconds", json!(measured.map(|measurement| measurement.run_time.as_secs_f64()))),
         ("validated", json!(measured.is_some_and(Measurement::is_all_validated))),
@@ -30,39 +27,11 @@ pub fn json(code: &Code, measured: Option<&Measurement>) -> Map<String, Value> {
         fields.extend(code.saturation.as_ref().map(|_| ("saturated", json_saturated(measurement))));
         fields.extend(frames::json_totals(measurement));
     }
-    if let Some(statistics) = measured.and_then(|measurement| measurement.run.statistics.as_ref()) {
-        fields.extend([
-            ("cycles", json!(statistics.cycles)),
-            ("stall_cycles", json!(statistics.stall_cycles)),
-            ("io_cycles", json!(statistics.io_cycles)),
-            ("bound_cycles", json!(statistics.bound_cycles)),
-            ("bottleneck", json!(statistics.bottleneck)),
-            ("registers", statistics.registers.iter().cloned().collect()),
-            ("issued", statistics.issued.iter().cloned().collect()),
-            ("kernels", kernels::json(&statistics.kernels)),
-        ]);
-        fields.extend(statistics.dsp.iter().flat_map(dsp::json_fields));
-        fields.extend(statistics.gpu.iter().flat_map(|counted| gpu::json_fields(statistics, counted)));
-    }
-    if let Some(instructions) = executable.instructions() {
-        let loops = executable.loops().iter().map(json_loop).collect();
-        fields.extend([("instructions", json!(instructions)), ("loops", loops)]);
-        fields.push(("predicted_cycles", json!(executable.predicted_cycles())));
-        let depends_on_data = executable.predicted_cycles().map(|_| executable.prediction_depends_on_data());
-        fields.push(("prediction_depends_on_data", json!(depends_on_data)));
-        fields.extend(executable.shortage().map(|shortage| {
-            let needs: Value = shortage.needs.iter().copied().collect();
-            ("shortage", json!({"needs": needs, "predicted_cycles": shortage.predicted_cycles}))
-        }));
-    }
-    fields.extend(
-        executable.scamp_kernel().into_iter().flat_map(|kernel| scamp::json_fields(kernel, measured)),
-    );
-    fields.into_iter().map(|(key, value)| (key.into(), value)).collect()
-}
-
-fn sides(size: Size) -> Value {
-    json!([size.width(), size.height()])
+    let tolerances = measured.and_then(|measurement| measurement.scamp.as_ref()).map(|it| &it.tolerances);
+    fields.extend(executable.scamp_kernel().map(|_| ("tolerances", json!(tolerances))));
+    let mut all = executable.figures(measured.and_then(|measurement| measurement.run.statistics.as_ref()));
+    all.extend(fields.into_iter().map(|(key, value)| (key.into(), value)));
+    all
 }
 
 fn image_sizes(executable: &Executable) -> impl Iterator<Item = (&Port, Size)> {
@@ -81,10 +50,6 @@ fn json_outputs(executable: &Executable, measurement: &Measurement) -> Value {
 
 fn json_saturated(measurement: &Measurement) -> Value {
     measurement.saturations.iter().map(|saturation| saturation.port.name.as_str()).collect()
-}
-
-fn json_loop(Loop { line, ii, min_ii, limit, .. }: &Loop) -> Value {
-    json!({"file": *line.file, "line": line.number, "ii": ii, "min_ii": min_ii, "limit": limit})
 }
 
 fn json_number(number: Number) -> Value {

@@ -1,24 +1,9 @@
-//! What is said about a kernel for SCAMP-5, as text and as JSON.
+//! What is said about a kernel for SCAMP-5, as text.
 
 use mmap_compiler::ScampKernel;
-use serde_json::{Value, json};
 
 use super::milliseconds;
 use crate::job::{Code, Measurement, ScampValidation};
-
-pub fn json_fields(kernel: &ScampKernel, measured: Option<&Measurement>) -> [(&'static str, Value); 8] {
-    let validation = measured.and_then(|measurement| measurement.scamp.as_ref());
-    [
-        ("instructions", json!(kernel.instructions)),
-        ("bus_steps", json!(kernel.bus_steps)),
-        ("registers", json!({"analogue": kernel.registers})),
-        ("margin", json!(kernel.margin)),
-        ("gain", json!(kernel.gain)),
-        ("largest_weight_errors", json!(kernel.largest_weight_errors)),
-        ("total_weight_errors", json!(kernel.total_weight_errors)),
-        ("tolerances", json!(validation.map(|validation| &validation.tolerances))),
-    ]
-}
 
 pub fn summary(code: &Code, kernel: &ScampKernel, measured: Option<&Measurement>) -> String {
     let ScampKernel { instructions, bus_steps, registers, margin, gain, .. } = *kernel;
