@@ -14,7 +14,7 @@ def samples():
     return ROOT / "samples"
 
 
-@pytest.fixture(params=["host", "ref", "mesh4", "ddmp"])
+@pytest.fixture(params=["host", "ref", "mesh4", "ddmp", "gpu"])
 def target(request):
     return request.param
 

@@ -147,3 +147,24 @@ pub fn integrate<const STREAMS: bool>(
     *carry = _mm256_cvtsi256_si32(before);
     lines.len() * 16
 }
+
+#[target_feature(enable = "avx2")]
+pub fn survey(terms: &[f32]) -> Option<(f64, [u32; 2])> {
+    let (whole, []) = terms.as_chunks::<32>() else { return None };
+    let (mut sums, ones) = ([_mm256_setzero_pd(); 8], _mm256_set1_epi32(-1));
+    let (mut least, mut greatest) = ([ones; 2], [_mm256_setzero_si256(); 2]);
+    for terms in whole {
+        for (sum, &half) in sums.iter_mut().zip(terms.as_chunks::<4>().0) {
+            *sum = _mm256_add_pd(*sum, _mm256_cvtps_pd(cast(half)));
+        }
+        for (at, &bits) in terms.as_chunks::<8>().0.iter().enumerate() {
+            let size = _mm256_add_epi32(cast(bits), cast(bits));
+            least[at % 2] = _mm256_min_epu32(least[at % 2], _mm256_add_epi32(size, ones));
+            greatest[at % 2] = _mm256_max_epu32(greatest[at % 2], size);
+        }
+    }
+    let sum: [f64; 4] = cast(sums.into_iter().reduce(|a, b| _mm256_add_pd(a, b))?);
+    let least: [u32; 8] = cast(_mm256_min_epu32(least[0], least[1]));
+    let greatest: [u32; 8] = cast(_mm256_max_epu32(greatest[0], greatest[1]));
+    Some((sum.into_iter().sum(), [least.into_iter().min()?, greatest.into_iter().max()?]))
+}

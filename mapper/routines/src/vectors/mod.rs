@@ -177,7 +177,7 @@ impl Vectors {
 
     /// The sum of some terms in f64, and the bits after the sign of the least but 0, less 1, and of the greatest.
     pub(super) fn survey(self, terms: &[f32]) -> Option<(f64, [u32; 2])> {
-        widest!(self, Avx512 => avx512::survey(terms))
+        widest!(self, Avx512 => avx512::survey(terms), Avx2 => avx2::survey(terms))
     }
 
     /// Adds the number of times that each value occurs in `rows` to its count, or else leaves the rows as they are.
