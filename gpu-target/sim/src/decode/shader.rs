@@ -82,7 +82,8 @@ fn decode_word(
                 let clashes = |other: &Operation| {
                     other.dest == operation.dest && other.mask.iter().any(|it| operation.mask.contains(it))
                 };
-                if decoded.operations.iter().any(clashes) {
+                // Scattered writes combine with what is there, so none is lost.
+                if !matches!(operation.kind, Kind::Scatter(_)) && decoded.operations.iter().any(clashes) {
                     return Err(format!(
                         "two operations of the word write one component of `{}`",
                         operation.dest
