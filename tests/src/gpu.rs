@@ -83,7 +83,7 @@ fn a_loop_of_the_shader_needs_no_select() {
 
 #[test]
 fn without_vectors_each_component_takes_an_instruction_and_a_register() {
-    let program = format!("{VECTORS} output out: image<[f32; 4]>; let t = a * b + a.wzyx; out = t * t.wzyx;");
+    let program = format!("{VECTORS} output out: image<[f32; 4]>; let t = a * b + a.wzyx; out = t * t.yzwx;");
     let [kept, split] =
         ["", "--disable keep-vectors"].map(|flag| counted(&format!("--size 2x2 {flag}"), &program));
     assert_eq!([&kept, &split].map(|counted| counted.issued[0].1), [2, 8]);

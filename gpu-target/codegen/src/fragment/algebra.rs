@@ -3,7 +3,6 @@
 //! ```text
 //! a * t + b * (1 - t)    =>    b + (a - b) * t, which is one `fmix`
 //! a - (a - b)            =>    b
-//! a / 0.25               =>    a * 4
 //! ```
 
 use ir::{Elem, Kind, Literal};
@@ -19,12 +18,6 @@ impl Fragment<'_> {
         match elem {
             Elem::Sub => {
                 function.operands_of(Elem::Sub, b).filter(|&(first, _)| first == a).map(|(_, rest)| rest)
-            }
-            Elem::Div => {
-                let reciprocal =
-                    Some(function.literal(b)?.real().recip() as f32).filter(|it| it.is_normal())?;
-                let reciprocal = self.lir.constant(Literal::float(reciprocal));
-                Some(self.lir.mul(a, reciprocal))
             }
             Elem::Add => {
                 let orders = |product| {
