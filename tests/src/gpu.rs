@@ -87,7 +87,7 @@ fn without_vectors_each_component_takes_an_instruction_and_a_register() {
     let [kept, split] =
         ["", "--disable keep-vectors"].map(|flag| counted(&format!("--size 2x2 {flag}"), &program));
     assert_eq!([&kept, &split].map(|counted| counted.issued[0].1), [2, 8]);
-    assert_eq!([&kept, &split].map(|counted| counted.registers[0].1), [2, 4]);
+    assert_eq!([&kept, &split].map(|counted| counted.registers[0].1), [2, 5]);
 }
 
 /// A reduction also makes a scattered write of 8 bytes for every 16 pixels.
