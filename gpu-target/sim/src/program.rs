@@ -110,7 +110,7 @@ impl Program {
             |slot: usize| (SLOTS[slot], counted.issued[slot].div_ceil(u64::from(cores * room[slot])));
         let others = [
             ("controller", counted.controller_issued),
-            ("memory", counted.memory_bytes.div_ceil(bytes_per_cycle.into())),
+            ("memory", counted.traffic_bytes.div_ceil(bytes_per_cycle.into())),
         ];
         let (bottleneck, bound_cycles) =
             (0..SLOTS.len()).map(in_slot).chain(others).max_by_key(|&(_, cycles)| cycles).unwrap_or_default();

@@ -9,7 +9,7 @@ pub struct Statistics {
     pub stalls: Stalls,
     pub draws: u64,
     /// Moved to and from external memory by draws.
-    pub memory_bytes: u64,
+    pub traffic_bytes: u64,
     /// The lines that reads looked for in the texture caches, and those that they did not find.
     pub cache_reads: u64,
     pub cache_misses: u64,

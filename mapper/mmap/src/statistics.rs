@@ -103,7 +103,7 @@ pub struct DspStatistics {
 pub struct GpuStatistics {
     pub draws: u64,
     /// The bytes that all draws moved to and from external memory.
-    pub memory_bytes: u64,
+    pub traffic_bytes: u64,
     /// The lines that reads found in the texture caches, of those that they looked for.
     pub cache_hits: Share,
 }
@@ -191,7 +191,7 @@ impl Statistics {
             dsp: None,
             gpu: Some(GpuStatistics {
                 draws: counted.draws,
-                memory_bytes: counted.memory_bytes,
+                traffic_bytes: counted.memory_bytes,
                 cache_hits: Share {
                     part: counted.cache_reads - counted.cache_misses,
                     whole: counted.cache_reads,

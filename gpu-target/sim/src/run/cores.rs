@@ -117,7 +117,7 @@ impl<'a, 'o> Cores<'a, 'o> {
         counted.stalls.operand += operand;
         counted.stalls.memory += memory;
         counted.stalls.draw += draw;
-        counted.memory_bytes += self.bus.bytes;
+        counted.traffic_bytes += self.bus.bytes;
         counted.cache_reads += cores.iter().map(|core| core.cache.reads).sum::<u64>();
         counted.cache_misses += cores.iter().map(|core| core.cache.misses).sum::<u64>();
         Ok(self.observed..end)

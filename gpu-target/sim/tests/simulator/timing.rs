@@ -32,7 +32,7 @@ fn a_read_waits_for_its_lines_and_then_for_the_texture_unit() {
     assert_eq!(of_one_group("fetch o0.x, t0.x, v0"), 4 + 40);
     let twice = counted(&[], [2, 2], "fetch r0.xy, t0.x, v0 / and r0.xy, r0, 0 / fetch o0.x, t0.x, r0");
     assert_eq!((twice.cycles - START, twice.cache_reads, twice.cache_misses), (4 + 40 + 4 + 40, 3, 2));
-    assert_eq!(twice.memory_bytes, 2 * 32 + 4);
+    assert_eq!(twice.traffic_bytes, 2 * 32 + 4);
 }
 
 /// Each of 64 groups issues 4 words, 8 cycles apart.
@@ -60,7 +60,7 @@ fn the_cores_share_the_groups() {
 #[test]
 fn the_bus_bounds_a_copy() {
     let copy = counted(&["bytes_per_cycle=2"], [32, 32], "fetch o0.x, t0.x, v0");
-    assert_eq!((copy.memory_bytes, copy.bottleneck), (32 * 32 * (4 + 1), "memory"));
+    assert_eq!((copy.traffic_bytes, copy.bottleneck), (32 * 32 * (4 + 1), "memory"));
     assert!((START + 2560..=START + 2560 + 40).contains(&copy.cycles), "{copy:?}");
 }
 

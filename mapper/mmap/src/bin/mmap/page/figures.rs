@@ -72,8 +72,8 @@ pub fn summary(side: &Side) -> Value {
         None if let Some(gpu) = &counted.gpu => figures.extend([
             figure(
                 "Memory bytes",
-                grouped(gpu.memory_bytes),
-                &format!("{} a pixel", rough(gpu.memory_bytes as f64 / pixels)),
+                grouped(gpu.traffic_bytes),
+                &format!("{} a pixel", rough(gpu.traffic_bytes as f64 / pixels)),
             ),
             figure(
                 "Draws",

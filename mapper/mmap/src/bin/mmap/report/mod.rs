@@ -110,7 +110,7 @@ pub fn heading(executable: &Executable) -> String {
 pub fn traffic(counted: &Statistics) -> (&'static str, u64) {
     match (&counted.dsp, &counted.gpu) {
         (Some(dsp), _) => ("DMA bytes", dsp.dma_bytes),
-        (_, Some(gpu)) => ("memory bytes", gpu.memory_bytes),
+        (_, Some(gpu)) => ("memory bytes", gpu.traffic_bytes),
         _ => ("I/O cycles", counted.io_cycles),
     }
 }

@@ -12,7 +12,7 @@ pub const FIGURES: [&str; 10] = [
     "bound_cycles",
     "stall_cycles",
     "dma_bytes",
-    "memory_bytes",
+    "traffic_bytes",
     "instructions",
     "run_seconds",
     "validated",
