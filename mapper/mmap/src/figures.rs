@@ -64,7 +64,7 @@ fn of_dsp(counted: &DspStatistics) -> Fields {
 fn of_gpu(counted: &Statistics, gpu: &GpuStatistics) -> Fields {
     vec![
         ("draws", json!(gpu.draws)),
-        ("traffic_bytes", json!(gpu.memory_bytes)),
+        ("traffic_bytes", json!(gpu.traffic_bytes)),
         ("cache_hits", json!(gpu.cache_hits.fraction())),
         ("stalls", counted.stalls.iter().cloned().collect()),
         ("slot_use", counted.slot_use.iter().map(|(slot, share)| (slot, share.fraction())).collect()),

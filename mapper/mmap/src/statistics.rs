@@ -191,7 +191,7 @@ impl Statistics {
             dsp: None,
             gpu: Some(GpuStatistics {
                 draws: counted.draws,
-                traffic_bytes: counted.memory_bytes,
+                traffic_bytes: counted.traffic_bytes,
                 cache_hits: Share {
                     part: counted.cache_reads - counted.cache_misses,
                     whole: counted.cache_reads,
