@@ -33,6 +33,8 @@ def test_ctrl_c_stops_a_run_and_spoils_nothing(target, short_calls):
     program.map((4, 4))
     for _ in range(short_calls):
         program(EVEN)
+    # A process that a shell starts in the background ignores the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # This thread needs the GIL to send the signal.
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
